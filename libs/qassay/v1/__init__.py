@@ -1,0 +1,1 @@
+"""Messages and stubs of the gRPC API, generated from protos/qassay/v1."""

@@ -1,0 +1,1 @@
+"""The mathematics of qassay. It needs only NumPy, SciPy and numba."""

@@ -1,0 +1,65 @@
+"""Pauli strings as bit masks."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Pauli(NamedTuple):
+    """A Hermitian Pauli string: qubit q has X if only `x` has bit q, Z if only `z`, Y if both.
+
+    Examples:
+        >>> str(Pauli.from_letters("XIY", [0, 1, 4]))
+        'X0*Y4'
+    """
+
+    x: int = 0
+    z: int = 0
+
+    @classmethod
+    def from_letters(cls, letters: str, qubits: Iterable[int]) -> "Pauli":
+        """Returns the string with each letter of IXYZ on the distinct qubit beside it."""
+        x = z = 0
+        for letter, qubit in zip(letters, qubits, strict=True):
+            x |= (letter in "XY") << qubit
+            z |= (letter in "YZ") << qubit
+        return cls(x, z)
+
+    @property
+    def support(self) -> int:
+        """The mask of the qubits that it acts on."""
+        return self.x | self.z
+
+    def anticommutes(self, other: "Pauli") -> bool:
+        return bool(((self.x & other.z) ^ (self.z & other.x)).bit_count() & 1)
+
+    def times(self, other: "Pauli") -> tuple[int, "Pauli"]:
+        """Returns (k, P) such that self · other = i^k P, with k from 0 to 3.
+
+        Examples:
+            >>> Pauli(x=1).times(Pauli(x=1, z=1))  # XY = iZ
+            (1, Pauli(x=0, z=1))
+        """
+        x, z = self.x ^ other.x, self.z ^ other.z
+        # A string with y letters Y is i^y X^x Z^z, and Z^z X^x' = ±X^x' Z^z.
+        power = (self.x & self.z).bit_count() + (other.x & other.z).bit_count()
+        power += 2 * (self.z & other.x).bit_count() - (x & z).bit_count()
+        return power % 4, Pauli(x, z)
+
+    def __str__(self) -> str:
+        return "*".join(
+            f"{'IXZY'[(self.x >> q & 1) + 2 * (self.z >> q & 1)]}{q}" for q in bits(self.support)
+        )
+
+
+PauliSum = dict[Pauli, float]
+"""A real combination of Pauli strings, in order of first appearance."""
+
+IDENTITY = Pauli()
+
+
+def bits(mask: int) -> Iterator[int]:
+    """Yields the positions of a mask's set bits, lowest first."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
