@@ -1,0 +1,71 @@
+"""Opens gRPC channels that carry the token."""
+
+import string
+from typing import Any
+from urllib.parse import quote
+
+import grpc
+
+MAX_MESSAGE_BYTES = 64 << 20
+TOKEN_KEY = "authorization"
+
+_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    # A proxy named in the environment would see the token, and cannot reach a private socket.
+    ("grpc.enable_http_proxy", 0),
+    # By default a peer that comes back may go unnoticed for two minutes.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    # Notices a peer that vanished during a long job.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+
+def bearer(token: str) -> str:
+    """Returns the metadata value for a token. Metadata must be printable ASCII.
+
+    Examples:
+        >>> bearer("a+b/é")
+        'Bearer a+b/%C3%A9'
+    """
+    return "Bearer " + quote(token, safe=string.punctuation, errors="surrogateescape")
+
+
+def open_channel(address: str, token: str) -> grpc.Channel:
+    """Returns a blocking channel to `host:port` or `unix:PATH`. It connects on first use."""
+    return grpc.intercept_channel(grpc.insecure_channel(address, _OPTIONS), _AddToken(token))
+
+
+def open_aio_channel(address: str, token: str) -> grpc.aio.Channel:
+    """Returns an asynchronous channel to `host:port` or `unix:PATH`. It connects on first use."""
+    # An asynchronous interceptor serves only one kind of call.
+    interceptors: list[Any] = [_AddTokenToUnary(token), _AddTokenToStream(token)]
+    return grpc.aio.insecure_channel(address, _OPTIONS, interceptors=interceptors)
+
+
+class _TokenCarrier:
+    def __init__(self, token: str) -> None:
+        self._entry = (TOKEN_KEY, bearer(token))
+
+    def _sign(self, details: Any) -> Any:
+        return details._replace(metadata=(*(details.metadata or ()), self._entry))
+
+
+class _AddToken(_TokenCarrier, grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):
+    def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
+        return continuation(self._sign(details), request)
+
+    def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
+        return continuation(self._sign(details), request)
+
+
+class _AddTokenToUnary(_TokenCarrier, grpc.aio.UnaryUnaryClientInterceptor):
+    async def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
+        return await continuation(self._sign(details), request)
+
+
+class _AddTokenToStream(_TokenCarrier, grpc.aio.UnaryStreamClientInterceptor):
+    async def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
+        return await continuation(self._sign(details), request)

@@ -1,0 +1,57 @@
+"""Starts a zygote process."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+
+# Libraries start these pools on import, and a process with threads cannot be forked safely.
+_ONE_THREAD = dict.fromkeys(
+    (
+        "MKL_NUM_THREADS",
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "RAYON_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+    ),
+    "1",
+)
+
+
+class ZygoteProcess:
+    """A zygote that may still be warming up.
+
+    Attributes:
+        control: The socket that it reports readiness on and takes orders from.
+        process: The process.
+    """
+
+    def __init__(self, module: str, depth: str, environment: Mapping[str, str] | None) -> None:
+        self.control, theirs = socket.socketpair()
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        arguments = [module, depth, str(os.getpid()), str(theirs.fileno())]
+        with theirs:
+            self.process = subprocess.Popen(
+                # -P keeps the working directory off the import path.
+                [sys.executable, "-P", "-m", "qassay.server._zygote", *arguments],
+                env={**(os.environ if environment is None else environment), **_ONE_THREAD},
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C is for the server, which then stops its zygotes in good order.
+                start_new_session=True,
+            )
+
+    def end(self) -> str:
+        """Kills the zygote, and so its workers. Returns the last that it printed."""
+        if self._output.closed:
+            return ""
+        self.control.close()
+        self.process.kill()
+        self.process.wait()
+        with self._output:
+            self._output.seek(0)
+            return self._output.read()[-8000:].decode(errors="replace")

@@ -1,0 +1,29 @@
+"""What a server, its zygote and their workers say to each other.
+
+The server asks for a worker by sending the zygote one byte with three descriptors:
+
+- data: the request as one frame, then the worker's frames in return;
+- leash: the zygote writes the worker's process id, and later its exit code. Closing
+  the leash, or just its writing half, kills the worker;
+- output: the worker's standard output and error.
+
+The zygote never reads a request, so no worker inherits a trace of another's.
+"""
+
+import enum
+import struct
+
+READY = b"R"
+FORK = b"F"
+HEADER = struct.Struct("!BQ")  # A frame's kind and length.
+NUMBER = struct.Struct("!i")  # On the leash.
+
+
+class Kind(enum.IntEnum):
+    """The kinds of frame. Each but DATA is a worker's last."""
+
+    DATA = 0
+    DONE = 1
+    ERROR = 2  # JSON: the code, message, line and column of a QassayError.
+    OUT_OF_MEMORY = 3
+    BUG = 4  # JSON: the stack and text of any other exception.

@@ -1,0 +1,42 @@
+"""The settings that every server has."""
+
+import ipaddress
+from typing import Literal
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class ServerSettings(BaseSettings):
+    """Read from `QASSAY_` variables. Each service adds its own in a subclass.
+
+    Attributes:
+        host: The address to listen on.
+        grpc_port: The gRPC port, or 0 for any free one.
+        metrics_port: The Prometheus port, 0 for any free one, or None for no metrics.
+        log_level: The least severe log records to write.
+        grace_seconds: How long running calls may go on once a stop is asked for.
+        warm_up: `full` loads all that any request may need before the service reports
+            SERVING. `minimal` loads only what every request needs, for a one-off command.
+        runner_address: Where the runner is, if not in this process.
+        trainability_address: Where the trainability service is, if not in this process.
+    """
+
+    model_config = SettingsConfigDict(env_prefix="QASSAY_", env_ignore_empty=True, frozen=True)
+
+    host: str = "localhost"
+    grpc_port: int = Field(default=9770, ge=0, le=65535)
+    metrics_port: int | None = Field(default=None, ge=0, le=65535)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    grace_seconds: float = Field(default=1.0, ge=0)
+    warm_up: Literal["full", "minimal"] = "full"
+    runner_address: str | None = None
+    trainability_address: str | None = None
+
+    @property
+    def loopback_only(self) -> bool:
+        """Whether no other machine can reach `host`."""
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"

@@ -1,0 +1,188 @@
+"""The server's end of one worker process."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import re
+import signal
+import socket
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+from qassay.server._wire import HEADER, NUMBER, Kind
+from qassay_engine.errors import QassayError
+
+_logger = logging.getLogger("qassay.workers")
+
+_TAIL_BYTES = 2000
+# What Rust, C++, OpenBLAS and the loader print before they abort.
+_ALLOCATION_FAILURE = re.compile(rb"memory allocation|bad_alloc|allocate memory", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Distrust:
+    """The caps on a worker that runs a stranger's code. Nothing that it says is logged.
+
+    Attributes:
+        frame_bytes: The most that all its frames may hold together.
+        frame_error: What going over that raises.
+        output_bytes: The most that it may print.
+        output_error: What going over that raises.
+    """
+
+    frame_bytes: int
+    frame_error: QassayError
+    output_bytes: int
+    output_error: QassayError
+
+
+class Worker:
+    """A forked process that answers one request. `Workers.fork` makes them.
+
+    Attributes:
+        pid: Its process id.
+        exit_code: Once it has died, its status, or minus the signal that killed it.
+        kill_reason: What was first passed to `kill`.
+    """
+
+    def __init__(self, data: socket.socket, leash: socket.socket, output: socket.socket) -> None:
+        self.pid = 0
+        self.exit_code: int | None = None
+        self.kill_reason: QassayError | None = None
+        self._data, self._leash, self._output = data, leash, output
+        self._loop = asyncio.get_running_loop()
+        self._tail = b""
+        self._watching: asyncio.Task[None] | None = None
+        for end in (data, leash, output):
+            end.setblocking(False)
+
+    async def attach(self) -> None:
+        """Waits for the fork. Raises `EOFError` if the zygote died first."""
+        (self.pid,) = NUMBER.unpack(await self._read(self._leash, NUMBER.size))
+
+    async def frames(
+        self, request: bytes, distrust: Distrust | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """Sends the request and yields what the handler sends back.
+
+        Raises:
+            QassayError: The handler's own, the reason given to `kill`, `out_of_memory`,
+                `worker_crashed` or `worker_error`.
+        """
+        self._watching = asyncio.create_task(self._watch(distrust))
+        received = 0
+        with contextlib.suppress(EOFError, ConnectionError):
+            await self._loop.sock_sendall(self._data, HEADER.pack(Kind.DATA, len(request)))
+            await self._loop.sock_sendall(self._data, request)
+            while True:
+                kind, size = HEADER.unpack(await self._read(self._data, HEADER.size))
+                received += size
+                if kind > max(Kind):
+                    raise _garbled()
+                if distrust and received > distrust.frame_bytes:
+                    raise distrust.frame_error
+                body = await self._read(self._data, size)
+                if kind == Kind.DONE:
+                    return
+                if kind != Kind.DATA:
+                    raise _reported_error(kind, body, trusted=not distrust)
+                yield body
+        await asyncio.shield(self._watching)
+        raise self.kill_reason or self._death(trusted=not distrust)
+
+    def kill(self, reason: QassayError | None = None) -> None:
+        """Kills the process, so that `frames` raises `reason` after what was already sent."""
+        self.kill_reason = self.kill_reason or reason
+        with contextlib.suppress(OSError):
+            self._leash.shutdown(socket.SHUT_WR)
+
+    async def wait(self) -> None:
+        """Returns once a worker that was sent a request is dead."""
+        if self._watching:
+            await asyncio.wait([self._watching])
+
+    def close(self) -> None:
+        """Kills the process without waiting, and gives up its descriptors."""
+        self.kill()
+        if self._watching:
+            self._watching.add_done_callback(lambda _: self._close_sockets())
+        else:
+            self._close_sockets()
+
+    def _close_sockets(self) -> None:
+        for end in (self._data, self._leash, self._output):
+            # A read that was cancelled a moment ago may still be registered.
+            if end.fileno() >= 0:
+                self._loop.remove_reader(end)
+            end.close()
+
+    async def _watch(self, distrust: Distrust | None) -> None:
+        """Drops what the worker prints, but for the end of it, and then learns how it died."""
+        printed = 0
+        with contextlib.suppress(EOFError, ConnectionError):
+            while chunk := await self._loop.sock_recv(self._output, 1 << 18):
+                printed += len(chunk)
+                self._tail = (self._tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                if distrust and printed > distrust.output_bytes:
+                    self.kill(distrust.output_error)
+                    break
+                await asyncio.sleep(0)  # A socket that is always readable never yields.
+            (self.exit_code,) = NUMBER.unpack(await self._read(self._leash, NUMBER.size))
+
+    async def _read(self, source: socket.socket, size: int) -> bytes:
+        chunks = []
+        while size:
+            chunks.append(await self._loop.sock_recv(source, min(size, 1 << 20)))
+            if not chunks[-1]:
+                raise EOFError
+            size -= len(chunks[-1])
+            if size:
+                await asyncio.sleep(0)
+        return b"".join(chunks)
+
+    def _death(self, *, trusted: bool) -> QassayError:
+        output = {"output": self._tail.decode(errors="replace")} if trusted else {}
+        _logger.warning("worker died", extra={"exit_code": self.exit_code, **output})
+        # We send SIGKILL only with a reason, so this one came from the kernel.
+        if self.exit_code == -signal.SIGKILL or _ALLOCATION_FAILURE.search(self._tail):
+            return _out_of_memory()
+        if self.exit_code is None:
+            how = "was lost with its parent process"
+        elif self.exit_code < 0:
+            how = f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
+        else:
+            how = f"exited with status {self.exit_code}"
+        return QassayError("worker_crashed", f"The worker {how} before it finished.")
+
+
+def _reported_error(kind: int, body: bytes, *, trusted: bool) -> QassayError:
+    if kind == Kind.OUT_OF_MEMORY:
+        return _out_of_memory()
+    try:
+        fields = json.loads(body) if len(body) < 2 << 20 else None
+    except (ValueError, RecursionError):
+        fields = None
+    match kind, fields:
+        case Kind.ERROR, [str(code), str(message), line, column] if all(
+            place is None or (type(place) is int and 0 <= place < 2**31) for place in (line, column)
+        ):
+            return QassayError(code, message, line, column)
+        case Kind.BUG, [str(stack), str(text)]:
+            details = {"stack": stack, "exception": text} if trusted else {}
+            _logger.error("worker failed", extra=details)
+            return QassayError(
+                "worker_error", "The worker failed through a fault of ours. The log has details."
+            )
+    return _garbled()
+
+
+def _garbled() -> QassayError:
+    return QassayError("worker_crashed", "The worker sent something other than a result.")
+
+
+def _out_of_memory() -> QassayError:
+    return QassayError(
+        "out_of_memory",
+        "The worker ran out of memory. Ask for a smaller job, or give the server more memory.",
+    )

@@ -1,0 +1,153 @@
+"""Warm worker processes that can be killed one at a time."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import AsyncGenerator, Mapping
+
+from prometheus_client import Counter
+
+from qassay.server._launch import ZygoteProcess
+from qassay.server._wire import FORK, READY
+from qassay.server.worker import Worker
+from qassay_engine.errors import QassayError
+
+_logger = logging.getLogger("qassay.workers")
+
+_ZYGOTE_STARTS = Counter("qassay_zygote_starts", "Zygotes started, restarts included.", ["module"])
+
+
+class Workers:
+    """Runs each job in a fresh fork of a process that has already imported a module.
+
+    The module must not import gRPC, and defines two functions:
+
+    - `warm_up(depth: str) -> None` runs once, in the zygote, and leaves no thread behind.
+    - `handler(request: bytes, send: Callable[[bytes], None]) -> None` runs in each worker.
+      It may start threads, and any of them may call `send`.
+
+    The caller decides how many jobs run at once.
+    """
+
+    def __init__(
+        self, module: str, *, warm_up: str = "full", environment: Mapping[str, str] | None = None
+    ) -> None:
+        """Starts nothing yet.
+
+        Args:
+            module: The module's full name.
+            warm_up: The depth to pass to the module's `warm_up`.
+            environment: The zygote's whole environment; by default this process's.
+                Either way, BLAS, OpenMP and Rayon are held to one thread.
+        """
+        self._module, self._depth, self._environment = module, warm_up, environment
+        self._starting: asyncio.Task[ZygoteProcess] | None = None
+        self._stopped = False
+
+    async def start(self) -> None:
+        """Returns when the zygote is warm. Jobs that come earlier wait for it.
+
+        Raises:
+            QassayError: `worker_error`, if it failed to warm up. The log says why.
+        """
+        await self._zygote()
+
+    async def stop(self) -> None:
+        """Kills the zygote and every worker."""
+        self._stopped = True
+        if starting := self._starting:
+            starting.cancel()
+            await asyncio.wait([starting])
+            if not starting.cancelled() and not starting.exception():
+                starting.result().end()
+
+    async def run(
+        self, request: bytes, *, timeout: float | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """Runs the handler in a new worker and yields each frame that it sends.
+
+        Cancelling or closing the iterator kills the worker, so iterate inside
+        `contextlib.aclosing`.
+
+        Args:
+            request: The handler's first argument.
+            timeout: Seconds from the fork until the worker is killed.
+
+        Raises:
+            QassayError: The handler's own; `wall_limit`; `out_of_memory`; `worker_crashed`
+                for any other death; `worker_error` for any other exception.
+        """
+        with contextlib.ExitStack() as stack:
+            worker = await self.fork()
+            stack.callback(worker.close)
+            if timeout is not None:
+                late = QassayError(
+                    "wall_limit", f"The job ran past its limit of {timeout:g} s. Ask for less work."
+                )
+                stack.callback(
+                    asyncio.get_running_loop().call_later(timeout, worker.kill, late).cancel
+                )
+            async for frame in worker.frames(request):
+                yield frame
+
+    async def fork(self) -> Worker:
+        """Returns a worker that awaits its request. The caller must close it."""
+        for _ in range(2):
+            starting, zygote = await self._zygote()
+            try:
+                return await _fork(zygote)
+            except (EOFError, ConnectionError):
+                if self._starting is starting and not self._stopped:
+                    self._starting = None
+                    _logger.error(
+                        "zygote died", extra={"zygote": self._module, "output": zygote.end()}
+                    )
+        raise QassayError("worker_crashed", "No worker could be started. The log has details.")
+
+    async def _zygote(self) -> tuple[asyncio.Task[ZygoteProcess], ZygoteProcess]:
+        if not self._stopped:
+            starting = self._starting = self._starting or asyncio.create_task(self._launch())
+            # Unlike a plain await, this leaves the task alone when one caller is cancelled.
+            await asyncio.wait([starting])
+        if self._stopped:
+            raise QassayError("server_unavailable", "The server is stopping. Try again.")
+        return starting, starting.result()
+
+    async def _launch(self) -> ZygoteProcess:
+        zygote = ZygoteProcess(self._module, self._depth, self._environment)
+        _ZYGOTE_STARTS.labels(self._module).inc()
+        zygote.control.setblocking(False)
+        try:
+            if await asyncio.get_running_loop().sock_recv(zygote.control, 1) == READY:
+                return zygote
+        except asyncio.CancelledError:
+            zygote.end()
+            raise
+        self._starting = None  # The next job tries again.
+        _logger.error("zygote failed", extra={"zygote": self._module, "output": zygote.end()})
+        raise QassayError("worker_error", "The workers failed to warm up. The log has details.")
+
+
+async def _fork(zygote: ZygoteProcess) -> Worker:
+    ours, theirs = zip(*(socket.socketpair() for _ in range(3)), strict=True)
+    worker = Worker(*ours)
+    try:
+        with theirs[0], theirs[1], theirs[2]:
+            await _order_fork(zygote.control, [end.fileno() for end in theirs])
+        await worker.attach()
+    except BaseException:
+        worker.close()
+        raise
+    return worker
+
+
+async def _order_fork(control: socket.socket, descriptors: list[int]) -> None:
+    while control.fileno() >= 0:
+        try:
+            socket.send_fds(control, [FORK], descriptors)
+        except BlockingIOError:  # Hundreds of orders are waiting already.
+            await asyncio.sleep(0.01)
+        else:
+            return
+    raise EOFError
