@@ -1,0 +1,1 @@
+"""Readers that turn a framework's objects into the messages of `circuit.proto`."""

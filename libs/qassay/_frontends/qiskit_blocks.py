@@ -1,0 +1,201 @@
+"""What a composite Qiskit operation consists of, one level down."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from qiskit.circuit import (
+    AnnotatedOperation,
+    BoxOp,
+    ControlFlowOp,
+    ControlModifier,
+    ForLoopOp,
+    Parameter,
+    ParameterExpression,
+    QuantumCircuit,
+    library,
+)
+from qiskit.quantum_info import Clifford, Operator
+from qiskit.synthesis import ProductFormula, SuzukiTrotter, synth_permutation_basic
+
+Step = tuple[Any, Sequence[int], Sequence[int]]
+"""An operation, its qubits and its classical bits."""
+
+# For each projector of a SparseObservable: the gates that turn its state into a basis state,
+# and that state.
+_PROJECTORS: dict[str, tuple[tuple[Any, ...], int]] = {
+    "0": ((), 0),
+    "1": ((), 1),
+    "+": ((library.HGate(),), 0),
+    "-": ((library.HGate(),), 1),
+    "r": ((library.SXGate(),), 0),
+    "l": ((library.SXGate(),), 1),
+}
+
+
+class PauliRotation(NamedTuple):
+    """exp(-i angle P / 2), with one letter of P for each qubit in turn."""
+
+    letters: str
+    angle: Any
+
+
+class Block(NamedTuple):
+    """The body of a composite operation. `steps` may be lazy, and is read once."""
+
+    name: str
+    qubit_count: int
+    clbit_count: int
+    steps: Iterable[Step]
+    global_phase: Any = 0.0
+
+
+def circuit_steps(circuit: QuantumCircuit) -> Iterator[Step]:
+    """Yields a circuit's instructions, with bits as indices."""
+    data = circuit.data  # Builds a blueprint circuit, which may add bits.
+    qubits = {bit: index for index, bit in enumerate(circuit.qubits)}
+    clbits = {bit: index for index, bit in enumerate(circuit.clbits)}
+    for item in data:
+        yield item.operation, [qubits[q] for q in item.qubits], [clbits[c] for c in item.clbits]
+
+
+def open_block(operation: Any) -> Block | None:
+    """Returns the body of an operation, or None if it has none that always runs."""
+    if isinstance(operation, ForLoopOp):
+        return _unroll(operation)
+    if isinstance(operation, BoxOp):
+        return _from_circuit(operation.name, operation.body)
+    if isinstance(operation, ControlFlowOp):
+        return None
+    if isinstance(operation, Clifford):
+        return _from_circuit(operation.name, operation.to_circuit())
+    kind = getattr(operation, "base_class", None)
+    if kind is library.PermutationGate:
+        return _from_circuit(operation.name, synth_permutation_basic(operation.pattern))
+    if kind is library.PauliEvolutionGate and _is_plain_formula(operation.synthesis):
+        return _product_formula(operation)
+    if kind is library.HamiltonianGate and is_symbolic(operation):
+        return _exact_evolution(operation)
+    if kind is library.RVGate and is_symbolic(operation):
+        return _axis_rotation(operation)
+    definition = getattr(operation, "definition", None)
+    return None if definition is None else _from_circuit(operation.name, definition)
+
+
+def is_symbolic(operation: Any) -> bool:
+    """Returns whether the operation lists a free parameter."""
+    return any(
+        isinstance(value, ParameterExpression) and value.parameters
+        for value in getattr(operation, "params", ())
+    )
+
+
+def fixed_matrix(operation: Any) -> Any:
+    """Returns the matrix of a gate, with evolutions at any depth as their product formulas."""
+    if isinstance(operation, AnnotatedOperation):
+        base = library.UnitaryGate(fixed_matrix(operation.base_op))
+        return Operator(AnnotatedOperation(base, operation.modifiers)).data
+    if hasattr(operation, "__array__") or getattr(operation, "definition", None) is None:
+        return Operator(operation).data
+    definition = operation.definition
+    product = Operator(np.eye(2**operation.num_qubits))
+    for inner, qubits, _ in circuit_steps(definition):
+        if not getattr(inner, "_directive", False):
+            product = product.compose(Operator(fixed_matrix(inner)), qargs=list(qubits))
+    return product.data * np.exp(1j * float(definition.global_phase))
+
+
+def _from_circuit(name: str, circuit: QuantumCircuit) -> Block:
+    steps = list(circuit_steps(circuit))
+    return Block(name, circuit.num_qubits, circuit.num_clbits, steps, circuit.global_phase)
+
+
+def _unroll(loop: ForLoopOp) -> Block | None:
+    values, variable, body = loop.params
+    if variable is not None and not isinstance(variable, Parameter):
+        return None
+    counted = variable is not None and body.has_parameter(variable)
+    once = BoxOp(body)
+    qubits, clbits = range(loop.num_qubits), range(loop.num_clbits)
+    steps = (
+        (BoxOp(body.assign_parameters({variable: value})) if counted else once, qubits, clbits)
+        for value in values
+    )
+    return Block(loop.name, loop.num_qubits, loop.num_clbits, steps)
+
+
+def _is_plain_formula(synthesis: Any) -> bool:
+    return (
+        isinstance(synthesis, SuzukiTrotter)
+        and type(synthesis).synthesize is ProductFormula.synthesize
+        and synthesis.atomic_evolution is None
+    )
+
+
+def _product_formula(gate: library.PauliEvolutionGate) -> Block:
+    steps: list[Step] = []
+    phase = 0.0
+    for letters, qubits, angle in gate.synthesis.expand(gate):
+        if letters:
+            steps += _evolve_term(letters, qubits, angle)
+        else:
+            phase -= angle / 2
+    return Block(gate.name, gate.num_qubits, 0, steps, phase)
+
+
+def _evolve_term(letters: str, qubits: Sequence[int], angle: Any) -> list[Step]:
+    """Returns exp(-i angle T / 2) for a product T of Paulis and projectors, which are controls."""
+    factors = list(zip(letters, qubits, strict=True))
+    controls = [(qubit, *_PROJECTORS[c]) for c, qubit in factors if c in _PROJECTORS]
+    if not controls:
+        return [(PauliRotation(letters, angle), qubits, ())]
+    paulis = "".join(c for c in letters if c not in _PROJECTORS)
+    targets = [qubit for c, qubit in factors if c not in _PROJECTORS]
+    core = PauliRotation(paulis, angle) if paulis else library.GlobalPhaseGate(-angle / 2)
+    state = sum(value << place for place, (_, _, value) in enumerate(controls))
+    controlled = AnnotatedOperation(core, ControlModifier(len(controls), state))
+    turns = [(gate, qubit) for qubit, gates, _ in controls for gate in gates]
+    return [
+        *((gate, [qubit], ()) for gate, qubit in turns),
+        (controlled, [qubit for qubit, _, _ in controls] + targets, ()),
+        *((gate.inverse(), [qubit], ()) for gate, qubit in turns),
+    ]
+
+
+def _exact_evolution(gate: library.HamiltonianGate) -> Block:
+    """Returns exp(-i t H) as one phase for each eigenvector of H."""
+    hamiltonian, time = gate.params
+    energies, basis = np.linalg.eigh(hamiltonian)
+    qubits = range(gate.num_qubits)
+    phases = (
+        AnnotatedOperation(
+            library.GlobalPhaseGate(-float(energy) * time), ControlModifier(len(qubits), index)
+        )
+        for index, energy in enumerate(energies)
+    )
+    gates = itertools.chain(
+        [library.UnitaryGate(basis.conj().T)], phases, [library.UnitaryGate(basis)]
+    )
+    return Block(gate.name, len(qubits), 0, ((inner, qubits, ()) for inner in gates))
+
+
+def _axis_rotation(gate: library.RVGate) -> Block:
+    """Returns exp(-i v·σ / 2) as a rotation about Z, turned onto the axis v."""
+    x, y, z = gate.params
+    planar, azimuth = _polar(x, y)
+    length, tilt = _polar(z, planar)
+    turns = [("Z", -azimuth), ("Y", -tilt), ("Z", length), ("Y", tilt), ("Z", azimuth)]
+    return Block(gate.name, 1, 0, [(PauliRotation(*turn), [0], ()) for turn in turns])
+
+
+def _polar(a: Any, b: Any) -> tuple[Any, Any]:
+    """Returns (r, φ) with a = r cos φ and b = r sin φ, where r may be negative."""
+    if b == 0:
+        return a, 0.0
+    if a == 0:
+        return b, math.pi / 2
+    slope = b / a
+    angle = slope.arctan() if isinstance(slope, ParameterExpression) else math.atan(slope)
+    return a * (1 + slope**2) ** 0.5, angle
