@@ -1,0 +1,71 @@
+"""What a script's text says without being run."""
+
+import ast
+import re
+from collections.abc import Iterator
+from types import CodeType
+
+from qassay_engine.errors import QassayError
+
+
+def compile_script(code: str, path: str) -> CodeType:
+    """Compiles a script.
+
+    Raises:
+        QassayError: `compile_error`, with the line at fault.
+    """
+    try:
+        return compile(code, path, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        where = f"Line {error.lineno}: " if error.lineno else ""
+        message = f"{where}{type(error).__name__}: {error.msg:.500}"
+        if re.search(r"^OPENQASM\s", code, re.MULTILINE) and "import " not in code:
+            message += ". OpenQASM files are not read yet; load the file in a Qiskit script."
+        elif (error.text or "").lstrip().startswith(("%", "!")):
+            message += ". Remove notebook commands, which start with % or !."
+        raise QassayError("compile_error", message, error.lineno or None) from None
+    except (ValueError, RecursionError) as error:
+        raise QassayError("compile_error", f"Python cannot compile the script: {error}") from None
+
+
+def sweepable_params(code: str) -> list[str]:
+    """Returns the distinct literals in `params.get("x")` and `params["x"]`, in reading order.
+
+    Examples:
+        >>> sweepable_params('n = params.get("n", params["m"]); params["out"] = params[0]')
+        ['n', 'm']
+    """
+    keys = []
+    for node in _nodes(code):
+        match node:
+            case ast.Subscript(ast.Name("params"), ast.Constant(str(key)), ast.Load()) | ast.Call(
+                ast.Attribute(ast.Name("params"), "get"), [ast.Constant(str(key)), *_]
+            ):
+                keys.append((node.lineno, node.col_offset, key))
+    return list(dict.fromkeys(key for _, _, key in sorted(keys)))
+
+
+def imported_packages(code: str) -> set[str]:
+    """Returns the top-level names of what the script imports."""
+    names: set[str] = set()
+    for node in _nodes(code):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def top_level_functions(code: str) -> tuple[list[str], list[str]]:
+    """Returns the functions that the script defines: those it never mentions, and the rest."""
+    nodes = list(_nodes(code))
+    mentioned = {node.id for node in nodes if isinstance(node, ast.Name)}
+    defined = [n.name for n in nodes if isinstance(n, ast.FunctionDef) and n.col_offset == 0]
+    return [n for n in defined if n not in mentioned], [n for n in defined if n in mentioned]
+
+
+def _nodes(code: str) -> Iterator[ast.AST]:
+    try:
+        return ast.walk(ast.parse(code))
+    except RecursionError:  # Python compiles longer sums than it turns into trees.
+        return iter(())
