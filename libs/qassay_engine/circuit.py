@@ -1,0 +1,77 @@
+"""A circuit as a flat list of named gates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qassay_engine.angles import Angle, Expressions
+from qassay_engine.arrays import Complexes
+
+PAULI_ROTATION = "pauli_rotation"
+MATRIX = "unitary"
+STATE = "state_preparation"
+
+
+class Gate(NamedTuple):
+    """One gate, after blocks are expanded.
+
+    Attributes:
+        name: A key of `gates.STANDARD_GATES`, or PAULI_ROTATION, MATRIX or STATE.
+        qubits: The gate's own qubits, in Qiskit's order.
+        angles: Its angles, likewise.
+        controls: Further qubits, each with the value that it must have.
+        inverse: Whether the inverse is meant.
+        letters: For PAULI_ROTATION, one of IXYZ for each qubit.
+        array: For MATRIX the unitary, for STATE the amplitudes; `qubits[j]` is bit j of
+            an index. A STATE is the first gate on its qubits, and has no controls.
+        source_index: The position of the top-level instruction that it came from.
+        line: The line of the user's script that added it, if known.
+    """
+
+    name: str
+    qubits: tuple[int, ...]
+    angles: tuple[Angle, ...] = ()
+    controls: tuple[tuple[int, bool], ...] = ()
+    inverse: bool = False
+    letters: str = ""
+    array: Complexes | None = None
+    source_index: int = 0
+    line: int | None = None
+
+    @property
+    def label(self) -> str:
+        """The name that users see, such as `RY`, `CRZ` or `RXZY`."""
+        name = f"r{self.letters}" if self.name == PAULI_ROTATION else self.name
+        name = {"u1": "p", "cu1": "cp", "id": "i"}.get(name, name)
+        return ("c" * len(self.controls) + name).upper()
+
+    @property
+    def all_qubits(self) -> tuple[int, ...]:
+        return (*(qubit for qubit, _ in self.controls), *self.qubits)
+
+    def describe(self) -> str:
+        """Returns words that let a user find the gate."""
+        place = f"on line {self.line}" if self.line else f"in instruction {self.source_index}"
+        return f"the {self.label} gate {place}"
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Gates in time order, applied to |0…0⟩. Qubit q is bit q of a basis state's index."""
+
+    qubit_count: int
+    parameters: tuple[str, ...]
+    expressions: Expressions
+    gates: tuple[Gate, ...]
+
+    def parameter_uses(self) -> Iterator[tuple[int, Gate, int]]:
+        """Yields (gate index, gate, parameter) for each parameter of each angle."""
+        for index, gate in enumerate(self.gates):
+            for angle in gate.angles:
+                for parameter in self.expressions.parameters_of(angle):
+                    yield index, gate, parameter
+
+    def active_qubits(self) -> int:
+        """Returns the mask of the qubits that some gate touches."""
+        touched = {qubit for gate in self.gates if gate.name != "id" for qubit in gate.all_qubits}
+        return sum(1 << qubit for qubit in touched)

@@ -1,0 +1,139 @@
+"""Lowers named gates to the form that every analysis shares: Pauli rotations, then a Clifford."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import pi
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.angles import Angle
+from qassay_engine.arrays import Complexes
+from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Circuit, Gate
+from qassay_engine.clifford import Clifford
+from qassay_engine.gates import STANDARD_GATES, Factor
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
+from qassay_engine.synthesis import unitary_factors
+
+# c controls become 2^c plain rotations. Past this many, keeping them is cheaper.
+_MAX_EXPANDED_CONTROLS = 2
+_CLIFFORD_TOLERANCE = 1e-12
+
+
+class Rotation(NamedTuple):
+    """exp(-i angle P / 2), acting only where each control string has its given sign.
+
+    Attributes:
+        axis: P. It is the identity only for a controlled phase.
+        angle: In radians.
+        gate_index: The gate that it came from.
+        controls: (sign, string) pairs, which commute with P and with each other. Only
+            gates with three or more controls have any.
+    """
+
+    axis: Pauli
+    angle: Angle
+    gate_index: int
+    controls: tuple[tuple[int, Pauli], ...] = ()
+
+    @property
+    def quarter_turns(self) -> int | None:
+        """The angle in units of π/2 if this is a fixed Clifford, else None."""
+        if self.controls or self.angle.variable is not None:
+            return None
+        turns = round(self.angle.offset / (pi / 2))
+        # Past some size every float is close to a multiple, whatever the gate really does.
+        exact = abs(turns) < 1000 and abs(self.angle.offset - turns * pi / 2) < _CLIFFORD_TOLERANCE
+        return turns if exact else None
+
+
+class PreparedState(NamedTuple):
+    """Qubits that start in a superposition; `qubits[j]` is bit j of an amplitude's index."""
+
+    qubits: tuple[int, ...]
+    amplitudes: Complexes
+    gate_index: int
+
+
+@dataclass(frozen=True)
+class LoweredCircuit:
+    """A circuit, up to global phase, as: prepared states, then rotations, then one Clifford.
+
+    Attributes:
+        circuit: The named gates that it came from.
+        prepared: The qubits that do not start in |0⟩.
+        rotations: In time order; none is a fixed Clifford.
+        clifford: Every fixed Clifford, moved to the end.
+        local_rotations: The same unitary with the Cliffords left in place as rotations,
+            so that each acts only on its own gate's qubits.
+    """
+
+    circuit: Circuit
+    prepared: tuple[PreparedState, ...]
+    rotations: tuple[Rotation, ...]
+    clifford: Clifford
+    local_rotations: tuple[Rotation, ...]
+
+    def pull_back(self, observable: PauliSum) -> PauliSum:
+        """Returns what measuring `observable` amounts to straight after the rotations."""
+        images = (self.clifford.pull_back(pauli) for pauli in observable)
+        return {p: sign * c for (sign, p), c in zip(images, observable.values(), strict=True)}
+
+
+def lower(circuit: Circuit) -> LoweredCircuit:
+    """Returns the circuit's lowered form."""
+    prepared: list[PreparedState] = []
+    local: list[Rotation] = []
+    for index, gate in enumerate(circuit.gates):
+        if gate.name != STATE:
+            local += _gate_rotations(gate, index)
+            continue
+        assert gate.array is not None
+        occupied = np.flatnonzero(gate.array)
+        if len(occupied) == 1:
+            flipped = sum(1 << gate.qubits[j] for j in bits(int(occupied[0])))
+            local.append(Rotation(Pauli(x=flipped), Angle(pi), index))
+        else:
+            prepared.append(PreparedState(gate.qubits, gate.array, index))
+
+    clifford = Clifford(circuit.qubit_count)
+    rotations = []
+    for rotation in local:
+        if (turns := rotation.quarter_turns) is not None:
+            clifford.append(rotation.axis, turns)
+            continue
+        sign, axis = clifford.pull_back(rotation.axis)
+        images = ((wanted, *clifford.pull_back(string)) for wanted, string in rotation.controls)
+        controls = tuple((wanted * flip, string) for wanted, flip, string in images)
+        rotations.append(Rotation(axis, rotation.angle.times(sign), rotation.gate_index, controls))
+    return LoweredCircuit(circuit, tuple(prepared), tuple(rotations), clifford, tuple(local))
+
+
+def _gate_rotations(gate: Gate, index: int) -> list[Rotation]:
+    if gate.name == PAULI_ROTATION:
+        factors = [Factor(gate.letters, tuple(range(len(gate.qubits))), gate.angles[0])]
+    elif gate.name == MATRIX:
+        assert gate.array is not None
+        factors = unitary_factors(gate.array)
+    else:
+        factors = STANDARD_GATES[gate.name].factors(*gate.angles)
+    if gate.inverse:
+        factors = [factor._replace(angle=factor.angle.times(-1)) for factor in reversed(factors)]
+    return [rotation for factor in factors for rotation in _factor_rotations(factor, gate, index)]
+
+
+def _factor_rotations(factor: Factor, gate: Gate, index: int) -> Iterator[Rotation]:
+    axis = Pauli.from_letters(factor.letters, [gate.qubits[j] for j in factor.targets])
+    controls = [*gate.controls, *((gate.qubits[j], True) for j in factor.controls)]
+    if len(controls) > _MAX_EXPANDED_CONTROLS:
+        signs = tuple((-1 if value else 1, Pauli(z=1 << qubit)) for qubit, value in controls)
+        yield Rotation(axis, factor.angle, index, signs)
+        return
+    # Each control multiplies the generator by the projector (1 ± Z) / 2.
+    terms = [(axis, 1.0)]
+    for qubit, value in controls:
+        terms = [(pauli, weight / 2) for pauli, weight in terms]
+        terms += [(Pauli(p.x, p.z | 1 << qubit), -w if value else w) for p, w in terms]
+    for pauli, weight in terms:
+        if pauli != IDENTITY:
+            yield Rotation(pauli, factor.angle.times(weight), index)
