@@ -1,0 +1,36 @@
+"""The time that an analysis may take."""
+
+import math
+import time
+from collections.abc import Callable
+
+Progress = Callable[[float, str], None]
+"""Takes the fraction done and a message. It may raise to stop the analysis."""
+
+_REPORT_INTERVAL_S = 0.2
+
+
+class OutOfTimeError(Exception):
+    """The budget is spent."""
+
+
+class Budget:
+    """A deadline on the wall clock, which also paces progress reports."""
+
+    def __init__(self, seconds: float = math.inf, progress: Progress | None = None) -> None:
+        self._seconds = seconds
+        self._progress = progress
+        self._start = self._reported = time.monotonic()
+
+    def check(self, message: str) -> None:
+        """Reports the share of the budget used, now and then.
+
+        Raises:
+            OutOfTimeError: The deadline has passed.
+        """
+        now = time.monotonic()
+        if now - self._start >= self._seconds:
+            raise OutOfTimeError
+        if self._progress and now - self._reported >= _REPORT_INTERVAL_S:
+            self._reported = now
+            self._progress((now - self._start) / self._seconds, message)

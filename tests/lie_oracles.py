@@ -1,0 +1,129 @@
+"""Lie algebras by brute force. Nothing here calls the engine."""
+
+from functools import reduce
+from itertools import product
+
+import numpy as np
+from scipy.linalg import null_space
+
+MATRICES = {
+    "I": np.eye(2),
+    "X": np.array([[0, 1], [1, 0]]),
+    "Y": np.array([[0, -1j], [1j, 0]]),
+    "Z": np.array([[1, 0], [0, -1]]),
+}
+_PRODUCTS = {
+    (a, b): next(c for c in "IXYZ" if abs(np.trace(MATRICES[a] @ MATRICES[b] @ MATRICES[c])) > 1)
+    for a, b in product("IXYZ", repeat=2)
+}
+
+
+def matrix(word):
+    """Letter q acts on qubit q, which is bit q of an index."""
+    return reduce(np.kron, [MATRICES[letter] for letter in reversed(word)]).astype(complex)
+
+
+def clash(a, b):
+    return sum(p != q and "I" not in (p, q) for p, q in zip(a, b, strict=True)) % 2 == 1
+
+
+def times(a, b):
+    return "".join(map(_PRODUCTS.get, zip(a, b, strict=True)))
+
+
+def string_closure(words):
+    """Every string, up to sign, that nested commutators reach."""
+    found = list(dict.fromkeys(word for word in words if word.strip("I")))
+    generators, seen = list(found), set(found)
+    for word in found:
+        for generator in generators:
+            if clash(word, generator) and (new := times(word, generator)) not in seen:
+                seen.add(new)
+                found.append(new)
+    return seen
+
+
+def string_ideal_dimensions(closure):
+    """Returns the centre's dimension and those of the simple ideals, from the list alone.
+
+    The strings that commute with one of them, P, and with all that commutes with P, are its
+    counterparts in isomorphic ideals; so their number is the number of ideals that P meets.
+    """
+    words = sorted(closure)
+    letters = np.array([["IXYZ".index(letter) for letter in word] for word in words])
+    a, b = letters[:, None], letters[None]
+    graph = ((a != b) & (a > 0) & (b > 0)).sum(axis=2) % 2 == 1
+    pending, dimensions = graph.any(axis=1), []
+    centre = int((~pending).sum())
+    while pending.any():
+        start = int(pending.argmax())
+        reached = graph[start]
+        while ((grown := reached | graph[reached].any(axis=0)) != reached).any():
+            reached = grown
+        twins = int((graph == graph[start]).all(axis=1).sum())
+        dimensions += [int(reached.sum()) // twins] * twins
+        pending = pending & ~reached
+    return centre, sorted(dimensions)
+
+
+def dense_closure(generators):
+    """An orthonormal basis, of shape (dimension, N, N), from Hermitian matrices."""
+    size = len(generators[0])
+    generators = [g - np.trace(g) / size * np.eye(size) for g in generators]
+    basis = np.zeros((0, size, size), complex)
+    candidates = np.array(generators)
+    while True:
+        flat = np.concatenate([basis, candidates]).reshape(-1, size * size)
+        _, values, rows = np.linalg.svd(np.hstack([flat.real, flat.imag]), full_matrices=False)
+        assert not ((values > 1e-10) & (values < 1e-6)).any(), "the oracle's rank is in doubt"
+        rows = rows[values > 1e-8]
+        if len(rows) == len(basis):
+            return basis
+        basis = (rows[:, : size * size] + 1j * rows[:, size * size :]).reshape(-1, size, size)
+        candidates = np.concatenate([1j * (g @ basis - basis @ g) for g in generators])
+
+
+def dense_ideals(basis):
+    """Returns the centre's dimension and an orthonormal basis of each simple ideal.
+
+    A root vector of a generic element lies in one simple ideal, and generates it.
+    """
+    flat = basis.reshape(len(basis), -1).conj()
+    ads = np.array(
+        [(flat @ (1j * (b @ basis - basis @ b)).reshape(flat.shape).T).real for b in basis]
+    )
+    centre = null_space(np.einsum("aij,aik->jk", ads, ads) + 1e-30, rcond=1e-9).shape[1]
+    if not np.abs(ads).max() > 1e-9:
+        return len(basis), []
+    generic = np.tensordot(np.random.default_rng(0).normal(size=len(basis)), ads, 1)
+    values, vectors = np.linalg.eigh(generic.T @ generic)
+    spans = []
+    for root in vectors.T[values > 1e-9][::-1]:
+        if any(np.linalg.norm(span @ root) > 0.5 for span in spans):
+            continue
+        span, size = root[None], 0
+        while len(span) > size:
+            size = len(span)
+            grown = np.concatenate([span, *(span @ ad for ad in ads)])
+            weights, axes = np.linalg.eigh(grown.T @ grown)
+            span = axes.T[weights > 1e-9]
+        spans.append(span)
+    return centre, [np.tensordot(span, basis, 1) for span in spans]
+
+
+def purity(basis, operator):
+    return float((np.einsum("bij,ji->b", basis, operator).real ** 2).sum())
+
+
+def deep_variance(generators, observable, state, *, layers, draws, seed):
+    """The sample variance of the cost after `layers` rounds of every generator, and its error."""
+    rng = np.random.default_rng(seed)
+    states = np.tile(state.astype(complex), (draws, 1))
+    spectra = [np.linalg.eigh(generator) for generator in generators]
+    for _ in range(layers):
+        for values, vectors in spectra:
+            phases = np.exp(-1j * np.outer(rng.uniform(0, 2 * np.pi, draws), values))
+            states = (states @ vectors.conj() * phases) @ vectors.T
+    costs = np.einsum("di,di->d", states.conj(), states @ observable.T).real
+    squares = (costs - costs.mean()) ** 2
+    return squares.mean(), squares.std() / np.sqrt(draws)
