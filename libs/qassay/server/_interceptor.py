@@ -14,6 +14,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from qassay._channel import TOKEN_KEY, bearer
 from qassay._status import status_from_error
+from qassay.server.logs import SEE_THE_LOG
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.calls")
@@ -128,5 +129,5 @@ def _internal(method: str) -> QassayError:
     _logger.exception("call failed", extra={"method": method})
     service = method.partition("/")[0].removesuffix("Service").lower()
     return QassayError(
-        f"{service}_internal", "The server failed through a fault of its own. Its log has details."
+        f"{service}_internal", f"The server failed through a fault of its own. {SEE_THE_LOG}"
     )

@@ -9,6 +9,8 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
+SEE_THE_LOG = "The server's log has details; with no server, set QASSAY_LOG_LEVEL=info to see it."
+
 _STANDARD_KEYS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 

@@ -1,10 +1,12 @@
 """The settings that every server has."""
 
 import ipaddress
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from qassay_engine.errors import QassayError
 
 
 class ServerSettings(BaseSettings):
@@ -32,6 +34,24 @@ class ServerSettings(BaseSettings):
     warm_up: Literal["full", "minimal"] = "full"
     runner_address: str | None = None
     trainability_address: str | None = None
+
+    @classmethod
+    def load(cls, **overrides: Any) -> Self:
+        """Reads the environment. Overrides win; those that `cls` has no field for are ignored.
+
+        Raises:
+            QassayError: `invalid_setting`, naming the variable.
+        """
+        try:
+            return cls(**{name: overrides[name] for name in overrides.keys() & cls.model_fields})
+        except ValidationError as error:
+            faults = (
+                f"QASSAY_{str(fault['loc'][0]).upper()} is not valid. {fault['msg']}."
+                if fault["loc"]
+                else f"{fault['msg']}."
+                for fault in error.errors()
+            )
+            raise QassayError("invalid_setting", " ".join(faults)) from None
 
     @property
     def loopback_only(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
 from qassay.server._wire import HEADER, NUMBER, Kind
+from qassay.server.logs import SEE_THE_LOG
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.workers")
@@ -22,15 +23,17 @@ _ALLOCATION_FAILURE = re.compile(rb"memory allocation|bad_alloc|allocate memory"
 
 @dataclass(frozen=True)
 class Distrust:
-    """The caps on a worker that runs a stranger's code. Nothing that it says is logged.
+    """The caps on a worker that runs a stranger's code. Its prints and messages are not logged.
 
     Attributes:
+        error_codes: The only codes that its errors may have.
         frame_bytes: The most that all its frames may hold together.
         frame_error: What going over that raises.
         output_bytes: The most that it may print.
         output_error: What going over that raises.
     """
 
+    error_codes: frozenset[str]
     frame_bytes: int
     frame_error: QassayError
     output_bytes: int
@@ -77,7 +80,7 @@ class Worker:
             await self._loop.sock_sendall(self._data, request)
             while True:
                 kind, size = HEADER.unpack(await self._read(self._data, HEADER.size))
-                received += size
+                received += HEADER.size + size
                 if kind > max(Kind):
                     raise _garbled()
                 if distrust and received > distrust.frame_bytes:
@@ -86,8 +89,9 @@ class Worker:
                 if kind == Kind.DONE:
                     return
                 if kind != Kind.DATA:
-                    raise _reported_error(kind, body, trusted=not distrust)
+                    raise _reported_error(kind, body, distrust)
                 yield body
+                await asyncio.sleep(0)  # A socket that is always readable never yields.
         await asyncio.shield(self._watching)
         raise self.kill_reason or self._death(trusted=not distrust)
 
@@ -127,7 +131,7 @@ class Worker:
                 if distrust and printed > distrust.output_bytes:
                     self.kill(distrust.output_error)
                     break
-                await asyncio.sleep(0)  # A socket that is always readable never yields.
+                await asyncio.sleep(0)
             (self.exit_code,) = NUMBER.unpack(await self._read(self._leash, NUMBER.size))
 
     async def _read(self, source: socket.socket, size: int) -> bytes:
@@ -156,7 +160,7 @@ class Worker:
         return QassayError("worker_crashed", f"The worker {how} before it finished.")
 
 
-def _reported_error(kind: int, body: bytes, *, trusted: bool) -> QassayError:
+def _reported_error(kind: int, body: bytes, distrust: Distrust | None) -> QassayError:
     if kind == Kind.OUT_OF_MEMORY:
         return _out_of_memory()
     try:
@@ -167,12 +171,13 @@ def _reported_error(kind: int, body: bytes, *, trusted: bool) -> QassayError:
         case Kind.ERROR, [str(code), str(message), line, column] if all(
             place is None or (type(place) is int and 0 <= place < 2**31) for place in (line, column)
         ):
-            return QassayError(code, message, line, column)
+            if not distrust or code in distrust.error_codes:
+                return QassayError(code, message, line, column)
         case Kind.BUG, [str(stack), str(text)]:
-            details = {"stack": stack, "exception": text} if trusted else {}
-            _logger.error("worker failed", extra=details)
+            details = {} if distrust else {"exception": text}
+            _logger.error("worker failed", extra={"stack": stack[-8000:], **details})
             return QassayError(
-                "worker_error", "The worker failed through a fault of ours. The log has details."
+                "worker_error", f"The worker failed through a fault of ours. {SEE_THE_LOG}"
             )
     return _garbled()
 

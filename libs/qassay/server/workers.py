@@ -10,6 +10,7 @@ from prometheus_client import Counter
 
 from qassay.server._launch import ZygoteProcess
 from qassay.server._wire import FORK, READY
+from qassay.server.logs import SEE_THE_LOG
 from qassay.server.worker import Worker
 from qassay_engine.errors import QassayError
 
@@ -103,7 +104,7 @@ class Workers:
                     _logger.error(
                         "zygote died", extra={"zygote": self._module, "output": zygote.end()}
                     )
-        raise QassayError("worker_crashed", "No worker could be started. The log has details.")
+        raise QassayError("worker_crashed", f"No worker could be started. {SEE_THE_LOG}")
 
     async def _zygote(self) -> tuple[asyncio.Task[ZygoteProcess], ZygoteProcess]:
         if not self._stopped:
@@ -126,7 +127,7 @@ class Workers:
             raise
         self._starting = None  # The next job tries again.
         _logger.error("zygote failed", extra={"zygote": self._module, "output": zygote.end()})
-        raise QassayError("worker_error", "The workers failed to warm up. The log has details.")
+        raise QassayError("worker_error", f"The workers failed to warm up. {SEE_THE_LOG}")
 
 
 async def _fork(zygote: ZygoteProcess) -> Worker:

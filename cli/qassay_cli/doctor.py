@@ -1,0 +1,111 @@
+"""`qassay doctor`: what this machine offers, and what it lacks."""
+
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from qassay._local import LocalServer, local_server
+from qassay_engine.errors import QassayError
+
+_PACKAGES = (
+    *("qassay", "numpy", "scipy", "numba", "grpcio", "protobuf", "websockets"),
+    *("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "matplotlib"),
+)
+# The widest first, by LLVM's names.
+_VECTOR_BITS = {"avx512f": 512, "avx": 256, "sse2": 128, "neon": 128}
+_PROBE_SECONDS = 120
+
+
+def doctor(
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Report versions, isolation and hardware. Exits 1 if something is missing."""
+    from qassay.server.resources import available_memory, usable_cores
+
+    missing: list[str] = []
+    with local_server(["runner"]) as server:
+        report: dict[str, Any] = {
+            "platform": platform.platform(),
+            "versions": _versions(missing),
+            "cores": usable_cores(),
+            "vector_bits": _vector_bits(missing),
+            "memory_available_bytes": available_memory(),
+            "gpu": {"present": _has_gpu(), "backend": None},
+            "isolation": _isolation(server, missing),
+            "missing": missing,
+        }
+    typer.echo(json.dumps(report, indent=2) if as_json else _as_text(report))
+    if missing:
+        raise typer.Exit(1)
+
+
+def _versions(missing: list[str]) -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            missing.append(f"The package {package} is not installed. Install qassay again.")
+    return versions
+
+
+def _vector_bits(missing: list[str]) -> int | None:
+    """Returns the width of the vectors that numba may compile for."""
+    try:
+        from numba.core.codegen import get_host_cpu_features
+    except (ImportError, OSError) as error:
+        missing.append(f"numba does not load: {error}")
+        return None
+    features = os.environ.get("NUMBA_CPU_FEATURES", get_host_cpu_features()).split(",")
+    return next((bits for name, bits in _VECTOR_BITS.items() if f"+{name}" in features), None)
+
+
+def _has_gpu() -> bool:
+    # The second is how WSL2 shows one.
+    return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/usr/lib/wsl/lib/libcuda.so").exists()
+
+
+def _isolation(server: LocalServer, missing: list[str]) -> dict[str, Any] | None:
+    """Asks a real runner, which reports what a confined test child saw."""
+    import grpc
+
+    from qassay._channel import open_channel
+    from qassay._status import error_from_rpc
+    from qassay.v1.runner_pb2 import GetIsolationRequest
+    from qassay.v1.runner_pb2_grpc import RunnerServiceStub
+
+    try:
+        with open_channel(server.address, server.token) as channel:
+            runner = RunnerServiceStub(channel)
+            isolation = runner.GetIsolation(GetIsolationRequest(), timeout=_PROBE_SECONDS)
+    except (grpc.RpcError, QassayError) as failure:
+        error = failure if isinstance(failure, QassayError) else error_from_rpc(failure)
+        missing.append(f"The runner does not start. {error.message}")
+        return None
+    missing.extend(isolation.warnings)
+    return {"landlock_abi": isolation.landlock_abi, "seccomp": isolation.seccomp}
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    isolation = report["isolation"] or {}
+    abi, bits = isolation.get("landlock_abi"), report["vector_bits"]
+    gpu = "an NVIDIA GPU is present" if report["gpu"]["present"] else "none found"
+    rows = {
+        "Platform": report["platform"],
+        **report["versions"],
+        "Cores": report["cores"],
+        "Vectors": f"{bits} bits, {bits // 64} float64 lanes" if bits else "unknown",
+        "Memory": f"{report['memory_available_bytes'] / 2**30:.1f} GiB available",
+        "GPU": f"{gpu}; qassay has no GPU back end yet, and runs on the CPU",
+        "Landlock": f"in force, ABI {abi}" if abi else "not in force",
+        "Seccomp": "in force" if isolation.get("seccomp") else "not in force",
+    }
+    table = [f"{name:<20}{value}" for name, value in rows.items()]
+    verdict = [f"Missing: {lack}" for lack in report["missing"]] or ["Nothing is missing."]
+    return "\n".join([*table, "", *verdict])

@@ -1,0 +1,97 @@
+"""The one-off host: `python -m qassay_cli.host PARENT_PID SERVICE...`.
+
+It reads a token from standard input, listens on a private socket and prints one line of
+JSON: `ready` with the address, or an error's `code` and `message`. It stops when standard
+input closes, when its parent ends, or on SIGTERM.
+"""
+
+import asyncio
+import contextlib
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+
+from qassay.server.logs import configure_logs
+from qassay_engine.errors import QassayError
+
+# A socket's whole path must fit in about 100 bytes.
+_MAX_TEMP_PATH_BYTES = 60
+_PARENT_POLL_SECONDS = 0.5
+
+
+async def _host(names: Sequence[str], token: str, parent: int) -> None:
+    from qassay.server.settings import ServerSettings
+    from qassay_cli.hosting import SERVICES, host_services
+
+    _quieten_logs(ServerSettings.load().log_level if os.getenv("QASSAY_LOG_LEVEL") else None)
+    is_short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH_BYTES
+    with tempfile.TemporaryDirectory(prefix="qassay-", dir=None if is_short else "/tmp") as folder:
+        address = f"unix:{folder}/socket"
+        overrides = {"host": "localhost", "warm_up": "minimal", "grace_seconds": 0}
+        # Nothing is sent to another server, whatever the environment names.
+        overrides |= {f"{name}_address": address for name in SERVICES}
+        async with host_services(names, address, token, overrides) as hosted:
+            gc.freeze()
+            gc.enable()
+            # A script can run while another service is still warming up.
+            _say(ready=address)
+            watching = asyncio.create_task(_stop_when_abandoned(parent))
+            with contextlib.suppress(QassayError):  # Calls will meet it again, and report it.
+                await hosted.server.warm_up()
+            await watching
+
+
+async def _stop_when_abandoned(parent: int) -> None:
+    closed = asyncio.Event()
+    asyncio.get_running_loop().add_reader(sys.stdin, closed.set)
+    # The parent's own forks may keep the pipe open after it has gone.
+    while os.getppid() == parent and not closed.is_set():
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(closed.wait(), _PARENT_POLL_SECONDS)
+    asyncio.get_running_loop().remove_reader(sys.stdin)
+    signal.raise_signal(signal.SIGTERM)
+    await asyncio.Future()
+
+
+def _quieten_logs(level: str | None) -> None:
+    """Unless a level is asked for, shows only the warning that a guard is missing."""
+    if level:
+        configure_logs(level)
+        return
+    handler = logging.StreamHandler()
+    handler.addFilter(logging.Filter("qassay.isolation"))
+    logging.basicConfig(format="Warning: %(message)s", handlers=[handler])
+    logging.captureWarnings(True)
+
+
+def _say(**fields: str) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), json.dumps(fields).encode() + b"\n")
+
+
+def main(parent: str, *names: str) -> int:
+    """Hosts the named services until abandoned, and returns the exit status."""
+    gc.disable()  # Until the imports are done: they make little garbage.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    for name in ("NUCLEI_KERNEL_TOKEN", "QASSAY_TOKEN"):
+        os.environ.pop(name, None)
+    if not (token := sys.stdin.readline().strip()):
+        return 2
+    from qassay_cli.hosting import run_until_signalled
+
+    try:
+        run_until_signalled(_host(names, token, int(parent)))
+    except QassayError as error:
+        _say(code=error.code, message=error.message)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    # The caller is waiting, and an orderly shutdown of the interpreter has nothing left to do.
+    os._exit(main(*sys.argv[1:]))

@@ -1,0 +1,61 @@
+"""The module that the runner's zygote imports, and its children run."""
+
+import importlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import qiskit
+
+from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
+from qassay_runner import script
+from qassay_runner.sandbox import confinement
+from qassay_runner.sandbox.job import Job
+
+# Only imports: once a process has transpiled, its forks hang in the transpiler.
+_COMMON_IMPORTS = (
+    "matplotlib.backends.backend_agg",
+    "matplotlib.pyplot",
+    "qiskit.providers.fake_provider",
+    "qiskit.visualization",
+    "qiskit_aer",
+    "qiskit_ibm_runtime.fake_provider",
+)
+
+
+def warm_up(depth: str) -> None:
+    """Imports Qiskit and, at full depth, what scripts often use with it."""
+    confinement.prepare()
+    # Libraries look for configuration in the working directory as they load.
+    os.chdir(Path.home())
+    script.preload()
+    if depth == "full":
+        for module in _COMMON_IMPORTS:
+            importlib.import_module(module)
+
+
+def handler(request: bytes, send: Callable[[bytes], None]) -> None:
+    """Sends a script's response; or, with no script, the isolation and then the versions."""
+    job = Job.decode(request)
+    build = BuildCircuitRequest.FromString(job.request)
+    _move_in(job.scratch, build.source)
+    isolation = confinement.confine(job)
+    if not job.request:
+        send(isolation.SerializeToString())
+        send(BuildCircuitResponse(versions={"qiskit": qiskit.__version__}).SerializeToString())
+    elif [isolation.landlock_abi, isolation.seccomp] == job.guards:
+        send(script.build_circuit(build).SerializeToString())
+    else:
+        raise RuntimeError("A guard that worked when the runner started has failed.")
+
+
+def _move_in(scratch: str, source: Source) -> None:
+    os.chdir(scratch)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
+    sys.dont_write_bytecode = True
+    for file in source.files:
+        Path(file.path).parent.mkdir(parents=True, exist_ok=True)
+        Path(file.path).write_bytes(file.content)
+    Path(source.filename or "script.py").write_bytes(source.code.encode())

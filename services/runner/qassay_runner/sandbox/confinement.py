@@ -1,0 +1,99 @@
+"""Takes away, for good, all that a script does not need."""
+
+import ctypes
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from qassay.v1.runner_pb2 import GetIsolationResponse
+from qassay_runner.sandbox.job import Job
+
+if sys.platform == "linux":
+    from qassay_runner.sandbox import landlock, seccomp
+
+_OPEN_FILES = 256
+_CAPABILITY_VERSION_3 = 0x20080522
+_NO_LANDLOCK = (
+    "Landlock is not in force, so scripts can read and change this user's files; "
+    "it needs Linux 5.13 or later with Landlock enabled."
+)
+_NO_SECCOMP = (
+    "Seccomp is not in force, so scripts can use the network and start processes; "
+    "it needs Linux and the libseccomp2 package."
+)
+
+
+def prepare() -> None:
+    """Does in the zygote, once, the part that is the same for every child."""
+    if sys.platform == "linux":
+        landlock.library_paths()
+        seccomp.compile_filter()
+
+
+def confine(job: Job) -> GetIsolationResponse:
+    """Confines this single-threaded process, and returns the guards that were seen to work."""
+    isolation = GetIsolationResponse()
+    _limit_resources(job)
+    if sys.platform == "linux":
+        _drop_capabilities()
+        isolation.landlock_abi = _restrict_files(job)
+        isolation.seccomp = _restrict_calls()
+    if not isolation.landlock_abi:
+        isolation.warnings.append(_NO_LANDLOCK)
+    if not isolation.seccomp:
+        isolation.warnings.append(_NO_SECCOMP)
+    return isolation
+
+
+def _restrict_files(job: Job) -> int:
+    try:
+        abi = landlock.restrict_files(job.scratch, job.read_paths, job.landlock_max_abi)
+    except OSError:
+        return 0
+    return abi if _is_refused(lambda: os.close(os.open("/", os.O_RDONLY))) else 0
+
+
+def _restrict_calls() -> bool:
+    if not (program := seccomp.compile_filter()):
+        return False
+    try:
+        seccomp.restrict_calls(program)
+    except OSError:
+        return False
+    return _is_refused(lambda: socket.socket(socket.AF_UNIX).close())
+
+
+def _is_refused(attempt: Callable[[], None]) -> bool:
+    try:
+        attempt()
+    except PermissionError:
+        return True
+    return False
+
+
+def _limit_resources(job: Job) -> None:
+    limits = {
+        resource.RLIMIT_FSIZE: job.file_bytes,
+        resource.RLIMIT_NOFILE: _OPEN_FILES,
+        # Unlike 0, a limit of 1 also keeps a dump from being piped to the system's collector.
+        resource.RLIMIT_CORE: 1 if sys.platform == "linux" else 0,
+    }
+    if sys.platform == "linux":
+        pages = int(Path("/proc/self/statm").read_text().split()[0])
+        limits[resource.RLIMIT_AS] = pages * resource.getpagesize() + job.memory_bytes
+    for kind, limit in limits.items():
+        _, ceiling = resource.getrlimit(kind)
+        value = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
+        resource.setrlimit(kind, (value, value))
+    # Python ignores this signal. Dying of it is how the server learns which limit was met.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+
+
+def _drop_capabilities() -> None:
+    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
+    if ctypes.CDLL(None, use_errno=True).capset(header, (ctypes.c_uint32 * 6)()) != 0:
+        raise OSError(ctypes.get_errno(), "Capabilities could not be dropped.")

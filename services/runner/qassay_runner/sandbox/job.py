@@ -1,0 +1,34 @@
+"""What the server tells a sandbox child."""
+
+import json
+from typing import NamedTuple, Self
+
+
+class Job(NamedTuple):
+    """One child's orders.
+
+    Attributes:
+        scratch: The empty folder that it may write in.
+        memory_bytes: The address space that it may add.
+        file_bytes: The size of the largest file that it may write.
+        read_paths: What it may read beyond Python and the system's libraries.
+        landlock_max_abi: The newest Landlock ABI to use, or None for the kernel's.
+        guards: The Landlock ABI and seccomp state without which it must not run a script.
+        request: A serialized BuildCircuitRequest. If empty, it only reports its isolation.
+    """
+
+    scratch: str
+    memory_bytes: int
+    file_bytes: int
+    read_paths: list[str]
+    landlock_max_abi: int | None
+    guards: list[int]
+    request: bytes
+
+    def encode(self) -> bytes:
+        return json.dumps(self[:-1]).encode() + b"\n" + self.request
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        head, _, request = data.partition(b"\n")
+        return cls._make([*json.loads(head), request])

@@ -1,0 +1,47 @@
+"""The runner's settings."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field, field_validator
+
+from qassay.server.resources import usable_cores
+from qassay.server.settings import ServerSettings
+
+
+class RunnerSettings(ServerSettings):
+    """The limits on scripts.
+
+    Attributes:
+        script_seconds: The wall time of one script.
+        script_memory_mib: The address space that it may add to the preloaded libraries'.
+        script_disk_mib: What it may write, beyond the files sent with it.
+        script_output_mib: What it may print.
+        script_result_mib: The size of the circuit that it hands back.
+        script_threads: How many threads it may have at once.
+        script_slots: How many scripts run at once.
+        script_queue: How many more may wait for a slot.
+        script_wait_seconds: How long each of those waits.
+        script_read_paths: More folders that scripts may read, separated as in `PATH`.
+        landlock_max_abi: Uses no Landlock feature newer than this, as an older kernel would.
+    """
+
+    script_seconds: float = Field(default=25, gt=0)
+    script_memory_mib: int = Field(default=2048, ge=64)
+    script_disk_mib: int = Field(default=256, ge=1)
+    script_output_mib: int = Field(default=16, ge=1)
+    script_result_mib: int = Field(default=16, ge=1, le=60)
+    script_threads: int = Field(default=64, ge=1)
+    script_slots: int = Field(default_factory=lambda: 2 * usable_cores(), ge=1)
+    script_queue: int = Field(default=64, ge=0)
+    script_wait_seconds: float = Field(default=10, ge=0)
+    script_read_paths: str = ""
+    landlock_max_abi: int | None = Field(default=None, ge=0)
+
+    @field_validator("script_read_paths")
+    @classmethod
+    def _exist(cls, paths: str) -> str:
+        for path in map(Path, filter(None, paths.split(os.pathsep))):
+            if not (path.is_absolute() and path.exists()):
+                raise ValueError(f"{path} must be an absolute path that exists")
+        return paths

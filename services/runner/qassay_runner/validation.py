@@ -1,0 +1,77 @@
+"""Checks a request before any of it reaches a sandbox."""
+
+from pathlib import PurePosixPath
+
+from qassay.v1.runner_pb2 import Source
+from qassay_engine.errors import QassayError
+
+_MAX_CODE_BYTES = 1_000_000
+_MAX_FILES_BYTES = 32 << 20
+_MAX_ENTRIES = 1000
+_MAX_NAME_BYTES = 255
+_MAX_PATH_BYTES = 512
+
+
+def validate_source(source: Source) -> None:
+    """Refuses a source that cannot be laid out in a folder and run.
+
+    Raises:
+        QassayError: `invalid_request` or `unsupported_language`.
+    """
+    if not source.code.strip():
+        raise _invalid("The code is blank. Send a script that builds a circuit.")
+    if (size := len(source.code.encode())) > _MAX_CODE_BYTES:
+        raise _invalid(
+            f"The code may have at most {_MAX_CODE_BYTES:,} bytes, but has {size:,}. "
+            "Move its data into files beside it."
+        )
+    if source.language in ("qsharp", "stim"):
+        raise QassayError(
+            "unsupported_language",
+            f"Circuits cannot be read from {source.language} code. Write the circuit in Python.",
+        )
+    if source.language not in ("", "python"):
+        raise _invalid(f"The language {source.language[:40]!r} is unknown. Use 'python'.")
+    if source.filename and not _is_name(source.filename):
+        raise _invalid(
+            f"The filename must be one name of at most {_MAX_NAME_BYTES} bytes, "
+            f"with no folder, but is {source.filename[:80]!r}."
+        )
+    _validate_files(source)
+
+
+def _validate_files(source: Source) -> None:
+    files: set[str] = set()
+    folders: set[str] = set()
+    for file in source.files:
+        parts = file.path.split("/") if len(file.path.encode()) <= _MAX_PATH_BYTES else [""]
+        if not all(_is_name(part) and not part.startswith(".") for part in parts):
+            raise _invalid(
+                f"A file's path must be relative and at most {_MAX_PATH_BYTES} bytes, with no "
+                f"part that is empty or starts with a dot, but one is {file.path[:80]!r}."
+            )
+        if file.path in files:
+            raise _invalid(f"The file {file.path[:80]!r} is sent twice. Send it once.")
+        files.add(file.path)
+        folders.update(map(str, PurePosixPath(file.path).parents[:-1]))
+        if len(files) + len(folders) > _MAX_ENTRIES:
+            raise _invalid(f"At most {_MAX_ENTRIES} files and folders may be sent. Send fewer.")
+    if clashes := folders & {*files, source.filename or "script.py"}:
+        raise _invalid(f"{min(clashes)[:80]!r} is both a file and a folder. Rename one.")
+    if (size := sum(len(file.content) for file in source.files)) > _MAX_FILES_BYTES:
+        raise _invalid(
+            f"The files may hold at most {_MAX_FILES_BYTES >> 20} MiB in all, "
+            f"but hold {size:,} bytes. Send only what the script reads."
+        )
+
+
+def _is_name(name: str) -> bool:
+    return (
+        name not in ("", ".", "..")
+        and len(name.encode()) <= _MAX_NAME_BYTES
+        and not {"/", "\0"} & set(name)
+    )
+
+
+def _invalid(message: str) -> QassayError:
+    return QassayError("invalid_request", message)
