@@ -1,0 +1,106 @@
+"""Decides who may use a socket: first by its HTTP headers, then by the token."""
+
+import asyncio
+import hmac
+import json
+from http import HTTPStatus
+from typing import Any
+
+from websockets.asyncio.server import ServerConnection
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
+
+from qassay_gateway.settings import GatewaySettings
+
+TIMEOUT_SECONDS = 3.0
+MAX_FIRST_FRAME_BYTES = 8192
+MAX_WAITING_SOCKETS = 32
+
+_UNAUTHORIZED = 4401
+_TOO_MANY = 4429
+_APP_ORIGINS = {"tauri://localhost", "http://tauri.localhost", "https://tauri.localhost"}
+_DEV_ORIGINS = {"http://localhost:5173", "http://127.0.0.1:5173"}
+
+
+class Handshake:
+    """The checks for every socket of one gateway. With no token, only headers are checked."""
+
+    def __init__(self, settings: GatewaySettings, port: int, token: str | None) -> None:
+        own = f"[{settings.host}]" if ":" in settings.host else settings.host
+        names = {"localhost", "127.0.0.1", "[::1]", own.lower()} - {"0.0.0.0", "[::]"}
+        self._own_hosts = {f"{name}:{port}" for name in names}
+        self._allowed_hosts = {host.lower() for host in settings.allowed_hosts}
+        self._origins = _APP_ORIGINS | _DEV_ORIGINS if settings.dev else _APP_ORIGINS
+        self._token = token
+        self._waiting = 0
+
+    def check_headers(self, socket: ServerConnection, request: Request) -> Response | None:
+        """Refuses web pages, which may call loopback directly or by rebinding their own name."""
+        hosts, origins = request.headers.get_all("Host"), request.headers.get_all("Origin")
+        if len(hosts) != 1 or not self._accepts_host(hosts[0].lower()):
+            reason = "This Host is not allowed. Connect to localhost, or set QASSAY_ALLOWED_HOSTS."
+        elif len(origins) > 1 or not self._origins.issuperset(origins):
+            reason = "This Origin is not allowed. Connect without an Origin header."
+        else:
+            return None
+        return socket.respond(HTTPStatus.FORBIDDEN, reason + "\n")
+
+    async def authenticate(self, socket: ServerConnection) -> bool:
+        """Answers the first frame and returns True, or closes the socket and returns False."""
+        if self._token is None:
+            return True
+        refusal = await self._answer_first_frame(socket, self._token)
+        if refusal:
+            await socket.close(*refusal)
+        return refusal is None
+
+    def _accepts_host(self, host: str) -> bool:
+        name, _, port = host.rpartition(":")
+        any_port = port.isdigit() and name in self._allowed_hosts
+        return any_port or host in self._own_hosts or host in self._allowed_hosts
+
+    async def _answer_first_frame(
+        self, socket: ServerConnection, token: str
+    ) -> tuple[int, str] | None:
+        if self._waiting >= MAX_WAITING_SOCKETS:
+            return _TOO_MANY, "too many unauthenticated connections"
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                frame = await socket.recv()
+        except TimeoutError:
+            return _UNAUTHORIZED, "authentication required"
+        finally:
+            self._waiting -= 1
+        if len(frame if isinstance(frame, bytes) else frame.encode()) > MAX_FIRST_FRAME_BYTES:
+            return CloseCode.MESSAGE_TOO_BIG, "message too big"
+        reply = _reply(frame, token)
+        if reply is None:
+            return _UNAUTHORIZED, "authentication failed"
+        await socket.send(json.dumps(reply))
+        return None
+
+
+def _reply(frame: str | bytes, token: str) -> dict[str, str] | None:
+    """Returns the answer to a valid `authenticate` frame, or else None."""
+    try:
+        message: Any = json.loads(frame) if isinstance(frame, str) else None
+    except (ValueError, RecursionError):
+        return None
+    match message:
+        case {"type": "authenticate", "token": str(offered)}:
+            if not hmac.compare_digest(_utf8(offered), _utf8(token)):
+                return None
+        case _:
+            return None
+    nonce = message.get("nonce")
+    if nonce is None:
+        return {"type": "authenticated"}
+    if not isinstance(nonce, str) or not 16 <= len(nonce) <= 256:
+        return None
+    proof = hmac.digest(_utf8(token), _utf8(nonce), "sha256")
+    return {"type": "authenticated", "proof": proof.hex()}
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

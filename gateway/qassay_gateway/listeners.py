@@ -1,0 +1,83 @@
+"""Binds the gateway's port, and tells local scripts where it is."""
+
+import contextlib
+import errno
+import json
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from qassay_engine.errors import QassayError
+from qassay_gateway.settings import GatewaySettings
+
+logger = logging.getLogger(__name__)
+
+# A free IPv4 port may be taken on IPv6.
+_ANY_PORT_ATTEMPTS = 10
+
+
+def bind_sockets(settings: GatewaySettings) -> list[socket.socket]:
+    """Returns listening sockets that share one port: two for `localhost`, if IPv6 is there.
+
+    Raises:
+        QassayError: `address_unavailable`.
+    """
+    ports = settings.candidate_ports
+    for port in ports if settings.port else [0] * _ANY_PORT_ATTEMPTS:
+        try:
+            return _bind_port(settings.host, port)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                message = f"Cannot listen on {settings.host}: {error.strerror}. Check --host."
+                raise QassayError("address_unavailable", message) from None
+    taken = f"Port {ports[0]} is" if len(ports) == 1 else f"Ports {ports[0]} to {ports[-1]} are"
+    raise QassayError(
+        "address_unavailable", f"{taken} in use on {settings.host}. Choose another with --port."
+    )
+
+
+def _bind_port(host: str, port: int) -> list[socket.socket]:
+    address = "127.0.0.1" if host == "localhost" else host
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    everywhere = address == "::" and socket.has_dualstack_ipv6()
+    first = socket.create_server((address, port), family=family, dualstack_ipv6=everywhere)
+    if host != "localhost":
+        return [first]
+    try:
+        second = socket.create_server(("::1", first.getsockname()[1]), family=socket.AF_INET6)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            return [first]
+        # A client that resolved `localhost` to IPv6 would send its token to the other program.
+        first.close()
+        raise
+    return [first, second]
+
+
+@contextlib.contextmanager
+def runtime_files(folder: Path, port: int, token: str | None) -> Iterator[None]:
+    """Keeps `kernel-<port>.json` and `kernel.json` in `folder`, readable only by their owner."""
+    content = json.dumps(
+        {"url": f"ws://localhost:{port}", "port": port, "pid": os.getpid(), "token": token}
+    )
+    written = []
+    try:
+        folder = folder.expanduser()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in (f"kernel-{port}.json", "kernel.json"):
+            with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
+                draft.write(content)
+            written.append(Path(draft.name).replace(folder / name))
+    except (OSError, RuntimeError) as error:  # Such as a read-only or missing home folder.
+        logger.warning("runtime files not written", extra={"reason": str(error)})
+    try:
+        yield
+    finally:
+        for path in written:
+            # A newer gateway may have taken over `kernel.json`.
+            with contextlib.suppress(OSError):
+                if path.read_bytes() == content.encode():
+                    path.unlink()

@@ -1,0 +1,43 @@
+"""The gateway's settings."""
+
+from pathlib import Path
+
+from pydantic import Field
+from pydantic_settings import SettingsConfigDict
+
+from qassay.server.settings import ServerSettings
+
+DEFAULT_PORT = 9742
+LAST_FALLBACK_PORT = 9761
+
+
+class GatewaySettings(ServerSettings):
+    """Read from `QASSAY_` variables, and from the `NUCLEI_` ones that the desktop app sets.
+
+    Attributes:
+        port: The WebSocket port, or 0 for any free one. If it is left at its default and is
+            taken, the following ports up to 9761 are tried.
+        allowed_hosts: `Host` headers to accept beyond loopback and `host`. An entry without a
+            port accepts any port.
+        strict_port: Never fall back to another port.
+        dev: Accept the origins of the desktop app's development server.
+        insecure_dev: Allow serving on loopback without a token, and so without a handshake.
+        runtime_dir: Where to leave the address and token for local scripts.
+    """
+
+    model_config = SettingsConfigDict(populate_by_name=True)
+
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
+    allowed_hosts: tuple[str, ...] = ()
+    strict_port: bool = Field(default=False, validation_alias="NUCLEI_KERNEL_STRICT_PORT")
+    dev: bool = Field(default=False, validation_alias="NUCLEI_KERNEL_DEV")
+    insecure_dev: bool = Field(default=False, validation_alias="NUCLEI_KERNEL_INSECURE_DEV")
+    runtime_dir: Path = Field(
+        default=Path("~/.nuclei/runtime"), validation_alias="NUCLEI_RUNTIME_DIR"
+    )
+
+    @property
+    def candidate_ports(self) -> range:
+        """The ports to try, in order."""
+        chosen = self.strict_port or "port" in self.model_fields_set
+        return range(self.port, (self.port if chosen else LAST_FALLBACK_PORT) + 1)
