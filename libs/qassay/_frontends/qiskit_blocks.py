@@ -66,14 +66,14 @@ def open_block(operation: Any) -> Block | None:
     if isinstance(operation, ForLoopOp):
         return _unroll(operation)
     if isinstance(operation, BoxOp):
-        return _from_circuit(operation.name, operation.body)
+        return _from_circuit(operation, operation.body)
     if isinstance(operation, ControlFlowOp):
         return None
     if isinstance(operation, Clifford):
-        return _from_circuit(operation.name, operation.to_circuit())
+        return _from_circuit(operation, operation.to_circuit())
     kind = getattr(operation, "base_class", None)
     if kind is library.PermutationGate:
-        return _from_circuit(operation.name, synth_permutation_basic(operation.pattern))
+        return _from_circuit(operation, synth_permutation_basic(operation.pattern))
     if kind is library.PauliEvolutionGate and _is_plain_formula(operation.synthesis):
         return _product_formula(operation)
     if kind is library.HamiltonianGate and is_symbolic(operation):
@@ -81,7 +81,7 @@ def open_block(operation: Any) -> Block | None:
     if kind is library.RVGate and is_symbolic(operation):
         return _axis_rotation(operation)
     definition = getattr(operation, "definition", None)
-    return None if definition is None else _from_circuit(operation.name, definition)
+    return None if definition is None else _from_circuit(operation, definition)
 
 
 def is_symbolic(operation: Any) -> bool:
@@ -107,9 +107,13 @@ def fixed_matrix(operation: Any) -> Any:
     return product.data * np.exp(1j * float(definition.global_phase))
 
 
-def _from_circuit(name: str, circuit: QuantumCircuit) -> Block:
-    steps = list(circuit_steps(circuit))
-    return Block(name, circuit.num_qubits, circuit.num_clbits, steps, circuit.global_phase)
+def _from_circuit(operation: Any, body: QuantumCircuit) -> Block:
+    steps = list(circuit_steps(body))
+    # A body may be narrower, as when it has no use for the last ancillas.
+    if body.num_qubits > operation.num_qubits:
+        raise ValueError(f"the definition has {body.num_qubits} qubits, more than the gate")
+    width = operation.num_qubits, operation.num_clbits
+    return Block(operation.name, *width, steps, body.global_phase)
 
 
 def _unroll(loop: ForLoopOp) -> Block | None:

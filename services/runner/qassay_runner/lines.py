@@ -72,7 +72,8 @@ def _current_line() -> int | None:
         if code.co_name == "_build":
             owner = frame.f_locals.get("self")
             if isinstance(owner, BlueprintCircuit):
-                return vars(owner).get(_CREATED)
+                created: int | None = vars(owner).get(_CREATED)
+                return created
         frame = frame.f_back
     return None
 
@@ -82,7 +83,8 @@ def _aligned(circuit: QuantumCircuit) -> Lines:
     lines: Lines | None = circuit.__dict__.get(_LINES)
     count = len(circuit._data)
     if lines is None or len(lines) != count:
-        lines = circuit.__dict__[_LINES] = [None] * count
+        lines = [None] * count
+        circuit.__dict__[_LINES] = lines
     return lines
 
 

@@ -131,7 +131,7 @@ def _execution_error(error: BaseException, path: Path) -> QassayError:
 
 def _default_variable(circuits: dict[str, Any]) -> str:
     for name, circuit in reversed(circuits.items()):
-        # A blueprint circuit that was never given a width cannot be built.
+        # A blueprint circuit that lacks a setting cannot be built.
         with contextlib.suppress(ValueError, AttributeError, qiskit.QiskitError):
             if circuit.num_parameters:
                 return name
