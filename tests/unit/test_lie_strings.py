@@ -4,10 +4,10 @@ import random
 from collections import Counter
 from itertools import product
 
-import lie_oracles as oracle
 import numpy as np
 import pytest
 
+import lie_oracles as oracle
 from qassay_engine.lie import binary, strings
 from qassay_engine.lie.budget import Budget
 from qassay_engine.lie.strings import string_algebra

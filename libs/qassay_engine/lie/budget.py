@@ -1,4 +1,4 @@
-"""The time that an analysis may take."""
+"""The time and memory that an analysis may take."""
 
 import math
 import time
@@ -7,11 +7,18 @@ from collections.abc import Callable
 Progress = Callable[[float, str], None]
 """Takes the fraction done and a message. It may raise to stop the analysis."""
 
+MEMORY_LIMIT_BYTES = 400_000_000
+"""For each of: the table of commutators, a basis, and the elements still to be commuted."""
+
 _REPORT_INTERVAL_S = 0.2
 
 
 class OutOfTimeError(Exception):
     """The budget is spent."""
+
+
+class OutOfMemoryError(Exception):
+    """Going on would pass `MEMORY_LIMIT_BYTES`."""
 
 
 class Budget:

@@ -1,0 +1,137 @@
+"""Turns a Lie algebra into its message, with no number that a JSON reader would change."""
+
+import math
+import sys
+from fractions import Fraction
+
+from qassay.v1 import lie_pb2
+from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal
+
+_LARGEST_SAFE_INTEGER = 2**53 - 1
+_HANDLED_BY = {"none": "none", "clifford": "clifford_conjugation", "non_clifford": "dense"}
+
+
+def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
+    """Returns the message, with `elapsed_ms` left for the caller."""
+    predicted = algebra.predicted_variance
+    note = algebra.prediction_note
+    if predicted is not None and _number(predicted) is None:
+        note += " It is too small for a float, so it is given only as log2_predicted_variance."
+    components = decomposition = enclosure = None
+    if algebra.components is not None:
+        components = lie_pb2.LieComponents(
+            centre_dimension=algebra.centre_dimension or 0,
+            items=map(_component, algebra.components),
+        )
+    if algebra.simple_ideals is not None:
+        decomposition = lie_pb2.LieDecomposition(
+            centre_dimension=algebra.centre_dimension or 0,
+            simple_ideals=[_simple_ideal(i, predicted is not None) for i in algebra.simple_ideals],
+        )
+    if algebra.enclosing_name is not None:
+        enclosure = lie_pb2.LieEnclosure(
+            name=algebra.enclosing_name, dimension_decimal=str(algebra.enclosing_dimension)
+        )
+    return lie_pb2.LieResult(
+        status=lie_pb2.LieStatus.Value(f"LIE_STATUS_{algebra.status.upper()}"),
+        reason=algebra.reason,
+        qubit_count=algebra.qubit_count,
+        dimension=_safe_integer(algebra.dimension),
+        dimension_lower_bound=min(algebra.dimension_lower_bound, _LARGEST_SAFE_INTEGER),
+        max_dimension=algebra.max_dimension,
+        classification=_classification(algebra),
+        path=lie_pb2.LiePath.Value(f"LIE_PATH_{algebra.path.upper()}"),
+        generators=lie_pb2.LieGenerators(
+            count=algebra.generator_count,
+            unique_count=algebra.distinct_generator_count,
+            examples=algebra.generator_examples,
+        ),
+        fixed_gates=lie_pb2.LieFixedGates(
+            clifford=algebra.fixed_gates != "non_clifford",
+            handled_by=_HANDLED_BY[algebra.fixed_gates],
+        ),
+        purity=lie_pb2.LiePurity(
+            initial_state=_number(algebra.purity_state),
+            observable=_number(algebra.purity_observable),
+            observable_in_algebra=algebra.observable_in_algebra,
+            state_in_algebra=algebra.state_in_algebra,
+            log2_initial_state=_log2(algebra.purity_state),
+            log2_observable=_log2(algebra.purity_observable),
+        ),
+        ideals=components,
+        predicted_variance=_number(predicted),
+        prediction_applicable=predicted is not None,
+        prediction_quantity="cost_variance",
+        prediction_note=note,
+        abelian=algebra.abelian,
+        assumptions=algebra.assumptions,
+        simulability=lie_pb2.LieSimulability(
+            kind=algebra.simulability, summary=algebra.simulability_summary
+        ),
+        name=algebra.name,
+        dimension_decimal=None if algebra.dimension is None else str(algebra.dimension),
+        decomposition=decomposition,
+        upper_bound=algebra.upper_bound_reason is not None,
+        upper_bound_reason=algebra.upper_bound_reason,
+        enclosing_algebra=enclosure,
+        log2_predicted_variance=_log2(predicted),
+    )
+
+
+def _classification(algebra: LieAlgebra) -> lie_pb2.LieClassification:
+    matched = algebra.family in ("su", "so", "sp", "free_fermion")
+    if algebra.name is not None:
+        note = f"The algebra is {algebra.name}, by its simple ideals and centre."
+    elif matched:
+        note = "Only the dimension is known to match, and another algebra could have it too."
+    elif algebra.status == "complete":
+        note = "The dimension is none of the four well-known ones, and the ideals are not known."
+    else:
+        note = "The closure did not finish, so the algebra has no name."
+    return lie_pb2.LieClassification(
+        label=algebra.label,
+        family=algebra.family,
+        confidence="exact_dimension_match" if matched else "none",
+        note=note,
+    )
+
+
+def _component(ideal: Ideal) -> lie_pb2.LieComponent:
+    return lie_pb2.LieComponent(
+        dimension=_safe_integer(ideal.dimension),
+        purity_observable=_number(ideal.purity_observable),
+        purity_state=_number(ideal.purity_state),
+        dimension_decimal=str(ideal.dimension),
+    )
+
+
+def _simple_ideal(ideal: SimpleIdeal, predicts: bool) -> lie_pb2.LieSimpleIdeal:
+    variance = ideal.variance if predicts else None
+    return lie_pb2.LieSimpleIdeal(
+        name=str(ideal.simple),
+        dimension=_safe_integer(ideal.simple.dimension),
+        dimension_decimal=str(ideal.simple.dimension),
+        copy_count=_safe_integer(ideal.copies),
+        copy_count_decimal=str(ideal.copies),
+        purity_observable=_number(ideal.purity_observable),
+        purity_state=_number(ideal.purity_state),
+        variance=_number(variance),
+        log2_purity_observable=_log2(ideal.purity_observable),
+        log2_purity_state=_log2(ideal.purity_state),
+        log2_variance=_log2(variance),
+    )
+
+
+def _safe_integer(value: int | None) -> int | None:
+    return value if value is not None and value <= _LARGEST_SAFE_INTEGER else None
+
+
+def _number(value: Fraction | None) -> float | None:
+    """Returns the nearest float, unless it would overflow or lose digits to underflow."""
+    if value is None or (value and not sys.float_info.min <= value <= sys.float_info.max):
+        return None
+    return float(value)
+
+
+def _log2(value: Fraction | None) -> float | None:
+    return math.log2(value.numerator) - math.log2(value.denominator) if value else None
