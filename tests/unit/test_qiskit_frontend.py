@@ -105,6 +105,7 @@ OPERATIONS = {
     "mcphase": lambda: lib.MCPhaseGate(a, 3, ctrl_state=5),
     "mcmt": lambda: lib.MCMTGate(lib.RYGate(a), 2, 2, ctrl_state=1),
     "unitary": lambda: lib.UnitaryGate(random_unitary(8, seed=1)),
+    "wide unitary": lambda: lib.UnitaryGate(random_unitary(128, seed=1)),
     "controlled unitary": lambda: lib.UnitaryGate(random_unitary(4, seed=1)).control(
         1, ctrl_state=0, annotated=False
     ),
@@ -375,6 +376,7 @@ def test_gates_that_cannot_be_differentiated_are_refused():
     assert "no definition" in refusal(holding(MatrixOnly(a))).message
     root = AnnotatedOperation(block(), [InverseModifier(), PowerModifier(0.5)])
     assert "fractional power" in refusal(holding(root)).message
+    assert "9 qubits" in refusal(holding(lib.UnitaryGate(np.eye(512)))).message
     hidden = Gate("hidden", 1, [])
     hidden.definition = holding(lib.RXGate(a))
     assert "'a'" in refusal(holding(hidden)).message

@@ -25,6 +25,7 @@ from qassay._frontends.qiskit_angles import AngleWriter
 from qassay._frontends.qiskit_blocks import (
     Block,
     PauliRotation,
+    Step,
     circuit_steps,
     fixed_matrix,
     is_symbolic,
@@ -38,8 +39,7 @@ __all__ = ["circuit_to_proto", "observable_to_text"]
 
 MAX_DEPTH = 100
 MAX_INSTRUCTIONS = 1_000_000
-_MAX_MATRIX_QUBITS = 6
-_MAX_SYNTHESIS_QUBITS = 8
+_MAX_MATRIX_QUBITS = 8  # Beyond this, Qiskit takes many minutes to synthesize a definition.
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.
 
 _DIRECTIVES = {
@@ -127,6 +127,8 @@ class _OperationWriter:
         if isinstance(operation, PauliRotation):
             angle = self._angles.write(operation.angle)
             return {"pauli_rotation": operation.letters, "angles": [angle]}
+        if isinstance(operation, pb.ComplexArray):
+            return {"state": operation}
         kind: Any = getattr(operation, "base_class", None)
         if kind in _STANDARD_GATES and not getattr(operation, "_open_ctrl", False):
             angles = [self._angles.write(value) for value in operation.params]
@@ -158,9 +160,13 @@ class _OperationWriter:
             letters = operation.pauli().to_label()[::-1]
             return self.write(PauliRotation(letters, operation.params[0]), depth)
         if kind is library.UnitaryGate:
-            if operation.num_qubits <= _MAX_MATRIX_QUBITS:
-                return _matrix(operation)
-            _check_matrix_width(operation)
+            return _matrix(operation)
+        if kind is library.Initialize and _prepares_amplitudes(operation):
+            # After the resets only the state matters, so no synthesis is needed.
+            qubits = range(operation.num_qubits)
+            steps: list[Step] = [(Reset(), [qubit], ()) for qubit in qubits]
+            steps.append((_complex_array(operation.params), qubits, ()))
+            return self._define(Block(operation.name, len(qubits), 0, steps), depth)
         if block := open_block(operation):
             return self._define(block, depth)
         return self._write_opaque(operation, depth)
@@ -282,16 +288,17 @@ def _is_small_and_fixed(operation: Any) -> bool:
 
 
 def _matrix(gate: library.UnitaryGate) -> _Fields:
+    _check_matrix_width(gate)
     if not Operator(gate).is_unitary():
         raise _refuse("A gate's matrix is not unitary. Check its entries.")
     return {"matrix": _complex_array(gate.to_matrix())}
 
 
 def _check_matrix_width(operation: Any) -> None:
-    if operation.num_qubits > _MAX_SYNTHESIS_QUBITS:
+    if operation.num_qubits > _MAX_MATRIX_QUBITS:
         raise _refuse(
             f"The gate '{operation.name:.80}' is a matrix on {operation.num_qubits} qubits, and "
-            f"the most is {_MAX_SYNTHESIS_QUBITS}. Build it from smaller gates."
+            f"the most is {_MAX_MATRIX_QUBITS}. Build it from smaller gates."
         )
 
 
