@@ -93,9 +93,13 @@ async def _serve(names: list[str], given_token: str | None, overrides: dict[str,
             from qassay_gateway.server import serve_gateway
             from qassay_gateway.settings import GatewaySettings
 
+            gateway = GatewaySettings.load(**overrides)
+            is_open = gateway.insecure_dev and not given_token
+            if is_open:
+                logger.warning("NUCLEI_KERNEL_INSECURE_DEV is set, so WebSockets need no token")
             where["port"] = await stack.enter_async_context(
                 serve_gateway(
-                    GatewaySettings.load(**overrides), token, hosted.channel_to("trainability")
+                    gateway, None if is_open else token, hosted.channel_to("trainability")
                 )
             )
             ready_line = f"Nuclei kernel ready on ws://localhost:{where['port']}"

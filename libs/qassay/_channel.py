@@ -53,12 +53,20 @@ class _TokenCarrier:
         return details._replace(metadata=(*(details.metadata or ()), self._entry))
 
 
-class _AddToken(_TokenCarrier, grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):
+class _AddToken(
+    _TokenCarrier,
+    grpc.UnaryUnaryClientInterceptor,
+    grpc.UnaryStreamClientInterceptor,
+    grpc.StreamStreamClientInterceptor,
+):
     def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
         return continuation(self._sign(details), request)
 
     def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
         return continuation(self._sign(details), request)
+
+    def intercept_stream_stream(self, continuation: Any, details: Any, requests: Any) -> Any:
+        return continuation(self._sign(details), requests)
 
 
 class _AddTokenToUnary(_TokenCarrier, grpc.aio.UnaryUnaryClientInterceptor):

@@ -4,7 +4,7 @@ import ipaddress
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from qassay_engine.errors import QassayError
 
@@ -45,13 +45,13 @@ class ServerSettings(BaseSettings):
         try:
             return cls(**{name: overrides[name] for name in overrides.keys() & cls.model_fields})
         except ValidationError as error:
-            faults = (
-                f"QASSAY_{str(fault['loc'][0]).upper()} is not valid. {fault['msg']}."
-                if fault["loc"]
-                else f"{fault['msg']}."
+            faults = [
+                " ".join([*map(_is_not_valid, fault["loc"][:1]), f"{fault['msg']}."])
                 for fault in error.errors()
-            )
-            raise QassayError("invalid_setting", " ".join(faults)) from None
+            ]
+        except SettingsError as error:
+            faults = [f"A QASSAY_ variable that holds a list must be written in JSON: {error}."]
+        raise QassayError("invalid_setting", " ".join(faults))
 
     @property
     def loopback_only(self) -> bool:
@@ -60,3 +60,8 @@ class ServerSettings(BaseSettings):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
+
+
+def _is_not_valid(field: object) -> str:
+    name = str(field)  # A field with an alias is reported under the variable's full name.
+    return f"{name if name.isupper() else 'QASSAY_' + name.upper()} is not valid."

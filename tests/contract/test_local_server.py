@@ -1,0 +1,86 @@
+"""The one-off host is private, and never outlives its use."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import grpc
+import psutil
+import pytest
+
+from qassay._channel import open_channel
+from qassay._local import local_server
+from qassay._status import error_from_rpc
+from qassay.v1.runner_pb2_grpc import RunnerServiceStub
+from qassay.v1.trainability_pb2 import InspectRequest
+from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
+from qassay_engine.errors import QassayError
+from runner_calls import request_for
+from servers import PATIENCE_SECONDS, is_gone, wait_until
+
+CALLER = """
+import signal, sys, time
+from qassay._local import local_server
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+try:
+    with local_server(["runner"]) as server:
+        assert not {"grpc", "numpy", "pydantic"} & sys.modules.keys()
+        print(server.pid, server.address if sys.argv[1] == "ready" else "", flush=True)
+        time.sleep(100)
+except KeyboardInterrupt:
+    pass
+"""
+
+
+def test_it_hosts_only_what_is_named_on_a_private_socket(tmp_path, monkeypatch, capfd):
+    too_long_for_a_socket = tmp_path / ("long" * 30)
+    too_long_for_a_socket.mkdir()
+    monkeypatch.setenv("TMPDIR", str(too_long_for_a_socket))
+    with local_server(["runner"]) as server, open_channel(server.address, server.token) as channel:
+        assert RunnerServiceStub(channel).BuildCircuit(request_for()).circuit.qubit_count == 2
+        with pytest.raises(grpc.RpcError) as absent:
+            TrainabilityServiceStub(channel).Inspect(InspectRequest())
+        assert "does not offer" in error_from_rpc(absent.value).message
+        with open_channel(server.address, "x") as other, pytest.raises(grpc.RpcError) as refused:
+            RunnerServiceStub(other).BuildCircuit(request_for())
+        assert refused.value.code() == grpc.StatusCode.UNAUTHENTICATED
+        folder = Path(server.address.removeprefix("unix:")).parent
+        assert folder.stat().st_mode & 0o777 == 0o700
+        host = psutil.Process(server.pid)
+        family = [host, *host.children()]
+        assert host.net_connections("inet") == []
+        assert server.token not in f"{host.cmdline()} {host.environ()}"
+    assert all(map(is_gone, family))
+    assert not folder.exists()
+    assert not list(too_long_for_a_socket.iterdir())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_bad_setting_reaches_the_caller(monkeypatch):
+    monkeypatch.setenv("QASSAY_SCRIPT_SLOTS", "0")
+    with local_server(["runner"]) as server, pytest.raises(QassayError, match="SCRIPT_SLOTS"):
+        _ = server.address
+
+
+@pytest.mark.parametrize("moment", ["starting", "ready"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_ending_the_caller_leaves_no_process_file_or_traceback(moment, number):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [sys.executable, "-c", CALLER, moment],
+            env={**os.environ, "TMPDIR": folder},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as caller,
+    ):
+        host = psutil.Process(int(caller.stdout.readline().split()[0]))
+        family = [host, *(wait_until(host.children) if moment == "ready" else [])]
+        os.killpg(caller.pid, number)  # The whole group, as a terminal does.
+        assert caller.communicate(timeout=PATIENCE_SECONDS)[1] == b""
+        wait_until(lambda: all(map(is_gone, family)), seconds=20)
+        assert not list(Path(folder).iterdir())
