@@ -26,6 +26,7 @@ from qiskit.quantum_info import (
     random_unitary,
 )
 from qiskit.synthesis import LieTrotter, MatrixExponential, SuzukiTrotter
+from qiskit_aer.library import SaveStatevector, SetStatevector
 
 from circuit_interpreter import angle_value, node_values, unitary
 from qassay._frontends import qiskit as frontend
@@ -334,6 +335,13 @@ def test_what_is_no_gate_keeps_its_place_and_bits():
     assert message.instructions[0].directive == pb.DIRECTIVE_DELAY
     assert message.instructions[5].clbits == [2]
     assert message.quantum_registers[1] == pb.Register(name="data", bits=[1, 2])
+
+
+def test_aer_may_save_the_state_but_not_set_it():
+    circuit = holding(SaveStatevector(1))
+    circuit.append(SetStatevector([0, 1]), [0])
+    saving, setting = circuit_to_proto(circuit).instructions
+    assert (saving.directive, setting.unsupported) == (pb.DIRECTIVE_BARRIER, "set_statevector")
 
 
 def test_blueprint_circuits_are_built_and_parameters_keep_qiskits_order():

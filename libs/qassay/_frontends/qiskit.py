@@ -12,13 +12,13 @@ from qiskit.circuit import (
     ControlledGate,
     ControlModifier,
     Delay,
+    Gate,
     InverseModifier,
     Measure,
     QuantumCircuit,
     Reset,
     library,
 )
-from qiskit.circuit.exceptions import CircuitError
 from qiskit.quantum_info import Operator
 
 from qassay._frontends.qiskit_angles import AngleWriter
@@ -172,7 +172,11 @@ class _OperationWriter:
         return self._write_opaque(operation, depth)
 
     def _write_opaque(self, operation: Any, depth: int) -> _Fields:
-        if not hasattr(operation, "to_matrix"):
+        # Aer's `save_statevector` and its like only look at the state.
+        if type(operation).__module__.startswith("qiskit_aer.library.save_instructions"):
+            return {"directive": pb.DIRECTIVE_BARRIER}
+        own_matrix = getattr(type(operation), "to_matrix", Gate.to_matrix) is not Gate.to_matrix
+        if not (own_matrix or hasattr(operation, "__array__")):
             return {"unsupported": operation.name}
         if is_symbolic(operation):
             raise _refuse(
@@ -180,11 +184,7 @@ class _OperationWriter:
                 "cannot be differentiated. Give it a definition made of standard gates."
             )
         _check_matrix_width(operation)
-        try:
-            matrix = operation.to_matrix()
-        except CircuitError:
-            return {"unsupported": operation.name}
-        return self.write(library.UnitaryGate(matrix), depth)
+        return self.write(library.UnitaryGate(operation.to_matrix()), depth)
 
     def _write_controlled(self, gate: ControlledGate, depth: int) -> _Fields:
         if gate.base_class is library.MCMTGate:
