@@ -93,17 +93,21 @@ class _Job:
         )
 
     async def follow(self, service: "TrainabilityServiceAsyncStub") -> None:
+        result = None
         call = service.Analyze(self._request)
         try:
+            # To the end, so that the service has room again when the client sees the result.
             async for response in call:
                 self.acknowledge()
                 if response.HasField("result"):
-                    self._outbox.put(result_message(self.id, response.result))
-                    return
-                self._forward(response)
+                    result = response.result
+                else:
+                    self._forward(response)
         finally:
             call.cancel()
-        raise QassayError("worker_error", "The job ended without a result. Start it again.")
+        if result is None:
+            raise QassayError("worker_error", "The job ended without a result. Start it again.")
+        self._outbox.put(result_message(self.id, result))
 
     def acknowledge(self) -> None:
         if not self._acknowledged:
