@@ -1,0 +1,1 @@
+"""The variance of each cost derivative over random parameters."""

@@ -1,0 +1,262 @@
+"""Variances in the Pauli class, by sampling the chain that `propagation` follows exactly.
+
+A path carries one term backwards through the gates in place, 64 paths to a word. At a
+rotation that it anticommutes with, a fair coin decides whether it is multiplied by the axis.
+A path that ends diagonal is a hit for each rotation that it anticommuted with.
+"""
+
+from collections import defaultdict
+from math import fsum, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from qassay_engine.arrays import Flags, Floats, Integers, Words
+from qassay_engine.cost import Cost
+from qassay_engine.draws import side_generator
+from qassay_engine.gradients.pauli_class import structurally_dead
+from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
+from qassay_engine.pauli import IDENTITY, Pauli, bits
+from qassay_engine.resources import Resources
+
+# For each of the job's samples: words for an average term, at least this many words in all,
+# and at most this many updates of a word.
+_WORDS_PER_TERM = 4
+_MIN_WORDS = 256
+_MAX_UPDATES = 20_000_000
+
+_MIN_TERM_WORDS = 4
+_BATCH_WORDS = 256
+_BATCH_COINS = 1 << 21
+_TASK_WORDS = 4096
+
+
+class _Gates(NamedTuple):
+    """Rotations from last to first. Factors starts[g] to starts[g + 1] make up g's axis."""
+
+    starts: Integers
+    qubits: Integers
+    has_x: Flags
+    has_z: Flags
+    parameters: Integers  # -1 for a Clifford quarter turn.
+    factors: Floats  # The squared scale of the parameter.
+
+
+class _Task(NamedTuple):
+    term: Pauli
+    weight: float  # What one path adds to a second moment.
+    word_count: int
+
+
+class _Tally(NamedTuple):
+    """Weighted counts, as rows of sums, of their variances, and of the largest single count."""
+
+    parameters: Integers
+    per_parameter: Floats
+    total: Floats
+    cost: Floats
+
+
+def sample_paths(
+    cost: Cost, sample_count: int, seed: int, resources: Resources
+) -> GradientStatistics:
+    """Returns unbiased estimates from a number of paths proportional to `sample_count`."""
+    qubit_count = cost.lowered.circuit.qubit_count
+    gates = _tabulate(cost)
+    tasks = _allocate(_independent_terms(cost), gates, qubit_count, sample_count)
+    dead = structurally_dead(cost)
+    counts = np.zeros((3, len(dead) + 2))
+
+    def run(index: int) -> _Tally:
+        return _run(tasks[index], gates, qubit_count, side_generator(seed, 1, index))
+
+    for tally in resources.map(run, range(len(tasks)), "Sampling Pauli paths"):
+        columns = np.concatenate([tally.parameters, [-2, -1]])
+        found = np.column_stack([tally.per_parameter, tally.total, tally.cost])
+        counts[:2, columns] += found[:2]
+        counts[2, columns] = np.maximum(counts[2, columns], found[2])
+    counts[:, np.flatnonzero([reason is not None for reason in dead])] = 0
+    *variances, total, cost_variance = _gamma_intervals(counts)
+
+    unseen = sum(variance.value is None for variance in variances)
+    return GradientStatistics(
+        engine="path_sampling",
+        variances=variances,
+        variance_mean=Estimate(
+            total.value and total.value / len(dead), total.low / len(dead), total.high / len(dead)
+        ),
+        means=np.zeros(len(dead)),
+        cost_mean=cost.whole.constant,
+        cost_variance=cost_variance,
+        norm_rms=total.value and sqrt(total.value),
+        sample_count=64 * sum(task.word_count for task in tasks),
+        dead=[
+            reason or (None if variance.high else "annihilated")
+            for reason, variance in zip(dead, variances, strict=True)
+        ],
+        warnings=[
+            f"No path counted for {unseen} of {len(dead)} parameters. Their variances are too "
+            "small to see with this many samples, or zero; only upper bounds are given."
+        ][: bool(unseen)],
+    )
+
+
+def _independent_terms(cost: Cost) -> list[tuple[Pauli, float]]:
+    """Returns one string, with its weight, for each set of terms that always read alike."""
+    classes: defaultdict[Pauli, list[tuple[Pauli, float]]] = defaultdict(list)
+    for pauli, coefficient in cost.observable.items():
+        first_sign, pulled_back = cost.lowered.clifford.pull_back(pauli)
+        second_sign, image = cost.whole.reduced.restrict(pulled_back)
+        classes[image].append((pauli, first_sign * second_sign * coefficient))
+    classes.pop(IDENTITY, None)
+    terms = ((members[0][0], fsum(c for _, c in members) ** 2) for members in classes.values())
+    return [(pauli, weight) for pauli, weight in terms if weight]
+
+
+def _tabulate(cost: Cost) -> _Gates:
+    # Half turns only change signs, which a second moment does not see.
+    rotations = [
+        rotation
+        for rotation in reversed(cost.lowered.local_rotations)
+        if rotation.angle.variable is not None or (rotation.quarter_turns or 0) % 2
+    ]
+    factors = [
+        (q, r.axis.x >> q & 1, r.axis.z >> q & 1) for r in rotations for q in bits(r.axis.support)
+    ]
+    qubits, has_x, has_z = np.array(factors, np.int64).reshape(-1, 3).T
+    return _Gates(
+        np.cumsum([0, *(r.axis.support.bit_count() for r in rotations)]),
+        qubits.copy(),
+        has_x.astype(bool),
+        has_z.astype(bool),
+        np.array([-1 if r.angle.variable is None else r.angle.variable for r in rotations], int),
+        np.array([round(r.angle.scale) ** 2 for r in rotations], float),
+    )
+
+
+def _allocate(
+    terms: list[tuple[Pauli, float]], gates: _Gates, qubit_count: int, sample_count: int
+) -> list[_Task]:
+    """Gives each term paths in proportion to its weight, in tasks of bounded length."""
+    if not terms:
+        return []
+    weights = np.array([weight for _, weight in terms])
+    shares = weights / weights.sum()
+    lengths = [len(_cone(pauli, gates, qubit_count)[0]) + 1 for pauli, _ in terms]
+    wanted = min(max(_WORDS_PER_TERM * len(terms), _MIN_WORDS), _MAX_UPDATES / (shares @ lengths))
+    tasks = []
+    for (pauli, weight), share in zip(terms, shares, strict=True):
+        words = max(round(sample_count * wanted * share), _MIN_TERM_WORDS)
+        pieces = -(-words // _TASK_WORDS)
+        words //= pieces
+        tasks += [_Task(pauli, weight / (64 * words * pieces), words)] * pieces
+    return tasks
+
+
+def _cone(term: Pauli, gates: _Gates, qubit_count: int) -> tuple[Integers, Integers]:
+    """Returns the gates that a term's paths may anticommute with, and a row for each qubit."""
+    reach = np.zeros((2, qubit_count), bool)
+    reach[0, list(bits(term.x))] = reach[1, list(bits(term.z))] = True
+    cone = np.empty(len(gates.parameters), np.int64)
+    count = _trace_cone(gates, reach[0], reach[1], cone)
+    return cone[:count], np.cumsum(reach.any(axis=0)) - 1
+
+
+def _run(task: _Task, gates: _Gates, qubit_count: int, generator: np.random.Generator) -> _Tally:
+    cone, rows = _cone(task.term, gates, qubit_count)
+    random = cone[gates.parameters[cone] >= 0]
+    factors = gates.factors[random]
+    batch = min(max(_BATCH_COINS // (len(random) + 1), 1), _BATCH_WORDS)
+    hits = np.zeros(len(random))
+    totals, ends = np.empty((2, task.word_count))
+    for start in range(0, task.word_count, batch):
+        width = min(batch, task.word_count - start)
+        x, z = np.zeros((2, rows[-1] + 1, width), np.uint64)
+        x[rows[list(bits(task.term.x))]] = z[rows[list(bits(task.term.z))]] = ~np.uint64(0)
+        coins = generator.bit_generator.random_raw((len(random), width))
+        _walk(gates, cone, rows, x, z, coins, np.empty(width, np.uint64))
+        diagonal = ~np.bitwise_or.reduce(x, axis=0)
+        coins &= diagonal
+        counted = np.bitwise_count(coins).astype(float)
+        hits += counted.sum(axis=1)
+        totals[start : start + width] = factors @ counted
+        ends[start : start + width] = np.bitwise_count(diagonal)
+    w = task.weight
+    # One path can count for many parameters, so the total's spread is taken between words.
+    spread = max(task.word_count * totals.var(ddof=1), factors**2 @ hits / 2)
+    return _Tally(
+        gates.parameters[random],
+        np.array([w * factors * hits, (w * factors) ** 2 * hits, w * factors]),
+        np.array([w * totals.sum(), w * w * spread, w * factors.sum()]),
+        np.array([w * ends.sum(), w * w * ends.sum(), w]),
+    )
+
+
+def _gamma_intervals(counts: Floats) -> list[Estimate]:
+    """Intervals for weighted sums of counts, by Fay and Feuer, Stat. Med. 16, 791 (1997)."""
+    from scipy.special import gammaincinv  # Slow to import, and only wide circuits come here.
+
+    def quantile(mean: Floats, variance: Floats, probability: float) -> Any:
+        with np.errstate(all="ignore"):
+            scale = variance / mean
+            return np.where(mean > 0, gammaincinv(mean / scale, probability) * scale, 0).tolist()
+
+    sums, variances, largest = counts
+    lows = quantile(sums, variances, (1 - LEVEL) / 2)
+    highs = quantile(sums + largest, variances + largest**2, (1 + LEVEL) / 2)
+    return [
+        Estimate(None if high and not value else value, low, high)
+        for value, low, high in zip(sums.tolist(), lows, highs, strict=True)
+    ]
+
+
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def _trace_cone(gates: _Gates, may_have_x: Flags, may_have_z: Flags, cone: Integers) -> int:
+    starts, qubits, has_x, has_z, parameters, _ = gates
+    count = 0
+    for gate in range(len(parameters)):
+        reached = False
+        for k in range(starts[gate], starts[gate + 1]):
+            reached |= (has_x[k] & may_have_z[qubits[k]]) | (has_z[k] & may_have_x[qubits[k]])
+        if reached:
+            cone[count] = gate
+            count += 1
+            for k in range(starts[gate], starts[gate + 1]):
+                may_have_x[qubits[k]] |= has_x[k]
+                may_have_z[qubits[k]] |= has_z[k]
+    return count
+
+
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def _walk(
+    gates: _Gates, cone: Integers, rows: Integers, x: Words, z: Words, coins: Words, moved: Words
+) -> None:
+    """Advances the paths, and replaces each row of coins by the paths that anticommuted."""
+    starts, qubits, has_x, has_z, parameters, _ = gates
+    none, every = np.uint64(0), ~np.uint64(0)
+    toss = 0
+    for gate in cone:
+        for word in range(len(moved)):
+            moved[word] = none
+        for k in range(starts[gate], starts[gate + 1]):
+            row, if_x, if_z = (
+                rows[qubits[k]],
+                every if has_x[k] else none,
+                every if has_z[k] else none,
+            )
+            for word in range(len(moved)):
+                moved[word] ^= (z[row, word] & if_x) ^ (x[row, word] & if_z)
+        if parameters[gate] >= 0:
+            for word in range(len(moved)):
+                coins[toss, word], moved[word] = moved[word], moved[word] & coins[toss, word]
+            toss += 1
+        for k in range(starts[gate], starts[gate + 1]):
+            row, if_x, if_z = (
+                rows[qubits[k]],
+                every if has_x[k] else none,
+                every if has_z[k] else none,
+            )
+            for word in range(len(moved)):
+                x[row, word] ^= moved[word] & if_x
+                z[row, word] ^= moved[word] & if_z

@@ -1,0 +1,233 @@
+"""Exact variances in the Pauli class, from one backward and one forward pass.
+
+On a reduced circuit no two distinct strings are correlated, so E[C²] is the weight that ends
+on the identity when each term starts with its squared coefficient, and each rotation about P
+shares the weight of an anticommuting Q evenly with PQ. Var[∂C/∂θ] counts only the weight that
+anticommuted with θ's rotation. The backward pass finds the weights; the forward pass finds
+each string's chance of ending on the identity.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.arrays import Floats, Words
+from qassay_engine.cost import Cost, Part
+from qassay_engine.gradients.frontier import Frontier, Merge, Turn
+from qassay_engine.gradients.pauli_class import structurally_dead
+from qassay_engine.gradients.result import Estimate, GradientStatistics, Truncation
+from qassay_engine.lowering import Rotation
+from qassay_engine.pauli import Pauli, bits
+from qassay_engine.reduction import below
+from qassay_engine.resources import Resources
+
+# Below this, floats lose digits to underflow, so only a bound is given.
+_TINY = 1e-290
+_TAPE_BYTES_PER_ROW = 6
+_FRONTIER_BYTES_PER_WORD = 100
+
+# The values carried forward for each row: bounds on its chance of ending on the identity,
+# and whether that chance may be above 0, which cannot underflow.
+_ENDED = np.ones((3, 1))
+_NEVER = np.zeros((3, 1))
+_UNKNOWN = np.array([[0.0], [1.0], [1.0]])
+
+
+class Budget(NamedTuple):
+    """Limits on a propagation. They count rows and not seconds, so that results repeat.
+
+    Attributes:
+        rows: The most strings to hold at once.
+        work: The most rows to visit in all, summed over rotations.
+        exact: Whether to raise `OverBudgetError` in place of discarding weight.
+    """
+
+    rows: int
+    work: int
+    exact: bool
+
+
+class OverBudgetError(Exception):
+    """An exact propagation would pass its budget."""
+
+
+class _Level(NamedTuple):
+    """Terms join the frontier, rotations apply from last to first, then a qubit retires."""
+
+    terms: list[int]
+    weights: list[float]
+    rotations: list[tuple[int, Rotation]]
+    retiring_slot: int
+
+
+class _Entry(NamedTuple):
+    """A step of the backward pass. A turn has its rotation; joining terms have their weights."""
+
+    record: Turn | Merge
+    rotation: Rotation | None = None
+    discarded_before: float = 0.0
+    joined: Floats | None = None
+
+
+def propagate(cost: Cost, budget: Budget, resources: Resources) -> GradientStatistics:
+    """Returns exact or bounded statistics for a circuit in the Pauli class."""
+    levels, word_count = _schedule(cost.whole)
+    backward = _BackwardPass(levels, word_count, budget, resources)
+    dead = structurally_dead(cost)
+    bounds = np.zeros((len(dead), 3))
+    total_weight = sum(c * c for c in cost.whole.observable.values())
+    for level in levels:
+        for _, rotation in level.rotations:  # The bounds of a rotation that was never reached.
+            bounds[rotation.angle.variable] = 0, rotation.angle.scale**2 * total_weight, 1
+    cost_bounds = _forward_pass(backward, bounds)
+
+    variances = [_estimate(*row) for row in bounds.tolist()]
+    low, high, _ = bounds.mean(axis=0).tolist()
+    mean = _estimate(low, high, bounds[:, 2].max())
+    known = backward.complete and all(v.value is not None or v.high <= _TINY for v in variances)
+    mean = mean if known else mean._replace(value=None)
+    return GradientStatistics(
+        engine="pauli_propagation",
+        variances=variances,
+        variance_mean=mean,
+        means=np.zeros(len(dead)),
+        cost_mean=cost.whole.constant,
+        cost_variance=_estimate(*cost_bounds.tolist()),
+        norm_rms=None if mean.value is None else sqrt(mean.value * len(dead)),
+        dead=[
+            reason or (None if variance.high else "annihilated")
+            for reason, variance in zip(dead, variances, strict=True)
+        ],
+        truncation=Truncation(backward.complete, backward.peak_rows, backward.discarded),
+    )
+
+
+def _estimate(low: float, high: float, possible: float) -> Estimate:
+    if possible and high < _TINY:
+        return Estimate(None, 0.0, _TINY)
+    return Estimate(low if high <= 2 * low else None, low, high)
+
+
+def _schedule(part: Part) -> tuple[list[_Level], int]:
+    """Returns the levels from the top down, with qubits packed into slots that get reused."""
+    reduced = part.reduced
+    terms, rotations = defaultdict(list), defaultdict(list)
+    for pauli, coefficient in part.observable.items():
+        terms[reduced.level_of(pauli)].append((pauli, coefficient**2))
+    for level, rotation in zip(reduced.levels, reduced.rotations, strict=True):
+        rotations[level].append(rotation)
+    slots: dict[int, int] = {}
+    free: list[int] = []
+
+    def pack(pauli: Pauli) -> int:
+        for qubit in bits(pauli.support):
+            if qubit not in slots:
+                slots[qubit] = free.pop() if free else len(slots)
+        return sum(1 << 2 * slots[q] for q in bits(pauli.x)) + sum(
+            2 << 2 * slots[q] for q in bits(pauli.z)
+        )
+
+    levels = []
+    for level in range(reduced.qubit_count, 0, -1):
+        joining = [pack(below(pauli, level)) for pauli, _ in terms[level]]
+        turns = [(pack(rotation.axis), rotation) for rotation in reversed(rotations[level])]
+        free.append(slots.pop(level - 1))
+        levels.append(_Level(joining, [weight for _, weight in terms[level]], turns, free[-1]))
+    return levels, len(free) // 32 + 1
+
+
+class _BackwardPass:
+    def __init__(
+        self, levels: list[_Level], word_count: int, budget: Budget, resources: Resources
+    ) -> None:
+        self.tape: list[_Entry] = []
+        self.frontier = Frontier(word_count)
+        self.complete = True
+        self.peak_rows = 0
+        self.discarded = 0.0
+        self.unjoined = 0.0
+        self._word_count = word_count
+        self._budget = budget._replace(rows=budget.rows // word_count)
+        total = sum(len(level.rotations) for level in levels)
+        work = 0
+        for done, level_index in enumerate(self._steps(levels), 1):
+            rows = len(self.frontier)
+            work += rows * word_count
+            self.peak_rows = max(self.peak_rows, rows)
+            held = work * _TAPE_BYTES_PER_ROW + rows * word_count * _FRONTIER_BYTES_PER_WORD
+            cramped = held > resources.memory_bytes
+            resources.progress(0.8 * done / total, "Propagating Pauli strings")
+            if budget.exact:
+                self._check_exact(work, total - done, cramped)
+            elif work > budget.work or cramped:
+                self.complete = False
+                self.unjoined = sum(sum(level.weights) for level in levels[level_index + 1 :])
+                self.discarded += self.unjoined + float(self.frontier.weights.sum())
+                return
+            elif rows > self._budget.rows:
+                self._discard_lightest()
+
+    def _steps(self, levels: list[_Level]) -> Iterator[int]:
+        """Advances by one rotation at a time, and yields the index of its level."""
+        for index, level in enumerate(levels):
+            if level.terms:
+                weights = np.array(level.weights)
+                strings = np.array([self._words(term) for term in level.terms]).T
+                self.tape.append(_Entry(self.frontier.add(strings, weights), joined=weights))
+            for axis, rotation in level.rotations:
+                turn = self.frontier.turn(self._words(axis))
+                self.tape.append(_Entry(turn, rotation, self.discarded))
+                yield index
+            self.tape.append(_Entry(self.frontier.retire(level.retiring_slot)))
+
+    def _check_exact(self, work: int, rotations_left: int, cramped: bool) -> None:
+        if cramped:
+            raise OverBudgetError("it needs more memory than is available")
+        if len(self.frontier) > self._budget.rows:
+            raise OverBudgetError(f"it needs more than {self._budget.rows:,} Pauli strings at once")
+        # Rows fall as qubits retire, so the work left is overestimated; allow for that.
+        ahead = len(self.frontier) * self._word_count * rotations_left / 4
+        if work + ahead > self._budget.work:
+            raise OverBudgetError(f"it would take over {self._budget.work:,} string updates")
+
+    def _discard_lightest(self) -> None:
+        weights = self.frontier.weights
+        # Going well under the limit spares a sort at every rotation.
+        merge = self.frontier.keep_heaviest(self._budget.rows * 3 // 4)
+        self.discarded += float(weights[merge.targets < 0].sum())
+        self.tape.append(_Entry(merge))
+
+    def _words(self, packed: int) -> Words:
+        return np.frombuffer(packed.to_bytes(8 * self._word_count, "little"), "<u8")
+
+
+def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
+    """Fills in bounds[parameter] for the rotations reached, and returns the cost variance's."""
+    values = np.repeat(_ENDED if backward.complete else _UNKNOWN, len(backward.frontier), axis=1)
+    cost_bounds = _UNKNOWN[:, 0] * backward.unjoined
+    while backward.tape:
+        record, rotation, discarded_before, joined = backward.tape.pop()
+        if isinstance(record, Merge):
+            gone = _UNKNOWN if record.discarded else _NEVER
+            values = np.hstack([values, gone]).take(record.targets, axis=1)
+            if joined is not None:
+                values, added = np.split(values, [values.shape[1] - len(joined)], axis=1)
+                cost_bounds += added @ joined
+            continue
+        assert rotation is not None
+        pair_count = len(record.shared_weights)
+        start = values.shape[1] - 2 * pair_count
+        sums = values[:, start : start + pair_count] + values[:, start + pair_count :]
+        low, high = (sums[:2] @ record.shared_weights + [0, discarded_before]).tolist()
+        factor = round(rotation.angle.scale) ** 2
+        bounds[rotation.angle.variable] = factor * low, factor * high, sums[2].any() or high > 0
+        sums[:2] /= 2
+        np.minimum(sums[2], 1, out=sums[2])
+        sources = np.empty(len(record.anticommuting), np.intp)
+        sources[~record.anticommuting] = np.arange(start)
+        sources[record.anticommuting] = start + record.pairs
+        values = np.hstack([values[:, :start], sums]).take(sources, axis=1)
+    return cost_bounds

@@ -1,0 +1,69 @@
+"""What every gradient engine returns."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from qassay_engine.arrays import Floats
+
+Engine = Literal["statevector", "light_cones", "pauli_propagation", "path_sampling"]
+DeadReason = Literal["unused_parameter", "light_cone", "annihilated"]
+
+LEVEL = 0.95
+"""The coverage of every confidence interval."""
+
+
+class Estimate(NamedTuple):
+    """A number with its interval. The value is None where only the interval is known."""
+
+    value: float | None
+    low: float
+    high: float
+
+
+class Truncation(NamedTuple):
+    """How much of a Pauli propagation was kept."""
+
+    complete: bool
+    peak_rows: int
+    discarded_weight: float
+
+
+@dataclass
+class GradientStatistics:
+    """Statistics of the cost C and of its derivatives, with a list entry for each parameter.
+
+    Attributes:
+        engine: The algorithm that gave them.
+        variances: Var[∂C/∂θ].
+        variance_mean: Their mean.
+        means: E[∂C/∂θ].
+        cost_mean: E[C].
+        cost_variance: Var[C].
+        norm_rms: The root of the gradient's mean squared length, if known.
+        sample_count: Draws or paths, for a sampled result.
+        resample_count: Bootstrap resamples, if intervals came from those.
+        abs_means: E[|∂C/∂θ|], if known.
+        norm_mean: The gradient's mean length, if known.
+        dead: For engines that can prove a derivative zero: why, or None if it is not proved.
+        truncation: For Pauli propagation.
+        engine_reason: Why that engine was used.
+        fallback_reason: Why exact propagation was tried and given up.
+        warnings: Reasons for care.
+    """
+
+    engine: Engine
+    variances: list[Estimate]
+    variance_mean: Estimate
+    means: Floats
+    cost_mean: float
+    cost_variance: Estimate
+    norm_rms: float | None
+    sample_count: int | None = None
+    resample_count: int | None = None
+    abs_means: Floats | None = None
+    norm_mean: float | None = None
+    dead: list[DeadReason | None] | None = None
+    truncation: Truncation | None = None
+    engine_reason: str = ""
+    fallback_reason: str | None = None
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,115 @@
+"""Variances from exact gradients at random points, with bootstrap intervals."""
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.cost import Cost
+from qassay_engine.draws import Init, draw_points, side_generator
+from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.kernels import Workspace
+
+RESAMPLE_COUNT = 1000
+ROUNDING_VARIANCE = 1e-26
+"""A sampled variance below this times the squared sum of |coefficients| may be rounding alone."""
+
+_COLUMNS = 128
+_MIN_EFFECTIVE_DRAWS = 12
+
+
+def sample_gradients(
+    cost: Cost, sample_count: int, init: Init, seed: int, resources: Resources
+) -> tuple[Floats, Floats]:
+    """Returns costs[draw], less `cost.constant`, and gradients[draw, parameter]."""
+    parameter_count = len(cost.lowered.circuit.parameters)
+    batches = cost.batches(8 * sample_count * (parameter_count + RESAMPLE_COUNT), resources)
+    table = draw_points(sample_count, parameter_count, init, seed)
+    costs = np.empty(sample_count)
+
+    def replace_points(work: Workspace, rows: slice) -> None:
+        costs[rows], table[rows] = cost.gradients(work, table[rows])
+
+    batches.run(replace_points, sample_count, "Computing gradients")
+    return costs, table
+
+
+def sample_statistics(
+    cost: Cost, sample_count: int, init: Init, seed: int, resources: Resources
+) -> GradientStatistics:
+    """Returns the statistics of `sample_count` draws."""
+    costs, table = sample_gradients(cost, sample_count, init, seed, resources.between(0, 0.9))
+    parameter_count = table.shape[1]
+    counts = _resample_counts(sample_count, seed)
+
+    def summarize(start: int) -> tuple[Floats, Floats]:
+        return _summarize(table[:, start : start + _COLUMNS], counts)
+
+    summaries, resampled_sum = [], np.zeros(RESAMPLE_COUNT)
+    starts = range(0, parameter_count, _COLUMNS)
+    for summary, resampled in resources.between(0.9, 1).map(summarize, starts, "Resampling"):
+        summaries.append(summary)
+        resampled_sum += resampled
+    variances, lows, highs, means, abs_means, effective = np.hstack(summaries)
+    cost_summary, _ = _summarize(costs[:, None], counts)
+    squared_norms = np.einsum("ij,ij->i", table, table)
+
+    floor = ROUNDING_VARIANCE * sum(abs(c) for p, c in cost.observable.items() if p.support) ** 2
+    return GradientStatistics(
+        engine="statevector" if len(cost.parts) == 1 else "light_cones",
+        variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
+        variance_mean=Estimate(
+            float(variances.mean()), *_percentiles(resampled_sum / parameter_count).tolist()
+        ),
+        means=means,
+        cost_mean=cost.constant + float(costs.mean()),
+        cost_variance=Estimate(*cost_summary[:3, 0].tolist()),
+        norm_rms=float(np.sqrt(squared_norms.mean())),
+        sample_count=sample_count,
+        resample_count=RESAMPLE_COUNT,
+        abs_means=abs_means,
+        norm_mean=float(np.sqrt(squared_norms).mean()),
+        warnings=_dominance_warnings(effective[variances > floor], sample_count),
+    )
+
+
+def _resample_counts(sample_count: int, seed: int) -> Floats:
+    """Returns counts[resample, draw]: how often each resample holds each draw."""
+    generator = side_generator(seed, 0)
+    counts = np.empty((RESAMPLE_COUNT, sample_count))
+    for rows in np.split(counts, 50):
+        picks = generator.integers(sample_count, size=rows.shape)
+        picks += np.arange(0, rows.size, sample_count)[:, None]
+        rows[:] = np.bincount(picks.ravel(), minlength=rows.size).reshape(rows.shape)
+    return counts
+
+
+def _summarize(columns: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """Returns six statistics of each column, and each resample's sum of variances."""
+    n = len(columns)
+    means = columns.mean(axis=0)
+    centred = columns - means
+    squares = centred**2
+    # A resample's variance averages (n - 1) / n of the sample's. Left in, that bias would move
+    # the narrow interval of a mean over many parameters off its value.
+    resampled = np.maximum(counts @ squares - (counts @ centred) ** 2 / n, 0) * n / (n - 1) ** 2
+    totals = squares.sum(axis=0)
+    shares = squares / np.where(totals > 0, totals, 1)
+    effective = 1 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1 / n)
+    rows = [totals / (n - 1), *_percentiles(resampled), means, abs(columns).mean(axis=0), effective]
+    return np.array(rows), resampled.sum(axis=1)
+
+
+def _percentiles(resampled: Floats) -> Floats:
+    return np.asarray(np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0))
+
+
+def _dominance_warnings(effective_draws: Floats, sample_count: int) -> list[str]:
+    """Warns if, for a quarter of the live parameters, few draws make up most of the variance."""
+    dominated = effective_draws[effective_draws < _MIN_EFFECTIVE_DRAWS]
+    if 4 * len(dominated) < max(len(effective_draws), 1):
+        return []
+    return [
+        f"A few draws dominate the variance of {len(dominated)} of {len(effective_draws)} live "
+        f"parameters: about {np.median(dominated):.0f} of the {sample_count} count. Those "
+        "variances are often too low, and their intervals cover less than 95%. Use more samples."
+    ]

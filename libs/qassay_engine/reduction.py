@@ -1,0 +1,151 @@
+"""Shrinks a lowered circuit to the part that matters, without changing any expectation value.
+
+Rotations outside the observable's light cone go. The rest can only reach basis states in
+the span of their bit flips, so that span's coordinates become the qubits; this removes idle
+qubits and every parity symmetry. Commuting rotations are then reordered so that each
+coordinate comes into use as late as possible.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import fsum, pi
+
+from qassay_engine.angles import Angle
+from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.spans import PauliGroup, PauliTable, Span
+
+
+def light_cone(
+    lowered: LoweredCircuit, strings: Iterable[Pauli]
+) -> tuple[list[PreparedState], list[Rotation]]:
+    """Returns the states and rotations that can affect `strings`, measured before the Clifford.
+
+    A rotation is left out only if it commutes with all that the strings have become when
+    carried back to it.
+    """
+    reached = PauliGroup(lowered.circuit.qubit_count)
+    for string in strings:
+        reached.add(string)
+    kept = []
+    for rotation in reversed(lowered.rotations):
+        if not reached.commutes_with(rotation.axis) or any(
+            not reached.commutes_with(string) for _, string in rotation.controls
+        ):
+            kept.append(rotation)
+            for string in _strings(rotation):
+                reached.add(string)
+    prepared = [s for s in lowered.prepared if any(reached.support >> q & 1 for q in s.qubits)]
+    return prepared, kept[::-1]
+
+
+class ReducedCircuit:
+    """Prepared states and rotations on the fewest qubits.
+
+    Attributes:
+        prepared: The prepared states, which fill the lowest qubits in order.
+        qubit_count: How many qubits are left.
+        rotations: In an order with rising `levels`. All their controls are diagonal.
+        levels: For each rotation, a k such that it and all before it keep to qubits below k.
+    """
+
+    def __init__(self, prepared: Sequence[PreparedState], rotations: Iterable[Rotation]) -> None:
+        self.prepared = tuple(prepared)
+        self._flips = Span()
+        self._basis = PauliTable()
+        for state in prepared:
+            for qubit in state.qubits:
+                self._allow(1 << qubit)
+        self._first_level = self._basis.size
+        restricted = []
+        for original in rotations:
+            for rotation in _with_diagonal_controls(original):
+                self._allow(rotation.axis.x)
+                restricted.append(self._restrict_rotation(rotation))
+        self.qubit_count = self._basis.size
+
+        self._placed = PauliTable()
+        self._row_levels: list[int] = []
+        self._level_rows: defaultdict[int, int] = defaultdict(int)
+        self._level_spans: defaultdict[int, Span] = defaultdict(Span)
+        placed = [(self._place(r), r) for r in restricted if r.controls or r.axis != IDENTITY]
+        placed.sort(key=lambda pair: pair[0])
+        self.levels = [level for level, _ in placed]
+        self.rotations = [r._replace(axis=below(r.axis, level)) for level, r in placed]
+
+    def restrict(self, pauli: Pauli) -> tuple[int, Pauli]:
+        """Returns (sign, Q) such that ⟨pauli⟩ = sign · ⟨Q⟩; sign is 0 if that is always 0."""
+        x = self._flips.coordinates(pauli.x)
+        if x is None:
+            return 0, IDENTITY
+        z = self._basis.anticommuting(Pauli(z=pauli.z))
+        return 1 - ((pauli.x & pauli.z).bit_count() - (x & z).bit_count()) % 4, Pauli(x, z)
+
+    def restrict_sum(self, observable: PauliSum) -> PauliSum:
+        """Returns an observable with the same expectation, equivalent terms merged."""
+        parts = defaultdict(list)
+        for pauli, coefficient in observable.items():
+            sign, image = self.restrict(pauli)
+            parts[image].append(sign * coefficient)
+        return {pauli: total for pauli, values in parts.items() if (total := fsum(values))}
+
+    def level_of(self, pauli: Pauli) -> int:
+        """Returns the least level past which every rotation commutes with a restricted string."""
+        level = max(self._first_level, pauli.x.bit_length())
+        rows = self._placed.anticommuting(pauli)
+        while rows:
+            found = self._row_levels[rows.bit_length() - 1]
+            level = max(level, found)
+            rows &= ~self._level_rows[found]
+        return level
+
+    def _allow(self, flip: int) -> None:
+        if self._flips.add(flip):
+            self._basis.append(Pauli(x=flip))
+
+    def _restrict_rotation(self, rotation: Rotation) -> Rotation:
+        sign, axis = self.restrict(rotation.axis)
+        controls = tuple((wanted, self.restrict(z)[1]) for wanted, z in rotation.controls)
+        return Rotation(axis, rotation.angle.times(sign), rotation.gate_index, controls)
+
+    def _place(self, rotation: Rotation) -> int:
+        strings = _strings(rotation)
+        level = max(map(self.level_of, strings))
+        for string in strings:
+            if self._level_spans[level].add(string.x << self.qubit_count | string.z):
+                self._level_rows[level] |= 1 << self._placed.size
+                self._row_levels.append(level)
+                self._placed.append(string)
+        return level
+
+
+def below(pauli: Pauli, level: int) -> Pauli:
+    """Drops a string's Z factors from qubit `level` up, where the state is still |0⟩."""
+    return Pauli(pauli.x, pauli.z & (1 << level) - 1)
+
+
+def _strings(rotation: Rotation) -> list[Pauli]:
+    return [rotation.axis, *(string for _, string in rotation.controls)]
+
+
+def _with_diagonal_controls(rotation: Rotation) -> list[Rotation]:
+    """Surrounds a rotation with quarter turns that leave only Z factors in its controls."""
+    turns = []
+    for position in range(len(rotation.controls)):
+        _, control = rotation.controls[position]
+        if not control.x:
+            continue
+        _, pivot = Pauli(z=control.x & -control.x).times(control)
+        turns.append(Rotation(pivot, Angle(pi / 2), rotation.gate_index))
+        sign, axis = _turned(pivot, 1, rotation.axis)
+        controls = tuple(_turned(pivot, *pair) for pair in rotation.controls)
+        rotation = Rotation(axis, rotation.angle.times(sign), rotation.gate_index, controls)
+    return [*turns, rotation, *(turn._replace(angle=Angle(-pi / 2)) for turn in reversed(turns))]
+
+
+def _turned(axis: Pauli, sign: int, pauli: Pauli) -> tuple[int, Pauli]:
+    """Returns R (sign · pauli) R†, for the quarter turn R about `axis`."""
+    if not axis.anticommutes(pauli):
+        return sign, pauli
+    power, product = axis.times(pauli)
+    return sign * (2 - power), product

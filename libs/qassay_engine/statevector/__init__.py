@@ -1,0 +1,1 @@
+"""The CPU statevector engine. docs/methods.md explains its design."""

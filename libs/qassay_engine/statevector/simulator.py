@@ -1,0 +1,133 @@
+"""Evaluates a reduced circuit at many parameter points."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.circuit import Circuit
+from qassay_engine.errors import QassayError
+from qassay_engine.pauli import Pauli, PauliSum
+from qassay_engine.reduction import ReducedCircuit
+from qassay_engine.statevector import kernels
+from qassay_engine.statevector.kernels import CHUNK, Terms, Workspace
+from qassay_engine.statevector.plan import (
+    BLOCK_BITS,
+    WIDE_BITS,
+    make_plan,
+    needs_complex,
+    real_string,
+)
+from qassay_engine.statevector.vectors import LANES
+
+MAX_QUBITS = 26
+
+_SIGNS = 1.0 - 2.0 * (np.bitwise_count(np.arange(CHUNK)[:, None] & np.arange(CHUNK)) & 1).ravel()
+
+
+def state_entries(reduced: ReducedCircuit) -> int:
+    """Returns how many floats one of a thread's two state buffers holds."""
+    state_bits = max(reduced.qubit_count + needs_complex(reduced), BLOCK_BITS)
+    return (1 << state_bits) * (1 if state_bits >= WIDE_BITS else LANES)
+
+
+def make_workspace(entries: int, rotation_count: int) -> Workspace:
+    """Returns the memory for one thread, good for any simulator up to these sizes."""
+    return Workspace(
+        state=_aligned(entries),
+        adjoint=_aligned(entries),
+        state_block=_aligned(LANES << BLOCK_BITS),
+        adjoint_block=_aligned(LANES << BLOCK_BITS),
+        tangents=_aligned(rotation_count * LANES),
+        derivatives=_aligned(rotation_count * LANES),
+        stretches=_aligned(rotation_count * LANES),
+        rescaled=np.zeros(rotation_count, bool),
+        rescales=_aligned(rotation_count * LANES),
+        table=_aligned(CHUNK),
+    )
+
+
+class Simulator:
+    """A circuit ready to run. Threads may share it, each with a workspace of its own.
+
+    Every `values` argument is values[point, variable], from `Expressions.evaluate`. Strings
+    and observables are on the qubits of the `ReducedCircuit`.
+    """
+
+    def __init__(self, circuit: Circuit, reduced: ReducedCircuit, observable: PauliSum) -> None:
+        self._circuit = circuit
+        self._complex_state = needs_complex(reduced)
+        self._plan, self._rotations = make_plan(reduced)
+        fractions = np.array([0.25 if rotation.controls else 0.5 for rotation in self._rotations])
+        self._scales = self._plan.scales * fractions
+        self._offsets = self._plan.offsets * fractions
+        forms = ((real_string(p, self._complex_state), c) for p, c in observable.items())
+        self._observable = _terms(sorted((x, z, sign * c) for (x, z, sign), c in forms if sign))
+
+    def costs(self, work: Workspace, values: Floats) -> Floats:
+        """Returns the observable's expectation at each point."""
+        return self.costs_adding_derivatives(work, values, np.zeros((0, 0)))
+
+    def costs_adding_derivatives(
+        self, work: Workspace, values: Floats, derivatives: Floats
+    ) -> Floats:
+        """Returns the costs, and adds their derivatives to derivatives[point, variable]."""
+        costs = np.empty((len(values), 1))
+        kernels.costs_and_derivatives(
+            self._plan, work, self._observable, self._tangents(values), costs, derivatives
+        )
+        return costs[:, 0]
+
+    def expectations(self, work: Workspace, values: Floats, strings: Sequence[Pauli]) -> Floats:
+        """Returns expectations[point, string]."""
+        terms = _terms([real_string(string, self._complex_state) for string in strings])
+        out = np.empty((len(values), len(strings)))
+        kets = self._tangents(values)
+        kernels.matrix_elements(self._plan, work, terms, kets[:0], kets, out)
+        return out * terms.coefficients
+
+    def fidelities(self, work: Workspace, first: Floats, second: Floats) -> Floats:
+        """Returns the squared overlap between the states at first[k] and at second[k]."""
+        parts = _terms([(0, 0, 1.0), (1, 1, 1.0)][: 1 + self._complex_state])
+        out = np.empty((len(first), len(parts.x)))
+        bras, kets = self._tangents(first), self._tangents(second)
+        kernels.matrix_elements(self._plan, work, parts, bras, kets, out)
+        return np.asarray((out**2).sum(axis=1))
+
+    def _tangents(self, values: Floats) -> Floats:
+        variables = self._plan.variables
+        if values.size:
+            angles = values.take(variables, axis=1)
+            angles[:, variables < 0] = 0.0
+        else:
+            angles = np.zeros((len(values), len(variables)))
+        with np.errstate(all="ignore"):
+            angles *= self._scales
+            angles += self._offsets
+            np.tan(angles, out=angles)
+        if not np.isfinite(angles.sum()):
+            rotation = self._rotations[np.isfinite(angles).all(axis=0).argmin()]
+            gate = self._circuit.gates[rotation.gate_index]
+            raise QassayError(
+                "invalid_angle",
+                f"The angle of {gate.describe()} is not a finite real number at some of the "
+                "random parameter values. Rewrite it so that it is defined at all of them.",
+                line=gate.line,
+            )
+        return angles
+
+
+def _terms(rows: Sequence[tuple[int, int, float]]) -> Terms:
+    return Terms(
+        np.array([x for x, _, _ in rows], np.int64),
+        np.array([z for _, z, _ in rows], np.int64),
+        np.array([coefficient for _, _, coefficient in rows], float),
+        _SIGNS,
+    )
+
+
+def _aligned(length: int) -> Floats:
+    """Returns zeros that start on a cache line."""
+    buffer = np.zeros(length + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start + length]

@@ -1,0 +1,142 @@
+"""A numba type for one SIMD register of float64 lanes, and bit tricks to go with it.
+
+numba's cache of the kernels does not notice edits to this file: touch kernels.py too.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+LANES = 8 if "+avx512f" in _FEATURES.split(",") else 4
+"""Lanes in a vector. Where registers are narrower, LLVM splits each vector."""
+
+_LLVM_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("qassay_vector")
+
+
+vector = VectorType()
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _LLVM_VECTOR)
+
+
+def _intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled: Callable[..., Any] = intrinsic(function)
+    return compiled
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _LLVM_VECTOR.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@_intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """Returns array[start : start + LANES]."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return vector(array, types.int64), emit
+
+
+@_intrinsic
+def store(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Sets array[start : start + LANES]."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return types.void(array, types.int64, vector), emit
+
+
+@_intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """Returns the vector with `number` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        index = ir.IntType(32)
+        first = builder.insert_element(_LLVM_VECTOR(ir.Undefined), arguments[0], index(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)([0] * LANES))
+
+    return vector(types.float64), emit
+
+
+@_intrinsic
+def square_root(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.v{LANES}f64", _LLVM_VECTOR, *arguments)
+
+    return vector(vector), emit
+
+
+@_intrinsic
+def any_greater(_: Any, left: Any, right: Any) -> Any:
+    """Returns whether `left` exceeds `right` in some lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.fcmp_ordered(">", *arguments)
+        return _call(builder, f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), lanes)
+
+    return types.boolean(vector, vector), emit
+
+
+@_intrinsic
+def parity(_: Any, mask: Any) -> Any:
+    """Returns 1 if an odd number of bits is set, else 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.and_(builder.ctpop(arguments[0]), ir.IntType(64)(1))
+
+    return types.int64(types.int64), emit
+
+
+@_intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """Returns the position of a nonzero mask's lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.uint64(types.int64), emit
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @_intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            # `contract` lets a product and a sum fuse, and allows no other rewriting.
+            return getattr(builder, instruction)(*arguments, flags=("contract",))
+
+        return vector(vector, vector), emit
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        return (lambda left, right: apply(left, right)) if left == right == vector else None
+
+    overload(operation)(choose)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
