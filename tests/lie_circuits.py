@@ -63,7 +63,7 @@ def qaoa(qubit_count, edges, rounds=2):
 
 
 def heisenberg(qubit_count):
-    """One layer of the Hamiltonian variational ansatz: odd bonds share an angle, as do even ones."""
+    """A Hamiltonian variational layer: odd bonds share an angle, and so do even ones."""
     return [
         gate(name, q, q + 1, angle=free(parity))
         for parity in (1, 0)

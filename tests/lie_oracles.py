@@ -75,7 +75,8 @@ def dense_closure(generators):
     while True:
         flat = np.concatenate([basis, candidates]).reshape(-1, size * size)
         _, values, rows = np.linalg.svd(np.hstack([flat.real, flat.imag]), full_matrices=False)
-        assert not ((values > 1e-10) & (values < 1e-6)).any(), "the oracle's rank is in doubt"
+        if ((values > 1e-10) & (values < 1e-6)).any():
+            raise FloatingPointError("The oracle's rank is in doubt.")
         rows = rows[values > 1e-8]
         if len(rows) == len(basis):
             return basis
@@ -127,3 +128,52 @@ def deep_variance(generators, observable, state, *, layers, draws, seed):
     costs = np.einsum("di,di->d", states.conj(), states @ observable.T).real
     squares = (costs - costs.mean()) ** 2
     return squares.mean(), squares.std() / np.sqrt(draws)
+
+
+def _placed(letters, qubits, n):
+    at = dict(zip(qubits, letters, strict=True))
+    return matrix([at.get(q, "I") for q in range(n)])
+
+
+def _exponent(gate, n):
+    """Returns H such that the gate is exp(-i angle H), and its angle if it has none of its own."""
+    one = np.eye(2**n)
+    name, qubits, projector = gate.name, gate.qubits, one
+    controls = list(gate.controls)
+    while name.startswith("c"):
+        controls.append((qubits[0], True))
+        name, qubits = name[1:], qubits[1:]
+    for qubit, value in controls:
+        projector = projector @ (one - (2 * value - 1) * _placed("Z", [qubit], n)) / 2
+    if gate.letters or name.startswith("r"):
+        return projector @ _placed(gate.letters or name[1:].upper(), qubits, n) / 2, None
+    if name == "h":
+        axis = (_placed("X", qubits, n) + _placed("Z", qubits, n)) / np.sqrt(2)
+    else:
+        axis = _placed(name.upper() if name in "xyz" else "Z", qubits, n)
+    return projector @ (axis - one) / 2, {"s": np.pi / 2, "t": np.pi / 4}.get(name, np.pi)
+
+
+def unitary_and_tangents(n, gates, point):
+    """Returns U and each i U† dU/dθ, for angles that are affine in one parameter."""
+    unitary, tangents = np.eye(2**n), np.zeros((len(point), 2**n, 2**n), complex)
+    for gate in gates:
+        exponent, angle = _exponent(gate, n)
+        if gate.angles:
+            angle, scale, parameter = gate.angles[0]
+            if parameter is not None:
+                angle += scale * point[parameter]
+                tangents[parameter] += scale * unitary.conj().T @ exponent @ unitary
+        values, vectors = np.linalg.eigh(exponent)
+        unitary = vectors * np.exp(-1j * angle * values) @ vectors.conj().T @ unitary
+    return unitary, tangents
+
+
+def circuit_algebra(n, gates, parameter_count):
+    """Returns one U(θ₀), and the algebra of the group that all U(θ₀)† U(θ) generate.
+
+    This is the definition, so it needs no rule for fixed gates or for shared parameters.
+    """
+    points = np.random.default_rng(0).uniform(0, 2 * np.pi, (5, parameter_count))
+    found = [unitary_and_tangents(n, gates, point) for point in points]
+    return found[0][0], dense_closure([t for _, tangents in found for t in tangents])

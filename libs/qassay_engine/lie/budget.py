@@ -1,8 +1,8 @@
 """The time and memory that an analysis may take."""
 
 import math
-import time
 from collections.abc import Callable
+from time import monotonic
 
 Progress = Callable[[float, str], None]
 """Takes the fraction done and a message. It may raise to stop the analysis."""
@@ -27,7 +27,7 @@ class Budget:
     def __init__(self, seconds: float = math.inf, progress: Progress | None = None) -> None:
         self._seconds = seconds
         self._progress = progress
-        self._start = self._reported = time.monotonic()
+        self._start = self._reported = monotonic()
 
     def check(self, message: str) -> None:
         """Reports the share of the budget used, now and then.
@@ -35,7 +35,7 @@ class Budget:
         Raises:
             OutOfTimeError: The deadline has passed.
         """
-        now = time.monotonic()
+        now = monotonic()
         if now - self._start >= self._seconds:
             raise OutOfTimeError
         if self._progress and now - self._reported >= _REPORT_INTERVAL_S:

@@ -119,11 +119,11 @@ class InitialState:
         return means
 
 
-def walsh_hadamard(values: Floats | Complexes) -> Floats | Complexes:
+def walsh_hadamard(values: Floats | Complexes) -> Complexes:
     """Returns t[..., j] = Σ_i (-1)^|i & j| values[..., i]."""
-    shape, step = values.shape, 1
-    while step < shape[-1]:
-        even, odd = values.reshape(-1, 2, step).transpose(1, 0, 2)
-        values = np.asarray(np.stack([even + odd, even - odd], axis=1).reshape(shape), values.dtype)
+    result, step = values.astype(np.complex128), 1
+    while step < result.shape[-1]:
+        even, odd = result.reshape(-1, 2, step).transpose(1, 0, 2)
+        even[:], odd[:] = even + odd, even - odd
         step *= 2
-    return values
+    return result
