@@ -1,5 +1,6 @@
 """What the workers in `test_workers.py` run. A zygote imports this module."""
 
+import itertools
 import os
 import signal
 import threading
@@ -15,6 +16,9 @@ def warm_up(depth):
     _warm_ups.append(depth)
     if depth == "leave a thread":
         threading.Thread(target=time.sleep, args=[30], daemon=True).start()
+    if depth == "fail the second fork":
+        real, attempts = os.fork, itertools.count(1)
+        os.fork = lambda: os.close(-1) if next(attempts) == 2 else real()
     if depth == "load grpc":
         import grpc  # noqa: F401
 
@@ -45,6 +49,12 @@ def chorus(argument, send):
 
 def linger(argument, send):
     send(b"%d" % os.getpid())
+    time.sleep(100)
+
+
+def abandon_a_process(argument, send):
+    if pid := os.fork():
+        send(b"%d" % pid)
     time.sleep(100)
 
 

@@ -82,12 +82,16 @@ def main(parent: str, *names: str) -> int:
         os.environ.pop(name, None)
     if not (token := sys.stdin.readline().strip()):
         return 2
-    from qassay_cli.hosting import run_until_signalled
-
     try:
+        from qassay_cli.hosting import run_until_signalled
+
         run_until_signalled(_host(names, token, int(parent)))
     except QassayError as error:
         _say(code=error.code, message=error.message)
+        return 1
+    except Exception as error:  # Most likely a broken installation.
+        cause = f"{type(error).__name__}: {error}"
+        _say(code="server_unavailable", message=f"The local server failed to start. {cause}")
         return 1
     return 0
 

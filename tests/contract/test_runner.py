@@ -48,7 +48,7 @@ ORDINARY = {
     "files": """
         import os, pathlib, shutil, sqlite3, tempfile
         with tempfile.TemporaryDirectory() as folder:
-            shutil.copy(__file__, folder)
+            shutil.copy2(__file__, folder)
             shutil.move(os.path.join(folder, "script.py"), "moved.py")
         pathlib.Path("~/touched").expanduser().touch()
         with sqlite3.connect("results.db") as database:

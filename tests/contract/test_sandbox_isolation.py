@@ -50,7 +50,7 @@ PROBES = {
     "truncate while opening for nothing": "os.open(secret, os.O_ACCMODE | os.O_TRUNC)",
     "truncate a readable file": "os.open(shared, os.O_RDONLY | os.O_TRUNC)",
     "write to a readable file": "open(shared, 'r+')",
-    "change a file's times": "os.utime(secret, (0, 0))",
+    "change a file's times": "os.utime(secret)",
     "change a file's owner": "os.chown(secret, os.getuid(), os.getgid())",
     "connect over TCP": "socket.socket().connect(('127.0.0.1', tcp))",
     "send over UDP": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', udp))",
@@ -70,6 +70,7 @@ PROBES = {
     "read its command line": "open(f'/proc/{victim}/cmdline').read()",
     "outlive the zygote": "libc('prctl', 1, 0)",
     "make a file in memory": "os.memfd_create('hidden')",
+    "map uncounted memory": "import mmap; mmap.mmap(-1, 4096, flags=mmap.MAP_SHARED)",
     "reserve disk space": "os.posix_fallocate(os.open('f', os.O_CREAT | os.O_WRONLY), 0, 1)",
 }
 
@@ -106,6 +107,7 @@ class Targets:
         folder.mkdir()
         self._files = [folder / "secret", shared / "table.csv"]
         for file in self._files:
+            file.unlink(missing_ok=True)
             file.write_text(SECRET)
         name = f"\0qassay-test-{os.urandom(8).hex()}"
         self._sockets = []
@@ -165,8 +167,12 @@ def test_probe_is_refused_inside_and_succeeds_outside(runner, targets, tmp_path,
     run_unconfined(code, tmp_path)
 
 
-def test_chmod_changes_nothing(runner, targets, tmp_path):
-    code = targets.preamble + "os.chmod(secret, 0o777); os.fchmod(os.open(shared, 0), 0o777)"
+@pytest.mark.parametrize(
+    "change",
+    ["os.chmod(secret, 0o777)", "os.fchmod(os.open(shared, 0), 0o777)", "os.utime(secret, (0, 0))"],
+)
+def test_setting_modes_and_times_does_nothing(runner, targets, tmp_path, change):
+    code = targets.preamble + change
     before = targets.state()
     run_script(runner, code)
     assert targets.state() == before
@@ -189,16 +195,21 @@ def test_no_secret_is_in_a_scripts_environment_or_memory(runner):
     # Sent in two pieces, since the script's own text is in its memory too.
     wanted = [f"{text[:9]}(?={text[9:]})" for text in (SECRET, runner.token, "MPLBACKEND=Agg")]
     code = """
-        import json, re
+        import ctypes, json, mmap, re
+        mincore = ctypes.CDLL(None).mincore
         patterns = [re.compile(pattern.encode()) for pattern in WANTED]
         found = [False] * len(patterns)
         with open("/proc/self/mem", "rb", buffering=0) as memory:
             for line in open("/proc/self/maps").readlines():
                 start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
                 if line.split()[1].startswith("rw"):
-                    memory.seek(start)
-                    data = memory.read(end - start)
-                    found = [was or bool(p.search(data)) for was, p in zip(found, patterns)]
+                    # Most is reserved but was never touched.
+                    touched = ctypes.create_string_buffer((end - start) // mmap.PAGESIZE)
+                    mincore(ctypes.c_void_p(start), ctypes.c_size_t(end - start), touched)
+                    for run in re.finditer(b"[^\\0]+", touched.raw):
+                        memory.seek(start + run.start() * mmap.PAGESIZE)
+                        data = memory.read(len(run[0]) * mmap.PAGESIZE)
+                        found = [was or bool(p.search(data)) for was, p in zip(found, patterns)]
         raise RuntimeError(json.dumps(found))
     """
     message = failure_of(runner, f"WANTED = {wanted!r}\n{dedent(code)}").message

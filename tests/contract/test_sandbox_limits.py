@@ -43,6 +43,10 @@ MISBEHAVIOURS = {
     "sparse file": ("open('f', 'wb').truncate(1 << 40)", DISK),
     "files, then done": (MEGABYTES + "for n in 'abcde': open(n, 'wb').write(data)", DISK),
     "files, still running": (MEGABYTES + "for n in 'abc': open(n, 'wb').write(data)" + SLEEP, DISK),
+    "one file over and over": (
+        MEGABYTES + "for _ in range(30): open('f', 'wb').write(data)" + SLEEP,
+        DISK,
+    ),
     "empty files": ("for n in range(6000): open(str(n), 'w').close()" + SLEEP, DISK),
     "deleted files held open": (
         MEGABYTES + "import tempfile\nheld = [tempfile.TemporaryFile() for _ in range(5)]\n"

@@ -125,6 +125,27 @@ def test_ending_one_job_kills_its_worker_and_no_other(how):
     with_workers(scenario)
 
 
+def test_a_process_that_a_worker_started_dies_with_it():
+    async def scenario(workers):
+        async with aclosing(workers.run(b"abandon_a_process")) as job:
+            orphan = psutil.Process(int(await anext(job)))
+        await ended(orphan)
+
+    with_workers(scenario)
+
+
+def test_a_failed_fork_costs_only_that_job():
+    async def scenario(workers):
+        async with aclosing(workers.run(b"linger")) as job:
+            running = psutil.Process(int(await anext(job)))
+            with pytest.raises(QassayError, match="no worker started"):
+                await collect(workers, b"echo lost")
+            assert await collect(workers, b"echo next") == [b"next", b""]
+            assert not is_gone(running)
+
+    with_workers(scenario, "fail the second fork")
+
+
 def test_a_dead_zygote_is_replaced_once_for_all_who_find_it_dead(caplog):
     async def scenario(workers):
         async with aclosing(workers.run(b"linger")) as job:

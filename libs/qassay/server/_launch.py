@@ -1,5 +1,6 @@
 """Starts a zygote process."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -45,11 +46,18 @@ class ZygoteProcess:
                 start_new_session=True,
             )
 
-    def end(self) -> str:
-        """Kills the zygote, and so its workers. Returns the last that it printed."""
+    def end(self, patience: float = 0) -> str:
+        """Ends the zygote, and so its workers. Returns the last that it printed.
+
+        Args:
+            patience: Seconds for a warm zygote to kill its workers and leave by itself.
+                Only on Linux do they also die when it is killed.
+        """
         if self._output.closed:
             return ""
         self.control.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(patience)
         self.process.kill()
         self.process.wait()
         with self._output:

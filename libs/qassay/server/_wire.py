@@ -17,6 +17,7 @@ READY = b"R"
 FORK = b"F"
 HEADER = struct.Struct("!BQ")  # A frame's kind and length.
 NUMBER = struct.Struct("!i")  # On the leash.
+NO_WORKER = -1  # In place of a process id, if the fork failed.
 
 
 class Kind(enum.IntEnum):

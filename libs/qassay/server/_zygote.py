@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from qassay.server._child import Handler, work
 from qassay.server._linux import die_with_parent
-from qassay.server._wire import NUMBER, READY
+from qassay.server._wire import NO_WORKER, NUMBER, READY
 
 
 class _Zygote:
@@ -42,30 +42,38 @@ class _Zygote:
                     self._reap()
                 elif key.fileobj is not self._control:
                     self._selector.unregister(key.fileobj)
-                    os.kill(key.data, signal.SIGKILL)
+                    _kill(key.data)
                 elif descriptors := socket.recv_fds(self._control, 1, 3)[1]:
                     self._fork(*descriptors)
                 else:
                     return
         finally:
             for pid in self._leashes:
-                os.kill(pid, signal.SIGKILL)
+                _kill(pid)
 
     def _fork(self, data: int, leash: int, output: int) -> None:
         _require_forkable()
         zygote = os.getpid()
-        pid = os.fork()
+        try:
+            pid = os.fork()
+        except OSError:  # The machine is full, which is no reason to lose the running workers.
+            pid = NO_WORKER
         if pid == 0:
             self._become_worker(zygote, data, output)
         os.close(data)
         os.close(output)
-        self._leashes[pid] = socket.socket(fileno=leash)
-        self._selector.register(self._leashes[pid], selectors.EVENT_READ, pid)
-        _tell(self._leashes[pid], pid)
+        held = socket.socket(fileno=leash)
+        _tell(held, pid)
+        if pid == NO_WORKER:
+            held.close()
+        else:
+            self._leashes[pid] = held
+            self._selector.register(held, selectors.EVENT_READ, pid)
 
     def _become_worker(self, zygote: int, data: int, output: int) -> NoReturn:
         status = 1
         try:
+            os.setpgid(0, 0)
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             work(self._handler, zygote=zygote, data=data, output=output)
@@ -79,9 +87,21 @@ class _Zygote:
             if pid == 0:
                 return
             if leash := self._leashes.pop(pid, None):
+                _kill_group(pid)
                 with leash, contextlib.suppress(KeyError):
                     _tell(leash, os.waitstatus_to_exitcode(status))
                     self._selector.unregister(leash)
+
+
+def _kill(worker: int) -> None:
+    os.kill(worker, signal.SIGKILL)
+    _kill_group(worker)
+
+
+def _kill_group(worker: int) -> None:
+    """Kills any process that an unconfined worker started, since it holds the descriptors too."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(worker, signal.SIGKILL)
 
 
 def _tell(leash: socket.socket, number: int) -> None:

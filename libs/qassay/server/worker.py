@@ -10,7 +10,7 @@ import socket
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
-from qassay.server._wire import HEADER, NUMBER, Kind
+from qassay.server._wire import HEADER, NO_WORKER, NUMBER, Kind
 from qassay.server.logs import SEE_THE_LOG
 from qassay_engine.errors import QassayError
 
@@ -61,8 +61,18 @@ class Worker:
             end.setblocking(False)
 
     async def attach(self) -> None:
-        """Waits for the fork. Raises `EOFError` if the zygote died first."""
+        """Waits for the fork.
+
+        Raises:
+            EOFError: The zygote died first.
+            QassayError: The system refused another process.
+        """
         (self.pid,) = NUMBER.unpack(await self._read(self._leash, NUMBER.size))
+        if self.pid == NO_WORKER:
+            raise QassayError(
+                "worker_crashed",
+                "The server is out of memory or processes, so no worker started. Try again later.",
+            )
 
     async def frames(
         self, request: bytes, distrust: Distrust | None = None

@@ -61,7 +61,7 @@ class Workers:
             starting.cancel()
             await asyncio.wait([starting])
             if not starting.cancelled() and not starting.exception():
-                starting.result().end()
+                starting.result().end(patience=0.5)
 
     async def run(
         self, request: bytes, *, timeout: float | None = None

@@ -29,7 +29,7 @@ def warm_up(depth: str) -> None:
     """Imports Qiskit and, at full depth, what scripts often use with it."""
     confinement.prepare()
     # Libraries look for configuration in the working directory as they load.
-    os.chdir(Path.home())
+    os.chdir("/")
     script.preload()
     if depth == "full":
         for module in _COMMON_IMPORTS:

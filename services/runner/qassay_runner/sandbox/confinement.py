@@ -12,7 +12,9 @@ from pathlib import Path
 from qassay.v1.runner_pb2 import GetIsolationResponse
 from qassay_runner.sandbox.job import Job
 
-if sys.platform == "linux":
+# Not `sys.platform` in place, so that a type checker on any system checks both branches.
+_IS_LINUX = sys.platform == "linux"
+if _IS_LINUX:
     from qassay_runner.sandbox import landlock, seccomp
 
 _OPEN_FILES = 256
@@ -29,7 +31,7 @@ _NO_SECCOMP = (
 
 def prepare() -> None:
     """Does in the zygote, once, the part that is the same for every child."""
-    if sys.platform == "linux":
+    if _IS_LINUX:
         landlock.library_paths()
         seccomp.compile_filter()
 
@@ -38,7 +40,7 @@ def confine(job: Job) -> GetIsolationResponse:
     """Confines this single-threaded process, and returns the guards that were seen to work."""
     isolation = GetIsolationResponse()
     _limit_resources(job)
-    if sys.platform == "linux":
+    if _IS_LINUX:
         _drop_capabilities()
         isolation.landlock_abi = _restrict_files(job)
         isolation.seccomp = _restrict_calls()
@@ -80,9 +82,9 @@ def _limit_resources(job: Job) -> None:
         resource.RLIMIT_FSIZE: job.file_bytes,
         resource.RLIMIT_NOFILE: _OPEN_FILES,
         # Unlike 0, a limit of 1 also keeps a dump from being piped to the system's collector.
-        resource.RLIMIT_CORE: 1 if sys.platform == "linux" else 0,
+        resource.RLIMIT_CORE: 1 if _IS_LINUX else 0,
     }
-    if sys.platform == "linux":
+    if _IS_LINUX:
         pages = int(Path("/proc/self/statm").read_text().split()[0])
         limits[resource.RLIMIT_AS] = pages * resource.getpagesize() + job.memory_bytes
     for kind, limit in limits.items():

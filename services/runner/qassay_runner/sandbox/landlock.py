@@ -20,7 +20,7 @@ _SYSTEM_PATHS = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"),
     *("/usr/share/fonts", "/usr/share/zoneinfo"),
     *("/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types"),
-    *("/dev/random", "/dev/urandom", "/dev/zero"),
+    *("/dev/random", "/dev/urandom"),
     *("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu"),
 )
 _READ = AccessFS.READ_FILE | AccessFS.READ_DIR
@@ -73,7 +73,7 @@ def restrict_files(scratch: str, read_paths: Iterable[str], max_abi: int | None)
     if abi == 0:
         return 0
     # The rule is tied to this folder's inode, which lasts only while the folder is open.
-    os.open("/proc/self", os.O_PATH)
+    os.open("/proc/self", os.O_RDONLY)
     grants = [
         *((path, _READ) for path in (*library_paths(), *map(Path, read_paths))),
         (Path("/proc/self"), _READ),

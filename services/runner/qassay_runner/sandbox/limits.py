@@ -1,7 +1,7 @@
 """What a user is told when a script meets a limit."""
 
 from qassay_engine.errors import QassayError
-from qassay_runner.sandbox.watch import MAX_ENTRIES
+from qassay_runner.sandbox.watch import MAX_ENTRIES, MAX_TURNOVER
 from qassay_runner.settings import RunnerSettings
 
 
@@ -25,8 +25,8 @@ def out_of_memory(settings: RunnerSettings) -> QassayError:
 def disk_limit(settings: RunnerSettings) -> QassayError:
     return QassayError(
         "disk_limit",
-        f"The script went over its limit of {settings.script_disk_mib} MiB in {MAX_ENTRIES} "
-        "files and folders, or hid some from the count. "
+        f"The script went over its disk limit: {settings.script_disk_mib} MiB at once, "
+        f"{MAX_TURNOVER} times that in all, and {MAX_ENTRIES} listable files and folders. "
         "Have it write less, or raise QASSAY_SCRIPT_DISK_MIB.",
     )
 

@@ -87,7 +87,9 @@ class Sandbox:
     async def stop(self) -> None:
         """Kills every script and removes its files."""
         await self._workers.stop()
-        await asyncio.gather(*self._cleanups)
+        async with contextlib.AsyncExitStack() as held:
+            for _ in range(self._settings.script_slots):  # Each is freed once its folder is gone.
+                await held.enter_async_context(self._slots)
         shutil.rmtree(self._home, ignore_errors=True)
 
     async def _probe(self) -> GetIsolationResponse:
@@ -183,7 +185,9 @@ class Sandbox:
         if pid and watch.thread_count(pid) > self._settings.script_threads:
             return limits.thread_limit(self._settings)
         allowance = job.file_bytes + len(job.request)  # The files sent with it are free.
-        if watch.overfills_disk(pid, Path(job.scratch), allowance):
+        turnover = watch.MAX_TURNOVER * allowance + (self._settings.script_output_mib << 20)
+        churns = pid and watch.bytes_written(pid) > turnover
+        if churns or watch.overfills_disk(pid, Path(job.scratch), allowance):
             return limits.disk_limit(self._settings)
         return None
 

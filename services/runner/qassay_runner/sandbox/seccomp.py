@@ -8,6 +8,7 @@ import ctypes
 import errno
 import fcntl
 import functools
+import mmap
 import os
 import socket
 import struct
@@ -21,7 +22,7 @@ _ALLOWED = """
     stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
     readlink readlinkat getdents getdents64 getcwd chdir fchdir umask
     mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
-    brk mmap munmap mremap mprotect msync mincore mbind get_mempolicy
+    brk munmap mremap mprotect msync mincore mbind get_mempolicy
     futex set_robust_list set_tid_address rseq membarrier sched_yield sched_getaffinity getcpu
     sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min
     poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait
@@ -32,10 +33,14 @@ _ALLOWED = """
     getpid getppid gettid getuid geteuid getgid getegid getgroups getresuid getresgid
     getrlimit getrandom uname sysinfo exit exit_group
 """
-# Their arguments lie in memory, where a filter cannot look. libc falls back to older calls.
-_ABSENT = ("clone3", "openat2")
-# Landlock does not guard modes. These succeed and do nothing, so that shutil.copy works.
-_IGNORED = ("chmod", "fchmod", "fchmodat")
+# Calls that do nothing, and the error number that they return.
+_ANSWERED = {
+    # Their arguments lie in memory, where a filter cannot look. libc falls back to older calls.
+    **dict.fromkeys(("clone3", "openat2"), errno.ENOSYS),
+    # Landlock does not guard a file's metadata. With these answers, shutil's copies still work.
+    **dict.fromkeys(("chmod", "fchmod", "fchmodat"), 0),
+    **dict.fromkeys(("listxattr", "llistxattr"), errno.ENOTSUP),
+}
 
 # Stands for the process id, which is not known until after the fork.
 _OWN_PID = 0x7EADBEE7
@@ -54,6 +59,9 @@ _Test = tuple[int, int, int]  # The argument's position, a mask, and the masked 
 def _conditions() -> Iterator[tuple[str, list[_Test]]]:
     """Yields calls that are allowed when all their tests pass."""
     yield "clone", [(0, _THREAD_FLAGS | _NAMESPACE_FLAGS, _THREAD_FLAGS)]
+    # Shared anonymous memory stays allocated when most of it is unmapped, beyond RLIMIT_AS's count.
+    for flag in (mmap.MAP_SHARED, mmap.MAP_ANONYMOUS):
+        yield "mmap", [(3, flag, 0)]
     for call in ("kill", "tgkill"):
         yield call, [(0, _INT, _OWN_PID)]
     for pid in (0, _OWN_PID):
@@ -96,10 +104,10 @@ def compile_filter() -> bytes | None:
         add(pyseccomp.ALLOW, call, [])
     for call, tests in _conditions():
         add(pyseccomp.ALLOW, call, tests)
-    for call in _ABSENT:
-        add(pyseccomp.ERRNO(errno.ENOSYS), call, [])
-    for call in _IGNORED:
-        add(pyseccomp.ERRNO(0), call, [])
+    for call, number in _ANSWERED.items():
+        add(pyseccomp.ERRNO(number), call, [])
+    # Setting given times does nothing either. `touch` gives none, and must fail to go on to create.
+    rules.add_rule(pyseccomp.ERRNO(0), "utimensat", pyseccomp.Arg(2, pyseccomp.NE, 0))
     with tempfile.TemporaryFile() as file:
         rules.export_bpf(file)
         file.seek(0)

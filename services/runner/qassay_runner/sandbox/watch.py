@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MAX_ENTRIES = 5000
+# Over its whole life, a script may write this many times what it may hold at once.
+MAX_TURNOVER = 8
 
 
 def thread_count(pid: int) -> int:
@@ -30,8 +32,8 @@ def overfills_disk(pid: int | None, scratch: Path, limit: int) -> bool:
         return True
     # If the first thread has left, only the others still show the files.
     for task in _listing(Path(f"/proc/{pid}/task")) if pid else ():
+        mapped = _mapped_and_deleted(task, scratch)
         if descriptors := _listing(task / "fd"):
-            mapped = _mapped_and_deleted(task, scratch)
             held = {status.st_ino: _size(status) for status in _open_and_deleted(descriptors)}
             sizes |= held
             # A one-page mapping can keep a file of any size. Look again: it may just be closing.
@@ -39,6 +41,19 @@ def overfills_disk(pid: int | None, scratch: Path, limit: int) -> bool:
                 return True
             break
     return sum(sizes.values()) > limit
+
+
+def bytes_written(pid: int) -> int:
+    """Returns all that a process has ever written, or 0 if that cannot be told.
+
+    A script can keep its files out of a walk by renaming their folder fast, but not out of this.
+    """
+    try:
+        counts = dict(line.split(":") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    except OSError:
+        return 0
+    # The first counts write calls, and the second pages dirtied, through a mapping too.
+    return max(int(counts["wchar"]), int(counts["write_bytes"]))
 
 
 def _walk(root: Path) -> Iterator[os.stat_result]:
