@@ -234,6 +234,7 @@ def test_too_many_controls_are_refused_with_the_gate_named():
     algebra = analyze(13, [Gate("ry", (0,), (free(0),), controls, line=7)])
     assert (algebra.status, algebra.dimension) == ("unsupported", None)
     assert "line 7" in algebra.reason
+    assert algebra.generator_count is algebra.path is None
 
 
 def test_t_gates_and_controlled_rotations_keep_a_wide_circuit_exact():
@@ -272,6 +273,12 @@ def test_a_circuit_without_parameters_is_trivial():
     algebra = analyze(2, [gate("h", 0), gate("t", 0)])
     assert (algebra.status, algebra.dimension, algebra.path) == ("complete", 0, "none")
     assert algebra.label == "trivial"
+
+
+def test_the_summary_shows_a_large_ideal_outside_the_families():
+    gates = layered(12, 4, entangler="cx")
+    summary = summarize_lie(lowered(13, gates), time_budget_s=600)
+    assert (summary.family, str(summary.largest_ideal)) == ("other", "su(4096)")
 
 
 def test_the_summary_names_an_algebra_far_above_max_dimension():

@@ -59,7 +59,7 @@ class _LiePath:
 class _LiePathEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LiePath.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     LIE_PATH_UNSPECIFIED: _LiePath.ValueType  # 0
-    """Not valid."""
+    """The generators were not found."""
     LIE_PATH_PAULI_STRINGS: _LiePath.ValueType  # 1
     """Each is one Pauli string."""
     LIE_PATH_PAULI_SUMS: _LiePath.ValueType  # 2
@@ -71,7 +71,7 @@ class LiePath(_LiePath, metaclass=_LiePathEnumTypeWrapper):
     """What sort of generators an algebra has."""
 
 LIE_PATH_UNSPECIFIED: LiePath.ValueType  # 0
-"""Not valid."""
+"""The generators were not found."""
 LIE_PATH_PAULI_STRINGS: LiePath.ValueType  # 1
 """Each is one Pauli string."""
 LIE_PATH_PAULI_SUMS: LiePath.ValueType  # 2
@@ -311,9 +311,9 @@ class LieGenerators(_message.Message):
     UNIQUE_COUNT_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    """One for each free angle."""
+    """One for each free angle. Unset if the generators were not found."""
     unique_count: _builtins.int
-    """Those that differ by more than a factor."""
+    """Those that differ by more than a factor. Likewise."""
     @_builtins.property
     def examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The first four of those, such as `Y0Z1`."""
@@ -321,15 +321,22 @@ class LieGenerators(_message.Message):
     def __init__(
         self,
         *,
-        count: _builtins.int = ...,
-        unique_count: _builtins.int = ...,
+        count: _builtins.int | None = ...,
+        unique_count: _builtins.int | None = ...,
         examples: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_unique_count", b"_unique_count", "count", b"count", "unique_count", b"unique_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "examples", b"examples", "unique_count", b"unique_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_unique_count", b"_unique_count", "count", b"count", "examples", b"examples", "unique_count", b"unique_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
+    _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    _WhichOneofReturnType__unique_count: _TypeAlias = _typing.Literal["unique_count"]  # noqa: Y015
+    _WhichOneofArgType__unique_count: _TypeAlias = _typing.Literal["_unique_count", b"_unique_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unique_count) -> _WhichOneofReturnType__unique_count | None: ...
 
 Global___LieGenerators: _TypeAlias = LieGenerators  # noqa: Y015
 

@@ -53,7 +53,7 @@ def analyze_lie(
         )
     sums = generators.sums if generators else []
     unique = distinct(sums)
-    path: Path = "pauli_sums"
+    path: Path | None = "pauli_sums" if generators else None
     if generators and all(len(generator) == 1 for generator in sums):
         path = "pauli_strings" if sums else "none"
     structure = closure.structure if closure else None
@@ -69,8 +69,8 @@ def analyze_lie(
         qubit_count=lowered.circuit.qubit_count,
         max_dimension=max_dimension,
         path=path,
-        generator_count=len(sums),
-        distinct_generator_count=len(unique),
+        generator_count=len(sums) if generators else None,
+        distinct_generator_count=len(unique) if generators else None,
         generator_examples=tuple(map(_format_generator, unique[:_EXAMPLES])),
         fixed_gates=_fixed_gates(lowered),
         abelian=abelian,

@@ -88,6 +88,8 @@ class Closure:
     def abelian(self) -> bool | None:
         if self.strings:
             return not self.strings.components
+        if self.sums and self.sums.decomposition:
+            return not self.sums.decomposition.ideals
         return self.sums.abelian if self.sums and self.dimension is not None else None
 
     @property

@@ -72,8 +72,15 @@ class ModularClosure:
         columns = np.flatnonzero(used)
         compact = (np.cumsum(used) - 1)[batch.indices]
         left = csr_array((batch.data, compact, batch.indptr), (batch.shape[0], len(columns)))
-        product = _sparse_product(left, self._adjoint.residues(columns)).tocoo()
-        string, generator = np.divmod(product.col, self._count)
+        right = self._adjoint.residues(columns)
+        # A sparse product takes memory for every column, so with many generators drop the empty.
+        targets = None
+        if right.shape[1] > 4 * right.nnz:
+            targets, compact = np.unique(right.indices, return_inverse=True)
+            right = csr_array((right.data, compact, right.indptr), (len(columns), len(targets)))
+        product = _sparse_product(left, right).tocoo()
+        found = product.col if targets is None else targets[product.col]
+        string, generator = np.divmod(found, self._count)
         places = product.row * self._count + generator, string
         rows = csr_array((product.data, places), (batch.shape[0] * self._count, self._adjoint.size))
         self.abelian &= not rows.nnz

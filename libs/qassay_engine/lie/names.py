@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _EXCEPTIONAL = {"g": {2: 14}, "f": {4: 52}, "e": {6: 78, 7: 133, 8: 248}}
 _MOST_COPIES_WRITTEN_OUT = 4
-_LARGEST_WRITTEN_OUT = 1 << 20
+_LARGEST_WRITTEN_OUT = 1 << 16
 
 
 class Simple(NamedTuple):

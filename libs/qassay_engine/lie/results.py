@@ -23,6 +23,8 @@ class LieSummary:
         dimension: None unless complete.
         dimension_lower_bound: The size reached.
         name: The direct sum of simple ideals and centre, such as `so(10) + so(10)`, if known.
+        largest_ideal: Its largest simple ideal, if it has one and that is known. This can be
+            exponentially large in the family `other` too.
         family: `su`, `so` or `sp` for those algebras on all 2^n dimensions, `free_fermion` for
             so(2n), and otherwise `other`; `unknown` unless complete.
         label: That algebra's name, or else `other`, `trivial` or `unknown`.
@@ -35,6 +37,7 @@ class LieSummary:
     dimension: int | None
     dimension_lower_bound: int
     name: str | None
+    largest_ideal: Simple | None
     family: Family
     label: str
     upper_bound_reason: str | None
@@ -92,9 +95,9 @@ class LieAlgebra(LieSummary):
 
     qubit_count: int
     max_dimension: int
-    path: Path
-    generator_count: int
-    distinct_generator_count: int
+    path: Path | None
+    generator_count: int | None
+    distinct_generator_count: int | None
     generator_examples: tuple[str, ...]
     fixed_gates: FixedGates
     abelian: bool | None

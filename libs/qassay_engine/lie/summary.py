@@ -7,7 +7,7 @@ from qassay_engine.lie.budget import Budget, OutOfTimeError
 from qassay_engine.lie.closure import Closure
 from qassay_engine.lie.generators import Generators, circuit_generators
 from qassay_engine.lie.names import Simple, canonical, format_name
-from qassay_engine.lie.results import Family, LieSummary
+from qassay_engine.lie.results import Family, LieSummary, Status
 from qassay_engine.lie.steps import TooLargeError
 from qassay_engine.lowering import LoweredCircuit
 
@@ -32,13 +32,12 @@ def find_algebra(
     try:
         generators = circuit_generators(lowered, budget)
     except TooLargeError as error:
-        summary = LieSummary("unsupported", str(error), None, 0, None, "unknown", "unknown", None)
-        return summary, None, None
+        return _nothing_known("unsupported", str(error)), None, None
     except OutOfTimeError:
-        summary = LieSummary("truncated", "time_budget", None, 0, None, "unknown", "unknown", None)
-        return summary, None, None
+        return _nothing_known("truncated", "time_budget"), None, None
     closure = Closure(generators, max_dimension, budget)
     structure = closure.structure
+    simples = [simple for simple, _ in structure[0]] if structure else []
     family, label = _family(closure, lowered.circuit.qubit_count)
     summary = LieSummary(
         status="truncated" if closure.limit else "complete",
@@ -46,11 +45,16 @@ def find_algebra(
         dimension=closure.dimension,
         dimension_lower_bound=closure.lower_bound,
         name=format_name(*structure) if structure else None,
+        largest_ideal=max(simples, key=lambda simple: simple.dimension, default=None),
         family=family,
         label=label,
         upper_bound_reason=closure.upper_bound_reason,
     )
     return summary, generators, closure
+
+
+def _nothing_known(status: Status, reason: str) -> LieSummary:
+    return LieSummary(status, reason, None, 0, None, None, "unknown", "unknown", None)
 
 
 def _family(closure: Closure, qubit_count: int) -> tuple[Family, str]:

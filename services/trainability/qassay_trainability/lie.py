@@ -40,7 +40,7 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
         dimension_lower_bound=min(algebra.dimension_lower_bound, _LARGEST_SAFE_INTEGER),
         max_dimension=algebra.max_dimension,
         classification=_classification(algebra),
-        path=lie_pb2.LiePath.Value(f"LIE_PATH_{algebra.path.upper()}"),
+        path=lie_pb2.LiePath.Value(f"LIE_PATH_{(algebra.path or 'unspecified').upper()}"),
         generators=lie_pb2.LieGenerators(
             count=algebra.generator_count,
             unique_count=algebra.distinct_generator_count,
