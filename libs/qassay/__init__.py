@@ -1,0 +1,34 @@
+"""qassay tests a quantum program before anyone spends machine time on it.
+
+The public names are those in `__all__` and the gRPC stubs in `qassay.v1`. They load on first
+use, because servers fork from processes that import this package and must stay free of gRPC.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qassay._analysis import Analysis
+    from qassay._client import Client, analyze
+    from qassay_engine.errors import QassayError
+
+__all__ = ["Analysis", "Client", "QassayError", "analyze"]
+
+_MODULES = {
+    "Analysis": "qassay._analysis",
+    "Client": "qassay._client",
+    "QassayError": "qassay_engine.errors",
+    "analyze": "qassay._client",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'qassay' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)

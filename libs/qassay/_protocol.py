@@ -7,6 +7,7 @@
 | An unset message, or an unset member of a oneof | Absent |
 | A message that is the set member of a oneof | Its keys, in the parent |
 | `Interval` | `[low, high]` |
+| `Row` | An array of numbers |
 | `Value` | The plain value |
 | An enum | Its name in lower case without the prefix; null if unspecified |
 | A number that is not finite | null |
@@ -33,6 +34,7 @@ from qassay_engine.errors import QassayError
 MessageT = TypeVar("MessageT", bound=Message)
 
 _INTERVAL = "qassay.v1.Interval"
+_ROW = "qassay.v1.Row"
 _VALUE = "qassay.v1.Value"
 # A message cannot tell an empty list from a missing one, so these are checked on the way in.
 _NON_EMPTY = {"qassay.v1.ScalingSettings.qubit_counts", "qassay.v1.ScalingSettings.layer_counts"}
@@ -87,6 +89,15 @@ def from_json(data: Any, message_type: type[MessageT]) -> MessageT:
         QassayError: `invalid_request` for a wrong type or choice, or `unknown_analysis`.
     """
     return message_type(**_read_fields(data, message_type.DESCRIPTOR, ""))
+
+
+def json_keys(descriptor: Any) -> dict[str, Any]:
+    """Returns a message's field descriptors by their keys, those of inlined messages included."""
+    keys: dict[str, Any] = {}
+    for field in _fields(descriptor):
+        inner = field.descriptor.message_type
+        keys |= json_keys(inner) if field.inlined else {field.key: field.descriptor}
+    return keys
 
 
 def params_to_proto(params: Mapping[str, Any] | None) -> dict[str, Value]:
@@ -164,6 +175,8 @@ def _item_writer(field: Any) -> Callable[[Any], Any] | None:
     if field.message_type:
         if field.message_type.full_name == _INTERVAL:
             return lambda interval: [_finite(interval.low), _finite(interval.high)]
+        if field.message_type.full_name == _ROW:
+            return lambda row: [_finite(value) for value in row.values]
         return value_from_proto if field.message_type.full_name == _VALUE else to_json
     if field.enum_type:
         return _choices(field.enum_type).get
@@ -243,6 +256,8 @@ def _read_item(value: Any, field: Any, key: str) -> Any:
 def _read_message(value: Any, descriptor: Any, key: str) -> Any:
     if descriptor.full_name == _VALUE:
         return value_to_proto(value, key)
+    if descriptor.full_name == _ROW:
+        return _read_fields({"values": value}, descriptor, key)
     if descriptor.full_name != _INTERVAL:
         return _read_fields(value, descriptor, key)
     if not isinstance(value, list | tuple) or len(value) != 2:

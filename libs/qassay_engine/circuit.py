@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.arrays import Complexes
+from qassay_engine.errors import QassayError
 
 PAULI_ROTATION = "pauli_rotation"
 MATRIX = "unitary"
@@ -70,6 +71,16 @@ class Circuit:
             for angle in gate.angles:
                 for parameter in self.expressions.parameters_of(angle):
                     yield index, gate, parameter
+
+    def require_parameters(self) -> int:
+        """Returns the number of parameters, or raises `no_parameters` if there are none."""
+        if not self.parameters:
+            raise QassayError(
+                "no_parameters",
+                "The circuit has no free parameters, so nothing can train. Give its rotations "
+                "Parameter objects as angles, and analyse it before binding them.",
+            )
+        return len(self.parameters)
 
     def active_qubits(self) -> int:
         """Returns the mask of the qubits that some gate touches."""

@@ -34,7 +34,7 @@ def parse_observable(text: str, qubit_count: int) -> PauliSum:
     start = len(text) - len(text.lstrip())
     if text[start : start + 7].lower() == "preset:":
         return merge_terms(_preset_terms(text, start + 7, qubit_count))
-    terms = []
+    terms: list[tuple[Pauli, float]] = []
     position = start
     while position < len(text) or not terms:
         sign = _SIGN.match(text, position)
@@ -72,10 +72,7 @@ def format_observable(observable: PauliSum) -> str:
     pieces = []
     for pauli, coefficient in observable.items():
         number = repr(float(abs(coefficient))).removesuffix(".0")
-        if pauli == IDENTITY:
-            term = number
-        else:
-            term = str(pauli) if number == "1" else f"{number}*{pauli}"
+        term = number if pauli == IDENTITY else f"{number}*{pauli}".removeprefix("1*")
         pieces.append(f"{'-' if coefficient < 0 else '+'} {term}")
     text = " ".join(pieces)
     return text[2:] if text.startswith("+") else "-" + text[2:]

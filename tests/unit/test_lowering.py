@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from oracles import pauli_matrix, qiskit_unitary
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from scipy.linalg import expm
 from scipy.stats import unitary_group
 
+from oracles import pauli_matrix, qiskit_unitary
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import MATRIX, Circuit, Gate
 from qassay_engine.lowering import lower

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from qassay._protocol import from_json, params_from_proto, params_to_proto, result_message, to_json
 from qassay.v1 import gradients_pb2 as gradients
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.common_pb2 import AnalysisError, Interval
 from qassay.v1.runner_pb2 import File, Source
 from qassay_engine.errors import QassayError
 
@@ -20,7 +21,7 @@ def test_a_row_has_nulls_an_interval_and_its_oneof_inlined():
         name="t",
         mean=math.inf,
         variance=0,
-        variance_ci95=gradients.Interval(low=0, high=math.nan),
+        variance_ci95=Interval(low=0, high=math.nan),
         liveness=gradients.Liveness(dead=True, dead_reason=gradients.DEAD_REASON_LIGHT_CONE),
     )
     assert to_json(row) == {
@@ -40,7 +41,7 @@ def test_a_row_has_nulls_an_interval_and_its_oneof_inlined():
 def test_a_result_survives_json_text():
     result = pb.JobResult(
         status=pb.JOB_STATUS_COMPLETE,
-        errors={"lie": pb.AnalysisError(code="analysis_failed", message="No.")},
+        errors={"lie": AnalysisError(code="analysis_failed", message="No.")},
         provenance=pb.Provenance(params=params_to_proto({"n": 3}), versions={"stim": "1"}),
     )
     found = result.results.gradients

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ def circuit_from_proto(message: pb.Circuit) -> tuple[Circuit, list[str]]:
     circuit = Circuit(
         message.qubit_count, tuple(message.parameters), reader.expressions, tuple(reader.gates)
     )
+    uses = sum(1 for _ in islice(circuit.parameter_uses(), MAX_GATES + 1))
+    _check_limit(uses, MAX_GATES, "uses of parameters in its angles")
     notes = [f"{verb} {n} {noun}{'s' * (n != 1)}" for (verb, noun), n in reader.tally.items()]
     return circuit, notes
 
@@ -69,16 +72,17 @@ def _check_size(message: pb.Circuit) -> None:
     for definition in message.definitions:
         shapes.append(shape(definition.instructions))
     size, depth = shape(message.instructions)
-    for count, limit, what in (
-        (size, MAX_GATES, "gates once its blocks are expanded"),
-        (depth, MAX_NESTING, "levels of nested blocks"),
-        (len(message.parameters), MAX_PARAMETERS, "parameters"),
-        (len(message.expressions), MAX_GATES, "terms in its angles"),
-    ):
-        if count > limit:
-            raise QassayError(
-                "circuit_too_large", f"The circuit has over {limit:,} {what}. Use a smaller one."
-            )
+    _check_limit(size, MAX_GATES, "gates once its blocks are expanded")
+    _check_limit(depth, MAX_NESTING, "levels of nested blocks")
+    _check_limit(len(message.parameters), MAX_PARAMETERS, "parameters")
+    _check_limit(len(message.expressions), MAX_GATES, "terms in its angles")
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise QassayError(
+            "circuit_too_large", f"The circuit has over {limit:,} {what}. Use a smaller one."
+        )
 
 
 class _Context(NamedTuple):

@@ -11,6 +11,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from qassay.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -86,6 +87,10 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     """An exact adjoint gradient at each random draw."""
     ENGINE_PAULI_PROPAGATION: _Engine.ValueType  # 2
     """Second moments carried through the circuit as weights on Pauli strings."""
+    ENGINE_LIGHT_CONES: _Engine.ValueType  # 3
+    """As the statevector, on each term's light cone at the same draws."""
+    ENGINE_PATH_SAMPLING: _Engine.ValueType  # 4
+    """Random paths of single Pauli strings through the circuit."""
 
 class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
     """The algorithm behind a method."""
@@ -96,6 +101,10 @@ ENGINE_STATEVECTOR: Engine.ValueType  # 1
 """An exact adjoint gradient at each random draw."""
 ENGINE_PAULI_PROPAGATION: Engine.ValueType  # 2
 """Second moments carried through the circuit as weights on Pauli strings."""
+ENGINE_LIGHT_CONES: Engine.ValueType  # 3
+"""As the statevector, on each term's light cone at the same draws."""
+ENGINE_PATH_SAMPLING: Engine.ValueType  # 4
+"""Random paths of single Pauli strings through the circuit."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
 class _IntervalKind:
@@ -107,7 +116,7 @@ class _IntervalKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Interval
     INTERVAL_KIND_UNSPECIFIED: _IntervalKind.ValueType  # 0
     """Not valid."""
     INTERVAL_KIND_BOOTSTRAP: _IntervalKind.ValueType  # 1
-    """A 95% confidence interval from resampling whole draws."""
+    """A 95% confidence interval. `Bootstrap.construction` says how it was made."""
     INTERVAL_KIND_TRUNCATION: _IntervalKind.ValueType  # 2
     """Rigorous bounds, equal unless weight was discarded."""
 
@@ -117,7 +126,7 @@ class IntervalKind(_IntervalKind, metaclass=_IntervalKindEnumTypeWrapper):
 INTERVAL_KIND_UNSPECIFIED: IntervalKind.ValueType  # 0
 """Not valid."""
 INTERVAL_KIND_BOOTSTRAP: IntervalKind.ValueType  # 1
-"""A 95% confidence interval from resampling whole draws."""
+"""A 95% confidence interval. `Bootstrap.construction` says how it was made."""
 INTERVAL_KIND_TRUNCATION: IntervalKind.ValueType  # 2
 """Rigorous bounds, equal unless weight was discarded."""
 Global___IntervalKind: _TypeAlias = IntervalKind  # noqa: Y015
@@ -151,32 +160,6 @@ DEAD_REASON_ANNIHILATED: DeadReason.ValueType  # 3
 Global___DeadReason: _TypeAlias = DeadReason  # noqa: Y015
 
 @_typing.final
-class Interval(_message.Message):
-    """A closed range. In JSON it is the array [low, high]."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    LOW_FIELD_NUMBER: _builtins.int
-    HIGH_FIELD_NUMBER: _builtins.int
-    low: _builtins.float
-    """The lower end."""
-    high: _builtins.float
-    """The upper end."""
-    def __init__(
-        self,
-        *,
-        low: _builtins.float = ...,
-        high: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Interval: _TypeAlias = Interval  # noqa: Y015
-
-@_typing.final
 class GradientsResult(_message.Message):
     """The result of the gradients analysis. Variances are in (cost per radian) squared."""
 
@@ -206,8 +189,9 @@ class GradientsResult(_message.Message):
     PARAMETER_RANGE_FIELD_NUMBER: _builtins.int
     FINDING_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    OBSERVABLE_SCALE_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
-    """Random draws. Unset for Pauli propagation."""
+    """Random draws, or Pauli paths. Unset for Pauli propagation."""
     init: Global___Init.ValueType
     """How parameters were drawn."""
     method: Global___Method.ValueType
@@ -221,7 +205,7 @@ class GradientsResult(_message.Message):
     on any of them are too loose for a value.
     """
     gradient_norm_mean: _builtins.float
-    """The mean length of the gradient. Unset for Pauli propagation."""
+    """The mean length of the gradient. Unset for Pauli propagation and paths."""
     gradient_norm_rms: _builtins.float
     """The root of its mean squared length. Unset if the bounds are too loose."""
     cost_mean: _builtins.float
@@ -242,6 +226,10 @@ class GradientsResult(_message.Message):
     """The distribution of each parameter, in words."""
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
+    observable_scale: _builtins.float
+    """The observable's largest squared coefficient, its constant aside. Variances
+    divided by this can be compared between observables.
+    """
     @_builtins.property
     def interval(self) -> Global___IntervalMethod:
         """How the intervals were got."""
@@ -251,11 +239,11 @@ class GradientsResult(_message.Message):
         """A row for each parameter, in the circuit's order."""
 
     @_builtins.property
-    def variance_mean_ci95(self) -> Global___Interval:
+    def variance_mean_ci95(self) -> _common_pb2.Interval:
         """Its interval."""
 
     @_builtins.property
-    def cost_variance_ci95(self) -> Global___Interval:
+    def cost_variance_ci95(self) -> _common_pb2.Interval:
         """Its interval."""
 
     @_builtins.property
@@ -281,12 +269,12 @@ class GradientsResult(_message.Message):
         interval: Global___IntervalMethod | None = ...,
         per_parameter: _abc.Iterable[Global___ParameterGradient] | None = ...,
         variance_mean: _builtins.float | None = ...,
-        variance_mean_ci95: Global___Interval | None = ...,
+        variance_mean_ci95: _common_pb2.Interval | None = ...,
         gradient_norm_mean: _builtins.float | None = ...,
         gradient_norm_rms: _builtins.float | None = ...,
         cost_mean: _builtins.float = ...,
         cost_variance: _builtins.float | None = ...,
-        cost_variance_ci95: Global___Interval | None = ...,
+        cost_variance_ci95: _common_pb2.Interval | None = ...,
         gate_values: _abc.Iterable[Global___GateGradient] | None = ...,
         seed: _builtins.int = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
@@ -297,10 +285,11 @@ class GradientsResult(_message.Message):
         parameter_range: _builtins.str = ...,
         finding: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        observable_scale: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "sample_count", b"sample_count", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "sample_count", b"sample_count", "seed", b"seed", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "sample_count", b"sample_count", "seed", b"seed", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_variance: _TypeAlias = _typing.Literal["cost_variance"]  # noqa: Y015
     _WhichOneofArgType__cost_variance: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance"]  # noqa: Y015
@@ -342,7 +331,7 @@ class IntervalMethod(_message.Message):
     kind: Global___IntervalKind.ValueType
     """What they mean."""
     @_builtins.property
-    def variance_mean(self) -> Global___Interval:
+    def variance_mean(self) -> _common_pb2.Interval:
         """The interval of the mean variance."""
 
     @_builtins.property
@@ -357,7 +346,7 @@ class IntervalMethod(_message.Message):
         self,
         *,
         kind: Global___IntervalKind.ValueType = ...,
-        variance_mean: Global___Interval | None = ...,
+        variance_mean: _common_pb2.Interval | None = ...,
         bootstrap: Global___Bootstrap | None = ...,
         truncation: Global___Truncation | None = ...,
     ) -> None: ...
@@ -373,27 +362,33 @@ Global___IntervalMethod: _TypeAlias = IntervalMethod  # noqa: Y015
 
 @_typing.final
 class Bootstrap(_message.Message):
-    """A percentile bootstrap over whole draws."""
+    """How a confidence interval was made."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RESAMPLE_COUNT_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
+    CONSTRUCTION_FIELD_NUMBER: _builtins.int
     resample_count: _builtins.int
-    """How many times the draws were resampled."""
+    """How many times the draws were resampled. Unset for a gamma interval."""
     level: _builtins.float
     """The nominal coverage."""
+    construction: _builtins.str
+    """`percentile` for resampled draws, or `gamma` for counts of Pauli paths."""
     def __init__(
         self,
         *,
-        resample_count: _builtins.int = ...,
+        resample_count: _builtins.int | None = ...,
         level: _builtins.float = ...,
+        construction: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_resample_count", b"_resample_count", "resample_count", b"resample_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "resample_count", b"resample_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_resample_count", b"_resample_count", "construction", b"construction", "level", b"level", "resample_count", b"resample_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__resample_count: _TypeAlias = _typing.Literal["resample_count"]  # noqa: Y015
+    _WhichOneofArgType__resample_count: _TypeAlias = _typing.Literal["_resample_count", b"_resample_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__resample_count) -> _WhichOneofReturnType__resample_count | None: ...
 
 Global___Bootstrap: _TypeAlias = Bootstrap  # noqa: Y015
 
@@ -449,13 +444,13 @@ class ParameterGradient(_message.Message):
     mean: _builtins.float
     """The derivative's mean."""
     variance: _builtins.float
-    """Its variance. Unset if the bounds are too loose; 0 is a real result."""
+    """Its variance. Unset if only bounds are known; 0 is a real result."""
     abs_mean: _builtins.float
-    """Its mean magnitude. Unset for Pauli propagation."""
+    """Its mean magnitude. Unset for Pauli propagation and paths."""
     line: _builtins.int
     """The first known line of a gate that uses the parameter, from 1."""
     @_builtins.property
-    def variance_ci95(self) -> Global___Interval:
+    def variance_ci95(self) -> _common_pb2.Interval:
         """The variance's interval."""
 
     @_builtins.property
@@ -469,7 +464,7 @@ class ParameterGradient(_message.Message):
         mean: _builtins.float = ...,
         variance: _builtins.float | None = ...,
         abs_mean: _builtins.float | None = ...,
-        variance_ci95: Global___Interval | None = ...,
+        variance_ci95: _common_pb2.Interval | None = ...,
         liveness: Global___Liveness | None = ...,
         line: _builtins.int | None = ...,
     ) -> None: ...

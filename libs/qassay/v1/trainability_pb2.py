@@ -23,11 +23,15 @@ _sym_db = _symbol_database.Default()
 
 
 from qassay.v1 import circuit_pb2 as qassay_dot_v1_dot_circuit__pb2
+from qassay.v1 import common_pb2 as qassay_dot_v1_dot_common__pb2
 from qassay.v1 import gradients_pb2 as qassay_dot_v1_dot_gradients__pb2
+from qassay.v1 import lie_pb2 as qassay_dot_v1_dot_lie__pb2
 from qassay.v1 import runner_pb2 as qassay_dot_v1_dot_runner__pb2
+from qassay.v1 import scaling_pb2 as qassay_dot_v1_dot_scaling__pb2
+from qassay.v1 import states_pb2 as qassay_dot_v1_dot_states__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cqassay/v1/trainability.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x19qassay/v1/gradients.proto\x1a\x16qassay/v1/runner.proto\"f\n\x0eInspectRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x42\x08\n\x06\x61nsatz\"\xa1\x02\n\x0fInspectResponse\x12\x16\n\tframework\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x1d\n\x0bqubit_count\x18\x02 \x01(\x05R\x08n_qubits\x12\x12\n\nparameters\x18\x03 \x03(\t\x12\x12\n\ngate_count\x18\x04 \x01(\x05\x12>\n\x0fparameter_gates\x18\x05 \x03(\x0b\x32\x18.qassay.v1.ParameterGateR\x0bparam_gates\x12\x18\n\x10sweepable_params\x18\x06 \x03(\t\x12 \n\x13observable_declared\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\r\n\x05notes\x18\x08 \x03(\tB\x0c\n\n_frameworkB\x16\n\x14_observable_declared\"r\n\rParameterGate\x12\x14\n\x0csource_index\x18\x01 \x01(\x05\x12\x11\n\tparameter\x18\x02 \x01(\t\x12\x0c\n\x04gate\x18\x03 \x01(\t\x12\x0e\n\x06qubits\x18\x04 \x03(\x05\x12\x11\n\x04line\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\x07\n\x05_line\"\xc8\x01\n\x0e\x41nalyzeRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x12\x12\n\nobservable\x18\x03 \x01(\t\x12%\n\x08\x61nalyses\x18\x04 \x03(\x0e\x32\x13.qassay.v1.Analysis\x12%\n\x08settings\x18\x05 \x01(\x0b\x32\x13.qassay.v1.SettingsB\x08\n\x06\x61nsatz\"\xb7\x03\n\x08Settings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x12\x11\n\x04seed\x18\x02 \x01(\x03H\x01\x88\x01\x01\x12\x1d\n\x04init\x18\x03 \x01(\x0e\x32\x0f.qassay.v1.Init\x12!\n\x06method\x18\x04 \x01(\x0e\x32\x11.qassay.v1.Method\x12#\n\x07\x62\x61\x63kend\x18\x05 \x01(\x0e\x32\x12.qassay.v1.Backend\x12+\n\x07scaling\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.ScalingSettings\x12\x39\n\x0e\x65xpressibility\x18\x07 \x01(\x0b\x32!.qassay.v1.ExpressibilitySettings\x12\x35\n\x0c\x65ntanglement\x18\x08 \x01(\x0b\x32\x1f.qassay.v1.EntanglementSettings\x12/\n\tlandscape\x18\t \x01(\x0b\x32\x1c.qassay.v1.LandscapeSettings\x12#\n\x03lie\x18\n \x01(\x0b\x32\x16.qassay.v1.LieSettingsB\x0f\n\r_sample_countB\x07\n\x05_seed\"\xa1\x01\n\x0fScalingSettings\x12\x1c\n\x0cqubit_counts\x18\x01 \x03(\x03R\x06qubits\x12\x1c\n\x0clayer_counts\x18\x02 \x03(\x03R\x06layers\x12\x18\n\x0bqubit_param\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0blayer_param\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\x0e\n\x0c_qubit_paramB\x0e\n\x0c_layer_param\"s\n\x16\x45xpressibilitySettings\x12\x1e\n\npair_count\x18\x01 \x01(\x03H\x00R\x05pairs\x88\x01\x01\x12\x1c\n\tbin_count\x18\x02 \x01(\x03H\x01R\x04\x62ins\x88\x01\x01\x42\r\n\x0b_pair_countB\x0c\n\n_bin_count\"K\n\x14\x45ntanglementSettings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x42\x0f\n\r_sample_count\"W\n\x11LandscapeSettings\x12\x17\n\nresolution\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x11\n\x04span\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\r\n\x0b_resolutionB\x07\n\x05_span\"\x84\x01\n\x0bLieSettings\x12\x1a\n\rmax_dimension\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12/\n\x13time_budget_seconds\x18\x02 \x01(\x01H\x01R\rtime_budget_s\x88\x01\x01\x42\x10\n\x0e_max_dimensionB\x16\n\x14_time_budget_seconds\"\xf4\x01\n\x0f\x41nalyzeResponse\x12(\n\x07started\x18\x01 \x01(\x0b\x32\x15.qassay.v1.JobStartedH\x00\x12*\n\x08progress\x18\x02 \x01(\x0b\x32\x16.qassay.v1.JobProgressH\x00\x12-\n\x07partial\x18\x03 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResultsH\x00\x12&\n\x06result\x18\x04 \x01(\x0b\x32\x14.qassay.v1.JobResultH\x00\x12+\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.ProvenanceH\x00\x42\x07\n\x05\x65vent\"\x0c\n\nJobStarted\"W\n\x0bJobProgress\x12%\n\x08\x61nalysis\x18\x01 \x01(\x0e\x32\x13.qassay.v1.Analysis\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x12\x0f\n\x07message\x18\x03 \x01(\t\"@\n\x0f\x41nalysisResults\x12-\n\tgradients\x18\x01 \x01(\x0b\x32\x1a.qassay.v1.GradientsResult\"\x98\x02\n\tJobResult\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.JobStatus\x12+\n\x07results\x18\x02 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResults\x12\x30\n\x06\x65rrors\x18\x03 \x03(\x0b\x32 .qassay.v1.JobResult.ErrorsEntry\x12\x12\n\nelapsed_ms\x18\x04 \x01(\x01\x12)\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.Provenance\x1aG\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.qassay.v1.AnalysisError:\x02\x38\x01\".\n\rAnalysisError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x84\x04\n\nProvenance\x12\x18\n\x0b\x63ode_sha256\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x17\n\nobservable\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x31\n\x06params\x18\x03 \x03(\x0b\x32!.qassay.v1.Provenance.ParamsEntry\x12%\n\x08settings\x18\x04 \x01(\x0b\x32\x13.qassay.v1.Settings\x12-\n\x08versions\x18\x05 \x01(\x0b\x32\x13.qassay.v1.VersionsR\x06kernel\x12\x1c\n\x14\x61nalyses_fingerprint\x18\x06 \x01(\t\x12#\n\x07\x62\x61\x63kend\x18\x07 \x01(\x0e\x32\x12.qassay.v1.Backend\x12\x12\n\ncreated_at\x18\x08 \x01(\t\x12\x1b\n\x0e\x63ircuit_sha256\x18\t \x01(\tH\x02\x88\x01\x01\x12\"\n\x0bqubit_count\x18\n \x01(\x05H\x03R\x08n_qubits\x88\x01\x01\x12\r\n\x05notes\x18\x0b \x03(\t\x12\x10\n\x08warnings\x18\x0c \x03(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\x42\x0e\n\x0c_code_sha256B\r\n\x0b_observableB\x11\n\x0f_circuit_sha256B\x0e\n\x0c_qubit_count\"\xd7\x01\n\x08Versions\x12\x17\n\x0fnuclei_protocol\x18\x01 \x01(\t\x12\x0e\n\x06qassay\x18\x02 \x01(\t\x12\x0e\n\x06python\x18\x03 \x01(\t\x12\x12\n\x05numpy\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05numba\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04stim\x18\x06 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06qiskit\x18\x07 \x01(\tH\x03\x88\x01\x01\x12\x11\n\x04\x63irq\x18\x08 \x01(\tH\x04\x88\x01\x01\x42\x08\n\x06_numpyB\x08\n\x06_numbaB\x07\n\x05_stimB\t\n\x07_qiskitB\x07\n\x05_cirq*\xb4\x01\n\x08\x41nalysis\x12\x18\n\x14\x41NALYSIS_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41NALYSIS_GRADIENTS\x10\x01\x12\x14\n\x10\x41NALYSIS_SCALING\x10\x02\x12\x10\n\x0c\x41NALYSIS_LIE\x10\x03\x12\x1b\n\x17\x41NALYSIS_EXPRESSIBILITY\x10\x04\x12\x19\n\x15\x41NALYSIS_ENTANGLEMENT\x10\x05\x12\x16\n\x12\x41NALYSIS_LANDSCAPE\x10\x06*j\n\x07\x42\x61\x63kend\x12\x17\n\x13\x42\x41\x43KEND_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x42\x41\x43KEND_AUTO\x10\x01\x12\x11\n\rBACKEND_NUMPY\x10\x02\x12\x10\n\x0c\x42\x41\x43KEND_CUPY\x10\x03\x12\x0f\n\x0b\x42\x41\x43KEND_JAX\x10\x04*q\n\tJobStatus\x12\x1a\n\x16JOB_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13JOB_STATUS_COMPLETE\x10\x01\x12\x15\n\x11JOB_STATUS_FAILED\x10\x02\x12\x18\n\x14JOB_STATUS_CANCELLED\x10\x03\x32\x9b\x01\n\x13TrainabilityService\x12@\n\x07Inspect\x12\x19.qassay.v1.InspectRequest\x1a\x1a.qassay.v1.InspectResponse\x12\x42\n\x07\x41nalyze\x12\x19.qassay.v1.AnalyzeRequest\x1a\x1a.qassay.v1.AnalyzeResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cqassay/v1/trainability.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x16qassay/v1/common.proto\x1a\x19qassay/v1/gradients.proto\x1a\x13qassay/v1/lie.proto\x1a\x16qassay/v1/runner.proto\x1a\x17qassay/v1/scaling.proto\x1a\x16qassay/v1/states.proto\"f\n\x0eInspectRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x42\x08\n\x06\x61nsatz\"\xa1\x02\n\x0fInspectResponse\x12\x16\n\tframework\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x1d\n\x0bqubit_count\x18\x02 \x01(\x05R\x08n_qubits\x12\x12\n\nparameters\x18\x03 \x03(\t\x12\x12\n\ngate_count\x18\x04 \x01(\x05\x12>\n\x0fparameter_gates\x18\x05 \x03(\x0b\x32\x18.qassay.v1.ParameterGateR\x0bparam_gates\x12\x18\n\x10sweepable_params\x18\x06 \x03(\t\x12 \n\x13observable_declared\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\r\n\x05notes\x18\x08 \x03(\tB\x0c\n\n_frameworkB\x16\n\x14_observable_declared\"r\n\rParameterGate\x12\x14\n\x0csource_index\x18\x01 \x01(\x05\x12\x11\n\tparameter\x18\x02 \x01(\t\x12\x0c\n\x04gate\x18\x03 \x01(\t\x12\x0e\n\x06qubits\x18\x04 \x03(\x05\x12\x11\n\x04line\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\x07\n\x05_line\"\xc8\x01\n\x0e\x41nalyzeRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x12\x12\n\nobservable\x18\x03 \x01(\t\x12%\n\x08\x61nalyses\x18\x04 \x03(\x0e\x32\x13.qassay.v1.Analysis\x12%\n\x08settings\x18\x05 \x01(\x0b\x32\x13.qassay.v1.SettingsB\x08\n\x06\x61nsatz\"\xb7\x03\n\x08Settings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x12\x11\n\x04seed\x18\x02 \x01(\x03H\x01\x88\x01\x01\x12\x1d\n\x04init\x18\x03 \x01(\x0e\x32\x0f.qassay.v1.Init\x12!\n\x06method\x18\x04 \x01(\x0e\x32\x11.qassay.v1.Method\x12#\n\x07\x62\x61\x63kend\x18\x05 \x01(\x0e\x32\x12.qassay.v1.Backend\x12+\n\x07scaling\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.ScalingSettings\x12\x39\n\x0e\x65xpressibility\x18\x07 \x01(\x0b\x32!.qassay.v1.ExpressibilitySettings\x12\x35\n\x0c\x65ntanglement\x18\x08 \x01(\x0b\x32\x1f.qassay.v1.EntanglementSettings\x12/\n\tlandscape\x18\t \x01(\x0b\x32\x1c.qassay.v1.LandscapeSettings\x12#\n\x03lie\x18\n \x01(\x0b\x32\x16.qassay.v1.LieSettingsB\x0f\n\r_sample_countB\x07\n\x05_seed\"\xa1\x01\n\x0fScalingSettings\x12\x1c\n\x0cqubit_counts\x18\x01 \x03(\x03R\x06qubits\x12\x1c\n\x0clayer_counts\x18\x02 \x03(\x03R\x06layers\x12\x18\n\x0bqubit_param\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0blayer_param\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\x0e\n\x0c_qubit_paramB\x0e\n\x0c_layer_param\"s\n\x16\x45xpressibilitySettings\x12\x1e\n\npair_count\x18\x01 \x01(\x03H\x00R\x05pairs\x88\x01\x01\x12\x1c\n\tbin_count\x18\x02 \x01(\x03H\x01R\x04\x62ins\x88\x01\x01\x42\r\n\x0b_pair_countB\x0c\n\n_bin_count\"K\n\x14\x45ntanglementSettings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x42\x0f\n\r_sample_count\"W\n\x11LandscapeSettings\x12\x17\n\nresolution\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x11\n\x04span\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\r\n\x0b_resolutionB\x07\n\x05_span\"\x84\x01\n\x0bLieSettings\x12\x1a\n\rmax_dimension\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12/\n\x13time_budget_seconds\x18\x02 \x01(\x01H\x01R\rtime_budget_s\x88\x01\x01\x42\x10\n\x0e_max_dimensionB\x16\n\x14_time_budget_seconds\"\xf4\x01\n\x0f\x41nalyzeResponse\x12(\n\x07started\x18\x01 \x01(\x0b\x32\x15.qassay.v1.JobStartedH\x00\x12*\n\x08progress\x18\x02 \x01(\x0b\x32\x16.qassay.v1.JobProgressH\x00\x12-\n\x07partial\x18\x03 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResultsH\x00\x12&\n\x06result\x18\x04 \x01(\x0b\x32\x14.qassay.v1.JobResultH\x00\x12+\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.ProvenanceH\x00\x42\x07\n\x05\x65vent\"\x0c\n\nJobStarted\"W\n\x0bJobProgress\x12%\n\x08\x61nalysis\x18\x01 \x01(\x0e\x32\x13.qassay.v1.Analysis\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xab\x02\n\x0f\x41nalysisResults\x12-\n\tgradients\x18\x01 \x01(\x0b\x32\x1a.qassay.v1.GradientsResult\x12)\n\x07scaling\x18\x02 \x01(\x0b\x32\x18.qassay.v1.ScalingResult\x12!\n\x03lie\x18\x03 \x01(\x0b\x32\x14.qassay.v1.LieResult\x12\x37\n\x0e\x65xpressibility\x18\x04 \x01(\x0b\x32\x1f.qassay.v1.ExpressibilityResult\x12\x33\n\x0c\x65ntanglement\x18\x05 \x01(\x0b\x32\x1d.qassay.v1.EntanglementResult\x12-\n\tlandscape\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.LandscapeResult\"\x98\x02\n\tJobResult\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.JobStatus\x12+\n\x07results\x18\x02 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResults\x12\x30\n\x06\x65rrors\x18\x03 \x03(\x0b\x32 .qassay.v1.JobResult.ErrorsEntry\x12\x12\n\nelapsed_ms\x18\x04 \x01(\x01\x12)\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.Provenance\x1aG\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.qassay.v1.AnalysisError:\x02\x38\x01\"\x84\x04\n\nProvenance\x12\x18\n\x0b\x63ode_sha256\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x17\n\nobservable\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x31\n\x06params\x18\x03 \x03(\x0b\x32!.qassay.v1.Provenance.ParamsEntry\x12%\n\x08settings\x18\x04 \x01(\x0b\x32\x13.qassay.v1.Settings\x12-\n\x08versions\x18\x05 \x01(\x0b\x32\x13.qassay.v1.VersionsR\x06kernel\x12\x1c\n\x14\x61nalyses_fingerprint\x18\x06 \x01(\t\x12#\n\x07\x62\x61\x63kend\x18\x07 \x01(\x0e\x32\x12.qassay.v1.Backend\x12\x12\n\ncreated_at\x18\x08 \x01(\t\x12\x1b\n\x0e\x63ircuit_sha256\x18\t \x01(\tH\x02\x88\x01\x01\x12\"\n\x0bqubit_count\x18\n \x01(\x05H\x03R\x08n_qubits\x88\x01\x01\x12\r\n\x05notes\x18\x0b \x03(\t\x12\x10\n\x08warnings\x18\x0c \x03(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\x42\x0e\n\x0c_code_sha256B\r\n\x0b_observableB\x11\n\x0f_circuit_sha256B\x0e\n\x0c_qubit_count\"\xd7\x01\n\x08Versions\x12\x17\n\x0fnuclei_protocol\x18\x01 \x01(\t\x12\x0e\n\x06qassay\x18\x02 \x01(\t\x12\x0e\n\x06python\x18\x03 \x01(\t\x12\x12\n\x05numpy\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05numba\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04stim\x18\x06 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06qiskit\x18\x07 \x01(\tH\x03\x88\x01\x01\x12\x11\n\x04\x63irq\x18\x08 \x01(\tH\x04\x88\x01\x01\x42\x08\n\x06_numpyB\x08\n\x06_numbaB\x07\n\x05_stimB\t\n\x07_qiskitB\x07\n\x05_cirq*\xb4\x01\n\x08\x41nalysis\x12\x18\n\x14\x41NALYSIS_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41NALYSIS_GRADIENTS\x10\x01\x12\x14\n\x10\x41NALYSIS_SCALING\x10\x02\x12\x10\n\x0c\x41NALYSIS_LIE\x10\x03\x12\x1b\n\x17\x41NALYSIS_EXPRESSIBILITY\x10\x04\x12\x19\n\x15\x41NALYSIS_ENTANGLEMENT\x10\x05\x12\x16\n\x12\x41NALYSIS_LANDSCAPE\x10\x06*j\n\x07\x42\x61\x63kend\x12\x17\n\x13\x42\x41\x43KEND_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x42\x41\x43KEND_AUTO\x10\x01\x12\x11\n\rBACKEND_NUMPY\x10\x02\x12\x10\n\x0c\x42\x41\x43KEND_CUPY\x10\x03\x12\x0f\n\x0b\x42\x41\x43KEND_JAX\x10\x04*q\n\tJobStatus\x12\x1a\n\x16JOB_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13JOB_STATUS_COMPLETE\x10\x01\x12\x15\n\x11JOB_STATUS_FAILED\x10\x02\x12\x18\n\x14JOB_STATUS_CANCELLED\x10\x03\x32\x9b\x01\n\x13TrainabilityService\x12@\n\x07Inspect\x12\x19.qassay.v1.InspectRequest\x1a\x1a.qassay.v1.InspectResponse\x12\x42\n\x07\x41nalyze\x12\x19.qassay.v1.AnalyzeRequest\x1a\x1a.qassay.v1.AnalyzeResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,52 +42,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOBRESULT_ERRORSENTRY']._serialized_options = b'8\001'
   _globals['_PROVENANCE_PARAMSENTRY']._loaded_options = None
   _globals['_PROVENANCE_PARAMSENTRY']._serialized_options = b'8\001'
-  _globals['_ANALYSIS']._serialized_start=3343
-  _globals['_ANALYSIS']._serialized_end=3523
-  _globals['_BACKEND']._serialized_start=3525
-  _globals['_BACKEND']._serialized_end=3631
-  _globals['_JOBSTATUS']._serialized_start=3633
-  _globals['_JOBSTATUS']._serialized_end=3746
-  _globals['_INSPECTREQUEST']._serialized_start=119
-  _globals['_INSPECTREQUEST']._serialized_end=221
-  _globals['_INSPECTRESPONSE']._serialized_start=224
-  _globals['_INSPECTRESPONSE']._serialized_end=513
-  _globals['_PARAMETERGATE']._serialized_start=515
-  _globals['_PARAMETERGATE']._serialized_end=629
-  _globals['_ANALYZEREQUEST']._serialized_start=632
-  _globals['_ANALYZEREQUEST']._serialized_end=832
-  _globals['_SETTINGS']._serialized_start=835
-  _globals['_SETTINGS']._serialized_end=1274
-  _globals['_SCALINGSETTINGS']._serialized_start=1277
-  _globals['_SCALINGSETTINGS']._serialized_end=1438
-  _globals['_EXPRESSIBILITYSETTINGS']._serialized_start=1440
-  _globals['_EXPRESSIBILITYSETTINGS']._serialized_end=1555
-  _globals['_ENTANGLEMENTSETTINGS']._serialized_start=1557
-  _globals['_ENTANGLEMENTSETTINGS']._serialized_end=1632
-  _globals['_LANDSCAPESETTINGS']._serialized_start=1634
-  _globals['_LANDSCAPESETTINGS']._serialized_end=1721
-  _globals['_LIESETTINGS']._serialized_start=1724
-  _globals['_LIESETTINGS']._serialized_end=1856
-  _globals['_ANALYZERESPONSE']._serialized_start=1859
-  _globals['_ANALYZERESPONSE']._serialized_end=2103
-  _globals['_JOBSTARTED']._serialized_start=2105
-  _globals['_JOBSTARTED']._serialized_end=2117
-  _globals['_JOBPROGRESS']._serialized_start=2119
-  _globals['_JOBPROGRESS']._serialized_end=2206
-  _globals['_ANALYSISRESULTS']._serialized_start=2208
-  _globals['_ANALYSISRESULTS']._serialized_end=2272
-  _globals['_JOBRESULT']._serialized_start=2275
-  _globals['_JOBRESULT']._serialized_end=2555
-  _globals['_JOBRESULT_ERRORSENTRY']._serialized_start=2484
-  _globals['_JOBRESULT_ERRORSENTRY']._serialized_end=2555
-  _globals['_ANALYSISERROR']._serialized_start=2557
-  _globals['_ANALYSISERROR']._serialized_end=2603
-  _globals['_PROVENANCE']._serialized_start=2606
-  _globals['_PROVENANCE']._serialized_end=3122
-  _globals['_PROVENANCE_PARAMSENTRY']._serialized_start=2993
-  _globals['_PROVENANCE_PARAMSENTRY']._serialized_end=3056
-  _globals['_VERSIONS']._serialized_start=3125
-  _globals['_VERSIONS']._serialized_end=3340
-  _globals['_TRAINABILITYSERVICE']._serialized_start=3749
-  _globals['_TRAINABILITYSERVICE']._serialized_end=3904
+  _globals['_ANALYSIS']._serialized_start=3625
+  _globals['_ANALYSIS']._serialized_end=3805
+  _globals['_BACKEND']._serialized_start=3807
+  _globals['_BACKEND']._serialized_end=3913
+  _globals['_JOBSTATUS']._serialized_start=3915
+  _globals['_JOBSTATUS']._serialized_end=4028
+  _globals['_INSPECTREQUEST']._serialized_start=213
+  _globals['_INSPECTREQUEST']._serialized_end=315
+  _globals['_INSPECTRESPONSE']._serialized_start=318
+  _globals['_INSPECTRESPONSE']._serialized_end=607
+  _globals['_PARAMETERGATE']._serialized_start=609
+  _globals['_PARAMETERGATE']._serialized_end=723
+  _globals['_ANALYZEREQUEST']._serialized_start=726
+  _globals['_ANALYZEREQUEST']._serialized_end=926
+  _globals['_SETTINGS']._serialized_start=929
+  _globals['_SETTINGS']._serialized_end=1368
+  _globals['_SCALINGSETTINGS']._serialized_start=1371
+  _globals['_SCALINGSETTINGS']._serialized_end=1532
+  _globals['_EXPRESSIBILITYSETTINGS']._serialized_start=1534
+  _globals['_EXPRESSIBILITYSETTINGS']._serialized_end=1649
+  _globals['_ENTANGLEMENTSETTINGS']._serialized_start=1651
+  _globals['_ENTANGLEMENTSETTINGS']._serialized_end=1726
+  _globals['_LANDSCAPESETTINGS']._serialized_start=1728
+  _globals['_LANDSCAPESETTINGS']._serialized_end=1815
+  _globals['_LIESETTINGS']._serialized_start=1818
+  _globals['_LIESETTINGS']._serialized_end=1950
+  _globals['_ANALYZERESPONSE']._serialized_start=1953
+  _globals['_ANALYZERESPONSE']._serialized_end=2197
+  _globals['_JOBSTARTED']._serialized_start=2199
+  _globals['_JOBSTARTED']._serialized_end=2211
+  _globals['_JOBPROGRESS']._serialized_start=2213
+  _globals['_JOBPROGRESS']._serialized_end=2300
+  _globals['_ANALYSISRESULTS']._serialized_start=2303
+  _globals['_ANALYSISRESULTS']._serialized_end=2602
+  _globals['_JOBRESULT']._serialized_start=2605
+  _globals['_JOBRESULT']._serialized_end=2885
+  _globals['_JOBRESULT_ERRORSENTRY']._serialized_start=2814
+  _globals['_JOBRESULT_ERRORSENTRY']._serialized_end=2885
+  _globals['_PROVENANCE']._serialized_start=2888
+  _globals['_PROVENANCE']._serialized_end=3404
+  _globals['_PROVENANCE_PARAMSENTRY']._serialized_start=3275
+  _globals['_PROVENANCE_PARAMSENTRY']._serialized_end=3338
+  _globals['_VERSIONS']._serialized_start=3407
+  _globals['_VERSIONS']._serialized_end=3622
+  _globals['_TRAINABILITYSERVICE']._serialized_start=4031
+  _globals['_TRAINABILITYSERVICE']._serialized_end=4186
 # @@protoc_insertion_point(module_scope)

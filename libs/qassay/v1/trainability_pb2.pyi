@@ -12,8 +12,12 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import circuit_pb2 as _circuit_pb2
+from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
+from qassay.v1 import lie_pb2 as _lie_pb2
 from qassay.v1 import runner_pb2 as _runner_pb2
+from qassay.v1 import scaling_pb2 as _scaling_pb2
+from qassay.v1 import states_pb2 as _states_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -663,18 +667,48 @@ class AnalysisResults(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     GRADIENTS_FIELD_NUMBER: _builtins.int
+    SCALING_FIELD_NUMBER: _builtins.int
+    LIE_FIELD_NUMBER: _builtins.int
+    EXPRESSIBILITY_FIELD_NUMBER: _builtins.int
+    ENTANGLEMENT_FIELD_NUMBER: _builtins.int
+    LANDSCAPE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def gradients(self) -> _gradients_pb2.GradientsResult:
         """Gradient variances."""
+
+    @_builtins.property
+    def scaling(self) -> _scaling_pb2.ScalingResult:
+        """Their fall with width."""
+
+    @_builtins.property
+    def lie(self) -> _lie_pb2.LieResult:
+        """The dynamical Lie algebra."""
+
+    @_builtins.property
+    def expressibility(self) -> _states_pb2.ExpressibilityResult:
+        """The distance from Haar-random fidelities."""
+
+    @_builtins.property
+    def entanglement(self) -> _states_pb2.EntanglementResult:
+        """Meyer-Wallach entanglement."""
+
+    @_builtins.property
+    def landscape(self) -> _states_pb2.LandscapeResult:
+        """The cost on a plane."""
 
     def __init__(
         self,
         *,
         gradients: _gradients_pb2.GradientsResult | None = ...,
+        scaling: _scaling_pb2.ScalingResult | None = ...,
+        lie: _lie_pb2.LieResult | None = ...,
+        expressibility: _states_pb2.ExpressibilityResult | None = ...,
+        entanglement: _states_pb2.EntanglementResult | None = ...,
+        landscape: _states_pb2.LandscapeResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["gradients", b"gradients"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gradients", b"gradients"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -694,12 +728,12 @@ class JobResult(_message.Message):
         VALUE_FIELD_NUMBER: _builtins.int
         key: _builtins.str
         @_builtins.property
-        def value(self) -> Global___AnalysisError: ...
+        def value(self) -> _common_pb2.AnalysisError: ...
         def __init__(
             self,
             *,
             key: _builtins.str = ...,
-            value: Global___AnalysisError | None = ...,
+            value: _common_pb2.AnalysisError | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -721,7 +755,7 @@ class JobResult(_message.Message):
         """The analyses that finished."""
 
     @_builtins.property
-    def errors(self) -> _containers.MessageMap[_builtins.str, Global___AnalysisError]:
+    def errors(self) -> _containers.MessageMap[_builtins.str, _common_pb2.AnalysisError]:
         """Why the others did not, by the analysis's name in lower case."""
 
     @_builtins.property
@@ -733,7 +767,7 @@ class JobResult(_message.Message):
         *,
         status: Global___JobStatus.ValueType = ...,
         results: Global___AnalysisResults | None = ...,
-        errors: _abc.Mapping[_builtins.str, Global___AnalysisError] | None = ...,
+        errors: _abc.Mapping[_builtins.str, _common_pb2.AnalysisError] | None = ...,
         elapsed_ms: _builtins.float = ...,
         provenance: Global___Provenance | None = ...,
     ) -> None: ...
@@ -744,32 +778,6 @@ class JobResult(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JobResult: _TypeAlias = JobResult  # noqa: Y015
-
-@_typing.final
-class AnalysisError(_message.Message):
-    """Why one analysis failed."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    CODE_FIELD_NUMBER: _builtins.int
-    MESSAGE_FIELD_NUMBER: _builtins.int
-    code: _builtins.str
-    """Such as `too_many_qubits`."""
-    message: _builtins.str
-    """What went wrong and what to change."""
-    def __init__(
-        self,
-        *,
-        code: _builtins.str = ...,
-        message: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___AnalysisError: _TypeAlias = AnalysisError  # noqa: Y015
 
 @_typing.final
 class Provenance(_message.Message):

@@ -41,12 +41,7 @@ def analyze_gradients(
     Raises:
         QassayError: No engine that the settings allow can take the circuit.
     """
-    if not cost.lowered.circuit.parameters:
-        raise QassayError(
-            "no_parameters",
-            "The circuit has no free parameters, so it has no gradients. Give its rotations "
-            "Parameter objects as angles, and analyse it before binding them.",
-        )
+    cost.lowered.circuit.require_parameters()
     obstacle = outside_pauli_class(cost.lowered, settings.init)
     if settings.method == "ppe":
         if obstacle:

@@ -207,7 +207,7 @@ class _BackwardPass:
 def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
     """Fills in bounds[parameter] for the rotations reached, and returns the cost variance's."""
     values = np.repeat(_ENDED if backward.complete else _UNKNOWN, len(backward.frontier), axis=1)
-    cost_bounds = _UNKNOWN[:, 0] * backward.unjoined
+    cost_bounds: Floats = _UNKNOWN[:, 0] * backward.unjoined
     while backward.tape:
         record, rotation, discarded_before, joined = backward.tape.pop()
         if isinstance(record, Merge):

@@ -45,6 +45,7 @@ class GradientStatistics:
         abs_means: E[|∂C/∂θ|], if known.
         norm_mean: The gradient's mean length, if known.
         dead: For engines that can prove a derivative zero: why, or None if it is not proved.
+        rounding_floor: A variance up to this may be nothing but rounding error.
         truncation: For Pauli propagation.
         engine_reason: Why that engine was used.
         fallback_reason: Why exact propagation was tried and given up.
@@ -63,6 +64,7 @@ class GradientStatistics:
     abs_means: Floats | None = None
     norm_mean: float | None = None
     dead: list[DeadReason | None] | None = None
+    rounding_floor: float = 0.0
     truncation: Truncation | None = None
     engine_reason: str = ""
     fallback_reason: str | None = None

@@ -10,9 +10,9 @@ from qassay_engine.resources import Resources
 from qassay_engine.statevector.kernels import Workspace
 
 RESAMPLE_COUNT = 1000
-ROUNDING_VARIANCE = 1e-26
-"""A sampled variance below this times the squared sum of |coefficients| may be rounding alone."""
 
+# Relative to the squared sum of the coefficients' sizes.
+_ROUNDING_VARIANCE = 1e-28
 _COLUMNS = 128
 _MIN_EFFECTIVE_DRAWS = 12
 
@@ -53,7 +53,7 @@ def sample_statistics(
     cost_summary, _ = _summarize(costs[:, None], counts)
     squared_norms = np.einsum("ij,ij->i", table, table)
 
-    floor = ROUNDING_VARIANCE * sum(abs(c) for p, c in cost.observable.items() if p.support) ** 2
+    floor = _ROUNDING_VARIANCE * sum(map(abs, cost.whole.observable.values())) ** 2
     return GradientStatistics(
         engine="statevector" if len(cost.parts) == 1 else "light_cones",
         variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
@@ -68,6 +68,7 @@ def sample_statistics(
         resample_count=RESAMPLE_COUNT,
         abs_means=abs_means,
         norm_mean=float(np.sqrt(squared_norms).mean()),
+        rounding_floor=floor,
         warnings=_dominance_warnings(effective[variances > floor], sample_count),
     )
 

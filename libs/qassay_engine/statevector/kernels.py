@@ -9,7 +9,7 @@ They share one file because numba's cache misses edits to callees elsewhere.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
@@ -34,10 +34,15 @@ _MAX_STRETCH = 1e120
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Vector = Any
 
+# numba compiles a function again for each Python literal passed to it, but not for these.
+_ZERO: Any = np.int64(0)
+_FORWARD: Any = np.bool_(False)
+_BACKWARD: Any = np.bool_(True)
+
 
 def _compiler(**options: bool) -> Callable[[_Function], _Function]:
     decorate = njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return lambda function: cast(_Function, decorate(function))
+    return decorate  # type: ignore[no-any-return]
 
 
 _entry = _compiler(nogil=True, cache=True)
@@ -275,13 +280,13 @@ def _forward(plan: Plan, work: Workspace, tangents: Floats, start: int, state: F
     for u in range(len(plan.initial)):
         for lane in range(batch):
             state[u * batch + lane] = plan.initial[u]
-    normalizer = _track_stretch(plan, work, np.bool_(False))
+    normalizer = _track_stretch(plan, work, _FORWARD)
     for index in range(len(plan.stages)):
         stage = plan.stages[index]
         if stage.controlled:
-            _controlled(plan, work, index, state, np.bool_(False))
+            _controlled(plan, work, index, state, _FORWARD)
             continue
-        base = np.int64(0)
+        base = _ZERO
         while True:
             _gather(plan, index, base, state, work.state_block)
             for sweep in range(stage.first_sweep, stage.end_sweep):
@@ -298,15 +303,15 @@ def _forward(plan: Plan, work: Workspace, tangents: Floats, start: int, state: F
 
 @_inner
 def _backward(plan: Plan, work: Workspace) -> None:
-    _track_stretch(plan, work, np.bool_(True))
+    _track_stretch(plan, work, _BACKWARD)
     for i in range(len(work.derivatives)):
         work.derivatives[i] = 0.0
     for index in range(len(plan.stages) - 1, -1, -1):
         stage = plan.stages[index]
         if stage.controlled:
-            _controlled(plan, work, index, work.state, np.bool_(True))
+            _controlled(plan, work, index, work.state, _BACKWARD)
             continue
-        base = np.int64(0)
+        base = _ZERO
         while True:
             _gather(plan, index, base, work.state, work.state_block)
             _gather(plan, index, base, work.adjoint, work.adjoint_block)
@@ -373,11 +378,11 @@ def costs_and_derivatives(
     plan: Plan, work: Workspace, terms: Terms, tangents: Floats, costs: Floats, derivatives: Floats
 ) -> None:
     """Sets costs[sample, 0], and adds to derivatives[sample, variable] unless that is empty."""
-    batch, none = _batch(plan), np.int64(0)
+    batch = _batch(plan)
     for start in range(0, len(tangents), batch):
         _forward(plan, work, tangents, start, work.state)
         _apply_terms(plan, work, terms)
-        _product(plan, work, work.adjoint, none, none, costs, start, none)
+        _product(plan, work, work.adjoint, _ZERO, _ZERO, costs, start, _ZERO)
         if derivatives.size == 0:
             continue
         _backward(plan, work)

@@ -9,8 +9,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
-from numba.core.codegen import get_host_cpu_features
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES

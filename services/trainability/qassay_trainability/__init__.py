@@ -1,0 +1,1 @@
+"""The trainability service: will this ansatz train?"""

@@ -1,0 +1,45 @@
+"""The `qassay` command's entry point."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from qassay_cli.analyze import analyze
+from qassay_cli.doctor import doctor
+from qassay_cli.serve import serve
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (analyze, serve, doctor):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        typer.echo(f"qassay {metadata.version('qassay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Test a quantum program before anyone spends machine time on it."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold θ and π.
+    app(prog_name="qassay")

@@ -1,0 +1,93 @@
+"""Options that several commands take, and how their errors end a command."""
+
+import ast
+import contextlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from qassay_engine.errors import QassayError
+
+Observable = Annotated[
+    str | None,
+    typer.Option(
+        "--observable",
+        "-o",
+        metavar="TEXT",
+        help="The cost, such as 'Z0*Z1 - 0.5*X2' or preset:tfim. By default the script's "
+        "nuclei_observable, or else preset:local_z.",
+    ),
+]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", "-p", metavar="NAME=VALUE", help="Sets params[NAME]. Repeatable."),
+]
+CircuitVariable = Annotated[
+    str | None,
+    typer.Option(
+        "--circuit",
+        metavar="VARIABLE",
+        help="The global that holds the circuit. By default the last one with parameters.",
+    ),
+]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="A server's gRPC host:port, with its token in QASSAY_TOKEN. By default a private "
+        "one is started.",
+    ),
+]
+
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+_USAGE_CODES = {"invalid_request", "unknown_analysis", "invalid_setting"}
+
+
+def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str, Any]:
+    """Reads NAME=VALUE pairs. A value that is no Python or JSON literal is a string.
+
+    Examples:
+        >>> read_assignments(["n=4", "ring=false", "sizes=2,4", "kind=full"], "-p")
+        {'n': 4, 'ring': False, 'sizes': (2, 4), 'kind': 'full'}
+    """
+    values = {}
+    for assignment in assignments or []:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise typer.BadParameter(f"Write NAME=VALUE, not {assignment!r}.", param_hint=option)
+        values[name] = _JSON_WORDS.get(text.lower(), text)
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            values[name] = ast.literal_eval(text)
+    return values
+
+
+def error_message(error: QassayError) -> dict[str, Any]:
+    """Returns the protocol's `error` message."""
+    place = {"line": error.line, "column": error.column}
+    return {
+        "type": "error",
+        "phase": "trainability",
+        "code": error.code,
+        "message": error.message,
+        **{key: value for key, value in place.items() if value is not None},
+    }
+
+
+def fail(error: QassayError, path: Path, observable: str | None, as_json: bool) -> NoReturn:
+    """Reports an error, pointing at its line or column, and exits."""
+    from qassay._summary import printable
+
+    if as_json:
+        typer.echo(json.dumps(error_message(error)))
+    place = f"{path}:{error.line}: " if error.line else ""
+    typer.echo(printable(f"{place}Error: {error.message}"), err=True)
+    if observable and observable.strip() and error.column is not None:
+        start = max(error.column - 60, 0)
+        before = printable(observable[start : error.column])
+        typer.echo(
+            f"  {printable(observable[start : start + 90])}\n  {' ' * len(before)}^", err=True
+        )
+    raise typer.Exit(2 if error.code in _USAGE_CODES else 1)

@@ -1,0 +1,37 @@
+"""A progress bar on standard error."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+import typer
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, float, str], None]]:
+    """Yields a function of the step's name, its fraction done and a few words.
+
+    Without a terminal there is no bar, and only a wait for the compiler is mentioned.
+    """
+    if not sys.stderr.isatty():
+        said = set()
+
+        def mention(step: str, fraction: float, message: str) -> None:
+            if "Compiling" in message and step not in said:
+                said.add(step)
+                typer.echo(f"{step}: {message}", err=True)
+
+        yield mention
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    words = TextColumn("{task.description}", markup=False)
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), words
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Running the script", total=None)
+        # A total just over 1 keeps the clock running from one step to the next.
+        yield lambda step, fraction, message: bar.update(
+            task, total=1.001, completed=fraction, description=f"{step}: {message}"
+        )

@@ -1,0 +1,98 @@
+"""The client's side of one trainability job."""
+
+import os
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import grpc
+
+from qassay._analysis import Analysis
+from qassay._client import AnalyzeOptions, Ansatz, Observable
+from qassay._protocol import from_json, json_keys, result_message, to_json
+from qassay._source import read_source
+from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
+from qassay_engine.errors import QassayError
+
+
+def build_request(
+    ansatz: Ansatz, observable: Observable, options: AnalyzeOptions
+) -> pb.AnalyzeRequest:
+    """Returns the request for the arguments of `analyze`."""
+    given: Mapping[str, Any] = options
+    named = {key: given.get(key) for key in ("samples", "seed", "init", "method")}
+    settings = {**(options.get("settings") or {})}
+    settings |= {key: value for key, value in named.items() if value is not None}
+    _check_keys(settings, pb.Settings.DESCRIPTOR, "")
+    if not isinstance(observable, str | None):
+        from qassay._frontends.qiskit_observables import observable_to_text
+
+        observable = observable_to_text(observable)
+    analyses = options.get("analyses", ["gradients"])
+    fields = {
+        "observable": observable,
+        "analyses": [analyses] if isinstance(analyses, str) else list(analyses),
+        "settings": settings,
+    }
+    request = from_json(fields, pb.AnalyzeRequest)
+    params, variable = options.get("params"), options.get("circuit_variable")
+    if isinstance(ansatz, str | os.PathLike):
+        request.source.CopyFrom(read_source(ansatz, params=params, circuit_variable=variable))
+        return request
+
+    from qiskit import QuantumCircuit
+
+    from qassay._frontends.qiskit import circuit_to_proto
+
+    if not isinstance(ansatz, QuantumCircuit):
+        raise QassayError(
+            "no_circuit",
+            f"The ansatz is a {type(ansatz).__name__}. Give a Qiskit QuantumCircuit, or the path "
+            "of a script that builds one.",
+        )
+    if params or variable:
+        raise QassayError(
+            "invalid_request", "`params` and `circuit_variable` are for scripts. Leave them out."
+        )
+    request.circuit.CopyFrom(circuit_to_proto(ansatz))
+    return request
+
+
+def follow_job(
+    channel: grpc.Channel,
+    request: pb.AnalyzeRequest,
+    progress: Callable[[str, float, str], None] | None,
+    check: bool,
+) -> Analysis:
+    """Runs the job to its end. With `check`, a job without any result raises its first error."""
+    for response in TrainabilityServiceStub(channel).Analyze(request):
+        if progress and response.HasField("progress"):
+            step = to_json(response.progress)
+            progress(step["analysis"], step["fraction"], step["message"])
+    if check and not response.result.results.ListFields():
+        _, error = min(response.result.errors.items())
+        raise QassayError(error.code, error.message)
+    return Analysis(result_message(uuid.uuid4().hex, response.result), _request_json(request))
+
+
+def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:
+    """Keeps the ansatz under its own key, because a source has a `circuit` key too."""
+    member = request.WhichOneof("ansatz") or "source"
+    rest = pb.AnalyzeRequest(
+        observable=request.observable, analyses=request.analyses, settings=request.settings
+    )
+    return {member: to_json(getattr(request, member)), **to_json(rest)}
+
+
+def _check_keys(settings: Mapping[str, Any], descriptor: Any, prefix: str) -> None:
+    """The protocol ignores an unknown setting, but from a person it is a slip."""
+    fields = json_keys(descriptor)
+    for key, value in settings.items():
+        if key not in fields:
+            known = ", ".join(prefix + name for name in fields)
+            raise QassayError(
+                "invalid_request", f"There is no setting {prefix}{key}. Choose from {known}."
+            )
+        if fields[key].message_type and isinstance(value, Mapping):
+            _check_keys(value, fields[key].message_type, f"{prefix}{key}.")

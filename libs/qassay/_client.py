@@ -1,0 +1,108 @@
+"""The Python client. Its heavy imports wait until a private server is on its way."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
+
+from qassay._connection import Connection
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
+
+    from qassay._analysis import Analysis
+
+Ansatz: TypeAlias = "QuantumCircuit | str | os.PathLike[str]"
+Observable: TypeAlias = "str | SparsePauliOp | SparseObservable | Pauli | None"
+
+
+class AnalyzeOptions(TypedDict, total=False):
+    """The keyword arguments of `analyze`, which describes them."""
+
+    analyses: Sequence[str]
+    samples: int | None
+    seed: int | None
+    init: Literal["uniform", "small"] | None
+    method: Literal["auto", "sampling", "ppe"] | None
+    settings: Mapping[str, Any] | None
+    params: Mapping[str, Any] | None
+    circuit_variable: str | None
+    progress: Callable[[str, float, str], None] | None
+    check: bool
+
+
+class Client:
+    """Calls a qassay server. Threads may share it.
+
+    Args:
+        server: A gRPC address, such as `localhost:9770`. By default the client starts a
+            private server on first use, and keeps it warm until `close`.
+        token: That server's token; by default QASSAY_TOKEN, or else NUCLEI_KERNEL_TOKEN.
+    """
+
+    def __init__(self, server: str | None = None, *, token: str | None = None) -> None:
+        self._connection = Connection(server, token)
+
+    def analyze(
+        self, ansatz: Ansatz, observable: Observable = None, **options: Unpack[AnalyzeOptions]
+    ) -> "Analysis":
+        """Runs one job, as `qassay.analyze` does."""
+        if unknown := options.keys() - AnalyzeOptions.__annotations__.keys():
+            known = ", ".join(AnalyzeOptions.__annotations__)
+            raise TypeError(f"analyze() has no argument {min(unknown)!r}. It takes {known}.")
+        is_script = isinstance(ansatz, str | os.PathLike)
+        services = ["runner", "trainability"] if is_script else ["trainability"]
+        self._connection.prepare(*services)
+        from qassay._analyze import build_request, follow_job
+
+        request = build_request(ansatz, observable, options)
+        with self._connection.channel(*services) as channel:
+            return follow_job(channel, request, options.get("progress"), options.get("check", True))
+
+    def close(self) -> None:
+        """Stops the private server, if there is one."""
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def analyze(
+    ansatz: Ansatz, observable: Observable = None, **options: Unpack[AnalyzeOptions]
+) -> "Analysis":
+    """Tells whether an ansatz will train. No server needs to be running.
+
+    For many calls, one `Client` saves starting a private server each time.
+
+    Args:
+        ansatz: A Qiskit circuit with free parameters, or the path of a script that builds one.
+        observable: Text such as `"Z0*Z1 - 0.5*X2"` or `"preset:tfim"`, or a Qiskit operator.
+            By default the script's `nuclei_observable`, or else `preset:local_z`.
+        analyses: Any of gradients (the default), scaling, lie, expressibility, entanglement
+            and landscape. Scaling needs a script.
+        samples: Random draws for a sampled variance: 16 to 4096, by default 200.
+        seed: Seeds every random choice. By default 0.
+        init: `uniform` in [0, 2π), the default, or `small`: normal with deviation 0.1.
+        method: `auto`, the default; `sampling`; or `ppe` for Pauli propagation.
+        settings: Any other settings, such as `{"scaling": {"qubits": [4, 6, 8, 10]}}`.
+        params: A script's global `params`.
+        circuit_variable: The script's global that holds the circuit.
+        progress: Called with the analysis's name, the fraction done and a few words.
+        check: Whether to raise if every analysis fails, as by default, or to return the errors.
+
+    Raises:
+        QassayError: The script, circuit, observable or settings are at fault, or a limit was
+            reached. Its `code` and `message` say which.
+
+    Examples:
+        >>> from qiskit.circuit import Parameter, QuantumCircuit
+        >>> circuit = QuantumCircuit(1)
+        >>> _ = circuit.rx(Parameter("θ"), 0)
+        >>> analyze(circuit, "Z0").gradients.variance_mean
+        0.5
+    """
+    with Client() as client:
+        return client.analyze(ansatz, observable, **options)

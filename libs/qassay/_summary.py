@@ -1,0 +1,211 @@
+"""A result as plain text, for terminals and notebooks. Each part leads with its finding."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from qassay import _results
+
+if TYPE_CHECKING:
+    from qassay._analysis import Analysis
+
+_WIDTH = 96
+_WEAKEST_COUNT = 5
+_DEAD_LINE_COUNT = 3
+# A sampled variance this far below the observable's size is rounding error.
+_ROUNDING = 1e-26
+
+
+def summarize(analysis: "Analysis", code: str) -> str:
+    """Returns the report. `code` is the script, if there was one."""
+    parts = []
+    for name in analysis.completed:
+        if name == "gradients":
+            parts.append(_gradients(analysis.gradients, re.split(r"\r\n|\r|\n", code)))
+        elif name in _SECTIONS:
+            parts.append(_SECTIONS[name](getattr(analysis, name)))
+    parts += [_prose(f"The {name} analysis failed. {e}") for name, e in analysis.errors.items()]
+    parts.append(_provenance(analysis.provenance))
+    return "\n\n".join("\n".join(part) for part in parts)
+
+
+def printable(text: str) -> str:
+    """Keeps a user's text from driving the terminal.
+
+    Examples:
+        >>> printable("θ\\x1b[2J")
+        'θ\\\\x1b[2J'
+    """
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _gradients(result: _results.Gradients, code_lines: Sequence[str]) -> Iterator[str]:
+    yield from _prose(result.finding)
+    yield ""
+    exact = result.method == "ppe"
+    drawn = "Pauli paths" if result.engine == "path_sampling" else "draws"
+    how = "" if exact else f", from {result.samples:,} {drawn}"
+    mean = _estimate(result.variance_mean, result.variance_mean_ci95, exact)
+    yield from _field("Mean variance", mean + how)
+    yield from _field("Parameters", f"{len(result.per_parameter)}, each {result.parameter_range}")
+    yield from _field("Engine", f"{_engine(result.engine)}. {result.engine_reason}")
+
+    def place(line: int | None) -> list[str]:
+        known = line and line <= len(code_lines)
+        return [f"{line}", _cut(code_lines[line - 1].strip(), 40)] if line and known else ["", ""]
+
+    floor = 0 if exact or drawn != "draws" else _ROUNDING * result.observable_scale
+    dead = [p for p in result.per_parameter if p.variance_ci95[1] <= floor]
+    live = [p for p in result.per_parameter if p.variance_ci95[1] > floor]
+    rows = [["Weakest parameters", "Variance", "Line", "Source"]]
+    dead.sort(key=lambda p: p.line or 0)
+    groups = [(line, list(group)) for line, group in groupby(dead, lambda p: p.line)]
+    for line, group in groups[:_DEAD_LINE_COUNT]:
+        more = f" and {len(group) - 1} more" * (len(group) > 1)
+        rows.append([_cut(group[0].name, 24) + more, "0 (no effect)", *place(line)])
+    if hidden := sum(len(group) for _, group in groups[_DEAD_LINE_COUNT:]):
+        rows.append([f"{hidden} on other lines", "0 (no effect)", "", ""])
+    for p in sorted(live, key=lambda p: p.variance or 0)[:_WEAKEST_COUNT]:
+        rows.append(
+            [_cut(p.name, 24), _estimate(p.variance, p.variance_ci95, exact), *place(p.line)]
+        )
+    yield ""
+    yield from _table(rows)
+    yield from _warnings(result.warnings)
+
+
+def _scaling(result: _results.Scaling) -> Iterator[str]:
+    for fit in result.fits:
+        yield from _prose(f"Scaling at {fit.n_layers} layers: {fit.summary}")
+    if not result.fits:
+        yield "Scaling: no size gave a variance."
+    rows = [["Qubits", "Layers", "Mean variance", "Engine"]]
+    problems: dict[str, str] = {}
+    for point in result.points:
+        size = [f"{point.n_qubits}", f"{point.n_layers}"]
+        if point.error:
+            rows.append([*size, f"failed: {point.error.code}", ""])
+            problems.setdefault(point.error.code, f"At {size[0]} qubits: {point.error.message}")
+        elif point.variance_ci95:
+            variance = _estimate(point.variance, point.variance_ci95, point.method == "ppe")
+            rows.append([*size, variance, _engine(point.engine or "")])
+            for warning in point.warnings:
+                problems.setdefault("warning", f"At {size[0]} qubits: {warning}")
+    yield ""
+    yield from _table(rows)
+    yield ""
+    for note in result.notes:
+        yield from _field("Note", note)
+    yield from _warnings(list(problems.values()))
+
+
+def _lie(result: _results.Lie) -> Iterator[str]:
+    if result.status == "unsupported":
+        yield from _prose(f"Lie algebra: unknown. {result.reason}")
+        return
+    if digits := result.dimension_decimal:
+        size = (
+            f"{int(digits):,}"
+            if len(digits) < 16
+            else f"about {digits[0]}.{digits[1:3]}e{len(digits) - 1}"
+        )
+        named = f"{result.name}, of " if result.name else ""
+        yield from _prose(f"Lie algebra: {'within ' * result.upper_bound}{named}dimension {size}.")
+    else:
+        yield from _prose(
+            f"Lie algebra: listing stopped at its {result.reason} limit, with "
+            f"{result.dimension_lower_bound:,} independent elements found."
+        )
+    if result.upper_bound_reason:
+        yield from _field("Upper bound", result.upper_bound_reason)
+    predicted = result.predicted_variance
+    value = "" if predicted is None else f"cost variance {predicted:.4g} for a deep circuit. "
+    yield from _field("Prediction", value + result.prediction_note)
+
+
+def _expressibility(result: _results.Expressibility) -> Iterator[str]:
+    divergence = _estimate(result.kl, result.kl_ci95, False)
+    yield from _prose(
+        f"Expressibility: KL divergence from Haar {divergence}, {result.pairs:,} pairs."
+    )
+    yield from _warnings(result.warnings)
+
+
+def _entanglement(result: _results.Entanglement) -> Iterator[str]:
+    yield from _prose(
+        f"Entanglement: Meyer-Wallach mean {_estimate(result.mean, result.ci95, False)}; "
+        f"Haar-random states have {result.haar_mean:.3g}."
+    )
+    yield from _warnings(result.warnings)
+
+
+def _landscape(result: _results.Landscape) -> Iterator[str]:
+    yield from _prose(
+        f"Landscape: the cost runs from {result.min:.4g} to {result.max:.4g} on a random plane "
+        f"of {len(result.axis)} × {len(result.axis)} points."
+    )
+
+
+_SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
+    "scaling": _scaling,
+    "lie": _lie,
+    "expressibility": _expressibility,
+    "entanglement": _entanglement,
+    "landscape": _landscape,
+}
+
+
+def _provenance(provenance: _results.Provenance) -> Iterator[str]:
+    term_count = len(re.findall(" [+-] ", provenance.observable)) + 1
+    counted = f" ({term_count:,} terms)" * (len(provenance.observable) > 64)
+    yield from _field("Observable", _cut(provenance.observable, 64) + counted)
+    yield from _field("Circuit", "; ".join([f"{provenance.n_qubits} qubits", *provenance.notes]))
+    yield from _field(
+        "Run", f"qassay {provenance.kernel['qassay']}, seed {provenance.settings['seed']}"
+    )
+    yield from _warnings(provenance.warnings)
+
+
+def _estimate(value: float | None, interval: _results.Interval, rigorous: bool) -> str:
+    low, high = interval
+    if rigorous and low == high:
+        return f"{low:.4g} (exact)"
+    bounds = f"{'bounds' if rigorous else '95%'}: {low:.3g} to {high:.3g}"
+    return f"{'unknown' if value is None else format(value, '.3g')} ({bounds})"
+
+
+def _engine(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _prose(text: str) -> Iterator[str]:
+    yield from textwrap.wrap(printable(text), _WIDTH)
+
+
+def _field(label: str, text: str) -> Iterator[str]:
+    start = f"  {label:<15}"
+    yield from textwrap.wrap(
+        printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * len(start)
+    )
+
+
+def _warnings(warnings: Sequence[str]) -> Iterator[str]:
+    for warning in warnings:
+        yield ""
+        yield from _prose(f"Warning: {warning}")
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Leaves out a column that has nothing under its heading."""
+    columns = [
+        list(map(printable, column)) for column in zip(*rows, strict=True) if any(column[1:])
+    ]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    for row in zip(*padded, strict=True):
+        yield "  " + "  ".join(row).rstrip()

@@ -1,0 +1,119 @@
+"""The entanglement measure of Meyer and Wallach, J. Math. Phys. 43, 4273 (2002).
+
+Q = 2 (1 - mean of Tr ρ_q²), which is 1 less the mean squared length of the Bloch vectors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.arrays import Floats, Integers
+from qassay_engine.draws import draw_points
+from qassay_engine.errors import QassayError
+from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.pauli import Pauli
+from qassay_engine.reduction import ReducedCircuit, light_cone
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import Batches, predicted_seconds
+from qassay_engine.statevector.kernels import Workspace
+from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator
+from qassay_engine.width import counted_qubits
+
+_BIN_COUNT = 30
+# Up to this width one statevector is so cheap that light cones are not worth tracing.
+_NARROW_QUBITS = 12
+
+_Part = tuple[ReducedCircuit, list[Pauli]]
+
+
+class Entanglement(NamedTuple):
+    """Statistics of Q over random states, with a 95% interval for the mean."""
+
+    mean: float
+    standard_deviation: float
+    interval: tuple[float, float]
+    haar_mean: float
+    edges: Floats
+    counts: Integers
+    qubit_count: int
+    warnings: list[str]
+
+
+def sample_entanglement(
+    lowered: LoweredCircuit, qubits: list[int], sample_count: int, seed: int, resources: Resources
+) -> Floats:
+    """Returns Q over `qubits` for each draw."""
+    circuit = lowered.circuit
+    parts = _cheapest_parts(lowered, qubits)
+    table_bytes = 8 * sample_count * len(circuit.parameters)
+    circuits = [reduced for reduced, _ in parts]
+    batches = Batches(circuits, circuit.expressions.variable_count, table_bytes, resources)
+    simulators = [(Simulator(circuit, reduced, {}), strings) for reduced, strings in parts]
+    points = draw_points(sample_count, len(circuit.parameters), "uniform", seed)
+    squared_lengths = np.zeros(sample_count)
+
+    def measure(work: Workspace, rows: slice) -> None:
+        values = circuit.expressions.evaluate(points[rows])
+        for simulator, strings in simulators:
+            squared_lengths[rows] += (simulator.expectations(work, values, strings) ** 2).sum(
+                axis=1
+            )
+
+    batches.run(measure, sample_count, "Measuring entanglement")
+    return np.clip(1 - squared_lengths / len(qubits), 0, 1)
+
+
+def analyze_entanglement(
+    lowered: LoweredCircuit, sample_count: int, seed: int, resources: Resources
+) -> Entanglement:
+    """Returns the statistics of Q.
+
+    Raises:
+        QassayError: `too_many_qubits` or `out_of_memory`.
+    """
+    qubits, warnings = counted_qubits(lowered.circuit)
+    measures = sample_entanglement(lowered, qubits, sample_count, seed, resources)
+    mean, deviation = float(measures.mean()), float(measures.std(ddof=1))
+    margin = 1.96 * deviation / sample_count**0.5
+    counts, edges = np.histogram(measures, _BIN_COUNT, (0, 1))
+    dimension = 2 ** len(qubits)
+    return Entanglement(
+        mean,
+        deviation,
+        (mean - margin, mean + margin),
+        (dimension - 2) / (dimension + 1),
+        edges,
+        counts,
+        len(qubits),
+        warnings,
+    )
+
+
+def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_Part]:
+    """Returns one circuit for all the qubits, or else each qubit's light cone."""
+    whole = _make_part(lowered, qubits)
+    width = whole[0].qubit_count
+    if width <= _NARROW_QUBITS:
+        return [whole]
+    allowance = predicted_seconds(whole[0], 6 * len(qubits)) if width <= MAX_QUBITS else np.inf
+    cones = []
+    for qubit in qubits:
+        cones.append(_make_part(lowered, [qubit]))
+        cone = cones[-1][0]
+        if cone.qubit_count > MAX_QUBITS:
+            raise QassayError(
+                "too_many_qubits",
+                f"The state of qubit {qubit} depends on {cone.qubit_count} qubits, and a "
+                f"statevector holds at most {MAX_QUBITS}. Use fewer qubits or layers.",
+            )
+        allowance -= predicted_seconds(cone, 6)
+        if allowance < 0:
+            return [whole]
+    return cones
+
+
+def _make_part(lowered: LoweredCircuit, qubits: list[int]) -> _Part:
+    axes = [Pauli.from_letters(letter, [qubit]) for qubit in qubits for letter in "XYZ"]
+    strings = [lowered.clifford.pull_back(axis)[1] for axis in axes]
+    reduced = ReducedCircuit(*light_cone(lowered, strings))
+    return reduced, [image for sign, image in map(reduced.restrict, strings) if sign]

@@ -1,0 +1,97 @@
+"""Expressibility, after Sim, Johnson and Aspuru-Guzik, Adv. Quantum Technol. 2, 1900070 (2019)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.draws import draw_points, side_generator
+from qassay_engine.errors import QassayError
+from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.reduction import ReducedCircuit
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import Batches
+from qassay_engine.statevector.kernels import Workspace
+from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator
+from qassay_engine.width import counted_qubits
+
+_RESAMPLE_COUNT = 500
+_SMOOTHING = 1e-10
+
+
+class Expressibility(NamedTuple):
+    """The divergence in nats, its 95% interval, and the bin masses that it compares."""
+
+    divergence: float
+    interval: tuple[float, float]
+    idle_divergence: float
+    edges: Floats
+    observed: Floats
+    haar: Floats
+    qubit_count: int
+    warnings: list[str]
+
+
+def sample_fidelities(
+    lowered: LoweredCircuit, pair_count: int, seed: int, resources: Resources
+) -> Floats:
+    """Returns the squared overlap between the states of draws 2k and 2k + 1, for each k."""
+    circuit = lowered.circuit
+    reduced = ReducedCircuit(lowered.prepared, lowered.rotations)
+    table_bytes = 16 * pair_count * len(circuit.parameters)
+    batches = Batches([reduced], circuit.expressions.variable_count, table_bytes, resources)
+    simulator = Simulator(circuit, reduced, {})
+    points = draw_points(2 * pair_count, len(circuit.parameters), "uniform", seed)
+    fidelities = np.empty(pair_count)
+
+    def overlap(work: Workspace, rows: slice) -> None:
+        first, second = (circuit.expressions.evaluate(points[k::2][rows]) for k in (0, 1))
+        fidelities[rows] = simulator.fidelities(work, first, second)
+
+    batches.run(overlap, pair_count, "Comparing states")
+    return np.clip(fidelities, 0, 1)
+
+
+def analyze_expressibility(
+    lowered: LoweredCircuit, pair_count: int, bin_count: int, seed: int, resources: Resources
+) -> Expressibility:
+    """Compares the histogram of random pairs' fidelities with that of Haar-random states.
+
+    Raises:
+        QassayError: `too_many_qubits` or `out_of_memory`.
+    """
+    qubits, warnings = counted_qubits(lowered.circuit)
+    if len(qubits) > MAX_QUBITS:
+        raise QassayError(
+            "too_many_qubits",
+            f"Expressibility needs whole states, of at most {MAX_QUBITS} qubits; this circuit "
+            f"uses {len(qubits)}. Try a narrower one.",
+        )
+    fidelities = sample_fidelities(lowered, pair_count, seed, resources)
+    counts, edges = np.histogram(fidelities, bin_count, (0, 1))
+    observed = counts / pair_count
+    with np.errstate(divide="ignore"):
+        log_tails = (2 ** len(qubits) - 1) * np.log1p(-edges)  # log P(fidelity > edge)
+    log_haar = log_tails[:-1] + np.log(-np.expm1(np.diff(log_tails)))
+
+    def divergence(masses: Floats) -> Floats:
+        return np.asarray((masses * (np.log(masses + _SMOOTHING) - log_haar)).sum(axis=-1))
+
+    resampled = side_generator(seed, 0).multinomial(pair_count, observed, _RESAMPLE_COUNT)
+    low, high = np.quantile(divergence(resampled / pair_count), [0.025, 0.975]).tolist()
+    haar = np.exp(log_haar)
+    if haar[0] > 0.99:
+        warnings.append(
+            f"At {len(qubits)} qubits over 99% of Haar-random pairs fall in the first bin, so a "
+            "divergence near 0 shows only that the states are nearly orthogonal."
+        )
+    return Expressibility(
+        float(divergence(observed)),
+        (low, high),
+        float(-log_haar[-1]),
+        edges,
+        observed,
+        haar,
+        len(qubits),
+        warnings,
+    )

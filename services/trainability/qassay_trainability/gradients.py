@@ -1,0 +1,105 @@
+"""Puts gradient statistics in their message."""
+
+from qassay.v1 import gradients_pb2 as pb
+from qassay.v1.common_pb2 import Interval
+from qassay_engine.cost import Cost
+from qassay_engine.draws import RANGES
+from qassay_engine.gradients.analysis import GradientSettings
+from qassay_engine.gradients.finding import describe, observable_scale
+from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
+from qassay_trainability.job_settings import enum_value
+
+
+def gradients_to_proto(
+    statistics: GradientStatistics, cost: Cost, settings: GradientSettings, backend: str
+) -> pb.GradientsResult:
+    """Returns the message, with `elapsed_ms` left for the caller."""
+    interval = _interval_method(statistics)
+    result = pb.GradientsResult(
+        sample_count=statistics.sample_count,
+        init=enum_value(pb.Init, settings.init),
+        method=pb.METHOD_PPE if statistics.truncation else pb.METHOD_SAMPLING,
+        backend=backend,
+        interval_kind=interval.kind,
+        interval=interval,
+        variance_mean=statistics.variance_mean.value,
+        variance_mean_ci95=interval.variance_mean,
+        gradient_norm_mean=statistics.norm_mean,
+        gradient_norm_rms=statistics.norm_rms,
+        cost_mean=statistics.cost_mean,
+        cost_variance=statistics.cost_variance.value,
+        cost_variance_ci95=_interval(statistics.cost_variance),
+        seed=settings.seed,
+        notes=filter(None, [statistics.fallback_reason]),
+        fallback_reason=statistics.fallback_reason,
+        engine=enum_value(pb.Engine, statistics.engine),
+        engine_reason=statistics.engine_reason,
+        parameter_range=RANGES[settings.init],
+        finding=describe(statistics, cost.observable),
+        warnings=statistics.warnings,
+        observable_scale=observable_scale(cost.observable),
+    )
+    circuit = cost.lowered.circuit
+    abs_means = (
+        [None] * len(circuit.parameters)
+        if statistics.abs_means is None
+        else statistics.abs_means.tolist()
+    )
+    lines: dict[int, int] = {}
+    for gate_index, gate, k in circuit.parameter_uses():
+        result.gate_values.add(
+            source_index=gate.source_index,
+            gate_index=gate_index,
+            parameter=circuit.parameters[k],
+            variance=statistics.variances[k].value,
+            abs_mean=abs_means[k],
+            line=gate.line,
+        )
+        if gate.line:
+            lines.setdefault(k, gate.line)
+    for k, (name, variance) in enumerate(
+        zip(circuit.parameters, statistics.variances, strict=True)
+    ):
+        result.per_parameter.add(
+            name=name,
+            mean=statistics.means[k],
+            variance=variance.value,
+            abs_mean=abs_means[k],
+            variance_ci95=_interval(variance),
+            liveness=_liveness(statistics.dead[k]) if statistics.dead else None,
+            line=lines.get(k),
+        )
+    return result
+
+
+def _interval(estimate: Estimate) -> Interval:
+    return Interval(low=estimate.low, high=estimate.high)
+
+
+def _liveness(reason: str | None) -> pb.Liveness:
+    return pb.Liveness(
+        dead=bool(reason), dead_reason=enum_value(pb.DeadReason, reason or "unspecified")
+    )
+
+
+def _interval_method(statistics: GradientStatistics) -> pb.IntervalMethod:
+    mean = _interval(statistics.variance_mean)
+    if statistics.truncation is None:
+        bootstrap = pb.Bootstrap(
+            resample_count=statistics.resample_count,
+            level=LEVEL,
+            construction="percentile" if statistics.resample_count else "gamma",
+        )
+        return pb.IntervalMethod(
+            kind=pb.INTERVAL_KIND_BOOTSTRAP, variance_mean=mean, bootstrap=bootstrap
+        )
+    complete, peak_rows, discarded = statistics.truncation
+    truncation = pb.Truncation(
+        ppe_method=f"pauli_propagation_{'exact' if complete and not discarded else 'bounded'}",
+        status="complete" if complete else "budget_exhausted",
+        frontier_peak=peak_rows,
+        discarded_mass=discarded,
+    )
+    return pb.IntervalMethod(
+        kind=pb.INTERVAL_KIND_TRUNCATION, variance_mean=mean, truncation=truncation
+    )

@@ -1,0 +1,146 @@
+"""One job, from its script to its result."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncGenerator
+from datetime import UTC, datetime
+
+from qassay.server.ansatz import Runner, ansatz_of, choice_notes, observable_text
+from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.common_pb2 import AnalysisError
+from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
+from qassay_engine.errors import QassayError
+from qassay_trainability.job_settings import (
+    clamp_warnings,
+    enum_name,
+    resolve_analyses,
+    resolve_backend,
+    resolve_settings,
+)
+from qassay_trainability.pool import Pool
+from qassay_trainability.scaling import ScalingStudy
+from qassay_trainability.settings import TrainabilitySettings
+
+_PROGRESS_SECONDS = 0.1
+
+
+class Job:
+    """A checked request, ready to run.
+
+    Raises:
+        QassayError: The request is not valid.
+    """
+
+    def __init__(
+        self, request: pb.AnalyzeRequest, runner: Runner, pool: Pool, limits: TrainabilitySettings
+    ) -> None:
+        self._ansatz = ansatz_of(request)
+        self._observable = request.observable
+        self._analyses = resolve_analyses(request.analyses)
+        self._settings = resolve_settings(request.settings)
+        self._warnings = list(clamp_warnings(request.settings, self._settings))
+        self._runner, self._pool, self._limits = runner, pool, limits
+        self._began = asyncio.get_running_loop().time()
+        self._progress: pb.JobProgress | None = None
+
+    async def events(self) -> AsyncGenerator[pb.AnalyzeResponse, None]:
+        """Runs the job. Closing the generator kills whatever is running."""
+        yield pb.AnalyzeResponse(started=pb.JobStarted())
+        try:
+            async with asyncio.timeout_at(self._deadline):
+                built, provenance = await self._prepare()
+        except TimeoutError:
+            raise self._late() from None
+        yield pb.AnalyzeResponse(provenance=provenance)
+
+        result = pb.JobResult(provenance=provenance, results=pb.AnalysisResults())
+        for analysis in self._analyses:
+            self._progress = None
+            running = asyncio.create_task(self._run(analysis, built))
+            try:
+                # Only the latest progress is kept, so a slow reader holds nothing up.
+                while not running.done():
+                    await asyncio.wait([running], timeout=_PROGRESS_SECONDS)
+                    progress, self._progress = self._progress, None
+                    if progress and not running.done():
+                        yield pb.AnalyzeResponse(progress=progress)
+                partial = running.result()
+            except QassayError as error:
+                failure = AnalysisError(code=error.code, message=error.message)
+                result.errors[enum_name(pb.Analysis, analysis)].CopyFrom(failure)
+            else:
+                result.results.MergeFrom(partial)
+                yield pb.AnalyzeResponse(partial=partial)
+            finally:
+                running.cancel()
+        late = any(error.code == "wall_limit" for error in result.errors.values())
+        failed = late or len(result.errors) == len(self._analyses)
+        result.status = pb.JOB_STATUS_FAILED if failed else pb.JOB_STATUS_COMPLETE
+        result.elapsed_ms = 1000 * (asyncio.get_running_loop().time() - self._began)
+        yield pb.AnalyzeResponse(result=result)
+
+    @property
+    def _deadline(self) -> float:
+        return self._began + self._limits.job_seconds
+
+    def _late(self) -> QassayError:
+        return QassayError(
+            "wall_limit",
+            f"The job ran past its limit of {self._limits.job_seconds:g} s. Use fewer samples "
+            "or a smaller circuit, or raise QASSAY_JOB_SECONDS.",
+        )
+
+    async def _prepare(self) -> tuple[BuildCircuitResponse, pb.Provenance]:
+        provenance = pb.Provenance(
+            settings=self._settings,
+            warnings=self._warnings,
+            backend=resolve_backend(self._settings.backend),
+            created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        )
+        built = await self._runner.build(self._ansatz, self._settings.seed)
+        provenance.notes.extend(choice_notes(built))
+        provenance.MergeFrom(await self._pool.describe(self._request(built)))
+        provenance.circuit_sha256 = _sha256(built.circuit.SerializeToString(deterministic=True))
+        if isinstance(self._ansatz, Source):
+            provenance.code_sha256 = _sha256(self._ansatz.code.encode())
+            provenance.params.MergeFrom(self._ansatz.params)
+            provenance.warnings.extend(
+                f"The script does not seem to read params[{name!r}]. Check the name."
+                for name in sorted(set(self._ansatz.params).difference(built.sweepable_params))
+            )
+        provenance.versions.MergeFrom(
+            pb.Versions(qiskit=built.versions.get("qiskit"), cirq=built.versions.get("cirq"))
+        )
+        return built, provenance
+
+    async def _run(
+        self, analysis: pb.Analysis.ValueType, built: BuildCircuitResponse
+    ) -> pb.AnalysisResults:
+        try:
+            async with asyncio.timeout_at(self._deadline):
+                if analysis != pb.ANALYSIS_SCALING:
+                    return await self._pool.analyze(self._request(built, analysis), self._report)
+                study = ScalingStudy(
+                    self._ansatz, self._observable, self._settings, self._runner, self._pool
+                )
+                found = await study.run(built, self._limits.job_threads, self._report)
+                return pb.AnalysisResults(scaling=found)
+        except TimeoutError:
+            raise self._late() from None
+
+    def _request(
+        self, built: BuildCircuitResponse, *analyses: pb.Analysis.ValueType
+    ) -> pb.AnalyzeRequest:
+        return pb.AnalyzeRequest(
+            circuit=built.circuit,
+            observable=observable_text(self._observable, built),
+            analyses=analyses,
+            settings=self._settings,
+        )
+
+    def _report(self, progress: pb.JobProgress) -> None:
+        self._progress = progress
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

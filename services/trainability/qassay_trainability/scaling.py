@@ -1,0 +1,222 @@
+"""The scaling analysis: reruns the script at each size, several sizes at a time."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from qassay.server.ansatz import Runner, observable_text
+from qassay.v1 import scaling_pb2 as pb
+from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.common_pb2 import AnalysisError, Interval
+from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
+from qassay.v1.trainability_pb2 import (
+    ANALYSIS_GRADIENTS,
+    ANALYSIS_SCALING,
+    AnalyzeRequest,
+    JobProgress,
+    Settings,
+)
+from qassay_engine.errors import QassayError
+from qassay_trainability.job_settings import enum_value
+from qassay_trainability.pool import Pool
+
+# These are no property of one size, so they fail the study and not a point.
+_FATAL_CODES = {"invalid_observable", "server_unavailable", "unauthenticated"}
+
+
+class ScalingStudy:
+    """One job's study.
+
+    Raises:
+        QassayError: `analysis_unavailable` if the ansatz is not a script.
+    """
+
+    def __init__(
+        self,
+        ansatz: Source | Circuit,
+        observable: str,
+        settings: Settings,
+        runner: Runner,
+        pool: Pool,
+    ) -> None:
+        if not isinstance(ansatz, Source):
+            raise QassayError(
+                "analysis_unavailable",
+                "Scaling reruns a script at several widths, and a circuit has only one. Send a "
+                f"script that reads params['{settings.scaling.qubit_param}'].",
+            )
+        self._source, self._observable, self._settings = ansatz, observable, settings
+        self._runner, self._pool = runner, pool
+
+    async def run(
+        self, built: BuildCircuitResponse, parallel: int, report: Callable[[JobProgress], None]
+    ) -> pb.ScalingResult:
+        """Returns the result. `built` is the script's run at its own size."""
+        began = time.monotonic()
+        sizes = self._settings.scaling
+        points = [
+            pb.ScalingPoint(qubit_count=width, layer_count=depth)
+            for depth in sizes.layer_counts
+            for width in sizes.qubit_counts
+        ]
+        await self._measure_all(points, parallel, report)
+        if all(point.error.code == "execution_error" for point in points):
+            raise QassayError("execution_error", f"Every size failed. {points[0].error.message}")
+        return pb.ScalingResult(
+            points=points,
+            fits=await asyncio.to_thread(_fit_depths, points, self._settings.seed),
+            observable=observable_text(self._observable, built),
+            sample_count=self._settings.sample_count,
+            seed=self._settings.seed,
+            init=self._settings.init,
+            method=self._settings.method,
+            notes=self._notes(built),
+            elapsed_ms=1000 * (time.monotonic() - began),
+        )
+
+    async def _measure_all(
+        self, points: list[pb.ScalingPoint], parallel: int, report: Callable[[JobProgress], None]
+    ) -> None:
+        # The largest go first, so that small ones fill the cores while they finish.
+        waiting = sorted(points, key=lambda point: (point.qubit_count, point.layer_count))
+        fractions: dict[int, float] = {}
+
+        def advance(point: pb.ScalingPoint, fraction: float, doing: str) -> None:
+            fractions[id(point)] = max(fraction, fractions.get(id(point), 0))
+            done = sum(fractions.values()) / len(points)
+            message = f"{point.qubit_count} qubits: {doing}"
+            report(JobProgress(analysis=ANALYSIS_SCALING, fraction=done, message=message))
+
+        async def measure(point: pb.ScalingPoint) -> None:
+            point.ClearField("error")
+            advance(point, 0, "Running the script")
+            try:
+                await self._measure(point, lambda step: advance(point, step.fraction, step.message))
+            except QassayError as error:
+                if error.code in _FATAL_CODES:
+                    message = f"At {point.qubit_count} qubits: {error.message}"
+                    raise QassayError(error.code, message) from None
+                point.error.CopyFrom(AnalysisError(code=error.code, message=error.message))
+            advance(point, 1, "Done")
+
+        async def work() -> None:
+            while waiting:
+                await measure(waiting.pop())
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(min(parallel, len(points))):
+                    group.create_task(work())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        for point in points:  # One that lacked memory or a script slot beside others may fit alone.
+            if parallel > 1 and point.error.code in ("out_of_memory", "runner_busy"):
+                await measure(point)
+
+    async def _measure(self, point: pb.ScalingPoint, report: Callable[[JobProgress], None]) -> None:
+        sizes = self._settings.scaling
+        source = Source()
+        source.CopyFrom(self._source)
+        source.params[sizes.qubit_param].integer = point.qubit_count
+        source.params[sizes.layer_param].integer = point.layer_count
+        built = await self._runner.build(source, self._settings.seed)
+        if built.circuit.qubit_count != point.qubit_count:
+            raise QassayError(
+                "qubit_mismatch",
+                f"Asked for {point.qubit_count} qubits, the script built "
+                f"{built.circuit.qubit_count}. Make it take its width from params['{sizes.qubit_param}'].",
+            )
+        request = AnalyzeRequest(
+            circuit=built.circuit,
+            observable=observable_text(self._observable, built),
+            analyses=[ANALYSIS_GRADIENTS],
+            settings=self._settings,
+        )
+        request.settings.seed = _point_seed(self._settings.seed, point)
+        found = (await self._pool.analyze(request, report)).gradients
+        measured = pb.ScalingPoint(
+            parameter_count=len(found.per_parameter),
+            variance=found.variance_mean if found.HasField("variance_mean") else None,
+            variance_ci95=found.variance_mean_ci95,
+            method=found.method,
+            backend=found.backend,
+            interval_kind=found.interval_kind,
+            fallback_reason=found.fallback_reason or None,
+            engine=found.engine,
+            engine_reason=found.engine_reason,
+            observable_scale=found.observable_scale,
+            seed=found.seed,
+            warnings=found.warnings,
+        )
+        point.MergeFrom(measured)
+
+    def _notes(self, built: BuildCircuitResponse) -> list[str]:
+        sizes = self._settings.scaling
+        notes = ["Slope intervals include the points' scatter about the fitted line."]
+        if sizes.layer_param not in built.sweepable_params:
+            notes.append(
+                f"The script does not seem to read params['{sizes.layer_param}'], so its depth "
+                "is its own, whatever n_layers says."
+            )
+        elif sizes.qubit_counts[-1] < 4 * sizes.layer_counts[-1]:
+            notes.append(
+                "At a fixed depth, a local cost's variance can fall exponentially until the "
+                "circuit is wider than its light cone, and then level off. Before you trust a "
+                "plateau, try widths of several times the depth."
+            )
+        if observable_text(self._observable, built).strip().lower() == "preset:local_z":
+            notes.append(
+                "preset:local_z shrinks every variance as 1/n² by its normalization alone."
+            )
+        return notes
+
+
+def _point_seed(seed: int, point: pb.ScalingPoint) -> int:
+    """Returns 48 bits, which any JSON reader keeps whole."""
+    text = f"{seed}:{point.qubit_count}:{point.layer_count}"
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
+
+
+def _fit_depths(points: Sequence[pb.ScalingPoint], seed: int) -> list[pb.ScalingFit]:
+    from qassay_engine.scaling import Point, conclude  # Nothing else here needs NumPy.
+
+    fits = []
+    good = (point for point in points if not point.HasField("error"))
+    for depth, group in groupby(good, lambda point: point.layer_count):
+        fit, normalized_verdict, summary = conclude(
+            [
+                Point(
+                    p.qubit_count,
+                    p.variance if p.HasField("variance") else None,
+                    p.variance_ci95.low,
+                    p.variance_ci95.high,
+                    p.observable_scale,
+                )
+                for p in group
+            ],
+            seed,
+        )
+        message = pb.ScalingFit(
+            layer_count=depth,
+            verdict=enum_value(pb.Verdict, fit.verdict),
+            verdict_reason=fit.reason,
+            verdict_basis=fit.basis,
+            summary=summary,
+            normalized_verdict=enum_value(pb.Verdict, normalized_verdict),
+        )
+        if fit.exponential and fit.power_law:
+            for model, slope, line in (
+                (message.exponential, "beta", fit.exponential),
+                (message.power_law, "alpha", fit.power_law),
+            ):
+                setattr(model, slope, line.decay)
+                interval = Interval(low=line.interval[0], high=line.interval[1])
+                getattr(model, f"{slope}_ci95").CopyFrom(interval)
+                model.log2_intercept, model.r2, model.aic = line.intercept, line.r_squared, line.aic
+            lead = fit.power_law.aic - fit.exponential.aic
+            message.preferred = "exponential" if lead >= 0 else "power_law"
+            message.delta_aic = abs(lead)
+        fits.append(message)
+    return fits

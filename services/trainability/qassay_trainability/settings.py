@@ -1,0 +1,26 @@
+"""The trainability service's own settings. A job's are in `job_settings`."""
+
+from pydantic import Field
+
+from qassay.server.resources import usable_cores
+from qassay.server.settings import ServerSettings
+
+
+class TrainabilitySettings(ServerSettings):
+    """The limits on jobs.
+
+    Attributes:
+        job_slots: How many jobs run at once. More are refused.
+        job_seconds: The wall time of one job.
+        job_threads: How many threads one job runs.
+        job_memory_mib: The most that one job plans to allocate; by default, what is free.
+        inspect_slots: How many inspects run at once. More wait their turn.
+        inspect_seconds: The wall time of one inspect, its script aside.
+    """
+
+    job_slots: int = Field(default_factory=lambda: max(4, usable_cores()), ge=1)
+    job_seconds: float = Field(default=1200, gt=0)
+    job_threads: int = Field(default_factory=usable_cores, ge=1)
+    job_memory_mib: int | None = Field(default=None, ge=1)
+    inspect_slots: int = Field(default_factory=lambda: 2 * usable_cores(), ge=1)
+    inspect_seconds: float = Field(default=25, gt=0)

@@ -1,0 +1,34 @@
+"""What the service asks of a worker."""
+
+import json
+from typing import Literal, NamedTuple
+
+from qassay.v1.trainability_pb2 import AnalyzeRequest
+
+
+class Task(NamedTuple):
+    """One step of a call.
+
+    Attributes:
+        kind: `inspect` is answered by an InspectResponse, `describe` by the part of a
+            Provenance that depends on the circuit, and `analyze` by AnalyzeResponse
+            events: any progress, then one partial.
+        request: With a circuit, resolved settings and, to analyze, one analysis.
+        thread_count: The most threads to run.
+        memory_bytes: The most memory to plan for.
+    """
+
+    kind: Literal["inspect", "describe", "analyze"]
+    request: AnalyzeRequest
+    thread_count: int = 1
+    memory_bytes: int = 0
+
+    def encode(self) -> bytes:
+        header = json.dumps([self.kind, self.thread_count, self.memory_bytes])
+        return header.encode() + b"\n" + self.request.SerializeToString()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Task":
+        header, _, body = data.partition(b"\n")
+        kind, thread_count, memory_bytes = json.loads(header)
+        return cls(kind, AnalyzeRequest.FromString(body), thread_count, memory_bytes)
