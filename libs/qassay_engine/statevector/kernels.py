@@ -41,8 +41,8 @@ _BACKWARD: Any = np.bool_(True)
 
 
 def _compiler(**options: bool) -> Callable[[_Function], _Function]:
-    decorate = njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return decorate  # type: ignore[no-any-return]
+    common = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return njit(**common, **options)  # type: ignore[no-any-return]
 
 
 _entry = _compiler(nogil=True, cache=True)

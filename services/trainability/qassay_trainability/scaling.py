@@ -126,7 +126,8 @@ class ScalingStudy:
             raise QassayError(
                 "qubit_mismatch",
                 f"Asked for {point.qubit_count} qubits, the script built "
-                f"{built.circuit.qubit_count}. Make it take its width from params['{sizes.qubit_param}'].",
+                f"{built.circuit.qubit_count}. Make it take its width from "
+                f"params['{sizes.qubit_param}'].",
             )
         request = AnalyzeRequest(
             circuit=built.circuit,

@@ -1,0 +1,32 @@
+# Needs only Python 3.11 or later and make. If uv is not installed, a copy goes in .tools/.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+SYNC := $(UV) sync --frozen --inexact
+
+.PHONY: demo test check bench setup
+
+demo: | $(UV)
+	$(SYNC) --no-dev
+	.venv/bin/qassay analyze examples/ising_ansatz.py
+
+test: setup
+	.venv/bin/pytest -q
+
+check: setup
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	scripts/check_protos.sh
+
+bench: | $(UV)
+	$(SYNC) --group bench
+	status=0; for name in gradients wide expressibility lie latency lint; do \
+	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
+
+setup: | $(UV)
+	$(SYNC)
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

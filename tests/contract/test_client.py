@@ -1,0 +1,103 @@
+import asyncio
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+from pydantic import BaseModel
+from qiskit.quantum_info import SparsePauliOp
+
+import qassay
+from engine_inputs import hea
+
+SAVED = Path(__file__).parent.parent / "saved"
+
+
+@pytest.fixture
+def client(server):
+    with qassay.Client(server.grpc_address, token=server.token) as connected:
+        yield connected
+
+
+def test_a_circuit_needs_no_server_even_inside_an_event_loop():
+    async def notebook_cell():
+        return qassay.analyze(hea(3, 1, None, ("ry",)), SparsePauliOp("IZZ", 2))
+
+    before = psutil.Process().children(recursive=True)
+    found = asyncio.run(notebook_cell())
+    assert [p.variance for p in found.gradients.per_parameter] == [1, 1, 0]
+    assert repr(found).startswith("Gradients are healthy")
+    assert psutil.Process().children(recursive=True) == before
+
+
+def test_every_result_has_a_typed_view(client):
+    steps = []
+    example = Path(__file__).parents[2] / "examples" / "ising_ansatz.py"
+    found = client.analyze(example, analyses=[], progress=lambda *step: steps.append(step))
+    assert len(found.completed) == 6
+    for name in found.completed:
+        view = getattr(found, name)
+        assert isinstance(view, BaseModel)
+        assert (
+            json.loads(view.model_dump_json(exclude_unset=True)) == found.to_json()["results"][name]
+        )
+    assert all(name in found.completed and 0 <= fraction <= 1 for name, fraction, _ in steps)
+
+
+def test_a_missing_result_raises_its_reason(client):
+    found = client.analyze(hea(2, 1), analyses=["gradients", "scaling"])
+    with pytest.raises(qassay.QassayError, match="Send a script"):
+        _ = found.scaling
+    with pytest.raises(qassay.QassayError, match="did not run"):
+        _ = found.lie
+
+
+@pytest.mark.parametrize(
+    ("ansatz", "options", "code"),
+    [
+        (hea(2, 1).assign_parameters([0] * 4), {}, "no_parameters"),
+        (42, {}, "no_circuit"),
+        ("no/such/file.py", {}, "invalid_request"),
+        (hea(2, 1), {"analyses": ["gradient"]}, "unknown_analysis"),
+        (hea(2, 1), {"settings": {"landscape": {"resolutoin": 20}}}, "invalid_request"),
+        (hea(2, 1), {"params": {"n": 2}}, "invalid_request"),
+    ],
+)
+def test_mistakes_raise_one_kind_of_error(client, ansatz, options, code):
+    with pytest.raises(qassay.QassayError) as failure:
+        client.analyze(ansatz, **options)
+    assert failure.value.code == code
+
+
+def test_a_misspelt_argument_is_not_ignored(client):
+    with pytest.raises(TypeError, match="sample"):
+        client.analyze(hea(2, 1), sample=4096)
+
+
+def test_a_wrong_token_is_refused(server):
+    with pytest.raises(qassay.QassayError) as failure:
+        qassay.Client(server.grpc_address, token="x" * 32).analyze(hea(2, 1))
+    assert failure.value.code == "unauthenticated"
+
+
+def test_a_saved_result_loads_whole(client, tmp_path):
+    found = client.analyze(hea(2, 2), analyses=["gradients", "landscape"])
+    found.save(tmp_path / "result.json")
+    assert qassay.Analysis.load(tmp_path / "result.json").to_json() == found.to_json()
+
+
+def test_format_version_1_still_opens():
+    found = qassay.Analysis.load(SAVED / "analysis_v1.json")
+    assert len(found.completed) == 6
+    assert found.scaling.points[0].n_qubits == 2
+    assert "ansatz.rz(turn[k], qubit)" in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [('{"format_version": 2}', "Upgrade"), ("[]", "not a saved analysis"), ("{", "not a saved")],
+)
+def test_other_files_are_refused(tmp_path, content, complaint):
+    (tmp_path / "other.json").write_text(content)
+    with pytest.raises(qassay.QassayError, match=complaint):
+        qassay.Analysis.load(tmp_path / "other.json")
