@@ -100,7 +100,7 @@ def run_gateway(folder, token=TOKEN, **settings):
         try:
             async with (
                 grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
-                serve_gateway(chosen, token, channel) as port,
+                serve_gateway(chosen, token, channel, channel) as port,
             ):
                 ready.set_result(Gateway(port, service))
                 await asyncio.to_thread(stop.wait)

@@ -27,6 +27,9 @@ class _Row(NamedTuple):
 # Named in text, so that a process imports only the services that it hosts.
 # A service that others call also needs a `<name>_address` field in ServerSettings.
 SERVICES = {
+    "lint": _Row(
+        "qassay_lint.service:LintService", "qassay_lint.settings:LintSettings", peers=("runner",)
+    ),
     "runner": _Row("qassay_runner.service:RunnerService", "qassay_runner.settings:RunnerSettings"),
     "trainability": _Row(
         "qassay_trainability.service:TrainabilityService",

@@ -8,6 +8,7 @@ import typer
 
 from qassay_cli.analyze import analyze
 from qassay_cli.doctor import doctor
+from qassay_cli.lint.command import lint
 from qassay_cli.serve import serve
 
 app = typer.Typer(
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (analyze, serve, doctor):
+for command in (analyze, lint, serve, doctor):
     app.command()(command)
 
 

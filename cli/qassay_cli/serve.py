@@ -15,7 +15,9 @@ _TOKEN_LENGTHS = range(32, 1025)
 def serve(
     service: Annotated[
         str | None,
-        typer.Argument(help="Only this one: gateway, runner or trainability.", show_default="all"),
+        typer.Argument(
+            help="Only this one: gateway, lint, runner or trainability.", show_default="all"
+        ),
     ] = None,
     host: Annotated[
         str | None, typer.Option(help="The address to listen on.", show_default="localhost")
@@ -97,10 +99,9 @@ async def _serve(names: list[str], given_token: str | None, overrides: dict[str,
             is_open = gateway.insecure_dev and not given_token
             if is_open:
                 logger.warning("NUCLEI_KERNEL_INSECURE_DEV is set, so WebSockets need no token")
+            channels = hosted.channel_to("trainability"), hosted.channel_to("lint")
             where["port"] = await stack.enter_async_context(
-                serve_gateway(
-                    gateway, None if is_open else token, hosted.channel_to("trainability")
-                )
+                serve_gateway(gateway, None if is_open else token, *channels)
             )
             ready_line = f"Nuclei kernel ready on ws://localhost:{where['port']}"
         logger.info("listening", extra=where)

@@ -10,6 +10,8 @@ from websockets.asyncio.server import ServerConnection
 
 from qassay._protocol import to_json
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.lint_pb2 import LintCircuitRequest
+from qassay.v1.lint_pb2_grpc import LintServiceStub
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
 from qassay_gateway import messages
@@ -22,15 +24,21 @@ _CALL_TIMEOUT_SECONDS = 300
 
 
 class _Call(NamedTuple):
-    """A request that one unary RPC of the trainability service answers."""
+    """A request that one unary RPC answers."""
 
+    service: str
     method: str
     request_type: type[Message]
     reply_type: str
 
 
 _CALLS = {
-    "trainability_inspect": _Call("Inspect", pb.InspectRequest, "trainability_inspected"),
+    "trainability_inspect": _Call(
+        "trainability", "Inspect", pb.InspectRequest, "trainability_inspected"
+    ),
+    "trainability_lint": _Call(
+        "lint", "LintCircuit", LintCircuitRequest, "trainability_lint_result"
+    ),
 }
 # These act at once. All else is answered in order, one request at a time.
 _JOB_CONTROLS: dict[str, Callable[[Jobs, Json], None]] = {
@@ -42,9 +50,12 @@ _JOB_CONTROLS: dict[str, Callable[[Jobs, Json], None]] = {
 class Connection:
     """One socket's requests and jobs."""
 
-    def __init__(self, socket: ServerConnection, trainability: grpc.aio.Channel) -> None:
+    def __init__(
+        self, socket: ServerConnection, trainability: grpc.aio.Channel, lint: grpc.aio.Channel
+    ) -> None:
         self._socket = socket
-        self._service = TrainabilityServiceStub(trainability)
+        self._trainability = TrainabilityServiceStub(trainability)
+        self._stubs = {"trainability": self._trainability, "lint": LintServiceStub(lint)}
         self._outbox = Outbox()
         # Frames stay unparsed while they wait, since parsed JSON can be thirty times as large.
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
@@ -54,7 +65,7 @@ class Connection:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._outbox.deliver(self._socket))
             tasks.create_task(self._answer_in_order())
-            tasks.create_task(self._receive(Jobs(self._service, self._outbox, tasks)))
+            tasks.create_task(self._receive(Jobs(self._trainability, self._outbox, tasks)))
             # Unlike `recv`, this does not first hand over requests that nobody waits for.
             await self._socket.wait_closed()
             raise self._socket.protocol.close_exc
@@ -102,7 +113,7 @@ class Connection:
                     "Read their answers before sending more.",
                 )
             request = messages.read_request(message, call.request_type)
-            method = getattr(self._service, call.method)
+            method = getattr(self._stubs[call.service], call.method)
             response = await method(request, timeout=_CALL_TIMEOUT_SECONDS)
             return {"type": call.reply_type, **to_json(response), **ids}
         except Exception as failure:

@@ -18,7 +18,10 @@ MAX_FRAME_BYTES = 1 << 20
 
 @contextlib.asynccontextmanager
 async def serve_gateway(
-    settings: GatewaySettings, token: str | None, trainability_channel: grpc.aio.Channel
+    settings: GatewaySettings,
+    token: str | None,
+    trainability_channel: grpc.aio.Channel,
+    lint_channel: grpc.aio.Channel,
 ) -> AsyncIterator[int]:
     """Serves the WebSocket protocol, and yields its port. Leaving closes every socket.
 
@@ -26,6 +29,7 @@ async def serve_gateway(
         settings: Where to listen, and whom to accept.
         token: What clients must present. None needs `insecure_dev` and a loopback host.
         trainability_channel: Reaches the trainability service, with its own token.
+        lint_channel: Likewise for the lint service.
 
     Raises:
         QassayError: `address_unavailable`, or `invalid_request` if a token is needed.
@@ -39,7 +43,7 @@ async def serve_gateway(
     async def handle(socket: ServerConnection) -> None:
         try:
             if await handshake.authenticate(socket):
-                await Connection(socket, trainability_channel).serve()
+                await Connection(socket, trainability_channel, lint_channel).serve()
         except* ConnectionClosed:
             pass
 

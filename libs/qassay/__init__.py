@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qassay._analysis import Analysis
     from qassay._client import Client, analyze
+    from qassay._lint import LintReport
     from qassay_engine.errors import QassayError
 
-__all__ = ["Analysis", "Client", "QassayError", "analyze"]
+__all__ = ["Analysis", "Client", "LintReport", "QassayError", "analyze"]
 
 _MODULES = {
     "Analysis": "qassay._analysis",
     "Client": "qassay._client",
+    "LintReport": "qassay._lint",
     "QassayError": "qassay_engine.errors",
     "analyze": "qassay._client",
 }

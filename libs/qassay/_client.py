@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
     from qassay._analysis import Analysis
+    from qassay._lint import LintReport
 
 Ansatz: TypeAlias = "QuantumCircuit | str | os.PathLike[str]"
 Observable: TypeAlias = "str | SparsePauliOp | SparseObservable | Pauli | None"
@@ -50,14 +51,49 @@ class Client:
         if unknown := options.keys() - AnalyzeOptions.__annotations__.keys():
             known = ", ".join(AnalyzeOptions.__annotations__)
             raise TypeError(f"analyze() has no argument {min(unknown)!r}. It takes {known}.")
-        is_script = isinstance(ansatz, str | os.PathLike)
-        services = ["runner", "trainability"] if is_script else ["trainability"]
+        services = _services_for(ansatz, "trainability")
         self._connection.prepare(*services)
         from qassay._analyze import build_request, follow_job
 
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
             return follow_job(channel, request, options.get("progress"), options.get("check", True))
+
+    def lint(
+        self,
+        ansatz: Ansatz,
+        observable: Observable = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        circuit_variable: str | None = None,
+        budget_seconds: float | None = None,
+    ) -> "LintReport":
+        """Applies the rules TRN001 to TRN007. A script is run, in the sandbox.
+
+        Args:
+            ansatz, observable, params, circuit_variable: As for `qassay.analyze`.
+            budget_seconds: The time for the rules; by default the server's, 0.35 s. The
+                report's summary names those that it did not cover.
+
+        Raises:
+            QassayError: The script, circuit or observable is at fault, or a limit was reached.
+
+        Examples:
+            >>> from qiskit.circuit import Parameter, QuantumCircuit
+            >>> circuit = QuantumCircuit(1)
+            >>> _ = circuit.rz(Parameter("θ"), 0)
+            >>> with Client() as client:
+            ...     report = client.lint(circuit, "Z0", budget_seconds=30)
+            >>> [found.code for found in report.diagnostics]
+            ['TRN003', 'TRN004', 'TRN006']
+        """
+        services = _services_for(ansatz, "lint")
+        self._connection.prepare(*services)
+        from qassay._lint import call_lint, lint_request
+
+        request = lint_request(ansatz, observable, params, circuit_variable, budget_seconds)
+        with self._connection.channel(*services) as channel:
+            return call_lint(channel, request)
 
     def close(self) -> None:
         """Stops the private server, if there is one."""
@@ -68,6 +104,10 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _services_for(ansatz: Ansatz, service: str) -> list[str]:
+    return ["runner", service] if isinstance(ansatz, str | os.PathLike) else [service]
 
 
 def analyze(

@@ -115,13 +115,20 @@ def test_services_in_separate_processes_find_each_other(server):
     shared = {"NUCLEI_KERNEL_TOKEN": server.token}
     with (
         start_server("trainability", environment=shared, runner_address=server.grpc_address) as mid,
-        start_server("gateway", environment=shared, trainability_address=mid.grpc_address) as front,
+        start_server(
+            "gateway",
+            environment=shared,
+            trainability_address=mid.grpc_address,
+            lint_address=server.grpc_address,
+        ) as front,
         connect(front.ws_url, proxy=None) as client,
     ):
         client.send(json.dumps({"type": "authenticate", "token": server.token}))
         client.recv()
         client.send(json.dumps({"type": "trainability_inspect", "code": BELL}))
         assert json.loads(client.recv())["n_qubits"] == 2
+        client.send(json.dumps({"type": "trainability_lint", "code": BELL}))
+        assert json.loads(client.recv())["summary"]["n_qubits"] == 2
         assert (len(mid.zygotes()), len(front.zygotes())) == (1, 0)
 
 

@@ -1,0 +1,1 @@
+"""`qassay lint`."""

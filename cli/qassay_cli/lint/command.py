@@ -1,0 +1,76 @@
+"""The options of `qassay lint`."""
+
+import functools
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from qassay._client import Client
+from qassay_cli import options
+from qassay_cli.lint.scripts import find_scripts
+from qassay_cli.lint.silencing import chosen_rules
+from qassay_engine.errors import QassayError
+
+
+def lint(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            exists=True,
+            metavar="PATH...",
+            help="Scripts, or folders to search for .py files that import Qiskit.",
+        ),
+    ],
+    select: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODES", help="Only these codes or prefixes, such as TRN001,TRN004."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="CODES", help="Not these codes or prefixes.")
+    ] = None,
+    output_format: Annotated[
+        Literal["text", "json", "sarif", "github"] | None,
+        typer.Option("--format", "--output-format", case_sensitive=False, help="By default text."),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the protocol's message, a line for each script.")
+    ] = False,
+    observable: options.Observable = None,
+    params: options.Params = None,
+    circuit_variable: options.CircuitVariable = None,
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time for each script's rules.")
+    ] = 10,
+    server: options.Server = None,
+) -> None:
+    """Check ansätze for obstacles to training. This runs each script, in the sandbox.
+
+    `# noqa: TRN004` silences a rule on its line, and `# qassay: noqa` a whole file.
+    Exits with 1 if there are findings or a script fails.
+    """
+    if as_json and output_format not in (None, "json"):
+        raise typer.BadParameter("Give either it or --format.", param_hint="--json")
+    if not budget > 0:
+        raise typer.BadParameter("Give a number of seconds above 0.", param_hint="--budget")
+    rules = chosen_rules(select, ignore)
+    values = options.read_assignments(params, "--param")
+    scripts = find_scripts(paths)
+    from qassay._protocol import params_to_proto
+    from qassay_cli.lint.run import lint_scripts, show
+
+    try:
+        params_to_proto(values)  # A bad value is one mistake, not one in each script.
+        with Client(server) as client:
+            call = functools.partial(
+                client.lint,
+                observable=observable,
+                params=values,
+                circuit_variable=circuit_variable,
+                budget_seconds=budget,
+            )
+            outcomes = lint_scripts(scripts, call, rules)
+    except QassayError as error:
+        options.fail(error, paths[0], observable, as_json)
+    is_clean = show(outcomes, "protocol" if as_json else output_format or "text", len(scripts))
+    raise typer.Exit(not is_clean)

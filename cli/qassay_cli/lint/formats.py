@@ -1,0 +1,128 @@
+"""Writes the outcomes of a lint in each output format."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from qassay._summary import printable
+from qassay_cli.lint.outcome import Failed, Linted, Outcome
+from qassay_cli.options import error_message
+from qassay_lint.catalog import RULES
+
+_SARIF_LEVELS = {"warning": "warning", "info": "note"}
+_GITHUB_COMMANDS = {"warning": "warning", "info": "notice", "error": "error"}
+_GITHUB_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_GITHUB_PROPERTY_ESCAPES = _GITHUB_MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
+# In a SARIF message, these would otherwise make a placeholder or a link.
+_SARIF_ESCAPES = str.maketrans({"{": "{{", "}": "}}", "[": r"\[", "]": r"\]", "\\": "\\\\"})
+
+
+def _rows(outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
+    """Yields a row for each finding and for each failed script, all with the same keys."""
+    for outcome in outcomes:
+        path = str(outcome.path)
+        if isinstance(outcome, Linted):
+            for line, diagnostic in outcome.findings:
+                yield {"path": path, **diagnostic.model_dump(), "line": line}
+            continue
+        yield {
+            "path": path,
+            "code": outcome.error.code,
+            "severity": "error",
+            "title": "Script not linted",
+            "message": outcome.error.message,
+            "citation": None,
+            "line": outcome.line,
+            "source_indices": [],
+        }
+
+
+def _text(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    alike = defaultdict(list)
+    for row in _rows(outcomes):
+        alike[row["path"], row["line"], row["code"]].append(row["message"])
+    for (path, line, code), (message, *others) in alike.items():
+        more = f" ({len(others):,} more like it on this line)" if others else ""
+        yield printable(f"{path}:{line}: {code} {message.removeprefix(f'Line {line}: ')}{more}")
+
+
+def _json(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    yield json.dumps(list(_rows(outcomes)), indent=2)
+
+
+def _protocol(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    for outcome in outcomes:
+        if isinstance(outcome, Failed):
+            yield json.dumps(error_message(outcome.error) | {"path": str(outcome.path)})
+        else:
+            yield json.dumps(outcome.report.to_json() | {"path": str(outcome.path)})
+
+
+def _github(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    for row in _rows(outcomes):
+        values = {"file": row["path"], "line": row["line"], "title": "{code} {title}".format(**row)}
+        properties = ",".join(
+            f"{key}={str(value).translate(_GITHUB_PROPERTY_ESCAPES)}"
+            for key, value in values.items()
+        )
+        message = row["message"].translate(_GITHUB_MESSAGE_ESCAPES)
+        yield printable(f"::{_GITHUB_COMMANDS[row['severity']]} {properties}::{message}")
+
+
+def _sarif(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    results, notifications = [], []
+    for outcome in outcomes:
+        if isinstance(outcome, Failed):
+            message = f"{outcome.error.code}: {outcome.error.message}"
+            notifications.append(_sarif_entry("error", message, outcome.path, outcome.line))
+            continue
+        notifications += [_sarif_entry("note", note, outcome.path, 1) for note in outcome.notes()]
+        results += [
+            {"ruleId": found.code, "ruleIndex": list(RULES).index(found.code)}
+            | _sarif_entry(_SARIF_LEVELS[found.severity], found.message, outcome.path, line)
+            for line, found in outcome.findings
+        ]
+    rules = [
+        {
+            "id": code,
+            "shortDescription": {"text": rule.title},
+            "defaultConfiguration": {"level": _SARIF_LEVELS[rule.severity]},
+            **({"helpUri": rule.citation.url} if rule.citation else {}),
+        }
+        for code, rule in RULES.items()
+    ]
+    invocation = {
+        "executionSuccessful": not any(isinstance(outcome, Failed) for outcome in outcomes),
+        "toolExecutionNotifications": notifications,
+    }
+    driver = {"name": "qassay", "version": metadata.version("qassay"), "rules": rules}
+    log = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": results}],
+    }
+    yield json.dumps(log, indent=2)
+
+
+def _sarif_entry(level: str, message: str, path: Path, line: int) -> dict[str, Any]:
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path))
+    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}
+    return {
+        "level": level,
+        "message": {"text": message.translate(_SARIF_ESCAPES)},
+        "locations": [{"physicalLocation": place}],
+    }
+
+
+FORMATS: dict[str, Callable[[Sequence[Outcome]], Iterator[str]]] = {
+    "text": _text,
+    "json": _json,
+    "sarif": _sarif,
+    "github": _github,
+    "protocol": _protocol,
+}

@@ -1,0 +1,1 @@
+"""The lint service: quick checks of an ansatz."""

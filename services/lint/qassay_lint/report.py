@@ -1,0 +1,140 @@
+"""Runs the rules from the cheapest to the dearest, with a true report after each stage."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from time import monotonic
+
+from qassay.v1 import lie_pb2
+from qassay.v1 import lint_pb2 as pb
+from qassay_engine.circuit import Circuit
+from qassay_engine.lie import LieSummary, summarize_lie
+from qassay_engine.lowering import lower
+from qassay_engine.observable import format_observable, parse_observable
+from qassay_lint import rules
+from qassay_lint.catalog import RULES
+from qassay_lint.dead import live_parameters
+
+MOST_FINDINGS_PER_RULE = 5000
+
+_ALGEBRA_RULES = ("TRN002", "TRN003", "TRN006")
+_VISITS_PER_SECOND = 100_000
+# A large algebra of Pauli sums takes all the time that it is given, so a narrow circuit gives it
+# little. Naming a wide circuit's algebra needs more, and stops as soon as it is done.
+_LEAST_ALGEBRA_SHARE = 0.12
+_ALGEBRA_SHARE_PER_QUBIT = 0.01
+_TRY_ANALYZE = "Try `qassay analyze -a lie`, which may go on for longer."
+
+
+def lint_reports(
+    circuit: Circuit, observable_text: str, budget_seconds: float
+) -> Iterator[pb.LintCircuitResponse]:
+    """Yields one report again and again, fuller each time. The caller may stop at any of them.
+
+    Raises:
+        QassayError: `invalid_observable`, before the first.
+    """
+    observable = parse_observable(observable_text, circuit.qubit_count)
+    parameter_count = len({parameter for _, _, parameter in circuit.parameter_uses()})
+    active = circuit.active_qubits()
+    report = pb.LintCircuitResponse(
+        summary=pb.LintSummary(
+            qubit_count=circuit.qubit_count,
+            parameter_count=parameter_count,
+            observable=format_observable(observable),
+            first_gate_line=_first_line(gate.line for gate in circuit.gates),
+        )
+    )
+    summary = report.summary
+    _add(report, rules.global_cost(circuit, observable))
+    if not parameter_count:
+        _add(report, [rules.no_parameters()])
+        summary.dead_search = pb.DEAD_SEARCH_COMPLETE
+        yield report
+        return
+    if not any(pauli.support & active for pauli in observable):
+        summary.notes.append(
+            "the observable acts on no qubit that a gate touches; for a transpiled circuit, "
+            "use observable.apply_layout(circuit.layout)"
+        )
+    _add(report, rules.redundant_rotations(circuit))
+    summary.dead_search = pb.DEAD_SEARCH_SKIPPED
+    summary.algebra.CopyFrom(_size(lie_pb2.LIE_STATUS_TRUNCATED, 0))
+    _skip(summary, _ALGEBRA_RULES, f"The budget of {budget_seconds:g} s ran out. {_TRY_ANALYZE}")
+    yield report
+
+    deadline = monotonic() + budget_seconds
+    lowered = lower(circuit)
+    live = live_parameters(lowered, observable, int(_VISITS_PER_SECOND * budget_seconds))
+    all_listed = _add(report, rules.dead_parameters(circuit, live.parameters, observable_text))
+    complete = live.certain and all_listed
+    summary.dead_search = pb.DEAD_SEARCH_COMPLETE if complete else pb.DEAD_SEARCH_PARTIAL
+    yield report
+
+    share = max(_LEAST_ALGEBRA_SHARE, _ALGEBRA_SHARE_PER_QUBIT * active.bit_count())
+    seconds = min(share * budget_seconds, deadline - monotonic())
+    _add_algebra(report, circuit, summarize_lie(lowered, time_budget_s=seconds))
+    yield report
+
+
+def _add_algebra(report: pb.LintCircuitResponse, circuit: Circuit, algebra: LieSummary) -> None:
+    summary = report.summary
+    status = lie_pb2.LieStatus.Value(f"LIE_STATUS_{algebra.status.upper()}")
+    if algebra.status == "unsupported":
+        summary.algebra.CopyFrom(pb.LintAlgebra(status=status))
+        _skip(summary, _ALGEBRA_RULES, f"The Lie algebra is out of reach. {algebra.reason}")
+        return
+    summary.algebra.CopyFrom(_size(status, algebra.dimension_lower_bound))
+    summary.algebra.MergeFrom(
+        pb.LintAlgebra(name=algebra.name, upper_bound_reason=algebra.upper_bound_reason)
+    )
+    if algebra.status == "truncated":
+        limit = "in the time allowed" if algebra.reason == "time_budget" else "at lint's size limit"
+        _skip(summary, _ALGEBRA_RULES, f"The Lie algebra was not finished {limit}. {_TRY_ANALYZE}")
+        return
+    _add(report, rules.algebra_size(circuit, algebra, summary.parameter_count))
+    if algebra.upper_bound_reason and rules.is_exponential(circuit, algebra):
+        reason = "The Lie algebra may be exponentially large, but only an upper bound is known."
+        _skip(summary, ["TRN002"], f"{reason} {algebra.upper_bound_reason}")
+    else:
+        summary.ClearField("skipped_rules")
+        summary.ClearField("skipped_reason")
+
+
+def _size(status: lie_pb2.LieStatus.ValueType, dimension: int) -> pb.LintAlgebra:
+    # A JSON reader would round a larger number.
+    exact = dimension if dimension < 2**53 else None
+    return pb.LintAlgebra(status=status, dimension=exact, dimension_decimal=str(dimension))
+
+
+def _skip(summary: pb.LintSummary, codes: Iterable[str], reason: str) -> None:
+    summary.skipped_rules[:] = codes
+    summary.skipped_reason = reason
+
+
+def _add(report: pb.LintCircuitResponse, findings: Iterable[rules.Finding]) -> bool:
+    """Adds findings in their places, and returns whether there was room for all."""
+    pending = iter(findings)
+    report.diagnostics.extend(map(_diagnostic, islice(pending, MOST_FINDINGS_PER_RULE)))
+    report.diagnostics.sort(key=lambda found: (found.code, list(found.source_indices)))
+    if left_out := next(pending, None):
+        report.summary.notes.append(
+            f"listed only the first {MOST_FINDINGS_PER_RULE:,} findings of {left_out.code}"
+        )
+    return left_out is None
+
+
+def _diagnostic(finding: rules.Finding) -> pb.Diagnostic:
+    severity, title, citation = RULES[finding.code]
+    return pb.Diagnostic(
+        code=finding.code,
+        severity=pb.Severity.Value(f"SEVERITY_{severity.upper()}"),
+        title=title,
+        message=finding.message,
+        citation=pb.Citation(label=citation.label, url=citation.url) if citation else None,
+        line=_first_line(gate.line for gate in finding.gates),
+        source_indices=sorted({gate.source_index for gate in finding.gates}),
+    )
+
+
+def _first_line(lines: Iterable[int | None]) -> int | None:
+    return next(filter(None, lines), None)
