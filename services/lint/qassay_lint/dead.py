@@ -13,6 +13,9 @@ from qassay_engine.lowering import LoweredCircuit, Rotation
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit, below, light_cone
 
+# A wide string costs more time and memory, so it counts as several.
+_QUBITS_PER_VISIT = 64
+
 
 class Live(NamedTuple):
     """The parameters that may change the cost, and whether each is known to."""
@@ -89,7 +92,7 @@ def _carry_back(
         strings = {string & narrowing.mask for string in narrowing.survivors}
         strings.update(joining[level])
         while pending and reduced.levels[len(pending) - 1] == level:
-            visits += len(strings)
+            visits += len(strings) * (1 + width // _QUBITS_PER_VISIT)
             if visits > most_visits or pending[-1].controls:
                 return tape, strings, pending
             rotation = pending.pop()

@@ -1,8 +1,7 @@
-"""Runs the rules from the cheapest to the dearest, with a true report after each stage."""
+"""Runs the rules in stages, with a true report after each."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from time import monotonic
 
 from qassay.v1 import lie_pb2
 from qassay.v1 import lint_pb2 as pb
@@ -17,12 +16,12 @@ from qassay_lint.dead import live_parameters
 MOST_FINDINGS_PER_RULE = 5000
 
 _ALGEBRA_RULES = ("TRN002", "TRN003", "TRN006")
-_VISITS_PER_SECOND = 100_000
+_VISITS_PER_SECOND = 50_000
 # A large algebra of Pauli sums takes all the time that it is given, so a narrow circuit gives it
 # little. Naming a wide circuit's algebra needs more, and stops as soon as it is done.
-_LEAST_ALGEBRA_SHARE = 0.12
-_ALGEBRA_SHARE_PER_QUBIT = 0.01
-_TRY_ANALYZE = "Try `qassay analyze -a lie`, which may go on for longer."
+_ALGEBRA_SHARES = (0.08, 0.6)
+_ALGEBRA_SHARE_PER_QUBIT = 0.006
+_TRY_ANALYZE = "Try a larger budget, or `qassay analyze -a lie`."
 
 
 def lint_reports(
@@ -62,17 +61,16 @@ def lint_reports(
     _skip(summary, _ALGEBRA_RULES, f"The budget of {budget_seconds:g} s ran out. {_TRY_ANALYZE}")
     yield report
 
-    deadline = monotonic() + budget_seconds
     lowered = lower(circuit)
+    least, most = _ALGEBRA_SHARES
+    share = min(max(least, _ALGEBRA_SHARE_PER_QUBIT * active.bit_count()), most)
+    _add_algebra(report, circuit, summarize_lie(lowered, time_budget_s=share * budget_seconds))
+    yield report
+
     live = live_parameters(lowered, observable, int(_VISITS_PER_SECOND * budget_seconds))
     all_listed = _add(report, rules.dead_parameters(circuit, live.parameters, observable_text))
     complete = live.certain and all_listed
     summary.dead_search = pb.DEAD_SEARCH_COMPLETE if complete else pb.DEAD_SEARCH_PARTIAL
-    yield report
-
-    share = max(_LEAST_ALGEBRA_SHARE, _ALGEBRA_SHARE_PER_QUBIT * active.bit_count())
-    seconds = min(share * budget_seconds, deadline - monotonic())
-    _add_algebra(report, circuit, summarize_lie(lowered, time_budget_s=seconds))
     yield report
 
 
