@@ -9,16 +9,12 @@ missing is skipped, with a line that says so. The exit status is 1 if answers di
 missed.
 """
 
-import os
-
-os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
-
 import importlib.util
-import statistics
 import sys
 import time
 from collections.abc import Callable
 
+from harness import alternate, report, timed
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.lie import analyze_lie, string_algebra
@@ -45,23 +41,7 @@ def read(word: str) -> Pauli:
 
 def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int) -> list[float]:
     """Returns our median seconds and the peer's."""
-    times: tuple[list[float], list[float]] = [], []
-    for _ in range(rounds):
-        for run, own in zip((ours, peer), times, strict=True):
-            start = time.process_time()
-            run()
-            own.append(time.process_time() - start)
-    return [statistics.median(own) for own in times]
-
-
-def report(case: str, seconds: list[float], agree: bool, target: int) -> bool:
-    ours, peer = seconds
-    verdict = "ANSWERS DIFFER" if not agree else "met" if peer >= target * ours else "MISSED"
-    print(
-        f"{case:38}{ours * 1e3:9.3f} ms{peer * 1e3:10.2f} ms{peer / ours:8.1f}x"
-        f"   target {target}x: {verdict}"
-    )
-    return verdict == "met"
+    return alternate(lambda: timed(ours), lambda: timed(peer), rounds=rounds)
 
 
 def naming(series: str, n: int) -> bool:
@@ -124,7 +104,6 @@ def heisenberg(n: int) -> bool:
 
 
 def main() -> int:
-    print(f"{'':38}{'qassay':>12}{'peer':>13}{'ratio':>9}")
     results = []
     if importlib.util.find_spec("paulie"):
         results += [naming(series, n) for series in CHAINS for n in (20, 100)]

@@ -122,7 +122,7 @@ class Expressions:
     def evaluate(self, points: Floats) -> Floats:
         """Maps parameters[point, parameter] to values[point, variable]. NaN marks undefined."""
         if not self._nodes:
-            return points
+            return np.ascontiguousarray(points)
         values = np.empty((len(points), self.variable_count))
         values[:, : self.parameter_count] = points
         with np.errstate(all="ignore"):

@@ -97,6 +97,15 @@ def test_thousands_of_rotations_near_a_half_turn_do_not_overflow():
     np.testing.assert_allclose(gradients[:, 0], np.sin(points), atol=1e-10)
 
 
+@pytest.mark.parametrize("scale", [1, 1e3, 3e5, 1e7, 1e15])
+def test_angles_of_any_size_keep_full_precision(scale):
+    circuit = QuantumCircuit(1)
+    circuit.ry(scale * Parameter("θ"), 0)
+    costs, _ = sample_gradients(cost_of(circuit, "X0"), 4096, "uniform", 0, Resources())
+    [points] = draw_points(4096, 1, "uniform", 0).T
+    np.testing.assert_allclose(costs, np.sin(scale * points), atol=2e-15, rtol=0)
+
+
 def test_light_cones_match_qiskit():
     rng = np.random.default_rng(0)
     circuit = hea(15, 2, fixed="t")

@@ -1,6 +1,7 @@
 """Variances from exact gradients at random points, with bootstrap intervals."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
@@ -13,7 +14,9 @@ RESAMPLE_COUNT = 1000
 
 # Relative to the squared sum of the coefficients' sizes.
 _ROUNDING_VARIANCE = 1e-28
-_COLUMNS = 128
+_Counts = NDArray[np.float32]
+_RESAMPLES_AT_ONCE = 25
+_COLUMNS = 50
 _MIN_EFFECTIVE_DRAWS = 12
 
 
@@ -22,7 +25,7 @@ def sample_gradients(
 ) -> tuple[Floats, Floats]:
     """Returns costs[draw], less `cost.constant`, and gradients[draw, parameter]."""
     parameter_count = len(cost.lowered.circuit.parameters)
-    batches = cost.batches(8 * sample_count * (parameter_count + RESAMPLE_COUNT), resources)
+    batches = cost.batches(sample_count * (8 * parameter_count + 4 * RESAMPLE_COUNT), resources)
     table = draw_points(sample_count, parameter_count, init, seed)
     costs = np.empty(sample_count)
 
@@ -39,14 +42,14 @@ def sample_statistics(
     """Returns the statistics of `sample_count` draws."""
     costs, table = sample_gradients(cost, sample_count, init, seed, resources.between(0, 0.9))
     parameter_count = table.shape[1]
-    counts = _resample_counts(sample_count, seed)
+    counts = _resample_counts(sample_count, seed, resources.between(0.9, 0.92))
 
     def summarize(start: int) -> tuple[Floats, Floats]:
         return _summarize(table[:, start : start + _COLUMNS], counts)
 
     summaries, resampled_sum = [], np.zeros(RESAMPLE_COUNT)
     starts = range(0, parameter_count, _COLUMNS)
-    for summary, resampled in resources.between(0.9, 1).map(summarize, starts, "Resampling"):
+    for summary, resampled in resources.between(0.92, 1).map(summarize, starts, "Resampling"):
         summaries.append(summary)
         resampled_sum += resampled
     variances, lows, highs, means, abs_means, effective = np.hstack(summaries)
@@ -73,31 +76,40 @@ def sample_statistics(
     )
 
 
-def _resample_counts(sample_count: int, seed: int) -> Floats:
+def _resample_counts(sample_count: int, seed: int, resources: Resources) -> _Counts:
     """Returns counts[resample, draw]: how often each resample holds each draw."""
-    generator = side_generator(seed, 0)
-    counts = np.empty((RESAMPLE_COUNT, sample_count))
-    for rows in np.split(counts, 50):
-        picks = generator.integers(sample_count, size=rows.shape)
+    counts = np.empty((RESAMPLE_COUNT, sample_count), np.float32)
+
+    def fill(start: int) -> None:
+        rows = counts[start : start + _RESAMPLES_AT_ONCE]
+        picks = side_generator(seed, 0, start).integers(sample_count, size=rows.shape)
         picks += np.arange(0, rows.size, sample_count)[:, None]
         rows[:] = np.bincount(picks.ravel(), minlength=rows.size).reshape(rows.shape)
+
+    for _ in resources.map(fill, range(0, RESAMPLE_COUNT, _RESAMPLES_AT_ONCE), "Resampling"):
+        pass
     return counts
 
 
-def _summarize(columns: Floats, counts: Floats) -> tuple[Floats, Floats]:
+def _summarize(columns: Floats, counts: _Counts) -> tuple[Floats, Floats]:
     """Returns six statistics of each column, and each resample's sum of variances."""
     n = len(columns)
     means = columns.mean(axis=0)
     centred = columns - means
-    squares = centred**2
-    # A resample's variance averages (n - 1) / n of the sample's. Left in, that bias would move
-    # the narrow interval of a mean over many parameters off its value.
-    resampled = np.maximum(counts @ squares - (counts @ centred) ** 2 / n, 0) * n / (n - 1) ** 2
-    totals = squares.sum(axis=0)
-    shares = squares / np.where(totals > 0, totals, 1)
+    totals = np.einsum("ij,ij->j", centred, centred)
+    # Each resample's variance is found as a multiple of the sample's. Single precision halves
+    # the time, and errs thousands of times less than the resampling does.
+    unit = (centred / np.sqrt(np.where(totals > 0, totals, 1))).astype(np.float32)
+    shares = unit**2
+    firsts, seconds = np.hsplit((counts @ np.hstack([unit, shares])).astype(float), 2)
+    # That multiple averages (n - 1) / n. Left in, the bias would move the narrow interval of a
+    # mean over many parameters off its value.
+    multiples = np.maximum(seconds - firsts**2 / n, 0) * n / (n - 1)
+    variances = totals / (n - 1)
     effective = 1 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1 / n)
-    rows = [totals / (n - 1), *_percentiles(resampled), means, abs(columns).mean(axis=0), effective]
-    return np.array(rows), resampled.sum(axis=1)
+    lows, highs = _percentiles(multiples) * variances
+    rows = [variances, lows, highs, means, abs(columns).mean(axis=0), effective]
+    return np.array(rows), multiples @ variances
 
 
 def _percentiles(resampled: Floats) -> Floats:

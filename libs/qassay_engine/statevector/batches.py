@@ -48,7 +48,7 @@ class Batches:
     ) -> None:
         self._entries = max(map(state_entries, circuits))
         self._rotation_count = max(len(circuit.rotations) for circuit in circuits)
-        floats_per_point = 2 * (variable_count + self._rotation_count) + 1
+        floats_per_point = 3 * variable_count + 1
         # Each circuit costs a batch some Python time, so many small ones get long batches.
         seconds = sum(map(predicted_seconds, circuits)) / len(circuits) ** 0.5
         size = int(min(_BATCH_SECONDS / seconds, _BATCH_FLOATS / floats_per_point, 256))

@@ -8,6 +8,7 @@ is given t = tan(angle / 4), and uses the true sine and cosine.
 They share one file because numba's cache misses edits to callees elsewhere.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,6 +32,15 @@ CHUNK = 64
 """An observable's coefficients are tabulated for this many entries at a time."""
 
 _MAX_STRETCH = 1e120
+
+# Whole multiples of the first two parts are exact up to the largest angle; adding and
+# subtracting the rounder rounds to a whole number.
+_PI_PARTS = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
+_LARGEST_ANGLE = 1e6
+_ROUNDER = 1.5 * 2**52
+_SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, -1, -1))
+_COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Vector = Any
 
@@ -83,6 +93,21 @@ def _sign(mask: int) -> float:
 def _batch(plan: Plan) -> int:
     """Returns how many samples a state holds. Entry u of each is at u * batch + sample."""
     return 1 if plan.wide else LANES
+
+
+@_inline
+def _tangent(angle: _Vector) -> _Vector:
+    """Returns the tangent of an angle within about 2e-16 of this one, and below 1e19 in size."""
+    turns = angle * splat(1 / math.pi) + splat(_ROUNDER) - splat(_ROUNDER)
+    for part in _PI_PARTS:
+        angle = angle - turns * splat(part)
+    half = angle * splat(0.5)
+    sin = cos = splat(0.0)
+    for k in range(len(_SINE_SERIES)):
+        sin = sin * (half * half) + splat(_SINE_SERIES[k])
+        cos = cos * (half * half) + splat(_COSINE_SERIES[k])
+    sin = sin * half
+    return (sin + sin) * cos / ((cos - sin) * (cos + sin) + splat(1e-18))
 
 
 @_inline
@@ -268,13 +293,25 @@ def _track_stretch(plan: Plan, work: Workspace, backward: bool) -> _Vector:
 
 
 @_inner
-def _forward(plan: Plan, work: Workspace, tangents: Floats, start: int, state: Floats) -> None:
+def _load_tangents(plan: Plan, work: Workspace, values: Floats, start: int) -> None:
+    for lane in range(LANES):
+        sample = min(start + lane % _batch(plan), len(values) - 1)
+        for r in range(len(plan.variables)):
+            angle = plan.offsets[r]
+            if plan.variables[r] >= 0:
+                angle += plan.scales[r] * values[sample, np.uint64(plan.variables[r])]
+            if abs(angle) > _LARGEST_ANGLE:
+                angle = np.arctan(np.tan(angle))
+            work.tangents[r * LANES + lane] = angle
+    for i in range(0, len(plan.variables) * LANES, LANES):
+        store(work.tangents, i, _tangent(load(work.tangents, i)) * load(plan.lane_signs, i))
+
+
+@_inner
+def _forward(plan: Plan, work: Workspace, values: Floats, start: int, state: Floats) -> None:
     """Leaves in `state` the normalized states of the batch of samples from `start` on."""
     batch = _batch(plan)
-    for lane in range(LANES):
-        sample = min(start + lane % batch, len(tangents) - 1)
-        for r in range(tangents.shape[1]):
-            work.tangents[r * LANES + lane] = tangents[sample, r] * plan.lane_signs[r, lane]
+    _load_tangents(plan, work, values, start)
     for i in range(0, plan.size * batch, LANES):
         store(state, i, splat(0.0))
     for u in range(len(plan.initial)):
@@ -375,26 +412,27 @@ def _product(
 
 @_entry
 def costs_and_derivatives(
-    plan: Plan, work: Workspace, terms: Terms, tangents: Floats, costs: Floats, derivatives: Floats
+    plan: Plan, work: Workspace, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
 ) -> None:
     """Sets costs[sample, 0], and adds to derivatives[sample, variable] unless that is empty."""
     batch = _batch(plan)
-    for start in range(0, len(tangents), batch):
-        _forward(plan, work, tangents, start, work.state)
+    for start in range(0, len(values), batch):
+        _forward(plan, work, values, start, work.state)
         _apply_terms(plan, work, terms)
         _product(plan, work, work.adjoint, _ZERO, _ZERO, costs, start, _ZERO)
         if derivatives.size == 0:
             continue
         _backward(plan, work)
-        for lane in range(LANES):
-            sample = start + lane % batch
-            for r in range(len(plan.variables) if sample < len(tangents) else 0):
-                if plan.variables[r] >= 0:
-                    derivative = (
-                        work.derivatives[r * LANES + lane] / work.stretches[r * LANES + lane]
-                    )
-                    weight = plan.scales[r] * plan.lane_signs[r, lane]
-                    derivatives[sample, plan.variables[r]] += weight * derivative
+        for r in range(len(plan.variables)):
+            if plan.variables[r] < 0:
+                continue
+            weight = load(plan.lane_signs, r * LANES) * splat(plan.rates[r])
+            found = load(work.derivatives, r * LANES) / load(work.stretches, r * LANES)
+            store(work.table, 0, weight * found)
+            for lane in range(LANES):
+                sample = start + lane % batch
+                if sample < len(values):
+                    derivatives[sample, np.uint64(plan.variables[r])] += work.table[lane]
 
 
 @_entry

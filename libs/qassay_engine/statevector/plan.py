@@ -73,8 +73,9 @@ class Plan(NamedTuple):
     steps: NDArray[np.int32]
     controls: Integers
     lane_signs: Floats
-    variables: Integers
-    scales: Floats
+    variables: Integers  # -1 for a fixed angle.
+    rates: Floats  # The angle's derivative by its variable.
+    scales: Floats  # The kernels need the tangent of offset + scale · variable.
     offsets: Floats
 
 
@@ -189,6 +190,8 @@ class _Builder:
         z = np.array([turn.z for turn in self.turns], np.int64)
         lane_parities = np.bitwise_count(lane_offsets[self._turn_stages] & z[:, None]) & 1
         angles = [turn.rotation.angle.times(turn.sign) for turn in self.turns]
+        fractions = np.array([0.25 if turn.rotation.controls else 0.5 for turn in self.turns])
+        rates = np.array([angle.scale for angle in angles])
         return Plan(
             size=1 << self._state_bits,
             wide=self.wide,
@@ -199,10 +202,11 @@ class _Builder:
             sweeps=np.array(self._sweeps, _SWEEP),
             steps=_padded(self._steps, BLOCK_BITS).astype(np.int32) * np.int32(LANES),
             controls=np.array(self._controls, np.int64).reshape(-1, 2),
-            lane_signs=1.0 - 2.0 * lane_parities,
+            lane_signs=1.0 - 2.0 * lane_parities.ravel(),
             variables=np.array([-1 if a.variable is None else a.variable for a in angles], int),
-            scales=np.array([angle.scale for angle in angles]),
-            offsets=np.array([angle.offset for angle in angles]),
+            rates=rates,
+            scales=fractions * rates,
+            offsets=fractions * [angle.offset for angle in angles],
         )
 
     def _take(self, pending: deque[_Turn], block: Span, block_bits: int) -> deque[_Turn]:

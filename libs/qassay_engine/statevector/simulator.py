@@ -58,9 +58,6 @@ class Simulator:
         self._circuit = circuit
         self._complex_state = needs_complex(reduced)
         self._plan, self._rotations = make_plan(reduced)
-        fractions = np.array([0.25 if rotation.controls else 0.5 for rotation in self._rotations])
-        self._scales = self._plan.scales * fractions
-        self._offsets = self._plan.offsets * fractions
         forms = ((real_string(p, self._complex_state), c) for p, c in observable.items())
         self._observable = _terms(sorted((x, z, sign * c) for (x, z, sign), c in forms if sign))
 
@@ -74,47 +71,38 @@ class Simulator:
         """Returns the costs, and adds their derivatives to derivatives[point, variable]."""
         costs = np.empty((len(values), 1))
         kernels.costs_and_derivatives(
-            self._plan, work, self._observable, self._tangents(values), costs, derivatives
+            self._plan, work, self._observable, values, costs, derivatives
         )
-        return costs[:, 0]
+        return self._checked(costs[:, 0], values)
 
     def expectations(self, work: Workspace, values: Floats, strings: Sequence[Pauli]) -> Floats:
         """Returns expectations[point, string]."""
         terms = _terms([real_string(string, self._complex_state) for string in strings])
         out = np.empty((len(values), len(strings)))
-        kets = self._tangents(values)
-        kernels.matrix_elements(self._plan, work, terms, kets[:0], kets, out)
-        return out * terms.coefficients
+        kernels.matrix_elements(self._plan, work, terms, values[:0], values, out)
+        return self._checked(out * terms.coefficients, values)
 
     def fidelities(self, work: Workspace, first: Floats, second: Floats) -> Floats:
         """Returns the squared overlap between the states at first[k] and at second[k]."""
         parts = _terms([(0, 0, 1.0), (1, 1, 1.0)][: 1 + self._complex_state])
         out = np.empty((len(first), len(parts.x)))
-        bras, kets = self._tangents(first), self._tangents(second)
-        kernels.matrix_elements(self._plan, work, parts, bras, kets, out)
-        return np.asarray((out**2).sum(axis=1))
+        kernels.matrix_elements(self._plan, work, parts, first, second, out)
+        return self._checked((out**2).sum(axis=1), first, second)
 
-    def _tangents(self, values: Floats) -> Floats:
-        variables = self._plan.variables
-        if values.size:
-            angles = values.take(variables, axis=1)
-            angles[:, variables < 0] = 0.0
-        else:
-            angles = np.zeros((len(values), len(variables)))
-        with np.errstate(all="ignore"):
-            angles *= self._scales
-            angles += self._offsets
-            np.tan(angles, out=angles)
-        if not np.isfinite(angles.sum()):
-            rotation = self._rotations[np.isfinite(angles).all(axis=0).argmin()]
-            gate = self._circuit.gates[rotation.gate_index]
-            raise QassayError(
-                "invalid_angle",
-                f"The angle of {gate.describe()} is not a finite real number at some of the "
-                "random parameter values. Rewrite it so that it is defined at all of them.",
-                line=gate.line,
-            )
-        return angles
+    def _checked(self, results: Floats, *value_tables: Floats) -> Floats:
+        """Returns the results, unless an undefined angle has spoilt them."""
+        if np.isfinite(results.sum()):
+            return results
+        defined = np.isfinite(np.vstack(value_tables)).all(axis=0)
+        varying = [r for r in self._rotations if r.angle.variable is not None]
+        culprit = min(varying, key=lambda rotation: defined[rotation.angle.variable])
+        gate = self._circuit.gates[culprit.gate_index]
+        raise QassayError(
+            "invalid_angle",
+            f"The angle of {gate.describe()} is not a finite real number at some of the "
+            "random parameter values. Rewrite it so that it is defined at all of them.",
+            line=gate.line,
+        )
 
 
 def _terms(rows: Sequence[tuple[int, int, float]]) -> Terms:
