@@ -25,11 +25,11 @@ from qassay_engine.statevector.vectors import LANES
 # Each has its target, and the draws that we and Lightning take in one round.
 CASES = {
     "HEA(6,6)": (hea(6, 6), 25, 4096, 200),
-    "HEA(10,10)": (hea(10, 10), 10, 1024, 60),
-    "HEA(14,8)": (hea(14, 8), 8, 128, 10),
-    "HEA(18,4)": (hea(18, 4), 8, 512, 2),
-    "HEA(18,4) on one statevector": (hea(18, 4), 8, 32, 2, True),
-    "HEA(14,8) with CX": (hea(14, 8, "cx"), 5, 128, 10),
+    "HEA(10,10)": (hea(10, 10), 10, 512, 40),
+    "HEA(14,8)": (hea(14, 8), 8, 64, 5),
+    "HEA(18,4)": (hea(18, 4), 8, 512, 1),
+    "HEA(18,4) on one statevector": (hea(18, 4), 8, 16, 1, True),
+    "HEA(14,8) with CX": (hea(14, 8, "cx"), 5, 64, 5),
     "QAOA(14,4)": (qaoa(14, 4), 5, 256, 10),
 }
 
@@ -47,7 +47,7 @@ def one_thread(
     seconds = alternate(
         lambda: timed(lambda: sample_gradients(cost, ours, "uniform", 0, Resources())) / ours,
         lambda: lightning.gradients(ansatz, points)[0],
-        rounds=7,
+        rounds=21,
     )
     return report(f"{case}; Lightning", seconds, agree, target)
 

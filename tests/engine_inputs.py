@@ -67,7 +67,8 @@ def random_circuit(rng, n, gate_count, parameter_count=4):
     def angle():
         a, b = (theta[k] for k in rng.integers(parameter_count, size=2))
         choices = [a, a, -2 * a + 0.3, a + b / 2, a * b / 7, a.sin(), (a / 4).exp() / (b + 9)]
-        return (choices + [rng.normal(), np.pi / 2, np.pi])[rng.integers(len(choices) + 3)]
+        choices += [rng.normal(), np.pi / 2, np.pi]
+        return choices[rng.integers(len(choices))]
 
     circuit = QuantumCircuit(n)
     if rng.random() < 0.3:

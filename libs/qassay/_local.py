@@ -5,12 +5,12 @@ so that both processes load at once.
 """
 
 import contextlib
-import functools
 import json
 import os
 import secrets
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -31,14 +31,21 @@ class LocalServer:
         self.token = token
         self.pid = pid
         self._ready_line = ready_line
+        self._address = ""
+        self._lock = threading.Lock()
 
-    @functools.cached_property
+    @property
     def address(self) -> str:
         """Its gRPC address. The first read waits until it listens.
 
         Raises:
             QassayError: It could not start.
         """
+        with self._lock:
+            self._address = self._address or self._read_address()
+        return self._address
+
+    def _read_address(self) -> str:
         for line in self._ready_line:
             with contextlib.suppress(ValueError):  # A `sitecustomize` module may print too.
                 match json.loads(line):

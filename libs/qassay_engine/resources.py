@@ -53,6 +53,7 @@ class Resources:
         pending = list(items)
         self.progress(0.0, activity)
         with ThreadPoolExecutor(self.thread_count) as pool:
-            for done, result in enumerate(pool.map(function, pending), 1):
+            results = (pool.map if self.thread_count > 1 else map)(function, pending)
+            for done, result in enumerate(results, 1):
                 self.progress(done / len(pending), activity)
                 yield result

@@ -151,6 +151,18 @@ def test_a_full_server_refuses_jobs_but_inspects_and_a_late_job_fails():
         assert next(stub.Analyze(request)).HasField("started")
 
 
+def test_a_job_that_fills_the_runner_holds_up_no_inspect():
+    slow = pb.AnalyzeRequest(source=Source(code="import time; time.sleep(20)"))
+    with start_server(script_slots=1, script_queue=0) as own, own.channel() as channel:
+        stub = TrainabilityServiceStub(channel)
+        running = stub.Analyze(slow)
+        next(running)
+        wait_until(own.workers)
+        assert refusal(lambda: stub.Analyze(slow)).code == "runner_busy"
+        assert stub.Inspect(pb.InspectRequest(source=Source(code=script()))).qubit_count == 3
+        running.cancel()
+
+
 @pytest.mark.parametrize(
     ("fields", "code"),
     [

@@ -24,12 +24,17 @@ class Runner:
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._stub: RunnerServiceAsyncStub = RunnerServiceStub(channel)
 
-    async def build(self, ansatz: Source | Circuit, seed: int = 0) -> BuildCircuitResponse:
-        """Runs a script. A circuit is passed through, with nothing declared."""
+    async def build(
+        self, ansatz: Source | Circuit, job_seed: int | None = None
+    ) -> BuildCircuitResponse:
+        """Runs a script, in a job's slot if it has a job's seed. A circuit is passed through."""
         if isinstance(ansatz, Circuit):
             return BuildCircuitResponse(circuit=ansatz)
+        request = BuildCircuitRequest(
+            source=ansatz, seed=job_seed or 0, for_job=job_seed is not None
+        )
         try:
-            return await self._stub.BuildCircuit(BuildCircuitRequest(source=ansatz, seed=seed))
+            return await self._stub.BuildCircuit(request)
         except grpc.RpcError as failure:
             raise error_from_rpc(failure) from None
 

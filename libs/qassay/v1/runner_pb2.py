@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from qassay.v1 import circuit_pb2 as qassay_dot_v1_dot_circuit__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16qassay/v1/runner.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\"\xed\x01\n\x06Source\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12-\n\x06params\x18\x03 \x03(\x0b\x32\x1d.qassay.v1.Source.ParamsEntry\x12\x1e\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x0f.qassay.v1.File\x12!\n\x10\x63ircuit_variable\x18\x05 \x01(\tR\x07\x63ircuit\x12\x10\n\x08\x66ilename\x18\x06 \x01(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\"%\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xa1\x01\n\x05Value\x12\x11\n\x07\x62oolean\x18\x01 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x10\n\x06number\x18\x03 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x04 \x01(\tH\x00\x12$\n\x04list\x18\x05 \x01(\x0b\x32\x14.qassay.v1.ValueListH\x00\x12\"\n\x03map\x18\x06 \x01(\x0b\x32\x13.qassay.v1.ValueMapH\x00\x42\x06\n\x04kind\"-\n\tValueList\x12 \n\x06values\x18\x01 \x03(\x0b\x32\x10.qassay.v1.Value\"3\n\x08ValueMap\x12\'\n\x07members\x18\x01 \x03(\x0b\x32\x16.qassay.v1.ValueMember\";\n\x0bValueMember\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\"F\n\x13\x42uildCircuitRequest\x12!\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.Source\x12\x0c\n\x04seed\x18\x02 \x01(\x03\"\xd0\x02\n\x14\x42uildCircuitResponse\x12#\n\x07\x63ircuit\x18\x01 \x01(\x0b\x32\x12.qassay.v1.Circuit\x12\x11\n\tframework\x18\x02 \x01(\t\x12\x18\n\x10\x63ircuit_variable\x18\x03 \x01(\t\x12\x19\n\x11\x63ircuit_variables\x18\x04 \x03(\t\x12\x14\n\nobservable\x18\x05 \x01(\tH\x00\x12\x1a\n\x10observable_error\x18\x06 \x01(\tH\x00\x12\x18\n\x10sweepable_params\x18\x07 \x03(\t\x12?\n\x08versions\x18\x08 \x03(\x0b\x32-.qassay.v1.BuildCircuitResponse.VersionsEntry\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\r\n\x0b\x64\x65\x63laration\"\x15\n\x13GetIsolationRequest\"O\n\x14GetIsolationResponse\x12\x14\n\x0clandlock_abi\x18\x01 \x01(\x05\x12\x0f\n\x07seccomp\x18\x02 \x01(\x08\x12\x10\n\x08warnings\x18\x03 \x03(\t2\xb1\x01\n\rRunnerService\x12O\n\x0c\x42uildCircuit\x12\x1e.qassay.v1.BuildCircuitRequest\x1a\x1f.qassay.v1.BuildCircuitResponse\x12O\n\x0cGetIsolation\x12\x1e.qassay.v1.GetIsolationRequest\x1a\x1f.qassay.v1.GetIsolationResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16qassay/v1/runner.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\"\xed\x01\n\x06Source\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12-\n\x06params\x18\x03 \x03(\x0b\x32\x1d.qassay.v1.Source.ParamsEntry\x12\x1e\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x0f.qassay.v1.File\x12!\n\x10\x63ircuit_variable\x18\x05 \x01(\tR\x07\x63ircuit\x12\x10\n\x08\x66ilename\x18\x06 \x01(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\"%\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xa1\x01\n\x05Value\x12\x11\n\x07\x62oolean\x18\x01 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x10\n\x06number\x18\x03 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x04 \x01(\tH\x00\x12$\n\x04list\x18\x05 \x01(\x0b\x32\x14.qassay.v1.ValueListH\x00\x12\"\n\x03map\x18\x06 \x01(\x0b\x32\x13.qassay.v1.ValueMapH\x00\x42\x06\n\x04kind\"-\n\tValueList\x12 \n\x06values\x18\x01 \x03(\x0b\x32\x10.qassay.v1.Value\"3\n\x08ValueMap\x12\'\n\x07members\x18\x01 \x03(\x0b\x32\x16.qassay.v1.ValueMember\";\n\x0bValueMember\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\"W\n\x13\x42uildCircuitRequest\x12!\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.Source\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\x0f\n\x07\x66or_job\x18\x03 \x01(\x08\"\xd0\x02\n\x14\x42uildCircuitResponse\x12#\n\x07\x63ircuit\x18\x01 \x01(\x0b\x32\x12.qassay.v1.Circuit\x12\x11\n\tframework\x18\x02 \x01(\t\x12\x18\n\x10\x63ircuit_variable\x18\x03 \x01(\t\x12\x19\n\x11\x63ircuit_variables\x18\x04 \x03(\t\x12\x14\n\nobservable\x18\x05 \x01(\tH\x00\x12\x1a\n\x10observable_error\x18\x06 \x01(\tH\x00\x12\x18\n\x10sweepable_params\x18\x07 \x03(\t\x12?\n\x08versions\x18\x08 \x03(\x0b\x32-.qassay.v1.BuildCircuitResponse.VersionsEntry\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\r\n\x0b\x64\x65\x63laration\"\x15\n\x13GetIsolationRequest\"O\n\x14GetIsolationResponse\x12\x14\n\x0clandlock_abi\x18\x01 \x01(\x05\x12\x0f\n\x07seccomp\x18\x02 \x01(\x08\x12\x10\n\x08warnings\x18\x03 \x03(\t2\xb1\x01\n\rRunnerService\x12O\n\x0c\x42uildCircuit\x12\x1e.qassay.v1.BuildCircuitRequest\x1a\x1f.qassay.v1.BuildCircuitResponse\x12O\n\x0cGetIsolation\x12\x1e.qassay.v1.GetIsolationRequest\x1a\x1f.qassay.v1.GetIsolationResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -51,15 +51,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_VALUEMEMBER']._serialized_start=605
   _globals['_VALUEMEMBER']._serialized_end=664
   _globals['_BUILDCIRCUITREQUEST']._serialized_start=666
-  _globals['_BUILDCIRCUITREQUEST']._serialized_end=736
-  _globals['_BUILDCIRCUITRESPONSE']._serialized_start=739
-  _globals['_BUILDCIRCUITRESPONSE']._serialized_end=1075
-  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_start=1013
-  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_end=1060
-  _globals['_GETISOLATIONREQUEST']._serialized_start=1077
-  _globals['_GETISOLATIONREQUEST']._serialized_end=1098
-  _globals['_GETISOLATIONRESPONSE']._serialized_start=1100
-  _globals['_GETISOLATIONRESPONSE']._serialized_end=1179
-  _globals['_RUNNERSERVICE']._serialized_start=1182
-  _globals['_RUNNERSERVICE']._serialized_end=1359
+  _globals['_BUILDCIRCUITREQUEST']._serialized_end=753
+  _globals['_BUILDCIRCUITRESPONSE']._serialized_start=756
+  _globals['_BUILDCIRCUITRESPONSE']._serialized_end=1092
+  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_start=1030
+  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_end=1077
+  _globals['_GETISOLATIONREQUEST']._serialized_start=1094
+  _globals['_GETISOLATIONREQUEST']._serialized_end=1115
+  _globals['_GETISOLATIONRESPONSE']._serialized_start=1117
+  _globals['_GETISOLATIONRESPONSE']._serialized_end=1196
+  _globals['_RUNNERSERVICE']._serialized_start=1199
+  _globals['_RUNNERSERVICE']._serialized_end=1376
 # @@protoc_insertion_point(module_scope)

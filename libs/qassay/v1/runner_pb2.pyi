@@ -248,8 +248,13 @@ class BuildCircuitRequest(_message.Message):
 
     SOURCE_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    FOR_JOB_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Seeds Python's and NumPy's global generators before the script runs."""
+    for_job: _builtins.bool
+    """Whether the script belongs to a job. Those have slots of their own, so that
+    an inspect or a lint never waits behind one.
+    """
     @_builtins.property
     def source(self) -> Global___Source:
         """The script."""
@@ -259,10 +264,11 @@ class BuildCircuitRequest(_message.Message):
         *,
         source: Global___Source | None = ...,
         seed: _builtins.int = ...,
+        for_job: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["seed", b"seed", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "seed", b"seed", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

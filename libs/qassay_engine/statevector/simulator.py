@@ -93,9 +93,9 @@ class Simulator:
         """Returns the results, unless an undefined angle has spoilt them."""
         if np.isfinite(results.sum()):
             return results
-        defined = np.isfinite(np.vstack(value_tables)).all(axis=0)
+        undefined = set(np.nonzero(~np.isfinite(np.vstack(value_tables)))[1].tolist())
         varying = [r for r in self._rotations if r.angle.variable is not None]
-        culprit = min(varying, key=lambda rotation: defined[rotation.angle.variable])
+        culprit = max(varying, key=lambda rotation: rotation.angle.variable in undefined)
         gate = self._circuit.gates[culprit.gate_index]
         raise QassayError(
             "invalid_angle",

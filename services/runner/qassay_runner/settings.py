@@ -19,7 +19,7 @@ class RunnerSettings(ServerSettings):
         script_output_mib: What it may print.
         script_result_mib: The size of the circuit that it hands back.
         script_threads: How many threads it may have at once.
-        script_slots: How many scripts run at once.
+        script_slots: How many jobs' scripts run at once, and how many others.
         script_queue: How many more may wait for a slot.
         script_wait_seconds: How long each of those waits.
         script_read_paths: More folders that scripts may read, separated as in `PATH`.

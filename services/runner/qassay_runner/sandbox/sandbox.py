@@ -1,4 +1,4 @@
-"""The server's side of the sandbox: slots, limits, and distrust of what comes back."""
+"""The server's side of the sandbox: limits, and distrust of what comes back."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
-from prometheus_client import Gauge
 
 from qassay.server.worker import Distrust, Worker
 from qassay.server.workers import Workers
@@ -20,12 +19,10 @@ from qassay_runner.sandbox import limits, watch
 from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.scratch import make_scratch, remove_scratch
+from qassay_runner.sandbox.slots import Slots
 from qassay_runner.settings import RunnerSettings
 
 _logger = logging.getLogger("qassay.runner")
-
-_RUNNING = Gauge("qassay_scripts_running", "Scripts that hold a slot.")
-_WAITING = Gauge("qassay_scripts_waiting", "Scripts that wait for a slot.")
 
 _WATCH_SECONDS = 0.05
 # A script can forge any error. It must not pass for the server, say by claiming to be busy.
@@ -45,9 +42,7 @@ class Sandbox:
             warm_up=settings.warm_up,
             environment=clean_environment(home=self._home),
         )
-        self._slots = asyncio.Semaphore(settings.script_slots)
-        self._waiting = 0
-        self._cleanups: set[asyncio.Task[None]] = set()
+        self._quick_slots, self._job_slots = Slots(settings), Slots(settings)
         self._probing = asyncio.Lock()
         self._isolation: GetIsolationResponse | None = None
         self._versions: dict[str, str] = {}
@@ -70,7 +65,9 @@ class Sandbox:
         """
         isolation = await self.isolation()
         frames = await self._run(
-            request.SerializeToString(), [isolation.landlock_abi, isolation.seccomp]
+            request.SerializeToString(),
+            [isolation.landlock_abi, isolation.seccomp],
+            self._job_slots if request.for_job else self._quick_slots,
         )
         response = BuildCircuitResponse()
         with contextlib.suppress(DecodeError, ValueError):
@@ -87,13 +84,12 @@ class Sandbox:
     async def stop(self) -> None:
         """Kills every script and removes its files."""
         await self._workers.stop()
-        async with contextlib.AsyncExitStack() as held:
-            for _ in range(self._settings.script_slots):  # Each is freed once its folder is gone.
-                await held.enter_async_context(self._slots)
+        for slots in (self._quick_slots, self._job_slots):
+            await slots.drain()  # Each is freed once its folder is gone.
         shutil.rmtree(self._home, ignore_errors=True)
 
     async def _probe(self) -> GetIsolationResponse:
-        report, versions = await self._run(b"", [])
+        report, versions = await self._run(b"", [], self._quick_slots)
         isolation = GetIsolationResponse.FromString(report)
         self._versions = dict(BuildCircuitResponse.FromString(versions).versions)
         if isolation.warnings and not self._settings.loopback_only:
@@ -106,9 +102,9 @@ class Sandbox:
             logging.getLogger("qassay.isolation").warning(warning)
         return isolation
 
-    async def _run(self, request: bytes, guards: list[int]) -> list[bytes]:
+    async def _run(self, request: bytes, guards: list[int], slots: Slots) -> list[bytes]:
         settings = self._settings
-        await self._take_slot()
+        await slots.take()
         worker = scratch = None
         try:
             scratch = make_scratch()
@@ -124,26 +120,7 @@ class Sandbox:
             )
             return await self._supervise(worker, job)
         finally:
-            # The caller need not wait for this, and being cancelled must not skip it.
-            cleanup = asyncio.create_task(self._clean_up(worker, scratch))
-            self._cleanups.add(cleanup)
-            cleanup.add_done_callback(self._cleanups.discard)
-
-    async def _take_slot(self) -> None:
-        # Each clean-up is about to free a slot.
-        places = self._settings.script_queue + len(self._cleanups)
-        if self._slots.locked() and self._waiting >= places:
-            raise limits.busy(self._settings)
-        self._waiting += 1
-        try:
-            with _WAITING.track_inprogress():
-                async with asyncio.timeout(self._settings.script_wait_seconds):
-                    await self._slots.acquire()
-        except TimeoutError:
-            raise limits.busy(self._settings) from None
-        finally:
-            self._waiting -= 1
-        _RUNNING.inc()
+            slots.free_after(self._clean_up(worker, scratch))
 
     async def _supervise(self, worker: Worker, job: Job) -> list[bytes]:
         settings = self._settings
@@ -210,6 +187,3 @@ class Sandbox:
                 await asyncio.to_thread(remove_scratch, scratch)
         except OSError as error:
             _logger.error("scratch folder not removed", extra={"errno": error.errno})
-        finally:
-            _RUNNING.dec()
-            self._slots.release()
