@@ -25,7 +25,7 @@ bench: | $(UV)
 	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
 
 setup: | $(UV)
-	$(SYNC)
+	$(SYNC) --extra workflows
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools
