@@ -1,5 +1,6 @@
 """The life of a worker, from just after the fork."""
 
+import fcntl
 import json
 import os
 import socket
@@ -16,14 +17,25 @@ Handler = Callable[[bytes, Callable[[bytes], None]], None]
 _DATA_FD = 3
 
 
-def work(handler: Handler, *, zygote: int, data: int, output: int) -> None:
-    """Answers one request, holding no descriptors but its own."""
+def peer(index: int) -> socket.socket:
+    """Returns, once, one of the sockets that this worker was forked with."""
+    connection = socket.socket(fileno=_DATA_FD + 1 + index)
+    connection.setblocking(True)
+    return connection
+
+
+def work(handler: Handler, *, zygote: int, output: int, sockets: list[int]) -> None:
+    """Answers one request, holding no descriptors but its own: the data socket, then peers."""
     die_with_parent(zygote)
     volunteer_for_oom_kill()
     os.dup2(output, 1)
     os.dup2(output, 2)
-    os.dup2(data, _DATA_FD)
-    os.closerange(_DATA_FD + 1, _highest_descriptor() + 1)
+    end = _DATA_FD + len(sockets)
+    # Each is first moved out of the way, since it may lie where another belongs.
+    moved = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, end) for descriptor in sockets]
+    for place, descriptor in enumerate(moved, _DATA_FD):
+        os.dup2(descriptor, place)
+    os.closerange(end, _highest_descriptor() + 1)
     connection = socket.socket(fileno=_DATA_FD)
     connection.setblocking(True)
     with connection.makefile("rb") as stream:

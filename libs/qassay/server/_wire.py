@@ -7,6 +7,8 @@ The server asks for a worker by sending the zygote one byte with three descripto
   the leash, or just its writing half, kills the worker;
 - output: the worker's standard output and error.
 
+Up to `MAX_PEERS` more may follow: sockets that join the worker to other processes.
+
 The zygote never reads a request, so no worker inherits a trace of another's.
 """
 
@@ -17,6 +19,7 @@ READY = b"R"
 FORK = b"F"
 HEADER = struct.Struct("!BQ")  # A frame's kind and length.
 NUMBER = struct.Struct("!i")  # On the leash.
+MAX_PEERS = 2
 NO_WORKER = -1  # In place of a process id, if the fork failed.
 
 

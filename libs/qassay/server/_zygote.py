@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from qassay.server._child import Handler, work
 from qassay.server._linux import die_with_parent
-from qassay.server._wire import NO_WORKER, NUMBER, READY
+from qassay.server._wire import MAX_PEERS, NO_WORKER, NUMBER, READY
 
 
 class _Zygote:
@@ -43,7 +43,7 @@ class _Zygote:
                 elif key.fileobj is not self._control:
                     self._selector.unregister(key.fileobj)
                     _kill(key.data)
-                elif descriptors := socket.recv_fds(self._control, 1, 3)[1]:
+                elif descriptors := socket.recv_fds(self._control, 1, 3 + MAX_PEERS)[1]:
                     self._fork(*descriptors)
                 else:
                     return
@@ -51,7 +51,7 @@ class _Zygote:
             for pid in self._leashes:
                 _kill(pid)
 
-    def _fork(self, data: int, leash: int, output: int) -> None:
+    def _fork(self, data: int, leash: int, output: int, *peers: int) -> None:
         _require_forkable()
         zygote = os.getpid()
         try:
@@ -59,9 +59,9 @@ class _Zygote:
         except OSError:  # The machine is full, which is no reason to lose the running workers.
             pid = NO_WORKER
         if pid == 0:
-            self._become_worker(zygote, data, output)
-        os.close(data)
-        os.close(output)
+            self._become_worker(zygote, output, [data, *peers])
+        for descriptor in (data, output, *peers):
+            os.close(descriptor)
         held = socket.socket(fileno=leash)
         _tell(held, pid)
         if pid == NO_WORKER:
@@ -70,13 +70,13 @@ class _Zygote:
             self._leashes[pid] = held
             self._selector.register(held, selectors.EVENT_READ, pid)
 
-    def _become_worker(self, zygote: int, data: int, output: int) -> NoReturn:
+    def _become_worker(self, zygote: int, output: int, sockets: list[int]) -> NoReturn:
         status = 1
         try:
             os.setpgid(0, 0)
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            work(self._handler, zygote=zygote, data=data, output=output)
+            work(self._handler, zygote=zygote, output=output, sockets=sockets)
             status = 0
         finally:
             os._exit(status)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 
 from prometheus_client import Counter
 
@@ -92,12 +92,16 @@ class Workers:
             async for frame in worker.frames(request):
                 yield frame
 
-    async def fork(self) -> Worker:
-        """Returns a worker that awaits its request. The caller must close it."""
+    async def fork(self, *peers: socket.socket) -> Worker:
+        """Returns a worker that awaits its request. The caller must close it.
+
+        Args:
+            peers: At most two sockets, of which the worker gets copies. See `_child.peer`.
+        """
         for _ in range(2):
             starting, zygote = await self._zygote()
             try:
-                return await _fork(zygote)
+                return await _fork(zygote, peers)
             except (EOFError, ConnectionError):
                 if self._starting is starting and not self._stopped:
                     self._starting = None
@@ -130,12 +134,12 @@ class Workers:
         raise QassayError("worker_error", f"The workers failed to warm up. {SEE_THE_LOG}")
 
 
-async def _fork(zygote: ZygoteProcess) -> Worker:
+async def _fork(zygote: ZygoteProcess, peers: Sequence[socket.socket]) -> Worker:
     ours, theirs = zip(*(socket.socketpair() for _ in range(3)), strict=True)
     worker = Worker(*ours)
     try:
         with theirs[0], theirs[1], theirs[2]:
-            await _order_fork(zygote.control, [end.fileno() for end in theirs])
+            await _order_fork(zygote.control, [end.fileno() for end in (*theirs, *peers)])
         await worker.attach()
     except BaseException:
         worker.close()

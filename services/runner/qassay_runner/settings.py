@@ -10,7 +10,7 @@ from qassay.server.settings import ServerSettings
 
 
 class RunnerSettings(ServerSettings):
-    """The limits on scripts.
+    """The limits on scripts and workflows.
 
     Attributes:
         script_seconds: The wall time of one script.
@@ -23,6 +23,14 @@ class RunnerSettings(ServerSettings):
         script_queue: How many more may wait for a slot.
         script_wait_seconds: How long each of those waits.
         script_read_paths: More folders that scripts may read, separated as in `PATH`.
+        workflow_seconds: The most that a manifest's `timeout_s` can get for one run.
+        workflow_memory_mib: The most that its `memory_mb` can get for each sandbox.
+        workflow_disk_mib: What each sandbox may write, beyond the workflow's files.
+        workflow_message_mib: The size of one batch of circuits, report or outcome.
+        workflow_slots: How many runs, estimates and validations go on at once.
+        executor_memory_mib: What the process that simulates a run's circuits may allocate.
+        validation_seconds: The wall time of all the runs of one validation.
+        allow_ibm: Whether callers may spend this server's IBM quota.
         landlock_max_abi: Uses no Landlock feature newer than this, as an older kernel would.
     """
 
@@ -36,6 +44,14 @@ class RunnerSettings(ServerSettings):
     script_queue: int = Field(default=64, ge=0)
     script_wait_seconds: float = Field(default=10, ge=0)
     script_read_paths: str = ""
+    workflow_seconds: float = Field(default=3600, gt=0)
+    workflow_memory_mib: int = Field(default=8192, ge=64)
+    workflow_disk_mib: int = Field(default=1024, ge=1)
+    workflow_message_mib: int = Field(default=64, ge=1, le=1024)
+    workflow_slots: int = Field(default_factory=usable_cores, ge=1)
+    executor_memory_mib: int = Field(default=4096, ge=64)
+    validation_seconds: float = Field(default=7200, gt=0)
+    allow_ibm: bool = False
     landlock_max_abi: int | None = Field(default=None, ge=0)
 
     @field_validator("script_read_paths")

@@ -2,8 +2,6 @@
 
 import importlib
 import os
-import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Sour
 from qassay_runner import script
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.scratch import move_into
 
 # Only imports: once a process has transpiled, its forks hang in the transpiler.
 _COMMON_IMPORTS = (
@@ -42,19 +41,15 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     build = BuildCircuitRequest.FromString(job.request)
     _move_in(job.scratch, build.source)
     isolation = confinement.confine(job)
-    if not job.request:
-        send(isolation.SerializeToString())
-        send(BuildCircuitResponse(versions={"qiskit": qiskit.__version__}).SerializeToString())
-    elif [isolation.landlock_abi, isolation.seccomp] == job.guards:
+    if job.request:
         send(script.build_circuit(build).SerializeToString())
     else:
-        raise RuntimeError("A guard that worked when the runner started has failed.")
+        send(isolation.SerializeToString())
+        send(BuildCircuitResponse(versions={"qiskit": qiskit.__version__}).SerializeToString())
 
 
 def _move_in(scratch: str, source: Source) -> None:
-    os.chdir(scratch)
-    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
-    sys.dont_write_bytecode = True
+    move_into(scratch)
     for file in source.files:
         Path(file.path).parent.mkdir(parents=True, exist_ok=True)
         Path(file.path).write_bytes(file.content)

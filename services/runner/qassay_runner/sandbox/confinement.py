@@ -18,6 +18,7 @@ if _IS_LINUX:
     from qassay_runner.sandbox import landlock, seccomp
 
 _OPEN_FILES = 256
+_ALL_PAGES, _DATA_PAGES = 0, 5  # Columns of /proc/self/statm.
 _CAPABILITY_VERSION_3 = 0x20080522
 _NO_LANDLOCK = (
     "Landlock is not in force, so scripts can read and change this user's files; "
@@ -37,7 +38,11 @@ def prepare() -> None:
 
 
 def confine(job: Job) -> GetIsolationResponse:
-    """Confines this single-threaded process, and returns the guards that were seen to work."""
+    """Confines this single-threaded process, and returns the guards that were seen to work.
+
+    Raises:
+        RuntimeError: The job has something to run, and those are not the guards that it names.
+    """
     isolation = GetIsolationResponse()
     _limit_resources(job)
     if _IS_LINUX:
@@ -48,7 +53,15 @@ def confine(job: Job) -> GetIsolationResponse:
         isolation.warnings.append(_NO_LANDLOCK)
     if not isolation.seccomp:
         isolation.warnings.append(_NO_SECCOMP)
+    if job.request and [isolation.landlock_abi, isolation.seccomp] != job.guards:
+        raise RuntimeError("A guard that worked when the runner started has failed.")
     return isolation
+
+
+def limit_data(extra_bytes: int) -> None:
+    """Caps what a trusted worker may allocate. Unlike address space, this leaves CUDA working."""
+    if _IS_LINUX:
+        _lower_limit(resource.RLIMIT_DATA, _memory_in_use(_DATA_PAGES) + extra_bytes)
 
 
 def _restrict_files(job: Job) -> int:
@@ -85,14 +98,21 @@ def _limit_resources(job: Job) -> None:
         resource.RLIMIT_CORE: 1 if _IS_LINUX else 0,
     }
     if _IS_LINUX:
-        pages = int(Path("/proc/self/statm").read_text().split()[0])
-        limits[resource.RLIMIT_AS] = pages * resource.getpagesize() + job.memory_bytes
+        limits[resource.RLIMIT_AS] = _memory_in_use(_ALL_PAGES) + job.memory_bytes
     for kind, limit in limits.items():
-        _, ceiling = resource.getrlimit(kind)
-        value = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
-        resource.setrlimit(kind, (value, value))
+        _lower_limit(kind, limit)
     # Python ignores this signal. Dying of it is how the server learns which limit was met.
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+
+
+def _memory_in_use(column: int) -> int:
+    return int(Path("/proc/self/statm").read_text().split()[column]) * resource.getpagesize()
+
+
+def _lower_limit(kind: int, limit: int) -> None:
+    _, ceiling = resource.getrlimit(kind)
+    value = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
+    resource.setrlimit(kind, (value, value))
 
 
 def _drop_capabilities() -> None:

@@ -14,7 +14,7 @@ class Job(NamedTuple):
         read_paths: What it may read beyond Python and the system's libraries.
         landlock_max_abi: The newest Landlock ABI to use, or None for the kernel's.
         guards: The Landlock ABI and seccomp state without which it must not run a script.
-        request: A serialized BuildCircuitRequest. If empty, it only reports its isolation.
+        request: What to run, serialized. If empty, it only reports its isolation.
     """
 
     scratch: str

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import os
 import site
 import sys
@@ -12,10 +13,7 @@ from pathlib import Path
 import landlockpy
 from landlockpy import AccessFS
 
-import qassay
-import qassay_engine
-import qassay_runner
-
+_OUR_PACKAGES = ("qassay", "qassay_engine", "qassay_runner", "qsolve")
 _SYSTEM_PATHS = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"),
     *("/usr/share/fonts", "/usr/share/zoneinfo"),
@@ -40,6 +38,7 @@ _FILE_RIGHTS = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
 @functools.cache
 def library_paths() -> list[Path]:
     """Returns what every script may read. Call it first from the server's working directory."""
+    ours = map(importlib.util.find_spec, _OUR_PACKAGES)
     libraries = [
         *_SYSTEM_PATHS,
         sysconfig.get_path("stdlib"),
@@ -47,7 +46,7 @@ def library_paths() -> list[Path]:
         *site.getsitepackages(),
         *([site.getusersitepackages()] if site.ENABLE_USER_SITE else []),
         # In an editable install these lie in a checkout, whose other files stay hidden.
-        *(path for ours in (qassay, qassay_engine, qassay_runner) for path in ours.__path__),
+        *(path for spec in ours if spec for path in spec.submodule_search_locations or ()),
     ]
     # Search paths often name a project's folder, with its secrets. Take only real installations.
     searched = [

@@ -1,57 +1,117 @@
-"""What a user is told when a script meets a limit."""
+"""The limits on a confined child, and what a user is told on meeting one."""
+
+from typing import NamedTuple
 
 from qassay_engine.errors import QassayError
 from qassay_runner.sandbox.watch import MAX_ENTRIES, MAX_TURNOVER
 from qassay_runner.settings import RunnerSettings
 
 
-def wall_limit(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "wall_limit",
-        f"The script ran past its limit of {settings.script_seconds:g} s. "
-        "Have it only build the circuit, without training it, or raise QASSAY_SCRIPT_SECONDS.",
+class Limit(NamedTuple):
+    """An amount, and the sentence that says what to do if it is not enough."""
+
+    amount: float
+    advice: str
+
+    @property
+    def bytes(self) -> int:
+        """The amount, taken as MiB."""
+        return int(self.amount * 2**20)
+
+
+class Limits(NamedTuple):
+    """All that one child is held to. Sizes are in MiB.
+
+    Attributes:
+        subject: What messages call the child, such as `script`.
+        watch_seconds: The time between two looks at its threads and files.
+    """
+
+    subject: str
+    watch_seconds: float
+    seconds: Limit
+    memory: Limit
+    disk: Limit
+    prints: Limit
+    result: Limit
+    threads: Limit
+
+    def wall_limit(self) -> QassayError:
+        return self._error("wall_limit", "ran past its limit of {} s", self.seconds)
+
+    def out_of_memory(self) -> QassayError:
+        return self._error("out_of_memory", "ran out of memory; its limit is {} MiB", self.memory)
+
+    def disk_limit(self) -> QassayError:
+        fault = (
+            f"went over its disk limit: {{}} MiB at once, {MAX_TURNOVER} times that in all, "
+            f"and {MAX_ENTRIES} listable files and folders"
+        )
+        return self._error("disk_limit", fault, self.disk)
+
+    def output_limit(self) -> QassayError:
+        return self._error("output_limit", "printed more than its limit of {} MiB", self.prints)
+
+    def result_limit(self) -> QassayError:
+        return self._error(
+            "output_limit", "sent more than its limit of {} MiB at once", self.result
+        )
+
+    def thread_limit(self) -> QassayError:
+        return self._error("thread_limit", "had more than its limit of {} threads", self.threads)
+
+    def _error(self, code: str, fault: str, limit: Limit) -> QassayError:
+        amount = f"{limit.amount:g}"
+        return QassayError(code, f"The {self.subject} {fault.format(amount)}. {limit.advice}")
+
+
+def script_limits(settings: RunnerSettings) -> Limits:
+    only_build = "Have it only build the circuit, without"
+    return Limits(
+        subject="script",
+        watch_seconds=0.05,
+        seconds=Limit(
+            settings.script_seconds, f"{only_build} training it, or raise QASSAY_SCRIPT_SECONDS."
+        ),
+        memory=Limit(
+            settings.script_memory_mib,
+            f"{only_build} simulating it, or raise QASSAY_SCRIPT_MEMORY_MIB.",
+        ),
+        disk=Limit(
+            settings.script_disk_mib, "Have it write less, or raise QASSAY_SCRIPT_DISK_MIB."
+        ),
+        prints=Limit(
+            settings.script_output_mib, "Have it print less, or raise QASSAY_SCRIPT_OUTPUT_MIB."
+        ),
+        result=Limit(
+            settings.script_result_mib,
+            "Build a smaller circuit, or raise QASSAY_SCRIPT_RESULT_MIB.",
+        ),
+        threads=Limit(
+            settings.script_threads, "Have it start fewer, or raise QASSAY_SCRIPT_THREADS."
+        ),
     )
 
 
-def out_of_memory(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "out_of_memory",
-        f"The script ran out of memory; its limit is {settings.script_memory_mib} MiB. "
-        "Have it only build the circuit, without simulating it, "
-        "or raise QASSAY_SCRIPT_MEMORY_MIB.",
-    )
+def workflow_limits(settings: RunnerSettings, *, timeout_s: float, memory_mb: float) -> Limits:
+    """Returns what a manifest asks for, as far as the settings allow."""
 
+    def lesser(asked: float, key: str, allowed: float, setting: str) -> Limit:
+        where = f"resources.{key} in qsolve.yaml" if asked < allowed else f"QASSAY_{setting}"
+        return Limit(min(asked, allowed), f"Give it a smaller problem, or raise {where}.")
 
-def disk_limit(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "disk_limit",
-        f"The script went over its disk limit: {settings.script_disk_mib} MiB at once, "
-        f"{MAX_TURNOVER} times that in all, and {MAX_ENTRIES} listable files and folders. "
-        "Have it write less, or raise QASSAY_SCRIPT_DISK_MIB.",
-    )
-
-
-def output_limit(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "output_limit",
-        f"The script printed more than its limit of {settings.script_output_mib} MiB. "
-        "Have it print less, or raise QASSAY_SCRIPT_OUTPUT_MIB.",
-    )
-
-
-def result_limit(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "output_limit",
-        f"The script's circuit is larger than the limit of {settings.script_result_mib} MiB. "
-        "Build a smaller one, or raise QASSAY_SCRIPT_RESULT_MIB.",
-    )
-
-
-def thread_limit(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "thread_limit",
-        f"The script had more than its limit of {settings.script_threads} threads. "
-        "Have it start fewer, or raise QASSAY_SCRIPT_THREADS.",
+    return script_limits(settings)._replace(
+        subject="workflow",
+        watch_seconds=0.25,
+        seconds=lesser(timeout_s, "timeout_s", settings.workflow_seconds, "WORKFLOW_SECONDS"),
+        memory=lesser(memory_mb, "memory_mb", settings.workflow_memory_mib, "WORKFLOW_MEMORY_MIB"),
+        disk=Limit(
+            settings.workflow_disk_mib, "Have it write less, or raise QASSAY_WORKFLOW_DISK_MIB."
+        ),
+        result=Limit(
+            settings.workflow_message_mib,
+            "Send smaller circuits and outcomes, or raise QASSAY_WORKFLOW_MESSAGE_MIB.",
+        ),
     )
 
 

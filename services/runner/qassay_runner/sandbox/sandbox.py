@@ -1,30 +1,23 @@
-"""The server's side of the sandbox: limits, and distrust of what comes back."""
+"""The server's side of running scripts, with distrust of what comes back."""
 
 import asyncio
 import contextlib
 import logging
-import os
 import shutil
-import signal
 import tempfile
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from qassay.server.worker import Distrust, Worker
 from qassay.server.workers import Workers
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, GetIsolationResponse
 from qassay_engine.errors import QassayError
-from qassay_runner.sandbox import limits, watch
+from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
-from qassay_runner.sandbox.job import Job
-from qassay_runner.sandbox.scratch import make_scratch, remove_scratch
+from qassay_runner.sandbox.limits import script_limits
 from qassay_runner.sandbox.slots import Slots
 from qassay_runner.settings import RunnerSettings
 
-_logger = logging.getLogger("qassay.runner")
-
-_WATCH_SECONDS = 0.05
 # A script can forge any error. It must not pass for the server, say by claiming to be busy.
 _SCRIPT_ERRORS = frozenset(
     {"compile_error", "execution_error", "no_circuit", "too_many_qubits", "unsupported_gate"}
@@ -57,16 +50,20 @@ class Sandbox:
             self._isolation = self._isolation or await self._probe()
         return self._isolation
 
+    async def guards(self) -> list[int]:
+        """Returns the isolation without which no child may run a user's code."""
+        isolation = await self.isolation()
+        return [isolation.landlock_abi, isolation.seccomp]
+
     async def build_circuit(self, request: BuildCircuitRequest) -> BuildCircuitResponse:
         """Runs a valid request's script. The circuit in the response is still unchecked.
 
         Raises:
             QassayError: The script failed, or met a limit.
         """
-        isolation = await self.isolation()
         frames = await self._run(
             request.SerializeToString(),
-            [isolation.landlock_abi, isolation.seccomp],
+            await self.guards(),
             self._job_slots if request.for_job else self._quick_slots,
         )
         response = BuildCircuitResponse()
@@ -103,87 +100,10 @@ class Sandbox:
         return isolation
 
     async def _run(self, request: bytes, guards: list[int], slots: Slots) -> list[bytes]:
-        settings = self._settings
         await slots.take()
-        worker = scratch = None
+        cell = Cell(self._settings)
         try:
-            scratch = make_scratch()
-            worker = await self._workers.fork()
-            job = Job(
-                scratch=str(scratch),
-                memory_bytes=settings.script_memory_mib << 20,
-                file_bytes=settings.script_disk_mib << 20,
-                read_paths=list(filter(None, settings.script_read_paths.split(os.pathsep))),
-                landlock_max_abi=settings.landlock_max_abi,
-                guards=guards,
-                request=request,
-            )
-            return await self._supervise(worker, job)
+            await cell.fork(self._workers)
+            return await cell.run(request, guards, script_limits(self._settings), _SCRIPT_ERRORS)
         finally:
-            slots.free_after(self._clean_up(worker, scratch))
-
-    async def _supervise(self, worker: Worker, job: Job) -> list[bytes]:
-        settings = self._settings
-        distrust = Distrust(
-            error_codes=_SCRIPT_ERRORS,
-            frame_bytes=settings.script_result_mib << 20,
-            frame_error=limits.result_limit(settings),
-            output_bytes=settings.script_output_mib << 20,
-            output_error=limits.output_limit(settings),
-        )
-        timer = asyncio.get_running_loop().call_later(
-            settings.script_seconds, worker.kill, limits.wall_limit(settings)
-        )
-        watching = asyncio.create_task(self._watch(worker, job))
-        frames = []
-        try:
-            async with contextlib.aclosing(worker.frames(job.encode(), distrust)) as sent:
-                async for frame in sent:
-                    frames.append(frame)
-                    if len(frames) > 2:
-                        break
-        except QassayError as error:
-            raise self._explain(error, worker) from None
-        finally:
-            timer.cancel()
-            watching.cancel()
-        # A script that ends between two looks gets the same answer as a slower one.
-        if breach := worker.kill_reason or await asyncio.to_thread(self._breach, None, job):
-            raise breach
-        return frames
-
-    async def _watch(self, worker: Worker, job: Job) -> None:
-        while not worker.kill_reason:
-            await asyncio.sleep(_WATCH_SECONDS)
-            if breach := await asyncio.to_thread(self._breach, worker.pid, job):
-                worker.kill(breach)
-
-    def _breach(self, pid: int | None, job: Job) -> QassayError | None:
-        if pid and watch.thread_count(pid) > self._settings.script_threads:
-            return limits.thread_limit(self._settings)
-        allowance = job.file_bytes + len(job.request)  # The files sent with it are free.
-        turnover = watch.MAX_TURNOVER * allowance + (self._settings.script_output_mib << 20)
-        churns = pid and watch.bytes_written(pid) > turnover
-        if churns or watch.overfills_disk(pid, Path(job.scratch), allowance):
-            return limits.disk_limit(self._settings)
-        return None
-
-    def _explain(self, error: QassayError, worker: Worker) -> QassayError:
-        if error.code == "out_of_memory":
-            return limits.out_of_memory(self._settings)
-        if worker.exit_code == -signal.SIGXFSZ:
-            return limits.disk_limit(self._settings)
-        if error.code == "worker_crashed" and worker.exit_code is not None:
-            advice = "Look in the script for a call that exits or crashes the interpreter."
-            return QassayError(error.code, f"{error.message} {advice}")
-        return error
-
-    async def _clean_up(self, worker: Worker | None, scratch: Path | None) -> None:
-        try:
-            if worker:
-                worker.close()
-                await worker.wait()
-            if scratch:
-                await asyncio.to_thread(remove_scratch, scratch)
-        except OSError as error:
-            _logger.error("scratch folder not removed", extra={"errno": error.errno})
+            slots.free_after(cell.clean_up())

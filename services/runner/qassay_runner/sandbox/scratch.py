@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,13 @@ def make_scratch() -> Path:
     scratch = Path(tempfile.mkdtemp(prefix="qassay-")).resolve() / "scratch"
     scratch.mkdir(0o700)
     return scratch
+
+
+def move_into(scratch: str) -> None:
+    """Makes a folder this process's working directory, home and place for temporary files."""
+    os.chdir(scratch)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
+    sys.dont_write_bytecode = True
 
 
 def remove_scratch(scratch: Path) -> None:

@@ -1,0 +1,130 @@
+"""One child with its scratch folder, from the fork until both are gone."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import socket
+from pathlib import Path
+
+from qassay.server.worker import Distrust, Worker
+from qassay.server.workers import Workers
+from qassay_engine.errors import QassayError
+from qassay_runner.sandbox import watch
+from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.limits import Limits
+from qassay_runner.sandbox.scratch import make_scratch, remove_scratch
+from qassay_runner.settings import RunnerSettings
+
+_logger = logging.getLogger("qassay.runner")
+
+_MAX_FRAMES = 2
+
+
+class Cell:
+    """Call `fork`, then `run` if the child is to be confined, and always `clean_up`."""
+
+    worker: Worker
+    scratch: Path
+
+    def __init__(self, settings: RunnerSettings) -> None:
+        self._settings = settings
+
+    async def fork(self, workers: Workers, *peers: socket.socket) -> None:
+        self.scratch = make_scratch()
+        self.worker = await workers.fork(*peers)
+
+    async def run(
+        self,
+        request: bytes,
+        guards: list[int],
+        limits: Limits,
+        error_codes: frozenset[str] = frozenset(),
+    ) -> list[bytes]:
+        """Sends the child a `Job`, holds it to the limits, and returns its first few frames.
+
+        Args:
+            request, guards: As in `Job`.
+            limits: What it may use.
+            error_codes: The only codes that its own errors may have.
+
+        Raises:
+            QassayError: The child failed, or met a limit.
+        """
+        worker, settings = self.worker, self._settings
+        job = Job(
+            scratch=str(self.scratch),
+            memory_bytes=limits.memory.bytes,
+            file_bytes=limits.disk.bytes,
+            read_paths=list(filter(None, settings.script_read_paths.split(os.pathsep))),
+            landlock_max_abi=settings.landlock_max_abi,
+            guards=guards,
+            request=request,
+        )
+        distrust = Distrust(
+            error_codes=error_codes,
+            frame_bytes=limits.result.bytes,
+            frame_error=limits.result_limit(),
+            output_bytes=limits.prints.bytes,
+            output_error=limits.output_limit(),
+        )
+        timer = asyncio.get_running_loop().call_later(
+            limits.seconds.amount, worker.kill, limits.wall_limit()
+        )
+        watching = asyncio.create_task(self._watch(job, limits))
+        frames = []
+        try:
+            async with contextlib.aclosing(worker.frames(job.encode(), distrust)) as sent:
+                async for frame in sent:
+                    frames.append(frame)
+                    if len(frames) > _MAX_FRAMES:
+                        break
+        except QassayError as error:
+            raise self._explain(error, limits) from None
+        finally:
+            timer.cancel()
+            watching.cancel()
+        # A child that ends between two looks gets the same answer as a slower one.
+        if breach := worker.kill_reason or await asyncio.to_thread(_breach, None, job, limits):
+            raise breach
+        return frames
+
+    async def clean_up(self) -> None:
+        """Kills the child, waits for it, and removes its folder."""
+        try:
+            if hasattr(self, "worker"):
+                self.worker.close()
+                await self.worker.wait()
+            if hasattr(self, "scratch"):
+                await asyncio.to_thread(remove_scratch, self.scratch)
+        except OSError as error:
+            _logger.error("scratch folder not removed", extra={"errno": error.errno})
+
+    async def _watch(self, job: Job, limits: Limits) -> None:
+        while not self.worker.kill_reason:
+            await asyncio.sleep(limits.watch_seconds)
+            if breach := await asyncio.to_thread(_breach, self.worker.pid, job, limits):
+                self.worker.kill(breach)
+
+    def _explain(self, error: QassayError, limits: Limits) -> QassayError:
+        if error.code == "out_of_memory":
+            return limits.out_of_memory()
+        if self.worker.exit_code == -signal.SIGXFSZ:
+            return limits.disk_limit()
+        if error.code == "worker_crashed" and self.worker.exit_code is not None:
+            advice = (
+                f"Look in the {limits.subject} for a call that exits or crashes the interpreter."
+            )
+            return QassayError(error.code, f"{error.message} {advice}")
+        return error
+
+
+def _breach(pid: int | None, job: Job, limits: Limits) -> QassayError | None:
+    if pid and watch.thread_count(pid) > limits.threads.amount:
+        return limits.thread_limit()
+    allowance = job.file_bytes + len(job.request)  # The files sent with it are free.
+    churns = pid and watch.bytes_written(pid) > watch.MAX_TURNOVER * allowance + limits.prints.bytes
+    if churns or watch.overfills_disk(pid, Path(job.scratch), allowance):
+        return limits.disk_limit()
+    return None
