@@ -10,7 +10,7 @@ demo: | $(UV)
 	.venv/bin/qassay analyze examples/ising_ansatz.py
 
 test: setup
-	.venv/bin/pytest -q
+	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 check: setup
 	.venv/bin/ruff check

@@ -83,7 +83,8 @@ def fail(error: QassayError, path: Path, observable: str | None, as_json: bool) 
     if as_json:
         typer.echo(json.dumps(error_message(error)))
     place = f"{path}:{error.line}: " if error.line else ""
-    typer.echo(printable(f"{place}Error: {error.message}"), err=True)
+    message = error.message.removeprefix(f"Line {error.line}: ")
+    typer.echo(printable(f"{place}Error: {message}"), err=True)
     if observable and observable.strip() and error.column is not None:
         start = max(error.column - 60, 0)
         before = printable(observable[start : error.column])

@@ -25,6 +25,7 @@ def build_request(
     settings = {**(options.get("settings") or {})}
     settings |= {key: value for key, value in named.items() if value is not None}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
+    operator_width = getattr(observable, "num_qubits", None)
     if not isinstance(observable, str | None):
         from qassay._frontends.qiskit_observables import observable_to_text
 
@@ -32,6 +33,7 @@ def build_request(
     analyses = options.get("analyses", ["gradients"])
     fields = {
         "observable": observable,
+        "observable_qubit_count": operator_width,
         "analyses": [analyses] if isinstance(analyses, str) else list(analyses),
         "settings": settings,
     }
@@ -79,9 +81,9 @@ def follow_job(
 def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:
     """Keeps the ansatz under its own key, because a source has a `circuit` key too."""
     member = request.WhichOneof("ansatz") or "source"
-    rest = pb.AnalyzeRequest(
-        observable=request.observable, analyses=request.analyses, settings=request.settings
-    )
+    rest = pb.AnalyzeRequest()
+    rest.CopyFrom(request)
+    rest.ClearField(member)
     return {member: to_json(getattr(request, member)), **to_json(rest)}
 
 

@@ -42,6 +42,7 @@ class Gradients(_Model):
     cost_variance: float | None
     cost_variance_ci95: Interval
     observable_scale: float
+    rounding_floor: float
     method: Literal["sampling", "ppe"]
     engine: str
     engine_reason: str

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 _WIDTH = 96
 _WEAKEST_COUNT = 5
 _DEAD_LINE_COUNT = 3
-# A sampled variance this far below the observable's size is rounding error.
-_ROUNDING = 1e-26
 
 
 def summarize(analysis: "Analysis", code: str) -> str:
@@ -56,7 +54,7 @@ def _gradients(result: _results.Gradients, code_lines: Sequence[str]) -> Iterato
         known = line and line <= len(code_lines)
         return [f"{line}", _cut(code_lines[line - 1].strip(), 40)] if line and known else ["", ""]
 
-    floor = 0 if exact or drawn != "draws" else _ROUNDING * result.observable_scale
+    floor = result.rounding_floor
     dead = [p for p in result.per_parameter if p.variance_ci95[1] <= floor]
     live = [p for p in result.per_parameter if p.variance_ci95[1] > floor]
     rows = [["Weakest parameters", "Variance", "Line", "Source"]]
@@ -104,6 +102,9 @@ def _scaling(result: _results.Scaling) -> Iterator[str]:
 def _lie(result: _results.Lie) -> Iterator[str]:
     if result.status == "unsupported":
         yield from _prose(f"Lie algebra: unknown. {result.reason}")
+        return
+    if result.dimension == 0:
+        yield "Lie algebra: trivial, because no parameter turns any gate."
         return
     if digits := result.dimension_decimal:
         size = (

@@ -1,6 +1,8 @@
 """The cost ⟨0|U†OU|0⟩ and its gradient, on one statevector or on each term's light cone."""
 
+from collections import defaultdict
 from functools import cached_property
+from math import fsum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
-from qassay_engine.pauli import IDENTITY, PauliSum
+from qassay_engine.pauli import IDENTITY, PauliSum, bits
 from qassay_engine.reduction import ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
@@ -52,6 +54,34 @@ class Cost:
         self._pulled_back = lowered.pull_back(observable)
         prepared, self.cone = light_cone(lowered, self._pulled_back)
         self.whole = _make_part(prepared, self.cone, self._pulled_back)
+
+    @cached_property
+    def distinct_terms(self) -> PauliSum:
+        """The given terms that can vary, with one string for each set that always reads alike."""
+        classes = defaultdict(list)
+        for pauli, coefficient in self.observable.items():
+            first_sign, pulled_back = self.lowered.clifford.pull_back(pauli)
+            second_sign, image = self.whole.reduced.restrict(pulled_back)
+            classes[image].append((pauli, first_sign * second_sign, coefficient))
+        classes.pop(IDENTITY, None)
+        return {
+            members[0][0]: members[0][1] * total
+            for members in classes.values()
+            if (total := fsum(sign * coefficient for _, sign, coefficient in members))
+        }
+
+    @cached_property
+    def scale(self) -> float:
+        """The squared size of the observable as one qubit sees it: the yardstick for variances.
+
+        It is the largest, over qubits, of the summed sizes of the terms on that qubit. It does
+        not grow as a local Hamiltonian widens, nor shrink as a projector does.
+        """
+        sizes: defaultdict[int, float] = defaultdict(float)
+        for pauli, coefficient in self.distinct_terms.items():
+            for qubit in bits(pauli.support):
+                sizes[qubit] += abs(coefficient)
+        return max(sizes.values(), default=0.0) ** 2
 
     @cached_property
     def parts(self) -> list[Part]:

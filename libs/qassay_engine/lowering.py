@@ -1,6 +1,6 @@
 """Lowers named gates to the form that every analysis shares: Pauli rotations, then a Clifford."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import pi
 from typing import NamedTuple
@@ -95,7 +95,13 @@ def lower(circuit: Circuit) -> LoweredCircuit:
             local.append(Rotation(Pauli(x=flipped), Angle(pi), index))
         else:
             prepared.append(PreparedState(gate.qubits, gate.array, index))
+    return move_cliffords(circuit, prepared, local)
 
+
+def move_cliffords(
+    circuit: Circuit, prepared: Sequence[PreparedState], local: Sequence[Rotation]
+) -> LoweredCircuit:
+    """Returns the lowered form whose `local_rotations` are these."""
     clifford = Clifford(circuit.qubit_count)
     rotations = []
     for rotation in local:

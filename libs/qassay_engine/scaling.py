@@ -25,6 +25,7 @@ class Point(NamedTuple):
     low: float
     high: float
     observable_scale: float = 1.0
+    rounding_floor: float = 0.0
 
 
 class Line(NamedTuple):
@@ -76,10 +77,11 @@ def conclude(points: Sequence[Point], seed: int) -> Conclusion:
     if not fit.exponential or min(scales) <= 0 or max(scales) < 1.01 * min(scales):
         return Conclusion(fit, fit.verdict, summary)
     normalized = fit_scaling([_normalized(point) for point in points], seed).verdict
-    summary += (
-        f" The observable's normalization alone multiplies it by {scales[-1] / scales[0]:.3g} "
-        f"over these widths; without that, the verdict is {normalized.replace('_', ' ')}."
-    )
+    if scales[-1] < scales[0] or normalized != fit.verdict:
+        summary += (
+            f" The observable's normalization alone multiplies it by {scales[-1] / scales[0]:.3g} "
+            f"over these widths; without that, the verdict is {normalized.replace('_', ' ')}."
+        )
     return Conclusion(fit, normalized, summary)
 
 
@@ -87,7 +89,7 @@ def fit_scaling(points: Sequence[Point], seed: int) -> Fit:
     """Fits log2(variance) against n and against log2(n), and compares the two by AIC."""
     if obstacle := _obstacle(points):
         return Fit("inconclusive", obstacle)
-    widths, variances, lows, highs, _ = np.array(points, float).T
+    widths, variances, lows, highs, _, _ = np.array(points, float).T
     heights, sigmas = np.log2(variances), np.log2(highs / lows) / 3.92
     noise = side_generator(seed, 3).normal(size=(_REFIT_COUNT, len(points)))
     exponential, power_law = (
@@ -110,9 +112,11 @@ def fit_scaling(points: Sequence[Point], seed: int) -> Fit:
 
 
 def _obstacle(points: Sequence[Point]) -> str | None:
-    for width, variance, low, high, _ in points:
-        if not high:
+    for width, variance, low, high, _, floor in points:
+        if high <= floor:
             return f"Every gradient is zero at {width} qubits. Check the observable."
+        if not variance and high < 1e-200:
+            return f"The variance at {width} qubits is too small for a float. Leave that width out."
         if not variance or not low or high > 2 * low:
             return f"The variance at {width} qubits is too uncertain to fit. Use more samples."
     if len(points) < _MIN_WIDTHS:
@@ -145,5 +149,5 @@ def _fit_line(x: Floats, y: Floats, sigmas: Floats, noise: Floats) -> Line:
 
 
 def _normalized(point: Point) -> Point:
-    width, variance, low, high, scale = point
+    width, variance, low, high, scale, _ = point
     return Point(width, variance and variance / scale, low / scale, high / scale)

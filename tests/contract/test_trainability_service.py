@@ -1,5 +1,6 @@
 import grpc
 import pytest
+from qiskit.quantum_info import SparsePauliOp
 
 from qassay import Client, QassayError
 from qassay._status import error_from_rpc
@@ -28,8 +29,15 @@ def script(n=3, layers=1, guard="", extra=""):
     return LAYERS.format(n=n, layers=layers, guard=guard, extra=extra)
 
 
-# Every analysis of this takes minutes. A shared parameter makes the algebra one of sums.
-ENDLESS = script(22, 40, "shared = Parameter('s')", "qc.rz(shared * (q + 1), q)")
+# Every analysis of this takes minutes.
+ENDLESS = """\
+from qiskit.circuit.library import qaoa_ansatz
+from qiskit.quantum_info import SparsePauliOp
+n = params.get("n_qubits", 22)
+edges = [("ZZ", [q, (q + step) % n], 1 + q % 3) for q in range(n) for step in (1, 5)]
+qc = qaoa_ansatz(SparsePauliOp.from_sparse_list(edges, n), reps=20)
+nuclei_observable = "preset:zz_chain"
+"""
 ENDLESS_SETTINGS = pb.Settings(
     sample_count=4096,
     scaling=pb.ScalingSettings(qubit_counts=[21, 22]),
@@ -230,6 +238,31 @@ def test_a_size_that_fails_is_a_point_left_out_of_the_fit(analyze):
     assert found.points[1].variance is found.points[1].variance_ci95 is None
     low, high = found.fits[0].exponential.beta_ci95
     assert 0.9 < low < 1 < high < 1.1
+
+
+def test_rounding_error_is_not_fitted(analyze):
+    hops = "qc.rxx(t := Parameter(f'h{layer}_{q}'), q, q - 1); qc.ryy(t, q, q - 1)"
+    code = script(3, 2, extra=hops).replace("qc.ry(", "qc.x(q) if q == layer == 0 else qc.rz(")
+    [fit] = study(analyze, code, "preset:local_z", [3, 5, 7, 9]).fits
+    assert (fit.verdict, fit.exponential) == ("inconclusive", None)
+    assert "Every gradient is zero" in fit.verdict_reason
+
+
+def test_a_study_needs_the_script_to_work_only_at_its_own_sizes(analyze):
+    code = script(guard="assert params['n_qubits'] % 2 == 0")
+    found = study(analyze, code, "Z4*Z5", [7, 8, 10])
+    assert [point.variance for point in found.points] == [None, 0.5 / 8, pytest.approx(0.5 / 10)]
+    with pytest.raises(QassayError, match="-p n_qubits=4"):
+        analyze(code)
+
+
+def test_an_operator_of_another_width_brings_a_warning(analyze):
+    declared = (
+        "from qiskit.quantum_info import SparsePauliOp\nnuclei_observable = SparsePauliOp('ZZ')"
+    )
+    for found in (analyze(script() + declared), analyze(script(), SparsePauliOp("IIZZ"))):
+        assert "may be measured on the wrong ones" in found.provenance.warnings[0]
+    assert not analyze(script() + declared, SparsePauliOp("IZZ")).provenance.warnings
 
 
 def test_an_observable_that_some_size_lacks_fails_the_study(analyze):

@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterVector
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import CircuitInstruction, Parameter, ParameterVector
+from qiskit.circuit.library import RXGate, RZGate, efficient_su2
 
 from engine_inputs import cost_of, hea, random_observable, random_pauli_circuit
 from oracles import exact_moments
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
 from qassay_engine.gradients.finding import describe
+from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.paths import sample_paths
 from qassay_engine.gradients.propagation import Budget, propagate
 from qassay_engine.gradients.sampling import sample_statistics
@@ -206,7 +208,7 @@ def test_propagation_refuses_circuits_outside_its_class(build, complaint):
 )
 def test_a_circuit_that_no_engine_can_take_is_refused(method, code):
     with pytest.raises(QassayError, match="40 qubits") as refusal:
-        analyze(hea(40, 2, fixed="t"), "preset:global_z", method=method)
+        analyze(hea(40, 2, rotations=("ry",), fixed="t"), "preset:global_z", method=method)
     assert refusal.value.code == code
 
 
@@ -222,4 +224,42 @@ def test_a_circuit_that_no_engine_can_take_is_refused(method, code):
 def test_the_finding_judges_variances_against_the_observable(n, rotation, observable, start):
     cost = cost_of(hea(n, 1, None, (rotation,)), observable)
     found = analyze_gradients(cost, GradientSettings(), Resources())
-    assert describe(found, cost.observable).startswith(start)
+    assert describe(found, cost.scale).startswith(start)
+
+
+def test_a_projector_is_judged_by_its_size_and_not_by_its_many_small_terms():
+    strings = ("".join(f"Z{q}" for q in range(12) if k >> q & 1) for k in range(2**12))
+    cost = cost_of(hea(12, 10, "cx"), " + ".join(f"{2.0**-12} {string}" for string in strings))
+    found = analyze_gradients(cost, GradientSettings(method="sampling"), Resources())
+    assert cost.scale == 0.25
+    assert describe(found, cost.scale).startswith("Gradients vanish")
+
+
+def test_a_term_that_is_always_zero_does_not_set_the_scale():
+    assert cost_of(QuantumCircuit(3).compose(hea(2, 2), [0, 1]), "Z0 + 1000 X2 + 9 Z2").scale == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_leaving_out_idle_offsets_keeps_every_variance(seed):
+    rng = np.random.default_rng(seed)
+    observable = random_observable(rng, 2, 6)
+    simpler = None
+    while not simpler:
+        circuit = random_pauli_circuit(rng, 2, 3)
+        for position in rng.integers(len(circuit.data) + 1, size=4):
+            gate = [RXGate, RZGate][rng.integers(2)](rng.choice([0.3, -0.3, np.pi / 2 - 0.3]))
+            circuit.data.insert(position, CircuitInstruction(gate, [circuit.qubits[seed % 2]]))
+        simpler = without_idle_offsets(cost_of(circuit, observable))
+    found = analyze_gradients(simpler, GradientSettings(method="ppe"), Resources())
+    mean, _, variances = exact_moments(circuit, observable)
+    np.testing.assert_allclose([found.cost_mean, *values(found)], [mean, *variances], atol=1e-11)
+
+
+def test_a_wide_transpiled_ansatz_gets_the_answer_of_the_original():
+    ansatz = efficient_su2(40, reps=2, entanglement="pairwise")
+    basis = ["ecr", "rz", "sx", "x"]
+    compiled = transpile(ansatz, basis_gates=basis, optimization_level=2, seed_transpiler=1)
+    compiled.t(0)
+    found = analyze(compiled, "preset:global_z")
+    assert "left out" in found.engine_reason
+    np.testing.assert_allclose(values(found), values(analyze(ansatz, "preset:global_z")))

@@ -36,7 +36,8 @@ def observable_to_text(operator: object) -> str:
     elif not isinstance(operator, quantum_info.SparsePauliOp):
         raise _invalid(
             f"The observable is of type {type(operator).__name__}. Give a string such as "
-            "'Z0*Z1', a SparsePauliOp, a Pauli or a SparseObservable."
+            "'Z0*Z1', a SparsePauliOp, a Pauli or a SparseObservable. "
+            "SparsePauliOp.from_operator converts a matrix."
         )
     # Imaginary parts may cancel between like terms, so they are judged after merging.
     parts: dict[Pauli, list[complex]] = defaultdict(list)

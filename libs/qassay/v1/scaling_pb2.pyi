@@ -133,6 +133,7 @@ class ScalingPoint(_message.Message):
     OBSERVABLE_SCALE_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    ROUNDING_FLOOR_FIELD_NUMBER: _builtins.int
     qubit_count: _builtins.int
     """The width that the script was asked for."""
     layer_count: _builtins.int
@@ -157,6 +158,8 @@ class ScalingPoint(_message.Message):
     """As in `GradientsResult`."""
     seed: _builtins.int
     """The seed of this point's draws."""
+    rounding_floor: _builtins.float
+    """As in `GradientsResult`."""
     @_builtins.property
     def variance_ci95(self) -> _common_pb2.Interval:
         """Its interval."""
@@ -187,10 +190,11 @@ class ScalingPoint(_message.Message):
         observable_scale: _builtins.float | None = ...,
         seed: _builtins.int | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        rounding_floor: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine", b"engine", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "interval_kind", b"interval_kind", "layer_count", b"layer_count", "method", b"method", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine", b"engine", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "interval_kind", b"interval_kind", "layer_count", b"layer_count", "method", b"method", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__backend: _TypeAlias = _typing.Literal["backend"]  # noqa: Y015
     _WhichOneofArgType__backend: _TypeAlias = _typing.Literal["_backend", b"_backend"]  # noqa: Y015
@@ -204,6 +208,8 @@ class ScalingPoint(_message.Message):
     _WhichOneofArgType__observable_scale: _TypeAlias = _typing.Literal["_observable_scale", b"_observable_scale"]  # noqa: Y015
     _WhichOneofReturnType__parameter_count: _TypeAlias = _typing.Literal["parameter_count"]  # noqa: Y015
     _WhichOneofArgType__parameter_count: _TypeAlias = _typing.Literal["_parameter_count", b"_parameter_count"]  # noqa: Y015
+    _WhichOneofReturnType__rounding_floor: _TypeAlias = _typing.Literal["rounding_floor"]  # noqa: Y015
+    _WhichOneofArgType__rounding_floor: _TypeAlias = _typing.Literal["_rounding_floor", b"_rounding_floor"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
     _WhichOneofReturnType__variance: _TypeAlias = _typing.Literal["variance"]  # noqa: Y015
@@ -222,6 +228,8 @@ class ScalingPoint(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__observable_scale) -> _WhichOneofReturnType__observable_scale | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parameter_count) -> _WhichOneofReturnType__parameter_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rounding_floor) -> _WhichOneofReturnType__rounding_floor | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
     @_typing.overload

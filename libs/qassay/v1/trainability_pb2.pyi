@@ -279,9 +279,14 @@ class AnalyzeRequest(_message.Message):
     OBSERVABLE_FIELD_NUMBER: _builtins.int
     ANALYSES_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """O as text, such as `Z0*Z1 - 0.5*X2` or `preset:tfim`. If blank, the script's
     `nuclei_observable`, or else `preset:local_z`.
+    """
+    observable_qubit_count: _builtins.int
+    """The width of the operator that `observable` was written from, or 0. If it
+    is not the circuit's, the result carries a warning.
     """
     @_builtins.property
     def source(self) -> _runner_pb2.Source:
@@ -307,10 +312,11 @@ class AnalyzeRequest(_message.Message):
         observable: _builtins.str = ...,
         analyses: _abc.Iterable[Global___Analysis.ValueType] | None = ...,
         settings: Global___Settings | None = ...,
+        observable_qubit_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "settings", b"settings", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ansatz: _TypeAlias = _typing.Literal["source", "circuit"]  # noqa: Y015
     _WhichOneofArgType_ansatz: _TypeAlias = _typing.Literal["ansatz", b"ansatz"]  # noqa: Y015

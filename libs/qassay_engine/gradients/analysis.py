@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from qassay_engine.cost import Cost
 from qassay_engine.draws import Init
 from qassay_engine.errors import QassayError
+from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.paths import sample_paths
 from qassay_engine.gradients.pauli_class import outside_pauli_class
 from qassay_engine.gradients.propagation import Budget, OverBudgetError, propagate
@@ -52,6 +53,13 @@ def analyze_gradients(
         result = propagate(cost, _PPE_BUDGET, resources)
         result.engine_reason = "Pauli propagation was asked for."
         return result
+    # The exact class is kept narrow where sampling can answer, and stretched where it cannot.
+    if obstacle and not _takes_under(cost, settings.sample_count, _AFFORDABLE_SECONDS):
+        simpler = without_idle_offsets(cost)
+        if simpler and not outside_pauli_class(simpler.lowered, settings.init):
+            result = analyze_gradients(simpler, settings, resources)
+            result.engine_reason += " Its fixed rotations change no variance, and were left out."
+            return result
     if settings.method == "sampling":
         return _sample(cost, settings, resources, obstacle is None, "Sampling was asked for.")
     if obstacle:

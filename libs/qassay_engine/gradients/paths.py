@@ -5,8 +5,7 @@ rotation that it anticommutes with, a fair coin decides whether it is multiplied
 A path that ends diagonal is a hit for each rotation that it anticommuted with.
 """
 
-from collections import defaultdict
-from math import fsum, sqrt
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
 from qassay_engine.gradients.pauli_class import structurally_dead
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
-from qassay_engine.pauli import IDENTITY, Pauli, bits
+from qassay_engine.pauli import Pauli, bits
 from qassay_engine.resources import Resources
 
 # For each of the job's samples: words for an average term, at least this many words in all,
@@ -64,7 +63,12 @@ def sample_paths(
     """Returns unbiased estimates from a number of paths proportional to `sample_count`."""
     qubit_count = cost.lowered.circuit.qubit_count
     gates = _tabulate(cost)
-    tasks = _allocate(_independent_terms(cost), gates, qubit_count, sample_count)
+    tasks = _allocate(
+        [(p, c * c) for p, c in cost.distinct_terms.items() if c * c],
+        gates,
+        qubit_count,
+        sample_count,
+    )
     dead = structurally_dead(cost)
     counts = np.zeros((3, len(dead) + 2))
 
@@ -100,18 +104,6 @@ def sample_paths(
             "small to see with this many samples, or zero; only upper bounds are given."
         ][: bool(unseen)],
     )
-
-
-def _independent_terms(cost: Cost) -> list[tuple[Pauli, float]]:
-    """Returns one string, with its weight, for each set of terms that always read alike."""
-    classes: defaultdict[Pauli, list[tuple[Pauli, float]]] = defaultdict(list)
-    for pauli, coefficient in cost.observable.items():
-        first_sign, pulled_back = cost.lowered.clifford.pull_back(pauli)
-        second_sign, image = cost.whole.reduced.restrict(pulled_back)
-        classes[image].append((pauli, first_sign * second_sign * coefficient))
-    classes.pop(IDENTITY, None)
-    terms = ((members[0][0], fsum(c for _, c in members) ** 2) for members in classes.values())
-    return [(pauli, weight) for pauli, weight in terms if weight]
 
 
 def _tabulate(cost: Cost) -> _Gates:

@@ -13,7 +13,7 @@ from qassay_engine.statevector.kernels import Workspace
 RESAMPLE_COUNT = 1000
 
 # Relative to the squared sum of the coefficients' sizes.
-_ROUNDING_VARIANCE = 1e-28
+_ROUNDING_VARIANCE = 1e-26
 _Counts = NDArray[np.float32]
 _RESAMPLES_AT_ONCE = 25
 _COLUMNS = 50

@@ -21,6 +21,9 @@ _VISITS_PER_SECOND = 50_000
 # little. Naming a wide circuit's algebra needs more, and stops as soon as it is done.
 _ALGEBRA_SHARES = (0.08, 0.6)
 _ALGEBRA_SHARE_PER_QUBIT = 0.006
+# Few parameters often mean a symmetric ansatz, whose small algebra is worth waiting for.
+_FEW_PARAMETERS = 64
+_FEW_PARAMETERS_SHARE = 0.45
 _TRY_ANALYZE = "Try a larger budget, or `qassay analyze -a lie`."
 
 
@@ -63,6 +66,8 @@ def lint_reports(
 
     lowered = lower(circuit)
     least, most = _ALGEBRA_SHARES
+    if len(circuit.parameters) < _FEW_PARAMETERS:
+        least = _FEW_PARAMETERS_SHARE
     share = min(max(least, _ALGEBRA_SHARE_PER_QUBIT * active.bit_count()), most)
     _add_algebra(report, circuit, summarize_lie(lowered, time_budget_s=share * budget_seconds))
     yield report

@@ -49,7 +49,7 @@ def build_circuit(request: BuildCircuitRequest) -> BuildCircuitResponse:
     # Gates may define themselves lazily, so the script's world stays up until they are read.
     with _main_module(path) as namespace:
         namespace.update(params=params_from_proto(source.params), record_metric=_record_metric)
-        _execute(compiled, namespace, path)
+        _execute(compiled, namespace, path, code)
         circuits = {
             name: value
             for name, value in list(namespace.items())
@@ -95,7 +95,7 @@ def _main_module(path: Path) -> Iterator[dict[str, Any]]:
         sys.modules["__main__"], sys.argv, sys.path = previous
 
 
-def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path) -> None:
+def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path, code: str) -> None:
     try:
         exec(compiled, namespace)
     except MemoryError:
@@ -105,6 +105,10 @@ def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path) -> None:
             return
         if isinstance(error, ModuleNotFoundError) and error.name in _UNREAD_FRAMEWORKS:
             raise QassayError("no_circuit", _not_read_yet(error.name)) from None
+        if type(error) is KeyError and (
+            key := str(*error.args[:1])
+        ) in script_text.sweepable_params(code):
+            error.add_note(f"If that is a key of `params`, set it, as with -p {key}=4.")
         raise _execution_error(error, path) from None
 
 
@@ -167,6 +171,7 @@ def _declare_observable(response: BuildCircuitResponse, declared: object) -> Non
     try:
         if declared is not None and (text := observable_to_text(declared)):
             response.observable = _encodable(text)
+            response.observable_qubit_count = getattr(declared, "num_qubits", 0)
     except QassayError as error:
         response.observable_error = f"nuclei_observable: {error.message}"
 

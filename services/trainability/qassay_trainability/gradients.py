@@ -5,7 +5,7 @@ from qassay.v1.common_pb2 import Interval
 from qassay_engine.cost import Cost
 from qassay_engine.draws import RANGES
 from qassay_engine.gradients.analysis import GradientSettings
-from qassay_engine.gradients.finding import describe, observable_scale
+from qassay_engine.gradients.finding import describe
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
 from qassay_trainability.job_settings import enum_value
 
@@ -35,9 +35,10 @@ def gradients_to_proto(
         engine=enum_value(pb.Engine, statistics.engine),
         engine_reason=statistics.engine_reason,
         parameter_range=RANGES[settings.init],
-        finding=describe(statistics, cost.observable),
+        finding=describe(statistics, cost.scale),
         warnings=statistics.warnings,
-        observable_scale=observable_scale(cost.observable),
+        observable_scale=cost.scale,
+        rounding_floor=statistics.rounding_floor,
     )
     circuit = cost.lowered.circuit
     abs_means = (

@@ -1,12 +1,14 @@
 """One job, from its script to its result."""
 
 import asyncio
+import contextlib
 import hashlib
 from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 from qassay.server.ansatz import Runner, ansatz_of, choice_notes, observable_text
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
@@ -18,10 +20,11 @@ from qassay_trainability.job_settings import (
     resolve_settings,
 )
 from qassay_trainability.pool import Pool
-from qassay_trainability.scaling import ScalingStudy
+from qassay_trainability.scaling import ScalingStudy, resized
 from qassay_trainability.settings import TrainabilitySettings
 
 _PROGRESS_SECONDS = 0.1
+_SIZE_CODES = ("execution_error", "invalid_observable", "no_circuit")
 
 
 class Job:
@@ -36,6 +39,7 @@ class Job:
     ) -> None:
         self._ansatz = ansatz_of(request)
         self._observable = request.observable
+        self._operator_width = request.observable_qubit_count
         self._analyses = resolve_analyses(request.analyses)
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
@@ -97,9 +101,16 @@ class Job:
             backend=resolve_backend(self._settings.backend),
             created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         )
-        built = await self._runner.build(self._ansatz, self._settings.seed)
+        built, described = await self._read_any_size()
         provenance.notes.extend(choice_notes(built))
-        provenance.MergeFrom(await self._pool.describe(self._request(built)))
+        provenance.MergeFrom(described)
+        width = self._operator_width if self._observable.strip() else built.observable_qubit_count
+        if width not in (0, built.circuit.qubit_count):
+            provenance.warnings.append(
+                f"The observable is an operator on {width} qubits and the circuit has "
+                f"{built.circuit.qubit_count}, so it may be measured on the wrong ones. After "
+                "transpiling, use observable.apply_layout(circuit.layout)."
+            )
         provenance.circuit_sha256 = _sha256(built.circuit.SerializeToString(deterministic=True))
         if isinstance(self._ansatz, Source):
             provenance.code_sha256 = _sha256(self._ansatz.code.encode())
@@ -112,6 +123,29 @@ class Job:
             pb.Versions(qiskit=built.versions.get("qiskit"), cirq=built.versions.get("cirq"))
         )
         return built, provenance
+
+    async def _read(self, ansatz: Source | Circuit) -> tuple[BuildCircuitResponse, pb.Provenance]:
+        built = await self._runner.build(ansatz, self._settings.seed)
+        return built, await self._pool.describe(self._request(built))
+
+    async def _read_any_size(self) -> tuple[BuildCircuitResponse, pb.Provenance]:
+        """Reads the ansatz. A job that only scales it may do so at one of the study's sizes."""
+        try:
+            return await self._read(self._ansatz)
+        except QassayError as error:
+            only_scaling = self._analyses == [pb.ANALYSIS_SCALING]
+            if not (
+                only_scaling and isinstance(self._ansatz, Source) and error.code in _SIZE_CODES
+            ):
+                raise
+            sizes = self._settings.scaling
+            for width in sizes.qubit_counts:
+                with contextlib.suppress(QassayError):
+                    source = resized(self._ansatz, sizes, width, sizes.layer_counts[0])
+                    built, described = await self._read(source)
+                    described.notes.append("read at one of the scaling study's sizes")
+                    return built, described
+            raise
 
     async def _run(
         self, analysis: pb.Analysis.ValueType, built: BuildCircuitResponse

@@ -16,6 +16,7 @@ from qassay.v1.trainability_pb2 import (
     ANALYSIS_SCALING,
     AnalyzeRequest,
     JobProgress,
+    ScalingSettings,
     Settings,
 )
 from qassay_engine.errors import QassayError
@@ -117,10 +118,7 @@ class ScalingStudy:
 
     async def _measure(self, point: pb.ScalingPoint, report: Callable[[JobProgress], None]) -> None:
         sizes = self._settings.scaling
-        source = Source()
-        source.CopyFrom(self._source)
-        source.params[sizes.qubit_param].integer = point.qubit_count
-        source.params[sizes.layer_param].integer = point.layer_count
+        source = resized(self._source, sizes, point.qubit_count, point.layer_count)
         built = await self._runner.build(source, self._settings.seed)
         if built.circuit.qubit_count != point.qubit_count:
             raise QassayError(
@@ -148,6 +146,7 @@ class ScalingStudy:
             engine=found.engine,
             engine_reason=found.engine_reason,
             observable_scale=found.observable_scale,
+            rounding_floor=found.rounding_floor,
             seed=found.seed,
             warnings=found.warnings,
         )
@@ -174,6 +173,15 @@ class ScalingStudy:
         return notes
 
 
+def resized(source: Source, sizes: ScalingSettings, width: int, depth: int) -> Source:
+    """Returns a copy of the source that asks for this size."""
+    copy = Source()
+    copy.CopyFrom(source)
+    copy.params[sizes.qubit_param].integer = width
+    copy.params[sizes.layer_param].integer = depth
+    return copy
+
+
 def _point_seed(seed: int, point: pb.ScalingPoint) -> int:
     """Returns 48 bits, which any JSON reader keeps whole."""
     text = f"{seed}:{point.qubit_count}:{point.layer_count}"
@@ -194,6 +202,7 @@ def _fit_depths(points: Sequence[pb.ScalingPoint], seed: int) -> list[pb.Scaling
                     p.variance_ci95.low,
                     p.variance_ci95.high,
                     p.observable_scale,
+                    p.rounding_floor,
                 )
                 for p in group
             ],
