@@ -8,7 +8,7 @@ import typer
 
 from qassay._client import Client
 from qassay_cli import options
-from qassay_cli.lint.scripts import find_scripts
+from qassay_cli.lint.scripts import find_targets
 from qassay_cli.lint.silencing import chosen_rules
 from qassay_engine.errors import QassayError
 
@@ -19,12 +19,13 @@ def lint(
         typer.Argument(
             exists=True,
             metavar="PATH...",
-            help="Scripts, or folders to search for .py files that import Qiskit.",
+            help="Scripts, workflows, or folders to search for qsolve.yaml and for .py files that "
+            "import Qiskit.",
         ),
     ],
     select: Annotated[
         list[str] | None,
-        typer.Option(metavar="CODES", help="Only these codes or prefixes, such as TRN001,TRN004."),
+        typer.Option(metavar="CODES", help="Only these codes or prefixes, such as TRN001,E04."),
     ] = None,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="CODES", help="Not these codes or prefixes.")
@@ -34,7 +35,10 @@ def lint(
         typer.Option("--format", "--output-format", case_sensitive=False, help="By default text."),
     ] = None,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print the protocol's message, a line for each script.")
+        bool,
+        typer.Option(
+            "--json", help="Print the protocol's message, a line for each script or workflow."
+        ),
     ] = False,
     observable: options.Observable = None,
     params: options.Params = None,
@@ -44,8 +48,9 @@ def lint(
     ] = 10,
     server: options.Server = None,
 ) -> None:
-    """Check ansätze for obstacles to training. This runs each script, in the sandbox.
+    """Check ansätze for obstacles to training, and workflows for what would stop a run.
 
+    This runs each script, in the sandbox. Nothing in a workflow's folder is run.
     `# noqa: TRN004` silences a rule on its line, and `# qassay: noqa` a whole file.
     Exits with 1 if there are findings or a script fails.
     """
@@ -55,9 +60,9 @@ def lint(
         raise typer.BadParameter("Give a number of seconds above 0.", param_hint="--budget")
     rules = chosen_rules(select, ignore)
     values = options.read_assignments(params, "--param")
-    scripts = find_scripts(paths)
+    scripts, workflows = find_targets(paths)
     from qassay._protocol import params_to_proto
-    from qassay_cli.lint.run import lint_scripts, show
+    from qassay_cli.lint.run import lint_scripts, lint_workflows, show
 
     try:
         params_to_proto(values)  # A bad value is one mistake, not one in each script.
@@ -70,7 +75,9 @@ def lint(
                 budget_seconds=budget,
             )
             outcomes = lint_scripts(scripts, call, rules)
+            outcomes += lint_workflows(workflows, client.lint_workflow, rules)
     except QassayError as error:
         options.fail(error, paths[0], observable, as_json)
-    is_clean = show(outcomes, "protocol" if as_json else output_format or "text", len(scripts))
+    found_count = len(scripts) + len(workflows)
+    is_clean = show(outcomes, "protocol" if as_json else output_format or "text", found_count)
     raise typer.Exit(not is_clean)

@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 from qassay._summary import printable
-from qassay_cli.lint.outcome import Failed, Linted, Outcome
+from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome, Row
 from qassay_cli.options import error_message
-from qassay_lint.catalog import RULES
+from qassay_lint.catalog import ALL_RULES, RULES
 
-_SARIF_LEVELS = {"warning": "warning", "info": "note"}
+_SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _GITHUB_COMMANDS = {"warning": "warning", "info": "notice", "error": "error"}
 _GITHUB_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _GITHUB_PROPERTY_ESCAPES = _GITHUB_MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
@@ -22,31 +22,17 @@ _GITHUB_PROPERTY_ESCAPES = _GITHUB_MESSAGE_ESCAPES | str.maketrans({":": "%3A", 
 _SARIF_ESCAPES = str.maketrans({"{": "{{", "}": "}}", "[": r"\[", "]": r"\]", "\\": "\\\\"})
 
 
-def _rows(outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
-    """Yields a row for each finding and for each failed script, all with the same keys."""
-    for outcome in outcomes:
-        path = str(outcome.path)
-        if isinstance(outcome, Linted):
-            for line, diagnostic in outcome.findings:
-                yield {"path": path, **diagnostic.model_dump(), "line": line}
-            continue
-        yield {
-            "path": path,
-            "code": outcome.error.code,
-            "severity": "error",
-            "title": "Script not linted",
-            "message": outcome.error.message,
-            "citation": None,
-            "line": outcome.line,
-            "source_indices": [],
-        }
+def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
+    return (row for outcome in outcomes for row in outcome.rows())
 
 
 def _text(outcomes: Sequence[Outcome]) -> Iterator[str]:
     alike = defaultdict(list)
-    for row in _rows(outcomes):
-        alike[row["path"], row["line"], row["code"]].append(row["message"])
-    for (path, line, code), (message, *others) in alike.items():
+    for index, row in enumerate(_rows(outcomes)):
+        # A loop repeats a script's finding, but each of a workflow's needs a fix of its own.
+        group = None if row["code"] in RULES else index
+        alike[row["path"], row["line"], row["code"], group].append(row["message"])
+    for (path, line, code, _), (message, *others) in alike.items():
         more = f" ({len(others):,} more like it on this line)" if others else ""
         yield printable(f"{path}:{line}: {code} {message.removeprefix(f'Line {line}: ')}{more}")
 
@@ -59,6 +45,10 @@ def _protocol(outcomes: Sequence[Outcome]) -> Iterator[str]:
     for outcome in outcomes:
         if isinstance(outcome, Failed):
             yield json.dumps(error_message(outcome.error) | {"path": str(outcome.path)})
+        elif isinstance(outcome, LintedWorkflow):
+            findings = [{**found.as_dict(), "line": found.line} for found in outcome.findings]
+            message = {"type": "workflow_lint_result", "findings": findings}
+            yield json.dumps(message | {"path": str(outcome.path)})
         else:
             yield json.dumps(outcome.report.to_json() | {"path": str(outcome.path)})
 
@@ -81,11 +71,14 @@ def _sarif(outcomes: Sequence[Outcome]) -> Iterator[str]:
             message = f"{outcome.error.code}: {outcome.error.message}"
             notifications.append(_sarif_entry("error", message, outcome.path, outcome.line))
             continue
-        notifications += [_sarif_entry("note", note, outcome.path, 1) for note in outcome.notes()]
+        notes = outcome.notes() if isinstance(outcome, Linted) else ()
+        notifications += [_sarif_entry("note", note, outcome.path, 1) for note in notes]
         results += [
-            {"ruleId": found.code, "ruleIndex": list(RULES).index(found.code)}
-            | _sarif_entry(_SARIF_LEVELS[found.severity], found.message, outcome.path, line)
-            for line, found in outcome.findings
+            {"ruleId": row["code"], "ruleIndex": list(ALL_RULES).index(row["code"])}
+            | _sarif_entry(
+                _SARIF_LEVELS[row["severity"]], row["message"], Path(row["path"]), row["line"]
+            )
+            for row in outcome.rows()
         ]
     rules = [
         {
@@ -94,7 +87,7 @@ def _sarif(outcomes: Sequence[Outcome]) -> Iterator[str]:
             "defaultConfiguration": {"level": _SARIF_LEVELS[rule.severity]},
             **({"helpUri": rule.citation.url} if rule.citation else {}),
         }
-        for code, rule in RULES.items()
+        for code, rule in ALL_RULES.items()
     ]
     invocation = {
         "executionSuccessful": not any(isinstance(outcome, Failed) for outcome in outcomes),

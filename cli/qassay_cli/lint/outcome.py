@@ -1,12 +1,22 @@
-"""What linting one script came to, once the user's choices are applied."""
+"""What linting one script or workflow came to, once the user's choices are applied."""
 
+import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qassay._lint import Diagnostic, LintReport
+from qassay_cli.lint.scripts import MANIFEST
 from qassay_cli.lint.silencing import Comments
 from qassay_engine.errors import QassayError
+from qassay_lint.catalog import ALL_RULES, Rule
+
+if TYPE_CHECKING:
+    import qsolve.lint
+
+# One finding as `--format json` prints it. Every row has the same keys.
+Row = dict[str, Any]
 
 
 class Finding(NamedTuple):
@@ -17,7 +27,7 @@ class Finding(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """A script that could not be linted."""
+    """A script, or the manifest of a workflow, that could not be linted."""
 
     path: Path
     error: QassayError
@@ -25,6 +35,11 @@ class Failed(NamedTuple):
     @property
     def line(self) -> int:
         return self.error.line or 1
+
+    def rows(self) -> Iterator[Row]:
+        kind = "Workflow" if self.path.name == MANIFEST else "Script"
+        rule = Rule("error", f"{kind} not linted")
+        yield _row(self.path, self.line, self.error.code, self.error.message, rule)
 
 
 class Linted:
@@ -50,6 +65,10 @@ class Linted:
         self.findings = sorted(kept, key=lambda finding: finding.line)
         self._rules = rules - comments.whole_file
 
+    def rows(self) -> Iterator[Row]:
+        for line, diagnostic in self.findings:
+            yield {"path": str(self.path), **diagnostic.model_dump(), "line": line}
+
     def notes(self) -> Iterator[str]:
         """Yields the report's notes, and says which of the wanted rules were skipped."""
         summary = self.report.summary
@@ -60,4 +79,49 @@ class Linted:
             yield "skipped TRN004. The budget ran out. Raise --budget."
 
 
-Outcome = Linted | Failed
+class LintedWorkflow:
+    """A workflow's findings, without what is silenced. Comments silence only warnings.
+
+    Attributes:
+        path: Its folder.
+        findings: Those that are wanted.
+    """
+
+    def __init__(self, path: Path, findings: "list[qsolve.lint.Finding]", rules: set[str]) -> None:
+        comments = functools.cache(Comments)
+
+        def is_silenced(found: "qsolve.lint.Finding") -> bool:
+            in_code = found.severity == "warning" and found.path.endswith(".py")
+            return in_code and comments(path / found.path).silences(found.code, found.line or 1)
+
+        self.path = path
+        self.findings = [f for f in findings if f.code in rules and not is_silenced(f)]
+
+    def rows(self) -> Iterator[Row]:
+        """Yields each finding at its file, or at the manifest if the workflow has no such file."""
+        for found in self.findings:
+            name, message = found.path, found.message
+            if found.code == "E021":
+                name, _, pointer = name.partition("#/")
+                message = f"At #/{pointer}: {message}"
+            is_inside = name and not Path(name).is_absolute() and ".." not in Path(name).parts
+            path = self.path / (
+                name if is_inside and os.path.lexists(self.path / name) else MANIFEST
+            )
+            yield _row(path, found.line or 1, found.code, message, ALL_RULES[found.code])
+
+
+def _row(path: Path, line: int, code: str, message: str, rule: Rule) -> Row:
+    return {
+        "path": str(path),
+        "code": code,
+        "severity": rule.severity,
+        "title": rule.title,
+        "message": message,
+        "citation": None,
+        "line": line,
+        "source_indices": [],
+    }
+
+
+Outcome = Linted | LintedWorkflow | Failed

@@ -1,8 +1,9 @@
-"""Lints several scripts at a time, and prints what came of it."""
+"""Lints scripts, several at a time, and workflows, and prints what came of it."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,9 +11,12 @@ from qassay._lint import LintReport
 from qassay._summary import printable
 from qassay.server.resources import usable_cores
 from qassay_cli.lint.formats import FORMATS
-from qassay_cli.lint.outcome import Failed, Linted, Outcome
-from qassay_cli.lint.scripts import Script
+from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome
+from qassay_cli.lint.scripts import MANIFEST, Script
 from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from qsolve.lint import Finding
 
 _MOST_AT_ONCE = 8
 # These are no script's fault, and every script would meet them.
@@ -47,7 +51,26 @@ def lint_scripts(
     return [outcome for outcome in outcomes if outcome is not None]
 
 
-def show(outcomes: Sequence[Outcome], output_format: str, script_count: int) -> bool:
+def lint_workflows(
+    folders: Sequence[Path], lint: "Callable[[Path], list[Finding]]", rules: set[str]
+) -> list[Outcome]:
+    """Returns the outcomes in order.
+
+    Raises:
+        QassayError: The server cannot be used.
+    """
+    outcomes: list[Outcome] = []
+    for folder in folders:
+        try:
+            outcomes.append(LintedWorkflow(folder, lint(folder), rules))
+        except QassayError as error:
+            if error.code in _SERVER_CODES:
+                raise
+            outcomes.append(Failed(folder / MANIFEST, error))
+    return outcomes
+
+
+def show(outcomes: Sequence[Outcome], output_format: str, found_count: int) -> bool:
     """Prints findings, then notes and totals on standard error. Returns whether all is clean."""
     for text in FORMATS[output_format](outcomes):
         typer.echo(text)
@@ -59,15 +82,21 @@ def show(outcomes: Sequence[Outcome], output_format: str, script_count: int) -> 
             for outcome in outcomes
             if isinstance(outcome, Failed)
         ]
-    findings = sum(len(outcome.findings) for outcome in linted)
+    workflows = [outcome for outcome in outcomes if isinstance(outcome, LintedWorkflow)]
+    findings = sum(len(o.findings) for o in outcomes if not isinstance(o, Failed))
+    counts = {"script": len(linted), "workflow": len(workflows)}
+    places = [f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count]
     totals = f"{findings or 'No'} finding{'s' * (findings != 1)}"
-    totals += f" in {len(linted)} script{'s' * (len(linted) != 1)}."
-    if failed := len(outcomes) - len(linted):
+    totals += f" in {' and '.join(places)}." if places else "."
+    if failed := len(outcomes) - len(linted) - len(workflows):
         totals += f" {failed} could not be linted."
-    if passed_over := script_count - len(outcomes):
+    if passed_over := found_count - len(outcomes):
         totals += f" Passed over {passed_over} that left no circuit."
-    if not script_count:
-        totals = "Warning: Found no .py file that imports Qiskit. Name a script to lint it anyway."
+    if not found_count:
+        totals = (
+            f"Warning: Found no {MANIFEST}, and no .py file that imports Qiskit. "
+            "Name a script to lint it anyway."
+        )
     for note in (*notes, totals):
         typer.echo(printable(note), err=True)
     return not (findings or failed)

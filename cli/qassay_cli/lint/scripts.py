@@ -1,4 +1,4 @@
-"""Finds the scripts to lint."""
+"""Finds the scripts and workflows to lint."""
 
 import os
 import tokenize
@@ -11,6 +11,8 @@ import typer
 
 from qassay_runner.script_text import imported_packages
 
+MANIFEST = "qsolve.yaml"
+
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "venv"}
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
@@ -22,25 +24,50 @@ class Script(NamedTuple):
     named: bool
 
 
-def find_scripts(paths: Sequence[Path]) -> list[Script]:
-    """Returns each named file, and each folder's Qiskit scripts, once and in order of path."""
-    scripts: dict[str, Script] = {}
-    for path in paths:
-        if not path.is_dir():
-            scripts.setdefault(os.path.realpath(path), Script(path, named=True))
+def find_targets(paths: Sequence[Path]) -> tuple[list[Script], list[Path]]:
+    """Returns the scripts and the workflows' folders, each once and in order of path.
+
+    The scripts are each named file and each folder's Qiskit scripts. Anything that lies in a
+    workflow stands for that workflow, so that none of its files is run as a script.
+    """
+    found = [Script(path, named=True) for path in paths if not path.is_dir()]
     for folder in filter(Path.is_dir, paths):
-        for path in filter(_imports_qiskit, _python_files(folder)):
-            scripts.setdefault(os.path.realpath(path), Script(path, named=False))
-    return sorted(scripts.values())
+        found += [Script(path, named=False) for path in _candidates(folder)]
+    scripts: dict[str, Script] = {}
+    workflows: dict[str, Path] = {}
+    for script in found:
+        if workflow := _workflow_around(script.path):
+            workflows.setdefault(os.path.realpath(workflow), workflow)
+        elif script.named or _imports_qiskit(script.path):
+            scripts.setdefault(os.path.realpath(script.path), script)
+    return sorted(scripts.values()), sorted(workflows.values())
 
 
-def _python_files(root: Path) -> Iterator[Path]:
+def _candidates(root: Path) -> Iterator[Path]:
+    """Yields the Python files under a folder, but of each workflow only its manifest."""
+    if workflow := _workflow_around(root / MANIFEST):
+        yield workflow / MANIFEST
+        return
     for folder, subfolders, names in os.walk(root, onerror=_warn_unreadable):
+        if MANIFEST in names:
+            subfolders.clear()
+            yield Path(folder, MANIFEST)
+            continue
         subfolders[:] = sorted(name for name in subfolders if not _is_skipped(Path(folder, name)))
         for name in sorted(names):
             path = Path(folder, name)
             if path.suffix == ".py" and not name.startswith(".") and path.is_file():
                 yield path
+
+
+def _workflow_around(file: Path) -> Path | None:
+    """Returns the nearest folder with a manifest, above a file or above what it links to."""
+    if os.path.lexists(file.parent / MANIFEST):
+        return file.parent
+    for folder in (*file.parent.resolve().parents, *Path(os.path.realpath(file)).parents):
+        if os.path.lexists(folder / MANIFEST):
+            return folder if file.is_absolute() else Path(os.path.relpath(folder))
+    return None
 
 
 def _warn_unreadable(error: OSError) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from qassay_lint.catalog import RULES
+from qassay_lint.catalog import ALL_RULES
 
 _CODE = r"[A-Z]+[0-9]+"
 _NOQA = rf"noqa(?![\w-])\s*(?P<codes>:[\s,]*(?:{_CODE}[\s,]*)*)?"
@@ -33,16 +33,16 @@ def chosen_rules(select: Sequence[str] | None, ignore: Sequence[str] | None) -> 
     def longest(prefixes: list[str], code: str) -> int:
         return max((len(prefix) for prefix in prefixes if code.startswith(prefix)), default=-1)
 
-    return {code for code in RULES if longest(selected, code) > longest(ignored, code)}
+    return {code for code in ALL_RULES if longest(selected, code) > longest(ignored, code)}
 
 
 def _prefixes(values: Sequence[str], option: str) -> list[str]:
     words = " ".join(values).replace(",", " ").upper().split()
     prefixes = ["" if word == "ALL" else word for word in words]
     for prefix in prefixes:
-        if not any(code.startswith(prefix) for code in RULES):
+        if not any(code.startswith(prefix) for code in ALL_RULES):
             raise typer.BadParameter(
-                f"No rule's code starts with {prefix!r}. Choose from {', '.join(RULES)}.",
+                f"No rule's code starts with {prefix!r}. Choose from {', '.join(ALL_RULES)}.",
                 param_hint=option,
             )
     return prefixes
@@ -83,5 +83,5 @@ class Comments:
 def _codes(pattern: re.Pattern[str], comment: str) -> set[str]:
     codes: set[str] = set()
     for match in pattern.finditer(comment):
-        codes.update(re.findall(_CODE, match["codes"].upper()) if match["codes"] else RULES)
+        codes.update(re.findall(_CODE, match["codes"].upper()) if match["codes"] else ALL_RULES)
     return codes

@@ -25,31 +25,36 @@ _sym_db = _symbol_database.Default()
 from qassay.v1 import circuit_pb2 as qassay_dot_v1_dot_circuit__pb2
 from qassay.v1 import lie_pb2 as qassay_dot_v1_dot_lie__pb2
 from qassay.v1 import runner_pb2 as qassay_dot_v1_dot_runner__pb2
+from qassay.v1 import workflow_pb2 as qassay_dot_v1_dot_workflow__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14qassay/v1/lint.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x13qassay/v1/lie.proto\x1a\x16qassay/v1/runner.proto\"\xb8\x01\n\x12LintCircuitRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x12\x12\n\nobservable\x18\x03 \x01(\t\x12%\n\x0e\x62udget_seconds\x18\x04 \x01(\x01H\x01R\x08\x62udget_s\x88\x01\x01\x42\x08\n\x06\x61nsatzB\x11\n\x0f_budget_seconds\"j\n\x13LintCircuitResponse\x12*\n\x0b\x64iagnostics\x18\x01 \x03(\x0b\x32\x15.qassay.v1.Diagnostic\x12\'\n\x07summary\x18\x02 \x01(\x0b\x32\x16.qassay.v1.LintSummary\"\xce\x01\n\nDiagnostic\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12%\n\x08severity\x18\x02 \x01(\x0e\x32\x13.qassay.v1.Severity\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12*\n\x08\x63itation\x18\x05 \x01(\x0b\x32\x13.qassay.v1.CitationH\x00\x88\x01\x01\x12\x11\n\x04line\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\x0esource_indices\x18\x07 \x03(\x05\x42\x0b\n\t_citationB\x07\n\x05_line\"&\n\x08\x43itation\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"\xf6\x02\n\x0bLintSummary\x12\x1d\n\x0bqubit_count\x18\x01 \x01(\x05R\x08n_qubits\x12%\n\x0fparameter_count\x18\x02 \x01(\x05R\x0cn_parameters\x12\x31\n\x07\x61lgebra\x18\x03 \x01(\x0b\x32\x16.qassay.v1.LintAlgebraH\x00R\x03\x64la\x88\x01\x01\x12\x12\n\nobservable\x18\x04 \x01(\t\x12\x12\n\nelapsed_ms\x18\x05 \x01(\x01\x12\x15\n\rskipped_rules\x18\x06 \x03(\t\x12\x1b\n\x0eskipped_reason\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\x32\n\x0b\x64\x65\x61\x64_search\x18\x08 \x01(\x0e\x32\x15.qassay.v1.DeadSearchR\x06trn004\x12\x1c\n\x0f\x66irst_gate_line\x18\t \x01(\x05H\x02\x88\x01\x01\x12\r\n\x05notes\x18\n \x03(\tB\n\n\x08_algebraB\x11\n\x0f_skipped_reasonB\x12\n\x10_first_gate_line\"\xe3\x01\n\x0bLintAlgebra\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.LieStatus\x12\x16\n\tdimension\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x1e\n\x11\x64imension_decimal\x18\x03 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04name\x18\x04 \x01(\tH\x02\x88\x01\x01\x12\x1f\n\x12upper_bound_reason\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x0c\n\n_dimensionB\x14\n\x12_dimension_decimalB\x07\n\x05_nameB\x15\n\x13_upper_bound_reason*M\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n\rSEVERITY_INFO\x10\x01\x12\x14\n\x10SEVERITY_WARNING\x10\x02*u\n\nDeadSearch\x12\x1b\n\x17\x44\x45\x41\x44_SEARCH_UNSPECIFIED\x10\x00\x12\x18\n\x14\x44\x45\x41\x44_SEARCH_COMPLETE\x10\x01\x12\x17\n\x13\x44\x45\x41\x44_SEARCH_PARTIAL\x10\x02\x12\x17\n\x13\x44\x45\x41\x44_SEARCH_SKIPPED\x10\x03\x32[\n\x0bLintService\x12L\n\x0bLintCircuit\x12\x1d.qassay.v1.LintCircuitRequest\x1a\x1e.qassay.v1.LintCircuitResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14qassay/v1/lint.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x13qassay/v1/lie.proto\x1a\x16qassay/v1/runner.proto\x1a\x18qassay/v1/workflow.proto\"<\n\x13LintWorkflowRequest\x12%\n\x08workflow\x18\x01 \x01(\x0b\x32\x13.qassay.v1.Workflow\"D\n\x14LintWorkflowResponse\x12,\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x1a.qassay.v1.WorkflowFinding\"\xb8\x01\n\x12LintCircuitRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x12\x12\n\nobservable\x18\x03 \x01(\t\x12%\n\x0e\x62udget_seconds\x18\x04 \x01(\x01H\x01R\x08\x62udget_s\x88\x01\x01\x42\x08\n\x06\x61nsatzB\x11\n\x0f_budget_seconds\"j\n\x13LintCircuitResponse\x12*\n\x0b\x64iagnostics\x18\x01 \x03(\x0b\x32\x15.qassay.v1.Diagnostic\x12\'\n\x07summary\x18\x02 \x01(\x0b\x32\x16.qassay.v1.LintSummary\"\xce\x01\n\nDiagnostic\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12%\n\x08severity\x18\x02 \x01(\x0e\x32\x13.qassay.v1.Severity\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12*\n\x08\x63itation\x18\x05 \x01(\x0b\x32\x13.qassay.v1.CitationH\x00\x88\x01\x01\x12\x11\n\x04line\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\x0esource_indices\x18\x07 \x03(\x05\x42\x0b\n\t_citationB\x07\n\x05_line\"&\n\x08\x43itation\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"\xf6\x02\n\x0bLintSummary\x12\x1d\n\x0bqubit_count\x18\x01 \x01(\x05R\x08n_qubits\x12%\n\x0fparameter_count\x18\x02 \x01(\x05R\x0cn_parameters\x12\x31\n\x07\x61lgebra\x18\x03 \x01(\x0b\x32\x16.qassay.v1.LintAlgebraH\x00R\x03\x64la\x88\x01\x01\x12\x12\n\nobservable\x18\x04 \x01(\t\x12\x12\n\nelapsed_ms\x18\x05 \x01(\x01\x12\x15\n\rskipped_rules\x18\x06 \x03(\t\x12\x1b\n\x0eskipped_reason\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\x32\n\x0b\x64\x65\x61\x64_search\x18\x08 \x01(\x0e\x32\x15.qassay.v1.DeadSearchR\x06trn004\x12\x1c\n\x0f\x66irst_gate_line\x18\t \x01(\x05H\x02\x88\x01\x01\x12\r\n\x05notes\x18\n \x03(\tB\n\n\x08_algebraB\x11\n\x0f_skipped_reasonB\x12\n\x10_first_gate_line\"\xe3\x01\n\x0bLintAlgebra\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.LieStatus\x12\x16\n\tdimension\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x1e\n\x11\x64imension_decimal\x18\x03 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04name\x18\x04 \x01(\tH\x02\x88\x01\x01\x12\x1f\n\x12upper_bound_reason\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x0c\n\n_dimensionB\x14\n\x12_dimension_decimalB\x07\n\x05_nameB\x15\n\x13_upper_bound_reason*M\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n\rSEVERITY_INFO\x10\x01\x12\x14\n\x10SEVERITY_WARNING\x10\x02*u\n\nDeadSearch\x12\x1b\n\x17\x44\x45\x41\x44_SEARCH_UNSPECIFIED\x10\x00\x12\x18\n\x14\x44\x45\x41\x44_SEARCH_COMPLETE\x10\x01\x12\x17\n\x13\x44\x45\x41\x44_SEARCH_PARTIAL\x10\x02\x12\x17\n\x13\x44\x45\x41\x44_SEARCH_SKIPPED\x10\x03\x32\xac\x01\n\x0bLintService\x12L\n\x0bLintCircuit\x12\x1d.qassay.v1.LintCircuitRequest\x1a\x1e.qassay.v1.LintCircuitResponse\x12O\n\x0cLintWorkflow\x12\x1e.qassay.v1.LintWorkflowRequest\x1a\x1f.qassay.v1.LintWorkflowResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'qassay.v1.lint_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEVERITY']._serialized_start=1256
-  _globals['_SEVERITY']._serialized_end=1333
-  _globals['_DEADSEARCH']._serialized_start=1335
-  _globals['_DEADSEARCH']._serialized_end=1452
-  _globals['_LINTCIRCUITREQUEST']._serialized_start=106
-  _globals['_LINTCIRCUITREQUEST']._serialized_end=290
-  _globals['_LINTCIRCUITRESPONSE']._serialized_start=292
-  _globals['_LINTCIRCUITRESPONSE']._serialized_end=398
-  _globals['_DIAGNOSTIC']._serialized_start=401
-  _globals['_DIAGNOSTIC']._serialized_end=607
-  _globals['_CITATION']._serialized_start=609
-  _globals['_CITATION']._serialized_end=647
-  _globals['_LINTSUMMARY']._serialized_start=650
-  _globals['_LINTSUMMARY']._serialized_end=1024
-  _globals['_LINTALGEBRA']._serialized_start=1027
-  _globals['_LINTALGEBRA']._serialized_end=1254
-  _globals['_LINTSERVICE']._serialized_start=1454
-  _globals['_LINTSERVICE']._serialized_end=1545
+  _globals['_SEVERITY']._serialized_start=1414
+  _globals['_SEVERITY']._serialized_end=1491
+  _globals['_DEADSEARCH']._serialized_start=1493
+  _globals['_DEADSEARCH']._serialized_end=1610
+  _globals['_LINTWORKFLOWREQUEST']._serialized_start=131
+  _globals['_LINTWORKFLOWREQUEST']._serialized_end=191
+  _globals['_LINTWORKFLOWRESPONSE']._serialized_start=193
+  _globals['_LINTWORKFLOWRESPONSE']._serialized_end=261
+  _globals['_LINTCIRCUITREQUEST']._serialized_start=264
+  _globals['_LINTCIRCUITREQUEST']._serialized_end=448
+  _globals['_LINTCIRCUITRESPONSE']._serialized_start=450
+  _globals['_LINTCIRCUITRESPONSE']._serialized_end=556
+  _globals['_DIAGNOSTIC']._serialized_start=559
+  _globals['_DIAGNOSTIC']._serialized_end=765
+  _globals['_CITATION']._serialized_start=767
+  _globals['_CITATION']._serialized_end=805
+  _globals['_LINTSUMMARY']._serialized_start=808
+  _globals['_LINTSUMMARY']._serialized_end=1182
+  _globals['_LINTALGEBRA']._serialized_start=1185
+  _globals['_LINTALGEBRA']._serialized_end=1412
+  _globals['_LINTSERVICE']._serialized_start=1613
+  _globals['_LINTSERVICE']._serialized_end=1785
 # @@protoc_insertion_point(module_scope)

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class LintServiceStub:
-    """Finds likely obstacles to training without simulating anything.
+    """Finds obstacles to training an ansatz or to running a workflow, without simulating anything.
     """
 
     def __init__(self, channel):
@@ -40,15 +40,28 @@ class LintServiceStub:
                 request_serializer=qassay_dot_v1_dot_lint__pb2.LintCircuitRequest.SerializeToString,
                 response_deserializer=qassay_dot_v1_dot_lint__pb2.LintCircuitResponse.FromString,
                 _registered_method=True)
+        self.LintWorkflow = channel.unary_unary(
+                '/qassay.v1.LintService/LintWorkflow',
+                request_serializer=qassay_dot_v1_dot_lint__pb2.LintWorkflowRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_lint__pb2.LintWorkflowResponse.FromString,
+                _registered_method=True)
 
 
 class LintServiceServicer:
-    """Finds likely obstacles to training without simulating anything.
+    """Finds obstacles to training an ansatz or to running a workflow, without simulating anything.
     """
 
     def LintCircuit(self, request, context):
         """Applies the rules TRN001 to TRN007. Never waits behind a job. Rules that the
         budget does not cover are named in the summary.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LintWorkflow(self, request, context):
+        """Checks a workflow's files, and executes none of them. A broken workflow gives
+        findings; only a malformed request fails.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -62,6 +75,11 @@ def add_LintServiceServicer_to_server(servicer, server):
                     request_deserializer=qassay_dot_v1_dot_lint__pb2.LintCircuitRequest.FromString,
                     response_serializer=qassay_dot_v1_dot_lint__pb2.LintCircuitResponse.SerializeToString,
             ),
+            'LintWorkflow': grpc.unary_unary_rpc_method_handler(
+                    servicer.LintWorkflow,
+                    request_deserializer=qassay_dot_v1_dot_lint__pb2.LintWorkflowRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_lint__pb2.LintWorkflowResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'qassay.v1.LintService', rpc_method_handlers)
@@ -71,7 +89,7 @@ def add_LintServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class LintService:
-    """Finds likely obstacles to training without simulating anything.
+    """Finds obstacles to training an ansatz or to running a workflow, without simulating anything.
     """
 
     @staticmethod
@@ -91,6 +109,33 @@ class LintService:
             '/qassay.v1.LintService/LintCircuit',
             qassay_dot_v1_dot_lint__pb2.LintCircuitRequest.SerializeToString,
             qassay_dot_v1_dot_lint__pb2.LintCircuitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LintWorkflow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.LintService/LintWorkflow',
+            qassay_dot_v1_dot_lint__pb2.LintWorkflowRequest.SerializeToString,
+            qassay_dot_v1_dot_lint__pb2.LintWorkflowResponse.FromString,
             options,
             channel_credentials,
             insecure,

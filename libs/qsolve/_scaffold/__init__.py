@@ -8,10 +8,12 @@ from string import Template
 
 import yaml
 
+from qsolve.manifest import SLUG
+
 # The suffix keeps Python's tools from taking the templates for part of this package.
 _SUFFIX = ".tmpl"
 _TEMPLATES = Path(__file__).with_name("template")
-_SLUG = re.compile(r"[a-z0-9][a-z0-9-]{1,62}")
+
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?= |$)")
 
 
@@ -27,7 +29,7 @@ def create(name: str, summary: str, parent: str | Path) -> Path:
         ValueError: The name is no slug.
         FileExistsError: Something of that name is there already.
     """
-    if not _SLUG.fullmatch(name):
+    if not SLUG.fullmatch(name):
         raise ValueError(
             "A workflow's name is 2 to 63 lower-case letters, digits and dashes, and does not "
             f"start with a dash, but this is {name!r}. Try one like 'my-workflow'."

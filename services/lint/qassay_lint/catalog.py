@@ -9,7 +9,7 @@ class Citation(NamedTuple):
 
 
 class Rule(NamedTuple):
-    severity: Literal["warning", "info"]
+    severity: Literal["error", "warning", "info"]
     title: str
     citation: Citation | None = None
 
@@ -47,4 +47,43 @@ RULES = {
         ),
     ),
     "TRN007": Rule("info", "No free parameters"),
+}
+
+# `qsolve.lint` applies these.
+_WORKFLOW_TITLES = {
+    "E001": "No manifest",
+    "E002": "Manifest or schema does not load",
+    "E010": "Symbolic link",
+    "E011": "Workflow too large",
+    "E012": "File that holds secrets",
+    "E013": "Secret in a file",
+    "E020": "Invalid schema",
+    "E021": "Forbidden schema keyword",
+    "E022": "Schema too large",
+    "E023": "Invalid example",
+    "E024": "No example",
+    "E025": "Unbounded shots",
+    "E030": "Entrypoint not found",
+    "E031": "Python file does not parse",
+    "E040": "Unavailable import",
+    "W041": "Risky import or call",
+    "W042": "Import only in the lock file",
+    "W043": "Dynamic import",
+    "E050": "No benchmark cases",
+    "E051": "Blank license",
+    "W051": "No licence file",
+    "E052": "Malformed case file or hardware case",
+    "W052": "Setting without effect",
+    "E053": "Too many hardware cases",
+    "E054": "Hardware cases without a device",
+    "E055": "Malformed case",
+    "E056": "Unusable input file",
+    "E057": "Repeated case name",
+    "E058": "Hardware target in an ordinary case",
+    "E059": "Invalid case input",
+    "W060": "No README",
+}
+ALL_RULES = RULES | {
+    code: Rule("error" if code.startswith("E") else "warning", title)
+    for code, title in _WORKFLOW_TITLES.items()
 }

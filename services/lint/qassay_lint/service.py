@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import json
+import tempfile
 from time import monotonic
 
 import grpc
@@ -15,7 +17,7 @@ from qassay_lint.settings import LintSettings
 
 
 class LintService(lint_pb2_grpc.LintServiceServicer):
-    """Lints ansätze. Scripts go to the runner, and circuits to workers that no job uses."""
+    """Scripts go to the runner; circuits and workflows go to workers that no job uses."""
 
     name = "qassay.v1.LintService"
 
@@ -23,6 +25,7 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
         self._settings = settings
         self._runner = Runner(runner_channel)
         self._workers = Workers("qassay_lint.worker", warm_up=settings.warm_up)
+        self._workflow_workers = Workers("qassay_lint.workflow_worker")
         self._quick_slots = asyncio.Semaphore(settings.lint_slots)
         self._slow_slots = asyncio.Semaphore(settings.lint_slots)
 
@@ -31,9 +34,11 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
 
     async def start(self) -> None:
         await self._workers.start()
+        if self._settings.warm_up == "full":
+            await self._workflow_workers.start()
 
     async def stop(self) -> None:
-        await self._workers.stop()
+        await asyncio.gather(self._workers.stop(), self._workflow_workers.stop())
 
     async def LintCircuit(
         self, request: pb.LintCircuitRequest, context: object
@@ -52,6 +57,20 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
         response.summary.notes.extend(choice_notes(built))
         response.summary.elapsed_ms = 1000 * (monotonic() - started)
         return response
+
+    async def LintWorkflow(
+        self, request: pb.LintWorkflowRequest, context: object
+    ) -> pb.LintWorkflowResponse:
+        async with self._slow_slots:
+            # A killed worker could not remove the folder itself.
+            with tempfile.TemporaryDirectory(prefix="qassay-lint-") as folder:
+                header = json.dumps([folder, self._settings.lint_workflow_memory_mb << 20])
+                run = self._workflow_workers.run(
+                    f"{header}\n".encode() + request.SerializeToString(),
+                    timeout=self._settings.lint_workflow_seconds,
+                )
+                async with contextlib.aclosing(run) as frames:
+                    return pb.LintWorkflowResponse.FromString(await anext(frames))
 
     def _budget(self, request: pb.LintCircuitRequest) -> float:
         if not request.HasField("budget_seconds"):

@@ -1,0 +1,27 @@
+"""Static checks of a workflow's folder. Nothing in it is executed, and no link is followed.
+
+These catch mistakes early. The sandbox, not lint, is what contains hostile code.
+"""
+
+from qsolve._repository import MAX_FILES, MAX_TOTAL_BYTES, SKIP_DIRS
+from qsolve.lint._code import ALLOWED_MODULES, RISKY_CALLS, RISKY_IMPORTS, locked_modules
+from qsolve.lint._findings import Finding, Severity, has_errors
+from qsolve.lint._schemas import MAX_SCHEMA_BYTES
+from qsolve.lint._secrets import MAX_TEXT_SCAN_BYTES
+from qsolve.lint._workflow import lint_workflow
+
+__all__ = [
+    "ALLOWED_MODULES",
+    "MAX_FILES",
+    "MAX_SCHEMA_BYTES",
+    "MAX_TEXT_SCAN_BYTES",
+    "MAX_TOTAL_BYTES",
+    "RISKY_CALLS",
+    "RISKY_IMPORTS",
+    "SKIP_DIRS",
+    "Finding",
+    "Severity",
+    "has_errors",
+    "lint_workflow",
+    "locked_modules",
+]

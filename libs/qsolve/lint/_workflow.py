@@ -1,0 +1,113 @@
+"""Runs every check in turn, and makes those of the listing and the manifest itself."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from qsolve import _repository
+from qsolve._repository import OversizedError, Repository, list_repository
+from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
+from qsolve.lint._cases import check_cases
+from qsolve.lint._code import check_code, check_entrypoint
+from qsolve.lint._documents import Document, line_in, refuse_skipped
+from qsolve.lint._findings import Finding, finding, in_order
+from qsolve.lint._schemas import Schema, check_examples
+from qsolve.lint._secrets import check_secrets
+from qsolve.manifest import MANIFEST_FILE, LoadedWorkflow, Manifest, explain, load_workflow
+
+_LICENSE_FILES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "COPYING")
+
+
+def lint_workflow(root: str | Path) -> list[Finding]:
+    """Returns a folder's findings, by code, path and line. A broken folder raises nothing.
+
+    Examples:
+        >>> [found.code for found in lint_workflow("no/such/folder")]
+        ['E001']
+    """
+    return in_order(_check(Path(root)))
+
+
+def _check(root: Path) -> Iterator[Finding]:
+    has_manifest = os.path.lexists(root / MANIFEST_FILE)
+    if not has_manifest:
+        message = f"There is no {MANIFEST_FILE}. Name a workflow's folder, or run qsolve init."
+        yield finding("E001", message, MANIFEST_FILE)
+    try:
+        repository = list_repository(root)
+    except OversizedError as error:
+        yield finding("E011", f"{error} Nothing else was checked.")
+        return
+    except (OSError, ValueError) as error:
+        if has_manifest:
+            yield finding("E002", f"The workflow's folder cannot be listed: {error}")
+        return
+    yield from _check_listing(repository)
+    if not has_manifest:
+        return
+    document = Document(repository, MANIFEST_FILE)
+    try:
+        loaded = load_workflow(root)
+        for spec in (loaded.manifest.inputs, loaded.manifest.outputs):
+            refuse_skipped(spec.schema_path)
+    except ValidationError as error:
+        message = f"The manifest is not valid: {explain(error)}"
+        yield document.finding("E002", message, *error.errors()[0]["loc"])
+    except (OSError, ValueError) as error:
+        line = line_in(error) if str(error).startswith(MANIFEST_FILE) else None
+        yield finding("E002", str(error), MANIFEST_FILE, line)
+    else:
+        yield from _check_loaded(repository, loaded, document)
+
+
+def _check_listing(repository: Repository) -> Iterator[Finding]:
+    for path in repository.links:
+        message = "This is a symbolic link. Replace it with a copy of what it points to."
+        yield finding("E010", message, path)
+    sizes = repository.sizes
+    if len(sizes) > _repository.MAX_FILES:
+        counts = Counter(path.partition("/")[0] for path in sizes)
+        yield finding("E011", _repository.too_many_files(f"{len(sizes):,}", counts))
+    if (total := sum(sizes.values())) > _repository.MAX_TOTAL_BYTES:
+        yield finding("E011", _repository.too_many_bytes(f"{total:,}", sizes))
+
+
+def _check_loaded(
+    repository: Repository, loaded: LoadedWorkflow, document: Document
+) -> Iterator[Finding]:
+    manifest = loaded.manifest
+    inputs = Schema(loaded.input_schema, Document(repository, manifest.inputs.schema_path))
+    yield from check_secrets(repository)
+    yield from check_examples(repository, manifest.inputs.examples, inputs, document)
+    yield from check_cases(repository, manifest, inputs)
+    yield from inputs.findings  # Last, since some faults show only when it is applied.
+    if manifest.outputs.schema_path != manifest.inputs.schema_path:
+        outputs = Document(repository, manifest.outputs.schema_path)
+        yield from Schema(loaded.output_schema, outputs).findings
+    yield from check_entrypoint(repository, manifest.entrypoint, document)
+    yield from check_code(repository)
+    yield from _check_manifest(manifest, document)
+    if repository.sizes.keys().isdisjoint(_LICENSE_FILES):
+        yield finding("W051", f"There is no licence file. Add one of {', '.join(_LICENSE_FILES)}.")
+    if "README.md" not in repository.sizes:
+        yield finding("W060", "There is no README.md. Add one that says what the workflow solves.")
+
+
+def _check_manifest(manifest: Manifest, document: Document) -> Iterator[Finding]:
+    for index, parameter in enumerate(manifest.parameters):
+        # A default above `max` has already failed to load.
+        is_unbounded = parameter.max is None or parameter.max > MAX_SHOTS_PER_CIRCUIT
+        if (parameter.name, parameter.type) == ("shots", "int") and is_unbounded:
+            message = (
+                f"A circuit may take {MAX_SHOTS_PER_CIRCUIT:,} shots. Give the parameter 'shots' "
+                f"a max, and a default, of at most {MAX_SHOTS_PER_CIRCUIT}."
+            )
+            yield document.finding("E025", message, "parameters", index, "max")
+    if not manifest.license.strip():
+        yield document.finding("E051", "The license is blank. Name one, such as MIT.", "license")
+    if manifest.targets.min_qubits_qpu is not None:
+        message = "targets.min_qubits_qpu has no effect. Remove it."
+        yield document.finding("W052", message, "targets", "min_qubits_qpu")

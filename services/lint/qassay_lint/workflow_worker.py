@@ -1,0 +1,30 @@
+"""The module that workflow lints are forked with. It must not import gRPC."""
+
+import contextlib
+import json
+import resource
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from qassay.server.workflow_files import finding_to_proto, write_workflow
+from qassay.v1 import lint_pb2 as pb
+from qsolve.lint import lint_workflow
+
+
+def warm_up(depth: str) -> None:
+    """The imports above are all that a lint needs."""
+
+
+def handler(data: bytes, send: Callable[[bytes], None]) -> None:
+    """Answers a line of JSON, with an empty folder and a memory limit, and then the request."""
+    header, _, body = data.partition(b"\n")
+    folder, memory_bytes = json.loads(header)
+    write_workflow(pb.LintWorkflowRequest.FromString(body).workflow, Path(folder))
+    # Parsing Python can take hundreds of times the file's size.
+    limit = psutil.Process().memory_info().vms + memory_bytes
+    with contextlib.suppress(ValueError):  # A lower limit is in force, or the system has none.
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    findings = map(finding_to_proto, lint_workflow(folder))
+    send(pb.LintWorkflowResponse(findings=findings).SerializeToString())
