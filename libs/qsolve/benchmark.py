@@ -1,0 +1,78 @@
+"""The gates that a workflow must pass, and the cases that they run."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsolve._cases import (
+    HARDWARE_TARGET,
+    MAX_HARDWARE_CASES,
+    BenchmarkReport,
+    Case,
+    CaseResult,
+    Expect,
+    Gate,
+    load_hardware_cases,
+)
+from qsolve._expectations import MIN_COVERAGE, check_estimate, check_quality
+from qsolve._gates import FLOAT_NOISE, run_gates
+from qsolve._importing import fresh_modules
+from qsolve._results import Estimate, RunOutput
+from qsolve.runner import estimate_run, run_workflow
+
+__all__ = [
+    "FLOAT_NOISE",
+    "HARDWARE_TARGET",
+    "MAX_HARDWARE_CASES",
+    "MIN_COVERAGE",
+    "BenchmarkReport",
+    "Case",
+    "CaseResult",
+    "Expect",
+    "Gate",
+    "check_estimate",
+    "check_quality",
+    "load_hardware_cases",
+    "run_benchmarks",
+]
+
+
+def run_benchmarks(workflow_dir: str | Path, target: str = "sim-cpu") -> BenchmarkReport:
+    """Runs every case and every gate in this process. It does not lint.
+
+    Args:
+        workflow_dir: The folder that holds `qsolve.yaml`.
+        target: For the cases that name none.
+
+    Raises:
+        FileNotFoundError, ValueError: The manifest, a schema or a case does not load.
+    """
+    root = Path(workflow_dir).resolve()
+
+    def run(input: Any, **options: Any) -> RunOutput:
+        with _as_if_new_process(root):
+            return run_workflow(root, input, **options)
+
+    def estimate(input: Any, **options: Any) -> Estimate:
+        with _as_if_new_process(root):
+            return estimate_run(root, input, **options)
+
+    return run_gates(root, target, run=run, estimate=estimate)
+
+
+@contextmanager
+def _as_if_new_process(root: Path) -> Iterator[None]:
+    """Keeps module-level caches and global generators from making two runs agree."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    random.seed()
+    np.random.seed()
+    try:
+        with fresh_modules(root):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

@@ -1,0 +1,111 @@
+"""Runs a workflow, or estimates a run, in this process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qsolve import events
+from qsolve._driver import build, drive_estimate, drive_run, open_target
+from qsolve._errors import WorkflowError
+from qsolve._instance import LocalInstance
+from qsolve._job import prepare, validate_input
+from qsolve._limits import Limits
+from qsolve._results import Estimate, RunOutput
+from qsolve._workflow import Workflow
+from qsolve.manifest import LoadedWorkflow
+
+if TYPE_CHECKING:
+    from qsolve._dispatch import Dispatcher, SampleResult
+    from qsolve.backends import Backend
+
+__all__ = ["RunOutput", "WorkflowError", "estimate_run", "run_workflow", "validate_input"]
+
+
+def run_workflow(
+    workflow_dir: str | Path,
+    input: Any,
+    *,
+    target: str = "sim-cpu",
+    params: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    backend: "Backend | None" = None,
+    commit_sha: str | None = None,
+    image_digest: str | None = None,
+    on_event: events.Sink | None = None,
+) -> RunOutput:
+    """Runs every method of a workflow on one input, and rechecks what they report.
+
+    The workflow's code runs in this process, with no sandbox.
+
+    Args:
+        workflow_dir: The folder that holds `qsolve.yaml`.
+        input: Data that fits the input schema.
+        target: `sim-cpu`, `sim-gpu`, `fake:<device>[@scale]` or `ibm:<device>`.
+        params: Overrides of the manifest's parameters.
+        seed: Seeds the circuits, and reaches the methods as `ctx.seed`.
+        backend: Runs the circuits instead of `target`, which the methods are still told.
+        commit_sha: Recorded in the provenance.
+        image_digest: Likewise.
+        on_event: Called with each progress event.
+
+    Raises:
+        FileNotFoundError, ValueError: As `load_workflow` does.
+        WorkflowError: The input, a parameter, the target or the workflow is at fault. Any other
+            exception is a crash in the workflow's code, passed on unchanged.
+    """
+    job = prepare(
+        workflow_dir,
+        input,
+        target=target,
+        params=params,
+        seed=seed,
+        commit_sha=commit_sha,
+        image_digest=image_digest,
+    )
+    opened = open_target(job, backend)
+    limits = Limits(job.loaded.manifest.resources)
+    dispatcher = _CheckedDispatcher(opened.executor, limits.check)
+    instance = LocalInstance(job.loaded, dispatcher, checkpoint=limits.check)
+    with nullcontext() if on_event is None else events.capture(on_event), limits.interrupting():
+        return drive_run(job, opened, instance)
+
+
+def estimate_run(
+    workflow_dir: str | Path,
+    input: Any,
+    *,
+    target: str = "sim-cpu",
+    params: Mapping[str, Any] | None = None,
+) -> Estimate:
+    """Returns what `run_workflow` would send. It constructs the workflow and runs no method."""
+    job = prepare(workflow_dir, input, target=target, params=params)
+    limits = Limits(job.loaded.manifest.resources)
+    with limits.interrupting():
+        return drive_estimate(job, LocalInstance(job.loaded, checkpoint=limits.check))
+
+
+def _instantiate(loaded: LoadedWorkflow, input: Any, params: dict[str, Any]) -> Workflow:
+    """Constructs a workflow without validating its input. Workflows' own tests import this."""
+    instance = LocalInstance(loaded)
+    build(instance, loaded.manifest, input, params)
+    return instance.workflow
+
+
+class _CheckedDispatcher:
+    """Passes a checkpoint before each dispatch."""
+
+    def __init__(self, dispatcher: "Dispatcher", checkpoint: Callable[[], None]) -> None:
+        self.device = dispatcher.device
+        self.max_qubits = dispatcher.max_qubits
+        self._dispatcher = dispatcher
+        self._checkpoint = checkpoint
+
+    def send(
+        self, circuits: Sequence[Any], shots: int, seed: int | None = None
+    ) -> "list[SampleResult]":
+        self._checkpoint()
+        return self._dispatcher.send(circuits, shots, seed)
+
+    def report_mitigation(self, *args: Any, **kwargs: Any) -> None:
+        self._dispatcher.report_mitigation(*args, **kwargs)

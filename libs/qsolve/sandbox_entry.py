@@ -1,0 +1,90 @@
+"""Qsolve's framed protocol: `python -m qsolve.sandbox_entry < job.json`.
+
+It isolates nothing by itself, and is meant to be started inside a sandbox of the caller's.
+"""
+
+import json
+import math
+import os
+import sys
+import threading
+import traceback
+from typing import Any, TextIO
+
+from pydantic import BaseModel
+
+from qsolve._errors import WorkflowError, describe
+from qsolve._files import parse_json
+from qsolve._plain import plain
+from qsolve.benchmark import run_benchmarks
+from qsolve.events import Sink
+from qsolve.runner import estimate_run, run_workflow
+
+__all__ = ["FRAME", "main"]
+
+FRAME = "@@QS:{kind}@@ {payload}"
+
+_MAX_CRASH_LENGTH = 500
+
+
+def main() -> int:
+    """Does the job on standard input, and returns 0, 2 for a WorkflowError or 1 for a crash."""
+    lock = threading.Lock()
+    with _claim_stdout() as frames:
+
+        def send(kind: str, data: Any) -> None:
+            payload = json.dumps(_strict(plain(data)))
+            with lock:
+                print(FRAME.format(kind=kind, payload=payload), file=frames, flush=True)
+
+        try:
+            job = parse_json(sys.stdin.buffer.read(), "the job")
+            result = _perform(job, lambda event: send("event", event))
+            send("result", result.model_dump(mode="json"))
+        except WorkflowError as error:
+            send("error", {"kind": "workflow", "message": str(error)})
+            return 2
+        except Exception as error:
+            traceback.print_exc()
+            send("error", {"kind": "crash", "message": describe(error)[:_MAX_CRASH_LENGTH]})
+            return 1
+    return 0
+
+
+def _claim_stdout() -> TextIO:
+    """Returns a private copy of standard output, and points descriptor 1 at standard error."""
+    sys.stdout.flush()
+    frames = os.fdopen(os.dup(1), "w", encoding="ascii")
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return frames
+
+
+def _perform(job: dict[str, Any], on_event: Sink) -> BaseModel:
+    mode, folder = job["mode"], job["workflow_dir"]
+    if mode == "validate":
+        return run_benchmarks(folder, "sim-cpu")
+    if mode == "estimate":
+        return estimate_run(folder, job["input"], target=job["target"], params=job.get("params"))
+    return run_workflow(
+        folder,
+        job["input"],
+        target=job["target"],
+        params=job.get("params"),
+        seed=job.get("seed", 0),
+        commit_sha=job.get("commit_sha"),
+        image_digest=job.get("image_digest"),
+        on_event=on_event,
+    )
+
+
+def _strict(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _strict(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_strict(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+if __name__ == "__main__":
+    sys.exit(main())
