@@ -1,0 +1,59 @@
+"""Which terms of an observable one circuit can measure together, and what they then give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass
+class PauliGroup:
+    """Pauli strings that agree with `basis` wherever they are not I. Qubit 0 is rightmost."""
+
+    basis: str
+    terms: dict[str, float] = field(default_factory=dict)
+
+    def moments(
+        self, outcomes: NDArray[np.uint8], counts: NDArray[np.int64]
+    ) -> tuple[float, float, float]:
+        """Returns the sum's mean, and its variance per shot without and with covariances.
+
+        Args:
+            outcomes: A row of bits for each outcome. The first columns are the qubits, in the
+                order of a Pauli string's letters.
+            counts: The shots that gave each row.
+        """
+        support = np.array([[letter != "I" for letter in term] for term in self.terms], float)
+        signs = 1 - 2 * (outcomes[:, : len(self.basis)] @ support.T % 2)
+        coefficients = np.array(list(self.terms.values()))
+        means = counts @ signs / counts.sum()
+        mean = float(means @ coefficients)
+        full_variance = counts @ (signs @ coefficients - mean) ** 2 / counts.sum()
+        return mean, float(coefficients**2 @ (1 - means**2)), float(full_variance)
+
+
+def group_terms(observable: Mapping[str, complex]) -> tuple[float, list[PauliGroup]]:
+    """Returns the identity's coefficient, and each other term in the first group that it fits.
+
+    Examples:
+        >>> constant, groups = group_terms({"II": 2, "ZI": 1, "XX": 1, "IZ": 1})
+        >>> constant, [group.basis for group in groups]
+        (2.0, ['ZZ', 'XX'])
+    """
+    constant = 0.0
+    groups: list[PauliGroup] = []
+    for term, coefficient in observable.items():
+        if letters := set(term) - set("IXYZ"):
+            raise ValueError(f"Write observables with I, X, Y and Z only, not {sorted(letters)}.")
+        if not term.strip("I"):
+            constant += coefficient.real
+            continue
+        for group in groups:
+            if all(a == b or "I" in (a, b) for a, b in zip(term, group.basis, strict=True)):
+                break
+        else:
+            groups.append(group := PauliGroup(term))
+        group.basis = "".join(b if a == "I" else a for a, b in zip(term, group.basis, strict=True))
+        group.terms[term] = float(coefficient.real)
+    return constant, groups

@@ -1,0 +1,63 @@
+"""How long a local simulation takes, and how many threads it may use."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from threadpoolctl import ThreadpoolController
+
+S_PER_GATE_AMPLITUDE = 1.8e-9
+S_PER_CIRCUIT = 0.012
+S_PER_SHOT = 2e-6
+S_PER_TRANSPILE = 0.15
+RUN_OVERHEAD_S = 20.0
+
+_THREADED_FROM_QUBITS = 15
+_THREAD_EFFICIENCY = 0.7
+
+
+def sim_threads() -> int:
+    """Returns `QSOLVE_SIM_THREADS` if it is a positive integer, else the usable cores."""
+    setting = os.environ.get("QSOLVE_SIM_THREADS", "").strip()
+    if setting.isdecimal() and int(setting) > 0:
+        return int(setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def simulator_threads() -> Iterator[None]:
+    """Lets OpenMP use `sim_threads()` threads, where a run otherwise allows it one."""
+    with _openmp(len(sys.modules)).limit(limits=sim_threads()):
+        yield
+
+
+@functools.lru_cache(maxsize=1)
+def _openmp(module_count: int) -> ThreadpoolController:
+    """Finds the OpenMP libraries. That is slow, so it is repeated only after an import."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def statevector_seconds(
+    qubits: int, gates: float, circuits: float = 1, shots: float = 0, threads: int | None = None
+) -> float:
+    """Returns the predicted seconds to simulate circuits of this size.
+
+    Args:
+        qubits: Each circuit's width.
+        gates: Each circuit's gate count.
+        circuits: How many there are.
+        shots: The shots of each.
+        threads: By default `sim_threads()`. They help from 15 qubits up.
+
+    Examples:
+        >>> round(statevector_seconds(20, 1000, threads=1), 3)
+        1.899
+    """
+    work = S_PER_GATE_AMPLITUDE * gates * 2.0**qubits
+    if qubits >= _THREADED_FROM_QUBITS:
+        work /= 1 + _THREAD_EFFICIENCY * ((threads or sim_threads()) - 1)
+    return circuits * (work + S_PER_CIRCUIT + S_PER_SHOT * shots)
