@@ -51,6 +51,15 @@ def read_yaml(root: Path, relative: str) -> Any:
     return parse_yaml(_read(root, relative, MAX_YAML_BYTES), relative)
 
 
+def read_input(path: Path) -> Any:
+    """Returns the data of a JSON file that the user named, wherever it is. It may be a pipe."""
+    try:
+        with path.open("rb") as file:
+            return parse_json(file.read(MAX_JSON_BYTES + 1), str(path))
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
+
+
 def parse_json(content: bytes, name: str) -> Any:
     """Returns the data of strict JSON: no repeated keys, NaN or Infinity."""
     _check_size(len(content), MAX_JSON_BYTES, name)
@@ -205,6 +214,6 @@ _Loader.add_implicit_resolver(
     list("-+0123456789."),
 )
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(_YAML_TAG + _tag, _Loader.construct_yaml_str)
+    _Loader.add_constructor(_YAML_TAG + _tag, lambda loader, node: node.value)
 for _tag in ("binary", "set", "omap", "pairs"):
     _Loader.add_constructor(_YAML_TAG + _tag, _refuse_tag)

@@ -1,5 +1,6 @@
 """A request to run a workflow, checked as far as it can be without running any of its code."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,3 +61,25 @@ def validate_input(loaded: LoadedWorkflow, input: Any) -> None:
     """Raises WorkflowError, naming the place, if `input` breaks the input schema."""
     if found := mismatch(loaded.input_schema, input):
         raise WorkflowError("Invalid input at {}: {}".format(*found))
+
+
+def parse_overrides(pairs: list[str]) -> dict[str, Any]:
+    """Returns the parameters in `key=value` texts. A value is JSON if it parses, else text.
+
+    Raises:
+        ValueError: A text has no key or no `=`.
+
+    Examples:
+        >>> parse_overrides(["layers=2", "basis=sto-3g"])
+        {'layers': 2, 'basis': 'sto-3g'}
+    """
+    overrides = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not (key.strip() and equals):
+            raise ValueError(f"write key=value, such as layers=2; got {pair!r}")
+        try:
+            overrides[key.strip()] = json.loads(text)
+        except ValueError:
+            overrides[key.strip()] = text
+    return overrides

@@ -28,7 +28,7 @@ class Instance(Protocol):
         """Runs one method and keeps its outcome. Returns a `MethodReply`."""
 
     def recheck(self, method_id: str, /) -> Any:
-        """Returns an `Evaluation` of that outcome's solution, if it has one, then of each sample."""
+        """Returns an `Evaluation` of that outcome's solution, if any, then of each sample."""
 
     def evaluate(self, solutions: list[Any], /) -> Any:
         """Returns an `Evaluation` of each packed solution from another instance."""

@@ -1,0 +1,84 @@
+"""Results as text for a terminal. Nothing is wrapped, so a message can be searched for."""
+
+from collections.abc import Sequence
+
+from qsolve._cases import BenchmarkReport
+from qsolve._results import RunOutput
+from qsolve.manifest import ObjectiveSpec
+
+
+def run_text(output: RunOutput, objective: ObjectiveSpec) -> str:
+    """Returns a run's figures, each method's value, the summary and the warnings."""
+    result, provenance = output.result, output.provenance
+
+    def shown(value: float | None) -> str:
+        return "-" if value is None else f"{value:.{objective.decimals}f} {objective.unit}".strip()
+
+    stderr = result.uncertainty.stderr
+    figures = [
+        (f"{objective.label} (quantum)", shown(result.objective)),
+        (f"{objective.label} (baseline)", shown(result.baseline_objective)),
+        ("Gap", f"{100 * result.gap:.4g}%"),
+        ("Uncertainty", "exact" if stderr is None else f"sampling, stderr {stderr:.3g}"),
+        ("Matches", "yes" if result.metrics and result.metrics.matches else "no"),
+        ("Shots", str(provenance.shots)),
+        ("Time", f"{provenance.exec_time_s:.2f} s"),
+        ("Result hash", provenance.result_hash),
+    ]
+    methods = [
+        (method.id, method.role, shown(method.value), method.unavailable or method.verified)
+        for method in result.methods
+    ]
+    return _paragraphs(
+        f"{provenance.workflow} v{provenance.version} on {provenance.device}",
+        _table(figures),
+        _table([("Method", "Role", objective.label, "Status"), *methods]),
+        result.summary,
+        "\n".join(f"Warning: {warning}" for warning in output.warnings),
+    )
+
+
+def report_text(report: BenchmarkReport) -> str:
+    """Returns the gates, the cases, the warnings and, on the last line, the verdict."""
+    gates = [(gate.name, _verdict(gate.passed), gate.detail) for gate in report.gates]
+    cases = [
+        (
+            case.name,
+            _verdict(case.passed),
+            case.target or "-",
+            *("-" if x is None else f"{x:.4g}" for x in (case.gap, case.abs_error, case.fidelity)),
+            "-" if case.exec_time_s is None else f"{case.exec_time_s:.1f} s",
+            case.error or "",
+        )
+        for case in report.cases
+    ]
+    heading = ("Case", "Result", "Target", "Gap", "Abs error", "Fidelity", "Time", "Cause")
+    warnings = [f"{case.name}: {warning}" for case in report.cases for warning in case.warnings]
+    return _paragraphs(
+        f"{report.workflow} v{report.version}",
+        _table([("Gate", "Result", "Detail"), *gates]),
+        _table([heading, *cases]) if cases else "",
+        "\n".join(f"Warning: {warning}" for warning in (*warnings, *report.warnings)),
+        "ALL GATES PASSED" if report.passed else "FAILED",
+    )
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, with which a workflow's text could redraw the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _verdict(passed: bool) -> str:
+    return "pass" if passed else "FAIL"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    )
+
+
+def _paragraphs(*parts: str) -> str:
+    return printable("\n\n".join(filter(None, parts)))
