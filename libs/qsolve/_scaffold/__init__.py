@@ -14,7 +14,8 @@ from qsolve.manifest import SLUG
 _SUFFIX = ".tmpl"
 _TEMPLATES = Path(__file__).with_name("template")
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?= |$)")
+# The place before markup. Some characters are markup only at the start of a line.
+_MARKUP = re.compile(r"(?=[\\`*_\[\]<>&#|~$])|^(?=[-+=])|^\d+(?=[.)](?: |$))")
 
 
 def create(name: str, summary: str, parent: str | Path) -> Path:
@@ -39,7 +40,7 @@ def create(name: str, summary: str, parent: str | Path) -> Path:
         "name": name,
         "yaml_name": _yaml_text(name),
         "yaml_summary": _yaml_text(summary),
-        "markdown_summary": _MARKUP.sub(r"\\\g<0>", " ".join(summary.split())),
+        "markdown_summary": _MARKUP.sub(r"\g<0>\\", " ".join(summary.split())),
         "year": datetime.date.today().year,
     }
     root = Path(parent, name)
