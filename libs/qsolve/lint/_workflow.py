@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from qsolve import _repository
+from qsolve._files import read_yaml
 from qsolve._repository import OversizedError, Repository, list_repository
 from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
 from qsolve.lint._cases import check_cases
@@ -50,9 +51,10 @@ def _check(root: Path) -> Iterator[Finding]:
         return
     document = Document(repository, MANIFEST_FILE)
     try:
-        loaded = load_workflow(root)
-        for spec in (loaded.manifest.inputs, loaded.manifest.outputs):
+        manifest = Manifest.model_validate(read_yaml(root, MANIFEST_FILE))
+        for spec in (manifest.inputs, manifest.outputs):
             refuse_skipped(spec.schema_path)
+        loaded = load_workflow(root)
     except ValidationError as error:
         message = f"The manifest is not valid: {explain(error)}"
         yield document.finding("E002", message, *error.errors()[0]["loc"])
