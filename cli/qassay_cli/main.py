@@ -10,6 +10,7 @@ from qassay_cli.analyze import analyze
 from qassay_cli.doctor import doctor
 from qassay_cli.lint.command import lint
 from qassay_cli.serve import serve
+from qassay_cli.workflows import run, test
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (analyze, lint, serve, doctor):
+for command in (analyze, lint, run, test, serve, doctor):
     app.command()(command)
 
 

@@ -12,8 +12,13 @@ if TYPE_CHECKING:
 
     from qassay._analysis import Analysis
     from qassay._lint import LintReport
+    from qsolve import Estimate, RunOutput
+    from qsolve.benchmark import BenchmarkReport
+    from qsolve.events import Sink
+    from qsolve.lint import Finding
 
 Ansatz: TypeAlias = "QuantumCircuit | str | os.PathLike[str]"
+Folder: TypeAlias = str | os.PathLike[str]
 Observable: TypeAlias = "str | SparsePauliOp | SparseObservable | Pauli | None"
 
 
@@ -94,6 +99,69 @@ class Client:
         request = lint_request(ansatz, observable, params, circuit_variable, budget_seconds)
         with self._connection.channel(*services) as channel:
             return call_lint(channel, request)
+
+    def lint_workflow(self, folder: Folder) -> "list[Finding]":
+        """Returns what `qsolve.lint.lint_workflow` would. None of the workflow's code runs."""
+        from qassay._lint_workflow import lint_workflow
+
+        return lint_workflow(self._connection, folder)
+
+    def run(
+        self,
+        folder: Folder,
+        input: Mapping[str, Any],
+        *,
+        target: str = "sim-cpu",
+        params: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        on_event: "Sink | None" = None,
+    ) -> "RunOutput":
+        """Runs a workflow in the sandbox, and checks its claims outside it.
+
+        The arguments and the result are those of `qsolve.run_workflow`. A run that sent no circuit,
+        or whose solution contradicts its claim, is returned with a warning that says so.
+
+        Raises:
+            QassayError: Lint found an error, the input or the workflow is at fault, its result was
+                refused, or a limit was reached.
+        """
+        self._connection.prepare("runner")
+        from qassay._workflow_runs import run
+
+        return run(self._connection, folder, input, target, params, seed, on_event)
+
+    def estimate(
+        self,
+        folder: Folder,
+        input: Mapping[str, Any],
+        *,
+        target: str = "sim-cpu",
+        params: Mapping[str, Any] | None = None,
+    ) -> "Estimate":
+        """Returns what a workflow says that `run` would send. It raises as `run` does."""
+        self._connection.prepare("runner")
+        from qassay._workflow_runs import estimate
+
+        return estimate(self._connection, folder, input, target, params)
+
+    def test(
+        self, folder: Folder, *, target: str = "sim-cpu", on_event: "Sink | None" = None
+    ) -> "BenchmarkReport":
+        """Runs a workflow's cases, each as `run` would, and applies the gates.
+
+        Args:
+            folder: The workflow.
+            target: For the cases that name none.
+            on_event: Called with the events of each run.
+
+        Raises:
+            QassayError: Lint found an error, or a limit on the whole job was reached. A case that
+                fails is part of the report.
+        """
+        self._connection.prepare("runner")
+        from qassay._workflow_runs import validate
+
+        return validate(self._connection, folder, target, on_event)
 
     def close(self) -> None:
         """Stops the private server, if there is one."""

@@ -294,6 +294,7 @@ class Definition(_message.Message):
     CLBIT_COUNT_FIELD_NUMBER: _builtins.int
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
     GLOBAL_PHASE_FIELD_NUMBER: _builtins.int
+    CLASSICAL_REGISTERS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that the program gave it."""
     qubit_count: _builtins.int
@@ -310,6 +311,10 @@ class Definition(_message.Message):
         controlled. Unset means 0.
         """
 
+    @_builtins.property
+    def classical_registers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Register]:
+        """Named groups of its classical bits, for its conditions."""
+
     def __init__(
         self,
         *,
@@ -318,10 +323,11 @@ class Definition(_message.Message):
         clbit_count: _builtins.int = ...,
         instructions: _abc.Iterable[Global___Instruction] | None = ...,
         global_phase: Global___Angle | None = ...,
+        classical_registers: _abc.Iterable[Global___Register] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_phase", b"global_phase"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clbit_count", b"clbit_count", "global_phase", b"global_phase", "instructions", b"instructions", "name", b"name", "qubit_count", b"qubit_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "global_phase", b"global_phase", "instructions", b"instructions", "name", b"name", "qubit_count", b"qubit_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -340,12 +346,14 @@ class Instruction(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     DIRECTIVE_FIELD_NUMBER: _builtins.int
     UNSUPPORTED_FIELD_NUMBER: _builtins.int
+    IF_ELSE_FIELD_NUMBER: _builtins.int
     QUBITS_FIELD_NUMBER: _builtins.int
     CLBITS_FIELD_NUMBER: _builtins.int
     ANGLES_FIELD_NUMBER: _builtins.int
     CONTROL_STATES_FIELD_NUMBER: _builtins.int
     INVERSE_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
     gate: _builtins.str
     """A gate of Qiskit's standard library by its name there, such as `rx`, `cx`
     or `xx_plus_yy`, with Qiskit's matrix and order of qubits and angles.
@@ -377,6 +385,10 @@ class Instruction(_message.Message):
         """
 
     @_builtins.property
+    def if_else(self) -> Global___IfElse:
+        """Acts only if measured bits have a value. Analyses refuse it."""
+
+    @_builtins.property
     def qubits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """One control for each of `control_states`, then the targets."""
 
@@ -392,6 +404,10 @@ class Instruction(_message.Message):
     def control_states(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """Extra controls: the value that each must have for the operation to act."""
 
+    @_builtins.property
+    def duration(self) -> Global___Duration:
+        """How long a delay lasts. Unset if that does not matter."""
+
     def __init__(
         self,
         *,
@@ -402,20 +418,22 @@ class Instruction(_message.Message):
         state: Global___ComplexArray | None = ...,
         directive: Global___Directive.ValueType = ...,
         unsupported: _builtins.str = ...,
+        if_else: Global___IfElse | None = ...,
         qubits: _abc.Iterable[_builtins.int] | None = ...,
         clbits: _abc.Iterable[_builtins.int] | None = ...,
         angles: _abc.Iterable[Global___Angle] | None = ...,
         control_states: _abc.Iterable[_builtins.bool] | None = ...,
         inverse: _builtins.bool = ...,
         line: _builtins.int | None = ...,
+        duration: Global___Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "definition", b"definition", "directive", b"directive", "gate", b"gate", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "definition", b"definition", "directive", b"directive", "duration", b"duration", "gate", b"gate", "if_else", b"if_else", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "angles", b"angles", "clbits", b"clbits", "control_states", b"control_states", "definition", b"definition", "directive", b"directive", "gate", b"gate", "inverse", b"inverse", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "qubits", b"qubits", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "angles", b"angles", "clbits", b"clbits", "control_states", b"control_states", "definition", b"definition", "directive", b"directive", "duration", b"duration", "gate", b"gate", "if_else", b"if_else", "inverse", b"inverse", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "qubits", b"qubits", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__line: _TypeAlias = _typing.Literal["line"]  # noqa: Y015
     _WhichOneofArgType__line: _TypeAlias = _typing.Literal["_line", b"_line"]  # noqa: Y015
-    _WhichOneofReturnType_operation: _TypeAlias = _typing.Literal["gate", "definition", "pauli_rotation", "matrix", "state", "directive", "unsupported"]  # noqa: Y015
+    _WhichOneofReturnType_operation: _TypeAlias = _typing.Literal["gate", "definition", "pauli_rotation", "matrix", "state", "directive", "unsupported", "if_else"]  # noqa: Y015
     _WhichOneofArgType_operation: _TypeAlias = _typing.Literal["operation", b"operation"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__line) -> _WhichOneofReturnType__line | None: ...
@@ -423,6 +441,72 @@ class Instruction(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_operation) -> _WhichOneofReturnType_operation | None: ...
 
 Global___Instruction: _TypeAlias = Instruction  # noqa: Y015
+
+@_typing.final
+class IfElse(_message.Message):
+    """A choice between two blocks, each on the instruction's qubits and classical bits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLBIT_FIELD_NUMBER: _builtins.int
+    REGISTER_INDEX_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    BRANCHES_FIELD_NUMBER: _builtins.int
+    clbit: _builtins.int
+    """One classical bit."""
+    register_index: _builtins.int
+    """An index into its `classical_registers`."""
+    value: _builtins.bytes
+    """The number that it must hold, least significant byte first."""
+    @_builtins.property
+    def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Indices into `Circuit.definitions`: what is done if it does, then what is done
+        if not, if anything.
+        """
+
+    def __init__(
+        self,
+        *,
+        clbit: _builtins.int = ...,
+        register_index: _builtins.int = ...,
+        value: _builtins.bytes = ...,
+        branches: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clbit", b"clbit", "condition", b"condition", "register_index", b"register_index"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "clbit", b"clbit", "condition", b"condition", "register_index", b"register_index", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_condition: _TypeAlias = _typing.Literal["clbit", "register_index"]  # noqa: Y015
+    _WhichOneofArgType_condition: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_condition) -> _WhichOneofReturnType_condition | None: ...
+
+Global___IfElse: _TypeAlias = IfElse  # noqa: Y015
+
+@_typing.final
+class Duration(_message.Message):
+    """A length of time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    amount: _builtins.float
+    """How many units. Whole if the unit is `dt`."""
+    unit: _builtins.str
+    """`dt`, the device's time step, or one of `s`, `ms`, `us`, `ns` and `ps`."""
+    def __init__(
+        self,
+        *,
+        amount: _builtins.float = ...,
+        unit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Duration: _TypeAlias = Duration  # noqa: Y015
 
 @_typing.final
 class ComplexArray(_message.Message):
@@ -453,3 +537,64 @@ class ComplexArray(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ComplexArray: _TypeAlias = ComplexArray  # noqa: Y015
+
+@_typing.final
+class CircuitBatch(_message.Message):
+    """Circuits without free parameters, many of which may differ only in their numbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHAPES_FIELD_NUMBER: _builtins.int
+    CIRCUITS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def shapes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Circuit]:
+        """Circuits whose angles, matrices and phases are all left empty."""
+
+    @_builtins.property
+    def circuits(self) -> _containers.RepeatedCompositeFieldContainer[Global___FilledShape]:
+        """The circuits in order."""
+
+    def __init__(
+        self,
+        *,
+        shapes: _abc.Iterable[Global___Circuit] | None = ...,
+        circuits: _abc.Iterable[Global___FilledShape] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuits", b"circuits", "shapes", b"shapes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CircuitBatch: _TypeAlias = CircuitBatch  # noqa: Y015
+
+@_typing.final
+class FilledShape(_message.Message):
+    """One circuit of a batch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHAPE_FIELD_NUMBER: _builtins.int
+    NUMBERS_FIELD_NUMBER: _builtins.int
+    shape: _builtins.int
+    """An index into `CircuitBatch.shapes`."""
+    @_builtins.property
+    def numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """What the shape leaves empty: the global phase, then each instruction's numbers
+        in time order. A gate has its angles, a matrix the real and imaginary part of
+        each entry in turn, and each use of a definition its own numbers likewise.
+        """
+
+    def __init__(
+        self,
+        *,
+        shape: _builtins.int = ...,
+        numbers: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["numbers", b"numbers", "shape", b"shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FilledShape: _TypeAlias = FilledShape  # noqa: Y015

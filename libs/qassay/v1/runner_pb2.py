@@ -23,9 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from qassay.v1 import circuit_pb2 as qassay_dot_v1_dot_circuit__pb2
+from qassay.v1 import workflow_pb2 as qassay_dot_v1_dot_workflow__pb2
+from qassay.v1 import workflow_reports_pb2 as qassay_dot_v1_dot_workflow__reports__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16qassay/v1/runner.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\"\xed\x01\n\x06Source\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12-\n\x06params\x18\x03 \x03(\x0b\x32\x1d.qassay.v1.Source.ParamsEntry\x12\x1e\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x0f.qassay.v1.File\x12!\n\x10\x63ircuit_variable\x18\x05 \x01(\tR\x07\x63ircuit\x12\x10\n\x08\x66ilename\x18\x06 \x01(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\"%\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xa1\x01\n\x05Value\x12\x11\n\x07\x62oolean\x18\x01 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x10\n\x06number\x18\x03 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x04 \x01(\tH\x00\x12$\n\x04list\x18\x05 \x01(\x0b\x32\x14.qassay.v1.ValueListH\x00\x12\"\n\x03map\x18\x06 \x01(\x0b\x32\x13.qassay.v1.ValueMapH\x00\x42\x06\n\x04kind\"-\n\tValueList\x12 \n\x06values\x18\x01 \x03(\x0b\x32\x10.qassay.v1.Value\"3\n\x08ValueMap\x12\'\n\x07members\x18\x01 \x03(\x0b\x32\x16.qassay.v1.ValueMember\";\n\x0bValueMember\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\"W\n\x13\x42uildCircuitRequest\x12!\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.Source\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\x0f\n\x07\x66or_job\x18\x03 \x01(\x08\"\xd0\x02\n\x14\x42uildCircuitResponse\x12#\n\x07\x63ircuit\x18\x01 \x01(\x0b\x32\x12.qassay.v1.Circuit\x12\x11\n\tframework\x18\x02 \x01(\t\x12\x18\n\x10\x63ircuit_variable\x18\x03 \x01(\t\x12\x19\n\x11\x63ircuit_variables\x18\x04 \x03(\t\x12\x14\n\nobservable\x18\x05 \x01(\tH\x00\x12\x1a\n\x10observable_error\x18\x06 \x01(\tH\x00\x12\x18\n\x10sweepable_params\x18\x07 \x03(\t\x12?\n\x08versions\x18\x08 \x03(\x0b\x32-.qassay.v1.BuildCircuitResponse.VersionsEntry\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\r\n\x0b\x64\x65\x63laration\"\x15\n\x13GetIsolationRequest\"O\n\x14GetIsolationResponse\x12\x14\n\x0clandlock_abi\x18\x01 \x01(\x05\x12\x0f\n\x07seccomp\x18\x02 \x01(\x08\x12\x10\n\x08warnings\x18\x03 \x03(\t2\xb1\x01\n\rRunnerService\x12O\n\x0c\x42uildCircuit\x12\x1e.qassay.v1.BuildCircuitRequest\x1a\x1f.qassay.v1.BuildCircuitResponse\x12O\n\x0cGetIsolation\x12\x1e.qassay.v1.GetIsolationRequest\x1a\x1f.qassay.v1.GetIsolationResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16qassay/v1/runner.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x18qassay/v1/workflow.proto\x1a qassay/v1/workflow_reports.proto\"\xed\x01\n\x06Source\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12-\n\x06params\x18\x03 \x03(\x0b\x32\x1d.qassay.v1.Source.ParamsEntry\x12\x1e\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x0f.qassay.v1.File\x12!\n\x10\x63ircuit_variable\x18\x05 \x01(\tR\x07\x63ircuit\x12\x10\n\x08\x66ilename\x18\x06 \x01(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\"%\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xb8\x01\n\x05Value\x12\x11\n\x07\x62oolean\x18\x01 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x10\n\x06number\x18\x03 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x04 \x01(\tH\x00\x12$\n\x04list\x18\x05 \x01(\x0b\x32\x14.qassay.v1.ValueListH\x00\x12\"\n\x03map\x18\x06 \x01(\x0b\x32\x13.qassay.v1.ValueMapH\x00\x12\x15\n\x0b\x62ig_integer\x18\x07 \x01(\tH\x00\x42\x06\n\x04kind\"-\n\tValueList\x12 \n\x06values\x18\x01 \x03(\x0b\x32\x10.qassay.v1.Value\"3\n\x08ValueMap\x12\'\n\x07members\x18\x01 \x03(\x0b\x32\x16.qassay.v1.ValueMember\";\n\x0bValueMember\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\"W\n\x13\x42uildCircuitRequest\x12!\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.Source\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\x0f\n\x07\x66or_job\x18\x03 \x01(\x08\"\xf0\x02\n\x14\x42uildCircuitResponse\x12#\n\x07\x63ircuit\x18\x01 \x01(\x0b\x32\x12.qassay.v1.Circuit\x12\x11\n\tframework\x18\x02 \x01(\t\x12\x18\n\x10\x63ircuit_variable\x18\x03 \x01(\t\x12\x19\n\x11\x63ircuit_variables\x18\x04 \x03(\t\x12\x14\n\nobservable\x18\x05 \x01(\tH\x00\x12\x1a\n\x10observable_error\x18\x06 \x01(\tH\x00\x12\x18\n\x10sweepable_params\x18\x07 \x03(\t\x12?\n\x08versions\x18\x08 \x03(\x0b\x32-.qassay.v1.BuildCircuitResponse.VersionsEntry\x12\x1e\n\x16observable_qubit_count\x18\t \x01(\x05\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\r\n\x0b\x64\x65\x63laration\"\x15\n\x13GetIsolationRequest\"O\n\x14GetIsolationResponse\x12\x14\n\x0clandlock_abi\x18\x01 \x01(\x05\x12\x0f\n\x07seccomp\x18\x02 \x01(\x08\x12\x10\n\x08warnings\x18\x03 \x03(\t\"\xf6\x01\n\x12RunWorkflowRequest\x12%\n\x08workflow\x18\x01 \x01(\x0b\x32\x13.qassay.v1.Workflow\x12\x1f\n\x05input\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x39\n\x06params\x18\x04 \x03(\x0b\x32).qassay.v1.RunWorkflowRequest.ParamsEntry\x12\x0c\n\x04seed\x18\x05 \x01(\x03\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\"p\n\x13RunWorkflowResponse\x12)\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x18.qassay.v1.WorkflowEventH\x00\x12&\n\x06output\x18\x02 \x01(\x0b\x32\x14.qassay.v1.RunOutputH\x00\x42\x06\n\x04step\"E\n\x17\x45stimateWorkflowRequest\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x1d.qassay.v1.RunWorkflowRequest\"A\n\x18\x45stimateWorkflowResponse\x12%\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x13.qassay.v1.Estimate\"P\n\x17ValidateWorkflowRequest\x12%\n\x08workflow\x18\x01 \x01(\x0b\x32\x13.qassay.v1.Workflow\x12\x0e\n\x06target\x18\x02 \x01(\t\"{\n\x18ValidateWorkflowResponse\x12)\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x18.qassay.v1.WorkflowEventH\x00\x12,\n\x06report\x18\x02 \x01(\x0b\x32\x1a.qassay.v1.BenchmarkReportH\x00\x42\x06\n\x04step\"V\n\rWorkflowEvent\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x17\n\x0cunix_seconds\x18\x02 \x01(\x01R\x01t\x12\x1e\n\x04\x64\x61ta\x18\x03 \x01(\x0b\x32\x10.qassay.v1.Value\"{\n\tRunOutput\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.qassay.v1.WorkflowResult\x12\x31\n\nprovenance\x18\x02 \x01(\x0b\x32\x1d.qassay.v1.WorkflowProvenance\x12\x10\n\x08warnings\x18\x03 \x03(\t\"\xb9\x02\n\x0eWorkflowResult\x12 \n\x06\x61nswer\x18\x01 \x01(\x0b\x32\x10.qassay.v1.Value\x12\x11\n\tobjective\x18\x02 \x01(\x01\x12\x1a\n\x12\x62\x61seline_objective\x18\x03 \x01(\x01\x12\x17\n\x0f\x62\x61seline_solver\x18\x04 \x01(\t\x12\x0b\n\x03gap\x18\x05 \x01(\x01\x12+\n\x0buncertainty\x18\x06 \x01(\x0b\x32\x16.qassay.v1.Uncertainty\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12#\n\x07quality\x18\x08 \x01(\x0b\x32\x12.qassay.v1.Quality\x12(\n\x07methods\x18\t \x03(\x0b\x32\x17.qassay.v1.MethodResult\x12#\n\x07metrics\x18\n \x01(\x0b\x32\x12.qassay.v1.Metrics\"\xb8\x04\n\x0cMethodResult\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x04role\x18\x02 \x01(\x0e\x32\x15.qassay.v1.MethodRole\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0c\n\x04what\x18\x04 \x01(\t\x12\x10\n\x08strength\x18\x05 \x01(\t\x12\r\n\x05limit\x18\x06 \x01(\t\x12\x12\n\x05value\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06stderr\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x19\n\x0cvs_reference\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x14\n\x07seconds\x18\n \x01(\x01H\x03\x88\x01\x01\x12)\n\x08verified\x18\x0b \x01(\x0e\x32\x17.qassay.v1.Verification\x12\"\n\x0e\x64ispatch_count\x18\x0c \x01(\x03R\ndispatches\x12\x14\n\x07\x63laimed\x18\r \x01(\x01H\x04\x88\x01\x01\x12\x13\n\x0bunavailable\x18\x0e \x01(\t\x12\x18\n\x0bp_reference\x18\x0f \x01(\x01H\x05\x88\x01\x01\x12\x1b\n\x0evalid_fraction\x18\x10 \x01(\x01H\x06\x88\x01\x01\x12+\n\x0ctop_outcomes\x18\x11 \x03(\x0b\x32\x15.qassay.v1.TopOutcome\x12 \n\x06\x61nswer\x18\x12 \x01(\x0b\x32\x10.qassay.v1.ValueB\x08\n\x06_valueB\t\n\x07_stderrB\x0f\n\r_vs_referenceB\n\n\x08_secondsB\n\n\x08_claimedB\x0e\n\x0c_p_referenceB\x11\n\x0f_valid_fraction\"^\n\x07Quality\x12)\n\nmitigation\x18\x01 \x01(\x0b\x32\x15.qassay.v1.Mitigation\x12(\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x17.qassay.v1.CircuitStats\"\xda\x01\n\nMitigation\x12\x14\n\x0c\x66idelity_raw\x18\x01 \x01(\x01\x12\x1a\n\x12\x66idelity_mitigated\x18\x02 \x01(\x01\x12\x10\n\x08reported\x18\x03 \x01(\x08\x12\x16\n\x0e\x66idelity_floor\x18\x04 \x01(\x01\x12\x1a\n\x12postselection_rate\x18\x05 \x01(\x01\x12\x0f\n\x07methods\x18\x06 \x03(\t\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\x10\n\x08\x63overage\x18\x08 \x01(\x01\x12!\n\x07\x64\x65tails\x18\t \x01(\x0b\x32\x10.qassay.v1.Value\"\xa0\x03\n\x12WorkflowProvenance\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x10\n\x08workflow\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x13\n\x0bsdk_version\x18\x04 \x01(\t\x12\x12\n\ninput_hash\x18\x05 \x01(\t\x12 \n\x06params\x18\x06 \x01(\x0b\x32\x10.qassay.v1.Value\x12\x0c\n\x04seed\x18\x07 \x01(\x03\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x10\n\x08provider\x18\t \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\n \x01(\t\x12.\n\x14\x63\x61libration_snapshot\x18\x0b \x01(\x0b\x32\x10.qassay.v1.Value\x12\x19\n\nshot_count\x18\x0c \x01(\x03R\x05shots\x12!\n\x0c\x65xec_seconds\x18\r \x01(\x01R\x0b\x65xec_time_s\x12\x12\n\nstarted_at\x18\x0e \x01(\t\x12\x13\n\x0b\x66inished_at\x18\x0f \x01(\t\x12\x13\n\x0bresult_hash\x18\x10 \x01(\t\x12 \n\x06solver\x18\x11 \x01(\x0b\x32\x10.qassay.v1.Value2\xbd\x03\n\rRunnerService\x12O\n\x0c\x42uildCircuit\x12\x1e.qassay.v1.BuildCircuitRequest\x1a\x1f.qassay.v1.BuildCircuitResponse\x12O\n\x0cGetIsolation\x12\x1e.qassay.v1.GetIsolationRequest\x1a\x1f.qassay.v1.GetIsolationResponse\x12N\n\x0bRunWorkflow\x12\x1d.qassay.v1.RunWorkflowRequest\x1a\x1e.qassay.v1.RunWorkflowResponse0\x01\x12[\n\x10\x45stimateWorkflow\x12\".qassay.v1.EstimateWorkflowRequest\x1a#.qassay.v1.EstimateWorkflowResponse\x12]\n\x10ValidateWorkflow\x12\".qassay.v1.ValidateWorkflowRequest\x1a#.qassay.v1.ValidateWorkflowResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,30 +38,60 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SOURCE_PARAMSENTRY']._serialized_options = b'8\001'
   _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._loaded_options = None
   _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_options = b'8\001'
-  _globals['_SOURCE']._serialized_start=63
-  _globals['_SOURCE']._serialized_end=300
-  _globals['_SOURCE_PARAMSENTRY']._serialized_start=237
-  _globals['_SOURCE_PARAMSENTRY']._serialized_end=300
-  _globals['_FILE']._serialized_start=302
-  _globals['_FILE']._serialized_end=339
-  _globals['_VALUE']._serialized_start=342
-  _globals['_VALUE']._serialized_end=503
-  _globals['_VALUELIST']._serialized_start=505
-  _globals['_VALUELIST']._serialized_end=550
-  _globals['_VALUEMAP']._serialized_start=552
-  _globals['_VALUEMAP']._serialized_end=603
-  _globals['_VALUEMEMBER']._serialized_start=605
-  _globals['_VALUEMEMBER']._serialized_end=664
-  _globals['_BUILDCIRCUITREQUEST']._serialized_start=666
-  _globals['_BUILDCIRCUITREQUEST']._serialized_end=753
-  _globals['_BUILDCIRCUITRESPONSE']._serialized_start=756
-  _globals['_BUILDCIRCUITRESPONSE']._serialized_end=1092
-  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_start=1030
-  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_end=1077
-  _globals['_GETISOLATIONREQUEST']._serialized_start=1094
-  _globals['_GETISOLATIONREQUEST']._serialized_end=1115
-  _globals['_GETISOLATIONRESPONSE']._serialized_start=1117
-  _globals['_GETISOLATIONRESPONSE']._serialized_end=1196
-  _globals['_RUNNERSERVICE']._serialized_start=1199
-  _globals['_RUNNERSERVICE']._serialized_end=1376
+  _globals['_RUNWORKFLOWREQUEST_PARAMSENTRY']._loaded_options = None
+  _globals['_RUNWORKFLOWREQUEST_PARAMSENTRY']._serialized_options = b'8\001'
+  _globals['_SOURCE']._serialized_start=123
+  _globals['_SOURCE']._serialized_end=360
+  _globals['_SOURCE_PARAMSENTRY']._serialized_start=297
+  _globals['_SOURCE_PARAMSENTRY']._serialized_end=360
+  _globals['_FILE']._serialized_start=362
+  _globals['_FILE']._serialized_end=399
+  _globals['_VALUE']._serialized_start=402
+  _globals['_VALUE']._serialized_end=586
+  _globals['_VALUELIST']._serialized_start=588
+  _globals['_VALUELIST']._serialized_end=633
+  _globals['_VALUEMAP']._serialized_start=635
+  _globals['_VALUEMAP']._serialized_end=686
+  _globals['_VALUEMEMBER']._serialized_start=688
+  _globals['_VALUEMEMBER']._serialized_end=747
+  _globals['_BUILDCIRCUITREQUEST']._serialized_start=749
+  _globals['_BUILDCIRCUITREQUEST']._serialized_end=836
+  _globals['_BUILDCIRCUITRESPONSE']._serialized_start=839
+  _globals['_BUILDCIRCUITRESPONSE']._serialized_end=1207
+  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_start=1145
+  _globals['_BUILDCIRCUITRESPONSE_VERSIONSENTRY']._serialized_end=1192
+  _globals['_GETISOLATIONREQUEST']._serialized_start=1209
+  _globals['_GETISOLATIONREQUEST']._serialized_end=1230
+  _globals['_GETISOLATIONRESPONSE']._serialized_start=1232
+  _globals['_GETISOLATIONRESPONSE']._serialized_end=1311
+  _globals['_RUNWORKFLOWREQUEST']._serialized_start=1314
+  _globals['_RUNWORKFLOWREQUEST']._serialized_end=1560
+  _globals['_RUNWORKFLOWREQUEST_PARAMSENTRY']._serialized_start=297
+  _globals['_RUNWORKFLOWREQUEST_PARAMSENTRY']._serialized_end=360
+  _globals['_RUNWORKFLOWRESPONSE']._serialized_start=1562
+  _globals['_RUNWORKFLOWRESPONSE']._serialized_end=1674
+  _globals['_ESTIMATEWORKFLOWREQUEST']._serialized_start=1676
+  _globals['_ESTIMATEWORKFLOWREQUEST']._serialized_end=1745
+  _globals['_ESTIMATEWORKFLOWRESPONSE']._serialized_start=1747
+  _globals['_ESTIMATEWORKFLOWRESPONSE']._serialized_end=1812
+  _globals['_VALIDATEWORKFLOWREQUEST']._serialized_start=1814
+  _globals['_VALIDATEWORKFLOWREQUEST']._serialized_end=1894
+  _globals['_VALIDATEWORKFLOWRESPONSE']._serialized_start=1896
+  _globals['_VALIDATEWORKFLOWRESPONSE']._serialized_end=2019
+  _globals['_WORKFLOWEVENT']._serialized_start=2021
+  _globals['_WORKFLOWEVENT']._serialized_end=2107
+  _globals['_RUNOUTPUT']._serialized_start=2109
+  _globals['_RUNOUTPUT']._serialized_end=2232
+  _globals['_WORKFLOWRESULT']._serialized_start=2235
+  _globals['_WORKFLOWRESULT']._serialized_end=2548
+  _globals['_METHODRESULT']._serialized_start=2551
+  _globals['_METHODRESULT']._serialized_end=3119
+  _globals['_QUALITY']._serialized_start=3121
+  _globals['_QUALITY']._serialized_end=3215
+  _globals['_MITIGATION']._serialized_start=3218
+  _globals['_MITIGATION']._serialized_end=3436
+  _globals['_WORKFLOWPROVENANCE']._serialized_start=3439
+  _globals['_WORKFLOWPROVENANCE']._serialized_end=3855
+  _globals['_RUNNERSERVICE']._serialized_start=3858
+  _globals['_RUNNERSERVICE']._serialized_end=4303
 # @@protoc_insertion_point(module_scope)

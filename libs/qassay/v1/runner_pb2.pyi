@@ -8,6 +8,8 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from qassay.v1 import circuit_pb2 as _circuit_pb2
+from qassay.v1 import workflow_pb2 as _workflow_pb2
+from qassay.v1 import workflow_reports_pb2 as _workflow_reports_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -128,6 +130,7 @@ class Value(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     LIST_FIELD_NUMBER: _builtins.int
     MAP_FIELD_NUMBER: _builtins.int
+    BIG_INTEGER_FIELD_NUMBER: _builtins.int
     boolean: _builtins.bool
     """True or false."""
     integer: _builtins.int
@@ -136,6 +139,8 @@ class Value(_message.Message):
     """Any other number."""
     text: _builtins.str
     """A string."""
+    big_integer: _builtins.str
+    """A whole number beyond 64 bits, in decimal. Only workflows use it."""
     @_builtins.property
     def list(self) -> Global___ValueList:
         """An array."""
@@ -153,12 +158,13 @@ class Value(_message.Message):
         text: _builtins.str = ...,
         list: Global___ValueList | None = ...,
         map: Global___ValueMap | None = ...,
+        big_integer: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["boolean", b"boolean", "integer", b"integer", "kind", b"kind", "list", b"list", "map", b"map", "number", b"number", "text", b"text"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["big_integer", b"big_integer", "boolean", b"boolean", "integer", b"integer", "kind", b"kind", "list", b"list", "map", b"map", "number", b"number", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boolean", b"boolean", "integer", b"integer", "kind", b"kind", "list", b"list", "map", b"map", "number", b"number", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["big_integer", b"big_integer", "boolean", b"boolean", "integer", b"integer", "kind", b"kind", "list", b"list", "map", b"map", "number", b"number", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["boolean", "integer", "number", "text", "list", "map"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["boolean", "integer", "number", "text", "list", "map", "big_integer"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -308,6 +314,7 @@ class BuildCircuitResponse(_message.Message):
     OBSERVABLE_ERROR_FIELD_NUMBER: _builtins.int
     SWEEPABLE_PARAMS_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
+    OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
     framework: _builtins.str
     """The library that built it, such as `qiskit`."""
     circuit_variable: _builtins.str
@@ -316,6 +323,8 @@ class BuildCircuitResponse(_message.Message):
     """A declared string, trimmed, or a declared operator's canonical text."""
     observable_error: _builtins.str
     """Why the declared value is no observable."""
+    observable_qubit_count: _builtins.int
+    """The width of the declared operator, or 0 if none was declared or it was text."""
     @_builtins.property
     def circuit(self) -> _circuit_pb2.Circuit:
         """The chosen circuit."""
@@ -343,10 +352,11 @@ class BuildCircuitResponse(_message.Message):
         observable_error: _builtins.str = ...,
         sweepable_params: _abc.Iterable[_builtins.str] | None = ...,
         versions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        observable_qubit_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "declaration", b"declaration", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "declaration", b"declaration", "framework", b"framework", "observable", b"observable", "observable_error", b"observable_error", "sweepable_params", b"sweepable_params", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "declaration", b"declaration", "framework", b"framework", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "sweepable_params", b"sweepable_params", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_declaration: _TypeAlias = _typing.Literal["observable", "observable_error"]  # noqa: Y015
     _WhichOneofArgType_declaration: _TypeAlias = _typing.Literal["declaration", b"declaration"]  # noqa: Y015
@@ -402,3 +412,651 @@ class GetIsolationResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetIsolationResponse: _TypeAlias = GetIsolationResponse  # noqa: Y015
+
+@_typing.final
+class RunWorkflowRequest(_message.Message):
+    """Asks for one run of a workflow."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ParamsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    WORKFLOW_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    PARAMS_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """`sim-cpu`, `sim-gpu`, `fake:DEVICE[@SCALE]` or, if the server allows it,
+    `ibm:DEVICE`. If empty, `sim-cpu`.
+    """
+    seed: _builtins.int
+    """Seeds the workflow and the simulator."""
+    @_builtins.property
+    def workflow(self) -> _workflow_pb2.Workflow:
+        """Its files."""
+
+    @_builtins.property
+    def input(self) -> Global___Value:
+        """An object that follows the workflow's input schema."""
+
+    @_builtins.property
+    def params(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
+        """Overrides of the manifest's parameters."""
+
+    def __init__(
+        self,
+        *,
+        workflow: _workflow_pb2.Workflow | None = ...,
+        input: Global___Value | None = ...,
+        target: _builtins.str = ...,
+        params: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        seed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "workflow", b"workflow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "params", b"params", "seed", b"seed", "target", b"target", "workflow", b"workflow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunWorkflowRequest: _TypeAlias = RunWorkflowRequest  # noqa: Y015
+
+@_typing.final
+class RunWorkflowResponse(_message.Message):
+    """One step of a run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENT_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def event(self) -> Global___WorkflowEvent:
+        """Progress."""
+
+    @_builtins.property
+    def output(self) -> Global___RunOutput:
+        """The finished run."""
+
+    def __init__(
+        self,
+        *,
+        event: Global___WorkflowEvent | None = ...,
+        output: Global___RunOutput | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "output", b"output", "step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "output", b"output", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["event", "output"]  # noqa: Y015
+    _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
+
+Global___RunWorkflowResponse: _TypeAlias = RunWorkflowResponse  # noqa: Y015
+
+@_typing.final
+class EstimateWorkflowRequest(_message.Message):
+    """Asks what a run would send."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> Global___RunWorkflowRequest:
+        """The run. Its seed is not used, and its target need not be available."""
+
+    def __init__(
+        self,
+        *,
+        run: Global___RunWorkflowRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimateWorkflowRequest: _TypeAlias = EstimateWorkflowRequest  # noqa: Y015
+
+@_typing.final
+class EstimateWorkflowResponse(_message.Message):
+    """What a run would send."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ESTIMATE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def estimate(self) -> _workflow_reports_pb2.Estimate:
+        """The workflow's own figures."""
+
+    def __init__(
+        self,
+        *,
+        estimate: _workflow_reports_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimateWorkflowResponse: _TypeAlias = EstimateWorkflowResponse  # noqa: Y015
+
+@_typing.final
+class ValidateWorkflowRequest(_message.Message):
+    """Asks for a workflow's gates."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKFLOW_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """The target of cases that name none. If empty, `sim-cpu`."""
+    @_builtins.property
+    def workflow(self) -> _workflow_pb2.Workflow:
+        """Its files."""
+
+    def __init__(
+        self,
+        *,
+        workflow: _workflow_pb2.Workflow | None = ...,
+        target: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["workflow", b"workflow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["target", b"target", "workflow", b"workflow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ValidateWorkflowRequest: _TypeAlias = ValidateWorkflowRequest  # noqa: Y015
+
+@_typing.final
+class ValidateWorkflowResponse(_message.Message):
+    """One step of a validation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENT_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def event(self) -> Global___WorkflowEvent:
+        """Progress of the current run."""
+
+    @_builtins.property
+    def report(self) -> _workflow_reports_pb2.BenchmarkReport:
+        """The verdict."""
+
+    def __init__(
+        self,
+        *,
+        event: Global___WorkflowEvent | None = ...,
+        report: _workflow_reports_pb2.BenchmarkReport | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "report", b"report", "step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "report", b"report", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["event", "report"]  # noqa: Y015
+    _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
+
+Global___ValidateWorkflowResponse: _TypeAlias = ValidateWorkflowResponse  # noqa: Y015
+
+@_typing.final
+class WorkflowEvent(_message.Message):
+    """Progress. A workflow can send any event, so none is evidence of anything. Those
+    beyond 200 at once and 20 a second are dropped, as are those over 16 KiB.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TYPE_FIELD_NUMBER: _builtins.int
+    UNIX_SECONDS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    type: _builtins.str
+    """`stage` for `build`, `run` and `compare`, or what the workflow chose."""
+    unix_seconds: _builtins.float
+    """When the runner received it, in seconds since 1970."""
+    @_builtins.property
+    def data(self) -> Global___Value:
+        """An object with the rest."""
+
+    def __init__(
+        self,
+        *,
+        type: _builtins.str = ...,
+        unix_seconds: _builtins.float = ...,
+        data: Global___Value | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "type", b"type", "unix_seconds", b"unix_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorkflowEvent: _TypeAlias = WorkflowEvent  # noqa: Y015
+
+@_typing.final
+class RunOutput(_message.Message):
+    """A finished run, put together outside the sandbox. In JSON, this and its parts
+    have the keys of the `qsolve` package's models.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    PROVENANCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def result(self) -> Global___WorkflowResult:
+        """What was found."""
+
+    @_builtins.property
+    def provenance(self) -> Global___WorkflowProvenance:
+        """How."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Reasons to doubt the result, one sentence each."""
+
+    def __init__(
+        self,
+        *,
+        result: Global___WorkflowResult | None = ...,
+        provenance: Global___WorkflowProvenance | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "result", b"result", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunOutput: _TypeAlias = RunOutput  # noqa: Y015
+
+@_typing.final
+class WorkflowResult(_message.Message):
+    """The quantum method's answer beside the reference's. Lower values are better."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWER_FIELD_NUMBER: _builtins.int
+    OBJECTIVE_FIELD_NUMBER: _builtins.int
+    BASELINE_OBJECTIVE_FIELD_NUMBER: _builtins.int
+    BASELINE_SOLVER_FIELD_NUMBER: _builtins.int
+    GAP_FIELD_NUMBER: _builtins.int
+    UNCERTAINTY_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    METHODS_FIELD_NUMBER: _builtins.int
+    METRICS_FIELD_NUMBER: _builtins.int
+    objective: _builtins.float
+    """The quantum method's value."""
+    baseline_objective: _builtins.float
+    """The reference's value."""
+    baseline_solver: _builtins.str
+    """The reference's title."""
+    gap: _builtins.float
+    """The first value minus the second, relative to the second."""
+    summary: _builtins.str
+    """The workflow's sentence about it."""
+    @_builtins.property
+    def answer(self) -> Global___Value:
+        """An object that follows the workflow's output schema."""
+
+    @_builtins.property
+    def uncertainty(self) -> _workflow_reports_pb2.Uncertainty:
+        """The spread of `objective`."""
+
+    @_builtins.property
+    def quality(self) -> Global___Quality:
+        """What the executor measured."""
+
+    @_builtins.property
+    def methods(self) -> _containers.RepeatedCompositeFieldContainer[Global___MethodResult]:
+        """Every method, in the manifest's order."""
+
+    @_builtins.property
+    def metrics(self) -> _workflow_reports_pb2.Metrics:
+        """The headline comparison."""
+
+    def __init__(
+        self,
+        *,
+        answer: Global___Value | None = ...,
+        objective: _builtins.float = ...,
+        baseline_objective: _builtins.float = ...,
+        baseline_solver: _builtins.str = ...,
+        gap: _builtins.float = ...,
+        uncertainty: _workflow_reports_pb2.Uncertainty | None = ...,
+        summary: _builtins.str = ...,
+        quality: Global___Quality | None = ...,
+        methods: _abc.Iterable[Global___MethodResult] | None = ...,
+        metrics: _workflow_reports_pb2.Metrics | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "metrics", b"metrics", "quality", b"quality", "uncertainty", b"uncertainty"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "baseline_objective", b"baseline_objective", "baseline_solver", b"baseline_solver", "gap", b"gap", "methods", b"methods", "metrics", b"metrics", "objective", b"objective", "quality", b"quality", "summary", b"summary", "uncertainty", b"uncertainty"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorkflowResult: _TypeAlias = WorkflowResult  # noqa: Y015
+
+@_typing.final
+class MethodResult(_message.Message):
+    """One method's value after rechecking."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    WHAT_FIELD_NUMBER: _builtins.int
+    STRENGTH_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    STDERR_FIELD_NUMBER: _builtins.int
+    VS_REFERENCE_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    VERIFIED_FIELD_NUMBER: _builtins.int
+    DISPATCH_COUNT_FIELD_NUMBER: _builtins.int
+    CLAIMED_FIELD_NUMBER: _builtins.int
+    UNAVAILABLE_FIELD_NUMBER: _builtins.int
+    P_REFERENCE_FIELD_NUMBER: _builtins.int
+    VALID_FRACTION_FIELD_NUMBER: _builtins.int
+    TOP_OUTCOMES_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """From the manifest, as are the next five fields."""
+    role: _workflow_reports_pb2.MethodRole.ValueType
+    """Its part in the comparison."""
+    title: _builtins.str
+    """Its name for readers."""
+    what: _builtins.str
+    """What it does."""
+    strength: _builtins.str
+    """What it is good at."""
+    limit: _builtins.str
+    """Where it falls short."""
+    value: _builtins.float
+    """Its objective. Unset if it is unavailable."""
+    stderr: _builtins.float
+    """The standard deviation that it reported."""
+    vs_reference: _builtins.float
+    """Its own gap to the reference."""
+    seconds: _builtins.float
+    """Its wall time, which `result_hash` leaves out."""
+    verified: _workflow_reports_pb2.Verification.ValueType
+    """Where `value` comes from."""
+    dispatch_count: _builtins.int
+    """The circuits that it sent."""
+    claimed: _builtins.float
+    """The objective that it reported. Set only if its solution contradicts that."""
+    unavailable: _builtins.str
+    """Why it has no value. Empty if it has one."""
+    p_reference: _builtins.float
+    """The share of its samples that are as good as the reference."""
+    valid_fraction: _builtins.float
+    """The share of its samples that are valid solutions."""
+    @_builtins.property
+    def top_outcomes(self) -> _containers.RepeatedCompositeFieldContainer[_workflow_reports_pb2.TopOutcome]:
+        """Its five likeliest samples."""
+
+    @_builtins.property
+    def answer(self) -> Global___Value:
+        """Its own answer. Unset if it is unavailable."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        role: _workflow_reports_pb2.MethodRole.ValueType = ...,
+        title: _builtins.str = ...,
+        what: _builtins.str = ...,
+        strength: _builtins.str = ...,
+        limit: _builtins.str = ...,
+        value: _builtins.float | None = ...,
+        stderr: _builtins.float | None = ...,
+        vs_reference: _builtins.float | None = ...,
+        seconds: _builtins.float | None = ...,
+        verified: _workflow_reports_pb2.Verification.ValueType = ...,
+        dispatch_count: _builtins.int = ...,
+        claimed: _builtins.float | None = ...,
+        unavailable: _builtins.str = ...,
+        p_reference: _builtins.float | None = ...,
+        valid_fraction: _builtins.float | None = ...,
+        top_outcomes: _abc.Iterable[_workflow_reports_pb2.TopOutcome] | None = ...,
+        answer: Global___Value | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_claimed", b"_claimed", "_p_reference", b"_p_reference", "_seconds", b"_seconds", "_stderr", b"_stderr", "_valid_fraction", b"_valid_fraction", "_value", b"_value", "_vs_reference", b"_vs_reference", "answer", b"answer", "claimed", b"claimed", "p_reference", b"p_reference", "seconds", b"seconds", "stderr", b"stderr", "valid_fraction", b"valid_fraction", "value", b"value", "vs_reference", b"vs_reference"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_claimed", b"_claimed", "_p_reference", b"_p_reference", "_seconds", b"_seconds", "_stderr", b"_stderr", "_valid_fraction", b"_valid_fraction", "_value", b"_value", "_vs_reference", b"_vs_reference", "answer", b"answer", "claimed", b"claimed", "dispatch_count", b"dispatch_count", "id", b"id", "limit", b"limit", "p_reference", b"p_reference", "role", b"role", "seconds", b"seconds", "stderr", b"stderr", "strength", b"strength", "title", b"title", "top_outcomes", b"top_outcomes", "unavailable", b"unavailable", "valid_fraction", b"valid_fraction", "value", b"value", "verified", b"verified", "vs_reference", b"vs_reference", "what", b"what"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__claimed: _TypeAlias = _typing.Literal["claimed"]  # noqa: Y015
+    _WhichOneofArgType__claimed: _TypeAlias = _typing.Literal["_claimed", b"_claimed"]  # noqa: Y015
+    _WhichOneofReturnType__p_reference: _TypeAlias = _typing.Literal["p_reference"]  # noqa: Y015
+    _WhichOneofArgType__p_reference: _TypeAlias = _typing.Literal["_p_reference", b"_p_reference"]  # noqa: Y015
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__stderr: _TypeAlias = _typing.Literal["stderr"]  # noqa: Y015
+    _WhichOneofArgType__stderr: _TypeAlias = _typing.Literal["_stderr", b"_stderr"]  # noqa: Y015
+    _WhichOneofReturnType__valid_fraction: _TypeAlias = _typing.Literal["valid_fraction"]  # noqa: Y015
+    _WhichOneofArgType__valid_fraction: _TypeAlias = _typing.Literal["_valid_fraction", b"_valid_fraction"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    _WhichOneofReturnType__vs_reference: _TypeAlias = _typing.Literal["vs_reference"]  # noqa: Y015
+    _WhichOneofArgType__vs_reference: _TypeAlias = _typing.Literal["_vs_reference", b"_vs_reference"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__claimed) -> _WhichOneofReturnType__claimed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p_reference) -> _WhichOneofReturnType__p_reference | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stderr) -> _WhichOneofReturnType__stderr | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__valid_fraction) -> _WhichOneofReturnType__valid_fraction | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__vs_reference) -> _WhichOneofReturnType__vs_reference | None: ...
+
+Global___MethodResult: _TypeAlias = MethodResult  # noqa: Y015
+
+@_typing.final
+class Quality(_message.Message):
+    """What the executor measured. Both parts are unset if no circuit was sent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MITIGATION_FIELD_NUMBER: _builtins.int
+    CIRCUIT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def mitigation(self) -> Global___Mitigation:
+        """Also unset if no circuit's ideal distribution can be computed."""
+
+    @_builtins.property
+    def circuit(self) -> _workflow_reports_pb2.CircuitStats:
+        """Sizes and totals."""
+
+    def __init__(
+        self,
+        *,
+        mitigation: Global___Mitigation | None = ...,
+        circuit: _workflow_reports_pb2.CircuitStats | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "mitigation", b"mitigation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "mitigation", b"mitigation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Quality: _TypeAlias = Quality  # noqa: Y015
+
+@_typing.final
+class Mitigation(_message.Message):
+    """How near the ideal distributions a run came. Fidelities are from 0 to 1."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIDELITY_RAW_FIELD_NUMBER: _builtins.int
+    FIDELITY_MITIGATED_FIELD_NUMBER: _builtins.int
+    REPORTED_FIELD_NUMBER: _builtins.int
+    FIDELITY_FLOOR_FIELD_NUMBER: _builtins.int
+    POSTSELECTION_RATE_FIELD_NUMBER: _builtins.int
+    METHODS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    fidelity_raw: _builtins.float
+    """Of the counts as measured."""
+    fidelity_mitigated: _builtins.float
+    """Of the distributions that the workflow reported, or else of the counts."""
+    reported: _builtins.bool
+    """Whether it made any usable report."""
+    fidelity_floor: _builtins.float
+    """What a noiseless device scores with as many shots."""
+    postselection_rate: _builtins.float
+    """The share of shots that the workflow says it kept."""
+    source: _builtins.str
+    """`ideal_simulator`, `noise_model` or `hardware`."""
+    coverage: _builtins.float
+    """The share of all shots whose circuits could be scored."""
+    @_builtins.property
+    def methods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The techniques that it names."""
+
+    @_builtins.property
+    def details(self) -> Global___Value:
+        """An object with the workflow's own account of its steps."""
+
+    def __init__(
+        self,
+        *,
+        fidelity_raw: _builtins.float = ...,
+        fidelity_mitigated: _builtins.float = ...,
+        reported: _builtins.bool = ...,
+        fidelity_floor: _builtins.float = ...,
+        postselection_rate: _builtins.float = ...,
+        methods: _abc.Iterable[_builtins.str] | None = ...,
+        source: _builtins.str = ...,
+        coverage: _builtins.float = ...,
+        details: Global___Value | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "details", b"details", "fidelity_floor", b"fidelity_floor", "fidelity_mitigated", b"fidelity_mitigated", "fidelity_raw", b"fidelity_raw", "methods", b"methods", "postselection_rate", b"postselection_rate", "reported", b"reported", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Mitigation: _TypeAlias = Mitigation  # noqa: Y015
+
+@_typing.final
+class WorkflowProvenance(_message.Message):
+    """What is needed to repeat a run and to recognize its result."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    WORKFLOW_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    SDK_VERSION_FIELD_NUMBER: _builtins.int
+    INPUT_HASH_FIELD_NUMBER: _builtins.int
+    PARAMS_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    PROVIDER_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
+    CALIBRATION_SNAPSHOT_FIELD_NUMBER: _builtins.int
+    SHOT_COUNT_FIELD_NUMBER: _builtins.int
+    EXEC_SECONDS_FIELD_NUMBER: _builtins.int
+    STARTED_AT_FIELD_NUMBER: _builtins.int
+    FINISHED_AT_FIELD_NUMBER: _builtins.int
+    RESULT_HASH_FIELD_NUMBER: _builtins.int
+    SOLVER_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """A random UUID."""
+    workflow: _builtins.str
+    """The manifest's name."""
+    version: _builtins.str
+    """The manifest's version."""
+    sdk_version: _builtins.str
+    """The version of the SDK's interface."""
+    input_hash: _builtins.str
+    """SHA-256 of the input's canonical JSON, in hexadecimal."""
+    seed: _builtins.int
+    """The request's seed."""
+    target: _builtins.str
+    """`sim-cpu`, `sim-gpu` or `qpu`."""
+    provider: _builtins.str
+    """`aer`, `fake` or `ibm`."""
+    device: _builtins.str
+    """Such as `aer-cpu` or `fake_fez@1.6`."""
+    shot_count: _builtins.int
+    """All shots sent."""
+    exec_seconds: _builtins.float
+    """The run's wall time."""
+    started_at: _builtins.str
+    """In ISO 8601, as is the next."""
+    finished_at: _builtins.str
+    """When the result was complete."""
+    result_hash: _builtins.str
+    """SHA-256 of the result's canonical JSON, in hexadecimal."""
+    @_builtins.property
+    def params(self) -> Global___Value:
+        """An object with every parameter's value, in the manifest's order."""
+
+    @_builtins.property
+    def calibration_snapshot(self) -> Global___Value:
+        """An object with what the provider says of the device."""
+
+    @_builtins.property
+    def solver(self) -> Global___Value:
+        """An object with the quantum method's `name` and its free-form `details`."""
+
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        workflow: _builtins.str = ...,
+        version: _builtins.str = ...,
+        sdk_version: _builtins.str = ...,
+        input_hash: _builtins.str = ...,
+        params: Global___Value | None = ...,
+        seed: _builtins.int = ...,
+        target: _builtins.str = ...,
+        provider: _builtins.str = ...,
+        device: _builtins.str = ...,
+        calibration_snapshot: Global___Value | None = ...,
+        shot_count: _builtins.int = ...,
+        exec_seconds: _builtins.float = ...,
+        started_at: _builtins.str = ...,
+        finished_at: _builtins.str = ...,
+        result_hash: _builtins.str = ...,
+        solver: Global___Value | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calibration_snapshot", b"calibration_snapshot", "params", b"params", "solver", b"solver"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration_snapshot", b"calibration_snapshot", "device", b"device", "exec_seconds", b"exec_seconds", "finished_at", b"finished_at", "input_hash", b"input_hash", "params", b"params", "provider", b"provider", "result_hash", b"result_hash", "run_id", b"run_id", "sdk_version", b"sdk_version", "seed", b"seed", "shot_count", b"shot_count", "solver", b"solver", "started_at", b"started_at", "target", b"target", "version", b"version", "workflow", b"workflow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorkflowProvenance: _TypeAlias = WorkflowProvenance  # noqa: Y015

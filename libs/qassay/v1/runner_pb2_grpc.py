@@ -49,6 +49,21 @@ class RunnerServiceStub:
                 request_serializer=qassay_dot_v1_dot_runner__pb2.GetIsolationRequest.SerializeToString,
                 response_deserializer=qassay_dot_v1_dot_runner__pb2.GetIsolationResponse.FromString,
                 _registered_method=True)
+        self.RunWorkflow = channel.unary_stream(
+                '/qassay.v1.RunnerService/RunWorkflow',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.RunWorkflowRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.RunWorkflowResponse.FromString,
+                _registered_method=True)
+        self.EstimateWorkflow = channel.unary_unary(
+                '/qassay.v1.RunnerService/EstimateWorkflow',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.EstimateWorkflowRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.EstimateWorkflowResponse.FromString,
+                _registered_method=True)
+        self.ValidateWorkflow = channel.unary_stream(
+                '/qassay.v1.RunnerService/ValidateWorkflow',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.ValidateWorkflowRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.ValidateWorkflowResponse.FromString,
+                _registered_method=True)
 
 
 class RunnerServiceServicer:
@@ -73,6 +88,30 @@ class RunnerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RunWorkflow(self, request, context):
+        """Lints a workflow, runs its methods in a sandbox, and checks their claims
+        outside it. Events come first and the output last. Cancelling the call kills
+        every process of the job. A full runner answers `runner_busy` at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EstimateWorkflow(self, request, context):
+        """Builds a workflow's problem in a sandbox, and asks what a run would send.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ValidateWorkflow(self, request, context):
+        """Runs a workflow's cases, each in fresh sandboxes, and applies the gates. A
+        failed case or gate is part of the report, and no error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RunnerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -85,6 +124,21 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.GetIsolation,
                     request_deserializer=qassay_dot_v1_dot_runner__pb2.GetIsolationRequest.FromString,
                     response_serializer=qassay_dot_v1_dot_runner__pb2.GetIsolationResponse.SerializeToString,
+            ),
+            'RunWorkflow': grpc.unary_stream_rpc_method_handler(
+                    servicer.RunWorkflow,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.RunWorkflowRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.RunWorkflowResponse.SerializeToString,
+            ),
+            'EstimateWorkflow': grpc.unary_unary_rpc_method_handler(
+                    servicer.EstimateWorkflow,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.EstimateWorkflowRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.EstimateWorkflowResponse.SerializeToString,
+            ),
+            'ValidateWorkflow': grpc.unary_stream_rpc_method_handler(
+                    servicer.ValidateWorkflow,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.ValidateWorkflowRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.ValidateWorkflowResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -146,6 +200,87 @@ class RunnerService:
             '/qassay.v1.RunnerService/GetIsolation',
             qassay_dot_v1_dot_runner__pb2.GetIsolationRequest.SerializeToString,
             qassay_dot_v1_dot_runner__pb2.GetIsolationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunWorkflow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/qassay.v1.RunnerService/RunWorkflow',
+            qassay_dot_v1_dot_runner__pb2.RunWorkflowRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.RunWorkflowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EstimateWorkflow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.RunnerService/EstimateWorkflow',
+            qassay_dot_v1_dot_runner__pb2.EstimateWorkflowRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.EstimateWorkflowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ValidateWorkflow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/qassay.v1.RunnerService/ValidateWorkflow',
+            qassay_dot_v1_dot_runner__pb2.ValidateWorkflowRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.ValidateWorkflowResponse.FromString,
             options,
             channel_credentials,
             insecure,

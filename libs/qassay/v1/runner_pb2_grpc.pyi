@@ -42,6 +42,17 @@ class RunnerServiceStub:
     """Runs a script and returns its circuit. Cancelling the call kills the script."""
     GetIsolation: _grpc.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]
     """Reports the isolation that scripts really run under."""
+    RunWorkflow: _grpc.UnaryStreamMultiCallable[_runner_pb2.RunWorkflowRequest, _runner_pb2.RunWorkflowResponse]
+    """Lints a workflow, runs its methods in a sandbox, and checks their claims
+    outside it. Events come first and the output last. Cancelling the call kills
+    every process of the job. A full runner answers `runner_busy` at once.
+    """
+    EstimateWorkflow: _grpc.UnaryUnaryMultiCallable[_runner_pb2.EstimateWorkflowRequest, _runner_pb2.EstimateWorkflowResponse]
+    """Builds a workflow's problem in a sandbox, and asks what a run would send."""
+    ValidateWorkflow: _grpc.UnaryStreamMultiCallable[_runner_pb2.ValidateWorkflowRequest, _runner_pb2.ValidateWorkflowResponse]
+    """Runs a workflow's cases, each in fresh sandboxes, and applies the gates. A
+    failed case or gate is part of the report, and no error.
+    """
 
 @_typing.type_check_only
 class RunnerServiceAsyncStub(RunnerServiceStub):
@@ -57,6 +68,17 @@ class RunnerServiceAsyncStub(RunnerServiceStub):
     """Runs a script and returns its circuit. Cancelling the call kills the script."""
     GetIsolation: _aio.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]  # type: ignore[assignment]
     """Reports the isolation that scripts really run under."""
+    RunWorkflow: _aio.UnaryStreamMultiCallable[_runner_pb2.RunWorkflowRequest, _runner_pb2.RunWorkflowResponse]  # type: ignore[assignment]
+    """Lints a workflow, runs its methods in a sandbox, and checks their claims
+    outside it. Events come first and the output last. Cancelling the call kills
+    every process of the job. A full runner answers `runner_busy` at once.
+    """
+    EstimateWorkflow: _aio.UnaryUnaryMultiCallable[_runner_pb2.EstimateWorkflowRequest, _runner_pb2.EstimateWorkflowResponse]  # type: ignore[assignment]
+    """Builds a workflow's problem in a sandbox, and asks what a run would send."""
+    ValidateWorkflow: _aio.UnaryStreamMultiCallable[_runner_pb2.ValidateWorkflowRequest, _runner_pb2.ValidateWorkflowResponse]  # type: ignore[assignment]
+    """Runs a workflow's cases, each in fresh sandboxes, and applies the gates. A
+    failed case or gate is part of the report, and no error.
+    """
 
 class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs programs in a sandbox and returns what they built, as data.
@@ -81,5 +103,34 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_runner_pb2.GetIsolationResponse, _abc.Awaitable[_runner_pb2.GetIsolationResponse]]:
         """Reports the isolation that scripts really run under."""
+
+    @_abc_1.abstractmethod
+    def RunWorkflow(
+        self,
+        request: _runner_pb2.RunWorkflowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_runner_pb2.RunWorkflowResponse], _abc.AsyncIterator[_runner_pb2.RunWorkflowResponse]]:
+        """Lints a workflow, runs its methods in a sandbox, and checks their claims
+        outside it. Events come first and the output last. Cancelling the call kills
+        every process of the job. A full runner answers `runner_busy` at once.
+        """
+
+    @_abc_1.abstractmethod
+    def EstimateWorkflow(
+        self,
+        request: _runner_pb2.EstimateWorkflowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runner_pb2.EstimateWorkflowResponse, _abc.Awaitable[_runner_pb2.EstimateWorkflowResponse]]:
+        """Builds a workflow's problem in a sandbox, and asks what a run would send."""
+
+    @_abc_1.abstractmethod
+    def ValidateWorkflow(
+        self,
+        request: _runner_pb2.ValidateWorkflowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_runner_pb2.ValidateWorkflowResponse], _abc.AsyncIterator[_runner_pb2.ValidateWorkflowResponse]]:
+        """Runs a workflow's cases, each in fresh sandboxes, and applies the gates. A
+        failed case or gate is part of the report, and no error.
+        """
 
 def add_RunnerServiceServicer_to_server(servicer: RunnerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

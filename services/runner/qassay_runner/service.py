@@ -1,21 +1,28 @@
 """The runner as a gRPC service."""
 
+import contextlib
+from collections.abc import AsyncIterator
+
 import grpc
 
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1 import runner_pb2_grpc
+from qassay.v1.workflow_reports_pb2 import BenchmarkReport, Estimate
 from qassay_runner.sandbox.sandbox import Sandbox
 from qassay_runner.settings import RunnerSettings
 from qassay_runner.validation import validate_source
+from qassay_runner.workflows.jobs import WorkflowJobs
+from qassay_runner.workflows.orders import Tag
 
 
 class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
-    """Runs scripts in the sandbox and returns their circuits."""
+    """Runs scripts and workflows in the sandbox."""
 
     name = "qassay.v1.RunnerService"
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._sandbox = Sandbox(settings)
+        self._workflows = WorkflowJobs(settings, self._sandbox)
 
     def register(self, server: grpc.aio.Server) -> None:
         runner_pb2_grpc.add_RunnerServiceServicer_to_server(self, server)
@@ -24,6 +31,7 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
         await self._sandbox.isolation()
 
     async def stop(self) -> None:
+        await self._workflows.stop()
         await self._sandbox.stop()
 
     async def BuildCircuit(
@@ -36,3 +44,30 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
         self, request: pb.GetIsolationRequest, context: object
     ) -> pb.GetIsolationResponse:
         return await self._sandbox.isolation()
+
+    async def RunWorkflow(
+        self, request: pb.RunWorkflowRequest, context: object
+    ) -> AsyncIterator[pb.RunWorkflowResponse]:
+        async with contextlib.aclosing(self._workflows.steps("run", request)) as steps:
+            async for tag, body in steps:
+                if tag is Tag.EVENT:
+                    yield pb.RunWorkflowResponse(event=pb.WorkflowEvent.FromString(body))
+                else:
+                    yield pb.RunWorkflowResponse(output=pb.RunOutput.FromString(body))
+
+    async def EstimateWorkflow(
+        self, request: pb.EstimateWorkflowRequest, context: object
+    ) -> pb.EstimateWorkflowResponse:
+        ((_, body),) = [step async for step in self._workflows.steps("estimate", request.run)]
+        return pb.EstimateWorkflowResponse(estimate=Estimate.FromString(body))
+
+    async def ValidateWorkflow(
+        self, request: pb.ValidateWorkflowRequest, context: object
+    ) -> AsyncIterator[pb.ValidateWorkflowResponse]:
+        run = pb.RunWorkflowRequest(workflow=request.workflow, target=request.target)
+        async with contextlib.aclosing(self._workflows.steps("validate", run)) as steps:
+            async for tag, body in steps:
+                if tag is Tag.EVENT:
+                    yield pb.ValidateWorkflowResponse(event=pb.WorkflowEvent.FromString(body))
+                else:
+                    yield pb.ValidateWorkflowResponse(report=BenchmarkReport.FromString(body))

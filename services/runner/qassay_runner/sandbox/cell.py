@@ -23,17 +23,29 @@ _MAX_FRAMES = 2
 
 
 class Cell:
-    """Call `fork`, then `run` if the child is to be confined, and always `clean_up`."""
+    """Call `fork`, then `run` unless the child is trusted, and always `clean_up`."""
 
     worker: Worker
     scratch: Path
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
+        self._cleaning: asyncio.Task[None] | None = None
 
     async def fork(self, workers: Workers, *peers: socket.socket) -> None:
         self.scratch = make_scratch()
         self.worker = await workers.fork(*peers)
+
+    def job(self, request: bytes, guards: list[int], limits: Limits) -> Job:
+        return Job(
+            scratch=str(self.scratch),
+            memory_bytes=limits.memory.bytes,
+            file_bytes=limits.disk.bytes,
+            read_paths=list(filter(None, self._settings.script_read_paths.split(os.pathsep))),
+            landlock_max_abi=self._settings.landlock_max_abi,
+            guards=guards,
+            request=request,
+        )
 
     async def run(
         self,
@@ -52,16 +64,7 @@ class Cell:
         Raises:
             QassayError: The child failed, or met a limit.
         """
-        worker, settings = self.worker, self._settings
-        job = Job(
-            scratch=str(self.scratch),
-            memory_bytes=limits.memory.bytes,
-            file_bytes=limits.disk.bytes,
-            read_paths=list(filter(None, settings.script_read_paths.split(os.pathsep))),
-            landlock_max_abi=settings.landlock_max_abi,
-            guards=guards,
-            request=request,
-        )
+        worker, job = self.worker, self.job(request, guards, limits)
         distrust = Distrust(
             error_codes=error_codes,
             frame_bytes=limits.result.bytes,
@@ -90,8 +93,12 @@ class Cell:
             raise breach
         return frames
 
-    async def clean_up(self) -> None:
-        """Kills the child, waits for it, and removes its folder."""
+    def clean_up(self) -> asyncio.Task[None]:
+        """Kills the child, and returns the one task that waits for it and removes its folder."""
+        self._cleaning = self._cleaning or asyncio.create_task(self._clean_up())
+        return self._cleaning
+
+    async def _clean_up(self) -> None:
         try:
             if hasattr(self, "worker"):
                 self.worker.close()

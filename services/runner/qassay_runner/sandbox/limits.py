@@ -113,11 +113,3 @@ def workflow_limits(settings: RunnerSettings, *, timeout_s: float, memory_mb: fl
             "Send smaller circuits and outcomes, or raise QASSAY_WORKFLOW_MESSAGE_MIB.",
         ),
     )
-
-
-def busy(settings: RunnerSettings) -> QassayError:
-    return QassayError(
-        "runner_busy",
-        f"The runner is at its limit of {settings.script_slots} scripts at once. "
-        "Try again shortly, or raise QASSAY_SCRIPT_SLOTS.",
-    )

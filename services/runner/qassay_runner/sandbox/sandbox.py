@@ -15,7 +15,7 @@ from qassay_engine.errors import QassayError
 from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.limits import script_limits
-from qassay_runner.sandbox.slots import Slots
+from qassay_runner.sandbox.slots import Slots, script_slots
 from qassay_runner.settings import RunnerSettings
 
 # A script can forge any error. It must not pass for the server, say by claiming to be busy.
@@ -25,17 +25,21 @@ _SCRIPT_ERRORS = frozenset(
 
 
 class Sandbox:
-    """Runs each script in a confined fork of a process that has Qiskit loaded."""
+    """Runs each script in a confined fork of a process that has Qiskit loaded.
+
+    Attributes:
+        home: An empty folder for zygotes, which lasts until `stop`.
+    """
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
-        self._home = Path(tempfile.mkdtemp(prefix="qassay-")).resolve()
+        self.home = Path(tempfile.mkdtemp(prefix="qassay-")).resolve()
         self._workers = Workers(
             "qassay_runner.sandbox.child",
             warm_up=settings.warm_up,
-            environment=clean_environment(home=self._home),
+            environment=clean_environment(home=self.home),
         )
-        self._quick_slots, self._job_slots = Slots(settings), Slots(settings)
+        self._quick_slots, self._job_slots = script_slots(settings), script_slots(settings)
         self._probing = asyncio.Lock()
         self._isolation: GetIsolationResponse | None = None
         self._versions: dict[str, str] = {}
@@ -83,7 +87,7 @@ class Sandbox:
         await self._workers.stop()
         for slots in (self._quick_slots, self._job_slots):
             await slots.drain()  # Each is freed once its folder is gone.
-        shutil.rmtree(self._home, ignore_errors=True)
+        shutil.rmtree(self.home, ignore_errors=True)
 
     async def _probe(self) -> GetIsolationResponse:
         report, versions = await self._run(b"", [], self._quick_slots)

@@ -1,0 +1,182 @@
+"""`qassay run` and `qassay test`: a workflow, or its gates, in the sandbox."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qassay._client import Client
+from qassay_cli import options
+from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from qsolve import Estimate
+
+_FORMAT_VERSION = 1
+_MANIFEST = "qsolve.yaml"
+_MAX_EVENT_LENGTH = 100
+
+_Folder = Annotated[
+    Path,
+    typer.Argument(exists=True, metavar="DIR", help="The folder with qsolve.yaml."),
+]
+_Target = Annotated[
+    str, typer.Option(help="sim-cpu, sim-gpu, fake:DEVICE[@SCALE] or, if allowed, ibm:DEVICE.")
+]
+_Json = Annotated[bool, typer.Option("--json", help="Print the SDK's model and no table.")]
+_Out = Annotated[
+    Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON.")
+]
+
+
+def run(
+    folder: _Folder,
+    input_file: Annotated[
+        Path,
+        typer.Option(
+            "--input", "-i", exists=True, dir_okay=False, help="A JSON file with the problem."
+        ),
+    ],
+    target: _Target = "sim-cpu",
+    seed: Annotated[
+        int, typer.Option(min=-(2**63), max=2**63 - 1, metavar="N", help="Seeds the run.")
+    ] = 0,
+    params: options.Params = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Only ask the workflow what a run would send.")
+    ] = False,
+    as_json: _Json = False,
+    out: _Out = None,
+    server: options.Server = None,
+) -> None:
+    """Run a workflow in the sandbox, and check its claims.
+
+    Exits with 1 if the run fails, sends no circuit, or claims what its solution does not give.
+    """
+    _check_out(out, input_file, folder / _MANIFEST)
+    with _session(server, as_json) as client:
+        from qassay._workflow_files import workflow_folder
+        from qsolve._files import read_input
+        from qsolve._job import parse_overrides
+        from qsolve._text import printable, run_text
+        from qsolve.benchmark import Expect, check_quality
+        from qsolve.manifest import load_workflow
+
+        try:
+            overrides = parse_overrides(params or [])
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint="--param") from None
+        try:
+            input = read_input(input_file)
+        except ValueError as error:
+            raise QassayError("workflow_error", str(error)) from None
+        if estimate:
+            quoted = client.estimate(folder, input, target=target, params=overrides)
+            _deliver(quoted, printable(_estimate_text(quoted)), as_json, out)
+            return
+        with _progress() as show:
+            output = client.run(
+                folder, input, target=target, params=overrides, seed=seed, on_event=show
+            )
+    text = run_text(output, load_workflow(workflow_folder(folder)).manifest.objective)
+    _deliver(output, text, as_json, out)
+    for warning in output.warnings if as_json else ():
+        typer.echo(printable(f"Warning: {warning}"), err=True)
+    if fault := check_quality(Expect(), output.result):
+        typer.echo(printable(f"Error: The result does not stand: {fault}."), err=True)
+        raise typer.Exit(1)
+
+
+def test(
+    folder: _Folder = Path(),
+    target: _Target = "sim-cpu",
+    as_json: _Json = False,
+    out: _Out = None,
+    server: options.Server = None,
+) -> None:
+    """Run a workflow's cases in the sandbox, and apply the gates.
+
+    Exits with 1 if lint finds an error or a gate fails.
+    """
+    _check_out(out, folder / _MANIFEST)
+    with _session(server, as_json) as client, _progress() as show:
+        from qsolve._text import report_text
+
+        report = client.test(folder, target=target, on_event=show)
+    _deliver(report, report_text(report), as_json, out)
+    raise typer.Exit(not report.passed)
+
+
+def _check_out(out: Path | None, *sources: Path) -> None:
+    """Refuses now what would otherwise lose the result, or a file that is read, after the job."""
+    if out and out.resolve() in map(Path.resolve, sources):
+        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint="--out")
+    if out and not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise typer.BadParameter(f"Cannot write {out}. Check its folder.", param_hint="--out")
+
+
+@contextlib.contextmanager
+def _session(server: str | None, as_json: bool) -> Iterator[Client]:
+    """Yields a client whose private server is already on its way, and reports its errors."""
+    try:
+        with Client(server) as client:
+            client._connection.prepare("runner")
+            yield client
+    except QassayError as error:
+        from qsolve._text import printable
+
+        if as_json:
+            typer.echo(json.dumps(options.error_message(error) | {"phase": "workflow"}))
+        typer.echo(printable(f"Error: {error.message}"), err=True)
+        raise typer.Exit(2 if error.code == "invalid_setting" else 1) from None
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Yields an event sink: one line that follows every event, or in a log, a line per stage."""
+    from qassay._summary import printable
+
+    def words(event: dict[str, Any]) -> str:
+        data = (f"{key}={value}" for key, value in event.items() if key not in ("type", "t"))
+        text = " ".join(data) if event["type"] == "stage" else " ".join([event["type"], *data])
+        return printable(text[:_MAX_EVENT_LENGTH])
+
+    if not sys.stderr.isatty():
+        yield lambda event: typer.echo(words(event), err=True) if event["type"] == "stage" else None
+        return
+
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("Starting") as status:
+        yield lambda event: status.update(Text(words(event)))
+
+
+def _estimate_text(estimate: "Estimate") -> str:
+    runtime = "not predicted" if estimate.runtime_s is None else f"{estimate.runtime_s:g} s"
+    rows = {
+        "Qubits": estimate.qubits,
+        "Circuits": estimate.circuits_on_target,
+        "Shots": estimate.shots_on_target,
+        "Classical cost": estimate.classical_cost_class,
+        "Time": runtime,
+    }
+    return "\n".join([*(f"{name:<16}{value}" for name, value in rows.items()), *estimate.notes])
+
+
+def _deliver(model: "BaseModel", text: str, as_json: bool, out: Path | None) -> None:
+    data = model.model_dump(mode="json")
+    typer.echo(json.dumps(data) if as_json else text)
+    try:
+        if out:
+            out.write_text(json.dumps({"format_version": _FORMAT_VERSION, **data}, indent=2) + "\n")
+    except OSError as error:
+        typer.echo(f"Error: Cannot write {out}: {error.strerror}.", err=True)
+        raise typer.Exit(1) from None

@@ -1,0 +1,73 @@
+"""The module that the workflow zygote imports, and its children run."""
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from qiskit.transpiler import generate_preset_pass_manager
+
+from qassay.server._child import peer
+from qassay.server.workflow_files import write_workflow
+from qassay.v1.workflow_pb2 import Workflow
+from qassay_runner.sandbox import confinement
+from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.scratch import move_into
+from qassay_runner.workflows import guest, trusted
+from qassay_runner.workflows.link import Link
+from qassay_runner.workflows.orders import Orders
+
+_ALWAYS_IMPORTED = ("qsolve.backends", "qsolve.bridge")
+# Of these, PySCF and scikit-learn need not be installed.
+_OFTEN_IMPORTED = (
+    *("qsolve._fake", "qiskit.circuit.library", "qiskit.quantum_info"),
+    *("scipy.linalg", "scipy.optimize", "scipy.sparse.linalg", "scipy.stats"),
+    *("pyscf.cc", "pyscf.fci", "pyscf.mcscf", "pyscf.scf"),
+    *("sklearn.decomposition", "sklearn.metrics", "sklearn.model_selection", "sklearn.svm"),
+)
+
+
+def warm_up(depth: str) -> None:
+    """Only imports: once a process has transpiled or simulated, its forks hang in doing so."""
+    confinement.prepare()
+    # Libraries look for configuration in the working directory as they load.
+    os.chdir("/")
+    for module in _ALWAYS_IMPORTED:
+        importlib.import_module(module)
+    generate_preset_pass_manager(optimization_level=1, basis_gates=["cx", "u"])  # Loads plugins.
+    for module in _OFTEN_IMPORTED if depth == "full" else ():
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+
+
+def handler(request: bytes, send: Callable[[bytes], None]) -> None:
+    job = Job.decode(request)
+    orders = Orders.decode(job.request)
+    move_into(job.scratch)
+    os.environ.update(orders.variables)
+    root = Path(job.scratch, "workflow")
+    root.mkdir()
+    if orders.part == "guest":
+        write_workflow(Workflow.FromString(orders.request), root)
+        _forget_the_zygote(job.scratch)
+        os.chdir(root)
+        confinement.confine(job)
+        guest.serve(Link(peer(0)), root)
+        return
+    asked = trusted.read(orders, root)
+    # It parses a stranger's files and simulates a stranger's circuits, so it too is confined.
+    if orders.confined:
+        confinement.confine(job)
+    else:
+        confinement.limit_data(job.memory_bytes)
+    trusted.play(orders, asked, root, send)
+
+
+def _forget_the_zygote(scratch: str) -> None:
+    # Every fork would otherwise draw the same numbers, and an unseeded workflow look reproducible.
+    np.random.seed()
+    if pyscf_settings := sys.modules.get("pyscf.lib.parameters"):
+        vars(pyscf_settings)["TMPDIR"] = scratch

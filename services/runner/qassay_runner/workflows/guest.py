@@ -1,0 +1,129 @@
+"""Inside the sandbox: a workflow that answers the driver's calls. Nothing here is trusted."""
+
+import contextlib
+import json
+import threading
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qiskit import QuantumCircuit
+
+from qassay_runner.workflows.batch_writer import write_batches
+from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
+from qassay_runner.workflows.failures import error_from_exception, exception_from_error
+from qassay_runner.workflows.link import Kind, Link, encode
+from qsolve import _reports, events
+from qsolve._dispatch import SampleResult
+from qsolve._errors import WorkflowError
+from qsolve._instance import LocalInstance
+from qsolve._plain import plain
+from qsolve.manifest import load_workflow
+
+
+def serve(link: Link, root: Path) -> None:
+    """Answers calls until the driver hangs up. No code of the workflow runs before the first."""
+    loaded = load_workflow(root)
+    quantum_id = loaded.manifest.method_with_role("quantum").id
+    proxy = _Proxy(link)
+    instance = LocalInstance(loaded, proxy)
+    # The workflow's own threads get the link only while the driver is listening.
+    with proxy.turn, events.capture(proxy.emit):
+        while True:
+            try:
+                name, arguments = json.loads(link.receive()[1])
+            except EOFError:
+                return
+            if name == "connect":
+                proxy.device, proxy.max_qubits = arguments
+                continue
+            proxy.is_open = name == "run" and arguments[0] == quantum_id
+            proxy.turn.release()
+            try:
+                kind, reply = Kind.RESULT, encode(getattr(instance, name)(*arguments))
+            except MemoryError:
+                raise
+            except BaseException as exception:
+                kind, reply = Kind.ERROR, encode(_describe(exception, loaded.root))
+            finally:
+                proxy.turn.acquire()
+            with contextlib.suppress(EOFError):  # The driver had no need of this answer.
+                link.send(kind, b"[%d,%d,%b]" % (proxy.circuit_count, proxy.shot_count, reply))
+
+
+def _describe(exception: BaseException, root: Path) -> list[str]:
+    """Returns a code and a message, which for a crash ends with its place in the workflow."""
+    error, folder, place = error_from_exception(exception), f"{root}/", ""
+    if not isinstance(exception, WorkflowError):
+        for frame, line in traceback.walk_tb(exception.__traceback__):
+            if frame.f_code.co_filename.startswith(folder):
+                place = f" ({frame.f_code.co_filename}, line {line})"
+    return [error.code, f"{error.message:.1000}{place}".replace(folder, "")]
+
+
+def check_report(sent_count: int, *arguments: Any) -> list[Any]:
+    circuits, distribution, methods, kept, steps = arguments
+    indices = _reports._items(circuits, "circuits")
+    if not indices or not all(0 <= index < sent_count for index in indices):
+        raise _reports._refusal("cite the dispatch index of circuits that were sent")
+    weights, names = _reports._weights(distribution), _reports._methods(methods)
+    return [plain(indices), weights, names, plain(kept), _reports._steps(steps)]
+
+
+class _Proxy:
+    """The `Dispatcher` that stands for the executor, with its own tally of what was sent.
+
+    Attributes:
+        turn: Held by the thread that is using the link.
+        is_open: Whether the quantum method is running, so that a sound report cannot be refused.
+    """
+
+    def __init__(self, link: Link) -> None:
+        self.device, self.max_qubits = "", 0
+        self.circuit_count = self.shot_count = 0
+        self.turn = threading.RLock()
+        self.is_open = False
+        self._link = link
+        self._event_cap = EventCap()
+
+    def send(
+        self, circuits: Sequence[QuantumCircuit], shots: int, seed: int | None = None
+    ) -> list[SampleResult]:
+        order = encode(plain([len(circuits), shots, seed]))
+        with self.turn:
+            for batch in write_batches(circuits):
+                self._link.hold(Kind.CIRCUITS, batch)
+            self._link.send(Kind.SEND, order)
+            kind, body = self._link.receive()
+            # Circuits that ran before one failed still count.
+            ran, content = json.loads(body)
+            self.circuit_count += ran
+            self.shot_count += ran and ran * int(shots)
+        if kind is Kind.ERROR:
+            raise exception_from_error(*content)
+        return [SampleResult(*fields) for fields in content]
+
+    def report_mitigation(
+        self,
+        circuits: Iterable[int],
+        distribution: Mapping[str, float],
+        methods: Iterable[str] = (),
+        kept: float | None = None,
+        steps: Iterable[Mapping[str, Any]] = (),
+    ) -> None:
+        with self.turn:
+            if not self.is_open:
+                # The executor refuses whatever is reported now, and says why.
+                self._link.send(Kind.ASK, b"")
+                raise exception_from_error(*json.loads(self._link.receive()[1])[1])
+            report = check_report(self.circuit_count, circuits, distribution, methods, kept, steps)
+            self._link.hold(Kind.REPORT, encode(report))
+
+    def emit(self, event: dict[str, Any]) -> None:
+        # Only the instance that runs the methods is told of a device, and listened to.
+        if self.device and self._event_cap.admits():
+            body = encode(plain(event))
+            if len(body) <= MAX_EVENT_BYTES:
+                with self.turn:
+                    self._link.send(Kind.EVENT, body)

@@ -1,0 +1,90 @@
+"""Frames over a socket between two processes of a job. Either end may be hostile."""
+
+import enum
+import json
+import socket
+import struct
+from typing import Any
+
+_HEADER = struct.Struct("!BQ")  # A frame's kind and length.
+
+
+class Kind(enum.IntEnum):
+    """What a frame holds. All but CIRCUITS, and a validation's RESULT, are JSON."""
+
+    CALL = 1  # To a sandbox: an `Instance` method's name and arguments.
+    RESULT = 2  # What a CALL, SEND or ASK gave.
+    ERROR = 3  # What it raised instead.
+    # The rest come from a sandbox, during a CALL.
+    CIRCUITS = 4  # A `CircuitBatch`, kept until the next SEND.
+    SEND = 5  # How many circuits those held, and the shots and seed to run them with.
+    REPORT = 6  # A mitigation report that is known to be in order, and so is not answered.
+    ASK = 7  # Empty: asks why no report can be made now.
+    EVENT = 8
+
+
+class OversizedError(BaseException):
+    """A frame is longer than the link allows. It stays unread, so nothing can go on."""
+
+
+def frame(kind: Kind, body: bytes) -> bytes:
+    return _HEADER.pack(kind, len(body)) + body
+
+
+def encode(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+class Link:
+    """One blocking end. Only one thread at a time may send, and one receive."""
+
+    def __init__(self, connection: socket.socket, max_bytes: int | None = None) -> None:
+        """Takes the socket, and the size of the largest frame to accept from it."""
+        self._connection, self._max_bytes = connection, max_bytes
+        self._incoming = connection.makefile("rb", buffering=1 << 16)
+        self._held = bytearray()
+
+    def hold(self, kind: Kind, body: bytes) -> None:
+        """Keeps a frame to go out with the next, which saves waking the other process."""
+        self._held += frame(kind, body)
+        if len(self._held) > 1 << 16:
+            self._flush()
+
+    def send(self, kind: Kind, body: bytes) -> None:
+        """Sends a frame, after any that are held.
+
+        Raises:
+            EOFError: The other end has gone.
+        """
+        self._held += frame(kind, body)
+        self._flush()
+
+    def receive(self) -> tuple[Kind, bytes]:
+        """Waits for a frame.
+
+        Raises:
+            EOFError: The other end has gone.
+            OversizedError: It announced too long a frame, none of which was read.
+            ValueError: The kind is unknown.
+        """
+        number, size = _HEADER.unpack(self._read(_HEADER.size))
+        kind = Kind(number)
+        if self._max_bytes is not None and size > self._max_bytes:
+            raise OversizedError
+        return kind, self._read(size)
+
+    def _flush(self) -> None:
+        held, self._held = self._held, bytearray()
+        try:
+            self._connection.sendall(held)
+        except ConnectionError:
+            raise EOFError from None
+
+    def _read(self, size: int) -> bytes:
+        try:
+            data = self._incoming.read(size)
+        except ConnectionError:
+            raise EOFError from None
+        if len(data) < size:
+            raise EOFError
+        return data

@@ -1,0 +1,162 @@
+"""Outside the sandbox: the driver's hold on a workflow, which believes no frame that it is sent."""
+
+import json
+import os
+from typing import Any
+
+from qiskit import QuantumCircuit
+
+from qassay_runner.workflows.batch_reader import MalformedError, read_batch
+from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
+from qassay_runner.workflows.failures import error_from_exception, exception_from_error
+from qassay_runner.workflows.link import Kind, Link, encode
+from qsolve import events
+from qsolve._errors import ResultRefused, WorkflowError
+from qsolve._executor import Executor
+
+
+class SandboxLost(BaseException):
+    """A sandbox hung up. The driver passes over some of a workflow's errors, but never this."""
+
+
+class RemoteInstance:
+    """An `Instance` at the other end of a link.
+
+    Args:
+        link: To a `guest`.
+        executor: Runs its circuits. Without one it may send none, and its events are dropped.
+    """
+
+    def __init__(self, link: Link, executor: Executor | None = None) -> None:
+        self._link, self._executor = link, executor
+        self._event_cap = EventCap()
+        self._circuits: list[QuantumCircuit] = []
+        self._is_building = False
+        if executor:
+            self._send(Kind.CALL, ["connect", [executor.device, executor.max_qubits]])
+
+    def start_building(self, input: Any, params: dict[str, Any]) -> None:
+        """Lets the sandbox get on with what `build` will then only wait for."""
+        self._send(Kind.CALL, ["build", [input, params]])
+        self._is_building = True
+
+    def build(self, input: Any, params: dict[str, Any], /) -> Any:
+        return self._reply() if self._is_building else self._call("build", input, params)
+
+    def run(self, method_id: str, seed: int, target: str, /) -> Any:
+        return self._call("run", method_id, seed, target)
+
+    def recheck(self, method_id: str, /) -> Any:
+        return self._call("recheck", method_id)
+
+    def evaluate(self, solutions: list[Any], /) -> Any:
+        return self._call("evaluate", solutions)
+
+    def answer(self, method_id: str, /) -> Any:
+        return self._call("answer", method_id)
+
+    def summary(self) -> Any:
+        return self._call("summary")
+
+    def estimate(self, target: str, /) -> Any:
+        return self._call("estimate", target)
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        self._send(Kind.CALL, [name, arguments])
+        return self._reply()
+
+    def _reply(self) -> Any:
+        """Serves the sandbox until it answers, and compares its tally with the meter."""
+        executor = self._executor
+        while (frame := self._receive())[0] not in (Kind.RESULT, Kind.ERROR):
+            if executor is None:
+                raise _forged("only a running method may use the backend")
+            self._serve(executor, *frame)
+        metered = [executor.circuits, executor.shots] if executor else [0, 0]
+        match frame[0], _parse(frame[1]):
+            case _, [int(circuits), int(shots), _] if [circuits, shots] != metered:
+                raise ResultRefused(
+                    f"The result is refused: the workflow's process counts {circuits!s:.20} "
+                    f"circuits and {shots!s:.20} shots, but the executor metered {metered[0]} and "
+                    f"{metered[1]}. Workflow code must not alter the qsolve package."
+                )
+            case Kind.RESULT, [int(), int(), reply]:
+                return reply
+            case Kind.ERROR, [int(), int(), [str(code), str(message)]]:
+                raise exception_from_error(code, message)
+        raise _forged("a reply is malformed")
+
+    def _serve(self, executor: Executor, kind: Kind, body: bytes) -> None:
+        if kind is Kind.CIRCUITS:
+            try:
+                self._circuits += read_batch(body)
+            except MalformedError as error:
+                raise _forged(str(error)) from None
+            return
+        match kind, _parse(body) if body else None:
+            case Kind.SEND, [int(count), shots, seed] if count == len(self._circuits):
+                circuits, self._circuits = self._circuits, []
+                self._answer(executor, lambda: _fields(executor.send(circuits, shots, seed)))
+            case Kind.ASK, None:
+                self._answer(executor, lambda: executor.report_mitigation((), {}))
+            case Kind.REPORT, [circuits, distribution, methods, kept, str(steps)]:
+                try:
+                    listed = _parse(steps) if steps else ()
+                    executor.report_mitigation(circuits, distribution, methods, kept, listed)
+                except WorkflowError as error:
+                    raise _forged(str(error).removesuffix(".")) from None
+            case Kind.EVENT, {"type": str(name), **data}:
+                if len(body) <= MAX_EVENT_BYTES and self._event_cap.admits():
+                    events.emit(name, **{str(key): data[key] for key in data if key != "t"})
+            case _:
+                raise _forged(f"a {kind.name} frame is malformed or out of turn")
+
+    def _answer(self, executor: Executor, work: Any) -> None:
+        """Tells the sandbox how many circuits ran, and what the executor returned or raised."""
+        before = executor.circuits
+        try:
+            kind, content = Kind.RESULT, work()
+        except MemoryError:
+            raise
+        except Exception as exception:
+            error = error_from_exception(exception)
+            kind, content = Kind.ERROR, [error.code, _without_token(error.message)]
+        self._send(kind, [executor.circuits - before, content])
+
+    def _send(self, kind: Kind, content: Any) -> None:
+        try:
+            self._link.send(kind, encode(content))
+        except EOFError:
+            raise SandboxLost from None
+
+    def _receive(self) -> tuple[Kind, bytes]:
+        try:
+            return self._link.receive()
+        except EOFError:
+            raise SandboxLost from None
+        except ValueError:
+            raise _forged("its kind is unknown") from None
+
+
+def _fields(samples: list[Any]) -> list[list[Any]]:
+    return [[s.counts, s.shots, s.exec_time_s, s.metadata] for s in samples]
+
+
+def _without_token(message: str) -> str:
+    """A provider's error may quote the request that caused it."""
+    token = os.environ.get("QSOLVE_IBM_TOKEN")
+    return message.replace(token, "[token]") if token else message
+
+
+def _parse(body: bytes | str) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        raise _forged("it is not JSON") from None
+
+
+def _forged(problem: str) -> ResultRefused:
+    return ResultRefused(
+        f"The result is refused: the workflow's process sent a frame that the SDK did not write "
+        f"({problem}). Workflow code must leave the qsolve package and its descriptors alone."
+    )

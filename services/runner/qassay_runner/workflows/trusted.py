@@ -1,0 +1,152 @@
+"""The parts that a trusted worker plays. It reads the workflow's files and never runs them."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import Message
+from pydantic import BaseModel
+
+from qassay._workflow_messages import (
+    data_from_proto,
+    event_to_proto,
+    model_from_proto,
+    model_to_proto,
+    run_request,
+)
+from qassay.server._child import peer
+from qassay.server.workflow_files import write_workflow
+from qassay.v1 import runner_pb2, workflow_reports_pb2
+from qassay_engine.errors import QassayError
+from qassay_runner.workflows.failures import error_from_exception, exception_from_error
+from qassay_runner.workflows.link import Kind, Link, OversizedError, encode
+from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Tag
+from qassay_runner.workflows.remote import RemoteInstance, SandboxLost
+from qsolve import events
+from qsolve._cases import load_cases
+from qsolve._driver import drive_estimate, drive_run, open_target
+from qsolve._errors import WorkflowCrash, WorkflowError
+from qsolve._gates import run_gates
+from qsolve._job import Job, prepare
+from qsolve._results import Estimate, RunOutput
+from qsolve.lint import lint_workflow
+from qsolve.manifest import explain
+
+Send = Callable[[bytes], None]
+
+_NAMED_FINDINGS = 4
+
+
+def read(orders: Orders, root: Path) -> runner_pb2.RunWorkflowRequest:
+    """Returns the request, with its files written to `root`."""
+    request = runner_pb2.RunWorkflowRequest.FromString(orders.request)
+    write_workflow(request.workflow, root)
+    return request
+
+
+def play(orders: Orders, request: runner_pb2.RunWorkflowRequest, root: Path, send: Send) -> None:
+    """Does a run, an estimate or a validation, and sends the frames that `Tag` lists.
+
+    Raises:
+        QassayError: The workflow is at fault, or was refused.
+    """
+    if orders.lint:
+        _require_no_lint_errors(root)
+    target = request.target or "sim-cpu"
+    try:
+        if orders.part == "validate":
+            result = _validate(root, target, send)
+        else:
+            input = data_from_proto(request.input)
+            params = {name: data_from_proto(value) for name, value in request.params.items()}
+            with _loading():
+                job = prepare(root, input, target=target, params=params, seed=request.seed)
+            resources = job.loaded.manifest.resources
+            send(Tag.RESOURCES + encode([resources.timeout_s, resources.memory_mb]))
+            result = _run(job, orders, send) if orders.part == "run" else _estimate(job, orders)
+    except (WorkflowError, WorkflowCrash) as exception:
+        raise error_from_exception(exception) from None
+    except OversizedError:
+        raise QassayError(OVERSIZED, "") from None
+    except SandboxLost:
+        raise QassayError(SANDBOX_LOST, "") from None
+    send(Tag.RESULT + result.SerializeToString())
+
+
+def _require_no_lint_errors(root: Path) -> None:
+    errors = [finding for finding in lint_workflow(root) if finding.severity == "error"]
+    if not errors:
+        return
+    codes = ", ".join(sorted({error.code for error in errors}))
+    named = " ".join(
+        f"{error.code}{error.path and ' in '}{error.path}: {error.message}"
+        for error in errors[:_NAMED_FINDINGS]
+    )
+    more = " `qassay lint` lists them all." if len(errors) > _NAMED_FINDINGS else ""
+    raise QassayError(
+        "lint_failed",
+        f"Nothing was run, because lint found {len(errors)} error(s): {codes}. {named}{more}",
+    )
+
+
+def _run(job: Job, orders: Orders, send: Send) -> Message:
+    def forward(event: dict[str, Any]) -> None:
+        send(Tag.EVENT + event_to_proto(event).SerializeToString())
+
+    target = open_target(job)
+    instance = RemoteInstance(Link(peer(0), orders.message_bytes), target.executor)
+    second = RemoteInstance(Link(peer(1), orders.message_bytes))
+    second.start_building(job.input, job.params)
+    with events.capture(forward):
+        return _as_message(drive_run(job, target, instance, second=second), runner_pb2.RunOutput)
+
+
+def _estimate(job: Job, orders: Orders) -> Message:
+    estimate = drive_estimate(job, RemoteInstance(Link(peer(0), orders.message_bytes)))
+    return _as_message(estimate, workflow_reports_pb2.Estimate)
+
+
+def _validate(root: Path, target: str, send: Send) -> Message:
+    """Applies the gates. The server does each run for it, in processes of that run's own."""
+    answers = Link(peer(0))
+
+    def ask(tag: Tag, input: Any, options: dict[str, Any]) -> bytes:
+        try:
+            send(tag + run_request(input, **options).SerializeToString())
+        except QassayError as error:
+            raise WorkflowError(error.message) from None
+        kind, body = answers.receive()
+        if kind is Kind.ERROR:
+            raise exception_from_error(*json.loads(body))
+        return body
+
+    def run(input: Any, **options: Any) -> RunOutput:
+        output = runner_pb2.RunOutput.FromString(ask(Tag.RUN, input, options))
+        return model_from_proto(output, RunOutput)
+
+    def estimate(input: Any, **options: Any) -> Estimate:
+        quoted = workflow_reports_pb2.Estimate.FromString(ask(Tag.ESTIMATE, input, options))
+        return model_from_proto(quoted, Estimate)
+
+    with _loading():
+        load_cases(root)
+    send(Tag.RESOURCES + encode([]))
+    report = run_gates(root, target, run=run, estimate=estimate)
+    return _as_message(report, workflow_reports_pb2.BenchmarkReport)
+
+
+def _as_message(model: BaseModel, message_type: type[Message]) -> Message:
+    try:
+        return model_to_proto(model, message_type)
+    except QassayError as error:
+        raise WorkflowError(f"The result cannot be sent: {error.message}") from None
+
+
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, ValueError) as error:
+        raise WorkflowError(f"Invalid workflow: {explain(error)}") from None
