@@ -10,5 +10,4 @@ cases:
     params: {layers: 1, shots: 2000}
     seed: 2
     target: fake:fez
-    # The gate count leaves room for the swaps that routing adds.
-    expect: {max_gap: 0, min_fidelity: 0.96, min_postselection: 0.65, max_two_qubit_gates: 175}
+    expect: {max_gap: 0, min_fidelity: 0.96, min_postselection: 0.65, max_two_qubit_gates: 110}
