@@ -11,7 +11,7 @@ from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
 
 from qsolve._errors import WorkflowError
 from qsolve._portable import STANDARD_GATES, portable
-from qsolve._shapes import ROTATIONS, Floats, Shape, placed, split
+from qsolve._shapes import ROTATIONS, Floats, Shape, placed, restored, split
 
 _ATTEMPTS = 4
 _LISTED_CIRCUITS = 4
@@ -64,15 +64,15 @@ def route(
     templates: dict[tuple[Shape, bytes], _Template] = {}
     listed: set[tuple[_Template, bytes]] = set()
     routed = []
-    for circuit in circuits:
-        shape, numbers = split(portable(circuit))
+    for circuit in map(portable, circuits):
+        shape, numbers = split(circuit)
         free = [place.start for step, place in placed(shape) if step.name in ROTATIONS]
         angles = numbers[free]
         # Whatever is not a free angle belongs to the shape, the contents of blocks included.
         numbers[free] = 0
         key = shape, numbers.tobytes()
         if (template := templates.get(key)) is None:
-            template = templates[key] = _Template(circuit, shape, managers)
+            template = templates[key] = _Template(restored(circuit, shape, numbers), managers)
         bound = template.bind(angles)
         metadata = template.metadata(readout)
         identity = template, angles.tobytes()
@@ -90,8 +90,8 @@ def route(
 class _Template:
     """The best compilation of one shape, with its rotations' angles as parameters."""
 
-    def __init__(self, circuit: QuantumCircuit, shape: Shape, managers: Sequence[Any]) -> None:
-        places = [index for index, step in enumerate(shape.steps) if step.name in ROTATIONS]
+    def __init__(self, circuit: QuantumCircuit, managers: Sequence[Any]) -> None:
+        places = [index for index, item in enumerate(circuit.data) if item.name in ROTATIONS]
         self._angles = ParameterVector("angle", len(places))
         free = circuit.copy()
         for index, angle in zip(places, self._angles, strict=True):

@@ -9,7 +9,11 @@ from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
-from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
+from qiskit_aer.noise.device import (
+    basic_device_gate_errors,
+    basic_device_readout_errors,
+    thermal_relaxation_values,
+)
 from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 from qiskit_ibm_runtime.models.backend_properties import BackendProperties, Nduv
@@ -73,10 +77,13 @@ class FakeBackend(Backend):
         into each job.
         """
         touched = {qubit for routed in batch for qubit in routed.metadata["physical_qubits"]}
+        # Aer samples all noise another way once any error is a Kraus channel, as relaxation is
+        # where T2 > T1. If the whole model has one, so must this.
+        touched.update(self._kraus_qubits[:1])
         gates = [gate for gate in self._properties.gates if touched.issuperset(gate.qubits)]
         if any({"delay", "if_else"} & routed.circuit.count_ops().keys() for routed in batch):
             return NoiseModel.from_backend_properties(self._with(gates), dt=self._device.dt)
-        used = {name for routed in batch for name in routed.circuit.count_ops()}
+        used = {"id"} | {name for routed in batch for name in routed.circuit.count_ops()}
         model = NoiseModel(basis_gates=list({gate.gate for gate in self._properties.gates}))
         for qubits, error in self._readout_errors:
             if touched.issuperset(qubits):
@@ -91,6 +98,11 @@ class FakeBackend(Backend):
         return model
 
     @functools.cached_property
+    def _kraus_qubits(self) -> list[int]:
+        times = thermal_relaxation_values(self._properties)
+        return [qubit for qubit, (t1, t2, _) in enumerate(times) if t2 > t1]
+
+    @functools.cached_property
     def _readout_errors(self) -> list[Any]:
         return list(basic_device_readout_errors(self._properties))
 
@@ -102,7 +114,9 @@ class FakeBackend(Backend):
 
 @functools.cache
 def _recorded_device(name: str) -> BackendV2:
-    kind = getattr(fake_provider, "Fake" + name.capitalize(), None)
+    # The classes of older devices, such as FakeManilaV2, carry a suffix.
+    title = "Fake" + name.capitalize()
+    kind = getattr(fake_provider, title, None) or getattr(fake_provider, title + "V2", None)
     if not (isinstance(kind, type) and issubclass(kind, FakeBackendV2)):
         raise WorkflowError(f"Unknown fake device '{name}'. Try fez, marrakesh or torino.")
     return kind()

@@ -16,7 +16,7 @@ from qsolve._distributions import Distribution, from_bit_strings
 from qsolve._ideals import WIDE_QUBITS, from_probabilities, measured_qubits
 from qsolve._portable import STANDARD_GATES
 from qsolve._results import CircuitStats
-from qsolve._shapes import Floats, Shape, build, names, operation, placed, split
+from qsolve._shapes import Floats, Shape, build, names, operation, placed, restored, split
 
 _T = TypeVar("_T")
 _LARGEST = 20
@@ -122,8 +122,7 @@ class Meter:
         shape, numbers = split(circuit)
         if (family := self._families.get(shape)) is None:
             family = self._families[shape] = Family(shape)
-        restore = family.has_mcx and not family.branches
-        copy = build(shape, numbers, like=circuit) if restore else circuit.copy()
+        copy = restored(circuit, shape, numbers) if family.has_mcx else circuit.copy()
         copy.global_phase, copy.metadata = 0, {}
         return Outgoing(copy, family, numbers)
 
@@ -142,7 +141,7 @@ class Meter:
         """Adds a circuit that ran, as the next dispatch."""
         circuit, family, numbers = outgoing
         # Adding 0 turns -0.0 into 0.0.
-        key = family, hashlib.sha256(numbers.round(12) + 0.0).digest()
+        key = family, hashlib.sha256((numbers.round(12) + 0.0).tobytes()).digest()
         if (distinct := self._distinct.get(key)) is None:
             distinct = Distinct(family, numbers, circuit if family.branches else None)
             self._distinct[key] = distinct

@@ -124,7 +124,7 @@ def _closeness(
         count = int(cumulative[-1] * shots / _SHOTS_PER_BIN)
         labels = np.minimum(cumulative * (count / cumulative[-1]), max(count - 1, 0)).astype(int)
         exact, reported = (
-            np.concatenate([values[~rare], np.bincount(labels, values[rare])])
+            np.concatenate([values[~rare], np.bincount(labels, values[rare])], dtype=float)
             for values in (exact, reported)
         )
         bins += len(np.unique(labels)) if count else 0

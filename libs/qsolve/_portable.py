@@ -26,6 +26,7 @@ from qiskit.circuit import (
 )
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import Initialize, UnitaryGate, get_standard_gate_name_mapping
+from qiskit.quantum_info.operators.predicates import is_unitary_matrix
 from qiskit.transpiler.passes import HighLevelSynthesis
 
 from qsolve._errors import WorkflowError
@@ -119,7 +120,7 @@ class _Rewriter:
 
     def _operation(self, operation: Operation, depth: int) -> Operation:
         """Returns a portable operation: the same object if it already is."""
-        kind = getattr(operation, "base_class", None)
+        kind: Any = getattr(operation, "base_class", None)
         labelled = getattr(operation, "label", None) is not None
         if kind in (Measure, Reset):
             return kind() if labelled else operation
@@ -128,6 +129,8 @@ class _Rewriter:
         if kind is Delay:
             return operation
         if kind is UnitaryGate:
+            if not is_unitary_matrix(operation.params[0], atol=1e-6):
+                raise WorkflowError("The matrix of a UnitaryGate must be unitary.")
             return UnitaryGate(operation.params[0], check_input=False) if labelled else operation
         if isinstance(operation, IfElseOp):
             bodies = [self.circuit(body, depth + 1) for body in operation.blocks]
@@ -142,6 +145,9 @@ class _Rewriter:
         definition = self.circuit(
             _synthesize(operation) if original is None else original, depth + 1
         )
+        widths = (definition.num_qubits, definition.num_clbits)
+        if widths != (operation.num_qubits, operation.num_clbits):
+            raise WorkflowError(f"The definition of '{operation.name}' must be as wide as it is.")
         name = operation.name.removesuffix(BLOCK_SUFFIX) + BLOCK_SUFFIX
         unitary = not operation.num_clbits and all(
             item.is_standard_gate() or isinstance(item.operation, Gate) for item in definition.data

@@ -80,7 +80,8 @@ def _shape(circuit: QuantumCircuit, numbers: list[float]) -> Shape:
         bodies: tuple[Shape, ...] = ()
         detail = None
         if name == "unitary":
-            numbers += np.ascontiguousarray(item.params[0], complex).view(float).ravel().tolist()
+            matrix = np.ascontiguousarray(item.operation.params[0], complex)
+            numbers += matrix.view(float).ravel().tolist()
         elif name == "delay":
             detail = (item.operation.duration, item.operation.unit)
         elif name == "if_else":
@@ -100,8 +101,6 @@ def _block(block: Instruction, numbers: list[float]) -> tuple[str, tuple[Shape, 
     Aer runs MCX in one step and the transpiler borrows idle qubits for it, and its definition
     allows neither.
     """
-    if isinstance(block, MCXGate):
-        return "mcx", (), block.ctrl_state
     own: list[float] = []
     body = _shape(block.definition, own)
     controls = block.num_qubits - 1
@@ -131,6 +130,14 @@ def names(shape: Shape) -> set[str]:
     """Returns the names of the steps, at any depth."""
     steps = set(shape.steps)
     return {step.name for step in steps}.union(*(names(b) for step in steps for b in step.bodies))
+
+
+def restored(circuit: QuantumCircuit, shape: Shape, numbers: Floats) -> QuantumCircuit:
+    """Returns a copy of a circuit that was `split`, with Qiskit's own MCX gates where it can."""
+    present = names(shape)
+    if "mcx" in present and "if_else" not in present:
+        return build(shape, numbers, like=circuit)
+    return circuit.copy()
 
 
 def build(shape: Shape, numbers: Floats, like: QuantumCircuit | None = None) -> QuantumCircuit:

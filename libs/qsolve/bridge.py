@@ -3,6 +3,7 @@
 They keep no state and simulate nothing: every circuit goes to a dispatcher.
 """
 
+import itertools
 import math
 import uuid
 from collections.abc import Iterable, Sequence
@@ -154,6 +155,27 @@ def _send_by_shots(
     return [[next(samples[shots]) for _ in circuits] for circuits, shots in requests]
 
 
+class _CountedBitArray(BitArray):  # type: ignore[misc]
+    """Counts each run of equal shots at once: Qiskit's loop over shots is slower than Aer."""
+
+    def get_int_counts(self, loc: int | tuple[int, ...] | None = None) -> dict[int, int]:
+        rows = self.array if loc is None else self.array[loc]
+        if not rows.size:
+            return dict(super().get_int_counts(loc))
+        rows = rows.reshape(-1, rows.shape[-1])
+        starts = [0, *(np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)) + 1).tolist()]
+        mask = 2**self.num_bits - 1
+        counts: dict[int, int] = {}
+        for start, end in itertools.pairwise([*starts, len(rows)]):
+            outcome = int.from_bytes(rows[start].tobytes(), "big") & mask
+            counts[outcome] = counts.get(outcome, 0) + end - start
+        return counts
+
+    def get_counts(self, loc: int | tuple[int, ...] | None = None) -> dict[str, int]:
+        width = self.num_bits
+        return {f"{outcome:0{width}b}": n for outcome, n in self.get_int_counts(loc).items()}
+
+
 class QsolveSampler(BaseSamplerV2):  # type: ignore[misc]
     """Samples bit strings. Row i of every register's array belongs to the same shot."""
 
@@ -191,7 +213,7 @@ def _sampled(pub: SamplerPub, samples: list[SampleResult]) -> SamplerPubResult:
             as_bytes = np.packbits(outcomes[:, bits], axis=1, bitorder="little")[:, ::-1]
             packed[name][index] = as_bytes[rows]
     arrays = {
-        name: BitArray(array.reshape(pub.shape + array.shape[1:]), len(columns[name]))
+        name: _CountedBitArray(array.reshape(pub.shape + array.shape[1:]), len(columns[name]))
         for name, array in packed.items()
     }
     metadata = {
@@ -246,7 +268,7 @@ class QsolveEstimator(BaseEstimatorV2):  # type: ignore[misc]
         evs, variances, full_variances = (np.zeros(pub.shape) for _ in range(3))
         sent = []
         for index in np.ndindex(pub.shape):
-            evs[index], groups = group_terms(observables[index])
+            evs[index], groups = group_terms(observables.item(index))
             state = portable(circuits[index])
             # One call for each element: on a device, a batch's seeds decide how it is transpiled.
             samples = self._dispatcher.send([_measured(state, group) for group in groups], shots)
