@@ -133,8 +133,8 @@ def estimate(
     print(_json(quoted))
 
 
-@app.command()
-def test(
+@app.command("test")
+def gates(
     folder: _Folder = Path(), target: _Target = "sim-cpu", out: _Out = None, as_json: _Json = False
 ) -> None:
     """Run the benchmark cases and the gates."""
@@ -150,7 +150,7 @@ def check(folder: _Folder = Path(), target: _Target = "sim-cpu") -> None:
     """Validate, lint and test, stopping at the first that fails."""
     validate(folder)
     lint(folder)
-    test(folder, target)
+    gates(folder, target)
 
 
 def _overrides(pairs: list[str] | None) -> dict[str, Any]:

@@ -68,6 +68,11 @@ def parse_json(content: bytes, name: str) -> Any:
         _check_depth(data)
     except RecursionError:
         raise ValueError(f"{name} is not usable JSON: {_TOO_DEEP}") from None
+    except json.JSONDecodeError as error:
+        found = error.doc[error.pos : error.pos + 20]
+        raise ValueError(
+            f"{name} is not usable JSON: {error}, at {repr(found) if found else 'its end'}."
+        ) from None
     except ValueError as error:
         raise ValueError(f"{name} is not usable JSON: {error}") from None
     return data
@@ -88,15 +93,25 @@ def parse_yaml(content: bytes, name: str) -> Any:
         _check_expansion(content)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise ValueError(f"{name} is not usable YAML: {line}{cause}") from None
+        raise ValueError(f"{name} is not usable YAML: {_syntax_error(error, content)}") from None
     except yaml.reader.ReaderError as error:
         raise ValueError(
             f"{name} is not usable YAML: {error.reason} at byte {error.position}. Save it as UTF-8."
         ) from None
     except (ValueError, LookupError) as error:  # The latter from a tag such as `!!bool maybe`.
         raise ValueError(f"{name} is not usable YAML: {error}") from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    """Quotes the line, because a tab or a no-break space looks innocent in an editor."""
+    cause = ", ".join(filter(None, (error.context, error.problem))).removesuffix(".") + "."
+    if error.problem_mark is None:
+        return cause
+    index, lines = error.problem_mark.line, content.decode(errors="replace").split("\n")
+    quoted = f" The line is {lines[index].rstrip()[:80]!r}." if index < len(lines) else ""
+    if any("\xa0" in line for line in lines[max(index - 1, 0) : index + 1]):
+        quoted += " Retype the no-break space in or above it."
+    return f"line {index + 1}: {cause}{quoted}"
 
 
 def _read(root: Path, relative: str, limit: int) -> bytes:

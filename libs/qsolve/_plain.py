@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 MAX_DETAILS_BYTES = 200_000
 
-_SCALARS = (type(None), bool, int, float, str)
+_SCALARS = frozenset({type(None), bool, int, float, str})
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -23,7 +23,7 @@ def plain(value: Any) -> Any:
     if type(value) in _SCALARS:
         return value
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return _each(plain, value)
     if isinstance(value, Mapping):
         return {_key(key): plain(item) for key, item in value.items()}
     if isinstance(value, float | np.floating):
@@ -37,6 +37,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(plain, value), key=json.dumps)
     return str(value)
+
+
+def _each(convert: Callable[[Any], Any], items: Collection[Any]) -> list[Any]:
+    """Skips the calls for a flat list, since a method may return 100,000 of them."""
+    return list(items if _SCALARS.issuperset(map(type, items)) else map(convert, items))
 
 
 def _key(key: Any) -> str:
@@ -76,7 +81,7 @@ def pack(solution: Any) -> Any:
     if type(solution) in _SCALARS:
         return solution
     if isinstance(solution, list):
-        return [pack(item) for item in solution]
+        return _each(pack, solution)
     if isinstance(solution, Mapping):
         return {"dict": [[pack(key), pack(item)] for key, item in solution.items()]}
     if isinstance(solution, np.ndarray):
@@ -88,14 +93,14 @@ def pack(solution: Any) -> Any:
         return plain(solution)
     for tag, kind in _COLLECTIONS.items():
         if isinstance(solution, kind):
-            return {tag: [pack(item) for item in solution]}
+            return {tag: _each(pack, solution)}
     raise TypeError(f"a {type(solution).__name__} is not JSON-compatible")
 
 
 def unpack(data: Any) -> Any:
     """Returns the solution that `pack` described."""
     if isinstance(data, list):
-        return [unpack(item) for item in data]
+        return _each(unpack, data)
     if not isinstance(data, dict):
         return data
     [(tag, content)] = data.items()

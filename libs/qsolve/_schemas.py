@@ -7,7 +7,7 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from qsolve._errors import WorkflowError, describe
+from qsolve._errors import LimitExceeded, WorkflowError, describe
 
 _MAX_MESSAGE_LENGTH = 400
 
@@ -33,6 +33,8 @@ def mismatch(schema: dict[str, Any], data: Any) -> tuple[str, str] | None:
         ) from None
     except RecursionError:
         raise WorkflowError("The schema's $ref leads back to itself. Break the loop.") from None
+    except LimitExceeded:  # The time limit can interrupt a slow pattern.
+        raise
     except Exception as failure:  # A malformed keyword fails in whatever way its check does.
         raise WorkflowError(
             f"The schema is malformed ({describe(failure)[:_MAX_MESSAGE_LENGTH]}). "

@@ -181,7 +181,8 @@ def chain(link, length):
         pytest.param("#" * (MAX_YAML_BYTES + 1), "too large", id="large"),
         ("&a [*a]", "must follow"),
         ("a: 1\nb: 2\na: 3", "line 3: duplicate key 'a'"),
-        ("a: 1\n\tb: 2", "line 2"),
+        ("a: 1\n\tb: 2", r"line 2: .* The line is '\\tb: 2'"),
+        ("a:\xc2\xa01\nb: 2", "no-break space"),
         ("[a]: 1", "key must be plain text"),
         ("!!python/name:os.getcwd ''", "constructor"),
         ("!!set {a}", "no JSON form"),
@@ -201,7 +202,7 @@ def test_unusable_yaml_is_refused_with_its_cause(text, cause):
         pytest.param("[" * 200 + "]" * 200, "nested more than", id="deep"),
         ('{"a": 1, "a": 2}', "duplicate key 'a'"),
         ("[NaN]", "no NaN"),
-        ('{"a": 1,\n"b"}', "line 2"),
+        ('{"a": 1,\n// b\n}', "line 2 .* at '// b"),
     ],
 )
 def test_unusable_json_is_refused_with_its_cause(text, cause):
