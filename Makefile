@@ -21,7 +21,8 @@ check: setup
 
 bench: | $(UV)
 	$(SYNC) --group bench
-	status=0; for name in gradients wide expressibility lie latency lint; do \
+	status=0; for name in gradients wide expressibility lie latency lint \
+	        workflow_lint sim_cpu sandboxed_runs; do \
 	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
 
 setup: | $(UV)
