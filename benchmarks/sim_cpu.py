@@ -72,6 +72,7 @@ def main() -> int:
     print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB")
     met += [
         compare("50 circuits of 12 qubits", bound(efficient_su2(12), 50), 3),
+        compare("200 circuits of 8 qubits", bound(efficient_su2(8), 200), 3),
         compare("3 circuits of 20 qubits", bound(efficient_su2(20), 3), 3),
         compare("3 circuits of 20 qubits, transpiled", bound(in_a_block(20), 3), 3, native=False),
         compare("1 circuit of 23 qubits", bound(efficient_su2(23), 1), 1),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
+from qiskit.quantum_info import StabilizerState
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 
@@ -37,7 +38,7 @@ def simulate(
 def sample_result(experiment: dict[str, Any], clbit_count: int) -> SampleResult:
     """Returns an experiment's counts, in Aer's order."""
     counts = {
-        f"{int(outcome, 16):0{clbit_count}b}": count
+        bin(int(outcome, 16))[2:].zfill(clbit_count): count
         for outcome, count in experiment["data"].get("counts", {}).items()
     }
     return SampleResult(counts, sum(counts.values()), experiment.get("time_taken", 0.0))
@@ -104,12 +105,28 @@ class AerBackend(Backend):
 
 def exact_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
     """Returns the distribution of `qubits` after a circuit of gates. `qubits[j]` is bit j."""
+    if circuit.count_ops().keys() <= _CLIFFORDS | {"barrier"}:
+        return _stabilizer_probabilities(circuit, qubits)
     if not _is_native(circuit):
         circuit = transpile(circuit, target=_aer_target(), optimization_level=0)
     saving = circuit.copy()
     saving.save_probabilities(list(qubits))
     (experiment,) = simulate(AerSimulator(method="statevector"), [saving], shots=1)
     return np.asarray(experiment["data"]["probabilities"])
+
+
+def _stabilizer_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
+    """Spreads the weight evenly over one outcome and all that the stabilizers flip it into."""
+    state = StabilizerState(circuit)
+    possible = np.zeros(2 ** len(qubits), bool)
+    outcomes = np.array([int(state.measure(list(qubits))[0], 2)])
+    for flip in state.clifford.stab_x[:, list(qubits)] @ (1 << np.arange(len(qubits))):
+        possible[outcomes] = True
+        if not possible[outcomes[0] ^ flip]:
+            outcomes = np.concatenate([outcomes, outcomes ^ flip])
+    probabilities = np.zeros(len(possible))
+    probabilities[outcomes] = 1 / len(outcomes)
+    return probabilities
 
 
 @functools.cache

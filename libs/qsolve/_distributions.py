@@ -43,15 +43,18 @@ def outcome_type(clbit_count: int) -> np.dtype[Any]:
 
 def from_bit_strings(weights: Mapping[str, float], clbit_count: int) -> Distribution:
     """Reads weights whose keys have no spaces. Keys of another form count towards the total."""
-    valid = {
-        int(bits, 2): weight
-        for bits, weight in weights.items()
-        if len(bits) == clbit_count and weight and not bits.strip("01")
-    }
-    outcomes = np.fromiter(valid, outcome_type(clbit_count), len(valid))
+    total = float(sum(weights.values()))
+    if set(map(len, weights)) != {clbit_count} or "".join(weights).encode(
+        errors="replace"
+    ).translate(None, b"01"):
+        weights = {k: w for k, w in weights.items() if len(k) == clbit_count and not k.strip("01")}
+    kind = outcome_type(clbit_count)
+    digits = np.frombuffer("".join(weights).encode(), np.uint8).reshape(-1, clbit_count) & 1
+    outcomes = digits.astype(kind) @ np.array([1 << b for b in reversed(range(clbit_count))], kind)
+    values = np.fromiter(weights.values(), float, len(weights))
     order = outcomes.argsort()
-    values = np.fromiter(valid.values(), float, len(valid))
-    return Distribution(outcomes[order], values[order], float(sum(weights.values())))
+    order = order[values[order] > 0]
+    return Distribution(outcomes[order], values[order], total)
 
 
 def without_spaces(weights: Iterable[tuple[str, float]]) -> dict[str, float]:

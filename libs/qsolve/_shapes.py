@@ -148,21 +148,21 @@ def build(shape: Shape, numbers: Floats, like: QuantumCircuit | None = None) -> 
         else like.copy_empty_like()
     )
     qubits, clbits = list(circuit.qubits), list(circuit.clbits)
+    angles = numbers.tolist()
     for step, place in placed(shape):
-        circuit._append(
-            CircuitInstruction(
-                operation(step, numbers[place]),
-                [qubits[q] for q in step.qubits],
-                [clbits[c] for c in step.clbits],
-            )
-        )
+        wires = [qubits[q] for q in step.qubits]
+        if gate := STANDARD_GATES.get(step.name):
+            # Several times quicker than making a Python object for the gate.
+            item = CircuitInstruction.from_standard(gate._standard_gate, wires, angles[place])
+        else:
+            bits = [clbits[c] for c in step.clbits]
+            item = CircuitInstruction(operation(step, numbers[place]), wires, bits)
+        circuit._append(item)
     return circuit
 
 
 def operation(step: Step, numbers: Floats) -> Instruction:
-    """Returns a step's operation, given its own numbers."""
-    if gate := STANDARD_GATES.get(step.name):
-        return gate(*numbers.tolist())
+    """Returns the operation of a step that is not a standard gate, given its own numbers."""
     width = len(step.qubits)
     match step.name:
         case "measure":

@@ -164,16 +164,16 @@ class _CountedBitArray(BitArray):  # type: ignore[misc]
             return dict(super().get_int_counts(loc))
         rows = rows.reshape(-1, rows.shape[-1])
         starts = [0, *(np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)) + 1).tolist()]
-        mask = 2**self.num_bits - 1
+        mask, size, data = 2**self.num_bits - 1, rows.shape[1], rows.tobytes()
         counts: dict[int, int] = {}
         for start, end in itertools.pairwise([*starts, len(rows)]):
-            outcome = int.from_bytes(rows[start].tobytes(), "big") & mask
+            outcome = int.from_bytes(data[start * size : (start + 1) * size], "big") & mask
             counts[outcome] = counts.get(outcome, 0) + end - start
         return counts
 
     def get_counts(self, loc: int | tuple[int, ...] | None = None) -> dict[str, int]:
         width = self.num_bits
-        return {f"{outcome:0{width}b}": n for outcome, n in self.get_int_counts(loc).items()}
+        return {bin(outcome)[2:].zfill(width): n for outcome, n in self.get_int_counts(loc).items()}
 
 
 class QsolveSampler(BaseSamplerV2):  # type: ignore[misc]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit.random import random_circuit
+from qiskit.circuit.random import random_circuit, random_clifford_circuit
 from qiskit.quantum_info import Statevector, hellinger_fidelity
 
 from qsolve import WorkflowError
@@ -38,12 +38,18 @@ def test_fidelity_normalises_ignores_spaces_and_is_zero_for_an_empty_side():
     assert fidelity({}, BELL) == fidelity(BELL, {}) == 0
 
 
-@pytest.mark.parametrize(("width", "seed"), [*((5, seed) for seed in range(12)), (12, 0)])
-def test_the_ideal_of_a_random_circuit_is_qiskits(width, seed):
-    gates = random_circuit(width, 8, seed=seed)
-    read = [int(qubit) for qubit in np.random.default_rng(seed).permutation(width)[:4]]
-    circuit = QuantumCircuit(width, 4).compose(gates)
-    circuit.measure(read, range(4))
+@pytest.mark.parametrize(
+    "gates",
+    [
+        *(random_circuit(5, 8, seed=seed) for seed in range(12)),
+        random_circuit(12, 8, seed=0),
+        *(random_clifford_circuit(12, 40, ["h", "s", "x", "cx"], seed=seed) for seed in range(4)),
+    ],
+)
+def test_the_ideal_of_a_random_circuit_is_qiskits(gates):
+    read = np.random.default_rng(0).permutation(gates.num_qubits)[1:].tolist()
+    circuit = QuantumCircuit(gates.num_qubits, len(read)).compose(gates)
+    circuit.measure(read, circuit.clbits)
     exact = Statevector(gates).probabilities_dict(read)
     assert ideal_distribution(circuit) == pytest.approx(
         {k: p for k, p in exact.items() if p > 1e-14}
