@@ -23,7 +23,10 @@ try() {
     uv pip install --quiet --compile-bytecode --python "$name" "$@"
     "$name/bin/qassay" analyze examples/ising_ansatz.py > "$name.txt"
     grep -q "^Gradients are healthy" "$name.txt"
-    echo "qassay analyze works from the $name install"
+    "$name/bin/qsolve" init "$name-demo"
+    "$name/bin/qsolve" check "$name-demo" > /dev/null
+    "$name/bin/qassay" test "$name-demo" > /dev/null
+    echo "Both commands work from the $name install"
 }
 try wheel dist/*.whl pytest
 try git "git+file://$checkout"
