@@ -31,21 +31,30 @@ def read_report(
     sent: Sequence[Dispatch], circuits: Any, distribution: Any, methods: Any, kept: Any, steps: Any
 ) -> Report:
     """Returns a report, or raises `WorkflowError` with what is wrong in it."""
+    checked = check_report(len(sent), circuits, distribution, methods, kept, steps)
+    indices, weights = checked[:2]
+    clbit_count = sent[indices[0]].distinct.family.shape.clbit_count
+    return Report(indices, from_bit_strings(weights, clbit_count), *checked[2:])
+
+
+def check_report(
+    sent_count: int, circuits: Any, distribution: Any, methods: Any, kept: Any, steps: Any
+) -> tuple[tuple[int, ...], dict[str, float], tuple[str, ...], float | None, str]:
+    """Returns a report's fields as JSON data, or raises. It needs no meter."""
     indices = _items(circuits, "circuits")
     if not indices:
         raise _refusal("circuits is empty; cite the dispatch index of at least one circuit")
     for index in indices:
-        if not (_is(index, numbers.Integral) and 0 <= index < len(sent)):
+        if not (_is(index, numbers.Integral) and 0 <= index < sent_count):
             raise _refusal(
                 f"circuit {index!r:.60} was not sent; cite the 'dispatch' in a result's metadata "
-                f"({len(sent)} sent so far)"
+                f"({sent_count} sent so far)"
             )
     if kept is not None and not (_is(kept, numbers.Real) and 0 <= kept <= 1):
         raise _refusal(f"kept must be a share between 0 and 1, got {kept!r:.60}")
-    clbit_count = sent[indices[0]].distinct.family.shape.clbit_count
-    return Report(
+    return (
         tuple(dict.fromkeys(map(int, indices))),
-        from_bit_strings(_weights(distribution), clbit_count),
+        _weights(distribution),
         _methods(methods),
         None if kept is None else float(kept),
         _steps(steps),

@@ -18,7 +18,7 @@ _logger = logging.getLogger("qassay.workers")
 
 _TAIL_BYTES = 2000
 # What Rust, C++, OpenBLAS and the loader print before they abort.
-_ALLOCATION_FAILURE = re.compile(rb"memory allocation|bad_alloc|allocate memory", re.IGNORECASE)
+ALLOCATION_FAILURE = re.compile(rb"memory allocation|bad_alloc|allocate memory", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ class Worker:
         output = {"output": self._tail.decode(errors="replace")} if trusted else {}
         _logger.warning("worker died", extra={"exit_code": self.exit_code, **output})
         # We send SIGKILL only with a reason, so this one came from the kernel.
-        if self.exit_code == -signal.SIGKILL or _ALLOCATION_FAILURE.search(self._tail):
+        if self.exit_code == -signal.SIGKILL or ALLOCATION_FAILURE.search(self._tail):
             return _out_of_memory()
         if self.exit_code is None:
             how = "was lost with its parent process"

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ class _Plan(NamedTuple):
 
 
 def read_batch(data: bytes) -> list[QuantumCircuit]:
-    """Returns the circuits of a serialized batch.
+    """Returns the circuits of a serialized batch. The executor checks their angles and matrices.
 
     Raises:
         MalformedError: Saying what is wrong with it.
@@ -240,7 +241,7 @@ def _condition(choice: pb.IfElse, outer: QuantumCircuit) -> tuple[Any, int]:
 
 def _unitary(numbers: list[float]) -> UnitaryGate:
     entries = np.array(numbers).view(complex)
-    return UnitaryGate(entries.reshape(round(len(entries) ** 0.5), -1))
+    return UnitaryGate(entries.reshape(math.isqrt(len(entries)), -1), check_input=False)
 
 
 def _block(name: str, plan: _Plan, numbers: list[float]) -> Instruction:

@@ -76,7 +76,8 @@ def _outline(circuit: QuantumCircuit, numbers: list[float]) -> _Outline:
         bodies: Iterable[QuantumCircuit] = ()
         detail: tuple[Any, ...] = ()
         if name == "unitary":
-            numbers += np.ascontiguousarray(item.params[0], complex).view(float).ravel().tolist()
+            matrix = np.ascontiguousarray(item.operation.params[0], complex)
+            numbers += matrix.view(float).ravel().tolist()
         elif name == "delay":
             detail = (float(item.operation.duration), item.operation.unit)
         elif name == "if_else":

@@ -14,11 +14,12 @@ from qassay_runner.workflows.batch_writer import write_batches
 from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
-from qsolve import _reports, events
+from qsolve import events
 from qsolve._dispatch import SampleResult
 from qsolve._errors import WorkflowError
 from qsolve._instance import LocalInstance
 from qsolve._plain import plain
+from qsolve._reports import check_report
 from qsolve.manifest import load_workflow
 
 
@@ -60,15 +61,6 @@ def _describe(exception: BaseException, root: Path) -> list[str]:
             if frame.f_code.co_filename.startswith(folder):
                 place = f" ({frame.f_code.co_filename}, line {line})"
     return [error.code, f"{error.message:.1000}{place}".replace(folder, "")]
-
-
-def check_report(sent_count: int, *arguments: Any) -> list[Any]:
-    circuits, distribution, methods, kept, steps = arguments
-    indices = _reports._items(circuits, "circuits")
-    if not indices or not all(0 <= index < sent_count for index in indices):
-        raise _reports._refusal("cite the dispatch index of circuits that were sent")
-    weights, names = _reports._weights(distribution), _reports._methods(methods)
-    return [plain(indices), weights, names, plain(kept), _reports._steps(steps)]
 
 
 class _Proxy:

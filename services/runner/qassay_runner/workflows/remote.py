@@ -2,15 +2,18 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 from qiskit import QuantumCircuit
 
+from qassay.server.worker import ALLOCATION_FAILURE
 from qassay_runner.workflows.batch_reader import MalformedError, read_batch
 from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
+from qsolve._dispatch import SampleResult
 from qsolve._errors import ResultRefused, WorkflowError
 from qsolve._executor import Executor
 
@@ -111,7 +114,7 @@ class RemoteInstance:
             case _:
                 raise _forged(f"a {kind.name} frame is malformed or out of turn")
 
-    def _answer(self, executor: Executor, work: Any) -> None:
+    def _answer(self, executor: Executor, work: Callable[[], Any]) -> None:
         """Tells the sandbox how many circuits ran, and what the executor returned or raised."""
         before = executor.circuits
         try:
@@ -120,6 +123,8 @@ class RemoteInstance:
             raise
         except Exception as exception:
             error = error_from_exception(exception)
+            if ALLOCATION_FAILURE.search(error.message.encode()):  # As Aer reports it.
+                raise MemoryError from None
             kind, content = Kind.ERROR, [error.code, _without_token(error.message)]
         self._send(kind, [executor.circuits - before, content])
 
@@ -138,7 +143,7 @@ class RemoteInstance:
             raise _forged("its kind is unknown") from None
 
 
-def _fields(samples: list[Any]) -> list[list[Any]]:
+def _fields(samples: list[SampleResult]) -> list[list[Any]]:
     return [[s.counts, s.shots, s.exec_time_s, s.metadata] for s in samples]
 
 
