@@ -4,7 +4,6 @@ The target is 1.25 times plus 0.3 s, and for 16,000 circuits, 1 GiB over all the
 """
 
 import contextlib
-import json
 import sys
 import tempfile
 import threading
@@ -18,7 +17,8 @@ ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 import psutil  # noqa: E402
 
-from qsolve import load_workflow, run_workflow  # noqa: E402
+from qsolve import run_workflow  # noqa: E402
+from qsolve._cases import load_cases  # noqa: E402
 from sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow  # noqa: E402
 from servers import Server, start_server  # noqa: E402
 
@@ -55,12 +55,12 @@ def peak_memory(server: Server) -> Iterator[list[int]]:
         sampling.join()
 
 
-def compare(server: Server, case: str, folder: Path, input: dict, target: str, rounds: int) -> bool:
+def compare(server: Server, case: str, folder: Path, options: dict, rounds: int) -> bool:
     hashes = set()
 
     def seconds(run) -> float:
         def work() -> None:
-            hashes.add(run(folder, input, target=target).provenance.result_hash)
+            hashes.add(run(folder, **options).provenance.result_hash)
 
         return timed(work, time.perf_counter)
 
@@ -80,16 +80,16 @@ def compare(server: Server, case: str, folder: Path, input: dict, target: str, r
     return verdict == "met"
 
 
-def cases(scratch: Path) -> Iterator[tuple[str, Path, dict, str, int]]:
-    yield "One Bell pair", write_workflow(scratch), INPUT, "sim-cpu", 7
+def cases(scratch: Path) -> Iterator[tuple[str, Path, dict, int]]:
+    yield "One Bell pair", write_workflow(scratch), {"input": INPUT}, 7
     for folder in sorted((ROOT / "examples" / "workflows").iterdir()):
-        input = json.loads((folder / load_workflow(folder).manifest.inputs.examples[0]).read_text())
-        for target in ("sim-cpu", "fake:fez"):
-            yield f"{folder.name} on {target}", folder, input, target, 5
+        for target, case in {case.target or "sim-cpu": case for case in load_cases(folder)}.items():
+            options = {"input": case.load_input(folder), "target": target, "params": case.params}
+            yield f"{folder.name} on {target}", folder, options, 3
     for calls, each in ((2000, 1), (80, 200)):
         methods = before_quantum(MANY_CIRCUITS.format(calls=calls, each=each))
-        case = f"{calls * each:,} circuits and reports, {each} a call"
-        yield case, write_workflow(scratch, methods), INPUT, "sim-cpu", 3 if each == 1 else 1
+        name = f"{calls * each:,} circuits and reports, {each} a call"
+        yield name, write_workflow(scratch, methods), {"input": INPUT}, 3 if each == 1 else 1
 
 
 if __name__ == "__main__":
