@@ -13,6 +13,7 @@ from qiskit_aer import AerSimulator
 from qsolve._backend import Backend
 from qsolve._dispatch import SampleResult
 from qsolve._errors import WorkflowError
+from qsolve._portable import BLOCK_SUFFIX
 from qsolve._shapes import Floats
 from qsolve.sim import simulator_threads
 
@@ -100,7 +101,13 @@ class AerBackend(Backend):
     def _runnable(self, circuit: QuantumCircuit, seed: int) -> QuantumCircuit:
         if _is_native(circuit):
             return circuit
-        return transpile(circuit, target=_aer_target(), seed_transpiler=seed)
+        # A gate that Aer has, sent as a block, is only unrolled: optimizing would reorder qubits
+        # and so change which shots a seed gives.
+        names = {name.removesuffix(BLOCK_SUFFIX) for name in circuit.count_ops()} - {"barrier"}
+        level = 0 if names <= set(_aer_target().operation_names) else None
+        return transpile(
+            circuit, target=_aer_target(), seed_transpiler=seed, optimization_level=level
+        )
 
 
 def exact_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:

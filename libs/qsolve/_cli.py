@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -202,6 +203,13 @@ def _fail(message: str) -> NoReturn:
 
 
 def main() -> None:
+    if "PYTHONHASHSEED" not in os.environ:
+        # The sandbox fixes the order of sets of strings in this way, and results must agree.
+        os.execve(
+            sys.executable,
+            [sys.executable, *sys.orig_argv[1:]],
+            os.environ | {"PYTHONHASHSEED": "0"},
+        )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="qsolve")

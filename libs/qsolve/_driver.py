@@ -90,7 +90,7 @@ def drive_run(
         events.emit("stage", stage="compare")
         result = _compare(job, runs, instance, executor)
         if second is not None:
-            confirm(job, runs, second)
+            warnings += confirm(job, runs, second)
     quantum = by_id[manifest.method_with_role("quantum").id]
     provenance = Provenance(
         run_id=str(uuid.uuid4()),

@@ -160,6 +160,8 @@ class Executor:
 
     def _require_quantum(self) -> None:
         if self._closed_to is not None:
+            warning = f"Method '{self._closed_to}' tried to use the backend when it may not."
+            self.warnings += [warning] * (warning not in self.warnings)
             raise QuantumNotAllowed(
                 f"method '{self._closed_to}' is classical: only the quantum method may use the "
                 "backend"

@@ -20,6 +20,7 @@ from qsolve._limits import single_threaded
 from qsolve._plain import capped_details, finite, pack, plain, unpack
 from qsolve._replies import MAX_LABEL_LENGTH
 from qsolve._results import Estimate
+from qsolve._seal import sealed
 from qsolve._workflow import Context, Outcome, Workflow
 from qsolve.manifest import LoadedWorkflow
 
@@ -53,6 +54,12 @@ class LocalInstance:
         self._sampled: dict[str, list[Any]] = {}
 
     def build(self, input: Any, params: dict[str, Any], /) -> int:
+        # A second instance runs this code too, so a patch made here would fake its rechecks.
+        carrier = self._dispatcher or self
+        with sealed({"qsolve", type(carrier).__module__.partition(".")[0]}):
+            return self._construct(input, params)
+
+    def _construct(self, input: Any, params: dict[str, Any]) -> int:
         with self._calling():
             workflow_class = import_class(self._loaded)
         with self._calling():  # Again, for the thread pools that the import loaded.

@@ -107,20 +107,39 @@ def score_samples(run: MethodRun, reference: float) -> None:
     ]
 
 
-def confirm(job: Job, runs: list[MethodRun], second: Instance) -> None:
-    """Evaluates every solution and sample again, on an instance in which no method has run.
+def confirm(job: Job, runs: list[MethodRun], second: Instance) -> list[str]:
+    """Evaluates every solution and sample again, on a fresh instance, and returns any warnings.
+
+    If that instance can evaluate nothing, its classical methods are run first, since they may
+    set up what `evaluate` reads. The quantum method never runs on it.
 
     Raises:
         ResultRefused: A value differs by more than a claim may, or only one side has a value.
     """
+    classical_ids = [run.result.id for run in runs if run.result.role != "quantum"]
     runs = [run for run in runs if run.evaluations]
     for run in runs:
         if run.reply.unpackable:
             raise ResultRefused(unpackable_message(run))
-    if runs:
-        second.build(job.input, job.params)
-    for run in runs:
-        fresh = _evaluations(second.evaluate(run.reply.solutions()), len(run.evaluations))
+    if not runs:
+        return []
+
+    def evaluate_all() -> list[list[Evaluation]]:
+        return [
+            _evaluations(second.evaluate(r.reply.solutions()), len(r.evaluations)) for r in runs
+        ]
+
+    second.build(job.input, job.params)
+    found, warnings = evaluate_all(), []
+    if not _any_value(found) and _any_value([run.evaluations for run in runs]):
+        for method_id in classical_ids:
+            second.run(method_id, job.seed, job.target)
+        found = evaluate_all()
+        warnings.append(
+            "evaluate() works only after the classical methods have run, so the fresh check ran "
+            "them too, and could not catch them tampering with it."
+        )
+    for run, fresh in zip(runs, found, strict=True):
         first_sample = len(fresh) - len(run.reply.samples)
         for index, (before, after) in enumerate(zip(run.evaluations, fresh, strict=True)):
             if before.value == after.value or (
@@ -135,6 +154,11 @@ def confirm(job: Job, runs: list[MethodRun], second: Instance) -> None:
                 f"during the run, but {_shown(after)} when re-evaluated in a fresh process. "
                 "evaluate() must depend only on the solution, the input and the parameters."
             )
+    return warnings
+
+
+def _any_value(evaluations: list[list[Evaluation]]) -> bool:
+    return any(evaluation.value is not None for each in evaluations for evaluation in each)
 
 
 def unpackable_message(run: MethodRun) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from qsolve._distributions import Distribution, from_bit_strings, without_spaces
 from qsolve._errors import WorkflowError
 from qsolve._meter import Dispatch
+from qsolve._plain import plain
 
 MAX_METHODS = 100
 MAX_METHOD_LENGTH = 1000
@@ -91,7 +92,11 @@ def _weights(distribution: Any) -> dict[str, float]:
 
 
 def _methods(methods: Any) -> tuple[str, ...]:
-    listed = [methods] if isinstance(methods, str) else _items(methods or (), "methods")
+    listed = (
+        [methods]
+        if isinstance(methods, str)
+        else _items(() if methods is None else methods, "methods")
+    )
     names = tuple(dict.fromkeys(map(str, listed)))
     if len(names) > MAX_METHODS or any(len(name) > MAX_METHOD_LENGTH for name in names):
         raise _refusal(f"give at most {MAX_METHODS} methods of {MAX_METHOD_LENGTH} characters")
@@ -103,15 +108,9 @@ def _steps(steps: Any) -> str:
     if not all(isinstance(step, Mapping) for step in listed):
         raise _refusal("each step must be a dictionary")
     try:
-        text = json.dumps([dict(step) for step in listed], default=_from_numpy)
-    except (TypeError, ValueError, RecursionError) as error:
+        text = json.dumps(plain(listed))
+    except RecursionError as error:
         raise _refusal(f"steps must be JSON data ({error})") from None
     if len(text) > MAX_STEPS_BYTES:
         raise _refusal(f"steps may take {MAX_STEPS_BYTES:,} bytes as JSON, got {len(text):,}")
     return text if listed else ""
-
-
-def _from_numpy(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"found a {type(value).__name__}")
-    return value.tolist()
