@@ -4,6 +4,7 @@ The target is 1.25 times plus 0.3 s, and for 16,000 circuits, 1 GiB over all the
 """
 
 import contextlib
+import os
 import sys
 import tempfile
 import threading
@@ -89,10 +90,11 @@ def cases(scratch: Path) -> Iterator[tuple[str, Path, dict, int]]:
     for calls, each in ((2000, 1), (80, 200)):
         methods = before_quantum(MANY_CIRCUITS.format(calls=calls, each=each))
         name = f"{calls * each:,} circuits and reports, {each} a call"
-        yield name, write_workflow(scratch, methods), {"input": INPUT}, 3 if each == 1 else 1
+        yield name, write_workflow(scratch, methods), {"input": INPUT}, 1
 
 
 if __name__ == "__main__":
+    os.environ["QSOLVE_SIM_THREADS"] = "1"  # The server inherits it.
     with start_server("runner", warm_up="full") as server, tempfile.TemporaryDirectory() as scratch:
         results = [compare(server, *case) for case in cases(Path(scratch))]
     sys.exit(not all(results))

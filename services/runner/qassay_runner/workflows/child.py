@@ -23,24 +23,31 @@ from qassay_runner.workflows.orders import Orders
 _ALWAYS_IMPORTED = ("qsolve.backends", "qsolve.bridge")
 # Of these, PySCF and scikit-learn need not be installed.
 _OFTEN_IMPORTED = (
-    *("qsolve._fake", "qiskit.circuit.library", "qiskit.quantum_info"),
+    *("qiskit.circuit.library", "qiskit.quantum_info"),
     *("scipy.linalg", "scipy.optimize", "scipy.sparse.linalg", "scipy.stats"),
     *("pyscf.cc", "pyscf.fci", "pyscf.mcscf", "pyscf.scf"),
     *("sklearn.decomposition", "sklearn.metrics", "sklearn.model_selection", "sklearn.svm"),
 )
+_OFTEN_FAKED = ("fez", "marrakesh", "torino")
 
 
 def warm_up(depth: str) -> None:
-    """Only imports: once a process has transpiled or simulated, its forks hang in doing so."""
+    """Only loads: once a process has transpiled or simulated, its forks hang in doing so."""
     confinement.prepare()
     # Libraries look for configuration in the working directory as they load.
     os.chdir("/")
     for module in _ALWAYS_IMPORTED:
         importlib.import_module(module)
     generate_preset_pass_manager(optimization_level=1, basis_gates=["cx", "u"])  # Loads plugins.
-    for module in _OFTEN_IMPORTED if depth == "full" else ():
+    if depth != "full":
+        return
+    for module in _OFTEN_IMPORTED:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
+    from qsolve._fake import _recorded_device
+
+    for name in _OFTEN_FAKED:
+        _ = _recorded_device(name).target  # Reads its calibration, which the device then keeps.
 
 
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:
