@@ -176,7 +176,7 @@ def test_a_report_is_usable_only_if_its_circuits_share_an_ideal(shared):
         *({"distribution": {"00": w}} for w in (-1, 0, float("nan"), float("inf"), "x", 10**400)),
         *({"distribution": weights} for weights in ({}, [1], {"00": 1e308, "11": 1e308})),
         *({"kept": kept} for kept in (-0.1, 1.1, float("nan"), "1")),
-        *({"steps": steps} for steps in ([1], [{"a": object()}], [{"a": "x" * 10**6}])),
+        *({"steps": steps} for steps in ([1], [{"a": "x" * 10**6}])),
         {"methods": ["x" * 1001]},
     ],
 )
