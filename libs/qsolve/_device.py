@@ -7,9 +7,10 @@ from typing import Any
 
 from qiskit.circuit import ParameterVector, QuantumCircuit
 from qiskit.providers import BackendV2
-from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler import TranspilerError
 
 from qsolve._errors import WorkflowError
+from qsolve._pass_managers import device_pass_manager
 from qsolve._portable import STANDARD_GATES, portable
 from qsolve._shapes import ROTATIONS, Floats, Shape, placed, restored, split
 
@@ -57,10 +58,7 @@ def route(
     Args:
         seed: The batch's first. The best result of this and the next three seeds is kept.
     """
-    managers = [
-        generate_preset_pass_manager(optimization_level=3, backend=device, seed_transpiler=seed + k)
-        for k in range(_ATTEMPTS)
-    ]
+    managers = [device_pass_manager(device, seed + k) for k in range(_ATTEMPTS)]
     templates: dict[tuple[Shape, bytes], _Template] = {}
     listed: set[tuple[_Template, bytes]] = set()
     routed = []
