@@ -10,7 +10,7 @@ from qiskit.circuit import Clbit, QuantumCircuit
 from qassay.v1 import circuit_pb2 as pb
 
 # A batch ends once it has this many operations, so that the reader can start on it.
-_BATCH_OPERATIONS = 20_000
+_BATCH_OPERATIONS = 1000
 _DIRECTIVES = {
     "measure": pb.DIRECTIVE_MEASURE,
     "reset": pb.DIRECTIVE_RESET,

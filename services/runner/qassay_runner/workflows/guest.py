@@ -84,8 +84,10 @@ class _Proxy:
     ) -> list[SampleResult]:
         order = encode(plain([len(circuits), shots, seed]))
         with self.turn:
+            # The driver reads one batch while the next is written. A lone circuit gains nothing.
+            put = self._link.send if len(circuits) > 1 else self._link.hold
             for batch in write_batches(circuits):
-                self._link.hold(Kind.CIRCUITS, batch)
+                put(Kind.CIRCUITS, batch)
             self._link.send(Kind.SEND, order)
             kind, body = self._link.receive()
             # Circuits that ran before one failed still count.
