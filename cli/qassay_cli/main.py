@@ -1,6 +1,7 @@
 """The `qassay` command's entry point."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -42,6 +43,7 @@ def _options(
 
 
 def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its own messages are no use to a user.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold θ and π.
     app(prog_name="qassay")

@@ -37,6 +37,8 @@ class Connection:
 
         Call this before importing gRPC, so that both processes load at once.
         """
+        # Otherwise gRPC may print a line of its own when a server closes the connection.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         if self._server:
             return None
         with self._lock:

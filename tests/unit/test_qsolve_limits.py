@@ -1,5 +1,6 @@
 """The limits that a run keeps even outside a sandbox."""
 
+import gc
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +24,7 @@ def hoarding(then):
 )
 def test_memory_is_checked_at_events_dispatches_and_returns(tmp_path, then):
     root = write_toy(tmp_path, hoarding(then), resources={"memory_mb": 256})
+    gc.collect()  # An earlier test's garbage, freed during the run, would hide the growth.
     with pytest.raises(WorkflowError, match="memory limit of 256 MB"):
         run_workflow(root, INPUT)
 
