@@ -1,7 +1,6 @@
 """`qassay analyze`: will this ansatz train?"""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -74,8 +73,7 @@ def analyze(
 
     Exits with 1 if the script or any analysis fails.
     """
-    if out:
-        _check_destination(out, file)
+    options.check_out(out, file)
     names = [
         name.strip().lower() for listed in analyses or ["gradients"] for name in listed.split(",")
     ]
@@ -107,18 +105,6 @@ def analyze(
         text = json.dumps(result.to_json()) if as_json else str(result)
         typer.echo(text, err=not (as_json or result.completed))
     raise typer.Exit(bool(result.errors))
-
-
-def _check_destination(out: Path, script: Path) -> None:
-    """Refuses now what would otherwise lose the result, or the script, after the job."""
-    if out.exists() and out.samefile(script):
-        raise typer.BadParameter(
-            "That is the script itself. Name another file.", param_hint="--out"
-        )
-    if not os.access(out if out.exists() else out.parent, os.W_OK):
-        raise typer.BadParameter(
-            f"Cannot write {out}. Check that its folder exists and is yours.", param_hint="--out"
-        )
 
 
 def _nested(settings: dict[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,8 @@ def _options(
 
 
 def main() -> None:
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its own messages are no use to a user.
+    # gRPC's own messages are no use to a user, and would break a server's JSON log lines.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold θ and π.
     app(prog_name="qassay")

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -64,20 +65,23 @@ def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str
     return values
 
 
-def error_message(error: QassayError) -> dict[str, Any]:
-    """Returns the protocol's `error` message."""
-    place = {"line": error.line, "column": error.column}
-    return {
-        "type": "error",
-        "phase": "trainability",
-        "code": error.code,
-        "message": error.message,
-        **{key: value for key, value in place.items() if value is not None},
-    }
+def check_out(out: Path | None, *sources: Path) -> None:
+    """Refuses now what would otherwise lose the result, or a file that is read, after the job."""
+    if out and any(
+        out.resolve() == source.resolve()
+        or (out.exists() and source.exists() and out.samefile(source))
+        for source in sources
+    ):
+        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint="--out")
+    if out and not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise typer.BadParameter(
+            f"Cannot write {out}. Check that its folder exists and is yours.", param_hint="--out"
+        )
 
 
 def fail(error: QassayError, path: Path, observable: str | None, as_json: bool) -> NoReturn:
     """Reports an error, pointing at its line or column, and exits."""
+    from qassay._protocol import error_message
     from qassay._summary import printable
 
     if as_json:

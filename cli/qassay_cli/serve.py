@@ -35,8 +35,6 @@ def serve(
 
     The token comes from NUCLEI_KERNEL_TOKEN, or is made and shown.
     """
-    # gRPC's own messages would break the one JSON object per line.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from qassay_cli.hosting import SERVICES, run_until_signalled
 
     everything = ["gateway", *SERVICES]

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -60,7 +59,7 @@ def run(
 
     Exits with 1 if the run fails, sends no circuit, or claims what its solution does not give.
     """
-    _check_out(out, input_file, folder / _MANIFEST)
+    options.check_out(out, input_file, folder / _MANIFEST)
     with _session(server, as_json) as client:
         from qassay._workflow_files import workflow_folder
         from qsolve._files import read_input
@@ -105,21 +104,13 @@ def test(
 
     Exits with 1 if lint finds an error or a gate fails.
     """
-    _check_out(out, folder / _MANIFEST)
+    options.check_out(out, folder / _MANIFEST)
     with _session(server, as_json) as client, _progress() as show:
         from qsolve._text import report_text
 
         report = client.test(folder, target=target, on_event=show)
     _deliver(report, report_text(report), as_json, out)
     raise typer.Exit(not report.passed)
-
-
-def _check_out(out: Path | None, *sources: Path) -> None:
-    """Refuses now what would otherwise lose the result, or a file that is read, after the job."""
-    if out and out.resolve() in map(Path.resolve, sources):
-        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint="--out")
-    if out and not os.access(out if out.exists() else out.parent, os.W_OK):
-        raise typer.BadParameter(f"Cannot write {out}. Check its folder.", param_hint="--out")
 
 
 @contextlib.contextmanager
@@ -130,10 +121,11 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
             client._connection.prepare("runner")
             yield client
     except QassayError as error:
+        from qassay._protocol import error_message
         from qsolve._text import printable
 
         if as_json:
-            typer.echo(json.dumps(options.error_message(error) | {"phase": "workflow"}))
+            typer.echo(json.dumps(error_message(error) | {"phase": "workflow"}))
         typer.echo(printable(f"Error: {error.message}"), err=True)
         raise typer.Exit(2 if error.code == "invalid_setting" else 1) from None
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from qassay._protocol import MessageT, from_json
+from qassay._protocol import MessageT, error_message, from_json
 from qassay._status import error_from_rpc
 from qassay_engine.errors import QassayError
 
@@ -100,12 +100,4 @@ def trainability_error(failure: Exception, ids: Json) -> Json:
         failure = QassayError(
             "trainability_internal", "qassay failed on this request. The server's log has details."
         )
-    place = {"line": failure.line, "column": failure.column}
-    return {
-        "type": "error",
-        "phase": "trainability",
-        "code": failure.code,
-        "message": failure.message,
-        **{key: value for key, value in place.items() if value is not None},
-        **ids,
-    }
+    return error_message(failure) | ids

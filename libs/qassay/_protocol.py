@@ -117,6 +117,18 @@ def params_from_proto(params: Mapping[str, Value]) -> dict[str, Any]:
     return {name: value_from_proto(params[name]) for name in sorted(params)}
 
 
+def error_message(error: QassayError) -> dict[str, Any]:
+    """Returns the protocol's `error` message."""
+    place = {"line": error.line, "column": error.column}
+    return {
+        "type": "error",
+        "phase": "trainability",
+        "code": error.code,
+        "message": error.message,
+        **{key: value for key, value in place.items() if value is not None},
+    }
+
+
 def result_message(job_id: str, result: JobResult) -> dict[str, Any]:
     """Returns the `trainability_result` message that ends a job."""
     message = {"type": "trainability_result", "job_id": job_id, **to_json(result)}

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from qassay._protocol import error_message
 from qassay._summary import printable
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome, Row
-from qassay_cli.options import error_message
 from qassay_lint.catalog import ALL_RULES, RULES
 
 _SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
