@@ -26,7 +26,7 @@ bench: | $(UV)
 	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
 
 setup: | $(UV)
-	$(SYNC) --extra workflows
+	$(SYNC) --extra workflows --extra cirq
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

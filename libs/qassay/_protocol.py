@@ -6,6 +6,8 @@
 | An unset `optional` field | null |
 | An unset message, or an unset member of a oneof | Absent |
 | A message that is the set member of a oneof | Its keys, in the parent |
+| A list of `Objective` | An object, by their keys |
+| The map `Objective.extra` | Its keys, in the parent |
 | `Interval` | `[low, high]` |
 | `Row` | An array of numbers |
 | `Value` | The plain value |
@@ -36,6 +38,7 @@ MessageT = TypeVar("MessageT", bound=Message)
 _INTERVAL = "qassay.v1.Interval"
 _ROW = "qassay.v1.Row"
 _VALUE = "qassay.v1.Value"
+_OBJECTIVE = "qassay.v1.Objective"
 # A message cannot tell an empty list from a missing one, so these are checked on the way in.
 _NON_EMPTY = {"qassay.v1.ScalingSettings.qubit_counts", "qassay.v1.ScalingSettings.layer_counts"}
 _UNKNOWN_CHOICE_CODES = {"qassay.v1.Analysis": "unknown_analysis"}
@@ -117,12 +120,12 @@ def params_from_proto(params: Mapping[str, Value]) -> dict[str, Any]:
     return {name: value_from_proto(params[name]) for name in sorted(params)}
 
 
-def error_message(error: QassayError) -> dict[str, Any]:
+def error_message(error: QassayError, phase: str = "trainability") -> dict[str, Any]:
     """Returns the protocol's `error` message."""
-    place = {"line": error.line, "column": error.column}
+    place = {"line": error.line, "column": error.column, "path": error.path}
     return {
         "type": "error",
-        "phase": "trainability",
+        "phase": phase,
         "code": error.code,
         "message": error.message,
         **{key: value for key, value in place.items() if value is not None},
@@ -173,6 +176,8 @@ def _map_value(field: Any) -> Any:
 
 
 def _writer(field: Any) -> Callable[[Any], Any] | None:
+    if field.message_type and field.message_type.full_name == _OBJECTIVE:
+        return _write_objectives
     write = _item_writer(_map_value(field) or field)
     if _map_value(field):
         return lambda items: {
@@ -181,6 +186,14 @@ def _writer(field: Any) -> Callable[[Any], Any] | None:
     if field.is_repeated:
         return (lambda items: [write(item) for item in items]) if write else list
     return write
+
+
+def _write_objectives(objectives: Any) -> dict[str, Any]:
+    written = {}
+    for data in map(to_json, objectives):
+        key, extra = data.pop("key"), data.pop("extra")
+        written[key] = extra | data
+    return written
 
 
 def _item_writer(field: Any) -> Callable[[Any], Any] | None:
@@ -227,6 +240,8 @@ def _read_fields(data: Any, descriptor: Any, path: str) -> dict[str, Any]:
 
 
 def _read_field(value: Any, field: Any, key: str) -> Any:
+    if field.message_type and field.message_type.full_name == _OBJECTIVE:
+        return _read_objectives(value, field.message_type, key)
     if item_field := _map_value(field):
         if not isinstance(value, Mapping):
             raise invalid(key, "must be an object")
@@ -241,6 +256,20 @@ def _read_field(value: Any, field: Any, key: str) -> Any:
     if not value and field.full_name in _NON_EMPTY:
         raise invalid(key, "is empty. List at least one size, or leave it out")
     return [_read_item(item, field, f"{key}[{index}]") for index, item in enumerate(value)]
+
+
+def _read_objectives(value: Any, descriptor: Any, key: str) -> list[dict[str, Any]]:
+    if not isinstance(value, Mapping) or not all(isinstance(v, Mapping) for v in value.values()):
+        raise invalid(key, "must be an object of objects")
+    known = descriptor.fields_by_name
+    return [
+        _read_fields(
+            {**data, "key": name, "extra": {k: v for k, v in data.items() if k not in known}},
+            descriptor,
+            f"{key}.{name}",
+        )
+        for name, data in value.items()
+    ]
 
 
 def _read_item(value: Any, field: Any, key: str) -> Any:

@@ -72,7 +72,7 @@ def status_code(code: str) -> grpc.StatusCode:
 
 def status_from_error(error: QassayError) -> grpc.Status:
     """Returns the rich status for `abort_with_status`. A long message loses its middle."""
-    place = {"line": error.line, "column": error.column}
+    place = {"line": error.line, "column": error.column, "path": error.path and error.path[:200]}
     status = status_pb2.Status(
         code=status_code(error.code).value[0], message=_shorten(error.message)
     )
@@ -112,7 +112,7 @@ def _error_from_details(details: bytes) -> QassayError | None:
         )
     except (DecodeError, ValueError):
         return None
-    return QassayError(info.reason.lower(), status.message, line, column)
+    return QassayError(info.reason.lower(), status.message, line, column, info.metadata.get("path"))
 
 
 def _shorten(message: str) -> str:

@@ -9,16 +9,23 @@ class QassayError(Exception):
         message: What went wrong, in full sentences.
         line: The line of the user's script at fault, from 1, if known.
         column: The offset in the observable's text at fault, from 0, if known.
+        path: The field of a conjecture at fault, such as `test_family.layers[0]`.
     """
 
     def __init__(
-        self, code: str, message: str, line: int | None = None, column: int | None = None
+        self,
+        code: str,
+        message: str,
+        line: int | None = None,
+        column: int | None = None,
+        path: str | None = None,
     ) -> None:
-        super().__init__(code, message, line, column)
+        super().__init__(code, message, line, column, path)
         self.code = code
         self.message = message
         self.line = line
         self.column = column
+        self.path = path
 
     def __str__(self) -> str:
         return self.message

@@ -20,6 +20,7 @@ class ServerSettings(BaseSettings):
         grace_seconds: How long running calls may go on once a stop is asked for.
         warm_up: `full` loads all that any request may need before the service reports
             SERVING. `minimal` loads only what every request needs, for a one-off command.
+        discovery_address: Where the discovery service is, if not in this process.
         lint_address: Where the lint service is, if not in this process.
         runner_address: Where the runner is, if not in this process.
         trainability_address: Where the trainability service is, if not in this process.
@@ -33,6 +34,7 @@ class ServerSettings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     grace_seconds: float = Field(default=1.0, ge=0)
     warm_up: Literal["full", "minimal"] = "full"
+    discovery_address: str | None = None
     lint_address: str | None = None
     runner_address: str | None = None
     trainability_address: str | None = None

@@ -7,7 +7,9 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import circuit_pb2 as _circuit_pb2
+from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import workflow_pb2 as _workflow_pb2
 from qassay.v1 import workflow_reports_pb2 as _workflow_reports_pb2
 import builtins as _builtins
@@ -20,6 +22,30 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _CandidateTask:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CandidateTaskEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CandidateTask.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CANDIDATE_TASK_UNSPECIFIED: _CandidateTask.ValueType  # 0
+    """Not valid."""
+    CANDIDATE_TASK_QUANTUM_CIRCUIT: _CandidateTask.ValueType  # 1
+    """A Qiskit or Cirq circuit."""
+    CANDIDATE_TASK_STIM_CIRCUIT: _CandidateTask.ValueType  # 2
+    """A `stim.Circuit`."""
+
+class CandidateTask(_CandidateTask, metaclass=_CandidateTaskEnumTypeWrapper):
+    """What a candidate's entry returns."""
+
+CANDIDATE_TASK_UNSPECIFIED: CandidateTask.ValueType  # 0
+"""Not valid."""
+CANDIDATE_TASK_QUANTUM_CIRCUIT: CandidateTask.ValueType  # 1
+"""A Qiskit or Cirq circuit."""
+CANDIDATE_TASK_STIM_CIRCUIT: CandidateTask.ValueType  # 2
+"""A `stim.Circuit`."""
+Global___CandidateTask: _TypeAlias = CandidateTask  # noqa: Y015
 
 @_typing.final
 class Source(_message.Message):
@@ -363,6 +389,138 @@ class BuildCircuitResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_declaration) -> _WhichOneofReturnType_declaration | None: ...
 
 Global___BuildCircuitResponse: _TypeAlias = BuildCircuitResponse  # noqa: Y015
+
+@_typing.final
+class BuildCandidateRequest(_message.Message):
+    """Asks for a candidate's circuits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRAM_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    program: _builtins.str
+    """Python source: not blank, and at most 400,000 bytes. It runs once, as a module."""
+    entry: _builtins.str
+    """The function to call."""
+    task: Global___CandidateTask.ValueType
+    """What each must return."""
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___EntryCall]:
+        """The calls to make, in order."""
+
+    def __init__(
+        self,
+        *,
+        program: _builtins.str = ...,
+        entry: _builtins.str = ...,
+        calls: _abc.Iterable[Global___EntryCall] | None = ...,
+        task: Global___CandidateTask.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "entry", b"entry", "program", b"program", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BuildCandidateRequest: _TypeAlias = BuildCandidateRequest  # noqa: Y015
+
+@_typing.final
+class EntryCall(_message.Message):
+    """One call of a candidate's entry."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Its positional arguments."""
+
+    def __init__(
+        self,
+        *,
+        arguments: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EntryCall: _TypeAlias = EntryCall  # noqa: Y015
+
+@_typing.final
+class BuildCandidateResponse(_message.Message):
+    """What a candidate built. Nothing in an artifact has been checked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ARTIFACTS_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    STDOUT_FIELD_NUMBER: _builtins.int
+    STDERR_FIELD_NUMBER: _builtins.int
+    stdout: _builtins.str
+    """What it printed, up to 65,536 bytes and a note that the rest was cut."""
+    stderr: _builtins.str
+    """Likewise for its standard error."""
+    @_builtins.property
+    def artifacts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Artifact]:
+        """One for each call, or none if it failed."""
+
+    @_builtins.property
+    def failure(self) -> _common_pb2.AnalysisError:
+        """Why there are none, with a code such as `entry_raised`."""
+
+    def __init__(
+        self,
+        *,
+        artifacts: _abc.Iterable[Global___Artifact] | None = ...,
+        failure: _common_pb2.AnalysisError | None = ...,
+        stdout: _builtins.str = ...,
+        stderr: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "failure", b"failure", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BuildCandidateResponse: _TypeAlias = BuildCandidateResponse  # noqa: Y015
+
+@_typing.final
+class Artifact(_message.Message):
+    """What one call returned."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CIRCUIT_FIELD_NUMBER: _builtins.int
+    STIM_TEXT_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    stim_text: _builtins.str
+    """A Stim circuit's text."""
+    refusal: _builtins.str
+    """Why a Qiskit or Cirq circuit cannot be written as a `Circuit`."""
+    @_builtins.property
+    def circuit(self) -> _circuit_pb2.Circuit:
+        """A Qiskit or Cirq circuit."""
+
+    def __init__(
+        self,
+        *,
+        circuit: _circuit_pb2.Circuit | None = ...,
+        stim_text: _builtins.str = ...,
+        refusal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "content", b"content", "refusal", b"refusal", "stim_text", b"stim_text"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "content", b"content", "refusal", b"refusal", "stim_text", b"stim_text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["circuit", "stim_text", "refusal"]  # noqa: Y015
+    _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
+
+Global___Artifact: _TypeAlias = Artifact  # noqa: Y015
 
 @_typing.final
 class GetIsolationRequest(_message.Message):

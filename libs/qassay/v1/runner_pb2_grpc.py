@@ -30,7 +30,7 @@ class RunnerServiceStub:
 
     In every service, a failed call carries a google.rpc.ErrorInfo with domain
     `qassay`. Its reason is the error code in upper case, and its metadata may
-    hold `line` (from 1) and `column` (from 0).
+    hold `line` (from 1), `column` (from 0) and `path`.
     """
 
     def __init__(self, channel):
@@ -43,6 +43,11 @@ class RunnerServiceStub:
                 '/qassay.v1.RunnerService/BuildCircuit',
                 request_serializer=qassay_dot_v1_dot_runner__pb2.BuildCircuitRequest.SerializeToString,
                 response_deserializer=qassay_dot_v1_dot_runner__pb2.BuildCircuitResponse.FromString,
+                _registered_method=True)
+        self.BuildCandidate = channel.unary_unary(
+                '/qassay.v1.RunnerService/BuildCandidate',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateResponse.FromString,
                 _registered_method=True)
         self.GetIsolation = channel.unary_unary(
                 '/qassay.v1.RunnerService/GetIsolation',
@@ -71,11 +76,19 @@ class RunnerServiceServicer:
 
     In every service, a failed call carries a google.rpc.ErrorInfo with domain
     `qassay`. Its reason is the error code in upper case, and its metadata may
-    hold `line` (from 1) and `column` (from 0).
+    hold `line` (from 1), `column` (from 0) and `path`.
     """
 
     def BuildCircuit(self, request, context):
         """Runs a script and returns its circuit. Cancelling the call kills the script.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BuildCandidate(self, request, context):
+        """Runs a search's candidate and returns what its entry built. A fault of the
+        candidate's is part of the response, and no error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -120,6 +133,11 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     request_deserializer=qassay_dot_v1_dot_runner__pb2.BuildCircuitRequest.FromString,
                     response_serializer=qassay_dot_v1_dot_runner__pb2.BuildCircuitResponse.SerializeToString,
             ),
+            'BuildCandidate': grpc.unary_unary_rpc_method_handler(
+                    servicer.BuildCandidate,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateResponse.SerializeToString,
+            ),
             'GetIsolation': grpc.unary_unary_rpc_method_handler(
                     servicer.GetIsolation,
                     request_deserializer=qassay_dot_v1_dot_runner__pb2.GetIsolationRequest.FromString,
@@ -153,7 +171,7 @@ class RunnerService:
 
     In every service, a failed call carries a google.rpc.ErrorInfo with domain
     `qassay`. Its reason is the error code in upper case, and its metadata may
-    hold `line` (from 1) and `column` (from 0).
+    hold `line` (from 1), `column` (from 0) and `path`.
     """
 
     @staticmethod
@@ -173,6 +191,33 @@ class RunnerService:
             '/qassay.v1.RunnerService/BuildCircuit',
             qassay_dot_v1_dot_runner__pb2.BuildCircuitRequest.SerializeToString,
             qassay_dot_v1_dot_runner__pb2.BuildCircuitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BuildCandidate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.RunnerService/BuildCandidate',
+            qassay_dot_v1_dot_runner__pb2.BuildCandidateRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.BuildCandidateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -31,7 +31,7 @@ class RunnerServiceStub:
 
     In every service, a failed call carries a google.rpc.ErrorInfo with domain
     `qassay`. Its reason is the error code in upper case, and its metadata may
-    hold `line` (from 1) and `column` (from 0).
+    hold `line` (from 1), `column` (from 0) and `path`.
     """
 
     @_typing.overload
@@ -40,6 +40,10 @@ class RunnerServiceStub:
     def __new__(cls, channel: _aio.Channel) -> RunnerServiceAsyncStub: ...
     BuildCircuit: _grpc.UnaryUnaryMultiCallable[_runner_pb2.BuildCircuitRequest, _runner_pb2.BuildCircuitResponse]
     """Runs a script and returns its circuit. Cancelling the call kills the script."""
+    BuildCandidate: _grpc.UnaryUnaryMultiCallable[_runner_pb2.BuildCandidateRequest, _runner_pb2.BuildCandidateResponse]
+    """Runs a search's candidate and returns what its entry built. A fault of the
+    candidate's is part of the response, and no error.
+    """
     GetIsolation: _grpc.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]
     """Reports the isolation that scripts really run under."""
     RunWorkflow: _grpc.UnaryStreamMultiCallable[_runner_pb2.RunWorkflowRequest, _runner_pb2.RunWorkflowResponse]
@@ -60,12 +64,16 @@ class RunnerServiceAsyncStub(RunnerServiceStub):
 
     In every service, a failed call carries a google.rpc.ErrorInfo with domain
     `qassay`. Its reason is the error code in upper case, and its metadata may
-    hold `line` (from 1) and `column` (from 0).
+    hold `line` (from 1), `column` (from 0) and `path`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     BuildCircuit: _aio.UnaryUnaryMultiCallable[_runner_pb2.BuildCircuitRequest, _runner_pb2.BuildCircuitResponse]  # type: ignore[assignment]
     """Runs a script and returns its circuit. Cancelling the call kills the script."""
+    BuildCandidate: _aio.UnaryUnaryMultiCallable[_runner_pb2.BuildCandidateRequest, _runner_pb2.BuildCandidateResponse]  # type: ignore[assignment]
+    """Runs a search's candidate and returns what its entry built. A fault of the
+    candidate's is part of the response, and no error.
+    """
     GetIsolation: _aio.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]  # type: ignore[assignment]
     """Reports the isolation that scripts really run under."""
     RunWorkflow: _aio.UnaryStreamMultiCallable[_runner_pb2.RunWorkflowRequest, _runner_pb2.RunWorkflowResponse]  # type: ignore[assignment]
@@ -85,7 +93,7 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
 
     In every service, a failed call carries a google.rpc.ErrorInfo with domain
     `qassay`. Its reason is the error code in upper case, and its metadata may
-    hold `line` (from 1) and `column` (from 0).
+    hold `line` (from 1), `column` (from 0) and `path`.
     """
 
     @_abc_1.abstractmethod
@@ -95,6 +103,16 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_runner_pb2.BuildCircuitResponse, _abc.Awaitable[_runner_pb2.BuildCircuitResponse]]:
         """Runs a script and returns its circuit. Cancelling the call kills the script."""
+
+    @_abc_1.abstractmethod
+    def BuildCandidate(
+        self,
+        request: _runner_pb2.BuildCandidateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runner_pb2.BuildCandidateResponse, _abc.Awaitable[_runner_pb2.BuildCandidateResponse]]:
+        """Runs a search's candidate and returns what its entry built. A fault of the
+        candidate's is part of the response, and no error.
+        """
 
     @_abc_1.abstractmethod
     def GetIsolation(

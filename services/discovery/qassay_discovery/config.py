@@ -1,0 +1,66 @@
+"""Evaluators' configs: validated whole, and never clamped."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from qassay_engine.errors import QassayError
+
+_MAX_REPORTED_FAULTS = 5
+
+
+class Config(BaseModel):
+    """A config, or an object inside one. Every field has a default."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def read(cls, data: object) -> Self:
+        """Returns JSON data merged over the defaults. None means the defaults.
+
+        Raises:
+            QassayError: `invalid_config`, naming the keys at fault.
+        """
+        try:
+            return cls.model_validate_json(json.dumps(_with_integers({} if data is None else data)))
+        except ValidationError as error:
+            faults = [_describe(fault) for fault in error.errors()[:_MAX_REPORTED_FAULTS]]
+            raise QassayError("invalid_config", " ".join(faults)) from None
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def overridden(self, overrides: Mapping[str, Any]) -> Self:
+        """Returns this config with some values replaced: objects key by key, and lists whole."""
+        return self.read(_merged(self.as_json(), overrides)) if overrides else self
+
+
+def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return {**base} | {
+        key: _merged(base[key], value) if isinstance(value, Mapping) else value
+        for key, value in overrides.items()
+    }
+
+
+def _with_integers(data: object) -> object:
+    """Turns 3.0 into 3, since JSON and its schemas do not tell them apart."""
+    if isinstance(data, Mapping):
+        return {key: _with_integers(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_with_integers(item) for item in data]
+    return int(data) if isinstance(data, float) and data.is_integer() else data
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    place = "config" + "".join(
+        f"[{part}]" if isinstance(part, int) else f".{part:.40}" for part in fault["loc"]
+    )
+    if fault["type"] == "extra_forbidden":
+        return f"`{place}` is not a key of this evaluator's config. Remove or respell it."
+    rule = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    shown = "" if isinstance(fault["input"], dict) else f" is {json.dumps(fault['input']):.60}"
+    return f"`{place}`{shown}: {rule}."

@@ -1,0 +1,25 @@
+"""Each module or package here is one evaluator: it is named for its kind, and has `EVALUATOR`."""
+
+import functools
+import importlib
+import pkgutil
+from typing import Any
+
+from qassay_discovery.evaluator import Evaluator
+from qassay_engine.errors import QassayError
+
+
+@functools.cache
+def kinds() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+
+
+def find_evaluator(kind: str) -> Evaluator[Any]:
+    """Returns the evaluator of a kind, or raises `unknown_evaluator`."""
+    if kind not in kinds():
+        raise QassayError(
+            "unknown_evaluator",
+            f"There is no evaluator {kind!r:.60}. Choose from {', '.join(kinds())}.",
+        )
+    evaluator: Evaluator[Any] = importlib.import_module(f"{__name__}.{kind}").EVALUATOR
+    return evaluator
