@@ -34,7 +34,7 @@ def score_trial(evaluator: Evaluator[Any], trial: Trial[Any]) -> pb.Evaluation:
 
 def check_message(check: Check, outcome: Outcome) -> pb.Check:
     detail = outcome.detail and outcome.detail[:_MAX_DETAIL_LENGTH]
-    status = f"CHECK_STATUS_{outcome.status.upper()}"
+    status = pb.CheckStatus.Value(f"CHECK_STATUS_{outcome.status.upper()}")
     return pb.Check(id=check.id, label=check.label, status=status, detail=detail)
 
 
