@@ -22,34 +22,75 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from qassay.v1 import common_pb2 as qassay_dot_v1_dot_common__pb2
+from qassay.v1 import gradients_pb2 as qassay_dot_v1_dot_gradients__pb2
+from qassay.v1 import lie_pb2 as qassay_dot_v1_dot_lie__pb2
 from qassay.v1 import runner_pb2 as qassay_dot_v1_dot_runner__pb2
+from qassay.v1 import scaling_pb2 as qassay_dot_v1_dot_scaling__pb2
+from qassay.v1 import trainability_pb2 as qassay_dot_v1_dot_trainability__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aqassay/v1/conjecture.proto\x12\tqassay.v1\x1a\x16qassay/v1/runner.proto\"\x1c\n\x1aGetConjectureSchemaRequest\"\x1d\n\x1bGetConjectureSchemaResponse\"b\n\x15TestConjectureRequest\x12$\n\nconjecture\x18\x01 \x01(\x0b\x32\x10.qassay.v1.Value\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"\xe1\x01\n\x16TestConjectureResponse\x12/\n\x07started\x18\x01 \x01(\x0b\x32\x1c.qassay.v1.ConjectureStartedH\x00\x12\x31\n\x08progress\x18\x02 \x01(\x0b\x32\x1d.qassay.v1.ConjectureProgressH\x00\x12)\n\x04step\x18\x03 \x01(\x0b\x32\x19.qassay.v1.ConjectureStepH\x00\x12/\n\x07outcome\x18\x04 \x01(\x0b\x32\x1c.qassay.v1.ConjectureOutcomeH\x00\x42\x07\n\x05\x65vent\"\x13\n\x11\x43onjectureStarted\"e\n\x12\x43onjectureProgress\x12\x10\n\x08\x66raction\x18\x01 \x01(\x01\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x1a\n\rcircuit_index\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_circuit_index\"i\n\x0e\x43onjectureStep\x12+\n\x04item\x18\x01 \x01(\x0b\x32\x1d.qassay.v1.ConjectureEvidence\x12*\n\x05\x64raft\x18\x02 \x01(\x0b\x32\x1b.qassay.v1.ConjectureResult\"\x13\n\x11\x43onjectureOutcome\"\x14\n\x12\x43onjectureEvidence\"\x12\n\x10\x43onjectureResultb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aqassay/v1/conjecture.proto\x12\tqassay.v1\x1a\x16qassay/v1/common.proto\x1a\x19qassay/v1/gradients.proto\x1a\x13qassay/v1/lie.proto\x1a\x16qassay/v1/runner.proto\x1a\x17qassay/v1/scaling.proto\x1a\x1cqassay/v1/trainability.proto\"\x1c\n\x1aGetConjectureSchemaRequest\"\x97\x02\n\x1bGetConjectureSchemaResponse\x12.\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x1c.qassay.v1.ConjectureFeature\x12\x31\n\nquantities\x18\x02 \x03(\x0b\x32\x1d.qassay.v1.ConjectureQuantity\x12\x31\n\rfamily_schema\x18\x03 \x01(\x0b\x32\x10.qassay.v1.ValueR\x08\x66\x61milies\x12\x35\n\x10predicate_schema\x18\x04 \x01(\x0b\x32\x10.qassay.v1.ValueR\tpredicate\x12+\n\x06limits\x18\x05 \x01(\x0b\x32\x1b.qassay.v1.ConjectureLimits\"{\n\x11\x43onjectureFeature\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12,\n\x07\x63hoices\x18\x04 \x01(\x0b\x32\x19.qassay.v1.FeatureChoicesH\x00\x42\x08\n\x06\x64omain\" \n\x0e\x46\x65\x61tureChoices\x12\x0e\n\x06values\x18\x01 \x03(\t\"X\n\x12\x43onjectureQuantity\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03ops\x18\x02 \x03(\t\x12\x12\n\nvalue_type\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"\xa0\x01\n\x10\x43onjectureLimits\x12\x10\n\x08\x63ircuits\x18\x01 \x03(\x05\x12\x0e\n\x06points\x18\x02 \x03(\x05\x12\x1e\n\x0fmax_qubit_count\x18\x03 \x01(\x05R\x05n_max\x12*\n\x13per_circuit_seconds\x18\x04 \x01(\x01R\rper_circuit_s\x12\x1e\n\rtotal_seconds\x18\x05 \x01(\x01R\x07total_s\"b\n\x15TestConjectureRequest\x12$\n\nconjecture\x18\x01 \x01(\x0b\x32\x10.qassay.v1.Value\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"\xe1\x01\n\x16TestConjectureResponse\x12/\n\x07started\x18\x01 \x01(\x0b\x32\x1c.qassay.v1.ConjectureStartedH\x00\x12\x31\n\x08progress\x18\x02 \x01(\x0b\x32\x1d.qassay.v1.ConjectureProgressH\x00\x12)\n\x04step\x18\x03 \x01(\x0b\x32\x19.qassay.v1.ConjectureStepH\x00\x12/\n\x07outcome\x18\x04 \x01(\x0b\x32\x1c.qassay.v1.ConjectureOutcomeH\x00\x42\x07\n\x05\x65vent\"\x13\n\x11\x43onjectureStarted\"e\n\x12\x43onjectureProgress\x12\x10\n\x08\x66raction\x18\x01 \x01(\x01\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x1a\n\rcircuit_index\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_circuit_index\"i\n\x0e\x43onjectureStep\x12+\n\x04item\x18\x01 \x01(\x0b\x32\x1d.qassay.v1.ConjectureEvidence\x12*\n\x05\x64raft\x18\x02 \x01(\x0b\x32\x1b.qassay.v1.ConjectureResult\"\x9f\x01\n\x11\x43onjectureOutcome\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.JobStatus\x12\x30\n\x06result\x18\x02 \x01(\x0b\x32\x1b.qassay.v1.ConjectureResultH\x00\x88\x01\x01\x12\'\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x18.qassay.v1.AnalysisErrorB\t\n\x07_result\"\xd5\x06\n\x10\x43onjectureResult\x12\x15\n\rconjecture_id\x18\x01 \x01(\t\x12-\n\x07verdict\x18\x02 \x01(\x0e\x32\x1c.qassay.v1.ConjectureVerdict\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x0f\n\x07reasons\x18\x04 \x03(\t\x12\x0f\n\x07partial\x18\x05 \x01(\x08\x12)\n\x05tally\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.ConjectureTally\x12\x35\n\x17requested_circuit_count\x18\x07 \x01(\x05R\x14n_circuits_requested\x12/\n\x14tested_circuit_count\x18\x08 \x01(\x05R\x11n_circuits_tested\x12\x1c\n\x0bqubit_range\x18\t \x03(\x05R\x07n_range\x12\x1e\n\x0cqubit_counts\x18\n \x03(\x05R\x08n_values\x12\x31\n\x16max_tested_qubit_count\x18\x0b \x01(\x05H\x00R\x0cn_max_tested\x88\x01\x01\x12.\n\x17max_planned_qubit_count\x18\x0c \x01(\x05R\rn_max_planned\x12\x32\n\x0f\x63ounterexamples\x18\r \x03(\x0b\x32\x19.qassay.v1.Counterexample\x12/\n\x08\x65vidence\x18\x0e \x03(\x0b\x32\x1d.qassay.v1.ConjectureEvidence\x12)\n\nresampling\x18\x0f \x01(\x0b\x32\x15.qassay.v1.Resampling\x12\x0c\n\x04seed\x18\x10 \x01(\x03\x12-\n\x07timings\x18\x11 \x01(\x0b\x32\x1c.qassay.v1.ConjectureTimings\x12$\n\nconjecture\x18\x12 \x01(\x0b\x32\x10.qassay.v1.Value\x12\x13\n\x0b\x66ingerprint\x18\x13 \x01(\t\x12\x18\n\x0b\x66\x61mily_size\x18\x14 \x01(\x03H\x01\x88\x01\x01\x12\x38\n\x12normalized_verdict\x18\x15 \x01(\x0e\x32\x1c.qassay.v1.ConjectureVerdict\x12\r\n\x05notes\x18\x16 \x03(\tB\x19\n\x17_max_tested_qubit_countB\x0e\n\x0c_family_size\"I\n\x0f\x43onjectureTally\x12\r\n\x05meets\x18\x01 \x01(\x05\x12\x10\n\x08violates\x18\x02 \x01(\x05\x12\x15\n\rindeterminate\x18\x03 \x01(\x05\"?\n\nResampling\x12\'\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x15.qassay.v1.DrawCountsH\x00\x42\x08\n\x06record\"u\n\nDrawCounts\x12\x10\n\x08\x61ttempts\x18\x01 \x01(\x05\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x05\x12\x10\n\x08rejected\x18\x03 \x01(\x05\x12\x10\n\x08\x64istinct\x18\x04 \x01(\x05\x12\x12\n\nduplicates\x18\x05 \x01(\x05\x12\x0b\n\x03\x63\x61p\x18\x06 \x01(\x05\"\'\n\x11\x43onjectureTimings\x12\x12\n\nelapsed_ms\x18\x01 \x01(\x01\"\xc2\x04\n\x12\x43onjectureEvidence\x12\x15\n\rcircuit_index\x18\x01 \x01(\x05\x12\x12\n\nvariant_id\x18\x02 \x01(\t\x12.\n\rfamily_params\x18\x03 \x01(\x0b\x32\x17.qassay.v1.FamilyParams\x12\"\n\x08\x66\x65\x61tures\x18\x04 \x01(\x0b\x32\x10.qassay.v1.Value\x12+\n\nregenerate\x18\x05 \x01(\x0b\x32\x17.qassay.v1.Regeneration\x12*\n\x06points\x18\x06 \x03(\x0b\x32\x1a.qassay.v1.ConjecturePoint\x12\'\n\x03\x66it\x18\x07 \x01(\x0b\x32\x15.qassay.v1.ScalingFitH\x00\x88\x01\x01\x12.\n\x03\x64la\x18\x08 \x01(\x0b\x32\x1c.qassay.v1.ConjectureAlgebraH\x01\x88\x01\x01\x12-\n\x08quantity\x18\t \x01(\x0b\x32\x1b.qassay.v1.ObservedQuantity\x12-\n\x07outcome\x18\n \x01(\x0e\x32\x1c.qassay.v1.PredictionOutcome\x12\x12\n\x05meets\x18\x0b \x01(\x08H\x02\x88\x01\x01\x12\x0e\n\x06reason\x18\x0c \x01(\t\x12\x11\n\ttimed_out\x18\r \x01(\x08\x12\x12\n\nelapsed_ms\x18\x0e \x01(\x01\x12\x38\n\x12normalized_outcome\x18\x0f \x01(\x0e\x32\x1c.qassay.v1.PredictionOutcomeB\x06\n\x04_fitB\x06\n\x04_dlaB\x08\n\x06_meets\"\x9e\x03\n\x0e\x43ounterexample\x12\x15\n\rcircuit_index\x18\x01 \x01(\x05\x12\x12\n\nvariant_id\x18\x02 \x01(\t\x12.\n\rfamily_params\x18\x03 \x01(\x0b\x32\x17.qassay.v1.FamilyParams\x12\"\n\x08\x66\x65\x61tures\x18\x04 \x01(\x0b\x32\x10.qassay.v1.Value\x12+\n\nregenerate\x18\x05 \x01(\x0b\x32\x17.qassay.v1.Regeneration\x12*\n\x06points\x18\x06 \x03(\x0b\x32\x1a.qassay.v1.ConjecturePoint\x12\'\n\x03\x66it\x18\x07 \x01(\x0b\x32\x15.qassay.v1.ScalingFitH\x00\x88\x01\x01\x12-\n\x08quantity\x18\x08 \x01(\x0b\x32\x1b.qassay.v1.ObservedQuantity\x12\x0e\n\x06reason\x18\t \x01(\t\x12\x1f\n\x02ir\x18\n \x01(\x0b\x32\x13.qassay.v1.GateList\x12#\n\x0eir_qubit_count\x18\x0b \x01(\x05R\x0bir_n_qubitsB\x06\n\x04_fit\"\x96\x03\n\x0c\x46\x61milyParams\x12\x0f\n\x07variant\x18\x01 \x01(\x05\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\x1d\n\x0bqubit_count\x18\x03 \x01(\x05R\x08n_qubits\x12\x1b\n\x0blayer_count\x18\x04 \x01(\x05R\x06layers\x12\x15\n\rrotation_axes\x18\x05 \x01(\t\x12\x1c\n\x14rotation_axes_listed\x18\x06 \x01(\t\x12\x1c\n\x14\x61xis_order_per_layer\x18\x07 \x03(\t\x12\x1e\n\x16\x61xes_applied_per_layer\x18\x08 \x03(\t\x12\x13\n\x0b\x62rick_start\x18\t \x01(\x05\x12\x33\n\x17\x63lifford_dressing_count\x18\n \x01(\x05R\x12\x63lifford_dressings\x12\x11\n\tentangler\x18\x0b \x01(\t\x12\x0f\n\x07pattern\x18\x0c \x01(\t\x12%\n\x1drotations_per_qubit_per_layer\x18\r \x01(\x05\x12\x12\n\nobservable\x18\x0e \x01(\t\x12\x0f\n\x07ir_hash\x18\x0f \x01(\t\"T\n\x0cRegeneration\x12\x0c\n\x04seed\x18\x01 \x01(\x03\x12\x0f\n\x07variant\x18\x02 \x01(\x05\x12%\n\x0btest_family\x18\x03 \x01(\x0b\x32\x10.qassay.v1.Value\"\x89\x03\n\x0f\x43onjecturePoint\x12\x1d\n\x0bqubit_count\x18\x01 \x01(\x05R\x08n_qubits\x12!\n\x0fparameter_count\x18\x02 \x01(\x05R\x08n_params\x12\x15\n\x08variance\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12*\n\x08interval\x18\x04 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x01\x88\x01\x01\x12!\n\x06method\x18\x05 \x01(\x0e\x32\x11.qassay.v1.Method\x12\x0e\n\x06status\x18\x06 \x01(\t\x12\r\n\x05loose\x18\x07 \x01(\x08\x12\x15\n\rfrontier_peak\x18\x08 \x01(\x03\x12,\n\x05\x65rror\x18\t \x01(\x0b\x32\x18.qassay.v1.AnalysisErrorH\x02\x88\x01\x01\x12\x12\n\nelapsed_ms\x18\n \x01(\x01\x12\x1d\n\x10observable_scale\x18\x0b \x01(\x01H\x03\x88\x01\x01\x42\x0b\n\t_varianceB\x0b\n\t_intervalB\x08\n\x06_errorB\x13\n\x11_observable_scale\"\xeb\x02\n\x11\x43onjectureAlgebra\x12\"\n\x11probe_qubit_count\x18\x01 \x01(\x05R\x07probe_n\x12\x16\n\tdimension\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x1d\n\x15\x64imension_lower_bound\x18\x03 \x01(\x03\x12$\n\x06status\x18\x04 \x01(\x0e\x32\x14.qassay.v1.LieStatus\x12\x39\n\x0e\x63lassification\x18\x05 \x01(\x0b\x32\x1c.qassay.v1.LieClassificationH\x01\x88\x01\x01\x12/\n\rlog2_interval\x18\x06 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x02\x88\x01\x01\x12,\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x18.qassay.v1.AnalysisErrorH\x03\x88\x01\x01\x42\x0c\n\n_dimensionB\x11\n\x0f_classificationB\x10\n\x0e_log2_intervalB\x08\n\x06_error\"u\n\x10ObservedQuantity\x12\x10\n\x08quantity\x18\x01 \x01(\t\x12\n\n\x02op\x18\x02 \x01(\t\x12\x1f\n\x05value\x18\x03 \x01(\x0b\x32\x10.qassay.v1.Value\x12\"\n\x08observed\x18\x04 \x01(\x0b\x32\x10.qassay.v1.Value\"\x96\x01\n\x08GateList\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12\x1d\n\x0bqubit_count\x18\x02 \x01(\x05R\x08n_qubits\x12\x12\n\nparameters\x18\x03 \x03(\t\x12\x11\n\tframework\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x03(\t\x12$\n\x05gates\x18\x06 \x03(\x0b\x32\x15.qassay.v1.ListedGate\"\x8c\x01\n\nListedGate\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06qubits\x18\x02 \x03(\x05\x12 \n\x06\x61ngles\x18\x03 \x03(\x0b\x32\x10.qassay.v1.Value\x12\x14\n\x0csource_index\x18\x04 \x01(\x05\x12\x18\n\x0bsource_line\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\x0e\n\x0c_source_line*\x9e\x01\n\x11\x43onjectureVerdict\x12\"\n\x1e\x43ONJECTURE_VERDICT_UNSPECIFIED\x10\x00\x12 \n\x1c\x43ONJECTURE_VERDICT_SUPPORTED\x10\x01\x12\x1e\n\x1a\x43ONJECTURE_VERDICT_REFUTED\x10\x02\x12#\n\x1f\x43ONJECTURE_VERDICT_INCONCLUSIVE\x10\x03*\x9c\x01\n\x11PredictionOutcome\x12\"\n\x1ePREDICTION_OUTCOME_UNSPECIFIED\x10\x00\x12\x1c\n\x18PREDICTION_OUTCOME_MEETS\x10\x01\x12\x1f\n\x1bPREDICTION_OUTCOME_VIOLATES\x10\x02\x12$\n PREDICTION_OUTCOME_INDETERMINATE\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'qassay.v1.conjecture_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETCONJECTURESCHEMAREQUEST']._serialized_start=65
-  _globals['_GETCONJECTURESCHEMAREQUEST']._serialized_end=93
-  _globals['_GETCONJECTURESCHEMARESPONSE']._serialized_start=95
-  _globals['_GETCONJECTURESCHEMARESPONSE']._serialized_end=124
-  _globals['_TESTCONJECTUREREQUEST']._serialized_start=126
-  _globals['_TESTCONJECTUREREQUEST']._serialized_end=224
-  _globals['_TESTCONJECTURERESPONSE']._serialized_start=227
-  _globals['_TESTCONJECTURERESPONSE']._serialized_end=452
-  _globals['_CONJECTURESTARTED']._serialized_start=454
-  _globals['_CONJECTURESTARTED']._serialized_end=473
-  _globals['_CONJECTUREPROGRESS']._serialized_start=475
-  _globals['_CONJECTUREPROGRESS']._serialized_end=576
-  _globals['_CONJECTURESTEP']._serialized_start=578
-  _globals['_CONJECTURESTEP']._serialized_end=683
-  _globals['_CONJECTUREOUTCOME']._serialized_start=685
-  _globals['_CONJECTUREOUTCOME']._serialized_end=704
-  _globals['_CONJECTUREEVIDENCE']._serialized_start=706
-  _globals['_CONJECTUREEVIDENCE']._serialized_end=726
-  _globals['_CONJECTURERESULT']._serialized_start=728
-  _globals['_CONJECTURERESULT']._serialized_end=746
+  _globals['_CONJECTUREVERDICT']._serialized_start=5464
+  _globals['_CONJECTUREVERDICT']._serialized_end=5622
+  _globals['_PREDICTIONOUTCOME']._serialized_start=5625
+  _globals['_PREDICTIONOUTCOME']._serialized_end=5781
+  _globals['_GETCONJECTURESCHEMAREQUEST']._serialized_start=192
+  _globals['_GETCONJECTURESCHEMAREQUEST']._serialized_end=220
+  _globals['_GETCONJECTURESCHEMARESPONSE']._serialized_start=223
+  _globals['_GETCONJECTURESCHEMARESPONSE']._serialized_end=502
+  _globals['_CONJECTUREFEATURE']._serialized_start=504
+  _globals['_CONJECTUREFEATURE']._serialized_end=627
+  _globals['_FEATURECHOICES']._serialized_start=629
+  _globals['_FEATURECHOICES']._serialized_end=661
+  _globals['_CONJECTUREQUANTITY']._serialized_start=663
+  _globals['_CONJECTUREQUANTITY']._serialized_end=751
+  _globals['_CONJECTURELIMITS']._serialized_start=754
+  _globals['_CONJECTURELIMITS']._serialized_end=914
+  _globals['_TESTCONJECTUREREQUEST']._serialized_start=916
+  _globals['_TESTCONJECTUREREQUEST']._serialized_end=1014
+  _globals['_TESTCONJECTURERESPONSE']._serialized_start=1017
+  _globals['_TESTCONJECTURERESPONSE']._serialized_end=1242
+  _globals['_CONJECTURESTARTED']._serialized_start=1244
+  _globals['_CONJECTURESTARTED']._serialized_end=1263
+  _globals['_CONJECTUREPROGRESS']._serialized_start=1265
+  _globals['_CONJECTUREPROGRESS']._serialized_end=1366
+  _globals['_CONJECTURESTEP']._serialized_start=1368
+  _globals['_CONJECTURESTEP']._serialized_end=1473
+  _globals['_CONJECTUREOUTCOME']._serialized_start=1476
+  _globals['_CONJECTUREOUTCOME']._serialized_end=1635
+  _globals['_CONJECTURERESULT']._serialized_start=1638
+  _globals['_CONJECTURERESULT']._serialized_end=2491
+  _globals['_CONJECTURETALLY']._serialized_start=2493
+  _globals['_CONJECTURETALLY']._serialized_end=2566
+  _globals['_RESAMPLING']._serialized_start=2568
+  _globals['_RESAMPLING']._serialized_end=2631
+  _globals['_DRAWCOUNTS']._serialized_start=2633
+  _globals['_DRAWCOUNTS']._serialized_end=2750
+  _globals['_CONJECTURETIMINGS']._serialized_start=2752
+  _globals['_CONJECTURETIMINGS']._serialized_end=2791
+  _globals['_CONJECTUREEVIDENCE']._serialized_start=2794
+  _globals['_CONJECTUREEVIDENCE']._serialized_end=3372
+  _globals['_COUNTEREXAMPLE']._serialized_start=3375
+  _globals['_COUNTEREXAMPLE']._serialized_end=3789
+  _globals['_FAMILYPARAMS']._serialized_start=3792
+  _globals['_FAMILYPARAMS']._serialized_end=4198
+  _globals['_REGENERATION']._serialized_start=4200
+  _globals['_REGENERATION']._serialized_end=4284
+  _globals['_CONJECTUREPOINT']._serialized_start=4287
+  _globals['_CONJECTUREPOINT']._serialized_end=4680
+  _globals['_CONJECTUREALGEBRA']._serialized_start=4683
+  _globals['_CONJECTUREALGEBRA']._serialized_end=5046
+  _globals['_OBSERVEDQUANTITY']._serialized_start=5048
+  _globals['_OBSERVEDQUANTITY']._serialized_end=5165
+  _globals['_GATELIST']._serialized_start=5168
+  _globals['_GATELIST']._serialized_end=5318
+  _globals['_LISTEDGATE']._serialized_start=5321
+  _globals['_LISTEDGATE']._serialized_end=5461
 # @@protoc_insertion_point(module_scope)
