@@ -1,0 +1,91 @@
+"""Draws the mutants that a request asks for."""
+
+import re
+from random import Random
+
+from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse, Mutation
+from qassay_discovery.mutator.pieces import OPERATORS, Group, Piece
+from qassay_discovery.mutator.reading import read_program
+from qassay_engine.errors import QassayError
+
+_MAX_PROGRAM_BYTES = 400_000
+_MAX_COUNT = 64
+_MAX_EDITS = 3
+_TRIES_PER_MUTANT = 8
+_MARKERS = {"start_marker": "# EVOLVE-BLOCK-START", "end_marker": "# EVOLVE-BLOCK-END"}
+_BOM = "\ufeff"
+
+
+def mutate(request: MutateRequest) -> MutateResponse:
+    """Returns mutants that parse, and differ from the program and from each other.
+
+    Raises:
+        QassayError: `invalid_request` for a field out of range; `mutation_failed` for bad
+            syntax, or markers that are not a pair.
+    """
+    count = request.mutant_count if request.HasField("mutant_count") else 1
+    _check(request, count)
+    text = request.program.removeprefix(_BOM)
+    bom = _BOM if text != request.program else ""
+    # Statements move with their line breaks, so the last line borrows one.
+    first_break = re.search(r"\r\n?|\n", text)
+    borrowed = "" if text.endswith(("\r", "\n")) else first_break[0] if first_break else "\n"
+    parent = read_program((text + borrowed).encode(), *(_marker(request, n) for n in _MARKERS))
+
+    rng = Random(request.seed)
+    response, seen = MutateResponse(), {request.program}
+    for _ in range(_TRIES_PER_MUTANT * count):
+        mutant, mutation = _edit(parent, rng)
+        program = bom + mutant.text.decode()
+        program = _without_last_break(program) if borrowed else program
+        if mutation.operators and program not in seen and _fits(program):
+            seen.add(program)
+            mutation.program = program
+            response.mutations.append(mutation)
+            if len(response.mutations) == count:
+                break
+    return response
+
+
+def _edit(tree: Group[Piece], rng: Random) -> tuple[Group[Piece], Mutation]:
+    operators, descriptions = [], []
+    for _ in range(rng.randint(1, _MAX_EDITS)):
+        if operator := next(filter(tree.count, rng.sample(OPERATORS, len(OPERATORS))), None):
+            tree, description = tree.edit(operator, rng)
+            operators.append(operator)
+            descriptions.append(description)
+    return tree, Mutation(operators=operators, description="; ".join(descriptions))
+
+
+def _without_last_break(program: str) -> str:
+    rest = program.removesuffix("\n").removesuffix("\r")
+    # An empty last line may be what a backslash continues onto.
+    return program if rest.endswith(("\r", "\n")) else rest
+
+
+def _fits(program: str) -> bool:
+    return len(program.encode()) <= _MAX_PROGRAM_BYTES
+
+
+def _check(request: MutateRequest, count: int) -> None:
+    if not request.program.removeprefix(_BOM).strip():
+        raise _invalid("program must be Python source, but it is blank.")
+    if not _fits(request.program):
+        size = len(request.program.encode())
+        raise _invalid(f"program must be at most {_MAX_PROGRAM_BYTES:,} bytes, got {size:,}.")
+    if request.seed < 0:
+        raise _invalid(f"seed must not be negative, got {request.seed}.")
+    if not 1 <= count <= _MAX_COUNT:
+        raise _invalid(f"count must be from 1 to {_MAX_COUNT}, got {count}.")
+
+
+def _marker(request: MutateRequest, name: str) -> bytes:
+    given = {field.name: value for field, value in request.ListFields()}
+    marker: str = given.get(name, _MARKERS[name]).strip()
+    if not marker:
+        raise _invalid(f"{name} must not be blank. Leave it out to use {_MARKERS[name]!r}.")
+    return marker.encode()
+
+
+def _invalid(message: str) -> QassayError:
+    return QassayError("invalid_request", message)

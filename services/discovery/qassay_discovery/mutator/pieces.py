@@ -1,0 +1,192 @@
+"""A program's text as a tree of editable pieces, and the six edits.
+
+An edit returns a new tree that shares all that it did not touch. Each keeps the program
+well formed, so a long program is parsed once however many mutants are drawn from it.
+"""
+
+import bisect
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import Generic, Protocol, Self, TypeVar
+
+PERTURB_CONSTANT = "perturb_constant"
+CHANGE_INDEX = "change_index"
+SWAP_STATEMENTS = "swap_statements"
+DUPLICATE_STATEMENT = "duplicate_statement"
+DELETE_STATEMENT = "delete_statement"
+SWAP_GATE_METHOD = "swap_gate_method"
+OPERATORS = (
+    PERTURB_CONSTANT,
+    CHANGE_INDEX,
+    SWAP_STATEMENTS,
+    DUPLICATE_STATEMENT,
+    DELETE_STATEMENT,
+    SWAP_GATE_METHOD,
+)
+
+GATE_METHODS = {
+    name: group.split()
+    for group in ("h x y z s sdg t tdg sx", "rx ry rz", "cx cy cz", "rxx ryy rzz")
+    for name in group.split()
+}
+STIM_GATES = {name: group.split() for group in ("CX CZ", "H SQRT_X") for name in group.split()}
+
+_MAX_CONSTANT = 64
+_MAX_QUOTE_LENGTH = 60
+
+
+class Piece(Protocol):
+    """A stretch of a program."""
+
+    @property
+    def text(self) -> bytes: ...
+
+    def count(self, operator: str) -> int:
+        """Returns the number of places in it where the operator applies."""
+
+    def edit(self, operator: str, rng: Random) -> tuple[Self, str]:
+        """Edits one of those places, each as likely as the next, and says what changed."""
+
+
+PieceT = TypeVar("PieceT", bound=Piece)
+
+
+@dataclass
+class Token:
+    """A number, or a gate's name.
+
+    Attributes:
+        text: As written.
+        line: Where it stood in the parent program.
+        value: What it means.
+        is_index: Whether it is inside a subscript or a call's arguments.
+    """
+
+    text: bytes
+    line: int
+    value: float | str
+    is_index: bool = False
+
+    def count(self, operator: str) -> int:
+        if isinstance(self.value, str):
+            return operator == SWAP_GATE_METHOD
+        if isinstance(self.value, float):
+            return operator == PERTURB_CONSTANT
+        if operator == PERTURB_CONSTANT:
+            return self.value <= _MAX_CONSTANT
+        return operator == CHANGE_INDEX and self.is_index
+
+    def edit(self, operator: str, rng: Random) -> tuple[Self, str]:
+        old = self.value
+        new: float | str = old
+        while new == old:
+            if isinstance(old, str):
+                new = rng.choice(GATE_METHODS.get(old) or STIM_GATES[old])
+            elif isinstance(old, float):
+                new = float(f"{old * rng.uniform(0.5, 1.5):.6g}")
+            else:
+                new = max(0, old + rng.choice((-1, 1)))
+                new = min(new, _MAX_CONSTANT) if operator == PERTURB_CONSTANT else new
+        token = replace(self, text=str(new).encode(), value=new)
+        return token, f"line {self.line}: changed {old} to {new}"
+
+
+@dataclass
+class Group(Generic[PieceT]):
+    """Pieces in order, with the fixed text before, between and after them."""
+
+    children: list[PieceT]
+    gaps: list[bytes]
+    _text: bytes | None = field(default=None, init=False)
+    _totals: dict[str, list[int]] = field(default_factory=dict, init=False)
+
+    @property
+    def text(self) -> bytes:
+        if self._text is None:
+            parts = [b""] * (2 * len(self.gaps) - 1)
+            parts[::2] = self.gaps
+            parts[1::2] = [child.text for child in self.children]
+            self._text = b"".join(parts)
+        return self._text
+
+    def count(self, operator: str) -> int:
+        return self._running_counts(operator)[-1] if self.children else 0
+
+    def edit(self, operator: str, rng: Random) -> tuple[Self, str]:
+        totals = self._running_counts(operator)
+        index = bisect.bisect_right(totals, rng.randrange(totals[-1]))
+        children = self.children.copy()
+        children[index], description = children[index].edit(operator, rng)
+        return replace(self, children=children), description
+
+    def _running_counts(self, operator: str) -> list[int]:
+        if operator not in self._totals:
+            counts = [child.count(operator) for child in self.children]
+            self._totals[operator] = list(itertools.accumulate(counts))
+        return self._totals[operator]
+
+
+@dataclass
+class Statement(Group[Piece]):
+    """A statement with the whole of its lines."""
+
+    line: int
+    is_repeatable: bool
+    is_pass: bool
+
+    def quote(self) -> str:
+        return f"`{self.text.strip().splitlines()[0].decode():.{_MAX_QUOTE_LENGTH}}`"
+
+    def as_pass(self) -> "Statement":
+        first = self.text.splitlines(keepends=True)[0]
+        indent, ending = first[: -len(first.lstrip())], first[len(first.rstrip(b"\r\n")) :]
+        return Statement([], [indent + b"pass" + ending], self.line, True, True)
+
+
+@dataclass
+class Run(Group[Statement]):
+    """Neighbours in a block that own their lines. The gaps are comments and blank lines.
+
+    Attributes:
+        is_block: Whether the block holds nothing else, so that the run may not become empty.
+    """
+
+    is_block: bool
+
+    def count(self, operator: str) -> int:
+        return len(self._places(operator)) + super().count(operator)
+
+    def edit(self, operator: str, rng: Random) -> tuple[Self, str]:
+        places = self._places(operator)
+        drawn = rng.randrange(len(places) + super().count(operator))
+        if drawn >= len(places):
+            return super().edit(operator, rng)
+        index = places[drawn]
+        statement, children, gaps = self.children[index], self.children.copy(), self.gaps.copy()
+        if operator == SWAP_STATEMENTS:
+            children[index : index + 2] = children[index + 1], statement
+            change = f"swapped {statement.quote()} with {children[index].quote()}"
+        elif operator == DUPLICATE_STATEMENT:
+            children.insert(index, statement)
+            gaps.insert(index + 1, b"")
+            change = f"repeated {statement.quote()}"
+        else:
+            if self.is_block and len(children) == 1:
+                children[0] = statement.as_pass()
+            else:
+                del children[index]
+                gaps[index : index + 2] = [gaps[index] + gaps[index + 1]]
+            change = f"deleted {statement.quote()}"
+        return replace(self, children=children, gaps=gaps), f"line {statement.line}: {change}"
+
+    def _places(self, operator: str) -> Sequence[int]:
+        """Returns which of its own statements the operator applies to."""
+        size = len(self.children)
+        if operator == SWAP_STATEMENTS:
+            return range(size - 1)
+        if operator == DUPLICATE_STATEMENT:
+            return [index for index, child in enumerate(self.children) if child.is_repeatable]
+        is_minimal = self.is_block and size == 1 and self.children[0].is_pass
+        return range(size if operator == DELETE_STATEMENT and not is_minimal else 0)
