@@ -1,0 +1,69 @@
+"""What gates cost, as `read_circuit` spells them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+from qassay_engine.angles import Angle
+from qassay_engine.circuit import PAULI_ROTATION, Gate
+
+ANGLE_TOLERANCE = 1e-6
+
+# CX gates for each standard gate. Any other on two qubits needs 2.
+_PRICES = {"cx": 1, "cy": 1, "cz": 1, "ecr": 1, "swap": 3, "ccx": 6, "ccz": 6, "cswap": 8}
+_PRICES |= {"rccx": 3, "rcccx": 6, "c3sx": 20}
+_T_COUNTS = {"t": 1, "tdg": 1, "ccx": 7, "ccz": 7, "cswap": 7}
+
+
+def price(gate: Gate) -> int:
+    """Returns a number of CX gates that suffices to build the gate."""
+    width = len(gate.qubits)
+    if gate.name == PAULI_ROTATION:
+        own = 2 * (width - 1)
+    else:
+        own = _PRICES.get(gate.name, 2) if width > 1 else 0
+    if not gate.controls:
+        return own
+    # One target under c controls takes 3·2^c - 4 (Barenco et al. 1995, lemma 7.1). More targets
+    # take one such gate for each CX of their own.
+    targets = 1 if gate.name[0] == "c" and gate.name != "cswap" else 1 + own
+    return targets * ((3 << (len(gate.controls) + width - 1)) - 4)
+
+
+def two_qubit_gates(gates: Iterable[Gate]) -> int:
+    """Returns the sum of the gates' prices."""
+    return sum(map(price, gates))
+
+
+def depth(gates: Iterable[Gate], one_qubit_duration: int = 1) -> int:
+    """Returns when the last gate ends, if each starts early and holds its qubits for its price."""
+    free: defaultdict[int, int] = defaultdict(int)
+    for gate in gates:
+        qubits = gate.all_qubits if gate.controls else gate.qubits
+        if len(qubits) == 1:
+            free[qubits[0]] += one_qubit_duration
+        else:
+            free.update(dict.fromkeys(qubits, max(free[q] for q in qubits) + price(gate)))
+    return max(free.values(), default=0)
+
+
+def t_count(gates: Iterable[Gate]) -> int:
+    """Counts 1 for T, TDG and RZ or P at an odd multiple of π/4, and 7 for CCX, CCZ and CSWAP."""
+    return sum(
+        is_t_angle(gate.angles[0]) if gate.name in ("rz", "p") else _T_COUNTS.get(gate.name, 0)
+        for gate in gates
+        if not gate.controls
+    )
+
+
+def eighth_turns(radians: float) -> int | None:
+    """Returns the angle in units of π/4, from 0 to 15, or None if it is between two multiples."""
+    # Sine and cosine reduce exactly. Division would find every huge float to be a multiple.
+    reduced = 2 * math.atan2(math.sin(radians / 2), math.cos(radians / 2))
+    turns = round(reduced / (math.pi / 4))
+    return turns % 16 if abs(reduced - turns * math.pi / 4) <= ANGLE_TOLERANCE else None
+
+
+def is_t_angle(angle: Angle) -> bool:
+    """Returns whether an angle is fixed at an odd multiple of π/4."""
+    return angle.variable is None and (eighth_turns(angle.offset) or 0) % 2 == 1
