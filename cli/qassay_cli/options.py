@@ -44,7 +44,13 @@ Server = Annotated[
 ]
 
 _JSON_WORDS = {"true": True, "false": False, "null": None}
-_USAGE_CODES = {"invalid_request", "unknown_analysis", "invalid_setting"}
+_USAGE_CODES = {
+    "invalid_request",
+    "unknown_analysis",
+    "invalid_setting",
+    "invalid_config",
+    "unknown_evaluator",
+}
 
 
 def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str, Any]:
@@ -79,13 +85,28 @@ def check_out(out: Path | None, *sources: Path) -> None:
         )
 
 
-def fail(error: QassayError, path: Path, observable: str | None, as_json: bool) -> NoReturn:
+def save(out: Path, data: dict[str, Any]) -> None:
+    """Writes a result that has been shown already, or says why it cannot and exits."""
+    try:
+        out.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+    except OSError as error:
+        typer.echo(f"Error: Cannot write {out}: {error.strerror}.", err=True)
+        raise typer.Exit(1) from None
+
+
+def fail(
+    error: QassayError,
+    path: Path,
+    observable: str | None,
+    as_json: bool,
+    phase: str = "trainability",
+) -> NoReturn:
     """Reports an error, pointing at its line or column, and exits."""
     from qassay._protocol import error_message
     from qassay._summary import printable
 
     if as_json:
-        typer.echo(json.dumps(error_message(error)))
+        typer.echo(json.dumps(error_message(error, phase)))
     place = f"{path}:{error.line}: " if error.line else ""
     message = error.message.removeprefix(f"Line {error.line}: ")
     typer.echo(printable(f"{place}Error: {message}"), err=True)

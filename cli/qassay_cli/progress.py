@@ -35,3 +35,19 @@ def progress_bar() -> Iterator[Callable[[str, float, str], None]]:
         yield lambda step, fraction, message: bar.update(
             task, total=1.001, completed=fraction, description=f"{step}: {message}"
         )
+
+
+@contextlib.contextmanager
+def spinner(words: str) -> Iterator[None]:
+    """Shows a terminal that work of unknown length is going on, and for how long."""
+    if not sys.stderr.isatty():
+        yield
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), words
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        bar.add_task(words, total=None)
+        yield

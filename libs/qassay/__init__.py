@@ -1,7 +1,8 @@
 """qassay tests a quantum program before anyone spends machine time on it.
 
-The public names are those in `__all__` and the gRPC stubs in `qassay.v1`. They load on first
-use, because servers fork from processes that import this package and must stay free of gRPC.
+The public names are those in `__all__`, `qassay.openevolve` and the gRPC stubs in `qassay.v1`. They
+load on first use, because servers fork from processes that import this package and must stay free
+of gRPC.
 """
 
 from importlib import import_module
@@ -10,14 +11,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qassay._analysis import Analysis
     from qassay._client import Client, analyze
+    from qassay._conjecture import ConjectureReport
+    from qassay._evaluation import Audit, Evaluation
     from qassay._lint import LintReport
     from qassay_engine.errors import QassayError
 
-__all__ = ["Analysis", "Client", "LintReport", "QassayError", "analyze"]
+__all__ = [
+    "Analysis",
+    "Audit",
+    "Client",
+    "ConjectureReport",
+    "Evaluation",
+    "LintReport",
+    "QassayError",
+    "analyze",
+]
 
 _MODULES = {
     "Analysis": "qassay._analysis",
+    "Audit": "qassay._evaluation",
     "Client": "qassay._client",
+    "ConjectureReport": "qassay._conjecture",
+    "Evaluation": "qassay._evaluation",
     "LintReport": "qassay._lint",
     "QassayError": "qassay_engine.errors",
     "analyze": "qassay._client",

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
     from qassay._analysis import Analysis
+    from qassay._conjecture import ConjectureReport
+    from qassay._discovery import Discovery
+    from qassay._evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
     from qassay._lint import LintReport
     from qsolve import Estimate, RunOutput
     from qsolve.benchmark import BenchmarkReport
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 Ansatz: TypeAlias = "QuantumCircuit | str | os.PathLike[str]"
 Folder: TypeAlias = str | os.PathLike[str]
 Observable: TypeAlias = "str | SparsePauliOp | SparseObservable | Pauli | None"
+Program: TypeAlias = str | os.PathLike[str]
+Stage: TypeAlias = Literal["screen", "full", "confirm"]
 
 
 class AnalyzeOptions(TypedDict, total=False):
@@ -162,6 +167,126 @@ class Client:
         from qassay._workflow_runs import validate
 
         return validate(self._connection, folder, target, on_event)
+
+    def evaluators(self) -> "list[EvaluatorDescription]":
+        """Lists the kinds that `evaluate` takes, each with its config's schema and defaults."""
+        return self._discovery().evaluators()
+
+    def evaluate(
+        self,
+        program: Program,
+        evaluator: str,
+        config: Mapping[str, Any] | None = None,
+        *,
+        seed: int = 0,
+        stage: Stage = "full",
+        entry: str = "build",
+        timeout: float | None = None,
+    ) -> "Evaluation":
+        """Scores a candidate. Whatever the candidate does, the result is a record.
+
+        Args:
+            program: Python source, or a `Path` to it. It runs in the sandbox.
+            evaluator: `state_synthesis`, `vqe_ground_state`, `qec_memory` or
+                `trainability_frontier`.
+            config: What differs from that evaluator's defaults.
+            seed: Seeds the evaluator's draws, and never the program's.
+            stage: `screen` is cheaper than `full`, and `confirm` more patient.
+            entry: The function that builds the circuit.
+            timeout: The most seconds to wait, beyond the server's own limits.
+
+        Raises:
+            QassayError: The request is at fault, the server is busy or gone, or time ran out.
+
+        Examples:
+            >>> bell = '''
+            ... from qiskit import QuantumCircuit
+            ... def build(n):
+            ...     circuit = QuantumCircuit(n)
+            ...     circuit.h(0)
+            ...     circuit.cx(0, 1)
+            ...     return circuit'''
+            >>> target = {"target": {"kind": "ghz", "n_qubits": 2}}
+            >>> with Client() as client:
+            ...     client.evaluate(bell, "state_synthesis", target).fitness
+            9.9
+        """
+        return self._discovery().evaluate(program, evaluator, config, seed, stage, entry, timeout)
+
+    def evaluate_many(
+        self,
+        programs: Sequence[Program],
+        evaluator: str,
+        config: Mapping[str, Any] | None = None,
+        *,
+        seed: int | Sequence[int] = 0,
+        stage: Stage = "full",
+        entry: str = "build",
+        on_record: "Callable[[int, Evaluation], None] | None" = None,
+    ) -> "list[Evaluation]":
+        """Scores candidates side by side, and returns their records in order.
+
+        A busy server is waited for. The arguments are those of `evaluate`, except:
+
+        Args:
+            seed: One for all, or one for each program.
+            on_record: Called with each program's index and record, as they finish.
+        """
+        discovery = self._discovery()
+        return discovery.evaluate_many(programs, evaluator, config, seed, stage, entry, on_record)
+
+    def audit(
+        self,
+        program: Program,
+        evaluation: "Evaluation | Mapping[str, Any]",
+        config: Mapping[str, Any] | None = None,
+        *,
+        entry: str = "build",
+        timeout: float | None = None,
+    ) -> "Audit":
+        """Runs a candidate afresh, and checks its record on an independent oracle.
+
+        Args:
+            evaluation: The record, or its JSON. It names the evaluator and the seed.
+            program, config, entry, timeout: As given to `evaluate`.
+        """
+        return self._discovery().audit(program, evaluation, config, entry, timeout)
+
+    def mutate(self, program: Program, *, seed: int, count: int = 1) -> "list[Mutation]":
+        """Returns up to `count` different edits of a program, at most 64. Nothing is run.
+
+        Edits stay between `# EVOLVE-BLOCK-START` and `# EVOLVE-BLOCK-END`, if those are there.
+        """
+        return self._discovery().mutate(program, seed, count)
+
+    def program_key(self, program: Program) -> str:
+        """Returns a hash of a program that ignores its comments and layout."""
+        return self._discovery().program_key(program)
+
+    def conjecture(
+        self,
+        conjecture: Mapping[str, Any],
+        *,
+        seed: int = 0,
+        progress: Callable[[float, str], None] | None = None,
+    ) -> "ConjectureReport":
+        """Tests a claim about a family of circuits on members drawn from it.
+
+        Args:
+            conjecture: As `qassay conjecture --schema` describes.
+            seed: Chooses the circuits.
+            progress: Called with the fraction done and a few words.
+        """
+        self._connection.prepare("discovery")
+        from qassay._conjecture import run_conjecture
+
+        return run_conjecture(self._connection, conjecture, seed, progress)
+
+    def _discovery(self) -> "Discovery":
+        self._connection.prepare("runner", "discovery")
+        from qassay._discovery import Discovery
+
+        return Discovery(self._connection)
 
     def close(self) -> None:
         """Stops the private server, if there is one."""

@@ -23,6 +23,18 @@ _LISTING_CALLS = {"iterdir", "listdir", "scandir"}
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[0-9.]*[sdif]")
 
 
+def read_code(path: str | os.PathLike[str]) -> str:
+    """Returns a Python file's text, cut off just past the longest that a server takes."""
+    try:
+        with tokenize.open(path) as stream:
+            return stream.read(MAX_CODE_BYTES + 1)
+    except OSError as error:
+        raise _invalid(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (SyntaxError, UnicodeError) as error:
+        message = f"Cannot decode {path}: {error}. Save it as UTF-8."
+        raise QassayError("compile_error", message) from None
+
+
 def read_source(
     path: str | os.PathLike[str],
     *,
@@ -44,14 +56,7 @@ def read_source(
             `compile_error` if the script is not text in its declared encoding.
     """
     script = Path(os.path.realpath(path))
-    try:
-        with tokenize.open(path) as stream:
-            code = stream.read(MAX_CODE_BYTES + 1)
-    except OSError as error:
-        raise _invalid(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (SyntaxError, UnicodeError) as error:
-        message = f"Cannot decode {path}: {error}. Save it as UTF-8."
-        raise QassayError("compile_error", message) from None
+    code = read_code(path)
     if len(checked_text(code, "code").encode()) > MAX_CODE_BYTES:
         raise _invalid(f"{path} is over {MAX_CODE_BYTES:,} bytes. Move data to a file beside it.")
     values = params_to_proto(params)

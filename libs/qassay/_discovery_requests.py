@@ -1,0 +1,75 @@
+"""Discovery's requests from the protocol's JSON. Unlike a job's settings, nothing is clamped."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+from qassay._protocol import from_json
+from qassay._values import checked_text, invalid, value_to_proto
+from qassay.v1 import discovery_pb2 as pb
+from qassay.v1.evaluation_pb2 import Evaluation
+from qassay_engine.errors import QassayError
+
+_MAX_PROGRAM_BYTES = 400_000
+_MAX_SEED = 2**63 - 1
+# The rest of a record is no claim, so its shape does not matter.
+_CLAIMS = (
+    *("status", "fitness", "objectives", "descriptors", "metrics"),
+    *("guardrails", "rejection", "failure", "evaluator", "seed", "stage"),
+)
+
+
+def evaluate_request(message: Mapping[str, Any]) -> pb.EvaluateRequest:
+    request = from_json({"stage": message.get("stage")}, pb.EvaluateRequest)
+    request.candidate.CopyFrom(_candidate(message))
+    return request
+
+
+def audit_request(message: Mapping[str, Any]) -> pb.AuditRequest:
+    candidate, record = _candidate(message), message.get("evaluation")
+    if not isinstance(record, Mapping) or record.get("status") is None:
+        raise invalid("evaluation", "must be the evaluator's record, with its `status`")
+    claims = {key: record.get(key) for key in _CLAIMS}
+    return pb.AuditRequest(candidate=candidate, evaluation=from_json(claims, Evaluation))
+
+
+def read_program(program: Any) -> str:
+    if not checked_text(program, "program").strip():
+        raise invalid("program", "is blank. Send Python source")
+    if len(program.encode()) > _MAX_PROGRAM_BYTES:
+        raise invalid("program", f"is over {_MAX_PROGRAM_BYTES:,} bytes. Send a shorter one")
+    return str(program)
+
+
+def read_seed(seed: Any, maximum: int = _MAX_SEED) -> int:
+    return read_integer(seed, "seed", 0, maximum)
+
+
+def read_integer(number: Any, key: str, minimum: int, maximum: int) -> int:
+    whole: Any = int(number) if isinstance(number, float) and number.is_integer() else number
+    is_integer = isinstance(whole, numbers.Integral) and not isinstance(whole, bool)
+    if not (is_integer and minimum <= whole <= maximum):
+        raise invalid(key, f"must be an integer from {minimum} to {maximum:,}")
+    return int(whole)
+
+
+def _candidate(message: Mapping[str, Any]) -> pb.Candidate:
+    evaluator, entry = message.get("evaluator"), message.get("entry")
+    if not isinstance(evaluator, Mapping):
+        raise invalid("evaluator", "must be an object with a `kind` and perhaps a `config`")
+    if entry is not None and not checked_text(entry, "entry").isidentifier():
+        raise invalid("entry", "must be the name of a function, such as build")
+    kind = checked_text(evaluator.get("kind"), "evaluator.kind")
+    program, seed = read_program(message.get("program")), read_seed(message.get("seed"))
+    try:
+        config = value_to_proto(evaluator.get("config"), "config")
+    except QassayError as error:
+        raise QassayError("invalid_config", error.message) from None
+    return pb.Candidate(
+        run_id=message.get("run_id"),
+        candidate_id=message.get("candidate_id"),
+        evaluator=pb.EvaluatorChoice(kind=kind, config=config),
+        program=program,
+        entry=entry,
+        seed=seed,
+    )

@@ -1,0 +1,140 @@
+"""qassay as OpenEvolve's evaluator. These three lines are a whole evaluator file:
+
+from qassay.openevolve import referee
+stages = referee("state_synthesis", {"target": {"kind": "w", "n_qubits": 5}})
+evaluate, evaluate_stage1, evaluate_stage2, evaluate_stage3 = stages
+"""
+
+import atexit
+import functools
+import json
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qassay._client import Client, Stage
+from qassay_engine.errors import QassayError
+
+__all__ = ["Stages", "referee"]
+
+_logger = logging.getLogger(__name__)
+
+_Function = Callable[[str | os.PathLike[str]], dict[str, float]]
+
+
+class Stages(NamedTuple):
+    """The functions that OpenEvolve looks for. Each takes a program's path, and never raises.
+
+    Each returns `combined_score`, which is 0 for a program that is rejected, fails, runs out of
+    time or is found to be an exploit. Otherwise it is the fitness, or e^(fitness − 1) below 1,
+    so that it is always positive. The record's objectives and descriptors come with it.
+
+    Attributes:
+        evaluate: The full score, and an audit.
+        evaluate_stage1: The screening score.
+        evaluate_stage2: The full score.
+        evaluate_stage3: The score under another seed, and an audit.
+    """
+
+    evaluate: _Function
+    evaluate_stage1: _Function
+    evaluate_stage2: _Function
+    evaluate_stage3: _Function
+
+
+def referee(
+    evaluator: str,
+    config: Mapping[str, Any] | None = None,
+    *,
+    seed: int = 0,
+    entry: str = "build",
+    seconds: float = 240,
+    server: str | None = None,
+) -> Stages:
+    """Returns OpenEvolve's four functions for one of our evaluators.
+
+    Args:
+        evaluator, config, seed, entry: As for `Client.evaluate`.
+        seconds: The deadline of each function. Keep it below OpenEvolve's `evaluator.timeout`,
+            by default 300, at which OpenEvolve would keep the earlier stage's score.
+        server: As for `Client`.
+
+    Raises:
+        QassayError: The evaluator or config is wrong, or the server cannot be reached.
+    """
+    from qassay._discovery_requests import read_seed
+
+    descriptors = _checked_descriptors(server, evaluator, json.dumps(config), entry)
+    judge = _Judge(_client(server), evaluator, config, entry, seconds, descriptors)
+    seed = read_seed(seed)
+    return Stages(
+        functools.partial(judge.metrics, stage="full", seed=seed, audited=True),
+        functools.partial(judge.metrics, stage="screen", seed=seed, audited=False),
+        functools.partial(judge.metrics, stage="full", seed=seed, audited=False),
+        functools.partial(judge.metrics, stage="confirm", seed=seed ^ 1, audited=True),
+    )
+
+
+@dataclass(frozen=True)
+class _Judge:
+    client: Client
+    kind: str
+    config: Mapping[str, Any] | None
+    entry: str
+    seconds: float
+    descriptors: list[str]
+
+    def metrics(
+        self, program_path: str | os.PathLike[str], *, stage: Stage, seed: int, audited: bool
+    ) -> dict[str, float]:
+        try:
+            return self._score(Path(program_path), stage, seed, audited)
+        except Exception as error:
+            _logger.warning("%s scores 0 at the %s stage: %r", program_path, stage, str(error))
+            # OpenEvolve stops if a program lacks a feature that its grid uses.
+            return dict.fromkeys(["combined_score", *self.descriptors], 0.0)
+
+    def _score(self, program: Path, stage: Stage, seed: int, audited: bool) -> dict[str, float]:
+        deadline = time.monotonic() + self.seconds
+        record = self.client.evaluate(
+            program,
+            self.kind,
+            self.config,
+            seed=seed,
+            stage=stage,
+            entry=self.entry,
+            timeout=self.seconds,
+        )
+        if cause := record.rejection or record.failure:
+            raise QassayError(record.status, cause.message)
+        assert record.fitness is not None
+        score = record.fitness if record.fitness >= 1 else math.exp(record.fitness - 1)
+        metrics = {key: float(objective.value) for key, objective in record.objectives.items()}
+        metrics |= {key: float(value) for key, value in record.descriptors.items()}
+        if audited:
+            left = deadline - time.monotonic()
+            audit = self.client.audit(program, record, self.config, entry=self.entry, timeout=left)
+            if audit.verdict == "exploit":
+                raise QassayError(audit.verdict, " ".join(audit.reasons))
+            metrics["audit_consistent"] = float(audit.verdict == "consistent")
+        return {"combined_score": score, **metrics}
+
+
+# OpenEvolve runs the evaluator file again for each program, so what is slow is kept here.
+@functools.cache
+def _client(server: str | None) -> Client:
+    client = Client(server)
+    atexit.register(client.close)
+    return client
+
+
+@functools.cache
+def _checked_descriptors(server: str | None, kind: str, config: str, entry: str) -> list[str]:
+    _client(server)._discovery().check_config(kind, json.loads(config), entry)
+    (described,) = (found for found in _client(server).evaluators() if found.kind == kind)
+    return [descriptor.key for descriptor in described.descriptors]
