@@ -6,10 +6,10 @@ well formed, so a long program is parsed once however many mutants are drawn fro
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 PERTURB_CONSTANT = "perturb_constant"
 CHANGE_INDEX = "change_index"
@@ -100,32 +100,42 @@ class Group(Generic[PieceT]):
     children: list[PieceT]
     gaps: list[bytes]
     _text: bytes | None = field(default=None, init=False)
-    _totals: dict[str, list[int]] = field(default_factory=dict, init=False)
+    _columns: dict[str, list[Any]] = field(default_factory=dict, init=False)
+    _origin: "tuple[Group[PieceT], slice, list[PieceT]] | None" = field(default=None, init=False)
 
     @property
     def text(self) -> bytes:
         if self._text is None:
             parts = [b""] * (2 * len(self.gaps) - 1)
             parts[::2] = self.gaps
-            parts[1::2] = [child.text for child in self.children]
+            parts[1::2] = self._column("text", lambda child: child.text)
             self._text = b"".join(parts)
         return self._text
 
     def count(self, operator: str) -> int:
-        return self._running_counts(operator)[-1] if self.children else 0
+        return sum(self._counts(operator)) if self.children else 0
 
     def edit(self, operator: str, rng: Random) -> tuple[Self, str]:
-        totals = self._running_counts(operator)
-        index = bisect.bisect_right(totals, rng.randrange(totals[-1]))
-        children = self.children.copy()
-        children[index], description = children[index].edit(operator, rng)
-        return replace(self, children=children), description
+        index = _draw(self._counts(operator), rng)
+        child, description = self.children[index].edit(operator, rng)
+        return self._splice(slice(index, index + 1), [child], self.gaps), description
 
-    def _running_counts(self, operator: str) -> list[int]:
-        if operator not in self._totals:
-            counts = [child.count(operator) for child in self.children]
-            self._totals[operator] = list(itertools.accumulate(counts))
-        return self._totals[operator]
+    def _splice(self, old: slice, new: list[PieceT], gaps: list[bytes]) -> Self:
+        spliced = replace(self, children=self.children.copy(), gaps=gaps)
+        spliced.children[old] = new
+        spliced._origin = self, old, new
+        return spliced
+
+    def _counts(self, operator: str) -> list[int]:
+        return self._column(operator, lambda child: child.count(operator))
+
+    def _column(self, name: str, read: Callable[[PieceT], Any]) -> list[Any]:
+        """Returns one fact about each child. After an edit, only the new ones are read."""
+        if name not in self._columns:
+            origin, old, new = self._origin or (None, slice(None), self.children)
+            column = self._columns[name] = origin._column(name, read).copy() if origin else []
+            column[old] = map(read, new)
+        return self._columns[name]
 
 
 @dataclass
@@ -156,37 +166,44 @@ class Run(Group[Statement]):
     is_block: bool
 
     def count(self, operator: str) -> int:
-        return len(self._places(operator)) + super().count(operator)
+        return self._own_count(operator) + super().count(operator)
 
     def edit(self, operator: str, rng: Random) -> tuple[Self, str]:
-        places = self._places(operator)
-        drawn = rng.randrange(len(places) + super().count(operator))
-        if drawn >= len(places):
+        index = rng.randrange(self.count(operator))
+        if index >= self._own_count(operator):
             return super().edit(operator, rng)
-        index = places[drawn]
-        statement, children, gaps = self.children[index], self.children.copy(), self.gaps.copy()
+        if operator == DUPLICATE_STATEMENT:
+            index = _draw(self._repeatable(), rng)
+        statement, gaps, width = self.children[index], self.gaps.copy(), 1
         if operator == SWAP_STATEMENTS:
-            children[index : index + 2] = children[index + 1], statement
-            change = f"swapped {statement.quote()} with {children[index].quote()}"
+            new, width = [self.children[index + 1], statement], 2
+            change = f"swapped {statement.quote()} with {new[0].quote()}"
         elif operator == DUPLICATE_STATEMENT:
-            children.insert(index, statement)
+            new, change = [statement, statement], f"repeated {statement.quote()}"
             gaps.insert(index + 1, b"")
-            change = f"repeated {statement.quote()}"
         else:
-            if self.is_block and len(children) == 1:
-                children[0] = statement.as_pass()
+            new, change = [], f"deleted {statement.quote()}"
+            if self.is_block and len(self.children) == 1:
+                new = [statement.as_pass()]
             else:
-                del children[index]
                 gaps[index : index + 2] = [gaps[index] + gaps[index + 1]]
-            change = f"deleted {statement.quote()}"
-        return replace(self, children=children, gaps=gaps), f"line {statement.line}: {change}"
+        spliced = self._splice(slice(index, index + width), new, gaps)
+        return spliced, f"line {statement.line}: {change}"
 
-    def _places(self, operator: str) -> Sequence[int]:
-        """Returns which of its own statements the operator applies to."""
+    def _own_count(self, operator: str) -> int:
+        """Returns how many of its own statements the operator applies to."""
         size = len(self.children)
         if operator == SWAP_STATEMENTS:
-            return range(size - 1)
+            return max(size - 1, 0)
         if operator == DUPLICATE_STATEMENT:
-            return [index for index, child in enumerate(self.children) if child.is_repeatable]
+            return sum(self._repeatable())
         is_minimal = self.is_block and size == 1 and self.children[0].is_pass
-        return range(size if operator == DELETE_STATEMENT and not is_minimal else 0)
+        return size if operator == DELETE_STATEMENT and not is_minimal else 0
+
+    def _repeatable(self) -> list[int]:
+        return self._column("repeatable", lambda child: int(child.is_repeatable))
+
+
+def _draw(weights: list[int], rng: Random) -> int:
+    totals = list(itertools.accumulate(weights))
+    return bisect.bisect_right(totals, rng.randrange(totals[-1]))
