@@ -280,6 +280,7 @@ class AnalyzeRequest(_message.Message):
     ANALYSES_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """O as text, such as `Z0*Z1 - 0.5*X2` or `preset:tfim`. If blank, the script's
     `nuclei_observable`, or else `preset:local_z`.
@@ -288,6 +289,8 @@ class AnalyzeRequest(_message.Message):
     """The width of the operator that `observable` was written from, or 0. If it
     is not the circuit's, the result carries a warning.
     """
+    validate_only: _builtins.bool
+    """Checks the settings and ends after `started`. No script is run."""
     @_builtins.property
     def source(self) -> _runner_pb2.Source:
         """A script, which the runner executes."""
@@ -313,10 +316,11 @@ class AnalyzeRequest(_message.Message):
         analyses: _abc.Iterable[Global___Analysis.ValueType] | None = ...,
         settings: Global___Settings | None = ...,
         observable_qubit_count: _builtins.int = ...,
+        validate_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "source", b"source", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ansatz: _TypeAlias = _typing.Literal["source", "circuit"]  # noqa: Y015
     _WhichOneofArgType_ansatz: _TypeAlias = _typing.Literal["ansatz", b"ansatz"]  # noqa: Y015

@@ -59,6 +59,9 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         self, request: pb.AnalyzeRequest, context: object
     ) -> AsyncIterator[pb.AnalyzeResponse]:
         job = Job(request, self._runner, self._pool, self._settings)
+        if request.validate_only:
+            yield pb.AnalyzeResponse(started=pb.JobStarted())
+            return
         if self._job_slots.locked():
             raise QassayError(
                 "trainability_busy",
