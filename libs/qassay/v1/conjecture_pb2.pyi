@@ -537,7 +537,7 @@ class ConjectureResult(_message.Message):
     predicate says. Unset from 2^53.
     """
     normalized_verdict: Global___ConjectureVerdict.ValueType
-    """The verdict once each variance is divided by its `observable_scale`."""
+    """The verdict that the circuits' `normalized_outcome`s would give."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Why it is inconclusive. Otherwise empty."""
@@ -775,8 +775,8 @@ class ConjectureEvidence(_message.Message):
     elapsed_ms: _builtins.float
     """Wall time of this circuit."""
     normalized_outcome: Global___PredictionOutcome.ValueType
-    """The outcome once each variance is divided by its `observable_scale`, relative to
-    that at the smallest width.
+    """The outcome with the observable rescaled so that its largest coefficient is 1, if that
+    coefficient changes with the width. Otherwise the same as `outcome`.
     """
     @_builtins.property
     def family_params(self) -> Global___FamilyParams:
@@ -951,10 +951,6 @@ class FamilyParams(_message.Message):
     """The largest width."""
     layer_count: _builtins.int
     """Its depth."""
-    rotation_axes: _builtins.str
-    """The axes that its rotations use, such as `YZ`."""
-    rotation_axes_listed: _builtins.str
-    """The axes that it could use."""
     brick_start: _builtins.int
     """0 if a brick's first layer is on even bonds, and 1 if on odd ones."""
     clifford_dressing_count: _builtins.int
@@ -970,8 +966,16 @@ class FamilyParams(_message.Message):
     ir_hash: _builtins.str
     """Hex SHA-256 of its gates at the largest width."""
     @_builtins.property
+    def rotation_axes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The axes that its rotations use, sorted."""
+
+    @_builtins.property
+    def rotation_axes_listed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The axes that it could use."""
+
+    @_builtins.property
     def axis_order_per_layer(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For each layer, the order drawn for those."""
+        """For each layer, the order drawn for those, such as `YZ`."""
 
     @_builtins.property
     def axes_applied_per_layer(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -984,8 +988,8 @@ class FamilyParams(_message.Message):
         seed: _builtins.int = ...,
         qubit_count: _builtins.int = ...,
         layer_count: _builtins.int = ...,
-        rotation_axes: _builtins.str = ...,
-        rotation_axes_listed: _builtins.str = ...,
+        rotation_axes: _abc.Iterable[_builtins.str] | None = ...,
+        rotation_axes_listed: _abc.Iterable[_builtins.str] | None = ...,
         axis_order_per_layer: _abc.Iterable[_builtins.str] | None = ...,
         axes_applied_per_layer: _abc.Iterable[_builtins.str] | None = ...,
         brick_start: _builtins.int = ...,
@@ -1052,7 +1056,7 @@ class ConjecturePoint(_message.Message):
     FRONTIER_PEAK_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     ELAPSED_MS_FIELD_NUMBER: _builtins.int
-    OBSERVABLE_SCALE_FIELD_NUMBER: _builtins.int
+    LARGEST_COEFFICIENT_FIELD_NUMBER: _builtins.int
     qubit_count: _builtins.int
     """The width."""
     parameter_count: _builtins.int
@@ -1069,8 +1073,10 @@ class ConjecturePoint(_message.Message):
     """The most rows that propagation held."""
     elapsed_ms: _builtins.float
     """Wall time of this width."""
-    observable_scale: _builtins.float
-    """As in `GradientsResult`."""
+    largest_coefficient: _builtins.float
+    """The size of the observable's largest coefficient there, its constant aside. Unset if
+    the observable does not fit.
+    """
     @_builtins.property
     def interval(self) -> _common_pb2.Interval:
         """Rigorous bounds. Unset if it failed."""
@@ -1092,18 +1098,18 @@ class ConjecturePoint(_message.Message):
         frontier_peak: _builtins.int = ...,
         error: _common_pb2.AnalysisError | None = ...,
         elapsed_ms: _builtins.float = ...,
-        observable_scale: _builtins.float | None = ...,
+        largest_coefficient: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_interval", b"_interval", "_observable_scale", b"_observable_scale", "_variance", b"_variance", "error", b"error", "interval", b"interval", "observable_scale", b"observable_scale", "variance", b"variance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_interval", b"_interval", "_largest_coefficient", b"_largest_coefficient", "_variance", b"_variance", "error", b"error", "interval", b"interval", "largest_coefficient", b"largest_coefficient", "variance", b"variance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_interval", b"_interval", "_observable_scale", b"_observable_scale", "_variance", b"_variance", "elapsed_ms", b"elapsed_ms", "error", b"error", "frontier_peak", b"frontier_peak", "interval", b"interval", "loose", b"loose", "method", b"method", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "status", b"status", "variance", b"variance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_interval", b"_interval", "_largest_coefficient", b"_largest_coefficient", "_variance", b"_variance", "elapsed_ms", b"elapsed_ms", "error", b"error", "frontier_peak", b"frontier_peak", "interval", b"interval", "largest_coefficient", b"largest_coefficient", "loose", b"loose", "method", b"method", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "status", b"status", "variance", b"variance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
     _WhichOneofReturnType__interval: _TypeAlias = _typing.Literal["interval"]  # noqa: Y015
     _WhichOneofArgType__interval: _TypeAlias = _typing.Literal["_interval", b"_interval"]  # noqa: Y015
-    _WhichOneofReturnType__observable_scale: _TypeAlias = _typing.Literal["observable_scale"]  # noqa: Y015
-    _WhichOneofArgType__observable_scale: _TypeAlias = _typing.Literal["_observable_scale", b"_observable_scale"]  # noqa: Y015
+    _WhichOneofReturnType__largest_coefficient: _TypeAlias = _typing.Literal["largest_coefficient"]  # noqa: Y015
+    _WhichOneofArgType__largest_coefficient: _TypeAlias = _typing.Literal["_largest_coefficient", b"_largest_coefficient"]  # noqa: Y015
     _WhichOneofReturnType__variance: _TypeAlias = _typing.Literal["variance"]  # noqa: Y015
     _WhichOneofArgType__variance: _TypeAlias = _typing.Literal["_variance", b"_variance"]  # noqa: Y015
     @_typing.overload
@@ -1111,7 +1117,7 @@ class ConjecturePoint(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__interval) -> _WhichOneofReturnType__interval | None: ...
     @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__observable_scale) -> _WhichOneofReturnType__observable_scale | None: ...
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__largest_coefficient) -> _WhichOneofReturnType__largest_coefficient | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance) -> _WhichOneofReturnType__variance | None: ...
 

@@ -4,6 +4,7 @@ import math
 import sys
 from fractions import Fraction
 
+from qassay.server.findings import classification_to_proto
 from qassay.v1 import lie_pb2
 from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal
 
@@ -39,7 +40,7 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
         dimension=_safe_integer(algebra.dimension),
         dimension_lower_bound=min(algebra.dimension_lower_bound, _LARGEST_SAFE_INTEGER),
         max_dimension=algebra.max_dimension,
-        classification=_classification(algebra),
+        classification=classification_to_proto(algebra),
         path=lie_pb2.LiePath.Value(f"LIE_PATH_{(algebra.path or 'unspecified').upper()}"),
         generators=lie_pb2.LieGenerators(
             count=algebra.generator_count,
@@ -75,24 +76,6 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
         upper_bound_reason=algebra.upper_bound_reason,
         enclosing_algebra=enclosure,
         log2_predicted_variance=_log2(predicted),
-    )
-
-
-def _classification(algebra: LieAlgebra) -> lie_pb2.LieClassification:
-    matched = algebra.family in ("su", "so", "sp", "free_fermion")
-    if algebra.name is not None:
-        note = f"The algebra is {algebra.name}, by its simple ideals and centre."
-    elif matched:
-        note = "Only the dimension is known to match, and another algebra could have it too."
-    elif algebra.status == "complete":
-        note = "The dimension is none of the four well-known ones, and the ideals are not known."
-    else:
-        note = "The closure did not finish, so the algebra has no name."
-    return lie_pb2.LieClassification(
-        label=algebra.label,
-        family=algebra.family,
-        confidence="exact_dimension_match" if matched else "none",
-        note=note,
     )
 
 

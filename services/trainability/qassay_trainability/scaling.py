@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from qassay.server.ansatz import Runner, observable_text
+from qassay.server.findings import fit_to_proto
 from qassay.v1 import scaling_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
-from qassay.v1.common_pb2 import AnalysisError, Interval
+from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay.v1.trainability_pb2 import (
     ANALYSIS_GRADIENTS,
@@ -20,7 +21,6 @@ from qassay.v1.trainability_pb2 import (
     Settings,
 )
 from qassay_engine.errors import QassayError
-from qassay_trainability.job_settings import enum_value
 from qassay_trainability.pool import Pool
 
 # These are no property of one size, so they fail the study and not a point.
@@ -194,39 +194,16 @@ def _fit_depths(points: Sequence[pb.ScalingPoint], seed: int) -> list[pb.Scaling
     fits = []
     good = (point for point in points if not point.HasField("error"))
     for depth, group in groupby(good, lambda point: point.layer_count):
-        fit, normalized_verdict, summary = conclude(
-            [
-                Point(
-                    p.qubit_count,
-                    p.variance if p.HasField("variance") else None,
-                    p.variance_ci95.low,
-                    p.variance_ci95.high,
-                    p.observable_scale,
-                    p.rounding_floor,
-                )
-                for p in group
-            ],
-            seed,
-        )
-        message = pb.ScalingFit(
-            layer_count=depth,
-            verdict=enum_value(pb.Verdict, fit.verdict),
-            verdict_reason=fit.reason,
-            verdict_basis=fit.basis,
-            summary=summary,
-            normalized_verdict=enum_value(pb.Verdict, normalized_verdict),
-        )
-        if fit.exponential and fit.power_law:
-            for model, slope, line in (
-                (message.exponential, "beta", fit.exponential),
-                (message.power_law, "alpha", fit.power_law),
-            ):
-                setattr(model, slope, line.decay)
-                interval = Interval(low=line.interval[0], high=line.interval[1])
-                getattr(model, f"{slope}_ci95").CopyFrom(interval)
-                model.log2_intercept, model.r2, model.aic = line.intercept, line.r_squared, line.aic
-            lead = fit.power_law.aic - fit.exponential.aic
-            message.preferred = "exponential" if lead >= 0 else "power_law"
-            message.delta_aic = abs(lead)
-        fits.append(message)
+        measured = [
+            Point(
+                p.qubit_count,
+                p.variance if p.HasField("variance") else None,
+                p.variance_ci95.low,
+                p.variance_ci95.high,
+                p.observable_scale,
+                p.rounding_floor,
+            )
+            for p in group
+        ]
+        fits.append(fit_to_proto(conclude(measured, seed), depth))
     return fits

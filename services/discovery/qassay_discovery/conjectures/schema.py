@@ -1,0 +1,43 @@
+"""What a conjecture may say, as the message that clients and language models read."""
+
+from qassay._values import value_to_proto
+from qassay.v1 import conjecture_pb2 as pb
+from qassay_discovery.conjectures.conjecture import (
+    CIRCUITS,
+    PER_CIRCUIT_SECONDS,
+    POINTS,
+    QUANTITIES,
+    TOTAL_SECONDS,
+    WIDTH,
+)
+from qassay_discovery.conjectures.family import family_schema
+from qassay_discovery.conjectures.predicate import FEATURES, predicate_schema
+
+
+def conjecture_schema() -> pb.GetConjectureSchemaResponse:
+    features = [
+        pb.ConjectureFeature(
+            key=key,
+            type=feature.type,
+            description=feature.description,
+            choices=pb.FeatureChoices(values=feature.values) if feature.values else None,
+        )
+        for key, feature in FEATURES.items()
+    ]
+    quantities = [
+        pb.ConjectureQuantity(name=name, ops=quantity.ops, **quantity._asdict())
+        for name, quantity in QUANTITIES.items()
+    ]
+    return pb.GetConjectureSchemaResponse(
+        features=features,
+        quantities=quantities,
+        family_schema=value_to_proto(family_schema(), "families"),
+        predicate_schema=value_to_proto(predicate_schema(), "predicate"),
+        limits=pb.ConjectureLimits(
+            circuits=[CIRCUITS.low, CIRCUITS.high],
+            points=[POINTS.low, POINTS.high],
+            max_qubit_count=WIDTH.high,
+            per_circuit_seconds=PER_CIRCUIT_SECONDS,
+            total_seconds=TOTAL_SECONDS,
+        ),
+    )

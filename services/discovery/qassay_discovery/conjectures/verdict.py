@@ -1,0 +1,118 @@
+"""Weighs a test's evidence."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from qassay._values import value_to_proto
+from qassay.v1 import conjecture_pb2 as pb
+from qassay_discovery.conjectures.conjecture import Conjecture
+from qassay_discovery.conjectures.judging import INDETERMINATE, MEETS, VIOLATES
+from qassay_discovery.conjectures.variants import family_size
+
+_LARGEST_SAFE_INTEGER = 2**53 - 1
+# A family is small if a test covers at least this share of it.
+_NOTABLE_SHARE = 0.1
+_WORDS = {
+    pb.CONJECTURE_VERDICT_SUPPORTED: "supported",
+    pb.CONJECTURE_VERDICT_REFUTED: "refuted",
+    pb.CONJECTURE_VERDICT_INCONCLUSIVE: "inconclusive",
+}
+
+
+def weigh(
+    conjecture: Conjecture, evidence: Sequence[pb.ConjectureEvidence], stop: str | None
+) -> pb.ConjectureResult:
+    """Returns the fields of a result that follow from the conjecture and the outcomes.
+
+    Args:
+        conjecture: What is claimed.
+        evidence: The circuits tested.
+        stop: Why the test ended early, if it did.
+    """
+    outcomes = [item.outcome for item in evidence]
+    verdict = _verdict(outcomes, stop)
+    normalized = _verdict([item.normalized_outcome for item in evidence], stop)
+    size = family_size(conjecture.test_family, conjecture.n_range[1])
+    widths = [p.qubit_count for item in evidence for p in item.points if not p.HasField("error")]
+    inconclusive = verdict == pb.CONJECTURE_VERDICT_INCONCLUSIVE
+    return pb.ConjectureResult(
+        conjecture_id=conjecture.id,
+        verdict=verdict,
+        summary=_summary(conjecture, evidence, verdict),
+        reasons=_reasons(evidence, stop) if inconclusive else [],
+        partial=bool(stop) or any(item.timed_out for item in evidence),
+        tally=pb.ConjectureTally(
+            meets=outcomes.count(MEETS),
+            violates=outcomes.count(VIOLATES),
+            indeterminate=outcomes.count(INDETERMINATE),
+        ),
+        requested_circuit_count=conjecture.circuits,
+        tested_circuit_count=len(evidence),
+        qubit_range=conjecture.n_range,
+        qubit_counts=conjecture.widths,
+        max_tested_qubit_count=max(widths, default=None),
+        max_planned_qubit_count=conjecture.widths[-1],
+        conjecture=value_to_proto(asdict(conjecture), "conjecture"),
+        family_size=size if size <= _LARGEST_SAFE_INTEGER else None,
+        normalized_verdict=normalized,
+        notes=[*_artefact_notes(verdict, normalized), *_size_notes(size, conjecture.circuits)],
+    )
+
+
+def _verdict(outcomes: Sequence[int], stop: str | None) -> pb.ConjectureVerdict.ValueType:
+    if VIOLATES in outcomes:
+        return pb.CONJECTURE_VERDICT_REFUTED
+    if stop or INDETERMINATE in outcomes:
+        return pb.CONJECTURE_VERDICT_INCONCLUSIVE
+    return pb.CONJECTURE_VERDICT_SUPPORTED
+
+
+def _summary(
+    conjecture: Conjecture, evidence: Sequence[pb.ConjectureEvidence], verdict: int
+) -> str:
+    claim, count = f"'{conjecture.prediction}'", len(evidence)
+    if verdict == pb.CONJECTURE_VERDICT_REFUTED:
+        names = [item.variant_id for item in evidence if item.outcome == VIOLATES]
+        return (
+            f"Refuted: {claim} fails on {len(names)} of the {count} circuit{'s' * (count != 1)} "
+            f"tested. The first counterexample is {names[0]}."
+        )
+    if verdict == pb.CONJECTURE_VERDICT_SUPPORTED:
+        return f"Supported: {claim} holds on all {count} circuits tested. That is not a proof."
+    if not evidence:
+        return f"Inconclusive: no circuit was tested against {claim}."
+    met = sum(item.outcome == MEETS for item in evidence)
+    return (
+        f"Inconclusive: {claim} is shown to hold on {met} of the {conjecture.circuits} circuits "
+        "asked for, and to fail on none."
+    )
+
+
+def _reasons(evidence: Sequence[pb.ConjectureEvidence], stop: str | None) -> list[str]:
+    doubts: dict[str, list[str]] = {}
+    for item in evidence:
+        if item.outcome == INDETERMINATE:
+            doubts.setdefault(item.reason, []).append(item.variant_id)
+    reasons = [f"{', '.join(names)}: {doubt}" for doubt, names in doubts.items()]
+    return [stop, *reasons] if stop else reasons
+
+
+def _artefact_notes(
+    verdict: pb.ConjectureVerdict.ValueType, normalized: pb.ConjectureVerdict.ValueType
+) -> list[str]:
+    if normalized == verdict:
+        return []
+    return [
+        "The verdict is an artefact of the observable's normalization, which changes with the "
+        "width. With its largest coefficient rescaled to 1 at every width, the conjecture would "
+        f"be {_WORDS[normalized]}."
+    ]
+
+
+def _size_notes(size: int, requested: int) -> list[str]:
+    if size > requested / _NOTABLE_SHARE:
+        return []
+    return [
+        f"The family has only {size} distinct circuit{'s' * (size != 1)}, so another seed would "
+        "draw many of the same, and the conjecture may have been made from them."
+    ]
