@@ -4,15 +4,21 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
+from qassay_discovery.circuits import ROTATIONS
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import PAULI_ROTATION, Gate
 
 ANGLE_TOLERANCE = 1e-6
 
+ROTATION_T_COUNT = 30
+"""About 3·log2(1/ε) T gates make a rotation to within ε (Ross and Selinger 2016); ε is 1e-3."""
+
 # CX gates for each standard gate. Any other on two qubits needs 2.
 _PRICES = {"cx": 1, "cy": 1, "cz": 1, "ecr": 1, "swap": 3, "ccx": 6, "ccz": 6, "cswap": 8}
 _PRICES |= {"rccx": 3, "rcccx": 6, "c3sx": 20}
 _T_COUNTS = {"t": 1, "tdg": 1, "ccx": 7, "ccz": 7, "cswap": 7}
+_OTHER_T_COUNTS = {"ch": 2, "cs": 3, "csdg": 3, "csx": 3, "rccx": 4, "rcccx": 8}
+_HALF_ANGLE_ROTATIONS = {"crx": 2, "cry": 2, "crz": 2, "cp": 3}
 
 
 def price(gate: Gate) -> int:
@@ -25,9 +31,9 @@ def price(gate: Gate) -> int:
     if not gate.controls:
         return own
     # One target under c controls takes 3·2^c - 4 (Barenco et al. 1995, lemma 7.1). More targets
-    # take one such gate for each CX of their own.
-    targets = 1 if gate.name[0] == "c" and gate.name != "cswap" else 1 + own
-    return targets * ((3 << (len(gate.controls) + width - 1)) - 4)
+    # take another such gate for each CX among them.
+    own = _PRICES["swap"] if gate.name == "cswap" else 0 if gate.name[0] == "c" else own
+    return (1 + own) * ((3 << (len(gate.controls) + width - 1)) - 4)
 
 
 def two_qubit_gates(gates: Iterable[Gate]) -> int:
@@ -54,6 +60,26 @@ def t_count(gates: Iterable[Gate]) -> int:
         for gate in gates
         if not gate.controls
     )
+
+
+def hidden_t_count(gates: Iterable[Gate]) -> int:
+    """Returns the T gates that `t_count` overlooks, in rotations and other non-Clifford gates."""
+    total, drift = 0, 0.0
+    for gate in gates:
+        if gate.controls or gate.name == "c3sx" or (gate.angles and gate.name not in ROTATIONS):
+            total += ROTATION_T_COUNT * (4 ** len(gate.all_qubits) - 1)
+        elif gate.angles:
+            count = _HALF_ANGLE_ROTATIONS.get(gate.name, 1)
+            angle = gate.angles[0].times(0.5 if count > 1 else 1)
+            if angle.variable is not None or eighth_turns(angle.offset) is None:
+                total += count * ROTATION_T_COUNT
+            else:
+                total += count * (is_t_angle(angle) and gate.name not in ("rz", "p"))
+                drift += abs(math.sin(4 * angle.offset)) / 4
+        else:
+            total += _OTHER_T_COUNTS.get(gate.name, 0)
+    # Enough angles within the tolerance of a multiple of π/4 add up to a rotation.
+    return total + ROTATION_T_COUNT * int(drift / 1e-3)
 
 
 def eighth_turns(radians: float) -> int | None:

@@ -1,0 +1,158 @@
+"""Minimizes an energy or an infidelity by Adam, with the restarts side by side in vector lanes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qassay_engine.arrays import Complexes, Floats
+from qassay_engine.cost import Cost
+from qassay_engine.errors import QassayError
+from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.pauli import Pauli, PauliSum
+from qassay_engine.reduction import ReducedCircuit
+from qassay_engine.resources import Resources
+from qassay_engine.statevector import descent
+from qassay_engine.statevector.kernels import Workspace
+from qassay_engine.statevector.plan import make_plan, needs_complex, real_string
+from qassay_engine.statevector.simulator import MAX_QUBITS, _terms, make_workspace, state_entries
+from qassay_engine.statevector.vectors import LANES
+
+_NO_TARGET = np.zeros((0, 0))
+_ONE_THREAD = Resources()
+
+
+@dataclass(frozen=True)
+class Training:
+    """What some restarts found.
+
+    Attributes:
+        curves: curves[restart, k] is the least loss at its first k + 1 points. It is infinite
+            for as long as an angle is undefined.
+        points: points[restart, parameter] is where each met its least loss.
+    """
+
+    curves: Floats
+    points: Floats
+
+    @property
+    def winner(self) -> int:
+        """The restart with the least loss."""
+        return int(self.curves[:, -1].argmin())
+
+    @property
+    def loss(self) -> float:
+        """The least loss."""
+        return float(self.curves[:, -1].min())
+
+
+class Loss:
+    """A function of a circuit's parameters, ready to be minimized. See the two constructors."""
+
+    def __init__(
+        self,
+        lowered: LoweredCircuit,
+        reduced: ReducedCircuit,
+        constant: float,
+        observable: PauliSum,
+        target: Complexes | None = None,
+    ) -> None:
+        if reduced.qubit_count > MAX_QUBITS:
+            raise QassayError(
+                "too_many_qubits",
+                f"Training needs a statevector of {reduced.qubit_count} qubits, and one holds at "
+                f"most {MAX_QUBITS}. Use fewer qubits.",
+            )
+        self._expressions = lowered.circuit.expressions
+        self._constant = constant
+        self._entries = state_entries(reduced)
+        self._plan, _ = make_plan(reduced)
+        complex_state = needs_complex(reduced)
+        forms = ((real_string(p, complex_state), c) for p, c in observable.items())
+        self._terms = _terms(sorted((x, z, sign * c) for (x, z, sign), c in forms if sign))
+        self._targets = _NO_TARGET
+        if target is not None:
+            # The overlap's real and imaginary parts, as rows to multiply the real state by.
+            rows = np.array([target, 1j * target])
+            rows = rows.view(float) if complex_state else rows.real
+            self._targets = np.zeros((2, self._plan.size))
+            self._targets[:, : rows.shape[1]] = rows
+
+    @classmethod
+    def energy(cls, cost: Cost) -> "Loss":
+        """Returns the cost, its constant part included."""
+        return cls(cost.lowered, cost.whole.reduced, cost.whole.constant, cost.whole.observable)
+
+    @classmethod
+    def infidelity(cls, lowered: LoweredCircuit, target: Complexes) -> "Loss":
+        """Returns 1 − |⟨target|ψ⟩|², for a unit vector on all the circuit's qubits."""
+        qubit_count = lowered.circuit.qubit_count
+        if target.shape != (1 << qubit_count,):
+            raise ValueError(f"{qubit_count} qubits need {1 << qubit_count} amplitudes.")
+        turns = [
+            (*rotation.axis, quarters)
+            for rotation in lowered.local_rotations
+            if (quarters := rotation.quarter_turns)
+        ]
+        target = target.astype(complex)
+        descent.undo_cliffords(target, np.array(turns, np.int64).reshape(-1, 3))
+        reduced = ReducedCircuit(lowered.prepared, lowered.rotations)
+        readings = [reduced.restrict(Pauli(z=1 << qubit))[1].z for qubit in range(qubit_count)]
+        reachable = np.zeros(1, np.int64)
+        for bit in range(reduced.qubit_count):
+            flip = sum((reading >> bit & 1) << qubit for qubit, reading in enumerate(readings))
+            reachable = np.concatenate([reachable, reachable ^ flip])
+        return cls(lowered, reduced, 1.0, {}, target[reachable])
+
+    def gradients(self, points: Floats) -> tuple[Floats, Floats]:
+        """Returns losses[point] and derivatives[point, parameter]. NaN marks undefined."""
+        losses, gradients = self._differentiate(self._workspace(), points)
+        return losses[:, 0] + self._constant, gradients
+
+    def train(
+        self, starts: Floats, steps: int, learning_rate: float, resources: Resources = _ONE_THREAD
+    ) -> Training:
+        """Runs Adam (0.9, 0.999, ε = 1e-8, bias-corrected) from each of starts[restart, parameter].
+
+        The result does not depend on the number of threads.
+
+        Raises:
+            QassayError: `out_of_memory`.
+        """
+        resources = resources.fitting(
+            shared_bytes=8 * (6 * starts.size + len(starts) * (steps + 1)),
+            thread_bytes=16 * self._entries + 32 * LANES * len(self._plan.variables),
+            advice="Train fewer qubits, or use a machine with more memory.",
+        )
+        size = 1 if self._plan.wide else LANES
+        found = Training(
+            np.full((len(starts), steps + 1), np.inf), np.array(starts, float, order="C")
+        )
+
+        def run(first: int) -> None:
+            rows = slice(first, first + size)
+            best, curves = found.points[rows], found.curves[rows]
+            moments = np.zeros(best.shape), np.zeros(best.shape)
+            self._descend(descent.Adam(best.copy(), *moments, best, curves, float(learning_rate)))
+            curves += self._constant
+
+        for _ in resources.map(run, range(0, len(starts), size), "Training"):
+            pass
+        return found
+
+    def _descend(self, adam: descent.Adam) -> None:
+        work = self._workspace()
+        if self._expressions.variable_count == self._expressions.parameter_count:
+            scratch = np.empty((len(adam.points), 1)), np.empty(adam.points.shape)
+            descent.descend(self._plan, work, self._terms, self._targets, adam, *scratch)
+            return
+        for step in range(adam.curves.shape[1]):
+            descent.advance(adam, step, *self._differentiate(work, adam.points))
+
+    def _differentiate(self, work: Workspace, points: Floats) -> tuple[Floats, Floats]:
+        values = self._expressions.evaluate(points)
+        losses, slopes = np.empty((len(values), 1)), np.empty(values.shape)
+        descent.differentiate(self._plan, work, self._terms, self._targets, values, losses, slopes)
+        return losses, np.ascontiguousarray(self._expressions.pull_back(values, slopes))
+
+    def _workspace(self) -> Workspace:
+        return make_workspace(self._entries, len(self._plan.variables))

@@ -1,0 +1,54 @@
+"""Prepares a target state as cheaply as possible."""
+
+from qassay_discovery.evaluator import (
+    Auditing,
+    Claim,
+    Descriptor,
+    Evaluator,
+    Objective,
+    Scoring,
+    Trial,
+)
+from qassay_discovery.evaluators.state_synthesis.config import SynthesisConfig
+
+
+def _scoring(trial: Trial[SynthesisConfig]) -> Scoring:
+    from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
+
+    return SynthesisScoring(trial)
+
+
+def _auditing(trial: Trial[SynthesisConfig], claim: Claim) -> Auditing:
+    from qassay_discovery.evaluators.state_synthesis.audit import SynthesisAudit
+
+    return SynthesisAudit(trial, claim)
+
+
+def _warm_up() -> None:
+    # Audits import Qiskit for themselves: here it would slow the fork for every score.
+    from qassay_discovery.statevector.rehearsal import rehearse
+
+    quick = {"optimize_parameters": {"steps": 2}}
+    rehearse(EVALUATOR, quick, quick | {"target": {"kind": "haar", "n_qubits": 3}})
+
+
+EVALUATOR = Evaluator(
+    title="State preparation",
+    description=(
+        "Prepare a GHZ, W, Dicke or random state from |0…0⟩ at the least cost. Free parameters "
+        "are trained. Fitness is 10·min(fidelity/threshold, 1) − cost_weight·cost."
+    ),
+    task="quantum_circuit",
+    entry_signature="build(n_qubits) -> QuantumCircuit | cirq.Circuit",
+    objectives=[Objective("infidelity", "Infidelity"), Objective("cost", "Cost")],
+    descriptors=[
+        Descriptor("two_qubit_gates", "Two-qubit gates", 64),
+        Descriptor("depth", "Depth", 64),
+    ],
+    config=SynthesisConfig,
+    screen={"optimize_parameters": {"restarts": 1, "steps": 60}},
+    calls=lambda config: [(config.target.n_qubits,)],
+    scoring=_scoring,
+    auditing=_auditing,
+    warm_up=_warm_up,
+)

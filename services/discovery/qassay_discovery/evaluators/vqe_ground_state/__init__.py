@@ -1,0 +1,57 @@
+"""Finds an ansatz that trains to a Hamiltonian's ground energy with few parameters."""
+
+from qassay_discovery.evaluator import (
+    Auditing,
+    Claim,
+    Descriptor,
+    Evaluator,
+    Objective,
+    Scoring,
+    Trial,
+)
+from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
+
+
+def _scoring(trial: Trial[VqeConfig]) -> Scoring:
+    from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
+
+    return VqeScoring(trial)
+
+
+def _auditing(trial: Trial[VqeConfig], claim: Claim) -> Auditing:
+    from qassay_discovery.evaluators.vqe_ground_state.audit import VqeAudit
+
+    return VqeAudit(trial, claim)
+
+
+def _warm_up() -> None:
+    from qassay_discovery.statevector.rehearsal import rehearse
+
+    quick = {"training": {"steps": 2}}
+    rehearse(EVALUATOR, quick, quick | {"hamiltonian": {"n_qubits": 9}})
+
+
+EVALUATOR = Evaluator(
+    title="Variational ground state",
+    description=(
+        "Design an ansatz that Adam trains from random angles to a Hamiltonian's ground energy. "
+        "Tuned angles are discarded and trained afresh. Fitness is −log10(relative energy "
+        "error) − cost_weight·parameters."
+    ),
+    task="quantum_circuit",
+    entry_signature="build(n_qubits) -> QuantumCircuit | cirq.Circuit",
+    objectives=[
+        Objective("relative_energy_error", "Relative energy error"),
+        Objective("parameters", "Parameters"),
+    ],
+    descriptors=[
+        Descriptor("parameters", "Parameters", 200),
+        Descriptor("two_qubit_gates", "Two-qubit gates", 128),
+    ],
+    config=VqeConfig,
+    screen={"training": {"restarts": 1, "steps": 50}, "trainability_prefilter": {"samples": 32}},
+    calls=lambda config: [(config.hamiltonian.n_qubits,)],
+    scoring=_scoring,
+    auditing=_auditing,
+    warm_up=_warm_up,
+)

@@ -1,0 +1,1 @@
+"""What `state_synthesis` and `vqe_ground_state` share."""

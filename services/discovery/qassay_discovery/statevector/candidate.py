@@ -1,0 +1,85 @@
+"""The guardrails and metrics that both statevector evaluators take from a circuit."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qassay.v1.runner_pb2 import Artifact
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.circuits import read_circuit
+from qassay_discovery.costs import depth, t_count, two_qubit_gates
+from qassay_engine.arrays import Floats
+from qassay_engine.circuit import Circuit
+
+METHOD = "statevector_sampling"
+
+_DEAD_VARIANCE = 1e-8
+
+
+class Candidate:
+    """A submitted circuit that must have `qubit_count` qubits."""
+
+    def __init__(self, artifact: Artifact, qubit_count: int) -> None:
+        self.artifact = artifact
+        self._qubit_count = qubit_count
+        self.converts = Check("ir_conversion", "Circuit converts to elementary gates", self._read)
+        self.fits = Check("qubit_count", f"Exactly {qubit_count} qubits", self._check_width)
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return read_circuit(self.artifact)
+
+    @cached_property
+    def costs(self) -> dict[str, int]:
+        gates = self.circuit.gates
+        return {
+            "two_qubit_gates": two_qubit_gates(gates),
+            "depth": depth(gates),
+            "t_count": t_count(gates),
+        }
+
+    def _read(self) -> None:
+        self.circuit  # noqa: B018 - reading it is the check
+
+    def _check_width(self) -> Outcome | None:
+        if self.circuit.qubit_count == self._qubit_count:
+            return None
+        return Outcome(
+            "fail",
+            f"The circuit must have {self._qubit_count} qubits, and has "
+            f"{self.circuit.qubit_count}. Use the width that the entry is given.",
+        )
+
+
+def gradient_map(circuit: Circuit, gradients: Floats, objective: str) -> dict[str, Any] | None:
+    """Returns the variance of gradients[sample, parameter] by the program's lines.
+
+    Samples with an undefined derivative are left out. With under two left, there is no map.
+    """
+    gradients = gradients[(np.abs(gradients) < 1e100).all(axis=1)]
+    if len(gradients) < 2:
+        return None
+    variances = gradients.var(axis=0, ddof=1).tolist()
+    by_line: defaultdict[int, dict[int, float]] = defaultdict(dict)
+    for _, gate, parameter in circuit.parameter_uses():
+        if gate.line:
+            by_line[gate.line][parameter] = variances[parameter]
+    lines = [
+        {
+            "line": line,
+            "parameters": len(found),
+            "variance": sum(found.values()) / len(found),
+            "dead": max(found.values()) < _DEAD_VARIANCE,
+        }
+        for line, found in sorted(by_line.items())
+    ]
+    return {
+        "method": METHOD,
+        "objective": objective,
+        "samples": len(gradients),
+        "n_qubits": circuit.qubit_count,
+        "lines": lines,
+        "dead_fraction": sum(line["dead"] for line in lines) / max(len(lines), 1),
+    }

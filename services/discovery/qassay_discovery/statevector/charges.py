@@ -1,0 +1,31 @@
+"""Finds the angles that could have been tuned beforehand."""
+
+from collections.abc import Callable
+
+from qassay_discovery.costs import ANGLE_TOLERANCE, eighth_turns
+from qassay_engine.angles import Angle
+from qassay_engine.circuit import Circuit
+
+
+def charged_angles(
+    circuit: Circuit, is_warm_start: Callable[[Angle], bool] = lambda first_use: False
+) -> list[tuple[int, int]]:
+    """Returns (gate index, angle index) for each charged angle, in time order.
+
+    These are: a constant off the multiples of π/4; an angle that is not a·θ + b; a later use of
+    a parameter, unless a is an integer and b a multiple of π/2; and a first use for which
+    `is_warm_start` holds, which leaves the next use to be the first.
+    """
+    charged, used = [], set()
+    for index, gate in enumerate(circuit.gates):
+        for position, angle in enumerate(gate.angles):
+            if angle.variable is None:
+                free = eighth_turns(angle.offset) is not None
+            elif angle.variable in used:
+                whole = abs(angle.scale - round(angle.scale)) <= ANGLE_TOLERANCE
+                free = whole and eighth_turns(angle.offset) in range(0, 16, 2)
+            elif free := angle.variable < len(circuit.parameters) and not is_warm_start(angle):
+                used.add(angle.variable)
+            if not free:
+                charged.append((index, position))
+    return charged
