@@ -1,0 +1,1 @@
+"""`qassay search`: evolves a program against an evaluator."""

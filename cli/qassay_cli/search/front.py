@@ -1,0 +1,90 @@
+"""The trade between quality and cost, as a list and as a picture."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from qassay._evaluation import ObjectiveDescription
+from qassay_cli.search.records import Score
+
+# An error below this is rounding, and zero has no place on a logarithmic axis.
+_FLOOR = 1e-12
+_LOGARITHMIC_RATIO = 30
+_GREY, _BLUE, _ORANGE = "#9aa5b1", "#1f5fa8", "#e07b00"
+
+
+def find_front(
+    scores: Mapping[int, Score], objectives: Sequence[ObjectiveDescription]
+) -> list[int]:
+    """Returns the candidates that no other beats on both objectives, from the best cost on.
+
+    Quality beyond a threshold is worth nothing, so the first to meet one is the last.
+    """
+    quality, cost = (1 if found.direction == "minimize" else -1 for found in objectives[:2])
+    front: list[int] = []
+    for number in sorted(
+        scores, key=lambda n: (cost * scores[n].cost, quality * scores[n].quality)
+    ):
+        score = scores[number]
+        if not front or quality * (scores[front[-1]].quality - score.quality) > _FLOOR:
+            front.append(number)
+        if score.meets_threshold:
+            break
+    return front
+
+
+def draw_front(
+    path: Path,
+    scores: Mapping[int, Score],
+    objectives: Sequence[ObjectiveDescription],
+    *,
+    champion: int | None,
+    threshold: float | None,
+    title: str,
+) -> None:
+    """Saves a PNG of the candidates, with the front, the start and the champion marked.
+
+    Args:
+        threshold: The worst quality that is good enough, if there is one.
+    """
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    qualities = [score.quality for score in scores.values()]
+    shown = [*qualities, threshold] if threshold else qualities
+    is_logarithmic = min(shown) >= 0 and max(shown) > _LOGARITHMIC_RATIO * max(min(shown), _FLOOR)
+
+    def points(numbers: Sequence[int]) -> tuple[list[float], list[float]]:
+        heights = [scores[number].quality for number in numbers]
+        heights = [max(height, _FLOOR) for height in heights] if is_logarithmic else heights
+        return [scores[number].cost for number in numbers], heights
+
+    figure = Figure(figsize=(7.5, 5), layout="constrained")
+    axes = figure.add_subplot()
+    label = f"Scored in full ({len(scores):,})"
+    axes.plot(*points(list(scores)), ".", color=_GREY, alpha=0.5, label=label)
+    front = points(find_front(scores, objectives))
+    axes.plot(*front, "o-", color=_BLUE, drawstyle="steps-post", markersize=5, label="Front")
+    axes.plot(*points([0]), "ks", markersize=10, fillstyle="none", label="Start")
+    if champion is not None:
+        axes.plot(*points([champion]), "*", color=_ORANGE, markersize=16, label="Champion")
+    if threshold:
+        axes.axhline(threshold, color="black", linestyle=":", linewidth=1, label="Threshold")
+    quality, cost = map(_axis_label, objectives[:2])
+    if is_logarithmic:
+        axes.set_yscale("log")
+        quality += f"\nValues under {_FLOOR:g} are drawn there" * (min(qualities) < _FLOOR)
+    if all(float(score.cost).is_integer() for score in scores.values()):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlabel(cost, parse_math=False)
+    axes.set_ylabel(quality, parse_math=False)
+    axes.set_title(title, parse_math=False)
+    axes.grid(alpha=0.2)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+def _axis_label(objective: ObjectiveDescription) -> str:
+    return (
+        f"{objective.label}; {'lower' if objective.direction == 'minimize' else 'higher'} is better"
+    )

@@ -1,0 +1,82 @@
+"""What a search is asked, what it tries, and what it learns."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from qassay._evaluation import Evaluation
+
+# Scores that agree this far are equal, so that rounding error is never progress.
+_FITNESS_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that decides a search's course.
+
+    Attributes:
+        program: The source that it starts from.
+        evaluator: The kind.
+        evaluator_version: Of the definition of the score.
+        config: With the defaults filled in.
+    """
+
+    program: str
+    entry: str
+    evaluator: str
+    evaluator_version: str
+    config: dict[str, Any]
+    seed: int
+
+    def seed_for(self, *purpose: object) -> int:
+        """Returns 63 bits that depend only on the search's seed and the purpose."""
+        digest = hashlib.sha256(repr((self.seed, *purpose)).encode()).digest()
+        return int.from_bytes(digest[:8]) >> 1
+
+
+class Candidate(NamedTuple):
+    """A program. The starting one has id 0, and no island or parent.
+
+    Attributes:
+        operators: The mutator's, with spaces between.
+        description: How it differs from its parent.
+    """
+
+    id: int
+    generation: int
+    island: int | None
+    parent: int | None
+    operators: str
+    description: str
+    program: str
+    program_key: str
+
+
+class Score(NamedTuple):
+    """What a search keeps of a scored record.
+
+    Attributes:
+        meets_threshold: None if the evaluator has no threshold.
+        quality, cost: Its two objectives.
+        x, y: Its first two descriptors.
+    """
+
+    fitness: float
+    meets_threshold: bool | None
+    quality: float
+    cost: float
+    x: float
+    y: float
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Higher is better. No saving in cost makes up for missing a threshold."""
+        return bool(self.meets_threshold), round(self.fitness, _FITNESS_DECIMALS)
+
+
+def why_unscored(record: Evaluation) -> str | None:
+    if record.rejection:
+        return f"was rejected by {record.rejection.guardrail}: {record.rejection.message}"
+    if record.failure:
+        return f"failed with {record.failure.code}: {record.failure.message}"
+    return None

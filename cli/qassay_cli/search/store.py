@@ -1,0 +1,220 @@
+"""A search's SQLite file. Every write is committed at once, so a kill loses no finished work."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from qassay._evaluation import Audit, Evaluation
+from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
+from qassay_engine.errors import QassayError
+
+_APPLICATION_ID = int.from_bytes(b"QSch")
+_FORMAT_VERSION = 1
+_SCORE = ", ".join(Score._fields)
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {_FORMAT_VERSION};
+CREATE TABLE search (problem TEXT NOT NULL, seconds REAL NOT NULL);
+CREATE TABLE candidates (
+    id INTEGER PRIMARY KEY, generation INTEGER NOT NULL, island INTEGER, parent INTEGER,
+    operators TEXT NOT NULL, description TEXT NOT NULL,
+    program TEXT NOT NULL, program_key TEXT NOT NULL UNIQUE
+);
+CREATE INDEX candidates_by_generation ON candidates (generation);
+CREATE TABLE evaluations (
+    candidate INTEGER NOT NULL, stage TEXT NOT NULL, seed INTEGER NOT NULL, why_unscored TEXT,
+    fitness REAL, meets_threshold INTEGER, quality REAL, cost REAL, x REAL, y REAL,
+    PRIMARY KEY (candidate, stage)
+);
+CREATE TABLE confirmations (
+    candidate INTEGER NOT NULL, seed INTEGER NOT NULL, record TEXT NOT NULL,
+    PRIMARY KEY (candidate, seed)
+);
+CREATE TABLE audits (candidate INTEGER PRIMARY KEY, audit TEXT NOT NULL);
+COMMIT;
+"""
+
+
+class Store:
+    """The one open connection to a search's file."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path = path
+        self._db = connection
+
+    def problem(self) -> Problem | None:
+        """Returns None until a search has begun."""
+        saved = self._value("SELECT problem FROM search")
+        return Problem(**json.loads(saved)) if saved else None
+
+    def check(self, problem: Problem) -> None:
+        """Refuses to mix two searches in one file."""
+        saved = asdict(self.problem() or problem)
+        for name, value in asdict(problem).items():
+            if saved[name] != value:
+                shown = "" if name == "program" else f" ({_difference(saved[name], value)})"
+                raise _refusal(
+                    f"{self.path} holds a search with another {name.replace('_', ' ')}{shown}. "
+                    "Repeat that search's arguments to resume it, or"
+                )
+
+    def begin(self, problem: Problem, start: Candidate, record: Evaluation, score: Score) -> None:
+        with self._db:
+            self._insert("search", (json.dumps(asdict(problem)), 0))
+            self._insert("candidates", start)
+            self._insert("evaluations", (start.id, record.stage, record.seed, None, *score))
+
+    def add_candidates(self, candidates: Sequence[Candidate]) -> None:
+        with self._db:
+            for candidate in candidates:
+                self._insert("candidates", candidate)
+
+    def add_evaluation(
+        self, candidate: int, record: Evaluation, score: Score | None, seconds: float
+    ) -> None:
+        """Saves an outcome, and the time that the search has taken in all."""
+        numbers = score or [None] * len(Score._fields)
+        with self._db:
+            row = candidate, record.stage, record.seed, why_unscored(record), *numbers
+            self._insert("evaluations", row)
+            self._db.execute("UPDATE search SET seconds = ?", (seconds,))
+
+    def add_confirmation(self, candidate: int, record: Evaluation) -> None:
+        with self._db:
+            self._insert("confirmations", (candidate, record.seed, record.model_dump_json()))
+
+    def add_audit(self, candidate: int, audit: Audit) -> None:
+        with self._db:
+            self._insert("audits", (candidate, audit.model_dump_json()))
+
+    def seconds(self) -> float:
+        return float(self._value("SELECT seconds FROM search") or 0)
+
+    def evaluation_count(self) -> int:
+        return int(self._value("SELECT count(*) FROM evaluations"))
+
+    def candidate_count(self) -> int:
+        return int(self._value("SELECT coalesce(max(id) + 1, 0) FROM candidates"))
+
+    def last_generation(self) -> int:
+        return int(self._value("SELECT max(generation) FROM candidates"))
+
+    def has_program(self, key: str) -> bool:
+        return bool(self._value("SELECT 1 FROM candidates WHERE program_key = ?", key))
+
+    def candidate(self, number: int) -> Candidate:
+        rows = self._db.execute("SELECT * FROM candidates WHERE id = ?", (number,))
+        return Candidate(*rows.fetchone())
+
+    def generation(self, number: int) -> list[Candidate]:
+        query = "SELECT * FROM candidates WHERE generation = ? ORDER BY id"
+        return [Candidate(*row) for row in self._db.execute(query, (number,))]
+
+    def is_evaluated(self, candidate: int, stage: str) -> bool:
+        query = "SELECT 1 FROM evaluations WHERE candidate = ? AND stage = ?"
+        return bool(self._value(query, candidate, stage))
+
+    def score(self, candidate: int, stage: str) -> Score | None:
+        query = (
+            f"SELECT {_SCORE} FROM evaluations "
+            "WHERE candidate = ? AND stage = ? AND fitness IS NOT NULL"
+        )
+        row = self._db.execute(query, (candidate, stage)).fetchone()
+        return _score(*row) if row else None
+
+    def full_scores(self) -> dict[int, Score]:
+        """Returns them by candidate, with the shortest program first and then the oldest."""
+        rows = self._db.execute(
+            f"SELECT id, {_SCORE} FROM evaluations JOIN candidates ON candidate = id "
+            "WHERE stage = 'full' AND fitness IS NOT NULL ORDER BY length(program), id"
+        )
+        return {number: _score(*numbers) for number, *numbers in rows}
+
+    def confirmation(self, candidate: int, seed: int) -> Evaluation | None:
+        query = "SELECT record FROM confirmations WHERE candidate = ? AND seed = ?"
+        saved = self._value(query, candidate, seed)
+        return Evaluation.model_validate_json(saved) if saved else None
+
+    def audit(self, candidate: int) -> Audit | None:
+        saved = self._value("SELECT audit FROM audits WHERE candidate = ?", candidate)
+        return Audit.model_validate_json(saved) if saved else None
+
+    def _value(self, query: str, *arguments: object) -> Any:
+        row = self._db.execute(query, arguments).fetchone()
+        return row[0] if row else None
+
+    def _insert(self, table: str, row: Sequence[object]) -> None:
+        self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+@contextlib.contextmanager
+def open_store(path: Path) -> Iterator[Store]:
+    """Opens or creates a search's file, and holds it against other processes.
+
+    A new file in which no search began is removed again.
+
+    Raises:
+        QassayError: `invalid_request` if the file is in use, foreign, newer or cannot be
+            opened; `storage_failed` if it cannot be read or written later.
+    """
+    is_new, store = not path.exists(), None
+    try:
+        # An absolute path is never one of SQLite's special names.
+        with contextlib.closing(sqlite3.connect(path.absolute(), timeout=0)) as connection:
+            _prepare(path, connection)
+            store = Store(path, connection)
+            try:
+                yield store
+            finally:
+                if is_new and store.problem() is None:
+                    connection.close()
+                    path.unlink()
+    except sqlite3.DatabaseError as error:
+        if store:
+            message = f"Cannot use {path}: {error}. Mend that, and run the command again to resume."
+            raise QassayError("storage_failed", message) from None
+        reason = {
+            "SQLITE_BUSY": f"Another search or program is using {path}. Wait for it to end, or",
+            "SQLITE_NOTADB": f"{path} is not a search's database. Leave it, and",
+        }.get(error.sqlite_errorname, f"Cannot open {path}: {error}. Mend that, or")
+        raise _refusal(reason) from None
+
+
+def _prepare(path: Path, db: sqlite3.Connection) -> None:
+    # The lock lasts until the connection closes or the process dies.
+    db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+    application, version, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    db.rollback()
+    if application != _APPLICATION_ID and (application or version or tables):
+        raise _refusal(f"{path} is not a search's database. Leave it, and")
+    if version > _FORMAT_VERSION:
+        raise _refusal(
+            f"{path} has format version {version}, and this qassay reads up to "
+            f"{_FORMAT_VERSION}. Upgrade qassay, or"
+        )
+    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+    if not tables:
+        db.executescript(_SCHEMA)
+
+
+def _score(fitness: float, meets_threshold: int | None, *numbers: float) -> Score:
+    return Score(fitness, None if meets_threshold is None else bool(meets_threshold), *numbers)
+
+
+def _difference(saved: Any, given: Any, key: str = "") -> str:
+    if isinstance(saved, dict) and isinstance(given, dict):
+        name = next(k for k in [*saved, *given] if saved.get(k, ...) != given.get(k, ...))
+        return _difference(saved.get(name), given.get(name), f"{key}.{name}")
+    return f"{key[1:] or 'it'} was {saved!r:.200}, not {given!r:.200}"
+
+
+def _refusal(reason: str) -> QassayError:
+    return QassayError("invalid_request", f"{reason} name another file with --db.")
