@@ -49,6 +49,7 @@ _USAGE_CODES = {
     "unknown_analysis",
     "invalid_setting",
     "invalid_config",
+    "invalid_conjecture",
     "unknown_evaluator",
 }
 

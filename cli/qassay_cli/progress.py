@@ -8,10 +8,11 @@ import typer
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[str, float, str], None]]:
+def progress_bar(first: str = "Running the script") -> Iterator[Callable[[str, float, str], None]]:
     """Yields a function of the step's name, its fraction done and a few words.
 
-    Without a terminal there is no bar, and only a wait for the compiler is mentioned.
+    Until it is called, the bar says `first`. Without a terminal there is no bar, and only a wait
+    for the compiler is mentioned.
     """
     if not sys.stderr.isatty():
         said = set()
@@ -30,7 +31,7 @@ def progress_bar() -> Iterator[Callable[[str, float, str], None]]:
     words = TextColumn("{task.description}", markup=False)
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), words
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Running the script", total=None)
+        task = bar.add_task(first, total=None)
         # A total just over 1 keeps the clock running from one step to the next.
         yield lambda step, fraction, message: bar.update(
             task, total=1.001, completed=fraction, description=f"{step}: {message}"

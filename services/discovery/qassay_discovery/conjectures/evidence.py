@@ -53,7 +53,9 @@ def gather_evidence(
     prediction = conjecture.prediction
     measured = _measure(conjecture, variant, deadline, report)
     judgement = judge(prediction, measured)
-    normalized = _judge_normalized(prediction, measured, variant) or judgement
+    normalized = _judge_normalized(prediction, measured, variant)
+    if not normalized or normalized.observed == judgement.observed:
+        normalized = judgement
     observed: object = judgement.observed
     if isinstance(observed, tuple):
         observed = [end if math.isfinite(end) else None for end in observed]
@@ -160,9 +162,10 @@ def _reason(
         return judgement.reason
     first, last = measured.points[0], measured.points[-1]
     factor = (last.largest_coefficient / first.largest_coefficient) ** 2
+    verb = "may be" if normalized.outcome == INDETERMINATE else "is"
     return (
-        f"{judgement.reason} This outcome is an artefact of the observable's normalization, which "
-        f"alone multiplies the variance by {factor:.3g} from {first.qubit_count} to "
+        f"{judgement.reason} This outcome {verb} an artefact of the observable's normalization, "
+        f"which alone multiplies the variance by {factor:.3g} from {first.qubit_count} to "
         f"{last.qubit_count} qubits. With its largest coefficient rescaled to 1, "
         f"{prediction.quantity} is {describe(normalized.observed)} and the circuit "
         f"{_OUTCOME_PHRASES[normalized.outcome]}."

@@ -102,9 +102,10 @@ def _artefact_notes(
 ) -> list[str]:
     if normalized == verdict:
         return []
+    verb = "may be" if normalized == pb.CONJECTURE_VERDICT_INCONCLUSIVE else "is"
     return [
-        "The verdict is an artefact of the observable's normalization, which changes with the "
-        "width. With its largest coefficient rescaled to 1 at every width, the conjecture would "
+        f"The verdict {verb} an artefact of the observable's normalization, which changes with "
+        "the width. With its largest coefficient rescaled to 1 at every width, the verdict would "
         f"be {_WORDS[normalized]}."
     ]
 
