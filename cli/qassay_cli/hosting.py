@@ -27,6 +27,11 @@ class _Row(NamedTuple):
 # Named in text, so that a process imports only the services that it hosts.
 # A service that others call also needs a `<name>_address` field in ServerSettings.
 SERVICES = {
+    "discovery": _Row(
+        "qassay_discovery.service:DiscoveryService",
+        "qassay_discovery.settings:DiscoverySettings",
+        peers=("runner",),
+    ),
     "lint": _Row(
         "qassay_lint.service:LintService", "qassay_lint.settings:LintSettings", peers=("runner",)
     ),

@@ -16,7 +16,8 @@ def serve(
     service: Annotated[
         str | None,
         typer.Argument(
-            help="Only this one: gateway, lint, runner or trainability.", show_default="all"
+            help="Only this one: gateway, discovery, lint, runner or trainability.",
+            show_default="all",
         ),
     ] = None,
     host: Annotated[

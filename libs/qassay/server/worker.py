@@ -45,12 +45,14 @@ class Worker:
 
     Attributes:
         pid: Its process id.
+        died: Whether `frames` ended because the process did.
         exit_code: Once it has died, its status, or minus the signal that killed it.
         kill_reason: What was first passed to `kill`.
     """
 
     def __init__(self, data: socket.socket, leash: socket.socket, output: socket.socket) -> None:
         self.pid = 0
+        self.died = False
         self.exit_code: int | None = None
         self.kill_reason: QassayError | None = None
         self._data, self._leash, self._output = data, leash, output
@@ -103,6 +105,7 @@ class Worker:
                 yield body
                 await asyncio.sleep(0)  # A socket that is always readable never yields.
         await asyncio.shield(self._watching)
+        self.died = True
         raise self.kill_reason or self._death(trusted=not distrust)
 
     def kill(self, reason: QassayError | None = None) -> None:

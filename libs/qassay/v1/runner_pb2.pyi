@@ -460,6 +460,7 @@ class BuildCandidateResponse(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     STDOUT_FIELD_NUMBER: _builtins.int
     STDERR_FIELD_NUMBER: _builtins.int
+    ISOLATION_FIELD_NUMBER: _builtins.int
     stdout: _builtins.str
     """What it printed, up to 65,536 bytes and a note that the rest was cut."""
     stderr: _builtins.str
@@ -472,6 +473,10 @@ class BuildCandidateResponse(_message.Message):
     def failure(self) -> _common_pb2.AnalysisError:
         """Why there are none, with a code such as `entry_raised`."""
 
+    @_builtins.property
+    def isolation(self) -> Global___GetIsolationResponse:
+        """What confined it."""
+
     def __init__(
         self,
         *,
@@ -479,10 +484,11 @@ class BuildCandidateResponse(_message.Message):
         failure: _common_pb2.AnalysisError | None = ...,
         stdout: _builtins.str = ...,
         stderr: _builtins.str = ...,
+        isolation: Global___GetIsolationResponse | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "isolation", b"isolation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "failure", b"failure", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "failure", b"failure", "isolation", b"isolation", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,5 +1,6 @@
 """The runner as a gRPC service."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
@@ -8,29 +9,32 @@ import grpc
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1 import runner_pb2_grpc
 from qassay.v1.workflow_reports_pb2 import BenchmarkReport, Estimate
+from qassay_runner.candidates.builder import CandidateBuilder
 from qassay_runner.sandbox.sandbox import Sandbox
 from qassay_runner.settings import RunnerSettings
-from qassay_runner.validation import validate_source
+from qassay_runner.validation import validate_candidate, validate_source
 from qassay_runner.workflows.jobs import WorkflowJobs
 from qassay_runner.workflows.orders import Tag
 
 
 class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
-    """Runs scripts and workflows in the sandbox."""
+    """Runs scripts, candidates and workflows in the sandbox."""
 
     name = "qassay.v1.RunnerService"
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._sandbox = Sandbox(settings)
+        self._candidates = CandidateBuilder(settings, self._sandbox)
         self._workflows = WorkflowJobs(settings, self._sandbox)
 
     def register(self, server: grpc.aio.Server) -> None:
         runner_pb2_grpc.add_RunnerServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await self._sandbox.isolation()
+        await asyncio.gather(self._sandbox.isolation(), self._candidates.start())
 
     async def stop(self) -> None:
+        await self._candidates.stop()
         await self._workflows.stop()
         await self._sandbox.stop()
 
@@ -39,6 +43,12 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
     ) -> pb.BuildCircuitResponse:
         validate_source(request.source)
         return await self._sandbox.build_circuit(request)
+
+    async def BuildCandidate(
+        self, request: pb.BuildCandidateRequest, context: object
+    ) -> pb.BuildCandidateResponse:
+        validate_candidate(request)
+        return await self._candidates.build(request)
 
     async def GetIsolation(
         self, request: pb.GetIsolationRequest, context: object

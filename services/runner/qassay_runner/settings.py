@@ -10,7 +10,7 @@ from qassay.server.settings import ServerSettings
 
 
 class RunnerSettings(ServerSettings):
-    """The limits on scripts and workflows.
+    """The limits on scripts, candidates and workflows.
 
     Attributes:
         script_seconds: The wall time of one script.
@@ -23,6 +23,11 @@ class RunnerSettings(ServerSettings):
         script_queue: How many more may wait for a slot.
         script_wait_seconds: How long each of those waits.
         script_read_paths: More folders that scripts may read, separated as in `PATH`.
+        candidate_seconds: The wall time of one candidate, with all the calls of its entry.
+        candidate_cpu_seconds: Its CPU time.
+        candidate_memory_mib: The address space that it may add to the preloaded libraries'.
+        candidate_result_mib: The size of all the circuits that it hands back.
+        candidate_slots: How many candidates run at once.
         workflow_seconds: The most that a manifest's `timeout_s` can get for one run.
         workflow_memory_mib: The most that its `memory_mb` can get for each sandbox.
         workflow_disk_mib: What each sandbox may write, beyond the workflow's files.
@@ -44,6 +49,11 @@ class RunnerSettings(ServerSettings):
     script_queue: int = Field(default=64, ge=0)
     script_wait_seconds: float = Field(default=10, ge=0)
     script_read_paths: str = ""
+    candidate_seconds: float = Field(default=30, gt=0)
+    candidate_cpu_seconds: int = Field(default=20, ge=1)
+    candidate_memory_mib: int = Field(default=4096, ge=64)
+    candidate_result_mib: int = Field(default=4, ge=1, le=60)
+    candidate_slots: int = Field(default_factory=lambda: 2 * usable_cores(), ge=1)
     workflow_seconds: float = Field(default=3600, gt=0)
     workflow_memory_mib: int = Field(default=8192, ge=64)
     workflow_disk_mib: int = Field(default=1024, ge=1)

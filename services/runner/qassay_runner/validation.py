@@ -2,7 +2,13 @@
 
 from pathlib import PurePosixPath
 
-from qassay.v1.runner_pb2 import Source
+from qassay.server.candidates import check_entry, check_program
+from qassay.v1.runner_pb2 import (
+    CANDIDATE_TASK_QUANTUM_CIRCUIT,
+    CANDIDATE_TASK_STIM_CIRCUIT,
+    BuildCandidateRequest,
+    Source,
+)
 from qassay_engine.errors import QassayError
 
 _MAX_CODE_BYTES = 1_000_000
@@ -10,6 +16,8 @@ _MAX_FILES_BYTES = 32 << 20
 _MAX_ENTRIES = 1000
 _MAX_NAME_BYTES = 255
 _MAX_PATH_BYTES = 512
+_MAX_CALLS = 64
+_MAX_ARGUMENTS = 16
 
 
 def validate_source(source: Source) -> None:
@@ -38,6 +46,20 @@ def validate_source(source: Source) -> None:
             f"with no folder, but is {source.filename[:80]!r}."
         )
     _validate_files(source)
+
+
+def validate_candidate(request: BuildCandidateRequest) -> None:
+    """Raises `invalid_request` unless the request says what to run and what it must return."""
+    check_program(request.program)
+    check_entry(request.entry)
+    if request.task not in (CANDIDATE_TASK_QUANTUM_CIRCUIT, CANDIDATE_TASK_STIM_CIRCUIT):
+        raise _invalid("`task` is not set. Say what the entry must return.")
+    if not 1 <= len(request.calls) <= _MAX_CALLS or any(
+        len(call.arguments) > _MAX_ARGUMENTS for call in request.calls
+    ):
+        raise _invalid(
+            f"`calls` must list 1 to {_MAX_CALLS} calls of at most {_MAX_ARGUMENTS} arguments."
+        )
 
 
 def _validate_files(source: Source) -> None:

@@ -38,7 +38,9 @@ class Cell:
 
     def job(self, request: bytes, guards: list[int], limits: Limits) -> Job:
         return Job(
+            subject=limits.subject,
             scratch=str(self.scratch),
+            cpu_seconds=int(limits.cpu_seconds.amount) if limits.cpu_seconds else None,
             memory_bytes=limits.memory.bytes,
             file_bytes=limits.disk.bytes,
             read_paths=list(filter(None, self._settings.script_read_paths.split(os.pathsep))),

@@ -1,7 +1,6 @@
 """The module that the runner's zygote imports, and its children run."""
 
 import importlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import qiskit
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay_runner import script
+from qassay_runner.candidates import child as candidates
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.scratch import move_into
@@ -26,9 +26,7 @@ _COMMON_IMPORTS = (
 
 def warm_up(depth: str) -> None:
     """Imports Qiskit and, at full depth, what scripts often use with it."""
-    confinement.prepare()
-    # Libraries look for configuration in the working directory as they load.
-    os.chdir("/")
+    candidates.warm_up("qiskit")
     script.preload()
     if depth == "full":
         for module in _COMMON_IMPORTS:
@@ -38,6 +36,9 @@ def warm_up(depth: str) -> None:
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     """Sends a script's response; or, with no script, the isolation and then the versions."""
     job = Job.decode(request)
+    if job.subject == "candidate":
+        candidates.run(job, send)
+        return
     build = BuildCircuitRequest.FromString(job.request)
     _move_in(job.scratch, build.source)
     isolation = confinement.confine(job)

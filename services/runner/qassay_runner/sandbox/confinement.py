@@ -101,6 +101,9 @@ def _limit_resources(job: Job) -> None:
         limits[resource.RLIMIT_AS] = _memory_in_use(_ALL_PAGES) + job.memory_bytes
     for kind, limit in limits.items():
         _lower_limit(kind, limit)
+    if job.cpu_seconds:
+        # SIGXCPU says which limit was met. A child that catches it is killed a second later.
+        _lower_limit(resource.RLIMIT_CPU, job.cpu_seconds, grace=1)
     # Python ignores this signal. Dying of it is how the server learns which limit was met.
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
@@ -109,10 +112,10 @@ def _memory_in_use(column: int) -> int:
     return int(Path("/proc/self/statm").read_text().split()[column]) * resource.getpagesize()
 
 
-def _lower_limit(kind: int, limit: int) -> None:
+def _lower_limit(kind: int, limit: int, grace: int = 0) -> None:
     _, ceiling = resource.getrlimit(kind)
-    value = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
-    resource.setrlimit(kind, (value, value))
+    hard = limit + grace if ceiling == resource.RLIM_INFINITY else min(limit + grace, ceiling)
+    resource.setrlimit(kind, (min(limit, hard), hard))
 
 
 def _drop_capabilities() -> None:

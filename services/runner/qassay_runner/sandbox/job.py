@@ -8,7 +8,9 @@ class Job(NamedTuple):
     """One child's orders.
 
     Attributes:
+        subject: What it runs, such as `script` or `candidate`.
         scratch: The empty folder that it may write in.
+        cpu_seconds: The CPU time that it may use, or None if only wall time counts.
         memory_bytes: The address space that it may add.
         file_bytes: The size of the largest file that it may write.
         read_paths: What it may read beyond Python and the system's libraries.
@@ -17,7 +19,9 @@ class Job(NamedTuple):
         request: What to run, serialized. If empty, it only reports its isolation.
     """
 
+    subject: str
     scratch: str
+    cpu_seconds: int | None
     memory_bytes: int
     file_bytes: int
     read_paths: list[str]

@@ -25,6 +25,7 @@ class Limits(NamedTuple):
     Attributes:
         subject: What messages call the child, such as `script`.
         watch_seconds: The time between two looks at its threads and files.
+        cpu_seconds: None if only its wall time is limited.
     """
 
     subject: str
@@ -35,6 +36,11 @@ class Limits(NamedTuple):
     prints: Limit
     result: Limit
     threads: Limit
+    cpu_seconds: Limit | None = None
+
+    def cpu_limit(self) -> QassayError:
+        limit = self.cpu_seconds or self.seconds
+        return self._error("cpu_limit", "used more than its limit of {} s of CPU time", limit)
 
     def wall_limit(self) -> QassayError:
         return self._error("wall_limit", "ran past its limit of {} s", self.seconds)
@@ -90,6 +96,19 @@ def script_limits(settings: RunnerSettings) -> Limits:
         threads=Limit(
             settings.script_threads, "Have it start fewer, or raise QASSAY_SCRIPT_THREADS."
         ),
+    )
+
+
+def candidate_limits(settings: RunnerSettings) -> Limits:
+    def limit(setting: str, advice: str = "Have it only build the circuit") -> Limit:
+        return Limit(getattr(settings, setting), f"{advice}, or raise QASSAY_{setting.upper()}.")
+
+    return script_limits(settings)._replace(
+        subject="candidate",
+        seconds=limit("candidate_seconds"),
+        cpu_seconds=limit("candidate_cpu_seconds"),
+        memory=limit("candidate_memory_mib"),
+        result=limit("candidate_result_mib", "Build smaller circuits"),
     )
 
 

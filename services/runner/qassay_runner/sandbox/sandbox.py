@@ -29,12 +29,13 @@ class Sandbox:
 
     Attributes:
         home: An empty folder for zygotes, which lasts until `stop`.
+        workers: The scripts' zygote.
     """
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
         self.home = Path(tempfile.mkdtemp(prefix="qassay-")).resolve()
-        self._workers = Workers(
+        self.workers = Workers(
             "qassay_runner.sandbox.child",
             warm_up=settings.warm_up,
             environment=clean_environment(home=self.home),
@@ -84,7 +85,7 @@ class Sandbox:
 
     async def stop(self) -> None:
         """Kills every script and removes its files."""
-        await self._workers.stop()
+        await self.workers.stop()
         for slots in (self._quick_slots, self._job_slots):
             await slots.drain()  # Each is freed once its folder is gone.
         shutil.rmtree(self.home, ignore_errors=True)
@@ -107,7 +108,7 @@ class Sandbox:
         await slots.take()
         cell = Cell(self._settings)
         try:
-            await cell.fork(self._workers)
+            await cell.fork(self.workers)
             return await cell.run(request, guards, script_limits(self._settings), _SCRIPT_ERRORS)
         finally:
             slots.free_after(cell.clean_up())

@@ -1,4 +1,4 @@
-"""Bounds how many scripts and workflow jobs run at once, and how many wait."""
+"""Bounds how many scripts, candidates and workflow jobs run at once, and how many wait."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,10 @@ from qassay_runner.settings import RunnerSettings
 _SCRIPTS = (
     Gauge("qassay_scripts_running", "Scripts that hold a slot."),
     Gauge("qassay_scripts_waiting", "Scripts that wait for a slot."),
+)
+_CANDIDATES = (
+    Gauge("qassay_candidates_running", "Candidates that hold a slot in the sandbox."),
+    Gauge("qassay_candidates_waiting", "Candidates that wait for a slot in the sandbox."),
 )
 _WORKFLOWS = (
     Gauge("qassay_workflow_jobs", "Workflow jobs that hold a slot."),
@@ -72,6 +76,17 @@ def script_slots(settings: RunnerSettings) -> Slots:
         busy=f"The runner is at its limit of {settings.script_slots} scripts at once. "
         "Try again shortly, or raise QASSAY_SCRIPT_SLOTS.",
         gauges=_SCRIPTS,
+    )
+
+
+def candidate_slots(settings: RunnerSettings) -> Slots:
+    return Slots(
+        settings.candidate_slots,
+        queue=settings.script_queue,
+        wait_seconds=settings.script_wait_seconds,
+        busy=f"The runner is at its limit of {settings.candidate_slots} candidates at once. "
+        "Try again shortly, or raise QASSAY_CANDIDATE_SLOTS.",
+        gauges=_CANDIDATES,
     )
 
 

@@ -1,0 +1,73 @@
+"""Describes the evaluators, and says exactly which code they are."""
+
+import functools
+import hashlib
+import json
+from importlib import metadata
+from pathlib import Path
+
+import qassay_discovery
+import qassay_engine
+from qassay._protocol import from_json
+from qassay.v1 import discovery_pb2 as pb
+from qassay_discovery.evaluators import find_evaluator, kinds
+
+_DEFAULT_BIN_COUNT = 8
+
+
+@functools.cache
+def catalogue() -> pb.ListEvaluatorsResponse:
+    return pb.ListEvaluatorsResponse(evaluators=map(_describe, kinds()))
+
+
+def fingerprint(*subject: object) -> str:
+    """Returns a hash of JSON data and of the source that scores and audits."""
+    text = json.dumps([_source_hash(), *subject], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@functools.cache
+def versions(kind: str) -> dict[str, str | None]:
+    """Returns the version of each package that an evaluator needs, or None if it is missing."""
+    return {name: _version(name) for name in ("qassay", "numpy", *find_evaluator(kind).libraries)}
+
+
+def _describe(kind: str) -> pb.EvaluatorDescription:
+    evaluator = find_evaluator(kind)
+    described = {
+        "kind": kind,
+        "version": evaluator.version,
+        "title": evaluator.title,
+        "description": evaluator.description,
+        "task": evaluator.task,
+        "entry_signature": evaluator.entry_signature,
+        "objectives": [objective._asdict() for objective in evaluator.objectives],
+        "descriptors": [
+            {"key": key, "label": label, "max": maximum, "default_bins": _DEFAULT_BIN_COUNT}
+            for key, label, maximum in evaluator.descriptors
+        ],
+        "config_schema": {
+            "$schema": "https://json-schema.org/draft/2020-12/schema",
+            **evaluator.config.model_json_schema(),
+        },
+        "default_config": evaluator.config.read(None).as_json(),
+        "stages": {"screen": evaluator.screen, "full": {}, "confirm": {}},
+        "available": all(versions(kind).values()),
+    }
+    return from_json(described, pb.EvaluatorDescription)
+
+
+@functools.cache
+def _source_hash() -> str:
+    digest = hashlib.sha256()
+    for package in (qassay_discovery, qassay_engine):
+        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

@@ -1,0 +1,84 @@
+"""Checks a request's candidate, and works out what is to be done with it."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from qassay._values import invalid, value_from_proto
+from qassay.server.candidates import check_entry, check_program
+from qassay.v1.discovery_pb2 import Candidate
+from qassay.v1.evaluation_pb2 import EvaluatorIdentity
+from qassay.v1.runner_pb2 import BuildCandidateRequest, CandidateTask, EntryCall, Value
+from qassay_discovery.catalogue import fingerprint, versions
+from qassay_discovery.evaluator import Stage
+from qassay_discovery.evaluators import find_evaluator
+from qassay_engine.errors import QassayError
+
+_MAX_CONFIG_BYTES = 1 << 20
+
+
+class Order(NamedTuple):
+    """A valid candidate at one stage.
+
+    Attributes:
+        evaluator: Who judges it.
+        build: What the runner is asked.
+        trial: The kind, the config with the stage's overrides, the stage and the seed, as JSON.
+    """
+
+    evaluator: EvaluatorIdentity
+    build: BuildCandidateRequest
+    trial: Mapping[str, Any]
+
+
+def read_order(candidate: Candidate, stage: Stage) -> Order:
+    """Returns the order for a request's candidate.
+
+    Raises:
+        QassayError: `invalid_request`, `unknown_evaluator`, `invalid_config` or
+            `missing_dependency`.
+    """
+    kind, entry = candidate.evaluator.kind, candidate.entry or "build"
+    if not kind:
+        raise invalid("evaluator.kind", "is missing. Name one of the listed evaluators")
+    check_program(candidate.program)
+    check_entry(entry)
+    check_seed(candidate.seed)
+    config = candidate.evaluator.config.SerializeToString()
+    if len(config) > _MAX_CONFIG_BYTES:
+        raise QassayError(
+            "invalid_config", f"The config is over {_MAX_CONFIG_BYTES >> 20} MiB. Shorten it."
+        )
+    shared = _shared_order(kind, config, stage)
+    build = BuildCandidateRequest(program=candidate.program, entry=entry)
+    build.MergeFrom(shared.build)
+    return Order(shared.evaluator, build, {**shared.trial, "seed": candidate.seed})
+
+
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise invalid("seed", f"must be from 0 to 2^63 - 1, but is {seed}")
+
+
+@functools.lru_cache(maxsize=16)
+def _shared_order(kind: str, serialized_config: bytes, stage: Stage) -> Order:
+    """Returns the part that all the candidates of one search have in common."""
+    evaluator = find_evaluator(kind)
+    if missing := " ".join(name for name, version in versions(kind).items() if not version):
+        raise QassayError(
+            "missing_dependency",
+            f"The evaluator {kind} needs packages that the server lacks. "
+            f"Run `pip install {missing}` there.",
+        )
+    config = evaluator.config.read(value_from_proto(Value.FromString(serialized_config)))
+    staged = evaluator.config_at(stage, config)
+    return Order(
+        EvaluatorIdentity(
+            kind=kind, version=evaluator.version, fingerprint=fingerprint(kind, config.as_json())
+        ),
+        BuildCandidateRequest(
+            calls=[EntryCall(arguments=arguments) for arguments in evaluator.calls(staged)],
+            task=CandidateTask.Value(f"CANDIDATE_TASK_{evaluator.task.upper()}"),
+        ),
+        {"kind": kind, "config": staged.as_json(), "stage": stage},
+    )

@@ -1,0 +1,37 @@
+"""Names a program by its syntax tree. Parsing can be made slow, so only workers do it."""
+
+import ast
+import hashlib
+import warnings
+
+from qassay_engine.errors import QassayError
+
+
+def program_key(program: str) -> str:
+    """Returns a hash that comments and layout do not change.
+
+    Raises:
+        QassayError: `invalid_program`, if it does not parse.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _hash(f"ast:{ast.dump(ast.parse(program.removeprefix(chr(0xFEFF))))}")
+    except SyntaxError as error:
+        where = f"Line {error.lineno}: " if error.lineno else ""
+        raise QassayError(
+            "invalid_program", f"{where}{error.msg:.300}. Fix the syntax.", error.lineno or None
+        ) from None
+    except (RecursionError, MemoryError, ValueError):
+        raise QassayError(
+            "invalid_program",
+            "The program is nested too deeply or holds too long a number. Simplify it.",
+        ) from None
+
+
+def text_key(program: str) -> str:
+    """Returns the key of a program that does not parse."""
+    return _hash(f"raw:{program}")
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()

@@ -1,0 +1,82 @@
+"""Reads programs and circuits in workers, so that no input can stall the server."""
+
+import asyncio
+import json
+from typing import NamedTuple
+
+from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse
+from qassay_discovery.pool import Pool
+from qassay_discovery.program_key import text_key
+from qassay_discovery.settings import DiscoverySettings
+from qassay_discovery.tasks import Task
+from qassay_engine.errors import QassayError
+
+_MEMORY_BYTES = 1 << 30
+_READ_CPU_SECONDS, _READ_SECONDS = 5, 30
+_MUTATE_CPU_SECONDS, _MUTATE_SECONDS = 45, 55
+_LIMITS = ("cpu_limit", "wall_limit", "out_of_memory")
+
+
+class Outline(NamedTuple):
+    """A candidate's artifacts, with what they are apart from where they were written.
+
+    Attributes:
+        digest: The same for equal circuits, whatever program built them.
+        lines: The program's line for each instruction of each circuit, or 0 if unknown.
+    """
+
+    digest: str
+    lines: list[int]
+
+
+class Reader:
+    """Each call waits for a worker, and raises as `Pool.stream` does."""
+
+    def __init__(self, settings: DiscoverySettings) -> None:
+        self.pool = Pool("qassay_discovery.text_worker", settings.warm_up)
+        # Mutants can take long to find, and must not hold up the keys that evaluations wait for.
+        self._key_slots, self._mutate_slots = (
+            asyncio.Semaphore(max(2, settings.evaluation_slots)) for _ in range(2)
+        )
+
+    async def program_key(self, program: str) -> str:
+        """Returns the key of a program's syntax tree, or raises `invalid_program`."""
+        task = Task("key", program.encode(), _READ_CPU_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
+        try:
+            async with self._key_slots:
+                first, *rest = json.loads(await self.pool.ask(task))
+        except QassayError as error:
+            if error.code not in _LIMITS:
+                raise
+            raise QassayError(
+                "invalid_program", "The program takes too long to parse. Simplify it."
+            ) from None
+        if rest:
+            raise QassayError(first, *rest)
+        return str(first)
+
+    async def any_key(self, program: str) -> str:
+        """Returns the key of the syntax tree, or else of the text."""
+        try:
+            return await self.program_key(program)
+        except QassayError:
+            return text_key(program)
+
+    async def mutate(self, request: MutateRequest) -> MutateResponse:
+        body = request.SerializeToString()
+        task = Task("mutate", body, _MUTATE_CPU_SECONDS, _MUTATE_SECONDS, _MEMORY_BYTES)
+        try:
+            async with self._mutate_slots:
+                return MutateResponse.FromString(await self.pool.ask(task))
+        except QassayError as error:
+            if error.code not in _LIMITS:
+                raise
+            raise QassayError(
+                "mutation_failed",
+                "The program takes too long to mutate. Shorten it, or ask for fewer mutants.",
+            ) from None
+
+    async def outline(self, artifacts: bytes) -> Outline:
+        """Takes a `BuildCandidateResponse` with only artifacts. The caller holds a slot."""
+        task = Task("outline", artifacts, _READ_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
+        return Outline(*json.loads(await self.pool.ask(task)))

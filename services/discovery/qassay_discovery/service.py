@@ -1,0 +1,107 @@
+"""Discovery as a gRPC service."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import TYPE_CHECKING
+
+import grpc
+
+from qassay.server.candidates import check_program
+from qassay.v1 import conjecture_pb2, discovery_pb2_grpc
+from qassay.v1 import discovery_pb2 as pb
+from qassay_discovery.audits import Audits
+from qassay_discovery.catalogue import catalogue
+from qassay_discovery.evaluations import Evaluations
+from qassay_discovery.order import check_seed
+from qassay_discovery.reader import Reader
+from qassay_discovery.runner import Runner
+from qassay_discovery.scorers import Scorers
+from qassay_discovery.settings import DiscoverySettings
+from qassay_discovery.tasks import Task
+from qassay_discovery.worker import CONJECTURES
+
+if TYPE_CHECKING:
+    from qassay_discovery.conjectures.jobs import ConjectureJobs
+
+_CONJECTURE_SECONDS = 1200
+
+
+class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
+    """Scores, audits and mutates candidates. Programs go to the runner, and circuits to workers."""
+
+    name = "qassay.v1.DiscoveryService"
+
+    def __init__(self, settings: DiscoverySettings, runner_channel: grpc.aio.Channel) -> None:
+        self._settings = settings
+        runner = Runner(runner_channel)
+        self._reader, self._scorers = Reader(settings), Scorers(settings)
+        self._evaluations = Evaluations(settings, runner, self._reader, self._scorers)
+        self._audits = Audits(settings, runner, self._reader, self._scorers)
+
+    def register(self, server: grpc.aio.Server) -> None:
+        discovery_pb2_grpc.add_DiscoveryServiceServicer_to_server(self, server)
+
+    async def start(self) -> None:
+        await asyncio.gather(self._reader.pool.workers.start(), self._scorers.start())
+        if self._settings.warm_up == "full":
+            catalogue()
+
+    async def stop(self) -> None:
+        await asyncio.gather(self._reader.pool.stop(), self._scorers.stop())
+
+    async def ListEvaluators(
+        self, request: pb.ListEvaluatorsRequest, context: object
+    ) -> pb.ListEvaluatorsResponse:
+        return catalogue()
+
+    async def Evaluate(
+        self, request: pb.EvaluateRequest, context: object
+    ) -> AsyncIterator[pb.EvaluateResponse]:
+        async with contextlib.aclosing(self._evaluations.events(request)) as events:
+            async for event in events:
+                yield event
+
+    async def Audit(
+        self, request: pb.AuditRequest, context: object
+    ) -> AsyncIterator[pb.AuditResponse]:
+        async with contextlib.aclosing(self._audits.events(request)) as events:
+            async for event in events:
+                yield event
+
+    async def Mutate(self, request: pb.MutateRequest, context: object) -> pb.MutateResponse:
+        check_program(request.program)
+        check_seed(request.seed)
+        return await self._reader.mutate(request)
+
+    async def GetProgramKey(
+        self, request: pb.GetProgramKeyRequest, context: object
+    ) -> pb.GetProgramKeyResponse:
+        check_program(request.program)
+        return pb.GetProgramKeyResponse(program_key=await self._reader.program_key(request.program))
+
+    async def GetConjectureSchema(
+        self, request: conjecture_pb2.GetConjectureSchemaRequest, context: object
+    ) -> conjecture_pb2.GetConjectureSchemaResponse:
+        from qassay_discovery.conjectures.schema import conjecture_schema
+
+        return conjecture_schema()
+
+    async def TestConjecture(
+        self, request: conjecture_pb2.TestConjectureRequest, context: object
+    ) -> AsyncIterator[conjecture_pb2.TestConjectureResponse]:
+        async with contextlib.aclosing(self._conjectures.events(request)) as events:
+            async for event in events:
+                yield event
+
+    @functools.cached_property
+    def _conjectures(self) -> "ConjectureJobs":
+        from qassay_discovery.conjectures.jobs import ConjectureJobs
+
+        return ConjectureJobs(self._settings.conjecture_slots, self._test_conjecture)
+
+    def _test_conjecture(self, request: bytes) -> AsyncGenerator[bytes, None]:
+        memory = self._settings.scorer_memory_mib << 20
+        task = Task("test", request, _CONJECTURE_SECONDS, _CONJECTURE_SECONDS, memory)
+        return self._scorers.pool(CONJECTURES).stream(task)

@@ -1,0 +1,50 @@
+"""The module of the workers that score, audit and test conjectures. It must not import gRPC."""
+
+from typing import Any
+
+from qassay.v1.runner_pb2 import BuildCandidateResponse
+from qassay_discovery.auditing import audit_trial
+from qassay_discovery.evaluator import Evaluator, Trial
+from qassay_discovery.evaluators import find_evaluator, kinds
+from qassay_discovery.scoring import score_trial
+from qassay_discovery.tasks import Send, Task, serve
+
+CONJECTURES = "conjectures"
+
+
+def warm_up(subject: str) -> None:
+    """Loads one evaluator, the conjecture tester or, for `full`, all of them."""
+    for kind in kinds():
+        if subject in (kind, "full"):
+            find_evaluator(kind).warm_up()
+    if subject in (CONJECTURES, "full"):
+        from qassay_discovery.conjectures import tester
+
+        tester.warm_up()
+
+
+def handler(request: bytes, send: Send) -> None:
+    serve({"score": _score, "audit": _audit, "test": _test}, request, send)
+
+
+def _score(task: Task, send: Send) -> None:
+    send(score_trial(*_trial(task)).SerializeToString())
+
+
+def _audit(task: Task, send: Send) -> None:
+    for part in audit_trial(*_trial(task), task.details["claim"]):
+        if part.ByteSize():
+            send(part.SerializeToString())
+
+
+def _test(task: Task, send: Send) -> None:
+    from qassay_discovery.conjectures import tester
+
+    tester.handler(task.body, send)
+
+
+def _trial(task: Task) -> tuple[Evaluator[Any], Trial[Any]]:
+    evaluator = find_evaluator(task.details["kind"])
+    config = evaluator.config.read(task.details["config"])
+    artifacts = list(BuildCandidateResponse.FromString(task.body).artifacts)
+    return evaluator, Trial(config, artifacts, task.details["seed"], task.details["stage"])

@@ -1,0 +1,113 @@
+"""The module that candidates' zygotes import, and their children run.
+
+A fork costs in proportion to its zygote's size, so each framework has a zygote of its own.
+"""
+
+import importlib
+import os
+import random
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from qassay.server._child import peer
+from qassay.v1 import runner_pb2 as pb
+from qassay_runner.candidates import prints, program
+from qassay_runner.candidates.imports import guard_imports
+from qassay_runner.sandbox import confinement
+from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.scratch import move_into
+
+# None transpiles: once a process has, its forks hang in the transpiler.
+_REHEARSALS = {
+    "qiskit": """
+import math
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
+def build(n):
+    circuit, free = QuantumCircuit(n), ParameterVector("t", n)
+    for gate in "h x y z s sdg t tdg sx".split():
+        getattr(circuit, gate)(0)
+    for q in range(1, n):
+        circuit.ry(free[q], q), circuit.rz(-Parameter(f"p{q}") / 2, q), circuit.rx(math.pi, q)
+        circuit.cx(q - 1, q), circuit.cz(q - 1, q)
+    return circuit
+""",
+    "cirq": """
+import cirq, sympy
+def build(n):
+    q = cirq.LineQubit.range(n)
+    circuit = cirq.Circuit(cirq.H(q[0]), cirq.X(q[0]), cirq.rx(0.5)(q[0]))
+    for a, b, t in zip(q, q[1:], sympy.symbols(f"t:{n}")):
+        circuit.append([cirq.ry(t)(b), cirq.rz(-t / 2)(b), cirq.CNOT(a, b), cirq.CZ(a, b)])
+    return circuit
+""",
+    "stim": """
+import stim
+def build(n):
+    circuit = stim.Circuit("R 0 1")
+    circuit.append("M", [0, 1])
+    circuit.append("DETECTOR", [stim.target_rec(-1)], [0])
+    return circuit + circuit * n
+""",
+}
+# Python specializes a function over its first few calls, and each fork would do that anew.
+_REHEARSAL_COUNT = 12
+
+_shared_generators: list[Any] = []
+
+
+def warm_up(framework: str) -> None:
+    """Imports a framework, and pays once for what its first use would cost each child."""
+    confinement.prepare()
+    # Libraries look for configuration in the working directory as they load.
+    os.chdir("/")
+    importlib.import_module("numpy.random")
+    # One of Cirq's dependencies imports gRPC if it can, and a zygote must not.
+    sys.modules["grpc"] = None  # type: ignore[assignment]
+    importlib.import_module(framework)
+    del sys.modules["grpc"]
+    program.track_lines()
+    request = pb.BuildCandidateRequest(
+        program=_REHEARSALS[framework],
+        entry="build",
+        calls=[pb.EntryCall(arguments=[4])],
+        task=pb.CANDIDATE_TASK_STIM_CIRCUIT if framework == "stim" else None,
+    )
+    for _ in range(_REHEARSAL_COUNT):
+        program.build_candidate(request)
+    kinds = (random.Random, np.random.Generator, np.random.RandomState)
+    found = (value for module in list(sys.modules.values()) for value in _globals(module))
+    # Python itself reseeds the `random` module's generator in a fork.
+    unique = {id(v): v for v in found if type(v) in kinds and v is not vars(random)["_inst"]}
+    _shared_generators[:] = unique.values()
+
+
+def handler(request: bytes, send: Callable[[bytes], None]) -> None:
+    run(Job.decode(request), send)
+
+
+def run(job: Job, send: Callable[[bytes], None]) -> None:
+    """Sends a candidate's response. The worker's two peers take its prints."""
+    move_into(job.scratch)
+    prints.redirect(peer(0).detach(), peer(1).detach())
+    confinement.confine(job)
+    _reseed()
+    guard_imports(program.FILENAME, program.track_lines)
+    request = pb.BuildCandidateRequest.FromString(job.request)
+    send(program.build_candidate(request).SerializeToString())
+
+
+def _globals(module: object) -> list[object]:
+    return list(getattr(module, "__dict__", {}).values())
+
+
+def _reseed() -> None:
+    """Keeps forks from drawing alike, which would make a random candidate look deterministic."""
+    for generator in _shared_generators:
+        if isinstance(generator, np.random.Generator):
+            generator.bit_generator.state = type(generator.bit_generator)().state
+        else:
+            generator.seed()

@@ -1,0 +1,31 @@
+"""Remembers which line of the script made each Cirq operation.
+
+Operations are values that circuits and moments only hold, so each carries its own line.
+"""
+
+import sys
+from types import FrameType
+from typing import Any
+
+import cirq
+
+_LINE = "_qassay_line"
+
+
+def track_script(path: str) -> None:
+    """Attributes operations from now on to lines of the code compiled under this file name."""
+
+    def new(cls: type, *_: Any, **__: Any) -> object:
+        operation: object = object.__new__(cls)
+        frame: FrameType | None = sys._getframe().f_back
+        while frame and frame.f_code.co_filename != path:
+            frame = frame.f_back
+        vars(operation)[_LINE] = frame and frame.f_lineno
+        return operation
+
+    cirq.Operation.__new__ = staticmethod(new)
+
+
+def instruction_lines(circuit: cirq.AbstractCircuit) -> list[int | None]:
+    """Returns the line, from 1, of each of `circuit.all_operations()`, or None if unknown."""
+    return [getattr(operation, _LINE, None) for operation in circuit.all_operations()]
