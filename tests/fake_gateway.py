@@ -11,10 +11,12 @@ import grpc
 
 from gateway_client import PATIENCE_SECONDS, open_client
 from qassay._status import status_from_error
+from qassay.server._replica_service import ReplicaService
 from qassay.v1 import gradients_pb2, trainability_pb2_grpc
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
 from qassay_engine.errors import QassayError
-from qassay_gateway.server import serve_gateway
+from qassay_gateway.gateway import open_gateway
 from qassay_gateway.settings import GatewaySettings
 
 TOKEN = "a" * 32
@@ -38,6 +40,9 @@ class FakeService(trainability_pb2_grpc.TrainabilityServiceServicer):
 
     async def Analyze(self, request, context):
         cue = request.source.code
+        if request.validate_only:
+            yield pb.AnalyzeResponse(started=pb.JobStarted())
+            return
         if cue == "busy":
             await context.abort_with_status(status_from_error(QassayError("trainability_busy", "")))
         if cue == "mute":
@@ -94,15 +99,16 @@ def run_gateway(folder, token=TOKEN, **settings):
     async def main():
         service, server = FakeService(), grpc.aio.server()
         trainability_pb2_grpc.add_TrainabilityServiceServicer_to_server(service, server)
+        replica = ReplicaService({})
+        add_ReplicaServiceServicer_to_server(replica, server)
+        replica.serve()
         address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
         await server.start()
-        chosen = GatewaySettings(**{"port": 0, "runtime_dir": folder, **settings})
+        places = {"port": 0, "grpc_port": 0, "runtime_dir": folder, "trainability_address": address}
+        chosen = GatewaySettings(**places | settings)
         try:
-            async with (
-                grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
-                serve_gateway(chosen, token, channel, channel) as port,
-            ):
-                ready.set_result(Gateway(port, service))
+            async with open_gateway(chosen, token or TOKEN, TOKEN, is_open=not token) as gateway:
+                ready.set_result(Gateway(gateway.port, service))
                 await asyncio.to_thread(stop.wait)
         except QassayError as error:
             ready.set_exception(error)

@@ -13,36 +13,34 @@ import logging
 import os
 import signal
 import sys
-import tempfile
 from collections.abc import Sequence
 
 from qassay.server.logs import configure_logs
 from qassay_engine.errors import QassayError
 
-# A socket's whole path must fit in about 100 bytes.
-_MAX_TEMP_PATH_BYTES = 60
 _PARENT_POLL_SECONDS = 0.5
 
 
 async def _host(names: Sequence[str], token: str, parent: int) -> None:
     from qassay.server.settings import ServerSettings
-    from qassay_cli.hosting import SERVICES, host_services
+    from qassay.server.tokens import Tokens
+    from qassay_cli.hosting import SERVICES, host_services, private_socket
 
     _quieten_logs(ServerSettings.load().log_level if os.getenv("QASSAY_LOG_LEVEL") else None)
-    is_short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH_BYTES
-    with tempfile.TemporaryDirectory(prefix="qassay-", dir=None if is_short else "/tmp") as folder:
-        address = f"unix:{folder}/socket"
-        overrides = {"host": "localhost", "warm_up": "minimal", "grace_seconds": 0}
+    with private_socket() as address:
+        overrides = {"host": "localhost", "warm_up": "minimal"}
         # Nothing is sent to another server, whatever the environment names.
         overrides |= {f"{name}_address": address for name in SERVICES}
-        async with host_services(names, address, token, overrides) as hosted:
+        async with host_services(
+            names, address, Tokens({"owner": token}), token, overrides
+        ) as server:
             gc.freeze()
             gc.enable()
             # A script can run while another service is still warming up.
             _say(ready=address)
             watching = asyncio.create_task(_stop_when_abandoned(parent))
             with contextlib.suppress(QassayError):  # Calls will meet it again, and report it.
-                await hosted.server.warm_up()
+                await server.warm_up()
             await watching
 
 
@@ -78,7 +76,7 @@ def main(parent: str, *names: str) -> int:
     """Hosts the named services until abandoned, and returns the exit status."""
     gc.disable()  # Until the imports are done: they make little garbage.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    for name in ("NUCLEI_KERNEL_TOKEN", "QASSAY_TOKEN"):
+    for name in ("NUCLEI_KERNEL_TOKEN", "QASSAY_TOKEN", "QASSAY_SERVICE_TOKEN"):
         os.environ.pop(name, None)
     if not (token := sys.stdin.readline().strip()):
         return 2

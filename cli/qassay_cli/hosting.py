@@ -2,25 +2,33 @@
 
 import asyncio
 import contextlib
+import os
 import pkgutil
 import signal
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+import tempfile
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
-
-import grpc
 
 from qassay._channel import open_aio_channel
 from qassay.server.grpc_server import GrpcServer
+from qassay.server.pools.channel import PoolChannel
 from qassay.server.service import Service
 from qassay.server.settings import ServerSettings
-from qassay_engine.errors import QassayError
+from qassay.server.tokens import Tokens
+
+# A socket's whole path must fit in about 100 bytes.
+_MAX_TEMP_PATH_BYTES = 60
 
 
 class _Row(NamedTuple):
-    """How to make a service: `service(settings, a channel to each peer)`."""
+    """How to make a service: `service(settings, a channel to each peer)`.
+
+    `lanes` names the setting that holds each lane's number of slots.
+    """
 
     service: str
     settings: str
+    lanes: Mapping[str, str]
     peers: tuple[str, ...] = ()
 
 
@@ -30,63 +38,49 @@ SERVICES = {
     "discovery": _Row(
         "qassay_discovery.service:DiscoveryService",
         "qassay_discovery.settings:DiscoverySettings",
+        {
+            "evaluation": "evaluation_slots",
+            "audit": "audit_slots",
+            "conjecture": "conjecture_slots",
+            "edit": "evaluation_slots",
+        },
         peers=("runner",),
     ),
     "lint": _Row(
-        "qassay_lint.service:LintService", "qassay_lint.settings:LintSettings", peers=("runner",)
+        "qassay_lint.service:LintService",
+        "qassay_lint.settings:LintSettings",
+        {"lint": "lint_slots", "slow_lint": "lint_slots"},
+        peers=("runner",),
     ),
-    "runner": _Row("qassay_runner.service:RunnerService", "qassay_runner.settings:RunnerSettings"),
+    "runner": _Row(
+        "qassay_runner.service:RunnerService",
+        "qassay_runner.settings:RunnerSettings",
+        {"script": "script_slots", "job_script": "script_slots", "workflow": "workflow_slots"},
+    ),
     "trainability": _Row(
         "qassay_trainability.service:TrainabilityService",
         "qassay_trainability.settings:TrainabilitySettings",
+        {"analysis": "job_slots", "inspect": "inspect_slots"},
         peers=("runner",),
     ),
 }
 
 
-class Hosted:
-    """A listening server, and the way to any service from inside it."""
-
-    def __init__(
-        self, server: GrpcServer, names: Sequence[str], token: str, settings: ServerSettings
-    ) -> None:
-        self.server = server
-        self._names, self._token, self._settings = names, token, settings
-        self._channels: list[grpc.aio.Channel] = []
-
-    def channel_to(self, peer: str) -> grpc.aio.Channel:
-        """Returns a channel to a service, here or at the address that the settings give.
-
-        Raises:
-            QassayError: It is not here, and its address is not set.
-        """
-        own = self.server.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
-        address = own if peer in self._names else getattr(self._settings, f"{peer}_address")
-        if not address:
-            raise QassayError(
-                "invalid_setting",
-                f"The {peer} service is not in this process. "
-                f"Set QASSAY_{peer.upper()}_ADDRESS to its host:port.",
-            )
-        self._channels.append(open_aio_channel(address, self._token))
-        return self._channels[-1]
-
-    async def stop(self) -> None:
-        await self.server.stop(self._settings.grace_seconds)
-        for channel in self._channels:
-            await channel.close()
-
-
 @contextlib.asynccontextmanager
 async def host_services(
-    names: Sequence[str], address: str, token: str, overrides: Mapping[str, Any]
-) -> AsyncIterator[Hosted]:
-    """Serves the named services, not yet warm, and stops them gracefully on the way out.
+    names: Sequence[str],
+    address: str,
+    tokens: Tokens,
+    service_token: str,
+    overrides: Mapping[str, Any],
+) -> AsyncIterator[GrpcServer]:
+    """Serves the named services, not yet warm, and stops them on the way out.
 
     Args:
         names: Keys of `SERVICES`.
         address: Where to listen.
-        token: What callers must present, and what is presented to peers.
+        tokens: Who may call.
+        service_token: What is presented to peers.
         overrides: Settings that win over the environment's.
 
     Raises:
@@ -94,31 +88,64 @@ async def host_services(
     """
     rows = [SERVICES[name] for name in names]
     settings = [pkgutil.resolve_name(row.settings).load(**overrides) for row in rows]
-    shared = ServerSettings.load(**overrides)
-    hosted = Hosted(GrpcServer(address, token), names, token, shared)
-    try:
-        peers = [[hosted.channel_to(peer) for peer in row.peers] for row in rows]
-        services: list[Service] = [
-            pkgutil.resolve_name(row.service)(own, *channels)
-            for row, own, channels in zip(rows, settings, peers, strict=True)
-        ]
-        await hosted.server.start(services)
-        yield hosted
-    finally:
-        await hosted.stop()
+    slots = {
+        lane: getattr(own, setting)
+        for row, own in zip(rows, settings, strict=True)
+        for lane, setting in row.lanes.items()
+    }
+    async with contextlib.AsyncExitStack() as channels:
+        server = GrpcServer(address, tokens, slots=slots)
+
+        def channel_to(peer: str, own: ServerSettings) -> object:
+            if peer in names:
+                here = server.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
+                channel: Any = open_aio_channel(here, service_token)
+            else:
+                channel = PoolChannel(peer, own.address_of(peer), service_token)
+            channels.push_async_callback(channel.close)
+            return channel
+
+        try:
+            services: list[Service] = [
+                pkgutil.resolve_name(row.service)(own, *(channel_to(p, own) for p in row.peers))
+                for row, own in zip(rows, settings, strict=True)
+            ]
+            await server.start(services)
+            yield server
+        finally:
+            await server.stop()
 
 
-def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    """Runs `work`, and cancels it on the first SIGTERM, SIGINT or SIGHUP."""
+@contextlib.contextmanager
+def private_socket() -> Iterator[str]:
+    """Yields a gRPC address that only this user can reach."""
+    is_short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH_BYTES
+    with tempfile.TemporaryDirectory(prefix="qassay-", dir=None if is_short else "/tmp") as folder:
+        yield f"unix:{folder}/socket"
+
+
+def run_until_signalled(
+    work: Coroutine[Any, Any, None], hurry: Callable[[], None] = lambda: None
+) -> None:
+    """Runs `work`, and cancels it on the first SIGTERM, SIGINT or SIGHUP.
+
+    Args:
+        work: What to run.
+        hurry: Called on every such signal but a first SIGTERM.
+    """
 
     async def main() -> None:
         task = asyncio.create_task(work)
+
+        def stop(number: int) -> None:
+            if task.cancelling() or number != signal.SIGTERM:
+                hurry()
+            if not task.cancelling():  # A second cancellation would cut the clean-up short.
+                task.cancel()
+
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                # A second cancellation would cut the clean-up short.
-                asyncio.get_running_loop().add_signal_handler(
-                    number, lambda: task.cancelling() or task.cancel()
-                )
+                asyncio.get_running_loop().add_signal_handler(number, stop, number)
         with contextlib.suppress(asyncio.CancelledError):
             await task
 

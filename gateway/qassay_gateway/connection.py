@@ -1,88 +1,76 @@
 """Serves the requests of one authenticated socket."""
 
 import asyncio
-from collections.abc import Callable
-from typing import NamedTuple
+import logging
 
-import grpc
-from google.protobuf.message import Message
 from websockets.asyncio.server import ServerConnection
+from websockets.frames import CloseCode
 
 from qassay._protocol import to_json
-from qassay.v1 import trainability_pb2 as pb
-from qassay.v1.lint_pb2 import LintCircuitRequest
-from qassay.v1.lint_pb2_grpc import LintServiceStub
-from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
+from qassay.server.pools.fair_queue import Caller
+from qassay.server.request_ids import begin_request
 from qassay_engine.errors import QassayError
 from qassay_gateway import messages
-from qassay_gateway.jobs import Jobs
+from qassay_gateway.calls import CALLS
+from qassay_gateway.handshake import UNAUTHORIZED, Identify
+from qassay_gateway.jobs.table import CANCELS, STARTS, Jobs
 from qassay_gateway.messages import Json
 from qassay_gateway.outbox import Outbox
+from qassay_gateway.router import Router
+
+_logger = logging.getLogger("qassay.sockets")
 
 MAX_WAITING_REQUESTS = 64
-_CALL_TIMEOUT_SECONDS = 300
-
-
-class _Call(NamedTuple):
-    """A request that one unary RPC answers."""
-
-    service: str
-    method: str
-    request_type: type[Message]
-    reply_type: str
-
-
-_CALLS = {
-    "trainability_inspect": _Call(
-        "trainability", "Inspect", pb.InspectRequest, "trainability_inspected"
-    ),
-    "trainability_lint": _Call(
-        "lint", "LintCircuit", LintCircuitRequest, "trainability_lint_result"
-    ),
-}
 # These act at once. All else is answered in order, one request at a time.
-_JOB_CONTROLS: dict[str, Callable[[Jobs, Json], None]] = {
-    "trainability_start": Jobs.start,
-    "trainability_cancel": Jobs.cancel,
-}
+_IMMEDIATE = {"trainability_start", "trainability_cancel"}
+_ACKNOWLEDGEMENT_SECONDS = 1
+_IDLE_CHECK_SECONDS = 0.05
 
 
 class Connection:
     """One socket's requests and jobs."""
 
     def __init__(
-        self, socket: ServerConnection, trainability: grpc.aio.Channel, lint: grpc.aio.Channel
+        self, socket: ServerConnection, identify: Identify, router: Router, draining: asyncio.Event
     ) -> None:
-        self._socket = socket
-        self._trainability = TrainabilityServiceStub(trainability)
-        self._stubs = {"trainability": self._trainability, "lint": LintServiceStub(lint)}
+        self._socket, self._identify = socket, identify
+        self._router, self._draining = router, draining
+        self._caller = Caller(identify() or "", str(socket.id))
         self._outbox = Outbox()
+        self._tasks = asyncio.TaskGroup()
+        self._jobs = Jobs(router, self._caller, self._outbox, self._tasks, draining)
         # Frames stay unparsed while they wait, since parsed JSON can be thirty times as large.
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
+        self._unanswered = 0
 
     async def serve(self) -> None:
         """Runs until the socket closes, which cancels every RPC and raises in a group."""
-        async with asyncio.TaskGroup() as tasks:
+        async with self._tasks as tasks:
             tasks.create_task(self._outbox.deliver(self._socket))
             tasks.create_task(self._answer_in_order())
-            tasks.create_task(self._receive(Jobs(self._trainability, self._outbox, tasks)))
+            tasks.create_task(self._receive())
+            tasks.create_task(self._close_when_drained())
             # Unlike `recv`, this does not first hand over requests that nobody waits for.
             await self._socket.wait_closed()
             raise self._socket.protocol.close_exc
 
-    async def _receive(self, jobs: Jobs) -> None:
+    async def _receive(self) -> None:
         while True:
             await self._outbox.wait_for_room()
             frame = await self._socket.recv()
+            if not self._identify():
+                await self._socket.close(UNAUTHORIZED, "authentication failed")
+                return
             try:
                 message = messages.read_frame(frame)
             except messages.FrameError:
                 message = {"type": None}
-            if control := _JOB_CONTROLS.get(message["type"]):
-                control(jobs, message)
-            elif message["type"] in _CALLS and self._waiting.full():
-                self._outbox.put(await self._call(message, busy=True))
+            if message["type"] in _IMMEDIATE:
+                await self._answer(message)
+            elif message["type"] in CALLS and self._waiting.full():
+                await self._call(message, busy=True)
             else:
+                self._unanswered += 1
                 await self._waiting.put(frame)
             # `recv` does not yield while frames are buffered, and other sockets need a turn.
             await asyncio.sleep(0)
@@ -90,31 +78,46 @@ class Connection:
     async def _answer_in_order(self) -> None:
         while True:
             await self._outbox.wait_for_room()
-            self._outbox.put(await self._answer(await self._waiting.get()))
+            try:
+                await self._answer(messages.read_frame(await self._waiting.get()))
+            except messages.FrameError as error:
+                self._outbox.put({"type": "error", "message": str(error)})
+            self._unanswered -= 1
 
-    async def _answer(self, frame: str | bytes) -> Json:
-        try:
-            message = messages.read_frame(frame)
-        except messages.FrameError as error:
-            return {"type": "error", "message": str(error)}
-        if message["type"] in _CALLS:
-            return await self._call(message)
-        return messages.unknown_type_error(message)
+    async def _answer(self, message: Json) -> None:
+        kind = message["type"]
+        if kind not in CALLS and kind not in STARTS and kind not in CANCELS:
+            self._outbox.put(messages.unknown_type_error(message))
+            return
+        begin_request()
+        theirs = {f"client_{key}": value[:200] for key, value in messages.ids_of(message).items()}
+        _logger.info("request", extra={"type": kind, "caller": self._caller.name, **theirs})
+        if kind in CALLS:
+            await self._call(message)
+        elif kind in CANCELS:
+            self._jobs.cancel(message)
+        elif (job := self._jobs.start(message)) and kind not in _IMMEDIATE:
+            # So that jobs are acknowledged in the order that they were sent.
+            await asyncio.wait([job.answered], timeout=_ACKNOWLEDGEMENT_SECONDS)
 
-    async def _call(self, message: Json, *, busy: bool = False) -> Json:
-        call = _CALLS[message["type"]]
+    async def _call(self, message: Json, *, busy: bool = False) -> None:
+        call, phase = CALLS[message["type"]], messages.phase_of(message)
         ids: Json = {}
         try:
             ids = messages.read_request_id(message)
             if busy:
                 raise QassayError(
-                    "trainability_busy",
+                    f"{phase}_busy",
                     f"{MAX_WAITING_REQUESTS} requests are waiting on this connection. "
                     "Read their answers before sending more.",
                 )
-            request = messages.read_request(message, call.request_type)
-            method = getattr(self._stubs[call.service], call.method)
-            response = await method(request, timeout=_CALL_TIMEOUT_SECONDS)
-            return {"type": call.reply_type, **to_json(response), **ids}
+            response = await self._router.call(call.method, call.read(message), self._caller)
+            self._outbox.put({"type": call.reply_type, **to_json(response), **ids})
         except Exception as failure:
-            return messages.trainability_error(failure, ids)
+            self._outbox.put(messages.error_reply(failure, phase, ids))
+
+    async def _close_when_drained(self) -> None:
+        await self._draining.wait()
+        while self._jobs or self._unanswered or self._outbox:  # noqa: ASYNC110
+            await asyncio.sleep(_IDLE_CHECK_SECONDS)
+        await self._socket.close(CloseCode.GOING_AWAY)

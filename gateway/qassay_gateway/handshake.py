@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -10,28 +11,32 @@ from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from qassay.server.tokens import Tokens
 from qassay_gateway.settings import GatewaySettings
 
 TIMEOUT_SECONDS = 3.0
 MAX_FIRST_FRAME_BYTES = 8192
 MAX_WAITING_SOCKETS = 32
+UNAUTHORIZED = 4401
 
-_UNAUTHORIZED = 4401
+Identify = Callable[[], str | None]
+"""Returns the name of a socket's token, or None once that has been withdrawn."""
+
 _TOO_MANY = 4429
 _APP_ORIGINS = {"tauri://localhost", "http://tauri.localhost", "https://tauri.localhost"}
 _DEV_ORIGINS = {"http://localhost:5173", "http://127.0.0.1:5173"}
 
 
 class Handshake:
-    """The checks for every socket of one gateway. With no token, only headers are checked."""
+    """The checks for every socket of one gateway. With no tokens, only headers are checked."""
 
-    def __init__(self, settings: GatewaySettings, port: int, token: str | None) -> None:
+    def __init__(self, settings: GatewaySettings, port: int, tokens: Tokens | None) -> None:
         own = f"[{settings.host}]" if ":" in settings.host else settings.host
         names = {"localhost", "127.0.0.1", "[::1]", own.lower()} - {"0.0.0.0", "[::]"}
         self._own_hosts = {f"{name}:{port}" for name in names}
         self._allowed_hosts = {host.lower() for host in settings.allowed_hosts}
         self._origins = _APP_ORIGINS | _DEV_ORIGINS if settings.dev else _APP_ORIGINS
-        self._token = token
+        self._tokens = tokens
         self._waiting = 0
 
     def check_headers(self, socket: ServerConnection, request: Request) -> Response | None:
@@ -45,14 +50,15 @@ class Handshake:
             return None
         return socket.respond(HTTPStatus.FORBIDDEN, reason + "\n")
 
-    async def authenticate(self, socket: ServerConnection) -> bool:
-        """Answers the first frame and returns True, or closes the socket and returns False."""
-        if self._token is None:
-            return True
-        refusal = await self._answer_first_frame(socket, self._token)
-        if refusal:
-            await socket.close(*refusal)
-        return refusal is None
+    async def authenticate(self, socket: ServerConnection) -> Identify | None:
+        """Answers the first frame, or closes the socket and returns None."""
+        if (tokens := self._tokens) is None:
+            return lambda: "owner"
+        outcome = await self._answer_first_frame(socket, tokens)
+        if isinstance(outcome, str):
+            return lambda: tokens.name_of(outcome)
+        await socket.close(*outcome)
+        return None
 
     def _accepts_host(self, host: str) -> bool:
         name, _, port = host.rpartition(":")
@@ -60,8 +66,9 @@ class Handshake:
         return any_port or host in self._own_hosts or host in self._allowed_hosts
 
     async def _answer_first_frame(
-        self, socket: ServerConnection, token: str
-    ) -> tuple[int, str] | None:
+        self, socket: ServerConnection, tokens: Tokens
+    ) -> str | tuple[int, str]:
+        """Returns the accepted token, or the code and reason to close with."""
         if self._waiting >= MAX_WAITING_SOCKETS:
             return _TOO_MANY, "too many unauthenticated connections"
         self._waiting += 1
@@ -69,37 +76,37 @@ class Handshake:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 frame = await socket.recv()
         except TimeoutError:
-            return _UNAUTHORIZED, "authentication required"
+            return UNAUTHORIZED, "authentication required"
         finally:
             self._waiting -= 1
         if len(frame if isinstance(frame, bytes) else frame.encode()) > MAX_FIRST_FRAME_BYTES:
             return CloseCode.MESSAGE_TOO_BIG, "message too big"
-        reply = _reply(frame, token)
-        if reply is None:
-            return _UNAUTHORIZED, "authentication failed"
+        accepted = _accept(frame, tokens)
+        if accepted is None:
+            return UNAUTHORIZED, "authentication failed"
+        token, reply = accepted
         await socket.send(json.dumps(reply))
-        return None
+        return token
 
 
-def _reply(frame: str | bytes, token: str) -> dict[str, str] | None:
-    """Returns the answer to a valid `authenticate` frame, or else None."""
+def _accept(frame: str | bytes, tokens: Tokens) -> tuple[str, dict[str, str]] | None:
+    """Returns the token of, and the answer to, a valid `authenticate` frame, or else None."""
     try:
         message: Any = json.loads(frame) if isinstance(frame, str) else None
     except (ValueError, RecursionError):
         return None
     match message:
-        case {"type": "authenticate", "token": str(offered)}:
-            if not hmac.compare_digest(_utf8(offered), _utf8(token)):
-                return None
+        case {"type": "authenticate", "token": str(token)} if tokens.name_of(token):
+            pass
         case _:
             return None
     nonce = message.get("nonce")
     if nonce is None:
-        return {"type": "authenticated"}
+        return token, {"type": "authenticated"}
     if not isinstance(nonce, str) or not 16 <= len(nonce) <= 256:
         return None
     proof = hmac.digest(_utf8(token), _utf8(nonce), "sha256")
-    return {"type": "authenticated", "proof": proof.hex()}
+    return token, {"type": "authenticated", "proof": proof.hex()}
 
 
 def _utf8(text: str) -> bytes:

@@ -58,14 +58,13 @@ def _bind_port(host: str, port: int) -> list[socket.socket]:
 
 
 @contextlib.contextmanager
-def runtime_files(folder: Path, port: int, token: str | None) -> Iterator[None]:
-    """Keeps `kernel-<port>.json` and `kernel.json` in `folder`, readable only by their owner."""
-    content = json.dumps(
-        {"url": f"ws://localhost:{port}", "port": port, "pid": os.getpid(), "token": token}
-    )
+def runtime_files(settings: GatewaySettings, port: int, token: str | None) -> Iterator[None]:
+    """Keeps `kernel-<port>.json` and `kernel.json` in the runtime folder, for their owner only."""
+    url = f"{settings.scheme}://localhost:{port}"
+    content = json.dumps({"url": url, "port": port, "pid": os.getpid(), "token": token})
     written = []
     try:
-        folder = folder.expanduser()
+        folder = settings.runtime_dir.expanduser()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in (f"kernel-{port}.json", "kernel.json"):
             with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:

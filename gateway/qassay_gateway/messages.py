@@ -6,18 +6,15 @@ import math
 import re
 from typing import Any
 
-import grpc
-
 from qassay._protocol import MessageT, error_message, from_json
-from qassay._status import error_from_rpc
+from qassay.server.request_ids import WELL_FORMED
 from qassay_engine.errors import QassayError
 
 logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
-_MAX_ID_LENGTH = 128
-_REQUEST_ID = re.compile(r"[A-Za-z0-9._:-]{1,64}")
+_SEARCH_ID = re.compile(r"[A-Za-z0-9._~-]{1,200}")
 
 
 class FrameError(Exception):
@@ -45,7 +42,12 @@ def read_frame(frame: str | bytes) -> Json:
     return message
 
 
-def read_request(message: Json, request_type: type[MessageT]) -> MessageT:
+def phase_of(message: Json) -> str:
+    """Returns `trainability` or `discovery` for a request of the Lab."""
+    return str(message["type"].partition("_")[0])
+
+
+def read_script_request(message: Json, request_type: type[MessageT]) -> MessageT:
     """Returns the RPC request for a message that carries a script."""
     code = message.get("code")
     if not isinstance(code, str) or not code.strip():
@@ -53,13 +55,33 @@ def read_request(message: Json, request_type: type[MessageT]) -> MessageT:
     return from_json(message, request_type)
 
 
-def read_job_id(message: Json) -> str:
+def read_job_id(message: Json, max_length: int) -> Json:
     job_id = message.get("job_id")
-    if not isinstance(job_id, str) or not 0 < len(job_id) <= _MAX_ID_LENGTH:
+    if not isinstance(job_id, str) or not 0 < len(job_id) <= max_length:
         raise QassayError(
-            "invalid_request", f"`job_id` must be a string of 1 to {_MAX_ID_LENGTH} characters."
+            "invalid_request", f"`job_id` must be a string of 1 to {max_length} characters."
         )
-    return job_id
+    return {"job_id": job_id}
+
+
+def read_search_ids(message: Json, *keys: str) -> Json:
+    """Returns `run_id`, `candidate_id` or both."""
+    for key in keys:
+        if not isinstance(message.get(key), str) or not _SEARCH_ID.fullmatch(message[key]):
+            raise QassayError(
+                "invalid_request", f"`{key}` must be 1 to 200 letters, digits or characters of ._~-"
+            )
+    return {key: message[key] for key in keys}
+
+
+def read_cancel_ids(message: Json, *, by_search: bool) -> Json:
+    """Returns the ids that a job must have to be cancelled."""
+    if by_search:
+        one = ["candidate_id"] if message.get("candidate_id") is not None else []
+        return read_search_ids(message, "run_id", *one)
+    if not isinstance(message.get("job_id"), str):
+        raise QassayError("invalid_request", "`job_id` must be the job's id, a string.")
+    return {"job_id": message["job_id"]}
 
 
 def read_request_id(message: Json) -> Json:
@@ -67,37 +89,43 @@ def read_request_id(message: Json) -> Json:
     request_id = message.get("request_id")
     if request_id is None:
         return {}
-    if not isinstance(request_id, str) or not _REQUEST_ID.fullmatch(request_id):
+    if not isinstance(request_id, str) or not WELL_FORMED.fullmatch(request_id):
         raise QassayError(
             "invalid_request", "`request_id` must be 1 to 64 letters, digits or characters of ._:-"
         )
     return {"request_id": request_id}
 
 
+def ids_of(message: Json) -> Json:
+    """Returns whichever ids a client may be waiting on, valid or not."""
+    return {
+        key: value
+        for key in ("request_id", "job_id", "run_id", "candidate_id")
+        if isinstance(value := message.get(key), str)
+        and (key != "request_id" or WELL_FORMED.fullmatch(value))
+    }
+
+
 def unknown_type_error(message: Json) -> Json:
-    """Returns the error for a type that has no handler, with the ids that a client waits on."""
+    """Returns the error for a type that has no handler."""
     kind = message["type"]
     error = {"type": "error", "message": f"Unknown message type: {kind:.200}"}
     if kind.startswith("trainability_"):
-        error |= {"phase": "trainability", "code": "unknown_message"}
-    elif kind.startswith("discovery_"):
-        error |= {"phase": "discovery", "code": "invalid_request"}
-    else:
-        return error
-    for key in ("request_id", "job_id", "run_id", "candidate_id"):
-        value = message.get(key)
-        if isinstance(value, str) and (key != "request_id" or _REQUEST_ID.fullmatch(value)):
-            error[key] = value
+        return error | {"phase": "trainability", "code": "unknown_message"} | ids_of(message)
+    if kind.startswith("discovery_"):
+        return error | {"phase": "discovery", "code": "invalid_request"} | ids_of(message)
     return error
 
 
-def trainability_error(failure: Exception, ids: Json) -> Json:
-    """Returns the error for any failure. One of our own is logged, and never shown."""
-    if isinstance(failure, grpc.RpcError):
-        failure = error_from_rpc(failure)
-    if not isinstance(failure, QassayError) or failure.code == "server_internal":
-        logger.error("request failed", exc_info=failure)
-        failure = QassayError(
-            "trainability_internal", "qassay failed on this request. The server's log has details."
-        )
-    return error_message(failure) | ids
+def error_reply(failure: Exception, phase: str, ids: Json) -> Json:
+    return error_message(shown_error(failure, phase), phase) | ids
+
+
+def shown_error(failure: Exception, phase: str) -> QassayError:
+    """Returns what to tell a client of any failure. One of our own is logged, and never shown."""
+    if isinstance(failure, QassayError) and failure.code != "server_internal":
+        return failure
+    logger.error("request failed", exc_info=failure)
+    return QassayError(
+        f"{phase}_internal", "qassay failed on this request. The server's log has details."
+    )

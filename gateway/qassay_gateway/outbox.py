@@ -19,6 +19,9 @@ class Outbox:
         self._filled = asyncio.Event()
         self._emptied = asyncio.Event()
 
+    def __len__(self) -> int:
+        return len(self._frames)
+
     def put(self, message: dict[str, Any], *, topic: object = None) -> None:
         """Queues a message. It replaces any on the same `topic` that has not yet gone out."""
         frame = json.dumps(message, allow_nan=False, separators=(",", ":"))

@@ -23,6 +23,14 @@ class GatewaySettings(ServerSettings):
         dev: Accept the origins of the desktop app's development server.
         insecure_dev: Allow serving on loopback without a token, and so without a handshake.
         runtime_dir: Where to leave the address and token for local scripts.
+        tls_cert_file: A PEM certificate chain. With it, both ports speak only TLS.
+        tls_key_file: Its private key.
+        queue_size: How many calls may wait in each lane of each pool. One token gets at most
+            half of the places, and one connection a third.
+        wake_seconds: How long a job waits for a GPU pool that has no replica.
+        runner_gpu_address: Where the runners for `sim-gpu` are, if apart from the others.
+        runner_qpu_address: Likewise for `ibm:` targets.
+        trainability_gpu_address: Likewise for the trainability replicas that have a GPU.
     """
 
     model_config = SettingsConfigDict(populate_by_name=True)
@@ -35,6 +43,17 @@ class GatewaySettings(ServerSettings):
     runtime_dir: Path = Field(
         default=Path("~/.nuclei/runtime"), validation_alias="NUCLEI_RUNTIME_DIR"
     )
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    queue_size: int = Field(default=768, ge=0)
+    wake_seconds: float = Field(default=900, gt=0)
+    runner_gpu_address: str | None = None
+    runner_qpu_address: str | None = None
+    trainability_gpu_address: str | None = None
+
+    @property
+    def scheme(self) -> str:
+        return "wss" if self.tls_cert_file else "ws"
 
     @property
     def candidate_ports(self) -> range:

@@ -1,13 +1,19 @@
 """Opens gRPC channels that carry the token."""
 
+import os
 import string
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import grpc
 
+from qassay.server.request_ids import request_id_metadata
+from qassay_engine.errors import QassayError
+
 MAX_MESSAGE_BYTES = 64 << 20
 TOKEN_KEY = "authorization"
+TLS_SCHEME = "grpcs://"
 
 _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -16,7 +22,7 @@ _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     # By default a peer that comes back may go unnoticed for two minutes.
     ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.max_reconnect_backoff_ms", 1000),
     # Notices a peer that vanished during a long job.
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -34,8 +40,24 @@ def bearer(token: str) -> str:
 
 
 def open_channel(address: str, token: str) -> grpc.Channel:
-    """Returns a blocking channel to `host:port` or `unix:PATH`. It connects on first use."""
-    return grpc.intercept_channel(grpc.insecure_channel(address, _OPTIONS), _AddToken(token))
+    """Returns a blocking channel to `host:port`, `grpcs://host:port` or `unix:PATH`.
+
+    It connects on first use.
+    """
+    if address.startswith(TLS_SCHEME):
+        channel = grpc.secure_channel(address.removeprefix(TLS_SCHEME), _trust(), _OPTIONS)
+    else:
+        channel = grpc.insecure_channel(address, _OPTIONS)
+    return grpc.intercept_channel(channel, _AddToken(token))
+
+
+def open_bare_aio_channel(address: str) -> grpc.aio.Channel:
+    """Returns an asynchronous channel to such an address, whose calls need their own token."""
+    # With a connection of its own, it does not inherit another channel's backoff.
+    options = (*_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
+    if address.startswith(TLS_SCHEME):
+        return grpc.aio.secure_channel(address.removeprefix(TLS_SCHEME), _trust(), options)
+    return grpc.aio.insecure_channel(address, options)
 
 
 def open_aio_channel(address: str, token: str) -> grpc.aio.Channel:
@@ -45,12 +67,23 @@ def open_aio_channel(address: str, token: str) -> grpc.aio.Channel:
     return grpc.aio.insecure_channel(address, _OPTIONS, interceptors=interceptors)
 
 
+def _trust() -> grpc.ChannelCredentials:
+    """Trusts the authorities in QASSAY_CA_FILE, or else the public ones."""
+    path = os.getenv("QASSAY_CA_FILE")
+    try:
+        return grpc.ssl_channel_credentials(Path(path).read_bytes() if path else None)
+    except OSError as error:
+        message = f"Cannot read QASSAY_CA_FILE, {path}: {error.strerror}."
+        raise QassayError("invalid_setting", message) from None
+
+
 class _TokenCarrier:
     def __init__(self, token: str) -> None:
         self._entry = (TOKEN_KEY, bearer(token))
 
     def _sign(self, details: Any) -> Any:
-        return details._replace(metadata=(*(details.metadata or ()), self._entry))
+        added = self._entry, *request_id_metadata()
+        return details._replace(metadata=(*(details.metadata or ()), *added))
 
 
 class _AddToken(

@@ -22,10 +22,11 @@ class Connection:
         self._stack = contextlib.ExitStack()
         self._hosts: dict[frozenset[str], LocalServer] = {}
         self._lock = threading.Lock()
-        if server and "://" in server and not server.startswith(("unix:", "dns:")):
+        if server and "://" in server and not server.startswith(("unix:", "dns:", "grpcs://")):
             raise QassayError(
                 "invalid_request",
-                f"The server must be a gRPC address such as localhost:9770, not {server!r}.",
+                "The server must be a gRPC address such as localhost:9770, or with TLS "
+                f"grpcs://lab.example.org:9770, not {server!r}.",
             )
         if server and not self._token:
             raise QassayError(

@@ -1,7 +1,6 @@
 """The client's side of discovery's calls. `Client` describes the arguments."""
 
 import contextlib
-import operator
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,9 +11,9 @@ import grpc
 
 from qassay._client import Program
 from qassay._connection import Connection
-from qassay._discovery_requests import audit_request, evaluate_request, read_program, read_seed
+from qassay._discovery_requests import audit_request, evaluate_request, mutate_request, read_program
 from qassay._evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
-from qassay._protocol import from_json, to_json
+from qassay._protocol import to_json
 from qassay._source import read_code
 from qassay._status import error_from_rpc
 from qassay._values import invalid
@@ -117,8 +116,7 @@ class Discovery:
         return Audit(**to_json(last.audit))
 
     def mutate(self, program: Program, seed: int, count: int) -> list[Mutation]:
-        fields = {"program": read_program(_text(program)), "seed": read_seed(seed)}
-        request = from_json(fields | {"count": operator.index(count)}, pb.MutateRequest)
+        request = mutate_request({"program": _text(program), "seed": seed, "count": count})
         with self._stub() as stub:
             return [Mutation(**to_json(mutation)) for mutation in stub.Mutate(request).mutations]
 

@@ -11,6 +11,7 @@ from qassay.v1.evaluation_pb2 import Evaluation
 from qassay_engine.errors import QassayError
 
 _MAX_PROGRAM_BYTES = 400_000
+_MAX_MUTANTS = 64
 _MAX_SEED = 2**63 - 1
 # The rest of a record is no claim, so its shape does not matter.
 _CLAIMS = (
@@ -33,6 +34,16 @@ def audit_request(message: Mapping[str, Any]) -> pb.AuditRequest:
     return pb.AuditRequest(candidate=candidate, evaluation=from_json(claims, Evaluation))
 
 
+def mutate_request(message: Mapping[str, Any]) -> pb.MutateRequest:
+    count = 1 if message.get("count") is None else message["count"]
+    checked = {
+        "program": read_program(message.get("program")),
+        "seed": read_seed(message.get("seed")),
+        "count": _read_integer(count, "count", 1, _MAX_MUTANTS),
+    }
+    return from_json({**message, **checked}, pb.MutateRequest)
+
+
 def read_program(program: Any) -> str:
     if not checked_text(program, "program").strip():
         raise invalid("program", "is blank. Send Python source")
@@ -42,10 +53,10 @@ def read_program(program: Any) -> str:
 
 
 def read_seed(seed: Any, maximum: int = _MAX_SEED) -> int:
-    return read_integer(seed, "seed", 0, maximum)
+    return _read_integer(seed, "seed", 0, maximum)
 
 
-def read_integer(number: Any, key: str, minimum: int, maximum: int) -> int:
+def _read_integer(number: Any, key: str, minimum: int, maximum: int) -> int:
     whole: Any = int(number) if isinstance(number, float) and number.is_integer() else number
     is_integer = isinstance(whole, numbers.Integral) and not isinstance(whole, bool)
     if not (is_integer and minimum <= whole <= maximum):

@@ -36,7 +36,8 @@ _TRANSPORT_ERRORS = {
     grpc.StatusCode.UNAVAILABLE: (
         "server_unavailable",
         "The server cannot be reached, or it stopped during the call. "
-        "Check its address, and that `qassay serve` is running there.",
+        "Check its address, and that `qassay serve` is running there. With TLS, the address "
+        "starts with grpcs://, and QASSAY_CA_FILE names a private authority's certificate.",
     ),
     grpc.StatusCode.UNAUTHENTICATED: (
         "unauthenticated",
@@ -99,6 +100,12 @@ def error_from_rpc(failure: grpc.RpcError) -> QassayError:
             return error
     unknown = ("server_internal", f"The call failed with status {call.code().name}.")
     return QassayError(*_TRANSPORT_ERRORS.get(call.code(), unknown))
+
+
+def is_from_servicer(failure: grpc.RpcError) -> bool:
+    """Returns whether a servicer chose to fail the call, and it was not lost on the way."""
+    call: Any = failure
+    return any(key == _DETAILS_KEY for key, _ in call.trailing_metadata() or ())
 
 
 def _error_from_details(details: bytes) -> QassayError | None:

@@ -13,6 +13,7 @@ from grpc_status import rpc_status
 from qassay._channel import MAX_MESSAGE_BYTES, open_aio_channel
 from qassay._status import error_from_rpc
 from qassay.server.grpc_server import GrpcServer
+from qassay.server.tokens import Tokens
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1 import trainability_pb2_grpc
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
@@ -63,13 +64,13 @@ class Puppet(trainability_pb2_grpc.TrainabilityServiceServicer):
 
 @asynccontextmanager
 async def hosting(puppet, token=TOKEN):
-    server = GrpcServer("127.0.0.1:0", TOKEN)
+    server = GrpcServer("127.0.0.1:0", Tokens({"owner": TOKEN}))
     await server.start([puppet])
     try:
         async with asyncio.timeout(PATIENCE_SECONDS), open_aio_channel(server.address, token) as to:
             yield server, to
     finally:
-        await server.stop(0)
+        await server.stop()
 
 
 async def failure(channel, method):
@@ -170,13 +171,14 @@ def test_a_graceful_stop_turns_unhealthy_and_lets_a_running_call_finish():
             call = TrainabilityServiceStub(channel).Analyze(pb.AnalyzeRequest())
             assert (await health.read()).status == HealthCheckResponse.SERVING
             await call.read()
-            stopping = asyncio.create_task(server.stop(PATIENCE_SECONDS))
+            stopping = asyncio.create_task(server.drain(PATIENCE_SECONDS))
             assert (await health.read()).status == HealthCheckResponse.NOT_SERVING
             health.cancel()
             assert not puppet.stopped.is_set()
             puppet.release.set()
             assert (await call.read()).HasField("result")
             await stopping
+            await server.stop()
             assert puppet.stopped.is_set()
             assert error_from_rpc(await failure(channel, "Inspect")).code == "server_unavailable"
 

@@ -1,34 +1,36 @@
 """What happens around every call: the token check, error translation, metrics and a log line."""
 
 import asyncio
-import hmac
 import inspect
 import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 from prometheus_client import Counter, Gauge, Histogram
 
-from qassay._channel import TOKEN_KEY, bearer
+from qassay._channel import TOKEN_KEY
 from qassay._status import status_from_error
 from qassay.server.logs import SEE_THE_LOG
+from qassay.server.request_ids import REQUEST_ID_KEY, begin_request
+from qassay.server.tokens import CALLER_NAME, Tokens
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.calls")
 
-_CALLS = Counter("qassay_calls", "Finished calls, by outcome.", ["method", "code"])
-_RUNNING = Gauge("qassay_calls_running", "Calls in progress.", ["method"])
+_CALLS = Counter("qassay_calls", "Finished calls, by outcome.", ["role", "method", "code"])
+_RUNNING = Gauge("qassay_calls_running", "Calls in progress.", ["role", "method"])
 _SECONDS = Histogram(
     "qassay_call_seconds",
     "Wall time of finished calls.",
-    ["method"],
+    ["role", "method"],
     buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600),
 )
 
 _HEALTH_PREFIX = "/grpc.health.v1.Health/"
+_WATCH_PREFIX = "/qassay.v1.ReplicaService/"
 _HANDLER_FACTORIES: dict[str, Callable[..., Any]] = {
     "unary_unary": grpc.unary_unary_rpc_method_handler,
     "unary_stream": grpc.unary_stream_rpc_method_handler,
@@ -40,27 +42,37 @@ _HANDLER_FACTORIES: dict[str, Callable[..., Any]] = {
 class CallInterceptor(grpc.aio.ServerInterceptor):
     """Guards and observes every call but health checks."""
 
-    def __init__(self, token: str) -> None:
-        self._expected = bearer(token).encode()
+    def __init__(self, tokens: Tokens, role: str) -> None:
+        self._tokens, self._role = tokens, role
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
     ) -> Any:
         handler = await continuation(handler_call_details)
-        method = handler_call_details.method
-        if handler is None or method.startswith(_HEALTH_PREFIX):
+        path = handler_call_details.method
+        if handler is None or path.startswith(_HEALTH_PREFIX):
             return handler
-        method = method.rpartition(".")[2]
-        offered = dict(handler_call_details.invocation_metadata).get(TOKEN_KEY, "")
-        if not hmac.compare_digest(offered.encode(errors="replace"), self._expected):
+        metadata = dict(handler_call_details.invocation_metadata)
+        caller = self._tokens.name_of_bearer(metadata.get(TOKEN_KEY, ""))
+        call = _Call(self._role, path.rpartition(".")[2], caller, metadata.get(REQUEST_ID_KEY))
+        if caller is None:
             # A streaming handler starts before any request is read or parsed.
-            return grpc.stream_stream_rpc_method_handler(_observed(method, _refuse))
+            return grpc.stream_stream_rpc_method_handler(_observed(call, _refuse))
+        if path.startswith(_WATCH_PREFIX):
+            return handler
         kind = next(kind for kind in _HANDLER_FACTORIES if getattr(handler, kind))
         return _HANDLER_FACTORIES[kind](
-            _observed(method, getattr(handler, kind)),
+            _observed(call, getattr(handler, kind)),
             _parser(handler.request_deserializer),
             handler.response_serializer,
         )
+
+
+class _Call(NamedTuple):
+    role: str
+    method: str
+    caller: str | None
+    request_id: str | None
 
 
 async def _refuse(request: Any, context: Any) -> None:
@@ -82,11 +94,15 @@ def _parser(deserialize: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
     return parse
 
 
-def _observed(method: str, behaviour: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
-    async def call(request: Any, context: Any) -> Any:
+def _observed(call: _Call, behaviour: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+    role, method, caller, request_id = call
+
+    async def observed(request: Any, context: Any) -> Any:
+        begin_request(request_id)
+        CALLER_NAME.set(caller or "")
         began, code = time.monotonic(), "ok"
         try:
-            with _RUNNING.labels(method).track_inprogress():
+            with _RUNNING.labels(role, method).track_inprogress():
                 return await _answer(behaviour, request, context)
         except asyncio.CancelledError:
             code = "cancelled"
@@ -103,13 +119,14 @@ def _observed(method: str, behaviour: Callable[..., Any]) -> Callable[..., Await
             await context.abort_with_status(status_from_error(error))
         finally:
             seconds = time.monotonic() - began
-            _CALLS.labels(method, code).inc()
-            _SECONDS.labels(method).observe(seconds)
+            _CALLS.labels(role, method, code).inc()
+            _SECONDS.labels(role, method).observe(seconds)
+            outcome = {"code": code, "seconds": round(seconds, 4)}
             _logger.info(
-                "call ended", extra={"method": method, "code": code, "seconds": round(seconds, 4)}
+                "call ended", extra={"role": role, "method": method, "caller": caller, **outcome}
             )
 
-    return call
+    return observed
 
 
 async def _answer(behaviour: Callable[..., Any], request: Any, context: Any) -> Any:

@@ -1,7 +1,8 @@
 """A gRPC server with the token check, health, reflection and a graceful stop."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -9,7 +10,10 @@ from grpc_reflection.v1alpha import reflection
 
 from qassay._channel import MAX_MESSAGE_BYTES
 from qassay.server._interceptor import CallInterceptor
+from qassay.server._replica_service import ReplicaService
 from qassay.server.service import Service
+from qassay.server.tokens import Tokens
+from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
 from qassay_engine.errors import QassayError
 
 _OPTIONS = (
@@ -21,6 +25,9 @@ _OPTIONS = (
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
     # Notices a caller that vanished, so that its job is cancelled.
     ("grpc.keepalive_time_ms", 60_000),
+    # Beyond 1,000 calls that are not yet read, gRPC would cancel some at random.
+    ("grpc.server.max_pending_requests", 20_000),
+    ("grpc.server.max_pending_requests_hard_limit", 30_000),
 )
 _SERVING = health_pb2.HealthCheckResponse.SERVING
 _NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING
@@ -33,25 +40,34 @@ class GrpcServer:
         address: The bound address, with a real port in place of 0.
     """
 
-    def __init__(self, address: str, token: str) -> None:
+    def __init__(
+        self,
+        address: str,
+        tokens: Tokens,
+        *,
+        role: Literal["service", "gateway"] = "service",
+        slots: Mapping[str, int] | None = None,
+        tls: grpc.ServerCredentials | None = None,
+    ) -> None:
         """Binds `host:port` or `unix:PATH`.
+
+        Args:
+            address: Where to listen.
+            tokens: Who may call.
+            role: Labels its metrics and log records.
+            slots: How many calls it runs at once, by lane.
+            tls: Its certificate, unless it serves plain text.
 
         Raises:
             QassayError: The address cannot be bound.
         """
-        self._server = grpc.aio.server(interceptors=[CallInterceptor(token)], options=_OPTIONS)
+        interceptors = [CallInterceptor(tokens, role)]
+        self._server = grpc.aio.server(interceptors=interceptors, options=_OPTIONS)
         self._health = health.aio.HealthServicer()
+        self._replica = ReplicaService(slots or {})
         self._services: Sequence[Service] = ()
-        try:
-            port = self._server.add_insecure_port(address)
-        except RuntimeError:
-            raise QassayError(
-                "address_unavailable",
-                f"Cannot listen for gRPC on {address}. "
-                "Stop what is using it, or choose another --host or --grpc-port.",
-            ) from None
-        is_unix = address.startswith("unix:")
-        self.address = address if is_unix else f"{address.rpartition(':')[0]}:{port}"
+        self._probed: grpc.aio.Server | None = None
+        self.address = _bind(self._server, address, tls)
 
     async def start(self, services: Sequence[Service]) -> None:
         """Begins to take calls, while health says NOT_SERVING."""
@@ -62,10 +78,19 @@ class GrpcServer:
         for name in (health.OVERALL_HEALTH, *names):
             await self._health.set(name, _NOT_SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        add_ReplicaServiceServicer_to_server(self._replica, self._server)
         reflection.enable_server_reflection(
-            [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
+            [*names, self._replica.name, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
         )
         await self._server.start()
+
+    async def serve_health(self, address: str) -> str:
+        """Also answers health checks there, since Kubernetes probes only in plain text."""
+        self._probed = grpc.aio.server(options=_OPTIONS)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._probed)
+        bound = _bind(self._probed, address, None)
+        await self._probed.start()
+        return bound
 
     async def warm_up(self) -> None:
         """Starts all services at once. Each turns SERVING when warm, and the server last."""
@@ -76,13 +101,33 @@ class GrpcServer:
             for task in tasks:
                 task.cancel()
         await self._health.set(health.OVERALL_HEALTH, _SERVING)
+        self._replica.serve()
 
-    async def stop(self, grace_seconds: float) -> None:
-        """Refuses new calls, lets running ones go on for a while, and ends the workers."""
+    async def drain(self, grace_seconds: float) -> None:
+        """Refuses new calls, and returns when the others have ended or been cut off."""
         await self._health.enter_graceful_shutdown()
+        self._replica.drain()
         await self._server.stop(grace_seconds)
+
+    async def stop(self) -> None:
+        """Ends every call and every worker, even during `drain`."""
+        await self.drain(0)
+        if self._probed:
+            await self._probed.stop(None)
         await asyncio.gather(*(service.stop() for service in self._services))
 
     async def _warm_up(self, service: Service) -> None:
         await service.start()
         await self._health.set(service.name, _SERVING)
+
+
+def _bind(server: grpc.aio.Server, address: str, tls: grpc.ServerCredentials | None) -> str:
+    try:
+        port = server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
+    except RuntimeError:
+        raise QassayError(
+            "address_unavailable",
+            f"Cannot listen for gRPC on {address}. "
+            "Stop what is using it, or choose another --host or --grpc-port.",
+        ) from None
+    return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"

@@ -9,6 +9,8 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
+from qassay.server.request_ids import request_id
+
 SEE_THE_LOG = "The server's log has details; with no server, set QASSAY_LOG_LEVEL=info to see it."
 
 _STANDARD_KEYS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -42,6 +44,8 @@ class _JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
         }
+        if current := request_id():
+            entry["request_id"] = current
         entry |= {key: value for key, value in vars(record).items() if key not in _STANDARD_KEYS}
         if record.exc_info and (error := record.exc_info[1]):
             entry |= {"stack": describe_stack(error), "exception": str(error)[:500]}

@@ -1,6 +1,7 @@
 """The settings that every server has."""
 
 import ipaddress
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
@@ -16,8 +17,11 @@ class ServerSettings(BaseSettings):
         host: The address to listen on.
         grpc_port: The gRPC port, or 0 for any free one.
         metrics_port: The Prometheus port, 0 for any free one, or None for no metrics.
+        health_port: A port that answers only health checks, never with TLS; None for none.
+        tokens_file: Lines of `NAME=TOKEN`: more callers to accept. It is read again as it changes.
         log_level: The least severe log records to write.
-        grace_seconds: How long running calls may go on once a stop is asked for.
+        grace_seconds: How long running calls may go on after SIGTERM. By default 20 minutes,
+            or half a second for a server of everything.
         warm_up: `full` loads all that any request may need before the service reports
             SERVING. `minimal` loads only what every request needs, for a one-off command.
         discovery_address: Where the discovery service is, if not in this process.
@@ -31,8 +35,10 @@ class ServerSettings(BaseSettings):
     host: str = "localhost"
     grpc_port: int = Field(default=9770, ge=0, le=65535)
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
+    health_port: int | None = Field(default=None, ge=0, le=65535)
+    tokens_file: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-    grace_seconds: float = Field(default=1.0, ge=0)
+    grace_seconds: float | None = Field(default=None, ge=0, le=86_400)
     warm_up: Literal["full", "minimal"] = "full"
     discovery_address: str | None = None
     lint_address: str | None = None
@@ -56,6 +62,22 @@ class ServerSettings(BaseSettings):
         except SettingsError as error:
             faults = [f"A QASSAY_ variable that holds a list must be written in JSON: {error}."]
         raise QassayError("invalid_setting", " ".join(faults))
+
+    def address_of(self, service: str) -> str:
+        """Returns where a service's replicas are, or raises `invalid_setting`."""
+        from qassay.server.pools.addresses import check_address
+
+        variable = f"QASSAY_{service.upper()}_ADDRESS"
+        if not (address := getattr(self, f"{service}_address")):
+            raise QassayError(
+                "invalid_setting",
+                f"The {service} service is not in this process. Set {variable} to its host:port.",
+            )
+        check_address(address, variable)
+        return str(address)
+
+    def listening_address(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
 
     @property
     def loopback_only(self) -> bool:

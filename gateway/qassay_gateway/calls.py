@@ -1,0 +1,47 @@
+"""The requests that one unary RPC answers."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from google.protobuf.message import Message
+
+from qassay._discovery_requests import mutate_request, read_program
+from qassay.v1.conjecture_pb2 import GetConjectureSchemaRequest
+from qassay.v1.discovery_pb2 import GetProgramKeyRequest, ListEvaluatorsRequest
+from qassay.v1.lint_pb2 import LintCircuitRequest
+from qassay.v1.trainability_pb2 import InspectRequest
+from qassay_gateway.messages import Json, read_script_request
+
+
+class Call(NamedTuple):
+    """An RPC's name, the type of the reply that holds its response, and its request's reader."""
+
+    method: str
+    reply_type: str
+    read: Callable[[Json], Message]
+
+
+CALLS = {
+    "trainability_inspect": Call(
+        "Inspect", "trainability_inspected", lambda sent: read_script_request(sent, InspectRequest)
+    ),
+    "trainability_lint": Call(
+        "LintCircuit",
+        "trainability_lint_result",
+        lambda sent: read_script_request(sent, LintCircuitRequest),
+    ),
+    "discovery_evaluators": Call(
+        "ListEvaluators", "discovery_evaluators_result", lambda _: ListEvaluatorsRequest()
+    ),
+    "discovery_mutate": Call("Mutate", "discovery_mutations", mutate_request),
+    "discovery_program_key": Call(
+        "GetProgramKey",
+        "discovery_program_key_result",
+        lambda sent: GetProgramKeyRequest(program=read_program(sent.get("program"))),
+    ),
+    "discovery_conjecture_schema": Call(
+        "GetConjectureSchema",
+        "discovery_conjecture_schema_result",
+        lambda _: GetConjectureSchemaRequest(),
+    ),
+}

@@ -1,0 +1,86 @@
+"""A gateway: two doors in front of one router."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY
+
+from qassay.server.grpc_server import GrpcServer
+from qassay.server.tokens import Tokens
+from qassay_engine.errors import QassayError
+from qassay_gateway.demand import Demand
+from qassay_gateway.front_door import ForwardedService
+from qassay_gateway.listeners import runtime_files
+from qassay_gateway.router import Router
+from qassay_gateway.routes import SERVICES
+from qassay_gateway.settings import GatewaySettings
+from qassay_gateway.sockets import SocketServer
+from qassay_gateway.tls import read_certificate
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """A listening gateway. Its health is NOT_SERVING until `front_door.warm_up()`.
+
+    Attributes:
+        front_door: The gRPC server.
+        sockets: The WebSocket server.
+        demand: Returns each pool's figures. Call it from another thread.
+    """
+
+    front_door: GrpcServer
+    sockets: SocketServer
+    demand: Callable[[], object]
+
+    @property
+    def port(self) -> int:
+        return self.sockets.port
+
+    async def drain(self, grace_seconds: float) -> None:
+        """Refuses new work, and returns when the rest is done or time is up."""
+        await asyncio.gather(
+            self.front_door.drain(grace_seconds), self.sockets.drain(grace_seconds)
+        )
+
+
+@contextlib.asynccontextmanager
+async def open_gateway(
+    settings: GatewaySettings, owner_token: str | None, service_token: str, *, is_open: bool = False
+) -> AsyncIterator[Gateway]:
+    """Listens on both doors. Leaving closes every socket, and so cancels every job.
+
+    Args:
+        settings: Where to listen, whom to accept, and where the pools are.
+        owner_token: A token to accept beside those of `settings.tokens_file`.
+        service_token: What the gateway presents to replicas.
+        is_open: Whether WebSockets need no token. That needs `insecure_dev`, and loopback.
+
+    Raises:
+        QassayError: `address_unavailable` or `invalid_setting`.
+    """
+    if is_open and not (settings.insecure_dev and settings.loopback_only):
+        raise QassayError("invalid_setting", "The gateway needs a token. Set NUCLEI_KERNEL_TOKEN.")
+    tokens = Tokens({"owner": owner_token}, settings.tokens_file)
+    certificate = read_certificate(settings)
+    async with contextlib.AsyncExitStack() as stack:
+        router = Router(settings, service_token)
+        stack.push_async_callback(router.close)
+        demand = Demand(router.pools)
+        REGISTRY.register(demand)
+        stack.callback(REGISTRY.unregister, demand)
+
+        address = settings.listening_address(settings.grpc_port)
+        tls = certificate.grpc if certificate else None
+        front_door = GrpcServer(address, tokens, role="gateway", tls=tls)
+        stack.push_async_callback(front_door.stop)
+        await front_door.start([ForwardedService(service, router) for service in SERVICES])
+
+        sockets = SocketServer(settings, None if is_open else tokens, router)
+        stack.push_async_callback(sockets.stop)
+        await sockets.start(certificate.sockets if certificate else None)
+        if owner_token:
+            token = None if is_open else owner_token
+            stack.enter_context(runtime_files(settings, sockets.port, token))
+        yield Gateway(front_door, sockets, demand.by_pool)

@@ -1,0 +1,1 @@
+"""The jobs of a socket: streams of responses, turned into the protocol's messages."""

@@ -1,0 +1,70 @@
+"""`trainability_start`."""
+
+import hashlib
+import time
+from datetime import UTC, datetime
+
+from qassay._protocol import error_message, result_message, to_json
+from qassay.v1 import trainability_pb2 as pb
+from qassay_engine.errors import QassayError
+from qassay_gateway.jobs.job import Job
+from qassay_gateway.messages import Json, read_job_id, read_script_request
+from qassay_gateway.outbox import Outbox
+
+_MAX_ID_LENGTH = 128
+
+
+class AnalysisJob(Job):
+    method, limit = "Analyze", 2
+
+    def __init__(self, message: Json, ids: Json, outbox: Outbox) -> None:
+        super().__init__(message, ids, outbox)
+        self._began = time.monotonic()
+        self._results = pb.AnalysisResults()
+        # The little that is known until the service has read the script.
+        self._provenance = pb.Provenance(
+            code_sha256=hashlib.sha256(self.request.source.code.encode()).hexdigest(),
+            params=self.request.source.params,
+            created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        )
+
+    @staticmethod
+    def read_ids(message: Json) -> Json:
+        return read_job_id(message, _MAX_ID_LENGTH)
+
+    def take(self, response: pb.AnalyzeResponse) -> Json | None:
+        self._acknowledge("trainability_started")
+        match response.WhichOneof("event"):
+            case "provenance":
+                self._provenance = response.provenance
+            case "progress":
+                progress = self._message("trainability_progress", **to_json(response.progress))
+                self._outbox.put(progress, topic=self)
+            case "partial":
+                self._results.MergeFrom(response.partial)
+                for analysis, result in to_json(response.partial).items():
+                    partial = {"analysis": analysis, "result": result}
+                    self._outbox.put(self._message("trainability_partial", **partial))
+            case "result":
+                return result_message(self.ids["job_id"], response.result)
+        return None
+
+    def can_end(self) -> bool:
+        self._acknowledge("trainability_started")
+        return True
+
+    def end_early(self, error: QassayError | None) -> None:
+        if error:
+            self._outbox.put(error_message(error) | self.ids)
+        result = pb.JobResult(
+            status=pb.JOB_STATUS_FAILED if error else pb.JOB_STATUS_CANCELLED,
+            results=self._results,
+            elapsed_ms=1000 * (time.monotonic() - self._began),
+            provenance=self._provenance,
+        )
+        self._outbox.put(result_message(self.ids["job_id"], result))
+
+    def _read(self, message: Json) -> pb.AnalyzeRequest:
+        request = read_script_request(message, pb.AnalyzeRequest)
+        request.validate_only = False
+        return request

@@ -1,0 +1,58 @@
+"""`discovery_conjecture_test`."""
+
+from qassay._conjecture_draft import ConjectureDraft
+from qassay._discovery_requests import read_seed
+from qassay._protocol import to_json
+from qassay._values import value_to_proto
+from qassay.v1 import conjecture_pb2 as pb
+from qassay.v1.trainability_pb2 import JOB_STATUS_CANCELLED, JOB_STATUS_FAILED
+from qassay_engine.errors import QassayError
+from qassay_gateway.jobs.job import Job
+from qassay_gateway.messages import Json, read_job_id
+from qassay_gateway.outbox import Outbox
+
+_MAX_ID_LENGTH = 200
+_MAX_SEED = 2**31 - 1
+
+
+class ConjectureJob(Job):
+    method, limit = "TestConjecture", 2
+
+    def __init__(self, message: Json, ids: Json, outbox: Outbox) -> None:
+        super().__init__(message, ids, outbox)
+        self._draft = ConjectureDraft()
+
+    @staticmethod
+    def read_ids(message: Json) -> Json:
+        return read_job_id(message, _MAX_ID_LENGTH)
+
+    def take(self, response: pb.TestConjectureResponse) -> Json | None:
+        self._acknowledge("discovery_conjecture_started")
+        match response.WhichOneof("event"):
+            case "progress":
+                fields = to_json(response.progress)
+                progress = self._message("discovery_conjecture_progress", **fields)
+                self._outbox.put(progress, topic=self)
+            case "step":
+                self._draft.add(response.step)
+                item = to_json(response.step.item)
+                self._outbox.put(self._message("discovery_conjecture_evidence", item=item))
+            case "outcome":
+                return self._final(response.outcome)
+        return None
+
+    def end_early(self, error: QassayError | None) -> None:
+        status = JOB_STATUS_FAILED if error else JOB_STATUS_CANCELLED
+        cause = error and QassayError("conjecture_internal", error.message)
+        self._outbox.put(self._final(self._draft.outcome(status, cause)))
+
+    def _read(self, message: Json) -> pb.TestConjectureRequest:
+        seed = read_seed(0 if message.get("seed") is None else message["seed"], _MAX_SEED)
+        try:
+            conjecture = value_to_proto(message.get("conjecture"), "conjecture")
+        except QassayError as error:
+            raise QassayError("invalid_conjecture", error.message, path="conjecture") from None
+        return pb.TestConjectureRequest(conjecture=conjecture, seed=seed)
+
+    def _final(self, outcome: pb.ConjectureOutcome) -> Json:
+        return self._message("discovery_conjecture_result", **to_json(outcome))

@@ -1,0 +1,66 @@
+"""What every kind of job does."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from qassay_engine.errors import QassayError
+from qassay_gateway.messages import Json
+from qassay_gateway.outbox import Outbox
+
+
+class Job(ABC):
+    """Turns one stream into messages, and can end it with what has arrived so far.
+
+    Attributes:
+        method: The RPC.
+        limit: How many one socket may have unfinished.
+        ids: The keys that its messages and errors carry.
+        request: The RPC's request.
+        answered: Done once it has been acknowledged or refused.
+        acknowledged: Whether it was the former. Such a job always gets its final message.
+        cancelled: Whether the client has asked it to end.
+    """
+
+    method: ClassVar[str]
+    limit: ClassVar[int]
+
+    def __init__(self, message: Json, ids: Json, outbox: Outbox) -> None:
+        """Raises `QassayError` if the message is no such request."""
+        self.ids, self._outbox = ids, outbox
+        self.request = self._read(message)
+        self.answered: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.acknowledged = self.cancelled = False
+
+    @staticmethod
+    @abstractmethod
+    def read_ids(message: Json) -> Json:
+        """Returns a start's ids, or raises `invalid_request`."""
+
+    @abstractmethod
+    def take(self, response: Any) -> Json | None:
+        """Sends what a response says, or returns it if it is the final message."""
+
+    @abstractmethod
+    def end_early(self, error: QassayError | None) -> None:
+        """Sends an acknowledged job's final message: it failed, or with None was cancelled."""
+
+    def can_end(self) -> bool:
+        """Returns whether `end_early` has what it needs."""
+        return self.acknowledged
+
+    def note_answered(self) -> None:
+        if not self.answered.done():
+            self.answered.set_result(None)
+
+    @abstractmethod
+    def _read(self, message: Json) -> Any: ...
+
+    def _acknowledge(self, kind: str, **fields: object) -> None:
+        if not self.acknowledged:
+            self.acknowledged = True
+            self._outbox.put(self._message(kind, **fields))
+            self.note_answered()
+
+    def _message(self, kind: str, /, **fields: object) -> Json:
+        return {"type": kind, **self.ids, **fields}

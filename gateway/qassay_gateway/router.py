@@ -1,0 +1,163 @@
+"""Sends each call to a pool, whichever door it came in by."""
+
+import asyncio
+import contextlib
+import copy
+import random
+from collections.abc import AsyncGenerator
+from typing import Any
+
+import grpc
+
+from qassay._status import error_from_rpc, is_from_servicer
+from qassay.server.pools.delivery import Order, Rerun, Waiting, deliver
+from qassay.server.pools.fair_queue import Caller
+from qassay.server.pools.pool import Pool
+from qassay.v1.trainability_pb2 import AnalyzeResponse, JobStarted
+from qassay_engine.errors import QassayError
+from qassay_gateway.routes import ROUTES, SERVICES, Route
+from qassay_gateway.settings import GatewaySettings
+from qassay_gateway.transcript import Transcript
+from qassay_gateway.waiting import waiting_response
+
+# Each pool's service and device, and the start of the name of its address setting.
+_POOLS = {
+    "lint": ("lint", "cpu", "lint"),
+    "runner-cpu": ("runner", "cpu", "runner"),
+    "runner-gpu": ("runner", "gpu", "runner_gpu"),
+    "runner-qpu": ("runner", "qpu", "runner_qpu"),
+    "trainability-cpu": ("trainability", "cpu", "trainability"),
+    "trainability-gpu": ("trainability", "gpu", "trainability_gpu"),
+    "discovery": ("discovery", "cpu", "discovery"),
+}
+_VALIDATION_SECONDS = 5
+
+
+class Router:
+    """The pools that the settings give an address for."""
+
+    def __init__(self, settings: GatewaySettings, service_token: str) -> None:
+        """Begins to look for replicas.
+
+        Raises:
+            QassayError: `invalid_setting` if an address is malformed, or none is set.
+        """
+        addresses = {
+            name: settings.address_of(setting)
+            for name, (_, _, setting) in _POOLS.items()
+            if getattr(settings, f"{setting}_address")
+        }
+        if not addresses:
+            variables = ", ".join(f"QASSAY_{name.upper()}_ADDRESS" for name in SERVICES)
+            raise QassayError(
+                "invalid_setting", f"A gateway alone must know its services. Set {variables}."
+            )
+        self._pools: dict[tuple[str, str], Pool] = {}
+        for name, address in addresses.items():
+            service, device, _ = _POOLS[name]
+            wake_seconds = settings.wake_seconds if device == "gpu" else 0
+            pool = Pool(name, address, service_token, settings.queue_size, wake_seconds)
+            self._pools[service, device] = pool
+
+    @property
+    def pools(self) -> list[Pool]:
+        return list(self._pools.values())
+
+    async def close(self) -> None:
+        for pool in self.pools:
+            await pool.close()
+
+    async def call(self, method: str, request: Any, caller: Caller) -> Any:
+        """Returns a unary RPC's response.
+
+        Raises:
+            QassayError: The service's own, a busy code, or `server_unavailable`.
+        """
+        async with contextlib.aclosing(self._deliver(ROUTES[method], request, caller)) as events:
+            return [event async for event in events if not isinstance(event, Waiting)][-1]
+
+    async def stream(self, method: str, request: Any, caller: Caller) -> AsyncGenerator[Any, None]:
+        """Yields a job's responses, each once. Closing it cancels the job. It raises as `call`."""
+        route, transcript = ROUTES[method], Transcript()
+        only_checking = getattr(request, "validate_only", False)
+        if only_checking and (answer := await self._validate(route, request)):
+            yield answer
+            return
+        has_run, told = False, None
+        async with contextlib.aclosing(self._deliver(route, request, caller)) as events:
+            async for event in events:
+                if isinstance(event, Rerun):
+                    transcript.rewind()
+                elif not isinstance(event, Waiting):
+                    has_run = True
+                    if transcript.is_new(event):
+                        yield event
+                elif not has_run:  # Or else a notice would set its progress back.
+                    if not transcript and hasattr(request, "validate_only"):
+                        if not (answer := await self._acknowledge(route, request, event)):
+                            continue
+                        transcript.is_new(answer)
+                        transcript.rewind()
+                        yield answer
+                    if told != (told := bool(event.pool.serving)) and (
+                        notice := waiting_response(route, request, event)
+                    ):
+                        yield notice
+
+    def _deliver(self, route: Route, request: Any, caller: Caller) -> AsyncGenerator[Any, None]:
+        device, lane = route.device(request), route.lane(request)
+        usual, fallback = self._pools.get((route.service, "cpu")), None
+        pool = self._pools.get((route.service, device), usual)
+        gpu = self._pools.get((route.service, "gpu"))
+        if device == "any" and gpu and (not usual or gpu.has_room(lane)):
+            pool, fallback = gpu, usual
+        if not pool:
+            raise QassayError(
+                "server_unavailable",
+                f"This gateway has no {route.service} service. Its operator can add one with "
+                f"QASSAY_{route.service.upper()}_ADDRESS.",
+            )
+        order = Order(
+            route.path,
+            request,
+            route.response_type.FromString,
+            lane,
+            caller,
+            route.busy_code,
+            route.wait_seconds(request),
+            route.repeatable(request),
+            fallback,
+        )
+        return deliver(pool, order)
+
+    async def _acknowledge(self, route: Route, request: Any, waiting: Waiting) -> Any:
+        """Returns the first response of a job that must wait, or None if that is not yet known."""
+        answer = await self._validate(route, request)
+        if answer is None and waiting.pool.wake_seconds:
+            return AnalyzeResponse(started=JobStarted())
+        if hasattr(answer, "accepted"):
+            answer.accepted.queue_position = waiting.position
+        return answer
+
+    async def _validate(self, route: Route, request: Any) -> Any:
+        """Has any replica of the service check a request, which takes no slot."""
+        pools = [pool for (service, _), pool in self._pools.items() if service == route.service]
+        replicas = [replica for pool in pools for replica in pool.reachable]
+        if not replicas:
+            return None
+        question = copy.copy(request)
+        question.validate_only = True
+        replica = random.choice(replicas)
+        call = replica.call(route.path, question, route.response_type.FromString)
+        try:
+            async with asyncio.timeout(_VALIDATION_SECONDS):
+                (answer,) = [answer async for answer in call]
+            return answer
+        except TimeoutError:
+            return None
+        except grpc.aio.AioRpcError as failure:
+            if is_from_servicer(failure) and failure.code() != grpc.StatusCode.UNAUTHENTICATED:
+                raise error_from_rpc(failure) from None
+            return None
+        finally:
+            call.cancel()

@@ -1,0 +1,103 @@
+"""For each RPC: which pool and lane serve it, and whether it may be run twice."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message_factory import GetMessageClass
+
+from qassay.v1 import discovery_pb2, lint_pb2, runner_pb2, trainability_pb2
+
+SERVICES = {
+    "discovery": discovery_pb2.DESCRIPTOR.services_by_name["DiscoveryService"],
+    "lint": lint_pb2.DESCRIPTOR.services_by_name["LintService"],
+    "runner": runner_pb2.DESCRIPTOR.services_by_name["RunnerService"],
+    "trainability": trainability_pb2.DESCRIPTOR.services_by_name["TrainabilityService"],
+}
+
+# Someone is waiting for these, and would rather be refused than answered late.
+_INTERACTIVE_LANES = {"inspect", "lint", "script", "edit"}
+_INTERACTIVE_WAIT_SECONDS = 10
+_LANES: dict[str, str | Callable[[Any], str]] = {
+    "Analyze": "analysis",
+    "Audit": "audit",
+    "BuildCandidate": "job_script",
+    "BuildCircuit": lambda request: "job_script" if request.for_job else "script",
+    "EstimateWorkflow": "workflow",
+    "Evaluate": "evaluation",
+    "GetConjectureSchema": "edit",
+    "GetIsolation": "script",
+    "GetProgramKey": "edit",
+    "Inspect": "inspect",
+    "LintCircuit": lambda request: "slow_lint" if request.budget_seconds else "lint",
+    "LintWorkflow": "slow_lint",
+    "ListEvaluators": "edit",
+    "Mutate": "edit",
+    "RunWorkflow": "workflow",
+    "TestConjecture": "conjecture",
+    "ValidateWorkflow": "workflow",
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """One RPC of one service."""
+
+    service: str
+    method: MethodDescriptor
+
+    @property
+    def path(self) -> str:
+        return f"/{self.method.containing_service.full_name}/{self.method.name}"
+
+    @property
+    def request_type(self) -> Any:
+        return GetMessageClass(self.method.input_type)
+
+    @property
+    def response_type(self) -> Any:
+        return GetMessageClass(self.method.output_type)
+
+    @property
+    def busy_code(self) -> str:
+        if self.method.name == "TestConjecture":
+            return "conjecture_busy"
+        # In the WebSocket protocol, lint is part of the trainability phase.
+        return "trainability_busy" if self.method.name == "LintCircuit" else f"{self.service}_busy"
+
+    def lane(self, request: Any) -> str:
+        lane = _LANES[self.method.name]
+        return lane if isinstance(lane, str) else lane(request)
+
+    def wait_seconds(self, request: Any) -> float:
+        return _INTERACTIVE_WAIT_SECONDS if self.lane(request) in _INTERACTIVE_LANES else math.inf
+
+    def device(self, request: Any) -> str:
+        """Returns `cpu`, `gpu`, `qpu`, or `any` if a GPU would only be welcome."""
+        if self.method.name == "Analyze":
+            if request.settings.backend == trainability_pb2.BACKEND_CUPY:
+                return "gpu"
+            left_open = (trainability_pb2.BACKEND_UNSPECIFIED, trainability_pb2.BACKEND_AUTO)
+            return "any" if request.settings.backend in left_open else "cpu"
+        if self.method.name in ("RunWorkflow", "ValidateWorkflow"):
+            if request.target.startswith("ibm:"):
+                return "qpu"
+            return "gpu" if request.target == "sim-gpu" else "cpu"
+        return "cpu"
+
+    def repeatable(self, request: Any) -> bool:
+        """Returns False for a job that may spend time on a quantum computer."""
+        if self.device(request) == "qpu":
+            return False
+        # A case may name a target of its own.
+        files = request.workflow.files if self.method.name == "ValidateWorkflow" else ()
+        return not any(file.path.endswith(".yaml") and b"ibm:" in file.content for file in files)
+
+
+ROUTES = {
+    method.name: Route(name, method)
+    for name, service in SERVICES.items()
+    for method in service.methods
+}

@@ -1,0 +1,88 @@
+"""A bounded queue that takes callers in turn."""
+
+from collections import Counter, OrderedDict
+from typing import Generic, NamedTuple, TypeVar
+
+_Item = TypeVar("_Item")
+
+
+class Caller(NamedTuple):
+    """Who sent a call: the name of its token, and which of that name's connections."""
+
+    name: str
+    connection: str
+
+
+class FairQueue(Generic[_Item]):
+    """Takes names in turn, each name's connections in turn, and each connection's items in order.
+
+    Nothing that was admitted is ever dropped. To leave room for others all the same, what a
+    caller has waiting counts against it again for its name, and once more for its connection. So
+    one name fills at most half of the places, and one connection a third.
+
+    Examples:
+        >>> queue = FairQueue(size=9)
+        >>> heavy, light = Caller("heavy", "1"), Caller("light", "1")
+        >>> [queue.offer(item, heavy) for item in "abcd"], queue.offer("z", light)
+        ([True, True, True, False], True)
+        >>> [queue.pop() for _ in range(len(queue))]
+        ['a', 'z', 'b', 'c']
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._turns: OrderedDict[str, OrderedDict[str, OrderedDict[_Item, None]]] = OrderedDict()
+        self._items: dict[_Item, tuple[Caller, int]] = {}
+        self._places: Counter[Caller | str | None] = Counter()
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def offer(self, item: _Item, caller: Caller, places: int = 1) -> bool:
+        """Adds an item behind its connection's others, and returns whether there was room."""
+        if sum(self._places[owner] for owner in _owners(caller)) + places > self._size:
+            return False
+        self._add(item, caller, places)
+        return True
+
+    def put_back(self, item: _Item, caller: Caller, places: int = 1) -> None:
+        """Makes an item that was admitted before the next to be taken, room or no room."""
+        self._add(item, caller, places)
+        connections = self._turns[caller.name]
+        connections[caller.connection].move_to_end(item, last=False)
+        connections.move_to_end(caller.connection, last=False)
+        self._turns.move_to_end(caller.name, last=False)
+
+    def pop(self) -> _Item:
+        name, connections = next(iter(self._turns.items()))
+        connection, items = next(iter(connections.items()))
+        self._turns.move_to_end(name)
+        connections.move_to_end(connection)
+        item = next(iter(items))
+        self.discard(item)
+        return item
+
+    def discard(self, item: _Item) -> None:
+        if item not in self._items:
+            return
+        caller, places = self._items.pop(item)
+        for owner in _owners(caller):
+            self._places[owner] -= places
+            if not self._places[owner]:
+                del self._places[owner]
+        connections = self._turns[caller.name]
+        del connections[caller.connection][item]
+        if not connections[caller.connection]:
+            del connections[caller.connection]
+        if not connections:
+            del self._turns[caller.name]
+
+    def _add(self, item: _Item, caller: Caller, places: int) -> None:
+        connections = self._turns.setdefault(caller.name, OrderedDict())
+        connections.setdefault(caller.connection, OrderedDict())[item] = None
+        self._items[item] = caller, places
+        self._places.update(dict.fromkeys(_owners(caller), places))
+
+
+def _owners(caller: Caller) -> tuple[None, str, Caller]:
+    return None, caller.name, caller

@@ -1,0 +1,108 @@
+"""One server of a pool, as its callers see it."""
+
+import asyncio
+import contextvars
+import enum
+import logging
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from qassay._channel import TOKEN_KEY, bearer, open_bare_aio_channel
+from qassay.server.request_ids import request_id_metadata
+from qassay.v1.replica_pb2 import WatchReplicaRequest, WatchReplicaResponse
+
+_logger = logging.getLogger("qassay.pools")
+
+_WATCH = "/qassay.v1.ReplicaService/WatchReplica"
+_WATCH_AGAIN_SECONDS = 0.25
+_FAULTS = {
+    grpc.StatusCode.UNAUTHENTICATED: "it refuses the token in QASSAY_SERVICE_TOKEN",
+    grpc.StatusCode.UNIMPLEMENTED: "something else is at its address",
+}
+
+
+class State(enum.Enum):
+    STARTING = enum.auto()
+    SERVING = enum.auto()
+    DOWN = enum.auto()
+
+
+class Replica:
+    """A connection to a server, which follows its state until `retire`.
+
+    Attributes:
+        target: Its gRPC address.
+        state: It is starting until it is known to be anything else.
+        fault: Why it is down.
+        identity: The same for every target that reaches one process.
+        slots: How many calls it takes at once, by lane.
+        running: How many of those are ours.
+        full: The lanes in which it has just refused a call, since others call it too.
+    """
+
+    def __init__(self, target: str, token: str, on_change: Callable[[], None]) -> None:
+        self.target = self.identity = target
+        self.state, self.fault = State.STARTING, ""
+        self.slots: Mapping[str, int] = {}
+        self.running: Counter[str] = Counter()
+        self.full: set[str] = set()
+        self._channel = open_bare_aio_channel(target)
+        self._token = (TOKEN_KEY, bearer(token))
+        self._on_change = on_change
+        self._watching = asyncio.create_task(self._watch())
+
+    def has_room(self, lane: str) -> bool:
+        return lane not in self.full and self.running[lane] < self.slots.get(lane, math.inf)
+
+    def load(self, lane: str) -> tuple[float, int]:
+        return self.running[lane] / self.slots.get(lane, 1), self.running.total()
+
+    def call(self, method: str, request: Message, read: Callable[[bytes], Any]) -> Any:
+        """Starts an RPC as a stream, which on the wire is what a unary call is too."""
+        start = self._channel.unary_stream(method, type(request).SerializeToString, read)
+        return start(request, metadata=(self._token, *request_id_metadata()))
+
+    def lose(self) -> None:
+        """Takes no more calls until the server has been heard from again."""
+        if self.state is State.SERVING and not self._watching.cancelling():
+            self._watching.cancel()
+            watch = self._watch(_WATCH_AGAIN_SECONDS)
+            # A fresh context keeps the lost call's request id out of later log records.
+            self._watching = asyncio.create_task(watch, context=contextvars.Context())
+            self._become(State.DOWN, "it dropped a call")
+
+    def retire(self) -> None:
+        """Takes no more calls. Those that are running go on."""
+        self._watching.cancel()
+        self._become(State.DOWN, "it is no longer listed")
+
+    async def close(self) -> None:
+        self._watching.cancel()
+        await self._channel.close()
+
+    async def _watch(self, pause: float = 0) -> None:
+        while True:
+            await asyncio.sleep(pause)
+            pause, fault = _WATCH_AGAIN_SECONDS, "it is stopping"
+            call = self.call(_WATCH, WatchReplicaRequest(), WatchReplicaResponse.FromString)
+            try:
+                async for status in call:
+                    self.identity, self.slots = status.replica_id, dict(status.slot_counts)
+                    self._become(State.SERVING if status.serving else State.STARTING)
+            except grpc.aio.AioRpcError as failure:
+                fault = _FAULTS.get(failure.code(), "it cannot be reached")
+            finally:
+                call.cancel()
+            self._become(State.DOWN, fault)
+
+    def _become(self, state: State, fault: str = "") -> None:
+        if (state, fault) != (self.state, self.fault):
+            details = {"replica": self.target, "state": state.name.lower(), "fault": fault}
+            _logger.info("replica changed", extra=details)
+        self.state, self.fault = state, fault
+        self._on_change()
