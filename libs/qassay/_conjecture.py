@@ -82,7 +82,7 @@ class ConjectureReport(_Model):
     def to_json(self) -> dict[str, Any]:
         """Returns the protocol's `discovery_conjecture_result` message."""
         result = self.model_dump(mode="json", exclude_unset=True)
-        ending = {key: result.pop(key) for key in ("status", "error") if key in result}
+        ending: dict[str, Any] = {k: result.pop(k) for k in ("status", "error") if k in result}
         return {"type": "discovery_conjecture_result", "job_id": "", **ending, "result": result}
 
     def __str__(self) -> str:

@@ -66,7 +66,7 @@ class ConjectureJobs:
                         event = pb.TestConjectureResponse.FromString(frame)
                         if event.HasField("outcome"):
                             outcome = event.outcome
-                            break
+                            continue
                         if event.HasField("step"):
                             draft.add(event.step)
                         yield event

@@ -50,7 +50,7 @@ class _Test:
         conjecture = self._conjecture
         deadline = self._began + conjecture.budget.total_s
         circuits, counts, stop = draw_sample(conjecture, self._seed, deadline, self._report)
-        counterexamples = []
+        counterexamples: list[pb.Counterexample] = []
         for index, (variant, features) in enumerate(circuits):
             if time.monotonic() >= deadline:
                 stop = f"Time ran out {self._how_far()}. Raise budget.total_s."

@@ -1,0 +1,167 @@
+import json
+import subprocess
+from pathlib import Path
+
+import grpc
+import pytest
+
+from conjectures import BRICKS, claim, request_for
+from qassay import Client, ConjectureReport, QassayError
+from qassay._protocol import to_json
+from qassay._status import error_from_rpc
+from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
+from servers import QASSAY, is_gone, outside_environment, start_server, wait_until
+
+TESTS = Path(__file__).parent.parent
+EXAMPLE = TESTS.parent / "examples" / "discovery" / "conjecture.yaml"
+# Each circuit takes a fraction of a second, so the test is still running after its first.
+LONG = claim(op="<", family={"layers": 8, "clifford_dressing": 0.1}, n_range=[4, 128], circuits=32)
+
+
+@pytest.fixture(scope="module")
+def server():
+    """A server whose only workers are these tests'."""
+    with start_server() as running:
+        yield running
+
+
+@pytest.fixture
+def stub(server):
+    with server.channel() as channel:
+        yield DiscoveryServiceStub(channel)
+
+
+@pytest.fixture
+def command(server, tmp_path):
+    def run(*arguments, local=False):
+        remote = [] if local else ["--server", server.grpc_address]
+        done = subprocess.run(
+            [*QASSAY, "conjecture", *arguments, *remote],
+            cwd=tmp_path,
+            env=outside_environment() | {"QASSAY_TOKEN": server.token},
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+def running_test(server, stub):
+    """Returns a call that has sent some evidence, and its worker."""
+    call = stub.TestConjecture(request_for(LONG))
+    next(event for event in call if event.HasField("step"))
+    [worker] = server.workers()
+    return call, worker
+
+
+def test_the_stream_and_the_client_agree(server, stub):
+    events = list(stub.TestConjecture(request_for(BRICKS, 11)))
+    kinds = [event.WhichOneof("event") for event in events]
+    assert [kind for kind in kinds if kind != "progress"] == ["started", *["step"] * 5, "outcome"]
+    result = events[-1].outcome.result
+    assert [event.step.item for event in events if event.HasField("step")] == list(result.evidence)
+    assert kinds.count("progress") <= 1 + result.timings.elapsed_ms / 100
+
+    fractions = []
+    with Client(server.grpc_address, token=server.token) as client:
+        report = client.conjecture(BRICKS, seed=11, progress=lambda done, _: fractions.append(done))
+    assert fractions and fractions == sorted(fractions) and fractions[-1] <= 1
+    assert report.verdict == "refuted"
+    assert report.evidence[0].points[0].variance == pytest.approx(8.950233e-3)
+
+    def timeless(data):
+        return json.loads(json.dumps(data), object_hook=lambda o: o | {"elapsed_ms": 0})
+
+    assert timeless(report.to_json()["result"]) == timeless(to_json(result))
+
+
+@pytest.mark.parametrize(
+    ("conjecture", "seed", "code", "path"),
+    [
+        ({"id": "x"}, 1, "invalid_conjecture", "statement"),
+        (claim(), 2**31, "invalid_request", None),
+        (claim(), -1, "invalid_request", None),
+    ],
+)
+def test_refusals(stub, conjecture, seed, code, path):
+    with pytest.raises(grpc.RpcError) as failure:
+        next(stub.TestConjecture(request_for(conjecture, seed)))
+    error = error_from_rpc(failure.value)
+    assert (error.code, error.path) == (code, path)
+
+
+def test_the_client_refuses_what_json_cannot_hold(server):
+    with (
+        Client(server.grpc_address, token=server.token) as client,
+        pytest.raises(QassayError) as refusal,
+    ):
+        client.conjecture(claim(value=float("nan")))
+    assert refusal.value.code == "invalid_conjecture"
+
+
+def test_cancelling_kills_the_worker(server, stub):
+    call, worker = running_test(server, stub)
+    call.cancel()
+    wait_until(lambda: is_gone(worker))
+
+
+def test_a_dead_worker_leaves_a_partial_result(server, stub):
+    call, worker = running_test(server, stub)
+    worker.kill()
+    outcome = to_json(list(call)[-1].outcome)
+    assert (outcome["status"], outcome["error"]["code"]) == ("failed", "worker_crashed")
+    report = ConjectureReport(**outcome.pop("result"), **outcome)
+    assert report.partial and report.evidence and report.resampling == {}
+    assert str(report).startswith("The test failed")
+
+
+def test_the_example_needs_no_server(command):
+    done = command(EXAMPLE, local=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("Supported") and done.stdout.count(" meets") == 8
+
+
+def test_a_refutation_is_shown_and_saved(command, tmp_path):
+    text = json.dumps(BRICKS | {"id": "\x1b[2J"}, indent=1).replace("\n", "\r\n")
+    (tmp_path / "claim.json").write_text(text, encoding="utf-8-sig")
+    done = command("claim.json", "--seed", "11", "--out", "result.json")
+    assert done.returncode == 1 and done.stdout.startswith("Refuted")
+    assert "artefact" in done.stdout and "\x1b" not in done.stdout
+    saved = json.loads((tmp_path / "result.json").read_text())
+    assert saved["result"]["counterexamples"][0]["variant_id"] == "v4"
+
+
+def test_the_saved_format_only_grows(command, tmp_path):
+    def keeps(old, new):
+        if isinstance(old, dict):
+            return all(key in new and keeps(old[key], new[key]) for key in old)
+        if isinstance(old, list):
+            return len(old) == len(new) and all(map(keeps, old, new))
+        return type(old) is type(new)
+
+    sample = json.loads((TESTS / "saved" / "conjecture_v1.json").read_text())
+    (tmp_path / "claim.json").write_text(json.dumps(sample["result"]["conjecture"]))
+    done = command("claim.json", "--json", "--out", "result.json")
+    saved = json.loads((tmp_path / "result.json").read_text())
+    assert saved == {"format_version": 1, **json.loads(done.stdout)}
+    assert keeps(sample, saved)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [("circuits: 8", "circuits: 4", "`circuits`"), ('op: "<"', "op: >", "in quotes")],
+)
+def test_a_faulty_file_is_bad_usage(command, tmp_path, old, new, words):
+    (tmp_path / "claim.yaml").write_text(EXAMPLE.read_text().replace(old, new))
+    done = command("claim.yaml", "--json")
+    assert done.returncode == 2 and words in done.stderr
+    assert json.loads(done.stdout)["code"] == "invalid_conjecture"
+
+
+def test_the_schema_names_every_feature_and_key(command):
+    schema = json.loads(command("--schema", "--json").stdout)
+    names = [feature["key"] for feature in schema["features"]] + [*schema["families"]["properties"]]
+    text = command("--schema").stdout
+    assert len(names) == 27 and all(f"\n  {name} " in text for name in names)
