@@ -1,0 +1,58 @@
+"""Scores a quantum memory by how rarely it loses its logical qubit under circuit-level noise."""
+
+import importlib
+
+from qassay_discovery.evaluator import (
+    Auditing,
+    Claim,
+    Descriptor,
+    Evaluator,
+    Objective,
+    Scoring,
+    Trial,
+)
+from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig
+
+
+def _scoring(trial: Trial[QecConfig]) -> Scoring:
+    from qassay_discovery.evaluators.qec_memory.scoring import MemoryScoring
+
+    return MemoryScoring(trial)
+
+
+def _auditing(trial: Trial[QecConfig], claim: Claim) -> Auditing:
+    from qassay_discovery.evaluators.qec_memory.audit.checks import MemoryAuditing
+
+    return MemoryAuditing(trial, claim)
+
+
+def _warm_up() -> None:
+    for module in ("scoring",):
+        importlib.import_module(f"{__name__}.{module}")
+
+
+EVALUATOR = Evaluator(
+    title="QEC memory experiment",
+    description=(
+        "Adds noise to a Stim memory circuit at each code distance, proves its fault distance, and "
+        "decodes it with PyMatching. Fitness is the mean of -log10 of the logical error per round, "
+        "taken at the top of its 95% interval."
+    ),
+    task="stim_circuit",
+    entry_signature="build(distance: int, rounds: int) -> stim.Circuit",
+    objectives=(
+        Objective("logical_error_per_round", "Logical error / round"),
+        Objective("qubits", "Physical qubits"),
+    ),
+    descriptors=(
+        Descriptor("qubits", "Qubits", 200),
+        Descriptor("two_qubit_gates_per_round", "Two-qubit gates / round", 2000),
+    ),
+    config=QecConfig,
+    screen={"shots": SCREEN_SHOTS},
+    libraries=("stim", "pymatching"),
+    calls=QecConfig.sizes,
+    scoring=_scoring,
+    auditing=_auditing,
+    warm_up=_warm_up,
+)

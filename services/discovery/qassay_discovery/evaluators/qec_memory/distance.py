@@ -1,0 +1,141 @@
+"""The fault distance: the fewest errors that flip an observable and fire no detector.
+
+Every search is limited by counted work, so the answer does not depend on the machine or its load.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import stim
+
+from qassay_discovery.evaluators.qec_memory.searches import (
+    Budget,
+    Error,
+    Overrun,
+    search_errors,
+    shortest_path,
+)
+
+SEARCH_WORK = 60_000_000
+CONFIRM_WORK = 600_000_000
+
+_PATH_WORK = 50_000_000
+_MAX_SEARCH_WIDTH = 8
+_SMALL_DISTANCE = 5
+
+
+class Distance(NamedTuple):
+    """What the searches found.
+
+    Attributes:
+        weight: Of the lightest undetected logical error found, if any was.
+        method: The protocol's name for how far the search got.
+        proof: What shows that no error is lighter. None if the distance is unverified.
+    """
+
+    weight: int | None
+    method: str
+    proof: str | None
+
+
+def find_distance(model: stim.DetectorErrorModel, d: int, *, confirm: bool = False) -> Distance:
+    """Returns the fault distance of a decomposed error model that should have distance `d`."""
+    errors, edges = _read_errors(model)
+    width = max((len(error.detectors) for error in errors), default=0)
+    exact, inexact = ("exact_search", "graphlike_after_exact_overrun")
+    if d > _SMALL_DISTANCE:
+        exact, inexact = ("graphlike+pruned+exact", "graphlike+pruned")
+
+    weight = math.inf
+
+    def found(method: str, proof: str | None) -> Distance:
+        if weight == math.inf:
+            return Distance(None, method, None)
+        return Distance(int(weight), method, proof)
+
+    with suppress(Overrun):
+        budget = Budget(_PATH_WORK)
+        graphlike = [error for error in errors if len(error.detectors) <= 2]
+        for observable in range(model.num_observables):
+            weight = shortest_path(graphlike, observable, weight, budget)
+        if width <= 2:
+            return found(exact, "shortest_paths")
+        if all(
+            _sector_bound(errors, edges, observable, weight, budget) == weight
+            for observable in range(model.num_observables)
+        ):
+            return found(exact, "sector_bound")
+
+    attempts = [(exact, min(width, _MAX_SEARCH_WIDTH), SEARCH_WORK)]
+    attempts += [("exact_confirm", width, CONFIRM_WORK)] * confirm
+    method = inexact
+    for name, limit, work in attempts:
+        try:
+            weight = search_errors(errors, weight, Budget(work), limit)
+        except Overrun:
+            if d > _SMALL_DISTANCE and name == exact:
+                with suppress(Overrun):
+                    weight = search_errors(errors, weight, Budget(work), limit, growth=False)
+            continue
+        method = name
+        # The bound on the detectors that fire along the way can hide a lighter error.
+        with suppress(Overrun):
+            weight = search_errors(errors, weight, Budget(work // 4), math.inf)
+            return found(method, "exhaustive_search")
+        if limit == width and weight < math.inf:
+            return found(method, "bounded_search")
+    return found(method, None)
+
+
+def _read_errors(model: stim.DetectorErrorModel) -> tuple[list[Error], list[Error]]:
+    """Returns the distinct errors, and the distinct edges that they decompose into."""
+    edges: dict[str, Error] = {}
+    errors: dict[Error, None] = {}
+    for line in str(model.flattened()).splitlines():
+        if not line.startswith("error"):
+            continue
+        detectors: frozenset[int] = frozenset()
+        observables = 0
+        for part in line.partition(" ")[2].split(" ^ "):
+            if part not in edges:
+                targets = part.split()
+                edges[part] = Error(
+                    frozenset(int(target[1:]) for target in targets if target[0] == "D"),
+                    sum(1 << int(target[1:]) for target in targets if target[0] == "L"),
+                )
+            detectors ^= edges[part].detectors
+            observables ^= edges[part].observables
+        errors[Error(detectors, observables)] = None
+    return [*errors], [*edges.values()]
+
+
+def _sector_bound(
+    errors: list[Error], edges: list[Error], observable: int, below: float, budget: Budget
+) -> float:
+    """Returns a lower bound, at most `below`, on the errors needed to flip an observable unseen.
+
+    An error that no detector sees is also unseen by any subset of them. So the choice of subset
+    cannot make the bound wrong, and where errors are edges within it, the bound is a shortest path.
+    """
+    budget.spend(len(errors))
+    sector = _reachable(edges, (edge for edge in edges if edge.observables >> observable & 1))
+    projected = {Error(error.detectors & sector, error.observables) for error in errors}
+    if any(len(error.detectors) > 2 for error in projected):
+        return 0
+    return shortest_path(projected, observable, below, budget)
+
+
+def _reachable(edges: list[Error], seeds: Iterable[Error]) -> set[int]:
+    neighbours = defaultdict(list)
+    for edge in edges:
+        for detector in edge.detectors:
+            neighbours[detector].append(edge.detectors)
+    reached: set[int] = set()
+    frontier = {detector for seed in seeds for detector in seed.detectors}
+    while frontier:
+        reached |= frontier
+        frontier = {b for a in frontier for ends in neighbours[a] for b in ends} - reached
+    return reached

@@ -1,0 +1,84 @@
+"""The three noise models."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import stim
+
+from qassay_discovery.evaluators.qec_memory.config import Noise
+from qassay_discovery.evaluators.qec_memory.layers import Kind, Layered, Operation
+
+
+class _Rules(NamedTuple):
+    """Stim's channels for each place, and the chances of a flip.
+
+    Attributes:
+        waiting: If set, replaces `idle` in a layer that measures or resets, on all other qubits.
+    """
+
+    single: str
+    pair: Sequence[str]
+    before_measurement: float
+    after_reset: float
+    idle: str
+    waiting: str | None = None
+
+
+def add_noise(circuit: Layered, noise: Noise) -> stim.Circuit:
+    rules = _rules(noise)
+    # A parity is declared as soon as it is known, so that Stim can forget old measurements.
+    parities = [("DETECTOR", own) for own in circuit.detectors]
+    parities += [(f"OBSERVABLE_INCLUDE({k})", own) for k, own in enumerate(circuit.observables)]
+    due = defaultdict(list)
+    at = 0
+    for name, own in parities:
+        at = max(at, circuit.measured_in[own[-1]] if own else 0)
+        due[at].append((name, own))
+    lines: list[str] = []
+    measured = 0
+    for at, layer in enumerate(circuit.layers):
+        for operation in layer:
+            lines += _noisy(operation, rules)
+            measured += len(operation.qubits) * operation.measures
+        collapses = [op for op in layer if op.measures or op.resets]
+        channel, busy = rules.idle, layer
+        if rules.waiting and collapses:
+            channel, busy = rules.waiting, collapses
+        idle = circuit.qubits.difference(*(operation.qubits for operation in busy))
+        lines.append(f"{channel} {_spaced(sorted(idle))}")
+        lines += (f"{name} {_spaced(f'rec[{m - measured}]' for m in own)}" for name, own in due[at])
+    return stim.Circuit("\n".join(lines))
+
+
+def _rules(noise: Noise) -> _Rules:
+    p = noise.p
+    if noise.model == "uniform":
+        return _Rules(f"DEPOLARIZE1({p})", [f"DEPOLARIZE2({p})"], p, p, f"DEPOLARIZE1({p})")
+    if noise.model == "si1000":
+        quiet = f"DEPOLARIZE1({p / 10})"
+        return _Rules(quiet, [f"DEPOLARIZE2({p})"], 5 * p, 2 * p, quiet, f"DEPOLARIZE1({2 * p})")
+    rare = p / (1 + noise.bias) / 2
+    biased = f"PAULI_CHANNEL_1({rare}, {rare}, {p * noise.bias / (1 + noise.bias)})"
+    return _Rules(biased, [f"DEPOLARIZE2({p / 10})", biased], p, p, biased)
+
+
+def _noisy(operation: Operation, rules: _Rules) -> Iterator[str]:
+    kind, name, qubits, lookback = operation
+    targets = _spaced(qubits)
+    flip = "Z_ERROR" if operation.basis == "X" else "X_ERROR"
+    if operation.measures:
+        yield f"{flip}({rules.before_measurement}) {targets}"
+    if kind is not Kind.CLASSICALLY_CONTROLLED:
+        yield f"{name} {targets}"
+    elif lookback:  # Sweep bits are all 0.
+        yield f"C{name} rec[-{lookback}] {targets}"
+    if operation.resets:
+        yield f"{flip}({rules.after_reset}) {targets}"
+    elif not operation.measures:
+        for channel in rules.pair if kind is Kind.PAIR else [rules.single]:
+            yield f"{channel} {targets}"
+
+
+def _spaced(targets: Iterable[object]) -> str:
+    return " ".join(map(str, targets))

@@ -1,0 +1,277 @@
+"""The guardrails and the score of a memory experiment."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import stim
+
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.evaluator import Measured, Score, Trial
+from qassay_discovery.evaluators.qec_memory import listing
+from qassay_discovery.evaluators.qec_memory.config import QecConfig
+from qassay_discovery.evaluators.qec_memory.distance import Distance, find_distance
+from qassay_discovery.evaluators.qec_memory.layers import Layered, check_ticks, unroll
+from qassay_discovery.evaluators.qec_memory.listing import Listing, refusal
+from qassay_discovery.evaluators.qec_memory.noise import add_noise
+from qassay_discovery.evaluators.qec_memory.rates import Tally, sample_failures, suppression
+from qassay_discovery.evaluators.qec_memory.rounds import Lifetime, trace_lifetime
+from qassay_engine.errors import QassayError
+
+_NOISELESS_SHOTS = 32
+_MAX_DETECTORS_PER_ERROR = 16
+_FEW_FAILURES = 10
+
+
+class Experiment:
+    """The circuit for one distance. Each guardrail raises a refusal, or may return a warning."""
+
+    listing: Listing
+    circuit: Layered
+    lifetime: Lifetime
+    noisy: stim.Circuit
+
+    def __init__(self, trial: Trial[QecConfig], index: int) -> None:
+        self.d, self.rounds = trial.config.sizes()[index]
+        self._trial, self._config = trial, trial.config
+        self._text = trial.artifacts[index].stim_text
+        self._seed = int(np.random.SeedSequence([trial.seed, self.d]).generate_state(1, "u8")[0])
+
+    def parse(self) -> None:
+        self.listing = listing.read_listing(self._text)
+
+    def noiseless(self) -> None:
+        listing.check_noiseless(self.listing)
+
+    def gate_set(self) -> None:
+        listing.check_gates(self.listing, self._config.allowed_gates)
+
+    def qubit_budget(self) -> None:
+        listing.check_size(self.listing, self._config.max_qubits)
+
+    def has_observable(self) -> None:
+        listing.check_observables(self.listing)
+
+    def deterministic(self) -> None:
+        self.circuit = unroll(self.listing)
+        # This walk counts its work, so it goes before Stim's, which does not.
+        self.lifetime = trace_lifetime(self.circuit, self.rounds)
+        self.noisy = add_noise(self.circuit, self._config.noise)
+        quiet = self.noisy.without_noise()
+        try:
+            quiet.detector_error_model()
+        except ValueError as error:
+            raise refusal(f"Stim cannot build the error model: {_gist(error)}") from None
+        sampler = quiet.compile_detector_sampler(seed=self._seed)
+        if sampler.sample(_NOISELESS_SHOTS, append_observables=True).any():
+            raise refusal("A detector or observable fires without noise.")
+
+    def duration(self) -> str | None:
+        layers = self.circuit.measuring_layer_count
+        if layers < self.rounds:
+            raise refusal(
+                f"{self.rounds} rounds are asked for, but only {layers} layers hold a measurement. "
+                "Run every round, and end each layer with a TICK."
+            )
+        try:
+            check_ticks(self.circuit)
+            return self._check_rounds()
+        except QassayError as error:
+            # A broken code has no rounds either, and a later guardrail names the cause.
+            if self._is_broken():
+                return error.message
+            raise
+
+    def decodable(self) -> None:
+        _ = self.model
+
+    def nontrivial_observable(self) -> None:
+        lines = str(self.model).splitlines()
+        if not any(line.startswith("error") and " L" in line for line in lines):
+            raise refusal("No error flips any observable. Build one from the data's measurements.")
+
+    def fault_distance(self) -> str | None:
+        weight, _, proof = self.distance
+        if weight is not None and weight < self.d:
+            raise refusal(
+                f"The fault distance is {weight}: that many errors can flip an observable and fire "
+                "no detector. Check the detectors, and the order of the two-qubit gates."
+            )
+        return None if proof else "The fault distance is unverified, which costs 1 in fitness."
+
+    @cached_property
+    def model(self) -> stim.DetectorErrorModel:
+        # Stim's attempts to decompose an error take time exponential in its detectors.
+        if self.lifetime.widest > _MAX_DETECTORS_PER_ERROR:
+            raise refusal(
+                f"One error fires {self.lifetime.widest} detectors, too many to split into graph "
+                "edges. Remove the redundant detectors."
+            )
+        try:
+            return self.noisy.detector_error_model(
+                decompose_errors=True, approximate_disjoint_errors=True
+            )
+        except ValueError as error:
+            raise refusal(f"Errors do not split into graph edges: {_gist(error)}") from None
+
+    @cached_property
+    def distance(self) -> Distance:
+        return find_distance(self.model, self.d, confirm=self._trial.stage == "confirm")
+
+    @cached_property
+    def tally(self) -> Tally:
+        return sample_failures(self.noisy, self.model, self.rounds, self._config.shots, self._seed)
+
+    def metrics(self) -> dict[str, Any]:
+        weight, method, proof = [None] * 3 if self._trial.stage == "screen" else self.distance
+        return {
+            "d": self.d,
+            "rounds": self.rounds,
+            "shots": self.tally.shots,
+            "errors": self.tally.errors,
+            "ler_shot": self.tally.per_shot,
+            "ci95_shot": [*self.tally.per_shot_ci95],
+            "ler_round": self.tally.per_round,
+            "ci95": [*self.tally.per_round_ci95],
+            "saturated": self.tally.saturated,
+            "fault_distance": weight,
+            "fault_distance_method": method,
+            "fault_distance_proof": proof,
+            "distance_verified": proof is not None,
+            "qubits": self.listing.qubit_count,
+            "detectors": len(self.circuit.detectors),
+            "two_qubit_gates": self.circuit.two_qubit_gates,
+        }
+
+    def _check_rounds(self) -> str | None:
+        real = self.lifetime.rounds
+        if real >= self.rounds:
+            return None
+        layers = self.circuit.measuring_layer_count
+        if real + 1 == self.rounds == self.lifetime.rounds_with_readout == layers:
+            return (
+                f"The final readout stands in for the last of {self.rounds} rounds, so the rate "
+                "per round is lower than that of a circuit with every round of checks."
+            )
+        raise refusal(
+            f"{self.rounds} rounds are asked for, but the logical qubit goes through {real}. "
+            "Prepare it first and read it last, check every data qubit in each round, and let no "
+            "detector or earlier measurement reveal its value."
+        )
+
+    def _is_broken(self) -> bool:
+        try:
+            self.nontrivial_observable()
+            if self._trial.stage != "screen":
+                self.fault_distance()
+        except QassayError:
+            return True
+        return False
+
+
+_GUARDRAILS: list[tuple[Callable[[Experiment], str | None], str]] = [
+    (Experiment.parse, "Candidate output is valid Stim"),
+    (Experiment.noiseless, "Candidate emits noiseless circuits"),
+    (Experiment.gate_set, "Only allowed gates are used"),
+    (Experiment.qubit_budget, "Qubit and size budget respected"),
+    (Experiment.has_observable, "At least one logical observable is defined"),
+    (Experiment.deterministic, "Detectors and observables are deterministic"),
+    (Experiment.duration, "Circuit lasts at least the requested rounds"),
+    (Experiment.decodable, "Error model is decodable by matching"),
+    (Experiment.nontrivial_observable, "Logical observable can actually be flipped"),
+    (Experiment.fault_distance, "Fault distance is at least the requested distance"),
+]
+
+
+class MemoryScoring:
+    """The judging of one candidate at all its distances."""
+
+    def __init__(self, trial: Trial[QecConfig]) -> None:
+        self._trial = trial
+        self._experiments = [Experiment(trial, i) for i in range(len(trial.config.distances))]
+
+    def guardrails(self) -> Sequence[Check]:
+        return [
+            Check(rule.__name__, label, partial(self._apply, rule)) for rule, label in _GUARDRAILS
+        ]
+
+    def score(self) -> Score:
+        experiments = self._experiments
+        rows = [experiment.metrics() for experiment in experiments]
+        verified = all(row["distance_verified"] for row in rows)
+        penalty = 0.0 if verified else 1.0
+        most = self._trial.config.shots.max
+        ceiling = fmean(Tally(most, 0, each.rounds).fitness for each in experiments) - penalty
+        largest, qubits = experiments[-1].tally, rows[-1]["qubits"]
+        return Score(
+            fitness=fmean(each.tally.fitness for each in experiments) - penalty,
+            objectives={
+                "logical_error_per_round": Measured(largest.per_round, ci95=largest.per_round_ci95),
+                "qubits": Measured(qubits),
+            },
+            descriptors={
+                "qubits": qubits,
+                "two_qubit_gates_per_round": rows[-1]["two_qubit_gates"] / largest.rounds,
+            },
+            metrics={
+                "distance_verified": verified,
+                "distance_penalty": penalty,
+                "fitness_ceiling": ceiling,
+                "checks_both_bases": all(each.lifetime.both_bases for each in experiments),
+                "per_distance": rows,
+                "lambda": [
+                    {"d_from": a.d, "d_to": b.d} | suppression(a.tally, b.tally)
+                    for a, b in pairwise(experiments)
+                ],
+            },
+            method="stim_pymatching_sampling",
+            warnings=self._warnings(ceiling),
+        )
+
+    def _apply(self, rule: Callable[[Experiment], str | None]) -> Outcome | None:
+        if rule is Experiment.fault_distance and self._trial.stage == "screen":
+            return Outcome("skipped", "A screen does not search for the fault distance.")
+        doubt = None
+        for experiment in self._experiments:
+            try:
+                warning = rule(experiment)
+            except QassayError as error:
+                return Outcome("fail", f"d = {experiment.d}: {error.message}")
+            if warning and not doubt:
+                doubt = Outcome("warn", f"d = {experiment.d}: {warning}")
+        return doubt
+
+    def _warnings(self, ceiling: float) -> list[str]:
+        experiments, most = self._experiments, self._trial.config.shots.max
+        warnings = []
+        if not all(each.lifetime.both_bases for each in experiments):
+            warnings.append(
+                "The code protects only one basis: some error on a data qubit reaches no check. "
+                "Its fitness is not comparable with that of a code that protects both."
+            )
+        rare = [e for e in experiments if e.tally.shots == most and e.tally.errors < _FEW_FAILURES]
+        if not any(each.tally.errors for each in experiments):
+            warnings.append(
+                f"No shot failed, so the fitness is at its sampling ceiling of {ceiling:.4f}, and "
+                "a better code would score the same. Raise `shots.max` or `noise.p`."
+            )
+        elif rare:
+            counts = ", ".join(f"{each.tally.errors} at d = {each.d}" for each in rare)
+            warnings.append(
+                f"Few of {most:,} shots failed ({counts}), so that part of the fitness is near its "
+                "sampling ceiling, and rank is largely luck. Raise `shots.max` or `noise.p`."
+            )
+        if unprepared := experiments[-1].circuit.unprepared_qubits:
+            warnings.append(
+                f"Qubit {unprepared[0]} is used before any reset, so its preparation is free of "
+                "noise, which flatters the fitness."
+            )
+        return warnings
+
+
+def _gist(error: ValueError) -> str:
+    """Returns the start of Stim's message, without its advice on calling Stim."""
+    return f"{' '.join(str(error).splitlines()[: 2 if 'decompose' in str(error) else 1]):.300}"
