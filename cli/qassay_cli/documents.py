@@ -16,7 +16,7 @@ class _Loader(yaml.SafeLoader):
     """Refuses what would silently lose a value, or expand without bound."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise ValueError("an alias (*name) is not supported; write its value out")
         return super().compose_node(parent, index)
 
@@ -26,7 +26,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # YAML 1.1 would read 1e-3 as text.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
 )
 

@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from qassay_cli.analyze import analyze
+from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
 from qassay_cli.lint.command import lint
+from qassay_cli.search.command import search
 from qassay_cli.serve import serve
 from qassay_cli.workflows import run, test
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (analyze, lint, run, test, evaluate, audit, serve, doctor):
+for command in (analyze, lint, run, test, evaluate, audit, conjecture, search, serve, doctor):
     app.command()(command)
 
 

@@ -69,7 +69,7 @@ def test_metrics_count_calls_by_outcome(server):
             server.metrics_url
         ) as page:
             families = text_string_to_metric_families(page.read().decode())
-        labels = {"method": "RunnerService/BuildCircuit", "code": code}
+        labels = {"role": "service", "method": "RunnerService/BuildCircuit", "code": code}
         samples = (sample for family in families for sample in family.samples)
         return sum(s.value for s in samples if (s.name, s.labels) == ("qassay_calls_total", labels))
 

@@ -1,0 +1,96 @@
+"""Replicas whose jobs last until a test ends them, for tests of the gateway's routing."""
+
+import asyncio
+import contextlib
+import queue
+import threading
+
+from labs import SERVICE_TOKEN
+from qassay.server.grpc_server import GrpcServer
+from qassay.server.tokens import Tokens
+from qassay.v1 import runner_pb2, runner_pb2_grpc, trainability_pb2_grpc
+from qassay.v1 import trainability_pb2 as pb
+from qassay_engine.errors import QassayError
+from servers import PATIENCE_SECONDS
+
+
+class Puppet(
+    trainability_pb2_grpc.TrainabilityServiceServicer, runner_pb2_grpc.RunnerServiceServicer
+):
+    """A job is known by its observable, or by its target."""
+
+    name = "qassay.v1.TrainabilityService"
+
+    def __init__(self):
+        self.begun = queue.Queue()
+        self.refusals = 0
+        self._releases = {}
+
+    def next_job(self):
+        return self.begun.get(timeout=PATIENCE_SECONDS)
+
+    def finish(self, job):
+        self.loop.call_soon_threadsafe(self._releases.pop(job).set)
+
+    def die(self):
+        asyncio.run_coroutine_threadsafe(self.server.stop(), self.loop).result(PATIENCE_SECONDS)
+
+    def register(self, server):
+        trainability_pb2_grpc.add_TrainabilityServiceServicer_to_server(self, server)
+        runner_pb2_grpc.add_RunnerServiceServicer_to_server(self, server)
+
+    async def start(self):
+        pass
+
+    async def stop(self):
+        pass
+
+    async def Inspect(self, request, context):
+        return pb.InspectResponse(qubit_count=7)
+
+    async def Analyze(self, request, context):
+        if request.observable == "invalid":
+            raise QassayError("invalid_request", "No.")
+        if self.refusals and not request.validate_only:
+            self.refusals -= 1
+            raise QassayError("trainability_busy", "Another gateway got here first.")
+        yield pb.AnalyzeResponse(started=pb.JobStarted())
+        if not request.validate_only:
+            await self._hold(request.observable)
+            yield pb.AnalyzeResponse(result=pb.JobResult(status=pb.JOB_STATUS_COMPLETE))
+
+    async def RunWorkflow(self, request, context):
+        for step in ("one", "two"):
+            yield runner_pb2.RunWorkflowResponse(event=runner_pb2.WorkflowEvent(type=step))
+        await self._hold(request.target)
+        yield runner_pb2.RunWorkflowResponse(output=runner_pb2.RunOutput())
+
+    async def _hold(self, job):
+        release = self._releases[job] = asyncio.Event()
+        self.begun.put(job)
+        await release.wait()
+
+
+@contextlib.contextmanager
+def puppet_replica(lab, pool, slots=1):
+    puppet, ready, stop = Puppet(), threading.Event(), threading.Event()
+
+    async def main():
+        lanes = {"analysis": slots, "inspect": 1, "workflow": slots}
+        puppet.loop = asyncio.get_running_loop()
+        puppet.server = GrpcServer("127.0.0.1:0", Tokens({"service": SERVICE_TOKEN}), slots=lanes)
+        await puppet.server.start([puppet])
+        await puppet.server.warm_up()
+        ready.set()
+        await asyncio.to_thread(stop.wait)
+        await puppet.server.stop()
+
+    thread = threading.Thread(target=asyncio.run, args=[main()])
+    thread.start()
+    try:
+        assert ready.wait(PATIENCE_SECONDS)
+        lab.list(pool, puppet.server.address)
+        yield puppet
+    finally:
+        stop.set()
+        thread.join()
