@@ -66,7 +66,8 @@ GATES = [
         for p in (0, 0.5, 0.3, S)
     ),
     cirq.PhasedXZGate(x_exponent=S, z_exponent=T, axis_phase_exponent=0.3),
-    cirq.PhasedISwapPowGate(phase_exponent=S, exponent=T, global_shift=0.3),
+    cirq.PhasedISwapPowGate(phase_exponent=S, exponent=T),
+    cirq.PhasedISwapPowGate(phase_exponent=0.1, exponent=0.4, global_shift=0.3),
     *(cirq.DiagonalGate([0.1, S, T, 0.7]), cirq.TwoQubitDiagonalGate([S, 0.2, T, 0.5])),
     cirq.ThreeQubitDiagonalGate([S, 0.2, T, 0.5, 1, 2, 3, 4]),
     *(cirq.QuantumFourierTransformGate(3), cirq.PhaseGradientGate(num_qubits=2, exponent=T)),

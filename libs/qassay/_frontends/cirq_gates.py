@@ -75,7 +75,7 @@ def _power(gate: Any) -> Standard | None:
         return Standard("xx_plus_yy", (_half_turns(exponent, -1), 0.0))
     if isinstance(gate, cirq.PhasedISwapPowGate):
         return Standard(
-            "xx_plus_yy", (_half_turns(exponent, -1), _half_turns(gate.phase_exponent, -2))
+            "xx_plus_yy", (_half_turns(exponent, -1), _half_turns(gate.phase_exponent, 2))
         )
     known = next((kind for kind in type(gate).__mro__ if kind in _PAULI_POWERS), None)
     if known is None:
