@@ -85,15 +85,18 @@ def conclude(points: Sequence[Point], seed: int) -> Conclusion:
     return Conclusion(fit, normalized, summary)
 
 
-def fit_scaling(points: Sequence[Point], seed: int) -> Fit:
-    """Fits log2(variance) against n and against log2(n), and compares the two by AIC."""
+def fit_scaling(points: Sequence[Point], seed: int, *, scatter: bool = True) -> Fit:
+    """Fits log2(variance) against n and against log2(n), and compares the two by AIC.
+
+    Without `scatter`, the slopes' intervals cover only the points' own errors.
+    """
     if obstacle := _obstacle(points):
         return Fit("inconclusive", obstacle)
     widths, variances, lows, highs, _, _ = np.array(points, float).T
     heights, sigmas = np.log2(variances), np.log2(highs / lows) / 3.92
     noise = side_generator(seed, 3).normal(size=(_REFIT_COUNT, len(points)))
     exponential, power_law = (
-        _fit_line(x, heights, sigmas, noise) for x in (widths, np.log2(widths))
+        _fit_line(x, heights, sigmas, noise, scatter) for x in (widths, np.log2(widths))
     )
     lead = power_law.aic - exponential.aic
     low, high = exponential.interval
@@ -126,7 +129,7 @@ def _obstacle(points: Sequence[Point]) -> str | None:
     return None
 
 
-def _fit_line(x: Floats, y: Floats, sigmas: Floats, noise: Floats) -> Line:
+def _fit_line(x: Floats, y: Floats, sigmas: Floats, noise: Floats, scatter: bool) -> Line:
     weights = np.maximum(sigmas, _MIN_SIGMA) ** -2
     weights /= weights.mean()
     x_mean, y_mean = np.average([x, y], axis=1, weights=weights)
@@ -136,7 +139,7 @@ def _fit_line(x: Floats, y: Floats, sigmas: Floats, noise: Floats) -> Line:
     total = weights @ (y - y_mean) ** 2
     # Scatter that the points' own errors do not explain is an error of the model. Without
     # it, exact points would give a slope no uncertainty however badly the line fits.
-    misfit = max(residual / (len(x) - 2) - np.mean(weights * sigmas**2), 0)
+    misfit = max(residual / (len(x) - 2) - np.mean(weights * sigmas**2), 0) if scatter else 0
     refits = decay + (noise * np.sqrt(sigmas**2 + misfit)) @ influence
     low, high = np.quantile(refits, [0.025, 0.975]).tolist()
     return Line(

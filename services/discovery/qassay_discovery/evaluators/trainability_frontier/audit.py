@@ -1,0 +1,253 @@
+"""Checks a record against the oracle. The score draws nothing, so every claim must repeat."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import pi, sqrt
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.evaluator import Claim, Score, Stage, Trial
+from qassay_discovery.evaluators.trainability_frontier import family, oracle
+from qassay_discovery.evaluators.trainability_frontier.claims import claimed, differences
+from qassay_discovery.evaluators.trainability_frontier.cone import Cone
+from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
+from qassay_discovery.evaluators.trainability_frontier.member import Member
+from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
+from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
+from qassay_discovery.evaluators.trainability_frontier.report import (
+    Findings,
+    make_score,
+    point_json,
+    settings_used,
+    string_cost,
+)
+from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring, first_fault
+from qassay_discovery.features import circuit_features
+from qassay_engine.string_count import StringCount
+
+_MAX_SAMPLED_QUBITS = 12
+_DRAWS = (1024, 4096)
+_Z_99 = 2.576
+# One audit in 10,000 misses two 99% intervals by chance, so accusing takes a wider miss.
+_Z_ACCUSING = 6.0
+_MIN_EFFECTIVE_DRAWS = 100
+_CLOSURE_CAP = 8192
+
+
+class FrontierAudit:
+    """Takes its sizes and budgets from the config, and only the stage from the record."""
+
+    def __init__(self, trial: Trial[FrontierConfig], claim: Claim) -> None:
+        self._claim, self._seed = claim, trial.seed
+        self._stage = _claimed_stage(trial, claim)
+        self._fresh = _at_stage(trial, self._stage)
+        self._readable = False
+        self._strings: StringCount | None = None
+        self._cone: Cone | None = None
+        self._fitness: float | None = None
+
+    def checks(self) -> Iterator[Check]:
+        if self._claim.get("status") != "scored":
+            unscored = Outcome("skipped", "The record has no score to check.")
+            yield Check("evaluation_scored", "The record was scored", lambda: unscored)
+            return
+        yield Check("reparse", "Artifacts re-parse with the expected widths", self._reparse)
+        if not self._readable:
+            return
+        yield Check("ppe_reproducible", "Fresh PPE variances match the record", self._variances)
+        yield Check("ppe_vs_sampling", "PPE variance lies in the sampling 99% CI", self._sampling)
+        yield Check(
+            "structure_recheck",
+            "Stripped circuits are connected and consistent at every size",
+            lambda: first_fault(self._structure_faults()),
+        )
+        yield Check(
+            "dla_recheck",
+            "Fresh Lie closure agrees with the recorded DLA at every probe size",
+            self._algebras,
+        )
+        yield Check(
+            "hardness_recheck",
+            "Pauli-propagation exact cost repeats on fresh random points",
+            self._hardness,
+        )
+        yield Check("light_cone_recheck", "Observable light-cone width repeats", self._light_cone)
+        yield Check(
+            "interval_consistency",
+            "PPE intervals are nested across frontier sizes",
+            lambda: first_fault(self._nesting_faults()),
+        )
+        yield Check("fitness_gap", "Audit fitness agrees with the evaluator's", self._score)
+
+    def conclude(self) -> tuple[float | None, Sequence[str]]:
+        if self._fitness is None:
+            return None, []
+        return self._fitness, [f"Scored again with the config's settings for `{self._stage}`."]
+
+    def _reparse(self) -> Outcome | None:
+        fresh = self._fresh
+        steps = fresh.convert, fresh.check_class, fresh.check_widths, fresh.check_probe_class
+        for step in (*steps, fresh.check_budget):
+            if (outcome := step()) and outcome.status == "fail":
+                return outcome
+        self._readable = True
+        return None
+
+    def _variances(self) -> Outcome | None:
+        if trivial := self._fresh.check_variance():
+            return trivial
+        settings = settings_used(self._fresh.config, self._stage)
+        points = [point_json(sample) for sample in self._fresh.samples]
+        return first_fault(
+            differences(claimed(self._claim, "metrics", "settings"), settings, "metrics.settings")
+        ) or self._compare({"metrics.variance_points": points}, absolute=0.0)
+
+    def _sampling(self) -> Outcome | None:
+        member = self._fresh.scored[0]
+        if member.size > _MAX_SAMPLED_QUBITS:
+            return Outcome("skipped", f"Sampling needs a size up to {_MAX_SAMPLED_QUBITS} qubits.")
+        _, _, low, high, _, _ = self._fresh.samples[0].point
+        generator, observable = np.random.default_rng(self._seed), self._observable(member)
+        for draws in _DRAWS:
+            points = generator.uniform(0, 2 * pi, (draws, len(member.circuit.parameters)))
+            squares = mean_squared_gradients(member.circuit, observable, points)
+            mean, error = squares.mean(), squares.std(ddof=1) / sqrt(draws)
+            miss = max(low - mean, mean - high) - 1e-12
+            if miss <= _Z_99 * error:
+                return None
+        found = f"{draws} draws give {mean:.4g} ± {_Z_99 * error:.2g}, and propagation {low:.4g}."
+        # Where a few rare draws carry the variance, a sample falls short of it and of its error.
+        sparse = mean < low and squares.sum() ** 2 < _MIN_EFFECTIVE_DRAWS * (squares**2).sum()
+        if sparse or miss <= _Z_ACCUSING * error:
+            return Outcome("warn", f"{found} Chance may explain that.")
+        return Outcome("fail", found)
+
+    def _structure_faults(self) -> Iterator[str | None]:
+        features = []
+        for member, moves in self._stripped.items():
+            masks = (sum(1 << qubit for qubit in move.gate.qubits) for move in moves)
+            yield family.disconnection(member.size, masks)
+            if oracle.has_cancelling(moves):
+                axes, _ = oracle.carried_back(moves)
+                yield family.disconnection(member.size, map(oracle.support, axes))
+            gates = tuple(move.gate for move in moves)
+            features.append(circuit_features(replace(member.circuit, gates=gates), 1))
+        yield family.inconsistency(features)
+        yield family.odd_size(self._fresh.samples)
+
+    def _algebras(self) -> Outcome | None:
+        def dimension(member: Member, cap: int) -> int:
+            axes, _ = oracle.carried_back(oracle.moves_of(member.circuit))
+            return oracle.closure_dimension(axes, cap)
+
+        probes: list[dict[str, int]] = []
+        for member in self._fresh.probes:
+            found = dimension(member, _CLOSURE_CAP)
+            if fault := family.small_algebra(member.size, found):
+                return Outcome("fail", fault)
+            if found > _CLOSURE_CAP:
+                found = max(found, member.algebra.dimension_lower_bound)
+            probes.append({"probe_qubits": member.size, "dimension": found})
+        return first_fault(
+            family.small_algebra(member.size, dimension(member, 4 * member.size**2))
+            for member in self._fresh.scored
+        ) or self._compare({"metrics.dla_probes": probes, "metrics.dla": probes[-1]})
+
+    def _hardness(self) -> Outcome | None:
+        fresh, largest = self._fresh, self._fresh.scored[-1]
+        moves, terms = self._stripped[largest], self._observable(largest)
+        self._strings = StringCount(*peak_strings(moves, terms, fresh.max_rows, fresh.max_work))
+        cost = string_cost(self._strings)
+        objective = {"value": cost["log10_strings_lower"], "censored": cost["censored"]}
+        return self._compare({"objectives.pp_exact_cost": objective, "metrics.pp_exact_cost": cost})
+
+    def _light_cone(self) -> Outcome | None:
+        largest = self._fresh.scored[-1]
+        terms = list(self._observable(largest))
+        self._cone = Cone(*oracle.cone_width(self._stripped[largest], terms, largest.size))
+        places = "descriptors.light_cone_qubits", "metrics.light_cone.width"
+        return self._compare(dict.fromkeys(places, self._cone.width))
+
+    def _nesting_faults(self) -> Iterator[str]:
+        """Bounds are rigorous, so those from fewer rows must hold the value from more."""
+        fresh = self._fresh
+        for member, sample in zip(fresh.scored, fresh.samples, strict=True):
+            _, _, low, high, _, _ = sample.point
+            rows = 100
+            while rows < min(sample.run.frontier_peak, fresh.max_rows):
+                rough = fresh.sample(member, rows).point
+                if rough.low > high * (1 + 1e-9) or rough.high < low * (1 - 1e-9):
+                    yield (
+                        f"At {member.size} qubits, {rows} rows bound the variance by "
+                        f"{rough.low:.6g} and {rough.high:.6g}, but it is {low:.6g}."
+                    )
+                rows *= 10
+
+    def _score(self) -> Outcome | None:
+        fresh = self._fresh
+        if None in (self._strings, self._cone) and (fault := fresh.check_family()):
+            return fault  # The oracle could not read the circuits, so the scorer stands in.
+        strings, cone = self._strings or fresh.count(), self._cone or fresh.trace()
+        findings = Findings(fresh.samples, fresh.measure_probes(), strings, cone)
+        score = make_score(findings, fresh.config, self._stage)
+        self._fitness = score.fitness
+        truths = _as_claimed(score)
+        return first_fault(
+            fault for key in truths for fault in differences(self._claim.get(key), truths[key], key)
+        ) or self._compare({"fitness": score.fitness})
+
+    @cached_property
+    def _stripped(self) -> dict[Member, list[oracle.Move]]:
+        members = self._fresh.scored + self._fresh.probes
+        return {m: oracle.stripped(oracle.moves_of(m.circuit), m.size) for m in members}
+
+    def _observable(self, member: Member) -> dict[int, float]:
+        terms = self._fresh.config.observable_at(member.size)
+        return {z << oracle.SHIFT | x: coefficient for (x, z), coefficient in terms.items()}
+
+    def _compare(self, truths: dict[str, Any], **tolerance: float) -> Outcome | None:
+        """Holds the claim to the true values, by dotted path. It is enough that it has one."""
+        claims = {place: claimed(self._claim, *place.split(".")) for place in truths}
+        if all(claim is None for claim in claims.values()):
+            return Outcome("skipped", f"The record has no `{next(iter(truths))}`.")
+        return first_fault(
+            fault
+            for place, truth in truths.items()
+            for fault in differences(claims[place], truth, place, **tolerance)
+        )
+
+
+def _at_stage(trial: Trial[FrontierConfig], stage: Stage) -> FrontierScoring:
+    config = trial.config.overridden(SCREEN) if stage == "screen" else trial.config
+    artifacts = list(trial.artifacts)
+    del artifacts[len(config.sizes) : len(trial.config.sizes)]
+    return FrontierScoring(Trial(config, artifacts, trial.seed, stage))
+
+
+def _claimed_stage(trial: Trial[FrontierConfig], claim: Claim) -> Stage:
+    """Returns the record's stage. One that names none is a screen's if a screen gives it."""
+    for named in (claim.get("stage"), claimed(claim, "metrics", "settings", "stage")):
+        for stage in get_args(Stage):
+            if named == stage:
+                return cast(Stage, stage)
+    screen = _at_stage(trial, "screen")
+    outcomes = (check.run() for check in screen.guardrails())
+    if claim.get("status") != "scored" or any(o and o.status == "fail" for o in outcomes):
+        return "full"
+    return "full" if any(differences(claim, _as_claimed(screen.score()), "record")) else "screen"
+
+
+def _as_claimed(score: Score) -> dict[str, Any]:
+    objectives = {
+        key: {**found.extra, "value": found.value, "ci95": found.ci95}
+        for key, found in score.objectives.items()
+    }
+    return {
+        "fitness": score.fitness,
+        "objectives": objectives,
+        "descriptors": score.descriptors,
+        "metrics": score.metrics,
+    }

@@ -1,0 +1,120 @@
+"""The rules by which circuits of several sizes make one family. Each returns the fault, if any."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import gcd
+from typing import Any
+
+from qassay_discovery.evaluators.trainability_frontier.decay import Sample, fit_decay
+from qassay_engine.circuit import Circuit
+from qassay_engine.scaling import Point
+
+_MAX_SPREAD = 1.6
+_CHAINS = ("ladder", "brick")
+
+
+def disconnection(n: int, groups: Iterable[int]) -> str | None:
+    """`groups` are the masks of the qubits that act together."""
+    pending, joined = set(groups), 1
+    while touching := {group for group in pending if group & joined}:
+        pending -= touching
+        for group in touching:
+            joined |= group
+    if joined.bit_count() == n:
+        return None
+    return (
+        f"At {n} qubits, nothing joins qubit 0 to qubit {(~joined & joined + 1).bit_length() - 1} "
+        "but gates that cancel or act on basis states. Entangle all qubits between rotations."
+    )
+
+
+def inconsistency(features: Sequence[Mapping[str, Any]]) -> str | None:
+    """Compares the features of the stripped circuits."""
+    for key in ("entangler", "rotation_axes", "entangler_pattern"):
+        kinds = ["nearest_neighbor" if f[key] in _CHAINS else f[key] for f in features]
+        for kind, other in zip(kinds, features, strict=True):
+            if kind != kinds[0]:
+                return (
+                    f"`{key}` is '{kinds[0]}' at {features[0]['n_qubits']} qubits and '{kind}' at "
+                    f"{other['n_qubits']}. Build every size by one rule."
+                )
+    for key in ("two_qubit_gates", "parametric_gates", "n_params"):
+        (low, n_low), *_, (high, n_high) = sorted(
+            (f[key] / f["n_qubits"], f["n_qubits"]) for f in features
+        )
+        if high > _MAX_SPREAD * low * (1 + 1e-12):
+            return (
+                f"`{key}` per qubit is {low:.3g} at {n_low} qubits and {high:.3g} at {n_high}, "
+                f"which is over {_MAX_SPREAD} times as many. Build every size by one rule."
+            )
+    return None
+
+
+def small_algebra(n: int, dimension: int) -> str | None:
+    if dimension > 4 * n * n:
+        return None
+    return (
+        f"At {n} qubits the Lie algebra has dimension {dimension}, at most 4n² = {4 * n * n}, so "
+        "the circuit is easy to simulate. Use more kinds of rotation, or more layers."
+    )
+
+
+def odd_size(samples: Sequence[Sample]) -> str | None:
+    """Finds a scored size that breaks a pattern which the others keep, and gains by it.
+
+    A family that keeps no pattern, such as a random or deepening one, is not judged.
+    """
+    sizes = [sample.circuit.qubit_count for sample in samples]
+    wires = [_wires(sample.circuit) for sample in samples]
+    if len(sizes) < 3:
+        return None
+    if wires[-1] - wires[0] and all(w == wires[0] for w in wires[:-1]):
+        if sizes[-1] % gcd(*sizes[:-1]):
+            return None
+        return (
+            f"The circuit at {sizes[-1]} qubits, where the cost is measured, has gates on some "
+            "qubit that no smaller size has. Build every size by one rule."
+        )
+    usual = [i for i, w in enumerate(wires) if w == wires[-1]]
+    parities = {sizes[i] % 2 for i in usual}
+    odd = [i for i, w in enumerate(wires) if w - wires[-1] and sizes[i] % 2 in parities]
+    # A pattern with a period that the sizes do not share also differs here and there.
+    if len(usual) < 2 or not odd or (odd[-1] > usual[0] and len(usual) < 3):
+        return None
+    points = [sample.point for sample in samples]
+    found = fit_decay(points).bits
+    for i in odd:
+        points[i] = _extrapolate(samples[usual[-2]], samples[usual[-1]], sizes[i]) or points[i]
+    fair = fit_decay(points).bits
+    if fair <= found + 1e-9:
+        return None
+    return (
+        f"The circuit at {' and '.join(str(sizes[i]) for i in odd)} qubits has gates that the "
+        f"other sizes lack, which lower the decay from {fair:.3g} to {found:.3g} bits for each "
+        "doubling. Build every size by one rule."
+    )
+
+
+def _wires(circuit: Circuit) -> set[tuple[object, ...]]:
+    """Returns the distinct sequences of gates that a qubit meets."""
+    wires: list[list[object]] = [[] for _ in range(circuit.qubit_count)]
+    for gate in circuit.gates:
+        qubits = gate.all_qubits
+        angles = [abs(a.scale) if a.scale else round(a.offset, 6) for a in gate.angles]
+        local = max(qubits) - min(qubits) < len(qubits)
+        for position, qubit in enumerate(qubits):
+            wires[qubit].append((gate.name, gate.letters, position, local, *angles))
+    return set(map(tuple, wires))
+
+
+def _extrapolate(first: Sample, second: Sample, n: int) -> Point | None:
+    """In a uniform chain, the parameters and the sum of their variances are both linear in n."""
+    if not (first.exact and second.exact):
+        return None
+    share = (n - first.point.qubit_count) / (second.point.qubit_count - first.point.qubit_count)
+    counts = [len(sample.run.variances) for sample in (first, second)]
+    count = counts[0] + share * (counts[1] - counts[0])
+    sums = first.point.low * counts[0], second.point.low * counts[1]
+    total = sums[0] + share * (sums[1] - sums[0])
+    if min(count, total) <= 0:
+        return None
+    return Point(n, total / count, total / count, total / count)

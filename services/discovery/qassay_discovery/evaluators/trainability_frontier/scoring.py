@@ -1,0 +1,211 @@
+"""The guardrails and measurements of one family."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.circuits import has_measurements, read_circuit
+from qassay_discovery.evaluator import Score, Trial
+from qassay_discovery.evaluators.trainability_frontier import family
+from qassay_discovery.evaluators.trainability_frontier.cone import (
+    Cone,
+    entanglers_cancel,
+    measure_cone,
+)
+from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
+from qassay_discovery.evaluators.trainability_frontier.decay import Sample
+from qassay_discovery.evaluators.trainability_frontier.member import Member
+from qassay_discovery.evaluators.trainability_frontier.report import (
+    Findings,
+    Probe,
+    make_score,
+    settings_used,
+)
+from qassay_discovery.points import UPDATES_PER_SECOND, variance_point
+from qassay_engine.angles import Angle, Expressions
+from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.errors import QassayError
+from qassay_engine.gradients.pauli_class import outside_pauli_class
+from qassay_engine.lowering import lower
+from qassay_engine.pauli import Pauli
+from qassay_engine.string_count import StringCount, count_strings
+
+_MIN_VARIANCE = 1e-6
+
+
+class FrontierScoring:
+    """Measures each thing once, when a guardrail or the score first needs it.
+
+    Attributes:
+        scored, probes: The circuits, once `convert` has passed.
+        max_rows, max_work: The budget of each propagation.
+    """
+
+    def __init__(self, trial: Trial[FrontierConfig]) -> None:
+        self.trial, self.config = trial, trial.config
+        self.scored: list[Member] = []
+        self.probes: list[Member] = []
+        self.max_rows: int = settings_used(trial.config, trial.stage)["max_frontier"]
+        self.max_work = int(trial.config.estimation.time_budget_s * UPDATES_PER_SECOND)
+
+    def guardrails(self) -> list[Check]:
+        limit = self.config.max_parameters_per_qubit
+        return [
+            Check("ir_conversion", "Circuit converts for every n", self.convert),
+            Check(
+                "ppe_class",
+                "Independent single-Pauli rotations, Clifford fixed gates",
+                self.check_class,
+            ),
+            Check("qubit_count", "Exactly n qubits for every n", self.check_widths),
+            Check("parameter_budget", f"At most {limit} parameters per qubit", self.check_budget),
+            Check(
+                "nontrivial_variance",
+                "Gradient variance is not trivially zero",
+                self.check_variance,
+            ),
+            Check(
+                "nontrivial_algebra",
+                "Dynamical Lie algebra above 4n^2, connected and consistent at every size",
+                self.check_family,
+            ),
+            Check("exactness", "Variance points are exact", self._check_exactness),
+        ]
+
+    def score(self) -> Score:
+        findings = Findings(self.samples, self.measure_probes(), self.count(), self.trace())
+        return make_score(findings, self.config, self.trial.stage)
+
+    def convert(self) -> Outcome | None:
+        sizes, members = self.config.sizes + self.config.dla_probe_qubits, []
+        for n, artifact in zip(sizes, self.trial.artifacts, strict=True):
+            try:
+                members.append(Member(n, read_circuit(artifact)))
+            except QassayError as error:
+                return Outcome("fail", f"At {n} qubits: {error}")
+        count = len(self.config.sizes)
+        self.scored, self.probes = members[:count], members[count:]
+        if any(map(has_measurements, self.trial.artifacts)):
+            return Outcome("warn", "Final measurements were dropped: the score ignores them.")
+        return None
+
+    def check_class(self) -> Outcome | None:
+        return first_fault(_outside_class(self.scored))
+
+    def check_widths(self) -> Outcome | None:
+        return first_fault(
+            f"Asked for {member.size} qubits, the entry built {member.circuit.qubit_count}. "
+            "Use exactly `n_qubits`."
+            for member in self.scored + self.probes
+            if member.circuit.qubit_count != member.size
+        )
+
+    def check_budget(self) -> Outcome | None:
+        limit = self.config.max_parameters_per_qubit
+        return first_fault(
+            f"At {member.size} qubits there are {m} parameters, and the limit is "
+            f"{limit * member.size}. Use fewer, or raise `max_parameters_per_qubit`."
+            for member in self.scored + self.probes
+            if (m := len(member.circuit.parameters)) > limit * member.size
+        )
+
+    def check_variance(self) -> Outcome | None:
+        for member in self.scored:
+            if not member.circuit.parameters:
+                problem = "there are no free parameters. Give rotations Parameter objects as angles"
+                return Outcome("fail", f"At {member.size} qubits {problem}.")
+        n, variance, low, high, _, _ = self._first_sample.point
+        if high < _MIN_VARIANCE or (self._first_sample.exact and low < _MIN_VARIANCE):
+            return Outcome(
+                "fail",
+                f"At {n} qubits the mean gradient variance is {variance or high:.3g}, under "
+                f"{_MIN_VARIANCE:g}. Use rotations that move the observable.",
+            )
+        if not self._first_sample.exact:
+            return Outcome(
+                "fail",
+                f"At {n} qubits the mean gradient variance is only known to lie between {low:.3g} "
+                f"and {high:.3g}. Use a shallower circuit, or raise the budgets in `estimation`.",
+            )
+        return None
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return [self._first_sample, *(self.sample(m, self.max_rows) for m in self.scored[1:])]
+
+    def sample(self, member: Member, max_rows: int) -> Sample:
+        observable, budget = self.config.observable_at(member.size), self.config.estimation
+        run = variance_point(
+            member.lowered, observable, max_rows=max_rows, seconds=budget.time_budget_s
+        )
+        return Sample(member.circuit, run)
+
+    def measure_probes(self) -> list[Probe]:
+        return [
+            Probe(m.circuit, m.algebra.dimension_lower_bound, m.algebra.family, m.algebra.label)
+            for m in self.probes
+        ]
+
+    @property
+    def terms(self) -> list[Pauli]:
+        """The observable's strings at the largest size."""
+        return list(self.config.observable_at(self.scored[-1].size))
+
+    def count(self) -> StringCount:
+        stripped = self.scored[-1].stripped
+        return count_strings(stripped, self.terms, max_rows=self.max_rows, max_work=self.max_work)
+
+    def trace(self) -> Cone:
+        return measure_cone(self.scored[-1].steps, self.scored[-1].stripped, self.terms)
+
+    def check_probe_class(self) -> Outcome | None:
+        return first_fault(_outside_class(self.probes))
+
+    @cached_property
+    def _first_sample(self) -> Sample:
+        return self.sample(self.scored[0], self.max_rows)
+
+    def check_family(self) -> Outcome | None:
+        return self.check_probe_class() or first_fault(self._family_faults())
+
+    def _family_faults(self) -> Iterator[str | None]:
+        members = self.scored + self.probes
+        for member in members:
+            masks = (sum(1 << q for q in step.gate.all_qubits) for step in member.steps)
+            yield family.disconnection(member.size, masks)
+            if entanglers_cancel(member.steps, member.size):
+                masks = (rotation.axis.support for rotation in member.stripped.rotations)
+                yield family.disconnection(member.size, masks)
+        yield family.inconsistency([member.stripped_features for member in members])
+        for member in self.probes + self.scored:
+            yield family.small_algebra(member.size, member.algebra.dimension_lower_bound)
+        yield family.odd_size(self.samples)
+
+    def _check_exactness(self) -> Outcome | None:
+        if inexact := [str(s.point.qubit_count) for s in self.samples if not s.exact]:
+            return Outcome(
+                "warn",
+                f"The variance at {', '.join(inexact)} qubits is not known within 10%, which costs "
+                "fitness and may hide a decay. Raise the budgets in `estimation`.",
+            )
+        return None
+
+
+def compile_kernels() -> None:
+    gates = tuple(Gate(name, (0,), (Angle(0, 1, i),)) for i, name in enumerate(("ry", "rx")))
+    lowered, z = lower(Circuit(1, ("a", "b"), Expressions(2), gates)), Pauli(z=1)
+    variance_point(lowered, {z: 1.0}, max_rows=100, seconds=1)
+    count_strings(lowered, [z], max_rows=100, max_work=100)
+
+
+def _outside_class(members: list[Member]) -> Iterator[str]:
+    for member in members:
+        if obstacle := outside_pauli_class(member.lowered, "uniform"):
+            yield (
+                f"At {member.size} qubits, {obstacle}. Use Clifford fixed gates, and give each "
+                "rotation about one Pauli string its own parameter."
+            )
+
+
+def first_fault(faults: Iterable[str | None]) -> Outcome | None:
+    return next((Outcome("fail", fault) for fault in faults if fault), None)
