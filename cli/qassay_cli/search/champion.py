@@ -17,7 +17,7 @@ from qassay_cli.search.store import Store
 _SEED_COUNT = 3
 _STUDENT_T = 4.302652729749464  # Its 97.5% point, with two degrees of freedom.
 _MAX_CONTENDERS = 12
-# Candidates of equal rank are mostly one circuit, and fail together.
+# Candidates of equal fitness are mostly one circuit, and fail together.
 _MAX_TIED_CONTENDERS = 3
 
 
@@ -71,7 +71,11 @@ class Verdict(NamedTuple):
 
 
 def crown(client: Client, store: Store, problem: Problem) -> Verdict:
-    """Tries the contenders from the best down. Records that are saved are not asked for again."""
+    """Tries the contenders from the best down.
+
+    What is saved is not asked for again. A failure or an inconclusive audit may be the
+    machine's fault, so those are not saved.
+    """
     start = _confirm(client, store, problem, store.candidate(0))
     scores, disqualified = store.full_scores(), {}
     for number in _contenders(scores):
@@ -83,7 +87,8 @@ def crown(client: Client, store: Store, problem: Problem) -> Verdict:
         if not (audit := store.audit(number)):
             record = confirmation.records[0]
             audit = client.audit(candidate.program, record, problem.config, entry=problem.entry)
-            store.add_audit(number, audit)
+            if audit.verdict != "inconclusive":
+                store.add_audit(number, audit)
         if audit.verdict != "exploit":
             champion = Champion(candidate, scores[number], confirmation, audit)
             return Verdict(champion, start, disqualified)
@@ -98,15 +103,22 @@ def _contenders(scores: Mapping[int, Score]) -> Iterator[int]:
         rank = scores[number].rank
         if rank <= scores[0].rank or tried.total() == _MAX_CONTENDERS:
             break
-        if tried[rank] < _MAX_TIED_CONTENDERS:
-            tried[rank] += 1
+        if tried[rank[:2]] < _MAX_TIED_CONTENDERS:
+            tried[rank[:2]] += 1
             yield number
     yield 0
 
 
 def _confirm(client: Client, store: Store, problem: Problem, candidate: Candidate) -> Confirmation:
     seeds = [problem.seed_for("confirm", candidate.id, turn) for turn in range(_SEED_COUNT)]
-    if missing := [seed for seed in seeds if not store.confirmation(candidate.id, seed)]:
+    records = {seed: found for seed in seeds if (found := store.confirmation(candidate.id, seed))}
+
+    def save(_: int, record: Evaluation) -> None:
+        records[record.seed] = record
+        if not record.failure:
+            store.add_confirmation(candidate.id, record)
+
+    if missing := [seed for seed in seeds if seed not in records]:
         client.evaluate_many(
             [candidate.program] * len(missing),
             problem.evaluator,
@@ -114,9 +126,9 @@ def _confirm(client: Client, store: Store, problem: Problem, candidate: Candidat
             seed=missing,
             stage="confirm",
             entry=problem.entry,
-            on_record=lambda _, record: store.add_confirmation(candidate.id, record),
+            on_record=save,
         )
-    return Confirmation([found for s in seeds if (found := store.confirmation(candidate.id, s))])
+    return Confirmation([records[seed] for seed in seeds])
 
 
 def _objection(claimed: Score, found: Confirmation, start: Confirmation) -> str | None:

@@ -9,7 +9,7 @@ from random import Random
 from qassay._evaluation import Mutation
 
 # An operator starts as if it had worked once in this many tries.
-_PRIOR_TRIES = 30
+_PRIOR_TRIES = 100
 # Each further edit in a mutant is likelier to break it than to help.
 _EXTRA_EDIT_WEIGHT = 0.25
 _REMEMBERED_GAINS = 64

@@ -24,7 +24,7 @@ from qassay_engine.errors import QassayError
 _ISLANDS = 3
 _CHILDREN_PER_ISLAND = 6
 _MUTANTS_PER_PARENT = 48
-_MIGRATION_INTERVAL = 5
+_MIGRATION_INTERVAL = 2
 _MAX_BARREN_GENERATIONS = 10
 # Some candidates skip the bar, or the search would never learn that its screen misleads.
 _WILD_CARD_SHARE = 0.05
@@ -72,7 +72,6 @@ class Search:
         self._problem = problem
         self._evaluator = evaluator
         self._limits = limits
-        self._on_status: Callable[[Status], None]
         self._origin = time.monotonic() - store.seconds()
         store.check(problem)
         score = store.score(0, "full") or self._begin()

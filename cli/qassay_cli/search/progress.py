@@ -24,7 +24,7 @@ def show_progress(
     def show(status: Status) -> None:
         nonlocal logged
         best, (quality, cost) = status.best, objectives[:2]
-        count = f"{status.evaluations:,} evaluations"
+        count = f"evaluation {status.evaluations:,}"
         used = max(status.seconds / limits.seconds, status.evaluations / limits.evaluations)
         bar(count, min(used, 1), f"best fitness {best.fitness:.6g}")
         if (

@@ -8,6 +8,7 @@ from qassay._evaluation import Evaluation
 
 # Scores that agree this far are equal, so that rounding error is never progress.
 _FITNESS_DECIMALS = 6
+_ERROR_DECIMALS = 5
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,14 @@ class Score(NamedTuple):
     y: float
 
     @property
-    def rank(self) -> tuple[bool, float]:
-        """Higher is better. No saving in cost makes up for missing a threshold."""
-        return bool(self.meets_threshold), round(self.fitness, _FITNESS_DECIMALS)
+    def rank(self) -> tuple[bool, float, float]:
+        """Higher is better. No saving in cost makes up for missing a threshold.
+
+        Past a threshold, fitness ignores the error. Ties go to the smaller one, or neutral
+        edits would use up the margin and leave no room for a cheaper circuit.
+        """
+        error = round(self.quality, _ERROR_DECIMALS) if self.meets_threshold else 0
+        return bool(self.meets_threshold), round(self.fitness, _FITNESS_DECIMALS), -error
 
 
 def why_unscored(record: Evaluation) -> str | None:

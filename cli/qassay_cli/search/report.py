@@ -1,5 +1,6 @@
 """A finished search, as JSON and as text."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ _ENDINGS = {
     "exhausted": "The mutator found nothing new. Give it more whole statements to edit.",
     "interrupted": "It was interrupted. The same command resumes it.",
 }
+_AUDIT_DOUBTS = {"warn": "The audit doubts", "skipped": "The audit could not settle"}
 
 
 class Files(NamedTuple):
@@ -134,17 +136,21 @@ class Report:
     def _doubts(self) -> list[str]:
         if not (champion := self.verdict.champion):
             return []
-        doubts = [text for record in champion.confirmation.records for text in record.warnings]
-        if champion.confirmation.misses:
+        found, start = champion.confirmation, self.verdict.start
+        # Each seed gives the same warning with its own figures.
+        texts = [text for record in found.records for text in record.warnings]
+        doubts = list({re.sub(r"[\d.,]+", "", text): text for text in texts}.values())
+        if found.misses:
             doubts.insert(0, "No candidate was confirmed to meet the threshold.")
+        is_comparable = not start.why_unscored and bool(found.misses) == bool(start.misses)
+        if champion.candidate.id and is_comparable and found.ci95[0] <= start.ci95[1]:
+            doubts.append("Its interval overlaps the starting program's, so it may be no better.")
         doubts += [
-            f"The audit could not settle {check.id}: {check.detail or check.label}"
-            if check.status == "skipped"
-            else f"The audit doubts {check.id}: {check.detail or check.label}"
+            f"{_AUDIT_DOUBTS[check.status]} {check.id}: {check.detail or check.label}"
             for check in champion.audit.checks
-            if check.status in ("warn", "skipped")
+            if check.status in _AUDIT_DOUBTS
         ]
-        return list(dict.fromkeys(doubts))
+        return doubts
 
     def _front(self) -> list[int]:
         out = self.verdict.disqualified

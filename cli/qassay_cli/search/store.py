@@ -14,6 +14,7 @@ from qassay_engine.errors import QassayError
 
 _APPLICATION_ID = int.from_bytes(b"QSch")
 _FORMAT_VERSION = 1
+_FOREIGN = "{} is not a search's database. Leave it, and"
 _SCORE = ", ".join(Score._fields)
 _SCHEMA = f"""
 BEGIN;
@@ -163,6 +164,9 @@ def open_store(path: Path) -> Iterator[Store]:
             opened; `storage_failed` if it cannot be read or written later.
     """
     is_new, store = not path.exists(), None
+    # SQLite takes a file of one byte for an empty one, and would write over it.
+    if not is_new and (not path.is_file() or path.stat().st_size == 1):
+        raise _refusal(_FOREIGN.format(path))
     try:
         # An absolute path is never one of SQLite's special names.
         with contextlib.closing(sqlite3.connect(path.absolute(), timeout=0)) as connection:
@@ -180,7 +184,7 @@ def open_store(path: Path) -> Iterator[Store]:
             raise QassayError("storage_failed", message) from None
         reason = {
             "SQLITE_BUSY": f"Another search or program is using {path}. Wait for it to end, or",
-            "SQLITE_NOTADB": f"{path} is not a search's database. Leave it, and",
+            "SQLITE_NOTADB": _FOREIGN.format(path),
         }.get(error.sqlite_errorname, f"Cannot open {path}: {error}. Mend that, or")
         raise _refusal(reason) from None
 
@@ -194,7 +198,7 @@ def _prepare(path: Path, db: sqlite3.Connection) -> None:
     ).fetchone()
     db.rollback()
     if application != _APPLICATION_ID and (application or version or tables):
-        raise _refusal(f"{path} is not a search's database. Leave it, and")
+        raise _refusal(_FOREIGN.format(path))
     if version > _FORMAT_VERSION:
         raise _refusal(
             f"{path} has format version {version}, and this qassay reads up to "
