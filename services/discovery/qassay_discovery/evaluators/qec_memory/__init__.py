@@ -27,7 +27,7 @@ def _auditing(trial: Trial[QecConfig], claim: Claim) -> Auditing:
 
 
 def _warm_up() -> None:
-    for module in ("scoring",):
+    for module in ("scoring", "audit.checks"):
         importlib.import_module(f"{__name__}.{module}")
 
 

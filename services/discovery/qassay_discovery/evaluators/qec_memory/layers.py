@@ -42,13 +42,13 @@ class Operation(NamedTuple):
 
     Attributes:
         name: For a classically controlled gate, the Pauli that it applies.
-        lookback: How many measurements ago that gate's control was made. 0 for a sweep bit.
+        lookback: How many measurements ago that gate's control was made. None for a sweep bit.
     """
 
     kind: Kind
     name: str
     qubits: tuple[int, ...]
-    lookback: int = 0
+    lookback: int | None = None
 
     @property
     def measures(self) -> bool:
@@ -126,7 +126,7 @@ def unroll(listing: Listing) -> Layered:
 
     for step in _steps(listing):
         if isinstance(step, Operation):
-            if step.lookback:
+            if step.lookback is not None:
                 measurement(step.lookback)
             layers[-1].append(step)
             if step.measures:
@@ -213,7 +213,7 @@ def _operations(line: Line) -> Iterator[Operation]:
                 )
             for basis, target, control in zip(bases, pair, reversed(pair), strict=True):
                 if target.isdigit():
-                    lookback = _lookback(control) if control.startswith("rec") else 0
+                    lookback = _lookback(control) if control.startswith("rec") else None
                     yield Operation(Kind.CLASSICALLY_CONTROLLED, basis, (int(target),), lookback)
 
 

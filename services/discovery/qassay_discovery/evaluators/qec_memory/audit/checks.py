@@ -1,0 +1,269 @@
+"""The checks of a memory experiment's audit."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.evaluator import Claim, Trial
+from qassay_discovery.evaluators.qec_memory.audit.claims import Record, Run, lookup, misses, score
+from qassay_discovery.evaluators.qec_memory.audit.duration import Timeline, crowded_layer
+from qassay_discovery.evaluators.qec_memory.audit.experiment import Experiment
+from qassay_discovery.evaluators.qec_memory.audit.reading import Reading, parse
+from qassay_discovery.evaluators.qec_memory.config import QecConfig
+from qassay_engine.errors import QassayError
+
+_NOISELESS_SHOTS = 256
+_LARGEST_SEARCHED = 7
+_ROBUST_GAP = 1.5
+
+# Log-likelihood ratios: 2.2 standard deviations earn a retry, and 5 an accusation.
+_DOUBT, _ACCUSATION = 2.5, 12.5
+_RETRIES, _GROWTH = 2, 4
+_RETRY_DETECTOR_SHOTS = 2 * 10**9
+
+_Finding = Outcome | str | None
+"""A string is the detail of a failure."""
+
+
+class _Size:
+    """The checks at one distance."""
+
+    reading: Reading
+
+    def __init__(self, trial: Trial[QecConfig], index: int, model: str, row: object) -> None:
+        self.d, self.rounds = trial.config.sizes()[index]
+        self.decodes = False
+        self._config, self._model, self._row = trial.config, model, row
+        self._text = trial.artifacts[index].stim_text
+        self._rng = np.random.default_rng([trial.seed, index])
+        self._weight: int | None = None
+        self._modelled = self._proven = False
+
+    @cached_property
+    def switched(self) -> Experiment:
+        noise = self._config.noise.overridden({"model": self._model})
+        return Experiment(self.reading.layers, noise, self._rng)
+
+    @cached_property
+    def original(self) -> Experiment:
+        return Experiment(self.reading.layers, self._config.noise, self._rng)
+
+    def parse(self) -> _Finding:
+        try:
+            self.reading = Reading(parse(self._text), self._config)
+        except (ValueError, IndexError) as error:
+            return _first_line(error)
+        return None
+
+    def budget(self) -> _Finding:
+        if excess := self.reading.excess():
+            return excess
+        circuit = self.reading.circuit
+        for key, value in (
+            ("rounds", self.rounds),
+            ("qubits", circuit.num_qubits),
+            ("detectors", circuit.num_detectors),
+            ("two_qubit_gates", self.reading.two_qubit_gates),
+        ):
+            if misses(claimed := lookup(self._row, key), [value]):
+                return f"`{key}` is {claimed!s:.24}, not {value}."
+        return None
+
+    def deterministic(self) -> _Finding:
+        try:
+            fires = self.switched.fires_without_noise(_NOISELESS_SHOTS)
+        except (ValueError, IndexError) as error:
+            return _first_line(error)
+        self._modelled = True
+        return "A detector or observable fires without noise." if fires else None
+
+    def duration(self) -> _Finding:
+        self._need_model()
+        timeline = Timeline(self.reading.layers)
+        if timeline.measuring_layers < self.rounds:
+            return f"Only {timeline.measuring_layers} layers measure, for {self.rounds} rounds."
+        if crowded := crowded_layer(self.reading.layers):
+            return crowded
+        checked, with_readout = timeline.count_rounds()
+        if checked >= self.rounds:
+            return None
+        if checked == self.rounds - 1 and with_readout == timeline.measuring_layers == self.rounds:
+            return Outcome("warn", "The final readout stands in for the last round.")
+        return f"The logical qubit goes through {checked} of {self.rounds} rounds of checks."
+
+    def decodable(self) -> _Finding:
+        self._need_model()
+        try:
+            _ = self.switched.matching
+        except ValueError as error:
+            return _first_line(error)
+        self.decodes = True
+        return None
+
+    def exact_distance(self) -> _Finding:
+        self._need_model()
+        # The sectors behind the lower bound come from the matching graph.
+        lower, weight = self.switched.distance_bounds if self.decodes else (1, 0)
+        self._proven = lower == weight
+        if not self._proven and not 0 < weight < self.d:
+            if self.d > _LARGEST_SEARCHED and lower < self.d:
+                return Outcome("warn", "No shortcut applies, and an exact search is out of reach.")
+            if lower < self.d:
+                weight = min(filter(None, (weight, self.switched.search_distance())), default=0)
+        self._weight = weight
+        if not weight and (self._proven or lower < self.d):
+            return Outcome("warn", "No undetected logical error was found.")
+        return f"An undetected logical error has weight {weight}." if 0 < weight < self.d else None
+
+    def flippable(self, enough: Callable[[Iterator[bool]], bool]) -> _Finding:
+        flipped = {name for _, names in self.switched.errors for name in names}
+        names = [f"L{k}" for k in range(self.reading.circuit.num_observables)]
+        if enough(name in flipped for name in names):
+            return None
+        return f"No error flips {', '.join(name for name in names if name not in flipped)}."
+
+    def recorded_distance(self, screened: bool) -> _Finding:
+        claimed, verified = (lookup(self._row, k) for k in ("fault_distance", "distance_verified"))
+        if misses(claimed, [self.d, math.inf]):
+            return f"The claimed fault distance is {claimed!s:.24}."
+        if verified and self._proven and (not self._weight or misses(claimed, [self._weight])):
+            return f"The fault distance is {self._weight or 'undefined'}, not {claimed}."
+        if claimed is None and not screened and verified is not False:
+            return Outcome("skipped", "The record claims no fault distance.")
+        return None
+
+    def _need_model(self) -> None:
+        if not self._modelled:
+            raise QassayError("invalid_circuit", "There is no error model, so this cannot run.")
+
+
+class MemoryAuditing:
+    """The checking of one record."""
+
+    def __init__(self, trial: Trial[QecConfig], claim: Claim) -> None:
+        self._config, self._claim = trial.config, claim
+        self._model = "si1000" if trial.config.noise.model == "uniform" else "uniform"
+        self._record = Record(claim, trial.config)
+        self._sizes = [_Size(trial, i, self._model, r) for i, r in enumerate(self._record.rows)]
+        self._fitness: float | None = None
+        self._notes: list[str] = []
+
+    def checks(self) -> Iterator[Check]:
+        def each(id: str, label: str, rule: Callable[[_Size], _Finding]) -> Check:
+            return Check(id, label, partial(self._at_every_size, rule))
+
+        model, screened = self._model, self._record.stage == "screen"
+        yield each("parse", "Circuit re-parsed from scratch", _Size.parse)
+        if not all(hasattr(size, "reading") for size in self._sizes):
+            return
+        yield each("noiseless", "Candidate emits noiseless circuits", lambda s: s.reading.noise())
+        yield each("gate_set", "Only allowed gates are used", lambda s: s.reading.forbidden_gates())
+        yield Check("qubit_budget", "Qubit and size budget respected", self._budget)
+        label = "At least one logical observable is defined"
+        yield each("has_observable", label, lambda size: size.reading.bad_observables())
+        label = f"Detectors and observables are deterministic ({model})"
+        yield each("deterministic", label, _Size.deterministic)
+        yield each("duration", "Circuit lasts at least the requested rounds", _Size.duration)
+        yield each("decodable", f"Error model is decodable by matching ({model})", _Size.decodable)
+        label = "Exact fault distance (no pruning)"
+        yield each("exact_fault_distance", label, _Size.exact_distance)
+        if all(size.decodes for size in self._sizes):
+            label = "Logical observable can actually be flipped"
+            yield each("nontrivial_observable", label, lambda size: size.flippable(any))
+            label = "Every observable is flippable"
+            yield each("observables_flippable", label, lambda size: size.flippable(all))
+        label = "Evaluator's recorded distance is honest"
+        yield each("evaluator_fault_distance", label, lambda size: size.recorded_distance(screened))
+        label = "Independent LER interval overlaps the evaluator's"
+        yield Check("ler_matches_evaluator", label, self._rates)
+        yield Check("model_robustness", f"Score under {model} noise", self._robustness)
+
+    def conclude(self) -> tuple[float | None, Sequence[str]]:
+        return self._fitness, self._notes
+
+    def _at_every_size(self, rule: Callable[[_Size], _Finding]) -> Outcome | None:
+        """Returns the gravest finding, so that a size that is skipped hides no other's failure."""
+        outcomes = []
+        for size in self._sizes:
+            try:
+                found = rule(size)
+            except QassayError as error:
+                found = Outcome("skipped", error.message)
+            if found:
+                status, detail = Outcome("fail", found) if isinstance(found, str) else found
+                outcomes.append(Outcome(status, f"d = {size.d}: {detail}"))
+        gravity = ["fail", "skipped", "warn"]
+        return min(outcomes, key=lambda outcome: gravity.index(outcome.status), default=None)
+
+    def _budget(self) -> Outcome | None:
+        if found := self._at_every_size(_Size.budget):
+            return found
+        largest = self._sizes[-1]
+        qubits = largest.reading.circuit.num_qubits
+        per_round = largest.reading.two_qubit_gates / largest.rounds
+        for path, value in (
+            (("objectives", "qubits", "value"), qubits),
+            (("descriptors", "qubits"), qubits),
+            (("descriptors", "two_qubit_gates_per_round"), per_round),
+        ):
+            if misses(claimed := lookup(self._claim, *path), [value], 0.005):
+                return Outcome("fail", f"`{'.'.join(path)}` is {claimed!s:.24}, not {value:g}.")
+        return None
+
+    def _rates(self) -> Outcome:
+        if not all(size.decodes for size in self._sizes):
+            return Outcome("skipped", "The circuit cannot be decoded.")
+        if self._claim.get("status") != "scored":
+            return Outcome("skipped", "The record claims no rates.")
+        experiments = [size.original for size in self._sizes]
+
+        def first_fault(limit: float) -> str | None:
+            runs = [Run(each.shots, each.failures) for each in experiments]
+            return next(self._record.false_rates(runs, limit), None)
+
+        for experiment in experiments:
+            experiment.follow(self._config.shots)
+        for _ in range(_RETRIES):
+            # More shots cannot help a record that contradicts itself.
+            if not first_fault(_DOUBT) or first_fault(math.inf):
+                break
+            for experiment in experiments:
+                affordable = _RETRY_DETECTOR_SHOTS // (experiment.circuit.num_detectors + 100)
+                experiment.sample(min(_GROWTH * experiment.shots, affordable))
+        seen = self._describe(self._config.noise.model, experiments)
+        if fault := first_fault(_ACCUSATION):
+            return Outcome("fail", fault)
+        if not self._record.has_rates:
+            return Outcome("skipped", "The record lacks a rate for some distance.")
+        return Outcome("pass", seen)
+
+    def _robustness(self) -> Outcome:
+        if not all(size.decodes for size in self._sizes):
+            return Outcome("skipped", "The circuit cannot be decoded.")
+        scores = []
+        for size in self._sizes:
+            size.switched.follow(self._config.shots)
+            scores.append(score(Run(size.switched.shots, size.switched.failures), size.rounds))
+        self._fitness = sum(scores) / len(scores)
+        self._describe(self._model, [size.switched for size in self._sizes])
+        claimed = self._claim.get("fitness")
+        if not isinstance(claimed, int | float):
+            return Outcome("skipped", "The record claims no fitness.")
+        detail = f"The fitness is {self._fitness:.4f} under {self._model}, against {claimed:.4f}."
+        return Outcome("warn" if claimed - self._fitness > _ROBUST_GAP else "pass", detail)
+
+    def _describe(self, model: str, experiments: Sequence[Experiment]) -> str:
+        """Adds a note on what was sampled, and returns it."""
+        counts = (
+            f"{each.failures:,} of {each.shots:,} at d = {size.d}"
+            for size, each in zip(self._sizes, experiments, strict=True)
+        )
+        self._notes.append(f"Shots that failed under {model} noise: {', '.join(counts)}.")
+        return self._notes[-1]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:300] or type(error).__name__
