@@ -118,6 +118,8 @@ def audit(
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
     _deliver(found, request, as_json, out)
+    if saved.get("program", request["program"]) != request["program"]:
+        typer.echo(f"Warning: {program} has changed since that record was made.", err=True)
     raise typer.Exit(found.verdict != "consistent" or claim["status"] != "scored")
 
 
@@ -138,7 +140,7 @@ def _deliver(
 
 
 def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Returns a record, and whichever of its `kind`, `config` and `entry` the file holds."""
+    """Returns a record, and any `program`, `kind`, `config` and `entry` saved with it."""
     from qassay_cli.documents import read_document
 
     data = read_document(path, as_json=True)
@@ -147,9 +149,9 @@ def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             problem = f"has format version {version}. Upgrade qassay to read it"
         case {
             "evaluation": {"status": _, "evaluator": dict()} as record,
-            "request": {"evaluator": {"config": dict()} as evaluator, "entry": str(entry)},
+            "request": {"evaluator": {"config": dict()} as evaluator, "entry": str()} as request,
         }:
-            return dict(record), {**evaluator, "entry": entry}
+            return dict(record), {**request, **evaluator}
         case {"evaluation": {"status": _} as record} | ({"status": _} as record) if isinstance(
             record.get("evaluator", {}), dict
         ):

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
 from qassay._connection import Connection
-from qassay._discovery_requests import read_seed
+from qassay._discovery_requests import conjecture_request
 from qassay._protocol import to_json
 from qassay._results import Failure, Interval, ScalingFit, _Model
 from qassay._summary import _field, _prose, _table, _warnings
-from qassay._values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from qassay_engine.errors import QassayError
@@ -132,11 +131,7 @@ def run_conjecture(
         QassayError: The conjecture or seed is at fault, the server is busy, or the test failed
             before it had any evidence.
     """
-    try:
-        value = value_to_proto(conjecture, "conjecture")
-    except QassayError as error:
-        raise QassayError("invalid_conjecture", error.message, path="conjecture") from None
-    request = pb.TestConjectureRequest(conjecture=value, seed=read_seed(seed, 2**31 - 1))
+    request = conjecture_request(conjecture, seed)
     with connection.channel("discovery") as channel:
         for event in DiscoveryServiceStub(channel).TestConjecture(request):
             if progress and event.HasField("progress"):

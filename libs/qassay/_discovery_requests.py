@@ -1,5 +1,6 @@
 """Discovery's requests from the protocol's JSON. Unlike a job's settings, nothing is clamped."""
 
+import math
 import numbers
 from collections.abc import Mapping
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 from qassay._protocol import from_json
 from qassay._values import checked_text, invalid, value_to_proto
 from qassay.v1 import discovery_pb2 as pb
+from qassay.v1.conjecture_pb2 import TestConjectureRequest
 from qassay.v1.evaluation_pb2 import Evaluation
 from qassay_engine.errors import QassayError
 
 _MAX_PROGRAM_BYTES = 400_000
 _MAX_MUTANTS = 64
+_MAX_CONJECTURE_SEED = 2**31 - 1
+_MAX_CONJECTURE_DEPTH = 18  # Well past the deepest valid predicate.
 _MAX_SEED = 2**63 - 1
 # The rest of a record is no claim, so its shape does not matter.
 _CLAIMS = (
@@ -44,6 +48,15 @@ def mutate_request(message: Mapping[str, Any]) -> pb.MutateRequest:
     return from_json({**message, **checked}, pb.MutateRequest)
 
 
+def conjecture_request(conjecture: Any, seed: Any) -> TestConjectureRequest:
+    seed = read_seed(0 if seed is None else seed, _MAX_CONJECTURE_SEED)
+    try:
+        value = value_to_proto(_sendable(conjecture, 0), "conjecture")
+    except QassayError as error:
+        raise QassayError("invalid_conjecture", error.message, path="conjecture") from None
+    return TestConjectureRequest(conjecture=value, seed=seed)
+
+
 def read_program(program: Any) -> str:
     if not checked_text(program, "program").strip():
         raise invalid("program", "is blank. Send Python source")
@@ -62,6 +75,19 @@ def _read_integer(number: Any, key: str, minimum: int, maximum: int) -> int:
     if not (is_integer and minimum <= whole <= maximum):
         raise invalid(key, f"must be an integer from {minimum} to {maximum:,}")
     return int(whole)
+
+
+def _sendable(value: Any, depth: int) -> Any:
+    """Swaps what no `Value` holds for another invalid value, so that the server can say where."""
+    if isinstance(value, Mapping | list | tuple) and depth >= _MAX_CONJECTURE_DEPTH:
+        return None
+    if isinstance(value, Mapping):
+        return {key: _sendable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_sendable(item, depth + 1) for item in value]
+    if isinstance(value, int) and abs(value) > _MAX_SEED:
+        return 1e19 if value > 0 else -1e19
+    return [] if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _candidate(message: Mapping[str, Any]) -> pb.Candidate:

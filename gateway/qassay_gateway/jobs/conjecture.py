@@ -1,9 +1,8 @@
 """`discovery_conjecture_test`."""
 
 from qassay._conjecture_draft import ConjectureDraft
-from qassay._discovery_requests import read_seed
+from qassay._discovery_requests import conjecture_request
 from qassay._protocol import to_json
-from qassay._values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_CANCELLED, JOB_STATUS_FAILED
 from qassay_engine.errors import QassayError
@@ -12,7 +11,6 @@ from qassay_gateway.messages import Json, read_job_id
 from qassay_gateway.outbox import Outbox
 
 _MAX_ID_LENGTH = 200
-_MAX_SEED = 2**31 - 1
 
 
 class ConjectureJob(Job):
@@ -47,12 +45,7 @@ class ConjectureJob(Job):
         self._outbox.put(self._final(self._draft.outcome(status, cause)))
 
     def _read(self, message: Json) -> pb.TestConjectureRequest:
-        seed = read_seed(0 if message.get("seed") is None else message["seed"], _MAX_SEED)
-        try:
-            conjecture = value_to_proto(message.get("conjecture"), "conjecture")
-        except QassayError as error:
-            raise QassayError("invalid_conjecture", error.message, path="conjecture") from None
-        return pb.TestConjectureRequest(conjecture=conjecture, seed=seed)
+        return conjecture_request(message.get("conjecture"), message.get("seed"))
 
     def _final(self, outcome: pb.ConjectureOutcome) -> Json:
         return self._message("discovery_conjecture_result", **to_json(outcome))
