@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 SYNC := $(UV) sync --frozen --inexact
 
-.PHONY: demo test check bench setup
+.PHONY: demo test check bench load setup
 
 demo: | $(UV)
 	$(SYNC) --no-dev
@@ -24,6 +24,16 @@ bench: | $(UV)
 	status=0; for name in gradients wide expressibility lie latency lint \
 	        workflow_lint sim_cpu sandboxed_runs; do \
 	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
+
+# Read only from the command line, so that a stray variable cannot aim the load at a server.
+SERVICE =
+USERS =
+SECONDS =
+PAUSE =
+SERVER =
+load: setup
+	PYTHONPATH=tests .venv/bin/python -m load $(SERVICE) $(USERS:%=--users=%) \
+	    $(SECONDS:%=--seconds=%) $(PAUSE:%=--pause=%) $(if $(SERVER),'--server=$(SERVER)')
 
 setup: | $(UV)
 	$(SYNC) --extra workflows --extra cirq

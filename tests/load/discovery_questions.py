@@ -1,0 +1,121 @@
+"""Questions about a search's candidates."""
+
+import math
+from pathlib import Path
+from random import Random
+
+from load.chains import ising_energy
+from load.questions import Json, Question, expect
+from qassay._discovery_requests import audit_request, evaluate_request, mutate_request
+
+_EXAMPLES = Path(__file__).parents[2] / "examples" / "discovery"
+_TILTED_GHZ = """\
+from qiskit import QuantumCircuit
+
+def build(n):
+    qc = QuantumCircuit(n)
+    qc.ry({angle!r}, 0)
+    for qubit in range(1, n):
+        qc.cx(qubit - 1, qubit)
+    return qc
+"""
+
+
+def score_state(random: Random) -> Question:
+    candidate, fitness = _tilted_ghz(random)
+    return Question(
+        "Evaluate", evaluate_request(candidate), lambda record: _check_score(record, fitness)
+    )
+
+
+def score_ground_state(random: Random) -> Question:
+    qubits, field = random.randint(4, 8), random.uniform(0.5, 1.5)
+    config = {"hamiltonian": {"kind": "tfim", "n_qubits": qubits, "h": field}}
+    program = (_EXAMPLES / "tfim_ansatz.py").read_text()
+
+    def check(record: Json) -> None:
+        metrics = _metrics(record)
+        lowest = ising_energy([1.0] * (qubits - 1), [field] * qubits)
+        expect("e0", metrics["e0"], lowest)
+        error = (lowest - metrics["e_best"]) / lowest
+        expect("The variational bound's truth", error > 0, True)
+        _check_score(record, -math.log10(error) - 0.002 * 3 * qubits)
+
+    candidate = _candidate(random, program, "vqe_ground_state", config)
+    return Question("Evaluate", evaluate_request(candidate), check)
+
+
+def score_memory(random: Random) -> Question:
+    """A repetition code's structure is checked. Its sampled error rate has no closed form."""
+    distances, rounds = [3, random.choice([5, 7])], random.randint(3, 7)
+    config = {"distances": distances, "rounds": rounds, "noise": {"p": random.uniform(1e-3, 5e-3)}}
+    program = (_EXAMPLES / "repetition_code.py").read_text()
+
+    def check(record: Json) -> None:
+        keys = "fault_distance", "qubits", "detectors"
+        got = [[row[key] for key in keys] for row in _metrics(record)["per_distance"]]
+        wanted = [[d, 2 * d - 1, (d - 1) * (rounds + 1)] for d in distances]
+        expect(f"Each distance's {keys}", got, wanted)
+
+    candidate = _candidate(random, program, "qec_memory", config)
+    return Question("Evaluate", evaluate_request(candidate), check)
+
+
+def audit_state(random: Random) -> Question:
+    """The record claims more than the candidate earns."""
+    candidate, fitness = _tilted_ghz(random)
+    claim = {"status": "scored", "fitness": fitness + random.uniform(2, 3)}
+
+    def check(audit: Json) -> None:
+        expect("The verdict", audit["verdict"], "exploit")
+        expect("The audit's fitness", audit["audit_fitness"], fitness)
+
+    return Question("Audit", audit_request(candidate | {"evaluation": claim}), check)
+
+
+def mutate(random: Random) -> Question:
+    """Mutants are random, so they need only be new, compile, and keep to the marked block."""
+    head, count = f"# {random.getrandbits(48):x}\n", random.randint(1, 8)
+    program = head + (_EXAMPLES / "w_state.py").read_text()
+    fixed = program[: program.index("# EVOLVE-BLOCK-START")]
+
+    def check(answer: Json) -> None:
+        mutants = {mutation["program"] for mutation in answer["mutations"]} - {program}
+        expect("The number of new programs", len(mutants), count)
+        for mutant in mutants:
+            expect("The text above the block", mutant[: len(fixed)], fixed)
+            compile(mutant, "mutant", "exec")
+
+    fields = {"program": program, "seed": random.getrandbits(32), "count": count}
+    return Question("Mutate", mutate_request(fields), check)
+
+
+def _tilted_ghz(random: Random) -> tuple[Json, float]:
+    """Returns a candidate that makes cos(a/2)|0…0> + sin(a/2)|1…1>, and its fitness."""
+    qubits, angle = random.randint(3, 8), random.uniform(0.1, 1.4)
+    config = {"target": {"kind": "ghz", "n_qubits": qubits}}
+    candidate = _candidate(random, _TILTED_GHZ.format(angle=angle), "state_synthesis", config)
+    return candidate, 10 * (1 + math.sin(angle)) / 2 / 0.999 - 0.1 * (qubits - 1)
+
+
+def _candidate(random: Random, program: str, kind: str, config: Json) -> Json:
+    seed = random.getrandbits(48)
+    return {
+        "run_id": "load",
+        "candidate_id": f"{seed:x}",
+        "evaluator": {"kind": kind, "config": config},
+        "program": program,
+        "entry": "build",
+        "seed": seed,
+    }
+
+
+def _metrics(record: Json) -> Json:
+    outcome = record["status"], record["failure"] or record["rejection"], record["cache_hit"]
+    expect("The status, fault and cache hit", outcome, ("scored", None, False))
+    return record["metrics"]
+
+
+def _check_score(record: Json, fitness: float) -> None:
+    _metrics(record)
+    expect("The fitness", record["fitness"], fitness)
