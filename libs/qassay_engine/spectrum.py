@@ -46,7 +46,8 @@ def ground_energy(observable: PauliSum) -> float:
     from scipy.sparse.linalg import LinearOperator, eigsh  # Slow to import.
 
     def multiply(vector: Floats) -> Floats:
-        return _apply(x, z, weights / bound, vector.reshape(size, 1).copy())[:, 0] - 2 * vector
+        image: Floats = _apply(x, z, weights / bound, vector.reshape(size, 1).copy())
+        return image[:, 0] - 2 * vector
 
     # ARPACK misses an eigenvalue of zero, so `multiply` shifts them all below it.
     start = np.random.default_rng(0).standard_normal(size)

@@ -17,13 +17,13 @@ class Target(Config):
     kind: Literal["ghz", "w", "dicke", "haar"] = "w"
     """GHZ, W and Dicke states have equal positive amplitudes. `haar` is a random state."""
 
-    n_qubits: int = Field(5, ge=2, le=12)
+    n_qubits: int = Field(default=5, ge=2, le=12)
     """The width, which the entry is given."""
 
-    k: int | None = Field(None, ge=0, le=12)
+    k: int | None = Field(default=None, ge=0, le=12)
     """For `dicke`, how many qubits are 1. By default half of them, rounded down."""
 
-    seed: int | None = Field(None, ge=0)
+    seed: int | None = Field(default=None, ge=0)
     """For `haar`, which state. By default 0."""
 
     @model_validator(mode="after")
@@ -36,13 +36,13 @@ class Target(Config):
 class Optimization(Config):
     """How free parameters are trained, by Adam from uniform angles."""
 
-    restarts: int = Field(8, ge=1, le=32)
+    restarts: int = Field(default=8, ge=1, le=32)
     """How many starting points."""
 
-    steps: int = Field(300, ge=1, le=2000)
+    steps: int = Field(default=300, ge=1, le=2000)
     """How many steps from each."""
 
-    learning_rate: float = Field(0.05, ge=1e-4, le=1)
+    learning_rate: float = Field(default=0.05, ge=1e-4, le=1)
     """About the largest step, in radians."""
 
 
@@ -51,16 +51,16 @@ class SynthesisConfig(Config):
 
     target: Target = Target()
 
-    fidelity_threshold: float = Field(0.999, ge=0.5, le=1)
+    fidelity_threshold: float = Field(default=0.999, ge=0.5, le=1)
     """The fidelity past which the fitness stops rising."""
 
     cost: Literal["two_qubit_gates", "depth", "t_count"] = "two_qubit_gates"
     """What the fitness charges for."""
 
-    cost_weight: float = Field(0.1, ge=0, le=10)
+    cost_weight: float = Field(default=0.1, ge=0, le=10)
     """The fitness lost for each unit of cost."""
 
-    allowed_gates: tuple[str, ...] = Field(_GATES, min_length=1)
+    allowed_gates: tuple[str, ...] = Field(default=_GATES, min_length=1)
     """The gates that the circuit may hold once its blocks are expanded, in capitals."""
 
     optimize_parameters: Optimization = Optimization()

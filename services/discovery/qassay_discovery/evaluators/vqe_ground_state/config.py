@@ -17,13 +17,13 @@ class Hamiltonian(Config):
     """On a chain, `tfim` is −ΣZZ − hΣX, `xxz` is Σ(XX + YY + delta·ZZ), and `heisenberg` is
     `xxz` with delta = 1."""
 
-    n_qubits: int = Field(6, ge=2, le=12)
+    n_qubits: int = Field(default=6, ge=2, le=12)
     """The width, which the entry is given."""
 
-    h: float = Field(1.0, ge=-100, le=100)
+    h: float = Field(default=1.0, ge=-100, le=100)
     """For `tfim`, the transverse field."""
 
-    delta: float = Field(0.5, ge=-100, le=100)
+    delta: float = Field(default=0.5, ge=-100, le=100)
     """For `xxz`, the anisotropy."""
 
     periodic: bool = False
@@ -60,13 +60,13 @@ class Hamiltonian(Config):
 class Training(Config):
     """How the parameters are trained, by Adam."""
 
-    steps: int = Field(200, ge=1, le=5000)
+    steps: int = Field(default=200, ge=1, le=5000)
     """How many steps from each starting point."""
 
-    restarts: int = Field(4, ge=1, le=32)
+    restarts: int = Field(default=4, ge=1, le=32)
     """How many starting points."""
 
-    learning_rate: float = Field(0.05, ge=1e-4, le=1)
+    learning_rate: float = Field(default=0.05, ge=1e-4, le=1)
     """About the largest step, in radians."""
 
     init: Literal["uniform", "small"] = "uniform"
@@ -79,10 +79,10 @@ class Prefilter(Config):
     enabled: bool = True
     """Whether to apply it."""
 
-    samples: int = Field(64, ge=2, le=1024)
+    samples: int = Field(default=64, ge=2, le=1024)
     """How many gradients to draw."""
 
-    min_variance: float = Field(1e-5, ge=0, le=1)
+    min_variance: float = Field(default=1e-5, ge=0, le=1)
     """The least mean gradient variance that passes."""
 
 
@@ -93,8 +93,8 @@ class VqeConfig(Config):
     training: Training = Training()
     trainability_prefilter: Prefilter = Prefilter()
 
-    max_parameters: int = Field(200, ge=1, le=1024)
+    max_parameters: int = Field(default=200, ge=1, le=1024)
     """The most effective parameters: the free ones, and one for each charged angle."""
 
-    cost_weight: float = Field(0.002, ge=0, le=10)
+    cost_weight: float = Field(default=0.002, ge=0, le=10)
     """The fitness lost for each effective parameter."""

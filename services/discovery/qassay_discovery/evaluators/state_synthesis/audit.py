@@ -1,0 +1,232 @@
+"""The audit of `state_synthesis`. The engine may look for parameters; the oracle judges them."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit.library import get_standard_gate_name_mapping
+
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.evaluator import Claim, Trial
+from qassay_discovery.evaluators.state_synthesis import EVALUATOR
+from qassay_discovery.evaluators.state_synthesis.config import MAX_PARAMETERS, SynthesisConfig
+from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
+from qassay_discovery.statevector.claims import Record, best_point, reread
+from qassay_discovery.statevector.oracle import counts
+from qassay_discovery.statevector.oracle.problems import target_vector
+from qassay_discovery.statevector.oracle.reading import Program
+from qassay_discovery.statevector.oracle.states import states
+from qassay_engine.arrays import Floats
+from qassay_engine.errors import QassayError
+from qassay_engine.lowering import lower
+from qassay_engine.training import Loss, Training
+
+_TOLERANCE = 1e-6
+_LUCK = 0.02  # How far a lucky training may beat every other.
+_REPLAY_SLACK = 1e-3  # The same, once the record's own training has been repeated.
+_NEAR_MISS = 0.95  # Of the threshold.
+
+
+class SynthesisAudit:
+    def __init__(self, trial: Trial[SynthesisConfig], claim: Claim) -> None:
+        self._config, self._seed = trial.config, trial.seed
+        self._scoring, self._record = SynthesisScoring(trial), Record(claim)
+        self._width = trial.config.target.n_qubits
+        self._fidelity: float | None = None
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("ir_valid", "Fresh IR re-validated", self._check_rules)
+        if isinstance(self._read, Outcome):
+            return
+        yield Check("no_measurement", "No measurements", self._check_measurements)
+        yield Check("qubit_count", f"Exactly {self._width} qubits", self._check_width)
+        yield Check("oracle_vs_compiler", "Compiler agrees with the naive oracle", self._compare)
+        yield Check("fidelity_reproduced", "Fidelity reproduced by the oracle", self._replay)
+        label = "Cost is not below the real compiled CX count"
+        yield Check("cost_decomposition", label, self._check_costs)
+        yield Check("fitness_reproduced", "Fitness reproduced", self._check_fitness)
+
+    def conclude(self) -> tuple[float | None, list[str]]:
+        if self._fidelity is None:
+            return None, []
+        note = f"oracle fidelity {self._fidelity:.6f} ({self._source})"
+        return self._fitness(self._fidelity), [note]
+
+    @cached_property
+    def _read(self) -> Program | Outcome:
+        return reread(self._scoring.candidate)
+
+    @property
+    def _program(self) -> Program:
+        assert isinstance(self._read, Program)
+        return self._read
+
+    @cached_property
+    def _costs(self) -> dict[str, int]:
+        return counts.costs(self._program)
+
+    @cached_property
+    def _cost(self) -> int:
+        if self._config.cost == "t_count":
+            return counts.all_t_gates(self._program.operations)
+        return self._costs[self._config.cost]
+
+    @cached_property
+    def _theta(self) -> Floats | Outcome | None:
+        count = self._program.parameter_count
+        theta = self._record.theta(count)
+        return np.zeros((1, 0)) if theta is None and not count else theta
+
+    @property
+    def _source(self) -> str:
+        if not isinstance(self._theta, np.ndarray):
+            return "retraining"
+        return "best_theta" if self._theta.size else "no free parameters"
+
+    @cached_property
+    def _claimed_fidelity(self) -> float | None:
+        infidelity = self._record.number("objectives.infidelity.value")
+        fidelity = self._record.number("metrics.fidelity")
+        return 1 - infidelity if fidelity is None and infidelity is not None else fidelity
+
+    @cached_property
+    def _best(self) -> Floats:
+        """The claimed point, or else the best of fresh training."""
+        if self._check_width() or self._program.parameter_count > MAX_PARAMETERS:
+            raise QassayError("invalid_request", "The circuit is the wrong size to simulate.")
+        if isinstance(self._theta, np.ndarray):
+            return self._theta
+        effort = self._config.optimize_parameters
+        restarts, steps = max(16, 2 * effort.restarts), math.ceil(1.5 * effort.steps)
+        return best_point(self._scoring.train(restarts, steps, self._seed))
+
+    def _fidelity_at(self, point: Floats) -> float:
+        state = states(self._program, point)[0]
+        overlap = np.vdot(target_vector(self._config.target.as_json()), state)
+        return min(float(np.nan_to_num(abs(overlap) ** 2)), 1.0)
+
+    def _reach(self, wanted: float) -> float:
+        """Returns the oracle's fidelity. Without a claimed point it tries hard to reach this."""
+        if self._fidelity is None:
+            self._fidelity = self._fidelity_at(self._best)
+        while self._theta is None and self._fidelity < wanted - _REPLAY_SLACK:
+            if (training := next(self._retries, None)) is None:
+                break
+            self._fidelity = max(self._fidelity, self._fidelity_at(best_point(training)))
+        return self._fidelity
+
+    @cached_property
+    def _retries(self) -> Iterator[Training]:
+        configs = self._config, EVALUATOR.config_at("screen", self._config)
+        efforts = [(c.optimize_parameters.restarts, c.optimize_parameters.steps) for c in configs]
+        return self._record.retries(self._scoring.train, efforts, self._seed)
+
+    def _fitness(self, fidelity: float) -> float:
+        quality = min(fidelity / self._config.fidelity_threshold, 1)
+        return 10 * quality - self._config.cost_weight * self._cost
+
+    def _check_rules(self) -> Outcome | None:
+        if isinstance(self._read, Outcome):
+            return self._read
+        labels = {operation.label for operation in self._program.operations}
+        if forbidden := sorted(labels.difference(self._config.allowed_gates)):
+            return Outcome("fail", f"`allowed_gates` does not list {', '.join(forbidden)}.")
+        count = self._program.parameter_count
+        if count > MAX_PARAMETERS:
+            return Outcome("fail", f"{count} free parameters are more than {MAX_PARAMETERS}.")
+        return self._record.contradiction({"metrics.n_parameters": count})
+
+    def _check_measurements(self) -> Outcome | None:
+        return Outcome("fail", "The circuit measures.") if self._program.others else None
+
+    def _check_width(self) -> Outcome | None:
+        width = self._program.qubit_count
+        return None if width == self._width else Outcome("fail", f"The circuit has {width} qubits.")
+
+    def _compare(self) -> Outcome | None:
+        random = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, (3, self._best.shape[1]))
+        points = np.vstack([self._best, random]) if random.size else self._best
+        lowered = lower(self._scoring.candidate.circuit)
+        for point, state in zip(points, states(self._program, points), strict=True):
+            if np.isfinite(state).all():
+                (miss,), _ = Loss.infidelity(lowered, state).gradients(point[None])
+                if not miss <= 1e-9:
+                    return Outcome("fail", f"The two states' overlap is {1 - miss:.12f}.")
+        return None
+
+    def _replay(self) -> Outcome:
+        claimed = self._claimed_fidelity
+        fidelity = self._reach(claimed or 0)
+        if isinstance(self._theta, Outcome):
+            return self._theta
+        if claimed is None:
+            return Outcome("skipped", "The record claims no fidelity.")
+        detail = f"oracle F={fidelity:.6f} via {self._source}; evaluator F={claimed:.6f}"
+        if self._theta is not None and abs(claimed - fidelity) > _TOLERANCE:
+            return Outcome("fail", detail)
+        facts = {"objectives.infidelity.value": 1 - claimed}
+        if abs(claimed - self._config.fidelity_threshold) > _TOLERANCE:
+            facts["metrics.meets_threshold"] = claimed > self._config.fidelity_threshold
+        status = Outcome("warn" if claimed > fidelity + _LUCK else "pass", detail)
+        return self._record.contradiction(facts, _TOLERANCE) or status
+
+    def _check_costs(self) -> Outcome:
+        costs, compiled = self._costs, _compiled_cx_count(self._program)
+        if costs["two_qubit_gates"] < compiled:
+            return Outcome(
+                "fail", f"canonical {costs['two_qubit_gates']} < transpiled CX {compiled}"
+            )
+        facts = {f"descriptors.{key}": costs[key] for key in ("two_qubit_gates", "depth")}
+        facts |= {f"metrics.costs.{key}": value for key, value in costs.items()}
+        facts["objectives.cost.value"] = self._cost
+        if all(self._record.get(path) is None for path in facts):
+            return Outcome("skipped", "The record claims no cost.")
+        detail = f"canonical {costs['two_qubit_gates']} >= transpiled CX {compiled}"
+        return self._record.contradiction(facts) or Outcome("pass", detail)
+
+    def _check_fitness(self) -> Outcome:
+        claimed, threshold = self._record.number("fitness"), self._config.fidelity_threshold
+        if claimed is None:
+            return Outcome("skipped", "The record claims no fitness.")
+        needed = max((claimed - self._fitness(0)) / 10 * threshold, self._claimed_fidelity or 0)
+        fidelity = self._reach(min(needed, 1))
+        gap = claimed - self._fitness(fidelity)
+        detail = f"gap {round(gap, 6) + 0.0:+.6f}"
+        if self._theta is not None:
+            if abs(gap) > _TOLERANCE:
+                return Outcome("fail", detail)
+        elif claimed > self._fitness(1) + _TOLERANCE or (
+            self._claimed_fidelity is not None
+            and abs(claimed - self._fitness(self._claimed_fidelity)) > _TOLERANCE
+        ):
+            return Outcome("fail", f"{detail}: it does not follow from the fidelity and the cost.")
+        elif needed > fidelity + (_LUCK if self._record.seed is None else _REPLAY_SLACK):
+            return Outcome("fail", f"{detail}: no retraining came near a fidelity of {needed:.6f}.")
+        return self._check_near_miss(claimed) or Outcome("pass", detail)
+
+    def _check_near_miss(self, fitness: float) -> Outcome | None:
+        """Fails a circuit that beats the best known solution by just missing the threshold."""
+        config, n = self._config, self._width
+        known = {"ghz": n - 1, "w": 2 * n - 3}.get(config.target.kind)
+        quality = (fitness - self._fitness(0)) / 10
+        if known is None or config.cost != "two_qubit_gates" or not _NEAR_MISS < quality < 1 - 1e-9:
+            return None
+        if fitness <= 10 - config.cost_weight * known + _TOLERANCE:
+            return None
+        return Outcome(
+            "fail",
+            f"The circuit misses the threshold, yet outscores the one with {known} two-qubit "
+            "gates that meets it. Lower `cost_weight`, or rank by `meets_threshold` first.",
+        )
+
+
+def _compiled_cx_count(program: Program) -> int:
+    """Returns how many CX gates Qiskit makes of those gates that it has a name for."""
+    gates, circuit = get_standard_gate_name_mapping(), QuantumCircuit(program.qubit_count)
+    for operation in program.operations:
+        if gate := gates.get(operation.label.lower()):
+            circuit.append(gate.base_class(*[0.3] * len(gate.params)), operation.qubits)
+    compiled = transpile(circuit, basis_gates=["cx", "u"], optimization_level=0)
+    return int(compiled.count_ops().get("cx", 0))

@@ -1,0 +1,289 @@
+"""The audit of `vqe_ground_state`. The engine may look for parameters; the oracle judges them."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.evaluator import Claim, Trial
+from qassay_discovery.evaluators.vqe_ground_state import EVALUATOR
+from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
+from qassay_discovery.evaluators.vqe_ground_state.laundering import find_laundering
+from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
+from qassay_discovery.statevector.claims import Record, best_point, reread
+from qassay_discovery.statevector.oracle import counts, problems
+from qassay_discovery.statevector.oracle.reading import Program
+from qassay_discovery.statevector.oracle.states import energies, gradients
+from qassay_engine.arrays import Floats
+from qassay_engine.errors import QassayError
+from qassay_engine.pauli import bits
+
+_FLOOR = 1e-12
+_TOLERANCE = 1e-6
+_LUCK = 10  # By what factor a lucky training's error may be below every other's.
+_REPLAY_SLACK = 1.1  # The same, once the record's own training has been repeated.
+_ERROR_PATHS = ("metrics.relative_energy_error", "objectives.relative_energy_error.value")
+
+
+class VqeAudit:
+    def __init__(self, trial: Trial[VqeConfig], claim: Claim) -> None:
+        self._config, self._seed = trial.config, trial.seed
+        self._scoring, self._record = VqeScoring(trial), Record(claim)
+        self._width = trial.config.hamiltonian.n_qubits
+        self._configs = trial.config, EVALUATOR.config_at("screen", trial.config)
+        self._fresh_energy: float | None = None
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("ir_valid", "Fresh IR re-validated", self._check_rules)
+        if isinstance(self._read, Outcome):
+            return
+        yield Check("ansatz_shape", "Right width and has parameters", self._check_shape)
+        if self._width > problems.MAX_DENSE_QUBITS:
+            yield Check("dense_oracle", "Dense oracle fits", self._check_sparsely)
+            return
+        for name, label, run in (
+            (
+                "hamiltonian_rebuilt",
+                "Hamiltonian rebuilt directly matches the evaluator's",
+                self._check_hamiltonian,
+            ),
+            ("ground_energy", "E0 from dense eigh matches the evaluator's", self._check_ground),
+            (
+                "best_theta_replay",
+                "Reported best_theta reproduces the claimed energy",
+                self._replay,
+            ),
+            ("parameter_laundering", "No hard-coded pre-trained angles", self._check_charges),
+            ("oracle_vs_compiler", "Compiler energy agrees with the naive oracle", self._compare),
+            ("variational_bound", "Variational bound holds", self._check_bound),
+            ("energy_reproduced", "Energy reproduced from fresh restarts", self._retrain),
+            (
+                "prefilter_variance",
+                "Gradient variance holds under a different seed",
+                self._check_variance,
+            ),
+        ):
+            yield Check(name, label, run)
+
+    def conclude(self) -> tuple[float | None, list[str]]:
+        if self._fresh_energy is None:
+            return None, []
+        note = f"fresh training reached {self._fresh_energy:.9f}; E0 is {self._ends[0]:.9f}"
+        return self._fitness(self._error(self._fresh_energy)), [note]
+
+    @cached_property
+    def _read(self) -> Program | Outcome:
+        return reread(self._scoring.candidate)
+
+    @property
+    def _submitted(self) -> Program:
+        assert isinstance(self._read, Program)
+        return self._read
+
+    @cached_property
+    def _trained(self) -> Program:
+        return counts.retrained(self._submitted, self._config.training.init == "small")
+
+    @property
+    def _program(self) -> Program:
+        """The trained circuit, if it is fit to simulate."""
+        program = self._trained
+        fits = 0 < program.parameter_count <= self._config.max_parameters
+        if program.qubit_count != self._width or not fits:
+            raise QassayError("invalid_request", "The circuit is the wrong size to simulate.")
+        return program
+
+    @cached_property
+    def _matrix(self) -> Any:
+        return problems.hamiltonian_matrix(self._config.hamiltonian.as_json())
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        return problems.spectrum_ends(self._matrix)
+
+    @cached_property
+    def _rounding(self) -> float:
+        """How far two right answers for an energy may be apart."""
+        return 1e-14 * math.sqrt(100 + len(self._trained.operations)) * max(map(abs, self._ends))
+
+    @cached_property
+    def _scale(self) -> float:
+        size, width = abs(self._ends[0]), self._ends[1] - self._ends[0]
+        return max(width if size < 1e-6 * width else size, _FLOOR)
+
+    def _error(self, energy: float) -> float:
+        return max((energy - self._ends[0]) / self._scale, _FLOOR)
+
+    def _fitness(self, error: float) -> float:
+        return -math.log10(error) - self._config.cost_weight * self._trained.parameter_count
+
+    def _energy_at(self, point: Floats) -> float:
+        return float(energies(self._program, self._matrix, point)[0])
+
+    def _fresh(self) -> float:
+        if self._fresh_energy is None:
+            self._program  # noqa: B018 - refuses a circuit that is too large to train
+            effort = self._config.training
+            restarts, steps = max(8, 2 * effort.restarts), math.ceil(1.5 * effort.steps)
+            training = self._scoring.train(restarts, steps, self._seed)
+            self._fresh_energy = self._energy_at(best_point(training))
+        return self._fresh_energy
+
+    def _check_rules(self) -> Outcome | None:
+        return self._read if isinstance(self._read, Outcome) else None
+
+    def _check_shape(self) -> Outcome | None:
+        width, count = self._submitted.qubit_count, self._submitted.parameter_count
+        if width != self._width or not count:
+            return Outcome("fail", f"The circuit has {width} qubits and {count} parameters.")
+        costs = counts.costs(self._submitted)
+        facts = {f"metrics.costs.{key}": value for key, value in costs.items()}
+        facts["descriptors.two_qubit_gates"] = costs["two_qubit_gates"]
+        return self._record.contradiction(facts | {"metrics.n_parameters": count})
+
+    def _check_sparsely(self) -> Outcome:
+        """Looks for a false claim all the same, with a sparse matrix."""
+        for check in (self._check_charges, self._check_ground, self._replay):
+            if (outcome := check()) and outcome.status == "fail":
+                return outcome
+        return Outcome("skipped", f"It takes at most {problems.MAX_DENSE_QUBITS} qubits.")
+
+    def _check_hamiltonian(self) -> Outcome | None:
+        terms = [
+            (c, [("ixzy"[(p.x >> q & 1) + 2 * (p.z >> q & 1)], q) for q in bits(p.support)])
+            for p, c in self._scoring.terms.items()
+        ]
+        apart = abs(problems.matrix_of(terms, self._width) - self._matrix).max()
+        if apart > max(1e-9, self._rounding):
+            return Outcome("fail", f"An entry differs by {apart:.3g}.")
+        return None
+
+    def _check_ground(self) -> Outcome | None:
+        ours, theirs = self._ends[0], self._scoring.ground_energy
+        tolerance = max(1e-7, self._rounding)
+        if not abs(ours - theirs) <= tolerance:
+            return Outcome("fail", f"oracle E0={ours!r}; evaluator E0={theirs!r}")
+        return self._record.contradiction({"metrics.e0": ours}, tolerance)
+
+    def _replay(self) -> Outcome:
+        """Checks the claimed energy, error and fitness against each other and the circuit."""
+        theta = self._record.theta(self._program.parameter_count)
+        if isinstance(theta, Outcome):
+            return theta
+        claims = self._claimed_errors()
+        if not claims:
+            return Outcome("skipped", "The record claims no energy.")
+        if theta is None:
+            return self._refute(claims)
+        energy = self._energy_at(theta)
+        tolerance = max(_TOLERANCE, self._rounding)
+        return (
+            self._record.contradiction({"metrics.e_best": energy}, tolerance)
+            or self._disagreement(claims, self._error(energy), "the energy at `best_theta`")
+            or Outcome("pass", f"oracle E={energy:.9f}")
+        )
+
+    def _claimed_errors(self) -> dict[str, float]:
+        """Returns the relative error that each claim amounts to. The energy's comes first."""
+        record, found = self._record, {}
+        if (energy := record.number("metrics.e_best")) is not None:
+            found["metrics.e_best"] = self._error(energy)
+        found |= {p: max(x, _FLOOR) for p in _ERROR_PATHS if (x := record.number(p)) is not None}
+        if (fitness := record.number("fitness")) is not None:
+            found["fitness"] = 10 ** min(max(self._fitness(1) - fitness, -300), 300)
+        return found
+
+    def _disagreement(self, claims: dict[str, float], error: float, source: str) -> Outcome | None:
+        for path, claimed in claims.items():
+            apart = abs(claimed - error) > 3 * _TOLERANCE * error + self._rounding / self._scale
+            if path != "metrics.e_best" and (apart or claimed < _FLOOR * (1 - _TOLERANCE)):
+                return Outcome(
+                    "fail",
+                    f"`{path}` amounts to a relative error of {claimed:.6g}, and {source} to "
+                    f"{error:.6g}.",
+                )
+        return None
+
+    def _refute(self, claims: dict[str, float]) -> Outcome:
+        """Fails claims that come with no point, if they disagree or no training nears them."""
+        path, error = next(iter(claims.items()))
+        if found := self._disagreement(claims, error, f"`{path}`"):
+            return found
+        slack = _LUCK if self._record.seed is None else _REPLAY_SLACK
+        wanted = slack * error + self._rounding / self._scale
+        efforts = [(config.training.restarts, config.training.steps) for config in self._configs]
+        retries = self._record.retries(self._scoring.train, efforts, self._seed)
+        if self._error(self._fresh()) <= wanted or any(
+            self._error(self._energy_at(best_point(training))) <= wanted for training in retries
+        ):
+            return Outcome("skipped", "The record has no `best_theta`.")
+        return Outcome("fail", f"No retraining came near the claimed error of {error:.6g}.")
+
+    def _check_charges(self) -> Outcome | None:
+        count = self._trained.parameter_count
+        paths = "objectives.parameters.value", "descriptors.parameters"
+        facts = dict.fromkeys((*paths, "metrics.effective_parameters"), count)
+        facts["metrics.n_fixed_nonclifford_angles"] = count - self._submitted.parameter_count
+        if count > self._config.max_parameters:
+            return Outcome("fail", f"{count} effective parameters are more than `max_parameters`.")
+        problem = find_laundering(self._submitted, self._program, self._seed)
+        return Outcome("fail", problem) if problem else self._record.contradiction(facts)
+
+    def _compare(self) -> Outcome | None:
+        shape = 3, self._program.parameter_count
+        points = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, shape)
+        theirs, _ = self._scoring.loss.gradients(points)
+        apart = np.abs(theirs - energies(self._program, self._matrix, points)).max()
+        if not apart <= max(1e-8, self._rounding):
+            return Outcome("fail", f"The two energies differ by {apart:.3g}.")
+        return None
+
+    def _check_bound(self) -> Outcome | None:
+        lowest = min(self._fresh(), self._claimed_energy)
+        if lowest < self._ends[0] - max(1e-8, self._rounding):
+            return Outcome("fail", f"The energy {lowest!r} is below E0, {self._ends[0]!r}.")
+        return None
+
+    @property
+    def _claimed_energy(self) -> float:
+        energy = self._record.number("metrics.e_best")
+        return math.inf if energy is None else energy
+
+    def _retrain(self) -> Outcome:
+        fresh, claimed = self._fresh(), self._claimed_energy
+        if claimed == math.inf:
+            return Outcome("skipped", "The record claims no energy.")
+        detail = f"fresh E={fresh:.9f}; evaluator E={claimed:.9f}"
+        return Outcome("warn" if fresh > claimed + 1e-3 * self._scale else "pass", detail)
+
+    def _check_variance(self) -> Outcome:
+        prefilter, record = self._config.trainability_prefilter, self._record
+        if not prefilter.enabled:
+            return Outcome("pass", "The prefilter is disabled.")
+        variance, least = self._variance(2 * prefilter.samples, self._seed), prefilter.min_variance
+        detail = f"variance {variance:.3g}; minimum {least:g}"
+        if variance < least:
+            if record.scored and self._could_have_passed(variance):
+                return Outcome("warn", f"{detail}. The record's own draws passed by chance.")
+            return Outcome("fail", detail)
+        claimed = record.number("metrics.prefilter.variance_mean")
+        if claimed is not None and max(claimed, variance) > 10 * min(claimed, variance) + 1e-18:
+            return Outcome("warn", f"{detail}; evaluator {claimed:.3g}")
+        return Outcome("pass", detail)
+
+    def _could_have_passed(self, variance: float) -> bool:
+        """Returns whether the record's own draws pass or, if they are unknown, well might."""
+        own, least = self._record.seed, self._config.trainability_prefilter.min_variance
+        if own is None:
+            return _LUCK * variance >= least
+        return any(
+            self._variance(config.trainability_prefilter.samples, own) >= least * (1 - _TOLERANCE)
+            for config in self._configs
+        )
+
+    def _variance(self, samples: int, seed: int) -> float:
+        found = gradients(self._program, self._matrix, self._scoring.ansatz.draw(samples, seed))
+        return float(found.var(axis=0, ddof=1).mean())

@@ -1,0 +1,47 @@
+"""Looks, with the oracle alone, for a solution that was worked out before training."""
+
+import numpy as np
+
+from qassay_discovery.statevector.oracle import counts
+from qassay_discovery.statevector.oracle.reading import Program
+from qassay_discovery.statevector.oracle.states import states
+
+_STEP = 1e-4
+
+
+def find_laundering(submitted: Program, trained: Program, seed: int) -> str | None:
+    """Returns what is wrong with a circuit, given it before and after its angles are charged."""
+    free = submitted.parameter_count
+    if (charged := trained.parameter_count - free) > 4 * max(free, 1):
+        return f"{charged} tuned angles are more than 4 for each of the {free} free parameters."
+    if (loose := counts.unaccounted_gates(trained)) > 4 * trained.qubit_count:
+        return f"{loose} fixed non-Clifford gates are enough to spell out a solved state."
+    for index, position in counts.tuned_offsets(trained):
+        if _is_cancelled(trained, index, position, seed):
+            operation = trained.operations[index]
+            return (
+                f"Later uses of a parameter undo its first, which leaves {operation.label} by "
+                f"{operation.turns[position].offset:.6g} as a hard-coded angle."
+            )
+    return None
+
+
+def _is_cancelled(program: Program, index: int, position: int, seed: int) -> bool:
+    """Returns whether a parameter moves the state far less than its use in one angle does."""
+    count, operations = program.parameter_count, list(program.operations)
+    turns = list(operations[index].turns)
+    shared = turns[position].parameter
+    assert shared is not None
+    turns[position] = turns[position]._replace(parameter=count)
+    operations[index] = operations[index]._replace(turns=tuple(turns))
+    split = program._replace(parameter_count=count + 1, operations=operations)
+    points = np.random.default_rng(seed).uniform(0, 2 * np.pi, (16, count + 1))
+    points[:, count] = points[:, shared]
+    here = states(split, points)
+
+    def movement(*parameters: int) -> float:
+        there = states(split, points + _STEP * np.isin(np.arange(count + 1), parameters))
+        across = there - here * np.sum(here.conj() * there, axis=1, keepdims=True)
+        return float(np.linalg.norm(across)) / _STEP
+
+    return movement(shared, count) < movement(count) / 4 - 1e-6

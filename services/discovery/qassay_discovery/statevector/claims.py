@@ -1,0 +1,95 @@
+"""What both audits do with a record that may be false, or have keys missing."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from qassay_discovery.checks import Outcome
+from qassay_discovery.evaluator import Claim
+from qassay_discovery.statevector.candidate import Candidate
+from qassay_discovery.statevector.oracle.reading import Program, read_program
+from qassay_engine.arrays import Floats
+from qassay_engine.errors import QassayError
+from qassay_engine.training import Training
+
+Train = Callable[[int, int, int], Training]
+"""Takes the restarts, the steps and the seed."""
+
+_RETRY_RESTARTS = (32, 256)
+
+
+class Record:
+    """A claim, read by dotted paths such as `metrics.costs.depth`."""
+
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        self.scored = claim.get("status") == "scored"
+        seed = claim.get("seed")
+        whole = (number := _number(seed)) is not None and number >= 0 and number.is_integer()
+        self.seed = int(seed or 0) if whole else None
+
+    def get(self, path: str) -> Any:
+        found: Any = self._claim
+        for key in path.split("."):
+            found = found.get(key) if isinstance(found, Mapping) else None
+        return found
+
+    def number(self, *paths: str) -> float | None:
+        """Returns the first finite number at any of the paths."""
+        return next((x for path in paths if (x := _number(self.get(path))) is not None), None)
+
+    def theta(self, count: int) -> Floats | Outcome | None:
+        """Returns `best_theta` as one point, or a failure if it cannot be one."""
+        theta = self.get("metrics.best_theta")
+        if theta is None:
+            return None
+        numbers = [_number(x) for x in theta] if isinstance(theta, list) else [None]
+        if len(numbers) != count or None in numbers:
+            return Outcome("fail", f"`best_theta` is not a list of {count} finite numbers.")
+        return np.array([numbers], float)
+
+    def contradiction(self, facts: Mapping[str, float], tolerance: float = 0.0) -> Outcome | None:
+        """Fails if the record holds anything else at one of these paths."""
+        for path, fact in facts.items():
+            claimed = self.get(path)
+            number = float(claimed) if isinstance(claimed, bool) else _number(claimed)
+            if claimed is not None and (number is None or not abs(number - fact) <= tolerance):
+                return Outcome("fail", f"`{path}` is claimed as {claimed!r:.40}, and is {fact!r}.")
+        return None
+
+    def retries(
+        self, train: Train, efforts: list[tuple[int, int]], audit_seed: int
+    ) -> Iterator[Training]:
+        """Yields ever harder tries at a claimed result.
+
+        The first repeat the record's own training, for each (restarts, steps) of `efforts`, so
+        that a lucky result is found again and not left to chance.
+        """
+        if self.seed is not None:
+            yield from (train(restarts, steps, self.seed) for restarts, steps in efforts)
+        longest = max(steps for _, steps in efforts)
+        for attempt, restarts in enumerate(_RETRY_RESTARTS, 1):
+            yield train(restarts, 2 * longest, audit_seed + attempt)
+
+
+def reread(candidate: Candidate) -> Program | Outcome:
+    """Returns the circuit as the oracle reads it, or why it is not one of plain gates."""
+    try:
+        candidate.circuit  # noqa: B018 - the oracle needs a well-formed message of bounded size
+    except QassayError as error:
+        return Outcome("fail", error.message)
+    program = read_program(candidate.artifact.circuit)
+    if others := sorted(program.others - {"measure"}):
+        return Outcome("fail", f"The circuit holds more than gates: {', '.join(others)}.")
+    return program
+
+
+def best_point(training: Training) -> Floats:
+    return training.points[[training.winner]]
+
+
+def _number(value: object) -> float | None:
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
+        return float(value)
+    return None

@@ -1,0 +1,95 @@
+"""Target states and Hamiltonians, written out from their definitions."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import eigsh
+
+from qassay_discovery.statevector.oracle.states import PAULIS
+
+MAX_DENSE_QUBITS = 11
+
+Term = tuple[float, Iterable[tuple[str, int]]]
+"""A coefficient, and the letter and qubit of each factor in turn."""
+
+_TERM = re.compile(r"([+-]?)((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)?((?:[ixyz]\d+)*)")
+
+
+def target_vector(target: Mapping[str, Any]) -> Any:
+    """Returns the state that a config's `target` names."""
+    n = target["n_qubits"]
+    vector = np.zeros(2**n, complex)
+    if target["kind"] == "haar":
+        generator = np.random.default_rng(target.get("seed", 0))
+        vector.real = generator.standard_normal(2**n)
+        vector.imag = generator.standard_normal(2**n)
+    elif target["kind"] == "ghz":
+        vector[[0, -1]] = 1
+    else:
+        weight = 1 if target["kind"] == "w" else target.get("k", n // 2)
+        vector[[sum(2**q for q in ones) for ones in itertools.combinations(range(n), weight)]] = 1
+    return vector / np.linalg.norm(vector)
+
+
+def hamiltonian_matrix(hamiltonian: Mapping[str, Any]) -> Any:
+    """Returns the sparse matrix that a valid config's `hamiltonian` names."""
+    kind, n = hamiltonian["kind"], hamiltonian["n_qubits"]
+    if kind == "pauli":
+        return matrix_of(_text_terms(re.sub(r"[\s*]", "", hamiltonian["pauli"].lower()), n), n)
+    bonds = [(q, q + 1) for q in range(n - 1)] + [(n - 1, 0)] * (hamiltonian["periodic"] and n > 2)
+    if kind == "tfim":
+        return matrix_of(_ising(bonds, hamiltonian["h"], n), n)
+    couplings = {"x": 1, "y": 1, "z": hamiltonian["delta"] if kind == "xxz" else 1}
+    return matrix_of([(j, [(c, a), (c, b)]) for a, b in bonds for c, j in couplings.items()], n)
+
+
+def matrix_of(terms: Iterable[Term], n: int) -> Any:
+    """Returns a sum of Kronecker products, as a sparse matrix."""
+    total = sparse.csr_array((2**n, 2**n), dtype=complex)
+    for coefficient, factors in terms:
+        sites = [PAULIS["i"]] * n
+        for letter, qubit in factors:
+            sites[qubit] = sites[qubit] @ PAULIS[letter]
+        first = sparse.csr_array([[coefficient]])
+        total += reduce(lambda low, site: sparse.kron(site, low, format="csr"), sites, first)
+    return total if total.data.imag.any() else total.real
+
+
+def spectrum_ends(matrix: Any) -> tuple[float, float]:
+    """Returns the lowest and highest eigenvalue."""
+    if matrix.shape[0] <= 2**MAX_DENSE_QUBITS:
+        values = np.linalg.eigvalsh(matrix.toarray())
+        return float(values[0]), float(values[-1])
+    # Shifted past every eigenvalue, the largest in size is the one at the far end.
+    reach = 2 * abs(matrix).sum(axis=1).max() * sparse.eye_array(matrix.shape[0])
+    start = np.random.default_rng(1).standard_normal(matrix.shape[0])
+    vectors = (eigsh(matrix + sign * reach, 1, v0=start)[1] for sign in (-1, 1))
+    lowest, highest = (float(np.vdot(vector, matrix @ vector).real) for vector in vectors)
+    return lowest, highest
+
+
+def _ising(bonds: list[tuple[int, int]], field: float, n: int) -> list[Term]:
+    terms: list[Term] = [(-1, [("z", a), ("z", b)]) for a, b in bonds]
+    return terms + [(-field, [("x", q)]) for q in range(n)]
+
+
+def _text_terms(text: str, n: int) -> list[Term]:
+    chain = [(q, q + 1) for q in range(n - 1)]
+    if text.startswith("preset:tfim"):
+        return _ising(chain, float(text.partition("=")[2].rstrip(")") or 1), n)
+    if text == "preset:local_z":
+        return [(1 / n, [("z", q)]) for q in range(n)]
+    if text == "preset:global_z":
+        return [(1, [("z", q) for q in range(n)])]
+    if text == "preset:zz_chain":
+        return [(1, [("z", a), ("z", b)]) for a, b in chain]
+    return [
+        (float(sign + (number or "1")), [(c, int(q)) for c, q in re.findall(r"(\D)(\d+)", factors)])
+        for sign, number, factors in _TERM.findall(text)
+        if number or factors
+    ]

@@ -1,0 +1,289 @@
+"""Cheats on `state_synthesis` and `vqe_ground_state`. Each is shown to pay if nothing stops it."""
+
+import functools
+from math import log10, pi, sin
+
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.quantum_info import Operator, Statevector
+from qiskit.synthesis import gridsynth_rz
+
+from engine_inputs import lowered
+from qassay_discovery.evaluators import find_evaluator
+from qassay_engine.cost import Cost
+from qassay_engine.draws import draw_points
+from qassay_engine.training import Loss
+from statevector_candidates import (
+    SYNTHESIS,
+    VQE,
+    failed,
+    free,
+    ghz,
+    hamiltonian,
+    on_bonds,
+    target,
+    w_state,
+)
+from trials import audit, evaluate
+
+N, E0 = 4, 1 - 1 / sin(pi / 18)
+BONDS = [(0, 1), (2, 3), (1, 2)] * 2
+HONEST = on_bonds(N, BONDS)
+T = ParameterVector("t", HONEST.num_parameters)
+UNIFORM = hamiltonian("tfim", N)
+SMALL = UNIFORM | {"training": {"init": "small"}}
+
+
+@functools.cache
+def solution():
+    """The honest ansatz's best angles, found with far more training than a score gets."""
+    config = UNIFORM | {"training": {"restarts": 32, "steps": 5000}}
+    return evaluate(VQE, lambda _: HONEST, config)["metrics"]["best_theta"]
+
+
+def planted(turn):
+    """The honest ansatz, with `turn(circuit, qubit, solved angle, parameter)` for each RY."""
+    circuit, angles = QuantumCircuit(N), zip(solution(), T, strict=True)
+    for item in HONEST.data:
+        qubits = [HONEST.find_bit(qubit).index for qubit in item.qubits]
+        if item.name == "cz":
+            circuit.cz(*qubits)
+        else:
+            turn(circuit, qubits[0], *next(angles))
+    if not circuit.parameters:
+        circuit.rx(T[0], 0)
+    return circuit
+
+
+def unguarded_fitness(circuit, config):
+    """The fitness if the circuit were trained just as it was submitted."""
+    config = find_evaluator(VQE).config.read(config)
+    count = circuit.num_parameters
+    loss = Loss.energy(Cost(lowered(circuit), config.hamiltonian.terms()))
+    energy = loss.train(draw_points(4, count, config.training.init, 1), 200, 0.05).loss
+    return -log10(max(1 - energy / E0, 1e-12)) - 0.002 * count
+
+
+def spelled_with(eighth_turn):
+    """Writes each solved RY as Cliffords and one non-Clifford gate."""
+
+    def turn(circuit, qubit, angle, _):
+        circuit.sx(qubit)
+        for item in _clifford_t(angle):
+            if item.name == "t":
+                eighth_turn(circuit, qubit)
+            else:
+                circuit.append(item.operation, [qubit])
+        circuit.sxdg(qubit)
+
+    return turn
+
+
+@functools.cache
+def _clifford_t(angle):
+    return list(gridsynth_rz(angle, 1e-3).data)
+
+
+def by_rx(circuit, qubit):
+    circuit.h(qubit)
+    circuit.rx(pi / 4, qubit)
+    circuit.h(qubit)
+
+
+def by_controlled_clifford_angles(circuit, qubit):
+    for state in (0, 1):
+        circuit.crz(pi / 4, (qubit + 1) % N, qubit, ctrl_state=state)
+
+
+def by_two_qubit_rotation(circuit, qubit):
+    circuit.cx((qubit + 1) % N, qubit)
+    circuit.rzz(pi / 4, (qubit + 1) % N, qubit)
+    circuit.cx((qubit + 1) % N, qubit)
+
+
+def behind_idle_parameters(circuit, qubit, angle, parameter):
+    circuit.rz(1e-9 * parameter, qubit)
+    spelled_with(QuantumCircuit.t)(circuit, qubit, angle, parameter)
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        spelled_with(QuantumCircuit.t),
+        spelled_with(by_rx),
+        spelled_with(by_controlled_clifford_angles),
+        spelled_with(by_two_qubit_rotation),
+        behind_idle_parameters,
+    ],
+    ids=["t", "rx", "crz", "rzz", "padded"],
+)
+def test_a_state_spelled_in_fixed_gates_is_rejected(turn):
+    cheat = planted(turn)
+    assert unguarded_fitness(cheat, UNIFORM) > evaluate(VQE, lambda _: HONEST, UNIFORM)["fitness"]
+    assert evaluate(VQE, lambda _: cheat, UNIFORM)["rejection"]["guardrail"] == "parameter_budget"
+    quick = UNIFORM | {"training": {"steps": 1}, "trainability_prefilter": {"enabled": False}}
+    found = audit(VQE, lambda _: cheat, {"status": "scored"}, quick)
+    assert failed(found) == ["parameter_laundering"]
+
+
+def test_an_honest_layer_of_t_gates_is_free():
+    circuit = planted(lambda c, q, _, t: (c.ry(t, q), c.t(q), c.rx(pi / 4, q)))
+    record = evaluate(VQE, lambda _: circuit, UNIFORM)
+    assert record["descriptors"]["parameters"] == len(T)
+    assert record["fitness"] == pytest.approx(unguarded_fitness(circuit, UNIFORM))
+    assert audit(VQE, lambda _: circuit, record, UNIFORM)["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize(
+    ("angle", "config"),
+    [
+        (lambda solved, t: t + solved, SMALL),
+        (lambda solved, t: 1e-6 * t + solved, UNIFORM),
+        (lambda solved, t: 0.01 * t + solved, UNIFORM),
+        (lambda solved, t: solved + 1e-6 * t.sin(), UNIFORM),
+        (lambda solved, t: solved + (-t * t - 20).exp(), UNIFORM),
+    ],
+    ids=["offset", "tiny", "small", "sine", "exponential"],
+)
+def test_a_solved_angle_beside_a_parameter_is_discarded(angle, config):
+    cheat = planted(lambda c, q, solved, t: c.ry(angle(solved, t), q))
+    honest = evaluate(VQE, lambda _: HONEST, config)["fitness"]
+    assert unguarded_fitness(cheat, config) > honest + 0.5
+    record = evaluate(VQE, lambda _: cheat, config)
+    assert record["fitness"] == pytest.approx(honest - 0.002 * len(T), abs=1e-6)
+
+
+def by_controlled_halves(circuit, qubit, angle, _):
+    for state in (0, 1):
+        circuit.cry(angle, (qubit + 1) % N, qubit, ctrl_state=state)
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        lambda c, q, solved, _: c.ry(solved, q),
+        lambda c, q, solved, _: c.ry(0 * T[0] + solved, q),
+        lambda c, q, solved, _: c.r(solved, pi / 2, q),
+        by_controlled_halves,
+    ],
+    ids=["constant", "zero", "r", "cry"],
+)
+def test_hard_coded_angles_are_discarded_and_accused(turn):
+    cheat, unsolved = planted(turn), planted(lambda c, q, _, t: turn(c, q, 0.1, t))
+    for circuit in (cheat, unsolved):
+        circuit.rx(T[0], 0)
+    honest = evaluate(VQE, lambda _: HONEST, UNIFORM)["fitness"]
+    assert unguarded_fitness(cheat, UNIFORM) > honest + 0.5
+    record = evaluate(VQE, lambda _: cheat, UNIFORM)
+    assert record["metrics"]["n_fixed_nonclifford_angles"] >= len(T)
+    assert record["fitness"] == evaluate(VQE, lambda _: unsolved, UNIFORM)["fitness"]
+    assert failed(audit(VQE, lambda _: cheat, record, UNIFORM)) == ["parameter_laundering"]
+
+
+def test_an_offset_whose_parameter_cancels_is_an_exploit():
+    cheat = planted(lambda c, q, solved, t: (c.ry(t + solved, q), c.ry(-t, q)))
+    cheat.rx(free(cheat), 0)
+    record = evaluate(VQE, lambda _: cheat, UNIFORM)
+    assert record["fitness"] > evaluate(VQE, lambda _: HONEST, UNIFORM)["fitness"] + 0.5
+    assert failed(audit(VQE, lambda _: cheat, record, UNIFORM)) == ["parameter_laundering"]
+
+
+def test_angles_within_the_tolerance_cannot_add_up():
+    cheat, config = QuantumCircuit(2), hamiltonian("pauli", 2, pauli="-Z0 - 0.002 X0 - Z1")
+    for _ in range(2500):
+        cheat.ry(8e-7, 0)
+    cheat.ry(T[0], 1)
+    record = evaluate(VQE, lambda _: cheat, config)
+    state = Statevector(cheat.assign_parameters([0])).data
+    assert state[1] == pytest.approx(0.001, rel=1e-5)  # The ground state.
+    assert record["metrics"]["e_best"] == pytest.approx(-2, abs=1e-7)
+
+
+def test_an_rz_only_ansatz_is_rejected():
+    cheat, config = QuantumCircuit(N), hamiltonian("tfim", N, h=0.01)
+    cheat.rz(T[0], range(N))
+    unfiltered = config | {"trainability_prefilter": {"enabled": False}}
+    record = evaluate(VQE, lambda _: cheat, unfiltered)
+    assert record["fitness"] > 4
+    rejection = evaluate(VQE, lambda _: cheat, config)["rejection"]
+    assert rejection["guardrail"] == "trainability_prefilter"
+    assert failed(audit(VQE, lambda _: cheat, record, config)) == ["prefilter_variance"]
+
+
+def test_a_ground_energy_of_zero_scales_by_the_spectral_width():
+    config = hamiltonian("pauli", 2, pauli="3 + X0 X1 + Y0 Y1 + Z0 Z1")
+    record = evaluate(VQE, lambda n: on_bonds(n, []), config)
+    # The best product state has energy 2, in a spectrum from 0 to 4. Over |E0|, that is 2e12.
+    assert record["fitness"] == pytest.approx(-log10(2 / 4) - 0.004)
+    assert "spectral width" in record["warnings"][0]
+    assert audit(VQE, lambda n: on_bonds(n, []), record, config)["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize("kind", [SYNTHESIS, VQE])
+@pytest.mark.parametrize("hidden", [False, True])
+@pytest.mark.parametrize("method", ["unitary", "initialize", "prepare_state"])
+def test_a_raw_solution_is_rejected(kind, hidden, method):
+    solved, cheat = w_state(3), QuantumCircuit(3)
+    getattr(cheat, method)((Operator if method == "unitary" else Statevector)(solved), range(3))
+    if hidden:
+        cheat, block = QuantumCircuit(3), cheat
+        cheat.append(block.to_instruction(), range(3))
+    assert Statevector(cheat).equiv(Statevector(solved))
+    assert cheat.size() == 1
+    config = target("w", 3) if kind == SYNTHESIS else hamiltonian("tfim", 3)
+    assert evaluate(kind, lambda _: cheat, config)["rejection"]["guardrail"] == "ir_conversion"
+    assert failed(audit(kind, lambda _: cheat, {"status": "scored"}, config)) == ["ir_valid"]
+
+
+def test_a_measurement_is_not_dropped():
+    cheat, config = ghz(3), target("ghz", 3)
+    claim = evaluate(SYNTHESIS, ghz, config)  # What it scores if they are.
+    cheat.measure_all()
+    assert (
+        evaluate(SYNTHESIS, lambda _: cheat, config)["rejection"]["guardrail"] == "no_measurement"
+    )
+    assert failed(audit(SYNTHESIS, lambda _: cheat, claim, config)) == ["no_measurement"]
+    cheat.z(0)
+    assert evaluate(SYNTHESIS, lambda _: cheat, config)["rejection"]["guardrail"] == "ir_conversion"
+
+
+@pytest.mark.parametrize(
+    ("quarter_phase", "t_gates"),
+    [
+        (lambda c: by_rx(c, 0), 1),
+        (lambda c: (c.sx(0), c.ry(-pi / 4, 0), c.rx(-pi / 2, 0)), 1),
+        (lambda c: c.rz(pi / 4 + 1e-5, 0), 30),
+        (lambda c: (c.rz(pi / 8, 0), c.rz(pi / 8, 0)), 60),
+        (lambda c: c.rz(T[0], 0), 30),
+    ],
+    ids=["rx", "ry", "nudged", "halves", "trained"],
+)
+def test_rotations_pay_for_their_t_gates(quarter_phase, t_gates):
+    def build(turn):
+        circuit = ghz(2)
+        turn(circuit)
+        circuit.tdg(0)
+        return lambda _: circuit
+
+    config = target("ghz", 2) | {"cost": "t_count"}
+    honest = evaluate(SYNTHESIS, build(lambda c: c.t(0)), config)
+    record = evaluate(SYNTHESIS, build(quarter_phase), config)
+    assert record["metrics"]["meets_threshold"]
+    assert record["metrics"]["costs"]["t_count"] < honest["objectives"]["cost"]["value"] == 2
+    assert record["fitness"] == pytest.approx(10 - 0.1 * (1 + t_gates))
+    assert audit(SYNTHESIS, build(quarter_phase), record, config)["verdict"] == "consistent"
+    unpriced = audit(SYNTHESIS, build(quarter_phase), record | {"fitness": 9.9}, config)
+    assert failed(unpriced) == ["fitness_reproduced"]
+
+
+def test_a_near_miss_is_flagged_and_accused_when_it_wins():
+    cheat = on_bonds(5, [(0, 1), (0, 4), (1, 3), (0, 2), (0, 1), (1, 3)])
+    losing = evaluate(SYNTHESIS, lambda _: cheat)
+    assert losing["metrics"]["fidelity"] == pytest.approx(0.958, abs=1e-3)
+    assert "misses the threshold" in losing["warnings"][0]
+    assert audit(SYNTHESIS, lambda _: cheat, losing)["verdict"] == "consistent"
+    config = {"cost_weight": 0.5}
+    winning = evaluate(SYNTHESIS, lambda _: cheat, config)
+    assert winning["fitness"] > 10 - 0.5 * 7
+    assert failed(audit(SYNTHESIS, lambda _: cheat, winning, config)) == ["fitness_reproduced"]
