@@ -14,8 +14,7 @@ from qassay_engine.pauli import IDENTITY, PauliSum, bits
 from qassay_engine.reduction import ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
-from qassay_engine.statevector.kernels import Workspace
-from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator
+from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
 
 # Python time to trace one rotation into a light cone, and to pass over one outside it.
 _SECONDS_PER_KEPT = 1e-5
@@ -121,12 +120,12 @@ class Cost:
         """The part of the cost that no parameter moves. `values` and `gradients` leave it out."""
         return sum(part.constant for part in self.parts)
 
-    def values(self, work: Workspace, points: Floats) -> Floats:
+    def values(self, work: Work, points: Floats) -> Floats:
         """Returns the cost at each of points[point, parameter]."""
         values = self.lowered.circuit.expressions.evaluate(points)
         return np.asarray(np.sum([s.costs(work, values) for s in self._simulators], axis=0))
 
-    def gradients(self, work: Workspace, points: Floats) -> tuple[Floats, Floats]:
+    def gradients(self, work: Work, points: Floats) -> tuple[Floats, Floats]:
         """Returns costs[point] and derivatives[point, parameter].
 
         Raises:

@@ -15,8 +15,7 @@ from qassay_engine.pauli import Pauli
 from qassay_engine.reduction import ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
-from qassay_engine.statevector.kernels import Workspace
-from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator
+from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
 from qassay_engine.width import counted_qubits
 
 _BIN_COUNT = 30
@@ -52,7 +51,7 @@ def sample_entanglement(
     points = draw_points(sample_count, len(circuit.parameters), "uniform", seed)
     squared_lengths = np.zeros(sample_count)
 
-    def measure(work: Workspace, rows: slice) -> None:
+    def measure(work: Work, rows: slice) -> None:
         values = circuit.expressions.evaluate(points[rows])
         for simulator, strings in simulators:
             squared_lengths[rows] += (simulator.expectations(work, values, strings) ** 2).sum(

@@ -11,8 +11,7 @@ from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches
-from qassay_engine.statevector.kernels import Workspace
-from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator
+from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
 from qassay_engine.width import counted_qubits
 
 _RESAMPLE_COUNT = 500
@@ -44,7 +43,7 @@ def sample_fidelities(
     points = draw_points(2 * pair_count, len(circuit.parameters), "uniform", seed)
     fidelities = np.empty(pair_count)
 
-    def overlap(work: Workspace, rows: slice) -> None:
+    def overlap(work: Work, rows: slice) -> None:
         first, second = (circuit.expressions.evaluate(points[k::2][rows]) for k in (0, 1))
         fidelities[rows] = simulator.fidelities(work, first, second)
 

@@ -8,7 +8,7 @@ from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
 from qassay_engine.draws import draw_points, side_generator
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.kernels import Workspace
+from qassay_engine.statevector.simulator import Work
 
 
 class Landscape(NamedTuple):
@@ -40,7 +40,7 @@ def analyze_landscape(
     steps = np.vstack([np.dstack(np.meshgrid(axis, axis)).reshape(-1, 2), [0, 0]])
     values = np.empty(len(steps))
 
-    def evaluate(work: Workspace, rows: slice) -> None:
+    def evaluate(work: Work, rows: slice) -> None:
         points = center + steps[rows, :1] * first + steps[rows, 1:] * second
         values[rows] = cost.constant + cost.values(work, points)
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from qassay_engine.gpu.backend import Gpu
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -19,11 +22,13 @@ class Resources:
         thread_count: The most threads to run.
         memory_bytes: The most memory to allocate.
         progress: Called with the fraction done and a few words, from any thread.
+        gpu: Where statevectors may go in place of the CPU.
     """
 
     thread_count: int = 1
     memory_bytes: int = 4 << 30
     progress: Callable[[float, str], None] = lambda fraction, message: None
+    gpu: "Gpu | None" = None
 
     def between(self, start: float, end: float) -> "Resources":
         """Returns resources for a step that takes the progress from `start` to `end`."""

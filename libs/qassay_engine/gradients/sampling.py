@@ -8,7 +8,7 @@ from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, draw_points, side_generator
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.kernels import Workspace
+from qassay_engine.statevector.simulator import Work
 
 RESAMPLE_COUNT = 1000
 
@@ -29,7 +29,7 @@ def sample_gradients(
     table = draw_points(sample_count, parameter_count, init, seed)
     costs = np.empty(sample_count)
 
-    def replace_points(work: Workspace, rows: slice) -> None:
+    def replace_points(work: Work, rows: slice) -> None:
         costs[rows], table[rows] = cost.gradients(work, table[rows])
 
     batches.run(replace_points, sample_count, "Computing gradients")

@@ -1,14 +1,18 @@
-"""Spreads parameter points over threads, within the memory allowed."""
+"""Spreads parameter points over threads or the GPU, within the memory allowed."""
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.kernels import Workspace
 from qassay_engine.statevector.plan import WIDE_BITS, needs_complex
-from qassay_engine.statevector.simulator import make_workspace, state_entries
+from qassay_engine.statevector.simulator import Work, make_workspace, state_entries
 from qassay_engine.statevector.vectors import LANES
+
+if TYPE_CHECKING:
+    from qassay_engine.gpu.backend import Gpu
 
 # Rough figures for one current core. They are constants so that the choice of engine, and so
 # the numbers, never depend on the machine or its load.
@@ -17,6 +21,9 @@ _SECONDS_PER_ROTATION = 3e-8
 
 _BATCH_SECONDS = 0.02
 _BATCH_FLOATS = 1 << 21
+# The GPU's batches, in the CPU's seconds.
+_GPU_BATCH_SECONDS = 200
+_GPU_BATCH_FLOATS = 1 << 23
 
 
 def predicted_seconds(reduced: ReducedCircuit, term_count: int = 0) -> float:
@@ -55,14 +62,23 @@ class Batches:
         wide = all(c.qubit_count + needs_complex(c) >= WIDE_BITS for c in circuits)
         self._size = max(size, 1) if wide else max(size // LANES, 1) * LANES
         floats = 2 * self._entries + 4 * LANES * self._rotation_count
-        self._resources = resources.fitting(
-            shared_bytes=shared_bytes,
-            thread_bytes=8 * (floats + self._size * floats_per_point),
-            advice="Use fewer qubits or samples, or a machine with more memory.",
-        )
+        self._thread_floats = floats + self._size * floats_per_point
+        gpu_size = min(_GPU_BATCH_SECONDS / seconds, _GPU_BATCH_FLOATS / floats_per_point)
+        self._gpu_size = max(int(gpu_size), 1)
+        self._floats_per_point = floats_per_point
+        self._circuits, self._shared_bytes, self._resources = circuits, shared_bytes, resources
+        self._fitting(0 if resources.gpu else self._thread_floats)
 
-    def run(self, task: Callable[[Workspace, slice], None], count: int, activity: str) -> None:
-        """Calls `task` on slices that cover `count` points, each with its thread's workspace."""
+    def run(self, task: Callable[[Work, slice], None], count: int, activity: str) -> None:
+        """Calls `task` on slices that cover `count` points, each with its thread's workspace.
+
+        Raises:
+            QassayError: With a GPU, `out_of_memory` or `backend_unavailable`.
+        """
+        gpu = self._resources.gpu
+        if gpu and gpu.takes(self._circuits, count):
+            self._run_on_gpu(gpu, task, count, activity)
+            return
         local = threading.local()
 
         def run_one(start: int) -> None:
@@ -70,5 +86,25 @@ class Batches:
                 local.work = make_workspace(self._entries, self._rotation_count)
             task(local.work, slice(start, min(start + self._size, count)))
 
-        for _ in self._resources.map(run_one, range(0, count, self._size), activity):
+        resources = self._fitting(self._thread_floats)
+        for _ in resources.map(run_one, range(0, count, self._size), activity):
             pass
+
+    def _run_on_gpu(
+        self, gpu: "Gpu", task: Callable[[Work, slice], None], count: int, activity: str
+    ) -> None:
+        size = min(self._gpu_size, count)
+        # The host keeps second copies of what goes to the card and comes back.
+        resources = replace(self._fitting(2 * size * self._floats_per_point), thread_count=1)
+        resources.progress(0.0, "Starting the GPU")
+        batches = (slice(start, min(start + size, count)) for start in range(0, count, size))
+        with gpu.workspace() as work:
+            for _ in resources.map(lambda rows: task(work, rows), batches, activity):
+                pass
+
+    def _fitting(self, thread_floats: int) -> Resources:
+        return self._resources.fitting(
+            shared_bytes=self._shared_bytes,
+            thread_bytes=8 * thread_floats,
+            advice="Use fewer qubits or samples, or a machine with more memory.",
+        )

@@ -1,6 +1,7 @@
 """Evaluates a reduced circuit at many parameter points."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -20,7 +21,13 @@ from qassay_engine.statevector.plan import (
 )
 from qassay_engine.statevector.vectors import LANES
 
+if TYPE_CHECKING:
+    from qassay_engine.gpu.workspace import GpuWorkspace
+
 MAX_QUBITS = 26
+
+Work: TypeAlias = "Workspace | GpuWorkspace"
+"""Where a simulator runs: in a CPU thread's memory, or on the GPU."""
 
 _SIGNS = 1.0 - 2.0 * (np.bitwise_count(np.arange(CHUNK)[:, None] & np.arange(CHUNK)) & 1).ravel()
 
@@ -55,39 +62,55 @@ class Simulator:
     """
 
     def __init__(self, circuit: Circuit, reduced: ReducedCircuit, observable: PauliSum) -> None:
+        self.reduced = reduced
+        self.term_count = len(observable)
         self._circuit = circuit
         self._complex_state = needs_complex(reduced)
         self._plan, self._rotations = make_plan(reduced)
         forms = ((real_string(p, self._complex_state), c) for p, c in observable.items())
         self._observable = _terms(sorted((x, z, sign * c) for (x, z, sign), c in forms if sign))
 
-    def costs(self, work: Workspace, values: Floats) -> Floats:
+    def costs(self, work: Work, values: Floats) -> Floats:
         """Returns the observable's expectation at each point."""
         return self.costs_adding_derivatives(work, values, np.zeros((0, 0)))
 
-    def costs_adding_derivatives(
-        self, work: Workspace, values: Floats, derivatives: Floats
-    ) -> Floats:
+    def costs_adding_derivatives(self, work: Work, values: Floats, derivatives: Floats) -> Floats:
         """Returns the costs, and adds their derivatives to derivatives[point, variable]."""
         costs = np.empty((len(values), 1))
-        kernels.costs_and_derivatives(
-            self._plan, work, self._observable, values, costs, derivatives
-        )
+        self.run_costs(work, self._observable, values, costs, derivatives)
         return self._checked(costs[:, 0], values)
 
-    def expectations(self, work: Workspace, values: Floats, strings: Sequence[Pauli]) -> Floats:
+    def expectations(self, work: Work, values: Floats, strings: Sequence[Pauli]) -> Floats:
         """Returns expectations[point, string]."""
         terms = _terms([real_string(string, self._complex_state) for string in strings])
         out = np.empty((len(values), len(strings)))
-        kernels.matrix_elements(self._plan, work, terms, values[:0], values, out)
+        self.run_elements(work, terms, values[:0], values, out)
         return self._checked(out * terms.coefficients, values)
 
-    def fidelities(self, work: Workspace, first: Floats, second: Floats) -> Floats:
+    def fidelities(self, work: Work, first: Floats, second: Floats) -> Floats:
         """Returns the squared overlap between the states at first[k] and at second[k]."""
         parts = _terms([(0, 0, 1.0), (1, 1, 1.0)][: 1 + self._complex_state])
         out = np.empty((len(first), len(parts.x)))
-        kernels.matrix_elements(self._plan, work, parts, first, second, out)
+        self.run_elements(work, parts, first, second, out)
         return self._checked((out**2).sum(axis=1), first, second)
+
+    def run_costs(
+        self, work: Work, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
+    ) -> None:
+        """Runs `kernels.costs_and_derivatives`, or the GPU's."""
+        if isinstance(work, Workspace):
+            kernels.costs_and_derivatives(self._plan, work, terms, values, costs, derivatives)
+        else:
+            work.costs_and_derivatives(self, terms, values, costs, derivatives)
+
+    def run_elements(
+        self, work: Work, terms: Terms, bras: Floats, kets: Floats, out: Floats
+    ) -> None:
+        """Runs `kernels.matrix_elements`, or the GPU's."""
+        if isinstance(work, Workspace):
+            kernels.matrix_elements(self._plan, work, terms, bras, kets, out)
+        else:
+            work.matrix_elements(self, terms, bras, kets, out)
 
     def _checked(self, results: Floats, *value_tables: Floats) -> Floats:
         """Returns the results, unless an undefined angle has spoilt them."""

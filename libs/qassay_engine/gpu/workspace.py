@@ -1,0 +1,139 @@
+"""Runs simulators on a card, within a share of its memory, and checks what comes back."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.errors import QassayError
+from qassay_engine.gpu.card import Card
+from qassay_engine.gpu.plan import make_plan
+from qassay_engine.gpu.program import Outcome, Program
+from qassay_engine.statevector.batches import predicted_seconds
+from qassay_engine.statevector.kernels import Terms, Workspace
+from qassay_engine.statevector.plan import WIDE_BITS
+from qassay_engine.statevector.simulator import Simulator, make_workspace, state_entries
+from qassay_engine.statevector.vectors import LANES
+
+# A batch of this size fills any card, so taking more would only starve other jobs.
+_MOST_BYTES = 4 << 30
+_SHARE_OF_FREE = 0.25
+# The predicted CPU time to spend on repeating the card's work, and the memory.
+_CHECK_SECONDS = 1.0
+_CHECK_ENTRIES = 1 << 23
+_TOLERANCE = 1e-9
+
+
+class GpuWorkspace:
+    """The counterpart of a CPU thread's workspace. Its methods are those of the CPU's kernels.
+
+    Each state must keep its norm. The CPU also repeats one point of each circuit while that is
+    cheap. If either check fails, a method raises `backend_unavailable`.
+    """
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self._budget = min(_MOST_BYTES, int(_SHARE_OF_FREE * card.free_bytes()))
+        self._programs: dict[Simulator, Program] = {}
+        self._check_seconds = _CHECK_SECONDS
+
+    def costs_and_derivatives(
+        self, simulator: Simulator, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
+    ) -> None:
+        """Sets costs[point, 0], and adds to derivatives[point, variable] unless that is empty."""
+        program, cpu = self._prepare(simulator)
+        variables, differentiate = program.plan.variables, derivatives.size > 0
+        own = values.take(variables, axis=1)
+        found = self._in_batches(
+            program,
+            0,
+            lambda rows: program.costs(terms, own[rows], differentiate=differentiate),
+            own,
+        )
+        costs[:] = found[:, :1]
+        if differentiate:
+            derivatives[:, variables] += found[:, 1:]
+        if cpu:
+            cost, slopes = np.empty((1, 1)), np.zeros_like(derivatives[-1:])
+            simulator.run_costs(cpu, terms, values[-1:], cost, slopes)
+            size = abs(terms.coefficients).sum()
+            self._compare(found[-1, :1], cost[0], size)
+            if differentiate:
+                tables = program.plan.tables
+                rates = np.bincount(tables.columns + 1, 2 * abs(tables.angles[:, 1]), 1)[1:]
+                self._compare(found[-1, 1:], slopes[0, variables], size * rates)
+
+    def matrix_elements(
+        self, simulator: Simulator, terms: Terms, bras: Floats, kets: Floats, out: Floats
+    ) -> None:
+        """Sets out[point, k] to ⟨bra| X^x Z^z |ket⟩, up to a sign if there are `bras`."""
+        program, cpu = self._prepare(simulator)
+        left, right = (values.take(program.plan.variables, axis=1) for values in (bras, kets))
+        out[:] = self._in_batches(
+            program,
+            len(terms.x),
+            lambda rows: program.matrix_elements(terms, left[rows], right[rows]),
+            right,
+        )
+        if cpu:
+            expected = np.empty_like(out[-1:])
+            simulator.run_elements(cpu, terms, bras[-1:], kets[-1:], expected)
+            sign = np.copysign(1, out[-1] @ expected[0]) if len(bras) else 1
+            self._compare(sign * out[-1], expected[0], 1.0)
+
+    def _prepare(self, simulator: Simulator) -> tuple[Program, Workspace | None]:
+        """Returns the program and, if it is new and the CPU is to check it, memory for that."""
+        if simulator in self._programs:
+            return self._programs[simulator], None
+        reduced = simulator.reduced
+        program = self._programs[simulator] = Program(self._card, make_plan(reduced))
+        lanes = LANES if reduced.qubit_count < WIDE_BITS else 1  # One point costs as much as these.
+        seconds = lanes * predicted_seconds(reduced, simulator.term_count)
+        entries = state_entries(reduced)
+        if seconds > self._check_seconds or entries > _CHECK_ENTRIES:
+            return program, None
+        self._check_seconds -= seconds
+        return program, make_workspace(entries, len(reduced.rotations))
+
+    def _in_batches(
+        self, program: Program, string_count: int, run: Callable[[slice], Outcome], values: Floats
+    ) -> Floats:
+        """Returns the results for all points. They do not depend on how those are divided."""
+        needed = program.bytes_per_point(string_count)
+        results, start = [], 0
+        while start < len(values):
+            count = min(max(self._budget // needed, 1), len(values) - start)
+            rows = slice(start, start + count)
+            try:
+                outcome = run(rows)
+            except MemoryError:  # Another job has taken what was free.
+                if count == 1:
+                    raise
+                self._budget = count // 2 * needed
+                continue
+            self._check_norms(program, outcome.norms, values[rows])
+            results.append(outcome.results)
+            start += count
+        return np.vstack(results)
+
+    def _check_norms(self, program: Program, norms: Floats, values: Floats) -> None:
+        tables = program.plan.tables
+        expected = tables.initial @ tables.initial
+        if (abs(norms - expected) <= _TOLERANCE).all():
+            return
+        # An undefined angle is the circuit's fault, and the simulator reports it.
+        with np.errstate(all="ignore"):
+            padded = np.column_stack([values, np.zeros(len(values))])
+            angles = tables.angles[:, 0] + tables.angles[:, 1] * padded[:, tables.columns]
+        self._compare(norms, np.where(np.isfinite(angles).all(axis=1), expected, np.nan), 1.0)
+
+    def _compare(self, found: Floats, expected: Floats, scale: Floats | float) -> None:
+        with np.errstate(all="ignore"):
+            wrong = np.isfinite(expected) & ~(abs(found - expected) <= _TOLERANCE * scale)
+        if wrong.any():
+            raise QassayError(
+                "backend_unavailable",
+                f"The {self._card.description.name} failed a check: it gave {found[wrong][0]} "
+                f"where {expected[wrong][0]} is right, so none of its numbers are used. Use the "
+                "backend numpy, and please report this with the output of `qassay doctor`.",
+            )

@@ -1,0 +1,181 @@
+"""Tests for a real card: `python -m pytest tests/gpu`. They need no more than the engine does."""
+
+import numpy as np
+import pytest
+
+from qassay_engine.angles import Expressions
+from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.cost import Cost
+from qassay_engine.draws import draw_points
+from qassay_engine.entanglement import sample_entanglement
+from qassay_engine.expressibility import sample_fidelities
+from qassay_engine.gpu import workspace
+from qassay_engine.gpu.backend import Gpu
+from qassay_engine.gpu.plan import make_plan
+from qassay_engine.gpu.program import Program
+from qassay_engine.gradients.sampling import sample_gradients
+from qassay_engine.landscape import analyze_landscape
+from qassay_engine.lowering import lower
+from qassay_engine.pauli import Pauli
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.kernels import Terms
+
+MATRICES = {
+    "x": np.array([[0, 1], [1, 0]]),
+    "y": np.array([[0, -1j], [1j, 0]]),
+    "z": np.array([[1, 0], [0, -1]]),
+}
+TERMS = [("Z", [0], 1.0), ("XY", [3, 12], -0.6), ("ZZ", [5, 6], 0.4), ("Y", [9], 0.8)]
+# The wide cases are skipped where they do not fit.
+WIDTHS = [13, 20, 24, 26]
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    """Skips only if there is no card. One that is there and does not work is a failure."""
+    cupy = pytest.importorskip("cupy", reason="CuPy is not installed, so there is no GPU to test.")
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        pytest.skip(f"There is no GPU to test: {error}")
+    gpu = Gpu()
+    gpu.open()
+    return gpu
+
+
+def require_memory(gpu, qubit_count, gibibytes):
+    if qubit_count >= 20 and gpu.card.free_bytes() < gibibytes << 30:
+        pytest.skip(f"This needs {gibibytes} GiB free on the card.")
+
+
+def ansatz(n, layers, axes="yz", entangler="cx", controlled=False):
+    """Returns (axis, target, parameter or None, controls) for each gate."""
+    gates, parameters = [], iter(range(10**6))
+    for _ in range(layers):
+        gates += [(axis, q, next(parameters), ()) for q in range(n) for axis in axes]
+        gates += [(entangler[1], q + 1, None, (q,)) for q in range(n - 1)]
+        if controlled:
+            gates.append(("y", 4, next(parameters), (0, 7, n - 1)))
+    return gates
+
+
+def lowered(n, gates):
+    count = sum(k is not None for _, _, k, _ in gates)
+    expressions = Expressions(count)
+    named = tuple(
+        Gate(f"c{axis}", (*controls, q))
+        if k is None
+        else Gate(f"r{axis}", (q,), (expressions.parameter(k),), tuple((c, True) for c in controls))
+        for axis, q, k, controls in gates
+    )
+    return lower(Circuit(n, tuple(f"t{k}" for k in range(count)), expressions, named))
+
+
+def whole_cost(n, gates, terms=TERMS):
+    cost = Cost(lowered(n, gates), {Pauli.from_letters(p, qs): c for p, qs, c in terms})
+    cost.parts = [cost.whole]
+    return cost
+
+
+def applied(matrix, q, state, controls=()):
+    index, mask = np.arange(len(state)), sum(1 << c for c in controls)
+    bit = index >> q & 1
+    image = matrix[bit, bit] * state + matrix[bit, 1 - bit] * state[index ^ 1 << q]
+    return np.where(index & mask == mask, image, state)
+
+
+def dense_state(n, gates, point):
+    state = np.eye(1, 2**n, dtype=complex)[0]
+    for axis, q, k, controls in gates:
+        matrix = MATRICES[axis]
+        if k is not None:
+            matrix = np.cos(point[k] / 2) * np.eye(2) - 1j * np.sin(point[k] / 2) * matrix
+        state = applied(matrix, q, state, controls)
+    return state
+
+
+def dense_expectation(state, letters, qubits):
+    image = state
+    for letter, q in zip(letters.lower(), qubits, strict=True):
+        image = applied(MATRICES[letter], q, image)
+    return np.vdot(state, image).real
+
+
+def dense_cost(n, gates, point):
+    state = dense_state(n, gates, point)
+    return sum(c * dense_expectation(state, letters, qubits) for letters, qubits, c in TERMS)
+
+
+def test_gradients_match_dense_matrices(gpu):
+    n, gates = 13, ansatz(13, 2, controlled=True)
+    cost = whole_cost(n, gates)
+    costs, gradients = sample_gradients(cost, 3, "uniform", 1, Resources(gpu=gpu))
+    point = draw_points(3, gradients.shape[1], "uniform", 1)[1]
+    step = np.random.default_rng(0).normal(size=len(point)) * 1e-4
+    samples = [dense_cost(n, gates, point + k * step) for k in range(-2, 3)]
+    assert cost.constant + costs[1] == pytest.approx(samples[2], abs=1e-12)
+    slope = np.dot(samples, [1, -8, 0, 8, -1]) / 12
+    assert abs(slope) > 1e-6
+    assert gradients[1] @ step == pytest.approx(slope, abs=1e-13)
+
+
+def test_fidelities_and_entanglement_match_dense_matrices(gpu):
+    n, gates = 13, ansatz(13, 1, axes="xy")
+    circuit, resources = lowered(n, gates), Resources(gpu=gpu)
+    states = [dense_state(n, gates, point) for point in draw_points(4, 2 * n, "uniform", 2)]
+    overlaps = [abs(np.vdot(*states[k : k + 2])) ** 2 for k in (0, 2)]
+    np.testing.assert_allclose(sample_fidelities(circuit, 2, 2, resources), overlaps, rtol=1e-9)
+    bloch = [[dense_expectation(s, p, [q]) for q in range(n) for p in "XYZ"] for s in states]
+    found = sample_entanglement(circuit, list(range(n)), 4, 2, resources)
+    np.testing.assert_allclose(found, 1 - np.square(bloch).sum(axis=1) / n, atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize(("n", "entangler"), [(14, "cz"), (14, "cx"), (22, "cx")])
+def test_every_analysis_matches_the_cpu_at_the_same_draws(gpu, n, entangler):
+    require_memory(gpu, n, 1)
+    cost = whole_cost(n, ansatz(n, 3, entangler=entangler))
+
+    def results(resources):
+        yield from sample_gradients(cost, 3, "uniform", 3, resources)
+        yield sample_fidelities(cost.lowered, 2, 3, resources)
+        yield sample_entanglement(cost.lowered, [0, 6, n - 1], 2, 3, resources)
+        yield analyze_landscape(cost, 2, 1.0, 3, resources).values
+
+    for found, expected in zip(results(Resources(gpu=gpu)), results(Resources()), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("n", WIDTHS)
+def test_wide_states_match_a_closed_form(gpu, n):
+    require_memory(gpu, n, 4)
+    # After a CX chain, the last qubit's Z is the parity of all, so C is a product of cosines.
+    cost = whole_cost(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)])
+    assert cost.width == n
+    costs, gradients = sample_gradients(cost, 3, "small", 0, Resources(gpu=gpu))
+    points = draw_points(3, n, "small", 0)
+    np.testing.assert_allclose(costs, np.cos(points).prod(axis=1), atol=1e-12, rtol=0)
+    np.testing.assert_allclose(gradients, -np.tan(points) * costs[:, None], atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("n", [13, 26])
+def test_offsets_into_a_batch_do_not_overflow(gpu, n):
+    require_memory(gpu, n, 40)  # At 26 qubits, 17 points have over 2^31 entries.
+    reduced = whole_cost(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)]).whole.reduced
+    points = draw_points(17, n, "small", 0)
+    parity = Terms(np.array([0]), np.array([(2 << n) - 2]), np.ones(1), np.empty(0))
+    found = Program(gpu.card, make_plan(reduced)).costs(parity, points, differentiate=True).results
+    expected = np.cos(points).prod(axis=1)[:, None] * np.insert(-np.tan(points), 0, 1, axis=1)
+    np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0)
+
+
+def test_results_repeat_to_the_bit_whatever_the_batches(gpu, monkeypatch):
+    cost = whole_cost(13, ansatz(13, 2, controlled=True))
+    count = 5 if gpu.card.free_bytes() < 1 << 30 else 1000  # Enough to fill a real card.
+
+    def gradients():
+        return sample_gradients(cost, count, "uniform", 4, Resources(gpu=gpu))[1]
+
+    first = gradients()
+    assert np.array_equal(first, gradients())
+    monkeypatch.setattr(workspace, "_MOST_BYTES", 600_000)
+    assert np.array_equal(first, gradients())
