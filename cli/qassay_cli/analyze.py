@@ -50,6 +50,14 @@ def analyze(
             help="Parameters uniform in [0, 2π), the default, or normal with deviation 0.1.",
         ),
     ] = None,
+    backend: Annotated[
+        Literal["auto", "numpy", "cupy", "jax"] | None,
+        typer.Option(
+            case_sensitive=False,
+            metavar="auto|numpy|cupy",
+            help="numpy is the CPU and cupy the GPU. By default auto: the GPU for large work.",
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -77,6 +85,9 @@ def analyze(
     names = [
         name.strip().lower() for listed in analyses or ["gradients"] for name in listed.split(",")
     ]
+    chosen = _nested(options.read_assignments(settings, "--set"))
+    if backend:
+        chosen["backend"] = backend
     try:
         with Client(server) as client, progress_bar() as progress:
             result = client.analyze(
@@ -87,7 +98,7 @@ def analyze(
                 seed=seed,
                 init=init,
                 method=method,
-                settings=_nested(options.read_assignments(settings, "--set")),
+                settings=chosen,
                 params=options.read_assignments(params, "--param"),
                 circuit_variable=circuit_variable,
                 progress=progress,

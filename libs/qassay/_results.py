@@ -141,6 +141,7 @@ class Provenance(_Model):
     circuit_sha256: str
     analyses_fingerprint: str
     backend: str
+    gpu: dict[str, str] | None = None
     created_at: str
     notes: list[str]
     warnings: list[str]

@@ -166,6 +166,8 @@ def _provenance(provenance: _results.Provenance) -> Iterator[str]:
     yield from _field(
         "Run", f"qassay {provenance.kernel['qassay']}, seed {provenance.settings['seed']}"
     )
+    if provenance.gpu:
+        yield from _field("GPU", f"{provenance.gpu['name']}, CuPy {provenance.gpu['cupy']}")
     yield from _warnings(provenance.warnings)
 
 

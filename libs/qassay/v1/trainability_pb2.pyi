@@ -78,7 +78,7 @@ class _BackendEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Backend.Value
     BACKEND_UNSPECIFIED: _Backend.ValueType  # 0
     """The default."""
     BACKEND_AUTO: _Backend.ValueType  # 1
-    """The best one available."""
+    """The GPU if the replica has a working one and the work is large, else the CPU."""
     BACKEND_NUMPY: _Backend.ValueType  # 2
     """The CPU."""
     BACKEND_CUPY: _Backend.ValueType  # 3
@@ -92,7 +92,7 @@ class Backend(_Backend, metaclass=_BackendEnumTypeWrapper):
 BACKEND_UNSPECIFIED: Backend.ValueType  # 0
 """The default."""
 BACKEND_AUTO: Backend.ValueType  # 1
-"""The best one available."""
+"""The GPU if the replica has a working one and the work is large, else the CPU."""
 BACKEND_NUMPY: Backend.ValueType  # 2
 """The CPU."""
 BACKEND_CUPY: Backend.ValueType  # 3
@@ -600,8 +600,9 @@ class AnalyzeResponse(_message.Message):
 
     @_builtins.property
     def provenance(self) -> Global___Provenance:
-        """The ansatz and observable are sound. Sent once, before any analysis, so
-        that a caller who cancels can still say how its partial results were got.
+        """The ansatz and observable are sound. Sent before any analysis, so that a
+        caller who cancels can still say how its partial results were got. Sent
+        again, whole, before a partial whose use of the GPU changed it.
         """
 
     def __init__(
@@ -828,6 +829,7 @@ class Provenance(_message.Message):
     QUBIT_COUNT_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    GPU_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -835,7 +837,7 @@ class Provenance(_message.Message):
     analyses_fingerprint: _builtins.str
     """Hex SHA-256 of the engine's source files in path order."""
     backend: Global___Backend.ValueType
-    """The backend that `settings.backend` resolved to."""
+    """CUPY once an analysis has run on the GPU, else NUMPY. Each result names its own."""
     created_at: _builtins.str
     """When the job began, in ISO 8601 UTC."""
     circuit_sha256: _builtins.str
@@ -862,6 +864,10 @@ class Provenance(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Signs that the ansatz or observable is not what its author meant."""
 
+    @_builtins.property
+    def gpu(self) -> Global___Gpu:
+        """The GPU that an analysis ran on. Unset if none did."""
+
     def __init__(
         self,
         *,
@@ -877,10 +883,11 @@ class Provenance(_message.Message):
         qubit_count: _builtins.int | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        gpu: Global___Gpu | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "gpu", b"gpu", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "created_at", b"created_at", "notes", b"notes", "observable", b"observable", "params", b"params", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "created_at", b"created_at", "gpu", b"gpu", "notes", b"notes", "observable", b"observable", "params", b"params", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015
@@ -900,6 +907,48 @@ class Provenance(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__qubit_count) -> _WhichOneofReturnType__qubit_count | None: ...
 
 Global___Provenance: _TypeAlias = Provenance  # noqa: Y015
+
+@_typing.final
+class Gpu(_message.Message):
+    """A card and its software."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COMPUTE_CAPABILITY_FIELD_NUMBER: _builtins.int
+    CUPY_FIELD_NUMBER: _builtins.int
+    CUDA_DRIVER_FIELD_NUMBER: _builtins.int
+    CUDA_RUNTIME_FIELD_NUMBER: _builtins.int
+    NVRTC_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """As the driver gives it, such as "NVIDIA H100 80GB HBM3"."""
+    compute_capability: _builtins.str
+    """Such as "9.0"."""
+    cupy: _builtins.str
+    """CuPy's version."""
+    cuda_driver: _builtins.str
+    """The latest CUDA that the driver supports, such as "13.0"."""
+    cuda_runtime: _builtins.str
+    """The version of the CUDA runtime in CuPy."""
+    nvrtc: _builtins.str
+    """The version of NVRTC, which compiled the kernels."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        compute_capability: _builtins.str = ...,
+        cupy: _builtins.str = ...,
+        cuda_driver: _builtins.str = ...,
+        cuda_runtime: _builtins.str = ...,
+        nvrtc: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compute_capability", b"compute_capability", "cuda_driver", b"cuda_driver", "cuda_runtime", b"cuda_runtime", "cupy", b"cupy", "name", b"name", "nvrtc", b"nvrtc"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gpu: _TypeAlias = Gpu  # noqa: Y015
 
 @_typing.final
 class Versions(_message.Message):

@@ -21,8 +21,6 @@ from qassay_trainability.gradients import gradients_to_proto
 from qassay_trainability.job_settings import enum_name
 from qassay_trainability.lie import lie_to_proto
 
-_BACKEND = "numpy"
-
 
 def run_analysis(
     analysis: pb.Analysis.ValueType,
@@ -41,13 +39,19 @@ def run_analysis(
     return results
 
 
+def _backend(resources: Resources) -> str:
+    """Returns where the analysis that has just used these resources ran."""
+    return "cupy" if resources.gpu and resources.gpu.card else "numpy"
+
+
 def _gradients(
     lowered: LoweredCircuit, observable: PauliSum, settings: pb.Settings, resources: Resources
 ) -> GradientsResult:
     init, method = enum_name(Init, settings.init), enum_name(Method, settings.method)
     chosen = GradientSettings(settings.sample_count, settings.seed, init, method)
     cost = Cost(lowered, observable)
-    return gradients_to_proto(analyze_gradients(cost, chosen, resources), cost, chosen, _BACKEND)
+    statistics = analyze_gradients(cost, chosen, resources)
+    return gradients_to_proto(statistics, cost, chosen, _backend(resources))
 
 
 def _lie(
@@ -86,7 +90,7 @@ def _expressibility(
             "best. Finite sampling leaves even Haar-random states a little above 0.",
         ),
         qubit_count=lowered.circuit.qubit_count,
-        backend=_BACKEND,
+        backend=_backend(resources),
         counted_qubit_count=found.qubit_count,
         seed=settings.seed,
         warnings=found.warnings,
@@ -107,7 +111,7 @@ def _entanglement(
         haar_mean=found.haar_mean,
         sample_count=sample_count,
         qubit_count=lowered.circuit.qubit_count,
-        backend=_BACKEND,
+        backend=_backend(resources),
         counted_qubit_count=found.qubit_count,
         seed=settings.seed,
         warnings=found.warnings,
@@ -129,7 +133,7 @@ def _landscape(
         maximum=found.values.max(),
         center_value=found.center_value,
         qubit_count=lowered.circuit.qubit_count,
-        backend=_BACKEND,
+        backend=_backend(resources),
         directions=(Row(values=row) for row in found.directions),
         seed=settings.seed,
     )

@@ -19,7 +19,8 @@ _PROTOCOL_VERSION = "1.3"
 
 def _fingerprint() -> str:
     digest = hashlib.sha256()
-    for path in sorted(Path(qassay_engine.__file__).parent.rglob("*.py")):
+    folder = Path(qassay_engine.__file__).parent
+    for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.cu")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

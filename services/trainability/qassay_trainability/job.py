@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from datetime import UTC, datetime
 
 from qassay.server.ansatz import Runner, ansatz_of, choice_notes, observable_text
@@ -16,7 +16,6 @@ from qassay_trainability.job_settings import (
     clamp_warnings,
     enum_name,
     resolve_analyses,
-    resolve_backend,
     resolve_settings,
 )
 from qassay_trainability.pool import Pool
@@ -25,6 +24,8 @@ from qassay_trainability.settings import TrainabilitySettings
 
 _PROGRESS_SECONDS = 0.1
 _SIZE_CODES = ("execution_error", "invalid_observable", "no_circuit")
+# Processes only take turns on a card, and each holds some of its memory.
+_SIZES_AT_ONCE_ON_GPU = 4
 
 
 class Job:
@@ -46,6 +47,7 @@ class Job:
         self._runner, self._pool, self._limits = runner, pool, limits
         self._began = asyncio.get_running_loop().time()
         self._progress: pb.JobProgress | None = None
+        self._gpu_reports: list[pb.Provenance] = []
 
     async def events(self) -> AsyncGenerator[pb.AnalyzeResponse, None]:
         """Runs the job. Closing the generator kills whatever is running."""
@@ -73,10 +75,18 @@ class Job:
                 failure = AnalysisError(code=error.code, message=error.message)
                 result.errors[enum_name(pb.Analysis, analysis)].CopyFrom(failure)
             else:
+                if self._merge_gpu_reports(result.provenance):
+                    yield pb.AnalyzeResponse(provenance=result.provenance)
                 result.results.MergeFrom(partial)
                 yield pb.AnalyzeResponse(partial=partial)
             finally:
                 running.cancel()
+        asked_for_gpu = self._settings.backend == pb.BACKEND_CUPY
+        if asked_for_gpu and not result.errors and not result.provenance.HasField("gpu"):
+            result.provenance.warnings.append(
+                "No analysis needed a statevector, so the GPU was not used. For gradients at "
+                "random points, use the method sampling."
+            )
         late = any(error.code == "wall_limit" for error in result.errors.values())
         failed = late or len(result.errors) == len(self._analyses)
         result.status = pb.JOB_STATUS_FAILED if failed else pb.JOB_STATUS_COMPLETE
@@ -95,10 +105,16 @@ class Job:
         )
 
     async def _prepare(self) -> tuple[BuildCircuitResponse, pb.Provenance]:
+        if self._settings.backend == pb.BACKEND_JAX:
+            raise QassayError(
+                "backend_unavailable", "qassay has no backend jax. Use auto, numpy or cupy."
+            )
+        if self._settings.backend == pb.BACKEND_CUPY:
+            await self._pool.require_gpu()
         provenance = pb.Provenance(
             settings=self._settings,
             warnings=self._warnings,
-            backend=resolve_backend(self._settings.backend),
+            backend=pb.BACKEND_NUMPY,
             created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         )
         built, described = await self._read_any_size()
@@ -153,14 +169,30 @@ class Job:
         try:
             async with asyncio.timeout_at(self._deadline):
                 if analysis != pb.ANALYSIS_SCALING:
-                    return await self._pool.analyze(self._request(built, analysis), self._report)
+                    return await self._analyze(self._request(built, analysis), self._report)
                 study = ScalingStudy(
-                    self._ansatz, self._observable, self._settings, self._runner, self._pool
+                    self._ansatz, self._observable, self._settings, self._runner, self._analyze
                 )
-                found = await study.run(built, self._limits.job_threads, self._report)
+                parallel = self._limits.job_threads
+                if self._settings.backend == pb.BACKEND_CUPY:
+                    parallel = min(parallel, _SIZES_AT_ONCE_ON_GPU)
+                found = await study.run(built, parallel, self._report)
                 return pb.AnalysisResults(scaling=found)
         except TimeoutError:
             raise self._late() from None
+
+    async def _analyze(
+        self, request: pb.AnalyzeRequest, report: Callable[[pb.JobProgress], None]
+    ) -> pb.AnalysisResults:
+        return await self._pool.analyze(request, report, self._gpu_reports.append)
+
+    def _merge_gpu_reports(self, provenance: pb.Provenance) -> bool:
+        """Adds what workers have said of the GPU, and returns whether any of it is new."""
+        before = provenance.SerializeToString(deterministic=True)
+        for report in self._gpu_reports:
+            if set(report.warnings).isdisjoint(provenance.warnings):
+                provenance.MergeFrom(report)
+        return provenance.SerializeToString(deterministic=True) != before
 
     def _request(
         self, built: BuildCircuitResponse, *analyses: pb.Analysis.ValueType

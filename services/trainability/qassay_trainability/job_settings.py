@@ -73,16 +73,6 @@ def resolve_analyses(given: Sequence[pb.Analysis.ValueType]) -> list[pb.Analysis
     return sorted(set(given)) or known
 
 
-def resolve_backend(backend: pb.Backend.ValueType) -> pb.Backend.ValueType:
-    """Returns the backend that will run, or raises `backend_unavailable`."""
-    if backend not in (pb.BACKEND_AUTO, pb.BACKEND_NUMPY):
-        raise QassayError(
-            "backend_unavailable",
-            f"The backend {enum_name(pb.Backend, backend)} is not available. Use auto or numpy.",
-        )
-    return pb.BACKEND_NUMPY
-
-
 def enum_name(enum: Any, value: int) -> Any:
     """Returns a value's name as the protocol and the engine write it, such as `uniform`."""
     return enum.Name(value).removeprefix(enum.Name(0).removesuffix("UNSPECIFIED")).lower()

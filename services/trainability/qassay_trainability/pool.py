@@ -1,16 +1,22 @@
 """The service's side of its workers."""
 
 import contextlib
+import logging
 from collections.abc import Callable
 
 from qassay.server.resources import available_memory
 from qassay.server.workers import Workers
 from qassay.v1 import trainability_pb2 as pb
+from qassay_engine.errors import QassayError
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_trainability.tasks import Task
 
 # What a job plans for leaves room for its temporary arrays and for its neighbours.
 _USABLE_MEMORY_SHARE = 0.85
+# Enough to compile both sets of kernels. A broken driver can hang.
+_TRY_GPU_SECONDS = 300
+
+_logger = logging.getLogger("qassay.trainability")
 
 
 class Pool:
@@ -19,6 +25,38 @@ class Pool:
     def __init__(self, settings: TrainabilitySettings) -> None:
         self.workers = Workers("qassay_trainability.worker", warm_up=settings.warm_up)
         self._settings = settings
+        self._gpu_has_worked = False
+
+    async def start(self) -> None:
+        """Returns when workers are warm and, if the settings require one, the GPU has worked."""
+        await self.workers.start()
+        if self._settings.require_gpu:
+            try:
+                await self.require_gpu()
+            except QassayError as error:
+                message = f"QASSAY_REQUIRE_GPU is set, but no GPU works. {error.message}"
+                raise QassayError(error.code, message) from None
+
+    async def require_gpu(self) -> None:
+        """Tries the GPU until it has worked once. A worker does, as CUDA does not survive a fork.
+
+        Raises:
+            QassayError: `backend_unavailable`, or `out_of_memory` if the card is full.
+        """
+        if self._gpu_has_worked:
+            return
+        task = Task("try_gpu", pb.AnalyzeRequest()).encode()
+        try:
+            async for _ in self.workers.run(task, timeout=_TRY_GPU_SECONDS):
+                pass
+        except QassayError as error:
+            if error.code not in ("wall_limit", "worker_crashed"):
+                raise
+            raise QassayError(
+                "backend_unavailable",
+                "Starting the GPU hung or crashed. Check `nvidia-smi`, or use the backend numpy.",
+            ) from None
+        self._gpu_has_worked = True
 
     async def inspect(self, request: pb.AnalyzeRequest) -> pb.InspectResponse:
         task = Task("inspect", request).encode()
@@ -30,15 +68,23 @@ class Pool:
         return pb.Provenance.FromString(frame)
 
     async def analyze(
-        self, request: pb.AnalyzeRequest, on_progress: Callable[[pb.JobProgress], None]
+        self,
+        request: pb.AnalyzeRequest,
+        on_progress: Callable[[pb.JobProgress], None],
+        on_provenance: Callable[[pb.Provenance], None],
     ) -> pb.AnalysisResults:
         memory = int(_USABLE_MEMORY_SHARE * available_memory())
         if self._settings.job_memory_mib:
             memory = min(memory, self._settings.job_memory_mib << 20)
-        task = Task("analyze", request, self._settings.job_threads, memory)
+        limits = self._settings.job_threads, memory, self._settings.gpu_min_seconds
+        task = Task("analyze", request, *limits)
         async with contextlib.aclosing(self.workers.run(task.encode())) as frames:
             async for frame in frames:
                 response = pb.AnalyzeResponse.FromString(frame)
                 if response.HasField("progress"):
                     on_progress(response.progress)
+                elif response.HasField("provenance"):
+                    for warning in response.provenance.warnings:
+                        _logger.warning("gpu not used", extra={"reason": warning})
+                    on_provenance(response.provenance)
         return response.partial

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
 
 from qassay.server.ansatz import Runner, observable_text
@@ -15,13 +15,13 @@ from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay.v1.trainability_pb2 import (
     ANALYSIS_GRADIENTS,
     ANALYSIS_SCALING,
+    AnalysisResults,
     AnalyzeRequest,
     JobProgress,
     ScalingSettings,
     Settings,
 )
 from qassay_engine.errors import QassayError
-from qassay_trainability.pool import Pool
 
 # These are no property of one size, so they fail the study and not a point.
 _FATAL_CODES = {"invalid_observable", "server_unavailable", "unauthenticated"}
@@ -40,7 +40,9 @@ class ScalingStudy:
         observable: str,
         settings: Settings,
         runner: Runner,
-        pool: Pool,
+        analyze: Callable[
+            [AnalyzeRequest, Callable[[JobProgress], None]], Awaitable[AnalysisResults]
+        ],
     ) -> None:
         if not isinstance(ansatz, Source):
             raise QassayError(
@@ -49,7 +51,7 @@ class ScalingStudy:
                 f"script that reads params['{settings.scaling.qubit_param}'].",
             )
         self._source, self._observable, self._settings = ansatz, observable, settings
-        self._runner, self._pool = runner, pool
+        self._runner, self._analyze = runner, analyze
 
     async def run(
         self, built: BuildCircuitResponse, parallel: int, report: Callable[[JobProgress], None]
@@ -134,7 +136,7 @@ class ScalingStudy:
             settings=self._settings,
         )
         request.settings.seed = _point_seed(self._settings.seed, point)
-        found = (await self._pool.analyze(request, report)).gradients
+        found = (await self._analyze(request, report)).gradients
         measured = pb.ScalingPoint(
             parameter_count=len(found.per_parameter),
             variance=found.variance_mean if found.HasField("variance_mean") else None,

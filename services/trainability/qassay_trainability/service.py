@@ -34,7 +34,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         trainability_pb2_grpc.add_TrainabilityServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await self._pool.workers.start()
+        await self._pool.start()
 
     async def stop(self) -> None:
         await self._pool.workers.stop()

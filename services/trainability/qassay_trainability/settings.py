@@ -14,6 +14,9 @@ class TrainabilitySettings(ServerSettings):
         job_seconds: The wall time of one job.
         job_threads: How many threads one job runs.
         job_memory_mib: The most that one job plans to allocate; by default, what is free.
+        gpu_min_seconds: The backend `auto` keeps work on the CPU that is predicted to take one
+            core less than this.
+        require_gpu: Whether to fail at start without a working GPU.
         inspect_slots: How many inspects run at once. More wait their turn.
         inspect_seconds: The wall time of one inspect, its script aside.
     """
@@ -22,5 +25,7 @@ class TrainabilitySettings(ServerSettings):
     job_seconds: float = Field(default=1200, gt=0)
     job_threads: int = Field(default_factory=usable_cores, ge=1)
     job_memory_mib: int | None = Field(default=None, ge=1)
+    gpu_min_seconds: float = Field(default=20, ge=0)
+    require_gpu: bool = False
     inspect_slots: int = Field(default_factory=lambda: 2 * usable_cores(), ge=1)
     inspect_seconds: float = Field(default=25, gt=0)

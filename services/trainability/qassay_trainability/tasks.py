@@ -12,23 +12,26 @@ class Task(NamedTuple):
     Attributes:
         kind: `inspect` is answered by an InspectResponse, `describe` by the part of a
             Provenance that depends on the circuit, and `analyze` by AnalyzeResponse
-            events: any progress, then one partial.
+            events: any progress, any provenance about the GPU, then one partial. `try_gpu` has
+            an empty request, and no answer but an error.
         request: With a circuit, resolved settings and, to analyze, one analysis.
         thread_count: The most threads to run.
         memory_bytes: The most memory to plan for.
+        gpu_min_seconds: The setting of that name.
     """
 
-    kind: Literal["inspect", "describe", "analyze"]
+    kind: Literal["inspect", "describe", "analyze", "try_gpu"]
     request: AnalyzeRequest
     thread_count: int = 1
     memory_bytes: int = 0
+    gpu_min_seconds: float = 0
 
     def encode(self) -> bytes:
-        header = json.dumps([self.kind, self.thread_count, self.memory_bytes])
+        header = json.dumps([self.kind, self.thread_count, self.memory_bytes, self.gpu_min_seconds])
         return header.encode() + b"\n" + self.request.SerializeToString()
 
     @classmethod
     def decode(cls, data: bytes) -> "Task":
         header, _, body = data.partition(b"\n")
-        kind, thread_count, memory_bytes = json.loads(header)
-        return cls(kind, AnalyzeRequest.FromString(body), thread_count, memory_bytes)
+        kind, *limits = json.loads(header)
+        return cls(kind, AnalyzeRequest.FromString(body), *limits)

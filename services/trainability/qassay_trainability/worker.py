@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from numba.core import event
 from numba.core.registry import cpu_target
 
 from qassay.server.circuits import circuit_from_proto
 from qassay.v1 import trainability_pb2 as pb
+from qassay_engine.gpu.backend import Gpu
 from qassay_engine.observable import parse_observable
 from qassay_engine.resources import Resources
 from qassay_trainability.analyses import run_analysis
+from qassay_trainability.backends import run_on_backend
 from qassay_trainability.inspection import describe, inspect
 from qassay_trainability.tasks import Task
 from qassay_trainability.warm_up import compile_kernels
@@ -26,6 +29,9 @@ def warm_up(depth: str) -> None:
 
 def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     task = Task.decode(data)
+    if task.kind == "try_gpu":
+        Gpu().open()
+        return
     request = task.request
     circuit, notes = circuit_from_proto(request.circuit)
     if task.kind == "inspect":
@@ -41,7 +47,10 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     progress = _Progress(analysis, send)
     resources = Resources(task.thread_count, task.memory_bytes, progress.report)
     with event.install_listener("numba:compile", progress):
-        results = run_analysis(analysis, circuit, observable, request.settings, resources)
+        run = partial(run_analysis, analysis, circuit, observable, request.settings)
+        results, provenance = run_on_backend(run, resources, task)
+    if provenance:
+        send(pb.AnalyzeResponse(provenance=provenance).SerializeToString())
     send(pb.AnalyzeResponse(partial=results).SerializeToString())
 
 
