@@ -1,5 +1,6 @@
 """`qassay doctor`: what this machine offers, and what it lacks."""
 
+import contextlib
 import json
 import os
 import platform
@@ -13,7 +14,7 @@ from qassay_engine.errors import QassayError
 
 _PACKAGES = (
     *("qassay", "numpy", "scipy", "numba", "grpcio", "protobuf", "websockets"),
-    *("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "matplotlib"),
+    *("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "matplotlib", "stim", "pymatching"),
 )
 # The widest first, by LLVM's names.
 _VECTOR_BITS = {"avx512f": 512, "avx": 256, "sse2": 128, "neon": 128}
@@ -52,6 +53,8 @@ def _versions(missing: list[str]) -> dict[str, str]:
             versions[package] = metadata.version(package)
         except metadata.PackageNotFoundError:
             missing.append(f"The package {package} is not installed. Install qassay again.")
+    with contextlib.suppress(metadata.PackageNotFoundError):  # It is an extra.
+        versions["cirq-core"] = metadata.version("cirq-core")
     return versions
 
 

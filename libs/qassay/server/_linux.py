@@ -2,24 +2,24 @@
 
 import contextlib
 import ctypes
+import io
 import os
 import signal
 import sys
-from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
-_libc = ctypes.CDLL(None)
+LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def die_with_parent(parent: int) -> None:
     """Has the kernel kill this process when `parent` ends, even if it already has."""
     if sys.platform == "linux":
-        _libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        LIBC.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != parent:
         os._exit(1)
 
 
 def volunteer_for_oom_kill() -> None:
     """Makes this process the kernel's first choice when memory runs out."""
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+    with contextlib.suppress(OSError), io.FileIO("/proc/self/oom_score_adj", "w") as file:
+        file.write(b"1000")

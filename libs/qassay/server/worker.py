@@ -131,7 +131,7 @@ class Worker:
         for end in (self._data, self._leash, self._output):
             # A read that was cancelled a moment ago may still be registered.
             if end.fileno() >= 0:
-                self._loop.remove_reader(end)
+                self._loop.remove_reader(end.fileno())
             end.close()
 
     async def _watch(self, distrust: Distrust | None) -> None:

@@ -45,7 +45,10 @@ class Pool:
             QassayError: `cpu_limit`, or as for `Workers.run`.
         """
         hand = await self._resume(task) if reuse else None
-        hand = hand or await self._fork(task)
+        try:
+            hand = hand or await self._fork(task)
+        except OSError as error:  # Such as too many open files.
+            raise QassayError("worker_error", f"No worker could start: {error.strerror}.") from None
         late = _over_limit("wall_limit", f"{task.wall_seconds:g} s")
         loop = asyncio.get_running_loop()
         timer = loop.call_later(task.wall_seconds, hand.worker.kill, late)

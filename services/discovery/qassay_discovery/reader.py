@@ -5,6 +5,7 @@ import json
 from typing import NamedTuple
 
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse
+from qassay_discovery.cache import Cache
 from qassay_discovery.pool import Pool
 from qassay_discovery.program_key import text_key
 from qassay_discovery.settings import DiscoverySettings
@@ -34,6 +35,8 @@ class Reader:
 
     def __init__(self, settings: DiscoverySettings) -> None:
         self.pool = Pool("qassay_discovery.text_worker", settings.warm_up)
+        # One program comes back to be validated, screened, scored in full and confirmed.
+        self._recent_keys: Cache[str] = Cache(2 * settings.discovery_queue, max_bytes=0)
         # Mutants can take long to find, and must not hold up the keys that evaluations wait for.
         self._key_slots, self._mutate_slots = (
             asyncio.Semaphore(max(2, settings.evaluation_slots)) for _ in range(2)
@@ -57,10 +60,16 @@ class Reader:
 
     async def any_key(self, program: str) -> str:
         """Returns the key of the syntax tree, or else of the text."""
-        try:
-            return await self.program_key(program)
-        except QassayError:
-            return text_key(program)
+        text = text_key(program)
+        if not (key := self._recent_keys.get(text)):
+            try:
+                key = await self.program_key(program)
+            except QassayError as error:
+                if error.code != "invalid_program":
+                    return text
+                key = text
+            self._recent_keys.put(text, key, 0)
+        return key
 
     async def mutate(self, request: MutateRequest) -> MutateResponse:
         body = request.SerializeToString()

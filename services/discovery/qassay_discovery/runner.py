@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 # The failures that say nothing about the candidate.
 SERVER_FAULTS = ("manager_error", "missing_dependency")
 _RETRY_SECONDS = 0.2
-# Long enough for a channel to find a runner that has come back.
-_MAX_RECONNECTS = 15
 
 
 class Built(NamedTuple):
@@ -61,7 +59,6 @@ class Runner:
 
     async def build(self, request: pb.BuildCandidateRequest) -> Built:
         """Returns the run's outcome. A fault of the runner's is the failure `manager_error`."""
-        reconnects = 0
         while True:
             began = time.monotonic()
             try:
@@ -69,9 +66,7 @@ class Runner:
                 self.has_landlock = response.isolation.landlock_abi > 0
             except grpc.RpcError as failure:
                 error = error_from_rpc(failure)
-                reconnects += error.code == "server_unavailable"
-                waits = error.code in ("runner_busy", "server_unavailable")
-                if waits and reconnects <= _MAX_RECONNECTS:
+                if error.code == "runner_busy":
                     await asyncio.sleep(random.uniform(0.5, 1.5) * _RETRY_SECONDS)
                     continue
                 message = f"The runner failed, through no fault of the candidate. {error.message}"

@@ -1,9 +1,11 @@
 """What the service asks of a worker, and how a worker goes from one task to the next."""
 
+import itertools
 import json
 import resource
 import signal
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -60,13 +62,14 @@ def serve(actions: Mapping[str, Action], request: bytes, send: Send) -> None:
     process = psutil.Process()
     start = process.memory_info()
     with peer(0) as connection, connection.makefile("rb") as inbox:
-        for _ in range(_MAX_TASKS):
+        for count in itertools.count(1):
             task = Task.decode(request)
             if sys.platform == "linux":
                 _limit_data(start.data + task.memory_bytes)
             signal.setitimer(signal.ITIMER_PROF, task.cpu_seconds)
             actions[task.action](task, send)
-            if process.memory_info().rss > start.rss + _MAX_GROWTH_BYTES:
+            grown = process.memory_info().rss > start.rss + _MAX_GROWTH_BYTES
+            if grown or count == _MAX_TASKS or threading.active_count() > 1:
                 return
             send(b"")
             if not (size := inbox.read(NUMBER.size)):

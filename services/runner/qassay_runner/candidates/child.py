@@ -83,6 +83,7 @@ def warm_up(framework: str) -> None:
     # Python itself reseeds the `random` module's generator in a fork.
     unique = {id(v): v for v in found if type(v) in kinds and v is not vars(random)["_inst"]}
     _shared_generators[:] = unique.values()
+    _reseed()
 
 
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:
@@ -108,6 +109,6 @@ def _reseed() -> None:
     """Keeps forks from drawing alike, which would make a random candidate look deterministic."""
     for generator in _shared_generators:
         if isinstance(generator, np.random.Generator):
-            generator.bit_generator.state = type(generator.bit_generator)().state
-        else:
-            generator.seed()
+            generator.bit_generator.advance(random.getrandbits(128))  # type: ignore[attr-defined]
+        else:  # NumPy's old generator takes ten times as long to seed itself.
+            generator.seed(random.getrandbits(32))

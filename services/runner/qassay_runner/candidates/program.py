@@ -20,7 +20,7 @@ _MODULE_NAME = "candidate"
 
 
 def build_candidate(request: pb.BuildCandidateRequest) -> pb.BuildCandidateResponse:
-    """Returns the artifacts, or the failure."""
+    """Returns the artifacts, or the failure. It raises only MemoryError."""
     response = pb.BuildCandidateResponse()
     try:
         entry = _load_entry(request)
@@ -74,6 +74,8 @@ def _load_entry(request: pb.BuildCandidateRequest) -> Callable[..., object]:
 def _attempt(where: str, function: Callable[..., object], *arguments: object) -> object:
     try:
         return function(*arguments)
+    except MemoryError:
+        raise
     except BaseException as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "cirq":
             raise QassayError(
@@ -101,6 +103,8 @@ def _artifact(built: Any, task: pb.CandidateTask.ValueType, label: str) -> pb.Ar
                 return _cirq_artifact(built)
     except QassayError as error:
         return pb.Artifact(refusal=_encodable(error.message))
+    except MemoryError:
+        raise
     except BaseException as error:
         raise QassayError(
             "conversion_failed", f"The circuit from {label} could not be read: {_summary(error)}"
@@ -118,7 +122,6 @@ def _qiskit_artifact(circuit: Any) -> pb.Artifact:
 
 def _cirq_artifact(circuit: Any) -> pb.Artifact:
     from qassay._frontends.cirq import circuit_to_proto
-
     from qassay_runner.cirq_lines import instruction_lines
 
     return pb.Artifact(circuit=circuit_to_proto(circuit, instruction_lines(circuit)))
@@ -130,8 +133,6 @@ def _is_a(value: object, package: str, class_name: str) -> bool:
 
 def _summary(error: BaseException) -> str:
     name = type(error).__name__
-    if isinstance(error, MemoryError):
-        return f"{name}: the candidate went over its memory limit. Have it only build the circuit."
     try:
         return f"{name}: {error!s}".removesuffix(": ")
     except BaseException:  # Its `__str__` is the candidate's code too.

@@ -14,7 +14,7 @@ from qassay_engine.errors import QassayError
 from qassay_runner.sandbox import watch
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.limits import Limits
-from qassay_runner.sandbox.scratch import make_scratch, remove_scratch
+from qassay_runner.sandbox.scratch import is_empty, make_scratch, remove_scratch
 from qassay_runner.settings import RunnerSettings
 
 _logger = logging.getLogger("qassay.runner")
@@ -91,7 +91,10 @@ class Cell:
             timer.cancel()
             watching.cancel()
         # A child that ends between two looks gets the same answer as a slower one.
-        if breach := worker.kill_reason or await asyncio.to_thread(_breach, None, job, limits):
+        breach = worker.kill_reason
+        if not (breach or is_empty(self.scratch)):
+            breach = await asyncio.to_thread(_breach, None, job, limits)
+        if breach:
             raise breach
         return frames
 
@@ -105,7 +108,9 @@ class Cell:
             if hasattr(self, "worker"):
                 self.worker.close()
                 await self.worker.wait()
-            if hasattr(self, "scratch"):
+            if hasattr(self, "scratch") and is_empty(self.scratch):
+                remove_scratch(self.scratch)
+            elif hasattr(self, "scratch"):
                 await asyncio.to_thread(remove_scratch, self.scratch)
         except OSError as error:
             _logger.error("scratch folder not removed", extra={"errno": error.errno})

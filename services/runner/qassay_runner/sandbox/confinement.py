@@ -1,14 +1,16 @@
 """Takes away, for good, all that a script does not need."""
 
 import ctypes
+import io
 import os
 import resource
 import signal
 import socket
+import struct
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
+from qassay.server._linux import LIBC
 from qassay.v1.runner_pb2 import GetIsolationResponse
 from qassay_runner.sandbox.job import Job
 
@@ -20,6 +22,7 @@ if _IS_LINUX:
 _OPEN_FILES = 256
 _ALL_PAGES, _DATA_PAGES = 0, 5  # Columns of /proc/self/statm.
 _CAPABILITY_VERSION_3 = 0x20080522
+_CAPABILITY_BYTES = 24
 _NO_LANDLOCK = (
     "Landlock is not in force, so scripts can read and change this user's files; "
     "it needs Linux 5.13 or later with Landlock enabled."
@@ -32,8 +35,12 @@ _NO_SECCOMP = (
 
 def prepare() -> None:
     """Does in the zygote, once, the part that is the same for every child."""
+    # Python ignores this signal. Dying of it is how the server learns which limit was met.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     if _IS_LINUX:
-        landlock.library_paths()
+        _ = LIBC.capset, LIBC.prctl, LIBC.syscall  # Each is looked up on first use.
+        landlock.library_grants()
+        landlock.guarded_rights(None)
         seccomp.compile_filter()
 
 
@@ -104,12 +111,11 @@ def _limit_resources(job: Job) -> None:
     if job.cpu_seconds:
         # SIGXCPU says which limit was met. A child that catches it is killed a second later.
         _lower_limit(resource.RLIMIT_CPU, job.cpu_seconds, grace=1)
-    # Python ignores this signal. Dying of it is how the server learns which limit was met.
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
 
 def _memory_in_use(column: int) -> int:
-    return int(Path("/proc/self/statm").read_text().split()[column]) * resource.getpagesize()
+    with io.FileIO("/proc/self/statm") as file:
+        return int(file.read().split()[column]) * resource.getpagesize()
 
 
 def _lower_limit(kind: int, limit: int, grace: int = 0) -> None:
@@ -119,6 +125,5 @@ def _lower_limit(kind: int, limit: int, grace: int = 0) -> None:
 
 
 def _drop_capabilities() -> None:
-    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
-    if ctypes.CDLL(None, use_errno=True).capset(header, (ctypes.c_uint32 * 6)()) != 0:
+    if LIBC.capset(struct.pack("=Ii", _CAPABILITY_VERSION_3, 0), bytes(_CAPABILITY_BYTES)) != 0:
         raise OSError(ctypes.get_errno(), "Capabilities could not be dropped.")

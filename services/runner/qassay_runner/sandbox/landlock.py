@@ -1,17 +1,21 @@
 """Limits the files that this process can open. Linux only."""
 
-import contextlib
+import ctypes
 import functools
 import importlib.util
 import os
 import site
+import struct
 import sys
 import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import landlockpy
 from landlockpy import AccessFS
+
+from qassay.server._linux import LIBC
 
 _OUR_PACKAGES = ("qassay", "qassay_engine", "qassay_runner", "qsolve")
 _SYSTEM_PATHS = (
@@ -21,9 +25,9 @@ _SYSTEM_PATHS = (
     *("/dev/random", "/dev/urandom"),
     *("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu"),
 )
-_READ = AccessFS.READ_FILE | AccessFS.READ_DIR
+_READ = int(AccessFS.READ_FILE | AccessFS.READ_DIR)
 # No links, pipes or devices: the server walks this folder and later empties it.
-_WRITE = (
+_WRITE = int(
     AccessFS.WRITE_FILE
     | AccessFS.TRUNCATE
     | AccessFS.MAKE_REG
@@ -32,12 +36,14 @@ _WRITE = (
     | AccessFS.REMOVE_DIR
     | AccessFS.REFER
 )
-_FILE_RIGHTS = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
+_FILE_RIGHTS = int(AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE)
+_ADD_RULE, _PATH_BENEATH = 445, 1  # The same on every architecture.
+_PATH_RULE = struct.Struct("=Qi")
+
+_Grant = tuple[str, int]
 
 
-@functools.cache
-def library_paths() -> list[Path]:
-    """Returns what every script may read. Call it first from the server's working directory."""
+def _library_paths() -> list[Path]:
     ours = map(importlib.util.find_spec, _OUR_PACKAGES)
     libraries = [
         *_SYSTEM_PATHS,
@@ -58,6 +64,26 @@ def library_paths() -> list[Path]:
     return sorted({Path(path).resolve() for path in libraries} | {*installed})
 
 
+@functools.cache
+def library_grants() -> list[_Grant]:
+    """Returns the rules that all scripts share. Call it first in the server's working directory."""
+    paths = [path for path in _library_paths() if os.path.exists(path)]  # noqa: PTH110
+    outermost = [path for path in paths if not any(other in path.parents for other in paths)]
+    return [_grant(str(path), _READ) for path in outermost] + [_grant(os.devnull, _READ | _WRITE)]
+
+
+@functools.cache
+def guarded_rights(max_abi: int | None) -> tuple[int, dict[str, Any]]:
+    """Returns the ABI version to use, and all that it can guard as a `Ruleset`'s arguments."""
+    abi = landlockpy.abi_version()
+    abi = abi if max_abi is None else min(abi, max_abi)
+    return abi, {
+        "handled_fs": landlockpy.fs_for_abi(abi),
+        "handled_net": landlockpy.net_for_abi(abi),
+        "scoped": landlockpy.scope_for_abi(abi),
+    }
+
+
 def restrict_files(scratch: str, read_paths: Iterable[str], max_abi: int | None) -> int:
     """Leaves the libraries and `read_paths` readable, and only `scratch` writable.
 
@@ -67,25 +93,36 @@ def restrict_files(scratch: str, read_paths: Iterable[str], max_abi: int | None)
     Raises:
         OSError: The kernel has Landlock, but refused.
     """
-    abi = landlockpy.abi_version()
-    abi = abi if max_abi is None else min(abi, max_abi)
+    abi, rights = guarded_rights(max_abi)
     if abi == 0:
         return 0
     # The rule is tied to this folder's inode, which lasts only while the folder is open.
     os.open("/proc/self", os.O_RDONLY)
     grants = [
-        *((path, _READ) for path in (*library_paths(), *map(Path, read_paths))),
-        (Path("/proc/self"), _READ),
-        (Path(os.devnull), _READ | _WRITE),
-        (Path(scratch), _READ | _WRITE),
+        *library_grants(),
+        *(_grant(path, _READ) for path in read_paths),
+        ("/proc/self", _READ),
+        (scratch, _READ | _WRITE),
     ]
-    with landlockpy.Ruleset(
-        handled_fs=landlockpy.fs_for_abi(abi),
-        handled_net=landlockpy.net_for_abi(abi),
-        scoped=landlockpy.scope_for_abi(abi),
-    ) as ruleset:
-        for path, rights in grants:
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                ruleset.allow_path(path, rights if path.is_dir() else rights & _FILE_RIGHTS)
+    with landlockpy.Ruleset(**rights) as ruleset:
+        _allow(ruleset.fileno(), grants, int(ruleset.handled_fs))
         ruleset.restrict()
     return abi
+
+
+def _grant(path: str, rights: int) -> _Grant:
+    return path, rights if os.path.isdir(path) else rights & _FILE_RIGHTS  # noqa: PTH112
+
+
+def _allow(ruleset: int, grants: list[_Grant], handled: int) -> None:
+    """Does what `Ruleset.allow_path` does, at a fraction of the cost in a fresh fork."""
+    for path, rights in grants:
+        try:
+            descriptor = os.open(path, os.O_PATH)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        rule = _PATH_RULE.pack(rights & handled, descriptor)
+        failed = LIBC.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+        os.close(descriptor)
+        if failed:
+            raise OSError(ctypes.get_errno(), f"Landlock refused a rule for {path}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 def make_scratch() -> Path:
     """Returns a new, empty folder whose parent is ours alone."""
-    scratch = Path(tempfile.mkdtemp(prefix="qassay-")).resolve() / "scratch"
+    scratch = Path(os.path.realpath(tempfile.mkdtemp(prefix="qassay-")), "scratch")
     scratch.mkdir(0o700)
     return scratch
 
@@ -19,6 +19,15 @@ def move_into(scratch: str) -> None:
     os.chdir(scratch)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
     sys.dont_write_bytecode = True
+
+
+def is_empty(scratch: Path) -> bool:
+    """Returns whether a folder is known to hold nothing. It takes no longer if it holds much."""
+    try:
+        with os.scandir(scratch) as listing:
+            return next(listing, None) is None
+    except OSError:
+        return False
 
 
 def remove_scratch(scratch: Path) -> None:

@@ -4,6 +4,7 @@ Whatever is not listed fails with EPERM. The list does not lean on any Landlock 
 beyond ABI 1, so an older kernel is as safe as a new one.
 """
 
+import contextlib
 import ctypes
 import errno
 import fcntl
@@ -15,6 +16,8 @@ import struct
 import tempfile
 import termios
 from collections.abc import Iterator
+
+from qassay.server._linux import LIBC
 
 _ALLOWED = """
     read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek sendfile
@@ -51,6 +54,7 @@ _NAMESPACE_FLAGS = 0x7E020000
 _SOCKET_TYPE = 0xF
 _PR_SET_NAME, _PR_GET_NAME, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 15, 16, 22, 38
 _SECCOMP_MODE_FILTER = 2
+_BINARY_TREE = 2
 _INSTRUCTION_BYTES = 8
 
 _Test = tuple[int, int, int]  # The argument's position, a mask, and the masked value.
@@ -93,6 +97,9 @@ def compile_filter() -> bytes | None:
         return None
     rules = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.EPERM))
     rules.set_attr(pyseccomp.Attr.ACT_BADARCH, pyseccomp.KILL_PROCESS)
+    # As it loads a filter, the kernel runs it for every call's number. A tree makes that quick.
+    with contextlib.suppress(OSError):  # It needs libseccomp 2.5.
+        rules.set_attr(pyseccomp.Attr.CTL_OPTIMIZE, _BINARY_TREE)
 
     def add(action: int, call: str, tests: list[_Test]) -> None:
         # An old libseccomp does not know the newest calls, which then stay refused.
@@ -126,10 +133,9 @@ def restrict_calls(program: bytes) -> None:
     """
     program = program.replace(struct.pack("=I", _OWN_PID), struct.pack("=I", os.getpid()))
     header = _Program(len(program) // _INSTRUCTION_BYTES, program)
-    libc = ctypes.CDLL(None, use_errno=True)
     for arguments in (
         (_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
         (_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(header), 0, 0),
     ):
-        if libc.prctl(*map(ctypes.c_ulong, arguments)) != 0:
+        if LIBC.prctl(*map(ctypes.c_ulong, arguments)) != 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
