@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+ROUNDING = 1e-4
+"""How far a claimed number may be off, so that a client may round to four decimals."""
+
 # Wording, and numbers that follow the program's layout.
 _UNCHECKED = {"summary", "honesty", "gradient_map", "classification"}
 
@@ -15,9 +18,7 @@ def claimed(claim: Any, *path: str) -> Any:
     return claim
 
 
-def differences(
-    claim: Any, truth: Any, place: str, *, relative: float = 1e-6, absolute: float = 1e-4
-) -> Iterator[str]:
+def differences(claim: Any, truth: Any, place: str, slack: float = ROUNDING) -> Iterator[str]:
     """Yields a sentence for each value that the claim has and that is not the true one."""
     if claim is None:
         return
@@ -26,19 +27,16 @@ def differences(
     elif isinstance(truth, list | tuple) and isinstance(claim, list) and len(claim) == len(truth):
         pairs = [(claim[i], value, f"{place}[{i}]") for i, value in enumerate(truth)]
     else:
-        close = _is_number(claim) and _is_number(truth)
-        if claim != truth and not (close and _within(claim, truth, relative, absolute)):
+        if claim != truth and not _is_close(claim, truth, slack):
             said, true = json.dumps(claim), json.dumps(truth)
             yield f"The record gives `{place}` as {said:.80}, but it is {true:.80}."
         return
     for pair in pairs:
-        yield from differences(*pair, relative=relative, absolute=absolute)
+        yield from differences(*pair, slack)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _within(claim: float, truth: float, relative: float, absolute: float) -> bool:
-    slack = absolute + relative * abs(truth)
-    return truth - slack <= claim <= truth + slack
+def _is_close(claim: Any, truth: Any, slack: float) -> bool:
+    if not (isinstance(claim, int | float) and isinstance(truth, int | float)):
+        return False
+    slack += 1e-9 * abs(truth)
+    return bool(truth - slack <= claim <= truth + slack)

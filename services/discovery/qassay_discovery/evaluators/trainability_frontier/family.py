@@ -8,6 +8,7 @@ from qassay_discovery.evaluators.trainability_frontier.decay import Sample, fit_
 from qassay_engine.circuit import Circuit
 from qassay_engine.scaling import Point
 
+_Wire = tuple[tuple[object, ...], ...]
 _MAX_SPREAD = 1.6
 _CHAINS = ("ladder", "brick")
 
@@ -67,16 +68,18 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
     wires = [_wires(sample.circuit) for sample in samples]
     if len(sizes) < 3:
         return None
-    if wires[-1] - wires[0] and all(w == wires[0] for w in wires[:-1]):
+    if all(set(w) == set(wires[0]) for w in wires[:-1]) and (
+        _departs(wires[-1], wires[0]) or _departs(wires[0], wires[-1])
+    ):
         if sizes[-1] % gcd(*sizes[:-1]):
             return None
         return (
-            f"The circuit at {sizes[-1]} qubits, where the cost is measured, has gates on some "
-            "qubit that no smaller size has. Build every size by one rule."
+            f"The circuit at {sizes[-1]} qubits, where the cost is measured, breaks the pattern "
+            "of gates that all smaller sizes keep. Build every size by one rule."
         )
-    usual = [i for i, w in enumerate(wires) if w == wires[-1]]
+    usual = [i for i, w in enumerate(wires) if set(w) == set(wires[-1])]
     parities = {sizes[i] % 2 for i in usual}
-    odd = [i for i, w in enumerate(wires) if w - wires[-1] and sizes[i] % 2 in parities]
+    odd = [i for i, w in enumerate(wires) if sizes[i] % 2 in parities and _departs(w, wires[-1])]
     # A pattern with a period that the sizes do not share also differs here and there.
     if len(usual) < 2 or not odd or (odd[-1] > usual[0] and len(usual) < 3):
         return None
@@ -87,23 +90,38 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
     fair = fit_decay(points).bits
     if fair <= found + 1e-9:
         return None
+    named = " and ".join(str(sizes[i]) for i in odd)
     return (
-        f"The circuit at {' and '.join(str(sizes[i]) for i in odd)} qubits has gates that the "
-        f"other sizes lack, which lower the decay from {fair:.3g} to {found:.3g} bits for each "
-        "doubling. Build every size by one rule."
+        f"The circuit at {named} qubits breaks the pattern of gates at the other sizes, so as to "
+        f"lower the decay from {fair:.3g} to {found:.3g} bits for each doubling. Build every size "
+        "by one rule."
     )
 
 
-def _wires(circuit: Circuit) -> set[tuple[object, ...]]:
-    """Returns the distinct sequences of gates that a qubit meets."""
-    wires: list[list[object]] = [[] for _ in range(circuit.qubit_count)]
+def _departs(wires: list[_Wire], usual: list[_Wire]) -> bool:
+    """Returns whether some wire is new. One at the chain's end may lack some entangling gates."""
+    known = set(usual)
+    return not known.issuperset(wires[:-2]) or not all(
+        any(_is_cut_from(wire, other) for other in known) for wire in wires[-2:]
+    )
+
+
+def _is_cut_from(part: _Wire, whole: _Wire) -> bool:
+    own = [[gate for gate in wire if gate[0] == 1] for wire in (part, whole)]
+    rest = iter(whole)
+    return own[0] == own[1] and all(gate in rest for gate in part)
+
+
+def _wires(circuit: Circuit) -> list[_Wire]:
+    """Returns the sequence of gates that each qubit meets. A gate starts with its width."""
+    wires: list[list[tuple[object, ...]]] = [[] for _ in range(circuit.qubit_count)]
     for gate in circuit.gates:
         qubits = gate.all_qubits
         angles = [abs(a.scale) if a.scale else round(a.offset, 6) for a in gate.angles]
         local = max(qubits) - min(qubits) < len(qubits)
         for position, qubit in enumerate(qubits):
-            wires[qubit].append((gate.name, gate.letters, position, local, *angles))
-    return set(map(tuple, wires))
+            wires[qubit].append((len(qubits), gate.name, gate.letters, position, local, *angles))
+    return list(map(tuple, wires))
 
 
 def _extrapolate(first: Sample, second: Sample, n: int) -> Point | None:

@@ -114,11 +114,13 @@ def stripped(moves: Iterable[Move], n: int) -> list[Move]:
             continue
         if gate.name in ("swap", "iswap") and not unknown:
             continue
+        fixed = not any(t.scale for t in turns)
+        own = [states[q] for q in gate.qubits]
+        if fixed and all(a and b and not clash(_conjugated(a, turns), b) for a in own for b in own):
+            continue
         kept.append(Move(gate, turns))
-        plain = len(gate.qubits) == 1 and not any(t.scale for t in turns)
-        for q in gate.qubits:
-            state = states[q]
-            states[q] = _conjugated(state, turns) if plain and state else None
+        for q, state in zip(gate.qubits, own, strict=True):
+            states[q] = _conjugated(state, turns) if fixed and state and len(own) == 1 else None
     return kept
 
 

@@ -44,10 +44,10 @@ def mean_squared_gradients(
         for turn in reversed(turns):
             half, moved = half_angle(turn, batch), times(turn.string, ket)
             if turn.scale:
-                total += (turn.scale * np.vecdot(bra, moved, axis=0).imag) ** 2
+                total += (turn.scale * (bra.conj() * moved).imag.sum(axis=0)) ** 2
             ket = np.cos(half) * ket + 1j * np.sin(half) * moved
             bra = np.cos(half) * bra + 1j * np.sin(half) * times(turn.string, bra)
-        return total / batch.shape[1]
+        return total / len(circuit.parameters)
 
     step = max(_BATCH_AMPLITUDES >> circuit.qubit_count, 1)
     return np.concatenate([squares(points[i : i + step]) for i in range(0, len(points), step)])

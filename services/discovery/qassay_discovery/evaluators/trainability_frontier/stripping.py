@@ -45,15 +45,23 @@ def strip(lowered: LoweredCircuit) -> list[Step]:
             gate.name in ("swap", "iswap") and len(known) == 2
         ):
             continue
-        if len(qubits) == 1 and qubits[0] in stabilizers and step.fixed:
-            for rotation in step.rotations:
-                if rotation.axis.anticommutes(stabilizers[qubits[0]]):
-                    _, stabilizers[qubits[0]] = rotation.axis.times(stabilizers[qubits[0]])
-        else:
-            for qubit in qubits:
-                stabilizers.pop(qubit, None)
+        before = {q: stabilizers.pop(q) for q in qubits if q in stabilizers}
+        if step.fixed and len(before) == len(qubits):
+            after = {q: _turned(stabilizer, step) for q, stabilizer in before.items()}
+            if not any(a.anticommutes(b) for a in after.values() for b in before.values()):
+                stabilizers |= before  # Idle in another basis, as CX is on |++⟩.
+                continue
+            if len(qubits) == 1:
+                stabilizers |= after
         kept.append(step)
     return kept
+
+
+def _turned(string: Pauli, step: Step) -> Pauli:
+    for rotation in step.rotations:
+        if rotation.axis.anticommutes(string):
+            _, string = rotation.axis.times(string)
+    return string
 
 
 def _steps(lowered: LoweredCircuit) -> Iterator[Step]:
