@@ -3,12 +3,12 @@
 import re
 from random import Random
 
+from qassay.server.candidates import check_program
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse, Mutation
 from qassay_discovery.mutator.pieces import OPERATORS, Group, Piece
 from qassay_discovery.mutator.reading import read_program
 from qassay_engine.errors import QassayError
 
-_MAX_PROGRAM_BYTES = 400_000
 _MAX_COUNT = 64
 _MAX_EDITS = 3
 _TRIES_PER_MUTANT = 8
@@ -64,15 +64,15 @@ def _without_last_break(program: str) -> str:
 
 
 def _fits(program: str) -> bool:
-    return len(program.encode()) <= _MAX_PROGRAM_BYTES
+    try:
+        check_program(program)
+    except QassayError:
+        return False
+    return True
 
 
 def _check(request: MutateRequest, count: int) -> None:
-    if not request.program.removeprefix(_BOM).strip():
-        raise _invalid("program must be Python source, but it is blank.")
-    if not _fits(request.program):
-        size = len(request.program.encode())
-        raise _invalid(f"program must be at most {_MAX_PROGRAM_BYTES:,} bytes, got {size:,}.")
+    check_program(request.program)
     if request.seed < 0:
         raise _invalid(f"seed must not be negative, got {request.seed}.")
     if not 1 <= count <= _MAX_COUNT:
