@@ -157,6 +157,11 @@ def test_the_program_key_is_the_hash_of_the_syntax_tree(stub):
         assert stub.GetProgramKey(pb.GetProgramKeyRequest(program=text)).program_key == expected
 
 
+def test_a_long_sum_has_a_key(stub):
+    requests = (pb.GetProgramKeyRequest(program="1" + plus * 1200) for plus in ("+1", " + 1"))
+    assert len({stub.GetProgramKey(request).program_key for request in requests}) == 1
+
+
 @pytest.mark.parametrize(
     "program",
     ["def (", "\0", "(" * 400_000, "-" * 399_999 + "1", "a" + ".a" * 150_000],

@@ -2,7 +2,7 @@
 
 import cmath
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import sympy
@@ -25,7 +25,7 @@ _FUNCTIONS = {
     sympy.Abs: pb.FUNCTION_ABS,
     sympy.sign: pb.FUNCTION_SIGN,
 }
-_REWRITTEN = {
+_REWRITTEN: dict[Any, Callable[..., Any]] = {
     sympy.sinh: lambda x: (sympy.exp(x) - sympy.exp(-x)) / 2,
     sympy.cosh: lambda x: (sympy.exp(x) + sympy.exp(-x)) / 2,
     sympy.tanh: lambda x: 1 - 2 / (sympy.exp(2 * x) + 1),

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import sys
 import warnings
 
 from qassay_engine.errors import QassayError
@@ -15,7 +16,7 @@ def program_key(program: str) -> str:
     """
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _hash(f"ast:{ast.dump(ast.parse(program.removeprefix(chr(0xFEFF))))}")
+            return _hash("ast:" + _dump(ast.parse(program.removeprefix("\ufeff"))))
     except SyntaxError as error:
         where = f"Line {error.lineno}: " if error.lineno else ""
         raise QassayError(
@@ -31,6 +32,16 @@ def program_key(program: str) -> str:
 def text_key(program: str) -> str:
     """Returns the key of a program that does not parse."""
     return _hash(f"raw:{program}")
+
+
+def _dump(tree: ast.AST) -> str:
+    """Python parses deeper trees, such as a sum of 500 terms, than its limit lets it write out."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(10 * limit)
+    try:
+        return ast.dump(tree)
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def _hash(text: str) -> str:

@@ -74,7 +74,7 @@ def warm_up(framework: str) -> None:
         program=_REHEARSALS[framework],
         entry="build",
         calls=[pb.EntryCall(arguments=[4])],
-        task=pb.CANDIDATE_TASK_STIM_CIRCUIT if framework == "stim" else None,
+        task=f"CANDIDATE_TASK_{'STIM' if framework == 'stim' else 'QUANTUM'}_CIRCUIT",
     )
     for _ in range(_REHEARSAL_COUNT):
         program.build_candidate(request)
