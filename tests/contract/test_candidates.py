@@ -195,8 +195,8 @@ def test_libraries_keep_working(server):
 def test_no_two_runs_draw_alike(runner):
     program = """
         import random, numpy
-        from qiskit.quantum_info import random_unitary
-        print(random.random(), numpy.random.random(), random_unitary(2).data[0, 0].real)
+        from qiskit.quantum_info.operators.random import DEFAULT_RNG
+        print(random.random(), numpy.random.random(), DEFAULT_RNG.random())
     """
     first, second = (build(runner, before_ghz(program)).stdout.split() for _ in range(2))
     assert len({*first, *second}) == 6
