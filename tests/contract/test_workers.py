@@ -73,7 +73,7 @@ def test_a_handlers_error_arrives_whole_after_its_frames():
             await anext(frames)
         return caught.value.args
 
-    assert with_workers(scenario) == ("invalid_observable", "No such qubit.", 3, 0)
+    assert with_workers(scenario) == ("invalid_observable", "No such qubit.", 3, 0, None)
 
 
 @pytest.mark.parametrize(

@@ -70,11 +70,12 @@ def warm_up(framework: str) -> None:
     importlib.import_module(framework)
     del sys.modules["grpc"]
     program.track_lines()
+    is_stim = framework == "stim"
     request = pb.BuildCandidateRequest(
         program=_REHEARSALS[framework],
         entry="build",
         calls=[pb.EntryCall(arguments=[4])],
-        task=f"CANDIDATE_TASK_{'STIM' if framework == 'stim' else 'QUANTUM'}_CIRCUIT",
+        task=pb.CANDIDATE_TASK_STIM_CIRCUIT if is_stim else pb.CANDIDATE_TASK_QUANTUM_CIRCUIT,
     )
     for _ in range(_REHEARSAL_COUNT):
         program.build_candidate(request)
