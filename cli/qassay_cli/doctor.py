@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import platform
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,7 +36,7 @@ def doctor(
             "cores": usable_cores(),
             "vector_bits": _vector_bits(missing),
             "memory_available_bytes": available_memory(),
-            "gpu": {"present": _has_gpu(), "backend": None},
+            "gpu": _gpu(missing),
             "isolation": _isolation(server, missing),
             "missing": missing,
         }
@@ -69,6 +70,20 @@ def _vector_bits(missing: list[str]) -> int | None:
     return next((bits for name, bits in _VECTOR_BITS.items() if f"+{name}" in features), None)
 
 
+def _gpu(missing: list[str]) -> dict[str, Any]:
+    """Tries the card as a job would. It counts as missing only if CuPy is there to use it."""
+    report: dict[str, Any] = {"present": _has_gpu(), "backend": None}
+    if not find_spec("cupy"):
+        return report | {"problem": "CuPy is not installed: pip install 'qassay[gpu]'"}
+    from qassay_engine.gpu.backend import Gpu
+
+    try:
+        return {"present": True, "backend": "cupy", **Gpu().open().description._asdict()}
+    except QassayError as error:
+        missing.append(error.message)
+        return report | {"problem": "CuPy is installed, but cannot use one"}
+
+
 def _has_gpu() -> bool:
     # The second is how WSL2 shows one.
     return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/usr/lib/wsl/lib/libcuda.so").exists()
@@ -95,17 +110,22 @@ def _isolation(server: LocalServer, missing: list[str]) -> dict[str, Any] | None
     return {"landlock_abi": isolation.landlock_abi, "seccomp": isolation.seccomp}
 
 
+def _gpu_text(gpu: dict[str, Any]) -> str:
+    if gpu["backend"]:
+        return f"{gpu['name']}, CuPy {gpu['cupy']}, CUDA {gpu['cuda_driver']}; agrees with the CPU"
+    return f"present, but unused. {gpu['problem']}" if gpu["present"] else "none found"
+
+
 def _as_text(report: dict[str, Any]) -> str:
     isolation = report["isolation"] or {}
     abi, bits = isolation.get("landlock_abi"), report["vector_bits"]
-    gpu = "an NVIDIA GPU is present" if report["gpu"]["present"] else "none found"
     rows = {
         "Platform": report["platform"],
         **report["versions"],
         "Cores": report["cores"],
         "Vectors": f"{bits} bits, {bits // 64} float64 lanes" if bits else "unknown",
         "Memory": f"{report['memory_available_bytes'] / 2**30:.1f} GiB available",
-        "GPU": f"{gpu}; qassay has no GPU back end yet, and runs on the CPU",
+        "GPU": _gpu_text(report["gpu"]),
         "Landlock": f"in force, ABI {abi}" if abi else "not in force",
         "Seccomp": "in force" if isolation.get("seccomp") else "not in force",
     }

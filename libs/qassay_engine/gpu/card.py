@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
@@ -111,7 +110,7 @@ class Card:
         """Returns unset floats, or raises MemoryError. CuPy reuses those that are dropped."""
         return self._cupy.empty(shape, np.float64)
 
-    def upload(self, array: NDArray[Any]) -> DeviceArray:
+    def upload(self, array: object) -> DeviceArray:
         return self._cupy.asarray(np.ascontiguousarray(array))
 
     def download(self, array: DeviceArray) -> Floats:

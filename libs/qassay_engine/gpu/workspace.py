@@ -1,10 +1,11 @@
 """Runs simulators on a card, within a share of its memory, and checks what comes back."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Floats, Integers
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.card import Card
 from qassay_engine.gpu.plan import make_plan
@@ -52,7 +53,7 @@ class GpuWorkspace:
         )
         costs[:] = found[:, :1]
         if differentiate:
-            derivatives[:, variables] += found[:, 1:]
+            _add_columns(derivatives, variables, found[:, 1:])
         if cpu:
             cost, slopes = np.empty((1, 1)), np.zeros_like(derivatives[-1:])
             simulator.run_costs(cpu, terms, values[-1:], cost, slopes)
@@ -137,3 +138,10 @@ class GpuWorkspace:
                 f"where {expected[wrong][0]} is right, so none of its numbers are used. Use the "
                 "backend numpy, and please report this with the output of `qassay doctor`.",
             )
+
+
+def _add_columns(table: Floats, columns: Integers, addends: Floats) -> None:
+    """Does table[:, columns] += addends by slices, since that would take longer than the card."""
+    starts = np.flatnonzero(np.diff(columns, prepend=-2) != 1)
+    for start, end in pairwise([*starts, len(columns)]):
+        table[:, columns[start] : columns[end - 1] + 1] += addends[:, start:end]
