@@ -35,21 +35,11 @@ def build_script(random: Random) -> Question:
 
 
 def inspect_script(random: Random) -> Question:
-    chain = _chain(random, range(4, 13), range(2, 9))
-
-    def check(answer: Json) -> None:
-        expect("n_qubits", answer["n_qubits"], chain.qubits)
-        expect("gate_count", answer["gate_count"], len(chain.gates))
-        expect("The list of parameters", answer["parameters"], chain.parameters)
-
-    return Question("Inspect", InspectRequest(source=chain.source()), check)
+    return inspection(_chain(random, range(4, 13), range(2, 9)))
 
 
 def exact_gradients(random: Random) -> Question:
-    chain = _chain(random, range(8, 21), range(2, 7))
-    request = _analysis(chain, ["gradients"], method="ppe")
-    request.source.CopyFrom(chain.source())
-    return Question("Analyze", request, lambda answer: _check_exact(chain, _results(answer)))
+    return propagation(_chain(random, range(8, 21), range(2, 7)))
 
 
 def sampled_gradients(random: Random) -> Question:
@@ -71,6 +61,21 @@ def all_analyses(random: Random) -> Question:
         expect("The scaling", [point["variance"] for point in results["scaling"]["points"]], means)
 
     return Question("Analyze", request, check)
+
+
+def inspection(chain: Chain) -> Question:
+    def check(answer: Json) -> None:
+        expect("n_qubits", answer["n_qubits"], chain.qubits)
+        expect("gate_count", answer["gate_count"], len(chain.gates))
+        expect("The list of parameters", answer["parameters"], chain.parameters)
+
+    return Question("Inspect", InspectRequest(source=chain.source()), check)
+
+
+def propagation(chain: Chain) -> Question:
+    request = _analysis(chain, ["gradients"], method="ppe")
+    request.source.CopyFrom(chain.source())
+    return Question("Analyze", request, lambda answer: _check_exact(chain, _results(answer)))
 
 
 def sampling(chain: Chain, samples: int, seed: int) -> Question:
@@ -102,20 +107,16 @@ def _chain(random: Random, widths: range, depths: range) -> Chain:
 
 def _lint(chain: Chain, **ansatz: object) -> Question:
     def check(answer: Json) -> None:
-        summary, found, dimension = (
-            answer["summary"],
-            answer["diagnostics"],
-            chain.algebra_dimension,
-        )
+        summary, found = answer["summary"], answer["diagnostics"]
+        dimension = chain.algebra_dimension
         expect("n_parameters", summary["n_parameters"], len(chain.gates))
         expect("The observable", summary["observable"], chain.observable)
         # The budget is wall time, so a busy server may say that it did not finish.
         if not summary["skipped_rules"]:
             expect("The algebra's dimension", summary["dla"]["dimension"], dimension)
             codes = sorted({finding["code"] for finding in found} - {"TRN004"})
-            expect(
-                "The findings", codes, ["TRN003", "TRN006"][: 1 + (len(chain.gates) >= dimension)]
-            )
+            overparameterized = ["TRN006"] if len(chain.gates) >= dimension else []
+            expect("The list of findings", codes, ["TRN003", *overparameterized])
         flagged = {i for each in found if each["code"] == "TRN004" for i in each["source_indices"]}
         dead = set(np.flatnonzero(chain.variances() == 0).tolist())
         wanted = dead if summary["trn004"] == "complete" else dead & flagged

@@ -49,4 +49,4 @@ def _times(entries: list[StatsEntry], outcome: str) -> list[int]:
     for entry in entries:
         if entry.method == outcome:
             together.extend(entry)
-    return [together.get_response_time_percentile(share) for share in (0.5, 0.95, 0.99)]
+    return [round(together.get_response_time_percentile(share)) for share in (0.5, 0.95, 0.99)]
