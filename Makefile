@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 SYNC := $(UV) sync --frozen --inexact
 
-.PHONY: demo test check bench load setup
+.PHONY: demo test check bench load pods admission autoscaling alerts setup
 
 demo: | $(UV)
 	$(SYNC) --no-dev
@@ -34,6 +34,34 @@ SERVER =
 load: setup
 	PYTHONPATH=tests .venv/bin/python -m load $(SERVICE) $(USERS:%=--users=%) \
 	    $(SECONDS:%=--seconds=%) $(PAUSE:%=--pause=%) $(if $(SERVER),'--server=$(SERVER)')
+
+# The deployment's tests. Their programs go in .tools/, unless they are installed.
+CLUSTER := .venv/bin/pytest -q
+missing = $(if $(shell for name in $(2); do command -v $$name > /dev/null || echo no; done),.tools/$(1))
+POD_TOOLS := $(call missing,pods,kustomize bwrap tini)
+PLANE_TOOLS := $(call missing,plane,etcd kube-apiserver kube-controller-manager kubectl)
+
+pods: setup | $(POD_TOOLS)
+	$(CLUSTER) tests/cluster/test_manifests.py tests/cluster/test_pods.py
+
+admission autoscaling: setup | $(POD_TOOLS) $(PLANE_TOOLS)
+	$(CLUSTER) tests/cluster/test_$@.py
+
+alerts: setup | $(POD_TOOLS) $(call missing,promtool,promtool)
+	$(CLUSTER) tests/cluster/test_alerts.py
+
+.tools/pods: PACKAGES = kustomize bubblewrap tini
+.tools/plane: PACKAGES = etcd kubernetes-server kubernetes-client
+.tools/pods .tools/plane:
+	@command -v micromamba > /dev/null || \
+	    { echo "Install micromamba, or from conda-forge: $(PACKAGES)"; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge $(PACKAGES)
+
+# Unpacked, since installing Debian's package would start a server.
+.tools/promtool:
+	@command -v apt-get > /dev/null || { echo "Install promtool, from Prometheus."; exit 1; }
+	work=$$(mktemp -d) && cd $$work && apt-get download prometheus && dpkg -x *.deb . && \
+	    install -D usr/bin/promtool $(CURDIR)/$@/bin/promtool && rm -r $$work
 
 setup: | $(UV)
 	$(SYNC) --extra workflows --extra cirq
