@@ -19,6 +19,10 @@ def generated(task):
 surface = generated("surface_code:rotated_memory_z")
 
 
+def colour_code(d, rounds):
+    return stim.Circuit.generated("color_code:memory_xyz", distance=2 * d - 1, rounds=rounds)
+
+
 def edited(build, old, new, count=-1):
     """Returns `build` with a replacement made in its unrolled text."""
 

@@ -23,23 +23,23 @@ class Noise(Config):
     """`uniform` has strength p everywhere, `si1000` has slow and noisy measurements, and
     `biased_z` mostly dephases."""
 
-    p: float = Field(0.001, ge=1e-4, le=0.05)
+    p: float = Field(default=0.001, ge=1e-4, le=0.05)
     """The physical error rate."""
 
-    bias: float = Field(10.0, ge=1, le=1000)
+    bias: float = Field(default=10.0, ge=1, le=1000)
     """For `biased_z`: how many times likelier Z is than X and Y together."""
 
 
 class Shots(Config):
     """When sampling stops, at each distance."""
 
-    min: int = Field(1000, ge=100, le=10**6)
+    min: int = Field(default=1000, ge=100, le=10**6)
     """The first batch."""
 
-    max: int = Field(200_000, ge=100, le=10**6)
+    max: int = Field(default=200_000, ge=100, le=10**6)
     """The most shots. It sets the highest fitness that can be seen."""
 
-    max_errors: int = Field(200, ge=1, le=10**6)
+    max_errors: int = Field(default=200, ge=1, le=10**6)
     """Sampling stops after the batch that brings this many logical failures."""
 
     @model_validator(mode="after")
@@ -53,7 +53,7 @@ class QecConfig(Config):
     """A memory experiment at several code distances."""
 
     distances: tuple[Annotated[int, Field(ge=2, le=15)], ...] = Field(
-        (3, 5), min_length=1, max_length=4
+        default=(3, 5), min_length=1, max_length=4
     )
     """The code distances to build, strictly rising."""
 
@@ -69,10 +69,10 @@ class QecConfig(Config):
     shots: Shots = Shots()
     """When sampling stops."""
 
-    max_qubits: int = Field(200, ge=1, le=2000)
+    max_qubits: int = Field(default=200, ge=1, le=2000)
     """The limit on a circuit's highest qubit index plus one."""
 
-    allowed_gates: tuple[str, ...] = Field(_DEFAULT_GATES, min_length=1)
+    allowed_gates: tuple[str, ...] = Field(default=_DEFAULT_GATES, min_length=1)
     """The Stim instructions that a circuit may use, by any of their names."""
 
     @field_validator("distances")
@@ -93,7 +93,7 @@ class QecConfig(Config):
     @field_validator("allowed_gates")
     @classmethod
     def _known(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        import stim
+        import stim  # type: ignore[import-untyped]
 
         known = {alias for gate in stim.gate_data().values() for alias in gate.aliases}
         for name in names:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.searches import (
     Budget,

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.layers import Kind, Layered, Operation
 from qassay_discovery.evaluators.qec_memory.listing import refusal

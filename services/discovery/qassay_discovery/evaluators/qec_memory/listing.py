@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_engine.errors import QassayError
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.config import Noise
 from qassay_discovery.evaluators.qec_memory.layers import Kind, Layered, Operation
@@ -66,6 +66,7 @@ def _rules(noise: Noise) -> _Rules:
 def _noisy(operation: Operation, rules: _Rules) -> Iterator[str]:
     kind, name, qubits, lookback = operation
     targets = _spaced(qubits)
+    yield "TICK"  # Without it, Stim strips noise in quadratic time as it fuses equal gates.
     flip = "Z_ERROR" if operation.basis == "X" else "X_ERROR"
     if operation.measures:
         yield f"{flip}({rules.before_measurement}) {targets}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pymatching
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.config import Shots
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.checks import Check, Outcome
 from qassay_discovery.evaluator import Measured, Score, Trial

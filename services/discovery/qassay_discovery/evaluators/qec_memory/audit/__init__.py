@@ -1,1 +1,1 @@
-"""The audit of a memory experiment. It shares only the config, Stim and PyMatching with the scorer."""
+"""The audit. It shares only the config, Stim and PyMatching with the scorer."""

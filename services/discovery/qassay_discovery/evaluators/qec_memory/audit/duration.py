@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 import numpy as np
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, basis_of, qubits_of
 
@@ -92,7 +92,7 @@ class Timeline:
         return len(ends[True]) - 1, len(ends[False]) - 1
 
     def _window(self, start: int) -> tuple[int, int, bool] | None:
-        """Returns when the logical's qubits are last and first seen, and if all meet a pair gate."""
+        """Returns when the logical's qubits are last and first seen, and if all are coupled."""
         n = self._width
         simulator = self._inject(start, n, y_errors=True)
         for circuit in self._circuits[start:]:

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pymatching
-import stim
+import stim  # type: ignore[import-untyped]
 from scipy.cluster.hierarchy import DisjointSet
 
 from qassay_discovery.evaluators.qec_memory.audit.limits import within_limits
@@ -43,7 +43,7 @@ def with_noise(layers: list[Layer], noise: Noise) -> stim.Circuit:
             flip = "Z_ERROR" if basis_of(instruction) == "X" else "X_ERROR"
             if gate.produces_measurements:
                 add(flip, [5 * p if si1000 else p], qubits)
-            lines.append(str(instruction))
+            lines.append(f"{instruction}\nTICK")  # Stim is slow to fuse equal gates.
             if gate.is_reset:
                 add(flip, [2 * p if si1000 else p], qubits)
             if gate.is_reset or gate.produces_measurements:

@@ -1,11 +1,11 @@
-"""The audit's own reading of a circuit, through Stim's objects. Each check returns its objection."""
+"""The audit's own reading of a circuit, through Stim's objects. A check returns its objection."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-import stim
+import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_engine.errors import QassayError
@@ -111,7 +111,7 @@ class Reading:
 
     @cached_property
     def layers(self) -> list[Layer]:
-        """Returns the layers that touch a qubit. Annotations in others join the next, or the last."""
+        """Returns the layers that touch a qubit. Annotations in others join a neighbour."""
         if self.excess() or self.bad_observables() or self._unmodelled():
             raise QassayError("invalid_circuit", "An earlier check failed, so this cannot run.")
         layers: list[Layer] = [[]]
