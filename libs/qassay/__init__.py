@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qassay._analysis import Analysis
     from qassay._client import Client, analyze
+    from qassay._comparison import Comparison
     from qassay._conjecture import ConjectureReport
     from qassay._evaluation import Audit, Evaluation
     from qassay._lint import LintReport
@@ -20,6 +21,7 @@ __all__ = [
     "Analysis",
     "Audit",
     "Client",
+    "Comparison",
     "ConjectureReport",
     "Evaluation",
     "LintReport",
@@ -31,6 +33,7 @@ _MODULES = {
     "Analysis": "qassay._analysis",
     "Audit": "qassay._evaluation",
     "Client": "qassay._client",
+    "Comparison": "qassay._comparison",
     "ConjectureReport": "qassay._conjecture",
     "Evaluation": "qassay._evaluation",
     "LintReport": "qassay._lint",

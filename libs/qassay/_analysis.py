@@ -5,11 +5,14 @@ import json
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from qassay import _results
 from qassay._summary import summarize
 from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FORMAT_VERSION = 1
 
@@ -54,6 +57,11 @@ class Analysis:
         return _results.Landscape(**self._result("landscape"))
 
     @cached_property
+    def training(self) -> _results.Training:
+        """How low a short run of Adam gets: see `finding`, `best_energy` and `curves`."""
+        return _results.Training(**self._result("training"))
+
+    @cached_property
     def provenance(self) -> _results.Provenance:
         """The settings, versions and hashes behind the numbers, with notes and warnings."""
         return _results.Provenance(**self._message["provenance"])
@@ -77,6 +85,22 @@ class Analysis:
         """Writes that message as JSON, with a format version and the request, script included."""
         saved = {"format_version": _FORMAT_VERSION, **self._message, "request": self._request}
         Path(path).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page. It shows the script, so look before you share it."""
+        from qassay._report.page import analysis_html
+
+        page = analysis_html(self._message, self._request, in_notebook=False)
+        Path(path).write_text(page, encoding="utf-8")
+
+    def figures(self) -> "dict[str, Figure]":
+        """Returns the report's figures by name, such as `scaling`, to change or to `savefig`.
+
+        Each call draws new ones. Pyplot does not know of them, and `rcParams` is left as it was.
+        """
+        from qassay._report.plots import analysis_figures
+
+        return analysis_figures(self._message["results"])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -104,6 +128,11 @@ class Analysis:
 
     def __repr__(self) -> str:
         return summarize(self, self._request.get("source", {}).get("code", ""))
+
+    def _repr_html_(self) -> str:
+        from qassay._report.page import analysis_html
+
+        return analysis_html(self._message, self._request, in_notebook=True)
 
     def _result(self, name: str) -> dict[str, Any]:
         if name in self._message["results"]:

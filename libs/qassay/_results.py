@@ -31,6 +31,14 @@ class ParameterGradient(_Model):
     dead_reason: str | None = None
 
 
+class Shots(_Model):
+    per_derivative: float | None
+    per_derivative_ci95: tuple[float | None, float | None]
+    worst_case: float | None
+    measurement_settings: int
+    definition: str
+
+
 class Gradients(_Model):
     finding: str
     variance_mean: float | None
@@ -50,6 +58,7 @@ class Gradients(_Model):
     parameter_range: str
     samples: int | None
     seed: int
+    shots: Shots | None = None
     warnings: list[str]
 
 
@@ -83,12 +92,16 @@ class ScalingFit(_Model):
     summary: str
     exponential: ExponentialFit | None
     power_law: PowerLawFit | None
+    depth: str | None = None
+    normalized_exponential: ExponentialFit | None = None
+    normalized_power_law: PowerLawFit | None = None
 
 
 class Scaling(_Model):
     points: list[ScalingPoint]
     fits: list[ScalingFit]
     notes: list[str]
+    parameter_range: str | None = None
 
 
 class Lie(_Model):
@@ -131,6 +144,45 @@ class Landscape(_Model):
     max: float
 
 
+class Training(_Model):
+    finding: str
+    best_energy: float
+    median_energy: float
+    median_energy_ci95: Interval | None
+    energies: list[float]
+    ground_energy: float | None
+    ground_energy_reason: str | None
+    energy_scale: float
+    relative_error: float | None
+    reached: int | None
+    tolerance: float
+    still_improving: bool
+    curves: list[list[float]]
+    curve_steps: list[int]
+    best_point: dict[str, float]
+    steps: int
+    restarts: int
+    learning_rate: float
+    parameter_range: str
+    seed: int
+    warnings: list[str]
+
+
+class GateCosts(_Model):
+    weights: int
+    gates: int
+    two_qubit_gates: int | None
+    depth: int | None
+    two_qubit_depth: int | None
+    notes: list[str]
+
+
+class DataInput(_Model):
+    name: str
+    value: float
+    range: Interval | None
+
+
 class Provenance(_Model):
     observable: str
     n_qubits: int
@@ -142,6 +194,8 @@ class Provenance(_Model):
     analyses_fingerprint: str
     backend: str
     gpu: dict[str, str] | None = None
+    costs: GateCosts | None = None
+    inputs: list[DataInput] = []
     created_at: str
     notes: list[str]
     warnings: list[str]

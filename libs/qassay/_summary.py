@@ -49,6 +49,8 @@ def _gradients(result: _results.Gradients, code_lines: Sequence[str]) -> Iterato
     yield from _field("Mean variance", mean + how)
     yield from _field("Parameters", f"{len(result.per_parameter)}, each {result.parameter_range}")
     yield from _field("Engine", f"{_engine(result.engine)}. {result.engine_reason}")
+    if result.shots:
+        yield from _field("Shots", _shots(result.shots))
 
     def place(line: int | None) -> list[str]:
         known = line and line <= len(code_lines)
@@ -76,7 +78,7 @@ def _gradients(result: _results.Gradients, code_lines: Sequence[str]) -> Iterato
 
 def _scaling(result: _results.Scaling) -> Iterator[str]:
     for fit in result.fits:
-        yield from _prose(f"Scaling at {fit.n_layers} layers: {fit.summary}")
+        yield from _prose(f"Scaling at {fit.depth or fit.n_layers} layers: {fit.summary}")
     if not result.fits:
         yield "Scaling: no size gave a variance."
     rows = [["Qubits", "Layers", "Mean variance", "Engine"]]
@@ -94,6 +96,8 @@ def _scaling(result: _results.Scaling) -> Iterator[str]:
     yield ""
     yield from _table(rows)
     yield ""
+    if result.parameter_range:
+        yield from _field("Parameters", f"each {result.parameter_range}")
     for note in result.notes:
         yield from _field("Note", note)
     yield from _warnings(list(problems.values()))
@@ -106,12 +110,8 @@ def _lie(result: _results.Lie) -> Iterator[str]:
     if result.dimension == 0:
         yield "Lie algebra: trivial, because no parameter turns any gate."
         return
-    if digits := result.dimension_decimal:
-        size = (
-            f"{int(digits):,}"
-            if len(digits) < 16
-            else f"about {digits[0]}.{digits[1:3]}e{len(digits) - 1}"
-        )
+    if result.dimension_decimal:
+        size = _dimension(result.dimension_decimal)
         named = f"{result.name}, of " if result.name else ""
         yield from _prose(f"Lie algebra: {'within ' * result.upper_bound}{named}dimension {size}.")
     else:
@@ -149,26 +149,95 @@ def _landscape(result: _results.Landscape) -> Iterator[str]:
     )
 
 
+def _training(result: _results.Training) -> Iterator[str]:
+    yield from _prose(result.finding)
+    yield ""
+    median = f"{result.median_energy:.6g}"
+    if result.median_energy_ci95:
+        median += " (95%: {:.6g} to {:.6g})".format(*result.median_energy_ci95)
+    yield from _field("Energy", f"best {result.best_energy:.6g}, median {median}")
+    last = len(result.curve_steps) - 1
+    marks = sorted({0, last // 10, last // 4, last // 2, last})
+    lowest = (
+        f"{min(curve[k] for curve in result.curves):.5g} at {result.curve_steps[k]}" for k in marks
+    )
+    yield from _field("Best by step", ", ".join(lowest))
+    yield from _field(
+        "Adam",
+        f"{result.restarts} restarts of {result.steps:,} steps, at a learning rate of "
+        f"{result.learning_rate:g}; each weight starts {result.parameter_range}",
+    )
+    yield from _warnings(result.warnings)
+
+
 _SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
     "scaling": _scaling,
     "lie": _lie,
     "expressibility": _expressibility,
     "entanglement": _entanglement,
     "landscape": _landscape,
+    "training": _training,
 }
 
 
 def _provenance(provenance: _results.Provenance) -> Iterator[str]:
-    term_count = len(re.findall(" [+-] ", provenance.observable)) + 1
-    counted = f" ({term_count:,} terms)" * (len(provenance.observable) > 64)
-    yield from _field("Observable", _cut(provenance.observable, 64) + counted)
+    yield from _field("Observable", _observable(provenance.observable))
     yield from _field("Circuit", "; ".join([f"{provenance.n_qubits} qubits", *provenance.notes]))
+    if (costs := provenance.costs) and costs.depth is not None:
+        sizes = f"{costs.gates:,} gates, {costs.two_qubit_gates:,} CX, depth {costs.depth:,}."
+        yield from _field("Gate costs", " ".join([sizes, *costs.notes]))
+    if provenance.inputs:
+        yield from _field("Data inputs", _inputs(provenance.inputs))
     yield from _field(
         "Run", f"qassay {provenance.kernel['qassay']}, seed {provenance.settings['seed']}"
     )
     if provenance.gpu:
         yield from _field("GPU", f"{provenance.gpu['name']}, CuPy {provenance.gpu['cupy']}")
     yield from _warnings(provenance.warnings)
+
+
+def _observable(text: str) -> str:
+    term_count = len(re.findall(" [+-] ", text)) + 1
+    return _cut(text, 64) + f" ({term_count:,} terms)" * (len(text) > 64)
+
+
+def _inputs(inputs: Sequence[_results.DataInput]) -> str:
+    parts = []
+    for bounds, group in groupby(inputs, lambda found: found.range):
+        members = list(group)
+        if bounds:
+            names = _cut(", ".join(found.name for found in members), 48)
+            parts.append("{} uniform in [{:.4g}, {:.4g})".format(names, *bounds))
+        else:
+            parts.append(_cut(", ".join(f"{m.name} = {m.value:.6g}" for m in members), 72))
+    held = " The algebra, landscape and training take one draw of them."
+    return f"{_cut('; '.join(parts), 240)}. They are left out of every mean and norm." + held * any(
+        found.range for found in inputs
+    )
+
+
+def _shots(shots: _results.Shots) -> str:
+    if shots.per_derivative is None:
+        count = f"at least {_shot_count(shots.per_derivative_ci95[0])}"
+    else:
+        count = f"about {_shot_count(shots.per_derivative)}"
+    settings = f"{shots.measurement_settings:,} measurement setting"
+    return (
+        f"{count} to resolve a typical derivative to half its size, by parameter shifts in "
+        f"{settings}{'s' * (shots.measurement_settings != 1)}"
+    )
+
+
+def _shot_count(count: float | None) -> str:
+    if count is None:
+        return "unknown"
+    return f"{float(f'{count:.2g}'):,.0f}" if count < 1e7 else f"{count:.1e}".replace("e+", "e")
+
+
+def _dimension(digits: str) -> str:
+    if len(digits) < 16:
+        return f"{int(digits):,}"
+    return f"about {digits[0]}.{digits[1:3]}e{len(digits) - 1}"
 
 
 def _estimate(value: float | None, interval: _results.Interval, rigorous: bool) -> str:

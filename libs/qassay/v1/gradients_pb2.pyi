@@ -35,6 +35,8 @@ class _InitEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Init.ValueType],
     """Uniform in [0, 2 pi)."""
     INIT_SMALL: _Init.ValueType  # 2
     """Normal, with mean 0 and standard deviation 0.1."""
+    INIT_CUSTOM: _Init.ValueType  # 3
+    """As `Settings.initialization` says."""
 
 class Init(_Init, metaclass=_InitEnumTypeWrapper):
     """How parameters are drawn, each on its own."""
@@ -45,6 +47,8 @@ INIT_UNIFORM: Init.ValueType  # 1
 """Uniform in [0, 2 pi)."""
 INIT_SMALL: Init.ValueType  # 2
 """Normal, with mean 0 and standard deviation 0.1."""
+INIT_CUSTOM: Init.ValueType  # 3
+"""As `Settings.initialization` says."""
 Global___Init: _TypeAlias = Init  # noqa: Y015
 
 class _Method:
@@ -191,6 +195,7 @@ class GradientsResult(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     OBSERVABLE_SCALE_FIELD_NUMBER: _builtins.int
     ROUNDING_FLOOR_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws, or Pauli paths. Unset for Pauli propagation."""
     init: Global___Init.ValueType
@@ -224,7 +229,7 @@ class GradientsResult(_message.Message):
     engine_reason: _builtins.str
     """Why it was the one."""
     parameter_range: _builtins.str
-    """The distribution of each parameter, in words."""
+    """The distribution of each weight, in words."""
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
     observable_scale: _builtins.float
@@ -239,7 +244,9 @@ class GradientsResult(_message.Message):
 
     @_builtins.property
     def per_parameter(self) -> _containers.RepeatedCompositeFieldContainer[Global___ParameterGradient]:
-        """A row for each parameter, in the circuit's order."""
+        """A row for each weight, in the circuit's order. Data inputs have none, and are no part
+        of any mean or norm.
+        """
 
     @_builtins.property
     def variance_mean_ci95(self) -> _common_pb2.Interval:
@@ -260,6 +267,10 @@ class GradientsResult(_message.Message):
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Reasons to treat the numbers or their intervals with care."""
+
+    @_builtins.property
+    def shots(self) -> Global___ShotEstimate:
+        """What it takes to see these gradients on a device. Unset if no weight moves the cost."""
 
     def __init__(
         self,
@@ -290,10 +301,11 @@ class GradientsResult(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         observable_scale: _builtins.float = ...,
         rounding_floor: _builtins.float = ...,
+        shots: Global___ShotEstimate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "sample_count", b"sample_count", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "sample_count", b"sample_count", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_variance: _TypeAlias = _typing.Literal["cost_variance"]  # noqa: Y015
     _WhichOneofArgType__cost_variance: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance"]  # noqa: Y015
@@ -305,6 +317,8 @@ class GradientsResult(_message.Message):
     _WhichOneofArgType__gradient_norm_rms: _TypeAlias = _typing.Literal["_gradient_norm_rms", b"_gradient_norm_rms"]  # noqa: Y015
     _WhichOneofReturnType__sample_count: _TypeAlias = _typing.Literal["sample_count"]  # noqa: Y015
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
+    _WhichOneofReturnType__shots: _TypeAlias = _typing.Literal["shots"]  # noqa: Y015
+    _WhichOneofArgType__shots: _TypeAlias = _typing.Literal["_shots", b"_shots"]  # noqa: Y015
     _WhichOneofReturnType__variance_mean: _TypeAlias = _typing.Literal["variance_mean"]  # noqa: Y015
     _WhichOneofArgType__variance_mean: _TypeAlias = _typing.Literal["_variance_mean", b"_variance_mean"]  # noqa: Y015
     @_typing.overload
@@ -318,9 +332,62 @@ class GradientsResult(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sample_count) -> _WhichOneofReturnType__sample_count | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shots) -> _WhichOneofReturnType__shots | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance_mean) -> _WhichOneofReturnType__variance_mean | None: ...
 
 Global___GradientsResult: _TypeAlias = GradientsResult  # noqa: Y015
+
+@_typing.final
+class ShotEstimate(_message.Message):
+    """The shots that bring one parameter-shift derivative's standard error down to half its root
+    mean square, for the median weight of those that move the cost.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PER_DERIVATIVE_FIELD_NUMBER: _builtins.int
+    PER_DERIVATIVE_CI95_FIELD_NUMBER: _builtins.int
+    WORST_CASE_FIELD_NUMBER: _builtins.int
+    SETTING_COUNT_FIELD_NUMBER: _builtins.int
+    DEFINITION_FIELD_NUMBER: _builtins.int
+    per_derivative: _builtins.float
+    """Over all the shifted circuits and measurement settings. Unset if the variances are
+    known only by bounds.
+    """
+    worst_case: _builtins.float
+    """`per_derivative` with the worst noise that any state could give."""
+    setting_count: _builtins.int
+    """The settings that the observable is measured in."""
+    definition: _builtins.str
+    """The definition and its assumptions, in words."""
+    @_builtins.property
+    def per_derivative_ci95(self) -> _common_pb2.Interval:
+        """The same at each end of the variances' intervals. The upper end may be infinite."""
+
+    def __init__(
+        self,
+        *,
+        per_derivative: _builtins.float | None = ...,
+        per_derivative_ci95: _common_pb2.Interval | None = ...,
+        worst_case: _builtins.float | None = ...,
+        setting_count: _builtins.int = ...,
+        definition: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_worst_case", b"_worst_case", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "worst_case", b"worst_case"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_worst_case", b"_worst_case", "definition", b"definition", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "setting_count", b"setting_count", "worst_case", b"worst_case"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__per_derivative: _TypeAlias = _typing.Literal["per_derivative"]  # noqa: Y015
+    _WhichOneofArgType__per_derivative: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative"]  # noqa: Y015
+    _WhichOneofReturnType__worst_case: _TypeAlias = _typing.Literal["worst_case"]  # noqa: Y015
+    _WhichOneofArgType__worst_case: _TypeAlias = _typing.Literal["_worst_case", b"_worst_case"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__per_derivative) -> _WhichOneofReturnType__per_derivative | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__worst_case) -> _WhichOneofReturnType__worst_case | None: ...
+
+Global___ShotEstimate: _TypeAlias = ShotEstimate  # noqa: Y015
 
 @_typing.final
 class IntervalMethod(_message.Message):

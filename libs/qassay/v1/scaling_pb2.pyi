@@ -67,6 +67,7 @@ class ScalingResult(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     ELAPSED_MS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    PARAMETER_RANGE_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """The observable as it was given, presets unexpanded."""
     sample_count: _builtins.int
@@ -79,13 +80,15 @@ class ScalingResult(_message.Message):
     """The setting. Each point says which method it got."""
     elapsed_ms: _builtins.float
     """Wall time of this analysis."""
+    parameter_range: _builtins.str
+    """The distribution of each weight, in words."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScalingPoint]:
         """One for each size, by depth and then width."""
 
     @_builtins.property
     def fits(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScalingFit]:
-        """One for each depth that has a point without an error."""
+        """One for each depth, or formula for it, that has a point without an error."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -103,10 +106,11 @@ class ScalingResult(_message.Message):
         method: _gradients_pb2.Method.ValueType = ...,
         elapsed_ms: _builtins.float = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        parameter_range: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed_ms", b"elapsed_ms", "fits", b"fits", "init", b"init", "method", b"method", "notes", b"notes", "observable", b"observable", "points", b"points", "sample_count", b"sample_count", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed_ms", b"elapsed_ms", "fits", b"fits", "init", b"init", "method", b"method", "notes", b"notes", "observable", b"observable", "parameter_range", b"parameter_range", "points", b"points", "sample_count", b"sample_count", "seed", b"seed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -139,7 +143,7 @@ class ScalingPoint(_message.Message):
     layer_count: _builtins.int
     """The depth that it was asked for."""
     parameter_count: _builtins.int
-    """The parameters that its circuit has."""
+    """The weights that its circuit has."""
     variance: _builtins.float
     """`GradientsResult.variance_mean`."""
     method: _gradients_pb2.Method.ValueType
@@ -255,8 +259,11 @@ class ScalingFit(_message.Message):
     VERDICT_BASIS_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     NORMALIZED_VERDICT_FIELD_NUMBER: _builtins.int
+    DEPTH_FIELD_NUMBER: _builtins.int
+    NORMALIZED_EXPONENTIAL_FIELD_NUMBER: _builtins.int
+    NORMALIZED_POWER_LAW_FIELD_NUMBER: _builtins.int
     layer_count: _builtins.int
-    """The depth."""
+    """The depth. With a formula, that of the widest point."""
     preferred: _builtins.str
     """`exponential` or `power_law`, whichever has the lower AIC."""
     delta_aic: _builtins.float
@@ -271,12 +278,22 @@ class ScalingFit(_message.Message):
     """The conclusion in words."""
     normalized_verdict: Global___Verdict.ValueType
     """The verdict once each variance is divided by its `observable_scale`."""
+    depth: _builtins.str
+    """The formula in n that gave each point's depth. Unset if the depth is fixed."""
     @_builtins.property
     def exponential(self) -> Global___ExponentialFit:
         """Unset if the points cannot support a fit."""
 
     @_builtins.property
     def power_law(self) -> Global___PowerLawFit:
+        """Likewise."""
+
+    @_builtins.property
+    def normalized_exponential(self) -> Global___ExponentialFit:
+        """The fit behind `normalized_verdict`. Unset if `exponential` is."""
+
+    @_builtins.property
+    def normalized_power_law(self) -> Global___PowerLawFit:
         """Likewise."""
 
     def __init__(
@@ -292,15 +309,24 @@ class ScalingFit(_message.Message):
         verdict_basis: _builtins.str | None = ...,
         summary: _builtins.str = ...,
         normalized_verdict: Global___Verdict.ValueType = ...,
+        depth: _builtins.str | None = ...,
+        normalized_exponential: Global___ExponentialFit | None = ...,
+        normalized_power_law: Global___PowerLawFit | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_exponential", b"_exponential", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "exponential", b"exponential", "power_law", b"power_law", "preferred", b"preferred", "verdict_basis", b"verdict_basis"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_depth", b"_depth", "_exponential", b"_exponential", "_normalized_exponential", b"_normalized_exponential", "_normalized_power_law", b"_normalized_power_law", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "depth", b"depth", "exponential", b"exponential", "normalized_exponential", b"normalized_exponential", "normalized_power_law", b"normalized_power_law", "power_law", b"power_law", "preferred", b"preferred", "verdict_basis", b"verdict_basis"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_exponential", b"_exponential", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "exponential", b"exponential", "layer_count", b"layer_count", "normalized_verdict", b"normalized_verdict", "power_law", b"power_law", "preferred", b"preferred", "summary", b"summary", "verdict", b"verdict", "verdict_basis", b"verdict_basis", "verdict_reason", b"verdict_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_depth", b"_depth", "_exponential", b"_exponential", "_normalized_exponential", b"_normalized_exponential", "_normalized_power_law", b"_normalized_power_law", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "depth", b"depth", "exponential", b"exponential", "layer_count", b"layer_count", "normalized_exponential", b"normalized_exponential", "normalized_power_law", b"normalized_power_law", "normalized_verdict", b"normalized_verdict", "power_law", b"power_law", "preferred", b"preferred", "summary", b"summary", "verdict", b"verdict", "verdict_basis", b"verdict_basis", "verdict_reason", b"verdict_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__delta_aic: _TypeAlias = _typing.Literal["delta_aic"]  # noqa: Y015
     _WhichOneofArgType__delta_aic: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic"]  # noqa: Y015
+    _WhichOneofReturnType__depth: _TypeAlias = _typing.Literal["depth"]  # noqa: Y015
+    _WhichOneofArgType__depth: _TypeAlias = _typing.Literal["_depth", b"_depth"]  # noqa: Y015
     _WhichOneofReturnType__exponential: _TypeAlias = _typing.Literal["exponential"]  # noqa: Y015
     _WhichOneofArgType__exponential: _TypeAlias = _typing.Literal["_exponential", b"_exponential"]  # noqa: Y015
+    _WhichOneofReturnType__normalized_exponential: _TypeAlias = _typing.Literal["normalized_exponential"]  # noqa: Y015
+    _WhichOneofArgType__normalized_exponential: _TypeAlias = _typing.Literal["_normalized_exponential", b"_normalized_exponential"]  # noqa: Y015
+    _WhichOneofReturnType__normalized_power_law: _TypeAlias = _typing.Literal["normalized_power_law"]  # noqa: Y015
+    _WhichOneofArgType__normalized_power_law: _TypeAlias = _typing.Literal["_normalized_power_law", b"_normalized_power_law"]  # noqa: Y015
     _WhichOneofReturnType__power_law: _TypeAlias = _typing.Literal["power_law"]  # noqa: Y015
     _WhichOneofArgType__power_law: _TypeAlias = _typing.Literal["_power_law", b"_power_law"]  # noqa: Y015
     _WhichOneofReturnType__preferred: _TypeAlias = _typing.Literal["preferred"]  # noqa: Y015
@@ -310,7 +336,13 @@ class ScalingFit(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__delta_aic) -> _WhichOneofReturnType__delta_aic | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__depth) -> _WhichOneofReturnType__depth | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exponential) -> _WhichOneofReturnType__exponential | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__normalized_exponential) -> _WhichOneofReturnType__normalized_exponential | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__normalized_power_law) -> _WhichOneofReturnType__normalized_power_law | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__power_law) -> _WhichOneofReturnType__power_law | None: ...
     @_typing.overload

@@ -18,6 +18,7 @@ from qassay.v1 import lie_pb2 as _lie_pb2
 from qassay.v1 import runner_pb2 as _runner_pb2
 from qassay.v1 import scaling_pb2 as _scaling_pb2
 from qassay.v1 import states_pb2 as _states_pb2
+from qassay.v1 import training_pb2 as _training_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -49,6 +50,8 @@ class _AnalysisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Analysis.Val
     """How entangled its states are."""
     ANALYSIS_LANDSCAPE: _Analysis.ValueType  # 6
     """The cost on a random plane."""
+    ANALYSIS_TRAINING: _Analysis.ValueType  # 7
+    """A short run of Adam, against the exact ground energy."""
 
 class Analysis(_Analysis, metaclass=_AnalysisEnumTypeWrapper):
     """The analyses that a job can run."""
@@ -67,6 +70,8 @@ ANALYSIS_ENTANGLEMENT: Analysis.ValueType  # 5
 """How entangled its states are."""
 ANALYSIS_LANDSCAPE: Analysis.ValueType  # 6
 """The cost on a random plane."""
+ANALYSIS_TRAINING: Analysis.ValueType  # 7
+"""A short run of Adam, against the exact ground energy."""
 Global___Analysis: _TypeAlias = Analysis  # noqa: Y015
 
 class _Backend:
@@ -301,7 +306,7 @@ class AnalyzeRequest(_message.Message):
 
     @_builtins.property
     def analyses(self) -> _containers.RepeatedScalarFieldContainer[Global___Analysis.ValueType]:
-        """Which analyses to run. If empty, all. They run in the order of the enum."""
+        """Which analyses to run. If empty, all but training. They run in the order of the enum."""
 
     @_builtins.property
     def settings(self) -> Global___Settings:
@@ -344,12 +349,17 @@ class Settings(_message.Message):
     ENTANGLEMENT_FIELD_NUMBER: _builtins.int
     LANDSCAPE_FIELD_NUMBER: _builtins.int
     LIE_FIELD_NUMBER: _builtins.int
+    INITIALIZATION_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    TRAINING_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200."""
     seed: _builtins.int
     """Seeds the draws and the script's global generators: from 0, by default 0."""
     init: _gradients_pb2.Init.ValueType
-    """How gradients and scaling draw parameters. By default uniform."""
+    """How gradients, scaling and training draw weights. By default uniform, or custom if
+    `initialization` is set.
+    """
     method: _gradients_pb2.Method.ValueType
     """The engine for gradients and scaling. By default auto."""
     backend: Global___Backend.ValueType
@@ -374,6 +384,20 @@ class Settings(_message.Message):
     def lie(self) -> Global___LieSettings:
         """For the Lie algebra analysis."""
 
+    @_builtins.property
+    def initialization(self) -> Global___Initialization:
+        """The caller's own distribution of the weights, in place of `init`."""
+
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___InputSetting]:
+        """The parameters that hold data. The others are the weights. Of two entries that match
+        a parameter, the later counts.
+        """
+
+    @_builtins.property
+    def training(self) -> _training_pb2.TrainingSettings:
+        """For the training analysis."""
+
     def __init__(
         self,
         *,
@@ -387,10 +411,13 @@ class Settings(_message.Message):
         entanglement: Global___EntanglementSettings | None = ...,
         landscape: Global___LandscapeSettings | None = ...,
         lie: Global___LieSettings | None = ...,
+        initialization: Global___Initialization | None = ...,
+        inputs: _abc.Iterable[Global___InputSetting] | None = ...,
+        training: _training_pb2.TrainingSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "entanglement", b"entanglement", "expressibility", b"expressibility", "landscape", b"landscape", "lie", b"lie", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "landscape", b"landscape", "lie", b"lie", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__sample_count: _TypeAlias = _typing.Literal["sample_count"]  # noqa: Y015
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
@@ -404,6 +431,115 @@ class Settings(_message.Message):
 Global___Settings: _TypeAlias = Settings  # noqa: Y015
 
 @_typing.final
+class Initialization(_message.Message):
+    """Each weight is its value in `around`, or 0, plus a draw of its own. Set at most one of
+    `range` and `deviation`.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RANGE_FIELD_NUMBER: _builtins.int
+    DEVIATION_FIELD_NUMBER: _builtins.int
+    AROUND_FIELD_NUMBER: _builtins.int
+    deviation: _builtins.float
+    """Draws are normal, with mean 0 and this standard deviation. By default 0.1."""
+    @_builtins.property
+    def range(self) -> _common_pb2.Interval:
+        """Draws are uniform in [low, high)."""
+
+    @_builtins.property
+    def around(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedValues]:
+        """A point, which must give every weight a value. The name `*` lists them all in order."""
+
+    def __init__(
+        self,
+        *,
+        range: _common_pb2.Interval | None = ...,
+        deviation: _builtins.float | None = ...,
+        around: _abc.Iterable[Global___NamedValues] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deviation", b"_deviation", "_range", b"_range", "deviation", b"deviation", "range", b"range"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deviation", b"_deviation", "_range", b"_range", "around", b"around", "deviation", b"deviation", "range", b"range"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__deviation: _TypeAlias = _typing.Literal["deviation"]  # noqa: Y015
+    _WhichOneofArgType__deviation: _TypeAlias = _typing.Literal["_deviation", b"_deviation"]  # noqa: Y015
+    _WhichOneofReturnType__range: _TypeAlias = _typing.Literal["range"]  # noqa: Y015
+    _WhichOneofArgType__range: _TypeAlias = _typing.Literal["_range", b"_range"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deviation) -> _WhichOneofReturnType__deviation | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__range) -> _WhichOneofReturnType__range | None: ...
+
+Global___Initialization: _TypeAlias = Initialization  # noqa: Y015
+
+@_typing.final
+class NamedValues(_message.Message):
+    """Values for some weights."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """As in `InputSetting`."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """One for all that match, or one for each, in the circuit's order."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NamedValues: _TypeAlias = NamedValues  # noqa: Y015
+
+@_typing.final
+class InputSetting(_message.Message):
+    """Marks some parameters as data. Set at most one of `values` and `range`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """A parameter's name, a vector's name such as `x` for `x[0]` and `x[1]`, or a pattern
+    with `*` and `?`. It must match some parameter.
+    """
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Fixes them: one value for all that match, or one for each, in the circuit's order."""
+
+    @_builtins.property
+    def range(self) -> _common_pb2.Interval:
+        """Draws each uniformly from [low, high). By default [0, 2 pi)."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+        range: _common_pb2.Interval | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_range", b"_range", "range", b"range"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_range", b"_range", "name", b"name", "range", b"range", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__range: _TypeAlias = _typing.Literal["range"]  # noqa: Y015
+    _WhichOneofArgType__range: _TypeAlias = _typing.Literal["_range", b"_range"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__range) -> _WhichOneofReturnType__range | None: ...
+
+Global___InputSetting: _TypeAlias = InputSetting  # noqa: Y015
+
+@_typing.final
 class ScalingSettings(_message.Message):
     """The sizes that a scaling study reruns the script at."""
 
@@ -413,10 +549,15 @@ class ScalingSettings(_message.Message):
     LAYER_COUNTS_FIELD_NUMBER: _builtins.int
     QUBIT_PARAM_FIELD_NUMBER: _builtins.int
     LAYER_PARAM_FIELD_NUMBER: _builtins.int
+    DEPTH_FIELD_NUMBER: _builtins.int
     qubit_param: _builtins.str
     """The key of `params` that takes the width. By default `n_qubits`."""
     layer_param: _builtins.str
     """The key of `params` that takes the depth. By default `n_layers`."""
+    depth: _builtins.str
+    """In place of `layer_counts`, the depth as a formula in the width n, such as `n/2` or
+    `log2(n)`. It is rounded up, and its points are fitted as one series.
+    """
     @_builtins.property
     def qubit_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Widths from 2 to 1024, of which the lowest 12 are kept. By default 2 to 6."""
@@ -432,15 +573,20 @@ class ScalingSettings(_message.Message):
         layer_counts: _abc.Iterable[_builtins.int] | None = ...,
         qubit_param: _builtins.str | None = ...,
         layer_param: _builtins.str | None = ...,
+        depth: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_layer_param", b"_layer_param", "_qubit_param", b"_qubit_param", "layer_param", b"layer_param", "qubit_param", b"qubit_param"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_depth", b"_depth", "_layer_param", b"_layer_param", "_qubit_param", b"_qubit_param", "depth", b"depth", "layer_param", b"layer_param", "qubit_param", b"qubit_param"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_layer_param", b"_layer_param", "_qubit_param", b"_qubit_param", "layer_counts", b"layer_counts", "layer_param", b"layer_param", "qubit_counts", b"qubit_counts", "qubit_param", b"qubit_param"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_depth", b"_depth", "_layer_param", b"_layer_param", "_qubit_param", b"_qubit_param", "depth", b"depth", "layer_counts", b"layer_counts", "layer_param", b"layer_param", "qubit_counts", b"qubit_counts", "qubit_param", b"qubit_param"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__depth: _TypeAlias = _typing.Literal["depth"]  # noqa: Y015
+    _WhichOneofArgType__depth: _TypeAlias = _typing.Literal["_depth", b"_depth"]  # noqa: Y015
     _WhichOneofReturnType__layer_param: _TypeAlias = _typing.Literal["layer_param"]  # noqa: Y015
     _WhichOneofArgType__layer_param: _TypeAlias = _typing.Literal["_layer_param", b"_layer_param"]  # noqa: Y015
     _WhichOneofReturnType__qubit_param: _TypeAlias = _typing.Literal["qubit_param"]  # noqa: Y015
     _WhichOneofArgType__qubit_param: _TypeAlias = _typing.Literal["_qubit_param", b"_qubit_param"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__depth) -> _WhichOneofReturnType__depth | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer_param) -> _WhichOneofReturnType__layer_param | None: ...
     @_typing.overload
@@ -683,6 +829,7 @@ class AnalysisResults(_message.Message):
     EXPRESSIBILITY_FIELD_NUMBER: _builtins.int
     ENTANGLEMENT_FIELD_NUMBER: _builtins.int
     LANDSCAPE_FIELD_NUMBER: _builtins.int
+    TRAINING_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def gradients(self) -> _gradients_pb2.GradientsResult:
         """Gradient variances."""
@@ -707,6 +854,10 @@ class AnalysisResults(_message.Message):
     def landscape(self) -> _states_pb2.LandscapeResult:
         """The cost on a plane."""
 
+    @_builtins.property
+    def training(self) -> _training_pb2.TrainingResult:
+        """How low a short run of Adam gets."""
+
     def __init__(
         self,
         *,
@@ -716,10 +867,11 @@ class AnalysisResults(_message.Message):
         expressibility: _states_pb2.ExpressibilityResult | None = ...,
         entanglement: _states_pb2.EntanglementResult | None = ...,
         landscape: _states_pb2.LandscapeResult | None = ...,
+        training: _training_pb2.TrainingResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -830,6 +982,8 @@ class Provenance(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     GPU_FIELD_NUMBER: _builtins.int
+    COSTS_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -868,6 +1022,14 @@ class Provenance(_message.Message):
     def gpu(self) -> Global___Gpu:
         """The GPU that an analysis ran on. Unset if none did."""
 
+    @_builtins.property
+    def costs(self) -> _training_pb2.GateCosts:
+        """What the circuit costs to run."""
+
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___DataInput]:
+        """The parameters that were marked as data, in the circuit's order."""
+
     def __init__(
         self,
         *,
@@ -884,10 +1046,12 @@ class Provenance(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         gpu: Global___Gpu | None = ...,
+        costs: _training_pb2.GateCosts | None = ...,
+        inputs: _abc.Iterable[Global___DataInput] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "gpu", b"gpu", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "created_at", b"created_at", "gpu", b"gpu", "notes", b"notes", "observable", b"observable", "params", b"params", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "gpu", b"gpu", "inputs", b"inputs", "notes", b"notes", "observable", b"observable", "params", b"params", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015
@@ -907,6 +1071,40 @@ class Provenance(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__qubit_count) -> _WhichOneofReturnType__qubit_count | None: ...
 
 Global___Provenance: _TypeAlias = Provenance  # noqa: Y015
+
+@_typing.final
+class DataInput(_message.Message):
+    """A parameter that holds data, and so is no weight."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    value: _builtins.float
+    """Its fixed value, or the one draw that lie, landscape and training hold it at."""
+    @_builtins.property
+    def range(self) -> _common_pb2.Interval:
+        """What the other analyses draw it from. Unset if it is fixed."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.float = ...,
+        range: _common_pb2.Interval | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_range", b"_range", "range", b"range"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_range", b"_range", "name", b"name", "range", b"range", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__range: _TypeAlias = _typing.Literal["range"]  # noqa: Y015
+    _WhichOneofArgType__range: _TypeAlias = _typing.Literal["_range", b"_range"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__range) -> _WhichOneofReturnType__range | None: ...
+
+Global___DataInput: _TypeAlias = DataInput  # noqa: Y015
 
 @_typing.final
 class Gpu(_message.Message):

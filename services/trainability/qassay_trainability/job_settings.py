@@ -70,7 +70,7 @@ def resolve_analyses(given: Sequence[pb.Analysis.ValueType]) -> list[pb.Analysis
     known = [analysis for analysis in pb.Analysis.values() if analysis]
     if unknown := set(given).difference(known):
         raise QassayError("unknown_analysis", f"There is no analysis number {min(unknown)}.")
-    return sorted(set(given)) or known
+    return sorted(set(given) or set(known) - {pb.ANALYSIS_TRAINING})
 
 
 def enum_name(enum: Any, value: int) -> Any:
