@@ -14,11 +14,11 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from engine_inputs import GATES
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery import costs
 from qassay_discovery.circuits import has_measurements, read_circuit
 from qassay_discovery.evaluators.vqe_ground_state.ansatz import Ansatz
 from qassay_discovery.statevector.oracle import counts, states
 from qassay_discovery.statevector.oracle.reading import read_program
+from qassay_engine import costs
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
 from qassay_engine.training import Loss

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from qassay_discovery.costs import depth, two_qubit_gates
 from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.costs import depth, two_qubit_gates
 
 _NAMED_ENTANGLERS = {"cx", "cy", "cz", "iswap", "swap"}
 

@@ -103,7 +103,7 @@ def _fingerprint() -> str:
     service, engine = (Path(package.__path__[0]) for package in (qassay_discovery, qassay_engine))
     paths = [
         *sorted(service.glob("conjectures/*.py")),
-        *(service / name for name in ("costs.py", "features.py", "points.py")),
+        *(service / name for name in ("features.py", "points.py")),
         *sorted(engine.rglob("*.py")),
     ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -9,9 +9,9 @@ import numpy as np
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.checks import Check, Outcome
 from qassay_discovery.circuits import read_circuit
-from qassay_discovery.costs import depth, t_count, two_qubit_gates
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
+from qassay_engine.costs import depth, t_count, two_qubit_gates
 
 METHOD = "statevector_sampling"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from qassay_discovery.costs import ANGLE_TOLERANCE, eighth_turns
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit
+from qassay_engine.costs import ANGLE_TOLERANCE, eighth_turns
 
 
 def charged_angles(

@@ -9,7 +9,6 @@ import numpy as np
 
 from qassay_discovery.checks import Check, Outcome, ScorerFault
 from qassay_discovery.circuits import has_measurements
-from qassay_discovery.costs import ROTATION_T_COUNT, hidden_t_count, is_t_angle
 from qassay_discovery.evaluator import Measured, Score, Trial
 from qassay_discovery.evaluators.state_synthesis.config import (
     MAX_PARAMETERS,
@@ -19,6 +18,7 @@ from qassay_discovery.evaluators.state_synthesis.config import (
 from qassay_discovery.statevector.candidate import METHOD, Candidate, gradient_map
 from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.arrays import Complexes
+from qassay_engine.costs import ROTATION_T_COUNT, hidden_t_count, is_t_angle
 from qassay_engine.draws import draw_points
 from qassay_engine.lowering import lower
 from qassay_engine.training import Loss, Training

@@ -5,11 +5,11 @@ from collections import Counter
 
 import numpy as np
 
-from qassay_discovery.costs import eighth_turns, hidden_t_count, t_count
 from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.costs import eighth_turns, hidden_t_count, t_count
 from qassay_engine.draws import Init, draw_points
 
 LOOSE_GATES_PER_QUBIT = 4

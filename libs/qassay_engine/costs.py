@@ -1,12 +1,12 @@
-"""What gates cost, as `read_circuit` spells them."""
+"""What gates cost, as `spelling.plain` spells them."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from qassay_discovery.circuits import ROTATIONS
 from qassay_engine.angles import Angle
-from qassay_engine.circuit import PAULI_ROTATION, Gate
+from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Gate
+from qassay_engine.spelling import ROTATIONS
 
 ANGLE_TOLERANCE = 1e-6
 
@@ -24,6 +24,11 @@ _HALF_ANGLE_ROTATIONS = {"crx": 2, "cry": 2, "crz": 2, "cp": 3}
 def price(gate: Gate) -> int:
     """Returns a number of CX gates that suffices to build the gate."""
     width = len(gate.qubits)
+    if gate.name == STATE:  # Bergholm et al. 2005, up to phases that |0…0⟩ does not see.
+        return 0 if is_basis_state(gate) else (1 << width) - width - 1
+    if gate.name == MATRIX and width > 1:  # Shende, Bullock and Markov 2006.
+        size = 1 << len(gate.all_qubits)
+        return (23 * size * size - 72 * size + 64) // 48
     if gate.name == PAULI_ROTATION:
         own = 2 * (width - 1)
     else:
@@ -34,6 +39,11 @@ def price(gate: Gate) -> int:
     # take another such gate for each CX among them.
     own = _PRICES["swap"] if gate.name == "cswap" else 0 if gate.name[0] == "c" else own
     return (1 + own) * ((3 << (len(gate.controls) + width - 1)) - 4)
+
+
+def is_basis_state(gate: Gate) -> bool:
+    """Returns whether a prepared state needs only X gates."""
+    return gate.array is not None and len(gate.array.nonzero()[0]) == 1
 
 
 def two_qubit_gates(gates: Iterable[Gate]) -> int:
