@@ -1,0 +1,133 @@
+"""A script's lines with their gradient variances, and the parameters worth a row."""
+
+import keyword
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from qassay._report.estimates import Estimate, Json, cut, mean_of, variance_of
+
+_MAX_LINES = 300
+_MAX_COLUMNS = 240
+_CONTEXT_LINES = 2
+_TOKEN = re.compile(
+    r"(?P<comment>#.*)"
+    r'|(?P<string>"""[\s\S]*?(?:"""|\Z)'
+    r"|'''[\s\S]*?(?:'''|\Z)"
+    r"""|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)"""
+    rf"|(?P<keyword>\b(?:{'|'.join(keyword.kwlist)})\b)"
+)
+
+
+class Group(NamedTuple):
+    """Parameters that are shown together. `share` is their mean over the largest group's."""
+
+    name: str
+    count: int
+    dead_count: int
+    variance: Estimate
+    share: float = 0.0
+
+
+class Line(NamedTuple):
+    """One line, as pieces of text with their kind. `skipped` lines before it are left out."""
+
+    number: int
+    skipped: int
+    pieces: list[tuple[str, str]]
+    group: Group | None
+
+
+class Listing(NamedTuple):
+    lines: list[Line]
+    line_count: int
+    hidden_gate_lines: int
+
+
+def list_source(code: str, gradients: Json | None) -> Listing:
+    """Returns a short script whole, and of a long one the weakest lines and those around them."""
+    texts = re.split(r"\r\n|\r|\n", code.rstrip())
+    groups = _line_groups(gradients, len(texts)) if gradients else {}
+    shown = _choose(len(texts), sorted(groups, key=lambda line: (groups[line].variance.size, line)))
+    pieces = _highlight("\n".join(texts))
+    lines = [
+        Line(number, number - before - 1, list(_fit(pieces[number - 1])), groups.get(number))
+        for before, number in zip([0, *shown], shown, strict=False)
+    ]
+    return Listing(lines, len(texts), len(groups.keys() - set(shown)))
+
+
+def parameter_families(gradients: Json) -> list[Group]:
+    """Groups `θ[0]`, `θ[1]` and so on as `θ`, weakest first."""
+    families: dict[str, list[Estimate]] = defaultdict(list)
+    for row in gradients["per_parameter"]:
+        families[row["name"].partition("[")[0] or row["name"]].append(variance_of(row, gradients))
+    return sorted(_grouped(families), key=lambda group: group.variance.size)
+
+
+def ranked_parameters(gradients: Json) -> list[tuple[Json, Estimate]]:
+    """Returns the parameters from the weakest to the strongest."""
+    rows = [(row, variance_of(row, gradients)) for row in gradients["per_parameter"]]
+    return sorted(rows, key=lambda row: row[1].size)
+
+
+def _line_groups(gradients: Json, line_count: int) -> dict[int, Group]:
+    variances = {row["name"]: variance_of(row, gradients) for row in gradients["per_parameter"]}
+    used: dict[int, dict[str, Estimate]] = defaultdict(dict)
+    for gate in gradients["gate_values"]:
+        if gate["line"] and gate["line"] <= line_count and gate["parameter"] in variances:
+            used[gate["line"]][gate["parameter"]] = variances[gate["parameter"]]
+    groups = _grouped({str(line): list(members.values()) for line, members in used.items()})
+    return dict(zip(used, groups, strict=True))
+
+
+def _grouped(members: dict[str, list[Estimate]]) -> list[Group]:
+    groups = [
+        Group(name, len(group), sum(variance.is_zero for variance in group), mean_of(group))
+        for name, group in members.items()
+    ]
+    largest = max((group.variance.value or 0 for group in groups), default=0)
+    return [
+        group._replace(share=group.variance.size / largest) if group.variance.value else group
+        for group in groups
+    ]
+
+
+def _choose(line_count: int, wanted: list[int]) -> list[int]:
+    if line_count <= _MAX_LINES or not wanted:
+        return list(range(1, min(line_count, _MAX_LINES) + 1))
+    shown = set(wanted[:_MAX_LINES])
+    for distance in range(1, _CONTEXT_LINES + 1):
+        near = {line + step for line in wanted for step in (-distance, distance)}
+        near = {line for line in near if 1 <= line <= line_count}
+        if len(shown | near) <= _MAX_LINES:
+            shown |= near
+    return sorted(shown)
+
+
+def _highlight(code: str) -> list[list[tuple[str, str]]]:
+    """Splits the code into lines of (kind, text). Plain text has no kind."""
+    lines: list[list[tuple[str, str]]] = [[]]
+
+    def add(kind: str, text: str) -> None:
+        first, *others = text.split("\n")
+        lines[-1].append((kind, first))
+        lines.extend([(kind, other)] for other in others)
+
+    end = 0
+    for token in _TOKEN.finditer(code):
+        add("", code[end : token.start()])
+        add(token.lastgroup or "", token[0])
+        end = token.end()
+    add("", code[end:])
+    return lines
+
+
+def _fit(pieces: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    room = _MAX_COLUMNS
+    for kind, text in pieces:
+        if text:
+            yield kind, cut(text, max(room, 1)).replace("\t", "    ")
+        if (room := room - len(text)) < 0:
+            return

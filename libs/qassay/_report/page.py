@@ -1,0 +1,82 @@
+"""Fills the templates."""
+
+import functools
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from qassay._report import canvas, estimates, listing, verdict
+from qassay._report.estimates import Json, cut
+from qassay._report.plots import analysis_figures
+from qassay._summary import printable
+
+
+def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
+    """Returns a whole page, or for a notebook one element that affects nothing around it."""
+    return render(
+        "analysis.html",
+        analysis_figures(message["results"]),
+        in_notebook,
+        title=request.get("source", {}).get("filename") or "An ansatz",
+        verdict=verdict.judge(message),
+        message=message,
+        source=request.get("source"),
+        circuit=request.get("circuit"),
+    )
+
+
+def render(template: str, figures: Mapping[str, Figure], in_notebook: bool, **values: Any) -> str:
+    prefix = canvas.new_prefix() if in_notebook else "figure"
+    drawn = {
+        name: Markup(canvas.inline_svg(figure, f"{prefix}-{name}"))
+        for name, figure in figures.items()
+    }
+    page = _environment().get_template(template)
+    html = page.render(values, figures=drawn, in_notebook=in_notebook)
+    return "".join(line for line in html.splitlines(keepends=True) if line.strip())
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("qassay._report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+    )
+    environment.filters |= {
+        "counted": estimates.counted,
+        "cut": cut,
+        "whole": estimates.whole,
+        "g": lambda number, digits=3: f"{number:.{digits}g}",
+        "assignments": lambda values: list(_assignments(values, "")),
+    }
+    environment.globals |= {
+        "Estimate": estimates.Estimate,
+        "variance_of": estimates.variance_of,
+        "gradient_method": estimates.gradient_method,
+        "list_source": listing.list_source,
+        "parameter_families": listing.parameter_families,
+        "ranked_parameters": listing.ranked_parameters,
+        "describe_algebra": verdict.describe_algebra,
+        "topic_of": verdict.topic_of,
+    }
+    return environment
+
+
+def _visible(value: Any) -> Any:
+    """Spells out control characters, which could hide or reorder the text around them."""
+    return printable(value) if type(value) is str and not value.isprintable() else value
+
+
+def _assignments(values: Json, prefix: str) -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _assignments(value, f"{prefix}{key}.")
+        else:
+            text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+            yield cut(f"{prefix}{key}={text}", 120)
