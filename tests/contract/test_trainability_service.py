@@ -147,7 +147,8 @@ def test_a_full_server_refuses_jobs_but_inspects_and_a_late_job_fails():
         analyses=[pb.ANALYSIS_GRADIENTS, pb.ANALYSIS_LANDSCAPE],
         settings=ENDLESS_SETTINGS,
     )
-    with start_server(job_slots=1, job_seconds=5, job_threads=1) as own, own.channel() as channel:
+    limits = {"job_slots": 1, "job_seconds": 5, "job_threads": 1, "queue_size": 0}
+    with start_server(**limits) as own, own.channel() as channel:
         stub = TrainabilityServiceStub(channel)
         running = stub.Analyze(request)
         next(running)
