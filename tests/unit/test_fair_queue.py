@@ -59,3 +59,16 @@ def test_what_is_put_back_is_next_even_in_a_full_queue():
     assert queue.offer("waiting", Caller("a", "1"))
     queue.put_back("lost", Caller("b", "1"))
     assert [queue.pop(), queue.pop()] == ["lost", "waiting"]
+
+
+@seeded
+@given(st.lists(CALLERS, max_size=40), CALLERS)
+def test_the_forecast_of_a_place_is_never_low_nor_over_a_turn_high(callers, newcomer):
+    queue = FairQueue(1000)
+    for item, caller in enumerate(callers):
+        queue.offer(item, caller)
+    forecast = queue.ahead_of(newcomer)
+    queue.offer("new", newcomer)
+    place = [queue.pop() for _ in range(len(queue))].index("new")
+    # One of its name's other connection, and two of each other name.
+    assert place <= forecast <= place + 5

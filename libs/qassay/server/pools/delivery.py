@@ -28,6 +28,8 @@ _BYTES_PER_PLACE = 512 << 10
 _NEW_PATIENCE_SECONDS = 3
 _ACCEPTED_PATIENCE_SECONDS = 30
 _NOTICE_SECONDS = 1
+# A forecast is rough, and a call that waits out its time only to be refused has lost twice.
+_SAFE_SHARE_OF_WAIT = 0.7
 _LOSSES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 
@@ -78,6 +80,8 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
     places = 1 + order.request.ByteSize() // _BYTES_PER_PLACE
     ticket = Ticket(order.lane, order.caller, places, borrowed=order.fallback is not None)
     position, began, losses = pool.waiting(order.lane), time.monotonic(), 0
+    if (expected := pool.expected_wait(ticket)) > _SAFE_SHARE_OF_WAIT * order.wait_seconds:
+        raise _busy(pool, order, f"A free slot is about {expected:.0f} s away")
     if not pool.enter(ticket):
         raise _busy(pool, order, "Its queue has no more room for you")
     try:

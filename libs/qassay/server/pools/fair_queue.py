@@ -45,6 +45,14 @@ class FairQueue(Generic[_Item]):
         self._add(item, caller, places)
         return True
 
+    def ahead_of(self, caller: Caller) -> int:
+        """Returns about how many items would be taken before one that this caller offered now."""
+        own = self._turns.get(caller.name, OrderedDict())
+        before = len(own.get(caller.connection, ()))
+        in_name = sum(min(len(items), before + 1) for items in own.values())
+        others = (named for name, named in self._turns.items() if name != caller.name)
+        return in_name + sum(min(sum(map(len, named.values())), in_name + 1) for named in others)
+
     def put_back(self, item: _Item, caller: Caller, places: int = 1) -> None:
         """Makes an item that was admitted before the next to be taken, room or no room."""
         self._add(item, caller, places)

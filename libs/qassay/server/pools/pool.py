@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+import statistics
+import time
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from qassay.server.pools.addresses import find_replicas
@@ -13,6 +15,8 @@ _logger = logging.getLogger("qassay.pools")
 
 _SEARCH_SECONDS = 2
 _FULL_SECONDS = 0.1
+# A lane's pace is judged by its latest calls, if enough of them are recent.
+_MOST_PACED, _LEAST_PACED, _PACE_SECONDS = 32, 5, 30
 
 
 @dataclass(eq=False)
@@ -25,6 +29,7 @@ class Ticket:
         places: How much of the queue it fills.
         borrowed: Whether another pool could run it, so that it is no demand for this one.
         replica: Where it has a slot, once `granted` is set.
+        granted_at: Since when.
     """
 
     lane: str
@@ -33,6 +38,7 @@ class Ticket:
     borrowed: bool = False
     replica: Replica | None = None
     granted: asyncio.Event = field(default_factory=asyncio.Event)
+    granted_at: float = 0
 
 
 class Pool:
@@ -56,6 +62,9 @@ class Pool:
             lambda: FairQueue(queue_size)
         )
         self._running: set[Ticket] = set()
+        self._held: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
+            lambda: deque(maxlen=_MOST_PACED)
+        )
         self._searching = asyncio.create_task(self._search())
 
     @property
@@ -83,6 +92,18 @@ class Pool:
 
     def has_room(self, lane: str) -> bool:
         return not self._queues[lane] and self._freest(lane) is not None
+
+    def expected_wait(self, ticket: Ticket) -> float:
+        """Returns the seconds that it would queue at the lane's pace, or 0 if that is unknown."""
+        slots = sum(replica.slots.get(ticket.lane, 0) for replica in self._serving)
+        if not (slots and self._queues[ticket.lane]):
+            return 0
+        since = time.monotonic() - _PACE_SECONDS
+        recent = [ended - began for began, ended in self._held[ticket.lane] if ended > since]
+        if len(recent) < _LEAST_PACED:
+            return 0
+        # The median, so that one slow script gets no other call refused.
+        return self._queues[ticket.lane].ahead_of(ticket.caller) * statistics.median(recent) / slots
 
     def enter(self, ticket: Ticket) -> bool:
         """Grants a slot or queues for one, and returns False if the queue has no room."""
@@ -127,7 +148,7 @@ class Pool:
 
     def _grant(self, ticket: Ticket, replica: Replica) -> None:
         replica.running[ticket.lane] += 1
-        ticket.replica = replica
+        ticket.replica, ticket.granted_at = replica, time.monotonic()
         ticket.granted.set()
         self._running.add(ticket)
         # Among equals, the one that has waited longest for work is next.
@@ -137,6 +158,7 @@ class Pool:
     def _release(self, ticket: Ticket) -> None:
         if ticket.replica:
             ticket.replica.running[ticket.lane] -= 1
+            self._held[ticket.lane].append((ticket.granted_at, time.monotonic()))
             ticket.replica = None
             ticket.granted.clear()
             self._running.remove(ticket)
