@@ -113,8 +113,8 @@ def test_the_declared_observable_or_its_fault_is_reported():
         ("qc = library.QAOAAnsatz()", "execution_error", None, "operator"),
         ("def ansatz(n): return QuantumCircuit(n)", "no_circuit", None, "never calls ansatz()"),
         ("def main(): qc = QuantumCircuit(1)\nmain()", "no_circuit", None, "return it"),
-        ("if False: import pennylane", "no_circuit", None, "PennyLane circuits are not read yet"),
-        ("raise ModuleNotFoundError(name='cirq')", "no_circuit", None, "Cirq"),
+        ("raise ModuleNotFoundError(name='cirq')", "execution_error", 2, "'qassay[cirq]'"),
+        ("raise ModuleNotFoundError(name='pennylane')", "execution_error", 2, "qassay[pennylane]"),
         ("circuits = [QuantumCircuit(1)]", "no_circuit", None, "a name of its own"),
     ],
 )

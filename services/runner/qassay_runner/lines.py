@@ -12,9 +12,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from qiskit import QiskitError
 from qiskit.circuit import QuantumCircuit
 from qiskit.circuit.library import BlueprintCircuit
 from qiskit.circuit.quantumcircuitdata import QuantumCircuitData
+
+from qassay._frontends import Reading
+from qassay._frontends.qiskit import circuit_to_proto
 
 Lines = list[int | None]
 
@@ -26,7 +30,7 @@ _script_path = ""
 def track_script(path: str) -> None:
     """Attributes instructions from now on to lines of the code compiled under this file name."""
     global _script_path
-    install_hooks()
+    _install_hooks()
     _script_path = path
 
 
@@ -36,8 +40,19 @@ def instruction_lines(circuit: QuantumCircuit) -> Lines:
     return list(_aligned(circuit))
 
 
+def has_parameters(circuit: QuantumCircuit, namespace: dict[str, Any]) -> bool:
+    try:
+        return bool(circuit.num_parameters)
+    except (ValueError, AttributeError, QiskitError):  # A blueprint circuit lacks a setting.
+        return False
+
+
+def read(circuit: QuantumCircuit, namespace: dict[str, Any]) -> Reading:
+    return Reading(circuit_to_proto(circuit, instruction_lines(circuit)))
+
+
 @functools.cache
-def install_hooks() -> None:
+def _install_hooks() -> None:
     """Wraps Qiskit's mutators, once."""
     QuantumCircuit._data = _DataSetter()
     QuantumCircuit.data = QuantumCircuit.data.setter(_assign_data(QuantumCircuit.data.fset))

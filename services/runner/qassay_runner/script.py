@@ -12,69 +12,85 @@ from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
-import qiskit
 
-from qassay._frontends.qiskit import circuit_to_proto, observable_to_text
+from qassay._frontends import Reading, circuit_framework, observable_to_text
 from qassay._protocol import params_from_proto
-from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse
+from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
-from qassay_runner import lines, script_text
+from qassay_runner import frameworks, script_text
 
-_UNREAD_FRAMEWORKS = {"cirq": "Cirq", "pennylane": "PennyLane"}
 _MAX_MESSAGE_LENGTH = 1000
 
 
-def preload() -> None:
-    """Readies a process that will be forked for each script. It starts no thread."""
-    os.environ["MPLBACKEND"] = "Agg"
-    importlib.import_module("numpy.random")
-    lines.install_hooks()
-
-
 def build_circuit(request: BuildCircuitRequest) -> BuildCircuitResponse:
-    """Runs the script as `__main__`. The working directory must hold it and its files.
+    """Runs a script and reads its circuit. It raises what those two steps do."""
+    with run_script(request.source, request.seed) as namespace:
+        return read_circuit(request.source, namespace)[0]
+
+
+@contextlib.contextmanager
+def run_script(source: Source, seed: int) -> Iterator[dict[str, Any]]:
+    """Runs a script as `__main__`, and yields its globals while its world is still up.
+
+    The working directory must hold the script and its files.
 
     Raises:
-        QassayError: `compile_error`, `execution_error`, `no_circuit` or `unsupported_gate`.
+        QassayError: `compile_error` or `execution_error`, from the script's own exception.
         MemoryError: The script ran out of memory.
     """
-    source = request.source
-    path = Path(source.filename or "script.py").absolute()
-    code = source.code.removeprefix("\ufeff")
+    path, code = _path(source), _code(source)
     compiled = script_text.compile_script(code, str(path))
-    random.seed(request.seed)
-    high, low = divmod(request.seed % 2**64, 2**32)
+    random.seed(seed)
+    high, low = divmod(seed % 2**64, 2**32)
     np.random.seed([low, high] if high else low)
-    lines.track_script(str(path))
-    # Gates may define themselves lazily, so the script's world stays up until they are read.
-    with _main_module(path) as namespace:
+    with _main_module(path) as namespace, frameworks.tracking(str(path)):
         namespace.update(params=params_from_proto(source.params), record_metric=_record_metric)
         _execute(compiled, namespace, path, code)
-        circuits = {
-            name: value
-            for name, value in list(namespace.items())
-            if isinstance(name, str) and issubclass(type(value), qiskit.QuantumCircuit)
-        }
-        variable = source.circuit_variable or _default_variable(circuits)
-        if variable not in circuits:
-            raise QassayError("no_circuit", _explain_absence(code, variable, list(circuits)))
-        circuit = circuits[variable]
-        try:
-            circuit_lines = lines.instruction_lines(circuit)
-        except MemoryError:
-            raise
-        except Exception as error:  # A blueprint circuit checks its settings only now.
-            raise _execution_error(error, path) from None
-        response = BuildCircuitResponse(
-            circuit=circuit_to_proto(circuit, circuit_lines),
-            framework="qiskit",
-            circuit_variable=variable,
-            circuit_variables=circuits,
-            sweepable_params=map(_encodable, script_text.sweepable_params(code)),
-            versions={"qiskit": qiskit.__version__},
-        )
-        _declare_observable(response, namespace.get("nuclei_observable"))
-    return response
+        yield namespace
+
+
+def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircuitResponse, Any]:
+    """Returns the circuit that a script left, as data and as its framework's own object.
+
+    Call it inside `run_script`, since gates may define themselves lazily. The instructions
+    are those of Qiskit's `data` or of Cirq's `all_operations()`, one for one.
+
+    Raises:
+        QassayError: `no_circuit`, `unsupported_gate` or `execution_error`.
+    """
+    code = _code(source)
+    circuits = {
+        name: (frameworks.reader(framework), value)
+        for name, value in list(namespace.items())
+        if isinstance(name, str) and (framework := circuit_framework(value))
+    }
+    variable = source.circuit_variable or _default_variable(circuits, namespace)
+    if variable not in circuits:
+        raise QassayError("no_circuit", _explain_absence(code, variable, list(circuits)))
+    reader, circuit = circuits[variable]
+    try:
+        reading = reader.read(circuit, namespace)
+    except (QassayError, MemoryError):
+        raise
+    except Exception as error:  # A blueprint circuit checks its settings only now.
+        raise _execution_error(error, _path(source)) from error
+    response = BuildCircuitResponse(
+        circuit=reading.circuit,
+        framework=circuit_framework(circuit),
+        circuit_variable=variable,
+        circuit_variables=circuits,
+        sweepable_params=map(_encodable, script_text.sweepable_params(code)),
+    )
+    _declare_observable(response, namespace.get("nuclei_observable"), reading)
+    return response, circuit
+
+
+def _path(source: Source) -> Path:
+    return Path(source.filename or "script.py").absolute()
+
+
+def _code(source: Source) -> str:
+    return source.code.removeprefix("\ufeff")
 
 
 def _record_metric(name: str, value: object) -> None:
@@ -103,13 +119,15 @@ def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path, code: st
     except BaseException as error:
         if isinstance(error, SystemExit) and error.code in (None, 0):
             return
-        if isinstance(error, ModuleNotFoundError) and error.name in _UNREAD_FRAMEWORKS:
-            raise QassayError("no_circuit", _not_read_yet(error.name)) from None
+        if isinstance(error, ModuleNotFoundError) and error.name in frameworks.EXTRAS:
+            error.add_note(
+                f"Install it where scripts run, with `pip install 'qassay[{error.name}]'`."
+            )
         if type(error) is KeyError and (
             key := str(*error.args[:1])
         ) in script_text.sweepable_params(code):
             error.add_note(f"If that is a key of `params`, set it, as with -p {key}=4.")
-        raise _execution_error(error, path) from None
+        raise _execution_error(error, path) from error
 
 
 def _execution_error(error: BaseException, path: Path) -> QassayError:
@@ -133,21 +151,19 @@ def _execution_error(error: BaseException, path: Path) -> QassayError:
     return QassayError("execution_error", _encodable(message), line)
 
 
-def _default_variable(circuits: dict[str, Any]) -> str:
-    for name, circuit in reversed(circuits.items()):
-        # A blueprint circuit that lacks a setting cannot be built.
-        with contextlib.suppress(ValueError, AttributeError, qiskit.QiskitError):
-            if circuit.num_parameters:
-                return name
+def _default_variable(
+    circuits: dict[str, tuple[frameworks.Reader, Any]], namespace: dict[str, Any]
+) -> str:
+    for name, (reader, circuit) in reversed(circuits.items()):
+        if reader.has_parameters(circuit, namespace):
+            return name
     return next(reversed(circuits), "")
 
 
 def _explain_absence(code: str, variable: str, found: list[str]) -> str:
     if found:
         return f"No global named '{variable:.80}' holds a circuit. Choose {', '.join(found):.500}."
-    for package in sorted(script_text.imported_packages(code) & _UNREAD_FRAMEWORKS.keys()):
-        return _not_read_yet(package)
-    message = "The script left no QuantumCircuit in a global variable."
+    message = "The script left no QuantumCircuit, cirq.Circuit or QNode in a global variable."
     unused, used = script_text.top_level_functions(code)
     if unused:
         return (
@@ -162,14 +178,10 @@ def _explain_absence(code: str, variable: str, found: list[str]) -> str:
     return f"{message} Assign it to a name of its own, as in `circuit = QuantumCircuit(2)`."
 
 
-def _not_read_yet(package: str) -> str:
-    return f"{_UNREAD_FRAMEWORKS[package]} circuits are not read yet. Build the circuit in Qiskit."
-
-
-def _declare_observable(response: BuildCircuitResponse, declared: object) -> None:
+def _declare_observable(response: BuildCircuitResponse, declared: object, reading: Reading) -> None:
     # A bad declaration is no failure here, because the request may name another observable.
     try:
-        if declared is not None and (text := observable_to_text(declared)):
+        if declared is not None and (text := observable_to_text(declared, reading.qubits)):
             response.observable = _encodable(text)
             response.observable_qubit_count = getattr(declared, "num_qubits", 0)
     except QassayError as error:

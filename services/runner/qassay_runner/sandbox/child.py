@@ -4,10 +4,8 @@ import importlib
 from collections.abc import Callable
 from pathlib import Path
 
-import qiskit
-
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
-from qassay_runner import script
+from qassay_runner import frameworks, script
 from qassay_runner.candidates import child as candidates
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
@@ -27,7 +25,6 @@ _COMMON_IMPORTS = (
 def warm_up(depth: str) -> None:
     """Imports Qiskit and, at full depth, what scripts often use with it."""
     candidates.warm_up("qiskit")
-    script.preload()
     if depth == "full":
         for module in _COMMON_IMPORTS:
             importlib.import_module(module)
@@ -46,7 +43,7 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
         send(script.build_circuit(build).SerializeToString())
     else:
         send(isolation.SerializeToString())
-        send(BuildCircuitResponse(versions={"qiskit": qiskit.__version__}).SerializeToString())
+        send(BuildCircuitResponse(versions=frameworks.versions()).SerializeToString())
 
 
 def _move_in(scratch: str, source: Source) -> None:
