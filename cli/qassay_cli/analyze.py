@@ -1,6 +1,5 @@
 """`qassay analyze`: will this ansatz train?"""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +7,7 @@ import typer
 
 from qassay._client import Client
 from qassay_cli import options
+from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar
 from qassay_engine.errors import QassayError
 
@@ -75,13 +75,16 @@ def analyze(
         Path | None,
         typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON."),
     ] = None,
+    report: Report = None,
+    figures: Figures = None,
     server: options.Server = None,
 ) -> None:
     """Tell whether an ansatz will train.
 
     Exits with 1 if the script or any analysis fails.
     """
-    options.check_out(out, file)
+    outputs = Outputs(out, report, figures)
+    outputs.check(file)
     names = [
         name.strip().lower() for listed in analyses or ["gradients"] for name in listed.split(",")
     ]
@@ -106,16 +109,8 @@ def analyze(
             )
     except QassayError as error:
         options.fail(error, file, observable, as_json)
-    try:
-        if out:
-            result.save(out)
-    except OSError as error:
-        typer.echo(f"Error: Cannot write {out}: {error.strerror}.", err=True)
-        raise typer.Exit(1) from None
-    finally:
-        text = json.dumps(result.to_json()) if as_json else str(result)
-        typer.echo(text, err=not (as_json or result.completed))
-    raise typer.Exit(bool(result.errors))
+    written = outputs.deliver(result, as_json, bool(result.completed))
+    raise typer.Exit(bool(result.errors) or not written)
 
 
 def _nested(settings: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from qassay_cli.evaluate import audit, evaluate
 from qassay_cli.lint.command import lint
 from qassay_cli.search.command import search
 from qassay_cli.serve import serve
+from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
 
 app = typer.Typer(
@@ -23,7 +24,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (analyze, lint, run, test, evaluate, audit, conjecture, search, serve, doctor):
+for command in (
+    analyze,
+    verify,
+    lint,
+    run,
+    test,
+    evaluate,
+    audit,
+    conjecture,
+    search,
+    serve,
+    doctor,
+):
     app.command()(command)
 
 

@@ -49,6 +49,7 @@ _USAGE_CODES = {
     "unknown_analysis",
     "invalid_setting",
     "invalid_config",
+    "invalid_file",
     "invalid_conjecture",
     "unknown_evaluator",
 }
@@ -72,17 +73,19 @@ def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str
     return values
 
 
-def check_out(out: Path | None, *sources: Path) -> None:
+def check_out(out: Path | None, *sources: Path, option: str = "--out") -> None:
     """Refuses now what would otherwise lose the result, or a file that is read, after the job."""
     if out and any(
         out.resolve() == source.resolve()
         or (out.exists() and source.exists() and out.samefile(source))
         for source in sources
     ):
-        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint="--out")
-    if out and not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint=option)
+    if out and not (
+        out.parent.is_dir() and os.access(out if out.exists() else out.parent, os.W_OK)
+    ):
         raise typer.BadParameter(
-            f"Cannot write {out}. Check that its folder exists and is yours.", param_hint="--out"
+            f"Cannot write {out}. Check that its folder exists and is yours.", param_hint=option
         )
 
 

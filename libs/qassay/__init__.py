@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qassay._conjecture import ConjectureReport
     from qassay._evaluation import Audit, Evaluation
     from qassay._lint import LintReport
+    from qassay._verify.verification import Verification
     from qassay_engine.errors import QassayError
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Evaluation",
     "LintReport",
     "QassayError",
+    "Verification",
     "analyze",
 ]
 
@@ -38,6 +40,7 @@ _MODULES = {
     "Evaluation": "qassay._evaluation",
     "LintReport": "qassay._lint",
     "QassayError": "qassay_engine.errors",
+    "Verification": "qassay._verify.verification",
     "analyze": "qassay._client",
 }
 

@@ -114,11 +114,9 @@ class Analysis:
         except (ValueError, RecursionError):
             saved = None
         match saved:
-            case {"format_version": 1, "request": dict(request), **message} if message.keys() >= {
-                "results",
-                "errors",
-                "provenance",
-            }:
+            case {"format_version": 1, "request": dict(request), **message} if all(
+                isinstance(message.get(key), dict) for key in ("results", "errors", "provenance")
+            ):
                 return cls({str(key): value for key, value in message.items()}, request)
             case {"format_version": int(version)} if version > _FORMAT_VERSION:
                 problem = f"has format version {version}. Upgrade qassay to read it"

@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
     from qassay._analysis import Analysis
+    from qassay._comparison import Comparison
     from qassay._conjecture import ConjectureReport
     from qassay._discovery import Discovery
     from qassay._evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
     from qassay._lint import LintReport
+    from qassay._verify.verification import Verification
     from qsolve import Estimate, RunOutput
     from qsolve.benchmark import BenchmarkReport
     from qsolve.events import Sink
@@ -68,6 +70,22 @@ class Client:
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
             return follow_job(channel, request, options.get("progress"), options.get("check", True))
+
+    def verify(
+        self,
+        result: "Analysis | Comparison | str | os.PathLike[str]",
+        *,
+        progress: Callable[[str, float, str], None] | None = None,
+    ) -> "Verification":
+        """Reruns a result, or a saved one, from the request in it, and says whether it holds.
+
+        Raises:
+            QassayError: `invalid_file`, or whatever stopped the rerun.
+        """
+        self._connection.prepare("runner", "trainability")
+        from qassay._verify.rerun import verify
+
+        return verify(self._connection, result, progress)
 
     def lint(
         self,

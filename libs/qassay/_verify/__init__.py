@@ -1,0 +1,1 @@
+"""Reruns a saved result, and says whether it holds."""
