@@ -130,8 +130,11 @@ class Expressions:
                 values[:, variable] = _FUNCTIONS[function].value(*_read(operands, values))
         return values
 
-    def pull_back(self, values: Floats, derivatives: Floats) -> Floats:
-        """Turns derivatives[point, variable] into those by parameter, reusing their storage."""
+    def pull_back(self, values: Floats, derivatives: Floats, *, magnitudes: bool = False) -> Floats:
+        """Turns derivatives[point, variable] into those by parameter, reusing their storage.
+
+        With `magnitudes`, the sizes of the chain rule's terms are added, so that none cancel.
+        """
         with np.errstate(all="ignore"):
             for variable in reversed(range(self.parameter_count, self.variable_count)):
                 function, operands = self._nodes[variable - self.parameter_count]
@@ -141,7 +144,8 @@ class Expressions:
                 partials = _FUNCTIONS[function].partials(*_read(operands, values))
                 for operand, partial in zip(operands, partials, strict=True):
                     if operand.variable is not None:
-                        derivatives[:, operand.variable] += outer * partial * operand.scale
+                        term = outer * partial * operand.scale
+                        derivatives[:, operand.variable] += abs(term) if magnitudes else term
         return derivatives[:, : self.parameter_count]
 
 

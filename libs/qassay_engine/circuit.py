@@ -58,12 +58,20 @@ class Gate(NamedTuple):
 
 @dataclass(frozen=True)
 class Circuit:
-    """Gates in time order, applied to |0…0⟩. Qubit q is bit q of a basis state's index."""
+    """Gates in time order, applied to |0…0⟩. Qubit q is bit q of a basis state's index.
+
+    The parameters are the weights, then a data input for each of `input_ranges`.
+    """
 
     qubit_count: int
     parameters: tuple[str, ...]
     expressions: Expressions
     gates: tuple[Gate, ...]
+    input_ranges: tuple[tuple[float, float], ...] = ()
+
+    @property
+    def weight_count(self) -> int:
+        return len(self.parameters) - len(self.input_ranges)
 
     def parameter_uses(self) -> Iterator[tuple[int, Gate, int]]:
         """Yields (gate index, gate, parameter) for each parameter of each angle."""

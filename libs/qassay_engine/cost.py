@@ -137,7 +137,7 @@ class Cost:
         costs = [s.costs_adding_derivatives(work, values, derivatives) for s in self._simulators]
         gradients = circuit.expressions.pull_back(values, derivatives)
         # Statistics take fourth powers of these.
-        if not (usable := (np.abs(gradients) < 1e70).all(axis=0)).all():
+        if not (usable := (np.abs(gradients[:, : circuit.weight_count]) < 1e70).all(axis=0)).all():
             raise QassayError(
                 "invalid_angle",
                 f"The derivative by {circuit.parameters[usable.argmin()]} is undefined or huge at "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.draws import draw_points
+from qassay_engine.draws import draw_parameters
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli
@@ -48,7 +48,7 @@ def sample_entanglement(
     circuits = [reduced for reduced, _ in parts]
     batches = Batches(circuits, circuit.expressions.variable_count, table_bytes, resources)
     simulators = [(Simulator(circuit, reduced, {}), strings) for reduced, strings in parts]
-    points = draw_points(sample_count, len(circuit.parameters), "uniform", seed)
+    points = draw_parameters(circuit, sample_count, "uniform", seed)
     squared_lengths = np.zeros(sample_count)
 
     def measure(work: Work, rows: slice) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_engine.draws import draw_points, side_generator
+from qassay_engine.draws import draw_parameters, side_generator
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.reduction import ReducedCircuit
@@ -34,13 +34,17 @@ class Expressibility(NamedTuple):
 def sample_fidelities(
     lowered: LoweredCircuit, pair_count: int, seed: int, resources: Resources
 ) -> Floats:
-    """Returns the squared overlap between the states of draws 2k and 2k + 1, for each k."""
+    """Returns the squared overlap between the states of draws 2k and 2k + 1, for each k.
+
+    The two share their data inputs, so that only the weights tell them apart.
+    """
     circuit = lowered.circuit
     reduced = ReducedCircuit(lowered.prepared, lowered.rotations)
     table_bytes = 16 * pair_count * len(circuit.parameters)
     batches = Batches([reduced], circuit.expressions.variable_count, table_bytes, resources)
     simulator = Simulator(circuit, reduced, {})
-    points = draw_points(2 * pair_count, len(circuit.parameters), "uniform", seed)
+    points = draw_parameters(circuit, 2 * pair_count, "uniform", seed)
+    points[1::2, circuit.weight_count :] = points[::2, circuit.weight_count :]
     fidelities = np.empty(pair_count)
 
     def overlap(work: Work, rows: slice) -> None:

@@ -22,16 +22,24 @@ class Landscape(NamedTuple):
 
 
 def analyze_landscape(
-    cost: Cost, resolution: int, span: float, seed: int, resources: Resources
+    cost: Cost,
+    resolution: int,
+    span: float,
+    seed: int,
+    resources: Resources,
+    center: Floats | None = None,
 ) -> Landscape:
     """Returns the cost on a square grid, from -span to span radians along each direction.
+
+    The center is by default a random point.
 
     Raises:
         QassayError: `no_parameters`, `too_many_qubits` or `out_of_memory`.
     """
     parameter_count = cost.lowered.circuit.require_parameters()
     batches = cost.batches(0, resources)
-    [center] = draw_points(1, parameter_count, "uniform", seed)
+    if center is None:
+        [center] = draw_points(1, parameter_count, "uniform", seed)
     first, second = directions = side_generator(seed, 2).normal(size=(2, parameter_count))
     first /= np.linalg.norm(first)
     second -= (second @ first) * first

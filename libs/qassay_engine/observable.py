@@ -15,7 +15,8 @@ _FACTOR = re.compile(r"([IXYZixyz])([0-9]*)\s*")
 _SIGN = re.compile(r"([+-])\s*")
 _STAR = re.compile(r"\*\s*")
 _PRESET = re.compile(
-    rf"\s*(local_z|global_z|zz_chain|tfim)\s*(?:(?<=tfim)\s*\(\s*h\s*=\s*([+-]?{_NUMBER})\s*\))?\s*"
+    r"\s*(local_z|global_z|zz_chain|tfim|heisenberg)"
+    rf"(?:(?:(?<=tfim)\s*\(\s*h|(?<=berg)\s*\(\s*delta)\s*=\s*([+-]?{_NUMBER})\s*\))?\s*"
 )
 _MAX_INDEX_DIGITS = 6
 _EXAMPLE = "Write terms such as 'Z0*Z1 - 0.5*X2', or a preset such as 'preset:local_z'."
@@ -127,7 +128,7 @@ def _preset_terms(text: str, column: int, n: int) -> list[tuple[Pauli, float]]:
     if not preset or not math.isfinite(field):
         raise _invalid(
             f"'{text[column:].strip():.60}' at column {column} is not a preset. Choose local_z, "
-            "global_z, zz_chain, tfim or tfim(h=0.5).",
+            "global_z, zz_chain, tfim, tfim(h=0.5), heisenberg or heisenberg(delta=0.5).",
             column,
         )
     name = preset[1]
@@ -138,6 +139,13 @@ def _preset_terms(text: str, column: int, n: int) -> list[tuple[Pauli, float]]:
         return [(Pauli(z=1 << q), 1 / n) for q in range(n)]
     if name == "global_z":
         return [(Pauli(z=(1 << n) - 1), 1.0)]
+    if name == "heisenberg":
+        couplings = {"XX": 1.0, "YY": 1.0, "ZZ": field}
+        return [
+            (Pauli.from_letters(letters, [q, q + 1]), coupling)
+            for q in range(n - 1)
+            for letters, coupling in couplings.items()
+        ]
     bonds = [Pauli(z=3 << q) for q in range(n - 1)]
     if name == "zz_chain":
         return [(bond, 1.0) for bond in bonds]

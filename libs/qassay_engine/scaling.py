@@ -49,10 +49,10 @@ class Fit(NamedTuple):
 
 
 class Conclusion(NamedTuple):
-    """A fit, the verdict without the observable's own change of size, and both in words."""
+    """A fit, the same without the observable's own change of size, and both in words."""
 
     fit: Fit
-    normalized_verdict: Verdict
+    normalized: Fit
     summary: str
 
 
@@ -75,12 +75,13 @@ def conclude(points: Sequence[Point], seed: int) -> Conclusion:
 
     scales = [point.observable_scale for point in points]
     if not fit.exponential or min(scales) <= 0 or max(scales) < 1.01 * min(scales):
-        return Conclusion(fit, fit.verdict, summary)
-    normalized = fit_scaling([_normalized(point) for point in points], seed).verdict
-    if scales[-1] < scales[0] or normalized != fit.verdict:
+        return Conclusion(fit, fit, summary)
+    normalized = fit_scaling([_normalized(point) for point in points], seed)
+    if scales[-1] < scales[0] or normalized.verdict != fit.verdict:
         summary += (
             f" The observable's normalization alone multiplies it by {scales[-1] / scales[0]:.3g} "
-            f"over these widths; without that, the verdict is {normalized.replace('_', ' ')}."
+            "over these widths; without that, the verdict is "
+            f"{normalized.verdict.replace('_', ' ')}."
         )
     return Conclusion(fit, normalized, summary)
 

@@ -67,6 +67,6 @@ def test_weak_evidence_is_inconclusive(points):
 
 def test_a_fall_that_is_only_normalization_is_called_that():
     points = exact(lambda n: 0.3 * 2.0**-n, scale=lambda n: 2.0**-n)
-    fit, normalized_verdict, summary = conclude(points, 0)
-    assert (fit.verdict, normalized_verdict) == ("barren_plateau", "polynomial")
+    fit, normalized, summary = conclude(points, 0)
+    assert (fit.verdict, normalized.verdict) == ("barren_plateau", "polynomial")
     assert "normalization alone" in summary

@@ -12,20 +12,24 @@ if TYPE_CHECKING:
 
 
 def fit_to_proto(conclusion: "Conclusion", layer_count: int) -> ScalingFit:
-    fit, normalized_verdict, summary = conclusion
+    fit, normalized, summary = conclusion
     message = ScalingFit(
         layer_count=layer_count,
         verdict=Verdict.Value(f"VERDICT_{fit.verdict.upper()}"),
         verdict_reason=fit.reason,
         verdict_basis=fit.basis,
         summary=summary,
-        normalized_verdict=Verdict.Value(f"VERDICT_{normalized_verdict.upper()}"),
+        normalized_verdict=Verdict.Value(f"VERDICT_{normalized.verdict.upper()}"),
     )
     if fit.exponential and fit.power_law:
         for model, slope, line in (
             (message.exponential, "beta", fit.exponential),
             (message.power_law, "alpha", fit.power_law),
+            (message.normalized_exponential, "beta", normalized.exponential),
+            (message.normalized_power_law, "alpha", normalized.power_law),
         ):
+            if line is None:
+                continue
             setattr(model, slope, line.decay)
             interval = Interval(low=line.interval[0], high=line.interval[1])
             getattr(model, f"{slope}_ci95").CopyFrom(interval)

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from qassay_engine.cost import Cost
-from qassay_engine.draws import Init
+from qassay_engine.draws import Init, Spread
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.paths import sample_paths
@@ -30,7 +30,7 @@ class GradientSettings(NamedTuple):
 
     sample_count: int = 200
     seed: int = 0
-    init: Init = "uniform"
+    init: Init | Spread = "uniform"
     method: Method = "auto"
 
 

@@ -12,11 +12,16 @@ _VANISHING = 1e-6
 def describe(statistics: GradientStatistics, scale: float) -> str:
     """Returns the finding, in a sentence or two. `scale` is `Cost.scale`."""
     count = len(statistics.variances)
-    live = [v for v in statistics.variances if v.high > statistics.rounding_floor]
+    found = list(zip(statistics.variances, (statistics.means**2).tolist(), strict=True))
+    live = [(v, square) for v, square in found if v.high > statistics.rounding_floor]
     if not live or not scale:
         return "This ansatz cannot train: no parameter moves the cost."
-    typical_low = median(v.low if v.value is None else v.value for v in live)
-    typical = median(v.high if v.value is None else v.value for v in live)
+    typical_low = median(v.low if v.value is None else v.value for v, _ in live)
+    typical = median(v.high if v.value is None else v.value for v, _ in live)
+    measure = "variance"
+    # Over a narrow range a derivative varies little, however large it is.
+    if (mean_square := median((v.value or 0) + square for v, square in live)) > 2 * typical:
+        measure, typical_low, typical = "mean square", mean_square, mean_square
     bounded = typical > 2 * typical_low
     if typical < _VANISHING * scale:
         verdict = "Gradients vanish at this size"
@@ -27,7 +32,7 @@ def describe(statistics: GradientStatistics, scale: float) -> str:
             f"Gradients are {'small' if typical < _HEALTHY * scale else 'healthy'} at this size"
         )
     finding = (
-        f"{verdict}: a typical derivative has variance {'at most ' * bounded}{typical:.2g}, "
+        f"{verdict}: a typical derivative has {measure} {'at most ' * bounded}{typical:.2g}, "
         f"against {scale:.2g} for the observable's scale."
     )
     if dead := count - len(live):

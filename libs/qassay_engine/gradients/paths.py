@@ -39,7 +39,7 @@ class _Gates(NamedTuple):
     has_x: Flags
     has_z: Flags
     parameters: Integers  # -1 for a Clifford quarter turn.
-    factors: Floats  # The squared scale of the parameter.
+    factors: Floats  # The squared scale of a weight, and 0 for a data input.
 
 
 class _Task(NamedTuple):
@@ -70,7 +70,7 @@ def sample_paths(
         sample_count,
     )
     dead = structurally_dead(cost)
-    counts = np.zeros((3, len(dead) + 2))
+    counts = np.zeros((3, len(cost.lowered.circuit.parameters) + 2))
 
     def run(index: int) -> _Tally:
         return _run(tasks[index], gates, qubit_count, side_generator(seed, 1, index))
@@ -82,6 +82,7 @@ def sample_paths(
         counts[2, columns] = np.maximum(counts[2, columns], found[2])
     counts[:, np.flatnonzero([reason is not None for reason in dead])] = 0
     *variances, total, cost_variance = _gamma_intervals(counts)
+    variances = variances[: len(dead)]
 
     unseen = sum(variance.value is None for variance in variances)
     return GradientStatistics(
@@ -117,13 +118,17 @@ def _tabulate(cost: Cost) -> _Gates:
         (q, r.axis.x >> q & 1, r.axis.z >> q & 1) for r in rotations for q in bits(r.axis.support)
     ]
     qubits, has_x, has_z = np.array(factors, np.int64).reshape(-1, 3).T
+    parameters = np.array(
+        [-1 if r.angle.variable is None else r.angle.variable for r in rotations], int
+    )
+    scales = np.array([r.angle.scale for r in rotations], float)
     return _Gates(
         np.cumsum([0, *(r.axis.support.bit_count() for r in rotations)]),
         qubits.copy(),
         has_x.astype(bool),
         has_z.astype(bool),
-        np.array([-1 if r.angle.variable is None else r.angle.variable for r in rotations], int),
-        np.array([round(r.angle.scale) ** 2 for r in rotations], float),
+        parameters,
+        scales**2 * (parameters < cost.lowered.circuit.weight_count),
     )
 
 

@@ -1,23 +1,27 @@
 """The circuits whose second moments follow from a Markov chain on Pauli strings."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
 from qassay_engine.cost import Cost
-from qassay_engine.draws import Init
+from qassay_engine.draws import Init, Spread, spread_of
 from qassay_engine.gradients.result import DeadReason
 from qassay_engine.lowering import LoweredCircuit, Rotation
 
 
-def outside_pauli_class(lowered: LoweredCircuit, init: Init) -> str | None:
+def outside_pauli_class(lowered: LoweredCircuit, init: Init | Spread) -> str | None:
     """Returns why a circuit is outside the class, as a clause, or None if it is inside.
 
-    Inside, every fixed gate is Clifford, and each parameter θ is uniform over a period and
-    drives at most one single-string rotation, by aθ + b for a nonzero integer a.
+    Inside, every fixed gate is Clifford, and each parameter θ drives at most one single-string
+    rotation, by an angle aθ + b that is uniform over a whole number of turns.
     """
-    if init != "uniform":
+    bounds = spread_of(init).bounds
+    if not bounds:
         return "the parameters are not drawn uniformly"
     circuit = lowered.circuit
+    ranges = [bounds] * circuit.weight_count + list(circuit.input_ranges)
+    turns = [(high - low) / (2 * math.pi) for low, high in ranges]
     for state in lowered.prepared:
         return f"{circuit.gates[state.gate_index].describe()} prepares a superposition"
     in_gate = Counter((r.gate_index, r.angle.variable) for r in lowered.rotations)
@@ -32,8 +36,13 @@ def outside_pauli_class(lowered: LoweredCircuit, init: Init) -> str | None:
             problem = "is not a rotation about a single Pauli string"
         elif variable in used:
             problem = f"shares {circuit.parameters[variable]} with an earlier gate"
-        elif not round(scale) or abs(scale - round(scale)) > 1e-12:
-            problem = f"scales {circuit.parameters[variable]} by {abs(scale):.6g}, not an integer"
+        elif not round(swept := abs(scale) * turns[variable]) or abs(swept - round(swept)) > 1e-12:
+            name = circuit.parameters[variable]
+            problem = (
+                f"scales {name} by {swept:.6g}, not an integer"
+                if turns[variable] == 1
+                else f"makes {swept:.10g} turns over the range of {name}, not a whole number"
+            )
         else:
             used.add(variable)
             continue
@@ -42,7 +51,7 @@ def outside_pauli_class(lowered: LoweredCircuit, init: Init) -> str | None:
 
 
 def structurally_dead(cost: Cost) -> list[DeadReason | None]:
-    """Returns, for each parameter, why its derivative is zero if the reduction shows that."""
+    """Returns, for each weight, why its derivative is zero if the reduction shows that."""
     circuit = cost.lowered.circuit
 
     def parameters(rotations: Iterable[Rotation]) -> set[int]:
@@ -53,4 +62,4 @@ def structurally_dead(cost: Cost) -> list[DeadReason | None]:
     }
     reasons.update(dict.fromkeys(parameters(cost.cone), "annihilated"))
     reasons.update(dict.fromkeys(parameters(cost.whole.reduced.rotations)))
-    return [reasons.get(p, "unused_parameter") for p in range(len(circuit.parameters))]
+    return [reasons.get(p, "unused_parameter") for p in range(circuit.weight_count)]

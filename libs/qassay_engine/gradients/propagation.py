@@ -77,12 +77,13 @@ def propagate(cost: Cost, budget: Budget, resources: Resources) -> GradientStati
     levels, word_count = _schedule(cost.whole)
     backward = _BackwardPass(levels, word_count, budget, resources)
     dead = structurally_dead(cost)
-    bounds = np.zeros((len(dead), 3))
+    bounds = np.zeros((len(cost.lowered.circuit.parameters), 3))
     total_weight = sum(c * c for c in cost.whole.observable.values())
     for level in levels:
         for _, rotation in level.rotations:  # The bounds of a rotation that was never reached.
             bounds[rotation.angle.variable] = 0, rotation.angle.scale**2 * total_weight, 1
     cost_bounds = _forward_pass(backward, bounds)
+    bounds = bounds[: len(dead)]
 
     variances = [_estimate(*row) for row in bounds.tolist()]
     low, high, _ = bounds.mean(axis=0).tolist()

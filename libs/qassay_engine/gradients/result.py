@@ -30,7 +30,7 @@ class Truncation(NamedTuple):
 
 @dataclass
 class GradientStatistics:
-    """Statistics of the cost C and of its derivatives, with a list entry for each parameter.
+    """Statistics of the cost C and of its derivatives, with a list entry for each weight.
 
     Attributes:
         engine: The algorithm that gave them.

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
-from qassay_engine.draws import Init, draw_points, side_generator
+from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.simulator import Work
@@ -21,23 +21,24 @@ _MIN_EFFECTIVE_DRAWS = 12
 
 
 def sample_gradients(
-    cost: Cost, sample_count: int, init: Init, seed: int, resources: Resources
+    cost: Cost, sample_count: int, init: Init | Spread, seed: int, resources: Resources
 ) -> tuple[Floats, Floats]:
-    """Returns costs[draw], less `cost.constant`, and gradients[draw, parameter]."""
-    parameter_count = len(cost.lowered.circuit.parameters)
-    batches = cost.batches(sample_count * (8 * parameter_count + 4 * RESAMPLE_COUNT), resources)
-    table = draw_points(sample_count, parameter_count, init, seed)
+    """Returns costs[draw], less `cost.constant`, and gradients[draw, weight]."""
+    circuit = cost.lowered.circuit
+    row_bytes = (16 if circuit.input_ranges else 8) * len(circuit.parameters)
+    batches = cost.batches(sample_count * (row_bytes + 4 * RESAMPLE_COUNT), resources)
+    table = draw_parameters(circuit, sample_count, init, seed)
     costs = np.empty(sample_count)
 
     def replace_points(work: Work, rows: slice) -> None:
         costs[rows], table[rows] = cost.gradients(work, table[rows])
 
     batches.run(replace_points, sample_count, "Computing gradients")
-    return costs, table
+    return costs, table[:, : circuit.weight_count]
 
 
 def sample_statistics(
-    cost: Cost, sample_count: int, init: Init, seed: int, resources: Resources
+    cost: Cost, sample_count: int, init: Init | Spread, seed: int, resources: Resources
 ) -> GradientStatistics:
     """Returns the statistics of `sample_count` draws."""
     costs, table = sample_gradients(cost, sample_count, init, seed, resources.between(0, 0.9))

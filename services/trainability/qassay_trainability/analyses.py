@@ -5,10 +5,11 @@ import time
 from qassay.v1 import states_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval, Row
-from qassay.v1.gradients_pb2 import GradientsResult, Init, Method
+from qassay.v1.gradients_pb2 import GradientsResult, Method
 from qassay.v1.lie_pb2 import LieResult
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
+from qassay_engine.draws import spread_of
 from qassay_engine.entanglement import analyze_entanglement
 from qassay_engine.expressibility import analyze_expressibility
 from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
@@ -20,6 +21,8 @@ from qassay_engine.resources import Resources
 from qassay_trainability.gradients import gradients_to_proto
 from qassay_trainability.job_settings import enum_name
 from qassay_trainability.lie import lie_to_proto
+from qassay_trainability.parameters import read_init
+from qassay_trainability.training import run_training
 
 
 def run_analysis(
@@ -47,7 +50,7 @@ def _backend(resources: Resources) -> str:
 def _gradients(
     lowered: LoweredCircuit, observable: PauliSum, settings: pb.Settings, resources: Resources
 ) -> GradientsResult:
-    init, method = enum_name(Init, settings.init), enum_name(Method, settings.method)
+    init, method = read_init(lowered.circuit, settings), enum_name(Method, settings.method)
     chosen = GradientSettings(settings.sample_count, settings.seed, init, method)
     cost = Cost(lowered, observable)
     statistics = analyze_gradients(cost, chosen, resources)
@@ -64,7 +67,10 @@ def _lie(
         time_budget_s=settings.lie.time_budget_seconds,
         progress=resources.progress,
     )
-    return lie_to_proto(algebra)
+    result = lie_to_proto(algebra)
+    if settings.inputs:
+        result.assumptions.append("Data inputs are held at the values in the provenance.")
+    return result
 
 
 def _expressibility(
@@ -122,7 +128,8 @@ def _landscape(
     lowered: LoweredCircuit, observable: PauliSum, settings: pb.Settings, resources: Resources
 ) -> states_pb2.LandscapeResult:
     resolution, span = settings.landscape.resolution, settings.landscape.span
-    found = analyze_landscape(Cost(lowered, observable), resolution, span, settings.seed, resources)
+    cost, center = Cost(lowered, observable), spread_of(read_init(lowered.circuit, settings)).center
+    found = analyze_landscape(cost, resolution, span, settings.seed, resources, center)
     return states_pb2.LandscapeResult(
         resolution=resolution,
         span=span,
@@ -145,4 +152,5 @@ _ANALYSES = {
     "expressibility": _expressibility,
     "entanglement": _entanglement,
     "landscape": _landscape,
+    "training": run_training,
 }

@@ -3,10 +3,11 @@
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay_engine.cost import Cost
-from qassay_engine.draws import RANGES
+from qassay_engine.draws import Spread, spread_of
 from qassay_engine.gradients.analysis import GradientSettings
 from qassay_engine.gradients.finding import describe
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
+from qassay_engine.gradients.shots import DEFINITION, estimate_shots
 from qassay_trainability.job_settings import enum_value
 
 
@@ -17,7 +18,7 @@ def gradients_to_proto(
     interval = _interval_method(statistics)
     result = pb.GradientsResult(
         sample_count=statistics.sample_count,
-        init=enum_value(pb.Init, settings.init),
+        init=enum_value(pb.Init, "custom" if isinstance(settings.init, Spread) else settings.init),
         method=pb.METHOD_PPE if statistics.truncation else pb.METHOD_SAMPLING,
         backend=backend,
         interval_kind=interval.kind,
@@ -34,20 +35,23 @@ def gradients_to_proto(
         fallback_reason=statistics.fallback_reason,
         engine=enum_value(pb.Engine, statistics.engine),
         engine_reason=statistics.engine_reason,
-        parameter_range=RANGES[settings.init],
+        parameter_range=spread_of(settings.init).describe(),
         finding=describe(statistics, cost.scale),
         warnings=statistics.warnings,
         observable_scale=cost.scale,
         rounding_floor=statistics.rounding_floor,
+        shots=_shots(statistics, cost, settings),
     )
     circuit = cost.lowered.circuit
     abs_means = (
-        [None] * len(circuit.parameters)
+        [None] * circuit.weight_count
         if statistics.abs_means is None
         else statistics.abs_means.tolist()
     )
     lines: dict[int, int] = {}
     for gate_index, gate, k in circuit.parameter_uses():
+        if k >= circuit.weight_count:
+            continue
         result.gate_values.add(
             source_index=gate.source_index,
             gate_index=gate_index,
@@ -59,7 +63,7 @@ def gradients_to_proto(
         if gate.line:
             lines.setdefault(k, gate.line)
     for k, (name, variance) in enumerate(
-        zip(circuit.parameters, statistics.variances, strict=True)
+        zip(circuit.parameters[: circuit.weight_count], statistics.variances, strict=True)
     ):
         result.per_parameter.add(
             name=name,
@@ -71,6 +75,21 @@ def gradients_to_proto(
             line=lines.get(k),
         )
     return result
+
+
+def _shots(
+    statistics: GradientStatistics, cost: Cost, settings: GradientSettings
+) -> pb.ShotEstimate | None:
+    shots = estimate_shots(statistics, cost, settings.init, settings.seed)
+    if shots is None:
+        return None
+    return pb.ShotEstimate(
+        per_derivative=shots.per_derivative.value,
+        per_derivative_ci95=_interval(shots.per_derivative),
+        worst_case=shots.worst_case,
+        setting_count=shots.setting_count,
+        definition=DEFINITION,
+    )
 
 
 def _interval(estimate: Estimate) -> Interval:

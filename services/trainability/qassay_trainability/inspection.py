@@ -10,11 +10,16 @@ import numpy
 
 import qassay_engine
 from qassay.v1 import trainability_pb2 as pb
-from qassay_engine.circuit import Circuit
+from qassay.v1.training_pb2 import GateCosts
+from qassay_engine import costs
+from qassay_engine.circuit import MATRIX, STATE, Circuit
 from qassay_engine.observable import format_observable
 from qassay_engine.pauli import PauliSum
+from qassay_engine.spelling import plain
+from qassay_trainability.parameters import read_init
 
 _PROTOCOL_VERSION = "1.3"
+_LARGEST_SAFE_INTEGER = 2**53 - 1
 
 
 def _fingerprint() -> str:
@@ -62,8 +67,15 @@ def inspect(circuit: Circuit, notes: list[str]) -> pb.InspectResponse:
     )
 
 
-def describe(circuit: Circuit, observable: PauliSum, notes: list[str]) -> pb.Provenance:
+def describe(
+    circuit: Circuit,
+    observable: PauliSum,
+    notes: list[str],
+    inputs: list[pb.DataInput],
+    settings: pb.Settings,
+) -> pb.Provenance:
     """Returns the part of a job's provenance that only a worker knows."""
+    read_init(circuit, settings)  # A point that does not fit fails the job, and not each analysis.
     warnings = []
     active = circuit.active_qubits()
     if not any(pauli.support for pauli in observable):
@@ -80,4 +92,27 @@ def describe(circuit: Circuit, observable: PauliSum, notes: list[str]) -> pb.Pro
         qubit_count=circuit.qubit_count,
         notes=notes,
         warnings=warnings,
+        costs=_gate_costs(circuit),
+        inputs=inputs,
+    )
+
+
+def _gate_costs(circuit: Circuit) -> GateCosts:
+    gates = [part for gate in circuit.gates for part in plain(gate) if part.name != "id"]
+    counts = costs.two_qubit_gates(gates), costs.depth(gates), costs.depth(gates, 0)
+    price, depth, two_qubit_depth = (n if n <= _LARGEST_SAFE_INTEGER else None for n in counts)
+    notes = []
+    for name, noun in ((MATRIX, "raw unitary"), (STATE, "prepared state")):
+        if found := costs.two_qubit_gates(gate for gate in gates if gate.name == name):
+            notes.append(
+                f"Each {noun} counts as the hardest one of its width, which makes "
+                f"{f'{found:,}' if price else 'some'} of the CX gates. Yours may need fewer."
+            )
+    return GateCosts(
+        weight_count=circuit.weight_count,
+        gate_count=len(circuit.gates),
+        two_qubit_gate_count=price,
+        depth=depth,
+        two_qubit_depth=two_qubit_depth,
+        notes=notes,
     )

@@ -19,7 +19,7 @@ from qassay_trainability.job_settings import (
     resolve_settings,
 )
 from qassay_trainability.pool import Pool
-from qassay_trainability.scaling import ScalingStudy, resized
+from qassay_trainability.scaling import ScalingStudy, resized, study_sizes
 from qassay_trainability.settings import TrainabilitySettings
 
 _PROGRESS_SECONDS = 0.1
@@ -86,6 +86,8 @@ class Job:
             result.provenance.warnings.append(
                 "No analysis needed a statevector, so the GPU was not used. For gradients at "
                 "random points, use the method sampling."
+                if pb.ANALYSIS_TRAINING not in self._analyses
+                else "Training runs on the CPU, and no other analysis needed the GPU."
             )
         late = any(error.code == "wall_limit" for error in result.errors.values())
         failed = late or len(result.errors) == len(self._analyses)
@@ -155,9 +157,9 @@ class Job:
             ):
                 raise
             sizes = self._settings.scaling
-            for width in sizes.qubit_counts:
+            for width, depth in study_sizes(sizes)[: len(sizes.qubit_counts)]:
                 with contextlib.suppress(QassayError):
-                    source = resized(self._ansatz, sizes, width, sizes.layer_counts[0])
+                    source = resized(self._ansatz, sizes, width, depth)
                     built, described = await self._read(source)
                     described.notes.append("read at one of the scaling study's sizes")
                     return built, described

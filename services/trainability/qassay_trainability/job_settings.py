@@ -8,9 +8,15 @@ from google.protobuf.message import Message
 
 from qassay.v1 import gradients_pb2
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.common_pb2 import Interval
+from qassay.v1.training_pb2 import TrainingSettings
 from qassay_engine.errors import QassayError
+from qassay_engine.formulas import depth_at
 
 _MAX_NAME_LENGTH = 64
+_MAX_ANGLE = 1e9
+# Over less, a derivative's spread is lost in its rounding.
+_MIN_SPREAD = 1e-6
 
 
 def resolve_settings(given: pb.Settings) -> pb.Settings:
@@ -29,10 +35,28 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
         raise QassayError(
             "invalid_request", "`scaling.qubit_param` and `scaling.layer_param` must differ."
         )
+    if given.scaling.HasField("depth"):
+        scaling.depth = given.scaling.depth.strip()
+        scaling.layer_counts[:] = sorted({depth_at(scaling.depth, n) for n in scaling.qubit_counts})
+        _require(
+            set(given.scaling.layer_counts) in (set(), set(scaling.layer_counts)),
+            "`scaling.depth` takes the place of `scaling.layers`. Give only one of them.",
+        )
+    custom = given.HasField("initialization")
+    init = _choice(
+        given, "init", gradients_pb2.INIT_CUSTOM if custom else gradients_pb2.INIT_UNIFORM
+    )
+    _require(
+        custom == (init == gradients_pb2.INIT_CUSTOM),
+        f"`init` is {enum_name(gradients_pb2.Init, init)}, and it must be custom exactly when "
+        "`initialization` is given. Leave `init` out.",
+    )
     return pb.Settings(
         sample_count=_number(given, "sample_count", 200, 16, 4096),
         seed=max(given.seed, 0),
-        init=_choice(given, "init", gradients_pb2.INIT_UNIFORM),
+        init=init,
+        initialization=_initialization(given.initialization) if custom else None,
+        inputs=map(_input, given.inputs),
         method=_choice(given, "method", gradients_pb2.METHOD_AUTO),
         backend=_choice(given, "backend", pb.BACKEND_AUTO),
         scaling=scaling,
@@ -51,6 +75,12 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
             max_dimension=_number(given.lie, "max_dimension", 4096, 1, 16_384),
             time_budget_seconds=_number(given.lie, "time_budget_seconds", 10, 0.5, 120),
         ),
+        training=TrainingSettings(
+            step_count=_number(given.training, "step_count", 300, 1, 10_000),
+            restart_count=_number(given.training, "restart_count", 16, 1, 256),
+            learning_rate=_number(given.training, "learning_rate", 0.05, 1e-4, 1),
+            tolerance=_number(given.training, "tolerance", 0.01, 1e-9, 0.5),
+        ),
     )
 
 
@@ -60,7 +90,7 @@ def clamp_warnings(given: Message, resolved: Message) -> Iterator[str]:
         used = getattr(resolved, field.name)
         name = field.json_name if field.json_name.islower() else field.name
         if field.message_type:
-            yield from clamp_warnings(value, used)
+            yield from () if field.is_repeated else clamp_warnings(value, used)
         elif set(value) != set(used) if field.is_repeated else value != used:
             yield f"The setting {name} is outside its range, so {used} was used."
 
@@ -81,6 +111,59 @@ def enum_name(enum: Any, value: int) -> Any:
 def enum_value(enum: Any, name: str) -> Any:
     """The inverse of `enum_name`."""
     return enum.Value(enum.Name(0).removesuffix("UNSPECIFIED") + name.upper())
+
+
+def _initialization(given: pb.Initialization) -> pb.Initialization:
+    resolved = pb.Initialization(around=given.around)
+    for entry in given.around:
+        _require(bool(entry.values), f"The point gives {entry.name!r:.60} no value. Give it one.")
+        _check_values(entry.values, "the point")
+    if given.HasField("range"):
+        _require(
+            not given.HasField("deviation"),
+            "An initialization is uniform in a `range` or normal with a `deviation`. Give only one.",
+        )
+        resolved.range.CopyFrom(_range(given.range, "the weights"))
+    else:
+        resolved.deviation = given.deviation if given.HasField("deviation") else 0.1
+        _require(
+            _MIN_SPREAD <= resolved.deviation <= _MAX_ANGLE,
+            f"The weights' deviation must be from {_MIN_SPREAD:g} to {_MAX_ANGLE:g}, and is "
+            f"{resolved.deviation:g}.",
+        )
+    return resolved
+
+
+def _input(given: pb.InputSetting) -> pb.InputSetting:
+    what = f"the input {given.name!r:.60}"
+    if not given.values:
+        bounds = given.range if given.HasField("range") else Interval(high=2 * math.pi)
+        return pb.InputSetting(name=given.name, range=_range(bounds, what))
+    _require(not given.HasField("range"), f"Give {what} `values` or a `range`, and not both.")
+    _check_values(given.values, what)
+    return given
+
+
+def _range(given: Interval, what: str) -> Interval:
+    _check_values([given.low, given.high], f"the range of {what}")
+    _require(
+        given.high - given.low >= _MIN_SPREAD,
+        f"The range of {what} must rise by at least {_MIN_SPREAD:g}, and runs from "
+        f"{given.low:g} to {given.high:g}.",
+    )
+    return given
+
+
+def _check_values(values: Sequence[float], what: str) -> None:
+    for value in values:
+        if not abs(value) <= _MAX_ANGLE:
+            message = f"Values must be numbers within ±{_MAX_ANGLE:g}, and {what} has {value:g}."
+            raise QassayError("invalid_request", message)
+
+
+def _require(condition: bool, message: str) -> None:
+    if not condition:
+        raise QassayError("invalid_request", message)
 
 
 def _number(message: Message, field: str, default: float, low: float, high: float) -> Any:

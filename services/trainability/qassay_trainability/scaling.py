@@ -22,6 +22,7 @@ from qassay.v1.trainability_pb2 import (
     Settings,
 )
 from qassay_engine.errors import QassayError
+from qassay_engine.formulas import depth_at
 
 # These are no property of one size, so they fail the study and not a point.
 _FATAL_CODES = {"invalid_observable", "server_unavailable", "unauthenticated"}
@@ -52,6 +53,7 @@ class ScalingStudy:
             )
         self._source, self._observable, self._settings = ansatz, observable, settings
         self._runner, self._analyze = runner, analyze
+        self._parameter_range = ""
 
     async def run(
         self, built: BuildCircuitResponse, parallel: int, report: Callable[[JobProgress], None]
@@ -61,21 +63,21 @@ class ScalingStudy:
         sizes = self._settings.scaling
         points = [
             pb.ScalingPoint(qubit_count=width, layer_count=depth)
-            for depth in sizes.layer_counts
-            for width in sizes.qubit_counts
+            for width, depth in study_sizes(sizes)
         ]
         await self._measure_all(points, parallel, report)
         if all(point.error.code == "execution_error" for point in points):
             raise QassayError("execution_error", f"Every size failed. {points[0].error.message}")
         return pb.ScalingResult(
             points=points,
-            fits=await asyncio.to_thread(_fit_depths, points, self._settings.seed),
+            fits=await asyncio.to_thread(_fit_series, points, sizes.depth, self._settings.seed),
             observable=observable_text(self._observable, built),
             sample_count=self._settings.sample_count,
             seed=self._settings.seed,
             init=self._settings.init,
             method=self._settings.method,
             notes=self._notes(built),
+            parameter_range=self._parameter_range,
             elapsed_ms=1000 * (time.monotonic() - began),
         )
 
@@ -137,6 +139,7 @@ class ScalingStudy:
         )
         request.settings.seed = _point_seed(self._settings.seed, point)
         found = (await self._analyze(request, report)).gradients
+        self._parameter_range = found.parameter_range
         measured = pb.ScalingPoint(
             parameter_count=len(found.per_parameter),
             variance=found.variance_mean if found.HasField("variance_mean") else None,
@@ -162,7 +165,7 @@ class ScalingStudy:
                 f"The script does not seem to read params['{sizes.layer_param}'], so its depth "
                 "is its own, whatever n_layers says."
             )
-        elif sizes.qubit_counts[-1] < 4 * sizes.layer_counts[-1]:
+        elif not sizes.depth and sizes.qubit_counts[-1] < 4 * sizes.layer_counts[-1]:
             notes.append(
                 "At a fixed depth, a local cost's variance can fall exponentially until the "
                 "circuit is wider than its light cone, and then level off. Before you trust a "
@@ -173,6 +176,13 @@ class ScalingStudy:
                 "preset:local_z shrinks every variance as 1/n² by its normalization alone."
             )
         return notes
+
+
+def study_sizes(sizes: ScalingSettings) -> list[tuple[int, int]]:
+    """Returns each point's width and depth, series by series."""
+    if sizes.depth:
+        return [(width, depth_at(sizes.depth, width)) for width in sizes.qubit_counts]
+    return [(width, depth) for depth in sizes.layer_counts for width in sizes.qubit_counts]
 
 
 def resized(source: Source, sizes: ScalingSettings, width: int, depth: int) -> Source:
@@ -190,12 +200,14 @@ def _point_seed(seed: int, point: pb.ScalingPoint) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
 
 
-def _fit_depths(points: Sequence[pb.ScalingPoint], seed: int) -> list[pb.ScalingFit]:
+def _fit_series(points: Sequence[pb.ScalingPoint], formula: str, seed: int) -> list[pb.ScalingFit]:
+    """Fits each fixed depth on its own, or all the points of a formula together."""
     from qassay_engine.scaling import Point, conclude  # Nothing else here needs NumPy.
 
     fits = []
     good = (point for point in points if not point.HasField("error"))
-    for depth, group in groupby(good, lambda point: point.layer_count):
+    for _, members in groupby(good, lambda point: formula or point.layer_count):
+        group = list(members)
         measured = [
             Point(
                 p.qubit_count,
@@ -207,5 +219,7 @@ def _fit_depths(points: Sequence[pb.ScalingPoint], seed: int) -> list[pb.Scaling
             )
             for p in group
         ]
-        fits.append(fit_to_proto(conclude(measured, seed), depth))
+        fits.append(fit_to_proto(conclude(measured, seed), group[-1].layer_count))
+        if formula:
+            fits[-1].depth = formula
     return fits

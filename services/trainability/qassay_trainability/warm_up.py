@@ -9,6 +9,7 @@ from qassay_engine.gradients.paths import sample_paths
 from qassay_engine.lie import analyze_lie
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
+from qassay_engine.rehearsal import Schedule, rehearse
 from qassay_engine.resources import Resources
 
 
@@ -24,3 +25,4 @@ def compile_kernels() -> None:
     sample_paths(cost, 1, 0, resources)
     sample_fidelities(lowered, 1, 0, resources)
     analyze_lie(lowered, cost.observable)
+    rehearse(cost, Schedule(1, 1), "uniform", 0, resources)

@@ -7,7 +7,6 @@ from functools import partial
 from numba.core import event
 from numba.core.registry import cpu_target
 
-from qassay.server.circuits import circuit_from_proto
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.observable import parse_observable
@@ -15,6 +14,7 @@ from qassay_engine.resources import Resources
 from qassay_trainability.analyses import run_analysis
 from qassay_trainability.backends import run_on_backend
 from qassay_trainability.inspection import describe, inspect
+from qassay_trainability.parameters import read_circuit
 from qassay_trainability.tasks import Task
 from qassay_trainability.warm_up import compile_kernels
 
@@ -33,7 +33,7 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         Gpu().open()
         return
     request = task.request
-    circuit, notes = circuit_from_proto(request.circuit)
+    circuit, notes, inputs = read_circuit(request)
     if task.kind == "inspect":
         if request.observable:
             parse_observable(request.observable, circuit.qubit_count)
@@ -41,7 +41,7 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         return
     observable = parse_observable(request.observable, circuit.qubit_count)
     if task.kind == "describe":
-        send(describe(circuit, observable, notes).SerializeToString())
+        send(describe(circuit, observable, notes, inputs, request.settings).SerializeToString())
         return
     [analysis] = request.analyses
     progress = _Progress(analysis, send)

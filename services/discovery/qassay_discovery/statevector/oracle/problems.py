@@ -82,6 +82,9 @@ def _text_terms(text: str, n: int) -> list[Term]:
     chain = [(q, q + 1) for q in range(n - 1)]
     if text.startswith("preset:tfim"):
         return _ising(chain, float(text.partition("=")[2].rstrip(")") or 1), n)
+    if text.startswith("preset:heisenberg"):
+        couplings = {"x": 1, "y": 1, "z": float(text.partition("=")[2].rstrip(")") or 1)}
+        return [(c, [(axis, a), (axis, b)]) for a, b in chain for axis, c in couplings.items()]
     if text == "preset:local_z":
         return [(1 / n, [("z", q)]) for q in range(n)]
     if text == "preset:global_z":
