@@ -5,12 +5,15 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from qassay._analysis import Analysis
 from qassay._comparison_table import summarize_comparison
 from qassay._ranking import Ranking, rank
 from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FORMAT_VERSION = 1
 
@@ -56,6 +59,18 @@ class Comparison:
                 entry["request"] = self.analyses[entry["label"]]._request
         Path(path).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
 
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page, as `Analysis.report` does."""
+        from qassay._report.comparison import comparison_html
+
+        Path(path).write_text(comparison_html(self, in_notebook=False), encoding="utf-8")
+
+    def figures(self) -> "dict[str, Figure]":
+        """Returns the report's figures by name, as `Analysis.figures` does."""
+        from qassay._report.comparison import comparison_figures
+
+        return comparison_figures(self)
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Reads what `save` or `qassay compare --out` wrote.
@@ -79,6 +94,11 @@ class Comparison:
 
     def __repr__(self) -> str:
         return summarize_comparison(self)
+
+    def _repr_html_(self) -> str:
+        from qassay._report.comparison import comparison_html
+
+        return comparison_html(self, in_notebook=True)
 
     @cached_property
     def _ranking(self) -> Ranking:

@@ -17,17 +17,18 @@ from matplotlib import style, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
-from qassay._report.estimates import cut
-from qassay._summary import printable
+from qassay._summary import _cut, printable
 
 # Told apart with the common kinds of colour blindness, on white and on a dark notebook.
-COLORS = ("#2b7bba", "#d9730d", "#13967a", "#b5569b", "#8a7a1c", "#6f6fd6", "#c8453b", "#4fa8c9")
-MARKERS = "osD^PXhp"
+_COLORS = ("#2b7bba", "#d9730d", "#13967a", "#b5569b", "#8a7a1c", "#6f6fd6", "#c8453b", "#4fa8c9")
+_MARKERS = "osD^P*h"
 GREY, RED = "#858c96", "#d6453d"
 _INK = "#1c2127"
 _LEGEND_CHARACTERS = 62
 SMALLEST = 1e-307
+STRIP = 0.09  # Of the axes' height.
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
 _TRUE_TYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}
@@ -89,9 +90,17 @@ def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
 
+def color(place: int) -> str:
+    return _COLORS[place % len(_COLORS)]
+
+
+def marker(place: int) -> str:
+    return _MARKERS[place % len(_MARKERS)]
+
+
 def label(text: str, width: int) -> str:
     """Makes a user's text fit to draw."""
-    return cut(printable(text), width)
+    return _cut(printable(text), width)
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
@@ -121,14 +130,15 @@ def log_scale(axes: Axes, values: Sequence[float], *, room_below: bool = False) 
     low, high = (min(logs), max(logs)) if logs else (0, 0)
     margin = max(0.06 * (high - low), (0.7 - high + low) / 2)
     span = high - low + 2 * margin
+    bottom, top = max(10 ** (low - margin), SMALLEST), 10 ** min(high + margin, 308)
     axes.set_yscale("log")
-    bottom = 10 ** (low - margin - 0.12 * span * room_below)
-    axes.set_ylim(max(bottom, SMALLEST), 10 ** min(high + margin, 308))
-    if not logs:
-        axes.yaxis.set_major_locator(ticker.NullLocator())
-    elif span < 2.5:
-        digits = (1, 2, 3, 5, 7) if span < 1.1 else (1, 2, 5)
-        axes.yaxis.set_major_locator(ticker.LogLocator(subs=digits, numticks=9))
+    axes.set_ylim(max(bottom / 10 ** (span * STRIP / (1 - STRIP) * room_below), SMALLEST), top)
+    if room_below:
+        strip = Rectangle((0, 0), 1, STRIP, transform=axes.transAxes, color=GREY, linewidth=0)
+        axes.add_artist(strip).set_alpha(0.12)
+    digits = (1, 2, 3, 5, 7) if span < 1.1 else (1, 2, 5) if span < 2.5 else (1,)
+    ticks = ticker.LogLocator(subs=digits, numticks=9).tick_values(bottom, top) if logs else []
+    axes.set_yticks([tick for tick in ticks if bottom <= tick <= top])
     axes.yaxis.set_major_formatter(lambda value, _: power_of_ten(value, plain=span < 2.5))
     axes.yaxis.set_minor_locator(ticker.NullLocator())
 

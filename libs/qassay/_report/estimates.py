@@ -30,6 +30,12 @@ class Estimate(NamedTuple):
         """What to rank it by: the value, or else its upper end."""
         return 0 if self.is_zero else self.high if self.value is None else self.value
 
+    def over(self, scale: float) -> "Estimate":
+        value = self.value and self.value / scale
+        return Estimate(
+            value, self.low / scale, self.high / scale, self.rigorous, self.floor / scale
+        )
+
     @property
     def text(self) -> str:
         """The value, or what is known in its place.
@@ -53,6 +59,26 @@ class Estimate(NamedTuple):
     @property
     def interval(self) -> str:
         return f"{'bounds' if self.rigorous else '95%'}: {self.low:.3g} to {self.high:.3g}"
+
+
+class Depth(NamedTuple):
+    """The points of a scaling study that are fitted together. `fit` is empty if all failed."""
+
+    name: str
+    points: list[Json]
+    fit: Json
+
+
+def scaling_depths(result: Json) -> list[Depth]:
+    """Splits a study by depth, unless its depth is a formula in the width."""
+    fits = {fit["n_layers"]: fit for fit in result["fits"]}
+    for fit in fits.values():
+        if fit.get("depth"):
+            return [Depth(f"depth {fit['depth']}", result["points"], fit)]
+    points: dict[int, list[Json]] = {}
+    for point in result["points"]:
+        points.setdefault(point["n_layers"], []).append(point)
+    return [Depth(counted(n, "layer"), found, fits.get(n, {})) for n, found in points.items()]
 
 
 def variance_of(holder: Json, result: Json | None = None, key: str = "variance") -> Estimate:
@@ -86,20 +112,5 @@ def gradient_method(result: Json) -> str:
     return f"{drawn} exact gradients on {on}, with 95% bootstrap intervals."
 
 
-def whole(digits: str | int) -> str:
-    """Writes an integer of any size.
-
-    Examples:
-        >>> whole(19900), whole(str(4**100))
-        ('19,900', 'about 1.60e60')
-    """
-    text = str(digits)
-    return f"{int(text):,}" if len(text) < 16 else f"about {text[0]}.{text[1:3]}e{len(text) - 1}"
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"

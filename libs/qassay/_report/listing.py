@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from qassay._report.estimates import Estimate, Json, cut, mean_of, variance_of
+from qassay._report.estimates import Estimate, Json, mean_of, variance_of
+from qassay._summary import _cut
 
 _MAX_LINES = 300
 _MAX_COLUMNS = 240
@@ -128,6 +129,6 @@ def _fit(pieces: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     room = _MAX_COLUMNS
     for kind, text in pieces:
         if text:
-            yield kind, cut(text, max(room, 1)).replace("\t", "    ")
+            yield kind, _cut(text, max(room, 1)).replace("\t", "    ")
         if (room := room - len(text)) < 0:
             return

@@ -9,10 +9,12 @@ import jinja2
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from qassay._ranking import percent
 from qassay._report import canvas, estimates, listing, verdict
-from qassay._report.estimates import Json, cut
+from qassay._report.estimates import Json
 from qassay._report.plots import analysis_figures
-from qassay._summary import printable
+from qassay._results import DataInput
+from qassay._summary import _cut, _dimension, _inputs, _shot_count, printable
 
 
 def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
@@ -25,7 +27,6 @@ def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
         verdict=verdict.judge(message),
         message=message,
         source=request.get("source"),
-        circuit=request.get("circuit"),
     )
 
 
@@ -50,8 +51,11 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "counted": estimates.counted,
-        "cut": cut,
-        "whole": estimates.whole,
+        "cut": _cut,
+        "whole": lambda number: _dimension(str(number)),
+        "percent": percent,
+        "shots": _shot_count,
+        "inputs": lambda inputs: _inputs([DataInput(**found) for found in inputs]),
         "g": lambda number, digits=3: f"{number:.{digits}g}",
         "assignments": lambda values: list(_assignments(values, "")),
     }
@@ -63,7 +67,7 @@ def _environment() -> jinja2.Environment:
         "parameter_families": listing.parameter_families,
         "ranked_parameters": listing.ranked_parameters,
         "describe_algebra": verdict.describe_algebra,
-        "topic_of": verdict.topic_of,
+        "scaling_depths": estimates.scaling_depths,
     }
     return environment
 
@@ -77,6 +81,6 @@ def _assignments(values: Json, prefix: str) -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict) and value:
             yield from _assignments(value, f"{prefix}{key}.")
-        else:
+        elif value not in (None, []) or not prefix:
             text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-            yield cut(f"{prefix}{key}={text}", 120)
+            yield _cut(f"{prefix}{key}={text}", 120)

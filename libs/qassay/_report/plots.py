@@ -11,22 +11,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qassay._report import canvas
-from qassay._report.canvas import COLORS, GREY, MARKERS, RED
-from qassay._report.estimates import Estimate, Json, counted, variance_of
+from qassay._report import canvas, curves
+from qassay._report.canvas import GREY, RED
+from qassay._report.estimates import Estimate, Json, scaling_depths, variance_of
 
 _MAX_NAMED = 16
 _MAX_MARKED = 300
 _RUN_COUNT = 150
-_STRIP_HEIGHT = 0.035
+_DATA, _REFERENCE = canvas.color(0), canvas.color(1)
 
 
 class Series(NamedTuple):
-    """Variances by width, None where a size failed, with their fit if there is one."""
+    """Variances by width, None where a size failed, with their fits. `place` sets the colour."""
 
+    place: int
     name: str
     points: list[tuple[int, Estimate | None]]
-    fit: Json | None
+    exponential: Json | None
+    power_law: Json | None
 
 
 def analysis_figures(results: Json) -> dict[str, Figure]:
@@ -48,18 +50,18 @@ def scaling_plot(series: Sequence[Series], y_label: str) -> Figure | None:
     figure.set_label(f"{y_label} against the number of qubits, with intervals and fits")
     named: list[tuple[Artist, str]] = []
     keys: dict[str, Artist] = {}
-    for index, (name, points, fit) in enumerate(series):
-        color, marker = COLORS[index % len(COLORS)], MARKERS[index % len(MARKERS)]
-        marks = _mark(axes, points, color, marker, row=index % 3)
+    for place, name, points, exponential, power_law in series:
+        color, marker = canvas.color(place), canvas.marker(place)
+        marks = _mark(axes, points, color, marker, row=(0, 1, -1)[place % 3])
         named.append((Line2D([], [], color=color, marker=marker, linestyle=""), name))
-        if fit and fit["exponential"]:
+        if exponential and power_law:
             fitted = [width for width, variance in points if variance]
             widths = np.linspace(min(fitted), max(fitted), 60)
-            for key, slope, x, dashes, text in (
-                ("exponential", "beta", widths, "-", "Exponential fit"),
-                ("power_law", "alpha", np.log2(widths), "--", "Power-law fit"),
+            for model, fall, dashes, text in (
+                (exponential, exponential["beta"] * widths, "-", "Exponential fit"),
+                (power_law, power_law["alpha"] * np.log2(widths), "--", "Power-law fit"),
             ):
-                heights = 2 ** (fit[key]["log2_intercept"] - fit[key][slope] * x)
+                heights = 2 ** (model["log2_intercept"] - fall)
                 axes.plot(widths, heights, color=color, linestyle=dashes, linewidth=0.9, zorder=1)
                 keys[text] = Line2D([], [], color=GREY, linestyle=dashes)
         keys |= marks
@@ -70,12 +72,16 @@ def scaling_plot(series: Sequence[Series], y_label: str) -> Figure | None:
 
 
 def _scaling(result: Json) -> Figure | None:
-    fits = {fit["n_layers"]: fit for fit in result["fits"]}
-    depths: dict[int, list[tuple[int, Estimate | None]]] = {}
-    for point in result["points"]:
-        variance = None if point["error"] else variance_of(point)
-        depths.setdefault(point["n_layers"], []).append((point["n_qubits"], variance))
-    series = [Series(counted(n, "layer"), points, fits.get(n)) for n, points in depths.items()]
+    series = [
+        Series(
+            place,
+            canvas.label(name, 40),
+            [(p["n_qubits"], None if p["error"] else variance_of(p)) for p in points],
+            fit.get("exponential"),
+            fit.get("power_law"),
+        )
+        for place, (name, points, fit) in enumerate(scaling_depths(result))
+    ]
     return scaling_plot(series, "Mean gradient variance")
 
 
@@ -87,10 +93,10 @@ def _gradients(result: Json) -> Figure:
     if len(rows) > _MAX_MARKED:
         keys = _runs(axes, variances)
     else:
-        keys = _mark(axes, list(enumerate(variances)), COLORS[0], "o", small=len(rows) > 60)
+        keys = _mark(axes, list(enumerate(variances)), _DATA, "o", small=len(rows) > 60)
     mean = variance_of(result, key="variance_mean")
     if mean.value and not mean.is_zero:
-        keys["Mean"] = axes.axhline(mean.value, color=COLORS[1], linewidth=0.9, zorder=1)
+        keys["Mean"] = axes.axhline(mean.value, color=_REFERENCE, linewidth=0.9, zorder=1)
     _fit_axis(axes, [*variances, mean])
     axes.set_xlim(-0.5 - len(rows) / 50, len(rows) - 0.5 + len(rows) / 50)
     if len(rows) <= _MAX_NAMED:
@@ -123,7 +129,7 @@ def _mark(
         axes.vlines(xs, lows, highs, color=color, linewidth=0.5 if small else 0.9)
     known = [(x, variance.value) for x, variance in live if variance.value]
     axes.plot(*np.reshape(known, (-1, 2)).T, marker, color=color, markersize=size)
-    strip = _STRIP_HEIGHT * (1 + 0.8 * row)
+    strip = canvas.STRIP * (0.5 + 0.25 * row)
     unusual = {
         "Upper bound": ("v", [(x, v.high) for x, v in live if not v.value], axes.transData),
         "Zero": ("o", [(x, strip) for x, v in points if v and v.is_zero], None),
@@ -156,12 +162,12 @@ def _runs(axes: Axes, variances: Sequence[Estimate]) -> dict[str, Artist]:
         if bounds := [v for v in run if not v.value and not v.is_zero]:
             marks.append((middle, max(bounds, key=lambda bound: bound.high)))
         marks += [(middle, variance) for variance in run if variance.is_zero][:1]
-    keys = _mark(axes, marks, COLORS[0], "o", small=True)
+    keys = _mark(axes, marks, _DATA, "o", small=True)
     if bars:
         xs, lows, highs = zip(*bars, strict=True)
-        axes.vlines(xs, lows, highs, color=COLORS[0], linewidth=1, alpha=0.6)
-        axes.plot(xs * 2, lows + highs, "o", color=COLORS[0], markersize=1)
-        keys[f"Range of {length} neighbours"] = Line2D([], [], color=COLORS[0], alpha=0.6)
+        axes.vlines(xs, lows, highs, color=_DATA, linewidth=1, alpha=0.6)
+        axes.plot(xs * 2, lows + highs, "o", color=_DATA, markersize=1)
+        keys[f"Range of {length} neighbours"] = Line2D([], [], color=_DATA, alpha=0.6)
     return keys
 
 
@@ -188,7 +194,7 @@ def _gradient_histogram(result: Json) -> Figure | None:
     counts, edges = np.histogram(logs, 30, (low, high))
     figure, axes = canvas.new_axes("Gradient variance", "Parameters")
     figure.set_label("A histogram of the parameters' gradient variances")
-    axes.stairs(counts, edges, fill=True, color=COLORS[0], alpha=0.85)
+    axes.stairs(counts, edges, fill=True, color=_DATA, alpha=0.85)
     axes.set_xlim(low, high)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
@@ -202,8 +208,8 @@ def _expressibility(result: Json) -> Figure:
     figure, axes = canvas.new_axes("Fidelity of two random states", "Share of pairs")
     figure.set_label("A histogram of fidelities, beside that of Haar-random states")
     observed = [one["observed"] for one in bins]
-    filled = axes.stairs(observed, edges, fill=True, color=COLORS[0], alpha=0.85)
-    haar = axes.stairs([one["haar"] for one in bins], edges, color=COLORS[1], linewidth=1.1)
+    filled = axes.stairs(observed, edges, fill=True, color=_DATA, alpha=0.85)
+    haar = axes.stairs([one["haar"] for one in bins], edges, color=_REFERENCE, linewidth=1.1)
     last = max(one["hi"] for one in bins if one["observed"] or one["haar"] > 1e-3)
     axes.set_xlim(0, min(max(1.2 * last, edges[min(8, len(bins))]), 1))
     canvas.add_legend(figure, [(filled, "This ansatz"), (haar, "Haar-random")])
@@ -216,8 +222,8 @@ def _entanglement(result: Json) -> Figure:
     figure, axes = canvas.new_axes("Meyer-Wallach entanglement", "States")
     figure.set_label("A histogram of the entanglement of random states")
     counts = [one["count"] for one in bins]
-    filled = axes.stairs(counts, edges, fill=True, color=COLORS[0], alpha=0.85)
-    haar = axes.axvline(result["haar_mean"], color=COLORS[1])
+    filled = axes.stairs(counts, edges, fill=True, color=_DATA, alpha=0.85)
+    haar = axes.axvline(result["haar_mean"], color=_REFERENCE)
     axes.set_xlim(0, 1.01)
     canvas.add_legend(figure, [(filled, "This ansatz"), (haar, "Haar-random mean")])
     return figure
@@ -231,7 +237,7 @@ def _landscape(result: Json) -> Figure | None:
     figure.set_label("The cost on a random plane")
     axis, values = result["axis"], np.array(result["values"])
     if not any(result["directions"][1]):
-        axes.plot(axis, values[0], color=COLORS[0])
+        axes.plot(axis, values[0], color=_DATA)
         axes.set(xlabel="Step from a random point (radians)", ylabel="Cost")
         return figure
     # Contours of a rough surface take megabytes, and would draw detail that the grid lacks.
@@ -258,4 +264,6 @@ _FIGURES: dict[str, tuple[str, Callable[[Json], Figure | None]]] = {
     "expressibility": ("expressibility", _expressibility),
     "entanglement": ("entanglement", _entanglement),
     "landscape": ("landscape", _landscape),
+    "training": ("training", lambda run: curves.training_plot([curves.Runs(0, "Median", run)])),
+    "restarts": ("training", lambda run: curves.restarts_plot([curves.Runs(0, "Restart", run)])),
 }

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from qassay._report.estimates import Json, counted, whole
+from qassay._ranking import percent
+from qassay._report.estimates import Depth, Json, counted, scaling_depths
+from qassay._summary import _dimension
 
 Tone: TypeAlias = Literal["good", "neutral", "caution", "bad"]
 
@@ -27,6 +29,7 @@ class Verdict(NamedTuple):
     headline: str
     tone: Tone
     findings: list[Finding]
+    detail: str = ""
 
 
 def judge(message: Json) -> Verdict:
@@ -37,12 +40,15 @@ def judge(message: Json) -> Verdict:
         leads.append(_gradients_lead(gradients, message["provenance"]["n_qubits"]))
         findings.append(Finding("Gradients", gradients["finding"], leads[-1].tone))
     if scaling := results.get("scaling"):
-        leads.append(scaling_lead(scaling))
+        leads.append(_scaling_lead(scaling))
         findings += _scaling_findings(scaling)
+    if training := results.get("training"):
+        leads.append(_training_lead(training))
+        findings.append(Finding("Training", training["finding"], leads[-1].tone))
     if lie := results.get("lie"):
         findings.append(Finding("Algebra", describe_algebra(lie)))
     findings += [
-        Finding(topic_of(name), f"This analysis failed. {error['message']}", "bad")
+        Finding(_topic(name), f"This analysis failed. {error['message']}", "bad")
         for name, error in errors.items()
     ]
     if not results:
@@ -56,15 +62,21 @@ def judge(message: Json) -> Verdict:
     return Verdict(" ".join(lead.text for lead in leads), tone, findings)
 
 
-def topic_of(analysis: str) -> str:
+def brief_findings(label: str, message: Json) -> Finding:
+    """Returns an analysis's headline, as one finding among those of a comparison."""
+    verdict = judge(message)
+    return Finding(label, verdict.headline, verdict.tone)
+
+
+def _topic(analysis: str) -> str:
     return "Algebra" if analysis == "lie" else analysis.capitalize()
 
 
-def scaling_lead(result: Json) -> Finding:
+def _scaling_lead(result: Json) -> Finding:
     """Returns the gravest of the fits' conclusions, in one sentence."""
     if not result["fits"]:
         return Finding("Scaling", "No size of the scaling study gave a variance.", "caution")
-    leads = [_fit_lead(fit, result) for fit in result["fits"]]
+    leads = [_fit_lead(depth) for depth in scaling_depths(result) if depth.fit]
     return max(leads, key=lambda lead: _TONES.index(lead.tone))
 
 
@@ -80,7 +92,7 @@ def describe_algebra(result: Json) -> str:
             f"{_LIE_LIMITS[result['reason']]} limit, with "
             f"{counted(result['dimension_lower_bound'], 'independent element')} found."
         )
-    size = f"dimension {whole(result['dimension_decimal'])}"
+    size = f"dimension {_dimension(result['dimension_decimal'])}"
     if result["upper_bound"]:
         return f"The Lie algebra lies within {result['name'] or 'one'} of {size}: an upper bound."
     named = f"is {result['name']}, of" if result["name"] else "has"
@@ -95,8 +107,23 @@ def _gradients_lead(result: Json, qubit_count: int) -> Finding:
     return Finding("Gradients", f"{text}.", _GRADIENT_TONES[lead])
 
 
-def _fit_lead(fit: Json, result: Json) -> Finding:
-    widths = [point["n_qubits"] for point in _points(fit, result) if not point["error"]]
+def _training_lead(result: Json) -> Finding:
+    if result["relative_error"] is None:
+        return Finding("Training", "Training has no exact ground energy to be judged against.")
+    if result["reached"]:
+        count = f"{result['reached']} of {counted(result['restarts'], 'restart')}"
+        text = (
+            f"Training gets within {percent(result['tolerance'])} of the ground energy in {count}."
+        )
+        return Finding("Training", text, "good")
+    text = f"Training stops {percent(result['relative_error'])} short of the ground energy"
+    return Finding(
+        "Training", text + ", still improving" * result["still_improving"] + ".", "caution"
+    )
+
+
+def _fit_lead(depth: Depth) -> Finding:
+    fit, widths = depth.fit, [point["n_qubits"] for point in depth.points if not point["error"]]
     span = f"from {min(widths)} to {max(widths)} qubits"
     verdicts = {fit["verdict"], fit["normalized_verdict"]}
     if verdicts == {"barren_plateau"}:
@@ -109,14 +136,11 @@ def _fit_lead(fit: Json, result: Json) -> Finding:
     return Finding("Scaling", "The scaling study is inconclusive.")
 
 
-def _points(fit: Json, result: Json) -> list[Json]:
-    return [point for point in result["points"] if point["n_layers"] == fit["n_layers"]]
-
-
 def _scaling_findings(result: Json) -> Iterator[Finding]:
-    for fit in result["fits"]:
-        text = f"At {counted(fit['n_layers'], 'layer')}: {fit['summary']}"
-        yield Finding("Scaling", text, _fit_lead(fit, result).tone)
+    for depth in scaling_depths(result):
+        if depth.fit:
+            text = f"At {depth.name}: {depth.fit['summary']}"
+            yield Finding("Scaling", text, _fit_lead(depth).tone)
     if failed := sum(bool(point["error"]) for point in result["points"]):
         text = f"{failed} of {counted(len(result['points']), 'size')} failed, and no fit uses them."
         yield Finding("Scaling", text, "caution")

@@ -7,7 +7,7 @@ from typing import Any
 from qassay._verify.matching import Json
 from qassay._verify.verification import Difference
 
-LIMIT_CODES = ("wall_limit", "out_of_memory", "timeout", "runner_busy")
+LIMIT_CODES = ("wall_limit", "out_of_memory", "runner_busy")
 
 _REQUEST_ECHOES = tuple(f"provenance.{key}" for key in ("settings", "params"))
 
