@@ -1,17 +1,15 @@
 """`qassay analyze`: will this ansatz train?"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from qassay._client import Client
-from qassay_cli import options
+from qassay_cli import job_options, options
 from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar
 from qassay_engine.errors import QassayError
-
-_ANALYSES = ("gradients", "scaling", "lie", "expressibility", "entanglement", "landscape")
 
 
 def analyze(
@@ -27,29 +25,16 @@ def analyze(
             "--analysis",
             "-a",
             metavar="NAME",
-            help=f"One of {', '.join(_ANALYSES)}, or all. Repeatable. By default gradients.",
+            help=f"One of {', '.join(job_options.ALL_ANALYSES)}; all for those six; or training. "
+            "Repeatable. By default gradients.",
         ),
     ] = None,
-    samples: Annotated[
-        int | None, typer.Option(help="Random draws, if sampled: 16 to 4096. By default 200.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(help="Seeds every random choice. By default 0.")
-    ] = None,
-    method: Annotated[
-        Literal["auto", "sampling", "ppe"] | None,
-        typer.Option(
-            case_sensitive=False,
-            help="ppe is Pauli propagation. By default auto: exact where that is cheap.",
-        ),
-    ] = None,
-    init: Annotated[
-        Literal["uniform", "small"] | None,
-        typer.Option(
-            case_sensitive=False,
-            help="Parameters uniform in [0, 2π), the default, or normal with deviation 0.1.",
-        ),
-    ] = None,
+    samples: job_options.Samples = None,
+    seed: job_options.Seed = None,
+    method: job_options.Method = None,
+    init: job_options.Init = None,
+    around: job_options.Around = None,
+    inputs: job_options.Inputs = None,
     backend: Annotated[
         Literal["auto", "numpy", "cupy", "jax"] | None,
         typer.Option(
@@ -58,15 +43,7 @@ def analyze(
             help="numpy is the CPU and cupy the GPU. By default auto: the GPU for large work.",
         ),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            "-s",
-            metavar="KEY=VALUE",
-            help="Any other setting, such as scaling.qubits=4,8,12,16. Repeatable.",
-        ),
-    ] = None,
+    settings: job_options.Settings = None,
     circuit_variable: options.CircuitVariable = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the protocol's final message and no table.")
@@ -85,10 +62,7 @@ def analyze(
     """
     outputs = Outputs(out, report, figures)
     outputs.check(file)
-    names = [
-        name.strip().lower() for listed in analyses or ["gradients"] for name in listed.split(",")
-    ]
-    chosen = _nested(options.read_assignments(settings, "--set"))
+    chosen = job_options.read_settings(settings)
     if backend:
         chosen["backend"] = backend
     try:
@@ -96,10 +70,12 @@ def analyze(
             result = client.analyze(
                 file,
                 observable,
-                analyses=_ANALYSES if "all" in names else names,
+                analyses=job_options.read_analyses(analyses or ["gradients"]),
                 samples=samples,
                 seed=seed,
                 init=init,
+                around=job_options.read_around(around),
+                inputs=job_options.read_inputs(inputs),
                 method=method,
                 settings=chosen,
                 params=options.read_assignments(params, "--param"),
@@ -111,17 +87,3 @@ def analyze(
         options.fail(error, file, observable, as_json)
     written = outputs.deliver(result, as_json, bool(result.completed))
     raise typer.Exit(bool(result.errors) or not written)
-
-
-def _nested(settings: dict[str, Any]) -> dict[str, Any]:
-    """Turns `scaling.layers=4` into {"scaling": {"layers": [4]}}."""
-    nested: dict[str, Any] = {}
-    for key, value in settings.items():
-        group, dot, name = key.partition(".")
-        if key in ("scaling.qubits", "scaling.layers") and isinstance(value, int):
-            value = [value]
-        if dot and isinstance(nested.setdefault(group, {}), dict):
-            nested[group][name] = value
-        else:
-            nested[key] = value
-    return nested

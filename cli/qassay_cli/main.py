@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from qassay_cli.analyze import analyze
+from qassay_cli.compare import compare
 from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 for command in (
     analyze,
+    compare,
     verify,
     lint,
     run,

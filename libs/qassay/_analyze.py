@@ -9,6 +9,7 @@ import grpc
 
 from qassay._analysis import Analysis
 from qassay._client import AnalyzeOptions, Ansatz, Observable
+from qassay._parameter_options import parameter_settings
 from qassay._protocol import from_json, json_keys, result_message, to_json
 from qassay._source import read_source
 from qassay.v1 import trainability_pb2 as pb
@@ -21,7 +22,8 @@ def build_request(
 ) -> pb.AnalyzeRequest:
     """Returns the request for the arguments of `analyze`."""
     given: Mapping[str, Any] = options
-    named = {key: given.get(key) for key in ("samples", "seed", "init", "method")}
+    named = {key: given.get(key) for key in ("samples", "seed", "method")}
+    named |= parameter_settings(given.get("init"), given.get("around"), given.get("inputs"))
     settings = {**(options.get("settings") or {})}
     settings |= {key: value for key, value in named.items() if value is not None}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
@@ -96,5 +98,6 @@ def _check_keys(settings: Mapping[str, Any], descriptor: Any, prefix: str) -> No
             raise QassayError(
                 "invalid_request", f"There is no setting {prefix}{key}. Choose from {known}."
             )
-        if fields[key].message_type and isinstance(value, Mapping):
-            _check_keys(value, fields[key].message_type, f"{prefix}{key}.")
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if fields[key].message_type and isinstance(item, Mapping):
+                _check_keys(item, fields[key].message_type, f"{prefix}{key}.")

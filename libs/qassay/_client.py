@@ -1,7 +1,7 @@
 """The Python client. Its heavy imports wait until a private server is on its way."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 from qassay._connection import Connection
@@ -35,7 +35,9 @@ class AnalyzeOptions(TypedDict, total=False):
     analyses: Sequence[str]
     samples: int | None
     seed: int | None
-    init: Literal["uniform", "small"] | None
+    init: str | tuple[float, float] | None
+    around: Any
+    inputs: Any
     method: Literal["auto", "sampling", "ppe"] | None
     settings: Mapping[str, Any] | None
     params: Mapping[str, Any] | None
@@ -70,6 +72,30 @@ class Client:
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
             return follow_job(channel, request, options.get("progress"), options.get("check", True))
+
+    def compare(
+        self,
+        ansatze: "Ansatz | Sequence[Ansatz] | Mapping[str, Ansatz]",
+        observable: Observable = None,
+        *,
+        vary: Mapping[str, Iterable[Any]] | None = None,
+        **options: Unpack[AnalyzeOptions],
+    ) -> "Comparison":
+        """Trains and analyses several ansätze alike. One that fails does not lose the others.
+
+        Args:
+            ansatze: A list, a dict by label, or one script with `vary`.
+            vary: Values to try for keys of a script's `params`, such as `{"n_layers": [2, 4]}`.
+            observable, options: As for `qassay.analyze`. The analyses are by default gradients,
+                scaling, lie and training. If `settings` has `scaling.qubits` or `scaling.depth`,
+                scripts are compared at that study's widest size.
+
+        Raises:
+            QassayError: The request is at fault or, with `check`, no ansatz gave any result.
+        """
+        from qassay._compare import compare
+
+        return compare(self, ansatze, observable, vary or {}, options)
 
     def verify(
         self,
@@ -332,11 +358,16 @@ def analyze(
         ansatz: A Qiskit circuit with free parameters, or the path of a script that builds one.
         observable: Text such as `"Z0*Z1 - 0.5*X2"` or `"preset:tfim"`, or a Qiskit operator.
             By default the script's `nuclei_observable`, or else `preset:local_z`.
-        analyses: Any of gradients (the default), scaling, lie, expressibility, entanglement
-            and landscape. Scaling needs a script.
+        analyses: Any of gradients (the default), scaling, lie, expressibility, entanglement,
+            landscape and training. Scaling needs a script.
         samples: Random draws for a sampled variance: 16 to 4096, by default 200.
         seed: Seeds every random choice. By default 0.
-        init: `uniform` in [0, 2π), the default, or `small`: normal with deviation 0.1.
+        init: How weights start: `uniform` in [0, 2π), the default; a range, as `(-1, 1)` or
+            `"-pi..pi"`; a standard deviation, as `"normal:0.3"`; or `small`, which is 0.1.
+        around: A point that those draws are added to, `small` ones by default. It is values in
+            order, a dict of them by name, or the path of a file of either.
+        inputs: The parameters that hold data, by name, vector or pattern. In a dict, each has
+            fixed values, a range such as `"-1..1"`, or None for [0, 2π).
         method: `auto`, the default; `sampling`; or `ppe` for Pauli propagation.
         settings: Any other settings, such as `{"scaling": {"qubits": [4, 6, 8, 10]}}`.
         params: A script's global `params`.

@@ -117,8 +117,7 @@ def _gradients(analysis: Analysis) -> _Cells:
 
 def _scaling(analysis: Analysis) -> _Cells:
     """Gives the deepest fit, of variances divided by the observable's scale."""
-    if not analysis.scaling.fits:
-        fixed = any(p.error and p.error.code == "qubit_mismatch" for p in analysis.scaling.points)
+    if (fixed := _has_one_width(analysis)) or not analysis.scaling.fits:
         yield "Scaling, normalized", "has one width" if fixed else "no size worked"
         return
     fit = analysis.scaling.fits[-1]
@@ -128,6 +127,12 @@ def _scaling(analysis: Analysis) -> _Cells:
     if (exponential := fit.normalized_exponential) and (power_law := fit.normalized_power_law):
         yield "  β, if as 2^(−βn)", _slope(exponential.beta, exponential.beta_ci95)
         yield "  α, if as n^(−α)", _slope(power_law.alpha, power_law.alpha_ci95)
+
+
+def _has_one_width(analysis: Analysis) -> bool:
+    """Returns whether the script builds its own width, whatever it is asked for."""
+    codes = [point.error.code if point.error else "" for point in analysis.scaling.points]
+    return codes.count("qubit_mismatch") >= max(len(codes) - 1, 1)
 
 
 def _lie(analysis: Analysis) -> _Cells:
@@ -162,12 +167,15 @@ def _remarks(analysis: Analysis) -> Iterator[str]:
             yield from getattr(analysis, name).warnings
     if "training" in analysis.completed and analysis.training.ground_energy_reason:
         yield analysis.training.ground_energy_reason
-    if "scaling" in analysis.completed and analysis.scaling.fits:
-        for point in analysis.scaling.points:
-            if point.error:
-                yield f"Scaling leaves out {point.n_qubits} qubits. {point.error.message}"
-        if not analysis.scaling.fits[-1].exponential:
-            yield f"Scaling is inconclusive. {analysis.scaling.fits[-1].verdict_reason}"
+    if "scaling" in analysis.completed and not _has_one_width(analysis):
+        scaling = analysis.scaling
+        failed = [(point.n_qubits, point.error.message) for point in scaling.points if point.error]
+        if failed:
+            widths = ", ".join(str(width) for width, _ in failed)
+            yield f"Scaling leaves out {widths} qubits. At {failed[0][0]}: {failed[0][1]}"
+        if scaling.fits and not scaling.fits[-1].exponential:
+            yield f"Scaling is inconclusive. {scaling.fits[-1].verdict_reason}"
+        yield from (note for note in scaling.notes if "does not seem to read" in note)
 
 
 def _setups(analysis: Analysis) -> Iterator[str]:

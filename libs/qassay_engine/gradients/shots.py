@@ -1,8 +1,8 @@
 """The shots that a device needs to resolve a typical derivative, by parameter shifts.
 
 A weight that turns rotations at rates a_j has the derivative Σ a_j (C⁺_j − C⁻_j) / 2. With N shots
-shared out in proportion to |a_j|, that estimate has the variance σ² (Σ|a_j|)² / N, where σ²/S is the
-variance of a cost from S shots. Its standard error is half of g = √E[(∂C/∂θ)²] when
+shared out in proportion to |a_j|, that estimate has the variance σ² (Σ|a_j|)² / N, where σ²/S is
+the variance of a cost from S shots. Its standard error is half of g = √E[(∂C/∂θ)²] when
 N = 4 σ² (Σ|a_j|)² / g².
 """
 

@@ -121,7 +121,7 @@ def _initialization(given: pb.Initialization) -> pb.Initialization:
     if given.HasField("range"):
         _require(
             not given.HasField("deviation"),
-            "An initialization is uniform in a `range` or normal with a `deviation`. Give only one.",
+            "An initialization is uniform in a `range` or normal with a `deviation`. Give one.",
         )
         resolved.range.CopyFrom(_range(given.range, "the weights"))
     else:

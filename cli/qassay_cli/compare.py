@@ -1,0 +1,128 @@
+"""`qassay compare`: which of these ansätze gets there?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from qassay._client import AnalyzeOptions, Client
+from qassay_cli import job_options, options
+from qassay_cli.outputs import Figures, Outputs, Report
+from qassay_cli.progress import progress_bar
+from qassay_engine.errors import QassayError
+
+
+def compare(
+    files: Annotated[
+        list[Path],
+        typer.Argument(exists=True, dir_okay=False, help="The files that build the ansätze."),
+    ],
+    observable: options.Observable = None,
+    params: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--param",
+            "-p",
+            metavar="NAME=VALUES",
+            help="Sets params[NAME]. Several values, as in n_layers=2,4, are compared. Write a "
+            "list in brackets. Repeatable.",
+        ),
+    ] = None,
+    qubits: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N,N,...",
+            help="The widths of the scaling study. The rest is done at the widest. By default "
+            "4,6,8,10, and the rest at each script's own width.",
+        ),
+    ] = None,
+    depth: Annotated[
+        str | None,
+        typer.Option(metavar="FORMULA", help="The layers at width n, such as n/2, log2(n) or 3."),
+    ] = None,
+    analyses: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--analysis",
+            "-a",
+            metavar="NAME",
+            help="Run only these, of gradients, scaling, lie and training. Repeatable.",
+        ),
+    ] = None,
+    samples: job_options.Samples = None,
+    seed: job_options.Seed = None,
+    method: job_options.Method = None,
+    init: job_options.Init = None,
+    around: job_options.Around = None,
+    inputs: job_options.Inputs = None,
+    settings: job_options.Settings = None,
+    circuit_variable: options.CircuitVariable = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the finding and every result, and no table.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, metavar="FILE", help="Also save the comparison, as JSON."),
+    ] = None,
+    report: Report = None,
+    figures: Figures = None,
+    server: options.Server = None,
+) -> None:
+    """Train several ansätze side by side, and tell which gets to the ground energy.
+
+    Exits with 1 if any script or analysis fails. The others are still shown.
+    """
+    outputs = Outputs(out, report, figures)
+    outputs.check(*files)
+    sizes = {"scaling.qubits": qubits, "scaling.depth": depth}
+    assignments = [f"{key}={text}" for key, text in sizes.items() if text is not None]
+    values = _read_values(params)
+    chosen = AnalyzeOptions(
+        samples=samples,
+        seed=seed,
+        method=method,
+        init=init,
+        around=job_options.read_around(around),
+        inputs=job_options.read_inputs(inputs),
+        settings=job_options.read_settings([*(settings or []), *assignments]),
+        params={name: found[0] for name, found in values.items() if len(found) == 1},
+        circuit_variable=circuit_variable,
+        check=False,
+    )
+    if analyses:
+        chosen["analyses"] = job_options.read_analyses(analyses)
+        if "all" in analyses:
+            chosen["analyses"] = [*chosen["analyses"], "training"]
+    vary = {name: found for name, found in values.items() if len(found) > 1}
+    try:
+        with Client(server) as client, progress_bar() as chosen["progress"]:
+            result = client.compare(files, observable, vary=vary, **chosen)
+        # One fault in all of them is the command's, and is reported as `analyze` would.
+        if not result.analyses and len({error.args for error in result.errors.values()}) == 1:
+            raise result.errors[result.labels[0]]
+    except QassayError as error:
+        options.fail(error, files[0], observable, as_json)
+    found = result.analyses.values()
+    written = outputs.deliver(result, as_json, any(analysis.completed for analysis in found))
+    failed = bool(result.errors) or any(analysis.errors for analysis in found)
+    raise typer.Exit(failed or not written)
+
+
+def _read_values(assignments: Sequence[str] | None) -> dict[str, list[Any]]:
+    """Reads `-p` options, in which a repeated name or a bare comma gives several values.
+
+    Examples:
+        >>> _read_values(["n=2,4", "kind=ring,line", "edges=[0,1],[1,2]", "n=6", "pair=(1,2)"])
+        {'n': [2, 4, 6], 'kind': ['ring', 'line'], 'edges': [[0, 1], [1, 2]], 'pair': [(1, 2)]}
+    """
+    values: dict[str, list[Any]] = {}
+    for assignment in assignments or []:
+        [name] = options.read_assignments([assignment], "--param")
+        text = assignment.partition("=")[2]
+        listed = options.read_assignments([f"{name}=[{text}]"], "--param")[name]
+        if isinstance(listed, str) or not listed:
+            words = [text] if set(text) & set("[({") else text.split(",")
+            listed = [options.read_assignments([f"{name}={w}"], "--param")[name] for w in words]
+        values.setdefault(name, []).extend(listed)
+    return values

@@ -1,0 +1,108 @@
+"""The options that `analyze` and `compare` share, and how they become a job's arguments."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from qassay_cli.options import read_assignments
+
+ALL_ANALYSES = ("gradients", "scaling", "lie", "expressibility", "entanglement", "landscape")
+
+Samples = Annotated[
+    int | None, typer.Option(help="Random draws, if sampled: 16 to 4096. By default 200.")
+]
+Seed = Annotated[int | None, typer.Option(help="Seeds every random choice. By default 0.")]
+Method = Annotated[
+    Literal["auto", "sampling", "ppe"] | None,
+    typer.Option(
+        case_sensitive=False,
+        help="ppe is Pauli propagation. By default auto: exact where that is cheap.",
+    ),
+]
+Init = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SPREAD",
+        help="How weights start: uniform, in [0, 2π), the default; a range such as -pi..pi; "
+        "normal:0.3 for that standard deviation; or small, which is normal:0.1.",
+    ),
+]
+Around = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="POINT",
+        help="Start near a point, within --init or else normal:0.1. Give values in order, a file "
+        "of them, or NAME=VALUES, which is repeatable.",
+    ),
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="NAME[=VALUES]",
+        help="Mark parameters as data, by name, vector or pattern: x draws from [0, 2π), x=-1..1 "
+        "from that range, and x=0.1,0.2 fixes them. Repeatable.",
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        "-s",
+        metavar="KEY=VALUE",
+        help="Any other setting, such as scaling.qubits=4,8,12,16 or training.steps=1000. "
+        "Repeatable.",
+    ),
+]
+
+
+def read_analyses(given: Sequence[str]) -> list[str]:
+    """Returns the names in `-a` options."""
+    names = [name.strip().lower() for listed in given for name in listed.split(",")]
+    return [one for name in names for one in (ALL_ANALYSES if name == "all" else [name])]
+
+
+def read_settings(assignments: Sequence[str] | None) -> dict[str, Any]:
+    """Turns `scaling.layers=4` into {"scaling": {"layers": [4]}}."""
+    nested: dict[str, Any] = {}
+    for key, value in read_assignments(assignments, "--set").items():
+        group, dot, name = key.partition(".")
+        if key in ("scaling.qubits", "scaling.layers") and isinstance(value, int):
+            value = [value]
+        if key == "scaling.depth" and value is not None:
+            value = str(value)
+        if dot and isinstance(nested.setdefault(group, {}), dict):
+            nested[group][name] = value
+        else:
+            nested[key] = value
+    return nested
+
+
+def read_inputs(given: Sequence[str] | None) -> dict[str, str | None] | None:
+    """Returns `--input` options as the client's `inputs`."""
+    parts = (text.partition("=") for text in given or [])
+    return {name.strip(): values if equals else None for name, equals, values in parts} or None
+
+
+def read_around(given: Sequence[str] | None) -> Any:
+    """Returns `--around` options as the client's `around`."""
+    if not given:
+        return None
+    from qassay._parameter_options import read_numbers
+
+    if len(given) == 1 and (numbers := read_numbers(given[0])):
+        return numbers
+    if len(given) == 1 and ("=" not in given[0] or os.path.exists(given[0])):
+        return Path(given[0])
+    point = {}
+    for text in given:
+        name, _, values = text.partition("=")
+        point[name.strip()] = numbers = read_numbers(values)
+        if not numbers:
+            raise typer.BadParameter(
+                f"Write NAME=VALUES, such as beta=0.1,0.2, not {text!r}.", param_hint="--around"
+            )
+    return point
