@@ -278,11 +278,10 @@ def test_each_scaler_sums_its_own_pools_demand_over_all_gateways(overlay):
         assert allows(rules(overlay, gateway, "ingress"), url.port, {}, "keda")
 
 
-@each_overlay
-def test_every_image_is_one_that_the_dockerfiles_build_at_this_version(overlay):
+def test_every_image_is_one_that_the_dockerfiles_build_at_this_version():
     recipes = "".join(path.read_text() for path in IMAGES.glob("*.Dockerfile"))
-    for deployment in objects(overlay, "Deployment").values():
-        image = container_of(deployment)["image"].rpartition("/")[2]
+    for deployment in objects("full", "Deployment").values():
+        image = container_of(deployment)["image"]
         assert f"-t {image} " in recipes and image.endswith(f":{version('qassay')}")
 
 

@@ -54,8 +54,8 @@ spec:
               memory: 512Mi
               ephemeral-storage: 2Gi
             limits:
-              # It grows with the requests in its queues. QASSAY_QUEUE_SIZE bounds those.
-              memory: 4Gi
+              # Up to 14 queues of 384 MiB of requests each, and the calls that are running.
+              memory: 8Gi
               ephemeral-storage: 2Gi
           volumeMounts:
             # Not a subPath, which would never see a change to the Secret.
