@@ -8,8 +8,8 @@ ENV PATH=/opt/qassay/venv/bin:$PATH VIRTUAL_ENV=/opt/qassay/venv UV_NO_CACHE=1
 WORKDIR /source
 COPY pyproject.toml uv.lock ./
 RUN uv venv --no-managed-python "$VIRTUAL_ENV" \
-    && uv export --quiet --frozen --no-dev --no-emit-project --extra workflows --extra cirq \
-        --output-file /tmp/requirements.txt \
+    && uv export --quiet --frozen --no-dev --no-emit-project \
+        --extra workflows --extra cirq --extra pennylane --output-file /tmp/requirements.txt \
     && uv pip install --require-hashes --no-deps --compile-bytecode -r /tmp/requirements.txt
 COPY . .
 RUN uv pip install --no-deps --compile-bytecode .
