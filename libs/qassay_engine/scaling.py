@@ -74,10 +74,11 @@ def conclude(points: Sequence[Point], seed: int) -> Conclusion:
         summary = f"Nothing can be concluded. {fit.reason}"
 
     scales = [point.observable_scale for point in points]
-    if not fit.exponential or min(scales) <= 0 or max(scales) < 1.01 * min(scales):
+    if not fit.exponential or min(scales) <= 0:
         return Conclusion(fit, fit, summary)
     normalized = fit_scaling([_normalized(point) for point in points], seed)
-    if scales[-1] < scales[0] or normalized.verdict != fit.verdict:
+    changes = max(scales) >= 1.01 * min(scales)
+    if changes and (scales[-1] < scales[0] or normalized.verdict != fit.verdict):
         summary += (
             f" The observable's normalization alone multiplies it by {scales[-1] / scales[0]:.3g} "
             "over these widths; without that, the verdict is "
