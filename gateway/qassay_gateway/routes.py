@@ -1,6 +1,7 @@
 """For each RPC: which pool and lane serve it, and whether it may be run twice."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,17 +18,21 @@ SERVICES = {
     "trainability": trainability_pb2.DESCRIPTOR.services_by_name["TrainabilityService"],
 }
 
+_CASES_FILE = "benchmarks/cases.yaml"
+_GPU_CASE = re.compile(rb"""^[^#\n]*target["']?:[ \t"']{0,40}sim-gpu""", re.MULTILINE)
 # Someone is waiting for these, and would rather be refused than answered late.
-_INTERACTIVE_LANES = {"inspect", "lint", "script", "edit"}
+_INTERACTIVE_LANES = {"inspect", "lint", "script", "edit", "parse", "facts"}
 _INTERACTIVE_WAIT_SECONDS = 10
 _LANES: dict[str, str | Callable[[Any], str]] = {
     "Analyze": "analysis",
     "Audit": "audit",
-    "BuildCandidate": "job_script",
+    "BuildCandidate": "candidate",
     "BuildCircuit": lambda request: "job_script" if request.for_job else "script",
     "EstimateWorkflow": "workflow",
     "Evaluate": "evaluation",
+    "ExecuteScript": "execute",
     "GetConjectureSchema": "edit",
+    "GetEnvironment": "facts",
     "GetIsolation": "script",
     "GetProgramKey": "edit",
     "Inspect": "inspect",
@@ -35,6 +40,8 @@ _LANES: dict[str, str | Callable[[Any], str]] = {
     "LintWorkflow": "slow_lint",
     "ListEvaluators": "edit",
     "Mutate": "edit",
+    "ParseScript": "parse",
+    "RunScript": "execute",
     "RunWorkflow": "workflow",
     "TestConjecture": "conjecture",
     "ValidateWorkflow": "workflow",
@@ -84,16 +91,15 @@ class Route:
         if self.method.name in ("RunWorkflow", "ValidateWorkflow"):
             if request.target.startswith("ibm:"):
                 return "qpu"
-            return "gpu" if request.target == "sim-gpu" else "cpu"
+            # A case may name a target of its own, though lint keeps that from being IBM's.
+            files = request.workflow.files if self.method.name == "ValidateWorkflow" else ()
+            cases = b"".join(file.content for file in files if file.path == _CASES_FILE)
+            return "gpu" if request.target == "sim-gpu" or _GPU_CASE.search(cases) else "cpu"
         return "cpu"
 
     def repeatable(self, request: Any) -> bool:
         """Returns False for a job that may spend time on a quantum computer."""
-        if self.device(request) == "qpu":
-            return False
-        # A case may name a target of its own.
-        files = request.workflow.files if self.method.name == "ValidateWorkflow" else ()
-        return not any(file.path.endswith(".yaml") and b"ibm:" in file.content for file in files)
+        return self.device(request) != "qpu"
 
 
 ROUTES = {

@@ -56,7 +56,7 @@ class AerBackend(Backend):
         )
         self._simulator = AerSimulator()
         if gpu:
-            if "GPU" not in self._simulator.available_devices():
+            if not _has_gpu():
                 raise WorkflowError(
                     "sim-gpu needs an NVIDIA GPU and the GPU build of Aer. Install qiskit-aer-gpu "
                     "in place of qiskit-aer, or use sim-cpu."
@@ -159,3 +159,15 @@ def _is_native(circuit: QuantumCircuit) -> bool:
             for body in item.operation.blocks
         )
     )
+
+
+def _has_gpu() -> bool:
+    """Tries it, since Aer's GPU build lists the device even where there is no card."""
+    if "GPU" not in AerSimulator().available_devices():
+        return False
+    trial = QuantumCircuit(1)
+    trial.measure_all()
+    try:
+        return bool(AerSimulator(device="GPU").run(trial, shots=1).result().success)
+    except RuntimeError:
+        return False
