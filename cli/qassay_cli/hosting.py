@@ -55,7 +55,14 @@ SERVICES = {
     "runner": _Row(
         "qassay_runner.service:RunnerService",
         "qassay_runner.settings:RunnerSettings",
-        {"script": "script_slots", "job_script": "script_slots", "workflow": "workflow_slots"},
+        {
+            "script": "script_slots",
+            "job_script": "script_slots",
+            "parse": "parse_slots",
+            "execute": "execute_slots",
+            "candidate": "candidate_slots",
+            "workflow": "workflow_slots",
+        },
     ),
     "trainability": _Row(
         "qassay_trainability.service:TrainabilityService",

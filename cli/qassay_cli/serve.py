@@ -1,5 +1,6 @@
 """`qassay serve`: the long-running server."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +27,29 @@ def serve(
         int | None,
         typer.Option(min=0, max=65535, help="The gRPC port; 0 for any.", show_default="9770"),
     ] = None,
+    remote: Annotated[
+        str | None,
+        typer.Option(
+            metavar="grpcs://HOST:PORT",
+            help="Run only a gateway, and use this one's services with the token in QASSAY_TOKEN.",
+        ),
+    ] = None,
+    stock_kernel: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND",
+            help="Relay the editor's messages to the desktop app's own kernel, which has no "
+            "sandbox. In a launcher, `bundled` is the kernel that it replaces.",
+        ),
+    ] = None,
+    write_launcher: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Do not serve, but replace the desktop app's kernel/server.py with a script that "
+            "does, with these options and QASSAY_ variables.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the WebSocket protocol and gRPC until stopped.
 
@@ -34,16 +58,27 @@ def serve(
     """
     import asyncio
 
+    from qassay_cli import launcher
     from qassay_cli.hosting import SERVICES, run_until_signalled
     from qassay_cli.serving import run_server, take_secrets
 
     everything = ["gateway", *SERVICES]
     if service not in (None, *everything):
         raise typer.BadParameter(f"Choose one of {', '.join(everything)}.", param_hint="SERVICE")
+    if service not in (None, "gateway") and (remote or stock_kernel):
+        raise typer.BadParameter(
+            "--remote and --stock-kernel need a gateway.", param_hint="SERVICE"
+        )
+    if service and write_launcher:
+        raise typer.BadParameter("Leave it out with --write-launcher.", param_hint="SERVICE")
     options = {"host": host, "port": port, "grpc_port": grpc_port}
+    options |= {"remote": remote, "stock_kernel": stock_kernel}
     overrides = {name: value for name, value in options.items() if value is not None}
     hurried = asyncio.Event()
     try:
+        if write_launcher:
+            typer.echo("\n".join(launcher.write_launcher(write_launcher, overrides)))
+            return
         names = [service] if service else everything
         run_until_signalled(run_server(names, take_secrets(), overrides, hurried), hurried.set)
     except QassayError as error:

@@ -9,19 +9,21 @@ from websockets.frames import CloseCode
 from qassay._protocol import to_json
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.request_ids import begin_request
-from qassay_engine.errors import QassayError
 from qassay_gateway import messages
 from qassay_gateway.calls import CALLS
+from qassay_gateway.editor.desk import Desk
+from qassay_gateway.editor.relay import Relay
+from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.handshake import UNAUTHORIZED, Identify
 from qassay_gateway.jobs.table import CANCELS, STARTS, Jobs
-from qassay_gateway.messages import Json
+from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 
 _logger = logging.getLogger("qassay.sockets")
 
-MAX_WAITING_REQUESTS = 64
-# These act at once. All else is answered in order, one request at a time.
+_LAB_PREFIXES = ("trainability_", "discovery_")
+# These act at once. The Lab's others are answered in order, one request at a time.
 _IMMEDIATE = {"trainability_start", "trainability_cancel"}
 _ACKNOWLEDGEMENT_SECONDS = 1
 _IDLE_CHECK_SECONDS = 0.05
@@ -31,7 +33,12 @@ class Connection:
     """One socket's requests and jobs."""
 
     def __init__(
-        self, socket: ServerConnection, identify: Identify, router: Router, draining: asyncio.Event
+        self,
+        socket: ServerConnection,
+        identify: Identify,
+        router: Router,
+        kernel: StockKernel | None,
+        draining: asyncio.Event,
     ) -> None:
         self._socket, self._identify = socket, identify
         self._router, self._draining = router, draining
@@ -39,6 +46,9 @@ class Connection:
         self._outbox = Outbox()
         self._tasks = asyncio.TaskGroup()
         self._jobs = Jobs(router, self._caller, self._outbox, self._tasks, draining)
+        self._editor = (
+            Relay(kernel, self._outbox) if kernel else Desk(router, self._caller, self._outbox)
+        )
         # Frames stay unparsed while they wait, since parsed JSON can be thirty times as large.
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
         self._unanswered = 0
@@ -48,6 +58,7 @@ class Connection:
         async with self._tasks as tasks:
             tasks.create_task(self._outbox.deliver(self._socket))
             tasks.create_task(self._answer_in_order())
+            tasks.create_task(self._serve_editor())
             tasks.create_task(self._receive())
             tasks.create_task(self._close_when_drained())
             # Unlike `recv`, this does not first hand over requests that nobody waits for.
@@ -65,9 +76,12 @@ class Connection:
                 message = messages.read_frame(frame)
             except messages.FrameError:
                 message = {"type": None}
-            if message["type"] in _IMMEDIATE:
+            kind = message["type"]
+            if not (kind or "").startswith(_LAB_PREFIXES) and self._editor.takes(kind):
+                self._editor.take(frame)
+            elif kind in _IMMEDIATE:
                 await self._answer(message)
-            elif message["type"] in CALLS and self._waiting.full():
+            elif kind in CALLS and self._waiting.full():
                 await self._call(message, busy=True)
             else:
                 self._unanswered += 1
@@ -75,13 +89,19 @@ class Connection:
             # `recv` does not yield while frames are buffered, and other sockets need a turn.
             await asyncio.sleep(0)
 
+    async def _serve_editor(self) -> None:
+        await self._editor.serve()
+        await self._outbox.flush()
+        # On this code the app connects again, which starts a kernel that has ended.
+        await self._socket.close(CloseCode.INTERNAL_ERROR, "the stock kernel was lost")
+
     async def _answer_in_order(self) -> None:
         while True:
             await self._outbox.wait_for_room()
             try:
                 await self._answer(messages.read_frame(await self._waiting.get()))
             except messages.FrameError as error:
-                self._outbox.put({"type": "error", "message": str(error)})
+                self._outbox.put(error.reply)
             self._unanswered -= 1
 
     async def _answer(self, message: Json) -> None:
@@ -106,11 +126,7 @@ class Connection:
         try:
             ids = messages.read_request_id(message)
             if busy:
-                raise QassayError(
-                    f"{phase}_busy",
-                    f"{MAX_WAITING_REQUESTS} requests are waiting on this connection. "
-                    "Read their answers before sending more.",
-                )
+                raise messages.too_many_waiting(phase)
             response = await self._router.call(call.method, call.read(message), self._caller)
             self._outbox.put({"type": call.reply_type, **to_json(response), **ids})
         except Exception as failure:
@@ -118,6 +134,6 @@ class Connection:
 
     async def _close_when_drained(self) -> None:
         await self._draining.wait()
-        while self._jobs or self._unanswered or self._outbox:  # noqa: ASYNC110
+        while self._jobs or self._unanswered or self._editor or self._outbox:  # noqa: ASYNC110
             await asyncio.sleep(_IDLE_CHECK_SECONDS)
         await self._socket.close(CloseCode.GOING_AWAY)

@@ -11,6 +11,7 @@ from qassay.server.grpc_server import GrpcServer
 from qassay.server.tokens import Tokens
 from qassay_engine.errors import QassayError
 from qassay_gateway.demand import Demand
+from qassay_gateway.editor.stock_kernel import StockKernel, kernel_command
 from qassay_gateway.front_door import ForwardedService
 from qassay_gateway.listeners import runtime_files
 from qassay_gateway.router import Router
@@ -27,11 +28,13 @@ class Gateway:
     Attributes:
         front_door: The gRPC server.
         sockets: The WebSocket server.
+        router: Knows the pools.
         demand: Returns each pool's figures. Call it from another thread.
     """
 
     front_door: GrpcServer
     sockets: SocketServer
+    router: Router
     demand: Callable[[], object]
 
     @property
@@ -64,7 +67,10 @@ async def open_gateway(
         raise QassayError("invalid_setting", "The gateway needs a token. Set NUCLEI_KERNEL_TOKEN.")
     tokens = Tokens({"owner": owner_token}, settings.tokens_file)
     certificate = read_certificate(settings)
+    kernel = StockKernel(kernel_command(settings)) if settings.stock_kernel else None
     async with contextlib.AsyncExitStack() as stack:
+        if kernel:
+            stack.push_async_callback(kernel.stop)
         router = Router(settings, service_token)
         stack.push_async_callback(router.close)
         demand = Demand(router.pools)
@@ -77,10 +83,10 @@ async def open_gateway(
         stack.push_async_callback(front_door.stop)
         await front_door.start([ForwardedService(service, router) for service in SERVICES])
 
-        sockets = SocketServer(settings, None if is_open else tokens, router)
+        sockets = SocketServer(settings, None if is_open else tokens, router, kernel)
         stack.push_async_callback(sockets.stop)
         await sockets.start(certificate.sockets if certificate else None)
         if owner_token:
             token = None if is_open else owner_token
             stack.enter_context(runtime_files(settings, sockets.port, token))
-        yield Gateway(front_door, sockets, demand.by_pool)
+        yield Gateway(front_door, sockets, router, demand.by_pool)

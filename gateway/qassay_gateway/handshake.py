@@ -105,8 +105,12 @@ def _accept(frame: str | bytes, tokens: Tokens) -> tuple[str, dict[str, str]] | 
         return token, {"type": "authenticated"}
     if not isinstance(nonce, str) or not 16 <= len(nonce) <= 256:
         return None
-    proof = hmac.digest(_utf8(token), _utf8(nonce), "sha256")
-    return token, {"type": "authenticated", "proof": proof.hex()}
+    return token, {"type": "authenticated", "proof": proof_of(token, nonce)}
+
+
+def proof_of(token: str, nonce: str) -> str:
+    """Returns what shows a client that the server knows the token too."""
+    return hmac.digest(_utf8(token), _utf8(nonce), "sha256").hex()
 
 
 def _utf8(text: str) -> bytes:

@@ -28,7 +28,7 @@ def bind_sockets(settings: GatewaySettings) -> list[socket.socket]:
     ports = settings.candidate_ports
     for port in ports if settings.port else [0] * _ANY_PORT_ATTEMPTS:
         try:
-            return _bind_port(settings.host, port)
+            return bind_port(settings.host, port)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 message = f"Cannot listen on {settings.host}: {error.strerror}. Check --host."
@@ -39,7 +39,8 @@ def bind_sockets(settings: GatewaySettings) -> list[socket.socket]:
     )
 
 
-def _bind_port(host: str, port: int) -> list[socket.socket]:
+def bind_port(host: str, port: int) -> list[socket.socket]:
+    """Returns the listening sockets for one port, or raises `OSError`."""
     address = "127.0.0.1" if host == "localhost" else host
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     everywhere = address == "::" and socket.has_dualstack_ipv6()

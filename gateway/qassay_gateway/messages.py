@@ -14,11 +14,17 @@ logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
+MAX_WAITING_REQUESTS = 64
+
 _SEARCH_ID = re.compile(r"[A-Za-z0-9._~-]{1,200}")
 
 
 class FrameError(Exception):
     """A frame that is no request. Its error has neither phase nor code."""
+
+    @property
+    def reply(self) -> Json:
+        return {"type": "error", "message": str(self)}
 
 
 def read_frame(frame: str | bytes) -> Json:
@@ -115,6 +121,14 @@ def unknown_type_error(message: Json) -> Json:
     if kind.startswith("discovery_"):
         return error | {"phase": "discovery", "code": "invalid_request"} | ids_of(message)
     return error
+
+
+def too_many_waiting(service: str) -> QassayError:
+    return QassayError(
+        f"{service}_busy",
+        f"{MAX_WAITING_REQUESTS} requests are waiting on this connection. "
+        "Read their answers before sending more.",
+    )
 
 
 def error_reply(failure: Exception, phase: str, ids: Json) -> Json:

@@ -19,7 +19,8 @@ class GatewaySettings(ServerSettings):
             taken, the following ports up to 9761 are tried.
         allowed_hosts: `Host` headers to accept beyond loopback and `host`. An entry without a
             port accepts any port.
-        strict_port: Never fall back to another port.
+        strict_port: Never fall back to another port. The app sets it, so it also means that the
+            ready line cannot wait for warm services, nor the exit for running jobs.
         dev: Accept the origins of the desktop app's development server.
         insecure_dev: Allow serving on loopback without a token, and so without a handshake.
         runtime_dir: Where to leave the address and token for local scripts.
@@ -31,6 +32,9 @@ class GatewaySettings(ServerSettings):
         runner_gpu_address: Where the runners for `sim-gpu` are, if apart from the others.
         runner_qpu_address: Likewise for `ibm:` targets.
         trainability_gpu_address: Likewise for the trainability replicas that have a GPU.
+        remote: Another gateway, as `grpcs://host:port`, that stands for all four services.
+        stock_kernel: The command that starts the desktop app's own kernel, which then answers
+            all but the Lab's messages.
     """
 
     model_config = SettingsConfigDict(populate_by_name=True)
@@ -50,6 +54,8 @@ class GatewaySettings(ServerSettings):
     runner_gpu_address: str | None = None
     runner_qpu_address: str | None = None
     trainability_gpu_address: str | None = None
+    remote: str | None = None
+    stock_kernel: str | None = None
 
     @property
     def scheme(self) -> str:

@@ -11,6 +11,7 @@ from websockets.frames import CloseCode
 
 from qassay.server.tokens import Tokens
 from qassay_gateway.connection import Connection
+from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.handshake import TIMEOUT_SECONDS, Handshake
 from qassay_gateway.listeners import bind_sockets
 from qassay_gateway.router import Router
@@ -28,8 +29,14 @@ class SocketServer:
         port: The bound port.
     """
 
-    def __init__(self, settings: GatewaySettings, tokens: Tokens | None, router: Router) -> None:
-        """Binds the port. With no tokens there is no handshake.
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        tokens: Tokens | None,
+        router: Router,
+        kernel: StockKernel | None,
+    ) -> None:
+        """Binds the port. With no tokens there is no handshake, and with no kernel no relay.
 
         Raises:
             QassayError: `address_unavailable`.
@@ -37,7 +44,7 @@ class SocketServer:
         self._listeners = bind_sockets(settings)
         self.port: int = self._listeners[0].getsockname()[1]
         self._handshake = Handshake(settings, self.port, tokens)
-        self._router = router
+        self._router, self._kernel = router, kernel
         self._servers: list[Server] = []
         self._draining = asyncio.Event()
 
@@ -83,6 +90,8 @@ class SocketServer:
         try:
             if identify := await self._handshake.authenticate(socket):
                 with _SOCKETS.track_inprogress():
-                    await Connection(socket, identify, self._router, self._draining).serve()
+                    await Connection(
+                        socket, identify, self._router, self._kernel, self._draining
+                    ).serve()
         except* ConnectionClosed:
             pass

@@ -3,7 +3,7 @@
 import pytest
 
 from fake_gateway import FLOOD_LENGTH, run_gateway
-from qassay_gateway.connection import MAX_WAITING_REQUESTS
+from qassay_gateway.messages import MAX_WAITING_REQUESTS
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_our_own_failure_shows_no_details(client):
 
 
 def test_unknown_types(client):
-    assert client.ask("execute") == {"type": "error", "message": "Unknown message type: execute"}
+    assert client.ask("dance") == {"type": "error", "message": "Unknown message type: dance"}
     error = client.ask("trainability_dance", request_id="r")
     assert (error["phase"], error["code"]) == ("trainability", "unknown_message")
     assert error["request_id"] == "r"

@@ -103,6 +103,10 @@ class GrpcServer:
         await self._health.set(health.OVERALL_HEALTH, _SERVING)
         self._replica.serve()
 
+    def accept_while_cold(self) -> None:
+        """Has gateways send calls at once. Each then waits only for the workers that it needs."""
+        self._replica.serve()
+
     async def drain(self, grace_seconds: float) -> None:
         """Refuses new calls, and returns when the others have ended or been cut off."""
         await self._health.enter_graceful_shutdown()

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import editor_pb2 as _editor_pb2
 from qassay.v1 import workflow_pb2 as _workflow_pb2
 from qassay.v1 import workflow_reports_pb2 as _workflow_reports_pb2
 import builtins as _builtins
@@ -527,6 +528,254 @@ class Artifact(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
 Global___Artifact: _TypeAlias = Artifact  # noqa: Y015
+
+@_typing.final
+class ParseScriptRequest(_message.Message):
+    """Asks for a drawing of the circuit that `BuildCircuit` would return."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def source(self) -> Global___Source:
+        """The script, which may be blank."""
+
+    def __init__(
+        self,
+        *,
+        source: Global___Source | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ParseScriptRequest: _TypeAlias = ParseScriptRequest  # noqa: Y015
+
+@_typing.final
+class ParseScriptResponse(_message.Message):
+    """A script's circuit, for drawing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> _editor_pb2.ScriptReport:
+        """Its prints, and any failure. Having no circuit is none."""
+
+    @_builtins.property
+    def snapshot(self) -> _editor_pb2.Snapshot:
+        """Unset if it failed, or left no Qiskit or Cirq circuit."""
+
+    def __init__(
+        self,
+        *,
+        report: _editor_pb2.ScriptReport | None = ...,
+        snapshot: _editor_pb2.Snapshot | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "snapshot", b"snapshot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "snapshot", b"snapshot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ParseScriptResponse: _TypeAlias = ParseScriptResponse  # noqa: Y015
+
+@_typing.final
+class ExecuteScriptRequest(_message.Message):
+    """Asks for a script's last circuit, or the one that `source` names, to be simulated."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHOT_COUNT_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    shot_count: _builtins.int
+    """From 1 to 1,000,000. If unset, 1,024."""
+    seed: _builtins.int
+    """Seeds the simulator, and Python's and NumPy's global generators. If unset,
+    each call differs.
+    """
+    @_builtins.property
+    def source(self) -> Global___Source:
+        """The script, which may be blank."""
+
+    def __init__(
+        self,
+        *,
+        source: Global___Source | None = ...,
+        shot_count: _builtins.int | None = ...,
+        seed: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_shot_count", b"_shot_count", "seed", b"seed", "shot_count", b"shot_count", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_shot_count", b"_shot_count", "seed", b"seed", "shot_count", b"shot_count", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
+    _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    _WhichOneofReturnType__shot_count: _TypeAlias = _typing.Literal["shot_count"]  # noqa: Y015
+    _WhichOneofArgType__shot_count: _TypeAlias = _typing.Literal["_shot_count", b"_shot_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shot_count) -> _WhichOneofReturnType__shot_count | None: ...
+
+Global___ExecuteScriptRequest: _TypeAlias = ExecuteScriptRequest  # noqa: Y015
+
+@_typing.final
+class ExecuteScriptResponse(_message.Message):
+    """A script's circuit and its result."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    SIMULATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> _editor_pb2.ScriptReport:
+        """Its prints, and any failure."""
+
+    @_builtins.property
+    def snapshot(self) -> _editor_pb2.Snapshot:
+        """Unset if it failed before the simulation, or was killed."""
+
+    @_builtins.property
+    def simulation(self) -> _editor_pb2.Simulation:
+        """Unset if it failed."""
+
+    def __init__(
+        self,
+        *,
+        report: _editor_pb2.ScriptReport | None = ...,
+        snapshot: _editor_pb2.Snapshot | None = ...,
+        simulation: _editor_pb2.Simulation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "simulation", b"simulation", "snapshot", b"snapshot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "simulation", b"simulation", "snapshot", b"snapshot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExecuteScriptResponse: _TypeAlias = ExecuteScriptResponse  # noqa: Y015
+
+@_typing.final
+class RunScriptRequest(_message.Message):
+    """Asks for a script to be run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def source(self) -> Global___Source:
+        """The script, which may be blank."""
+
+    def __init__(
+        self,
+        *,
+        source: Global___Source | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunScriptRequest: _TypeAlias = RunScriptRequest  # noqa: Y015
+
+@_typing.final
+class RunScriptResponse(_message.Message):
+    """How a script ran."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> _editor_pb2.ScriptReport:
+        """Its prints, and any failure."""
+
+    def __init__(
+        self,
+        *,
+        report: _editor_pb2.ScriptReport | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunScriptResponse: _TypeAlias = RunScriptResponse  # noqa: Y015
+
+@_typing.final
+class GetEnvironmentRequest(_message.Message):
+    """Asks what scripts run on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetEnvironmentRequest: _TypeAlias = GetEnvironmentRequest  # noqa: Y015
+
+@_typing.final
+class GetEnvironmentResponse(_message.Message):
+    """The runner's installation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PackagesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PYTHON_FIELD_NUMBER: _builtins.int
+    PLATFORM_FIELD_NUMBER: _builtins.int
+    PACKAGES_FIELD_NUMBER: _builtins.int
+    python: _builtins.str
+    """Python's version."""
+    platform: _builtins.str
+    """The operating system and processor."""
+    @_builtins.property
+    def packages(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The versions of the installed quantum packages, by the name that imports them."""
+
+    def __init__(
+        self,
+        *,
+        python: _builtins.str = ...,
+        platform: _builtins.str = ...,
+        packages: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "platform", b"platform", "python", b"python"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetEnvironmentResponse: _TypeAlias = GetEnvironmentResponse  # noqa: Y015
 
 @_typing.final
 class GetIsolationRequest(_message.Message):

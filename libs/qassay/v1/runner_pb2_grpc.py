@@ -49,6 +49,26 @@ class RunnerServiceStub:
                 request_serializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateRequest.SerializeToString,
                 response_deserializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateResponse.FromString,
                 _registered_method=True)
+        self.ParseScript = channel.unary_unary(
+                '/qassay.v1.RunnerService/ParseScript',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.ParseScriptRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.ParseScriptResponse.FromString,
+                _registered_method=True)
+        self.ExecuteScript = channel.unary_unary(
+                '/qassay.v1.RunnerService/ExecuteScript',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.ExecuteScriptRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.ExecuteScriptResponse.FromString,
+                _registered_method=True)
+        self.RunScript = channel.unary_unary(
+                '/qassay.v1.RunnerService/RunScript',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.RunScriptRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.RunScriptResponse.FromString,
+                _registered_method=True)
+        self.GetEnvironment = channel.unary_unary(
+                '/qassay.v1.RunnerService/GetEnvironment',
+                request_serializer=qassay_dot_v1_dot_runner__pb2.GetEnvironmentRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_runner__pb2.GetEnvironmentResponse.FromString,
+                _registered_method=True)
         self.GetIsolation = channel.unary_unary(
                 '/qassay.v1.RunnerService/GetIsolation',
                 request_serializer=qassay_dot_v1_dot_runner__pb2.GetIsolationRequest.SerializeToString,
@@ -89,6 +109,35 @@ class RunnerServiceServicer:
     def BuildCandidate(self, request, context):
         """Runs a search's candidate and returns what its entry built. A fault of the
         candidate's is part of the response, and no error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ParseScript(self, request, context):
+        """Runs a script briefly and returns a drawing of its circuit. Here and in the
+        next two calls, a fault of the script's is part of the response, and no error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExecuteScript(self, request, context):
+        """Runs a script and simulates its last circuit, all in the sandbox.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunScript(self, request, context):
+        """Runs a script for what it prints.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEnvironment(self, request, context):
+        """Reports what scripts can import.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -137,6 +186,26 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.BuildCandidate,
                     request_deserializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateRequest.FromString,
                     response_serializer=qassay_dot_v1_dot_runner__pb2.BuildCandidateResponse.SerializeToString,
+            ),
+            'ParseScript': grpc.unary_unary_rpc_method_handler(
+                    servicer.ParseScript,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.ParseScriptRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.ParseScriptResponse.SerializeToString,
+            ),
+            'ExecuteScript': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExecuteScript,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.ExecuteScriptRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.ExecuteScriptResponse.SerializeToString,
+            ),
+            'RunScript': grpc.unary_unary_rpc_method_handler(
+                    servicer.RunScript,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.RunScriptRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.RunScriptResponse.SerializeToString,
+            ),
+            'GetEnvironment': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEnvironment,
+                    request_deserializer=qassay_dot_v1_dot_runner__pb2.GetEnvironmentRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_runner__pb2.GetEnvironmentResponse.SerializeToString,
             ),
             'GetIsolation': grpc.unary_unary_rpc_method_handler(
                     servicer.GetIsolation,
@@ -218,6 +287,114 @@ class RunnerService:
             '/qassay.v1.RunnerService/BuildCandidate',
             qassay_dot_v1_dot_runner__pb2.BuildCandidateRequest.SerializeToString,
             qassay_dot_v1_dot_runner__pb2.BuildCandidateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ParseScript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.RunnerService/ParseScript',
+            qassay_dot_v1_dot_runner__pb2.ParseScriptRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.ParseScriptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExecuteScript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.RunnerService/ExecuteScript',
+            qassay_dot_v1_dot_runner__pb2.ExecuteScriptRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.ExecuteScriptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunScript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.RunnerService/RunScript',
+            qassay_dot_v1_dot_runner__pb2.RunScriptRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.RunScriptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEnvironment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.RunnerService/GetEnvironment',
+            qassay_dot_v1_dot_runner__pb2.GetEnvironmentRequest.SerializeToString,
+            qassay_dot_v1_dot_runner__pb2.GetEnvironmentResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -44,6 +44,16 @@ class RunnerServiceStub:
     """Runs a search's candidate and returns what its entry built. A fault of the
     candidate's is part of the response, and no error.
     """
+    ParseScript: _grpc.UnaryUnaryMultiCallable[_runner_pb2.ParseScriptRequest, _runner_pb2.ParseScriptResponse]
+    """Runs a script briefly and returns a drawing of its circuit. Here and in the
+    next two calls, a fault of the script's is part of the response, and no error.
+    """
+    ExecuteScript: _grpc.UnaryUnaryMultiCallable[_runner_pb2.ExecuteScriptRequest, _runner_pb2.ExecuteScriptResponse]
+    """Runs a script and simulates its last circuit, all in the sandbox."""
+    RunScript: _grpc.UnaryUnaryMultiCallable[_runner_pb2.RunScriptRequest, _runner_pb2.RunScriptResponse]
+    """Runs a script for what it prints."""
+    GetEnvironment: _grpc.UnaryUnaryMultiCallable[_runner_pb2.GetEnvironmentRequest, _runner_pb2.GetEnvironmentResponse]
+    """Reports what scripts can import."""
     GetIsolation: _grpc.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]
     """Reports the isolation that scripts really run under."""
     RunWorkflow: _grpc.UnaryStreamMultiCallable[_runner_pb2.RunWorkflowRequest, _runner_pb2.RunWorkflowResponse]
@@ -74,6 +84,16 @@ class RunnerServiceAsyncStub(RunnerServiceStub):
     """Runs a search's candidate and returns what its entry built. A fault of the
     candidate's is part of the response, and no error.
     """
+    ParseScript: _aio.UnaryUnaryMultiCallable[_runner_pb2.ParseScriptRequest, _runner_pb2.ParseScriptResponse]  # type: ignore[assignment]
+    """Runs a script briefly and returns a drawing of its circuit. Here and in the
+    next two calls, a fault of the script's is part of the response, and no error.
+    """
+    ExecuteScript: _aio.UnaryUnaryMultiCallable[_runner_pb2.ExecuteScriptRequest, _runner_pb2.ExecuteScriptResponse]  # type: ignore[assignment]
+    """Runs a script and simulates its last circuit, all in the sandbox."""
+    RunScript: _aio.UnaryUnaryMultiCallable[_runner_pb2.RunScriptRequest, _runner_pb2.RunScriptResponse]  # type: ignore[assignment]
+    """Runs a script for what it prints."""
+    GetEnvironment: _aio.UnaryUnaryMultiCallable[_runner_pb2.GetEnvironmentRequest, _runner_pb2.GetEnvironmentResponse]  # type: ignore[assignment]
+    """Reports what scripts can import."""
     GetIsolation: _aio.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]  # type: ignore[assignment]
     """Reports the isolation that scripts really run under."""
     RunWorkflow: _aio.UnaryStreamMultiCallable[_runner_pb2.RunWorkflowRequest, _runner_pb2.RunWorkflowResponse]  # type: ignore[assignment]
@@ -113,6 +133,40 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Runs a search's candidate and returns what its entry built. A fault of the
         candidate's is part of the response, and no error.
         """
+
+    @_abc_1.abstractmethod
+    def ParseScript(
+        self,
+        request: _runner_pb2.ParseScriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runner_pb2.ParseScriptResponse, _abc.Awaitable[_runner_pb2.ParseScriptResponse]]:
+        """Runs a script briefly and returns a drawing of its circuit. Here and in the
+        next two calls, a fault of the script's is part of the response, and no error.
+        """
+
+    @_abc_1.abstractmethod
+    def ExecuteScript(
+        self,
+        request: _runner_pb2.ExecuteScriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runner_pb2.ExecuteScriptResponse, _abc.Awaitable[_runner_pb2.ExecuteScriptResponse]]:
+        """Runs a script and simulates its last circuit, all in the sandbox."""
+
+    @_abc_1.abstractmethod
+    def RunScript(
+        self,
+        request: _runner_pb2.RunScriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runner_pb2.RunScriptResponse, _abc.Awaitable[_runner_pb2.RunScriptResponse]]:
+        """Runs a script for what it prints."""
+
+    @_abc_1.abstractmethod
+    def GetEnvironment(
+        self,
+        request: _runner_pb2.GetEnvironmentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runner_pb2.GetEnvironmentResponse, _abc.Awaitable[_runner_pb2.GetEnvironmentResponse]]:
+        """Reports what scripts can import."""
 
     @_abc_1.abstractmethod
     def GetIsolation(

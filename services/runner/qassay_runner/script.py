@@ -29,7 +29,7 @@ def build_circuit(request: BuildCircuitRequest) -> BuildCircuitResponse:
 
 
 @contextlib.contextmanager
-def run_script(source: Source, seed: int) -> Iterator[dict[str, Any]]:
+def run_script(source: Source, seed: int, record_metric: Any = None) -> Iterator[dict[str, Any]]:
     """Runs a script as `__main__`, and yields its globals while its world is still up.
 
     The working directory must hold the script and its files.
@@ -44,7 +44,8 @@ def run_script(source: Source, seed: int) -> Iterator[dict[str, Any]]:
     high, low = divmod(seed % 2**64, 2**32)
     np.random.seed([low, high] if high else low)
     with _main_module(path) as namespace, frameworks.tracking(str(path)):
-        namespace.update(params=params_from_proto(source.params), record_metric=_record_metric)
+        namespace["params"] = params_from_proto(source.params)
+        namespace["record_metric"] = record_metric or _record_metric
         _execute(compiled, namespace, path, code)
         yield namespace
 

@@ -10,6 +10,7 @@ from qassay.v1 import runner_pb2 as pb
 from qassay.v1 import runner_pb2_grpc
 from qassay.v1.workflow_reports_pb2 import BenchmarkReport, Estimate
 from qassay_runner.candidates.builder import CandidateBuilder
+from qassay_runner.editor.runs import EditorRuns, describe_environment
 from qassay_runner.sandbox.sandbox import Sandbox
 from qassay_runner.settings import RunnerSettings
 from qassay_runner.validation import validate_candidate, validate_source
@@ -25,6 +26,7 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
     def __init__(self, settings: RunnerSettings) -> None:
         self._sandbox = Sandbox(settings)
         self._candidates = CandidateBuilder(settings, self._sandbox)
+        self._editor = EditorRuns(settings, self._sandbox)
         self._workflows = WorkflowJobs(settings, self._sandbox)
 
     def register(self, server: grpc.aio.Server) -> None:
@@ -37,6 +39,7 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
         await self._candidates.stop()
         await self._workflows.stop()
         await self._sandbox.stop()
+        await self._editor.drain()
 
     async def BuildCircuit(
         self, request: pb.BuildCircuitRequest, context: object
@@ -49,6 +52,26 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
     ) -> pb.BuildCandidateResponse:
         validate_candidate(request)
         return await self._candidates.build(request)
+
+    async def ParseScript(
+        self, request: pb.ParseScriptRequest, context: object
+    ) -> pb.ParseScriptResponse:
+        return await self._editor.parse(request.source)
+
+    async def ExecuteScript(
+        self, request: pb.ExecuteScriptRequest, context: object
+    ) -> pb.ExecuteScriptResponse:
+        return await self._editor.execute(request)
+
+    async def RunScript(
+        self, request: pb.RunScriptRequest, context: object
+    ) -> pb.RunScriptResponse:
+        return await self._editor.run(request.source)
+
+    async def GetEnvironment(
+        self, request: pb.GetEnvironmentRequest, context: object
+    ) -> pb.GetEnvironmentResponse:
+        return describe_environment()
 
     async def GetIsolation(
         self, request: pb.GetIsolationRequest, context: object

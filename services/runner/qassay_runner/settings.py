@@ -10,7 +10,7 @@ from qassay.server.settings import ServerSettings
 
 
 class RunnerSettings(ServerSettings):
-    """The limits on scripts, candidates and workflows.
+    """The limits on scripts, an editor's runs, candidates and workflows.
 
     Attributes:
         script_seconds: The wall time of one script.
@@ -23,6 +23,11 @@ class RunnerSettings(ServerSettings):
         script_queue: How many more may wait for a slot.
         script_wait_seconds: How long each of those waits.
         script_read_paths: More folders that scripts may read, separated as in `PATH`.
+        parse_seconds: The wall time of a script that an editor runs to draw its circuit.
+        parse_slots: How many of those run at once.
+        execute_seconds: The wall time of a script that a user runs from an editor, with its
+            simulation.
+        execute_slots: How many of those run at once.
         candidate_seconds: The wall time of one candidate, with all the calls of its entry.
         candidate_cpu_seconds: Its CPU time.
         candidate_memory_mib: The address space that it may add to the preloaded libraries'.
@@ -49,6 +54,10 @@ class RunnerSettings(ServerSettings):
     script_queue: int = Field(default=64, ge=0)
     script_wait_seconds: float = Field(default=10, ge=0)
     script_read_paths: str = ""
+    parse_seconds: float = Field(default=10, gt=0)
+    parse_slots: int = Field(default_factory=lambda: 2 * usable_cores(), ge=1)
+    execute_seconds: float = Field(default=600, gt=0)
+    execute_slots: int = Field(default_factory=lambda: max(2, usable_cores()), ge=1)
     candidate_seconds: float = Field(default=30, gt=0)
     candidate_cpu_seconds: int = Field(default=20, ge=1)
     candidate_memory_mib: int = Field(default=4096, ge=64)

@@ -5,6 +5,7 @@ import contextvars
 import enum
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from qassay._channel import TOKEN_KEY, bearer, open_bare_aio_channel
+from qassay._channel import TLS_SCHEME, TOKEN_KEY, bearer, open_bare_aio_channel
 from qassay.server.request_ids import request_id_metadata
 from qassay.v1.replica_pb2 import WatchReplicaRequest, WatchReplicaResponse
 
@@ -20,10 +21,8 @@ _logger = logging.getLogger("qassay.pools")
 
 _WATCH = "/qassay.v1.ReplicaService/WatchReplica"
 _WATCH_AGAIN_SECONDS = 0.25
-_FAULTS = {
-    grpc.StatusCode.UNAUTHENTICATED: "it refuses the token in QASSAY_SERVICE_TOKEN",
-    grpc.StatusCode.UNIMPLEMENTED: "something else is at its address",
-}
+# What gRPC says when it reached a server, but TLS failed.
+_TLS_FAILURE = re.compile(r"ssl|tls|certificate|peer name|hostname verification", re.IGNORECASE)
 
 
 class State(enum.Enum):
@@ -95,10 +94,26 @@ class Replica:
                     self.identity, self.slots = status.replica_id, dict(status.slot_counts)
                     self._become(State.SERVING if status.serving else State.STARTING)
             except grpc.aio.AioRpcError as failure:
-                fault = _FAULTS.get(failure.code(), "it cannot be reached")
+                fault = self._explain(failure)
             finally:
                 call.cancel()
             self._become(State.DOWN, fault)
+
+    def _explain(self, failure: grpc.aio.AioRpcError) -> str:
+        is_gateway = self.target.startswith(TLS_SCHEME)
+        subject = self.target if is_gateway else "it"
+        if failure.code() == grpc.StatusCode.UNAUTHENTICATED:
+            either = "QASSAY_TOKEN, or without --remote " if is_gateway else ""
+            return f"{subject} refuses the token in {either}QASSAY_SERVICE_TOKEN"
+        if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
+            return "something else is at its address"
+        details = (failure.details() or "").replace(self.target.removeprefix(TLS_SCHEME), "")
+        if is_gateway and _TLS_FAILURE.search(details):
+            return (
+                f"{subject} has no TLS certificate that is trusted for that name; if a private "
+                "authority signed it, set QASSAY_CA_FILE to the authority's certificate"
+            )
+        return f"{subject} cannot be reached"
 
     def _become(self, state: State, fault: str = "") -> None:
         if (state, fault) != (self.state, self.fault):

@@ -7,6 +7,7 @@ from pathlib import Path
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay_runner import frameworks, script
 from qassay_runner.candidates import child as candidates
+from qassay_runner.editor import child as editor
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.scratch import move_into
@@ -35,6 +36,9 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     job = Job.decode(request)
     if job.subject == "candidate":
         candidates.run(job, send)
+        return
+    if job.subject == "program":
+        send(editor.run(job, _move_in))
         return
     build = BuildCircuitRequest.FromString(job.request)
     _move_in(job.scratch, build.source)

@@ -100,15 +100,26 @@ def script_limits(settings: RunnerSettings) -> Limits:
 
 
 def candidate_limits(settings: RunnerSettings) -> Limits:
-    def limit(setting: str, advice: str = "Have it only build the circuit") -> Limit:
-        return Limit(getattr(settings, setting), f"{advice}, or raise QASSAY_{setting.upper()}.")
-
     return script_limits(settings)._replace(
         subject="candidate",
-        seconds=limit("candidate_seconds"),
-        cpu_seconds=limit("candidate_cpu_seconds"),
-        memory=limit("candidate_memory_mib"),
-        result=limit("candidate_result_mib", "Build smaller circuits"),
+        seconds=_limit(settings, "candidate_seconds"),
+        cpu_seconds=_limit(settings, "candidate_cpu_seconds"),
+        memory=_limit(settings, "candidate_memory_mib"),
+        result=_limit(settings, "candidate_result_mib", "Build smaller circuits"),
+    )
+
+
+def parse_limits(settings: RunnerSettings) -> Limits:
+    advice = "The drawing waits until it is quicker, or QASSAY_PARSE_SECONDS is raised."
+    return execute_limits(settings)._replace(seconds=Limit(settings.parse_seconds, advice))
+
+
+def execute_limits(settings: RunnerSettings) -> Limits:
+    return script_limits(settings)._replace(
+        subject="program",
+        seconds=_limit(settings, "execute_seconds", "Give it less work"),
+        memory=_limit(settings, "script_memory_mib", "Use fewer qubits"),
+        result=_limit(settings, "script_result_mib", "Ask for fewer shots"),
     )
 
 
@@ -132,3 +143,9 @@ def workflow_limits(settings: RunnerSettings, *, timeout_s: float, memory_mb: fl
             "Send smaller circuits and outcomes, or raise QASSAY_WORKFLOW_MESSAGE_MIB.",
         ),
     )
+
+
+def _limit(
+    settings: RunnerSettings, setting: str, advice: str = "Have it only build the circuit"
+) -> Limit:
+    return Limit(getattr(settings, setting), f"{advice}, or raise QASSAY_{setting.upper()}.")

@@ -79,6 +79,18 @@ def script_slots(settings: RunnerSettings) -> Slots:
     )
 
 
+def editor_slots(settings: RunnerSettings, setting: str) -> Slots:
+    count = getattr(settings, setting)
+    return Slots(
+        count,
+        queue=settings.script_queue,
+        wait_seconds=settings.script_wait_seconds,
+        busy=f"The runner is at its limit of {count} such runs at once. "
+        f"Try again shortly, or raise QASSAY_{setting.upper()}.",
+        gauges=_SCRIPTS,
+    )
+
+
 def candidate_slots(settings: RunnerSettings) -> Slots:
     return Slots(
         settings.candidate_slots,

@@ -1,0 +1,97 @@
+"""Writes the script that the desktop app starts in place of its own kernel."""
+
+import os
+import pprint
+import sys
+import tempfile
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from urllib.parse import quote
+
+from qassay_engine.errors import QassayError
+
+BUNDLED = "bundled"
+
+_TEMPLATE = "launcher.py.in"
+_SECRETS = ("QASSAY_TOKEN", "QASSAY_SERVICE_TOKEN")
+# The app has no use for the gRPC port, and may never read the log.
+_DEFAULTS = {"QASSAY_GRPC_PORT": "0", "QASSAY_LOG_LEVEL": "warning"}
+
+
+def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
+    """Writes a launcher that has this process's settings, and returns what to tell the user.
+
+    Raises:
+        QassayError: `invalid_setting` for a setting that could not work, or a file that cannot
+            be written.
+    """
+    from qassay_gateway.editor.stock_kernel import kernel_command
+    from qassay_gateway.remote import remote_addresses
+    from qassay_gateway.settings import GatewaySettings
+
+    own, token = GatewaySettings.load(**overrides), os.getenv("QASSAY_TOKEN", "").strip()
+    template = resources.files(__package__).joinpath(_TEMPLATE).read_text("utf-8")
+    mark = template.partition("\n")[0].encode()
+    kept = path.with_name(f"{path.stem}_stock{path.suffix}")
+    if own.remote:
+        remote_addresses(own.remote, token)
+    if own.stock_kernel:
+        stand_in = {"stock_kernel": "env"} if own.stock_kernel == BUNDLED else {}
+        kernel_command(own.model_copy(update=stand_in))
+    said = []
+    try:
+        is_stock = path.exists() and not path.read_bytes().startswith(mark)
+        if own.stock_kernel == BUNDLED and not (is_stock or kept.exists()):
+            raise QassayError(
+                "invalid_setting",
+                f"--stock-kernel {BUNDLED} needs the app's own kernel at {path}, but there is "
+                "none. Name the app's kernel/server.py.",
+            )
+        token_file = _keep_token(own.remote, token) if own.remote else None
+        if token_file:
+            said.append(f"Saved your token in {token_file}.")
+        constants = {
+            "PYTHON": sys.executable,
+            "SETTINGS": _settings(overrides),
+            "TOKEN_FILE": token_file and str(token_file),
+            "STOCK_KERNEL": kept.name if own.stock_kernel == BUNDLED else None,
+        }
+        lines = (f"{name} = {pprint.pformat(value)}" for name, value in constants.items())
+        if is_stock:
+            kept.write_bytes(path.read_bytes())
+            said.append(f"Kept the app's own kernel as {kept}. Move it back to undo this.")
+        _replace(path, template.replace("@CONSTANTS@", "\n".join(lines)), mode=0o644)
+    except OSError as error:
+        raise QassayError(
+            "invalid_setting",
+            f"Cannot write the launcher: {error.strerror}: {error.filename}. Name the app's "
+            "kernel/server.py, in a folder that you may change.",
+        ) from None
+    return [*said, f"Wrote {path}. Restart the app."]
+
+
+def _settings(overrides: Mapping[str, object]) -> dict[str, str]:
+    """The app is started with neither this shell's variables nor its folder."""
+    given = {
+        name: str(Path(value).absolute()) if name.endswith(("_FILE", "_DIR")) else value
+        for name, value in os.environ.items()
+        if name.startswith("QASSAY_") and name not in _SECRETS and value
+    }
+    return _DEFAULTS | given | {f"QASSAY_{k.upper()}": str(v) for k, v in overrides.items()}
+
+
+def _keep_token(remote: str, token: str) -> Path:
+    """Keeps the token out of the launcher, which may be in a checkout or a shared folder."""
+    folder = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config").absolute() / "qassay"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = folder / f"{quote(remote.partition('//')[2], safe='')}.token"
+    _replace(path, token + "\n", mode=0o600)
+    return path
+
+
+def _replace(path: Path, text: str, *, mode: int) -> None:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+    Path(draft.name).chmod(mode)
+    Path(draft.name).replace(path)

@@ -1,0 +1,61 @@
+"""Pipes one socket's editor requests to a stock kernel, and all that it answers back."""
+
+import asyncio
+import contextlib
+import logging
+
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
+
+from qassay_engine.errors import QassayError
+from qassay_gateway.editor.desk import refuse_as_busy
+from qassay_gateway.editor.stock_kernel import StockKernel
+from qassay_gateway.messages import MAX_WAITING_REQUESTS
+from qassay_gateway.outbox import Outbox
+
+_logger = logging.getLogger("qassay.relay")
+
+
+class Relay:
+    """Stands where a `Desk` would. Its length is how many requests have yet to be sent on."""
+
+    def __init__(self, kernel: StockKernel, outbox: Outbox) -> None:
+        self._kernel, self._outbox = kernel, outbox
+        self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
+        self._needed = asyncio.Event()
+
+    def __len__(self) -> int:
+        return self._waiting.qsize()
+
+    def takes(self, kind: str | None) -> bool:
+        """The kernel may know types that we do not, but must never see a caller's token."""
+        return kind not in (None, "authenticate")
+
+    def take(self, frame: str | bytes) -> None:
+        if self._waiting.full():
+            refuse_as_busy(frame, self._outbox)
+        else:
+            self._waiting.put_nowait(frame)
+            self._needed.set()
+
+    async def serve(self) -> None:
+        """Connects on first need, and returns if that fails or the kernel drops the socket."""
+        await self._needed.wait()
+        try:
+            async with self._kernel.connect() as upstream:
+                sending = asyncio.create_task(self._send(upstream))
+                try:
+                    while True:
+                        await self._outbox.wait_for_room()
+                        self._outbox.put_frame(await upstream.recv())
+                finally:
+                    sending.cancel()
+        except QassayError as error:
+            _logger.error("stock kernel not reached", extra={"fault": error.message})
+        except ConnectionClosed:
+            _logger.warning("stock kernel dropped a socket")
+
+    async def _send(self, upstream: ClientConnection) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while True:
+                await upstream.send(await self._waiting.get())

@@ -1,0 +1,121 @@
+"""An editor's run, inside the sandbox."""
+
+import contextlib
+import importlib
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from qassay._frontends import circuit_framework
+from qassay.server._child import peer
+from qassay.v1 import runner_pb2 as pb
+from qassay_engine.errors import QassayError
+from qassay_runner import script, script_text
+from qassay_runner.candidates import prints
+from qassay_runner.editor.failures import describe_failure, encodable
+from qassay_runner.editor.orders import FRAMEWORKS, MAX_QUBITS, Mode
+from qassay_runner.editor.outcome import describe_outcome
+from qassay_runner.sandbox import confinement
+from qassay_runner.sandbox.job import Job
+
+
+def run(job: Job, move_in: Callable[[str, pb.Source], None]) -> bytes:
+    """Returns an `ExecuteScriptResponse`. The worker's two peers take the prints."""
+    mode, order = Mode(job.request[:1]), pb.ExecuteScriptRequest.FromString(job.request[1:])
+    move_in(job.scratch, order.source)
+    prints.redirect(peer(0).detach(), peer(1).detach())
+    confinement.confine(job)
+    response = pb.ExecuteScriptResponse()
+    metrics: dict[str, float] = {}
+
+    def record_metric(name: object, value: Any) -> None:
+        metrics[encodable(str(name))] = float(value)
+
+    try:
+        with script.run_script(order.source, order.seed, record_metric) as namespace:
+            if mode is Mode.PARSE:
+                _draw(_circuit_of_the_lab(order.source, namespace), response)
+            elif mode is Mode.EXECUTE:
+                _execute(order, namespace, response)
+                response.simulation.metrics.update(metrics)
+    except QassayError as error:
+        response.report.failure.CopyFrom(describe_failure(error, order.source, job.scratch))
+    return response.SerializeToString()
+
+
+def _circuit_of_the_lab(source: pb.Source, namespace: dict[str, Any]) -> Any:
+    """Returns the circuit that an analysis would take, since the app colours the drawing by it."""
+    if len(_circuits(namespace)) > 1:
+        with contextlib.suppress(QassayError):
+            return script.read_circuit(source, namespace)[1]
+    return _last_circuit(source, namespace)
+
+
+def _last_circuit(source: pb.Source, namespace: dict[str, Any]) -> Any:
+    circuits = _circuits(namespace)
+    drawn = [name for name, value in circuits.items() if circuit_framework(value) in FRAMEWORKS]
+    return circuits.get(source.circuit_variable or next(reversed(drawn), ""))
+
+
+def _circuits(namespace: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in list(namespace.items()) if circuit_framework(value)}
+
+
+def _draw(circuit: Any, response: pb.ExecuteScriptResponse) -> Any:
+    """Sets the snapshot, and returns the framework's module, unless there is nothing to draw."""
+    if (framework := circuit_framework(circuit)) not in FRAMEWORKS:
+        return None
+    adapter = importlib.import_module(f"qassay_runner.editor.{framework}_circuits")
+    with _failing_as("adapter_error", "The circuit cannot be drawn"):
+        response.snapshot.CopyFrom(adapter.draw(circuit))
+    return adapter
+
+
+def _execute(
+    order: pb.ExecuteScriptRequest, namespace: dict[str, Any], response: pb.ExecuteScriptResponse
+) -> None:
+    circuit = _last_circuit(order.source, namespace)
+    if not (adapter := _draw(circuit, response)):
+        raise _absence(order.source)
+    if not 1 <= (width := response.snapshot.qubit_count) <= MAX_QUBITS:
+        raise QassayError(
+            "simulation_error",
+            f"A run simulates 1 to {MAX_QUBITS} qubits, but the circuit has {width:,}. "
+            "Change its width. The Lab analyses wider circuits.",
+        )
+    began = time.perf_counter()
+    # Aer gives shot k the seed + k, so neighbouring seeds would share nearly all their shots.
+    generator = np.random.default_rng(order.seed % 2**64)
+    with _failing_as("simulation_error", "The circuit cannot be simulated"):
+        if free := adapter.parameter_names(circuit):
+            raise QassayError(
+                "simulation_error",
+                f"The circuit has parameters with no value: {', '.join(free):.200}. End the "
+                f"script with one that has none, as in `bound = {adapter.BINDING}`.",
+            )
+        outcome = adapter.simulate(circuit, order.shot_count, int(generator.integers(2**31)))
+        response.simulation.CopyFrom(describe_outcome(outcome, order.shot_count, generator))
+    response.simulation.execution_time_ms = 1000 * (time.perf_counter() - began)
+
+
+def _absence(source: pb.Source) -> QassayError:
+    imported = script_text.imported_packages(source.code.removeprefix("\ufeff"))
+    if any(package.startswith(FRAMEWORKS) for package in imported):
+        return QassayError("no_circuit", "The script left no circuit in a global variable.")
+    return QassayError(
+        "unsupported_framework",
+        "The script left no Qiskit or Cirq circuit, and a run simulates only those.",
+    )
+
+
+@contextlib.contextmanager
+def _failing_as(code: str, lead: str) -> Iterator[None]:
+    """Gates may be the user's own code, so any exception is the circuit's fault."""
+    try:
+        yield
+    except QassayError:
+        raise
+    except BaseException as error:  # A panic in Qiskit's Rust is no `Exception`.
+        raise QassayError(code, f"{lead}. {type(error).__name__}: {error!s:.500}") from error

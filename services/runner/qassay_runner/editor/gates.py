@@ -1,0 +1,44 @@
+"""What the snapshots of all frameworks share."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+from qassay.v1.editor_pb2 import Snapshot
+from qassay_engine.errors import QassayError
+from qassay_runner.editor.orders import MAX_GATES
+
+_MAX_SYMBOL_LENGTH = 200
+# The app's names for Qiskit's gates, where they are not those in upper case.
+_TYPES = {
+    **{"sdg": "Sdg", "tdg": "Tdg", "cx": "CNOT", "ccx": "Toffoli"},
+    **{"measure": "Measure", "reset": "Reset"},
+}
+
+
+def add_gate(
+    snapshot: Snapshot,
+    name: str,
+    qubits: Sequence[int],
+    control_count: int,
+    angles: Sequence[Any],
+    layer: int,
+) -> None:
+    """Appends an operation, by its name in Qiskit. An angle that is no number is not bound."""
+    if len(snapshot.gates) == MAX_GATES:
+        raise QassayError(
+            "adapter_error",
+            f"The editor takes circuits of up to {MAX_GATES:,} operations. Use fewer layers.",
+        )
+    bound = [isinstance(angle, numbers.Real) for angle in angles]
+    gate = snapshot.gates.add(
+        type=_TYPES.get(name, name.upper()),
+        controls=qubits[:control_count],
+        targets=qubits[control_count:],
+        layer=layer,
+    )
+    for angle, is_bound in zip(angles, bound, strict=True):
+        gate.angles.append(angle if is_bound else 0.0)
+        if not all(bound):
+            gate.symbols.append("" if is_bound else str(angle)[:_MAX_SYMBOL_LENGTH])
+    snapshot.depth = max(snapshot.depth, layer + 1)

@@ -1,0 +1,129 @@
+"""Draws Qiskit circuits, and simulates them with Aer."""
+
+import itertools
+import numbers
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import ControlFlowOp, Gate, ParameterExpression, Store
+
+from qassay.v1.editor_pb2 import Snapshot
+from qassay_runner.editor.gates import add_gate
+from qassay_runner.editor.outcome import MAX_STATE_QUBITS, Outcome
+
+BINDING = "circuit.assign_parameters(values)"
+
+
+def draw(circuit: QuantumCircuit) -> Snapshot:
+    """Returns a gate for each entry of `circuit.data`."""
+    instructions = circuit.data  # A blueprint circuit is built only now.
+    snapshot = Snapshot(
+        framework="qiskit", qubit_count=circuit.num_qubits, classical_bit_count=circuit.num_clbits
+    )
+    places = {qubit: place for place, qubit in enumerate(circuit.qubits)}
+    free: dict[Any, int] = {}
+    for instruction in instructions:
+        operation, qubits = instruction.operation, [places[qubit] for qubit in instruction.qubits]
+        read = instruction.clbits if isinstance(operation, ControlFlowOp) else ()
+        layer = max((free.get(bit, 0) for bit in (*instruction.qubits, *read)), default=0)
+        free |= dict.fromkeys((*instruction.qubits, *instruction.clbits), layer + 1)
+        controls = getattr(operation, "num_ctrl_qubits", 0)
+        add_gate(snapshot, operation.name, qubits, controls, _angles(operation), layer)
+    return snapshot
+
+
+def parameter_names(circuit: QuantumCircuit) -> list[str]:
+    # A loop's variable counts as a parameter, but has its values.
+    loops = {step.operation.params[1] for step in circuit.data if step.name == "for_loop"}
+    return [parameter.name for parameter in circuit.parameters if parameter not in loops]
+
+
+def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
+    from qiskit_aer import AerSimulator  # Drawing must not pay for this import.
+
+    simulator, width = AerSimulator(method="statevector"), circuit.num_qubits
+    unrolled = transpile(circuit, target=simulator.target, optimization_level=0, seed_transpiler=0)
+    body, finals = _split_off_final_measurements(unrolled)
+    program, varies = _without_idle_resets(unrolled, body)
+    measures = bool(finals) or _measures(program)
+    if width <= MAX_STATE_QUBITS:
+        program.save_statevector(label="state")
+    program.save_probabilities(program.qubits, label="probabilities")
+    for place in range(width):
+        program.save_density_matrix([place], label=f"qubit {place}")
+    for instruction in finals:
+        program.append(instruction, copy=False)
+    runs = shots if measures or varies else 1
+    result = simulator.run(program, shots=runs, seed_simulator=seed).result()
+    if not result.success:
+        raise RuntimeError(result.status)
+    data = result.data()
+    densities = [np.asarray(data[f"qubit {place}"]) for place in range(width)]
+    counts = _by_register(data["counts"], circuit) if measures else None
+    return Outcome(data.get("state"), data["probabilities"], densities, counts, shots * varies)
+
+
+def _angles(operation: Any) -> list[Any]:
+    """Returns none for an operation that holds a matrix, a state or blocks."""
+    values = [
+        value.numeric()
+        if isinstance(value, ParameterExpression) and not value.parameters
+        else value
+        for value in getattr(operation, "params", ())
+    ]
+    are_angles = all(isinstance(value, numbers.Real | ParameterExpression) for value in values)
+    return values if are_angles else []
+
+
+def _split_off_final_measurements(circuit: QuantumCircuit) -> tuple[list[Any], list[Any]]:
+    """Returns the instructions that act, and the measurements that nothing later depends on."""
+    body, finals = [], []
+    needed: set[Any] = set()
+    for instruction in reversed(circuit.data):
+        bits = {*instruction.qubits, *instruction.clbits}
+        if instruction.name in ("barrier", "delay") or instruction.name.startswith("save_"):
+            continue
+        if instruction.name == "measure" and needed.isdisjoint(bits):
+            finals.append(instruction)
+            continue
+        body.append(instruction)
+        needed |= bits
+        # These may read bits that they do not list.
+        if isinstance(instruction.operation, ControlFlowOp | Store):
+            needed.update(circuit.clbits)
+    return body[::-1], finals[::-1]
+
+
+def _without_idle_resets(like: QuantumCircuit, body: list[Any]) -> tuple[QuantumCircuit, bool]:
+    """Returns the instructions as a circuit, and whether its state may differ between shots."""
+    program, varies = like.copy_empty_like(), False
+    touched: set[Any] = set()
+    for instruction in body:
+        is_first = touched.isdisjoint(instruction.qubits)
+        if is_first and instruction.name == "reset":  # It would make Aer run each shot anew.
+            continue
+        is_certain = is_first and instruction.name == "initialize"
+        varies |= not (is_certain or isinstance(instruction.operation, Gate))
+        touched.update(instruction.qubits)
+        program.append(instruction, copy=False)
+    return program, varies
+
+
+def _measures(circuit: QuantumCircuit) -> bool:
+    return any(
+        step.name == "measure" or any(map(_measures, getattr(step.operation, "blocks", ())))
+        for step in circuit.data
+    )
+
+
+def _by_register(counts: dict[str, int], circuit: QuantumCircuit) -> dict[str, int]:
+    """Turns Aer's hexadecimal keys into bit strings, as `get_counts` writes them."""
+    is_tiled = [bit for register in circuit.cregs for bit in register] == circuit.clbits
+    sizes = [len(register) for register in circuit.cregs] if is_tiled else [circuit.num_clbits]
+    ends = np.cumsum([0, *filter(None, reversed(sizes))]).tolist()
+    spelled = {}
+    for key, count in counts.items():
+        bits = f"{int(key, 16):0{circuit.num_clbits}b}"
+        spelled[" ".join(bits[start:end] for start, end in itertools.pairwise(ends))] = count
+    return spelled

@@ -1,0 +1,145 @@
+"""The server's side of an editor's runs, with distrust of what comes back."""
+
+import contextlib
+import functools
+import importlib.metadata
+import platform
+import secrets
+
+from google.protobuf.message import DecodeError
+
+from qassay.v1 import runner_pb2 as pb
+from qassay.v1.editor_pb2 import ScriptFailure, ScriptReport
+from qassay_engine.errors import QassayError
+from qassay_runner.candidates.prints import Prints
+from qassay_runner.editor.orders import FRAMEWORKS, MAX_SHOTS, Mode
+from qassay_runner.sandbox.cell import Cell
+from qassay_runner.sandbox.limits import Limits, execute_limits, parse_limits
+from qassay_runner.sandbox.sandbox import Sandbox
+from qassay_runner.sandbox.slots import editor_slots
+from qassay_runner.settings import RunnerSettings
+from qassay_runner.validation import validate_source
+
+_DEFAULT_SHOTS = 1024
+# A script can forge any failure. It must not pass for the server.
+_OWN_FAILURES = {
+    *("adapter_error", "compile_error", "execution_error", "missing_dependency", "no_circuit"),
+    *("simulation_error", "unsupported_framework"),
+}
+_ADVICE = "Write the circuit in Qiskit or Cirq, or start qassay with --stock-kernel."
+_OTHER_LANGUAGES = {
+    "qsharp": ScriptFailure(
+        code="missing_dependency",
+        message=f"qassay has no Q# compiler. {_ADVICE}",
+        framework="qsharp",
+        dependency="qsharp",
+    ),
+    "stim": ScriptFailure(
+        code="unsupported_framework",
+        message=f"qassay does not draw or run Stim circuits in the editor. {_ADVICE}",
+        framework="stim",
+    ),
+}
+_DISTRIBUTIONS = {
+    **{name: name for name in ("cudaq", "pymatching", "qiskit", "qsharp", "sinter", "stim")},
+    **{"cirq": "cirq-core", "fusion_blossom": "fusion-blossom", "qiskit_aer": "qiskit-aer"},
+}
+
+
+@functools.cache
+def describe_environment() -> pb.GetEnvironmentResponse:
+    response = pb.GetEnvironmentResponse(
+        python=platform.python_version(), platform=f"{platform.system()} {platform.machine()}"
+    )
+    for package, distribution in _DISTRIBUTIONS.items():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            response.packages[package] = importlib.metadata.version(distribution)
+    return response
+
+
+class EditorRuns:
+    """Parses have slots of their own, so that none waits for a long run.
+
+    Each method raises `QassayError` only for a bad request, or a busy or broken runner.
+    """
+
+    def __init__(self, settings: RunnerSettings, sandbox: Sandbox) -> None:
+        self._settings, self._sandbox = settings, sandbox
+        self._parse_slots = editor_slots(settings, "parse_slots")
+        self._execute_slots = editor_slots(settings, "execute_slots")
+
+    async def parse(self, source: pb.Source) -> pb.ParseScriptResponse:
+        # With the seed of an inspect, a script that draws at random shows the Lab's circuit.
+        response = await self._serve(Mode.PARSE, pb.ExecuteScriptRequest(source=source, seed=0))
+        snapshot = response.snapshot if response.HasField("snapshot") else None
+        return pb.ParseScriptResponse(report=response.report, snapshot=snapshot)
+
+    async def execute(self, request: pb.ExecuteScriptRequest) -> pb.ExecuteScriptResponse:
+        shots = request.shot_count if request.HasField("shot_count") else _DEFAULT_SHOTS
+        if not 1 <= shots <= MAX_SHOTS:
+            raise QassayError(
+                "invalid_request", f"`shots` must be from 1 to {MAX_SHOTS:,}, but is {shots:,}."
+            )
+        seed = request.seed if request.HasField("seed") else secrets.randbits(63)
+        order = pb.ExecuteScriptRequest(source=request.source, shot_count=shots, seed=seed)
+        return await self._serve(Mode.EXECUTE, order)
+
+    async def run(self, source: pb.Source) -> pb.RunScriptResponse:
+        order = pb.ExecuteScriptRequest(source=source, seed=secrets.randbits(63))
+        return pb.RunScriptResponse(report=(await self._serve(Mode.RUN, order)).report)
+
+    async def drain(self) -> None:
+        """Returns once the folders of all killed runs are gone."""
+        await self._parse_slots.drain()
+        await self._execute_slots.drain()
+
+    async def _serve(self, mode: Mode, order: pb.ExecuteScriptRequest) -> pb.ExecuteScriptResponse:
+        if refusal := _OTHER_LANGUAGES.get(order.source.language):
+            return _failed(refusal)
+        if not order.source.code.strip():
+            order.source.code = "pass"
+        validate_source(order.source)
+        is_parse = mode is Mode.PARSE
+        slots = self._parse_slots if is_parse else self._execute_slots
+        limits = (parse_limits if is_parse else execute_limits)(self._settings)
+        workers, guards = self._sandbox.workers, await self._sandbox.guards()
+        await workers.start()
+        await slots.take()
+        cell = Cell(self._settings)
+        with contextlib.ExitStack() as stack:
+            stack.callback(lambda: slots.free_after(cell.clean_up()))
+            stdout, stderr = (stack.enter_context(_prints(cell, limits)) for _ in range(2))
+            await cell.fork(workers, stdout.theirs, stderr.theirs)
+            try:
+                frames = await cell.run(mode.value + order.SerializeToString(), guards, limits)
+                response = _read(frames, mode)
+            except QassayError as error:
+                code = "timeout" if error.code == "wall_limit" else "execution_error"
+                response = _failed(ScriptFailure(code=code, message=error.message))
+            response.report.stdout, response.report.stderr = stdout.text(), stderr.text()
+        return response
+
+
+def _prints(cell: Cell, limits: Limits) -> contextlib.AbstractContextManager[Prints]:
+    return contextlib.closing(
+        Prints(limits.prints.bytes, lambda: cell.worker.kill(limits.output_limit()))
+    )
+
+
+def _read(frames: list[bytes], mode: Mode) -> pb.ExecuteScriptResponse:
+    with contextlib.suppress(DecodeError, ValueError):
+        (frame,) = frames
+        sent = pb.ExecuteScriptResponse.FromString(frame)
+        has_failed = sent.report.HasField("failure")
+        if (
+            (not has_failed or sent.report.failure.code in _OWN_FAILURES)
+            and (not sent.HasField("snapshot") or sent.snapshot.framework in FRAMEWORKS)
+            and sent.HasField("simulation") == (mode is Mode.EXECUTE and not has_failed)
+        ):
+            sent.DiscardUnknownFields()
+            return sent
+    raise QassayError("worker_crashed", "The program sent something other than its result.")
+
+
+def _failed(failure: ScriptFailure) -> pb.ExecuteScriptResponse:
+    return pb.ExecuteScriptResponse(report=ScriptReport(failure=failure))
