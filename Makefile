@@ -64,7 +64,7 @@ alerts: setup | $(POD_TOOLS) $(call missing,promtool,promtool)
 	    install -D usr/bin/promtool $(CURDIR)/$@/bin/promtool && rm -r $$work
 
 setup: | $(UV)
-	$(SYNC) --extra workflows --extra cirq
+	$(SYNC) --extra workflows --extra cirq --extra pennylane
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools
