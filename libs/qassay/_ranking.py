@@ -154,4 +154,4 @@ def _one_problem(analyses: Sequence[Analysis]) -> bool:
 
 
 def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
