@@ -31,7 +31,7 @@ SMALLEST = 1e-307
 STRIP = 0.09  # Of the axes' height.
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
-_TRUE_TYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}
+_TRUE_TYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
 _STYLE = {
     # One column of a journal, which is also about the width of a phone.
     "figure.figsize": (3.4, 2.5),

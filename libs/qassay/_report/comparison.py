@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from qassay._comparison_table import comparison_notes, comparison_rows
 from qassay._report import canvas, curves
 from qassay._report.estimates import Json, scaling_depths, variance_of
+from qassay._report.facts import grouped_facts
 from qassay._report.page import render
 from qassay._report.plots import Series, scaling_plot
-from qassay._report.verdict import Finding, Verdict, brief_findings
+from qassay._report.verdict import Finding, Verdict, brief_finding
 
 if TYPE_CHECKING:
     from qassay._comparison import Comparison
@@ -21,7 +22,7 @@ def comparison_html(comparison: "Comparison", *, in_notebook: bool) -> str:
     findings = [
         Finding(label, f"It failed. {comparison.errors[label].message}", "bad")
         if label in comparison.errors
-        else brief_findings(label, analyses[label]._message)
+        else brief_finding(label, analyses[label]._message)
         for label in comparison.labels
     ]
     # A label may hold a full stop, so only the winner's sentence is sure to be cut off whole.
@@ -35,9 +36,11 @@ def comparison_html(comparison: "Comparison", *, in_notebook: bool) -> str:
         verdict=Verdict(lead, "good" if comparison.winner else "neutral", findings, detail),
         labels=comparison.labels,
         winner=comparison.winner,
+        places=[place for place, label in enumerate(comparison.labels) if label in analyses],
         colors=[canvas.color(index) for index in range(len(comparison.labels))],
         rows=comparison_rows(comparison),
         notes=comparison_notes(comparison),
+        facts=analyses and grouped_facts({k: found._message for k, found in analyses.items()}),
         runs={label: (found._message, found._request) for label, found in analyses.items()},
     )
 

@@ -25,7 +25,7 @@ class Group(NamedTuple):
     """Parameters that are shown together. `share` is their mean over the largest group's."""
 
     name: str
-    count: int
+    member_count: int
     dead_count: int
     variance: Estimate
     share: float = 0.0

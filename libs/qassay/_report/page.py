@@ -1,8 +1,7 @@
 """Fills the templates."""
 
 import functools
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
@@ -12,9 +11,9 @@ from matplotlib.figure import Figure
 from qassay._ranking import percent
 from qassay._report import canvas, estimates, listing, verdict
 from qassay._report.estimates import Json
+from qassay._report.facts import provenance_facts
 from qassay._report.plots import analysis_figures
-from qassay._results import DataInput
-from qassay._summary import _cut, _dimension, _inputs, _shot_count, printable
+from qassay._summary import _cut, _dimension, _shot_count, printable
 
 
 def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
@@ -26,6 +25,7 @@ def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
         title=request.get("source", {}).get("filename") or "An ansatz",
         verdict=verdict.judge(message),
         message=message,
+        facts=provenance_facts(message),
         source=request.get("source"),
     )
 
@@ -55,9 +55,7 @@ def _environment() -> jinja2.Environment:
         "whole": lambda number: _dimension(str(number)),
         "percent": percent,
         "shots": _shot_count,
-        "inputs": lambda inputs: _inputs([DataInput(**found) for found in inputs]),
         "g": lambda number, digits=3: f"{number:.{digits}g}",
-        "assignments": lambda values: list(_assignments(values, "")),
     }
     environment.globals |= {
         "Estimate": estimates.Estimate,
@@ -75,12 +73,3 @@ def _environment() -> jinja2.Environment:
 def _visible(value: Any) -> Any:
     """Spells out control characters, which could hide or reorder the text around them."""
     return printable(value) if type(value) is str and not value.isprintable() else value
-
-
-def _assignments(values: Json, prefix: str) -> Iterator[str]:
-    for key, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from _assignments(value, f"{prefix}{key}.")
-        elif value not in (None, []) or not prefix:
-            text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-            yield _cut(f"{prefix}{key}={text}", 120)

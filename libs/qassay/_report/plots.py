@@ -62,8 +62,8 @@ def scaling_plot(series: Sequence[Series], y_label: str) -> Figure | None:
                 (power_law, power_law["alpha"] * np.log2(widths), "--", "Power-law fit"),
             ):
                 heights = 2 ** (model["log2_intercept"] - fall)
-                axes.plot(widths, heights, color=color, linestyle=dashes, linewidth=0.9, zorder=1)
-                keys[text] = Line2D([], [], color=GREY, linestyle=dashes)
+                axes.plot(widths, heights, dashes, color=color, linewidth=0.9, zorder=1)
+                (keys[text],) = axes.plot([], [], dashes, color=GREY)
         keys |= marks
     _fit_axis(axes, [variance for one in series for _, variance in one.points])
     _width_ticks(axes, sorted({width for one in series for width, _ in one.points}))
@@ -250,7 +250,7 @@ def _landscape(result: Json) -> Figure | None:
         contours = axes.contourf(axis, axis, values, levels=14)
         contours.set(edgecolor="face", linewidth=0.2)  # Hides the seams that viewers draw.
         bar = figure.colorbar(contours, label="Cost")
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     axes.plot(0, 0, "+", color=RED, markersize=6)
     axes.set_aspect("equal")
     axes.grid(False)

@@ -62,7 +62,7 @@ def judge(message: Json) -> Verdict:
     return Verdict(" ".join(lead.text for lead in leads), tone, findings)
 
 
-def brief_findings(label: str, message: Json) -> Finding:
+def brief_finding(label: str, message: Json) -> Finding:
     """Returns an analysis's headline, as one finding among those of a comparison."""
     verdict = judge(message)
     return Finding(label, verdict.headline, verdict.tone)

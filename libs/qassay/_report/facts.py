@@ -1,0 +1,77 @@
+"""A result's provenance, as rows of a page."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from qassay._report.estimates import Json, counted
+from qassay._results import DataInput
+from qassay._summary import _cut, _inputs
+
+_MAX_ASSIGNMENTS = 60
+_OWN_SETTINGS = {"scaling", "lie", "expressibility", "entanglement", "landscape", "training"}
+
+
+class Fact(NamedTuple):
+    name: str
+    kind: Literal["words", "code", "assignments"]
+    value: str | list[str]
+
+
+def provenance_facts(message: Json) -> list[Fact]:
+    provenance = message["provenance"]
+    began = provenance["created_at"].replace("T", " ").replace("Z", " UTC")
+    unused = _OWN_SETTINGS - message["results"].keys() - message["errors"].keys()
+    settings = {key: value for key, value in provenance["settings"].items() if key not in unused}
+    versions = provenance["kernel"] | {"nuclei_protocol": None}
+    gpu, inputs = provenance.get("gpu"), [DataInput(**one) for one in provenance.get("inputs", [])]
+    machine = f"{gpu['name']}, CuPy {gpu['cupy']}, CUDA {gpu['cuda_runtime']}" if gpu else "CPU"
+    facts = [
+        Fact("Run", "words", f"{began}, in {message['elapsed_ms'] / 1000:.1f} s"),
+        Fact("Observable", "code", _cut(provenance["observable"], 600)),
+        Fact("Script's params", "assignments", _assignments(provenance["params"])),
+        Fact("Circuit", "words", _cut("; ".join(provenance["notes"]), 1200)),
+        Fact("Gate costs", "words", _costs(provenance.get("costs"))),
+        Fact("Data inputs", "words", _inputs(inputs) if inputs else ""),
+        Fact("Settings", "assignments", _assignments(dict(_flattened(settings, "")))),
+        Fact("Software", "words", ", ".join(f"{k} {v}" for k, v in versions.items() if v)),
+        Fact("Hardware", "words", f"{machine}; noiseless, in float64"),
+        Fact("Script SHA-256", "code", provenance["code_sha256"]),
+        Fact("Circuit SHA-256", "code", provenance["circuit_sha256"]),
+        Fact("Engine SHA-256", "code", provenance["analyses_fingerprint"]),
+    ]
+    return [fact for fact in facts if fact.value]
+
+
+def grouped_facts(messages: Mapping[str, Json]) -> list[tuple[str, list[Fact]]]:
+    """Returns what all the results share, and then each one's own facts under its label."""
+    facts = {label: provenance_facts(message) for label, message in messages.items()}
+    first, *others = facts.values()
+    shared = [fact for fact in first if all(fact in other for other in others)]
+    own = [(label, [one for one in found if one not in shared]) for label, found in facts.items()]
+    return [group for group in [("Common to all", shared), *own] if group[1]]
+
+
+def _costs(costs: Json | None) -> str:
+    if not costs:
+        return ""
+    sizes = [counted(costs["gates"], "gate")]
+    if costs["depth"] is not None:
+        sizes += [f"{costs['two_qubit_gates']:,} CX", f"depth {costs['depth']:,}"]
+    return " ".join([f"{', '.join(sizes)}, counted as written.", *costs["notes"]])
+
+
+def _flattened(settings: Json, prefix: str) -> Iterator[tuple[str, object]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif value not in (None, []):
+            yield prefix + key, value
+
+
+def _assignments(values: Json) -> list[str]:
+    shown = [
+        _cut(f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}", 120)
+        for key, value in list(values.items())[:_MAX_ASSIGNMENTS]
+    ]
+    return shown + [f"and {len(values) - len(shown):,} more"] * (len(values) > len(shown))
