@@ -46,12 +46,16 @@ class Listing(NamedTuple):
     hidden_gate_lines: int
 
 
-def list_source(code: str, gradients: Json | None) -> Listing:
+def list_source(source: Json, gradients: Json | None) -> Listing:
     """Returns a short script whole, and of a long one the weakest lines and those around them."""
-    texts = re.split(r"\r\n|\r|\n", code.rstrip())
+    texts = re.split(r"\r\n|\r|\n", source["code"].rstrip())
     groups = _line_groups(gradients, len(texts)) if gradients else {}
     shown = _choose(len(texts), sorted(groups, key=lambda line: (groups[line].variance.size, line)))
-    pieces = _highlight("\n".join(texts))
+    pieces = (
+        _highlight("\n".join(texts))
+        if source["language"] in ("", "python")
+        else [[("", text)] for text in texts]
+    )
     lines = [
         Line(number, number - before - 1, list(_fit(pieces[number - 1])), groups.get(number))
         for before, number in zip([0, *shown], shown, strict=False)
