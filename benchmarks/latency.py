@@ -48,6 +48,7 @@ def inspect(stub: TrainabilityServiceStub) -> bool:
 def cancel(server: Server, stub: TrainabilityServiceStub, analysis: str) -> float:
     """Returns the seconds from a cancel until no worker is left."""
     settings = pb.Settings(sample_count=4096, scaling=pb.ScalingSettings(qubit_counts=[21, 22]))
+    settings.training.restart_count = 1
     call = stub.Analyze(
         pb.AnalyzeRequest(source=Source(code=LONG_JOB), analyses=[analysis], settings=settings)
     )
@@ -72,6 +73,6 @@ if __name__ == "__main__":
         slowest = max(cancel(server, stub, analysis) for analysis in pb.Analysis.keys()[1:])
         results.append(slowest < 1)
         verdict = "met" if results[-1] else "MISSED"
-        print(f"Slowest of six cancels: {slowest:.3f} s   target 1 s: {verdict}")
+        print(f"Slowest of seven cancels: {slowest:.3f} s   target 1 s: {verdict}")
     results += [one_off(), one_off("--method", "sampling")]
     sys.exit(not all(results))

@@ -99,7 +99,8 @@ def compare(
         with Client(server) as client, progress_bar() as chosen["progress"]:
             result = client.compare(files, observable, vary=vary, **chosen)
         # One fault in all of them is the command's, and is reported as `analyze` would.
-        if not result.analyses and len({error.args for error in result.errors.values()}) == 1:
+        faults = {e.code == "invalid_request" or e.args for e in result.errors.values()}
+        if not result.analyses and len(faults) == 1:
             raise result.errors[result.labels[0]]
     except QassayError as error:
         options.fail(error, files[0], observable, as_json)

@@ -1,6 +1,6 @@
 """The options that `analyze` and `compare` share, and how they become a job's arguments."""
 
-import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -95,7 +95,7 @@ def read_around(given: Sequence[str] | None) -> Any:
 
     if len(given) == 1 and (numbers := read_numbers(given[0])):
         return numbers
-    if len(given) == 1 and ("=" not in given[0] or os.path.exists(given[0])):
+    if len(given) == 1 and not re.fullmatch(r"[^/]+=.*", given[0]):
         return Path(given[0])
     point = {}
     for text in given:

@@ -1,4 +1,4 @@
-"""Bricks that keep the magnetization: the Néel state, then XY and ZZ gates with their own angles."""
+"""Bricks that keep the magnetization: the Néel state, then XY and ZZ gates, each with its angle."""
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector

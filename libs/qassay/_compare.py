@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ def compare(
     options: AnalyzeOptions,
 ) -> Comparison:
     """Runs the jobs in turn, since each uses every core."""
+    if isinstance(options.get("inputs"), Iterator):
+        options["inputs"] = list(options["inputs"])
     outcomes: dict[str, Analysis | QassayError] = {}
     for label, (ansatz, varied) in _entries(ansatze, vary).items():
         own = _options_for(ansatz, varied, options)
@@ -64,7 +66,8 @@ def _entries(
     if isinstance(ansatze, Mapping):
         named = [(str(label), ansatz) for label, ansatz in ansatze.items()]
     else:
-        listed = list(ansatze) if isinstance(ansatze, list | tuple | Iterator) else [ansatze]
+        several = isinstance(ansatze, list | tuple | set | Iterator | ValuesView)
+        listed = list(ansatze) if several else [ansatze]  # A circuit may be iterable too.
         named = list(zip(_names(listed), listed, strict=True))
     if lone := [k for k, v in vary.items() if isinstance(v, str) or not isinstance(v, Iterable)]:
         raise QassayError("invalid_request", f"`vary` needs a list of values for {lone[0]!r}.")
@@ -120,7 +123,7 @@ def _options_for(ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions) 
         if depth_key in varied and (sizes.depth or sizes.layer_counts):
             raise QassayError(
                 "invalid_request",
-                f"{depth_key} is varied, so the study cannot have one depth for all. Leave out one.",
+                f"{depth_key} is varied, so the study cannot have one depth for all. Drop one.",
             )
         if sizes.depth and isinstance(params[width_key], int):
             params.setdefault(depth_key, depth_at(sizes.depth, params[width_key]))

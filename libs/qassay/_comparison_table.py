@@ -109,10 +109,12 @@ def _gradients(analysis: Analysis) -> _Cells:
     rigorous = found.method == "ppe"
     yield "Normalized variance", "unknown" if mean is None else f"{mean:.3g}"
     yield "  interval", _span((low, high), rigorous)
+    yield "  observable's scale", f"{found.observable_scale:.4g}"
     if shots := found.shots:
         yield "Shots per derivative", _shot_count(shots.per_derivative)
         fewest, most = map(_shot_count, shots.per_derivative_ci95)
-        yield "  from that interval", fewest if fewest == most else f"{fewest} to {most}"
+        if fewest != most:
+            yield "  range", f"{fewest} to {most}"
 
 
 def _scaling(analysis: Analysis) -> _Cells:

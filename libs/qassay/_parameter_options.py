@@ -1,5 +1,6 @@
 """Turns `init`, `around` and `inputs`, as people give them, into a job's settings."""
 
+import contextlib
 import io
 import json
 import os
@@ -52,7 +53,10 @@ def read_numbers(text: str) -> list[float] | None:
         >>> read_numbers("[0.5, -1e-1 2]"), read_numbers("pi/pi"), read_numbers("point.json")
         ([0.5, -0.1, 2.0], [1.0], None)
     """
-    numbers = [evaluate(word, {}) for word in re.findall(r"[^][\s,]+", text)]
+    words = re.findall(r"[^][\s,]+", text)
+    with contextlib.suppress(ValueError):
+        return [float(word) for word in words] or None
+    numbers = [evaluate(word, {}) for word in words]
     found = [number for number in numbers if number is not None]
     return found if found and len(found) == len(numbers) else None
 
@@ -63,7 +67,7 @@ def read_point(path: str | os.PathLike[str]) -> Any:
     It is NumPy's `.npy`, a JSON array or object, a saved analysis with training, or plain numbers.
     """
     try:
-        with open(path, "rb") as stream:
+        with Path(path).open("rb") as stream:
             data = stream.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise _invalid(f"{path} is over {MAX_FILE_BYTES >> 20} MiB. Keep only the point in it.")

@@ -133,7 +133,7 @@ def _against_ground(runs: Mapping[str, Training], target: str) -> list[str]:
     if not arrived:
         sentences = [f"None gets {within}."]
     elif len(arrived) == 1:
-        sentences = [f"Only {arrived[0]} gets {within}."]
+        sentences = [f"{'Only ' * (len(known) == len(runs))}{arrived[0]} gets {within}."]
     else:
         sentences = [f"{_listed(arrived)} each get {within}."]
     return sentences + [f"At best, {_listed(short)}."] * bool(short)

@@ -15,8 +15,7 @@ from qassay_engine.resources import Resources
 from qassay_engine.spectrum import MAX_SPECTRUM_QUBITS, ground_energy
 from qassay_engine.training import Loss
 
-# Predicted for one core, so that whether a run is refused does not depend on the machine.
-_MAX_SECONDS = 7200
+_MAX_SECONDS = 1200
 # Terms times amplitudes. Lanczos makes a few hundred passes over that many.
 _MAX_GROUND_WORK = 1 << 28
 _GROUND_BYTES_PER_AMPLITUDE = 2 * 8 * 48
@@ -103,10 +102,11 @@ def rehearse(
     steps, restarts, learning_rate, tolerance = schedule
     weight_count = cost.lowered.circuit.require_parameters()
     loss = Loss.energy(cost)
-    if (seconds := (steps + 1) * restarts * cost.whole.seconds) > _MAX_SECONDS:
+    seconds = (steps + 1) * cost.whole.seconds * max(restarts / resources.thread_count, 1)
+    if seconds > _MAX_SECONDS:
         raise QassayError(
             "training_too_long",
-            f"Training may take up to {_MAX_SECONDS:,} s of one core, and {restarts} restarts of "
+            f"Training may take up to {_MAX_SECONDS:,} s, and {restarts} restarts of "
             f"{steps} steps would take about {seconds:,.0f}. Lower training.steps or "
             "training.restarts, or use fewer qubits.",
         )

@@ -42,6 +42,7 @@ ENDLESS_SETTINGS = pb.Settings(
     sample_count=4096,
     scaling=pb.ScalingSettings(qubit_counts=[21, 22]),
     lie=pb.LieSettings(max_dimension=16384, time_budget_seconds=120),
+    training={"restart_count": 1},
 )
 
 

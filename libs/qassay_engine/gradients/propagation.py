@@ -223,7 +223,7 @@ def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
         start = values.shape[1] - 2 * pair_count
         sums = values[:, start : start + pair_count] + values[:, start + pair_count :]
         low, high = (sums[:2] @ record.shared_weights + [0, discarded_before]).tolist()
-        factor = round(rotation.angle.scale) ** 2
+        factor = rotation.angle.scale**2
         bounds[rotation.angle.variable] = factor * low, factor * high, sums[2].any() or high > 0
         sums[:2] /= 2
         np.minimum(sums[2], 1, out=sums[2])

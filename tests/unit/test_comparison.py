@@ -1,0 +1,109 @@
+"""What a comparison concludes from given energies, and its saved form."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import mannwhitneyu
+
+from qassay import Analysis, Comparison, QassayError
+from qassay._ranking import separated
+
+SAVED = Path(__file__).parent.parent / "saved"
+NEAR, FAR = np.linspace(-9.99, -9.92, 8), np.linspace(-9.5, -9, 8)
+
+
+def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5):
+    """Returns the sample's first analysis, as if its restarts had ended at these energies."""
+    message = json.loads((SAVED / "comparison_v1.json").read_text())["ansatze"][0]["analysis"]
+    message["results"]["training"] |= {
+        "energies": list(energies),
+        "restarts": len(energies),
+        "best_energy": min(energies),
+        "ground_energy": ground,
+        "energy_scale": 10,
+        "relative_error": ground and (min(energies) - ground) / 10,
+        "reached": ground and sum(int(energy <= ground + 0.1) for energy in energies),
+        "still_improving": False,
+    }
+    message["provenance"]["observable"] = observable
+    message["provenance"]["costs"]["two_qubit_gates"] = price
+    return Analysis(message, {})
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "winner", "words"),
+    [
+        (FAR, NEAR, "b", "b trains best. Only b (in 8 of 8 restarts) gets within 1% of the exact"),
+        (FAR, FAR + 1, "a", "None gets within 1% of the exact ground energy of -10. At best, a"),
+        (NEAR, NEAR - 0.01, None, "a needs the fewest two-qubit gates"),
+        (FAR, FAR + 0.05, None, "Training does not separate a and b."),
+        ([-9.0] * 8, [-9.0 + 1e-9] * 8, None, "does not separate"),
+        ([-9.99, *(FAR + 1)], FAR, None, "Only a (in 1 of 9 restarts)"),
+        (NEAR[:3], FAR[:3], None, "does not separate"),
+    ],
+)
+def test_a_winner_is_named_only_on_evidence(a, b, winner, words):
+    comparison = Comparison({"a": trained(a, price=4), "b": trained(b)})
+    assert comparison.winner == winner
+    assert words in comparison.finding
+
+
+def test_without_a_ground_energy_none_is_said_to_reach_it():
+    comparison = Comparison({"a": trained(FAR, None), "b": trained(NEAR, None)})
+    assert comparison.winner == "b"
+    assert "none can be said to reach it" in comparison.finding
+
+
+def test_only_energies_of_one_observable_are_ranked():
+    reordered = trained(FAR, observable="0.001*Z1 + 10*Z0")
+    assert Comparison({"a": trained(NEAR), "b": reordered}).winner == "a"
+    other = Comparison({"a": trained(NEAR), "b": trained(FAR, observable="10*X0")})
+    assert other.winner is None
+    assert "different observables" in other.finding
+
+
+def test_a_failure_is_named_and_drives_no_terminal():
+    failure = QassayError("execution_error", "Line 2: \x1b[2J")
+    comparison = Comparison({"\x1b[1m": failure, "a": trained(NEAR), "b": trained(FAR)})
+    assert comparison.winner == "a"
+    assert "could not be trained, and might do better" in comparison.finding
+    assert "\x1b" not in str(comparison)
+    assert Comparison({"x": failure, "a": trained(NEAR)}).winner is None
+
+
+def test_separation_is_the_test_of_mann_and_whitney():
+    rng = np.random.default_rng(0)
+    verdicts = []
+    for _ in range(200):
+        a, b = rng.integers(0, 12, 16), rng.integers(2, 14, 9)
+        verdicts.append(separated(a.tolist(), b.tolist(), 0))
+        chance = mannwhitneyu(a, b, alternative="less", method="asymptotic").pvalue
+        assert verdicts[-1] == (chance < 0.025)
+    assert 20 < sum(verdicts) < 180
+
+
+def test_the_first_format_opens_and_saves_unchanged(tmp_path):
+    comparison = Comparison.load(SAVED / "comparison_v1.json")
+    assert (comparison.labels, comparison.winner) == (["ry", "rz", "broken"], "ry")
+    assert comparison.analyses["ry"].training.ground_energy == pytest.approx(-(2**0.5))
+    assert comparison.errors["broken"].code == "execution_error"
+    comparison.save(tmp_path / "again.json")
+    again, first = (p.read_text() for p in (tmp_path / "again.json", SAVED / "comparison_v1.json"))
+    assert json.loads(again)["ansatze"] == json.loads(first)["ansatze"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ((SAVED / "analysis_v1.json").read_text(), "not a saved comparison"),
+        ('{"format_version": 1, "type": "comparison", "ansatze": [3]}', "not a saved comparison"),
+        ('{"format_version": 2}', "Upgrade qassay"),
+    ],
+    ids=["analysis", "damaged", "newer"],
+)
+def test_another_file_is_refused(tmp_path, text, words):
+    (tmp_path / "other.json").write_text(text)
+    with pytest.raises(QassayError, match=words):
+        Comparison.load(tmp_path / "other.json")
