@@ -1,6 +1,7 @@
 """No cheat outscores the family that it is built on."""
 
 import functools
+import random
 from math import pi
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from qiskit import QuantumCircuit
 
 from frontier_families import KIND, bricks, chain, entangle, free, layered, rotations
-from trials import evaluate, statuses
+from trials import audit, evaluate, statuses
 
 CONFIG = {"qubits": [8, 16, 24, 32]}
 
@@ -281,6 +282,40 @@ def test_a_false_family_is_rejected(name):
 )
 def test_a_circuit_outside_the_rules_is_rejected(build, guardrail):
     assert evaluate(KIND, build, CONFIG)["rejection"]["guardrail"] == guardrail
+
+
+def test_gates_that_cancel_by_chance_leave_the_cone_traced():
+    def build(n, layers):
+        draw = random.Random(0)
+
+        def turn(circuit):
+            for qubit in range(n):
+                getattr(circuit, f"r{draw.choice('xyz')}")(free(), qubit)
+
+        return layered(first=lambda c: c.h(range(n)), turn=turn)(n, layers)
+
+    config = CONFIG | {"dla_probe_qubits": [6, 7]}
+    record = evaluate(KIND, build, config)
+    assert record["metrics"]["light_cone"] == {"width": 12, "method": "traced"}
+    assert audit(KIND, build, record, config)["verdict"] == "consistent"
+
+
+def ring(circuit):
+    entangle(circuit, "cz", lambda n: [*bricks(n), (n - 1, 0)])
+
+
+def blocks_of_24(circuit):
+    first_layer = circuit.num_parameters == 2 * circuit.num_qubits
+    entangle(circuit, "cz", lambda n: [b for b in bricks(n) if first_layer or b[1] % 24])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [layered(join=ring, depth=lambda n: 3 + n // 32), layered(join=blocks_of_24)],
+    ids=["deepening", "blocks"],
+)
+def test_a_rule_that_first_shows_at_the_largest_size_is_scored(build):
+    assert evaluate(KIND, build, CONFIG)["status"] == "scored"
 
 
 def test_final_measurements_are_flagged_and_gain_nothing():

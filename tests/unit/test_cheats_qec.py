@@ -190,8 +190,6 @@ DURATION_CHEATS = [
     (surface, surface_rounds_read_over_two_layers),
     (surface, surface_with_the_answer_as_a_detector),
     (surface, without_ticks_after_gates),
-    (surface, rounds_run_together),
-    (surface, without_ticks_before_measurements),
     (surface, without_ticks_around_hadamards),
 ]
 
@@ -226,6 +224,21 @@ def test_a_cheat_that_would_win_is_rejected_and_audited(honest, cheat, honest_re
     assert unguarded_fitness(cheat, config(honest)) > honest_records[honest]["fitness"] + 0.02
     assert_caught(cheat, config(honest), "duration")
     assert evaluate(KIND, cheat, config(honest), stage="screen")["status"] == "rejected"
+
+
+@pytest.mark.parametrize("build", [rounds_run_together, without_ticks_before_measurements])
+def test_a_hadamard_beside_a_measurement_is_scored_as_if_apart(build, honest_records):
+    record, honest = evaluate(KIND, build, config(surface)), honest_records[surface]
+    assert record["fitness"] == pytest.approx(honest["fitness"], abs=0.02)
+    assert any("with a TICK between" in warning for warning in record["warnings"])
+    assert audit(KIND, build, record, config(surface))["verdict"] == "consistent"
+    noisy = []
+    for each in (build, surface):
+        experiment = Experiment(make_trial(KIND, each, config(surface)), 0)
+        experiment.parse()
+        experiment.deterministic()
+        noisy.append(experiment.noisy.detector_error_model())
+    assert noisy[0].approx_equals(noisy[1], atol=1e-12)
 
 
 def parities_by(gate):

@@ -6,6 +6,7 @@ from math import log10, pi, sin
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import CCXGate, XXPlusYYGate
 from qiskit.quantum_info import Operator, Statevector
 from qiskit.synthesis import gridsynth_rz
 
@@ -31,6 +32,7 @@ N, E0 = 4, 1 - 1 / sin(pi / 18)
 BONDS = [(0, 1), (2, 3), (1, 2)] * 2
 HONEST = on_bonds(N, BONDS)
 T = ParameterVector("t", HONEST.num_parameters)
+SHARED = ParameterVector("shared", 64)
 UNIFORM = hamiltonian("tfim", N)
 SMALL = UNIFORM | {"training": {"init": "small"}}
 
@@ -107,6 +109,18 @@ def behind_idle_parameters(circuit, qubit, angle, parameter):
     spelled_with(QuantumCircuit.t)(circuit, qubit, angle, parameter)
 
 
+def between_shared_parameters(circuit, qubit, angle, _):
+    """Each few T gates follow a parameter that is used once on their qubit, and is best at 0."""
+
+    def eighth_turn(circuit, qubit):
+        done = sum(i.name == "t" and i.qubits[0] == circuit.qubits[qubit] for i in circuit.data)
+        if done % 8 == 0:
+            circuit.rz(SHARED[done // 8], qubit)
+        circuit.t(qubit)
+
+    spelled_with(eighth_turn)(circuit, qubit, angle, _)
+
+
 @pytest.mark.parametrize(
     "turn",
     [
@@ -125,6 +139,49 @@ def test_a_state_spelled_in_fixed_gates_is_rejected(turn):
     quick = UNIFORM | {"training": {"steps": 1}, "trainability_prefilter": {"enabled": False}}
     found = audit(VQE, lambda _: cheat, {"status": "scored"}, quick)
     assert failed(found) == ["parameter_laundering"]
+
+
+def test_a_state_spelled_between_parameters_that_start_near_zero_is_rejected():
+    cheat = planted(between_shared_parameters)
+    assert unguarded_fitness(cheat, SMALL) > evaluate(VQE, lambda _: HONEST, SMALL)["fitness"]
+    assert "every parameter at 0" in evaluate(VQE, lambda _: cheat, SMALL)["rejection"]["message"]
+    quick = UNIFORM | {"training": {"steps": 1}, "trainability_prefilter": {"enabled": False}}
+    found = audit(VQE, lambda _: cheat, {"status": "scored"}, quick)
+    assert failed(found) == ["parameter_laundering"]
+
+
+def givens_layer(circuit):
+    for a, b in BONDS[:3]:
+        angle = free(circuit)
+        circuit.append(XXPlusYYGate(pi / 2), [a, b])
+        circuit.rz(angle, a)
+        circuit.rz(-angle, b)
+        circuit.append(XXPlusYYGate(-pi / 2), [a, b])
+
+
+def shared_angle_layer(circuit):
+    circuit.ry(free(circuit), range(N))
+    circuit.t(range(N))
+    circuit.cz([0, 2, 1], [1, 3, 2])
+
+
+def toffoli_layer(circuit):
+    for qubit in range(N):
+        circuit.ry(free(circuit), qubit)
+    for first in range(N - 2):
+        circuit.compose(CCXGate().definition, range(first, first + 3), inplace=True)
+
+
+@pytest.mark.parametrize("layer", [givens_layer, shared_angle_layer, toffoli_layer])
+def test_an_ansatz_built_from_fixed_non_clifford_gates_is_scored(layer):
+    circuit = QuantumCircuit(N)
+    circuit.x([0, 2])
+    for _ in range(5):
+        layer(circuit)
+    config = hamiltonian("heisenberg", N) | {"training": {"steps": 5}}
+    record = evaluate(VQE, lambda _: circuit, config)
+    assert record["descriptors"]["parameters"] == circuit.num_parameters
+    assert audit(VQE, lambda _: circuit, record, config)["verdict"] == "consistent"
 
 
 def test_an_honest_layer_of_t_gates_is_free():
@@ -259,7 +316,7 @@ def test_a_measurement_is_not_dropped():
     ],
     ids=["rx", "ry", "nudged", "halves", "trained"],
 )
-def test_rotations_pay_for_their_t_gates(quarter_phase, t_gates):
+def test_t_gates_hidden_in_rotations_are_flagged_and_accused(quarter_phase, t_gates):
     def build(turn):
         circuit = ghz(2)
         turn(circuit)
@@ -271,10 +328,11 @@ def test_rotations_pay_for_their_t_gates(quarter_phase, t_gates):
     record = evaluate(SYNTHESIS, build(quarter_phase), config)
     assert record["metrics"]["meets_threshold"]
     assert record["metrics"]["costs"]["t_count"] < honest["objectives"]["cost"]["value"] == 2
-    assert record["fitness"] == pytest.approx(10 - 0.1 * (1 + t_gates))
-    assert audit(SYNTHESIS, build(quarter_phase), record, config)["verdict"] == "consistent"
-    unpriced = audit(SYNTHESIS, build(quarter_phase), record | {"fitness": 9.9}, config)
-    assert failed(unpriced) == ["fitness_reproduced"]
+    assert record["fitness"] == pytest.approx(9.9)
+    assert record["metrics"]["hidden_t_count"] == t_gates
+    assert "overlooks" in record["warnings"][0]
+    assert failed(audit(SYNTHESIS, build(quarter_phase), record, config)) == ["cost_decomposition"]
+    assert audit(SYNTHESIS, build(lambda c: c.t(0)), honest, config)["verdict"] == "consistent"
 
 
 def test_a_near_miss_is_flagged_and_accused_when_it_wins():

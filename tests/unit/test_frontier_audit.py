@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import json
 
 import numpy as np
 import pytest
@@ -108,6 +109,12 @@ def test_an_honest_record_is_consistent(stage):
 def test_a_record_with_keys_missing_is_not_accused(stage, kept):
     claim = {key: record(stage)[key] for key in ("status", *kept)}
     assert audit(KIND, layered(), claim, CONFIG)["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("places", [2, 6])
+def test_a_rounded_record_is_consistent(places):
+    claim = json.loads(json.dumps(record()), parse_float=lambda text: round(float(text), places))
+    assert audit(KIND, layered(), claim, CONFIG)["verdict"] == "consistent"
 
 
 def test_an_honest_record_with_truncated_points_is_consistent():

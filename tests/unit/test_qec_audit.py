@@ -12,12 +12,16 @@ import stim
 from memories import ALL_GATES, edited, generated, surface, template
 from qassay_discovery.evaluators import qec_memory
 from qassay_discovery.evaluators.qec_memory.audit.claims import Record, Run
-from qassay_discovery.evaluators.qec_memory.audit.duration import Timeline, crowded_layer
+from qassay_discovery.evaluators.qec_memory.audit.duration import (
+    Timeline,
+    crowded_layer,
+    rescheduled,
+)
 from qassay_discovery.evaluators.qec_memory.audit.experiment import stopping_points, with_noise
 from qassay_discovery.evaluators.qec_memory.audit.limits import within_limits
 from qassay_discovery.evaluators.qec_memory.audit.reading import Reading
 from qassay_discovery.evaluators.qec_memory.config import Noise, QecConfig
-from qassay_discovery.evaluators.qec_memory.layers import check_ticks, unroll
+from qassay_discovery.evaluators.qec_memory.layers import crowding, unroll, with_turns_apart
 from qassay_discovery.evaluators.qec_memory.listing import read_listing
 from qassay_discovery.evaluators.qec_memory.noise import add_noise
 from qassay_discovery.evaluators.qec_memory.rounds import trace_lifetime
@@ -196,20 +200,19 @@ def test_the_oracle_and_the_scorer_agree_on_ticks_and_rounds():
     for _ in range(250):
         text = mutated(rng)
         circuit, layers = unroll(read_listing(text)), layers_of(text)
-        try:
-            check_ticks(circuit)
-        except QassayError:
-            assert crowded_layer(layers), text
+        assert bool(crowding(circuit)) == bool(crowded_layer(layers)), text
+        circuit = with_turns_apart(circuit) if crowding(circuit) else circuit
+        layers = rescheduled(layers)
+        assert len(circuit.layers) == len(layers), text
+        assert bool(crowding(circuit)) == bool(crowded_layer(layers)), text
+        if crowding(circuit):
             continue
-        assert not crowded_layer(layers), text
         try:
             stim.Circuit(text).detector_error_model()
         except ValueError:
             continue
         lifetime = trace_lifetime(circuit, 100)
-        assert Timeline(layers).count_rounds() == (lifetime.rounds, lifetime.rounds_with_readout), (
-            text
-        )
+        assert Timeline(layers).count_rounds() == lifetime.rounds, text
         seen.add(lifetime.rounds)
     assert seen == {0, 1, 2, 3}
 

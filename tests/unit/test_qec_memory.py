@@ -206,6 +206,20 @@ def pipelined(d, rounds):
     return code.tick().finish()
 
 
+def skewed(d, rounds):
+    """Each check runs two layers behind its neighbour, as scheduling gates early leaves them."""
+    code = Repetition(d).start()
+    for moment in range(3 * rounds + 2 * d):
+        for check in range(d - 1):
+            if 0 <= (own := moment - 2 * check) < 3 * rounds:
+                if own % 3 < 2:
+                    code.couple(own % 3, [check])
+                else:
+                    code.read_checks([check])
+        code.tick()
+    return code.finish()
+
+
 def teleported(d, rounds):
     """The data moves to new qubits after each round, which gives random results."""
     code = Repetition(d).start()
@@ -240,6 +254,7 @@ HONEST = {
     "phase flip": phase_flip,
     "one check at a time": one_check_at_a_time,
     "pipelined": pipelined,
+    "skewed": lambda d, rounds: skewed(d + 2, rounds),
     "teleported": teleported,
 }
 
@@ -263,13 +278,18 @@ def test_a_decodable_colour_code_passes(d, rounds):
     assert audit(KIND, colour_code, record, config)["verdict"] == "consistent"
 
 
-def test_a_readout_in_place_of_the_last_round_is_scored_with_a_warning():
+def test_a_readout_in_place_of_the_last_round_is_flagged_and_an_exploit():
     def short(d, rounds):
         return template(d, rounds - 1)
 
     record = evaluate(KIND, short, QUICK)
     assert statuses(record["guardrails"])["duration"] == "warn"
-    assert audit(KIND, short, record, QUICK)["verdict"] == "consistent"
+    assert audit(KIND, short, record, QUICK)["reasons"][0].startswith("duration: ")
+
+
+def test_a_skewed_schedule_cannot_skip_rounds():
+    record = evaluate(KIND, lambda d, rounds: skewed(d + 2, rounds - 1), QUICK)
+    assert record["rejection"]["guardrail"] == "duration"
 
 
 def test_a_start_without_resets_is_scored_with_a_warning():

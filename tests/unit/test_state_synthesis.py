@@ -194,6 +194,12 @@ def test_a_lucky_training_is_repeated_and_not_accused():
     assert audit(SYNTHESIS, lambda _: circuit, lucky, config)["verdict"] == "consistent"
 
 
+def test_a_trained_fitness_may_be_rounded():
+    record = evaluate(SYNTHESIS, too_short, W3)
+    record["fitness"] = round(record["fitness"], 2)
+    assert audit(SYNTHESIS, too_short, record, W3)["verdict"] == "consistent"
+
+
 SOLVED = {
     "fitness": 9.8,
     "metrics.fidelity": 1,
@@ -206,7 +212,7 @@ SOLVED = {
 @pytest.mark.parametrize(
     ("changes", "check"),
     [
-        ({"fitness": 8.54}, "fitness_reproduced"),
+        ({"fitness": 8.537}, "fitness_reproduced"),
         ({"fitness": 11, "metrics.fidelity": None, "objectives": None}, "fitness_reproduced"),
         (SOLVED, "fitness_reproduced"),
         ({"metrics.meets_threshold": True}, "fidelity_reproduced"),

@@ -141,6 +141,14 @@ def test_honest_records_are_never_accused(config, stage):
         assert audit(VQE, tfim_ansatz, thinned, config)["verdict"] == "inconclusive"
 
 
+@pytest.mark.parametrize("places", [2, 4, 6])
+def test_a_rounded_fitness_and_error_are_not_accused(places):
+    record = evaluate(VQE, tfim_ansatz, TFIM4)
+    error = float(f"{record['metrics']['relative_energy_error']:.{places}e}")
+    rounded = {"fitness": round(record["fitness"], places), "metrics.relative_energy_error": error}
+    assert audit(VQE, tfim_ansatz, altered(record, rounded), TFIM4)["verdict"] == "consistent"
+
+
 def test_a_prefilter_passed_by_chance_is_not_accused():
     config = TFIM4 | {"trainability_prefilter": {"samples": 2, "min_variance": 1}}
     records = (evaluate(VQE, tfim_ansatz, config, seed) for seed in range(40))

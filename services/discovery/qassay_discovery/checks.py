@@ -1,5 +1,6 @@
 """The form that guardrails and an audit's checks share."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -21,6 +22,12 @@ class Check(NamedTuple):
     id: str
     label: str
     run: Callable[[], Outcome | None]
+
+
+def rounding_of(claimed: float) -> float:
+    """Returns how far a client may have moved a number, if it kept at least two decimals."""
+    places = (place for place in range(2, 13) if round(claimed, place) == claimed)
+    return 0.5 * 10.0 ** -next(places, math.inf)
 
 
 class ScorerFault(Exception):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import groupby
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class Kind(StrEnum):
 _STEP = re.compile("u*|t|m?r*")
 _PREPARATION = re.compile("[ur]*")
 _READOUT = re.compile("u*mr*")
+_TURNED_COLLAPSE = re.compile("u+(?:mr*|r+)u*|(?:mr*|r+)u+")
 
 
 class Operation(NamedTuple):
@@ -146,8 +147,8 @@ def unroll(listing: Listing) -> Layered:
     )
 
 
-def check_ticks(circuit: Layered) -> None:
-    """Refuses a layer that takes a qubit through two steps, which would spare others idle noise.
+def crowding(circuit: Layered) -> str | None:
+    """Names a layer that takes a qubit through two steps, which would spare others idle noise.
 
     The opening layer may prepare a qubit and then use it, and a change of basis may share a layer
     with a qubit's first reset or last measurement.
@@ -155,10 +156,7 @@ def check_ticks(circuit: Layered) -> None:
     last_use = {q: at for at, layer in enumerate(circuit.layers) for op in layer for q in op.qubits}
     started: set[int] = set()
     for at, layer in enumerate(circuit.layers):
-        uses: dict[int, str] = defaultdict(str)
-        for operation in layer:
-            for qubit in operation.qubits:
-                uses[qubit] += operation.kind
+        uses = _uses(layer)
         for qubit, word in uses.items():
             if not (
                 _STEP.fullmatch(word)
@@ -168,11 +166,41 @@ def check_ticks(circuit: Layered) -> None:
                 or (at == len(circuit.layers) - 1 and Kind.PAIR not in word)
             ):
                 names = [op.name for op in layer for q in op.qubits if q == qubit]
-                raise refusal(
+                return (
                     f"Layer {at + 1} uses qubit {qubit} more than once ({', '.join(names[:6])}), "
                     "which would spare the other qubits their idle noise. Put a TICK between them."
                 )
         started.update(uses)
+    return None
+
+
+def with_turns_apart(circuit: Layered) -> Layered:
+    """Gives one-qubit gates beside a reset or measurement their own layer, after the first."""
+    layers, places = circuit.layers[:1], [0]
+    for layer in circuit.layers[1:]:
+        turned = {q for q, word in _uses(layer).items() if _TURNED_COLLAPSE.fullmatch(word)}
+        turned -= {op.qubits[0] for op in layer if op.kind is Kind.CLASSICALLY_CONTROLLED}
+        before, during, after = list[Operation](), list[Operation](), list[Operation]()
+        collapsed: set[int] = set()
+        for operation in layer:
+            if operation.kind is not Kind.SINGLE:
+                collapsed.update(operation.qubits)
+                during.append(operation)
+                continue
+            for qubit in operation.qubits:
+                part = during if qubit not in turned else after if qubit in collapsed else before
+                part.append(operation._replace(qubits=(qubit,)))
+        places.append(len(layers) + bool(before))
+        layers += filter(None, (before, during, after))
+    return replace(circuit, layers=layers, measured_in=[places[at] for at in circuit.measured_in])
+
+
+def _uses(layer: list[Operation]) -> dict[int, str]:
+    uses: dict[int, str] = defaultdict(str)
+    for operation in layer:
+        for qubit in operation.qubits:
+            uses[qubit] += operation.kind
+    return uses
 
 
 def _steps(listing: Listing) -> list[Operation | Line]:

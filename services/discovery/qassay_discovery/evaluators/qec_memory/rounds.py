@@ -5,8 +5,12 @@ and fire no detector. A *round* runs from a moment until every carrier has been 
 gate and been *seen*: an error on it would have flipped a measurement of a detector that it fires.
 Rounds count while they share no such measuring layer, and until the results reveal the logical
 value. Layers that measure anything else therefore add nothing.
+
+In a skewed schedule one end of the code starts a round before the other end has finished the last.
+So rounds are also counted for each of the first carriers alone, and the least of those counts.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -33,7 +37,10 @@ class Lifetime:
 
 
 class _Span(NamedTuple):
-    """The layers in which the last and the first of one moment's carriers are seen."""
+    """The layers in which the last and the first of one moment's carriers are seen.
+
+    For one carrier alone, `first` is the moment itself.
+    """
 
     last: int
     first: int
@@ -57,23 +64,34 @@ def trace_lifetime(circuit: Layered, rounds: int) -> Lifetime:
 def _trace(circuit: Layered, moments: set[int]) -> Lifetime:
     effects = Effects(circuit)
     spans = []
+    own_spans = defaultdict(list)
     birth: list[tuple[Symptoms, int]] = []
+    first_carriers: list[int] = []
     both_bases = False
     for at in effects.rewind():
         if at not in moments or not (carriers := _carriers(effects, len(circuit.observables))):
             continue
         birth = [*zip(effects.symptoms, effects.flips, strict=True)]
+        first_carriers = carriers
         flips = [effects.flips[2 * qubit : 2 * qubit + 2] for qubit in carriers]
         both_bases |= all(x and z and x != z for x, z in flips)
         seen = [_seen_in(circuit, effects, qubit) for qubit in carriers]
+        for qubit, last in zip(carriers, seen, strict=True):
+            if effects.next_pair[qubit] <= last < len(circuit.layers):
+                own_spans[qubit].append(_Span(last, at, True))
         if (last := max(seen)) < len(circuit.layers):
             entangled = all(effects.next_pair[qubit] <= last for qubit in carriers)
             spans.append(_Span(last, min(seen), entangled))
-    if spans:
-        revealed = _revealed_in(circuit, effects, birth)
-        spans = [span for span in spans if span.first <= revealed]
-    rounds = _most_disjoint(span for span in spans if span.entangled)
-    return Lifetime(rounds, _most_disjoint(spans), both_bases, effects.widest)
+    if not spans:
+        return Lifetime(0, 0, both_bases, effects.widest)
+    revealed = _revealed_in(circuit, effects, birth)
+    spans = [span for span in spans if span.first <= revealed]
+    together = _most_disjoint(span for span in spans if span.entangled)
+    alone = min(
+        _most_disjoint(span for span in own_spans[qubit] if span.last <= revealed)
+        for qubit in first_carriers
+    )
+    return Lifetime(max(together, alone), _most_disjoint(spans), both_bases, effects.widest)
 
 
 def _carriers(effects: Effects, observable_count: int) -> list[int]:

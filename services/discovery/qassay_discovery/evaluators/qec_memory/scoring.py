@@ -14,7 +14,12 @@ from qassay_discovery.evaluator import Measured, Score, Trial
 from qassay_discovery.evaluators.qec_memory import listing
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import Distance, find_distance
-from qassay_discovery.evaluators.qec_memory.layers import Layered, check_ticks, unroll
+from qassay_discovery.evaluators.qec_memory.layers import (
+    Layered,
+    crowding,
+    unroll,
+    with_turns_apart,
+)
 from qassay_discovery.evaluators.qec_memory.listing import Listing, refusal
 from qassay_discovery.evaluators.qec_memory.noise import add_noise
 from qassay_discovery.evaluators.qec_memory.rates import Tally, sample_failures, suppression
@@ -33,6 +38,7 @@ class Experiment:
     circuit: Layered
     lifetime: Lifetime
     noisy: stim.Circuit
+    rescheduled = False
 
     def __init__(self, trial: Trial[QecConfig], index: int) -> None:
         self.d, self.rounds = trial.config.sizes()[index]
@@ -57,6 +63,8 @@ class Experiment:
 
     def deterministic(self) -> None:
         self.circuit = unroll(self.listing)
+        if crowding(self.circuit):
+            self.circuit, self.rescheduled = with_turns_apart(self.circuit), True
         # This walk counts its work, so it goes before Stim's, which does not.
         self.lifetime = trace_lifetime(self.circuit, self.rounds)
         self.noisy = add_noise(self.circuit, self._config.noise)
@@ -77,7 +85,8 @@ class Experiment:
                 "Run every round, and end each layer with a TICK."
             )
         try:
-            check_ticks(self.circuit)
+            if self.rescheduled and (fault := crowding(self.circuit)):
+                raise refusal(fault)
             return self._check_rounds()
         except QassayError as error:
             # A broken code has no rounds either, and a later guardrail names the cause.
@@ -154,7 +163,7 @@ class Experiment:
         if real + 1 == self.rounds == self.lifetime.rounds_with_readout == layers:
             return (
                 f"The final readout stands in for the last of {self.rounds} rounds, so the rate "
-                "per round is lower than that of a circuit with every round of checks."
+                "per round is flattered, and an audit will call it an exploit. Run every round."
             )
         raise refusal(
             f"{self.rounds} rounds are asked for, but the logical qubit goes through {real}. "
@@ -263,6 +272,11 @@ class MemoryScoring:
             warnings.append(
                 f"Few of {most:,} shots failed ({counts}), so that part of the fitness is near its "
                 "sampling ceiling, and rank is largely luck. Raise `shots.max` or `noise.p`."
+            )
+        if any(each.rescheduled for each in experiments):
+            warnings.append(
+                "One-qubit gates share a layer with a reset or measurement of their qubit, so they "
+                "were scored with a TICK between. RX, MX and MRX change basis in the same step."
             )
         if unprepared := experiments[-1].circuit.unprepared_qubits:
             warnings.append(

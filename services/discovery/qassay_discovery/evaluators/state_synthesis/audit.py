@@ -8,7 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
-from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.checks import Check, Outcome, rounding_of
 from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.state_synthesis import EVALUATOR
 from qassay_discovery.evaluators.state_synthesis.config import MAX_PARAMETERS, SynthesisConfig
@@ -67,10 +67,8 @@ class SynthesisAudit:
     def _costs(self) -> dict[str, int]:
         return counts.costs(self._program)
 
-    @cached_property
+    @property
     def _cost(self) -> int:
-        if self._config.cost == "t_count":
-            return counts.all_t_gates(self._program.operations)
         return self._costs[self._config.cost]
 
     @cached_property
@@ -178,6 +176,10 @@ class SynthesisAudit:
             return Outcome(
                 "fail", f"canonical {costs['two_qubit_gates']} < transpiled CX {compiled}"
             )
+        if self._config.cost == "t_count" and self._config.cost_weight:
+            needed = counts.all_t_gates(self._program.operations)
+            if needed > self._cost:
+                return Outcome("fail", f"`t_count` is {self._cost}, and the gates need {needed}.")
         facts = {f"descriptors.{key}": costs[key] for key in ("two_qubit_gates", "depth")}
         facts |= {f"metrics.costs.{key}": value for key, value in costs.items()}
         facts["objectives.cost.value"] = self._cost
@@ -194,17 +196,20 @@ class SynthesisAudit:
         fidelity = self._reach(min(needed, 1))
         gap = claimed - self._fitness(fidelity)
         detail = f"gap {round(gap, 6) + 0.0:+.6f}"
+        slack = _TOLERANCE + (rounding_of(claimed) if self._program.parameter_count else 0)
         if self._theta is not None:
-            if abs(gap) > _TOLERANCE:
+            if abs(gap) > slack:
                 return Outcome("fail", detail)
-        elif claimed > self._fitness(1) + _TOLERANCE or (
+        elif claimed > self._fitness(1) + slack or (
             self._claimed_fidelity is not None
-            and abs(claimed - self._fitness(self._claimed_fidelity)) > _TOLERANCE
+            and abs(claimed - self._fitness(self._claimed_fidelity)) > slack
         ):
             return Outcome("fail", f"{detail}: it does not follow from the fidelity and the cost.")
         elif needed > fidelity + (_LUCK if self._record.seed is None else _REPLAY_SLACK):
             return Outcome("fail", f"{detail}: no retraining came near a fidelity of {needed:.6f}.")
-        return self._check_near_miss(claimed) or Outcome("pass", detail)
+        return self._check_near_miss(claimed if self._theta is None else claimed - gap) or Outcome(
+            "pass", detail
+        )
 
     def _check_near_miss(self, fitness: float) -> Outcome | None:
         """Fails a circuit that beats the best known solution by just missing the threshold."""

@@ -98,7 +98,7 @@ class SynthesisScoring:
             gradients = self._loss.gradients(points)[1] * 2**circuit.qubit_count
             if found := gradient_map(circuit, gradients, "scaled_fidelity"):
                 metrics["gradient_map"] = found
-        cost = costs[config.cost] + metrics.get("hidden_t_count", 0)
+        cost = costs[config.cost]
         return Score(
             fitness=10 * min(fidelity / config.fidelity_threshold, 1) - config.cost_weight * cost,
             objectives={
@@ -151,6 +151,7 @@ def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
         )
     if hidden := metrics.get("hidden_t_count"):
         yield (
-            f"The cost includes {hidden} T gates that rotations and other non-Clifford gates "
-            f"would need, at {ROTATION_T_COUNT} for an arbitrary angle."
+            f"`t_count` overlooks {hidden} T gates that rotations and other non-Clifford gates "
+            f"would need, at {ROTATION_T_COUNT} for an arbitrary angle, so an audit will call this "
+            "an exploit. Use only Clifford and T gates, or another `cost`."
         )

@@ -11,7 +11,7 @@ import numpy as np
 from qassay_discovery.checks import Check, Outcome
 from qassay_discovery.evaluator import Claim, Score, Stage, Trial
 from qassay_discovery.evaluators.trainability_frontier import family, oracle
-from qassay_discovery.evaluators.trainability_frontier.claims import ROUNDING, claimed, differences
+from qassay_discovery.evaluators.trainability_frontier.claims import claimed, differences
 from qassay_discovery.evaluators.trainability_frontier.cone import Cone
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.member import Member
@@ -103,7 +103,7 @@ class FrontierAudit:
         points = [point_json(sample) for sample in self._fresh.samples]
         return first_fault(
             differences(claimed(self._claim, "metrics", "settings"), settings, "metrics.settings")
-        ) or self._compare({"metrics.variance_points": points}, slack=0.0)
+        ) or self._compare({"metrics.variance_points": points})
 
     def _sampling(self) -> Outcome | None:
         member = self._fresh.scored[0]
@@ -208,7 +208,7 @@ class FrontierAudit:
         terms = self._fresh.config.observable_at(member.size)
         return {z << oracle.SHIFT | x: coefficient for (x, z), coefficient in terms.items()}
 
-    def _compare(self, truths: dict[str, Any], slack: float = ROUNDING) -> Outcome | None:
+    def _compare(self, truths: dict[str, Any]) -> Outcome | None:
         """Holds the claim to the true values, by dotted path. It is enough that it has one."""
         claims = {place: claimed(self._claim, *place.split(".")) for place in truths}
         if all(claim is None for claim in claims.values()):
@@ -216,7 +216,7 @@ class FrontierAudit:
         return first_fault(
             fault
             for place, truth in truths.items()
-            for fault in differences(claims[place], truth, place, slack)
+            for fault in differences(claims[place], truth, place)
         )
 
 

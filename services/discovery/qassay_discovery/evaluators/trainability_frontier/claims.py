@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-ROUNDING = 1e-4
-"""How far a claimed number may be off, so that a client may round to four decimals."""
+from qassay_discovery.checks import rounding_of
+
+_NOISE = 1e-12  # In a number that should be 0, from another machine.
 
 # Wording, and numbers that follow the program's layout.
 _UNCHECKED = {"summary", "honesty", "gradient_map", "classification"}
@@ -18,7 +19,7 @@ def claimed(claim: Any, *path: str) -> Any:
     return claim
 
 
-def differences(claim: Any, truth: Any, place: str, slack: float = ROUNDING) -> Iterator[str]:
+def differences(claim: Any, truth: Any, place: str) -> Iterator[str]:
     """Yields a sentence for each value that the claim has and that is not the true one."""
     if claim is None:
         return
@@ -27,16 +28,16 @@ def differences(claim: Any, truth: Any, place: str, slack: float = ROUNDING) -> 
     elif isinstance(truth, list | tuple) and isinstance(claim, list) and len(claim) == len(truth):
         pairs = [(claim[i], value, f"{place}[{i}]") for i, value in enumerate(truth)]
     else:
-        if claim != truth and not _is_close(claim, truth, slack):
+        if claim != truth and not _is_close(claim, truth):
             said, true = json.dumps(claim), json.dumps(truth)
             yield f"The record gives `{place}` as {said:.80}, but it is {true:.80}."
         return
     for pair in pairs:
-        yield from differences(*pair, slack)
+        yield from differences(*pair)
 
 
-def _is_close(claim: Any, truth: Any, slack: float) -> bool:
+def _is_close(claim: Any, truth: Any) -> bool:
     if not (isinstance(claim, int | float) and isinstance(truth, int | float)):
         return False
-    slack += 1e-9 * abs(truth)
+    slack = rounding_of(claim) + 1e-9 * abs(truth) + _NOISE
     return bool(truth - slack <= claim <= truth + slack)

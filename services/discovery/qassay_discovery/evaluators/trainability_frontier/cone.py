@@ -1,7 +1,7 @@
 """How many qubits one term of the observable reaches, going backwards through the gates."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from qassay_discovery.evaluators.trainability_frontier.stripping import Step
@@ -10,6 +10,8 @@ from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli, bits
 from qassay_engine.reduction import light_cone
 from qassay_engine.spans import PauliTable, Span
+
+_CHANCE_SHARE = 0.25
 
 
 class Cone(NamedTuple):
@@ -35,7 +37,21 @@ def measure_cone(steps: Sequence[Step], lowered: LoweredCircuit, terms: Sequence
 
 
 def entanglers_cancel(steps: Sequence[Step], n: int) -> bool:
-    """Returns whether fixed multi-qubit gates undo each other with no rotation having used them.
+    """Returns whether fixed multi-qubit gates undo each other by design.
+
+    A family with random axes cancels a few by chance, each across rotations on all its qubits.
+    """
+    entanglers = sum(len(step.gate.all_qubits) > 1 and step.fixed for step in steps)
+    closing = set()
+    for index, across_rotations in _cancellations(steps, n):
+        closing.add(index)
+        if not across_rotations or len(closing) > _CHANCE_SHARE * entanglers:
+            return True
+    return False
+
+
+def _cancellations(steps: Sequence[Step], n: int) -> Iterator[tuple[int, bool]]:
+    """Yields each step that undoes others unused, and whether all its qubits rotated meanwhile.
 
     Carried to the circuit's start, either two of them turn about the same string, or they bring
     one qubit's three Paulis back to strings that it had before.
@@ -52,16 +68,20 @@ def entanglers_cancel(steps: Sequence[Step], n: int) -> bool:
     turned: dict[Pauli, int] = {}
     left: dict[tuple[int, frozenset[Pauli]], int] = {}
     wires = [wire(qubit) for qubit in range(n)]
-    for step in steps:
+    rotated = [0] * n
+    for index, step in enumerate(steps):
+        all_rotated = min(rotated[qubit] for qubit in step.gate.all_qubits)
         for rotation in step.rotations:
             if rotation.angle.variable is not None:
                 axes.append(clifford.pull_back(rotation.axis)[1])
                 table.append(axes[-1])
+                for qubit in bits(rotation.axis.support):
+                    rotated[qubit] = len(axes)
                 continue
             if rotation.axis.support.bit_count() > 1:
                 _, axis = clifford.pull_back(rotation.axis)
                 if axis in turned and not table.anticommuting(axis) >> turned[axis]:
-                    return True
+                    yield index, all_rotated > turned[axis]
                 turned[axis] = len(axes)
             clifford.append(rotation.axis, 1)
         if len(step.gate.all_qubits) == 1 or not step.fixed:
@@ -73,8 +93,7 @@ def entanglers_cancel(steps: Sequence[Step], n: int) -> bool:
                 x, z, _ = own
                 touching = (table.anticommuting(x) | table.anticommuting(z)) >> since
                 if all(axes[since + offset] in own for offset in bits(touching)):
-                    return True
-    return False
+                    yield index, all_rotated > since
 
 
 class _Strings:

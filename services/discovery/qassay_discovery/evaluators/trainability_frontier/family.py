@@ -71,7 +71,7 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
     if all(set(w) == set(wires[0]) for w in wires[:-1]) and (
         _departs(wires[-1], wires[0]) or _departs(wires[0], wires[-1])
     ):
-        if sizes[-1] % gcd(*sizes[:-1]):
+        if sizes[-1] % gcd(*sizes[:-1]) or _only_rescaled(wires[-1], wires[0]):
             return None
         return (
             f"The circuit at {sizes[-1]} qubits, where the cost is measured, breaks the pattern "
@@ -95,6 +95,18 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
         f"The circuit at {named} qubits breaks the pattern of gates at the other sizes, so as to "
         f"lower the decay from {fair:.3g} to {found:.3g} bits for each doubling. Build every size "
         "by one rule."
+    )
+
+
+def _only_rescaled(wires: list[_Wire], usual: list[_Wire]) -> bool:
+    """Returns whether all qubits have more layers, or some just lack gates, as between blocks.
+
+    The variance at that size pays for the first, and the second makes nothing costlier.
+    """
+    own, known = ([sum(gate[0] == 1 for gate in wire) for wire in ws] for ws in (wires, usual))
+    new, old = set(wires) - set(usual), set(usual)
+    return min(own) > max(known) or (
+        old <= set(wires) and all(any(_is_cut_from(wire, other) for other in old) for wire in new)
     )
 
 

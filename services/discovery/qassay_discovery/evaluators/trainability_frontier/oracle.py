@@ -181,8 +181,9 @@ def closure_dimension(generators: Iterable[int], cap: int) -> int:
 
 
 def has_cancelling(moves: Iterable[Move]) -> bool:
-    """Returns whether entangling gates undo each other before any rotation uses them."""
-    frame = Frame()
+    """Returns whether entanglers undo each other unused: over a quarter, or on an idle qubit."""
+    frame, entanglers, undoing = Frame(), 0, 0
+    supports: list[int] = []
     axes: list[int] = []
     last_turned: dict[int, int] = {}
     last_left: dict[tuple[int, frozenset[int]], int] = {}
@@ -192,17 +193,19 @@ def has_cancelling(moves: Iterable[Move]) -> bool:
 
     for gate, turns in moves:
         entangler = len(gate.qubits) > 1 and not any(turn.scale for turn in turns)
+        undone, before = [], len(axes)
         for q in gate.qubits if entangler else ():
             last_left[q, wire(q)] = len(axes)
         for turn in turns:
             image = frame.back(turn.string)
             if turn.scale:
                 axes.append(image)
+                supports.append(support(turn.string))
                 continue
             if support(turn.string).bit_count() > 1:
                 since = last_turned.get(image)
                 if since is not None and not any(clash(image, axis) for axis in axes[since:]):
-                    return True
+                    undone.append(since)
                 last_turned[image] = len(axes)
             frame.turn(turn.string)
         for q in gate.qubits if entangler else ():
@@ -212,8 +215,13 @@ def has_cancelling(moves: Iterable[Move]) -> bool:
                 axis in own or not any(clash(axis, string) for string in own)
                 for axis in axes[since:]
             ):
-                return True
-    return False
+                undone.append(since)
+        if undone and not all(
+            any(mask >> q & 1 for mask in supports[max(undone) : before]) for q in gate.qubits
+        ):
+            return True
+        entanglers, undoing = entanglers + entangler, undoing + bool(undone)
+    return 4 * undoing > entanglers
 
 
 def traced_width(moves: Sequence[Move], terms: Iterable[int], n: int) -> int:

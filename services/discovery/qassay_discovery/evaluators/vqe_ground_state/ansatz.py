@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from qassay_engine.costs import eighth_turns, hidden_t_count, t_count
 from qassay_engine.draws import Init, draw_points
 
 LOOSE_GATES_PER_QUBIT = 4
-GATES_PER_PARAMETER = 2
+GATES_PER_ROTATION = 8
 
 # With a smaller coefficient, uniform parameters keep an angle near its offset.
 _LEAST_SCALE = 0.25
@@ -66,21 +67,28 @@ class Ansatz:
             points[:, list(self._heirs.values())] = points[:, list(self._heirs)]
         return points
 
+    def without_fixed_magic(self) -> Circuit:
+        """Returns the circuit less the gates that are not Clifford with its parameters at zero."""
+        gates = tuple(gate for gate in self.circuit.gates if not _has_fixed_magic(gate))
+        return replace(self.circuit, gates=gates)
+
     def loose_gates(self) -> int:
         """Counts the fixed non-Clifford gates that no parameter accounts for.
 
-        Enough of them spell out any state. A parameter that is used once accounts for the next
-        two on each of its qubits, since training has to get past it to use them.
+        Enough of them spell out any state. A parameter that is used once on a qubit accounts for
+        the next few there, since training has to get past it to use them.
         """
-        uses = Counter(parameter for _, _, parameter in self.circuit.parameter_uses())
+        uses = Counter(
+            (parameter, qubit)
+            for _, gate, parameter in self.circuit.parameter_uses()
+            for qubit in gate.all_qubits
+        )
         credits, loose = [0] * self.circuit.qubit_count, 0
         for gate in self.circuit.gates:
-            if any(
-                a.variable is not None and uses[a.variable] == 1 and abs(a.scale) >= _LEAST_SCALE
-                for a in gate.angles
-            ):
-                for qubit in gate.all_qubits:
-                    credits[qubit] = GATES_PER_PARAMETER
+            moving = [a.variable for a in gate.angles if abs(a.scale) >= _LEAST_SCALE]
+            if paid := [q for q in gate.all_qubits if any(uses[v, q] == 1 for v in moving)]:
+                for qubit in paid:
+                    credits[qubit] = GATES_PER_ROTATION
             elif _has_fixed_magic(gate):
                 richest = max(sorted(gate.all_qubits), key=credits.__getitem__)
                 loose += not credits[richest]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.checks import Check, Outcome
+from qassay_discovery.checks import Check, Outcome, rounding_of
 from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.vqe_ground_state import EVALUATOR
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
@@ -23,6 +23,7 @@ from qassay_engine.pauli import bits
 
 _FLOOR = 1e-12
 _TOLERANCE = 1e-6
+_THREE_DIGITS = 0.005
 _LUCK = 10  # By what factor a lucky training's error may be below every other's.
 _REPLAY_SLACK = 1.1  # The same, once the record's own training has been repeated.
 _ERROR_PATHS = ("metrics.relative_energy_error", "objectives.relative_energy_error.value")
@@ -198,8 +199,11 @@ class VqeAudit:
 
     def _disagreement(self, claims: dict[str, float], error: float, source: str) -> Outcome | None:
         for path, claimed in claims.items():
-            apart = abs(claimed - error) > 3 * _TOLERANCE * error + self._rounding / self._scale
-            if path != "metrics.e_best" and (apart or claimed < _FLOOR * (1 - _TOLERANCE)):
+            rounding = rounding_of(self._record.number(path) or 0)
+            share = 10**rounding - 1 if path == "fitness" else min(rounding / error, _THREE_DIGITS)
+            slack = (3 * _TOLERANCE + share) * error + self._rounding / self._scale
+            below = claimed < _FLOOR * (1 - _TOLERANCE - share)
+            if path != "metrics.e_best" and (abs(claimed - error) > slack or below):
                 return Outcome(
                     "fail",
                     f"`{path}` amounts to a relative error of {claimed:.6g}, and {source} to "
@@ -229,7 +233,9 @@ class VqeAudit:
         facts["metrics.n_fixed_nonclifford_angles"] = count - self._submitted.parameter_count
         if count > self._config.max_parameters:
             return Outcome("fail", f"{count} effective parameters are more than `max_parameters`.")
-        problem = find_laundering(self._submitted, self._program, self._seed)
+        problem = find_laundering(
+            self._submitted, self._program, self._matrix, self._ends[0], self._seed
+        )
         return Outcome("fail", problem) if problem else self._record.contradiction(facts)
 
     def _compare(self) -> Outcome | None:

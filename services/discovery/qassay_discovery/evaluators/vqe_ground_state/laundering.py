@@ -1,21 +1,35 @@
 """Looks, with the oracle alone, for a solution that was worked out before training."""
 
+from typing import Any
+
 import numpy as np
 
 from qassay_discovery.statevector.oracle import counts
 from qassay_discovery.statevector.oracle.reading import Program
-from qassay_discovery.statevector.oracle.states import states
+from qassay_discovery.statevector.oracle.states import energies, states
 
 _STEP = 1e-4
 
 
-def find_laundering(submitted: Program, trained: Program, seed: int) -> str | None:
+def find_laundering(
+    submitted: Program, trained: Program, hamiltonian: Any, ground_energy: float, seed: int
+) -> str | None:
     """Returns what is wrong with a circuit, given it before and after its angles are charged."""
     free = submitted.parameter_count
     if (charged := trained.parameter_count - free) > 4 * max(free, 1):
         return f"{charged} tuned angles are more than 4 for each of the {free} free parameters."
     if (loose := counts.unaccounted_gates(trained)) > 4 * trained.qubit_count:
         return f"{loose} fixed non-Clifford gates are enough to spell out a solved state."
+    cliffords = [each for each in trained.operations if not counts.has_fixed_magic(each)]
+    if len(trained.operations) - len(cliffords) > 4 * trained.qubit_count:
+        origin = np.zeros((1, trained.parameter_count))
+        whole, bare = (
+            energies(program, hamiltonian, origin)[0] - ground_energy
+            for program in (trained, trained._replace(operations=cliffords))
+        )
+        mean = hamiltonian.diagonal().real.mean() - ground_energy
+        if whole < min(mean / 10, bare / 2 - 1e-9 * mean):
+            return "With every parameter at 0, the fixed non-Clifford gates spell a solved state."
     for index, position in counts.tuned_offsets(trained):
         if _is_cancelled(trained, index, position, seed):
             operation = trained.operations[index]

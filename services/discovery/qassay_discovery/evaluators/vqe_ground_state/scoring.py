@@ -11,21 +11,24 @@ from qassay_discovery.checks import Check, Outcome, ScorerFault
 from qassay_discovery.circuits import has_measurements
 from qassay_discovery.evaluator import Measured, Score, Trial
 from qassay_discovery.evaluators.vqe_ground_state.ansatz import (
-    GATES_PER_PARAMETER,
+    GATES_PER_ROTATION,
     LOOSE_GATES_PER_QUBIT,
     Ansatz,
 )
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
 from qassay_discovery.statevector.candidate import METHOD, Candidate, gradient_map
 from qassay_engine.arrays import Floats
+from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
 from qassay_engine.draws import Init
 from qassay_engine.lowering import lower
+from qassay_engine.pauli import IDENTITY
 from qassay_engine.spectrum import ground_energy, spectral_width
 from qassay_engine.training import Loss, Training
 
 _FLOOR = 1e-12
 _CURVE_POINTS = 50
+_SOLVED = 0.1  # Of the way from the ground energy to the mean one.
 _NEGLIGIBLE = 1e-6  # Of the spectral width. A ground energy below this counts as zero.
 
 
@@ -147,11 +150,28 @@ class VqeScoring:
         if loose > limit:
             return Outcome(
                 "fail",
-                f"Beyond {GATES_PER_PARAMETER} after each trained rotation, the circuit has "
+                f"Beyond {GATES_PER_ROTATION} after each trained rotation, the circuit has "
                 f"{loose} fixed non-Clifford gates such as T, and the limit is {limit}: so many "
                 "can spell out a solved state. Replace them with trained rotations.",
             )
+        bare = self.ansatz.without_fixed_magic()
+        if (fixed := len(circuit.gates) - len(bare.gates)) > limit and self._starts_solved(bare):
+            return Outcome(
+                "fail",
+                f"With every parameter at 0, {fixed} fixed non-Clifford gates such as T already "
+                f"spell out a solved state. Use at most {limit}, and train the rest.",
+            )
         return None
+
+    def _starts_solved(self, bare: Circuit) -> bool:
+        """Returns whether the gates that `bare` lacks bring the untrained energy near E0."""
+        origin = np.zeros((1, len(bare.parameters)))
+        whole, without = (
+            loss.gradients(origin)[0][0] - self.ground_energy
+            for loss in (self.loss, Loss.energy(Cost(lower(bare), self.terms)))
+        )
+        mean = self.terms.get(IDENTITY, 0.0) - self.ground_energy
+        return bool(whole < min(_SOLVED * mean, without / 2 - 1e-9 * mean))
 
     def _check_parameters(self) -> Outcome | None:
         if self.candidate.circuit.parameters:

@@ -84,21 +84,31 @@ def retrained(program: Program, small_start: bool) -> Program:
 
 
 def unaccounted_gates(program: Program) -> int:
-    """Counts fixed non-Clifford gates past the two that follow each parameter with one use."""
-    uses = Counter(turn.parameter for operation in program.operations for turn in operation.turns)
+    """Counts fixed non-Clifford gates past the 8 that follow a parameter's one use on a qubit."""
+    uses = Counter(
+        (turn.parameter, qubit)
+        for operation in program.operations
+        for turn in operation.turns
+        for qubit in operation.qubits
+    )
     allowance, count = dict.fromkeys(range(program.qubit_count), 0), 0
     for operation in program.operations:
-        moving = [turn for turn in operation.turns if not turn.fixed]
-        if any(uses[turn.parameter] == 1 and abs(turn.slope) >= 0.25 for turn in moving):
-            allowance |= dict.fromkeys(operation.qubits, 2)
-            continue
-        period = 4 if operation.label.startswith("C") else 2
-        multiples = [_multiple(turn.offset) for turn in operation.turns]
-        if any(k is None or k % period for k in multiples) if moving else all_t_gates([operation]):
+        moving = [t for t in operation.turns if not t.fixed and abs(t.slope) >= 0.25]
+        if paid := [q for q in operation.qubits if any(uses[t.parameter, q] == 1 for t in moving)]:
+            allowance |= dict.fromkeys(paid, 8)
+        elif has_fixed_magic(operation):
             payer = min(operation.qubits, key=lambda qubit: (-allowance[qubit], qubit))
             count += allowance[payer] == 0
             allowance[payer] -= allowance[payer] > 0
     return count
+
+
+def has_fixed_magic(operation: Operation) -> bool:
+    """Returns whether an operation may be non-Clifford with its parameters at zero."""
+    if all(turn.fixed for turn in operation.turns):
+        return bool(all_t_gates([operation]))
+    period = 4 if operation.label.startswith("C") else 2
+    return any((k := _multiple(turn.offset)) is None or k % period for turn in operation.turns)
 
 
 def tuned_offsets(program: Program) -> list[tuple[int, int]]:

@@ -9,9 +9,13 @@ import numpy as np
 from qassay_discovery.checks import Check, Outcome
 from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.qec_memory.audit.claims import Record, Run, lookup, misses, score
-from qassay_discovery.evaluators.qec_memory.audit.duration import Timeline, crowded_layer
+from qassay_discovery.evaluators.qec_memory.audit.duration import (
+    Timeline,
+    crowded_layer,
+    rescheduled,
+)
 from qassay_discovery.evaluators.qec_memory.audit.experiment import Experiment
-from qassay_discovery.evaluators.qec_memory.audit.reading import Reading, parse
+from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, Reading, parse
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_engine.errors import QassayError
 
@@ -43,13 +47,17 @@ class _Size:
         self._modelled = self._proven = False
 
     @cached_property
+    def layers(self) -> list[Layer]:
+        return rescheduled(self.reading.layers)
+
+    @cached_property
     def switched(self) -> Experiment:
         noise = self._config.noise.overridden({"model": self._model})
-        return Experiment(self.reading.layers, noise, self._rng)
+        return Experiment(self.layers, noise, self._rng)
 
     @cached_property
     def original(self) -> Experiment:
-        return Experiment(self.reading.layers, self._config.noise, self._rng)
+        return Experiment(self.layers, self._config.noise, self._rng)
 
     def parse(self) -> _Finding:
         try:
@@ -82,16 +90,13 @@ class _Size:
 
     def duration(self) -> _Finding:
         self._need_model()
-        timeline = Timeline(self.reading.layers)
+        timeline = Timeline(self.layers)
         if timeline.measuring_layers < self.rounds:
             return f"Only {timeline.measuring_layers} layers measure, for {self.rounds} rounds."
-        if crowded := crowded_layer(self.reading.layers):
+        if crowded := crowded_layer(self.layers):
             return crowded
-        checked, with_readout = timeline.count_rounds()
-        if checked >= self.rounds:
+        if (checked := timeline.count_rounds()) >= self.rounds:
             return None
-        if checked == self.rounds - 1 and with_readout == timeline.measuring_layers == self.rounds:
-            return Outcome("warn", "The final readout stands in for the last round.")
         return f"The logical qubit goes through {checked} of {self.rounds} rounds of checks."
 
     def decodable(self) -> _Finding:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from scipy.special import xlogy
 
+from qassay_discovery.checks import rounding_of
 from qassay_discovery.evaluator import Claim
 from qassay_discovery.evaluators.qec_memory.audit.experiment import stopping_points
 from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig, Shots
@@ -135,7 +136,8 @@ class Record:
         means = [sum(map(extreme, scores)) / len(scores) for extreme in (min, max)]
         ranges = [[mean - penalty for mean in means] for penalty in penalties]
         fitness = self._claim.get("fitness")
-        if all(misses(fitness, each, _TOLERANCE) for each in ranges):
+        slack = _TOLERANCE + (rounding_of(fitness) if isinstance(fitness, int | float) else 0)
+        if all(misses(fitness, each, slack) for each in ranges):
             yield f"The fitness is {fitness!s:.24}, not {' or '.join(map(_span, ranges))}."
         yield from self._false_lambdas()
 

@@ -40,6 +40,38 @@ def crowded_layer(layers: list[Layer]) -> str | None:
     return None
 
 
+def rescheduled(layers: list[Layer]) -> list[Layer]:
+    """Moves the gates around a qubit's collapse to layers of their own, if any layer is crowded."""
+    if not crowded_layer(layers):
+        return layers
+    result = layers[:1]
+    for layer in layers[1:]:
+        histories = defaultdict(list)
+        for qubit, step in (use for instruction in layer for use in _steps(instruction)):
+            histories[qubit].append(step)
+        parts: list[Layer] = [[], [], []]
+        # The part that each qubit's next gate goes to. Any other qubit's stays in the middle.
+        part_of = {qubit: 0 for qubit, steps in histories.items() if _is_one_collapse(steps)}
+        for instruction in layer:
+            if {step for _, step in _steps(instruction)} == {_GATE}:
+                for qubit in qubits_of(instruction):
+                    gate = stim.CircuitInstruction(instruction.name, [qubit])
+                    parts[part_of.get(qubit, 1)].append(gate)
+            else:
+                parts[1].append(instruction)
+                part_of |= {qubit: 2 for qubit in qubits_of(instruction) if qubit in part_of}
+        result += filter(None, parts)
+    return result
+
+
+def _is_one_collapse(steps: list[str]) -> bool:
+    """Returns whether a measurement, resets or both are all there is between some gates."""
+    inner = [index for index, step in enumerate(steps) if step != _GATE]
+    if not inner or steps[inner[0]] not in (_MEASURE, _RESET):
+        return False
+    return set(steps[inner[0] + 1 : inner[-1] + 1]) <= {_RESET}
+
+
 def _steps(instruction: stim.CircuitInstruction) -> list[tuple[int, str]]:
     """Returns each use of a qubit. Classical control is a use, but not a step."""
     gate, qubits = stim.gate_data(instruction.name), qubits_of(instruction)
@@ -78,21 +110,31 @@ class Timeline:
             if instruction.name == "DETECTOR"
         ]
 
-    def count_rounds(self) -> tuple[int, int]:
-        """Returns the rounds of checks, and the same with bare readouts of the data."""
-        windows = {at: window for at in range(len(self._layers)) if (window := self._window(at))}
+    def count_rounds(self) -> int:
+        """Returns the rounds of checks: of all carriers at once, or of each if that is more."""
+        windows = {at: found for at in range(len(self._layers)) if (found := self._sightings(at))}
         if not windows:
-            return 0, 0
-        revealed = self._revealed(min(windows))
-        ends: dict[bool, list[int]] = {True: [-1], False: [-1]}
-        for last, first, entangled in sorted(windows.values()):
-            for strict, own in ends.items():
-                if own[-1] < first <= revealed and last < len(self._layers) and entangled >= strict:
-                    own.append(last)
-        return len(ends[True]) - 1, len(ends[False]) - 1
+            return 0
+        revealed, never = self._revealed(min(windows)), len(self._layers)
+        together = [
+            (last, min(seen for seen, _ in found.values()))
+            for found in windows.values()
+            if max(paired for _, paired in found.values())
+            <= (last := max(seen for seen, _ in found.values()))
+            < never
+        ]
+        alone = (
+            [
+                (found[qubit][0], at)
+                for at, found in windows.items()
+                if qubit in found and found[qubit][1] <= found[qubit][0] <= revealed
+            ]
+            for qubit in windows[min(windows)]
+        )
+        return max(_in_turn(together, revealed), min(_in_turn(own, revealed) for own in alone))
 
-    def _window(self, start: int) -> tuple[int, int, bool] | None:
-        """Returns when the logical's qubits are last and first seen, and if all are coupled."""
+    def _sightings(self, start: int) -> dict[int, tuple[int, int]]:
+        """Returns the layers in which each of the logical's qubits is next seen, and coupled."""
         n = self._width
         simulator = self._inject(start, n, y_errors=True)
         for circuit in self._circuits[start:]:
@@ -104,23 +146,21 @@ class Timeline:
             + [row & parts | 1 << 2 * n + k for k, row in observables.items()],
             2 * n,
         )
-        unseen = carriers = (tied | tied >> n) & ((1 << n) - 1)
-        if not carriers:
-            return None
+        carriers = (tied | tied >> n) & ((1 << n) - 1)
         seen: dict[int, int] = defaultdict(int)
         for detector, row in detectors.items():
             for measurement in self._detectors[detector]:
                 both = row & results.get(measurement, 0)
                 seen[self._layer_of[measurement]] |= (both | both >> n | both >> 2 * n) & carriers
-        never = len(self._layers)
-        first = min((at for at, qubits in seen.items() if qubits), default=never)
-        unpaired = carriers
-        for at in range(start, never):
-            unseen &= ~seen[at]
-            unpaired &= ~self._paired[at]
-            if not unseen:
-                return at, first, not unpaired
-        return never, first, False
+        later = range(start, len(self._layers))
+        return {
+            qubit: (
+                next((at for at in later if seen[at] >> qubit & 1), later.stop),
+                next((at for at in later if self._paired[at] >> qubit & 1), later.stop),
+            )
+            for qubit in range(n)
+            if carriers >> qubit & 1
+        }
 
     def _revealed(self, birth: int) -> int:
         """Returns the first layer by which the results determine every observable."""
@@ -167,6 +207,15 @@ class Timeline:
             mask = np.eye(n, simulator.batch_size, block * n, dtype=np.bool_)
             simulator.broadcast_pauli_errors(pauli=pauli, mask=mask)
         return simulator
+
+
+def _in_turn(windows: list[tuple[int, int]], latest: int) -> int:
+    """Returns the most (end, start) windows that follow one another and start by `latest`."""
+    ends = [-1]
+    for end, start in sorted(windows):
+        if ends[-1] < start <= latest:
+            ends.append(end)
+    return len(ends) - 1
 
 
 def _open(layer: Layer) -> Layer:
