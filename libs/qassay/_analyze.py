@@ -9,9 +9,12 @@ import grpc
 
 from qassay._analysis import Analysis
 from qassay._client import AnalyzeOptions, Ansatz, Observable
+from qassay._frontends import Reading, observable_to_text, read_object
+from qassay._frontends.qasm.text import starts_as_qasm
 from qassay._parameter_options import parameter_settings
 from qassay._protocol import from_json, json_keys, result_message, to_json
-from qassay._source import read_source
+from qassay._source import read_source, text_source
+from qassay._values import checked_text
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
@@ -27,39 +30,31 @@ def build_request(
     settings = {**(options.get("settings") or {})}
     settings |= {key: value for key, value in named.items() if value is not None}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
-    operator_width = getattr(observable, "num_qubits", None)
-    if not isinstance(observable, str | None):
-        from qassay._frontends.qiskit_observables import observable_to_text
-
-        observable = observable_to_text(observable)
     analyses = options.get("analyses", ["gradients"])
     fields = {
-        "observable": observable,
-        "observable_qubit_count": operator_width,
         "analyses": [analyses] if isinstance(analyses, str) else list(analyses),
         "settings": settings,
     }
     request = from_json(fields, pb.AnalyzeRequest)
     params, variable = options.get("params"), options.get("circuit_variable")
+    reading = Reading(request.circuit)
     if isinstance(ansatz, str | os.PathLike):
-        request.source.CopyFrom(read_source(ansatz, params=params, circuit_variable=variable))
-        return request
-
-    from qiskit import QuantumCircuit
-
-    from qassay._frontends.qiskit import circuit_to_proto
-
-    if not isinstance(ansatz, QuantumCircuit):
-        raise QassayError(
-            "no_circuit",
-            f"The ansatz is a {type(ansatz).__name__}. Give a Qiskit QuantumCircuit, or the path "
-            "of a script that builds one.",
-        )
-    if params or variable:
-        raise QassayError(
-            "invalid_request", "`params` and `circuit_variable` are for scripts. Leave them out."
-        )
-    request.circuit.CopyFrom(circuit_to_proto(ansatz))
+        is_text = isinstance(ansatz, str) and starts_as_qasm(ansatz)
+        read: Any = text_source if is_text else read_source
+        request.source.CopyFrom(read(ansatz, params=params, circuit_variable=variable))
+    else:
+        reading = read_object(ansatz)
+        if params or variable:
+            raise QassayError(
+                "invalid_request",
+                "`params` and `circuit_variable` are for scripts. Leave them out.",
+            )
+        request.circuit.CopyFrom(reading.circuit)
+    text = "" if observable is None else observable_to_text(observable, reading.qubits)
+    # Errors point at a column of the caller's own text, so that is not trimmed.
+    own = observable if isinstance(observable, str) else text
+    request.observable = checked_text(own, "observable") if text else reading.observable()
+    request.observable_qubit_count = getattr(observable, "num_qubits", 0)
     return request
 
 

@@ -7,6 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpa
 from qassay._connection import Connection
 
 if TYPE_CHECKING:
+    from functools import partial
+
+    import cirq
+    from pennylane.operation import Operator
+    from pennylane.tape import QuantumScript
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
@@ -22,9 +27,12 @@ if TYPE_CHECKING:
     from qsolve.events import Sink
     from qsolve.lint import Finding
 
-Ansatz: TypeAlias = "QuantumCircuit | str | os.PathLike[str]"
+Ansatz: TypeAlias = (
+    "QuantumCircuit | cirq.AbstractCircuit | partial[Any] | QuantumScript | str | os.PathLike[str]"
+)
 Folder: TypeAlias = str | os.PathLike[str]
-Observable: TypeAlias = "str | SparsePauliOp | SparseObservable | Pauli | None"
+Observable: TypeAlias = "str | SparsePauliOp | SparseObservable | Pauli | _OtherOperator | None"
+_OtherOperator: TypeAlias = "cirq.PauliSum | cirq.PauliString | Operator"
 Program: TypeAlias = str | os.PathLike[str]
 Stage: TypeAlias = Literal["screen", "full", "confirm"]
 
@@ -355,9 +363,11 @@ def analyze(
     For many calls, one `Client` saves starting a private server each time.
 
     Args:
-        ansatz: A Qiskit circuit with free parameters, or the path of a script that builds one.
-        observable: Text such as `"Z0*Z1 - 0.5*X2"` or `"preset:tfim"`, or a Qiskit operator.
-            By default the script's `nuclei_observable`, or else `preset:local_z`.
+        ansatz: A Qiskit or Cirq circuit with free parameters; a PennyLane tape, or
+            `functools.partial(qnode, *arguments)`; OpenQASM text; or the path of a file.
+        observable: Text such as `"Z0*Z1 - 0.5*X2"` or `"preset:tfim"`, or an operator of the
+            circuit's framework. By default the script's `nuclei_observable`, a QNode's `expval`,
+            or else `preset:local_z`.
         analyses: Any of gradients (the default), scaling, lie, expressibility, entanglement,
             landscape and training. Scaling needs a script.
         samples: Random draws for a sampled variance: 16 to 4096, by default 200.

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from qassay._frontends.qasm.text import QASM_SUFFIXES, include_paths, included_names, is_qasm
 from qassay._protocol import params_to_proto
 from qassay._values import checked_text
 from qassay.v1.runner_pb2 import File, Source
@@ -24,9 +25,10 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[0-9.]*[sdif]")
 
 
 def read_code(path: str | os.PathLike[str]) -> str:
-    """Returns a Python file's text, cut off just past the longest that a server takes."""
+    """Returns a file's text, cut off just past the longest that a server takes."""
+    is_python = not os.fspath(path).lower().endswith(QASM_SUFFIXES)
     try:
-        with tokenize.open(path) as stream:
+        with tokenize.open(path) if is_python else Path(path).open(encoding="utf-8-sig") as stream:
             return stream.read(MAX_CODE_BYTES + 1)
     except OSError as error:
         raise _invalid(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -42,6 +44,8 @@ def read_source(
     circuit_variable: str | None = None,
 ) -> Source:
     """Returns a script with the modules it imports and the data files it names.
+
+    An OpenQASM file comes with those that it includes.
 
     Nothing is run. Only files under the script's folder are attached, never hidden ones, and
     never through a symbolic link that leads outside it.
@@ -59,14 +63,22 @@ def read_source(
     code = read_code(path)
     if len(checked_text(code, "code").encode()) > MAX_CODE_BYTES:
         raise _invalid(f"{path} is over {MAX_CODE_BYTES:,} bytes. Move data to a file beside it.")
-    values = params_to_proto(params)
+    source = text_source(code, params=params, circuit_variable=circuit_variable)
+    source.filename = script.name if _is_sendable(script.name) else ""
     finder = _Finder(script, {str(value) for value in (params or {}).values()})
+    files = finder.collect_includes(code) if is_qasm(source) else finder.collect(code)
+    source.files.extend(File(path=str(name), content=data) for name, data in files)
+    return source
+
+
+def text_source(
+    code: str, *, params: Mapping[str, Any] | None, circuit_variable: str | None
+) -> Source:
+    """Returns a source that has no file, and so none beside it."""
     return Source(
-        code=code,
-        params=values,
-        files=[File(path=str(name), content=data) for name, data in finder.collect(code)],
+        code=checked_text(code, "code"),
+        params=params_to_proto(params),
         circuit_variable=checked_text(circuit_variable or "", "circuit"),
-        filename=script.name if _is_sendable(script.name) else "",
     )
 
 
@@ -93,6 +105,30 @@ class _Finder:
                 for path in list(self._named_in(folder)):
                     self._add(path)
         return sorted(self._contents.items())
+
+    def collect_includes(self, code: str) -> list[tuple[PurePosixPath, bytes]]:
+        pending = [("", code)]
+        while pending:
+            includer, text = pending.pop()
+            for name in included_names(text):
+                path = next(
+                    filter(self._is_file, map(PurePosixPath, include_paths(name, includer))), None
+                )
+                if path and path not in self._contents:
+                    self._add(path)
+                    pending.append((str(path), self._contents[path].decode(errors="replace")))
+        return sorted(self._contents.items())
+
+    def _is_file(self, path: PurePosixPath) -> bool:
+        """Returns whether a path leads, through folders that may be sent from, to a file."""
+        entries = (
+            self._listing(part.parent).get(part.name) for part in (*path.parents[-2::-1], path)
+        )
+        return (
+            not path.is_absolute()
+            and all(entry is (place < len(path.parts)) for place, entry in enumerate(entries, 1))
+            and path not in (_ROOT, PurePosixPath(self._script.name))
+        )
 
     def _scan(self, code: str | bytes, package: PurePosixPath) -> None:
         try:

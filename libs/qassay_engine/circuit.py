@@ -86,7 +86,9 @@ class Circuit:
             raise QassayError(
                 "no_parameters",
                 "The circuit has no free parameters, so nothing can train. Give its rotations "
-                "Parameter objects as angles, and analyse it before binding them.",
+                "Qiskit Parameters or SymPy symbols as angles, and analyse it before binding them. "
+                "A QNode needs an argument with requires_grad=True. OpenQASM 2 has no parameters: "
+                "start the file with `OPENQASM 3.0;` and declare each as `input float NAME;`.",
             )
         return len(self.parameters)
 

@@ -12,7 +12,6 @@ from servers import QASSAY, is_gone, outside_environment, wait_until
 
 CASES = Path(__file__).parent.parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
-QISKIT_CASES = [name for name in EXPECTED if "from qiskit" in (CASES / name).read_text()]
 
 SCRIPT = """\
 from qiskit import QuantumCircuit
@@ -47,10 +46,10 @@ def analyze(server, tmp_path):
 
 
 def test_there_are_nine_cases():
-    assert len(QISKIT_CASES) == 9
+    assert len(EXPECTED) == 12
 
 
-@pytest.mark.parametrize("name", QISKIT_CASES)
+@pytest.mark.parametrize("name", EXPECTED)
 def test_real_scripts_give_their_known_variances(analyze, name):
     case = EXPECTED[name]
     done = analyze("-o", case["observable"], "--samples", "4096", "--json", file=CASES / name)

@@ -12,7 +12,6 @@ from servers import is_gone, wait_until
 CASES = Path(__file__).parent.parent / "cases"
 # Variances and their standard errors from a separate NumPy simulation.
 EXPECTED = json.loads((CASES / "expected.json").read_text())
-QISKIT_SCRIPTS = [name for name in EXPECTED if "from qiskit" in (CASES / name).read_text()]
 LONG_JOB = {
     "code": "from qiskit.circuit.library import efficient_su2\nqc = efficient_su2(18, reps=20)",
     "analyses": ["gradients"],
@@ -34,7 +33,7 @@ def start_long_job(server, client):
     return max(server.workers(), key=lambda worker: worker.create_time())
 
 
-@pytest.mark.parametrize("name", QISKIT_SCRIPTS)
+@pytest.mark.parametrize("name", EXPECTED)
 def test_scripts_give_the_reference_variances(client, name):
     expected = EXPECTED[name]
     client.send(

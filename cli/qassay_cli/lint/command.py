@@ -19,8 +19,8 @@ def lint(
         typer.Argument(
             exists=True,
             metavar="PATH...",
-            help="Scripts, workflows, or folders to search for qsolve.yaml and for .py files that "
-            "import Qiskit.",
+            help="Scripts, OpenQASM files, workflows, or folders to search for qsolve.yaml, .qasm "
+            "files and .py files that import Qiskit, Cirq or PennyLane.",
         ),
     ],
     select: Annotated[
@@ -52,6 +52,7 @@ def lint(
 
     This runs each script, in the sandbox. Nothing in a workflow's folder is run.
     `# noqa: TRN004` silences a rule on its line, and `# qassay: noqa` a whole file.
+    In OpenQASM, those comments start with `//`.
     Exits with 1 if there are findings or a script fails.
     """
     if as_json and output_format not in (None, "json"):

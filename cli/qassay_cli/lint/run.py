@@ -94,8 +94,8 @@ def show(outcomes: Sequence[Outcome], output_format: str, found_count: int) -> b
         totals += f" Passed over {passed_over} that left no circuit."
     if not found_count:
         totals = (
-            f"Warning: Found no {MANIFEST}, and no .py file that imports Qiskit. "
-            "Name a script to lint it anyway."
+            f"Warning: Found no {MANIFEST}, no .qasm file, and no .py file that imports Qiskit, "
+            "Cirq or PennyLane. Name a script to lint it anyway."
         )
     for note in (*notes, totals):
         typer.echo(printable(note), err=True)

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import typer
 
+from qassay._frontends.qasm.text import QASM_SUFFIXES
 from qassay_runner.script_text import imported_packages
 
 MANIFEST = "qsolve.yaml"
 
+_FRAMEWORKS = ("qiskit", "cirq", "pennylane")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "venv"}
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
@@ -27,8 +29,9 @@ class Script(NamedTuple):
 def find_targets(paths: Sequence[Path]) -> tuple[list[Script], list[Path]]:
     """Returns the scripts and the workflows' folders, each once and in order of path.
 
-    The scripts are each named file and each folder's Qiskit scripts. Anything that lies in a
-    workflow stands for that workflow, so that none of its files is run as a script.
+    The scripts are each named file and each folder's OpenQASM files and scripts that import a
+    framework. Anything that lies in a workflow stands for that workflow, so that none of its
+    files is run as a script.
     """
     found = [Script(path, named=True) for path in paths if not path.is_dir()]
     for folder in filter(Path.is_dir, paths):
@@ -38,13 +41,13 @@ def find_targets(paths: Sequence[Path]) -> tuple[list[Script], list[Path]]:
     for script in found:
         if workflow := _workflow_around(script.path):
             workflows.setdefault(os.path.realpath(workflow), workflow)
-        elif script.named or _imports_qiskit(script.path):
+        elif script.named or _is_qasm(script.path) or _imports_framework(script.path):
             scripts.setdefault(os.path.realpath(script.path), script)
     return sorted(scripts.values()), sorted(workflows.values())
 
 
 def _candidates(root: Path) -> Iterator[Path]:
-    """Yields the Python files under a folder, but of each workflow only its manifest."""
+    """Yields the Python and OpenQASM files under a folder, but of a workflow its manifest."""
     if workflow := _workflow_around(root / MANIFEST):
         yield workflow / MANIFEST
         return
@@ -56,7 +59,8 @@ def _candidates(root: Path) -> Iterator[Path]:
         subfolders[:] = sorted(name for name in subfolders if not _is_skipped(Path(folder, name)))
         for name in sorted(names):
             path = Path(folder, name)
-            if path.suffix == ".py" and not name.startswith(".") and path.is_file():
+            is_program = path.suffix == ".py" or _is_qasm(path)
+            if is_program and not name.startswith(".") and path.is_file():
                 yield path
 
 
@@ -82,13 +86,18 @@ def _is_skipped(folder: Path) -> bool:
     )
 
 
-def _imports_qiskit(path: Path) -> bool:
-    """A broken file that may import it counts too, so that its fault is reported."""
+def _is_qasm(path: Path) -> bool:
+    return path.suffix.lower() in QASM_SUFFIXES
+
+
+def _imports_framework(path: Path) -> bool:
+    """A broken file that may import one counts too, so that its fault is reported."""
     try:
-        if b"qiskit" not in path.read_bytes():
+        content = path.read_bytes()
+        if not any(name.encode() in content for name in _FRAMEWORKS):
             return False
         with tokenize.open(path) as stream, warnings.catch_warnings(action="ignore"):
             packages = imported_packages(stream.read())
     except (OSError, SyntaxError, ValueError, MemoryError):
         return True
-    return any(package.partition("_")[0] == "qiskit" for package in packages)
+    return any(package.partition("_")[0] in _FRAMEWORKS for package in packages)

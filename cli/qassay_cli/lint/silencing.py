@@ -9,6 +9,7 @@ from pathlib import Path
 
 import typer
 
+from qassay._frontends.qasm.text import QASM_SUFFIXES
 from qassay_lint.catalog import ALL_RULES
 
 _CODE = r"[A-Z]+[0-9]+"
@@ -59,8 +60,19 @@ class Comments:
         self.whole_file: set[str] = set()
         self._by_line: defaultdict[int, set[str]] = defaultdict(set)
         # Running the script reports these faults, with their lines.
-        faults = OSError, SyntaxError, ValueError, tokenize.TokenError
-        with contextlib.suppress(*faults), tokenize.open(path) as stream:
+        with contextlib.suppress(OSError, SyntaxError, ValueError, tokenize.TokenError):
+            (self._read_qasm if path.suffix.lower() in QASM_SUFFIXES else self._read_python)(path)
+
+    def _read_qasm(self, path: Path) -> None:
+        with path.open(encoding="utf-8-sig") as stream:
+            for line, text in enumerate(stream, 1):
+                code, _, comment = text.partition("//")
+                self._by_line[line] = _codes(_LINE_COMMENT, f"#{comment}")
+                if not code.strip():
+                    self.whole_file |= _codes(_FILE_COMMENT, f"#{comment}")
+
+    def _read_python(self, path: Path) -> None:
+        with tokenize.open(path) as stream:
             statement_start = 0
             for token in tokenize.generate_tokens(stream.readline):
                 line, column = token.start

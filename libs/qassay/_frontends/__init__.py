@@ -3,13 +3,22 @@
 No framework is imported here. An object of one can exist only once its maker has imported it.
 """
 
+import functools
 import sys
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qassay.v1.circuit_pb2 import Circuit
+from qassay_engine.errors import QassayError
 
-_CIRCUIT_CLASSES = {"qiskit": ("QuantumCircuit",), "cirq": ("AbstractCircuit",)}
+if TYPE_CHECKING:
+    from qassay.v1.circuit_pb2 import Circuit
+
+_CIRCUIT_CLASSES = (
+    ("qiskit", "QuantumCircuit"),
+    ("cirq", "AbstractCircuit"),
+    ("pennylane", "QNode"),
+    ("pennylane.tape", "QuantumScript"),
+)
 
 
 class Reading(NamedTuple):
@@ -17,19 +26,50 @@ class Reading(NamedTuple):
 
     Attributes:
         qubits: Cirq's qubits or PennyLane's wires, in the order of their indices.
+        observable: Returns the text of the observable that it measures, if any, or raises
+            `invalid_observable`.
     """
 
-    circuit: Circuit
+    circuit: "Circuit"
     qubits: Sequence[object] = ()
+    observable: Callable[[], str] = str
 
 
 def circuit_framework(value: object) -> str | None:
     """Returns the package whose circuit a value is, if it is one."""
-    for package, names in _CIRCUIT_CLASSES.items():
-        module = sys.modules.get(package)
-        if any(issubclass(type(value), getattr(module, name, ())) for name in names):
-            return package
+    for module, name in _CIRCUIT_CLASSES:
+        if issubclass(type(value), getattr(sys.modules.get(module), name, ())):
+            return module.partition(".")[0]
     return None
+
+
+def read_object(ansatz: Any) -> Reading:
+    """Reads a circuit, a tape, or a QNode with its arguments as a `functools.partial`.
+
+    Raises:
+        QassayError: `no_circuit` if it is none of those, or `unsupported_gate`.
+    """
+    call = ansatz if isinstance(ansatz, functools.partial) else None
+    match circuit_framework(call.func if call else ansatz):
+        case "qiskit":
+            from qassay._frontends import qiskit
+
+            return Reading(qiskit.circuit_to_proto(ansatz))
+        case "cirq":
+            from qassay._frontends import cirq
+
+            return Reading(cirq.circuit_to_proto(ansatz), sorted(ansatz.all_qubits()))
+        case "pennylane":
+            from qassay._frontends.pennylane import tracing
+
+            if not callable(ansatz):
+                return tracing.read_tape(ansatz)
+            return tracing.read_call(call or functools.partial(ansatz))
+    raise QassayError(
+        "no_circuit",
+        f"The ansatz is a {type(ansatz).__name__}. Give a Qiskit QuantumCircuit, a cirq.Circuit, a "
+        "PennyLane tape, functools.partial(qnode, *arguments), OpenQASM text, or a file's path.",
+    )
 
 
 def observable_to_text(operator: object, qubits: Sequence[object]) -> str:
@@ -49,6 +89,10 @@ def observable_to_text(operator: object, qubits: Sequence[object]) -> str:
         from qassay._frontends import cirq_observables
 
         return cirq_observables.observable_to_text(operator, qubits)
+    if "pennylane" in packages:
+        from qassay._frontends.pennylane import observables
+
+        return observables.observable_to_text([operator], qubits)
     from qassay._frontends import qiskit_observables
 
     return qiskit_observables.observable_to_text(operator)

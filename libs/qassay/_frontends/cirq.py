@@ -11,17 +11,17 @@ import numpy as np
 
 from qassay._frontends.cirq_angles import AngleWriter, is_symbolic
 from qassay._frontends.cirq_gates import Standard, standard_gate
+from qassay._frontends.steps import (
+    MAX_DEPTH,
+    MAX_INSTRUCTIONS,
+    MAX_MATRIX_QUBITS,
+    add_controls,
+    complex_array,
+    refuse,
+    too_large,
+)
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
-
-_MAX_DEPTH = 100
-_MAX_INSTRUCTIONS = 1_000_000
-_MAX_MATRIX_QUBITS = 8
-# What a standard gate is called under one more control.
-_CONTROLLED = {
-    **{name: f"c{name}" for name in ("x", "y", "z", "h", "swap", "rx", "ry", "rz", "p")},
-    **{"cx": "ccx", "cz": "ccz", "global_phase": "p"},
-}
 
 
 class _Step(NamedTuple):
@@ -80,10 +80,10 @@ class _OperationWriter:
 
     def write(self, operation: Any, depth: int, *, controlled: bool) -> _Step:
         """The step's phase is certain to be right only if `controlled` is set."""
-        if depth > _MAX_DEPTH:
-            raise _refuse(f"Gates are nested over {_MAX_DEPTH} levels deep. Flatten the circuit.")
+        if depth > MAX_DEPTH:
+            raise refuse(f"Gates are nested over {MAX_DEPTH} levels deep. Flatten the circuit.")
         if any(qubit.dimension != 2 for qubit in operation.qubits):
-            raise _refuse("The circuit has a qudit. Use only qubits.")
+            raise refuse("The circuit has a qudit. Use only qubits.")
         operation = operation.untagged
         if isinstance(operation, cirq.CircuitOperation):
             return self._write_subcircuit(operation, depth + 1, controlled)
@@ -98,7 +98,7 @@ class _OperationWriter:
             except (QassayError, MemoryError):
                 raise
             except Exception as error:  # Decompositions and matrices are the user's code.
-                raise _refuse(
+                raise refuse(
                     f"The gate '{_name(operation)}' failed to give its decomposition or matrix "
                     f"({type(error).__name__}: {error!s:.300}). Build it from standard gates."
                 ) from error
@@ -127,7 +127,7 @@ class _OperationWriter:
             lost = _lost_phase(operation, parts) if controlled else 0.0
             return step._replace(phase=step.phase + lost)
         if cirq.is_parameterized(operation):
-            raise _refuse(
+            raise refuse(
                 f"The gate '{_name(operation)}' has free parameters but no decomposition, so it "
                 "cannot be differentiated. Give it a `_decompose_` made of standard gates."
             )
@@ -159,7 +159,7 @@ class _OperationWriter:
         if isinstance(gate, cirq.MatrixGate):  # It has a decomposition, but is a raw matrix.
             return _matrix(gate, width)
         if isinstance(gate, cirq.StatePreparationChannel):
-            state = _Step({"state": _complex_array(np.reshape(gate.state, [2] * width).T)})
+            state = _Step({"state": complex_array(np.reshape(gate.state, [2] * width).T)})
             steps = [(on_each("reset", reset), range(width)), (state, range(width))]
             return self._define("state_preparation", width, steps)
         return None
@@ -172,10 +172,10 @@ class _OperationWriter:
 
     def _control(self, step: _Step, states: list[bool], width: int) -> _Step:
         """Returns a step, its phase included, under controls that come before its own qubits."""
-        steps: list[_Placed] = [(_Step(_add_controls(step.fields, states)), range(width))]
+        steps: list[_Placed] = [(_Step(add_controls(step.fields, states)), range(width))]
         if is_symbolic(step.phase) or abs(cmath.exp(1j * complex(step.phase)) - 1) > 1e-14:
             phase = {"gate": "global_phase", "angles": [self._angles.write(step.phase)]}
-            steps.append((_Step(_add_controls(phase, states)), range(len(states))))
+            steps.append((_Step(add_controls(phase, states)), range(len(states))))
         return self._define("controlled", width, steps)
 
     def _write_subcircuit(self, operation: Any, depth: int, controlled: bool) -> _Step:
@@ -194,8 +194,8 @@ class _OperationWriter:
         step = self._by_identity[key][1]
         if count < 0:
             step = _Step({**step.fields, "inverse": not step.fields.get("inverse")}, -step.phase)
-        if abs(count) > _MAX_INSTRUCTIONS:
-            raise _too_large()
+        if abs(count) > MAX_INSTRUCTIONS:
+            raise too_large()
         steps = itertools.repeat((step, range(len(qubits))), abs(int(count)))
         return self._define("repeated", len(qubits), steps)
 
@@ -214,8 +214,8 @@ class _OperationWriter:
         definition, phase, last = pb.Definition(name=name, qubit_count=width), 0.0, None
         for step, qubits in steps:
             self._instruction_count += 1
-            if self._instruction_count > _MAX_INSTRUCTIONS:
-                raise _too_large()
+            if self._instruction_count > MAX_INSTRUCTIONS:
+                raise too_large()
             _append(definition, step, qubits)
             phase += step.phase
             last = step if list(qubits) == list(range(width)) else None
@@ -233,28 +233,17 @@ def _append(
 ) -> None:
     """Adds an instruction, with new classical bits for what it measures."""
     end = body.clbit_count + step.clbit_count
-    if end > _MAX_INSTRUCTIONS:
-        raise _too_large()
+    if end > MAX_INSTRUCTIONS:
+        raise too_large()
     body.instructions.add(
         **step.fields, qubits=qubits, clbits=range(body.clbit_count, end), line=line
     )
     body.clbit_count = end
 
 
-def _add_controls(fields: dict[str, Any], states: list[bool]) -> dict[str, Any]:
-    """Returns fields under more controls, by a standard name where there is one for them all."""
-    states = states + fields.get("control_states", [])
-    name = fields.get("gate")
-    for state in states:
-        name = _CONTROLLED.get(name or "") if state else None
-    if name:
-        return {**fields, "gate": name, "control_states": []}
-    return {**fields, "control_states": states}
-
-
 def _lost_phase(operation: Any, parts: Sequence[Any]) -> float:
     """Returns the phase that a decomposition leaves out, as Cirq allows it to."""
-    if len(operation.qubits) > _MAX_MATRIX_QUBITS:
+    if len(operation.qubits) > MAX_MATRIX_QUBITS:
         return 0.0
     names, draws, ratios = sorted(cirq.parameter_names(operation)), random.Random(0), []
     for _ in range(2 if names else 1):
@@ -265,7 +254,7 @@ def _lost_phase(operation: Any, parts: Sequence[Any]) -> float:
         product = cirq.resolve_parameters(cirq.Circuit(parts), point).unitary(operation.qubits)
         ratios.append(np.vdot(product, whole) / len(whole))
     if abs(ratios[0] - ratios[-1]) > 1e-9:
-        raise _refuse(
+        raise refuse(
             f"The gate '{_name(operation)}' is controlled, but its decomposition leaves out a "
             "phase that depends on its parameters. Add that with `cirq.global_phase_operation`."
         )
@@ -273,22 +262,17 @@ def _lost_phase(operation: Any, parts: Sequence[Any]) -> float:
 
 
 def _matrix(source: Any, width: int) -> _Step:
-    if width > _MAX_MATRIX_QUBITS:
-        raise _refuse(
-            f"A gate is a matrix on {width} qubits, and the most is {_MAX_MATRIX_QUBITS}. "
+    if width > MAX_MATRIX_QUBITS:
+        raise refuse(
+            f"A gate is a matrix on {width} qubits, and the most is {MAX_MATRIX_QUBITS}. "
             "Build it from smaller gates."
         )
     matrix = cirq.unitary(source)
     if not cirq.is_unitary(matrix, atol=1e-6):
-        raise _refuse("A gate's matrix is not unitary. Check its entries.")
+        raise refuse("A gate's matrix is not unitary. Check its entries.")
     # Cirq's first qubit is the highest bit of an index, and ours is the lowest.
     order = [*reversed(range(width)), *reversed(range(width, 2 * width))]
-    return _Step({"matrix": _complex_array(matrix.reshape([2] * 2 * width).transpose(order))})
-
-
-def _complex_array(values: Any) -> pb.ComplexArray:
-    array = np.asarray(values, dtype=complex).ravel()
-    return pb.ComplexArray(real=array.real.tolist(), imaginary=array.imag.tolist())
+    return _Step({"matrix": complex_array(matrix.reshape([2] * 2 * width).transpose(order))})
 
 
 def _is_cirqs(gate: Any) -> bool:
@@ -299,13 +283,5 @@ def _is_zeroth_power(gate: Any) -> bool:
     return isinstance(gate, cirq.EigenGate) and gate.exponent == 0
 
 
-def _too_large() -> QassayError:
-    return _refuse(f"The circuit has over {_MAX_INSTRUCTIONS:,} operations. Use fewer layers.")
-
-
 def _name(operation: Any) -> str:
     return type(operation if operation.gate is None else operation.gate).__name__[:80]
-
-
-def _refuse(message: str) -> QassayError:
-    return QassayError("unsupported_gate", message)

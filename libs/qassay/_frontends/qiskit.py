@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from qiskit.circuit import (
     AnnotatedOperation,
     Barrier,
@@ -32,14 +31,19 @@ from qassay._frontends.qiskit_blocks import (
     open_block,
 )
 from qassay._frontends.qiskit_observables import observable_to_text
+from qassay._frontends.steps import (
+    MAX_DEPTH,
+    MAX_INSTRUCTIONS,
+    MAX_MATRIX_QUBITS,
+    complex_array,
+    refuse,
+    too_large,
+)
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 
 __all__ = ["circuit_to_proto", "observable_to_text"]
 
-MAX_DEPTH = 100
-MAX_INSTRUCTIONS = 1_000_000
-_MAX_MATRIX_QUBITS = 8  # Beyond this, Qiskit takes many minutes to synthesize a definition.
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.
 
 _DIRECTIVES = {
@@ -81,7 +85,7 @@ def circuit_to_proto(
     """
     count = len(circuit.data)
     if count > MAX_INSTRUCTIONS:
-        raise _too_large()
+        raise too_large()
     parameters = list(circuit.parameters)
     message = pb.Circuit(
         qubit_count=circuit.num_qubits,
@@ -96,7 +100,7 @@ def circuit_to_proto(
     for (operation, qubits, clbits), line in steps:
         try:
             if _prepares_amplitudes(operation) and touched.isdisjoint(qubits):
-                fields: _Fields = {"state": _complex_array(operation.params)}
+                fields: _Fields = {"state": complex_array(operation.params)}
             else:
                 fields = writer.write(operation, 0)
         except QassayError as error:
@@ -123,7 +127,7 @@ class _OperationWriter:
     def write(self, operation: Any, depth: int) -> _Fields:
         self._instruction_count += 1
         if self._instruction_count > MAX_INSTRUCTIONS:
-            raise _too_large()
+            raise too_large()
         if isinstance(operation, PauliRotation):
             angle = self._angles.write(operation.angle)
             return {"pauli_rotation": operation.letters, "angles": [angle]}
@@ -144,7 +148,7 @@ class _OperationWriter:
             except (QassayError, MemoryError):
                 raise
             except Exception as error:  # Definitions and matrices are the user's code.
-                raise _refuse(
+                raise refuse(
                     f"The gate '{operation.name:.80}' failed to give its definition or matrix "
                     f"({type(error).__name__}: {error!s:.300}). Build it from standard gates."
                 ) from error
@@ -165,7 +169,7 @@ class _OperationWriter:
             # After the resets only the state matters, so no synthesis is needed.
             qubits = range(operation.num_qubits)
             steps: list[Step] = [(Reset(), [qubit], ()) for qubit in qubits]
-            steps.append((_complex_array(operation.params), qubits, ()))
+            steps.append((complex_array(operation.params), qubits, ()))
             return self._define(Block(operation.name, len(qubits), 0, steps), depth)
         if block := open_block(operation):
             return self._define(block, depth)
@@ -179,7 +183,7 @@ class _OperationWriter:
         if not (own_matrix or hasattr(operation, "__array__")):
             return {"unsupported": operation.name}
         if is_symbolic(operation):
-            raise _refuse(
+            raise refuse(
                 f"The gate '{operation.name:.80}' has free parameters but no definition, so it "
                 "cannot be differentiated. Give it a definition made of standard gates."
             )
@@ -206,7 +210,7 @@ class _OperationWriter:
         if whole and (abs(power) <= _MAX_REPEATS or not _is_small_and_fixed(base)):
             fields = self._write_power(base, int(power), depth)
         elif is_symbolic(base):
-            raise _refuse(
+            raise refuse(
                 f"The gate '{base.name:.80}' has free parameters and a fractional power, which is "
                 "not differentiable. Scale its angles instead."
             )
@@ -222,7 +226,7 @@ class _OperationWriter:
         if abs(power) == 1:
             fields = self.write(base, depth)
         elif abs(power) > MAX_INSTRUCTIONS:
-            raise _too_large()
+            raise too_large()
         else:
             steps = itertools.repeat((base, range(base.num_qubits), ()), abs(power))
             block = Block(f"{base.name}^{abs(power)}", base.num_qubits, 0, steps)
@@ -284,27 +288,22 @@ def _prepares_amplitudes(operation: Any) -> bool:
 
 
 def _is_small_and_fixed(operation: Any) -> bool:
-    return operation.num_qubits <= _MAX_MATRIX_QUBITS and not is_symbolic(operation)
+    return operation.num_qubits <= MAX_MATRIX_QUBITS and not is_symbolic(operation)
 
 
 def _matrix(gate: library.UnitaryGate) -> _Fields:
     _check_matrix_width(gate)
     if not Operator(gate).is_unitary():
-        raise _refuse("A gate's matrix is not unitary. Check its entries.")
-    return {"matrix": _complex_array(gate.to_matrix())}
+        raise refuse("A gate's matrix is not unitary. Check its entries.")
+    return {"matrix": complex_array(gate.to_matrix())}
 
 
 def _check_matrix_width(operation: Any) -> None:
-    if operation.num_qubits > _MAX_MATRIX_QUBITS:
-        raise _refuse(
+    if operation.num_qubits > MAX_MATRIX_QUBITS:
+        raise refuse(
             f"The gate '{operation.name:.80}' is a matrix on {operation.num_qubits} qubits, and "
-            f"the most is {_MAX_MATRIX_QUBITS}. Build it from smaller gates."
+            f"the most is {MAX_MATRIX_QUBITS}. Build it from smaller gates."
         )
-
-
-def _complex_array(values: Any) -> pb.ComplexArray:
-    array = np.asarray(values, dtype=complex).ravel()
-    return pb.ComplexArray(real=array.real.tolist(), imaginary=array.imag.tolist())
 
 
 def _registers(circuit: QuantumCircuit, registers: Sequence[Any]) -> list[pb.Register]:
@@ -314,16 +313,8 @@ def _registers(circuit: QuantumCircuit, registers: Sequence[Any]) -> list[pb.Reg
     ]
 
 
-def _too_large() -> QassayError:
-    return _refuse(f"The circuit has over {MAX_INSTRUCTIONS:,} operations. Use fewer layers.")
-
-
 def _too_deep() -> QassayError:
-    return _refuse(
+    return refuse(
         f"Gates are nested over {MAX_DEPTH} levels deep. Join blocks with `compose` instead of "
         "wrapping each in the next."
     )
-
-
-def _refuse(message: str) -> QassayError:
-    return QassayError("unsupported_gate", message)

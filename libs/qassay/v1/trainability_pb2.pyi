@@ -1162,6 +1162,8 @@ class Versions(_message.Message):
     STIM_FIELD_NUMBER: _builtins.int
     QISKIT_FIELD_NUMBER: _builtins.int
     CIRQ_FIELD_NUMBER: _builtins.int
+    PENNYLANE_FIELD_NUMBER: _builtins.int
+    OPENQASM_FIELD_NUMBER: _builtins.int
     nuclei_protocol: _builtins.str
     """The WebSocket protocol."""
     qassay: _builtins.str
@@ -1178,6 +1180,10 @@ class Versions(_message.Message):
     """The Qiskit that ran the script."""
     cirq: _builtins.str
     """The Cirq that ran the script."""
+    pennylane: _builtins.str
+    """The PennyLane that ran the script."""
+    openqasm: _builtins.str
+    """The version of the language, for an OpenQASM program."""
     def __init__(
         self,
         *,
@@ -1189,10 +1195,12 @@ class Versions(_message.Message):
         stim: _builtins.str | None = ...,
         qiskit: _builtins.str | None = ...,
         cirq: _builtins.str | None = ...,
+        pennylane: _builtins.str | None = ...,
+        openqasm: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cirq", b"_cirq", "_numba", b"_numba", "_numpy", b"_numpy", "_qiskit", b"_qiskit", "_stim", b"_stim", "cirq", b"cirq", "numba", b"numba", "numpy", b"numpy", "qiskit", b"qiskit", "stim", b"stim"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cirq", b"_cirq", "_numba", b"_numba", "_numpy", b"_numpy", "_openqasm", b"_openqasm", "_pennylane", b"_pennylane", "_qiskit", b"_qiskit", "_stim", b"_stim", "cirq", b"cirq", "numba", b"numba", "numpy", b"numpy", "openqasm", b"openqasm", "pennylane", b"pennylane", "qiskit", b"qiskit", "stim", b"stim"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cirq", b"_cirq", "_numba", b"_numba", "_numpy", b"_numpy", "_qiskit", b"_qiskit", "_stim", b"_stim", "cirq", b"cirq", "nuclei_protocol", b"nuclei_protocol", "numba", b"numba", "numpy", b"numpy", "python", b"python", "qassay", b"qassay", "qiskit", b"qiskit", "stim", b"stim"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cirq", b"_cirq", "_numba", b"_numba", "_numpy", b"_numpy", "_openqasm", b"_openqasm", "_pennylane", b"_pennylane", "_qiskit", b"_qiskit", "_stim", b"_stim", "cirq", b"cirq", "nuclei_protocol", b"nuclei_protocol", "numba", b"numba", "numpy", b"numpy", "openqasm", b"openqasm", "pennylane", b"pennylane", "python", b"python", "qassay", b"qassay", "qiskit", b"qiskit", "stim", b"stim"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cirq: _TypeAlias = _typing.Literal["cirq"]  # noqa: Y015
     _WhichOneofArgType__cirq: _TypeAlias = _typing.Literal["_cirq", b"_cirq"]  # noqa: Y015
@@ -1200,6 +1208,10 @@ class Versions(_message.Message):
     _WhichOneofArgType__numba: _TypeAlias = _typing.Literal["_numba", b"_numba"]  # noqa: Y015
     _WhichOneofReturnType__numpy: _TypeAlias = _typing.Literal["numpy"]  # noqa: Y015
     _WhichOneofArgType__numpy: _TypeAlias = _typing.Literal["_numpy", b"_numpy"]  # noqa: Y015
+    _WhichOneofReturnType__openqasm: _TypeAlias = _typing.Literal["openqasm"]  # noqa: Y015
+    _WhichOneofArgType__openqasm: _TypeAlias = _typing.Literal["_openqasm", b"_openqasm"]  # noqa: Y015
+    _WhichOneofReturnType__pennylane: _TypeAlias = _typing.Literal["pennylane"]  # noqa: Y015
+    _WhichOneofArgType__pennylane: _TypeAlias = _typing.Literal["_pennylane", b"_pennylane"]  # noqa: Y015
     _WhichOneofReturnType__qiskit: _TypeAlias = _typing.Literal["qiskit"]  # noqa: Y015
     _WhichOneofArgType__qiskit: _TypeAlias = _typing.Literal["_qiskit", b"_qiskit"]  # noqa: Y015
     _WhichOneofReturnType__stim: _TypeAlias = _typing.Literal["stim"]  # noqa: Y015
@@ -1210,6 +1222,10 @@ class Versions(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__numba) -> _WhichOneofReturnType__numba | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__numpy) -> _WhichOneofReturnType__numpy | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__openqasm) -> _WhichOneofReturnType__openqasm | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pennylane) -> _WhichOneofReturnType__pennylane | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__qiskit) -> _WhichOneofReturnType__qiskit | None: ...
     @_typing.overload

@@ -123,7 +123,8 @@ def no_parameters() -> Finding:
     return Finding(
         "TRN007",
         "No gate has a free parameter, so nothing can train. Try Parameter objects as angles, and "
-        "keep the circuit in a global variable before binding them.",
+        "keep the circuit in a global variable before binding them. In PennyLane, use trainable "
+        "arguments; in OpenQASM, version 3 and `input float NAME;`.",
     )
 
 

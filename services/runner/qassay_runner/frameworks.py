@@ -14,7 +14,7 @@ from qassay._frontends import Reading
 EXTRAS = ("cirq", "pennylane")
 
 _DISTRIBUTIONS = {"qiskit": "qiskit", "cirq": "cirq-core", "pennylane": "pennylane"}
-_READERS = {"qiskit": "lines", "cirq": "cirq_lines"}
+_READERS = {"qiskit": "lines", "cirq": "cirq_lines", "pennylane": "pennylane_calls"}
 
 
 class Reader(Protocol):
@@ -32,8 +32,8 @@ def reader(framework: str) -> Reader:
 
 
 def versions() -> dict[str, str]:
-    """Returns the version of each framework that is installed."""
-    found = {}
+    """Returns the version of each framework that is installed, and of each language."""
+    found = {"openqasm2": "2.0", "openqasm3": "3.0"}
     for framework, distribution in _DISTRIBUTIONS.items():
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             found[framework] = importlib.metadata.version(distribution)

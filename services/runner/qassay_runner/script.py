@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from qassay._frontends import Reading, circuit_framework, observable_to_text
+from qassay._frontends.qasm.text import is_qasm
 from qassay._protocol import params_from_proto
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
@@ -23,7 +24,12 @@ _MAX_MESSAGE_LENGTH = 1000
 
 
 def build_circuit(request: BuildCircuitRequest) -> BuildCircuitResponse:
-    """Runs a script and reads its circuit. It raises what those two steps do."""
+    """Runs a script and reads its circuit. It raises what those two steps do.
+
+    OpenQASM is only read.
+    """
+    if is_qasm(request.source):
+        return _read_qasm(request.source)
     with run_script(request.source, request.seed) as namespace:
         return read_circuit(request.source, namespace)[0]
 
@@ -54,7 +60,7 @@ def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircui
     """Returns the circuit that a script left, as data and as its framework's own object.
 
     Call it inside `run_script`, since gates may define themselves lazily. The instructions
-    are those of Qiskit's `data` or of Cirq's `all_operations()`, one for one.
+    are those of Qiskit's `data`, Cirq's `all_operations()` or PennyLane's tape, one for one.
 
     Raises:
         QassayError: `no_circuit`, `unsupported_gate` or `execution_error`.
@@ -84,6 +90,20 @@ def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircui
     )
     _declare_observable(response, namespace.get("nuclei_observable"), reading)
     return response, circuit
+
+
+def _read_qasm(source: Source) -> BuildCircuitResponse:
+    from qassay._frontends.qasm.program import read_program
+
+    if source.circuit_variable:
+        raise QassayError("no_circuit", "An OpenQASM file is one circuit. Leave out --circuit.")
+    files = {file.path: file.content for file in source.files}
+    program = read_program(source.code, files, params_from_proto(source.params))
+    return BuildCircuitResponse(
+        circuit=program.circuit,
+        framework=f"openqasm{program.version}",
+        sweepable_params=program.settable,
+    )
 
 
 def _path(source: Source) -> Path:
@@ -181,12 +201,15 @@ def _explain_absence(code: str, variable: str, found: list[str]) -> str:
 
 def _declare_observable(response: BuildCircuitResponse, declared: object, reading: Reading) -> None:
     # A bad declaration is no failure here, because the request may name another observable.
+    is_own = declared is None
     try:
-        if declared is not None and (text := observable_to_text(declared, reading.qubits)):
+        if text := reading.observable() if is_own else observable_to_text(declared, reading.qubits):
             response.observable = _encodable(text)
             response.observable_qubit_count = getattr(declared, "num_qubits", 0)
     except QassayError as error:
-        response.observable_error = f"nuclei_observable: {error.message}"
+        response.observable_error = (
+            error.message if is_own else f"nuclei_observable: {error.message}"
+        )
 
 
 def _encodable(text: str) -> str:

@@ -20,7 +20,7 @@ def compile_script(code: str, path: str) -> CodeType:
         where = f"Line {error.lineno}: " if error.lineno else ""
         message = f"{where}{type(error).__name__}: {error.msg:.500}"
         if re.search(r"^OPENQASM\s", code, re.MULTILINE) and "import " not in code:
-            message += ". OpenQASM files are not read yet; load the file in a Qiskit script."
+            message += ". OpenQASM can be analysed and linted, but not run as Python."
         elif (error.text or "").lstrip().startswith(("%", "!")):
             message += ". Remove notebook commands, which start with % or !."
         raise QassayError("compile_error", message, error.lineno or None) from None

@@ -2,6 +2,7 @@
 
 from pathlib import PurePosixPath
 
+from qassay._frontends.qasm.text import QASM_LANGUAGES
 from qassay.server.candidates import check_entry, check_program
 from qassay.v1.runner_pb2 import (
     CANDIDATE_TASK_QUANTUM_CIRCUIT,
@@ -38,8 +39,10 @@ def validate_source(source: Source) -> None:
             "unsupported_language",
             f"Circuits cannot be read from {source.language} code. Write the circuit in Python.",
         )
-    if source.language not in ("", "python"):
-        raise _invalid(f"The language {source.language[:40]!r} is unknown. Use 'python'.")
+    if source.language not in ("", "python", *QASM_LANGUAGES):
+        raise _invalid(
+            f"The language {source.language[:40]!r} is unknown. Use 'python' or 'openqasm'."
+        )
     if source.filename and not _is_name(source.filename):
         raise _invalid(
             f"The filename must be one name of at most {_MAX_NAME_BYTES} bytes, "

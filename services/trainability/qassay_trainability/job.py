@@ -137,9 +137,8 @@ class Job:
                 f"The script does not seem to read params[{name!r}]. Check the name."
                 for name in sorted(set(self._ansatz.params).difference(built.sweepable_params))
             )
-        provenance.versions.MergeFrom(
-            pb.Versions(qiskit=built.versions.get("qiskit"), cirq=built.versions.get("cirq"))
-        )
+        if version := built.versions.get(built.framework):
+            setattr(provenance.versions, built.framework.rstrip("23"), version)
         return built, provenance
 
     async def _read(self, ansatz: Source | Circuit) -> tuple[BuildCircuitResponse, pb.Provenance]:

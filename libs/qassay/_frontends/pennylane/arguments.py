@@ -1,0 +1,125 @@
+"""Which of a QNode's arguments are parameters, and calls with other values in their place."""
+
+import inspect
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pennylane as qml
+from autograd.builtins import DictBox, SequenceBox
+
+
+class Leaf(NamedTuple):
+    """A real number or array among the arguments, at any depth of lists and dicts.
+
+    Attributes:
+        name: How Python would write it, such as `weights` or `model['bias']`.
+        mark: Its `requires_grad`, or None if it is a plain number, list or array.
+        is_differentiated: Whether PennyLane was taking a derivative by it.
+    """
+
+    name: str
+    value: Any
+    mark: bool | None
+    is_differentiated: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(qml.math.shape(self.value))
+
+    @property
+    def has_integer_type(self) -> bool:
+        return np.asarray(qml.math.toarray(self.value)).dtype.kind in "iu"
+
+    @property
+    def has_whole_numbers(self) -> bool:
+        """Whether it holds nothing else, or is a list that mixes `int`s with other numbers."""
+        if isinstance(self.value, list | tuple) and int in map(
+            type, np.array(self.value, object).flat
+        ):
+            return True
+        return not np.any(np.asarray(qml.math.toarray(self.value)) % 1)
+
+    def holding(self, values: Any) -> Any:
+        """Returns an array of its shape as the same kind of object: a number, list or array."""
+        if isinstance(self.value, list | tuple):
+            return type(self.value)(values.tolist())
+        return values if values.ndim else values[()]
+
+
+class Calls:
+    """The last call of a quantum function, and what all its calls say of its arguments."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.signature = inspect.signature(function)
+        self.last: inspect.BoundArguments | None = None
+        self.differentiated: set[str] = set()
+        self._marks: dict[str, bool] = {}
+
+    def record(self, *args: Any, **kwargs: Any) -> None:
+        """Raises `TypeError` if the function does not take these arguments."""
+        self.last = self.signature.bind(*args, **kwargs)
+        for leaf in self._leaves():
+            if leaf.is_differentiated:
+                self.differentiated.add(leaf.name)
+            elif leaf.mark is not None:
+                self._marks[leaf.name] = leaf.mark
+
+    def trainable(self) -> list[Leaf]:
+        """Returns the leaves that are marked trainable or, if none is, those with no mark."""
+        leaves = [
+            leaf._replace(mark=leaf.name in self.differentiated or self._marks.get(leaf.name))
+            for leaf in self._leaves()
+        ]
+        return [leaf for leaf in leaves if leaf.mark] or [
+            leaf for leaf in leaves if leaf.mark is None
+        ]
+
+    def replaced(self, values: Mapping[str, Any]) -> inspect.BoundArguments:
+        """Returns the last call, with other values for some leaves."""
+        return self._mapped(lambda leaf: values.get(leaf.name, leaf.value))
+
+    def _leaves(self) -> list[Leaf]:
+        leaves: list[Leaf] = []
+        self._mapped(leaves.append)
+        return leaves
+
+    def _mapped(self, change: Callable[[Leaf], Any]) -> inspect.BoundArguments:
+        assert self.last
+        bound = self.signature.bind_partial()
+        for name, value in self.last.arguments.items():
+            kind = self.signature.parameters[name].kind
+            if kind is inspect.Parameter.VAR_KEYWORD:
+                value = {key: _map(key, item, change) for key, item in value.items()}
+            elif kind is inspect.Parameter.VAR_POSITIONAL:
+                value = tuple(_map(f"{name}[{i}]", item, change) for i, item in enumerate(value))
+            else:
+                value = _map(name, value, change)
+            bound.arguments[name] = value
+        return bound
+
+
+def _map(name: str, value: Any, change: Callable[[Leaf], Any]) -> Any:
+    if isinstance(value, SequenceBox | DictBox):
+        value = dict(value.items()) if isinstance(value, DictBox) else list(value)
+    if _is_plain(value):
+        return change(Leaf(name, value, None, False))
+    if type(value) is dict:
+        return {key: _map(f"{name}[{key!r}]", item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_map(f"{name}[{i}]", item, change) for i, item in enumerate(value)]
+        return getattr(value, "_make", list if isinstance(value, list) else tuple)(items)
+    is_tensor = isinstance(value, qml.typing.TensorLike) and hasattr(value, "dtype")
+    if not (is_tensor and qml.math.get_dtype_name(value).startswith(("float", "int", "uint"))):
+        return value
+    mark = getattr(value, "requires_grad", None)
+    return change(Leaf(name, value, mark, mark is None and bool(qml.math.requires_grad(value))))
+
+
+def _is_plain(value: Any) -> bool:
+    """Returns whether a value is a real number, or lists of them that form an array."""
+    if type(value) not in (list, tuple):
+        return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return bool(value) and all(map(_is_plain, value)) and len(set(map(np.shape, value))) == 1

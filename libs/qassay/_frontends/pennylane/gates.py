@@ -1,0 +1,227 @@
+"""PennyLane's operations as steps. Their parameters are numbers or symbols."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane import ops
+
+from qassay._frontends import steps
+from qassay._frontends.pennylane.observables import pauli_terms
+from qassay._frontends.steps import MAX_DEPTH, MAX_MATRIX_QUBITS, Step, refuse
+from qassay._frontends.symbols import Symbol, Untraceable
+from qassay.v1.circuit_pb2 import DIRECTIVE_BARRIER
+
+_STANDARD = {
+    **{qml.X: "x", qml.Y: "y", qml.Z: "z", qml.Hadamard: "h", qml.S: "s", qml.T: "t"},
+    **{qml.SX: "sx", qml.SWAP: "swap", qml.ISWAP: "iswap", qml.U2: "u2", qml.U3: "u"},
+    **{qml.RX: "rx", qml.RY: "ry", qml.RZ: "rz", qml.PhaseShift: "p", qml.U1: "p"},
+    **{qml.IsingXX: "rxx", qml.IsingYY: "ryy", qml.IsingZZ: "rzz"},
+}
+_NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
+_MAX_CHECKED_QUBITS = 6
+
+
+class StateFromParameters(Untraceable):
+    """A state's amplitudes are parameters."""
+
+
+class GateReader:
+    """Reads the operations of one tape, in time order."""
+
+    def __init__(self, places: Mapping[Any, int]) -> None:
+        self._places = places
+        self._touched: set[int] = set()
+        self._count = 0
+
+    def read(self, operation: Any) -> list[Step]:
+        """Returns an operation's steps.
+
+        Raises:
+            QassayError: `unsupported_gate`.
+            Untraceable: It does something with a parameter that has no derivative here.
+        """
+        qubits = self._qubits(operation.wires)
+        is_fresh = self._touched.isdisjoint(qubits)
+        if isinstance(operation, qml.StatePrep) and is_fresh and not _is_free(operation):
+            state = operation.state_vector()
+            state = state.toarray() if operation.is_sparse else qml.math.toarray(state)
+            found = [Step("state", np.ravel(state), qubits[::-1])]
+        else:
+            found = self._steps(operation, 0, is_controlled=False)
+        for step in found:
+            if step.kind != "directive" and (step.kind, step.value) != ("gate", "id"):
+                self._touched.update(step.qubits)
+        self._count += len(found)
+        if self._count > steps.MAX_INSTRUCTIONS:
+            raise steps.too_large()
+        return found
+
+    def _qubits(self, wires: Sequence[Any]) -> tuple[int, ...]:
+        for wire in wires:
+            if wire not in self._places:
+                raise refuse(
+                    f"A gate uses the wire {wire!r:.60}, which the device lacks. Add it to the "
+                    "device's `wires`."
+                )
+        return tuple(self._places[wire] for wire in wires)
+
+    def _steps(self, operation: Any, depth: int, is_controlled: bool) -> list[Step]:
+        if depth > MAX_DEPTH:
+            raise refuse(f"Gates are nested over {MAX_DEPTH} levels deep. Flatten the circuit.")
+        kind = type(operation)
+        if kind in _STANDARD:
+            angles = tuple(map(_real, operation.data))
+            return [Step("gate", _STANDARD[kind], self._qubits(operation.wires), angles)]
+        if isinstance(operation, ops.Controlled):
+            inner = self._steps(operation.base, depth + 1, is_controlled=True)
+            states = map(bool, operation.control_values)
+            qubits = self._qubits(operation.control_wires)
+            return steps.controlled(inner, zip(qubits, states, strict=True))
+        if isinstance(operation, ops.Adjoint):
+            return steps.powered(self._steps(operation.base, depth + 1, is_controlled), -1)
+        if isinstance(operation, ops.Pow) and float(operation.z).is_integer():
+            inner = self._steps(operation.base, depth + 1, is_controlled)
+            return steps.powered(inner, int(operation.z))
+        if (found := self._special(operation)) is not None:
+            return found
+        if operation.has_decomposition:
+            parts = operation.decomposition()
+            if is_controlled:
+                _check_phase(operation, parts)
+            found = []
+            for part in parts:
+                found += self._steps(part, depth + 1, is_controlled)
+                if len(found) > steps.MAX_INSTRUCTIONS:
+                    raise steps.too_large()
+            return found
+        return self._matrix(operation)
+
+    def _special(self, operation: Any) -> list[Step] | None:
+        """Returns the steps of what is better not decomposed, or has no decomposition."""
+        kind, qubits = type(operation), self._qubits(operation.wires)
+        if kind is qml.Identity:
+            return [Step("gate", "id", (qubit,)) for qubit in qubits]
+        if kind in (qml.Barrier, qml.Snapshot, qml.WireCut):
+            return [Step("directive", DIRECTIVE_BARRIER, qubits)]
+        if isinstance(operation, ops.MidMeasure | ops.Conditional | qml.operation.Channel):
+            return [Step("unsupported", operation.name[:80], qubits)]
+        if isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation):
+            if _is_free(operation):
+                raise StateFromParameters("prepares a state whose amplitudes are parameters")
+        elif kind is qml.GlobalPhase:
+            return [steps.phase(-_real(operation.data[0]))]
+        elif kind in (qml.PauliRot, qml.MultiRZ):
+            word = operation.hyperparameters.get("pauli_word", "Z" * len(qubits))
+            letters = dict(zip(operation.wires, word, strict=True))
+            return [self._rotation(letters, _real(operation.data[0]))]
+        elif kind is qml.QubitUnitary or (kind is ops.Pow and operation.has_matrix):
+            return (
+                None if operation.has_decomposition and kind is ops.Pow else self._matrix(operation)
+            )
+        elif isinstance(operation, ops.Exp):
+            return self._evolution(operation.base, _real(operation.coeff * -1j), exact=True)
+        elif _has_own_generator(operation):
+            return self._evolution(operation.generator(), _real(operation.data[0]), exact=False)
+        return None
+
+    def _evolution(self, generator: Any, time: Any, exact: bool) -> list[Step] | None:
+        """Returns exp(i time generator). Unless `exact`, only if its Pauli terms commute."""
+        terms = pauli_terms(generator)
+        if all(a.commutes_with(b) for a, b in itertools.combinations(terms, 2)):
+            return [self._rotation(word, -2 * _real(c) * time) for word, c in terms.items()]
+        if not exact:
+            return None
+        if _is_free(generator) or len(generator.wires) > MAX_MATRIX_QUBITS:
+            raise refuse(
+                "The exact evolution under terms that do not commute is read only for fixed "
+                f"coefficients on up to {MAX_MATRIX_QUBITS} qubits. Use qml.TrotterProduct."
+            )
+        matrix = qml.math.toarray(qml.matrix(generator))
+        if not np.allclose(matrix, matrix.conj().T):
+            raise refuse("An evolution's generator is not Hermitian. Make its coefficients real.")
+        energies, basis = np.linalg.eigh(matrix)
+        angles = [float(energy) * time for energy in energies]
+        return steps.eigenphases(basis, angles, self._qubits(generator.wires)[::-1])
+
+    def _rotation(self, word: Mapping[Any, str], angle: Any) -> Step:
+        kept = {wire: letter for wire, letter in word.items() if letter != "I"}
+        letters, qubits = "".join(kept.values()), self._qubits(list(kept))
+        if not letters:
+            return steps.phase(angle * -0.5)
+        if letters in _NAMED_ROTATIONS:
+            return Step("gate", f"r{letters.lower()}", qubits, (angle,))
+        return Step("pauli_rotation", letters, qubits, (angle,))
+
+    def _matrix(self, operation: Any) -> list[Step]:
+        name, qubits = operation.name[:80], self._qubits(operation.wires)
+        if not (operation.has_matrix or operation.has_sparse_matrix):
+            return [Step("unsupported", name, qubits)]
+        if _is_free(operation):
+            raise Untraceable(f"gives {name} a matrix that is computed from parameters")
+        if len(qubits) > MAX_MATRIX_QUBITS:
+            raise refuse(
+                f"The gate '{name}' is a matrix on {len(qubits)} qubits, and the most is "
+                f"{MAX_MATRIX_QUBITS}. Build it from smaller gates."
+            )
+        matrix = qml.math.toarray(qml.matrix(operation))
+        identity = np.eye(2 ** len(qubits))
+        if matrix.shape != identity.shape or not np.allclose(
+            matrix @ matrix.conj().T, identity, atol=1e-6
+        ):
+            raise refuse(f"The gate '{name}' is not a unitary matrix on qubits. Check its entries.")
+        # PennyLane's first wire is the highest bit of an index, and ours is the lowest.
+        return [Step("matrix", matrix, qubits[::-1])]
+
+
+def _has_own_generator(operation: Any) -> bool:
+    """Returns whether it is a small gate of PennyLane's that is exp(i angle generator)."""
+    return (
+        type(operation).__module__.startswith("pennylane.ops.qubit.")
+        and len(operation.data) == 1
+        and len(operation.wires) <= 4
+        and operation.has_generator
+    )
+
+
+def _check_phase(operation: Any, parts: Sequence[Any]) -> None:
+    """A decomposition may leave out a phase, which a control would make visible."""
+    wires = operation.wires
+    if not operation.has_matrix or len(wires) > _MAX_CHECKED_QUBITS or _is_free(operation):
+        return  # Free gates come here again, with numbers, when the trace is checked.
+    if parts and set(qml.tape.QuantumScript(parts).wires) <= set(wires):
+        product = qml.matrix(qml.tape.QuantumScript(parts), wire_order=wires)
+        if np.abs(product - qml.matrix(operation)).max() > 1e-6:
+            raise refuse(
+                f"The gate '{operation.name:.80}' is controlled, but its decomposition is not "
+                "exactly its matrix. Add the missing phase with qml.GlobalPhase."
+            )
+
+
+def _is_free(operation: Any) -> bool:
+    return any(
+        isinstance(item, Symbol)
+        for data in operation.data
+        if isinstance(data, Symbol) or getattr(data, "dtype", None) == np.dtype(object)
+        for item in np.ravel(data)
+    )
+
+
+def _real(value: Any) -> Any:
+    """Returns an angle as a float or a symbol."""
+    if not isinstance(value, Symbol | float):
+        array = np.asarray(value if isinstance(value, np.ndarray) else qml.math.toarray(value))
+        if array.size != 1:
+            raise refuse(f"A gate's angle is an array of shape {array.shape}. Give one number.")
+        value = array.item()
+        if isinstance(value, np.ndarray):
+            return _real(value)
+    if isinstance(value, Symbol):
+        if value.imaginary:
+            raise Untraceable("makes a complex number of a parameter")
+        return value
+    if abs(value.imag) > 1e-12 * max(1, abs(value.real)):
+        raise refuse(f"An angle holds the number {value}. Keep angles real and finite.")
+    return float(value.real)

@@ -1,0 +1,260 @@
+"""QNodes and tapes as `Circuit` messages, checked against calls with numbers."""
+
+import contextlib
+import functools
+import inspect
+import math
+import random
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import autoray
+import numpy as np
+import pennylane as qml
+
+from qassay._frontends import Reading
+from qassay._frontends.pennylane.arguments import Calls, Leaf
+from qassay._frontends.pennylane.gates import GateReader, StateFromParameters
+from qassay._frontends.pennylane.observables import observable_to_text
+from qassay._frontends.pennylane.tapes import batch_row, tape_function, transformed, wire_order
+from qassay._frontends.steps import Block, Step, at_line, blocks_to_proto, refuse
+from qassay._frontends.symbols import Graph, Symbol, Untraceable
+from qassay.v1.circuit_pb2 import Circuit
+from qassay_engine.errors import QassayError
+
+LINE = "_qassay_line"
+"""The attribute in which an operation may carry the line that queued it."""
+
+_MAX_PARAMETERS = 200_000
+# The first range suits arcsin and its like. The second is where parameters are drawn.
+_CHECKED_RANGES = ((0.1, 0.9), (0.0, math.tau))
+
+autoray.register_backend(Symbol, "numpy")
+
+_Build = Callable[..., Any]
+
+
+class _Run(NamedTuple):
+    """What one call of a quantum function came to."""
+
+    blocks: list[Block]
+    wires: list[Any]
+    observables: list[Any]
+
+
+def read_qnode(qnode: Any, calls: Calls) -> Reading:
+    """Returns the circuit of a QNode's last call, with one instruction for each operation.
+
+    Raises:
+        QassayError: `unsupported_gate`. If tracing failed, its cause is the exception.
+        Exception: Whatever the quantum function raises with its own arguments.
+    """
+
+    def build(*args: Any, **kwargs: Any) -> Any:
+        with qml.queuing.AnnotatedQueue() as queue:
+            calls.function(*args, **kwargs)
+        return transformed(qml.tape.QuantumScript.from_queue(queue), qnode)
+
+    return _Tracer(build, calls, qnode.device.wires).read()
+
+
+def read_call(call: functools.partial[Any]) -> Reading:
+    """Likewise for a QNode that is bound to its arguments."""
+    qnode: Any = call.func
+    calls = Calls(qnode.func)
+    try:
+        calls.record(*call.args, **call.keywords)
+    except TypeError as error:
+        raise QassayError(
+            "no_circuit",
+            f"The QNode needs its arguments ({error}). Give functools.partial(qnode, *arguments).",
+        ) from None
+    return read_qnode(qnode, calls)
+
+
+def read_tape(tape: Any) -> Reading:
+    """Likewise for a tape, whose parameters are its trainable ones."""
+    function, values = tape_function(tape)
+    calls = Calls(function)
+    calls.record(**values)
+    return _Tracer(function, calls, None).read()
+
+
+class _Tracer:
+    def __init__(self, build: _Build, calls: Calls, device_wires: Sequence[Any] | None) -> None:
+        self._build, self._calls, self._device_wires = build, calls, device_wires
+
+    def read(self) -> Reading:
+        leaves = self._calls.trainable()
+        if sum(math.prod(leaf.shape) for leaf in leaves) > _MAX_PARAMETERS:
+            raise refuse(
+                f"The trainable arguments hold over {_MAX_PARAMETERS:,} numbers. Give data "
+                "requires_grad=False."
+            )
+        try:
+            graph, traced = self._trace(leaves)
+        except MemoryError:
+            raise
+        except Exception:
+            self._run({})  # A fault that has nothing to do with tracing is reported as it is.
+            leaves = [leaf for leaf in leaves if not self._is_data(leaf)]
+            try:
+                graph, traced = self._trace(leaves)
+            except (MemoryError, QassayError):
+                raise
+            except Exception as error:
+                raise _untraceable(error, [leaf.name for leaf in leaves]) from error
+        draws = np.random.default_rng(0)
+        for low, high in _CHECKED_RANGES if leaves else ():
+            point = draws.uniform(low, high, len(graph.parameters))
+            _compare(traced, graph.evaluate(list(point)), self._run(_values(leaves, point)))
+        message = Circuit(qubit_count=len(traced.wires))
+        blocks_to_proto(message, traced.blocks, graph, range(len(graph.parameters)))
+        measured = functools.partial(observable_to_text, traced.observables, traced.wires)
+        return Reading(message, traced.wires, measured if traced.observables else str)
+
+    def _trace(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
+        graph = Graph()
+        symbols = [
+            graph.parameter(leaf.name + "".join(f"[{i}]" for i in index))
+            for leaf in leaves
+            for index in np.ndindex(leaf.shape)
+        ]
+        return graph, self._run(_values(leaves, np.array(symbols, dtype=object)), graph)
+
+    def _is_data(self, leaf: Leaf) -> bool:
+        """Returns whether an argument cannot be traced, and is plainly not meant as a weight."""
+        if leaf.name in self._calls.differentiated:
+            return False
+        try:
+            self._trace([leaf])
+        except MemoryError:
+            raise
+        except Exception as error:
+            frames = traceback.walk_tb(error.__traceback__)
+            makers = [frame.f_locals.get("self") for frame, _ in frames]
+            is_bits = any(isinstance(maker, qml.BasisState) for maker in makers)
+            is_state = isinstance(error, StateFromParameters) or any(
+                isinstance(maker, qml.StatePrep | qml.MottonenStatePreparation) for maker in makers
+            )
+            is_discrete = isinstance(error, Untraceable) and error.discrete
+            return (
+                bool(self._calls.differentiated)  # The script trained others, and not this.
+                or is_bits
+                or leaf.has_integer_type
+                or (is_discrete and leaf.has_whole_numbers)
+                or (is_state and leaf.mark is None)
+            )
+        return False
+
+    def _run(self, values: dict[str, Any], graph: Graph | None = None) -> _Run:
+        call: inspect.BoundArguments = self._calls.replaced(values)
+        with _repeatable(), qml.QueuingManager.stop_recording():
+            tape = self._build(*call.args, **call.kwargs)
+            wires = wire_order(tape, self._device_wires)
+            blocks = _blocks(tape, wires, -1)
+            is_batch = any(operation.batch_size for operation in tape.operations)
+            if graph and is_batch and _used(graph, blocks) != _used(graph, _blocks(tape, wires, 0)):
+                raise Untraceable("is called with a batch of trainable values")
+        expectations = (
+            m for m in tape.measurements if isinstance(m, qml.measurements.ExpectationMP)
+        )
+        return _Run(blocks, wires, [m.obs for m in expectations if m.obs is not None])
+
+
+def _blocks(tape: Any, wires: list[Any], row: int) -> list[Block]:
+    reader, blocks = GateReader({wire: place for place, wire in enumerate(wires)}), []
+    for operation in tape.operations:
+        line = _line(operation)
+        try:
+            blocks.append(Block(operation.name, reader.read(batch_row(operation, row)), line))
+        except QassayError as error:
+            raise at_line(error, line) from None
+        except Exception as error:
+            setattr(error, LINE, line)
+            raise
+    return blocks
+
+
+def _line(operation: Any) -> int | None:
+    """Under `ctrl` and `adjoint`, the line is still the one that wrote the gate."""
+    is_wrapper = isinstance(operation, qml.ops.Controlled | qml.ops.Adjoint)
+    return (is_wrapper and _line(operation.base)) or getattr(operation, LINE, None)
+
+
+def _values(leaves: Sequence[Leaf], flat: Any) -> dict[str, Any]:
+    values, start = {}, 0
+    for leaf in leaves:
+        end = start + math.prod(leaf.shape)
+        values[leaf.name] = leaf.holding(flat[start:end].reshape(leaf.shape).copy())
+        start = end
+    return values
+
+
+def _used(graph: Graph, blocks: list[Block]) -> set[int]:
+    """Returns the nodes of the parameters that some angle depends on."""
+    angles = (angle for block in blocks for step in block.steps for angle in step.angles)
+    nodes = {angle.node for angle in angles if isinstance(angle, Symbol)}
+    for node in reversed(range(len(graph.parameters), len(graph.nodes))):
+        kind, *operands = graph.nodes[node]
+        if node in nodes and kind != "constant":
+            nodes.update(operands)
+    return {node for node in nodes if node < len(graph.parameters)}
+
+
+@contextlib.contextmanager
+def _repeatable() -> Iterator[None]:
+    """Gives each call the same random draws, so a circuit that picks its gates picks alike."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def _compare(traced: _Run, nodes: list[float], concrete: _Run) -> None:
+    def agree(a: Step, b: Step) -> bool:
+        if (a.kind, a.targets, a.controls, a.inverse) != (b.kind, b.targets, b.controls, b.inverse):
+            return False
+        if a.kind in ("matrix", "state"):
+            return np.allclose(a.value, b.value)
+        values = (nodes[x.node] if isinstance(x, Symbol) else x for x in a.angles)
+        return a.value == b.value and all(
+            # Where PennyLane has no angle, the analysis finds none either, and says so.
+            math.isclose(x, y, rel_tol=1e-6, abs_tol=1e-6)
+            or not (math.isfinite(x) or math.isfinite(y))
+            for x, y in zip(values, b.angles, strict=True)
+        )
+
+    differing = (
+        a.line
+        for a, b in zip(traced.blocks, concrete.blocks, strict=False)
+        if len(a.steps) != len(b.steps) or not all(map(agree, a.steps, b.steps))
+    )
+    line = next(differing, 0)
+    if line != 0 or len(traced.blocks) != len(concrete.blocks):
+        error = refuse(
+            "Called with numbers, the QNode builds other gates than it did when traced, so its "
+            "derivatives cannot be trusted. Make it depend only on its arguments: draw random "
+            "gates outside it, and do not test its weights' types or catch their errors."
+        )
+        raise at_line(error, line)
+
+
+def _untraceable(error: Exception, names: list[str]) -> QassayError:
+    cause = error if isinstance(error, Untraceable) else error.__cause__
+    reason = (
+        f"it {cause}"
+        if isinstance(cause, Untraceable)
+        else f"it fails on symbols ({type(error).__name__}: {error!s:.300})"
+    )
+    found = refuse(
+        f"The QNode cannot be differentiated by {', '.join(names):.200}: {reason}. Compute angles "
+        "with arithmetic and NumPy's functions. Give data as "
+        "pennylane.numpy.array(x, requires_grad=False)."
+    )
+    return at_line(found, getattr(error, LINE, None))

@@ -1,0 +1,176 @@
+"""The limits that all front ends share, and flat lists of steps for those that trace angles."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qassay._frontends.symbols import Graph, Symbol
+from qassay.v1 import circuit_pb2 as pb
+from qassay_engine.errors import QassayError
+
+MAX_DEPTH = 100
+MAX_INSTRUCTIONS = 1_000_000
+MAX_MATRIX_QUBITS = 8  # Beyond this, Qiskit takes many minutes to synthesize a definition.
+
+# What a standard gate is called under one more control.
+_CONTROLLED = {
+    **{name: f"c{name}" for name in ("x", "y", "z", "h", "swap", "rx", "ry", "rz", "p")},
+    **{"cx": "ccx", "cz": "ccz", "global_phase": "p"},
+}
+
+
+class Step(NamedTuple):
+    """An `Instruction` on the circuit's own qubits, whose angles are numbers or symbols.
+
+    Attributes:
+        kind: The member of its `operation`, such as `gate`.
+        value: That member's value. A matrix or a state is an array.
+        controls: Qubits, each with the value that it must have.
+    """
+
+    kind: str
+    value: Any
+    targets: tuple[int, ...]
+    angles: tuple[Any, ...] = ()
+    controls: tuple[tuple[int, bool], ...] = ()
+    inverse: bool = False
+    clbits: tuple[int, ...] = ()
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return (*(qubit for qubit, _ in self.controls), *self.targets)
+
+
+class Block(NamedTuple):
+    """What one operation of the user's comes to."""
+
+    name: str
+    steps: Sequence[Step]
+    line: int | None
+
+
+def phase(angle: Any) -> Step:
+    return Step("gate", "global_phase", (), (angle,))
+
+
+def controlled(steps: Iterable[Step], controls: Iterable[tuple[int, bool]]) -> list[Step]:
+    added = tuple(controls)
+    return [s if s.kind == "directive" else s._replace(controls=added + s.controls) for s in steps]
+
+
+def powered(steps: Sequence[Step], count: int) -> list[Step]:
+    """Returns a whole power, which may be negative."""
+    if len(steps) * abs(count) > MAX_INSTRUCTIONS:
+        raise too_large()
+    if count < 0:
+        steps = [step._replace(inverse=not step.inverse) for step in reversed(steps)]
+    return list(steps) * abs(count) if steps else []
+
+
+def eigenphases(basis: Any, angles: Iterable[Any], qubits: tuple[int, ...]) -> list[Step]:
+    """Returns the gate that gives each column of a unitary a phase. `qubits[j]` is bit j."""
+    phases = (
+        phase(angle)._replace(controls=tuple((q, bool(k >> j & 1)) for j, q in enumerate(qubits)))
+        for k, angle in enumerate(angles)
+    )
+    return [Step("matrix", basis.conj().T, qubits), *phases, Step("matrix", basis, qubits)]
+
+
+def blocks_to_proto(
+    message: pb.Circuit, blocks: Iterable[Block], graph: Graph, order: Sequence[int]
+) -> pb.Circuit:
+    """Adds one instruction for each block, and the graph's parameters in the given order."""
+    message.parameters.extend(graph.parameters[index] for index in order)
+    angles = _Angles(message, graph, order)
+    known: dict[bytes, int] = {}
+    for name, steps, line in blocks:
+        try:
+            if len(steps) == 1:
+                fields = _fields(steps[0], angles)
+                qubits, clbits = steps[0].qubits, steps[0].clbits
+            else:
+                used = dict.fromkeys(qubit for step in steps for qubit in step.qubits)
+                places = {qubit: place for place, qubit in enumerate(used)}
+                definition = pb.Definition(name=name[:80], qubit_count=len(places))
+                for step in steps:
+                    inner = [places[qubit] for qubit in step.qubits]
+                    definition.instructions.add(**_fields(step, angles), qubits=inner)
+                index = known.setdefault(definition.SerializeToString(), len(known))
+                if index == len(message.definitions):
+                    message.definitions.append(definition)
+                fields, qubits, clbits = {"definition": index}, tuple(places), ()
+        except QassayError as error:
+            raise at_line(error, line) from None
+        message.instructions.add(**fields, qubits=qubits, clbits=clbits, line=line)
+    return message
+
+
+def add_controls(fields: dict[str, Any], states: list[bool]) -> dict[str, Any]:
+    """Returns fields under more controls, by a standard name where there is one for them all."""
+    states = states + fields.get("control_states", [])
+    name = fields.get("gate")
+    for state in states:
+        name = _CONTROLLED.get(name or "") if state else None
+    if name:
+        return {**fields, "gate": name, "control_states": []}
+    return {**fields, "control_states": states}
+
+
+def complex_array(values: Any) -> pb.ComplexArray:
+    array = np.asarray(values, dtype=complex).ravel()
+    return pb.ComplexArray(real=array.real.tolist(), imaginary=array.imag.tolist())
+
+
+def refuse(message: str) -> QassayError:
+    return QassayError("unsupported_gate", message)
+
+
+def too_large() -> QassayError:
+    return refuse(f"The circuit has over {MAX_INSTRUCTIONS:,} operations. Use fewer layers.")
+
+
+def at_line(error: QassayError, line: int | None) -> QassayError:
+    if not line or error.line:
+        return error
+    return QassayError(error.code, f"Line {line}: {error.message}", line)
+
+
+def _fields(step: Step, angles: "_Angles") -> dict[str, Any]:
+    value = complex_array(step.value) if step.kind in ("matrix", "state") else step.value
+    fields = {step.kind: value, "angles": map(angles.write, step.angles), "inverse": step.inverse}
+    return add_controls(fields, [state for _, state in step.controls]) if step.controls else fields
+
+
+class _Angles:
+    """Copies into a circuit the nodes of a graph that its angles need."""
+
+    def __init__(self, message: pb.Circuit, graph: Graph, order: Sequence[int]) -> None:
+        self._expressions, self._nodes = message.expressions, graph.nodes
+        self._ranks = {index: rank for rank, index in enumerate(order)}
+        self._copies: dict[int, int] = {}
+
+    def write(self, value: Any) -> pb.Angle:
+        if not isinstance(value, Symbol):
+            if not math.isfinite(value):
+                raise refuse(f"An angle holds the number {value}. Keep angles real and finite.")
+            return pb.Angle(constant=value)
+        pending = [value.node]
+        while pending:
+            kind, *rest = self._nodes[pending[-1]]
+            if pending[-1] in self._copies:
+                pending.pop()
+                continue
+            if kind == "parameter":
+                self._expressions.add(parameter=self._ranks[rest[0]])
+            elif kind == "constant":
+                self._expressions.add(constant=rest[0])
+            elif missing := [index for index in rest if index not in self._copies]:
+                pending += missing
+                continue
+            else:
+                operands = [self._copies[index] for index in rest]
+                self._expressions.add(function=f"FUNCTION_{kind.upper()}", operands=operands)
+            self._copies[pending.pop()] = len(self._copies)
+        return pb.Angle(expression=self._copies[value.node])
