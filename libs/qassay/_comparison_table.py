@@ -157,7 +157,8 @@ def _span(interval: Interval, rigorous: bool) -> str:
 
 
 def _slope(value: float, interval: Interval) -> str:
-    return "{:z.2f} ({:z.2f} to {:z.2f})".format(value, *interval)
+    rounded = (round(number, 2) + 0.0 for number in (value, *interval))  # Never -0.00.
+    return "{:.2f} ({:.2f} to {:.2f})".format(*rounded)
 
 
 def _remarks(analysis: Analysis) -> Iterator[str]:
