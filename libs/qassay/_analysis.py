@@ -111,8 +111,9 @@ class Analysis:
         """
         try:
             saved = json.loads(Path(path).read_bytes())
-        except (ValueError, RecursionError):
-            saved = None
+        except (ValueError, RecursionError) as error:
+            fault = f"{os.fspath(path)} is not JSON, so it is not a saved result: {error}."
+            raise QassayError("invalid_file", fault) from None
         match saved:
             case {"format_version": 1, "request": dict(request), **message} if all(
                 isinstance(message.get(key), dict) for key in ("results", "errors", "provenance")

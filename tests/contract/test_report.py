@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
+from typer.testing import CliRunner
 
 import qassay
+from qassay_cli.main import app
 from qassay_cli.outputs import Outputs
 from reported import (
     PRODUCT_SCRIPT,
@@ -247,9 +249,13 @@ def test_commands_write_a_report_and_vector_figures(command, tmp_path, arguments
         ["--figures", "b.py"],
     ],
 )
-def test_a_bad_path_is_refused_before_the_job(command, tmp_path, arguments):
-    done = command("analyze", "a.py", *arguments)
-    assert (done.returncode, done.stdout) == (2, "")
+def test_a_bad_path_is_refused_before_the_job(monkeypatch, tmp_path, arguments):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.py", "b.py"):
+        (tmp_path / name).write_text("raise SystemExit")  # A job would exit with 1.
+    done = CliRunner().invoke(app, ["analyze", "a.py", *arguments])
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert arguments[0] in done.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.py", "b.py"]
 
 
