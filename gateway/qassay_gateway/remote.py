@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 
-from qassay._channel import TLS_SCHEME
+from qassay._channel import TLS_SCHEME, tls_credentials
 from qassay_engine.errors import QassayError
 from qassay_gateway.router import Router
 from qassay_gateway.routes import SERVICES
@@ -19,7 +19,7 @@ def remote_addresses(remote: str, token: str | None) -> dict[str, str | None]:
     """Returns the settings that send every call to `remote`.
 
     Raises:
-        QassayError: `invalid_setting` if the address is not one for TLS, or there is no token.
+        QassayError: `invalid_setting` for an address without TLS, no token or no CA file.
     """
     if not _ADDRESS.fullmatch(remote):
         raise QassayError(
@@ -31,6 +31,7 @@ def remote_addresses(remote: str, token: str | None) -> dict[str, str | None]:
         raise QassayError(
             "invalid_setting", f"--remote needs your token for {remote}. Set QASSAY_TOKEN to it."
         )
+    tls_credentials()
     unused = {name: None for name in GatewaySettings.model_fields if name.endswith("_address")}
     return unused | {f"{service}_address": remote for service in SERVICES}
 

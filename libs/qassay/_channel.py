@@ -45,7 +45,7 @@ def open_channel(address: str, token: str) -> grpc.Channel:
     It connects on first use.
     """
     if address.startswith(TLS_SCHEME):
-        channel = grpc.secure_channel(address.removeprefix(TLS_SCHEME), _trust(), _OPTIONS)
+        channel = grpc.secure_channel(address.removeprefix(TLS_SCHEME), tls_credentials(), _OPTIONS)
     else:
         channel = grpc.insecure_channel(address, _OPTIONS)
     return grpc.intercept_channel(channel, _AddToken(token))
@@ -56,7 +56,7 @@ def open_bare_aio_channel(address: str) -> grpc.aio.Channel:
     # With a connection of its own, it does not inherit another channel's backoff.
     options = (*_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
     if address.startswith(TLS_SCHEME):
-        return grpc.aio.secure_channel(address.removeprefix(TLS_SCHEME), _trust(), options)
+        return grpc.aio.secure_channel(address.removeprefix(TLS_SCHEME), tls_credentials(), options)
     return grpc.aio.insecure_channel(address, options)
 
 
@@ -67,7 +67,7 @@ def open_aio_channel(address: str, token: str) -> grpc.aio.Channel:
     return grpc.aio.insecure_channel(address, _OPTIONS, interceptors=interceptors)
 
 
-def _trust() -> grpc.ChannelCredentials:
+def tls_credentials() -> grpc.ChannelCredentials:
     """Trusts the authorities in QASSAY_CA_FILE, or else the public ones."""
     path = os.getenv("QASSAY_CA_FILE")
     try:

@@ -4,7 +4,7 @@ import asyncio
 import socket
 from pathlib import Path
 
-from qassay._channel import TLS_SCHEME
+from qassay._channel import TLS_SCHEME, tls_credentials
 from qassay_engine.errors import QassayError
 
 _FILE_SCHEME = "file:"
@@ -15,6 +15,8 @@ def check_address(address: str, variable: str) -> None:
     """Raises `invalid_setting` unless the address has a form that `find_replicas` reads."""
     for entry in [] if address.startswith(_FILE_SCHEME) else _entries(address):
         host, _, port = entry.rpartition(":")
+        if entry.startswith(TLS_SCHEME):
+            tls_credentials()  # Refuses a QASSAY_CA_FILE that cannot be read.
         if not (entry.startswith(_UNRESOLVED) or (host and "/" not in host and port.isdigit())):
             raise QassayError(
                 "invalid_setting",

@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib.util
-import re
 import signal
 
 from google.protobuf.message import DecodeError
@@ -25,8 +23,6 @@ from qassay_runner.settings import RunnerSettings
 _OWN_FAILURES = {
     *("compile_error", "entry_missing", "entry_raised", "bad_return_type", "conversion_failed")
 }
-# Only chooses the zygote. Any framework can be imported in any of them.
-_IMPORTS_CIRQ = re.compile(r"^\ufeff?[ \t]*(from[ \t]+|import\b[^#\n]*\b)cirq\b", re.MULTILINE)
 
 
 class CandidateBuilder:
@@ -35,11 +31,11 @@ class CandidateBuilder:
     def __init__(self, settings: RunnerSettings, sandbox: Sandbox) -> None:
         self._settings, self._sandbox = settings, sandbox
         self._limits, self._slots = candidate_limits(settings), candidate_slots(settings)
-        self._has_cirq = importlib.util.find_spec("cirq") is not None
+        self._has_cirq = sandbox.cirq_workers is not None
         environment = clean_environment(home=sandbox.home)
         self._zygotes = {
             name: Workers("qassay_runner.candidates.child", warm_up=name, environment=environment)
-            for name in ("qiskit", "cirq", "stim")
+            for name in ("qiskit", "stim")
         }
         if settings.warm_up == "minimal":  # The scripts' zygote then holds Qiskit and no more.
             self._zygotes["qiskit"] = sandbox.workers
@@ -58,7 +54,7 @@ class CandidateBuilder:
         Raises:
             QassayError: The runner is busy or broken. No candidate can cause this.
         """
-        workers = self._zygotes[self._framework(request)]
+        workers = self._workers_for(request)
         await workers.start()
         isolation = await self._sandbox.isolation()
         await self._slots.take()
@@ -70,10 +66,10 @@ class CandidateBuilder:
         response.isolation.CopyFrom(isolation)
         return response
 
-    def _framework(self, request: pb.BuildCandidateRequest) -> str:
-        if self._has_cirq and _IMPORTS_CIRQ.search(request.program):
-            return "cirq"
-        return "stim" if request.task == pb.CANDIDATE_TASK_STIM_CIRCUIT else "qiskit"
+    def _workers_for(self, request: pb.BuildCandidateRequest) -> Workers:
+        if (workers := self._sandbox.workers_for(request.program)) is self._sandbox.cirq_workers:
+            return workers
+        return self._zygotes["stim" if request.task == pb.CANDIDATE_TASK_STIM_CIRCUIT else "qiskit"]
 
     async def _run(
         self, cell: Cell, workers: Workers, request: pb.BuildCandidateRequest

@@ -102,8 +102,9 @@ class EditorRuns:
         is_parse = mode is Mode.PARSE
         slots = self._parse_slots if is_parse else self._execute_slots
         limits = (parse_limits if is_parse else execute_limits)(self._settings)
-        workers, guards = self._sandbox.workers, await self._sandbox.guards()
+        workers = self._sandbox.workers_for(order.source.code)
         await workers.start()
+        guards = await self._sandbox.guards()
         await slots.take()
         cell = Cell(self._settings)
         with contextlib.ExitStack() as stack:

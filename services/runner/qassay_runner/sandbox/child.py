@@ -24,8 +24,8 @@ _COMMON_IMPORTS = (
 
 
 def warm_up(depth: str) -> None:
-    """Imports Qiskit and, at full depth, what scripts often use with it."""
-    candidates.warm_up("qiskit")
+    """Imports Qiskit and, at full depth, what scripts often use with it; or else Cirq."""
+    candidates.warm_up("cirq" if depth == "cirq" else "qiskit")
     if depth == "full":
         for module in _COMMON_IMPORTS:
             importlib.import_module(module)

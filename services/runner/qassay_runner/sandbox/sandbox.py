@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import importlib.util
 import logging
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -22,24 +24,27 @@ from qassay_runner.settings import RunnerSettings
 _SCRIPT_ERRORS = frozenset(
     {"compile_error", "execution_error", "no_circuit", "too_many_qubits", "unsupported_gate"}
 )
+# Only chooses the zygote. Any framework can be imported in any of them.
+_IMPORTS_CIRQ = re.compile(r"^\ufeff?[ \t]*(from[ \t]+|import\b[^#\n]*\b)cirq\b", re.MULTILINE)
 
 
 class Sandbox:
-    """Runs each script in a confined fork of a process that has Qiskit loaded.
+    """Runs each script in a confined fork of a process that has Qiskit or Cirq loaded.
 
     Attributes:
         home: An empty folder for zygotes, which lasts until `stop`.
-        workers: The scripts' zygote.
+        workers: The zygote with Qiskit.
+        cirq_workers: The one with Cirq, which starts when first needed; None without Cirq.
     """
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
         self.home = Path(tempfile.mkdtemp(prefix="qassay-")).resolve()
-        self.workers = Workers(
-            "qassay_runner.sandbox.child",
-            warm_up=settings.warm_up,
-            environment=clean_environment(home=self.home),
-        )
+        module, environment = "qassay_runner.sandbox.child", clean_environment(home=self.home)
+        self.workers = Workers(module, warm_up=settings.warm_up, environment=environment)
+        self.cirq_workers: Workers | None = None
+        if importlib.util.find_spec("cirq"):
+            self.cirq_workers = Workers(module, warm_up="cirq", environment=environment)
         self._quick_slots, self._job_slots = script_slots(settings), script_slots(settings)
         self._probing = asyncio.Lock()
         self._isolation: GetIsolationResponse | None = None
@@ -60,13 +65,22 @@ class Sandbox:
         isolation = await self.isolation()
         return [isolation.landlock_abi, isolation.seccomp]
 
+    def workers_for(self, code: str) -> Workers:
+        """Returns the zygote that spares some code the seconds that its framework takes to load."""
+        if self.cirq_workers and _IMPORTS_CIRQ.search(code):
+            return self.cirq_workers
+        return self.workers
+
     async def build_circuit(self, request: BuildCircuitRequest) -> BuildCircuitResponse:
         """Runs a valid request's script. The circuit in the response is still unchecked.
 
         Raises:
             QassayError: The script failed, or met a limit.
         """
+        workers = self.workers_for(request.source.code)
+        await workers.start()
         frames = await self._run(
+            workers,
             request.SerializeToString(),
             await self.guards(),
             self._job_slots if request.for_job else self._quick_slots,
@@ -85,13 +99,14 @@ class Sandbox:
 
     async def stop(self) -> None:
         """Kills every script and removes its files."""
-        await self.workers.stop()
+        for workers in filter(None, (self.workers, self.cirq_workers)):
+            await workers.stop()
         for slots in (self._quick_slots, self._job_slots):
             await slots.drain()  # Each is freed once its folder is gone.
         shutil.rmtree(self.home, ignore_errors=True)
 
     async def _probe(self) -> GetIsolationResponse:
-        report, versions = await self._run(b"", [], self._quick_slots)
+        report, versions = await self._run(self.workers, b"", [], self._quick_slots)
         isolation = GetIsolationResponse.FromString(report)
         self._versions = dict(BuildCircuitResponse.FromString(versions).versions)
         if isolation.warnings and not self._settings.loopback_only:
@@ -104,11 +119,13 @@ class Sandbox:
             logging.getLogger("qassay.isolation").warning(warning)
         return isolation
 
-    async def _run(self, request: bytes, guards: list[int], slots: Slots) -> list[bytes]:
+    async def _run(
+        self, workers: Workers, request: bytes, guards: list[int], slots: Slots
+    ) -> list[bytes]:
         await slots.take()
         cell = Cell(self._settings)
         try:
-            await cell.fork(self.workers)
+            await cell.fork(workers)
             return await cell.run(request, guards, script_limits(self._settings), _SCRIPT_ERRORS)
         finally:
             slots.free_after(cell.clean_up())
