@@ -103,7 +103,10 @@ def _circuit(analysis: Analysis) -> _Cells:
 
 def _gradients(analysis: Analysis) -> _Cells:
     found = analysis.gradients
-    scale = found.observable_scale or 1.0
+    scale = found.observable_scale
+    if not scale or found.variance_mean_ci95[1] <= found.rounding_floor:
+        yield "Normalized variance", "0 (no effect)"
+        return
     low, high = (bound / scale for bound in found.variance_mean_ci95)
     mean = found.variance_mean and found.variance_mean / scale
     rigorous = found.method == "ppe"
@@ -189,6 +192,8 @@ def _setups(analysis: Analysis) -> Iterator[str]:
         if name in analysis.completed:
             yield f"Each weight starts {getattr(analysis, name).parameter_range}."
             break
+    if "gradients" in analysis.completed and analysis.gradients.shots:
+        yield "Shots resolve a typical derivative to half its size, with no device noise."
     if "training" in analysis.completed:
         run = analysis.training
         yield (
