@@ -10,7 +10,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
-from qassay_engine.pauli import IDENTITY, PauliSum, bits
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.reduction import ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
@@ -57,17 +57,7 @@ class Cost:
     @cached_property
     def distinct_terms(self) -> PauliSum:
         """The given terms that can vary, with one string for each set that always reads alike."""
-        classes = defaultdict(list)
-        for pauli, coefficient in self.observable.items():
-            first_sign, pulled_back = self.lowered.clifford.pull_back(pauli)
-            second_sign, image = self.whole.reduced.restrict(pulled_back)
-            classes[image].append((pauli, first_sign * second_sign, coefficient))
-        classes.pop(IDENTITY, None)
-        return {
-            members[0][0]: members[0][1] * total
-            for members in classes.values()
-            if (total := fsum(sign * coefficient for _, sign, coefficient in members))
-        }
+        return {members[0][0]: members[0][1] * total for members, total in self._alike_terms}
 
     @cached_property
     def scale(self) -> float:
@@ -77,9 +67,13 @@ class Cost:
         not grow as a local Hamiltonian widens, nor shrink as a projector does.
         """
         sizes: defaultdict[int, float] = defaultdict(float)
-        for pauli, coefficient in self.distinct_terms.items():
-            for qubit in bits(pauli.support):
-                sizes[qubit] += abs(coefficient)
+        # Terms that read alike stay on their own qubits, so that an ansatz's symmetry does not
+        # change the scale. They shrink only as far as they cancel.
+        for members, total in self._alike_terms:
+            left = abs(total) / fsum(abs(coefficient) for *_, coefficient in members)
+            for pauli, _, coefficient in members:
+                for qubit in bits(pauli.support):
+                    sizes[qubit] += left * abs(coefficient)
         return max(sizes.values(), default=0.0) ** 2
 
     @cached_property
@@ -149,6 +143,21 @@ class Cost:
     def _simulators(self) -> list[Simulator]:
         circuit = self.lowered.circuit
         return [Simulator(circuit, part.reduced, part.observable) for part in self.parts]
+
+    @cached_property
+    def _alike_terms(self) -> list[tuple[list[tuple[Pauli, float, float]], float]]:
+        """Each set of (term, sign, coefficient) that varies and reads alike, with its total."""
+        classes: defaultdict[Pauli, list[tuple[Pauli, float, float]]] = defaultdict(list)
+        for pauli, coefficient in self.observable.items():
+            first_sign, pulled_back = self.lowered.clifford.pull_back(pauli)
+            second_sign, image = self.whole.reduced.restrict(pulled_back)
+            classes[image].append((pauli, first_sign * second_sign, coefficient))
+        classes.pop(IDENTITY, None)
+        return [
+            (members, total)
+            for members in classes.values()
+            if (total := fsum(sign * coefficient for _, sign, coefficient in members))
+        ]
 
     def _split(self) -> list[Part] | None:
         """Returns a part for each distinct cone, unless the whole is sure to be cheaper."""

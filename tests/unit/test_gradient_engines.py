@@ -263,3 +263,11 @@ def test_a_wide_transpiled_ansatz_gets_the_answer_of_the_original():
     found = analyze(compiled, "preset:global_z")
     assert "left out" in found.engine_reason
     np.testing.assert_allclose(values(found), values(analyze(ansatz, "preset:global_z")))
+
+
+def test_an_ansatz_that_makes_terms_read_alike_does_not_change_the_scale():
+    circuit = QuantumCircuit(3)
+    circuit.ry(Parameter("a"), 0)
+    circuit.cx(0, [1, 2])
+    assert cost_of(circuit, "Z0 + Z1 + Z2").scale == cost_of(hea(3, 2), "Z0 + Z1 + Z2").scale == 1
+    assert cost_of(circuit, "Z0 - Z1").scale == 0
