@@ -22,7 +22,8 @@ check: setup
 bench: | $(UV)
 	$(SYNC) --group bench
 	status=0; for name in gradients wide expressibility lie latency lint \
-	        workflow_lint sim_cpu sandboxed_runs; do \
+	        workflow_lint sim_cpu sandboxed_runs candidates training qec audits search \
+	        compare desktop gateway replicas capacity; do \
 	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
 
 # Read only from the command line, so that a stray variable cannot aim the load at a server.

@@ -21,8 +21,10 @@ try() {
     shift
     uv venv --quiet --python "$python" "$name"
     uv pip install --quiet --compile-bytecode --python "$name" "$@"
-    "$name/bin/qassay" analyze examples/ising_ansatz.py > "$name.txt"
+    "$name/bin/qassay" analyze examples/ising_ansatz.py --report "$name.html" > "$name.txt"
     grep -q "^Gradients are healthy" "$name.txt"
+    grep -q "Gradients are healthy" "$name.html"
+    "$name/bin/qassay" audit examples/discovery/w_state.py > /dev/null
     "$name/bin/qsolve" init "$name-demo"
     "$name/bin/qsolve" check "$name-demo" > /dev/null
     "$name/bin/qassay" test "$name-demo" > /dev/null
