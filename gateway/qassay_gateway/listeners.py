@@ -9,6 +9,7 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from qassay_engine.errors import QassayError
 from qassay_gateway.settings import GatewaySettings
@@ -44,11 +45,11 @@ def bind_port(host: str, port: int) -> list[socket.socket]:
     address = "127.0.0.1" if host == "localhost" else host
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     everywhere = address == "::" and socket.has_dualstack_ipv6()
-    first = socket.create_server((address, port), family=family, dualstack_ipv6=everywhere)
+    first = _listen((address, port), family=family, dualstack_ipv6=everywhere)
     if host != "localhost":
         return [first]
     try:
-        second = socket.create_server(("::1", first.getsockname()[1]), family=socket.AF_INET6)
+        second = _listen(("::1", first.getsockname()[1]), family=socket.AF_INET6)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             return [first]
@@ -56,6 +57,14 @@ def bind_port(host: str, port: int) -> list[socket.socket]:
         first.close()
         raise
     return [first, second]
+
+
+def _listen(address: tuple[str, int], **options: Any) -> socket.socket:
+    listener = socket.create_server(address, **options)
+    # Connections inherit this, and asyncio sets it only for listeners of its own. Without it, a
+    # message that follows another closely waits 40 ms for the first one's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextlib.contextmanager
