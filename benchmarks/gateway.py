@@ -24,7 +24,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from clusters import CORES, chain_job, new_lab, pinned, verdict
 from harness import timed
 from labs import SERVICE_TOKEN
-from load.ansatz_questions import inspect_script, inspection, propagation
+from load.ansatz_questions import inspection, propagation
 from load.chains import Chain
 from load.doors import GrpcDoor, SocketDoor
 from load.questions import Question
@@ -141,7 +141,7 @@ async def overload(gateway: Server, name: str, draw: Draw) -> bool:
         await asyncio.gather(*map(caller.ask, questions))
         capacity = len(questions) / (time.perf_counter() - began)
     heavy = Caller(gateway, gateway.token, FLOOD_CONNECTIONS)
-    light, memory = Caller(gateway, LIGHT_TOKEN, 1), []
+    light, memory, starved = Caller(gateway, LIGHT_TOKEN, 1), [], core_wait(gateway)
     async with contextlib.aclosing(heavy), contextlib.aclosing(light), asyncio.TaskGroup() as tasks:
         flood = tasks.create_task(heavy.keep_asking(questions, 10 * capacity))
         deadline, spent = time.monotonic() + FLOOD_SECONDS, cpu_seconds(gateway.pid)
@@ -151,11 +151,12 @@ async def overload(gateway: Server, name: str, draw: Draw) -> bool:
             memory.append(resident(gateway))
         spent = cpu_seconds(gateway.pid) - spent
         flood.cancel()
+    starved = core_wait(gateway) - starved
     refused, served = heavy.seconds["refused"], heavy.seconds["served"]
     print(
         f"{name} at {10 * capacity:.0f}/s for {FLOOD_SECONDS} s: {len(served)} served, "
         f"{len(refused)} refused; {spent / (len(served) + len(refused)) * 1e3:.1f} ms of the "
-        "gateway's CPU for each"
+        f"gateway's CPU for each, and it waited {starved:.1f} s in all for a core"
     )
     p50, p99 = np.percentile(refused or [np.inf], [50, 99])
     # The queue fills in the first third.
@@ -185,6 +186,11 @@ def resident(server: Server) -> float:
     return psutil.Process(server.pid).memory_info().rss / 2**20
 
 
+def core_wait(server: Server) -> float:
+    """Returns the seconds that its event loop was kept from running, which a busy machine shows."""
+    return int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[1]) / 1e9
+
+
 async def measure(gateway: Server, replica: Server) -> bool:
     results = [await asyncio.to_thread(overhead, gateway, replica, "")]
     before = resident(gateway)
@@ -195,7 +201,7 @@ async def measure(gateway: Server, replica: Server) -> bool:
                 overhead, gateway, replica, f", beside {SOCKETS:,} idle sockets"
             ),
             await overload(gateway, "Jobs", lambda: chain_job(Chain(10, 8, 5), 256)),
-            await overload(gateway, "Inspects", lambda: inspect_script(random.Random())),
+            await overload(gateway, "Inspects", lambda: inspection(Chain(20, 12))),
         ]
         alive = sum(await asyncio.gather(*map(still_answers, sockets)))
         finding = f"{alive:,} sockets answer after {time.monotonic() - opened:.0f} s idle"
@@ -209,10 +215,11 @@ def main() -> bool:
     with new_lab() as lab, tempfile.TemporaryDirectory() as folder:
         tokens = Path(folder, "tokens")
         tokens.write_text(f"light={LIGHT_TOKEN}\n")
-        # The workers get one core, as if the gateway had a node of its own.
+        # As if the gateway had a node of its own.
         with pinned(CORES[0]):
             _, replica = lab.replicas("runner", "trainability")
-        gateway = lab.gateway("trainability", tokens_file=tokens)
+        with pinned(CORES[-1]):
+            gateway = lab.gateway("trainability", tokens_file=tokens)
         return asyncio.run(measure(gateway, replica))
 
 
