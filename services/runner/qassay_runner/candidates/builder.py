@@ -31,7 +31,7 @@ class CandidateBuilder:
     def __init__(self, settings: RunnerSettings, sandbox: Sandbox) -> None:
         self._settings, self._sandbox = settings, sandbox
         self._limits, self._slots = candidate_limits(settings), candidate_slots(settings)
-        self._has_cirq = sandbox.cirq_workers is not None
+        self._has_cirq = "cirq" in sandbox.extras
         environment = clean_environment(home=sandbox.home)
         self._zygotes = {
             name: Workers("qassay_runner.candidates.child", warm_up=name, environment=environment)
@@ -67,7 +67,8 @@ class CandidateBuilder:
         return response
 
     def _workers_for(self, request: pb.BuildCandidateRequest) -> Workers:
-        if (workers := self._sandbox.workers_for(request.program)) is self._sandbox.cirq_workers:
+        workers = self._sandbox.workers_for(request.program)
+        if workers is self._sandbox.extras.get("cirq"):
             return workers
         return self._zygotes["stim" if request.task == pb.CANDIDATE_TASK_STIM_CIRCUIT else "qiskit"]
 

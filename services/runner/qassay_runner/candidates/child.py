@@ -59,8 +59,8 @@ _REHEARSAL_COUNT = 12
 _shared_generators: list[Any] = []
 
 
-def warm_up(framework: str) -> None:
-    """Imports a framework, and pays once for what its first use would cost each child."""
+def load(framework: str) -> None:
+    """Imports a framework into a zygote."""
     confinement.prepare()
     # Libraries look for configuration in the working directory as they load.
     os.chdir("/")
@@ -69,6 +69,11 @@ def warm_up(framework: str) -> None:
     sys.modules["grpc"] = None  # type: ignore[assignment]
     importlib.import_module(framework)
     del sys.modules["grpc"]
+
+
+def warm_up(framework: str) -> None:
+    """Imports a framework, and pays once for what its first use would cost each child."""
+    load(framework)
     program.track_lines()
     is_stim = framework == "stim"
     request = pb.BuildCandidateRequest(

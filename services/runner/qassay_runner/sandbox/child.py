@@ -24,7 +24,11 @@ _COMMON_IMPORTS = (
 
 
 def warm_up(depth: str) -> None:
-    """Imports Qiskit and, at full depth, what scripts often use with it; or else Cirq."""
+    """Imports Qiskit and, at full depth, what scripts often use with it; or else an extra."""
+    if depth == "pennylane":
+        candidates.load(depth)
+        frameworks.reader(depth)
+        return
     candidates.warm_up("cirq" if depth == "cirq" else "qiskit")
     if depth == "full":
         for module in _COMMON_IMPORTS:

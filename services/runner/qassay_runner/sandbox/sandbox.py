@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from qassay.server.workers import Workers
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, GetIsolationResponse
 from qassay_engine.errors import QassayError
+from qassay_runner.frameworks import EXTRAS
 from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.limits import script_limits
@@ -25,16 +26,16 @@ _SCRIPT_ERRORS = frozenset(
     {"compile_error", "execution_error", "no_circuit", "too_many_qubits", "unsupported_gate"}
 )
 # Only chooses the zygote. Any framework can be imported in any of them.
-_IMPORTS_CIRQ = re.compile(r"^\ufeff?[ \t]*(from[ \t]+|import\b[^#\n]*\b)cirq\b", re.MULTILINE)
+_IMPORTS = r"(?m)^\ufeff?[ \t]*(from[ \t]+|import\b[^#\n]*\b){}\b"
 
 
 class Sandbox:
-    """Runs each script in a confined fork of a process that has Qiskit or Cirq loaded.
+    """Runs each script in a confined fork of a process that has its framework loaded.
 
     Attributes:
         home: An empty folder for zygotes, which lasts until `stop`.
         workers: The zygote with Qiskit.
-        cirq_workers: The one with Cirq, which starts when first needed; None without Cirq.
+        extras: Those of the other installed frameworks, which start when first needed.
     """
 
     def __init__(self, settings: RunnerSettings) -> None:
@@ -42,9 +43,10 @@ class Sandbox:
         self.home = Path(tempfile.mkdtemp(prefix="qassay-")).resolve()
         module, environment = "qassay_runner.sandbox.child", clean_environment(home=self.home)
         self.workers = Workers(module, warm_up=settings.warm_up, environment=environment)
-        self.cirq_workers: Workers | None = None
-        if importlib.util.find_spec("cirq"):
-            self.cirq_workers = Workers(module, warm_up="cirq", environment=environment)
+        self.extras = {
+            name: Workers(module, warm_up=name, environment=environment)
+            for name in filter(importlib.util.find_spec, EXTRAS)
+        }
         self._quick_slots, self._job_slots = script_slots(settings), script_slots(settings)
         self._probing = asyncio.Lock()
         self._isolation: GetIsolationResponse | None = None
@@ -67,9 +69,8 @@ class Sandbox:
 
     def workers_for(self, code: str) -> Workers:
         """Returns the zygote that spares some code the seconds that its framework takes to load."""
-        if self.cirq_workers and _IMPORTS_CIRQ.search(code):
-            return self.cirq_workers
-        return self.workers
+        imported = (name for name in self.extras if re.search(_IMPORTS.format(name), code))
+        return self.extras.get(next(imported, ""), self.workers)
 
     async def build_circuit(self, request: BuildCircuitRequest) -> BuildCircuitResponse:
         """Runs a valid request's script. The circuit in the response is still unchecked.
@@ -99,7 +100,7 @@ class Sandbox:
 
     async def stop(self) -> None:
         """Kills every script and removes its files."""
-        for workers in filter(None, (self.workers, self.cirq_workers)):
+        for workers in (self.workers, *self.extras.values()):
             await workers.stop()
         for slots in (self._quick_slots, self._job_slots):
             await slots.drain()  # Each is freed once its folder is gone.
