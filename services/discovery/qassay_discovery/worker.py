@@ -1,5 +1,6 @@
 """The module of the workers that score, audit and test conjectures. It must not import gRPC."""
 
+import importlib
 from typing import Any
 
 from qassay.v1.runner_pb2 import BuildCandidateResponse
@@ -21,6 +22,9 @@ def warm_up(subject: str) -> None:
         from qassay_discovery.conjectures import tester
 
         tester.warm_up()
+    if subject == "full":
+        # Audits use Qiskit, which takes a second to import. It must never transpile here.
+        importlib.import_module("qiskit.transpiler.preset_passmanagers.builtin_plugins")
 
 
 def handler(request: bytes, send: Send) -> None:

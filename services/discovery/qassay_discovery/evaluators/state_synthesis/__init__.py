@@ -25,7 +25,7 @@ def _auditing(trial: Trial[SynthesisConfig], claim: Claim) -> Auditing:
 
 
 def _warm_up() -> None:
-    # Audits import Qiskit for themselves: here it would slow the fork for every score.
+    # Audits import Qiskit for themselves: here it would hold up a one-off score.
     from qassay_discovery.statevector.rehearsal import rehearse
 
     quick = {"optimize_parameters": {"steps": 2}}
