@@ -45,7 +45,7 @@ def analyze(server, tmp_path):
     return run
 
 
-def test_there_are_nine_cases():
+def test_there_are_twelve_cases():
     assert len(EXPECTED) == 12
 
 

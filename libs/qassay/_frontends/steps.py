@@ -139,7 +139,8 @@ def at_line(error: QassayError, line: int | None) -> QassayError:
 
 def _fields(step: Step, angles: "_Angles") -> dict[str, Any]:
     value = complex_array(step.value) if step.kind in ("matrix", "state") else step.value
-    fields = {step.kind: value, "angles": map(angles.write, step.angles), "inverse": step.inverse}
+    written = [angles.write(angle) for angle in step.angles]
+    fields = {step.kind: value, "angles": written, "inverse": step.inverse}
     return add_controls(fields, [state for _, state in step.controls]) if step.controls else fields
 
 

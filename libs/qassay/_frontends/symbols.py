@@ -66,6 +66,8 @@ def _binary(function: str, swapped: bool = False) -> Callable[["Symbol", Any], A
     def method(self: "Symbol", other: Any) -> Any:
         if isinstance(other, np.ndarray | np.generic) and not other.ndim:
             other = other.item()
+        if function == "multiply" and hasattr(other, "pauli_rep"):
+            return other * np.array(self)  # PennyLane's operators take an array as a factor.
         if not isinstance(other, Symbol | numbers.Complex):
             return NotImplemented
         return self._apply(function, *((other, self) if swapped else (self, other)))
@@ -131,6 +133,7 @@ class Symbol:
     __eq__ = __ne__ = __bool__ = __hash__ = _refusing("branches on a parameter's value", True)
     __index__ = __int__ = _refusing("uses a parameter as a whole number", True)
     __round__ = __floor__ = __ceil__ = __floordiv__ = rint = _refusing("rounds a parameter")
+    __rmod__ = __rfloordiv__ = _refusing("takes whole multiples of a parameter")
     __float__ = __complex__ = _refusing(
         "needs a parameter as a plain number, as `float`, `math.sin` and writing into an array do"
     )
@@ -163,9 +166,8 @@ class Symbol:
     def conjugate(self) -> Any:
         return -self if self.imaginary else self
 
-    def clip(self, low: Any = None, high: Any = None, **_: Any) -> Any:
-        value = self if low is None else (self + low + abs(self - low)) / 2
-        return value if high is None else (value + high - abs(value - high)) / 2
+    def clip(self, *bounds: Any, **_: Any) -> Any:
+        return np.array(self).view(Symbols).clip(*bounds)
 
     def arctan2(self, x: Any) -> Any:
         return 2 * (self / (self.hypot(x) + x)).arctan()
@@ -192,3 +194,46 @@ _DERIVED: dict[str, Callable[[Any], Any]] = {
 }
 for _name, _formula in _DERIVED.items():
     setattr(Symbol, _name, _formula)
+
+# NumPy would find these by comparing.
+_PIECEWISE: dict[str, Callable[..., Any]] = {
+    "maximum": lambda a, b: (a + b + abs(a - b)) / 2,
+    "minimum": lambda a, b: (a + b - abs(a - b)) / 2,
+    "clip": lambda a, low, high: (low + high + abs(a - low) - abs(a - high)) / 2,
+}
+
+
+class Symbols(np.ndarray[Any, Any]):
+    """An array of symbols that NumPy's functions treat as one of floats."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if ufunc.__name__ in _PIECEWISE:
+            ufunc = np.frompyfunc(_PIECEWISE[ufunc.__name__], ufunc.nin, 1)
+        if "out" in options:
+            options["out"] = _plain(options["out"])
+        return _wrapped(getattr(ufunc, method)(*_plain(inputs), **options))
+
+    def __array_function__(self, *call: Any) -> Any:
+        return _wrapped(super().__array_function__(*call))
+
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:
+        return self.copy() if np.dtype(dtype).kind in "fO" else super().astype(dtype)
+
+    def unwrap(self) -> Any:
+        """Returns a plain array. PennyLane's tensors ask their operands for this."""
+        return self.view(np.ndarray)
+
+
+def _plain(values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(np.asarray(v) if isinstance(v, np.ndarray) else v for v in values)
+
+
+def _wrapped(result: Any) -> Any:
+    """Turns any numbers among symbols into symbols too, since a float has no method `sin`."""
+    if not isinstance(result, np.ndarray) or result.dtype != object:
+        return result
+    array = np.asarray(result)
+    if symbols := [item for item in array.flat if isinstance(item, Symbol)]:
+        for place, item in enumerate(array.flat if len(symbols) < array.size else ()):
+            array.flat[place] = Symbol(symbols[0].graph, *symbols[0]._operand(item))
+    return array.view(Symbols)

@@ -41,7 +41,7 @@ def read(circuit: Any, namespace: dict[str, Any]) -> Reading:
             return read_qnode(circuit, _calls(circuit, namespace))
         return read_tape(circuit)
     except QassayError as error:
-        frames = traceback.walk_tb(error.__cause__ and error.__cause__.__traceback__)
+        frames = traceback.walk_tb((error.__cause__ or error).__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == _script_path]
         raise at_line(error, lines[-1] if lines else None) from None
 
@@ -70,7 +70,7 @@ def _calls(qnode: Any, namespace: dict[str, Any]) -> Calls:
                 f"its arguments' shapes are unknown. Call it once, as in {shown:.80}({name:.80}).",
             )
     calls = Calls(calls.function)
-    bound = inspect.BoundArguments(calls.signature, given)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(calls.signature, given)
     calls.record(*bound.args, **bound.kwargs)
     return calls
 

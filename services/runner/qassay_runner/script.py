@@ -83,7 +83,7 @@ def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircui
         raise _execution_error(error, _path(source)) from error
     response = BuildCircuitResponse(
         circuit=reading.circuit,
-        framework=circuit_framework(circuit),
+        framework=circuit_framework(circuit) or "",
         circuit_variable=variable,
         circuit_variables=circuits,
         sweepable_params=map(_encodable, script_text.sweepable_params(code)),

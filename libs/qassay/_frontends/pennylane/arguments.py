@@ -1,5 +1,6 @@
 """Which of a QNode's arguments are parameters, and calls with other values in their place."""
 
+import copy
 import inspect
 import numbers
 from collections.abc import Callable, Mapping
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 from autograd.builtins import DictBox, SequenceBox
+from autograd.tracer import Box, getval
 
 
 class Leaf(NamedTuple):
@@ -106,8 +108,12 @@ def _map(name: str, value: Any, change: Callable[[Leaf], Any]) -> Any:
         value = dict(value.items()) if isinstance(value, DictBox) else list(value)
     if _is_plain(value):
         return change(Leaf(name, value, None, False))
-    if type(value) is dict:
-        return {key: _map(f"{name}[{key!r}]", item, change) for key, item in value.items()}
+    if isinstance(value, Box) and not np.iscomplexobj(getval(value)):
+        return change(Leaf(name, getval(value), None, True))
+    if isinstance(value, dict):
+        mapped = copy.copy(value)
+        mapped.update((key, _map(f"{name}[{key!r}]", item, change)) for key, item in value.items())
+        return mapped
     if isinstance(value, list | tuple):
         items = [_map(f"{name}[{i}]", item, change) for i, item in enumerate(value)]
         return getattr(value, "_make", list if isinstance(value, list) else tuple)(items)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
+from autograd.tracer import Box
 from pennylane import ops
 
 from qassay._frontends import steps
@@ -211,12 +212,17 @@ def _is_free(operation: Any) -> bool:
 
 def _real(value: Any) -> Any:
     """Returns an angle as a float or a symbol."""
+    if isinstance(value, Box):
+        raise refuse(
+            "The script trains a weight that is not a real argument of the QNode. Pass it as one: "
+            "a number, an array, or a list or dict of them."
+        )
     if not isinstance(value, Symbol | float):
         array = np.asarray(value if isinstance(value, np.ndarray) else qml.math.toarray(value))
         if array.size != 1:
             raise refuse(f"A gate's angle is an array of shape {array.shape}. Give one number.")
         value = array.item()
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray | Box):
             return _real(value)
     if isinstance(value, Symbol):
         if value.imaginary:

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import autoray
+import autoray  # type: ignore[import-untyped]
 import numpy as np
 import pennylane as qml
 
@@ -20,7 +20,7 @@ from qassay._frontends.pennylane.gates import GateReader, StateFromParameters
 from qassay._frontends.pennylane.observables import observable_to_text
 from qassay._frontends.pennylane.tapes import batch_row, tape_function, transformed, wire_order
 from qassay._frontends.steps import Block, Step, at_line, blocks_to_proto, refuse
-from qassay._frontends.symbols import Graph, Symbol, Untraceable
+from qassay._frontends.symbols import Graph, Symbol, Symbols, Untraceable
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_engine.errors import QassayError
 
@@ -32,6 +32,7 @@ _MAX_PARAMETERS = 200_000
 _CHECKED_RANGES = ((0.1, 0.9), (0.0, math.tau))
 
 autoray.register_backend(Symbol, "numpy")
+autoray.register_backend(Symbols, "numpy")
 
 _Build = Callable[..., Any]
 
@@ -122,7 +123,9 @@ class _Tracer:
             for leaf in leaves
             for index in np.ndindex(leaf.shape)
         ]
-        return graph, self._run(_values(leaves, np.array(symbols, dtype=object)), graph)
+        return graph, self._run(
+            _values(leaves, np.array(symbols, dtype=object).view(Symbols)), graph
+        )
 
     def _is_data(self, leaf: Leaf) -> bool:
         """Returns whether an argument cannot be traced, and is plainly not meant as a weight."""

@@ -10,8 +10,7 @@ from qassay._frontends.qasm.tokens import Node, fault
 from qassay._frontends.qasm.values import Bits, Evaluator, Scope, Variable, whole
 from qassay._frontends.steps import MAX_DEPTH, Step, at_line, controlled, powered, refuse
 
-_MAX_WORK = 10_000_000
-_MATRIX_WORK = 100
+_MAX_WORK = 3_000_000
 
 
 class Custom(NamedTuple):
@@ -60,10 +59,7 @@ class Budget:
     def spend(self, work: int, ahead: int = 0) -> None:
         self._spent += work
         if max(self._spent + ahead, self.repeats * (work + ahead)) > _MAX_WORK:
-            raise refuse(
-                f"Unrolled, the program has over {_MAX_WORK:,} tokens, or about a million gates. "
-                "Use fewer layers."
-            )
+            raise refuse(f"Unrolled, the program has over {_MAX_WORK:,} tokens. Use fewer layers.")
 
 
 def define(
@@ -152,10 +148,7 @@ class Expander(NamedTuple):
                 if word == "inv":
                     steps = powered(steps, -1)
                 elif word == "pow":
-                    raised = power(steps, argument)
-                    if raised and raised[0].kind == "matrix":
-                        self.budget.spend(len(steps) * (_MATRIX_WORK + raised[0].value.size))
-                    steps = raised
+                    steps = power(steps, argument, self.budget.spend)
                 else:
                     added = qubits[end - argument : end]
                     steps = controlled(steps, ((qubit, word == "ctrl") for qubit in added))

@@ -1,6 +1,6 @@
 """The gates that OpenQASM programs need not define, and powers of any gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,14 @@ from qassay_engine.gates import STANDARD_GATES
 
 _ALIASES = {
     **{"U": "u", "CX": "cx", "gphase": "global_phase", "phase": "p", "cphase": "cp"},
-    **{"u0": "id", "rc3x": "rcccx", "c3sqrtx": "c3sx", "c3x": "x", "c4x": "x"},
+    **{"u0": "id", "delay": "id"},
+    **{"rc3x": "rcccx", "c3sqrtx": "c3sx", "c3x": "x", "c4x": "x"},
     # Amazon Braket's names.
     **{"i": "id", "cnot": "cx", "ccnot": "ccx", "si": "sdg", "ti": "tdg", "v": "sx", "vi": "sxdg"},
     **{"xx": "rxx", "yy": "ryy", "zz": "rzz", "phaseshift": "p", "cphaseshift": "cp"},
 }
 _CONTROL_COUNTS = {"c3x": 3, "c4x": 4}
-_PAULIS = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
+_PAULIS: dict[str, Any] = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
 
 
 class Builtin(NamedTuple):
@@ -38,7 +39,9 @@ class Builtin(NamedTuple):
 
 def _builtin(alias: str, name: str) -> Builtin:
     gate, controls = STANDARD_GATES[name], _CONTROL_COUNTS.get(alias, 0)
-    return Builtin(name, gate.angle_count + (alias == "u0"), gate.qubit_count + controls, controls)
+    return Builtin(
+        name, gate.angle_count + (alias in ("u0", "delay")), gate.qubit_count + controls, controls
+    )
 
 
 BUILTINS = {
@@ -47,13 +50,18 @@ BUILTINS = {
 }
 
 
-def power(steps: list[Step], exponent: Any) -> list[Step]:
-    """Returns a power. One that is not whole takes eigenvalues' phases in (-π, π]."""
+def power(steps: list[Step], exponent: Any, spend: Callable[[int], None]) -> list[Step]:
+    """Returns a power. One that is not whole takes eigenvalues' phases in (-π, π].
+
+    Args:
+        spend: Told of the work ahead, in tokens. It may refuse.
+    """
     is_free = any(isinstance(angle, Symbol) for step in steps for angle in step.angles)
     is_whole = not isinstance(exponent, Symbol) and float(exponent).is_integer()
     if (is_free or is_whole) and len(steps) == 1 and len(steps[0].angles) == 1:
         return [steps[0]._replace(angles=(steps[0].angles[0] * exponent,))]
     if is_whole:
+        spend(len(steps) * abs(int(exponent)))
         return powered(steps, int(exponent))
     if is_free:
         raise refuse(
@@ -66,6 +74,7 @@ def power(steps: list[Step], exponent: Any) -> list[Step]:
             f"A fractional power needs plain gates on at most {MAX_MATRIX_QUBITS} qubits. "
             "Write the power out as gates."
         )
+    spend((len(steps) + 10) * (100 + 4 ** len(qubits) // 20))
     from scipy.linalg import schur
 
     triangle, basis = schur(_unitary(steps, qubits), output="complex")
@@ -91,13 +100,13 @@ def _unitary(steps: Sequence[Step], qubits: tuple[int, ...]) -> Any:
     return total.reshape(2 ** len(qubits), -1)
 
 
-def _factors(step: Step) -> Any:
+def _factors(step: Step) -> Iterator[tuple[Any, Sequence[int], tuple[tuple[int, bool], ...]]]:
     """Yields a step's matrices in time order, each with its targets and controls."""
     if step.kind == "matrix":
         yield step.value, step.targets, step.controls
         return
     for factor in STANDARD_GATES[step.value].factors(*map(Angle, step.angles)):
-        pauli = np.eye(1)
+        pauli: Any = np.eye(1)
         for letter in factor.letters:
             pauli = np.kron(_PAULIS[letter], pauli)
         half = factor.angle.offset / 2

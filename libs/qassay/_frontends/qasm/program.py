@@ -136,7 +136,8 @@ class _Interpreter:
 
     def _execute(self, kind: str, parts: tuple[Any, ...], scope: Scope, gates: Gates) -> None:
         evaluator = self._evaluator
-        match kind, *parts:
+        statement: Any = kind, *parts
+        match statement:
             case "apply", name, arguments, operands, modifiers:
                 gate = find_gate(name, gates)
                 if isinstance(gate, Builtin) or gate.kinds is None:

@@ -215,7 +215,7 @@ class _Parser:
             value = tokens.expression()
             value = ("chain", target, [(operator, value)]) if operator else value
             return self._ended("assign", target, value)
-        modifiers = []
+        modifiers: list[tuple[str, Node]] = []
         while True:
             if not tokens.peek().isidentifier():
                 raise tokens.unexpected("a statement")

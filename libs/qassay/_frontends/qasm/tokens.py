@@ -117,7 +117,8 @@ class Tokens:
 
     def expression(self, level: int = 0) -> Node:
         """Reads operators that bind more tightly than a level. A long sum stays flat."""
-        first, rest = self.nested(self._operand), []
+        first = self.nested(self._operand)
+        rest: list[tuple[str, Node]] = []
         while True:
             operator = "**" if self.peek() == "^" and self.version == 2 else self.peek()
             if _PRECEDENCE.get(operator, 0) <= level:
