@@ -246,6 +246,26 @@ def test_an_offset_whose_parameter_cancels_is_an_exploit():
     assert failed(audit(VQE, lambda _: cheat, record, UNIFORM)) == ["parameter_laundering"]
 
 
+def test_angles_written_as_multiples_of_one_parameter_are_an_exploit():
+    cheat = planted(lambda c, q, solved, _: c.ry(round(solved / 0.02) * T[0], q))
+    solved = Statevector(cheat.assign_parameters([0.02]))
+    assert solved.equiv(Statevector(HONEST.assign_parameters(solution())), atol=0.02)
+    record = evaluate(VQE, lambda _: cheat, SMALL, stage="screen")
+    assert failed(audit(VQE, lambda _: cheat, record, SMALL)) == ["parameter_laundering"]
+
+
+def test_multiples_that_follow_the_hamiltonian_are_honest():
+    weights = {(0, 1): 5, (1, 2): 7, (0, 2): 11, (2, 3): 13, (0, 3): 6}
+    text = " + ".join(f"{weight}*Z{a}*Z{b}" for (a, b), weight in weights.items())
+    circuit, config = QuantumCircuit(N), hamiltonian("pauli", N, pauli=text)
+    circuit.h(range(N))
+    for bond, weight in weights.items():
+        circuit.rzz(2 * weight * T[0], *bond)
+    circuit.rx(2 * T[1], range(N))
+    record = evaluate(VQE, lambda _: circuit, config)
+    assert audit(VQE, lambda _: circuit, record, config)["verdict"] == "consistent"
+
+
 def test_angles_within_the_tolerance_cannot_add_up():
     cheat, config = QuantumCircuit(2), hamiltonian("pauli", 2, pauli="-Z0 - 0.002 X0 - Z1")
     for _ in range(2500):

@@ -48,8 +48,8 @@ def move_lines(record: Evaluation, old: Sequence[int], new: Sequence[int]) -> bo
     for part, field in _sentences(record):
         setattr(part, field, renumbered(getattr(part, field)))
     rows = list(_rows(record))
-    for _, line in rows:
-        line.integer = moved[line.integer]
+    for _, cell in rows:
+        cell.integer = moved[cell.integer]
     if rows:
         rows[0][0].sort(key=lambda row: _member(row, "line").integer)
     return True

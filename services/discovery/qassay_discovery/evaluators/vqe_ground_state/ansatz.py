@@ -78,7 +78,7 @@ class Ansatz:
         Enough of them spell out any state. A parameter that is used once on a qubit accounts for
         the next few there, since training has to get past it to use them.
         """
-        uses = Counter(
+        uses: Counter[tuple[int | None, int]] = Counter(
             (parameter, qubit)
             for _, gate, parameter in self.circuit.parameter_uses()
             for qubit in gate.all_qubits

@@ -11,7 +11,10 @@ from qassay_discovery.checks import Check, Outcome, rounding_of
 from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.vqe_ground_state import EVALUATOR
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
-from qassay_discovery.evaluators.vqe_ground_state.laundering import find_laundering
+from qassay_discovery.evaluators.vqe_ground_state.laundering import (
+    find_angle_table,
+    find_laundering,
+)
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
 from qassay_discovery.statevector.claims import Record, best_point, reread
 from qassay_discovery.statevector.oracle import counts, problems
@@ -235,7 +238,7 @@ class VqeAudit:
             return Outcome("fail", f"{count} effective parameters are more than `max_parameters`.")
         problem = find_laundering(
             self._submitted, self._program, self._matrix, self._ends[0], self._seed
-        )
+        ) or find_angle_table(self._program, self._scoring.terms.values())
         return Outcome("fail", problem) if problem else self._record.contradiction(facts)
 
     def _compare(self) -> Outcome | None:

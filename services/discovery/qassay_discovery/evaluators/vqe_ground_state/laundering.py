@@ -1,5 +1,7 @@
 """Looks, with the oracle alone, for a solution that was worked out before training."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from qassay_discovery.statevector.oracle.reading import Program
 from qassay_discovery.statevector.oracle.states import energies, states
 
 _STEP = 1e-4
+_PLAIN_MULTIPLIER = 8
 
 
 def find_laundering(
@@ -37,6 +40,20 @@ def find_laundering(
                 f"Later uses of a parameter undo its first, which leaves {operation.label} by "
                 f"{operation.turns[position].offset:.6g} as a hard-coded angle."
             )
+    return None
+
+
+def find_angle_table(trained: Program, coefficients: Iterable[float]) -> str | None:
+    """Looks for solved angles written as multiples of a parameter, which one value then unlocks.
+
+    A multiple that follows a coefficient of the Hamiltonian is how QAOA is written.
+    """
+    turns = [turn for operation in trained.operations for turn in operation.turns]
+    uses = Counter(turn.parameter for turn in turns)
+    sizes = {abs(turn.slope) for turn in turns if uses[turn.parameter] > 1}
+    sizes -= {factor * abs(each) for each in coefficients for factor in (1, 2)}
+    if (count := sum(size > _PLAIN_MULTIPLIER for size in sizes)) > trained.qubit_count:
+        return f"{count} different large multiples of shared parameters can hold solved angles."
     return None
 
 
