@@ -17,6 +17,7 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
 from qassay_engine.errors import QassayError
 from qassay_gateway.gateway import open_gateway
+from qassay_gateway.remote import check_remote
 from qassay_gateway.settings import GatewaySettings
 
 TOKEN = "a" * 32
@@ -108,6 +109,7 @@ def run_gateway(folder, token=TOKEN, **settings):
         chosen = GatewaySettings(**places | settings)
         try:
             async with open_gateway(chosen, token or TOKEN, TOKEN, is_open=not token) as gateway:
+                await check_remote(gateway.router)  # Or else a first job may be told to wait.
                 ready.set_result(Gateway(gateway.port, service))
                 await asyncio.to_thread(stop.wait)
         except QassayError as error:

@@ -11,6 +11,7 @@ import math
 import random
 import sys
 import time
+from pathlib import Path
 
 from conjectures import BRICKS, claim
 from gateway_client import open_client
@@ -48,9 +49,17 @@ OUR_FAULTS = ("call failed", "request failed", "worker failed", "worker died", "
 _OUR_CODES = ("_internal", "worker_error", "worker_crashed", "manager_error", "analysis_failed")
 _SCRIPT = {"code": ANSATZ, "language": "python", "params": {"n_qubits": 2}}
 _FILES = {"filename": "a.py", "circuit": "qc", "files": [{"path": "d/b.txt", "content": "YQ=="}]}
+_MARKER = {"start_marker": "# EVOLVE-BLOCK-START"}
 _IDS = {"run_id": "r", "candidate_id": "c"}
 _EVALUATOR = {"kind": "state_synthesis", "config": {"target": {"kind": "ghz", "n_qubits": 2}}}
 _CANDIDATE = {**_IDS, "evaluator": _EVALUATOR, "program": GHZ, "entry": "build", "seed": 1}
+_EXAMPLES = Path(__file__).parents[1] / "examples" / "discovery"
+_PROGRAMS = {
+    "qec_memory": "surface_code.py",
+    "state_synthesis": "ghz.py",
+    "trainability_frontier": "frontier.py",
+    "vqe_ground_state": "tfim_ansatz.py",
+}
 _SETTINGS = {
     "gradients": {"samples": 16, "init": "uniform", "method": "auto", "backend": "auto"},
     "scaling": {"scaling": {"qubits": [2, 3], "layers": [1], "qubit_param": "n_qubits"}},
@@ -58,7 +67,11 @@ _SETTINGS = {
     "expressibility": {"expressibility": {"pairs": 100, "bins": 10}},
     "entanglement": {"entanglement": {"samples": 20}, "initialization": {"range": [-1, 1]}},
     "landscape": {"landscape": {"resolution": 5, "span": 1.5}},
-    "training": {"inputs": [{"name": "x", "values": [0.5]}]},
+    "training": {
+        "inputs": [{"name": "x", "values": [0.5]}],
+        "initialization": {"deviation": 0.1, "around": [{"name": "t", "values": [1, 2]}]},
+        "training": {"steps": 5, "restarts": 2},
+    },
 }
 _PLAIN_TYPES = """
     agent_execute authenticate debug_trace discovery_conjecture_schema discovery_evaluators
@@ -96,8 +109,13 @@ def valid_messages(client):
     """Returns requests that succeed, with every evaluator's default config and a real record."""
     client.send("discovery_evaluate", **_CANDIDATE)
     record = client.until("discovery_evaluation")[-1]["evaluation"]
-    evaluators = [
-        {"kind": listed["kind"], "config": listed["default_config"]}
+    examples = [
+        {
+            "evaluator": {"kind": listed["kind"], "config": listed["default_config"]},
+            "program": (_EXAMPLES / _PROGRAMS[listed["kind"]]).read_text(),
+            "entry": None,
+            "stage": "screen",
+        }
         for listed in client.ask("discovery_evaluators")["evaluators"]
     ]
     start = {**_SCRIPT, "job_id": "j", "observable": OBSERVABLES[0]}
@@ -112,9 +130,9 @@ def valid_messages(client):
             for name, own in _SETTINGS.items()
         ),
         [("discovery_evaluate", _CANDIDATE | {"stage": "screen"})],
-        [("discovery_evaluate", _CANDIDATE | {"evaluator": chosen}) for chosen in evaluators],
+        *([("discovery_evaluate", _CANDIDATE | example)] for example in examples),
         [("discovery_audit", _CANDIDATE | {"evaluation": record})],
-        [("discovery_mutate", {"program": GHZ, "seed": 1, "count": 2, "start_marker": "START"})],
+        [("discovery_mutate", {"program": GHZ, "seed": 1, "count": 2} | _MARKER)],
         [("discovery_program_key", {"program": GHZ, "request_id": "q"})],
         [
             ("discovery_conjecture_test", {"job_id": "j", "conjecture": conjecture, "seed": 1})

@@ -14,6 +14,7 @@ from qassay_engine.errors import QassayError
 BUNDLED = "bundled"
 
 _TEMPLATE = "launcher.py.in"
+_CARRIED = ("QASSAY_", "PYTHONHOME", "PYTHONPATH", "LD_LIBRARY_PATH")
 _SECRETS = ("QASSAY_TOKEN", "QASSAY_SERVICE_TOKEN")
 # The app has no use for the gRPC port, and may never read the log.
 _DEFAULTS = {"QASSAY_GRPC_PORT": "0", "QASSAY_LOG_LEVEL": "warning"}
@@ -41,7 +42,7 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
         kernel_command(own.model_copy(update=stand_in))
     said = []
     try:
-        is_stock = path.exists() and not path.read_bytes().startswith(mark)
+        is_stock = path.exists() and mark not in path.read_bytes()
         if own.stock_kernel == BUNDLED and not (is_stock or kept.exists()):
             raise QassayError(
                 "invalid_setting",
@@ -76,7 +77,7 @@ def _settings(overrides: Mapping[str, object]) -> dict[str, str]:
     given = {
         name: str(Path(value).absolute()) if name.endswith(("_FILE", "_DIR")) else value
         for name, value in os.environ.items()
-        if name.startswith("QASSAY_") and name not in _SECRETS and value
+        if value and name not in _SECRETS and name.startswith(_CARRIED)
     }
     return _DEFAULTS | given | {f"QASSAY_{k.upper()}": str(v) for k, v in overrides.items()}
 

@@ -1,6 +1,7 @@
 """Opens gRPC channels that carry the token."""
 
 import os
+import ssl
 import string
 from pathlib import Path
 from typing import Any
@@ -71,9 +72,11 @@ def tls_credentials() -> grpc.ChannelCredentials:
     """Trusts the authorities in QASSAY_CA_FILE, or else the public ones."""
     path = os.getenv("QASSAY_CA_FILE")
     try:
+        if path:  # gRPC would take any file, and then fail as if no server were there.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
         return grpc.ssl_channel_credentials(Path(path).read_bytes() if path else None)
     except OSError as error:
-        message = f"Cannot read QASSAY_CA_FILE, {path}: {error.strerror}."
+        message = f"Cannot read QASSAY_CA_FILE, {path}, as PEM certificates: {error.strerror}."
         raise QassayError("invalid_setting", message) from None
 
 

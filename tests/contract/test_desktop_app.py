@@ -144,9 +144,8 @@ def test_a_launcher_uses_a_remote_gateway_with_a_token_that_it_does_not_hold(tmp
         assert not psutil.Process(kernel.process.pid).children()
     token_file.write_text("b" * 32)
     with launch(launcher) as kernel, open_socket(kernel.url, kernel.token) as client:
-        client.send("execute", code=BOUND)
-        error, result = client.until("result")
-    assert "refuses the token in QASSAY_TOKEN" in error["message"] and result["data"] is None
+        client.send("parse", code=BOUND)
+        assert "refuses the token in QASSAY_TOKEN" in client.until("error")[-1]["message"]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,7 @@ def test_a_launcher_uses_a_remote_gateway_with_a_token_that_it_does_not_hold(tmp
     [
         ({"QASSAY_TOKEN": "b" * 32}, 1, "refuses the token in QASSAY_TOKEN"),
         ({"QASSAY_CA_FILE": ""}, 1, "set QASSAY_CA_FILE"),
-        ({"QASSAY_CA_FILE": "/no/such.pem"}, 2, "Cannot read QASSAY_CA_FILE"),
+        ({"QASSAY_CA_FILE": __file__}, 2, "as PEM certificates"),
         ({"QASSAY_TOKEN": ""}, 2, "Set QASSAY_TOKEN"),
         ({"QASSAY_REMOTE": "localhost:1"}, 2, "with TLS"),
     ],

@@ -218,6 +218,11 @@ def test_teleportation_to_the_leftmost_qubit(client, code):
         ("qc.x(0); qc.measure(0, 0); qc.measure(1, 0); qc.x(1)", {"00": 1}),
         ("qc.x(0); qc.measure(0, 1)", {"10": 1}),
         ("qc.x(1); qc.measure_all()", {"10 00": 1}),
+        (
+            "own = QuantumCircuit(2, name='swap'); own.x(1); qc = QuantumCircuit(2)\n"
+            "own.append(own.to_gate(), [1, 0]); qc.append(own, [0, 1])",
+            {"11": 1},
+        ),
         ("qc.initialize([0.6, 0.8j], 1)", {"00": 0.36, "10": 0.64}),
         (
             "qc.x(0); qc.append(QFTGate(2), [0, 1]); qc.append(QFTGate(2).inverse(), [0, 1])",

@@ -68,6 +68,7 @@ def test_a_log_in_fails_and_its_credentials_are_never_logged(server, client, ver
         ("parse", {"code": QISKIT}, "snapshot!"),
         ("parse", {"code": "x = ("}, "snapshot! compile_error"),
         ("parse", {"code": NOISY + BELL + "1 / 0"}, "output stderr snapshot! execution_error"),
+        ("parse", {"code": "OPENQASM 3;\nqubit q;"}, "snapshot! unsupported_framework"),
         ("parse", {"code": 7}, "snapshot! invalid_request"),
         ("parse", {"code": "H 0", "language": "stim"}, "snapshot! unsupported_framework"),
         ("parse", {"code": "use q", "language": "qsharp"}, "snapshot! missing_dependency"),
@@ -88,7 +89,7 @@ def test_a_log_in_fails_and_its_credentials_are_never_logged(server, client, ver
         ("execute", {"code": BELL + "qc.rx(1e999, 0)"}, "snapshot simulation_error result!"),
         (
             "execute",
-            {"code": BELL + "for _ in range(100_000): qc.data.append(qc.data[0])"},
+            {"code": BELL + "for _ in range(16): qc = qc.compose(qc)"},
             "snapshot! adapter_error result!",
         ),
         ("execute", {"code": BELL, "shots": 0}, "invalid_request result!"),

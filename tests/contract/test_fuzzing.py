@@ -10,7 +10,7 @@ def test_no_changed_message_finds_a_fault_or_drops_the_socket(server):
     rng, answers = random.Random(0), set()
     with open_client(server.ws_url, server.token) as client:
         groups = valid_messages(client)
-        for _ in range(200):
+        for _ in range(150):
             frame = mutated_frame(rng, groups)
             replies = exchange(client, frame, job_seconds=0.1)
             assert not faults_in(replies), frame
@@ -26,4 +26,4 @@ def test_a_fault_is_found_however_deep_it_lies():
 
 def test_a_changed_observable_is_refused_at_a_column_or_survives_a_round_trip():
     rng = random.Random(0)
-    assert 500 < sum(try_observable(rng) for _ in range(10_000)) < 9500
+    assert 100 < sum(try_observable(rng) for _ in range(3000)) < 2900

@@ -1,6 +1,5 @@
 """The relay to a stock kernel, against a stand-in."""
 
-import json
 import shlex
 import sys
 from pathlib import Path
@@ -64,6 +63,7 @@ def test_the_lab_and_bad_frames_are_ours_and_never_wait_for_the_kernel(gateway):
 def test_a_lost_kernel_closes_with_1011_and_the_next_socket_gets_a_new_one(gateway):
     with gateway.connect() as client, gateway.connect() as lab:
         lost = client.ask("execute", code="describe")
+        client.ask("execute", code="dig in")  # Its child outlives it, and holds its pipe.
         client.send("execute", code="die")
         assert client.socket.recv(PATIENCE_SECONDS) == "last words"
         with pytest.raises(ConnectionClosed, match="1011"):
@@ -81,14 +81,11 @@ def test_a_kernel_that_ignores_sigterm_ends_with_the_gateway_and_so_do_its_child
     wait_until(lambda: all(map(is_gone, family)))
 
 
-def test_a_kernel_that_cannot_start_is_logged_and_closes_with_1011(tmp_path, caplog):
-    with (
-        run_gateway(tmp_path, stock_kernel="echo no module") as gateway,
-        gateway.connect() as client,
-        pytest.raises(ConnectionClosed, match="1011"),
-    ):
-        client.ask("parse")
-    assert "no module" in json.dumps([getattr(record, "fault", "") for record in caplog.records])
+def test_a_kernel_that_cannot_start_says_why_and_closes_with_1011(tmp_path):
+    with run_gateway(tmp_path, stock_kernel="echo broken") as gateway, gateway.connect() as client:
+        assert "broken" in client.ask("parse")["message"]
+        with pytest.raises(ConnectionClosed, match="1011"):
+            client.receive()
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,7 @@ class Relay:
                     sending.cancel()
         except QassayError as error:
             _logger.error("stock kernel not reached", extra={"fault": error.message})
+            self._outbox.put({"type": "error", "message": error.message})
         except ConnectionClosed:
             _logger.warning("stock kernel dropped a socket")
 

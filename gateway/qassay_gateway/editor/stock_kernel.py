@@ -27,6 +27,7 @@ _READY = re.compile(rb"Nuclei kernel ready on ws://localhost:(\d{1,5})\s*")
 _START_SECONDS = 60
 _HANDSHAKE_SECONDS = 12
 _STOP_SECONDS = 0.3
+_LOOK_SECONDS = 0.5
 _TAIL_BYTES = 1000
 # Becomes the kernel, which then dies even with a gateway that is killed.
 _TETHER = (
@@ -117,8 +118,11 @@ class StockKernel:
                     assert process.stdout
                     port.set_result(await _read_port(process.stdout))
                 # What it prints may quote code or credentials, so none of it is logged.
-                while await process.stdout.read(1 << 16):
-                    pass
+                while process.returncode is None and not process.stdout.at_eof():
+                    # Its own children may keep the pipe open after it has ended.
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(_LOOK_SECONDS):
+                            await process.stdout.read(1 << 16)
         except (QassayError, OSError, ValueError) as error:
             if not port.done():
                 ours = isinstance(error, QassayError)

@@ -9,7 +9,7 @@ import numpy as np
 from qassay._frontends.cirq_angles import is_symbolic
 from qassay._frontends.cirq_gates import standard_gate
 from qassay.v1.editor_pb2 import Snapshot
-from qassay_runner.editor.gates import add_gate
+from qassay_runner.editor.gates import add_gate, check_size
 from qassay_runner.editor.outcome import Outcome
 
 BINDING = "cirq.resolve_parameters(circuit, values)"
@@ -20,6 +20,7 @@ _MOST_AVERAGED = 1024
 
 def draw(circuit: cirq.AbstractCircuit) -> Snapshot:
     """Returns a gate for each operation, moment by moment."""
+    check_size(sum(map(len, circuit)))
     places = {qubit: place for place, qubit in enumerate(sorted(circuit.all_qubits()))}
     snapshot = Snapshot(framework="cirq", qubit_count=len(places), depth=len(circuit))
     for layer, moment in enumerate(circuit):
@@ -51,7 +52,7 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
         cirq.act_on(operation, start)
     averaged = min(shots, _MOST_AVERAGED) if body[certain:] else 0
     runs = averaged or 1
-    probabilities, densities = np.zeros(2 ** len(qubits)), np.zeros((len(qubits), 2, 2), complex)
+    probabilities, bloch = np.zeros(2 ** len(qubits)), np.zeros((len(qubits), 3))
     for _ in range(runs):
         shot = start.copy() if averaged else start
         for operation in body[certain:]:
@@ -59,13 +60,14 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
         state = shot.target_tensor.reshape(-1)
         probabilities += abs(state) ** 2 / runs
         for place in range(len(qubits)):
-            halves = state.reshape(2**place, 2, -1).swapaxes(0, 1).reshape(2, -1)
-            densities[place] += halves @ halves.conj().T / runs
+            zero, one = state.reshape(2**place, 2, -1).swapaxes(0, 1).reshape(2, -1)
+            across, z = 2 * np.vdot(zero, one), np.vdot(zero, zero) - np.vdot(one, one)
+            bloch[place] += np.array([across.real, across.imag, z.real]) / runs
     counts = None
     if flat.has_measurements():
         result = cirq.Simulator(dtype=np.complex128, seed=generator).run(flat, repetitions=shots)
         counts = _count(result.records, operations)
-    return Outcome(state, probabilities, list(densities), counts, averaged)
+    return Outcome(state, probabilities, bloch, counts, averaged)
 
 
 def _describe(operation: Any) -> tuple[str, int, tuple[Any, ...]]:
@@ -105,7 +107,8 @@ def _without_final_measurements(operations: list[Any]) -> list[Any]:
 
 def _count(records: Any, operations: list[Any]) -> dict[str, int]:
     """Returns the counts of all measured bits, in the order of their qubits and then of time."""
-    columns, seen = [], Counter[str]()
+    columns: list[tuple[Any, Any]] = []
+    seen: Counter[str] = Counter()
     for operation in filter(cirq.is_measurement, operations):
         key = cirq.measurement_key_name(operation)
         # The measurement of a Pauli string has one bit, however many qubits.

@@ -16,6 +16,15 @@ _TYPES = {
 }
 
 
+def check_size(operation_count: int) -> None:
+    if operation_count > MAX_GATES:
+        raise QassayError(
+            "adapter_error",
+            f"The editor takes circuits of up to {MAX_GATES:,} operations, but this one has "
+            f"{operation_count:,}. Use fewer layers.",
+        )
+
+
 def add_gate(
     snapshot: Snapshot,
     name: str,
@@ -25,11 +34,6 @@ def add_gate(
     layer: int,
 ) -> None:
     """Appends an operation, by its name in Qiskit. An angle that is no number is not bound."""
-    if len(snapshot.gates) == MAX_GATES:
-        raise QassayError(
-            "adapter_error",
-            f"The editor takes circuits of up to {MAX_GATES:,} operations. Use fewer layers.",
-        )
     bound = [isinstance(angle, numbers.Real) for angle in angles]
     gate = snapshot.gates.add(
         type=_TYPES.get(name, name.upper()),

@@ -1,6 +1,6 @@
 """A simulator's arrays as a `Simulation`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,21 +19,21 @@ class Outcome(NamedTuple):
     Attributes:
         state: The amplitudes, which are not needed beyond `MAX_STATE_QUBITS`.
         probabilities: Those of each index.
-        densities: The density matrix of each qubit.
+        bloch: The expectations of X, Y and Z on each qubit.
         counts: What the shots measured, or None if the circuit measures nothing.
         averaged: How many shots those are means of, or 0 if the state is always the same.
     """
 
     state: Any
     probabilities: Any
-    densities: Sequence[Any]
+    bloch: Any
     counts: Mapping[str, int] | None
     averaged: int
 
 
 def describe_outcome(outcome: Outcome, shots: int, generator: np.random.Generator) -> Simulation:
     """Returns all but the time and the metrics. `generator` measures a circuit that does not."""
-    width, probabilities = len(outcome.densities), np.asarray(outcome.probabilities)
+    width, probabilities = len(outcome.bloch), np.asarray(outcome.probabilities)
     if not abs(probabilities.sum() - 1) < 1e-6:
         raise ValueError("The state is not normalized. Check that angles and matrices are finite.")
     result = Simulation(shot_count=shots, measurements=outcome.counts)
@@ -52,8 +52,7 @@ def describe_outcome(outcome: Outcome, shots: int, generator: np.random.Generato
     else:
         for amplitude in np.asarray(outcome.state).tolist():
             result.state_vector.add(re=amplitude.real, im=amplitude.imag)
-    for rho in outcome.densities:
-        x, y, z = 2 * rho[1, 0].real, 2 * rho[1, 0].imag, (rho[0, 0] - rho[1, 1]).real
+    for x, y, z in outcome.bloch:
         result.bloch_coords.add(x=x, y=y, z=z)
     if outcome.averaged:
         result.notes.append(

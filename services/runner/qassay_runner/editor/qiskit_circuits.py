@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ControlFlowOp, Gate, ParameterExpression, Store
+from qiskit.circuit import (
+    ControlFlowOp,
+    ControlledGate,
+    Gate,
+    Instruction,
+    ParameterExpression,
+    Store,
+)
+from qiskit.quantum_info import Pauli
 
 from qassay.v1.editor_pb2 import Snapshot
-from qassay_runner.editor.gates import add_gate
+from qassay_runner.editor.gates import add_gate, check_size
 from qassay_runner.editor.outcome import MAX_STATE_QUBITS, Outcome
 
 BINDING = "circuit.assign_parameters(values)"
@@ -18,6 +26,7 @@ BINDING = "circuit.assign_parameters(values)"
 def draw(circuit: QuantumCircuit) -> Snapshot:
     """Returns a gate for each entry of `circuit.data`."""
     instructions = circuit.data  # A blueprint circuit is built only now.
+    check_size(len(instructions))
     snapshot = Snapshot(
         framework="qiskit", qubit_count=circuit.num_qubits, classical_bit_count=circuit.num_clbits
     )
@@ -43,15 +52,18 @@ def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
     from qiskit_aer import AerSimulator  # Drawing must not pay for this import.
 
     simulator, width = AerSimulator(method="statevector"), circuit.num_qubits
-    unrolled = transpile(circuit, target=simulator.target, optimization_level=0, seed_transpiler=0)
+    unrolled, target = _open_custom_gates(circuit), simulator.target
+    # The transpiler takes longer to load than most circuits take to run.
+    if unrolled.has_control_flow_op() or unrolled.count_ops().keys() - target.operation_names:
+        unrolled = transpile(unrolled, target=target, optimization_level=0, seed_transpiler=0)
     body, finals = _split_off_final_measurements(unrolled)
     program, varies = _without_idle_resets(unrolled, body)
     measures = bool(finals) or _measures(program)
     if width <= MAX_STATE_QUBITS:
         program.save_statevector(label="state")
     program.save_probabilities(program.qubits, label="probabilities")
-    for place in range(width):
-        program.save_density_matrix([place], label=f"qubit {place}")
+    for place, axis in itertools.product(range(width), "XYZ"):
+        program.save_expectation_value(Pauli(axis), [place], label=f"{axis}{place}")
     for instruction in finals:
         program.append(instruction, copy=False)
     runs = shots if measures or varies else 1
@@ -59,9 +71,9 @@ def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
     if not result.success:
         raise RuntimeError(result.status)
     data = result.data()
-    densities = [np.asarray(data[f"qubit {place}"]) for place in range(width)]
+    bloch = [[data[f"{axis}{place}"] for axis in "XYZ"] for place in range(width)]
     counts = _by_register(data["counts"], circuit) if measures else None
-    return Outcome(data.get("state"), data["probabilities"], densities, counts, shots * varies)
+    return Outcome(data.get("state"), data["probabilities"], bloch, counts, shots * varies)
 
 
 def _angles(operation: Any) -> list[Any]:
@@ -74,6 +86,27 @@ def _angles(operation: Any) -> list[Any]:
     ]
     are_angles = all(isinstance(value, numbers.Real | ParameterExpression) for value in values)
     return values if are_angles else []
+
+
+def _open_custom_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Aer and the transpiler go by names, and would take a user's block `swap` for their own."""
+    opened = circuit.copy_empty_like()
+    for step in circuit.data:
+        operation = step.operation
+        kind = getattr(operation, "base_class", type(operation))
+        is_custom = kind in (Gate, ControlledGate, Instruction) or not kind.__module__.startswith(
+            ("qiskit.", "qiskit_aer.")
+        )
+        if isinstance(operation, ControlFlowOp):
+            blocks = [_open_custom_gates(block) for block in operation.blocks]
+            opened.append(step.replace(operation=operation.replace_blocks(blocks)), copy=False)
+        elif is_custom and (parts := getattr(operation, "definition", None)) is not None:
+            opened.compose(_open_custom_gates(parts), step.qubits, step.clbits, inplace=True)
+        elif is_custom and hasattr(operation, "__array__"):
+            opened.unitary(operation.to_matrix(), step.qubits)
+        else:
+            opened.append(step, copy=False)
+    return opened
 
 
 def _split_off_final_measurements(circuit: QuantumCircuit) -> tuple[list[Any], list[Any]]:

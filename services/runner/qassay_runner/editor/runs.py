@@ -8,6 +8,7 @@ import secrets
 
 from google.protobuf.message import DecodeError
 
+from qassay._frontends.qasm.text import is_qasm
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import ScriptFailure, ScriptReport
 from qassay_engine.errors import QassayError
@@ -40,6 +41,10 @@ _OTHER_LANGUAGES = {
         framework="stim",
     ),
 }
+_OPENQASM = ScriptFailure(
+    code="unsupported_framework",
+    message="The editor draws and runs only Python. Load the OpenQASM in a Qiskit script.",
+)
 _DISTRIBUTIONS = {
     **{name: name for name in ("cudaq", "pymatching", "qiskit", "qsharp", "sinter", "stim")},
     **{"cirq": "cirq-core", "fusion_blossom": "fusion-blossom", "qiskit_aer": "qiskit-aer"},
@@ -96,6 +101,8 @@ class EditorRuns:
     async def _serve(self, mode: Mode, order: pb.ExecuteScriptRequest) -> pb.ExecuteScriptResponse:
         if refusal := _OTHER_LANGUAGES.get(order.source.language):
             return _failed(refusal)
+        if is_qasm(order.source):
+            return _failed(_OPENQASM)
         if not order.source.code.strip():
             order.source.code = "pass"
         validate_source(order.source)
@@ -117,7 +124,8 @@ class EditorRuns:
             except QassayError as error:
                 code = "timeout" if error.code == "wall_limit" else "execution_error"
                 response = _failed(ScriptFailure(code=code, message=error.message))
-            response.report.stdout, response.report.stderr = stdout.text(), stderr.text()
+            response.report.stdout = stdout.text()
+            response.report.stderr = stderr.text().replace(f"{cell.scratch}/", "")  # In warnings.
         return response
 
 
