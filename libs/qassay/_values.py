@@ -21,7 +21,7 @@ def value_to_proto(value: Any, key: str, depth: int = 0) -> Value:
         return Value(boolean=value)
     if isinstance(value, numbers.Integral):
         if not -(2**63) <= int(value) < 2**63:
-            raise invalid(key, "holds an integer beyond 64 bits. Send it as a string")
+            raise invalid(key, "holds an integer beyond 64 bits. Use a smaller one, or else text")
         return Value(integer=int(value))
     if isinstance(value, numbers.Real):
         if not math.isfinite(value):

@@ -24,7 +24,7 @@ def warm_up(subject: str) -> None:
         tester.warm_up()
     if subject == "full":
         # Audits use Qiskit, which takes a second to import. It must never transpile here.
-        importlib.import_module("qiskit.transpiler.preset_passmanagers.builtin_plugins")
+        importlib.import_module("qiskit.transpiler.passes")
 
 
 def handler(request: bytes, send: Send) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
+from qiskit.circuit import SessionEquivalenceLibrary
 from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.transpiler.passes import BasisTranslator
 
 from qassay_discovery.checks import Check, Outcome, rounding_of
 from qassay_discovery.evaluator import Claim, Trial
@@ -233,5 +235,6 @@ def _compiled_cx_count(program: Program) -> int:
     for operation in program.operations:
         if gate := gates.get(operation.label.lower()):
             circuit.append(gate.base_class(*[0.3] * len(gate.params)), operation.qubits)
-    compiled = transpile(circuit, basis_gates=["cx", "u"], optimization_level=0)
+    # This is all that an unoptimised `transpile` does here, after a second spent loading plugins.
+    compiled = BasisTranslator(SessionEquivalenceLibrary, ["cx", "u"])(circuit)
     return int(compiled.count_ops().get("cx", 0))
