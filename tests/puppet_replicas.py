@@ -24,6 +24,7 @@ class Puppet(
     def __init__(self):
         self.begun = queue.Queue()
         self.refusals = 0
+        self.stalls_checks = False
         self._releases = {}
 
     def next_job(self):
@@ -51,6 +52,8 @@ class Puppet(
     async def Analyze(self, request, context):
         if request.observable == "invalid":
             raise QassayError("invalid_request", "No.")
+        if self.stalls_checks and request.validate_only:
+            await self._hold("check")
         if self.refusals and not request.validate_only:
             self.refusals -= 1
             raise QassayError("trainability_busy", "Another gateway got here first.")
@@ -72,7 +75,7 @@ class Puppet(
 
 
 @contextlib.contextmanager
-def puppet_replica(lab, pool, slots=1):
+def puppet_replica(lab, pool, slots=1, *, warm=True):
     puppet, ready, stop = Puppet(), threading.Event(), threading.Event()
 
     async def main():
@@ -80,7 +83,8 @@ def puppet_replica(lab, pool, slots=1):
         puppet.loop = asyncio.get_running_loop()
         puppet.server = GrpcServer("127.0.0.1:0", Tokens({"service": SERVICE_TOKEN}), slots=lanes)
         await puppet.server.start([puppet])
-        await puppet.server.warm_up()
+        if warm:
+            await puppet.server.warm_up()
         ready.set()
         await asyncio.to_thread(stop.wait)
         await puppet.server.stop()

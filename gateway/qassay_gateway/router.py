@@ -142,7 +142,9 @@ class Router:
     async def _validate(self, route: Route, request: Any) -> Any:
         """Has any replica of the service check a request, which takes no slot."""
         pools = [pool for (service, _), pool in self._pools.items() if service == route.service]
-        replicas = [replica for pool in pools for replica in pool.reachable]
+        replicas = [replica for pool in pools for replica in pool.serving]
+        # One that is starting may not be there at all.
+        replicas = replicas or [replica for pool in pools for replica in pool.reachable]
         if not replicas:
             return None
         question = copy.copy(request)

@@ -45,6 +45,9 @@ class Transcript:
             # An analysis that failed in one run may succeed in the next.
             kind = tuple(field.name for field, _ in response.partial.ListFields())
             self._reached = dict.fromkeys(self._reached, 1.0)
+        elif kind == "event":
+            # A gateway further on says that a workflow waits in only some runs.
+            kind = "event", response.event.type
         self._seen[kind] += 1
         if self._seen[kind] <= self._sent[kind]:
             return False

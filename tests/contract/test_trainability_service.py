@@ -161,16 +161,19 @@ def test_a_full_server_refuses_jobs_but_inspects_and_a_late_job_fails():
         assert next(stub.Analyze(request)).HasField("started")
 
 
-def test_a_job_that_fills_the_runner_holds_up_no_inspect():
+def test_a_job_that_fills_the_runner_holds_up_no_inspect_and_fails_no_other_job():
     slow = pb.AnalyzeRequest(source=Source(code="import time; time.sleep(20)"))
     with start_server(script_slots=1, script_queue=0) as own, own.channel() as channel:
         stub = TrainabilityServiceStub(channel)
         running = stub.Analyze(slow)
         next(running)
         wait_until(own.workers)
-        assert refusal(lambda: stub.Analyze(slow)).code == "runner_busy"
+        quick = pb.AnalyzeRequest(source=Source(code=script()), analyses=[pb.ANALYSIS_GRADIENTS])
+        waiting = stub.Analyze(quick)
+        wait_until(lambda: any(call["code"] == "runner_busy" for call in own.logged("call ended")))
         assert stub.Inspect(pb.InspectRequest(source=Source(code=script()))).qubit_count == 3
         running.cancel()
+        assert list(waiting)[-1].result.status == pb.JOB_STATUS_COMPLETE
 
 
 @pytest.mark.parametrize(

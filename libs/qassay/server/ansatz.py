@@ -1,5 +1,7 @@
 """Turns a request's script or circuit into a circuit, for the services that take either."""
 
+import asyncio
+import random
 from typing import TYPE_CHECKING, cast
 
 import grpc
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from qassay.v1.runner_pb2_grpc import RunnerServiceAsyncStub
 
 _MAX_NAMED_CIRCUITS = 8
+_RETRY_SECONDS = 0.2
 
 
 class Runner:
@@ -27,16 +30,23 @@ class Runner:
     async def build(
         self, ansatz: Source | Circuit, job_seed: int | None = None
     ) -> BuildCircuitResponse:
-        """Runs a script, in a job's slot if it has a job's seed. A circuit is passed through."""
+        """Runs a script, or passes a circuit through.
+
+        With a job's seed it takes a job's slot, and waits for one for as long as the job lasts.
+        """
         if isinstance(ansatz, Circuit):
             return BuildCircuitResponse(circuit=ansatz)
         request = BuildCircuitRequest(
             source=ansatz, seed=job_seed or 0, for_job=job_seed is not None
         )
-        try:
-            return await self._stub.BuildCircuit(request)
-        except grpc.RpcError as failure:
-            raise error_from_rpc(failure) from None
+        while True:
+            try:
+                return await self._stub.BuildCircuit(request)
+            except grpc.RpcError as failure:
+                error = error_from_rpc(failure)
+            if not (request.for_job and error.code == "runner_busy"):
+                raise error
+            await asyncio.sleep(random.uniform(0.5, 1.5) * _RETRY_SECONDS)
 
 
 def ansatz_of(request: Message) -> Source | Circuit:

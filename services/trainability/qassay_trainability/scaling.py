@@ -116,8 +116,8 @@ class ScalingStudy:
                     group.create_task(work())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        for point in points:  # One that lacked memory or a script slot beside others may fit alone.
-            if parallel > 1 and point.error.code in ("out_of_memory", "runner_busy"):
+        for point in points:  # One that lacked memory beside others may fit alone.
+            if parallel > 1 and point.error.code == "out_of_memory":
                 await measure(point)
 
     async def _measure(self, point: pb.ScalingPoint, report: Callable[[JobProgress], None]) -> None:

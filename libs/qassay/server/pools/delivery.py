@@ -27,6 +27,8 @@ _BYTES_PER_PLACE = 512 << 10
 # Without a replica, a new call is refused within the five seconds that an editor waits.
 _NEW_PATIENCE_SECONDS = 3
 _ACCEPTED_PATIENCE_SECONDS = 30
+# A replica that keeps dying as it warms up is always about to serve.
+_START_SECONDS = 900
 _NOTICE_SECONDS = 1
 # A forecast is rough, and a call that waits out its time only to be refused has lost twice.
 _SAFE_SHARE_OF_WAIT = 0.7
@@ -128,12 +130,14 @@ async def _wait(
     pool: Pool, ticket: Ticket, order: Order, *, accepted: bool
 ) -> AsyncGenerator[None, None]:
     """Waits for a slot. It yields while there is reason to expect one."""
-    began = last_hope = time.monotonic()
+    began = last_hope = last_served = time.monotonic()
+    start_seconds = pool.wake_seconds or _START_SECONDS
     while not ticket.replica:
-        if (fault := pool.fault) is None:
-            last_hope = time.monotonic()
+        now, fault = time.monotonic(), pool.fault
+        last_hope, last_served = last_hope if fault else now, now if pool.serving else last_served
         patience = _ACCEPTED_PATIENCE_SECONDS if accepted else _NEW_PATIENCE_SECONDS
-        if time.monotonic() - last_hope >= (pool.wake_seconds or patience):
+        if now - last_hope >= (pool.wake_seconds or patience) or now - last_served >= start_seconds:
+            fault = fault or f"no replica finished starting in {start_seconds:g} s"
             raise QassayError(
                 "server_unavailable",
                 f"The {pool.name} service is down: {fault}. Try again later, or tell the "

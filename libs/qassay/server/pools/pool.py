@@ -187,6 +187,6 @@ class Pool:
                 self._replicas[target] = Replica(target, self._token, self._take_stock)
             self._searched = True
             await asyncio.sleep(_SEARCH_SECONDS)
-            for replica in [idle for idle in self._retired if not idle.running.total()]:
+            for replica in [retired for retired in self._retired if retired.is_idle]:
                 self._retired.remove(replica)
                 await replica.close()

@@ -50,10 +50,16 @@ class Replica:
         self.slots: Mapping[str, int] = {}
         self.running: Counter[str] = Counter()
         self.full: set[str] = set()
+        self._calls: set[object] = set()
         self._channel = open_bare_aio_channel(target)
         self._token = (TOKEN_KEY, bearer(token))
         self._on_change = on_change
         self._watching = asyncio.create_task(self._watch())
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it can be closed, which would cancel the task behind any open call."""
+        return not (self._calls or self.running.total())
 
     def has_room(self, lane: str) -> bool:
         return lane not in self.full and self.running[lane] < self.slots.get(lane, math.inf)
@@ -64,7 +70,10 @@ class Replica:
     def call(self, method: str, request: Message, read: Callable[[bytes], Any]) -> Any:
         """Starts an RPC as a stream, which on the wire is what a unary call is too."""
         start = self._channel.unary_stream(method, type(request).SerializeToString, read)
-        return start(request, metadata=(self._token, *request_id_metadata()))
+        call = start(request, metadata=(self._token, *request_id_metadata()))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        return call
 
     def lose(self) -> None:
         """Takes no more calls until the server has been heard from again."""

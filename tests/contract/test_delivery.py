@@ -1,0 +1,90 @@
+"""A router in this process, so that its waits can be short, and replicas that misbehave."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from labs import SERVICE_TOKEN, open_lab
+from puppet_replicas import puppet_replica
+from qassay.server.pools import delivery, pool
+from qassay.server.pools.fair_queue import Caller
+from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.runner_pb2 import RunWorkflowResponse
+from qassay_engine.errors import QassayError
+from qassay_gateway.router import Router
+from qassay_gateway.settings import GatewaySettings
+from qassay_gateway.transcript import Transcript
+from servers import PATIENCE_SECONDS
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_SEARCH_SECONDS", 0.02)
+    monkeypatch.setattr(delivery, "_NOTICE_SECONDS", 0.02)
+    monkeypatch.setattr("qassay_gateway.router._VALIDATION_SECONDS", 0.5)
+    with open_lab(tmp_path) as opened:
+        yield opened
+
+
+@contextlib.asynccontextmanager
+async def open_router(folder, name, **settings):
+    address = {f"{name}_address": f"file:{folder / name}"}
+    router = Router(GatewaySettings.load(**address, **settings), SERVICE_TOKEN)
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            yield router
+    finally:
+        await router.close()
+
+
+async def kinds(router, name, **settings):
+    request = pb.AnalyzeRequest(observable=name, settings=settings)
+    events = router.stream("Analyze", request, Caller("ada", "1"))
+    return [event.WhichOneof("event") async for event in events]
+
+
+def test_a_job_outlives_a_replica_that_was_unlisted_while_it_checked_the_job(lab, tmp_path):
+    async def main(stuck):
+        async with open_router(tmp_path, "trainability") as router:
+            job = asyncio.create_task(kinds(router, "job"))
+            assert await asyncio.to_thread(stuck.next_job) == "check"
+            (tmp_path / "trainability").write_text("")
+            await asyncio.sleep(0.2)
+            with puppet_replica(lab, "trainability") as fresh:
+                fresh.finish(await asyncio.to_thread(fresh.next_job))
+                assert await job == ["started", "result"]
+
+    with puppet_replica(lab, "trainability", warm=False) as stuck:
+        stuck.stalls_checks = True
+        asyncio.run(main(stuck))
+
+
+@pytest.mark.parametrize("name", ["trainability", "trainability_gpu"])
+def test_a_job_does_not_wait_for_ever_on_a_replica_that_never_gets_warm(
+    lab, tmp_path, monkeypatch, name
+):
+    async def main():
+        async with open_router(tmp_path, name, wake_seconds=0.2) as router:
+            with pytest.raises(QassayError, match="no replica finished starting") as failure:
+                await kinds(router, "job", backend=pb.BACKEND_CUPY)
+            assert failure.value.code == "server_unavailable"
+            assert router.pools[0].waiting() == 0
+
+    if name == "trainability":
+        monkeypatch.setattr(delivery, "_START_SECONDS", 0.2)
+    with puppet_replica(lab, name, warm=False):
+        asyncio.run(main())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "told"),
+    [("waiting a", "a b", "waiting a b"), ("a b", "waiting a b a", "a b waiting a")],
+)
+def test_a_wait_behind_a_further_gateway_drops_and_repeats_no_event(first, second, told):
+    transcript, sent = Transcript(), []
+    for run in (first, second):
+        events = (RunWorkflowResponse(event={"type": name}) for name in run.split())
+        sent += [event.event.type for event in events if transcript.is_new(event)]
+        transcript.rewind()
+    assert sent == told.split()
