@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import queue
 import threading
 
@@ -23,7 +24,8 @@ class Puppet(
 
     def __init__(self):
         self.begun = queue.Queue()
-        self.refusals = 0
+        self.refusals = self.refused = 0
+        self.capacity = math.inf
         self.stalls_checks = False
         self._releases = {}
 
@@ -54,8 +56,8 @@ class Puppet(
             raise QassayError("invalid_request", "No.")
         if self.stalls_checks and request.validate_only:
             await self._hold("check")
-        if self.refusals and not request.validate_only:
-            self.refusals -= 1
+        if (self.refusals or len(self._releases) >= self.capacity) and not request.validate_only:
+            self.refusals, self.refused = max(self.refusals - 1, 0), self.refused + 1
             raise QassayError("trainability_busy", "Another gateway got here first.")
         yield pb.AnalyzeResponse(started=pb.JobStarted())
         if not request.validate_only:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 
 import pytest
 
@@ -10,12 +11,12 @@ from puppet_replicas import puppet_replica
 from qassay.server.pools import delivery, pool
 from qassay.server.pools.fair_queue import Caller
 from qassay.v1 import trainability_pb2 as pb
-from qassay.v1.runner_pb2 import RunWorkflowResponse
+from qassay.v1.runner_pb2 import RunWorkflowRequest, RunWorkflowResponse
 from qassay_engine.errors import QassayError
 from qassay_gateway.router import Router
 from qassay_gateway.settings import GatewaySettings
 from qassay_gateway.transcript import Transcript
-from servers import PATIENCE_SECONDS
+from servers import PATIENCE_SECONDS, wait_until
 
 
 @pytest.fixture
@@ -75,6 +76,46 @@ def test_a_job_does_not_wait_for_ever_on_a_replica_that_never_gets_warm(
         monkeypatch.setattr(delivery, "_START_SECONDS", 0.2)
     with puppet_replica(lab, name, warm=False):
         asyncio.run(main())
+
+
+def test_one_gateways_backlog_does_not_shut_out_anothers_job(lab, tmp_path, monkeypatch):
+    async def main(replica):
+        async with (
+            open_router(tmp_path, "trainability") as heavy,
+            open_router(tmp_path, "trainability") as light,
+        ):
+            jobs = [asyncio.create_task(kinds(heavy, f"heavy {n}")) for n in range(3)]
+            order = [await asyncio.to_thread(replica.next_job)]
+            jobs.append(asyncio.create_task(kinds(light, "light")))
+            await asyncio.to_thread(wait_until, lambda: replica.refused >= 3)
+            for _ in range(3):
+                replica.finish(order[-1])
+                order.append(await asyncio.to_thread(replica.next_job))
+            replica.finish(order[-1])
+            assert order == ["heavy 0", "light", "heavy 1", "heavy 2"]
+            assert {(await job)[-1] for job in jobs} == {"result"}
+
+    monkeypatch.setattr(delivery, "_OVERDUE_SECONDS", 0.05)
+    monkeypatch.setattr(delivery, "_GIVE_WAY_SECONDS", 1)
+    with puppet_replica(lab, "trainability") as replica:
+        replica.capacity = 1
+        asyncio.run(main(replica))
+
+
+def test_a_job_is_not_told_to_wait_for_a_peer_that_has_never_answered(lab, tmp_path, monkeypatch):
+    async def main(listener):
+        async with open_router(tmp_path, "runner") as router:
+            events = router.stream("RunWorkflow", RunWorkflowRequest(), Caller("ada", "1"))
+            first = asyncio.ensure_future(anext(events))
+            await asyncio.sleep(0.2)
+            listener.close()
+            with pytest.raises(QassayError, match="runner-cpu service is down"):
+                await first
+
+    monkeypatch.setattr(delivery, "_NEW_PATIENCE_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        lab.list("runner", f"127.0.0.1:{listener.getsockname()[1]}")
+        asyncio.run(main(listener))
 
 
 @pytest.mark.parametrize(

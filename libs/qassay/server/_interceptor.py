@@ -16,6 +16,7 @@ from qassay._status import status_from_error
 from qassay.server.logs import SEE_THE_LOG
 from qassay.server.request_ids import REQUEST_ID_KEY, begin_request
 from qassay.server.tokens import CALLER_NAME, Tokens
+from qassay.server.turns import OVERDUE_KEY, Turns
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.calls")
@@ -43,7 +44,7 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
     """Guards and observes every call but health checks."""
 
     def __init__(self, tokens: Tokens, role: str) -> None:
-        self._tokens, self._role = tokens, role
+        self._tokens, self._role, self._turns = tokens, role, Turns()
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
@@ -61,11 +62,27 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
         if path.startswith(_WATCH_PREFIX):
             return handler
         kind = next(kind for kind in _HANDLER_FACTORIES if getattr(handler, kind))
+        behaviour = self._in_turn(getattr(handler, kind), metadata.get(OVERDUE_KEY))
         return _HANDLER_FACTORIES[kind](
-            _observed(call, getattr(handler, kind)),
+            _observed(call, behaviour),
             _parser(handler.request_deserializer),
             handler.response_serializer,
         )
+
+    def _in_turn(self, behaviour: Callable[..., Any], overdue: str | None) -> Callable[..., Any]:
+        async def in_turn(request: Any, context: Any) -> Any:
+            peer = context.peer()
+            try:
+                answer = await _answer(behaviour, request, context)
+            except QassayError as error:
+                if overdue and error.code.endswith("_busy"):
+                    self._turns.note_refusal(overdue, peer)
+                raise
+            if trailers := self._turns.trailers(peer):
+                context.set_trailing_metadata(trailers)
+            return answer
+
+        return in_turn
 
 
 class _Call(NamedTuple):
@@ -103,7 +120,7 @@ def _observed(call: _Call, behaviour: Callable[..., Any]) -> Callable[..., Await
         began, code = time.monotonic(), "ok"
         try:
             with _RUNNING.labels(role, method).track_inprogress():
-                return await _answer(behaviour, request, context)
+                return await behaviour(request, context)
         except asyncio.CancelledError:
             code = "cancelled"
             raise

@@ -16,6 +16,7 @@ from qassay._status import error_from_rpc, is_from_servicer
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.pools.pool import Pool, Ticket
 from qassay.server.pools.replica import Replica
+from qassay.server.turns import OVERDUE_KEY
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.pools")
@@ -30,6 +31,9 @@ _ACCEPTED_PATIENCE_SECONDS = 30
 # A replica that keeps dying as it warms up is always about to serve.
 _START_SECONDS = 900
 _NOTICE_SECONDS = 1
+# When others have filled a replica: how soon to ask again, how long until a call is overdue, and
+# how long to leave a slot free for another's overdue call.
+_ASK_SECONDS, _OVERDUE_SECONDS, _GIVE_WAY_SECONDS = 0.1, 1, 0.25
 # A forecast is rough, and a call that waits out its time only to be refused has lost twice.
 _SAFE_SHARE_OF_WAIT = 0.7
 _LOSSES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -86,6 +90,7 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
         raise _busy(pool, order, f"A free slot is about {expected:.0f} s away")
     if not pool.enter(ticket):
         raise _busy(pool, order, "Its queue has no more room for you")
+    first_refused = math.inf
     try:
         while True:
             if not ticket.replica:
@@ -96,17 +101,23 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
             where = {"pool": pool.name, "replica": replica.target, "caller": order.caller.name}
             waited = round(time.monotonic() - began, 4)
             _logger.info("call sent", extra={"method": order.method, **where, "waited": waited})
-            call = replica.call(order.method, order.request, order.read)
+            is_overdue = time.monotonic() - first_refused >= _OVERDUE_SECONDS
+            plea = [(OVERDUE_KEY, order.lane)] if is_overdue else []
+            call = replica.call(order.method, order.request, order.read, *plea)
             try:
                 async for response in call:
                     answered = True
                     yield response
+                wanted = (await call.trailing_metadata()).get_all(OVERDUE_KEY)
+                if order.lane in wanted and order.lane in replica.slots:
+                    pool.leave_alone(replica, order.lane, _GIVE_WAY_SECONDS)
                 return
             except grpc.aio.AioRpcError as failure:
                 error = error_from_rpc(failure)
                 if error.code == order.busy_code and order.lane in replica.slots and not answered:
                     _check_wait(pool, order, began)
-                    pool.note_full(replica, order.lane)
+                    first_refused = min(first_refused, time.monotonic())
+                    pool.leave_alone(replica, order.lane, _ASK_SECONDS)
                 elif failure.code() in _LOSSES and not is_from_servicer(failure):
                     _logger.warning("replica lost", extra={"method": order.method, **where})
                     losses += 1

@@ -14,7 +14,6 @@ from qassay.server.pools.replica import Replica, State
 _logger = logging.getLogger("qassay.pools")
 
 _SEARCH_SECONDS = 2
-_FULL_SECONDS = 0.1
 # A lane's pace is judged by its latest calls, if enough of them are recent.
 _MOST_PACED, _LEAST_PACED, _PACE_SECONDS = 32, 5, 30
 
@@ -79,7 +78,7 @@ class Pool:
     @property
     def fault(self) -> str | None:
         """Why no replica is serving or on its way, or None if one is."""
-        if not self._searched or self.reachable:
+        if not self._searched or any(r.state is not State.DOWN for r in self._replicas.values()):
             return None
         return max((r.fault for r in self._replicas.values()), default="it has no replica")
 
@@ -123,15 +122,15 @@ class Pool:
         self._release(ticket)
         self._dispatch(ticket.lane)
 
-    def note_full(self, replica: Replica, lane: str) -> None:
-        """Leaves a replica's lane alone for a moment."""
+    def leave_alone(self, replica: Replica, lane: str, seconds: float) -> None:
+        """Sends nothing to a replica's lane for a moment."""
 
         def reopen() -> None:
             replica.full.discard(lane)
             self._dispatch(lane)
 
         replica.full.add(lane)
-        asyncio.get_running_loop().call_later(_FULL_SECONDS, reopen)
+        asyncio.get_running_loop().call_later(seconds, reopen)
 
     async def close(self) -> None:
         self._searching.cancel()

@@ -26,6 +26,7 @@ _TLS_FAILURE = re.compile(r"ssl|tls|certificate|peer name|hostname verification"
 
 
 class State(enum.Enum):
+    UNHEARD = enum.auto()
     STARTING = enum.auto()
     SERVING = enum.auto()
     DOWN = enum.auto()
@@ -36,7 +37,7 @@ class Replica:
 
     Attributes:
         target: Its gRPC address.
-        state: It is starting until it is known to be anything else.
+        state: What it last said, if anything.
         fault: Why it is down.
         identity: The same for every target that reaches one process.
         slots: How many calls it takes at once, by lane.
@@ -46,7 +47,7 @@ class Replica:
 
     def __init__(self, target: str, token: str, on_change: Callable[[], None]) -> None:
         self.target = self.identity = target
-        self.state, self.fault = State.STARTING, ""
+        self.state, self.fault = State.UNHEARD, ""
         self.slots: Mapping[str, int] = {}
         self.running: Counter[str] = Counter()
         self.full: set[str] = set()
@@ -67,10 +68,12 @@ class Replica:
     def load(self, lane: str) -> tuple[float, int]:
         return self.running[lane] / self.slots.get(lane, 1), self.running.total()
 
-    def call(self, method: str, request: Message, read: Callable[[bytes], Any]) -> Any:
+    def call(
+        self, method: str, request: Message, read: Callable[[bytes], Any], *extra: tuple[str, str]
+    ) -> Any:
         """Starts an RPC as a stream, which on the wire is what a unary call is too."""
         start = self._channel.unary_stream(method, type(request).SerializeToString, read)
-        call = start(request, metadata=(self._token, *request_id_metadata()))
+        call = start(request, metadata=(self._token, *request_id_metadata(), *extra))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         return call
