@@ -156,9 +156,10 @@ def test_a_launcher_uses_a_remote_gateway_with_a_token_that_it_does_not_hold(tmp
         ({"QASSAY_CA_FILE": __file__}, 2, "as PEM certificates"),
         ({"QASSAY_TOKEN": ""}, 2, "Set QASSAY_TOKEN"),
         ({"QASSAY_REMOTE": "localhost:1"}, 2, "with TLS"),
+        ({"QASSAY_STOCK_KERNEL": "env", "QASSAY_ALLOWED_HOSTS": '["a"]'}, 2, "outside the sandbox"),
     ],
 )
-def test_a_remote_that_cannot_be_used_stops_the_command(tmp_path, remote, change, status, advice):
+def test_a_setup_that_cannot_work_stops_the_command(tmp_path, remote, change, status, advice):
     right = {"QASSAY_REMOTE": remote[0], "QASSAY_CA_FILE": remote[1], "QASSAY_TOKEN": ADA}
     result = subprocess.run(
         [*QASSAY, "serve", "--port", "0", "--grpc-port", "0"],
