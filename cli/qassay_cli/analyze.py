@@ -15,7 +15,11 @@ from qassay_engine.errors import QassayError
 def analyze(
     file: Annotated[
         Path,
-        typer.Argument(exists=True, dir_okay=False, help="A Qiskit script that builds the ansatz."),
+        typer.Argument(
+            exists=True,
+            dir_okay=False,
+            help="A Qiskit, Cirq or PennyLane script, or an OpenQASM file.",
+        ),
     ],
     observable: options.Observable = None,
     params: options.Params = None,

@@ -212,6 +212,17 @@ def test_without_marks_every_angle_is_a_parameter_and_structure_is_not():
     assert names(function, *arguments) == ["angles[0]", "angles[1]", "shift"]
 
 
+def test_an_unmarked_state_or_matrix_is_data_only_if_it_is_passed_on_whole():
+    def function(w, x, state):
+        qml.StatePrep(state(x), 0)
+        qml.RX(w, 0)
+
+    assert names(function, 0.1, [0.6, 0.8], lambda x: x) == ["w"]
+    assert names(lambda w, u: (qml.QubitUnitary(u, 0), qml.RX(w, 0)), 0.1, np.eye(2)) == ["w"]
+    with pytest.raises(QassayError, match="amplitudes are parameters"):
+        names(function, 0.1, 0.2, lambda x: [np.cos(x), np.sin(x)])
+
+
 def test_a_batch_of_data_gives_its_last_row_but_a_batch_of_weights_is_refused():
     def function(w, x):
         qml.AngleEmbedding(x * w, WIRES[:3])

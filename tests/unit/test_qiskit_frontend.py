@@ -374,6 +374,7 @@ def test_nesting_is_bounded_and_never_expanded():
 
 def test_size_is_bounded(monkeypatch):
     monkeypatch.setattr(frontend, "MAX_INSTRUCTIONS", 1000)
+    monkeypatch.setattr("qassay._frontends.steps.MAX_INSTRUCTIONS", 1000)
     circuit = QuantumCircuit(1)
     with circuit.for_loop(range(10**12)):
         circuit.x(0)

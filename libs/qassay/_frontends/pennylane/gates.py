@@ -11,6 +11,7 @@ from pennylane import ops
 
 from qassay._frontends import steps
 from qassay._frontends.pennylane.observables import pauli_terms
+from qassay._frontends.pennylane.tapes import HOLDS_ARRAY
 from qassay._frontends.steps import MAX_DEPTH, MAX_MATRIX_QUBITS, Step, refuse
 from qassay._frontends.symbols import Symbol, Untraceable
 from qassay.v1.circuit_pb2 import DIRECTIVE_BARRIER
@@ -25,8 +26,13 @@ _NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
 _MAX_CHECKED_QUBITS = 6
 
 
-class StateFromParameters(Untraceable):
-    """A state's amplitudes are parameters."""
+class ArrayOfParameters(Untraceable):
+    """A state's amplitudes or a gate's matrix depend on parameters."""
+
+    def __init__(self, action: str, operation: Any) -> None:
+        super().__init__(action)
+        is_array = isinstance(operation, HOLDS_ARRAY)
+        self.array = operation.data[0] if is_array else None
 
 
 class GateReader:
@@ -111,7 +117,9 @@ class GateReader:
             return [Step("unsupported", operation.name[:80], qubits)]
         if isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation):
             if _is_free(operation):
-                raise StateFromParameters("prepares a state whose amplitudes are parameters")
+                raise ArrayOfParameters(
+                    "prepares a state whose amplitudes are parameters", operation
+                )
         elif kind is qml.GlobalPhase:
             return [steps.phase(-_real(operation.data[0]))]
         elif kind in (qml.PauliRot, qml.MultiRZ):
@@ -161,7 +169,9 @@ class GateReader:
         if not (operation.has_matrix or operation.has_sparse_matrix):
             return [Step("unsupported", name, qubits)]
         if _is_free(operation):
-            raise Untraceable(f"gives {name} a matrix that is computed from parameters")
+            raise ArrayOfParameters(
+                f"gives {name} a matrix that is computed from parameters", operation
+            )
         if len(qubits) > MAX_MATRIX_QUBITS:
             raise refuse(
                 f"The gate '{name}' is a matrix on {len(qubits)} qubits, and the most is "

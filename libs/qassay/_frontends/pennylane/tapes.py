@@ -15,7 +15,7 @@ _NEUTRAL_TRANSFORMS = {
     *("merge_amplitude_embedding", "merge_rotations", "remove_barrier", "single_qubit_fusion"),
     *("split_non_commuting", "split_to_single_terms", "unitary_to_rot"),
 }
-_FIXED_DATA = (qml.operation.StatePrepBase, qml.MottonenStatePreparation, qml.QubitUnitary)
+HOLDS_ARRAY = (qml.operation.StatePrepBase, qml.MottonenStatePreparation, qml.QubitUnitary)
 
 
 def transformed(tape: Any, qnode: Any) -> Any:
@@ -71,7 +71,7 @@ def tape_function(tape: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
     values = {
         f"p{index}": owners[index][1]
         for index in tape.trainable_params
-        if index < len(owners) and not isinstance(owners[index][0], _FIXED_DATA)
+        if index < len(owners) and not isinstance(owners[index][0], HOLDS_ARRAY)
     }
 
     def function(**given: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import inspect
 import math
 import random
 import traceback
@@ -16,9 +15,15 @@ import pennylane as qml
 
 from qassay._frontends import Reading
 from qassay._frontends.pennylane.arguments import Calls, Leaf
-from qassay._frontends.pennylane.gates import GateReader, StateFromParameters
+from qassay._frontends.pennylane.gates import ArrayOfParameters, GateReader
 from qassay._frontends.pennylane.observables import observable_to_text
-from qassay._frontends.pennylane.tapes import batch_row, tape_function, transformed, wire_order
+from qassay._frontends.pennylane.tapes import (
+    HOLDS_ARRAY,
+    batch_row,
+    tape_function,
+    transformed,
+    wire_order,
+)
 from qassay._frontends.steps import Block, Step, at_line, blocks_to_proto, refuse
 from qassay._frontends.symbols import Graph, Symbol, Symbols, Untraceable
 from qassay.v1.circuit_pb2 import Circuit
@@ -99,7 +104,8 @@ class _Tracer:
         except MemoryError:
             raise
         except Exception:
-            self._run({})  # A fault that has nothing to do with tracing is reported as it is.
+            with _repeatable():
+                self._tape({})  # A fault that has nothing to do with tracing is reported as it is.
             leaves = [leaf for leaf in leaves if not self._is_data(leaf)]
             try:
                 graph, traced = self._trace(leaves)
@@ -136,26 +142,32 @@ class _Tracer:
         except MemoryError:
             raise
         except Exception as error:
-            frames = traceback.walk_tb(error.__traceback__)
-            makers = [frame.f_locals.get("self") for frame, _ in frames]
-            is_bits = any(isinstance(maker, qml.BasisState) for maker in makers)
-            is_state = isinstance(error, StateFromParameters) or any(
-                isinstance(maker, qml.StatePrep | qml.MottonenStatePreparation) for maker in makers
-            )
+            scopes = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
+            is_bits = any(isinstance(scope.get("self"), qml.BasisState) for scope in scopes)
+            # A state that is being normalized fails before its operation exists.
+            arrays = [
+                scope.get("state", scope.get("state_vector"))
+                for scope in scopes
+                if isinstance(scope.get("self"), HOLDS_ARRAY)
+            ]
+            arrays += [error.array] if isinstance(error, ArrayOfParameters) else []
             is_discrete = isinstance(error, Untraceable) and error.discrete
             return (
                 bool(self._calls.differentiated)  # The script trained others, and not this.
                 or is_bits
                 or leaf.has_integer_type
                 or (is_discrete and leaf.has_whole_numbers)
-                or (is_state and leaf.mark is None)
+                or (leaf.mark is None and any(map(_is_passed_on, arrays)))
             )
         return False
 
+    def _tape(self, values: dict[str, Any]) -> Any:
+        call = self._calls.replaced(values)
+        return self._build(*call.args, **call.kwargs)
+
     def _run(self, values: dict[str, Any], graph: Graph | None = None) -> _Run:
-        call: inspect.BoundArguments = self._calls.replaced(values)
-        with _repeatable(), qml.QueuingManager.stop_recording():
-            tape = self._build(*call.args, **call.kwargs)
+        with _repeatable():
+            tape = self._tape(values)
             wires = wire_order(tape, self._device_wires)
             blocks = _blocks(tape, wires, -1)
             is_batch = any(operation.batch_size for operation in tape.operations)
@@ -187,6 +199,12 @@ def _line(operation: Any) -> int | None:
     return (is_wrapper and _line(operation.base)) or getattr(operation, LINE, None)
 
 
+def _is_passed_on(array: Any) -> bool:
+    """Returns whether an array holds parameters as they came, and not functions of them."""
+    symbols = [item for item in np.array(array, dtype=object).flat if isinstance(item, Symbol)]
+    return bool(symbols) and all(s.node < len(s.graph.parameters) for s in symbols)
+
+
 def _values(leaves: Sequence[Leaf], flat: Any) -> dict[str, Any]:
     values, start = {}, 0
     for leaf in leaves:
@@ -212,7 +230,7 @@ def _repeatable() -> Iterator[None]:
     """Gives each call the same random draws, so a circuit that picks its gates picks alike."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), qml.QueuingManager.stop_recording():
             yield
     finally:
         random.setstate(python_state)
