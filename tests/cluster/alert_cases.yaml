@@ -8,10 +8,11 @@ tests:
       - {series: 'qassay_pool_replicas{pool="runner-gpu"}', values: 0x40}
       - {series: 'qassay_pool_waiting{pool="runner-gpu"}', values: 0x40}
       - {series: 'qassay_pool_waiting{pool="lint"}', values: 0x30 5x10}
-      - {series: 'qassay_calls_total{code="ok"}', values: 0+100x40}
-      - {series: 'qassay_calls_total{code="lint_busy"}', values: 0+1x40}
+      - {series: 'qassay_calls_total{role="gateway", code="ok"}', values: 0+100x40}
+      - {series: 'qassay_calls_total{role="gateway", code="lint_busy"}', values: 0+1x40}
+      - {series: 'qassay_calls_total{role="service", code="runner_busy"}', values: 0+600x40}
       - {series: 'qassay_calls_total{code="lint_internal"}', values: 1x40}
-      - {series: 'qassay_zygote_starts_total', values: 1x40}
+      - {series: 'qassay_zygote_losses_total', values: 1x40}
     promql_expr_test:
       - eval_time: 40m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -54,8 +55,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'qassay_pool_replicas{pool="lint"}', values: 2x40}
-      - {series: 'qassay_calls_total{code="ok"}', values: 0+100x40}
-      - {series: 'qassay_calls_total{code="lint_busy"}', values: 0+10x40}
+      - {series: 'qassay_calls_total{role="gateway", code="ok"}', values: 0+100x40}
+      - {series: 'qassay_calls_total{role="gateway", code="lint_busy"}', values: 0+10x40}
     promql_expr_test:
       - eval_time: 40m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -82,7 +83,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'qassay_pool_replicas{pool="lint"}', values: 2x40}
-      - {series: 'qassay_zygote_starts_total', values: 1+1x40}
+      - {series: 'qassay_zygote_losses_total', values: 1+1x40}
     promql_expr_test:
       - eval_time: 40m
         expr: count by (alertname) (ALERTS{alertstate="firing"})

@@ -164,7 +164,8 @@ def longest_seconds(service, own, runner):
         circuit = script + own.lint_read_seconds + own.lint_max_budget_seconds
         return max(circuit, own.lint_workflow_seconds)
     if service == "runner":
-        return own.script_seconds + max(own.workflow_seconds, own.validation_seconds)
+        longest = max(own.workflow_seconds, own.validation_seconds, own.execute_seconds)
+        return own.script_seconds + longest
     return max(own.job_seconds, script + own.inspect_seconds)
 
 
@@ -206,9 +207,12 @@ def most_mib(name, own):
     memory = own.workflow_slots * 2 * (own.workflow_memory_mib + own.executor_memory_mib)
     disk = own.workflow_slots * 2 * (own.workflow_disk_mib + own.script_disk_mib + 2 * 32)
     if name == "runner-cpu":
-        memory += 2 * own.script_slots * own.script_memory_mib
+        counted = {"workflow", "script", "job_script", "parse", "execute", "candidate"}
+        assert SERVICES["runner"].lanes.keys() == counted
+        scripts = 2 * own.script_slots + own.parse_slots + own.execute_slots
+        memory += scripts * own.script_memory_mib
         memory += own.candidate_slots * own.candidate_memory_mib
-        disk += (2 * own.script_slots + own.candidate_slots) * (own.script_disk_mib + 32)
+        disk += (scripts + own.candidate_slots) * (own.script_disk_mib + 32)
     return memory, disk
 
 

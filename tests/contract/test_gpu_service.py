@@ -83,6 +83,31 @@ def test_every_analysis_gives_the_cpus_numbers_and_says_where_it_ran(gpu_server,
     }
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"inputs": {"a0": "-1..1", "a2": 0.4}, "init": (-0.5, 2)},
+        {"inputs": {"a1": 1.1}, "around": [0.3, -2, 1]},
+    ],
+)
+def test_inputs_and_own_initializations_give_the_cpus_numbers(gpu_server, script, options):
+    names = ["gradients", "expressibility", "entanglement", "landscape"]
+    jobs = [
+        analyze(gpu_server, script, backend, n=4, analyses=names, **chosen)
+        for backend, chosen in (("cupy", options), ("numpy", options), ("numpy", {}))
+    ]
+    assert {getattr(jobs[0], name).backend for name in names} == {"cupy"}
+
+    def numbers(job):
+        scalars = [job.gradients.variance_mean, job.expressibility.kl, job.entanglement.mean]
+        means = [row.mean for row in job.gradients.per_parameter]
+        return np.concatenate([scalars, means, np.ravel(job.landscape.values)])
+
+    gpu, cpu, plain = map(numbers, jobs)
+    np.testing.assert_allclose(gpu, cpu, atol=1e-12, rtol=0)
+    assert not np.isclose(cpu[:3], plain[:3]).any()
+
+
 def test_only_workers_load_the_kernels(gpu_server, script, emulated):
     assert analyze(gpu_server, script, "cupy").gradients.backend == "cupy"
     for pid in (gpu_server.pid, *(zygote.pid for zygote in gpu_server.zygotes())):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from prometheus_client import REGISTRY
 
 import worker_jobs
 from qassay.server.workers import Workers
@@ -153,8 +154,10 @@ def test_a_dead_zygote_is_replaced_once_for_all_who_find_it_dead(caplog):
         zygote.kill()
         return await asyncio.gather(*(collect(workers, b"echo back") for _ in range(3)))
 
+    before = REGISTRY.get_sample_value("qassay_zygote_losses_total")
     assert with_workers(scenario) == [[b"back", b""]] * 3
     assert caplog.messages == ["zygote died"]
+    assert REGISTRY.get_sample_value("qassay_zygote_losses_total") == before + 1
 
 
 @pytest.mark.parametrize(

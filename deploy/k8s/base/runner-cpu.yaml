@@ -27,6 +27,10 @@ spec:
           env:
             - name: QASSAY_SCRIPT_SLOTS
               value: "2"
+            - name: QASSAY_PARSE_SLOTS
+              value: "2"
+            - name: QASSAY_EXECUTE_SLOTS
+              value: "2"
             - name: QASSAY_SCRIPT_MEMORY_MIB
               value: "1024"
             - name: QASSAY_CANDIDATE_SLOTS
@@ -47,9 +51,10 @@ spec:
               ephemeral-storage: 8Gi
             limits:
               cpu: 2
-              # Twice 2 scripts of 1 GiB, 2 candidates of 2 GiB, a validation's two sandboxes,
-              # driver and judge of 4 GiB each, and 2 GiB for the server.
-              memory: 26Gi
+              # Twice 2 scripts, 2 parses and 2 editors' runs of 1 GiB, 2 candidates of 2 GiB, a
+              # validation's two sandboxes, driver and judge of 4 GiB each, and 3 GiB for the
+              # server and its zygotes.
+              memory: 31Gi
               ephemeral-storage: 8Gi
       volumes:
         - name: tmp

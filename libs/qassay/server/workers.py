@@ -16,7 +16,7 @@ from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.workers")
 
-_ZYGOTE_STARTS = Counter("qassay_zygote_starts", "Zygotes started, restarts included.", ["module"])
+_ZYGOTE_LOSSES = Counter("qassay_zygote_losses", "Zygotes that died, or failed to start.")
 
 
 class Workers:
@@ -105,6 +105,7 @@ class Workers:
             except (EOFError, ConnectionError):
                 if self._starting is starting and not self._stopped:
                     self._starting = None
+                    _ZYGOTE_LOSSES.inc()
                     _logger.error(
                         "zygote died", extra={"zygote": self._module, "output": zygote.end()}
                     )
@@ -121,7 +122,6 @@ class Workers:
 
     async def _launch(self) -> ZygoteProcess:
         zygote = ZygoteProcess(self._module, self._depth, self._environment)
-        _ZYGOTE_STARTS.labels(self._module).inc()
         zygote.control.setblocking(False)
         try:
             if await asyncio.get_running_loop().sock_recv(zygote.control, 1) == READY:
@@ -130,6 +130,7 @@ class Workers:
             zygote.end()
             raise
         self._starting = None  # The next job tries again.
+        _ZYGOTE_LOSSES.inc()
         _logger.error("zygote failed", extra={"zygote": self._module, "output": zygote.end()})
         raise QassayError("worker_error", f"The workers failed to warm up. {SEE_THE_LOG}")
 

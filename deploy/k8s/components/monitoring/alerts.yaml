@@ -37,14 +37,15 @@ groups:
           summary: "The queue of {{ $labels.pool }} never empties. Give it more replicas."
 
       - alert: QassayRefusingCalls
+        # A replica's refusals reach no caller: gateways and other pools ask again.
         expr: |
-          sum(rate(qassay_calls_total{code=~".*_busy"}[5m]))
-            / sum(rate(qassay_calls_total[5m])) > 0.05
+          sum(rate(qassay_calls_total{role="gateway", code=~".*_busy"}[5m]))
+            / sum(rate(qassay_calls_total{role="gateway"}[5m])) > 0.05
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: Over 5% of calls are refused as busy. See which methods, and add replicas.
+          summary: Over 5% of gRPC calls are refused as busy. See which, and add replicas.
 
       - alert: QassayInternalErrors
         # A counter is born at 1, which `increase` alone would miss.
@@ -60,7 +61,7 @@ groups:
           summary: "{{ $labels.method }} failed through a fault of qassay's. The log has the stack."
 
       - alert: QassayZygoteRestarting
-        expr: sum by (instance) (increase(qassay_zygote_starts_total[15m])) > 2
+        expr: sum by (instance) (increase(qassay_zygote_losses_total[15m])) > 2
         labels:
           severity: warning
         annotations:
