@@ -1,5 +1,6 @@
 """The client's side of `compare`: one job for each ansatz, all with the same settings."""
 
+import contextlib
 import itertools
 import math
 import os
@@ -8,12 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from qassay._analysis import Analysis
 from qassay._client import AnalyzeOptions, Ansatz, Client, Observable
 from qassay._comparison import Comparison
+from qassay._frontends.qasm.text import starts_as_qasm
 from qassay._protocol import from_json
+from qassay._source import read_code
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
@@ -94,15 +97,32 @@ def _entries(
 
 def _names(ansatze: Sequence[Ansatz]) -> list[str]:
     """Names a file by its stem, or its path if stems repeat, and a circuit by any name it has."""
-    stems = Counter(Path(a).stem for a in ansatze if isinstance(a, str | os.PathLike))
+    stems = Counter(Path(ansatz).stem for ansatz in ansatze if _is_file(ansatz))
     names = []
     for number, ansatz in enumerate(ansatze, 1):
-        if isinstance(ansatz, str | os.PathLike):
+        if _is_file(ansatz):
             names.append(Path(ansatz).stem if stems[Path(ansatz).stem] == 1 else os.fspath(ansatz))
         else:
             name = str(getattr(ansatz, "name", ""))
             names.append(f"ansatz {number}" if re.fullmatch(r"(circuit-.*)?", name) else name)
     return names
+
+
+def _is_file(ansatz: Ansatz) -> TypeGuard[str | os.PathLike[str]]:
+    return (
+        not starts_as_qasm(ansatz) if isinstance(ansatz, str) else isinstance(ansatz, os.PathLike)
+    )
+
+
+def _is_resizable(ansatz: Ansatz, width_key: str) -> bool:
+    """A script may be. An OpenQASM program is only if it declares an integer of that name."""
+    if _is_file(ansatz):
+        if Path(ansatz).suffix.lower() != ".qasm":
+            return True
+        with contextlib.suppress(QassayError):  # Its own job reports that.
+            ansatz = read_code(ansatz)
+    constant = rf"\b(const|input)\s+u?int(\s*\[\s*\d+\s*\])?\s+{re.escape(width_key)}\b"
+    return isinstance(ansatz, str) and re.search(constant, ansatz) is not None
 
 
 def _options_for(ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions) -> AnalyzeOptions:
@@ -112,10 +132,10 @@ def _options_for(ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions) 
     settings = dict(given.get("settings") or {})
     sizes = from_json(settings, Settings).scaling
     settings["lie"] = {"time_budget_s": _LIE_SECONDS, **(settings.get("lie") or {})}
-    resizable = isinstance(ansatz, str | os.PathLike) and Path(ansatz).suffix.lower() != ".qasm"
+    width_key, depth_key = sizes.qubit_param or "n_qubits", sizes.layer_param or "n_layers"
+    resizable = _is_resizable(ansatz, width_key)
     options.setdefault("analyses", [a for a in _ANALYSES if resizable or a != "scaling"])
     if resizable:
-        width_key, depth_key = sizes.qubit_param or "n_qubits", sizes.layer_param or "n_layers"
         scaling = settings["scaling"] = dict(settings.get("scaling") or {})
         scaling["qubits"] = list(sizes.qubit_counts or _WIDTHS)
         if sizes.qubit_counts or sizes.depth:

@@ -133,3 +133,12 @@ def test_the_websocket_takes_the_same_settings(server):
     assert (
         "The setting steps is outside its range, so 1 was used." in result["provenance"]["warnings"]
     )
+
+
+def test_qasm_text_is_no_path_and_gets_a_study_if_its_width_is_a_constant(server):
+    fixed = 'OPENQASM 3; include "stdgates.inc"; input float a; qubit[2] q; ry(a) q;'
+    sized = fixed.replace("qubit[2]", "const int n_qubits = 2; qubit[n_qubits]")
+    with qassay.Client(server.grpc_address, token=server.token) as client:
+        found = client.compare([fixed, sized], settings={"training": {"steps": 2}}).analyses
+    studied = {label: "scaling" in analysis.completed for label, analysis in found.items()}
+    assert studied == {"ansatz 1": False, "ansatz 2": True}
