@@ -144,8 +144,11 @@ def test_a_launcher_uses_a_remote_gateway_with_a_token_that_it_does_not_hold(tmp
         assert not psutil.Process(kernel.process.pid).children()
     token_file.write_text("b" * 32)
     with launch(launcher) as kernel, open_socket(kernel.url, kernel.token) as client:
-        client.send("parse", code=BOUND)
-        assert "refuses the token in QASSAY_TOKEN" in client.until("error")[-1]["message"]
+        client.send("execute", code=BOUND)
+        error, closing = client.until("result")
+        # Only the refusal that does not wait for a replica has this advice.
+        assert "refuses the token in QASSAY_TOKEN" in error["message"]
+        assert "launcher again" in error["message"] and closing["data"] is None
 
 
 @pytest.mark.parametrize(

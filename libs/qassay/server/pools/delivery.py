@@ -146,6 +146,12 @@ async def _wait(
     while not ticket.replica:
         now, fault = time.monotonic(), pool.fault
         last_hope, last_served = last_hope if fault else now, now if pool.serving else last_served
+        if pool.is_misconfigured and not accepted:
+            raise QassayError(
+                "server_unavailable",
+                f"The remote gateway cannot be used: {fault}. Correct that, and start qassay "
+                "again or write the app's launcher again.",
+            )
         patience = _ACCEPTED_PATIENCE_SECONDS if accepted else _NEW_PATIENCE_SECONDS
         if now - last_hope >= (pool.wake_seconds or patience) or now - last_served >= start_seconds:
             fault = fault or f"no replica finished starting in {start_seconds:g} s"

@@ -83,6 +83,11 @@ class Pool:
         return max((r.fault for r in self._replicas.values()), default="it has no replica")
 
     @property
+    def is_misconfigured(self) -> bool:
+        """Whether the fault is in our own settings, so that waiting is no use."""
+        return {replica.is_misconfigured for replica in self._replicas.values()} == {True}
+
+    @property
     def running(self) -> int:
         return sum(not ticket.borrowed for ticket in self._running)
 

@@ -39,6 +39,7 @@ class Replica:
         target: Its gRPC address.
         state: What it last said, if anything.
         fault: Why it is down.
+        is_misconfigured: Whether that is a gateway's token or certificate, which no wait mends.
         identity: The same for every target that reaches one process.
         slots: How many calls it takes at once, by lane.
         running: How many of those are ours.
@@ -47,7 +48,7 @@ class Replica:
 
     def __init__(self, target: str, token: str, on_change: Callable[[], None]) -> None:
         self.target = self.identity = target
-        self.state, self.fault = State.UNHEARD, ""
+        self.state, self.fault, self.is_misconfigured = State.UNHEARD, "", False
         self.slots: Mapping[str, int] = {}
         self.running: Counter[str] = Counter()
         self.full: set[str] = set()
@@ -99,37 +100,37 @@ class Replica:
     async def _watch(self, pause: float = 0) -> None:
         while True:
             await asyncio.sleep(pause)
-            pause, fault = _WATCH_AGAIN_SECONDS, "it is stopping"
+            pause, fault, is_misconfigured = _WATCH_AGAIN_SECONDS, "it is stopping", False
             call = self.call(_WATCH, WatchReplicaRequest(), WatchReplicaResponse.FromString)
             try:
                 async for status in call:
                     self.identity, self.slots = status.replica_id, dict(status.slot_counts)
                     self._become(State.SERVING if status.serving else State.STARTING)
             except grpc.aio.AioRpcError as failure:
-                fault = self._explain(failure)
+                fault, is_misconfigured = self._explain(failure)
             finally:
                 call.cancel()
-            self._become(State.DOWN, fault)
+            self._become(State.DOWN, fault, is_misconfigured)
 
-    def _explain(self, failure: grpc.aio.AioRpcError) -> str:
+    def _explain(self, failure: grpc.aio.AioRpcError) -> tuple[str, bool]:
         is_gateway = self.target.startswith(TLS_SCHEME)
         subject = self.target if is_gateway else "it"
         if failure.code() == grpc.StatusCode.UNAUTHENTICATED:
             either = "QASSAY_TOKEN, or without --remote " if is_gateway else ""
-            return f"{subject} refuses the token in {either}QASSAY_SERVICE_TOKEN"
+            return f"{subject} refuses the token in {either}QASSAY_SERVICE_TOKEN", is_gateway
         if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
-            return "something else is at its address"
+            return "something else is at its address", False
         details = (failure.details() or "").replace(self.target.removeprefix(TLS_SCHEME), "")
         if is_gateway and _TLS_FAILURE.search(details):
             return (
                 f"{subject} has no TLS certificate that is trusted for that name; if a private "
                 "authority signed it, set QASSAY_CA_FILE to the authority's certificate"
-            )
-        return f"{subject} cannot be reached"
+            ), True
+        return f"{subject} cannot be reached", False
 
-    def _become(self, state: State, fault: str = "") -> None:
+    def _become(self, state: State, fault: str = "", is_misconfigured: bool = False) -> None:
         if (state, fault) != (self.state, self.fault):
             details = {"replica": self.target, "state": state.name.lower(), "fault": fault}
             _logger.info("replica changed", extra=details)
-        self.state, self.fault = state, fault
+        self.state, self.fault, self.is_misconfigured = state, fault, is_misconfigured
         self._on_change()
