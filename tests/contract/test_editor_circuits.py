@@ -237,10 +237,14 @@ def test_counts_of_qiskits_other_instructions(client, steps, expected):
     assert_drawn_from(result["measurements"], expected)
 
 
-def test_the_last_circuit_is_run_though_the_labs_is_drawn(client):
+def test_the_last_circuit_is_run_and_is_drawn_if_the_labs_indices_fit_it(client):
     code = f"{QISKIT}qc = real_amplitudes(2, reps=0)\nbound = qc.assign_parameters([0, {math.pi}])"
-    assert client.ask("parse", code=code)["data"]["gates"][0]["symbols"] == ["θ[0]"]
+    gates = client.ask("parse", code=code + "\nbound.measure_all()")["data"]["gates"]
+    assert [gate["params"] for gate in gates] == [[0], [math.pi], [], [], []]
     assert run(client, code)["measurements"] == {"10": 1024}
+    code += "\nother = QuantumCircuit(2); other.x(0); other.compose(bound, inplace=True)"
+    assert client.ask("parse", code=code)["data"]["gates"][0]["symbols"] == ["θ[0]"]
+    assert run(client, code)["measurements"] == {"11": 1024}
 
 
 def test_a_seed_fixes_the_script_and_the_shots_and_none_does_not(client):

@@ -11,6 +11,7 @@ import numpy as np
 from qassay._frontends import circuit_framework
 from qassay.server._child import peer
 from qassay.v1 import runner_pb2 as pb
+from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError
 from qassay_runner import script, script_text
 from qassay_runner.candidates import prints
@@ -36,7 +37,7 @@ def run(job: Job, move_in: Callable[[str, pb.Source], None]) -> bytes:
     try:
         with script.run_script(order.source, order.seed, record_metric) as namespace:
             if mode is Mode.PARSE:
-                _draw(_circuit_of_the_lab(order.source, namespace), response)
+                _parse(order.source, namespace, response)
             elif mode is Mode.EXECUTE:
                 _execute(order, namespace, response)
                 response.simulation.metrics.update(metrics)
@@ -45,12 +46,28 @@ def run(job: Job, move_in: Callable[[str, pb.Source], None]) -> bytes:
     return response.SerializeToString()
 
 
-def _circuit_of_the_lab(source: pb.Source, namespace: dict[str, Any]) -> Any:
-    """Returns the circuit that an analysis would take, since the app colours the drawing by it."""
+def _parse(
+    source: pb.Source, namespace: dict[str, Any], response: pb.ExecuteScriptResponse
+) -> None:
+    """Draws the last circuit, unless the Lab's colours would fall on other gates in it."""
+    last = analysed = _last_circuit(source, namespace)
     if len(_circuits(namespace)) > 1:
         with contextlib.suppress(QassayError):
-            return script.read_circuit(source, namespace)[1]
-    return _last_circuit(source, namespace)
+            analysed = script.read_circuit(source, namespace)[1]
+    _draw(analysed, response)
+    if last is not analysed:
+        other = pb.ExecuteScriptResponse()
+        with contextlib.suppress(QassayError):
+            if _draw(last, other) and _begins_with(other.snapshot, response.snapshot):
+                response.snapshot.CopyFrom(other.snapshot)
+
+
+def _begins_with(whole: Snapshot, start: Snapshot) -> bool:
+    """Angles do not count, so a bound copy begins with its ansatz."""
+    return len(whole.gates) >= len(start.gates) and all(
+        (ours.type, ours.controls, ours.targets) == (theirs.type, theirs.controls, theirs.targets)
+        for ours, theirs in zip(whole.gates, start.gates, strict=False)
+    )
 
 
 def _last_circuit(source: pb.Source, namespace: dict[str, Any]) -> Any:
