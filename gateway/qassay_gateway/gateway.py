@@ -13,7 +13,7 @@ from qassay_engine.errors import QassayError
 from qassay_gateway.demand import Demand
 from qassay_gateway.editor.stock_kernel import StockKernel, kernel_command
 from qassay_gateway.front_door import ForwardedService
-from qassay_gateway.listeners import runtime_files
+from qassay_gateway.listeners import choose_grpc_port, runtime_files
 from qassay_gateway.router import Router
 from qassay_gateway.routes import SERVICES
 from qassay_gateway.settings import GatewaySettings
@@ -77,7 +77,7 @@ async def open_gateway(
         REGISTRY.register(demand)
         stack.callback(REGISTRY.unregister, demand)
 
-        address = settings.listening_address(settings.grpc_port)
+        address = settings.listening_address(choose_grpc_port(settings))
         tls = certificate.grpc if certificate else None
         front_door = GrpcServer(address, tokens, role="gateway", tls=tls)
         stack.push_async_callback(front_door.stop)

@@ -40,6 +40,25 @@ def bind_sockets(settings: GatewaySettings) -> list[socket.socket]:
     )
 
 
+def choose_grpc_port(settings: GatewaySettings) -> int:
+    """Returns 0 where a second server falls back from the first one's WebSocket port."""
+    may_move = len(settings.candidate_ports) > 1 and "grpc_port" not in settings.model_fields_set
+    usual = settings.port, settings.grpc_port
+    if may_move and all(_is_taken(settings.host, port) for port in usual):
+        logger.warning("gRPC port in use, so taking any free one", extra={"port": usual[1]})
+        return 0
+    return settings.grpc_port
+
+
+def _is_taken(host: str, port: int) -> bool:
+    try:
+        for listener in bind_port(host, port):
+            listener.close()
+    except OSError as error:
+        return error.errno == errno.EADDRINUSE
+    return False
+
+
 def bind_port(host: str, port: int) -> list[socket.socket]:
     """Returns the listening sockets for one port, or raises `OSError`."""
     address = "127.0.0.1" if host == "localhost" else host
