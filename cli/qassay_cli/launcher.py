@@ -2,6 +2,7 @@
 
 import os
 import pprint
+import shlex
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -37,9 +38,10 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
     kept = path.with_name(f"{path.stem}_stock{path.suffix}")
     if own.remote:
         remote_addresses(own.remote, token)
-    if own.stock_kernel:
-        stand_in = {"stock_kernel": "env"} if own.stock_kernel == BUNDLED else {}
-        kernel_command(own.model_copy(update=stand_in))
+    if own.stock_kernel == BUNDLED:
+        kernel_command(own.model_copy(update={"stock_kernel": "env"}))
+    elif own.stock_kernel:
+        overrides = {**overrides, "stock_kernel": _from_anywhere(kernel_command(own), path)}
     said = []
     try:
         is_stock = path.exists() and mark not in path.read_bytes()
@@ -70,6 +72,18 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
             "kernel/server.py, in a folder that you may change.",
         ) from None
     return [*said, f"Wrote {path}. Restart the app."]
+
+
+def _from_anywhere(command: list[str], launcher: Path) -> str:
+    """Returns a kernel's command with the full path of each file that it names."""
+    words = [str(Path(word).absolute()) if Path(word).is_file() else word for word in command]
+    if os.path.realpath(launcher) in map(os.path.realpath, words):
+        raise QassayError(
+            "invalid_setting",
+            f"--stock-kernel runs {launcher}, which would become the launcher and start itself. "
+            f"Use --stock-kernel {BUNDLED}.",
+        )
+    return shlex.join(words)
 
 
 def _settings(overrides: Mapping[str, object]) -> dict[str, str]:

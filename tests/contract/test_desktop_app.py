@@ -1,6 +1,8 @@
 """The desktop app's day: five sockets at once, its launch contract, and a remote gateway."""
 
 import json
+import runpy
+import shlex
 import shutil
 import socket
 import subprocess
@@ -15,6 +17,8 @@ from conjectures import claim
 from desktop_app import launch, open_socket, request, write_launcher
 from fuzzing import ANSATZ, BOUND, GHZ
 from labs import family
+from qassay import QassayError
+from qassay_cli import launcher as launchers
 from servers import PATIENCE_SECONDS, QASSAY, is_gone, outside_environment, start_server, wait_until
 
 ADA = "a" * 32
@@ -194,6 +198,18 @@ def test_a_launcher_keeps_the_bundled_kernel_and_relays_to_it_until_killed(tmp_p
         kernel.process.kill()
         if sys.platform == "linux":
             wait_until(lambda: is_gone(child))
+
+
+def test_a_launcher_finds_its_kernel_from_any_folder_and_is_never_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("server.py", "other.py"):
+        Path(name).write_text("pass")
+    with pytest.raises(QassayError, match="--stock-kernel bundled"):
+        launchers.write_launcher(Path("server.py"), {"stock_kernel": "env ./server.py"})
+    assert Path("server.py").read_text() == "pass"
+    launchers.write_launcher(Path("server.py"), {"stock_kernel": "env other.py"})
+    command = runpy.run_path("server.py")["SETTINGS"]["QASSAY_STOCK_KERNEL"]
+    assert shlex.split(command) == ["env", str(Path.cwd() / "other.py")]
 
 
 def test_a_launch_fails_if_its_port_is_taken(tmp_path, remote):
