@@ -109,6 +109,15 @@ def test_a_change_to_any_one_value_is_found(server, make):
     assert missed == unverifiable | {"backend"}
 
 
+def test_another_release_does_not_excuse_a_missing_finding_or_warning(server):
+    rerun = sampled(server).to_json()
+    rerun["results"]["gradients"]["warnings"] = ["Use more samples."]
+    for key in ("finding", "variance_mean", "warnings"):
+        saved = copy.deepcopy(rerun)
+        del saved["results"]["gradients"][key]
+        assert paths(match(saved, rerun, other_software=True)) == [f"results.gradients.{key}"]
+
+
 def test_rounding_passes_but_a_tiny_exact_variance_is_checked_to_its_digits(server):
     rerun = sampled(server).to_json()
     saved = copy.deepcopy(rerun)

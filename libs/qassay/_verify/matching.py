@@ -25,6 +25,8 @@ _CIRCUMSTANCES = {
 # The keys of these are data, so a new release adds none.
 _MAPS = {"results", "errors", "params", "best_point"}
 _CONCLUSIONS = {"finding", "verdict", "normalized_verdict", "variance_mean", "code_sha256"}
+# The first format has these, so a file that lacks one has lost it.
+_NEVER_NEW = {"finding", "verdict", "variance_mean", "code_sha256", "warnings", "fits", "points"}
 _ROUNDING = 1e-12
 
 
@@ -83,7 +85,7 @@ class Match:
                 self._compare(saved[key], rerun[key], inner)
             elif key in rerun and has_fields and rerun[key] in (None, [], ""):
                 continue
-            elif key in rerun and has_fields and self._other_software:
+            elif key in rerun and has_fields and self._other_software and key not in _NEVER_NEW:
                 self.new_fields[".".join(part for part in inner if isinstance(part, str))] = None
             else:
                 self._found.append((inner, saved.get(key, MISSING), rerun.get(key, MISSING)))
