@@ -132,6 +132,11 @@ def test_a_circuit_object_shows_its_parameters_and_how_they_were_sampled(server,
     assert "x = 0.5" in text
 
 
+def test_the_verdict_has_the_warnings_of_any_analysis(changed, page):
+    text = page(changed("entanglement", lambda found, _: found.update(warnings=["Mind this."])))
+    assert "Mind this." in text.partition('aria-label="Verdict"')[2].partition("</section>")[0]
+
+
 def test_a_bound_is_never_shown_as_a_value(changed, page):
     def loosen(gradients, _):
         gradients["per_parameter"][0] |= {"variance": None, "variance_ci95": [0, 1e-290]}
