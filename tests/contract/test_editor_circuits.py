@@ -247,6 +247,11 @@ def test_the_last_circuit_is_run_and_is_drawn_if_the_labs_indices_fit_it(client)
     assert run(client, code)["measurements"] == {"11": 1024}
 
 
+def test_an_empty_circuit_is_not_called_too_wide(client):
+    client.send("execute", code="import cirq\ncircuit = cirq.Circuit()")
+    assert client.until("result")[-2]["message"].startswith("The circuit has no qubits.")
+
+
 def test_a_seed_fixes_the_script_and_the_shots_and_none_does_not(client):
     code = f"""{QISKIT}import numpy as np
 record_metric("drawn", np.random.rand())

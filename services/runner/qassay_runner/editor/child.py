@@ -96,7 +96,9 @@ def _execute(
     circuit = _last_circuit(order.source, namespace)
     if not (adapter := _draw(circuit, response)):
         raise _absence(order.source)
-    if not 1 <= (width := response.snapshot.qubit_count) <= MAX_QUBITS:
+    if not (width := response.snapshot.qubit_count):
+        raise QassayError("simulation_error", "The circuit has no qubits. Add a gate to run it.")
+    if width > MAX_QUBITS:
         raise QassayError(
             "simulation_error",
             f"A run simulates 1 to {MAX_QUBITS} qubits, but the circuit has {width:,}. "
