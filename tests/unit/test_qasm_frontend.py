@@ -278,3 +278,20 @@ def test_a_damaged_program_is_read_or_refused_with_a_line(changes):
     except QassayError as error:
         assert changes
         assert error.line
+
+
+@pytest.mark.parametrize(
+    "angles", [lambda x: [x[0], x[1]], lambda x: [x[1], x[0]], lambda x: [x[0], 2 * x[1]]]
+)
+def test_an_export_warns_if_and_only_if_it_is_another_circuit(angles):
+    block, circuit = QuantumCircuit(2, name="block"), QuantumCircuit(2)
+    own = ParameterVector("t", 2)
+    block.ry(own[0], 0)
+    block.rzx(own[1], 0, 1)
+    circuit.append(
+        block.to_gate(dict(zip(own, angles(ParameterVector("x", 2)), strict=True))), [0, 1]
+    )
+    code = qasm3.dumps(circuit)
+    is_faithful = Operator(matrix(code, [0.3, 1.1])).equiv(circuit.assign_parameters([0.3, 1.1]))
+    assert len(read_program(code).warnings) == (not is_faithful)
+    assert not read_program(code.replace("_gate_q_", "q")).warnings

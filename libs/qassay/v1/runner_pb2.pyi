@@ -342,6 +342,7 @@ class BuildCircuitResponse(_message.Message):
     SWEEPABLE_PARAMS_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
     OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     framework: _builtins.str
     """The library that built it, such as `qiskit`."""
     circuit_variable: _builtins.str
@@ -368,6 +369,10 @@ class BuildCircuitResponse(_message.Message):
     def versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The versions of the frameworks that the sandbox offers, by package name."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Reasons to doubt that the circuit is the one that was meant."""
+
     def __init__(
         self,
         *,
@@ -380,10 +385,11 @@ class BuildCircuitResponse(_message.Message):
         sweepable_params: _abc.Iterable[_builtins.str] | None = ...,
         versions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         observable_qubit_count: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "declaration", b"declaration", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "declaration", b"declaration", "framework", b"framework", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "sweepable_params", b"sweepable_params", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "declaration", b"declaration", "framework", b"framework", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "sweepable_params", b"sweepable_params", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_declaration: _TypeAlias = _typing.Literal["observable", "observable_error"]  # noqa: Y015
     _WhichOneofArgType_declaration: _TypeAlias = _typing.Literal["declaration", b"declaration"]  # noqa: Y015

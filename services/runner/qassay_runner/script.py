@@ -103,6 +103,7 @@ def _read_qasm(source: Source) -> BuildCircuitResponse:
         circuit=program.circuit,
         framework=f"openqasm{program.version}",
         sweepable_params=program.settable,
+        warnings=program.warnings,
     )
 
 

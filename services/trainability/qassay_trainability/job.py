@@ -121,6 +121,7 @@ class Job:
         )
         built, described = await self._read_any_size()
         provenance.notes.extend(choice_notes(built))
+        provenance.warnings.extend(built.warnings)
         provenance.MergeFrom(described)
         width = self._operator_width if self._observable.strip() else built.observable_qubit_count
         if width not in (0, built.circuit.qubit_count):

@@ -1,10 +1,10 @@
 """Expands the calls of OpenQASM's gates, within a bounded amount of work."""
 
 import difflib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from qassay._frontends.qasm.gates import Builtin, power
+from qassay._frontends.qasm.gates import BUILTINS, Builtin, power
 from qassay._frontends.qasm.syntax import Statement
 from qassay._frontends.qasm.tokens import Node, fault
 from qassay._frontends.qasm.values import Bits, Evaluator, Scope, Variable, whole
@@ -97,6 +97,25 @@ def find_gate(name: str, known: Gates, line: int | None = None) -> Builtin | Cus
         advice = f"Did you mean '{close[0]:.80}'?" if close else "Define it before it is used."
         raise at_line(fault(f"There is no gate '{name:.80}'. {advice}"), line)
     return known[name]
+
+
+def is_misexported(
+    name: str, gate: Builtin | Custom, arguments: Sequence[Node], inputs: Container[str]
+) -> bool:
+    """Returns whether Qiskit wrote a call that does not mean what its circuit did.
+
+    It defines a block in terms of the circuit's own parameters, sorted, but calls it with the
+    block's angles in the block's order. The two agree only if each parameter is passed as itself.
+    """
+    return (
+        isinstance(gate, Custom)
+        and gate.qubits[:1] == ["_gate_q_0"]
+        and name not in BUILTINS
+        and any(
+            formal in inputs and argument[:2] != ("name", formal)
+            for formal, argument in zip(gate.angles, arguments, strict=False)
+        )
+    )
 
 
 def broadcast(operands: Sequence[Bits]) -> Iterator[tuple[int, ...]]:

@@ -14,6 +14,7 @@ from qassay._frontends.qasm.calls import (
     broadcast,
     define,
     find_gate,
+    is_misexported,
 )
 from qassay._frontends.qasm.gates import BUILTINS, Builtin
 from qassay._frontends.qasm.syntax import Statement, parse
@@ -46,14 +47,20 @@ _MAX_PARAMETERS = 200_000
 _MAX_INCLUDED_BYTES = 1_000_000
 _TOP_LEVEL_ONLY = ("include", "gate", "def", "register")
 _IN_GATES = ("nothing", "apply", "for", "if", "variable", "assign", "let", "directive")
+_MISEXPORTED = (
+    "Line {}: '{:.80}' is called with other angles than its definition names. Qiskit's exporter "
+    "does that by mistake, so this file may not be the circuit that was exported. It is read as "
+    "written. Analyse the Qiskit circuit itself, or decompose its blocks before exporting."
+)
 
 
 class Program(NamedTuple):
-    """A program's circuit, its version of the language, and the names that `params` can set."""
+    """A program's circuit, its language's version, the names that `params` can set, and doubts."""
 
     circuit: pb.Circuit
     version: int
     settable: list[str]
+    warnings: list[str]
 
 
 def read_program(
@@ -93,6 +100,7 @@ class _Interpreter:
         self._step_count = 0
         self._inputs: dict[str, range] = {}
         self._settable: list[str] = []
+        self._warnings: list[str] = []
         self._included: dict[str, int] = {}
         self._path, self._line = "", 0
         self._gate_steps: list[Step] | None = None
@@ -103,7 +111,7 @@ class _Interpreter:
         message.qubit_count = message.qubit_count or self._evaluator.hardware_count
         order = [index for name in sorted(self._inputs) for index in self._inputs[name]]
         blocks_to_proto(message, self._blocks, self._graph, order)
-        return Program(message, self._version, self._settable)
+        return Program(message, self._version, self._settable, self._warnings)
 
     def _run(self, statements: Sequence[Statement], scope: Scope, gates: Gates) -> None:
         outer = self._line
@@ -140,6 +148,8 @@ class _Interpreter:
         match statement:
             case "apply", name, arguments, operands, modifiers:
                 gate = find_gate(name, gates)
+                if not self._warnings and is_misexported(name, gate, arguments, self._inputs):
+                    self._warnings.append(_MISEXPORTED.format(self._line, name))
                 if isinstance(gate, Builtin) or gate.kinds is None:
                     for steps in self._expander.expand(gate, parts, scope):
                         self._emit(name, steps)
