@@ -1,11 +1,14 @@
 """The Cirq front end, against `cirq.unitary`."""
 
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from circuit_interpreter import unitary
+from qassay._frontends import observable_to_text
 from qassay.server.circuits import circuit_from_proto
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
@@ -224,3 +227,12 @@ def test_what_has_no_unitary_meaning_is_refused_by_name(operation, words):
     with pytest.raises(QassayError, match=words) as caught:
         circuit_from_proto(circuit_to_proto(cirq.Circuit(operation), [4]))
     assert (caught.value.code, caught.value.line) == ("unsupported_gate", 4)
+
+
+def test_an_observable_of_no_framework_is_refused_without_asking_qiskit(monkeypatch):
+    # Importing Qiskit's reader inside a Cirq script's run would be circular.
+    monkeypatch.setitem(sys.modules, "qassay._frontends.qiskit_observables", None)
+    monkeypatch.delattr("qassay._frontends.qiskit_observables", raising=False)
+    with pytest.raises(QassayError, match="of type list") as caught:
+        observable_to_text([cirq.Z(cirq.q(0))], [cirq.q(0)])
+    assert caught.value.code == "invalid_observable"

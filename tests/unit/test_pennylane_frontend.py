@@ -335,4 +335,29 @@ def test_several_expectations_give_their_mean_and_other_measurements_none():
     assert read(lambda: [qml.expval(qml.Z(q)) for q in (0, 3)]).observable() == "0.5*Z3 + 0.5*Z1"
     assert read(lambda: qml.probs(0)).observable() == ""
     with pytest.raises(QassayError, match="must be fixed"):
-        read(lambda c: qml.expval(c * qml.Z(0)), 0.5).observable()
+        read(lambda c: qml.expval(c * qml.Z(0)), pnp.array(0.5)).observable()
+
+
+@pytest.mark.parametrize(
+    ("operator", "label"),
+    [
+        (lambda y: qml.Hermitian(y, "a"), np.diag([1.0, 0.0])),
+        (lambda y: qml.Hamiltonian(y, [qml.I("a"), qml.Z("a")]), [0.5, 0.5]),
+        (lambda y: y * (qml.I("a") + qml.Z("a")), 0.5),
+    ],
+)
+def test_a_plain_argument_that_only_the_observable_uses_is_no_weight(operator, label):
+    def function(w, y):
+        qml.RX(w[0], "a")
+        return qml.expval(operator(y))
+
+    reading = read_object(
+        functools.partial(qml.QNode(function, qml.device("null.qubit")), np.ones(2), label)
+    )
+    assert reading.circuit.parameters == ["w[0]", "w[1]"]
+    assert reading.observable() == "0.5 + 0.5*Z0"
+
+
+def test_a_refusal_names_only_the_argument_at_fault():
+    with pytest.raises(QassayError, match="differentiated by x:"):
+        read(lambda w, x: qml.RX(w * math.sin(x), 0), pnp.array(0.1), pnp.array(0.2))

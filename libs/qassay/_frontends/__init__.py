@@ -93,6 +93,14 @@ def observable_to_text(operator: object, qubits: Sequence[object]) -> str:
         from qassay._frontends.pennylane import observables
 
         return observables.observable_to_text([operator], qubits)
-    from qassay._frontends import qiskit_observables
+    if "qiskit" in packages:
+        from qassay._frontends import qiskit_observables
 
-    return qiskit_observables.observable_to_text(operator)
+        return qiskit_observables.observable_to_text(operator)
+    raise QassayError(
+        "invalid_observable",
+        f"The observable is of type {type(operator).__name__}. Give text such as 'Z0*Z1', or one "
+        "operator of the circuit's framework. Add up a list's terms, and convert a matrix, as "
+        "with SparsePauliOp.from_operator or qml.Hermitian.",
+        column=0,
+    )

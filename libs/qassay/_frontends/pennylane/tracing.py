@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import random
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import autoray  # type: ignore[import-untyped]
@@ -112,7 +113,11 @@ class _Tracer:
             except (MemoryError, QassayError):
                 raise
             except Exception as error:
-                raise _untraceable(error, [leaf.name for leaf in leaves]) from error
+                culprits = [leaf for leaf in leaves if not self._traces(leaf)] or leaves
+                raise _untraceable(error, [leaf.name for leaf in culprits]) from error
+        if measuring := self._only_measured(leaves, graph, traced):
+            leaves = [leaf for leaf in leaves if leaf.name not in measuring]
+            graph, traced = self._trace(leaves)
         draws = np.random.default_rng(0)
         for low, high in _CHECKED_RANGES if leaves else ():
             point = draws.uniform(low, high, len(graph.parameters))
@@ -132,6 +137,25 @@ class _Tracer:
         return graph, self._run(
             _values(leaves, np.array(symbols, dtype=object).view(Symbols)), graph
         )
+
+    def _traces(self, leaf: Leaf) -> bool:
+        try:
+            self._trace([leaf])
+        except Exception:  # The caller already has a failure to report.
+            return False
+        return True
+
+    @staticmethod
+    def _only_measured(leaves: Sequence[Leaf], graph: Graph, traced: _Run) -> set[str]:
+        """Returns the plain arguments that go into the observable, and into no gate."""
+        data = (np.array(item, object).flat for found in traced.observables for item in found.data)
+        measured = _sources(graph, itertools.chain.from_iterable(data))
+        if not measured:
+            return set()
+        turning = _used(graph, traced.blocks)
+        nodes = _values(leaves, np.arange(len(graph.parameters)))
+        plain = {leaf.name: set(np.ravel(nodes[leaf.name])) for leaf in leaves if leaf.mark is None}
+        return {name for name, own in plain.items() if own & measured and not own & turning}
 
     def _is_data(self, leaf: Leaf) -> bool:
         """Returns whether an argument cannot be traced, and is plainly not meant as a weight."""
@@ -216,8 +240,11 @@ def _values(leaves: Sequence[Leaf], flat: Any) -> dict[str, Any]:
 
 def _used(graph: Graph, blocks: list[Block]) -> set[int]:
     """Returns the nodes of the parameters that some angle depends on."""
-    angles = (angle for block in blocks for step in block.steps for angle in step.angles)
-    nodes = {angle.node for angle in angles if isinstance(angle, Symbol)}
+    return _sources(graph, (a for block in blocks for step in block.steps for a in step.angles))
+
+
+def _sources(graph: Graph, values: Iterable[Any]) -> set[int]:
+    nodes = {value.node for value in values if isinstance(value, Symbol)}
     for node in reversed(range(len(graph.parameters), len(graph.nodes))):
         kind, *operands = graph.nodes[node]
         if node in nodes and kind != "constant":
