@@ -56,14 +56,16 @@ def summarize_comparison(comparison: "Comparison") -> str:
     """Returns the finding, the table and the notes."""
     parts = [list(_prose(comparison.finding))]
     if rows := comparison_rows(comparison):
-        parts += _blocks([["", *comparison.labels], *rows])
+        columns = zip(["", *comparison.labels], *rows, strict=True)
+        # One that failed has a note, and needs no column of dashes.
+        parts += _blocks([column for column in columns if set(column[1:]) != {"–"}])
     parts += [list(_prose(note)) for note in comparison_notes(comparison)]
     return "\n\n".join("\n".join(part) for part in parts)
 
 
-def _blocks(rows: list[list[str]]) -> list[list[str]]:
+def _blocks(table: list[tuple[str, ...]]) -> list[list[str]]:
     """Lays out the table, starting it again whenever the columns pass a terminal's width."""
-    cells = [[printable(cell) for cell in column] for column in zip(*rows, strict=True)]
+    cells = [[printable(cell) for cell in column] for column in table]
     headings, *columns = (
         [f"  {cell:{max(map(len, column))}}" for cell in column] for column in cells
     )
@@ -128,7 +130,8 @@ def _scaling(analysis: Analysis) -> _Cells:
     fit = analysis.scaling.fits[-1]
     widths = [point.n_qubits for point in analysis.scaling.points if not point.error]
     yield "Scaling, normalized", fit.normalized_verdict.replace("_", " ")
-    yield "  qubits and layers", f"{min(widths)} to {max(widths)}; {fit.depth or fit.n_layers}"
+    depth = "its own" if _ignored_depth(analysis) else fit.depth or fit.n_layers
+    yield "  qubits and layers", f"{min(widths)} to {max(widths)}; {depth}"
     if (exponential := fit.normalized_exponential) and (power_law := fit.normalized_power_law):
         yield "  β, if as 2^(−βn)", _slope(exponential.beta, exponential.beta_ci95)
         yield "  α, if as n^(−α)", _slope(power_law.alpha, power_law.alpha_ci95)
@@ -138,6 +141,11 @@ def _has_one_width(analysis: Analysis) -> bool:
     """Returns whether the script builds its own width, whatever it is asked for."""
     codes = [point.error.code if point.error else "" for point in analysis.scaling.points]
     return codes.count("qubit_mismatch") >= max(len(codes) - 1, 1)
+
+
+def _ignored_depth(analysis: Analysis) -> list[str]:
+    """Returns the study's note that the script does not take the depth asked for, if it has one."""
+    return [note for note in analysis.scaling.notes if "does not seem to read" in note]
 
 
 def _lie(analysis: Analysis) -> _Cells:
@@ -167,6 +175,7 @@ def _slope(value: float, interval: Interval) -> str:
 def _remarks(analysis: Analysis) -> Iterator[str]:
     for name, error in analysis.errors.items():
         yield f"The {name} analysis failed. {error.message}"
+    yield from (f"qassay {note}." for note in analysis.provenance.notes if note.startswith("chose"))
     yield from analysis.provenance.warnings
     for name in ("gradients", "training"):
         if name in analysis.completed:
@@ -181,7 +190,7 @@ def _remarks(analysis: Analysis) -> Iterator[str]:
             yield f"Scaling leaves out {widths} qubits. At {failed[0][0]}: {failed[0][1]}"
         if scaling.fits and not scaling.fits[-1].exponential:
             yield f"Scaling is inconclusive. {scaling.fits[-1].verdict_reason}"
-        yield from (note for note in scaling.notes if "does not seem to read" in note)
+        yield from _ignored_depth(analysis)
 
 
 def _setups(analysis: Analysis) -> Iterator[str]:

@@ -31,7 +31,9 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
         [(label, run)] = runs.items()
         sentences = [f"Only {label} was trained, so there is no ranking. {run.finding}"]
     elif not _one_problem([analyses[label] for label in runs]):
-        sentences = ["These ansätze have different observables, so they are not ranked."]
+        widths = sorted({analyses[label].provenance.n_qubits for label in runs})
+        cause = f", on {_listed(list(map(str, widths)))} qubits" * (len(widths) > 1)
+        sentences = [f"These ansätze have different observables{cause}, so they are not ranked."]
         sentences += _against_ground(runs, "its own ground energy")
     else:
         runs = dict(sorted(runs.items(), key=lambda item: item[1].best_energy))

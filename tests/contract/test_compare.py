@@ -93,6 +93,13 @@ def test_a_varied_depth_reaches_the_study_and_normalization_is_no_plateau(client
     assert "plateau" not in str(found)
 
 
+def test_a_depth_that_a_script_ignores_is_not_shown_as_its_depth(client, tmp_path):
+    (tmp_path / "flat.py").write_text(PRODUCT.replace('params.get("n_layers", 1)', "1"))
+    options = {"analyses": ["scaling"], "settings": {"scaling": {"qubits": [2, 3], "depth": "n"}}}
+    found = client.compare(tmp_path / "flat.py", vary={"gate": ["rx", "ry"]}, **options)
+    assert str(found).count("2 to 3; its own") == 2
+
+
 def test_circuits_are_compared_without_a_study(client):
     found = client.compare([hea(2, 1, None, ("rz",)), hea(2, 1, None), "missing.py"], "X0 + Z1")
     assert (found.labels, found.winner) == (["ansatz 1", "ansatz 2", "missing"], "ansatz 2")

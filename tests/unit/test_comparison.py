@@ -14,7 +14,7 @@ SAVED = Path(__file__).parent.parent / "saved"
 NEAR, FAR = np.linspace(-9.99, -9.92, 8), np.linspace(-9.5, -9, 8)
 
 
-def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5):
+def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5, **provenance):
     """Returns the sample's first analysis, as if its restarts had ended at these energies."""
     message = json.loads((SAVED / "comparison_v1.json").read_text())["ansatze"][0]["analysis"]
     message["results"]["training"] |= {
@@ -27,7 +27,7 @@ def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5):
         "reached": ground and sum(int(energy <= ground + 0.1) for energy in energies),
         "still_improving": False,
     }
-    message["provenance"]["observable"] = observable
+    message["provenance"] |= {"observable": observable, **provenance}
     message["provenance"]["costs"]["two_qubit_gates"] = price
     return Analysis(message, {})
 
@@ -62,6 +62,21 @@ def test_only_energies_of_one_observable_are_ranked():
     other = Comparison({"a": trained(NEAR), "b": trained(FAR, observable="10*X0")})
     assert other.winner is None
     assert "different observables" in other.finding
+
+
+def test_unequal_widths_are_given_as_the_reason_for_no_ranking():
+    wide = trained(FAR, observable="10*Z4", n_qubits=5)
+    assert "observables, on 2 and 5 qubits," in Comparison({"a": trained(NEAR), "b": wide}).finding
+
+
+def test_the_text_names_a_chosen_circuit_and_gives_a_failure_no_column():
+    chosen = trained(NEAR, notes=["chose the circuit probs, and not cost", "expanded 2 blocks"])
+    text = str(
+        Comparison({"a": chosen, "b": QassayError("no_circuit", "None."), "c": trained(FAR)})
+    )
+    assert "a: qassay chose the circuit probs, and not cost." in text
+    assert "b failed. None." in text
+    assert ["a", "c"] in [line.split() for line in text.splitlines()]
 
 
 def test_a_failure_is_named_and_drives_no_terminal():
