@@ -79,7 +79,7 @@ def read_point(path: str | os.PathLike[str]) -> Any:
             case ".json":
                 point = json.loads(data)
             case _:
-                point = read_numbers(re.sub("#.*", "", data.decode("utf-8-sig")))
+                point = _read_rows(data.decode("utf-8-sig"), path)
     except OSError as error:
         raise _invalid(f"Cannot read the point in {path}: {error.strerror}.") from None
     except (ValueError, EOFError, RecursionError, MemoryError):
@@ -93,6 +93,23 @@ def read_point(path: str | os.PathLike[str]) -> Any:
                 "array, an object by name, or a saved analysis that includes training."
             )
     return point
+
+
+def _read_rows(text: str, path: str | os.PathLike[str]) -> list[float] | None:
+    """Reads numbers row by row, as NumPy or a spreadsheet saves them."""
+    values = []
+    for number, line in enumerate(text.splitlines(), 1):
+        row = line.partition("#")[0].replace('"', "")
+        # Beside semicolons, a comma is a decimal mark, which must not split a number in two.
+        row = row if "," in row else row.replace(";", " ")
+        found = read_numbers(row) if re.search(r"[^][\s,]", row) else []
+        if found is None:
+            raise _invalid(
+                f"{path} holds no point: line {number} is {line.strip()!r:.60}. Keep only "
+                "numbers, with a decimal point, and start any other line with #."
+            )
+        values += found
+    return values or None
 
 
 def _spread(init: Any) -> dict[str, Any]:

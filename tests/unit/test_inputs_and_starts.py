@@ -14,6 +14,7 @@ from qiskit.circuit import Parameter, ParameterVector
 from engine_inputs import cost_of, hea
 from jobs_in_process import analyze, script_circuit
 from qassay import QassayError
+from qassay._parameter_options import read_point
 from qassay_engine.formulas import depth_at, evaluate
 from qassay_engine.gradients.paths import sample_paths
 from qassay_engine.resources import Resources
@@ -243,3 +244,14 @@ def test_only_arithmetic_is_a_formula(text):
 def test_any_text_gives_a_number_or_nothing(pieces):
     value = evaluate("".join(pieces), {"n": 4})
     assert value is None or np.isfinite(value)
+
+
+def test_a_point_is_read_as_spreadsheets_save_it_but_no_decimal_comma_is_split(tmp_path):
+    path = tmp_path / "point.csv"
+    for text in ('"0.5","1.5"\r\n,\r\n', "0.5;1.5\n", "# w\n[\n 0.5,\n 1.5\n]"):
+        path.write_text(text)
+        assert read_point(path) == [0.5, 1.5]
+    for text in ("1\n0,5;1,5\n", "1\nweights\n"):
+        path.write_text(text)
+        with pytest.raises(QassayError, match="line 2 is"):
+            read_point(path)
