@@ -169,3 +169,11 @@ def test_a_folders_programs_are_linted(server, tmp_path):
         ("typo.qasm", 3, "compile_error"),
         ("z.py", 2, "TRN004"),
     ]
+
+
+def test_a_readers_warning_reaches_the_result(client):
+    code = """OPENQASM 3.0; input float a; qubit q;
+    gate block(a) _gate_q_0 { rx(2*a) _gate_q_0; }
+    block(2*a) q;"""
+    [warning] = client.analyze(code).provenance.warnings
+    assert warning.startswith("Line 3: 'block' is called with other angles")

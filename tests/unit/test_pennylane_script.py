@@ -89,3 +89,24 @@ def test_errors_name_the_users_line(code, error, line, words):
         build(code)
     assert (caught.value.code, caught.value.line) == (error, line)
     assert words in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("then", "names"),
+    [
+        ("circuit(w, x)", ["w[0]", "w[1]"]),
+        ("qml.grad(circuit)(w, x)", ["w[0]", "w[1]"]),
+        ("w.requires_grad = False; circuit(w, x)", ["w[0]", "w[1]", "x"]),
+    ],
+)
+def test_a_weight_that_is_frozen_after_training_keeps_its_value(then, names):
+    trained = "w, x = np.ones(2), np.array(0.3)\nqml.grad(circuit)(w, x)\n"
+    assert build(f"{trained}x.requires_grad = False\n{then}").circuit.parameters == names
+
+
+def test_data_that_is_trainable_only_by_default_is_warned_of():
+    code = "w, x = np.ones(2), np.array(0.3)\n"
+    [warning] = build(code + "qml.grad(lambda v: circuit(v, x))(w)").warnings
+    assert "never trains x," in warning
+    assert not build(code + "qml.grad(circuit)(w, x)").warnings
+    assert not build(code + "circuit(w, x)").warnings

@@ -28,11 +28,13 @@ class Reading(NamedTuple):
         qubits: Cirq's qubits or PennyLane's wires, in the order of their indices.
         observable: Returns the text of the observable that it measures, if any, or raises
             `invalid_observable`.
+        warnings: Reasons to doubt that it is the circuit that was meant.
     """
 
     circuit: "Circuit"
     qubits: Sequence[object] = ()
     observable: Callable[[], str] = str
+    warnings: Sequence[str] = ()
 
 
 def circuit_framework(value: object) -> str | None:

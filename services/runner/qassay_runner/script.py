@@ -87,6 +87,7 @@ def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircui
         circuit_variable=variable,
         circuit_variables=circuits,
         sweepable_params=map(_encodable, script_text.sweepable_params(code)),
+        warnings=map(_encodable, reading.warnings),
     )
     _declare_observable(response, namespace.get("nuclei_observable"), reading)
     return response, circuit

@@ -70,14 +70,21 @@ class Calls:
                 self._marks[leaf.name] = leaf.mark
 
     def trainable(self) -> list[Leaf]:
-        """Returns the leaves that are marked trainable or, if none is, those with no mark."""
+        """Returns the leaves that are marked trainable or, if none is, those with no mark.
+
+        One that was trained and then frozen is left out, unless that would leave none.
+        """
         leaves = [
             leaf._replace(mark=leaf.name in self.differentiated or self._marks.get(leaf.name))
             for leaf in self._leaves()
         ]
-        return [leaf for leaf in leaves if leaf.mark] or [
-            leaf for leaf in leaves if leaf.mark is None
-        ]
+        frozen = {leaf.name for leaf in self._leaves() if leaf.mark is False}
+        marked = [leaf for leaf in leaves if leaf.mark]
+        return (
+            [leaf for leaf in marked if leaf.name not in frozen]
+            or marked
+            or [leaf for leaf in leaves if leaf.mark is None]
+        )
 
     def replaced(self, values: Mapping[str, Any]) -> inspect.BoundArguments:
         """Returns the last call, with other values for some leaves."""

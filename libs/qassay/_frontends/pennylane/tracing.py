@@ -125,7 +125,18 @@ class _Tracer:
         message = Circuit(qubit_count=len(traced.wires))
         blocks_to_proto(message, traced.blocks, graph, range(len(graph.parameters)))
         measured = functools.partial(observable_to_text, traced.observables, traced.wires)
-        return Reading(message, traced.wires, measured if traced.observables else str)
+        observable = measured if traced.observables else str
+        return Reading(message, traced.wires, observable, self._untrained(leaves))
+
+    def _untrained(self, leaves: Sequence[Leaf]) -> list[str]:
+        """Warns of likely data, which `pennylane.numpy` marks as trainable by default."""
+        trained = self._calls.differentiated
+        names = ", ".join(leaf.name for leaf in leaves if trained and leaf.name not in trained)
+        warning = (
+            f"The script never trains {names:.200}, which has requires_grad=True and so gives "
+            "parameters. If it is data, give it requires_grad=False, or mark it with --input."
+        )
+        return [warning] if names else []
 
     def _trace(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
         graph = Graph()
