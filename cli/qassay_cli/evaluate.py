@@ -177,10 +177,10 @@ def _list(kind: str | None, as_json: bool, server: str | None) -> None:
 
 
 def _describe(evaluator: "EvaluatorDescription") -> Iterator[str]:
-    from qassay._summary import _prose
+    from qassay._text import prose
 
     yield f"{evaluator.kind}: {evaluator.title}"
-    yield from _prose(evaluator.description)
+    yield from prose(evaluator.description)
     yield f"  The program defines {evaluator.entry_signature}"
     yield from _keys(evaluator.config_schema, evaluator.default_config, evaluator.config_schema, "")
 

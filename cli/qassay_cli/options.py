@@ -107,7 +107,7 @@ def fail(
 ) -> NoReturn:
     """Reports an error, pointing at its line or column, and exits."""
     from qassay._protocol import error_message
-    from qassay._summary import printable
+    from qassay._text import printable
 
     if as_json:
         typer.echo(json.dumps(error_message(error, phase)))

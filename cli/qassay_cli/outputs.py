@@ -67,7 +67,7 @@ class Outputs:
 
 
 def _attempt(path: Path | None, write: Callable[[Path], None]) -> bool:
-    from qassay._summary import printable
+    from qassay._text import printable
 
     try:
         if path:

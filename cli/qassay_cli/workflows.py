@@ -133,7 +133,7 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
 @contextlib.contextmanager
 def _progress() -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yields an event sink: one line that follows every event, or in a log, a line per stage."""
-    from qassay._summary import printable
+    from qassay._text import printable
 
     def words(event: dict[str, Any]) -> str:
         data = (f"{key}={value}" for key, value in event.items() if key not in ("type", "t"))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from qassay._analysis import Analysis
 from qassay._ranking import percent
 from qassay._results import Interval
-from qassay._summary import _cut, _dimension, _inputs, _observable, _prose, _shot_count, printable
+from qassay._summary import dimension_text, inputs_text, observable_text, shots_text
+from qassay._text import cut, printable, prose
 
 if TYPE_CHECKING:
     from qassay._comparison import Comparison
@@ -54,12 +55,12 @@ def comparison_notes(comparison: "Comparison") -> list[str]:
 
 def summarize_comparison(comparison: "Comparison") -> str:
     """Returns the finding, the table and the notes."""
-    parts = [list(_prose(comparison.finding))]
+    parts = [list(prose(comparison.finding))]
     if rows := comparison_rows(comparison):
         columns = zip(["", *comparison.labels], *rows, strict=True)
         # One that failed has a note, and needs no column of dashes.
         parts += _blocks([column for column in columns if set(column[1:]) != {"–"}])
-    parts += [list(_prose(note)) for note in comparison_notes(comparison)]
+    parts += [list(prose(note)) for note in comparison_notes(comparison)]
     return "\n\n".join("\n".join(part) for part in parts)
 
 
@@ -116,8 +117,8 @@ def _gradients(analysis: Analysis) -> _Cells:
     yield "  interval", _span((low, high), rigorous)
     yield "  observable's scale", f"{found.observable_scale:.4g}"
     if shots := found.shots:
-        yield "Shots per derivative", _shot_count(shots.per_derivative)
-        fewest, most = map(_shot_count, shots.per_derivative_ci95)
+        yield "Shots per derivative", shots_text(shots.per_derivative)
+        fewest, most = map(shots_text, shots.per_derivative_ci95)
         if fewest != most:
             yield "  range", f"{fewest} to {most}"
 
@@ -151,9 +152,12 @@ def _ignored_depth(analysis: Analysis) -> list[str]:
 def _lie(analysis: Analysis) -> _Cells:
     lie = analysis.lie
     if lie.dimension_decimal:
-        name = _cut(lie.name, 28) if lie.name else "unnamed"
+        name = cut(lie.name, 28) if lie.name else "unnamed"
         yield "Lie algebra", f"{'within ' * lie.upper_bound}{name}"
-        yield "  dimension", f"{'at most ' * lie.upper_bound}{_dimension(lie.dimension_decimal)}"
+        yield (
+            "  dimension",
+            f"{'at most ' * lie.upper_bound}{dimension_text(lie.dimension_decimal)}",
+        )
     elif lie.status == "truncated" and not lie.upper_bound:
         yield "Lie algebra", "not listed in full"
         yield "  dimension", f"at least {lie.dimension_lower_bound:,}"
@@ -194,9 +198,9 @@ def _remarks(analysis: Analysis) -> Iterator[str]:
 
 
 def _setups(analysis: Analysis) -> Iterator[str]:
-    yield f"The observable is {_observable(analysis.provenance.observable)}."
+    yield f"The observable is {observable_text(analysis.provenance.observable)}."
     if analysis.provenance.inputs:
-        yield f"Data inputs: {_inputs(analysis.provenance.inputs)}"
+        yield f"Data inputs: {inputs_text(analysis.provenance.inputs)}"
     for name in ("gradients", "training"):
         if name in analysis.completed:
             yield f"Each weight starts {getattr(analysis, name).parameter_range}."

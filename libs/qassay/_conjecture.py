@@ -7,7 +7,7 @@ from qassay._connection import Connection
 from qassay._discovery_requests import conjecture_request
 from qassay._protocol import to_json
 from qassay._results import Failure, Interval, ScalingFit, _Model
-from qassay._summary import _field, _prose, _table, _warnings
+from qassay._text import labelled, prose, table, warning_lines
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from qassay_engine.errors import QassayError
@@ -89,21 +89,23 @@ class ConjectureReport(_Model):
 
     def _report(self) -> Iterator[str]:
         if self.error:
-            yield from _prose(f"The test failed part of the way through. {self.error.message}")
+            yield from prose(f"The test failed part of the way through. {self.error.message}")
         for text in (self.summary, *self.reasons):
-            yield from _prose(text)
+            yield from prose(text)
         if self.evidence:
             yield ""
-            yield from _table(self._rows())
-        yield from _warnings(self.notes)
+            yield from table(self._rows())
+        yield from warning_lines(self.notes)
         yield ""
-        yield from _field("Conjecture", f"{self.conjecture['id']}: {self.conjecture['statement']}")
-        yield from _field("Widths", f"{', '.join(map(str, self.n_values))} qubits")
+        yield from labelled(
+            "Conjecture", f"{self.conjecture['id']}: {self.conjecture['statement']}"
+        )
+        yield from labelled("Widths", f"{', '.join(map(str, self.n_values))} qubits")
         size = "Over 9e15" if self.family_size is None else f"{self.family_size:,}"
         draws = "; {attempts} draws gave {distinct}, of which {accepted} satisfy the predicate"
         counted = draws.format_map(self.resampling) if self.resampling else ""
-        yield from _field("Family", f"{size} distinct circuits{counted}")
-        yield from _field("Run", f"tester {self.fingerprint[:12]}, seed {self.seed}")
+        yield from labelled("Family", f"{size} distinct circuits{counted}")
+        yield from labelled("Run", f"tester {self.fingerprint[:12]}, seed {self.seed}")
 
     def _rows(self) -> list[list[str]]:
         quantity = self.conjecture["prediction"]["quantity"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from qassay._results import Interval, _Model
-from qassay._summary import _field, _prose, _table, _warnings, printable
+from qassay._text import labelled, printable, prose, table, warning_lines
 
 Direction = Literal["minimize", "maximize"]
 
@@ -84,15 +84,15 @@ class Evaluation(_Model):
 
     def _report(self) -> Iterator[str]:
         if self.failure:
-            yield from _prose(f"Failed ({self.failure.code}). {self.failure.message}")
+            yield from prose(f"Failed ({self.failure.code}). {self.failure.message}")
         elif self.rejection:
-            yield from _prose(f"Rejected by {self.rejection.guardrail}. {self.rejection.message}")
+            yield from prose(f"Rejected by {self.rejection.guardrail}. {self.rejection.message}")
         else:
             yield f"Scored. Fitness {self.fitness:.6g}; higher is better."
             yield ""
             rows = [(o.label, f"{o.value:.6g}", _range(o.ci95)) for o in self.objectives.values()]
             rows += [(name, f"{value:.6g}", "") for name, value in self.descriptors.items()]
-            yield from _table([("", "Value", "95% interval"), *rows])
+            yield from table([("", "Value", "95% interval"), *rows])
         if self.guardrails:
             yield ""
             yield from _checks(self.guardrails, with_details=False)
@@ -101,9 +101,9 @@ class Evaluation(_Model):
                 yield from ("", f"The program's {stream} ends:")
                 yield from (f"  {printable(line):.200}" for line in lines)
         yield ""
-        yield from _warnings(self.warnings)
+        yield from warning_lines(self.warnings)
         who = self.evaluator
-        yield from _field(
+        yield from labelled(
             "Evaluator",
             f"{who.kind} {who.version} ({who.fingerprint[:12]}), {self.stage} stage, "
             f"seed {self.seed}",
@@ -135,7 +135,7 @@ class Audit(_Model):
     def _report(self) -> Iterator[str]:
         yield _VERDICTS[self.verdict]
         for reason in self.reasons:
-            yield from _prose(reason)
+            yield from prose(reason)
         yield ""
         yield from _checks(self.checks, with_details=True)
         yield ""
@@ -143,9 +143,9 @@ class Audit(_Model):
             "none" if fitness is None else f"{fitness:.6g}"
             for fitness in (self.evaluator_fitness, self.audit_fitness)
         )
-        yield from _field("Fitness", f"{claimed} in the record, {found} in the audit")
+        yield from labelled("Fitness", f"{claimed} in the record, {found} in the audit")
         for note in self.notes:
-            yield from _field("Note", note)
+            yield from labelled("Note", note)
 
 
 class ObjectiveDescription(_Model):
@@ -187,4 +187,4 @@ def _range(interval: Interval | None) -> str:
 def _checks(checks: Sequence[Check], *, with_details: bool) -> Iterator[str]:
     for check in checks:
         detail = f": {check.detail}" if with_details and check.detail else ""
-        yield from _field(f"  {check.status}", check.label + detail)
+        yield from labelled(f"  {check.status}", check.label + detail)

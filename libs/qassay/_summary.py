@@ -1,17 +1,16 @@
 """A result as plain text, for terminals and notebooks. Each part leads with its finding."""
 
 import re
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from qassay import _results
+from qassay._text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
     from qassay._analysis import Analysis
 
-_WIDTH = 96
 _WEAKEST_COUNT = 5
 _DEAD_LINE_COUNT = 3
 
@@ -24,37 +23,27 @@ def summarize(analysis: "Analysis", code: str) -> str:
             parts.append(_gradients(analysis.gradients, re.split(r"\r\n|\r|\n", code)))
         elif name in _SECTIONS:
             parts.append(_SECTIONS[name](getattr(analysis, name)))
-    parts += [_prose(f"The {name} analysis failed. {e}") for name, e in analysis.errors.items()]
+    parts += [prose(f"The {name} analysis failed. {e}") for name, e in analysis.errors.items()]
     parts.append(_provenance(analysis.provenance))
     return "\n\n".join("\n".join(part) for part in parts)
 
 
-def printable(text: str) -> str:
-    """Keeps a user's text from driving the terminal.
-
-    Examples:
-        >>> printable("θ\\x1b[2J")
-        'θ\\\\x1b[2J'
-    """
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def _gradients(result: _results.Gradients, code_lines: Sequence[str]) -> Iterator[str]:
-    yield from _prose(result.finding)
+    yield from prose(result.finding)
     yield ""
     exact = result.method == "ppe"
     drawn = "Pauli paths" if result.engine == "path_sampling" else "draws"
     how = "" if exact else f", from {result.samples:,} {drawn}"
     mean = _estimate(result.variance_mean, result.variance_mean_ci95, exact)
-    yield from _field("Mean variance", mean + how)
-    yield from _field("Parameters", f"{len(result.per_parameter)}, each {result.parameter_range}")
-    yield from _field("Engine", f"{_engine(result.engine)}. {result.engine_reason}")
+    yield from labelled("Mean variance", mean + how)
+    yield from labelled("Parameters", f"{len(result.per_parameter)}, each {result.parameter_range}")
+    yield from labelled("Engine", f"{_engine(result.engine)}. {result.engine_reason}")
     if result.shots:
-        yield from _field("Shots", _shots(result.shots))
+        yield from labelled("Shots", _shots(result.shots))
 
     def place(line: int | None) -> list[str]:
         known = line and line <= len(code_lines)
-        return [f"{line}", _cut(code_lines[line - 1].strip(), 40)] if line and known else ["", ""]
+        return [f"{line}", cut(code_lines[line - 1].strip(), 40)] if line and known else ["", ""]
 
     floor = result.rounding_floor
     dead = [p for p in result.per_parameter if p.variance_ci95[1] <= floor]
@@ -64,21 +53,21 @@ def _gradients(result: _results.Gradients, code_lines: Sequence[str]) -> Iterato
     groups = [(line, list(group)) for line, group in groupby(dead, lambda p: p.line)]
     for line, group in groups[:_DEAD_LINE_COUNT]:
         more = f" and {len(group) - 1} more" * (len(group) > 1)
-        rows.append([_cut(group[0].name, 24) + more, "0 (no effect)", *place(line)])
+        rows.append([cut(group[0].name, 24) + more, "0 (no effect)", *place(line)])
     if hidden := sum(len(group) for _, group in groups[_DEAD_LINE_COUNT:]):
         rows.append([f"{hidden} on other lines", "0 (no effect)", "", ""])
     for p in sorted(live, key=lambda p: p.variance or 0)[:_WEAKEST_COUNT]:
         rows.append(
-            [_cut(p.name, 24), _estimate(p.variance, p.variance_ci95, exact), *place(p.line)]
+            [cut(p.name, 24), _estimate(p.variance, p.variance_ci95, exact), *place(p.line)]
         )
     yield ""
-    yield from _table(rows)
-    yield from _warnings(result.warnings)
+    yield from table(rows)
+    yield from warning_lines(result.warnings)
 
 
 def _scaling(result: _results.Scaling) -> Iterator[str]:
     for fit in result.fits:
-        yield from _prose(f"Scaling at {fit.depth or fit.n_layers} layers: {fit.summary}")
+        yield from prose(f"Scaling at {fit.depth or fit.n_layers} layers: {fit.summary}")
     if not result.fits:
         yield "Scaling: no size gave a variance."
     rows = [["Qubits", "Layers", "Mean variance", "Engine"]]
@@ -94,80 +83,80 @@ def _scaling(result: _results.Scaling) -> Iterator[str]:
             for warning in point.warnings:
                 problems.setdefault("warning", f"At {size[0]} qubits: {warning}")
     yield ""
-    yield from _table(rows)
+    yield from table(rows)
     yield ""
     if result.parameter_range:
-        yield from _field("Parameters", f"each {result.parameter_range}")
+        yield from labelled("Parameters", f"each {result.parameter_range}")
     for note in result.notes:
-        yield from _field("Note", note)
-    yield from _warnings(list(problems.values()))
+        yield from labelled("Note", note)
+    yield from warning_lines(list(problems.values()))
 
 
 def _lie(result: _results.Lie) -> Iterator[str]:
     if result.status == "unsupported":
-        yield from _prose(f"Lie algebra: unknown. {result.reason}")
+        yield from prose(f"Lie algebra: unknown. {result.reason}")
         return
     if result.dimension == 0:
         yield "Lie algebra: trivial, because no parameter turns any gate."
         return
     if result.dimension_decimal:
-        size = _dimension(result.dimension_decimal)
+        size = dimension_text(result.dimension_decimal)
         named = f"{result.name}, of " if result.name else ""
-        yield from _prose(f"Lie algebra: {'within ' * result.upper_bound}{named}dimension {size}.")
+        yield from prose(f"Lie algebra: {'within ' * result.upper_bound}{named}dimension {size}.")
     else:
-        yield from _prose(
+        yield from prose(
             f"Lie algebra: listing stopped at its {result.reason} limit, with "
             f"{result.dimension_lower_bound:,} independent elements found."
         )
     if result.upper_bound_reason:
-        yield from _field("Upper bound", result.upper_bound_reason)
+        yield from labelled("Upper bound", result.upper_bound_reason)
     predicted = result.predicted_variance
     value = "" if predicted is None else f"cost variance {predicted:.4g} for a deep circuit. "
-    yield from _field("Prediction", value + result.prediction_note)
+    yield from labelled("Prediction", value + result.prediction_note)
 
 
 def _expressibility(result: _results.Expressibility) -> Iterator[str]:
     divergence = _estimate(result.kl, result.kl_ci95, False)
-    yield from _prose(
+    yield from prose(
         f"Expressibility: KL divergence from Haar {divergence}, {result.pairs:,} pairs."
     )
-    yield from _warnings(result.warnings)
+    yield from warning_lines(result.warnings)
 
 
 def _entanglement(result: _results.Entanglement) -> Iterator[str]:
-    yield from _prose(
+    yield from prose(
         f"Entanglement: Meyer-Wallach mean {_estimate(result.mean, result.ci95, False)}; "
         f"Haar-random states have {result.haar_mean:.3g}."
     )
-    yield from _warnings(result.warnings)
+    yield from warning_lines(result.warnings)
 
 
 def _landscape(result: _results.Landscape) -> Iterator[str]:
-    yield from _prose(
+    yield from prose(
         f"Landscape: the cost runs from {result.min:.4g} to {result.max:.4g} on a random plane "
         f"of {len(result.axis)} × {len(result.axis)} points."
     )
 
 
 def _training(result: _results.Training) -> Iterator[str]:
-    yield from _prose(result.finding)
+    yield from prose(result.finding)
     yield ""
     median = f"{result.median_energy:.6g}"
     if result.median_energy_ci95:
         median += " (95%: {:.6g} to {:.6g})".format(*result.median_energy_ci95)
-    yield from _field("Energy", f"best {result.best_energy:.6g}, median {median}")
+    yield from labelled("Energy", f"best {result.best_energy:.6g}, median {median}")
     last = len(result.curve_steps) - 1
     marks = sorted({0, last // 10, last // 4, last // 2, last})
     lowest = (
         f"{min(curve[k] for curve in result.curves):.5g} at {result.curve_steps[k]}" for k in marks
     )
-    yield from _field("Best by step", ", ".join(lowest))
-    yield from _field(
+    yield from labelled("Best by step", ", ".join(lowest))
+    yield from labelled(
         "Adam",
         f"{result.restarts} restarts of {result.steps:,} steps, at a learning rate of "
         f"{result.learning_rate:g}; each weight starts {result.parameter_range}",
     )
-    yield from _warnings(result.warnings)
+    yield from warning_lines(result.warnings)
 
 
 _SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
@@ -181,46 +170,46 @@ _SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
 
 
 def _provenance(provenance: _results.Provenance) -> Iterator[str]:
-    yield from _field("Observable", _observable(provenance.observable))
-    yield from _field("Circuit", "; ".join([f"{provenance.n_qubits} qubits", *provenance.notes]))
+    yield from labelled("Observable", observable_text(provenance.observable))
+    yield from labelled("Circuit", "; ".join([f"{provenance.n_qubits} qubits", *provenance.notes]))
     if (costs := provenance.costs) and costs.depth is not None:
         sizes = f"{costs.gates:,} gates, {costs.two_qubit_gates:,} CX, depth {costs.depth:,}."
-        yield from _field("Gate costs", " ".join([sizes, *costs.notes]))
+        yield from labelled("Gate costs", " ".join([sizes, *costs.notes]))
     if provenance.inputs:
-        yield from _field("Data inputs", _inputs(provenance.inputs))
-    yield from _field(
+        yield from labelled("Data inputs", inputs_text(provenance.inputs))
+    yield from labelled(
         "Run", f"qassay {provenance.kernel['qassay']}, seed {provenance.settings['seed']}"
     )
     if provenance.gpu:
-        yield from _field("GPU", f"{provenance.gpu['name']}, CuPy {provenance.gpu['cupy']}")
-    yield from _warnings(provenance.warnings)
+        yield from labelled("GPU", f"{provenance.gpu['name']}, CuPy {provenance.gpu['cupy']}")
+    yield from warning_lines(provenance.warnings)
 
 
-def _observable(text: str) -> str:
+def observable_text(text: str) -> str:
     term_count = len(re.findall(" [+-] ", text)) + 1
-    return _cut(text, 64) + f" ({term_count:,} terms)" * (len(text) > 64)
+    return cut(text, 64) + f" ({term_count:,} terms)" * (len(text) > 64)
 
 
-def _inputs(inputs: Sequence[_results.DataInput]) -> str:
+def inputs_text(inputs: Sequence[_results.DataInput]) -> str:
     parts = []
     for bounds, group in groupby(inputs, lambda found: found.range):
         members = list(group)
         if bounds:
-            names = _cut(", ".join(found.name for found in members), 48)
+            names = cut(", ".join(found.name for found in members), 48)
             parts.append("{} uniform in [{:.4g}, {:.4g})".format(names, *bounds))
         else:
-            parts.append(_cut(", ".join(f"{m.name} = {m.value:.6g}" for m in members), 72))
+            parts.append(cut(", ".join(f"{m.name} = {m.value:.6g}" for m in members), 72))
     held = " The algebra, landscape and training take one draw of them."
-    return f"{_cut('; '.join(parts), 240)}. They are left out of every mean and norm." + held * any(
+    return f"{cut('; '.join(parts), 240)}. They are left out of every mean and norm." + held * any(
         found.range for found in inputs
     )
 
 
 def _shots(shots: _results.Shots) -> str:
     if shots.per_derivative is None:
-        count = f"at least {_shot_count(shots.per_derivative_ci95[0])}"
+        count = f"at least {shots_text(shots.per_derivative_ci95[0])}"
     else:
-        count = f"about {_shot_count(shots.per_derivative)}"
+        count = f"about {shots_text(shots.per_derivative)}"
     settings = f"{shots.measurement_settings:,} measurement setting"
     return (
         f"{count} to resolve a typical derivative to half its size, by parameter shifts in "
@@ -228,13 +217,13 @@ def _shots(shots: _results.Shots) -> str:
     )
 
 
-def _shot_count(count: float | None) -> str:
+def shots_text(count: float | None) -> str:
     if count is None:
         return "unknown"
     return f"{float(f'{count:.2g}'):,.0f}" if count < 1e7 else f"{count:.1e}".replace("e+", "e")
 
 
-def _dimension(digits: str) -> str:
+def dimension_text(digits: str) -> str:
     if len(digits) < 16:
         return f"{int(digits):,}"
     return f"about {digits[0]}.{digits[1:3]}e{len(digits) - 1}"
@@ -250,34 +239,3 @@ def _estimate(value: float | None, interval: _results.Interval, rigorous: bool) 
 
 def _engine(name: str) -> str:
     return name.replace("_", " ").capitalize()
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def _prose(text: str) -> Iterator[str]:
-    yield from textwrap.wrap(printable(text), _WIDTH)
-
-
-def _field(label: str, text: str) -> Iterator[str]:
-    start = f"  {label:<15}"
-    yield from textwrap.wrap(
-        printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * len(start)
-    )
-
-
-def _warnings(warnings: Sequence[str]) -> Iterator[str]:
-    for warning in warnings:
-        yield ""
-        yield from _prose(f"Warning: {warning}")
-
-
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Leaves out a column that has nothing under its heading."""
-    columns = [
-        list(map(printable, column)) for column in zip(*rows, strict=True) if any(column[1:])
-    ]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    for row in zip(*padded, strict=True):
-        yield "  " + "  ".join(row).rstrip()

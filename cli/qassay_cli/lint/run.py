@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from qassay._lint import LintReport
-from qassay._summary import printable
+from qassay._text import printable
 from qassay.server.resources import usable_cores
 from qassay_cli.lint.formats import FORMATS
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome

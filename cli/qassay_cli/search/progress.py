@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import typer
 
 from qassay._evaluation import ObjectiveDescription
-from qassay._summary import printable
+from qassay._text import printable
 from qassay_cli.progress import progress_bar
 from qassay_cli.search.loop import Limits, Status
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qassay._evaluation import ObjectiveDescription
-from qassay._summary import _field, _prose, _table, _warnings, printable
+from qassay._text import labelled, printable, prose, table, warning_lines
 from qassay_cli.search.champion import Confirmation, Verdict
 from qassay_cli.search.front import draw_front, find_front
 from qassay_cli.search.loop import Ending, Status
@@ -108,18 +108,18 @@ class Report:
             labels = [objective.label for objective in self.objectives]
             rows = [("", "Fitness", "95% interval", *labels)]
             rows += [] if start.why_unscored or not number else [self._row("Start", start)]
-            yield from _table([*rows, self._row("Champion", champion.confirmation)])
+            yield from table([*rows, self._row("Champion", champion.confirmation)])
             yield f"  Each is the mean over {len(start.records)} fresh seeds."
         else:
             yield "No champion: no score stood, not even the starting program's."
         for number, why in disqualified.items():
             yield ""
             fitness = self.scores[number].fitness
-            yield from _prose(f"Candidate {number} scored {fitness:.6g}, but is out. {why}")
-        yield from _warnings(self._doubts())
+            yield from prose(f"Candidate {number} scored {fitness:.6g}, but is out. {why}")
+        yield from warning_lines(self._doubts())
         yield ""
         spent = f"{self.status.evaluations:,} evaluations in {self.status.seconds:.0f} s"
-        yield from _field("Search", f"{spent}. {_ENDINGS[self.ending]}")
+        yield from labelled("Search", f"{spent}. {_ENDINGS[self.ending]}")
         files = {"Source": self.files.champion} if champion else {}
         files |= {"Front": self.files.picture, "Database": self.files.database}
         yield from (f"  {label:<15}{printable(str(path))}" for label, path in files.items())

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from qassay._report.estimates import Json, counted
 from qassay._results import DataInput
-from qassay._summary import _cut, _inputs
+from qassay._summary import inputs_text
+from qassay._text import cut
 
 _MAX_ASSIGNMENTS = 60
 _OWN_SETTINGS = {"scaling", "lie", "expressibility", "entanglement", "landscape", "training"}
@@ -28,11 +29,11 @@ def provenance_facts(message: Json) -> list[Fact]:
     machine = f"{gpu['name']}, CuPy {gpu['cupy']}, CUDA {gpu['cuda_runtime']}" if gpu else "CPU"
     facts = [
         Fact("Run", "words", f"{began}, in {message['elapsed_ms'] / 1000:.1f} s"),
-        Fact("Observable", "code", _cut(provenance["observable"], 600)),
+        Fact("Observable", "code", cut(provenance["observable"], 600)),
         Fact("Script's params", "assignments", _assignments(provenance["params"])),
-        Fact("Circuit", "words", _cut("; ".join(provenance["notes"]), 1200)),
+        Fact("Circuit", "words", cut("; ".join(provenance["notes"]), 1200)),
         Fact("Gate costs", "words", _costs(provenance.get("costs"))),
-        Fact("Data inputs", "words", _inputs(inputs) if inputs else ""),
+        Fact("Data inputs", "words", inputs_text(inputs) if inputs else ""),
         Fact("Settings", "assignments", _assignments(dict(_flattened(settings, "")))),
         Fact("Software", "words", ", ".join(f"{k} {v}" for k, v in versions.items() if v)),
         Fact("Hardware", "words", f"{machine}; noiseless, in float64"),
@@ -71,7 +72,7 @@ def _flattened(settings: Json, prefix: str) -> Iterator[tuple[str, object]]:
 
 def _assignments(values: Json) -> list[str]:
     shown = [
-        _cut(f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}", 120)
+        cut(f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}", 120)
         for key, value in list(values.items())[:_MAX_ASSIGNMENTS]
     ]
     return shown + [f"and {len(values) - len(shown):,} more"] * (len(values) > len(shown))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qassay._report.estimates import Estimate, Json, mean_of, variance_of
-from qassay._summary import _cut
+from qassay._text import cut
 
 _MAX_LINES = 300
 _MAX_COLUMNS = 240
@@ -133,6 +133,6 @@ def _fit(pieces: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     room = _MAX_COLUMNS
     for kind, text in pieces:
         if text:
-            yield kind, _cut(text, max(room, 1)).replace("\t", "    ")
+            yield kind, cut(text, max(room, 1)).replace("\t", "    ")
         if (room := room - len(text)) < 0:
             return

@@ -13,7 +13,8 @@ from qassay._report import canvas, estimates, listing, verdict
 from qassay._report.estimates import Json
 from qassay._report.facts import provenance_facts
 from qassay._report.plots import analysis_figures
-from qassay._summary import _cut, _dimension, _shot_count, printable
+from qassay._summary import dimension_text, shots_text
+from qassay._text import cut, printable
 
 
 def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
@@ -51,10 +52,10 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "counted": estimates.counted,
-        "cut": _cut,
-        "whole": lambda number: _dimension(str(number)),
+        "cut": cut,
+        "whole": lambda number: dimension_text(str(number)),
         "percent": percent,
-        "shots": _shot_count,
+        "shots": shots_text,
         "g": lambda number, digits=3: f"{number:.{digits}g}",
     }
     environment.globals |= {

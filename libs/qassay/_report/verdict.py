@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from qassay._ranking import percent
 from qassay._report.estimates import Depth, Json, counted, scaling_depths
-from qassay._summary import _dimension
+from qassay._summary import dimension_text
 
 Tone: TypeAlias = Literal["good", "neutral", "caution", "bad"]
 
@@ -92,7 +92,7 @@ def describe_algebra(result: Json) -> str:
             f"{_LIE_LIMITS[result['reason']]} limit, with "
             f"{counted(result['dimension_lower_bound'], 'independent element')} found."
         )
-    size = f"dimension {_dimension(result['dimension_decimal'])}"
+    size = f"dimension {dimension_text(result['dimension_decimal'])}"
     if result["upper_bound"]:
         return f"The Lie algebra lies within {result['name'] or 'one'} of {size}: an upper bound."
     named = f"is {result['name']}, of" if result["name"] else "has"

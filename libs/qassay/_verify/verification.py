@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from qassay._summary import _cut, _prose, printable
+from qassay._text import cut, printable, prose
 
 RELATIVE_TOLERANCE = 1e-9
 
@@ -62,9 +62,9 @@ class Verification:
         return self.holds
 
     def __repr__(self) -> str:
-        parts = [_prose(self._finding()), self._difference_lines()]
-        parts += [_prose(f"Likely cause: {cause}") for cause in self.causes]
-        parts += [_prose(f"Note: {note}") for note in self.notes]
+        parts = [prose(self._finding()), self._difference_lines()]
+        parts += [prose(f"Likely cause: {cause}") for cause in self.causes]
+        parts += [prose(f"Note: {note}") for note in self.notes]
         return "\n\n".join(filter(None, map("\n".join, parts)))
 
     def _finding(self) -> str:
@@ -84,8 +84,8 @@ class Verification:
             # Long texts are shown from just before they part.
             same = next((k for k, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), None)
             start = max((min(map(len, texts)) if same is None else same) - 40, 0)
-            yield f"  {_cut(printable(path), 120)}"
+            yield f"  {cut(printable(path), 120)}"
             for name, text in zip(("saved", "rerun"), texts, strict=True):
-                yield f"    {name}  {'…' * bool(start)}{_cut(printable(text[start:]), 84)}"
+                yield f"    {name}  {'…' * bool(start)}{cut(printable(text[start:]), 84)}"
         if (hidden := len(self.differences) - _PRINTED_COUNT) > 0:
             yield f"  and {hidden:,} more"
