@@ -103,10 +103,10 @@ def _candidate(message: Mapping[str, Any]) -> pb.Candidate:
     except QassayError as error:
         raise QassayError("invalid_config", error.message) from None
     return pb.Candidate(
-        run_id=message.get("run_id"),
-        candidate_id=message.get("candidate_id"),
+        run_id=message.get("run_id", ""),
+        candidate_id=message.get("candidate_id", ""),
         evaluator=pb.EvaluatorChoice(kind=kind, config=config),
         program=program,
-        entry=entry,
+        entry=entry or "",
         seed=seed,
     )
