@@ -12,9 +12,6 @@ import sys
 
 from websockets.asyncio.server import serve
 
-assert os.environ["NUCLEI_KERNEL_TOKEN_STDIN"] == "1"
-TOKEN = sys.stdin.readline().strip()
-
 
 async def talk(client):
     greeting = json.loads(await client.recv())
@@ -66,4 +63,7 @@ async def main():
         await asyncio.Future()
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    assert os.environ["NUCLEI_KERNEL_TOKEN_STDIN"] == "1"
+    TOKEN = sys.stdin.readline().strip()
+    asyncio.run(main())

@@ -28,7 +28,7 @@ LONG_JOB = {
 @pytest.fixture(scope="module")
 def server():
     """Its budget is so long that no result depends on the machine's load."""
-    with start_server(job_slots=1, job_threads=1, lint_budget_seconds=30) as running:
+    with start_server(job_slots=1, job_threads=1, queue_size=0, lint_budget_seconds=30) as running:
         yield running
 
 
