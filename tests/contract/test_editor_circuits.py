@@ -270,3 +270,10 @@ def test_a_wide_state_is_left_out_and_says_so(client):
     result = run(client, code)
     assert result["probabilities"] == pytest.approx({"0" * 18: 0.5, "1" * 18: 0.5})
     assert result["state_vector"] == [] and "16 qubits" in result["notes"][0]
+
+
+def test_an_angle_that_is_a_sympy_constant_is_no_parameter(client):
+    code = "import cirq, sympy\ncircuit = cirq.Circuit(cirq.rx(sympy.pi / 3)(cirq.LineQubit(0)))"
+    client.send("execute", code=code)
+    probabilities = client.until("result")[-1]["data"]["probabilities"]
+    assert probabilities == pytest.approx({"0": 0.75, "1": 0.25})

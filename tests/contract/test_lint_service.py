@@ -4,10 +4,13 @@ import subprocess
 import sys
 
 import pytest
+from qiskit import qasm3
+from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.circuit.library import efficient_su2
 
 import qassay
 from gateway_client import open_client
+from qassay._frontends.qasm.program import read_program
 from servers import start_server
 
 SCRIPT = """\
@@ -116,3 +119,11 @@ def test_a_spent_budget_gives_what_was_found_and_names_what_was_not(client):
 def test_the_worker_starts_without_numba():
     code = "import sys, qassay_lint.worker as w; w.warm_up('full'); print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_doubt_about_how_the_file_was_read_is_a_note(client):
+    block, circuit = QuantumCircuit(1, name="block"), QuantumCircuit(1)
+    block.ry(Parameter("t"), 0)
+    circuit.append(block.to_gate({block.parameters[0]: 2 * Parameter("x")}), [0])
+    (warning,) = read_program(qasm3.dumps(circuit)).warnings
+    assert warning in client.lint(qasm3.dumps(circuit), "Z0").summary.notes

@@ -54,7 +54,7 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
         is_quick = budget <= self._settings.lint_budget_seconds
         async with self._quick_slots if is_quick else self._slow_slots:
             response = await self._last_report(task)
-        response.summary.notes.extend(choice_notes(built))
+        response.summary.notes.extend([*choice_notes(built), *built.warnings])
         response.summary.elapsed_ms = 1000 * (monotonic() - started)
         return response
 

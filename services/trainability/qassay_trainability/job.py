@@ -135,7 +135,7 @@ class Job:
             provenance.code_sha256 = _sha256(self._ansatz.code.encode())
             provenance.params.MergeFrom(self._ansatz.params)
             provenance.warnings.extend(
-                f"The script does not seem to read params[{name!r}]. Check the name."
+                f"The script does not seem to read params[{name!r}], so that value has no effect."
                 for name in sorted(set(self._ansatz.params).difference(built.sweepable_params))
             )
         if version := built.versions.get(built.framework):

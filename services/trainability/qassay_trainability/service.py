@@ -50,7 +50,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
             framework=built.framework or None,
             sweepable_params=built.sweepable_params,
             observable_declared=built.observable or None,
-            notes=choice_notes(built),
+            notes=[*choice_notes(built), *built.warnings],
         )
         response.MergeFrom(from_script)
         return response

@@ -43,6 +43,8 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
     if any(qubit.dimension != 2 for qubit in qubits):
         raise ValueError("The circuit has a qudit. Use only qubits.")
     generator = np.random.RandomState(seed)
+    # Cirq takes sympy's constants for parameters until it resolves some, and skips an empty table.
+    circuit = cirq.resolve_parameters(circuit, {"": 0})
     flat = cirq.unroll_circuit_op(circuit, deep=True, tags_to_check=None)
     operations = list(flat.all_operations())
     body = _without_final_measurements(operations)
