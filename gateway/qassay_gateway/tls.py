@@ -28,6 +28,9 @@ def read_certificate(settings: GatewaySettings) -> Certificate | None:
     if not (chain and key):
         raise QassayError("invalid_setting", f"TLS needs both {_VARIABLES}.")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    # A threaded client, such as that of `websockets`, can lose its connection if TLS 1.3's
+    # tickets arrive while it writes. Sockets last long, so resuming a session would save little.
+    context.num_tickets = 0
     try:
         pair = key.read_bytes(), chain.read_bytes()
         context.load_cert_chain(chain, key, password="")  # Or else it would prompt for one.

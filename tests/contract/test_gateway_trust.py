@@ -82,6 +82,7 @@ def test_both_doors_speak_tls_and_know_callers_by_name(tmp_path, certificate, mo
         trust = ssl.create_default_context(cafile=certificate[0])
         with open_client(gateway.ws_url.replace("ws:", "wss:"), BOB, ssl=trust) as client:
             assert client.ask("trainability_inspect", code="x")["n_qubits"] == 7
+            assert not client.socket.socket.session.has_ticket
             tokens.write_text(f"ada={ADA}\nnonsense\ncy={'c' * 32}\n")
             wait_until(lambda: inspect(secure, BOB) == "unauthenticated")
             assert inspect(secure, "c" * 32) == inspect(secure, ADA) == 7
