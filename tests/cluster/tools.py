@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -41,7 +42,7 @@ def run(name, *arguments, stdin=None):
 
 @contextlib.contextmanager
 def background(command, log, **options):
-    """Yields a running process, and kills it afterwards."""
+    """Yields a running process, and kills it and its children afterwards."""
     with log.open("w") as output:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
@@ -49,6 +50,11 @@ def background(command, log, **options):
     try:
         yield process
     finally:
+        # Bubblewrap has no capabilities, so its death cannot signal another user's process.
+        children = psutil.Process(process.pid).children() if process.poll() is None else []
+        for child in children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
         process.kill()
         process.wait()
 
