@@ -7,12 +7,12 @@ from typing import Any
 
 from qassay._protocol import from_json
 from qassay._values import checked_text, invalid, value_to_proto
+from qassay.server.candidates import check_entry, check_program
 from qassay.v1 import discovery_pb2 as pb
 from qassay.v1.conjecture_pb2 import TestConjectureRequest
 from qassay.v1.evaluation_pb2 import Evaluation
 from qassay_engine.errors import QassayError
 
-_MAX_PROGRAM_BYTES = 400_000
 _MAX_MUTANTS = 64
 _MAX_CONJECTURE_SEED = 2**31 - 1
 _MAX_CONJECTURE_DEPTH = 18  # Well past the deepest valid predicate.
@@ -58,10 +58,7 @@ def conjecture_request(conjecture: Any, seed: Any) -> TestConjectureRequest:
 
 
 def read_program(program: Any) -> str:
-    if not checked_text(program, "program").strip():
-        raise invalid("program", "is blank. Send Python source")
-    if len(program.encode()) > _MAX_PROGRAM_BYTES:
-        raise invalid("program", f"is over {_MAX_PROGRAM_BYTES:,} bytes. Send a shorter one")
+    check_program(checked_text(program, "program"))
     return str(program)
 
 
@@ -94,8 +91,8 @@ def _candidate(message: Mapping[str, Any]) -> pb.Candidate:
     evaluator, entry = message.get("evaluator"), message.get("entry")
     if not isinstance(evaluator, Mapping):
         raise invalid("evaluator", "must be an object with a `kind` and perhaps a `config`")
-    if entry is not None and not checked_text(entry, "entry").isidentifier():
-        raise invalid("entry", "must be the name of a function, such as build")
+    if entry is not None:
+        check_entry(checked_text(entry, "entry"))
     kind = checked_text(evaluator.get("kind"), "evaluator.kind")
     program, seed = read_program(message.get("program")), read_seed(message.get("seed"))
     try:

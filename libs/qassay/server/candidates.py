@@ -1,4 +1,4 @@
-"""The rules for a candidate's program and entry, which discovery and the runner both apply."""
+"""The rules for a candidate's program and entry, which clients and services all apply."""
 
 from qassay._values import invalid
 
