@@ -60,6 +60,16 @@ class Server:
         """Returns a new blocking channel that carries the token."""
         return open_channel(self.grpc_address, self.token)
 
+    def command(self, *arguments: object, cwd: Path | None = None) -> subprocess.CompletedProcess:
+        """Runs `qassay` with this server's token in its environment."""
+        return subprocess.run(
+            [*QASSAY, *map(str, arguments)],
+            cwd=cwd,
+            env=outside_environment() | {"QASSAY_TOKEN": self.token},
+            capture_output=True,
+            text=True,
+        )
+
     def output(self, stream: str) -> str:
         """Returns all of `stdout` or `stderr` so far."""
         return (self.folder / stream).read_text()

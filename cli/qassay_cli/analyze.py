@@ -49,9 +49,7 @@ def analyze(
     ] = None,
     settings: job_options.Settings = None,
     circuit_variable: options.CircuitVariable = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the protocol's final message and no table.")
-    ] = False,
+    as_json: options.AsJson = False,
     out: Annotated[
         Path | None,
         typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON."),

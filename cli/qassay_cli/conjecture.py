@@ -31,9 +31,7 @@ def conjecture(
     schema: Annotated[
         bool, typer.Option("--schema", help="Show what a conjecture may say, and stop.")
     ] = False,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the protocol's final message and no table.")
-    ] = False,
+    as_json: options.AsJson = False,
     out: Annotated[
         Path | None,
         typer.Option(

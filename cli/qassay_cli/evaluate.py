@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 
 _FORMAT_VERSION = 1
 
-_Json = Annotated[
-    bool, typer.Option("--json", help="Print the protocol's final message and no table.")
-]
 _Out = Annotated[
     Path | None,
     typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON."),
@@ -45,7 +42,7 @@ def evaluate(
     list_evaluators: Annotated[
         bool, typer.Option("--list", help="Show the evaluators and their configs, and stop.")
     ] = False,
-    as_json: _Json = False,
+    as_json: options.AsJson = False,
     out: _Out = None,
     server: options.Server = None,
 ) -> None:
@@ -90,7 +87,7 @@ def audit(
     config_values: candidates.ConfigValues = None,
     seed: candidates.Seed = 0,
     entry: candidates.Entry = "build",
-    as_json: _Json = False,
+    as_json: options.AsJson = False,
     out: _Out = None,
     server: options.Server = None,
 ) -> None:

@@ -34,6 +34,9 @@ CircuitVariable = Annotated[
         help="The global that holds the circuit. By default the last one with parameters.",
     ),
 ]
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print the protocol's final message and no table.")
+]
 Server = Annotated[
     str | None,
     typer.Option(

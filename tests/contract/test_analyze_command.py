@@ -26,18 +26,12 @@ qc.ry(Parameter("[bold]w"), 0)
 def analyze(server, tmp_path):
     def run(*arguments, code=SCRIPT, file="ansatz.py", local=False):
         (tmp_path / "ansatz.py").write_text(code)
-        done = subprocess.run(
-            [
-                *QASSAY,
-                "analyze",
-                file,
-                *arguments,
-                *([] if local else ["--server", server.grpc_address]),
-            ],
+        done = server.command(
+            "analyze",
+            file,
+            *arguments,
+            *([] if local else ["--server", server.grpc_address]),
             cwd=tmp_path,
-            env=outside_environment() | {"QASSAY_TOKEN": server.token},
-            capture_output=True,
-            text=True,
         )
         assert "Traceback" not in done.stderr
         return done

@@ -1,7 +1,6 @@
 """Comparisons, and the settings that they need, through a real server."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ import pytest
 import qassay
 from engine_inputs import hea
 from gateway_client import open_client
-from servers import QASSAY, outside_environment
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "heisenberg").glob("*.py"))
 PRODUCT = """\
@@ -30,13 +28,7 @@ def compare(server, tmp_path):
     def run(*arguments):
         (tmp_path / "product.py").write_text(PRODUCT)
         (tmp_path / "broken.py").write_text("1 / 0")
-        done = subprocess.run(
-            [*QASSAY, "compare", *arguments, "--server", server.grpc_address],
-            cwd=tmp_path,
-            env=outside_environment() | {"QASSAY_TOKEN": server.token},
-            capture_output=True,
-            text=True,
-        )
+        done = server.command("compare", *arguments, "--server", server.grpc_address, cwd=tmp_path)
         assert "Traceback" not in done.stderr
         return done
 

@@ -1,5 +1,4 @@
 import json
-import subprocess
 from pathlib import Path
 
 import grpc
@@ -10,7 +9,7 @@ from qassay import Client, ConjectureReport, QassayError
 from qassay._protocol import to_json
 from qassay._status import error_from_rpc
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
-from servers import QASSAY, is_gone, outside_environment, start_server, wait_until
+from servers import is_gone, start_server, wait_until
 
 TESTS = Path(__file__).parent.parent
 EXAMPLE = TESTS.parent / "examples" / "discovery" / "conjecture.yaml"
@@ -35,13 +34,7 @@ def stub(server):
 def command(server, tmp_path):
     def run(*arguments, local=False):
         remote = [] if local else ["--server", server.grpc_address]
-        done = subprocess.run(
-            [*QASSAY, "conjecture", *arguments, *remote],
-            cwd=tmp_path,
-            env=outside_environment() | {"QASSAY_TOKEN": server.token},
-            capture_output=True,
-            text=True,
-        )
+        done = server.command("conjecture", *arguments, *remote, cwd=tmp_path)
         assert "Traceback" not in done.stderr
         return done
 

@@ -1,13 +1,11 @@
 """`qassay evaluate` and `qassay audit`, and the client's calls behind them."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from qassay import Client, QassayError
-from servers import QASSAY, outside_environment
 
 GHZ = Path(__file__).parents[2] / "examples" / "discovery" / "ghz.py"
 SAVED = Path(__file__).parents[1] / "saved" / "evaluation_v1.json"
@@ -18,13 +16,7 @@ FLAGS = ("-s", "target.kind=ghz", "-s", "target.n_qubits=4")
 @pytest.fixture
 def qassay(server, tmp_path):
     def run(*arguments):
-        return subprocess.run(
-            [*QASSAY, *map(str, arguments), "--server", server.grpc_address],
-            cwd=tmp_path,
-            env=outside_environment() | {"QASSAY_TOKEN": server.token},
-            capture_output=True,
-            text=True,
-        )
+        return server.command(*arguments, "--server", server.grpc_address, cwd=tmp_path)
 
     return run
 

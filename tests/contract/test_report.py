@@ -22,7 +22,6 @@ from reported import (
     marked_up,
     words,
 )
-from servers import QASSAY, outside_environment
 
 
 @pytest.fixture
@@ -213,13 +212,7 @@ def command(server, tmp_path):
     def run(*arguments):
         for name in ("a.py", "b.py"):
             (tmp_path / name).write_text(PRODUCT_SCRIPT)
-        done = subprocess.run(
-            [*QASSAY, *arguments, "--server", server.grpc_address],
-            cwd=tmp_path,
-            env=outside_environment() | {"QASSAY_TOKEN": server.token},
-            capture_output=True,
-            text=True,
-        )
+        done = server.command(*arguments, "--server", server.grpc_address, cwd=tmp_path)
         assert "Traceback" not in done.stderr
         return done
 

@@ -1,6 +1,5 @@
 import copy
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -20,7 +19,6 @@ from reported import (
     marked_up,
     once,
 )
-from servers import QASSAY, outside_environment
 
 
 @once
@@ -241,11 +239,8 @@ def test_a_comparison_holds_until_its_winner_or_a_number_is_edited(server, verif
 
 def test_the_command_and_its_exit_codes(server, tmp_path):
     def run(*arguments):
-        return subprocess.run(
-            [*QASSAY, "verify", tmp_path / "r.json", *arguments, "--server", server.grpc_address],
-            env=outside_environment() | {"QASSAY_TOKEN": server.token},
-            capture_output=True,
-            text=True,
+        return server.command(
+            "verify", tmp_path / "r.json", *arguments, "--server", server.grpc_address
         )
 
     path = edited(sampled(server), lambda saved: None, tmp_path / "r.json")
