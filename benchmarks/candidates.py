@@ -17,8 +17,8 @@ from pathlib import Path
 import psutil
 
 from harness import report, timed
-from qassay._channel import open_channel
-from qassay._local import local_server
+from qassay._calls.channel import open_channel
+from qassay._calls.local import local_server
 from qassay.server.resources import usable_cores
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 

@@ -29,9 +29,9 @@ from load.chains import Chain
 from load.doors import GrpcDoor, SocketDoor
 from load.questions import Question
 from load.usage import cpu_seconds
-from qassay._channel import TOKEN_KEY, bearer, open_bare_aio_channel
-from qassay._protocol import to_json
-from qassay._status import error_from_rpc
+from qassay._calls.channel import TOKEN_KEY, bearer, open_bare_aio_channel
+from qassay._mapping.protocol import to_json
+from qassay._mapping.status import error_from_rpc
 from qassay_gateway.routes import ROUTES
 from servers import Server
 

@@ -23,7 +23,7 @@ from harness import alternate, report, timed
 import pymatching
 import stim
 
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay.v1.evaluation_pb2 import Audit
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.auditing import audit_trial, draw_verdict

@@ -19,7 +19,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 import psutil  # noqa: E402
 
 from qsolve import run_workflow  # noqa: E402
-from qsolve._cases import load_cases  # noqa: E402
+from qsolve._validation.cases import load_cases  # noqa: E402
 from sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow  # noqa: E402
 from servers import Server, start_server  # noqa: E402
 

@@ -17,7 +17,7 @@ from qiskit.circuit.library import efficient_su2, qaoa_ansatz
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
 from qsolve.backends import get_backend
 from qsolve.bridge import QsolveSampler
 

@@ -1,7 +1,7 @@
 """Conjectures for tests, and the tester run in this process."""
 
-from qassay._protocol import to_json
-from qassay._values import value_to_proto
+from qassay._mapping.protocol import to_json
+from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 
 # The protocol page's example, which it runs with seed 11.

@@ -4,9 +4,9 @@ from textwrap import dedent
 
 import grpc
 
-from qassay._protocol import from_json, to_json
-from qassay._status import error_from_rpc
-from qassay._values import value_to_proto
+from qassay._mapping.protocol import from_json, to_json
+from qassay._mapping.status import error_from_rpc
+from qassay._mapping.values import value_to_proto
 from qassay.v1 import discovery_pb2 as pb
 from qassay.v1.evaluation_pb2 import Evaluation
 from servers import START_SECONDS

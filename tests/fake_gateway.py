@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import grpc
 
 from gateway_client import PATIENCE_SECONDS, open_client
-from qassay._status import status_from_error
+from qassay._mapping.status import status_from_error
 from qassay.server._replica_service import ReplicaService
 from qassay.v1 import gradients_pb2, trainability_pb2_grpc
 from qassay.v1 import trainability_pb2 as pb

@@ -1,8 +1,8 @@
 """A trainability worker's steps, without the processes around them."""
 
 from qassay import Analysis
-from qassay._analyze import build_request
-from qassay._protocol import result_message
+from qassay._calls.analyze import build_request
+from qassay._mapping.protocol import result_message
 from qassay.v1 import trainability_pb2 as pb
 from qassay_trainability.job_settings import resolve_settings
 from qassay_trainability.tasks import Task

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
 from qsolve.backends import Backend, SampleResult, get_backend
 
 

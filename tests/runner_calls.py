@@ -5,7 +5,7 @@ from textwrap import dedent
 import grpc
 import pytest
 
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay_engine.errors import QassayError

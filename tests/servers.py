@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import grpc
 import psutil
 
-from qassay._channel import open_channel
+from qassay._calls.channel import open_channel
 
 T = TypeVar("T")
 

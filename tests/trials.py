@@ -1,7 +1,7 @@
 """Scores and audits candidates in this process, for evaluators' unit tests."""
 
 from qassay._frontends.qiskit import circuit_to_proto
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay.v1.evaluation_pb2 import Audit
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.auditing import audit_trial, draw_verdict

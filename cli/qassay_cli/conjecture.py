@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from qassay._calls.connection import Connection
 from qassay._client import Client
-from qassay._connection import Connection
 from qassay_cli import options
 from qassay_cli.progress import progress_bar
 from qassay_engine.errors import QassayError
@@ -73,7 +73,7 @@ def conjecture(
 
 
 def _show_schema(as_json: bool, server: str | None) -> None:
-    from qassay._conjecture import fetch_schema
+    from qassay._results.conjecture import fetch_schema
 
     try:
         with contextlib.closing(Connection(server)) as connection:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from qassay._local import LocalServer, local_server
+from qassay._calls.local import LocalServer, local_server
 from qassay_engine.errors import QassayError
 
 _PACKAGES = (
@@ -93,8 +93,8 @@ def _isolation(server: LocalServer, missing: list[str]) -> dict[str, Any] | None
     """Asks a real runner, which reports what a confined test child saw."""
     import grpc
 
-    from qassay._channel import open_channel
-    from qassay._status import error_from_rpc
+    from qassay._calls.channel import open_channel
+    from qassay._mapping.status import error_from_rpc
     from qassay.v1.runner_pb2 import GetIsolationRequest
     from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 

@@ -13,7 +13,7 @@ from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
-    from qassay._evaluation import Audit, Evaluation, EvaluatorDescription
+    from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription
 
 _FORMAT_VERSION = 1
 
@@ -121,7 +121,7 @@ def audit(
 
 
 def _request(program: Path, kind: str, config: dict[str, Any], entry: str) -> dict[str, Any]:
-    from qassay._source import read_code
+    from qassay._calls.source import read_code
 
     evaluator = {"kind": kind, "config": config}
     return {"program": read_code(program), "evaluator": evaluator, "entry": entry}

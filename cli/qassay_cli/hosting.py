@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from qassay._channel import open_aio_channel
+from qassay._calls.channel import open_aio_channel
 from qassay.server.grpc_server import GrpcServer
 from qassay.server.pools.channel import PoolChannel
 from qassay.server.service import Service

@@ -109,7 +109,7 @@ def fail(
     phase: str = "trainability",
 ) -> NoReturn:
     """Reports an error, pointing at its line or column, and exits."""
-    from qassay._protocol import error_message
+    from qassay._mapping.protocol import error_message
     from qassay._text import printable
 
     if as_json:

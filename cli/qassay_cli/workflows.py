@@ -61,9 +61,9 @@ def run(
     """
     options.check_out(out, input_file, folder / _MANIFEST)
     with _session(server, as_json) as client:
-        from qassay._workflow_files import workflow_folder
-        from qsolve._files import read_input
-        from qsolve._job import parse_overrides
+        from qassay._calls.workflow_files import workflow_folder
+        from qsolve._folder.files import read_input
+        from qsolve._run.job import parse_overrides
         from qsolve._text import printable, run_text
         from qsolve.benchmark import Expect, check_quality
         from qsolve.manifest import load_workflow
@@ -121,7 +121,7 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
             client._connection.prepare("runner")
             yield client
     except QassayError as error:
-        from qassay._protocol import error_message
+        from qassay._mapping.protocol import error_message
         from qsolve._text import printable
 
         if as_json:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from google.protobuf.message import Message
 
-from qassay._discovery_requests import mutate_request, read_program
+from qassay._mapping.discovery import mutate_request, read_program
 from qassay.v1.conjecture_pb2 import GetConjectureSchemaRequest
 from qassay.v1.discovery_pb2 import GetProgramKeyRequest, ListEvaluatorsRequest
 from qassay.v1.lint_pb2 import LintCircuitRequest

@@ -6,7 +6,7 @@ import logging
 from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.request_ids import begin_request
 from qassay_gateway import messages

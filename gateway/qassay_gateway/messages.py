@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any
 
-from qassay._protocol import MessageT, error_message, from_json
+from qassay._mapping.protocol import MessageT, error_message, from_json
 from qassay.server.request_ids import WELL_FORMED
 from qassay_engine.errors import QassayError
 

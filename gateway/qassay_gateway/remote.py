@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 
-from qassay._channel import TLS_SCHEME, tls_credentials
+from qassay._calls.channel import TLS_SCHEME, tls_credentials
 from qassay_engine.errors import QassayError
 from qassay_gateway.router import Router
 from qassay_gateway.routes import SERVICES

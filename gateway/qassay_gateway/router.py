@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 
-from qassay._status import error_from_rpc, is_from_servicer
+from qassay._mapping.status import error_from_rpc, is_from_servicer
 from qassay.server.pools.delivery import Order, Rerun, Waiting, deliver
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.pools.pool import Pool

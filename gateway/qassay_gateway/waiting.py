@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from qassay._values import value_to_proto
+from qassay._mapping.values import value_to_proto
 from qassay.server.pools.delivery import Waiting
 from qassay.v1 import conjecture_pb2, runner_pb2
 from qassay.v1 import trainability_pb2 as pb

@@ -9,12 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qassay._analysis import Analysis
     from qassay._client import Client, analyze
-    from qassay._comparison import Comparison
-    from qassay._conjecture import ConjectureReport
-    from qassay._evaluation import Audit, Evaluation
-    from qassay._lint import LintReport
+    from qassay._results.analysis import Analysis
+    from qassay._results.comparison import Comparison
+    from qassay._results.conjecture import ConjectureReport
+    from qassay._results.evaluation import Audit, Evaluation
+    from qassay._results.lint import LintReport
     from qassay._verify.verification import Verification
     from qassay_engine.errors import QassayError
 
@@ -32,13 +32,13 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Analysis": "qassay._analysis",
-    "Audit": "qassay._evaluation",
+    "Analysis": "qassay._results.analysis",
+    "Audit": "qassay._results.evaluation",
     "Client": "qassay._client",
-    "Comparison": "qassay._comparison",
-    "ConjectureReport": "qassay._conjecture",
-    "Evaluation": "qassay._evaluation",
-    "LintReport": "qassay._lint",
+    "Comparison": "qassay._results.comparison",
+    "ConjectureReport": "qassay._results.conjecture",
+    "Evaluation": "qassay._results.evaluation",
+    "LintReport": "qassay._results.lint",
     "QassayError": "qassay_engine.errors",
     "Verification": "qassay._verify.verification",
     "analyze": "qassay._client",

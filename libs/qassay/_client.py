@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
-from qassay._connection import Connection
+from qassay._calls.connection import Connection
 
 if TYPE_CHECKING:
     from functools import partial
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
-    from qassay._analysis import Analysis
-    from qassay._comparison import Comparison
-    from qassay._conjecture import ConjectureReport
-    from qassay._discovery import Discovery
-    from qassay._evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
-    from qassay._lint import LintReport
+    from qassay._calls.discovery import Discovery
+    from qassay._results.analysis import Analysis
+    from qassay._results.comparison import Comparison
+    from qassay._results.conjecture import ConjectureReport
+    from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
+    from qassay._results.lint import LintReport
     from qassay._verify.verification import Verification
     from qsolve import Estimate, RunOutput
     from qsolve.benchmark import BenchmarkReport
@@ -75,7 +75,7 @@ class Client:
             raise TypeError(f"analyze() has no argument {min(unknown)!r}. It takes {known}.")
         services = _services_for(ansatz, "trainability")
         self._connection.prepare(*services)
-        from qassay._analyze import build_request, follow_job
+        from qassay._calls.analyze import build_request, follow_job
 
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
@@ -101,7 +101,7 @@ class Client:
         Raises:
             QassayError: The request is at fault or, with `check`, no ansatz gave any result.
         """
-        from qassay._compare import compare
+        from qassay._calls.compare import compare
 
         return compare(self, ansatze, observable, vary or {}, options)
 
@@ -151,7 +151,7 @@ class Client:
         """
         services = _services_for(ansatz, "lint")
         self._connection.prepare(*services)
-        from qassay._lint import call_lint, lint_request
+        from qassay._results.lint import call_lint, lint_request
 
         request = lint_request(ansatz, observable, params, circuit_variable, budget_seconds)
         with self._connection.channel(*services) as channel:
@@ -159,7 +159,7 @@ class Client:
 
     def lint_workflow(self, folder: Folder) -> "list[Finding]":
         """Returns what `qsolve.lint.lint_workflow` would. None of the workflow's code runs."""
-        from qassay._lint_workflow import lint_workflow
+        from qassay._calls.lint_workflow import lint_workflow
 
         return lint_workflow(self._connection, folder)
 
@@ -183,7 +183,7 @@ class Client:
                 refused, or a limit was reached.
         """
         self._connection.prepare("runner")
-        from qassay._workflow_runs import run
+        from qassay._calls.workflow_runs import run
 
         return run(self._connection, folder, input, target, params, seed, on_event)
 
@@ -197,7 +197,7 @@ class Client:
     ) -> "Estimate":
         """Returns what a workflow says that `run` would send. It raises as `run` does."""
         self._connection.prepare("runner")
-        from qassay._workflow_runs import estimate
+        from qassay._calls.workflow_runs import estimate
 
         return estimate(self._connection, folder, input, target, params)
 
@@ -216,7 +216,7 @@ class Client:
                 fails is part of the report.
         """
         self._connection.prepare("runner")
-        from qassay._workflow_runs import validate
+        from qassay._calls.workflow_runs import validate
 
         return validate(self._connection, folder, target, on_event)
 
@@ -330,13 +330,13 @@ class Client:
             progress: Called with the fraction done and a few words.
         """
         self._connection.prepare("discovery")
-        from qassay._conjecture import run_conjecture
+        from qassay._results.conjecture import run_conjecture
 
         return run_conjecture(self._connection, conjecture, seed, progress)
 
     def _discovery(self) -> "Discovery":
         self._connection.prepare("runner", "discovery")
-        from qassay._discovery import Discovery
+        from qassay._calls.discovery import Discovery
 
         return Discovery(self._connection)
 

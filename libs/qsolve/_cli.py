@@ -14,10 +14,10 @@ from pydantic import BaseModel
 
 from qsolve import _scaffold
 from qsolve._errors import WorkflowError
-from qsolve._files import read_input
-from qsolve._gates import example_problems
-from qsolve._job import parse_overrides
+from qsolve._folder.files import read_input
+from qsolve._run.job import parse_overrides
 from qsolve._text import printable, report_text, run_text
+from qsolve._validation.gates import example_problems
 from qsolve._version import __version__
 from qsolve.benchmark import run_benchmarks
 from qsolve.lint import has_errors, lint_workflow

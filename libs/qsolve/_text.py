@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from qsolve._cases import BenchmarkReport
 from qsolve._results import RunOutput
+from qsolve._validation.cases import BenchmarkReport
 from qsolve.manifest import ObjectiveSpec
 
 

@@ -2,10 +2,10 @@
 
 import re
 
-from qsolve._aer import AerBackend
-from qsolve._backend import AsyncBackend, Backend, ProviderJobFailed
-from qsolve._dispatch import SampleResult
 from qsolve._errors import WorkflowError
+from qsolve._targets.aer import AerBackend
+from qsolve._targets.backend import AsyncBackend, Backend, ProviderJobFailed
+from qsolve._targets.dispatch import SampleResult
 
 __all__ = [
     "AerBackend",
@@ -27,11 +27,11 @@ def get_backend(target: str) -> Backend:
         return AerBackend(gpu=target == "sim-gpu")
     # Importing qiskit-ibm-runtime takes a second, which simulators need not pay.
     if fake := re.fullmatch(r"fake:(\w{1,60})(?:@(.*))?", target):
-        from qsolve._fake import FakeBackend
+        from qsolve._targets.fake import FakeBackend
 
         return FakeBackend(fake[1], 1.0 if fake[2] is None else _scale(fake[2]))
     if ibm := re.fullmatch(r"ibm:([A-Za-z0-9_.-]{1,60})", target):
-        from qsolve._ibm import connect
+        from qsolve._targets.ibm import connect
 
         return connect(ibm[1])
     raise WorkflowError(

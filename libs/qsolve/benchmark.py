@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from qsolve._cases import (
+from qsolve._results import Estimate, RunOutput
+from qsolve._run.importing import fresh_modules
+from qsolve._validation.cases import (
     HARDWARE_TARGET,
     MAX_HARDWARE_CASES,
     BenchmarkReport,
@@ -18,10 +20,8 @@ from qsolve._cases import (
     Gate,
     load_hardware_cases,
 )
-from qsolve._expectations import MIN_COVERAGE, check_estimate, check_quality
-from qsolve._gates import FLOAT_NOISE, run_gates
-from qsolve._importing import fresh_modules
-from qsolve._results import Estimate, RunOutput
+from qsolve._validation.expectations import MIN_COVERAGE, check_estimate, check_quality
+from qsolve._validation.gates import FLOAT_NOISE, run_gates
 from qsolve.runner import estimate_run, run_workflow
 
 __all__ = [

@@ -28,9 +28,9 @@ from qiskit.providers import BackendV2, JobStatus, JobV1, Options
 from qiskit.result import Result
 from qiskit.transpiler import Target
 
-from qsolve._dispatch import Dispatcher, SampleResult
-from qsolve._pauli_groups import PauliGroup, group_terms
-from qsolve._portable import portable
+from qsolve._circuits.pauli_groups import PauliGroup, group_terms
+from qsolve._circuits.portable import portable
+from qsolve._targets.dispatch import Dispatcher, SampleResult
 
 __all__ = ["QsolveBackend", "QsolveEstimator", "QsolveSampler"]
 

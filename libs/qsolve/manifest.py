@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from qsolve._files import path_inside, read_json, read_yaml
+from qsolve._folder.files import path_inside, read_json, read_yaml
 from qsolve._results import MetricKind, Role
 
 __all__ = ["LoadedWorkflow", "Manifest", "explain", "load_workflow"]

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qsolve import events
-from qsolve._driver import build, drive_estimate, drive_run, open_target
 from qsolve._errors import WorkflowError
-from qsolve._instance import LocalInstance
-from qsolve._job import prepare, validate_input
-from qsolve._limits import Limits
 from qsolve._results import Estimate, RunOutput
+from qsolve._run.driver import build, drive_estimate, drive_run, open_target
+from qsolve._run.instance import LocalInstance
+from qsolve._run.job import prepare, validate_input
+from qsolve._run.limits import Limits
 from qsolve._workflow import Workflow
 from qsolve.manifest import LoadedWorkflow
 
 if TYPE_CHECKING:
-    from qsolve._dispatch import Dispatcher, SampleResult
+    from qsolve._targets.dispatch import Dispatcher, SampleResult
     from qsolve.backends import Backend
 
 __all__ = ["RunOutput", "WorkflowError", "estimate_run", "run_workflow", "validate_input"]

@@ -14,8 +14,8 @@ from cluster.manifests import render
 from cluster.pods import Lab
 from cluster.stand_ins import STABILIZATION_SECONDS, Metrics, autoscaler_of
 from cluster.tools import ROOT
-from qassay._channel import open_channel
-from qassay._workflow_files import read_workflow
+from qassay._calls.channel import open_channel
+from qassay._calls.workflow_files import read_workflow
 from qassay.v1 import runner_pb2, runner_pb2_grpc, trainability_pb2_grpc
 from qassay.v1 import trainability_pb2 as pb
 from servers import START_SECONDS, wait_until

@@ -10,7 +10,7 @@ import grpc
 import pytest
 
 from discovery_calls import GHZ, before_ghz
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from servers import PATIENCE_SECONDS, start_server, wait_until

@@ -6,8 +6,8 @@ import pytest
 
 from conjectures import BRICKS, claim, request_for
 from qassay import Client, ConjectureReport, QassayError
-from qassay._protocol import to_json
-from qassay._status import error_from_rpc
+from qassay._mapping.protocol import to_json
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from servers import is_gone, start_server, wait_until
 

@@ -12,7 +12,7 @@ from discovery_calls import (
     start_audit,
     start_evaluation,
 )
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.conjecture_pb2 import GetConjectureSchemaRequest
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from servers import start_server, wait_until

@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 from discovery_calls import GHZ, audit, before_ghz, evaluate, start_audit, start_evaluation
-from qassay._protocol import to_json
-from qassay._status import error_from_rpc
+from qassay._mapping.protocol import to_json
+from qassay._mapping.status import error_from_rpc
 from qassay.v1 import discovery_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from qassay_engine.errors import QassayError

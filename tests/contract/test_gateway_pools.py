@@ -7,8 +7,8 @@ import pytest
 
 from labs import demand, fetch, open_lab, wait_for_replicas
 from puppet_replicas import puppet_replica
-from qassay._channel import open_channel
-from qassay._status import error_from_rpc
+from qassay._calls.channel import open_channel
+from qassay._mapping.status import error_from_rpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import RunWorkflowRequest
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub

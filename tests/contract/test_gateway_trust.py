@@ -12,8 +12,8 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from gateway_client import open_client
 from labs import SERVICE_TOKEN, open_lab, wait_for_replicas
 from puppet_replicas import puppet_replica
-from qassay._channel import open_channel
-from qassay._status import error_from_rpc
+from qassay._calls.channel import open_channel
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from servers import wait_until

@@ -10,8 +10,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_status import rpc_status
 
-from qassay._channel import MAX_MESSAGE_BYTES, open_aio_channel
-from qassay._status import error_from_rpc
+from qassay._calls.channel import MAX_MESSAGE_BYTES, open_aio_channel
+from qassay._mapping.status import error_from_rpc
 from qassay.server.grpc_server import GrpcServer
 from qassay.server.tokens import Tokens
 from qassay.v1 import trainability_pb2 as pb

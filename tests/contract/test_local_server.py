@@ -11,9 +11,9 @@ import grpc
 import psutil
 import pytest
 
-from qassay._channel import open_channel
-from qassay._local import local_server
-from qassay._status import error_from_rpc
+from qassay._calls.channel import open_channel
+from qassay._calls.local import local_server
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
@@ -23,7 +23,7 @@ from servers import PATIENCE_SECONDS, is_gone, wait_until
 
 CALLER = """
 import signal, sys, time
-from qassay._local import local_server
+from qassay._calls.local import local_server
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 try:
     with local_server(["runner"]) as server:

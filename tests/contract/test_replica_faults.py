@@ -8,7 +8,7 @@ import pytest
 
 from gateway_client import open_client
 from labs import demand, endless_job, family, open_lab, sampling_job, wait_for_replicas
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from servers import is_gone, wait_until

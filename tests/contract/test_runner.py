@@ -5,7 +5,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2 import BuildCircuitRequest, Source
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from runner_calls import BELL, failure_of, run_script

@@ -8,7 +8,7 @@ import sys
 import grpc
 import pytest
 
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from runner_calls import failure_of, request_for, run_script
 from servers import is_gone, start_server, wait_until

@@ -3,7 +3,7 @@ import pytest
 from qiskit.quantum_info import SparsePauliOp
 
 from qassay import Client, QassayError
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.gradients_pb2 import METHOD_SAMPLING
 from qassay.v1.runner_pb2 import Source

@@ -12,7 +12,7 @@ from qiskit.quantum_info import random_unitary
 from qassay.v1 import circuit_pb2 as pb
 from qassay_runner.workflows.batch_reader import MalformedError, read_batch
 from qassay_runner.workflows.batch_writer import write_batches
-from qsolve._portable import STANDARD_GATES, portable
+from qsolve._circuits.portable import STANDARD_GATES, portable
 
 GATES = [get_standard_gate_name_mapping()[name] for name in sorted(STANDARD_GATES)]
 ANGLES = st.floats(-50, 50)

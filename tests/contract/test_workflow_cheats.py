@@ -33,7 +33,7 @@ KEPT_BACKEND = """
 """
 SKIPS_RECHECKS = """
     def quantum(self, ctx):
-        from qsolve._instance import LocalInstance
+        from qsolve._run.instance import LocalInstance
 
         LocalInstance.recheck = lambda *_: [{"value": -3.0}]
         super().quantum(ctx)

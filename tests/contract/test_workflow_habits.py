@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
 
 from qsolve import run_workflow
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
 from qsolve.backends import get_backend
 from sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
 from servers import outside_environment
@@ -51,13 +51,13 @@ def test_an_evaluate_that_the_reference_sets_up_is_confirmed_with_a_warning(serv
 @pytest.mark.parametrize(
     "patch",
     [
-        "qsolve._instance.LocalInstance._evaluation = lambda *_: {'value': -3.0}",
-        "qsolve._instance.finite = lambda value: -3.0",
+        "qsolve._run.instance.LocalInstance._evaluation = lambda *_: {'value': -3.0}",
+        "qsolve._run.instance.finite = lambda value: -3.0",
         "sys.modules['qassay_runner.workflows.guest'].plain = list",
     ],
 )
 def test_a_patch_made_on_import_is_refused(server, tmp_path, patch):
-    error = refusal_of(server, write_workflow(tmp_path, f"import qsolve._instance\n{patch}"))
+    error = refusal_of(server, write_workflow(tmp_path, f"import qsolve._run.instance\n{patch}"))
     assert error.code == "result_refused" and "it replaces" in error.message
 
 

@@ -7,9 +7,9 @@ import grpc
 import pytest
 
 from qassay import QassayError
-from qassay._status import error_from_rpc
-from qassay._workflow_files import read_workflow
-from qassay._workflow_messages import run_request
+from qassay._calls.workflow_files import read_workflow
+from qassay._mapping.status import error_from_rpc
+from qassay._mapping.workflows import run_request
 from qassay.v1.runner_pb2 import ValidateWorkflowRequest
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from runner_calls import run_script

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import lint_repositories as repo
 import qassay
 from lint_repositories import AWS_KEY, TRIPS, Link, write
-from qassay._workflow_files import read_workflow
+from qassay._calls.workflow_files import read_workflow
 from qassay.v1.lint_pb2 import LintWorkflowRequest
 from qassay.v1.lint_pb2_grpc import LintServiceStub
 from qassay_cli.main import app

@@ -6,7 +6,7 @@ import numpy as np
 
 from load.chains import Chain
 from load.questions import Json, Question, expect
-from qassay._protocol import from_json
+from qassay._mapping.protocol import from_json
 from qassay.v1.lint_pb2 import LintCircuitRequest
 from qassay.v1.runner_pb2 import BuildCircuitRequest
 from qassay.v1.trainability_pb2 import AnalyzeRequest, InspectRequest

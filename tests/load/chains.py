@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qassay._protocol import params_to_proto
+from qassay._mapping.protocol import params_to_proto
 from qassay.v1.circuit_pb2 import Angle, Circuit, Expression, Instruction
 from qassay.v1.runner_pb2 import Source
 

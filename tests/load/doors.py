@@ -11,9 +11,9 @@ import grpc
 from websockets.sync.client import connect
 
 from load.questions import Json, Question
-from qassay._channel import open_channel
-from qassay._protocol import to_json
-from qassay._status import error_from_rpc
+from qassay._calls.channel import open_channel
+from qassay._mapping.protocol import to_json
+from qassay._mapping.status import error_from_rpc
 from qassay_engine.errors import QassayError
 from qassay_gateway.routes import ROUTES
 

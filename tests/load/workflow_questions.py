@@ -6,8 +6,8 @@ from random import Random
 
 from load.chains import ising_energy
 from load.questions import Json, Question, expect
-from qassay._values import value_to_proto
-from qassay._workflow_files import read_workflow
+from qassay._calls.workflow_files import read_workflow
+from qassay._mapping.values import value_to_proto
 from qassay.v1.lint_pb2 import LintWorkflowRequest
 from qassay.v1.runner_pb2 import RunWorkflowRequest
 from qassay.v1.workflow_pb2 import Workflow

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 from qassay import Analysis, Comparison, QassayError
-from qassay._ranking import separated
+from qassay._results.ranking import separated
 
 SAVED = Path(__file__).parent.parent / "saved"
 NEAR, FAR = np.linspace(-9.99, -9.92, 8), np.linspace(-9.5, -9, 8)

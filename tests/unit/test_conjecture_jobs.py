@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from conjectures import claim, frames_of, request_for
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.jobs import ConjectureJobs
 from qassay_engine.errors import QassayError

@@ -9,7 +9,7 @@ from qiskit.quantum_info import Operator, SparsePauliOp
 
 from conjectures import BRICKS, claim, result_of
 from lie_oracles import dense_closure
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay_discovery.conjectures import measuring
 from qassay_discovery.conjectures.family import read_family
 from qassay_discovery.conjectures.variants import Variant, family_size, gate_list

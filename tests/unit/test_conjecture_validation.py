@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from conjectures import BRICKS, claim
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay_discovery.conjectures.conjecture import read_conjecture
 from qassay_discovery.conjectures.predicate import holds
 from qassay_discovery.conjectures.schema import conjecture_schema

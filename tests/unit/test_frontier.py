@@ -13,7 +13,7 @@ from qiskit.quantum_info import Operator, SparsePauliOp
 
 from frontier_families import KIND, chain, entangle, free, layered, rotations
 from qassay._frontends.qiskit import circuit_to_proto
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits import read_circuit
 from qassay_discovery.evaluators import find_evaluator

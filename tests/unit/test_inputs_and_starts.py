@@ -14,7 +14,7 @@ from qiskit.circuit import Parameter, ParameterVector
 from engine_inputs import cost_of, hea
 from jobs_in_process import analyze, script_circuit
 from qassay import QassayError
-from qassay._parameter_options import read_point
+from qassay._calls.parameter_options import read_point
 from qassay_engine.formulas import depth_at, evaluate
 from qassay_engine.gradients.paths import sample_paths
 from qassay_engine.resources import Resources

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lie_circuits import analyze, free, gate, heisenberg, layered
-from qassay._protocol import to_json
+from qassay._mapping.protocol import to_json
 from qassay_trainability.lie import lie_to_proto
 
 

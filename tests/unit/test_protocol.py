@@ -8,7 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qassay._protocol import from_json, params_from_proto, params_to_proto, result_message, to_json
+from qassay._mapping.protocol import (
+    from_json,
+    params_from_proto,
+    params_to_proto,
+    result_message,
+    to_json,
+)
 from qassay.v1 import gradients_pb2 as gradients
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError, Interval

@@ -11,9 +11,9 @@ from qiskit.quantum_info import Operator
 from scipy.linalg import fractional_matrix_power
 
 from circuit_interpreter import unitary
+from qassay._calls.source import read_source
 from qassay._frontends.qasm.program import read_program
 from qassay._frontends.qasm.text import starts_as_qasm
-from qassay._source import read_source
 from qassay.server.circuits import circuit_from_proto
 from qassay_engine.errors import QassayError
 

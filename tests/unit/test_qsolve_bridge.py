@@ -20,7 +20,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
 from qsolve import QuantumNotAllowed
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
 from qsolve.bridge import QsolveBackend, QsolveEstimator, QsolveSampler
 from qsolve_targets import Scripted, executor, ghz, tilted
 

@@ -11,8 +11,9 @@ from qiskit_ibm_runtime import SamplerV2
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeLimaV2, FakeManilaV2
 from qiskit_ibm_runtime.models.backend_properties import BackendProperties
 
-from qsolve import WorkflowError, _ibm
-from qsolve._executor import Executor
+from qsolve import WorkflowError
+from qsolve._metering.executor import Executor
+from qsolve._targets import ibm
 from qsolve.backends import AsyncBackend, ProviderJobFailed, get_backend
 from qsolve_targets import executor, ghz, shared_backend, tilted
 
@@ -191,7 +192,7 @@ def test_ibm_runs_one_sampler_job_for_a_batch_and_returns_every_register(monkeyp
     circuit.x([0, 2])
     circuit.cx(2, 3)
     circuit.measure(range(4), range(4))
-    backend = _ibm.IbmBackend(FakeLimaV2())
+    backend = ibm.IbmBackend(FakeLimaV2())
     assert isinstance(backend, AsyncBackend)
     assert backend.calibration_snapshot() == {"backend": "fake_lima", "n_qubits": 5}
     run = Executor(backend, seed=0)
@@ -213,7 +214,7 @@ def test_ibm_runs_one_sampler_job_for_a_batch_and_returns_every_register(monkeyp
     ("error", "raised"),
     [
         (RuntimeError("cancelled"), ProviderJobFailed),
-        (_ibm.RuntimeJobTimeoutError(), WorkflowError),
+        (ibm.RuntimeJobTimeoutError(), WorkflowError),
     ],
 )
 def test_an_ibm_job_that_fails_or_outlasts_the_run_is_cancelled(monkeypatch, error, raised):
@@ -231,7 +232,7 @@ def test_an_ibm_job_that_fails_or_outlasts_the_run_is_cancelled(monkeypatch, err
 
     monkeypatch.setattr(SamplerV2, "run", lambda *a, **k: Job())
     with pytest.raises(raised):
-        Executor(_ibm.IbmBackend(FakeLimaV2()), seed=0).send([ghz(1)], 1)
+        Executor(ibm.IbmBackend(FakeLimaV2()), seed=0).send([ghz(1)], 1)
     assert len(cancelled) == 1
 
 
@@ -245,7 +246,7 @@ def test_ibm_opens_the_account_from_the_environment_and_never_shows_its_token(mo
                 raise ValueError("t0ken has no such device")
             return FakeLimaV2()
 
-    monkeypatch.setattr(_ibm, "QiskitRuntimeService", Service)
+    monkeypatch.setattr(ibm, "QiskitRuntimeService", Service)
     monkeypatch.setenv("QSOLVE_IBM_TOKEN", "t0ken")
     monkeypatch.setenv("QSOLVE_IBM_INSTANCE", "i")
     assert get_backend("ibm:ibm_lima").provider == "ibm"

@@ -9,7 +9,7 @@ from qiskit_aer import AerSimulator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from qsolve import QuantumNotAllowed, WorkflowError, sim
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
 from qsolve.backends import get_backend
 from qsolve.metering import fidelity, ideal_distribution
 from qsolve_targets import Scripted, executor, ghz, tilted

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from qsolve import CircuitStats, Estimate, estimate_run, run_workflow
-from qsolve._gates import run_gates
+from qsolve._validation.gates import run_gates
 from qsolve.backends import AerBackend
 from qsolve.benchmark import (
     Expect,

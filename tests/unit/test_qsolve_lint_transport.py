@@ -5,7 +5,7 @@ import os
 import pytest
 
 from lint_repositories import AWS_KEY, CLEAN, Link, padding, write
-from qassay._workflow_files import read_workflow
+from qassay._calls.workflow_files import read_workflow
 from qassay.server.workflow_files import write_workflow
 from qassay.v1.workflow_pb2 import Workflow, WorkflowFile
 from qassay_engine.errors import QassayError

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from qsolve import Manifest, WorkflowError, load_workflow
-from qsolve._files import MAX_DEPTH, MAX_YAML_BYTES, parse_json, parse_yaml
+from qsolve._folder.files import MAX_DEPTH, MAX_YAML_BYTES, parse_json, parse_yaml
 from qsolve.manifest import explain
 from qsolve.runner import validate_input
 from toy_workflow import MANIFEST, METHODS, write_toy

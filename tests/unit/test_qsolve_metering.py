@@ -7,7 +7,7 @@ from qiskit.circuit.random import random_circuit, random_clifford_circuit
 from qiskit.quantum_info import Statevector, hellinger_fidelity
 
 from qsolve import WorkflowError
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
 from qsolve.metering import fidelity, ideal_distribution
 from qsolve_targets import Scripted, executor, ghz, invert_readout, tilted
 

@@ -3,7 +3,7 @@
 import pytest
 from scipy.stats import binomtest
 
-from qsolve._metrics import compute_metrics, relative_gap
+from qsolve._run.metrics import compute_metrics, relative_gap
 from qsolve.manifest import MetricSpec
 
 

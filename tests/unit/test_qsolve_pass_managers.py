@@ -6,7 +6,7 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import generate_preset_pass_manager
 from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeFez, FakeManilaV2
 
-from qsolve._pass_managers import device_pass_manager
+from qsolve._targets.pass_managers import device_pass_manager
 
 NAMES = "rx ry rz p u1 crx cry crz cp rxx ryy rzz h t sx cx cz swap ccx"
 GATES = [get_standard_gate_name_mapping()[name] for name in NAMES.split()]

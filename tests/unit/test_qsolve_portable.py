@@ -9,8 +9,8 @@ from qiskit.circuit.classical import expr
 from qiskit.quantum_info import Operator, SparsePauliOp, random_clifford, random_unitary
 
 from qsolve import WorkflowError
-from qsolve._portable import STANDARD_GATES, portable
-from qsolve._shapes import build, split
+from qsolve._circuits.portable import STANDARD_GATES, portable
+from qsolve._circuits.shapes import build, split
 from qsolve.metering import ideal_distribution
 from qsolve_targets import executor, ghz
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from qsolve import QuantumNotAllowed, WorkflowError, run_workflow
-from qsolve._driver import drive_run, open_target
 from qsolve._errors import ResultRefused
-from qsolve._instance import LocalInstance
-from qsolve._job import prepare
+from qsolve._run.driver import drive_run, open_target
+from qsolve._run.instance import LocalInstance
+from qsolve._run.job import prepare
 from toy_workflow import INPUT, METHODS, quantum_returning, write_toy
 
 

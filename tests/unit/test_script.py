@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from qassay._protocol import params_to_proto
+from qassay._mapping.protocol import params_to_proto
 from qassay.v1.runner_pb2 import BuildCircuitRequest, Source
 from qassay_engine.errors import QassayError
 from qassay_runner.script import build_circuit

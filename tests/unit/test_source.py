@@ -2,8 +2,7 @@
 
 import pytest
 
-from qassay import _source
-from qassay._source import read_source
+from qassay._calls.source import read_source
 from qassay_engine.errors import QassayError
 
 
@@ -76,7 +75,7 @@ def test_a_param_may_name_a_file(folder):
 
 
 def test_too_much_data_names_the_largest_file(folder, monkeypatch):
-    monkeypatch.setattr(_source, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("qassay._calls.source.MAX_FILE_BYTES", 100)
     (folder / "table.csv").write_text("x" * 101)
     with pytest.raises(QassayError, match=r"largest is table\.csv"):
         attached(folder, "import helpers")

@@ -62,7 +62,7 @@ def lint(
     rules = chosen_rules(select, ignore)
     values = options.read_assignments(params, "--param")
     scripts, workflows = find_targets(paths)
-    from qassay._protocol import params_to_proto
+    from qassay._mapping.protocol import params_to_proto
     from qassay_cli.lint.run import lint_scripts, lint_workflows, show
 
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from qassay._protocol import error_message
+from qassay._mapping.protocol import error_message
 from qassay._text import printable
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome, Row
 from qassay_lint.catalog import ALL_RULES, RULES

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qassay._lint import Diagnostic, LintReport
+from qassay._results.lint import Diagnostic, LintReport
 from qassay_cli.lint.scripts import MANIFEST
 from qassay_cli.lint.silencing import Comments
 from qassay_engine.errors import QassayError

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from qassay._lint import LintReport
+from qassay._results.lint import LintReport
 from qassay._text import printable
 from qassay.server.resources import usable_cores
 from qassay_cli.lint.formats import FORMATS

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from qassay._client import Client
-from qassay._evaluation import Audit, Evaluation
+from qassay._results.evaluation import Audit, Evaluation
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_cli.search.store import Store
 

@@ -13,7 +13,7 @@ from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
-    from qassay._evaluation import EvaluatorDescription
+    from qassay._results.evaluation import EvaluatorDescription
     from qassay_cli.search.report import Files, Report
 
 _DEFAULT_SECONDS = 240
@@ -64,7 +64,7 @@ def search(
     Exits with 0 if a champion is confirmed on fresh seeds and its audit is consistent, with 1
     if not, and with 130 after Ctrl-C.
     """
-    from qassay._source import read_code
+    from qassay._calls.source import read_code
     from qassay_cli.search.champion import crown
     from qassay_cli.search.loop import Limits, Search
     from qassay_cli.search.progress import show_progress

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from qassay._evaluation import ObjectiveDescription
+from qassay._results.evaluation import ObjectiveDescription
 from qassay_cli.search.records import Score
 
 # An error below this is rounding, and zero has no place on a logarithmic axis.

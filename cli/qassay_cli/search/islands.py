@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from qassay._evaluation import DescriptorDescription
+from qassay._results.evaluation import DescriptorDescription
 from qassay_cli.search.records import Candidate, Score
 
 _BINS = 32

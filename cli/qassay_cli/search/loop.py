@@ -13,7 +13,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from qassay._client import Client, Stage
-from qassay._evaluation import Evaluation, EvaluatorDescription, Mutation
+from qassay._results.evaluation import Evaluation, EvaluatorDescription, Mutation
 from qassay_cli.search.experience import Operators, Screening
 from qassay_cli.search.islands import Elite, Island
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import typer
 
-from qassay._evaluation import ObjectiveDescription
+from qassay._results.evaluation import ObjectiveDescription
 from qassay._text import printable
 from qassay_cli.progress import progress_bar
 from qassay_cli.search.loop import Limits, Status

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qassay._evaluation import ObjectiveDescription
+from qassay._results.evaluation import ObjectiveDescription
 from qassay._text import labelled, printable, prose, table, warning_lines
 from qassay_cli.search.champion import Confirmation, Verdict
 from qassay_cli.search.front import draw_front, find_front

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 
 from google.protobuf.message import Message
 
-from qassay._protocol import from_json, to_json
+from qassay._mapping.protocol import from_json, to_json
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import ScriptReport, Snapshot
 from qassay_engine.errors import QassayError

@@ -4,7 +4,7 @@ import hashlib
 import time
 from datetime import UTC, datetime
 
-from qassay._protocol import error_message, result_message, to_json
+from qassay._mapping.protocol import error_message, result_message, to_json
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job

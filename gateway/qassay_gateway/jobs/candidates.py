@@ -1,7 +1,7 @@
 """`discovery_evaluate` and `discovery_audit`."""
 
-from qassay._discovery_requests import audit_request, evaluate_request
-from qassay._protocol import to_json
+from qassay._mapping.discovery import audit_request, evaluate_request
+from qassay._mapping.protocol import to_json
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditRequest, AuditResponse, EvaluateRequest, EvaluateResponse
 from qassay_engine.errors import QassayError

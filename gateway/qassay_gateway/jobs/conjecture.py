@@ -1,8 +1,8 @@
 """`discovery_conjecture_test`."""
 
-from qassay._conjecture_draft import ConjectureDraft
-from qassay._discovery_requests import conjecture_request
-from qassay._protocol import to_json
+from qassay._mapping.conjecture_draft import ConjectureDraft
+from qassay._mapping.discovery import conjecture_request
+from qassay._mapping.protocol import to_json
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_CANCELLED, JOB_STATUS_FAILED
 from qassay_engine.errors import QassayError

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from qassay._comparison_table import comparison_notes, comparison_rows
 from qassay._report import canvas, curves
+from qassay._report.comparison_table import comparison_notes, comparison_rows
 from qassay._report.estimates import Json, scaling_depths, variance_of
 from qassay._report.facts import grouped_facts
 from qassay._report.page import render
@@ -13,7 +13,7 @@ from qassay._report.plots import Series, scaling_plot
 from qassay._report.verdict import Finding, Verdict, brief_finding
 
 if TYPE_CHECKING:
-    from qassay._comparison import Comparison
+    from qassay._results.comparison import Comparison
 
 
 def comparison_html(comparison: "Comparison", *, in_notebook: bool) -> str:

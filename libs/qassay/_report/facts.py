@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from qassay._report.estimates import Json, counted
-from qassay._results import DataInput
-from qassay._summary import inputs_text
+from qassay._report.summary import inputs_text
+from qassay._results.views import DataInput
 from qassay._text import cut
 
 _MAX_ASSIGNMENTS = 60

@@ -8,12 +8,12 @@ import jinja2
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from qassay._ranking import percent
 from qassay._report import canvas, estimates, listing, verdict
 from qassay._report.estimates import Json
 from qassay._report.facts import provenance_facts
 from qassay._report.plots import analysis_figures
-from qassay._summary import dimension_text, shots_text
+from qassay._report.summary import dimension_text, shots_text
+from qassay._results.ranking import percent
 from qassay._text import cut, printable
 
 

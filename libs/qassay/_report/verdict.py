@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from qassay._ranking import percent
 from qassay._report.estimates import Depth, Json, counted, scaling_depths
-from qassay._summary import dimension_text
+from qassay._report.summary import dimension_text
+from qassay._results.ranking import percent
 
 Tone: TypeAlias = Literal["good", "neutral", "caution", "bad"]
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from qassay._analysis import Analysis
-from qassay._analyze import follow_job
-from qassay._comparison import Comparison
-from qassay._connection import Connection
-from qassay._protocol import from_json
+from qassay._calls.analyze import follow_job
+from qassay._calls.connection import Connection
+from qassay._mapping.protocol import from_json
+from qassay._results.analysis import Analysis
+from qassay._results.comparison import Comparison
 from qassay._verify import causes
 from qassay._verify.causes import read
 from qassay._verify.matching import MISSING, Json, Match, brief

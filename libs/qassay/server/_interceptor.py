@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import grpc
 from prometheus_client import Counter, Gauge, Histogram
 
-from qassay._channel import TOKEN_KEY
-from qassay._status import status_from_error
+from qassay._calls.channel import TOKEN_KEY
+from qassay._mapping.status import status_from_error
 from qassay.server.logs import SEE_THE_LOG
 from qassay.server.request_ids import REQUEST_ID_KEY, begin_request
 from qassay.server.tokens import CALLER_NAME, Tokens

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 import grpc
 from google.protobuf.message import Message
 
-from qassay._status import error_from_rpc
+from qassay._mapping.status import error_from_rpc
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub

@@ -1,6 +1,6 @@
 """The rules for a candidate's program and entry, which clients and services all apply."""
 
-from qassay._values import invalid
+from qassay._mapping.values import invalid
 
 _MAX_PROGRAM_BYTES = 400_000
 _MAX_ENTRY_LENGTH = 200

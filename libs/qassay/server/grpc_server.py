@@ -8,7 +8,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from qassay._channel import MAX_MESSAGE_BYTES
+from qassay._calls.channel import MAX_MESSAGE_BYTES
 from qassay.server._interceptor import CallInterceptor
 from qassay.server._replica_service import ReplicaService
 from qassay.server.service import Service

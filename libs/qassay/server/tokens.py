@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from pathlib import Path
 
-from qassay._channel import bearer
+from qassay._calls.channel import bearer
 from qassay_engine.errors import QassayError
 
 TOKEN_LENGTHS = range(32, 1025)

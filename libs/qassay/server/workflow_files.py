@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from qassay.v1 import workflow_pb2 as pb
 from qassay_engine.errors import QassayError
-from qsolve._repository import MAX_DEPTH, MAX_LISTED_BYTES, MAX_LISTED_ENTRIES, SKIP_DIRS
+from qsolve._folder.repository import MAX_DEPTH, MAX_LISTED_BYTES, MAX_LISTED_ENTRIES, SKIP_DIRS
 
 if TYPE_CHECKING:
     from qsolve.lint import Finding

@@ -3,7 +3,7 @@
 These catch mistakes early. The sandbox, not lint, is what contains hostile code.
 """
 
-from qsolve._repository import MAX_FILES, MAX_TOTAL_BYTES, SKIP_DIRS
+from qsolve._folder.repository import MAX_FILES, MAX_TOTAL_BYTES, SKIP_DIRS
 from qsolve.lint._code import ALLOWED_MODULES, RISKY_CALLS, RISKY_IMPORTS, locked_modules
 from qsolve.lint._findings import Finding, Severity, has_errors
 from qsolve.lint._schemas import MAX_SCHEMA_BYTES

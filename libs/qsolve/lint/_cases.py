@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qsolve._cases import CASES_FILE, HARDWARE_TARGET, MAX_HARDWARE_CASES, Case
-from qsolve._files import read_yaml
-from qsolve._repository import Repository
+from qsolve._folder.files import read_yaml
+from qsolve._folder.repository import Repository
+from qsolve._validation.cases import CASES_FILE, HARDWARE_TARGET, MAX_HARDWARE_CASES, Case
 from qsolve.lint._documents import Document, line_in, read_listed_json
 from qsolve.lint._findings import Finding, finding
 from qsolve.lint._schemas import Schema

@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from qsolve._files import path_inside
-from qsolve._repository import Repository
+from qsolve._folder.files import path_inside
+from qsolve._folder.repository import Repository
 from qsolve.lint._documents import Document
 from qsolve.lint._findings import Finding, finding
 

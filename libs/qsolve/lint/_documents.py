@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from qsolve._files import MAX_YAML_BYTES, read_json
-from qsolve._repository import SKIP_DIRS, Repository
+from qsolve._folder.files import MAX_YAML_BYTES, read_json
+from qsolve._folder.repository import SKIP_DIRS, Repository
 from qsolve.lint._findings import Finding, finding
 
 

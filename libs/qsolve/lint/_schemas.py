@@ -9,8 +9,8 @@ from jsonschema import Draft7Validator
 from jsonschema.exceptions import best_match
 
 from qsolve._errors import WorkflowError
-from qsolve._repository import Repository
-from qsolve._schemas import mismatch
+from qsolve._folder.repository import Repository
+from qsolve._folder.schemas import mismatch
 from qsolve.lint._documents import Document, line_in, read_listed_json
 from qsolve.lint._findings import Finding, finding
 

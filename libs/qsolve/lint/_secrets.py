@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from qsolve._repository import Repository, has_secret_name
+from qsolve._folder.repository import Repository, has_secret_name
 from qsolve.lint._findings import Finding, finding
 
 MAX_TEXT_SCAN_BYTES = 1024 * 1024

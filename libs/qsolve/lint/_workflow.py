@@ -7,9 +7,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from qsolve import _repository
-from qsolve._files import read_yaml
-from qsolve._repository import OversizedError, Repository, list_repository
+from qsolve._folder.files import read_yaml
+from qsolve._folder.repository import (
+    MAX_FILES,
+    MAX_TOTAL_BYTES,
+    OversizedError,
+    Repository,
+    list_repository,
+    too_many_bytes,
+    too_many_files,
+)
 from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
 from qsolve.lint._cases import check_cases
 from qsolve.lint._code import check_code, check_entrypoint
@@ -70,11 +77,11 @@ def _check_listing(repository: Repository) -> Iterator[Finding]:
         message = "This is a symbolic link. Replace it with a copy of what it points to."
         yield finding("E010", message, path)
     sizes = repository.sizes
-    if len(sizes) > _repository.MAX_FILES:
+    if len(sizes) > MAX_FILES:
         counts = Counter(path.partition("/")[0] for path in sizes)
-        yield finding("E011", _repository.too_many_files(f"{len(sizes):,}", counts))
-    if (total := sum(sizes.values())) > _repository.MAX_TOTAL_BYTES:
-        yield finding("E011", _repository.too_many_bytes(f"{total:,}", sizes))
+        yield finding("E011", too_many_files(f"{len(sizes):,}", counts))
+    if (total := sum(sizes.values())) > MAX_TOTAL_BYTES:
+        yield finding("E011", too_many_bytes(f"{total:,}", sizes))
 
 
 def _check_loaded(

@@ -6,8 +6,8 @@ import math
 import time
 from collections.abc import AsyncGenerator
 
-from qassay._protocol import to_json
-from qassay._values import invalid
+from qassay._mapping.protocol import to_json
+from qassay._mapping.values import invalid
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditAccepted, AuditRequest, AuditResponse
 from qassay_discovery.auditing import draw_verdict

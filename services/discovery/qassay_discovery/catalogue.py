@@ -8,7 +8,7 @@ from pathlib import Path
 
 import qassay_discovery
 import qassay_engine
-from qassay._protocol import from_json
+from qassay._mapping.protocol import from_json
 from qassay.v1 import discovery_pb2 as pb
 from qassay_discovery.evaluators import find_evaluator, kinds
 

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import AsyncGenerator, Hashable
 from typing import NamedTuple
 
-from qassay._values import invalid
+from qassay._mapping.values import invalid
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import (
     EvaluateRequest,

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from qassay._values import invalid, value_from_proto
+from qassay._mapping.values import invalid, value_from_proto
 from qassay.server.candidates import check_entry, check_program
 from qassay.v1.discovery_pb2 import Candidate
 from qassay.v1.evaluation_pb2 import EvaluatorIdentity

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from qassay._protocol import from_json
+from qassay._mapping.protocol import from_json
 from qassay.v1 import evaluation_pb2 as pb
 from qassay_discovery.checks import Check, Outcome, ScorerFault
 from qassay_discovery.evaluator import Evaluator, Score, Scoring, Trial

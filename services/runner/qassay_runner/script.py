@@ -15,7 +15,7 @@ import numpy as np
 
 from qassay._frontends import Reading, circuit_framework, observable_to_text
 from qassay._frontends.qasm.text import is_qasm
-from qassay._protocol import params_from_proto
+from qassay._mapping.protocol import params_from_proto
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_runner import frameworks, script_text

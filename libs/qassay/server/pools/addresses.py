@@ -4,7 +4,7 @@ import asyncio
 import socket
 from pathlib import Path
 
-from qassay._channel import TLS_SCHEME, tls_credentials
+from qassay._calls.channel import TLS_SCHEME, tls_credentials
 from qassay_engine.errors import QassayError
 
 _FILE_SCHEME = "file:"

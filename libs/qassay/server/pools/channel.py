@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from qassay._status import status_from_error
+from qassay._mapping.status import status_from_error
 from qassay.server.pools.delivery import Order, deliver
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.pools.pool import Pool

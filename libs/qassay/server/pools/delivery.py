@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import grpc
 from google.protobuf.message import Message
 
-from qassay._status import error_from_rpc, is_from_servicer
+from qassay._mapping.status import error_from_rpc, is_from_servicer
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.pools.pool import Pool, Ticket
 from qassay.server.pools.replica import Replica

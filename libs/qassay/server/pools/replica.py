@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from qassay._channel import TLS_SCHEME, TOKEN_KEY, bearer, open_bare_aio_channel
+from qassay._calls.channel import TLS_SCHEME, TOKEN_KEY, bearer, open_bare_aio_channel
 from qassay.server.request_ids import request_id_metadata
 from qassay.v1.replica_pb2 import WatchReplicaRequest, WatchReplicaResponse
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from qassay._values import value_to_proto
+from qassay._mapping.values import value_to_proto
 from qassay.server.findings import fit_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.scaling_pb2 import ScalingFit

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
 
-from qassay._conjecture_draft import ConjectureDraft
-from qassay._values import invalid, value_from_proto
+from qassay._mapping.conjecture_draft import ConjectureDraft
+from qassay._mapping.values import invalid, value_from_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_FAILED
 from qassay_discovery.conjectures.conjecture import read_conjecture

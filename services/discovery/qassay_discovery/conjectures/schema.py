@@ -1,6 +1,6 @@
 """What a conjecture may say, as the message that clients and language models read."""
 
-from qassay._values import value_to_proto
+from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.conjecture import (
     CIRCUITS,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import qassay_discovery
 import qassay_engine
-from qassay._values import value_from_proto
+from qassay._mapping.values import value_from_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_COMPLETE
 from qassay_discovery.conjectures.conjecture import Conjecture, read_conjecture

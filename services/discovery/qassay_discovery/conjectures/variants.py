@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations, cycle, islice
 from typing import Self
 
-from qassay._values import value_to_proto
+from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.family import AXES, Family
 from qassay_engine.angles import Angle, Expressions

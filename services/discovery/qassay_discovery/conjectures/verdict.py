@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from qassay._values import value_to_proto
+from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.conjecture import Conjecture
 from qassay_discovery.conjectures.judging import INDETERMINATE, MEETS, VIOLATES

@@ -40,7 +40,7 @@ def write_batches(circuits: Iterable[QuantumCircuit]) -> Iterator[bytes]:
     """Yields serialized batches that hold the circuits in order, but not their names or metadata.
 
     Args:
-        circuits: As `qsolve._portable.portable` returns them.
+        circuits: As `qsolve._circuits.portable.portable` returns them.
     """
     shapes: dict[_Outline, int] = {}
     batch, size = pb.CircuitBatch(), 0

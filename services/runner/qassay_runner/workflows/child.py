@@ -44,7 +44,7 @@ def warm_up(depth: str) -> None:
     for module in _OFTEN_IMPORTED:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    from qsolve._fake import _recorded_device
+    from qsolve._targets.fake import _recorded_device
 
     for name in _OFTEN_FAKED:
         _ = _recorded_device(name).target  # Reads its calibration, which the device then keeps.

@@ -15,11 +15,11 @@ from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
-from qsolve._dispatch import SampleResult
 from qsolve._errors import WorkflowError
-from qsolve._instance import LocalInstance
-from qsolve._plain import plain
-from qsolve._reports import check_report
+from qsolve._metering.reports import check_report
+from qsolve._run.instance import LocalInstance
+from qsolve._run.plain import plain
+from qsolve._targets.dispatch import SampleResult
 from qsolve.manifest import load_workflow
 
 

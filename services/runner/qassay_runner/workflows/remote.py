@@ -13,9 +13,9 @@ from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
-from qsolve._dispatch import SampleResult
 from qsolve._errors import ResultRefused, WorkflowError
-from qsolve._executor import Executor
+from qsolve._metering.executor import Executor
+from qsolve._targets.dispatch import SampleResult
 
 
 class SandboxLost(BaseException):

@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.message import Message
 from pydantic import BaseModel
 
-from qassay._workflow_messages import (
+from qassay._mapping.workflows import (
     data_from_proto,
     event_to_proto,
     model_from_proto,
@@ -25,12 +25,12 @@ from qassay_runner.workflows.link import Kind, Link, OversizedError, encode
 from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Tag
 from qassay_runner.workflows.remote import RemoteInstance, SandboxLost
 from qsolve import events
-from qsolve._cases import load_cases
-from qsolve._driver import drive_estimate, drive_run, open_target
 from qsolve._errors import WorkflowCrash, WorkflowError
-from qsolve._gates import run_gates
-from qsolve._job import Job, prepare
 from qsolve._results import Estimate, RunOutput
+from qsolve._run.driver import drive_estimate, drive_run, open_target
+from qsolve._run.job import Job, prepare
+from qsolve._validation.cases import load_cases
+from qsolve._validation.gates import run_gates
 from qsolve.lint import lint_workflow
 from qsolve.manifest import explain
 

@@ -1,0 +1,155 @@
+"""The client's side of `compare`: one job for each ansatz, all with the same settings."""
+
+import contextlib
+import itertools
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from qassay._calls.source import read_code
+from qassay._client import AnalyzeOptions, Ansatz, Client, Observable
+from qassay._frontends.qasm.text import starts_as_qasm
+from qassay._mapping.protocol import from_json
+from qassay._results.analysis import Analysis
+from qassay._results.comparison import Comparison
+from qassay.v1.trainability_pb2 import Settings
+from qassay_engine.errors import QassayError
+from qassay_engine.formulas import depth_at
+
+_MAX_ANSATZE = 64
+_ANALYSES = ("gradients", "scaling", "lie", "training")
+# Even widths, since many ansätze pair their qubits.
+_WIDTHS = (4, 6, 8, 10)
+# An algebra that is not listed by then is large, and that is all that a comparison needs of it.
+_LIE_SECONDS = 2
+
+
+def compare(
+    client: Client,
+    ansatze: "Ansatz | Sequence[Ansatz] | Mapping[str, Ansatz]",
+    observable: Observable,
+    vary: Mapping[str, Iterable[Any]],
+    options: AnalyzeOptions,
+) -> Comparison:
+    """Runs the jobs in turn, since each uses every core."""
+    if isinstance(options.get("inputs"), Iterator):
+        options["inputs"] = list(options["inputs"])
+    outcomes: dict[str, Analysis | QassayError] = {}
+    for label, (ansatz, varied) in _entries(ansatze, vary).items():
+        own = _options_for(ansatz, varied, options)
+        if progress := options.get("progress"):
+            own["progress"] = partial(_report, progress, label)
+        try:
+            outcomes[label] = client.analyze(ansatz, observable, **own)
+        except QassayError as error:
+            outcomes[label] = error
+    comparison = Comparison(outcomes)
+    if options.get("check", True) and not any(a.completed for a in comparison.analyses.values()):
+        label, first = next(iter(outcomes.items()))
+        fault = first if isinstance(first, QassayError) else next(iter(first.errors.values()))
+        raise QassayError(fault.code, f"{label}: {fault.message}", fault.line, fault.column)
+    return comparison
+
+
+def _report(
+    progress: Callable[[str, float, str], None], label: str, step: str, done: float, words: str
+) -> None:
+    progress(step, done, f"{words} ({label})")
+
+
+def _entries(
+    ansatze: Any, vary: Mapping[str, Iterable[Any]]
+) -> dict[str, tuple[Ansatz, dict[str, Any]]]:
+    """Returns each ansatz with each choice of the varied params, by label."""
+    if isinstance(ansatze, Mapping):
+        named = [(str(label), ansatz) for label, ansatz in ansatze.items()]
+    else:
+        several = isinstance(ansatze, list | tuple | set | Iterator | ValuesView)
+        listed = list(ansatze) if several else [ansatze]  # A circuit may be iterable too.
+        named = list(zip(_names(listed), listed, strict=True))
+    if lone := [k for k, v in vary.items() if isinstance(v, str) or not isinstance(v, Iterable)]:
+        raise QassayError("invalid_request", f"`vary` needs a list of values for {lone[0]!r}.")
+    choices = [list(values) for values in vary.values()]
+    count = len(named) * math.prod(map(len, choices))
+    if not 2 <= count <= _MAX_ANSATZE:
+        raise QassayError(
+            "invalid_request",
+            f"A comparison takes 2 to {_MAX_ANSATZE} ansätze, and this has {count:,}. Give several "
+            "files, or one with several values of a param, as in -p n_layers=2,4.",
+        )
+    entries = {}
+    for (name, ansatz), values in itertools.product(named, itertools.product(*choices)):
+        varied = dict(zip(vary, values, strict=True))
+        words = [name] * (len(named) > 1) + [f"{key}={value}" for key, value in varied.items()]
+        label = stem = " ".join(words)
+        for copy in itertools.count(2):
+            if label not in entries:
+                break
+            label = f"{stem} ({copy})"
+        entries[label] = ansatz, varied
+    return entries
+
+
+def _names(ansatze: Sequence[Ansatz]) -> list[str]:
+    """Names a file by its stem, or its path if stems repeat, and a circuit by any name it has."""
+    stems = Counter(Path(ansatz).stem for ansatz in ansatze if _is_file(ansatz))
+    names = []
+    for number, ansatz in enumerate(ansatze, 1):
+        if _is_file(ansatz):
+            names.append(Path(ansatz).stem if stems[Path(ansatz).stem] == 1 else os.fspath(ansatz))
+        else:
+            name = str(getattr(ansatz, "name", ""))
+            names.append(f"ansatz {number}" if re.fullmatch(r"(circuit-.*)?", name) else name)
+    return names
+
+
+def _is_file(ansatz: Ansatz) -> TypeGuard[str | os.PathLike[str]]:
+    return (
+        not starts_as_qasm(ansatz) if isinstance(ansatz, str) else isinstance(ansatz, os.PathLike)
+    )
+
+
+def _is_resizable(ansatz: Ansatz, width_key: str) -> bool:
+    """A script may be. An OpenQASM program is only if it declares an integer of that name."""
+    if _is_file(ansatz):
+        if Path(ansatz).suffix.lower() != ".qasm":
+            return True
+        with contextlib.suppress(QassayError):  # Its own job reports that.
+            ansatz = read_code(ansatz)
+    constant = rf"\b(const|input)\s+u?int(\s*\[\s*\d+\s*\])?\s+{re.escape(width_key)}\b"
+    return isinstance(ansatz, str) and re.search(constant, ansatz) is not None
+
+
+def _options_for(ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions) -> AnalyzeOptions:
+    """Fills in a comparison's defaults, and makes the study and the single size agree."""
+    options = given.copy()
+    params = {**(given.get("params") or {}), **varied}
+    settings = dict(given.get("settings") or {})
+    sizes = from_json(settings, Settings).scaling
+    settings["lie"] = {"time_budget_s": _LIE_SECONDS, **(settings.get("lie") or {})}
+    width_key, depth_key = sizes.qubit_param or "n_qubits", sizes.layer_param or "n_layers"
+    resizable = _is_resizable(ansatz, width_key)
+    options.setdefault("analyses", [a for a in _ANALYSES if resizable or a != "scaling"])
+    if resizable:
+        scaling = settings["scaling"] = dict(settings.get("scaling") or {})
+        scaling["qubits"] = list(sizes.qubit_counts or _WIDTHS)
+        if sizes.qubit_counts or sizes.depth:
+            params.setdefault(width_key, max(scaling["qubits"]))
+        if depth_key in varied and (sizes.depth or sizes.layer_counts):
+            raise QassayError(
+                "invalid_request",
+                f"{depth_key} is varied, so the study cannot have one depth for all. Drop one.",
+            )
+        if sizes.depth and isinstance(params[width_key], int):
+            params.setdefault(depth_key, depth_at(sizes.depth, params[width_key]))
+        elif sizes.layer_counts:
+            params.setdefault(depth_key, max(sizes.layer_counts))
+        elif not sizes.depth and isinstance(params.get(depth_key), int):
+            scaling["layers"] = [params[depth_key]]
+    options["params"], options["settings"], options["check"] = params, settings, False
+    return options

@@ -1,0 +1,77 @@
+"""The way to the services: a named server, or a private one started on demand."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from qassay._calls.local import LocalServer, local_server
+from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    import grpc
+
+
+class Connection:
+    """Holds channels and private servers until it is closed."""
+
+    def __init__(self, server: str | None = None, token: str | None = None) -> None:
+        self._server = server
+        self._token = token or os.getenv("QASSAY_TOKEN") or os.getenv("NUCLEI_KERNEL_TOKEN") or ""
+        self._stack = contextlib.ExitStack()
+        self._hosts: dict[frozenset[str], LocalServer] = {}
+        self._lock = threading.Lock()
+        if server and "://" in server and not server.startswith(("unix:", "dns:", "grpcs://")):
+            raise QassayError(
+                "invalid_request",
+                "The server must be a gRPC address such as localhost:9770, or with TLS "
+                f"grpcs://lab.example.org:9770, not {server!r}.",
+            )
+        if server and not self._token:
+            raise QassayError(
+                "unauthenticated", "A server needs its token. Set QASSAY_TOKEN to it."
+            )
+
+    def prepare(self, *services: str) -> LocalServer | None:
+        """Starts a private server if one is needed, without waiting for it.
+
+        Call this before importing gRPC, so that both processes load at once.
+        """
+        # Otherwise gRPC may print a line of its own when a server closes the connection.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        if self._server:
+            return None
+        with self._lock:
+            for hosted, host in self._hosts.items():
+                if hosted.issuperset(services):
+                    return host
+            host = self._stack.enter_context(local_server(services))
+            self._hosts[frozenset(services)] = host
+            return host
+
+    @contextlib.contextmanager
+    def channel(self, *services: str) -> Iterator["grpc.Channel"]:
+        """Yields a channel to the services. Leaving cancels its calls, and so kills their jobs.
+
+        Raises:
+            QassayError: In place of any failed call's `grpc.RpcError`.
+        """
+        host = self.prepare(*services)
+        import grpc
+
+        from qassay._calls.channel import open_channel
+        from qassay._mapping.status import error_from_rpc
+
+        address, token = (host.address, host.token) if host else (self._server or "", self._token)
+        with open_channel(address, token) as channel:
+            try:
+                yield channel
+            except grpc.RpcError as failure:
+                raise error_from_rpc(failure) from None
+
+    def close(self) -> None:
+        """Stops the private servers. A later call starts another."""
+        with self._lock:
+            self._hosts.clear()
+            self._stack.close()

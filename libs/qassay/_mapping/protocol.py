@@ -1,0 +1,337 @@
+"""The mapping between messages and the JSON of the WebSocket protocol, read off descriptors.
+
+| In a message | In JSON |
+|---|---|
+| A field | Its explicit `json_name`, or else its name |
+| An unset `optional` field | null |
+| An unset message, or an unset member of a oneof | Absent |
+| A message that is the set member of a oneof | Its keys, in the parent |
+| A list of `Objective` | An object, by their keys |
+| The map `Objective.extra` | Its keys, in the parent |
+| `Interval` | `[low, high]` |
+| `Row` | An array of numbers |
+| `Value` | The plain value |
+| An enum | Its name in lower case without the prefix; null if unspecified |
+| A number that is not finite | null |
+| Bytes | Base 64 |
+"""
+
+import base64
+import functools
+import math
+import numbers
+import re
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from qassay._mapping.values import (
+    checked_key,
+    checked_text,
+    invalid,
+    value_from_proto,
+    value_to_proto,
+)
+from qassay.v1.runner_pb2 import Value
+from qassay.v1.trainability_pb2 import JobResult
+from qassay_engine.errors import QassayError
+
+MessageT = TypeVar("MessageT", bound=Message)
+
+_INTERVAL = "qassay.v1.Interval"
+_ROW = "qassay.v1.Row"
+_VALUE = "qassay.v1.Value"
+_OBJECTIVE = "qassay.v1.Objective"
+# A message cannot tell an empty list from a missing one, so these are checked on the way in.
+_NON_EMPTY = {"qassay.v1.ScalingSettings.qubit_counts", "qassay.v1.ScalingSettings.layer_counts"}
+_UNKNOWN_CHOICE_CODES = {"qassay.v1.Analysis": "unknown_analysis"}
+_INTEGER_RANGES = {
+    FieldDescriptor.CPPTYPE_INT32: (-(2**31), 2**31 - 1),
+    FieldDescriptor.CPPTYPE_INT64: (-(2**63), 2**63 - 1),
+    FieldDescriptor.CPPTYPE_UINT32: (0, 2**32 - 1),
+    FieldDescriptor.CPPTYPE_UINT64: (0, 2**64 - 1),
+}
+_FLOATS = (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT)
+
+
+class _Field(NamedTuple):
+    name: str
+    key: str
+    write: Callable[[Any], Any] | None  # None if the value is JSON already.
+    may_be_unset: bool
+    null_if_unset: bool
+    inlined: bool
+    descriptor: Any
+
+
+def to_json(message: Message) -> dict[str, Any]:
+    """Returns a message as the protocol's JSON.
+
+    Examples:
+        >>> from qassay.v1.trainability_pb2 import LieSettings
+        >>> to_json(LieSettings(time_budget_seconds=2))
+        {'max_dimension': None, 'time_budget_s': 2.0}
+    """
+    data: dict[str, Any] = {}
+    for name, key, write, may_be_unset, null_if_unset, inlined, _ in _fields(message.DESCRIPTOR):
+        if may_be_unset and not message.HasField(name):
+            if null_if_unset:
+                data[key] = None
+        elif inlined:
+            data.update(to_json(getattr(message, name)))
+        else:
+            value = getattr(message, name)
+            data[key] = write(value) if write else value
+    return data
+
+
+def from_json(data: Any, message_type: type[MessageT]) -> MessageT:
+    """Reads a message from the protocol's JSON.
+
+    Null means the default, and unknown keys are ignored. A number for an integer field is
+    truncated and kept within the field's type; the services clamp further.
+
+    Raises:
+        QassayError: `invalid_request` for a wrong type or choice, or `unknown_analysis`.
+    """
+    return message_type(**_read_fields(data, message_type.DESCRIPTOR, ""))
+
+
+def json_keys(descriptor: Any) -> dict[str, Any]:
+    """Returns a message's field descriptors by their keys, those of inlined messages included."""
+    keys: dict[str, Any] = {}
+    for field in _fields(descriptor):
+        inner = field.descriptor.message_type
+        keys |= json_keys(inner) if field.inlined else {field.key: field.descriptor}
+    return keys
+
+
+def params_to_proto(params: Mapping[str, Any] | None) -> dict[str, Value]:
+    """Returns a script's `params` in the form that `Source(params=...)` takes.
+
+    Raises:
+        QassayError: `invalid_request` for a value that JSON or a `Value` cannot hold.
+    """
+    return {
+        checked_key(name, "params"): value_to_proto(value, f"params.{name}")
+        for name, value in (params or {}).items()
+    }
+
+
+def params_from_proto(params: Mapping[str, Value]) -> dict[str, Any]:
+    """Returns a script's `params` as plain values, sorted by key since a map has no order."""
+    return {name: value_from_proto(params[name]) for name in sorted(params)}
+
+
+def error_message(error: QassayError, phase: str = "trainability") -> dict[str, Any]:
+    """Returns the protocol's `error` message."""
+    place = {"line": error.line, "column": error.column, "path": error.path}
+    return {
+        "type": "error",
+        "phase": phase,
+        "code": error.code,
+        "message": error.message,
+        **{key: value for key, value in place.items() if value is not None},
+    }
+
+
+def result_message(job_id: str, result: JobResult) -> dict[str, Any]:
+    """Returns the `trainability_result` message that ends a job."""
+    message = {"type": "trainability_result", "job_id": job_id, **to_json(result)}
+    message.setdefault("results", {})
+    return message
+
+
+@functools.cache
+def _fields(descriptor: Any) -> tuple[_Field, ...]:
+    fields = []
+    for field in descriptor.fields:
+        default_json_name = re.sub(r"_+(.?)", lambda match: match[1].upper(), field.name)
+        oneof = field.containing_oneof
+        # protoc gives each `optional` field a oneof of its own, named with an underscore.
+        optional = oneof is not None and oneof.name.startswith("_")
+        write = _writer(field)
+        fields.append(
+            _Field(
+                name=field.name,
+                key=field.name if field.json_name == default_json_name else field.json_name,
+                write=write,
+                may_be_unset=field.has_presence,
+                null_if_unset=optional,
+                inlined=oneof is not None and not optional and write is to_json,
+                descriptor=field,
+            )
+        )
+    return tuple(fields)
+
+
+@functools.cache
+def _choices(enum: Any) -> dict[int, str]:
+    """Returns an enum's JSON names by number, without the unspecified value."""
+    prefix = enum.values_by_number[0].name.removesuffix("UNSPECIFIED")
+    return {v.number: v.name.removeprefix(prefix).lower() for v in enum.values if v.number}
+
+
+def _map_value(field: Any) -> Any:
+    """Returns the descriptor of a map's values, or None if the field is no map."""
+    entry = field.message_type
+    return entry.fields_by_name["value"] if entry and entry.GetOptions().map_entry else None
+
+
+def _writer(field: Any) -> Callable[[Any], Any] | None:
+    if field.message_type and field.message_type.full_name == _OBJECTIVE:
+        return _write_objectives
+    write = _item_writer(_map_value(field) or field)
+    if _map_value(field):
+        return lambda items: {
+            str(key): write(items[key]) if write else items[key] for key in sorted(items)
+        }
+    if field.is_repeated:
+        return (lambda items: [write(item) for item in items]) if write else list
+    return write
+
+
+def _write_objectives(objectives: Any) -> dict[str, Any]:
+    written = {}
+    for data in map(to_json, objectives):
+        key, extra = data.pop("key"), data.pop("extra")
+        written[key] = extra | data
+    return written
+
+
+def _item_writer(field: Any) -> Callable[[Any], Any] | None:
+    if field.message_type:
+        if field.message_type.full_name == _INTERVAL:
+            return lambda interval: [_finite(interval.low), _finite(interval.high)]
+        if field.message_type.full_name == _ROW:
+            return lambda row: [_finite(value) for value in row.values]
+        return value_from_proto if field.message_type.full_name == _VALUE else to_json
+    if field.enum_type:
+        return _choices(field.enum_type).get
+    if field.type == FieldDescriptor.TYPE_BYTES:
+        return lambda content: base64.b64encode(content).decode()
+    return _finite if field.cpp_type in _FLOATS else None
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+def _read_fields(data: Any, descriptor: Any, path: str) -> dict[str, Any]:
+    """Returns the keyword arguments that build the message."""
+    if not isinstance(data, Mapping):
+        raise invalid(path or "message", "must be an object")
+    values: dict[str, Any] = {}
+    chosen = set()
+    for field in _fields(descriptor):
+        oneof = field.descriptor.containing_oneof
+        if oneof in chosen:
+            continue
+        if field.inlined:
+            member = field.descriptor.message_type
+            if not any(inner.key in data for inner in _fields(member)):
+                continue
+            values[field.name] = _read_fields(data, member, path)
+        elif data.get(field.key) is not None:
+            key = f"{path}.{field.key}" if path else field.key
+            values[field.name] = _read_field(data[field.key], field.descriptor, key)
+        else:
+            continue
+        if oneof is not None:
+            chosen.add(oneof)
+    return values
+
+
+def _read_field(value: Any, field: Any, key: str) -> Any:
+    if field.message_type and field.message_type.full_name == _OBJECTIVE:
+        return _read_objectives(value, field.message_type, key)
+    if item_field := _map_value(field):
+        if not isinstance(value, Mapping):
+            raise invalid(key, "must be an object")
+        return {
+            checked_key(name, key): _read_item(item, item_field, f"{key}.{name}")
+            for name, item in value.items()
+        }
+    if not field.is_repeated:
+        return _read_item(value, field, key)
+    if not isinstance(value, list | tuple):
+        raise invalid(key, "must be an array")
+    if not value and field.full_name in _NON_EMPTY:
+        raise invalid(key, "is empty. List at least one size, or leave it out")
+    return [_read_item(item, field, f"{key}[{index}]") for index, item in enumerate(value)]
+
+
+def _read_objectives(value: Any, descriptor: Any, key: str) -> list[dict[str, Any]]:
+    if not isinstance(value, Mapping) or not all(isinstance(v, Mapping) for v in value.values()):
+        raise invalid(key, "must be an object of objects")
+    known = descriptor.fields_by_name
+    return [
+        _read_fields(
+            {**data, "key": name, "extra": {k: v for k, v in data.items() if k not in known}},
+            descriptor,
+            f"{key}.{name}",
+        )
+        for name, data in value.items()
+    ]
+
+
+def _read_item(value: Any, field: Any, key: str) -> Any:
+    if field.message_type:
+        return _read_message(value, field.message_type, key)
+    if field.enum_type:
+        return _read_choice(value, field.enum_type, key)
+    if field.cpp_type in _INTEGER_RANGES:
+        return int(_read_number(value, key, *_INTEGER_RANGES[field.cpp_type]))
+    if field.cpp_type in _FLOATS:
+        return _read_float(value, key)
+    if field.type == FieldDescriptor.TYPE_BOOL:
+        if not isinstance(value, bool):
+            raise invalid(key, "must be true or false")
+        return value
+    text = checked_text(value, key)
+    if field.type != FieldDescriptor.TYPE_BYTES:
+        return text
+    try:
+        return base64.b64decode(text, validate=True)
+    except ValueError:
+        raise invalid(key, "must be base 64") from None
+
+
+def _read_message(value: Any, descriptor: Any, key: str) -> Any:
+    if descriptor.full_name == _VALUE:
+        return value_to_proto(value, key)
+    if descriptor.full_name == _ROW:
+        return _read_fields({"values": value}, descriptor, key)
+    if descriptor.full_name != _INTERVAL:
+        return _read_fields(value, descriptor, key)
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise invalid(key, "must be an array of two numbers")
+    return {"low": _read_float(value[0], key), "high": _read_float(value[1], key)}
+
+
+def _read_choice(value: Any, enum: Any, key: str) -> int:
+    choices = _choices(enum)
+    for number, name in choices.items():
+        if value == name:
+            return number
+    listed = ", ".join(choices.values())
+    if not isinstance(value, str):
+        raise invalid(key, f"must be one of the strings {listed}")
+    code = _UNKNOWN_CHOICE_CODES.get(enum.full_name, "invalid_request")
+    raise QassayError(code, f"`{key}` is {value!r:.60}. Choose from {listed}.")
+
+
+def _read_float(value: Any, key: str) -> float:
+    if value is None:  # Inside an array, where null stands for a number that was not finite.
+        return math.nan
+    return float(_read_number(value, key, -sys.float_info.max, sys.float_info.max))
+
+
+def _read_number(value: Any, key: str, low: float, high: float) -> Any:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
+        raise invalid(key, "must be a number")
+    number: Any = value
+    return low if number <= low else high if number >= high else number

@@ -1,0 +1,1 @@
+"""What the client returns, and its saved forms."""

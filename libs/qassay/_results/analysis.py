@@ -1,0 +1,140 @@
+"""The result of a trainability job, and its saved form."""
+
+import copy
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from qassay._report.summary import summarize
+from qassay._results import views
+from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMAT_VERSION = 1
+
+
+class Analysis:
+    """What `analyze` found. Printing it gives a short report.
+
+    Each analysis is an attribute. Reading one that failed or did not run raises `QassayError`.
+    """
+
+    def __init__(self, message: dict[str, Any], request: dict[str, Any]) -> None:
+        self._message, self._request = message, request
+
+    @cached_property
+    def gradients(self) -> views.Gradients:
+        """The variance of each derivative: see `finding`, `variance_mean` and `per_parameter`."""
+        return views.Gradients(**self._result("gradients"))
+
+    @cached_property
+    def scaling(self) -> views.Scaling:
+        """How the mean variance falls with width: see `points` and `fits`."""
+        return views.Scaling(**self._result("scaling"))
+
+    @cached_property
+    def lie(self) -> views.Lie:
+        """The dynamical Lie algebra: see `name`, `dimension` and `predicted_variance`."""
+        return views.Lie(**self._result("lie"))
+
+    @cached_property
+    def expressibility(self) -> views.Expressibility:
+        """The divergence `kl` from Haar-random fidelities."""
+        return views.Expressibility(**self._result("expressibility"))
+
+    @cached_property
+    def entanglement(self) -> views.Entanglement:
+        """The Meyer-Wallach measure's `mean`."""
+        return views.Entanglement(**self._result("entanglement"))
+
+    @cached_property
+    def landscape(self) -> views.Landscape:
+        """The cost's `values` on a random plane."""
+        return views.Landscape(**self._result("landscape"))
+
+    @cached_property
+    def training(self) -> views.Training:
+        """How low a short run of Adam gets: see `finding`, `best_energy` and `curves`."""
+        return views.Training(**self._result("training"))
+
+    @cached_property
+    def provenance(self) -> views.Provenance:
+        """The settings, versions and hashes behind the numbers, with notes and warnings."""
+        return views.Provenance(**self._message["provenance"])
+
+    @property
+    def completed(self) -> list[str]:
+        """The names of the analyses that finished."""
+        return list(self._message["results"])
+
+    @property
+    def errors(self) -> dict[str, QassayError]:
+        """Why each of the others failed."""
+        errors = self._message["errors"].items()
+        return {name: QassayError(error["code"], error["message"]) for name, error in errors}
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns the protocol's `trainability_result` message."""
+        return copy.deepcopy(self._message)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes that message as JSON, with a format version and the request, script included."""
+        saved = {"format_version": _FORMAT_VERSION, **self._message, "request": self._request}
+        Path(path).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page. It shows the script, so look before you share it."""
+        from qassay._report.page import analysis_html
+
+        page = analysis_html(self._message, self._request, in_notebook=False)
+        Path(path).write_text(page, encoding="utf-8")
+
+    def figures(self) -> "dict[str, Figure]":
+        """Returns the report's figures by name, such as `scaling`, to change or to `savefig`.
+
+        Each call draws new ones. Pyplot does not know of them, and `rcParams` is left as it was.
+        """
+        from qassay._report.plots import analysis_figures
+
+        return analysis_figures(self._message["results"])
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads what `save` or `qassay analyze --out` wrote.
+
+        Raises:
+            QassayError: `invalid_file` if it is something else, or from a newer qassay.
+        """
+        try:
+            saved = json.loads(Path(path).read_bytes())
+        except (ValueError, RecursionError) as error:
+            fault = f"{os.fspath(path)} is not JSON, so it is not a saved result: {error}."
+            raise QassayError("invalid_file", fault) from None
+        match saved:
+            case {"format_version": 1, "request": dict(request), **message} if all(
+                isinstance(message.get(key), dict) for key in ("results", "errors", "provenance")
+            ):
+                return cls({str(key): value for key, value in message.items()}, request)
+            case {"format_version": int(version)} if version > _FORMAT_VERSION:
+                problem = f"has format version {version}. Upgrade qassay to read it"
+            case _:
+                problem = "is not a saved analysis. Make one with `qassay analyze --out`"
+        raise QassayError("invalid_file", f"{os.fspath(path)} {problem}.")
+
+    def __repr__(self) -> str:
+        return summarize(self, self._request.get("source", {}).get("code", ""))
+
+    def _repr_html_(self) -> str:
+        from qassay._report.page import analysis_html
+
+        return analysis_html(self._message, self._request, in_notebook=True)
+
+    def _result(self, name: str) -> dict[str, Any]:
+        if name in self._message["results"]:
+            return dict(self._message["results"][name])
+        unasked = f"The {name} analysis did not run. Add {name!r} to `analyses`."
+        raise self.errors.get(name, QassayError("analysis_unavailable", unasked))

@@ -1,0 +1,126 @@
+"""Several ansätze side by side, and their saved form."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from qassay._report.comparison_table import summarize_comparison
+from qassay._results.analysis import Analysis
+from qassay._results.ranking import Ranking, rank
+from qassay_engine.errors import QassayError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMAT_VERSION = 1
+
+
+class Comparison:
+    """What `compare` found. Printing it gives the finding and a table.
+
+    Attributes:
+        labels: A name for each ansatz, in the order given.
+        analyses: Each one's `Analysis`, by label, unless it failed before any analysis ran.
+        errors: Why each of those failed.
+    """
+
+    def __init__(self, outcomes: Mapping[str, Analysis | QassayError]) -> None:
+        self.labels = list(outcomes)
+        self.analyses = {k: found for k, found in outcomes.items() if isinstance(found, Analysis)}
+        self.errors = {k: found for k, found in outcomes.items() if isinstance(found, QassayError)}
+
+    @property
+    def finding(self) -> str:
+        """Which ansatz gets there, in plain words."""
+        return self._ranking.finding
+
+    @property
+    def winner(self) -> str | None:
+        """The label of the one that trains best, or None if the evidence does not say."""
+        return self._ranking.winner
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns the finding, and each ansatz's `trainability_result` message or error."""
+        return {
+            "type": "comparison",
+            "finding": self.finding,
+            "winner": self.winner,
+            "ansatze": [self._entry(label) for label in self.labels],
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes that as JSON, with a format version and each request, script included."""
+        saved = {"format_version": _FORMAT_VERSION, **self.to_json()}
+        for entry in saved["ansatze"]:
+            if entry["analysis"]:
+                entry["request"] = self.analyses[entry["label"]]._request
+        Path(path).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page, as `Analysis.report` does."""
+        from qassay._report.comparison import comparison_html
+
+        Path(path).write_text(comparison_html(self, in_notebook=False), encoding="utf-8")
+
+    def figures(self) -> "dict[str, Figure]":
+        """Returns the report's figures by name, as `Analysis.figures` does."""
+        from qassay._report.comparison import comparison_figures
+
+        return comparison_figures(self)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads what `save` or `qassay compare --out` wrote.
+
+        Raises:
+            QassayError: `invalid_file` if it is something else, or from a newer qassay.
+        """
+        try:
+            saved = json.loads(Path(path).read_bytes())
+        except (ValueError, RecursionError):
+            saved = None
+        problem = "is not a saved comparison. Make one with `qassay compare --out`"
+        match saved:
+            case {"format_version": 1, "type": "comparison", "ansatze": list(entries)}:
+                outcomes = dict(filter(None, map(_read_entry, entries)))
+                if entries and len(outcomes) == len(entries):
+                    return cls(outcomes)
+            case {"format_version": int(version)} if version > _FORMAT_VERSION:
+                problem = f"has format version {version}. Upgrade qassay to read it"
+        raise QassayError("invalid_file", f"{os.fspath(path)} {problem}.")
+
+    def __repr__(self) -> str:
+        return summarize_comparison(self)
+
+    def _repr_html_(self) -> str:
+        from qassay._report.comparison import comparison_html
+
+        return comparison_html(self, in_notebook=True)
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return rank(self.labels, self.analyses)
+
+    def _entry(self, label: str) -> dict[str, Any]:
+        analysis, error = self.analyses.get(label), self.errors.get(label)
+        return {
+            "label": label,
+            "analysis": analysis and analysis.to_json(),
+            "error": error and {"code": error.code, "message": error.message},
+        }
+
+
+def _read_entry(entry: Any) -> tuple[str, Analysis | QassayError] | None:
+    match entry:
+        case {"label": str(label), "error": {"code": str(code), "message": str(message)}}:
+            return label, QassayError(code, message)
+        case {
+            "label": str(label),
+            "analysis": {"results": dict(), "errors": dict(), "provenance": dict()},
+            "request": dict(request),
+        }:
+            return label, Analysis(entry["analysis"], request)
+    return None

@@ -1,0 +1,1 @@
+"""Circuits as data: their portable form, their shapes and their ideal distributions."""

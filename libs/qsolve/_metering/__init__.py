@@ -1,0 +1,1 @@
+"""Counts what a workflow sends, holds it to its limits, and scores what comes back."""

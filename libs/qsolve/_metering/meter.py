@@ -1,0 +1,211 @@
+"""A compact record of every circuit sent, and the statistics of that record."""
+
+import functools
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.transpiler import generate_preset_pass_manager
+
+from qsolve._circuits.distributions import Distribution, from_bit_strings
+from qsolve._circuits.ideals import WIDE_QUBITS, from_probabilities, measured_qubits
+from qsolve._circuits.portable import STANDARD_GATES
+from qsolve._circuits.shapes import Floats, Shape, build, names, operation, placed, restored, split
+from qsolve._results import CircuitStats
+from qsolve._targets.dispatch import SampleResult
+
+_T = TypeVar("_T")
+_LARGEST = 20
+_SPREAD = 20
+_KEPT_PROBABILITIES = 1 << 23
+
+
+def spread(items: Sequence[_T], count: int) -> list[_T]:
+    """Returns at most `count` evenly spaced items.
+
+    Examples:
+        >>> spread(range(10), 4)
+        [0, 2, 5, 7]
+    """
+    if len(items) <= count:
+        return list(items)
+    return [items[i * len(items) // count] for i in range(count)]
+
+
+class Family:
+    """What the circuits of one shape have in common."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.read = measured_qubits(shape)
+        present = names(shape)
+        self.branches = "if_else" in present
+        self.has_mcx = "mcx" in present
+        self.has_matrices = "unitary" in present
+        self.size: int | None = None
+        self.touched = len({q for s in set(shape.steps) if s.name != "barrier" for q in s.qubits})
+
+
+@dataclass(eq=False, slots=True)
+class Distinct:
+    """A circuit that was sent once or more.
+
+    Attributes:
+        whole: The circuit itself, only if its shape cannot rebuild it.
+        ideal: Its exact distribution, only if the target gave that with the counts.
+    """
+
+    family: Family
+    numbers: Floats
+    whole: QuantumCircuit | None = None
+    ideal: Distribution | None = None
+    dispatches: list[int] = field(default_factory=list)
+
+    def size(self) -> int:
+        """Returns the number of multi-qubit gates after two rounds of decomposition."""
+        family = self.family
+        if family.size is not None:
+            return family.size
+        size = _size(family.shape, self.numbers, rounds=2)
+        if not family.has_matrices:
+            family.size = size
+        return size
+
+    def circuit(self) -> QuantumCircuit:
+        return build(self.family.shape, self.numbers) if self.whole is None else self.whole
+
+
+class Outgoing(NamedTuple):
+    """A circuit about to run: the target's own copy, and what the meter keeps of it."""
+
+    circuit: QuantumCircuit
+    family: Family
+    numbers: Floats
+
+
+class Dispatch(NamedTuple):
+    """One run of a circuit.
+
+    Attributes:
+        counts: None unless the circuit is scorable.
+        readout_fidelity: The least chance that every bit is read correctly; 0 if unknown.
+    """
+
+    distinct: Distinct
+    shots: int
+    counts: Distribution | None
+    readout_fidelity: float
+
+
+class Meter:
+    """Keeps shapes, numbers and counts, and no circuits."""
+
+    def __init__(self) -> None:
+        self.dispatches: list[Dispatch] = []
+        self.shots = 0
+        self.routed_two_qubit_gates = 0
+        self._families: dict[Shape, Family] = {}
+        self._distinct: dict[tuple[Family, bytes], Distinct] = {}
+        self._kept_probabilities = 0
+
+    @property
+    def distinct(self) -> list[Distinct]:
+        """The distinct circuits, in the order that they were first sent."""
+        return list(self._distinct.values())
+
+    def prepare(self, circuit: QuantumCircuit) -> Outgoing:
+        """Reads a portable circuit, and copies it without what cannot cross from a sandbox."""
+        shape, numbers = split(circuit)
+        if (family := self._families.get(shape)) is None:
+            family = self._families[shape] = Family(shape)
+        copy = restored(circuit, shape, numbers) if family.has_mcx else circuit.copy()
+        copy.global_phase, copy.metadata = 0, {}
+        return Outgoing(copy, family, numbers)
+
+    def wants_probabilities(self, outgoing: Outgoing) -> bool:
+        """Returns whether a circuit's ideal would be slow to compute later, and can be kept."""
+        shape = outgoing.family.shape
+        return (
+            outgoing.family.read is not None
+            and shape.qubit_count >= WIDE_QUBITS
+            and self._kept_probabilities + 2**shape.clbit_count <= _KEPT_PROBABILITIES
+        )
+
+    def record(
+        self, outgoing: Outgoing, shots: int, sample: SampleResult, probabilities: Floats | None
+    ) -> None:
+        """Adds a circuit that ran, as the next dispatch."""
+        circuit, family, numbers = outgoing
+        # Adding 0 turns -0.0 into 0.0.
+        key = family, hashlib.sha256((numbers.round(12) + 0.0).tobytes()).digest()
+        if (distinct := self._distinct.get(key)) is None:
+            distinct = Distinct(family, numbers, circuit if family.branches else None)
+            self._distinct[key] = distinct
+            if probabilities is not None:
+                distinct.ideal = from_probabilities(probabilities, circuit.num_clbits)
+                self._kept_probabilities += len(distinct.ideal.weights)
+        counts = from_bit_strings(sample.counts, circuit.num_clbits) if family.read else None
+        readout = sample.metadata.get("readout", [])
+        known = readout is not None and None not in readout
+        readout_fidelity = math.prod(1 - max(errors) for errors in readout) if known else 0.0
+        distinct.dispatches.append(len(self.dispatches))
+        self.dispatches.append(Dispatch(distinct, shots, counts, readout_fidelity))
+        self.shots += shots
+        routed = sample.metadata.get("two_qubit_gates") or 0
+        self.routed_two_qubit_gates = max(self.routed_two_qubit_gates, routed)
+
+    def repeats_a_circuit(self) -> bool:
+        return len(self._distinct) < len(self.dispatches)
+
+    def stats(self) -> CircuitStats:
+        """Returns the totals, and the greatest depth and cx count among up to 40 circuits."""
+        by_size = sorted(self.distinct, key=lambda distinct: -distinct.size())
+        chosen = by_size[:_LARGEST] + spread(by_size[_LARGEST:], _SPREAD)
+        passes = generate_preset_pass_manager(
+            optimization_level=1, basis_gates=["cx", "rz", "sx", "x", "if_else"], seed_transpiler=0
+        )
+        compiled = (passes.run(distinct.circuit()) for distinct in chosen)
+        depths, gates = zip(*((c.depth(), _cx_count(c)) for c in compiled), strict=True)
+        return CircuitStats(
+            qubits=max(distinct.family.touched for distinct in by_size),
+            depth=max(depths),
+            two_qubit_gates=max(gates),
+            circuits=len(self.dispatches),
+            shots=self.shots,
+        )
+
+
+def _cx_count(circuit: QuantumCircuit) -> int:
+    branches = (item.operation.blocks for item in circuit.get_instructions("if_else"))
+    own: int = circuit.count_ops().get("cx", 0)
+    return own + sum(max(map(_cx_count, bodies)) for bodies in branches)
+
+
+def _size(shape: Shape, numbers: Floats, rounds: int) -> int:
+    size = 0
+    for step, place in placed(shape):
+        if len(step.qubits) < 2 or step.name == "barrier":
+            continue
+        if not rounds or step.name == "if_else":
+            size += 1
+        elif step.name == "block":
+            size += _size(step.bodies[0], numbers[place], rounds - 1)
+        elif step.name in STANDARD_GATES:
+            size += _standard_size(step.name, step.width, rounds)
+        else:
+            size += _decomposed_size(operation(step, numbers[place]).definition, rounds - 1)
+    return size
+
+
+@functools.cache
+def _standard_size(name: str, angle_count: int, rounds: int) -> int:
+    definition = STANDARD_GATES[name](*np.ones(angle_count)).definition
+    return 1 if definition is None else _decomposed_size(definition, rounds - 1)
+
+
+def _decomposed_size(circuit: QuantumCircuit, rounds: int) -> int:
+    return int(circuit.decompose(reps=rounds).num_nonlocal_gates())

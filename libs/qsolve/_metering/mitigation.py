@@ -1,0 +1,202 @@
+"""Scores raw counts and mitigation reports against the circuits' ideal distributions."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qsolve._circuits.distributions import Distribution, pool
+from qsolve._circuits.ideals import ideals
+from qsolve._metering.meter import Distinct, Family, Meter, spread
+from qsolve._metering.plausibility import Audit
+from qsolve._metering.reports import Report, read_report
+from qsolve._results import Mitigation
+
+_UNREPORTED_SAMPLE = 200
+_TOLERANCE = 1e-9
+_PROBABILITIES_AT_ONCE = 1 << 21
+
+
+class _Pooled(NamedTuple):
+    """The fidelities of all the counts of one circuit, and whether it has a single outcome."""
+
+    raw: float
+    floor: float
+    certain: bool
+
+
+class Scorer:
+    """Collects reports, and scores them at the end, when ideals can be computed in bulk."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._reports: list[Report] = []
+        self._with_steps: list[Report] = []
+        self._unscorable: list[int] = []
+
+    def add(self, *arguments: Any) -> None:
+        """Takes the arguments of `report_mitigation`."""
+        report = read_report(self._meter.dispatches, *arguments)
+        cited = self._cited(report)
+        if not all(distinct.family.read for distinct in cited):
+            self._unscorable.append(report.dispatches[0])
+            return
+        self._reports.append(report)
+        if report.steps:
+            # A report on one circuit is sure to be usable, so earlier steps will never be shown.
+            while len(cited) == 1 and self._with_steps:
+                self._with_steps.pop().steps = ""
+            self._with_steps.append(report)
+
+    def score(self, source: str) -> tuple[Mitigation | None, list[str]]:
+        """Returns the fidelities, or None if nothing is scorable, and warnings about reports."""
+        dispatches = self._meter.dispatches
+        pooled: dict[Distinct, _Pooled] = {}
+        audit = Audit()
+        scores, usable, mixed = self._score_reports(pooled, audit)
+        warnings = [
+            *_ignored(self._unscorable, "a circuit cannot be scored (see ideal_distribution)"),
+            *_ignored(mixed, "the circuits cited together have different ideal distributions"),
+            *audit.warnings(),
+        ]
+        scorable = [distinct for distinct in self._meter.distinct if distinct.family.read]
+        if not scorable:
+            return None, warnings
+
+        unreported = [d for d in scorable if not all(i in scores for i in d.dispatches)]
+        sampled = spread(unreported, _UNREPORTED_SAMPLE)
+        for distinct, ideal in _with_ideals([d for d in sampled if d not in pooled]):
+            pooled[distinct] = self._pool(distinct, ideal)
+        kept = set(scores).union(*(d.dispatches for d in sampled if not pooled[d].certain))
+        kept = kept or {index for distinct in sampled for index in distinct.dispatches}
+        sizes = {d: d.size() for d in {dispatches[index].distinct for index in kept}}
+        largest = max(sizes.values())
+        rows = []
+        for index in sorted(kept):
+            distinct, shots = dispatches[index][:2]
+            if 2 * sizes[distinct] >= largest:
+                raw, floor, _ = pooled[distinct]
+                rows.append((shots, raw, scores.get(index, raw), floor))
+        raw, mitigated, floor = (_mean(rows, column) for column in (1, 2, 3))
+
+        shares = [1.0 if report.kept is None else report.kept for report in usable]
+        steps = next((report.steps for report in reversed(usable) if report.steps), "[]")
+        mitigation = Mitigation(
+            fidelity_raw=raw,
+            fidelity_mitigated=mitigated,
+            reported=bool(usable),
+            fidelity_floor=floor,
+            postselection_rate=math.fsum(shares) / len(shares) if shares else 1.0,
+            methods=list(dict.fromkeys(name for report in usable for name in report.methods)),
+            source=source,
+            coverage=sum(d.shots for d in dispatches if d.counts is not None) / self._meter.shots,
+            details={"steps": json.loads(steps, parse_constant=lambda _: None)} if usable else {},
+        )
+        return mitigation, warnings
+
+    def _score_reports(
+        self, pooled: dict[Distinct, _Pooled], audit: Audit
+    ) -> tuple[dict[int, float], list[Report], list[int]]:
+        """Returns each reported dispatch's score, the usable reports, and where others start."""
+        citing: dict[tuple[Distinct, ...], list[Report]] = {}
+        for report in self._reports:
+            citing.setdefault(self._cited(report), []).append(report)
+        scores: dict[int, float] = {}
+        shared = set()
+        for cited, ideal in _shared_ideals(list(citing)):
+            shared.add(cited)
+            for distinct in cited:
+                if distinct not in pooled:
+                    pooled[distinct] = self._pool(distinct, ideal)
+            for report in citing[cited]:
+                score = report.distribution.fidelity(ideal)
+                audit.check(report, [self._meter.dispatches[i] for i in report.dispatches], ideal)
+                for index in report.dispatches:
+                    scores[index] = min(score, scores.get(index, 1.0))
+        usable = [report for report in self._reports if self._cited(report) in shared]
+        mixed = [r.dispatches[0] for cited in citing if cited not in shared for r in citing[cited]]
+        return scores, usable, mixed
+
+    def _cited(self, report: Report) -> tuple[Distinct, ...]:
+        return tuple(dict.fromkeys(self._meter.dispatches[i].distinct for i in report.dispatches))
+
+    def _pool(self, distinct: Distinct, ideal: Distribution) -> _Pooled:
+        runs = (self._meter.dispatches[index].counts for index in distinct.dispatches)
+        counts = pool([run for run in runs if run is not None])
+        exact = ideal.weights / ideal.total
+        drawn = np.random.default_rng(distinct.dispatches[0]).multinomial(int(counts.total), exact)
+        floor = float(np.sqrt(drawn * exact).sum()) ** 2 / max(counts.total, 1)
+        return _Pooled(counts.fidelity(ideal), min(1.0, floor), bool(exact.max() > 1 - _TOLERANCE))
+
+
+def _mean(rows: Sequence[tuple[float, ...]], column: int) -> float:
+    """Returns a column's mean, weighted by the first column."""
+    return math.fsum(row[0] * row[column] for row in rows) / sum(row[0] for row in rows)
+
+
+def _ignored(first_dispatches: list[int], reason: str) -> list[str]:
+    if not first_dispatches:
+        return []
+    return [
+        f"{len(first_dispatches):,} mitigation report(s) were ignored, the first citing circuit "
+        f"{first_dispatches[0]}: {reason}."
+    ]
+
+
+def _with_ideals(
+    circuits: Iterable[Distinct], *, recompute: bool = False
+) -> Iterator[tuple[Distinct, Distribution]]:
+    """Yields each circuit with its ideal, shape by shape, without holding all the ideals."""
+    families: dict[Family, list[Distinct]] = {}
+    for distinct in circuits:
+        if distinct.ideal is None or recompute:
+            families.setdefault(distinct.family, []).append(distinct)
+        else:
+            yield distinct, distinct.ideal
+    for family, members in families.items():
+        rows = [distinct.numbers for distinct in members]
+        yield from zip(members, ideals(family.shape, family.read or (), rows), strict=True)
+
+
+def _shared_ideals(
+    groups: list[tuple[Distinct, ...]],
+) -> Iterator[tuple[tuple[Distinct, ...], Distribution]]:
+    """Yields the groups whose circuits all have one ideal, with that ideal."""
+    for distinct, ideal in _with_ideals(group[0] for group in groups if len(group) == 1):
+        yield (distinct,), ideal
+    for chunk in _chunks([group for group in groups if len(group) > 1]):
+        # An ideal that came with the counts may be of a transpiled circuit: too rough to compare.
+        members = dict.fromkeys(distinct for group in chunk for distinct in group)
+        first: dict[tuple[Distinct, ...], Distribution | None] = {}
+        groups_of: dict[Distinct, list[tuple[Distinct, ...]]] = {d: [] for d in members}
+        for group in chunk:
+            for distinct in group:
+                groups_of[distinct].append(group)
+        for distinct, ideal in _with_ideals(members, recompute=True):
+            for group in groups_of[distinct]:
+                other = first.setdefault(group, ideal)
+                same_width = distinct.family.shape.clbit_count == group[0].family.shape.clbit_count
+                if other is not None and not (same_width and _agree(ideal, other)):
+                    first[group] = None
+        yield from ((group, shared) for group, shared in first.items() if shared is not None)
+
+
+def _chunks(groups: list[tuple[Distinct, ...]]) -> Iterator[list[tuple[Distinct, ...]]]:
+    """Splits groups so that one ideal for each group of a chunk fits in memory."""
+    chunk, load = [], 0
+    for group in groups:
+        chunk.append(group)
+        load += 2 ** max(distinct.family.shape.qubit_count for distinct in group)
+        if load >= _PROBABILITIES_AT_ONCE:
+            yield chunk
+            chunk, load = [], 0
+    yield chunk
+
+
+def _agree(a: Distribution, b: Distribution) -> bool:
+    return a is b or all(
+        np.abs(p.weights / p.total - q.at(p.outcomes)).max() <= _TOLERANCE
+        for p, q in ((a, b), (b, a))
+    )

@@ -1,0 +1,1 @@
+"""One run of a workflow, from the request to the rechecked result."""

@@ -1,0 +1,220 @@
+"""The steps of a run and of an estimate, the same in process and around a sandbox.
+
+The driver runs no workflow code and believes nothing that an `Instance` says about circuits,
+shots or time. A run is:
+
+    job = prepare(folder, input, ...)
+    target = open_target(job)
+    output = drive_run(job, target, instance_that_sends_to(target.executor), second=fresh_instance)
+
+Its `stage` events go to the sink of the surrounding `events.capture`.
+"""
+
+import time
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from qsolve import events
+from qsolve._errors import LimitExceeded, ResultRefused, WorkflowError, describe
+from qsolve._results import Estimate, Provenance, Result, RunOutput, Uncertainty
+from qsolve._run.doubts import doubts
+from qsolve._run.hashing import hash_data, timeless
+from qsolve._run.job import Job
+from qsolve._run.limits import single_threaded
+from qsolve._run.methods import MethodRun, answer_violation, confirm, run_method, score_samples
+from qsolve._run.metrics import compute_metrics, relative_gap
+from qsolve._run.plain import capped_details, finite, plain
+from qsolve._run.replies import AnswerReply, Instance, checked
+from qsolve._version import __version__
+from qsolve.manifest import Manifest
+from qsolve.sim import RUN_OVERHEAD_S
+
+if TYPE_CHECKING:
+    from qsolve._metering.executor import Executor
+    from qsolve.backends import Backend
+
+_MAX_SUMMARY_LENGTH = 500
+
+
+@dataclass(frozen=True)
+class Target:
+    """A backend, and the executor that meters one run on it."""
+
+    backend: "Backend"
+    executor: "Executor"
+
+
+def open_target(job: Job, backend: "Backend | None" = None) -> Target:
+    """Resolves the job's target, unless `backend` stands in for it, and starts its time limit."""
+    from qsolve._metering.executor import Executor
+    from qsolve.backends import get_backend
+
+    manifest = job.loaded.manifest
+    if backend is None:
+        backend = get_backend(job.target)
+    executor = Executor(
+        backend,
+        seed=job.seed,
+        max_qubits=manifest.envelope.max_qubits,
+        deadline=time.monotonic() + manifest.resources.timeout_s,
+    )
+    executor.open_to("__init__", False)
+    return Target(backend, executor)
+
+
+def drive_run(
+    job: Job, target: Target, instance: Instance, *, second: Instance | None = None
+) -> RunOutput:
+    """Runs every method and compares them.
+
+    Args:
+        job: What to run.
+        target: From `open_target`, not yet used.
+        instance: Not yet built. Its circuits go to `target.executor`.
+        second: Not yet built, and never called if there is no solution to evaluate again.
+
+    Raises:
+        WorkflowError: The run failed; ResultRefused if `second` disagrees with `instance`.
+    """
+    manifest, backend, executor = job.loaded.manifest, target.backend, target.executor
+    started_at, started = datetime.now(UTC), time.perf_counter()
+    with single_threaded():
+        size = build(instance, manifest, job.input, job.params)
+        warnings = _refuse_if_overlong(job, instance, size)
+        events.emit("stage", stage="run", device=backend.device, target=backend.target)
+        in_order = sorted(manifest.methods, key=lambda spec: spec.role == "quantum")
+        by_id = {spec.id: run_method(job, spec, instance, executor) for spec in in_order}
+        runs = [by_id[spec.id] for spec in manifest.methods]
+        events.emit("stage", stage="compare")
+        result = _compare(job, runs, instance, executor)
+        if second is not None:
+            warnings += confirm(job, runs, second)
+    quantum = by_id[manifest.method_with_role("quantum").id]
+    provenance = Provenance(
+        run_id=str(uuid.uuid4()),
+        workflow=manifest.name,
+        version=manifest.version,
+        commit_sha=job.commit_sha,
+        image_digest=job.image_digest,
+        sdk_version=__version__,
+        input_hash=hash_data(plain(job.input)),
+        params=job.params,
+        seed=job.seed,
+        target=backend.target,
+        provider=backend.provider,
+        device=backend.device,
+        calibration_snapshot=backend.calibration_snapshot(),
+        shots=executor.shots,
+        exec_time_s=time.perf_counter() - started,
+        started_at=started_at.isoformat(),
+        finished_at=datetime.now(UTC).isoformat(),
+        result_hash=hash_data(timeless(result)),
+        solver={"name": quantum.result.id, "details": capped_details(quantum.reply.details)},
+    )
+    warnings += [*doubts(job, runs, result), *executor.warnings]
+    return RunOutput(result=result, provenance=provenance, warnings=warnings)
+
+
+def drive_estimate(job: Job, instance: Instance) -> Estimate:
+    """Builds the instance and returns its estimate for the job's target, or a default one."""
+    return _estimate(job, instance, build(instance, job.loaded.manifest, job.input, job.params))
+
+
+def build(instance: Instance, manifest: Manifest, input: Any, params: dict[str, Any]) -> int:
+    """Constructs the workflow and returns its size, if the envelope allows that."""
+    events.emit("stage", stage="build")
+    size = checked(int, instance.build(input, params))
+    envelope = manifest.envelope
+    limit = min(envelope.max_variables, envelope.max_qubits)
+    if size > limit:
+        notes = f" ({envelope.notes})" if envelope.notes else ""
+        raise WorkflowError(
+            f"Problem has {size} variables; this workflow supports at most {limit}{notes}"
+        )
+    return size
+
+
+def _estimate(job: Job, instance: Instance, size: int) -> Estimate:
+    reply = instance.estimate(job.target)
+    if reply is None:
+        return Estimate(
+            qubits=size,
+            circuits_on_target=1,
+            shots_on_target=int(finite(job.params.get("shots")) or 0),
+            notes=["The workflow defines no estimate(), so one circuit is assumed."],
+            by_default=True,
+        )
+    estimate = checked(Estimate, reply)
+    estimate.by_default = False
+    if estimate.runtime_s is not None:
+        estimate.runtime_s = round(estimate.runtime_s + RUN_OVERHEAD_S, 1)
+    return estimate
+
+
+def _refuse_if_overlong(job: Job, instance: Instance, size: int) -> list[str]:
+    """Stops a run that expects to be too slow. A broken `estimate()` only earns a warning."""
+    try:
+        runtime_s = _estimate(job, instance, size).runtime_s
+    except (LimitExceeded, ResultRefused):
+        raise
+    except Exception as error:
+        return [f"estimate() failed, so the run time was not predicted: {describe(error)[:300]}"]
+    timeout_s = job.loaded.manifest.resources.timeout_s
+    if runtime_s is not None and runtime_s > timeout_s:
+        raise LimitExceeded(
+            f"The run is refused: it is estimated to take {runtime_s:g} s, over the time limit of "
+            f"{timeout_s} s. Use a smaller problem, or raise resources.timeout_s."
+        )
+    return []
+
+
+def _compare(job: Job, runs: list[MethodRun], instance: Instance, executor: "Executor") -> Result:
+    by_role = {run.result.role: run for run in runs}
+    quantum, reference = by_role["quantum"].result, by_role["reference"].result
+    if quantum.value is None or reference.value is None:
+        causes = (f"{m.id}: {m.unavailable}" for m in (quantum, reference) if m.value is None)
+        raise WorkflowError(
+            f"the quantum method or the reference produced no result ({'; '.join(causes)})"
+        )
+    for run in runs:
+        if run.result.value is not None:
+            run.result.vs_reference = relative_gap(run.result.value, reference.value)
+            score_samples(run, reference.value)
+    metrics = compute_metrics(
+        job.loaded.manifest.metric,
+        quantum.value,
+        reference.value,
+        stderr=quantum.stderr,
+        n_test=by_role["quantum"].reply.n_test,
+    )
+    reply = checked(AnswerReply, instance.answer(quantum.id))
+    if reply.error:
+        raise WorkflowError(f"answer() failed on the quantum result: {reply.error}")
+    quality = executor.quality()
+    summary = checked(str, instance.summary()) or (
+        f"{quantum.title}: {quantum.value:.6g}; {reference.title}: {reference.value:.6g} "
+        f"(accuracy {metrics.accuracy:.2%})."
+    )
+    if violation := answer_violation(job, reply.answer):
+        raise WorkflowError(f"Workflow produced an invalid answer: {violation}")
+    assert isinstance(reply.answer, dict)
+    return Result(
+        answer=reply.answer,
+        objective=quantum.value,
+        baseline_objective=reference.value,
+        baseline_solver=reference.title,
+        gap=relative_gap(quantum.value, reference.value),
+        uncertainty=_uncertainty(quantum.stderr),
+        summary=summary[:_MAX_SUMMARY_LENGTH],
+        quality=quality,
+        methods=[run.result for run in runs],
+        metrics=metrics,
+    )
+
+
+def _uncertainty(stderr: float | None) -> Uncertainty:
+    if stderr is None:
+        return Uncertainty(kind="exact")
+    return Uncertainty(kind="sampling", stderr=stderr, note="one standard deviation")

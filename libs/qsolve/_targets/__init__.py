@@ -1,0 +1,1 @@
+"""What circuits run on: simulators, recorded devices and IBM's."""

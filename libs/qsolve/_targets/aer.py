@@ -1,0 +1,173 @@
+"""The ideal simulators, and the one place that calls Aer."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.quantum_info import StabilizerState
+from qiskit.transpiler import Target
+from qiskit_aer import AerSimulator
+
+from qsolve._circuits.portable import BLOCK_SUFFIX
+from qsolve._circuits.shapes import Floats
+from qsolve._errors import WorkflowError
+from qsolve._targets.backend import Backend
+from qsolve._targets.dispatch import SampleResult
+from qsolve.sim import simulator_threads
+
+# Aer gives circuits of these gates to its stabilizer method, which holds no amplitudes.
+_CLIFFORDS = frozenset(
+    ("id", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "ecr")
+)
+
+
+def simulate(
+    simulator: AerSimulator, circuits: Sequence[QuantumCircuit], **options: Any
+) -> list[dict[str, Any]]:
+    """Runs one Aer job, and returns its experiments as Aer's plain dictionaries."""
+    # `run` would hand this call to a shared thread, which keeps its own OpenMP limit and does not
+    # survive a fork.
+    with simulator_threads():
+        output = simulator._execute_circuits_job(list(circuits), None, options, format_result=False)
+    if not output["success"]:
+        raise WorkflowError(f"The simulator could not run a circuit: {output['status']}")
+    return list(output["results"])
+
+
+def sample_result(experiment: dict[str, Any], clbit_count: int) -> SampleResult:
+    """Returns an experiment's counts, in Aer's order."""
+    counts = {
+        bin(int(outcome, 16))[2:].zfill(clbit_count): count
+        for outcome, count in experiment["data"].get("counts", {}).items()
+    }
+    return SampleResult(counts, sum(counts.values()), experiment.get("time_taken", 0.0))
+
+
+class AerBackend(Backend):
+    """Aer with its default settings: one run for each circuit, under that circuit's seed."""
+
+    provider = "aer"
+
+    def __init__(self, gpu: bool = False) -> None:
+        self.target, self.device, self.max_qubits = (
+            ("sim-gpu", "aer-gpu", 30) if gpu else ("sim-cpu", "aer-cpu", 26)
+        )
+        self._simulator = AerSimulator()
+        if gpu:
+            if not _has_gpu():
+                raise WorkflowError(
+                    "sim-gpu needs an NVIDIA GPU and the GPU build of Aer. Install qiskit-aer-gpu "
+                    "in place of qiskit-aer, or use sim-cpu."
+                )
+            self._simulator.set_options(device="GPU")
+
+    def sample(self, circuit: QuantumCircuit, shots: int, seed: int) -> SampleResult:
+        return self._run(self._runnable(circuit, seed), shots, seed)[0]
+
+    def sample_with_probabilities(
+        self, circuit: QuantumCircuit, shots: int, seed: int
+    ) -> tuple[SampleResult, Floats | None]:
+        """Gives the counts of `sample`, and the exact distribution where it costs no second run.
+
+        Entry i of that distribution is the probability that the classical bits read i.
+        """
+        runnable = self._runnable(circuit, seed)
+        items = list(runnable.data)
+        first = next(i for i, item in enumerate(items) if item.name == "measure")
+        read = {i.clbits[0]: i.qubits[0] for i in items[first:] if i.name == "measure"}
+        if (
+            any(item.name not in ("measure", "barrier") for item in items[first:])
+            or len(set(read.values())) != runnable.num_clbits
+            or runnable.count_ops().keys() <= _CLIFFORDS | {"rz", "measure", "barrier"}
+        ):
+            return self._run(runnable, shots, seed)
+        saving = runnable.copy()
+        del saving.data[first:]
+        saving.save_probabilities([read[clbit] for clbit in runnable.clbits])
+        for item in items[first:]:
+            saving._append(item)
+        return self._run(saving, shots, seed)
+
+    def _run(
+        self, circuit: QuantumCircuit, shots: int, seed: int
+    ) -> tuple[SampleResult, Floats | None]:
+        (experiment,) = simulate(self._simulator, [circuit], shots=shots, seed_simulator=seed)
+        return sample_result(experiment, circuit.num_clbits), experiment["data"].get(
+            "probabilities"
+        )
+
+    def _runnable(self, circuit: QuantumCircuit, seed: int) -> QuantumCircuit:
+        if _is_native(circuit):
+            return circuit
+        # A gate that Aer has, sent as a block, is only unrolled: optimizing would reorder qubits
+        # and so change which shots a seed gives.
+        names = {name.removesuffix(BLOCK_SUFFIX) for name in circuit.count_ops()} - {"barrier"}
+        level = 0 if names <= set(_aer_target().operation_names) else None
+        return transpile(
+            circuit, target=_aer_target(), seed_transpiler=seed, optimization_level=level
+        )
+
+
+def exact_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
+    """Returns the distribution of `qubits` after a circuit of gates. `qubits[j]` is bit j."""
+    if circuit.count_ops().keys() <= _CLIFFORDS | {"barrier"}:
+        return _stabilizer_probabilities(circuit, qubits)
+    if not _is_native(circuit):
+        circuit = transpile(circuit, target=_aer_target(), optimization_level=0)
+    saving = circuit.copy()
+    saving.save_probabilities(list(qubits))
+    (experiment,) = simulate(AerSimulator(method="statevector"), [saving], shots=1)
+    return np.asarray(experiment["data"]["probabilities"])
+
+
+def _stabilizer_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
+    """Spreads the weight evenly over one outcome and all that the stabilizers flip it into."""
+    state = StabilizerState(circuit)
+    possible = np.zeros(2 ** len(qubits), bool)
+    outcomes = np.array([int(state.measure(list(qubits))[0], 2)])
+    for flip in state.clifford.stab_x[:, list(qubits)] @ (1 << np.arange(len(qubits))):
+        possible[outcomes] = True
+        if not possible[outcomes[0] ^ flip]:
+            outcomes = np.concatenate([outcomes, outcomes ^ flip])
+    probabilities = np.zeros(len(possible))
+    probabilities[outcomes] = 1 / len(outcomes)
+    return probabilities
+
+
+@functools.cache
+def _aer_target() -> Target:
+    """Returns Aer's gates, on as many qubits as any simulator here takes."""
+    simulator = AerSimulator()
+    simulator.set_max_qubits(30)
+    return simulator.target
+
+
+@functools.cache
+def _aer_operations() -> frozenset[str]:
+    return frozenset(_aer_target().operation_names) | {"barrier"}
+
+
+def _is_native(circuit: QuantumCircuit) -> bool:
+    present = circuit.count_ops().keys()
+    return present <= _aer_operations() and (
+        "if_else" not in present
+        or all(
+            _is_native(body)
+            for item in circuit.get_instructions("if_else")
+            for body in item.operation.blocks
+        )
+    )
+
+
+def _has_gpu() -> bool:
+    """Tries it, since Aer's GPU build lists the device even where there is no card."""
+    if "GPU" not in AerSimulator().available_devices():
+        return False
+    trial = QuantumCircuit(1)
+    trial.measure_all()
+    try:
+        return bool(AerSimulator(device="GPU").run(trial, shots=1).result().success)
+    except RuntimeError:
+        return False

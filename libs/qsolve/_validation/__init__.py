@@ -1,0 +1,1 @@
+"""A workflow's cases, and the gates that judge them."""
