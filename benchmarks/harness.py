@@ -31,3 +31,19 @@ def report(case: str, seconds: list[float], agree: bool, target: float) -> bool:
         flush=True,
     )
     return verdict == "met"
+
+
+def report_growth(
+    case: str, usual: Callable[[], object], tenfold: Callable[[], object], needed: float = 10
+) -> bool:
+    """Times a job at two sizes, and returns whether it grew by at most twice what is `needed`."""
+    small, large = alternate(
+        lambda: timed(usual, time.perf_counter), lambda: timed(tenfold, time.perf_counter), rounds=3
+    )
+    met = large <= 2 * needed * small
+    print(
+        f"{case:46}{small * 1e3:10.4g} ms, tenfold{large * 1e3:9.4g} ms{large / small:8.2f}x"
+        f"   at most {2 * needed:g}x: {'met' if met else 'MISSED'}",
+        flush=True,
+    )
+    return met
