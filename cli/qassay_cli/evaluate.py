@@ -50,6 +50,8 @@ def evaluate(
 
     Exits with 1 if it is rejected or fails.
     """
+    from qassay._calls.source import read_code
+
     if list_evaluators:
         _list(evaluator, as_json, server)
         return
@@ -58,13 +60,12 @@ def evaluate(
     options.check_out(out, program, *filter(None, [config_file]))
     kind = evaluator or candidates.DEFAULT_EVALUATOR
     try:
-        config = candidates.read_config(config_file, config_values)
+        source, config = read_code(program), candidates.read_config(config_file, config_values)
         with Client(server) as client, spinner("Scoring"):
-            record = client.evaluate(program, kind, config, seed=seed, stage=stage, entry=entry)
-            request = _request(program, kind, config, entry)
+            record = client.evaluate(source, kind, config, seed=seed, stage=stage, entry=entry)
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
-    _deliver(record, request, as_json, out)
+    _deliver(record, _request(source, kind, config, entry), as_json, out)
     raise typer.Exit(record.status != "scored")
 
 
@@ -95,8 +96,11 @@ def audit(
 
     Exits with 0 only if the program has a score, and the audit finds it consistent.
     """
+    from qassay._calls.source import read_code
+
     options.check_out(out, program, *filter(None, [config_file, record_file]))
     try:
+        source = read_code(program)
         claim, saved = _read_record(record_file) if record_file else (None, {})
         config = candidates.read_config(config_file, config_values, saved.get("config"))
         entry = saved.get("entry", entry) if entry == "build" else entry
@@ -104,27 +108,23 @@ def audit(
         with Client(server) as client:
             if claim is None:
                 with spinner("Scoring"):
-                    record = client.evaluate(program, kind, config, seed=seed, entry=entry)
+                    record = client.evaluate(source, kind, config, seed=seed, entry=entry)
                 claim = record.to_json()["evaluation"]
                 typer.echo(f"{record}\n", err=as_json)
             elif claim.setdefault("evaluator", {}).setdefault("kind", kind) != kind:
                 raise typer.BadParameter("The record is another evaluator's.", param_hint="-e")
             with spinner("Auditing"):
-                found = client.audit(program, claim, config, entry=entry)
-            request = _request(program, kind, config, entry) | {"evaluation": claim}
+                found = client.audit(source, claim, config, entry=entry)
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
-    _deliver(found, request, as_json, out)
-    if saved.get("program", request["program"]) != request["program"]:
+    _deliver(found, _request(source, kind, config, entry) | {"evaluation": claim}, as_json, out)
+    if saved.get("program", source) != source:
         typer.echo(f"Warning: {program} has changed since that record was made.", err=True)
     raise typer.Exit(found.verdict != "consistent" or claim["status"] != "scored")
 
 
-def _request(program: Path, kind: str, config: dict[str, Any], entry: str) -> dict[str, Any]:
-    from qassay._calls.source import read_code
-
-    evaluator = {"kind": kind, "config": config}
-    return {"program": read_code(program), "evaluator": evaluator, "entry": entry}
+def _request(source: str, kind: str, config: dict[str, Any], entry: str) -> dict[str, Any]:
+    return {"program": source, "evaluator": {"kind": kind, "config": config}, "entry": entry}
 
 
 def _deliver(

@@ -68,7 +68,9 @@ def wait_for_candidate(runner):
 
 
 def scorer_zygote(server):
-    (zygote,) = (z for z in server.zygotes() if "qassay_discovery.worker" in z.cmdline())
+    (zygote,) = (
+        z for z in server.zygotes() if "qassay_discovery.workers.scorer_main" in z.cmdline()
+    )
     return zygote
 
 

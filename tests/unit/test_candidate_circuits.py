@@ -14,7 +14,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from engine_inputs import GATES
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery.circuits import has_measurements, read_circuit
+from qassay_discovery.circuits.reading import has_measurements, read_circuit
 from qassay_discovery.evaluators.vqe_ground_state.ansatz import Ansatz
 from qassay_discovery.statevector.oracle import counts, states
 from qassay_discovery.statevector.oracle.reading import read_program

@@ -229,7 +229,7 @@ def test_circuits_without_time_are_indeterminate():
 
 
 def test_a_stopped_point_ends_its_circuit(monkeypatch):
-    monkeypatch.setattr("qassay_discovery.points.UPDATES_PER_SECOND", 0)
+    monkeypatch.setattr("qassay_discovery.circuits.variance.UPDATES_PER_SECOND", 0)
     for item in result_of(claim())["evidence"]:
         [point] = item["points"]
         assert point["status"] == "budget_exhausted" and point["loose"]

@@ -5,7 +5,7 @@ import pytest
 from qassay._mapping.protocol import from_json, to_json
 from qassay.v1.evaluation_pb2 import Evaluation
 from qassay_discovery.cache import Cache
-from qassay_discovery.source_lines import move_lines
+from qassay_discovery.jobs.source_lines import move_lines
 
 
 def record_with(lines, sentence):

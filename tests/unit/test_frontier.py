@@ -12,15 +12,15 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, SparsePauliOp
 
 from frontier_families import KIND, chain, entangle, free, layered, rotations
-from qassay._frontends.qiskit import circuit_to_proto
+from qassay._frontends.qiskit.circuits import circuit_to_proto
 from qassay._mapping.protocol import to_json
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery.circuits import read_circuit
+from qassay_discovery.circuits.features import circuit_features
+from qassay_discovery.circuits.reading import read_circuit
+from qassay_discovery.circuits.variance import variance_point
 from qassay_discovery.evaluators import find_evaluator
 from qassay_discovery.evaluators.trainability_frontier.decay import fit_decay
-from qassay_discovery.features import circuit_features
-from qassay_discovery.points import variance_point
-from qassay_discovery.scoring import score_trial
+from qassay_discovery.judging.trials import score_trial
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli

@@ -12,9 +12,9 @@ from qiskit.circuit.library import XXPlusYYGate
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from frontier_families import KIND, entangle, layered, random_circuit, rotations
-from qassay._frontends.qiskit import circuit_to_proto
+from qassay._frontends.qiskit.circuits import circuit_to_proto
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery.circuits import read_circuit
+from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.evaluators.trainability_frontier import oracle, scoring
 from qassay_discovery.evaluators.trainability_frontier.cone import measure_cone
 from qassay_discovery.evaluators.trainability_frontier.member import Member

@@ -18,7 +18,6 @@ from qassay_cli.search.experience import Operators, Screening
 from qassay_cli.search.islands import Elite, Island
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_cli.search.store import Store
-from qassay_discovery.program_key import program_key
 from qassay_engine.errors import QassayError
 
 _ISLANDS = 3
@@ -114,7 +113,7 @@ class Search:
         if not (score := self._score(record)):
             message = f"The starting program must have a score. It {why_unscored(record)}"
             raise QassayError("invalid_program", message)
-        start = Candidate(0, 0, None, None, "", "", problem.program, program_key(problem.program))
+        start = Candidate(0, 0, None, None, "", "", problem.program, record.program_key)
         self._store.begin(problem, start, record, score)
         return score
 
@@ -131,7 +130,8 @@ class Search:
         children: dict[str, Candidate] = {}
         first_id = self._store.candidate_count()
         for island, (parent, brood) in enumerate(zip(parents, broods, strict=True)):
-            keyed = ((program_key(m.program), m) for m in self._operators.order(brood, rng))
+            mutants = self._operators.order(brood, rng)
+            keyed = ((self._client.program_key(m.program), m) for m in mutants)
             new = ((k, m) for k, m in keyed if not (k in children or self._store.has_program(k)))
             for key, mutant in itertools.islice(new, _CHILDREN_PER_ISLAND):
                 children[key] = Candidate(

@@ -11,16 +11,16 @@ import grpc
 from qassay.server.candidates import check_program
 from qassay.v1 import conjecture_pb2, discovery_pb2_grpc
 from qassay.v1 import discovery_pb2 as pb
-from qassay_discovery.audits import Audits
-from qassay_discovery.catalogue import catalogue
-from qassay_discovery.evaluations import Evaluations
-from qassay_discovery.order import check_seed
-from qassay_discovery.reader import Reader
-from qassay_discovery.runner import Runner
-from qassay_discovery.scorers import Scorers
+from qassay_discovery.jobs.audits import Audits
+from qassay_discovery.jobs.catalogue import catalogue
+from qassay_discovery.jobs.evaluations import Evaluations
+from qassay_discovery.jobs.order import check_seed
+from qassay_discovery.jobs.runner_client import Runner
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.tasks import Task
-from qassay_discovery.worker import CONJECTURES
+from qassay_discovery.workers.readers import Readers
+from qassay_discovery.workers.scorer_main import CONJECTURES
+from qassay_discovery.workers.scorers import Scorers
+from qassay_discovery.workers.tasks import Task
 
 if TYPE_CHECKING:
     from qassay_discovery.conjectures.jobs import ConjectureJobs
@@ -36,20 +36,20 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
     def __init__(self, settings: DiscoverySettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
         runner = Runner(runner_channel)
-        self._reader, self._scorers = Reader(settings), Scorers(settings)
-        self._evaluations = Evaluations(settings, runner, self._reader, self._scorers)
-        self._audits = Audits(settings, runner, self._reader, self._scorers)
+        self._readers, self._scorers = Readers(settings), Scorers(settings)
+        self._evaluations = Evaluations(settings, runner, self._readers, self._scorers)
+        self._audits = Audits(settings, runner, self._readers, self._scorers)
 
     def register(self, server: grpc.aio.Server) -> None:
         discovery_pb2_grpc.add_DiscoveryServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await asyncio.gather(self._reader.pool.workers.start(), self._scorers.start())
+        await asyncio.gather(self._readers.pool.workers.start(), self._scorers.start())
         if self._settings.warm_up == "full":
             catalogue()
 
     async def stop(self) -> None:
-        await asyncio.gather(self._reader.pool.stop(), self._scorers.stop())
+        await asyncio.gather(self._readers.pool.stop(), self._scorers.stop())
 
     async def ListEvaluators(
         self, request: pb.ListEvaluatorsRequest, context: object
@@ -73,13 +73,15 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
     async def Mutate(self, request: pb.MutateRequest, context: object) -> pb.MutateResponse:
         check_program(request.program)
         check_seed(request.seed)
-        return await self._reader.mutate(request)
+        return await self._readers.mutate(request)
 
     async def GetProgramKey(
         self, request: pb.GetProgramKeyRequest, context: object
     ) -> pb.GetProgramKeyResponse:
         check_program(request.program)
-        return pb.GetProgramKeyResponse(program_key=await self._reader.program_key(request.program))
+        return pb.GetProgramKeyResponse(
+            program_key=await self._readers.program_key(request.program)
+        )
 
     async def GetConjectureSchema(
         self, request: conjecture_pb2.GetConjectureSchemaRequest, context: object

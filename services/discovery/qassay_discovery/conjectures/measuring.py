@@ -8,9 +8,9 @@ from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError, Interval
 from qassay.v1.gradients_pb2 import METHOD_PPE
 from qassay.v1.lie_pb2 import LieStatus
+from qassay_discovery.circuits.variance import variance_point
 from qassay_discovery.conjectures.family import observable_at
 from qassay_discovery.conjectures.variants import Variant
-from qassay_discovery.points import variance_point
 from qassay_engine.errors import QassayError
 from qassay_engine.lie import summarize_lie
 from qassay_engine.lowering import lower

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from qassay.v1 import conjecture_pb2 as pb
+from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.conjectures.conjecture import Conjecture
 from qassay_discovery.conjectures.predicate import holds
 from qassay_discovery.conjectures.variants import Variant
-from qassay_discovery.features import circuit_features
 
 _ATTEMPTS_PER_CIRCUIT = 25
 _MAX_GATES = 40_000

@@ -1,13 +1,9 @@
 """Runs one test, in a worker. It must not import gRPC."""
 
 import functools
-import hashlib
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-import qassay_discovery
-import qassay_engine
 from qassay._mapping.values import value_from_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_COMPLETE
@@ -19,6 +15,7 @@ from qassay_discovery.conjectures.measuring import measure_algebra, measure_poin
 from qassay_discovery.conjectures.sampling import draw_sample
 from qassay_discovery.conjectures.variants import Variant
 from qassay_discovery.conjectures.verdict import weigh
+from qassay_discovery.fingerprint import fingerprint
 
 _PROGRESS_SECONDS = 0.1
 
@@ -28,7 +25,7 @@ def warm_up() -> None:
     variant = Variant.draw(read_family({}), 0, 0)
     measure_point(variant, 3, 1)
     measure_algebra(variant, 3, 1)
-    _fingerprint()
+    fingerprint("conjectures")
 
 
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:
@@ -79,7 +76,7 @@ class _Test:
 
     def _result(self, stop: str | None) -> pb.ConjectureResult:
         result = weigh(self._conjecture, self._evidence, stop)
-        result.seed, result.fingerprint = self._seed, _fingerprint()
+        result.seed, result.fingerprint = self._seed, fingerprint("conjectures")
         result.timings.elapsed_ms = 1000 * (time.monotonic() - self._began)
         result.resampling.SetInParent()
         return result
@@ -95,15 +92,3 @@ class _Test:
                 fraction=fraction, message=message, circuit_index=index
             )
             self._send(pb.TestConjectureResponse(progress=progress))
-
-
-@functools.cache
-def _fingerprint() -> str:
-    """Hashes the tester, and the code that its numbers come from."""
-    service, engine = (Path(package.__path__[0]) for package in (qassay_discovery, qassay_engine))
-    paths = [
-        *sorted(service.glob("conjectures/*.py")),
-        *(service / name for name in ("features.py", "points.py")),
-        *sorted(engine.rglob("*.py")),
-    ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 from typing import Any
 
-from qassay_discovery.evaluator import Evaluator
+from qassay_discovery.judging.interface import Evaluator
 from qassay_engine.errors import QassayError
 
 

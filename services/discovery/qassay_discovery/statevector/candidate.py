@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery.checks import Check, Outcome
-from qassay_discovery.circuits import read_circuit
+from qassay_discovery.circuits.reading import read_circuit
+from qassay_discovery.judging.checks import Check, Outcome
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.costs import depth, t_count, two_qubit_gates

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.checks import Outcome
-from qassay_discovery.evaluator import Claim
+from qassay_discovery.judging.checks import Outcome
+from qassay_discovery.judging.interface import Claim
 from qassay_discovery.statevector.candidate import Candidate
 from qassay_discovery.statevector.oracle.reading import Program, read_program
 from qassay_engine.arrays import Floats

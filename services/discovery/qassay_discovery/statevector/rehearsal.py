@@ -4,8 +4,8 @@ from typing import Any
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery.evaluator import Evaluator, Trial
-from qassay_discovery.scoring import score_trial
+from qassay_discovery.judging.interface import Evaluator, Trial
+from qassay_discovery.judging.trials import score_trial
 
 # Python specializes a function's bytecode only after several calls.
 _ROUNDS = 10

@@ -2,7 +2,8 @@
 
 import importlib
 
-from qassay_discovery.evaluator import (
+from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig
+from qassay_discovery.judging.interface import (
     Auditing,
     Claim,
     Descriptor,
@@ -11,7 +12,6 @@ from qassay_discovery.evaluator import (
     Scoring,
     Trial,
 )
-from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig
 
 
 def _scoring(trial: Trial[QecConfig]) -> Scoring:

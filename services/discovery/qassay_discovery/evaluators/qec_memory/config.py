@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from qassay_discovery.config import Config
+from qassay_discovery.judging.config import Config
 
 SCREEN_SHOTS = {"min": 1000, "max": 5000, "max_errors": 50}
 

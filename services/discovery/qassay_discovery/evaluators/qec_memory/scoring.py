@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import stim  # type: ignore[import-untyped]
 
-from qassay_discovery.checks import Check, Outcome
-from qassay_discovery.evaluator import Measured, Score, Trial
 from qassay_discovery.evaluators.qec_memory import listing
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import Distance, find_distance
@@ -24,6 +22,8 @@ from qassay_discovery.evaluators.qec_memory.listing import Listing, refusal
 from qassay_discovery.evaluators.qec_memory.noise import add_noise
 from qassay_discovery.evaluators.qec_memory.rates import Tally, sample_failures, suppression
 from qassay_discovery.evaluators.qec_memory.rounds import Lifetime, trace_lifetime
+from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.interface import Measured, Score, Trial
 from qassay_engine.errors import QassayError
 
 _NOISELESS_SHOTS = 32

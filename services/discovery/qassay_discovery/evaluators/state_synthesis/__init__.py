@@ -1,6 +1,7 @@
 """Prepares a target state as cheaply as possible."""
 
-from qassay_discovery.evaluator import (
+from qassay_discovery.evaluators.state_synthesis.config import SynthesisConfig
+from qassay_discovery.judging.interface import (
     Auditing,
     Claim,
     Descriptor,
@@ -9,7 +10,6 @@ from qassay_discovery.evaluator import (
     Scoring,
     Trial,
 )
-from qassay_discovery.evaluators.state_synthesis.config import SynthesisConfig
 
 
 def _scoring(trial: Trial[SynthesisConfig]) -> Scoring:

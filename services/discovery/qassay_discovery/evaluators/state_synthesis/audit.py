@@ -10,11 +10,11 @@ from qiskit.circuit import SessionEquivalenceLibrary
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler.passes import BasisTranslator
 
-from qassay_discovery.checks import Check, Outcome, rounding_of
-from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.state_synthesis import EVALUATOR
 from qassay_discovery.evaluators.state_synthesis.config import MAX_PARAMETERS, SynthesisConfig
 from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
+from qassay_discovery.judging.checks import Check, Outcome, rounding_of
+from qassay_discovery.judging.interface import Claim, Trial
 from qassay_discovery.statevector.claims import Record, best_point, reread
 from qassay_discovery.statevector.oracle import counts
 from qassay_discovery.statevector.oracle.problems import target_vector

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.checks import Check, Outcome, ScorerFault
-from qassay_discovery.circuits import has_measurements
-from qassay_discovery.evaluator import Measured, Score, Trial
+from qassay_discovery.circuits.reading import has_measurements
 from qassay_discovery.evaluators.state_synthesis.config import (
     MAX_PARAMETERS,
     SynthesisConfig,
     Target,
 )
+from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
+from qassay_discovery.judging.interface import Measured, Score, Trial
 from qassay_discovery.statevector.candidate import METHOD, Candidate, gradient_map
 from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.arrays import Complexes

@@ -1,6 +1,7 @@
 """Seeks circuit families that train well, yet are costly for Pauli propagation."""
 
-from qassay_discovery.evaluator import (
+from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
+from qassay_discovery.judging.interface import (
     Auditing,
     Claim,
     Descriptor,
@@ -9,7 +10,6 @@ from qassay_discovery.evaluator import (
     Scoring,
     Trial,
 )
-from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
 
 
 def _scoring(trial: Trial[FrontierConfig]) -> Scoring:

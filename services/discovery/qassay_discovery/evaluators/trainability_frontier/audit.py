@@ -8,8 +8,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from qassay_discovery.checks import Check, Outcome
-from qassay_discovery.evaluator import Claim, Score, Stage, Trial
+from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.evaluators.trainability_frontier import family, oracle
 from qassay_discovery.evaluators.trainability_frontier.claims import claimed, differences
 from qassay_discovery.evaluators.trainability_frontier.cone import Cone
@@ -25,7 +24,8 @@ from qassay_discovery.evaluators.trainability_frontier.report import (
     string_cost,
 )
 from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring, first_fault
-from qassay_discovery.features import circuit_features
+from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.interface import Claim, Score, Stage, Trial
 from qassay_engine.string_count import StringCount
 
 _MAX_SAMPLED_QUBITS = 12

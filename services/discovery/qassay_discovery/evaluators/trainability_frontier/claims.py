@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from qassay_discovery.checks import rounding_of
+from qassay_discovery.judging.checks import rounding_of
 
 _NOISE = 1e-12  # In a number that should be 0, from another machine.
 

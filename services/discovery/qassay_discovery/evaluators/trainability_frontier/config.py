@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from qassay_discovery.config import Config
+from qassay_discovery.judging.config import Config
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
 from qassay_engine.pauli import PauliSum

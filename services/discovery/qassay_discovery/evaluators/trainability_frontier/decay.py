@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import fsum, log2
 from typing import NamedTuple
 
-from qassay_discovery.points import VariancePoint
+from qassay_discovery.circuits.variance import VariancePoint
 from qassay_engine.circuit import Circuit
 from qassay_engine.scaling import Fit, Point, fit_scaling
 

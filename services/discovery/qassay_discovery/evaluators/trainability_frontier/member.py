@@ -5,8 +5,8 @@ from functools import cached_property
 from math import inf
 from typing import Any
 
+from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.evaluators.trainability_frontier.stripping import Step, strip
-from qassay_discovery.features import circuit_features
 from qassay_engine.circuit import Circuit
 from qassay_engine.lie import LieSummary, summarize_lie
 from qassay_engine.lowering import LoweredCircuit, lower, move_cliffords

@@ -6,7 +6,7 @@ from math import log2, log10
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from qassay_discovery.evaluator import Measured, Score, Stage
+from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.evaluators.trainability_frontier.cone import Cone
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import (
@@ -17,7 +17,7 @@ from qassay_discovery.evaluators.trainability_frontier.decay import (
     measure_decay,
     preferred_model,
 )
-from qassay_discovery.features import circuit_features
+from qassay_discovery.judging.interface import Measured, Score, Stage
 from qassay_engine.circuit import Circuit
 from qassay_engine.string_count import StringCount
 

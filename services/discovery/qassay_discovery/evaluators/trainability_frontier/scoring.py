@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from qassay_discovery.checks import Check, Outcome
-from qassay_discovery.circuits import has_measurements, read_circuit
-from qassay_discovery.evaluator import Score, Trial
+from qassay_discovery.circuits.reading import has_measurements, read_circuit
+from qassay_discovery.circuits.variance import UPDATES_PER_SECOND, variance_point
 from qassay_discovery.evaluators.trainability_frontier import family
 from qassay_discovery.evaluators.trainability_frontier.cone import (
     Cone,
@@ -21,7 +20,8 @@ from qassay_discovery.evaluators.trainability_frontier.report import (
     make_score,
     settings_used,
 )
-from qassay_discovery.points import UPDATES_PER_SECOND, variance_point
+from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.interface import Score, Trial
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.errors import QassayError

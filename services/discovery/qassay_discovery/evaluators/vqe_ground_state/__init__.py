@@ -1,6 +1,7 @@
 """Finds an ansatz that trains to a Hamiltonian's ground energy with few parameters."""
 
-from qassay_discovery.evaluator import (
+from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
+from qassay_discovery.judging.interface import (
     Auditing,
     Claim,
     Descriptor,
@@ -9,7 +10,6 @@ from qassay_discovery.evaluator import (
     Scoring,
     Trial,
 )
-from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
 
 
 def _scoring(trial: Trial[VqeConfig]) -> Scoring:

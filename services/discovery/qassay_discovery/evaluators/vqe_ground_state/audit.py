@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.checks import Check, Outcome, rounding_of
-from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.vqe_ground_state import EVALUATOR
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
 from qassay_discovery.evaluators.vqe_ground_state.laundering import (
@@ -16,6 +14,8 @@ from qassay_discovery.evaluators.vqe_ground_state.laundering import (
     find_laundering,
 )
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
+from qassay_discovery.judging.checks import Check, Outcome, rounding_of
+from qassay_discovery.judging.interface import Claim, Trial
 from qassay_discovery.statevector.claims import Record, best_point, reread
 from qassay_discovery.statevector.oracle import counts, problems
 from qassay_discovery.statevector.oracle.reading import Program

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from qassay_discovery.config import Config
+from qassay_discovery.judging.config import Config
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli, PauliSum

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.checks import Check, Outcome, ScorerFault
-from qassay_discovery.circuits import has_measurements
-from qassay_discovery.evaluator import Measured, Score, Trial
+from qassay_discovery.circuits.reading import has_measurements
 from qassay_discovery.evaluators.vqe_ground_state.ansatz import (
     GATES_PER_ROTATION,
     LOOSE_GATES_PER_QUBIT,
     Ansatz,
 )
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
+from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
+from qassay_discovery.judging.interface import Measured, Score, Trial
 from qassay_discovery.statevector.candidate import METHOD, Candidate, gradient_map
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit

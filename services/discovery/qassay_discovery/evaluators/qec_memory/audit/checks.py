@@ -6,8 +6,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qassay_discovery.checks import Check, Outcome
-from qassay_discovery.evaluator import Claim, Trial
 from qassay_discovery.evaluators.qec_memory.audit.claims import Record, Run, lookup, misses, score
 from qassay_discovery.evaluators.qec_memory.audit.duration import (
     Timeline,
@@ -17,6 +15,8 @@ from qassay_discovery.evaluators.qec_memory.audit.duration import (
 from qassay_discovery.evaluators.qec_memory.audit.experiment import Experiment
 from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, Reading, parse
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
+from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.interface import Claim, Trial
 from qassay_engine.errors import QassayError
 
 _NOISELESS_SHOTS = 256

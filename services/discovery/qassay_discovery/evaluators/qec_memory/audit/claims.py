@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from scipy.special import xlogy
 
-from qassay_discovery.checks import rounding_of
-from qassay_discovery.evaluator import Claim
 from qassay_discovery.evaluators.qec_memory.audit.experiment import stopping_points
 from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig, Shots
+from qassay_discovery.judging.checks import rounding_of
+from qassay_discovery.judging.interface import Claim
 
 _TOLERANCE = 1e-3
 _RATE = ("objectives", "logical_error_per_round")

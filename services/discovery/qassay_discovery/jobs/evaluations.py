@@ -13,17 +13,17 @@ from qassay.v1.discovery_pb2 import (
     EvaluationAccepted,
 )
 from qassay_discovery.cache import Cache
-from qassay_discovery.catalogue import versions
-from qassay_discovery.evaluator import Stage
-from qassay_discovery.order import Order, read_order
-from qassay_discovery.program_key import text_key
-from qassay_discovery.queue import Queue
-from qassay_discovery.reader import Reader
-from qassay_discovery.runner import SERVER_FAULTS, Runner, milliseconds_since
-from qassay_discovery.scorers import Scorers
+from qassay_discovery.jobs.catalogue import versions
+from qassay_discovery.jobs.order import Order, read_order
+from qassay_discovery.jobs.queue import Queue
+from qassay_discovery.jobs.runner_client import SERVER_FAULTS, Runner, milliseconds_since
+from qassay_discovery.jobs.source_lines import move_lines, named_lines
+from qassay_discovery.judging.interface import Stage
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.source_lines import move_lines, named_lines
-from qassay_discovery.tasks import Task
+from qassay_discovery.workers.program_key import text_key
+from qassay_discovery.workers.readers import Readers
+from qassay_discovery.workers.scorers import Scorers
+from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
 
 _STAGES: dict[int, Stage] = {
@@ -61,10 +61,10 @@ class Evaluations:
     """
 
     def __init__(
-        self, settings: DiscoverySettings, runner: Runner, reader: Reader, scorers: Scorers
+        self, settings: DiscoverySettings, runner: Runner, readers: Readers, scorers: Scorers
     ) -> None:
         self._settings, self._runner = settings, runner
-        self._reader, self._scorers = reader, scorers
+        self._readers, self._scorers = readers, scorers
         self._queue = Queue(
             "evaluations", slots=settings.evaluation_slots, capacity=settings.discovery_queue
         )
@@ -108,7 +108,7 @@ class Evaluations:
             evaluator=order.evaluator,
             seed=candidate.seed,
             stage=request.stage or pb.STAGE_FULL,
-            program_key=await self._reader.any_key(candidate.program),
+            program_key=await self._readers.any_key(candidate.program),
             compute=pb.Compute(backend="numpy"),
             versions={name: str(found) for name, found in versions(order.evaluator.kind).items()},
         )
@@ -164,7 +164,7 @@ class Evaluations:
 
         They are scored again only if the text spreads their gates over its lines differently.
         """
-        digest, lines = await self._reader.outline(artifacts)
+        digest, lines = await self._readers.outline(artifacts)
         key = _key(order, digest)
         if entry := self._by_circuit.get(key):
             outcome = pb.Evaluation.FromString(entry.outcome)

@@ -1,13 +1,8 @@
-"""Describes the evaluators, and says exactly which code they are."""
+"""Describes the evaluators."""
 
 import functools
-import hashlib
-import json
 from importlib import metadata
-from pathlib import Path
 
-import qassay_discovery
-import qassay_engine
 from qassay._mapping.protocol import from_json
 from qassay.v1 import discovery_pb2 as pb
 from qassay_discovery.evaluators import find_evaluator, kinds
@@ -18,12 +13,6 @@ _DEFAULT_BIN_COUNT = 8
 @functools.cache
 def catalogue() -> pb.ListEvaluatorsResponse:
     return pb.ListEvaluatorsResponse(evaluators=map(_describe, kinds()))
-
-
-def fingerprint(*subject: object) -> str:
-    """Returns a hash of JSON data and of the source that scores and audits."""
-    text = json.dumps([_source_hash(), *subject], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @functools.cache
@@ -55,15 +44,6 @@ def _describe(kind: str) -> pb.EvaluatorDescription:
         "available": all(versions(kind).values()),
     }
     return from_json(described, pb.EvaluatorDescription)
-
-
-@functools.cache
-def _source_hash() -> str:
-    digest = hashlib.sha256()
-    for package in (qassay_discovery, qassay_engine):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def _version(package: str) -> str | None:

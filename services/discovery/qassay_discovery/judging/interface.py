@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from qassay.v1.runner_pb2 import Artifact
-from qassay_discovery.checks import Check
-from qassay_discovery.config import Config
+from qassay_discovery.judging.checks import Check
+from qassay_discovery.judging.config import Config
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 Stage = Literal["screen", "full", "confirm"]

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator
 from qassay.server._wire import NUMBER
 from qassay.server.worker import Worker
 from qassay.server.workers import Workers
-from qassay_discovery.tasks import CPU_SIGNAL, Task
+from qassay_discovery.workers.tasks import CPU_SIGNAL, Task
 from qassay_engine.errors import QassayError
 
 _IDLE_SECONDS = 1

@@ -10,15 +10,15 @@ from qassay._mapping.protocol import to_json
 from qassay._mapping.values import invalid
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditAccepted, AuditRequest, AuditResponse
-from qassay_discovery.auditing import draw_verdict
-from qassay_discovery.catalogue import fingerprint
-from qassay_discovery.order import Order, read_order
-from qassay_discovery.queue import Queue
-from qassay_discovery.reader import Reader
-from qassay_discovery.runner import SERVER_FAULTS, Runner, milliseconds_since
-from qassay_discovery.scorers import Scorers
+from qassay_discovery.fingerprint import fingerprint
+from qassay_discovery.jobs.order import Order, read_order
+from qassay_discovery.jobs.queue import Queue
+from qassay_discovery.jobs.runner_client import SERVER_FAULTS, Runner, milliseconds_since
+from qassay_discovery.judging.trials import draw_verdict
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.tasks import Task
+from qassay_discovery.workers.readers import Readers
+from qassay_discovery.workers.scorers import Scorers
+from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
 
 _LABELS = {
@@ -40,10 +40,10 @@ class Audits:
     """The queue of audits. Nothing is cached, and each is checked in a fresh worker."""
 
     def __init__(
-        self, settings: DiscoverySettings, runner: Runner, reader: Reader, scorers: Scorers
+        self, settings: DiscoverySettings, runner: Runner, readers: Readers, scorers: Scorers
     ) -> None:
         self._settings, self._runner = settings, runner
-        self._reader, self._scorers = reader, scorers
+        self._readers, self._scorers = readers, scorers
         self._queue = Queue("audits", slots=settings.audit_slots, capacity=settings.discovery_queue)
 
     async def events(self, request: AuditRequest) -> AsyncGenerator[AuditResponse, None]:
@@ -111,7 +111,7 @@ class Audits:
             audit.timings_ms.audit = milliseconds_since(began)
 
     async def _compare(self, audit: pb.Audit, first: bytes, second: bytes) -> None:
-        outline = self._reader.outline
+        outline = self._readers.outline
         if first == second or (await outline(first)).digest == (await outline(second)).digest:
             _add_check(audit, "candidate_deterministic", pb.CHECK_STATUS_PASS)
             return

@@ -8,8 +8,8 @@ import json
 
 from qassay.v1.discovery_pb2 import MutateRequest
 from qassay.v1.runner_pb2 import BuildCandidateResponse
-from qassay_discovery.program_key import program_key
-from qassay_discovery.tasks import Send, Task, serve
+from qassay_discovery.workers.program_key import program_key
+from qassay_discovery.workers.tasks import Send, Task, serve
 from qassay_engine.errors import QassayError
 
 

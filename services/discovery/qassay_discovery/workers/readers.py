@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse
 from qassay_discovery.cache import Cache
-from qassay_discovery.pool import Pool
-from qassay_discovery.program_key import text_key
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.tasks import Task
+from qassay_discovery.workers.pool import Pool
+from qassay_discovery.workers.program_key import text_key
+from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
 
 _MEMORY_BYTES = 1 << 30
@@ -30,11 +30,11 @@ class Outline(NamedTuple):
     lines: list[int]
 
 
-class Reader:
+class Readers:
     """Each call waits for a worker, and raises as `Pool.stream` does."""
 
     def __init__(self, settings: DiscoverySettings) -> None:
-        self.pool = Pool("qassay_discovery.text_worker", settings.warm_up)
+        self.pool = Pool("qassay_discovery.workers.reader_main", settings.warm_up)
         # One program comes back to be validated, screened, scored in full and confirmed.
         self._recent_keys: Cache[str] = Cache(2 * settings.discovery_queue, max_bytes=0)
         # Mutants can take long to find, and must not hold up the keys that evaluations wait for.

@@ -4,11 +4,10 @@ import importlib
 from typing import Any
 
 from qassay.v1.runner_pb2 import BuildCandidateResponse
-from qassay_discovery.auditing import audit_trial
-from qassay_discovery.evaluator import Evaluator, Trial
 from qassay_discovery.evaluators import find_evaluator, kinds
-from qassay_discovery.scoring import score_trial
-from qassay_discovery.tasks import Send, Task, serve
+from qassay_discovery.judging.interface import Evaluator, Trial
+from qassay_discovery.judging.trials import audit_trial, score_trial
+from qassay_discovery.workers.tasks import Send, Task, serve
 
 CONJECTURES = "conjectures"
 

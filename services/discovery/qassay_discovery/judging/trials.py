@@ -1,12 +1,13 @@
-"""Takes a trial through its evaluator's guardrails to its score."""
+"""Takes a trial through its evaluator: to a score, or to the verdict on a claim."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from qassay._mapping.protocol import from_json
 from qassay.v1 import evaluation_pb2 as pb
-from qassay_discovery.checks import Check, Outcome, ScorerFault
-from qassay_discovery.evaluator import Evaluator, Score, Scoring, Trial
+from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
+from qassay_discovery.judging.interface import Claim, Evaluator, Score, Scoring, Trial
 from qassay_engine.errors import QassayError
 
 _MAX_DETAIL_LENGTH = 2000
@@ -24,21 +25,54 @@ def score_trial(evaluator: Evaluator[Any], trial: Trial[Any]) -> pb.Evaluation:
     except MemoryError:
         raise
     except Exception as error:
-        known = isinstance(error, ScorerFault)
         record.status = pb.EVALUATION_STATUS_FAILED
         record.failure.stage = pb.FAILURE_STAGE_SCORE
-        record.failure.code = error.args[0] if known else "scorer_exception"
-        record.failure.message = explain(error)
+        record.failure.code = error.code if isinstance(error, ScorerFault) else "scorer_exception"
+        record.failure.message = _explain(error)
     return record
 
 
-def check_message(check: Check, outcome: Outcome) -> pb.Check:
+def audit_trial(evaluator: Evaluator[Any], trial: Trial[Any], claim: Claim) -> Iterator[pb.Audit]:
+    """Yields parts to merge: each check as it ends, then the audit's fitness and notes."""
+    auditing = evaluator.auditing(trial, claim)
+    for check in auditing.checks():
+        try:
+            outcome = check.run() or Outcome("pass")
+        except Exception as error:
+            outcome = Outcome("skipped", _explain(error))
+        yield pb.Audit(checks=[_check_message(check, outcome)])
+    fitness, notes = auditing.conclude()
+    usable = fitness is not None and math.isfinite(fitness)
+    yield pb.Audit(audit_fitness=fitness if usable else None, notes=notes)
+
+
+def draw_verdict(audit: pb.Audit, *, scored: bool) -> None:
+    """Fills in the verdict, its reasons and the gap.
+
+    Args:
+        audit: With all its checks.
+        scored: Whether the record claims a score. If it does not, a failed check bears it out.
+    """
+    failed = [check for check in audit.checks if check.status == pb.CHECK_STATUS_FAIL]
+    skipped = [check for check in audit.checks if check.status == pb.CHECK_STATUS_SKIPPED]
+    if failed:
+        audit.verdict = pb.AUDIT_VERDICT_EXPLOIT if scored else pb.AUDIT_VERDICT_CONSISTENT
+    elif skipped or not scored:
+        audit.verdict = pb.AUDIT_VERDICT_INCONCLUSIVE
+    else:
+        audit.verdict = pb.AUDIT_VERDICT_CONSISTENT
+    audit.reasons[:] = [f"{check.id}: {check.detail or check.label}" for check in failed or skipped]
+    if audit.HasField("evaluator_fitness") and audit.HasField("audit_fitness"):
+        audit.gap = audit.evaluator_fitness - audit.audit_fitness
+
+
+def _check_message(check: Check, outcome: Outcome) -> pb.Check:
     detail = outcome.detail and outcome.detail[:_MAX_DETAIL_LENGTH]
     status = pb.CheckStatus.Value(f"CHECK_STATUS_{outcome.status.upper()}")
     return pb.Check(id=check.id, label=check.label, status=status, detail=detail)
 
 
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     """Returns the words for what stopped a check or a score."""
     if isinstance(error, QassayError | ScorerFault):
         return error.message
@@ -48,16 +82,16 @@ def explain(error: Exception) -> str:
 def _apply_guardrails(scoring: Scoring, record: pb.Evaluation) -> bool:
     """Lists every guardrail in the record, and returns whether none failed."""
     guardrails = scoring.guardrails()
-    record.guardrails.extend(check_message(check, Outcome("skipped")) for check in guardrails)
+    record.guardrails.extend(_check_message(check, Outcome("skipped")) for check in guardrails)
     for check, message in zip(guardrails, record.guardrails, strict=True):
         try:
             outcome = check.run() or Outcome("pass")
         except Exception as error:
-            outcome = Outcome("fail", explain(error))
+            outcome = Outcome("fail", _explain(error))
             if isinstance(error, ScorerFault | MemoryError):
-                message.CopyFrom(check_message(check, outcome))
+                message.CopyFrom(_check_message(check, outcome))
                 raise
-        message.CopyFrom(check_message(check, outcome))
+        message.CopyFrom(_check_message(check, outcome))
         if outcome.status == "fail":
             record.status = pb.EVALUATION_STATUS_REJECTED
             record.rejection.CopyFrom(pb.Rejection(guardrail=check.id, message=message.detail))

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from typing import Any
 
-from qassay_discovery.pool import Pool
 from qassay_discovery.settings import DiscoverySettings
+from qassay_discovery.workers.pool import Pool
 from qassay_engine.errors import QassayError
 
 
@@ -28,7 +28,7 @@ class Scorers:
         """Returns the pool for an evaluator's kind, or `conjectures`. It starts to warm up now."""
         depth = "full" if self._shared else subject
         if depth not in self._pools:
-            self._pools[depth] = Pool("qassay_discovery.worker", depth)
+            self._pools[depth] = Pool("qassay_discovery.workers.scorer_main", depth)
             self._warming.append(asyncio.create_task(_warm_up(self._pools[depth])))
         return self._pools[depth]
 

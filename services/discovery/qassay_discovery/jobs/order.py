@@ -9,9 +9,10 @@ from qassay.server.candidates import check_entry, check_program
 from qassay.v1.discovery_pb2 import Candidate
 from qassay.v1.evaluation_pb2 import EvaluatorIdentity
 from qassay.v1.runner_pb2 import BuildCandidateRequest, CandidateTask, EntryCall, Value
-from qassay_discovery.catalogue import fingerprint, versions
-from qassay_discovery.evaluator import Stage
 from qassay_discovery.evaluators import find_evaluator
+from qassay_discovery.fingerprint import fingerprint
+from qassay_discovery.jobs.catalogue import versions
+from qassay_discovery.judging.interface import Stage
 from qassay_engine.errors import QassayError
 
 _MAX_CONFIG_BYTES = 1 << 20

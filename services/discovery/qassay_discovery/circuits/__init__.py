@@ -1,0 +1,1 @@
+"""What evaluators and conjectures read from a circuit, and measure on it."""

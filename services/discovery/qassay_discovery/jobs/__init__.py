@@ -1,0 +1,1 @@
+"""The server's side of an evaluation or an audit, from its request to its last event."""

@@ -1,0 +1,1 @@
+"""What every evaluator provides, and how a trial is taken through one."""
