@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
-from qassay._frontends.qiskit import circuit_to_proto
+from qassay._frontends.qiskit.circuits import circuit_to_proto
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.gradients_pb2 import METHOD_SAMPLING
 from servers import Server, start_server, wait_until

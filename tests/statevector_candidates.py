@@ -7,7 +7,7 @@ from pathlib import Path
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
-from qassay._frontends.qiskit import circuit_to_proto
+from qassay._frontends.qiskit.circuits import circuit_to_proto
 from qassay.v1.runner_pb2 import Artifact
 from trials import statuses
 

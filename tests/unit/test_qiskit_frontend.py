@@ -29,8 +29,9 @@ from qiskit.synthesis import LieTrotter, MatrixExponential, SuzukiTrotter
 from qiskit_aer.library import SaveStatevector, SetStatevector
 
 from circuit_interpreter import angle_value, node_values, unitary
-from qassay._frontends import qiskit as frontend
-from qassay._frontends.qiskit import circuit_to_proto, observable_to_text
+from qassay._frontends.qiskit import circuits as frontend
+from qassay._frontends.qiskit.circuits import circuit_to_proto
+from qassay._frontends.qiskit.observables import observable_to_text
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 

@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from oracles import qiskit_state
-from qassay._frontends.qiskit import circuit_to_proto
+from qassay._frontends.qiskit.circuits import circuit_to_proto
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.evaluators import find_evaluator
 from qassay_discovery.evaluators.state_synthesis.config import Target

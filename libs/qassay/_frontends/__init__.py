@@ -54,11 +54,11 @@ def read_object(ansatz: Any) -> Reading:
     call = ansatz if isinstance(ansatz, functools.partial) else None
     match circuit_framework(call.func if call else ansatz):
         case "qiskit":
-            from qassay._frontends import qiskit
+            from qassay._frontends.qiskit import circuits as qiskit
 
             return Reading(qiskit.circuit_to_proto(ansatz))
         case "cirq":
-            from qassay._frontends import cirq
+            from qassay._frontends.cirq import circuits as cirq
 
             return Reading(cirq.circuit_to_proto(ansatz), sorted(ansatz.all_qubits()))
         case "pennylane":
@@ -88,7 +88,7 @@ def observable_to_text(operator: object, qubits: Sequence[object]) -> str:
         return operator.strip()
     packages = {kind.__module__.partition(".")[0] for kind in type(operator).__mro__}
     if "cirq" in packages:
-        from qassay._frontends import cirq_observables
+        from qassay._frontends.cirq import observables as cirq_observables
 
         return cirq_observables.observable_to_text(operator, qubits)
     if "pennylane" in packages:
@@ -96,7 +96,7 @@ def observable_to_text(operator: object, qubits: Sequence[object]) -> str:
 
         return observables.observable_to_text([operator], qubits)
     if "qiskit" in packages:
-        from qassay._frontends import qiskit_observables
+        from qassay._frontends.qiskit import observables as qiskit_observables
 
         return qiskit_observables.observable_to_text(operator)
     raise QassayError(

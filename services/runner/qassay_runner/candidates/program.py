@@ -12,7 +12,7 @@ from typing import Any
 
 from qassay.v1 import runner_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_runner.script_text import compile_script
+from qassay_runner.scripts.text import compile_script
 
 FILENAME = "candidate.py"
 MAX_MESSAGE_LENGTH = 1500
@@ -39,11 +39,11 @@ def build_candidate(request: pb.BuildCandidateRequest) -> pb.BuildCandidateRespo
 def track_lines() -> None:
     """Has each framework that is loaded note the lines that add gates."""
     if "qiskit" in sys.modules:
-        from qassay_runner import lines
+        from qassay_runner.scripts import qiskit_lines
 
-        lines.track_script(FILENAME)
+        qiskit_lines.track_script(FILENAME)
     if "cirq" in sys.modules:
-        from qassay_runner import cirq_lines
+        from qassay_runner.scripts import cirq_lines
 
         cirq_lines.track_script(FILENAME)
 
@@ -114,15 +114,15 @@ def _artifact(built: Any, task: pb.CandidateTask.ValueType, label: str) -> pb.Ar
 
 
 def _qiskit_artifact(circuit: Any) -> pb.Artifact:
-    from qassay._frontends.qiskit import circuit_to_proto
-    from qassay_runner.lines import instruction_lines
+    from qassay._frontends.qiskit.circuits import circuit_to_proto
+    from qassay_runner.scripts.qiskit_lines import instruction_lines
 
     return pb.Artifact(circuit=circuit_to_proto(circuit, instruction_lines(circuit)))
 
 
 def _cirq_artifact(circuit: Any) -> pb.Artifact:
-    from qassay._frontends.cirq import circuit_to_proto
-    from qassay_runner.cirq_lines import instruction_lines
+    from qassay._frontends.cirq.circuits import circuit_to_proto
+    from qassay_runner.scripts.cirq_lines import instruction_lines
 
     return pb.Artifact(circuit=circuit_to_proto(circuit, instruction_lines(circuit)))
 

@@ -13,13 +13,13 @@ from qassay.server._child import peer
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError
-from qassay_runner import script, script_text
 from qassay_runner.candidates import prints
 from qassay_runner.editor.failures import describe_failure, encodable
 from qassay_runner.editor.orders import FRAMEWORKS, MAX_QUBITS, Mode
 from qassay_runner.editor.outcome import describe_outcome
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
+from qassay_runner.scripts import running, text
 
 
 def run(job: Job, move_in: Callable[[str, pb.Source], None]) -> bytes:
@@ -35,7 +35,7 @@ def run(job: Job, move_in: Callable[[str, pb.Source], None]) -> bytes:
         metrics[encodable(str(name))] = float(value)
 
     try:
-        with script.run_script(order.source, order.seed, record_metric) as namespace:
+        with running.run_script(order.source, order.seed, record_metric) as namespace:
             if mode is Mode.PARSE:
                 _parse(order.source, namespace, response)
             elif mode is Mode.EXECUTE:
@@ -53,7 +53,7 @@ def _parse(
     last = analysed = _last_circuit(source, namespace)
     if len(_circuits(namespace)) > 1:
         with contextlib.suppress(QassayError):
-            analysed = script.read_circuit(source, namespace)[1]
+            analysed = running.read_circuit(source, namespace)[1]
     _draw(analysed, response)
     if last is not analysed:
         other = pb.ExecuteScriptResponse()
@@ -120,7 +120,7 @@ def _execute(
 
 
 def _absence(source: pb.Source) -> QassayError:
-    imported = script_text.imported_packages(source.code.removeprefix("\ufeff"))
+    imported = text.imported_packages(source.code.removeprefix("\ufeff"))
     if any(package.startswith(FRAMEWORKS) for package in imported):
         return QassayError("no_circuit", "The script left no circuit in a global variable.")
     return QassayError(

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
-from qassay_runner import frameworks, script
 from qassay_runner.candidates import child as candidates
 from qassay_runner.editor import child as editor
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.scratch import move_into
+from qassay_runner.scripts import frameworks, running
 
 # Only imports: once a process has transpiled, its forks hang in the transpiler.
 _COMMON_IMPORTS = (
@@ -48,7 +48,7 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     _move_in(job.scratch, build.source)
     isolation = confinement.confine(job)
     if job.request:
-        send(script.build_circuit(build).SerializeToString())
+        send(running.build_circuit(build).SerializeToString())
     else:
         send(isolation.SerializeToString())
         send(BuildCircuitResponse(versions=frameworks.versions()).SerializeToString())

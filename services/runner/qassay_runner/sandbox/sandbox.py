@@ -14,11 +14,11 @@ from google.protobuf.message import DecodeError
 from qassay.server.workers import Workers
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, GetIsolationResponse
 from qassay_engine.errors import QassayError
-from qassay_runner.frameworks import EXTRAS
 from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.limits import script_limits
 from qassay_runner.sandbox.slots import Slots, script_slots
+from qassay_runner.scripts.frameworks import EXTRAS
 from qassay_runner.settings import RunnerSettings
 
 # A script can forge any error. It must not pass for the server, say by claiming to be busy.

@@ -10,7 +10,7 @@ from typing import Any
 import cirq
 
 from qassay._frontends import Reading
-from qassay._frontends.cirq import circuit_to_proto
+from qassay._frontends.cirq.circuits import circuit_to_proto
 
 _LINE = "_qassay_line"
 

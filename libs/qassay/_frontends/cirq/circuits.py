@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import cirq
 import numpy as np
 
-from qassay._frontends.cirq_angles import AngleWriter, is_symbolic
-from qassay._frontends.cirq_gates import Standard, standard_gate
+from qassay._frontends.cirq.angles import AngleWriter, is_symbolic
+from qassay._frontends.cirq.gates import Standard, standard_gate
 from qassay._frontends.steps import (
     MAX_DEPTH,
     MAX_INSTRUCTIONS,

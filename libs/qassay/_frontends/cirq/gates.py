@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import cirq
 import sympy
 
-from qassay._frontends.cirq_angles import is_symbolic
+from qassay._frontends.cirq.angles import is_symbolic
 
 
 class Standard(NamedTuple):

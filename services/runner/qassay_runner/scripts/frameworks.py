@@ -14,7 +14,7 @@ from qassay._frontends import Reading
 EXTRAS = ("cirq", "pennylane")
 
 _DISTRIBUTIONS = {"qiskit": "qiskit", "cirq": "cirq-core", "pennylane": "pennylane"}
-_READERS = {"qiskit": "lines", "cirq": "cirq_lines", "pennylane": "pennylane_calls"}
+_READERS = {"qiskit": "qiskit_lines", "cirq": "cirq_lines", "pennylane": "pennylane_calls"}
 
 
 class Reader(Protocol):
@@ -28,7 +28,7 @@ class Reader(Protocol):
 
 
 def reader(framework: str) -> Reader:
-    return cast(Reader, importlib.import_module(f"qassay_runner.{_READERS[framework]}"))
+    return cast(Reader, importlib.import_module(f"qassay_runner.scripts.{_READERS[framework]}"))
 
 
 def versions() -> dict[str, str]:

@@ -20,8 +20,8 @@ from qiskit.circuit import (
 )
 from qiskit.quantum_info import Operator
 
-from qassay._frontends.qiskit_angles import AngleWriter
-from qassay._frontends.qiskit_blocks import (
+from qassay._frontends.qiskit.angles import AngleWriter
+from qassay._frontends.qiskit.blocks import (
     Block,
     PauliRotation,
     Step,
@@ -30,7 +30,6 @@ from qassay._frontends.qiskit_blocks import (
     is_symbolic,
     open_block,
 )
-from qassay._frontends.qiskit_observables import observable_to_text
 from qassay._frontends.steps import (
     MAX_DEPTH,
     MAX_INSTRUCTIONS,
@@ -41,8 +40,6 @@ from qassay._frontends.steps import (
 )
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
-
-__all__ = ["circuit_to_proto", "observable_to_text"]
 
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.
 

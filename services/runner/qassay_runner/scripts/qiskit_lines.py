@@ -18,7 +18,7 @@ from qiskit.circuit.library import BlueprintCircuit
 from qiskit.circuit.quantumcircuitdata import QuantumCircuitData
 
 from qassay._frontends import Reading
-from qassay._frontends.qiskit import circuit_to_proto
+from qassay._frontends.qiskit.circuits import circuit_to_proto
 
 Lines = list[int | None]
 

@@ -18,7 +18,7 @@ from qassay._frontends.qasm.text import is_qasm
 from qassay._mapping.protocol import params_from_proto
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
-from qassay_runner import frameworks, script_text
+from qassay_runner.scripts import frameworks, text
 
 _MAX_MESSAGE_LENGTH = 1000
 
@@ -45,7 +45,7 @@ def run_script(source: Source, seed: int, record_metric: Any = None) -> Iterator
         MemoryError: The script ran out of memory.
     """
     path, code = _path(source), _code(source)
-    compiled = script_text.compile_script(code, str(path))
+    compiled = text.compile_script(code, str(path))
     random.seed(seed)
     high, low = divmod(seed % 2**64, 2**32)
     np.random.seed([low, high] if high else low)
@@ -86,7 +86,7 @@ def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircui
         framework=circuit_framework(circuit) or "",
         circuit_variable=variable,
         circuit_variables=circuits,
-        sweepable_params=map(_encodable, script_text.sweepable_params(code)),
+        sweepable_params=map(_encodable, text.sweepable_params(code)),
         warnings=map(_encodable, reading.warnings),
     )
     _declare_observable(response, namespace.get("nuclei_observable"), reading)
@@ -148,7 +148,7 @@ def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path, code: st
             )
         if type(error) is KeyError and (
             key := str(*error.args[:1])
-        ) in script_text.sweepable_params(code):
+        ) in text.sweepable_params(code):
             error.add_note(f"If that is a key of `params`, set it, as with -p {key}=4.")
         raise _execution_error(error, path) from error
 
@@ -187,7 +187,7 @@ def _explain_absence(code: str, variable: str, found: list[str]) -> str:
     if found:
         return f"No global named '{variable:.80}' holds a circuit. Choose {', '.join(found):.500}."
     message = "The script left no QuantumCircuit, cirq.Circuit or QNode in a global variable."
-    unused, used = script_text.top_level_functions(code)
+    unused, used = text.top_level_functions(code)
     if unused:
         return (
             f"{message} It never calls {unused[-1]:.80}(), and no function is called for it. "
@@ -205,8 +205,9 @@ def _declare_observable(response: BuildCircuitResponse, declared: object, readin
     # A bad declaration is no failure here, because the request may name another observable.
     is_own = declared is None
     try:
-        if text := reading.observable() if is_own else observable_to_text(declared, reading.qubits):
-            response.observable = _encodable(text)
+        found = reading.observable() if is_own else observable_to_text(declared, reading.qubits)
+        if found:
+            response.observable = _encodable(found)
             response.observable_qubit_count = getattr(declared, "num_qubits", 0)
     except QassayError as error:
         response.observable_error = (
