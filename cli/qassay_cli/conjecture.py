@@ -17,7 +17,6 @@ from qassay_cli import options
 from qassay_cli.progress import progress_bar
 from qassay_engine.errors import QassayError
 
-_FORMAT_VERSION = 1
 # What comes of a bare `>`, `>=` or `!=`, each of which means something else in YAML.
 _BARE_COMPARISON = re.compile(r"""block scalar|character '>'|'!=|op` must be .* not ""\.""")
 
@@ -67,8 +66,7 @@ def conjecture(
             error.message += ' In YAML, put a comparison in quotes, as in op: ">=".'
         options.fail(error, file, None, as_json, phase="discovery")
     typer.echo(json.dumps(report.to_json()) if as_json else str(report))
-    if out:
-        options.save(out, {"format_version": _FORMAT_VERSION, **report.to_json()})
+    options.save(out, report.to_json())
     raise typer.Exit(report.status != "complete" or report.verdict == "refuted")
 
 

@@ -8,19 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from qassay._client import Client
+from qassay._results.saved import check_version, invalid_file
 from qassay_cli import candidates, options
 from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
     from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription
-
-_FORMAT_VERSION = 1
-
-_Out = Annotated[
-    Path | None,
-    typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON."),
-]
 
 
 def evaluate(
@@ -43,7 +37,7 @@ def evaluate(
         bool, typer.Option("--list", help="Show the evaluators and their configs, and stop.")
     ] = False,
     as_json: options.AsJson = False,
-    out: _Out = None,
+    out: options.Out = None,
     server: options.Server = None,
 ) -> None:
     """Score a program that builds a circuit.
@@ -89,7 +83,7 @@ def audit(
     seed: candidates.Seed = 0,
     entry: candidates.Entry = "build",
     as_json: options.AsJson = False,
-    out: _Out = None,
+    out: options.Out = None,
     server: options.Server = None,
 ) -> None:
     """Check a program's score on an independent oracle.
@@ -132,8 +126,7 @@ def _deliver(
 ) -> None:
     message = result.to_json()
     typer.echo(json.dumps(message) if as_json else str(result))
-    if out:
-        options.save(out, {"format_version": _FORMAT_VERSION, **message, "request": request})
+    options.save(out, {**message, "request": request})
 
 
 def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -141,9 +134,8 @@ def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     from qassay_cli.documents import read_document
 
     data = read_document(path, as_json=True)
+    check_version(data, path)
     match data:
-        case {"format_version": int(version)} if version > _FORMAT_VERSION:
-            problem = f"has format version {version}. Upgrade qassay to read it"
         case {
             "evaluation": {"status": _, "evaluator": dict()} as record,
             "request": {"evaluator": {"config": dict()} as evaluator, "entry": str()} as request,
@@ -153,9 +145,7 @@ def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             record.get("evaluator", {}), dict
         ):
             return dict(record), {"kind": record.get("evaluator", {}).get("kind")}
-        case _:
-            problem = "is not an evaluation's record. Make one with `qassay evaluate --out`"
-    raise QassayError("invalid_request", f"{path} {problem}.")
+    raise invalid_file(path, "is not an evaluation's record. Make one with `qassay evaluate --out`")
 
 
 def _list(kind: str | None, as_json: bool, server: str | None) -> None:

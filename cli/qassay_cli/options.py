@@ -4,12 +4,14 @@ import ast
 import contextlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
 
+from qassay._results.saved import write_saved
+from qassay._text import printable
 from qassay_engine.errors import QassayError
 
 Observable = Annotated[
@@ -36,6 +38,9 @@ CircuitVariable = Annotated[
 ]
 AsJson = Annotated[
     bool, typer.Option("--json", help="Print the protocol's final message and no table.")
+]
+Out = Annotated[
+    Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON.")
 ]
 Server = Annotated[
     str | None,
@@ -92,13 +97,22 @@ def check_out(out: Path | None, *sources: Path, option: str = "--out") -> None:
         )
 
 
-def save(out: Path, data: dict[str, Any]) -> None:
-    """Writes a result that has been shown already, or says why it cannot and exits."""
+def write(path: Path | None, writer: Callable[[Path], None]) -> bool:
+    """Has `writer` fill a file, if one was asked for. If it cannot, says why and returns False."""
     try:
-        out.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
-    except OSError as error:
-        typer.echo(f"Error: Cannot write {out}: {error.strerror}.", err=True)
-        raise typer.Exit(1) from None
+        if path:
+            writer(path)
+    except Exception as error:  # Whatever stops one file must not stop the others.
+        reason = error.strerror if isinstance(error, OSError) else repr(error)
+        typer.echo(printable(f"Error: Cannot write {path}: {reason}."), err=True)
+        return False
+    return True
+
+
+def save(out: Path | None, data: dict[str, Any]) -> None:
+    """Writes a result that has been shown already, with its format version, or else exits."""
+    if not write(out, lambda path: write_saved(path, data)):
+        raise typer.Exit(1)
 
 
 def fail(
@@ -110,7 +124,6 @@ def fail(
 ) -> NoReturn:
     """Reports an error, pointing at its line or column, and exits."""
     from qassay._mapping.protocol import error_message
-    from qassay._text import printable
 
     if as_json:
         typer.echo(json.dumps(error_message(error, phase)))

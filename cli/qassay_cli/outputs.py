@@ -2,14 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qassay_cli.options import check_out
+from qassay_cli.options import check_out, write
 
 if TYPE_CHECKING:
     from qassay import Analysis, Comparison
@@ -59,24 +58,11 @@ class Outputs:
 
     def deliver(self, result: "Analysis | Comparison", as_json: bool, has_numbers: bool) -> bool:
         """Saves and prints the result before anything is drawn. Returns whether all was written."""
-        written = _attempt(self.out, result.save)
+        written = write(self.out, result.save)
         text = json.dumps(result.to_json()) if as_json else str(result)
         typer.echo(text, err=not (as_json or has_numbers))
-        written &= _attempt(self.report, result.report)
-        return written & _attempt(self.figures, lambda folder: _save_figures(result, folder))
-
-
-def _attempt(path: Path | None, write: Callable[[Path], None]) -> bool:
-    from qassay._text import printable
-
-    try:
-        if path:
-            write(path)
-    except Exception as error:  # Whatever stops one file must not stop the others.
-        reason = error.strerror if isinstance(error, OSError) else repr(error)
-        typer.echo(printable(f"Error: Cannot write {path}: {reason}."), err=True)
-        return False
-    return True
+        written &= write(self.report, result.report)
+        return written & write(self.figures, lambda folder: _save_figures(result, folder))
 
 
 def _save_figures(result: "Analysis | Comparison", folder: Path) -> None:

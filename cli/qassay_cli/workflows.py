@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from qsolve import Estimate
 
-_FORMAT_VERSION = 1
 _MANIFEST = "qsolve.yaml"
 _MAX_EVENT_LENGTH = 100
 
@@ -30,9 +29,6 @@ _Target = Annotated[
     str, typer.Option(help="sim-cpu, sim-gpu, fake:DEVICE[@SCALE] or, if allowed, ibm:DEVICE.")
 ]
 _Json = Annotated[bool, typer.Option("--json", help="Print the SDK's model and no table.")]
-_Out = Annotated[
-    Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON.")
-]
 
 
 def run(
@@ -52,7 +48,7 @@ def run(
         bool, typer.Option("--estimate", help="Only ask the workflow what a run would send.")
     ] = False,
     as_json: _Json = False,
-    out: _Out = None,
+    out: options.Out = None,
     server: options.Server = None,
 ) -> None:
     """Run a workflow in the sandbox, and check its claims.
@@ -97,7 +93,7 @@ def test(
     folder: _Folder = Path(),
     target: _Target = "sim-cpu",
     as_json: _Json = False,
-    out: _Out = None,
+    out: options.Out = None,
     server: options.Server = None,
 ) -> None:
     """Run a workflow's cases in the sandbox, and apply the gates.
@@ -166,9 +162,4 @@ def _estimate_text(estimate: "Estimate") -> str:
 def _deliver(model: "BaseModel", text: str, as_json: bool, out: Path | None) -> None:
     data = model.model_dump(mode="json")
     typer.echo(json.dumps(data) if as_json else text)
-    try:
-        if out:
-            out.write_text(json.dumps({"format_version": _FORMAT_VERSION, **data}, indent=2) + "\n")
-    except OSError as error:
-        typer.echo(f"Error: Cannot write {out}: {error.strerror}.", err=True)
-        raise typer.Exit(1) from None
+    options.save(out, data)

@@ -1,20 +1,19 @@
 """The result of a trainability job, and its saved form."""
 
 import copy
-import json
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.summary import summarize
 from qassay._results import views
+from qassay._results.saved import invalid_file, read_saved, write_saved
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_FORMAT_VERSION = 1
 
 
 class Analysis:
@@ -83,8 +82,7 @@ class Analysis:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes that message as JSON, with a format version and the request, script included."""
-        saved = {"format_version": _FORMAT_VERSION, **self._message, "request": self._request}
-        Path(path).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+        write_saved(path, {**self._message, "request": self._request})
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page. It shows the script, so look before you share it."""
@@ -109,21 +107,10 @@ class Analysis:
         Raises:
             QassayError: `invalid_file` if it is something else, or from a newer qassay.
         """
-        try:
-            saved = json.loads(Path(path).read_bytes())
-        except (ValueError, RecursionError) as error:
-            fault = f"{os.fspath(path)} is not JSON, so it is not a saved result: {error}."
-            raise QassayError("invalid_file", fault) from None
-        match saved:
-            case {"format_version": 1, "request": dict(request), **message} if all(
-                isinstance(message.get(key), dict) for key in ("results", "errors", "provenance")
-            ):
+        match read_saved(path):
+            case {"format_version": 1, "request": dict(request), **message} if is_result(message):
                 return cls({str(key): value for key, value in message.items()}, request)
-            case {"format_version": int(version)} if version > _FORMAT_VERSION:
-                problem = f"has format version {version}. Upgrade qassay to read it"
-            case _:
-                problem = "is not a saved analysis. Make one with `qassay analyze --out`"
-        raise QassayError("invalid_file", f"{os.fspath(path)} {problem}.")
+        raise invalid_file(path, "is not a saved analysis. Make one with `qassay analyze --out`")
 
     def __repr__(self) -> str:
         return summarize(self, self._request.get("source", {}).get("code", ""))
@@ -138,3 +125,8 @@ class Analysis:
             return dict(self._message["results"][name])
         unasked = f"The {name} analysis did not run. Add {name!r} to `analyses`."
         raise self.errors.get(name, QassayError("analysis_unavailable", unasked))
+
+
+def is_result(message: Mapping[Any, Any]) -> bool:
+    """Returns whether saved JSON has the outline of a `trainability_result` message."""
+    return all(isinstance(message.get(key), dict) for key in ("results", "errors", "provenance"))

@@ -1,6 +1,5 @@
 """Several ansätze side by side, and their saved form."""
 
-import json
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,14 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.comparison_table import summarize_comparison
-from qassay._results.analysis import Analysis
+from qassay._results.analysis import Analysis, is_result
 from qassay._results.ranking import Ranking, rank
+from qassay._results.saved import invalid_file, read_saved, write_saved
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_FORMAT_VERSION = 1
 
 
 class Comparison:
@@ -53,11 +51,11 @@ class Comparison:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes that as JSON, with a format version and each request, script included."""
-        saved = {"format_version": _FORMAT_VERSION, **self.to_json()}
+        saved = self.to_json()
         for entry in saved["ansatze"]:
             if entry["analysis"]:
                 entry["request"] = self.analyses[entry["label"]]._request
-        Path(path).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+        write_saved(path, saved)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page, as `Analysis.report` does."""
@@ -78,19 +76,12 @@ class Comparison:
         Raises:
             QassayError: `invalid_file` if it is something else, or from a newer qassay.
         """
-        try:
-            saved = json.loads(Path(path).read_bytes())
-        except (ValueError, RecursionError):
-            saved = None
-        problem = "is not a saved comparison. Make one with `qassay compare --out`"
-        match saved:
+        match read_saved(path):
             case {"format_version": 1, "type": "comparison", "ansatze": list(entries)}:
                 outcomes = dict(filter(None, map(_read_entry, entries)))
                 if entries and len(outcomes) == len(entries):
                     return cls(outcomes)
-            case {"format_version": int(version)} if version > _FORMAT_VERSION:
-                problem = f"has format version {version}. Upgrade qassay to read it"
-        raise QassayError("invalid_file", f"{os.fspath(path)} {problem}.")
+        raise invalid_file(path, "is not a saved comparison. Make one with `qassay compare --out`")
 
     def __repr__(self) -> str:
         return summarize_comparison(self)
@@ -117,10 +108,6 @@ def _read_entry(entry: Any) -> tuple[str, Analysis | QassayError] | None:
     match entry:
         case {"label": str(label), "error": {"code": str(code), "message": str(message)}}:
             return label, QassayError(code, message)
-        case {
-            "label": str(label),
-            "analysis": {"results": dict(), "errors": dict(), "provenance": dict()},
-            "request": dict(request),
-        }:
-            return label, Analysis(entry["analysis"], request)
+        case {"label": str(label), "analysis": dict(message), "request": dict(request)}:
+            return (label, Analysis(message, request)) if is_result(message) else None
     return None

@@ -1,0 +1,43 @@
+"""A saved result of any kind: a JSON object with a `format_version`."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qassay_engine.errors import QassayError
+
+FORMAT_VERSION = 1
+
+
+def write_saved(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1)
+    Path(path).write_text(text + "\n", encoding="utf-8")
+
+
+def read_saved(path: str | os.PathLike[str]) -> Any:
+    """Returns a file's JSON, whose shape is for the caller to check.
+
+    Raises:
+        QassayError: `invalid_file` if it cannot be read, is not JSON, or is from a newer qassay.
+    """
+    try:
+        saved = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise QassayError("invalid_file", f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise invalid_file(path, f"is not JSON, so it is not a saved result: {error}") from None
+    check_version(saved, path)
+    return saved
+
+
+def check_version(saved: Any, path: str | os.PathLike[str]) -> None:
+    """Refuses what a newer qassay wrote."""
+    match saved:
+        case {"format_version": int(version)} if version > FORMAT_VERSION:
+            raise invalid_file(path, f"has format version {version}. Upgrade qassay to read it")
+
+
+def invalid_file(path: str | os.PathLike[str], fault: str) -> QassayError:
+    return QassayError("invalid_file", f"{os.fspath(path)} {fault}.")
