@@ -6,7 +6,7 @@ import pytest
 
 from lie_circuits import analyze, free, gate, heisenberg, layered
 from qassay._mapping.protocol import to_json
-from qassay_trainability.lie import lie_to_proto
+from qassay_trainability.analyses.lie import lie_to_proto
 
 
 def as_json(*arguments, **settings):

@@ -28,6 +28,7 @@ from typing import Any, NamedTuple, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from qassay._mapping.scalars import enum_names
 from qassay._mapping.values import (
     checked_key,
     checked_text,
@@ -168,13 +169,6 @@ def _fields(descriptor: Any) -> tuple[_Field, ...]:
     return tuple(fields)
 
 
-@functools.cache
-def _choices(enum: Any) -> dict[int, str]:
-    """Returns an enum's JSON names by number, without the unspecified value."""
-    prefix = enum.values_by_number[0].name.removesuffix("UNSPECIFIED")
-    return {v.number: v.name.removeprefix(prefix).lower() for v in enum.values if v.number}
-
-
 def _map_value(field: Any) -> Any:
     """Returns the descriptor of a map's values, or None if the field is no map."""
     entry = field.message_type
@@ -210,7 +204,7 @@ def _item_writer(field: Any) -> Callable[[Any], Any] | None:
             return lambda row: [_finite(value) for value in row.values]
         return value_from_proto if field.message_type.full_name == _VALUE else to_json
     if field.enum_type:
-        return _choices(field.enum_type).get
+        return enum_names(field.enum_type).get
     if field.type == FieldDescriptor.TYPE_BYTES:
         return lambda content: base64.b64encode(content).decode()
     return _finite if field.cpp_type in _FLOATS else None
@@ -313,7 +307,7 @@ def _read_message(value: Any, descriptor: Any, key: str) -> Any:
 
 
 def _read_choice(value: Any, enum: Any, key: str) -> int:
-    choices = _choices(enum)
+    choices = enum_names(enum)
     for number, name in choices.items():
         if value == name:
             return number

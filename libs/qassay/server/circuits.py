@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qassay._mapping.scalars import enum_names
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.angles import Angle, Expressions, operand_count
 from qassay_engine.arrays import Complexes
@@ -23,6 +24,7 @@ MAX_MATRIX_QUBITS = 8
 
 # Qiskit itself accepts matrices and states that are this far from unitary and normalized.
 _TOLERANCE = 1e-4
+_FUNCTIONS = enum_names(pb.Function.DESCRIPTOR)
 _DROPPED = {
     pb.DIRECTIVE_BARRIER: "barrier",
     pb.DIRECTIVE_MEASURE: "measurement",
@@ -244,8 +246,8 @@ class _Reader:
             known = 0 <= expression.parameter < self.expressions.parameter_count
             _require(known, "an expression uses an unknown parameter")
             return self.expressions.parameter(expression.parameter)
-        _require(expression.function in pb.Function.values(), "an angle's function is unknown")
-        function = pb.Function.Name(expression.function).removeprefix("FUNCTION_").lower()
+        _require(expression.function in _FUNCTIONS, "an angle's function is unknown")
+        function = _FUNCTIONS[expression.function]
         _require(
             operand_count(function) == len(expression.operands)
             and all(0 <= operand < len(self._nodes) for operand in expression.operands),

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from qassay._mapping.scalars import enum_value
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.lie_pb2 import LieClassification
 from qassay.v1.scaling_pb2 import ScalingFit, Verdict
@@ -15,11 +16,11 @@ def fit_to_proto(conclusion: "Conclusion", layer_count: int) -> ScalingFit:
     fit, normalized, summary = conclusion
     message = ScalingFit(
         layer_count=layer_count,
-        verdict=Verdict.Value(f"VERDICT_{fit.verdict.upper()}"),
+        verdict=enum_value(Verdict, fit.verdict),
         verdict_reason=fit.reason,
         verdict_basis=fit.basis,
         summary=summary,
-        normalized_verdict=Verdict.Value(f"VERDICT_{normalized.verdict.upper()}"),
+        normalized_verdict=enum_value(Verdict, normalized.verdict),
     )
     if fit.exponential and fit.power_law:
         for model, slope, line in (

@@ -1,1 +1,1 @@
-"""The lint service: quick checks of an ansatz."""
+"""The lint service: quick checks of ansätze and workflows. Private: its API is `lint.proto`."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from qassay._mapping.scalars import enum_value, safe_integer
 from qassay.v1 import lie_pb2
 from qassay.v1 import lint_pb2 as pb
 from qassay_engine.circuit import Circuit
@@ -81,7 +82,7 @@ def lint_reports(
 
 def _add_algebra(report: pb.LintCircuitResponse, circuit: Circuit, algebra: LieSummary) -> None:
     summary = report.summary
-    status = lie_pb2.LieStatus.Value(f"LIE_STATUS_{algebra.status.upper()}")
+    status = enum_value(lie_pb2.LieStatus, algebra.status)
     if algebra.status == "unsupported":
         summary.algebra.CopyFrom(pb.LintAlgebra(status=status))
         _skip(summary, _ALGEBRA_RULES, f"The Lie algebra is out of reach. {algebra.reason}")
@@ -104,9 +105,9 @@ def _add_algebra(report: pb.LintCircuitResponse, circuit: Circuit, algebra: LieS
 
 
 def _size(status: lie_pb2.LieStatus.ValueType, dimension: int) -> pb.LintAlgebra:
-    # A JSON reader would round a larger number.
-    exact = dimension if dimension < 2**53 else None
-    return pb.LintAlgebra(status=status, dimension=exact, dimension_decimal=str(dimension))
+    return pb.LintAlgebra(
+        status=status, dimension=safe_integer(dimension), dimension_decimal=str(dimension)
+    )
 
 
 def _skip(summary: pb.LintSummary, codes: Iterable[str], reason: str) -> None:
@@ -130,7 +131,7 @@ def _diagnostic(finding: rules.Finding) -> pb.Diagnostic:
     severity, title, citation = RULES[finding.code]
     return pb.Diagnostic(
         code=finding.code,
-        severity=pb.Severity.Value(f"SEVERITY_{severity.upper()}"),
+        severity=enum_value(pb.Severity, severity),
         title=title,
         message=finding.message,
         citation=pb.Citation(label=citation.label, url=citation.url) if citation else None,

@@ -35,3 +35,8 @@ def run_on_backend(
         return results, pb.Provenance(backend=pb.BACKEND_CUPY, gpu=described)
     # From the start, so that no result mixes the two.
     return run(resources), pb.Provenance(warnings=[warning])
+
+
+def backend_used(resources: Resources) -> str:
+    """Returns where the analysis that has just used these resources ran."""
+    return "cupy" if resources.gpu and resources.gpu.card else "numpy"

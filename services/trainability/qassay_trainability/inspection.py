@@ -9,6 +9,7 @@ import numba
 import numpy
 
 import qassay_engine
+from qassay._mapping.scalars import safe_integer
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.training_pb2 import GateCosts
 from qassay_engine import costs
@@ -19,7 +20,6 @@ from qassay_engine.spelling import plain
 from qassay_trainability.parameters import read_init
 
 _PROTOCOL_VERSION = "1.3"
-_LARGEST_SAFE_INTEGER = 2**53 - 1
 
 
 def _fingerprint() -> str:
@@ -100,7 +100,7 @@ def describe(
 def _gate_costs(circuit: Circuit) -> GateCosts:
     gates = [part for gate in circuit.gates for part in plain(gate) if part.name != "id"]
     counts = costs.two_qubit_gates(gates), costs.depth(gates), costs.depth(gates, 0)
-    price, depth, two_qubit_depth = (n if n <= _LARGEST_SAFE_INTEGER else None for n in counts)
+    price, depth, two_qubit_depth = map(safe_integer, counts)
     notes = []
     for name, noun in ((MATRIX, "raw unitary"), (STATE, "prepared state")):
         if found := costs.two_qubit_gates(gate for gate in gates if gate.name == name):

@@ -6,18 +6,14 @@ import hashlib
 from collections.abc import AsyncGenerator, Callable
 from datetime import UTC, datetime
 
+from qassay._mapping.scalars import enum_name
 from qassay.server.ansatz import Runner, ansatz_of, choice_notes, observable_text
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
-from qassay_trainability.job_settings import (
-    clamp_warnings,
-    enum_name,
-    resolve_analyses,
-    resolve_settings,
-)
+from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
 from qassay_trainability.pool import Pool
 from qassay_trainability.scaling import ScalingStudy, resized, study_sizes
 from qassay_trainability.settings import TrainabilitySettings

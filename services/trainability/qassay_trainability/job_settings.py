@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from qassay._mapping.scalars import enum_name
 from qassay.v1 import gradients_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval
@@ -25,23 +26,7 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
     Raises:
         QassayError: `invalid_request` for a choice or name that cannot be clamped.
     """
-    scaling = pb.ScalingSettings(
-        qubit_counts=_sizes(given.scaling.qubit_counts or range(2, 7), 2, 1024)[:12],
-        layer_counts=_sizes(given.scaling.layer_counts or [4], 1, 64)[:4],
-        qubit_param=_name(given.scaling, "qubit_param", "n_qubits"),
-        layer_param=_name(given.scaling, "layer_param", "n_layers"),
-    )
-    if scaling.qubit_param == scaling.layer_param:
-        raise QassayError(
-            "invalid_request", "`scaling.qubit_param` and `scaling.layer_param` must differ."
-        )
-    if given.scaling.HasField("depth"):
-        scaling.depth = given.scaling.depth.strip()
-        scaling.layer_counts[:] = sorted({depth_at(scaling.depth, n) for n in scaling.qubit_counts})
-        _require(
-            set(given.scaling.layer_counts) in (set(), set(scaling.layer_counts)),
-            "`scaling.depth` takes the place of `scaling.layers`. Give only one of them.",
-        )
+    scaling = _scaling(given.scaling)
     custom = given.HasField("initialization")
     init = _choice(
         given, "init", gradients_pb2.INIT_CUSTOM if custom else gradients_pb2.INIT_UNIFORM
@@ -103,14 +88,25 @@ def resolve_analyses(given: Sequence[pb.Analysis.ValueType]) -> list[pb.Analysis
     return sorted(set(given) or set(known) - {pb.ANALYSIS_TRAINING})
 
 
-def enum_name(enum: Any, value: int) -> Any:
-    """Returns a value's name as the protocol and the engine write it, such as `uniform`."""
-    return enum.Name(value).removeprefix(enum.Name(0).removesuffix("UNSPECIFIED")).lower()
-
-
-def enum_value(enum: Any, name: str) -> Any:
-    """The inverse of `enum_name`."""
-    return enum.Value(enum.Name(0).removesuffix("UNSPECIFIED") + name.upper())
+def _scaling(given: pb.ScalingSettings) -> pb.ScalingSettings:
+    scaling = pb.ScalingSettings(
+        qubit_counts=_sizes(given.qubit_counts or range(2, 7), 2, 1024)[:12],
+        layer_counts=_sizes(given.layer_counts or [4], 1, 64)[:4],
+        qubit_param=_name(given, "qubit_param", "n_qubits"),
+        layer_param=_name(given, "layer_param", "n_layers"),
+    )
+    _require(
+        scaling.qubit_param != scaling.layer_param,
+        "`scaling.qubit_param` and `scaling.layer_param` must differ.",
+    )
+    if given.HasField("depth"):
+        scaling.depth = given.depth.strip()
+        scaling.layer_counts[:] = sorted({depth_at(scaling.depth, n) for n in scaling.qubit_counts})
+        _require(
+            set(given.layer_counts) in (set(), set(scaling.layer_counts)),
+            "`scaling.depth` takes the place of `scaling.layers`. Give only one of them.",
+        )
+    return scaling
 
 
 def _initialization(given: pb.Initialization) -> pb.Initialization:

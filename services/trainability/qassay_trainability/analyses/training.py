@@ -1,4 +1,4 @@
-"""Runs the training analysis and puts its result in a message."""
+"""The training analysis."""
 
 import numpy as np
 
@@ -19,7 +19,6 @@ _MAX_CURVE_POINTS = 301
 def run_training(
     lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
 ) -> TrainingResult:
-    """Returns the message, with `elapsed_ms` left for the caller."""
     given, init = settings.training, read_init(lowered.circuit, settings)
     schedule = Schedule(given.step_count, given.restart_count, given.learning_rate, given.tolerance)
     found = rehearse(Cost(lowered, observable), schedule, init, settings.seed, resources)

@@ -1,26 +1,36 @@
-"""Puts gradient statistics in their message."""
+"""The gradients analysis."""
 
+from qassay._mapping.scalars import enum_name, enum_value
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval
+from qassay.v1.trainability_pb2 import Settings
+from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
-from qassay_engine.draws import Spread, spread_of
-from qassay_engine.gradients.analysis import GradientSettings
+from qassay_engine.draws import spread_of
+from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
 from qassay_engine.gradients.finding import describe
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
 from qassay_engine.gradients.shots import DEFINITION, estimate_shots
-from qassay_trainability.job_settings import enum_value
+from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.pauli import PauliSum
+from qassay_engine.resources import Resources
+from qassay_trainability.backends import backend_used
+from qassay_trainability.parameters import read_init
 
 
-def gradients_to_proto(
-    statistics: GradientStatistics, cost: Cost, settings: GradientSettings, backend: str
+def run_gradients(
+    lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
 ) -> pb.GradientsResult:
-    """Returns the message, with `elapsed_ms` left for the caller."""
+    init, method = read_init(lowered.circuit, settings), enum_name(pb.Method, settings.method)
+    chosen = GradientSettings(settings.sample_count, settings.seed, init, method)
+    cost = Cost(lowered, observable)
+    statistics = analyze_gradients(cost, chosen, resources)
     interval = _interval_method(statistics)
     result = pb.GradientsResult(
         sample_count=statistics.sample_count,
-        init=enum_value(pb.Init, "custom" if isinstance(settings.init, Spread) else settings.init),
+        init=settings.init,
         method=pb.METHOD_PPE if statistics.truncation else pb.METHOD_SAMPLING,
-        backend=backend,
+        backend=backend_used(resources),
         interval_kind=interval.kind,
         interval=interval,
         variance_mean=statistics.variance_mean.value,
@@ -35,14 +45,21 @@ def gradients_to_proto(
         fallback_reason=statistics.fallback_reason,
         engine=enum_value(pb.Engine, statistics.engine),
         engine_reason=statistics.engine_reason,
-        parameter_range=spread_of(settings.init).describe(),
+        parameter_range=spread_of(init).describe(),
         finding=describe(statistics, cost.scale),
         warnings=statistics.warnings,
         observable_scale=cost.scale,
         rounding_floor=statistics.rounding_floor,
-        shots=_shots(statistics, cost, settings),
+        shots=_shots(statistics, cost, chosen),
     )
-    circuit = cost.lowered.circuit
+    _add_weights(result, statistics, lowered.circuit)
+    return result
+
+
+def _add_weights(
+    result: pb.GradientsResult, statistics: GradientStatistics, circuit: Circuit
+) -> None:
+    """Adds a row for each use of a weight in a gate, and one for each weight."""
     abs_means = (
         [None] * circuit.weight_count
         if statistics.abs_means is None
@@ -74,7 +91,6 @@ def gradients_to_proto(
             liveness=_liveness(statistics.dead[k]) if statistics.dead else None,
             line=lines.get(k),
         )
-    return result
 
 
 def _shots(
@@ -97,9 +113,7 @@ def _interval(estimate: Estimate) -> Interval:
 
 
 def _liveness(reason: str | None) -> pb.Liveness:
-    return pb.Liveness(
-        dead=bool(reason), dead_reason=enum_value(pb.DeadReason, reason or "unspecified")
-    )
+    return pb.Liveness(dead=bool(reason), dead_reason=enum_value(pb.DeadReason, reason))
 
 
 def _interval_method(statistics: GradientStatistics) -> pb.IntervalMethod:

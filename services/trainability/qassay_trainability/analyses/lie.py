@@ -1,19 +1,38 @@
-"""Turns a Lie algebra into its message, with no number that a JSON reader would change."""
+"""The Lie algebra analysis. Its message has no number that a JSON reader would change."""
 
 import math
 import sys
 from fractions import Fraction
 
+from qassay._mapping.scalars import LARGEST_SAFE_INTEGER, enum_value, safe_integer
 from qassay.server.findings import classification_to_proto
 from qassay.v1 import lie_pb2
-from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal
+from qassay.v1.trainability_pb2 import Settings
+from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal, analyze_lie
+from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.pauli import PauliSum
+from qassay_engine.resources import Resources
 
-_LARGEST_SAFE_INTEGER = 2**53 - 1
 _HANDLED_BY = {"none": "none", "clifford": "clifford_conjugation", "non_clifford": "dense"}
 
 
+def run_lie(
+    lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
+) -> lie_pb2.LieResult:
+    algebra = analyze_lie(
+        lowered,
+        observable,
+        max_dimension=settings.lie.max_dimension,
+        time_budget_s=settings.lie.time_budget_seconds,
+        progress=resources.progress,
+    )
+    result = lie_to_proto(algebra)
+    if settings.inputs:
+        result.assumptions.append("Data inputs are held at the values in the provenance.")
+    return result
+
+
 def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
-    """Returns the message, with `elapsed_ms` left for the caller."""
     predicted = algebra.predicted_variance
     note = algebra.prediction_note
     if predicted is not None and _number(predicted) is None:
@@ -34,14 +53,14 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
             name=algebra.enclosing_name, dimension_decimal=str(algebra.enclosing_dimension)
         )
     return lie_pb2.LieResult(
-        status=lie_pb2.LieStatus.Value(f"LIE_STATUS_{algebra.status.upper()}"),
+        status=enum_value(lie_pb2.LieStatus, algebra.status),
         reason=algebra.reason,
         qubit_count=algebra.qubit_count,
-        dimension=_safe_integer(algebra.dimension),
-        dimension_lower_bound=min(algebra.dimension_lower_bound, _LARGEST_SAFE_INTEGER),
+        dimension=safe_integer(algebra.dimension),
+        dimension_lower_bound=min(algebra.dimension_lower_bound, LARGEST_SAFE_INTEGER),
         max_dimension=algebra.max_dimension,
         classification=classification_to_proto(algebra),
-        path=lie_pb2.LiePath.Value(f"LIE_PATH_{(algebra.path or 'unspecified').upper()}"),
+        path=enum_value(lie_pb2.LiePath, algebra.path),
         generators=lie_pb2.LieGenerators(
             count=algebra.generator_count,
             unique_count=algebra.distinct_generator_count,
@@ -81,7 +100,7 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
 
 def _component(ideal: Ideal) -> lie_pb2.LieComponent:
     return lie_pb2.LieComponent(
-        dimension=_safe_integer(ideal.dimension),
+        dimension=safe_integer(ideal.dimension),
         purity_observable=_number(ideal.purity_observable),
         purity_state=_number(ideal.purity_state),
         dimension_decimal=str(ideal.dimension),
@@ -92,9 +111,9 @@ def _simple_ideal(ideal: SimpleIdeal, predicts: bool) -> lie_pb2.LieSimpleIdeal:
     variance = ideal.variance if predicts else None
     return lie_pb2.LieSimpleIdeal(
         name=str(ideal.simple),
-        dimension=_safe_integer(ideal.simple.dimension),
+        dimension=safe_integer(ideal.simple.dimension),
         dimension_decimal=str(ideal.simple.dimension),
-        copy_count=_safe_integer(ideal.copies),
+        copy_count=safe_integer(ideal.copies),
         copy_count_decimal=str(ideal.copies),
         purity_observable=_number(ideal.purity_observable),
         purity_state=_number(ideal.purity_state),
@@ -103,10 +122,6 @@ def _simple_ideal(ideal: SimpleIdeal, predicts: bool) -> lie_pb2.LieSimpleIdeal:
         log2_purity_state=_log2(ideal.purity_state),
         log2_variance=_log2(variance),
     )
-
-
-def _safe_integer(value: int | None) -> int | None:
-    return value if value is not None and value <= _LARGEST_SAFE_INTEGER else None
 
 
 def _number(value: Fraction | None) -> float | None:
