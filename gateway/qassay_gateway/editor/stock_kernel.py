@@ -31,7 +31,7 @@ _LOOK_SECONDS = 0.5
 _TAIL_BYTES = 1000
 # Becomes the kernel, which then dies even with a gateway that is killed.
 _TETHER = (
-    "import os, sys; from qassay.server._linux import die_with_parent; "
+    "import os, sys; from qassay.server.linux import die_with_parent; "
     "die_with_parent(int(sys.argv[1])); os.execvp(sys.argv[2], sys.argv[2:])"
 )
 

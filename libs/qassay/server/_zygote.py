@@ -12,9 +12,9 @@ import threading
 import time
 from typing import NoReturn
 
-from qassay.server._child import Handler, work
-from qassay.server._linux import die_with_parent
-from qassay.server._wire import MAX_PEERS, NO_WORKER, NUMBER, READY
+from qassay.server.child import Handler, work
+from qassay.server.linux import die_with_parent
+from qassay.server.wire import MAX_PEERS, NO_WORKER, NUMBER, READY
 
 
 class _Zygote:

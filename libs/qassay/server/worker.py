@@ -10,8 +10,8 @@ import socket
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
-from qassay.server._wire import HEADER, NO_WORKER, NUMBER, Kind
 from qassay.server.logs import SEE_THE_LOG
+from qassay.server.wire import HEADER, NO_WORKER, NUMBER, Kind
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.workers")

@@ -9,8 +9,8 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from prometheus_client import Counter
 
 from qassay.server._launch import ZygoteProcess
-from qassay.server._wire import FORK, READY
 from qassay.server.logs import SEE_THE_LOG
+from qassay.server.wire import FORK, READY
 from qassay.server.worker import Worker
 from qassay_engine.errors import QassayError
 
@@ -96,7 +96,7 @@ class Workers:
         """Returns a worker that awaits its request. The caller must close it.
 
         Args:
-            peers: At most two sockets, of which the worker gets copies. See `_child.peer`.
+            peers: At most two sockets, of which the worker gets copies. See `child.peer`.
         """
         for _ in range(2):
             starting, zygote = await self._zygote()

@@ -5,7 +5,7 @@ import contextlib
 import socket
 from collections.abc import AsyncGenerator
 
-from qassay.server._wire import NUMBER
+from qassay.server.wire import NUMBER
 from qassay.server.worker import Worker
 from qassay.server.workers import Workers
 from qassay_discovery.workers.tasks import CPU_SIGNAL, Task

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 
 import psutil
 
-from qassay.server._child import peer
-from qassay.server._wire import NUMBER
+from qassay.server.child import peer
+from qassay.server.wire import NUMBER
 
 # What ends a worker that is out of CPU time. The kernel sends it, so native code cannot delay it.
 CPU_SIGNAL = signal.SIGPROF

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from qassay.server._child import peer
+from qassay.server.child import peer
 from qassay.v1 import runner_pb2 as pb
 from qassay_runner.candidates import prints, program
 from qassay_runner.candidates.imports import guard_imports

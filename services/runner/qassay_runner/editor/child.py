@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qassay._frontends import circuit_framework
-from qassay.server._child import peer
+from qassay.server.child import peer
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError

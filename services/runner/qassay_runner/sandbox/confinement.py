@@ -10,7 +10,7 @@ import struct
 import sys
 from collections.abc import Callable
 
-from qassay.server._linux import LIBC
+from qassay.server.linux import LIBC
 from qassay.v1.runner_pb2 import GetIsolationResponse
 from qassay_runner.sandbox.job import Job
 

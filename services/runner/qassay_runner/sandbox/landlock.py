@@ -15,7 +15,7 @@ from typing import Any
 import landlockpy
 from landlockpy import AccessFS
 
-from qassay.server._linux import LIBC
+from qassay.server.linux import LIBC
 
 _OUR_PACKAGES = ("qassay", "qassay_engine", "qassay_runner", "qsolve")
 _SYSTEM_PATHS = (

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from qiskit.transpiler import generate_preset_pass_manager
 
-from qassay.server._child import peer
+from qassay.server.child import peer
 from qassay.server.workflow_files import write_workflow
 from qassay.v1.workflow_pb2 import Workflow
 from qassay_runner.sandbox import confinement

@@ -16,7 +16,7 @@ from qassay._mapping.workflows import (
     model_to_proto,
     run_request,
 )
-from qassay.server._child import peer
+from qassay.server.child import peer
 from qassay.server.workflow_files import write_workflow
 from qassay.v1 import runner_pb2, workflow_reports_pb2
 from qassay_engine.errors import QassayError

@@ -7,9 +7,9 @@ import socket
 import threading
 from collections.abc import Callable
 
-from qassay.server._linux import die_with_parent, volunteer_for_oom_kill
-from qassay.server._wire import HEADER, Kind
+from qassay.server.linux import die_with_parent, volunteer_for_oom_kill
 from qassay.server.logs import describe_stack
+from qassay.server.wire import HEADER, Kind
 from qassay_engine.errors import QassayError
 
 Handler = Callable[[bytes, Callable[[bytes], None]], None]
