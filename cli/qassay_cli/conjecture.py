@@ -1,7 +1,5 @@
 """`qassay conjecture`: does this claim about a family of circuits hold up?"""
 
-import contextlib
-import functools
 import json
 import re
 import textwrap
@@ -11,8 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from qassay._calls.connection import Connection
-from qassay._client import Client
+from qassay import Client
 from qassay_cli import options
 from qassay_cli.progress import progress_bar
 from qassay_engine.errors import QassayError
@@ -58,9 +55,7 @@ def conjecture(
     try:
         claim = read_document(file)
         with Client(server) as client, progress_bar("Starting") as progress:
-            report = client.conjecture(
-                claim, seed=seed, progress=functools.partial(progress, "conjecture")
-            )
+            report = client.conjecture(claim, seed=seed, progress=progress)
     except QassayError as error:
         if _BARE_COMPARISON.search(error.message):
             error.message += ' In YAML, put a comparison in quotes, as in op: ">=".'
@@ -71,11 +66,9 @@ def conjecture(
 
 
 def _show_schema(as_json: bool, server: str | None) -> None:
-    from qassay._results.conjecture import fetch_schema
-
     try:
-        with contextlib.closing(Connection(server)) as connection:
-            schema = fetch_schema(connection)
+        with Client(server) as client:
+            schema = client.conjecture_schema()
     except QassayError as error:
         options.fail(error, Path(), None, as_json, phase="discovery")
     typer.echo(json.dumps(schema) if as_json else "\n".join(_describe(schema)))

@@ -9,39 +9,68 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from qassay._calls.arguments import AnalyzeOptions
     from qassay._client import Client, analyze
     from qassay._results.analysis import Analysis
     from qassay._results.comparison import Comparison
     from qassay._results.conjecture import ConjectureReport
-    from qassay._results.evaluation import Audit, Evaluation
+    from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
+    from qassay._results.gradients import Gradients
     from qassay._results.lint import LintReport
-    from qassay._verify.verification import Verification
+    from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
+    from qassay._results.provenance import Provenance
+    from qassay._results.scaling import Scaling
+    from qassay._results.verification import Verification
     from qassay_engine.errors import QassayError
+    from qsolve import Estimate, RunOutput
+    from qsolve.benchmark import BenchmarkReport
+    from qsolve.lint import Finding
 
 __all__ = [
     "Analysis",
+    "AnalyzeOptions",
     "Audit",
+    "BenchmarkReport",
     "Client",
     "Comparison",
     "ConjectureReport",
+    "Entanglement",
+    "Estimate",
     "Evaluation",
+    "EvaluatorDescription",
+    "Expressibility",
+    "Finding",
+    "Gradients",
+    "Landscape",
+    "Lie",
     "LintReport",
+    "Mutation",
+    "Provenance",
     "QassayError",
+    "RunOutput",
+    "Scaling",
+    "Training",
     "Verification",
     "analyze",
 ]
 
-_MODULES = {
-    "Analysis": "qassay._results.analysis",
-    "Audit": "qassay._results.evaluation",
-    "Client": "qassay._client",
-    "Comparison": "qassay._results.comparison",
-    "ConjectureReport": "qassay._results.conjecture",
-    "Evaluation": "qassay._results.evaluation",
-    "LintReport": "qassay._results.lint",
-    "QassayError": "qassay_engine.errors",
-    "Verification": "qassay._verify.verification",
-    "analyze": "qassay._client",
+_NAMES = {
+    "qassay._calls.arguments": ["AnalyzeOptions"],
+    "qassay._client": ["Client", "analyze"],
+    "qassay._results.analysis": ["Analysis"],
+    "qassay._results.comparison": ["Comparison"],
+    "qassay._results.conjecture": ["ConjectureReport"],
+    "qassay._results.evaluation": ["Audit", "Evaluation", "EvaluatorDescription", "Mutation"],
+    "qassay._results.gradients": ["Gradients"],
+    "qassay._results.lint": ["LintReport"],
+    "qassay._results.measures": ["Entanglement", "Expressibility", "Landscape", "Lie", "Training"],
+    "qassay._results.provenance": ["Provenance"],
+    "qassay._results.scaling": ["Scaling"],
+    "qassay._results.verification": ["Verification"],
+    "qassay_engine.errors": ["QassayError"],
+    "qsolve": ["Estimate", "RunOutput"],
+    "qsolve.benchmark": ["BenchmarkReport"],
+    "qsolve.lint": ["Finding"],
 }
 
 
@@ -52,6 +81,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module 'qassay' has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)
+        for module, names in _NAMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'qassay' has no attribute {name!r}")

@@ -17,7 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qassay._client import Client, Stage
+from qassay._calls.arguments import Stage
+from qassay._client import Client
 from qassay_engine.errors import QassayError
 
 __all__ = ["Stages", "referee"]
@@ -135,6 +136,10 @@ def _client(server: str | None) -> Client:
 
 @functools.cache
 def _checked_descriptors(server: str | None, kind: str, config: str, entry: str) -> list[str]:
-    _client(server)._discovery().check_config(kind, json.loads(config), entry)
+    connection = _client(server)._connection
+    connection.prepare("runner", "discovery")
+    from qassay._calls.discovery import Task, check_task
+
+    check_task(connection, Task(kind, json.loads(config), entry))
     (described,) = (found for found in _client(server).evaluators() if found.kind == kind)
     return [descriptor.key for descriptor in described.descriptors]

@@ -59,7 +59,9 @@ def test_the_stream_and_the_client_agree(server, stub):
 
     fractions = []
     with Client(server.grpc_address, token=server.token) as client:
-        report = client.conjecture(BRICKS, seed=11, progress=lambda done, _: fractions.append(done))
+        report = client.conjecture(
+            BRICKS, seed=11, progress=lambda *step: fractions.append(step[1])
+        )
     assert fractions and fractions == sorted(fractions) and fractions[-1] <= 1
     assert report.verdict == "refuted"
     assert report.evidence[0].points[0].variance == pytest.approx(8.950233e-3)

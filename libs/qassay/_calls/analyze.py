@@ -2,14 +2,14 @@
 
 import os
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import grpc
 
+from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.parameter_options import parameter_settings
 from qassay._calls.source import read_source, text_source
-from qassay._client import AnalyzeOptions, Ansatz, Observable
 from qassay._frontends import Reading, observable_to_text, read_object
 from qassay._frontends.qasm.text import starts_as_qasm
 from qassay._mapping.protocol import from_json, json_keys, result_message, to_json
@@ -61,7 +61,7 @@ def build_request(
 def follow_job(
     channel: grpc.Channel,
     request: pb.AnalyzeRequest,
-    progress: Callable[[str, float, str], None] | None,
+    progress: Progress | None,
     check: bool,
 ) -> Analysis:
     """Runs the job to its end. With `check`, a job without any result raises its first error."""

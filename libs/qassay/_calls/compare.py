@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.source import read_code
-from qassay._client import AnalyzeOptions, Ansatz, Client, Observable
 from qassay._frontends.qasm.text import starts_as_qasm
 from qassay._mapping.protocol import from_json
 from qassay._results.analysis import Analysis
@@ -30,7 +30,7 @@ _LIE_SECONDS = 2
 
 
 def compare(
-    client: Client,
+    analyze: Callable[..., Analysis],
     ansatze: "Ansatz | Sequence[Ansatz] | Mapping[str, Ansatz]",
     observable: Observable,
     vary: Mapping[str, Iterable[Any]],
@@ -45,7 +45,7 @@ def compare(
         if progress := options.get("progress"):
             own["progress"] = partial(_report, progress, label)
         try:
-            outcomes[label] = client.analyze(ansatz, observable, **own)
+            outcomes[label] = analyze(ansatz, observable, **own)
         except QassayError as error:
             outcomes[label] = error
     comparison = Comparison(outcomes)
@@ -56,9 +56,7 @@ def compare(
     return comparison
 
 
-def _report(
-    progress: Callable[[str, float, str], None], label: str, step: str, done: float, words: str
-) -> None:
+def _report(progress: Progress, label: str, step: str, done: float, words: str) -> None:
     progress(step, done, f"{words} ({label})")
 
 

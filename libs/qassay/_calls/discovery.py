@@ -1,17 +1,17 @@
-"""The client's side of discovery's calls. `Client` describes the arguments."""
+"""The client's side of the calls about candidates. `Client` describes the arguments."""
 
 import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
+from qassay._calls.arguments import Config, Program, Stage
 from qassay._calls.connection import Connection
 from qassay._calls.source import read_code
-from qassay._client import Program
 from qassay._mapping.discovery import audit_request, evaluate_request, mutate_request, read_program
 from qassay._mapping.protocol import to_json
 from qassay._mapping.status import error_from_rpc
@@ -24,111 +24,116 @@ from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 _BATCH_WINDOW = 64
 _BUSY_PAUSE_SECONDS = 0.5
 
-Config = Mapping[str, Any] | None
+
+class Task(NamedTuple):
+    """What candidates are scored on."""
+
+    evaluator: str
+    config: Config
+    entry: str
+    stage: Stage = "full"
+
+    def message(self, program: Program, seed: Any) -> dict[str, Any]:
+        """Returns the protocol's JSON for one candidate."""
+        return {
+            "program": _text(program),
+            "evaluator": {"kind": self.evaluator, "config": self.config},
+            "seed": seed,
+            "entry": self.entry,
+            "stage": self.stage,
+        }
 
 
-class Discovery:
-    """The discovery service, as a client sees it."""
+def list_evaluators(connection: Connection) -> list[EvaluatorDescription]:
+    with _stub(connection) as stub:
+        response = stub.ListEvaluators(pb.ListEvaluatorsRequest())
+    return [EvaluatorDescription(**to_json(evaluator)) for evaluator in response.evaluators]
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
 
-    def evaluators(self) -> list[EvaluatorDescription]:
-        with self._stub() as stub:
-            response = stub.ListEvaluators(pb.ListEvaluatorsRequest())
-        return [EvaluatorDescription(**to_json(evaluator)) for evaluator in response.evaluators]
+def check_task(connection: Connection, task: Task) -> None:
+    """Raises what any evaluation on this task would."""
+    request = evaluate_request(task.message("pass", 0))
+    request.validate_only = True
+    with _stub(connection) as stub:
+        list(stub.Evaluate(request))
 
-    def check_config(self, kind: str, config: Config, entry: str) -> None:
-        """Raises what any evaluation under these settings would."""
-        request = evaluate_request(_fields("pass", kind, config, 0, entry))
-        request.validate_only = True
-        with self._stub() as stub:
-            list(stub.Evaluate(request))
 
-    def evaluate(
-        self,
-        program: Program,
-        kind: str,
-        config: Config,
-        seed: int,
-        stage: str,
-        entry: str,
-        timeout: float | None,
-    ) -> Evaluation:
-        request = evaluate_request(_fields(program, kind, config, seed, entry) | {"stage": stage})
-        with self._stub() as stub:
-            return _record(stub, request, timeout)
+def evaluate(
+    connection: Connection, task: Task, program: Program, seed: int, timeout: float | None
+) -> Evaluation:
+    request = evaluate_request(task.message(program, seed))
+    with _stub(connection) as stub:
+        return _record(stub, request, timeout)
 
-    def evaluate_many(
-        self,
-        programs: Sequence[Program],
-        kind: str,
-        config: Config,
-        seed: int | Sequence[int],
-        stage: str,
-        entry: str,
-        on_record: Callable[[int, Evaluation], None] | None,
-    ) -> list[Evaluation]:
-        if isinstance(programs, str | os.PathLike):
-            raise invalid("programs", "must be a list of programs. For one, call `evaluate`")
-        programs = list(programs)
-        seeds = list(seed) if hasattr(seed, "__iter__") else [seed] * len(programs)
-        if len(seeds) != len(programs):
-            raise invalid("seed", f"lists {len(seeds)} seeds for {len(programs)} programs")
-        # A faulty request is refused now, and not after hours of others' scores.
-        requests = [
-            evaluate_request(_fields(program, kind, config, own, entry) | {"stage": stage})
-            for program, own in zip(programs, seeds, strict=True)
-        ]
-        records: dict[int, Evaluation] = {}
-        # The channel closes first, which ends the calls that the threads are waiting on.
-        with ThreadPoolExecutor(_BATCH_WINDOW) as threads, self._stub() as stub:
-            indices = {threads.submit(_patient_record, stub, r): i for i, r in enumerate(requests)}
-            try:
-                for finished in as_completed(indices):
-                    record = records[indices[finished]] = finished.result()
-                    if on_record:
-                        on_record(indices[finished], record)
-            finally:
-                threads.shutdown(wait=False, cancel_futures=True)
-        return [records[index] for index in range(len(requests))]
 
-    def audit(
-        self,
-        program: Program,
-        evaluation: Evaluation | Mapping[str, Any],
-        config: Config,
-        entry: str,
-        timeout: float | None,
-    ) -> Audit:
-        claim = evaluation.model_dump() if isinstance(evaluation, Evaluation) else evaluation
-        match claim:
-            case {"evaluation": {"evaluator": {"kind": str(kind)}} as record}:
-                pass
-            case {"evaluator": {"kind": str(kind)}} as record:
-                pass
-            case _:
-                raise invalid("evaluation", "must be a record that names its `evaluator.kind`")
-        fields = _fields(program, kind, config, record.get("seed", 0), entry)
-        request = audit_request(fields | {"evaluation": record})
-        with self._stub() as stub:
-            *_, last = stub.Audit(request, timeout=timeout)
-        return Audit(**to_json(last.audit))
+def evaluate_many(
+    connection: Connection,
+    task: Task,
+    programs: Sequence[Program],
+    seed: int | Sequence[int],
+    on_record: Callable[[int, Evaluation], None] | None,
+) -> list[Evaluation]:
+    if isinstance(programs, str | os.PathLike):
+        raise invalid("programs", "must be a list of programs. For one, call `evaluate`")
+    programs = list(programs)
+    seeds = list(seed) if hasattr(seed, "__iter__") else [seed] * len(programs)
+    if len(seeds) != len(programs):
+        raise invalid("seed", f"lists {len(seeds)} seeds for {len(programs)} programs")
+    # A faulty request is refused now, and not after hours of others' scores.
+    requests = [evaluate_request(message) for message in map(task.message, programs, seeds)]
+    records: dict[int, Evaluation] = {}
+    # The channel closes first, which ends the calls that the threads are waiting on.
+    with ThreadPoolExecutor(_BATCH_WINDOW) as threads, _stub(connection) as stub:
+        indices = {threads.submit(_patient_record, stub, r): i for i, r in enumerate(requests)}
+        try:
+            for finished in as_completed(indices):
+                record = records[indices[finished]] = finished.result()
+                if on_record:
+                    on_record(indices[finished], record)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+    return [records[index] for index in range(len(requests))]
 
-    def mutate(self, program: Program, seed: int, count: int) -> list[Mutation]:
-        request = mutate_request({"program": _text(program), "seed": seed, "count": count})
-        with self._stub() as stub:
-            return [Mutation(**to_json(mutation)) for mutation in stub.Mutate(request).mutations]
 
-    def program_key(self, program: Program) -> str:
-        request = pb.GetProgramKeyRequest(program=read_program(_text(program)))
-        with self._stub() as stub:
-            return stub.GetProgramKey(request).program_key
+def audit(
+    connection: Connection,
+    program: Program,
+    evaluation: Evaluation | Mapping[str, Any],
+    config: Config,
+    entry: str,
+    timeout: float | None,
+) -> Audit:
+    claim = evaluation.model_dump() if isinstance(evaluation, Evaluation) else evaluation
+    match claim:
+        case {"evaluation": {"evaluator": {"kind": str(kind)}} as record}:
+            pass
+        case {"evaluator": {"kind": str(kind)}} as record:
+            pass
+        case _:
+            raise invalid("evaluation", "must be a record that names its `evaluator.kind`")
+    message = Task(kind, config, entry).message(program, record.get("seed", 0))
+    request = audit_request(message | {"evaluation": record})
+    with _stub(connection) as stub:
+        *_, last = stub.Audit(request, timeout=timeout)
+    return Audit(**to_json(last.audit))
 
-    @contextlib.contextmanager
-    def _stub(self) -> Iterator[DiscoveryServiceStub]:
-        with self._connection.channel("runner", "discovery") as channel:
-            yield DiscoveryServiceStub(channel)
+
+def mutate(connection: Connection, program: Program, seed: int, count: int) -> list[Mutation]:
+    request = mutate_request({"program": _text(program), "seed": seed, "count": count})
+    with _stub(connection) as stub:
+        return [Mutation(**to_json(mutation)) for mutation in stub.Mutate(request).mutations]
+
+
+def program_key(connection: Connection, program: Program) -> str:
+    request = pb.GetProgramKeyRequest(program=read_program(_text(program)))
+    with _stub(connection) as stub:
+        return stub.GetProgramKey(request).program_key
+
+
+@contextlib.contextmanager
+def _stub(connection: Connection) -> Iterator[DiscoveryServiceStub]:
+    with connection.channel("runner", "discovery") as channel:
+        yield DiscoveryServiceStub(channel)
 
 
 def _text(program: Program) -> str:
@@ -137,11 +142,6 @@ def _text(program: Program) -> str:
     if isinstance(program, str) and program.endswith(".py") and "\n" not in program:
         raise invalid("program", f"is source text. To name a file, pass Path({program!r:.200})")
     return program
-
-
-def _fields(program: Program, kind: str, config: Config, seed: Any, entry: str) -> dict[str, Any]:
-    evaluator = {"kind": kind, "config": config}
-    return {"program": _text(program), "evaluator": evaluator, "seed": seed, "entry": entry}
 
 
 def _record(

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from qassay._calls.arguments import Folder
 from qassay._calls.connection import Connection
 from qassay._calls.workflow_files import read_workflow
-from qassay._client import Folder
 from qassay._mapping.workflows import event_from_proto, model_from_proto, run_request
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub

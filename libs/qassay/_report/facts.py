@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from qassay._report.estimates import Json, counted
 from qassay._report.summary import inputs_text
-from qassay._results.views import DataInput
+from qassay._results.provenance import DataInput
 from qassay._text import cut
 
 _MAX_ASSIGNMENTS = 60

@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from qassay._results import views
+from qassay._results.gradients import Gradients, Shots
+from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
+from qassay._results.provenance import DataInput, Provenance
+from qassay._results.scaling import Scaling
+from qassay._results.views import Interval
 from qassay._text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
@@ -28,7 +32,7 @@ def summarize(analysis: "Analysis", code: str) -> str:
     return "\n\n".join("\n".join(part) for part in parts)
 
 
-def _gradients(result: views.Gradients, code_lines: Sequence[str]) -> Iterator[str]:
+def _gradients(result: Gradients, code_lines: Sequence[str]) -> Iterator[str]:
     yield from prose(result.finding)
     yield ""
     exact = result.method == "ppe"
@@ -65,7 +69,7 @@ def _gradients(result: views.Gradients, code_lines: Sequence[str]) -> Iterator[s
     yield from warning_lines(result.warnings)
 
 
-def _scaling(result: views.Scaling) -> Iterator[str]:
+def _scaling(result: Scaling) -> Iterator[str]:
     for fit in result.fits:
         yield from prose(f"Scaling at {fit.depth or fit.n_layers} layers: {fit.summary}")
     if not result.fits:
@@ -92,7 +96,7 @@ def _scaling(result: views.Scaling) -> Iterator[str]:
     yield from warning_lines(list(problems.values()))
 
 
-def _lie(result: views.Lie) -> Iterator[str]:
+def _lie(result: Lie) -> Iterator[str]:
     if result.status == "unsupported":
         yield from prose(f"Lie algebra: unknown. {result.reason}")
         return
@@ -115,7 +119,7 @@ def _lie(result: views.Lie) -> Iterator[str]:
     yield from labelled("Prediction", value + result.prediction_note)
 
 
-def _expressibility(result: views.Expressibility) -> Iterator[str]:
+def _expressibility(result: Expressibility) -> Iterator[str]:
     divergence = _estimate(result.kl, result.kl_ci95, False)
     yield from prose(
         f"Expressibility: KL divergence from Haar {divergence}, {result.pairs:,} pairs."
@@ -123,7 +127,7 @@ def _expressibility(result: views.Expressibility) -> Iterator[str]:
     yield from warning_lines(result.warnings)
 
 
-def _entanglement(result: views.Entanglement) -> Iterator[str]:
+def _entanglement(result: Entanglement) -> Iterator[str]:
     yield from prose(
         f"Entanglement: Meyer-Wallach mean {_estimate(result.mean, result.ci95, False)}; "
         f"Haar-random states have {result.haar_mean:.3g}."
@@ -131,14 +135,14 @@ def _entanglement(result: views.Entanglement) -> Iterator[str]:
     yield from warning_lines(result.warnings)
 
 
-def _landscape(result: views.Landscape) -> Iterator[str]:
+def _landscape(result: Landscape) -> Iterator[str]:
     yield from prose(
         f"Landscape: the cost runs from {result.min:.4g} to {result.max:.4g} on a random plane "
         f"of {len(result.axis)} × {len(result.axis)} points."
     )
 
 
-def _training(result: views.Training) -> Iterator[str]:
+def _training(result: Training) -> Iterator[str]:
     yield from prose(result.finding)
     yield ""
     median = f"{result.median_energy:.6g}"
@@ -169,7 +173,7 @@ _SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
 }
 
 
-def _provenance(provenance: views.Provenance) -> Iterator[str]:
+def _provenance(provenance: Provenance) -> Iterator[str]:
     yield from labelled("Observable", observable_text(provenance.observable))
     yield from labelled("Circuit", "; ".join([f"{provenance.n_qubits} qubits", *provenance.notes]))
     if (costs := provenance.costs) and costs.depth is not None:
@@ -190,7 +194,7 @@ def observable_text(text: str) -> str:
     return cut(text, 64) + f" ({term_count:,} terms)" * (len(text) > 64)
 
 
-def inputs_text(inputs: Sequence[views.DataInput]) -> str:
+def inputs_text(inputs: Sequence[DataInput]) -> str:
     parts = []
     for bounds, group in groupby(inputs, lambda found: found.range):
         members = list(group)
@@ -205,7 +209,7 @@ def inputs_text(inputs: Sequence[views.DataInput]) -> str:
     )
 
 
-def _shots(shots: views.Shots) -> str:
+def _shots(shots: Shots) -> str:
     if shots.per_derivative is None:
         count = f"at least {shots_text(shots.per_derivative_ci95[0])}"
     else:
@@ -229,7 +233,7 @@ def dimension_text(digits: str) -> str:
     return f"about {digits[0]}.{digits[1:3]}e{len(digits) - 1}"
 
 
-def _estimate(value: float | None, interval: views.Interval, rigorous: bool) -> str:
+def _estimate(value: float | None, interval: Interval, rigorous: bool) -> str:
     low, high = interval
     if rigorous and low == high:
         return f"{low:.4g} (exact)"

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.summary import summarize
-from qassay._results import views
+from qassay._results.gradients import Gradients
+from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
+from qassay._results.provenance import Provenance
 from qassay._results.saved import invalid_file, read_saved, write_saved
+from qassay._results.scaling import Scaling
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
@@ -19,51 +22,52 @@ if TYPE_CHECKING:
 class Analysis:
     """What `analyze` found. Printing it gives a short report.
 
-    Each analysis is an attribute. Reading one that failed or did not run raises `QassayError`.
+    It comes from a call or from `load`, and its constructor is not public. Each analysis is an
+    attribute. Reading one that failed or did not run raises `QassayError`.
     """
 
     def __init__(self, message: dict[str, Any], request: dict[str, Any]) -> None:
         self._message, self._request = message, request
 
     @cached_property
-    def gradients(self) -> views.Gradients:
+    def gradients(self) -> Gradients:
         """The variance of each derivative: see `finding`, `variance_mean` and `per_parameter`."""
-        return views.Gradients(**self._result("gradients"))
+        return Gradients(**self._result("gradients"))
 
     @cached_property
-    def scaling(self) -> views.Scaling:
+    def scaling(self) -> Scaling:
         """How the mean variance falls with width: see `points` and `fits`."""
-        return views.Scaling(**self._result("scaling"))
+        return Scaling(**self._result("scaling"))
 
     @cached_property
-    def lie(self) -> views.Lie:
+    def lie(self) -> Lie:
         """The dynamical Lie algebra: see `name`, `dimension` and `predicted_variance`."""
-        return views.Lie(**self._result("lie"))
+        return Lie(**self._result("lie"))
 
     @cached_property
-    def expressibility(self) -> views.Expressibility:
+    def expressibility(self) -> Expressibility:
         """The divergence `kl` from Haar-random fidelities."""
-        return views.Expressibility(**self._result("expressibility"))
+        return Expressibility(**self._result("expressibility"))
 
     @cached_property
-    def entanglement(self) -> views.Entanglement:
+    def entanglement(self) -> Entanglement:
         """The Meyer-Wallach measure's `mean`."""
-        return views.Entanglement(**self._result("entanglement"))
+        return Entanglement(**self._result("entanglement"))
 
     @cached_property
-    def landscape(self) -> views.Landscape:
+    def landscape(self) -> Landscape:
         """The cost's `values` on a random plane."""
-        return views.Landscape(**self._result("landscape"))
+        return Landscape(**self._result("landscape"))
 
     @cached_property
-    def training(self) -> views.Training:
+    def training(self) -> Training:
         """How low a short run of Adam gets: see `finding`, `best_energy` and `curves`."""
-        return views.Training(**self._result("training"))
+        return Training(**self._result("training"))
 
     @cached_property
-    def provenance(self) -> views.Provenance:
+    def provenance(self) -> Provenance:
         """The settings, versions and hashes behind the numbers, with notes and warnings."""
-        return views.Provenance(**self._message["provenance"])
+        return Provenance(**self._message["provenance"])
 
     @property
     def completed(self) -> list[str]:
@@ -81,11 +85,19 @@ class Analysis:
         return copy.deepcopy(self._message)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes that message as JSON, with a format version and the request, script included."""
+        """Writes `to_json()` with a format version and the request, script included.
+
+        Raises:
+            OSError: The file cannot be written.
+        """
         write_saved(path, {**self._message, "request": self._request})
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Writes one self-contained HTML page. It shows the script, so look before you share it."""
+        """Writes one self-contained HTML page. It shows the script, so look before you share it.
+
+        Raises:
+            OSError: The file cannot be written.
+        """
         from qassay._report.page import analysis_html
 
         page = analysis_html(self._message, self._request, in_notebook=False)
@@ -105,9 +117,14 @@ class Analysis:
         """Reads what `save` or `qassay analyze --out` wrote.
 
         Raises:
-            QassayError: `invalid_file` if it is something else, or from a newer qassay.
+            QassayError: `invalid_file` if it cannot be read, is something else, or is from
+                a newer qassay.
         """
-        match read_saved(path):
+        return cls._from_saved(read_saved(path), path)
+
+    @classmethod
+    def _from_saved(cls, saved: Any, path: str | os.PathLike[str]) -> Self:
+        match saved:
             case {"format_version": 1, "request": dict(request), **message} if is_result(message):
                 return cls({str(key): value for key, value in message.items()}, request)
         raise invalid_file(path, "is not a saved analysis. Make one with `qassay analyze --out`")

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 class Comparison:
     """What `compare` found. Printing it gives the finding and a table.
 
+    Args:
+        outcomes: An analysis, or the error in its place, for each label. Use this to compare
+            results that you have already.
+
     Attributes:
         labels: A name for each ansatz, in the order given.
         analyses: Each one's `Analysis`, by label, unless it failed before any analysis ran.
@@ -50,7 +54,7 @@ class Comparison:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes that as JSON, with a format version and each request, script included."""
+        """Writes `to_json()` with a format version and each request, as `Analysis.save` does."""
         saved = self.to_json()
         for entry in saved["ansatze"]:
             if entry["analysis"]:
@@ -74,9 +78,14 @@ class Comparison:
         """Reads what `save` or `qassay compare --out` wrote.
 
         Raises:
-            QassayError: `invalid_file` if it is something else, or from a newer qassay.
+            QassayError: `invalid_file` if it cannot be read, is something else, or is from
+                a newer qassay.
         """
-        match read_saved(path):
+        return cls._from_saved(read_saved(path), path)
+
+    @classmethod
+    def _from_saved(cls, saved: Any, path: str | os.PathLike[str]) -> Self:
+        match saved:
             case {"format_version": 1, "type": "comparison", "ansatze": list(entries)}:
                 outcomes = dict(filter(None, map(_read_entry, entries)))
                 if entries and len(outcomes) == len(entries):

@@ -1,22 +1,26 @@
-"""The client's side of a conjecture's test, and its result. `conjecture.proto` has each field."""
+"""Typed views of a conjecture's test."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, Literal
 
-from qassay._calls.connection import Connection
-from qassay._mapping.discovery import conjecture_request
-from qassay._mapping.protocol import to_json
-from qassay._results.views import Failure, Interval, ScalingFit, _Model
+from qassay._results.scaling import ScalingFit
+from qassay._results.views import Failure, Interval, View
 from qassay._text import labelled, prose, table, warning_lines
-from qassay.v1 import conjecture_pb2 as pb
-from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
-from qassay_engine.errors import QassayError
 
 _Verdict = Literal["supported", "refuted", "inconclusive"]
 _Outcome = Literal["meets", "violates", "indeterminate"]
 
 
-class Point(_Model):
+class Point(View):
+    """One circuit's mean gradient variance at one width.
+
+    Attributes:
+        n_qubits, n_params: Its size there.
+        variance, interval: The value, if the rigorous bounds are close enough, and those bounds.
+        loose: Whether they are too far apart to rely on.
+        error: Why this width failed.
+    """
+
     n_qubits: int
     n_params: int
     variance: float | None
@@ -25,14 +29,31 @@ class Point(_Model):
     error: Failure | None
 
 
-class Quantity(_Model):
+class Quantity(View):
+    """A prediction, and what was seen.
+
+    Attributes:
+        quantity, op, value: The prediction.
+        observed: A verdict, or an interval whose open end is None.
+    """
+
     quantity: str
     op: str
     value: float | str | list[str]
     observed: tuple[float, float | None] | str | None
 
 
-class _Circuit(_Model):
+class TestedCircuit(View):
+    """One member of the family.
+
+    Attributes:
+        variant_id, family_params: Its name, and what was drawn for it.
+        features: What a predicate may ask about, at the largest width.
+        points, fit: Its variance at each width, and their fit if every width ran.
+        quantity: The prediction, and what was seen.
+        reason: Why the outcome is indeterminate, or an artefact. Often empty.
+    """
+
     variant_id: str
     family_params: dict[str, Any]
     features: dict[str, Any]
@@ -42,22 +63,49 @@ class _Circuit(_Model):
     reason: str
 
 
-class Evidence(_Circuit):
+class Evidence(TestedCircuit):
+    """How one circuit compares with the prediction.
+
+    Attributes:
+        outcome, normalized_outcome: As the observable is, and with its largest coefficient made 1.
+        dla: Its algebra, if the prediction is about that.
+        timed_out: Whether its time ran out.
+    """
+
     dla: dict[str, Any] | None
     outcome: _Outcome
     normalized_outcome: _Outcome
     timed_out: bool
 
 
-class Counterexample(_Circuit):
+class Counterexample(TestedCircuit):
+    """A circuit that violates the prediction.
+
+    Attributes:
+        ir, ir_n_qubits: Its list of gates, and the width that is listed.
+    """
+
     ir: dict[str, Any]
     ir_n_qubits: int
 
 
-class ConjectureReport(_Model):
+class ConjectureReport(View):
     """What `Client.conjecture` found. Printing it gives a short report.
 
-    If `status` is `failed`, `error` says why, and the rest follows from the evidence until then.
+    Attributes:
+        status, error: How the test ended. If it failed, the rest follows from the evidence until
+            then.
+        verdict, summary: The conclusion, and the same in words.
+        normalized_verdict: What the circuits' `normalized_outcome`s would give.
+        reasons, notes: Why it is inconclusive, and what a reader of the verdict should know.
+        partial: Whether the test stopped short of what was asked for.
+        tally: The count of circuits, by outcome.
+        evidence, counterexamples: Each circuit tested, and each that violates the prediction.
+        n_values: The widths planned.
+        family_size, resampling: The family's distinct circuits, or None from 2^53, and what became
+            of the draws.
+        conjecture, seed: The request, with its defaults filled in.
+        fingerprint: A hash of the tester's source.
     """
 
     status: Literal["complete", "failed", "cancelled"]
@@ -119,37 +167,6 @@ class ConjectureReport(_Model):
             ]
             for item in self.evidence
         ]
-
-
-def run_conjecture(
-    connection: Connection,
-    conjecture: Mapping[str, Any],
-    seed: int,
-    progress: Callable[[float, str], None] | None,
-) -> ConjectureReport:
-    """Runs one test.
-
-    Raises:
-        QassayError: The conjecture or seed is at fault, the server is busy, or the test failed
-            before it had any evidence.
-    """
-    request = conjecture_request(conjecture, seed)
-    with connection.channel("discovery") as channel:
-        for event in DiscoveryServiceStub(channel).TestConjecture(request):
-            if progress and event.HasField("progress"):
-                progress(event.progress.fraction, event.progress.message)
-    outcome = to_json(event.outcome)
-    result = outcome.pop("result")
-    if result is None:
-        raise QassayError(**outcome["error"])
-    return ConjectureReport(**outcome, **result)
-
-
-def fetch_schema(connection: Connection) -> dict[str, Any]:
-    """Returns the protocol's `discovery_conjecture_schema_result` message."""
-    with connection.channel("discovery") as channel:
-        schema = DiscoveryServiceStub(channel).GetConjectureSchema(pb.GetConjectureSchemaRequest())
-    return {"type": "discovery_conjecture_schema_result", **to_json(schema)}
 
 
 def _observed(observed: tuple[float, float | None] | str | None) -> str:

@@ -1,9 +1,9 @@
-"""Typed views of discovery's records. `evaluation.proto` and `discovery.proto` describe them."""
+"""Typed views of discovery's records."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from qassay._results.views import Interval, _Model
+from qassay._results.views import Failure, Interval, View
 from qassay._text import labelled, printable, prose, table, warning_lines
 
 Direction = Literal["minimize", "maximize"]
@@ -16,41 +16,87 @@ _VERDICTS = {
 }
 
 
-class Objective(_Model):
+class Objective(View):
+    """One measure of a candidate.
+
+    Attributes:
+        value, ci95: The number, and its 95% interval if it was sampled.
+        direction: Which way is better.
+        label: A few words for people.
+    """
+
     value: int | float
     direction: Direction
     label: str
     ci95: Interval | None = None
 
 
-class Check(_Model):
+class Check(View):
+    """One guardrail, or one step of an audit.
+
+    Attributes:
+        id, label: A stable name, and what must hold in words.
+        status, detail: Whether it did, and what was found.
+    """
+
     id: str
     label: str
     status: Literal["pass", "warn", "fail", "skipped"]
     detail: str | None
 
 
-class Rejection(_Model):
+class Rejection(View):
+    """Why a candidate has no score.
+
+    Attributes:
+        guardrail, message: The id of the guardrail that failed, and its detail.
+    """
+
     guardrail: str
     message: str
 
 
-class Failure(_Model):
+class CandidateFailure(Failure):
+    """What broke, with a `code` such as `entry_raised`.
+
+    Attributes:
+        stage: Whether the program was being run or scored.
+    """
+
     stage: Literal["sandbox", "score"]
-    code: str
-    message: str
 
 
-class EvaluatorIdentity(_Model):
+class EvaluatorIdentity(View):
+    """Who gave a score.
+
+    Attributes:
+        kind, version: The evaluator's name, and the version of its definition.
+        fingerprint: A hash of the kind, the scorer's source and the config.
+    """
+
     kind: str
     version: str
     fingerprint: str
 
 
-class Evaluation(_Model):
+class Evaluation(View):
     """What became of one candidate. Printing it gives a short report.
 
-    Unless `status` is `scored`, `fitness` is None, and `rejection` or `failure` says why.
+    Attributes:
+        status: Whether it has a score. If not, `rejection` or `failure` says why.
+        fitness: Higher is better. None unless scored.
+        objectives: By key; quality first, and cost second.
+        descriptors: Numbers that place it in a search's grid.
+        metrics: The evaluator's own details.
+        guardrails: Every one, in order.
+        rejection, failure: The guardrail that failed, or what broke.
+        stdout, stderr: What the program printed, up to 64 KiB of each.
+        timings_ms: The times of `sandbox`, `score` and `total`.
+        evaluator, seed, stage: Who scored it, and how.
+        program_key: As `Client.program_key` gives it.
+        cache_hit: Whether an earlier record of the same program answered.
+        warnings: Reasons not to take the fitness at face value.
+        candidate_id, run_id: The protocol's labels, which the client leaves empty.
     """
 
     candidate_id: str
@@ -62,7 +108,7 @@ class Evaluation(_Model):
     metrics: dict[str, Any]
     guardrails: list[Check]
     rejection: Rejection | None
-    failure: Failure | None
+    failure: CandidateFailure | None
     stdout: str
     stderr: str
     timings_ms: dict[str, int]
@@ -110,8 +156,18 @@ class Evaluation(_Model):
         )
 
 
-class Audit(_Model):
-    """What an independent check of a record found. Printing it gives a short report."""
+class Audit(View):
+    """What an independent check of a record found. Printing it gives a short report.
+
+    Attributes:
+        verdict, reasons: The conclusion, and the checks that decided it.
+        evaluator_fitness, audit_fitness, gap: The record's fitness, the audit's own, and the first
+            less the second.
+        checks: Every one, passed or not.
+        evaluator, seed: The record's.
+        audit_seed: The seed of the audit's own draws.
+        notes: How the audit's numbers were got.
+    """
 
     verdict: Literal["consistent", "exploit", "inconclusive"]
     evaluator_fitness: float | None
@@ -148,13 +204,27 @@ class Audit(_Model):
             yield from labelled("Note", note)
 
 
-class ObjectiveDescription(_Model):
+class ObjectiveDescription(View):
+    """One of an evaluator's objectives.
+
+    Attributes:
+        key, label: Its name in records, and for people.
+        direction: Which way is better.
+    """
+
     key: str
     label: str
     direction: Direction
 
 
-class DescriptorDescription(_Model):
+class DescriptorDescription(View):
+    """One axis of a search's grid.
+
+    Attributes:
+        key, label: Its name in records, and for people.
+        min, max, default_bins: Its ends, and the suggested number of bins.
+    """
+
     key: str
     label: str
     min: int
@@ -162,7 +232,17 @@ class DescriptorDescription(_Model):
     default_bins: int
 
 
-class EvaluatorDescription(_Model):
+class EvaluatorDescription(View):
+    """One kind of evaluator.
+
+    Attributes:
+        kind, version: Its name in calls, and the version of its definition.
+        title, description: What it asks of a candidate, and how fitness is computed.
+        entry_signature: How the program's entry is called.
+        objectives, descriptors: What its records hold.
+        config_schema, default_config: A JSON Schema of its config, and what an empty one means.
+    """
+
     kind: str
     version: str
     title: str
@@ -174,7 +254,14 @@ class EvaluatorDescription(_Model):
     default_config: dict[str, Any]
 
 
-class Mutation(_Model):
+class Mutation(View):
+    """An edited program.
+
+    Attributes:
+        program: Its source.
+        operators, description: The edits, by name and in words.
+    """
+
     program: str
     operators: list[str]
     description: str

@@ -1,24 +1,32 @@
-"""The client's side of one lint, and its typed result. `lint.proto` describes each field."""
+"""Typed views of a circuit's lint."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
-import grpc
-
-from qassay._calls.analyze import build_request
-from qassay._client import Ansatz, Observable
-from qassay._mapping.protocol import to_json
-from qassay._results.views import _Model
-from qassay.v1.lint_pb2 import LintCircuitRequest
-from qassay.v1.lint_pb2_grpc import LintServiceStub
+from qassay._results.views import View
 
 
-class Citation(_Model):
+class Citation(View):
+    """The paper behind a rule.
+
+    Attributes:
+        label, url: Its authors, journal and year, and where to read it.
+    """
+
     label: str
     url: str
 
 
-class Diagnostic(_Model):
+class Diagnostic(View):
+    """One finding.
+
+    Attributes:
+        code, severity, title: The rule's, such as `TRN004`.
+        message: What was found, and what to try.
+        citation: The paper behind the rule, if there is one.
+        line: The first known line of the gates concerned, from 1.
+        source_indices: Those gates' instructions. Empty for a finding about the whole circuit.
+    """
+
     code: str
     severity: Literal["warning", "info"]
     title: str
@@ -28,7 +36,14 @@ class Diagnostic(_Model):
     source_indices: list[int]
 
 
-class Algebra(_Model):
+class Algebra(View):
+    """The dynamical Lie algebra, as far as lint's time allowed.
+
+    Attributes:
+        status, name, upper_bound_reason: As in `Lie`.
+        dimension, dimension_decimal: As in `Lie`, but a lower bound if truncated.
+    """
+
     status: Literal["complete", "truncated", "unsupported"]
     dimension: int | None
     dimension_decimal: str | None
@@ -36,7 +51,20 @@ class Algebra(_Model):
     upper_bound_reason: str | None
 
 
-class Summary(_Model):
+class LintSummary(View):
+    """What was checked, and how fully.
+
+    Attributes:
+        n_qubits, n_parameters: The circuit's width, and the parameters that some gate uses.
+        dla: Its algebra. None if it has no parameters.
+        observable: The canonical text.
+        elapsed_ms: The time that the rules took.
+        skipped_rules, skipped_reason: The rules that could not be decided, and why.
+        trn004: How far the search for dead parameters got.
+        first_gate_line: Where a finding about the whole circuit can be shown.
+        notes: Which circuit was chosen, and anything else needed to read the diagnostics.
+    """
+
     n_qubits: int
     n_parameters: int
     dla: Algebra | None
@@ -49,35 +77,17 @@ class Summary(_Model):
     notes: list[str]
 
 
-class LintReport(_Model):
-    """What `Client.lint` found, and in `summary`, how fully each rule was checked."""
+class LintReport(View):
+    """What `Client.lint` found.
+
+    Attributes:
+        diagnostics: The findings, by code.
+        summary: How fully each rule was checked.
+    """
 
     diagnostics: list[Diagnostic]
-    summary: Summary
+    summary: LintSummary
 
     def to_json(self) -> dict[str, Any]:
         """Returns the protocol's `trainability_lint_result` message."""
         return {"type": "trainability_lint_result", **self.model_dump()}
-
-
-def lint_request(
-    ansatz: Ansatz,
-    observable: Observable,
-    params: Mapping[str, Any] | None,
-    circuit_variable: str | None,
-    budget_seconds: float | None,
-) -> LintCircuitRequest:
-    """Returns the request for the arguments of `lint`, which are read as a job's are."""
-    job = build_request(
-        ansatz, observable, {"params": params, "circuit_variable": circuit_variable}
-    )
-    return LintCircuitRequest(
-        source=job.source if job.HasField("source") else None,
-        circuit=job.circuit if job.HasField("circuit") else None,
-        observable=job.observable,
-        budget_seconds=budget_seconds,
-    )
-
-
-def call_lint(channel: grpc.Channel, request: LintCircuitRequest) -> LintReport:
-    return LintReport(**to_json(LintServiceStub(channel).LintCircuit(request)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from qassay._results.analysis import Analysis
-from qassay._results.views import Training
+from qassay._results.measures import Training
 from qassay_engine.observable import parse_observable
 
 # Two-sided, at 5%. A winner must pass against every rival, so more rivals need no stricter test.

@@ -1,26 +1,22 @@
 """The client's side of `verify`."""
 
-import json
 import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeAlias
 
 from qassay._calls.analyze import follow_job
+from qassay._calls.arguments import Progress
 from qassay._calls.connection import Connection
+from qassay._calls.verify import causes
+from qassay._calls.verify.causes import read
+from qassay._calls.verify.matching import MISSING, Json, Match, brief
 from qassay._mapping.protocol import from_json
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
-from qassay._verify import causes
-from qassay._verify.causes import read
-from qassay._verify.matching import MISSING, Json, Match, brief
-from qassay._verify.verification import Difference, Verification
+from qassay._results.saved import read_saved
+from qassay._results.verification import Difference, Verification
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
-
-Progress: TypeAlias = Callable[[str, float, str], None] | None
 
 _LONGEST_LIE_SECONDS = 120
 
@@ -28,12 +24,12 @@ _LONGEST_LIE_SECONDS = 120
 def verify(
     connection: Connection,
     result: Analysis | Comparison | str | os.PathLike[str],
-    progress: Progress,
+    progress: Progress | None,
 ) -> Verification:
     """Reruns an analysis, or each analysis of a comparison."""
     claims = None
     if not isinstance(result, Analysis | Comparison):
-        result, claims = _load(Path(result))
+        result, claims = _load(result)
     verification = Verification()
     if isinstance(result, Analysis):
         _Rerun(connection, result, progress).check(verification, "")
@@ -49,10 +45,10 @@ def verify(
         else:
             outcomes[label] = result.errors[label]
             verification.notes.append(f"{label} had failed and has no request, so was not rerun.")
-    claims, again = claims or result.to_json(), Comparison(outcomes).to_json()
+    claims, again = claims or _conclusions(result), _conclusions(Comparison(outcomes))
     changed = [
         Difference(key, brief(claims.get(key, MISSING)), again[key])
-        for key in ("winner", "finding")
+        for key in again
         if claims.get(key, MISSING) != again[key]
     ]
     if changed and verification.holds:
@@ -64,10 +60,16 @@ def verify(
     return verification
 
 
+def _conclusions(comparison: Comparison) -> Json:
+    return {"winner": comparison.winner, "finding": comparison.finding}
+
+
 class _Rerun:
     """One saved analysis, with its request read and ready to send."""
 
-    def __init__(self, connection: Connection, analysis: Analysis, progress: Progress) -> None:
+    def __init__(
+        self, connection: Connection, analysis: Analysis, progress: Progress | None
+    ) -> None:
         self._connection, self._progress = connection, progress
         self._saved, self._stored = analysis.to_json(), analysis._request
         self._request = _read_request(self._stored)
@@ -143,15 +145,12 @@ class _Rerun:
             )
 
 
-def _load(path: Path) -> tuple[Analysis | Comparison, Any]:
-    """Also returns the file as it is, because a comparison works out its finding anew."""
-    try:
-        saved = json.loads(path.read_bytes())
-    except OSError as error:
-        raise QassayError("invalid_file", f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
-        saved = None
-    return (Comparison if read(saved, "type") == "comparison" else Analysis).load(path), saved
+def _load(path: str | os.PathLike[str]) -> tuple[Analysis | Comparison, Json | None]:
+    """Also returns a comparison's file as it is, because loading works out the finding anew."""
+    saved = read_saved(path)
+    if read(saved, "type") == "comparison":
+        return Comparison._from_saved(saved, path), saved
+    return Analysis._from_saved(saved, path), None
 
 
 def _read_request(stored: Json) -> pb.AnalyzeRequest:

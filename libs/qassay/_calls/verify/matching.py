@@ -7,7 +7,7 @@ import math
 import sys
 from typing import Any, TypeAlias
 
-from qassay._verify.verification import RELATIVE_TOLERANCE, Difference
+from qassay._results.verification import RELATIVE_TOLERANCE, Difference
 from qassay_engine.observable import parse_observable
 
 Json: TypeAlias = dict[str, Any]

@@ -13,7 +13,12 @@ _PRINTED_COUNT = 8
 
 
 class Difference(NamedTuple):
-    """One value that did not repeat. An array or an object is given only in words."""
+    """One value that did not repeat.
+
+    Attributes:
+        path: Where it is in the saved file, such as `results.gradients.variance_mean`.
+        saved, rerun: Its two values. An array or an object is given only in words.
+    """
 
     path: str
     saved: Any

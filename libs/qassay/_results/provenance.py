@@ -1,0 +1,75 @@
+"""Typed views of how a job's numbers were got."""
+
+from typing import Any
+
+from pydantic import Field
+
+from qassay._results.views import Interval, View
+
+
+class GateCosts(View):
+    """What the circuit costs to run, as it is written. A count past 2^53 is None.
+
+    Attributes:
+        weights: The parameters that are not data inputs.
+        gates: The gates, once blocks are expanded.
+        two_qubit_gates: A number of CX gates that suffices to build them.
+        depth, two_qubit_depth: The longest path, with and without one-qubit gates.
+        notes: How raw unitaries and prepared states were counted.
+    """
+
+    weights: int
+    gates: int
+    two_qubit_gates: int | None
+    depth: int | None
+    two_qubit_depth: int | None
+    notes: list[str]
+
+
+class DataInput(View):
+    """A parameter that holds data.
+
+    Attributes:
+        name: The parameter's.
+        value: Its fixed value, or the one draw that the algebra, landscape and training take.
+        range: What the other analyses draw it from. None if it is fixed.
+    """
+
+    name: str
+    value: float
+    range: Interval | None
+
+
+class Provenance(View):
+    """How a job's numbers were got.
+
+    Attributes:
+        observable: Its canonical text.
+        n_qubits: The circuit's full width.
+        params, settings: The script's `params`, and every setting after defaults and clamps.
+        kernel: The version of each package, by name.
+        code_sha256, circuit_sha256, analyses_fingerprint: Hashes of the script, the circuit and the
+            engine's source.
+        backend, gpu: `numpy` for the CPU or `cupy`, and the card if one was used.
+        costs: What the circuit costs to run.
+        inputs: The parameters that were marked as data.
+        created_at: When the job began, in ISO 8601 UTC.
+        notes: What was dropped, expanded or chosen in reading the ansatz.
+        warnings: Signs that the ansatz or observable is not what its author meant.
+    """
+
+    observable: str
+    n_qubits: int
+    params: dict[str, Any]
+    settings: dict[str, Any]
+    kernel: dict[str, str | None]
+    code_sha256: str | None
+    circuit_sha256: str
+    analyses_fingerprint: str
+    backend: str
+    gpu: dict[str, str] | None = None
+    costs: GateCosts | None = None
+    inputs: list[DataInput] = Field(default_factory=list)
+    created_at: str
+    notes: list[str]
+    warnings: list[str]
