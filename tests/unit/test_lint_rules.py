@@ -107,6 +107,17 @@ def test_an_unfinished_algebra_skips_its_rules_and_no_others():
     assert [row["code"] for row in result["diagnostics"]] == ["TRN004"]
 
 
+@pytest.mark.parametrize(("budget", "dimension"), [(0.35, 30), (20, 40)])
+def test_only_a_glance_gives_up_on_a_middling_algebra(monkeypatch, budget, dimension):
+    """Exchanges on five spins give su(5) + su(4) + u(1)."""
+    monkeypatch.setattr("qassay_engine.lie.budget.monotonic", lambda: 0.0)
+    angles = enumerate(ParameterVector("t", 64))
+    gates = [(g, t, k % 4, k % 4 + 1) for k, t in angles for g in ("rxx", "ryy", "rzz")]
+    summary = lint(build(5, *gates), "Z0", budget)["summary"]
+    assert summary["dla"]["dimension"] == dimension
+    assert bool(summary["skipped_rules"]) == (dimension < 40)
+
+
 def test_each_stage_admits_what_it_has_not_checked():
     summaries = [stage["summary"] for stage in stages(ising(4))]
     assert [(len(summary["skipped_rules"]), summary["trn004"]) for summary in summaries] == [

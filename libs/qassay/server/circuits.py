@@ -45,9 +45,10 @@ def circuit_from_proto(message: pb.Circuit) -> tuple[Circuit, list[str]]:
         )
     _check_size(message)
     reader = _Reader(message)
+    wires = tuple(range(message.qubit_count))
     for index, instruction in enumerate(message.instructions):
         line = instruction.line if instruction.line > 0 else None
-        reader.read(instruction, _Context(range(message.qubit_count), (), False, index, line))
+        reader.read(instruction, _Context(wires, (), False, index, line))
     circuit = Circuit(
         message.qubit_count, tuple(message.parameters), reader.expressions, tuple(reader.gates)
     )
@@ -64,8 +65,11 @@ def _check_size(message: pb.Circuit) -> None:
     def shape(instructions: Sequence[pb.Instruction]) -> tuple[int, int]:
         size = depth = 0
         for instruction in instructions:
-            size += 1 + len(instruction.matrix.real)
-            if instruction.HasField("definition"):
+            size += 1
+            operation = instruction.WhichOneof("operation")
+            if operation == "matrix":
+                size += len(instruction.matrix.real)
+            elif operation == "definition":
                 _require(0 <= instruction.definition < len(shapes), "a block is not yet defined")
                 inner_size, inner_depth = shapes[instruction.definition]
                 size, depth = size + inner_size, max(depth, inner_depth + 1)
@@ -90,11 +94,24 @@ def _check_limit(count: int, limit: int, what: str) -> None:
 class _Context(NamedTuple):
     """What the enclosing blocks do to an instruction."""
 
-    qubits: Sequence[int]
+    qubits: tuple[int, ...]
     controls: tuple[tuple[int, bool], ...]
     inverse: bool
     source_index: int
     line: int | None
+
+    def enter(self, instruction: pb.Instruction) -> "_Context":
+        """Returns an instruction's own context, in which the qubits are its targets."""
+        wires, controls, inverse, source_index, line = self
+        # A slice copies a repeated field several times faster than iterating over it does.
+        local, states = instruction.qubits[:], instruction.control_states[:]
+        qubits = tuple([wires[qubit] for qubit in local if 0 <= qubit < len(wires)])
+        if not len(states) <= len(local) == len(set(qubits)):
+            raise _malformed(f"instruction {source_index} has missing, repeated or unknown qubits")
+        if states:
+            controls += tuple(zip(qubits, states, strict=False))
+        inverse ^= instruction.inverse
+        return _Context(qubits[len(states) :], controls, inverse, source_index, line)
 
     def error(self, code: str, problem: str) -> QassayError:
         place = f"Line {self.line}" if self.line else f"Instruction {self.source_index}"
@@ -114,32 +131,13 @@ class _Reader:
             self._nodes.append(self._read_node(expression))
 
     def read(self, instruction: pb.Instruction, outer: _Context) -> None:
-        local, states = list(instruction.qubits), list(instruction.control_states)
-        _require(
-            len(states) <= len(local) == len(set(local))
-            and all(0 <= qubit < len(outer.qubits) for qubit in local),
-            f"instruction {outer.source_index} has missing, repeated or unknown qubits",
-        )
-        qubits = tuple(outer.qubits[qubit] for qubit in local)
-        context = _Context(
-            qubits[len(states) :],
-            outer.controls + tuple(zip(qubits, states, strict=False)),
-            outer.inverse != instruction.inverse,
-            outer.source_index,
-            outer.line,
-        )
-        width = len(context.qubits)
-        angles = tuple(self._read_angle(angle, context) for angle in instruction.angles)
+        context = outer.enter(instruction)
+        angles = tuple([self._read_angle(angle, context) for angle in instruction.angles[:]])
         match instruction.WhichOneof("operation"):
             case "gate":
                 self._read_gate(instruction.gate, angles, context)
             case "pauli_rotation":
-                letters = instruction.pauli_rotation
-                _require(
-                    len(letters) == width and set(letters) <= set("IXYZ") and len(angles) == 1,
-                    "a Pauli rotation needs one angle and one of IXYZ for each target",
-                )
-                self._add(PAULI_ROTATION, context, angles, letters=letters)
+                self._read_rotation(instruction.pauli_rotation, angles, context)
             case "definition":
                 self._read_block(self._definitions[instruction.definition], context)
             case "matrix":
@@ -161,10 +159,10 @@ class _Reader:
             raise context.error(
                 "unsupported_gate", f"uses '{name:.100}', which is not a standard gate's name."
             )
-        _require(
-            (gate.qubit_count, gate.angle_count) == (len(context.qubits), len(angles)),
-            f"'{name}' takes {gate.qubit_count} qubits and {gate.angle_count} angles",
-        )
+        if gate.qubit_count != len(context.qubits) or gate.angle_count != len(angles):
+            raise _malformed(
+                f"'{name}' takes {gate.qubit_count} qubits and {gate.angle_count} angles"
+            )
         if name in ("u", "u2", "u3") and not context.controls:
             theta = Angle(math.pi / 2) if name == "u2" else angles[0]
             steps = [("rz", angles[-1]), ("ry", theta), ("rz", angles[-2])]
@@ -172,6 +170,15 @@ class _Reader:
                 self._add(step, context, (angle,))
         elif name != "global_phase" or context.controls:
             self._add(name, context, angles)
+
+    def _read_rotation(self, letters: str, angles: tuple[Angle, ...], context: _Context) -> None:
+        _require(
+            len(letters) == len(context.qubits)
+            and set(letters) <= set("IXYZ")
+            and len(angles) == 1,
+            "a Pauli rotation needs one angle and one of IXYZ for each target",
+        )
+        self._add(PAULI_ROTATION, context, angles, letters=letters)
 
     def _read_block(self, definition: pb.Definition, context: _Context) -> None:
         _require(
@@ -225,11 +232,9 @@ class _Reader:
         array: Complexes | None = None,
     ) -> None:
         qubits, controls, inverse, source_index, line = context
-        gate = Gate(
-            name, tuple(qubits), angles, controls, inverse, letters, array, source_index, line
-        )
+        gate = Gate(name, qubits, angles, controls, inverse, letters, array, source_index, line)
         if name != "id":
-            touched = gate.all_qubits
+            touched = gate.all_qubits if controls else qubits
             if measured := self._measured.intersection(touched):
                 raise context.error(
                     "mid_circuit_measurement",
@@ -256,10 +261,11 @@ class _Reader:
         return self.expressions.apply(function, *(self._nodes[i] for i in expression.operands))
 
     def _read_angle(self, message: pb.Angle, context: _Context) -> Angle:
-        angle = Angle(message.constant)
         if message.HasField("expression"):
             _require(0 <= message.expression < len(self._nodes), "an angle's expression is unknown")
             angle = self._nodes[message.expression]
+        else:
+            angle = Angle(message.constant)
         if not abs(angle.offset) + abs(angle.scale) < 1e100:
             raise context.error(
                 "invalid_angle", "has an angle that is not a finite number. Check how it is made."
@@ -292,4 +298,8 @@ def _read_complexes(array: pb.ComplexArray, size: int) -> Complexes:
 
 def _require(condition: bool, problem: str) -> None:
     if not condition:
-        raise QassayError("invalid_request", f"The circuit is malformed: {problem}.")
+        raise _malformed(problem)
+
+
+def _malformed(problem: str) -> QassayError:
+    return QassayError("invalid_request", f"The circuit is malformed: {problem}.")

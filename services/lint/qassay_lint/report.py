@@ -8,7 +8,7 @@ from qassay.v1 import lie_pb2
 from qassay.v1 import lint_pb2 as pb
 from qassay_engine.circuit import Circuit
 from qassay_engine.lie import LieSummary, summarize_lie
-from qassay_engine.lowering import lower
+from qassay_engine.lowering import LoweredCircuit, lower
 from qassay_engine.observable import format_observable, parse_observable
 from qassay_lint import rules
 from qassay_lint.catalog import RULES
@@ -25,6 +25,9 @@ _ALGEBRA_SHARE_PER_QUBIT = 0.006
 # Few parameters often mean a symmetric ansatz, whose small algebra is worth waiting for.
 _FEW_PARAMETERS = 64
 _FEW_PARAMETERS_SHARE = 0.45
+# In so short a time no larger algebra of sums is finished, so it is given up at that size.
+_GLANCE_SECONDS = 0.03
+_GLANCE_DIMENSION = 30
 _TRY_ANALYZE = "Try a larger budget, or `qassay analyze -a lie`."
 
 
@@ -38,7 +41,6 @@ def lint_reports(
     """
     observable = parse_observable(observable_text, circuit.qubit_count)
     parameter_count = len({parameter for _, _, parameter in circuit.parameter_uses()})
-    active = circuit.active_qubits()
     report = pb.LintCircuitResponse(
         summary=pb.LintSummary(
             qubit_count=circuit.qubit_count,
@@ -54,6 +56,7 @@ def lint_reports(
         summary.dead_search = pb.DEAD_SEARCH_COMPLETE
         yield report
         return
+    active = circuit.active_qubits()
     if not any(pauli.support & active for pauli in observable):
         summary.notes.append(
             "the observable acts on no qubit that a gate touches; for a transpiled circuit, "
@@ -66,11 +69,7 @@ def lint_reports(
     yield report
 
     lowered = lower(circuit)
-    least, most = _ALGEBRA_SHARES
-    if len(circuit.parameters) < _FEW_PARAMETERS:
-        least = _FEW_PARAMETERS_SHARE
-    share = min(max(least, _ALGEBRA_SHARE_PER_QUBIT * active.bit_count()), most)
-    _add_algebra(report, circuit, summarize_lie(lowered, time_budget_s=share * budget_seconds))
+    _add_algebra(report, circuit, _find_algebra(lowered, budget_seconds))
     yield report
 
     live = live_parameters(lowered, observable, int(_VISITS_PER_SECOND * budget_seconds))
@@ -78,6 +77,17 @@ def lint_reports(
     complete = live.certain and all_listed
     summary.dead_search = pb.DEAD_SEARCH_COMPLETE if complete else pb.DEAD_SEARCH_PARTIAL
     yield report
+
+
+def _find_algebra(lowered: LoweredCircuit, budget_seconds: float) -> LieSummary:
+    least, most = _ALGEBRA_SHARES
+    if len(lowered.circuit.parameters) < _FEW_PARAMETERS:
+        least = _FEW_PARAMETERS_SHARE
+    width = lowered.circuit.active_qubits().bit_count()
+    seconds = budget_seconds * min(max(least, _ALGEBRA_SHARE_PER_QUBIT * width), most)
+    if seconds < _GLANCE_SECONDS:
+        return summarize_lie(lowered, max_dimension=_GLANCE_DIMENSION, time_budget_s=seconds)
+    return summarize_lie(lowered, time_budget_s=seconds)
 
 
 def _add_algebra(report: pb.LintCircuitResponse, circuit: Circuit, algebra: LieSummary) -> None:
