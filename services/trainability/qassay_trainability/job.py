@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import UTC, datetime
 
 from qassay._mapping.scalars import enum_name
@@ -48,35 +48,44 @@ class Job:
     async def events(self) -> AsyncGenerator[pb.AnalyzeResponse, None]:
         """Runs the job. Closing the generator kills whatever is running."""
         yield pb.AnalyzeResponse(started=pb.JobStarted())
-        try:
-            async with asyncio.timeout_at(self._deadline):
-                built, provenance = await self._prepare()
-        except TimeoutError:
-            raise self._late() from None
+        async with self._in_time():
+            built, provenance = await self._prepare()
         yield pb.AnalyzeResponse(provenance=provenance)
 
         result = pb.JobResult(provenance=provenance, results=pb.AnalysisResults())
         for analysis in self._analyses:
-            self._progress = None
-            running = asyncio.create_task(self._run(analysis, built))
-            try:
-                # Only the latest progress is kept, so a slow reader holds nothing up.
-                while not running.done():
-                    await asyncio.wait([running], timeout=_PROGRESS_SECONDS)
-                    progress, self._progress = self._progress, None
-                    if progress and not running.done():
-                        yield pb.AnalyzeResponse(progress=progress)
-                partial = running.result()
-            except QassayError as error:
-                failure = AnalysisError(code=error.code, message=error.message)
-                result.errors[enum_name(pb.Analysis, analysis)].CopyFrom(failure)
-            else:
-                if self._merge_gpu_reports(result.provenance):
-                    yield pb.AnalyzeResponse(provenance=result.provenance)
-                result.results.MergeFrom(partial)
-                yield pb.AnalyzeResponse(partial=partial)
-            finally:
-                running.cancel()
+            async with contextlib.aclosing(self._follow(analysis, built, result)) as events:
+                async for event in events:
+                    yield event
+        self._conclude(result)
+        yield pb.AnalyzeResponse(result=result)
+
+    async def _follow(
+        self, analysis: pb.Analysis.ValueType, built: BuildCircuitResponse, result: pb.JobResult
+    ) -> AsyncGenerator[pb.AnalyzeResponse, None]:
+        """Yields the events of one analysis, and adds its outcome to the result."""
+        self._progress = None
+        running = asyncio.create_task(self._run(analysis, built))
+        try:
+            # Only the latest progress is kept, so a slow reader holds nothing up.
+            while not running.done():
+                await asyncio.wait([running], timeout=_PROGRESS_SECONDS)
+                progress, self._progress = self._progress, None
+                if progress and not running.done():
+                    yield pb.AnalyzeResponse(progress=progress)
+            partial = running.result()
+        except QassayError as error:
+            failure = AnalysisError(code=error.code, message=error.message)
+            result.errors[enum_name(pb.Analysis, analysis)].CopyFrom(failure)
+        else:
+            if self._merge_gpu_reports(result.provenance):
+                yield pb.AnalyzeResponse(provenance=result.provenance)
+            result.results.MergeFrom(partial)
+            yield pb.AnalyzeResponse(partial=partial)
+        finally:
+            running.cancel()
+
+    def _conclude(self, result: pb.JobResult) -> None:
         asked_for_gpu = self._settings.backend == pb.BACKEND_CUPY
         if asked_for_gpu and not result.errors and not result.provenance.HasField("gpu"):
             result.provenance.warnings.append(
@@ -89,18 +98,19 @@ class Job:
         failed = late or len(result.errors) == len(self._analyses)
         result.status = pb.JOB_STATUS_FAILED if failed else pb.JOB_STATUS_COMPLETE
         result.elapsed_ms = 1000 * (asyncio.get_running_loop().time() - self._began)
-        yield pb.AnalyzeResponse(result=result)
 
-    @property
-    def _deadline(self) -> float:
-        return self._began + self._limits.job_seconds
-
-    def _late(self) -> QassayError:
-        return QassayError(
-            "wall_limit",
-            f"The job ran past its limit of {self._limits.job_seconds:g} s. Use fewer samples "
-            "or a smaller circuit, or raise QASSAY_JOB_SECONDS.",
-        )
+    @contextlib.asynccontextmanager
+    async def _in_time(self) -> AsyncIterator[None]:
+        """Cancels its body at the job's deadline, and raises `wall_limit`."""
+        try:
+            async with asyncio.timeout_at(self._began + self._limits.job_seconds):
+                yield
+        except TimeoutError:
+            raise QassayError(
+                "wall_limit",
+                f"The job ran past its limit of {self._limits.job_seconds:g} s. Use fewer samples "
+                "or a smaller circuit, or raise QASSAY_JOB_SECONDS.",
+            ) from None
 
     async def _prepare(self) -> tuple[BuildCircuitResponse, pb.Provenance]:
         if self._settings.backend == pb.BACKEND_JAX:
@@ -119,6 +129,11 @@ class Job:
         provenance.notes.extend(choice_notes(built))
         provenance.warnings.extend(built.warnings)
         provenance.MergeFrom(described)
+        self._record_ansatz(provenance, built)
+        return built, provenance
+
+    def _record_ansatz(self, provenance: pb.Provenance, built: BuildCircuitResponse) -> None:
+        """Adds what identifies the ansatz, and warns of what the request seems to mistake."""
         width = self._operator_width if self._observable.strip() else built.observable_qubit_count
         if width not in (0, built.circuit.qubit_count):
             provenance.warnings.append(
@@ -136,7 +151,6 @@ class Job:
             )
         if version := built.versions.get(built.framework):
             setattr(provenance.versions, built.framework.rstrip("23"), version)
-        return built, provenance
 
     async def _read(self, ansatz: Source | Circuit) -> tuple[BuildCircuitResponse, pb.Provenance]:
         built = await self._runner.build(ansatz, self._settings.seed)
@@ -164,20 +178,17 @@ class Job:
     async def _run(
         self, analysis: pb.Analysis.ValueType, built: BuildCircuitResponse
     ) -> pb.AnalysisResults:
-        try:
-            async with asyncio.timeout_at(self._deadline):
-                if analysis != pb.ANALYSIS_SCALING:
-                    return await self._analyze(self._request(built, analysis), self._report)
-                study = ScalingStudy(
-                    self._ansatz, self._observable, self._settings, self._runner, self._analyze
-                )
-                parallel = self._limits.job_threads
-                if self._settings.backend == pb.BACKEND_CUPY:
-                    parallel = min(parallel, _SIZES_AT_ONCE_ON_GPU)
-                found = await study.run(built, parallel, self._report)
-                return pb.AnalysisResults(scaling=found)
-        except TimeoutError:
-            raise self._late() from None
+        async with self._in_time():
+            if analysis != pb.ANALYSIS_SCALING:
+                return await self._analyze(self._request(built, analysis), self._report)
+            study = ScalingStudy(
+                self._ansatz, self._observable, self._settings, self._runner, self._analyze
+            )
+            parallel = self._limits.job_threads
+            if self._settings.backend == pb.BACKEND_CUPY:
+                parallel = min(parallel, _SIZES_AT_ONCE_ON_GPU)
+            found = await study.run(built, parallel, self._report)
+            return pb.AnalysisResults(scaling=found)
 
     async def _analyze(
         self, request: pb.AnalyzeRequest, report: Callable[[pb.JobProgress], None]

@@ -1,9 +1,11 @@
 """Tells a circuit's data inputs from its weights, and reads where the weights start."""
 
 import fnmatch
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, count
 
 import numpy as np
 
@@ -86,10 +88,7 @@ class _Names:
 
     def match(self, pattern: str, value_count: int) -> list[int]:
         """Returns the matches in order. They must number `value_count`, if that is over 1."""
-        glob = pattern.replace("[", "[[]")  # Brackets are part of a name.
-        found = self._known.get(pattern) or [
-            k for k, name in enumerate(self._names) if fnmatch.fnmatchcase(name, glob)
-        ]
+        found = self._known.get(pattern) or self._matching(pattern)
         if not found:
             raise QassayError(
                 "invalid_request",
@@ -104,6 +103,11 @@ class _Names:
                 "value for all, or one for each.",
             )
         return found
+
+    def _matching(self, pattern: str) -> list[int]:
+        glob = pattern.replace("[", "[[]")  # Brackets are part of a name.
+        matches = re.compile(fnmatch.translate(glob)).match
+        return list(compress(count(), map(matches, self._names)))
 
 
 def _mark_inputs(names: Sequence[str], settings: pb.Settings) -> dict[int, pb.DataInput]:

@@ -23,19 +23,22 @@ class Pool:
     """Runs each task in a worker of its own. Cancelling the call kills that worker."""
 
     def __init__(self, settings: TrainabilitySettings) -> None:
-        self.workers = Workers("qassay_trainability.worker", warm_up=settings.warm_up)
+        self._workers = Workers("qassay_trainability.worker", warm_up=settings.warm_up)
         self._settings = settings
         self._gpu_has_worked = False
 
     async def start(self) -> None:
         """Returns when workers are warm and, if the settings require one, the GPU has worked."""
-        await self.workers.start()
+        await self._workers.start()
         if self._settings.require_gpu:
             try:
                 await self.require_gpu()
             except QassayError as error:
                 message = f"QASSAY_REQUIRE_GPU is set, but no GPU works. {error.message}"
                 raise QassayError(error.code, message) from None
+
+    async def stop(self) -> None:
+        await self._workers.stop()
 
     async def require_gpu(self) -> None:
         """Tries the GPU until it has worked once. A worker does, as CUDA does not survive a fork.
@@ -45,10 +48,8 @@ class Pool:
         """
         if self._gpu_has_worked:
             return
-        task = Task("try_gpu", pb.AnalyzeRequest()).encode()
         try:
-            async for _ in self.workers.run(task, timeout=_TRY_GPU_SECONDS):
-                pass
+            await self._frames(Task("try_gpu", pb.AnalyzeRequest()), _TRY_GPU_SECONDS)
         except QassayError as error:
             if error.code not in ("wall_limit", "worker_crashed"):
                 raise
@@ -59,12 +60,11 @@ class Pool:
         self._gpu_has_worked = True
 
     async def inspect(self, request: pb.AnalyzeRequest) -> pb.InspectResponse:
-        task = Task("inspect", request).encode()
-        [frame] = [f async for f in self.workers.run(task, timeout=self._settings.inspect_seconds)]
+        [frame] = await self._frames(Task("inspect", request), self._settings.inspect_seconds)
         return pb.InspectResponse.FromString(frame)
 
     async def describe(self, request: pb.AnalyzeRequest) -> pb.Provenance:
-        [frame] = [f async for f in self.workers.run(Task("describe", request).encode())]
+        [frame] = await self._frames(Task("describe", request))
         return pb.Provenance.FromString(frame)
 
     async def analyze(
@@ -78,7 +78,7 @@ class Pool:
             memory = min(memory, self._settings.job_memory_mib << 20)
         limits = self._settings.job_threads, memory, self._settings.gpu_min_seconds
         task = Task("analyze", request, *limits)
-        async with contextlib.aclosing(self.workers.run(task.encode())) as frames:
+        async with contextlib.aclosing(self._workers.run(task.encode())) as frames:
             async for frame in frames:
                 response = pb.AnalyzeResponse.FromString(frame)
                 if response.HasField("progress"):
@@ -88,3 +88,6 @@ class Pool:
                         _logger.warning("gpu not used", extra={"reason": warning})
                     on_provenance(response.provenance)
         return response.partial
+
+    async def _frames(self, task: Task, timeout: float | None = None) -> list[bytes]:
+        return [frame async for frame in self._workers.run(task.encode(), timeout=timeout)]

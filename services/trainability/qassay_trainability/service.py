@@ -37,7 +37,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         await self._pool.start()
 
     async def stop(self) -> None:
-        await self._pool.workers.stop()
+        await self._pool.stop()
 
     async def Inspect(self, request: pb.InspectRequest, context: object) -> pb.InspectResponse:
         built = await self._runner.build(ansatz_of(request))
