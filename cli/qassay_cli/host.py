@@ -15,10 +15,12 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from qassay.server.launch import launch_ahead
 from qassay.server.logs import configure_logs
 from qassay_engine.errors import QassayError
 
 _PARENT_POLL_SECONDS = 0.5
+_WARM_UP = "minimal"
 
 
 async def _host(names: Sequence[str], token: str, parent: int) -> None:
@@ -28,7 +30,9 @@ async def _host(names: Sequence[str], token: str, parent: int) -> None:
 
     _quieten_logs(ServerSettings.load().log_level if os.getenv("QASSAY_LOG_LEVEL") else None)
     with private_socket() as address:
-        overrides = {"host": "localhost", "warm_up": "minimal"}
+        overrides = {"host": "localhost", "warm_up": _WARM_UP}
+        if "discovery" not in names and {"lint", "trainability"} & set(names):
+            overrides["preload"] = ""  # The first file says which framework is needed, if any.
         # Nothing is sent to another server, whatever the environment names.
         overrides |= {f"{name}_address": address for name in SERVICES}
         async with host_services(
@@ -81,6 +85,8 @@ def main(parent: str, *names: str) -> int:
     if not (token := sys.stdin.readline().strip()):
         return 2
     try:
+        if "trainability" in names:  # Its zygote takes longer to load than all that is left here.
+            launch_ahead("qassay_trainability.worker", _WARM_UP)
         from qassay_cli.hosting import run_until_signalled
 
         run_until_signalled(_host(names, token, int(parent)))

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 
 from prometheus_client import Counter
 
-from qassay.server._launch import ZygoteProcess
+from qassay.server.launch import ZygoteProcess, launch
 from qassay.server.logs import SEE_THE_LOG
 from qassay.server.wire import FORK, READY
 from qassay.server.worker import Worker
@@ -121,7 +121,7 @@ class Workers:
         return starting, starting.result()
 
     async def _launch(self) -> ZygoteProcess:
-        zygote = ZygoteProcess(self._module, self._depth, self._environment)
+        zygote = launch(self._module, self._depth, self._environment)
         zygote.control.setblocking(False)
         try:
             if await asyncio.get_running_loop().sock_recv(zygote.control, 1) == READY:

@@ -63,3 +63,17 @@ class ZygoteProcess:
         with self._output:
             self._output.seek(0)
             return self._output.read()[-8000:].decode(errors="replace")
+
+
+_ahead: dict[tuple[str, str], ZygoteProcess] = {}
+
+
+def launch_ahead(module: str, depth: str) -> None:
+    """Starts a zygote for a later `launch`, so that it loads while its server still does."""
+    _ahead[module, depth] = ZygoteProcess(module, depth, None)
+
+
+def launch(module: str, depth: str, environment: Mapping[str, str] | None) -> ZygoteProcess:
+    """Returns the zygote that was launched ahead, or else a new one."""
+    early = _ahead.pop((module, depth), None) if environment is None else None
+    return early or ZygoteProcess(module, depth, environment)
