@@ -14,7 +14,7 @@ from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
 from qassay_cli.lint.command import lint
 from qassay_cli.search.command import search
-from qassay_cli.serve import serve
+from qassay_cli.serve.command import serve
 from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
 
@@ -39,7 +39,8 @@ for command in (
     serve,
     doctor,
 ):
-    app.command()(command)
+    # Given outright, a summary is wrapped in the list of commands, and never cut short.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -18,7 +18,7 @@ from desktop_app import launch, open_socket, request, write_launcher
 from fuzzing import ANSATZ, BOUND, GHZ
 from labs import family
 from qassay import QassayError
-from qassay_cli import launcher as launchers
+from qassay_cli.serve import launcher as launchers
 from servers import PATIENCE_SECONDS, QASSAY, is_gone, outside_environment, start_server, wait_until
 
 ADA = "a" * 32

@@ -1,0 +1,209 @@
+"""The life of a long-running server: its tokens, its parts, its ready line and its drain."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import resource
+import secrets
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, NamedTuple
+
+from qassay.server.grpc_server import GrpcServer
+from qassay.server.logs import configure_logs
+from qassay.server.metrics import serve_metrics
+from qassay.server.settings import ServerSettings
+from qassay.server.tokens import TOKEN_LENGTHS, Tokens
+from qassay_cli.hosting import SERVICES, host_services, private_socket
+from qassay_engine.errors import QassayError
+
+_logger = logging.getLogger("qassay.serve")
+
+_REPLICA_GRACE_SECONDS = 1200
+_LAPTOP_GRACE_SECONDS = 0.5
+_WANTED_OPEN_FILES = 65_536
+
+
+class Secrets(NamedTuple):
+    """The tokens that the environment gave: the owner's, the services', and a remote's."""
+
+    owner: str | None
+    service: str | None
+    remote: str | None
+
+
+def take_secrets() -> Secrets:
+    """Returns the tokens that were given, and hides them from child processes."""
+    owner, source = os.environ.pop("NUCLEI_KERNEL_TOKEN", None), "NUCLEI_KERNEL_TOKEN"
+    service = os.environ.pop("QASSAY_SERVICE_TOKEN", None)
+    remote = os.environ.pop("QASSAY_TOKEN", "").strip() or None
+    if os.environ.pop("NUCLEI_KERNEL_TOKEN_STDIN", None) == "1":
+        owner, source = sys.stdin.readline().rstrip("\r\n"), "The first line of standard input"
+    # A secret that was made from a file usually ends in a line break.
+    service = service and service.strip()
+    for token, place in ((owner, source), (service, "QASSAY_SERVICE_TOKEN")):
+        if token is not None and len(token) not in TOKEN_LENGTHS:
+            raise QassayError(
+                "invalid_setting",
+                f"{place} must be a token of 32 to 1,024 characters, but has {len(token)}. "
+                "Make one with `openssl rand -hex 32`.",
+            )
+    return Secrets(owner, service, remote)
+
+
+class _Listening(NamedTuple):
+    """A process that has bound its ports, and is not yet warm.
+
+    Attributes:
+        servers: Its gRPC servers. The last is the one that callers reach.
+        drain: Takes the seconds that running work may go on for.
+        ready_line: What it prints once it can be used.
+        details: For the `listening` log record.
+        pages: What the metrics port serves beside the metrics, by path.
+        for_app: Whether the desktop app started it. That waits 20 s for the ready line, and
+            1.5 s for the exit.
+    """
+
+    servers: list[GrpcServer]
+    drain: Callable[[float], Awaitable[None]]
+    ready_line: str
+    details: dict[str, object]
+    pages: dict[str, Callable[[], object]]
+    for_app: bool = False
+
+
+async def run_server(
+    names: list[str], given: Secrets, overrides: dict[str, Any], hurried: asyncio.Event
+) -> None:
+    """Serves until cancelled, and then drains until it is done, out of time or hurried."""
+    settings = ServerSettings.load(**overrides)
+    configure_logs(settings.log_level)
+    _allow_many_sockets()
+    has_gateway = "gateway" in names
+    has_callers = given.owner or settings.tokens_file or (given.service and not has_gateway)
+    if not has_callers:
+        given = given._replace(owner=secrets.token_hex(32))
+    opening = (
+        _listen_as_gateway(names, given, overrides, has_callers=bool(has_callers))
+        if has_gateway
+        else _listen_as_replica(names[0], given, overrides)
+    )
+    async with opening as process:
+        await _open_side_ports(process, settings)
+        ready_line = process.ready_line
+        if not has_callers:
+            ready_line += f"\nNUCLEI_KERNEL_TOKEN is not set, so the token is {given.owner}"
+        await _warm_up(process, ready_line)
+        grace = settings.grace_seconds
+        if grace is None:
+            usual = _REPLICA_GRACE_SECONDS if len(names) == 1 else _LAPTOP_GRACE_SECONDS
+            grace = 0 if process.for_app else usual
+        await _serve_then_drain(process.drain, grace, hurried)
+
+
+@contextlib.asynccontextmanager
+async def _listen_as_replica(
+    name: str, given: Secrets, overrides: dict[str, Any]
+) -> AsyncIterator[_Listening]:
+    settings, token = ServerSettings.load(**overrides), _service_token(given)
+    address = settings.listening_address(settings.grpc_port)
+    tokens = Tokens({"service": token, "owner": given.owner}, settings.tokens_file)
+    async with host_services([name], address, tokens, token, overrides) as server:
+        ready_line = f"qassay {name} ready on {server.address}"
+        yield _Listening([server], server.drain, ready_line, {"services": [name]}, {})
+
+
+@contextlib.asynccontextmanager
+async def _listen_as_gateway(
+    names: list[str], given: Secrets, overrides: dict[str, Any], *, has_callers: bool
+) -> AsyncIterator[_Listening]:
+    """Any services among `names` listen on a private socket behind it."""
+    from qassay_gateway.editor.stock_kernel import kernel_command
+    from qassay_gateway.gateway import open_gateway
+    from qassay_gateway.remote import check_remote, remote_addresses
+    from qassay_gateway.settings import GatewaySettings
+
+    settings, token = GatewaySettings.load(**overrides), _service_token(given)
+    if settings.stock_kernel:
+        kernel_command(settings)  # So that it is refused before anything listens.
+    if settings.remote:
+        overrides = overrides | remote_addresses(settings.remote, given.remote)
+        names, token = ["gateway"], given.remote or token
+    is_open = settings.insecure_dev and not has_callers
+    if is_open:
+        _logger.warning("NUCLEI_KERNEL_INSECURE_DEV is set, so WebSockets need no token")
+    async with contextlib.AsyncExitStack() as stack:
+        behind = []
+        if services := [name for name in names if name in SERVICES]:
+            inner = stack.enter_context(private_socket())
+            overrides = overrides | {f"{name}_address": inner for name in services}
+            hosting = host_services(services, inner, Tokens({"service": token}), token, overrides)
+            behind.append(await stack.enter_async_context(hosting))
+        settings = GatewaySettings.load(**overrides)
+        opening = open_gateway(settings, given.owner, token, is_open=is_open)
+        gateway = await stack.enter_async_context(opening)
+        # Under the app, which would hide this error, each request shows it instead.
+        if settings.remote and not settings.strict_port:
+            await check_remote(gateway.router)
+        yield _Listening(
+            [*behind, gateway.front_door],
+            gateway.drain,
+            f"Nuclei kernel ready on {settings.scheme}://localhost:{gateway.port}",
+            {"services": names, "port": gateway.port},
+            {"/demand": gateway.demand},
+            for_app=settings.strict_port,
+        )
+
+
+def _service_token(given: Secrets) -> str:
+    return given.service or given.owner or secrets.token_hex(32)
+
+
+async def _open_side_ports(process: _Listening, settings: ServerSettings) -> None:
+    """Serves health and metrics where the settings ask for them, and logs every address."""
+    outermost = process.servers[-1]
+    details = process.details | {"grpc_address": outermost.address}
+    if settings.health_port is not None:
+        probed = settings.listening_address(settings.health_port)
+        details["health_address"] = await outermost.serve_health(probed)
+    if settings.metrics_port is not None:
+        details["metrics_port"] = serve_metrics(settings.host, settings.metrics_port, process.pages)
+    _logger.info("listening", extra=details)
+
+
+async def _warm_up(process: _Listening, ready_line: str) -> None:
+    if process.for_app:
+        process.servers[0].accept_while_cold()
+        print(ready_line, flush=True)
+    # A full collection stops every call, and need not go through all that was imported.
+    gc.freeze()
+    for server in process.servers:
+        await server.warm_up()
+    if not process.for_app:
+        print(ready_line, flush=True)
+    _logger.info("ready")
+
+
+async def _serve_then_drain(
+    drain: Callable[[float], Awaitable[None]], grace: float, hurried: asyncio.Event
+) -> None:
+    try:
+        await asyncio.Future()
+    finally:
+        _logger.info("stopping", extra={"grace_seconds": grace})
+        await _first_of(drain(grace), hurried.wait())
+
+
+async def _first_of(*steps: Awaitable[object]) -> None:
+    """Leaves the others running, since gRPC's shutdown does not survive being cancelled."""
+    await asyncio.wait(map(asyncio.ensure_future, steps), return_when=asyncio.FIRST_COMPLETED)
+
+
+def _allow_many_sockets() -> None:
+    """The usual limit of 1,024 open files is too few for a thousand sockets."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        wanted = _WANTED_OPEN_FILES if hard < 0 else min(_WANTED_OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
