@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import itertools
 import json
 import random
@@ -220,6 +221,8 @@ def main() -> bool:
             _, replica = lab.replicas("runner", "trainability")
         with pinned(CORES[-1]):
             gateway = lab.gateway("trainability", tokens_file=tokens)
+        # A collection here, with Qiskit and every socket to go through, would be timed as a call.
+        gc.disable()
         return asyncio.run(measure(gateway, replica))
 
 

@@ -18,7 +18,10 @@ from servers import PATIENCE_SECONDS
 class Puppet(
     trainability_pb2_grpc.TrainabilityServiceServicer, runner_pb2_grpc.RunnerServiceServicer
 ):
-    """A job is known by its observable, or by its target."""
+    """A job is known by its observable, or by its target.
+
+    A hasty one holds no analysis, and reports progress once for each sample.
+    """
 
     name = "qassay.v1.TrainabilityService"
 
@@ -26,7 +29,7 @@ class Puppet(
         self.begun = queue.Queue()
         self.refusals = self.refused = 0
         self.capacity = math.inf
-        self.stalls_checks = False
+        self.stalls_checks = self.is_hasty = False
         self._releases = {}
 
     def next_job(self):
@@ -55,14 +58,19 @@ class Puppet(
         if request.observable == "invalid":
             raise QassayError("invalid_request", "No.")
         if self.stalls_checks and request.validate_only:
-            await self._hold("check")
+            await self._hold(f"check {request.observable}")
         if (self.refusals or len(self._releases) >= self.capacity) and not request.validate_only:
             self.refusals, self.refused = max(self.refusals - 1, 0), self.refused + 1
             raise QassayError("trainability_busy", "Another gateway got here first.")
         yield pb.AnalyzeResponse(started=pb.JobStarted())
-        if not request.validate_only:
+        if request.validate_only:
+            return
+        if self.is_hasty:
+            for done in range(count := request.settings.sample_count):
+                yield pb.AnalyzeResponse(progress=pb.JobProgress(fraction=done / count))
+        else:
             await self._hold(request.observable)
-            yield pb.AnalyzeResponse(result=pb.JobResult(status=pb.JOB_STATUS_COMPLETE))
+        yield pb.AnalyzeResponse(result=pb.JobResult(status=pb.JOB_STATUS_COMPLETE))
 
     async def RunWorkflow(self, request, context):
         for step in ("one", "two"):

@@ -7,6 +7,7 @@ from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 
 from qassay._mapping.protocol import to_json
+from qassay.server.metrics import recorded
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.request_ids import begin_request
 from qassay_gateway import messages
@@ -19,6 +20,7 @@ from qassay_gateway.jobs.table import CANCELS, STARTS, Jobs
 from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
+from qassay_gateway.routes import ROUTES
 
 _logger = logging.getLogger("qassay.sockets")
 
@@ -47,7 +49,9 @@ class Connection:
         self._tasks = asyncio.TaskGroup()
         self._jobs = Jobs(router, self._caller, self._outbox, self._tasks, draining)
         self._editor = (
-            Relay(kernel, self._outbox) if kernel else Desk(router, self._caller, self._outbox)
+            Relay(kernel, self._caller, self._outbox)
+            if kernel
+            else Desk(router, self._caller, self._outbox)
         )
         # Frames stay unparsed while they wait, since parsed JSON can be thirty times as large.
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
@@ -124,10 +128,11 @@ class Connection:
         call, phase = CALLS[message["type"]], messages.phase_of(message)
         ids: Json = {}
         try:
-            ids = messages.read_request_id(message)
-            if busy:
-                raise messages.too_many_waiting(phase)
-            response = await self._router.call(call.method, call.read(message), self._caller)
+            with recorded("gateway", ROUTES[call.method].label, self._caller.name):
+                ids = messages.read_request_id(message)
+                if busy:
+                    raise messages.too_many_waiting(phase)
+                response = await self._router.call(call.method, call.read(message), self._caller)
             self._outbox.put({"type": call.reply_type, **to_json(response), **ids})
         except Exception as failure:
             self._outbox.put(messages.error_reply(failure, phase, ids))

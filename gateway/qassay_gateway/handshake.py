@@ -11,6 +11,7 @@ from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from qassay.server.metrics import record_call
 from qassay.server.tokens import Tokens
 from qassay_gateway.settings import GatewaySettings
 
@@ -57,6 +58,8 @@ class Handshake:
         outcome = await self._answer_first_frame(socket, tokens)
         if isinstance(outcome, str):
             return lambda: tokens.name_of(outcome)
+        code = "handshake_busy" if outcome[0] == _TOO_MANY else "unauthenticated"
+        record_call("gateway", "WebSocket/authenticate", None, code)
         await socket.close(*outcome)
         return None
 

@@ -1,24 +1,17 @@
 """Sends each call to a pool, whichever door it came in by."""
 
-import asyncio
 import contextlib
-import copy
-import random
 from collections.abc import AsyncGenerator
 from typing import Any
 
-import grpc
-
-from qassay._mapping.status import error_from_rpc, is_from_servicer
 from qassay.server.pools.delivery import Order, Rerun, Waiting, deliver
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.pools.pool import Pool
-from qassay.v1.trainability_pb2 import AnalyzeResponse, JobStarted
 from qassay_engine.errors import QassayError
-from qassay_gateway.routes import ROUTES, SERVICES, Route
+from qassay_gateway.routes import ROUTES, SERVICES, Route, only_validates
 from qassay_gateway.settings import GatewaySettings
 from qassay_gateway.transcript import Transcript
-from qassay_gateway.waiting import waiting_response
+from qassay_gateway.waiting import Notices
 
 # Each pool's service and device, and the start of the name of its address setting.
 _POOLS = {
@@ -30,7 +23,6 @@ _POOLS = {
     "trainability-gpu": ("trainability", "gpu", "trainability_gpu"),
     "discovery": ("discovery", "cpu", "discovery"),
 }
-_VALIDATION_SECONDS = 5
 
 
 class Router:
@@ -78,12 +70,12 @@ class Router:
 
     async def stream(self, method: str, request: Any, caller: Caller) -> AsyncGenerator[Any, None]:
         """Yields a job's responses, each once. Closing it cancels the job. It raises as `call`."""
-        route, transcript = ROUTES[method], Transcript()
-        only_checking = getattr(request, "validate_only", False)
-        if only_checking and (answer := await self._validate(route, request)):
-            yield answer
+        if only_validates(request):
+            yield await self.call(method, request, caller)
             return
-        has_run, told = False, None
+        route, transcript = ROUTES[method], Transcript()
+        pools = [pool for (service, _), pool in self._pools.items() if service == route.service]
+        notices, has_run = Notices(route, request, pools, transcript), False
         async with contextlib.aclosing(self._deliver(route, request, caller)) as events:
             async for event in events:
                 if isinstance(event, Rerun):
@@ -93,15 +85,7 @@ class Router:
                     if transcript.is_new(event):
                         yield event
                 elif not has_run:  # Or else a notice would set its progress back.
-                    if not transcript and hasattr(request, "validate_only"):
-                        if not (answer := await self._acknowledge(route, request, event)):
-                            continue
-                        transcript.is_new(answer)
-                        transcript.rewind()
-                        yield answer
-                    if told != (told := bool(event.pool.serving)) and (
-                        notice := waiting_response(route, request, event)
-                    ):
+                    for notice in await notices.about(event):
                         yield notice
 
     def _deliver(self, route: Route, request: Any, caller: Caller) -> AsyncGenerator[Any, None]:
@@ -129,37 +113,3 @@ class Router:
             fallback,
         )
         return deliver(pool, order)
-
-    async def _acknowledge(self, route: Route, request: Any, waiting: Waiting) -> Any:
-        """Returns the first response of a job that must wait, or None if that is not yet known."""
-        answer = await self._validate(route, request)
-        if answer is None and waiting.pool.wake_seconds:
-            return AnalyzeResponse(started=JobStarted())
-        if hasattr(answer, "accepted"):
-            answer.accepted.queue_position = waiting.position
-        return answer
-
-    async def _validate(self, route: Route, request: Any) -> Any:
-        """Has any replica of the service check a request, which takes no slot."""
-        pools = [pool for (service, _), pool in self._pools.items() if service == route.service]
-        replicas = [replica for pool in pools for replica in pool.serving]
-        # One that is starting may not be there at all.
-        replicas = replicas or [replica for pool in pools for replica in pool.reachable]
-        if not replicas:
-            return None
-        question = copy.copy(request)
-        question.validate_only = True
-        replica = random.choice(replicas)
-        call = replica.call(route.path, question, route.response_type.FromString)
-        try:
-            async with asyncio.timeout(_VALIDATION_SECONDS):
-                (answer,) = [answer async for answer in call]
-            return answer
-        except TimeoutError:
-            return None
-        except grpc.aio.AioRpcError as failure:
-            if is_from_servicer(failure) and failure.code() != grpc.StatusCode.UNAUTHENTICATED:
-                raise error_from_rpc(failure) from None
-            return None
-        finally:
-            call.cancel()

@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
+from qassay.server.grpc_server import VALIDATION_LANE
 from qassay.v1 import discovery_pb2, lint_pb2, runner_pb2, trainability_pb2
 
 SERVICES = {
@@ -21,7 +22,7 @@ SERVICES = {
 _CASES_FILE = "benchmarks/cases.yaml"
 _GPU_CASE = re.compile(rb"""^[^#\n]*target["']?:[ \t"']{0,40}sim-gpu""", re.MULTILINE)
 # Someone is waiting for these, and would rather be refused than answered late.
-_INTERACTIVE_LANES = {"inspect", "lint", "script", "edit", "parse", "facts"}
+_INTERACTIVE_LANES = {"inspect", "lint", "script", "edit", "parse", "facts", VALIDATION_LANE}
 _INTERACTIVE_WAIT_SECONDS = 10
 _LANES: dict[str, str | Callable[[Any], str]] = {
     "Analyze": "analysis",
@@ -60,6 +61,11 @@ class Route:
         return f"/{self.method.containing_service.full_name}/{self.method.name}"
 
     @property
+    def label(self) -> str:
+        """Its name in metrics and logs, such as `RunnerService/BuildCircuit`."""
+        return f"{self.method.containing_service.name}/{self.method.name}"
+
+    @property
     def request_type(self) -> Any:
         return GetMessageClass(self.method.input_type)
 
@@ -75,6 +81,8 @@ class Route:
         return "trainability_busy" if self.method.name == "LintCircuit" else f"{self.service}_busy"
 
     def lane(self, request: Any) -> str:
+        if only_validates(request):
+            return VALIDATION_LANE
         lane = _LANES[self.method.name]
         return lane if isinstance(lane, str) else lane(request)
 
@@ -83,6 +91,8 @@ class Route:
 
     def device(self, request: Any) -> str:
         """Returns `cpu`, `gpu`, `qpu`, or `any` if a GPU would only be welcome."""
+        if only_validates(request):
+            return "any"
         if self.method.name == "Analyze":
             if request.settings.backend == trainability_pb2.BACKEND_CUPY:
                 return "gpu"
@@ -100,6 +110,10 @@ class Route:
     def repeatable(self, request: Any) -> bool:
         """Returns False for a job that may spend time on a quantum computer."""
         return self.device(request) != "qpu"
+
+
+def only_validates(request: Any) -> bool:
+    return bool(getattr(request, "validate_only", False))
 
 
 ROUTES = {

@@ -24,8 +24,10 @@ class Transcript:
         self._reached: dict[object, float] = {}
         self._catching_up: dict[object, float] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._sent)
+    def note_sent(self, response: Any) -> None:
+        """Records a response that the gateway sent ahead of the job, which will repeat it."""
+        self.is_new(response)
+        self.rewind()
 
     def rewind(self) -> None:
         """Notes that the responses start from the beginning again."""

@@ -23,7 +23,7 @@ from servers import PATIENCE_SECONDS, wait_until
 def lab(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "_SEARCH_SECONDS", 0.02)
     monkeypatch.setattr(delivery, "_NOTICE_SECONDS", 0.02)
-    monkeypatch.setattr("qassay_gateway.router._VALIDATION_SECONDS", 0.5)
+    monkeypatch.setattr("qassay_gateway.waiting._VALIDATION_SECONDS", 0.5)
     with open_lab(tmp_path) as opened:
         yield opened
 
@@ -39,8 +39,8 @@ async def open_router(folder, name, **settings):
         await router.close()
 
 
-async def kinds(router, name, **settings):
-    request = pb.AnalyzeRequest(observable=name, settings=settings)
+async def kinds(router, name, validate_only=False, **settings):
+    request = pb.AnalyzeRequest(observable=name, validate_only=validate_only, settings=settings)
     events = router.stream("Analyze", request, Caller("ada", "1"))
     return [event.WhichOneof("event") async for event in events]
 
@@ -49,7 +49,7 @@ def test_a_job_outlives_a_replica_that_was_unlisted_while_it_checked_the_job(lab
     async def main(stuck):
         async with open_router(tmp_path, "trainability") as router:
             job = asyncio.create_task(kinds(router, "job"))
-            assert await asyncio.to_thread(stuck.next_job) == "check"
+            assert await asyncio.to_thread(stuck.next_job) == "check job"
             (tmp_path / "trainability").write_text("")
             await asyncio.sleep(0.2)
             with puppet_replica(lab, "trainability") as fresh:
@@ -59,6 +59,29 @@ def test_a_job_outlives_a_replica_that_was_unlisted_while_it_checked_the_job(lab
     with puppet_replica(lab, "trainability", warm=False) as stuck:
         stuck.stalls_checks = True
         asyncio.run(main(stuck))
+
+
+def test_validations_have_a_bounded_queue_of_their_own(lab, tmp_path):
+    async def main(replica):
+        async with open_router(tmp_path, "trainability", queue_size=3) as router:
+            job = asyncio.create_task(kinds(router, "job"))
+            assert await asyncio.to_thread(replica.next_job) == "job"
+            replica.stalls_checks, checks = True, []
+            slots = router.pools[0].serving[0].slots["validation"]
+            for number in range(slots + 1):
+                checks.append(asyncio.create_task(kinds(router, str(number), validate_only=True)))
+            begun = [await asyncio.to_thread(replica.next_job) for _ in range(slots)]
+            with pytest.raises(QassayError, match="no more room"):
+                await kinds(router, "late", validate_only=True)
+            for name in begun:
+                replica.finish(name)
+            replica.finish(await asyncio.to_thread(replica.next_job))
+            assert await asyncio.gather(*checks) == [["started"]] * (slots + 1)
+            replica.finish("job")
+            assert (await job)[-1] == "result"
+
+    with puppet_replica(lab, "trainability") as replica:
+        asyncio.run(main(replica))
 
 
 @pytest.mark.parametrize("name", ["trainability", "trainability_gpu"])

@@ -1,6 +1,8 @@
 """Requests, jobs and errors on an authenticated socket."""
 
 import pytest
+from prometheus_client import REGISTRY
+from websockets.exceptions import ConnectionClosed
 
 from fake_gateway import FLOOD_LENGTH, run_gateway
 from qassay_gateway.messages import MAX_WAITING_REQUESTS
@@ -143,6 +145,37 @@ def test_a_socket_runs_two_jobs_with_distinct_ids(client):
         ("a", "invalid_request"),
         ("c", "trainability_busy"),
     ]
+
+
+def test_the_metric_that_alerts_watch_counts_each_outcome_once(gateway, client):
+    def counts():
+        labels = ({"role": "gateway", "method": method, "code": code} for method, code in expected)
+        return [REGISTRY.get_sample_value("qassay_calls_total", each) or 0 for each in labels]
+
+    expected = {
+        ("TrainabilityService/Inspect", "ok"): 1,
+        ("TrainabilityService/Inspect", "invalid_request"): 1,
+        ("TrainabilityService/Analyze", "ok"): 1,
+        ("TrainabilityService/Analyze", "worker_error"): 1,
+        ("TrainabilityService/Analyze", "trainability_busy"): 2,
+        ("RunnerService/ParseScript", "server_unavailable"): 1,
+        ("WebSocket/authenticate", "unauthenticated"): 1,
+    }
+    before = counts()
+    for cue in ("ok", " "):
+        client.ask("trainability_inspect", code=cue)
+    for cue in ("ok", "vanish"):
+        start(client, cue)
+        client.until("trainability_result")
+    for job_id, cue in enumerate(["busy", "mute", "mute", "mute"]):
+        start(client, cue, str(job_id))
+        if job_id in (0, 3):  # The service refuses the first, and the socket's limit the last.
+            assert client.receive()["code"] == "trainability_busy"
+    client.send("parse", code="x")
+    client.until("error")
+    with gateway.connect(token=None) as stranger, pytest.raises(ConnectionClosed):
+        stranger.ask("authenticate", token="wrong")
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [*expected.values()]
 
 
 def test_a_cancel_passes_a_stuck_inspect_and_keeps_finished_results(gateway, client):

@@ -1,6 +1,8 @@
 """The shared server base, hosting a service that does whatever a test asks."""
 
 import asyncio
+import gc
+import weakref
 from contextlib import asynccontextmanager
 
 import grpc
@@ -101,6 +103,36 @@ def test_a_wrong_token_never_reaches_the_servicer(method, token):
     refusal = failure_with(puppet, method, token)
     assert refusal.code() == grpc.StatusCode.UNAUTHENTICATED
     assert (error_from_rpc(refusal).code, puppet.calls) == ("unauthenticated", 0)
+
+
+@pytest.mark.parametrize("scheme", ["Bearer", "bearer", "BEARER"])
+def test_the_scheme_may_be_in_any_case_but_the_token_may_not(scheme):
+    tokens = Tokens({"owner": "Secret"})
+    assert tokens.name_of_bearer(f"{scheme} Secret") == "owner"
+    assert {tokens.name_of_bearer(value) for value in (f"{scheme} secret", "Secret", "")} == {None}
+
+
+@both_kinds
+def test_a_refusal_lets_go_of_its_request_without_the_garbage_collector(method):
+    class Refuser(Puppet):
+        async def Inspect(self, request, context):
+            held = asyncio.Event()  # A message cannot be referred to weakly.
+            self.held = weakref.ref(held)
+            error = QassayError("trainability_busy", "Full.")
+            raise error
+
+        Analyze = Inspect
+
+    async def scenario(refuser):
+        async with hosting(refuser) as (_, channel):
+            assert error_from_rpc(await failure(channel, method)).code == "trainability_busy"
+        assert refuser.held() is None
+
+    gc.disable()
+    try:
+        asyncio.run(scenario(Refuser()))
+    finally:
+        gc.enable()
 
 
 @both_kinds

@@ -6,19 +6,22 @@ import signal
 import socket
 import subprocess
 import sys
-import urllib.request
 
 import grpc
 import psutil
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
+from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
+from labs import fetch
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from runner_calls import BELL, failure_of, request_for, run_script
 from servers import (
@@ -51,6 +54,8 @@ def test_the_ready_line_is_all_that_is_printed_and_everything_is_serving(server)
         with pytest.raises(grpc.RpcError) as caught:
             ProtoReflectionDescriptorDatabase(channel).get_services()
         assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
+        assert "no token" in caught.value.details()
+        assert "`authorization: Bearer TOKEN`" in caught.value.details()
 
 
 def test_reflection_describes_the_services(server):
@@ -63,12 +68,27 @@ def test_reflection_describes_the_services(server):
         assert file.name == "qassay/v1/runner.proto"
 
 
+@pytest.mark.parametrize(
+    ("symbol", "file"),
+    [
+        ("qassay.v1.LintService.LintCircuit", "qassay/v1/lint.proto"),
+        ("qassay.v1.InspectRequest.source", "qassay/v1/trainability.proto"),
+        ("qassay.v1.Backend.BACKEND_CUPY", "qassay/v1/trainability.proto"),
+        ("google.rpc.ErrorInfo", "google/rpc/error_details.proto"),
+        ("qassay.v1.NoService.Inspect", None),
+    ],
+)
+def test_reflection_finds_whatever_grpcurl_can_describe(server, symbol, file):
+    question = ServerReflectionRequest(file_containing_symbol=symbol)
+    with server.channel() as channel:
+        (answer,) = ServerReflectionStub(channel).ServerReflectionInfo(iter([question]))
+    files = answer.file_descriptor_response.file_descriptor_proto
+    assert (FileDescriptorProto.FromString(files[0]).name if files else None) == file
+
+
 def test_metrics_count_calls_by_outcome(server):
     def count(code):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            server.metrics_url
-        ) as page:
-            families = text_string_to_metric_families(page.read().decode())
+        families = text_string_to_metric_families(fetch(server.metrics_url))
         labels = {"role": "service", "method": "RunnerService/BuildCircuit", "code": code}
         samples = (sample for family in families for sample in family.samples)
         return sum(s.value for s in samples if (s.name, s.labels) == ("qassay_calls_total", labels))

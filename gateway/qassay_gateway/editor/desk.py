@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from qassay.server.metrics import record_call, recorded
 from qassay.server.pools.fair_queue import Caller
 from qassay.server.request_ids import begin_request
 from qassay_gateway import messages
@@ -10,6 +11,7 @@ from qassay_gateway.editor import replies
 from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
+from qassay_gateway.routes import ROUTES
 
 _logger = logging.getLogger("qassay.sockets")
 
@@ -33,7 +35,7 @@ class Desk:
     def take(self, frame: str | bytes) -> None:
         """Queues a request, or refuses it at once."""
         if self._waiting.full():
-            refuse_as_busy(frame, self._outbox)
+            refuse_as_busy(frame, self._caller, self._outbox)
         else:
             self._unanswered += 1
             self._waiting.put_nowait(frame)
@@ -58,18 +60,21 @@ class Desk:
         if not (run := replies.RUNS.get(kind)):
             return replies.without_runner(message)
         try:
-            request = run.read(message)
-            response = await self._router.call(run.method, request, self._caller)
+            with recorded("gateway", ROUTES[run.method].label, self._caller.name):
+                request = run.read(message)
+                response = await self._router.call(run.method, request, self._caller)
             # A large state takes a good part of a second to write out.
             return await asyncio.to_thread(run.replies, request, response)
         except Exception as failure:
             return replies.failed(message, failure)
 
 
-def refuse_as_busy(frame: str | bytes, outbox: Outbox) -> None:
+def refuse_as_busy(frame: str | bytes, caller: Caller, outbox: Outbox) -> None:
     """Answers a frame that finds its queue full."""
+    refusal = messages.too_many_waiting("runner")
+    record_call("gateway", "WebSocket/editor", caller.name, refusal.code)
     try:
-        answers = replies.failed(messages.read_frame(frame), messages.too_many_waiting("runner"))
+        answers = replies.failed(messages.read_frame(frame), refusal)
     except messages.FrameError as error:
         answers = [error.reply]
     for answer in answers:

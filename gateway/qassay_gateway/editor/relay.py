@@ -7,6 +7,7 @@ import logging
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
+from qassay.server.pools.fair_queue import Caller
 from qassay_engine.errors import QassayError
 from qassay_gateway.editor.desk import refuse_as_busy
 from qassay_gateway.editor.stock_kernel import StockKernel
@@ -19,8 +20,8 @@ _logger = logging.getLogger("qassay.relay")
 class Relay:
     """Stands where a `Desk` would. Its length is how many requests have yet to be sent on."""
 
-    def __init__(self, kernel: StockKernel, outbox: Outbox) -> None:
-        self._kernel, self._outbox = kernel, outbox
+    def __init__(self, kernel: StockKernel, caller: Caller, outbox: Outbox) -> None:
+        self._kernel, self._caller, self._outbox = kernel, caller, outbox
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
         self._needed = asyncio.Event()
 
@@ -33,7 +34,7 @@ class Relay:
 
     def take(self, frame: str | bytes) -> None:
         if self._waiting.full():
-            refuse_as_busy(frame, self._outbox)
+            refuse_as_busy(frame, self._caller, self._outbox)
         else:
             self._waiting.put_nowait(frame)
             self._needed.set()

@@ -49,9 +49,10 @@ class AnalysisJob(Job):
                 return result_message(self.ids["job_id"], response.result)
         return None
 
-    def can_end(self) -> bool:
+    def cancel(self) -> None:
+        """Acknowledges it too, which needs nothing from the service, so that it can end at once."""
+        super().cancel()
         self._acknowledge("trainability_started")
-        return True
 
     def end_early(self, error: QassayError | None) -> None:
         if error:

@@ -45,9 +45,9 @@ class Job(ABC):
     def end_early(self, error: QassayError | None) -> None:
         """Sends an acknowledged job's final message: it failed, or with None was cancelled."""
 
-    def can_end(self) -> bool:
-        """Returns whether `end_early` has what it needs."""
-        return self.acknowledged
+    def cancel(self) -> None:
+        """Marks it as cancelled. It can be ended once it is acknowledged."""
+        self.cancelled = True
 
     def note_answered(self) -> None:
         if not self.answered.done():

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from qassay.server.metrics import record_call, recorded
 from qassay.server.pools.fair_queue import Caller
 from qassay_engine.errors import QassayError
 from qassay_gateway import messages
@@ -57,7 +58,9 @@ class Jobs:
             job = kind(message, ids, self._outbox)
             self._check_room(job)
         except Exception as failure:
-            self._outbox.put(messages.error_reply(failure, phase, ids))
+            reply = messages.error_reply(failure, phase, ids)
+            record_call("gateway", ROUTES[kind.method].label, self._caller.name, reply["code"])
+            self._outbox.put(reply)
             return None
         self._running[job] = self._tasks.create_task(self._run(job, phase))
         return job
@@ -72,18 +75,17 @@ class Jobs:
             self._outbox.put(messages.error_reply(error, messages.phase_of(message), echoed))
             return
         chosen = [job for job in self._matching(kind, ids) if not job.cancelled]
-        # One that is not yet acknowledged ends as soon as it is.
-        ending = [job for job in chosen if job.can_end()]
+        for job in chosen:
+            job.cancel()
         if by_search:
             outcome = {"candidate_id": ids.get("candidate_id"), "cancelled": len(chosen)}
         else:
             outcome = {"accepted": bool(chosen)}
         self._outbox.put({"type": reply_type, **ids, **outcome})
         for job in chosen:
-            job.cancelled = True
-        for job in ending:
-            self._running.pop(job).cancel()
-            job.end_early(None)
+            if job.acknowledged:  # Any other ends as soon as it is.
+                self._running.pop(job).cancel()
+                job.end_early(None)
 
     def _matching(self, kind: type[Job], ids: Json) -> list[Job]:
         return [
@@ -104,7 +106,9 @@ class Jobs:
 
     async def _run(self, job: Job, phase: str) -> None:
         try:
-            if final := await self._follow(job):
+            with recorded("gateway", ROUTES[job.method].label, self._caller.name):
+                final = await self._follow(job)
+            if final:
                 self._outbox.put(final)
             else:
                 job.end_early(None)

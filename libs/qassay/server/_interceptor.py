@@ -1,34 +1,25 @@
 """What happens around every call: the token check, error translation, metrics and a log line."""
 
-import asyncio
 import inspect
 import logging
-import time
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import grpc
-from prometheus_client import Counter, Gauge, Histogram
 
 from qassay._calls.channel import TOKEN_KEY
 from qassay._mapping.status import status_from_error
 from qassay.server.logs import SEE_THE_LOG
+from qassay.server.metrics import internal_code, recorded
 from qassay.server.request_ids import REQUEST_ID_KEY, begin_request
 from qassay.server.tokens import CALLER_NAME, Tokens
 from qassay.server.turns import OVERDUE_KEY, Turns
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.calls")
-
-_CALLS = Counter("qassay_calls", "Finished calls, by outcome.", ["role", "method", "code"])
-_RUNNING = Gauge("qassay_calls_running", "Calls in progress.", ["role", "method"])
-_SECONDS = Histogram(
-    "qassay_call_seconds",
-    "Wall time of finished calls.",
-    ["role", "method"],
-    buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600),
-)
 
 _HEALTH_PREFIX = "/grpc.health.v1.Health/"
 _WATCH_PREFIX = "/qassay.v1.ReplicaService/"
@@ -55,48 +46,85 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
             return handler
         metadata = dict(handler_call_details.invocation_metadata)
         caller = self._tokens.name_of_bearer(metadata.get(TOKEN_KEY, ""))
-        call = _Call(self._role, path.rpartition(".")[2], caller, metadata.get(REQUEST_ID_KEY))
+        call = _Call(self._role, path.rpartition(".")[2], caller, metadata, self._turns)
         if caller is None:
             # A streaming handler starts before any request is read or parsed.
-            return grpc.stream_stream_rpc_method_handler(_observed(call, _refuse))
+            return grpc.stream_stream_rpc_method_handler(partial(call.run, call.refuse))
         if path.startswith(_WATCH_PREFIX):
             return handler
         kind = next(kind for kind in _HANDLER_FACTORIES if getattr(handler, kind))
-        behaviour = self._in_turn(getattr(handler, kind), metadata.get(OVERDUE_KEY))
         return _HANDLER_FACTORIES[kind](
-            _observed(call, behaviour),
+            partial(call.run, getattr(handler, kind)),
             _parser(handler.request_deserializer),
             handler.response_serializer,
         )
 
-    def _in_turn(self, behaviour: Callable[..., Any], overdue: str | None) -> Callable[..., Any]:
-        async def in_turn(request: Any, context: Any) -> Any:
-            peer = context.peer()
-            try:
-                answer = await _answer(behaviour, request, context)
-            except QassayError as error:
-                if overdue and error.code.endswith("_busy"):
-                    self._turns.note_refusal(overdue, peer)
-                raise
-            if trailers := self._turns.trailers(peer):
-                context.set_trailing_metadata(trailers)
-            return answer
 
-        return in_turn
-
-
-class _Call(NamedTuple):
+@dataclass(frozen=True)
+class _Call:
     role: str
     method: str
     caller: str | None
-    request_id: str | None
+    metadata: Mapping[str, str]
+    turns: Turns
+
+    async def run(self, behaviour: Callable[..., Any], request: Any, context: Any) -> Any:
+        begin_request(self.metadata.get(REQUEST_ID_KEY))
+        CALLER_NAME.set(self.caller or "")
+        peer = context.peer()
+        try:
+            with recorded(self.role, self.method, self.caller), self._only_our_errors(context):
+                answer = await _answer(behaviour, request, context)
+        except _CallerGoneError:
+            return None
+        except QassayError as error:
+            if (overdue := self.metadata.get(OVERDUE_KEY)) and error.code.endswith("_busy"):
+                self.turns.note_refusal(overdue, peer)
+            await _abort(context, error)
+            return None
+        if trailers := self.turns.trailers(peer):
+            context.set_trailing_metadata(trailers)
+        return answer
+
+    async def refuse(self, request: Any, context: Any) -> None:
+        fault = "The token is wrong" if TOKEN_KEY in self.metadata else "The call has no token"
+        raise QassayError(
+            "unauthenticated",
+            f"{fault}. Use the one that the server was started with, or that its operator gave "
+            f"you. Over gRPC it goes in the header `{TOKEN_KEY}: Bearer TOKEN`.",
+        )
+
+    @contextmanager
+    def _only_our_errors(self, context: Any) -> Iterator[None]:
+        try:
+            yield
+        except Exception as failure:
+            if context.done() or isinstance(failure, grpc.aio.InternalError):
+                raise _CallerGoneError("cancelled", "A write found the caller gone.") from None
+            if isinstance(failure, QassayError):
+                raise
+            _logger.exception("call failed", extra={"method": self.method})
+            raise QassayError(
+                internal_code(self.method),
+                f"The server failed through a fault of its own. {SEE_THE_LOG}",
+            ) from None
 
 
-async def _refuse(request: Any, context: Any) -> None:
-    raise QassayError(
-        "unauthenticated",
-        "The token is missing or wrong. Use the one that the server was started with.",
-    )
+class _CallerGoneError(QassayError):
+    """Nobody is left to send a status to."""
+
+
+async def _abort(context: Any, error: QassayError) -> None:
+    """Fails a call, and lets go of its frames.
+
+    Both exceptions are in cycles with those frames, which hold the request. A flood of refusals
+    would keep its requests until the garbage collector ran, and have it run all the time.
+    """
+    error.__traceback__ = error.__context__ = None
+    try:
+        await context.abort_with_status(status_from_error(error))
+    except grpc.aio.AbortError as abort:
+        abort.__traceback__ = None
 
 
 def _parser(deserialize: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
@@ -111,41 +139,6 @@ def _parser(deserialize: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
     return parse
 
 
-def _observed(call: _Call, behaviour: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
-    role, method, caller, request_id = call
-
-    async def observed(request: Any, context: Any) -> Any:
-        begin_request(request_id)
-        CALLER_NAME.set(caller or "")
-        began, code = time.monotonic(), "ok"
-        try:
-            with _RUNNING.labels(role, method).track_inprogress():
-                return await behaviour(request, context)
-        except asyncio.CancelledError:
-            code = "cancelled"
-            raise
-        except grpc.aio.AbortError:
-            code = "aborted"
-            raise
-        except Exception as failure:
-            if context.done() or isinstance(failure, grpc.aio.InternalError):
-                code = "cancelled"  # A write found the caller gone.
-                return None
-            error = failure if isinstance(failure, QassayError) else _internal(method)
-            code = error.code
-            await context.abort_with_status(status_from_error(error))
-        finally:
-            seconds = time.monotonic() - began
-            _CALLS.labels(role, method, code).inc()
-            _SECONDS.labels(role, method).observe(seconds)
-            outcome = {"code": code, "seconds": round(seconds, 4)}
-            _logger.info(
-                "call ended", extra={"role": role, "method": method, "caller": caller, **outcome}
-            )
-
-    return observed
-
-
 async def _answer(behaviour: Callable[..., Any], request: Any, context: Any) -> Any:
     if isinstance(request, QassayError):
         raise request
@@ -157,11 +150,3 @@ async def _answer(behaviour: Callable[..., Any], request: Any, context: Any) -> 
         async for response in responses:
             await context.write(response)
     return None
-
-
-def _internal(method: str) -> QassayError:
-    _logger.exception("call failed", extra={"method": method})
-    service = method.partition("/")[0].removesuffix("Service").lower()
-    return QassayError(
-        f"{service}_internal", f"The server failed through a fault of its own. {SEE_THE_LOG}"
-    )

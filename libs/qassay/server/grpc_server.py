@@ -6,16 +6,20 @@ from typing import Literal
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from qassay._calls.channel import MAX_MESSAGE_BYTES
 from qassay.server._interceptor import CallInterceptor
+from qassay.server._reflection import enable_reflection
 from qassay.server._replica_service import ReplicaService
 from qassay.server.service import Service
 from qassay.server.tokens import Tokens
 from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
 from qassay_engine.errors import QassayError
 
+VALIDATION_LANE = "validation"
+"""The lane of `validate_only` requests, which take no job's slot."""
+
+_VALIDATION_SLOTS = 8
 _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
@@ -55,7 +59,7 @@ class GrpcServer:
             address: Where to listen.
             tokens: Who may call.
             role: Labels its metrics and log records.
-            slots: How many calls it runs at once, by lane.
+            slots: How many calls it runs at once, by lane. A gateway has none, since it queues.
             tls: Its certificate, unless it serves plain text.
 
         Raises:
@@ -64,7 +68,9 @@ class GrpcServer:
         interceptors = [CallInterceptor(tokens, role)]
         self._server = grpc.aio.server(interceptors=interceptors, options=_OPTIONS)
         self._health = health.aio.HealthServicer()
-        self._replica = ReplicaService(slots or {})
+        self._replica = ReplicaService(
+            {VALIDATION_LANE: _VALIDATION_SLOTS, **slots} if slots else {}
+        )
         self._services: Sequence[Service] = ()
         self._probed: grpc.aio.Server | None = None
         self.address = _bind(self._server, address, tls)
@@ -79,9 +85,7 @@ class GrpcServer:
             await self._health.set(name, _NOT_SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         add_ReplicaServiceServicer_to_server(self._replica, self._server)
-        reflection.enable_server_reflection(
-            [*names, self._replica.name, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
-        )
+        enable_reflection(self._server, [*names, self._replica.name, health.SERVICE_NAME])
         await self._server.start()
 
     async def serve_health(self, address: str) -> str:

@@ -51,11 +51,12 @@ class Tokens:
             return None
 
     def name_of_bearer(self, value: str) -> str | None:
-        """Likewise for an `authorization` value."""
+        """Likewise for an `authorization` value, whose scheme may be in any case."""
         if self._file and time.monotonic() >= self._read_at + _REREAD_SECONDS:
             self._reread(self._file)
         # How long it takes to look up a hash tells nothing about a token.
-        digest = _digest(value)
+        scheme, _, token = value.partition(" ")
+        digest = _digest(f"{scheme.capitalize()} {token}")
         return self._fixed.get(digest) or self._listed.get(digest)
 
     def _reread(self, file: Path) -> None:

@@ -1,1 +1,1 @@
-"""Sends calls to replicas that come and go."""
+"""Sends calls to replicas that come and go. Private, like all of `qassay.server`."""

@@ -86,10 +86,7 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
     places = 1 + order.request.ByteSize() // _BYTES_PER_PLACE
     ticket = Ticket(order.lane, order.caller, places, borrowed=order.fallback is not None)
     position, began, losses = pool.waiting(order.lane), time.monotonic(), 0
-    if (expected := pool.expected_wait(ticket)) > _SAFE_SHARE_OF_WAIT * order.wait_seconds:
-        raise _busy(pool, order, f"A free slot is about {expected:.0f} s away")
-    if not pool.enter(ticket):
-        raise _busy(pool, order, "Its queue has no more room for you")
+    _admit(pool, ticket, order)
     first_refused = math.inf
     try:
         while True:
@@ -98,12 +95,9 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
                     yield Waiting(pool, position)
             replica, answered = ticket.replica, False
             assert replica
-            where = {"pool": pool.name, "replica": replica.target, "caller": order.caller.name}
-            waited = round(time.monotonic() - began, 4)
-            _logger.info("call sent", extra={"method": order.method, **where, "waited": waited})
-            is_overdue = time.monotonic() - first_refused >= _OVERDUE_SECONDS
-            plea = [(OVERDUE_KEY, order.lane)] if is_overdue else []
-            call = replica.call(order.method, order.request, order.read, *plea)
+            now = time.monotonic()
+            overdue = now - first_refused >= _OVERDUE_SECONDS
+            call = _start_call(pool, replica, order, now - began, overdue=overdue)
             try:
                 async for response in call:
                     answered = True
@@ -119,7 +113,6 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
                     first_refused = min(first_refused, time.monotonic())
                     pool.leave_alone(replica, order.lane, _ASK_SECONDS)
                 elif failure.code() in _LOSSES and not is_from_servicer(failure):
-                    _logger.warning("replica lost", extra={"method": order.method, **where})
                     losses += 1
                     _give_up_or_go_on(pool, replica, order, losses)
                 else:
@@ -137,6 +130,28 @@ async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
         pool.leave(ticket)
 
 
+def _admit(pool: Pool, ticket: Ticket, order: Order) -> None:
+    # A forecast looks at every caller in the queue, and a job would wait however long it said.
+    expected = pool.expected_wait(ticket) if order.wait_seconds < math.inf else 0
+    if expected > _SAFE_SHARE_OF_WAIT * order.wait_seconds:
+        raise _busy(pool, order, f"A free slot is about {expected:.0f} s away")
+    if not pool.enter(ticket):
+        raise _busy(pool, order, "Its queue has no more room for you")
+
+
+def _start_call(pool: Pool, replica: Replica, order: Order, waited: float, *, overdue: bool) -> Any:
+    _logger.info(
+        "call sent", extra=_whereabouts(pool, replica, order) | {"waited": round(waited, 4)}
+    )
+    plea = [(OVERDUE_KEY, order.lane)] if overdue else []
+    return replica.call(order.method, order.request, order.read, *plea)
+
+
+def _whereabouts(pool: Pool, replica: Replica, order: Order) -> dict[str, object]:
+    caller = order.caller.name
+    return {"method": order.method, "pool": pool.name, "replica": replica.target, "caller": caller}
+
+
 async def _wait(
     pool: Pool, ticket: Ticket, order: Order, *, accepted: bool
 ) -> AsyncGenerator[None, None]:
@@ -145,7 +160,10 @@ async def _wait(
     start_seconds = pool.wake_seconds or _START_SECONDS
     while not ticket.replica:
         now, fault = time.monotonic(), pool.fault
-        last_hope, last_served = last_hope if fault else now, now if pool.serving else last_served
+        if not fault:
+            last_hope = now
+        if pool.serving:
+            last_served = now
         if pool.is_misconfigured and not accepted:
             raise QassayError(
                 "server_unavailable",
@@ -175,6 +193,7 @@ def _check_wait(pool: Pool, order: Order, began: float) -> None:
 
 
 def _give_up_or_go_on(pool: Pool, replica: Replica, order: Order, losses: int) -> None:
+    _logger.warning("replica lost", extra=_whereabouts(pool, replica, order))
     replica.lose()
     if not order.repeatable:
         problem = "It is not run again by itself, since it may have spent machine time"
