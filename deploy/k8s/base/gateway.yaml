@@ -88,15 +88,12 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: gateway
-automountServiceAccountToken: false
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: gateway
 spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: gateway

@@ -66,28 +66,19 @@ kind: Service
 metadata:
   name: runner-cpu
 spec:
-  clusterIP: None
-  # Callers follow each replica's state themselves, so they may as well find it while it warms.
-  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: runner-cpu
-  ports:
-    - name: grpc
-      port: 9770
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: runner-cpu
-automountServiceAccountToken: false
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: runner-cpu
 spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: runner-cpu

@@ -62,28 +62,19 @@ kind: Service
 metadata:
   name: trainability-cpu
 spec:
-  clusterIP: None
-  # Callers follow each replica's state themselves, so they may as well find it while it warms.
-  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: trainability-cpu
-  ports:
-    - name: grpc
-      port: 9770
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: trainability-cpu
-automountServiceAccountToken: false
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: trainability-cpu
 spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: trainability-cpu

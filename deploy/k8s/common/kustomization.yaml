@@ -10,3 +10,13 @@ patches:
   - path: deployment.yaml
     target:
       kind: Deployment
+  - path: pool-service.yaml
+    target:
+      kind: Service
+      name: discovery|lint|runner-.*|trainability-.*
+  - path: service-account.yaml
+    target:
+      kind: ServiceAccount
+  - path: disruption-budget.yaml
+    target:
+      kind: PodDisruptionBudget

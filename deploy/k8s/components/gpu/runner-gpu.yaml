@@ -57,28 +57,19 @@ kind: Service
 metadata:
   name: runner-gpu
 spec:
-  clusterIP: None
-  # Callers follow each replica's state themselves, so they may as well find it while it warms.
-  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: runner-gpu
-  ports:
-    - name: grpc
-      port: 9770
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: runner-gpu
-automountServiceAccountToken: false
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: runner-gpu
 spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: runner-gpu

@@ -67,28 +67,19 @@ kind: Service
 metadata:
   name: runner-qpu
 spec:
-  clusterIP: None
-  # Callers follow each replica's state themselves, so they may as well find it while it warms.
-  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: runner-qpu
-  ports:
-    - name: grpc
-      port: 9770
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: runner-qpu
-automountServiceAccountToken: false
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: runner-qpu
 spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: runner-qpu

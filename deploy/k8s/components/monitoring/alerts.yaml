@@ -45,7 +45,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Over 5% of gRPC calls are refused as busy. See which, and add replicas.
+          summary: Over 5% of calls are refused as busy. See which, and add replicas.
 
       - alert: QassayInternalErrors
         # A counter is born at 1, which `increase` alone would miss.
