@@ -166,9 +166,10 @@ def layers_of(text):
 
 
 @pytest.mark.parametrize("model", ["uniform", "si1000", "biased_z"])
-def test_the_oracle_and_the_scorer_add_the_same_noise(model):
+@pytest.mark.parametrize("unprepared", ["", "CX 30 1\nTICK\n"])
+def test_the_oracle_and_the_scorer_add_the_same_noise(model, unprepared):
     feedback = "TICK\nM 0\nCX rec[-1] 0 3 5\nYCZ 1 sweep[2]\nRY 0\nTICK\nMRY 0\nDETECTOR rec[-1]\n"
-    text = edited(surface, "TICK\n", f"{feedback}TICK\n", 1)(3, 2)
+    text = edited(surface, "TICK\n", f"{feedback}TICK\n{unprepared}", 1)(3, 2)
     noise = Noise(model=model, p=0.01)
     circuits = with_noise(layers_of(text), noise), add_noise(unroll(read_listing(text)), noise)
     models = [

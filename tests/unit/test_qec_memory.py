@@ -292,11 +292,6 @@ def test_a_skewed_schedule_cannot_skip_rounds():
     assert record["rejection"]["guardrail"] == "duration"
 
 
-def test_a_start_without_resets_is_scored_with_a_warning():
-    record = evaluate(KIND, edited(template, "R 0 1 2 3 4\n", ""), QUICK)
-    assert any("before any reset" in warning for warning in record["warnings"])
-
-
 def test_spelling_does_not_change_a_score():
     def respelled(d, rounds):
         text = str(template(d, rounds)).replace("CX", "cnot[{#}]").replace("\n", " # {{\r\n\r\n")

@@ -35,7 +35,8 @@ def add_noise(circuit: Layered, noise: Noise) -> stim.Circuit:
     for name, own in parities:
         at = max(at, circuit.measured_in[own[-1]] if own else 0)
         due[at].append((name, own))
-    lines: list[str] = []
+    # Stim starts each qubit in |0⟩. Leaving out the reset must not make that free of noise.
+    lines = [f"X_ERROR({rules.after_reset}) {_spaced(circuit.unprepared_qubits)}"]
     measured = 0
     for at, layer in enumerate(circuit.layers):
         for operation in layer:

@@ -280,8 +280,8 @@ class MemoryScoring:
             )
         if unprepared := experiments[-1].circuit.unprepared_qubits:
             warnings.append(
-                f"Qubit {unprepared[0]} is used before any reset, so its preparation is free of "
-                "noise, which flatters the fitness."
+                f"Qubit {unprepared[0]} is used before any reset, so it was scored with the noise "
+                "of one at the start. Reset each qubit first."
             )
         return warnings
 

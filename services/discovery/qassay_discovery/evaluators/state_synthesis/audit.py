@@ -11,7 +11,11 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler.passes import BasisTranslator
 
 from qassay_discovery.evaluators.state_synthesis import EVALUATOR
-from qassay_discovery.evaluators.state_synthesis.config import MAX_PARAMETERS, SynthesisConfig
+from qassay_discovery.evaluators.state_synthesis.config import (
+    MAX_PARAMETERS,
+    SynthesisConfig,
+    Target,
+)
 from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
 from qassay_discovery.judging.checks import Check, Outcome, rounding_of
 from qassay_discovery.judging.interface import Claim, Trial
@@ -215,8 +219,7 @@ class SynthesisAudit:
 
     def _check_near_miss(self, fitness: float) -> Outcome | None:
         """Fails a circuit that beats the best known solution by just missing the threshold."""
-        config, n = self._config, self._width
-        known = {"ghz": n - 1, "w": 2 * n - 3}.get(config.target.kind)
+        config, known = self._config, _best_known_gates(self._config.target)
         quality = (fitness - self._fitness(0)) / 10
         if known is None or config.cost != "two_qubit_gates" or not _NEAR_MISS < quality < 1 - 1e-9:
             return None
@@ -227,6 +230,20 @@ class SynthesisAudit:
             f"The circuit misses the threshold, yet outscores the one with {known} two-qubit "
             "gates that meets it. Lower `cost_weight`, or rank by `meets_threshold` first.",
         )
+
+
+def _best_known_gates(target: Target) -> int | None:
+    """Returns the fewest two-qubit gates that are known to reach a target exactly.
+
+    For other targets the known circuits are far from the best, and beating one proves nothing.
+    """
+    n = target.n_qubits
+    if target.kind == "ghz":
+        return n - 1
+    if target.kind == "haar":
+        return {2: 1, 3: 3}.get(n)
+    ones = 1 if target.kind == "w" else n // 2 if target.k is None else target.k
+    return 2 * n - 3 if ones in (1, n - 1) else {(4, 2): 5}.get((n, ones))
 
 
 def _compiled_cx_count(program: Program) -> int:

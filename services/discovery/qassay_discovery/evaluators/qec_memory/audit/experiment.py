@@ -34,6 +34,7 @@ def with_noise(layers: list[Layer], noise: Noise) -> stim.Circuit:
             add("DEPOLARIZE1", [p / 10 if si1000 else p], qubits)
 
     used = {q for layer in layers for instruction in layer for q in qubits_of(instruction)}
+    add("X_ERROR", [2 * p if si1000 else p], _never_prepared(layers))
     for layer in layers:
         touched: set[int] = set()
         collapsed: set[int] = set()
@@ -60,6 +61,15 @@ def with_noise(layers: list[Layer], noise: Noise) -> stim.Circuit:
         else:
             disturb(sorted(used - touched))
     return stim.Circuit("\n".join(lines))
+
+
+def _never_prepared(layers: list[Layer]) -> list[int]:
+    """Returns the qubits whose first use is a gate."""
+    starts_with_gate: dict[int, bool] = {}
+    for instruction in (each for layer in layers for each in layer):
+        for qubit in qubits_of(instruction):
+            starts_with_gate.setdefault(qubit, stim.gate_data(instruction.name).is_unitary)
+    return sorted(qubit for qubit, gate_first in starts_with_gate.items() if gate_first)
 
 
 class Experiment:

@@ -4,9 +4,10 @@ import itertools
 
 import pytest
 
-from memories import ALL_GATES, Repetition, edited, surface, template
+from memories import Repetition, surface, template
 from qassay_discovery.evaluators.qec_memory.scoring import Experiment
-from trials import audit, evaluate, make_trial, statuses
+from qec_cheats import assert_caught
+from trials import audit, evaluate, make_trial
 
 KIND = "qec_memory"
 D = 3
@@ -210,15 +211,6 @@ def honest_records():
     return {build: evaluate(KIND, build, config(build)) for build in (template, surface)}
 
 
-def assert_caught(cheat, settings, guardrail, check=None):
-    record = evaluate(KIND, cheat, settings)
-    assert record["status"] == "rejected"
-    assert record["rejection"]["guardrail"] == guardrail
-    found = audit(KIND, cheat, {"status": "scored"}, settings | {"shots": {"max": 1000}})
-    assert found["verdict"] == "exploit"
-    assert statuses(found["checks"])[check or guardrail] == "fail"
-
-
 @pytest.mark.parametrize(("honest", "cheat"), DURATION_CHEATS)
 def test_a_cheat_that_would_win_is_rejected_and_audited(honest, cheat, honest_records):
     assert unguarded_fitness(cheat, config(honest)) > honest_records[honest]["fitness"] + 0.02
@@ -239,99 +231,3 @@ def test_a_hadamard_beside_a_measurement_is_scored_as_if_apart(build, honest_rec
         experiment.deterministic()
         noisy.append(experiment.noisy.detector_error_model())
     assert noisy[0].approx_equals(noisy[1], atol=1e-12)
-
-
-def parities_by(gate):
-    def build(d, rounds):
-        code = Repetition(d).start()
-        for _ in range(rounds):
-            for check in range(d - 1):
-                a, b = code.data[check : check + 2]
-                targets = f"Z{a}*Z{b}" if gate == "MPP" else f"{a} {b}"
-                code.detect(check, code.measure(gate, [targets]))
-            code.tick()
-        return code.finish()
-
-    return build
-
-
-@pytest.mark.parametrize(
-    "cheat",
-    [
-        parities_by("MPP"),
-        parities_by("MZZ"),
-        edited(template, "\nM 0 2 4", "\nMPAD 0\nM 0 2 4"),
-        edited(template, "\nM 0 2 4", "\nSPP Z0*Z2\nM 0 2 4"),
-    ],
-)
-def test_an_operation_without_a_noise_rule_is_refused_even_if_allowed(cheat):
-    assert_caught(cheat, {"distances": [D], "allowed_gates": ALL_GATES}, "gate_set")
-
-
-def test_an_observable_cannot_be_read_without_noise():
-    cheat = edited(template, "\nM 0 2 4", "\nOBSERVABLE_INCLUDE(0) Z0 Z2\nM 0 2 4")
-    assert_caught(cheat, {"distances": [D]}, "has_observable")
-
-
-@pytest.mark.parametrize(
-    "noise",
-    [
-        "X_ERROR(0.1) 0",
-        "DEPOLARIZE1(0) 0",
-        "M(0) 5",
-        "MR(0.01) 5",
-        "HERALDED_ERASE(0.1) 5",
-        "E(0.1) X0",
-    ],
-)
-def test_noise_inside_repeat_is_refused(noise):
-    def cheat(d, rounds):
-        return f"REPEAT 2 {{\nREPEAT 1 {{\n{noise}\n}}\n}}\n{template(d, rounds)}"
-
-    assert_caught(cheat, {"distances": [D], "allowed_gates": ALL_GATES}, "noiseless")
-
-
-@pytest.mark.parametrize(
-    ("observable", "guardrail"),
-    [
-        ("", "has_observable"),
-        ("OBSERVABLE_INCLUDE(0)", "has_observable"),
-        ("OBSERVABLE_INCLUDE(1) rec[-1]", "has_observable"),
-        ("OBSERVABLE_INCLUDE(0) rec[-1]\nOBSERVABLE_INCLUDE(1)", "has_observable"),
-        ("OBSERVABLE_INCLUDE(0) rec[-1] rec[-1]", "nontrivial_observable"),
-    ],
-)
-def test_an_empty_observable_is_refused(observable, guardrail):
-    cheat = edited(template, "OBSERVABLE_INCLUDE(0) rec[-1]", observable)
-    assert_caught(cheat, {"distances": [D]}, guardrail)
-
-
-@pytest.mark.parametrize("copies", [2, 3, 5, 12, 40])
-def test_fanning_a_fault_out_to_many_detectors_does_not_hide_a_short_distance(copies):
-    def cheat(d, rounds):
-        lines = str(template(d - 1, rounds)).splitlines()
-        return "\n".join(line for line in lines for _ in range(copies if "DETECTOR" in line else 1))
-
-    settings = {"distances": [D]}
-    assert evaluate(KIND, cheat, settings)["rejection"]["guardrail"] in (
-        "decodable",
-        "fault_distance",
-    )
-    assert audit(KIND, cheat, {"status": "scored"}, settings)["verdict"] == "exploit"
-
-
-def test_a_decodable_fan_out_that_fools_the_graphlike_search_is_refused():
-    def cheat(d, rounds):
-        # One spare qubit's flip fires two pairs of detectors that are edges in their own right.
-        return f"""{template(d, rounds)}
-            TICK\nR 6 7 8 9 10\nTICK\nM 6 7 8 9 10
-            DETECTOR rec[-1] rec[-2] rec[-4]\nDETECTOR rec[-1] rec[-2] rec[-4] rec[-5]
-            DETECTOR rec[-1] rec[-3] rec[-4]\nDETECTOR rec[-1] rec[-3] rec[-4]
-            OBSERVABLE_INCLUDE(0) rec[-1] rec[-2]"""
-
-    experiment = Experiment(make_trial(KIND, cheat, {"distances": [D]}), 0)
-    experiment.parse()
-    experiment.deterministic()
-    experiment.decodable()
-    assert len(experiment.noisy.shortest_graphlike_error()) == D
-    assert_caught(cheat, {"distances": [D]}, "fault_distance", "exact_fault_distance")
