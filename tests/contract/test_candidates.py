@@ -192,6 +192,20 @@ def test_libraries_keep_working(server):
     assert build(server, before_ghz(program)).stdout == "def nothing(): pass\n 0\n"
 
 
+def test_a_candidate_that_transpiles_finds_the_plugins_loaded(server):
+    program = """
+        import sys
+        from qiskit import QuantumCircuit, transpile
+        print("qiskit.transpiler.preset_passmanagers.builtin_plugins" in sys.modules)
+        qc = QuantumCircuit(3)
+        qc.ccx(0, 1, 2)
+        for level in range(4):
+            ops = transpile(qc, basis_gates=["cx", "u"], optimization_level=level).count_ops()
+            print(ops["cx"])
+    """
+    assert build(server, before_ghz(program)).stdout.split() == ["True", *"6666"]
+
+
 def test_no_two_runs_draw_alike(runner):
     program = """
         import random, numpy

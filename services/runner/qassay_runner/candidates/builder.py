@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import signal
 
 from google.protobuf.message import DecodeError
@@ -23,6 +24,8 @@ from qassay_runner.settings import RunnerSettings
 _OWN_FAILURES = {
     *("compile_error", "entry_missing", "entry_raised", "bad_return_type", "conversion_failed")
 }
+# A wrong guess costs only time.
+_TRANSPILES = re.compile(r"(?:transpile|generate_preset_pass_manager)(?:\(| as )")
 
 
 class CandidateBuilder:
@@ -35,7 +38,7 @@ class CandidateBuilder:
         environment = clean_environment(home=sandbox.home)
         self._zygotes = {
             name: Workers("qassay_runner.candidates.child", warm_up=name, environment=environment)
-            for name in ("qiskit", "stim")
+            for name in ("qiskit", "transpiler", "stim")
         }
         if settings.warm_up == "minimal":  # The scripts' zygote then holds Qiskit and no more.
             self._zygotes["qiskit"] = sandbox.workers
@@ -70,7 +73,9 @@ class CandidateBuilder:
         workers = self._sandbox.workers_for(request.program)
         if workers is self._sandbox.extras.get("cirq"):
             return workers
-        return self._zygotes["stim" if request.task == pb.CANDIDATE_TASK_STIM_CIRCUIT else "qiskit"]
+        if request.task == pb.CANDIDATE_TASK_STIM_CIRCUIT:
+            return self._zygotes["stim"]
+        return self._zygotes["transpiler" if _TRANSPILES.search(request.program) else "qiskit"]
 
     async def _run(
         self, cell: Cell, workers: Workers, request: pb.BuildCandidateRequest

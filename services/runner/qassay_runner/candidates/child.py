@@ -1,6 +1,7 @@
 """The module that candidates' zygotes import, and their children run.
 
-A fork costs in proportion to its zygote's size, so each framework has a zygote of its own.
+A fork costs in proportion to its zygote's size, so each framework has a zygote of its own. So has
+Qiskit with its transpiler's plugins, which double its size and take a second to load.
 """
 
 import importlib
@@ -71,9 +72,15 @@ def load(framework: str) -> None:
     del sys.modules["grpc"]
 
 
-def warm_up(framework: str) -> None:
-    """Imports a framework, and pays once for what its first use would cost each child."""
+def warm_up(subject: str) -> None:
+    """Imports a framework or the `transpiler`, and pays once for what each child would."""
+    framework = "qiskit" if subject == "transpiler" else subject
     load(framework)
+    if subject == "transpiler":
+        from qiskit.transpiler import generate_preset_pass_manager
+
+        # At a higher level this starts the transpiler's threads, and forks would hang.
+        generate_preset_pass_manager(optimization_level=1, basis_gates=["cx", "u"])
     program.track_lines()
     is_stim = framework == "stim"
     request = pb.BuildCandidateRequest(
