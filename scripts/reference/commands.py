@@ -1,0 +1,134 @@
+"""The `qassay` and `qsolve` commands, as their parsers know them."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import typer.main
+
+from qassay_cli.main import app as qassay_app
+from qsolve._cli import app as qsolve_app
+from reference.markdown import escaped, first_sentence, link_to, table
+
+_METAVARS = {int: "N", float: "NUMBER", Path: "PATH"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An option, or an argument if it has no flags. A switch has no `metavar`."""
+
+    flags: tuple[str, ...]
+    metavar: str
+    choices: tuple[str, ...]
+    required: bool
+    repeatable: bool
+    default: str
+    limits: str
+    help: str
+
+    @property
+    def usage(self) -> str:
+        return f"{', '.join(self.flags)} {self.metavar}".strip()
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program, such as `qassay`, or one of its commands, such as `qassay lint`."""
+
+    name: str
+    help: str
+    parameters: list[Parameter]
+
+
+def commands() -> dict[str, Command]:
+    """Returns each program and then its commands, by name."""
+    found = {}
+    for program, app in (("qassay", qassay_app), ("qsolve", qsolve_app)):
+        group: Any = typer.main.get_command(app)
+        members = {f"{program} {name}": member for name, member in group.commands.items()}
+        for name, command in {program: group, **members}.items():
+            parameters = [_parameter(given) for given in command.params if not given.hidden]
+            found[name] = Command(name, inspect.cleandoc(command.help or ""), parameters)
+    return found
+
+
+def _parameter(given: Any) -> Parameter:
+    is_option = given.param_type_name == "option"
+    is_switch = is_option and given.is_flag
+    kind = given.type_descriptor.annotation
+    kind = get_args(kind)[0] if get_origin(kind) is list else kind
+    choices = get_args(kind) if get_origin(kind) is Literal else ()
+    if isinstance(kind, type) and issubclass(kind, Enum):
+        choices = tuple(member.value for member in kind)
+    metavar = "|".join(choices) or (
+        _METAVARS.get(kind, "TEXT") if is_option else given.name.upper()
+    )
+    if not is_option and given.nargs < 0:
+        metavar += "..."
+    default = given.show_default if isinstance(given.show_default, str) else given.default
+    ends = (("at least", given.min), ("at most", given.max))
+    return Parameter(
+        flags=tuple(sorted([*given.opts, *given.secondary_opts], key=len)) if is_option else (),
+        metavar="" if is_switch else given.metavar or metavar,
+        choices=choices,
+        required=given.required,
+        repeatable=given.multiple or given.nargs < 0,
+        default="" if default is None or is_switch else str(default),
+        limits=" and ".join(f"{words} {end:,}" for words, end in ends if end is not None),
+        help=given.help or "",
+    )
+
+
+def surface() -> Iterator[str]:
+    for name, command in commands().items():
+        needed = [
+            found.flags[-1] if found.flags else "ARGUMENT"
+            for found in command.parameters
+            if found.required
+        ]
+        yield f"command {name}: needs {' '.join(needed) or 'nothing'}"
+        position = 0
+        for found in command.parameters:
+            position += not found.flags
+            for flag in found.flags or [f"argument {position}"]:
+                start = f"command {name} {flag}:"
+                yield f"{start} {'a value' if found.metavar else 'a switch'}"
+                yield from (f"{start} may be {choice}" for choice in found.choices)
+                if found.repeatable:
+                    yield f"{start} repeatable"
+                if found.default:
+                    yield f"{start} by default {found.default}"
+
+
+def reference(program: str) -> str:
+    """Returns a table of the program's commands, and a section for each."""
+    top, *members = (found for name, found in commands().items() if name.split()[0] == program)
+    rows = [(link_to(member.name), escaped(first_sentence(member.help))) for member in members]
+    rows += [(f"`{program} {found.usage}`", escaped(found.help)) for found in top.parameters]
+    sections = (part for member in members for part in _section(member))
+    return "\n\n".join([escaped(top.help), table(("Command", "Does"), rows), *sections])
+
+
+def _section(command: Command) -> Iterator[str]:
+    words = [command.name]
+    for found in command.parameters:
+        if found.required:
+            words.append(" ".join([*found.flags[-1:], found.metavar]))
+        elif not found.flags:
+            words.append(f"[{found.metavar}]")
+    if any(found.flags and not found.required for found in command.parameters):
+        words.append("[OPTIONS]")
+    yield f"### {command.name}"
+    yield f"`{' '.join(words)}`"
+    yield from map(escaped, command.help.split("\n\n"))
+    if rows := [(f"`{found.usage}`", _meaning(found)) for found in command.parameters]:
+        yield table(("Argument or option", "Meaning"), rows)
+
+
+def _meaning(found: Parameter) -> str:
+    limits = f"{found.limits.capitalize()}." if found.limits else ""
+    default = f"By default `{found.default}`." if found.default else ""
+    return " ".join(filter(None, [escaped(found.help), limits, default]))
