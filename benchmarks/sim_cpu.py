@@ -41,6 +41,20 @@ def in_a_block(qubits: int) -> QuantumCircuit:
     return circuit
 
 
+def ghz(qubits: int) -> QuantumCircuit:
+    """Returns a Clifford circuit, which Aer samples in milliseconds at any width."""
+    circuit = QuantumCircuit(qubits)
+    circuit.h(0)
+    circuit.cx(range(qubits - 1), range(1, qubits))
+    circuit.measure_all()
+    return circuit
+
+
+def in_device_gates(qubits: int) -> QuantumCircuit:
+    """Returns an ansatz of Clifford gates and `rz`, whose angles alone make it hard."""
+    return transpile(efficient_su2(qubits), basis_gates=["cx", "rz", "sx"], optimization_level=0)
+
+
 def compare(case: str, circuits: list[QuantumCircuit], rounds: int, native: bool = True) -> bool:
     answers = {}
 
@@ -73,6 +87,8 @@ def main() -> int:
     met += [
         compare("50 circuits of 12 qubits", bound(efficient_su2(12), 50), 3),
         compare("200 circuits of 8 qubits", bound(efficient_su2(8), 200), 3),
+        compare("1 GHZ circuit of 20 qubits", [ghz(20)], 21),
+        compare("1 circuit of 18 qubits in cx, rz and sx", bound(in_device_gates(18), 1), 3),
         compare("3 circuits of 20 qubits", bound(efficient_su2(20), 3), 3),
         compare("3 circuits of 20 qubits, transpiled", bound(in_a_block(20), 3), 3, native=False),
         compare("1 circuit of 23 qubits", bound(efficient_su2(23), 1), 1),

@@ -158,6 +158,9 @@ def _send_by_shots(
 class _CountedBitArray(BitArray):  # type: ignore[misc]
     """Counts each run of equal shots at once: Qiskit's loop over shots is slower than Aer."""
 
+    def __getitem__(self, indices: Any) -> "_CountedBitArray":
+        return _CountedBitArray(super().__getitem__(indices).array, self.num_bits)
+
     def get_int_counts(self, loc: int | tuple[int, ...] | None = None) -> dict[int, int]:
         rows = self.array if loc is None else self.array[loc]
         if not rows.size:

@@ -13,6 +13,7 @@ from qassay.v1 import circuit_pb2 as pb
 from qassay_runner.workflows.batch_reader import MalformedError, read_batch
 from qassay_runner.workflows.batch_writer import write_batches
 from qsolve._circuits.portable import STANDARD_GATES, portable
+from qsolve._circuits.shapes import Flat, build
 
 GATES = [get_standard_gate_name_mapping()[name] for name in sorted(STANDARD_GATES)]
 ANGLES = st.floats(-50, 50)
@@ -95,7 +96,16 @@ def spelled_out(circuit):
 
 
 def round_trip(sent):
-    return [circuit for batch in write_batches(sent) for circuit in read_batch(batch)]
+    read = [circuit for batch in write_batches(sent) for circuit in read_batch(batch)]
+    return [rebuilt(*pair) for pair in zip(read, sent, strict=True)]
+
+
+def rebuilt(circuit, original):
+    """A flat circuit comes without its global phase, which no target is given."""
+    if isinstance(circuit, Flat):
+        circuit = build(*circuit)
+        circuit.global_phase = original.global_phase
+    return circuit
 
 
 @settings(max_examples=120, deadline=None)

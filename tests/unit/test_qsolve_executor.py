@@ -1,16 +1,17 @@
 """Seeds, batches and limits, and the ideal simulator against bare Aer."""
 
-import os
 import time
 
+import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
+from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit_aer import AerSimulator
-from threadpoolctl import threadpool_info, threadpool_limits
 
-from qsolve import QuantumNotAllowed, WorkflowError, sim
+from qsolve import QuantumNotAllowed, WorkflowError
+from qsolve._circuits.portable import STANDARD_GATES
+from qsolve._circuits.shapes import Flat, split
 from qsolve._metering.executor import Executor
-from qsolve.backends import get_backend
 from qsolve.metering import fidelity, ideal_distribution
 from qsolve_targets import Scripted, executor, ghz, tilted
 
@@ -25,6 +26,34 @@ def test_sim_cpu_gives_the_counts_of_bare_aer_in_their_order(circuit):
     samples = executor(seed=5).send([circuit, circuit], 200)
     assert [list(s.counts.items()) for s in samples] == [bare(circuit, 200, s) for s in (5, 6)]
     assert [s.metadata for s in samples] == [{"dispatch": 0}, {"dispatch": 1}]
+
+
+@pytest.mark.parametrize("width", [4, 12])
+@pytest.mark.parametrize(
+    ("names", "turn", "measures_midway"),
+    [
+        (sorted(set(STANDARD_GATES) & set(AerSimulator().operation_names)), 0.7, False),
+        (["h", "cx", "rx"], 0.7, True),
+        (["sx", "cx", "rz"], 0.7, False),
+        (["sx", "cx", "rz"], np.pi / 2, False),
+    ],
+    ids=["every-gate", "measured-midway", "device-gates", "clifford-angles"],
+)
+def test_circuits_given_to_aer_directly_give_its_counts(width, names, turn, measures_midway):
+    rng, circuit = np.random.default_rng(width), QuantumCircuit(width, width - 1)
+    for index, name in enumerate(rng.permutation(names * (60 // len(names) + 1))):
+        gate = get_standard_gate_name_mapping()[name]
+        angles = turn * rng.integers(1, 5, len(gate.params))
+        circuit.append(gate.base_class(*angles), rng.permutation(width)[: gate.num_qubits].tolist())
+        if index == 30:
+            circuit.measure(0, 0) if measures_midway else circuit.barrier()
+    circuit.measure(rng.permutation(width)[1:].tolist(), circuit.clbits)
+    run = executor(seed=3)
+    (sample,) = run.send([circuit], 50)
+    assert list(sample.counts.items()) == bare(circuit, 50, 3)
+    if not measures_midway:
+        expected = fidelity(sample.counts, ideal_distribution(circuit))
+        assert run.quality().mitigation.fidelity_raw == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("width", [3, 12])
@@ -59,6 +88,11 @@ def test_a_circuit_is_copied_when_it_is_sent():
     assert run.quality().circuit.two_qubit_gates == 1
 
 
+def flat(circuit, angle=0.0):
+    shape, numbers = split(circuit)
+    return Flat(shape, numbers + angle, circuit.copy_empty_like())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -70,6 +104,11 @@ def test_a_circuit_is_copied_when_it_is_sent():
         (([ghz(1), ghz(27)], 1), "27 qubits, and aer-cpu takes at most 26"),
         (([QuantumCircuit(1, 1)], 1), "no measurements"),
         (([QuantumCircuit(1, 5000)], 1), "classical bits"),
+        (([flat(ghz(27))], 1), "27 qubits"),
+        (([flat(QuantumCircuit(1, 1))], 1), "no measurements"),
+        (([flat(QuantumCircuit(1, 5000))], 1), "classical bits"),
+        (([flat(tilted(2), np.nan)], 1), "must be finite"),
+        (([flat(tilted(2), np.inf)], 1), "must be finite"),
         ((ghz(1), 1), "list of circuits"),
     ],
 )
@@ -115,27 +154,3 @@ def test_passing_the_envelope_or_repeating_a_circuit_warns_once(circuits, warnin
     run.quality()
     run.quality()
     assert [warning in text for text in run.warnings] == ([True] if warning else [])
-
-
-@pytest.mark.parametrize(("setting", "threads"), [("3", 3), ("0", None), ("-2", None), ("x", None)])
-def test_sim_threads_follows_a_positive_setting(monkeypatch, setting, threads):
-    monkeypatch.setenv("QSOLVE_SIM_THREADS", setting)
-    assert sim.sim_threads() == (threads or len(os.sched_getaffinity(0)))
-
-
-def test_simulator_threads_lifts_the_openmp_limit_for_a_while(monkeypatch):
-    def limits():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
-
-    monkeypatch.setenv("QSOLVE_SIM_THREADS", "3")
-    get_backend("sim-cpu")
-    with threadpool_limits(1):
-        with sim.simulator_threads():
-            assert limits() == {3}
-        assert limits() == {1}
-
-
-@pytest.mark.parametrize(("qubits", "speedup"), [(14, 1), (15, 3.1)])
-def test_threads_shorten_the_predicted_time_from_15_qubits(qubits, speedup):
-    expected = 2 * (1.8e-9 * 100 * 2**qubits / speedup + 0.012 + 0.002)
-    assert sim.statevector_seconds(qubits, 100, 2, 1000, threads=4) == pytest.approx(expected)

@@ -1,12 +1,17 @@
 """Statistics, fidelities and mitigation reports, against Qiskit and closed forms."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Clbit
+from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.circuit.random import random_circuit, random_clifford_circuit
 from qiskit.quantum_info import Statevector, hellinger_fidelity
 
 from qsolve import WorkflowError
+from qsolve._circuits.stabilizers import CLIFFORDS
 from qsolve._metering.executor import Executor
 from qsolve.metering import fidelity, ideal_distribution
 from qsolve_targets import Scripted, executor, ghz, invert_readout, tilted
@@ -54,6 +59,40 @@ def test_the_ideal_of_a_random_circuit_is_qiskits(gates):
     assert ideal_distribution(circuit) == pytest.approx(
         {k: p for k, p in exact.items() if p > 1e-14}
     )
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_ideal_of_a_wide_clifford_circuit_is_qiskits_in_rising_order(seed):
+    rng = np.random.default_rng(seed)
+    # On few of its qubits, so that the gates meet and the signs matter.
+    gates, used = QuantumCircuit(12), rng.permutation(12)[:4].tolist()
+    for name in rng.choice(sorted(CLIFFORDS), 30):
+        width = get_standard_gate_name_mapping()[name].num_qubits
+        getattr(gates, name)(*rng.permutation(used)[:width].tolist())
+    read = rng.choice(used, [4, 9, 70][seed % 3]).tolist()
+    circuit = QuantumCircuit(12, len(read)).compose(gates)
+    circuit.measure(read, circuit.clbits)
+    exact = Counter()
+    for state, p in enumerate(Statevector(gates).probabilities()):
+        if p > 1e-14:
+            exact["".join(str(state >> qubit & 1) for qubit in reversed(read))] += p
+    ideal = ideal_distribution(circuit)
+    assert ideal == pytest.approx(dict(exact)) and list(ideal) == sorted(exact)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_depth_and_cx_count_are_those_of_qiskits_transpiler(seed):
+    circuit = random_circuit(4, 6, seed=seed)
+    circuit.barrier(0, 3)
+    circuit.h(0)
+    circuit.add_bits([Clbit()])
+    circuit.measure([1, 2], [0, 0])
+    run = executor()
+    run.send([circuit], 1)
+    stats = run.quality().circuit
+    basis = ["cx", "rz", "sx", "x"]
+    compiled = transpile(circuit, basis_gates=basis, optimization_level=1, seed_transpiler=0)
+    assert (stats.depth, stats.two_qubit_gates) == (compiled.depth(), compiled.count_ops()["cx"])
 
 
 def test_a_qubit_may_be_read_into_many_bits():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qsolve._circuits.distributions import Distribution, outcome_type
 from qsolve._circuits.portable import STANDARD_GATES
 from qsolve._circuits.shapes import ROTATIONS, Floats, Shape, Step, build, names, placed
+from qsolve._circuits.stabilizers import CLIFFORDS, possible_outcomes
 
 MAX_SCORABLE_QUBITS = 20
 # From this width, Aer's kernels repay the cost of calling it for each circuit.
@@ -50,13 +51,18 @@ def ideals(shape: Shape, read: Sequence[int], rows: Sequence[Floats]) -> Iterato
     Args:
         read: The result of `measured_qubits`.
     """
+    gates = shape._replace(steps=tuple(step for step in shape.steps if step.name != "measure"))
+    if shape.qubit_count >= WIDE_QUBITS and names(gates) <= {*CLIFFORDS, "barrier"}:
+        possible = possible_outcomes(gates, read)
+        even = Distribution(possible, np.full(len(possible), 1 / len(possible)), 1.0)
+        yield from [even] * len(rows)
+        return
     # With qubits ordered by their highest classical bit, outcomes rise with the index.
     qubits = list(dict.fromkeys(reversed(read)))[::-1]
     outcomes = np.zeros(1, outcome_type(len(read)))
     for qubit in qubits:
         mask = sum(1 << clbit for clbit, source in enumerate(read) if source == qubit)
         outcomes = np.concatenate([outcomes, outcomes + mask])
-    gates = shape._replace(steps=tuple(step for step in shape.steps if step.name != "measure"))
     for probabilities in _probabilities(gates, qubits, rows):
         likely = probabilities > _NEGLIGIBLE
         weights = probabilities[likely]

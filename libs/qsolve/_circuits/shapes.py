@@ -55,6 +55,18 @@ class Shape(NamedTuple):
     steps: tuple[Step, ...]
 
 
+class Flat(NamedTuple):
+    """A circuit of standard gates, measurements and barriers that is already `split`.
+
+    Attributes:
+        empty: A circuit with only its bits and registers.
+    """
+
+    shape: Shape
+    numbers: Floats
+    empty: QuantumCircuit
+
+
 # Equal steps are one object, so a shape costs a pointer per operation.
 _step = functools.lru_cache(maxsize=1 << 15)(Step)
 

@@ -9,12 +9,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qsolve._circuits.portable import portable
-from qsolve._circuits.shapes import Floats
+from qsolve._circuits.shapes import Flat, Floats, build
 from qsolve._errors import LimitExceeded, QuantumNotAllowed, WorkflowError
 from qsolve._metering.meter import Meter, Outgoing
 from qsolve._metering.mitigation import Scorer
 from qsolve._results import Quality
-from qsolve._targets.aer import AerBackend
+from qsolve._targets.aer import AerBackend, runs_directly
 from qsolve._targets.backend import AsyncBackend, Backend
 from qsolve._targets.dispatch import SampleResult
 from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
@@ -75,7 +75,7 @@ class Executor:
         self._closed_to = None if quantum else method_id
 
     def send(
-        self, circuits: Sequence[QuantumCircuit], shots: int, seed: int | None = None
+        self, circuits: Sequence[QuantumCircuit | Flat], shots: int, seed: int | None = None
     ) -> list[SampleResult]:
         """Runs bound circuits in batches of 300. With a `seed`, circuit k runs under `seed + k`.
 
@@ -100,7 +100,7 @@ class Executor:
             batch = [self._meter.prepare(c) for c in checked[start : start + BATCH_SIZE]]
             seeds = [(first_seed + start + k) % _SEED_MODULUS for k in range(len(batch))]
             for outgoing, (raw, exact) in zip(batch, self._run(batch, shots, seeds), strict=True):
-                counts = _joined(raw.counts, outgoing.circuit.num_clbits)
+                counts = _joined(raw.counts, outgoing.family.shape.clbit_count)
                 metadata = {**raw.metadata, "dispatch": self.circuits}
                 sample = SampleResult(counts, sum(counts.values()), raw.exec_time_s, metadata)
                 self._meter.record(outgoing, shots, sample, exact)
@@ -167,16 +167,21 @@ class Executor:
                 "backend"
             )
 
-    def _checked(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        circuit = portable(circuit)
-        if circuit.num_qubits > self.max_qubits:
+    def _checked(self, circuit: QuantumCircuit | Flat) -> QuantumCircuit | Flat:
+        if not isinstance(circuit, Flat):
+            circuit = bits = portable(circuit)
+        elif np.isfinite(circuit.numbers).all():
+            bits = circuit.empty
+        else:
+            return self._checked(build(*circuit))  # Which names the gate at fault.
+        if bits.num_qubits > self.max_qubits:
             raise LimitExceeded(
-                f"The circuit has {circuit.num_qubits} qubits, and {self.device} takes at most "
+                f"The circuit has {bits.num_qubits} qubits, and {self.device} takes at most "
                 f"{self.max_qubits}. Use a smaller problem or another target."
             )
-        if circuit.num_clbits > MAX_CLBITS:
+        if bits.num_clbits > MAX_CLBITS:
             raise LimitExceeded(
-                f"A circuit may have {MAX_CLBITS:,} classical bits, got {circuit.num_clbits:,}."
+                f"A circuit may have {MAX_CLBITS:,} classical bits, got {bits.num_clbits:,}."
             )
         if not _measures(circuit):
             raise WorkflowError(
@@ -188,16 +193,13 @@ class Executor:
         self, batch: list[Outgoing], shots: int, seeds: list[int]
     ) -> Iterator[tuple[SampleResult, Floats | None]]:
         """Yields each circuit's sample, and its exact distribution if that came for free."""
-        backend, circuits = self._backend, [outgoing.circuit for outgoing in batch]
+        backend = self._backend
         if type(backend) is AerBackend:
             for outgoing, seed in zip(batch, seeds, strict=True):
                 self._seconds_left()
-                if self._meter.wants_probabilities(outgoing):
-                    yield backend.sample_with_probabilities(outgoing.circuit, shots, seed)
-                else:
-                    yield backend.sample(outgoing.circuit, shots, seed), None
+                yield self._simulate(backend, outgoing, shots, seed)
             return
-        seconds_left = self._seconds_left()
+        circuits, seconds_left = [outgoing.circuit() for outgoing in batch], self._seconds_left()
         if isinstance(backend, AsyncBackend):
             try:
                 samples = backend.collect(backend.submit(circuits, shots, seeds), seconds_left)
@@ -206,6 +208,17 @@ class Executor:
         else:
             samples = backend.sample_batch(circuits, shots, seeds)
         yield from ((sample, None) for sample in samples)
+
+    def _simulate(
+        self, backend: AerBackend, outgoing: Outgoing, shots: int, seed: int
+    ) -> tuple[SampleResult, Floats | None]:
+        _, family, numbers = outgoing
+        read = family.read if self._meter.wants_probabilities(outgoing) else None
+        if runs_directly(family.shape):
+            return backend.sample_directly(family.shape, numbers, shots, seed, read)
+        if read:
+            return backend.sample_with_probabilities(outgoing.circuit(), shots, seed)
+        return backend.sample(outgoing.circuit(), shots, seed), None
 
     def _seconds_left(self) -> float | None:
         if self._deadline is None:
@@ -225,7 +238,9 @@ def _integer(value: Any, what: str) -> int:
     return int(value)
 
 
-def _measures(circuit: QuantumCircuit) -> bool:
+def _measures(circuit: QuantumCircuit | Flat) -> bool:
+    if isinstance(circuit, Flat):
+        return any(step.name == "measure" for step in reversed(circuit.shape.steps))
     if "measure" in circuit.count_ops():
         return True
     nested = (item.operation for item in circuit.data if item.clbits)

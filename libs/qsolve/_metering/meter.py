@@ -1,20 +1,17 @@
 """A compact record of every circuit sent, and the statistics of that record."""
 
-import functools
 import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.transpiler import generate_preset_pass_manager
 
 from qsolve._circuits.distributions import Distribution, from_bit_strings
 from qsolve._circuits.ideals import WIDE_QUBITS, from_probabilities, measured_qubits
-from qsolve._circuits.portable import STANDARD_GATES
-from qsolve._circuits.shapes import Floats, Shape, build, names, operation, placed, restored, split
+from qsolve._circuits.shapes import Flat, Floats, Shape, build, names, restored, split
+from qsolve._metering.statistics import depth_and_cx_count, multi_qubit_gates
 from qsolve._results import CircuitStats
 from qsolve._targets.dispatch import SampleResult
 
@@ -70,7 +67,7 @@ class Distinct:
         family = self.family
         if family.size is not None:
             return family.size
-        size = _size(family.shape, self.numbers, rounds=2)
+        size = multi_qubit_gates(family.shape, self.numbers, rounds=2)
         if not family.has_matrices:
             family.size = size
         return size
@@ -80,11 +77,20 @@ class Distinct:
 
 
 class Outgoing(NamedTuple):
-    """A circuit about to run: the target's own copy, and what the meter keeps of it."""
+    """A circuit about to run, and what the meter keeps of it."""
 
-    circuit: QuantumCircuit
+    source: QuantumCircuit | Flat
     family: Family
     numbers: Floats
+
+    def circuit(self) -> QuantumCircuit:
+        """Returns a copy for the target, without what cannot cross from a sandbox."""
+        source, family, numbers = self
+        if isinstance(source, Flat):
+            return build(*source)
+        copy = restored(source, family.shape, numbers) if family.has_mcx else source.copy()
+        copy.global_phase, copy.metadata = 0, {}
+        return copy
 
 
 class Dispatch(NamedTuple):
@@ -117,14 +123,12 @@ class Meter:
         """The distinct circuits, in the order that they were first sent."""
         return list(self._distinct.values())
 
-    def prepare(self, circuit: QuantumCircuit) -> Outgoing:
-        """Reads a portable circuit, and copies it without what cannot cross from a sandbox."""
-        shape, numbers = split(circuit)
+    def prepare(self, circuit: QuantumCircuit | Flat) -> Outgoing:
+        """Reads a portable circuit."""
+        shape, numbers = circuit[:2] if isinstance(circuit, Flat) else split(circuit)
         if (family := self._families.get(shape)) is None:
             family = self._families[shape] = Family(shape)
-        copy = restored(circuit, shape, numbers) if family.has_mcx else circuit.copy()
-        copy.global_phase, copy.metadata = 0, {}
-        return Outgoing(copy, family, numbers)
+        return Outgoing(circuit, family, numbers)
 
     def wants_probabilities(self, outgoing: Outgoing) -> bool:
         """Returns whether a circuit's ideal would be slow to compute later, and can be kept."""
@@ -139,16 +143,17 @@ class Meter:
         self, outgoing: Outgoing, shots: int, sample: SampleResult, probabilities: Floats | None
     ) -> None:
         """Adds a circuit that ran, as the next dispatch."""
-        circuit, family, numbers = outgoing
+        _, family, numbers = outgoing
+        clbit_count = family.shape.clbit_count
         # Adding 0 turns -0.0 into 0.0.
         key = family, hashlib.sha256((numbers.round(12) + 0.0).tobytes()).digest()
         if (distinct := self._distinct.get(key)) is None:
-            distinct = Distinct(family, numbers, circuit if family.branches else None)
+            distinct = Distinct(family, numbers, outgoing.circuit() if family.branches else None)
             self._distinct[key] = distinct
             if probabilities is not None:
-                distinct.ideal = from_probabilities(probabilities, circuit.num_clbits)
+                distinct.ideal = from_probabilities(probabilities, clbit_count)
                 self._kept_probabilities += len(distinct.ideal.weights)
-        counts = from_bit_strings(sample.counts, circuit.num_clbits) if family.read else None
+        counts = from_bit_strings(sample.counts, clbit_count) if family.read else None
         readout = sample.metadata.get("readout", [])
         known = readout is not None and None not in readout
         readout_fidelity = math.prod(1 - max(errors) for errors in readout) if known else 0.0
@@ -165,11 +170,7 @@ class Meter:
         """Returns the totals, and the greatest depth and cx count among up to 40 circuits."""
         by_size = sorted(self.distinct, key=lambda distinct: -distinct.size())
         chosen = by_size[:_LARGEST] + spread(by_size[_LARGEST:], _SPREAD)
-        passes = generate_preset_pass_manager(
-            optimization_level=1, basis_gates=["cx", "rz", "sx", "x", "if_else"], seed_transpiler=0
-        )
-        compiled = (passes.run(distinct.circuit()) for distinct in chosen)
-        depths, gates = zip(*((c.depth(), _cx_count(c)) for c in compiled), strict=True)
+        depths, gates = zip(*(depth_and_cx_count(d.circuit()) for d in chosen), strict=True)
         return CircuitStats(
             qubits=max(distinct.family.touched for distinct in by_size),
             depth=max(depths),
@@ -177,35 +178,3 @@ class Meter:
             circuits=len(self.dispatches),
             shots=self.shots,
         )
-
-
-def _cx_count(circuit: QuantumCircuit) -> int:
-    branches = (item.operation.blocks for item in circuit.get_instructions("if_else"))
-    own: int = circuit.count_ops().get("cx", 0)
-    return own + sum(max(map(_cx_count, bodies)) for bodies in branches)
-
-
-def _size(shape: Shape, numbers: Floats, rounds: int) -> int:
-    size = 0
-    for step, place in placed(shape):
-        if len(step.qubits) < 2 or step.name == "barrier":
-            continue
-        if not rounds or step.name == "if_else":
-            size += 1
-        elif step.name == "block":
-            size += _size(step.bodies[0], numbers[place], rounds - 1)
-        elif step.name in STANDARD_GATES:
-            size += _standard_size(step.name, step.width, rounds)
-        else:
-            size += _decomposed_size(operation(step, numbers[place]).definition, rounds - 1)
-    return size
-
-
-@functools.cache
-def _standard_size(name: str, angle_count: int, rounds: int) -> int:
-    definition = STANDARD_GATES[name](*np.ones(angle_count)).definition
-    return 1 if definition is None else _decomposed_size(definition, rounds - 1)
-
-
-def _decomposed_size(circuit: QuantumCircuit, rounds: int) -> int:
-    return int(circuit.decompose(reps=rounds).num_nonlocal_gates())

@@ -80,12 +80,14 @@ def _weights(distribution: Any) -> dict[str, float]:
     if not isinstance(distribution, Mapping):
         raise _refusal("distribution must map bit strings to weights")
     try:
-        pairs = [(str(key), float(weight)) for key, weight in distribution.items()]
+        keys, values = list(map(str, distribution)), list(map(float, distribution.values()))
     except (TypeError, ValueError, OverflowError):
         raise _refusal("the distribution's weights must be finite numbers") from None
-    if not all(0 <= weight < math.inf for _, weight in pairs):
+    if not all(map(math.isfinite, values)) or min(values, default=0) < 0:
         raise _refusal("weights must be finite and not negative; clip a quasi-distribution at 0")
-    weights = without_spaces(pairs)
+    weights = dict(zip(keys, values, strict=True))
+    if len(weights) < len(keys) or " " in "".join(keys):
+        weights = without_spaces(zip(keys, values, strict=True))
     if not 0 < sum(weights.values()) < math.inf:
         raise _refusal("the distribution's weights must have a positive, finite sum")
     return weights

@@ -2,25 +2,27 @@
 
 import functools
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.quantum_info import StabilizerState
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
+from qiskit_aer.backends.aer_compiler import generate_aer_config
+from qiskit_aer.backends.backend_utils import CircuitHeader
+from qiskit_aer.backends.controller_wrappers import AerCircuit
 
-from qsolve._circuits.portable import BLOCK_SUFFIX
-from qsolve._circuits.shapes import Floats
+from qsolve._circuits.portable import BLOCK_SUFFIX, STANDARD_GATES
+from qsolve._circuits.shapes import Floats, Shape
+from qsolve._circuits.stabilizers import CLIFFORDS
 from qsolve._errors import WorkflowError
 from qsolve._targets.backend import Backend
 from qsolve._targets.dispatch import SampleResult
 from qsolve.sim import simulator_threads
 
-# Aer gives circuits of these gates to its stabilizer method, which holds no amplitudes.
-_CLIFFORDS = frozenset(
-    ("id", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "ecr")
-)
+# Aer may give circuits of these to its stabilizer method, which holds no amplitudes.
+_STABILIZER_OPERATIONS = frozenset((*CLIFFORDS, "rz", "measure", "barrier"))
 
 
 def simulate(
@@ -31,6 +33,10 @@ def simulate(
     # survive a fork.
     with simulator_threads():
         output = simulator._execute_circuits_job(list(circuits), None, options, format_result=False)
+    return _experiments(output)
+
+
+def _experiments(output: dict[str, Any]) -> list[dict[str, Any]]:
     if not output["success"]:
         raise WorkflowError(f"The simulator could not run a circuit: {output['status']}")
     return list(output["results"])
@@ -80,7 +86,7 @@ class AerBackend(Backend):
         if (
             any(item.name not in ("measure", "barrier") for item in items[first:])
             or len(set(read.values())) != runnable.num_clbits
-            or runnable.count_ops().keys() <= _CLIFFORDS | {"rz", "measure", "barrier"}
+            or runnable.count_ops().keys() <= _STABILIZER_OPERATIONS
         ):
             return self._run(runnable, shots, seed)
         saving = runnable.copy()
@@ -90,13 +96,32 @@ class AerBackend(Backend):
             saving._append(item)
         return self._run(saving, shots, seed)
 
+    def sample_directly(
+        self, shape: Shape, numbers: Floats, shots: int, seed: int, read: Sequence[int] | None
+    ) -> tuple[SampleResult, Floats | None]:
+        """Does the same for a shape that `runs_directly`, with no Qiskit circuit in between.
+
+        Aer's own reading of one takes longer than simulating it, up to about 12 qubits.
+
+        Args:
+            read: The qubit that each classical bit reads, if the distribution is wanted.
+        """
+        if read and (len(set(read)) < len(read) or _may_be_clifford(shape, numbers)):
+            read = None
+        widths = SimpleNamespace(num_qubits=shape.qubit_count, num_clbits=shape.clbit_count)
+        options = self._simulator.options
+        config = generate_aer_config([widths], options, shots=shots, seed_simulator=seed)
+        circuit = _assembled(shape, numbers, read)
+        with simulator_threads():
+            (experiment,) = _experiments(self._simulator._execute_circuits([circuit], None, config))
+        return sample_result(experiment, shape.clbit_count), experiment["data"].get("probabilities")
+
     def _run(
         self, circuit: QuantumCircuit, shots: int, seed: int
     ) -> tuple[SampleResult, Floats | None]:
         (experiment,) = simulate(self._simulator, [circuit], shots=shots, seed_simulator=seed)
-        return sample_result(experiment, circuit.num_clbits), experiment["data"].get(
-            "probabilities"
-        )
+        probabilities = experiment["data"].get("probabilities")
+        return sample_result(experiment, circuit.num_clbits), probabilities
 
     def _runnable(self, circuit: QuantumCircuit, seed: int) -> QuantumCircuit:
         if _is_native(circuit):
@@ -112,8 +137,6 @@ class AerBackend(Backend):
 
 def exact_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
     """Returns the distribution of `qubits` after a circuit of gates. `qubits[j]` is bit j."""
-    if circuit.count_ops().keys() <= _CLIFFORDS | {"barrier"}:
-        return _stabilizer_probabilities(circuit, qubits)
     if not _is_native(circuit):
         circuit = transpile(circuit, target=_aer_target(), optimization_level=0)
     saving = circuit.copy()
@@ -122,18 +145,37 @@ def exact_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Float
     return np.asarray(experiment["data"]["probabilities"])
 
 
-def _stabilizer_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
-    """Spreads the weight evenly over one outcome and all that the stabilizers flip it into."""
-    state = StabilizerState(circuit)
-    possible = np.zeros(2 ** len(qubits), bool)
-    outcomes = np.array([int(state.measure(list(qubits))[0], 2)])
-    for flip in state.clifford.stab_x[:, list(qubits)] @ (1 << np.arange(len(qubits))):
-        possible[outcomes] = True
-        if not possible[outcomes[0] ^ flip]:
-            outcomes = np.concatenate([outcomes, outcomes ^ flip])
-    probabilities = np.zeros(len(possible))
-    probabilities[outcomes] = 1 / len(outcomes)
-    return probabilities
+def runs_directly(shape: Shape) -> bool:
+    """Returns whether a shape has only measurements, barriers and standard gates that Aer has."""
+    return {step.name for step in shape.steps} <= _direct_operations()
+
+
+def _assembled(shape: Shape, numbers: Floats, read: Sequence[int] | None) -> AerCircuit:
+    """Returns Aer's form of a circuit, which saves the distribution of `read` before measuring."""
+    circuit = AerCircuit()
+    circuit.set_header(CircuitHeader(n_qubits=shape.qubit_count, memory_slots=shape.clbit_count))
+    circuit.num_qubits, circuit.num_memory = shape.qubit_count, shape.clbit_count
+    angles, start = numbers.tolist(), 0
+    for name, qubits, clbits, width, _, _ in shape.steps:
+        if name == "measure":
+            if read:
+                circuit.save_state(read, "save_probabilities", "average", "probabilities")
+                read = None
+            circuit.measure(qubits, clbits, [])
+        elif name != "barrier":
+            circuit.gate(name, qubits, angles[start : start + width], [], -1, None, name)
+            start += width
+    return circuit
+
+
+def _may_be_clifford(shape: Shape, numbers: Floats) -> bool:
+    only_rz_turns = {step.name for step in shape.steps} <= _STABILIZER_OPERATIONS
+    return only_rz_turns and bool((np.abs(np.sin(2 * numbers)) < 1e-3).all())
+
+
+@functools.cache
+def _direct_operations() -> frozenset[str]:
+    return _aer_operations() & {*STANDARD_GATES, "measure", "barrier"}
 
 
 @functools.cache

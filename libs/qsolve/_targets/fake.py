@@ -40,7 +40,7 @@ class FakeBackend(Backend):
     provider = "fake"
 
     def __init__(self, name: str, scale: float) -> None:
-        self._device = _recorded_device(name)
+        self._device = recorded_device(name)
         self._scale = scale
         self._properties = _scaled(self._device.properties(), scale)
         self.max_qubits = self._device.num_qubits
@@ -113,7 +113,8 @@ class FakeBackend(Backend):
 
 
 @functools.cache
-def _recorded_device(name: str) -> BackendV2:
+def recorded_device(name: str) -> BackendV2:
+    """Returns the fake device of qiskit-ibm-runtime that has this name, such as `fez`."""
     # The classes of older devices, such as FakeManilaV2, carry a suffix.
     title = "Fake" + name.capitalize()
     kind = getattr(fake_provider, title, None) or getattr(fake_provider, title + "V2", None)

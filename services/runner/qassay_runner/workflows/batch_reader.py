@@ -1,4 +1,4 @@
-"""Reads an untrusted `CircuitBatch` into Qiskit circuits. Each shape is checked only once."""
+"""Reads an untrusted `CircuitBatch` into circuits. Each shape is checked only once."""
 
 import functools
 import itertools
@@ -28,11 +28,13 @@ from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 
 from qassay.v1 import circuit_pb2 as pb
 from qsolve._circuits.portable import BLOCK_SUFFIX, MAX_NESTING, MAX_OPERATIONS, STANDARD_GATES
+from qsolve._circuits.shapes import Flat, Shape, split
 
 # Far beyond any target's, whose own limit the executor then names.
 _MAX_BITS = 1 << 16
 _MAX_MATRIX_QUBITS = 12
 _GATES = {name: get_standard_gate_name_mapping()[name] for name in STANDARD_GATES}
+_FLAT_DIRECTIVES = (pb.DIRECTIVE_MEASURE, pb.DIRECTIVE_BARRIER)
 
 _Body = pb.Circuit | pb.Definition
 _Maker = Callable[[list[float]], CircuitInstruction]
@@ -51,6 +53,7 @@ class _Plan(NamedTuple):
         slots: For each of those, its position, the place of its numbers, and its maker.
         number_count: How many numbers there are, the global phase first.
         size: The operations that it expands to.
+        flat: The executor's form of a whole shape, if its circuits can be `Flat`.
     """
 
     empty: QuantumCircuit
@@ -58,6 +61,7 @@ class _Plan(NamedTuple):
     slots: list[tuple[int, slice, _Maker]]
     number_count: int
     size: int
+    flat: Shape | None = None
 
     def build(self, numbers: list[float]) -> QuantumCircuit:
         instructions = self.fixed.copy()
@@ -69,8 +73,10 @@ class _Plan(NamedTuple):
         return circuit
 
 
-def read_batch(data: bytes) -> list[QuantumCircuit]:
+def read_batch(data: bytes) -> list[QuantumCircuit | Flat]:
     """Returns the circuits of a serialized batch. The executor checks their angles and matrices.
+
+    The plainest kind stays `Flat`, which spares building each only for the meter to take it apart.
 
     Raises:
         MalformedError: Saying what is wrong with it.
@@ -78,11 +84,14 @@ def read_batch(data: bytes) -> list[QuantumCircuit]:
     try:
         batch = pb.CircuitBatch.FromString(data)
         plans = [_plan(shape.SerializeToString()) for shape in batch.shapes]
-        circuits = []
+        circuits: list[QuantumCircuit | Flat] = []
         for circuit in batch.circuits:
             (plan,), numbers = _pick(plans, [circuit.shape]), circuit.numbers[:]
             _require(len(numbers) == plan.number_count, "a circuit's numbers do not fit its shape")
-            circuits.append(plan.build(numbers))
+            if plan.flat:
+                circuits.append(Flat(plan.flat, np.array(numbers[1:]), plan.empty))
+            else:
+                circuits.append(plan.build(numbers))
     except (DecodeError, QiskitError, ValueError, TypeError) as error:
         raise MalformedError(f"{error!s:.200}") from None
     return circuits
@@ -92,7 +101,10 @@ def read_batch(data: bytes) -> list[QuantumCircuit]:
 def _plan(serialized: bytes) -> _Plan:
     shape = pb.Circuit.FromString(serialized)
     _require(not (shape.parameters or shape.expressions), "a circuit has free parameters")
-    return _Planner(shape.definitions).on_own_bits(shape, shape.quantum_registers, depth=0)
+    plan = _Planner(shape.definitions).on_own_bits(shape, shape.quantum_registers, depth=0)
+    if all(item.gate or item.directive in _FLAT_DIRECTIVES for item in shape.instructions):
+        return plan._replace(flat=split(plan.build([0.0] * plan.number_count))[0])
+    return plan
 
 
 class _Planner:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from qiskit.transpiler import generate_preset_pass_manager
 
 from qassay.server.child import peer
 from qassay.server.workflow_files import write_workflow
@@ -19,6 +18,7 @@ from qassay_runner.sandbox.scratch import move_into
 from qassay_runner.workflows import guest, trusted
 from qassay_runner.workflows.link import Link
 from qassay_runner.workflows.orders import Orders
+from qsolve._metering.statistics import basis_pass_manager
 
 _ALWAYS_IMPORTED = ("qsolve.backends", "qsolve.bridge")
 # Of these, PySCF and scikit-learn need not be installed.
@@ -38,16 +38,16 @@ def warm_up(depth: str) -> None:
     os.chdir("/")
     for module in _ALWAYS_IMPORTED:
         importlib.import_module(module)
-    generate_preset_pass_manager(optimization_level=1, basis_gates=["cx", "u"])  # Loads plugins.
+    basis_pass_manager()
     if depth != "full":
         return
     for module in _OFTEN_IMPORTED:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    from qsolve._targets.fake import _recorded_device
+    from qsolve._targets.fake import recorded_device
 
     for name in _OFTEN_FAKED:
-        _ = _recorded_device(name).target  # Reads its calibration, which the device then keeps.
+        _ = recorded_device(name).target  # Reads its calibration, which the device then keeps.
 
 
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:

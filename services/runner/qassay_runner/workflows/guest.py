@@ -112,7 +112,8 @@ class _Proxy:
                 self._link.send(Kind.ASK, b"")
                 raise exception_from_error(*json.loads(self._link.receive()[1])[1])
             report = check_report(self.circuit_count, circuits, distribution, methods, kept, steps)
-            self._link.hold(Kind.REPORT, encode(report))
+            # Sent at once, so that the driver reads it while the next circuit is made.
+            self._link.send(Kind.REPORT, encode(report))
 
     def emit(self, event: dict[str, Any]) -> None:
         # Only the instance that runs the methods is told of a device, and listened to.

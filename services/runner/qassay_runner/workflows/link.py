@@ -1,12 +1,21 @@
 """Frames over a socket between two processes of a job. Either end may be hostile."""
 
 import enum
+import io
 import json
+import os
+import select
 import socket
 import struct
+import time
 from typing import Any
 
 _HEADER = struct.Struct("!BQ")  # A frame's kind and length.
+# How long to watch for a frame before sleeping: enough for a small circuit's round trip.
+_WATCH_SECONDS = 0.004
+# A turn of that watch takes this long only if another process was given the core.
+_CONTENDED_SECONDS = 0.0003
+_MAX_RESTS = 256
 
 
 class Kind(enum.IntEnum):
@@ -35,13 +44,51 @@ def encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
+class _Incoming(io.RawIOBase):
+    """Reads a socket, and stays awake for a while first if the core has nothing else to do.
+
+    An optimizer's loop waits twice for each circuit, and waking an idle core costs about as much
+    as the rest of the trip. Each watch in vain doubles the number of reads that go without one.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._poll = select.poll()
+        self._poll.register(connection, select.POLLIN)
+        self._rests_left, self._next_rests = 0, 1
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._rests_left:
+            self._rests_left -= 1
+        elif self._watch():
+            self._next_rests = max(self._next_rests // 2, 1)
+        else:
+            self._rests_left = self._next_rests
+            self._next_rests = min(2 * self._next_rests, _MAX_RESTS)
+        return self._connection.recv_into(buffer)
+
+    def _watch(self) -> bool:
+        """Returns whether data came soon, and nobody wanted the core meanwhile."""
+        started = before = time.perf_counter()
+        while not self._poll.poll(0):
+            os.sched_yield()
+            now = time.perf_counter()
+            if now - before > _CONTENDED_SECONDS or now - started > _WATCH_SECONDS:
+                return False
+            before = now
+        return True
+
+
 class Link:
     """One blocking end. Only one thread at a time may send, and one receive."""
 
     def __init__(self, connection: socket.socket, max_bytes: int | None = None) -> None:
         """Takes the socket, and the size of the largest frame to accept from it."""
         self._connection, self._max_bytes = connection, max_bytes
-        self._incoming = connection.makefile("rb", buffering=1 << 16)
+        self._incoming = io.BufferedReader(_Incoming(connection), 1 << 16)
         self._held = bytearray()
 
     def hold(self, kind: Kind, body: bytes) -> None:

@@ -13,6 +13,7 @@ from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
+from qsolve._circuits.shapes import Flat
 from qsolve._errors import ResultRefused, WorkflowError
 from qsolve._metering.executor import Executor
 from qsolve._targets.dispatch import SampleResult
@@ -33,7 +34,7 @@ class RemoteInstance:
     def __init__(self, link: Link, executor: Executor | None = None) -> None:
         self._link, self._executor = link, executor
         self._event_cap = EventCap()
-        self._circuits: list[QuantumCircuit] = []
+        self._circuits: list[QuantumCircuit | Flat] = []
         self._is_building = False
         if executor:
             self._send(Kind.CALL, ["connect", [executor.device, executor.max_qubits]])
