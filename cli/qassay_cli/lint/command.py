@@ -1,6 +1,7 @@
 """The options of `qassay lint`."""
 
 import functools
+import itertools
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from qassay._client import Client
 from qassay_cli import options
 from qassay_cli.lint.scripts import find_targets
 from qassay_cli.lint.silencing import chosen_rules
+from qassay_cli.progress import progress_bar
 from qassay_engine.errors import QassayError
 
 
@@ -63,11 +65,15 @@ def lint(
     values = options.read_assignments(params, "--param")
     scripts, workflows = find_targets(paths)
     from qassay._mapping.protocol import params_to_proto
-    from qassay_cli.lint.run import lint_scripts, lint_workflows, show
+    from qassay_cli.lint.outcome import Failed
+    from qassay_cli.lint.run import lint_scripts, lint_workflows
+    from qassay_cli.lint.show import show
 
+    found_count = len(scripts) + len(workflows)
+    outcomes = []
     try:
         params_to_proto(values)  # A bad value is one mistake, not one in each script.
-        with Client(server) as client:
+        with Client(server) as client, progress_bar("Linting") as progress:
             call = functools.partial(
                 client.lint,
                 observable=observable,
@@ -75,10 +81,15 @@ def lint(
                 circuit_variable=circuit_variable,
                 budget_seconds=budget,
             )
-            outcomes = lint_scripts(scripts, call, rules)
-            outcomes += lint_workflows(workflows, client.lint_workflow, rules)
+            attempts = itertools.chain(
+                lint_scripts(scripts, call, rules),
+                lint_workflows(workflows, client.lint_workflow, rules),
+            )
+            for done, outcome in enumerate(attempts, 1):
+                progress("Linting", done / found_count, f"{done:,} of {found_count:,} done")
+                if outcome:
+                    outcomes.append(outcome)
     except QassayError as error:
         options.fail(error, paths[0], observable, as_json)
-    found_count = len(scripts) + len(workflows)
-    is_clean = show(outcomes, "protocol" if as_json else output_format or "text", found_count)
-    raise typer.Exit(not is_clean)
+    show(outcomes, "protocol" if as_json else output_format or "text", found_count)
+    raise typer.Exit(any(isinstance(outcome, Failed) or outcome.findings for outcome in outcomes))

@@ -1,0 +1,46 @@
+"""Prints what came of a lint: findings on standard output, and the rest on standard error."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import typer
+
+from qassay._text import printable
+from qassay_cli.lint.formats import FORMATS
+from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome
+from qassay_cli.lint.scripts import MANIFEST
+
+
+def show(outcomes: Sequence[Outcome], output_format: str, found_count: int) -> None:
+    """Prints findings, then notes and totals. `found_count` includes scripts passed over."""
+    for text in FORMATS[output_format](outcomes):
+        typer.echo(text)
+    linted = [outcome for outcome in outcomes if isinstance(outcome, Linted)]
+    notes = [f"{outcome.path}: note: {note}" for outcome in linted for note in outcome.notes()]
+    if output_format != "text":
+        notes += [
+            f"{outcome.path}:{outcome.line}: Error: {outcome.error.message}"
+            for outcome in outcomes
+            if isinstance(outcome, Failed)
+        ]
+    for note in (*notes, _totals(outcomes, found_count)):
+        typer.echo(printable(note), err=True)
+
+
+def _totals(outcomes: Sequence[Outcome], found_count: int) -> str:
+    if not found_count:
+        return (
+            f"Warning: Found no {MANIFEST}, no .qasm file, and no .py file that imports Qiskit, "
+            "Cirq or PennyLane. Name a script to lint it anyway."
+        )
+    kinds = Counter(map(type, outcomes))
+    findings = sum(len(o.findings) for o in outcomes if not isinstance(o, Failed))
+    counts = {"script": kinds[Linted], "workflow": kinds[LintedWorkflow]}
+    places = [f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count]
+    totals = f"{findings or 'No'} finding{'s' * (findings != 1)}"
+    totals += f" in {' and '.join(places)}." if places else "."
+    if kinds[Failed]:
+        totals += f" {kinds[Failed]} could not be linted."
+    if passed_over := found_count - len(outcomes):
+        totals += f" Passed over {passed_over} that left no circuit."
+    return totals
