@@ -10,8 +10,8 @@ from qiskit.circuit.library import (
 )
 from qiskit.quantum_info import SparsePauliOp, random_statevector, random_unitary
 
+from qassay._frontends import observable_to_text
 from qassay._frontends.qiskit.circuits import circuit_to_proto
-from qassay._frontends.qiskit.observables import observable_to_text
 from qassay.server.circuits import circuit_from_proto
 from qassay_engine.cost import Cost
 from qassay_engine.lowering import lower

@@ -1,6 +1,7 @@
-"""Readers that turn a framework's objects into the messages of `circuit.proto`.
+"""Readers that turn a framework's objects into the messages of `circuit.proto`. Private.
 
-No framework is imported here. An object of one can exist only once its maker has imported it.
+Each has a subpackage, which is imported only when needed: an object of a framework can exist only
+once its maker has imported that.
 """
 
 import functools
@@ -51,30 +52,38 @@ def read_object(ansatz: Any) -> Reading:
     Raises:
         QassayError: `no_circuit` if it is none of those, or `unsupported_gate`.
     """
-    call = ansatz if isinstance(ansatz, functools.partial) else None
-    match circuit_framework(call.func if call else ansatz):
-        case "qiskit":
-            from qassay._frontends.qiskit import circuits as qiskit
-
-            return Reading(qiskit.circuit_to_proto(ansatz))
-        case "cirq":
-            from qassay._frontends.cirq import circuits as cirq
-
-            return Reading(cirq.circuit_to_proto(ansatz), sorted(ansatz.all_qubits()))
-        case "pennylane":
-            from qassay._frontends.pennylane import tracing
-
-            if not callable(ansatz):
-                return tracing.read_tape(ansatz)
-            return tracing.read_call(call or functools.partial(ansatz))
-    raise QassayError(
-        "no_circuit",
-        f"The ansatz is a {type(ansatz).__name__}. Give a Qiskit QuantumCircuit, a cirq.Circuit, a "
-        "PennyLane tape, functools.partial(qnode, *arguments), OpenQASM text, or a file's path.",
-    )
+    framework = circuit_framework(ansatz.func if isinstance(ansatz, functools.partial) else ansatz)
+    if not framework:
+        raise QassayError(
+            "no_circuit",
+            f"The ansatz is a {type(ansatz).__name__}. Give a Qiskit QuantumCircuit, a "
+            "cirq.Circuit, a PennyLane tape, functools.partial(qnode, *arguments), OpenQASM text, "
+            "or a file's path.",
+        )
+    reading = _read(framework, ansatz)
+    reading.circuit.framework = framework
+    reading.circuit.framework_version = sys.modules[framework].__version__
+    return reading
 
 
-def observable_to_text(operator: object, qubits: Sequence[object]) -> str:
+def _read(framework: str, ansatz: Any) -> Reading:
+    if framework == "qiskit":
+        from qassay._frontends.qiskit import circuits as qiskit
+
+        return Reading(qiskit.circuit_to_proto(ansatz))
+    if framework == "cirq":
+        from qassay._frontends.cirq import circuits as cirq
+
+        return Reading(cirq.circuit_to_proto(ansatz), sorted(ansatz.all_qubits()))
+    from qassay._frontends.pennylane import tracing
+
+    if callable(ansatz):
+        is_bound = isinstance(ansatz, functools.partial)
+        return tracing.read_call(ansatz if is_bound else functools.partial(ansatz))
+    return tracing.read_tape(ansatz)
+
+
+def observable_to_text(operator: object, qubits: Sequence[object] = ()) -> str:
     """Returns a string trimmed, or the canonical text of any framework's operator.
 
     Args:

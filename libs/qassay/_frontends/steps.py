@@ -1,4 +1,4 @@
-"""The limits that all front ends share, and flat lists of steps for those that trace angles."""
+"""Flat lists of steps, for the front ends that trace angles, and parts of any instruction."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qassay._frontends.refusals import MAX_INSTRUCTIONS, at_line, real_number, too_large
 from qassay._frontends.symbols import Graph, Symbol
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 
-MAX_DEPTH = 100
-MAX_INSTRUCTIONS = 1_000_000
-MAX_MATRIX_QUBITS = 8  # Beyond this, Qiskit takes many minutes to synthesize a definition.
-
+NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
 # What a standard gate is called under one more control.
 _CONTROLLED = {
     **{name: f"c{name}" for name in ("x", "y", "z", "h", "swap", "rx", "ry", "rz", "p")},
@@ -69,13 +67,47 @@ def powered(steps: Sequence[Step], count: int) -> list[Step]:
     return list(steps) * abs(count) if steps else []
 
 
+def selected(steps: Iterable[Step], qubits: Sequence[int]) -> list[Step]:
+    """Returns step k under the control that some qubits hold k. `qubits[j]` is bit j."""
+    return [
+        step._replace(controls=tuple((q, bool(k >> j & 1)) for j, q in enumerate(qubits)))
+        for k, step in enumerate(steps)
+    ]
+
+
 def eigenphases(basis: Any, angles: Iterable[Any], qubits: tuple[int, ...]) -> list[Step]:
     """Returns the gate that gives each column of a unitary a phase. `qubits[j]` is bit j."""
-    phases = (
-        phase(angle)._replace(controls=tuple((q, bool(k >> j & 1)) for j, q in enumerate(qubits)))
-        for k, angle in enumerate(angles)
-    )
+    phases = selected(map(phase, angles), qubits)
     return [Step("matrix", basis.conj().T, qubits), *phases, Step("matrix", basis, qubits)]
+
+
+def polar(a: Any, b: Any) -> tuple[Any, Any]:
+    """Returns (r, φ) with a = r cos φ and b = r sin φ, where r may be negative."""
+    if _is_zero(b):
+        return a, 0.0
+    if _is_zero(a):
+        return b, math.pi / 2
+    slope = b / a
+    angle = slope.arctan() if hasattr(slope, "arctan") else math.atan(slope)
+    return a * (1 + slope**2) ** 0.5, angle
+
+
+def axis_turns(x: Any, y: Any, z: Any) -> list[tuple[str, Any]]:
+    """Returns exp(-i (x, y, z)·σ / 2) as axes and angles: a rotation about Z, turned into place."""
+    planar, azimuth = polar(x, y)
+    length, tilt = polar(z, planar)
+    return [("Z", -azimuth), ("Y", -tilt), ("Z", length), ("Y", tilt), ("Z", azimuth)]
+
+
+def real_state(amplitudes: Sequence[Any], qubits: tuple[int, ...]) -> list[Step]:
+    """Returns rotations from |0…0⟩ to real amplitudes, up to scale. `qubits[j]` is bit j."""
+    steps = []
+    for place, qubit in enumerate(qubits):
+        pairs = list(map(polar, amplitudes[::2], amplitudes[1::2]))
+        turns = (Step("gate", "ry", (qubit,), (2 * angle,)) for _, angle in pairs)
+        steps += selected(turns, qubits[place + 1 :])
+        amplitudes = [length for length, _ in pairs]
+    return steps[::-1]
 
 
 def blocks_to_proto(
@@ -123,18 +155,8 @@ def complex_array(values: Any) -> pb.ComplexArray:
     return pb.ComplexArray(real=array.real.tolist(), imaginary=array.imag.tolist())
 
 
-def refuse(message: str) -> QassayError:
-    return QassayError("unsupported_gate", message)
-
-
-def too_large() -> QassayError:
-    return refuse(f"The circuit has over {MAX_INSTRUCTIONS:,} operations. Use fewer layers.")
-
-
-def at_line(error: QassayError, line: int | None) -> QassayError:
-    if not line or error.line:
-        return error
-    return QassayError(error.code, f"Line {line}: {error.message}", line)
+def _is_zero(value: Any) -> bool:
+    return value.is_zero if isinstance(value, Symbol) else bool(value == 0)
 
 
 def _fields(step: Step, angles: "_Angles") -> dict[str, Any]:
@@ -154,9 +176,7 @@ class _Angles:
 
     def write(self, value: Any) -> pb.Angle:
         if not isinstance(value, Symbol):
-            if not math.isfinite(value):
-                raise refuse(f"An angle holds the number {value}. Keep angles real and finite.")
-            return pb.Angle(constant=value)
+            return pb.Angle(constant=real_number(value))
         pending = [value.node]
         while pending:
             kind, *rest = self._nodes[pending[-1]]

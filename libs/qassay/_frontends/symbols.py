@@ -156,6 +156,14 @@ class Symbol:
         return period * (0.5 + (math.pi * (self / period - 0.5)).tan().arctan() / math.pi)
 
     @property
+    def is_zero(self) -> bool:
+        """Whether it is the constant 0, or that divided by something, as padding is."""
+        node = self.graph.nodes[self.node]
+        while node[0] == "divide":
+            node = self.graph.nodes[node[1]]
+        return node == ("constant", 0)
+
+    @property
     def real(self) -> Any:
         return 0.0 if self.imaginary else self
 

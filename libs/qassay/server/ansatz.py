@@ -35,7 +35,7 @@ class Runner:
         With a job's seed it takes a job's slot, and waits for one for as long as the job lasts.
         """
         if isinstance(ansatz, Circuit):
-            return BuildCircuitResponse(circuit=ansatz)
+            return _as_built(ansatz)
         request = BuildCircuitRequest(
             source=ansatz, seed=job_seed or 0, for_job=job_seed is not None
         )
@@ -47,6 +47,15 @@ class Runner:
             if not (request.for_job and error.code == "runner_busy"):
                 raise error
             await asyncio.sleep(random.uniform(0.5, 1.5) * _RETRY_SECONDS)
+
+
+def _as_built(circuit: Circuit) -> BuildCircuitResponse:
+    built = BuildCircuitResponse(circuit=circuit)
+    built.circuit.framework = built.circuit.framework_version = ""
+    if circuit.framework in ("qiskit", "cirq", "pennylane"):
+        built.framework = circuit.framework
+        built.versions[circuit.framework] = circuit.framework_version[:40]
+    return built
 
 
 def ansatz_of(request: Message) -> Source | Circuit:

@@ -141,10 +141,18 @@ class Circuit(_message.Message):
     EXPRESSIONS_FIELD_NUMBER: _builtins.int
     DEFINITIONS_FIELD_NUMBER: _builtins.int
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
+    FRAMEWORK_FIELD_NUMBER: _builtins.int
+    FRAMEWORK_VERSION_FIELD_NUMBER: _builtins.int
     qubit_count: _builtins.int
     """The full width, idle qubits included."""
     clbit_count: _builtins.int
     """The number of classical bits."""
+    framework: _builtins.str
+    """Set by a client that read the circuit from an object: `qiskit`, `cirq` or `pennylane`.
+    It is only reported, and is no part of the circuit's hash.
+    """
+    framework_version: _builtins.str
+    """That framework's version, as the client gives it. Likewise."""
     @_builtins.property
     def quantum_registers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Register]:
         """Named groups of qubits."""
@@ -180,10 +188,12 @@ class Circuit(_message.Message):
         expressions: _abc.Iterable[Global___Expression] | None = ...,
         definitions: _abc.Iterable[Global___Definition] | None = ...,
         instructions: _abc.Iterable[Global___Instruction] | None = ...,
+        framework: _builtins.str = ...,
+        framework_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "definitions", b"definitions", "expressions", b"expressions", "instructions", b"instructions", "parameters", b"parameters", "quantum_registers", b"quantum_registers", "qubit_count", b"qubit_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "definitions", b"definitions", "expressions", b"expressions", "framework", b"framework", "framework_version", b"framework_version", "instructions", b"instructions", "parameters", b"parameters", "quantum_registers", b"quantum_registers", "qubit_count", b"qubit_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

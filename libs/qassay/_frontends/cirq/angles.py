@@ -1,14 +1,13 @@
 """SymPy's expressions as nodes of `Circuit.expressions`."""
 
-import cmath
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import sympy
 
+from qassay._frontends.refusals import real_number, refuse
 from qassay.v1 import circuit_pb2 as pb
-from qassay_engine.errors import QassayError
 
 _FUNCTIONS = {
     sympy.Add: pb.FUNCTION_ADD,
@@ -60,7 +59,7 @@ class AngleWriter:
         """
         if is_symbolic(value):
             return pb.Angle(expression=self._node(value))
-        return pb.Angle(constant=_real(value))
+        return pb.Angle(constant=real_number(value))
 
     def finish(self, declared: Iterable[str]) -> None:
         """Lists the parameters, sorted as plain strings: those declared, and any others met."""
@@ -80,12 +79,11 @@ class AngleWriter:
                 self._parameters[expression.name] = self._add(parameter=0)
             return self._parameters[expression.name]
         if expression.is_number:
-            return self._add(constant=_real(expression))
+            return self._add(constant=real_number(expression))
         if expression.func in _REWRITTEN:
             return self._node(_REWRITTEN[expression.func](*expression.args))
         if expression.func not in _FUNCTIONS:
-            raise QassayError(
-                "unsupported_gate",
+            raise refuse(
                 f"An angle uses {type(expression).__name__:.80}. Write it with arithmetic, "
                 "trigonometry, exp, log and Abs.",
             )
@@ -97,13 +95,3 @@ class AngleWriter:
     def _add(self, **fields: Any) -> int:
         self._circuit.expressions.add(**fields)
         return len(self._circuit.expressions) - 1
-
-
-def _real(value: Any) -> float:
-    number = complex(value)
-    if not cmath.isfinite(number) or abs(number.imag) > 1e-12 * max(1, abs(number.real)):
-        raise QassayError(
-            "unsupported_gate",
-            f"An angle holds the number {value!s:.80}. Keep angles real and finite.",
-        )
-    return number.real

@@ -11,15 +11,17 @@ import numpy as np
 
 from qassay._frontends.cirq.angles import AngleWriter, is_symbolic
 from qassay._frontends.cirq.gates import Standard, standard_gate
-from qassay._frontends.steps import (
+from qassay._frontends.refusals import (
     MAX_DEPTH,
     MAX_INSTRUCTIONS,
     MAX_MATRIX_QUBITS,
-    add_controls,
-    complex_array,
+    at_line,
+    check_matrix_width,
     refuse,
+    too_deep,
     too_large,
 )
+from qassay._frontends.steps import add_controls, complex_array
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 
@@ -60,8 +62,7 @@ def circuit_to_proto(
         try:
             step = writer.write(operation, 0, controlled=False)
         except QassayError as error:
-            where = f"Line {line}: " if line else ""
-            raise QassayError(error.code, where + error.message, line) from error
+            raise at_line(error, line) from None
         _append(message, step, [places[qubit] for qubit in operation.qubits], line)
     angles.finish(cirq.parameter_names(circuit))
     return message
@@ -81,7 +82,7 @@ class _OperationWriter:
     def write(self, operation: Any, depth: int, *, controlled: bool) -> _Step:
         """The step's phase is certain to be right only if `controlled` is set."""
         if depth > MAX_DEPTH:
-            raise refuse(f"Gates are nested over {MAX_DEPTH} levels deep. Flatten the circuit.")
+            raise too_deep()
         if any(qubit.dimension != 2 for qubit in operation.qubits):
             raise refuse("The circuit has a qudit. Use only qubits.")
         operation = operation.untagged
@@ -157,7 +158,7 @@ class _OperationWriter:
         if isinstance(gate, cirq.IdentityGate):
             return on_each("identity", _Step({"gate": "id"}))
         if isinstance(gate, cirq.MatrixGate):  # It has a decomposition, but is a raw matrix.
-            return _matrix(gate, width)
+            return _matrix(gate.on(*cirq.LineQubit.range(width)), width)
         if isinstance(gate, cirq.StatePreparationChannel):
             state = _Step({"state": complex_array(np.reshape(gate.state, [2] * width).T)})
             steps = [(on_each("reset", reset), range(width)), (state, range(width))]
@@ -261,13 +262,9 @@ def _lost_phase(operation: Any, parts: Sequence[Any]) -> float:
     return cmath.phase(ratios[0])
 
 
-def _matrix(source: Any, width: int) -> _Step:
-    if width > MAX_MATRIX_QUBITS:
-        raise refuse(
-            f"A gate is a matrix on {width} qubits, and the most is {MAX_MATRIX_QUBITS}. "
-            "Build it from smaller gates."
-        )
-    matrix = cirq.unitary(source)
+def _matrix(operation: Any, width: int) -> _Step:
+    check_matrix_width(_name(operation), width)
+    matrix = cirq.unitary(operation)
     if not cirq.is_unitary(matrix, atol=1e-6):
         raise refuse("A gate's matrix is not unitary. Check its entries.")
     # Cirq's first qubit is the highest bit of an index, and ours is the lowest.

@@ -8,6 +8,7 @@ import cirq
 import sympy
 
 from qassay._frontends.cirq.angles import is_symbolic
+from qassay._frontends.steps import NAMED_ROTATIONS
 
 
 class Standard(NamedTuple):
@@ -38,7 +39,6 @@ _PAULI_POWERS = {
     cirq.CCZPowGate: ("z", 2),
 }
 _ROOTS_OF_Z = {0.5: "s", 1.5: "sdg", 0.25: "t", 1.75: "tdg"}
-_NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
 
 
 def standard_gate(gate: Any) -> tuple[Standard, Any] | None:
@@ -55,7 +55,7 @@ def standard_gate(gate: Any) -> tuple[Standard, Any] | None:
         return Standard("global_phase", (_argument(gate.coefficient),)), 0.0
     if isinstance(gate, cirq.PauliStringPhasorGate) and all(gate.dense_pauli_string.pauli_mask):
         letters = "".join("IXYZ"[index] for index in gate.dense_pauli_string.pauli_mask)
-        name = f"r{letters.lower()}" if letters in _NAMED_ROTATIONS else letters
+        name = f"r{letters.lower()}" if letters in NAMED_ROTATIONS else letters
         minus, plus = gate.exponent_neg, gate.exponent_pos
         if letters:
             return Standard(name, (_half_turns(minus - plus),)), _half_turns(minus + plus, 0.5)

@@ -1,1 +1,1 @@
-"""PennyLane's QNodes and tapes, read by calling them with symbols in place of their weights."""
+"""PennyLane's QNodes and tapes, read by calling them with symbols for weights. Private."""

@@ -1,6 +1,7 @@
 """PennyLane's operations as steps. Their parameters are numbers or symbols."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,17 @@ from pennylane import ops
 from qassay._frontends import steps
 from qassay._frontends.pennylane.observables import pauli_terms
 from qassay._frontends.pennylane.tapes import HOLDS_ARRAY
-from qassay._frontends.steps import MAX_DEPTH, MAX_MATRIX_QUBITS, Step, refuse
+from qassay._frontends.refusals import (
+    MAX_DEPTH,
+    MAX_INSTRUCTIONS,
+    MAX_MATRIX_QUBITS,
+    check_matrix_width,
+    real_number,
+    refuse,
+    too_deep,
+    too_large,
+)
+from qassay._frontends.steps import NAMED_ROTATIONS, Step
 from qassay._frontends.symbols import Symbol, Untraceable
 from qassay.v1.circuit_pb2 import DIRECTIVE_BARRIER
 
@@ -22,7 +33,6 @@ _STANDARD = {
     **{qml.RX: "rx", qml.RY: "ry", qml.RZ: "rz", qml.PhaseShift: "p", qml.U1: "p"},
     **{qml.IsingXX: "rxx", qml.IsingYY: "ryy", qml.IsingZZ: "rzz"},
 }
-_NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
 _MAX_CHECKED_QUBITS = 6
 
 
@@ -38,8 +48,9 @@ class ArrayOfParameters(Untraceable):
 class GateReader:
     """Reads the operations of one tape, in time order."""
 
-    def __init__(self, places: Mapping[Any, int]) -> None:
-        self._places = places
+    def __init__(self, places: Mapping[Any, int], *, free_states: bool) -> None:
+        """With `free_states`, real amplitudes become rotations, and may depend on parameters."""
+        self._places, self._free_states = places, free_states
         self._touched: set[int] = set()
         self._count = 0
 
@@ -52,7 +63,9 @@ class GateReader:
         """
         qubits = self._qubits(operation.wires)
         is_fresh = self._touched.isdisjoint(qubits)
-        if isinstance(operation, qml.StatePrep) and is_fresh and not _is_free(operation):
+        if self._free_states and is_fresh and _prepares_real_state(operation):
+            found = steps.real_state(_amplitudes(operation), qubits[::-1])
+        elif isinstance(operation, qml.StatePrep) and is_fresh and not _is_free(operation):
             state = operation.state_vector()
             state = state.toarray() if operation.is_sparse else qml.math.toarray(state)
             found = [Step("state", np.ravel(state), qubits[::-1])]
@@ -62,8 +75,8 @@ class GateReader:
             if step.kind != "directive" and (step.kind, step.value) != ("gate", "id"):
                 self._touched.update(step.qubits)
         self._count += len(found)
-        if self._count > steps.MAX_INSTRUCTIONS:
-            raise steps.too_large()
+        if self._count > MAX_INSTRUCTIONS:
+            raise too_large()
         return found
 
     def _qubits(self, wires: Sequence[Any]) -> tuple[int, ...]:
@@ -77,7 +90,7 @@ class GateReader:
 
     def _steps(self, operation: Any, depth: int, is_controlled: bool) -> list[Step]:
         if depth > MAX_DEPTH:
-            raise refuse(f"Gates are nested over {MAX_DEPTH} levels deep. Flatten the circuit.")
+            raise too_deep()
         kind = type(operation)
         if kind in _STANDARD:
             angles = tuple(map(_real, operation.data))
@@ -101,8 +114,8 @@ class GateReader:
             found = []
             for part in parts:
                 found += self._steps(part, depth + 1, is_controlled)
-                if len(found) > steps.MAX_INSTRUCTIONS:
-                    raise steps.too_large()
+                if len(found) > MAX_INSTRUCTIONS:
+                    raise too_large()
             return found
         return self._matrix(operation)
 
@@ -113,13 +126,24 @@ class GateReader:
             return [Step("gate", "id", (qubit,)) for qubit in qubits]
         if kind in (qml.Barrier, qml.Snapshot, qml.WireCut):
             return [Step("directive", DIRECTIVE_BARRIER, qubits)]
-        if isinstance(operation, ops.MidMeasure | ops.Conditional | qml.operation.Channel):
+        if isinstance(operation, ops.MidMeasure):
+            raise refuse(
+                "qml.measure is not a unitary gate. It is read only without reset and postselect, "
+                "and if nothing uses its wire afterwards."
+            )
+        if isinstance(operation, ops.Conditional | qml.operation.Channel):
             return [Step("unsupported", operation.name[:80], qubits)]
         if isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation):
             if _is_free(operation):
                 raise ArrayOfParameters(
-                    "prepares a state whose amplitudes are parameters", operation
+                    "prepares a state whose amplitudes are parameters, on wires in use", operation
                 )
+        elif kind is qml.SpecialUnitary:
+            return self._special_unitary(operation)
+        elif kind is qml.SelectPauliRot:
+            axis = {operation.wires[-1]: operation.hyperparameters["rot_axis"]}
+            turns = [self._rotation(axis, _real(angle)) for angle in operation.data[0]]
+            return steps.selected(turns, qubits[-2::-1])
         elif kind is qml.GlobalPhase:
             return [steps.phase(-_real(operation.data[0]))]
         elif kind in (qml.PauliRot, qml.MultiRZ):
@@ -135,6 +159,18 @@ class GateReader:
         elif _has_own_generator(operation):
             return self._evolution(operation.generator(), _real(operation.data[0]), exact=False)
         return None
+
+    def _special_unitary(self, operation: Any) -> list[Step]:
+        if len(operation.wires) == 1:
+            turns = steps.axis_turns(*(-2 * _real(weight) for weight in operation.data[0]))
+            return [self._rotation({operation.wires[0]: axis}, angle) for axis, angle in turns]
+        if _is_free(operation):
+            raise refuse(
+                "SpecialUnitary on several wires is no product of rotations by formulas of its "
+                "weights, so it cannot be differentiated. qml.ArbitraryUnitary takes as many "
+                "weights and is read, though its variances are another ansatz's."
+            )
+        return self._matrix(operation)
 
     def _evolution(self, generator: Any, time: Any, exact: bool) -> list[Step] | None:
         """Returns exp(i time generator). Unless `exact`, only if its Pauli terms commute."""
@@ -160,7 +196,7 @@ class GateReader:
         letters, qubits = "".join(kept.values()), self._qubits(list(kept))
         if not letters:
             return steps.phase(angle * -0.5)
-        if letters in _NAMED_ROTATIONS:
+        if letters in NAMED_ROTATIONS:
             return Step("gate", f"r{letters.lower()}", qubits, (angle,))
         return Step("pauli_rotation", letters, qubits, (angle,))
 
@@ -172,11 +208,7 @@ class GateReader:
             raise ArrayOfParameters(
                 f"gives {name} a matrix that is computed from parameters", operation
             )
-        if len(qubits) > MAX_MATRIX_QUBITS:
-            raise refuse(
-                f"The gate '{name}' is a matrix on {len(qubits)} qubits, and the most is "
-                f"{MAX_MATRIX_QUBITS}. Build it from smaller gates."
-            )
+        check_matrix_width(name, len(qubits))
         matrix = qml.math.toarray(qml.matrix(operation))
         identity = np.eye(2 ** len(qubits))
         if matrix.shape != identity.shape or not np.allclose(
@@ -197,6 +229,24 @@ def _has_own_generator(operation: Any) -> bool:
     )
 
 
+def _prepares_real_state(operation: Any) -> bool:
+    return (
+        isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation)
+        and not getattr(operation, "is_sparse", False)
+        and not np.iscomplexobj(operation.data[0])
+    )
+
+
+def _amplitudes(operation: Any) -> list[Any]:
+    amplitudes = list(map(_real, operation.data[0]))
+    if not _is_free(operation) and abs(math.hypot(*amplitudes) - 1) > 1e-6:
+        raise refuse(
+            "A state's amplitudes do not have norm 1 at all values of the weights. Divide them by "
+            "their norm, or pass normalize=True."
+        )
+    return amplitudes
+
+
 def _check_phase(operation: Any, parts: Sequence[Any]) -> None:
     """A decomposition may leave out a phase, which a control would make visible."""
     wires = operation.wires
@@ -212,12 +262,14 @@ def _check_phase(operation: Any, parts: Sequence[Any]) -> None:
 
 
 def _is_free(operation: Any) -> bool:
-    return any(
-        isinstance(item, Symbol)
-        for data in operation.data
-        if isinstance(data, Symbol) or getattr(data, "dtype", None) == np.dtype(object)
-        for item in np.ravel(data)
-    )
+    return any(map(_holds_symbol, operation.data))
+
+
+def _holds_symbol(value: Any) -> bool:
+    """PennyLane's NumPy wraps each symbol in an array, which may then lie in another."""
+    if getattr(value, "dtype", None) == np.dtype(object):
+        return any(map(_holds_symbol, np.asarray(value).flat))
+    return isinstance(value, Symbol)
 
 
 def _real(value: Any) -> Any:
@@ -238,6 +290,5 @@ def _real(value: Any) -> Any:
         if value.imaginary:
             raise Untraceable("makes a complex number of a parameter")
         return value
-    if abs(value.imag) > 1e-12 * max(1, abs(value.real)):
-        raise refuse(f"An angle holds the number {value}. Keep angles real and finite.")
-    return float(value.real)
+    # A real NaN is kept: the trace is checked at points where an angle may be undefined.
+    return real_number(value) if value.imag else float(value.real)

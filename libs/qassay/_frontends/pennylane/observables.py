@@ -10,7 +10,7 @@ import pennylane as qml
 from pennylane.pauli import PauliSentence, PauliWord
 
 from qassay._frontends.pauli_sums import invalid_observable, labelled_terms_to_text
-from qassay._frontends.steps import MAX_MATRIX_QUBITS
+from qassay._frontends.refusals import MAX_MATRIX_QUBITS
 from qassay._frontends.symbols import Untraceable
 
 _MAX_TERMS = 2**17

@@ -1,12 +1,14 @@
 """What is done to a tape before its gates are read."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pennylane as qml
 from pennylane.ops.functions import bind_new_parameters
 
-from qassay._frontends.steps import refuse
+from qassay._frontends.refusals import refuse
+from qassay._frontends.symbols import Symbol
 
 # These change how a QNode is run, and not what it computes.
 _NEUTRAL_TRANSFORMS = {
@@ -32,6 +34,18 @@ def transformed(tape: Any, qnode: Any) -> Any:
                 "QNode without it."
             )
         (tape,) = tapes
+    return _deferred(tape)
+
+
+def _deferred(tape: Any) -> Any:
+    """Turns gates that depend on a measurement into controlled ones, if that needs no new wire."""
+    measurements = [item for item in tape.operations if isinstance(item, qml.ops.MidMeasure)]
+    if not measurements or any(item.postselect is not None for item in measurements):
+        return tape
+    with contextlib.suppress(ValueError):  # It then keeps its measurements, and is refused.
+        (deferred,), _ = qml.defer_measurements(tape)
+        if set(deferred.wires) <= set(tape.wires):
+            return deferred
     return tape
 
 
@@ -41,6 +55,19 @@ def _passes_on(finish: Callable[[Any], Any]) -> bool:
         return finish([result]) is result
     except Exception:  # It tried to compute with the result.
         return False
+
+
+@contextlib.contextmanager
+def unchecked_norms() -> Iterator[None]:
+    """Has PennyLane take a symbol for a value that is not known yet, as it does under `jit`."""
+    original = qml.math.is_abstract
+    qml.math.is_abstract = lambda value, like=None: (
+        isinstance(value, Symbol) or original(value, like)
+    )
+    try:
+        yield
+    finally:
+        qml.math.is_abstract = original
 
 
 def wire_order(tape: Any, device_wires: Sequence[Any] | None) -> list[Any]:

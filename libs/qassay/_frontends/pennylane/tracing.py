@@ -16,6 +16,7 @@ import pennylane as qml
 
 from qassay._frontends import Reading
 from qassay._frontends.pennylane.arguments import Calls, Leaf
+from qassay._frontends.pennylane.checking import check_trace
 from qassay._frontends.pennylane.gates import ArrayOfParameters, GateReader
 from qassay._frontends.pennylane.observables import observable_to_text
 from qassay._frontends.pennylane.tapes import (
@@ -23,9 +24,11 @@ from qassay._frontends.pennylane.tapes import (
     batch_row,
     tape_function,
     transformed,
+    unchecked_norms,
     wire_order,
 )
-from qassay._frontends.steps import Block, Step, at_line, blocks_to_proto, refuse
+from qassay._frontends.refusals import MAX_PARAMETERS, at_line, refuse
+from qassay._frontends.steps import Block, blocks_to_proto
 from qassay._frontends.symbols import Graph, Symbol, Symbols, Untraceable
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_engine.errors import QassayError
@@ -33,7 +36,6 @@ from qassay_engine.errors import QassayError
 LINE = "_qassay_line"
 """The attribute in which an operation may carry the line that queued it."""
 
-_MAX_PARAMETERS = 200_000
 # The first range suits arcsin and its like. The second is where parameters are drawn.
 _CHECKED_RANGES = ((0.1, 0.9), (0.0, math.tau))
 
@@ -92,12 +94,13 @@ def read_tape(tape: Any) -> Reading:
 class _Tracer:
     def __init__(self, build: _Build, calls: Calls, device_wires: Sequence[Any] | None) -> None:
         self._build, self._calls, self._device_wires = build, calls, device_wires
+        self._free_states = False
 
     def read(self) -> Reading:
         leaves = self._calls.trainable()
-        if sum(math.prod(leaf.shape) for leaf in leaves) > _MAX_PARAMETERS:
+        if sum(math.prod(leaf.shape) for leaf in leaves) > MAX_PARAMETERS:
             raise refuse(
-                f"The trainable arguments hold over {_MAX_PARAMETERS:,} numbers. Give data "
+                f"The trainable arguments hold over {MAX_PARAMETERS:,} numbers. Give data "
                 "requires_grad=False."
             )
         try:
@@ -108,20 +111,15 @@ class _Tracer:
             with _repeatable():
                 self._tape({})  # A fault that has nothing to do with tracing is reported as it is.
             leaves = [leaf for leaf in leaves if not self._is_data(leaf)]
-            try:
-                graph, traced = self._trace(leaves)
-            except (MemoryError, QassayError):
-                raise
-            except Exception as error:
-                culprits = [leaf for leaf in leaves if not self._traces(leaf)] or leaves
-                raise _untraceable(error, [leaf.name for leaf in culprits]) from error
+            graph, traced = self._trace_weights(leaves)
         if measuring := self._only_measured(leaves, graph, traced):
             leaves = [leaf for leaf in leaves if leaf.name not in measuring]
             graph, traced = self._trace(leaves)
         draws = np.random.default_rng(0)
         for low, high in _CHECKED_RANGES if leaves else ():
             point = draws.uniform(low, high, len(graph.parameters))
-            _compare(traced, graph.evaluate(list(point)), self._run(_values(leaves, point)))
+            concrete = self._run(_values(leaves, point))
+            check_trace(traced.blocks, graph.evaluate(list(point)), concrete.blocks)
         message = Circuit(qubit_count=len(traced.wires))
         blocks_to_proto(message, traced.blocks, graph, range(len(graph.parameters)))
         measured = functools.partial(observable_to_text, traced.observables, traced.wires)
@@ -148,6 +146,20 @@ class _Tracer:
         return graph, self._run(
             _values(leaves, np.array(symbols, dtype=object).view(Symbols)), graph
         )
+
+    def _trace_weights(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
+        """Traces what is left once the data is known, or says which argument is at fault."""
+        with contextlib.suppress(Exception):  # The next try reports it.
+            return self._trace(leaves)
+        # Only now may a state be free: until here, failing on one is what marks it as data.
+        self._free_states = True
+        try:
+            return self._trace(leaves)
+        except (MemoryError, QassayError):
+            raise
+        except Exception as error:
+            culprits = [leaf for leaf in leaves if not self._traces(leaf)] or leaves
+            raise _untraceable(error, [leaf.name for leaf in culprits]) from error
 
     def _traces(self, leaf: Leaf) -> bool:
         try:
@@ -202,11 +214,13 @@ class _Tracer:
 
     def _run(self, values: dict[str, Any], graph: Graph | None = None) -> _Run:
         with _repeatable():
-            tape = self._tape(values)
+            with unchecked_norms() if self._free_states else contextlib.nullcontext():
+                tape = self._tape(values)
             wires = wire_order(tape, self._device_wires)
-            blocks = _blocks(tape, wires, -1)
+            read_row = functools.partial(_blocks, tape, wires, self._free_states)
+            blocks = read_row(-1)
             is_batch = any(operation.batch_size for operation in tape.operations)
-            if graph and is_batch and _used(graph, blocks) != _used(graph, _blocks(tape, wires, 0)):
+            if graph and is_batch and _used(graph, blocks) != _used(graph, read_row(0)):
                 raise Untraceable("is called with a batch of trainable values")
         expectations = (
             m for m in tape.measurements if isinstance(m, qml.measurements.ExpectationMP)
@@ -214,8 +228,9 @@ class _Tracer:
         return _Run(blocks, wires, [m.obs for m in expectations if m.obs is not None])
 
 
-def _blocks(tape: Any, wires: list[Any], row: int) -> list[Block]:
-    reader, blocks = GateReader({wire: place for place, wire in enumerate(wires)}), []
+def _blocks(tape: Any, wires: list[Any], free_states: bool, row: int) -> list[Block]:
+    places = {wire: place for place, wire in enumerate(wires)}
+    reader, blocks = GateReader(places, free_states=free_states), []
     for operation in tape.operations:
         line = _line(operation)
         try:
@@ -273,35 +288,6 @@ def _repeatable() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
-
-
-def _compare(traced: _Run, nodes: list[float], concrete: _Run) -> None:
-    def agree(a: Step, b: Step) -> bool:
-        if (a.kind, a.targets, a.controls, a.inverse) != (b.kind, b.targets, b.controls, b.inverse):
-            return False
-        if a.kind in ("matrix", "state"):
-            return np.allclose(a.value, b.value)
-        values = (nodes[x.node] if isinstance(x, Symbol) else x for x in a.angles)
-        return a.value == b.value and all(
-            # Where PennyLane has no angle, the analysis finds none either, and says so.
-            math.isclose(x, y, rel_tol=1e-6, abs_tol=1e-6)
-            or not (math.isfinite(x) or math.isfinite(y))
-            for x, y in zip(values, b.angles, strict=True)
-        )
-
-    differing = (
-        a.line
-        for a, b in zip(traced.blocks, concrete.blocks, strict=False)
-        if len(a.steps) != len(b.steps) or not all(map(agree, a.steps, b.steps))
-    )
-    line = next(differing, 0)
-    if line != 0 or len(traced.blocks) != len(concrete.blocks):
-        error = refuse(
-            "Called with numbers, the QNode builds other gates than it did when traced, so its "
-            "derivatives cannot be trusted. Make it depend only on its arguments: draw random "
-            "gates outside it, and do not test its weights' types or catch their errors."
-        )
-        raise at_line(error, line)
 
 
 def _untraceable(error: Exception, names: list[str]) -> QassayError:

@@ -1,1 +1,1 @@
-"""OpenQASM 2 and 3, read without any framework."""
+"""OpenQASM 2 and 3, read without any framework. Private."""

@@ -8,7 +8,8 @@ from qassay._frontends.qasm.gates import BUILTINS, Builtin, power
 from qassay._frontends.qasm.syntax import Statement
 from qassay._frontends.qasm.tokens import Node, fault
 from qassay._frontends.qasm.values import Bits, Evaluator, Scope, Variable, whole
-from qassay._frontends.steps import MAX_DEPTH, Step, at_line, controlled, powered, refuse
+from qassay._frontends.refusals import MAX_DEPTH, at_line, refuse, too_deep
+from qassay._frontends.steps import Step, controlled, powered
 
 _MAX_WORK = 3_000_000
 
@@ -87,7 +88,7 @@ def define(
     weight = weigh(body or [])
     depth = 1 + max((gate.depth for gate in gates.values() if isinstance(gate, Custom)), default=0)
     if depth > MAX_DEPTH:
-        raise refuse(f"Gates are nested over {MAX_DEPTH} levels deep. Flatten the circuit.")
+        raise too_deep()
     return Custom(angles, qubits, body, gates, weight, depth, kinds)
 
 
@@ -185,7 +186,7 @@ class Expander(NamedTuple):
         self, name: str, gate: Builtin | Custom, angles: list[Any], qubits: tuple[int, ...]
     ) -> list[Step]:
         if isinstance(gate, Builtin):
-            return [gate.step(angles, qubits)]
+            return gate.steps(*angles, *qubits)
         if gate.body is None:
             return [Step("unsupported", name[:80], qubits)]
         # By position: the names' alphabetical order plays no part.

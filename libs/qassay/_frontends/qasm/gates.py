@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qassay._frontends.steps import MAX_MATRIX_QUBITS, Step, eigenphases, powered, refuse
+from qassay._frontends.qasm.tokens import fault
+from qassay._frontends.refusals import MAX_MATRIX_QUBITS, check_matrix_width, refuse
+from qassay._frontends.steps import Step, controlled, eigenphases, phase, powered
 from qassay._frontends.symbols import Symbol
 from qassay_engine.angles import Angle
 from qassay_engine.gates import STANDARD_GATES
@@ -17,37 +19,81 @@ _ALIASES = {
     # Amazon Braket's names.
     **{"i": "id", "cnot": "cx", "ccnot": "ccx", "si": "sdg", "ti": "tdg", "v": "sx", "vi": "sxdg"},
     **{"xx": "rxx", "yy": "ryy", "zz": "rzz", "phaseshift": "p", "cphaseshift": "cp"},
+    **{"cv": "csx", "prx": "r"},
 }
 _CONTROL_COUNTS = {"c3x": 3, "c4x": 4}
 _PAULIS: dict[str, Any] = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
 
 
 class Builtin(NamedTuple):
-    """A standard gate, under some controls."""
+    """A gate that needs no definition. `steps` takes its angles and then its qubits."""
 
-    name: str
     angle_count: int
     qubit_count: int
-    control_count: int
+    steps: Callable[..., list[Step]]
     weight: int = 0
 
-    def step(self, angles: Sequence[Any], qubits: Sequence[int]) -> Step:
-        controls = tuple((qubit, True) for qubit in qubits[: self.control_count])
-        kept = () if self.name == "id" else tuple(angles)
-        return Step("gate", self.name, tuple(qubits[self.control_count :]), kept, controls)
+
+def _standard(alias: str, name: str) -> Builtin:
+    gate, control_count = STANDARD_GATES[name], _CONTROL_COUNTS.get(alias, 0)
+    angle_count = gate.angle_count + (alias in ("u0", "delay"))
+
+    def steps(*arguments: Any) -> list[Step]:
+        qubits = arguments[angle_count:]
+        controls = tuple((qubit, True) for qubit in qubits[:control_count])
+        return [Step("gate", name, qubits[control_count:], arguments[: gate.angle_count], controls)]
+
+    return Builtin(angle_count, gate.qubit_count + control_count, steps)
 
 
-def _builtin(alias: str, name: str) -> Builtin:
-    gate, controls = STANDARD_GATES[name], _CONTROL_COUNTS.get(alias, 0)
-    return Builtin(
-        name, gate.angle_count + (alias in ("u0", "delay")), gate.qubit_count + controls, controls
-    )
+def _gate(name: str, qubits: Sequence[int], *angles: Any) -> Step:
+    return Step("gate", name, tuple(qubits), angles)
+
+
+def _phase_at(first: bool, second: bool) -> Builtin:
+    return Builtin(1, 2, lambda angle, a, b: controlled([phase(angle)], [(a, first), (b, second)]))
+
+
+def _molmer_sorensen(axis_a: Any, axis_b: Any, angle: Any, a: int, b: int) -> list[Step]:
+    turns = [_gate("rz", [a], axis_a), _gate("rz", [b], axis_b)]
+    return [*powered(turns, -1), _gate("rxx", [a, b], angle), *turns]
+
+
+def _phased_swap(angle: Any, a: int, b: int) -> list[Step]:
+    return [_gate("swap", [a, b]), _gate("rzz", [a, b], angle), phase(angle / 2)]
 
 
 BUILTINS = {
-    alias: _builtin(alias, name)
-    for alias, name in ({name: name for name in STANDARD_GATES} | _ALIASES).items()
+    **{name: _standard(name, name) for name in STANDARD_GATES},
+    **{alias: _standard(alias, name) for alias, name in _ALIASES.items()},
+    # Amazon Braket's other gates.
+    "cphaseshift00": _phase_at(False, False),
+    "cphaseshift01": _phase_at(False, True),
+    "cphaseshift10": _phase_at(True, False),
+    "gpi": Builtin(1, 1, lambda axis, q: [_gate("r", [q], np.pi, axis), phase(np.pi / 2)]),
+    "gpi2": Builtin(1, 1, lambda axis, q: [_gate("r", [q], np.pi / 2, axis)]),
+    "ms": Builtin(3, 2, _molmer_sorensen),
+    "pswap": Builtin(1, 2, _phased_swap),
+    "xy": Builtin(1, 2, lambda angle, a, b: [_gate("xx_plus_yy", [a, b], -angle, 0.0)]),
 }
+
+
+def matrix_step(rows: str, qubits: Sequence[int]) -> Step:
+    """Returns the gate of Braket's pragma `unitary`, whose first qubit is the highest bit."""
+    check_matrix_width("unitary", len(qubits))
+    try:
+        matrix = np.array([[complex(x) for x in row.split(",")] for row in _rows(rows)])
+    except ValueError:
+        matrix = np.empty(0)
+    if matrix.shape != (2 ** len(qubits),) * 2 or len(set(qubits)) < len(qubits):
+        raise fault("The pragma `unitary` needs n distinct qubits, and 2^n rows of 2^n numbers.")
+    if not np.allclose(matrix @ matrix.conj().T, np.eye(len(matrix)), atol=1e-6):
+        raise refuse("A gate's matrix is not unitary. Check its entries.")
+    return Step("matrix", matrix, tuple(reversed(qubits)))
+
+
+def _rows(text: str) -> list[str]:
+    return text.replace("im", "j").removeprefix("[[").removesuffix("]]").split("],[")
 
 
 def power(steps: list[Step], exponent: Any, spend: Callable[[int], None]) -> list[Step]:

@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from qassay._frontends.qasm.calls import (
     find_gate,
     is_misexported,
 )
-from qassay._frontends.qasm.gates import BUILTINS, Builtin
+from qassay._frontends.qasm.gates import BUILTINS, Builtin, matrix_step
 from qassay._frontends.qasm.syntax import Statement, parse
 from qassay._frontends.qasm.text import STANDARD_INCLUDES, include_paths
 from qassay._frontends.qasm.tokens import Node, fault
@@ -30,25 +31,18 @@ from qassay._frontends.qasm.values import (
     converted,
     whole,
 )
-from qassay._frontends.steps import (
-    MAX_INSTRUCTIONS,
-    Block,
-    Step,
-    at_line,
-    blocks_to_proto,
-    refuse,
-    too_large,
-)
+from qassay._frontends.refusals import MAX_INSTRUCTIONS, MAX_PARAMETERS, at_line, refuse, too_large
+from qassay._frontends.steps import Block, Step, blocks_to_proto
 from qassay._frontends.symbols import Graph, Untraceable
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 
-_MAX_PARAMETERS = 200_000
 _MAX_INCLUDED_BYTES = 1_000_000
+_EXPORTED_DELAY = re.compile(r"delay_\d+")  # Qiskit names each length of delay apart.
 _TOP_LEVEL_ONLY = ("include", "gate", "def", "register")
 _IN_GATES = ("nothing", "apply", "for", "if", "variable", "assign", "let", "directive")
 _MISEXPORTED = (
-    "Line {}: '{:.80}' is called with other angles than its definition names. Qiskit's exporter "
+    "'{:.80}' is called with other angles than its definition names. Qiskit's exporter "
     "does that by mistake, so this file may not be the circuit that was exported. It is read as "
     "written. Analyse the Qiskit circuit itself, or decompose its blocks before exporting."
 )
@@ -92,7 +86,7 @@ class _Interpreter:
     def __init__(self, version: int, files: Mapping[str, bytes], params: Mapping[str, Any]) -> None:
         self._version, self._files, self._params = version, files, params
         self._message, self._graph = pb.Circuit(), Graph()
-        self._evaluator, self._budget = Evaluator(version), Budget()
+        self._evaluator, self._budget = Evaluator(version, self._warn), Budget()
         self._expander = Expander(self._evaluator, self._budget, self._run_gate)
         self._globals: Scope = ChainMap()
         self._gates: dict[str, Builtin | Custom] = dict(BUILTINS)
@@ -100,7 +94,7 @@ class _Interpreter:
         self._step_count = 0
         self._inputs: dict[str, range] = {}
         self._settable: list[str] = []
-        self._warnings: list[str] = []
+        self._warnings: dict[str, str] = {}
         self._included: dict[str, int] = {}
         self._path, self._line = "", 0
         self._gate_steps: list[Step] | None = None
@@ -111,7 +105,7 @@ class _Interpreter:
         message.qubit_count = message.qubit_count or self._evaluator.hardware_count
         order = [index for name in sorted(self._inputs) for index in self._inputs[name]]
         blocks_to_proto(message, self._blocks, self._graph, order)
-        return Program(message, self._version, self._settable, self._warnings)
+        return Program(message, self._version, self._settable, list(self._warnings.values()))
 
     def _run(self, statements: Sequence[Statement], scope: Scope, gates: Gates) -> None:
         outer = self._line
@@ -136,6 +130,9 @@ class _Interpreter:
                 raise self._placed(found, line) from None
         self._line = outer
 
+    def _warn(self, topic: str, text: str) -> None:
+        self._warnings.setdefault(topic, f"Line {self._line}: {text}")
+
     def _placed(self, error: QassayError, line: int) -> QassayError:
         if not self._path or error.line:
             return at_line(error, line)
@@ -148,8 +145,8 @@ class _Interpreter:
         match statement:
             case "apply", name, arguments, operands, modifiers:
                 gate = find_gate(name, gates)
-                if not self._warnings and is_misexported(name, gate, arguments, self._inputs):
-                    self._warnings.append(_MISEXPORTED.format(self._line, name))
+                if is_misexported(name, gate, arguments, self._inputs):
+                    self._warn("export", _MISEXPORTED.format(name))
                 if isinstance(gate, Builtin) or gate.kinds is None:
                     for steps in self._expander.expand(gate, parts, scope):
                         self._emit(name, steps)
@@ -160,6 +157,9 @@ class _Interpreter:
                 values = [evaluator.value(argument, scope) for argument in arguments]
                 formals = zip(gate.angles, map(_variable, gate.kinds, values), strict=True)
                 self._run_body(gate, dict(formals))
+            case "unitary", rows, operands:
+                qubits = [q for node in operands for q in evaluator.bits(node, scope).indices]
+                self._emit("unitary", [matrix_step(rows, qubits)])
             case "measure", qubits, bits:
                 self._measure(evaluator.bits(qubits, scope), bits, scope)
             case "directive", word, operands:
@@ -190,7 +190,9 @@ class _Interpreter:
                 element = holder[target[1]].kind
                 holder[target[1]] = _variable(element, evaluator.value(node, scope, _role(element)))
             case "gate", name, angles, qubits, body:
-                if body is not None or name not in BUILTINS:
+                if body is None and _EXPORTED_DELAY.fullmatch(name):
+                    self._gates[name] = BUILTINS["delay"]
+                elif body is not None or name not in BUILTINS:
                     self._define(name, define(angles, qubits, body, gates))
             case "def", name, formals, body:
                 kinds, names = [k for k, _ in formals], [n for _, n in formals]
@@ -261,9 +263,8 @@ class _Interpreter:
             self._emit("", [Step("directive", pb.DIRECTIVE_MEASURE, (qubit,), clbits=(bit,))])
 
     def _directive(self, word: str, operands: list[Bits]) -> None:
-        if self._gate_steps is not None:
-            if word == "reset":
-                raise fault("A gate's body may hold only gates. Move the reset out of it.")
+        # Qiskit exports `initialize` as a gate that starts with resets.
+        if self._gate_steps is not None and word != "reset":
             return
         every = range(self._message.qubit_count or self._evaluator.hardware_count)
         qubits = tuple(dict.fromkeys(q for bits in operands for q in bits.indices) or every)
@@ -281,8 +282,8 @@ class _Interpreter:
         if role == "input" and is_real:
             shape = [whole(self._evaluator.value(length, scope)) for length in lengths]
             start = len(self._graph.parameters)
-            if min(shape, default=1) < 1 or start + math.prod(shape) > _MAX_PARAMETERS:
-                raise refuse(f"A program may have 1 to {_MAX_PARAMETERS:,} parameters in an input.")
+            if min(shape, default=1) < 1 or start + math.prod(shape) > MAX_PARAMETERS:
+                raise refuse(f"A program may have 1 to {MAX_PARAMETERS:,} parameters in an input.")
             self._inputs[name] = range(start, start + math.prod(shape))
             return Variable(self._parameters(name, shape), kind)
         if is_global and role in ("input", "const") and not lengths:

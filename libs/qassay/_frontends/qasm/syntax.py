@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from qassay._frontends.qasm.tokens import SCALAR_TYPES, Node, Tokens, fault
-from qassay._frontends.steps import at_line, refuse
+from qassay._frontends.refusals import at_line, refuse
 from qassay_engine.errors import QassayError
 
 _MODIFIERS = ("ctrl", "negctrl", "inv", "pow")
@@ -78,6 +78,8 @@ class _Parser:
         word = tokens.peek()
         if tokens.accept(";"):
             return ("nothing",)
+        if word.lstrip("#").split()[:2] == ["pragma", "braket"]:
+            return self._braket_pragma()
         if word.upper() == "OPENQASM":
             tokens.take()
             if tokens.peek().partition(".")[0] not in ("2", "3"):
@@ -151,6 +153,18 @@ class _Parser:
             tokens.expect("(")
             return "def", name, tokens.items(self._formal, ")"), self._block()
         return None
+
+    def _braket_pragma(self) -> Node:
+        tokens = self._tokens
+        if tokens.peek().endswith("noise"):
+            raise refuse("The pragma `noise` makes the circuit not unitary. Remove it.")
+        tokens.take()
+        tokens.expect("(")
+        rows = "".join(iter(tokens.take, ")"))
+        operands = [tokens.expression()]
+        while tokens.accept(","):
+            operands.append(tokens.expression())
+        return "unitary", rows, operands
 
     def _skip_to(self, end: str) -> None:
         while self._tokens.take() != end:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from qassay._frontends.steps import MAX_DEPTH
+from qassay._frontends.refusals import MAX_DEPTH
 from qassay_engine.errors import QassayError
 
 Node = tuple[Any, ...]
@@ -13,7 +13,8 @@ Node = tuple[Any, ...]
 SCALAR_TYPES = ("float", "angle", "int", "uint", "bool")
 
 _TOKEN = re.compile(
-    r"""(?P<skip>[\s\ufeff]+|//[^\n]*|/\*.*?\*/|\#?pragma\b[^\n]*)
+    r"""\#?pragma[ \t]+braket[ \t]+(?:noise|unitary)\b  # These two change the circuit.
+    | (?P<skip>[\s\ufeff]+|//[^\n]*|/\*.*?\*/|\#?pragma\b[^\n]*)
     | /\*.*
     | 0[xXbo][0-9a-fA-F_]+ | (?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][+-]?\d+)?
     | \$\d+ | \w+ | "[^"\n]*" | '[^'\n]*'

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from qassay._frontends.qasm.tokens import SCALAR_TYPES, Node, fault
-from qassay._frontends.steps import refuse
+from qassay._frontends.refusals import refuse
 from qassay._frontends.symbols import Symbol
 from qassay_engine.errors import QassayError
 
@@ -64,8 +64,9 @@ class Evaluator:
         hardware_count: One more than the highest `$n` met.
     """
 
-    def __init__(self, version: int) -> None:
-        self._version = version
+    def __init__(self, version: int, warn: Callable[[str, str], None]) -> None:
+        """`warn` takes a doubt's topic and its text."""
+        self._version, self._warn = version, warn
         self.hardware_count = 0
 
     def value(self, node: Node, scope: Scope, role: str = "") -> Any:
@@ -165,19 +166,25 @@ class Evaluator:
         if are_whole and b and self._version == 3 and role != "exponent" and symbol in "/%":
             quotient = abs(a) // abs(b) * (1 if a * b > 0 else -1)
             if symbol == "/" and role and a % b:
-                raise fault(
-                    f"In OpenQASM 3, {a}/{b} divides whole numbers and gives {quotient}. For the "
-                    f"fraction write {a}.0/{b}, and for {quotient} write int({a}/{b})."
-                )
+                self._doubt_division(a, b, quotient)
             return quotient if symbol == "/" else a - b * quotient
         if symbol == "**" and are_whole and not 0 <= b < 64:
             a = float(a)
         return _checked(_OPERATORS[symbol], a, b)
 
+    def _doubt_division(self, a: int, b: int, quotient: int) -> None:
+        rule = f"In OpenQASM 3, {a}/{b} divides whole numbers and gives {quotient}"
+        advice = f"For the fraction write {a}.0/{b}, and for {quotient} write int({a}/{b})."
+        if quotient != a // b:
+            raise fault(f"{rule}, which Qiskit's importer rounds to {a // b}. {advice}")
+        self._warn("division", f"{rule}, here as in Qiskit's importer. {advice}")
+
     def _call(self, name: str, arguments: list[Any]) -> Any:
         match name, arguments:
             case "sizeof", [list(items)]:
                 return len(items)
+            case "abs", [value]:  # Not in the standard, but Qiskit exports it.
+                return abs(_number(value))
             case "pow" | "mod", [a, b]:
                 return self._combine("**" if name == "pow" else "%", a, b, "")
             case _, [value] if name in SCALAR_TYPES:

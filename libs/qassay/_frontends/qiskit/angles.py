@@ -1,13 +1,12 @@
 """Qiskit's parameter expressions as nodes of `Circuit.expressions`."""
 
-import cmath
 from collections.abc import Iterable
 from typing import Any
 
 from qiskit.circuit import Parameter, ParameterExpression
 
+from qassay._frontends.refusals import real_number, refuse
 from qassay.v1 import circuit_pb2 as pb
-from qassay_engine.errors import QassayError
 
 # Keyed by the names of Qiskit's `OpCode`. An R before a name swaps the operands.
 _BINARY = {
@@ -76,7 +75,7 @@ class AngleWriter:
             elif name == "CONJ":
                 stack.append(operand(step.lhs))
             else:
-                raise _refuse(f"An angle uses the operation {name}. Write it with arithmetic.")
+                raise refuse(f"An angle uses the operation {name}. Write it with arithmetic.")
         return stack.pop()
 
     def _combine(self, function: pb.Function.ValueType, left: _Term, right: _Term) -> _Term:
@@ -97,16 +96,13 @@ class AngleWriter:
         if isinstance(value, Parameter):
             index = self._parameters.get(value)
             if index is None:
-                raise _refuse(
+                raise refuse(
                     f"A gate's definition uses the parameter '{value.name:.80}', which is not "
                     "among the circuit's parameters. List it in the gate's `params`, or assign "
                     "parameters after controlling and inverting the gate."
                 )
             return self._node(parameter=index)
-        number = complex(value)
-        if not cmath.isfinite(number) or abs(number.imag) > 1e-12 * max(1, abs(number.real)):
-            raise _refuse(f"An angle holds the number {value}. Keep angles real and finite.")
-        return number.real
+        return real_number(value)
 
     def _node(self, **fields: Any) -> int:
         key = tuple(fields.items())
@@ -114,10 +110,6 @@ class AngleWriter:
         if index is None:
             index = self._nodes[key] = len(self._nodes)
             if index >= _MAX_NODES:
-                raise _refuse(f"The angles have over {_MAX_NODES:,} terms in all. Simplify them.")
+                raise refuse(f"The angles have over {_MAX_NODES:,} terms in all. Simplify them.")
             self._expressions.add(**fields)
         return index
-
-
-def _refuse(message: str) -> QassayError:
-    return QassayError("unsupported_gate", message)

@@ -1,7 +1,6 @@
 """What a composite Qiskit operation consists of, one level down."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +19,9 @@ from qiskit.circuit import (
 from qiskit.quantum_info import Clifford, Operator
 from qiskit.synthesis import ProductFormula, SuzukiTrotter, synth_permutation_basic
 
-Step = tuple[Any, Sequence[int], Sequence[int]]
+from qassay._frontends.steps import axis_turns
+
+Part = tuple[Any, Sequence[int], Sequence[int]]
 """An operation, its qubits and its classical bits."""
 
 # For each projector of a SparseObservable: the gates that turn its state into a basis state,
@@ -42,17 +43,17 @@ class PauliRotation(NamedTuple):
     angle: Any
 
 
-class Block(NamedTuple):
-    """The body of a composite operation. `steps` may be lazy, and is read once."""
+class Body(NamedTuple):
+    """The body of a composite operation. `parts` may be lazy, and is read once."""
 
     name: str
     qubit_count: int
     clbit_count: int
-    steps: Iterable[Step]
+    parts: Iterable[Part]
     global_phase: Any = 0.0
 
 
-def circuit_steps(circuit: QuantumCircuit) -> Iterator[Step]:
+def circuit_parts(circuit: QuantumCircuit) -> Iterator[Part]:
     """Yields a circuit's instructions, with bits as indices."""
     data = circuit.data  # Builds a blueprint circuit, which may add bits.
     qubits = {bit: index for index, bit in enumerate(circuit.qubits)}
@@ -61,7 +62,7 @@ def circuit_steps(circuit: QuantumCircuit) -> Iterator[Step]:
         yield item.operation, [qubits[q] for q in item.qubits], [clbits[c] for c in item.clbits]
 
 
-def open_block(operation: Any) -> Block | None:
+def body_of(operation: Any) -> Body | None:
     """Returns the body of an operation, or None if it has none that always runs."""
     if isinstance(operation, ForLoopOp):
         return _unroll(operation)
@@ -79,7 +80,8 @@ def open_block(operation: Any) -> Block | None:
     if kind is library.HamiltonianGate and is_symbolic(operation):
         return _exact_evolution(operation)
     if kind is library.RVGate and is_symbolic(operation):
-        return _axis_rotation(operation)
+        turns = [(PauliRotation(*turn), [0], ()) for turn in axis_turns(*operation.params)]
+        return Body(operation.name, 1, 0, turns)
     definition = getattr(operation, "definition", None)
     return None if definition is None else _from_circuit(operation, definition)
 
@@ -101,33 +103,33 @@ def fixed_matrix(operation: Any) -> Any:
         return Operator(operation).data
     definition = operation.definition
     product = Operator(np.eye(2**operation.num_qubits))
-    for inner, qubits, _ in circuit_steps(definition):
+    for inner, qubits, _ in circuit_parts(definition):
         if not getattr(inner, "_directive", False):
             product = product.compose(Operator(fixed_matrix(inner)), qargs=list(qubits))
     return product.data * np.exp(1j * float(definition.global_phase))
 
 
-def _from_circuit(operation: Any, body: QuantumCircuit) -> Block:
-    steps = list(circuit_steps(body))
+def _from_circuit(operation: Any, body: QuantumCircuit) -> Body:
+    parts = list(circuit_parts(body))
     # A body may be narrower, as when it has no use for the last ancillas.
     if body.num_qubits > operation.num_qubits:
         raise ValueError(f"the definition has {body.num_qubits} qubits, more than the gate")
     width = operation.num_qubits, operation.num_clbits
-    return Block(operation.name, *width, steps, body.global_phase)
+    return Body(operation.name, *width, parts, body.global_phase)
 
 
-def _unroll(loop: ForLoopOp) -> Block | None:
+def _unroll(loop: ForLoopOp) -> Body | None:
     values, variable, body = loop.params
     if variable is not None and not isinstance(variable, Parameter):
         return None
     counted = variable is not None and body.has_parameter(variable)
     once = BoxOp(body)
     qubits, clbits = range(loop.num_qubits), range(loop.num_clbits)
-    steps = (
+    parts = (
         (BoxOp(body.assign_parameters({variable: value})) if counted else once, qubits, clbits)
         for value in values
     )
-    return Block(loop.name, loop.num_qubits, loop.num_clbits, steps)
+    return Body(loop.name, loop.num_qubits, loop.num_clbits, parts)
 
 
 def _is_plain_formula(synthesis: Any) -> bool:
@@ -138,18 +140,18 @@ def _is_plain_formula(synthesis: Any) -> bool:
     )
 
 
-def _product_formula(gate: library.PauliEvolutionGate) -> Block:
-    steps: list[Step] = []
+def _product_formula(gate: library.PauliEvolutionGate) -> Body:
+    parts: list[Part] = []
     phase = 0.0
     for letters, qubits, angle in gate.synthesis.expand(gate):
         if letters:
-            steps += _evolve_term(letters, qubits, angle)
+            parts += _evolve_term(letters, qubits, angle)
         else:
             phase -= angle / 2
-    return Block(gate.name, gate.num_qubits, 0, steps, phase)
+    return Body(gate.name, gate.num_qubits, 0, parts, phase)
 
 
-def _evolve_term(letters: str, qubits: Sequence[int], angle: Any) -> list[Step]:
+def _evolve_term(letters: str, qubits: Sequence[int], angle: Any) -> list[Part]:
     """Returns exp(-i angle T / 2) for a product T of Paulis and projectors, which are controls."""
     factors = list(zip(letters, qubits, strict=True))
     controls = [(qubit, *_PROJECTORS[c]) for c, qubit in factors if c in _PROJECTORS]
@@ -168,7 +170,7 @@ def _evolve_term(letters: str, qubits: Sequence[int], angle: Any) -> list[Step]:
     ]
 
 
-def _exact_evolution(gate: library.HamiltonianGate) -> Block:
+def _exact_evolution(gate: library.HamiltonianGate) -> Body:
     """Returns exp(-i t H) as one phase for each eigenvector of H."""
     hamiltonian, time = gate.params
     energies, basis = np.linalg.eigh(hamiltonian)
@@ -182,24 +184,4 @@ def _exact_evolution(gate: library.HamiltonianGate) -> Block:
     gates = itertools.chain(
         [library.UnitaryGate(basis.conj().T)], phases, [library.UnitaryGate(basis)]
     )
-    return Block(gate.name, len(qubits), 0, ((inner, qubits, ()) for inner in gates))
-
-
-def _axis_rotation(gate: library.RVGate) -> Block:
-    """Returns exp(-i v·σ / 2) as a rotation about Z, turned onto the axis v."""
-    x, y, z = gate.params
-    planar, azimuth = _polar(x, y)
-    length, tilt = _polar(z, planar)
-    turns = [("Z", -azimuth), ("Y", -tilt), ("Z", length), ("Y", tilt), ("Z", azimuth)]
-    return Block(gate.name, 1, 0, [(PauliRotation(*turn), [0], ()) for turn in turns])
-
-
-def _polar(a: Any, b: Any) -> tuple[Any, Any]:
-    """Returns (r, φ) with a = r cos φ and b = r sin φ, where r may be negative."""
-    if b == 0:
-        return a, 0.0
-    if a == 0:
-        return b, math.pi / 2
-    slope = b / a
-    angle = slope.arctan() if isinstance(slope, ParameterExpression) else math.atan(slope)
-    return a * (1 + slope**2) ** 0.5, angle
+    return Body(gate.name, len(qubits), 0, ((inner, qubits, ()) for inner in gates))

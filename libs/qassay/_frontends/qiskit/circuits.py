@@ -22,26 +22,30 @@ from qiskit.quantum_info import Operator
 
 from qassay._frontends.qiskit.angles import AngleWriter
 from qassay._frontends.qiskit.blocks import (
-    Block,
+    Body,
+    Part,
     PauliRotation,
-    Step,
-    circuit_steps,
+    body_of,
+    circuit_parts,
     fixed_matrix,
     is_symbolic,
-    open_block,
 )
-from qassay._frontends.steps import (
+from qassay._frontends.refusals import (
     MAX_DEPTH,
     MAX_INSTRUCTIONS,
     MAX_MATRIX_QUBITS,
-    complex_array,
+    at_line,
+    check_matrix_width,
     refuse,
+    too_deep,
     too_large,
 )
+from qassay._frontends.steps import complex_array
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.
+_FLATTEN = "Join blocks with `compose` instead of wrapping each in the next."
 
 _DIRECTIVES = {
     Measure: pb.DIRECTIVE_MEASURE,
@@ -93,16 +97,15 @@ def circuit_to_proto(
     )
     writer = _OperationWriter(message, AngleWriter(message, parameters))
     touched: set[int] = set()
-    steps = zip(circuit_steps(circuit), lines or [None] * count, strict=True)
-    for (operation, qubits, clbits), line in steps:
+    parts = zip(circuit_parts(circuit), lines or [None] * count, strict=True)
+    for (operation, qubits, clbits), line in parts:
         try:
             if _prepares_amplitudes(operation) and touched.isdisjoint(qubits):
                 fields: _Fields = {"state": complex_array(operation.params)}
             else:
                 fields = writer.write(operation, 0)
         except QassayError as error:
-            where = f"Line {line}: " if line else ""
-            raise QassayError(error.code, where + error.message, line) from error
+            raise at_line(error, line) from None
         if fields.get("directive", pb.DIRECTIVE_MEASURE) == pb.DIRECTIVE_MEASURE:
             touched.update(qubits)
         message.instructions.add(**fields, qubits=qubits, clbits=clbits, line=line)
@@ -139,7 +142,7 @@ class _OperationWriter:
                 return {"directive": directive}
         if id(operation) not in self._by_identity:
             if depth >= MAX_DEPTH:
-                raise _too_deep()
+                raise too_deep(_FLATTEN)
             try:
                 fields = self._write_composite(operation, kind, depth + 1)
             except (QassayError, MemoryError):
@@ -165,11 +168,11 @@ class _OperationWriter:
         if kind is library.Initialize and _prepares_amplitudes(operation):
             # After the resets only the state matters, so no synthesis is needed.
             qubits = range(operation.num_qubits)
-            steps: list[Step] = [(Reset(), [qubit], ()) for qubit in qubits]
-            steps.append((complex_array(operation.params), qubits, ()))
-            return self._define(Block(operation.name, len(qubits), 0, steps), depth)
-        if block := open_block(operation):
-            return self._define(block, depth)
+            parts: list[Part] = [(Reset(), [qubit], ()) for qubit in qubits]
+            parts.append((complex_array(operation.params), qubits, ()))
+            return self._define(Body(operation.name, len(qubits), 0, parts), depth)
+        if body := body_of(operation):
+            return self._define(body, depth)
         return self._write_opaque(operation, depth)
 
     def _write_opaque(self, operation: Any, depth: int) -> _Fields:
@@ -184,14 +187,14 @@ class _OperationWriter:
                 f"The gate '{operation.name:.80}' has free parameters but no definition, so it "
                 "cannot be differentiated. Give it a definition made of standard gates."
             )
-        _check_matrix_width(operation)
+        check_matrix_width(operation.name, operation.num_qubits)
         return self.write(library.UnitaryGate(operation.to_matrix()), depth)
 
     def _write_controlled(self, gate: ControlledGate, depth: int) -> _Fields:
         if gate.base_class is library.MCMTGate:
             width = gate.num_target_qubits
-            steps = [(gate.base_gate, [target], ()) for target in range(width)]
-            base = self._define(Block(gate.name, width, 0, steps), depth)
+            parts = [(gate.base_gate, [target], ()) for target in range(width)]
+            base = self._define(Body(gate.name, width, 0, parts), depth)
         else:
             base = self.write(gate.base_gate, depth)
         return _add_controls(base, gate)
@@ -212,7 +215,7 @@ class _OperationWriter:
                 "not differentiable. Scale its angles instead."
             )
         else:
-            _check_matrix_width(base)
+            check_matrix_width(base.name, base.num_qubits)
             matrix = fixed_matrix(AnnotatedOperation(base, others))
             fields = self.write(library.UnitaryGate(matrix), depth)
         for control in controls:
@@ -225,24 +228,24 @@ class _OperationWriter:
         elif abs(power) > MAX_INSTRUCTIONS:
             raise too_large()
         else:
-            steps = itertools.repeat((base, range(base.num_qubits), ()), abs(power))
-            block = Block(f"{base.name}^{abs(power)}", base.num_qubits, 0, steps)
-            fields = self._define(block, depth)
+            parts = itertools.repeat((base, range(base.num_qubits), ()), abs(power))
+            body = Body(f"{base.name}^{abs(power)}", base.num_qubits, 0, parts)
+            fields = self._define(body, depth)
         return {**fields, "inverse": not fields.get("inverse")} if power < 0 else fields
 
-    def _define(self, block: Block, depth: int) -> _Fields:
+    def _define(self, body: Body, depth: int) -> _Fields:
         definition = pb.Definition(
-            name=block.name, qubit_count=block.qubit_count, clbit_count=block.clbit_count
+            name=body.name, qubit_count=body.qubit_count, clbit_count=body.clbit_count
         )
         height = 1
-        for operation, qubits, clbits in block.steps:
+        for operation, qubits, clbits in body.parts:
             fields = self.write(operation, depth)
             definition.instructions.add(**fields, qubits=qubits, clbits=clbits)
             if "definition" in fields:
                 height = max(height, self._heights[fields["definition"]] + 1)
         if height > MAX_DEPTH:
-            raise _too_deep()
-        phase = self._angles.write(block.global_phase)
+            raise too_deep(_FLATTEN)
+        phase = self._angles.write(body.global_phase)
         if phase.HasField("expression") or phase.constant:
             definition.global_phase.CopyFrom(phase)
         content = definition.SerializeToString(deterministic=True)
@@ -289,18 +292,10 @@ def _is_small_and_fixed(operation: Any) -> bool:
 
 
 def _matrix(gate: library.UnitaryGate) -> _Fields:
-    _check_matrix_width(gate)
+    check_matrix_width(gate.name, gate.num_qubits)
     if not Operator(gate).is_unitary():
         raise refuse("A gate's matrix is not unitary. Check its entries.")
     return {"matrix": complex_array(gate.to_matrix())}
-
-
-def _check_matrix_width(operation: Any) -> None:
-    if operation.num_qubits > MAX_MATRIX_QUBITS:
-        raise refuse(
-            f"The gate '{operation.name:.80}' is a matrix on {operation.num_qubits} qubits, and "
-            f"the most is {MAX_MATRIX_QUBITS}. Build it from smaller gates."
-        )
 
 
 def _registers(circuit: QuantumCircuit, registers: Sequence[Any]) -> list[pb.Register]:
@@ -308,10 +303,3 @@ def _registers(circuit: QuantumCircuit, registers: Sequence[Any]) -> list[pb.Reg
         pb.Register(name=register.name, bits=[circuit.find_bit(bit).index for bit in register])
         for register in registers
     ]
-
-
-def _too_deep() -> QassayError:
-    return refuse(
-        f"Gates are nested over {MAX_DEPTH} levels deep. Join blocks with `compose` instead of "
-        "wrapping each in the next."
-    )

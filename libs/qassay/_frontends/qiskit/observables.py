@@ -9,10 +9,10 @@ _MAX_EXPANDED_TERMS = 2**17
 
 
 def observable_to_text(operator: object) -> str:
-    """Returns a string trimmed, or the canonical text of an operator.
+    """Returns the canonical text of an operator.
 
     Args:
-        operator: A `str`, `SparsePauliOp`, `Pauli` or `SparseObservable`.
+        operator: A `SparsePauliOp`, `Pauli` or `SparseObservable`.
 
     Raises:
         QassayError: `invalid_observable` at column 0, if it is of another type, is zero, or
@@ -22,8 +22,6 @@ def observable_to_text(operator: object) -> str:
         >>> observable_to_text(quantum_info.SparsePauliOp(["IZZ", "XII"], [1, -0.5]))
         'Z0*Z1 - 0.5*X2'
     """
-    if isinstance(operator, str):
-        return operator.strip()
     if isinstance(operator, quantum_info.Pauli):
         operator = quantum_info.SparsePauliOp(operator)
     elif isinstance(operator, quantum_info.SparseObservable):

@@ -14,7 +14,7 @@ from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError
 from qassay_runner.candidates import prints
-from qassay_runner.editor.failures import describe_failure, encodable
+from qassay_runner.editor.failures import describe_failure
 from qassay_runner.editor.orders import FRAMEWORKS, MAX_QUBITS, Mode
 from qassay_runner.editor.outcome import describe_outcome
 from qassay_runner.sandbox import confinement
@@ -32,7 +32,7 @@ def run(job: Job, move_in: Callable[[str, pb.Source], None]) -> bytes:
     metrics: dict[str, float] = {}
 
     def record_metric(name: object, value: Any) -> None:
-        metrics[encodable(str(name))] = float(value)
+        metrics[running.encodable(str(name))] = float(value)
 
     try:
         with running.run_script(order.source, order.seed, record_metric) as namespace:

@@ -8,6 +8,7 @@ import qassay_runner
 from qassay.v1.editor_pb2 import ScriptFailure
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
+from qassay_runner.scripts.running import encodable
 
 _MAX_TRACEBACK_LENGTH = 20_000
 _OURS = str(Path(qassay_runner.__file__).parent)
@@ -26,11 +27,6 @@ def describe_failure(error: QassayError, source: Source, folder: str) -> ScriptF
         if name in _FRAMEWORK_NAMES:
             failure.framework = _FRAMEWORK_NAMES[name]
     return failure
-
-
-def encodable(text: str) -> str:
-    """Escapes lone surrogates, which a message cannot carry."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _traceback(error: BaseException, filename: str, folder: str) -> str:

@@ -13,7 +13,7 @@ import pennylane as qml
 from qassay._frontends import Reading
 from qassay._frontends.pennylane.arguments import Calls
 from qassay._frontends.pennylane.tracing import LINE, read_qnode, read_tape
-from qassay._frontends.steps import at_line
+from qassay._frontends.refusals import at_line
 from qassay_engine.errors import QassayError
 
 _CALLS = "_qassay_calls"

@@ -86,8 +86,8 @@ def read_circuit(source: Source, namespace: dict[str, Any]) -> tuple[BuildCircui
         framework=circuit_framework(circuit) or "",
         circuit_variable=variable,
         circuit_variables=circuits,
-        sweepable_params=map(_encodable, text.sweepable_params(code)),
-        warnings=map(_encodable, reading.warnings),
+        sweepable_params=map(encodable, text.sweepable_params(code)),
+        warnings=map(encodable, reading.warnings),
     )
     _declare_observable(response, namespace.get("nuclei_observable"), reading)
     return response, circuit
@@ -146,9 +146,7 @@ def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path, code: st
             error.add_note(
                 f"Install it where scripts run, with `pip install 'qassay[{error.name}]'`."
             )
-        if type(error) is KeyError and (
-            key := str(*error.args[:1])
-        ) in text.sweepable_params(code):
+        if type(error) is KeyError and (key := str(*error.args[:1])) in text.sweepable_params(code):
             error.add_note(f"If that is a key of `params`, set it, as with -p {key}=4.")
         raise _execution_error(error, path) from error
 
@@ -171,7 +169,7 @@ def _execution_error(error: BaseException, path: Path) -> QassayError:
         summary += ". The script gets no command-line arguments, and must end with status 0."
     where = f"Line {line}: " if line else ""
     message = f"{where}{summary:.{_MAX_MESSAGE_LENGTH}}{helper}".replace(folder, "")
-    return QassayError("execution_error", _encodable(message), line)
+    return QassayError("execution_error", encodable(message), line)
 
 
 def _default_variable(
@@ -207,7 +205,7 @@ def _declare_observable(response: BuildCircuitResponse, declared: object, readin
     try:
         found = reading.observable() if is_own else observable_to_text(declared, reading.qubits)
         if found:
-            response.observable = _encodable(found)
+            response.observable = encodable(found)
             response.observable_qubit_count = getattr(declared, "num_qubits", 0)
     except QassayError as error:
         response.observable_error = (
@@ -215,6 +213,6 @@ def _declare_observable(response: BuildCircuitResponse, declared: object, readin
         )
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """Escapes lone surrogates, which a message cannot carry."""
     return text.encode(errors="backslashreplace").decode()
