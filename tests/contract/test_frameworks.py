@@ -5,6 +5,7 @@ import importlib.metadata
 import json
 import subprocess
 
+import psutil
 import pytest
 
 from gateway_client import open_client
@@ -103,18 +104,38 @@ def test_one_circuit_gives_the_same_numbers_from_every_file(client, expected, tm
     assert result.to_json()["provenance"]["kernel"][framework] == version
 
 
-@pytest.mark.parametrize("kind", ["cirq", "qnode", "text"])
-def test_and_from_every_object(client, expected, kind):
-    found = {}
-    if kind == "cirq":
-        exec(FILES["cirq.py"], found)
+@pytest.mark.parametrize("name", FILES)
+def test_and_from_every_object(client, expected, name):
+    found = {"params": {}}
+    if name in ("cirq.py", "qiskit.py"):
+        exec(FILES[name], found)
         arguments = found["circuit"], found["nuclei_observable"]
-    elif kind == "qnode":
+    elif name == "pennylane.py":
         exec(FILES["pennylane.py"], found)
         arguments = [functools.partial(found["circuit"], found["w"], shift=0.3)]
     else:
         arguments = FILES["circuit.qasm"], OBSERVABLE
-    assert variances(client.analyze(*arguments)) == expected
+    result = client.analyze(*arguments)
+    assert variances(result) == expected
+    framework, version = VERSIONS[name]
+    assert result.to_json()["provenance"]["kernel"][framework] == version
+
+
+def test_a_one_off_job_on_openqasm_loads_no_framework(expected):
+    others = set(psutil.Process().children(recursive=True))
+    with Client() as private:
+        assert variances(private.analyze(FILES["circuit.qasm"], OBSERVABLE)) == expected
+        started = set(psutil.Process().children(recursive=True)) - others
+        libraries = {part.path for process in started for part in mapped(process)}
+    assert any("numpy" in path for path in libraries)
+    assert not any("/qiskit/" in path for path in libraries)
+
+
+def mapped(process):
+    try:
+        return process.memory_maps()
+    except psutil.NoSuchProcess:  # A worker that has just finished.
+        return []
 
 
 def test_an_operator_must_lie_on_qubits_that_are_known(client):
@@ -133,6 +154,12 @@ def test_the_socket_inspects_code_with_no_name(server, name):
     assert reply["framework"] == name.replace("circuit.qasm", "openqasm3").removesuffix(".py")
     places = [(gate["source_index"], gate["line"]) for gate in reply["param_gates"]]
     assert places == [(1, 6), (2, 7), (2, 7), (3, 8)]
+
+
+def test_cirq_still_loads_beside_pennylane(client, expected, tmp_path):
+    path = tmp_path / "both.py"
+    path.write_text(FILES["pennylane.py"] + "assert __import__('cirq').LineQubit(3).x == 3")
+    assert variances(client.analyze(path)) == expected
 
 
 def test_a_programs_constants_size_a_scaling_study(client):

@@ -238,9 +238,10 @@ def test_scripts_share_nothing(runner):
     assert "PermissionError" in failure_of(runner, "import os; os.listdir('../..')").message
 
 
-async def start_and_stop_without_landlock(host: str):
+async def start_and_stop_without_landlock(host: str, preload: str = "qiskit"):
     """Warms up a runner that is never bound to any address."""
-    service = RunnerService(RunnerSettings(host=host, warm_up="minimal", landlock_max_abi=0))
+    settings = RunnerSettings(host=host, warm_up="minimal", landlock_max_abi=0, preload=preload)
+    service = RunnerService(settings)
     try:
         await service.start()
         return await service.GetIsolation(GetIsolationRequest(), None)
@@ -255,6 +256,7 @@ def test_a_laptop_without_landlock_warns_and_goes_on(caplog):
     assert "Landlock is not in force" in caplog.text
 
 
-def test_a_reachable_server_without_landlock_refuses_to_start():
+@pytest.mark.parametrize("preload", ["qiskit", ""])
+def test_a_reachable_server_without_landlock_refuses_to_start(preload):
     with pytest.raises(QassayError, match="without a full sandbox"):
-        asyncio.run(start_and_stop_without_landlock("0.0.0.0"))
+        asyncio.run(start_and_stop_without_landlock("0.0.0.0", preload))

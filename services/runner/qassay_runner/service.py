@@ -24,6 +24,7 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
     name = "qassay.v1.RunnerService"
 
     def __init__(self, settings: RunnerSettings) -> None:
+        self._settings = settings
         self._sandbox = Sandbox(settings)
         self._candidates = CandidateBuilder(settings, self._sandbox)
         self._editor = EditorRuns(settings, self._sandbox)
@@ -33,7 +34,8 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
         runner_pb2_grpc.add_RunnerServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await asyncio.gather(self._sandbox.isolation(), self._candidates.start())
+        candidates = [self._candidates.start()] if "qiskit" in self._settings.preload else []
+        await asyncio.gather(self._sandbox.start(), *candidates)
 
     async def stop(self) -> None:
         await self._candidates.stop()

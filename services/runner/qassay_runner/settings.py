@@ -1,5 +1,6 @@
 """The runner's settings."""
 
+import importlib.util
 import os
 from pathlib import Path
 
@@ -13,6 +14,8 @@ class RunnerSettings(ServerSettings):
     """The limits on scripts, an editor's runs, candidates and workflows.
 
     Attributes:
+        preload: The frameworks to load before reporting ready, with commas between. Any other is
+            loaded for the first script that imports it.
         script_seconds: The wall time of one script.
         script_memory_mib: The address space that it may add to the preloaded libraries'.
         script_disk_mib: What it may write, beyond the files sent with it.
@@ -44,6 +47,7 @@ class RunnerSettings(ServerSettings):
         landlock_max_abi: Uses no Landlock feature newer than this, as an older kernel would.
     """
 
+    preload: str = "qiskit"
     script_seconds: float = Field(default=25, gt=0)
     script_memory_mib: int = Field(default=2048, ge=64)
     script_disk_mib: int = Field(default=256, ge=1)
@@ -72,6 +76,14 @@ class RunnerSettings(ServerSettings):
     validation_seconds: float = Field(default=7200, gt=0)
     allow_ibm: bool = False
     landlock_max_abi: int | None = Field(default=None, ge=0)
+
+    @field_validator("preload")
+    @classmethod
+    def _are_frameworks(cls, names: str) -> str:
+        for name in filter(None, names.split(",")):
+            if name not in ("qiskit", "cirq", "pennylane") or not importlib.util.find_spec(name):
+                raise ValueError(f"{name!r} must be qiskit, cirq or pennylane, and installed")
+        return names
 
     @field_validator("script_read_paths")
     @classmethod

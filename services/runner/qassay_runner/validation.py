@@ -41,7 +41,8 @@ def validate_source(source: Source) -> None:
         )
     if source.language not in ("", "python", *QASM_LANGUAGES):
         raise _invalid(
-            f"The language {source.language[:40]!r} is unknown. Use 'python' or 'openqasm'."
+            f"The language {source.language[:40]!r} is unknown. Use 'python', or leave it out: "
+            "OpenQASM, which can be analysed and linted but not run, is recognised by its text."
         )
     if source.filename and not _is_name(source.filename):
         raise _invalid(

@@ -111,7 +111,7 @@ class EditorRuns:
         limits = (parse_limits if is_parse else execute_limits)(self._settings)
         workers = self._sandbox.workers_for(order.source.code)
         await workers.start()
-        guards = await self._sandbox.guards()
+        guards = await self._sandbox.guards(workers)
         await slots.take()
         cell = Cell(self._settings)
         with contextlib.ExitStack() as stack:

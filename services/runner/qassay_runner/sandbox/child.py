@@ -1,6 +1,7 @@
 """The module that the runner's zygote imports, and its children run."""
 
-import importlib
+import importlib.util
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,12 +25,13 @@ _COMMON_IMPORTS = (
 
 
 def warm_up(depth: str) -> None:
-    """Imports Qiskit and, at full depth, what scripts often use with it; or else an extra."""
-    if depth == "pennylane":
-        candidates.load(depth)
-        frameworks.reader(depth)
-        return
-    candidates.warm_up("cirq" if depth == "cirq" else "qiskit")
+    """Loads the framework named, or else Qiskit and, at full depth, what is often used with it."""
+    if depth == "openqasm":
+        candidates.load("qassay._frontends.qasm.program")
+    elif depth == "pennylane":
+        _load_pennylane()
+    else:
+        candidates.warm_up("cirq" if depth == "cirq" else "qiskit")
     if depth == "full":
         for module in _COMMON_IMPORTS:
             importlib.import_module(module)
@@ -52,6 +54,16 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     else:
         send(isolation.SerializeToString())
         send(BuildCircuitResponse(versions=frameworks.versions()).SerializeToString())
+
+
+def _load_pennylane() -> None:
+    # PennyLane spends a third of its import on Cirq, which it uses only with Qualtran.
+    hidden = [] if importlib.util.find_spec("qualtran") else ["cirq"]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    candidates.load("pennylane")
+    for name in hidden:
+        del sys.modules[name]
+    frameworks.reader("pennylane")
 
 
 def _move_in(scratch: str, source: Source) -> None:

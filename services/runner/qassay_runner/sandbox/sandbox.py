@@ -11,6 +11,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from qassay._frontends.qasm.text import is_qasm
 from qassay.server.workers import Workers
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, GetIsolationResponse
 from qassay_engine.errors import QassayError
@@ -47,24 +48,36 @@ class Sandbox:
             name: Workers(module, warm_up=name, environment=environment)
             for name in filter(importlib.util.find_spec, EXTRAS)
         }
+        self._qasm_workers = Workers(module, warm_up="openqasm", environment=environment)
         self._quick_slots, self._job_slots = script_slots(settings), script_slots(settings)
         self._probing = asyncio.Lock()
         self._isolation: GetIsolationResponse | None = None
         self._versions: dict[str, str] = {}
 
-    async def isolation(self) -> GetIsolationResponse:
-        """Warms up, and returns the guards that a test child had in force.
+    async def start(self) -> None:
+        """Warms up the frameworks to preload. It raises as `isolation` does."""
+        names = filter(None, self._settings.preload.split(","))
+        zygotes = [self.extras.get(name, self.workers) for name in names]
+        await asyncio.gather(*(workers.start() for workers in zygotes))
+        if zygotes or not self._settings.loopback_only:
+            await self.isolation(*zygotes[:1])
+
+    async def isolation(self, workers: Workers | None = None) -> GetIsolationResponse:
+        """Returns the guards that a test child had in force.
+
+        Args:
+            workers: The zygote to fork that child from, if none has run yet. By default Qiskit's.
 
         Raises:
             QassayError: `isolation_missing`, if one is missing and other machines can call.
         """
         async with self._probing:
-            self._isolation = self._isolation or await self._probe()
+            self._isolation = self._isolation or await self._probe(workers or self.workers)
         return self._isolation
 
-    async def guards(self) -> list[int]:
+    async def guards(self, workers: Workers | None = None) -> list[int]:
         """Returns the isolation without which no child may run a user's code."""
-        isolation = await self.isolation()
+        isolation = await self.isolation(workers)
         return [isolation.landlock_abi, isolation.seccomp]
 
     def workers_for(self, code: str) -> Workers:
@@ -78,12 +91,15 @@ class Sandbox:
         Raises:
             QassayError: The script failed, or met a limit.
         """
-        workers = self.workers_for(request.source.code)
+        source = request.source
+        # A warm zygote with Qiskit reads OpenQASM as well, but is not worth starting for it.
+        is_bare = is_qasm(source) and "qiskit" not in self._settings.preload
+        workers = self._qasm_workers if is_bare else self.workers_for(source.code)
         await workers.start()
         frames = await self._run(
             workers,
             request.SerializeToString(),
-            await self.guards(),
+            await self.guards(workers),
             self._job_slots if request.for_job else self._quick_slots,
         )
         response = BuildCircuitResponse()
@@ -100,14 +116,14 @@ class Sandbox:
 
     async def stop(self) -> None:
         """Kills every script and removes its files."""
-        for workers in (self.workers, *self.extras.values()):
+        for workers in (self.workers, self._qasm_workers, *self.extras.values()):
             await workers.stop()
         for slots in (self._quick_slots, self._job_slots):
             await slots.drain()  # Each is freed once its folder is gone.
         shutil.rmtree(self.home, ignore_errors=True)
 
-    async def _probe(self) -> GetIsolationResponse:
-        report, versions = await self._run(self.workers, b"", [], self._quick_slots)
+    async def _probe(self, workers: Workers) -> GetIsolationResponse:
+        report, versions = await self._run(workers, b"", [], self._quick_slots)
         isolation = GetIsolationResponse.FromString(report)
         self._versions = dict(BuildCircuitResponse.FromString(versions).versions)
         if isolation.warnings and not self._settings.loopback_only:
