@@ -41,8 +41,10 @@ def finished_jobs(replica):
 
 
 def test_a_kill_a_drain_and_a_newcomer_lose_repeat_and_change_nothing(lab):
+    # Unless they are fully warm, each job loads the kernels again, which is most of its time.
+    settings = {"warm_up": "full", "job_slots": 2, "job_threads": 1, "grace_seconds": 60}
     doomed, drained, steady, newcomer = lab.replicas(
-        *["trainability"] * 4, listed=False, job_slots=2, job_threads=1, grace_seconds=60
+        *["trainability"] * 4, listed=False, **settings
     )
     for replica in (doomed, drained, steady):
         lab.list("trainability", replica.grpc_address)
@@ -170,8 +172,8 @@ def test_a_draining_gateway_finishes_its_jobs_and_takes_no_more(lab):
 
         assert not call.done()
         gateway.process.send_signal(signal.SIGINT)
+        assert gateway.process.wait(20) == 0  # Well within its grace.
         with pytest.raises(grpc.RpcError) as failure:
             list(call)
         assert error_from_rpc(failure.value).code == "server_unavailable"
-        assert gateway.process.wait(20) == 0
         assert gateway.logged("stopping")
