@@ -11,7 +11,7 @@ import grpc
 
 from gateway_client import PATIENCE_SECONDS, open_client
 from qassay._mapping.status import status_from_error
-from qassay.server._replica_service import ReplicaService
+from qassay.server.replica_service import ReplicaService
 from qassay.v1 import gradients_pb2, trainability_pb2_grpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server

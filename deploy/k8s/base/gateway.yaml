@@ -54,7 +54,7 @@ spec:
               memory: 512Mi
               ephemeral-storage: 2Gi
             limits:
-              # Up to 14 queues of 384 MiB of requests each, and the calls that are running.
+              # Up to 16 queues of 384 MiB of requests each, and the calls that are running.
               memory: 8Gi
               ephemeral-storage: 2Gi
           volumeMounts:

@@ -10,7 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from qassay._calls.channel import MAX_MESSAGE_BYTES
 from qassay.server._interceptor import CallInterceptor
 from qassay.server._reflection import enable_reflection
-from qassay.server._replica_service import ReplicaService
+from qassay.server.replica_service import ReplicaService
 from qassay.server.service import Service
 from qassay.server.tokens import Tokens
 from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
