@@ -9,8 +9,8 @@ import numpy as np
 import lightning
 from ansatze import hea
 from qassay_engine.draws import draw_points
-from qassay_engine.expressibility import analyze_expressibility
 from qassay_engine.resources import Resources
+from qassay_engine.states.expressibility import analyze_expressibility
 
 ANSATZ, PAIRS, BINS = hea(8, 4), 2000, 75
 POINTS = draw_points(2 * PAIRS, ANSATZ.parameter_count, "uniform", 0)

@@ -1,1 +1,4 @@
-"""The mathematics of qassay. It needs only NumPy, SciPy and numba."""
+"""The mathematics of qassay. It needs only NumPy, SciPy and numba.
+
+The package is private: any name in it may change. Programs use `qassay`.
+"""

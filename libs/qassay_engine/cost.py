@@ -11,12 +11,12 @@ from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
-from qassay_engine.reduction import ReducedCircuit, light_cone
+from qassay_engine.reduction import LightCones, ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
 from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
 
-# Python time to trace one rotation into a light cone, and to pass over one outside it.
+# Python time to trace one rotation into a light cone, and a bound for one outside it.
 _SECONDS_PER_KEPT = 1e-5
 _SECONDS_PER_PASSED = 2e-7
 _SECONDS_PER_CONE = 2e-3
@@ -145,6 +145,10 @@ class Cost:
         return [Simulator(circuit, part.reduced, part.observable) for part in self.parts]
 
     @cached_property
+    def _light_cones(self) -> LightCones:
+        return LightCones(self.lowered)
+
+    @cached_property
     def _alike_terms(self) -> list[tuple[list[tuple[Pauli, float, float]], float]]:
         """Each set of (term, sign, coefficient) that varies and reads alike, with its total."""
         classes: defaultdict[Pauli, list[tuple[Pauli, float, float]]] = defaultdict(list)
@@ -168,7 +172,7 @@ class Cost:
             allowance -= _SECONDS_PER_PASSED * len(self.lowered.rotations) + _SECONDS_PER_CONE
             if allowance < 0.1:
                 return None
-            prepared, rotations = light_cone(self.lowered, [pauli])
+            prepared, rotations = self._light_cones.trace([pauli])
             allowance -= _SECONDS_PER_KEPT * len(rotations)
             members = {id(step) for step in (*prepared, *rotations)}
             for known, _, _, terms in cones[-_RECENT_CONES:]:

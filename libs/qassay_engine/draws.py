@@ -48,7 +48,13 @@ def draw_points(count: int, parameter_count: int, init: Init | Spread, seed: int
     """Returns points[draw, parameter]."""
     bounds, deviation, center = spread_of(init)
     generator, shape = np.random.default_rng(seed), (count, parameter_count)
-    points = generator.uniform(*bounds, shape) if bounds else generator.normal(0, deviation, shape)
+    if bounds:  # The numbers of `Generator.uniform`, in less time.
+        points = generator.random(shape)
+        points *= bounds[1] - bounds[0]
+        if bounds[0]:
+            points += bounds[0]
+    else:
+        points = generator.normal(0, deviation, shape)
     if center is not None:
         points += center
     return points

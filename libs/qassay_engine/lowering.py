@@ -1,6 +1,6 @@
 """Lowers named gates to the form that every analysis shares: Pauli rotations, then a Clifford."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import pi
 from typing import NamedTuple
@@ -84,7 +84,14 @@ def lower(circuit: Circuit) -> LoweredCircuit:
     """Returns the circuit's lowered form."""
     prepared: list[PreparedState] = []
     local: list[Rotation] = []
+    fixed: dict[object, list[Rotation]] = {}  # Each layer repeats its gates without angles.
     for index, gate in enumerate(circuit.gates):
+        if gate.array is None and not gate.angles:
+            key = gate.name, gate.qubits, gate.controls, gate.inverse
+            if key not in fixed:
+                fixed[key] = _gate_rotations(gate, index)
+            local += [Rotation(r.axis, r.angle, index, r.controls) for r in fixed[key]]
+            continue
         if gate.name != STATE:
             local += _gate_rotations(gate, index)
             continue
@@ -128,18 +135,15 @@ def _gate_rotations(gate: Gate, index: int) -> list[Rotation]:
     return [rotation for factor in factors for rotation in _factor_rotations(factor, gate, index)]
 
 
-def _factor_rotations(factor: Factor, gate: Gate, index: int) -> Iterator[Rotation]:
+def _factor_rotations(factor: Factor, gate: Gate, index: int) -> list[Rotation]:
     axis = Pauli.from_letters(factor.letters, [gate.qubits[j] for j in factor.targets])
     controls = [*gate.controls, *((gate.qubits[j], True) for j in factor.controls)]
     if len(controls) > _MAX_EXPANDED_CONTROLS:
         signs = tuple((-1 if value else 1, Pauli(z=1 << qubit)) for qubit, value in controls)
-        yield Rotation(axis, factor.angle, index, signs)
-        return
+        return [Rotation(axis, factor.angle, index, signs)]
     # Each control multiplies the generator by the projector (1 ± Z) / 2.
     terms = [(axis, 1.0)]
     for qubit, value in controls:
         terms = [(pauli, weight / 2) for pauli, weight in terms]
         terms += [(Pauli(p.x, p.z | 1 << qubit), -w if value else w) for p, w in terms]
-    for pauli, weight in terms:
-        if pauli != IDENTITY:
-            yield Rotation(pauli, factor.angle.times(weight), index)
+    return [Rotation(p, factor.angle.times(w), index) for p, w in terms if p != IDENTITY]

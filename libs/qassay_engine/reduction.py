@@ -35,8 +35,37 @@ def light_cone(
             kept.append(rotation)
             for string in _strings(rotation):
                 reached.add(string)
-    prepared = [s for s in lowered.prepared if any(reached.support >> q & 1 for q in s.qubits)]
-    return prepared, kept[::-1]
+    return _prepared_on(lowered, reached.support), kept[::-1]
+
+
+class LightCones:
+    """An index for tracing many light cones, each without visiting the rotations outside it."""
+
+    def __init__(self, lowered: LoweredCircuit) -> None:
+        self._lowered = lowered
+        self._table = PauliTable()
+        self._owners: list[tuple[Rotation, int]] = []  # By row: its rotation, and that one's first.
+        for rotation in lowered.rotations:
+            first_row = self._table.size
+            for string in _strings(rotation):
+                self._table.append(string)
+                self._owners.append((rotation, first_row))
+
+    def trace(self, strings: Iterable[Pauli]) -> tuple[list[PreparedState], list[Rotation]]:
+        """Returns what `light_cone` does."""
+        reached = PauliGroup(self._lowered.circuit.qubit_count)
+        kept: list[Rotation] = []
+        clashing, end = 0, self._table.size
+        while True:
+            for string in strings:
+                if reached.add(string):
+                    clashing |= self._table.anticommuting(string)
+            clashing &= (1 << end) - 1
+            if not clashing:
+                return _prepared_on(self._lowered, reached.support), kept[::-1]
+            rotation, end = self._owners[clashing.bit_length() - 1]
+            kept.append(rotation)
+            strings = _strings(rotation)
 
 
 class ReducedCircuit:
@@ -71,7 +100,7 @@ class ReducedCircuit:
         placed = [(self._place(r), r) for r in restricted if r.controls or r.axis != IDENTITY]
         placed.sort(key=lambda pair: pair[0])
         self.levels = [level for level, _ in placed]
-        self.rotations = [r._replace(axis=below(r.axis, level)) for level, r in placed]
+        self.rotations = [Rotation(below(r.axis, level), *r[1:]) for level, r in placed]
 
     def restrict(self, pauli: Pauli) -> tuple[int, Pauli]:
         """Returns (sign, Q) such that ⟨pauli⟩ = sign · ⟨Q⟩; sign is 0 if that is always 0."""
@@ -122,6 +151,10 @@ class ReducedCircuit:
 def below(pauli: Pauli, level: int) -> Pauli:
     """Drops a string's Z factors from qubit `level` up, where the state is still |0⟩."""
     return Pauli(pauli.x, pauli.z & (1 << level) - 1)
+
+
+def _prepared_on(lowered: LoweredCircuit, support: int) -> list[PreparedState]:
+    return [state for state in lowered.prepared if any(support >> q & 1 for q in state.qubits)]
 
 
 def _strings(rotation: Rotation) -> list[Pauli]:

@@ -81,10 +81,12 @@ class PauliGroup:
         self._span = Span()
         self._generators = PauliTable()
 
-    def add(self, pauli: Pauli) -> None:
-        if self._span.add(pauli.x << self._qubit_count | pauli.z):
+    def add(self, pauli: Pauli) -> bool:
+        """Adds a string, and returns whether the group grew."""
+        if grew := self._span.add(pauli.x << self._qubit_count | pauli.z):
             self._generators.append(pauli)
             self.support |= pauli.support
+        return grew
 
     def commutes_with(self, pauli: Pauli) -> bool:
         """Returns whether every member commutes with `pauli`."""

@@ -7,8 +7,6 @@ from qassay_engine.angles import Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.cost import Cost
 from qassay_engine.draws import draw_points
-from qassay_engine.entanglement import sample_entanglement
-from qassay_engine.expressibility import sample_fidelities
 from qassay_engine.gpu import workspace
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.gpu.plan import make_plan
@@ -18,7 +16,9 @@ from qassay_engine.landscape import analyze_landscape
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.kernels import Terms
+from qassay_engine.states.entanglement import sample_entanglement
+from qassay_engine.states.expressibility import sample_fidelities
+from qassay_engine.statevector.terms import Terms
 
 MATRICES = {
     "x": np.array([[0, 1], [1, 0]]),

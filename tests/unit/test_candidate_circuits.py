@@ -18,10 +18,10 @@ from qassay_discovery.circuits.reading import has_measurements, read_circuit
 from qassay_discovery.evaluators.vqe_ground_state.ansatz import Ansatz
 from qassay_discovery.statevector.oracle import counts, states
 from qassay_discovery.statevector.oracle.reading import read_program
-from qassay_engine import costs
+from qassay_engine.counting import prices
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
-from qassay_engine.training import Loss
+from qassay_engine.training.loss import Loss
 from statevector_candidates import artifact
 
 THETA = ParameterVector("t", 5)
@@ -83,7 +83,7 @@ def test_no_standard_gate_is_cheaper_than_qiskit_compiles_it(gate):
     compiled = transpile(circuit, basis_gates=["cx", "u"], optimization_level=0).count_ops()
     expected = 2 if gate.name == "ch" else compiled.get("cx", 0)  # CH is priced as a rotation.
     for spelling in (gate, inverted(gate), boxed(gate)):
-        assert costs.two_qubit_gates(gates_of(spelling)) == expected
+        assert prices.two_qubit_gates(gates_of(spelling)) == expected
 
 
 @pytest.mark.parametrize(
@@ -108,12 +108,12 @@ def test_no_standard_gate_is_cheaper_than_qiskit_compiles_it(gate):
 def test_wrapping_hides_no_cost(operation, labels, price, t_count):
     gates = gates_of(operation)
     assert " ".join(gate.label for gate in gates) == labels
-    assert (costs.two_qubit_gates(gates), costs.t_count(gates)) == (price, t_count)
+    assert (prices.two_qubit_gates(gates), prices.t_count(gates)) == (price, t_count)
 
 
 def test_a_gate_holds_its_qubits_for_its_price():
     gates = gates_of(library.HGate(), library.SwapGate(), library.CCXGate(), library.HGate())
-    assert (costs.depth(gates), costs.depth(gates, 0), costs.depth([])) == (11, 9, 0)
+    assert (prices.depth(gates), prices.depth(gates, 0), prices.depth([])) == (11, 9, 0)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -128,9 +128,9 @@ def test_the_reader_and_the_oracle_agree_with_qiskit_and_each_other(seed):
 
     gates = circuit.gates
     assert [gate.label for gate in gates] == [operation.label for operation in program.operations]
-    ours = [costs.two_qubit_gates(gates), costs.depth(gates), costs.t_count(gates)]
+    ours = [prices.two_qubit_gates(gates), prices.depth(gates), prices.t_count(gates)]
     assert ours == list(counts.costs(program).values())
-    assert ours[2] + costs.hidden_t_count(gates) == counts.all_t_gates(program.operations)
+    assert ours[2] + prices.hidden_t_count(gates) == counts.all_t_gates(program.operations)
     for init in ("uniform", "small"):
         ansatz, trained = Ansatz(circuit, init), counts.retrained(program, init == "small")
         assert len(ansatz.circuit.parameters) == trained.parameter_count

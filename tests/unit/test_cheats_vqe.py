@@ -14,7 +14,7 @@ from engine_inputs import lowered
 from qassay_discovery.evaluators import find_evaluator
 from qassay_engine.cost import Cost
 from qassay_engine.draws import draw_points
-from qassay_engine.training import Loss
+from qassay_engine.training.loss import Loss
 from statevector_candidates import (
     VQE,
     failed,

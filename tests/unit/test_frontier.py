@@ -21,11 +21,11 @@ from qassay_discovery.circuits.variance import variance_point
 from qassay_discovery.evaluators import find_evaluator
 from qassay_discovery.evaluators.trainability_frontier.decay import fit_decay
 from qassay_discovery.judging.trials import score_trial
+from qassay_engine.counting.strings import count_strings
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
 from qassay_engine.scaling import Point
-from qassay_engine.string_count import count_strings
 from trials import evaluate, make_trial, statuses
 
 TEMPLATE = runpy.run_path(Path(__file__).parents[2] / "examples/discovery/frontier.py")["build"]

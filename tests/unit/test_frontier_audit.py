@@ -20,8 +20,8 @@ from qassay_discovery.evaluators.trainability_frontier.cone import measure_cone
 from qassay_discovery.evaluators.trainability_frontier.member import Member
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
 from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
+from qassay_engine.counting.strings import count_strings
 from qassay_engine.observable import parse_observable
-from qassay_engine.string_count import count_strings
 from trials import audit, evaluate, statuses
 
 CONFIG = {"qubits": [4, 6, 8, 12], "n_layers": 3, "dla_probe_qubits": [4, 5]}

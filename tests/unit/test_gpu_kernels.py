@@ -17,12 +17,12 @@ from engine_inputs import cost_of, hea, lowered, random_circuit, random_observab
 from oracles import qiskit_cost, qiskit_gradient, qiskit_state
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
-from qassay_engine.expressibility import sample_fidelities
 from qassay_engine.gpu import binary, workspace
 from qassay_engine.gpu.backend import Gpu, trial_circuit
 from qassay_engine.gpu.plan import HELD_BITS, THREADS, make_plan
 from qassay_engine.gradients.sampling import sample_gradients
 from qassay_engine.resources import Resources
+from qassay_engine.states.expressibility import sample_fidelities
 
 ROOT = Path(__file__).parents[2]
 EMULATOR = ROOT / "tests" / "emulated_gpu"

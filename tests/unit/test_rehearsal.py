@@ -13,7 +13,7 @@ from scipy.stats import binom
 from engine_inputs import hea
 from jobs_in_process import analyze, script_circuit
 from qassay import QassayError
-from qassay_engine.rehearsal import median_interval
+from qassay_engine.training.rehearsal import median_interval
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "heisenberg").glob("*.py"))
 

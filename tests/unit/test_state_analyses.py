@@ -7,12 +7,12 @@ from qiskit.quantum_info import partial_trace, state_fidelity
 from engine_inputs import cost_of, hea, lowered, random_circuit, random_observable
 from oracles import qiskit_cost, qiskit_state
 from qassay_engine.draws import draw_points
-from qassay_engine.entanglement import analyze_entanglement, sample_entanglement
 from qassay_engine.errors import QassayError
-from qassay_engine.expressibility import analyze_expressibility, sample_fidelities
 from qassay_engine.landscape import analyze_landscape
 from qassay_engine.resources import Resources
-from qassay_engine.statevector import batches, plan, simulator
+from qassay_engine.states.entanglement import analyze_entanglement, sample_entanglement
+from qassay_engine.states.expressibility import analyze_expressibility, sample_fidelities
+from qassay_engine.statevector import plan
 
 
 def meyer_wallach(state):
@@ -43,8 +43,7 @@ def test_fidelities_and_entanglement_match_qiskit(seed):
 
 @pytest.mark.parametrize("circuit", [hea(12, 3, "cx"), hea(12, 2, rotations=("ry",)), hea(14, 2)])
 def test_so_do_wide_states_real_states_and_light_cones(circuit, monkeypatch):
-    for module in (plan, simulator, batches):
-        monkeypatch.setattr(module, "WIDE_BITS", 11)
+    monkeypatch.setattr(plan, "WIDE_BITS", 11)
     check_states(circuit)
 
 

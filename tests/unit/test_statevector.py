@@ -17,7 +17,7 @@ from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.sampling import sample_gradients
 from qassay_engine.resources import Resources
-from qassay_engine.statevector import batches, plan, simulator
+from qassay_engine.statevector import plan
 
 SEEDS = st.integers(0, 2**32)
 
@@ -51,8 +51,8 @@ def test_gradients_of_any_gates_match_qiskit(seed, n):
 @pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_states_larger_than_a_block_match_qiskit(seed, wide, monkeypatch):
-    for module in (plan, simulator, batches) if wide else ():
-        monkeypatch.setattr(module, "WIDE_BITS", 11)
+    if wide:
+        monkeypatch.setattr(plan, "WIDE_BITS", 11)
     rng = np.random.default_rng(seed)
     circuit = hea(12, 1, "cx").compose(
         random_pauli_circuit(rng, 12, 30).assign_parameters(ParameterVector("u", 30))

@@ -12,9 +12,9 @@ from qassay._frontends import observable_to_text
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.resources import Resources
-from qassay_engine.spectrum import ground_energy, spectral_width
-from qassay_engine.statevector import plan, simulator
-from qassay_engine.training import Loss
+from qassay_engine.statevector import plan
+from qassay_engine.training.loss import Loss
+from qassay_engine.training.spectrum import ground_energy, spectral_width
 
 
 def differences(function, point):
@@ -50,7 +50,6 @@ def test_a_real_circuit_with_a_symmetry_meets_a_complex_target():
 
 def test_one_sample_across_the_lanes_matches_qiskit(monkeypatch):
     monkeypatch.setattr(plan, "WIDE_BITS", 12)
-    monkeypatch.setattr(simulator, "WIDE_BITS", 12)
     assert_infidelity_matches(hea(12, 1, rotations=["rx"]), np.random.default_rng(0))
 
 

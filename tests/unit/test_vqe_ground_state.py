@@ -12,7 +12,7 @@ from qassay_discovery.evaluators import find_evaluator
 from qassay_discovery.evaluators.vqe_ground_state import scoring
 from qassay_discovery.statevector.oracle import problems
 from qassay_engine.errors import QassayError
-from qassay_engine.spectrum import ground_energy
+from qassay_engine.training.spectrum import ground_energy
 from statevector_candidates import VQE, altered, failed, hamiltonian, on_bonds, tfim_ansatz
 from trials import audit, evaluate, statuses
 

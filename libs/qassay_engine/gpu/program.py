@@ -7,7 +7,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.gpu.card import WARPS, Card, DeviceArray
 from qassay_engine.gpu.plan import THREADS, TILE_BITS, Plan, Tables
-from qassay_engine.statevector.kernels import Terms
+from qassay_engine.statevector.terms import Terms
 
 
 class Outcome(NamedTuple):

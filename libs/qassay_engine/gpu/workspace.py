@@ -11,10 +11,10 @@ from qassay_engine.gpu.card import Card
 from qassay_engine.gpu.plan import make_plan
 from qassay_engine.gpu.program import Outcome, Program
 from qassay_engine.statevector.batches import predicted_seconds
-from qassay_engine.statevector.kernels import Terms, Workspace
-from qassay_engine.statevector.plan import WIDE_BITS
-from qassay_engine.statevector.simulator import Simulator, make_workspace, state_entries
-from qassay_engine.statevector.vectors import LANES
+from qassay_engine.statevector.plan import batch_size, state_entries
+from qassay_engine.statevector.simulator import Simulator
+from qassay_engine.statevector.terms import Terms
+from qassay_engine.statevector.workspace import Workspace, make_workspace
 
 # A batch of this size fills any card, so taking more would only starve other jobs.
 _MOST_BYTES = 4 << 30
@@ -88,8 +88,8 @@ class GpuWorkspace:
             return self._programs[simulator], None
         reduced = simulator.reduced
         program = self._programs[simulator] = Program(self._card, make_plan(reduced))
-        lanes = LANES if reduced.qubit_count < WIDE_BITS else 1  # One point costs as much as these.
-        seconds = lanes * predicted_seconds(reduced, simulator.term_count)
+        # One point costs as much as a whole batch.
+        seconds = batch_size(reduced) * predicted_seconds(reduced, simulator.term_count)
         entries = state_entries(reduced)
         if seconds > self._check_seconds or entries > _CHECK_ENTRIES:
             return program, None

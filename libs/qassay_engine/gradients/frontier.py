@@ -7,10 +7,10 @@ A string is a column of words, in which slot s has its X bit at 2s and its Z bit
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qassay_engine.arrays import Flags, Floats, Words
+from qassay_engine.compiling import kernel
 
 _Labels = NDArray[np.int32]
 _X_BITS = np.uint64(0x5555555555555555)
@@ -101,7 +101,7 @@ def _group(keys: Words) -> tuple[_Labels, Words]:
     return labels, keys.take(firsts[:distinct], axis=1)
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _label_columns(keys: Words, table: _Labels, labels: _Labels, firsts: _Labels) -> int:
     distinct = 0
     for column in range(keys.shape[1]):

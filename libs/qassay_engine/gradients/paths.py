@@ -9,9 +9,9 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from qassay_engine.arrays import Flags, Floats, Integers, Words
+from qassay_engine.compiling import kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
 from qassay_engine.gradients.pauli_class import structurally_dead
@@ -208,7 +208,7 @@ def _gamma_intervals(counts: Floats) -> list[Estimate]:
     ]
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _trace_cone(gates: _Gates, may_have_x: Flags, may_have_z: Flags, cone: Integers) -> int:
     starts, qubits, has_x, has_z, parameters, _ = gates
     count = 0
@@ -225,7 +225,7 @@ def _trace_cone(gates: _Gates, may_have_x: Flags, may_have_z: Flags, cone: Integ
     return count
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _walk(
     gates: _Gates, cone: Integers, rows: Integers, x: Words, z: Words, coins: Words, moved: Words
 ) -> None:
@@ -233,7 +233,8 @@ def _walk(
     starts, qubits, has_x, has_z, parameters, _ = gates
     none, every = np.uint64(0), ~np.uint64(0)
     toss = 0
-    for gate in cone:
+    for position in range(len(cone)):
+        gate = cone[position]
         for word in range(len(moved)):
             moved[word] = none
         for k in range(starts[gate], starts[gate + 1]):

@@ -1,9 +1,12 @@
 """Variances from exact gradients at random points, with bootstrap intervals."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
+from qassay_engine.compiling import kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
@@ -44,17 +47,12 @@ def sample_statistics(
     costs, table = sample_gradients(cost, sample_count, init, seed, resources.between(0, 0.9))
     parameter_count = table.shape[1]
     counts = _resample_counts(sample_count, seed, resources.between(0.9, 0.92))
-
-    def summarize(start: int) -> tuple[Floats, Floats]:
-        return _summarize(table[:, start : start + _COLUMNS], counts)
-
-    summaries, resampled_sum = [], np.zeros(RESAMPLE_COUNT)
-    starts = range(0, parameter_count, _COLUMNS)
-    for summary, resampled in resources.between(0.92, 1).map(summarize, starts, "Resampling"):
-        summaries.append(summary)
-        resampled_sum += resampled
+    groups = [table[:, start : start + _COLUMNS] for start in range(0, parameter_count, _COLUMNS)]
+    found = resources.between(0.92, 1).map(
+        partial(_summarize, counts=counts), [*groups, costs[:, None]], "Resampling"
+    )
+    (*summaries, cost_summary), (*resampled, _) = zip(*found, strict=True)
     variances, lows, highs, means, abs_means, effective = np.hstack(summaries)
-    cost_summary, _ = _summarize(costs[:, None], counts)
     squared_norms = np.einsum("ij,ij->i", table, table)
 
     floor = _ROUNDING_VARIANCE * sum(map(abs, cost.whole.observable.values())) ** 2
@@ -62,7 +60,8 @@ def sample_statistics(
         engine="statevector" if len(cost.parts) == 1 else "light_cones",
         variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
         variance_mean=Estimate(
-            float(variances.mean()), *_percentiles(resampled_sum / parameter_count).tolist()
+            float(variances.mean()),
+            *_percentiles(np.sum(resampled, axis=0) / parameter_count).tolist(),
         ),
         means=means,
         cost_mean=cost.constant + float(costs.mean()),
@@ -79,17 +78,24 @@ def sample_statistics(
 
 def _resample_counts(sample_count: int, seed: int, resources: Resources) -> _Counts:
     """Returns counts[resample, draw]: how often each resample holds each draw."""
-    counts = np.empty((RESAMPLE_COUNT, sample_count), np.float32)
+    counts = np.zeros((RESAMPLE_COUNT, sample_count), np.float32)
 
     def fill(start: int) -> None:
         rows = counts[start : start + _RESAMPLES_AT_ONCE]
-        picks = side_generator(seed, 0, start).integers(sample_count, size=rows.shape)
-        picks += np.arange(0, rows.size, sample_count)[:, None]
-        rows[:] = np.bincount(picks.ravel(), minlength=rows.size).reshape(rows.shape)
+        picks = side_generator(seed, 0, start).integers(0, sample_count, rows.shape, np.int32)
+        _tally(picks, rows)
 
     for _ in resources.map(fill, range(0, RESAMPLE_COUNT, _RESAMPLES_AT_ONCE), "Resampling"):
         pass
     return counts
+
+
+@kernel
+def _tally(picks: NDArray[np.int32], counts: _Counts) -> None:
+    """Does what `np.bincount` does for each row, but without the GIL."""
+    for row in range(len(picks)):
+        for k in range(picks.shape[1]):
+            counts[row, np.uint32(picks[row, k])] += np.float32(1)
 
 
 def _summarize(columns: Floats, counts: _Counts) -> tuple[Floats, Floats]:

@@ -1,15 +1,16 @@
 """Spreads parameter points over threads or the GPU, within the memory allowed."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.plan import WIDE_BITS, needs_complex
-from qassay_engine.statevector.simulator import Work, make_workspace, state_entries
+from qassay_engine.statevector.plan import batch_size, state_entries
+from qassay_engine.statevector.simulator import Work
 from qassay_engine.statevector.vectors import LANES
+from qassay_engine.statevector.workspace import make_workspace
 
 if TYPE_CHECKING:
     from qassay_engine.gpu.backend import Gpu
@@ -59,8 +60,8 @@ class Batches:
         # Each circuit costs a batch some Python time, so many small ones get long batches.
         seconds = sum(map(predicted_seconds, circuits)) / len(circuits) ** 0.5
         size = int(min(_BATCH_SECONDS / seconds, _BATCH_FLOATS / floats_per_point, 256))
-        wide = all(c.qubit_count + needs_complex(c) >= WIDE_BITS for c in circuits)
-        self._size = max(size, 1) if wide else max(size // LANES, 1) * LANES
+        self._unit = max(map(batch_size, circuits))
+        self._size = max(size // self._unit, 1) * self._unit
         floats = 2 * self._entries + 4 * LANES * self._rotation_count
         self._thread_floats = floats + self._size * floats_per_point
         gpu_size = min(_GPU_BATCH_SECONDS / seconds, _GPU_BATCH_FLOATS / floats_per_point)
@@ -81,14 +82,23 @@ class Batches:
             return
         local = threading.local()
 
-        def run_one(start: int) -> None:
+        def run_one(rows: slice) -> None:
             if not hasattr(local, "work"):
                 local.work = make_workspace(self._entries, self._rotation_count)
-            task(local.work, slice(start, min(start + self._size, count)))
+            task(local.work, rows)
 
         resources = self._fitting(self._thread_floats)
-        for _ in resources.map(run_one, range(0, count, self._size), activity):
+        for _ in resources.map(run_one, self._slices(count, resources.thread_count), activity):
             pass
+
+    def _slices(self, count: int, thread_count: int) -> Iterator[slice]:
+        """Yields batches that shrink towards the end, so that the threads finish together."""
+        start, least = 0, self._size // 8 if thread_count > 1 else self._size
+        while start < count:
+            size = min(max((count - start) // (2 * thread_count), least), self._size)
+            end = min(start + max(size // self._unit, 1) * self._unit, count)
+            yield slice(start, end)
+            start = end
 
     def _run_on_gpu(
         self, gpu: "Gpu", task: Callable[[Work, slice], None], count: int, activity: str

@@ -22,24 +22,26 @@ from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.spans import PauliGroup, Span
 from qassay_engine.statevector.vectors import LANES
 
-BLOCK_BITS = 8
+_LANE_BITS = LANES.bit_length() - 1
+
+BLOCK_BITS = 11 - _LANE_BITS
 """Two blocks of this many bits, one vector for each entry, fit the first-level cache."""
 
 WIDE_BITS = 20
 """From here up, lanes hold parts of one sample and not a sample each, to save memory."""
 
-_LANE_BITS = LANES.bit_length() - 1
 _MIN_STAGE_BITS = 4
 _STAGE_LOOKAHEAD = 128
 _PAIR_LOOKAHEAD = 6
 
 _STAGE = np.dtype(
     [
+        ("number", "i8"),
         ("block_size", "i8"),
         ("bases", "i8"),  # The bits that tell one block from another.
+        ("in_place", "i8"),  # If set, the only block is the start of the state, and is not copied.
         ("first_sweep", "i8"),
         ("end_sweep", "i8"),
-        ("controlled", "i8"),  # If set: one sweep on the state itself, by `Plan.controls`.
         ("first_control", "i8"),
         ("end_control", "i8"),
     ]
@@ -56,27 +58,36 @@ _SWEEP = np.dtype(
         ("second_flip", "f8"),
         ("count", "i8"),  # Pairs or quadruples to visit, by a Gray code over `Plan.steps`.
         ("restart", "i8"),  # If nonzero, visit as many again from here with `second` reversed.
+        ("first_step", "u8"),
+        ("controlled", "i8"),  # If set, it is its stage's only sweep, and is on the state itself.
     ]
 )
+_ANGLE = np.dtype(
+    [
+        ("variable", "i8"),  # -1 for a fixed angle.
+        ("rate", "f8"),  # The angle's derivative by its variable.
+        ("scale", "f8"),  # The kernels need the tangent of offset + scale · variable.
+        ("offset", "f8"),
+    ]
+)
+
+Steps = NDArray[np.int32]
 
 
 class Plan(NamedTuple):
     """Everything that the kernels know of a circuit."""
 
     size: int
-    wide: bool
+    batch: int  # The samples in a state. Entry u of each is at u * batch + sample.
     initial: Floats
     stages: NDArray[Any]
     block_offsets: NDArray[np.int32]
-    lane_offsets: Integers
+    lane_offsets: Integers  # Empty unless the batch is 1.
     sweeps: NDArray[Any]
-    steps: NDArray[np.int32]
+    steps: Steps
     controls: Integers
     lane_signs: Floats
-    variables: Integers  # -1 for a fixed angle.
-    rates: Floats  # The angle's derivative by its variable.
-    scales: Floats  # The kernels need the tangent of offset + scale · variable.
-    offsets: Floats
+    angles: NDArray[Any]
 
 
 class _Turn(NamedTuple):
@@ -111,6 +122,16 @@ def needs_complex(reduced: ReducedCircuit) -> bool:
     return any((r.axis.x & r.axis.z).bit_count() % 2 == 0 for r in reduced.rotations) or any(
         state.amplitudes.imag.any() for state in reduced.prepared
     )
+
+
+def batch_size(reduced: ReducedCircuit) -> int:
+    """Returns how many samples one state holds."""
+    return 1 if reduced.qubit_count + needs_complex(reduced) >= WIDE_BITS else LANES
+
+
+def state_entries(reduced: ReducedCircuit) -> int:
+    """Returns how many floats one of a thread's two state buffers holds."""
+    return batch_size(reduced) << max(reduced.qubit_count + needs_complex(reduced), BLOCK_BITS)
 
 
 def make_plan(reduced: ReducedCircuit) -> tuple[Plan, list[Rotation]]:
@@ -152,7 +173,7 @@ class _Builder:
         self._block_bases: list[list[int]] = []
         self._lane_offsets: list[list[int]] = []
         self._sweeps: list[tuple[int, ...]] = []
-        self._steps: list[list[int]] = []
+        self._steps: list[int] = []
         self._controls: list[tuple[int, int]] = []
         self._turn_stages: list[int] = []
 
@@ -160,8 +181,12 @@ class _Builder:
         """Takes from `pending` as many rotations as one block can hold."""
         block_bits = min(level, BLOCK_BITS)
         block = Span()
-        block.add(int(self._complex_state))
-        taken = self._take(pending, block, block_bits)
+        if in_place := level == block_bits:
+            taken = pending.copy()
+            pending.clear()
+        else:
+            block.add(int(self._complex_state))
+            taken = self._take(pending, block)
         for bit in range(level):
             if len(block.basis) < block_bits:
                 block.add(1 << bit)
@@ -174,17 +199,20 @@ class _Builder:
             first = taken.popleft()
             self._add_sweep(block, first, _take_partner(first, taken))
         bases ^= lane_offsets[-1]
-        self._stages.append((1 << block_bits, bases, first_sweep, len(self._sweeps), 0, 0, 0))
+        end_sweep = len(self._sweeps)
+        self._stages.append(
+            (len(self._stages), 1 << block_bits, bases, in_place, first_sweep, end_sweep, 0, 0)
+        )
         self._block_bases.append(block.basis)
         self._lane_offsets.append(lane_offsets)
 
     def add_controlled(self, turn: _Turn, level: int) -> None:
         first_control, sweep = len(self._controls), len(self._sweeps)
         self._controls += [(z.z << self._complex_state, s < 0) for s, z in turn.rotation.controls]
-        self._sweeps.append((self._number(turn), -1, turn.x, 0, turn.z, 0, 1, 1, 0, 0))
-        self._steps.append([])
+        end_control = len(self._controls)
+        self._sweeps.append((self._number(turn), -1, turn.x, 0, turn.z, 0, 1, 1, 0, 0, 0, 1))
         self._stages.append(
-            (1 << level, 0, sweep, sweep + 1, 1, first_control, len(self._controls))
+            (len(self._stages), 1 << level, 0, 1, sweep, sweep + 1, first_control, end_control)
         )
         self._block_bases.append([])
         self._lane_offsets.append([])
@@ -197,33 +225,27 @@ class _Builder:
         lane_offsets = _padded(self._lane_offsets, LANES)
         z = np.array([turn.z for turn in self.turns], np.int64)
         lane_parities = np.bitwise_count(lane_offsets[self._turn_stages] & z[:, None]) & 1
-        angles = [turn.rotation.angle.times(turn.sign) for turn in self.turns]
-        fractions = np.array([0.25 if turn.rotation.controls else 0.5 for turn in self.turns])
-        rates = np.array([angle.scale for angle in angles])
         return Plan(
             size=1 << self._state_bits,
-            wide=self.wide,
+            batch=1 if self.wide else LANES,
             initial=initial,
             stages=np.array(self._stages, _STAGE),
             block_offsets=block_offsets,
-            lane_offsets=lane_offsets,
+            lane_offsets=lane_offsets if self.wide else lane_offsets[:0],
             sweeps=np.array(self._sweeps, _SWEEP),
-            steps=_padded(self._steps, BLOCK_BITS).astype(np.int32) * np.int32(LANES),
+            steps=np.array(self._steps, np.int32) * np.int32(LANES),
             controls=np.array(self._controls, np.int64).reshape(-1, 2),
             lane_signs=1.0 - 2.0 * lane_parities.ravel(),
-            variables=np.array([-1 if a.variable is None else a.variable for a in angles], int),
-            rates=rates,
-            scales=fractions * rates,
-            offsets=fractions * [angle.offset for angle in angles],
+            angles=np.array([_angle_row(turn) for turn in self.turns], _ANGLE),
         )
 
-    def _take(self, pending: deque[_Turn], block: Span, block_bits: int) -> deque[_Turn]:
+    def _take(self, pending: deque[_Turn], block: Span) -> deque[_Turn]:
         taken: deque[_Turn] = deque()
         skipped: list[_Turn] = []
         passed = PauliGroup(self._state_bits)
         while pending and len(skipped) < _STAGE_LOOKAHEAD:
             turn = pending.popleft()
-            fits = len(block.basis) < block_bits or block.coordinates(turn.x) is not None
+            fits = len(block.basis) < BLOCK_BITS or block.coordinates(turn.x) is not None
             if fits and passed.commutes_with(turn.rotation.axis):
                 block.add(turn.x)
                 taken.append(turn)
@@ -247,19 +269,26 @@ class _Builder:
             restart = _restrict(steps, z2)
         else:
             _restrict(steps, z2)
-        self._steps.append(steps)
         self._sweeps.append(
             (
                 *(self._number(first), self._number(second) if second else -1),
                 *(x1 * LANES, x2 * LANES, first.z, second.z if second else 0),
                 *(1 - 2 * flip1, 1 - 2 * flip2, 1 << len(steps), restart * LANES),
+                *(len(self._steps), 0),
             )
         )
+        self._steps += [*steps, 0]  # The step after the last visit is read too.
 
     def _number(self, turn: _Turn) -> int:
         self.turns.append(turn)
         self._turn_stages.append(len(self._stages))
         return len(self.turns) - 1
+
+
+def _angle_row(turn: _Turn) -> tuple[int, float, float, float]:
+    offset, rate, variable = turn.rotation.angle.times(turn.sign)
+    fraction = 0.25 if turn.rotation.controls else 0.5
+    return -1 if variable is None else variable, rate, fraction * rate, fraction * offset
 
 
 def _take_partner(first: _Turn, later: deque[_Turn]) -> _Turn | None:
@@ -276,14 +305,18 @@ def _take_partner(first: _Turn, later: deque[_Turn]) -> _Turn | None:
 def _in_block(block: Span, turn: _Turn) -> tuple[int, int]:
     x = block.coordinates(turn.x)
     assert x is not None
-    return x, sum(((turn.z & v).bit_count() & 1) << bit for bit, v in enumerate(block.basis))
+    return x, sum([1 << bit for bit, v in enumerate(block.basis) if (turn.z & v).bit_count() & 1])
 
 
 def _restrict(basis: list[int], mask: int) -> int:
     """Cuts a subspace down to its vectors of even parity under `mask`; returns an odd one or 0."""
-    odd = next((v for v in basis if (v & mask).bit_count() & 1), 0)
-    basis[:] = [v ^ odd if (v & mask).bit_count() & 1 else v for v in basis if v != odd]
-    return odd
+    for index, odd in enumerate(basis):
+        if (odd & mask).bit_count() & 1:
+            basis[index:] = [
+                v ^ odd if (v & mask).bit_count() & 1 else v for v in basis[index + 1 :]
+            ]
+            return odd
+    return 0
 
 
 def _padded(rows: list[list[int]], width: int) -> Integers:

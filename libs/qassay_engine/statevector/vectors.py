@@ -1,6 +1,6 @@
 """A numba type for one SIMD register of float64 lanes, and bit tricks to go with it.
 
-numba's cache of the kernels does not notice edits to this file: touch kernels.py too.
+A vector adds to, subtracts, multiplies by and divides by another vector or a float on its right.
 """
 
 import operator
@@ -11,14 +11,18 @@ from llvmlite import ir
 from numba import config, types
 from numba.core.cgutils import get_or_insert_function
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 LANES = 8 if "+avx512f" in _FEATURES.split(",") else 4
 """Lanes in a vector. Where registers are narrower, LLVM splits each vector."""
 
+Vector = Any
+
 _LLVM_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+# This lets a product and a sum fuse, and allows no other rewriting.
+_FUSED = ("contract",)
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -41,8 +45,14 @@ def _intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _LLVM_VECTOR.as_pointer())
+    data = context.data_model_manager[signature.args[0]].get(builder, arguments[0], "data")
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _LLVM_VECTOR.as_pointer())
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    index = ir.IntType(32)
+    first = builder.insert_element(_LLVM_VECTOR(ir.Undefined), number, index(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -71,13 +81,23 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def add_to(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Adds to array[start : start + LANES]."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        total = builder.fadd(builder.load(address, align=8), arguments[2], flags=_FUSED)
+        builder.store(total, address, align=8)
+
+    return types.void(array, types.int64, vector), emit
+
+
+@_intrinsic
 def splat(_: Any, number: Any) -> Any:
     """Returns the vector with `number` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        index = ir.IntType(32)
-        first = builder.insert_element(_LLVM_VECTOR(ir.Undefined), arguments[0], index(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)([0] * LANES))
+        return _spread(builder, arguments[0])
 
     return vector(types.float64), emit
 
@@ -112,6 +132,18 @@ def parity(_: Any, mask: Any) -> Any:
 
 
 @_intrinsic
+def parity_sign(_: Any, mask: Any) -> Any:
+    """Returns -1.0 if an odd number of bits is set, else 1.0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, one = ir.IntType(64), ir.DoubleType()(1.0)
+        sign_bit = builder.shl(builder.ctpop(arguments[0]), word(63))
+        return builder.bitcast(builder.or_(builder.bitcast(one, word), sign_bit), one.type)
+
+    return types.float64(types.int64), emit
+
+
+@_intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
     """Returns the position of a nonzero mask's lowest set bit."""
 
@@ -122,18 +154,16 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
-    @_intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            # `contract` lets a product and a sum fuse, and allows no other rewriting.
-            return getattr(builder, instruction)(*arguments, flags=("contract",))
+    def result_type(left: Any, right: Any) -> Any:
+        return vector if left == vector and right in (vector, types.float64) else None
 
-        return vector(vector, vector), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = arguments
+        right = right if signature.args[1] == vector else _spread(builder, right)
+        return getattr(builder, instruction)(left, right, flags=_FUSED)
 
-    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-        return (lambda left, right: apply(left, right)) if left == right == vector else None
-
-    overload(operation)(choose)
+    type_callable(operation)(lambda context: result_type)
+    lower_builtin(operation, VectorType, types.Any)(emit)
 
 
 _define(operator.add, "fadd")

@@ -1,33 +1,23 @@
 """Describes a circuit and its observable without analysing them."""
 
-import hashlib
 import platform
 from importlib import metadata
-from pathlib import Path
 
 import numba
 import numpy
 
-import qassay_engine
 from qassay._mapping.scalars import safe_integer
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.training_pb2 import GateCosts
-from qassay_engine import costs
 from qassay_engine.circuit import MATRIX, STATE, Circuit
+from qassay_engine.compiling import FINGERPRINT
+from qassay_engine.counting import prices
+from qassay_engine.counting.spelling import plain
 from qassay_engine.observable import format_observable
 from qassay_engine.pauli import PauliSum
-from qassay_engine.spelling import plain
 from qassay_trainability.parameters import read_init
 
 _PROTOCOL_VERSION = "1.3"
-
-
-def _fingerprint() -> str:
-    digest = hashlib.sha256()
-    folder = Path(qassay_engine.__file__).parent
-    for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.cu")]):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def _versions() -> pb.Versions:
@@ -43,7 +33,6 @@ def _versions() -> pb.Versions:
 
 
 # Taken as the code is loaded, so that they stay true of it if the installation changes.
-_FINGERPRINT = _fingerprint()
 _VERSIONS = _versions()
 
 
@@ -88,7 +77,7 @@ def describe(
     return pb.Provenance(
         observable=format_observable(observable),
         versions=_VERSIONS,
-        analyses_fingerprint=_FINGERPRINT,
+        analyses_fingerprint=FINGERPRINT,
         qubit_count=circuit.qubit_count,
         notes=notes,
         warnings=warnings,
@@ -99,11 +88,11 @@ def describe(
 
 def _gate_costs(circuit: Circuit) -> GateCosts:
     gates = [part for gate in circuit.gates for part in plain(gate) if part.name != "id"]
-    counts = costs.two_qubit_gates(gates), costs.depth(gates), costs.depth(gates, 0)
+    counts = prices.two_qubit_gates(gates), prices.depth(gates), prices.depth(gates, 0)
     price, depth, two_qubit_depth = map(safe_integer, counts)
     notes = []
     for name, noun in ((MATRIX, "raw unitary"), (STATE, "prepared state")):
-        if found := costs.two_qubit_gates(gate for gate in gates if gate.name == name):
+        if found := prices.two_qubit_gates(gate for gate in gates if gate.name == name):
             notes.append(
                 f"Each {noun} counts as the hardest one of its width, which makes "
                 f"{f'{found:,}' if price else 'some'} of the CX gates. Yours may need fewer."

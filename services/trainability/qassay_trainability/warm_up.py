@@ -3,14 +3,14 @@
 from qassay_engine.angles import Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.cost import Cost
-from qassay_engine.expressibility import sample_fidelities
 from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
 from qassay_engine.gradients.paths import sample_paths
 from qassay_engine.lie import analyze_lie
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
-from qassay_engine.rehearsal import Schedule, rehearse
 from qassay_engine.resources import Resources
+from qassay_engine.states.expressibility import sample_fidelities
+from qassay_engine.training.rehearsal import Schedule, rehearse
 
 
 def compile_kernels() -> None:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from qassay_engine.circuit import Circuit, Gate
-from qassay_engine.costs import depth, two_qubit_gates
+from qassay_engine.counting.prices import depth, two_qubit_gates
 
 _NAMED_ENTANGLERS = {"cx", "cy", "cz", "iswap", "swap"}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit
-from qassay_engine.costs import ANGLE_TOLERANCE, eighth_turns
+from qassay_engine.counting.prices import ANGLE_TOLERANCE, eighth_turns
 
 
 def charged_angles(

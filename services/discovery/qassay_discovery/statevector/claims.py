@@ -11,7 +11,7 @@ from qassay_discovery.statevector.candidate import Candidate
 from qassay_discovery.statevector.oracle.reading import Program, read_program
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
-from qassay_engine.training import Training
+from qassay_engine.training.loss import Training
 
 Train = Callable[[int, int, int], Training]
 """Takes the restarts, the steps and the seed."""

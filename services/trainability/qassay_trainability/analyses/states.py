@@ -5,12 +5,12 @@ from qassay.v1.common_pb2 import Interval, Row
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.cost import Cost
 from qassay_engine.draws import spread_of
-from qassay_engine.entanglement import analyze_entanglement
-from qassay_engine.expressibility import analyze_expressibility
 from qassay_engine.landscape import analyze_landscape
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import PauliSum
 from qassay_engine.resources import Resources
+from qassay_engine.states.entanglement import analyze_entanglement
+from qassay_engine.states.expressibility import analyze_expressibility
 from qassay_trainability.backends import backend_used
 from qassay_trainability.parameters import read_init
 

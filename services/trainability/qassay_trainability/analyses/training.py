@@ -9,8 +9,8 @@ from qassay_engine.cost import Cost
 from qassay_engine.draws import spread_of
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import PauliSum
-from qassay_engine.rehearsal import Schedule, rehearse
 from qassay_engine.resources import Resources
+from qassay_engine.training.rehearsal import Schedule, rehearse
 from qassay_trainability.parameters import read_init
 
 _MAX_CURVE_POINTS = 301

@@ -27,7 +27,7 @@ from qassay_discovery.statevector.oracle.states import states
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
-from qassay_engine.training import Loss, Training
+from qassay_engine.training.loss import Loss, Training
 
 _TOLERANCE = 1e-6
 _LUCK = 0.02  # How far a lucky training may beat every other.

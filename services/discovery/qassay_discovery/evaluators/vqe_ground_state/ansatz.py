@@ -10,7 +10,7 @@ from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit, Gate
-from qassay_engine.costs import eighth_turns, hidden_t_count, t_count
+from qassay_engine.counting.prices import eighth_turns, hidden_t_count, t_count
 from qassay_engine.draws import Init, draw_points
 
 LOOSE_GATES_PER_QUBIT = 4

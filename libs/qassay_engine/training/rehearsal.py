@@ -12,8 +12,8 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gradients.result import LEVEL
 from qassay_engine.pauli import IDENTITY, PauliSum
 from qassay_engine.resources import Resources
-from qassay_engine.spectrum import MAX_SPECTRUM_QUBITS, ground_energy
-from qassay_engine.training import Loss
+from qassay_engine.training.loss import Loss
+from qassay_engine.training.spectrum import MAX_SPECTRUM_QUBITS, ground_energy
 
 _MAX_SECONDS = 1200
 # Terms times amplitudes. Lanczos makes a few hundred passes over that many.

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Gate
-from qassay_engine.spelling import ROTATIONS
+from qassay_engine.counting.spelling import ROTATIONS
 
 ANGLE_TOLERANCE = 1e-6
 

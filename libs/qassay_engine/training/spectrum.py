@@ -1,13 +1,13 @@
 """The ends of an observable's spectrum, exact to rounding."""
 
 import numpy as np
-from numba import njit
 
 from qassay_engine.arrays import Floats, Integers
+from qassay_engine.compiling import kernel
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import IDENTITY, PauliSum, bits
 from qassay_engine.statevector.plan import real_string
-from qassay_engine.statevector.vectors import parity
+from qassay_engine.statevector.vectors import parity_sign
 
 MAX_SPECTRUM_QUBITS = 22
 
@@ -70,13 +70,17 @@ def _on_used_qubits(terms: PauliSum) -> PauliSum:
     return {p._replace(x=packed(p.x), z=packed(p.z)): c for p, c in terms.items()}
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _apply(x: Integers, z: Integers, weights: Floats, columns: Floats) -> Floats:
     """Returns the sum of weight · X^x Z^z, applied to each column."""
-    out = np.zeros_like(columns)
+    out = np.zeros(columns.shape)
+    _add_images(x, z, weights, columns, out)
+    return out
+
+
+@kernel
+def _add_images(x: Integers, z: Integers, weights: Floats, columns: Floats, out: Floats) -> None:
     for k in range(len(x)):
         for u in range(len(columns)):
-            weight = weights[k] * (1 - 2 * parity(u & z[k]))
+            weight = weights[k] * parity_sign(u & z[k])
             for column in range(columns.shape[1]):
                 out[u ^ x[k], column] += weight * columns[u, column]
-    return out

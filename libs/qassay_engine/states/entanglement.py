@@ -12,11 +12,11 @@ from qassay_engine.draws import draw_parameters
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli
-from qassay_engine.reduction import ReducedCircuit, light_cone
+from qassay_engine.reduction import LightCones, ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
+from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches, predicted_seconds
 from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
-from qassay_engine.width import counted_qubits
 
 _BIN_COUNT = 30
 # Up to this width one statevector is so cheap that light cones are not worth tracing.
@@ -54,9 +54,8 @@ def sample_entanglement(
     def measure(work: Work, rows: slice) -> None:
         values = circuit.expressions.evaluate(points[rows])
         for simulator, strings in simulators:
-            squared_lengths[rows] += (simulator.expectations(work, values, strings) ** 2).sum(
-                axis=1
-            )
+            components = simulator.expectations(work, values, strings)
+            squared_lengths[rows] += (components**2).sum(axis=1)
 
     batches.run(measure, sample_count, "Measuring entanglement")
     return np.clip(1 - squared_lengths / len(qubits), 0, 1)
@@ -90,15 +89,17 @@ def analyze_entanglement(
 
 def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_Part]:
     """Returns one circuit for all the qubits, or else each qubit's light cone."""
-    whole = _make_part(lowered, qubits)
+    strings = _bloch_strings(lowered, qubits)
+    whole = _make_part(ReducedCircuit(*light_cone(lowered, strings)), strings)
     width = whole[0].qubit_count
     if width <= _NARROW_QUBITS:
         return [whole]
     allowance = predicted_seconds(whole[0], 6 * len(qubits)) if width <= MAX_QUBITS else np.inf
-    cones = []
+    light_cones, cones = LightCones(lowered), []
     for qubit in qubits:
-        cones.append(_make_part(lowered, [qubit]))
-        cone = cones[-1][0]
+        strings = _bloch_strings(lowered, [qubit])
+        cone = ReducedCircuit(*light_cones.trace(strings))
+        cones.append(_make_part(cone, strings))
         if cone.qubit_count > MAX_QUBITS:
             raise QassayError(
                 "too_many_qubits",
@@ -111,8 +112,10 @@ def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_Part]:
     return cones
 
 
-def _make_part(lowered: LoweredCircuit, qubits: list[int]) -> _Part:
+def _bloch_strings(lowered: LoweredCircuit, qubits: list[int]) -> list[Pauli]:
     axes = [Pauli.from_letters(letter, [qubit]) for qubit in qubits for letter in "XYZ"]
-    strings = [lowered.clifford.pull_back(axis)[1] for axis in axes]
-    reduced = ReducedCircuit(*light_cone(lowered, strings))
+    return [lowered.clifford.pull_back(axis)[1] for axis in axes]
+
+
+def _make_part(reduced: ReducedCircuit, strings: list[Pauli]) -> _Part:
     return reduced, [image for sign, image in map(reduced.restrict, strings) if sign]

@@ -7,17 +7,18 @@ depend on the order in which those are written, nor on how the Clifford gates ar
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qassay_engine.arrays import Words
+from qassay_engine.compiling import inline, kernel
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli
 from qassay_engine.reduction import light_cone
 from qassay_engine.spans import PauliTable, Span
+from qassay_engine.statevector.vectors import parity
 
 _Table = NDArray[np.int32]
 _FIRST_CAPACITY = 1 << 12
@@ -102,47 +103,56 @@ def _layers(axes: Sequence[Pauli]) -> list[list[Pauli]]:
     return [list(layer) for layer in layers]
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
 def _spread(strings: Words, axes: Words, max_rows: int) -> Words:
     """Returns the distinct strings and all that the rotations make of them, up to max_rows + 1."""
-    width = strings.shape[1]
-    rows = np.empty((max(_FIRST_CAPACITY, 2 * len(strings)), width), np.uint64)
-    table, count = _index(rows, 0), 0
-    for source in range(len(strings)):
-        rows[count] = strings[source]
-        count += _is_new(rows, count, table)
-    for axis in axes:
-        swapped = np.roll(axis, width // 2)
-        for source in range(count):
-            overlap = np.uint64(0)
-            for word in range(width):
-                overlap ^= rows[source, word] & swapped[word]
-            if not overlap or not _is_odd(overlap):
-                continue
-            if count > max_rows:
-                return rows[:count]
-            if count == len(rows):
-                rows = np.vstack((rows, rows))
-                table = _index(rows, count)
-            for word in range(width):
-                rows[count, word] = rows[source, word] ^ axis[word]
-            count += _is_new(rows, count, table)
+    rows, table, count = _indexed(strings, max(_FIRST_CAPACITY, 2 * len(strings)))
+    for axis, swapped in zip(axes, np.roll(axes, axes.shape[1] // 2, axis=1), strict=True):
+        if count > max_rows:
+            break
+        if len(rows) < min(2 * count, max_rows + 1):
+            rows, table, count = _indexed(rows[:count], min(2 * len(rows), max_rows + 1))
+        count = _branch(rows, count, table, axis.copy(), swapped, max_rows)
     return rows[:count]
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
-def _index(rows: Words, count: int) -> _Table:
-    """Returns a hash table of the first rows, which all of them would leave half empty."""
-    size = 1
-    while size < 2 * len(rows):
-        size *= 2
-    table = np.full(size, -1, np.int32)
-    for row in range(count):
-        _is_new(rows, row, table)
-    return table
+def _indexed(strings: Words, capacity: int) -> tuple[Words, _Table, int]:
+    """Returns rows that start with the distinct strings, their hash table, and their number."""
+    rows = np.empty((capacity, strings.shape[1]), np.uint64)
+    rows[: len(strings)] = strings
+    table = np.full(2 << (capacity - 1).bit_length(), -1, np.int32)
+    return rows, table, _enter(rows, len(strings), table)
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@kernel
+def _enter(rows: Words, length: int, table: _Table) -> int:
+    """Closes up the distinct ones of the first rows, and returns how many they are."""
+    count: Any = np.int64(0)  # A literal would compile `_is_new` a second time.
+    for source in range(length):
+        for word in range(rows.shape[1]):
+            rows[count, word] = rows[source, word]
+        count += _is_new(rows, count, table)
+    return int(count)
+
+
+@kernel
+def _branch(
+    rows: Words, count: int, table: _Table, axis: Words, swapped: Words, max_rows: int
+) -> int:
+    """Adds the axis's product with each row that anticommutes with it. Returns the new count."""
+    for source in range(count):
+        overlap = np.uint64(0)
+        for word in range(len(axis)):
+            overlap ^= rows[source, word] & swapped[word]
+        if parity(overlap):
+            for word in range(len(axis)):
+                rows[count, word] = rows[source, word] ^ axis[word]
+            count += _is_new(rows, count, table)
+            if count > max_rows:
+                break
+    return count
+
+
+@inline
 def _is_new(rows: Words, row: int, table: _Table) -> int:
     """Enters a row in the table and returns 1, unless an equal one is there."""
     width = rows.shape[1]
@@ -160,11 +170,3 @@ def _is_new(rows: Words, row: int, table: _Table) -> int:
         position = position + 1 & len(table) - 1
     table[position] = row
     return 1
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]
-def _is_odd(word: np.uint64) -> bool:
-    word ^= word >> np.uint64(1)
-    word ^= word >> np.uint64(2)
-    ones = np.uint64(0x1111111111111111)
-    return bool((word & ones) * ones >> np.uint64(60) & np.uint64(1))

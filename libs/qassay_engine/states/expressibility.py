@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Floats, Integers
 from qassay_engine.draws import draw_parameters, side_generator
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
+from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches
 from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
-from qassay_engine.width import counted_qubits
 
 _RESAMPLE_COUNT = 500
 _SMOOTHING = 1e-10
@@ -77,11 +77,13 @@ def analyze_expressibility(
         log_tails = (2 ** len(qubits) - 1) * np.log1p(-edges)  # log P(fidelity > edge)
     log_haar = log_tails[:-1] + np.log(-np.expm1(np.diff(log_tails)))
 
-    def divergence(masses: Floats) -> Floats:
-        return np.asarray((masses * (np.log(masses + _SMOOTHING) - log_haar)).sum(axis=-1))
+    def divergence(bin_counts: Integers) -> Floats:
+        masses = bin_counts[..., counts > 0] / pair_count
+        logs = np.log(masses + _SMOOTHING) - log_haar[counts > 0]
+        return np.asarray((masses * logs).sum(axis=-1))
 
     resampled = side_generator(seed, 0).multinomial(pair_count, observed, _RESAMPLE_COUNT)
-    low, high = np.quantile(divergence(resampled / pair_count), [0.025, 0.975]).tolist()
+    low, high = np.quantile(divergence(resampled), [0.025, 0.975]).tolist()
     haar = np.exp(log_haar)
     if haar[0] > 0.99:
         warnings.append(
@@ -89,7 +91,7 @@ def analyze_expressibility(
             "divergence near 0 shows only that the states are nearly orthogonal."
         )
     return Expressibility(
-        float(divergence(observed)),
+        float(divergence(counts)),
         (low, high),
         float(-log_haar[-1]),
         edges,

@@ -11,13 +11,14 @@ from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
-from qassay_engine.statevector import descent
-from qassay_engine.statevector.kernels import Workspace
-from qassay_engine.statevector.plan import make_plan, needs_complex, real_string
-from qassay_engine.statevector.simulator import MAX_QUBITS, _terms, make_workspace, state_entries
+from qassay_engine.statevector.kernels import NO_TARGETS, costs_and_derivatives
+from qassay_engine.statevector.plan import make_plan, needs_complex, state_entries
+from qassay_engine.statevector.simulator import MAX_QUBITS
+from qassay_engine.statevector.terms import observable_terms
 from qassay_engine.statevector.vectors import LANES
+from qassay_engine.statevector.workspace import Workspace, make_workspace
+from qassay_engine.training import descent
 
-_NO_TARGET = np.zeros((0, 0))
 _ONE_THREAD = Resources()
 
 
@@ -67,9 +68,8 @@ class Loss:
         self._entries = state_entries(reduced)
         self._plan, _ = make_plan(reduced)
         complex_state = needs_complex(reduced)
-        forms = ((real_string(p, complex_state), c) for p, c in observable.items())
-        self._terms = _terms(sorted((x, z, sign * c) for (x, z, sign), c in forms if sign))
-        self._targets = _NO_TARGET
+        self._terms = observable_terms(observable, complex_state)
+        self._targets = NO_TARGETS
         if target is not None:
             # The overlap's real and imaginary parts, as rows to multiply the real state by.
             rows = np.array([target, 1j * target])
@@ -120,10 +120,10 @@ class Loss:
         """
         resources = resources.fitting(
             shared_bytes=8 * (6 * starts.size + len(starts) * (steps + 1)),
-            thread_bytes=16 * self._entries + 32 * LANES * len(self._plan.variables),
+            thread_bytes=16 * self._entries + 32 * LANES * len(self._plan.angles),
             advice="Train fewer qubits, or use a machine with more memory.",
         )
-        size = 1 if self._plan.wide else LANES
+        size = self._plan.batch
         found = Training(
             np.full((len(starts), steps + 1), np.inf), np.array(starts, float, order="C")
         )
@@ -150,9 +150,9 @@ class Loss:
 
     def _differentiate(self, work: Workspace, points: Floats) -> tuple[Floats, Floats]:
         values = self._expressions.evaluate(points)
-        losses, slopes = np.empty((len(values), 1)), np.empty(values.shape)
-        descent.differentiate(self._plan, work, self._terms, self._targets, values, losses, slopes)
+        losses, slopes = np.empty((len(values), 1)), np.zeros(values.shape)
+        costs_and_derivatives(self._plan, work, self._terms, self._targets, values, losses, slopes)
         return losses, np.ascontiguousarray(self._expressions.pull_back(values, slopes))
 
     def _workspace(self) -> Workspace:
-        return make_workspace(self._entries, len(self._plan.variables))
+        return make_workspace(self._entries, len(self._plan.angles))

@@ -1,0 +1,1 @@
+"""Counts of a circuit's gates, and of the Pauli strings that simulate it."""

@@ -1,0 +1,1 @@
+"""Analyses of the states that a circuit makes, against Haar-random ones."""

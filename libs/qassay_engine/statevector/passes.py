@@ -1,0 +1,126 @@
+"""The forward and backward passes through a `Plan`'s stages."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qassay_engine.arrays import Floats, Integers
+from qassay_engine.compiling import inner
+from qassay_engine.statevector.plan import Plan
+from qassay_engine.statevector.sweeps import sweep_backward, sweep_controlled, sweep_forward
+from qassay_engine.statevector.tangents import load_tangents, track_stretch
+from qassay_engine.statevector.vectors import LANES, Vector, load, splat, store
+from qassay_engine.statevector.workspace import Workspace
+
+# numba compiles a function again for each Python literal passed to it, but not for these.
+_FIRST_BLOCK: Any = np.int64(0)
+_FORWARD: Any = np.bool_(False)
+_BACKWARD: Any = np.bool_(True)
+
+
+@inner
+def _gather(
+    stage: Any, offsets: NDArray[np.int32], lanes: Integers, base: int, state: Floats, block: Floats
+) -> None:
+    if stage.in_place:
+        return
+    if not len(lanes):
+        for i in range(stage.block_size):
+            store(block, i * LANES, load(state, (base ^ offsets[stage.number, i]) * LANES))
+        return
+    for i in range(stage.block_size):
+        u = base ^ offsets[stage.number, i]
+        for lane in range(LANES):
+            block[i * LANES + lane] = state[np.uint64(u ^ lanes[stage.number, lane])]
+
+
+@inner
+def _scatter(
+    stage: Any, offsets: NDArray[np.int32], lanes: Integers, base: int, state: Floats, block: Floats
+) -> None:
+    if stage.in_place:
+        return
+    if not len(lanes):
+        for i in range(stage.block_size):
+            store(state, (base ^ offsets[stage.number, i]) * LANES, load(block, i * LANES))
+        return
+    for i in range(stage.block_size):
+        u = base ^ offsets[stage.number, i]
+        for lane in range(LANES):
+            state[np.uint64(u ^ lanes[stage.number, lane])] = block[i * LANES + lane]
+
+
+@inner
+def _multiply(array: Floats, length: int, factor: Vector) -> None:
+    for i in range(0, length, LANES):
+        store(array, i, load(array, i) * factor)
+
+
+@inner
+def forward(plan: Plan, work: Workspace, values: Floats, start: int, state: Floats) -> None:
+    """Leaves in `state` the normalized states of the batch of samples from `start` on."""
+    size, batch, initial, stages, offsets, lanes, sweeps, steps, controls, lane_signs, angles = plan
+    _, _, state_block, _, tangents, derivatives, stretches, rescaled, rescales, _ = work
+    load_tangents(angles, lane_signs, values, start, batch, tangents)
+    for i in range(0, size * batch, LANES):
+        store(state, i, splat(0.0))
+    for u in range(len(initial)):
+        for lane in range(batch):
+            state[u * batch + lane] = initial[u]
+    normalizer = track_stretch(sweeps, tangents, stretches, rescaled, rescales, _FORWARD)
+    _multiply(state, len(initial) * batch, normalizer)
+    for number in range(len(stages)):
+        stage = stages[number]
+        sweep = sweeps[stage.first_sweep]
+        if sweep.controlled:
+            sweep_controlled(
+                stage, sweep, controls, tangents, batch, state, state, derivatives, _FORWARD
+            )
+            continue
+        base, block = _FIRST_BLOCK, state if stage.in_place else state_block
+        while True:
+            _gather(stage, offsets, lanes, base, state, block)
+            for index in range(stage.first_sweep, stage.end_sweep):
+                if rescaled[index]:
+                    _multiply(block, stage.block_size * LANES, load(rescales, index * LANES))
+                sweep_forward(sweeps[index], steps, tangents, base, block)
+            _scatter(stage, offsets, lanes, base, state, block)
+            base = (base - stage.bases) & stage.bases
+            if base == 0:
+                break
+
+
+@inner
+def backward(plan: Plan, work: Workspace) -> None:
+    """Undoes the circuit on the state and its adjoint, and sets each rotation's derivative."""
+    _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, angles = plan
+    state, adjoint = work.state, work.adjoint
+    _, _, state_block, adjoint_block, tangents, derivatives, stretches, rescaled, rescales, _ = work
+    track_stretch(sweeps, tangents, stretches, rescaled, rescales, _BACKWARD)
+    for r in range(len(angles)):
+        store(derivatives, r * LANES, splat(0.0))
+    for number in range(len(stages) - 1, -1, -1):
+        stage = stages[number]
+        sweep = sweeps[stage.first_sweep]
+        if sweep.controlled:
+            sweep_controlled(
+                stage, sweep, controls, tangents, batch, state, adjoint, derivatives, _BACKWARD
+            )
+            continue
+        base, block = _FIRST_BLOCK, state if stage.in_place else state_block
+        dual = adjoint if stage.in_place else adjoint_block
+        while True:
+            _gather(stage, offsets, lanes, base, state, block)
+            _gather(stage, offsets, lanes, base, adjoint, dual)
+            for index in range(stage.end_sweep - 1, stage.first_sweep - 1, -1):
+                if rescaled[index]:
+                    factor = load(rescales, index * LANES)
+                    _multiply(block, stage.block_size * LANES, factor)
+                    _multiply(dual, stage.block_size * LANES, factor)
+                sweep_backward(sweeps[index], steps, tangents, base, block, dual, derivatives)
+            _scatter(stage, offsets, lanes, base, state, block)
+            _scatter(stage, offsets, lanes, base, adjoint, dual)
+            base = (base - stage.bases) & stage.bases
+            if base == 0:
+                break

@@ -1,0 +1,158 @@
+"""The innermost loops, which apply a `Plan`'s rotations.
+
+A rotation is applied as (a, b) -> (a - t·b, b + t·a) with t = tan(angle / 2), which takes one
+fused multiply-add for each entry and stretches the state by a known factor. A controlled
+rotation is given t = tan(angle / 4), and uses the true sine and cosine.
+"""
+
+from typing import Any
+
+from qassay_engine.arrays import Floats, Integers
+from qassay_engine.compiling import inline, inner
+from qassay_engine.statevector.plan import Steps
+from qassay_engine.statevector.vectors import (
+    LANES,
+    Vector,
+    add_to,
+    load,
+    lowest_bit,
+    parity,
+    parity_sign,
+    splat,
+    store,
+)
+
+
+@inline
+def _turn(a: Vector, b: Vector, t: Vector) -> tuple[Vector, Vector]:
+    return a - t * b, b + t * a
+
+
+@inline
+def _unturn(a: Vector, b: Vector, t: Vector) -> tuple[Vector, Vector]:
+    return a + t * b, b - t * a
+
+
+@inline
+def sweep_forward(sweep: Any, steps: Steps, tangents: Floats, base: int, block: Floats) -> None:
+    """Applies one or two rotations to the block of the state at `base`."""
+    x1, x2, count, row = sweep.first_x, sweep.second_x, sweep.count, sweep.first_step
+    t1 = load(tangents, sweep.first * LANES) * parity_sign(base & sweep.first_z)
+    u = 0
+    if sweep.second < 0:
+        for step in range(1, count + 1):
+            a, b = _turn(load(block, u), load(block, u ^ x1), t1)
+            store(block, u, a)
+            store(block, u ^ x1, b)
+            u ^= steps[row + lowest_bit(step)]
+        return
+    t2 = load(tangents, sweep.second * LANES) * parity_sign(base & sweep.second_z)
+    t1_far = t1 * sweep.first_flip
+    for _ in range(2 if sweep.restart else 1):
+        t2_far = t2 * sweep.second_flip
+        for step in range(1, count + 1):
+            a, b = _turn(load(block, u), load(block, u ^ x1), t1)
+            c, d = _turn(load(block, u ^ x2), load(block, u ^ x1 ^ x2), t1_far)
+            a, c = _turn(a, c, t2)
+            b, d = _turn(b, d, t2_far)
+            store(block, u, a)
+            store(block, u ^ x1, b)
+            store(block, u ^ x2, c)
+            store(block, u ^ x1 ^ x2, d)
+            u ^= steps[row + lowest_bit(step)]
+        u, t2 = sweep.restart, t2 * -1.0
+
+
+@inline
+def sweep_backward(
+    sweep: Any,
+    steps: Steps,
+    tangents: Floats,
+    base: int,
+    block: Floats,
+    dual: Floats,
+    derivatives: Floats,
+) -> None:
+    """Adds up each rotation's derivative, and undoes it on the state and on its adjoint."""
+    x1, x2, count, row = sweep.first_x, sweep.second_x, sweep.count, sweep.first_step
+    sign1 = parity_sign(base & sweep.first_z)
+    t1 = load(tangents, sweep.first * LANES) * sign1
+    u = 0
+    near1 = far1 = splat(0.0)
+    if sweep.second < 0:
+        for step in range(1, count + 1):
+            a, b, p, q = load(block, u), load(block, u ^ x1), load(dual, u), load(dual, u ^ x1)
+            near1, far1 = near1 + q * a, far1 + p * b
+            a, b = _unturn(a, b, t1)
+            p, q = _unturn(p, q, t1)
+            store(block, u, a)
+            store(block, u ^ x1, b)
+            store(dual, u, p)
+            store(dual, u ^ x1, q)
+            u ^= steps[row + lowest_bit(step)]
+        add_to(derivatives, sweep.first * LANES, (near1 - far1) * sign1)
+        return
+    sign2 = parity_sign(base & sweep.second_z)
+    t1_far = t1 * sweep.first_flip
+    for _ in range(2 if sweep.restart else 1):
+        t2 = load(tangents, sweep.second * LANES) * sign2
+        t2_far = t2 * sweep.second_flip
+        near2 = far2 = splat(0.0)
+        for step in range(1, count + 1):
+            a, c, p, r = load(block, u), load(block, u ^ x2), load(dual, u), load(dual, u ^ x2)
+            near2 = near2 + r * a - p * c
+            a, c = _unturn(a, c, t2)
+            p, r = _unturn(p, r, t2)
+            v = u ^ x1
+            b, d, q, s = load(block, v), load(block, v ^ x2), load(dual, v), load(dual, v ^ x2)
+            far2 = far2 + s * b - q * d
+            b, d = _unturn(b, d, t2_far)
+            q, s = _unturn(q, s, t2_far)
+            near1 = near1 + q * a - p * b
+            a, b = _unturn(a, b, t1)
+            p, q = _unturn(p, q, t1)
+            store(block, u, a)
+            store(block, v, b)
+            store(dual, u, p)
+            store(dual, v, q)
+            far1 = far1 + s * c - r * d
+            c, d = _unturn(c, d, t1_far)
+            r, s = _unturn(r, s, t1_far)
+            store(block, u ^ x2, c)
+            store(block, v ^ x2, d)
+            store(dual, u ^ x2, r)
+            store(dual, v ^ x2, s)
+            u ^= steps[row + lowest_bit(step)]
+        add_to(derivatives, sweep.second * LANES, (near2 + far2 * sweep.second_flip) * sign2)
+        u, sign2 = sweep.restart, -sign2
+    add_to(derivatives, sweep.first * LANES, (near1 + far1 * sweep.first_flip) * sign1)
+
+
+@inner
+def sweep_controlled(
+    stage: Any,
+    sweep: Any,
+    controls: Integers,
+    tangents: Floats,
+    batch: int,
+    state: Floats,
+    adjoint: Floats,
+    derivatives: Floats,
+    backward: bool,
+) -> None:
+    """Applies a controlled rotation to the whole state, or does as `sweep_backward` does."""
+    for u in range(stage.block_size):
+        idle = parity(u & sweep.first_z)
+        control = stage.first_control
+        while not idle and control < stage.end_control:
+            idle = parity(u & controls[control, 0]) ^ controls[control, 1]
+            control += 1
+        for lane in range(0 if idle else batch):
+            i, j, slot = u * batch + lane, (u ^ sweep.first_x) * batch + lane, sweep.first * LANES
+            t, a, b = tangents[slot + lane], state[i], state[j]
+            cos, sin = (1 - t * t) / (1 + t * t), (-2 if backward else 2) * t / (1 + t * t)
+            state[i], state[j] = cos * a - sin * b, cos * b + sin * a
+            if backward:
+                p, q = adjoint[i], adjoint[j]
+                derivatives[slot + lane] += q * a - p * b
+                adjoint[i], adjoint[j] = cos * p - sin * q, cos * q + sin * p

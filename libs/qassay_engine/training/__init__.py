@@ -1,0 +1,1 @@
+"""Training by Adam, and the exact ground energy to judge it by."""
