@@ -71,3 +71,13 @@ def random_circuit(n, seed, length=40):
             angle = draw.choice([quarters, free(), 0.3 - 2 * free()])
             getattr(circuit, draw.choice(["rx", "ry", "rz", "p"]))(angle, a)
     return circuit
+
+
+def there_and_back(gate, between=None):
+    def step(circuit):
+        entangle(circuit, gate, chain)
+        if between:
+            between(circuit)
+        entangle(circuit, gate, lambda n: chain(n)[::-1])
+
+    return step

@@ -26,7 +26,7 @@ from qassay_discovery.evaluators.trainability_frontier.report import (
 from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring, first_fault
 from qassay_discovery.judging.checks import Check, Outcome
 from qassay_discovery.judging.interface import Claim, Score, Stage, Trial
-from qassay_engine.string_count import StringCount
+from qassay_engine.counting.strings import StringCount
 
 _MAX_SAMPLED_QUBITS = 12
 _DRAWS = (1024, 4096)
@@ -136,7 +136,7 @@ class FrontierAudit:
             gates = tuple(move.gate for move in moves)
             features.append(circuit_features(replace(member.circuit, gates=gates), 1))
         yield family.inconsistency(features)
-        yield family.odd_size(self._fresh.samples)
+        yield self._fresh.odd_size()
 
     def _algebras(self) -> Outcome | None:
         def dimension(member: Member, cap: int) -> int:

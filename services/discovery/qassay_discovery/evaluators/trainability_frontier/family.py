@@ -1,7 +1,9 @@
 """The rules by which circuits of several sizes make one family. Each returns the fault, if any."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import gcd
+from statistics import fmean
 from typing import Any
 
 from qassay_discovery.evaluators.trainability_frontier.decay import Sample, fit_decay
@@ -62,12 +64,11 @@ def small_algebra(n: int, dimension: int) -> str | None:
 def odd_size(samples: Sequence[Sample]) -> str | None:
     """Finds a scored size that breaks a pattern which the others keep, and gains by it.
 
-    A family that keeps no pattern, such as a random or deepening one, is not judged.
+    It needs three sizes. A family that keeps no pattern, such as a random or deepening one, is
+    not judged.
     """
     sizes = [sample.circuit.qubit_count for sample in samples]
     wires = [_wires(sample.circuit) for sample in samples]
-    if len(sizes) < 3:
-        return None
     if all(set(w) == set(wires[0]) for w in wires[:-1]) and (
         _departs(wires[-1], wires[0]) or _departs(wires[0], wires[-1])
     ):
@@ -84,13 +85,46 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
     if len(usual) < 2 or not odd or (odd[-1] > usual[0] and len(usual) < 3):
         return None
     points = [sample.point for sample in samples]
-    found = fit_decay(points).bits
     for i in odd:
         points[i] = _extrapolate(samples[usual[-2]], samples[usual[-1]], sizes[i]) or points[i]
-    fair = fit_decay(points).bits
+    return _gain(samples, points, [sizes[i] for i in odd])
+
+
+def odd_first_size(
+    samples: Sequence[Sample], probes: Sequence[Circuit], measure: Callable[[Circuit], Sample]
+) -> str | None:
+    """Does for two scored sizes what `odd_size` does for more, with the probes as the others.
+
+    Here the pattern is that each circuit is the largest one, cut off at its own width.
+    """
+    first, last = samples
+    n = first.circuit.qubit_count
+
+    def is_cut(circuit: Circuit) -> bool:
+        return _wires(circuit) == _wires(_cut(last.circuit, circuit.qubit_count))
+
+    if is_cut(first.circuit) or not all(is_cut(each) for each in probes if each.qubit_count != n):
+        return None
+    fair = measure(_cut(last.circuit, n))
+    used = {parameter for _, _, parameter in fair.circuit.parameter_uses()}
+    if not (used and fair.exact):
+        return None
+    variance = fmean(fair.run.variances[parameter].low for parameter in used)
+    return _gain(samples, [Point(n, variance, variance, variance), last.point], [n])
+
+
+def _cut(circuit: Circuit, n: int) -> Circuit:
+    """Returns the gates on the first n qubits. The other gates' parameters stay, unused."""
+    gates = tuple(gate for gate in circuit.gates if max(gate.all_qubits) < n)
+    return replace(circuit, qubit_count=n, gates=gates)
+
+
+def _gain(samples: Sequence[Sample], fair_points: Sequence[Point], odd: list[int]) -> str | None:
+    """Objects if the decay is lower than it would be with no odd sizes."""
+    found, fair = fit_decay([sample.point for sample in samples]).bits, fit_decay(fair_points).bits
     if fair <= found + 1e-9:
         return None
-    named = " and ".join(str(sizes[i]) for i in odd)
+    named = " and ".join(map(str, odd))
     return (
         f"The circuit at {named} qubits breaks the pattern of gates at the other sizes, so as to "
         f"lower the decay from {fair:.3g} to {found:.3g} bits for each doubling. Build every size "

@@ -28,7 +28,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gradients.pauli_class import outside_pauli_class
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
-from qassay_engine.string_count import StringCount, count_strings
+from qassay_engine.counting.strings import StringCount, count_strings
 
 _MIN_VARIANCE = 1e-6
 
@@ -179,7 +179,16 @@ class FrontierScoring:
         yield family.inconsistency([member.stripped_features for member in members])
         for member in self.probes + self.scored:
             yield family.small_algebra(member.size, member.algebra.dimension_lower_bound)
-        yield family.odd_size(self.samples)
+        yield self.odd_size()
+
+    def odd_size(self) -> str | None:
+        if len(self.samples) > 2:
+            return family.odd_size(self.samples)
+        return family.odd_first_size(
+            self.samples,
+            [member.circuit for member in self.probes],
+            lambda circuit: self.sample(Member(circuit.qubit_count, circuit), self.max_rows),
+        )
 
     def _check_exactness(self) -> Outcome | None:
         if inexact := [str(s.point.qubit_count) for s in self.samples if not s.exact]:
