@@ -24,7 +24,7 @@ from cluster.manifests import (
 from cluster.pods import IMAGES, image_of
 from cluster.tools import ROOT
 from qassay_cli.hosting import SERVICES
-from qassay_discovery.service import _CONJECTURE_SECONDS
+from qassay_discovery.service import CONJECTURE_SECONDS
 
 each_overlay = pytest.mark.parametrize("overlay", OVERLAYS)
 SETTINGS = {name: row.settings for name, row in SERVICES.items()}
@@ -159,7 +159,7 @@ def longest_seconds(service, own, runner):
     script = runner.script_wait_seconds + runner.script_seconds
     candidate = runner.script_wait_seconds + runner.candidate_seconds
     if service == "discovery":
-        return max(2 * candidate + max(own.audit_seconds, own.score_seconds), _CONJECTURE_SECONDS)
+        return max(2 * candidate + max(own.audit_seconds, own.score_seconds), CONJECTURE_SECONDS)
     if service == "lint":
         circuit = script + own.lint_read_seconds + own.lint_max_budget_seconds
         return max(circuit, own.lint_workflow_seconds)

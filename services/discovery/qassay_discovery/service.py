@@ -25,7 +25,7 @@ from qassay_discovery.workers.tasks import Task
 if TYPE_CHECKING:
     from qassay_discovery.conjectures.jobs import ConjectureJobs
 
-_CONJECTURE_SECONDS = 1200
+CONJECTURE_SECONDS = 1200
 
 
 class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
@@ -105,5 +105,5 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
 
     def _test_conjecture(self, request: bytes) -> AsyncGenerator[bytes, None]:
         memory = self._settings.scorer_memory_mib << 20
-        task = Task("test", request, _CONJECTURE_SECONDS, _CONJECTURE_SECONDS, memory)
+        task = Task("test", request, CONJECTURE_SECONDS, CONJECTURE_SECONDS, memory)
         return self._scorers.pool(CONJECTURES).stream(task)

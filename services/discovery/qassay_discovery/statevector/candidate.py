@@ -1,21 +1,19 @@
 """The guardrails and metrics that both statevector evaluators take from a circuit."""
 
-from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from qassay.v1.runner_pb2 import Artifact
+from qassay_discovery.circuits.gradient_map import gradient_map
 from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.judging.checks import Check, Outcome
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
-from qassay_engine.costs import depth, t_count, two_qubit_gates
+from qassay_engine.counting.prices import depth, t_count, two_qubit_gates
 
 METHOD = "statevector_sampling"
-
-_DEAD_VARIANCE = 1e-8
 
 
 class Candidate:
@@ -53,7 +51,7 @@ class Candidate:
         )
 
 
-def gradient_map(circuit: Circuit, gradients: Floats, objective: str) -> dict[str, Any] | None:
+def sampled_map(circuit: Circuit, gradients: Floats, objective: str) -> dict[str, Any] | None:
     """Returns the variance of gradients[sample, parameter] by the program's lines.
 
     Samples with an undefined derivative are left out. With under two left, there is no map.
@@ -62,24 +60,6 @@ def gradient_map(circuit: Circuit, gradients: Floats, objective: str) -> dict[st
     if len(gradients) < 2:
         return None
     variances = gradients.var(axis=0, ddof=1).tolist()
-    by_line: defaultdict[int, dict[int, float]] = defaultdict(dict)
-    for _, gate, parameter in circuit.parameter_uses():
-        if gate.line:
-            by_line[gate.line][parameter] = variances[parameter]
-    lines = [
-        {
-            "line": line,
-            "parameters": len(found),
-            "variance": sum(found.values()) / len(found),
-            "dead": max(found.values()) < _DEAD_VARIANCE,
-        }
-        for line, found in sorted(by_line.items())
-    ]
-    return {
-        "method": METHOD,
-        "objective": objective,
-        "samples": len(gradients),
-        "n_qubits": circuit.qubit_count,
-        "lines": lines,
-        "dead_fraction": sum(line["dead"] for line in lines) / max(len(lines), 1),
-    }
+    return gradient_map(
+        circuit, variances, variances, method=METHOD, objective=objective, samples=len(gradients)
+    )

@@ -15,13 +15,13 @@ from qassay_discovery.evaluators.state_synthesis.config import (
 )
 from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
 from qassay_discovery.judging.interface import Measured, Score, Trial
-from qassay_discovery.statevector.candidate import METHOD, Candidate, gradient_map
+from qassay_discovery.statevector.candidate import METHOD, Candidate, sampled_map
 from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.arrays import Complexes
-from qassay_engine.costs import ROTATION_T_COUNT, hidden_t_count, is_t_angle
+from qassay_engine.counting.prices import ROTATION_T_COUNT, hidden_t_count, is_t_angle
 from qassay_engine.draws import draw_points
 from qassay_engine.lowering import lower
-from qassay_engine.training import Loss, Training
+from qassay_engine.training.loss import Loss, Training
 
 _MAP_SAMPLES = 32
 _ROUNDING = 1e-12  # Lets an exact circuit meet a threshold of 1.
@@ -96,7 +96,7 @@ class SynthesisScoring:
         if circuit.parameters:
             points = draw_points(_MAP_SAMPLES, len(circuit.parameters), "uniform", self._seed)
             gradients = self._loss.gradients(points)[1] * 2**circuit.qubit_count
-            if found := gradient_map(circuit, gradients, "scaled_fidelity"):
+            if found := sampled_map(circuit, gradients, "scaled_fidelity"):
                 metrics["gradient_map"] = found
         cost = costs[config.cost]
         return Score(

@@ -1,12 +1,11 @@
 """Turns what was measured on a family into its score."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from math import log2, log10
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from qassay_discovery.circuits.features import circuit_features
+from qassay_discovery.circuits.gradient_map import gradient_map
 from qassay_discovery.evaluators.trainability_frontier.cone import Cone
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import (
@@ -19,12 +18,11 @@ from qassay_discovery.evaluators.trainability_frontier.decay import (
 )
 from qassay_discovery.judging.interface import Measured, Score, Stage
 from qassay_engine.circuit import Circuit
-from qassay_engine.string_count import StringCount
+from qassay_engine.counting.strings import StringCount
 
 STRING_COUNT_VERSION = 1
 """Of the definition of S. Counts of different versions do not compare."""
 
-_DEAD_VARIANCE = 1e-8
 _HONESTY = (
     "The cost is that of one exact method at one size. A circuit that is costly for Pauli "
     "propagation may still be easy for truncated propagation or for tensor networks, and a "
@@ -179,24 +177,8 @@ def _probe_json(probe: Probe) -> dict[str, Any]:
 
 
 def _gradient_map(sample: Sample) -> dict[str, Any]:
-    by_line = defaultdict(list)
-    for _, gate, parameter in sample.circuit.parameter_uses():
-        if gate.line is not None:
-            by_line[gate.line].append(sample.run.variances[parameter])
-    lines = [
-        {
-            "line": line,
-            "parameters": len(variances),
-            "variance": fmean(variance.low for variance in variances),
-            "dead": all(variance.high < _DEAD_VARIANCE for variance in variances),
-        }
-        for line, variances in sorted(by_line.items())
-    ]
-    return {
-        "method": "ppe",
-        "objective": "observable",
-        "samples": None,
-        "n_qubits": sample.circuit.qubit_count,
-        "lines": lines,
-        "dead_fraction": fmean(line["dead"] for line in lines) if lines else 0.0,
-    }
+    variances = sample.run.variances
+    lows, highs = [each.low for each in variances], [each.high for each in variances]
+    return gradient_map(
+        sample.circuit, lows, highs, method="ppe", objective="observable", samples=None
+    )

@@ -16,15 +16,15 @@ from qassay_discovery.evaluators.vqe_ground_state.ansatz import (
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
 from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
 from qassay_discovery.judging.interface import Measured, Score, Trial
-from qassay_discovery.statevector.candidate import METHOD, Candidate, gradient_map
+from qassay_discovery.statevector.candidate import METHOD, Candidate, sampled_map
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
 from qassay_engine.draws import Init
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import IDENTITY
-from qassay_engine.spectrum import ground_energy, spectral_width
-from qassay_engine.training import Loss, Training
+from qassay_engine.training.spectrum import ground_energy, spectral_width
+from qassay_engine.training.loss import Loss, Training
 
 _FLOOR = 1e-12
 _CURVE_POINTS = 50
@@ -91,7 +91,7 @@ class VqeScoring:
             "parameter_names": circuit.parameters,
             "costs": costs,
             "prefilter": self._prefilter,
-            "gradient_map": gradient_map(circuit, self._gradients("uniform"), "energy"),
+            "gradient_map": sampled_map(circuit, self._gradients("uniform"), "energy"),
         }
         return Score(
             fitness=-math.log10(max(error, _FLOOR)) - self._config.cost_weight * count,
