@@ -54,9 +54,7 @@ def search(
             help="Stop after this many, screens and earlier runs included.",
         ),
     ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the result as JSON and no table.")
-    ] = False,
+    as_json: options.AsJson = False,
     server: options.Server = None,
 ) -> None:
     """Evolve a program towards a better circuit.
@@ -82,7 +80,7 @@ def search(
     try:
         source, config = read_code(program), candidates.read_config(config_file, config_values)
         with open_store(files.database) as store, Client(server) as client:
-            with spinner("Starting"):
+            with candidates.explained_spinner("Starting"):
                 described = _describe(client, evaluator or candidates.DEFAULT_EVALUATOR)
                 config = _merged(described.default_config, config)
                 problem = Problem(source, entry, described.kind, described.version, config, seed)
@@ -116,10 +114,7 @@ def _files(database: Path, program: Path, config_file: Path | None) -> "Files":
     stem = database.name.removesuffix(".db")
     files = Files(database, *(database.parent / f"{stem}.{end}" for end in ("champion.py", "png")))
     for path in files:
-        try:
-            options.check_out(path, program, *filter(None, [config_file]))
-        except typer.BadParameter as refusal:
-            raise typer.BadParameter(refusal.message, param_hint="--db") from None
+        options.check_out(path, program, *filter(None, [config_file]), option="--db")
     return files
 
 

@@ -72,9 +72,10 @@ class Search:
         self._problem = problem
         self._evaluator = evaluator
         self._limits = limits
-        self._origin = time.monotonic() - store.seconds()
         store.check(problem)
         score = store.score(0, "full") or self._begin()
+        # The clock starts only now, so that compiling kernels uses none of the time limit.
+        self._origin = time.monotonic() - store.seconds()
         start = Elite(store.candidate(0), score)
         self._islands = [Island(start, evaluator.descriptors) for _ in range(_ISLANDS)]
         self._operators, self._screening = Operators(), Screening()
