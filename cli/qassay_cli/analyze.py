@@ -1,15 +1,14 @@
 """`qassay analyze`: will this ansatz train?"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from qassay._client import Client
+from qassay import Client, QassayError
 from qassay_cli import job_options, options
 from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar
-from qassay_engine.errors import QassayError
 
 
 def analyze(
@@ -39,21 +38,11 @@ def analyze(
     init: job_options.Init = None,
     around: job_options.Around = None,
     inputs: job_options.Inputs = None,
-    backend: Annotated[
-        Literal["auto", "numpy", "cupy", "jax"] | None,
-        typer.Option(
-            case_sensitive=False,
-            metavar="auto|numpy|cupy",
-            help="numpy is the CPU and cupy the GPU. By default auto: the GPU for large work.",
-        ),
-    ] = None,
+    backend: job_options.Backend = None,
     settings: job_options.Settings = None,
     circuit_variable: options.CircuitVariable = None,
     as_json: options.AsJson = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(dir_okay=False, metavar="FILE", help="Also save the result, as JSON."),
-    ] = None,
+    out: options.Out = None,
     report: Report = None,
     figures: Figures = None,
     server: options.Server = None,
@@ -64,9 +53,7 @@ def analyze(
     """
     outputs = Outputs(out, report, figures)
     outputs.check(file)
-    chosen = job_options.read_settings(settings)
-    if backend:
-        chosen["backend"] = backend
+    chosen = job_options.read_settings(settings, {"backend": backend})
     try:
         with Client(server) as client, progress_bar() as progress:
             result = client.analyze(
@@ -86,6 +73,7 @@ def analyze(
                 check=False,
             )
     except QassayError as error:
+        outputs.record_failure(error, file)
         options.fail(error, file, observable, as_json)
     written = outputs.deliver(result, as_json, bool(result.completed))
     raise typer.Exit(bool(result.errors) or not written)

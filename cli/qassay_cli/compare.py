@@ -6,17 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from qassay._client import AnalyzeOptions, Client
+from qassay import AnalyzeOptions, Client, QassayError
 from qassay_cli import job_options, options
 from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar
-from qassay_engine.errors import QassayError
 
 
 def compare(
     files: Annotated[
         list[Path],
-        typer.Argument(exists=True, dir_okay=False, help="The files that build the ansätze."),
+        typer.Argument(
+            exists=True, dir_okay=False, metavar="FILE...", help="The files that build the ansätze."
+        ),
     ],
     observable: options.Observable = None,
     params: Annotated[
@@ -39,7 +40,11 @@ def compare(
     ] = None,
     depth: Annotated[
         str | None,
-        typer.Option(metavar="FORMULA", help="The layers at width n, such as n/2, log2(n) or 3."),
+        typer.Option(
+            metavar="FORMULA",
+            help="The layers at width n, such as n/2, log2(n) or 3. By default "
+            "4 in the study, and each script's own in the rest.",
+        ),
     ] = None,
     analyses: Annotated[
         list[str] | None,
@@ -47,7 +52,7 @@ def compare(
             "--analysis",
             "-a",
             metavar="NAME",
-            help="Run only these, of gradients, scaling, lie and training. Repeatable.",
+            help="Run only these. Repeatable. By default gradients, scaling, lie and training.",
         ),
     ] = None,
     samples: job_options.Samples = None,
@@ -56,27 +61,24 @@ def compare(
     init: job_options.Init = None,
     around: job_options.Around = None,
     inputs: job_options.Inputs = None,
+    backend: job_options.Backend = None,
     settings: job_options.Settings = None,
     circuit_variable: options.CircuitVariable = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the finding and every result, and no table.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(dir_okay=False, metavar="FILE", help="Also save the comparison, as JSON."),
-    ] = None,
+    out: options.Out = None,
     report: Report = None,
     figures: Figures = None,
     server: options.Server = None,
 ) -> None:
-    """Train several ansätze side by side, and tell which gets to the ground energy.
+    """Tell which of several ansätze gets to the ground energy.
 
     Exits with 1 if any script or analysis fails. The others are still shown.
     """
     outputs = Outputs(out, report, figures)
     outputs.check(*files)
-    sizes = {"scaling.qubits": qubits, "scaling.depth": depth}
-    assignments = [f"{key}={text}" for key, text in sizes.items() if text is not None]
+    own = {"scaling.qubits": qubits, "scaling.depth": depth, "backend": backend}
     values = _read_values(params)
     chosen = AnalyzeOptions(
         samples=samples,
@@ -85,7 +87,7 @@ def compare(
         init=init,
         around=job_options.read_around(around),
         inputs=job_options.read_inputs(inputs),
-        settings=job_options.read_settings([*(settings or []), *assignments]),
+        settings=job_options.read_settings(settings, own),
         params={name: found[0] for name, found in values.items() if len(found) == 1},
         circuit_variable=circuit_variable,
         check=False,
@@ -103,6 +105,7 @@ def compare(
         if not result.analyses and len(faults) == 1:
             raise result.errors[result.labels[0]]
     except QassayError as error:
+        outputs.record_failure(error, *files)
         options.fail(error, files[0], observable, as_json)
     found = result.analyses.values()
     written = outputs.deliver(result, as_json, any(analysis.completed for analysis in found))

@@ -1,7 +1,7 @@
 """The options that `analyze` and `compare` share, and how they become a job's arguments."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,14 +12,25 @@ from qassay_cli.options import read_assignments
 ALL_ANALYSES = ("gradients", "scaling", "lie", "expressibility", "entanglement", "landscape")
 
 Samples = Annotated[
-    int | None, typer.Option(help="Random draws, if sampled: 16 to 4096. By default 200.")
+    int | None,
+    typer.Option(metavar="N", help="Random draws, if sampled: 16 to 4096. By default 200."),
 ]
-Seed = Annotated[int | None, typer.Option(help="Seeds every random choice. By default 0.")]
+Seed = Annotated[
+    int | None, typer.Option(metavar="N", help="Seeds every random choice. By default 0.")
+]
 Method = Annotated[
     Literal["auto", "sampling", "ppe"] | None,
     typer.Option(
         case_sensitive=False,
         help="ppe is Pauli propagation. By default auto: exact where that is cheap.",
+    ),
+]
+Backend = Annotated[
+    Literal["auto", "numpy", "cupy", "jax"] | None,
+    typer.Option(
+        case_sensitive=False,
+        metavar="auto|numpy|cupy",
+        help="numpy is the CPU and cupy the GPU. By default auto: the GPU for large work.",
     ),
 ]
 Init = Annotated[
@@ -35,7 +46,7 @@ Around = Annotated[
     typer.Option(
         metavar="POINT",
         help="Start near a point, within --init or else normal:0.1. Give values in order, a file "
-        "of them, or NAME=VALUES, which is repeatable.",
+        "of them, or NAME=VALUES, which is repeatable. By default there is none.",
     ),
 ]
 Inputs = Annotated[
@@ -44,7 +55,7 @@ Inputs = Annotated[
         "--input",
         metavar="NAME[=VALUES]",
         help="Mark parameters as data, by name, vector or pattern: x draws from [0, 2π), x=-1..1 "
-        "from that range, and x=0.1,0.2 fixes them. Repeatable.",
+        "from that range, and x=0.1,0.2 fixes them. Repeatable. By default all are weights.",
     ),
 ]
 Settings = Annotated[
@@ -65,10 +76,18 @@ def read_analyses(given: Sequence[str]) -> list[str]:
     return [one for name in names for one in (ALL_ANALYSES if name == "all" else [name])]
 
 
-def read_settings(assignments: Sequence[str] | None) -> dict[str, Any]:
-    """Turns `scaling.layers=4` into {"scaling": {"layers": [4]}}."""
+def read_settings(
+    assignments: Sequence[str] | None, own_options: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """Reads `--set` options, and then the settings that have an option of their own.
+
+    Examples:
+        >>> read_settings(["scaling.layers=4"], {"backend": "numpy", "scaling.depth": None})
+        {'scaling': {'layers': [4]}, 'backend': 'numpy'}
+    """
+    given = [f"{key}={text}" for key, text in own_options.items() if text is not None]
     nested: dict[str, Any] = {}
-    for key, value in read_assignments(assignments, "--set").items():
+    for key, value in read_assignments([*(assignments or []), *given], "--set").items():
         group, dot, name = key.partition(".")
         if key in ("scaling.qubits", "scaling.layers") and isinstance(value, int):
             value = [value]

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qassay import QassayError
+from qassay._text import printable
 from qassay_cli.options import check_out, write
 
 if TYPE_CHECKING:
@@ -63,6 +65,23 @@ class Outputs:
         typer.echo(text, err=not (as_json or has_numbers))
         written &= write(self.report, result.report)
         return written & write(self.figures, lambda folder: _save_figures(result, folder))
+
+    def record_failure(self, error: QassayError, *sources: Path) -> None:
+        """Keeps an earlier run's files from passing for those of a job that gave no result."""
+        title = ", ".join(source.name for source in sources)
+        write(self.report, lambda path: _write_failure_page(path, title, error))
+        # A saved result may have taken hours, so a slip in a script must not cost it.
+        for path in (self.out, self.figures):
+            if path and path.exists():
+                typer.echo(
+                    printable(f"Warning: {path} is left as it was before this run."), err=True
+                )
+
+
+def _write_failure_page(path: Path, title: str, error: QassayError) -> None:
+    from qassay._report.page import failure_html
+
+    path.write_text(failure_html(title, error), encoding="utf-8")
 
 
 def _save_figures(result: "Analysis | Comparison", folder: Path) -> None:

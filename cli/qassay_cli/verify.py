@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from qassay._client import Client
+from qassay import Client, QassayError
 from qassay_cli import options
 from qassay_cli.progress import progress_bar
-from qassay_engine.errors import QassayError
 
 
 def verify(
@@ -20,7 +19,7 @@ def verify(
     as_json: Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")] = False,
     server: options.Server = None,
 ) -> None:
-    """Rerun a saved analysis or comparison, and say whether it holds.
+    """Rerun a saved result, and say whether it holds.
 
     The script in the file runs in the sandbox. Exits with 1 if anything differs or the rerun fails.
     """

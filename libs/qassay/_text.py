@@ -13,6 +13,8 @@ def printable(text: str) -> str:
         >>> printable("θ\\x1b[2J")
         'θ\\\\x1b[2J'
     """
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -24,11 +26,14 @@ def prose(text: str) -> Iterator[str]:
     yield from textwrap.wrap(printable(text), _WIDTH)
 
 
-def labelled(label: str, text: str) -> Iterator[str]:
+def labelled(label: str, text: str, *sentences: str) -> Iterator[str]:
+    """Sets text beside a label. Any sentences that explain it start on the line below."""
     start = f"  {label:<15}"
-    yield from textwrap.wrap(
-        printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * len(start)
-    )
+    indent = " " * len(start)
+    for first, part in ((start, text), (indent, " ".join(sentences))):
+        yield from textwrap.wrap(
+            printable(part), _WIDTH, initial_indent=first, subsequent_indent=indent
+        )
 
 
 def warning_lines(warnings: Sequence[str]) -> Iterator[str]:
@@ -42,6 +47,6 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     columns = [
         list(map(printable, column)) for column in zip(*rows, strict=True) if any(column[1:])
     ]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    for row in zip(*padded, strict=True):
-        yield "  " + "  ".join(row).rstrip()
+    widths = [max(map(len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

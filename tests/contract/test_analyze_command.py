@@ -7,7 +7,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
+from qassay_cli.main import app
 from servers import QASSAY, is_gone, outside_environment, wait_until
 
 CASES = Path(__file__).parent.parent / "cases"
@@ -39,6 +41,12 @@ def analyze(server, tmp_path):
     return run
 
 
+def test_help_cuts_no_summary_short():
+    listed = CliRunner().invoke(app, ["--help"], terminal_width=60).stdout.partition("Commands:")[2]
+    assert "analyze" in listed
+    assert "..." not in listed
+
+
 def test_there_are_twelve_cases():
     assert len(EXPECTED) == 12
 
@@ -64,6 +72,7 @@ def test_the_table_leads_with_the_finding_and_names_lines(analyze):
     assert ["[bold]w", "0.5", "(exact)", "5", 'qc.ry(Parameter("[bold]w"),', "0)"] in rows
     assert ["idle\\x1b[2J", "0", "(no", "effect)", "4"] in [row[:5] for row in rows]
     assert "\x1b" not in done.stdout
+    assert "  Gate costs     2 gates, 0 CX, depth 2\n" in done.stdout
 
 
 def test_options_reach_the_job_and_out_saves_it(analyze, tmp_path):

@@ -1,5 +1,7 @@
 import asyncio
+import inspect
 import json
+import re
 from pathlib import Path
 
 import psutil
@@ -72,6 +74,19 @@ def test_mistakes_raise_one_kind_of_error(client, ansatz, options, code):
 def test_a_misspelt_argument_is_not_ignored(client):
     with pytest.raises(TypeError, match="sample"):
         client.analyze(hea(2, 1), sample=4096)
+    with pytest.raises(TypeError, match=r"compare\(\) has no argument 'sample'"):
+        client.compare([hea(2, 1), hea(2, 2)], sample=4096)
+
+
+def test_what_a_public_call_returns_can_be_imported_and_all_is_documented():
+    public = [getattr(qassay, name) for name in qassay.__all__]
+    ours = [one for one in public if one.__module__.startswith("qassay.")]
+    assert all(one.__doc__ for one in ours)
+    for name, method in inspect.getmembers(qassay.Client, inspect.isfunction):
+        if not name.startswith("_"):
+            assert method.__doc__
+            returned = re.findall(r"\b[A-Z]\w+", str(method.__annotations__["return"]))
+            assert set(returned) <= {*qassay.__all__, "None", "Any"}
 
 
 def test_a_wrong_token_is_refused(server):
@@ -91,6 +106,7 @@ def test_format_version_1_still_opens():
     assert len(found.completed) == 6
     assert found.scaling.points[0].n_qubits == 2
     assert "ansatz.rz(turn[k], qubit)" in repr(found)
+    assert re.search(r"Engine +Pauli propagation\n {17}The circuit", repr(found))
 
 
 @pytest.mark.parametrize(
@@ -101,3 +117,9 @@ def test_other_files_are_refused(tmp_path, content, complaint):
     (tmp_path / "other.json").write_text(content)
     with pytest.raises(qassay.QassayError, match=complaint):
         qassay.Analysis.load(tmp_path / "other.json")
+
+
+@pytest.mark.parametrize("kind", [qassay.Analysis, qassay.Comparison])
+def test_a_missing_file_raises_the_one_kind_of_error(tmp_path, kind):
+    with pytest.raises(qassay.QassayError, match="Cannot read"):
+        kind.load(tmp_path / "absent.json")

@@ -69,6 +69,35 @@ def test_unequal_widths_are_given_as_the_reason_for_no_ranking():
     assert "observables, on 2 and 5 qubits," in Comparison({"a": trained(NEAR), "b": wide}).finding
 
 
+def test_one_of_another_width_leaves_the_rest_ranked():
+    wide = trained(NEAR - 5, -15, observable="15*Z4", n_qubits=5)
+    comparison = Comparison({"wide": wide, "a": trained(FAR), "b": trained(NEAR)})
+    assert comparison.winner == "b"
+    assert comparison.finding.startswith("b trains best.")
+    assert "wide has another observable, on 5 qubits, so it is not ranked." in comparison.finding
+
+
+def test_two_widths_are_ranked_apart_and_have_no_one_winner():
+    wide = {"observable": "10*Z4", "n_qubits": 5}
+    runs = [trained(NEAR), trained(FAR, **wide), trained(FAR), trained(NEAR, **wide)]
+    comparison = Comparison(dict(zip("abcd", runs, strict=True)))
+    assert comparison.winner is None
+    assert "Of a and c, on 2 qubits: a trains best." in comparison.finding
+    assert "Of b and d, on 5 qubits: d trains best." in comparison.finding
+
+
+def test_many_ansatze_get_a_ranked_overview_and_figures_of_the_leaders():
+    runs = {f"n{k}": trained(FAR + 1 - k / 100) for k in range(11)}
+    comparison = Comparison(runs | {"best": trained(NEAR), "x": QassayError("no_circuit", "None.")})
+    ranked = ["best", *reversed(runs)]
+    assert "n6 stops 14.4% short and 6 more." in comparison.finding
+    lines = str(comparison).split("\n\n")[1].splitlines()
+    assert [line.split()[0] for line in lines] == ["Ansatz", *ranked]
+    assert lines[1].split()[:6] == ["best", "-9.99", "0.1%", "8", "of", "8"]
+    legend = comparison.figures()["training"].legends[0]
+    assert [text.get_text() for text in legend.get_texts()][:-2] == ranked[:8]
+
+
 def test_the_text_names_a_chosen_circuit_and_gives_a_failure_no_column():
     chosen = trained(NEAR, notes=["chose the circuit probs, and not cost", "expanded 2 blocks"])
     text = str(
@@ -97,6 +126,11 @@ def test_separation_is_the_test_of_mann_and_whitney():
         chance = mannwhitneyu(a, b, alternative="less", method="asymptotic").pvalue
         assert verdicts[-1] == (chance < 0.025)
     assert 20 < sum(verdicts) < 180
+
+
+def test_values_within_the_margin_count_as_tied():
+    low, high = [0, 0, 0, 0], [1, 1, 1, 1]
+    assert [separated(low, high, margin) for margin in (0.99, 1, 1.01)] == [True, False, False]
 
 
 def test_the_first_format_opens_and_saves_unchanged(tmp_path):

@@ -101,6 +101,7 @@ class AnsatzMethods:
             QassayError: The script, circuit or observable is at fault, or a limit was reached.
 
         Examples:
+            >>> from qassay import Client
             >>> from qiskit.circuit import Parameter, QuantumCircuit
             >>> circuit = QuantumCircuit(1)
             >>> _ = circuit.rz(Parameter("θ"), 0)

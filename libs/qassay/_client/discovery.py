@@ -50,6 +50,7 @@ class DiscoveryMethods:
             QassayError: The request is at fault, or `timeout` passed.
 
         Examples:
+            >>> from qassay import Client
             >>> bell = '''
             ... from qiskit import QuantumCircuit
             ... def build(n):

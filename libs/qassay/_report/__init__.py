@@ -1,4 +1,5 @@
-"""Results as HTML pages and Matplotlib figures, made from the protocol's JSON.
+"""Results as text, HTML pages and Matplotlib figures.
 
-Nothing imports these modules until a page or a figure is asked for, as Matplotlib is slow to load.
+Matplotlib is slow to load, so nothing imports the modules that draw until a page or a figure is
+asked for.
 """

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from qassay._report import canvas, curves
-from qassay._report.comparison_table import comparison_notes, comparison_rows
+from qassay._report.comparison_table import (
+    comparison_notes,
+    comparison_rows,
+    featured_labels,
+    is_crowded,
+    ordered_labels,
+    overview_rows,
+)
 from qassay._report.estimates import Json, scaling_depths, variance_of
 from qassay._report.facts import grouped_facts
 from qassay._report.page import render
@@ -19,11 +26,13 @@ if TYPE_CHECKING:
 def comparison_html(comparison: "Comparison", *, in_notebook: bool) -> str:
     """Returns a whole page, or for a notebook one element that affects nothing around it."""
     analyses = comparison.analyses
+    labels, featured = ordered_labels(comparison), featured_labels(comparison)
+    crowded = is_crowded(comparison)
     findings = [
         Finding(label, f"It failed. {comparison.errors[label].message}", "bad")
         if label in comparison.errors
         else brief_finding(label, analyses[label]._message)
-        for label in comparison.labels
+        for label in ([*featured, *comparison.errors] if crowded else comparison.labels)
     ]
     # A label may hold a full stop, so only the winner's sentence is sure to be cut off whole.
     lead = f"{comparison.winner} trains best." if comparison.winner else "There is no clear winner."
@@ -34,23 +43,24 @@ def comparison_html(comparison: "Comparison", *, in_notebook: bool) -> str:
         in_notebook,
         title=f"A comparison of {len(comparison.labels)} ansätze",
         verdict=Verdict(lead, "good" if comparison.winner else "neutral", findings, detail),
-        labels=comparison.labels,
+        all_labels=comparison.labels,
+        labels=labels,
+        featured=featured,
+        overview=crowded and overview_rows(comparison),
         winner=comparison.winner,
-        places=[place for place, label in enumerate(comparison.labels) if label in analyses],
-        colors=[canvas.color(index) for index in range(len(comparison.labels))],
-        rows=comparison_rows(comparison),
+        colors={label: canvas.color(place) for place, label in enumerate(featured)},
+        rows=comparison_rows(comparison, labels),
         notes=comparison_notes(comparison),
         facts=analyses and grouped_facts({k: found._message for k, found in analyses.items()}),
-        runs={label: (found._message, found._request) for label, found in analyses.items()},
+        runs={label: (analyses[label]._message, analyses[label]._request) for label in labels},
     )
 
 
 def comparison_figures(comparison: "Comparison") -> dict[str, Figure]:
-    """Returns the figures in which each ansatz has the colour of its place among the labels."""
+    """Returns the figures of the featured ansätze, each in the colour of its place among them."""
     results = [
         (index, canvas.label(label, 40), comparison.analyses[label]._message["results"])
-        for index, label in enumerate(comparison.labels)
-        if label in comparison.analyses
+        for index, label in enumerate(featured_labels(comparison))
     ]
     runs = [
         curves.Runs(index, name, found["training"])

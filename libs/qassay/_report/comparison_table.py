@@ -1,23 +1,79 @@
 """A comparison's table, as cells of text for a terminal or a page."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from qassay._report.summary import dimension_text, inputs_text, observable_text, shots_text
+from qassay._report.wording import (
+    describe_inputs,
+    dimension_text,
+    listed,
+    observable_text,
+    percent,
+    shots_text,
+)
 from qassay._results.analysis import Analysis
-from qassay._results.ranking import percent
 from qassay._results.views import Interval
-from qassay._text import cut, printable, prose
+from qassay._text import cut, printable, prose, table
 
 if TYPE_CHECKING:
     from qassay._results.comparison import Comparison
 
 _WIDTH = 120
+# As many as have a colour of their own in a figure.
+_MAX_FEATURED = 8
+# The rows of the full table that an overview has as columns, by the start of their headings.
+_OVERVIEW = {
+    "Best energy": "Best energy",
+    "  relative error": "Error",
+    "  restarts within": "Reached",
+    "Weights": "Weights",
+    "Two-qubit gates": "CX",
+    "Normalized variance": "Norm. variance",
+    "Scaling": "Scaling",
+    "  dimension": "Algebra",
+}
 
 _Cells = Iterator[tuple[str, str]]
 
 
-def comparison_rows(comparison: "Comparison") -> list[list[str]]:
+def is_crowded(comparison: "Comparison") -> bool:
+    """Returns whether there are too many results to take in side by side."""
+    return len(comparison.analyses) > _MAX_FEATURED
+
+
+def ordered_labels(comparison: "Comparison") -> list[str]:
+    """Returns those that have a result: as given or, if crowded, from the best trained."""
+
+    def standing(label: str) -> tuple[bool, float, float]:
+        analysis = comparison.analyses[label]
+        if "training" not in analysis.completed:
+            return True, math.inf, math.inf
+        error = analysis.training.relative_error
+        energy = analysis.training.best_energy
+        return label != comparison.winner, math.inf if error is None else error, energy
+
+    labels = list(comparison.analyses)
+    return sorted(labels, key=standing) if is_crowded(comparison) else labels
+
+
+def featured_labels(comparison: "Comparison") -> list[str]:
+    return ordered_labels(comparison)[:_MAX_FEATURED]
+
+
+def overview_rows(comparison: "Comparison") -> list[list[str]]:
+    """Returns a row of headings, and then one row for each ansatz."""
+    labels = ordered_labels(comparison)
+    columns = [
+        [short, *cells]
+        for heading, *cells in comparison_rows(comparison, labels)
+        for start, short in _OVERVIEW.items()
+        if heading.startswith(start)
+    ]
+    return [list(row) for row in zip(["Ansatz", *labels], *columns, strict=True)]
+
+
+def comparison_rows(comparison: "Comparison", labels: Sequence[str]) -> list[list[str]]:
     """Returns a heading and a cell for each label, for each row that some ansatz has.
 
     A heading that starts with spaces qualifies the row above it.
@@ -25,12 +81,13 @@ def comparison_rows(comparison: "Comparison") -> list[list[str]]:
     rows = []
     for name, section in _SECTIONS.items():
         cells: dict[str, dict[str, str]] = {}
-        for label, analysis in comparison.analyses.items():
+        for label in labels:
+            analysis = comparison.analyses[label]
             if name == "provenance" or name in analysis.completed:
                 for heading, text in section(analysis):
                     cells.setdefault(heading, {})[label] = text
         rows += [
-            [heading, *(found.get(label, "–") for label in comparison.labels)]
+            [heading, *(found.get(label, "–") for label in labels)]
             for heading, found in cells.items()
         ]
     return rows
@@ -49,24 +106,27 @@ def comparison_notes(comparison: "Comparison") -> list[str]:
             if source is _setups and labels == list(comparison.analyses):
                 method.insert(-1, text)
             else:
-                notes.append(f"{', '.join(labels)}: {text}")
+                everyone = len(labels) == len(comparison.labels) > 1
+                notes.append(f"{'Every ansatz' if everyone else listed(labels)}: {text}")
     return notes + [" ".join(method)] * bool(method)
 
 
 def summarize_comparison(comparison: "Comparison") -> str:
     """Returns the finding, the table and the notes."""
     parts = [list(prose(comparison.finding))]
-    if rows := comparison_rows(comparison):
-        columns = zip(["", *comparison.labels], *rows, strict=True)
-        # One that failed has a note, and needs no column of dashes.
-        parts += _blocks([column for column in columns if set(column[1:]) != {"–"}])
+    labels = featured_labels(comparison)
+    if is_crowded(comparison):
+        parts.append(list(table(overview_rows(comparison))))
+        parts.append([f"The first {len(labels)} follow in full, with intervals. A report has all."])
+    if rows := comparison_rows(comparison, labels):
+        parts += _blocks(list(zip(["", *labels], *rows, strict=True)))
     parts += [list(prose(note)) for note in comparison_notes(comparison)]
     return "\n\n".join("\n".join(part) for part in parts)
 
 
-def _blocks(table: list[tuple[str, ...]]) -> list[list[str]]:
+def _blocks(texts: list[tuple[str, ...]]) -> list[list[str]]:
     """Lays out the table, starting it again whenever the columns pass a terminal's width."""
-    cells = [[printable(cell) for cell in column] for column in table]
+    cells = [[printable(cell) for cell in column] for column in texts]
     headings, *columns = (
         [f"  {cell:{max(map(len, column))}}" for cell in column] for column in cells
     )
@@ -200,7 +260,7 @@ def _remarks(analysis: Analysis) -> Iterator[str]:
 def _setups(analysis: Analysis) -> Iterator[str]:
     yield f"The observable is {observable_text(analysis.provenance.observable)}."
     if analysis.provenance.inputs:
-        yield f"Data inputs: {inputs_text(analysis.provenance.inputs)}"
+        yield f"Data inputs: {'. '.join(describe_inputs(analysis.provenance.inputs))}"
     for name in ("gradients", "training"):
         if name in analysis.completed:
             yield f"Each weight starts {getattr(analysis, name).parameter_range}."

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple, TypeAlias
 
+from qassay._report.wording import counted
+
 Json: TypeAlias = dict[str, Any]
 
 
@@ -110,7 +112,3 @@ def gradient_method(result: Json) -> str:
         return f"{drawn} Pauli paths, with 95% gamma intervals."
     on = "each term's light cone" if result["engine"] == "light_cones" else "a statevector"
     return f"{drawn} exact gradients on {on}, with 95% bootstrap intervals."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from qassay._report.estimates import Json, counted
-from qassay._report.summary import inputs_text
+from qassay._report.estimates import Json
+from qassay._report.wording import counted, describe_inputs
 from qassay._results.provenance import DataInput
 from qassay._text import cut
 
@@ -33,7 +33,7 @@ def provenance_facts(message: Json) -> list[Fact]:
         Fact("Script's params", "assignments", _assignments(provenance["params"])),
         Fact("Circuit", "words", cut("; ".join(provenance["notes"]), 1200)),
         Fact("Gate costs", "words", _costs(provenance.get("costs"))),
-        Fact("Data inputs", "words", inputs_text(inputs) if inputs else ""),
+        Fact("Data inputs", "words", ". ".join(describe_inputs(inputs)) if inputs else ""),
         Fact("Settings", "assignments", _assignments(dict(_flattened(settings, "")))),
         Fact("Software", "words", ", ".join(f"{k} {v}" for k, v in versions.items() if v)),
         Fact("Hardware", "words", f"{machine}; noiseless, in float64"),

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import jinja2
@@ -12,9 +13,9 @@ from qassay._report import canvas, estimates, listing, verdict
 from qassay._report.estimates import Json
 from qassay._report.facts import provenance_facts
 from qassay._report.plots import analysis_figures
-from qassay._report.summary import dimension_text, shots_text
-from qassay._results.ranking import percent
+from qassay._report.wording import counted, dimension_text, percent, shots_text
 from qassay._text import cut, printable
+from qassay_engine.errors import QassayError
 
 
 def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
@@ -28,6 +29,19 @@ def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
         message=message,
         facts=provenance_facts(message),
         source=request.get("source"),
+    )
+
+
+def failure_html(title: str, error: QassayError) -> str:
+    """Returns the page of a job that gave no result."""
+    reason = verdict.Finding(error.code, error.message, "bad")
+    return render(
+        "failure.html",
+        {},
+        False,
+        title=cut(title, 300),
+        verdict=verdict.Verdict("The job failed, so nothing can be concluded.", "bad", [reason]),
+        ended=f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC",
     )
 
 
@@ -51,7 +65,7 @@ def _environment() -> jinja2.Environment:
         finalize=_visible,
     )
     environment.filters |= {
-        "counted": estimates.counted,
+        "counted": counted,
         "cut": cut,
         "whole": lambda number: dimension_text(str(number)),
         "percent": percent,
@@ -73,4 +87,4 @@ def _environment() -> jinja2.Environment:
 
 def _visible(value: Any) -> Any:
     """Spells out control characters, which could hide or reorder the text around them."""
-    return printable(value) if type(value) is str and not value.isprintable() else value
+    return printable(value) if type(value) is str else value

@@ -5,9 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from qassay._report.wording import (
+    counted,
+    describe_inputs,
+    dimension_text,
+    observable_text,
+    shots_text,
+)
 from qassay._results.gradients import Gradients, Shots
 from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
-from qassay._results.provenance import DataInput, Provenance
+from qassay._results.provenance import Provenance
 from qassay._results.scaling import Scaling
 from qassay._results.views import Interval
 from qassay._text import cut, labelled, prose, table, warning_lines
@@ -40,8 +47,10 @@ def _gradients(result: Gradients, code_lines: Sequence[str]) -> Iterator[str]:
     how = "" if exact else f", from {result.samples:,} {drawn}"
     mean = _estimate(result.variance_mean, result.variance_mean_ci95, exact)
     yield from labelled("Mean variance", mean + how)
-    yield from labelled("Parameters", f"{len(result.per_parameter)}, each {result.parameter_range}")
-    yield from labelled("Engine", f"{_engine(result.engine)}. {result.engine_reason}")
+    yield from labelled(
+        "Parameters", f"{len(result.per_parameter):,}, each {result.parameter_range}"
+    )
+    yield from labelled("Engine", _engine(result.engine), result.engine_reason)
     if result.shots:
         yield from labelled("Shots", _shots(result.shots))
 
@@ -56,10 +65,10 @@ def _gradients(result: Gradients, code_lines: Sequence[str]) -> Iterator[str]:
     dead.sort(key=lambda p: p.line or 0)
     groups = [(line, list(group)) for line, group in groupby(dead, lambda p: p.line)]
     for line, group in groups[:_DEAD_LINE_COUNT]:
-        more = f" and {len(group) - 1} more" * (len(group) > 1)
+        more = f" and {len(group) - 1:,} more" * (len(group) > 1)
         rows.append([cut(group[0].name, 24) + more, "0 (no effect)", *place(line)])
     if hidden := sum(len(group) for _, group in groups[_DEAD_LINE_COUNT:]):
-        rows.append([f"{hidden} on other lines", "0 (no effect)", "", ""])
+        rows.append([f"{hidden:,} on other lines", "0 (no effect)", "", ""])
     for p in sorted(live, key=lambda p: p.variance or 0)[:_WEAKEST_COUNT]:
         rows.append(
             [cut(p.name, 24), _estimate(p.variance, p.variance_ci95, exact), *place(p.line)]
@@ -71,7 +80,8 @@ def _gradients(result: Gradients, code_lines: Sequence[str]) -> Iterator[str]:
 
 def _scaling(result: Scaling) -> Iterator[str]:
     for fit in result.fits:
-        yield from prose(f"Scaling at {fit.depth or fit.n_layers} layers: {fit.summary}")
+        depth = f"{fit.depth} layers" if fit.depth else counted(fit.n_layers, "layer")
+        yield from prose(f"Scaling at {depth}: {fit.summary}")
     if not result.fits:
         yield "Scaling: no size gave a variance."
     rows = [["Qubits", "Layers", "Mean variance", "Engine"]]
@@ -115,8 +125,10 @@ def _lie(result: Lie) -> Iterator[str]:
     if result.upper_bound_reason:
         yield from labelled("Upper bound", result.upper_bound_reason)
     predicted = result.predicted_variance
-    value = "" if predicted is None else f"cost variance {predicted:.4g} for a deep circuit. "
-    yield from labelled("Prediction", value + result.prediction_note)
+    value = "none" if predicted is None else f"cost variance {predicted:.4g} for a deep circuit"
+    if predicted is None and result.log2_predicted_variance is not None:
+        value = f"cost variance 2^{result.log2_predicted_variance:.1f} for a deep circuit"
+    yield from labelled("Prediction", value, result.prediction_note)
 
 
 def _expressibility(result: Expressibility) -> Iterator[str]:
@@ -175,12 +187,16 @@ _SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
 
 def _provenance(provenance: Provenance) -> Iterator[str]:
     yield from labelled("Observable", observable_text(provenance.observable))
-    yield from labelled("Circuit", "; ".join([f"{provenance.n_qubits} qubits", *provenance.notes]))
+    yield from labelled(
+        "Circuit", "; ".join([counted(provenance.n_qubits, "qubit"), *provenance.notes])
+    )
     if (costs := provenance.costs) and costs.depth is not None:
-        sizes = f"{costs.gates:,} gates, {costs.two_qubit_gates:,} CX, depth {costs.depth:,}."
-        yield from labelled("Gate costs", " ".join([sizes, *costs.notes]))
+        sizes = (
+            f"{counted(costs.gates, 'gate')}, {costs.two_qubit_gates:,} CX, depth {costs.depth:,}"
+        )
+        yield from labelled("Gate costs", sizes, *costs.notes)
     if provenance.inputs:
-        yield from labelled("Data inputs", inputs_text(provenance.inputs))
+        yield from labelled("Data inputs", *describe_inputs(provenance.inputs))
     yield from labelled(
         "Run", f"qassay {provenance.kernel['qassay']}, seed {provenance.settings['seed']}"
     )
@@ -189,48 +205,15 @@ def _provenance(provenance: Provenance) -> Iterator[str]:
     yield from warning_lines(provenance.warnings)
 
 
-def observable_text(text: str) -> str:
-    term_count = len(re.findall(" [+-] ", text)) + 1
-    return cut(text, 64) + f" ({term_count:,} terms)" * (len(text) > 64)
-
-
-def inputs_text(inputs: Sequence[DataInput]) -> str:
-    parts = []
-    for bounds, group in groupby(inputs, lambda found: found.range):
-        members = list(group)
-        if bounds:
-            names = cut(", ".join(found.name for found in members), 48)
-            parts.append("{} uniform in [{:.4g}, {:.4g})".format(names, *bounds))
-        else:
-            parts.append(cut(", ".join(f"{m.name} = {m.value:.6g}" for m in members), 72))
-    held = " The algebra, landscape and training take one draw of them."
-    return f"{cut('; '.join(parts), 240)}. They are left out of every mean and norm." + held * any(
-        found.range for found in inputs
-    )
-
-
 def _shots(shots: Shots) -> str:
     if shots.per_derivative is None:
         count = f"at least {shots_text(shots.per_derivative_ci95[0])}"
     else:
         count = f"about {shots_text(shots.per_derivative)}"
-    settings = f"{shots.measurement_settings:,} measurement setting"
     return (
         f"{count} to resolve a typical derivative to half its size, by parameter shifts in "
-        f"{settings}{'s' * (shots.measurement_settings != 1)}"
+        f"{counted(shots.measurement_settings, 'measurement setting')}"
     )
-
-
-def shots_text(count: float | None) -> str:
-    if count is None:
-        return "unknown"
-    return f"{float(f'{count:.2g}'):,.0f}" if count < 1e7 else f"{count:.1e}".replace("e+", "e")
-
-
-def dimension_text(digits: str) -> str:
-    if len(digits) < 16:
-        return f"{int(digits):,}"
-    return f"about {digits[0]}.{digits[1:3]}e{len(digits) - 1}"
 
 
 def _estimate(value: float | None, interval: Interval, rigorous: bool) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from qassay._report.estimates import Depth, Json, counted, scaling_depths
-from qassay._report.summary import dimension_text
-from qassay._results.ranking import percent
+from qassay._report.estimates import Depth, Json, scaling_depths
+from qassay._report.wording import counted, dimension_text, percent
 
 Tone: TypeAlias = Literal["good", "neutral", "caution", "bad"]
 

@@ -18,6 +18,7 @@ class Lie(View):
             circuit's own and may be larger, and why.
         predicted_variance, prediction_note: The cost's variance for a deep circuit, and what that
             means or why there is none.
+        log2_predicted_variance: Its logarithm, which is there even if the variance underflows.
     """
 
     status: Literal["complete", "truncated", "unsupported"]
@@ -29,6 +30,7 @@ class Lie(View):
     upper_bound: bool
     upper_bound_reason: str | None
     predicted_variance: float | None
+    log2_predicted_variance: float | None = None
     prediction_note: str
 
 

@@ -1,12 +1,16 @@
 """Says which of several ansätze gets to the ground energy. Only training counts as evidence."""
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from qassay._report.wording import counted, listed, percent
 from qassay._results.analysis import Analysis
 from qassay._results.measures import Training
 from qassay_engine.observable import parse_observable
+from qassay_engine.pauli import PauliSum
 
 # Two-sided, at 5%. A winner must pass against every rival, so more rivals need no stricter test.
 _CRITICAL_Z = 1.96
@@ -30,19 +34,13 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
     if len(runs) == 1:
         [(label, run)] = runs.items()
         sentences = [f"Only {label} was trained, so there is no ranking. {run.finding}"]
-    elif not _one_problem([analyses[label] for label in runs]):
-        widths = sorted({analyses[label].provenance.n_qubits for label in runs})
-        cause = f", on {_listed(list(map(str, widths)))} qubits" * (len(widths) > 1)
-        sentences = [f"These ansätze have different observables{cause}, so they are not ranked."]
-        sentences += _against_ground(runs, "its own ground energy")
     else:
-        runs = dict(sorted(runs.items(), key=lambda item: item[1].best_energy))
-        winner, sentences = _contest(runs, analyses)
+        winner, sentences = _contests(runs, analyses)
     if unfinished := [k for k, run in runs.items() if run.still_improving and not run.reached]:
         was = "was" if len(unfinished) == 1 else "were"
-        sentences.append(f"{_listed(unfinished)} {was} still improving when training stopped.")
+        sentences.append(f"{listed(unfinished)} {was} still improving when training stopped.")
     if len(runs) > 1 and (missing := [label for label in labels if label not in runs]):
-        sentences.append(f"{_listed(missing)} could not be trained, and might do better.")
+        sentences.append(f"{listed(missing)} could not be trained, and might do better.")
     return Ranking(winner, " ".join(sentences))
 
 
@@ -56,26 +54,49 @@ def separated(lower: Sequence[float], higher: Sequence[float], margin: float) ->
         (True, False)
     """
     pooled = [*lower, *higher]
-    scores = [sum((a < b - margin) - (a > b + margin) for b in pooled) for a in pooled]
+    floors, ceilings = ([b + shift for b in sorted(pooled)] for shift in (-margin, margin))
+    # For each value, those clearly above it less those clearly below.
+    scores = [len(pooled) - bisect_right(floors, a) - bisect_left(ceilings, a) for a in pooled]
     share = len(lower) * len(higher) / (len(pooled) * (len(pooled) - 1))
     spread = math.sqrt(share * sum(score**2 for score in scores))
     return sum(scores[: len(lower)]) - 1 > _CRITICAL_Z * spread
 
 
-def percent(fraction: float) -> str:
-    """Returns a relative error in a few digits.
+def _contests(
+    runs: Mapping[str, Training], analyses: Mapping[str, Analysis]
+) -> tuple[str | None, list[str]]:
+    """Ranks the runs of each observable among themselves. Several contests have no winner."""
+    groups = _by_observable(runs, analyses)
+    contests = [group for group in groups if len(group) > 1]
+    alone = [group[0] for group in groups if len(group) == 1]
+    one_width = len({analyses[label].provenance.n_qubits for label in runs}) == 1
 
-    Examples:
-        >>> percent(0.01), percent(0.01004), percent(1.2), percent(3e-12)
-        ('1%', '1%', '120%', 'under 0.0001%')
-    """
-    return "under 0.0001%" if fraction < 1e-6 else f"{float(f'{100 * fraction:.3g}'):g}%"
+    def place(labels: Iterable[str]) -> str:
+        return "" if one_width else f", on {_widths(labels, analyses)}"
+
+    winner, sentences = None, []
+    if len(contests) == 1:
+        winner, sentences = _contest({label: runs[label] for label in contests[0]}, analyses)
+    else:
+        fate = "each is ranked only against its like" if contests else "they are not ranked"
+        sentences.append(f"These ansätze have different observables{place(runs)}, so {fate}.")
+        for group in contests:
+            _, [outcome, *_] = _contest({label: runs[label] for label in group}, analyses)
+            sentences.append(f"Of {listed(group)}{place(group)}: {outcome}")
+        sentences += _against_ground(runs, "its own ground energy")
+    if contests and alone:
+        has, it_is = ("has", "it is") if len(alone) == 1 else ("each have", "they are")
+        sentences.append(
+            f"{listed(alone)} {has} another observable{place(alone)}, so {it_is} not ranked."
+        )
+    return winner, sentences
 
 
 def _contest(
     runs: dict[str, Training], analyses: Mapping[str, Analysis]
 ) -> tuple[str | None, list[str]]:
-    """Judges runs on one observable, which come in order of their best energy."""
+    """Judges runs on one observable. The first sentence gives the outcome."""
+    runs = dict(sorted(runs.items(), key=lambda item: item[1].best_energy))
     first, best = next(iter(runs.items()))
     allowance = best.tolerance * best.energy_scale
     # All energies that are close enough to the ground are equally good.
@@ -87,15 +108,14 @@ def _contest(
         own = energies[label]
         return [k for k in runs if k != label and not separated(own, energies[k], margin)]
 
-    leaders = [k for k in runs if min(energies[k]) <= min(energies[first]) + margin]
-    leader = min(leaders, key=lambda label: len(rivals(label)))
-    tied = rivals(leader)
+    leaders = {k: rivals(k) for k in runs if min(energies[k]) <= min(energies[first]) + margin}
+    leader, tied = min(leaders.items(), key=lambda item: len(item[1]))
     if tied:
-        sentences = [f"Training does not separate {_listed([leader, *tied])}."]
+        sentences = [f"Training does not separate {listed([leader, *tied])}."]
     else:
         sentences = [f"{leader} trains best."]
     if best.ground_energy is None:
-        lowest = _listed([f"{run.best_energy:.6g} for {k}" for k, run in runs.items()])
+        lowest = listed([f"{run.best_energy:.6g} for {k}" for k, run in runs.items()])
         sentences.append(
             f"The lowest energies are {lowest}. The ground energy is not known, so none can be "
             "said to reach it."
@@ -111,7 +131,7 @@ def _contest(
     if len(set(prices.values())) > 1:
         cheapest = [label for label, price in prices.items() if price == min(prices.values())]
         sentences.append(
-            f"Of those that get there and are not separated, {_listed(cheapest)} "
+            f"Of those that get there and are not separated, {listed(cheapest)} "
             f"need{'s' * (len(cheapest) == 1)} the fewest two-qubit gates."
         )
     return None if tied else leader, sentences
@@ -137,23 +157,33 @@ def _against_ground(runs: Mapping[str, Training], target: str) -> list[str]:
     elif len(arrived) == 1:
         sentences = [f"{'Only ' * (len(known) == len(runs))}{arrived[0]} gets {within}."]
     else:
-        sentences = [f"{_listed(arrived)} each get {within}."]
-    return sentences + [f"At best, {_listed(short)}."] * bool(short)
+        sentences = [f"{listed(arrived)} each get {within}."]
+    return sentences + [f"At best, {listed(short)}."] * bool(short)
 
 
-def _one_problem(analyses: Sequence[Analysis]) -> bool:
-    """Returns whether all have one observable, however its terms are ordered and rounded."""
-    first, *others = (
-        parse_observable(found.provenance.observable, found.provenance.n_qubits)
-        for found in analyses
-    )
+def _by_observable(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> list[list[str]]:
+    """Groups those that have one observable, however its terms are ordered and rounded."""
+    groups: list[tuple[PauliSum, list[str]]] = []
+    for label in labels:
+        provenance = analyses[label].provenance
+        terms = parse_observable(provenance.observable, provenance.n_qubits)
+        for first, members in groups:
+            if _agree(first, terms):
+                members.append(label)
+                break
+        else:
+            groups.append((terms, [label]))
+    return [members for _, members in groups]
+
+
+def _agree(first: PauliSum, other: PauliSum) -> bool:
     rounding = 1e-12 * max(map(abs, first.values()))
     return all(
         abs(first.get(pauli, 0) - other.get(pauli, 0)) <= rounding
-        for other in others
-        for pauli in first.keys() | other.keys()
+        for pauli in itertools.chain(first, other)
     )
 
 
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def _widths(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> str:
+    widths = sorted({analyses[label].provenance.n_qubits for label in labels})
+    return listed([*map(str, widths[:-1]), counted(widths[-1], "qubit")])
