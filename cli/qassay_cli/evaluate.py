@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from qassay._client import Client
+from qassay import Client
 from qassay._results.saved import check_version, invalid_file
 from qassay_cli import candidates, options
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
-    from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription
+    from qassay import Audit, Evaluation, EvaluatorDescription
 
 
 def evaluate(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from qassay._client import Client
+from qassay import Client
 from qassay_cli import options
 from qassay_cli.lint.scripts import find_targets
 from qassay_cli.lint.silencing import chosen_rules

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qassay._results.lint import LintReport
+from qassay import LintReport
 from qassay.server.resources import usable_cores
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome
 from qassay_cli.lint.scripts import MANIFEST, Script

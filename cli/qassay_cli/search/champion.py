@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from qassay._client import Client
-from qassay._results.evaluation import Audit, Evaluation
+from qassay import Audit, Client, Evaluation
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_cli.search.store import Store
 

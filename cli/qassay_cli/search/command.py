@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qassay._client import Client
+from qassay import Client
 from qassay_cli import candidates, options
 from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
-    from qassay._results.evaluation import EvaluatorDescription
+    from qassay import EvaluatorDescription
     from qassay_cli.search.report import Files, Report
 
 _DEFAULT_SECONDS = 240

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from random import Random
 
-from qassay._results.evaluation import Mutation
+from qassay import Mutation
 
 # An operator starts as if it had worked once in this many tries.
 _PRIOR_TRIES = 100

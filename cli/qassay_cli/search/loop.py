@@ -12,9 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from typing import Literal, NamedTuple
 
-from qassay import Client
+from qassay import Client, Evaluation, EvaluatorDescription, Mutation
 from qassay._calls.arguments import Stage
-from qassay._results.evaluation import Evaluation, EvaluatorDescription, Mutation
 from qassay_cli.search.experience import Operators, Screening
 from qassay_cli.search.islands import Elite, Island
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from qassay._results.evaluation import Evaluation
+from qassay import Evaluation
 
 # Scores that agree this far are equal, so that rounding error is never progress.
 _FITNESS_DECIMALS = 6

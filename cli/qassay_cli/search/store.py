@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from qassay._results.evaluation import Audit, Evaluation
+from qassay import Audit, Evaluation
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_engine.errors import QassayError
 

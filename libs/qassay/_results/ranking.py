@@ -74,7 +74,8 @@ def _contests(
     def place(labels: Iterable[str]) -> str:
         return "" if one_width else f", on {_widths(labels, analyses)}"
 
-    winner, sentences = None, []
+    winner = None
+    sentences: list[str] = []
     if len(contests) == 1:
         winner, sentences = _contest({label: runs[label] for label in contests[0]}, analyses)
     else:
