@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qassay._client import Client
+from qassay._text import printable
 from qassay_cli import options
 from qassay_engine.errors import QassayError
 
@@ -60,7 +61,7 @@ def run(
         from qassay._calls.workflow_files import workflow_folder
         from qsolve._folder.files import read_input
         from qsolve._run.job import parse_overrides
-        from qsolve._text import printable, run_text
+        from qsolve._text import run_text
         from qsolve.benchmark import Expect, check_quality
         from qsolve.manifest import load_workflow
 
@@ -74,7 +75,7 @@ def run(
             raise QassayError("workflow_error", str(error)) from None
         if estimate:
             quoted = client.estimate(folder, input, target=target, params=overrides)
-            _deliver(quoted, printable(_estimate_text(quoted)), as_json, out)
+            _deliver(quoted, _estimate_text(quoted), as_json, out)
             return
         with _progress() as show:
             output = client.run(
@@ -118,18 +119,17 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
             yield client
     except QassayError as error:
         from qassay._mapping.protocol import error_message
-        from qsolve._text import printable
+        from qsolve._text import printable_lines
 
         if as_json:
-            typer.echo(json.dumps(error_message(error) | {"phase": "workflow"}))
-        typer.echo(printable(f"Error: {error.message}"), err=True)
+            typer.echo(json.dumps(error_message(error, "workflow")))
+        typer.echo(printable_lines(f"Error: {error.message}"), err=True)
         raise typer.Exit(2 if error.code == "invalid_setting" else 1) from None
 
 
 @contextlib.contextmanager
 def _progress() -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yields an event sink: one line that follows every event, or in a log, a line per stage."""
-    from qassay._text import printable
 
     def words(event: dict[str, Any]) -> str:
         data = (f"{key}={value}" for key, value in event.items() if key not in ("type", "t"))
@@ -156,7 +156,8 @@ def _estimate_text(estimate: "Estimate") -> str:
         "Classical cost": estimate.classical_cost_class,
         "Time": runtime,
     }
-    return "\n".join([*(f"{name:<16}{value}" for name, value in rows.items()), *estimate.notes])
+    lines = [f"{name:<16}{value}" for name, value in rows.items()]
+    return "\n".join([*lines, *map(printable, estimate.notes)])
 
 
 def _deliver(model: "BaseModel", text: str, as_json: bool, out: Path | None) -> None:

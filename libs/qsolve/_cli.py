@@ -15,13 +15,13 @@ from pydantic import BaseModel
 from qsolve import _scaffold
 from qsolve._errors import WorkflowError
 from qsolve._folder.files import read_input
+from qsolve._folder.manifest import LoadedWorkflow, explain, load_workflow
 from qsolve._run.job import parse_overrides
-from qsolve._text import printable, report_text, run_text
+from qsolve._text import printable, printable_lines, report_text, run_text
 from qsolve._validation.gates import example_problems
 from qsolve._version import __version__
 from qsolve.benchmark import run_benchmarks
 from qsolve.lint import has_errors, lint_workflow
-from qsolve.manifest import LoadedWorkflow, explain, load_workflow
 from qsolve.runner import estimate_run, run_workflow
 
 app = typer.Typer(
@@ -198,7 +198,7 @@ def _reporting(prefix: str, *expected: type[Exception]) -> Iterator[None]:
 
 
 def _fail(message: str) -> NoReturn:
-    print(printable(message))
+    print(printable_lines(message))
     raise typer.Exit(1)
 
 

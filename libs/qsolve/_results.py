@@ -1,11 +1,14 @@
 """What a run and an estimate return."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 Role = Literal["quantum", "reference", "classical"]
 MetricKind = Literal["relative_gap", "relative_error", "error_rate"]
+# Whatever takes a run's events.
+Sink = Callable[[dict[str, Any]], object]
 
 
 class Uncertainty(BaseModel):

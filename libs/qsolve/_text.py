@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from qsolve._folder.manifest import ObjectiveSpec
 from qsolve._results import RunOutput
 from qsolve._validation.cases import BenchmarkReport
-from qsolve.manifest import ObjectiveSpec
 
 
 def run_text(output: RunOutput, objective: ObjectiveSpec) -> str:
@@ -65,7 +65,12 @@ def report_text(report: BenchmarkReport) -> str:
 
 def printable(text: str) -> str:
     """Spells out control characters, with which a workflow's text could redraw the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def printable_lines(text: str) -> str:
+    """Does the same, but keeps line breaks."""
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _verdict(passed: bool) -> str:
@@ -73,6 +78,7 @@ def _verdict(passed: bool) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
@@ -81,4 +87,4 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _paragraphs(*parts: str) -> str:
-    return printable("\n\n".join(filter(None, parts)))
+    return printable_lines("\n\n".join(filter(None, parts)))

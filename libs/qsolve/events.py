@@ -1,14 +1,14 @@
 """Progress events: dictionaries of `type`, `t` (Unix seconds) and whatever the sender adds."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
-__all__ = ["Sink", "capture", "emit"]
+from qsolve._results import Sink
 
-Sink = Callable[[dict[str, Any]], object]
+__all__ = ["capture", "emit"]
 
 _sink: ContextVar[Sink | None] = ContextVar("qsolve_event_sink", default=None)
 

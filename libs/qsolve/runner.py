@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from qsolve import events
 from qsolve._errors import WorkflowError
-from qsolve._results import Estimate, RunOutput
+from qsolve._folder.manifest import LoadedWorkflow
+from qsolve._results import Estimate, RunOutput, Sink
 from qsolve._run.driver import build, drive_estimate, drive_run, open_target
 from qsolve._run.instance import LocalInstance
 from qsolve._run.job import prepare, validate_input
 from qsolve._run.limits import Limits
 from qsolve._workflow import Workflow
-from qsolve.manifest import LoadedWorkflow
 
 if TYPE_CHECKING:
     from qsolve._targets.dispatch import Dispatcher, SampleResult
@@ -32,7 +32,7 @@ def run_workflow(
     backend: "Backend | None" = None,
     commit_sha: str | None = None,
     image_digest: str | None = None,
-    on_event: events.Sink | None = None,
+    on_event: Sink | None = None,
 ) -> RunOutput:
     """Runs every method of a workflow on one input, and rechecks what they report.
 

@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from qsolve._errors import WorkflowError, describe
 from qsolve._folder.files import parse_json
-from qsolve._run.plain import plain
+from qsolve._plain import plain
+from qsolve._results import Sink
 from qsolve.benchmark import run_benchmarks
-from qsolve.events import Sink
 from qsolve.runner import estimate_run, run_workflow
 
 __all__ = ["FRAME", "main"]

@@ -1,12 +1,21 @@
 """How long a local simulation takes, and how many threads it may use."""
 
-import functools
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from threadpoolctl import ThreadpoolController
+from qsolve._threads import thread_pools
+
+__all__ = [
+    "RUN_OVERHEAD_S",
+    "S_PER_CIRCUIT",
+    "S_PER_GATE_AMPLITUDE",
+    "S_PER_SHOT",
+    "S_PER_TRANSPILE",
+    "sim_threads",
+    "simulator_threads",
+    "statevector_seconds",
+]
 
 S_PER_GATE_AMPLITUDE = 1.8e-9
 S_PER_CIRCUIT = 0.012
@@ -31,14 +40,8 @@ def sim_threads() -> int:
 @contextmanager
 def simulator_threads() -> Iterator[None]:
     """Lets OpenMP use `sim_threads()` threads, where a run otherwise allows it one."""
-    with _openmp(len(sys.modules)).limit(limits=sim_threads()):
+    with thread_pools().select(user_api="openmp").limit(limits=sim_threads()):
         yield
-
-
-@functools.lru_cache(maxsize=1)
-def _openmp(module_count: int) -> ThreadpoolController:
-    """Finds the OpenMP libraries. That is slow, so it is repeated only after an import."""
-    return ThreadpoolController().select(user_api="openmp")
 
 
 def statevector_seconds(

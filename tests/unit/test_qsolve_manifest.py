@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from qsolve import Manifest, WorkflowError, load_workflow
 from qsolve._folder.files import MAX_DEPTH, MAX_YAML_BYTES, parse_json, parse_yaml
-from qsolve.manifest import explain
+from qsolve._folder.manifest import explain
 from qsolve.runner import validate_input
 from toy_workflow import MANIFEST, METHODS, write_toy
 

@@ -3,8 +3,8 @@
 import pytest
 from scipy.stats import binomtest
 
+from qsolve._folder.manifest import MetricSpec
 from qsolve._run.metrics import compute_metrics, relative_gap
-from qsolve.manifest import MetricSpec
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ from qassay._calls.workflow_files import read_workflow
 from qassay._mapping.workflows import event_from_proto, model_from_proto, run_request
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from qsolve._results import Estimate, RunOutput
+from qsolve._results import Estimate, RunOutput, Sink
 from qsolve._validation.cases import BenchmarkReport
-from qsolve.events import Sink
 
 
 def run(

@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+_SIGNS_AT_ONCE = 1 << 20
+# Two bits for each letter: which one it is, and whether it is any but I.
+_LETTER_BITS = str.maketrans("IXYZ", "0123")
+_SUPPORT_BITS = str.maketrans("IXYZ", "0333")
+
 
 @dataclass
 class PauliGroup:
@@ -25,11 +30,17 @@ class PauliGroup:
             counts: The shots that gave each row.
         """
         support = np.array([[letter != "I" for letter in term] for term in self.terms], float)
-        signs = 1 - 2 * (outcomes[:, : len(self.basis)] @ support.T % 2)
         coefficients = np.array(list(self.terms.values()))
-        means = counts @ signs / counts.sum()
+        totals, sums = np.zeros(len(support)), np.empty(len(counts))
+        at_once = max(_SIGNS_AT_ONCE // len(support), 1)
+        for start in range(0, len(counts), at_once):
+            rows = slice(start, start + at_once)
+            signs = 1 - 2 * (outcomes[rows, : len(self.basis)] @ support.T % 2)
+            totals += counts[rows] @ signs
+            sums[rows] = signs @ coefficients
+        means = totals / counts.sum()
         mean = float(means @ coefficients)
-        full_variance = counts @ (signs @ coefficients - mean) ** 2 / counts.sum()
+        full_variance = counts @ (sums - mean) ** 2 / counts.sum()
         return mean, float(coefficients**2 @ (1 - means**2)), float(full_variance)
 
 
@@ -43,17 +54,24 @@ def group_terms(observable: Mapping[str, complex]) -> tuple[float, list[PauliGro
     """
     constant = 0.0
     groups: list[PauliGroup] = []
+    bases: list[tuple[int, int]] = []
     for term, coefficient in observable.items():
         if letters := set(term) - set("IXYZ"):
             raise ValueError(f"Write observables with I, X, Y and Z only, not {sorted(letters)}.")
         if not term.strip("I"):
             constant += coefficient.real
             continue
-        for group in groups:
-            if all(a == b or "I" in (a, b) for a, b in zip(term, group.basis, strict=True)):
-                break
-        else:
-            groups.append(group := PauliGroup(term))
+        bits, support = _as_bits(term)
+        fitting = (i for i, (b, s) in enumerate(bases) if not (b ^ bits) & s & support)
+        if (index := next(fitting, len(groups))) == len(groups):
+            groups.append(PauliGroup(term))
+            bases.append((bits, support))
+        group = groups[index]
         group.basis = "".join(b if a == "I" else a for a, b in zip(term, group.basis, strict=True))
         group.terms[term] = float(coefficient.real)
+        bases[index] = _as_bits(group.basis)
     return constant, groups
+
+
+def _as_bits(term: str) -> tuple[int, int]:
+    return int(term.translate(_LETTER_BITS), 4), int(term.translate(_SUPPORT_BITS), 4)

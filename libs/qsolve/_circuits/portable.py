@@ -1,5 +1,6 @@
 """Rewrites a circuit with the few kinds of operation that can leave a sandbox."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -193,7 +194,7 @@ def _untouched(circuit: QuantumCircuit, index: int) -> bool:
     qubits = set(circuit.data[index].qubits)
     return all(
         earlier.name == "barrier" or qubits.isdisjoint(earlier.qubits)
-        for earlier in circuit.data[:index]
+        for earlier in itertools.islice(circuit.data, index)
     )
 
 

@@ -24,6 +24,7 @@ BATCH_SIZE = 300
 # Aer and the transpiler take signed 64-bit seeds, and the transpiler adds up to 3.
 _SEED_MODULUS = 2**63 - 4
 _SOURCES = {"aer": "ideal_simulator", "fake": "noise_model", "ibm": "hardware"}
+_OUT_OF_TIME = "The run exceeded its time limit. Send fewer circuits, or raise resources.timeout_s."
 
 
 class Executor:
@@ -161,7 +162,8 @@ class Executor:
     def _require_quantum(self) -> None:
         if self._closed_to is not None:
             warning = f"Method '{self._closed_to}' tried to use the backend when it may not."
-            self.warnings += [warning] * (warning not in self.warnings)
+            if warning not in self.warnings:
+                self.warnings.append(warning)
             raise QuantumNotAllowed(
                 f"method '{self._closed_to}' is classical: only the quantum method may use the "
                 "backend"
@@ -226,9 +228,6 @@ class Executor:
         if (seconds := self._deadline - time.monotonic()) <= 0:
             raise LimitExceeded(_OUT_OF_TIME)
         return seconds
-
-
-_OUT_OF_TIME = "The run exceeded its time limit. Send fewer circuits, or raise resources.timeout_s."
 
 
 def _integer(value: Any, what: str) -> int:

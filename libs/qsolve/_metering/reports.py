@@ -10,7 +10,7 @@ from typing import Any
 from qsolve._circuits.distributions import Distribution, from_bit_strings, without_spaces
 from qsolve._errors import WorkflowError
 from qsolve._metering.meter import Dispatch
-from qsolve._run.plain import plain
+from qsolve._plain import plain
 
 MAX_METHODS = 100
 MAX_METHOD_LENGTH = 1000

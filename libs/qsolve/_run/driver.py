@@ -18,17 +18,17 @@ from typing import TYPE_CHECKING, Any
 
 from qsolve import events
 from qsolve._errors import LimitExceeded, ResultRefused, WorkflowError, describe
+from qsolve._folder.manifest import Manifest
+from qsolve._plain import capped_details, finite, plain
 from qsolve._results import Estimate, Provenance, Result, RunOutput, Uncertainty
 from qsolve._run.doubts import doubts
 from qsolve._run.hashing import hash_data, timeless
 from qsolve._run.job import Job
-from qsolve._run.limits import single_threaded
 from qsolve._run.methods import MethodRun, answer_violation, confirm, run_method, score_samples
 from qsolve._run.metrics import compute_metrics, relative_gap
-from qsolve._run.plain import capped_details, finite, plain
 from qsolve._run.replies import AnswerReply, Instance, checked
+from qsolve._threads import single_threaded
 from qsolve._version import __version__
-from qsolve.manifest import Manifest
 from qsolve.sim import RUN_OVERHEAD_S
 
 if TYPE_CHECKING:

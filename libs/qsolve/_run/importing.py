@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 
 from qsolve._errors import WorkflowError
+from qsolve._folder.manifest import LoadedWorkflow
 from qsolve._workflow import Workflow
-from qsolve.manifest import LoadedWorkflow
 
 # These may lie in a workflow's folder, but belong to whoever is running it.
 _CALLERS = frozenset({"__main__", "conftest", "qsolve", "tests"})

@@ -15,14 +15,14 @@ from qsolve._errors import (
     WorkflowError,
     describe,
 )
+from qsolve._folder.manifest import LoadedWorkflow
+from qsolve._plain import capped_details, finite, pack, plain, unpack
 from qsolve._results import Estimate
 from qsolve._run.importing import import_class
-from qsolve._run.limits import single_threaded
-from qsolve._run.plain import capped_details, finite, pack, plain, unpack
 from qsolve._run.replies import MAX_LABEL_LENGTH
 from qsolve._run.seal import sealed
+from qsolve._threads import single_threaded
 from qsolve._workflow import Context, Outcome, Workflow
-from qsolve.manifest import LoadedWorkflow
 
 if TYPE_CHECKING:
     from qsolve._targets.dispatch import Dispatcher

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from qsolve._errors import WorkflowError
+from qsolve._folder.manifest import LoadedWorkflow, load_workflow
 from qsolve._folder.schemas import mismatch
-from qsolve.manifest import LoadedWorkflow, load_workflow
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,46 +1,15 @@
-"""Holds a run to its threads, time and memory, as far as its own process can."""
+"""Holds a run to its time and memory, as far as its own process can."""
 
-import functools
-import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psutil
-from threadpoolctl import ThreadpoolController
 
 from qsolve._errors import LimitExceeded
-from qsolve.manifest import Resources
-
-_POOL_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """Limits native thread pools to one thread, which fixes summation order.
-
-    A library that is first imported meanwhile reads the limit from the environment, and keeps it.
-    """
-    before = {name: os.environ.get(name) for name in _POOL_VARIABLES}
-    os.environ.update(dict.fromkeys(_POOL_VARIABLES, "1"))
-    try:
-        with _thread_pools(len(sys.modules)).limit(limits=1):
-            yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
-@functools.lru_cache(maxsize=1)
-def _thread_pools(module_count: int) -> ThreadpoolController:
-    """Finding the pools takes milliseconds, and only an import brings a new one."""
-    return ThreadpoolController()
+from qsolve._folder.manifest import Resources
 
 
 class Limits:

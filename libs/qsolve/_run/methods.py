@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from qsolve._errors import ResultRefused
+from qsolve._folder.manifest import MethodSpec
 from qsolve._folder.schemas import mismatch
 from qsolve._results import MethodResult
 from qsolve._run.job import Job
 from qsolve._run.replies import AnswerReply, Evaluation, Instance, MethodReply, checked
-from qsolve.manifest import MethodSpec
 
 if TYPE_CHECKING:
     from qsolve._metering.executor import Executor

@@ -2,8 +2,8 @@
 
 import math
 
+from qsolve._folder.manifest import MetricSpec
 from qsolve._results import Metrics
-from qsolve.manifest import MetricSpec
 
 _Z_95 = 1.959964
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, JsonValue, TypeAdapter
 
 from qsolve._errors import ResultRefused
-from qsolve.manifest import explain
+from qsolve._folder.manifest import explain
 
 _T = TypeVar("_T")
 

@@ -8,7 +8,7 @@ from string import Template
 
 import yaml
 
-from qsolve.manifest import SLUG
+from qsolve._folder.manifest import SLUG
 
 # The suffix keeps Python's tools from taking the templates for part of this package.
 _SUFFIX = ".tmpl"

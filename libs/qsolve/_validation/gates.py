@@ -10,12 +10,12 @@ from typing import Any, Protocol
 
 from qsolve._errors import WorkflowError, describe
 from qsolve._folder.files import read_json
+from qsolve._folder.manifest import LoadedWorkflow, load_workflow
 from qsolve._results import CircuitStats, Estimate, RunOutput
 from qsolve._run.hashing import timeless
 from qsolve._run.job import validate_input
 from qsolve._validation.cases import CASES_FILE, BenchmarkReport, Case, CaseResult, Gate, load_cases
 from qsolve._validation.expectations import check_estimate, check_quality, missed_objective
-from qsolve.manifest import LoadedWorkflow, load_workflow
 
 FLOAT_NOISE = 1e-8
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from qsolve._folder.files import read_yaml
+from qsolve._folder.manifest import MANIFEST_FILE, LoadedWorkflow, Manifest, explain, load_workflow
 from qsolve._folder.repository import (
     MAX_FILES,
     MAX_TOTAL_BYTES,
@@ -24,7 +25,6 @@ from qsolve.lint._documents import Document, line_in, refuse_skipped
 from qsolve.lint._findings import Finding, finding, in_order
 from qsolve.lint._schemas import Schema, check_examples
 from qsolve.lint._secrets import check_secrets
-from qsolve.manifest import MANIFEST_FILE, LoadedWorkflow, Manifest, explain, load_workflow
 
 _LICENSE_FILES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "COPYING")
 

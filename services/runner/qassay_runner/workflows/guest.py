@@ -17,8 +17,8 @@ from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
 from qsolve._errors import WorkflowError
 from qsolve._metering.reports import check_report
+from qsolve._plain import plain
 from qsolve._run.instance import LocalInstance
-from qsolve._run.plain import plain
 from qsolve._targets.dispatch import SampleResult
 from qsolve.manifest import load_workflow
 

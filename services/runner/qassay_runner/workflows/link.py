@@ -13,9 +13,10 @@ from typing import Any
 _HEADER = struct.Struct("!BQ")  # A frame's kind and length.
 # How long to watch for a frame before sleeping: enough for a small circuit's round trip.
 _WATCH_SECONDS = 0.004
-# A turn of that watch takes this long only if another process was given the core.
+# A turn of that watch takes this long only if the core went to another process, or a quota ran out.
 _CONTENDED_SECONDS = 0.0003
-_MAX_RESTS = 256
+# A watch in vain is followed by this many times its length without one.
+_REST_FACTOR = 20
 
 
 class Kind(enum.IntEnum):
@@ -47,39 +48,27 @@ def encode(value: Any) -> bytes:
 class _Incoming(io.RawIOBase):
     """Reads a socket, and stays awake for a while first if the core has nothing else to do.
 
-    An optimizer's loop waits twice for each circuit, and waking an idle core costs about as much
-    as the rest of the trip. Each watch in vain doubles the number of reads that go without one.
+    An optimizer's loop waits twice for each circuit, and a core that has gone idle is slow to wake.
     """
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._poll = select.poll()
         self._poll.register(connection, select.POLLIN)
-        self._rests_left, self._next_rests = 0, 1
+        self._resting_until = 0.0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if self._rests_left:
-            self._rests_left -= 1
-        elif self._watch():
-            self._next_rests = max(self._next_rests // 2, 1)
-        else:
-            self._rests_left = self._next_rests
-            self._next_rests = min(2 * self._next_rests, _MAX_RESTS)
-        return self._connection.recv_into(buffer)
-
-    def _watch(self) -> bool:
-        """Returns whether data came soon, and nobody wanted the core meanwhile."""
         started = before = time.perf_counter()
-        while not self._poll.poll(0):
+        while started >= self._resting_until and not self._poll.poll(0):
             os.sched_yield()
             now = time.perf_counter()
             if now - before > _CONTENDED_SECONDS or now - started > _WATCH_SECONDS:
-                return False
+                self._resting_until = now + _REST_FACTOR * (now - started)
             before = now
-        return True
+        return self._connection.recv_into(buffer)
 
 
 class Link:

@@ -26,13 +26,13 @@ from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Tag
 from qassay_runner.workflows.remote import RemoteInstance, SandboxLost
 from qsolve import events
 from qsolve._errors import WorkflowCrash, WorkflowError
+from qsolve._folder.manifest import explain
 from qsolve._results import Estimate, RunOutput
 from qsolve._run.driver import drive_estimate, drive_run, open_target
 from qsolve._run.job import Job, prepare
 from qsolve._validation.cases import load_cases
 from qsolve._validation.gates import run_gates
 from qsolve.lint import lint_workflow
-from qsolve.manifest import explain
 
 Send = Callable[[bytes], None]
 

@@ -1,0 +1,41 @@
+"""The thread pools of the native libraries in this process."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from threadpoolctl import ThreadpoolController
+
+_POOL_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Limits native thread pools to one thread, which fixes summation order.
+
+    A library that is first imported meanwhile reads the limit from the environment, and keeps it.
+    """
+    before = {name: os.environ.get(name) for name in _POOL_VARIABLES}
+    os.environ.update(dict.fromkeys(_POOL_VARIABLES, "1"))
+    try:
+        with thread_pools().limit(limits=1):
+            yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def thread_pools() -> ThreadpoolController:
+    """Returns those of the libraries that are loaded now."""
+    return _find_pools(len(sys.modules))
+
+
+@functools.lru_cache(maxsize=1)
+def _find_pools(module_count: int) -> ThreadpoolController:
+    """Finding the pools takes milliseconds, and only an import brings a new one."""
+    return ThreadpoolController()
