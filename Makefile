@@ -5,9 +5,17 @@ SYNC := $(UV) sync --frozen --inexact
 
 .PHONY: demo test check bench load pods admission autoscaling alerts setup
 
+# The answer comes first, with bytecode only for what it imports. The rest is compiled afterwards,
+# because a script in the sandbox cannot save bytecode, and would compile SciPy on every run.
+demo: export PYTHONDONTWRITEBYTECODE =
 demo: | $(UV)
-	$(SYNC) --no-dev
+	$(SYNC) --no-dev --no-compile-bytecode
+	@test -e .venv/.compiled || echo "Loading the libraries (slow on the first run only)" >&2
 	.venv/bin/qassay analyze examples/ising_ansatz.py
+	@test .venv/.compiled -nt uv.lock || { \
+	    echo "Compiling the other libraries, so that later runs start sooner (once only)" >&2; \
+	    .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib cli gateway libs services; \
+	    touch .venv/.compiled; }
 
 test: setup
 	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
