@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from circuit_interpreter import unitary
 from pennylane_inputs import DATA, HAAR, WIRES, hamiltonian, pnp, qml, read
+from qassay._frontends.pennylane.observables import all_commute
 from qassay.server.circuits import circuit_from_proto
 
 
@@ -200,3 +201,11 @@ def test_gates_that_depend_on_a_measurement_are_controlled():
     state = unitary(read(function, pnp.ones(3)).circuit, point)[:, 0]
     expected = math.sin(a / 2) ** 2 * math.cos(b) + math.cos(a / 2) ** 2 * math.cos(c)
     assert abs(state) ** 2 @ ([1, -1] * 8) == pytest.approx(expected)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text("IXYZ", min_size=3, max_size=3), max_size=5))
+def test_commuting_is_judged_as_by_every_pair(labels):
+    words = [qml.pauli.PauliWord(dict(enumerate(label))) for label in labels]
+    matrices = [word.to_mat(range(3)) for word in words]
+    assert all_commute(words) == all(np.allclose(a @ b, b @ a) for a in matrices for b in matrices)

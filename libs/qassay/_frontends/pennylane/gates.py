@@ -1,6 +1,5 @@
 """PennyLane's operations as steps. Their parameters are numbers or symbols."""
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from autograd.tracer import Box
 from pennylane import ops
 
 from qassay._frontends import steps
-from qassay._frontends.pennylane.observables import pauli_terms
+from qassay._frontends.pennylane.observables import all_commute, pauli_terms
 from qassay._frontends.pennylane.tapes import HOLDS_ARRAY
 from qassay._frontends.refusals import (
     MAX_DEPTH,
@@ -175,7 +174,7 @@ class GateReader:
     def _evolution(self, generator: Any, time: Any, exact: bool) -> list[Step] | None:
         """Returns exp(i time generator). Unless `exact`, only if its Pauli terms commute."""
         terms = pauli_terms(generator)
-        if all(a.commutes_with(b) for a, b in itertools.combinations(terms, 2)):
+        if all_commute(terms):
             return [self._rotation(word, -2 * _real(c) * time) for word, c in terms.items()]
         if not exact:
             return None

@@ -2,7 +2,7 @@
 
 import functools
 import operator as operators
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from qassay._frontends.refusals import MAX_MATRIX_QUBITS
 from qassay._frontends.symbols import Untraceable
 
 _MAX_TERMS = 2**17
+_PARTS = {"I": "", "X": "X", "Y": "XZ", "Z": "Z"}
 
 
 def observable_to_text(operators: Sequence[Any], wires: Sequence[object]) -> str:
@@ -72,6 +73,24 @@ def pauli_terms(operator: Any) -> PauliSentence:
     return _decompose(matrix, operator.wires)
 
 
+def all_commute(words: Iterable[PauliWord]) -> bool:
+    """Compares only words that are no products of earlier ones: at most two for each wire."""
+    places: dict[tuple[Any, str], int] = {}
+    reduced: dict[int, int] = {}
+    independent: list[PauliWord] = []
+    for word in words:
+        parts = ((wire, part) for wire, letter in word.items() for part in _PARTS[letter])
+        bits = sum(1 << places.setdefault(part, len(places)) for part in parts)
+        while bits.bit_length() in reduced:
+            bits ^= reduced[bits.bit_length()]
+        if bits:
+            if not all(map(word.commutes_with, independent)):
+                return False
+            reduced[bits.bit_length()] = bits
+            independent.append(word)
+    return True
+
+
 def _product(a: PauliSentence, b: PauliSentence) -> PauliSentence:
     if len(a) * len(b) > _MAX_TERMS:
         raise invalid_observable(
@@ -94,11 +113,5 @@ def _decompose(matrix: Any, wires: Sequence[Any]) -> PauliSentence:
         parts = np.stack([a + d, b + c, 1j * (b - c), a - d], axis=1).reshape(-1, half, half) / 2
     values = parts.reshape([4] * len(wires))
     kept = np.argwhere(np.abs(values) > 1e-14 * np.abs(values).max())
-    return PauliSentence(
-        {
-            PauliWord({wire: "IXYZ"[k] for wire, k in zip(wires, index, strict=True)}): values[
-                *index
-            ]
-            for index in kept
-        }
-    )
+    words = (PauliWord({w: "IXYZ"[k] for w, k in zip(wires, row, strict=True)}) for row in kept)
+    return PauliSentence({word: values[*row] for word, row in zip(words, kept, strict=True)})

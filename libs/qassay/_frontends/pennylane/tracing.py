@@ -110,7 +110,8 @@ class _Tracer:
         except Exception:
             with _repeatable():
                 self._tape({})  # A fault that has nothing to do with tracing is reported as it is.
-            leaves = [leaf for leaf in leaves if not self._is_data(leaf)]
+            data = {leaf.name for leaf, why in self._failures(leaves) if self._is_data(leaf, why)}
+            leaves = [leaf for leaf in leaves if leaf.name not in data]
             graph, traced = self._trace_weights(leaves)
         if measuring := self._only_measured(leaves, graph, traced):
             leaves = [leaf for leaf in leaves if leaf.name not in measuring]
@@ -158,15 +159,22 @@ class _Tracer:
         except (MemoryError, QassayError):
             raise
         except Exception as error:
-            culprits = [leaf for leaf in leaves if not self._traces(leaf)] or leaves
+            culprits = [leaf for leaf, _ in self._failures(leaves)] or leaves
             raise _untraceable(error, [leaf.name for leaf in culprits]) from error
 
-    def _traces(self, leaf: Leaf) -> bool:
+    def _failures(self, leaves: Sequence[Leaf]) -> list[tuple[Leaf, Exception]]:
+        """Returns the leaves that cannot be traced alone. Halving spares a trace for each."""
         try:
-            self._trace([leaf])
-        except Exception:  # The caller already has a failure to report.
-            return False
-        return True
+            self._trace(leaves)
+        except MemoryError:
+            raise
+        except Exception as error:
+            if len(leaves) <= 1:
+                return [(leaf, error) for leaf in leaves]
+        else:
+            return []
+        half = len(leaves) // 2
+        return self._failures(leaves[:half]) + self._failures(leaves[half:])
 
     @staticmethod
     def _only_measured(leaves: Sequence[Leaf], graph: Graph, traced: _Run) -> set[str]:
@@ -180,33 +188,27 @@ class _Tracer:
         plain = {leaf.name: set(np.ravel(nodes[leaf.name])) for leaf in leaves if leaf.mark is None}
         return {name for name, own in plain.items() if own & measured and not own & turning}
 
-    def _is_data(self, leaf: Leaf) -> bool:
-        """Returns whether an argument cannot be traced, and is plainly not meant as a weight."""
+    def _is_data(self, leaf: Leaf, error: Exception) -> bool:
+        """Returns whether an argument whose trace failed is plainly not meant as a weight."""
         if leaf.name in self._calls.differentiated:
             return False
-        try:
-            self._trace([leaf])
-        except MemoryError:
-            raise
-        except Exception as error:
-            scopes = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
-            is_bits = any(isinstance(scope.get("self"), qml.BasisState) for scope in scopes)
-            # A state that is being normalized fails before its operation exists.
-            arrays = [
-                scope.get("state", scope.get("state_vector"))
-                for scope in scopes
-                if isinstance(scope.get("self"), HOLDS_ARRAY)
-            ]
-            arrays += [error.array] if isinstance(error, ArrayOfParameters) else []
-            is_discrete = isinstance(error, Untraceable) and error.discrete
-            return (
-                bool(self._calls.differentiated)  # The script trained others, and not this.
-                or is_bits
-                or leaf.has_integer_type
-                or (is_discrete and leaf.has_whole_numbers)
-                or (leaf.mark is None and any(map(_is_passed_on, arrays)))
-            )
-        return False
+        scopes = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
+        is_bits = any(isinstance(scope.get("self"), qml.BasisState) for scope in scopes)
+        # A state that is being normalized fails before its operation exists.
+        arrays = [
+            scope.get("state", scope.get("state_vector"))
+            for scope in scopes
+            if isinstance(scope.get("self"), HOLDS_ARRAY)
+        ]
+        arrays += [error.array] if isinstance(error, ArrayOfParameters) else []
+        is_discrete = isinstance(error, Untraceable) and error.discrete
+        return (
+            bool(self._calls.differentiated)  # The script trained others, and not this.
+            or is_bits
+            or leaf.has_integer_type
+            or (is_discrete and leaf.has_whole_numbers)
+            or (leaf.mark is None and any(map(_is_passed_on, arrays)))
+        )
 
     def _tape(self, values: dict[str, Any]) -> Any:
         call = self._calls.replaced(values)

@@ -3,14 +3,13 @@
 Operations are values that circuits and moments only hold, so each carries its own line.
 """
 
-import sys
-from types import FrameType
 from typing import Any
 
 import cirq
 
 from qassay._frontends import Reading
 from qassay._frontends.cirq.circuits import circuit_to_proto
+from qassay_runner.scripts.lines import current_line
 
 _LINE = "_qassay_line"
 
@@ -20,10 +19,7 @@ def track_script(path: str) -> None:
 
     def new(cls: type, *_: Any, **__: Any) -> object:
         operation: object = object.__new__(cls)
-        frame: FrameType | None = sys._getframe().f_back
-        while frame and frame.f_code.co_filename != path:
-            frame = frame.f_back
-        vars(operation)[_LINE] = frame and frame.f_lineno
+        vars(operation)[_LINE] = current_line(path)
         return operation
 
     cirq.Operation.__new__ = staticmethod(new)

@@ -2,10 +2,8 @@
 
 import functools
 import inspect
-import sys
 import traceback
 from collections.abc import Callable
-from types import FrameType
 from typing import Any
 
 import pennylane as qml
@@ -15,6 +13,7 @@ from qassay._frontends.pennylane.arguments import Calls
 from qassay._frontends.pennylane.tracing import LINE, read_qnode, read_tape
 from qassay._frontends.refusals import at_line
 from qassay_engine.errors import QassayError
+from qassay_runner.scripts.lines import current_line
 
 _CALLS = "_qassay_calls"
 _script_path = ""
@@ -92,11 +91,8 @@ def _install_hooks() -> None:
     @functools.wraps(append)
     def append_with_line(self: Any, item: Any, **kwargs: Any) -> None:
         append(self, item, **kwargs)
-        frame: FrameType | None = sys._getframe()
-        while frame and frame.f_code.co_filename != _script_path:
-            frame = frame.f_back
-        if frame and isinstance(item, qml.operation.Operator):
-            setattr(item, LINE, frame.f_lineno)
+        if isinstance(item, qml.operation.Operator) and (line := current_line(_script_path)):
+            setattr(item, LINE, line)
 
     qml.QNode.__init__ = create_watched
     qml.queuing.AnnotatedQueue.append = append_with_line

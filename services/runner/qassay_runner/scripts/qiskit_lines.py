@@ -19,6 +19,7 @@ from qiskit.circuit.quantumcircuitdata import QuantumCircuitData
 
 from qassay._frontends import Reading
 from qassay._frontends.qiskit.circuits import circuit_to_proto
+from qassay_runner.scripts.lines import line_of
 
 Lines = list[int | None]
 
@@ -82,7 +83,7 @@ def _current_line() -> int | None:
     while frame is not None:
         code = frame.f_code
         if code.co_filename == _script_path:
-            return frame.f_lineno
+            return line_of(frame)
         # A blueprint circuit builds itself on first use, far from the line that asked for it.
         if code.co_name == "_build":
             owner = frame.f_locals.get("self")
