@@ -64,6 +64,7 @@ def run_text(text, folder, server):
         (fenced("sh", "qassay serve nothing"), "exited 2, not 0"),
         (fenced("sh", "true && make no-such-target"), "was not run"),
         (fenced("sh", "echo grpcs://lab.example.org:9770"), "was not run"),
+        (fenced("sh", "echo lab:9770"), "was not run"),
         (fenced("console", "$ echo 0.51\n0.5"), "The page shows"),
         (fenced("python", "print(1)") + fenced("", "2", "output"), "page.md:6: The page shows"),
         (fenced("python", "circuit.draw()"), "'circuit' is not defined"),

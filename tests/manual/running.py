@@ -24,13 +24,11 @@ _SERVE = re.compile(r"^[^#]*\bqassay serve\b(?![^#]*(--write-launcher|--help| -h
 _BEYOND_THIS_FOLDER = re.compile(
     r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:python3? -m )?"
     r"(?:make|pipx?|uvx?|git|docker|kubectl|helm|sudo|ssh|apt|apt-get|conda|micromamba)\s"
-    r"|\bexample\.(?:org|com)\b|\b(?:https?|wss?|grpcs)://(?!localhost|127\.0\.0\.1)|\bibm:",
+    r"|\bexample\.(?:org|com)\b|\b(?:https?|wss?|grpcs)://(?!localhost|127\.0\.0\.1)|\bibm:"
+    r"|(?<![\w.-])(?!localhost:|127\.0\.0\.1:)[\w.-]+:97\d\d\b|(?:--host[ =]|_HOST=)(?!localhost)",
     re.MULTILINE,
 )
-# Pages repeat such commands, which read an example and write nothing, so each is run once.
-_READS_AN_EXAMPLE = re.compile(
-    r"qassay (?!search)\w+ examples/(?!.*(--out|--report|--figures|[$>|&;])).*"
-)
+_READS_AN_EXAMPLE = re.compile(r"qassay (?!search)\w+ examples/(?!.*--(out|rep|fig))[^$<>|&;\n]*")
 _outcomes: dict[str, tuple[int, str]] = {}
 _SEARCH_EVALUATIONS = 24
 # A command that sets a QASSAY_ variable is about a server of its own, and keeps it.
@@ -153,16 +151,25 @@ class _Reader:
             if _SERVE.search(command):
                 ports = f"QASSAY_PORT={self._port('9742')} QASSAY_GRPC_PORT={self._port('9770')}"
                 found, output = self._shell.start_server(command, f"{ports} QASSAY_WARM_UP=minimal")
-            elif _READS_AN_EXAMPLE.fullmatch(command.strip()):
-                found, output = _outcomes.get(command) or self._shell.run(command)
-                _outcomes[command] = found, output
             else:
-                found, output = self._shell.run(command)
+                found, output = self._run(command)
             is_culprit = culprit in command if culprit else index == len(steps)
             wanted = int(status) if is_culprit else 0
             assert found == wanted, f"{command.strip()}\nexited {found}, not {wanted}:\n{output}"
             _expect(shown, output)
             yield output
+
+    def _run(self, command: str) -> tuple[int, str]:
+        """Pages repeat commands that depend on an example alone, so each of those runs once."""
+        if not _READS_AN_EXAMPLE.fullmatch(command.strip()):
+            return self._shell.run(command)
+        folder, environment = self._shell.state()
+        settings = {name for name in environment if name.startswith("QASSAY_")} - {"QASSAY_TOKEN"}
+        if settings or set(re.split(r"[\s=]", command)) & {p.name for p in Path(folder).iterdir()}:
+            return self._shell.run(command)
+        if command not in _outcomes:
+            _outcomes[command] = self._shell.run(command)
+        return _outcomes[command]
 
     def _python(self, text: str, place: str) -> str:
         """Runs in this process, where Qiskit is loaded already."""
