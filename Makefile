@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 SYNC := $(UV) sync --frozen --inexact
 
-.PHONY: demo test check bench load pods admission autoscaling alerts setup
+.PHONY: demo test check docs bench load pods admission autoscaling alerts setup
 
 # The answer comes first, with bytecode only for what it imports. The rest is compiled afterwards,
 # because a script in the sandbox cannot save bytecode, and would compile SciPy on every run.
@@ -26,6 +26,10 @@ check: setup
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 	scripts/check_protos.sh
+	.venv/bin/python scripts/generate_docs.py --check
+
+docs: setup
+	.venv/bin/python scripts/generate_docs.py
 
 bench: | $(UV)
 	$(SYNC) --group bench
