@@ -1,6 +1,6 @@
 """Lie algebras by brute force. Nothing here calls the engine."""
 
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 
 import numpy as np
@@ -16,8 +16,10 @@ _PRODUCTS = {
     (a, b): next(c for c in "IXYZ" if abs(np.trace(MATRICES[a] @ MATRICES[b] @ MATRICES[c])) > 1)
     for a, b in product("IXYZ", repeat=2)
 }
+_PRODUCT_TABLE = np.array([["IXYZ".index(_PRODUCTS[a, b]) for b in "IXYZ"] for a in "IXYZ"])
 
 
+@cache
 def matrix(word):
     """Letter q acts on qubit q, which is bit q of an index."""
     return reduce(np.kron, [MATRICES[letter] for letter in reversed(word)]).astype(complex)
@@ -33,14 +35,30 @@ def times(a, b):
 
 def string_closure(words):
     """Every string, up to sign, that nested commutators reach."""
-    found = list(dict.fromkeys(word for word in words if word.strip("I")))
-    generators, seen = list(found), set(found)
-    for word in found:
-        for generator in generators:
-            if clash(word, generator) and (new := times(word, generator)) not in seen:
-                seen.add(new)
-                found.append(new)
+    words = sorted({word for word in words if word.strip("I")})
+    if not words:
+        return set()
+    newest = generators = _letters(words)
+    seen = set(words)
+    while len(newest):
+        rows, columns = _clashes(newest, generators).nonzero()
+        products = np.frombuffer(b"IXYZ", "S1")[_PRODUCT_TABLE[newest[rows], generators[columns]]]
+        new = {word.decode() for word in set(products.view(f"S{len(words[0])}")[:, 0].tolist())}
+        newest = _letters(new - seen)
+        seen |= new
     return seen
+
+
+def _letters(words):
+    return np.array([["IXYZ".index(letter) for letter in word] for word in words], np.int8)
+
+
+def _clashes(left, right):
+    """Like `clash`, for each row of letters on the left with each on the right."""
+    odd = np.zeros((len(left), len(right)), bool)
+    for a, b in zip(left.T[:, :, None], right.T, strict=True):
+        odd ^= (a != b) & (a > 0) & (b > 0)
+    return odd
 
 
 def string_ideal_dimensions(closure):
@@ -49,10 +67,8 @@ def string_ideal_dimensions(closure):
     The strings that commute with one of them, P, and with all that commutes with P, are its
     counterparts in isomorphic ideals; so their number is the number of ideals that P meets.
     """
-    words = sorted(closure)
-    letters = np.array([["IXYZ".index(letter) for letter in word] for word in words])
-    a, b = letters[:, None], letters[None]
-    graph = ((a != b) & (a > 0) & (b > 0)).sum(axis=2) % 2 == 1
+    letters = _letters(sorted(closure))
+    graph = _clashes(letters, letters)
     pending, dimensions = graph.any(axis=1), []
     centre = int((~pending).sum())
     while pending.any():
@@ -93,7 +109,7 @@ def dense_ideals(basis):
     ads = np.array(
         [(flat @ (1j * (b @ basis - basis @ b)).reshape(flat.shape).T).real for b in basis]
     )
-    centre = null_space(np.einsum("aij,aik->jk", ads, ads) + 1e-30, rcond=1e-9).shape[1]
+    centre = null_space(np.tensordot(ads, ads, [(0, 1), (0, 1)]) + 1e-30, rcond=1e-9).shape[1]
     if not np.abs(ads).max() > 1e-9:
         return len(basis), []
     generic = np.tensordot(np.random.default_rng(0).normal(size=len(basis)), ads, 1)
@@ -132,7 +148,7 @@ def deep_variance(generators, observable, state, *, layers, draws, seed):
 
 def _placed(letters, qubits, n):
     at = dict(zip(qubits, letters, strict=True))
-    return matrix([at.get(q, "I") for q in range(n)])
+    return matrix("".join(at.get(q, "I") for q in range(n)))
 
 
 def _exponent(gate, n):

@@ -17,6 +17,8 @@ from qassay_engine.gradients.propagation import Budget, propagate
 from qassay_engine.gradients.sampling import sample_statistics
 from qassay_engine.resources import Resources
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 SEEDS = st.integers(0, 2**32)
 
 

@@ -15,6 +15,8 @@ from qassay_engine.circuit import STATE, Gate
 from qassay_engine.lie import summarize_lie
 from qassay_engine.pauli import Pauli
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 
 def observable_of(terms):
     return {Pauli.from_letters(word, range(len(word))): value for word, value in terms.items()}

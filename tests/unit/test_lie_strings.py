@@ -13,6 +13,8 @@ from qassay_engine.lie.budget import Budget
 from qassay_engine.lie.strings import string_algebra
 from qassay_engine.pauli import Pauli
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 
 def pauli(word):
     return Pauli.from_letters(word, range(len(word)))

@@ -14,6 +14,8 @@ from qassay_engine.lie.budget import Budget
 from qassay_engine.lie.decomposition import decompose
 from qassay_engine.pauli import Pauli
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 
 def ring(n):
     return {(q, (q + 1) % n): 1.0 for q in range(n)}

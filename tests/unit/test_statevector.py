@@ -19,6 +19,8 @@ from qassay_engine.gradients.sampling import sample_gradients
 from qassay_engine.resources import Resources
 from qassay_engine.statevector import plan
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 SEEDS = st.integers(0, 2**32)
 
 
