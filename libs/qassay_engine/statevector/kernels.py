@@ -45,13 +45,14 @@ def costs_and_derivatives(
             continue
         backward(plan, work)
         for r in range(len(angles)):
-            if angles[r].variable < 0:
+            variable = angles[r].variable
+            if variable < 0:
                 continue
             weight = load(lane_signs, r * LANES) * angles[r].rate
             store(table, 0, weight * (load(slopes, r * LANES) / load(stretches, r * LANES)))
             for lane in range(LANES if batch == 1 else count):
                 sample = start + (lane & batch - 1)
-                derivatives[np.uint64(sample), np.uint64(angles[r].variable)] += table[lane]
+                derivatives[np.uint64(sample), np.uint64(variable)] += table[lane]
 
 
 @kernel

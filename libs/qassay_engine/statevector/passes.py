@@ -23,16 +23,18 @@ _BACKWARD: Any = np.bool_(True)
 def _gather(
     stage: Any, offsets: NDArray[np.int32], lanes: Integers, base: int, state: Floats, block: Floats
 ) -> None:
+    """Copies a block out of the state. Where there are `lanes`, each has an offset of its own."""
     if stage.in_place:
         return
+    row = np.uint64(stage.number)
     if not len(lanes):
         for i in range(stage.block_size):
-            store(block, i * LANES, load(state, (base ^ offsets[stage.number, i]) * LANES))
+            store(block, i * LANES, load(state, (base ^ offsets[row, i]) * LANES))
         return
     for i in range(stage.block_size):
-        u = base ^ offsets[stage.number, i]
+        u = base ^ offsets[row, i]
         for lane in range(LANES):
-            block[i * LANES + lane] = state[np.uint64(u ^ lanes[stage.number, lane])]
+            block[i * LANES + lane] = state[np.uint64(u ^ lanes[row, lane])]
 
 
 @inner
@@ -41,14 +43,15 @@ def _scatter(
 ) -> None:
     if stage.in_place:
         return
+    row = np.uint64(stage.number)
     if not len(lanes):
         for i in range(stage.block_size):
-            store(state, (base ^ offsets[stage.number, i]) * LANES, load(block, i * LANES))
+            store(state, (base ^ offsets[row, i]) * LANES, load(block, i * LANES))
         return
     for i in range(stage.block_size):
-        u = base ^ offsets[stage.number, i]
+        u = base ^ offsets[row, i]
         for lane in range(LANES):
-            state[np.uint64(u ^ lanes[stage.number, lane])] = block[i * LANES + lane]
+            state[np.uint64(u ^ lanes[row, lane])] = block[i * LANES + lane]
 
 
 @inner
@@ -68,6 +71,7 @@ def forward(plan: Plan, work: Workspace, values: Floats, start: int, state: Floa
     for u in range(len(initial)):
         for lane in range(batch):
             state[u * batch + lane] = initial[u]
+    # The sweeps stretch the state, so it starts that much shorter.
     normalizer = track_stretch(sweeps, tangents, stretches, rescaled, rescales, _FORWARD)
     _multiply(state, len(initial) * batch, normalizer)
     for number in range(len(stages)):
