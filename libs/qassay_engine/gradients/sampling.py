@@ -78,11 +78,12 @@ def sample_statistics(
 
 def _resample_counts(sample_count: int, seed: int, resources: Resources) -> _Counts:
     """Returns counts[resample, draw]: how often each resample holds each draw."""
-    counts = np.zeros((RESAMPLE_COUNT, sample_count), np.float32)
+    counts = np.empty((RESAMPLE_COUNT, sample_count), np.float32)
 
     def fill(start: int) -> None:
         rows = counts[start : start + _RESAMPLES_AT_ONCE]
         picks = side_generator(seed, 0, start).integers(0, sample_count, rows.shape, np.int32)
+        rows.fill(0)  # Fresh zeros would fault twice, to be read and to be written.
         _tally(picks, rows)
 
     for _ in resources.map(fill, range(0, RESAMPLE_COUNT, _RESAMPLES_AT_ONCE), "Resampling"):
