@@ -87,10 +87,10 @@ def cases(scratch: Path) -> Iterator[tuple[str, Path, dict, int]]:
         for target, case in {case.target or "sim-cpu": case for case in load_cases(folder)}.items():
             options = {"input": case.load_input(folder), "target": target, "params": case.params}
             yield f"{folder.name} on {target}", folder, options, 3
-    for calls, each in ((2000, 1), (80, 200)):
+    for calls, each, rounds in ((2000, 1, 3), (80, 200, 1)):
         methods = before_quantum(MANY_CIRCUITS.format(calls=calls, each=each))
         name = f"{calls * each:,} circuits and reports, {each} a call"
-        yield name, write_workflow(scratch, methods), {"input": INPUT}, 1
+        yield name, write_workflow(scratch, methods), {"input": INPUT}, rounds
 
 
 if __name__ == "__main__":
