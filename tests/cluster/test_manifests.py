@@ -23,7 +23,7 @@ from cluster.manifests import (
 )
 from cluster.pods import IMAGES, image_of
 from cluster.tools import ROOT
-from qassay_cli.hosting import SERVICES
+from qassay_cli.services import SERVICES
 from qassay_discovery.service import CONJECTURE_SECONDS
 
 each_overlay = pytest.mark.parametrize("overlay", OVERLAYS)

@@ -58,9 +58,9 @@ def serve(
     """
     import asyncio
 
-    from qassay_cli.hosting import SERVICES, run_until_signalled
     from qassay_cli.serve import launcher
     from qassay_cli.serve.run import run_server, take_secrets
+    from qassay_cli.services import SERVICES, run_until_signalled
 
     everything = ["gateway", *SERVICES]
     if service not in (None, *everything):

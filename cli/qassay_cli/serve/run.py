@@ -16,7 +16,7 @@ from qassay.server.logs import configure_logs
 from qassay.server.metrics import serve_metrics
 from qassay.server.settings import ServerSettings
 from qassay.server.tokens import TOKEN_LENGTHS, Tokens
-from qassay_cli.hosting import SERVICES, host_services, private_socket
+from qassay_cli.services import SERVICES, host_services, private_socket
 from qassay_engine.errors import QassayError
 
 _logger = logging.getLogger("qassay.serve")

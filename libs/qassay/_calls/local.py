@@ -68,7 +68,7 @@ def local_server(services: Sequence[str]) -> Iterator[LocalServer]:
     """
     token = secrets.token_hex(32)
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "qassay_cli.host", str(os.getpid()), *services],
+        [sys.executable, "-P", "-m", "qassay_cli.private_server", str(os.getpid()), *services],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""Puts gRPC services together in one process, for `qassay serve` and the one-off host."""
+"""Puts gRPC services together in one process, for `qassay serve` and a private server."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""The one-off host: `python -m qassay_cli.host PARENT_PID SERVICE...`.
+"""A private server: `python -m qassay_cli.private_server PARENT_PID SERVICE...`.
 
 It reads a token from standard input, listens on a private socket and prints one line of
 JSON: `ready` with the address, or an error's `code` and `message`. It stops when standard
@@ -23,10 +23,10 @@ _PARENT_POLL_SECONDS = 0.5
 _WARM_UP = "minimal"
 
 
-async def _host(names: Sequence[str], token: str, parent: int) -> None:
+async def _serve(names: Sequence[str], token: str, parent: int) -> None:
     from qassay.server.settings import ServerSettings
     from qassay.server.tokens import Tokens
-    from qassay_cli.hosting import SERVICES, host_services, private_socket
+    from qassay_cli.services import SERVICES, host_services, private_socket
 
     _quieten_logs(ServerSettings.load().log_level if os.getenv("QASSAY_LOG_LEVEL") else None)
     with private_socket() as address:
@@ -87,9 +87,9 @@ def main(parent: str, *names: str) -> int:
     try:
         if "trainability" in names:  # Its zygote takes longer to load than all that is left here.
             launch_ahead("qassay_trainability.worker", _WARM_UP)
-        from qassay_cli.hosting import run_until_signalled
+        from qassay_cli.services import run_until_signalled
 
-        run_until_signalled(_host(names, token, int(parent)))
+        run_until_signalled(_serve(names, token, int(parent)))
     except QassayError as error:
         _say(code=error.code, message=error.message)
         return 1
