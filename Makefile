@@ -31,12 +31,19 @@ check: setup
 docs: setup
 	.venv/bin/python scripts/generate_docs.py
 
-bench: | $(UV)
+# `make bench BENCH="lie lint"` runs only those.
+BENCH = gradients expressibility wide lie latency lint workflow_lint sim_cpu sandboxed_runs \
+    candidates training qec audits search compare desktop gateway replicas capacity \
+    growth_lab growth_runner growth_workflows growth_discovery growth_gateway
+# PauLie, a peer in lie.py, needs Python 3.12 or later.
+PYTHON312 = $(shell $(UV) python find '>=3.12' 2> /dev/null)
+NEWER = $(UV) run --quiet --frozen --isolated --python $(PYTHON312) --no-dev --group bench python
+python_for = $(if $(and $(filter lie,$(1)),$(PYTHON312)),$(NEWER),.venv/bin/python)
+bench: setup
 	$(SYNC) --group bench
-	status=0; for name in gradients wide expressibility lie latency lint \
-	        workflow_lint sim_cpu sandboxed_runs candidates training qec audits search \
-	        compare desktop gateway replicas capacity; do \
-	    .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
+	@missed=; $(foreach name,$(BENCH),echo "== benchmarks/$(name).py"; \
+	    $(call python_for,$(name)) benchmarks/$(name).py || missed="$$missed $(name)";) \
+	test -z "$$missed" || { echo "Missed or failed:$$missed"; exit 1; }
 
 # Read only from the command line, so that a stray variable cannot aim the load at a server.
 SERVICE =
@@ -78,6 +85,7 @@ alerts: setup | $(POD_TOOLS) $(call missing,promtool,promtool)
 
 setup: | $(UV)
 	$(SYNC) --extra workflows --extra cirq --extra pennylane
+	@.venv/bin/python -m compileall -qq cli gateway libs services
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

@@ -3,10 +3,9 @@
     python benchmarks/lie.py
 
 Each peer alternates with us on one thread, and the ratio is of median CPU times. Both sides start
-from the same text, except that PennyLane's operators are built beforehand. PennyLane is in the
-`bench` group. PauLie needs Python 3.12 or later: `uv pip install paulie==0.2.3`. A peer that is
-missing is skipped, with a line that says so. The exit status is 1 if answers differ or a target is
-missed.
+from the same text, except that PennyLane's operators are built beforehand. Both peers are in
+the `bench` group, but PauLie only from Python 3.12 on: without it, a line says that naming is
+skipped. The exit status is 1 if answers differ or a target is missed.
 """
 
 import importlib.util
@@ -108,12 +107,10 @@ def main() -> int:
     if importlib.util.find_spec("paulie"):
         results += [naming(series, n) for series in CHAINS for n in (20, 100)]
     else:
-        print("Naming SKIPPED: PauLie is not installed. It needs Python 3.12 or later.")
-    if importlib.util.find_spec("pennylane"):
-        results += [listing("su", 5), listing("so", 20)]
-    else:
-        print("Listing SKIPPED: PennyLane is not installed. It is in the bench group.")
-    results.append(heisenberg(10))
+        print(
+            "Naming SKIPPED: PauLie needs Python 3.12. Name one with `make bench PYTHON312=PATH`."
+        )
+    results += [listing("su", 5), listing("so", 20), heisenberg(10)]
     return 0 if all(results) else 1
 
 
