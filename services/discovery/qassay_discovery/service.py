@@ -44,12 +44,12 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
         discovery_pb2_grpc.add_DiscoveryServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await asyncio.gather(self._readers.pool.workers.start(), self._scorers.start())
+        await asyncio.gather(self._readers.crew.workers.start(), self._scorers.start())
         if self._settings.warm_up == "full":
             catalogue()
 
     async def stop(self) -> None:
-        await asyncio.gather(self._readers.pool.stop(), self._scorers.stop())
+        await asyncio.gather(self._readers.crew.stop(), self._scorers.stop())
 
     async def ListEvaluators(
         self, request: pb.ListEvaluatorsRequest, context: object
@@ -106,4 +106,4 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
     def _test_conjecture(self, request: bytes) -> AsyncGenerator[bytes, None]:
         memory = self._settings.scorer_memory_mib << 20
         task = Task("test", request, CONJECTURE_SECONDS, CONJECTURE_SECONDS, memory)
-        return self._scorers.pool(CONJECTURES).stream(task)
+        return self._scorers.crew(CONJECTURES).stream(task)

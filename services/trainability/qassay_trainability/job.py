@@ -13,8 +13,8 @@ from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
+from qassay_trainability.crew import Crew
 from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
-from qassay_trainability.pool import Pool
 from qassay_trainability.scaling import ScalingStudy, resized, study_sizes
 from qassay_trainability.settings import TrainabilitySettings
 
@@ -32,7 +32,7 @@ class Job:
     """
 
     def __init__(
-        self, request: pb.AnalyzeRequest, runner: Runner, pool: Pool, limits: TrainabilitySettings
+        self, request: pb.AnalyzeRequest, runner: Runner, crew: Crew, limits: TrainabilitySettings
     ) -> None:
         self._ansatz = ansatz_of(request)
         self._observable = request.observable
@@ -40,7 +40,7 @@ class Job:
         self._analyses = resolve_analyses(request.analyses)
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
-        self._runner, self._pool, self._limits = runner, pool, limits
+        self._runner, self._crew, self._limits = runner, crew, limits
         self._began = asyncio.get_running_loop().time()
         self._progress: pb.JobProgress | None = None
         self._gpu_reports: list[pb.Provenance] = []
@@ -118,7 +118,7 @@ class Job:
                 "backend_unavailable", "qassay has no backend jax. Use auto, numpy or cupy."
             )
         if self._settings.backend == pb.BACKEND_CUPY:
-            await self._pool.require_gpu()
+            await self._crew.require_gpu()
         provenance = pb.Provenance(
             settings=self._settings,
             warnings=self._warnings,
@@ -154,7 +154,7 @@ class Job:
 
     async def _read(self, ansatz: Source | Circuit) -> tuple[BuildCircuitResponse, pb.Provenance]:
         built = await self._runner.build(ansatz, self._settings.seed)
-        return built, await self._pool.describe(self._request(built))
+        return built, await self._crew.describe(self._request(built))
 
     async def _read_any_size(self) -> tuple[BuildCircuitResponse, pb.Provenance]:
         """Reads the ansatz. A job that only scales it may do so at one of the study's sizes."""
@@ -193,7 +193,7 @@ class Job:
     async def _analyze(
         self, request: pb.AnalyzeRequest, report: Callable[[pb.JobProgress], None]
     ) -> pb.AnalysisResults:
-        return await self._pool.analyze(request, report, self._gpu_reports.append)
+        return await self._crew.analyze(request, report, self._gpu_reports.append)
 
     def _merge_gpu_reports(self, provenance: pb.Provenance) -> bool:
         """Adds what workers have said of the GPU, and returns whether any of it is new."""

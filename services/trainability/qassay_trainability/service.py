@@ -11,8 +11,8 @@ from qassay.server.ansatz import Runner, ansatz_of, choice_notes, observable_tex
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1 import trainability_pb2_grpc
 from qassay_engine.errors import QassayError
+from qassay_trainability.crew import Crew
 from qassay_trainability.job import Job
-from qassay_trainability.pool import Pool
 from qassay_trainability.settings import TrainabilitySettings
 
 _RUNNING_JOBS = Gauge("qassay_trainability_jobs", "Trainability jobs that are running.")
@@ -26,7 +26,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
     def __init__(self, settings: TrainabilitySettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
         self._runner = Runner(runner_channel)
-        self._pool = Pool(settings)
+        self._crew = Crew(settings)
         self._job_slots = asyncio.Semaphore(settings.job_slots)
         self._inspect_slots = asyncio.Semaphore(settings.inspect_slots)
 
@@ -34,16 +34,16 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         trainability_pb2_grpc.add_TrainabilityServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await self._pool.start()
+        await self._crew.start()
 
     async def stop(self) -> None:
-        await self._pool.stop()
+        await self._crew.stop()
 
     async def Inspect(self, request: pb.InspectRequest, context: object) -> pb.InspectResponse:
         built = await self._runner.build(ansatz_of(request))
         declared = observable_text("", built) if built.WhichOneof("declaration") else ""
         async with self._inspect_slots:
-            response = await self._pool.inspect(
+            response = await self._crew.inspect(
                 pb.AnalyzeRequest(circuit=built.circuit, observable=declared)
             )
         from_script = pb.InspectResponse(
@@ -58,7 +58,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
     async def Analyze(
         self, request: pb.AnalyzeRequest, context: object
     ) -> AsyncIterator[pb.AnalyzeResponse]:
-        job = Job(request, self._runner, self._pool, self._settings)
+        job = Job(request, self._runner, self._crew, self._settings)
         if request.validate_only:
             yield pb.AnalyzeResponse(started=pb.JobStarted())
             return

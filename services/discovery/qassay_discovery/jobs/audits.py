@@ -66,7 +66,7 @@ class Audits:
             yield await self._acceptance(audit, 0)
             return
         with self._queue.place() as place:
-            self._scorers.pool(order.evaluator.kind)  # It warms up while the candidate runs.
+            self._scorers.crew(order.evaluator.kind)  # It warms up while the candidate runs.
             yield await self._acceptance(audit, place.position)
             await place.turn.wait()
             began = time.monotonic()
@@ -133,8 +133,8 @@ class Audits:
             settings.scorer_memory_mib << 20,
             {**order.trial, "seed": audit.audit_seed, "claim": to_json(claim)},
         )
-        pool = self._scorers.pool(order.evaluator.kind)
-        async with contextlib.aclosing(pool.stream(task)) as parts:
+        crew = self._scorers.crew(order.evaluator.kind)
+        async with contextlib.aclosing(crew.stream(task)) as parts:
             async for part in parts:
                 audit.MergeFromString(part)
 

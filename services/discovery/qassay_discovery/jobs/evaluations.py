@@ -87,7 +87,7 @@ class Evaluations:
             yield EvaluateResponse(accepted=EvaluationAccepted(draft=draft))
             return
         with self._queue.place() as place:
-            self._scorers.pool(order.evaluator.kind)  # It warms up while the candidate runs.
+            self._scorers.crew(order.evaluator.kind)  # It warms up while the candidate runs.
             record = await self._draft(request, order)
             accepted = EvaluationAccepted(queue_position=place.position, draft=record)
             yield EvaluateResponse(accepted=accepted)
@@ -175,7 +175,7 @@ class Evaluations:
         if order.trial["stage"] == "screen":
             cpu, wall = settings.screen_cpu_seconds, settings.screen_seconds
         task = Task("score", artifacts, cpu, wall, settings.scorer_memory_mib << 20, order.trial)
-        scored = await self._scorers.pool(order.evaluator.kind).ask(task)
+        scored = await self._scorers.crew(order.evaluator.kind).ask(task)
         outcome = pb.Evaluation.FromString(scored)
         if outcome.status == pb.EVALUATION_STATUS_FAILED:
             return outcome, False

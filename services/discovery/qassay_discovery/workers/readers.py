@@ -7,7 +7,7 @@ from typing import NamedTuple
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse
 from qassay_discovery.cache import Cache
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.workers.pool import Pool
+from qassay_discovery.workers.crew import Crew
 from qassay_discovery.workers.program_key import text_key
 from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
@@ -31,10 +31,10 @@ class Outline(NamedTuple):
 
 
 class Readers:
-    """Each call waits for a worker, and raises as `Pool.stream` does."""
+    """Each call waits for a worker, and raises as `Crew.stream` does."""
 
     def __init__(self, settings: DiscoverySettings) -> None:
-        self.pool = Pool("qassay_discovery.workers.reader_main", settings.warm_up)
+        self.crew = Crew("qassay_discovery.workers.reader_main", settings.warm_up)
         # One program comes back to be validated, screened, scored in full and confirmed.
         self._recent_keys: Cache[str] = Cache(2 * settings.discovery_queue, max_bytes=0)
         # Mutants can take long to find, and must not hold up the keys that evaluations wait for.
@@ -47,7 +47,7 @@ class Readers:
         task = Task("key", program.encode(), _READ_CPU_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
         try:
             async with self._key_slots:
-                first, *rest = json.loads(await self.pool.ask(task))
+                first, *rest = json.loads(await self.crew.ask(task))
         except QassayError as error:
             if error.code not in _LIMITS:
                 raise
@@ -76,7 +76,7 @@ class Readers:
         task = Task("mutate", body, _MUTATE_CPU_SECONDS, _MUTATE_SECONDS, _MEMORY_BYTES)
         try:
             async with self._mutate_slots:
-                return MutateResponse.FromString(await self.pool.ask(task))
+                return MutateResponse.FromString(await self.crew.ask(task))
         except QassayError as error:
             if error.code not in _LIMITS:
                 raise
@@ -88,4 +88,4 @@ class Readers:
     async def outline(self, artifacts: bytes) -> Outline:
         """Takes a `BuildCandidateResponse` with only artifacts. The caller holds a slot."""
         task = Task("outline", artifacts, _READ_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
-        return Outline(*json.loads(await self.pool.ask(task)))
+        return Outline(*json.loads(await self.crew.ask(task)))

@@ -14,7 +14,7 @@ from qassay_engine.errors import QassayError
 _IDLE_SECONDS = 1
 
 
-class Pool:
+class Crew:
     """Runs tasks, one at a time in each worker. A limit, a crash or a cancel ends that worker.
 
     A fork costs more than a small score does, so a worker that ends its task well stays a moment
