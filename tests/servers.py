@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -136,6 +137,11 @@ def start_server(
         wait_until(lambda: server.output("stdout") or process.poll() is not None, START_SECONDS)
         assert process.poll() is None, server.output("stderr")
         yield server
+
+
+def without_waits(stderr: str) -> str:
+    """Drops a command's lines about a long wait, which a busy machine can bring at any time."""
+    return re.sub(r"(?m)^Still [a-z ]+ after \d+ s\..*\n", "", stderr)
 
 
 def wait_until(condition: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:

@@ -1,21 +1,15 @@
 """What `evaluate`, `audit` and `search` share."""
 
-import contextlib
 import copy
-import sys
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from qassay_cli.options import read_assignments
-from qassay_cli.progress import spinner
 
 DEFAULT_EVALUATOR = "state_synthesis"
-
-_SILENT_SECONDS = 5
 
 Program = Annotated[
     Path,
@@ -83,16 +77,3 @@ def read_config(
             value = [word.strip() for word in value.strip("[]").split(",") if word.strip()]
         place[name] = list(value) if isinstance(value, tuple) else value
     return config
-
-
-@contextlib.contextmanager
-def explained_spinner(words: str) -> Iterator[None]:
-    """Shows a spinner, and explains a long wait even without a terminal."""
-    note = f"Still {words.lower()}. A first run also compiles kernels, which later runs reuse."
-    timer = threading.Timer(_SILENT_SECONDS, lambda: typer.echo(note, file=sys.stderr))
-    with spinner(words):
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from qassay._calls.local import LocalServer, local_server
+from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
 
 _PACKAGES = (
@@ -29,7 +30,7 @@ def doctor(
     from qassay.server.resources import available_memory, usable_cores
 
     missing: list[str] = []
-    with local_server(["runner"]) as server:
+    with local_server(["runner"]) as server, spinner("Testing the sandbox", why=""):
         report: dict[str, Any] = {
             "platform": platform.platform(),
             "versions": _versions(missing),
@@ -54,8 +55,9 @@ def _versions(missing: list[str]) -> dict[str, str]:
             versions[package] = metadata.version(package)
         except metadata.PackageNotFoundError:
             missing.append(f"The package {package} is not installed. Install qassay again.")
-    with contextlib.suppress(metadata.PackageNotFoundError):  # It is an extra.
-        versions["cirq-core"] = metadata.version("cirq-core")
+    for extra in ("cirq-core", "pennylane"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[extra] = metadata.version(extra)
     return versions
 
 

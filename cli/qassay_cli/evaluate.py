@@ -10,6 +10,7 @@ import typer
 from qassay import Client
 from qassay._results.saved import check_version, invalid_file
 from qassay_cli import candidates, options
+from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def evaluate(
     kind = evaluator or candidates.DEFAULT_EVALUATOR
     try:
         source, config = read_code(program), candidates.read_config(config_file, config_values)
-        with Client(server) as client, candidates.explained_spinner("Scoring"):
+        with Client(server) as client, spinner("Scoring"):
             record = client.evaluate(source, kind, config, seed=seed, stage=stage, entry=entry)
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
@@ -100,13 +101,13 @@ def audit(
         kind = evaluator or saved.get("kind") or candidates.DEFAULT_EVALUATOR
         with Client(server) as client:
             if claim is None:
-                with candidates.explained_spinner("Scoring"):
+                with spinner("Scoring"):
                     record = client.evaluate(source, kind, config, seed=seed, entry=entry)
                 claim = record.to_json()["evaluation"]
                 typer.echo(f"{record}\n", err=as_json)
             elif claim.setdefault("evaluator", {}).setdefault("kind", kind) != kind:
                 raise typer.BadParameter("The record is another evaluator's.", param_hint="-e")
-            with candidates.explained_spinner("Auditing"):
+            with spinner("Auditing"):
                 found = client.audit(source, claim, config, entry=entry)
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")

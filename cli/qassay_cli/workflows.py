@@ -12,6 +12,7 @@ import typer
 from qassay._client import Client
 from qassay._text import printable
 from qassay_cli import options
+from qassay_cli.progress import log_waits
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
@@ -137,7 +138,12 @@ def _progress() -> Iterator[Callable[[dict[str, Any]], None]]:
         return printable(text[:_MAX_EVENT_LENGTH])
 
     if not sys.stderr.isatty():
-        yield lambda event: typer.echo(words(event), err=True) if event["type"] == "stage" else None
+        with log_waits("Running the workflow"):
+            yield (
+                lambda event: (
+                    typer.echo(words(event), err=True) if event["type"] == "stage" else None
+                )
+            )
         return
 
     from rich.console import Console

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qassay_cli.main import app
-from servers import QASSAY, is_gone, outside_environment, wait_until
+from servers import QASSAY, is_gone, outside_environment, wait_until, without_waits
 
 CASES = Path(__file__).parent.parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
@@ -100,7 +100,7 @@ def test_options_reach_the_job_and_out_saves_it(analyze, tmp_path):
 def test_a_faulty_script_is_reported_at_its_line(analyze, ending, code):
     done = analyze("--json", code=SCRIPT + ending)
     assert done.returncode == 1
-    assert done.stderr.startswith("ansatz.py:6: ")
+    assert without_waits(done.stderr).startswith("ansatz.py:6: ")
     assert json.loads(done.stdout).items() >= {"type": "error", "code": code, "line": 6}.items()
 
 

@@ -9,7 +9,7 @@ from qassay import Client, ConjectureReport, QassayError
 from qassay._mapping.protocol import to_json
 from qassay._mapping.status import error_from_rpc
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
-from servers import is_gone, start_server, wait_until
+from servers import is_gone, start_server, wait_until, without_waits
 
 TESTS = Path(__file__).parent.parent
 EXAMPLE = TESTS.parent / "examples" / "discovery" / "conjecture.yaml"
@@ -114,7 +114,7 @@ def test_a_dead_worker_leaves_a_partial_result(server, stub):
 
 def test_the_example_needs_no_server(command):
     done = command(EXAMPLE, local=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, without_waits(done.stderr)) == (0, "")
     assert done.stdout.startswith("Supported") and done.stdout.count(" meets") == 8
 
 

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qassay_cli.main import app
-from servers import PATIENCE_SECONDS, QASSAY, outside_environment, start_server
+from servers import PATIENCE_SECONDS, QASSAY, outside_environment, start_server, without_waits
 
 # TRN003 for the whole circuit, shown on line 3; TRN004 three times on line 5; TRN005 on line 6.
 SCRIPT = """\
@@ -64,7 +64,7 @@ def test_with_no_server_it_prints_a_line_for_each_place_and_exits_1(tmp_path):
     )
     assert (result.returncode, places(result)) == (1, [f"a.py:{place}" for place in ALL])
     assert result.stdout.splitlines()[1].endswith("(3 more like it on this line)")
-    assert result.stderr == "6 findings in 1 script.\n"
+    assert without_waits(result.stderr) == "6 findings in 1 script.\n"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,15 @@ from qassay.v1.lint_pb2_grpc import LintServiceStub
 from qassay_cli.main import app
 from qassay_engine.errors import QassayError
 from qsolve.lint import lint_workflow
-from servers import PATIENCE_SECONDS, QASSAY, is_gone, outside_environment, start_server, wait_until
+from servers import (
+    PATIENCE_SECONDS,
+    QASSAY,
+    is_gone,
+    outside_environment,
+    start_server,
+    wait_until,
+    without_waits,
+)
 
 # If it were run as a script, it would be reported as failed.
 FAULTY = {
@@ -129,7 +137,7 @@ def test_with_no_server_a_clean_workflow_exits_0(tmp_path):
         timeout=PATIENCE_SECONDS,
     )
     assert (result.returncode, result.stdout) == (0, "")
-    assert result.stderr == "No findings in 1 workflow.\n"
+    assert without_waits(result.stderr) == "No findings in 1 workflow.\n"
 
 
 @pytest.mark.parametrize(
@@ -138,7 +146,7 @@ def test_with_no_server_a_clean_workflow_exits_0(tmp_path):
 def test_every_way_to_name_a_workflow_lints_it_once_and_runs_nothing(lint, paths):
     result = lint(*paths)
     assert (result.exit_code, places(result)) == (1, PLACES)
-    assert result.stderr == "5 findings in 1 workflow.\n"
+    assert without_waits(result.stderr) == "5 findings in 1 workflow.\n"
 
 
 def test_a_link_to_a_workflows_script_is_not_run_either(lint):

@@ -80,7 +80,7 @@ def search(
     try:
         source, config = read_code(program), candidates.read_config(config_file, config_values)
         with open_store(files.database) as store, Client(server) as client:
-            with candidates.explained_spinner("Starting"):
+            with spinner("Starting"):
                 described = _describe(client, evaluator or candidates.DEFAULT_EVALUATOR)
                 config = _merged(described.default_config, config)
                 problem = Problem(source, entry, described.kind, described.version, config, seed)

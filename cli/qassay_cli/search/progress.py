@@ -26,7 +26,8 @@ def show_progress(
         best, (quality, cost) = status.best, objectives[:2]
         count = f"evaluation {status.evaluations:,}"
         used = max(status.seconds / limits.seconds, status.evaluations / limits.evaluations)
-        bar(count, min(used, 1), f"best fitness {best.fitness:.6g}")
+        if bar:
+            bar(count, min(used, 1), f"best fitness {best.fitness:.6g}")
         if (
             not logged
             or best != logged.best
@@ -40,5 +41,6 @@ def show_progress(
             line += ", short of the threshold" * (best.meets_threshold is False)
             typer.echo(printable(line), file=sys.stderr)
 
-    with progress_bar() as bar:
+    # A log has the lines above, which say more than the bar's own would.
+    with progress_bar() if sys.stderr.isatty() else contextlib.nullcontext() as bar:
         yield show
