@@ -85,6 +85,13 @@ def test_a_varied_depth_reaches_the_study_and_normalization_is_no_plateau(client
     assert "plateau" not in str(found)
 
 
+def test_default_widths_fit_the_observable(client, tmp_path):
+    (tmp_path / "product.py").write_text(PRODUCT)
+    options = {"vary": {"gate": ["rx", "ry"]}, "params": {"n_qubits": 5}, "analyses": ["scaling"]}
+    found = client.compare(tmp_path / "product.py", "Z4", **options).analyses["gate=ry"]
+    assert [point.n_qubits for point in found.scaling.points] == [6, 8, 10, 12]
+
+
 def test_a_depth_that_a_script_ignores_is_not_shown_as_its_depth(client, tmp_path):
     (tmp_path / "flat.py").write_text(PRODUCT.replace('params.get("n_layers", 1)', "1"))
     options = {"analyses": ["scaling"], "settings": {"scaling": {"qubits": [2, 3], "depth": "n"}}}

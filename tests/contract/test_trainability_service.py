@@ -274,3 +274,18 @@ def test_an_observable_that_some_size_lacks_fails_the_study(analyze):
     with pytest.raises(QassayError, match="At 2 qubits") as failure:
         study(analyze, script(), "Z2", [2, 3, 4])
     assert failure.value.code == "invalid_observable"
+    assert "scaling.qubits" in failure.value.message
+
+
+@pytest.mark.parametrize(
+    ("given", "declared", "widths"),
+    [
+        ("Z0*Z1 - 0.5*X2", "None", [3, 4, 5, 6, 7]),
+        (None, "'Z3'", [4, 5, 6, 7, 8]),
+        (None, "f'Z{n - 1}'", [2, 3, 4, 5, 6]),
+    ],
+)
+def test_default_widths_fit_the_observable(analyze, given, declared, widths):
+    found = analyze(f"{script(4)}nuclei_observable = {declared}", given, analyses=["scaling"])
+    assert [point.n_qubits for point in found.scaling.points if not point.error] == widths
+    assert found.to_json()["provenance"]["settings"]["scaling"]["qubits"] == widths

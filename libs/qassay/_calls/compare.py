@@ -13,10 +13,12 @@ from typing import Any, TypeGuard
 
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.source import read_code
+from qassay._frontends import observable_to_text
 from qassay._frontends.qasm.text import starts_as_qasm
 from qassay._mapping.protocol import from_json
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
+from qassay._widths import widths_for
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
@@ -39,9 +41,10 @@ def compare(
     """Runs the jobs in turn, since each uses every core."""
     if isinstance(options.get("inputs"), Iterator):
         options["inputs"] = list(options["inputs"])
+    widths = widths_for(_text_of(observable), _WIDTHS)
     outcomes: dict[str, Analysis | QassayError] = {}
     for label, (ansatz, varied) in _entries(ansatze, vary).items():
-        own = _options_for(ansatz, varied, options)
+        own = _options_for(ansatz, varied, options, widths)
         if progress := options.get("progress"):
             own["progress"] = partial(_report, progress, label)
         try:
@@ -54,6 +57,13 @@ def compare(
         fault = first if isinstance(first, QassayError) else next(iter(first.errors.values()))
         raise QassayError(fault.code, f"{label}: {fault.message}", fault.line, fault.column)
     return comparison
+
+
+def _text_of(observable: Observable) -> str:
+    """Returns an observable's text, or none if it has to be read with its circuit."""
+    with contextlib.suppress(QassayError):  # Each job reports a fault of its own.
+        return "" if observable is None else observable_to_text(observable)
+    return ""
 
 
 def _report(progress: Progress, label: str, step: str, done: float, words: str) -> None:
@@ -123,7 +133,9 @@ def _is_resizable(ansatz: Ansatz, width_key: str) -> bool:
     return isinstance(ansatz, str) and re.search(constant, ansatz) is not None
 
 
-def _options_for(ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions) -> AnalyzeOptions:
+def _options_for(
+    ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions, widths: Sequence[int]
+) -> AnalyzeOptions:
     """Fills in a comparison's defaults, and makes the study and the single size agree."""
     options = given.copy()
     params = {**(given.get("params") or {}), **varied}
@@ -135,7 +147,7 @@ def _options_for(ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions) 
     options.setdefault("analyses", [a for a in _ANALYSES if resizable or a != "scaling"])
     if resizable:
         scaling = settings["scaling"] = dict(settings.get("scaling") or {})
-        scaling["qubits"] = list(sizes.qubit_counts or _WIDTHS)
+        scaling["qubits"] = list(sizes.qubit_counts or widths)
         if sizes.qubit_counts or sizes.depth:
             params.setdefault(width_key, max(scaling["qubits"]))
         if depth_key in varied and (sizes.depth or sizes.layer_counts):

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import UTC, datetime
 
 from qassay._mapping.scalars import enum_name
+from qassay._widths import widths_for
 from qassay.server.ansatz import Runner, ansatz_of, choice_notes, observable_text
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
@@ -14,7 +15,12 @@ from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_trainability.crew import Crew
-from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
+from qassay_trainability.job_settings import (
+    USUAL_WIDTHS,
+    clamp_warnings,
+    resolve_analyses,
+    resolve_settings,
+)
 from qassay_trainability.scaling import ScalingStudy, resized, study_sizes
 from qassay_trainability.settings import TrainabilitySettings
 
@@ -38,6 +44,7 @@ class Job:
         self._observable = request.observable
         self._operator_width = request.observable_qubit_count
         self._analyses = resolve_analyses(request.analyses)
+        self._given = request.settings
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
         self._runner, self._crew, self._limits = runner, crew, limits
@@ -119,18 +126,46 @@ class Job:
             )
         if self._settings.backend == pb.BACKEND_CUPY:
             await self._crew.require_gpu()
+        created_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        built, described = await self._read_any_size()
+        if pb.ANALYSIS_SCALING in self._analyses and not self._given.scaling.qubit_counts:
+            await self._widen_study(built)
         provenance = pb.Provenance(
             settings=self._settings,
             warnings=self._warnings,
             backend=pb.BACKEND_NUMPY,
-            created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            created_at=created_at,
         )
-        built, described = await self._read_any_size()
         provenance.notes.extend(choice_notes(built))
         provenance.warnings.extend(built.warnings)
         provenance.MergeFrom(described)
         self._record_ansatz(provenance, built)
         return built, provenance
+
+    async def _widen_study(self, built: BuildCircuitResponse) -> None:
+        """Moves the default widths up, if the observable names a qubit that the first lacks."""
+        widths = widths_for(observable_text(self._observable, built), USUAL_WIDTHS)
+        if widths == list(USUAL_WIDTHS) or await self._observable_shrinks(widths[0]):
+            return
+        wider = pb.Settings()
+        wider.CopyFrom(self._given)
+        wider.scaling.qubit_counts.extend(widths)
+        self._settings = resolve_settings(wider)
+
+    async def _observable_shrinks(self, needed: int) -> bool:
+        """Returns whether the script's own observable fits the first narrow circuit it builds."""
+        if self._observable.strip() or not isinstance(self._ansatz, Source):
+            return False
+        sizes = self._settings.scaling
+        for width, depth in study_sizes(sizes)[: min(needed - USUAL_WIDTHS[0], len(USUAL_WIDTHS))]:
+            try:
+                await self._read(resized(self._ansatz, sizes, width, depth))
+            except QassayError as error:
+                if error.code == "invalid_observable":
+                    return False
+            else:
+                return True
+        return False
 
     def _record_ansatz(self, provenance: pb.Provenance, built: BuildCircuitResponse) -> None:
         """Adds what identifies the ansatz, and warns of what the request seems to mistake."""

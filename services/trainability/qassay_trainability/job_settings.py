@@ -7,12 +7,15 @@ from typing import Any
 from google.protobuf.message import Message
 
 from qassay._mapping.scalars import enum_name
+from qassay._widths import MAX_STUDY_WIDTH
 from qassay.v1 import gradients_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.training_pb2 import TrainingSettings
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
+
+USUAL_WIDTHS = range(2, 7)
 
 _MAX_NAME_LENGTH = 64
 _MAX_ANGLE = 1e9
@@ -90,7 +93,7 @@ def resolve_analyses(given: Sequence[pb.Analysis.ValueType]) -> list[pb.Analysis
 
 def _scaling(given: pb.ScalingSettings) -> pb.ScalingSettings:
     scaling = pb.ScalingSettings(
-        qubit_counts=_sizes(given.qubit_counts or range(2, 7), 2, 1024)[:12],
+        qubit_counts=_sizes(given.qubit_counts or USUAL_WIDTHS, 2, MAX_STUDY_WIDTH)[:12],
         layer_counts=_sizes(given.layer_counts or [4], 1, 64)[:4],
         qubit_param=_name(given, "qubit_param", "n_qubits"),
         layer_param=_name(given, "layer_param", "n_layers"),

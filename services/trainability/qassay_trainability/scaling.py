@@ -102,6 +102,8 @@ class ScalingStudy:
             except QassayError as error:
                 if error.code in _FATAL_CODES:
                     message = f"At {point.qubit_count} qubits: {error.message}"
+                    if error.code == "invalid_observable":
+                        message += " Start `scaling.qubits` higher, or use a preset."
                     raise QassayError(error.code, message) from None
                 point.error.CopyFrom(AnalysisError(code=error.code, message=error.message))
             advance(point, 1, "Done")
