@@ -7,6 +7,7 @@ import typer
 
 from qassay import Client, QassayError
 from qassay_cli import job_options, options
+from qassay_cli.observable_hints import warn_of_unused_operator
 from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar
 
@@ -76,4 +77,5 @@ def analyze(
         outputs.record_failure(error, file)
         options.fail(error, file, observable, as_json)
     written = outputs.deliver(result, as_json, bool(result.completed))
+    warn_of_unused_operator(file, observable)
     raise typer.Exit(bool(result.errors) or not written)

@@ -8,6 +8,7 @@ import typer
 
 from qassay import AnalyzeOptions, Client, QassayError
 from qassay_cli import job_options, options
+from qassay_cli.observable_hints import warn_of_unused_operator
 from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar
 
@@ -109,6 +110,8 @@ def compare(
         options.fail(error, files[0], observable, as_json)
     found = result.analyses.values()
     written = outputs.deliver(result, as_json, any(analysis.completed for analysis in found))
+    for file in files if result.analyses else ():
+        warn_of_unused_operator(file, observable)
     failed = bool(result.errors) or any(analysis.errors for analysis in found)
     raise typer.Exit(failed or not written)
 

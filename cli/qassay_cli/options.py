@@ -12,6 +12,7 @@ import typer
 
 from qassay._results.saved import write_saved
 from qassay._text import printable
+from qassay_cli.observable_hints import hint_for
 from qassay_engine.errors import QassayError
 
 Observable = Annotated[
@@ -136,4 +137,6 @@ def fail(
         typer.echo(
             f"  {printable(observable[start : start + 90])}\n  {' ' * len(before)}^", err=True
         )
+        if hint := hint_for(observable):
+            typer.echo(hint, err=True)
     raise typer.Exit(2 if error.code in _USAGE_CODES else 1)
