@@ -142,13 +142,39 @@ def _execute(compiled: CodeType, namespace: dict[str, Any], path: Path, code: st
     except BaseException as error:
         if isinstance(error, SystemExit) and error.code in (None, 0):
             return
-        if isinstance(error, ModuleNotFoundError) and error.name in frameworks.EXTRAS:
+        if isinstance(error, ImportError) and (advice := _import_advice(error)):
+            error.add_note(advice)
+        if _wants_input(error):
             error.add_note(
-                f"Install it where scripts run, with `pip install 'qassay[{error.name}]'`."
+                "Scripts get no input or arguments. If it needs a value, read params['n'] and "
+                "set that with -p n=4."
             )
         if type(error) is KeyError and (key := str(*error.args[:1])) in text.sweepable_params(code):
             error.add_note(f"If that is a key of `params`, set it, as with -p {key}=4.")
         raise _execution_error(error, path) from error
+
+
+def _wants_input(error: BaseException) -> bool:
+    """Returns whether a script failed in reading its terminal or its command line."""
+    reader = {"EOFError": "input", "IndexError": "argv"}.get(type(error).__name__)
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return reader in frame.f_code.co_names
+
+
+def _import_advice(error: ImportError) -> str:
+    package = str(error.name or "").partition(".")[0]
+    if package == "qiskit":
+        return (
+            "Qiskit 1 and 2 removed execute, opflow and algorithms, and moved Aer to qiskit_aer. "
+            "If the script is older, update its imports."
+        )
+    if not isinstance(error, ModuleNotFoundError) or package != error.name:
+        return ""
+    if package in frameworks.EXTRAS:
+        return f"Install it where scripts run, with `pip install 'qassay[{package}]'`."
+    return (
+        "Install it in qassay's own environment, or if it is yours, put it in the script's folder."
+    )
 
 
 def _execution_error(error: BaseException, path: Path) -> QassayError:
@@ -164,7 +190,8 @@ def _execution_error(error: BaseException, path: Path) -> QassayError:
     if isinstance(error, SyntaxError):
         summary = f"{type(error).__name__}: {error}"
     else:
-        summary = "".join(traceback.format_exception_only(error)).strip()
+        *earlier, last = (part.strip() for part in traceback.format_exception_only(error))
+        summary = "".join(f"{part.removesuffix('.')}. " for part in earlier) + last
     if isinstance(error, SystemExit) and isinstance(error.code, int):
         summary += ". The script gets no command-line arguments, and must end with status 0."
     where = f"Line {line}: " if line else ""
@@ -194,7 +221,8 @@ def _explain_absence(code: str, variable: str, found: list[str]) -> str:
     if used:
         return (
             f"{message} If a function such as {used[-1]:.80}() builds the circuit, return it and "
-            "assign the result at the top level."
+            f"assign the result at the top level, as in `circuit = {used[-1]:.80}(...)`. Or start "
+            "that function with `global qc`, where qc is the circuit's name."
         )
     return f"{message} Assign it to a name of its own, as in `circuit = QuantumCircuit(2)`."
 
