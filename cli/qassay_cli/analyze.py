@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from qassay import Client, QassayError
+from qassay._calls.arguments import ALL_ANALYSES
 from qassay_cli import job_options, options
 from qassay_cli.observable_hints import warn_of_unused_operator
 from qassay_cli.outputs import Figures, Outputs, Report
@@ -29,7 +30,7 @@ def analyze(
             "--analysis",
             "-a",
             metavar="NAME",
-            help=f"One of {', '.join(job_options.ALL_ANALYSES)}; all for those six; or training. "
+            help=f"One of {', '.join(ALL_ANALYSES)}; all for those six; or training. "
             "Repeatable. By default gradients.",
         ),
     ] = None,
@@ -50,7 +51,9 @@ def analyze(
 ) -> None:
     """Tell whether an ansatz will train.
 
-    Exits with 1 if the script or any analysis fails.
+    The script leaves its circuit, with parameters unbound, in a global variable. For scaling, it
+    takes its size from params.get("n_qubits", 4) and params.get("n_layers", 2); qassay supplies
+    params. Exits with 1 if the script or any analysis fails.
     """
     outputs = Outputs(out, report, figures)
     outputs.check(file)

@@ -95,8 +95,6 @@ def compare(
     )
     if analyses:
         chosen["analyses"] = job_options.read_analyses(analyses)
-        if "all" in analyses:
-            chosen["analyses"] = [*chosen["analyses"], "training"]
     vary = {name: found for name, found in values.items() if len(found) > 1}
     try:
         with Client(server) as client, progress_bar() as chosen["progress"]:

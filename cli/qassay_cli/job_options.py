@@ -9,8 +9,6 @@ import typer
 
 from qassay_cli.options import read_assignments
 
-ALL_ANALYSES = ("gradients", "scaling", "lie", "expressibility", "entanglement", "landscape")
-
 Samples = Annotated[
     int | None,
     typer.Option(metavar="N", help="Random draws, if sampled: 16 to 4096. By default 200."),
@@ -72,8 +70,7 @@ Settings = Annotated[
 
 def read_analyses(given: Sequence[str]) -> list[str]:
     """Returns the names in `-a` options."""
-    names = [name.strip().lower() for listed in given for name in listed.split(",")]
-    return [one for name in names for one in (ALL_ANALYSES if name == "all" else [name])]
+    return [name.strip().lower() for listed in given for name in listed.split(",")]
 
 
 def read_settings(
@@ -89,8 +86,8 @@ def read_settings(
     nested: dict[str, Any] = {}
     for key, value in read_assignments([*(assignments or []), *given], "--set").items():
         group, dot, name = key.partition(".")
-        if key in ("scaling.qubits", "scaling.layers") and isinstance(value, int):
-            value = [value]
+        if key in ("scaling.qubits", "scaling.layers"):
+            value = _read_sizes(value, name)
         if key == "scaling.depth" and value is not None:
             value = str(value)
         if dot and isinstance(nested.setdefault(group, {}), dict):
@@ -98,6 +95,12 @@ def read_settings(
         else:
             nested[key] = value
     return nested
+
+
+def _read_sizes(value: Any, name: str) -> Any:
+    if isinstance(value, str):
+        raise typer.BadParameter(f"List the {name} with commas, as in 4,6,8, and not as {value!r}.")
+    return [value] if isinstance(value, int) else value
 
 
 def read_inputs(given: Sequence[str] | None) -> dict[str, str | None] | None:

@@ -21,7 +21,8 @@ Observable = Annotated[
         "--observable",
         "-o",
         metavar="TEXT",
-        help="The cost, such as 'Z0*Z1 - 0.5*X2' or preset:tfim. By default the script's "
+        help="The cost, such as 'Z0*Z1 - 0.5*X2' or preset:tfim. The other presets are "
+        "local_z, global_z, zz_chain and heisenberg. By default the script's global "
         "nuclei_observable, or else preset:local_z.",
     ),
 ]

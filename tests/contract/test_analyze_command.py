@@ -110,6 +110,11 @@ def test_a_faulty_observable_is_marked_at_its_column(analyze):
     assert done.stderr.endswith("  Z0 Q1\n     ^\n")
 
 
+def test_a_range_of_widths_is_told_how_to_list_them():
+    done = CliRunner().invoke(app, ["analyze", __file__, "-s", "scaling.qubits=4..10"])
+    assert (done.exit_code, "with commas, as in 4,6,8" in done.stderr) == (2, True)
+
+
 def test_a_failed_analysis_exits_with_one(analyze):
     done = analyze("--json", "--method", "ppe", "--init", "small")
     message = json.loads(done.stdout)

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qassay
 from engine_inputs import hea
+from qassay._calls.analyze import build_request
 
 SAVED = Path(__file__).parent.parent / "saved"
 
@@ -69,6 +71,25 @@ def test_mistakes_raise_one_kind_of_error(client, ansatz, options, code):
     with pytest.raises(qassay.QassayError) as failure:
         client.analyze(ansatz, **options)
     assert failure.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("ansatz", "options", "words"),
+    [
+        ("vqe.ipynb", {}, "nbconvert"),
+        (hea(2, 1), {"settings": {"steps": 10}}, "Choose from training.steps.$"),
+    ],
+)
+def test_a_mistake_says_what_to_do_instead(client, ansatz, options, words):
+    with pytest.raises(qassay.QassayError, match=words):
+        client.analyze(ansatz, **options)
+
+
+@pytest.mark.parametrize("widths", [range(3, 5), np.arange(3, 5)])
+def test_all_and_any_sequence_of_widths_are_taken(widths):
+    options = {"analyses": "all", "settings": {"scaling": {"qubits": widths}}}
+    request = build_request(hea(2, 1), None, options)
+    assert (request.analyses, request.settings.scaling.qubit_counts) == ([1, 2, 3, 4, 5, 6], [3, 4])
 
 
 def test_a_misspelt_argument_is_not_ignored(client):

@@ -2,12 +2,12 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import grpc
 
-from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
+from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.parameter_options import parameter_settings
 from qassay._calls.source import read_source, text_source
 from qassay._frontends import Reading, observable_to_text, read_object
@@ -27,14 +27,11 @@ def build_request(
     given: Mapping[str, Any] = options
     named = {key: given.get(key) for key in ("samples", "seed", "method")}
     named |= parameter_settings(given.get("init"), given.get("around"), given.get("inputs"))
-    settings = {**(options.get("settings") or {})}
+    settings = plain_settings(options.get("settings") or {})
     settings |= {key: value for key, value in named.items() if value is not None}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
-    analyses = options.get("analyses", ["gradients"])
-    fields = {
-        "analyses": [analyses] if isinstance(analyses, str) else list(analyses),
-        "settings": settings,
-    }
+    analyses = analysis_names(options.get("analyses", ["gradients"]), ALL_ANALYSES)
+    fields = {"analyses": analyses, "settings": settings}
     request = from_json(fields, pb.AnalyzeRequest)
     params, variable = options.get("params"), options.get("circuit_variable")
     reading = Reading(request.circuit)
@@ -56,6 +53,25 @@ def build_request(
     request.observable = checked_text(own, "observable") if text else reading.observable()
     request.observable_qubit_count = getattr(observable, "num_qubits", 0)
     return request
+
+
+def analysis_names(given: Sequence[str], everything: Sequence[str]) -> list[str]:
+    """Returns one name or several as a list, with `everything` in place of `all`."""
+    names = [given] if isinstance(given, str) else given
+    return [one for name in names for one in (everything if name == "all" else [name])]
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a copy with lists in place of ranges and NumPy's arrays."""
+    plain = dict(settings)
+    for key, value in plain.items():
+        if isinstance(value, Mapping):
+            plain[key] = plain_settings(value)
+        elif isinstance(value, range):
+            plain[key] = list(value)
+        elif hasattr(value, "tolist"):
+            plain[key] = value.tolist()
+    return plain
 
 
 def follow_job(
@@ -84,12 +100,18 @@ def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:
     return {member: to_json(getattr(request, member)), **to_json(rest)}
 
 
+def _has_key(field: Any, key: str) -> bool:
+    return bool(field.message_type) and key in json_keys(field.message_type)
+
+
 def _check_keys(settings: Mapping[str, Any], descriptor: Any, prefix: str) -> None:
     """The protocol ignores an unknown setting, but from a person it is a slip."""
     fields = json_keys(descriptor)
     for key, value in settings.items():
         if key not in fields:
-            known = ", ".join(prefix + name for name in fields)
+            groups = (name for name, field in fields.items() if _has_key(field, key))
+            meant = [f"{name}.{key}" for name in groups] or fields
+            known = ", ".join(prefix + name for name in meant)
             raise QassayError(
                 "invalid_request", f"There is no setting {prefix}{key}. Choose from {known}."
             )

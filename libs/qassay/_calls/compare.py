@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
+from qassay._calls.analyze import analysis_names, plain_settings
+from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.source import read_code
 from qassay._frontends import observable_to_text
 from qassay._frontends.qasm.text import starts_as_qasm
@@ -139,12 +140,13 @@ def _options_for(
     """Fills in a comparison's defaults, and makes the study and the single size agree."""
     options = given.copy()
     params = {**(given.get("params") or {}), **varied}
-    settings = dict(given.get("settings") or {})
+    settings = plain_settings(given.get("settings") or {})
     sizes = from_json(settings, Settings).scaling
     settings["lie"] = {"time_budget_s": _LIE_SECONDS, **(settings.get("lie") or {})}
     width_key, depth_key = sizes.qubit_param or "n_qubits", sizes.layer_param or "n_layers"
     resizable = _is_resizable(ansatz, width_key)
-    options.setdefault("analyses", [a for a in _ANALYSES if resizable or a != "scaling"])
+    usual = [name for name in _ANALYSES if resizable or name != "scaling"]
+    options["analyses"] = analysis_names(given.get("analyses", usual), [*ALL_ANALYSES, "training"])
     if resizable:
         scaling = settings["scaling"] = dict(settings.get("scaling") or {})
         scaling["qubits"] = list(sizes.qubit_counts or widths)

@@ -26,6 +26,11 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[0-9.]*[sdif]")
 
 def read_code(path: str | os.PathLike[str]) -> str:
     """Returns a file's text, cut off just past the longest that a server takes."""
+    if os.fspath(path).lower().endswith(".ipynb"):
+        raise _invalid(
+            f"{path} is a notebook, and qassay reads scripts. Export it with `jupyter nbconvert "
+            "--to script`, or call qassay.analyze(circuit) in a cell."
+        )
     is_python = not os.fspath(path).lower().endswith(QASM_SUFFIXES)
     try:
         with tokenize.open(path) if is_python else Path(path).open(encoding="utf-8-sig") as stream:

@@ -43,6 +43,13 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
         self.close()
 
 
+def starting_client(server: str | None, *services: str) -> Client:
+    """Returns a client whose private server is on its way, for a caller with imports yet to do."""
+    client = Client(server)
+    client._connection.prepare(*services)
+    return client
+
+
 def analyze(
     ansatz: Ansatz, observable: Observable = None, **options: Unpack[AnalyzeOptions]
 ) -> "Analysis":
@@ -57,7 +64,7 @@ def analyze(
             circuit's framework. By default the script's `nuclei_observable`, a QNode's `expval`,
             or else `preset:local_z`.
         analyses: Any of gradients (the default), scaling, lie, expressibility, entanglement,
-            landscape and training. Scaling needs a script.
+            landscape and training; `all` is the first six. Scaling needs a script.
         samples: Random draws for a sampled variance: 16 to 4096, by default 200.
         seed: Seeds every random choice. By default 0.
         init: How weights start: `uniform` in [0, 2π), the default; a range, as `(-1, 1)` or
