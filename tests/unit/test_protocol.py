@@ -154,3 +154,11 @@ def test_params_may_nest_20_deep():
     assert over_the_wire({"a": value}) == {"a": value}
     with pytest.raises(QassayError, match="20 levels"):
         params_to_proto({"a": [value]})
+
+
+def test_many_params_and_empty_ones_are_read_as_they_were_sent():
+    params = {f"p{i}": i / 2 for i in range(50_000)}
+    params["empty"] = [None, [], {}, "", 0, 0.0, False, {"": None, "list": [], "map": {}}]
+    request = from_json({"code": "x", "params": params}, pb.AnalyzeRequest)
+    read = to_json(pb.AnalyzeRequest.FromString(request.SerializeToString()))["params"]
+    assert json.dumps(read, sort_keys=True) == json.dumps(params, sort_keys=True)

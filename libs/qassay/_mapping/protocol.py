@@ -32,6 +32,7 @@ from qassay._mapping.scalars import enum_names
 from qassay._mapping.values import (
     checked_key,
     checked_text,
+    fill_value,
     invalid,
     value_from_proto,
     value_to_proto,
@@ -98,7 +99,9 @@ def from_json(data: Any, message_type: type[MessageT]) -> MessageT:
     Raises:
         QassayError: `invalid_request` for a wrong type or choice, or `unknown_analysis`.
     """
-    return message_type(**_read_fields(data, message_type.DESCRIPTOR, ""))
+    message = message_type()
+    _read_fields(message, data, "")
+    return message
 
 
 def json_keys(descriptor: Any) -> dict[str, Any]:
@@ -214,67 +217,71 @@ def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _read_fields(data: Any, descriptor: Any, path: str) -> dict[str, Any]:
-    """Returns the keyword arguments that build the message."""
+def _read_fields(message: Any, data: Any, path: str) -> None:
+    """Fills a message in place, since each level would otherwise copy all those below it."""
     if not isinstance(data, Mapping):
         raise invalid(path or "message", "must be an object")
-    values: dict[str, Any] = {}
-    chosen = set()
-    for field in _fields(descriptor):
+    message.SetInParent()
+    for field in _fields(message.DESCRIPTOR):
         oneof = field.descriptor.containing_oneof
-        if oneof in chosen:
+        if oneof is not None and message.WhichOneof(oneof.name):
             continue
         if field.inlined:
-            member = field.descriptor.message_type
-            if not any(inner.key in data for inner in _fields(member)):
-                continue
-            values[field.name] = _read_fields(data, member, path)
+            if any(inner.key in data for inner in _fields(field.descriptor.message_type)):
+                _read_fields(getattr(message, field.name), data, path)
         elif data.get(field.key) is not None:
             key = f"{path}.{field.key}" if path else field.key
-            values[field.name] = _read_field(data[field.key], field.descriptor, key)
-        else:
-            continue
-        if oneof is not None:
-            chosen.add(oneof)
-    return values
+            _read_field(message, field.descriptor, data[field.key], key)
 
 
-def _read_field(value: Any, field: Any, key: str) -> Any:
+def _read_field(message: Any, field: Any, value: Any, key: str) -> None:
+    target = getattr(message, field.name)
     if field.message_type and field.message_type.full_name == _OBJECTIVE:
-        return _read_objectives(value, field.message_type, key)
-    if item_field := _map_value(field):
-        if not isinstance(value, Mapping):
-            raise invalid(key, "must be an object")
-        return {
-            checked_key(name, key): _read_item(item, item_field, f"{key}.{name}")
-            for name, item in value.items()
-        }
-    if not field.is_repeated:
-        return _read_item(value, field, key)
+        _read_objectives(target, field.message_type, value, key)
+    elif item_field := _map_value(field):
+        _read_map(target, item_field, value, key)
+    elif field.is_repeated:
+        _read_list(target, field, value, key)
+    elif field.message_type:
+        _reader(field.message_type)(target, value, key)
+    else:
+        setattr(message, field.name, _read_scalar(value, field, key))
+
+
+def _read_map(items: Any, item_field: Any, value: Any, key: str) -> None:
+    if not isinstance(value, Mapping):
+        raise invalid(key, "must be an object")
+    read = item_field.message_type and _reader(item_field.message_type)
+    for name, item in value.items():
+        checked_key(name, key)
+        if read:
+            read(items[name], item, f"{key}.{name}")
+        else:
+            items[name] = _read_scalar(item, item_field, f"{key}.{name}")
+
+
+def _read_list(items: Any, field: Any, value: Any, key: str) -> None:
     if not isinstance(value, list | tuple):
         raise invalid(key, "must be an array")
     if not value and field.full_name in _NON_EMPTY:
         raise invalid(key, "is empty. List at least one size, or leave it out")
-    return [_read_item(item, field, f"{key}[{index}]") for index, item in enumerate(value)]
+    read = field.message_type and _reader(field.message_type)
+    for index, item in enumerate(value):
+        if read:
+            read(items.add(), item, f"{key}[{index}]")
+        else:
+            items.append(_read_scalar(item, field, f"{key}[{index}]"))
 
 
-def _read_objectives(value: Any, descriptor: Any, key: str) -> list[dict[str, Any]]:
+def _read_objectives(objectives: Any, descriptor: Any, value: Any, key: str) -> None:
     if not isinstance(value, Mapping) or not all(isinstance(v, Mapping) for v in value.values()):
         raise invalid(key, "must be an object of objects")
-    known = descriptor.fields_by_name
-    return [
-        _read_fields(
-            {**data, "key": name, "extra": {k: v for k, v in data.items() if k not in known}},
-            descriptor,
-            f"{key}.{name}",
-        )
-        for name, data in value.items()
-    ]
+    for name, data in value.items():
+        extra = {k: v for k, v in data.items() if k not in descriptor.fields_by_name}
+        _read_fields(objectives.add(), {**data, "key": name, "extra": extra}, f"{key}.{name}")
 
 
-def _read_item(value: Any, field: Any, key: str) -> Any:
-    if field.message_type:
-        return _read_message(value, field.message_type, key)
+def _read_scalar(value: Any, field: Any, key: str) -> Any:
     if field.enum_type:
         return _read_choice(value, field.enum_type, key)
     if field.cpp_type in _INTEGER_RANGES:
@@ -294,16 +301,20 @@ def _read_item(value: Any, field: Any, key: str) -> Any:
         raise invalid(key, "must be base 64") from None
 
 
-def _read_message(value: Any, descriptor: Any, key: str) -> Any:
-    if descriptor.full_name == _VALUE:
-        return value_to_proto(value, key)
-    if descriptor.full_name == _ROW:
-        return _read_fields({"values": value}, descriptor, key)
-    if descriptor.full_name != _INTERVAL:
-        return _read_fields(value, descriptor, key)
+def _reader(descriptor: Any) -> Callable[[Any, Any, str], None]:
+    special: dict[str, Callable[[Any, Any, str], None]]
+    special = {_VALUE: fill_value, _ROW: _read_row, _INTERVAL: _read_interval}
+    return special.get(descriptor.full_name, _read_fields)
+
+
+def _read_row(row: Any, value: Any, key: str) -> None:
+    _read_fields(row, {"values": value}, key)
+
+
+def _read_interval(interval: Any, value: Any, key: str) -> None:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise invalid(key, "must be an array of two numbers")
-    return {"low": _read_float(value[0], key), "high": _read_float(value[1], key)}
+    interval.low, interval.high = _read_float(value[0], key), _read_float(value[1], key)
 
 
 def _read_choice(value: Any, enum: Any, key: str) -> int:

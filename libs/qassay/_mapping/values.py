@@ -5,40 +5,62 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from qassay.v1.runner_pb2 import Value, ValueList, ValueMap, ValueMember
+from qassay.v1.runner_pb2 import Value
 from qassay_engine.errors import QassayError
 
 _MAX_DEPTH = 20
+_PLAIN_TYPES = {type(None), bool, int, float, str, list, dict}
 
 
-def value_to_proto(value: Any, key: str, depth: int = 0) -> Value:
+def value_to_proto(value: Any, key: str) -> Value:
     """Converts JSON data, tuples and NumPy's numbers and arrays. Errors call the value `key`."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    message = Value()
+    fill_value(message, value, key)
+    return message
+
+
+def fill_value(message: Value, value: Any, key: str, depth: int = 0) -> None:
+    """Converts into an empty message, which is much quicker than making one and copying it."""
+    if type(value) not in _PLAIN_TYPES:
+        value = _plain(value, key)
     if value is None:
-        return Value()
-    if isinstance(value, bool):
-        return Value(boolean=value)
-    if isinstance(value, numbers.Integral):
-        if not -(2**63) <= int(value) < 2**63:
-            raise invalid(key, "holds an integer beyond 64 bits. Use a smaller one, or else text")
-        return Value(integer=int(value))
-    if isinstance(value, numbers.Real):
+        message.SetInParent()
+    elif isinstance(value, float):
         if not math.isfinite(value):
             raise invalid(key, f"holds {value}. Send only finite numbers")
-        return Value(number=float(value))
-    if isinstance(value, str):
-        return Value(text=checked_text(value, key))
-    if depth >= _MAX_DEPTH:
+        message.number = value
+    elif isinstance(value, bool):
+        message.boolean = value
+    elif isinstance(value, int):
+        if not -(2**63) <= value < 2**63:
+            raise invalid(key, "holds an integer beyond 64 bits. Use a smaller one, or else text")
+        message.integer = value
+    elif isinstance(value, str):
+        message.text = checked_text(value, key)
+    elif depth >= _MAX_DEPTH:
         raise invalid(key, f"is nested over {_MAX_DEPTH} levels deep. Flatten it")
-    if isinstance(value, list | tuple):
-        return Value(list=ValueList(values=[value_to_proto(v, key, depth + 1) for v in value]))
-    if isinstance(value, Mapping):
-        members = [
-            ValueMember(key=checked_key(name, key), value=value_to_proto(item, key, depth + 1))
-            for name, item in value.items()
-        ]
-        return Value(map=ValueMap(members=members))
+    elif isinstance(value, list | tuple):
+        message.list.SetInParent()
+        add = message.list.values.add
+        for item in value:
+            fill_value(add(), item, key, depth + 1)
+    else:
+        message.map.SetInParent()
+        members = message.map.members
+        for name, item in value.items():
+            member = members.add()
+            member.key = checked_key(name, key)
+            fill_value(member.value, item, key, depth + 1)
+
+
+def _plain(value: Any, key: str) -> Any:
+    """Returns a value of another type as Python's own number, or as the collection that it is."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, bool | str | list | tuple | Mapping):
+        return value
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
     raise invalid(key, f"holds a {type(value).__name__}. Send only what JSON can express")
 
 
