@@ -107,7 +107,10 @@ class _Context(NamedTuple):
         local, states = instruction.qubits[:], instruction.control_states[:]
         qubits = tuple([wires[qubit] for qubit in local if 0 <= qubit < len(wires)])
         if not len(states) <= len(local) == len(set(qubits)):
-            raise _malformed(f"instruction {source_index} has missing, repeated or unknown qubits")
+            raise _malformed(
+                f"instruction {source_index} has the qubits {local!s:.100}. They must differ, "
+                f"be from 0 and below the `qubit_count` of {len(wires)}, and include any controls"
+            )
         if states:
             controls += tuple(zip(qubits, states, strict=False))
         inverse ^= instruction.inverse
@@ -146,6 +149,10 @@ class _Reader:
                 self._read_state(instruction.state, context)
             case "directive":
                 self._read_directive(instruction.directive, context)
+            case None:
+                raise context.error(
+                    "unsupported_gate", "does nothing. Give it a `gate`, or another operation."
+                )
             case _:
                 raise context.error(
                     "unsupported_gate",
@@ -157,11 +164,14 @@ class _Reader:
         gate = STANDARD_GATES.get(name)
         if gate is None:
             raise context.error(
-                "unsupported_gate", f"uses '{name:.100}', which is not a standard gate's name."
+                "unsupported_gate",
+                f"uses '{name:.100}', which is not a standard gate's name. Use Qiskit's, such as "
+                "'ry' or 'cx', or a `directive` for a measurement, reset or barrier.",
             )
         if gate.qubit_count != len(context.qubits) or gate.angle_count != len(angles):
             raise _malformed(
-                f"'{name}' takes {gate.qubit_count} qubits and {gate.angle_count} angles"
+                f"'{name}' takes {gate.qubit_count} qubit(s) and {gate.angle_count} angle(s), but "
+                f"instruction {context.source_index} gives {len(context.qubits)} and {len(angles)}"
             )
         if name in ("u", "u2", "u3") and not context.controls:
             theta = Angle(math.pi / 2) if name == "u2" else angles[0]
@@ -249,7 +259,7 @@ class _Reader:
             return Angle(expression.constant)
         if expression.HasField("parameter"):
             known = 0 <= expression.parameter < self.expressions.parameter_count
-            _require(known, "an expression uses an unknown parameter")
+            _require(known, "an expression's `parameter` is no index into `parameters`")
             return self.expressions.parameter(expression.parameter)
         _require(expression.function in _FUNCTIONS, "an angle's function is unknown")
         function = _FUNCTIONS[expression.function]
@@ -262,7 +272,11 @@ class _Reader:
 
     def _read_angle(self, message: pb.Angle, context: _Context) -> Angle:
         if message.HasField("expression"):
-            _require(0 <= message.expression < len(self._nodes), "an angle's expression is unknown")
+            if not 0 <= message.expression < len(self._nodes):
+                raise _malformed(
+                    f"instruction {context.source_index} uses expression {message.expression}, "
+                    f"but `expressions` has {len(self._nodes)}, counted from 0"
+                )
             angle = self._nodes[message.expression]
         else:
             angle = Angle(message.constant)
