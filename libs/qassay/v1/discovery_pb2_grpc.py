@@ -96,7 +96,9 @@ class DiscoveryServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Audit(self, request, context):
-        """Runs a candidate afresh and checks a record's claims about it, likewise.
+        """Runs a candidate afresh and checks a record's claims about it. Once it is
+        accepted, exactly one audit follows. Cancelling the call kills it. A full
+        queue answers `discovery_busy` at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -44,7 +44,10 @@ class DiscoveryServiceStub:
     answers `discovery_busy` at once.
     """
     Audit: _grpc.UnaryStreamMultiCallable[_discovery_pb2.AuditRequest, _discovery_pb2.AuditResponse]
-    """Runs a candidate afresh and checks a record's claims about it, likewise."""
+    """Runs a candidate afresh and checks a record's claims about it. Once it is
+    accepted, exactly one audit follows. Cancelling the call kills it. A full
+    queue answers `discovery_busy` at once.
+    """
     Mutate: _grpc.UnaryUnaryMultiCallable[_discovery_pb2.MutateRequest, _discovery_pb2.MutateResponse]
     """Makes small random edits to a program. Nothing is executed."""
     GetProgramKey: _grpc.UnaryUnaryMultiCallable[_discovery_pb2.GetProgramKeyRequest, _discovery_pb2.GetProgramKeyResponse]
@@ -71,7 +74,10 @@ class DiscoveryServiceAsyncStub(DiscoveryServiceStub):
     answers `discovery_busy` at once.
     """
     Audit: _aio.UnaryStreamMultiCallable[_discovery_pb2.AuditRequest, _discovery_pb2.AuditResponse]  # type: ignore[assignment]
-    """Runs a candidate afresh and checks a record's claims about it, likewise."""
+    """Runs a candidate afresh and checks a record's claims about it. Once it is
+    accepted, exactly one audit follows. Cancelling the call kills it. A full
+    queue answers `discovery_busy` at once.
+    """
     Mutate: _aio.UnaryUnaryMultiCallable[_discovery_pb2.MutateRequest, _discovery_pb2.MutateResponse]  # type: ignore[assignment]
     """Makes small random edits to a program. Nothing is executed."""
     GetProgramKey: _aio.UnaryUnaryMultiCallable[_discovery_pb2.GetProgramKeyRequest, _discovery_pb2.GetProgramKeyResponse]  # type: ignore[assignment]
@@ -113,7 +119,10 @@ class DiscoveryServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _discovery_pb2.AuditRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_discovery_pb2.AuditResponse], _abc.AsyncIterator[_discovery_pb2.AuditResponse]]:
-        """Runs a candidate afresh and checks a record's claims about it, likewise."""
+        """Runs a candidate afresh and checks a record's claims about it. Once it is
+        accepted, exactly one audit follows. Cancelling the call kills it. A full
+        queue answers `discovery_busy` at once.
+        """
 
     @_abc_1.abstractmethod
     def Mutate(

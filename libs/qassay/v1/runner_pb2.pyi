@@ -82,9 +82,11 @@ class Source(_message.Message):
     CIRCUIT_VARIABLE_FIELD_NUMBER: _builtins.int
     FILENAME_FIELD_NUMBER: _builtins.int
     code: _builtins.str
-    """The script: not blank, and at most 1,000,000 bytes."""
+    """The text of a Python script or an OpenQASM program, and not a file's name:
+    not blank, and at most 1,000,000 bytes.
+    """
     language: _builtins.str
-    """`python`, or empty for the same."""
+    """`python`, or empty for the same. OpenQASM is recognized from the code."""
     circuit_variable: _builtins.str
     """The global that holds the circuit. If empty, the last global circuit that
     has parameters, or else the last one.

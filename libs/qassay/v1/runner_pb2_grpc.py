@@ -115,22 +115,24 @@ class RunnerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ParseScript(self, request, context):
-        """Runs a script briefly and returns a drawing of its circuit. Here and in the
-        next two calls, a fault of the script's is part of the response, and no error.
+        """Runs a script briefly and returns a drawing of its circuit. A fault of the
+        script's is part of the response, and no error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExecuteScript(self, request, context):
-        """Runs a script and simulates its last circuit, all in the sandbox.
+        """Runs a script and simulates its last circuit, all in the sandbox. A fault of
+        the script's is part of the response, and no error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RunScript(self, request, context):
-        """Runs a script for what it prints.
+        """Runs a script for what it prints. A fault of the script's is part of the
+        response, and no error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

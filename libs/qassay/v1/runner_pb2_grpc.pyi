@@ -45,13 +45,17 @@ class RunnerServiceStub:
     candidate's is part of the response, and no error.
     """
     ParseScript: _grpc.UnaryUnaryMultiCallable[_runner_pb2.ParseScriptRequest, _runner_pb2.ParseScriptResponse]
-    """Runs a script briefly and returns a drawing of its circuit. Here and in the
-    next two calls, a fault of the script's is part of the response, and no error.
+    """Runs a script briefly and returns a drawing of its circuit. A fault of the
+    script's is part of the response, and no error.
     """
     ExecuteScript: _grpc.UnaryUnaryMultiCallable[_runner_pb2.ExecuteScriptRequest, _runner_pb2.ExecuteScriptResponse]
-    """Runs a script and simulates its last circuit, all in the sandbox."""
+    """Runs a script and simulates its last circuit, all in the sandbox. A fault of
+    the script's is part of the response, and no error.
+    """
     RunScript: _grpc.UnaryUnaryMultiCallable[_runner_pb2.RunScriptRequest, _runner_pb2.RunScriptResponse]
-    """Runs a script for what it prints."""
+    """Runs a script for what it prints. A fault of the script's is part of the
+    response, and no error.
+    """
     GetEnvironment: _grpc.UnaryUnaryMultiCallable[_runner_pb2.GetEnvironmentRequest, _runner_pb2.GetEnvironmentResponse]
     """Reports what scripts can import."""
     GetIsolation: _grpc.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]
@@ -85,13 +89,17 @@ class RunnerServiceAsyncStub(RunnerServiceStub):
     candidate's is part of the response, and no error.
     """
     ParseScript: _aio.UnaryUnaryMultiCallable[_runner_pb2.ParseScriptRequest, _runner_pb2.ParseScriptResponse]  # type: ignore[assignment]
-    """Runs a script briefly and returns a drawing of its circuit. Here and in the
-    next two calls, a fault of the script's is part of the response, and no error.
+    """Runs a script briefly and returns a drawing of its circuit. A fault of the
+    script's is part of the response, and no error.
     """
     ExecuteScript: _aio.UnaryUnaryMultiCallable[_runner_pb2.ExecuteScriptRequest, _runner_pb2.ExecuteScriptResponse]  # type: ignore[assignment]
-    """Runs a script and simulates its last circuit, all in the sandbox."""
+    """Runs a script and simulates its last circuit, all in the sandbox. A fault of
+    the script's is part of the response, and no error.
+    """
     RunScript: _aio.UnaryUnaryMultiCallable[_runner_pb2.RunScriptRequest, _runner_pb2.RunScriptResponse]  # type: ignore[assignment]
-    """Runs a script for what it prints."""
+    """Runs a script for what it prints. A fault of the script's is part of the
+    response, and no error.
+    """
     GetEnvironment: _aio.UnaryUnaryMultiCallable[_runner_pb2.GetEnvironmentRequest, _runner_pb2.GetEnvironmentResponse]  # type: ignore[assignment]
     """Reports what scripts can import."""
     GetIsolation: _aio.UnaryUnaryMultiCallable[_runner_pb2.GetIsolationRequest, _runner_pb2.GetIsolationResponse]  # type: ignore[assignment]
@@ -140,8 +148,8 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runner_pb2.ParseScriptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_runner_pb2.ParseScriptResponse, _abc.Awaitable[_runner_pb2.ParseScriptResponse]]:
-        """Runs a script briefly and returns a drawing of its circuit. Here and in the
-        next two calls, a fault of the script's is part of the response, and no error.
+        """Runs a script briefly and returns a drawing of its circuit. A fault of the
+        script's is part of the response, and no error.
         """
 
     @_abc_1.abstractmethod
@@ -150,7 +158,9 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runner_pb2.ExecuteScriptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_runner_pb2.ExecuteScriptResponse, _abc.Awaitable[_runner_pb2.ExecuteScriptResponse]]:
-        """Runs a script and simulates its last circuit, all in the sandbox."""
+        """Runs a script and simulates its last circuit, all in the sandbox. A fault of
+        the script's is part of the response, and no error.
+        """
 
     @_abc_1.abstractmethod
     def RunScript(
@@ -158,7 +168,9 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runner_pb2.RunScriptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_runner_pb2.RunScriptResponse, _abc.Awaitable[_runner_pb2.RunScriptResponse]]:
-        """Runs a script for what it prints."""
+        """Runs a script for what it prints. A fault of the script's is part of the
+        response, and no error.
+        """
 
     @_abc_1.abstractmethod
     def GetEnvironment(

@@ -62,7 +62,7 @@ class TrainabilityServiceServicer:
         """Runs one job: `started`, any `progress` and `partial` events, then `result`.
         If the ansatz, observable or backend fails, the call ends in an error after
         `started`. Cancelling the call kills the job. A full replica refuses at once
-        with TRAINABILITY_BUSY.
+        with `trainability_busy`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

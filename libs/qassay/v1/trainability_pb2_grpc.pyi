@@ -42,7 +42,7 @@ class TrainabilityServiceStub:
     """Runs one job: `started`, any `progress` and `partial` events, then `result`.
     If the ansatz, observable or backend fails, the call ends in an error after
     `started`. Cancelling the call kills the job. A full replica refuses at once
-    with TRAINABILITY_BUSY.
+    with `trainability_busy`.
     """
 
 @_typing.type_check_only
@@ -56,7 +56,7 @@ class TrainabilityServiceAsyncStub(TrainabilityServiceStub):
     """Runs one job: `started`, any `progress` and `partial` events, then `result`.
     If the ansatz, observable or backend fails, the call ends in an error after
     `started`. Cancelling the call kills the job. A full replica refuses at once
-    with TRAINABILITY_BUSY.
+    with `trainability_busy`.
     """
 
 class TrainabilityServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -79,7 +79,7 @@ class TrainabilityServiceServicer(metaclass=_abc_1.ABCMeta):
         """Runs one job: `started`, any `progress` and `partial` events, then `result`.
         If the ansatz, observable or backend fails, the call ends in an error after
         `started`. Cancelling the call kills the job. A full replica refuses at once
-        with TRAINABILITY_BUSY.
+        with `trainability_busy`.
         """
 
 def add_TrainabilityServiceServicer_to_server(servicer: TrainabilityServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
