@@ -1,6 +1,7 @@
 """The gateway's certificate, for both doors."""
 
 import ssl
+from pathlib import Path
 from typing import NamedTuple
 
 import grpc
@@ -31,12 +32,26 @@ def read_certificate(settings: GatewaySettings) -> Certificate | None:
     # A threaded client, such as that of `websockets`, can lose its connection if TLS 1.3's
     # tickets arrive while it writes. Sockets last long, so resuming a session would save little.
     context.num_tickets = 0
+    pair = _read(key, "QASSAY_TLS_KEY_FILE"), _read(chain, "QASSAY_TLS_CERT_FILE")
     try:
-        pair = key.read_bytes(), chain.read_bytes()
         context.load_cert_chain(chain, key, password="")  # Or else it would prompt for one.
-    except OSError as error:
+    except ssl.SSLError as error:
+        fault = (
+            "the key is another certificate's"
+            if error.reason == "KEY_VALUES_MISMATCH"
+            else "OpenSSL cannot use them. Check that they are not swapped"
+        )
         raise QassayError(
             "invalid_setting",
-            f"{_VARIABLES} must name a PEM certificate and its unencrypted key: {error}.",
+            f"{_VARIABLES} must name a PEM certificate and its unencrypted key, in that order. "
+            f"They name {chain} and {key}, but {fault}.",
         ) from None
     return Certificate(grpc.ssl_server_credentials([pair]), context)
+
+
+def _read(path: Path, variable: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        message = f"Cannot read {variable}, {path}: {error.strerror}."
+        raise QassayError("invalid_setting", message) from None

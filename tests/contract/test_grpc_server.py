@@ -105,6 +105,24 @@ def test_a_wrong_token_never_reaches_the_servicer(method, token):
     assert (error_from_rpc(refusal).code, puppet.calls) == ("unauthenticated", 0)
 
 
+@pytest.mark.parametrize(
+    ("header", "fault"),
+    [("Bearer", "has no token"), ("x", "lacks the word `Bearer`"), ("Bearer x", "is wrong")],
+)
+def test_a_refusal_says_what_the_header_lacks(header, fault):
+    async def scenario():
+        async with (
+            hosting(Puppet()) as (server, _),
+            grpc.aio.insecure_channel(server.address) as to,
+        ):
+            inspect = TrainabilityServiceStub(to).Inspect
+            return await inspect(
+                pb.InspectRequest(), metadata=[("authorization", header)]
+            ).details()
+
+    assert fault in asyncio.run(scenario())
+
+
 @pytest.mark.parametrize("scheme", ["Bearer", "bearer", "BEARER"])
 def test_the_scheme_may_be_in_any_case_but_the_token_may_not(scheme):
     tokens = Tokens({"owner": "Secret"})

@@ -140,6 +140,7 @@ def test_services_in_separate_processes_find_each_other(server):
             environment=shared,
             trainability_address=mid.grpc_address,
             lint_address=server.grpc_address,
+            runner_adress=server.grpc_address,
         ) as front,
         connect(front.ws_url, proxy=None) as client,
     ):
@@ -150,6 +151,8 @@ def test_services_in_separate_processes_find_each_other(server):
         client.send(json.dumps({"type": "trainability_lint", "code": BELL}))
         assert json.loads(client.recv())["summary"]["n_qubits"] == 2
         assert (len(mid.zygotes()), len(front.zygotes())) == (1, 0)
+        (warning,) = front.logged("unknown setting ignored")
+        assert warning["nearest"] == "QASSAY_RUNNER_ADDRESS"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -185,6 +188,11 @@ def test_bad_usage_exits_2_with_advice(service, environment, advice):
     assert (result.returncode, result.stdout) == (2, "")
     assert advice in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_service_alone_takes_no_websocket_port():
+    result = qassay("serve", "runner", "--port", "9771", "--grpc-port", "0")
+    assert (result.returncode, "use --grpc-port" in result.stderr) == (2, True)
 
 
 def test_a_port_in_use_is_refused():

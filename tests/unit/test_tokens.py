@@ -49,7 +49,7 @@ def test_a_pool_is_listed_by_name_by_commas_or_in_a_file(tmp_path):
     assert "127.0.0.1:3" in asyncio.run(find_replicas("dns:///localhost:3"))
 
 
-@pytest.mark.parametrize("address", ["runner", "http://runner:9770", "a:1,b"])
+@pytest.mark.parametrize("address", ["runner", "http://runner:9770", "a:1,b", "a:97700", "a:²"])
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(QassayError, match="VARIABLE holds"):
         check_address(address, "VARIABLE")

@@ -54,7 +54,14 @@ def serve(
     """Serve the WebSocket protocol and gRPC until stopped.
 
     The token comes from NUCLEI_KERNEL_TOKEN, or is made and shown. SIGTERM lets running jobs
-    finish, and Ctrl-C does not.
+    finish, and Ctrl-C does not. Logs are JSON lines on standard error.
+
+    A service served alone needs the same token as the others, and all but the runner need
+    QASSAY_RUNNER_ADDRESS=HOST:PORT. A gateway served alone takes such an address for each service.
+
+    Other settings are variables too, such as QASSAY_TOKENS_FILE for named tokens,
+    QASSAY_TLS_CERT_FILE and QASSAY_TLS_KEY_FILE, QASSAY_METRICS_PORT and QASSAY_LOG_LEVEL.
+    docs/serving.md has more.
     """
     import asyncio
 
@@ -68,6 +75,11 @@ def serve(
     if service not in (None, "gateway") and (remote or stock_kernel):
         raise typer.BadParameter(
             "--remote and --stock-kernel need a gateway.", param_hint="SERVICE"
+        )
+    if service not in (None, "gateway") and port:
+        raise typer.BadParameter(
+            f"Only a gateway has a WebSocket port. For {service}, use --grpc-port.",
+            param_hint="--port",
         )
     if service and write_launcher:
         raise typer.BadParameter("Leave it out with --write-launcher.", param_hint="SERVICE")

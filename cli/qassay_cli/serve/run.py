@@ -16,6 +16,7 @@ from qassay.server.logs import configure_logs
 from qassay.server.metrics import serve_metrics
 from qassay.server.settings import ServerSettings
 from qassay.server.tokens import TOKEN_LENGTHS, Tokens
+from qassay_cli.serve.variables import unknown_variables
 from qassay_cli.services import SERVICES, host_services, private_socket
 from qassay_engine.errors import QassayError
 
@@ -23,6 +24,7 @@ _logger = logging.getLogger("qassay.serve")
 
 _REPLICA_GRACE_SECONDS = 1200
 _LAPTOP_GRACE_SECONDS = 0.5
+_QUIET_SECONDS = 3
 _WANTED_OPEN_FILES = 65_536
 
 
@@ -80,6 +82,8 @@ async def run_server(
     """Serves until cancelled, and then drains until it is done, out of time or hurried."""
     settings = ServerSettings.load(**overrides)
     configure_logs(settings.log_level)
+    for variable, nearest in unknown_variables(os.environ).items():
+        _logger.warning("unknown setting ignored", extra={"variable": variable, "nearest": nearest})
     _allow_many_sockets()
     has_gateway = "gateway" in names
     has_callers = given.owner or settings.tokens_file or (given.service and not has_gateway)
@@ -179,11 +183,20 @@ async def _warm_up(process: _Listening, ready_line: str) -> None:
         print(ready_line, flush=True)
     # A full collection stops every call, and need not go through all that was imported.
     gc.freeze()
-    for server in process.servers:
-        await server.warm_up()
+    notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, _explain_wait)
+    try:
+        for server in process.servers:
+            await server.warm_up()
+    finally:
+        notice.cancel()
     if not process.for_app:
         print(ready_line, flush=True)
     _logger.info("ready")
+
+
+def _explain_wait() -> None:
+    note = "Calls wait until it is ready. A first start compiles kernels, which can take minutes."
+    _logger.info("warming up", extra={"note": note})
 
 
 async def _serve_then_drain(

@@ -87,7 +87,13 @@ class _Call:
         return answer
 
     async def refuse(self, request: Any, context: Any) -> None:
-        fault = "The token is wrong" if TOKEN_KEY in self.metadata else "The call has no token"
+        match self.metadata.get(TOKEN_KEY, "").lower().split(maxsplit=1):
+            case [] | ["bearer"]:
+                fault = "The call has no token"
+            case ["bearer", _]:
+                fault = "The token is wrong"
+            case _:
+                fault = "The token lacks the word `Bearer` before it"
         raise QassayError(
             "unauthenticated",
             f"{fault}. Use the one that the server was started with, or that its operator gave "

@@ -73,7 +73,7 @@ class GrpcServer:
         )
         self._services: Sequence[Service] = ()
         self._probed: grpc.aio.Server | None = None
-        self.address = _bind(self._server, address, tls)
+        self.address = _bind(self._server, address, tls, "--grpc-port")
 
     async def start(self, services: Sequence[Service]) -> None:
         """Begins to take calls, while health says NOT_SERVING."""
@@ -92,7 +92,7 @@ class GrpcServer:
         """Also answers health checks there, since Kubernetes probes only in plain text."""
         self._probed = grpc.aio.server(options=_OPTIONS)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._probed)
-        bound = _bind(self._probed, address, None)
+        bound = _bind(self._probed, address, None, "QASSAY_HEALTH_PORT")
         await self._probed.start()
         return bound
 
@@ -129,13 +129,15 @@ class GrpcServer:
         await self._health.set(service.name, _SERVING)
 
 
-def _bind(server: grpc.aio.Server, address: str, tls: grpc.ServerCredentials | None) -> str:
+def _bind(
+    server: grpc.aio.Server, address: str, tls: grpc.ServerCredentials | None, setting: str
+) -> str:
     try:
         port = server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
     except RuntimeError:
         raise QassayError(
             "address_unavailable",
             f"Cannot listen for gRPC on {address}. "
-            "Stop what is using it, or choose another --host or --grpc-port.",
+            f"Stop what is using it, or choose another --host or {setting}.",
         ) from None
     return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"

@@ -1,6 +1,7 @@
 """The settings that every server has."""
 
 import ipaddress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -55,12 +56,13 @@ class ServerSettings(BaseSettings):
         try:
             return cls(**{name: overrides[name] for name in overrides.keys() & cls.model_fields})
         except ValidationError as error:
-            faults = [
-                " ".join([*map(_is_not_valid, fault["loc"][:1]), f"{fault['msg']}."])
-                for fault in error.errors()
-            ]
+            faults = [_explain(fault) for fault in error.errors()]
         except SettingsError as error:
-            faults = [f"A QASSAY_ variable that holds a list must be written in JSON: {error}."]
+            field = str(error).split('"')[1]
+            faults = [
+                f"{_variable(field)} must be a list in JSON, even of one item: "
+                """'["first", "second"]' in a shell."""
+            ]
         raise QassayError("invalid_setting", " ".join(faults))
 
     def address_of(self, service: str) -> str:
@@ -88,6 +90,14 @@ class ServerSettings(BaseSettings):
             return self.host == "localhost"
 
 
-def _is_not_valid(field: object) -> str:
+def _variable(field: object) -> str:
     name = str(field)  # A field with an alias is reported under the variable's full name.
-    return f"{name if name.isupper() else 'QASSAY_' + name.upper()} is not valid."
+    return name if name.isupper() else f"QASSAY_{name.upper()}"
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    rule = fault["msg"].removeprefix("Value error, ").partition(", unable to")[0]
+    rule = rule.replace("Input should", "It must", 1).removesuffix(".")
+    if not fault["loc"]:
+        return f"{rule}."
+    return f"{_variable(fault['loc'][0])} cannot be {fault['input']!r:.80}. {rule}."

@@ -17,11 +17,13 @@ def check_address(address: str, variable: str) -> None:
         host, _, port = entry.rpartition(":")
         if entry.startswith(TLS_SCHEME):
             tls_credentials()  # Refuses a QASSAY_CA_FILE that cannot be read.
-        if not (entry.startswith(_UNRESOLVED) or (host and "/" not in host and port.isdigit())):
+        is_port = port.isdecimal() and len(port) <= 5 and int(port) <= 65535
+        if not (entry.startswith(_UNRESOLVED) or (host and "/" not in host and is_port)):
             raise QassayError(
                 "invalid_setting",
-                f"{variable} holds {entry!r}. Write host:port, several of those with commas, "
-                f"{TLS_SCHEME}host:port, or {_FILE_SCHEME}PATH for a file that lists them.",
+                f"{variable} holds {entry!r}. Write host:port with a port up to 65535, several of "
+                f"those with commas, {TLS_SCHEME}host:port, or {_FILE_SCHEME}PATH for a file that "
+                "lists them.",
             )
 
 
