@@ -1,4 +1,4 @@
-"""The one-off host is private, and never outlives its use."""
+"""The server of a one-off command is private, and never outlives its use."""
 
 import os
 import signal
