@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from qsolve import _scaffold
 from qsolve._errors import WorkflowError
 from qsolve._folder.files import read_input
-from qsolve._folder.manifest import LoadedWorkflow, explain, load_workflow
+from qsolve._folder.manifest import MANIFEST_FILE, LoadedWorkflow, explain, load_workflow
 from qsolve._run.job import parse_overrides
+from qsolve._terminal import event_printer, locating_faults, mention
 from qsolve._text import printable, printable_lines, report_text, run_text
 from qsolve._validation.gates import example_problems
 from qsolve._version import __version__
@@ -33,15 +34,24 @@ app = typer.Typer(
 )
 
 _Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder with qsolve.yaml.")]
-_Input = Annotated[Path, typer.Option("--input", "-i", help="A JSON file with the problem.")]
+_Input = Annotated[
+    Path, typer.Option("--input", "-i", metavar="FILE", help="A JSON file with the problem.")
+]
 _Target = Annotated[
     str, typer.Option(help="sim-cpu, sim-gpu, fake:<device>[@scale] or ibm:<device>.")
 ]
 _Params = Annotated[
     list[str] | None,
-    typer.Option("--param", "-p", metavar="KEY=VALUE", help="Override a parameter. Repeatable."),
+    typer.Option(
+        "--param",
+        "-p",
+        metavar="KEY=VALUE",
+        help="Override one of the parameters in qsolve.yaml. Repeatable.",
+    ),
 ]
-_Out = Annotated[Path | None, typer.Option(help="Also write the result to this file, as JSON.")]
+_Out = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the result to this file, as JSON.")
+]
 _Json = Annotated[
     bool, typer.Option("--json", help="Print only JSON; all else goes to standard error.")
 ]
@@ -71,7 +81,9 @@ def init(
 ) -> None:
     """Create a workflow that passes every check."""
     with _reporting("Error", ValueError, OSError):
-        print(f"Created {_scaffold.create(name, summary, directory)}")
+        folder = _scaffold.create(name, summary, directory)
+    print(f"Created {folder}")
+    mention(f"Edit {folder / 'src/workflow.py'}, and try it with: qsolve check {folder}")
 
 
 @app.command()
@@ -91,7 +103,8 @@ def lint(folder: _Folder = Path(), as_json: _Json = False) -> None:
         print(json.dumps([found.as_dict() for found in findings], indent=2))
     else:
         for found in findings:
-            place = f" ({found.path})" if found.path else ""
+            line = f", line {found.line}" if found.line else ""
+            place = f" ({found.path}{line})" if found.path else ""
             print(printable(f"{found.severity.upper()} {found.code} {found.message}{place}"))
         errors = sum(found.severity == "error" for found in findings)
         counts = f"{errors} error(s), {len(findings) - errors} warning(s)"
@@ -113,10 +126,10 @@ def run(
     """Run every method on one input, and compare them."""
     params = _overrides(param)
     with _stdout_kept_clear(as_json):
-        loaded = _load(folder, "Error")
-        with _reporting("Error", WorkflowError):
+        loaded, input = _load(folder, "Error"), _input(input_file)
+        with _reporting("Error", WorkflowError), locating_faults(folder):
             output = run_workflow(
-                folder, _input(input_file), target=target, params=params, seed=seed
+                folder, input, target=target, params=params, seed=seed, on_event=event_printer()
             )
     _deliver(output, run_text(output, loaded.manifest.objective), out, as_json)
 
@@ -129,7 +142,7 @@ def estimate(
     params = _overrides(param)
     _load(folder, "Error")
     input = _input(input_file)
-    with _reporting("Error", WorkflowError), _stdout_kept_clear(True):
+    with _reporting("Error", WorkflowError), locating_faults(folder), _stdout_kept_clear(True):
         quoted = estimate_run(folder, input, target=target, params=params)
     print(_json(quoted))
 
@@ -140,6 +153,7 @@ def gates(
 ) -> None:
     """Run the benchmark cases and the gates."""
     with _stdout_kept_clear(as_json), _reporting("Invalid workflow", ValueError, OSError):
+        mention("Running each case, and the first again.")
         report = run_benchmarks(folder, target)
     _deliver(report, report_text(report), out, as_json)
     if not report.passed:
@@ -163,7 +177,10 @@ def _overrides(pairs: list[str] | None) -> dict[str, Any]:
 
 def _load(folder: Path, prefix: str) -> LoadedWorkflow:
     with _reporting(prefix, ValueError, OSError):
-        return load_workflow(folder)
+        try:
+            return load_workflow(folder)
+        except ValidationError as error:
+            raise ValueError(f"{explain(error)} (in {folder / MANIFEST_FILE})") from None
 
 
 def _input(path: Path) -> Any:

@@ -1,10 +1,13 @@
 """Results as text for a terminal. Nothing is wrapped, so a message can be searched for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from qsolve._folder.manifest import ObjectiveSpec
 from qsolve._results import RunOutput
 from qsolve._validation.cases import BenchmarkReport
+
+_MAX_EVENT_LENGTH = 100
 
 
 def run_text(output: RunOutput, objective: ObjectiveSpec) -> str:
@@ -61,6 +64,14 @@ def report_text(report: BenchmarkReport) -> str:
         "\n".join(f"Warning: {warning}" for warning in (*warnings, *report.warnings)),
         "ALL GATES PASSED" if report.passed else "FAILED",
     )
+
+
+def event_text(event: Mapping[str, Any]) -> str:
+    """Returns an event as one short line."""
+    words = [f"{key}={value}" for key, value in event.items() if key not in ("type", "t")]
+    if event["type"] != "stage":
+        words.insert(0, str(event["type"]))
+    return printable(" ".join(words)[:_MAX_EVENT_LENGTH])
 
 
 def printable(text: str) -> str:

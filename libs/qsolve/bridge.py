@@ -30,7 +30,9 @@ from qiskit.transpiler import Target
 
 from qsolve._circuits.pauli_groups import PauliGroup, group_terms
 from qsolve._circuits.portable import portable
+from qsolve._errors import LimitExceeded
 from qsolve._targets.dispatch import Dispatcher, SampleResult
+from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
 
 __all__ = ["QsolveBackend", "QsolveEstimator", "QsolveSampler"]
 
@@ -259,7 +261,17 @@ class QsolveEstimator(BaseEstimatorV2):  # type: ignore[misc]
         default = _DEFAULT_PRECISION if precision is None else precision
         coerced = [EstimatorPub.coerce(pub, default) for pub in pubs]
         if not all(pub.precision > 0 for pub in coerced):
-            raise ValueError("The precision sets the shots, so it must be above 0.")
+            raise ValueError(
+                "The precision sets the shots, as 1/precision², so it must be above 0. For an "
+                "exact value, use qiskit.quantum_info.Statevector, which sends no circuit."
+            )
+        for pub in coerced:
+            if pub.precision**2 < 1 / MAX_SHOTS_PER_CIRCUIT:
+                raise LimitExceeded(
+                    f"A precision of {pub.precision:g} needs 1/precision² shots, and a circuit "
+                    f"takes 1 to {MAX_SHOTS_PER_CIRCUIT:,} shots. Use "
+                    f"{MAX_SHOTS_PER_CIRCUIT**-0.5:.2g} or more, or average several estimates."
+                )
         return _PrimitiveJob([self._estimate(pub) for pub in coerced])
 
     def _estimate(self, pub: EstimatorPub) -> PubResult:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import qsolve
 from qsolve._cli import app
+from qsolve._terminal import event_printer
 from toy_workflow import quantum_returning, write_toy
 
 EXAMPLE = ("toy", "-i", "toy/examples/two.json")
@@ -134,7 +135,8 @@ def test_a_crash_in_workflow_code_prints_a_traceback(tmp_path):
     write_toy(tmp_path, "def reference(self, ctx): raise ValueError('mine')")
     done = installed("run", *EXAMPLE)
     assert done.returncode == 1
-    assert "Traceback" in done.stderr
+    heading, first_frame, *_ = done.stderr.splitlines()
+    assert heading.startswith("Traceback") and "toy/src/workflow.py" in first_frame
     assert done.stderr.endswith("ValueError: mine\n")
 
 
@@ -152,3 +154,47 @@ def test_a_malformed_case_makes_the_workflow_invalid(tmp_path):
     code, stdout = invoke("test", "toy")
     assert code == 1
     assert stdout.startswith("Invalid workflow: cases.0.expect.max_gaps: unknown key")
+
+
+@pytest.mark.parametrize("command", ["run", "estimate"])
+@pytest.mark.parametrize(
+    ("body", "beginning"),
+    [
+        (
+            "def __init__(self, input, _): input['wieghts']",
+            "KeyError at toy/src/workflow.py, line 12",
+        ),
+        ("import networkz", "ModuleNotFoundError at toy/src/workflow.py, line 12"),
+        ("def size(self)", '  File "{}/toy/src/workflow.py", line 12'),
+    ],
+)
+def test_a_fault_in_loading_is_traced_to_its_line(tmp_path, command, body, beginning):
+    write_toy(tmp_path, body)
+    done = CliRunner().invoke(app, [command, *EXAMPLE], catch_exceptions=False)
+    assert done.exit_code == 1
+    assert done.stderr.startswith(beginning.format(tmp_path))
+
+
+def test_a_fault_in_the_manifest_names_that_file(tmp_path):
+    write_toy(tmp_path, params=[])
+    assert invoke("run", *EXAMPLE)[1].endswith("spelling (in toy/qsolve.yaml)\n")
+
+
+def test_samples_in_the_wrong_form_earn_a_warning(tmp_path):
+    write_toy(tmp_path, quantum_returning("Outcome([1, 1], -3.0, samples={'00': 9, '11': 7})"))
+    assert "Warning: 2 of method bell's 2 samples were ignored." in invoke("run", *EXAMPLE)[1]
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_terminal_is_shown_stages_and_a_few_events(capsys, monkeypatch, watched):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
+    show = event_printer()
+    for step in range(3):
+        show({"type": "train", "t": 0, "step": step})
+    show({"type": "stage", "t": 0, "stage": "compare"})
+    assert capsys.readouterr().err == ("train step=0\nstage=compare\n" if watched else "")
+
+
+def test_lint_names_the_line(tmp_path):
+    write_toy(tmp_path, "def size(self)")
+    assert "(src/workflow.py, line 12)\n" in invoke("lint", "toy")[1]

@@ -19,7 +19,7 @@ from qiskit.providers import BackendV2, JobStatus
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
-from qsolve import QuantumNotAllowed
+from qsolve import QuantumNotAllowed, WorkflowError
 from qsolve._metering.executor import Executor
 from qsolve.bridge import QsolveBackend, QsolveEstimator, QsolveSampler
 from qsolve_targets import Scripted, executor, ghz, tilted
@@ -156,6 +156,8 @@ def test_the_estimator_groups_first_fit_and_takes_its_shots_from_the_precision()
     assert results[0].metadata["qsolve"] == [{"dispatch": 0}, {"dispatch": 1}]
     with pytest.raises(ValueError, match="above 0"):
         estimator.run([(bell(), "ZZ")], precision=0)
+    with pytest.raises(WorkflowError, match=r"precision of 0\.001 .* Use 0\.0032 or more"):
+        estimator.run([(bell(), "ZZ")], precision=0.001)
 
 
 def test_stds_treat_terms_as_independent_and_the_metadata_adds_their_covariance():

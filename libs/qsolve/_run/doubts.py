@@ -40,6 +40,11 @@ def doubts(job: Job, runs: list[MethodRun], result: Result) -> Iterator[str]:
                 f"were rescaled, so p_reference is {method.p_reference:.3g} where they show only "
                 f"{method.p_reference * run.sample_weight:.3g}. Return every sample."
             )
+        if dropped := run.reply.dropped_samples:
+            yield (
+                f"{dropped:,} of method {method.id}'s {dropped + len(run.reply.samples):,} samples "
+                'were ignored. Give a list of {"solution": ..., "p": ...}, each p a number >= 0.'
+            )
         if run.reply.unpackable:
             yield unpackable_message(run)
 

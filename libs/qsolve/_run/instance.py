@@ -94,10 +94,12 @@ class LocalInstance:
                 if role != "classical":
                     raise
                 return {"unavailable": f"failed: {describe(error)}"}
-            samples = _usable_samples(outcome)
+            given = [] if outcome.samples is None else list(outcome.samples)
+            samples = _usable_samples(given)
             self._outcomes[method_id] = outcome
             self._sampled[method_id] = [sample["solution"] for sample in samples]
-            return _method_reply(outcome, samples, with_details=role == "quantum")
+            reply = _method_reply(outcome, samples, with_details=role == "quantum")
+            return reply | {"dropped_samples": len(given) - len(samples)}
 
     def recheck(self, method_id: str, /) -> list[dict[str, Any]]:
         solution = self._outcomes[method_id].solution
@@ -173,10 +175,10 @@ class LocalInstance:
         )
 
 
-def _usable_samples(outcome: Outcome) -> list[Mapping[str, Any]]:
+def _usable_samples(given: list[Any]) -> list[Mapping[str, Any]]:
     return [
         sample
-        for sample in (() if outcome.samples is None else outcome.samples)
+        for sample in given
         if isinstance(sample, Mapping)
         and "solution" in sample
         and (p := finite(sample.get("p"))) is not None

@@ -60,6 +60,7 @@ class MethodReply(_Reply):
 
     Attributes:
         solution: Packed; None if the method gave none.
+        dropped_samples: How many were not in the form of a sample.
         unpackable: Why its solutions cannot leave the process. They are then placeholders.
     """
 
@@ -68,6 +69,7 @@ class MethodReply(_Reply):
     stderr: Annotated[FiniteFloat, Field(ge=0)] | None = None
     solution: Any = None
     samples: list[Sample] = []
+    dropped_samples: int = 0
     unpackable: str = ""
     details: JsonValue = {}
     n_test: FiniteFloat | None = None
