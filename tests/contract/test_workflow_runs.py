@@ -1,5 +1,7 @@
 """A sandboxed run gives what a local one does."""
 
+from pathlib import Path
+
 import pytest
 
 from qassay import QassayError
@@ -172,6 +174,19 @@ def test_events_are_streamed_and_a_flood_is_cut(server, tmp_path):
     assert 200 <= len(seen) < 2000
 
 
+def test_an_event_whose_type_is_not_text_is_no_forgery(server, tmp_path):
+    seen = []
+    folder = write_workflow(tmp_path, before_quantum("ctx.emit(7)"))
+    client_of(server).run(folder, INPUT, on_event=seen.append)
+    assert seen[2]["type"] == "7"
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_a_file_in_place_of_the_input_is_explained(server, tmp_path, kind):
+    with pytest.raises(QassayError, match="not a file"):
+        client_of(server).run(write_workflow(tmp_path), kind("input.json"))
+
+
 def test_a_crash_names_its_file_and_line(server, tmp_path):
     folder = write_workflow(tmp_path, before_quantum("Honest.evaluate(None, [1])"))
     error = refusal_of(server, folder)
@@ -195,7 +210,7 @@ def test_lint_errors_stop_a_job_before_its_code_runs(server, tmp_path, call):
         getattr(client_of(server), call)(*arguments)
     assert caught.value.code == "lint_failed"
     assert "E010 in link" in caught.value.message
-    assert "E040 in src/workflow.py" in caught.value.message
+    assert "E040 in src/workflow.py, line " in caught.value.message
 
 
 def test_the_client_lints_a_workflow(server, tmp_path):

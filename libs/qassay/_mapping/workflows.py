@@ -1,6 +1,7 @@
 """The SDK's models as messages, and back. Their keys agree, so the protocol's mapping serves."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -49,6 +50,8 @@ def run_request(
     input: Any, *, target: str, params: Mapping[str, Any] | None, seed: int = 0
 ) -> RunWorkflowRequest:
     """Returns a request that lacks only the workflow's files."""
+    if isinstance(input, os.PathLike) or (isinstance(input, str) and input.endswith(".json")):
+        raise invalid("input", "is the data, and not a file. Pass what `json.load` reads from it")
     if int(seed) not in _INT64:
         raise invalid("seed", "is beyond 64 bits. Choose a smaller one")
     values = {

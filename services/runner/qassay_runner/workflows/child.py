@@ -62,7 +62,7 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
         _forget_the_zygote(job.scratch)
         os.chdir(root)
         confinement.confine(job)
-        guest.serve(Link(peer(0)), root)
+        guest.serve(Link(peer(0), watch=orders.watch), root)
         return
     asked = trusted.read(orders, root)
     # It parses a stranger's files and simulates a stranger's circuits, so it too is confined.

@@ -118,7 +118,7 @@ class _Proxy:
     def emit(self, event: dict[str, Any]) -> None:
         # Only the instance that runs the methods is told of a device, and listened to.
         if self.device and self._event_cap.admits():
-            body = encode(plain(event))
+            body = encode(plain(event | {"type": str(event["type"])}))
             if len(body) <= MAX_EVENT_BYTES:
                 with self.turn:
                     self._link.send(Kind.EVENT, body)

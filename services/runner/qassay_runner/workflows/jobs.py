@@ -121,6 +121,7 @@ class _Job:
             confined=True,
             lint=False,
             message_bytes=limits.result.bytes,
+            watch=link.watching_is_free(),
             variables={"QSOLVE_MEMORY_MB": str(int(limits.memory.amount))},
             request=request.workflow.SerializeToString(),
         ).encode()
@@ -243,6 +244,7 @@ class _Job:
             confined=not reaches_out,
             lint=lint,
             message_bytes=self._settings.workflow_message_mib << 20,
+            watch=link.watching_is_free(),
             variables=_variables(*names) if reaches_out else {},
             request=request.SerializeToString(),
         )

@@ -10,10 +10,12 @@ import struct
 import time
 from typing import Any
 
+from qassay.server.resources import usable_cores
+
 _HEADER = struct.Struct("!BQ")  # A frame's kind and length.
 # How long to watch for a frame before sleeping: enough for a small circuit's round trip.
 _WATCH_SECONDS = 0.004
-# A turn of that watch takes this long only if the core went to another process, or a quota ran out.
+# A turn of that watch takes this long only if the core went to another process.
 _CONTENDED_SECONDS = 0.0003
 # A watch in vain is followed by this many times its length without one.
 _REST_FACTOR = 20
@@ -45,7 +47,16 @@ def encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-class _Incoming(io.RawIOBase):
+def watching_is_free() -> bool:
+    """Whether a job's second core would otherwise be idle, and costs it nothing.
+
+    A watch gives way to any other process, but a CPU quota is charged for it all the same, and
+    would then hold back real work. Ask in the server: a sandbox cannot read its quota.
+    """
+    return hasattr(os, "sched_getaffinity") and 1 < usable_cores() == len(os.sched_getaffinity(0))
+
+
+class _Watcher(io.RawIOBase):
     """Reads a socket, and stays awake for a while first if the core has nothing else to do.
 
     An optimizer's loop waits twice for each circuit, and a core that has gone idle is slow to wake.
@@ -74,10 +85,13 @@ class _Incoming(io.RawIOBase):
 class Link:
     """One blocking end. Only one thread at a time may send, and one receive."""
 
-    def __init__(self, connection: socket.socket, max_bytes: int | None = None) -> None:
-        """Takes the socket, and the size of the largest frame to accept from it."""
+    def __init__(
+        self, connection: socket.socket, max_bytes: int | None = None, *, watch: bool = False
+    ) -> None:
+        """Takes the socket, the size of the largest frame to accept, and whether to stay awake."""
         self._connection, self._max_bytes = connection, max_bytes
-        self._incoming = io.BufferedReader(_Incoming(connection), 1 << 16)
+        raw = _Watcher(connection) if watch else socket.SocketIO(connection, "rb")
+        self._incoming = io.BufferedReader(raw, 1 << 16)
         self._held = bytearray()
 
     def hold(self, kind: Kind, body: bytes) -> None:

@@ -19,6 +19,7 @@ class Orders(NamedTuple):
         confined: False for a trusted worker that needs the network or a GPU.
         lint: Whether the files have yet to pass lint.
         message_bytes: The size of the largest frame that may leave a sandbox.
+        watch: Whether the link that carries circuits may stay awake between them.
         variables: Environment variables, which for an `ibm:` run's driver hold the token.
         request: A `Workflow` for a guest; else a `RunWorkflowRequest`, of which a validation
             uses only the files and the target.
@@ -28,6 +29,7 @@ class Orders(NamedTuple):
     confined: bool
     lint: bool
     message_bytes: int
+    watch: bool
     variables: dict[str, str]
     request: bytes
 

@@ -81,7 +81,8 @@ def _require_no_lint_errors(root: Path) -> None:
         return
     codes = ", ".join(sorted({error.code for error in errors}))
     named = " ".join(
-        f"{error.code}{error.path and ' in '}{error.path}: {error.message}"
+        f"{error.code}{error.path and ' in '}{error.path}"
+        f"{f', line {error.line}' if error.line else ''}: {error.message}"
         for error in errors[:_NAMED_FINDINGS]
     )
     more = " `qassay lint` lists them all." if len(errors) > _NAMED_FINDINGS else ""
@@ -96,7 +97,8 @@ def _run(job: Job, orders: Orders, send: Send) -> Message:
         send(Tag.EVENT + event_to_proto(event).SerializeToString())
 
     target = open_target(job)
-    instance = RemoteInstance(Link(peer(0), orders.message_bytes), target.executor)
+    busy = Link(peer(0), orders.message_bytes, watch=orders.watch)
+    instance = RemoteInstance(busy, target.executor)
     second = RemoteInstance(Link(peer(1), orders.message_bytes))
     second.start_building(job.input, job.params)
     with events.capture(forward):
