@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qassay._client import Client
+from qassay._client import Client, starting_client
 from qassay._text import printable
 from qassay_cli import options
 from qassay_cli.progress import log_waits
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from qsolve import Estimate
 
 _MANIFEST = "qsolve.yaml"
-_MAX_EVENT_LENGTH = 100
 
 _Folder = Annotated[
     Path,
@@ -38,7 +37,12 @@ def run(
     input_file: Annotated[
         Path,
         typer.Option(
-            "--input", "-i", exists=True, dir_okay=False, help="A JSON file with the problem."
+            "--input",
+            "-i",
+            exists=True,
+            dir_okay=False,
+            metavar="FILE",
+            help="A JSON file with the problem.",
         ),
     ],
     target: _Target = "sim-cpu",
@@ -115,8 +119,7 @@ def test(
 def _session(server: str | None, as_json: bool) -> Iterator[Client]:
     """Yields a client whose private server is already on its way, and reports its errors."""
     try:
-        with Client(server) as client:
-            client._connection.prepare("runner")
+        with starting_client(server, "runner") as client:
             yield client
     except QassayError as error:
         from qassay._mapping.protocol import error_message
@@ -131,26 +134,22 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
 @contextlib.contextmanager
 def _progress() -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yields an event sink: one line that follows every event, or in a log, a line per stage."""
+    from qsolve._text import event_text
 
-    def words(event: dict[str, Any]) -> str:
-        data = (f"{key}={value}" for key, value in event.items() if key not in ("type", "t"))
-        text = " ".join(data) if event["type"] == "stage" else " ".join([event["type"], *data])
-        return printable(text[:_MAX_EVENT_LENGTH])
+    def log_stage(event: dict[str, Any]) -> None:
+        if event["type"] == "stage":
+            typer.echo(event_text(event), err=True)
 
     if not sys.stderr.isatty():
         with log_waits("Running the workflow"):
-            yield (
-                lambda event: (
-                    typer.echo(words(event), err=True) if event["type"] == "stage" else None
-                )
-            )
+            yield log_stage
         return
 
     from rich.console import Console
     from rich.text import Text
 
     with Console(stderr=True).status("Starting") as status:
-        yield lambda event: status.update(Text(words(event)))
+        yield lambda event: status.update(Text(event_text(event)))
 
 
 def _estimate_text(estimate: "Estimate") -> str:

@@ -54,15 +54,15 @@ def referee(
     *,
     seed: int = 0,
     entry: str = "build",
-    seconds: float = 240,
+    timeout: float = 240,
     server: str | None = None,
 ) -> Stages:
     """Returns OpenEvolve's four functions for one of our evaluators.
 
     Args:
         evaluator, config, seed, entry: As for `Client.evaluate`.
-        seconds: The deadline of each function. Keep it below OpenEvolve's `evaluator.timeout`,
-            by default 300, at which OpenEvolve would keep the earlier stage's score.
+        timeout: The most seconds for each function. Keep it below OpenEvolve's own
+            `evaluator.timeout`, by default 300, at which it keeps the earlier stage's score.
         server: As for `Client`.
 
     Raises:
@@ -71,7 +71,7 @@ def referee(
     from qassay._mapping.discovery import read_seed
 
     descriptors = _checked_descriptors(server, evaluator, json.dumps(config), entry)
-    judge = _Judge(_client(server), evaluator, config, entry, seconds, descriptors)
+    judge = _Judge(_client(server), evaluator, config, entry, timeout, descriptors)
     seed = read_seed(seed)
     return Stages(
         functools.partial(judge.metrics, stage="full", seed=seed, audited=True),
@@ -87,7 +87,7 @@ class _Judge:
     kind: str
     config: Mapping[str, Any] | None
     entry: str
-    seconds: float
+    timeout: float
     descriptors: list[str]
 
     def metrics(
@@ -101,7 +101,7 @@ class _Judge:
             return dict.fromkeys(["combined_score", *self.descriptors], 0.0)
 
     def _score(self, program: Path, stage: Stage, seed: int, audited: bool) -> dict[str, float]:
-        deadline = time.monotonic() + self.seconds
+        deadline = time.monotonic() + self.timeout
         record = self.client.evaluate(
             program,
             self.kind,
@@ -109,7 +109,7 @@ class _Judge:
             seed=seed,
             stage=stage,
             entry=self.entry,
-            timeout=self.seconds,
+            timeout=self.timeout,
         )
         if cause := record.rejection or record.failure:
             raise QassayError(record.status, cause.message)
@@ -136,10 +136,8 @@ def _client(server: str | None) -> Client:
 
 @functools.cache
 def _checked_descriptors(server: str | None, kind: str, config: str, entry: str) -> list[str]:
-    connection = _client(server)._connection
-    connection.prepare("runner", "discovery")
-    from qassay._calls.discovery import Task, check_task
-
-    check_task(connection, Task(kind, json.loads(config), entry))
-    (described,) = (found for found in _client(server).evaluators() if found.kind == kind)
+    client = _client(server)
+    # An empty program only earns a failed record, so whatever this raises is the request's fault.
+    client.evaluate_many(["pass"], kind, json.loads(config), entry=entry)
+    (described,) = (found for found in client.evaluators() if found.kind == kind)
     return [descriptor.key for descriptor in described.descriptors]

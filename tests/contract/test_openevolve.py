@@ -19,7 +19,7 @@ GHZ = (EXAMPLES / "ghz.py").read_text()
 TARGET = {"target": {"kind": "ghz", "n_qubits": 3}}
 FILE = """\
 from qassay.openevolve import referee
-stages = referee("state_synthesis", {config!r}, server={server!r}, seconds={seconds})
+stages = referee("state_synthesis", {config!r}, server={server!r}, timeout={timeout})
 evaluate, evaluate_stage1, evaluate_stage2, evaluate_stage3 = stages
 """
 # It is a GHZ circuit every time, but never the same one.
@@ -31,9 +31,9 @@ def judge(server, tmp_path, monkeypatch):
     monkeypatch.setenv("QASSAY_TOKEN", server.token)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
-    def run(program, *, cascade=True, seconds=60, config=TARGET):
+    def run(program, *, cascade=True, timeout=60, config=TARGET):
         file = tmp_path / "evaluator.py"
-        file.write_text(FILE.format(config=config, server=server.grpc_address, seconds=seconds))
+        file.write_text(FILE.format(config=config, server=server.grpc_address, timeout=timeout))
         evaluator = Evaluator(EvaluatorConfig(cascade_evaluation=cascade), str(file))
         metrics = asyncio.run(evaluator.evaluate_program(program, "id"))
         assert all(type(value) is float for value in metrics.values())
@@ -59,7 +59,7 @@ def test_any_scored_program_beats_any_failure(judge):
 def test_a_later_stage_that_runs_out_of_time_does_not_keep_the_earlier_score(judge):
     # One run fits in the deadline. The last stage needs three.
     slow = "import time\ntime.sleep(1.5)\n" + GHZ
-    metrics = judge(slow, seconds=2.9)
+    metrics = judge(slow, timeout=2.9)
     assert metrics["combined_score"] == 0
 
 

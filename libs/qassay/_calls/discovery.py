@@ -50,14 +50,6 @@ def list_evaluators(connection: Connection) -> list[EvaluatorDescription]:
     return [EvaluatorDescription(**to_json(evaluator)) for evaluator in response.evaluators]
 
 
-def check_task(connection: Connection, task: Task) -> None:
-    """Raises what any evaluation on this task would."""
-    request = evaluate_request(task.message("pass", 0))
-    request.validate_only = True
-    with _stub(connection) as stub:
-        list(stub.Evaluate(request))
-
-
 def evaluate(
     connection: Connection, task: Task, program: Program, seed: int, timeout: float | None
 ) -> Evaluation:
