@@ -11,12 +11,25 @@ from qassay_cli.options import read_assignments
 
 DEFAULT_EVALUATOR = "state_synthesis"
 
-Program = Annotated[
-    Path,
-    typer.Argument(
-        exists=True, dir_okay=False, help="A Python file whose build() returns a circuit."
-    ),
-]
+
+def _refuse_data(path: Path | None) -> Path | None:
+    """JSON is nearly Python, so it would run, and fail in a way that explains nothing."""
+    if path and path.suffix.lower() in (".json", ".yaml", ".yml", ".qasm"):
+        raise typer.BadParameter(
+            f"{path} is not Python. Name a program whose build() returns a circuit. A config goes "
+            "after --config, and a saved record after `audit`'s --record."
+        )
+    return path
+
+
+PROGRAM = typer.Argument(
+    exists=True,
+    dir_okay=False,
+    callback=_refuse_data,
+    help="A Python file whose build() returns a circuit. `qassay evaluate --list` shows the "
+    "arguments that each evaluator passes.",
+)
+Program = Annotated[Path, PROGRAM]
 Evaluator = Annotated[
     str | None,
     typer.Option(

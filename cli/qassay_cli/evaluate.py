@@ -18,12 +18,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    program: Annotated[
-        Path | None,
-        typer.Argument(
-            exists=True, dir_okay=False, help="A Python file whose build() returns a circuit."
-        ),
-    ] = None,
+    program: Annotated[Path | None, candidates.PROGRAM] = None,
     evaluator: candidates.Evaluator = None,
     config_file: candidates.ConfigFile = None,
     config_values: candidates.ConfigValues = None,
@@ -60,6 +55,12 @@ def evaluate(
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
     _deliver(record, _request(source, kind, config, entry), as_json, out)
+    if not (config or as_json) and (record.rejection or record.warnings):
+        typer.echo(
+            "No config was given, so that is for the default problem. "
+            f"`qassay evaluate --list -e {kind}` shows it, and --set changes it.",
+            err=True,
+        )
     raise typer.Exit(record.status != "scored")
 
 

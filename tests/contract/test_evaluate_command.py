@@ -68,6 +68,7 @@ def test_a_failure_exits_1_and_shows_what_was_printed_as_text(qassay, tmp_path):
     ("arguments", "advice"),
     [
         (("-s", "target.qubits=4"), "`config.target.qubits` is not a key"),
+        (("-s", "n_qubits=4"), "Did you mean `target.n_qubits`?"),
         (("-e", "vqe"), "vqe_ground_state"),
         (("-c", "twice.json"), "appears twice"),
         (("--out", GHZ), "The job reads"),
@@ -78,6 +79,23 @@ def test_bad_usage_exits_2_with_advice(qassay, tmp_path, arguments, advice):
     done = qassay("evaluate", GHZ, *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert advice in done.stderr
+
+
+def test_a_record_in_place_of_the_program_is_refused(qassay):
+    done = qassay("audit", SAVED)
+    assert done.returncode == 2
+    assert "--record" in done.stderr
+
+
+def test_a_miss_of_the_default_problem_says_that_it_was_the_default(qassay):
+    assert "--list -e state_synthesis" in qassay("evaluate", GHZ).stderr
+
+
+def test_an_entry_with_the_wrong_arguments_is_told_where_to_find_the_right_ones(client):
+    programs = ["def build(): pass", "def build(n): len(n)"]
+    wrong, broken = client.evaluate_many(programs, "state_synthesis")
+    assert "--list" in wrong.failure.message
+    assert "--list" not in broken.failure.message
 
 
 def test_the_list_shows_each_key_as_set_takes_it(qassay):

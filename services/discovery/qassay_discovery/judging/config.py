@@ -1,7 +1,8 @@
 """Evaluators' configs: validated whole, and never clamped."""
 
+import difflib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -28,7 +29,7 @@ class Config(BaseModel):
         try:
             return cls.model_validate_json(json.dumps(_with_integers({} if data is None else data)))
         except ValidationError as error:
-            faults = [_describe(fault) for fault in error.errors()[:_MAX_REPORTED_FAULTS]]
+            faults = [_describe(fault, cls) for fault in error.errors()[:_MAX_REPORTED_FAULTS]]
             raise QassayError("invalid_config", " ".join(faults)) from None
 
     def as_json(self) -> dict[str, Any]:
@@ -55,12 +56,24 @@ def _with_integers(data: object) -> object:
     return int(data) if isinstance(data, float) and data.is_integer() else data
 
 
-def _describe(fault: Mapping[str, Any]) -> str:
+def _keys(model: type[Config]) -> Iterator[str]:
+    """Yields the path of every key, with dots."""
+    for name, field in model.model_fields.items():
+        yield name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Config):
+            yield from (f"{name}.{key}" for key in _keys(field.annotation))
+
+
+def _describe(fault: Mapping[str, Any], model: type[Config]) -> str:
     place = "config" + "".join(
         f"[{part}]" if isinstance(part, int) else f".{part:.40}" for part in fault["loc"]
     )
     if fault["type"] == "extra_forbidden":
-        return f"`{place}` is not a key of this evaluator's config. Remove or respell it."
+        keys = [key for key in _keys(model) if f"config.{key}" != place]
+        misplaced = [key for key in keys if key.rpartition(".")[2] == fault["loc"][-1]]
+        close = misplaced or difflib.get_close_matches(place.removeprefix("config."), keys, 1, 0.8)
+        advice = f"Did you mean `{close[0]}`?" if close else "Remove or respell it."
+        return f"`{place}` is not a key of this evaluator's config. {advice}"
     rule = fault["msg"].removeprefix("Value error, ").rstrip(".")
     shown = "" if isinstance(fault["input"], dict) else f" is {json.dumps(fault['input']):.60}"
     return f"`{place}`{shown}: {rule}."

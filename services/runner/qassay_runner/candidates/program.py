@@ -86,7 +86,10 @@ def _attempt(where: str, function: Callable[..., object], *arguments: object) ->
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == FILENAME]
         place = f"Line {lines[-1]}{where}" if lines else f"The program failed{where}"
-        raise QassayError("entry_raised", f"{place}: {_summary(error)}") from None
+        message = f"{place}: {_summary(error)}"
+        if where and isinstance(error, TypeError) and not lines:  # The call itself was refused.
+            message += ". Define the function as `qassay evaluate --list` shows for this evaluator."
+        raise QassayError("entry_raised", message) from None
 
 
 def _artifact(built: Any, task: pb.CandidateTask.ValueType, label: str) -> pb.Artifact:
