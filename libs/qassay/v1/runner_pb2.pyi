@@ -878,7 +878,7 @@ class RunWorkflowRequest(_message.Message):
 
     @_builtins.property
     def input(self) -> Global___Value:
-        """An object that follows the workflow's input schema."""
+        """An object that follows the input schema. It is required: `{"map": {}}` is an empty one."""
 
     @_builtins.property
     def params(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
