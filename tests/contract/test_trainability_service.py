@@ -245,6 +245,12 @@ def test_a_size_that_fails_is_a_point_left_out_of_the_fit(analyze):
     assert 0.9 < low < 1 < high < 1.1
 
 
+def test_a_script_of_one_width_is_told_to_read_its_width(analyze):
+    found = study(analyze, script(2, guard="n = 4"), "preset:global_z", [2, 3, 4, 6])
+    assert found.fits[0].summary.startswith("No fit, since only one width worked. Asked for 2")
+    assert "params['n_qubits']" in found.fits[0].summary
+
+
 def test_rounding_error_is_not_fitted(analyze):
     hops = "qc.rxx(t := Parameter(f'h{layer}_{q}'), q, q - 1); qc.ryy(t, q, q - 1)"
     code = script(3, 2, extra=hops).replace("qc.ry(", "qc.x(q) if q == layer == 0 else qc.rz(")

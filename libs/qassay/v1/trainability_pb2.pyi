@@ -560,7 +560,9 @@ class ScalingSettings(_message.Message):
     """
     @_builtins.property
     def qubit_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Widths from 2 to 1024, of which the lowest 12 are kept. By default 2 to 6."""
+        """Widths from 2 to 1024, of which the lowest 12 are kept. By default 2 to 6,
+        or higher if the observable needs more than 2 qubits.
+        """
 
     @_builtins.property
     def layer_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:

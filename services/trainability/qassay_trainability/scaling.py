@@ -207,9 +207,11 @@ def _fit_series(points: Sequence[pb.ScalingPoint], formula: str, seed: int) -> l
     from qassay_engine.scaling import Point, conclude  # Nothing else here needs NumPy.
 
     fits = []
-    good = (point for point in points if not point.HasField("error"))
-    for _, members in groupby(good, lambda point: formula or point.layer_count):
-        group = list(members)
+    for _, members in groupby(points, lambda point: formula or point.layer_count):
+        series = list(members)
+        group = [point for point in series if not point.HasField("error")]
+        if not group:
+            continue
         measured = [
             Point(
                 p.qubit_count,
@@ -224,4 +226,7 @@ def _fit_series(points: Sequence[pb.ScalingPoint], formula: str, seed: int) -> l
         fits.append(fit_to_proto(conclude(measured, seed), group[-1].layer_count))
         if formula:
             fits[-1].depth = formula
+        failed = [point.error.message for point in series if point.HasField("error")]
+        if len(group) == 1 and failed:  # More widths, which the fit asks for, would fail too.
+            fits[-1].summary = f"No fit, since only one width worked. {failed[0]}"
     return fits
