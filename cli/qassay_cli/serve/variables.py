@@ -12,12 +12,7 @@ _READ_ELSEWHERE = {"CA_FILE", "GPU_CACHE_DIR", "SERVICE_TOKEN", "TOKEN"}
 
 
 def unknown_variables(names: Iterable[str]) -> dict[str, str | None]:
-    """Returns each `QASSAY_` name that no service reads, with the nearest that one does.
-
-    Examples:
-        >>> unknown_variables(["HOME", "QASSAY_JOB_SLOTS", "QASSAY_TLS_CERTFILE"])
-        {'QASSAY_TLS_CERTFILE': 'QASSAY_TLS_CERT_FILE'}
-    """
+    """Returns each `QASSAY_` name that no service reads, with the nearest that one does."""
     unknown = {n.removeprefix(_PREFIX) for n in names if n.startswith(_PREFIX)} - _READ_ELSEWHERE
     known = set(_READ_ELSEWHERE)
     for settings in (*(row.settings for row in SERVICES.values()), _GATEWAY_SETTINGS):
