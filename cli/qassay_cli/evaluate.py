@@ -55,7 +55,7 @@ def evaluate(
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
     _deliver(record, _request(source, kind, config, entry), as_json, out)
-    if not (config or as_json) and (record.rejection or record.warnings):
+    if record.warnings and not (config or as_json):
         typer.echo(
             "No config was given, so that is for the default problem. "
             f"`qassay evaluate --list -e {kind}` shows it, and --set changes it.",

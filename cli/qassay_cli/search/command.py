@@ -54,7 +54,9 @@ def search(
             help="Stop after this many, screens and earlier runs included.",
         ),
     ] = None,
-    as_json: options.AsJson = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the result as JSON and no table.")
+    ] = False,
     server: options.Server = None,
 ) -> None:
     """Evolve a program towards a better circuit.
