@@ -203,6 +203,23 @@ def test_gates_that_depend_on_a_measurement_are_controlled():
     assert abs(state) ** 2 @ ([1, -1] * 8) == pytest.approx(expected)
 
 
+def test_a_condition_on_several_measurements_is_read_the_same_every_time():
+    def function(w):
+        for angle, wire in zip(w, [3, "aux", 0], strict=False):
+            qml.RY(angle, wire)
+        first, second, third = map(qml.measure, [3, "aux", 0])
+        qml.cond((first & ~second) | third, qml.RX)(w[3], "a")
+        return qml.expval(qml.Z("a"))
+
+    circuit, *others = (read(function, pnp.ones(4)).circuit for _ in range(4))
+    assert all(other == circuit for other in others)
+    point = np.array([0.9, 2.2, 1.3, 4.1])
+    p, q, r = np.sin(point[:3] / 2) ** 2
+    chance = 1 - (1 - p * (1 - q)) * (1 - r)
+    found = abs(unitary(circuit, point)[:, 0]) ** 2 @ ([1, -1] * 8)
+    assert found == pytest.approx(1 - chance + chance * math.cos(point[3]))
+
+
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text("IXYZ", min_size=3, max_size=3), max_size=5))
 def test_commuting_is_judged_as_by_every_pair(labels):

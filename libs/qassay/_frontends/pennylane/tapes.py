@@ -1,7 +1,7 @@
 """What is done to a tape before its gates are read."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pennylane as qml
@@ -42,11 +42,27 @@ def _deferred(tape: Any) -> Any:
     measurements = [item for item in tape.operations if isinstance(item, qml.ops.MidMeasure)]
     if not measurements or any(item.postselect is not None for item in measurements):
         return tape
-    with contextlib.suppress(ValueError):  # It then keeps its measurements, and is refused.
-        (deferred,), _ = qml.defer_measurements(tape)
+    times = {item: time for time, item in enumerate(measurements)}
+    with contextlib.suppress(ValueError, KeyError):  # It keeps its measurements, and is refused.
+        operations = [_in_time_order(item, times) for item in tape.operations]
+        (deferred,), _ = qml.defer_measurements(tape.copy(operations=operations))
         if set(deferred.wires) <= set(tape.wires):
             return deferred
     return tape
+
+
+def _in_time_order(operation: Any, times: Mapping[Any, int]) -> Any:
+    """PennyLane sorts a condition's measurements by random ids, so no two calls would agree."""
+    if not isinstance(operation, qml.ops.Conditional):
+        return operation
+    condition = operation.meas_val
+    ordered = sorted(condition.measurements, key=times.__getitem__)
+    places = [ordered.index(item) for item in condition.measurements]
+
+    def holds(*bits: int) -> Any:
+        return condition.processing_fn(*(bits[place] for place in places))
+
+    return qml.ops.Conditional(qml.ops.MeasurementValue(ordered, holds), operation.base)
 
 
 def _passes_on(finish: Callable[[Any], Any]) -> bool:
