@@ -14,7 +14,12 @@ from qsolve._errors import LimitExceeded, QuantumNotAllowed, WorkflowError
 from qsolve._metering.meter import Meter, Outgoing
 from qsolve._metering.mitigation import Scorer
 from qsolve._results import Quality
-from qsolve._targets.aer import AerBackend, runs_directly
+from qsolve._targets.aer import (
+    AerBackend,
+    runs_directly,
+    sample_directly,
+    sample_with_probabilities,
+)
 from qsolve._targets.backend import AsyncBackend, Backend
 from qsolve._targets.dispatch import SampleResult
 from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
@@ -217,9 +222,9 @@ class Executor:
         _, family, numbers = outgoing
         read = family.read if self._meter.wants_probabilities(outgoing) else None
         if runs_directly(family.shape):
-            return backend.sample_directly(family.shape, numbers, shots, seed, read)
+            return sample_directly(backend, family.shape, numbers, shots, seed, read)
         if read:
-            return backend.sample_with_probabilities(outgoing.circuit(), shots, seed)
+            return sample_with_probabilities(backend, outgoing.circuit(), shots, seed)
         return backend.sample(outgoing.circuit(), shots, seed), None
 
     def _seconds_left(self) -> float | None:

@@ -72,50 +72,6 @@ class AerBackend(Backend):
     def sample(self, circuit: QuantumCircuit, shots: int, seed: int) -> SampleResult:
         return self._run(self._runnable(circuit, seed), shots, seed)[0]
 
-    def sample_with_probabilities(
-        self, circuit: QuantumCircuit, shots: int, seed: int
-    ) -> tuple[SampleResult, Floats | None]:
-        """Gives the counts of `sample`, and the exact distribution where it costs no second run.
-
-        Entry i of that distribution is the probability that the classical bits read i.
-        """
-        runnable = self._runnable(circuit, seed)
-        items = list(runnable.data)
-        first = next(i for i, item in enumerate(items) if item.name == "measure")
-        read = {i.clbits[0]: i.qubits[0] for i in items[first:] if i.name == "measure"}
-        if (
-            any(item.name not in ("measure", "barrier") for item in items[first:])
-            or len(set(read.values())) != runnable.num_clbits
-            or runnable.count_ops().keys() <= _STABILIZER_OPERATIONS
-        ):
-            return self._run(runnable, shots, seed)
-        saving = runnable.copy()
-        del saving.data[first:]
-        saving.save_probabilities([read[clbit] for clbit in runnable.clbits])
-        for item in items[first:]:
-            saving._append(item)
-        return self._run(saving, shots, seed)
-
-    def sample_directly(
-        self, shape: Shape, numbers: Floats, shots: int, seed: int, read: Sequence[int] | None
-    ) -> tuple[SampleResult, Floats | None]:
-        """Does the same for a shape that `runs_directly`, with no Qiskit circuit in between.
-
-        Aer's own reading of one takes longer than simulating it, up to about 12 qubits.
-
-        Args:
-            read: The qubit that each classical bit reads, if the distribution is wanted.
-        """
-        if read and (len(set(read)) < len(read) or _may_be_clifford(shape, numbers)):
-            read = None
-        widths = SimpleNamespace(num_qubits=shape.qubit_count, num_clbits=shape.clbit_count)
-        options = self._simulator.options
-        config = generate_aer_config([widths], options, shots=shots, seed_simulator=seed)
-        circuit = _assembled(shape, numbers, read)
-        with simulator_threads():
-            (experiment,) = _experiments(self._simulator._execute_circuits([circuit], None, config))
-        return sample_result(experiment, shape.clbit_count), experiment["data"].get("probabilities")
-
     def _run(
         self, circuit: QuantumCircuit, shots: int, seed: int
     ) -> tuple[SampleResult, Floats | None]:
@@ -133,6 +89,57 @@ class AerBackend(Backend):
         return transpile(
             circuit, target=_aer_target(), seed_transpiler=seed, optimization_level=level
         )
+
+
+def sample_with_probabilities(
+    backend: AerBackend, circuit: QuantumCircuit, shots: int, seed: int
+) -> tuple[SampleResult, Floats | None]:
+    """Gives the counts of `backend.sample`, and the exact distribution if it costs no second run.
+
+    Entry i of that distribution is the probability that the classical bits read i.
+    """
+    runnable = backend._runnable(circuit, seed)
+    items = list(runnable.data)
+    first = next(i for i, item in enumerate(items) if item.name == "measure")
+    read = {i.clbits[0]: i.qubits[0] for i in items[first:] if i.name == "measure"}
+    if (
+        any(item.name not in ("measure", "barrier") for item in items[first:])
+        or len(set(read.values())) != runnable.num_clbits
+        or runnable.count_ops().keys() <= _STABILIZER_OPERATIONS
+    ):
+        return backend._run(runnable, shots, seed)
+    saving = runnable.copy()
+    del saving.data[first:]
+    saving.save_probabilities([read[clbit] for clbit in runnable.clbits])
+    for item in items[first:]:
+        saving._append(item)
+    return backend._run(saving, shots, seed)
+
+
+def sample_directly(
+    backend: AerBackend,
+    shape: Shape,
+    numbers: Floats,
+    shots: int,
+    seed: int,
+    read: Sequence[int] | None,
+) -> tuple[SampleResult, Floats | None]:
+    """Does the same for a shape that `runs_directly`, with no Qiskit circuit in between.
+
+    Aer's own reading of one takes longer than simulating it, up to about 12 qubits.
+
+    Args:
+        read: The qubit that each classical bit reads, if the distribution is wanted.
+    """
+    if read and (len(set(read)) < len(read) or _may_be_clifford(shape, numbers)):
+        read = None
+    widths = SimpleNamespace(num_qubits=shape.qubit_count, num_clbits=shape.clbit_count)
+    options = backend._simulator.options
+    config = generate_aer_config([widths], options, shots=shots, seed_simulator=seed)
+    circuit = _assembled(shape, numbers, read)
+    with simulator_threads():
+        (experiment,) = _experiments(backend._simulator._execute_circuits([circuit], None, config))
+    return sample_result(experiment, shape.clbit_count), experiment["data"].get("probabilities")
 
 
 def exact_probabilities(circuit: QuantumCircuit, qubits: Sequence[int]) -> Floats:
