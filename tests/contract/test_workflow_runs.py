@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import grpc
 import pytest
 
 from qassay import QassayError
+from qassay._calls.workflow_files import read_workflow
+from qassay.v1.runner_pb2 import RunWorkflowRequest
+from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qsolve import estimate_run, run_workflow
 from qsolve.benchmark import run_benchmarks
 from sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
@@ -199,6 +203,14 @@ def test_a_crash_names_its_file_and_line(server, tmp_path):
 def test_a_bad_input_is_refused_as_it_is_locally(server, tmp_path):
     with pytest.raises(QassayError, match="Invalid input at <root>: 'weights' is a required"):
         client_of(server).run(write_workflow(tmp_path), {})
+
+
+def test_a_request_without_an_input_is_told_to_give_one(server, tmp_path):
+    request = RunWorkflowRequest(workflow=read_workflow(write_workflow(tmp_path)))
+    with server.channel() as channel, pytest.raises(grpc.RpcError) as caught:
+        list(RunnerServiceStub(channel).RunWorkflow(request))
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert "The request has no `input`" in caught.value.details()
 
 
 @pytest.mark.parametrize("call", ["run", "estimate", "test"])

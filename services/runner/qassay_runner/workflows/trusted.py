@@ -59,7 +59,7 @@ def play(orders: Orders, request: runner_pb2.RunWorkflowRequest, root: Path, sen
         if orders.part == "validate":
             result = _validate(root, target, send)
         else:
-            input = data_from_proto(request.input)
+            input = _input(request)
             params = {name: data_from_proto(value) for name, value in request.params.items()}
             with _loading():
                 job = prepare(root, input, target=target, params=params, seed=request.seed)
@@ -73,6 +73,16 @@ def play(orders: Orders, request: runner_pb2.RunWorkflowRequest, root: Path, sen
     except SandboxLost:
         raise QassayError(SANDBOX_LOST, "") from None
     send(Tag.RESULT + result.SerializeToString())
+
+
+def _input(request: runner_pb2.RunWorkflowRequest) -> Any:
+    if not request.HasField("input"):
+        raise QassayError(
+            "invalid_request",
+            "The request has no `input`. Give a Value that follows the workflow's input schema, "
+            'or {"map": {}} for an empty one.',
+        )
+    return data_from_proto(request.input)
 
 
 def _require_no_lint_errors(root: Path) -> None:
