@@ -72,6 +72,8 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--seconds", type=float, help="For each seed; by default the command's.")
     arguments = parser.parse_args()
+    # A shell's background jobs ignore Ctrl-C, and so would the searches that this interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     found = [search(seed, arguments.seconds) for seed in arguments.seeds]
     hits, best = (sum(gates <= n for gates in found) for n in (TARGET_GATES, BEST_KNOWN_GATES))
     met = 5 * hits >= 4 * len(found)
