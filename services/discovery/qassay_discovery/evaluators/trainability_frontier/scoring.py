@@ -24,11 +24,11 @@ from qassay_discovery.judging.checks import Check, Outcome
 from qassay_discovery.judging.interface import Score, Trial
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.counting.strings import StringCount, count_strings
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.pauli_class import outside_pauli_class
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
-from qassay_engine.counting.strings import StringCount, count_strings
 
 _MIN_VARIANCE = 1e-6
 

@@ -23,8 +23,8 @@ from qassay_engine.cost import Cost
 from qassay_engine.draws import Init
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import IDENTITY
-from qassay_engine.training.spectrum import ground_energy, spectral_width
 from qassay_engine.training.loss import Loss, Training
+from qassay_engine.training.spectrum import ground_energy, spectral_width
 
 _FLOOR = 1e-12
 _CURVE_POINTS = 50
