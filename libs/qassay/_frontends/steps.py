@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qassay._frontends.definitions import Definitions
 from qassay._frontends.refusals import MAX_INSTRUCTIONS, at_line, real_number, too_large
 from qassay._frontends.symbols import Graph, Symbol
 from qassay.v1 import circuit_pb2 as pb
@@ -116,7 +117,7 @@ def blocks_to_proto(
     """Adds one instruction for each block, and the graph's parameters in the given order."""
     message.parameters.extend(graph.parameters[index] for index in order)
     angles = _Angles(message, graph, order)
-    known: dict[bytes, int] = {}
+    definitions = Definitions(message)
     for name, steps, line in blocks:
         try:
             if len(steps) == 1:
@@ -129,9 +130,7 @@ def blocks_to_proto(
                 for step in steps:
                     inner = [places[qubit] for qubit in step.qubits]
                     definition.instructions.add(**_fields(step, angles), qubits=inner)
-                index = known.setdefault(definition.SerializeToString(), len(known))
-                if index == len(message.definitions):
-                    message.definitions.append(definition)
+                index = definitions.add(definition)
                 fields, qubits, clbits = {"definition": index}, tuple(places), ()
         except QassayError as error:
             raise at_line(error, line) from None

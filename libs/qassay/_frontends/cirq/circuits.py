@@ -11,6 +11,7 @@ import numpy as np
 
 from qassay._frontends.cirq.angles import AngleWriter, is_symbolic
 from qassay._frontends.cirq.gates import Standard, standard_gate
+from qassay._frontends.definitions import Definitions
 from qassay._frontends.refusals import (
     MAX_DEPTH,
     MAX_INSTRUCTIONS,
@@ -72,12 +73,11 @@ class _OperationWriter:
     """Describes operations, adding the definitions that they need to one circuit."""
 
     def __init__(self, circuit: pb.Circuit, angles: AngleWriter) -> None:
-        self._definitions = circuit.definitions
+        self._definitions = Definitions(circuit)
         self._angles = angles
         self._instruction_count = 0
         # Each entry holds its gate or circuit, so that no other object can take its id.
         self._by_identity: dict[tuple[int, bool], tuple[Any, _Step]] = {}
-        self._by_content: dict[bytes, int] = {}
 
     def write(self, operation: Any, depth: int, *, controlled: bool) -> _Step:
         """The step's phase is certain to be right only if `controlled` is set."""
@@ -222,10 +222,7 @@ class _OperationWriter:
             last = step if list(qubits) == list(range(width)) else None
         if last and len(definition.instructions) == 1:
             return last
-        content = definition.SerializeToString(deterministic=True)
-        index = self._by_content.setdefault(content, len(self._definitions))
-        if index == len(self._definitions):
-            self._definitions.append(definition)
+        index = self._definitions.add(definition)
         return _Step({"definition": index}, phase, definition.clbit_count)
 
 

@@ -20,6 +20,7 @@ from qiskit.circuit import (
 )
 from qiskit.quantum_info import Operator
 
+from qassay._frontends.definitions import Definitions
 from qassay._frontends.qiskit.angles import AngleWriter
 from qassay._frontends.qiskit.blocks import (
     Body,
@@ -116,12 +117,11 @@ class _OperationWriter:
     """Describes operations, adding the definitions that they need to one circuit."""
 
     def __init__(self, circuit: pb.Circuit, angles: AngleWriter) -> None:
-        self._definitions = circuit.definitions
+        self._definitions = Definitions(circuit)
         self._angles = angles
         self._instruction_count = 0
         # Each entry holds its operation, so that no other object can take its id.
         self._by_identity: dict[int, tuple[Any, _Fields]] = {}
-        self._by_content: dict[bytes, int] = {}
         self._heights: list[int] = []
 
     def write(self, operation: Any, depth: int) -> _Fields:
@@ -248,10 +248,8 @@ class _OperationWriter:
         phase = self._angles.write(body.global_phase)
         if phase.HasField("expression") or phase.constant:
             definition.global_phase.CopyFrom(phase)
-        content = definition.SerializeToString(deterministic=True)
-        index = self._by_content.setdefault(content, len(self._heights))
+        index = self._definitions.add(definition)
         if index == len(self._heights):
-            self._definitions.append(definition)
             self._heights.append(height)
         return {"definition": index}
 
