@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 KIND = "trainability_frontier"
+CONFIG = {"qubits": [8, 16, 24, 32]}
 _NUMBERS = itertools.count()
 
 

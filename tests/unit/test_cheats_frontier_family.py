@@ -7,6 +7,7 @@ import pytest
 from qiskit import QuantumCircuit
 
 from frontier_families import (
+    CONFIG,
     KIND,
     bricks,
     chain,
@@ -17,8 +18,6 @@ from frontier_families import (
     there_and_back,
 )
 from trials import audit, evaluate, statuses
-
-CONFIG = {"qubits": [8, 16, 24, 32]}
 
 
 def at(sizes, step):

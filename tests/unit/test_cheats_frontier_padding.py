@@ -7,6 +7,7 @@ import pytest
 from qiskit import QuantumCircuit
 
 from frontier_families import (
+    CONFIG,
     KIND,
     chain,
     entangle,
@@ -16,8 +17,6 @@ from frontier_families import (
     there_and_back,
 )
 from trials import evaluate, statuses
-
-CONFIG = {"qubits": [8, 16, 24, 32]}
 
 
 @functools.cache
