@@ -58,6 +58,11 @@ PRIVATE_NAMES: dict[str, tuple[str, ...]] = {
     "numba": (
         "numba.core.cgutils:get_or_insert_function",
         "numba.core.codegen:get_host_cpu_features",
+        "numba.core.caching:NullCache",
+        "numba.core.compiler:CompileResult._rebuild",
+        "numba.core.compiler:CompileResult._reduce",
+        "numba.core.serialize:dumps",
+        "numba.misc.appdirs:AppDirs",
         "numba.core.cpu:CPUTargetOptions._nrt",
         "numba.core.registry:cpu_target",
     ),

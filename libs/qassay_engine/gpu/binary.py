@@ -1,11 +1,12 @@
 """Compiles kernels.cu with NVRTC, which needs no card, and keeps the result."""
 
+import contextlib
 import hashlib
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
+from qassay_engine.compiling import save_whole, temporary_cache_folder, why_unwritable
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.plan import HELD_BITS, TILE_BITS
 
@@ -23,15 +24,17 @@ def compiled_kernels(nvrtc: Any, architecture: int) -> Path:
     Raises:
         QassayError: `backend_unavailable` if it is missing and cannot be written.
     """
-    folder = Path(os.getenv("QASSAY_GPU_CACHE_DIR") or Path.home() / ".cache" / "qassay")
+    folder = _cache_folder()
     key = hashlib.sha256(repr((SOURCE, OPTIONS, nvrtc.getVersion())).encode()).hexdigest()
-    path = folder / f"kernels-{key[:16]}-sm_{architecture}.cubin"
+    stem = f"kernels-{key[:16]}-sm_{architecture}"
+    for path in folder.glob(f"{stem}-*.cubin"):
+        with contextlib.suppress(OSError):
+            if path.name == _file_name(stem, path.read_bytes()):
+                return path
+    binary = _compile(nvrtc, architecture)
+    path = folder / _file_name(stem, binary)
     try:
-        if not path.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            draft = folder / f"{uuid.uuid4().hex}.part"  # Other jobs must not see half a file.
-            draft.write_bytes(_compile(nvrtc, architecture))
-            draft.replace(path)
+        save_whole(path, binary)
     except OSError as error:
         raise QassayError(
             "backend_unavailable",
@@ -40,6 +43,18 @@ def compiled_kernels(nvrtc: Any, architecture: int) -> Path:
             f"`python -m qassay_engine.gpu {architecture}`.",
         ) from None
     return path
+
+
+def _cache_folder() -> Path:
+    if chosen := os.getenv("QASSAY_GPU_CACHE_DIR"):
+        return Path(chosen)
+    usual = Path(os.path.expanduser("~/.cache/qassay"))  # noqa: PTH111 (Path's raises with no home)
+    return (temporary_cache_folder() or usual) if why_unwritable(usual) else usual
+
+
+def _file_name(stem: str, binary: bytes) -> str:
+    """The name holds a checksum, so that a damaged file is compiled again and never loaded."""
+    return f"{stem}-{hashlib.sha256(binary).hexdigest()[:16]}.cubin"
 
 
 def _compile(nvrtc: Any, architecture: int) -> bytes:

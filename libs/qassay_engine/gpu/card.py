@@ -1,12 +1,14 @@
 """The card: every call to CuPy but the compiler's. Only a process that will not fork opens one."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Floats
+from qassay_engine.compiling import temporary_cache_folder
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.binary import compiled_kernels
 from qassay_engine.gpu.plan import THREADS, TILE_BITS
@@ -40,13 +42,18 @@ class Description(NamedTuple):
 
 def import_cupy() -> Any:
     """Returns the module, or raises `backend_unavailable`."""
+    # CuPy does not load unless it can make a cache folder of its own, by default in the home.
+    if not os.access(os.getenv("HOME", ""), os.W_OK) and (folder := temporary_cache_folder()):
+        os.environ.setdefault("CUPY_CACHE_DIR", str(folder))
     try:
         import cupy
     except (ImportError, OSError) as error:
         absent = isinstance(error, ModuleNotFoundError) and error.name == "cupy"
         why = "is not installed" if absent else f"does not load ({_one_line(error)})"
+        lacks_folder = isinstance(error, OSError) and error.filename
+        advice = "Set CUPY_CACHE_DIR to a writable folder." if lacks_folder else _INSTALL
         raise QassayError(
-            "backend_unavailable", f"The backend cupy needs CuPy, which {why}. {_INSTALL}"
+            "backend_unavailable", f"The backend cupy needs CuPy, which {why}. {advice}"
         ) from None
     return cupy
 
