@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qassay import Client, QassayError
+from qassay import AnalyzeOptions, Client, QassayError
 from qassay._calls.arguments import ALL_ANALYSES
 from qassay_cli import job_options, options
 from qassay_cli.outputs import Figures, Outputs, Report
@@ -55,28 +55,25 @@ def analyze(
     params["n_qubits"]. Exits with 1 if the script or any analysis fails.
     """
     outputs = Outputs(out, report, figures)
-    outputs.check(file)
-    chosen = job_options.read_settings(settings, {"backend": backend})
+    chosen = AnalyzeOptions(
+        analyses=job_options.read_analyses(analyses or ["gradients"]),
+        samples=samples,
+        seed=seed,
+        init=init,
+        around=job_options.read_around(around),
+        inputs=job_options.read_inputs(inputs),
+        method=method,
+        settings=job_options.read_settings(settings, {"backend": backend}),
+        params=options.read_assignments(params, "--param"),
+        circuit_variable=circuit_variable,
+        check=False,
+    )
+    outputs.check([file], chosen)
     try:
-        with Client(server) as client, progress_bar() as progress:
-            result = client.analyze(
-                file,
-                observable,
-                analyses=job_options.read_analyses(analyses or ["gradients"]),
-                samples=samples,
-                seed=seed,
-                init=init,
-                around=job_options.read_around(around),
-                inputs=job_options.read_inputs(inputs),
-                method=method,
-                settings=chosen,
-                params=options.read_assignments(params, "--param"),
-                circuit_variable=circuit_variable,
-                progress=progress,
-                check=False,
-            )
+        with Client(server) as client, progress_bar() as chosen["progress"]:
+            result = client.analyze(file, observable, **chosen)
     except QassayError as error:
-        outputs.record_failure(error, file)
+        outputs.leave()
         options.fail(error, file, observable, as_json)
-    written = outputs.deliver(result, as_json, bool(result.completed))
+    written = outputs.deliver(result, as_json)
     raise typer.Exit(bool(result.errors) or not written)

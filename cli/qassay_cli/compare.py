@@ -77,7 +77,6 @@ def compare(
     Exits with 1 if any script or analysis fails. The others are still shown.
     """
     outputs = Outputs(out, report, figures)
-    outputs.check(*files)
     own = {"scaling.qubits": qubits, "scaling.depth": depth, "backend": backend}
     values = _read_values(params)
     chosen = AnalyzeOptions(
@@ -95,6 +94,9 @@ def compare(
     if analyses:
         chosen["analyses"] = job_options.read_analyses(analyses)
     vary = {name: found for name, found in values.items() if len(found) > 1}
+    # Any value of any param may name a file.
+    named = {f"{name} {k}": one for name in values for k, one in enumerate(values[name])}
+    outputs.check(files, {"around": chosen["around"], "params": named})
     try:
         with Client(server) as client, progress_bar() as chosen["progress"]:
             result = client.compare(files, observable, vary=vary, **chosen)
@@ -103,10 +105,10 @@ def compare(
         if not result.analyses and len(faults) == 1:
             raise result.errors[result.labels[0]]
     except QassayError as error:
-        outputs.record_failure(error, *files)
+        outputs.leave()
         options.fail(error, files[0], observable, as_json)
     found = result.analyses.values()
-    written = outputs.deliver(result, as_json, any(analysis.completed for analysis in found))
+    written = outputs.deliver(result, as_json)
     codes = {error.code for analysis in found for error in analysis.errors.values()}
     if not (analyses or qubits or depth):
         codes.discard("fixed_width")  # Nobody asked for a study, so one width is no failure.

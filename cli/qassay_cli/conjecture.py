@@ -61,7 +61,10 @@ def conjecture(
             error.message += ' In YAML, put a comparison in quotes, as in op: ">=".'
         options.fail(error, file, None, as_json, phase="discovery")
     typer.echo(json.dumps(report.to_json()) if as_json else str(report))
-    options.save(out, report.to_json())
+    if report.status == "complete" or report.evidence:
+        options.save(out, report.to_json())
+    else:
+        options.leave(out)
     raise typer.Exit(report.status != "complete" or report.verdict == "refuted")
 
 

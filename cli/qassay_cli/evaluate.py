@@ -9,6 +9,7 @@ import typer
 
 from qassay import Client
 from qassay._results.saved import check_version, invalid_file
+from qassay._secrets import without_secrets
 from qassay_cli import candidates, options
 from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
@@ -54,6 +55,9 @@ def evaluate(
             record = client.evaluate(source, kind, config, seed=seed, stage=stage, entry=entry)
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
+    if record.status == "failed":
+        options.leave(out)
+        out = None
     _deliver(record, _request(source, kind, config, entry), as_json, out)
     if record.warnings and not (config or as_json):
         typer.echo(
@@ -112,8 +116,11 @@ def audit(
                 found = client.audit(source, claim, config, entry=entry)
     except QassayError as error:
         options.fail(error, program, None, as_json, phase="discovery")
+    if claim["status"] == "failed":
+        options.leave(out)
+        out = None
     _deliver(found, _request(source, kind, config, entry) | {"evaluation": claim}, as_json, out)
-    if saved.get("program", source) != source:
+    if without_secrets(str(saved.get("program", source))) != source:
         typer.echo(f"Warning: {program} has changed since that record was made.", err=True)
     raise typer.Exit(found.verdict != "consistent" or claim["status"] != "scored")
 

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import json
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -15,6 +14,7 @@ from qassay._text import printable
 from qassay_cli.observable_hints import hint_for
 from qassay_cli.places import notebook_script, place_in, without_place
 from qassay_engine.errors import QassayError
+from qsolve._outputs import can_write, is_same_file
 
 Observable = Annotated[
     str | None,
@@ -92,15 +92,9 @@ def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str
 
 def check_out(out: Path | None, *sources: Path, option: str = "--out") -> None:
     """Refuses now what would otherwise lose the result, or a file that is read, after the job."""
-    if out and any(
-        out.resolve() == source.resolve()
-        or (out.exists() and source.exists() and out.samefile(source))
-        for source in sources
-    ):
+    if out and any(is_same_file(out, source) for source in sources):
         raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint=option)
-    if out and not (
-        out.parent.is_dir() and os.access(out if out.exists() else out.parent, os.W_OK)
-    ):
+    if out and not can_write(out):
         raise typer.BadParameter(
             f"Cannot write {out}. Check that its folder exists and is yours.", param_hint=option
         )
@@ -116,6 +110,13 @@ def write(path: Path | None, writer: Callable[[Path], None]) -> bool:
         typer.echo(printable(f"Error: Cannot write {path}: {reason}."), err=True)
         return False
     return True
+
+
+def leave(*paths: Path | None) -> None:
+    """Says that no file was written, since the job gave nothing. An earlier one may be dear."""
+    for path in paths:
+        if path and (path.is_file() or path.is_dir()):
+            typer.echo(printable(f"Warning: {path} is left as it was before this run."), err=True)
 
 
 def save(out: Path | None, data: dict[str, Any]) -> None:

@@ -1,16 +1,18 @@
 """The files that `analyze` and `compare` write, and their options."""
 
+import io
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qassay import QassayError
-from qassay._text import printable
-from qassay_cli.options import check_out, write
+from qassay import AnalyzeOptions
+from qassay_cli.options import check_out, leave, write
+from qsolve._outputs import write_whole
 
 if TYPE_CHECKING:
     from qassay import Analysis, Comparison
@@ -37,8 +39,13 @@ class Outputs:
     report: Path | None
     figures: Path | None
 
-    def check(self, *sources: Path) -> None:
+    def check(self, scripts: Sequence[Path], options: AnalyzeOptions) -> None:
         """Refuses, before the job, a path that cannot be written or would lose another file."""
+        sources = list(scripts)
+        if any(path and path.exists() for path in (self.out, self.report, self.figures)):
+            from qassay._calls.analyze import input_lister
+
+            sources += [path for script in scripts for path in input_lister(script, options)()]
         check_out(self.out, *sources)
         check_out(self.report, *sources, option="--report")
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
@@ -58,30 +65,32 @@ class Outputs:
                     param_hint="--figures",
                 )
 
-    def deliver(self, result: "Analysis | Comparison", as_json: bool, has_numbers: bool) -> bool:
+    def deliver(self, result: "Analysis | Comparison", as_json: bool) -> bool:
         """Saves and prints the result before anything is drawn. Returns whether all was written."""
-        written = write(self.out, result.save)
         text = json.dumps(result.to_json()) if as_json else str(result)
-        typer.echo(text, err=not (as_json or has_numbers))
+        if not _has_numbers(result):
+            typer.echo(text, err=not as_json)
+            self.leave()
+            return False
+        written = write(self.out, result.save)
+        typer.echo(text)
         written &= write(self.report, result.report)
         return written & write(self.figures, lambda folder: _save_figures(result, folder))
 
-    def record_failure(self, error: QassayError, *sources: Path) -> None:
-        """Keeps an earlier run's files from passing for those of a job that gave no result."""
-        title = ", ".join(source.name for source in sources)
-        write(self.report, lambda path: _write_failure_page(path, title, error))
-        # A saved result may have taken hours, so a slip in a script must not cost it.
-        for path in (self.out, self.figures):
-            if path and path.exists():
-                typer.echo(
-                    printable(f"Warning: {path} is left as it was before this run."), err=True
-                )
+    def leave(self) -> None:
+        """Says that an earlier run's files are not those of this job, which gave no result."""
+        leave(self.out, self.report, self.figures)
 
 
-def _write_failure_page(path: Path, title: str, error: QassayError) -> None:
-    from qassay._report.page import failure_html
+def _has_numbers(result: "Analysis | Comparison") -> bool:
+    """A scaling study counts as finished even if every one of its sizes failed."""
+    from qassay import Comparison
 
-    path.write_text(failure_html(title, error), encoding="utf-8")
+    if isinstance(result, Comparison):
+        return any(map(_has_numbers, result.analyses.values()))
+    if result.completed == ["scaling"]:
+        return any(not point.error for point in result.scaling.points)
+    return bool(result.completed)
 
 
 def _save_figures(result: "Analysis | Comparison", folder: Path) -> None:
@@ -94,4 +103,6 @@ def _save_figures(result: "Analysis | Comparison", folder: Path) -> None:
     with house_style():
         for name, figure in figures.items():
             for kind in ("svg", "pdf"):
-                figure.savefig(folder / f"{name}.{kind}")
+                drawn = io.BytesIO()
+                figure.savefig(drawn, format=kind)
+                write_whole(folder / f"{name}.{kind}", drawn.getvalue())

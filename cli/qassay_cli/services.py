@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from qassay._calls.channel import open_aio_channel
 from qassay.server.grpc_server import GrpcServer
 from qassay.server.pools.channel import PoolChannel
+from qassay.server.scratch_folders import ScratchFolder, remove_abandoned
 from qassay.server.service import Service
 from qassay.server.settings import ServerSettings
 from qassay.server.tokens import Tokens
@@ -102,6 +103,8 @@ async def host_services(
     }
     async with contextlib.AsyncExitStack() as channels:
         server = GrpcServer(address, tokens, slots=slots)
+        sweeping = asyncio.create_task(asyncio.to_thread(remove_abandoned))
+        channels.push_async_callback(asyncio.wait, [sweeping])
 
         def channel_to(peer: str, own: ServerSettings) -> object:
             if peer in names:
@@ -127,8 +130,10 @@ async def host_services(
 def private_socket() -> Iterator[str]:
     """Yields a gRPC address that only this user can reach."""
     is_short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH_BYTES
-    with tempfile.TemporaryDirectory(prefix="qassay-", dir=None if is_short else "/tmp") as folder:
-        yield f"unix:{folder}/socket"
+    if not is_short:
+        remove_abandoned("/tmp")
+    with ScratchFolder(None if is_short else "/tmp") as folder:
+        yield f"unix:{folder.path}/socket"
 
 
 def run_until_signalled(

@@ -14,13 +14,12 @@ from qassay._text import printable
 from qassay_cli import options
 from qassay_cli.progress import log_waits
 from qassay_engine.errors import QassayError
+from qsolve._folder.inputs import is_workflow_input
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from qsolve import Estimate
-
-_MANIFEST = "qsolve.yaml"
 
 _Folder = Annotated[
     Path,
@@ -66,7 +65,7 @@ def run(
 
     Exits with 1 if the run fails, sends no circuit, or claims what its solution does not give.
     """
-    options.check_out(out, input_file, folder / _MANIFEST)
+    _check_out(out, folder, input_file)
     with _session(server, as_json) as client:
         from qassay._calls.workflow_files import workflow_folder
         from qsolve._folder.files import read_input
@@ -111,13 +110,19 @@ def test(
 
     Exits with 1 if lint finds an error or a gate fails.
     """
-    options.check_out(out, folder / _MANIFEST)
+    _check_out(out, folder)
     with _session(server, as_json) as client, _progress() as show:
         from qsolve._text import report_text
 
         report = client.test(folder, target=target, on_event=show)
     _deliver(report, report_text(report), as_json, out)
     raise typer.Exit(not report.passed)
+
+
+def _check_out(out: Path | None, folder: Path, *inputs: Path) -> None:
+    root = folder if folder.is_dir() else folder.parent
+    is_input = out and is_workflow_input(out, root)
+    options.check_out(out, *inputs, *([out] if out and is_input else []))
 
 
 @contextlib.contextmanager

@@ -15,7 +15,9 @@ from pydantic import BaseModel, ValidationError
 from qsolve import _scaffold
 from qsolve._errors import WorkflowError
 from qsolve._folder.files import read_input
+from qsolve._folder.inputs import is_workflow_input
 from qsolve._folder.manifest import MANIFEST_FILE, LoadedWorkflow, explain, load_workflow
+from qsolve._outputs import is_same_file, write_whole
 from qsolve._run.job import parse_overrides
 from qsolve._terminal import event_printer, locating_faults, mention
 from qsolve._text import printable, printable_lines, report_text, run_text
@@ -125,6 +127,7 @@ def run(
 ) -> None:
     """Run every method on one input, and compare them."""
     params = _overrides(param)
+    _check_out(out, folder, input_file)
     with _stdout_kept_clear(as_json):
         loaded, input = _load(folder, "Error"), _input(input_file)
         with _reporting("Error", WorkflowError), locating_faults(folder):
@@ -152,6 +155,7 @@ def gates(
     folder: _Folder = Path(), target: _Target = "sim-cpu", out: _Out = None, as_json: _Json = False
 ) -> None:
     """Run the benchmark cases and the gates."""
+    _check_out(out, folder)
     with _stdout_kept_clear(as_json), _reporting("Invalid workflow", ValueError, OSError):
         mention("Running each case, and the first again.")
         report = run_benchmarks(folder, target)
@@ -175,6 +179,11 @@ def _overrides(pairs: list[str] | None) -> dict[str, Any]:
         raise typer.BadParameter(str(error), param_hint="--param") from None
 
 
+def _check_out(out: Path | None, folder: Path, *inputs: Path) -> None:
+    if out and (is_workflow_input(out, folder) or any(is_same_file(out, read) for read in inputs)):
+        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint="--out")
+
+
 def _load(folder: Path, prefix: str) -> LoadedWorkflow:
     with _reporting(prefix, ValueError, OSError):
         try:
@@ -193,7 +202,7 @@ def _deliver(model: BaseModel, text: str, out: Path | None, as_json: bool) -> No
     if out is not None:
         with _stdout_kept_clear(as_json), _reporting("Error", OSError):
             out.parent.mkdir(parents=True, exist_ok=True)
-            out.write_text(_json(model) + "\n", encoding="utf-8")
+            write_whole(out, _json(model) + "\n")
 
 
 def _json(model: BaseModel) -> str:

@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
 import psutil
 import pytest
 
+import qassay
 from qassay._calls.channel import open_channel
 from qassay._calls.local import local_server
 from qassay._mapping.status import error_from_rpc
@@ -84,3 +86,39 @@ def test_ending_the_caller_leaves_no_process_file_or_traceback(moment, number):
         assert caller.communicate(timeout=PATIENCE_SECONDS)[1] == b""
         wait_until(lambda: all(map(is_gone, family)), seconds=20)
         assert not list(Path(folder).iterdir())
+
+
+def test_a_client_outlives_its_private_server_whose_folders_go(tmp_path, monkeypatch):
+    (temporary := tmp_path / "t").mkdir()
+    (own := temporary / "qassay-results").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    (tmp_path / "slow.py").write_text("open('here', 'w').close()\nimport time\ntime.sleep(20)")
+    qasm = "OPENQASM 3; input float w; qubit q; U(w, 0, 0) q;"
+
+    def kill_when_running(host):
+        wait_until(lambda: list(temporary.glob("*/scratch/here")))
+        os.kill(host.pid, signal.SIGKILL)
+
+    with qassay.Client() as client, ThreadPoolExecutor() as threads:
+        threads.submit(kill_when_running, client._connection.prepare("runner", "lint"))
+        with pytest.raises(QassayError, match="private server was killed by signal 9") as failure:
+            client.lint(tmp_path / "slow.py")
+        assert "address" not in failure.value.message
+        left = set(temporary.iterdir()) - {own}
+        assert left and client.lint(qasm, "Z0").summary
+        wait_until(lambda: not any(map(Path.exists, left)))
+        host = client._connection.prepare("runner", "lint")
+        os.kill(host.pid, signal.SIGKILL)
+        wait_until(host.ending)
+    assert list(temporary.iterdir()) == [own]
+
+
+def test_a_killed_script_is_not_said_to_be_out_of_memory(server, tmp_path):
+    (tmp_path / "a.py").write_text("import os\nos.kill(os.getpid(), 9)")
+    with (
+        qassay.Client(server.grpc_address, token=server.token) as client,
+        pytest.raises(QassayError, match="The script was killed by signal 9") as failure,
+    ):
+        client.analyze(tmp_path / "a.py")
+    assert failure.value.code == "worker_crashed"

@@ -259,17 +259,15 @@ def test_a_bad_path_is_refused_before_the_job(monkeypatch, tmp_path, arguments):
 
 
 @pytest.mark.parametrize("files", [["analyze", "bad.py"], ["compare", "bad.py", "bad.py"]])
-def test_a_failed_job_replaces_an_earlier_report_and_keeps_a_saved_result(command, tmp_path, files):
-    (tmp_path / "bad.py").write_text("raise ValueError('<s>no</s>')")
+def test_a_failed_job_keeps_an_earlier_report_and_saved_result(command, tmp_path, files):
+    (tmp_path / "bad.py").write_text("raise ValueError('no')")
     for name in ("r.html", "r.json"):
         (tmp_path / name).write_text("earlier")
     done = command(*files, "--report", "r.html", "--out", "r.json")
     assert done.returncode == 1
-    text = words((tmp_path / "r.html").read_text())
-    assert "The job failed, so nothing can be concluded." in text
-    assert "<s>no</s>" in text
-    assert (tmp_path / "r.json").read_text() == "earlier"
-    assert "Warning: r.json is left as it was" in done.stderr
+    for name in ("r.html", "r.json"):
+        assert (tmp_path / name).read_text() == "earlier"
+        assert f"Warning: {name} is left as it was" in done.stderr
 
 
 def test_a_crowded_comparison_leads_with_an_overview_and_folds_the_rest(server, page):
@@ -283,7 +281,7 @@ def test_a_crowded_comparison_leads_with_an_overview_and_folds_the_rest(server, 
 def test_a_failing_report_loses_nothing_else(changed, tmp_path, capsys):
     result = changed("lie", lambda lie, _: lie.pop("simulability"))
     outputs = Outputs(tmp_path / "kept.json", tmp_path / "r.html", None)
-    assert not outputs.deliver(result, False, True)
+    assert not outputs.deliver(result, False)
     printed = capsys.readouterr()
     assert "su(2) + su(2)" in printed.out
     assert "Cannot write" in printed.err

@@ -249,11 +249,10 @@ async def start_and_stop_without_landlock(host: str, preload: str = "qiskit"):
         await service.stop()
 
 
-def test_a_laptop_without_landlock_warns_and_goes_on(caplog):
+def test_a_laptop_without_landlock_starts_and_says_what_is_missing():
     isolation = asyncio.run(start_and_stop_without_landlock("127.0.0.1"))
     assert (isolation.landlock_abi, isolation.seccomp) == (0, True)
-    assert caplog.messages == list(isolation.warnings)
-    assert "Landlock is not in force" in caplog.text
+    assert ["Landlock is not in force" in warning for warning in isolation.warnings] == [True]
 
 
 @pytest.mark.parametrize("preload", ["qiskit", ""])

@@ -1,6 +1,7 @@
 """Each job runs in its own fork of a warm zygote, and can be killed alone."""
 
 import asyncio
+import itertools
 import os
 import signal
 import sys
@@ -82,7 +83,7 @@ def test_a_handlers_error_arrives_whole_after_its_frames():
     [
         (b"linger", 0.2, "wall_limit"),
         (b"exhaust", None, "out_of_memory"),
-        (b"die %d" % signal.SIGKILL, None, "out_of_memory"),
+        (b"die %d" % signal.SIGKILL, None, "worker_crashed"),
         (b"die %d" % signal.SIGTERM, None, "worker_crashed"),
         (b"stumble", None, "worker_error"),
     ],
@@ -95,6 +96,13 @@ def test_a_failure_is_named_and_the_next_job_runs(job, timeout, code):
         assert await collect(workers, b"echo again") == [b"again", b""]
 
     with_workers(scenario)
+
+
+def test_a_kill_is_for_memory_if_the_kernel_has_counted_one(monkeypatch):
+    monkeypatch.setattr("qassay.server.worker.oom_kill_count", itertools.count().__next__)
+    with pytest.raises(QassayError) as caught:
+        with_workers(lambda workers: collect(workers, b"die %d" % signal.SIGKILL))
+    assert caught.value.code == "out_of_memory"
 
 
 def test_our_own_traceback_goes_to_the_log_only(caplog):

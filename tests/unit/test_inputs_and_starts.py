@@ -201,7 +201,7 @@ def test_a_point_is_read_from_a_file(tmp_path, name, content):
         ({"around": {"w": 1}}, "has none for a"),
         ({"around": {"a": 1, "w": 1}, "inputs": "a"}, "No weight matches 'a'"),
         ({"around": "no_such_point.json"}, "Cannot read the point"),
-        ({"around": __file__}, "holds no point"),
+        ({"around": __file__}, "has no row of numbers"),
         ({"settings": {"init": "custom"}}, "exactly when"),
         ({"settings": {"inputs": [{"name": "a", "value": 1}]}}, "no setting inputs.value"),
         ({"settings": {"scaling": {"depth": "n", "layers": [3]}}}, "takes the place"),
@@ -251,7 +251,8 @@ def test_a_point_is_read_as_spreadsheets_save_it_but_no_decimal_comma_is_split(t
     for text in ('"0.5","1.5"\r\n,\r\n', "0.5;1.5\n", "# w\n[\n 0.5,\n 1.5\n]"):
         path.write_text(text)
         assert read_point(path) == [0.5, 1.5]
-    for text in ("1\n0,5;1,5\n", "1\nweights\n"):
-        path.write_text(text)
-        with pytest.raises(QassayError, match="line 2 is"):
-            read_point(path)
+    path.write_text("1\n0,5;1,5\n")
+    assert read_point(path) == [1, 0.5, 1.5]
+    path.write_text("1\nweights\n")
+    with pytest.raises(QassayError, match="line 2 is"):
+        read_point(path)

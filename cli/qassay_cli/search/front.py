@@ -1,10 +1,12 @@
 """The trade between quality and cost, as a list and as a picture."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qassay._results.evaluation import ObjectiveDescription
 from qassay_cli.search.records import Score
+from qsolve._outputs import write_whole
 
 # An error below this is rounding, and zero has no place on a logarithmic axis.
 _FLOOR = 1e-12
@@ -81,7 +83,9 @@ def draw_front(
     axes.grid(alpha=0.2)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=5, frameon=False)
-    figure.savefig(path, dpi=130)
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="png", dpi=130)
+    write_whole(path, drawn.getvalue())
 
 
 def _axis_label(objective: ObjectiveDescription) -> str:

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qassay._results.evaluation import ObjectiveDescription
+from qassay._secrets import without_secrets
 from qassay._text import labelled, printable, prose, table, warning_lines
 from qassay_cli.search.champion import Confirmation, Verdict
 from qassay_cli.search.front import draw_front, find_front
 from qassay_cli.search.loop import Ending, Status
 from qassay_cli.search.records import Problem, Score
 from qassay_engine.errors import QassayError
+from qsolve._outputs import write_whole
 
 _ENDINGS = {
     "time_limit": "It reached its time limit. A higher --time-limit continues it.",
@@ -53,7 +55,7 @@ class Report:
         fidelity = self.problem.config.get("fidelity_threshold")
         try:
             if champion:
-                self.files.champion.write_text(champion.candidate.program, encoding="utf-8")
+                write_whole(self.files.champion, without_secrets(champion.candidate.program))
             draw_front(
                 self.files.picture,
                 {

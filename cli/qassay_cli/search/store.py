@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from qassay import Audit, Evaluation
+from qassay._secrets import without_secrets
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_engine.errors import QassayError
 
@@ -56,6 +57,7 @@ class Store:
     def check(self, problem: Problem) -> None:
         """Refuses to mix two searches in one file."""
         saved = asdict(self.problem() or problem)
+        saved["program"] = without_secrets(saved["program"])  # An older file may have some.
         for name, value in asdict(problem).items():
             if saved[name] != value:
                 shown = "" if name == "program" else f" ({_difference(saved[name], value)})"

@@ -4,13 +4,13 @@ import os
 import pprint
 import shlex
 import sys
-import tempfile
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from urllib.parse import quote
 
 from qassay_engine.errors import QassayError
+from qsolve._outputs import write_whole
 
 BUNDLED = "bundled"
 
@@ -62,9 +62,9 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
         }
         lines = (f"{name} = {pprint.pformat(value)}" for name, value in constants.items())
         if is_stock:
-            kept.write_bytes(path.read_bytes())
+            write_whole(kept, path.read_bytes())
             said.append(f"Kept the app's own kernel as {kept}. Move it back to undo this.")
-        _replace(path, template.replace("@CONSTANTS@", "\n".join(lines)), mode=0o644)
+        write_whole(path, template.replace("@CONSTANTS@", "\n".join(lines)), mode=0o644)
     except OSError as error:
         raise QassayError(
             "invalid_setting",
@@ -101,12 +101,5 @@ def _keep_token(remote: str, token: str) -> Path:
     folder = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config").absolute() / "qassay"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / f"{quote(remote.partition('//')[2], safe='')}.token"
-    _replace(path, token + "\n", mode=0o600)
+    write_whole(path, token + "\n", mode=0o600)
     return path
-
-
-def _replace(path: Path, text: str, *, mode: int) -> None:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-    Path(draft.name).chmod(mode)
-    Path(draft.name).replace(path)

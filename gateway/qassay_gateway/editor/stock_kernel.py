@@ -10,12 +10,12 @@ import shlex
 import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import AsyncIterator
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
+from qassay.server.scratch_folders import ScratchFolder
 from qassay_engine.errors import QassayError
 from qassay_gateway.handshake import proof_of
 from qassay_gateway.listeners import bind_port
@@ -108,7 +108,7 @@ class StockKernel:
         """Runs the kernel to its end. `port` gets where it listens, or why it does not."""
         try:
             async with contextlib.AsyncExitStack() as stack:
-                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="qassay-"))
+                folder = str(stack.enter_context(ScratchFolder()).path)
                 with contextlib.ExitStack() as reserved:
                     with contextlib.suppress(OSError):  # Then the app holds it already.
                         for listener in bind_port("localhost", _RESERVED_PORT):

@@ -1,9 +1,11 @@
 """The client's side of one trainability job."""
 
 import contextlib
+import functools
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -12,7 +14,7 @@ from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observ
 from qassay._calls.functions import SizeFunction, is_size_function
 from qassay._calls.objects import SentCircuit, read_circuit_object
 from qassay._calls.parameter_options import parameter_settings
-from qassay._calls.source import read_source, text_source
+from qassay._calls.source import files_named_by, read_source, text_source
 from qassay._mapping.protocol import from_json, json_keys, result_message, to_json
 from qassay._mapping.values import checked_text
 from qassay._results.analysis import Analysis
@@ -104,8 +106,17 @@ def follow_job(
     request: pb.AnalyzeRequest,
     progress: Progress | None,
     check: bool,
+    list_inputs: Callable[[], list[Path]] = list,
 ) -> Analysis:
-    """Runs the job to its end. With `check`, a job without any result raises its first error."""
+    """Runs the job to its end.
+
+    Args:
+        channel: Leads to the trainability service.
+        request: The job.
+        progress: As for `qassay.analyze`.
+        check: Whether a job without any result raises its first error.
+        list_inputs: Returns the files that the result must never be saved over.
+    """
     for response in TrainabilityServiceStub(channel).Analyze(request):
         if progress and response.HasField("progress"):
             step = to_json(response.progress)
@@ -113,7 +124,26 @@ def follow_job(
     if check and not response.result.results.ListFields():
         _, error = min(response.result.errors.items())
         raise QassayError(error.code, error.message)
-    return Analysis(result_message(uuid.uuid4().hex, response.result), _request_json(request))
+    kept = _request_json(request)
+    if unopened := set(response.result.provenance.unopened_files):
+        kept["source"]["files"] = [f for f in kept["source"]["files"] if f["path"] not in unopened]
+    return Analysis(result_message(uuid.uuid4().hex, response.result), kept, list_inputs)
+
+
+def input_lister(ansatz: Ansatz, options: AnalyzeOptions) -> Callable[[], list[Path]]:
+    """Returns a function that lists the files that a job reads, whatever folder it is called in."""
+    is_text = isinstance(ansatz, str) and starts_as_qasm(ansatz)
+    script, point = (
+        Path(given).absolute() if isinstance(given, str | os.PathLike) else None
+        for given in (None if is_text else ansatz, options.get("around"))
+    )
+    return functools.partial(_list_inputs, script, options.get("params") if script else None, point)
+
+
+def _list_inputs(
+    script: Path | None, params: Mapping[str, Any] | None, point: Path | None
+) -> list[Path]:
+    return [*(files_named_by(script, params) if script else []), *filter(None, [point])]
 
 
 def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:

@@ -12,6 +12,9 @@ from qassay_engine.errors import QassayError
 if TYPE_CHECKING:
     import grpc
 
+# A server's socket closes a moment before its process can be waited for.
+_DYING_SECONDS = 2
+
 
 class Connection:
     """Holds channels and private servers until it is closed."""
@@ -44,7 +47,7 @@ class Connection:
             return None
         with self._lock:
             for hosted, host in self._hosts.items():
-                if hosted.issuperset(services):
+                if hosted.issuperset(services) and not host.ending():
                     return host
             host = self._stack.enter_context(local_server(services))
             self._hosts[frozenset(services)] = host
@@ -68,7 +71,16 @@ class Connection:
             try:
                 yield channel
             except grpc.RpcError as failure:
-                raise error_from_rpc(failure) from None
+                error = error_from_rpc(failure)
+                if host and error.code == "server_unavailable":
+                    ending = host.ending(_DYING_SECONDS) or "could not be reached"
+                    error = QassayError(
+                        error.code,
+                        f"The private server {ending} during the call. Try again, which starts "
+                        "a new one.",
+                    )
+                    host.kill()
+                raise error from None
 
     def close(self) -> None:
         """Stops the private servers. A later call starts another."""

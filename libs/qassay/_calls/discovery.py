@@ -17,6 +17,7 @@ from qassay._mapping.protocol import to_json
 from qassay._mapping.status import error_from_rpc
 from qassay._mapping.values import invalid
 from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
+from qassay._secrets import without_secrets
 from qassay.v1 import discovery_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 
@@ -133,7 +134,7 @@ def _text(program: Program) -> str:
         return read_code(program)
     if isinstance(program, str) and program.endswith(".py") and "\n" not in program:
         raise invalid("program", f"is source text. To name a file, pass Path({program!r:.200})")
-    return program
+    return without_secrets(program) if isinstance(program, str) else program
 
 
 def _record(

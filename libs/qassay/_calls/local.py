@@ -12,8 +12,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from typing import IO
 
+from qassay.server.scratch_folders import remove_abandoned
 from qassay_engine.errors import QassayError
 
 _STOP_SECONDS = 5
@@ -27,10 +27,10 @@ class LocalServer:
         pid: Its process id.
     """
 
-    def __init__(self, token: str, pid: int, ready_line: IO[bytes]) -> None:
+    def __init__(self, token: str, process: "subprocess.Popen[bytes]") -> None:
         self.token = token
-        self.pid = pid
-        self._ready_line = ready_line
+        self.pid = process.pid
+        self._process = process
         self._address = ""
         self._lock = threading.Lock()
 
@@ -45,8 +45,19 @@ class LocalServer:
             self._address = self._address or self._read_address()
         return self._address
 
+    def ending(self, wait_seconds: float = 0) -> str:
+        """Returns how it ended, such as `was killed by signal 9`, or nothing while it runs."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            status = self._process.wait(wait_seconds)
+            return f"was killed by signal {-status}" if status < 0 else "was stopped"
+        return ""
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
     def _read_address(self) -> str:
-        for line in self._ready_line:
+        for line in self._process.stdout or ():
             with contextlib.suppress(ValueError):  # A `sitecustomize` module may print too.
                 match json.loads(line):
                     case {"ready": str(address)}:
@@ -76,13 +87,15 @@ def local_server(services: Sequence[str]) -> Iterator[LocalServer]:
         start_new_session=True,
     ) as host:
         try:
-            assert host.stdin and host.stdout
+            assert host.stdin
             with contextlib.suppress(BrokenPipeError):
                 host.stdin.write(f"{token}\n".encode())
-            yield LocalServer(token, host.pid, host.stdout)
+            yield LocalServer(token, host)
         finally:
             host.terminate()
             try:
                 host.wait(_STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 host.kill()
+            if host.wait() < 0:
+                remove_abandoned()

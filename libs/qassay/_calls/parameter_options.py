@@ -1,15 +1,10 @@
 """Turns `init`, `around` and `inputs`, as people give them, into a job's settings."""
 
-import contextlib
-import io
-import json
 import os
-import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from qassay._calls.source import MAX_FILE_BYTES
+from qassay._calls.points import read_numbers, read_point
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import evaluate
 
@@ -44,72 +39,6 @@ def parameter_settings(init: Any, around: Any, inputs: Any) -> dict[str, Any]:
             inputs = dict.fromkeys(map(_name, inputs if several else [inputs]))
         settings["inputs"] = [_input(name, given) for name, given in inputs.items()]
     return settings
-
-
-def read_numbers(text: str) -> list[float] | None:
-    """Returns numbers that commas or spaces separate, or None if the text is anything else.
-
-    Examples:
-        >>> read_numbers("[0.5, -1e-1 2]"), read_numbers("pi/pi"), read_numbers("point.json")
-        ([0.5, -0.1, 2.0], [1.0], None)
-    """
-    words = re.findall(r"[^][\s,]+", text)
-    with contextlib.suppress(ValueError):
-        return [float(word) for word in words] or None
-    numbers = [evaluate(word, {}) for word in words]
-    found = [number for number in numbers if number is not None]
-    return found if found and len(found) == len(numbers) else None
-
-
-def read_point(path: str | os.PathLike[str]) -> Any:
-    """Returns the values in a file, in order or by name.
-
-    It is NumPy's `.npy`, a JSON array or object, a saved analysis with training, or plain numbers.
-    """
-    try:
-        with Path(path).open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise _invalid(f"{path} is over {MAX_FILE_BYTES >> 20} MiB. Keep only the point in it.")
-        match Path(path).suffix.lower():
-            case ".npy":
-                import numpy as np
-
-                point = np.load(io.BytesIO(data), allow_pickle=False)
-            case ".json":
-                point = json.loads(data)
-            case _:
-                point = _read_rows(data.decode("utf-8-sig"), path)
-    except OSError as error:
-        raise _invalid(f"Cannot read the point in {path}: {error.strerror}.") from None
-    except (ValueError, EOFError, RecursionError, MemoryError):
-        point = None
-    match point:
-        case {"format_version": _, "results": {"training": {"best_point": best}}}:
-            return best
-        case None | {"format_version": _}:
-            raise _invalid(
-                f"{path} holds no point. Give plain numbers, a .npy array, or a .json file with an "
-                "array, an object by name, or a saved analysis that includes training."
-            )
-    return point
-
-
-def _read_rows(text: str, path: str | os.PathLike[str]) -> list[float] | None:
-    """Reads numbers row by row, as NumPy or a spreadsheet saves them."""
-    values = []
-    for number, line in enumerate(text.splitlines(), 1):
-        row = line.partition("#")[0].replace('"', "")
-        # Beside semicolons, a comma is a decimal mark, which must not split a number in two.
-        row = row if "," in row else row.replace(";", " ")
-        found = read_numbers(row) if re.search(r"[^][\s,]", row) else []
-        if found is None:
-            raise _invalid(
-                f"{path} holds no point: line {number} is {line.strip()!r:.60}. Keep only "
-                "numbers, with a decimal point, and start any other line with #."
-            )
-        values += found
-    return values or None
 
 
 def _spread(init: Any) -> dict[str, Any]:

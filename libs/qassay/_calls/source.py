@@ -12,9 +12,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from qassay._calls.attachments import withhold_from_source
 from qassay._calls.project import added_folders, is_installed, is_sendable, project_root
 from qassay._mapping.protocol import params_to_proto
 from qassay._mapping.values import checked_text
+from qassay._secrets import without_secrets
 from qassay.v1.runner_pb2 import File, Source
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebook_cells import run_arguments
@@ -32,10 +34,14 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[0-9.]*[sdif]")
 
 
 def read_code(path: str | os.PathLike[str]) -> str:
-    """Returns a file's text, cut off just past the longest that a server takes.
+    """Returns a file's text without its secrets, cut off just past the longest that is taken.
 
     A notebook's text is the script that its code cells make.
     """
+    return without_secrets(_read_text(path))
+
+
+def _read_text(path: str | os.PathLike[str]) -> str:
     name = os.fspath(path).lower()
     is_python = not name.endswith(QASM_SUFFIXES)
     try:
@@ -62,7 +68,7 @@ def read_source(
 
     Nothing is run. Data comes only from under the script's folder, and modules from no higher than
     its project's root. Hidden files are never attached, nor any through a symbolic link that leads
-    outside those bounds.
+    outside those bounds. Every secret is replaced by a placeholder.
 
     Args:
         path: The script, or a notebook.
@@ -73,16 +79,32 @@ def read_source(
         QassayError: `invalid_request` if a file cannot be read or there is too much to send;
             `compile_error` if the script is not text in its declared encoding.
     """
+    source, _ = _gather(path, params, circuit_variable)
+    withhold_from_source(source)
+    return source
+
+
+def files_named_by(path: str | os.PathLike[str], params: Mapping[str, Any] | None) -> list[Path]:
+    """Returns a script and the files that it names, whether or not those would be sent."""
+    with contextlib.suppress(QassayError):  # Its job reports that.
+        return [Path(path).absolute(), *_gather(path, params, None)[1].named_files()]
+    return [Path(path).absolute()]
+
+
+def _gather(
+    path: str | os.PathLike[str], params: Mapping[str, Any] | None, circuit_variable: str | None
+) -> tuple[Source, "_Finder"]:
     script = Path(os.path.realpath(path))
-    code = read_code(path)
+    code = _read_text(path)
     if len(checked_text(code, "code").encode()) > MAX_CODE_BYTES:
         raise _invalid(
             f"The code in {path} is over {MAX_CODE_BYTES:,} bytes. Move data to a file beside it."
         )
-    source = text_source(code, params=params, circuit_variable=circuit_variable)
+    source = _bare_source(code, params, circuit_variable)
     source.filename = script.name if is_sendable(script.name) else ""
     if is_qasm(source):
-        files = _Finder(script, script.parent, set()).collect_includes(code)
+        finder = _Finder(script, script.parent, set())
+        files = finder.collect_includes(code)
     else:
         root, is_marked = project_root(script.parent)
         finder = _Finder(script, root, {str(value) for value in (params or {}).values()})
@@ -92,13 +114,21 @@ def read_source(
         else:
             files = [(name.relative_to(finder.folder), data) for name, data in files]
     source.files.extend(File(path=str(name), content=data) for name, data in files)
-    return source
+    return source, finder
 
 
 def text_source(
     code: str, *, params: Mapping[str, Any] | None, circuit_variable: str | None
 ) -> Source:
     """Returns a source that has no file, and so none beside it."""
+    source = _bare_source(code, params, circuit_variable)
+    withhold_from_source(source)
+    return source
+
+
+def _bare_source(
+    code: str, params: Mapping[str, Any] | None, circuit_variable: str | None
+) -> Source:
     return Source(
         code=checked_text(code, "code"),
         params=params_to_proto(params),
@@ -154,6 +184,12 @@ class _Finder:
             if known == len(self._contents) + len(self._folders):
                 self._add_missing_modules(is_marked)
         return sorted(self._contents.items())
+
+    def named_files(self) -> list[Path]:
+        """Returns what was collected, and the files elsewhere that a string names outright."""
+        spelled = (self._root / self.folder / text for text in self._strings if len(text) < 1000)
+        found = [path for path in spelled if os.path.isfile(path)]  # noqa: PTH113 (It never raises.)
+        return [*(self._root / path for path in self._contents), *found]
 
     def _imported(self) -> set[str]:
         return self._modules | (self._strings if "import_module" in self._calls else set())

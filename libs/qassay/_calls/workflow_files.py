@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from qassay._secret_files import withhold_secrets
 from qassay.v1.workflow_pb2 import Workflow, WorkflowFile
 from qassay_engine.errors import QassayError
 from qsolve._folder.repository import OversizedError, Repository, has_secret_name, list_repository
@@ -11,7 +12,8 @@ from qsolve._folder.repository import OversizedError, Repository, has_secret_nam
 def read_workflow(path: str | os.PathLike[str]) -> Workflow:
     """Returns the files that lint would look at. Nothing is run, and no link is followed.
 
-    A symbolic link travels as a marker, and a file with a secret's name as its size.
+    A symbolic link travels as a marker, and a file that lint refuses by its name as its size. Any
+    other secret is replaced by a placeholder, in which lint finds the same kind of secret.
 
     Args:
         path: The workflow's folder, or its `qsolve.yaml`.
@@ -21,7 +23,7 @@ def read_workflow(path: str | os.PathLike[str]) -> Workflow:
     """
     try:
         repository = list_repository(workflow_folder(path))
-        files = [_file(repository, name) for name in repository.sizes]
+        files = _files(repository)
         files += [WorkflowFile(path=name, link=True) for name in repository.links]
     except OversizedError as error:
         raise QassayError("invalid_request", f"E011 {error}") from None
@@ -42,7 +44,13 @@ def workflow_folder(path: str | os.PathLike[str]) -> Path:
     return named.parent if named.name == "qsolve.yaml" and not named.is_dir() else named
 
 
-def _file(repository: Repository, name: str) -> WorkflowFile:
-    if has_secret_name(name):
-        return WorkflowFile(path=name, withheld_bytes=repository.sizes[name])
-    return WorkflowFile(path=name, content=repository.read(name))
+def _files(repository: Repository) -> list[WorkflowFile]:
+    sent = withhold_secrets(
+        {name: repository.read(name) for name in repository.sizes if not has_secret_name(name)}
+    )
+    return [
+        WorkflowFile(path=name, content=sent[name])
+        if name in sent
+        else WorkflowFile(path=name, withheld_bytes=size)
+        for name, size in repository.sizes.items()
+    ]

@@ -21,11 +21,12 @@ class AnsatzMethods:
         _check_names(options, "analyze")
         services = _services_for(ansatz, "trainability")
         self._connection.prepare(*services)
-        from qassay._calls.analyze import build_request, follow_job
+        from qassay._calls.analyze import build_request, follow_job, input_lister
 
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
-            return follow_job(channel, request, options.get("progress"), options.get("check", True))
+            progress, check = options.get("progress"), options.get("check", True)
+            return follow_job(channel, request, progress, check, input_lister(ansatz, options))
 
     def compare(
         self,

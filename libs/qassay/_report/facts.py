@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from qassay._report.estimates import Json
+from qassay._report.files import describe_files
 from qassay._report.wording import counted, describe_evidence, describe_inputs
 from qassay._results.provenance import DataInput
 from qassay._results.views import Evidence
+from qassay._secrets import without_secrets
 from qassay._text import cut
 
 _MAX_ASSIGNMENTS = 60
@@ -21,13 +23,14 @@ class Fact(NamedTuple):
 
 
 def problem_facts(message: Json, source: Json | None) -> list[Fact]:
-    """Returns where the circuit, the cost and the weights came from."""
+    """Returns where the circuit, the cost and the weights came from, and the files."""
     facts = []
     for found in message["provenance"].get("evidence", []):
         text = describe_evidence(Evidence(**found), source["code"] if source else "")
         part, _, rest = text.partition(" ")
         facts.append(Fact(part, "words", rest[:1].upper() + rest[1:]))
-    return facts
+    files = describe_files(source, message["provenance"].get("unopened_files", []))
+    return facts + [Fact(label, "words", text) for label, text in files]
 
 
 def provenance_facts(message: Json) -> list[Fact]:
@@ -86,9 +89,13 @@ def _flattened(settings: Json, prefix: str) -> Iterator[tuple[str, object]]:
             yield prefix + key, value
 
 
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def _assignments(values: Json) -> list[str]:
     shown = [
-        cut(f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}", 120)
+        cut(without_secrets(f"{key}={_compact(value)}"), 120)
         for key, value in list(values.items())[:_MAX_ASSIGNMENTS]
     ]
     return shown + [f"and {len(values) - len(shown):,} more"] * (len(values) > len(shown))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qassay._report.estimates import Estimate, Json, mean_of, variance_of
+from qassay._secrets import without_secrets
 from qassay._text import cut
 from qassay_frontends.notebooks import cell_of, is_notebook
 
@@ -53,7 +54,7 @@ class Listing(NamedTuple):
 
 def list_source(source: Json, gradients: Json | None) -> Listing:
     """Returns a short script whole, and of a long one the weakest lines and those around them."""
-    code = source["code"]
+    code = without_secrets(source["code"])  # An older saved result may have some.
     texts = re.split(r"\r\n|\r|\n", code.rstrip())
     groups = _line_groups(gradients, len(texts)) if gradients else {}
     shown = _choose(len(texts), sorted(groups, key=lambda line: (groups[line].variance.size, line)))

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import jinja2
@@ -22,7 +21,6 @@ from qassay._report.wording import (
     shots_text,
 )
 from qassay._text import cut, printable
-from qassay_engine.errors import QassayError
 
 
 def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
@@ -37,19 +35,6 @@ def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:
         problem=problem_facts(message, request.get("source")),
         facts=provenance_facts(message),
         source=request.get("source"),
-    )
-
-
-def failure_html(title: str, error: QassayError) -> str:
-    """Returns the page of a job that gave no result."""
-    reason = verdict.Finding(error.code, error.message, "bad")
-    return render(
-        "failure.html",
-        {},
-        False,
-        title=cut(title, 300),
-        verdict=verdict.Verdict("The job failed, so nothing can be concluded.", "bad", [reason]),
-        ended=f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC",
     )
 
 

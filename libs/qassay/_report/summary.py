@@ -1,10 +1,11 @@
 """A result as plain text, for terminals and notebooks. Each part leads with its finding."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from qassay._report.files import describe_files
 from qassay._report.wording import (
     counted,
     describe_evidence,
@@ -20,6 +21,7 @@ from qassay._results.measures import Entanglement, Expressibility, Landscape, Li
 from qassay._results.provenance import Provenance
 from qassay._results.scaling import Scaling
 from qassay._results.views import Interval
+from qassay._secrets import without_secrets
 from qassay._text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
@@ -29,8 +31,9 @@ _WEAKEST_COUNT = 5
 _DEAD_LINE_COUNT = 3
 
 
-def summarize(analysis: "Analysis", code: str) -> str:
-    """Returns the report. `code` is the script, if there was one."""
+def summarize(analysis: "Analysis", source: Mapping[str, Any] | None) -> str:
+    """Returns the report. `source` is the request's script, if there was one."""
+    code = without_secrets(source["code"]) if source else ""
     parts = []
     if (premises := analysis.provenance.premises) and not _leads_with_finding(analysis):
         parts.append(prose(f"This was analysed {' and '.join(premises)}."))
@@ -40,7 +43,7 @@ def summarize(analysis: "Analysis", code: str) -> str:
         elif name in _SECTIONS:
             parts.append(_SECTIONS[name](getattr(analysis, name)))
     parts += [prose(f"The {name} analysis failed. {e}") for name, e in analysis.errors.items()]
-    parts.append(_provenance(analysis.provenance, code))
+    parts.append(_provenance(analysis.provenance, code, source))
     return "\n\n".join("\n".join(part) for part in parts)
 
 
@@ -202,7 +205,9 @@ _SECTIONS: dict[str, Callable[[Any], Iterator[str]]] = {
 }
 
 
-def _provenance(provenance: Provenance, code: str) -> Iterator[str]:
+def _provenance(
+    provenance: Provenance, code: str, source: Mapping[str, Any] | None
+) -> Iterator[str]:
     yield from labelled("Observable", observable_text(provenance.observable))
     yield from labelled(
         "Circuit", "; ".join([counted(provenance.n_qubits, "qubit"), *provenance.notes])
@@ -218,6 +223,8 @@ def _provenance(provenance: Provenance, code: str) -> Iterator[str]:
     for label, texts in (("Evidence", found), ("Assumptions", provenance.assumptions)):
         for place, text in enumerate(texts):
             yield from labelled("" if place else label, text)
+    for label, text in describe_files(source, provenance.unopened_files):
+        yield from labelled(label, text)
     yield from labelled(
         "Run", f"qassay {provenance.kernel['qassay']}, seed {provenance.settings['seed']}"
     )

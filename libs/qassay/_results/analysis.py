@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,9 +12,10 @@ from qassay._report.summary import summarize
 from qassay._results.gradients import Gradients
 from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
 from qassay._results.provenance import Provenance
-from qassay._results.saved import invalid_file, read_saved, write_saved
+from qassay._results.saved import invalid_file, read_saved, refuse_input, write_saved
 from qassay._results.scaling import Scaling
 from qassay_engine.errors import QassayError
+from qsolve._outputs import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,8 +28,13 @@ class Analysis:
     attribute. Reading one that failed or did not run raises `QassayError`.
     """
 
-    def __init__(self, message: dict[str, Any], request: dict[str, Any]) -> None:
-        self._message, self._request = message, request
+    def __init__(
+        self,
+        message: dict[str, Any],
+        request: dict[str, Any],
+        list_inputs: Callable[[], list[Path]] = list,
+    ) -> None:
+        self._message, self._request, self._list_inputs = message, request, list_inputs
 
     @cached_property
     def gradients(self) -> Gradients:
@@ -62,7 +69,10 @@ class Analysis:
     @cached_property
     def training(self) -> Training:
         """How low a short run of Adam gets: see `finding`, `best_energy` and `curves`."""
-        return Training(**self._result("training"))
+        training = self._result("training")
+        if "best_point_order" not in training:
+            training["best_point"] = _in_circuit_order(training["best_point"], self._message)
+        return Training(**training)
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -85,23 +95,26 @@ class Analysis:
         return copy.deepcopy(self._message)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_json()` with a format version and the request, script included.
+        """Writes `to_json()` with a format version and the request, whole or not at all.
+
+        The request holds the script and the files that it opened, without their secrets.
 
         Raises:
-            OSError: The file cannot be written.
+            OSError: The file cannot be written, or is one that the job read.
         """
+        refuse_input(path, self._list_inputs)
         write_saved(path, {**self._message, "request": self._request})
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page. It shows the script, so look before you share it.
 
         Raises:
-            OSError: The file cannot be written.
+            OSError: The file cannot be written, or is one that the job read.
         """
         from qassay._report.page import analysis_html
 
-        page = analysis_html(self._message, self._request, in_notebook=False)
-        Path(path).write_text(page, encoding="utf-8")
+        refuse_input(path, self._list_inputs)
+        write_whole(path, analysis_html(self._message, self._request, in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":
         """Returns the report's figures by name, such as `scaling`, to change or to `savefig`.
@@ -130,7 +143,7 @@ class Analysis:
         raise invalid_file(path, "is not a saved analysis. Make one with `qassay analyze --out`")
 
     def __repr__(self) -> str:
-        return summarize(self, self._request.get("source", {}).get("code", ""))
+        return summarize(self, self._request.get("source"))
 
     def _repr_html_(self) -> str:
         from qassay._report.page import analysis_html
@@ -147,3 +160,17 @@ class Analysis:
 def is_result(message: Mapping[Any, Any]) -> bool:
     """Returns whether saved JSON has the outline of a `trainability_result` message."""
     return all(isinstance(message.get(key), dict) for key in ("results", "errors", "provenance"))
+
+
+def _in_circuit_order(point: dict[str, float], message: Mapping[str, Any]) -> dict[str, float]:
+    """Orders a point that was saved with its names sorted as text, as far as its result tells."""
+    rows = message["results"].get("gradients", {}).get("per_parameter", [])
+    listed = [row["name"] for row in rows]
+    if set(listed) == point.keys():
+        return {name: point[name] for name in listed}
+
+    def place(name: str) -> tuple[str, list[int]]:
+        vector, _, indices = name.partition("[")
+        return vector, [int(index) for index in re.findall(r"[0-9]{1,9}", indices)]
+
+    return {name: point[name] for name in sorted(point, key=place)}

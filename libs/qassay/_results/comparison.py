@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 from qassay._report.comparison_table import summarize_comparison
 from qassay._results.analysis import Analysis, is_result
 from qassay._results.ranking import Ranking, rank
-from qassay._results.saved import invalid_file, read_saved, write_saved
+from qassay._results.saved import invalid_file, read_saved, refuse_input, write_saved
 from qassay_engine.errors import QassayError
+from qsolve._outputs import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,6 +56,7 @@ class Comparison:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_json()` with a format version and each request, as `Analysis.save` does."""
+        refuse_input(path, self._list_inputs)
         saved = self.to_json()
         for entry in saved["ansatze"]:
             if entry["analysis"]:
@@ -65,7 +67,8 @@ class Comparison:
         """Writes one self-contained HTML page, as `Analysis.report` does."""
         from qassay._report.comparison import comparison_html
 
-        Path(path).write_text(comparison_html(self, in_notebook=False), encoding="utf-8")
+        refuse_input(path, self._list_inputs)
+        write_whole(path, comparison_html(self, in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":
         """Returns the report's figures by name, as `Analysis.figures` does."""
@@ -103,6 +106,9 @@ class Comparison:
     @cached_property
     def _ranking(self) -> Ranking:
         return rank(self.labels, self.analyses)
+
+    def _list_inputs(self) -> list[Path]:
+        return [path for analysis in self.analyses.values() for path in analysis._list_inputs()]
 
     def _entry(self, label: str) -> dict[str, Any]:
         analysis, error = self.analyses.get(label), self.errors.get(label)

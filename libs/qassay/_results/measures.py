@@ -94,7 +94,8 @@ class Training(View):
     Attributes:
         finding: What the numbers say, in words.
         energies: The least energy of each restart.
-        best_energy, best_point: The least of those, and its weights by name.
+        best_energy, best_point: The least of those, and its weights by name, in the
+            circuit's order.
         median_energy, median_energy_ci95: Their median. Its interval needs 6 restarts.
         ground_energy, ground_energy_reason: The observable's lowest eigenvalue, or why it is
             unknown.

@@ -56,7 +56,8 @@ class Provenance(View):
         evidence: Where the circuit, the cost and the weights came from.
         assumptions: What was guessed, chosen, replaced or cut short.
         premises: The clauses that each finding's first sentence carries.
-        starting_point: Where the script starts each weight, by name, if that is known.
+        starting_point: Where the script starts each weight, by name and in order, if that is known.
+        unopened_files: The files sent with the script that it did not open. They are not saved.
         created_at: When the job began, in ISO 8601 UTC.
         notes: What was dropped, expanded or chosen in reading the ansatz.
         warnings: Signs that the ansatz or observable is not what its author meant.
@@ -78,6 +79,7 @@ class Provenance(View):
     assumptions: list[str] = Field(default_factory=list)
     premises: list[str] = Field(default_factory=list)
     starting_point: dict[str, float] = Field(default_factory=dict)
+    unopened_files: list[str] = Field(default_factory=list)
     created_at: str
     notes: list[str]
     warnings: list[str]

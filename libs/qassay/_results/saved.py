@@ -1,19 +1,26 @@
 """A saved result of any kind: a JSON object with a `format_version`."""
 
+import errno
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from qassay_engine.errors import QassayError
+from qsolve._outputs import is_same_file, write_whole
 
 FORMAT_VERSION = 1
 
 
 def write_saved(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1)
-    Path(path).write_text(text + "\n", encoding="utf-8")
+    write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1) + "\n")
+
+
+def refuse_input(path: str | os.PathLike[str], list_inputs: Callable[[], Iterable[Path]]) -> None:
+    """Raises `FileExistsError` if writing a file would lose one that the job reads."""
+    if Path(path).is_file() and any(is_same_file(path, read) for read in list_inputs()):
+        raise FileExistsError(errno.EEXIST, "The job reads this file, so name another", str(path))
 
 
 def read_saved(path: str | os.PathLike[str]) -> Any:

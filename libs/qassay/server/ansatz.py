@@ -39,6 +39,7 @@ class Runner:
         """Runs a script, or passes a circuit through.
 
         With a job's seed it takes a job's slot, and waits for one for as long as the job lasts.
+        If the script has files, those that it opened are listed, and it may have a `failure`.
         """
         if isinstance(ansatz, Circuit):
             return _as_built(ansatz)
@@ -46,6 +47,7 @@ class Runner:
             source=ansatz,
             seed=job_seed or 0,
             for_job=job_seed is not None,
+            list_opened_files=job_seed is not None and bool(ansatz.files),
             observable="" if is_abbreviated(observable) else observable.strip(),
         )
         while True:

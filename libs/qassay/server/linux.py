@@ -23,3 +23,10 @@ def volunteer_for_oom_kill() -> None:
     """Makes this process the kernel's first choice when memory runs out."""
     with contextlib.suppress(OSError), io.FileIO("/proc/self/oom_score_adj", "w") as file:
         file.write(b"1000")
+
+
+def oom_kill_count() -> int:
+    """Returns how many processes the kernel has killed for memory, in any container, since boot."""
+    with contextlib.suppress(OSError, IndexError), io.FileIO("/proc/vmstat") as file:
+        return int(file.read().partition(b"\noom_kill ")[2].split(maxsplit=1)[0])
+    return 0

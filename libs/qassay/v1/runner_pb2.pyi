@@ -294,6 +294,7 @@ class BuildCircuitRequest(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     FOR_JOB_FIELD_NUMBER: _builtins.int
     OBSERVABLE_FIELD_NUMBER: _builtins.int
+    LIST_OPENED_FILES_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Seeds Python's and NumPy's global generators before the script runs."""
     for_job: _builtins.bool
@@ -303,6 +304,10 @@ class BuildCircuitRequest(_message.Message):
     observable: _builtins.str
     """The observable that the caller names, if any. It takes the place of the script's cost,
     and helps to choose between a circuit and its transpiled copy.
+    """
+    list_opened_files: _builtins.bool
+    """Whether to fill `opened_files`. A run that fails has opened files too, so its error then
+    comes as the response's `failure`, and does not fail the call.
     """
     @_builtins.property
     def source(self) -> Global___Source:
@@ -315,10 +320,11 @@ class BuildCircuitRequest(_message.Message):
         seed: _builtins.int = ...,
         for_job: _builtins.bool = ...,
         observable: _builtins.str = ...,
+        list_opened_files: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "observable", b"observable", "seed", b"seed", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "list_opened_files", b"list_opened_files", "observable", b"observable", "seed", b"seed", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -390,6 +396,8 @@ class BuildCircuitResponse(_message.Message):
     NOISE_REFUSAL_FIELD_NUMBER: _builtins.int
     PLACED_OBSERVABLE_FIELD_NUMBER: _builtins.int
     SETTABLE_FIELD_NUMBER: _builtins.int
+    OPENED_FILES_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     framework: _builtins.str
     """The library that built it, such as `qiskit`."""
     circuit_variable: _builtins.str
@@ -456,6 +464,14 @@ class BuildCircuitResponse(_message.Message):
         value in this run.
         """
 
+    @_builtins.property
+    def opened_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths of those of the source's `files` that the run read, if the request asks."""
+
+    @_builtins.property
+    def failure(self) -> Global___BuildFailure:
+        """Why there is no circuit. Set only if the request has `list_opened_files`."""
+
     def __init__(
         self,
         *,
@@ -478,16 +494,59 @@ class BuildCircuitResponse(_message.Message):
         noise_refusal: _builtins.str = ...,
         placed_observable: _builtins.str = ...,
         settable: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        opened_files: _abc.Iterable[_builtins.str] | None = ...,
+        failure: Global___BuildFailure | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "cost_refusal", b"cost_refusal", "declaration", b"declaration", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "cost_refusal", b"cost_refusal", "declaration", b"declaration", "failure", b"failure", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "cost_refusal", b"cost_refusal", "declaration", b"declaration", "evidence", b"evidence", "framework", b"framework", "inputs", b"inputs", "noise_refusal", b"noise_refusal", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "placed_observable", b"placed_observable", "premises", b"premises", "settable", b"settable", "starting_point", b"starting_point", "sweepable_params", b"sweepable_params", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "cost_refusal", b"cost_refusal", "declaration", b"declaration", "evidence", b"evidence", "failure", b"failure", "framework", b"framework", "inputs", b"inputs", "noise_refusal", b"noise_refusal", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "opened_files", b"opened_files", "placed_observable", b"placed_observable", "premises", b"premises", "settable", b"settable", "starting_point", b"starting_point", "sweepable_params", b"sweepable_params", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_declaration: _TypeAlias = _typing.Literal["observable", "observable_error", "cost_refusal"]  # noqa: Y015
     _WhichOneofArgType_declaration: _TypeAlias = _typing.Literal["declaration", b"declaration"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_declaration) -> _WhichOneofReturnType_declaration | None: ...
 
 Global___BuildCircuitResponse: _TypeAlias = BuildCircuitResponse  # noqa: Y015
+
+@_typing.final
+class BuildFailure(_message.Message):
+    """The error that a script's run ended with."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """Such as `execution_error`."""
+    message: _builtins.str
+    """What went wrong and what to change."""
+    line: _builtins.int
+    """The script's line, from 1. Unset if no line is at fault."""
+    column: _builtins.int
+    """The column of the observable's text, from 0. Unset if that is not at fault."""
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        message: _builtins.str = ...,
+        line: _builtins.int | None = ...,
+        column: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_column", b"_column", "_line", b"_line", "column", b"column", "line", b"line"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_column", b"_column", "_line", b"_line", "code", b"code", "column", b"column", "line", b"line", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__column: _TypeAlias = _typing.Literal["column"]  # noqa: Y015
+    _WhichOneofArgType__column: _TypeAlias = _typing.Literal["_column", b"_column"]  # noqa: Y015
+    _WhichOneofReturnType__line: _TypeAlias = _typing.Literal["line"]  # noqa: Y015
+    _WhichOneofArgType__line: _TypeAlias = _typing.Literal["_line", b"_line"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__column) -> _WhichOneofReturnType__column | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__line) -> _WhichOneofReturnType__line | None: ...
+
+Global___BuildFailure: _TypeAlias = BuildFailure  # noqa: Y015
 
 @_typing.final
 class BuildCandidateRequest(_message.Message):

@@ -1171,6 +1171,8 @@ class Provenance(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     PREMISES_FIELD_NUMBER: _builtins.int
     STARTING_POINT_FIELD_NUMBER: _builtins.int
+    STARTING_POINT_ORDER_FIELD_NUMBER: _builtins.int
+    UNOPENED_FILES_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -1239,6 +1241,16 @@ class Provenance(_message.Message):
         analysis uses it, unless the request gives it as `around`.
         """
 
+    @_builtins.property
+    def starting_point_order(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of `starting_point`, in the circuit's order. The JSON object is in this order."""
+
+    @_builtins.property
+    def unopened_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The files sent with the script that none of its runs opened, in order of path. Complete
+        only in the job's result.
+        """
+
     def __init__(
         self,
         *,
@@ -1261,10 +1273,12 @@ class Provenance(_message.Message):
         evidence: _abc.Iterable[_problem_pb2.Evidence] | None = ...,
         premises: _abc.Iterable[_builtins.str] | None = ...,
         starting_point: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        starting_point_order: _abc.Iterable[_builtins.str] | None = ...,
+        unopened_files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015

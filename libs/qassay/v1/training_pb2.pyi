@@ -119,6 +119,7 @@ class TrainingResult(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ELAPSED_MS_FIELD_NUMBER: _builtins.int
+    BEST_POINT_ORDER_FIELD_NUMBER: _builtins.int
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
     best_energy: _builtins.float
@@ -175,6 +176,10 @@ class TrainingResult(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Reasons to treat the numbers with care."""
 
+    @_builtins.property
+    def best_point_order(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of `best_point`, in the circuit's order. The JSON object is in this order."""
+
     def __init__(
         self,
         *,
@@ -200,10 +205,11 @@ class TrainingResult(_message.Message):
         seed: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         elapsed_ms: _builtins.float = ...,
+        best_point_order: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_relative_error", b"_relative_error", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "reached_count", b"reached_count", "relative_error", b"relative_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_relative_error", b"_relative_error", "best_energy", b"best_energy", "best_point", b"best_point", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "relative_error", b"relative_error", "restart_count", b"restart_count", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_relative_error", b"_relative_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "relative_error", b"relative_error", "restart_count", b"restart_count", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ground_energy: _TypeAlias = _typing.Literal["ground_energy"]  # noqa: Y015
     _WhichOneofArgType__ground_energy: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy"]  # noqa: Y015

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import tempfile
 from time import monotonic
 
 import grpc
@@ -12,6 +11,7 @@ from qassay._premises import with_premises
 from qassay.server.ansatz import Runner, ansatz_of
 from qassay.server.cells import add_cells, errors_by_cell
 from qassay.server.problem import Problem
+from qassay.server.scratch_folders import ScratchFolder
 from qassay.server.workers import Workers
 from qassay.v1 import lint_pb2 as pb
 from qassay.v1 import lint_pb2_grpc
@@ -72,7 +72,8 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
     ) -> pb.LintWorkflowResponse:
         async with self._slow_slots:
             # A killed worker could not remove the folder itself.
-            with tempfile.TemporaryDirectory(prefix="qassay-lint-") as folder:
+            with ScratchFolder() as scratch:
+                folder = str(scratch.path)
                 header = json.dumps([folder, self._settings.lint_workflow_memory_mb << 20])
                 run = self._workflow_workers.run(
                     f"{header}\n".encode() + request.SerializeToString(),

@@ -45,6 +45,7 @@ class RunnerSettings(ServerSettings):
         executor_memory_mib: What the process that simulates a run's circuits may allocate.
         validation_seconds: The wall time of all the runs of one validation.
         allow_ibm: Whether callers may spend this server's IBM quota.
+        allow_unconfined: Whether a runner on loopback runs code where a guard is missing.
         landlock_max_abi: Uses no Landlock feature newer than this, as an older kernel would.
     """
 
@@ -76,6 +77,7 @@ class RunnerSettings(ServerSettings):
     executor_memory_mib: int = Field(default=4096, ge=64)
     validation_seconds: float = Field(default=7200, gt=0)
     allow_ibm: bool = False
+    allow_unconfined: bool = False
     landlock_max_abi: int | None = Field(default=None, ge=0)
 
     @field_validator("preload")

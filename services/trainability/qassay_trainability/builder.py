@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
+from qassay._mapping.protocol import to_json
 from qassay._observables import is_abbreviated
 from qassay.server.ansatz import Runner
 from qassay.server.problem import Problem, pose_problem
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
+from qassay_engine.errors import QassayError
 
 
 class Builder:
@@ -16,13 +18,19 @@ class Builder:
     Attributes:
         observable: The request's observable.
         settings: The job's settings, resolved.
+        opened_files: The paths of the files that any run of the script has read.
     """
 
     def __init__(self, runner: Runner, observable: str, settings: pb.Settings) -> None:
         self._runner, self.observable, self.settings = runner, observable, settings
+        self.opened_files: set[str] = set()
 
     async def build(self, ansatz: Source | Circuit) -> BuildCircuitResponse:
-        return await self._runner.build(ansatz, self.observable, self.settings.seed)
+        built = await self._runner.build(ansatz, self.observable, self.settings.seed)
+        self.opened_files.update(built.opened_files)
+        if built.HasField("failure"):
+            raise QassayError(**to_json(built.failure))
+        return built
 
     async def pose(self, ansatz: Source | Circuit, built: BuildCircuitResponse) -> Problem:
         """Returns a problem that can be analysed.

@@ -125,6 +125,7 @@ class FirstReader:
         start = {k: value for k, value in starting_point_of(built).items() if k not in data}
         if len(start) == provenance.costs.weight_count:
             provenance.starting_point.update(start)
+            provenance.starting_point_order.extend(start)
         add_cells(provenance, reading.problem.script)
         return reading
 

@@ -96,6 +96,8 @@ class Job:
                 if pb.ANALYSIS_TRAINING not in self._analyses
                 else "Training runs on the CPU, and no other analysis needed the GPU."
             )
+        sent = {file.path for file in self._request.source.files}
+        result.provenance.unopened_files[:] = sorted(sent - self._builder.opened_files)
         late = any(error.code == "wall_limit" for error in result.errors.values())
         failed = late or len(result.errors) == len(self._analyses)
         result.status = pb.JOB_STATUS_FAILED if failed else pb.JOB_STATUS_COMPLETE

@@ -23,7 +23,8 @@ _CIRCUMSTANCES = {
     *(("provenance", key) for key in ("created_at", "kernel", "analyses_fingerprint")),
     *(("provenance", key) for key in ("backend", "gpu")),
     # A script may draw this without a seed, and no number depends on it.
-    ("provenance", "starting_point"),
+    *(("provenance", key) for key in ("starting_point", "starting_point_order")),
+    ("provenance", "unopened_files"),
     # They tell how far the script got in its time. Those that a verdict rests on are premises too.
     ("provenance", "assumptions"),
 }

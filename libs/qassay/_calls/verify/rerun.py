@@ -1,16 +1,19 @@
 """The client's side of `verify`."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from qassay._calls.analyze import follow_job
 from qassay._calls.arguments import Progress
+from qassay._calls.attachments import withhold_from_source
 from qassay._calls.connection import Connection
 from qassay._calls.verify import causes
 from qassay._calls.verify.causes import read
 from qassay._calls.verify.matching import MISSING, Json, Match, brief
 from qassay._mapping.protocol import from_json
+from qassay._mapping.values import checked_text
 from qassay._premises import without_premises
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
@@ -77,11 +80,18 @@ class _Rerun:
         self._saved, self._stored = analysis.to_json(), analysis._request
         self._request = _read_request(self._stored)
         self._notes: list[str] = []
+        if self._request.HasField("source"):
+            withhold_from_source(self._request.source)
+            # The script may have listed these, or asked whether they exist.
+            unopened = read(self._saved, "provenance", "unopened_files")
+            for path in unopened if isinstance(unopened, list) else []:
+                self._request.source.files.add(path=checked_text(path, "unopened_files"))
 
     def check(self, verification: Verification, prefix: str) -> Analysis:
         """Adds to `verification`, with `prefix` before each path and remark."""
         saved, rerun = self._saved, self._run_anywhere()
         self._repeat_lie_bound(rerun)
+        self._restore_withheld(rerun)
         premises = [] if "premises" in saved["provenance"] else rerun["provenance"]["premises"]
         if premises:
             rerun = _without_premises(rerun, premises)
@@ -131,6 +141,17 @@ class _Rerun:
         rerun = self._run()
         rerun["provenance"]["settings"]["backend"] = "cupy"
         return rerun
+
+    def _restore_withheld(self, rerun: Json) -> None:
+        """Makes a rerun echo a saved request that had secrets, and so was not sent as it is."""
+        if "source" not in self._stored:
+            return
+        stored, sent = from_json(self._stored["source"], Source), self._request.source
+        if stored.code != sent.code:
+            rerun["provenance"]["code_sha256"] = hashlib.sha256(stored.code.encode()).hexdigest()
+        for name, value in stored.params.items():
+            if value != sent.params[name]:
+                rerun["provenance"]["params"][name] = self._stored["source"]["params"][name]
 
     def _repeat_lie_bound(self, rerun: Json) -> None:
         """No two runs get equally far in a time budget, so this one stops at the saved count."""

@@ -109,10 +109,8 @@ class CandidateBuilder:
             return "response_too_large", error.message
         if worker.exit_code == -signal.SIGXCPU:
             return "worker_killed", self._limits.cpu_limit().message
-        if worker.exit_code == -signal.SIGKILL and error.code == "out_of_memory":
-            return "worker_killed", (
-                "The candidate was killed: for its CPU time, for lack of memory, or from outside."
-            )
+        if worker.exit_code == -signal.SIGKILL and error.code == "worker_crashed":
+            return "worker_killed", "The candidate was killed, for its CPU time or from outside."
         if error.code not in ("worker_crashed", "worker_error"):
             return "worker_killed", error.message
         if not worker.died:

@@ -8,13 +8,14 @@ import signal
 import socket
 from pathlib import Path
 
+from qassay.server.scratch_folders import ScratchFolder
 from qassay.server.worker import Distrust, Worker
 from qassay.server.workers import Workers
 from qassay_engine.errors import QassayError
 from qassay_runner.sandbox import watch
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.limits import Limits
-from qassay_runner.sandbox.scratch import is_empty, make_scratch, remove_scratch
+from qassay_runner.sandbox.scratch import is_empty
 from qassay_runner.settings import RunnerSettings
 
 _logger = logging.getLogger("qassay.runner")
@@ -33,7 +34,9 @@ class Cell:
         self._cleaning: asyncio.Task[None] | None = None
 
     async def fork(self, workers: Workers, *peers: socket.socket) -> None:
-        self.scratch = make_scratch()
+        self._folder = ScratchFolder()  # The script can change nothing about this parent.
+        self.scratch = self._folder.path / "scratch"
+        self.scratch.mkdir(0o700)
         self.worker = await workers.fork(*peers)
 
     def job(self, request: bytes, guards: list[int], limits: Limits) -> Job:
@@ -110,9 +113,9 @@ class Cell:
                 self.worker.close()
                 await self.worker.wait()
             if hasattr(self, "scratch") and is_empty(self.scratch):
-                remove_scratch(self.scratch)
+                self._folder.remove()
             elif hasattr(self, "scratch"):
-                await asyncio.to_thread(remove_scratch, self.scratch)
+                await asyncio.to_thread(self._folder.remove)
         except OSError as error:
             _logger.error("scratch folder not removed", extra={"errno": error.errno})
 
@@ -127,6 +130,12 @@ class Cell:
             return limits.out_of_memory()
         if self.worker.exit_code == -signal.SIGXFSZ:
             return limits.disk_limit()
+        if self.worker.exit_code == -signal.SIGKILL and error.code == "worker_crashed":
+            return QassayError(
+                error.code,
+                f"The {limits.subject} was killed by signal 9, from outside qassay or by its own "
+                "code. The kernel reports no lack of memory. Run it again.",
+            )
         if error.code == "worker_crashed" and self.worker.exit_code is not None:
             advice = (
                 f"Look in the {limits.subject} for a call that exits or crashes the interpreter."

@@ -5,20 +5,25 @@ import contextlib
 import importlib.util
 import logging
 import re
-import shutil
-import tempfile
-from pathlib import Path
+from collections.abc import AsyncIterator
 
 from google.protobuf.message import DecodeError
 
+from qassay.server.scratch_folders import ScratchFolder
 from qassay.server.workers import Workers
-from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, GetIsolationResponse
+from qassay.v1.runner_pb2 import (
+    BuildCircuitRequest,
+    BuildCircuitResponse,
+    BuildFailure,
+    GetIsolationResponse,
+)
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import is_qasm
 from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.limits import script_limits
-from qassay_runner.sandbox.slots import Slots, script_slots
+from qassay_runner.sandbox.opened_files import OpenedFiles
+from qassay_runner.sandbox.slots import script_slots
 from qassay_runner.scripts.frameworks import EXTRAS
 from qassay_runner.settings import RunnerSettings
 
@@ -44,7 +49,8 @@ class Sandbox:
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
-        self.home = Path(tempfile.mkdtemp(prefix="qassay-")).resolve()
+        self._home = ScratchFolder()
+        self.home = self._home.path
         module, environment = "qassay_runner.sandbox.child", clean_environment(home=self.home)
         self.workers = Workers(module, warm_up=settings.warm_up, environment=environment)
         self.extras = {
@@ -56,6 +62,7 @@ class Sandbox:
         self._probing = asyncio.Lock()
         self._isolation: GetIsolationResponse | None = None
         self._versions: dict[str, str] = {}
+        self._has_warned = False
 
     async def start(self) -> None:
         """Warms up the frameworks to preload. It raises as `isolation` does."""
@@ -79,9 +86,24 @@ class Sandbox:
         return self._isolation
 
     async def guards(self, workers: Workers | None = None) -> list[int]:
-        """Returns the isolation without which no child may run a user's code."""
+        """Returns the isolation without which no child may run a user's code.
+
+        Raises:
+            QassayError: `isolation_missing`, if a guard is missing and the user has not opted out.
+        """
         isolation = await self.isolation(workers)
-        return [isolation.landlock_abi, isolation.seccomp]
+        if isolation.warnings and not self._settings.allow_unconfined:
+            raise QassayError(
+                "isolation_missing",
+                f"No code is run without a full sandbox. {' '.join(isolation.warnings)} Circuit "
+                "objects and OpenQASM need none. To run code that you trust with all your "
+                "rights, set QASSAY_ALLOW_UNCONFINED=1.",
+            )
+        if not self._has_warned:
+            self._has_warned = True
+            for warning in isolation.warnings:
+                logging.getLogger("qassay.isolation").warning(warning)
+        return _as_guards(isolation)
 
     def workers_for(self, code: str) -> Workers:
         """Returns the zygote that spares some code the seconds that its framework takes to load."""
@@ -99,12 +121,33 @@ class Sandbox:
         is_bare = is_qasm(source) and "qiskit" not in self._settings.preload
         workers = self._qasm_workers if is_bare else self.workers_for(source.code)
         await workers.start()
-        frames = await self._run(
-            workers,
-            request.SerializeToString(),
-            await self.guards(workers),
-            self._job_slots if request.for_job else self._quick_slots,
+        is_read = is_qasm(source)  # It is only parsed, and so needs no guard.
+        guards = (
+            _as_guards(await self.isolation(workers)) if is_read else await self.guards(workers)
         )
+        async with self._cell(workers, request.for_job) as cell:
+            if not request.list_opened_files:
+                return await self._build(cell, request, guards)
+            # The reader of OpenQASM takes its files from the request, and all are included.
+            paths = [file.path for file in source.files]
+            watch = OpenedFiles(cell.scratch, [] if is_read else paths)
+            try:
+                response = await self._build(cell, request, guards)
+            except QassayError as error:
+                failure = BuildFailure(
+                    code=error.code, message=error.message, line=error.line, column=error.column
+                )
+                response = BuildCircuitResponse(failure=failure)
+            finally:
+                opened = watch.finish()
+            response.opened_files[:] = paths if is_read else opened
+            return response
+
+    async def _build(
+        self, cell: Cell, request: BuildCircuitRequest, guards: list[int]
+    ) -> BuildCircuitResponse:
+        limits = script_limits(self._settings)
+        frames = await cell.run(request.SerializeToString(), guards, limits, _SCRIPT_ERRORS)
         response = BuildCircuitResponse()
         with contextlib.suppress(DecodeError, ValueError):
             (frame,) = frames
@@ -112,6 +155,8 @@ class Sandbox:
         if response.framework not in self._versions or not response.HasField("circuit"):
             raise QassayError("worker_crashed", "The script sent something other than a circuit.")
         response.DiscardUnknownFields()
+        for field in ("opened_files", "failure"):  # Only the server may say these.
+            response.ClearField(field)
         # Versions end up in published provenance, so they come from a child that ran no script.
         response.versions.clear()
         response.versions.update(self._versions)
@@ -123,10 +168,12 @@ class Sandbox:
             await workers.stop()
         for slots in (self._quick_slots, self._job_slots):
             await slots.drain()  # Each is freed once its folder is gone.
-        shutil.rmtree(self.home, ignore_errors=True)
+        self._home.remove()
 
     async def _probe(self, workers: Workers) -> GetIsolationResponse:
-        report, versions = await self._run(workers, b"", [], self._quick_slots)
+        async with self._cell(workers, for_job=False) as cell:
+            limits = script_limits(self._settings)
+            report, versions = await cell.run(b"", [], limits, _SCRIPT_ERRORS)
         isolation = GetIsolationResponse.FromString(report)
         self._versions = dict(BuildCircuitResponse.FromString(versions).versions)
         if isolation.warnings and not self._settings.loopback_only:
@@ -135,17 +182,19 @@ class Sandbox:
                 f"The runner will not listen on {self._settings.host} without a full sandbox. "
                 f"{' '.join(isolation.warnings)} Fix that, or listen on localhost.",
             )
-        for warning in isolation.warnings:
-            logging.getLogger("qassay.isolation").warning(warning)
         return isolation
 
-    async def _run(
-        self, workers: Workers, request: bytes, guards: list[int], slots: Slots
-    ) -> list[bytes]:
+    @contextlib.asynccontextmanager
+    async def _cell(self, workers: Workers, for_job: bool) -> AsyncIterator[Cell]:
+        slots = self._job_slots if for_job else self._quick_slots
         await slots.take()
         cell = Cell(self._settings)
         try:
             await cell.fork(workers)
-            return await cell.run(request, guards, script_limits(self._settings), _SCRIPT_ERRORS)
+            yield cell
         finally:
             slots.free_after(cell.clean_up())
+
+
+def _as_guards(isolation: GetIsolationResponse) -> list[int]:
+    return [isolation.landlock_abi, isolation.seccomp]

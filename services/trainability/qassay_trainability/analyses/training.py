@@ -39,6 +39,7 @@ def run_training(
         curves=(Row(values=curve) for curve in found.curves[:, steps]),
         curve_steps=steps.tolist(),
         best_point=dict(zip(lowered.circuit.parameters, found.best_point.tolist(), strict=True)),
+        best_point_order=lowered.circuit.parameters,
         parameter_range=spread_of(init).describe(),
         seed=settings.seed,
         warnings=found.warnings,

@@ -13,7 +13,7 @@ from typing import Any
 from qassay_frontends.hooks import Function, after_import, replace
 from qassay_frontends.notebook_cells import SHELL
 from qassay_runner.scripts.layout import is_users_module
-from qassay_runner.scripts.stand_ins import ibm_account, processes
+from qassay_runner.scripts.stand_ins import credentials, ibm_account, processes
 from qassay_runner.scripts.stand_ins.inert import Inert
 from qassay_runner.scripts.stand_ins.libraries import MissingLibraries
 from qassay_runner.scripts.stand_ins.shell import Shell
@@ -36,6 +36,7 @@ def stand_ins(note: Callable[[str], None]) -> Iterator[None]:
     after_import("matplotlib.pyplot", _skip_pauses)
     ibm_account.stand_in(note)
     processes.stand_in()
+    credentials.stand_in(note)
     for owner in (builtins, io):
         replace(owner, "open", _making_folders)
     names = {
