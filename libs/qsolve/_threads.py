@@ -3,10 +3,12 @@
 import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from threadpoolctl import ThreadpoolController
+
+from qsolve._cgroups import usable_cores
 
 _POOL_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
 
@@ -17,11 +19,27 @@ def single_threaded() -> Iterator[None]:
 
     A library that is first imported meanwhile reads the limit from the environment, and keeps it.
     """
-    before = {name: os.environ.get(name) for name in _POOL_VARIABLES}
-    os.environ.update(dict.fromkeys(_POOL_VARIABLES, "1"))
+    with _variables(dict.fromkeys(_POOL_VARIABLES, "1")), thread_pools().limit(limits=1):
+        yield
+
+
+@contextmanager
+def loading_within_quota() -> Iterator[None]:
+    """Has an OpenMP library that is first imported meanwhile default to the usable cores.
+
+    It would otherwise start a thread for each of the host's cores, whatever a container's CPU
+    quota. A limit that is set later holds only for the thread that sets it.
+    """
+    with _variables({"OMP_NUM_THREADS": os.getenv("OMP_NUM_THREADS") or str(usable_cores())}):
+        yield
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
     try:
-        with thread_pools().limit(limits=1):
-            yield
+        yield
     finally:
         for name, value in before.items():
             if value is None:

@@ -1,9 +1,12 @@
 """How long a local simulation takes, and how many threads it may use."""
 
+import functools
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from qsolve._cgroups import usable_cores
 from qsolve._threads import thread_pools
 
 __all__ = [
@@ -28,13 +31,20 @@ _THREAD_EFFICIENCY = 0.7
 
 
 def sim_threads() -> int:
-    """Returns `QSOLVE_SIM_THREADS` if it is a positive integer, else the usable cores."""
+    """Returns `QSOLVE_SIM_THREADS` if it is a positive integer, else the usable cores.
+
+    Those are the cores that this process may run on, as far as its container's CPU quota allows.
+    """
     setting = os.environ.get("QSOLVE_SIM_THREADS", "").strip()
     if setting.isdecimal() and int(setting) > 0:
         return int(setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return _usable_cores_during(int(time.monotonic()))
+
+
+@functools.lru_cache(maxsize=1)
+def _usable_cores_during(second: int) -> int:
+    """Reading the quota takes as long as a small circuit, so it is read once a second."""
+    return usable_cores()
 
 
 @contextmanager

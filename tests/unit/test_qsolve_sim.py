@@ -1,10 +1,9 @@
 """The simulators' threads, and their predicted time."""
 
-import os
-
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from qassay.server.resources import usable_cores
 from qsolve import sim
 from qsolve.backends import get_backend
 
@@ -12,7 +11,7 @@ from qsolve.backends import get_backend
 @pytest.mark.parametrize(("setting", "threads"), [("3", 3), ("0", None), ("-2", None), ("x", None)])
 def test_sim_threads_follows_a_positive_setting(monkeypatch, setting, threads):
     monkeypatch.setenv("QSOLVE_SIM_THREADS", setting)
-    assert sim.sim_threads() == (threads or len(os.sched_getaffinity(0)))
+    assert sim.sim_threads() == (threads or usable_cores())
 
 
 def test_simulator_threads_lifts_the_openmp_limit_for_a_while(monkeypatch):

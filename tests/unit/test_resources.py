@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from qassay.server import resources
+from qsolve import _cgroups
 
 GIB = 1 << 30
 LAYOUTS = {
@@ -40,6 +41,12 @@ LAYOUTS = {
         1,
         3 * GIB,
     ),
+    "version 1, with only the mount that two controllers share": (
+        "2:cpu,cpuacct:/pod\n",
+        {"cpu,cpuacct/pod/cpu.cfs_quota_us": 200000, "cpu,cpuacct/pod/cpu.cfs_period_us": 100000},
+        2,
+        64 * GIB,
+    ),
     "version 1, unlimited": (
         "2:cpu:/\n",
         {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000},
@@ -55,8 +62,8 @@ def test_cores_and_memory(layout, tmp_path, monkeypatch):
     for name, content in {"cgroup": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(str(content))
-    monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "cgroup")
-    monkeypatch.setattr(resources, "_MOUNT", tmp_path)
+    monkeypatch.setattr(_cgroups, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(_cgroups, "_MOUNT", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=64 * GIB))
     assert (resources.usable_cores(), resources.available_memory()) == (cores, memory)

@@ -8,10 +8,6 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.transpiler import Target
-from qiskit_aer import AerSimulator
-from qiskit_aer.backends.aer_compiler import generate_aer_config
-from qiskit_aer.backends.backend_utils import CircuitHeader
-from qiskit_aer.backends.controller_wrappers import AerCircuit
 
 from qsolve._circuits.portable import BLOCK_SUFFIX, STANDARD_GATES
 from qsolve._circuits.shapes import Floats, Shape
@@ -19,7 +15,15 @@ from qsolve._circuits.stabilizers import CLIFFORDS
 from qsolve._errors import WorkflowError
 from qsolve._targets.backend import Backend
 from qsolve._targets.dispatch import SampleResult
+from qsolve._threads import loading_within_quota
 from qsolve.sim import simulator_threads
+
+# A workflow may also call Aer itself, which then runs on a thread that no limit of ours reaches.
+with loading_within_quota():
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.backends.aer_compiler import generate_aer_config
+    from qiskit_aer.backends.backend_utils import CircuitHeader
+    from qiskit_aer.backends.controller_wrappers import AerCircuit
 
 # Aer may give circuits of these to its stabilizer method, which holds no amplitudes.
 _STABILIZER_OPERATIONS = frozenset((*CLIFFORDS, "rz", "measure", "barrier"))

@@ -4,6 +4,8 @@ import os
 import site
 from pathlib import Path
 
+from qsolve.sim import sim_threads
+
 _LOCATE_PACKAGES = ("DYLD_LIBRARY_PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH")
 # Kernels round differently, so a run gives its local result only if it chooses as the user did.
 # These are whole names, since a prefix such as `MKL_` could also match a secret.
@@ -51,5 +53,7 @@ def clean_environment(home: Path) -> dict[str, str]:
         # JAX would start several threads for each core, and no card can be opened here.
         "PJRT_NPROC": "1",
         "JAX_PLATFORMS": "cpu",
+        # A confined process cannot read the CPU quota for itself.
+        "QSOLVE_SIM_THREADS": str(sim_threads()),
         "QISKIT_PARALLEL": "FALSE",
     }
