@@ -1,16 +1,20 @@
 """The client's side of a workflow's runs, estimates and validations."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from qassay._calls.arguments import Folder
 from qassay._calls.connection import Connection
 from qassay._calls.workflow_files import read_workflow
 from qassay._mapping.workflows import event_from_proto, model_from_proto, run_request
+from qassay._provider_jobs import ProviderJobs
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
+from qassay_engine.errors import QassayError
 from qsolve._results import Estimate, RunOutput, Sink
+from qsolve._targets.background import before_ending_signals
 from qsolve._validation.cases import BenchmarkReport
 
 
@@ -25,8 +29,8 @@ def run(
 ) -> RunOutput:
     request = run_request(input, target=target, params=params, seed=seed)
     request.workflow.CopyFrom(read_workflow(folder))
-    with connection.channel("runner") as channel:
-        last = _follow(RunnerServiceStub(channel).RunWorkflow(request), on_event)
+    with _naming_jobs(target) as jobs, connection.channel("runner") as channel:
+        last = _follow(RunnerServiceStub(channel).RunWorkflow(request), on_event, jobs)
     return model_from_proto(last.output, RunOutput)
 
 
@@ -48,14 +52,35 @@ def validate(
     connection: Connection, folder: Folder, target: str, on_event: Sink | None
 ) -> BenchmarkReport:
     request = pb.ValidateWorkflowRequest(workflow=read_workflow(folder), target=target)
-    with connection.channel("runner") as channel:
-        last = _follow(RunnerServiceStub(channel).ValidateWorkflow(request), on_event)
+    with _naming_jobs(target) as jobs, connection.channel("runner") as channel:
+        last = _follow(RunnerServiceStub(channel).ValidateWorkflow(request), on_event, jobs)
     return model_from_proto(last.report, BenchmarkReport)
 
 
-def _follow(responses: Iterable[Any], on_event: Sink | None) -> Any:
+@contextlib.contextmanager
+def _naming_jobs(target: str) -> Iterator[ProviderJobs]:
+    """Names the jobs at IBM that a call leaves, even if the server is lost or a signal ends it."""
+    jobs = ProviderJobs()
+
+    def announce() -> None:
+        while jobs.unfinished:
+            logging.getLogger("qassay").warning(jobs.unfinished.popitem()[1])
+
+    is_billed = target.startswith("ibm:")
+    try:
+        with before_ending_signals(announce) if is_billed else contextlib.nullcontext():
+            yield jobs
+    except QassayError as error:
+        raise jobs.named_in(error) from None
+    except BaseException:
+        announce()
+        raise
+
+
+def _follow(responses: Iterable[Any], on_event: Sink | None, jobs: ProviderJobs) -> Any:
     """Returns a stream's last message. As in the SDK, a sink's errors do not disturb the run."""
     for response in responses:
+        jobs.note(response.event)
         if on_event and response.HasField("event"):
             with contextlib.suppress(Exception):
                 on_event(event_from_proto(response.event))

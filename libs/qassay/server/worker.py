@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import json
 import logging
+import os
 import re
 import signal
 import socket
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
+from qassay.server.linux import oom_kill_count
 from qassay.server.logs import SEE_THE_LOG
 from qassay.server.wire import HEADER, NO_WORKER, NUMBER, Kind
 from qassay_engine.errors import QassayError
@@ -48,6 +50,8 @@ class Worker:
         died: Whether `frames` ended because the process did.
         exit_code: Once it has died, its status, or minus the signal that killed it.
         kill_reason: What was first passed to `kill`.
+        grace_seconds: If set, `kill` sends SIGTERM first, and waits this long for it to work.
+            It is for a trusted worker that has something to undo outside this machine.
     """
 
     def __init__(self, data: socket.socket, leash: socket.socket, output: socket.socket) -> None:
@@ -55,9 +59,12 @@ class Worker:
         self.died = False
         self.exit_code: int | None = None
         self.kill_reason: QassayError | None = None
+        self.grace_seconds = 0.0
+        self._last_resort: asyncio.TimerHandle | None = None
         self._data, self._leash, self._output = data, leash, output
         self._loop = asyncio.get_running_loop()
         self._tail = b""
+        self._earlier_oom_kills = oom_kill_count()
         self._watching: asyncio.Task[None] | None = None
         for end in (data, leash, output):
             end.setblocking(False)
@@ -111,8 +118,14 @@ class Worker:
     def kill(self, reason: QassayError | None = None) -> None:
         """Kills the process, so that `frames` raises `reason` after what was already sent."""
         self.kill_reason = self.kill_reason or reason
-        with contextlib.suppress(OSError):
-            self._leash.shutdown(socket.SHUT_WR)
+        if not (self.grace_seconds and self._watching and not self._watching.done()):
+            self._kill_now()
+        elif not self._last_resort:
+            timer = self._last_resort = self._loop.call_later(self.grace_seconds, self._kill_now)
+            self._watching.add_done_callback(lambda _: timer.cancel())
+            if self._is_running():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(self.pid, signal.SIGTERM)
 
     async def wait(self) -> None:
         """Returns once a worker that was sent a request is dead."""
@@ -126,6 +139,18 @@ class Worker:
             self._watching.add_done_callback(lambda _: self._close_sockets())
         else:
             self._close_sockets()
+
+    def _kill_now(self) -> None:
+        with contextlib.suppress(OSError):
+            self._leash.shutdown(socket.SHUT_WR)
+
+    def _is_running(self) -> bool:
+        """Returns whether the zygote has reported no death, after which the id may be reused."""
+        try:
+            self._leash.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def _close_sockets(self) -> None:
         for end in (self._data, self._leash, self._output):
@@ -161,8 +186,11 @@ class Worker:
     def _death(self, *, trusted: bool) -> QassayError:
         output = {"output": self._tail.decode(errors="replace")} if trusted else {}
         _logger.warning("worker died", extra={"exit_code": self.exit_code, **output})
-        # We send SIGKILL only with a reason, so this one came from the kernel.
-        if self.exit_code == -signal.SIGKILL or ALLOCATION_FAILURE.search(self._tail):
+        if self.exit_code == -signal.SIGKILL:
+            # We kill only with a reason, so this was the kernel, another process or the worker.
+            if oom_kill_count() > self._earlier_oom_kills:
+                return _out_of_memory()
+        elif ALLOCATION_FAILURE.search(self._tail):
             return _out_of_memory()
         if self.exit_code is None:
             how = "was lost with its parent process"

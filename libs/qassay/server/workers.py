@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
+import weakref
 from collections.abc import AsyncGenerator, Mapping, Sequence
 
 from prometheus_client import Counter
@@ -44,6 +45,7 @@ class Workers:
         """
         self._module, self._depth, self._environment = module, warm_up, environment
         self._starting: asyncio.Task[ZygoteProcess] | None = None
+        self._forked: weakref.WeakSet[Worker] = weakref.WeakSet()
         self._stopped = False
 
     async def start(self) -> None:
@@ -55,8 +57,13 @@ class Workers:
         await self._zygote()
 
     async def stop(self) -> None:
-        """Kills the zygote and every worker."""
+        """Kills the zygote and every worker, once those that have a grace have used it."""
         self._stopped = True
+        leaving = [worker for worker in self._forked if worker.grace_seconds]
+        for worker in leaving:
+            worker.kill(_stopping())
+        for worker in leaving:
+            await worker.wait()
         if starting := self._starting:
             starting.cancel()
             await asyncio.wait([starting])
@@ -101,7 +108,7 @@ class Workers:
         for _ in range(2):
             starting, zygote = await self._zygote()
             try:
-                return await _fork(zygote, peers)
+                worker = await _fork(zygote, peers)
             except (EOFError, ConnectionError):
                 if self._starting is starting and not self._stopped:
                     self._starting = None
@@ -109,6 +116,9 @@ class Workers:
                     _logger.error(
                         "zygote died", extra={"zygote": self._module, "output": zygote.end()}
                     )
+            else:
+                self._forked.add(worker)
+                return worker
         raise QassayError("worker_crashed", f"No worker could be started. {SEE_THE_LOG}")
 
     async def _zygote(self) -> tuple[asyncio.Task[ZygoteProcess], ZygoteProcess]:
@@ -117,7 +127,7 @@ class Workers:
             # Unlike a plain await, this leaves the task alone when one caller is cancelled.
             await asyncio.wait([starting])
         if self._stopped:
-            raise QassayError("server_unavailable", "The server is stopping. Try again.")
+            raise _stopping()
         return starting, starting.result()
 
     async def _launch(self) -> ZygoteProcess:
@@ -133,6 +143,10 @@ class Workers:
         _ZYGOTE_LOSSES.inc()
         _logger.error("zygote failed", extra={"zygote": self._module, "output": zygote.end()})
         raise QassayError("worker_error", f"The workers failed to warm up. {SEE_THE_LOG}")
+
+
+def _stopping() -> QassayError:
+    return QassayError("server_unavailable", "The server is stopping. Try again.")
 
 
 async def _fork(zygote: ZygoteProcess, peers: Sequence[socket.socket]) -> Worker:

@@ -12,6 +12,7 @@ Its `stage` events go to the sink of the surrounding `events.capture`.
 
 import time
 import uuid
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -80,7 +81,7 @@ def drive_run(
     """
     manifest, backend, executor = job.loaded.manifest, target.backend, target.executor
     started_at, started = datetime.now(UTC), time.perf_counter()
-    with single_threaded():
+    with _leaving_no_job_open(backend), single_threaded():
         size = build(instance, manifest, job.input, job.params)
         warnings = _refuse_if_overlong(job, instance, size)
         events.emit("stage", stage="run", device=backend.device, target=backend.target)
@@ -134,6 +135,12 @@ def build(instance: Instance, manifest: Manifest, input: Any, params: dict[str, 
             f"Problem has {size} variables; this workflow supports at most {limit}{notes}"
         )
     return size
+
+
+def _leaving_no_job_open(backend: "Backend") -> AbstractContextManager[None]:
+    """A backend whose jobs are billed has `open_jobs`, which cancels what the run leaves behind."""
+    open_jobs = getattr(backend, "open_jobs", None)
+    return open_jobs.during_run() if open_jobs else nullcontext()
 
 
 def _estimate(job: Job, instance: Instance, size: int) -> Estimate:

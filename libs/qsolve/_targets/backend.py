@@ -44,7 +44,7 @@ class Backend(ABC):
 
 
 class AsyncBackend(Backend):
-    """A backend whose batches wait in a provider's queue, one job each."""
+    """A backend whose batches wait in a provider's queue."""
 
     @abstractmethod
     def submit(self, circuits: Sequence[QuantumCircuit], shots: int, seeds: Sequence[int]) -> Any:

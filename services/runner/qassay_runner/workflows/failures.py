@@ -10,6 +10,9 @@ from qsolve._errors import (
     describe,
 )
 
+# Only from the driver to a sandbox, whose workflow may catch `ProviderJobFailed`.
+JOB_FAILED = "provider_job_failed"
+
 _MAX_MESSAGE_LENGTH = 4000
 _CRASHED = "workflow_crashed"
 # Subclasses come first.

@@ -12,13 +12,14 @@ from qiskit import QuantumCircuit
 
 from qassay_runner.workflows.batch_writer import write_batches
 from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
-from qassay_runner.workflows.failures import error_from_exception, exception_from_error
+from qassay_runner.workflows.failures import JOB_FAILED, error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
 from qsolve._errors import WorkflowError
 from qsolve._metering.reports import check_report
 from qsolve._plain import plain
 from qsolve._run.instance import LocalInstance
+from qsolve._targets.backend import ProviderJobFailed
 from qsolve._targets.dispatch import SampleResult
 from qsolve.manifest import load_workflow
 
@@ -95,7 +96,10 @@ class _Proxy:
             self.circuit_count += ran
             self.shot_count += ran and ran * int(shots)
         if kind is Kind.ERROR:
-            raise exception_from_error(*content)
+            code, message = content
+            if code == JOB_FAILED:
+                raise ProviderJobFailed(message)
+            raise exception_from_error(code, message)
         return [SampleResult(*fields) for fields in content]
 
     def report_mitigation(

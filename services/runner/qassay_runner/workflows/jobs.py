@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import json
+import logging
 import os
 import socket
 from collections.abc import AsyncGenerator, Iterator
 from typing import TypeAlias
 
+from qassay._provider_jobs import ProviderJobs
 from qassay.server.workers import Workers
-from qassay.v1.runner_pb2 import RunWorkflowRequest
+from qassay.v1.runner_pb2 import RunWorkflowRequest, WorkflowEvent
 from qassay_engine.errors import QassayError
 from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
@@ -22,6 +24,8 @@ from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Part
 
 Steps: TypeAlias = AsyncGenerator[tuple[Tag, bytes], None]
 
+_logger = logging.getLogger("qassay.runner")
+
 _PEER_COUNTS: dict[Part, int] = {"run": 2, "estimate": 1, "validate": 1}
 _LIBRARY_VARIABLES = {
     # joblib would otherwise try to start processes, and HDF5 to lock PySCF's files.
@@ -33,6 +37,8 @@ _IBM_VARIABLES = (
     *("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"),
 )
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES",)
+# How long the driver of an `ibm:` run may take to cancel its jobs before it is killed.
+_CANCEL_SECONDS = 10
 # How long a sandbox that hung up may take to die, and so to show why.
 _POST_MORTEM_SECONDS = 2
 _HUNG_UP = (
@@ -50,9 +56,7 @@ class WorkflowJobs:
         self._workers = Workers(
             "qassay_runner.workflows.child",
             warm_up=settings.warm_up,
-            environment=clean_environment(home=sandbox.home)
-            | _LIBRARY_VARIABLES
-            | _variables("QSOLVE_SIM_THREADS"),
+            environment=clean_environment(home=sandbox.home) | _LIBRARY_VARIABLES,
         )
 
     async def steps(self, part: Part, request: RunWorkflowRequest) -> Steps:
@@ -91,12 +95,30 @@ class _Job:
         self._settings, self._workers, self._guards, self._cells = settings, workers, guards, cells
 
     async def steps(self, part: Part, request: RunWorkflowRequest, *, lint: bool) -> Steps:
+        """Yields the events and the result. An error names the jobs that it leaves at IBM."""
+        jobs = ProviderJobs()
+        try:
+            async with contextlib.aclosing(self._steps(part, request, lint)) as steps:
+                async for tag, body in steps:
+                    if tag is Tag.EVENT and _is_on_ibm(request):
+                        jobs.note(WorkflowEvent.FromString(body))
+                    yield tag, body
+        except QassayError as error:
+            raise jobs.named_in(error) from None
+        finally:
+            # A caller who has gone gets no error. A validation's runs log their own jobs.
+            for job_id in jobs.unfinished if part == "run" else ():
+                _logger.warning("provider job stopped", extra={"job_id": job_id})
+
+    async def _steps(self, part: Part, request: RunWorkflowRequest, lint: bool) -> Steps:
         """Forks a trusted worker, and its sandboxes, and yields its events and its result."""
         orders = self._trusted_orders(part, request, lint)
         async with contextlib.AsyncExitStack() as stack:
             pairs = [socket.socketpair() for _ in range(_PEER_COUNTS[part])]
             near, far = ([stack.enter_context(pair[side]) for pair in pairs] for side in (0, 1))
             trusted = await self._fork(*near)
+            if part == "run" and _is_on_ibm(request):
+                trusted.worker.grace_seconds = _CANCEL_SECONDS
             frames = await stack.enter_async_context(
                 contextlib.aclosing(self._frames(trusted, orders))
             )
@@ -230,7 +252,7 @@ class _Job:
             raise
 
     def _trusted_orders(self, part: Part, request: RunWorkflowRequest, lint: bool) -> Orders:
-        on_ibm, on_gpu = request.target.startswith("ibm:"), request.target == "sim-gpu"
+        on_ibm, on_gpu = _is_on_ibm(request), request.target == "sim-gpu"
         if on_ibm and part != "estimate" and not self._settings.allow_ibm:
             raise QassayError(
                 "target_refused",
@@ -248,6 +270,10 @@ class _Job:
             variables=_variables(*names) if reaches_out else {},
             request=request.SerializeToString(),
         )
+
+
+def _is_on_ibm(request: RunWorkflowRequest) -> bool:
+    return request.target.startswith("ibm:")
 
 
 def _executor_limits(settings: RunnerSettings) -> Limits:

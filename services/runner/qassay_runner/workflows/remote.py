@@ -7,15 +7,17 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 
+from qassay._provider_jobs import EVENT_TYPE
 from qassay.server.worker import ALLOCATION_FAILURE
 from qassay_runner.workflows.batch_reader import MalformedError, read_batch
 from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
-from qassay_runner.workflows.failures import error_from_exception, exception_from_error
+from qassay_runner.workflows.failures import JOB_FAILED, error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
 from qsolve._circuits.shapes import Flat
 from qsolve._errors import ResultRefused, WorkflowError
 from qsolve._metering.executor import Executor
+from qsolve._targets.backend import ProviderJobFailed
 from qsolve._targets.dispatch import SampleResult
 
 
@@ -110,7 +112,7 @@ class RemoteInstance:
                 except WorkflowError as error:
                     raise _forged(str(error).removesuffix(".")) from None
             case Kind.EVENT, {"type": str(name), **data}:
-                if len(body) <= MAX_EVENT_BYTES and self._event_cap.admits():
+                if name != EVENT_TYPE and len(body) <= MAX_EVENT_BYTES and self._event_cap.admits():
                     events.emit(name, **{str(key): data[key] for key in data if key != "t"})
             case _:
                 raise _forged(f"a {kind.name} frame is malformed or out of turn")
@@ -122,6 +124,8 @@ class RemoteInstance:
             kind, content = Kind.RESULT, work()
         except MemoryError:
             raise
+        except ProviderJobFailed as failure:
+            kind, content = Kind.ERROR, [JOB_FAILED, _without_token(str(failure))]
         except Exception as exception:
             error = error_from_exception(exception)
             if ALLOCATION_FAILURE.search(error.message.encode()):  # As Aer reports it.
