@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import platform
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,6 +31,7 @@ def doctor(
     from qassay.server.resources import available_memory, usable_cores
 
     missing: list[str] = []
+    notes: list[str] = []
     with local_server(["runner"]) as server, spinner("Testing the sandbox", why=""):
         report: dict[str, Any] = {
             "platform": platform.platform(),
@@ -38,7 +40,12 @@ def doctor(
             "vector_bits": _vector_bits(missing),
             "memory_available_bytes": available_memory(),
             "gpu": _gpu(missing),
+            "folders": {
+                "kernels": _kernel_folder(missing, notes),
+                "temporary": _temporary_folder(missing, notes),
+            },
             "isolation": _isolation(server, missing),
+            "notes": notes,
             "missing": missing,
         }
     typer.echo(json.dumps(report, indent=2) if as_json else _as_text(report))
@@ -72,6 +79,42 @@ def _vector_bits(missing: list[str]) -> int | None:
         return None
     features = os.environ.get("NUMBA_CPU_FEATURES", get_host_cpu_features()).split(",")
     return next((bits for name, bits in _VECTOR_BITS.items() if f"+{name}" in features), None)
+
+
+def _kernel_folder(missing: list[str], notes: list[str]) -> str | None:
+    """Returns the folder in which compiled kernels are kept, if any can be written."""
+    try:
+        from qassay_engine.compiling import cache_folders, why_unwritable
+    except (ImportError, OSError):
+        return None  # `_vector_bits` says that numba does not load.
+    refused = []
+    for folder in cache_folders():
+        if reason := why_unwritable(folder):
+            refused.append(f"{folder} ({reason})")
+            continue
+        if refused:
+            notes.append(
+                f"Compiled kernels cannot be saved in {' or '.join(refused)}. They are kept in "
+                f"{folder} instead. NUMBA_CACHE_DIR chooses the folder."
+            )
+        return str(folder)
+    missing.append(
+        f"Compiled kernels cannot be saved in {' or '.join(refused)}, so each job may have to "
+        "compile them again. Set NUMBA_CACHE_DIR to a writable folder."
+    )
+    return None
+
+
+def _temporary_folder(missing: list[str], notes: list[str]) -> str | None:
+    from qassay.server.temporary_folder import temporary_folder_error
+
+    if error := temporary_folder_error():
+        missing.append(error.message)
+        return None
+    folder, chosen = tempfile.gettempdir(), os.getenv("TMPDIR")
+    if chosen and Path(chosen).resolve() != Path(folder).resolve():
+        notes.append(f"TMPDIR names {chosen}, which cannot be written. {folder} is used instead.")
+    return folder
 
 
 def _gpu(missing: list[str]) -> dict[str, Any]:
@@ -108,7 +151,8 @@ def _isolation(server: LocalServer, missing: list[str]) -> dict[str, Any] | None
             isolation = runner.GetIsolation(GetIsolationRequest(), timeout=_PROBE_SECONDS)
     except (grpc.RpcError, QassayError) as failure:
         error = failure if isinstance(failure, QassayError) else error_from_rpc(failure)
-        missing.append(f"The runner does not start. {error.message}")
+        if error.message not in missing:
+            missing.append(f"The runner does not start. {error.message}")
         return None
     missing.extend(isolation.warnings)
     return {"landlock_abi": isolation.landlock_abi, "seccomp": isolation.seccomp}
@@ -130,9 +174,12 @@ def _as_text(report: dict[str, Any]) -> str:
         "Vectors": f"{bits} bits, {bits // 64} float64 lanes" if bits else "unknown",
         "Memory": f"{report['memory_available_bytes'] / 2**30:.1f} GiB available",
         "GPU": _gpu_text(report["gpu"]),
+        "Kernel cache": report["folders"]["kernels"] or "none",
+        "Temporary files": report["folders"]["temporary"] or "none",
         "Landlock": f"in force, ABI {abi}" if abi else "not in force",
         "Seccomp": "in force" if isolation.get("seccomp") else "not in force",
     }
     table = [f"{name:<20}{value}" for name, value in rows.items()]
     verdict = [f"Missing: {lack}" for lack in report["missing"]] or ["Nothing is missing."]
-    return "\n".join([*table, "", *verdict])
+    notes = [f"Note: {note}" for note in report["notes"]]
+    return "\n".join([*table, "", *notes, *verdict])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_AT_ONCE = 8
 # These are no script's fault, and every script would meet them.
-_SERVER_CODES = {"server_unavailable", "unauthenticated", "invalid_setting"}
+_SERVER_CODES = {"server_unavailable", "unauthenticated", "invalid_setting", "storage_limit"}
 
 
 def lint_scripts(

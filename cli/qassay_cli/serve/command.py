@@ -65,6 +65,7 @@ def serve(
     """
     import asyncio
 
+    from qassay.server.temporary_folder import temporary_folder_error
     from qassay_cli.serve import launcher
     from qassay_cli.serve.run import run_server, take_secrets
     from qassay_cli.services import SERVICES, run_until_signalled
@@ -91,6 +92,8 @@ def serve(
         if write_launcher:
             typer.echo("\n".join(launcher.write_launcher(write_launcher, overrides)))
             return
+        if no_room := temporary_folder_error():
+            raise no_room
         names = [service] if service else everything
         run_until_signalled(run_server(names, take_secrets(), overrides, hurried), hurried.set)
     except QassayError as error:

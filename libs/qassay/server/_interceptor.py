@@ -15,6 +15,7 @@ from qassay._mapping.status import status_from_error
 from qassay.server.logs import SEE_THE_LOG
 from qassay.server.metrics import internal_code, recorded
 from qassay.server.request_ids import REQUEST_ID_KEY, begin_request
+from qassay.server.temporary_folder import temporary_folder_error
 from qassay.server.tokens import CALLER_NAME, Tokens
 from qassay.server.turns import OVERDUE_KEY, Turns
 from qassay_engine.errors import QassayError
@@ -107,6 +108,9 @@ class _Call:
         except Exception as failure:
             if context.done() or isinstance(failure, grpc.aio.InternalError):
                 raise _CallerGoneError("cancelled", "A write found the caller gone.") from None
+            if no_room := temporary_folder_error(failure):
+                _logger.error("temporary folder unusable", extra={"fault": no_room.message})
+                raise no_room from None
             if isinstance(failure, QassayError):
                 raise
             _logger.exception("call failed", extra={"method": self.method})

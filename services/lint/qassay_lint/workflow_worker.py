@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from qassay.server.temporary_folder import temporary_folder_error
 from qassay.server.workflow_files import finding_to_proto, write_workflow
 from qassay.v1 import lint_pb2 as pb
 from qsolve.lint import lint_workflow
@@ -21,7 +22,10 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     """Answers a line of JSON, with an empty folder and a memory limit, and then the request."""
     header, _, body = data.partition(b"\n")
     folder, memory_bytes = json.loads(header)
-    write_workflow(pb.LintWorkflowRequest.FromString(body).workflow, Path(folder))
+    try:
+        write_workflow(pb.LintWorkflowRequest.FromString(body).workflow, Path(folder))
+    except OSError as error:
+        raise temporary_folder_error(error) or error from None
     # Parsing Python can take hundreds of times the file's size.
     limit = psutil.Process().memory_info().vms + memory_bytes
     with contextlib.suppress(ValueError):  # A lower limit is in force, or the system has none.
