@@ -1,13 +1,12 @@
 """The `qassay` command's entry point."""
 
-import io
 import os
-import sys
 from typing import Annotated
 
 import typer
 
 from qassay_cli.analyze import analyze
+from qassay_cli.ci_commands import escape_ci_commands
 from qassay_cli.compare import compare
 from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
@@ -64,6 +63,5 @@ def _options(
 def main() -> None:
     # gRPC's own messages are no use to a user, and would break a server's JSON log lines.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold θ and π.
+    escape_ci_commands()
     app(prog_name="qassay")

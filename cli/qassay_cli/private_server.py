@@ -17,6 +17,8 @@ from collections.abc import Sequence
 
 from qassay.server.launch import launch_ahead
 from qassay.server.logs import configure_logs
+from qassay.server.temporary_folder import temporary_folder_error
+from qassay_cli.ci_commands import escape_ci_commands
 from qassay_engine.errors import QassayError
 
 _PARENT_POLL_SECONDS = 0.5
@@ -84,7 +86,10 @@ def main(parent: str, *names: str) -> int:
         os.environ.pop(name, None)
     if not (token := sys.stdin.readline().strip()):
         return 2
+    escape_ci_commands()  # Its logs appear in the command's output.
     try:
+        if no_room := temporary_folder_error():
+            raise no_room
         if "trainability" in names:  # Its zygote takes longer to load than all that is left here.
             launch_ahead("qassay_trainability.worker", _WARM_UP)
         from qassay_cli.services import run_until_signalled

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import typer
 
 from qassay._text import printable
+from qassay_cli.ci_commands import print_ci_command
 from qassay_cli.lint.formats import FORMATS
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome, row_place
 from qassay_cli.lint.scripts import MANIFEST
@@ -14,8 +15,9 @@ from qassay_frontends import FRONT_ENDS
 
 def show(outcomes: Sequence[Outcome], output_format: str, found_count: int) -> None:
     """Prints findings, then notes and totals. `found_count` includes scripts passed over."""
+    print_line = print_ci_command if output_format == "github" else typer.echo
     for text in FORMATS[output_format](outcomes):
-        typer.echo(text)
+        print_line(text)
     linted = [outcome for outcome in outcomes if isinstance(outcome, Linted)]
     notes = [f"{outcome.path}: note: {note}" for outcome in linted for note in outcome.notes()]
     if output_format != "text":
