@@ -1,6 +1,8 @@
 """`qassay lint`, on files and folders."""
 
+import errno
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -209,3 +211,19 @@ def test_bad_usage_exits_2_with_advice(lint, arguments, advice):
 def test_a_wrong_token_is_one_error_and_no_scripts_fault(lint):
     result = lint({"a.py": SCRIPT, "b.py": SCRIPT}, ".", token="w" * 32)
     assert (result.exit_code, result.stdout, result.stderr.count("Error")) == (1, "", 1)
+
+
+def test_a_folder_that_cannot_be_read_fails_the_lint(lint, monkeypatch):
+    scandir = os.scandir
+
+    def refuse(path):
+        """Permissions would not stop root."""
+        if os.fspath(path).endswith("locked"):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    result = lint({"locked/a.py": BROKEN}, ".", "--format", "json")
+    [row] = json.loads(result.stdout)
+    assert (result.exit_code, row["path"], row["severity"]) == (1, "locked", "error")
+    assert row["title"] == "Folder not linted" and "Permission denied" in row["message"]

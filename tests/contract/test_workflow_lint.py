@@ -117,7 +117,7 @@ def test_cancelling_kills_the_worker_and_removes_its_files(server, tmp_path):
         wait_until(lambda: list(server.folder.glob("tmp/*/src/workflow.py")))
         [worker] = server.workers()
         call.cancel()
-    wait_until(lambda: is_gone(worker) and not list(server.folder.glob("tmp/qassay-lint-*")))
+    wait_until(lambda: is_gone(worker) and not list(server.folder.glob("tmp/*/src")))
 
 
 def test_a_private_server_stops_an_endless_lint(tmp_path, monkeypatch):
@@ -206,6 +206,16 @@ def test_sarif_points_at_each_rule_and_file(lint):
         where = result["locations"][0]["physicalLocation"]
         uri, line = where["artifactLocation"]["uri"], where["region"]["startLine"]
         assert f"{uri}:{line}: {rules[result['ruleIndex']]['id']}" == place
+
+
+def test_every_sarif_rule_has_the_texts_that_github_requires(lint):
+    """They are those of `reportingDescriptor` in GitHub's "SARIF support for code scanning"."""
+    [run] = json.loads(lint("w", "--format", "sarif").stdout)["runs"]
+    rules = run["tool"]["driver"]["rules"]
+    assert {"TRN001", "E001", "W060"} <= {rule["id"] for rule in rules}
+    for rule in rules:
+        texts = {rule[key]["text"] for key in ("shortDescription", "fullDescription", "help")}
+        assert len(texts) == 3 and all(0 < len(text) <= 1024 for text in texts)
 
 
 def test_github_annotations(lint):

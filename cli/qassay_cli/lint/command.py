@@ -63,14 +63,15 @@ def lint(
         raise typer.BadParameter("Give a number of seconds above 0.", param_hint="--budget")
     rules = chosen_rules(select, ignore)
     values = options.read_assignments(params, "--param")
-    scripts, workflows = find_targets(paths)
+    unreadable: list[OSError] = []
+    scripts, workflows = find_targets(paths, unreadable.append)
     from qassay._mapping.protocol import params_to_proto
-    from qassay_cli.lint.outcome import Failed
+    from qassay_cli.lint.outcome import Failed, Outcome, unreadable_folder
     from qassay_cli.lint.run import lint_scripts, lint_workflows
     from qassay_cli.lint.show import show
 
-    found_count = len(scripts) + len(workflows)
-    outcomes = []
+    found_count = len(scripts) + len(workflows) + len(unreadable)
+    outcomes: list[Outcome] = []
     try:
         params_to_proto(values)  # A bad value is one mistake, not one in each script.
         with Client(server) as client, progress_bar("Linting") as progress:
@@ -82,6 +83,7 @@ def lint(
                 budget_seconds=budget,
             )
             attempts = itertools.chain(
+                map(unreadable_folder, unreadable),
                 lint_scripts(scripts, call, rules),
                 lint_workflows(workflows, client.lint_workflow, rules),
             )

@@ -103,6 +103,8 @@ def _sarif(outcomes: Sequence[Outcome]) -> Iterator[str]:
         {
             "id": code,
             "shortDescription": {"text": rule.title},
+            "fullDescription": {"text": rule.cause},
+            "help": {"text": rule.fix},
             "defaultConfiguration": {"level": _SARIF_LEVELS[rule.severity]},
             **({"helpUri": rule.citation.url} if rule.citation else {}),
         }

@@ -12,7 +12,7 @@ from qassay_cli.lint.silencing import Comments
 from qassay_cli.places import notebook_script
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebooks import cell_of
-from qassay_lint.catalog import ALL_RULES, Rule
+from qassay_lint.catalog import ALL_RULES
 
 if TYPE_CHECKING:
     import qsolve.lint
@@ -29,7 +29,7 @@ class Finding(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """A script, or the manifest of a workflow, that could not be linted."""
+    """A script, a folder, or the manifest of a workflow, that could not be linted."""
 
     path: Path
     error: QassayError
@@ -40,9 +40,17 @@ class Failed(NamedTuple):
 
     def rows(self) -> Iterator[Row]:
         kind = "Workflow" if self.path.name == MANIFEST else "Script"
-        rule = Rule("error", f"{kind} not linted")
-        row = _row(self.path, self.line, self.error.code, self.error.message, rule)
+        if os.path.isdir(self.path):  # noqa: PTH112 (Path's raises if it may not look)
+            kind = "Folder"
+        code, message = self.error.code, self.error.message
+        row = _row(self.path, self.line, code, message, "error", f"{kind} not linted")
         yield row | _cell_keys(notebook_script(self.path), self.line)
+
+
+def unreadable_folder(error: OSError) -> Failed:
+    """Counts a folder that cannot be listed as a failure, since it may hold anything."""
+    message = f"Cannot read the folder: {error.strerror}. Allow that, or name the others to lint."
+    return Failed(Path(error.filename), QassayError("invalid_request", message))
 
 
 class Linted:
@@ -114,15 +122,16 @@ class LintedWorkflow:
             path = self.path / (
                 name if is_inside and os.path.lexists(self.path / name) else MANIFEST
             )
-            yield _row(path, found.line or 1, found.code, message, ALL_RULES[found.code])
+            rule = ALL_RULES[found.code]
+            yield _row(path, found.line or 1, found.code, message, rule.severity, rule.title)
 
 
-def _row(path: Path, line: int, code: str, message: str, rule: Rule) -> Row:
+def _row(path: Path, line: int, code: str, message: str, severity: str, title: str) -> Row:
     return {
         "path": str(path),
         "code": code,
-        "severity": rule.severity,
-        "title": rule.title,
+        "severity": severity,
+        "title": title,
         "message": message,
         "citation": None,
         "line": line,

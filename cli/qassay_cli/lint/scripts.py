@@ -3,11 +3,9 @@
 import os
 import tokenize
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
-
-import typer
 
 from qassay_cli.places import is_notebook_file
 from qassay_engine.errors import QassayError
@@ -29,16 +27,19 @@ class Script(NamedTuple):
     named: bool
 
 
-def find_targets(paths: Sequence[Path]) -> tuple[list[Script], list[Path]]:
+def find_targets(
+    paths: Sequence[Path], on_unreadable: Callable[[OSError], None]
+) -> tuple[list[Script], list[Path]]:
     """Returns the scripts and the workflows' folders, each once and in order of path.
 
     The scripts are each named file and each folder's OpenQASM files, and its scripts and
     notebooks that import a framework. Anything that lies in a workflow stands for that workflow,
-    so that none of its files is run as a script.
+    so that none of its files is run as a script. `on_unreadable` is told of each folder that
+    cannot be listed.
     """
     found = [Script(path, named=True) for path in paths if not path.is_dir()]
     for folder in filter(Path.is_dir, paths):
-        found += [Script(path, named=False) for path in _candidates(folder)]
+        found += [Script(path, named=False) for path in _candidates(folder, on_unreadable)]
     scripts: dict[str, Script] = {}
     workflows: dict[str, Path] = {}
     for script in found:
@@ -49,12 +50,12 @@ def find_targets(paths: Sequence[Path]) -> tuple[list[Script], list[Path]]:
     return sorted(scripts.values()), sorted(workflows.values())
 
 
-def _candidates(root: Path) -> Iterator[Path]:
+def _candidates(root: Path, on_unreadable: Callable[[OSError], None]) -> Iterator[Path]:
     """Yields a folder's scripts, notebooks and OpenQASM files, but of a workflow its manifest."""
     if workflow := _workflow_around(root / MANIFEST):
         yield workflow / MANIFEST
         return
-    for folder, subfolders, names in os.walk(root, onerror=_warn_unreadable):
+    for folder, subfolders, names in os.walk(root, onerror=on_unreadable):
         if MANIFEST in names:
             subfolders.clear()
             yield Path(folder, MANIFEST)
@@ -75,10 +76,6 @@ def _workflow_around(file: Path) -> Path | None:
         if os.path.lexists(folder / MANIFEST):
             return folder if file.is_absolute() else Path(os.path.relpath(folder))
     return None
-
-
-def _warn_unreadable(error: OSError) -> None:
-    typer.echo(f"Warning: Cannot read the folder {error.filename!r}: {error.strerror}.", err=True)
 
 
 def _is_skipped(folder: Path) -> bool:

@@ -144,11 +144,12 @@ def _add(report: pb.LintCircuitResponse, findings: Iterable[rules.Finding]) -> b
 
 
 def _diagnostic(finding: rules.Finding) -> pb.Diagnostic:
-    severity, title, citation = RULES[finding.code]
+    rule = RULES[finding.code]
+    citation = rule.citation
     return pb.Diagnostic(
         code=finding.code,
-        severity=enum_value(pb.Severity, severity),
-        title=title,
+        severity=enum_value(pb.Severity, rule.severity),
+        title=rule.title,
         message=finding.message,
         citation=pb.Citation(label=citation.label, url=citation.url) if citation else None,
         line=_first_line(gate.line for gate in finding.gates),
