@@ -72,7 +72,7 @@ POD_TOOLS := $(call missing,pods,kustomize bwrap tini)
 PLANE_TOOLS := $(call missing,plane,etcd kube-apiserver kube-controller-manager kubectl)
 
 pods: setup | $(POD_TOOLS)
-	$(CLUSTER) tests/cluster/test_manifests.py tests/cluster/test_pods.py
+	$(CLUSTER) $(patsubst %,tests/cluster/test_%.py,manifests ipv6 pods trial)
 
 admission autoscaling: setup | $(POD_TOOLS) $(PLANE_TOOLS)
 	$(CLUSTER) tests/cluster/test_$@.py

@@ -1,6 +1,8 @@
 """Renders the overlays, and reads them."""
 
 import functools
+import json
+import os
 import re
 
 import yaml
@@ -16,6 +18,16 @@ _UNITS = {"": 1, "m": 1e-3, "Mi": 2**20, "Gi": 2**30}
 @functools.cache
 def render(overlay):
     return run("kustomize", "build", K8S / "overlays" / overlay)
+
+
+def render_for_ipv6(overlay, folder):
+    """Adds the `ipv6` component to an overlay, in an empty folder."""
+    kustomization = {
+        "resources": [os.path.relpath(K8S / "overlays" / overlay, folder)],
+        "components": [os.path.relpath(K8S / "ipv6", folder)],
+    }
+    (folder / "kustomization.yaml").write_text(json.dumps(kustomization))
+    return run("kustomize", "build", folder)
 
 
 def objects(overlay, kind):

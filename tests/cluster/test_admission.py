@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster.manifests import OVERLAYS, container_of, objects, pod_of, render
+from cluster.manifests import OVERLAYS, container_of, objects, pod_of, render, render_for_ipv6
 
 TRY = "--dry-run=server"
 
@@ -28,6 +28,11 @@ def test_an_overlay_and_its_pods_are_admitted(plane, overlay):
     assert said.count("(server dry run)") == render(overlay).count("\nkind: ")
     # A Deployment is only warned about. The level is enforced on its pods.
     plane.apply(map(as_pod, objects(overlay, "Deployment").values()), TRY)
+
+
+def test_the_ipv6_component_is_admitted(plane, tmp_path):
+    rendered = render_for_ipv6("full", tmp_path)
+    assert plane.apply(rendered, TRY).count("(server dry run)") == rendered.count("\nkind: ")
 
 
 @pytest.mark.parametrize(

@@ -7,3 +7,6 @@ scrape_configs:
       - names: [pod-metrics.qassay.svc]
         type: A
         port: 9464
+      - names: [pod-metrics.qassay.svc]
+        type: AAAA
+        port: 9464
