@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from qassay import Audit, Client, Evaluation
+from qassay_cli.search.evaluating import evaluate_programs
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_cli.search.store import Store
 
@@ -117,16 +118,8 @@ def _confirm(client: Client, store: Store, problem: Problem, candidate: Candidat
         if not record.failure:
             store.add_confirmation(candidate.id, record)
 
-    if missing := [seed for seed in seeds if seed not in records]:
-        client.evaluate_many(
-            [candidate.program] * len(missing),
-            problem.evaluator,
-            problem.config,
-            seed=missing,
-            stage="confirm",
-            entry=problem.entry,
-            on_record=save,
-        )
+    missing = [(candidate.program, seed) for seed in seeds if seed not in records]
+    evaluate_programs(client, problem, "confirm", missing, save)
     return Confirmation([records[seed] for seed in seeds])
 
 

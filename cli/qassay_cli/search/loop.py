@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from qassay import Client, Evaluation, EvaluatorDescription, Mutation
 from qassay._calls.arguments import Stage
+from qassay_cli.search.evaluating import evaluate_programs
 from qassay_cli.search.experience import Operators, Screening
 from qassay_cli.search.islands import Elite, Island
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
@@ -174,16 +175,13 @@ class Search:
         problem, store = self._problem, self._store
         missing = [c for c in candidates if not store.is_evaluated(c.id, stage)]
         del missing[int(min(len(missing), self._limits.evaluations - self.status.evaluations)) :]
-        if missing:
-            self._client.evaluate_many(
-                [candidate.program for candidate in missing],
-                problem.evaluator,
-                problem.config,
-                seed=[problem.seed_for(stage, candidate.id) for candidate in missing],
-                stage=stage,
-                entry=problem.entry,
-                on_record=lambda index, record: self._save(missing[index], record),
-            )
+        evaluate_programs(
+            self._client,
+            problem,
+            stage,
+            [(candidate.program, problem.seed_for(stage, candidate.id)) for candidate in missing],
+            lambda index, record: self._save(missing[index], record),
+        )
         return {c: score for c in candidates if (score := store.score(c.id, stage))}
 
     def _save(self, candidate: Candidate, record: Evaluation) -> None:
