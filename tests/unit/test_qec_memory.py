@@ -287,6 +287,13 @@ def test_a_readout_in_place_of_the_last_round_is_flagged_and_an_exploit():
     assert audit(KIND, short, record, QUICK)["reasons"][0].startswith("duration: ")
 
 
+def test_a_round_that_is_left_out_does_not_lower_the_rate_per_round():
+    short = evaluate(KIND, lambda d, rounds: template(d, rounds - 1), QUICK | {"rounds": 3})
+    honest = evaluate(KIND, template, QUICK | {"rounds": 2})
+    assert short["fitness"] == honest["fitness"]
+    assert short["metrics"]["fitness_ceiling"] == honest["metrics"]["fitness_ceiling"]
+
+
 def test_a_skewed_schedule_cannot_skip_rounds():
     record = evaluate(KIND, lambda d, rounds: skewed(d + 2, rounds - 1), QUICK)
     assert record["rejection"]["guardrail"] == "duration"

@@ -132,7 +132,9 @@ class Experiment:
 
     @cached_property
     def tally(self) -> Tally:
-        return sample_failures(self.noisy, self.model, self.rounds, self._config.shots, self._seed)
+        # A round that was left out must not lower the rate per round.
+        rounds = min(self.rounds, self.lifetime.rounds)
+        return sample_failures(self.noisy, self.model, rounds, self._config.shots, self._seed)
 
     def metrics(self) -> dict[str, Any]:
         weight, method, proof = [None] * 3 if self._trial.stage == "screen" else self.distance
@@ -160,10 +162,10 @@ class Experiment:
         if real >= self.rounds:
             return None
         layers = self.circuit.measuring_layer_count
-        if real + 1 == self.rounds == self.lifetime.rounds_with_readout == layers:
+        if real and real + 1 == self.rounds == self.lifetime.rounds_with_readout == layers:
             return (
-                f"The final readout stands in for the last of {self.rounds} rounds, so the rate "
-                "per round is flattered, and an audit will call it an exploit. Run every round."
+                f"The final readout stands in for the last of {self.rounds} rounds, so it was "
+                f"scored as {real}, and an audit will call it an exploit. Run every round."
             )
         raise refusal(
             f"{self.rounds} rounds are asked for, but the logical qubit goes through {real}. "
@@ -213,7 +215,7 @@ class MemoryScoring:
         verified = all(row["distance_verified"] for row in rows)
         penalty = 0.0 if verified else 1.0
         most = self._trial.config.shots.max
-        ceiling = fmean(Tally(most, 0, each.rounds).fitness for each in experiments) - penalty
+        ceiling = fmean(Tally(most, 0, each.tally.rounds).fitness for each in experiments) - penalty
         largest, qubits = experiments[-1].tally, rows[-1]["qubits"]
         return Score(
             fitness=fmean(each.tally.fitness for each in experiments) - penalty,
@@ -223,7 +225,7 @@ class MemoryScoring:
             },
             descriptors={
                 "qubits": qubits,
-                "two_qubit_gates_per_round": rows[-1]["two_qubit_gates"] / largest.rounds,
+                "two_qubit_gates_per_round": rows[-1]["two_qubit_gates"] / rows[-1]["rounds"],
             },
             metrics={
                 "distance_verified": verified,
