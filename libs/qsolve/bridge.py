@@ -89,11 +89,16 @@ class _BackendJob(_Finished, JobV1):  # type: ignore[misc]
 
 
 class QsolveBackend(BackendV2):  # type: ignore[misc]
-    """An all-to-all backend as wide as the target. Its results hold counts only."""
+    """An all-to-all backend as wide as the target.
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    Args:
+        seed: The run's, which decides the order of the shots.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, *, seed: int = 0) -> None:
         super().__init__(name=f"qsolve-{dispatcher.device}", backend_version="1")
         self._dispatcher = dispatcher
+        self._seed = seed
         self._target = Target(num_qubits=dispatcher.max_qubits)
         standard = get_standard_gate_name_mapping()
         for name in _OPERATIONS:
@@ -109,33 +114,48 @@ class QsolveBackend(BackendV2):  # type: ignore[misc]
 
     @classmethod
     def _default_options(cls) -> Options:
-        return Options(shots=_DEFAULT_SHOTS, seed_simulator=None)
+        return Options(shots=_DEFAULT_SHOTS, seed_simulator=None, memory=False)
 
     def run(self, run_input: QuantumCircuit | Iterable[QuantumCircuit], **options: Any) -> JobV1:
-        """Runs circuits. Of the options, only `shots` and `seed_simulator` have an effect."""
+        """Runs circuits. Only the options `shots`, `seed_simulator` and `memory` have an effect."""
         circuits = [run_input] if isinstance(run_input, QuantumCircuit) else list(run_input)
-        shots, seed = (
+        shots, seed, memory = (
             _plain(getattr(self.options, name) if options.get(name) is None else options[name])
-            for name in ("shots", "seed_simulator")
+            for name in ("shots", "seed_simulator", "memory")
         )
         samples = self._dispatcher.send([portable(circuit) for circuit in circuits], shots, seed)
+        experiments = []
+        for k, (circuit, sample) in enumerate(zip(circuits, samples, strict=True)):
+            own_seed = self._seed + sample.metadata["dispatch"] if seed is None else int(seed) + k
+            experiments.append(_experiment(circuit, sample, own_seed if memory else None))
         result = {
             "backend_name": self.name,
             "backend_version": self.backend_version,
             "job_id": str(uuid.uuid4()),
             "success": True,
-            "results": [_experiment(*pair) for pair in zip(circuits, samples, strict=True)],
+            "results": experiments,
         }
         return _BackendJob(self, Result.from_dict(result))
+
+
+def _dispatcher_of(source: Dispatcher | QsolveBackend) -> Dispatcher:
+    """Qsolve's primitives are made from a backend, so a workflow may pass `ctx.backend`."""
+    return source._dispatcher if isinstance(source, QsolveBackend) else source
 
 
 def _plain(number: Any) -> Any:
     return number.item() if isinstance(number, np.generic) else number
 
 
-def _experiment(circuit: QuantumCircuit, sample: SampleResult) -> dict[str, Any]:
+def _experiment(circuit: QuantumCircuit, sample: SampleResult, seed: int | None) -> dict[str, Any]:
+    """Returns a result as Qiskit lays it out. With a seed, it also lists the shots."""
     header = {
         "name": circuit.name,
+        "n_qubits": circuit.num_qubits,
+        "global_phase": float(circuit.global_phase),
+        "qreg_sizes": [[register.name, register.size] for register in circuit.qregs],
+        "qubit_labels": [[r.name, index] for r in circuit.qregs for index in range(r.size)],
+        "clbit_labels": [[r.name, index] for r in circuit.cregs for index in range(r.size)],
         "memory_slots": circuit.num_clbits,
         "metadata": {**circuit.metadata, **sample.metadata, "qsolve": sample.metadata},
         "qsolve": sample.metadata,
@@ -143,7 +163,12 @@ def _experiment(circuit: QuantumCircuit, sample: SampleResult) -> dict[str, Any]
     if [bit for register in circuit.cregs for bit in register] == list(circuit.clbits):
         header["creg_sizes"] = [[register.name, register.size] for register in circuit.cregs]
     counts = {hex(int(bits, 2)): count for bits, count in sample.counts.items()}
-    return {"shots": sample.shots, "success": True, "data": {"counts": counts}, "header": header}
+    data: dict[str, Any] = {"counts": counts}
+    if seed is not None:
+        keys = list(counts)
+        rows = _shot_rows(sample, sample.shots)[_shot_order(seed, sample.shots)]
+        data["memory"] = [keys[row] for row in rows.tolist()]
+    return {"shots": sample.shots, "success": True, "data": data, "header": header}
 
 
 def _send_by_shots(
@@ -158,15 +183,27 @@ def _send_by_shots(
 
 
 class _CountedBitArray(BitArray):  # type: ignore[misc]
-    """Counts each run of equal shots at once: Qiskit's loop over shots is slower than Aer."""
+    """Gives its counts in the target's order, as Qsolve does, and without Qiskit's slow loop.
 
-    def __getitem__(self, indices: Any) -> "_CountedBitArray":
-        return _CountedBitArray(super().__getitem__(indices).array, self.num_bits)
+    Args:
+        grouping: The positions of the shots in that order, with a last axis of length 1.
+    """
+
+    def __init__(self, array: Any, num_bits: int, grouping: Any) -> None:
+        super().__init__(array, num_bits)
+        self._grouping = grouping
+
+    def __getitem__(self, indices: Any) -> BitArray:
+        part = super().__getitem__(indices)
+        if part.array.shape[-2:] != self.array.shape[-2:]:
+            return part
+        return _CountedBitArray(part.array, self.num_bits, self._grouping[indices])
 
     def get_int_counts(self, loc: int | tuple[int, ...] | None = None) -> dict[int, int]:
-        rows = self.array if loc is None else self.array[loc]
-        if not rows.size:
+        if not self.array.size:
             return dict(super().get_int_counts(loc))
+        at = ... if loc is None else loc
+        rows = np.take_along_axis(self.array[at], self._grouping[at], axis=-2)
         rows = rows.reshape(-1, rows.shape[-1])
         starts = [0, *(np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)) + 1).tolist()]
         mask, size, data = 2**self.num_bits - 1, rows.shape[1], rows.tobytes()
@@ -184,15 +221,20 @@ class _CountedBitArray(BitArray):  # type: ignore[misc]
 class QsolveSampler(BaseSamplerV2):  # type: ignore[misc]
     """Samples bit strings. Row i of every register's array belongs to the same shot."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(
+        self, dispatcher: Dispatcher | QsolveBackend, *, default_shots: int = _DEFAULT_SHOTS
+    ) -> None:
+        self._dispatcher = _dispatcher_of(dispatcher)
+        self._seed = dispatcher._seed if isinstance(dispatcher, QsolveBackend) else 0
+        self.default_shots = default_shots
 
     def run(self, pubs: Iterable[Any], *, shots: int | None = None) -> BasePrimitiveJob:
-        """Runs each pub with its own shots, else `shots`, else 1024."""
-        default = _DEFAULT_SHOTS if shots is None else shots
+        """Runs each pub with its own shots, else `shots`, else `default_shots`."""
+        default = self.default_shots if shots is None else shots
         coerced = [SamplerPub.coerce(pub, default) for pub in pubs]
         samples = _send_by_shots(self._dispatcher, [(_bound(pub), pub.shots) for pub in coerced])
-        return _PrimitiveJob([_sampled(*pair) for pair in zip(coerced, samples, strict=True)])
+        pairs = zip(coerced, samples, strict=True)
+        return _PrimitiveJob([_sampled(*pair, self._seed) for pair in pairs])
 
 
 def _bound(pub: SamplerPub) -> list[QuantumCircuit]:
@@ -201,7 +243,7 @@ def _bound(pub: SamplerPub) -> list[QuantumCircuit]:
     return list(pub.parameter_values.bind_all(pub.circuit).flat)
 
 
-def _sampled(pub: SamplerPub, samples: list[SampleResult]) -> SamplerPubResult:
+def _sampled(pub: SamplerPub, samples: list[SampleResult], seed: int) -> SamplerPubResult:
     circuit = pub.circuit
     columns = {
         register.name: [-1 - circuit.find_bit(bit).index for bit in register]
@@ -211,14 +253,20 @@ def _sampled(pub: SamplerPub, samples: list[SampleResult]) -> SamplerPubResult:
         name: np.empty((len(samples), pub.shots, (len(bits) + 7) // 8), np.uint8)
         for name, bits in columns.items()
     }
+    grouping = np.empty((len(samples), pub.shots), np.min_scalar_type(pub.shots))
     for index, sample in enumerate(samples):
-        outcomes, rows = _bits(sample), _shot_rows(sample, pub.shots)
+        order = _shot_order(seed + sample.metadata["dispatch"], pub.shots)
+        grouping[index, order] = np.arange(pub.shots)
+        outcomes, rows = _bits(sample), _shot_rows(sample, pub.shots)[order]
         for name, bits in columns.items():
             # A BitArray holds its most significant byte first.
             as_bytes = np.packbits(outcomes[:, bits], axis=1, bitorder="little")[:, ::-1]
             packed[name][index] = as_bytes[rows]
+    grouping = grouping.reshape(*pub.shape, pub.shots, 1)
     arrays = {
-        name: _CountedBitArray(array.reshape(pub.shape + array.shape[1:]), len(columns[name]))
+        name: _CountedBitArray(
+            array.reshape(pub.shape + array.shape[1:]), len(columns[name]), grouping
+        )
         for name, array in packed.items()
     }
     metadata = {
@@ -246,19 +294,30 @@ def _shot_rows(sample: SampleResult, shots: int) -> Any:
     return rows
 
 
+def _shot_order(seed: int, shots: int) -> Any:
+    """Returns a random order, so that any slice of the shots that were counted is a fair sample."""
+    return np.random.default_rng(seed % 2**64).permutation(shots)
+
+
 class QsolveEstimator(BaseEstimatorV2):  # type: ignore[misc]
     """Measures expectation values, without mitigation.
 
-    `stds` treats the terms as independent. The pub's metadata adds `stds_with_covariance`, which
-    does not, and `qsolve`, with one entry for each circuit sent.
+    `stds` is the standard error of `evs`, with the covariances of terms that share their shots.
+    The pub's metadata adds `qsolve` to Qiskit's, with one entry for each circuit sent.
     """
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(
+        self,
+        dispatcher: Dispatcher | QsolveBackend,
+        *,
+        default_precision: float = _DEFAULT_PRECISION,
+    ) -> None:
+        self._dispatcher = _dispatcher_of(dispatcher)
+        self.default_precision = default_precision
 
     def run(self, pubs: Iterable[Any], *, precision: float | None = None) -> BasePrimitiveJob:
-        """Runs each pub at its own precision, else `precision`, else 1/64."""
-        default = _DEFAULT_PRECISION if precision is None else precision
+        """Runs each pub at its own precision, else `precision`, else `default_precision`."""
+        default = self.default_precision if precision is None else precision
         coerced = [EstimatorPub.coerce(pub, default) for pub in pubs]
         if not all(pub.precision > 0 for pub in coerced):
             raise ValueError(
@@ -280,24 +339,25 @@ class QsolveEstimator(BaseEstimatorV2):  # type: ignore[misc]
         circuits, observables = np.broadcast_arrays(
             pub.parameter_values.bind_all(unmeasured), np.asarray(pub.observables)
         )
-        evs, variances, full_variances = (np.zeros(pub.shape) for _ in range(3))
+        evs, variances = np.zeros(pub.shape), np.zeros(pub.shape)
         sent = []
         for index in np.ndindex(pub.shape):
-            evs[index], groups = group_terms(observables.item(index))
+            groups = group_terms(observables.item(index))
             state = portable(circuits[index])
             # One call for each element: on a device, a batch's seeds decide how it is transpiled.
             samples = self._dispatcher.send([_measured(state, group) for group in groups], shots)
             for group, sample in zip(groups, samples, strict=True):
                 counts = np.array(list(sample.counts.values()))
-                mean, variance, full_variance = group.moments(_bits(sample), counts)
+                mean, variance = group.moments(_bits(sample), counts)
                 evs[index] += mean
                 variances[index] += variance / shots
-                full_variances[index] += full_variance / shots
                 sent.append(sample.metadata)
         data = DataBin(evs=evs, stds=np.sqrt(variances, out=variances), shape=pub.shape)
         metadata = {
             "target_precision": pub.precision,
-            "stds_with_covariance": np.sqrt(full_variances),
+            "shots": shots,
+            "circuit_metadata": pub.circuit.metadata,
+            "stds_with_covariance": data.stds,
             "qsolve": sent,
         }
         return PubResult(data, metadata)
@@ -305,7 +365,13 @@ class QsolveEstimator(BaseEstimatorV2):  # type: ignore[misc]
 
 def _measured(state: QuantumCircuit, group: PauliGroup) -> QuantumCircuit:
     """Returns `state`, then every qubit measured in the group's basis into the last bits."""
-    circuit = state.copy()
+    if state.clbits and not any(item.clbits or item.is_control_flow() for item in state.data):
+        # Bits that nothing measures would make the circuit unscorable.
+        circuit = QuantumCircuit(list(state.qubits), *state.qregs)
+        for item in state.data:
+            circuit._append(item)
+    else:
+        circuit = state.copy()
     for qubit, letter in enumerate(reversed(group.basis)):
         if letter == "Y":
             circuit.sdg(qubit)

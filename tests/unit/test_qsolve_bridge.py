@@ -9,6 +9,8 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.primitives import (
+    BackendEstimatorV2,
+    BackendSamplerV2,
     BaseEstimatorV2,
     BaseSamplerV2,
     BitArray,
@@ -16,7 +18,7 @@ from qiskit.primitives import (
     StatevectorSampler,
 )
 from qiskit.providers import BackendV2, JobStatus
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_aer import AerSimulator
 
 from qsolve import QuantumNotAllowed, WorkflowError
@@ -111,7 +113,7 @@ def test_registers_stay_correlated_shot_by_shot_and_count_as_qiskit_does():
     assert result.join_data().get_counts().keys() == {"000", "011", "100", "111"}
     for bits in (result.data.a, result.data.b):
         plain = BitArray(bits.array, bits.num_bits)
-        assert list(bits.get_counts().items()) == list(plain.get_counts().items())
+        assert bits.get_counts() == plain.get_counts()
         assert bits.get_int_counts() == plain.get_int_counts()
 
 
@@ -137,7 +139,14 @@ def test_the_estimator_broadcasts_as_qiskits_own_and_agrees_within_its_errors():
     (result,) = estimator.run([(circuit.measure_all(inplace=False), observables, values)]).result()
     assert result.data.evs.shape == result.data.stds.shape == (2, 3)
     assert (abs(result.data.evs - expected.data.evs) < 4 * result.data.stds).all()
-    assert result.data.stds.max() < 6**0.5 / 64
+    for (row, column), std in np.ndenumerate(result.data.stds):
+        state = Statevector(circuit.assign_parameters(values[column]))
+        groups = [[["XYZ", "IYI"], [1, -2]], [["ZZI"]]] if row == 0 else [[["YIX"]]]
+        operators = [SparsePauliOp(*group) for group in groups]
+        variance = sum(
+            state.expectation_value(o @ o) - state.expectation_value(o) ** 2 for o in operators
+        )
+        assert std == pytest.approx(variance.real**0.5 / 64, rel=0.03)
     assert result.metadata["target_precision"] == 1 / 64
 
 
@@ -160,11 +169,11 @@ def test_the_estimator_groups_first_fit_and_takes_its_shots_from_the_precision()
         estimator.run([(bell(), "ZZ")], precision=0.001)
 
 
-def test_stds_treat_terms_as_independent_and_the_metadata_adds_their_covariance():
+def test_stds_include_the_covariance_of_terms_that_share_their_shots():
     estimator = QsolveEstimator(Executor(Scripted({"00": 75, "11": 25}), seed=0))
     (result,) = estimator.run([(bell(), {"ZI": 2, "IZ": 1, "II": 4})], precision=0.1).result()
     assert result.data.evs == pytest.approx(5.5)
-    assert result.data.stds == pytest.approx((5 * 0.75 / 100) ** 0.5)
+    assert result.data.stds == pytest.approx((9 * 0.75 / 100) ** 0.5)
     assert result.metadata["stds_with_covariance"] == pytest.approx((9 * 0.75 / 100) ** 0.5)
 
 
@@ -175,3 +184,64 @@ def test_the_three_objects_share_one_run_of_seeds():
     counts = QsolveSampler(run).run([circuit]).result()[0].data.meas.get_counts()
     expected = AerSimulator().run(circuit, seed_simulator=22).result().get_counts()
     assert list(counts.items()) == list(expected.items())
+
+
+def test_every_field_of_an_estimate_is_that_of_qiskits_own_estimator():
+    state = ghz(8).remove_final_measurements(inplace=False)
+    state.metadata = {"tag": 1}
+    total_z = SparsePauliOp.from_sparse_list([("Z", [qubit], 1) for qubit in range(8)], 8)
+    pubs = [(state, total_z), (state, ["X" * 8, "I" * 8], None, 0.1)]
+    ours = QsolveEstimator(executor()).run(pubs).result()
+    qiskits = BackendEstimatorV2(backend=AerSimulator(seed_simulator=1)).run(pubs).result()
+    assert ours.metadata == qiskits.metadata
+    # The sum is 8 or -8, and there are 64² shots.
+    assert ours[0].data.stds == pytest.approx(8 / 64, rel=0.01)
+    for found, expected in zip(ours, qiskits, strict=True):
+        assert found.metadata.items() >= expected.metadata.items()
+        assert (found.data.keys(), found.data.shape) == (expected.data.keys(), expected.data.shape)
+        assert found.data.stds == pytest.approx(expected.data.stds, rel=0.01)
+        assert (abs(found.data.evs - expected.data.evs) <= 6 * expected.data.stds).all()
+
+
+def test_an_estimate_can_be_scored_although_its_circuit_has_unused_bits():
+    circuit, run = QuantumCircuit(2, 2), executor()
+    circuit.h(0)
+    QsolveEstimator(run).run([(circuit, "ZZ")])
+    assert run.quality().mitigation.coverage == 1
+
+
+def first_shots(way, seed, shots):
+    backend = QsolveBackend(executor(seed=seed), seed=seed)
+    if way == "memory":
+        return np.array(backend.run(ghz(1), shots=shots, memory=True).result().get_memory(), int)
+    sampler = QsolveSampler(backend) if way == "ours" else BackendSamplerV2(backend=backend)
+    return sampler.run([ghz(1)], shots=shots).result()[0].data.meas.array.ravel()
+
+
+@pytest.mark.parametrize("way", ["ours", "qiskits", "memory"])
+def test_shots_come_in_a_random_order_that_the_seed_fixes(way):
+    bits = first_shots(way, 1, 1000)
+    # A fair coin changes side 499.5 times in 1,000 throws, give or take 15.8.
+    assert 430 < np.count_nonzero(np.diff(bits)) < 570
+    assert (bits == first_shots(way, 1, 1000)).all()
+    assert {(0, 1), (1, 0)} <= {tuple(first_shots(way, seed, 2)) for seed in range(24)}
+
+
+def test_each_point_of_a_sweep_is_shuffled_apart_and_counts_as_a_plain_array():
+    circuit = QuantumCircuit(9)
+    circuit.h(8)
+    circuit.rx(Parameter("t"), 0)
+    circuit.measure_all()
+    pub = (circuit, np.ones((2, 3, 1)), 300)
+    (result,) = QsolveSampler(executor()).run([pub]).result()
+    (expected,) = BackendSamplerV2(backend=AerSimulator()).run([pub]).result()
+    assert result.metadata.items() >= expected.metadata.items()
+    bits = result.data.meas
+    assert (bits.array.shape, bits.array.dtype) == (expected.data.meas.array.shape, np.uint8)
+    plain = BitArray(bits.array, 9)
+    assert bits.get_counts() == plain.get_counts() and bits.get_counts((1, 2)) == plain.get_counts(
+        (1, 2)
+    )
+    assert bits[1, ::2].get_counts(1) == plain[1, ::2].get_counts(1)
+    coins = bits.array[..., 0].reshape(6, -1)
+    assert np.abs(np.corrcoef(coins) - np.eye(6)).max() < 0.25

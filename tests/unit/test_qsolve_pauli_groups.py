@@ -13,14 +13,13 @@ def commute_on_each_qubit(p, q):
 
 
 @given(st.lists(st.text("IXYZ", min_size=4, max_size=4), unique=True, max_size=30))
-def test_a_term_joins_the_first_group_whose_terms_it_commutes_with(terms):
+def test_a_term_joins_the_first_group_whose_terms_it_commutes_with_which_then_comes_last(terms):
     expected = []
-    for term in (term for term in terms if term != "IIII"):
+    for term in terms:
         fitting = [g for g in expected if all(commute_on_each_qubit(term, other) for other in g)]
-        fitting[0].append(term) if fitting else expected.append([term])
-    constant, groups = group_terms(dict.fromkeys(terms, 2))
-    assert [list(group.terms) for group in groups] == expected
-    assert constant == 2 * ("IIII" in terms)
+        group = expected.pop(expected.index(fitting[0])) if fitting else []
+        expected.append([*group, term])
+    assert [list(group.terms) for group in group_terms(dict.fromkeys(terms, 2))] == expected
 
 
 def test_the_moments_of_a_large_group_are_those_of_its_shots():
@@ -29,5 +28,5 @@ def test_the_moments_of_a_large_group_are_those_of_its_shots():
     outcomes, counts = rng.integers(0, 2, (4000, 16), np.uint8), rng.integers(1, 4, 4000)
     shots = 1.0 - 2.0 * outcomes.repeat(counts, axis=0)
     values = np.array([c * shots[:, [x == "Z" for x in t]].prod(axis=1) for t, c in terms.items()])
-    expected = values.sum(axis=0).mean(), values.var(axis=1).sum(), values.sum(axis=0).var()
+    expected = values.sum(axis=0).mean(), values.sum(axis=0).var()
     assert PauliGroup("Z" * 16, terms).moments(outcomes, counts) == pytest.approx(expected)

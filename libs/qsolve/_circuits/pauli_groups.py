@@ -21,8 +21,8 @@ class PauliGroup:
 
     def moments(
         self, outcomes: NDArray[np.uint8], counts: NDArray[np.int64]
-    ) -> tuple[float, float, float]:
-        """Returns the sum's mean, and its variance per shot without and with covariances.
+    ) -> tuple[float, float]:
+        """Returns the sum's mean, and its variance per shot, with the covariances of its terms.
 
         Args:
             outcomes: A row of bits for each outcome. The first columns are the qubits, in the
@@ -31,46 +31,36 @@ class PauliGroup:
         """
         support = np.array([[letter != "I" for letter in term] for term in self.terms], float)
         coefficients = np.array(list(self.terms.values()))
-        totals, sums = np.zeros(len(support)), np.empty(len(counts))
+        sums = np.empty(len(counts))
         at_once = max(_SIGNS_AT_ONCE // len(support), 1)
         for start in range(0, len(counts), at_once):
             rows = slice(start, start + at_once)
             signs = 1 - 2 * (outcomes[rows, : len(self.basis)] @ support.T % 2)
-            totals += counts[rows] @ signs
             sums[rows] = signs @ coefficients
-        means = totals / counts.sum()
-        mean = float(means @ coefficients)
-        full_variance = counts @ (sums - mean) ** 2 / counts.sum()
-        return mean, float(coefficients**2 @ (1 - means**2)), float(full_variance)
+        mean = float(counts @ sums / counts.sum())
+        return mean, float(counts @ (sums - mean) ** 2 / counts.sum())
 
 
-def group_terms(observable: Mapping[str, complex]) -> tuple[float, list[PauliGroup]]:
-    """Returns the identity's coefficient, and each other term in the first group that it fits.
+def group_terms(observable: Mapping[str, complex]) -> list[PauliGroup]:
+    """Puts each term in the first group that it fits, and moves that group to the end.
+
+    This is Qsolve's order, which decides the circuits that are sent and their seeds.
 
     Examples:
-        >>> constant, groups = group_terms({"II": 2, "ZI": 1, "XX": 1, "IZ": 1})
-        >>> constant, [group.basis for group in groups]
-        (2.0, ['ZZ', 'XX'])
+        >>> [group.basis for group in group_terms({"II": 2, "ZI": 1, "XX": 1, "IZ": 1})]
+        ['XX', 'ZZ']
     """
-    constant = 0.0
-    groups: list[PauliGroup] = []
-    bases: list[tuple[int, int]] = []
+    groups: dict[tuple[int, int], PauliGroup] = {}
     for term, coefficient in observable.items():
         if letters := set(term) - set("IXYZ"):
             raise ValueError(f"Write observables with I, X, Y and Z only, not {sorted(letters)}.")
-        if not term.strip("I"):
-            constant += coefficient.real
-            continue
         bits, support = _as_bits(term)
-        fitting = (i for i, (b, s) in enumerate(bases) if not (b ^ bits) & s & support)
-        if (index := next(fitting, len(groups))) == len(groups):
-            groups.append(PauliGroup(term))
-            bases.append((bits, support))
-        group = groups[index]
+        fitting = next(((b, s) for b, s in groups if not (b ^ bits) & s & support), None)
+        group = PauliGroup(term) if fitting is None else groups.pop(fitting)
         group.basis = "".join(b if a == "I" else a for a, b in zip(term, group.basis, strict=True))
         group.terms[term] = float(coefficient.real)
-        bases[index] = _as_bits(group.basis)
-    return constant, groups
+        groups[_as_bits(group.basis)] = group
+    return list(groups.values())
 
 
 def _as_bits(term: str) -> tuple[int, int]:

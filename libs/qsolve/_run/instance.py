@@ -155,12 +155,13 @@ class LocalInstance:
             listening.copy().run(events.emit, type, **data)
             self._checkpoint()
 
+        backend = QsolveBackend(self._dispatcher, seed=seed)
         return Context(
             seed=seed,
             target=target,
-            backend=QsolveBackend(self._dispatcher),
-            sampler=QsolveSampler(self._dispatcher),
-            estimator=QsolveEstimator(self._dispatcher),
+            backend=backend,
+            sampler=QsolveSampler(backend),
+            estimator=QsolveEstimator(backend),
             emit=emit,
             report_mitigation=self._dispatcher.report_mitigation,
         )
