@@ -1,5 +1,7 @@
 """Portable circuits and their shapes, against Qiskit's dense operators and bare Aer."""
 
+import itertools
+
 import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
@@ -7,6 +9,8 @@ from qiskit.circuit import Gate, Instruction, Parameter
 from qiskit.circuit import library as lib
 from qiskit.circuit.classical import expr
 from qiskit.quantum_info import Operator, SparsePauliOp, random_clifford, random_unitary
+from qiskit.synthesis import LieTrotter, SuzukiTrotter
+from qiskit_aer import AerSimulator
 
 from qsolve import WorkflowError
 from qsolve._circuits.portable import STANDARD_GATES, portable
@@ -14,8 +18,24 @@ from qsolve._circuits.shapes import build, split
 from qsolve.metering import ideal_distribution
 from qsolve_targets import executor, ghz
 
+# Eight commuting strings, as in a double excitation.
+EXCITATION = SparsePauliOp(
+    ["".join(p) for p in itertools.product("XY", repeat=4) if p.count("Y") % 2],
+    np.arange(1, 9) / 10,
+)
 OPERATIONS = {
     "evolution": lib.PauliEvolutionGate(SparsePauliOp(["XYI", "IIZ"], [0.3, 0.8]), 0.7),
+    "excitation": lib.PauliEvolutionGate(EXCITATION, 0.3),
+    "second order": lib.PauliEvolutionGate(EXCITATION, 0.3, synthesis=SuzukiTrotter(reps=2)),
+    "fountain": lib.PauliEvolutionGate(
+        EXCITATION, 1, synthesis=LieTrotter(cx_structure="fountain")
+    ),
+    "adder": lib.ModularAdderGate(2),
+    "multiplier": lib.MultiplierGate(2),
+    "comparator": lib.IntegerComparatorGate(3, 5, geq=False),
+    "mcmt": lib.MCMTGate(lib.RYGate(0.3), 3, 2, ctrl_state=5),
+    "c3x": lib.C3XGate(),
+    "c4x": lib.C4XGate(ctrl_state=6),
     "mcx": lib.MCXGate(4),
     "open mcx": lib.MCXGate(3, ctrl_state=5),
     "open cx": lib.CXGate(ctrl_state=0),
@@ -69,9 +89,9 @@ def test_a_library_operation_becomes_plain_and_keeps_its_meaning(name):
     assert [ideal.get(f"{i:0{width}b}", 0) for i in range(2**width)] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", ["evolution", "mcx", "open mcx", "state", "ansatz", "mcphase"])
+@pytest.mark.parametrize("name", list(OPERATIONS))
 def test_the_gate_count_is_that_of_the_original_even_with_idle_qubits_to_borrow(name):
-    circuit = QuantumCircuit(8)
+    circuit = QuantumCircuit(max(8, OPERATIONS[name].num_qubits + 3))
     circuit.compose(holding(OPERATIONS[name]), inplace=True)
     circuit.measure_all()
     basis = ["cx", "rz", "sx", "x"]
@@ -79,7 +99,18 @@ def test_the_gate_count_is_that_of_the_original_even_with_idle_qubits_to_borrow(
     run = executor()
     run.send([portable(circuit)], 1)
     stats = run.quality().circuit
-    assert (stats.two_qubit_gates, stats.depth) == (compiled.count_ops()["cx"], compiled.depth())
+    assert (stats.two_qubit_gates, stats.depth) == (
+        compiled.count_ops().get("cx", 0),
+        compiled.depth(),
+    )
+
+
+def test_the_simulator_gives_the_shots_of_aer_for_a_library_gate():
+    circuit, aer = QuantumCircuit(9), AerSimulator()
+    circuit.compose(holding(OPERATIONS["multiplier"]), inplace=True)
+    circuit.measure_all()
+    job = aer.run(transpile(circuit, aer, seed_transpiler=0), shots=200, seed_simulator=0)
+    assert executor().send([portable(circuit)], 200)[0].counts == job.result().get_counts()
 
 
 def test_a_circuit_that_qualifies_is_returned_as_it_is():
@@ -87,7 +118,19 @@ def test_a_circuit_that_qualifies_is_returned_as_it_is():
     assert portable(circuit) is circuit
 
 
-@pytest.mark.parametrize("name", ["x", "mcx", "measure", "save_statevector", "mcx_block"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "x",
+        "mcx",
+        "measure",
+        "save_statevector",
+        "mcx_block",
+        "PauliEvolution",
+        "QFTGate[4]",
+        "QFTGate[[]",
+    ],
+)
 def test_a_block_runs_its_definition_whatever_it_is_called(name):
     block = Gate(name, 4, [])
     block.definition = QuantumCircuit(4)

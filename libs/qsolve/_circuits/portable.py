@@ -26,10 +26,18 @@ from qiskit.circuit import (
     SwitchCaseOp,
 )
 from qiskit.circuit.classical import expr
-from qiskit.circuit.library import Initialize, UnitaryGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import (
+    C3XGate,
+    C4XGate,
+    Initialize,
+    MCXGate,
+    UnitaryGate,
+    get_standard_gate_name_mapping,
+)
 from qiskit.quantum_info.operators.predicates import is_unitary_matrix
 from qiskit.transpiler.passes import HighLevelSynthesis
 
+from qsolve._circuits.library import recipe
 from qsolve._errors import WorkflowError
 
 # Aer and the transpiler know gates by name. With this ending, no block can pass for one of theirs.
@@ -84,7 +92,7 @@ class _Rewriter:
             )
         changes: dict[int, list[CircuitInstruction]] = {}
         for index, item in enumerate(circuit.data):
-            if item.is_standard_gate() and item.label is None:
+            if item.is_standard_gate() and item.label is None and item.name != "mcx":
                 for angle in item.params:
                     if type(angle) is not float or not math.isfinite(angle):
                         break
@@ -109,7 +117,7 @@ class _Rewriter:
         if isinstance(operation, ControlFlowOp) and not isinstance(operation, IfElseOp):
             plain = _without_control_flow(operation, item.qubits, item.clbits, circuit)
             return list(self.circuit(plain, depth + 1).data)
-        if item.is_standard_gate():
+        if item.is_standard_gate() and item.name in STANDARD_GATES:
             new = STANDARD_GATES[item.name](*(_angle(angle, item.name) for angle in item.params))
         elif isinstance(operation, Initialize) and depth == 0 and _untouched(circuit, index):
             # Its resets would do nothing, yet force a simulation per shot and forbid scoring.
@@ -133,6 +141,9 @@ class _Rewriter:
             if not is_unitary_matrix(operation.params[0], atol=1e-6):
                 raise WorkflowError("The matrix of a UnitaryGate must be unitary.")
             return UnitaryGate(operation.params[0], check_input=False) if labelled else operation
+        if kind in (C3XGate, C4XGate):  # Aer and the transpiler take these for MCX, by their name.
+            mcx = MCXGate(operation.num_ctrl_qubits, ctrl_state=operation.ctrl_state)
+            return self._block(mcx, labelled, depth)
         if isinstance(operation, IfElseOp):
             bodies = [self.circuit(body, depth + 1) for body in operation.blocks]
             same = all(new is old for new, old in zip(bodies, operation.blocks, strict=True))
@@ -149,7 +160,7 @@ class _Rewriter:
         widths = (definition.num_qubits, definition.num_clbits)
         if widths != (operation.num_qubits, operation.num_clbits):
             raise WorkflowError(f"The definition of '{operation.name}' must be as wide as it is.")
-        name = operation.name.removesuffix(BLOCK_SUFFIX) + BLOCK_SUFFIX
+        name = recipe(operation).removesuffix(BLOCK_SUFFIX) + BLOCK_SUFFIX
         unitary = not operation.num_clbits and all(
             item.is_standard_gate() or isinstance(item.operation, Gate) for item in definition.data
         )

@@ -20,6 +20,7 @@ from qiskit.circuit import (
 )
 from qiskit.circuit.library import MCXGate, UnitaryGate
 
+from qsolve._circuits.library import EVOLUTION, as_evolution, from_recipe
 from qsolve._circuits.portable import BLOCK_SUFFIX, STANDARD_GATES, portable
 
 Floats = NDArray[np.float64]
@@ -36,7 +37,8 @@ class Step(NamedTuple):
         name: A standard name, or `unitary`, `mcx`, `if_else` or `block`.
         width: How many of the circuit's numbers are its own, those of its bodies included.
         bodies: A block's definition, or the branches of an `if_else`.
-        detail: A delay's length and unit, a condition's bits and value, or the controls' state.
+        detail: A delay's length and unit, a condition's bits and value, the controls' state, or
+            the `recipe` of the library gate that a block stands for.
     """
 
     name: str
@@ -108,7 +110,7 @@ def _shape(circuit: QuantumCircuit, numbers: list[float]) -> Shape:
 
 
 def _block(block: Instruction, numbers: list[float]) -> tuple[str, tuple[Shape, ...], Any]:
-    """Describes a block. One that truly is Qiskit's MCX counts as that gate again.
+    """Describes a block. One that truly is Qiskit's MCX or another library gate counts as that.
 
     Aer runs MCX in one step and the transpiler borrows idle qubits for it, and its definition
     allows neither.
@@ -121,7 +123,19 @@ def _block(block: Instruction, numbers: list[float]) -> tuple[str, tuple[Shape, 
         if state < 2**controls and (body, own) == _mcx_definition(controls, state):
             return "mcx", (), state
     numbers += own
-    return "block", (body,), None
+    name = block.name.removesuffix(BLOCK_SUFFIX)
+    is_library_gate = name == EVOLUTION or (
+        name.endswith("]") and (body, own) == _library_definition(name, block.num_qubits)
+    )
+    return "block", (body,), name if is_library_gate else None
+
+
+@functools.lru_cache(maxsize=256)
+def _library_definition(name: str, width: int) -> tuple[Shape, list[float]] | None:
+    if (gate := from_recipe(name)) is None or gate.num_qubits != width:
+        return None
+    numbers: list[float] = []
+    return _shape(portable(gate.definition), numbers), numbers
 
 
 @functools.lru_cache(maxsize=64)
@@ -145,11 +159,19 @@ def names(shape: Shape) -> set[str]:
 
 
 def restored(circuit: QuantumCircuit, shape: Shape, numbers: Floats) -> QuantumCircuit:
-    """Returns a copy of a circuit that was `split`, with Qiskit's own MCX gates where it can."""
-    present = names(shape)
-    if "mcx" in present and "if_else" not in present:
+    """Returns a copy of a circuit that was `split`, with Qiskit's library gates where it can."""
+    if has_library_gates(shape) and "if_else" not in names(shape):
         return build(shape, numbers, like=circuit)
     return circuit.copy()
+
+
+def has_library_gates(shape: Shape) -> bool:
+    """Returns whether `build` gives any gate of Qiskit's library in place of a block."""
+    return any(
+        step.name == "mcx"
+        or (step.name == "block" and (step.detail or has_library_gates(step.bodies[0])))
+        for step in set(shape.steps)
+    )
 
 
 def build(shape: Shape, numbers: Floats, like: QuantumCircuit | None = None) -> QuantumCircuit:
@@ -190,6 +212,11 @@ def operation(step: Step, numbers: Floats) -> Instruction:
         case "unitary":
             return UnitaryGate(numbers.view(complex).reshape(2**width, -1), check_input=False)
     (body,) = step.bodies
+    if step.detail == EVOLUTION and not step.clbits:
+        if (evolution := as_evolution(build(body, numbers))) is not None:
+            return evolution
+    elif step.detail and (gate := from_recipe(step.detail)) is not None:
+        return gate
     if step.clbits or names(body) & {"reset", "barrier", "delay"}:
         block = Instruction("steps" + BLOCK_SUFFIX, width, len(step.clbits), [])
     else:
