@@ -119,7 +119,11 @@ class Result(BaseModel):
 
 
 class Provenance(BaseModel):
-    """What is needed to repeat a run and to recognize its result."""
+    """What is needed to repeat a run and to recognize its result.
+
+    Attributes:
+        versions: Of Python and the libraries that ran it, by package. Empty in older saved runs.
+    """
 
     run_id: str
     workflow: str
@@ -140,6 +144,7 @@ class Provenance(BaseModel):
     finished_at: str
     result_hash: str
     solver: dict[str, Any] = {}
+    versions: dict[str, str] = {}
 
 
 class RunOutput(BaseModel):

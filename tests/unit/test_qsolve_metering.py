@@ -158,6 +158,18 @@ def test_without_reports_identical_circuits_are_pooled_and_mitigated_is_raw():
     )
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_floor_is_a_draw_from_qiskits_statevector_with_all_its_rounding(seed):
+    gates = random_clifford_circuit(5, 30, ["h", "s", "sx", "cx"], seed=seed)
+    gates.rx(np.pi, 0)
+    exact = Statevector(gates).probabilities(range(5))
+    drawn = np.random.default_rng(0).multinomial(500, exact / exact.sum())
+    floor = (
+        scripted(None, [gates.measure_all(inplace=False)], 500).quality().mitigation.fidelity_floor
+    )
+    assert floor == pytest.approx(np.sqrt(exact * drawn / 500).sum() ** 2, abs=1e-9)
+
+
 def test_single_outcome_circuits_count_when_there_is_nothing_else():
     run = scripted({"00": 90, "01": 10}, [made(READ)])
     assert run.quality().mitigation.fidelity_raw == pytest.approx(0.9)
@@ -179,17 +191,18 @@ def test_200_unreported_circuits_are_spread_over_the_rest():
 
 
 def test_reports_are_scored_by_shots_and_summed_up():
-    run = scripted({"00": 50, "01": 50}, [ghz(2)])
-    run._backend.counts = {"00": 150, "01": 150}
+    run = scripted({"00": 40, "11": 40, "01": 20}, [ghz(2)])
+    run._backend.counts = {"00": 120, "11": 120, "01": 60}
     run.send([ghz(2)], 300)
     run.report_mitigation([0], {"0 0": 2, "11": 2}, methods=["b", "a"], kept=0.5, steps=[{"n": 1}])
     steps = [{"p": np.arange(2), "bad": float("nan")}]
     run.report_mitigation(np.array([0]), {"00": 1, "11": 1, "0": 2}, ["a", "c"], None, steps)
     run.report_mitigation(circuits=[0], distribution=BELL, kept=0.6)
     mitigation = run.quality().mitigation
-    assert mitigation.fidelity_raw == pytest.approx(0.25)
-    assert mitigation.fidelity_mitigated == pytest.approx((0.5 + 3 * 0.25) / 4)
-    assert mitigation.postselection_rate == pytest.approx(0.7)
+    assert mitigation.fidelity_raw == pytest.approx(0.8)
+    assert mitigation.fidelity_mitigated == pytest.approx((0.5 + 3 * 0.8) / 4)
+    # The second report gives no share, and its outcomes hold 0.8 of the shots.
+    assert mitigation.postselection_rate == pytest.approx((0.5 + 0.8 + 0.6) / 3)
     assert (mitigation.reported, mitigation.methods) == (True, ["b", "a", "c"])
     assert mitigation.details == {"steps": [{"p": [0, 1], "bad": None}]}
 
@@ -241,11 +254,13 @@ def unsupported(run):
         ("sim-cpu", tilted(2), 20),
     ],
 )
-def test_reporting_the_ideal_scores_1_and_is_flagged(target, circuit, shots):
+def test_reporting_the_ideal_scores_the_raw_fidelity_and_is_flagged(target, circuit, shots):
     run = executor(target)
     run.send([circuit], shots)
     run.report_mitigation([0], ideal_distribution(circuit), methods=["readout"])
-    assert run.quality().mitigation.fidelity_mitigated == pytest.approx(1)
+    mitigation = run.quality().mitigation
+    assert mitigation.fidelity_mitigated == mitigation.fidelity_raw < 1
+    assert (mitigation.reported, mitigation.methods) == (False, [])
     assert "fidelity_mitigated" in unsupported(run)
 
 
@@ -273,7 +288,10 @@ def test_one_invented_report_is_found_among_honest_ones():
 def test_a_kept_that_the_counts_rule_out_is_flagged(distribution, kept, flagged):
     run = scripted({"00": 310, "11": 290, "01": 400}, [ghz(2)], 1000)
     run.report_mitigation([0], distribution, methods=["post-selection"], kept=kept)
-    assert ("postselection_rate" in unsupported(run)) == flagged
+    assert bool(unsupported(run)) == flagged
+    mitigation = run.quality().mitigation
+    assert mitigation.postselection_rate == (0 if kept == 0 else 0.6)
+    assert (mitigation.fidelity_mitigated > 0.99) == (kept in (0.6, None))
 
 
 def inverted(samples):

@@ -103,7 +103,7 @@ def test_the_provenance_describes_the_run(tmp_path):
     assert uuid.UUID(provenance.pop("run_id")).version == 4
     times = [provenance.pop(key) for key in ("started_at", "finished_at")]
     assert all(text.endswith("+00:00") and datetime.fromisoformat(text) for text in times)
-    del provenance["exec_time_s"], provenance["result_hash"]
+    del provenance["exec_time_s"], provenance["result_hash"], provenance["versions"]
     assert provenance == {
         "workflow": "toy",
         "version": "1.2.3",

@@ -1,7 +1,6 @@
 """A compact record of every circuit sent, and the statistics of that record."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -10,7 +9,17 @@ from qiskit import QuantumCircuit
 
 from qsolve._circuits.distributions import Distribution, from_bit_strings
 from qsolve._circuits.ideals import WIDE_QUBITS, from_probabilities, measured_qubits
-from qsolve._circuits.shapes import Flat, Floats, Shape, build, names, restored, split
+from qsolve._circuits.shapes import (
+    Flat,
+    Floats,
+    Shape,
+    build,
+    has_library_gates,
+    names,
+    restored,
+    split,
+)
+from qsolve._metering.readout import Readout
 from qsolve._metering.statistics import depth_and_cx_count, multi_qubit_gates
 from qsolve._results import CircuitStats
 from qsolve._targets.dispatch import SampleResult
@@ -30,7 +39,8 @@ def spread(items: Sequence[_T], count: int) -> list[_T]:
     """
     if len(items) <= count:
         return list(items)
-    return [items[i * len(items) // count] for i in range(count)]
+    # In floating point, as in Qsolve: exact arithmetic picks other items for some lengths.
+    return [items[int(i * (len(items) / count))] for i in range(count)]
 
 
 class Family:
@@ -41,9 +51,10 @@ class Family:
         self.read = measured_qubits(shape)
         present = names(shape)
         self.branches = "if_else" in present
-        self.has_mcx = "mcx" in present
+        self.has_library_gates = has_library_gates(shape)
         self.has_matrices = "unitary" in present
         self.size: int | None = None
+        self.gate_count = sum(step.name not in ("barrier", "measure") for step in shape.steps)
         self.touched = len({q for s in set(shape.steps) if s.name != "barrier" for q in s.qubits})
 
 
@@ -88,7 +99,8 @@ class Outgoing(NamedTuple):
         source, family, numbers = self
         if isinstance(source, Flat):
             return build(*source)
-        copy = restored(source, family.shape, numbers) if family.has_mcx else source.copy()
+        has_library = family.has_library_gates
+        copy = restored(source, family.shape, numbers) if has_library else source.copy()
         copy.global_phase, copy.metadata = 0, {}
         return copy
 
@@ -98,13 +110,13 @@ class Dispatch(NamedTuple):
 
     Attributes:
         counts: None unless the circuit is scorable.
-        readout_fidelity: The least chance that every bit is read correctly; 0 if unknown.
+        readout: The target's errors: empty if it has none, and None if they are unknown.
     """
 
     distinct: Distinct
     shots: int
     counts: Distribution | None
-    readout_fidelity: float
+    readout: Readout | None
 
 
 class Meter:
@@ -154,11 +166,11 @@ class Meter:
                 distinct.ideal = from_probabilities(probabilities, clbit_count)
                 self._kept_probabilities += len(distinct.ideal.weights)
         counts = from_bit_strings(sample.counts, clbit_count) if family.read else None
-        readout = sample.metadata.get("readout", [])
-        known = readout is not None and None not in readout
-        readout_fidelity = math.prod(1 - max(errors) for errors in readout) if known else 0.0
+        errors = sample.metadata.get("readout", [])
+        known = errors is not None and None not in errors and len(errors) in (0, clbit_count)
+        readout = tuple((up, down) for up, down in errors) if known else None
         distinct.dispatches.append(len(self.dispatches))
-        self.dispatches.append(Dispatch(distinct, shots, counts, readout_fidelity))
+        self.dispatches.append(Dispatch(distinct, shots, counts, readout))
         self.shots += shots
         routed = sample.metadata.get("two_qubit_gates") or 0
         self.routed_two_qubit_gates = max(self.routed_two_qubit_gates, routed)

@@ -1,7 +1,9 @@
 """Scores raw counts and mitigation reports against the circuits' ideal distributions."""
 
+import functools
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,14 +11,17 @@ import numpy as np
 
 from qsolve._circuits.distributions import Distribution, pool
 from qsolve._circuits.ideals import ideals
+from qsolve._metering.floor import FloorSampler
 from qsolve._metering.meter import Distinct, Family, Meter, spread
-from qsolve._metering.plausibility import Audit
+from qsolve._metering.plausibility import Evidence, Verdict, claimed_share, judge, judge_together
+from qsolve._metering.readout import calibrated
 from qsolve._metering.reports import Report, read_report
 from qsolve._results import Mitigation
 
 _UNREPORTED_SAMPLE = 200
 _TOLERANCE = 1e-9
 _PROBABILITIES_AT_ONCE = 1 << 21
+_SURVEYED_AMPLITUDES = 1 << 26
 
 
 class _Pooled(NamedTuple):
@@ -54,12 +59,12 @@ class Scorer:
         """Returns the fidelities, or None if nothing is scorable, and warnings about reports."""
         dispatches = self._meter.dispatches
         pooled: dict[Distinct, _Pooled] = {}
-        audit = Audit()
-        scores, usable, mixed = self._score_reports(pooled, audit)
+        floors = FloorSampler()
+        scores, verdicts, mixed = self._score_reports(pooled, floors)
         warnings = [
             *_ignored(self._unscorable, "a circuit cannot be scored (see ideal_distribution)"),
             *_ignored(mixed, "the circuits cited together have different ideal distributions"),
-            *audit.warnings(),
+            *_overruled(verdicts),
         ]
         scorable = [distinct for distinct in self._meter.distinct if distinct.family.read]
         if not scorable:
@@ -68,7 +73,7 @@ class Scorer:
         unreported = [d for d in scorable if not all(i in scores for i in d.dispatches)]
         sampled = spread(unreported, _UNREPORTED_SAMPLE)
         for distinct, ideal in _with_ideals([d for d in sampled if d not in pooled]):
-            pooled[distinct] = self._pool(distinct, ideal)
+            pooled[distinct] = self._pool(distinct, ideal, floors)
         kept = set(scores).union(*(d.dispatches for d in sampled if not pooled[d].certain))
         kept = kept or {index for distinct in sampled for index in distinct.dispatches}
         sizes = {d: d.size() for d in {dispatches[index].distinct for index in kept}}
@@ -81,7 +86,8 @@ class Scorer:
                 rows.append((shots, raw, scores.get(index, raw), floor))
         raw, mitigated, floor = (_mean(rows, column) for column in (1, 2, 3))
 
-        shares = [1.0 if report.kept is None else report.kept for report in usable]
+        shares = [verdict.kept for verdict in verdicts.values()]
+        usable = [report for report, verdict in verdicts.items() if not verdict.fault]
         steps = next((report.steps for report in reversed(usable) if report.steps), "[]")
         mitigation = Mitigation(
             fidelity_raw=raw,
@@ -97,38 +103,107 @@ class Scorer:
         return mitigation, warnings
 
     def _score_reports(
-        self, pooled: dict[Distinct, _Pooled], audit: Audit
-    ) -> tuple[dict[int, float], list[Report], list[int]]:
-        """Returns each reported dispatch's score, the usable reports, and where others start."""
+        self, pooled: dict[Distinct, _Pooled], floors: FloorSampler
+    ) -> tuple[dict[int, float], dict[Report, Verdict], list[int]]:
+        """Returns reported dispatches' scores, usable reports' verdicts, and where others start."""
         citing: dict[tuple[Distinct, ...], list[Report]] = {}
         for report in self._reports:
             citing.setdefault(self._cited(report), []).append(report)
-        scores: dict[int, float] = {}
-        shared = set()
+        claimed: dict[Report, float] = {}
+        verdicts: dict[Report, Verdict] = {}
+        auditor = _Auditor(self._meter, {distinct for cited in citing for distinct in cited})
         for cited, ideal in _shared_ideals(list(citing)):
-            shared.add(cited)
             for distinct in cited:
                 if distinct not in pooled:
-                    pooled[distinct] = self._pool(distinct, ideal)
+                    pooled[distinct] = self._pool(distinct, ideal, floors)
             for report in citing[cited]:
-                score = report.distribution.fidelity(ideal)
-                audit.check(report, [self._meter.dispatches[i] for i in report.dispatches], ideal)
-                for index in report.dispatches:
-                    scores[index] = min(score, scores.get(index, 1.0))
-        usable = [report for report in self._reports if self._cited(report) in shared]
-        mixed = [r.dispatches[0] for cited in citing if cited not in shared for r in citing[cited]]
-        return scores, usable, mixed
+                verdicts[report] = auditor.judge(report, ideal)
+                claimed[report] = report.distribution.fidelity(ideal)
+        verdicts = judge_together(verdicts)
+        scores: dict[int, float] = {}
+        for report, verdict in verdicts.items():
+            for index in report.dispatches:
+                most = pooled[self._meter.dispatches[index].distinct].raw if verdict.fault else 1.0
+                scores[index] = min(claimed[report], most, scores.get(index, 1.0))
+        mixed = [report.dispatches[0] for report in self._reports if report not in verdicts]
+        return scores, {r: verdicts[r] for r in self._reports if r in verdicts}, mixed
 
     def _cited(self, report: Report) -> tuple[Distinct, ...]:
         return tuple(dict.fromkeys(self._meter.dispatches[i].distinct for i in report.dispatches))
 
-    def _pool(self, distinct: Distinct, ideal: Distribution) -> _Pooled:
+    def _pool(self, distinct: Distinct, ideal: Distribution, floors: FloorSampler) -> _Pooled:
         runs = (self._meter.dispatches[index].counts for index in distinct.dispatches)
         counts = pool([run for run in runs if run is not None])
-        exact = ideal.weights / ideal.total
-        drawn = np.random.default_rng(distinct.dispatches[0]).multinomial(int(counts.total), exact)
-        floor = float(np.sqrt(drawn * exact).sum()) ** 2 / max(counts.total, 1)
-        return _Pooled(counts.fidelity(ideal), min(1.0, floor), bool(exact.max() > 1 - _TOLERANCE))
+        floor = floors.draw(distinct, ideal, int(counts.total))
+        certain = bool(ideal.weights.max() / ideal.total > 1 - _TOLERANCE)
+        return _Pooled(counts.fidelity(ideal), floor, certain)
+
+
+class _Auditor:
+    """Judges a report by the circuits that it cites and, before refusing it, by the whole run."""
+
+    def __init__(self, meter: Meter, reported: set[Distinct]) -> None:
+        self._meter = meter
+        self._has_unreported = len(reported) < len(meter.distinct)
+
+    def judge(self, report: Report, ideal: Distribution) -> Verdict:
+        cited = [self._meter.dispatches[index] for index in report.dispatches]
+        others = self._has_unreported
+        verdict = judge(report, ideal, Evidence(cited, others))
+        if not verdict.fault:
+            return verdict
+        width = cited[0].distinct.family.shape.clbit_count
+        by_ideal, prepared = self._survey
+        same = dict.fromkeys([run.distinct for run in cited] + by_ideal[width, _signature(ideal)])
+        related = [self._meter.dispatches[i] for distinct in same for i in distinct.dispatches]
+        readout = calibrated(prepared[width], width)
+        wider = [Evidence(cited, others, readout)] if readout else []
+        if len(related) > len(cited):
+            wider.append(Evidence(related, others, readout))
+        # A report that only fails to beat the other circuits' counts has not shown its source.
+        again = (judge(report, ideal, evidence, must_explain=True) for evidence in wider)
+        return next((other for other in again if not other.fault), verdict)
+
+    @functools.cached_property
+    def _survey(
+        self,
+    ) -> tuple[dict[tuple[int, float], list[Distinct]], dict[int, list[tuple[int, Distribution]]]]:
+        """The circuits by width and ideal, and by width the runs that only prepared one outcome."""
+        scorable = [distinct for distinct in self._meter.distinct if distinct.family.read]
+        widest = max(distinct.family.shape.qubit_count for distinct in scorable)
+        by_ideal: dict[tuple[int, float], list[Distinct]] = defaultdict(list)
+        prepared: dict[int, list[tuple[int, Distribution]]] = defaultdict(list)
+        for distinct, ideal in _with_ideals(spread(scorable, _SURVEYED_AMPLITUDES >> widest)):
+            width = distinct.family.shape.clbit_count
+            by_ideal[width, _signature(ideal)].append(distinct)
+            if len(ideal.outcomes) == 1 and not distinct.size():
+                runs = (self._meter.dispatches[index].counts for index in distinct.dispatches)
+                prepared[width] += [(int(ideal.outcomes[0]), run) for run in runs if run]
+        return by_ideal, prepared
+
+
+def _signature(ideal: Distribution) -> float:
+    """Returns a number that equal distributions share, and that different ones hardly ever do."""
+    marks = np.cos(np.fromiter(map(hash, ideal.outcomes.tolist()), float))
+    return round(float(marks @ ideal.weights) / ideal.total, 8)
+
+
+def _overruled(verdicts: dict[Report, Verdict]) -> Iterator[str]:
+    """Yields a warning for each figure that is not what the reports claimed."""
+    if refused := [(report, v.fault) for report, v in verdicts.items() if v.fault]:
+        report, fault = refused[0]
+        yield (
+            f"The raw counts cannot support {len(refused):,} mitigation report(s), so "
+            f"fidelity_mitigated takes the raw fidelity for them. The first cites circuit "
+            f"{report.dispatches[0]}: {fault}."
+        )
+    if lowered := [(r, v.kept) for r, v in verdicts.items() if v.kept != claimed_share(r)]:
+        report, kept = lowered[0]
+        yield (
+            f"The raw counts cannot support the share of shots kept in {len(lowered):,} mitigation "
+            f"report(s), so postselection_rate takes the share that they show. The first cites "
+            f"circuit {report.dispatches[0]}: give kept={kept:.3g}."
+        )
 
 
 def _mean(rows: Sequence[tuple[float, ...]], column: int) -> float:

@@ -1,119 +1,200 @@
-"""Finds mitigation reports that the raw counts cannot support.
+"""Decides whether the raw counts can support a mitigation report.
 
-Mitigation removes bias and cannot remove shot noise: from N shots, no estimate is much closer to
-the ideal than N noiseless shots would be. These checks only ever give warnings.
+A report that gains fidelity is believed if it can be rebuilt from the counts. Otherwise it may
+come from a method that we do not know, and is believed unless it shows knowledge of the ideal.
 """
 
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtr
+from scipy.special import chdtr, chdtri
 
 from qsolve._circuits.distributions import Distribution, pool
 from qsolve._metering.meter import Dispatch
+from qsolve._metering.readout import Readout
+from qsolve._metering.reconstruction import Reconstruction
 from qsolve._metering.reports import Report
 
-# The chance that honest reports are called too close to the ideal.
+# The chance that noise alone makes a report fail one of the statistical tests.
 _FALSE_ALARM = 1e-4
 # A report may be as close as this many times its shots would be: a known symmetry gains some.
 _SHOT_ALLOWANCE = 4
 _SHOTS_PER_BIN = 5
 _MAX_UNSEEN_WEIGHT = 0.25
 _KEPT_MARGIN = 0.02
-# After these alone, an outcome missing from a report was discarded or misread. Extrapolation and
-# rescaling can also subtract outcomes that post-selection kept.
-_DISCARDS_OR_INVERTS = re.compile(r"post.?select|readout", re.IGNORECASE)
+# An unknown method may cover this share of the way from its fit to the ideal, but not in a line.
+_MAX_LEAK = 0.3
+_MAX_ALIGNMENT = 0.9
+# The part of a report's gain that another way of correcting readout may account for.
+_GAIN_MARGIN = 0.1
+# A report that leaves less than this share of the error of the plain methods is too lucky.
+_MIN_ERROR_LEFT = 0.03
+# Two ways of correcting readout differ, in infidelity, by less than this share of the correction.
+_VARIANT_DISTANCE = 0.1
+_DISCARDS = re.compile(r"select|symmetry|filter|discard", re.IGNORECASE)
+_INVERTS = re.compile(r"readout", re.IGNORECASE)
+_SUBTRACTS = re.compile(r"zne|zero.noise|extrapolat|rescal|depolari", re.IGNORECASE)
 
 
-class Audit:
-    """Examines usable reports one by one, and then sums up."""
+class Evidence(NamedTuple):
+    """What a workflow could make a report from.
 
-    def __init__(self) -> None:
-        self._testable = 0
-        # For each suspect: its first dispatch, the chance of its closeness by luck, and whether
-        # it cites several different circuits.
-        self._close: list[tuple[int, float, bool]] = []
-        self._unseen: list[tuple[int, str]] = []
-        self._kept: list[tuple[int, str]] = []
+    Attributes:
+        dispatches: Runs of circuits that have the report's ideal.
+        has_other_circuits: Whether there are unreported circuits, which may have measured noise.
+        readout: The errors that its calibration circuits show.
+    """
 
-    def check(self, report: Report, cited: Sequence[Dispatch], ideal: Distribution) -> None:
-        claimed, first = report.distribution, report.dispatches[0]
-        runs = [dispatch.counts for dispatch in cited if dispatch.counts is not None]
-        counts = pool(runs)
-        if not counts.total or not len(claimed.outcomes):
-            return
-        weights = claimed.weights / claimed.total
-        seen = counts.at(claimed.outcomes)
-        share = float(seen.sum())
-        selected = share > 0 and float(np.abs(seen / share - weights).max()) < 1e-9
+    dispatches: Sequence[Dispatch]
+    has_other_circuits: bool
+    readout: Readout | None = None
 
-        # Equal weights are also what inversion gives by symmetry, with no shot discarded.
-        if selected and weights.min() < weights.max():
-            claim = 1.0 if report.kept is None else report.kept
-            self._check_kept(first, claim, share, share)
-        elif report.kept is not None and all(map(_DISCARDS_OR_INVERTS.search, report.methods)):
-            share = max(float(run.at(claimed.outcomes).sum()) for run in runs if run.total)
-            readout = min(dispatch.readout_fidelity for dispatch in cited)
-            if readout:
-                most = max(share / readout, share + 1 - readout)
-                self._check_kept(first, report.kept, share, most + 1.5 / math.sqrt(counts.total))
-        if report.kept is not None and report.kept * counts.total < 0.5:
-            self._kept.append((first, f"it gives a distribution, yet kept={report.kept:.3g}"))
 
-        if selected:
-            self._testable += 1
-            return
-        unseen = float(weights[seen == 0].sum())
-        if unseen > _MAX_UNSEEN_WEIGHT and claimed.fidelity(ideal) > counts.fidelity(ideal):
-            self._unseen.append((first, f"{unseen:.0%} of its weight is on outcomes never seen"))
-        if closeness := _closeness(claimed, ideal, counts.total):
-            self._testable += 1
-            chance, coincidence = closeness
-            if chance < _FALSE_ALARM:
-                several = len({dispatch.distinct for dispatch in cited}) > 1
-                self._close.append((first, max(chance, coincidence), several))
+class Verdict(NamedTuple):
+    """What the counts say of a report.
 
-    def _check_kept(self, first: int, claim: float, share: float, most: float) -> None:
-        if claim > most + _KEPT_MARGIN:
-            self._kept.append(
-                (
-                    first,
-                    f"kept counts as {claim:.3g}, and its outcomes hold {share:.3g} of the shots",
-                )
+    Attributes:
+        fault: Why they cannot support it, or "".
+        kept: The share of shots that it kept: its own figure, unless they rule that out.
+        unproven: Whether it gains fidelity in a way that could be neither rebuilt nor refuted.
+    """
+
+    fault: str
+    kept: float
+    unproven: bool = False
+
+
+def claimed_share(report: Report) -> float:
+    """Returns a report's `kept`, which is 1 if it gave none."""
+    return 1.0 if report.kept is None else report.kept
+
+
+def judge(
+    report: Report, ideal: Distribution, evidence: Evidence, *, must_explain: bool = False
+) -> Verdict:
+    """Returns the verdict on a report whose circuits all have the distribution `ideal`.
+
+    Args:
+        must_explain: Whether to test even a distribution that scores no better than the counts.
+    """
+    claimed, claim = report.distribution, claimed_share(report)
+    counts = pool([run.counts for run in evidence.dispatches if run.counts is not None])
+    if not counts.total or not len(claimed.outcomes):
+        return Verdict("", claim)
+    gains = must_explain or claimed.fidelity(ideal) > counts.fidelity(ideal) + 1e-12
+    share = float(counts.at(claimed.outcomes).sum())
+    if claim * counts.total < 0.5:
+        return Verdict(f"it gives a distribution, yet kept={claim:.3g}", claim)
+    if not gains and claim <= share + _KEPT_MARGIN:
+        return Verdict("", claim)
+
+    fits = Reconstruction(claimed, ideal, evidence.dispatches, evidence.readout)
+    selects = fits.is_selection()
+    rebuilt = selects or fits.is_rebuilt()
+    says_it_discards = claim < 1 or any(map(_DISCARDS.search, report.methods))
+    # Extrapolation and rescaling remove outcomes without discarding shots. They need a figure for
+    # the noise, which only further circuits can give.
+    says_more = not _only_discards_or_inverts(report.methods)
+    may_rescale = says_more and evidence.has_other_circuits
+    may_extrapolate = says_more and len({run.distinct for run in evidence.dispatches}) > 1
+    subtracts = may_rescale or may_extrapolate or (rebuilt and not selects)
+    states_a_share = selects or says_it_discards or report.kept is not None
+    kept = claim
+    if states_a_share and claim > _most_kept(claimed, evidence, counts, subtracts) + _KEPT_MARGIN:
+        kept = share
+        if report.kept is not None:
+            return Verdict(
+                f"kept={claim:.3g}, and its outcomes hold {share:.3g} of the shots", kept
             )
+    if rebuilt or not gains:
+        return Verdict("", kept)
 
-    def warnings(self) -> list[str]:
-        """Returns one warning for each kind of fault found."""
-        close = [i for i, chance, _ in self._close if chance * self._testable < _FALSE_ALARM]
-        # Whole counts now and then match a small ideal exactly, but not in most reports. One
-        # match is suspect too, unless it may be an extrapolation of whole counts.
-        if 4 * len(self._close) > self._testable and (
-            len(self._close) >= 4 or not all(several for _, _, several in self._close)
-        ):
-            close = [index for index, _, _ in self._close]
-        too_close = "it is closer to the ideal distribution than its shots allow"
-        findings = (
-            ([(index, too_close) for index in close], "fidelity_mitigated"),
-            (self._unseen, "fidelity_mitigated"),
-            (self._kept, "postselection_rate"),
-        )
-        return [
-            f"The raw counts cannot support {len(found):,} mitigation report(s), so do not rely on "
-            f"{figure}. The first cites circuit {min(found)[0]}: {min(found)[1]}."
-            for found, figure in findings
-            if found
-        ]
+    if _chance_of_closeness(claimed, ideal, counts.total) < _FALSE_ALARM:
+        return Verdict("it is closer to the ideal distribution than its shots allow", kept)
+    unseen = float(claimed.weights[counts.at(claimed.outcomes) == 0].sum()) / claimed.total
+    if unseen > _MAX_UNSEEN_WEIGHT:
+        return Verdict(f"{unseen:.0%} of its weight is on outcomes never seen", kept)
+    leak = fits.leak()
+    if fits.is_blend(_FALSE_ALARM) or (
+        leak
+        and leak.chance < _FALSE_ALARM
+        and (leak.share > _MAX_LEAK or leak.alignment > _MAX_ALIGNMENT)
+    ):
+        return Verdict("it follows the ideal distribution where the counts do not", kept)
+    # With few outcomes a fit shows little, so such a report must be within reach of plain methods.
+    inconclusive = leak is None or leak.share > _MAX_LEAK or len(claimed.outcomes) < 8
+    if inconclusive and not may_rescale:
+        usual = list(fits.usual_results(says_it_discards))
+        is_plain = not (says_more and (report.methods or may_extrapolate))
+        if is_plain and not _resembles(claimed, usual, counts, ideal):
+            return Verdict("it is not what the methods that it names make of its counts", kept)
+        score = claimed.fidelity(ideal)
+        reached = max((found.fidelity(ideal) for found in usual), default=0.0)
+        by_luck = chdtri(max(len(ideal.outcomes) - 1, 1), _FALSE_ALARM) / (4 * counts.total)
+        margin = by_luck + _GAIN_MARGIN * (score - counts.fidelity(ideal))
+        if evidence.readout is None:
+            margin = min(margin, (1 - _MIN_ERROR_LEFT) * (1 - reached))
+        if score > reached + margin + 1e-12:
+            return Verdict("it gains more than the usual methods can from these counts", kept)
+    return Verdict("", kept, unproven=True)
 
 
-def _closeness(
-    claimed: Distribution, ideal: Distribution, shots: float
-) -> tuple[float, float] | None:
-    """Returns the chance that noiseless shots come this close, and that they match exactly.
+def judge_together(verdicts: dict[Report, Verdict]) -> dict[Report, Verdict]:
+    """Refuses the unproven reports too, if many were refused: some invented ones pass by luck."""
+    refused = sum(bool(verdict.fault) for verdict in verdicts.values())
+    if refused < 2 or 4 * refused < len(verdicts):
+        return verdicts
+    fault = "it cannot be rebuilt from its counts, and many of the run's reports are unsupported"
+    return {r: v._replace(fault=fault) if v.unproven else v for r, v in verdicts.items()}
+
+
+def _resembles(
+    claimed: Distribution, usual: list[Distribution], counts: Distribution, ideal: Distribution
+) -> bool:
+    """Returns whether a report is close to one of the usual results, on the outcomes it keeps."""
+    correction = max((1 - found.fidelity(counts) for found in usual), default=0.0)
+    error_left = min((1 - found.fidelity(ideal) for found in usual), default=0.0)
+    least = 1 - _VARIANT_DISTANCE * max(correction, error_left)
+    return any(claimed.fidelity(f) > least * f.at(claimed.outcomes).sum() - 1e-12 for f in usual)
+
+
+def _only_discards_or_inverts(methods: Sequence[str]) -> bool:
+    return bool(methods) and all(
+        (_DISCARDS.search(name) or _INVERTS.search(name)) and not _SUBTRACTS.search(name)
+        for name in methods
+    )
+
+
+def _most_kept(
+    claimed: Distribution, evidence: Evidence, counts: Distribution, subtracts: bool
+) -> float:
+    """Returns the largest share of the shots that a report with these outcomes can have kept."""
+    seen, weights = counts.at(claimed.outcomes), claimed.weights / claimed.total
+    share = float(seen.sum())
+    # Equal weights are also what inversion gives by symmetry, with no shot discarded.
+    if share and np.abs(seen / share - weights).max() < 1e-9 and weights.min() < weights.max():
+        return share
+    readouts = [run.readout for run in evidence.dispatches]
+    if subtracts or None in readouts:
+        return 1.0
+    runs = (run.counts for run in evidence.dispatches if run.counts and run.counts.total)
+    share = max(float(run.at(claimed.outcomes).sum()) for run in runs)
+    all_correct = min(
+        math.prod(1 - max(errors) for errors in readout or ())
+        for readout in (*readouts, evidence.readout)
+    )
+    corrected = max(share / max(all_correct, 1e-12), share + 1 - all_correct)
+    return corrected + 1.5 / math.sqrt(counts.total)
+
+
+def _chance_of_closeness(claimed: Distribution, ideal: Distribution, shots: float) -> float:
+    """Returns the chance that noiseless shots come this close. Mitigation cannot remove shot noise.
 
     Outcomes are binned so that each bin expects five shots, where 4 N times the squared Hellinger
-    distance follows a chi-squared law. Returns None if that leaves fewer than two bins.
+    distance follows a chi-squared law. Returns 1 if that leaves fewer than two bins.
     """
     exact, reported = ideal.weights / ideal.total, claimed.at(ideal.outcomes)
     outside = max(0.0, 1 - float(reported.sum()))
@@ -129,12 +210,7 @@ def _closeness(
         )
         bins += len(np.unique(labels)) if count else 0
     if bins < 2:
-        return None
+        return 1.0
     distance = float(((np.sqrt(exact) - np.sqrt(reported)) ** 2).sum())
     distance += outside if outside > 1e-12 else 0.0
-    chance = float(chdtr(bins - 1, 4 * _SHOT_ALLOWANCE * shots * distance))
-    # Stirling's formula for the multinomial's mode.
-    log_mode = (
-        math.log(2 * math.pi * shots) - np.log(np.maximum(2 * math.pi * shots * exact, 1)).sum()
-    )
-    return chance, math.exp(min(0.0, float(log_mode) / 2))
+    return float(chdtr(bins - 1, 4 * _SHOT_ALLOWANCE * shots * distance))

@@ -17,7 +17,7 @@ MAX_METHOD_LENGTH = 1000
 MAX_STEPS_BYTES = 1_000_000
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Report:
     """A workflow's claim about some dispatches. `steps` is JSON text, or empty for none."""
 

@@ -1,0 +1,44 @@
+"""Independent readout errors: measuring them, and undoing them on counts."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from qsolve._circuits.distributions import Distribution
+
+# For each classical bit, bit 0 first: P(1 given 0) and P(0 given 1).
+Readout = tuple[tuple[float, float], ...]
+
+_MAX_BITS = 20
+
+
+def inverted(counts: Distribution, readout: Readout | None) -> Distribution:
+    """Returns the counts that would give these after `readout`. Some may be negative.
+
+    Errors that are unknown, or too large or too many to invert, leave the counts as they are.
+    """
+    if not readout or len(readout) > _MAX_BITS or max(map(sum, readout)) > 0.999:
+        return counts
+    dense = np.zeros(2 ** len(readout))
+    dense[counts.outcomes] = counts.weights
+    for bit, (up, down) in enumerate(readout):
+        pairs = dense.reshape(-1, 2, 2**bit)
+        misread = (up * pairs[:, 0] - down * pairs[:, 1]) / (1 - up - down)
+        pairs[:, 0] += misread
+        pairs[:, 1] -= misread
+    return Distribution(np.arange(len(dense), dtype=counts.outcomes.dtype), dense, counts.total)
+
+
+def calibrated(runs: Iterable[tuple[int, Distribution]], bit_count: int) -> Readout | None:
+    """Returns the errors seen in runs that each prepared one outcome, or None if they are too few.
+
+    Args:
+        runs: The outcome that was prepared, and the counts that came back.
+    """
+    shots, flips = np.zeros((bit_count, 2)), np.zeros((bit_count, 2))
+    for prepared, counts in runs:
+        for bit in range(bit_count):
+            value = prepared >> bit & 1
+            shots[bit, value] += counts.total
+            flips[bit, value] += counts.weights[counts.outcomes >> bit & 1 != value].sum()
+    return tuple((up, down) for up, down in (flips / shots).tolist()) if shots.all() else None
