@@ -277,3 +277,8 @@ def test_an_angle_that_is_a_sympy_constant_is_no_parameter(client):
     client.send("execute", code=code)
     probabilities = client.until("result")[-1]["data"]["probabilities"]
     assert probabilities == pytest.approx({"0": 0.75, "1": 0.25})
+
+
+def test_the_time_is_given_to_a_tenth_of_a_millisecond_as_the_apps_kernel_gives_it(client):
+    milliseconds = run(client, QISKIT + "qc = QuantumCircuit(1)")["execution_time_ms"]
+    assert milliseconds == round(milliseconds, 1)

@@ -116,7 +116,7 @@ def _execute(
             )
         outcome = adapter.simulate(circuit, order.shot_count, int(generator.integers(2**31)))
         response.simulation.CopyFrom(describe_outcome(outcome, order.shot_count, generator))
-    response.simulation.execution_time_ms = 1000 * (time.perf_counter() - began)
+    response.simulation.execution_time_ms = round(1000 * (time.perf_counter() - began), 1)
 
 
 def _absence(source: pb.Source) -> QassayError:

@@ -1,6 +1,6 @@
 """Draws and simulates Cirq circuits. Qubits are those in use, sorted."""
 
-from collections import Counter
+from collections import Counter, deque
 from typing import Any
 
 import cirq
@@ -9,6 +9,7 @@ import numpy as np
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_frontends.cirq.angles import is_symbolic
 from qassay_frontends.cirq.gates import standard_gate
+from qassay_runner.editor.bloch import bloch_vectors, probabilities_of
 from qassay_runner.editor.gates import add_gate, check_size
 from qassay_runner.editor.outcome import Outcome
 
@@ -16,6 +17,9 @@ BINDING = "cirq.resolve_parameters(circuit, values)"
 
 # Cirq runs each shot in Python.
 _MOST_AVERAGED = 1024
+
+_Readings = list[tuple[Any, Any]]
+"""Each measurement, in time order, with its bits[shot, qubit]."""
 
 
 def draw(circuit: cirq.AbstractCircuit) -> Snapshot:
@@ -47,28 +51,33 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
     circuit = cirq.resolve_parameters(circuit, {"": 0})
     flat = cirq.unroll_circuit_op(circuit, deep=True, tags_to_check=None)
     operations = list(flat.all_operations())
-    body = _without_final_measurements(operations)
+    body, finals = _split_off_final_measurements(operations)
     certain = next((k for k, op in enumerate(body) if not cirq.has_unitary(op)), len(body))
-    start = cirq.StateVectorSimulationState(qubits=qubits, prng=generator, dtype=np.complex128)
-    for operation in body[:certain]:
-        cirq.act_on(operation, start)
-    averaged = min(shots, _MOST_AVERAGED) if body[certain:] else 0
-    runs = averaged or 1
-    probabilities, bloch = np.zeros(2 ** len(qubits)), np.zeros((len(qubits), 3))
-    for _ in range(runs):
-        shot = start.copy() if averaged else start
+    simulator = cirq.Simulator(dtype=np.complex128, seed=generator)
+    steps = simulator.simulate_moment_steps(cirq.Circuit(body[:certain]), qubit_order=qubits)
+    start = deque(steps, maxlen=1).pop()
+    state = start.state_vector()
+    if certain == len(body):
+        probabilities = probabilities_of(state)
+        counts = _count(_sample(start, finals, shots, generator)) if finals else None
+        return Outcome(state, probabilities, bloch_vectors(state, probabilities), counts, 0)
+
+    averaged = min(shots, _MOST_AVERAGED)
+    before = cirq.StateVectorSimulationState(
+        qubits=qubits, initial_state=state, prng=generator, dtype=np.complex128
+    )
+    probabilities, bloch = np.zeros(len(state)), np.zeros((len(qubits), 3))
+    for _ in range(averaged):
+        shot = before.copy()
         for operation in body[certain:]:
             cirq.act_on(operation, shot)
         state = shot.target_tensor.reshape(-1)
-        probabilities += abs(state) ** 2 / runs
-        for place in range(len(qubits)):
-            zero, one = state.reshape(2**place, 2, -1).swapaxes(0, 1).reshape(2, -1)
-            across, z = 2 * np.vdot(zero, one), np.vdot(zero, zero) - np.vdot(one, one)
-            bloch[place] += np.array([across.real, across.imag, z.real]) / runs
+        own = probabilities_of(state)
+        probabilities += own / averaged
+        bloch += bloch_vectors(state, own) / averaged
     counts = None
     if flat.has_measurements():
-        result = cirq.Simulator(dtype=np.complex128, seed=generator).run(flat, repetitions=shots)
-        counts = _count(result.records, operations)
+        counts = _count(_recorded(simulator.run(flat, repetitions=shots).records, operations))
     return Outcome(state, probabilities, bloch, counts, averaged)
 
 
@@ -95,27 +104,43 @@ def _describe(operation: Any) -> tuple[str, int, tuple[Any, ...]]:
     return kind.removesuffix("Gate") or kind, 0, ()
 
 
-def _without_final_measurements(operations: list[Any]) -> list[Any]:
-    """Leaves out the measurements that nothing later depends on."""
-    body = []
+def _split_off_final_measurements(operations: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Returns the operations that act, and the measurements that nothing later depends on."""
+    body, finals = [], []
     needed: set[Any] = set()
     for operation in reversed(operations):
         wires = {*operation.qubits, *cirq.measurement_keys_touched(operation)}
-        if not (isinstance(operation.gate, cirq.MeasurementGate) and needed.isdisjoint(wires)):
+        if isinstance(operation.gate, cirq.MeasurementGate) and needed.isdisjoint(wires):
+            finals.append(operation)
+        else:
             body.append(operation)
             needed |= wires
-    return body[::-1]
+    return body[::-1], finals[::-1]
 
 
-def _count(records: Any, operations: list[Any]) -> dict[str, int]:
-    """Returns the counts of all measured bits, in the order of their qubits and then of time."""
-    columns: list[tuple[Any, Any]] = []
+def _sample(step: Any, finals: list[Any], shots: int, generator: Any) -> _Readings:
+    """Measures a state that is already simulated, for which each key must be distinct."""
+    renamed = [final.gate.with_key(str(k)).on(*final.qubits) for k, final in enumerate(finals)]
+    sampled = step.sample_measurement_ops(renamed, shots, seed=generator)
+    return [(final, sampled[str(k)]) for k, final in enumerate(finals)]
+
+
+def _recorded(records: Any, operations: list[Any]) -> _Readings:
+    readings = []
     seen: Counter[str] = Counter()
     for operation in filter(cirq.is_measurement, operations):
         key = cirq.measurement_key_name(operation)
-        # The measurement of a Pauli string has one bit, however many qubits.
-        columns += zip(operation.qubits, records[key][:, seen[key]].T, strict=False)
+        readings.append((operation, records[key][:, seen[key]]))
         seen[key] += 1
+    return readings
+
+
+def _count(readings: _Readings) -> dict[str, int]:
+    """Returns the counts of all measured bits, in the order of their qubits and then of time."""
+    columns: list[tuple[Any, Any]] = []
+    for operation, bits in readings:
+        # The measurement of a Pauli string has one bit, however many qubits.
+        columns += zip(operation.qubits, bits.T, strict=False)
     columns.sort(key=lambda column: column[0])
     digits = np.stack([bits for _, bits in columns], axis=1).astype(np.uint8) + ord("0")
     return Counter(row.tobytes().decode() for row in digits)

@@ -17,6 +17,7 @@ from qiskit.circuit import (
 from qiskit.quantum_info import Pauli
 
 from qassay.v1.editor_pb2 import Snapshot
+from qassay_runner.editor.bloch import bloch_vectors, probabilities_of
 from qassay_runner.editor.gates import add_gate, check_size
 from qassay_runner.editor.outcome import MAX_STATE_QUBITS, Outcome
 
@@ -59,11 +60,12 @@ def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
     body, finals = _split_off_final_measurements(unrolled)
     program, varies = _without_idle_resets(unrolled, body)
     measures = bool(finals) or _measures(program)
-    if width <= MAX_STATE_QUBITS:
+    if not varies or width <= MAX_STATE_QUBITS:
         program.save_statevector(label="state")
-    program.save_probabilities(program.qubits, label="probabilities")
-    for place, axis in itertools.product(range(width), "XYZ"):
-        program.save_expectation_value(Pauli(axis), [place], label=f"{axis}{place}")
+    if varies:  # Only Aer sees every shot's state, so it must take the means.
+        program.save_probabilities(program.qubits, label="probabilities")
+        for place, axis in itertools.product(range(width), "XYZ"):
+            program.save_expectation_value(Pauli(axis), [place], label=f"{axis}{place}")
     for instruction in finals:
         program.append(instruction, copy=False)
     runs = shots if measures or varies else 1
@@ -71,9 +73,13 @@ def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
     if not result.success:
         raise RuntimeError(result.status)
     data = result.data()
-    bloch = [[data[f"{axis}{place}"] for axis in "XYZ"] for place in range(width)]
     counts = _by_register(data["counts"], circuit) if measures else None
-    return Outcome(data.get("state"), data["probabilities"], bloch, counts, shots * varies)
+    if varies:
+        bloch = [[data[f"{axis}{place}"] for axis in "XYZ"] for place in range(width)]
+        return Outcome(data.get("state"), data["probabilities"], bloch, counts, shots)
+    state = np.asarray(data["state"])
+    probabilities = probabilities_of(state)
+    return Outcome(state, probabilities, bloch_vectors(state, probabilities)[::-1], counts, 0)
 
 
 def _angles(operation: Any) -> list[Any]:
