@@ -1,6 +1,7 @@
 """Serves the requests of one authenticated socket."""
 
 import asyncio
+import functools
 import logging
 
 from websockets.asyncio.server import ServerConnection
@@ -17,7 +18,7 @@ from qassay_gateway.editor.relay import Relay
 from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.handshake import UNAUTHORIZED, Identify
 from qassay_gateway.jobs.table import CANCELS, STARTS, Jobs
-from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json
+from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json, Request
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
@@ -51,7 +52,7 @@ class Connection:
         self._editor = (
             Relay(kernel, self._caller, self._outbox)
             if kernel
-            else Desk(router, self._caller, self._outbox)
+            else Desk(router, self._caller, self._outbox, self._tasks)
         )
         # Frames stay unparsed while they wait, since parsed JSON can be thirty times as large.
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
@@ -60,6 +61,7 @@ class Connection:
     async def serve(self) -> None:
         """Runs until the socket closes, which cancels every RPC and raises in a group."""
         async with self._tasks as tasks:
+            tasks.create_task(self._outbox.write())
             tasks.create_task(self._outbox.deliver(self._socket))
             tasks.create_task(self._answer_in_order())
             tasks.create_task(self._serve_editor())
@@ -79,10 +81,10 @@ class Connection:
             try:
                 message = messages.read_frame(frame)
             except messages.FrameError:
-                message = {"type": None}
+                message = Request(type=None)
             kind = message["type"]
             if not (kind or "").startswith(_LAB_PREFIXES) and self._editor.takes(kind):
-                self._editor.take(frame)
+                self._editor.take(frame, kind)
             elif kind in _IMMEDIATE:
                 await self._answer(message)
             elif kind in CALLS and self._waiting.full():
@@ -108,7 +110,7 @@ class Connection:
                 self._outbox.put(error.reply)
             self._unanswered -= 1
 
-    async def _answer(self, message: Json) -> None:
+    async def _answer(self, message: Request) -> None:
         kind = message["type"]
         if kind not in CALLS and kind not in STARTS and kind not in CANCELS:
             self._outbox.put(messages.unknown_type_error(message))
@@ -120,11 +122,11 @@ class Connection:
             await self._call(message)
         elif kind in CANCELS:
             self._jobs.cancel(message)
-        elif (job := self._jobs.start(message)) and kind not in _IMMEDIATE:
+        elif (job := await self._jobs.start(message)) and kind not in _IMMEDIATE:
             # So that jobs are acknowledged in the order that they were sent.
             await asyncio.wait([job.answered], timeout=_ACKNOWLEDGEMENT_SECONDS)
 
-    async def _call(self, message: Json, *, busy: bool = False) -> None:
+    async def _call(self, message: Request, *, busy: bool = False) -> None:
         call, phase = CALLS[message["type"]], messages.phase_of(message)
         ids: Json = {}
         try:
@@ -132,10 +134,13 @@ class Connection:
                 ids = messages.read_request_id(message)
                 if busy:
                     raise messages.too_many_waiting(phase)
-                response = await self._router.call(call.method, call.read(message), self._caller)
-            self._outbox.put({"type": call.reply_type, **to_json(response), **ids})
+                request = await message.read(call.read)
+                response = await self._router.call(call.method, request, self._caller)
+            self._outbox.put({"type": call.reply_type, **to_json(response, lazily=True), **ids})
         except Exception as failure:
-            self._outbox.put(messages.error_reply(failure, phase, ids, message.get("code")))
+            reply = functools.partial(messages.error_reply, failure, phase, ids)
+            # Finding the cell at fault means reading the whole notebook.
+            self._outbox.put(await message.read(lambda sent: reply(sent.get("code"))))
 
     async def _close_when_drained(self) -> None:
         await self._draining.wait()

@@ -1,10 +1,14 @@
 """Reads frames and request fields, and words the errors."""
 
+import asyncio
+import contextvars
 import json
 import logging
 import math
 import re
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from qassay._mapping.protocol import MessageT, error_message, from_json
 from qassay.server.request_ids import WELL_FORMED
@@ -18,6 +22,25 @@ MAX_WAITING_REQUESTS = 64
 
 _SEARCH_ID = re.compile(r"[A-Za-z0-9._~-]{1,200}")
 
+_Result = TypeVar("_Result")
+
+_LARGE_FRAME_LENGTH = 16_384
+# The event loop shares the interpreter with this one thread, however many frames are large.
+_LARGE_FRAMES = ThreadPoolExecutor(1, "large-frames")
+
+
+class Request(Json):
+    """A frame's JSON object, whose `type` is a string."""
+
+    is_large = False
+
+    async def read(self, reader: Callable[[Json], _Result]) -> _Result:
+        """Returns what `reader` makes of it, without holding up other sockets if it is large."""
+        if not self.is_large:
+            return reader(self)
+        run = contextvars.copy_context().run  # The log's request id is in the context.
+        return await asyncio.get_running_loop().run_in_executor(_LARGE_FRAMES, run, reader, self)
+
 
 class FrameError(Exception):
     """A frame that is no request. Its error has neither phase nor code."""
@@ -27,8 +50,8 @@ class FrameError(Exception):
         return {"type": "error", "message": str(self)}
 
 
-def read_frame(frame: str | bytes) -> Json:
-    """Returns a request, whose `type` is a string.
+def read_frame(frame: str | bytes) -> Request:
+    """Returns a request.
 
     Raises:
         FrameError: The frame is not a JSON object with a type.
@@ -45,7 +68,9 @@ def read_frame(frame: str | bytes) -> Json:
     if not isinstance(kind := message.get("type"), str):
         shown = type(kind).__name__ if isinstance(kind, list | dict) else kind
         raise FrameError(f"Unknown message type: {shown!s:.200}")
-    return message
+    request = Request(message)
+    request.is_large = len(frame) > _LARGE_FRAME_LENGTH
+    return request
 
 
 def phase_of(message: Json) -> str:

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections import deque
+from dataclasses import dataclass
 
 from qassay.server.metrics import record_call, recorded
 from qassay.server.pools.fair_queue import Caller
@@ -15,43 +17,95 @@ from qassay_gateway.routes import ROUTES
 
 _logger = logging.getLogger("qassay.sockets")
 
+# What the app's Run button sends.
+_RUN_TYPES = ("execute", "run_python")
+
+
+@dataclass
+class _Entry:
+    """An unanswered frame, with the task that finds its answers once that has been started."""
+
+    frame: str | bytes
+    kind: str | None
+    task: asyncio.Task[list[Json]] | None = None
+
 
 class Desk:
-    """Answers in order, one request at a time. Its length is how many are unanswered."""
+    """Answers every request, in order. Its length is how many are unanswered.
 
-    def __init__(self, router: Router, caller: Caller, outbox: Outbox) -> None:
-        self._router, self._caller, self._outbox = router, caller, outbox
-        self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
-        self._unanswered = 0
+    A parse that a newer one follows is not started, and is stopped if a run is waiting. A run
+    starts as soon as no other run is ahead of it.
+    """
+
+    def __init__(
+        self, router: Router, caller: Caller, outbox: Outbox, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._router, self._caller, self._outbox, self._tasks = router, caller, outbox, tasks
+        self._entries: deque[_Entry] = deque()
+        self._filled = asyncio.Event()
 
     def __len__(self) -> int:
-        return self._unanswered
+        return len(self._entries)
 
     def takes(self, kind: str | None) -> bool:
         """Returns whether a type that is not the Lab's is answered here. None is no request."""
         # An error for a stray frame must not overtake the answers to earlier requests.
-        return kind in replies.TYPES or self._unanswered > 0
+        return kind in replies.TYPES or bool(self._entries)
 
-    def take(self, frame: str | bytes) -> None:
+    def take(self, frame: str | bytes, kind: str | None) -> None:
         """Queues a request, or refuses it at once."""
-        if self._waiting.full():
+        if len(self._entries) > MAX_WAITING_REQUESTS:  # The first is not waiting.
             refuse_as_busy(frame, self._caller, self._outbox)
-        else:
-            self._unanswered += 1
-            self._waiting.put_nowait(frame)
+            return
+        self._entries.append(_Entry(frame, kind))
+        self._filled.set()
+        self._favour_the_next_run()
 
     async def serve(self) -> None:
+        # A null snapshot clears the drawing, so it is held back until the next one is ready.
+        held: list[Json] = []
         while True:
+            await self._filled.wait()
             await self._outbox.wait_for_room()
-            try:
-                answers = await self._answer(messages.read_frame(await self._waiting.get()))
-            except messages.FrameError as error:
-                answers = [error.reply]
-            for answer in answers:
-                self._outbox.put(answer)
-            self._unanswered -= 1
+            answers = await self._answer_first()
+            is_held = not answers or (bool(held) and self._entries[0].kind not in replies.RUNS)
+            held += answers or [replies.SUPERSEDED]
+            if not is_held:
+                for answer in held:
+                    self._outbox.put(answer)
+                held.clear()
+            self._entries.popleft()
+            if not self._entries:
+                self._filled.clear()
 
-    async def _answer(self, message: Json) -> list[Json]:
+    async def _answer_first(self) -> list[Json] | None:
+        """Returns the first entry's answers, or None if it is superseded."""
+        self._favour_the_next_run()
+        if self._first_is_superseded():
+            return None
+        task = self._start(self._entries[0])
+        await asyncio.wait([task])
+        return None if task.cancelled() else task.result()
+
+    def _first_is_superseded(self) -> bool:
+        first, *later = (entry.kind for entry in self._entries)
+        return first == "parse" and "parse" in later
+
+    def _favour_the_next_run(self) -> None:
+        if run := next((entry for entry in self._entries if entry.kind in _RUN_TYPES), None):
+            self._start(run)
+            if self._first_is_superseded() and (parsing := self._entries[0].task):
+                parsing.cancel()
+
+    def _start(self, entry: _Entry) -> asyncio.Task[list[Json]]:
+        entry.task = entry.task or self._tasks.create_task(self._answer(entry.frame))
+        return entry.task
+
+    async def _answer(self, frame: str | bytes) -> list[Json]:
+        try:
+            message = messages.read_frame(frame)
+        except messages.FrameError as error:
+            return [error.reply]
         kind = message["type"]
         if kind not in replies.TYPES:
             return [messages.unknown_type_error(message)]
@@ -61,10 +115,9 @@ class Desk:
             return replies.without_runner(message)
         try:
             with recorded("gateway", ROUTES[run.method].label, self._caller.name):
-                request = run.read(message)
+                request = await message.read(run.read)
                 response = await self._router.call(run.method, request, self._caller)
-            # A large state takes a good part of a second to write out.
-            return await asyncio.to_thread(run.replies, request, response)
+            return run.replies(request, response)
         except Exception as failure:
             return replies.failed(message, failure)
 

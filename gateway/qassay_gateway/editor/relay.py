@@ -32,7 +32,7 @@ class Relay:
         """The kernel may know types that we do not, but must never see a caller's token."""
         return kind not in (None, "authenticate")
 
-    def take(self, frame: str | bytes) -> None:
+    def take(self, frame: str | bytes, kind: str | None) -> None:
         if self._waiting.full():
             refuse_as_busy(frame, self._caller, self._outbox)
         else:
@@ -48,7 +48,7 @@ class Relay:
                 try:
                     while True:
                         await self._outbox.wait_for_room()
-                        self._outbox.put_frame(await upstream.recv())
+                        self._outbox.put(await upstream.recv())
                 finally:
                     sending.cancel()
         except QassayError as error:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 
 from google.protobuf.message import Message
 
+from qassay._mapping.chunks import chunked_array
 from qassay._mapping.protocol import from_json, to_json
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import ScriptReport, Snapshot
@@ -22,6 +23,9 @@ class Run(NamedTuple):
 
 
 _NO_SNAPSHOT: Json = {"type": "snapshot", "data": None}
+SUPERSEDED: Json = _NO_SNAPSHOT | {"superseded": True}
+"""The answer to a parse that was not run, because a newer one had come."""
+
 # In `execute`, these follow a null snapshot, which clears the drawing.
 _CLEARING_CODES = {
     *("adapter_error", "execution_error", "missing_dependency", "no_circuit"),
@@ -117,7 +121,7 @@ def _executed(request: pb.ExecuteScriptRequest, response: pb.ExecuteScriptRespon
     if response.HasField("snapshot"):
         drawn = [_snapshot(response.snapshot)]
     if response.HasField("simulation"):
-        data = to_json(response.simulation)
+        data = to_json(response.simulation, lazily=True)
         if request.HasField("seed"):
             data["seed_honored"] = True
     return [*_prints(report), *drawn, *_error(report, "execute"), {"type": "result", "data": data}]
@@ -141,11 +145,15 @@ def _error(report: ScriptReport, phase: str) -> list[Json]:
 
 
 def _snapshot(snapshot: Snapshot) -> Json:
-    data = to_json(snapshot)
-    for gate in data["gates"]:
-        if symbols := gate.pop("symbols"):
-            gate["symbols"] = [symbol or None for symbol in symbols]
-    return {"type": "snapshot", "data": data}
+    gates = chunked_array(map(_gate, snapshot.gates))
+    return {"type": "snapshot", "data": to_json(snapshot, lazily=True) | {"gates": gates}}
+
+
+def _gate(gate: Message) -> Json:
+    data = to_json(gate)
+    if symbols := data.pop("symbols"):
+        data["symbols"] = [symbol or None for symbol in symbols]
+    return data
 
 
 RUNS = {

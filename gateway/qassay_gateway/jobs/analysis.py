@@ -1,5 +1,6 @@
 """`trainability_start`."""
 
+import asyncio
 import hashlib
 import time
 from datetime import UTC, datetime
@@ -17,10 +18,10 @@ _MAX_ID_LENGTH = 128
 class AnalysisJob(Job):
     method, limit = "Analyze", 2
 
-    def __init__(self, message: Json, ids: Json, outbox: Outbox) -> None:
-        super().__init__(message, ids, outbox)
+    def __init__(self, request: pb.AnalyzeRequest, ids: Json, outbox: Outbox) -> None:
+        super().__init__(request, ids, outbox)
         self._began = time.monotonic()
-        self._results = pb.AnalysisResults()
+        self._partials: list[pb.AnalysisResults] = []
         # The little that is known until the service has read the script.
         self._provenance = pb.Provenance(
             code_sha256=hashlib.sha256(self.request.source.code.encode()).hexdigest(),
@@ -41,12 +42,12 @@ class AnalysisJob(Job):
                 progress = self._message("trainability_progress", **to_json(response.progress))
                 self._outbox.put(progress, topic=self)
             case "partial":
-                self._results.MergeFrom(response.partial)
-                for analysis, result in to_json(response.partial).items():
+                self._partials.append(response.partial)
+                for analysis, result in to_json(response.partial, lazily=True).items():
                     partial = {"analysis": analysis, "result": result}
                     self._outbox.put(self._message("trainability_partial", **partial))
             case "result":
-                return result_message(self.ids["job_id"], response.result)
+                return result_message(self.ids["job_id"], response.result, lazily=True)
         return None
 
     def cancel(self) -> None:
@@ -54,18 +55,25 @@ class AnalysisJob(Job):
         super().cancel()
         self._acknowledge("trainability_started")
 
+    async def fail(self, error: QassayError) -> None:
+        # Finding the cell at fault means reading the whole notebook.
+        message = await asyncio.to_thread(error_message, error, code=self.request.source.code)
+        self._outbox.put(message | self.ids)
+        self.end_early(error)
+
     def end_early(self, error: QassayError | None) -> None:
-        if error:
-            self._outbox.put(error_message(error, code=self.request.source.code) | self.ids)
         result = pb.JobResult(
             status=pb.JOB_STATUS_FAILED if error else pb.JOB_STATUS_CANCELLED,
-            results=self._results,
+            results=pb.AnalysisResults(),
             elapsed_ms=1000 * (time.monotonic() - self._began),
             provenance=self._provenance,
         )
-        self._outbox.put(result_message(self.ids["job_id"], result))
+        for partial in self._partials:
+            result.results.MergeFrom(partial)
+        self._outbox.put(result_message(self.ids["job_id"], result, lazily=True))
 
-    def _read(self, message: Json) -> pb.AnalyzeRequest:
+    @staticmethod
+    def read_request(message: Json) -> pb.AnalyzeRequest:
         request = read_script_request(message, pb.AnalyzeRequest)
         request.validate_only = False
         return request

@@ -34,11 +34,12 @@ class EvaluationJob(Job):
         self._draft.MergeFrom(pb.Evaluation(status=pb.EVALUATION_STATUS_FAILED, failure=failure))
         self._outbox.put(self._final(self._draft))
 
-    def _read(self, message: Json) -> EvaluateRequest:
+    @staticmethod
+    def read_request(message: Json) -> EvaluateRequest:
         return evaluate_request(message)
 
     def _final(self, record: pb.Evaluation) -> Json:
-        return self._message("discovery_evaluation", evaluation=to_json(record))
+        return self._message("discovery_evaluation", evaluation=to_json(record, lazily=True))
 
 
 class AuditJob(Job):
@@ -68,8 +69,9 @@ class AuditJob(Job):
         )
         self._outbox.put(self._final(self._draft))
 
-    def _read(self, message: Json) -> AuditRequest:
+    @staticmethod
+    def read_request(message: Json) -> AuditRequest:
         return audit_request(message)
 
     def _final(self, audit: pb.Audit) -> Json:
-        return self._message("discovery_audit_result", audit=to_json(audit))
+        return self._message("discovery_audit_result", audit=to_json(audit, lazily=True))

@@ -16,8 +16,8 @@ _MAX_ID_LENGTH = 200
 class ConjectureJob(Job):
     method, limit = "TestConjecture", 2
 
-    def __init__(self, message: Json, ids: Json, outbox: Outbox) -> None:
-        super().__init__(message, ids, outbox)
+    def __init__(self, request: pb.TestConjectureRequest, ids: Json, outbox: Outbox) -> None:
+        super().__init__(request, ids, outbox)
         self._draft = ConjectureDraft()
 
     @staticmethod
@@ -33,7 +33,7 @@ class ConjectureJob(Job):
                 self._outbox.put(progress, topic=self)
             case "step":
                 self._draft.add(response.step)
-                item = to_json(response.step.item)
+                item = to_json(response.step.item, lazily=True)
                 self._outbox.put(self._message("discovery_conjecture_evidence", item=item))
             case "outcome":
                 return self._final(response.outcome)
@@ -44,8 +44,9 @@ class ConjectureJob(Job):
         cause = error and QassayError("conjecture_internal", error.message)
         self._outbox.put(self._final(self._draft.outcome(status, cause)))
 
-    def _read(self, message: Json) -> pb.TestConjectureRequest:
+    @staticmethod
+    def read_request(message: Json) -> pb.TestConjectureRequest:
         return conjecture_request(message.get("conjecture"), message.get("seed"))
 
     def _final(self, outcome: pb.ConjectureOutcome) -> Json:
-        return self._message("discovery_conjecture_result", **to_json(outcome))
+        return self._message("discovery_conjecture_result", **to_json(outcome, lazily=True))

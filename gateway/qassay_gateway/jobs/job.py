@@ -25,10 +25,8 @@ class Job(ABC):
     method: ClassVar[str]
     limit: ClassVar[int]
 
-    def __init__(self, message: Json, ids: Json, outbox: Outbox) -> None:
-        """Raises `QassayError` if the message is no such request."""
-        self.ids, self._outbox = ids, outbox
-        self.request = self._read(message)
+    def __init__(self, request: Any, ids: Json, outbox: Outbox) -> None:
+        self.request, self.ids, self._outbox = request, ids, outbox
         self.answered: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.acknowledged = self.cancelled = False
 
@@ -36,6 +34,11 @@ class Job(ABC):
     @abstractmethod
     def read_ids(message: Json) -> Json:
         """Returns a start's ids, or raises `invalid_request`."""
+
+    @staticmethod
+    @abstractmethod
+    def read_request(message: Json) -> Any:
+        """Returns the RPC's request, or raises `QassayError` if the message is no such request."""
 
     @abstractmethod
     def take(self, response: Any) -> Json | None:
@@ -45,6 +48,10 @@ class Job(ABC):
     def end_early(self, error: QassayError | None) -> None:
         """Sends an acknowledged job's final message: it failed, or with None was cancelled."""
 
+    async def fail(self, error: QassayError) -> None:
+        """Ends an acknowledged job that has failed."""
+        self.end_early(error)
+
     def cancel(self) -> None:
         """Marks it as cancelled. It can be ended once it is acknowledged."""
         self.cancelled = True
@@ -52,9 +59,6 @@ class Job(ABC):
     def note_answered(self) -> None:
         if not self.answered.done():
             self.answered.set_result(None)
-
-    @abstractmethod
-    def _read(self, message: Json) -> Any: ...
 
     def _acknowledge(self, kind: str, **fields: object) -> None:
         if not self.acknowledged:

@@ -11,7 +11,7 @@ from qassay_gateway.jobs.analysis import AnalysisJob
 from qassay_gateway.jobs.candidates import AuditJob, EvaluationJob
 from qassay_gateway.jobs.conjecture import ConjectureJob
 from qassay_gateway.jobs.job import Job
-from qassay_gateway.messages import Json
+from qassay_gateway.messages import Json, Request
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
@@ -49,13 +49,13 @@ class Jobs:
     def __len__(self) -> int:
         return len(self._running)
 
-    def start(self, message: Json) -> Job | None:
+    async def start(self, message: Request) -> Job | None:
         """Returns the new job, or sends an error."""
         kind, phase = STARTS[message["type"]], messages.phase_of(message)
         ids = messages.ids_of(message) if phase == "discovery" else {}
         try:
             ids = kind.read_ids(message)
-            job = kind(message, ids, self._outbox)
+            job = kind(await message.read(kind.read_request), ids, self._outbox)
             self._check_room(job)
         except Exception as failure:
             reply = messages.error_reply(failure, phase, ids)
@@ -114,7 +114,7 @@ class Jobs:
                 job.end_early(None)
         except Exception as failure:
             if job.acknowledged:
-                job.end_early(messages.shown_error(failure, phase))
+                await job.fail(messages.shown_error(failure, phase))
             else:
                 self._outbox.put(messages.error_reply(failure, phase, job.ids))
         job.note_answered()

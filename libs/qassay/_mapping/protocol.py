@@ -8,6 +8,7 @@
 | A message that is the set member of a oneof | Its keys, in the parent |
 | A list of `Objective` | An object, by their keys |
 | The map `Objective.extra` | Its keys, in the parent |
+| A map `NAME` beside a list `NAME_order` | An object in that order. Other maps are sorted |
 | `Interval` | `[low, high]` |
 | `Row` | An array of numbers |
 | `Value` | The plain value |
@@ -19,16 +20,18 @@
 import base64
 import contextlib
 import functools
+import itertools
 import math
 import numbers
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from qassay._mapping.chunks import chunked_array, chunked_object, is_heavy, sorted_with_pauses
 from qassay._mapping.scalars import enum_names, is_repeated
 from qassay._mapping.values import (
     checked_key,
@@ -64,15 +67,18 @@ _FLOATS = (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT)
 class _Field(NamedTuple):
     name: str
     key: str
-    write: Callable[[Any], Any] | None  # None if the value is JSON already.
+    write: Callable[..., Any] | None  # None if the value is JSON already.
     may_be_unset: bool
     null_if_unset: bool
     inlined: bool
+    order: str | None  # The name of the list that orders a map.
     descriptor: Any
 
 
-def to_json(message: Message) -> dict[str, Any]:
+def to_json(message: Message, lazily: bool = False) -> dict[str, Any]:
     """Returns a message as the protocol's JSON.
+
+    With `lazily`, its lists and maps are `Chunked`, and read the message only when they are read.
 
     Examples:
         >>> from qassay.v1.trainability_pb2 import LieSettings
@@ -80,15 +86,19 @@ def to_json(message: Message) -> dict[str, Any]:
         {'max_dimension': None, 'time_budget_s': 2.0}
     """
     data: dict[str, Any] = {}
-    for name, key, write, may_be_unset, null_if_unset, inlined, _ in _fields(message.DESCRIPTOR):
+    fields = _fields(message.DESCRIPTOR, lazily)
+    for name, key, write, may_be_unset, null_if_unset, inlined, order, _ in fields:
         if may_be_unset and not message.HasField(name):
             if null_if_unset:
                 data[key] = None
         elif inlined:
-            data.update(to_json(getattr(message, name)))
+            data.update(to_json(getattr(message, name), lazily))
+        elif not write:
+            data[key] = getattr(message, name)
+        elif order:
+            data[key] = write(getattr(message, name), getattr(message, order))
         else:
-            value = getattr(message, name)
-            data[key] = write(value) if write else value
+            data[key] = write(getattr(message, name))
     return data
 
 
@@ -149,30 +159,31 @@ def error_message(
     }
 
 
-def result_message(job_id: str, result: JobResult) -> dict[str, Any]:
+def result_message(job_id: str, result: JobResult, lazily: bool = False) -> dict[str, Any]:
     """Returns the `trainability_result` message that ends a job."""
-    message = {"type": "trainability_result", "job_id": job_id, **to_json(result)}
+    message = {"type": "trainability_result", "job_id": job_id, **to_json(result, lazily)}
     message.setdefault("results", {})
     return message
 
 
 @functools.cache
-def _fields(descriptor: Any) -> tuple[_Field, ...]:
+def _fields(descriptor: Any, lazily: bool = False) -> tuple[_Field, ...]:
     fields = []
     for field in descriptor.fields:
         default_json_name = re.sub(r"_+(.?)", lambda match: match[1].upper(), field.name)
         oneof = field.containing_oneof
         # protoc gives each `optional` field a oneof of its own, named with an underscore.
         optional = oneof is not None and oneof.name.startswith("_")
-        write = _writer(field)
+        order = f"{field.name}_order"
         fields.append(
             _Field(
                 name=field.name,
                 key=field.name if field.json_name == default_json_name else field.json_name,
-                write=write,
+                write=_writer(field, lazily),
                 may_be_unset=field.has_presence,
                 null_if_unset=optional,
-                inlined=oneof is not None and not optional and write is to_json,
+                inlined=oneof is not None and not optional and _writer(field, False) is to_json,
+                order=order if _map_value(field) and order in descriptor.fields_by_name else None,
                 descriptor=field,
             )
         )
@@ -185,17 +196,41 @@ def _map_value(field: Any) -> Any:
     return entry.fields_by_name["value"] if entry and entry.GetOptions().map_entry else None
 
 
-def _writer(field: Any) -> Callable[[Any], Any] | None:
+def _writer(field: Any, lazily: bool) -> Callable[..., Any] | None:
     if field.message_type and field.message_type.full_name == _OBJECTIVE:
         return _write_objectives
-    write = _item_writer(_map_value(field) or field)
+    item = _map_value(field) or field
+    write = _item_writer(item, lazily)
+    if not is_repeated(field):
+        return write
+    if lazily and item.message_type:
+        write = functools.partial(_write_by_weight, _item_writer(item, False), write)
     if _map_value(field):
-        return lambda items: {
-            str(key): write(items[key]) if write else items[key] for key in sorted(items)
-        }
-    if is_repeated(field):
-        return (lambda items: [write(item) for item in items]) if write else list
-    return write
+        return functools.partial(_write_map, write, lazily)
+    collect = chunked_array if lazily else list
+    return (lambda items: collect(map(write, items))) if write else collect
+
+
+def _write_by_weight(at_once: Any, lazily: Any, message: Message) -> Any:
+    return lazily(message) if is_heavy(message) else at_once(message)
+
+
+def _write_map(write: Any, lazily: bool, items: Any, order: Iterable[Any] = ()) -> Any:
+    pairs = (
+        None if key is None else (str(key), write(items[key]) if write else items[key])
+        for key in _keys_in_order(items, order, sorted_with_pauses if lazily else sorted)
+    )
+    return chunked_object(pairs) if lazily else dict(filter(None, pairs))
+
+
+def _keys_in_order(items: Any, order: Iterable[Any], sort: Any) -> Iterator[Any]:
+    listed = set()
+    for key in order:
+        if key in items and key not in listed:
+            listed.add(key)
+            yield key
+    if len(listed) < len(items):
+        yield from sort(itertools.filterfalse(listed.__contains__, items))
 
 
 def _write_objectives(objectives: Any) -> dict[str, Any]:
@@ -206,13 +241,15 @@ def _write_objectives(objectives: Any) -> dict[str, Any]:
     return written
 
 
-def _item_writer(field: Any) -> Callable[[Any], Any] | None:
+def _item_writer(field: Any, lazily: bool) -> Callable[[Any], Any] | None:
     if field.message_type:
         if field.message_type.full_name == _INTERVAL:
             return lambda interval: [_finite(interval.low), _finite(interval.high)]
         if field.message_type.full_name == _ROW:
-            return lambda row: [_finite(value) for value in row.values]
-        return value_from_proto if field.message_type.full_name == _VALUE else to_json
+            collect = chunked_array if lazily else list
+            return lambda row: collect(map(_finite, row.values))
+        write = value_from_proto if field.message_type.full_name == _VALUE else to_json
+        return functools.partial(write, lazily=True) if lazily else write
     if field.enum_type:
         return enum_names(field.enum_type).get
     if field.type == FieldDescriptor.TYPE_BYTES:

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+from qassay._mapping.chunks import chunked_array, chunked_object, is_heavy
 from qassay.v1.runner_pb2 import Value
 from qassay_engine.errors import QassayError
 
@@ -64,15 +65,20 @@ def _plain(value: Any, key: str) -> Any:
     raise invalid(key, f"holds a {type(value).__name__}. Send only what JSON can express")
 
 
-def value_from_proto(value: Value) -> Any:
-    """Returns the plain JSON data."""
+def value_from_proto(value: Value, lazily: bool = False) -> Any:
+    """Returns the plain JSON data. With `lazily`, a list or map is `Chunked`."""
     match value.WhichOneof("kind"):
         case None:
             return None
         case "list":
-            return [value_from_proto(item) for item in value.list.values]
+            items = (value_from_proto(v, lazily and is_heavy(v)) for v in value.list.values)
+            return chunked_array(items) if lazily else list(items)
         case "map":
-            return {member.key: value_from_proto(member.value) for member in value.map.members}
+            pairs = (
+                (member.key, value_from_proto(member.value, lazily and is_heavy(member)))
+                for member in value.map.members
+            )
+            return chunked_object(pairs) if lazily else dict(pairs)
         case "number":
             return value.number if math.isfinite(value.number) else None
         case kind:

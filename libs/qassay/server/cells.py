@@ -1,5 +1,6 @@
 """Puts a notebook's cells into what a worker wrote, which knows only the script's lines."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import Iterator
@@ -15,10 +16,11 @@ from qassay_frontends.notebooks import cell_of, is_notebook, place_name
 _LINE = re.compile(r"^Line (\d{1,9})\b|(?<=\bon )line (\d{1,9})\b")
 
 
-def add_cells(message: Message, script: str) -> None:
+async def add_cells(message: Message, script: str) -> None:
     """Fills each `cell` and `cell_line` beside a `line`, and names cells in the message's text."""
     if is_notebook(script):
-        _fill(message, script)
+        # A large result takes a second, and the gateway may share this event loop.
+        await asyncio.to_thread(_fill, message, script)
 
 
 @contextlib.contextmanager

@@ -84,7 +84,7 @@ async def pose_problem(
         QassayError: `invalid_observable` if the script declares a bad one and the request names
             none, or `invalid_angle` for data that is no number.
     """
-    script = as_script(ansatz.code) if isinstance(ansatz, Source) else ""
+    script = await asyncio.to_thread(as_script, ansatz.code) if isinstance(ansatz, Source) else ""
     problem = Problem(
         built,
         script,

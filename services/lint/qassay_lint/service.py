@@ -63,7 +63,7 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
         async with self._quick_slots if is_quick else self._slow_slots:
             with errors_by_cell(problem.script):
                 response = await self._last_report(task)
-        _add_problem(response, problem)
+        await _add_problem(response, problem)
         response.summary.elapsed_ms = 1000 * (monotonic() - started)
         return response
 
@@ -105,7 +105,7 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
         return pb.LintCircuitResponse.FromString(latest)
 
 
-def _add_problem(response: pb.LintCircuitResponse, problem: Problem) -> None:
+async def _add_problem(response: pb.LintCircuitResponse, problem: Problem) -> None:
     """Adds what only the service knows: how the problem was found, and its notebook's cells."""
     summary = response.summary
     summary.notes.extend([*problem.choice_notes, *problem.built.warnings])
@@ -122,4 +122,4 @@ def _add_problem(response: pb.LintCircuitResponse, problem: Problem) -> None:
         is_said = diagnostic.code == "TRN004" and problem.cost_is_assumed
         if diagnostic.code in _COST_RULES and not is_said:
             diagnostic.message = with_premises(diagnostic.message, problem.premises)
-    add_cells(response, problem.script)
+    await add_cells(response, problem.script)

@@ -1,9 +1,8 @@
 """Reads the problem that a job's analyses share, and says how it was got."""
 
 import contextlib
-import difflib
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from qassay._sizes import asks_for_depths, study_sizes
@@ -17,10 +16,10 @@ from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
 from qassay_trainability.builder import Builder, with_params
 from qassay_trainability.crew import Crew
+from qassay_trainability.departures import Departure, departures_from
 from qassay_trainability.resizing import Resizer
 
 _SIZE_CODES = ("execution_error", "invalid_observable", "no_circuit")
-_MAX_SUGGESTED_FROM = 1000
 
 
 class FirstReading(NamedTuple):
@@ -43,7 +42,7 @@ class FirstReader:
         """A job that only scales a script may read it at one of the study's sizes."""
         if isinstance(ansatz, Circuit):
             reading = await self._describe(ansatz, await self._builder.build(ansatz), None)
-            return self._record(reading, ansatz, {})
+            return await self._record(reading, ansatz, {})
         try:
             return await self._read_script(ansatz)
         except QassayError as error:
@@ -54,7 +53,7 @@ class FirstReader:
                 with contextlib.suppress(QassayError):
                     reading = await self._read_at(ansatz, size)
                     reading.provenance.notes.append("read at one of the scaling study's sizes")
-                    return self._record(reading, ansatz, {})
+                    return await self._record(reading, ansatz, {})
             raise
 
     async def _read_script(self, source: Source) -> FirstReading:
@@ -69,14 +68,14 @@ class FirstReader:
             built = await self._builder.build(tried)
         resizer = self._resizer(tried, built)
         values: dict[str, int] = {}
-        warnings: list[str] = []
+        departures: list[Departure] = []
         if settings.HasField("size"):
-            values, warnings = await resizer.params_for(settings.size, source.params)
+            values, departures = await resizer.params_for(settings.size, source.params)
         if (sized := with_params(source, values)) != tried:
             built = await self._builder.build(sized)
         reading = await self._describe(sized, built, resizer)
-        reading.provenance.warnings.extend(warnings)
-        return self._record(reading, source, values)
+        _admit(reading, departures)
+        return await self._record(reading, source, values)
 
     async def _read_at(self, source: Source, size: tuple[int, int]) -> FirstReading:
         """Reads the script at a width, since it fails at its own, and leaves it its own depth."""
@@ -108,17 +107,16 @@ class FirstReader:
         provenance.MergeFrom(described)
         return FirstReading(problem, provenance, resizer)
 
-    def _record(
+    async def _record(
         self, reading: FirstReading, ansatz: Source | Circuit, added: dict[str, int]
     ) -> FirstReading:
-        """Adds what identifies the ansatz, and warns of what the request seems to mistake."""
+        """Adds what identifies the ansatz, and says what of the request was not honoured."""
         provenance, built = reading.provenance, reading.problem.built
-        provenance.warnings.extend(self._width_warnings(ansatz, built))
+        _admit(reading, departures_from(self._request, ansatz, built, self._builder.observable))
         provenance.circuit_sha256 = _sha256(built.circuit.SerializeToString(deterministic=True))
         if isinstance(ansatz, Source):
             provenance.code_sha256 = _sha256(ansatz.code.encode())
             provenance.params.MergeFrom(with_params(ansatz, added).params)
-            provenance.warnings.extend(_unused_params(sorted(ansatz.params), built))
         if version := built.versions.get(built.framework):
             setattr(provenance.versions, built.framework.rstrip("23"), version)
         data = {one.name for one in provenance.inputs}
@@ -126,24 +124,16 @@ class FirstReader:
         if len(start) == provenance.costs.weight_count:
             provenance.starting_point.update(start)
             provenance.starting_point_order.extend(start)
-        add_cells(provenance, reading.problem.script)
+        await add_cells(provenance, reading.problem.script)
         return reading
 
-    def _width_warnings(
-        self, ansatz: Source | Circuit, built: BuildCircuitResponse
-    ) -> Iterator[str]:
-        width, size = built.circuit.qubit_count, self._builder.settings.size
-        operator_width = built.observable_qubit_count
-        if self._builder.observable.strip():
-            operator_width = self._request.observable_qubit_count
-        if operator_width not in (0, width) and not built.placed_observable:
-            yield (
-                f"The observable is an operator on {operator_width} qubits and the circuit has "
-                f"{width}, so it may be measured on the wrong ones. After transpiling, use "
-                "observable.apply_layout(circuit.layout)."
-            )
-        if isinstance(ansatz, Circuit) and size.ListFields() and not ansatz.reading.call:
-            yield "A circuit has one size, so the setting size has no effect."
+
+def _admit(reading: FirstReading, departures: Iterable[Departure]) -> None:
+    for premise, warning in departures:
+        reading.provenance.warnings.append(warning)
+        if premise not in reading.problem.premises:
+            reading.problem.premises.append(premise)
+            reading.provenance.premises.append(premise)
 
 
 def _usual_params(source: Source, settings: pb.Settings) -> dict[str, int]:
@@ -155,21 +145,6 @@ def _usual_params(source: Source, settings: pb.Settings) -> dict[str, int]:
         depth = depth_at(names.depth, width)
     values = {names.qubit_param: width, names.layer_param: depth}
     return {name: value for name, value in values.items() if value and name not in source.params}
-
-
-def _unused_params(names: Sequence[str], built: BuildCircuitResponse) -> Iterator[str]:
-    known = {*built.sweepable_params, *built.settable}
-    by_lower_case = {name[:64].lower(): name[:64] for name in sorted(known)[:_MAX_SUGGESTED_FROM]}
-    for name in names:
-        if name not in known:
-            near = difflib.get_close_matches(name[:64].lower(), by_lower_case)
-            meant = " or ".join(by_lower_case[one] for one in near)
-            yield (
-                f"The script has no option or top-level constant {name}, and does not seem to read "
-                f"params[{name!r}], so that value has no effect."
-                + f" Did you mean {meant}?"
-                * bool(near)
-            )
 
 
 def _sha256(data: bytes) -> str:

@@ -146,7 +146,7 @@ class Job:
                 with errors_by_cell(problem.script):
                     task = self._builder.task(problem, analysis)
                     results = await self._analyze(task, self._report)
-        add_cells(results, problem.script)
+        await add_cells(results, problem.script)
         _add_premises(results, problem)
         return results
 

@@ -67,7 +67,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
             evidence=problem.listed_evidence,
         )
         response.MergeFrom(from_script)
-        add_cells(response, problem.script)
+        await add_cells(response, problem.script)
         return response
 
     async def Analyze(
