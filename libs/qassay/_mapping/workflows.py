@@ -124,6 +124,8 @@ def _free_parts(
     for key, field in json_keys(descriptor).items():
         if data.get(key) is None or field.message_type is None:
             continue
+        if field.message_type.GetOptions().map_entry:
+            continue
         if field.message_type is Value.DESCRIPTOR:
             yield data, key, (*path, field.name)
         elif is_repeated(field):
