@@ -56,7 +56,7 @@ _DATA = re.compile(
     rb"(0b)?[01+, -]*|([ixyz]\d*+[ *]?)++|[-+]?(\d{1,5}|\d*\.\d+(e[-+]?\d+)?)|0x[0-9a-f]+"
     rb"|true|false|null|none"
 )
-_TEMPLATE = re.compile(rb"\{\w*\}|^\s|\s$")
+_TEMPLATE = re.compile(rb"\{\w*\}|^<.*>$|^\s|\s$")
 _WORDS_OR_FILE = re.compile(rb"[A-Za-z][a-z]{0,11}|.*\s.*|.*\.(txt|json|ya?ml|toml|ini|pem|key)")
 _CHARACTER_CLASSES = bytes(
     ord("0" if c.isdigit() else "a" if c.islower() else "A" if c.isupper() else "-")
@@ -194,6 +194,8 @@ def _is_random(word: bytes, least_share: float) -> bool:
     classes = word.translate(_CHARACTER_CLASSES)
     if 8 * classes.count(b"-") > len(word) or len(set(word)) < 8 or is_plain_data(word):
         return False
+    if b"A" in classes and 2 * sum(map(len, re.findall(rb"a{3,}", classes))) > len(word):
+        return False  # It is made of words, as `FakeProviderForBackendV2` is.
     pairs = (bytes(pair) for pair in itertools.pairwise(classes))
     changes = sum(pair in (b"0a", b"a0", b"0A", b"A0", b"aA") for pair in pairs)
     return changes >= least_share * len(word)

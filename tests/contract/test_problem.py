@@ -4,7 +4,9 @@ import json
 import math
 
 import pytest
+from qiskit import transpile
 from qiskit.circuit import Parameter, QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
 
 import qassay
 from canned_runner import TOKEN, canned_runner, script_for
@@ -256,3 +258,33 @@ def test_a_huge_cost_is_abbreviated_and_can_be_sent_back(jobs, lint, inspect):
     assert len(json.dumps([found.to_json(), lint(code).to_json(), inspect(code)])) < 10_000
     with pytest.raises(qassay.QassayError, match="abbreviated"):
         analyze(jobs, reading("Z0", "ry w"), declared)
+
+
+@pytest.mark.parametrize(
+    ("options", "premise"),
+    [
+        ({"params": {"n_qubit": 9}}, "does not seem to use the value given for n_qubit"),
+        ({"settings": {"size": {"qubits": 9}}}, "at the script's own width of 2 in place of 9"),
+        ({"observable": SparsePauliOp("Z")}, "the 1-qubit observable is on the circuit's first"),
+    ],
+)
+def test_what_was_not_honoured_is_in_the_first_sentence(server, tmp_path, options, premise):
+    (tmp_path / "a.py").write_text(
+        "from qiskit.circuit import *\nqc = QuantumCircuit(2)\nqc.rx(Parameter('w'), 0)"
+    )
+    with qassay.Client(server.grpc_address, token=server.token) as client:
+        result = client.analyze(tmp_path / "a.py", **{"observable": "Z0", **options})
+    assert premise in result.gradients.finding.partition(":")[0]
+
+
+@pytest.mark.parametrize("layout", [[3, 2], [1, 0]])
+def test_an_observable_follows_a_transpiled_objects_layout(server, layout):
+    circuit = QuantumCircuit(2)
+    circuit.ry(Parameter("w"), 0)
+    line = [[0, 1], [1, 2], [2, 3]]
+    placed = transpile(circuit, coupling_map=line, initial_layout=layout, optimization_level=0)
+    wide = SparsePauliOp("IZ").apply_layout(placed.layout)
+    with qassay.Client(server.grpc_address, token=server.token) as client:
+        for observable, variance in ((SparsePauliOp("IZ"), 0.5), (wide, 0.5), (None, 0.125)):
+            found = client.analyze(placed, observable).gradients.variance_mean
+            assert found == pytest.approx(variance)

@@ -79,6 +79,8 @@ def test_a_typed_secret_is_withheld_and_the_code_keeps_its_lines(form, secret):
         'token = "ibm_token.txt"; TOKEN_FILE = "some-long-name"; api_key = "IONQ_API_KEY"',
         'service.backend("ibm_brisbane"); np.load("h2o6q2l4d1t9s8x7a.npy")',
         f'SHA256 = "{drawn("0123456789abcdef", 64)}"',
+        "from qiskit_ibm_runtime.fake_provider import FakeProviderForBackendV2",
+        'token = "<your-api-key>"',
         "class EfficientSU2AnsatzWith4QubitsAnd2LayersModel: ...",
         "keys = np.array([0.123456789012345678e-01, 1.2345678901234567e+00])",
         'QPY = """\n' + base64.encodebytes(RANDOM.randbytes(57 * 300 + 30)).decode() + '"""',

@@ -12,7 +12,7 @@ import grpc
 
 from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import SizeFunction, is_size_function
-from qassay._calls.objects import SentCircuit, read_circuit_object
+from qassay._calls.objects import SentCircuit, on_device, read_circuit_object
 from qassay._calls.parameter_options import parameter_settings
 from qassay._calls.source import files_named_by, read_source, text_source
 from qassay._mapping.protocol import from_json, json_keys, result_message, to_json
@@ -53,6 +53,8 @@ def build_request(
     else:
         circuit, qubits = _read_in_process(ansatz, observable, params or {}, request)
         request.circuit.CopyFrom(circuit)
+        if not request.sizes:  # Otherwise each size has a layout of its own.
+            observable = on_device(observable, circuit)
     text = "" if observable is None else observable_to_text(observable, qubits)
     # Errors point at a column of the caller's own text, so that is not trimmed.
     own = observable if isinstance(observable, str) else text

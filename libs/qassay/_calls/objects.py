@@ -27,6 +27,8 @@ def read_circuit_object(ansatz: Any, paired: Any, *, needs_cost: bool) -> SentCi
     """
     reading = read_object(ansatz)
     own = reading.circuit.reading
+    own.layout.extend(reading.layout)
+    paired = on_device(paired, reading.circuit)
     try:
         text = (
             reading.observable() if paired is None else observable_to_text(paired, reading.qubits)
@@ -42,3 +44,12 @@ def read_circuit_object(ansatz: Any, paired: Any, *, needs_cost: bool) -> SentCi
     if reading.noise:
         own.noise = checked_text(reading.noise, "noise")
     return SentCircuit(reading.circuit, reading.qubits)
+
+
+def on_device(observable: Any, circuit: Circuit) -> Any:
+    """Moves an operator that is as wide as a transpiled circuit's original to the device."""
+    layout = circuit.reading.layout
+    is_original = 0 < len(layout) == getattr(observable, "num_qubits", 0) != circuit.qubit_count
+    if is_original and hasattr(observable, "apply_layout"):
+        return observable.apply_layout(list(layout), circuit.qubit_count)
+    return observable

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,9 @@ from qassay_engine.formulas import evaluate
 # Quoted cells, and the words between separators. A name such as `w[0,1]` is one word.
 _CELL = re.compile(r""""[^"]*"|'[^']*'|[^\W\d]\w*(?:\[[\d, ]*\])+|[^][\s,;:=]+""")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
+_SEPARATOR = re.compile(r"[,;\t](?![\d, ]*\])")
+_COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
+_EMPTY_CELL = re.compile(r"(^|[,;]) *([,;]|$)")
 _NOT_FINITE = re.compile(r"[-+]?(nan|inf(inity)?)", re.IGNORECASE)
 
 
@@ -94,29 +98,43 @@ def _read_json(data: bytes) -> Any:
 
 def _read_table(data: bytes) -> list[float] | dict[str, list[float]]:
     """Reads numbers row by row, below any title. Names may stand before them or above them."""
-    lines = [line.partition("#")[0] for line in data.decode("utf-8-sig").splitlines()]
-    lines = _with_decimal_points(lines)
-    rows = [_row(number, line) for number, line in enumerate(lines, 1) if _CELL.search(line)]
+    text = data.decode("utf-8-sig")
+    lines = _with_decimal_points([_COMMENT.sub("", line) for line in text.splitlines()])
+    rows = [_row(number, line) for number, line in enumerate(lines, 1)]
     rows = [row for row in rows if row.names or row.values]
-    start = next((k for k, row in enumerate(rows) if row.values and len(row.names) < 2), None)
+    start = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
     if start is None:
         raise ValueError(f"it has no row of numbers{_quoted(rows[0]) if rows else ''}")
-    if len(rows) > start + 1 and rows[start].names and not any(r.names for r in rows[start + 1 :]):
-        start += 1  # A title such as `Run 2`.
-    header, rows = rows[start - 1].names if start else [], rows[start:]
+    header, rows = rows[start - 1] if start else None, rows[start:]
+    is_named = all(row.names for row in rows)
+    if not any(row.names for row in rows):
+        _refuse_row_numbers(rows)
     for row in rows:
-        if not row.values or len(row.names) != len(rows[0].names):
+        if not row.values or len(row.names) != is_named:
             raise ValueError(
                 f"its rows must all be numbers, or all a name and numbers{_quoted(row)}. Start "
                 "any other line with #"
             )
-    if rows[0].names:
+        is_short = len(row.values) < max(len(rows[0].values), len(rows[-1].values))
+        if is_short and row is not rows[-1] and _EMPTY_CELL.search(row.text):
+            raise ValueError(f"a value is missing{_quoted(row)}. Fill it in")
+    if is_named:
         return _by_name([row.names[0] for row in rows], [row.values for row in rows])
-    _refuse_row_numbers(rows)
-    is_one_row = len(rows) == 1 and len(header) > 1
-    if is_one_row and len(header) == len(rows[0].values) and re.search("[,;\t]", rows[0].text):
-        return _by_name(header, [[value] for value in rows[0].values])
+    if header and len(rows) == 1 and len(header.names) > 1 and _SEPARATOR.search(header.text):
+        if len(header.names) != len(rows[0].values):
+            raise ValueError(
+                f"it has {len(header.names)} names{_quoted(rows[0])}. Give one for each"
+            )
+        return _by_name(header.names, [[value] for value in rows[0].values])
     return [value for row in rows for value in row.values]
+
+
+def _is_heading(row: _Row, last: _Row) -> bool:
+    """A title may have a number in it, as `Run 2` has. It is then no row of a table."""
+    if not row.values:
+        return True
+    is_prose = row.text[0].isalpha() and not _SEPARATOR.search(row.text.rstrip(",;\t"))
+    return is_prose and (len(row.names) > 1 or not last.names or bool(_SEPARATOR.search(last.text)))
 
 
 def _with_decimal_points(lines: list[str]) -> list[str]:
@@ -153,6 +171,8 @@ def _row(number: int, line: str) -> _Row:
     for cell in filter(None, (cell.strip("\"' ") for cell in _CELL.findall(line))):
         if _NOT_FINITE.fullmatch(cell):
             raise ValueError(f"every value must be a finite number{_quoted(row)}")
+        if re.fullmatch(r"\([\d.]+\)", cell):
+            raise ValueError(f"{cell:.40} may be a negative number. Write it with or without a -")
         if (value := _number(cell)) is None:
             row.names.append(cell)
         else:
@@ -182,7 +202,7 @@ def _by_name(names: list[str], values: list[list[float]]) -> dict[str, list[floa
 
 
 def _number(word: str) -> float | None:
-    word = word.replace("\N{MINUS SIGN}", "-")
+    word = unicodedata.normalize("NFKC", word).replace("\N{MINUS SIGN}", "-")
     with contextlib.suppress(ValueError):
         return float(word)
     return evaluate(word, {})

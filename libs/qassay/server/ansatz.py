@@ -2,19 +2,22 @@
 
 import asyncio
 import random
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import grpc
 from google.protobuf.message import Message
 
+from qassay._layouts import MOVED_THROUGH_LAYOUT, through_layout
 from qassay._mapping.status import error_from_rpc
 from qassay._observables import is_abbreviated
-from qassay.server.problem import Problem, pose_problem
+from qassay.server.problem import MAX_PARSED_WIDTH, Problem, pose_problem
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse, Source
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay_engine.errors import QassayError
+from qassay_engine.observable import DEFAULT_OBSERVABLE
 from qassay_frontends import FRONT_ENDS
 
 if TYPE_CHECKING:
@@ -42,7 +45,10 @@ class Runner:
         If the script has files, those that it opened are listed, and it may have a `failure`.
         """
         if isinstance(ansatz, Circuit):
-            return _as_built(ansatz)
+            built = _as_built(ansatz)
+            if ansatz.reading.layout and ansatz.qubit_count <= MAX_PARSED_WIDTH:
+                await asyncio.to_thread(_place, built, ansatz.reading.layout, observable)
+            return built
         request = BuildCircuitRequest(
             source=ansatz,
             seed=job_seed or 0,
@@ -88,6 +94,16 @@ def _as_built(circuit: Circuit) -> BuildCircuitResponse:
             cost.origin, cost.detail = pb.ORIGIN_ASSUMED, "the mean of its readouts"
             built.premises.append("assuming that the cost is the mean of the circuit's readouts")
     return built
+
+
+def _place(built: BuildCircuitResponse, layout: Sequence[int], requested: str) -> None:
+    width = built.circuit.qubit_count
+    if len(set(layout)) < len(layout) or not 0 <= min(layout) <= max(layout) < width:
+        raise QassayError("invalid_request", "`layout` must list distinct qubits of the circuit.")
+    text = requested.strip() or built.observable or DEFAULT_OBSERVABLE
+    if placed := through_layout(text, layout, width):
+        built.placed_observable = placed
+        built.assumptions.append(MOVED_THROUGH_LAYOUT)
 
 
 def ansatz_of(request: Message) -> Source | Circuit:

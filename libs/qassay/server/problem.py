@@ -20,7 +20,7 @@ from qassay_frontends.notebooks import as_script
 _MAX_NAMED_CIRCUITS = 8
 # Longer observables, or those of wider circuits, are compared only as text.
 _MAX_PARSED_LENGTH = 200_000
-_MAX_PARSED_WIDTH = 4096
+MAX_PARSED_WIDTH = 4096
 _ABOUT_DATA = re.compile(r"\b(data|inputs?)\b")
 
 
@@ -162,7 +162,7 @@ async def _is_among(own: str, texts: set[str], qubit_count: int) -> bool:
     """Returns whether one of the texts is the script's observable, however it is written."""
     if own in texts:
         return True
-    if max(map(len, [own, *texts])) > _MAX_PARSED_LENGTH or qubit_count > _MAX_PARSED_WIDTH:
+    if max(map(len, [own, *texts])) > _MAX_PARSED_LENGTH or qubit_count > MAX_PARSED_WIDTH:
         return False
 
     def compare() -> bool:

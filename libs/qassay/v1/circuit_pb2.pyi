@@ -216,6 +216,7 @@ class ObjectReading(_message.Message):
     OBSERVABLE_ASSUMED_FIELD_NUMBER: _builtins.int
     CALL_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """The observable that it measures, or that was returned with it, as text. A request's
     own observable comes first.
@@ -228,6 +229,12 @@ class ObjectReading(_message.Message):
     """The call that built it, such as `ansatz(6, 4)`, if a function did."""
     noise: _builtins.str
     """Names the noise that its device adds, if any. An analysis refuses it."""
+    @_builtins.property
+    def layout(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For a transpiled circuit, the qubit at which each of the original's ends. An observable that
+        is about the original is moved through this.
+        """
+
     def __init__(
         self,
         *,
@@ -236,10 +243,11 @@ class ObjectReading(_message.Message):
         observable_assumed: _builtins.bool = ...,
         call: _builtins.str = ...,
         noise: _builtins.str = ...,
+        layout: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "noise", b"noise", "observable", b"observable", "observable_assumed", b"observable_assumed", "observable_qubit_count", b"observable_qubit_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "layout", b"layout", "noise", b"noise", "observable", b"observable", "observable_assumed", b"observable_assumed", "observable_qubit_count", b"observable_qubit_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
 from qassay_trainability.builder import Builder, with_params
+from qassay_trainability.departures import Departure
 from qassay_trainability.size_search import SizeSearch, WidthRule
 
 
@@ -80,12 +81,12 @@ class Resizer:
 
     async def params_for(
         self, size: pb.Size, taken: Container[str]
-    ) -> tuple[dict[str, int], list[str]]:
-        """Returns the `params` that give this size, and warnings of what cannot be set.
+    ) -> tuple[dict[str, int], list[Departure]]:
+        """Returns the `params` that give this size, and what of it cannot be set.
 
         The names in `taken` keep the values that they have.
         """
-        values, warnings, width_name = {}, [], self._usual.qubit_param
+        values, departures, width_name = {}, [], self._usual.qubit_param
         width = self._built.circuit.qubit_count
         if size.HasField("qubit_count"):
             try:
@@ -93,9 +94,13 @@ class Resizer:
             except QassayError as error:
                 if error.code not in ("fixed_width", "ambiguous_width"):
                     raise
-                warnings.append(
-                    f"The width is the script's own, and not {size.qubit_count}. {error}"
-                )
+                if width != size.qubit_count:
+                    departures.append(
+                        Departure(
+                            f"at the script's own width of {width} in place of {size.qubit_count}",
+                            f"The width is the script's own, and not {size.qubit_count}. {error}",
+                        )
+                    )
             else:
                 width_name = rule.name
                 if rule.name not in taken:
@@ -106,10 +111,13 @@ class Resizer:
             if depth_rule.name not in taken:
                 values[depth_rule.name] = depth
             if not depth_rule.is_read:
-                warnings.append(
-                    f"Nothing was found to set the script's depth, so it may not be {depth}."
+                departures.append(
+                    Departure(
+                        "at the script's own depth",
+                        f"Nothing was found to set the script's depth, so it may not be {depth}.",
+                    )
                 )
-        return values, warnings
+        return values, departures
 
 
 def resized(source: Source, width: WidthRule, depth: DepthRule, size: tuple[int, int]) -> Source:

@@ -3,16 +3,15 @@
 import contextlib
 import re
 
+from qassay._layouts import MOVED_THROUGH_LAYOUT, through_layout
 from qassay._observables import named_qubits, same_terms
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, format_observable, parse_observable
-from qassay_engine.pauli import bits
 from qassay_frontends import FRONT_ENDS, observable_to_text
 from qassay_runner.problems.guessing import fitting_operators, operator_terms
 from qassay_runner.problems.problem import Problem
-from qassay_runner.problems.vectors import moved
 from qassay_runner.scripts.failures import encodable
 from qassay_runner.scripts.outlook import DECLARED
 from qassay_runner.scripts.running import Script
@@ -108,7 +107,7 @@ class _Answer:
                     response.placed_observable = self._through_layout(text)
             elif 0 < own_width != width and (terms := operator_terms(declared, self._reading)):
                 text, own_width = format_observable(terms), width
-                self._note_layout()
+                self._assumptions.append(MOVED_THROUGH_LAYOUT)
         except QassayError as error:
             response.observable_error = encodable(f"{DECLARED}: {error.message}")
             return
@@ -157,22 +156,7 @@ class _Answer:
             )
 
     def _through_layout(self, text: str) -> str:
-        """Returns text that is about a transpiled circuit's original, moved to its qubits."""
-        layout = self._reading.layout
-        if not layout or list(layout) == list(range(self._reading.circuit.qubit_count)):
-            return ""
-        try:
-            terms = parse_observable(text, len(layout))
-        except QassayError:  # It names the device's qubits, or has a fault.
-            return ""
-        named = {qubit for pauli in terms for qubit in bits(pauli.support)}
-        if "preset" not in text.lower() and named <= set(layout):
-            return ""
-        self._note_layout()
-        return format_observable(moved(terms, layout))
-
-    def _note_layout(self) -> None:
-        self._assumptions.append(
-            "The observable is taken to be on the qubits of the circuit before it was transpiled, "
-            "and was moved through its layout."
-        )
+        reading = self._reading
+        if placed := through_layout(text, reading.layout, reading.circuit.qubit_count):
+            self._assumptions.append(MOVED_THROUGH_LAYOUT)
+        return placed

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qassay._layouts import moved
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError
@@ -18,7 +19,7 @@ from qassay_frontends.watching import Distribution, Evaluation, Expectation, Opa
 from qassay_runner.problems import bases, diagonals, quadratics
 from qassay_runner.problems.probing import Prober, any_value, snapped
 from qassay_runner.problems.problem import unreadable
-from qassay_runner.problems.vectors import expectation, moved
+from qassay_runner.problems.vectors import expectation
 
 _TEST_COUNT = 4
 _MANY_READOUTS = 8

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from qassay._layouts import moved
 from qassay.v1.problem_pb2 import ORIGIN_ASSUMED, ORIGIN_GIVEN, ORIGIN_READ
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, parse_observable
@@ -11,7 +12,6 @@ from qassay_engine.pauli import IDENTITY, PauliSum
 from qassay_frontends import FRONT_ENDS, circuit_framework, lines, observable_to_text
 from qassay_frontends.record import Outline, Reading
 from qassay_runner.problems.problem import Problem
-from qassay_runner.problems.vectors import moved
 from qassay_runner.scripts import text
 from qassay_runner.scripts.layout import is_users_module
 from qassay_runner.scripts.outlook import DECLARED

@@ -47,25 +47,6 @@ def matrix_terms(matrix: Complexes) -> PauliSum:
     return terms
 
 
-def moved(terms: PauliSum, qubits: Sequence[int]) -> PauliSum:
-    """Returns terms with each qubit j moved to `qubits[j]`."""
-    if list(qubits) == list(range(len(qubits))):
-        return terms
-    # A projector has 2^n terms, so each byte of a mask is looked up and not walked.
-    tables = [
-        [
-            sum(1 << qubits[low + j] for j in bits(byte))
-            for byte in range(1 << len(qubits[low:][:8]))
-        ]
-        for low in range(0, len(qubits), 8)
-    ]
-
-    def spread(mask: int) -> int:
-        return sum(table[mask >> 8 * k & 255] for k, table in enumerate(tables)) if mask else 0
-
-    return {Pauli(spread(x), spread(z)): c for (x, z), c in terms.items()}
-
-
 class Simulator:
     """One circuit, on the qubits that its rotations reach.
 
