@@ -154,7 +154,8 @@ def _isolation(server: LocalServer, missing: list[str]) -> dict[str, Any] | None
         if error.message not in missing:
             missing.append(f"The runner does not start. {error.message}")
         return None
-    missing.extend(isolation.warnings)
+    refusal = "No code is run without it, unless QASSAY_ALLOW_UNCONFINED=1 is set."
+    missing.extend(f"{warning} {refusal}" for warning in isolation.warnings)
     return {"landlock_abi": isolation.landlock_abi, "seccomp": isolation.seccomp}
 
 

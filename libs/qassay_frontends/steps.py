@@ -118,11 +118,16 @@ def blocks_to_proto(
     message.parameters.extend(graph.parameters[index] for index in order)
     angles = AngleWriter(message, graph, order)
     definitions = Definitions(message)
+    # Blocks may share one list of steps. Keeping it here stops its identity from being reused.
+    written: dict[tuple[str, int], tuple[Sequence[Step], int, tuple[int, ...]]] = {}
     for name, steps, line in blocks:
         try:
             if len(steps) == 1:
                 fields = _fields(steps[0], angles)
                 qubits, clbits = steps[0].qubits, steps[0].clbits
+            elif (name, id(steps)) in written:
+                _, index, qubits = written[name, id(steps)]
+                fields, clbits = {"definition": index}, ()
             else:
                 used = dict.fromkeys(qubit for step in steps for qubit in step.qubits)
                 places = {qubit: place for place, qubit in enumerate(used)}
@@ -132,6 +137,7 @@ def blocks_to_proto(
                     definition.instructions.add(**_fields(step, angles), qubits=inner)
                 index = definitions.add(definition)
                 fields, qubits, clbits = {"definition": index}, tuple(places), ()
+                written[name, id(steps)] = steps, index, qubits
         except QassayError as error:
             raise at_line(error, line) from None
         message.instructions.add(**fields, qubits=qubits, clbits=clbits, line=line)

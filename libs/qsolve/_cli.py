@@ -18,6 +18,7 @@ from qsolve._folder.files import read_input
 from qsolve._folder.inputs import is_workflow_input
 from qsolve._folder.manifest import MANIFEST_FILE, LoadedWorkflow, explain, load_workflow
 from qsolve._outputs import is_same_file, write_whole
+from qsolve._relay import escape_ci_commands
 from qsolve._run.job import parse_overrides
 from qsolve._terminal import event_printer, locating_faults, mention
 from qsolve._text import printable, printable_lines, report_text, run_text
@@ -238,4 +239,5 @@ def main() -> None:
         )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    escape_ci_commands()
     app(prog_name="qsolve")

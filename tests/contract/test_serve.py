@@ -212,4 +212,4 @@ def test_doctor_reports_the_isolation_really_in_force():
     weakened = qassay("doctor", QASSAY_LANDLOCK_MAX_ABI="0")
     assert weakened.returncode == 1
     assert "Missing: Landlock is not in force" in weakened.stdout
-    assert weakened.stderr.startswith("Warning: Landlock is not in force")
+    assert "QASSAY_ALLOW_UNCONFINED" in weakened.stdout

@@ -1202,7 +1202,9 @@ class WorkflowEvent(_message.Message):
     UNIX_SECONDS_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     type: _builtins.str
-    """`stage` for `build`, `run` and `compare`, or what the workflow chose."""
+    """`stage` for `build`, `run` and `compare`; `provider_job`, which only the runner sends, when
+    a job at IBM opens or ends; or what the workflow chose.
+    """
     unix_seconds: _builtins.float
     """When the runner received it, in seconds since 1970."""
     @_builtins.property
@@ -1545,6 +1547,26 @@ class WorkflowProvenance(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class VersionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     WORKFLOW_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
@@ -1562,6 +1584,7 @@ class WorkflowProvenance(_message.Message):
     FINISHED_AT_FIELD_NUMBER: _builtins.int
     RESULT_HASH_FIELD_NUMBER: _builtins.int
     SOLVER_FIELD_NUMBER: _builtins.int
+    VERSIONS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """A random UUID."""
     workflow: _builtins.str
@@ -1602,6 +1625,10 @@ class WorkflowProvenance(_message.Message):
     def solver(self) -> Global___Value:
         """An object with the quantum method's `name` and its free-form `details`."""
 
+    @_builtins.property
+    def versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The releases of Python and of the libraries that ran it, by package."""
+
     def __init__(
         self,
         *,
@@ -1622,10 +1649,11 @@ class WorkflowProvenance(_message.Message):
         finished_at: _builtins.str = ...,
         result_hash: _builtins.str = ...,
         solver: Global___Value | None = ...,
+        versions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["calibration_snapshot", b"calibration_snapshot", "params", b"params", "solver", b"solver"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration_snapshot", b"calibration_snapshot", "device", b"device", "exec_seconds", b"exec_seconds", "finished_at", b"finished_at", "input_hash", b"input_hash", "params", b"params", "provider", b"provider", "result_hash", b"result_hash", "run_id", b"run_id", "sdk_version", b"sdk_version", "seed", b"seed", "shot_count", b"shot_count", "solver", b"solver", "started_at", b"started_at", "target", b"target", "version", b"version", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration_snapshot", b"calibration_snapshot", "device", b"device", "exec_seconds", b"exec_seconds", "finished_at", b"finished_at", "input_hash", b"input_hash", "params", b"params", "provider", b"provider", "result_hash", b"result_hash", "run_id", b"run_id", "sdk_version", b"sdk_version", "seed", b"seed", "shot_count", b"shot_count", "solver", b"solver", "started_at", b"started_at", "target", b"target", "version", b"version", "versions", b"versions", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

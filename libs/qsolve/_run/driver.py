@@ -28,6 +28,7 @@ from qsolve._run.job import Job
 from qsolve._run.methods import MethodRun, answer_violation, confirm, run_method, score_samples
 from qsolve._run.metrics import compute_metrics, relative_gap
 from qsolve._run.replies import AnswerReply, Instance, checked
+from qsolve._run.versions import library_versions
 from qsolve._threads import single_threaded
 from qsolve._version import __version__
 from qsolve.sim import RUN_OVERHEAD_S
@@ -100,6 +101,7 @@ def drive_run(
         commit_sha=job.commit_sha,
         image_digest=job.image_digest,
         sdk_version=__version__,
+        versions=library_versions(),
         input_hash=hash_data(plain(job.input)),
         params=job.params,
         seed=job.seed,
@@ -224,4 +226,6 @@ def _compare(job: Job, runs: list[MethodRun], instance: Instance, executor: "Exe
 def _uncertainty(stderr: float | None) -> Uncertainty:
     if stderr is None:
         return Uncertainty(kind="exact")
-    return Uncertainty(kind="sampling", stderr=stderr, note="one standard deviation")
+    return Uncertainty(
+        kind="sampling", stderr=stderr, note="one standard deviation on the quantum value"
+    )
