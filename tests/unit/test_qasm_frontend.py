@@ -78,10 +78,10 @@ BASES = {
     "rx(t)": library.RXGate(T),
     "sx": library.SXGate(),
     "cp(t)": library.CPhaseGate(T),
-    "u2(t, 1)": library.U2Gate(T, 1),
+    "u(t, 1, 2)": library.UGate(T, 1, 2),
     "gphase(t)": library.GlobalPhaseGate(T),
 }
-BLOCK = "gate g(x) a, b { gphase(0.3); ry(x) a; CX a, b; U(0.1, 0.2, x) b; }"
+BLOCK = "gate g(x) a, b { gphase(0.3); ry(x) a; CX a, b; u(0.1, 0.2, x) b; }"
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -220,7 +220,7 @@ DOUBLING = "gate g0 a { h a; }" + "".join(
         ("gate g a {\ng a; }", 3, "no gate 'g'"),
         ("input float t;", 2, "declared twice"),
         ("h $0;", 2, "cannot be mixed"),
-        ("while (true) { }", 2, "`while` is not read"),
+        ("while (true) { }", 2, "every loop ends"),
         ('include "missing.inc";', 2, "Put it beside"),
         ("\n/* h q;", 3, "never closed"),
         ("pow(0.5) @ U(t, 1, 1) q[0];", 2, "not differentiable"),

@@ -1,214 +1,197 @@
-"""Expands the calls of OpenQASM's gates, within a bounded amount of work."""
+"""Expands the calls of OpenQASM's gates into steps."""
 
-import difflib
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from qassay_frontends.qasm.gates import BUILTINS, Builtin, power
-from qassay_frontends.qasm.syntax import Statement
-from qassay_frontends.qasm.tokens import Node, fault
-from qassay_frontends.qasm.values import Bits, Evaluator, Scope, Variable, whole
+from qassay_frontends.qasm.budget import Budget
+from qassay_frontends.qasm.definitions import Custom
+from qassay_frontends.qasm.expressions import Node
+from qassay_frontends.qasm.gates import BUILTINS, Builtin, is_cnot, power
+from qassay_frontends.qasm.output import Output, unequal_lengths
+from qassay_frontends.qasm.scalars import whole
+from qassay_frontends.qasm.storage import Qubits, Scope, Variable
+from qassay_frontends.qasm.tokens import fault
+from qassay_frontends.qasm.values import Evaluator
 from qassay_frontends.qasm.weights import Weights
-from qassay_frontends.refusals import MAX_DEPTH, at_line, refuse, too_deep
-from qassay_frontends.steps import Step, controlled, powered
+from qassay_frontends.steps import Step, controlled, phase, powered
 
-_MAX_WORK = 3_000_000
-
-
-class Custom(NamedTuple):
-    """A gate or a subroutine that the program defines.
-
-    Attributes:
-        body: None if it is opaque.
-        gates: Those that it calls, as they were when it was defined. So none calls itself.
-        weight: The least work of one call.
-        kinds: The types of a subroutine's arguments; None for a gate.
-        path: The included file that defines it, if any.
-    """
-
-    angles: list[str]
-    qubits: list[str]
-    body: list[Statement] | None
-    gates: "dict[str, Builtin | Custom]"
-    weight: int
-    depth: int
-    kinds: list[str] | None
-    path: str = ""
-
-    @property
-    def angle_count(self) -> int:
-        return len(self.angles)
-
-    @property
-    def qubit_count(self) -> int:
-        return len(self.qubits)
+_MAX_KNOWN_CALLS = 100_000
+_OLDER_U = (
+    "The file's own `cx` is a CNOT only if `U` has Qiskit's phase, and not the standard's, so "
+    "`U`, `u2` and `u3` have Qiskit's here too. For the standard's, include \"stdgates.inc\" "
+    "in place of that definition."
+)
 
 
-Gates = Mapping[str, Builtin | Custom]
+class Expander:
+    """Adds each call's steps to the output."""
 
+    def __init__(
+        self,
+        version: int,
+        evaluator: Evaluator,
+        output: Output,
+        budget: Budget,
+        weights: Weights,
+        run_body: Callable[[Custom, dict[str, Variable]], list[Step]],
+    ) -> None:
+        """`run_body` runs a custom gate's body with its arguments, and returns its steps."""
+        self._version, self._evaluator, self._output = version, evaluator, output
+        self._budget, self._weights, self._run_body = budget, weights, run_body
+        self._has_standard_phases = version == 3
+        self._phase_matters = False
+        # The qubits of the operand lists that a flat file repeats, by each list's identity.
+        self._known_qubits: dict[int, tuple[int, ...]] = {}
+        # Likewise, the steps of each application of the calls that it repeats.
+        self._known_steps: dict[int, list[list[Step]]] = {}
 
-class Budget:
-    """Counts tokens as they are run, and refuses early what loops would take past the limit.
+    def forget_calls(self) -> None:
+        """Must be called whenever a variable or a gate may change."""
+        self._known_steps = {}
 
-    Attributes:
-        repeats: How often the loops around the current statement will run it.
-    """
+    def apply(self, gate: Builtin | Custom, call: tuple[Any, ...], scope: Scope) -> None:
+        """Emits the steps of each application that a call is broadcast to."""
+        # If the call itself changes a variable, `known` is dropped, and this entry with it.
+        known = self._known_steps if len(scope.maps) == 1 else {}
+        if id(call) in known:
+            for steps in known[id(call)]:
+                self._output.emit(call[0], steps)
+            return
+        applications = []
+        for steps in self._expand(gate, call, scope):
+            self._output.emit(call[0], steps)
+            applications.append(steps)
+        if len(known) < _MAX_KNOWN_CALLS:
+            known[id(call)] = applications
 
-    def __init__(self) -> None:
-        self.repeats = 1
-        self._spent = 0
-
-    def spend(self, work: int, ahead: int = 0) -> None:
-        self._spent += work
-        if max(self._spent + ahead, self.repeats * (work + ahead)) > _MAX_WORK:
-            raise refuse(f"Unrolled, the program has over {_MAX_WORK:,} tokens. Use fewer layers.")
-
-
-def define(
-    angles: list[str],
-    qubits: list[str],
-    body: list[Statement] | None,
-    known: Gates,
-    kinds: list[str] | None = None,
-) -> Custom:
-    if len({*angles, *qubits}) < len(angles) + len(qubits):
-        raise fault("Two arguments of this definition have one name. Rename one.")
-    gates: dict[str, Builtin | Custom] = {}
-
-    def weigh(statements: Sequence[Statement]) -> int:
-        weight = 0
-        for kind, parts, line, own in statements:
-            weight += own
-            if kind == "apply":
-                gates[parts[0]] = find_gate(parts[0], known, line)
-                weight += gates[parts[0]].weight
-            elif kind in ("for", "if"):  # Their bodies may never run.
-                weigh(parts[-1] if kind == "for" else parts[1] + parts[2])
-        return weight
-
-    weight = weigh(body or [])
-    depth = 1 + max((gate.depth for gate in gates.values() if isinstance(gate, Custom)), default=0)
-    if depth > MAX_DEPTH:
-        raise too_deep()
-    return Custom(angles, qubits, body, gates, weight, depth, kinds)
-
-
-def find_gate(name: str, known: Gates, line: int | None = None) -> Builtin | Custom:
-    if name not in known:
-        close = difflib.get_close_matches(name[:80].lower(), known, 1)
-        advice = f"Did you mean '{close[0]:.80}'?" if close else "Define it before it is used."
-        raise at_line(fault(f"There is no gate '{name:.80}'. {advice}"), line)
-    return known[name]
-
-
-def is_misexported(
-    name: str, gate: Builtin | Custom, arguments: Sequence[Node], inputs: Container[str]
-) -> bool:
-    """Returns whether Qiskit wrote a call that does not mean what its circuit did.
-
-    It defines a block in terms of the circuit's own parameters, sorted, but calls it with the
-    block's angles in the block's order. The two agree only if each parameter is passed as itself.
-    """
-    return (
-        isinstance(gate, Custom)
-        and gate.qubits[:1] == ["_gate_q_0"]
-        and name not in BUILTINS
-        and any(
-            formal in inputs and argument[:2] != ("name", formal)
-            for formal, argument in zip(gate.angles, arguments, strict=False)
-        )
-    )
-
-
-def broadcast(operands: Sequence[Bits]) -> Iterator[tuple[int, ...]]:
-    """Yields the operands of each application, repeating single ones along the registers."""
-    lengths = {len(operand.indices) for operand in operands if not operand.single}
-    if len(lengths) > 1:
-        sizes = " and ".join(map(str, sorted(lengths)))
-        raise fault(f"Registers used together must be equally long, but these have {sizes} bits.")
-    for place in range(lengths.pop() if lengths else 1):
-        yield tuple(operand.indices[0 if operand.single else place] for operand in operands)
-
-
-class Expander(NamedTuple):
-    """Turns a gate's call into steps.
-
-    Attributes:
-        run_body: Runs a custom gate's body with its arguments, and returns its steps.
-        weights: Stands in for the numbers in angles, while it is on.
-    """
-
-    evaluator: Evaluator
-    budget: Budget
-    run_body: Callable[[Custom, dict[str, Variable]], list[Step]]
-    weights: Weights
-
-    def expand(
+    def _expand(
         self, gate: Builtin | Custom, call: tuple[Any, ...], scope: Scope
     ) -> Iterator[list[Step]]:
-        """Yields the steps of each application that a call is broadcast to."""
         name, angle_nodes, operand_nodes, modifier_nodes = call
-        angles = [self.evaluator.number(node, scope, "angle") for node in angle_nodes]
-        operands = [self.evaluator.bits(node, scope) for node in operand_nodes]
+        angles = [self._evaluator.real(node, scope) for node in angle_nodes]
+        is_flat = not modifier_nodes and len(scope.maps) == 1
+        qubits = self._known_qubits.get(id(operand_nodes)) if is_flat else None
+        if qubits and len(qubits) == gate.qubit_count and len(angles) == gate.angle_count:
+            yield self._steps(name, gate, angles, qubits)
+            return
+        operands = [self._evaluator.qubits(node, scope) for node in operand_nodes]
         modifiers = [(word, self._argument(word, node, scope)) for word, node in modifier_nodes]
         control_count = sum(count for word, count in modifiers if word.endswith("ctrl"))
         wanted = gate.angle_count, gate.qubit_count + control_count
         if name == "gphase" and len(operands) > control_count:  # It may name idle qubits.
-            operands = operands[:control_count]
+            operands, is_flat = operands[:control_count], False
         if (len(angles), len(operands)) != wanted:
             raise fault(
                 f"Here '{name:.80}' takes {_count(wanted[0], 'angle')} and "
                 f"{_count(wanted[1], 'qubit')}, but has {len(angles)} and {len(operands)}."
             )
-        # No cost depends on a global phase, and a fractional power has no derivative.
-        is_phase = name == "gphase" and not control_count
-        is_root = any(isinstance(argument, float) and argument % 1 for _, argument in modifiers)
-        for qubits in broadcast(operands):
+        for qubits in _broadcast(operands):
             if len(set(qubits)) < len(qubits):
                 raise fault(f"'{name:.80}' is given one qubit twice. Use distinct qubits.")
-            self.budget.spend(1 + len(qubits), ahead=gate.weight)
-            was_on = self.weights.is_on
-            self.weights.is_on = was_on and not (is_phase or is_root)
-            steps = self._steps(name, gate, angles, qubits[control_count:])
-            self.weights.is_on = was_on
-            end = control_count
-            for word, argument in reversed(modifiers):
-                self.budget.spend(len(steps))
-                if word == "inv":
-                    steps = powered(steps, -1)
-                elif word == "pow":
-                    steps = power(steps, argument, self.budget.spend)
-                else:
-                    added = qubits[end - argument : end]
-                    steps = controlled(steps, ((qubit, word == "ctrl") for qubit in added))
-                    end -= argument
-            yield steps
+            self._budget.spend(1 + len(qubits))
+            yield self._modified(name, gate, angles, qubits, modifiers)
+            if is_flat and all(o.single for o in operands) and all(map(_is_fixed, operand_nodes)):
+                self._known_qubits[id(operand_nodes)] = qubits
+
+    def recognised(self, name: str, gate: Builtin | Custom) -> Builtin | Custom:
+        """Returns the built-in gate in place of a CNOT that is defined for Qiskit's `U`.
+
+        Qiskit's exporter and the standard's early libraries define `cx` so, which shows that the
+        whole file means that `U`. The standard's present library still defines `CX` so.
+        """
+        is_candidate = name in ("cx", "CX") and (gate.angle_count, gate.qubit_count) == (0, 2)
+        if not is_candidate or not self._has_standard_phases or self._is_cnot(name, gate):
+            return gate
+        self._has_standard_phases = False
+        warnings, self._output.warnings = self._output.warnings, {}
+        is_older = self._is_cnot(name, gate)
+        self._output.warnings = warnings
+        self._has_standard_phases = not (is_older and name == "cx")
+        return BUILTINS[name] if is_older else gate
+
+    def _is_cnot(self, name: str, gate: Builtin | Custom) -> bool:
+        was_on, self._weights.is_on = self._weights.is_on, False
+        steps = self._steps(name, gate, [], (0, 1))
+        self._weights.is_on = was_on
+        self._budget.spend(30 * len(steps))
+        return is_cnot(steps)
 
     def _argument(self, word: str, node: Node, scope: Scope) -> Any:
         if word == "pow":
-            return self.evaluator.number(node, scope, "exponent")
-        if (count := whole(self.evaluator.value(node, scope))) < 1:
+            return self._evaluator.real(node, scope, "exponent")
+        if (count := whole(self._evaluator.value(node, scope))) < 1:
             raise fault(f"`{word}` needs at least 1 qubit, and not {count}.")
         return count
+
+    def _modified(
+        self,
+        name: str,
+        gate: Builtin | Custom,
+        angles: list[Any],
+        qubits: tuple[int, ...],
+        modifiers: Sequence[tuple[str, Any]],
+    ) -> list[Step]:
+        end = len(qubits) - gate.qubit_count
+        # No cost depends on a global phase, and a fractional power has no derivative.
+        is_phase = name == "gphase" and not end
+        is_root = any(isinstance(argument, float) and argument % 1 for _, argument in modifiers)
+        outer = self._weights.is_on, self._phase_matters
+        self._weights.is_on &= not (is_phase or is_root)
+        self._phase_matters |= any(word != "inv" for word, _ in modifiers)
+        steps = self._steps(name, gate, angles, qubits[end:])
+        self._weights.is_on, self._phase_matters = outer
+        for word, argument in reversed(modifiers):
+            self._budget.spend(len(steps))
+            if word == "inv":
+                steps = powered(steps, -1)
+            elif word == "pow":
+                steps = power(steps, argument, self._budget.spend)
+            else:
+                added = qubits[end - argument : end]
+                steps = controlled(steps, ((qubit, word == "ctrl") for qubit in added))
+                end -= argument
+        return steps
 
     def _steps(
         self, name: str, gate: Builtin | Custom, angles: list[Any], qubits: tuple[int, ...]
     ) -> list[Step]:
-        angles = self.weights.replace(angles)
+        angles = self._weights.replace(angles)
         if isinstance(gate, Builtin):
-            return gate.steps(*angles, *qubits)
+            steps = gate.steps(*angles, *qubits)
+            # Without a control or a power, no cost could show the phase, so it is left out.
+            if self._phase_matters and gate.standard_phase:
+                if self._has_standard_phases:
+                    steps.append(phase(gate.standard_phase(*angles)))
+                elif self._version == 3:
+                    self._output.warn("phase", _OLDER_U)
+            return steps
         if gate.body is None:
             return [Step("unsupported", name[:80], qubits)]
+        self._budget.spend(0, ahead=gate.weight)
         # By position: the names' alphabetical order plays no part.
-        values = [
-            *(angle * 1.0 if isinstance(angle, int) else angle for angle in angles),
-            *(Bits(True, [qubit], single=True) for qubit in qubits),
-        ]
+        values = [*angles, *(Qubits([qubit], single=True) for qubit in qubits)]
         names = gate.angles + gate.qubits
-        steps = self.run_body(gate, dict(zip(names, map(Variable, values), strict=True)))
+        steps = self._run_body(gate, dict(zip(names, map(Variable, values), strict=True)))
         if not {qubit for step in steps for qubit in step.qubits} <= set(qubits):
             raise fault(f"'{name:.80}' acts on qubits that are not its arguments. Pass them in.")
         return steps
+
+
+def _broadcast(operands: Sequence[Qubits]) -> Iterator[tuple[int, ...]]:
+    """Yields the qubits of each application, repeating single ones along the registers."""
+    lengths = {len(operand.indices) for operand in operands if not operand.single}
+    if len(lengths) > 1:
+        raise unequal_lengths(sorted(lengths))
+    for place in range(lengths.pop() if lengths else 1):
+        yield tuple(operand.indices[0 if operand.single else place] for operand in operands)
+
+
+def _is_fixed(operand: Node) -> bool:
+    """Returns whether an operand names the same qubits wherever the top level has it."""
+    match operand:
+        case ("hardware", _) | ("name", _) | ("index", ("name", _), [[("literal", _)]]):
+            return True
+    return False
 
 
 def _count(count: int, noun: str) -> str:

@@ -22,16 +22,28 @@ _ALIASES = {
     **{"cv": "csx", "prx": "r"},
 }
 _CONTROL_COUNTS = {"c3x": 3, "c4x": 4}
+_STANDARD_PHASES: dict[str, Callable[..., Any]] = {
+    "U": lambda theta, _phi, _lambda: theta / 2,
+    "u2": lambda phi, lambda_: (phi + lambda_) / -2,
+    "u3": lambda _theta, phi, lambda_: (phi + lambda_) / -2,
+}
 _PAULIS: dict[str, Any] = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
 
 
 class Builtin(NamedTuple):
-    """A gate that needs no definition. `steps` takes its angles and then its qubits."""
+    """A gate that needs no definition.
+
+    Attributes:
+        steps: Takes its angles and then its qubits.
+        standard_phase: Takes its angles, and returns the phase by which the gate of OpenQASM 3
+            differs from those steps. None if it does not differ.
+    """
 
     angle_count: int
     qubit_count: int
     steps: Callable[..., list[Step]]
     weight: int = 0
+    standard_phase: Callable[..., Any] | None = None
 
 
 def _standard(alias: str, name: str) -> Builtin:
@@ -40,10 +52,11 @@ def _standard(alias: str, name: str) -> Builtin:
 
     def steps(*arguments: Any) -> list[Step]:
         qubits = arguments[angle_count:]
-        controls = tuple((qubit, True) for qubit in qubits[:control_count])
+        controls = tuple((qubit, True) for qubit in qubits[:control_count]) if control_count else ()
         return [Step("gate", name, qubits[control_count:], arguments[: gate.angle_count], controls)]
 
-    return Builtin(angle_count, gate.qubit_count + control_count, steps)
+    qubit_count = gate.qubit_count + control_count
+    return Builtin(angle_count, qubit_count, steps, standard_phase=_STANDARD_PHASES.get(alias))
 
 
 def _gate(name: str, qubits: Sequence[int], *angles: Any) -> Step:
@@ -104,6 +117,8 @@ def power(steps: list[Step], exponent: Any, spend: Callable[[int], None]) -> lis
     Args:
         spend: Told of the work ahead, in tokens. It may refuse.
     """
+    if not isinstance(exponent, Symbol) and not np.isfinite(exponent):
+        raise refuse(f"A gate has the power {exponent}. Keep powers finite.")
     is_free = any(isinstance(angle, Symbol) for step in steps for angle in step.angles)
     is_whole = not isinstance(exponent, Symbol) and float(exponent).is_integer()
     if (is_free or is_whole) and len(steps) == 1 and len(steps[0].angles) == 1:
@@ -132,6 +147,15 @@ def power(steps: list[Step], exponent: Any, spend: Callable[[int], None]) -> lis
         found = eigenphases(basis, [float(angle) * exponent for angle in phases], qubits)
         return found if qubits else found[1:-1]
     return [Step("matrix", basis * np.exp(1j * exponent * phases) @ basis.conj().T, qubits)]
+
+
+def is_cnot(steps: Sequence[Step]) -> bool:
+    """Returns whether steps on qubits 0 and 1 flip the second if the first is 1, and no more."""
+    is_fixed = all(
+        step.kind in ("gate", "matrix") and not any(isinstance(a, Symbol) for a in step.angles)
+        for step in steps
+    )
+    return is_fixed and np.allclose(_unitary(steps, (1, 0)), np.eye(4)[[0, 1, 3, 2]], atol=1e-9)
 
 
 def _unitary(steps: Sequence[Step], qubits: tuple[int, ...]) -> Any:

@@ -1,18 +1,20 @@
 """An OpenQASM file as a whole problem: its circuit, its weights and its cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source, Value
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.program import Program, read_program
+from qassay_frontends.qasm.program import Program, read_program, without_collection
 from qassay_frontends.qasm.results import Result
+from qassay_frontends.qasm.syntax import ParsedFile, Statement, parse
 
 _MAX_LISTED = 12
 _MAX_SHOWN_LENGTH = 2000
 
 
+@without_collection()
 def read_problem(source: Source) -> BuildCircuitResponse:
     """Reads a file. If it has no `input` for an angle, the numbers in its angles are the weights.
 
@@ -30,16 +32,14 @@ def read_problem(source: Source) -> BuildCircuitResponse:
         raise QassayError("no_circuit", "An OpenQASM file is one circuit. Leave out --circuit.")
     files = {file.path: file.content for file in source.files}
     params = {name: _content(value) for name, value in source.params.items()}
-    program = read_program(source.code, files, params)
-    response = BuildCircuitResponse(framework=f"openqasm{program.version}")
+    parsed = parse(source.code)
+    response = BuildCircuitResponse(framework=f"openqasm{parsed.version}")
     response.evidence.add(part=pb.PROBLEM_PART_CIRCUIT, origin=pb.ORIGIN_READ, detail="the file")
-    if not program.circuit.parameters:
-        try:
-            program = read_program(source.code, files, params, numbers_are_weights=True)
-        except QassayError as error:
-            response.assumptions.append(
-                f"The numbers in the angles cannot be weights, and stay fixed. {error.message}"
-            )
+    program, failure = _read_with_weights(parsed, files, params)
+    if failure:
+        response.assumptions.append(
+            f"The numbers in the angles cannot be weights, and stay fixed. {failure}"
+        )
     response.circuit.CopyFrom(program.circuit)
     response.warnings.extend(program.warnings)
     response.sweepable_params.extend(program.settable)
@@ -51,6 +51,29 @@ def read_problem(source: Source) -> BuildCircuitResponse:
     _describe_cost(response, program.results)
     _describe_weights(response, program)
     return response
+
+
+def _read_with_weights(
+    parsed: ParsedFile, files: Mapping[str, bytes], params: Mapping[str, Any]
+) -> tuple[Program, str]:
+    """Returns the program, and why its numbers are not its weights if it has no other."""
+    # Only gates and subroutines compute with a weight. Without them, and without inputs, reading
+    # with weights meets every fault that a plain reading would, so a long file is read once.
+    plain = None
+    if files or any(map(_needs_plain_reading, parsed.statements)):
+        plain = read_program(parsed, files, params)
+        if plain.circuit.parameters:
+            return plain, ""
+    try:
+        return read_program(parsed, files, params, numbers_are_weights=True), ""
+    except QassayError as error:
+        failure = error.message
+    return plain or read_program(parsed, files, params), failure
+
+
+def _needs_plain_reading(statement: Statement) -> bool:
+    kind = statement.kind
+    return kind in ("gate", "def") or (kind == "variable" and statement.parts[0] == "input")
 
 
 def _content(value: Value) -> Any:

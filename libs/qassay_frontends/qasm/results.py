@@ -9,8 +9,8 @@ import numpy as np
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import IDENTITY, Pauli
 from qassay_frontends.pauli_sums import invalid_observable, terms_to_text
+from qassay_frontends.qasm.expressions import Expressions, Node
 from qassay_frontends.qasm.gates import braket_matrix
-from qassay_frontends.qasm.tokens import Node, Tokens
 from qassay_frontends.refusals import MAX_MATRIX_QUBITS, at_line
 
 _MAX_TERMS = 2**17
@@ -53,7 +53,7 @@ def read_result(
         qubits_of: Evaluates an operand such as `q[0]`.
         qubit_count: The width of the circuit, which is what `all` means.
     """
-    tokens = Tokens(text, 3)
+    tokens = Expressions(text, 3)
     kind = tokens.peek()[:80]
     reader = _Reader(tokens, qubits_of, qubit_count)
     try:
@@ -74,7 +74,7 @@ def read_result(
     return Result(kind, line)
 
 
-def _next_name(tokens: Tokens) -> str:
+def _next_name(tokens: Expressions) -> str:
     tokens.accept(",")
     return tokens.peek() and tokens.name()
 
@@ -91,7 +91,7 @@ class _Factor(NamedTuple):
 
 
 class _Reader(NamedTuple):
-    tokens: Tokens
+    tokens: Expressions
     qubits_of: Callable[[Node], Sequence[int]]
     qubit_count: int
 

@@ -3,15 +3,24 @@
 from typing import Any, NamedTuple
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.tokens import SCALAR_TYPES, Node, Tokens, fault
-from qassay_frontends.refusals import at_line, refuse
+from qassay_frontends.qasm.expressions import Expressions, Node, WrittenType
+from qassay_frontends.qasm.flat import FLAT_CALL, FlatCalls
+from qassay_frontends.qasm.functions import FUNCTION_NAMES
+from qassay_frontends.qasm.scalars import SCALAR_TYPES
+from qassay_frontends.qasm.tokens import fault
+from qassay_frontends.refusals import MAX_INSTRUCTIONS, at_line, refuse, too_large
+
+JUMPS = ("break", "continue", "return", "end")
 
 _MODIFIERS = ("ctrl", "negctrl", "inv", "pow")
-_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "**=")
-_DECLARATIONS = ("input", "output", "const", "qubit", "bit", "array", *SCALAR_TYPES)
-_UNREAD = {
-    *("while", "switch", "break", "continue", "return", "extern", "complex"),
-    *("cal", "defcal", "defcalgrammar"),
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>=")
+_DECLARATIONS = ("input", "output", "const", "qubit", "array", *SCALAR_TYPES)
+_KEYWORDS = {
+    *("OPENQASM", "openqasm", "pragma", "include", "qreg", "creg", "gate", "opaque", "measure"),
+    *("reset", "barrier", "if", "else", "for", "while", "switch", "case", "default", "let", "def"),
+    *("extern", "delay", "box", "nop", "cal", "defcal", "defcalgrammar"),
+    *_DECLARATIONS,
+    *JUMPS,
 }
 
 
@@ -28,49 +37,86 @@ class Statement(NamedTuple):
     weight: int
 
 
-def parse(code: str, version: int | None = None) -> tuple[int, list[Statement]]:
-    """Returns a file's version, 2 or 3, and its statements.
+class ParsedFile(NamedTuple):
+    """A file's version, 2 or 3, its statements, and the sum of the weights of all of them."""
+
+    version: int
+    statements: list[Statement]
+    weight: int
+
+
+def parse(code: str, version: int | None = None) -> ParsedFile:
+    """Parses a file, in the given version if there is one.
 
     Raises:
         QassayError: `compile_error` or `unsupported_gate`, with the line.
     """
-    tokens = Tokens(code, version)
-    parser, statements = _Parser(tokens), []
+    tokens = Expressions(code, version)
     try:
-        while tokens.peek():
-            statements.append(parser.statement())
+        return _Parser(tokens).file()
     except QassayError as error:
         raise at_line(error, tokens.line) from None
-    return tokens.version, statements
+    except RecursionError:
+        raise at_line(fault("This is nested too deeply. Flatten it."), tokens.line) from None
 
 
 class _Parser:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Expressions) -> None:
         self._tokens = tokens
-        self._weighed = 0
+        self._flat_calls = FlatCalls(tokens.version, _KEYWORDS)
+        self._weighed = self._total_weight = 0
+        self._jump_count = 0
+        self._in_loop = self._in_subroutine = False
 
-    def statement(self) -> Statement:
+    def file(self) -> ParsedFile:
+        statements, call_count = [], 0
+        while statement := self._next_statement():
+            statements.append(statement)
+            call_count += statement.kind == "apply"
+            if call_count > MAX_INSTRUCTIONS:
+                raise too_large()
+            self._tokens.forget()
+        return ParsedFile(self._tokens.version, statements, self._total_weight)
+
+    def _next_statement(self, end: str = "") -> Statement | None:
+        """Reads a statement, unless the token that ends their sequence comes next."""
+        tokens = self._tokens
+        if found := tokens.take_text(FLAT_CALL, self._flat_calls.read):
+            (call, weight), line = found
+            self._total_weight += weight
+            return Statement("apply", call, line, weight)
+        if tokens.peek() == end:
+            return None
+        if not tokens.peek():
+            raise tokens.unexpected(f"'{end}'")
+        return self._statement()
+
+    def _statement(self) -> Statement:
         tokens = self._tokens
         line, start = tokens.line, tokens.position - self._weighed
-        kind, *parts = self._common() or self._new() or self._application()
+        kind, *parts = self._common() or self._new() or self._call() or self._assignment()
         weight = tokens.position - self._weighed - start
         self._weighed += weight
+        self._total_weight += weight
         return Statement(kind, tuple(parts), line, weight)
 
     def _block(self) -> list[Statement]:
         tokens = self._tokens
         if not tokens.accept("{"):
-            return [tokens.nested(self.statement)]
-        statements = []
-        while not tokens.accept("}"):
-            if not tokens.peek():
-                raise tokens.unexpected("'}'")
-            statements.append(tokens.nested(self.statement))
+            return [tokens.nested(self._statement)]
+        statements = list(iter(lambda: tokens.nested(self._next_statement, "}"), None))
+        tokens.expect("}")
         return statements
 
     def _ended(self, *node: Any) -> Node:
         self._tokens.expect(";")
         return node
+
+    def _condition(self) -> Node:
+        self._tokens.expect("(")
+        condition = self._tokens.expression()
+        self._tokens.expect(")")
+        return condition
 
     def _common(self) -> Node | None:
         """Reads a statement that both versions have."""
@@ -91,8 +137,7 @@ class _Parser:
                 raise tokens.unexpected("a file's name in straight quotes")
             return self._ended("include", tokens.take()[1:-1])
         if word in ("qreg", "creg"):
-            is_quantum = tokens.take() == "qreg"
-            return self._ended("register", is_quantum, tokens.name(), tokens.size())
+            return self._ended("variable", "", *self._formal(), None)
         if word in ("gate", "opaque"):
             tokens.take()
             name = tokens.name()
@@ -102,21 +147,20 @@ class _Parser:
             qubits = tokens.items(tokens.name, "{")
             tokens.position -= 1
             return "gate", name, angles, qubits, self._block()
-        if tokens.accept("measure"):
-            qubits_node = tokens.expression()
-            bits = tokens.expression() if tokens.accept("->") else None
-            return self._ended("measure", qubits_node, bits)
+        if word == "measure":
+            measurement = tokens.expression()
+            if tokens.accept("->"):
+                return self._ended("assign", tokens.expression(), "", measurement)
+            return self._ended("evaluate", measurement)
         if word in ("reset", "barrier"):
             return "directive", tokens.take(), tokens.items(tokens.expression, ";")
         if tokens.accept("if"):
-            tokens.expect("(")
-            condition = tokens.expression()
-            tokens.expect(")")
+            condition = self._condition()
             return "if", condition, self._block(), self._block() if tokens.accept("else") else []
         return None
 
     def _new(self) -> Node | None:
-        """Reads a statement of version 3 that starts with a keyword."""
+        """Reads a statement of version 3 that starts with a keyword or a mark."""
         tokens = self._tokens
         word = tokens.peek()
         if tokens.version == 2:
@@ -125,34 +169,81 @@ class _Parser:
             return None
         if word in _DECLARATIONS:
             return self._declaration()
-        if word in _UNREAD:
-            raise refuse(f"`{word}` is not read. Write the circuit with gates and `for` loops.")
+        if word in ("cal", "defcal"):
+            raise refuse(
+                f"`{word}` describes pulses, whose effect on the qubits only the device knows. "
+                "Remove it, and define any gate of your own with `gate`."
+            )
         if word == "@":  # An annotation, which takes the rest of its line.
             line = tokens.line
             while tokens.peek() and tokens.line == line:
                 tokens.take()
             return ("nothing",)
-        if word in ("duration", "stretch"):
-            self._skip_to(";")
-            return ("nothing",)
-        if word in ("delay", "box"):
+        if tokens.accept("defcalgrammar"):
             tokens.take()
-            if tokens.accept("["):
-                self._skip_to("]")
+            return self._ended("nothing")
+        if word in ("delay", "nop", "box"):
+            tokens.take()
+            tokens.skip_brackets("[", "]")
             if word == "box":
-                return "if", ("number", 1), self._block(), []
-            return "directive", "delay", tokens.items(tokens.expression, ";")
+                return "block", self._block()
+            return "directive", word, tokens.items(tokens.expression, ";")
         if tokens.accept("let"):
             name = tokens.name()
             tokens.expect("=")
             return self._ended("let", name, tokens.expression())
+        if word in ("def", "extern"):
+            return self._subroutine()
+        return self._control_flow()
+
+    def _control_flow(self) -> Node | None:
+        tokens = self._tokens
+        word = tokens.peek()
+        if word == "{":
+            return "block", self._block()
         if tokens.accept("for"):
-            return self._loop()
-        if tokens.accept("def"):
+            element = WrittenType("") if tokens.peek(1) == "in" else tokens.type()
             name = tokens.name()
-            tokens.expect("(")
-            return "def", name, tokens.items(self._formal, ")"), self._block()
-        return None
+            tokens.expect("in")
+            values = tokens.range() if tokens.peek() == "[" else tokens.expression()
+            jump_count, body = self._jump_count, self._loop_body()
+            return "for", element, name, values, body, self._jump_count > jump_count
+        if tokens.accept("while"):
+            return "while", self._condition(), self._loop_body()
+        if tokens.accept("switch"):
+            return self._switch()
+        if word not in JUMPS:
+            return None
+        if word in ("break", "continue") and not self._in_loop:
+            raise fault(f"`{word}` must stand inside a loop.")
+        if word == "return" and not self._in_subroutine:
+            raise fault("`return` must stand inside a `def`. To stop the program, write `end`.")
+        tokens.take()
+        self._jump_count += 1
+        has_value = word == "return" and tokens.peek() != ";"
+        return self._ended(word, tokens.expression() if has_value else None)
+
+    def _loop_body(self) -> list[Statement]:
+        outer, self._in_loop = self._in_loop, True
+        body = self._block()
+        self._in_loop = outer
+        return body
+
+    def _switch(self) -> Node:
+        tokens = self._tokens
+        subject, cases = self._condition(), []
+        default: list[Statement] | None = None
+        tokens.expect("{")
+        while not tokens.accept("}"):
+            if default is None and tokens.accept("default"):
+                default = self._block()
+                continue
+            tokens.expect("case")
+            labels = [tokens.expression()]
+            while tokens.accept(",") and tokens.peek() != "{":
+                labels.append(tokens.expression())
+            cases.append((labels, self._block()))
+        return "switch", subject, cases, default or []
 
     def _braket_pragma(self) -> Node:
         tokens = self._tokens
@@ -168,77 +259,78 @@ class _Parser:
             operands.append(tokens.expression())
         return "unitary", rows, operands
 
-    def _skip_to(self, end: str) -> None:
-        while self._tokens.take() != end:
-            pass
-
-    def _formal(self) -> tuple[str, str]:
-        kind, _ = self._type()
-        return kind, self._tokens.name()
-
-    def _type(self) -> tuple[str, list[Node]]:
-        """Returns a type without its precision, and the lengths of a register or an array."""
+    def _subroutine(self) -> Node:
+        """Reads a `def`, or an `extern`, which has no body and no names for its arguments."""
         tokens = self._tokens
-        _ = tokens.accept("readonly") or tokens.accept("mutable")
-        is_array = tokens.accept("array")
-        if is_array:
-            tokens.expect("[")
-        if tokens.peek() not in (*SCALAR_TYPES, *(() if is_array else ("qubit", "bit"))):
-            raise tokens.unexpected("a type such as float or angle")
-        kind, size = tokens.take(), tokens.size()
-        if not is_array:
-            return kind, [size] if size and kind not in SCALAR_TYPES else []
-        tokens.expect(",")
-        return kind, tokens.items(tokens.expression, "]")
+        is_extern, name = tokens.take() == "extern", tokens.name()
+        formals = []
+        if tokens.accept("("):
+            formals = tokens.items(lambda: self._formal(is_named=not is_extern), ")")
+        result = tokens.type() if tokens.accept("->") else None
+        if is_extern:
+            return self._ended("def", name, formals, result, None)
+        outer, self._in_subroutine = self._in_subroutine, True
+        body = self._block()
+        self._in_subroutine = outer
+        return "def", name, formals, result, body
 
-    def _declaration(self) -> Node:
+    def _formal(self, is_named: bool = True) -> tuple[WrittenType, str]:
         tokens = self._tokens
+        if tokens.peek() not in ("qreg", "creg"):
+            return tokens.type(), tokens.name() if is_named else ""
+        kind, name = "qubit" if tokens.take() == "qreg" else "bit", ""
+        if is_named:
+            name = tokens.name()
+        return WrittenType(kind, tokens.size()), name
+
+    def _declaration(self) -> Node | None:
+        tokens = self._tokens
+        start = tokens.position
         role = tokens.take() if tokens.peek() in ("input", "output", "const") else ""
-        (kind, lengths), name = self._type(), tokens.name()
-        if kind in SCALAR_TYPES:
-            value = tokens.expression() if role != "input" and tokens.accept("=") else None
-            return self._ended("variable", role, kind, lengths, name, value)
-        register = "register", kind == "qubit", name, lengths[0] if lengths else None
-        if kind == "qubit" or not tokens.accept("="):
-            return self._ended(*register)
-        if tokens.accept("measure"):
-            return self._ended(*register, tokens.expression())
-        self._skip_to(";")  # No bit is ever read, so its first value does not matter.
-        return register
-
-    def _loop(self) -> Node:
-        tokens = self._tokens
-        kind = "" if tokens.peek(1) == "in" else self._type()[0]
+        # Drafts of the standard, and some of its examples, give a constant no type.
+        written = WrittenType("") if role == "const" and tokens.peek(1) == "=" else tokens.type()
+        if not role and tokens.peek() == "(":  # It is a cast.
+            tokens.position = start
+            return None
         name = tokens.name()
-        tokens.expect("in")
-        if tokens.accept("["):
-            values = tokens.selector()
-            tokens.expect("]")
-        else:
-            values = tokens.expression()
-        return "for", kind, name, values, self._block()
+        has_value = role != "input" and written.kind != "qubit" and tokens.accept("=")
+        node = tokens.expression() if has_value else None
+        return self._ended("variable", role, written, name, node)
 
-    def _application(self) -> Node:
-        """Reads a gate's call, or an assignment."""
+    def _call(self) -> Node | None:
+        """Reads the call of a gate or a subroutine, unless the statement is another expression."""
         tokens = self._tokens
-        if tokens.version == 3 and tokens.peek(1) in ("[", *_ASSIGNMENTS):
-            target = tokens.expression()
-            if tokens.peek() not in _ASSIGNMENTS:
-                raise tokens.unexpected("'='")
-            operator = tokens.take()[:-1]
-            if tokens.accept("measure"):
-                return self._ended("measure", tokens.expression(), target)
-            value = tokens.expression()
-            value = ("chain", target, [(operator, value)]) if operator else value
-            return self._ended("assign", target, value)
+        start, line = tokens.position, tokens.line
         modifiers: list[tuple[str, Node]] = []
         while True:
             if not tokens.peek().isidentifier():
-                raise tokens.unexpected("a statement")
+                if modifiers or tokens.version == 2:
+                    raise tokens.unexpected("a statement")
+                return None
             name = tokens.take()
             angles = tokens.items(tokens.expression, ")") if tokens.accept("(") else []
             if name not in _MODIFIERS or not tokens.accept("@"):
-                return "apply", name, angles, tokens.items(tokens.expression, ";"), modifiers
+                break
             if len(angles) not in {"inv": [0], "pow": [1]}.get(name, [0, 1]):
                 raise fault(f"`{name}` cannot take {len(angles)} arguments.")
-            modifiers.append((name, angles[0] if angles else ("number", 1)))
+            modifiers.append((name, angles[0] if angles else ("literal", 1)))
+        if name == "gphase" and not angles and tokens.peek() != ";":  # The standard does this once.
+            angles = [tokens.expression()]
+        has_duration = tokens.skip_brackets("[", "]")
+        after = tokens.peek()
+        has_operands = after[:1] == "$" or (after.isidentifier() and after != "in")
+        is_bare = after == ";" and not has_duration
+        if name in FUNCTION_NAMES:  # It is a gate only if the program goes on to name qubits.
+            has_operands, is_bare = has_operands and tokens.line == line, False
+        if has_operands or is_bare or modifiers or tokens.version == 2:
+            return "apply", name, angles, tokens.items(tokens.expression, ";"), modifiers
+        tokens.position = start
+        return None
+
+    def _assignment(self) -> Node:
+        """Reads an assignment, or an expression whose value is not kept."""
+        tokens = self._tokens
+        target = tokens.expression()
+        if tokens.peek() not in _ASSIGNMENTS:
+            return self._ended("evaluate", target)
+        return self._ended("assign", target, tokens.take()[:-1], tokens.expression())

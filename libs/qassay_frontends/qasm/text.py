@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
 QASM_LANGUAGES = ("openqasm", "qasm")
 STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
+# This holds the most gates that a circuit may have, at 48 bytes each, and fits a gRPC message.
+MAX_QASM_BYTES = 48_000_000
 
 # No Python script and no path starts in any of these ways.
 _START = re.compile(

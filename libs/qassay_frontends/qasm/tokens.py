@@ -1,4 +1,4 @@
-"""A stream of OpenQASM's tokens, and the expressions that they form."""
+"""A stream of OpenQASM's tokens, which are cut from the text as they are needed."""
 
 import re
 from collections.abc import Callable
@@ -7,24 +7,23 @@ from typing import Any, TypeVar
 from qassay_engine.errors import QassayError
 from qassay_frontends.refusals import MAX_DEPTH
 
-Node = tuple[Any, ...]
-"""An expression: its kind, then its parts."""
-
-SCALAR_TYPES = ("float", "angle", "int", "uint", "bool")
-
 _TOKEN = re.compile(
     r"""\#?pragma[^\S\n]+braket[^\S\n]+(?:noise|unitary)\b  # These two change the circuit.
     | \#?pragma[^\S\n]+braket[^\S\n]+result\b[^\n]*  # This is one token, and is read later.
     | (?P<skip>[\s\ufeff]+|//[^\n]*|/\*.*?\*/|\#?pragma\b[^\n]*)
     | /\*.*
-    | 0[xXbo][0-9a-fA-F_]+ | (?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][+-]?\d+)?
+    | 0[xXbBo][0-9a-fA-F_]+ | (?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][+-]?\d+)?
     | \$\d+ | \w+ | "[^"\n]*" | '[^'\n]*'
-    | \*\*=? | -> | \+\+ | && | \|\| | << | >> | [-+*/%=!<>]= | .""",
+    | (?:\*\*|<<|>>)=? | -> | \+\+ | && | \|\| | [-+*/%=!<>&|^]= | .""",
     re.VERBOSE | re.DOTALL,
 )
-_LEVELS = ("++", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "", "**")
-_PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.split()}
-_UNARY = _PRECEDENCE["**"] - 1
+# What tells the versions apart, and the comments and strings in which it does not count.
+_VERSION_MARKS = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|pragma\b[^\n]*|"[^"\n]*"|[=!<>]?=|@
+    |\b(?:qreg|input|qubit|const|for)\b""",
+    re.VERBOSE | re.DOTALL,
+)
+_NEW_MARKS = {"input", "qubit", "const", "for", "@", "=", '"stdgates.inc"'}
 _END = ""
 
 _Item = TypeVar("_Item")
@@ -39,46 +38,89 @@ class Tokens:
 
     Attributes:
         version: 2 or 3: as given, else as the file says, else as its words suggest.
-        position: How many tokens have been taken.
+        position: How many tokens have been taken since `forget` was last called.
     """
 
     def __init__(self, code: str, version: int | None) -> None:
+        self._code = code.replace("\r\n", "\n").replace("\r", "\n")
         self._texts: list[str] = []
-        self._lines: list[int] = []
-        line = 1
-        for match in _TOKEN.finditer(re.sub(r"\r\n?", "\n", code)):
-            if match.lastgroup:
-                line += match[0].count("\n")
-            else:
-                self._texts.append(match[0])
-                self._lines.append(line)
-        self._texts += [_END] * 2
-        self._lines += (self._lines[-1:] or [1]) * 2
+        self._places: list[tuple[int, int]] = []  # The offset and the line of each token.
+        self._offset, self._line = 0, 1  # Where the text that has not been cut starts.
+        self._last_line = 1
         self.position = self._depth = 0
         self.version = version or self._guess_version()
 
     def _guess_version(self) -> int:
-        if self._texts[0].upper() == "OPENQASM":
-            return 2 if self._texts[1].startswith("2") else 3
-        words = set(self._texts)
-        is_new = words & {"input", "qubit", "const", "for", "@", "=", '"stdgates.inc"'}
-        return 2 if "qreg" in words and not is_new else 3
+        if self.peek().upper() == "OPENQASM":
+            return 2 if self.peek(1).startswith("2") else 3
+        if "qreg" not in self._code:
+            return 3
+        marks = {match[0] for match in _VERSION_MARKS.finditer(self._code)}
+        return 2 if "qreg" in marks and not marks & _NEW_MARKS else 3
+
+    def _cut(self) -> None:
+        """Adds the tokens up to the next semicolon, or else those that are left and the end."""
+        for match in _TOKEN.finditer(self._code, self._offset):
+            text = match[0]
+            if match.lastgroup:
+                self._line += text.count("\n")
+                continue
+            self._texts.append(text)
+            self._places.append((match.start(), self._line))
+            self._last_line = self._line
+            if text == ";":
+                self._offset = match.end()
+                return
+        self._offset = len(self._code)
+        self._texts.append(_END)
+        self._places.append((self._offset, self._last_line))
+
+    def forget(self) -> None:
+        """Frees the tokens that have been taken, unless others are waiting behind them."""
+        if self.position == len(self._texts):
+            self._texts, self._places, self.position = [], [], 0
+
+    def take_text(
+        self, pattern: re.Pattern[str], read: Callable[[re.Match[str]], _Item | None]
+    ) -> tuple[_Item, int] | None:
+        """Takes a stretch of text whole, without cutting it into tokens.
+
+        Args:
+            pattern: Matches from here. Its first group ends the match, and has no line break.
+            read: Makes something of the match, or returns None to leave the text where it is.
+
+        Returns:
+            What `read` made, and the line of that group.
+        """
+        is_cut = self.position < len(self._texts)
+        offset, line = self._places[self.position] if is_cut else (self._offset, self._line)
+        match = pattern.match(self._code, offset)
+        if not match or (item := read(match)) is None:
+            return None
+        if is_cut:
+            del self._texts[self.position :], self._places[self.position :]
+        self._offset = match.end()
+        self._last_line = self._line = line + self._code.count("\n", offset, self._offset)
+        return item, self._line
 
     @property
     def line(self) -> int:
-        return self._lines[self.position]
+        self.peek()
+        return self._places[self.position][1]
 
     def peek(self, ahead: int = 0) -> str:
+        while self.position + ahead >= len(self._texts):
+            self._cut()
         return self._texts[self.position + ahead]
 
     def take(self) -> str:
-        if self.peek() == _END:
+        if (text := self.peek()) == _END:
             raise self.unexpected("more")
         self.position += 1
-        return self._texts[self.position - 1]
+        return text
 
     def accept(self, text: str) -> bool:
-        found = self._texts[self.position] == text
+        found = self.peek() == text
         self.position += found
         return found
 
@@ -109,6 +151,14 @@ class Tokens:
         self.expect(end)
         return items
 
+    def skip_brackets(self, opening: str, closing: str) -> bool:
+        """Passes over a pair of brackets and all that is in them, if they come next."""
+        depth = int(found := self.accept(opening))
+        while depth:
+            text = self.take()
+            depth += (text == opening) - (text == closing)
+        return found
+
     def nested(self, read: Callable[..., _Item], *arguments: Any) -> _Item:
         self._depth += 1
         if self._depth > MAX_DEPTH:
@@ -116,74 +166,3 @@ class Tokens:
         item = read(*arguments)
         self._depth -= 1
         return item
-
-    def expression(self, level: int = 0) -> Node:
-        """Reads operators that bind more tightly than a level. A long sum stays flat."""
-        first = self.nested(self.operand)
-        rest: list[tuple[str, Node]] = []
-        while True:
-            operator = "**" if self.peek() == "^" and self.version == 2 else self.peek()
-            if _PRECEDENCE.get(operator, 0) <= level:
-                return ("chain", first, rest) if rest else first
-            self.position += 1
-            inner = _UNARY if operator == "**" else _PRECEDENCE[operator]
-            rest.append((operator, self.nested(self.expression, inner)))
-
-    def selector(self) -> Node:
-        """Reads what may stand in square brackets: an index, a set or a range."""
-        parts: list[Node | None] = []
-        while not parts or (len(parts) < 3 and self.accept(":")):
-            is_open = self.peek() == ":" or (parts and self.peek() in ("]", ","))
-            parts.append(None if is_open else self.expression())
-        if len(parts) == 1 and parts[0]:
-            return parts[0]
-        return "range", parts[0], parts[1] if len(parts) == 3 else None, parts[-1]
-
-    def size(self) -> Node | None:
-        """Reads an expression in square brackets, if one comes next."""
-        if not self.accept("["):
-            return None
-        size = self.expression()
-        self.expect("]")
-        return size
-
-    def number(self) -> int | float:
-        text = self.take()
-        return _number(text, text)
-
-    def operand(self) -> Node:
-        """Reads a value without the operators that follow it."""
-        text = self.peek()
-        if text in ("-", "+", "!", "~"):
-            return "unary", self.take(), self.expression(_UNARY)
-        if text[:1].isdecimal() or (text[:1] == "." and text != "."):
-            return "number", self.number()
-        if self.accept("{"):
-            return "list", self.items(self.expression, "}")
-        if self.accept("("):
-            node = self.expression()
-            self.expect(")")
-            return node
-        if text[:1] == "$" and text != "$":
-            return "hardware", _number(self.take()[1:], text)
-        if not text.isidentifier():
-            raise self.unexpected("a value")
-        self.position += 1
-        if text in SCALAR_TYPES and self.version == 3:
-            self.size()
-        if self.accept("("):
-            return "call", text, self.items(self.expression, ")")
-        selectors = []
-        while self.accept("["):
-            selectors += self.items(self.selector, "]")
-        return "name", text, selectors
-
-
-def _number(digits: str, text: str) -> int | float:
-    try:
-        if digits[:2].lower() in ("0x", "0b", "0o"):
-            return int(digits[:40], 0)
-        is_whole = len(digits) < 20 and digits.replace("_", "").isdecimal()
-        return int(digits) if is_whole else float(digits)
-    except ValueError:
-        raise fault(f"{text[:40]!r} is not a number.") from None

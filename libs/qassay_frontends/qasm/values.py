@@ -1,124 +1,195 @@
 """What OpenQASM's expressions come to before the circuit runs."""
 
 import math
-import operator
-from collections import ChainMap
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Protocol
 
-from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.tokens import SCALAR_TYPES, Node, fault
-from qassay_frontends.refusals import refuse
-from qassay_frontends.symbols import Symbol
+import numpy as np
 
-MAX_BITS = 4096
+from qassay_frontends.qasm.budget import Budget
+from qassay_frontends.qasm.expressions import Node, WrittenType, root_name, walk
+from qassay_frontends.qasm.functions import call_function
+from qassay_frontends.qasm.operators import binary, is_integer, unary
+from qassay_frontends.qasm.output import Output
+from qassay_frontends.qasm.scalars import (
+    Type,
+    Unknown,
+    cast,
+    first_unknown,
+    number,
+    real,
+    whole,
+    width_of,
+)
+from qassay_frontends.qasm.storage import (
+    Bits,
+    Qubits,
+    Scope,
+    Selection,
+    as_bits,
+    join,
+    load,
+    select,
+    shown_name,
+)
+from qassay_frontends.qasm.tokens import fault
 
 _CONSTANTS = {
     **dict.fromkeys(("pi", "π"), math.pi),
     **dict.fromkeys(("tau", "τ"), math.tau),
     **dict.fromkeys(("euler", "ℇ"), math.e),
-    **{"true": 1, "false": 0},
+    **{"true": True, "false": False},
 }
-_FUNCTIONS = {
-    **{name: name for name in ("sin", "cos", "tan", "exp", "log", "sqrt")},
-    **{f"{arc}{name}": f"a{name}" for arc in ("a", "arc") for name in ("sin", "cos", "tan")},
-    **{"ln": "log", "floor": "floor", "ceiling": "ceil"},
-}
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"%": operator.mod, "**": operator.pow, "&": operator.and_, "|": operator.or_},
-    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
-    **{">": operator.gt, ">=": operator.ge, "^": operator.xor, ">>": operator.rshift},
-    "<<": lambda a, b: a << min(b, 64),
-    "&&": lambda a, b: bool(a) and bool(b),
-    "||": lambda a, b: bool(a) or bool(b),
-}
+_ONES = (("literal", 1), ("unary", "-", ("literal", 1)))
+_MAX_DIMENSIONS = 7
 
 
-class Bits(NamedTuple):
-    """Qubits or classical bits. One that is `single` is repeated when a gate is broadcast."""
+class Subroutines(Protocol):
+    """The program's own functions."""
 
-    is_quantum: bool
-    indices: Sequence[int]
-    single: bool = False
+    def is_subroutine(self, name: str) -> bool: ...
 
-
-class Variable(NamedTuple):
-    """A name's value, and its type if it can be assigned."""
-
-    value: Any
-    kind: str = ""
-
-
-class Measured(Exception):
-    """An expression reads a classical bit, whose value only a run would give."""
-
-
-Scope = ChainMap[str, Variable]
+    def call(self, name: str, arguments: Sequence[Node], scope: Scope) -> Any: ...
 
 
 class Evaluator:
-    """Evaluates expressions to numbers, symbols, bits and lists.
+    """Evaluates expressions to values, references, qubits, lists and ranges."""
 
-    Attributes:
-        hardware_count: One more than the highest `$n` met.
-    """
-
-    def __init__(self, version: int, warn: Callable[[str, str], None]) -> None:
-        """`warn` takes a doubt's topic and its text."""
-        self._version, self._warn = version, warn
-        self.hardware_count = 0
+    def __init__(
+        self, version: int, output: Output, budget: Budget, subroutines: Subroutines
+    ) -> None:
+        self.version, self._output, self._budget = version, output, budget
+        self._subroutines = subroutines
 
     def value(self, node: Node, scope: Scope, role: str = "") -> Any:
         """Returns any value. The role `angle` or `exponent` decides what `1/2` means."""
         match node:
-            case ("number", number):
-                return number
-            case ("name", name, selectors):
-                if name not in scope and name not in _CONSTANTS:
-                    hint = "Declare it first" + (
-                        ". Parameters need `OPENQASM 3.0;` and `input float NAME;`"
-                        if self._version == 2 and role
-                        else ""
-                    )
-                    raise fault(f"'{name:.80}' is not defined. {hint}.")
-                value = scope[name].value if name in scope else _CONSTANTS[name]
-                if value is None:
-                    raise fault(
-                        f"'{name:.80}' has no value yet. Assign one, or make it an `input`."
-                    )
-                for selector in selectors:
-                    value = self._select(name, value, selector, scope)
+            case ("literal", value):
                 return value
+            case ("name" | "index" | "join", *_):
+                return load(self.reference(node, scope, role))
             case ("chain", first, rest):
-                value = self.value(first, scope, role)
-                for symbol, operand in rest:
-                    value = self._combine(symbol, value, self.value(operand, scope, role), role)
-                return value
+                return self._chain(first, rest, scope, role)
             case ("unary", symbol, operand):
-                value = _number(self.value(operand, scope, role))
-                if symbol in "!~":
-                    return int(not value) if symbol == "!" else ~whole(value)
-                return -value if symbol == "-" else value
+                return unary(symbol, self.value(operand, scope, role))
+            case ("cast", written, operand):
+                return cast(self.type(written, scope), self.value(operand, scope, role_of(written)))
             case ("call", name, arguments):
-                role = "" if name in ("int", "uint", "floor") else role
-                return self._call(name, [self.value(a, scope, role) for a in arguments])
+                if not self._subroutines.is_subroutine(name):
+                    role = "" if name in ("floor", "mod") else role and "angle"
+                    return call_function(name, [self.value(a, scope, role) for a in arguments])
+                if (result := self._subroutines.call(name, arguments, scope)) is None:
+                    raise fault(f"'{name:.80}' returns nothing. Give it a type, as in `-> int`.")
+                return result
             case ("list", items):
                 return [self.value(item, scope, role) for item in items]
             case ("hardware", index):
-                self.hardware_count = max(self.hardware_count, bit_count(index + 1))
-                return Bits(True, [index], single=True)
+                return self._output.hardware_qubit(index)
+            case ("measure", qubits):
+                return self._output.measure(self.qubits(qubits, scope), None)
         return self._range(node, scope)
 
-    def number(self, node: Node, scope: Scope, role: str = "") -> Any:
-        return _number(self.value(node, scope, role))
+    def reference(self, node: Node, scope: Scope, role: str = "") -> Any:
+        """Returns the place that an expression names, or its value if it names none."""
+        match node:
+            case ("name", name):
+                for level in scope.maps:
+                    if name in level:
+                        return level[name].content
+                if name in _CONSTANTS:
+                    return _CONSTANTS[name]
+                hint = ". Parameters need `OPENQASM 3.0;` and `input float NAME;`"
+                hint *= self.version == 2 and bool(role)
+                raise fault(f"'{name:.80}' is not defined. Declare it first{hint}.")
+            case ("index", base, subscripts):
+                found = self.reference(base, scope, role)
+                for selectors in subscripts:
+                    found = self._select(root_name(base), found, selectors, scope)
+                return found
+            case ("join", parts):
+                references = [self.reference(part, scope) for part in parts]
+                self._budget.spend(sum(map(element_count, references)))
+                return first_unknown(references) or join(references)
+        return self.value(node, scope, role)
 
-    def bits(self, node: Node, scope: Scope, is_quantum: bool = True) -> Bits:
-        value = self.value(node, scope)
-        if not isinstance(value, Bits) or value.is_quantum != is_quantum:
-            shown = f"'{node[1]:.80}'" if node[0] == "name" else "This"
-            raise fault(f"{shown} must be {'qubits' if is_quantum else 'classical bits'}.")
+    def real(self, node: Node, scope: Scope, role: str = "angle") -> Any:
+        return real(self.value(node, scope, role))
+
+    def qubits(self, node: Node, scope: Scope) -> Qubits:
+        found = self.reference(node, scope)
+        if not isinstance(found, Qubits):
+            raise fault(f"{shown_name(root_name(node))} must be qubits.")
+        return found
+
+    def type(self, written: WrittenType, scope: Scope) -> Type:
+        """Returns the type of a scalar, or of an array's elements."""
+        kind = "bit" if written.kind == "bool" else written.kind  # The two are interchangeable.
+        if written.width is None:
+            return Type(kind)
+        return Type(kind, width_of(kind, self.value(written.width, scope)))
+
+    def shape(self, written: WrittenType, scope: Scope) -> tuple[int, ...]:
+        shape = tuple(whole(self.value(length, scope)) for length in written.lengths or ())
+        if not 0 < len(shape) <= _MAX_DIMENSIONS or not all(0 <= n < 2**31 for n in shape):
+            raise fault(f"An array needs 1 to {_MAX_DIMENSIONS} lengths, each from 0 to 2^31 - 1.")
+        return shape
+
+    def has_effects(self, tree: Any) -> bool:
+        """Returns whether some parsed text measures, or calls a subroutine."""
+        return any(
+            node[0] == "measure" or (node[0] == "call" and self._subroutines.is_subroutine(node[1]))
+            for node in walk(tree)
+            if isinstance(node[0], str)
+        )
+
+    def _chain(self, first: Node, rest: Sequence[tuple[str, Node]], scope: Scope, role: str) -> Any:
+        value = self.value(first, scope, role)
+        # The standard's library once wrote roots as `pow(1/2)`, and nobody means 0 by that.
+        is_root = role == "exponent" and first in _ONES
+        for symbol, node in rest:
+            if symbol in ("&&", "||"):
+                value = self._logical(symbol, value, node, scope)
+            elif symbol == "in":
+                value = _is_member(value, self.value(node, scope))
+            else:
+                operand = self.value(node, scope, role)
+                if symbol == "/" and is_integer(value) and (is_root or self.version == 2):
+                    value = real(value)
+                elif role:
+                    self._check_meaning(symbol, value, operand, first, node)
+                value = binary(symbol, value, operand)
         return value
+
+    def _logical(self, symbol: str, left: Any, node: Node, scope: Scope) -> Any:
+        """Evaluates the right side only if the left one leaves the answer open, as C does."""
+        if isinstance(left, Unknown):
+            if self.has_effects(node):
+                raise left.error(f"The program uses '{symbol}' on")
+            return left.wholly()
+        if bool(number(left)) == (symbol == "||"):
+            return symbol == "||"
+        return cast(Type("bit"), self.value(node, scope))
+
+    def _check_meaning(self, symbol: str, a: Any, b: Any, first: Node, last: Node) -> None:
+        """Doubts an operator on whole numbers where a real number is wanted.
+
+        Args:
+            first: The first operand of the chain that gave `a`.
+            last: The operand that gave `b`.
+        """
+        if symbol == "^" and type(a) is int and last[0] == "literal":
+            raise fault("In OpenQASM 3, `^` is exclusive or. For a power, write `**`.")
+        if symbol != "/" or not is_integer(a) or not is_integer(b):
+            return
+        quotient, a, b = number(binary("/", a, b)), whole(a), whole(b)
+        if not a % b:
+            return
+        rule = f"In OpenQASM 3, {a}/{b} divides whole numbers and gives {quotient}"
+        advice = f"For the fraction write {a}.0/{b}, and for {quotient} write int({a}/{b})."
+        # That importer has no variables, so only plain numbers can have been written for it.
+        if quotient != a // b and all(node[0] != "name" for node in walk([first, last])):
+            raise fault(f"{rule}, which Qiskit's importer rounds to {a // b}. {advice}")
+        self._output.warn("division", f"{rule}. {advice}")
 
     def _range(self, node: Node, scope: Scope, length: int | None = None) -> range:
         """Both ends are included. Within a length they may be open, or count from the end."""
@@ -134,113 +205,68 @@ class Evaluator:
             raise fault("This range needs both ends, as in [0:3].")
         return range(start, stop + (1 if step > 0 else -1), step)
 
-    def _select(self, name: str, value: Any, selector: Node, scope: Scope) -> Any:
-        items = value.indices if isinstance(value, Bits) else value
-        if not isinstance(items, list | range):
-            raise fault(f"'{name:.80}' is a single value, so it takes no index.")
-        count = len(items)
-        is_range = selector[0] == "range"
-        chosen = self._range(selector, scope, count) if is_range else self.value(selector, scope)
-        single = not isinstance(chosen, list | range)
-        picked = []
-        for index in map(whole, [chosen] if single else chosen):
-            if not (0 if is_range else -count) <= index < count:
-                raise fault(f"'{name:.80}' has indices 0 to {count - 1}, and not {index}.")
-            picked.append(items[index])
-        if isinstance(value, Bits):
-            return Bits(value.is_quantum, picked, single)
-        return picked[0] if single else picked
+    def _select(self, name: str, found: Any, selectors: Sequence[Node], scope: Scope) -> Any:
+        """Applies one pair of square brackets, in which each selector is for one dimension."""
+        if isinstance(found, Unknown):
+            return found.wholly()
+        is_array = isinstance(found, np.ndarray)
+        if not is_array and not isinstance(found, Qubits):
+            found = as_bits(found, name)
+            self._budget.spend(len(found.places) // 16)
+        shape = found.shape if is_array else (len(found[0]),)
+        if not 0 < len(selectors) <= len(shape):
+            raise fault(
+                f"{shown_name(name)} has {len(shape)} dimension{'s' * (len(shape) > 1)}, "
+                f"but is given {len(selectors)} indices."
+            )
+        selections = [
+            self._selection(name, found, selector, length, scope)
+            for selector, length in zip(selectors, shape, strict=False)
+        ]
+        if lengths := [len(s) for s in selections if not isinstance(s, int)]:
+            self._budget.spend(math.prod([*lengths, *shape[len(selections) :]]) // 4)
+            if not is_array and not lengths[0]:
+                raise fault(
+                    "This slice of a register selects nothing. A range includes both ends, and "
+                    "needs a step to run downwards, as in [3:-1:0]."
+                )
+        return select(found, selections)
 
-    def _combine(self, symbol: str, a: Any, b: Any, role: str) -> Any:
-        if symbol == "++" and isinstance(a, Bits) and isinstance(b, Bits):
-            if a.is_quantum != b.is_quantum:
-                raise fault("`++` cannot join qubits to classical bits.")
-            bit_count(len(a.indices) + len(b.indices))
-            return Bits(a.is_quantum, [*a.indices, *b.indices])
-        a, b = _number(a), _number(b)
-        are_whole = isinstance(a, int) and isinstance(b, int)
-        if symbol == "++" or (symbol in ("^", "&", "|", "<<", ">>") and not are_whole):
-            raise fault(f"`{symbol}` does not apply to these values. For a power, write `**`.")
-        if symbol == "^" and role:
-            raise fault("In OpenQASM 3, `^` is exclusive or. For a power, write `**`.")
-        if are_whole and b and self._version == 3 and role != "exponent" and symbol in "/%":
-            quotient = abs(a) // abs(b) * (1 if a * b > 0 else -1)
-            if symbol == "/" and role and a % b:
-                self._doubt_division(a, b, quotient)
-            return quotient if symbol == "/" else a - b * quotient
-        if symbol == "**" and are_whole and not 0 <= b < 64:
-            a = float(a)
-        return _checked(_OPERATORS[symbol], a, b)
-
-    def _doubt_division(self, a: int, b: int, quotient: int) -> None:
-        rule = f"In OpenQASM 3, {a}/{b} divides whole numbers and gives {quotient}"
-        advice = f"For the fraction write {a}.0/{b}, and for {quotient} write int({a}/{b})."
-        if quotient != a // b:
-            raise fault(f"{rule}, which Qiskit's importer rounds to {a // b}. {advice}")
-        self._warn("division", f"{rule}, here as in Qiskit's importer. {advice}")
-
-    def _call(self, name: str, arguments: list[Any]) -> Any:
-        match name, arguments:
-            case "sizeof", [list(items)]:
-                return len(items)
-            case "abs", [value]:  # Not in the standard, but Qiskit exports it.
-                return abs(_number(value))
-            case "pow" | "mod", [a, b]:
-                return self._combine("**" if name == "pow" else "%", a, b, "")
-            case _, [value] if name in SCALAR_TYPES:
-                return converted(name, value)
-            case _, [value] if name in _FUNCTIONS:
-                function = _FUNCTIONS[name]
-                if isinstance(value, Symbol) and function not in ("floor", "ceil"):
-                    return getattr(value, f"arc{function[1:]}" if name[0] == "a" else function)()
-                return float(_checked(getattr(math, function), _number(value)))
-        raise fault(f"There is no function '{name:.80}' of {len(arguments)} arguments.")
+    def _selection(
+        self, name: str, found: Any, selector: Node, length: int, scope: Scope
+    ) -> Selection:
+        selection: Selection
+        if selector[0] == "range":
+            selection = self._range(selector, scope, length)
+            extremes, lowest = [*selection[:1], *selection[-1:]], 0
+        else:
+            chosen = self.value(selector, scope)
+            selection = list(map(whole, chosen)) if isinstance(chosen, list) else whole(chosen)
+            extremes, lowest = selection if isinstance(selection, list) else [selection], -length
+        for index in extremes:
+            if not lowest <= index < length:
+                is_single = isinstance(found, Qubits | Bits) and found.single
+                has = "is no register, so it has only the index 0"
+                has = has if is_single else f"has indices 0 to {length - 1}"
+                raise fault(f"{shown_name(name)} {has}, and not {index}.")
+        return selection
 
 
-def converted(kind: str, value: Any) -> Any:
-    """Returns a value as a variable of some type holds it. Precision is not modelled."""
-    if isinstance(value, list):
-        return [converted(kind, item) for item in value]
-    value = _number(value)
-    if kind in ("int", "uint", "bool"):
-        return int(bool(value)) if kind == "bool" else _checked(int, value)
-    if isinstance(value, Symbol):
-        return value
-    return float(value) % math.tau if kind == "angle" else float(value)
+def role_of(written: WrittenType) -> str:
+    """Returns the role of an expression whose value gets some type."""
+    return "angle" if written.kind in ("float", "angle", "complex") else ""
 
 
-def whole(value: Any) -> int:
-    if _number(value) != (rounded := _checked(int, value)):
-        raise fault(f"{value} must be a whole number.")
-    return int(rounded)
+def element_count(reference: Any) -> int:
+    if isinstance(reference, Qubits | Bits):
+        return len(reference[0])
+    return reference.size if isinstance(reference, np.ndarray) else 1
 
 
-def bit_count(value: Any) -> int:
-    if (count := whole(value)) < 0:
-        raise fault(f"A register cannot have the size {count}.")
-    if count > MAX_BITS:
-        raise QassayError(
-            "too_many_qubits", f"A circuit may have up to {MAX_BITS} qubits or bits, not {count}."
-        )
-    return count
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, Bits) and not value.is_quantum:
-        raise Measured
-    if not isinstance(value, int | float | Symbol):
-        raise fault("A single number is needed here, and not qubits or an array.")
-    return value
-
-
-def _checked(function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        result = function(*arguments)
-    except (ArithmeticError, ValueError) as error:
-        shown = " and ".join(map(str, arguments))
-        raise fault(f"The arithmetic on {shown} fails: {error.args[-1]}.") from None
-    if isinstance(result, complex):
-        raise refuse(f"A value is the complex number {result}. Keep angles real.")
-    if isinstance(result, int) and abs(result) >= 2**64:
-        raise fault("A whole number is past 64 bits. Use a smaller one, or a float.")
-    return result
+def _is_member(value: Any, items: Any) -> Any:
+    if not isinstance(items, list | range):
+        raise fault("`in` needs a set such as {0, 3}, or a range such as [0:3].")
+    if isinstance(items, range):
+        return first_unknown([value]) or whole(value) in items
+    matches = [binary("==", value, item) for item in items]
+    return any(match is True for match in matches) or first_unknown(matches) or False

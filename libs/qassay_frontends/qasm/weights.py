@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from decimal import ROUND_DOWN, ROUND_HALF_EVEN, Decimal
 from typing import Any
 
+from qassay_frontends.refusals import MAX_PARAMETERS, refuse
 from qassay_frontends.symbols import Graph, Symbol
 
 _SINGLE_PRECISION = 1e-6
@@ -40,6 +41,8 @@ class Weights:
             return value
         size = f"{abs(value):.12g}"  # So 3 * 0.1 is 0.3.
         if size not in self._by_size:
+            if len(self._values) == MAX_PARAMETERS:
+                raise refuse(f"A program may have up to {MAX_PARAMETERS:,} parameters.")
             self._by_size[size] = self._graph.parameter(size)
             self._values.append(float(value))
         weight = self._by_size[size]
