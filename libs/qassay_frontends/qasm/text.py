@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from qassay_engine.errors import QassayError
+
 if TYPE_CHECKING:
     from qassay.v1.runner_pb2 import Source
 
@@ -34,6 +36,16 @@ def is_qasm(source: "Source") -> bool:
     name = source.filename.lower()
     is_named = source.language in QASM_LANGUAGES or name.endswith(QASM_SUFFIXES)
     return is_named or (not name.endswith(".py") and starts_as_qasm(source.code))
+
+
+def check_qasm_size(code: str) -> None:
+    """Raises `invalid_request` if a program is too long to be read."""
+    if len(code.encode()) > MAX_QASM_BYTES:
+        raise QassayError(
+            "invalid_request",
+            f"An OpenQASM file may have up to {MAX_QASM_BYTES:,} bytes, and this has more. "
+            "Use fewer gates, or write repeated ones as a loop.",
+        )
 
 
 def starts_as_qasm(text: str) -> bool:
