@@ -204,3 +204,13 @@ def test_a_readers_warning_reaches_the_result(client):
     block(2*a) q;"""
     [warning] = client.analyze(code).provenance.warnings
     assert warning.startswith("Line 3: 'block' is called with other angles")
+
+
+def test_a_program_may_be_longer_than_a_script(client, tmp_path):
+    path = tmp_path / "long.qasm"
+    head, line = "input float t; qubit[2] q; ry(t) q[0];\n", f"x q[1]; // {'.' * 1000}\n"
+    path.write_text(head + line * 2000)
+    assert variances(client.analyze(path, "Z0")) == pytest.approx([0.5])
+    path.write_text(head + line * 48_000)
+    with pytest.raises(QassayError, match="48,000,000 bytes"):
+        client.analyze(path, "Z0")

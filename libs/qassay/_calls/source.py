@@ -21,7 +21,15 @@ from qassay.v1.runner_pb2 import File, Source
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebook_cells import run_arguments
 from qassay_frontends.notebooks import notebook_to_script
-from qassay_frontends.qasm.text import QASM_SUFFIXES, include_paths, included_names, is_qasm
+from qassay_frontends.qasm.text import (
+    MAX_QASM_BYTES,
+    QASM_SUFFIXES,
+    check_qasm_size,
+    include_paths,
+    included_names,
+    is_qasm,
+    starts_as_qasm,
+)
 
 MAX_CODE_BYTES = 1_000_000
 MAX_FILE_BYTES = 32 << 20
@@ -48,7 +56,10 @@ def _read_text(path: str | os.PathLike[str]) -> str:
         if name.endswith(".ipynb"):
             return _read_notebook(Path(path))[: MAX_CODE_BYTES + 1]
         with tokenize.open(path) if is_python else Path(path).open(encoding="utf-8-sig") as stream:
-            return stream.read(MAX_CODE_BYTES + 1)
+            text = stream.read(MAX_CODE_BYTES + 1)
+            if not is_python or starts_as_qasm(text):
+                text += stream.read(MAX_QASM_BYTES + 1 - len(text))
+            return text
     except OSError as error:
         raise _invalid(f"Cannot read {path}: {error.strerror or error}.") from None
     except (SyntaxError, UnicodeError) as error:
@@ -96,15 +107,16 @@ def _gather(
 ) -> tuple[Source, "_Finder"]:
     script = Path(os.path.realpath(path))
     code = _read_text(path)
-    if len(checked_text(code, "code").encode()) > MAX_CODE_BYTES:
-        raise _invalid(
-            f"The code in {path} is over {MAX_CODE_BYTES:,} bytes. Move data to a file beside it."
-        )
     source = _bare_source(code, params, circuit_variable)
     source.filename = script.name if is_sendable(script.name) else ""
     if is_qasm(source):
+        check_qasm_size(code)
         finder = _Finder(script, script.parent, set())
         files = finder.collect_includes(code)
+    elif len(code.encode()) > MAX_CODE_BYTES:
+        raise _invalid(
+            f"The code in {path} is over {MAX_CODE_BYTES:,} bytes. Move data to a file beside it."
+        )
     else:
         root, is_marked = project_root(script.parent)
         finder = _Finder(script, root, {str(value) for value in (params or {}).values()})

@@ -85,7 +85,7 @@ class Source(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """The text of a Python script, a notebook or an OpenQASM program, and not a file's
-    name: not blank, and at most 1,000,000 bytes.
+    name: not blank, and at most 1,000,000 bytes, or 48,000,000 of OpenQASM.
     """
     language: _builtins.str
     """`python`, or empty for the same. OpenQASM is recognized from the code."""

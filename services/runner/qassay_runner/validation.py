@@ -10,7 +10,7 @@ from qassay.v1.runner_pb2 import (
     Source,
 )
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.text import QASM_LANGUAGES
+from qassay_frontends.qasm.text import QASM_LANGUAGES, check_qasm_size, is_qasm
 
 _MAX_CODE_BYTES = 1_000_000
 _MAX_FILES_BYTES = 32 << 20
@@ -29,7 +29,9 @@ def validate_source(source: Source) -> None:
     """
     if not source.code.strip():
         raise _invalid("The code is blank. Send a script that builds a circuit.")
-    if (size := len(source.code.encode())) > _MAX_CODE_BYTES:
+    if is_qasm(source):
+        check_qasm_size(source.code)
+    elif (size := len(source.code.encode())) > _MAX_CODE_BYTES:
         raise _invalid(
             f"The code may have at most {_MAX_CODE_BYTES:,} bytes, but has {size:,}. "
             "Move its data into files beside it."

@@ -99,6 +99,16 @@ def script_limits(settings: RunnerSettings) -> Limits:
     )
 
 
+def qasm_limits(settings: RunnerSettings) -> Limits:
+    """Returns a script's limits, with room for the largest circuit that a file may hold."""
+    return script_limits(settings)._replace(
+        subject="reader of OpenQASM",
+        seconds=_limit(settings, "script_seconds", "Use fewer gates"),
+        memory=_limit(settings, "script_memory_mib", "Use fewer gates"),
+        result=Limit(60, "Use fewer gates."),
+    )
+
+
 def candidate_limits(settings: RunnerSettings) -> Limits:
     return script_limits(settings)._replace(
         subject="candidate",

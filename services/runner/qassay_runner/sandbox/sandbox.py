@@ -21,7 +21,7 @@ from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import is_qasm
 from qassay_runner.sandbox.cell import Cell
 from qassay_runner.sandbox.environment import clean_environment
-from qassay_runner.sandbox.limits import script_limits
+from qassay_runner.sandbox.limits import qasm_limits, script_limits
 from qassay_runner.sandbox.opened_files import OpenedFiles
 from qassay_runner.sandbox.slots import script_slots
 from qassay_runner.scripts.frameworks import EXTRAS
@@ -146,7 +146,7 @@ class Sandbox:
     async def _build(
         self, cell: Cell, request: BuildCircuitRequest, guards: list[int]
     ) -> BuildCircuitResponse:
-        limits = script_limits(self._settings)
+        limits = (qasm_limits if is_qasm(request.source) else script_limits)(self._settings)
         frames = await cell.run(request.SerializeToString(), guards, limits, _SCRIPT_ERRORS)
         response = BuildCircuitResponse()
         with contextlib.suppress(DecodeError, ValueError):
