@@ -11,8 +11,9 @@ from collections.abc import Iterable, Sequence
 from math import fsum, pi
 
 from qassay_engine.angles import Angle
+from qassay_engine.bit_matrix import BitMatrix
 from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.spans import PauliGroup, PauliTable, Span
 
 
@@ -81,7 +82,7 @@ class ReducedCircuit:
     def __init__(self, prepared: Sequence[PreparedState], rotations: Iterable[Rotation]) -> None:
         self.prepared = tuple(prepared)
         self._flips = Span()
-        self._basis = PauliTable()
+        self._basis = BitMatrix()
         for state in prepared:
             for qubit in state.qubits:
                 self._allow(1 << qubit)
@@ -94,8 +95,8 @@ class ReducedCircuit:
         self.qubit_count = self._basis.size
 
         self._placed = PauliTable()
-        self._row_levels: list[int] = []
-        self._level_rows: defaultdict[int, int] = defaultdict(int)
+        # For each binary digit, the mask of the placed rows whose level has it.
+        self._rows_by_digit = [0] * self.qubit_count.bit_length()
         self._level_spans: defaultdict[int, Span] = defaultdict(Span)
         placed = [(self._place(r), r) for r in restricted if r.controls or r.axis != IDENTITY]
         placed.sort(key=lambda pair: pair[0])
@@ -107,7 +108,7 @@ class ReducedCircuit:
         x = self._flips.coordinates(pauli.x)
         if x is None:
             return 0, IDENTITY
-        z = self._basis.anticommuting(Pauli(z=pauli.z))
+        z = self._basis.times(pauli.z)
         return 1 - ((pauli.x & pauli.z).bit_count() - (x & z).bit_count()) % 4, Pauli(x, z)
 
     def restrict_sum(self, observable: PauliSum) -> PauliSum:
@@ -120,17 +121,15 @@ class ReducedCircuit:
 
     def level_of(self, pauli: Pauli) -> int:
         """Returns the least level past which every rotation commutes with a restricted string."""
-        level = max(self._first_level, pauli.x.bit_length())
-        rows = self._placed.anticommuting(pauli)
-        while rows:
-            found = self._row_levels[rows.bit_length() - 1]
-            level = max(level, found)
-            rows &= ~self._level_rows[found]
-        return level
+        rows, highest = self._placed.anticommuting(pauli), 0
+        for with_digit in reversed(self._rows_by_digit):
+            higher = rows & with_digit
+            rows, highest = higher or rows, 2 * highest + bool(higher)
+        return max(highest, self._first_level, pauli.x.bit_length())
 
     def _allow(self, flip: int) -> None:
         if self._flips.add(flip):
-            self._basis.append(Pauli(x=flip))
+            self._basis.append(flip)
 
     def _restrict_rotation(self, rotation: Rotation) -> Rotation:
         sign, axis = self.restrict(rotation.axis)
@@ -142,8 +141,8 @@ class ReducedCircuit:
         level = max(map(self.level_of, strings))
         for string in strings:
             if self._level_spans[level].add(string.x << self.qubit_count | string.z):
-                self._level_rows[level] |= 1 << self._placed.size
-                self._row_levels.append(level)
+                for digit in bits(level):
+                    self._rows_by_digit[digit] |= 1 << self._placed.size
                 self._placed.append(string)
         return level
 

@@ -1,8 +1,9 @@
 """Linear algebra over GF(2), on vectors held as integers."""
 
-from collections import defaultdict
+from qassay_engine.bit_matrix import HEAVY_WEIGHT, BitMatrix, RecentImages
+from qassay_engine.pauli import Pauli
 
-from qassay_engine.pauli import Pauli, bits
+_GENERATORS_PER_QUBIT = 12
 
 
 class Span:
@@ -18,7 +19,9 @@ class Span:
 
     def __init__(self) -> None:
         self.basis: list[int] = []
+        # By the length of a member: its lower bits, and its coordinates.
         self._rows: dict[int, tuple[int, int]] = {}
+        self._recent: RecentImages | None = None
 
     @property
     def pivots(self) -> int:
@@ -27,49 +30,64 @@ class Span:
 
     def add(self, vector: int) -> bool:
         """Adds a vector, and returns whether it was independent."""
-        rest, used = self._eliminate(vector)
-        if rest:
-            self._rows[rest.bit_length()] = rest, used | 1 << len(self.basis)
+        rest, used = self._reduce(vector)
+        if length := rest.bit_length():
+            self._rows[length] = rest ^ 1 << length - 1, used | 1 << len(self.basis)
             self.basis.append(vector)
         return bool(rest)
 
     def coordinates(self, vector: int) -> int | None:
         """Returns the mask of the basis vectors that add up to `vector`, if there is one."""
-        rest, used = self._eliminate(vector)
+        rest, used = self._reduce(vector)
         return None if rest else used
 
-    def _eliminate(self, vector: int) -> tuple[int, int]:
+    def _reduce(self, vector: int) -> tuple[int, int]:
+        """Subtracts members until the top bit is no row's. Returns the rest, and what was used."""
         used = 0
-        while row := self._rows.get(vector.bit_length()):
-            vector ^= row[0]
-            used ^= row[1]
+        while vector.bit_length() in self._rows:
+            vector, used = self._subtract_row(vector, used)
+            if vector.bit_count() > HEAVY_WEIGHT:
+                rest, more = self._reduce_heavy(vector)
+                return rest, used ^ more
         return vector, used
+
+    def _reduce_heavy(self, vector: int) -> tuple[int, int]:
+        self._recent = self._recent or RecentImages()
+        member, used = self._recent.nearest(vector)
+        rest = vector ^ member
+        while rest.bit_length() in self._rows:
+            rest, used = self._subtract_row(rest, used)
+        self._recent.remember(vector ^ rest, used)
+        return rest, used
+
+    def _subtract_row(self, vector: int, used: int) -> tuple[int, int]:
+        length = vector.bit_length()
+        lower, coordinates = self._rows[length]
+        # Each use shortens a row, so that a long chain of rows is not followed many times.
+        if following := self._rows.get(next_length := lower.bit_length()):
+            lower ^= following[0] ^ 1 << next_length - 1
+            coordinates ^= following[1]
+            self._rows[length] = lower, coordinates
+        return vector ^ lower ^ 1 << length - 1, used ^ coordinates
 
 
 class PauliTable:
-    """A list of strings, stored by qubit so that one query tests against them all."""
+    """A list of strings, stored so that one query tests against them all."""
 
     def __init__(self) -> None:
-        self.size = 0
-        self._x_columns: defaultdict[int, int] = defaultdict(int)
-        self._z_columns: defaultdict[int, int] = defaultdict(int)
+        self._x, self._z = BitMatrix(), BitMatrix()
+
+    @property
+    def size(self) -> int:
+        return self._x.size
 
     def append(self, pauli: Pauli) -> None:
-        row = 1 << self.size
-        self.size += 1
-        for qubit in bits(pauli.x):
-            self._x_columns[qubit] |= row
-        for qubit in bits(pauli.z):
-            self._z_columns[qubit] |= row
+        self._x.append(pauli.x)
+        self._z.append(pauli.z)
 
     def anticommuting(self, pauli: Pauli) -> int:
         """Returns the mask of the rows that anticommute with `pauli`."""
-        rows = 0
-        for qubit in bits(pauli.x):
-            rows ^= self._z_columns[qubit]
-        for qubit in bits(pauli.z):
-            rows ^= self._x_columns[qubit]
-        return rows
+        return self._z.times(pauli.x) ^ self._x.times(pauli.z)
 
 
 class PauliGroup:
@@ -82,11 +100,14 @@ class PauliGroup:
         self._generators = PauliTable()
 
     def add(self, pauli: Pauli) -> bool:
-        """Adds a string, and returns whether the group grew."""
-        if grew := self._span.add(pauli.x << self._qubit_count | pauli.z):
+        """Adds a string, and returns False if it is known to be a member already."""
+        # Telling members apart can take a step for each qubit. A redundant generator does no
+        # harm, so that is left until they are many, which in a shallow circuit they never are.
+        are_few = self._generators.size < _GENERATORS_PER_QUBIT * self.support.bit_count()
+        if is_kept := are_few or self._span.add(pauli.x << self._qubit_count | pauli.z):
             self._generators.append(pauli)
             self.support |= pauli.support
-        return grew
+        return is_kept
 
     def commutes_with(self, pauli: Pauli) -> bool:
         """Returns whether every member commutes with `pauli`."""

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qassay_engine.arrays import Words
+from qassay_engine.bit_matrix import BitMatrix
 from qassay_engine.compiling import inline, kernel
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli
@@ -45,17 +46,17 @@ def count_strings(
     strings = [lowered.clifford.pull_back(term)[1] for term in terms]
     layers = _layers([rotation.axis for rotation in light_cone(lowered, strings)[1]])
     # The state stays in the span of the bit flips so far, whose coordinates serve as the qubits.
-    flips, basis, ranks = Span(), PauliTable(), [0]
+    flips, basis, ranks = Span(), BitMatrix(), [0]
     for layer in layers:
         for axis in layer:
             if flips.add(axis.x):
-                basis.append(Pauli(x=axis.x))
+                basis.append(axis.x)
         ranks.append(basis.size)
     half = basis.size // 64 + 1
 
     def pack(paulis: Iterable[Pauli]) -> Words:
         data = b"".join(
-            (x | basis.anticommuting(Pauli(z=pauli.z)) << 64 * half).to_bytes(16 * half, "little")
+            (x | basis.times(pauli.z) << 64 * half).to_bytes(16 * half, "little")
             for pauli in paulis
             if (x := flips.coordinates(pauli.x)) is not None
         )

@@ -55,10 +55,9 @@ class Frontier:
 
     def turn(self, axis: Words) -> Turn:
         """Averages over a uniformly random rotation about `axis`."""
-        swapped = (axis & _X_BITS) << 1 | (axis >> 1) & _X_BITS
+        swapped = ((axis & _X_BITS) << 1 | (axis >> 1) & _X_BITS).view(np.uint64)
         overlap = np.zeros(len(self), np.uint64)
-        for word in np.flatnonzero(swapped):
-            overlap ^= self.rows[word] & swapped[word]
+        _add_overlaps(np.ascontiguousarray(self.rows), swapped, overlap)
         anticommuting = (np.bitwise_count(overlap) & 1).view(bool)
         moving, staying = np.flatnonzero(anticommuting), np.flatnonzero(~anticommuting)
         keys = self.rows.take(moving, axis=1)
@@ -99,6 +98,15 @@ def _group(keys: Words) -> tuple[_Labels, Words]:
     labels, firsts = np.empty(count, np.int32), np.empty(count, np.int32)
     distinct = _label_columns(np.ascontiguousarray(keys), table, labels, firsts)
     return labels, keys.take(firsts[:distinct], axis=1)
+
+
+@kernel
+def _add_overlaps(rows: Words, string: Words, overlap: Words) -> None:
+    for word in range(len(string)):
+        mask = string[word]
+        if mask != 0:
+            for row in range(len(overlap)):
+                overlap[row] ^= rows[word, row] & mask
 
 
 @kernel

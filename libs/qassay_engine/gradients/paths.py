@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Flags, Floats, Integers, Words
+from qassay_engine.bit_matrix import bit_positions
 from qassay_engine.compiling import kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
@@ -29,6 +30,8 @@ _MIN_TERM_WORDS = 4
 _BATCH_WORDS = 256
 _BATCH_COINS = 1 << 21
 _TASK_WORDS = 4096
+# A cone is traced only through those blocks of gates that touch one of its qubits.
+_BLOCK_GATES = 32
 
 
 class _Gates(NamedTuple):
@@ -40,6 +43,8 @@ class _Gates(NamedTuple):
     has_z: Flags
     parameters: Integers  # -1 for a Clifford quarter turn.
     factors: Floats  # The squared scale of a weight, and 0 for a data input.
+    first_blocks: Integers  # For each qubit, the first block of gates that touches it, or -1.
+    next_blocks: Integers  # For each factor, the block of the next one on its qubit, or -1.
 
 
 class _Task(NamedTuple):
@@ -122,13 +127,21 @@ def _tabulate(cost: Cost) -> _Gates:
         [-1 if r.angle.variable is None else r.angle.variable for r in rotations], int
     )
     scales = np.array([r.angle.scale for r in rotations], float)
+    starts = np.cumsum([0, *(r.axis.support.bit_count() for r in rotations)])
+    blocks = np.repeat(np.arange(len(rotations)) // _BLOCK_GATES, np.diff(starts)).tolist()
+    upcoming = [-1] * cost.lowered.circuit.qubit_count
+    next_blocks = np.empty(len(factors), np.int64)
+    for k, (qubit, _, _) in reversed(list(enumerate(factors))):
+        next_blocks[k], upcoming[qubit] = upcoming[qubit], blocks[k]
     return _Gates(
-        np.cumsum([0, *(r.axis.support.bit_count() for r in rotations)]),
+        starts,
         qubits.copy(),
         has_x.astype(bool),
         has_z.astype(bool),
         parameters,
         scales**2 * (parameters < cost.lowered.circuit.weight_count),
+        np.array(upcoming, np.int64),
+        next_blocks,
     )
 
 
@@ -154,9 +167,11 @@ def _allocate(
 def _cone(term: Pauli, gates: _Gates, qubit_count: int) -> tuple[Integers, Integers]:
     """Returns the gates that a term's paths may anticommute with, and a row for each qubit."""
     reach = np.zeros((2, qubit_count), bool)
-    reach[0, list(bits(term.x))] = reach[1, list(bits(term.z))] = True
+    reach[0, bit_positions(term.x)] = reach[1, bit_positions(term.z)] = True
     cone = np.empty(len(gates.parameters), np.int64)
-    count = _trace_cone(gates, reach[0], reach[1], cone)
+    due = np.zeros(len(cone) // _BLOCK_GATES + 2, bool)  # The last stands for no block.
+    due[gates.first_blocks[bit_positions(term.support)]] = True
+    count = _trace_cone(gates, reach[0], reach[1], due, cone)
     return cone[:count], np.cumsum(reach.any(axis=0)) - 1
 
 
@@ -209,19 +224,24 @@ def _gamma_intervals(counts: Floats) -> list[Estimate]:
 
 
 @kernel
-def _trace_cone(gates: _Gates, may_have_x: Flags, may_have_z: Flags, cone: Integers) -> int:
-    starts, qubits, has_x, has_z, parameters, _ = gates
+def _trace_cone(
+    gates: _Gates, may_have_x: Flags, may_have_z: Flags, due: Flags, cone: Integers
+) -> int:
+    starts, qubits, has_x, has_z, parameters, _, _, next_blocks = gates
     count = 0
-    for gate in range(len(parameters)):
-        reached = False
-        for k in range(starts[gate], starts[gate + 1]):
-            reached |= (has_x[k] & may_have_z[qubits[k]]) | (has_z[k] & may_have_x[qubits[k]])
-        if reached:
-            cone[count] = gate
-            count += 1
+    for block in range(len(due) - 1):
+        if not due[block]:
+            continue
+        for gate in range(block * _BLOCK_GATES, min((block + 1) * _BLOCK_GATES, len(parameters))):
+            reached = False
             for k in range(starts[gate], starts[gate + 1]):
-                may_have_x[qubits[k]] |= has_x[k]
-                may_have_z[qubits[k]] |= has_z[k]
+                reached |= (has_x[k] & may_have_z[qubits[k]]) | (has_z[k] & may_have_x[qubits[k]])
+            cone[count] = gate
+            count += reached
+            for k in range(starts[gate], starts[gate + 1]):
+                may_have_x[qubits[k]] |= reached & has_x[k]
+                may_have_z[qubits[k]] |= reached & has_z[k]
+                due[next_blocks[k]] |= may_have_x[qubits[k]] | may_have_z[qubits[k]]
     return count
 
 
@@ -230,7 +250,7 @@ def _walk(
     gates: _Gates, cone: Integers, rows: Integers, x: Words, z: Words, coins: Words, moved: Words
 ) -> None:
     """Advances the paths, and replaces each row of coins by the paths that anticommuted."""
-    starts, qubits, has_x, has_z, parameters, _ = gates
+    starts, qubits, has_x, has_z, parameters, _, _, _ = gates
     none, every = np.uint64(0), ~np.uint64(0)
     toss = 0
     for position in range(len(cone)):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats, Words
+from qassay_engine.bit_matrix import bit_positions, mask_of
 from qassay_engine.cost import Cost, Part
 from qassay_engine.gradients.frontier import Frontier, Merge, Turn
 from qassay_engine.gradients.pauli_class import structurally_dead
@@ -120,24 +121,42 @@ def _schedule(part: Part) -> tuple[list[_Level], int]:
         terms[reduced.level_of(pauli)].append((pauli, coefficient**2))
     for level, rotation in zip(reduced.levels, reduced.rotations, strict=True):
         rotations[level].append(rotation)
-    slots: dict[int, int] = {}
-    free: list[int] = []
-
-    def pack(pauli: Pauli) -> int:
-        for qubit in bits(pauli.support):
-            if qubit not in slots:
-                slots[qubit] = free.pop() if free else len(slots)
-        return sum(1 << 2 * slots[q] for q in bits(pauli.x)) + sum(
-            2 << 2 * slots[q] for q in bits(pauli.z)
-        )
-
+    slots = _Slots(reduced.qubit_count)
     levels = []
     for level in range(reduced.qubit_count, 0, -1):
-        joining = [pack(below(pauli, level)) for pauli, _ in terms[level]]
-        turns = [(pack(rotation.axis), rotation) for rotation in reversed(rotations[level])]
-        free.append(slots.pop(level - 1))
-        levels.append(_Level(joining, [weight for _, weight in terms[level]], turns, free[-1]))
-    return levels, len(free) // 32 + 1
+        joining = [slots.pack(below(pauli, level)) for pauli, _ in terms[level]]
+        turns = [(slots.pack(rotation.axis), rotation) for rotation in reversed(rotations[level])]
+        weights = [weight for _, weight in terms[level]]
+        levels.append(_Level(joining, weights, turns, slots.release(level - 1)))
+    return levels, slots.count // 32 + 1
+
+
+class _Slots:
+    """Gives each qubit a slot from its first use until it retires."""
+
+    def __init__(self, qubit_count: int) -> None:
+        self.count = 0
+        self._slot_of = np.zeros(qubit_count, np.intp)
+        self._seen = 0
+        self._free: list[int] = []
+
+    def pack(self, pauli: Pauli) -> int:
+        """Returns a string with slot s's X bit at 2s and its Z bit at 2s + 1."""
+        for qubit in bits(pauli.support & ~self._seen):
+            if not self._free:
+                self._free.append(self.count)
+                self.count += 1
+            self._slot_of[qubit] = self._free.pop()
+        self._seen |= pauli.support
+        flags = np.zeros((self.count, 2), bool)
+        for column, mask in enumerate(pauli):
+            flags[:, column][self._slot_of[bit_positions(mask)]] = True
+        return mask_of(flags)
+
+    def release(self, qubit: int) -> int:
+        """Frees a qubit's slot, and returns it."""
+        self._free.append(int(self._slot_of[qubit]))
+        return self._free[-1]
 
 
 class _BackwardPass:
