@@ -6,6 +6,7 @@ its neighbour in only a few bits, and a linear map needs to be applied only to t
 """
 
 from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,17 @@ class RecentImages:
     def remember(self, vector: int, image: int) -> None:
         if all(vector != known for known, _ in self.pairs):
             self.pairs.append([vector, image])
+
+
+def nearest_earlier(vectors: Iterable[int]) -> Iterator[list[int]]:
+    """Yields for each heavy vector a recent one like it, with its index, and for the others 0."""
+    recent = RecentImages()
+    for index, vector in enumerate(vectors):
+        if vector.bit_count() <= HEAVY_WEIGHT:
+            yield [0, 0]
+        else:
+            yield recent.nearest(vector)
+            recent.remember(vector, index)
 
 
 class BitMatrix:

@@ -12,6 +12,8 @@ from qassay.server.circuits import circuit_from_proto
 from qassay_engine.cost import Cost
 from qassay_engine.gradients import paths
 from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
+from qassay_engine.lie import binary, summarize_lie
+from qassay_engine.lie.budget import Budget
 from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli
@@ -87,6 +89,17 @@ def test_a_ladders_exact_gradients_take_steps_in_proportion_to_its_width():
     assert count(360) < 3.3 * count(120)
 
 
+def test_naming_a_ladders_algebra_takes_steps_in_proportion_to_its_width(monkeypatch):
+    def count(width):
+        lowered, found = layered(width, ladder)[0], []
+        taken = steps(lambda: found.append(summarize_lie(lowered, time_budget_s=100)))
+        assert found[0].name == f"su(2^{width})"
+        return taken
+
+    monkeypatch.setattr(binary, "_MOST_LETTERS_BY_HAND", 0)
+    assert count(360) < 3.5 * count(120)
+
+
 def test_a_paths_cone_is_traced_without_visiting_the_other_gates(monkeypatch):
     def count(width):
         gates = paths._tabulate(Cost(*layered(width, ladder, "cz")))
@@ -116,6 +129,13 @@ def test_a_table_agrees_with_comparing_each_string(width):
         if index % 3:
             table.append(pauli)
             rows.append(pauli)
+
+
+def test_the_anticommutation_graph_agrees_with_comparing_each_pair(monkeypatch):
+    monkeypatch.setattr(binary, "_MOST_LETTERS_BY_HAND", 0)
+    paulis = list(map(Pauli, vectors(4, 301), vectors(4, 299)))
+    expected = [sum(a.anticommutes(b) << k for k, b in enumerate(paulis)) for a in paulis]
+    assert binary.anticommutation_rows(paulis, 301, Budget()) == expected
 
 
 @pytest.mark.parametrize("width", [7, 70, 300])

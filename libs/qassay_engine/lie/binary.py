@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from qassay_engine.bit_matrix import nearest_earlier
 from qassay_engine.lie.budget import Budget
 from qassay_engine.pauli import Pauli
 
@@ -107,19 +108,29 @@ def _rows_by_tables(vectors: Sequence[int], width: int, budget: Budget) -> list[
     """The same matrix product by the method of four Russians, eight columns at a time."""
     size = (2 * width + 7) // 8
     packed = as_bytes(vectors, size)
-    columns = np.unpackbits(packed, axis=1, count=2 * width, bitorder="little").T
-    partners = np.roll(np.packbits(columns, axis=1, bitorder="little"), width, axis=0)
+    # Transposing whole bytes first lets each column be packed from neighbouring entries.
+    by_byte = np.ascontiguousarray(packed.T)
+    columns = [np.packbits(by_byte & 1 << bit, axis=1, bitorder="little") for bit in range(8)]
+    partners = np.roll(np.stack(columns, axis=1).reshape(8 * size, -1)[: 2 * width], width, axis=0)
+    # The product is linear, and the differences between a ladder's long strings are mostly zeros.
+    nearest = list(nearest_earlier(vectors))
+    differences = as_bytes(
+        [v ^ known for v, (known, _) in zip(vectors, nearest, strict=True)], size
+    )
     rows = np.zeros((len(vectors), partners.shape[1]), np.uint8)
     table = np.zeros((256, partners.shape[1]), np.uint8)
     for byte in range(size):
         budget.check("Comparing the generators")
         for bit, column in enumerate(partners[8 * byte : 8 * byte + 8]):
             table[1 << bit : 2 << bit] = table[: 1 << bit] ^ column
-        keys = packed[:, byte]
+        keys = differences[:, byte]
         for start in range(0, len(keys), 256):
             if (chunk := keys[start : start + 256]).any():
                 rows[start : start + 256] ^= table[chunk]
-    return [int.from_bytes(row.tobytes(), "little") for row in rows]
+    masks: list[int] = []
+    for row, (known, index) in zip(rows, nearest, strict=True):
+        masks.append(int.from_bytes(row.tobytes(), "little") ^ (masks[index] if known else 0))
+    return masks
 
 
 def as_bytes(masks: Sequence[int], size: int) -> NDArray[np.uint8]:

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations as pairs
 
+from qassay_engine.bit_matrix import nearest_earlier
 from qassay_engine.lie.binary import Span, combinations
 from qassay_engine.lie.budget import Budget
 from qassay_engine.lie.names import Simple
@@ -185,13 +186,15 @@ class QuadraticComponent(Component):
         self.width = width
         self._span = span = Span()
         independent = {}
-        for count, index in enumerate(bits(members), 1):
-            if count % 256 == 0:
+        indices = list(bits(members))
+        own = [vectors[index] for index in indices]
+        marks = [vector << 1 | (~(vector >> width & vector).bit_count() & 1) for vector in own]
+        for place, (known, _) in enumerate(nearest_earlier(marks)):
+            if place % 256 == 255:
                 budget.check("Naming the algebra")
-            vector = vectors[index]
-            marked = vector << 1 | (~(vector >> width & vector).bit_count() & 1)
-            if span.add(marked) > 1:
-                independent[index] = marked
+            # An earlier vector is in the span already, and leaves less to eliminate.
+            if span.add(marks[place] ^ known) > 1:
+                independent[indices[place]] = marks[place]
         self._has_form = 1 not in span.basis
         self._logical, radical = _symplectic_basis(independent, rows, budget)
         self._radical = Span(marked >> 1 for marked in radical)
