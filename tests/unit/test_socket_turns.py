@@ -272,6 +272,23 @@ def test_steady_typing_still_draws_and_the_drawing_is_not_cleared_meanwhile():
     asyncio.run(scenario())
 
 
+def test_superseded_parses_leave_their_places_in_the_queue_to_a_run():
+    async def scenario():
+        runner = SlowRunner()
+        async with connected(runner) as socket:
+            for code in range(1, 101):
+                socket.ask("parse", code=str(code))
+            socket.ask("execute", code="200")
+            for _ in range(3):
+                await settle()
+            assert socket.outgoing.empty()
+            await runner.end("100")
+            await runner.end("200")
+            return await socket.until("result")
+
+    assert outline(asyncio.run(scenario())) == "- " * 99 + "100 200 result"
+
+
 def test_runs_take_turns():
     async def scenario():
         runner = SlowRunner()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from dataclasses import dataclass
+from itertools import islice
 
 from qassay.server.metrics import record_call, recorded
 from qassay.server.pools.fair_queue import Caller
@@ -19,6 +20,8 @@ _logger = logging.getLogger("qassay.sockets")
 
 # What the app's Run button sends.
 _RUN_TYPES = ("execute", "run_python")
+# Superseded parses keep no frame, and so count only towards this.
+_MAX_UNANSWERED = 1024
 
 
 @dataclass
@@ -28,6 +31,7 @@ class _Entry:
     frame: str | bytes
     kind: str | None
     task: asyncio.Task[list[Json]] | None = None
+    is_superseded: bool = False
 
 
 class Desk:
@@ -54,9 +58,13 @@ class Desk:
 
     def take(self, frame: str | bytes, kind: str | None) -> None:
         """Queues a request, or refuses it at once."""
-        if len(self._entries) > MAX_WAITING_REQUESTS:  # The first is not waiting.
+        waiting = sum(not entry.is_superseded for entry in islice(self._entries, 1, None))
+        if waiting >= MAX_WAITING_REQUESTS or len(self._entries) >= _MAX_UNANSWERED:
             refuse_as_busy(frame, self._caller, self._outbox)
             return
+        for entry in self._entries:
+            if entry.kind == kind == "parse":
+                entry.frame, entry.is_superseded = "", True
         self._entries.append(_Entry(frame, kind))
         self._filled.set()
         self._favour_the_next_run()
@@ -81,20 +89,16 @@ class Desk:
     async def _answer_first(self) -> list[Json] | None:
         """Returns the first entry's answers, or None if it is superseded."""
         self._favour_the_next_run()
-        if self._first_is_superseded():
+        if self._entries[0].is_superseded:
             return None
         task = self._start(self._entries[0])
         await asyncio.wait([task])
         return None if task.cancelled() else task.result()
 
-    def _first_is_superseded(self) -> bool:
-        first, *later = (entry.kind for entry in self._entries)
-        return first == "parse" and "parse" in later
-
     def _favour_the_next_run(self) -> None:
         if run := next((entry for entry in self._entries if entry.kind in _RUN_TYPES), None):
             self._start(run)
-            if self._first_is_superseded() and (parsing := self._entries[0].task):
+            if self._entries[0].is_superseded and (parsing := self._entries[0].task):
                 parsing.cancel()
 
     def _start(self, entry: _Entry) -> asyncio.Task[list[Json]]:
