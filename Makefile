@@ -52,7 +52,7 @@ python_for = $(if $(and $(filter lie,$(1)),$(PYTHON312)),$(NEWER),.venv/bin/pyth
 bench: setup
 	$(SYNC) --group bench
 	@missed=; $(foreach name,$(BENCH),echo "== benchmarks/$(name).py"; \
-	    $(call python_for,$(name)) benchmarks/$(name).py || missed="$$missed $(name)";) \
+	    PYTHONPATH=tests $(call python_for,$(name)) benchmarks/$(name).py || missed="$$missed $(name)";) \
 	test -z "$$missed" || { echo "Missed or failed:$$missed"; exit 1; }
 
 # Read only from the command line, so that a stray variable cannot aim the load at a server.

@@ -12,19 +12,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psutil
 
 from harness import report, timed
-from qassay._calls.channel import open_channel
-from qassay._calls.local import local_server
-from qassay.server.resources import usable_cores
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from discovery_calls import start_evaluation
-from servers import start_server, wait_until
+from qassay_server.hosting.private_process import local_server
+from qassay_server.resources import usable_cores
+from qassay_wire.channels import open_channel
+from support.discovery_calls import start_evaluation
+from support.servers import start_server, wait_until
 
 TARGET_PER_SECOND = 30
 MAX_GROWTH = 1.05

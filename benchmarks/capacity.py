@@ -15,12 +15,12 @@ from typing import NamedTuple
 import psutil
 
 from clusters import CORES, new_lab, pinned
-from labs import Lab
 from load.doors import GrpcDoor
 from load.mixes import HOURLY, KINDS
 from load.questions import Kind
 from load.usage import cpu_seconds, mebibytes
-from servers import Server
+from support.process_clusters import Lab
+from support.servers import Server
 
 POOLS = ("gateway", *HOURLY)
 USERS = (10, 100, 1000)

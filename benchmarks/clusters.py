@@ -3,19 +3,17 @@
 import contextlib
 import os
 import random
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from labs import Lab, open_lab
 from load.ansatz_questions import sampling
 from load.chains import Chain
 from load.doors import GrpcDoor
 from load.questions import Question
 from load.usage import cpu_seconds
-from servers import Server
+from support.process_clusters import Lab, open_lab
+from support.servers import Server
 
 CORES = sorted(os.sched_getaffinity(0))
 

@@ -11,8 +11,7 @@ from pathlib import Path
 from harness import timed
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
-from servers import QASSAY  # noqa: E402
+from support.servers import QASSAY  # noqa: E402
 
 FILES = sorted((ROOT / "examples" / "heisenberg").glob("*.py"))
 TARGET_SECONDS = 30

@@ -8,13 +8,11 @@ from pathlib import Path
 
 from harness import report, timed
 from latency import LONG_JOB, import_qiskit
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from desktop_app import READY_SECONDS, launch, open_socket, request, write_launcher
-from fuzzing import BOUND
-from gateway_client import Client
-from labs import family
-from servers import START_SECONDS, is_gone, wait_until
+from support.desktop_app import READY_SECONDS, launch, open_socket, request, write_launcher
+from support.fuzzing import BOUND
+from support.gateway_client import Client
+from support.process_clusters import family
+from support.servers import START_SECONDS, is_gone, wait_until
 
 STOP_SECONDS = 1.5
 

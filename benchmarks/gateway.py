@@ -24,17 +24,17 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from clusters import CORES, chain_job, new_lab, pinned, verdict
 from harness import timed
-from labs import SERVICE_TOKEN
 from load.ansatz_questions import inspection, propagation
 from load.chains import Chain
 from load.doors import GrpcDoor, SocketDoor
 from load.questions import Question
 from load.usage import cpu_seconds
-from qassay._calls.channel import TOKEN_KEY, bearer, open_bare_aio_channel
-from qassay._mapping.protocol import to_json
-from qassay._mapping.status import error_from_rpc
 from qassay_gateway.routes import ROUTES
-from servers import Server
+from qassay_wire.channels import TOKEN_KEY, bearer, open_bare_aio_channel
+from qassay_wire.protocol import to_json
+from qassay_wire.status import error_from_rpc
+from support.process_clusters import SERVICE_TOKEN
+from support.servers import Server
 
 SOCKETS = 1000
 SMALL = Chain(4, 2)

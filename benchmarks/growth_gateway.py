@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 
 from clusters import new_lab
-from gateway_client import open_client
 from harness import report_growth
-from labs import Lab, wait_for_replicas
-from puppet_replicas import Puppet, puppet_replica
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from servers import Server
+from support.controlled_replicas import Puppet, puppet_replica
+from support.gateway_client import open_client
+from support.process_clusters import Lab, wait_for_replicas
+from support.servers import Server
 
 
 def sockets(gateway: Server, count: int) -> None:

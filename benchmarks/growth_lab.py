@@ -1,6 +1,6 @@
 """Times inspect, the analyses and lint at a usual size and at ten times that, on a warm server.
 
-    python benchmarks/growth_lab.py
+    make bench BENCH=growth_lab
 
 The exit status is 1 if any time grows over twice as much as its input.
 """
@@ -26,8 +26,7 @@ from qassay_frontends import read_object
 from qsolve._scaffold import create
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
-from servers import Server, start_server  # noqa: E402
+from support.servers import Server, start_server  # noqa: E402
 
 # So little sampling leaves the reading and planning in view.
 SETTINGS = pb.Settings(

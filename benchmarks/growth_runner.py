@@ -1,20 +1,17 @@
 """Times reading circuits at a usual size and at ten times that, through a warm runner.
 
-    python benchmarks/growth_runner.py
+    make bench BENCH=growth_runner
 
 The exit status is 1 if any time grows over twice as much as its input.
 """
 
 import functools
 import sys
-from pathlib import Path
 
 from harness import report_growth
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from servers import start_server
+from support.servers import start_server
 
 QISKIT = """
 from qiskit.circuit import Gate, ParameterVector, QuantumCircuit

@@ -8,12 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness import report_growth
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from qsolve import run_workflow
 from qsolve.benchmark import run_benchmarks
-from sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow
-from servers import start_server
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow
+from support.servers import start_server
 
 REPORTED_CIRCUITS = """
     for step in range({size}):

@@ -11,8 +11,7 @@ from qassay.v1.runner_pb2 import Source
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
-from servers import QASSAY, Server, start_server, wait_until  # noqa: E402
+from support.servers import QASSAY, Server, start_server, wait_until  # noqa: E402
 
 EXAMPLE = ROOT / "examples" / "ising_ansatz.py"
 LONG_JOB = """\

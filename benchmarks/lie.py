@@ -1,6 +1,6 @@
 """Times the Lie analysis against PauLie and PennyLane, and checks that the answers agree.
 
-    python benchmarks/lie.py
+    make bench BENCH=lie
 
 Each peer alternates with us on one thread, and the ratio is of median CPU times. Both sides start
 from the same text, except that PennyLane's operators are built beforehand. Both peers are in

@@ -1,6 +1,6 @@
 """Times a warm `trainability_lint` from WebSocket to WebSocket, sandbox included.
 
-    python benchmarks/lint.py
+    make bench BENCH=lint
 
 It starts `qassay serve` on loopback and lints three 12-qubit, 100-parameter ansätze, first alone
 and then while every job slot runs a job. The exit status is 1 if a 95th percentile is over 150 ms.
@@ -11,12 +11,9 @@ import statistics
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-
-from gateway_client import Client, open_client
-from servers import start_server
+from support.gateway_client import Client, open_client
+from support.servers import start_server
 
 TARGET_MS = 150
 REPEATS = 60

@@ -23,7 +23,6 @@ from harness import alternate, report, timed
 import pymatching
 import stim
 
-from qassay._mapping.protocol import to_json
 from qassay.v1.evaluation_pb2 import Audit
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.evaluators.qec_memory import EVALUATOR
@@ -33,6 +32,7 @@ from qassay_discovery.evaluators.qec_memory.rates import sample_failures
 from qassay_discovery.evaluators.qec_memory.scoring import Experiment
 from qassay_discovery.judging.interface import Stage, Trial
 from qassay_discovery.judging.trials import audit_trial, draw_verdict, score_trial
+from qassay_wire.protocol import to_json
 
 D, SHOTS = 5, 200_000
 SURFACE, REPETITION = "surface_code:rotated_memory_z", "repetition_code:memory"

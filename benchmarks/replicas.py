@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from clusters import CORES, chain_job, new_lab, pinned, samples_for, verdict
 from harness import timed
-from labs import Lab, wait_for_replicas
 from load.chains import Chain
 from load.doors import GrpcDoor
-from servers import Server, wait_until
+from support.process_clusters import Lab, wait_for_replicas
+from support.servers import Server, wait_until
 
 CHAIN = Chain(14, 14, 7)
 # Twice a replica's slots, so that half of them wait in the gateway's queue.

@@ -15,13 +15,12 @@ from pathlib import Path
 from harness import alternate, timed
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
 import psutil  # noqa: E402
 
 from qsolve import run_workflow  # noqa: E402
 from qsolve._validation.cases import load_cases  # noqa: E402
-from sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow  # noqa: E402
-from servers import Server, start_server  # noqa: E402
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow  # noqa: E402
+from support.servers import Server, start_server  # noqa: E402
 
 MANY_CIRCUITS = """
     from qiskit.circuit.library import real_amplitudes

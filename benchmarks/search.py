@@ -19,8 +19,7 @@ from pathlib import Path
 from qiskit.quantum_info import Statevector
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
-from servers import QASSAY  # noqa: E402
+from support.servers import QASSAY  # noqa: E402
 
 TEMPLATE = ROOT / "examples" / "discovery" / "w_unrolled.py"
 TARGET_GATES, BEST_KNOWN_GATES, TARGET_SECONDS, FIDELITY = 8, 7, 300, 0.999

@@ -18,13 +18,12 @@ from harness import alternate, report, timed
 import psutil
 from qiskit_aer import AerSimulator
 
-from qassay._mapping.protocol import from_json, to_json
 from qassay.v1 import trainability_pb2 as pb
+from qassay_wire.protocol import from_json, to_json
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
-from gateway_client import PATIENCE_SECONDS, Client, open_client  # noqa: E402
-from servers import Server, start_server  # noqa: E402
+from support.gateway_client import PATIENCE_SECONDS, Client, open_client  # noqa: E402
+from support.servers import Server, start_server  # noqa: E402
 
 MANY_PARAMETERS = """
 from qiskit.circuit import ParameterVector, QuantumCircuit

@@ -1,6 +1,6 @@
 """Times the lint of a workflow with 500 files, in place and through a warm lint service.
 
-    python benchmarks/workflow_lint.py
+    make bench BENCH=workflow_lint
 
 The workflow is the scaffold, filled up with this project's own modules, pages and protos. The exit
 status is 1 if either median is over 2 s, or if the two routes disagree.

@@ -24,14 +24,14 @@ PYTHONS = ("3.11", "3.13")
 TEST_TOOLS = ("hypothesis", "pytest", "qiskit-qasm3-import")
 # These touch each library that a neighbour holds back: Qiskit, Aer, Cirq, NumPy and protobuf.
 SAMPLE = (
-    "tests/unit/test_dependencies.py::test_a_private_name_exists",
-    "tests/unit/test_cirq_frontend.py",
-    "tests/unit/test_protocol.py",
-    "tests/unit/test_qiskit_expressions.py",
-    "tests/unit/test_qiskit_frontend.py",
-    "tests/unit/test_qsolve_executor.py",
-    "tests/unit/test_reading_cirq.py",
-    "tests/unit/test_reading_qiskit.py",
+    "tests/unit/qassay_frontends/test_dependencies.py::test_a_private_name_exists",
+    "tests/unit/qassay_frontends/test_cirq_frontend.py",
+    "tests/unit/qassay_wire/test_protocol.py",
+    "tests/unit/qassay_frontends/test_qiskit_expressions.py",
+    "tests/unit/qassay_frontends/test_qiskit_frontend.py",
+    "tests/unit/qsolve/test_executor.py",
+    "tests/unit/qassay_runner/test_reading_cirq.py",
+    "tests/unit/qassay_runner/test_reading_qiskit.py",
     "tests/contract/test_frameworks.py",
 )
 

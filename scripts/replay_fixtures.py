@@ -3,10 +3,8 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from servers import start_server
+from support.servers import start_server
 
 checker, *fixtures = sys.argv[1:]
 with start_server(warm_up="full") as server:

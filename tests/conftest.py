@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from servers import Server, start_server
+from support.servers import Server, start_server
 
 # A shell's background jobs ignore Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -76,7 +76,7 @@ def read_config(
         >>> read_config(None, ["target.kind=ghz", "target.n_qubits=3", "allowed_gates=H,CX"])
         {'target': {'kind': 'ghz', 'n_qubits': 3}, 'allowed_gates': ['H', 'CX']}
     """
-    from qassay_cli.documents import read_document
+    from qassay.files.documents import read_document
 
     config = read_document(file) if file else copy.deepcopy(base or {})
     for key, value in read_assignments(assignments, "--set").items():

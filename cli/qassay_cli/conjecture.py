@@ -50,7 +50,7 @@ def conjecture(
     if file is None:
         raise typer.BadParameter("Name a conjecture's file, or use --schema.", param_hint="FILE")
     options.check_out(out, file)
-    from qassay_cli.documents import read_document
+    from qassay.files.documents import read_document
 
     try:
         claim = read_document(file)

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
-from qassay._calls.local import LocalServer, local_server
 from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
+from qassay_server.hosting.private_process import LocalServer, local_server
 
 _PACKAGES = (
     *("qassay", "numpy", "scipy", "numba", "grpcio", "protobuf", "websockets"),
@@ -28,7 +28,7 @@ def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Report versions, isolation and hardware. Exits 1 if something is missing."""
-    from qassay.server.resources import available_memory, usable_cores
+    from qassay_server.resources import available_memory, usable_cores
 
     missing: list[str] = []
     notes: list[str] = []
@@ -106,7 +106,7 @@ def _kernel_folder(missing: list[str], notes: list[str]) -> str | None:
 
 
 def _temporary_folder(missing: list[str], notes: list[str]) -> str | None:
-    from qassay.server.temporary_folder import temporary_folder_error
+    from qassay_server.temporary_folder import temporary_folder_error
 
     if error := temporary_folder_error():
         missing.append(error.message)
@@ -140,10 +140,10 @@ def _isolation(server: LocalServer, missing: list[str]) -> dict[str, Any] | None
     """Asks a real runner, which reports what a confined test child saw."""
     import grpc
 
-    from qassay._calls.channel import open_channel
-    from qassay._mapping.status import error_from_rpc
     from qassay.v1.runner_pb2 import GetIsolationRequest
     from qassay.v1.runner_pb2_grpc import RunnerServiceStub
+    from qassay_wire.channels import open_channel
+    from qassay_wire.status import error_from_rpc
 
     try:
         with open_channel(server.address, server.token) as channel:

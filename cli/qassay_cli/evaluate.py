@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from qassay import Client
-from qassay._results.saved import check_version, invalid_file
-from qassay._secrets import without_secrets
+from qassay.files.saved import check_version, invalid_file
 from qassay_cli import candidates, options
 from qassay_cli.progress import spinner
 from qassay_engine.errors import QassayError
+from qassay_wire.secrets import without_secrets
 
 if TYPE_CHECKING:
     from qassay import Audit, Evaluation, EvaluatorDescription
@@ -40,7 +40,7 @@ def evaluate(
 
     Exits with 1 if it is rejected or fails.
     """
-    from qassay._calls.source import read_code
+    from qassay.files.source import read_code
 
     if list_evaluators:
         _list(evaluator, as_json, server)
@@ -95,7 +95,7 @@ def audit(
 
     Exits with 0 only if the program has a score, and the audit finds it consistent.
     """
-    from qassay._calls.source import read_code
+    from qassay.files.source import read_code
 
     options.check_out(out, program, *filter(None, [config_file, record_file]))
     try:
@@ -139,7 +139,7 @@ def _deliver(
 
 def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """Returns a record, and any `program`, `kind`, `config` and `entry` saved with it."""
-    from qassay_cli.documents import read_document
+    from qassay.files.documents import read_document
 
     data = read_document(path, as_json=True)
     check_version(data, path)
@@ -172,7 +172,7 @@ def _list(kind: str | None, as_json: bool, server: str | None) -> None:
 
 
 def _describe(evaluator: "EvaluatorDescription") -> Iterator[str]:
-    from qassay._text import prose
+    from qassay_wire.text import prose
 
     yield f"{evaluator.kind}: {evaluator.title}"
     yield from prose(evaluator.description)

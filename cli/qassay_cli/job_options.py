@@ -114,7 +114,7 @@ def read_around(given: Sequence[str] | None) -> Any:
     """Returns `--around` options as the client's `around`."""
     if not given:
         return None
-    from qassay._calls.points import read_numbers
+    from qassay.files.points import read_numbers
 
     if len(given) == 1 and (numbers := read_numbers(given[0])):
         return numbers

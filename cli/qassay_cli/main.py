@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from qassay_cli.analyze import analyze
-from qassay_cli.ci_commands import escape_ci_commands
 from qassay_cli.compare import compare
 from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
@@ -16,6 +15,7 @@ from qassay_cli.search.command import search
 from qassay_cli.serve.command import serve
 from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
+from qassay_wire.ci_commands import escape_ci_commands
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -9,12 +9,12 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from qassay._results.saved import write_saved
-from qassay._text import printable
+from qassay.files.saved import write_saved
 from qassay_cli.observable_hints import hint_for
 from qassay_cli.places import notebook_script, place_in, without_place
 from qassay_engine.errors import QassayError
-from qsolve._outputs import can_write, is_same_file
+from qassay_wire.text import printable
+from qsolve.host.files import can_write, is_same_file
 
 Observable = Annotated[
     str | None,
@@ -133,7 +133,7 @@ def fail(
     phase: str = "trainability",
 ) -> NoReturn:
     """Reports an error, pointing at its line or column, and exits."""
-    from qassay._mapping.protocol import error_message
+    from qassay_server.problems.cells import error_message
 
     script = notebook_script(path) if error.line else ""
     if as_json:

@@ -12,7 +12,7 @@ import typer
 
 from qassay import AnalyzeOptions
 from qassay_cli.options import check_out, leave, write
-from qsolve._outputs import write_whole
+from qsolve.host.files import write_whole
 
 if TYPE_CHECKING:
     from qassay import Analysis, Comparison

@@ -17,7 +17,7 @@ def is_notebook_file(path: Path) -> bool:
 def notebook_script(path: Path) -> str:
     """Returns the script that a notebook runs as, or none if the file is no readable notebook."""
     if is_notebook_file(path):
-        from qassay._calls.source import read_code
+        from qassay.files.source import read_code
 
         with contextlib.suppress(QassayError):  # Its job reports that.
             return as_script(read_code(path))

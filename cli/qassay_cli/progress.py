@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import typer
 
-from qassay._text import printable
+from qassay_wire.text import printable
 
 _SILENT_SECONDS = 5.0
 _REPEAT_SECONDS = 30.0

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qassay._client import Client, starting_client
-from qassay._text import printable
 from qassay_cli import options
 from qassay_cli.progress import log_waits
 from qassay_engine.errors import QassayError
-from qsolve._folder.inputs import is_workflow_input
+from qassay_wire.text import printable
+from qsolve.host.files import is_workflow_input
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -67,11 +67,9 @@ def run(
     """
     _check_out(out, folder, input_file)
     with _session(server, as_json) as client:
-        from qassay._calls.workflow_files import workflow_folder
-        from qsolve._folder.files import read_input
-        from qsolve._run.job import parse_overrides
-        from qsolve._text import run_text
+        from qassay.files.workflow_files import workflow_folder
         from qsolve.benchmark import Expect, check_quality
+        from qsolve.host.runs import parse_overrides, read_input, run_text
         from qsolve.manifest import load_workflow
 
         try:
@@ -112,7 +110,7 @@ def test(
     """
     _check_out(out, folder)
     with _session(server, as_json) as client, _progress() as show:
-        from qsolve._text import report_text
+        from qsolve.host.runs import report_text
 
         report = client.test(folder, target=target, on_event=show)
     _deliver(report, report_text(report), as_json, out)
@@ -132,8 +130,8 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
         with starting_client(server, "runner") as client:
             yield client
     except QassayError as error:
-        from qassay._mapping.protocol import error_message
-        from qsolve._text import printable_lines
+        from qassay_server.problems.cells import error_message
+        from qsolve.host.runs import printable_lines
 
         if as_json:
             typer.echo(json.dumps(error_message(error, "workflow")))
@@ -144,7 +142,7 @@ def _session(server: str | None, as_json: bool) -> Iterator[Client]:
 @contextlib.contextmanager
 def _progress() -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yields an event sink: one line that follows every event, or in a log, a line per stage."""
-    from qsolve._text import event_text
+    from qsolve.host.runs import event_text
 
     def log_stage(event: dict[str, Any]) -> None:
         if event["type"] == "stage":

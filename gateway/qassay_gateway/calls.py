@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from google.protobuf.message import Message
 
-from qassay._mapping.discovery import mutate_request, read_program
 from qassay.v1.conjecture_pb2 import GetConjectureSchemaRequest
 from qassay.v1.discovery_pb2 import GetProgramKeyRequest, ListEvaluatorsRequest
 from qassay.v1.lint_pb2 import LintCircuitRequest
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay_gateway.messages import Json, read_script_request
+from qassay_wire.discovery import mutate_request, read_program
 
 
 class Call(NamedTuple):

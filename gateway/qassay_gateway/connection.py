@@ -7,10 +7,6 @@ import logging
 from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 
-from qassay._mapping.protocol import to_json
-from qassay.server.metrics import recorded
-from qassay.server.pools.fair_queue import Caller
-from qassay.server.request_ids import begin_request
 from qassay_gateway import messages
 from qassay_gateway.calls import CALLS
 from qassay_gateway.editor.desk import Desk
@@ -22,6 +18,10 @@ from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json, Request
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
+from qassay_server.metrics import recorded
+from qassay_server.pools.fair_queue import Caller
+from qassay_wire.protocol import to_json
+from qassay_wire.request_ids import begin_request
 
 _logger = logging.getLogger("qassay.sockets")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from qassay.server.pools.pool import Pool
+from qassay_server.pools.pool import Pool
 
 _MEANINGS = {
     "demand": "Calls that are running or waiting, except those that only borrow a GPU.",

@@ -7,12 +7,12 @@ from typing import Any
 
 import grpc
 
-from qassay.server.pools.fair_queue import Caller
-from qassay.server.tokens import CALLER_NAME
 from qassay_engine.errors import QassayError
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES, SERVICES, Route
 from qassay_gateway.transcript import event_of
+from qassay_server.grpc.tokens import CALLER_NAME
+from qassay_server.pools.fair_queue import Caller
 
 _WRITE_SECONDS = 300
 

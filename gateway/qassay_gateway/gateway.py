@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 from prometheus_client import REGISTRY
 
-from qassay.server.grpc_server import GrpcServer
-from qassay.server.tokens import Tokens
 from qassay_engine.errors import QassayError
 from qassay_gateway.demand import Demand
 from qassay_gateway.editor.stock_kernel import StockKernel, kernel_command
@@ -19,6 +17,8 @@ from qassay_gateway.routes import SERVICES
 from qassay_gateway.settings import GatewaySettings
 from qassay_gateway.sockets import SocketServer
 from qassay_gateway.tls import read_certificate
+from qassay_server.grpc.server import GrpcServer
+from qassay_server.grpc.tokens import Tokens
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
-from qassay.server.metrics import record_call
-from qassay.server.tokens import Tokens
 from qassay_gateway.settings import GatewaySettings
+from qassay_server.grpc.tokens import Tokens
+from qassay_server.metrics import record_call
 
 TIMEOUT_SECONDS = 3.0
 MAX_FIRST_FRAME_BYTES = 8192

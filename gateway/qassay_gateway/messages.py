@@ -10,9 +10,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from qassay._mapping.protocol import MessageT, error_message, from_json
-from qassay.server.request_ids import WELL_FORMED
 from qassay_engine.errors import QassayError
+from qassay_server.problems.cells import error_message
+from qassay_wire.protocol import MessageT, from_json
+from qassay_wire.request_ids import WELL_FORMED
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from websockets.asyncio.server import ServerConnection
 
-from qassay._mapping.chunks import text_pieces
+from qassay_wire.chunks import text_pieces
 
 _MAX_WAITING_BYTES = 8 << 20
 # Other sockets get a turn after so many characters of a message's text.

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import re
 
-from qassay._calls.channel import TLS_SCHEME, tls_credentials
 from qassay_engine.errors import QassayError
 from qassay_gateway.router import Router
 from qassay_gateway.routes import SERVICES
 from qassay_gateway.settings import GatewaySettings
+from qassay_wire.channels import TLS_SCHEME, tls_credentials
 
 _ADDRESS = re.compile(rf"{TLS_SCHEME}([\w.-]+|\[[\w:.]+\]):\d{{1,5}}")
 _PATIENCE_SECONDS = 10

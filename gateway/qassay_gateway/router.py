@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from qassay.server.pools.delivery import Order, Rerun, Waiting, deliver
-from qassay.server.pools.fair_queue import Caller
-from qassay.server.pools.pool import Pool
 from qassay_engine.errors import QassayError
 from qassay_gateway.routes import ROUTES, SERVICES, Route, only_validates
 from qassay_gateway.settings import GatewaySettings
 from qassay_gateway.transcript import Transcript
 from qassay_gateway.waiting import Notices
+from qassay_server.pools.delivery import Order, Rerun, Waiting, deliver
+from qassay_server.pools.fair_queue import Caller
+from qassay_server.pools.pool import Pool
 
 # Each pool's service and device, and the start of the name of its address setting.
 _POOLS = {

@@ -9,8 +9,8 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
-from qassay.server.grpc_server import VALIDATION_LANE
 from qassay.v1 import discovery_pb2, lint_pb2, runner_pb2, trainability_pb2
+from qassay_server.grpc.server import VALIDATION_LANE
 
 SERVICES = {
     "discovery": discovery_pb2.DESCRIPTOR.services_by_name["DiscoveryService"],

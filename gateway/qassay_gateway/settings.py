@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
 
-from qassay.server.settings import ServerSettings
+from qassay_server.settings import ServerSettings
 
 DEFAULT_PORT = 9742
 LAST_FALLBACK_PORT = 9761

@@ -9,13 +9,13 @@ from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
-from qassay.server.tokens import Tokens
 from qassay_gateway.connection import Connection
 from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.handshake import TIMEOUT_SECONDS, Handshake
 from qassay_gateway.listeners import bind_sockets
 from qassay_gateway.router import Router
 from qassay_gateway.settings import GatewaySettings
+from qassay_server.grpc.tokens import Tokens
 
 MAX_FRAME_BYTES = 1 << 20
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import grpc
 
-from qassay._mapping.status import error_from_rpc, is_from_servicer
-from qassay._mapping.values import value_to_proto
-from qassay.server.pools.delivery import Waiting
-from qassay.server.pools.pool import Pool
 from qassay.v1 import conjecture_pb2, runner_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay_gateway.routes import Route
 from qassay_gateway.transcript import Transcript
+from qassay_server.pools.delivery import Waiting
+from qassay_server.pools.pool import Pool
+from qassay_wire.status import error_from_rpc, is_from_servicer
+from qassay_wire.values import value_to_proto
 
 _VALIDATION_SECONDS = 5
 

@@ -68,7 +68,7 @@ def referee(
     Raises:
         QassayError: The evaluator or config is wrong, or the server cannot be reached.
     """
-    from qassay._mapping.discovery import read_seed
+    from qassay_wire.discovery import read_seed
 
     descriptors = _checked_descriptors(server, evaluator, json.dumps(config), entry)
     judge = _Judge(_client(server), evaluator, config, entry, timeout, descriptors)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import qassay._mapping
 import qassay_gateway
+import qassay_wire
 from qassay_gateway.editor.replies import TYPES
 
 _TYPE = re.compile(r"(trainability|discovery)_[a-z_]+|output|stderr")
@@ -16,7 +16,7 @@ _OTHER_ENDINGS = ("_busy", "_internal", "_limit", "_address", "_gpu")
 
 def surface() -> Iterator[str]:
     types = set(TYPES)
-    for package in (qassay_gateway, qassay._mapping):
+    for package in (qassay_gateway, qassay_wire):
         for path in Path(package.__path__[0]).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_bytes())):
                 types.update(_types_in(node))

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from cluster.tools import background, make_certificate, run, tool
-from servers import START_SECONDS, wait_until
+from support.servers import START_SECONDS, wait_until
 
 _KEDA = Path(__file__).parent / "keda" / "keda.sh_scaledobjects.yaml"
 

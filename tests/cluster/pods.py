@@ -24,7 +24,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from cluster.manifests import container_of, labels_of, objects, pod_of, values_of
 from cluster.tools import ROOT, background, make_certificate, tool
-from servers import START_SECONDS, outside_environment, wait_until
+from support.servers import START_SECONDS, outside_environment, wait_until
 
 IMAGES = ROOT / "deploy" / "images"
 PUBLIC_NAME = "gateway.qassay.svc"

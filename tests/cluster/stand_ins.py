@@ -24,7 +24,7 @@ import psutil
 
 from cluster.manifests import NAME
 from cluster.tools import make_certificate
-from servers import wait_until
+from support.servers import wait_until
 
 _EXTERNAL, _RESOURCE = "external.metrics.k8s.io", "metrics.k8s.io"
 # In place of 300 s.

@@ -14,11 +14,11 @@ from cluster.manifests import render
 from cluster.pods import Lab
 from cluster.stand_ins import STABILIZATION_SECONDS, Metrics, autoscaler_of
 from cluster.tools import ROOT
-from qassay._calls.channel import open_channel
-from qassay._calls.workflow_files import read_workflow
+from qassay.files.workflow_files import read_workflow
 from qassay.v1 import runner_pb2, runner_pb2_grpc, trainability_pb2_grpc
 from qassay.v1 import trainability_pb2 as pb
-from servers import START_SECONDS, wait_until
+from qassay_wire.channels import open_channel
+from support.servers import START_SECONDS, wait_until
 
 IDLE = {"runner-cpu": 2, "runner-gpu": 0, "trainability-cpu": 2, "trainability-gpu": 0}
 # It holds a slot for a known time, however fast the machine is.

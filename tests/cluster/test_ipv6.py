@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from cluster.manifests import K8S, OVERLAYS, objects, render_for_ipv6, values_of
-from servers import start_server
+from support.servers import start_server
 
 
 def adapted(overlay, folder, kind):

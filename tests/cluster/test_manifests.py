@@ -23,8 +23,8 @@ from cluster.manifests import (
 )
 from cluster.pods import IMAGES, image_of
 from cluster.tools import ROOT
-from qassay_cli.services import SERVICES
 from qassay_discovery.service import CONJECTURE_SECONDS
+from qassay_server.hosting.services import SERVICES
 
 each_overlay = pytest.mark.parametrize("overlay", OVERLAYS)
 SETTINGS = {name: row.settings for name, row in SERVICES.items()}

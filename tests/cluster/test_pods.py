@@ -17,10 +17,10 @@ import qassay
 from cluster.manifests import K8S, container_of, objects
 from cluster.pods import PUBLIC_NAME, Lab
 from cluster.tools import ROOT
-from gateway_client import open_client
-from qassay._calls.channel import open_channel
 from qassay.v1 import runner_pb2, runner_pb2_grpc
-from servers import PATIENCE_SECONDS, START_SECONDS, wait_until
+from qassay_wire.channels import open_channel
+from support.gateway_client import open_client
+from support.servers import PATIENCE_SECONDS, START_SECONDS, wait_until
 
 POOLS = ("discovery", "lint", "runner-cpu", "runner-gpu", "runner-qpu", "trainability-cpu")
 REPLAY = ROOT.parent / "shared" / "tools" / "replay.py"

@@ -12,7 +12,7 @@ import qassay
 from cluster.manifests import container_of, objects, quantity
 from cluster.pods import Lab
 from cluster.tools import ROOT
-from servers import wait_until
+from support.servers import wait_until
 
 CLUSTER = {"cpu": 2, "memory": 8 << 30, "ephemeral-storage": 16 << 30}
 # kubeadm's control plane, two CoreDNS pods and a network plugin ask for under one core in all.

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qassay_cli.main import app
-from servers import QASSAY, is_gone, outside_environment, wait_until, without_waits
+from support.servers import QASSAY, is_gone, outside_environment, wait_until, without_waits
 
 CASES = Path(__file__).parent.parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())

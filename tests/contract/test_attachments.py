@@ -8,9 +8,9 @@ import shutil
 import pytest
 
 import qassay
-from qassay._calls.source import read_source
-from qassay._calls.workflow_files import read_workflow
-from qassay._secrets import without_secrets
+from qassay.files.source import read_source
+from qassay.files.workflow_files import read_workflow
+from qassay_wire.secrets import without_secrets
 
 SECRETS = {name: f"{name}-pale-green-otter" for name in ("typed", "json", "module", "key", "param")}
 SCRIPT = f"""\
@@ -110,7 +110,7 @@ def test_a_result_saved_with_a_secret_verifies_and_reports_without_it(
     )
     with qassay.Client(server.grpc_address, token=server.token) as client:
         with monkeypatch.context() as older:
-            older.setattr("qassay._calls.source.withhold_from_source", lambda source: None)
+            older.setattr("qassay.files.source.withhold_from_source", lambda source: None)
             client.analyze(tmp_path / "a.py", "Z0").save(tmp_path / "r.json")
         assert SECRETS["typed"] in (tmp_path / "r.json").read_text()
         assert client.verify(tmp_path / "r.json").holds

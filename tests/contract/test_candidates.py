@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from discovery_calls import GHZ, before_ghz
-from qassay._mapping.status import error_from_rpc
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from servers import PATIENCE_SECONDS, start_server, wait_until
+from qassay_wire.status import error_from_rpc
+from support.discovery_calls import GHZ, before_ghz
+from support.servers import PATIENCE_SECONDS, start_server, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The guards are Linux's.")
 

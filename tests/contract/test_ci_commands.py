@@ -10,10 +10,10 @@ import sys
 
 import pytest
 
-from qassay_cli.ci_commands import _EscapingStream
+from qassay_wire.ci_commands import _EscapingStream
 from qsolve import _scaffold
 from qsolve._relay import escaped
-from servers import QASSAY
+from support.servers import QASSAY
 
 QSOLVE = [sys.executable, "-c", "from qsolve._cli import main; main()"]
 HOSTILE = "::error::a\n \t::error::b\r::error::c\n\u00a0::error::d ##[error]e ##vso[task.x]f"

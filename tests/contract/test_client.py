@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from qiskit.quantum_info import SparsePauliOp
 
 import qassay
-from engine_inputs import hea
 from qassay._calls.analyze import build_request
+from support.engine_inputs import hea
 
 SAVED = Path(__file__).parent.parent / "saved"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import qassay
-from engine_inputs import hea
-from gateway_client import open_client
+from support.engine_inputs import hea
+from support.gateway_client import open_client
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "heisenberg").glob("*.py"))
 PRODUCT = """\

@@ -4,12 +4,12 @@ from pathlib import Path
 import grpc
 import pytest
 
-from conjectures import BRICKS, claim, request_for
 from qassay import Client, ConjectureReport, QassayError
-from qassay._mapping.protocol import to_json
-from qassay._mapping.status import error_from_rpc
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
-from servers import is_gone, start_server, wait_until, without_waits
+from qassay_wire.protocol import to_json
+from qassay_wire.status import error_from_rpc
+from support.sample_conjectures import BRICKS, claim, request_for
+from support.servers import is_gone, start_server, wait_until, without_waits
 
 TESTS = Path(__file__).parent.parent
 EXAMPLE = TESTS.parent / "examples" / "discovery" / "conjecture.yaml"

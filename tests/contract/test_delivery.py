@@ -6,17 +6,17 @@ import socket
 
 import pytest
 
-from labs import SERVICE_TOKEN, open_lab
-from puppet_replicas import puppet_replica
-from qassay.server.pools import delivery, pool
-from qassay.server.pools.fair_queue import Caller
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import RunWorkflowRequest, RunWorkflowResponse
 from qassay_engine.errors import QassayError
 from qassay_gateway.router import Router
 from qassay_gateway.settings import GatewaySettings
 from qassay_gateway.transcript import Transcript
-from servers import PATIENCE_SECONDS, wait_until
+from qassay_server.pools import delivery, pool
+from qassay_server.pools.fair_queue import Caller
+from support.controlled_replicas import puppet_replica
+from support.process_clusters import SERVICE_TOKEN, open_lab
+from support.servers import PATIENCE_SECONDS, wait_until
 
 
 @pytest.fixture

@@ -13,16 +13,23 @@ from pathlib import Path
 import psutil
 import pytest
 
-from conjectures import claim
-from desktop_app import launch, open_socket, request, write_launcher
-from fuzzing import ANSATZ, BOUND, GHZ
-from labs import family
 from qassay import QassayError
 from qassay_cli.serve import launcher as launchers
-from servers import PATIENCE_SECONDS, QASSAY, is_gone, outside_environment, start_server, wait_until
+from support.desktop_app import launch, open_socket, request, write_launcher
+from support.fuzzing import ANSATZ, BOUND, GHZ
+from support.process_clusters import family
+from support.sample_conjectures import claim
+from support.servers import (
+    PATIENCE_SECONDS,
+    QASSAY,
+    is_gone,
+    outside_environment,
+    start_server,
+    wait_until,
+)
 
 ADA = "a" * 32
-STAND_IN = Path(__file__).parents[1] / "stand_in_kernel.py"
+STAND_IN = Path(__file__).parents[1] / "support" / "stand_in_kernel.py"
 EVALUATOR = {"kind": "state_synthesis", "config": {"target": {"kind": "ghz", "n_qubits": 2}}}
 CANDIDATE = {"run_id": "r", "candidate_id": "c", "evaluator": EVALUATOR, "program": GHZ, "seed": 1}
 

@@ -3,7 +3,10 @@
 import grpc
 import pytest
 
-from discovery_calls import (
+from qassay.v1.conjecture_pb2 import GetConjectureSchemaRequest
+from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
+from qassay_wire.status import error_from_rpc
+from support.discovery_calls import (
     GHZ,
     audit,
     before_ghz,
@@ -12,11 +15,8 @@ from discovery_calls import (
     start_audit,
     start_evaluation,
 )
-from qassay._mapping.status import error_from_rpc
-from qassay.v1.conjecture_pb2 import GetConjectureSchemaRequest
-from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
-from servers import start_server, wait_until
-from trials import statuses
+from support.scoring_in_process import statuses
+from support.servers import start_server, wait_until
 
 WAITS = before_ghz("import time; open('started', 'w'); time.sleep(25)")
 SLOW = {

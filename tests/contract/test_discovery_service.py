@@ -7,13 +7,13 @@ import grpc
 import jsonschema
 import pytest
 
-from discovery_calls import GHZ, audit, before_ghz, evaluate, start_audit, start_evaluation
-from qassay._mapping.protocol import to_json
-from qassay._mapping.status import error_from_rpc
 from qassay.v1 import discovery_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from qassay_engine.errors import QassayError
-from trials import statuses
+from qassay_wire.protocol import to_json
+from qassay_wire.status import error_from_rpc
+from support.discovery_calls import GHZ, audit, before_ghz, evaluate, start_audit, start_evaluation
+from support.scoring_in_process import statuses
 
 FREE = """\
 from qiskit import QuantumCircuit

@@ -8,7 +8,7 @@ import pytest
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator
 
-from gateway_client import open_client
+from support.gateway_client import open_client
 
 QISKIT = "from qiskit.circuit import *\nfrom qiskit.circuit.library import *\n"
 CIRQ = "import cirq, sympy\na, b, c = cirq.LineQubit.range(3)\n"

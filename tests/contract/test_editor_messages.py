@@ -6,9 +6,9 @@ import re
 import pytest
 import qiskit
 
-from gateway_client import open_client
 from qassay_gateway.messages import MAX_WAITING_REQUESTS
-from servers import is_gone, start_server, wait_until
+from support.gateway_client import open_client
+from support.servers import is_gone, start_server, wait_until
 
 QISKIT = "from qiskit import QuantumCircuit\n"
 BELL = QISKIT + "qc = QuantumCircuit(2)\nqc.h(0)\nqc.cx(0, 1)\n"

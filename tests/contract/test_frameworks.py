@@ -8,9 +8,9 @@ import subprocess
 import psutil
 import pytest
 
-from gateway_client import open_client
 from qassay import Client, QassayError
-from servers import QASSAY, outside_environment
+from support.gateway_client import open_client
+from support.servers import QASSAY, outside_environment
 
 cirq = pytest.importorskip("cirq")
 qml = pytest.importorskip("pennylane")

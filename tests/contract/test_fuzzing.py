@@ -2,8 +2,8 @@
 
 import random
 
-from fuzzing import exchange, faults_in, mutated_frame, try_observable, valid_messages
-from gateway_client import open_client
+from support.fuzzing import exchange, faults_in, mutated_frame, try_observable, valid_messages
+from support.gateway_client import open_client
 
 
 def test_no_changed_message_finds_a_fault_or_drops_the_socket(server):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gateway_client import open_client
-from servers import is_gone, start_server, wait_until
+from support.gateway_client import open_client
+from support.servers import is_gone, start_server, wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "discovery"
 GHZ = (EXAMPLES / "ghz.py").read_text()

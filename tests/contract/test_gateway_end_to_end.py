@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gateway_client import open_client
-from servers import is_gone, wait_until
+from support.gateway_client import open_client
+from support.servers import is_gone, wait_until
 
 CASES = Path(__file__).parent.parent / "cases"
 # Variances and their standard errors from a separate NumPy simulation.

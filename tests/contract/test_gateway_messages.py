@@ -4,8 +4,8 @@ import pytest
 from prometheus_client import REGISTRY
 from websockets.exceptions import ConnectionClosed
 
-from fake_gateway import FLOOD_LENGTH, run_gateway
 from qassay_gateway.messages import MAX_WAITING_REQUESTS
+from support.fake_gateway import FLOOD_LENGTH, run_gateway
 
 
 @pytest.fixture

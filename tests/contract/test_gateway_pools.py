@@ -5,15 +5,15 @@ import secrets
 import grpc
 import pytest
 
-from labs import demand, fetch, open_lab, wait_for_replicas
-from puppet_replicas import puppet_replica
-from qassay._calls.channel import open_channel
-from qassay._mapping.status import error_from_rpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import RunWorkflowRequest
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from servers import wait_until
+from qassay_wire.channels import open_channel
+from qassay_wire.status import error_from_rpc
+from support.controlled_replicas import puppet_replica
+from support.process_clusters import demand, fetch, open_lab, wait_for_replicas
+from support.servers import wait_until
 
 
 @pytest.fixture

@@ -8,14 +8,16 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from fake_gateway import TOKEN, run_gateway
 from qassay_engine.errors import QassayError
 from qassay_gateway.editor.stock_kernel import kernel_command
 from qassay_gateway.messages import MAX_WAITING_REQUESTS
 from qassay_gateway.settings import GatewaySettings
-from servers import PATIENCE_SECONDS, is_gone, wait_until
+from support.fake_gateway import TOKEN, run_gateway
+from support.servers import PATIENCE_SECONDS, is_gone, wait_until
 
-STAND_IN = shlex.join([sys.executable, str(Path(__file__).parents[1] / "stand_in_kernel.py")])
+STAND_IN = shlex.join(
+    [sys.executable, str(Path(__file__).parents[1] / "support" / "stand_in_kernel.py")]
+)
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,12 @@ import socket
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from fake_gateway import TOKEN, run_gateway
-from gateway_client import open_client
 from qassay_engine.errors import QassayError
 from qassay_gateway import handshake, listeners
 from qassay_gateway import settings as settings_module
 from qassay_gateway.settings import GatewaySettings
+from support.fake_gateway import TOKEN, run_gateway
+from support.gateway_client import open_client
 
 
 @pytest.fixture(scope="module")

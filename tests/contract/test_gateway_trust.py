@@ -9,14 +9,14 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from gateway_client import open_client
-from labs import SERVICE_TOKEN, open_lab, wait_for_replicas
-from puppet_replicas import puppet_replica
-from qassay._calls.channel import open_channel
-from qassay._mapping.status import error_from_rpc
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from servers import wait_until
+from qassay_wire.channels import open_channel
+from qassay_wire.status import error_from_rpc
+from support.controlled_replicas import puppet_replica
+from support.gateway_client import open_client
+from support.process_clusters import SERVICE_TOKEN, open_lab, wait_for_replicas
+from support.servers import wait_until
 
 ADA, BOB = "a" * 32, "b" * 32
 

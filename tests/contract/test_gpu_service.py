@@ -1,4 +1,4 @@
-"""Real servers whose workers find the stand-in for CuPy in tests/emulated_gpu."""
+"""Real servers whose workers find the stand-in for CuPy in tests/support/emulated_gpu."""
 
 import subprocess
 from pathlib import Path
@@ -10,7 +10,7 @@ from qassay import Client, QassayError
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import Source
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from servers import QASSAY, START_SECONDS, outside_environment, start_server
+from support.servers import QASSAY, START_SECONDS, outside_environment, start_server
 
 SCRIPT = """\
 from qiskit import QuantumCircuit
@@ -34,7 +34,7 @@ SMALL = {
 @pytest.fixture(scope="module")
 def emulated(tmp_path_factory):
     return {
-        "PYTHONPATH": str(Path(__file__).parents[1] / "emulated_gpu"),
+        "PYTHONPATH": str(Path(__file__).parents[1] / "support" / "emulated_gpu"),
         "QASSAY_GPU_CACHE_DIR": str(tmp_path_factory.mktemp("kernels")),
         "CUDA_VISIBLE_DEVICES": "0",
     }

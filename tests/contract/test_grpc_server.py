@@ -12,15 +12,15 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_status import rpc_status
 
-from qassay._calls.channel import MAX_MESSAGE_BYTES, open_aio_channel
-from qassay._mapping.status import error_from_rpc
-from qassay.server.grpc_server import GrpcServer
-from qassay.server.tokens import Tokens
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1 import trainability_pb2_grpc
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
-from servers import PATIENCE_SECONDS
+from qassay_server.grpc.server import GrpcServer
+from qassay_server.grpc.tokens import Tokens
+from qassay_wire.channels import MAX_MESSAGE_BYTES, open_aio_channel
+from qassay_wire.status import error_from_rpc
+from support.servers import PATIENCE_SECONDS
 
 TOKEN = "a token with spaces, 100% and é in it"
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ibm_mock import Service, mocking_environment
 from qassay import QassayError
-from sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow
-from servers import PATIENCE_SECONDS, outside_environment, start_server, wait_until
+from support.ibm_mock import Service, mocking_environment
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow
+from support.servers import PATIENCE_SECONDS, outside_environment, start_server, wait_until
 
 TARGET = "ibm:ibm_mock"
 QSOLVE = [sys.executable, "-c", "from qsolve._cli import main; main()"]

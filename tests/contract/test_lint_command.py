@@ -10,7 +10,13 @@ import pytest
 from typer.testing import CliRunner
 
 from qassay_cli.main import app
-from servers import PATIENCE_SECONDS, QASSAY, outside_environment, start_server, without_waits
+from support.servers import (
+    PATIENCE_SECONDS,
+    QASSAY,
+    outside_environment,
+    start_server,
+    without_waits,
+)
 
 # TRN003 for the whole circuit, shown on line 3; TRN004 three times on line 5; TRN005 on line 6.
 SCRIPT = """\

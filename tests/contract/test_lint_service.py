@@ -9,9 +9,9 @@ from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.circuit.library import efficient_su2
 
 import qassay
-from gateway_client import open_client
 from qassay_frontends.qasm.program import read_program
-from servers import start_server
+from support.gateway_client import open_client
+from support.servers import start_server
 
 SCRIPT = """\
 from qiskit.circuit import ParameterVector, QuantumCircuit

@@ -17,9 +17,9 @@ from load.chains import Chain
 from load.doors import GrpcDoor
 from load.mixes import KINDS
 from load.questions import WrongAnswerError
-from qassay._mapping.status import status_from_error
 from qassay_engine.errors import QassayError
-from servers import PATIENCE_SECONDS, START_SECONDS
+from qassay_wire.status import status_from_error
+from support.servers import PATIENCE_SECONDS, START_SECONDS
 
 
 @pytest.fixture(scope="module")

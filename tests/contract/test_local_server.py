@@ -13,19 +13,19 @@ import psutil
 import pytest
 
 import qassay
-from qassay._calls.channel import open_channel
-from qassay._calls.local import local_server
-from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
-from runner_calls import request_for
-from servers import PATIENCE_SECONDS, is_gone, wait_until
+from qassay_server.hosting.private_process import local_server
+from qassay_wire.channels import open_channel
+from qassay_wire.status import error_from_rpc
+from support.runner_calls import request_for
+from support.servers import PATIENCE_SECONDS, is_gone, wait_until
 
 CALLER = """
 import signal, sys, time
-from qassay._calls.local import local_server
+from qassay_server.hosting.private_process import local_server
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 try:
     with local_server(["runner"]) as server:

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import qassay
-from gateway_client import open_client
-from reported import analyze
+from support.gateway_client import open_client
+from support.sample_results import analyze
 
 SETUP = "from qiskit.circuit import Parameter, QuantumCircuit\nqc = QuantumCircuit(1)"
 GATES = "qc.ry(Parameter('a'), 0)\nqc.rz(Parameter('b'), 0)\nnuclei_observable = 'Z0'"

@@ -12,7 +12,7 @@ from openevolve.evaluator import Evaluator
 
 from qassay import QassayError
 from qassay.openevolve import referee
-from servers import PATIENCE_SECONDS, outside_environment
+from support.servers import PATIENCE_SECONDS, outside_environment
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "discovery"
 GHZ = (EXAMPLES / "ghz.py").read_text()

@@ -18,7 +18,7 @@ import qassay
 import qassay_cli.main
 import qsolve._cli
 from qsolve._outputs import write_whole
-from servers import QASSAY, outside_environment
+from support.servers import QASSAY, outside_environment
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = """\

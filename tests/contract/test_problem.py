@@ -9,13 +9,13 @@ from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
 import qassay
-from canned_runner import TOKEN, canned_runner, script_for
-from qassay._mapping.protocol import to_json
 from qassay.v1.runner_pb2 import Source
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from reported import analyze, client_of, edited
-from servers import start_server
+from qassay_wire.protocol import to_json
+from support.canned_runner import TOKEN, canned_runner, script_for
+from support.sample_results import analyze, client_of, edited
+from support.servers import start_server
 
 LOCAL_Z = "assuming that the cost is local_z"
 OVERRIDE = "with the given observable in place of the script's own cost"

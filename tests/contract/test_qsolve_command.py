@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import qsolve
 from qsolve._cli import app
 from qsolve._terminal import event_printer
-from toy_workflow import quantum_returning, write_toy
+from support.toy_workflow import quantum_returning, write_toy
 
 EXAMPLE = ("toy", "-i", "toy/examples/two.json")
 

@@ -9,7 +9,7 @@ import pytest
 
 from qsolve import RunOutput, run_workflow
 from qsolve.benchmark import BenchmarkReport
-from toy_workflow import INPUT, write_toy
+from support.toy_workflow import INPUT, write_toy
 
 
 def enter(job):

@@ -6,12 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from gateway_client import open_client
-from labs import demand, endless_job, family, open_lab, sampling_job, wait_for_replicas
-from qassay._mapping.status import error_from_rpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from servers import is_gone, wait_until
+from qassay_wire.status import error_from_rpc
+from support.gateway_client import open_client
+from support.process_clusters import (
+    demand,
+    endless_job,
+    family,
+    open_lab,
+    sampling_job,
+    wait_for_replicas,
+)
+from support.servers import is_gone, wait_until
 
 JOB_COUNT = 1000
 SEED_COUNT = 25

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import qassay
 from qassay_cli.main import app
 from qassay_cli.outputs import Outputs
-from reported import (
+from support.sample_results import (
     PRODUCT_SCRIPT,
     QUICK,
     SAVED,

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from browser import CHROMIUM, DRIVER, LAPTOP, PHONE, start_browser
-from reported import MARKUP, SHORT_MARKUP, compared, marked_up
+from support.browser import CHROMIUM, DRIVER, LAPTOP, PHONE, start_browser
+from support.sample_results import MARKUP, SHORT_MARKUP, compared, marked_up
 
 pytestmark = pytest.mark.skipif(
     not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver on PATH"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gateway_client import open_client
-from reported import analyze, client_of
+from support.gateway_client import open_client
+from support.sample_results import analyze, client_of
 
 # Under global Z on n qubits, each variance is 2^-n.
 PRODUCT = """\

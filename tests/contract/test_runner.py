@@ -5,11 +5,11 @@ from pathlib import Path
 import grpc
 import pytest
 
-from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2 import BuildCircuitRequest, Source
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from runner_calls import BELL, failure_of, run_script
-from servers import start_server
+from qassay_wire.status import error_from_rpc
+from support.runner_calls import BELL, failure_of, run_script
+from support.servers import start_server
 
 ORDINARY = {
     "transpile": """

@@ -22,8 +22,8 @@ from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay_engine.errors import QassayError
 from qassay_runner.service import RunnerService
 from qassay_runner.settings import RunnerSettings
-from runner_calls import failure_of, run_script
-from servers import PATIENCE_SECONDS, start_server
+from support.runner_calls import failure_of, run_script
+from support.servers import PATIENCE_SECONDS, start_server
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The guards are Linux's.")
 

@@ -13,8 +13,8 @@ import pytest
 
 from qassay.v1.runner_pb2 import RunScriptRequest, Source
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from runner_calls import run_script
-from servers import PATIENCE_SECONDS, start_server
+from support.runner_calls import run_script
+from support.servers import PATIENCE_SECONDS, start_server
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The guards are Linux's.")
 

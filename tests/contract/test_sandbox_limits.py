@@ -8,10 +8,10 @@ import sys
 import grpc
 import pytest
 
-from qassay._mapping.status import error_from_rpc
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from runner_calls import failure_of, request_for, run_script
-from servers import is_gone, start_server, wait_until
+from qassay_wire.status import error_from_rpc
+from support.runner_calls import failure_of, request_for, run_script
+from support.servers import is_gone, start_server, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The guards are Linux's.")
 

@@ -17,7 +17,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from qassay_cli.main import app
-from servers import PATIENCE_SECONDS, QASSAY, outside_environment
+from support.servers import PATIENCE_SECONDS, QASSAY, outside_environment
 
 SAVED = Path(__file__).parent.parent / "saved" / "search_v1.db"
 GHZ = ["-s", "target.kind=ghz", "-s", "target.n_qubits=3"]

@@ -21,10 +21,10 @@ from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
-from labs import fetch
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from runner_calls import BELL, failure_of, request_for, run_script
-from servers import (
+from support.process_clusters import fetch
+from support.runner_calls import BELL, failure_of, request_for, run_script
+from support.servers import (
     PATIENCE_SECONDS,
     QASSAY,
     is_gone,

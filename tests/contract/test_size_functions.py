@@ -14,7 +14,7 @@ import qassay
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_frontends import read_object
-from reported import client_of
+from support.sample_results import client_of
 
 BOTH = ["gradients", "scaling"]
 

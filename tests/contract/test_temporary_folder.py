@@ -10,10 +10,10 @@ import tempfile
 import pytest
 
 import qassay
-from qassay.server.temporary_folder import temporary_folder_error
 from qassay_cli import doctor
 from qassay_engine import compiling
-from servers import QASSAY, outside_environment, start_server
+from qassay_server.temporary_folder import temporary_folder_error
+from support.servers import QASSAY, outside_environment, start_server
 
 # As on a machine where no folder can be written. Permissions would not stop root.
 NO_TEMPORARY_FOLDER = "import os, tempfile\n" + (

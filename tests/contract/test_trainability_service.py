@@ -3,12 +3,12 @@ import pytest
 from qiskit.quantum_info import SparsePauliOp
 
 from qassay import Client, QassayError
-from qassay._mapping.status import error_from_rpc
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.gradients_pb2 import METHOD_SAMPLING
 from qassay.v1.runner_pb2 import Source
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
-from servers import is_gone, start_server, wait_until
+from qassay_wire.status import error_from_rpc
+from support.servers import is_gone, start_server, wait_until
 
 LAYERS = """\
 from qiskit import QuantumCircuit

@@ -4,8 +4,8 @@ import pytest
 from qiskit.circuit import Parameter, QuantumCircuit
 
 import qassay
-from gateway_client import open_client
-from servers import start_server
+from support.gateway_client import open_client
+from support.servers import start_server
 
 QASM = "OPENQASM 3; input float w; qubit q; U(w, 0, 0) q;"
 

@@ -9,7 +9,7 @@ from qiskit.quantum_info import random_unitary
 
 import qassay
 from qassay._calls.verify.matching import Match
-from reported import (
+from support.sample_results import (
     PRODUCT_SCRIPT,
     SAVED,
     analyze,

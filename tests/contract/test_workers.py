@@ -12,10 +12,10 @@ import psutil
 import pytest
 from prometheus_client import REGISTRY
 
-import worker_jobs
-from qassay.server.workers import Workers
 from qassay_engine.errors import QassayError
-from servers import PATIENCE_SECONDS, is_gone, wait_until
+from qassay_server.workers.zygote import Workers
+from support import worker_jobs
+from support.servers import PATIENCE_SECONDS, is_gone, wait_until
 
 
 def with_workers(scenario, warm_up="minimal"):
@@ -99,7 +99,7 @@ def test_a_failure_is_named_and_the_next_job_runs(job, timeout, code):
 
 
 def test_a_kill_is_for_memory_if_the_kernel_has_counted_one(monkeypatch):
-    monkeypatch.setattr("qassay.server.worker.oom_kill_count", itertools.count().__next__)
+    monkeypatch.setattr("qassay_server.workers.worker.oom_kill_count", itertools.count().__next__)
     with pytest.raises(QassayError) as caught:
         with_workers(lambda workers: collect(workers, b"die %d" % signal.SIGKILL))
     assert caught.value.code == "out_of_memory"

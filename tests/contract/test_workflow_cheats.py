@@ -4,7 +4,7 @@ import pytest
 
 from qsolve import run_workflow
 from qsolve.benchmark import Expect, check_quality
-from sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
 
 FALSE_OBJECTIVE = """
     def quantum(self, ctx):

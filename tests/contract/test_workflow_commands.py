@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from qassay_cli.main import app
 from qsolve import RunOutput, run_workflow
-from sandboxed_workflows import INPUT, before_quantum, write_workflow
-from servers import QASSAY, outside_environment
+from support.sandboxed_workflows import INPUT, before_quantum, write_workflow
+from support.servers import QASSAY, outside_environment
 
 SAVED = Path(__file__).parent.parent / "saved" / "workflow_run_v1.json"
 

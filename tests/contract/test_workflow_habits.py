@@ -11,8 +11,8 @@ from qiskit_aer import AerSimulator
 from qsolve import run_workflow
 from qsolve._metering.executor import Executor
 from qsolve.backends import get_backend
-from sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
-from servers import outside_environment
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
+from support.servers import outside_environment
 
 QSOLVE = [sys.executable, "-c", "from qsolve._cli import main; main()"]
 

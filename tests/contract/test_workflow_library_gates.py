@@ -1,6 +1,6 @@
 """Library gates cross from a sandbox, and count as Qiskit counts them."""
 
-from sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, write_workflow
 
 LIBRARY_GATES = """
     import itertools

@@ -7,14 +7,14 @@ import grpc
 import pytest
 
 from qassay import QassayError
-from qassay._calls.workflow_files import read_workflow
-from qassay._mapping.status import error_from_rpc
-from qassay._mapping.workflows import run_request
+from qassay.files.workflow_files import read_workflow
 from qassay.v1.runner_pb2 import ValidateWorkflowRequest
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from runner_calls import run_script
-from sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
-from servers import is_gone, start_server, wait_until
+from qassay_wire.status import error_from_rpc
+from qassay_wire.workflows import run_request
+from support.runner_calls import run_script
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
+from support.servers import is_gone, start_server, wait_until
 
 TOKEN = "not-a-real-token"
 SLEEPS = before_quantum('ctx.emit("asleep")\ntime.sleep(50)')

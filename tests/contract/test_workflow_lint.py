@@ -9,16 +9,16 @@ import grpc
 import pytest
 from typer.testing import CliRunner
 
-import lint_repositories as repo
 import qassay
-from lint_repositories import AWS_KEY, TRIPS, Link, write
-from qassay._calls.workflow_files import read_workflow
+from qassay.files.workflow_files import read_workflow
 from qassay.v1.lint_pb2 import LintWorkflowRequest
 from qassay.v1.lint_pb2_grpc import LintServiceStub
 from qassay_cli.main import app
 from qassay_engine.errors import QassayError
 from qsolve.lint import lint_workflow
-from servers import (
+from support import lint_workflows as repo
+from support.lint_workflows import AWS_KEY, TRIPS, Link, write
+from support.servers import (
     PATIENCE_SECONDS,
     QASSAY,
     is_gone,

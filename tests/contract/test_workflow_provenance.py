@@ -7,7 +7,7 @@ import numpy as np
 import qiskit
 
 from qsolve import RunOutput, run_workflow
-from sandboxed_workflows import INPUT, client_of, write_workflow
+from support.sandboxed_workflows import INPUT, client_of, write_workflow
 
 SAVED = Path(__file__).parent.parent / "saved"
 MEASURED = "def quantum(self, ctx): super().quantum(ctx); return Outcome(None, -3, stderr=0.1)"

@@ -6,12 +6,12 @@ import grpc
 import pytest
 
 from qassay import QassayError
-from qassay._calls.workflow_files import read_workflow
+from qassay.files.workflow_files import read_workflow
 from qassay.v1.runner_pb2 import RunWorkflowRequest
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qsolve import estimate_run, run_workflow
 from qsolve.benchmark import run_benchmarks
-from sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
+from support.sandboxed_workflows import INPUT, before_quantum, client_of, refusal_of, write_workflow
 
 LIBRARY_CIRCUITS = """
     from qiskit.circuit.library import QFTGate, UnitaryGate, efficient_su2, zz_feature_map

@@ -33,8 +33,8 @@ For one page: `pytest tests/docs -k lint.md`.
 
 import pytest
 
-from manual.pages import Page, manual
-from manual.running import run_page, shows
+from support.manual.pages import Page, manual
+from support.manual.running import run_page, shows
 
 
 @pytest.mark.parametrize("page", manual(), ids=lambda page: page.name)

@@ -9,11 +9,11 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from manual.pages import ROOT, Page, manual
-from manual.shell import commands_in
-from qassay.server.settings import ServerSettings
 from qassay_lint.catalog import RULES
+from qassay_server.settings import ServerSettings
 from reference.commands import commands
+from support.manual.pages import ROOT, Page, manual
+from support.manual.shell import commands_in
 
 PAGES = manual()
 COMMANDS = commands()

@@ -18,7 +18,7 @@ from load.locustfile import Asker
 from load.mixes import MIXES
 from load.report import print_report
 from load.usage import cpu_seconds
-from servers import start_server
+from support.servers import start_server
 
 _SCENARIOS = {scenario.scenario: scenario for scenario in Asker.__subclasses__()}
 # How long the requests that are in flight at the end may take.

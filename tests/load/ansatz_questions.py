@@ -6,10 +6,10 @@ import numpy as np
 
 from load.chains import Chain
 from load.questions import Json, Question, expect
-from qassay._mapping.protocol import from_json
 from qassay.v1.lint_pb2 import LintCircuitRequest
 from qassay.v1.runner_pb2 import BuildCircuitRequest
 from qassay.v1.trainability_pb2 import AnalyzeRequest, InspectRequest
+from qassay_wire.protocol import from_json
 
 
 def lint_script(random: Random) -> Question:

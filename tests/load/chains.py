@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qassay._mapping.protocol import params_to_proto
 from qassay.v1.circuit_pb2 import Angle, Circuit, Expression, Instruction
 from qassay.v1.runner_pb2 import Source
+from qassay_wire.protocol import params_to_proto
 
 _SCRIPT = """\
 from qiskit import QuantumCircuit

@@ -6,7 +6,7 @@ from random import Random
 
 from load.chains import ising_energy
 from load.questions import Json, Question, expect
-from qassay._mapping.discovery import audit_request, evaluate_request, mutate_request
+from qassay_wire.discovery import audit_request, evaluate_request, mutate_request
 
 _EXAMPLES = Path(__file__).parents[2] / "examples" / "discovery"
 _TILTED_GHZ = """\

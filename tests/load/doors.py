@@ -11,11 +11,11 @@ import grpc
 from websockets.sync.client import connect
 
 from load.questions import Json, Question
-from qassay._calls.channel import open_channel
-from qassay._mapping.protocol import to_json
-from qassay._mapping.status import error_from_rpc
 from qassay_engine.errors import QassayError
 from qassay_gateway.routes import ROUTES
+from qassay_wire.channels import open_channel
+from qassay_wire.protocol import to_json
+from qassay_wire.status import error_from_rpc
 
 PATIENCE_SECONDS = 300
 

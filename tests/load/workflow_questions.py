@@ -6,11 +6,11 @@ from random import Random
 
 from load.chains import ising_energy
 from load.questions import Json, Question, expect
-from qassay._calls.workflow_files import read_workflow
-from qassay._mapping.values import value_to_proto
+from qassay.files.workflow_files import read_workflow
 from qassay.v1.lint_pb2 import LintWorkflowRequest
 from qassay.v1.runner_pb2 import RunWorkflowRequest
 from qassay.v1.workflow_pb2 import Workflow
+from qassay_wire.values import value_to_proto
 
 _FOLDER = Path(__file__).parents[2] / "examples" / "workflows" / "ising-chain-energy"
 

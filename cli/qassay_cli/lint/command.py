@@ -65,10 +65,10 @@ def lint(
     values = options.read_assignments(params, "--param")
     unreadable: list[OSError] = []
     scripts, workflows = find_targets(paths, unreadable.append)
-    from qassay._mapping.protocol import params_to_proto
     from qassay_cli.lint.outcome import Failed, Outcome, unreadable_folder
     from qassay_cli.lint.run import lint_scripts, lint_workflows
     from qassay_cli.lint.show import show
+    from qassay_wire.protocol import params_to_proto
 
     found_count = len(scripts) + len(workflows) + len(unreadable)
     outcomes: list[Outcome] = []

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from qassay._mapping.protocol import error_message
-from qassay._text import printable
 from qassay_cli.lint.outcome import (
     Failed,
     Linted,
@@ -22,6 +20,8 @@ from qassay_cli.lint.outcome import (
 )
 from qassay_cli.places import notebook_script, without_place
 from qassay_lint.catalog import ALL_RULES, RULES
+from qassay_server.problems.cells import error_message
+from qassay_wire.text import printable
 
 _SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _GITHUB_COMMANDS = {"warning": "warning", "info": "notice", "error": "error"}

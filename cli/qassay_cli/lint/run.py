@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qassay import LintReport
-from qassay.server.resources import usable_cores
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome
 from qassay_cli.lint.scripts import MANIFEST, Script
 from qassay_engine.errors import QassayError
+from qassay_server.resources import usable_cores
 
 if TYPE_CHECKING:
     from qsolve.lint import Finding

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import typer
 
-from qassay._text import printable
-from qassay_cli.ci_commands import print_ci_command
 from qassay_cli.lint.formats import FORMATS
 from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome, row_place
 from qassay_cli.lint.scripts import MANIFEST
 from qassay_frontends import FRONT_ENDS
+from qassay_wire.ci_commands import print_ci_command
+from qassay_wire.text import printable
 
 
 def show(outcomes: Sequence[Outcome], output_format: str, found_count: int) -> None:

@@ -64,7 +64,7 @@ def search(
     Exits with 0 if a champion is confirmed on fresh seeds and its audit is consistent, with 1
     if not, and with 130 after Ctrl-C.
     """
-    from qassay._calls.source import read_code
+    from qassay.files.source import read_code
     from qassay_cli.search.champion import crown
     from qassay_cli.search.loop import Limits, Search
     from qassay_cli.search.progress import show_progress

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qassay._results.evaluation import ObjectiveDescription
 from qassay_cli.search.records import Score
-from qsolve._outputs import write_whole
+from qsolve.host.files import write_whole
 
 # An error below this is rounding, and zero has no place on a logarithmic axis.
 _FLOOR = 1e-12

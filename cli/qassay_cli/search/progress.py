@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 import typer
 
 from qassay._results.evaluation import ObjectiveDescription
-from qassay._text import printable
 from qassay_cli.progress import progress_bar
 from qassay_cli.search.loop import Limits, Status
+from qassay_wire.text import printable
 
 _LOG_INTERVAL_SECONDS = 10
 

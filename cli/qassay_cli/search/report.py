@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qassay._results.evaluation import ObjectiveDescription
-from qassay._secrets import without_secrets
-from qassay._text import labelled, printable, prose, table, warning_lines
 from qassay_cli.search.champion import Confirmation, Verdict
 from qassay_cli.search.front import draw_front, find_front
 from qassay_cli.search.loop import Ending, Status
 from qassay_cli.search.records import Problem, Score
 from qassay_engine.errors import QassayError
-from qsolve._outputs import write_whole
+from qassay_wire.secrets import without_secrets
+from qassay_wire.text import labelled, printable, prose, table, warning_lines
+from qsolve.host.files import write_whole
 
 _ENDINGS = {
     "time_limit": "It reached its time limit. A higher --time-limit continues it.",

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from qassay import Audit, Evaluation
-from qassay._secrets import without_secrets
 from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
 from qassay_engine.errors import QassayError
+from qassay_wire.secrets import without_secrets
 
 _APPLICATION_ID = int.from_bytes(b"QSch")
 _FORMAT_VERSION = 1

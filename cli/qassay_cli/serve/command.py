@@ -65,10 +65,10 @@ def serve(
     """
     import asyncio
 
-    from qassay.server.temporary_folder import temporary_folder_error
     from qassay_cli.serve import launcher
     from qassay_cli.serve.run import run_server, take_secrets
-    from qassay_cli.services import SERVICES, run_until_signalled
+    from qassay_server.hosting.services import SERVICES, run_until_signalled
+    from qassay_server.temporary_folder import temporary_folder_error
 
     everything = ["gateway", *SERVICES]
     if service not in (None, *everything):

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from qassay_engine.errors import QassayError
-from qsolve._outputs import write_whole
+from qsolve.host.files import write_whole
 
 BUNDLED = "bundled"
 

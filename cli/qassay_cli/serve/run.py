@@ -11,14 +11,14 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NamedTuple
 
-from qassay.server.grpc_server import GrpcServer
-from qassay.server.logs import configure_logs
-from qassay.server.metrics import serve_metrics
-from qassay.server.settings import ServerSettings
-from qassay.server.tokens import TOKEN_LENGTHS, Tokens
 from qassay_cli.serve.variables import unknown_variables
-from qassay_cli.services import SERVICES, host_services, private_socket
 from qassay_engine.errors import QassayError
+from qassay_server.grpc.server import GrpcServer
+from qassay_server.grpc.tokens import TOKEN_LENGTHS, Tokens
+from qassay_server.hosting.services import SERVICES, host_services, private_socket
+from qassay_server.logs import configure_logs
+from qassay_server.metrics import serve_metrics
+from qassay_server.settings import ServerSettings
 
 _logger = logging.getLogger("qassay.serve")
 

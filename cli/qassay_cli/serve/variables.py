@@ -4,7 +4,7 @@ import difflib
 import pkgutil
 from collections.abc import Iterable
 
-from qassay_cli.services import SERVICES
+from qassay_server.hosting.services import SERVICES
 
 _PREFIX = "QASSAY_"
 _GATEWAY_SETTINGS = "qassay_gateway.settings:GatewaySettings"

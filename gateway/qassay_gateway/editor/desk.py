@@ -6,15 +6,15 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 
-from qassay.server.metrics import record_call, recorded
-from qassay.server.pools.fair_queue import Caller
-from qassay.server.request_ids import begin_request
 from qassay_gateway import messages
 from qassay_gateway.editor import replies
 from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
+from qassay_server.metrics import record_call, recorded
+from qassay_server.pools.fair_queue import Caller
+from qassay_wire.request_ids import begin_request
 
 _logger = logging.getLogger("qassay.sockets")
 

@@ -7,12 +7,12 @@ import logging
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
-from qassay.server.pools.fair_queue import Caller
 from qassay_engine.errors import QassayError
 from qassay_gateway.editor.desk import refuse_as_busy
 from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.messages import MAX_WAITING_REQUESTS
 from qassay_gateway.outbox import Outbox
+from qassay_server.pools.fair_queue import Caller
 
 _logger = logging.getLogger("qassay.relay")
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, cast
 
 from google.protobuf.message import Message
 
-from qassay._mapping.chunks import chunked_array
-from qassay._mapping.protocol import from_json, to_json
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import ScriptReport, Snapshot
 from qassay_engine.errors import QassayError
 from qassay_gateway import messages
 from qassay_gateway.messages import Json
+from qassay_wire.chunks import chunked_array
+from qassay_wire.protocol import from_json, to_json
 
 
 class Run(NamedTuple):

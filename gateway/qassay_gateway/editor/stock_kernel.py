@@ -15,11 +15,11 @@ from collections.abc import AsyncIterator
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
-from qassay.server.scratch_folders import ScratchFolder
 from qassay_engine.errors import QassayError
 from qassay_gateway.handshake import proof_of
 from qassay_gateway.listeners import bind_port
 from qassay_gateway.settings import GatewaySettings
+from qassay_server.scratch_folders import ScratchFolder
 
 # The app runs another service there, and it is the first port that a kernel falls back to.
 _RESERVED_PORT = 9743
@@ -31,7 +31,7 @@ _LOOK_SECONDS = 0.5
 _TAIL_BYTES = 1000
 # Becomes the kernel, which then dies even with a gateway that is killed.
 _TETHER = (
-    "import os, sys; from qassay.server.linux import die_with_parent; "
+    "import os, sys; from qassay_server.linux import die_with_parent; "
     "die_with_parent(int(sys.argv[1])); os.execvp(sys.argv[2], sys.argv[2:])"
 )
 

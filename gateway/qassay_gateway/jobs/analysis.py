@@ -5,12 +5,13 @@ import hashlib
 import time
 from datetime import UTC, datetime
 
-from qassay._mapping.protocol import error_message, result_message, to_json
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job
 from qassay_gateway.messages import Json, read_job_id, read_script_request
 from qassay_gateway.outbox import Outbox
+from qassay_server.problems.cells import error_message
+from qassay_wire.protocol import result_message, to_json
 
 _MAX_ID_LENGTH = 128
 

@@ -1,12 +1,12 @@
 """`discovery_evaluate` and `discovery_audit`."""
 
-from qassay._mapping.discovery import audit_request, evaluate_request
-from qassay._mapping.protocol import to_json
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditRequest, AuditResponse, EvaluateRequest, EvaluateResponse
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job
 from qassay_gateway.messages import Json, read_search_ids
+from qassay_wire.discovery import audit_request, evaluate_request
+from qassay_wire.protocol import to_json
 
 _CANCELLED = "It was cancelled."
 

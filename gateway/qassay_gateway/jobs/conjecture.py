@@ -1,14 +1,14 @@
 """`discovery_conjecture_test`."""
 
-from qassay._mapping.conjecture_draft import ConjectureDraft
-from qassay._mapping.discovery import conjecture_request
-from qassay._mapping.protocol import to_json
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_CANCELLED, JOB_STATUS_FAILED
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job
 from qassay_gateway.messages import Json, read_job_id
 from qassay_gateway.outbox import Outbox
+from qassay_wire.conjecture_draft import ConjectureDraft
+from qassay_wire.discovery import conjecture_request
+from qassay_wire.protocol import to_json
 
 _MAX_ID_LENGTH = 200
 

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 
-from qassay.server.metrics import record_call, recorded
-from qassay.server.pools.fair_queue import Caller
 from qassay_engine.errors import QassayError
 from qassay_gateway import messages
 from qassay_gateway.jobs.analysis import AnalysisJob
@@ -15,6 +13,8 @@ from qassay_gateway.messages import Json, Request
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
+from qassay_server.metrics import record_call, recorded
+from qassay_server.pools.fair_queue import Caller
 
 STARTS: dict[str, type[Job]] = {
     "trainability_start": AnalysisJob,

@@ -14,15 +14,15 @@ from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observ
 from qassay._calls.functions import SizeFunction, is_size_function
 from qassay._calls.objects import SentCircuit, on_device, read_circuit_object
 from qassay._calls.parameter_options import parameter_settings
-from qassay._calls.source import files_named_by, read_source, text_source
-from qassay._mapping.protocol import from_json, json_keys, result_message, to_json
-from qassay._mapping.values import checked_text
 from qassay._results.analysis import Analysis
+from qassay.files.source import files_named_by, read_source, text_source
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
 from qassay_frontends import observable_to_text
 from qassay_frontends.qasm.text import starts_as_qasm
+from qassay_wire.protocol import from_json, json_keys, result_message, to_json
+from qassay_wire.values import checked_text
 
 
 def build_request(

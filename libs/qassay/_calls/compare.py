@@ -14,14 +14,14 @@ from typing import Any, TypeGuard
 from qassay._calls.analyze import analysis_names, plain_settings, text_without_circuit
 from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import function_name, is_size_function
-from qassay._calls.source import read_code
-from qassay._mapping.protocol import from_json
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
-from qassay._sizes import widths_for
+from qassay.files.source import read_code
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import starts_as_qasm
+from qassay_wire.protocol import from_json
+from qassay_wire.sizes import widths_for
 
 _MAX_ANSATZE = 64
 _ANALYSES = ("gradients", "scaling", "lie", "training")

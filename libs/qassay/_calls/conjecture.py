@@ -5,12 +5,12 @@ from typing import Any
 
 from qassay._calls.arguments import Progress
 from qassay._calls.connection import Connection
-from qassay._mapping.discovery import conjecture_request
-from qassay._mapping.protocol import to_json
 from qassay._results.conjecture import ConjectureReport
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from qassay_engine.errors import QassayError
+from qassay_wire.discovery import conjecture_request
+from qassay_wire.protocol import to_json
 
 
 def run_conjecture(

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from qassay._calls.local import LocalServer, local_server
 from qassay_engine.errors import QassayError
+from qassay_server.hosting.private_process import LocalServer, local_server
 
 if TYPE_CHECKING:
     import grpc
@@ -63,8 +63,8 @@ class Connection:
         host = self.prepare(*services)
         import grpc
 
-        from qassay._calls.channel import open_channel
-        from qassay._mapping.status import error_from_rpc
+        from qassay_wire.channels import open_channel
+        from qassay_wire.status import error_from_rpc
 
         address, token = (host.address, host.token) if host else (self._server or "", self._token)
         with open_channel(address, token) as channel:

@@ -11,15 +11,15 @@ import grpc
 
 from qassay._calls.arguments import Config, Program, Stage
 from qassay._calls.connection import Connection
-from qassay._calls.source import read_code
-from qassay._mapping.discovery import audit_request, evaluate_request, mutate_request, read_program
-from qassay._mapping.protocol import to_json
-from qassay._mapping.status import error_from_rpc
-from qassay._mapping.values import invalid
 from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
-from qassay._secrets import without_secrets
+from qassay.files.source import read_code
 from qassay.v1 import discovery_pb2 as pb
 from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
+from qassay_wire.discovery import audit_request, evaluate_request, mutate_request, read_program
+from qassay_wire.protocol import to_json
+from qassay_wire.secrets import without_secrets
+from qassay_wire.status import error_from_rpc
+from qassay_wire.values import invalid
 
 # Enough to keep a pool of replicas busy, and well within one caller's share of a queue.
 _BATCH_WINDOW = 64

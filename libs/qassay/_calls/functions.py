@@ -6,7 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from qassay._calls.objects import SentCircuit, read_circuit_object
-from qassay._sizes import (
+from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.common_pb2 import AnalysisError
+from qassay_engine.errors import QassayError
+from qassay_engine.formulas import depth_at
+from qassay_frontends import circuit_framework
+from qassay_wire.sizes import (
     USUAL_WIDTHS,
     asks_for_depths,
     names_a_depth,
@@ -14,12 +19,7 @@ from qassay._sizes import (
     study_sizes,
     widths_for,
 )
-from qassay._text import cut
-from qassay.v1 import trainability_pb2 as pb
-from qassay.v1.common_pb2 import AnalysisError
-from qassay_engine.errors import QassayError
-from qassay_engine.formulas import depth_at
-from qassay_frontends import circuit_framework
+from qassay_wire.text import cut
 
 _Size = tuple[int, int]
 

@@ -7,10 +7,10 @@ import grpc
 
 from qassay._calls.analyze import build_request
 from qassay._calls.arguments import Ansatz, Observable
-from qassay._mapping.protocol import to_json
 from qassay._results.lint import LintReport
 from qassay.v1.lint_pb2 import LintCircuitRequest
 from qassay.v1.lint_pb2_grpc import LintServiceStub
+from qassay_wire.protocol import to_json
 
 
 def lint_request(

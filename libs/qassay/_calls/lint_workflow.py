@@ -20,12 +20,11 @@ def lint_workflow(connection: Connection, path: str | os.PathLike[str]) -> "list
         QassayError: The folder cannot be read or is too large to send, or the call failed.
     """
     connection.prepare("lint")
-    from qassay._calls.workflow_files import read_workflow, workflow_folder
+    from qassay.files.workflow_files import read_workflow, workflow_folder
     from qassay.v1.lint_pb2 import LintWorkflowRequest
     from qassay.v1.lint_pb2_grpc import LintServiceStub
-    from qsolve._folder.repository import Repository
-    from qsolve.lint._findings import finding, in_order
-    from qsolve.lint._secrets import scan_for_secrets
+    from qsolve.host.files import Repository
+    from qsolve.host.runs import finding, in_order, scan_for_secrets
 
     workflow = read_workflow(path)
     with connection.channel("lint") as channel:

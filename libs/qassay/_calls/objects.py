@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from qassay._mapping.values import checked_text
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_engine.errors import QassayError
 from qassay_frontends import observable_to_text, read_object
+from qassay_wire.values import checked_text
 
 
 class SentCircuit(NamedTuple):

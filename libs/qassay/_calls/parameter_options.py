@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qassay._calls.points import read_numbers, read_point
+from qassay.files.points import read_numbers, read_point
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import evaluate
 

@@ -7,15 +7,13 @@ from typing import Any
 
 from qassay._calls.arguments import Folder
 from qassay._calls.connection import Connection
-from qassay._calls.workflow_files import read_workflow
-from qassay._mapping.workflows import event_from_proto, model_from_proto, run_request
-from qassay._provider_jobs import ProviderJobs
+from qassay.files.workflow_files import read_workflow
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay_engine.errors import QassayError
-from qsolve._results import Estimate, RunOutput, Sink
-from qsolve._targets.background import before_ending_signals
-from qsolve._validation.cases import BenchmarkReport
+from qassay_wire.provider_jobs import ProviderJobs
+from qassay_wire.workflows import event_from_proto, model_from_proto, run_request
+from qsolve.host.runs import BenchmarkReport, Estimate, RunOutput, Sink, before_ending_signals
 
 
 def run(

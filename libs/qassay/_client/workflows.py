@@ -8,7 +8,7 @@ from qassay._calls.connection import Connection
 
 if TYPE_CHECKING:
     from qassay import BenchmarkReport, Estimate, Finding, RunOutput
-    from qsolve._results import Sink
+    from qsolve.host.runs import Sink
 
 
 class WorkflowMethods:

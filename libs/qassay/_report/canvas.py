@@ -19,7 +19,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from qassay._text import cut, printable
+from qassay_wire.text import cut, printable
 
 # Told apart with the common kinds of colour blindness, on white and on a dark notebook.
 _COLORS = ("#2b7bba", "#d9730d", "#13967a", "#b5569b", "#8a7a1c", "#6f6fd6", "#c8453b", "#4fa8c9")

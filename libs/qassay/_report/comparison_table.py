@@ -14,7 +14,7 @@ from qassay._report.wording import (
 )
 from qassay._results.analysis import Analysis
 from qassay._results.views import Interval
-from qassay._text import cut, printable, prose, table
+from qassay_wire.text import cut, printable, prose, table
 
 if TYPE_CHECKING:
     from qassay._results.comparison import Comparison

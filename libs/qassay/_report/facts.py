@@ -9,8 +9,8 @@ from qassay._report.files import describe_files
 from qassay._report.wording import counted, describe_evidence, describe_inputs
 from qassay._results.provenance import DataInput
 from qassay._results.views import Evidence
-from qassay._secrets import without_secrets
-from qassay._text import cut
+from qassay_wire.secrets import without_secrets
+from qassay_wire.text import cut
 
 _MAX_ASSIGNMENTS = 60
 _OWN_SETTINGS = {"scaling", "lie", "expressibility", "entanglement", "landscape", "training"}

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from qassay._secrets import PLACEHOLDER
-from qassay._text import cut
+from qassay_wire.secrets import PLACEHOLDER
+from qassay_wire.text import cut
 
 _MAX_LISTED = 40
 

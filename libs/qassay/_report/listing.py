@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qassay._report.estimates import Estimate, Json, mean_of, variance_of
-from qassay._secrets import without_secrets
-from qassay._text import cut
 from qassay_frontends.notebooks import cell_of, is_notebook
+from qassay_wire.secrets import without_secrets
+from qassay_wire.text import cut
 
 _MAX_LINES = 300
 _MAX_COLUMNS = 240

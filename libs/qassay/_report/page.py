@@ -20,7 +20,7 @@ from qassay._report.wording import (
     short_place,
     shots_text,
 )
-from qassay._text import cut, printable
+from qassay_wire.text import cut, printable
 
 
 def analysis_html(message: Json, request: Json, *, in_notebook: bool) -> str:

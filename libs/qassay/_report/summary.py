@@ -21,8 +21,8 @@ from qassay._results.measures import Entanglement, Expressibility, Landscape, Li
 from qassay._results.provenance import Provenance
 from qassay._results.scaling import Scaling
 from qassay._results.views import Interval
-from qassay._secrets import without_secrets
-from qassay._text import cut, labelled, prose, table, warning_lines
+from qassay_wire.secrets import without_secrets
+from qassay_wire.text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
     from qassay._results.analysis import Analysis

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from qassay._premises import with_premises
 from qassay._report.estimates import Depth, Json, scaling_depths
 from qassay._report.wording import counted, dimension_text, percent
+from qassay_wire.premises import with_premises
 
 Tone: TypeAlias = Literal["good", "neutral", "caution", "bad"]
 

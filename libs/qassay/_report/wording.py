@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from qassay._observables import term_count
 from qassay._results.provenance import DataInput
 from qassay._results.views import Evidence
-from qassay._text import cut
 from qassay_frontends.notebooks import cell_of, is_notebook, place_name
+from qassay_wire.observables import term_count
+from qassay_wire.text import cut
 
 _MAX_LISTED = 6
 

@@ -12,10 +12,10 @@ from qassay._report.summary import summarize
 from qassay._results.gradients import Gradients
 from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
 from qassay._results.provenance import Provenance
-from qassay._results.saved import invalid_file, read_saved, refuse_input, write_saved
 from qassay._results.scaling import Scaling
+from qassay.files.saved import invalid_file, read_saved, refuse_input, write_saved
 from qassay_engine.errors import QassayError
-from qsolve._outputs import write_whole
+from qsolve.host.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 from qassay._report.comparison_table import summarize_comparison
 from qassay._results.analysis import Analysis, is_result
 from qassay._results.ranking import Ranking, rank
-from qassay._results.saved import invalid_file, read_saved, refuse_input, write_saved
+from qassay.files.saved import invalid_file, read_saved, refuse_input, write_saved
 from qassay_engine.errors import QassayError
-from qsolve._outputs import write_whole
+from qsolve.host.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from qassay._results.scaling import ScalingFit
 from qassay._results.views import Failure, Interval, View
-from qassay._text import labelled, prose, table, warning_lines
+from qassay_wire.text import labelled, prose, table, warning_lines
 
 _Verdict = Literal["supported", "refuted", "inconclusive"]
 _Outcome = Literal["meets", "violates", "indeterminate"]

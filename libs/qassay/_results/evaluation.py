@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from qassay._results.views import Failure, Interval, View
-from qassay._text import labelled, printable, prose, table, warning_lines
+from qassay_wire.text import labelled, printable, prose, table, warning_lines
 
 Direction = Literal["minimize", "maximize"]
 

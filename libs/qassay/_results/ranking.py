@@ -5,13 +5,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from qassay._observables import is_abbreviated, same_terms
-from qassay._premises import premise_clause, without_premises
 from qassay._report.wording import counted, listed, percent
 from qassay._results.analysis import Analysis
 from qassay._results.measures import Training
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import PauliSum
+from qassay_wire.observables import is_abbreviated, same_terms
+from qassay_wire.premises import premise_clause, without_premises
 
 # Two-sided, at 5%. A winner must pass against every rival, so more rivals need no stricter test.
 _CRITICAL_Z = 1.96

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from qassay._text import cut, printable, prose
+from qassay_wire.text import cut, printable, prose
 
 RELATIVE_TOLERANCE = 1e-9
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import grpc
 
-from qassay.server.candidates import check_program
 from qassay.v1 import conjecture_pb2, discovery_pb2_grpc
 from qassay.v1 import discovery_pb2 as pb
 from qassay_discovery.jobs.audits import Audits
@@ -21,6 +20,7 @@ from qassay_discovery.workers.readers import Readers
 from qassay_discovery.workers.scorer_main import CONJECTURES
 from qassay_discovery.workers.scorers import Scorers
 from qassay_discovery.workers.tasks import Task
+from qassay_wire.candidates import check_program
 
 if TYPE_CHECKING:
     from qassay_discovery.conjectures.jobs import ConjectureJobs

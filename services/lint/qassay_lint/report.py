@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from qassay._mapping.scalars import enum_value, safe_integer
-from qassay._observables import abbreviated
 from qassay.v1 import lie_pb2
 from qassay.v1 import lint_pb2 as pb
 from qassay_engine.circuit import Circuit
@@ -14,6 +12,8 @@ from qassay_engine.observable import format_observable, parse_observable
 from qassay_lint import rules
 from qassay_lint.catalog import RULES
 from qassay_lint.dead import live_parameters
+from qassay_wire.observables import abbreviated
+from qassay_wire.scalars import enum_value, safe_integer
 
 MOST_FINDINGS_PER_RULE = 5000
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from qassay._premises import HOW_TO_NAME_THE_COST
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.lie import LieSummary
 from qassay_engine.pauli import PauliSum
+from qassay_wire.premises import HOW_TO_NAME_THE_COST
 
 _AXES = {"RX": "X", "RY": "Y", "RZ": "Z", "P": "Z"}
 _FULL_FAMILIES = ("su", "so", "sp")

@@ -7,18 +7,18 @@ from time import monotonic
 
 import grpc
 
-from qassay._premises import with_premises
-from qassay.server.ansatz import Runner, ansatz_of
-from qassay.server.cells import add_cells, errors_by_cell
-from qassay.server.problem import Problem
-from qassay.server.scratch_folders import ScratchFolder
-from qassay.server.workers import Workers
 from qassay.v1 import lint_pb2 as pb
 from qassay.v1 import lint_pb2_grpc
 from qassay.v1.trainability_pb2 import AnalyzeRequest, Settings
 from qassay_engine.errors import QassayError
 from qassay_lint.settings import LintSettings
 from qassay_lint.tasks import LintTask
+from qassay_server.problems.cells import add_cells, errors_by_cell
+from qassay_server.problems.problem import Problem
+from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_server.scratch_folders import ScratchFolder
+from qassay_server.workers.zygote import Workers
+from qassay_wire.premises import with_premises
 
 _COST_RULES = ("TRN001", "TRN004")
 

@@ -3,9 +3,9 @@
 import importlib
 from collections.abc import Callable
 
-from qassay.server.inputs import read_with_inputs
 from qassay_lint.report import lint_reports
 from qassay_lint.tasks import LintTask
+from qassay_wire.inputs import read_with_inputs
 
 
 def warm_up(depth: str) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from qassay.server.temporary_folder import temporary_folder_error
-from qassay.server.workflow_files import finding_to_proto, write_workflow
 from qassay.v1 import lint_pb2 as pb
+from qassay_server.temporary_folder import temporary_folder_error
+from qassay_wire.workflow_files import finding_to_proto, write_workflow
 from qsolve.lint import lint_workflow
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from qassay.server.resources import usable_cores
-from qassay.server.settings import ServerSettings
 from qassay_frontends import FRONT_ENDS
+from qassay_server.resources import usable_cores
+from qassay_server.settings import ServerSettings
 
 
 class RunnerSettings(ServerSettings):

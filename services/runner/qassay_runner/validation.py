@@ -2,7 +2,6 @@
 
 from pathlib import PurePosixPath
 
-from qassay.server.candidates import check_entry, check_program
 from qassay.v1.runner_pb2 import (
     CANDIDATE_TASK_QUANTUM_CIRCUIT,
     CANDIDATE_TASK_STIM_CIRCUIT,
@@ -11,6 +10,7 @@ from qassay.v1.runner_pb2 import (
 )
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import QASM_LANGUAGES, check_qasm_size, is_qasm
+from qassay_wire.candidates import check_entry, check_program
 
 _MAX_CODE_BYTES = 1_000_000
 _MAX_FILES_BYTES = 32 << 20

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from qassay._mapping.protocol import to_json
-from qassay._observables import is_abbreviated
-from qassay.server.ansatz import Runner
-from qassay.server.problem import Problem, pose_problem
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
+from qassay_server.problems.problem import Problem, pose_problem
+from qassay_server.problems.runner_client import Runner
+from qassay_wire.observables import is_abbreviated
+from qassay_wire.protocol import to_json
 
 
 class Builder:

@@ -4,10 +4,10 @@ import contextlib
 import logging
 from collections.abc import Callable
 
-from qassay.server.resources import available_memory
-from qassay.server.workers import Workers
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
+from qassay_server.resources import available_memory
+from qassay_server.workers.zygote import Workers
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_trainability.tasks import Task
 

@@ -5,19 +5,19 @@ import hashlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from qassay._sizes import asks_for_depths, study_sizes
-from qassay.server.cells import add_cells, errors_by_cell
-from qassay.server.problem import Problem
-from qassay.server.script_claims import starting_point_of
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
+from qassay_server.problems.cells import add_cells, errors_by_cell
+from qassay_server.problems.problem import Problem
+from qassay_server.problems.script_claims import starting_point_of
 from qassay_trainability.builder import Builder, with_params
 from qassay_trainability.crew import Crew
 from qassay_trainability.departures import Departure, departures_from
 from qassay_trainability.resizing import Resizer
+from qassay_wire.sizes import asks_for_depths, study_sizes
 
 _SIZE_CODES = ("execution_error", "invalid_observable", "no_circuit")
 

@@ -6,8 +6,6 @@ from importlib import metadata
 import numba
 import numpy
 
-from qassay._mapping.scalars import safe_integer
-from qassay._observables import abbreviated
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.training_pb2 import GateCosts
 from qassay_engine.circuit import MATRIX, STATE, Circuit
@@ -17,6 +15,8 @@ from qassay_engine.counting.spelling import plain
 from qassay_engine.observable import format_observable
 from qassay_engine.pauli import PauliSum
 from qassay_trainability.parameters import read_init
+from qassay_wire.observables import abbreviated
+from qassay_wire.scalars import safe_integer
 
 _PROTOCOL_VERSION = "1.3"
 

@@ -5,14 +5,12 @@ import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import UTC, datetime
 
-from qassay._mapping.scalars import enum_name
-from qassay._premises import CANNOT_TRAIN, NOTHING_MOVES, with_premises
-from qassay.server.ansatz import Runner, ansatz_of
-from qassay.server.cells import add_cells, errors_by_cell
-from qassay.server.problem import Problem
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay_engine.errors import QassayError
+from qassay_server.problems.cells import add_cells, errors_by_cell
+from qassay_server.problems.problem import Problem
+from qassay_server.problems.runner_client import Runner, ansatz_of
 from qassay_trainability.builder import Builder
 from qassay_trainability.crew import Crew
 from qassay_trainability.first_reading import FirstReader, FirstReading
@@ -20,6 +18,8 @@ from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, r
 from qassay_trainability.scaling import ScalingStudy
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_trainability.study_plan import check_sent_sizes, plan_script_sizes, plan_sent_sizes
+from qassay_wire.premises import CANNOT_TRAIN, NOTHING_MOVES, with_premises
+from qassay_wire.scalars import enum_name
 
 _PROGRESS_SECONDS = 0.1
 # Processes only take turns on a card, and each holds some of its memory.

@@ -6,14 +6,14 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from qassay._mapping.scalars import enum_name, is_repeated
-from qassay._sizes import MAX_STUDY_DEPTH, MAX_STUDY_WIDTH, resolve_scaling
-from qassay.server.script_claims import MAX_ANGLE
 from qassay.v1 import gradients_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.training_pb2 import TrainingSettings
 from qassay_engine.errors import QassayError
+from qassay_server.problems.script_claims import MAX_ANGLE
+from qassay_wire.scalars import enum_name, is_repeated
+from qassay_wire.sizes import MAX_STUDY_DEPTH, MAX_STUDY_WIDTH, resolve_scaling
 
 # Over less, a derivative's spread is lost in its rounding.
 _MIN_SPREAD = 1e-6

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from qassay.server.inputs import Names, listed_names, read_with_inputs
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.gradients_pb2 import INIT_CUSTOM, INIT_SMALL
 from qassay_engine.circuit import Circuit
 from qassay_engine.draws import Init, Spread
 from qassay_engine.errors import QassayError
+from qassay_wire.inputs import Names, listed_names, read_with_inputs
 
 # These describe one function of the weights, so they cannot draw the inputs anew.
 _HOLDING = {pb.ANALYSIS_LIE, pb.ANALYSIS_LANDSCAPE, pb.ANALYSIS_TRAINING}

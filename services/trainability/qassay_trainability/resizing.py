@@ -3,7 +3,6 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from qassay._sizes import asks_for_depths
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
@@ -11,6 +10,7 @@ from qassay_engine.formulas import depth_at
 from qassay_trainability.builder import Builder, with_params
 from qassay_trainability.departures import Departure
 from qassay_trainability.size_search import SizeSearch, WidthRule
+from qassay_wire.sizes import asks_for_depths
 
 
 class DepthRule(NamedTuple):

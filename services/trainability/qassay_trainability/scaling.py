@@ -6,11 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
 
-from qassay._observables import abbreviated
-from qassay._premises import with_premises
-from qassay.server.cells import errors_by_cell
-from qassay.server.findings import fit_to_proto
-from qassay.server.problem import Problem
 from qassay.v1 import scaling_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.trainability_pb2 import (
@@ -21,9 +16,14 @@ from qassay.v1.trainability_pb2 import (
     JobProgress,
 )
 from qassay_engine.errors import QassayError
+from qassay_server.problems.cells import errors_by_cell
+from qassay_server.problems.problem import Problem
 from qassay_trainability.builder import Builder
 from qassay_trainability.size_search import SERVER_CODES
 from qassay_trainability.study_plan import StudyPlan
+from qassay_wire.findings import fit_to_proto
+from qassay_wire.observables import abbreviated
+from qassay_wire.premises import with_premises
 
 # These are no property of one size, so they fail the study and not a point.
 _FATAL_CODES = {"invalid_observable", *SERVER_CODES}

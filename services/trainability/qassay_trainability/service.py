@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator
 import grpc
 from prometheus_client import Gauge
 
-from qassay._observables import abbreviated
-from qassay.server.ansatz import Runner, ansatz_of
-from qassay.server.cells import add_cells, errors_by_cell
-from qassay.server.script_claims import settable_of
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1 import trainability_pb2_grpc
 from qassay.v1.runner_pb2 import Value
 from qassay_engine.errors import QassayError
+from qassay_server.problems.cells import add_cells, errors_by_cell
+from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_server.problems.script_claims import settable_of
 from qassay_trainability.crew import Crew
 from qassay_trainability.job import Job
 from qassay_trainability.settings import TrainabilitySettings
+from qassay_wire.observables import abbreviated
 
 _RUNNING_JOBS = Gauge("qassay_trainability_jobs", "Trainability jobs that are running.")
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from qassay.server.resources import usable_cores
-from qassay.server.settings import ServerSettings
+from qassay_server.resources import usable_cores
+from qassay_server.settings import ServerSettings
 
 
 class TrainabilitySettings(ServerSettings):

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from qassay._sizes import MAX_STUDY_DEPTH, names_a_depth
-from qassay.server.script_claims import settable_of
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
+from qassay_server.problems.script_claims import settable_of
 from qassay_trainability.builder import Builder, with_params
+from qassay_wire.sizes import MAX_STUDY_DEPTH, names_a_depth
 
 SERVER_CODES = {"server_unavailable", "unauthenticated"}
 """The errors that say nothing about the script."""

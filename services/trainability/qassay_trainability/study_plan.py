@@ -3,18 +3,24 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from qassay._sizes import USUAL_WIDTHS, asks_for_depths, resolve_scaling, study_sizes, widths_for
-from qassay._text import cut
-from qassay.server.problem import Problem
 from qassay.v1 import scaling_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
+from qassay_server.problems.problem import Problem
 from qassay_trainability.builder import Builder
 from qassay_trainability.crew import Crew
 from qassay_trainability.resizing import DepthRule, Resizer, reachable_widths, resized
 from qassay_trainability.size_search import WidthRule
+from qassay_wire.sizes import (
+    USUAL_WIDTHS,
+    asks_for_depths,
+    resolve_scaling,
+    study_sizes,
+    widths_for,
+)
+from qassay_wire.text import cut
 
 _MAX_SENT_SIZES = 48
 _MAX_SENT_COUNT = 4096

@@ -7,7 +7,6 @@ from functools import partial
 from numba.core import event
 from numba.core.registry import cpu_target
 
-from qassay.server.inputs import read_with_inputs
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.observable import parse_observable
@@ -18,6 +17,7 @@ from qassay_trainability.inspection import describe, inspect
 from qassay_trainability.parameters import read_circuit
 from qassay_trainability.tasks import Task
 from qassay_trainability.warm_up import compile_kernels
+from qassay_wire.inputs import read_with_inputs
 
 _PROGRESS_SECONDS = 0.1
 

@@ -7,9 +7,9 @@ import math
 import sys
 from typing import Any, TypeAlias
 
-from qassay._observables import shown_terms
 from qassay._results.verification import RELATIVE_TOLERANCE, Difference
 from qassay_engine.observable import parse_observable
+from qassay_wire.observables import shown_terms
 
 Json: TypeAlias = dict[str, Any]
 _Path: TypeAlias = tuple[str | int, ...]

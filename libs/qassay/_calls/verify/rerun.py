@@ -7,22 +7,22 @@ from typing import Any
 
 from qassay._calls.analyze import follow_job
 from qassay._calls.arguments import Progress
-from qassay._calls.attachments import withhold_from_source
 from qassay._calls.connection import Connection
 from qassay._calls.verify import causes
 from qassay._calls.verify.causes import read
 from qassay._calls.verify.matching import MISSING, Json, Match, brief
-from qassay._mapping.protocol import from_json
-from qassay._mapping.values import checked_text
-from qassay._premises import without_premises
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
-from qassay._results.saved import read_saved
 from qassay._results.verification import Difference, Verification
+from qassay.files.attachments import withhold_from_source
+from qassay.files.saved import read_saved
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
+from qassay_wire.premises import without_premises
+from qassay_wire.protocol import from_json
+from qassay_wire.values import checked_text
 
 _LONGEST_LIE_SECONDS = 120
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from qassay.server.circuits import circuit_from_proto
 from qassay.v1 import circuit_pb2 as pb
 from qassay.v1.runner_pb2 import Artifact
 from qassay_engine.circuit import Circuit
 from qassay_engine.counting.spelling import plain
 from qassay_engine.errors import QassayError
+from qassay_wire.circuits import circuit_from_proto
 
 # Qiskit's names for the blocks that it synthesizes from amplitudes.
 _PREPARATIONS = ("initialize", "state_preparation", "state_preparation_dg", "isometry")

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from qassay._mapping.values import value_to_proto
-from qassay.server.findings import fit_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.scaling_pb2 import ScalingFit
 from qassay_discovery.conjectures.conjecture import Conjecture, Prediction
@@ -23,6 +21,8 @@ from qassay_discovery.conjectures.judging import (
 from qassay_discovery.conjectures.measuring import measure_algebra, measure_point
 from qassay_discovery.conjectures.variants import Variant, gate_list
 from qassay_engine.scaling import Point, conclude
+from qassay_wire.findings import fit_to_proto
+from qassay_wire.values import value_to_proto
 
 _MAX_LISTED_GATES = 4000
 # Beside a prediction about the algebra, variances are only context.

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
 
-from qassay._mapping.conjecture_draft import ConjectureDraft
-from qassay._mapping.values import invalid, value_from_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_FAILED
 from qassay_discovery.conjectures.conjecture import read_conjecture
 from qassay_engine.errors import QassayError
+from qassay_wire.conjecture_draft import ConjectureDraft
+from qassay_wire.values import invalid, value_from_proto
 
 _MAX_SEED = 2**31 - 1
 # Any other failure is `conjecture_internal`.

@@ -3,7 +3,6 @@
 import math
 import time
 
-from qassay.server.findings import classification_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError, Interval
 from qassay.v1.gradients_pb2 import METHOD_PPE
@@ -15,6 +14,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.lie import summarize_lie
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import IDENTITY
+from qassay_wire.findings import classification_to_proto
 
 _MAX_ROWS = 500_000
 _MAX_ALGEBRA_SECONDS = 20.0

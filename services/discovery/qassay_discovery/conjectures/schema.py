@@ -1,6 +1,5 @@
 """What a conjecture may say, as the message that clients and language models read."""
 
-from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.conjecture import (
     CIRCUITS,
@@ -12,6 +11,7 @@ from qassay_discovery.conjectures.conjecture import (
 )
 from qassay_discovery.conjectures.family import family_schema
 from qassay_discovery.conjectures.predicate import FEATURES, predicate_schema
+from qassay_wire.values import value_to_proto
 
 
 def conjecture_schema() -> pb.GetConjectureSchemaResponse:

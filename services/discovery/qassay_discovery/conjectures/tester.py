@@ -4,7 +4,6 @@ import functools
 import time
 from collections.abc import Callable
 
-from qassay._mapping.values import value_from_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_COMPLETE
 from qassay_discovery.conjectures.conjecture import Conjecture, read_conjecture
@@ -16,6 +15,7 @@ from qassay_discovery.conjectures.sampling import draw_sample
 from qassay_discovery.conjectures.variants import Variant
 from qassay_discovery.conjectures.verdict import weigh
 from qassay_discovery.fingerprint import fingerprint
+from qassay_wire.values import value_from_proto
 
 _PROGRESS_SECONDS = 0.1
 

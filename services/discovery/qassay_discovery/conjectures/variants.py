@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import combinations, cycle, islice
 from typing import Self
 
-from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.family import AXES, Family
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
+from qassay_wire.values import value_to_proto
 
 _DRESSINGS = ("h", "s", "sdg", "sx")
 _GATES_PER_BOND = {"none": 0, "cz": 1, "cx": 1, "rzz_fixed": 3}

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from qassay._mapping.values import value_to_proto
 from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.conjecture import Conjecture
 from qassay_discovery.conjectures.judging import INDETERMINATE, MEETS, VIOLATES
 from qassay_discovery.conjectures.variants import family_size
+from qassay_wire.values import value_to_proto
 
 _LARGEST_SAFE_INTEGER = 2**53 - 1
 # A family is small if a test covers at least this share of it.

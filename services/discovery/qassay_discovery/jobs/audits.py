@@ -6,8 +6,6 @@ import math
 import time
 from collections.abc import AsyncGenerator
 
-from qassay._mapping.protocol import to_json
-from qassay._mapping.values import invalid
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditAccepted, AuditRequest, AuditResponse
 from qassay_discovery.fingerprint import fingerprint
@@ -20,6 +18,8 @@ from qassay_discovery.workers.readers import Readers
 from qassay_discovery.workers.scorers import Scorers
 from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
+from qassay_wire.protocol import to_json
+from qassay_wire.values import invalid
 
 _LABELS = {
     "candidate_deterministic": "Candidate output is identical across fresh sandbox runs",

@@ -3,9 +3,9 @@
 import functools
 from importlib import metadata
 
-from qassay._mapping.protocol import from_json
 from qassay.v1 import discovery_pb2 as pb
 from qassay_discovery.evaluators import find_evaluator, kinds
+from qassay_wire.protocol import from_json
 
 _DEFAULT_BIN_COUNT = 8
 

@@ -5,7 +5,6 @@ from array import array
 from collections.abc import AsyncGenerator, Hashable
 from typing import NamedTuple
 
-from qassay._mapping.values import invalid
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import (
     EvaluateRequest,
@@ -25,6 +24,7 @@ from qassay_discovery.workers.readers import Readers
 from qassay_discovery.workers.scorers import Scorers
 from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
+from qassay_wire.values import invalid
 
 _STAGES: dict[int, Stage] = {
     pb.STAGE_SCREEN: "screen",

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from qassay._mapping.values import invalid, value_from_proto
-from qassay.server.candidates import check_entry, check_program
 from qassay.v1.discovery_pb2 import Candidate
 from qassay.v1.evaluation_pb2 import EvaluatorIdentity
 from qassay.v1.runner_pb2 import BuildCandidateRequest, CandidateTask, EntryCall, Value
@@ -14,6 +12,8 @@ from qassay_discovery.fingerprint import fingerprint
 from qassay_discovery.jobs.catalogue import versions
 from qassay_discovery.judging.interface import Stage
 from qassay_engine.errors import QassayError
+from qassay_wire.candidates import check_entry, check_program
+from qassay_wire.values import invalid, value_from_proto
 
 _MAX_CONFIG_BYTES = 1 << 20
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import grpc
 
-from qassay._mapping.status import error_from_rpc
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
+from qassay_wire.status import error_from_rpc
 
 if TYPE_CHECKING:
     from qassay.v1.runner_pb2_grpc import RunnerServiceAsyncStub

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from qassay._mapping.protocol import from_json
 from qassay.v1 import evaluation_pb2 as pb
 from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
 from qassay_discovery.judging.interface import Claim, Evaluator, Score, Scoring, Trial
 from qassay_engine.errors import QassayError
+from qassay_wire.protocol import from_json
 
 _MAX_DETAIL_LENGTH = 2000
 

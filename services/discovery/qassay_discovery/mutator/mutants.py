@@ -3,11 +3,11 @@
 import re
 from random import Random
 
-from qassay.server.candidates import check_program
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse, Mutation
 from qassay_discovery.mutator.pieces import OPERATORS, Group, Piece
 from qassay_discovery.mutator.reading import read_program
 from qassay_engine.errors import QassayError
+from qassay_wire.candidates import check_program
 
 _MAX_COUNT = 64
 _MAX_EDITS = 3

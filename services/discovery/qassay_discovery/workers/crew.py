@@ -5,11 +5,11 @@ import contextlib
 import socket
 from collections.abc import AsyncGenerator
 
-from qassay.server.wire import NUMBER
-from qassay.server.worker import Worker
-from qassay.server.workers import Workers
 from qassay_discovery.workers.tasks import CPU_SIGNAL, Task
 from qassay_engine.errors import QassayError
+from qassay_server.workers.frames import NUMBER
+from qassay_server.workers.worker import Worker
+from qassay_server.workers.zygote import Workers
 
 _IDLE_SECONDS = 1
 

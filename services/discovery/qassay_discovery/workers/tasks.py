@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 
 import psutil
 
-from qassay.server.child import peer
-from qassay.server.wire import NUMBER
+from qassay_server.workers.child import peer
+from qassay_server.workers.frames import NUMBER
 
 # What ends a worker that is out of CPU time. The kernel sends it, so native code cannot delay it.
 CPU_SIGNAL = signal.SIGPROF

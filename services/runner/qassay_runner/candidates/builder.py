@@ -7,7 +7,6 @@ import signal
 
 from google.protobuf.message import DecodeError
 
-from qassay.server.workers import Workers
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay_engine.errors import QassayError
@@ -19,6 +18,7 @@ from qassay_runner.sandbox.limits import candidate_limits
 from qassay_runner.sandbox.sandbox import Sandbox
 from qassay_runner.sandbox.slots import candidate_slots
 from qassay_runner.settings import RunnerSettings
+from qassay_server.workers.zygote import Workers
 
 # A candidate can forge any failure. It must not pass for the server.
 _OWN_FAILURES = {

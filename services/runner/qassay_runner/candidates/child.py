@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from qassay.server.child import peer
 from qassay.v1 import runner_pb2 as pb
 from qassay_runner.candidates import prints, program
 from qassay_runner.candidates.imports import guard_imports
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.scratch import move_into
+from qassay_server.workers.child import peer
 
 # None transpiles: once a process has, its forks hang in the transpiler.
 _REHEARSALS = {

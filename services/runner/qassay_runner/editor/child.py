@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from qassay.server.child import peer
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError
@@ -22,6 +21,7 @@ from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
 from qassay_runner.scripts import layout, running, text
 from qassay_runner.scripts.failures import encodable
+from qassay_server.workers.child import peer
 
 
 def run(job: Job) -> bytes:

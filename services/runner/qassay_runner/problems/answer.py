@@ -3,8 +3,6 @@
 import contextlib
 import re
 
-from qassay._layouts import MOVED_THROUGH_LAYOUT, through_layout
-from qassay._observables import named_qubits, same_terms
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse
 from qassay_engine.errors import QassayError
@@ -15,6 +13,8 @@ from qassay_runner.problems.problem import Problem
 from qassay_runner.scripts.failures import encodable
 from qassay_runner.scripts.outlook import DECLARED
 from qassay_runner.scripts.running import Script
+from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
+from qassay_wire.observables import named_qubits, same_terms
 
 _FACTORS = re.compile(r"([IXYZixyz]\d+)+")
 

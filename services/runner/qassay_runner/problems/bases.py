@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qassay.server.circuits import circuit_from_proto
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import STATE, Circuit, Gate
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_frontends.watching import Bound
+from qassay_wire.circuits import circuit_from_proto
 
 _MAX_TERMS = 2**17
 

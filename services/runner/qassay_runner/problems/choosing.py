@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from qassay._observables import named_qubits
 from qassay.v1.problem_pb2 import ORIGIN_ASSUMED, ORIGIN_GIVEN
 from qassay.v1.runner_pb2 import BuildCircuitRequest
 from qassay_engine.errors import QassayError
@@ -20,6 +19,7 @@ from qassay_runner.problems.uses import Use, read_use
 from qassay_runner.problems.watcher import ScriptWatcher, Stop
 from qassay_runner.scripts.outlook import DECLARED
 from qassay_runner.scripts.running import Script
+from qassay_wire.observables import named_qubits
 
 _MAX_READ_USES = 8
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qassay._layouts import moved
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError
@@ -20,6 +19,7 @@ from qassay_runner.problems import bases, diagonals, quadratics
 from qassay_runner.problems.probing import Prober, any_value, snapped
 from qassay_runner.problems.problem import unreadable
 from qassay_runner.problems.vectors import expectation
+from qassay_wire.layouts import moved
 
 _TEST_COUNT = 4
 _MANY_READOUTS = 8

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from qassay._layouts import moved
 from qassay.v1.problem_pb2 import ORIGIN_ASSUMED, ORIGIN_GIVEN, ORIGIN_READ
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, parse_observable
@@ -16,6 +15,7 @@ from qassay_runner.scripts import text
 from qassay_runner.scripts.layout import is_users_module
 from qassay_runner.scripts.outlook import DECLARED
 from qassay_runner.scripts.running import Script
+from qassay_wire.layouts import moved
 
 _MAX_ITEMS = 64
 _MAX_LISTED = 8

@@ -5,7 +5,6 @@ import functools
 import math
 import time
 
-from qassay.server.circuits import circuit_from_proto
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
@@ -17,6 +16,7 @@ from qassay_runner.problems.costs import Cost, find_cost
 from qassay_runner.problems.probing import Prober
 from qassay_runner.problems.problem import Problem, unreadable
 from qassay_runner.problems.vectors import Simulator
+from qassay_wire.circuits import circuit_from_proto
 
 _MAX_CHECK_WORK = 1 << 25
 _MAX_CHECK_QUBITS = 20

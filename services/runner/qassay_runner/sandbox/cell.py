@@ -8,15 +8,15 @@ import signal
 import socket
 from pathlib import Path
 
-from qassay.server.scratch_folders import ScratchFolder
-from qassay.server.worker import Distrust, Worker
-from qassay.server.workers import Workers
 from qassay_engine.errors import QassayError
 from qassay_runner.sandbox import watch
 from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.limits import Limits
 from qassay_runner.sandbox.scratch import is_empty
 from qassay_runner.settings import RunnerSettings
+from qassay_server.scratch_folders import ScratchFolder
+from qassay_server.workers.worker import Distrust, Worker
+from qassay_server.workers.zygote import Workers
 
 _logger = logging.getLogger("qassay.runner")
 

@@ -10,9 +10,9 @@ import struct
 import sys
 from collections.abc import Callable
 
-from qassay.server.linux import LIBC
 from qassay.v1.runner_pb2 import GetIsolationResponse
 from qassay_runner.sandbox.job import Job
+from qassay_server.linux import LIBC
 
 # Not `sys.platform` in place, so that a type checker on any system checks both branches.
 _IS_LINUX = sys.platform == "linux"

@@ -15,9 +15,17 @@ from typing import Any
 import landlockpy
 from landlockpy import AccessFS
 
-from qassay.server.linux import LIBC
+from qassay_server.linux import LIBC
 
-_OUR_PACKAGES = ("qassay", "qassay_engine", "qassay_frontends", "qassay_runner", "qsolve")
+_OUR_PACKAGES = (
+    "qassay",
+    "qassay_engine",
+    "qassay_frontends",
+    "qassay_runner",
+    "qassay_server",
+    "qassay_wire",
+    "qsolve",
+)
 _SYSTEM_PATHS = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"),
     *("/usr/share/fonts", "/usr/share/zoneinfo"),

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from qassay.server.linux import LIBC
+from qassay_server.linux import LIBC
 
 # From inotify(7). Laying a file out only writes it, and so raises neither of the first two.
 _ACCESS, _CLOSE_NOWRITE, _MOVED_FROM, _QUEUE_OVERFLOW = 0x1, 0x10, 0x40, 0x4000

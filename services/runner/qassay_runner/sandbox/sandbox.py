@@ -9,8 +9,6 @@ from collections.abc import AsyncIterator
 
 from google.protobuf.message import DecodeError
 
-from qassay.server.scratch_folders import ScratchFolder
-from qassay.server.workers import Workers
 from qassay.v1.runner_pb2 import (
     BuildCircuitRequest,
     BuildCircuitResponse,
@@ -26,6 +24,8 @@ from qassay_runner.sandbox.opened_files import OpenedFiles
 from qassay_runner.sandbox.slots import script_slots
 from qassay_runner.scripts.frameworks import EXTRAS
 from qassay_runner.settings import RunnerSettings
+from qassay_server.scratch_folders import ScratchFolder
+from qassay_server.workers.zygote import Workers
 
 # A script can forge any error. It must not pass for the server, say by claiming to be busy.
 _SCRIPT_ERRORS = frozenset(

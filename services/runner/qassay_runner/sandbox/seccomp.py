@@ -17,7 +17,7 @@ import tempfile
 import termios
 from collections.abc import Iterator
 
-from qassay.server.linux import LIBC
+from qassay_server.linux import LIBC
 
 _ALLOWED = """
     read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek sendfile

@@ -4,7 +4,6 @@ import re
 import sys
 import time
 
-from qassay._mapping.protocol import params_from_proto, params_to_proto
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebooks import place_name
@@ -18,6 +17,7 @@ from qassay_runner.scripts.following import Follower
 from qassay_runner.scripts.overrides import Overrides
 from qassay_runner.scripts.running import script_world
 from qassay_runner.scripts.stand_ins import stand_ins
+from qassay_wire.protocol import params_from_proto, params_to_proto
 
 
 def build_circuit(

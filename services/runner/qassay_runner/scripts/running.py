@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from qassay._mapping.protocol import params_from_proto
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
 from qassay_frontends import FRONT_ENDS, hooks, lines
 from qassay_frontends.notebooks import as_script, place_name
 from qassay_runner.scripts import layout, text
 from qassay_runner.scripts.failures import execution_error
+from qassay_wire.protocol import params_from_proto
 
 
 @dataclass

@@ -27,8 +27,15 @@ from qiskit.circuit import (
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 
 from qassay.v1 import circuit_pb2 as pb
-from qsolve._circuits.portable import BLOCK_SUFFIX, MAX_NESTING, MAX_OPERATIONS, STANDARD_GATES
-from qsolve._circuits.shapes import Flat, Shape, split
+from qsolve.host.circuits import (
+    BLOCK_SUFFIX,
+    MAX_NESTING,
+    MAX_OPERATIONS,
+    STANDARD_GATES,
+    Flat,
+    Shape,
+    split,
+)
 
 # Far beyond any target's, whose own limit the executor then names.
 _MAX_BITS = 1 << 16

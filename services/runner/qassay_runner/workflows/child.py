@@ -9,8 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from qassay.server.child import peer
-from qassay.server.workflow_files import write_workflow
 from qassay.v1.workflow_pb2 import Workflow
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.job import Job
@@ -18,7 +16,9 @@ from qassay_runner.sandbox.scratch import move_into
 from qassay_runner.workflows import guest, trusted
 from qassay_runner.workflows.link import Link
 from qassay_runner.workflows.orders import Orders
-from qsolve._metering.statistics import basis_pass_manager
+from qassay_server.workers.child import peer
+from qassay_wire.workflow_files import write_workflow
+from qsolve.host.circuits import basis_pass_manager
 
 _ALWAYS_IMPORTED = ("qsolve.backends", "qsolve.bridge")
 # Of these, PySCF and scikit-learn need not be installed.
@@ -44,7 +44,7 @@ def warm_up(depth: str) -> None:
     for module in _OFTEN_IMPORTED:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    from qsolve._targets.fake import recorded_device
+    from qsolve.host.devices import recorded_device
 
     for name in _OFTEN_FAKED:
         _ = recorded_device(name).target  # Reads its calibration, which the device then keeps.

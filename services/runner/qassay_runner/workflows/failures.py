@@ -1,7 +1,7 @@
 """The SDK's exceptions as error codes, in which form they pass between a job's processes."""
 
 from qassay_engine.errors import QassayError
-from qsolve._errors import (
+from qsolve.host.runs import (
     LimitExceeded,
     QuantumNotAllowed,
     ResultRefused,

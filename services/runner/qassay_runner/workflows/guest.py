@@ -15,12 +15,8 @@ from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import JOB_FAILED, error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
 from qsolve import events
-from qsolve._errors import WorkflowError
-from qsolve._metering.reports import check_report
-from qsolve._plain import plain
-from qsolve._run.instance import LocalInstance
-from qsolve._targets.backend import ProviderJobFailed
-from qsolve._targets.dispatch import SampleResult
+from qsolve.host.circuits import LocalInstance, ProviderJobFailed, check_report, plain
+from qsolve.host.runs import SampleResult, WorkflowError
 from qsolve.manifest import load_workflow
 
 

@@ -9,8 +9,6 @@ import socket
 from collections.abc import AsyncGenerator, Iterator
 from typing import TypeAlias
 
-from qassay._provider_jobs import ProviderJobs
-from qassay.server.workers import Workers
 from qassay.v1.runner_pb2 import RunWorkflowRequest, WorkflowEvent
 from qassay_engine.errors import QassayError
 from qassay_runner.sandbox.cell import Cell
@@ -21,6 +19,8 @@ from qassay_runner.sandbox.slots import workflow_slots
 from qassay_runner.settings import RunnerSettings
 from qassay_runner.workflows import link
 from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Part, Tag
+from qassay_server.workers.zygote import Workers
+from qassay_wire.provider_jobs import ProviderJobs
 
 Steps: TypeAlias = AsyncGenerator[tuple[Tag, bytes], None]
 

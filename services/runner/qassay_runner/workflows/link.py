@@ -10,7 +10,7 @@ import struct
 import time
 from typing import Any
 
-from qassay.server.resources import usable_cores
+from qassay_server.resources import usable_cores
 
 _HEADER = struct.Struct("!BQ")  # A frame's kind and length.
 # How long to watch for a frame before sleeping: enough for a small circuit's round trip.

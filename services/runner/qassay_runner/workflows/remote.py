@@ -7,18 +7,15 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 
-from qassay._provider_jobs import EVENT_TYPE
-from qassay.server.worker import ALLOCATION_FAILURE
 from qassay_runner.workflows.batch_reader import MalformedError, read_batch
 from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import JOB_FAILED, error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, encode
+from qassay_server.workers.worker import ALLOCATION_FAILURE
+from qassay_wire.provider_jobs import EVENT_TYPE
 from qsolve import events
-from qsolve._circuits.shapes import Flat
-from qsolve._errors import ResultRefused, WorkflowError
-from qsolve._metering.executor import Executor
-from qsolve._targets.backend import ProviderJobFailed
-from qsolve._targets.dispatch import SampleResult
+from qsolve.host.circuits import Executor, Flat, ProviderJobFailed
+from qsolve.host.runs import ResultRefused, SampleResult, WorkflowError
 
 
 class SandboxLost(BaseException):

@@ -9,29 +9,34 @@ from typing import Any
 from google.protobuf.message import Message
 from pydantic import BaseModel
 
-from qassay._mapping.workflows import (
-    data_from_proto,
-    event_to_proto,
-    model_from_proto,
-    model_to_proto,
-    run_request,
-)
-from qassay.server.child import peer
-from qassay.server.workflow_files import write_workflow
 from qassay.v1 import runner_pb2, workflow_reports_pb2
 from qassay_engine.errors import QassayError
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
 from qassay_runner.workflows.link import Kind, Link, OversizedError, encode
 from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Tag
 from qassay_runner.workflows.remote import RemoteInstance, SandboxLost
+from qassay_server.workers.child import peer
+from qassay_wire.workflow_files import write_workflow
+from qassay_wire.workflows import (
+    data_from_proto,
+    event_to_proto,
+    model_from_proto,
+    model_to_proto,
+    run_request,
+)
 from qsolve import events
-from qsolve._errors import WorkflowCrash, WorkflowError
-from qsolve._folder.manifest import explain
-from qsolve._results import Estimate, RunOutput
-from qsolve._run.driver import drive_estimate, drive_run, open_target
-from qsolve._run.job import Job, prepare
-from qsolve._validation.cases import load_cases
-from qsolve._validation.gates import run_gates
+from qsolve.host.circuits import drive_estimate, drive_run, open_target
+from qsolve.host.runs import (
+    Estimate,
+    Job,
+    RunOutput,
+    WorkflowCrash,
+    WorkflowError,
+    explain,
+    load_cases,
+    prepare,
+    run_gates,
+)
 from qsolve.lint import lint_workflow
 
 Send = Callable[[bytes], None]

@@ -2,7 +2,6 @@
 
 import time
 
-from qassay._mapping.scalars import enum_name
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.circuit import Circuit
 from qassay_engine.lowering import lower
@@ -12,6 +11,7 @@ from qassay_trainability.analyses.gradients import run_gradients
 from qassay_trainability.analyses.lie import run_lie
 from qassay_trainability.analyses.states import run_entanglement, run_expressibility, run_landscape
 from qassay_trainability.analyses.training import run_training
+from qassay_wire.scalars import enum_name
 
 _ANALYSES = {
     "gradients": run_gradients,

@@ -1,6 +1,5 @@
 """The gradients analysis."""
 
-from qassay._mapping.scalars import enum_name, enum_value
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.trainability_pb2 import Settings
@@ -16,6 +15,7 @@ from qassay_engine.pauli import PauliSum
 from qassay_engine.resources import Resources
 from qassay_trainability.backends import backend_used
 from qassay_trainability.parameters import read_init
+from qassay_wire.scalars import enum_name, enum_value
 
 
 def run_gradients(

@@ -4,14 +4,14 @@ import math
 import sys
 from fractions import Fraction
 
-from qassay._mapping.scalars import LARGEST_SAFE_INTEGER, enum_value, safe_integer
-from qassay.server.findings import classification_to_proto
 from qassay.v1 import lie_pb2
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal, analyze_lie
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import PauliSum
 from qassay_engine.resources import Resources
+from qassay_wire.findings import classification_to_proto
+from qassay_wire.scalars import LARGEST_SAFE_INTEGER, enum_value, safe_integer
 
 _HANDLED_BY = {"none": "none", "clifford": "clifford_conjugation", "non_clifford": "dense"}
 

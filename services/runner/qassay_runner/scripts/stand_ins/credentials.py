@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from qassay._secret_files import holds_secrets
-from qassay._secrets import PLACEHOLDER, is_secret_name
 from qassay_frontends.hooks import Function, replace
 from qassay_runner.scripts.layout import is_users_module
+from qassay_wire.secret_files import holds_secrets
+from qassay_wire.secrets import PLACEHOLDER, is_secret_name
 
 # A file of any other kind has a structure, which a placeholder cannot guess.
 _PLAIN_SUFFIXES = ("", ".key", ".pem", ".secret", ".token", ".txt")

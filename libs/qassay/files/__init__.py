@@ -1,0 +1,1 @@
+"""Reads users' files and writes saved results, for the client and the command alike."""

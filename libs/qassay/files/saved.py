@@ -1,0 +1,50 @@
+"""A saved result of any kind: a JSON object with a `format_version`."""
+
+import errno
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from qassay_engine.errors import QassayError
+from qsolve.host.files import is_same_file, write_whole
+
+FORMAT_VERSION = 1
+
+
+def write_saved(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
+    write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1) + "\n")
+
+
+def refuse_input(path: str | os.PathLike[str], list_inputs: Callable[[], Iterable[Path]]) -> None:
+    """Raises `FileExistsError` if writing a file would lose one that the job reads."""
+    if Path(path).is_file() and any(is_same_file(path, read) for read in list_inputs()):
+        raise FileExistsError(errno.EEXIST, "The job reads this file, so name another", str(path))
+
+
+def read_saved(path: str | os.PathLike[str]) -> Any:
+    """Returns a file's JSON, whose shape is for the caller to check.
+
+    Raises:
+        QassayError: `invalid_file` if it cannot be read, is not JSON, or is from a newer qassay.
+    """
+    try:
+        saved = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise QassayError("invalid_file", f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise invalid_file(path, f"is not JSON, so it is not a saved result: {error}") from None
+    check_version(saved, path)
+    return saved
+
+
+def check_version(saved: Any, path: str | os.PathLike[str]) -> None:
+    """Refuses what a newer qassay wrote."""
+    match saved:
+        case {"format_version": int(version)} if version > FORMAT_VERSION:
+            raise invalid_file(path, f"has format version {version}. Upgrade qassay to read it")
+
+
+def invalid_file(path: str | os.PathLike[str], fault: str) -> QassayError:
+    return QassayError("invalid_file", f"{os.fspath(path)} {fault}.")

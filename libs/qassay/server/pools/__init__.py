@@ -1,1 +1,0 @@
-"""Sends calls to replicas that come and go. Private, like all of `qassay.server`."""

@@ -1,0 +1,5 @@
+"""What every server shares.
+
+This file imports nothing, because zygotes import the package, and a process that has loaded gRPC
+cannot be forked safely.
+"""

@@ -1,0 +1,1 @@
+"""A gRPC server with its token check, health, reflection and admission."""

@@ -1,0 +1,143 @@
+"""A gRPC server with the token check, health, reflection and a graceful stop."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
+from qassay_engine.errors import QassayError
+from qassay_server.grpc.interceptor import CallInterceptor
+from qassay_server.grpc.reflection import enable_reflection
+from qassay_server.grpc.replica_service import ReplicaService
+from qassay_server.grpc.service import Service
+from qassay_server.grpc.tokens import Tokens
+from qassay_wire.channels import MAX_MESSAGE_BYTES
+
+VALIDATION_LANE = "validation"
+"""The lane of `validate_only` requests, which take no job's slot."""
+
+_VALIDATION_SLOTS = 8
+_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    # Otherwise a second server shares a used port without a word.
+    ("grpc.so_reuseport", 0),
+    # Below the keepalive period of our channels.
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    # Notices a caller that vanished, so that its job is cancelled.
+    ("grpc.keepalive_time_ms", 60_000),
+    # Beyond 1,000 calls that are not yet read, gRPC would cancel some at random.
+    ("grpc.server.max_pending_requests", 20_000),
+    ("grpc.server.max_pending_requests_hard_limit", 30_000),
+)
+_SERVING = health_pb2.HealthCheckResponse.SERVING
+_NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING
+
+
+class GrpcServer:
+    """Hosts services on one address. Call `start`, then `warm_up`, and always `stop`.
+
+    Attributes:
+        address: The bound address, with a real port in place of 0.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        tokens: Tokens,
+        *,
+        role: Literal["service", "gateway"] = "service",
+        slots: Mapping[str, int] | None = None,
+        tls: grpc.ServerCredentials | None = None,
+    ) -> None:
+        """Binds `host:port` or `unix:PATH`.
+
+        Args:
+            address: Where to listen.
+            tokens: Who may call.
+            role: Labels its metrics and log records.
+            slots: How many calls it runs at once, by lane. A gateway has none, since it queues.
+            tls: Its certificate, unless it serves plain text.
+
+        Raises:
+            QassayError: The address cannot be bound.
+        """
+        interceptors = [CallInterceptor(tokens, role)]
+        self._server = grpc.aio.server(interceptors=interceptors, options=_OPTIONS)
+        self._health = health.aio.HealthServicer()
+        self._replica = ReplicaService(
+            {VALIDATION_LANE: _VALIDATION_SLOTS, **slots} if slots else {}
+        )
+        self._services: Sequence[Service] = ()
+        self._probed: grpc.aio.Server | None = None
+        self.address = _bind(self._server, address, tls, "--grpc-port")
+
+    async def start(self, services: Sequence[Service]) -> None:
+        """Begins to take calls, while health says NOT_SERVING."""
+        self._services = services
+        names = [service.name for service in services]
+        for service in services:
+            service.register(self._server)
+        for name in (health.OVERALL_HEALTH, *names):
+            await self._health.set(name, _NOT_SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        add_ReplicaServiceServicer_to_server(self._replica, self._server)
+        enable_reflection(self._server, [*names, self._replica.name, health.SERVICE_NAME])
+        await self._server.start()
+
+    async def serve_health(self, address: str) -> str:
+        """Also answers health checks there, since Kubernetes probes only in plain text."""
+        self._probed = grpc.aio.server(options=_OPTIONS)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._probed)
+        bound = _bind(self._probed, address, None, "QASSAY_HEALTH_PORT")
+        await self._probed.start()
+        return bound
+
+    async def warm_up(self) -> None:
+        """Starts all services at once. Each turns SERVING when warm, and the server last."""
+        tasks = [asyncio.create_task(self._warm_up(service)) for service in self._services]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+        await self._health.set(health.OVERALL_HEALTH, _SERVING)
+        self._replica.serve()
+
+    def accept_while_cold(self) -> None:
+        """Has gateways send calls at once. Each then waits only for the workers that it needs."""
+        self._replica.serve()
+
+    async def drain(self, grace_seconds: float) -> None:
+        """Refuses new calls, and returns when the others have ended or been cut off."""
+        await self._health.enter_graceful_shutdown()
+        self._replica.drain()
+        await self._server.stop(grace_seconds)
+
+    async def stop(self) -> None:
+        """Ends every call and every worker, even during `drain`."""
+        await self.drain(0)
+        if self._probed:
+            await self._probed.stop(None)
+        await asyncio.gather(*(service.stop() for service in self._services))
+
+    async def _warm_up(self, service: Service) -> None:
+        await service.start()
+        await self._health.set(service.name, _SERVING)
+
+
+def _bind(
+    server: grpc.aio.Server, address: str, tls: grpc.ServerCredentials | None, setting: str
+) -> str:
+    try:
+        port = server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
+    except RuntimeError:
+        raise QassayError(
+            "address_unavailable",
+            f"Cannot listen for gRPC on {address}. "
+            f"Stop what is using it, or choose another --host or {setting}.",
+        ) from None
+    return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"

@@ -1,0 +1,1 @@
+"""Runs services in one process, for `qassay serve` and for the private server of a client."""

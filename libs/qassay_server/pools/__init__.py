@@ -1,0 +1,1 @@
+"""Sends calls to replicas that come and go."""

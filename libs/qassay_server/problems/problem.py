@@ -1,0 +1,205 @@
+"""Joins what a script shows with what a request names, and records where each part came from."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from qassay.v1 import problem_pb2 as pb
+from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
+from qassay.v1.trainability_pb2 import InputSetting
+from qassay_engine.errors import QassayError
+from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
+from qassay_frontends.notebooks import as_script
+from qassay_server.problems import script_claims
+from qassay_wire.observables import abbreviated, is_abbreviated, same_terms
+from qassay_wire.premises import HOW_TO_NAME_THE_COST
+from qassay_wire.text import cut
+
+_MAX_NAMED_CIRCUITS = 8
+# Longer observables, or those of wider circuits, are compared only as text.
+_MAX_PARSED_LENGTH = 200_000
+MAX_PARSED_WIDTH = 4096
+_ABOUT_DATA = re.compile(r"\b(data|inputs?)\b")
+
+
+@dataclass
+class Problem:
+    """What an inspect, a lint or a job works on.
+
+    Attributes:
+        built: What the runner returned, with the circuit.
+        script: The text that lines refer to. Empty for a circuit sent as data.
+        observable: The text to analyse. Empty if the script's cost cannot be taken.
+        inputs: The script's data inputs, and then the request's.
+        evidence: Where each part came from, by part.
+        assumptions: Whole sentences on what was guessed, chosen or replaced.
+        premises: The clauses that a verdict's first sentence must carry.
+        override: The premise, if there is one, that the request replaces the script's own cost.
+        refusal: Why the problem can be inspected and linted, but not analysed.
+    """
+
+    built: BuildCircuitResponse
+    script: str
+    evidence: dict[int, pb.Evidence]
+    assumptions: list[str]
+    premises: list[str]
+    observable: str = ""
+    inputs: list[InputSetting] = field(default_factory=list)
+    override: str = ""
+    refusal: QassayError | None = None
+
+    def is_assumed(self, part: pb.ProblemPart.ValueType) -> bool:
+        return part in self.evidence and self.evidence[part].origin == pb.ORIGIN_ASSUMED
+
+    @property
+    def cost_is_assumed(self) -> bool:
+        return self.is_assumed(pb.PROBLEM_PART_COST)
+
+    @property
+    def listed_evidence(self) -> list[pb.Evidence]:
+        return [self.evidence[part] for part in sorted(self.evidence)]
+
+    @property
+    def choice_notes(self) -> list[str]:
+        """Says which circuit was taken, if the script left several."""
+        chosen = self.built.circuit_variable
+        others = [name for name in self.built.circuit_variables if name != chosen]
+        listed = ", ".join(others[:_MAX_NAMED_CIRCUITS]) + ", …" * (
+            len(others) > _MAX_NAMED_CIRCUITS
+        )
+        return [f"chose the circuit {chosen}, and not {listed}"] if chosen and others else []
+
+
+async def pose_problem(
+    ansatz: Source | Circuit,
+    built: BuildCircuitResponse,
+    observable: str,
+    inputs: Sequence[InputSetting] = (),
+) -> Problem:
+    """Returns the problem, in which the request's observable and inputs come first.
+
+    Raises:
+        QassayError: `invalid_observable` if the script declares a bad one and the request names
+            none, or `invalid_angle` for data that is no number.
+    """
+    script = await asyncio.to_thread(as_script, ansatz.code) if isinstance(ansatz, Source) else ""
+    problem = Problem(
+        built,
+        script,
+        script_claims.evidence_of(built, script),
+        script_claims.assumptions_of(built),
+        script_claims.premises_of(built),
+    )
+    if is_abbreviated(observable):
+        if observable != abbreviated(built.observable):
+            raise QassayError(
+                "invalid_observable",
+                "An abbreviated observable stands for the script's own cost, and this script's is "
+                "another. Leave the observable out, or give all of its terms.",
+                column=0,
+            )
+        _take_own_cost(problem)
+    elif observable.strip():
+        await _take_given_cost(problem, observable)
+    else:
+        _take_own_cost(problem)
+    if built.noise_refusal:
+        _refuse(problem, "unsupported_noise", built.noise_refusal)
+    _take_inputs(problem, inputs)
+    return problem
+
+
+def _take_own_cost(problem: Problem) -> None:
+    built = problem.built
+    if built.HasField("observable_error"):
+        raise QassayError("invalid_observable", built.observable_error, column=0)
+    if built.HasField("cost_refusal"):
+        _refuse(problem, "unsupported_cost", built.cost_refusal)
+        return
+    problem.observable = built.placed_observable or built.observable or DEFAULT_OBSERVABLE
+    if not built.observable:
+        _record(problem, pb.PROBLEM_PART_COST, pb.ORIGIN_ASSUMED, "local_z, the default")
+        problem.assumptions.append(
+            "No cost was found, so it is assumed to be preset:local_z, the mean of Z over the "
+            f"qubits. {HOW_TO_NAME_THE_COST}"
+        )
+        problem.premises.insert(0, "assuming that the cost is local_z")
+    elif problem.cost_is_assumed and not any("assum" in text for text in problem.premises):
+        problem.premises.insert(0, f"assuming that the cost is {cut(built.observable, 40)}")
+
+
+async def _take_given_cost(problem: Problem, given: str) -> None:
+    built, own = problem.built, problem.evidence.get(pb.PROBLEM_PART_COST)
+    problem.observable = built.placed_observable or given
+    owner = "the script" if problem.script else "the circuit"
+    is_guess = bool(built.observable) and problem.cost_is_assumed
+    if not problem.script:
+        problem.premises.clear()  # The runner leaves out a script's premises about its cost.
+    texts = {given.strip(), problem.observable.strip()}
+    if built.observable and await _is_among(built.observable, texts, built.circuit.qubit_count):
+        detail = f"named in the request, and equal to what {owner} gives"
+        _record(problem, pb.PROBLEM_PART_COST, pb.ORIGIN_GIVEN, detail)
+        if own and own.HasField("line"):
+            problem.evidence[pb.PROBLEM_PART_COST].line = own.line
+        return
+    _record(problem, pb.PROBLEM_PART_COST, pb.ORIGIN_GIVEN, "named in the request")
+    if is_guess or not (built.observable or built.cost_refusal):
+        return
+    problem.override = f"with the given observable in place of {owner}'s own cost"
+    problem.premises.insert(0, problem.override)
+    overrides = f"The given observable overrides {owner}'s own cost"
+    reason = built.cost_refusal.partition(" Only the mean of one observable")[0]
+    problem.assumptions.append(
+        f"{overrides}, {cut(built.observable, 64)}. Leave the observable out to analyse that."
+        if built.observable
+        else f"{overrides}, which cannot be analysed. {script_claims.sentence(reason)}"
+    )
+
+
+async def _is_among(own: str, texts: set[str], qubit_count: int) -> bool:
+    """Returns whether one of the texts is the script's observable, however it is written."""
+    if own in texts:
+        return True
+    if max(map(len, [own, *texts])) > _MAX_PARSED_LENGTH or qubit_count > MAX_PARSED_WIDTH:
+        return False
+
+    def compare() -> bool:
+        terms = parse_observable(own, qubit_count)
+        return any(same_terms(terms, parse_observable(text, qubit_count)) for text in texts)
+
+    try:
+        return await asyncio.to_thread(compare)
+    except QassayError:
+        return False  # A worker reports a fault of the one that is analysed.
+
+
+def _take_inputs(problem: Problem, given: Sequence[InputSetting]) -> None:
+    own = script_claims.inputs_of(problem.built)
+    if not given:
+        problem.inputs = own
+        return
+    if own and problem.is_assumed(pb.PROBLEM_PART_WEIGHTS):
+        # The request's word replaces the guess, and so does away with what was said of it.
+        own = []
+        problem.premises = [text for text in problem.premises if not _is_about_data(text)]
+        problem.assumptions = [text for text in problem.assumptions if not _is_about_data(text)]
+    problem.inputs = [*own, *given]
+    detail = f"all but the inputs that {'the script or ' * bool(own)}the request marks"
+    _record(problem, pb.PROBLEM_PART_WEIGHTS, pb.ORIGIN_GIVEN, detail)
+
+
+def _is_about_data(text: str) -> bool:
+    return _ABOUT_DATA.search(text) is not None and "cost" not in text
+
+
+def _refuse(problem: Problem, code: str, reason: str) -> None:
+    problem.refusal = QassayError(code, script_claims.sentence(reason))
+    problem.assumptions.append(f"This cannot be analysed as it is. {problem.refusal.message}")
+
+
+def _record(
+    problem: Problem, part: pb.ProblemPart.ValueType, origin: pb.Origin.ValueType, detail: str
+) -> None:
+    problem.evidence[part] = pb.Evidence(part=part, origin=origin, detail=detail)

@@ -1,0 +1,34 @@
+"""Follows a run's jobs at a provider through its events, so that an error can name them."""
+
+from qassay.v1.runner_pb2 import WorkflowEvent
+from qassay_engine.errors import QassayError
+
+EVENT_TYPE = "provider_job"
+"""Only a run's driver sends events of this type."""
+
+
+class ProviderJobs:
+    """What the events so far have said.
+
+    Attributes:
+        unfinished: For each job whose results have not arrived, by its id, a sentence that tells
+            the user what becomes of it if the run ends now.
+    """
+
+    def __init__(self) -> None:
+        self.unfinished: dict[str, str] = {}
+
+    def note(self, event: WorkflowEvent) -> None:
+        if event.type == EVENT_TYPE:
+            from qassay_wire.workflows import event_from_proto
+
+            data = event_from_proto(event)
+            if data["status"] == "done":
+                self.unfinished.pop(data["job_id"], None)
+            else:
+                self.unfinished[data["job_id"]] = data["if_stopped"]
+
+    def named_in(self, error: QassayError) -> QassayError:
+        """Returns the error, with a sentence for each unfinished job that it does not name yet."""
+        missing = [text for job_id, text in self.unfinished.items() if job_id not in error.message]
+        return QassayError(error.code, " ".join([error.message, *missing])) if missing else error

@@ -1,0 +1,101 @@
+"""The sizes of a scaling study, which a client works out as the service does."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from qassay.v1.trainability_pb2 import ScalingSettings
+from qassay_engine.errors import QassayError
+from qassay_engine.formulas import depth_at
+from qassay_wire.observables import named_qubits
+
+USUAL_WIDTHS = range(2, 7)
+MAX_STUDY_WIDTH = 1024
+MAX_STUDY_DEPTH = 64
+
+_MAX_NAME_LENGTH = 64
+_DEPTH_NAME = re.compile(r"layer|depth|reps|repetition|^[pl]$", re.IGNORECASE)
+
+
+def resolve_scaling(given: ScalingSettings) -> ScalingSettings:
+    """Returns a study's settings with every field set and in range.
+
+    Raises:
+        QassayError: `invalid_request` for a name or a formula that cannot be used.
+    """
+    scaling = ScalingSettings(
+        qubit_counts=_clamped(given.qubit_counts or USUAL_WIDTHS, 2, MAX_STUDY_WIDTH)[:12],
+        layer_counts=_clamped(given.layer_counts or [4], 1, MAX_STUDY_DEPTH)[:4],
+        qubit_param=_name(given, "qubit_param", "n_qubits"),
+        layer_param=_name(given, "layer_param", "n_layers"),
+    )
+    if scaling.qubit_param == scaling.layer_param:
+        raise _invalid("`scaling.qubit_param` and `scaling.layer_param` must differ.")
+    if given.HasField("depth"):
+        scaling.depth = given.depth.strip()
+        scaling.layer_counts[:] = sorted({depth_at(scaling.depth, n) for n in scaling.qubit_counts})
+        if set(given.layer_counts) not in (set(), set(scaling.layer_counts)):
+            raise _invalid(
+                "`scaling.depth` takes the place of `scaling.layers`. Give only one of them."
+            )
+    return scaling
+
+
+def study_sizes(
+    widths: Sequence[int], depths: Sequence[int], formula: str
+) -> list[tuple[int, int]]:
+    """Returns each point's width and depth, series by series. A formula replaces `depths`."""
+    if formula:
+        return [(width, depth_at(formula, width)) for width in widths]
+    return [(width, depth) for depth in depths for width in widths]
+
+
+def asks_for_depths(given: ScalingSettings) -> bool:
+    return bool(given.layer_counts) or given.HasField("depth")
+
+
+def names_a_depth(name: str) -> bool:
+    """Returns whether people give this name to a number of layers.
+
+    Examples:
+        >>> [names_a_depth(name) for name in ("N_LAYERS", "reps", "p", "n_features")]
+        [True, True, True, False]
+    """
+    return _DEPTH_NAME.search(name) is not None
+
+
+def widths_for(observable: str, usual: Sequence[int]) -> list[int]:
+    """Returns the usual widths, or if the first is too narrow for the observable, wider ones.
+
+    They are as many, in multiples of the usual step, and span the twofold range of a verdict.
+
+    Examples:
+        >>> widths_for("preset:tfim(h=2)", range(2, 7)), widths_for("Z0*Z1 - X2", range(2, 7))
+        ([2, 3, 4, 5, 6], [3, 4, 5, 6, 7])
+        >>> widths_for("z9", range(2, 7)), widths_for("Z0 X4", (4, 6, 8, 10))
+        ([10, 13, 16, 19, 22], [6, 8, 10, 12])
+    """
+    needed = max(named_qubits(observable), default=0) + 1
+    if not usual[0] < needed <= MAX_STUDY_WIDTH:
+        return list(usual)
+    unit = usual[1] - usual[0]
+    first = needed + -needed % unit
+    step = unit * -(-first // (unit * (len(usual) - 1)))
+    return sorted({min(first + step * k, MAX_STUDY_WIDTH) for k in range(len(usual))})
+
+
+def _clamped(sizes: Sequence[int], low: int, high: int) -> list[int]:
+    return sorted({min(max(size, low), high) for size in sizes})
+
+
+def _name(given: ScalingSettings, field: Literal["qubit_param", "layer_param"], usual: str) -> str:
+    name: str = getattr(given, field) if given.HasField(field) else usual
+    if not name.isidentifier() or len(name) > _MAX_NAME_LENGTH:
+        raise _invalid(
+            f"`scaling.{field}` must be an identifier of at most {_MAX_NAME_LENGTH} characters."
+        )
+    return name
+
+
+def _invalid(message: str) -> QassayError:
+    return QassayError("invalid_request", message)

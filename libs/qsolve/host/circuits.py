@@ -1,0 +1,30 @@
+"""Both ends of a run, which a host may put in separate processes. They load Qiskit and Aer."""
+
+from qsolve._circuits.portable import BLOCK_SUFFIX, MAX_NESTING, MAX_OPERATIONS, STANDARD_GATES
+from qsolve._circuits.shapes import Flat, Shape, split
+from qsolve._metering.executor import Executor
+from qsolve._metering.reports import check_report
+from qsolve._metering.statistics import basis_pass_manager
+from qsolve._plain import plain
+from qsolve._run.driver import drive_estimate, drive_run, open_target
+from qsolve._run.instance import LocalInstance
+from qsolve._targets.backend import ProviderJobFailed
+
+__all__ = [
+    "BLOCK_SUFFIX",
+    "MAX_NESTING",
+    "MAX_OPERATIONS",
+    "STANDARD_GATES",
+    "Executor",
+    "Flat",
+    "LocalInstance",
+    "ProviderJobFailed",
+    "Shape",
+    "basis_pass_manager",
+    "check_report",
+    "drive_estimate",
+    "drive_run",
+    "open_target",
+    "plain",
+    "split",
+]

@@ -1,0 +1,5 @@
+"""The recorded devices, which load IBM's client."""
+
+from qsolve._targets.fake import recorded_device
+
+__all__ = ["recorded_device"]

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: inputs, oracles, stand-ins and ways to start servers."""
