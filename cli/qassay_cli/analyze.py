@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from qassay import AnalyzeOptions, Client, QassayError
-from qassay._calls.arguments import ALL_ANALYSES
+from qassay.analyses import ALL_ANALYSES
 from qassay_cli import job_options, options
 from qassay_cli.outputs import Figures, Outputs, Report
 from qassay_cli.progress import progress_bar

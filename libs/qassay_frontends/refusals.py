@@ -4,11 +4,9 @@ import cmath
 from typing import Any
 
 from qassay_engine.errors import QassayError
+from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 MAX_DEPTH = 100
-MAX_INSTRUCTIONS = 1_000_000
-MAX_PARAMETERS = 200_000
-MAX_MATRIX_QUBITS = 8  # Beyond this, Qiskit takes many minutes to synthesize a definition.
 
 
 def refuse(message: str) -> QassayError:
@@ -16,7 +14,7 @@ def refuse(message: str) -> QassayError:
 
 
 def too_large() -> QassayError:
-    return refuse(f"The circuit has over {MAX_INSTRUCTIONS:,} operations. Use fewer layers.")
+    return refuse(f"The circuit has over {MAX_GATES:,} operations. Use fewer layers.")
 
 
 def too_deep(advice: str = "Flatten the circuit.") -> QassayError:

@@ -9,8 +9,9 @@ import numpy as np
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_frontends.definitions import Definitions
-from qassay_frontends.refusals import MAX_INSTRUCTIONS, at_line, real_number, too_large
+from qassay_frontends.refusals import at_line, real_number, too_large
 from qassay_frontends.symbols import Graph, Symbol
+from qassay_wire.limits import MAX_GATES
 
 NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
 # What a standard gate is called under one more control.
@@ -61,7 +62,7 @@ def controlled(steps: Iterable[Step], controls: Iterable[tuple[int, bool]]) -> l
 
 def powered(steps: Sequence[Step], count: int) -> list[Step]:
     """Returns a whole power, which may be negative."""
-    if len(steps) * abs(count) > MAX_INSTRUCTIONS:
+    if len(steps) * abs(count) > MAX_GATES:
         raise too_large()
     if count < 0:
         steps = [step._replace(inverse=not step.inverse) for step in reversed(steps)]

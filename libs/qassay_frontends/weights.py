@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_frontends.refusals import MAX_PARAMETERS, refuse
+from qassay_frontends.refusals import refuse
 from qassay_frontends.watching import Objective
+from qassay_wire.limits import MAX_PARAMETERS
 
 
 class Leaf(NamedTuple):

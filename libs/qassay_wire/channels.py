@@ -10,9 +10,9 @@ from urllib.parse import quote
 import grpc
 
 from qassay_engine.errors import QassayError
+from qassay_wire.limits import MAX_MESSAGE_BYTES
 from qassay_wire.request_ids import request_id_metadata
 
-MAX_MESSAGE_BYTES = 64 << 20
 TOKEN_KEY = "authorization"
 TLS_SCHEME = "grpcs://"
 

@@ -14,13 +14,10 @@ from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Circuit, Gate
 from qassay_engine.errors import QassayError
 from qassay_engine.gates import STANDARD_GATES
+from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS, MAX_PARAMETERS, MAX_QUBITS
 from qassay_wire.scalars import enum_names
 
-MAX_QUBITS = 4096
-MAX_PARAMETERS = 200_000
-MAX_GATES = 1_000_000
 MAX_NESTING = 200
-MAX_MATRIX_QUBITS = 8
 
 # Qiskit itself accepts matrices and states that are this far from unitary and normalized.
 _TOLERANCE = 1e-4

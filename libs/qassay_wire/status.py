@@ -8,7 +8,7 @@ from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-unty
 from grpc_status import rpc_status
 
 from qassay_engine.errors import QassayError
-from qassay_wire.channels import MAX_MESSAGE_BYTES
+from qassay_wire.limits import MAX_MESSAGE_BYTES
 
 _DOMAIN = "qassay"
 _DETAILS_KEY = "grpc-status-details-bin"

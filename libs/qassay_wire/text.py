@@ -50,3 +50,8 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in columns]
     for row in zip(*columns, strict=True):
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def without_byte_order_mark(text: str) -> str:
+    """Returns text that came in a message without the mark that Windows editors put first."""
+    return text.removeprefix("\ufeff")

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from qassay.v1 import workflow_pb2 as pb
 from qassay_engine.errors import QassayError
+from qassay_wire.limits import MAX_NAME_BYTES
 from qsolve.host.files import MAX_DEPTH, MAX_LISTED_BYTES, MAX_LISTED_ENTRIES, SKIP_DIRS
 
 if TYPE_CHECKING:
     from qsolve.lint import Finding
 
-_MAX_NAME_BYTES = 255
 _MAX_PATH_BYTES = 1024
 _SEVERITIES = {"error": pb.WORKFLOW_SEVERITY_ERROR, "warning": pb.WORKFLOW_SEVERITY_WARNING}
 
@@ -91,8 +91,8 @@ def _checked_path(path: str) -> PurePosixPath:
                 "could leave the workflow's folder. Make it relative, with no NUL and no part "
                 "that is empty, '.' or '..'",
             )
-        if len(part.encode()) > _MAX_NAME_BYTES:
-            raise _refusal(path, f"has a name of over {_MAX_NAME_BYTES} bytes. Shorten it")
+        if len(part.encode()) > MAX_NAME_BYTES:
+            raise _refusal(path, f"has a name of over {MAX_NAME_BYTES} bytes. Shorten it")
         # Lint does not look there, so such a file could run unchecked.
         if part in SKIP_DIRS:
             raise _refusal(path, f"lies in {part!r}, which is no part of a workflow. Leave it out")

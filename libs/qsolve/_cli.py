@@ -19,7 +19,7 @@ from qsolve._folder.inputs import is_workflow_input
 from qsolve._folder.manifest import MANIFEST_FILE, LoadedWorkflow, explain, load_workflow
 from qsolve._outputs import is_same_file, write_whole
 from qsolve._relay import escape_ci_commands
-from qsolve._run.job import parse_overrides
+from qsolve._run.request import parse_overrides
 from qsolve._terminal import event_printer, locating_faults, mention
 from qsolve._text import printable, printable_lines, report_text, run_text
 from qsolve._validation.gates import example_problems

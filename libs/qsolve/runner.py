@@ -11,8 +11,8 @@ from qsolve._folder.manifest import LoadedWorkflow
 from qsolve._results import Estimate, RunOutput, Sink
 from qsolve._run.driver import build, drive_estimate, drive_run, open_target
 from qsolve._run.instance import LocalInstance
-from qsolve._run.job import prepare, validate_input
 from qsolve._run.limits import Limits
+from qsolve._run.request import prepare, validate_input
 from qsolve._workflow import Workflow
 
 if TYPE_CHECKING:

@@ -18,7 +18,8 @@ from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
 from qassay_server.grpc.server import GrpcServer
 from qassay_server.grpc.tokens import Tokens
-from qassay_wire.channels import MAX_MESSAGE_BYTES, open_aio_channel
+from qassay_wire.channels import open_aio_channel
+from qassay_wire.limits import MAX_MESSAGE_BYTES
 from qassay_wire.status import error_from_rpc
 from support.servers import PATIENCE_SECONDS
 

@@ -8,7 +8,7 @@ from qiskit.circuit.library import RYGate, efficient_su2
 from qiskit.quantum_info import random_unitary
 
 import qassay
-from qassay._calls.verify.matching import Match
+from qassay._verify.matching import Match
 from support.sample_results import (
     PRODUCT_SCRIPT,
     SAVED,

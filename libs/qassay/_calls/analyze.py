@@ -10,11 +10,12 @@ from typing import Any
 
 import grpc
 
-from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observable, Progress
+from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import SizeFunction, is_size_function
 from qassay._calls.objects import SentCircuit, on_device, read_circuit_object
 from qassay._calls.parameter_options import parameter_settings
 from qassay._results.analysis import Analysis
+from qassay.analyses import ALL_ANALYSES
 from qassay.files.source import files_named_by, read_source, text_source
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub

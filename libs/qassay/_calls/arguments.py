@@ -23,8 +23,6 @@ Program: TypeAlias = str | os.PathLike[str]
 Config: TypeAlias = Mapping[str, Any] | None
 Stage: TypeAlias = Literal["screen", "full", "confirm"]
 
-ALL_ANALYSES = ("gradients", "scaling", "lie", "expressibility", "entanglement", "landscape")
-
 
 class AnalyzeOptions(TypedDict, total=False):
     """The keyword arguments of `analyze`, which describes them. Use it to pass them on, typed."""

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from qassay._calls.analyze import analysis_names, plain_settings, text_without_circuit
-from qassay._calls.arguments import ALL_ANALYSES, AnalyzeOptions, Ansatz, Observable, Progress
+from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import function_name, is_size_function
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
+from qassay.analyses import ALL_ANALYSES
 from qassay.files.source import read_code
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError

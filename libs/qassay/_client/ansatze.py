@@ -75,7 +75,7 @@ class AnsatzMethods:
             QassayError: `invalid_file`, or whatever stopped the rerun.
         """
         self._connection.prepare("runner", "trainability")
-        from qassay._calls.verify.rerun import verify
+        from qassay._verify.rerun import verify
 
         return verify(self._connection, result, progress)
 

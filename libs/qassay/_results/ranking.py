@@ -10,12 +10,12 @@ from qassay._results.analysis import Analysis
 from qassay._results.measures import Training
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import PauliSum
+from qassay_wire.limits import MAX_PREMISES
 from qassay_wire.observables import is_abbreviated, same_terms
 from qassay_wire.premises import premise_clause, without_premises
 
 # Two-sided, at 5%. A winner must pass against every rival, so more rivals need no stricter test.
 _CRITICAL_Z = 1.96
-_MAX_PREMISES = 4
 
 
 class Ranking(NamedTuple):
@@ -81,8 +81,8 @@ def _premises(analyses: Mapping[str, Analysis]) -> list[str]:
         premise + f" (for {listed(labels)})" * (len(labels) < len(analyses))
         for premise, labels in owners.items()
     ]
-    if len(premises) > _MAX_PREMISES:
-        premises[_MAX_PREMISES:] = ["with more assumed below"]
+    if len(premises) > MAX_PREMISES:
+        premises[MAX_PREMISES:] = ["with more assumed below"]
     return premises
 
 

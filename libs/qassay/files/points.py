@@ -9,9 +9,9 @@ import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qassay.files.source import MAX_FILE_BYTES
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import evaluate
+from qassay_wire.limits import MAX_FILES_BYTES
 
 # Quoted cells, and the words between separators. A name such as `w[0,1]` is one word.
 _CELL = re.compile(r""""[^"]*"|'[^']*'|[^\W\d]\w*(?:\[[\d, ]*\])+|[^][\s,;:=]+""")
@@ -51,9 +51,9 @@ def read_point(path: str | os.PathLike[str]) -> Any:
     """
     try:
         with Path(path).open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MiB. Keep only the point in it")
+            data = stream.read(MAX_FILES_BYTES + 1)
+        if len(data) > MAX_FILES_BYTES:
+            raise ValueError(f"it is over {MAX_FILES_BYTES >> 20} MiB. Keep only the point in it")
         if not data.strip():
             raise ValueError("it is empty. Put a value for each weight in it")
         readers = {".npy": _read_array, ".npz": _read_array, ".json": _read_json}

@@ -27,12 +27,11 @@ from qassay_frontends.qasm.text import (
     is_qasm,
     starts_as_qasm,
 )
+from qassay_wire.limits import MAX_CODE_BYTES, MAX_FILES_BYTES
 from qassay_wire.protocol import params_to_proto
 from qassay_wire.secrets import without_secrets
 from qassay_wire.values import checked_text
 
-MAX_CODE_BYTES = 1_000_000
-MAX_FILE_BYTES = 32 << 20
 MAX_NOTEBOOK_BYTES = 256 << 20
 
 _ROOT = PurePosixPath()
@@ -406,10 +405,10 @@ class _Finder:
                 f"Cannot read {path}, which the script names: {error.strerror}."
             ) from None
         self._size += len(content)
-        if self._size > MAX_FILE_BYTES:
+        if self._size > MAX_FILES_BYTES:
             largest = max(self._contents, key=lambda name: len(self._contents[name]))
             raise _invalid(
-                f"The files that the script names come to over {MAX_FILE_BYTES >> 20} MiB; the "
+                f"The files that the script names come to over {MAX_FILES_BYTES >> 20} MiB; the "
                 f"largest is {largest}. Shrink it, or move it away if the circuit does not need it."
             )
         if path.suffix in (".py", ".ipynb"):
@@ -423,7 +422,7 @@ class _Finder:
                 return _read_notebook(self._root / path).encode()
             return b"raise SyntaxError('This notebook cannot be read')"
         with (self._root / path).open("rb") as stream:
-            return stream.read(MAX_FILE_BYTES - self._size + 1)
+            return stream.read(MAX_FILES_BYTES - self._size + 1)
 
 
 def _template_part(node: ast.expr) -> str:

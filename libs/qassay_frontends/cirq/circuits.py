@@ -16,8 +16,6 @@ from qassay_frontends.cirq.gates import Standard, standard_gate
 from qassay_frontends.definitions import Definitions
 from qassay_frontends.refusals import (
     MAX_DEPTH,
-    MAX_INSTRUCTIONS,
-    MAX_MATRIX_QUBITS,
     at_line,
     check_matrix_width,
     refuse,
@@ -25,6 +23,7 @@ from qassay_frontends.refusals import (
     too_large,
 )
 from qassay_frontends.steps import add_controls, complex_array
+from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 
 class _Step(NamedTuple):
@@ -195,7 +194,7 @@ class _OperationWriter:
         step = self._by_identity[key][1]
         if count < 0:
             step = _Step({**step.fields, "inverse": not step.fields.get("inverse")}, -step.phase)
-        if abs(count) > MAX_INSTRUCTIONS:
+        if abs(count) > MAX_GATES:
             raise too_large()
         steps = itertools.repeat((step, range(len(qubits))), abs(int(count)))
         return self._define("repeated", len(qubits), steps)
@@ -215,7 +214,7 @@ class _OperationWriter:
         definition, phase, last = pb.Definition(name=name, qubit_count=width), 0.0, None
         for step, qubits in steps:
             self._instruction_count += 1
-            if self._instruction_count > MAX_INSTRUCTIONS:
+            if self._instruction_count > MAX_GATES:
                 raise too_large()
             _append(definition, step, qubits)
             phase += step.phase
@@ -231,7 +230,7 @@ def _append(
 ) -> None:
     """Adds an instruction, with new classical bits for what it measures."""
     end = body.clbit_count + step.clbit_count
-    if end > MAX_INSTRUCTIONS:
+    if end > MAX_GATES:
         raise too_large()
     body.instructions.add(
         **step.fields, qubits=qubits, clbits=range(body.clbit_count, end), line=line

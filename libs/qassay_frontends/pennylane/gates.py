@@ -15,8 +15,6 @@ from qassay_frontends.pennylane.observables import all_commute, pauli_terms
 from qassay_frontends.pennylane.tapes import HOLDS_ARRAY
 from qassay_frontends.refusals import (
     MAX_DEPTH,
-    MAX_INSTRUCTIONS,
-    MAX_MATRIX_QUBITS,
     check_matrix_width,
     real_number,
     refuse,
@@ -25,6 +23,7 @@ from qassay_frontends.refusals import (
 )
 from qassay_frontends.steps import NAMED_ROTATIONS, Step
 from qassay_frontends.symbols import Symbol, Untraceable
+from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 _STANDARD = {
     **{qml.X: "x", qml.Y: "y", qml.Z: "z", qml.Hadamard: "h", qml.S: "s", qml.T: "t"},
@@ -74,7 +73,7 @@ class GateReader:
             if step.kind != "directive" and (step.kind, step.value) != ("gate", "id"):
                 self._touched.update(step.qubits)
         self._count += len(found)
-        if self._count > MAX_INSTRUCTIONS:
+        if self._count > MAX_GATES:
             raise too_large()
         return found
 
@@ -113,7 +112,7 @@ class GateReader:
             found = []
             for part in parts:
                 found += self._steps(part, depth + 1, is_controlled)
-                if len(found) > MAX_INSTRUCTIONS:
+                if len(found) > MAX_GATES:
                     raise too_large()
             return found
         return self._matrix(operation)

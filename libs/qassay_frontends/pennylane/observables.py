@@ -10,10 +10,9 @@ import pennylane as qml
 from pennylane.pauli import PauliSentence, PauliWord
 
 from qassay_frontends.pauli_sums import invalid_observable, labelled_terms_to_text
-from qassay_frontends.refusals import MAX_MATRIX_QUBITS
 from qassay_frontends.symbols import Untraceable
+from qassay_wire.limits import MAX_MATRIX_QUBITS, MAX_TERMS
 
-_MAX_TERMS = 2**17
 _PARTS = {"I": "", "X": "X", "Y": "XZ", "Z": "Z"}
 
 
@@ -92,9 +91,9 @@ def all_commute(words: Iterable[PauliWord]) -> bool:
 
 
 def _product(a: PauliSentence, b: PauliSentence) -> PauliSentence:
-    if len(a) * len(b) > _MAX_TERMS:
+    if len(a) * len(b) > MAX_TERMS:
         raise invalid_observable(
-            f"The observable expands to over {_MAX_TERMS:,} Pauli strings. Put projectors and "
+            f"The observable expands to over {MAX_TERMS:,} Pauli strings. Put projectors and "
             "matrices on fewer qubits."
         )
     return a @ b

@@ -30,9 +30,10 @@ from qassay_frontends.pennylane.tapes import (
     wire_order,
 )
 from qassay_frontends.record import Reading
-from qassay_frontends.refusals import MAX_PARAMETERS, at_line, refuse
+from qassay_frontends.refusals import at_line, refuse
 from qassay_frontends.steps import Block, blocks_to_proto
 from qassay_frontends.symbols import Graph, Symbol, Symbols, Untraceable
+from qassay_wire.limits import MAX_PARAMETERS
 
 LINE = "_qassay_line"
 """The attribute in which an operation may carry the line that queued it."""

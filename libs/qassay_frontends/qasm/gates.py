@@ -8,9 +8,10 @@ import numpy as np
 from qassay_engine.angles import Angle
 from qassay_engine.gates import STANDARD_GATES
 from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import MAX_MATRIX_QUBITS, check_matrix_width, refuse
+from qassay_frontends.refusals import check_matrix_width, refuse
 from qassay_frontends.steps import Step, controlled, eigenphases, phase, powered
 from qassay_frontends.symbols import Symbol
+from qassay_wire.limits import MAX_MATRIX_QUBITS
 
 _ALIASES = {
     **{"U": "u", "CX": "cx", "gphase": "global_phase", "phase": "p", "cphase": "cp"},

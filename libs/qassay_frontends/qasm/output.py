@@ -8,8 +8,9 @@ from qassay_frontends.qasm.scalars import MEASURED, Unknown, width_of
 from qassay_frontends.qasm.storage import Bits, Qubits, store
 from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.wrapping import WrappingGraph
-from qassay_frontends.refusals import MAX_INSTRUCTIONS, at_line, refuse, too_large
+from qassay_frontends.refusals import at_line, refuse, too_large
 from qassay_frontends.steps import Block, Step
+from qassay_wire.limits import MAX_GATES
 
 _MIXED_QUBITS = "Hardware qubits such as $0 and declared ones cannot be mixed."
 ONLY_GATES = "A gate's body may hold only gates. Move this out of it."
@@ -66,7 +67,7 @@ class Output:
         else:
             self.gate_steps += steps
             count = len(self.gate_steps)
-        if count > MAX_INSTRUCTIONS:
+        if count > MAX_GATES:
             raise too_large()
 
     def measure(self, qubits: Qubits, target: Bits | None) -> Unknown:

@@ -11,9 +11,9 @@ from qassay_engine.pauli import IDENTITY, Pauli
 from qassay_frontends.pauli_sums import invalid_observable, terms_to_text
 from qassay_frontends.qasm.expressions import Expressions, Node
 from qassay_frontends.qasm.gates import braket_matrix
-from qassay_frontends.refusals import MAX_MATRIX_QUBITS, at_line
+from qassay_frontends.refusals import at_line
+from qassay_wire.limits import MAX_MATRIX_QUBITS, MAX_TERMS
 
-_MAX_TERMS = 2**17
 _MATRICES = {
     "i": np.eye(2),
     "x": np.array([[0, 1], [1, 0]]),
@@ -179,8 +179,8 @@ def _decompose(factor: _Factor) -> _Terms:
 
 
 def _check_count(count: int) -> None:
-    if count > _MAX_TERMS:
+    if count > MAX_TERMS:
         raise invalid_observable(
-            f"The observable expands to over {_MAX_TERMS:,} Pauli strings. Put matrices and `h` "
+            f"The observable expands to over {MAX_TERMS:,} Pauli strings. Put matrices and `h` "
             "on fewer qubits."
         )

@@ -8,7 +8,8 @@ from qassay_frontends.qasm.flat import FLAT_CALL, FlatCalls
 from qassay_frontends.qasm.functions import FUNCTION_NAMES
 from qassay_frontends.qasm.scalars import SCALAR_TYPES
 from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import MAX_INSTRUCTIONS, at_line, refuse, too_large
+from qassay_frontends.refusals import at_line, refuse, too_large
+from qassay_wire.limits import MAX_GATES
 
 JUMPS = ("break", "continue", "return", "end")
 
@@ -73,7 +74,7 @@ class _Parser:
         while statement := self._next_statement():
             statements.append(statement)
             call_count += statement.kind == "apply"
-            if call_count > MAX_INSTRUCTIONS:
+            if call_count > MAX_GATES:
                 raise too_large()
             self._tokens.forget()
         return ParsedFile(self._tokens.version, statements, self._total_weight)

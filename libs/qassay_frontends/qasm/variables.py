@@ -37,8 +37,9 @@ from qassay_frontends.qasm.storage import (
 from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.values import Evaluator, element_count, role_of
 from qassay_frontends.qasm.weights import Weights
-from qassay_frontends.refusals import MAX_PARAMETERS, refuse
+from qassay_frontends.refusals import refuse
 from qassay_frontends.symbols import Symbol
+from qassay_wire.limits import MAX_PARAMETERS
 
 _SETTABLE_KINDS = ("", "float", "angle", "int", "uint", "bit")
 # A narrower angle's rounding is too coarse for a weight to stand in for it.

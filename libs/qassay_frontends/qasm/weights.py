@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from decimal import ROUND_DOWN, ROUND_HALF_EVEN, Decimal
 from typing import Any
 
-from qassay_frontends.refusals import MAX_PARAMETERS, refuse
+from qassay_frontends.refusals import refuse
 from qassay_frontends.symbols import Graph, Symbol
+from qassay_wire.limits import MAX_PARAMETERS
 
 _SINGLE_PRECISION = 1e-6
 # Exporters define their standard gates with angles such as π/8, which they write out in full.

@@ -36,8 +36,6 @@ from qassay_frontends.qiskit.blocks import (
 )
 from qassay_frontends.refusals import (
     MAX_DEPTH,
-    MAX_INSTRUCTIONS,
-    MAX_MATRIX_QUBITS,
     at_line,
     check_matrix_width,
     refuse,
@@ -45,6 +43,7 @@ from qassay_frontends.refusals import (
     too_large,
 )
 from qassay_frontends.steps import complex_array
+from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.
 _FLATTEN = "Join blocks with `compose` instead of wrapping each in the next."
@@ -87,7 +86,7 @@ def circuit_to_proto(
         [('cx', [1, 0])]
     """
     count = len(circuit.data)
-    if count > MAX_INSTRUCTIONS:
+    if count > MAX_GATES:
         raise too_large()
     counters = loop_counters(circuit)  # Qiskit 2.3 lists these among the parameters.
     parameters = [parameter for parameter in circuit.parameters if parameter not in counters]
@@ -128,7 +127,7 @@ class _OperationWriter:
 
     def write(self, operation: Any, depth: int) -> _Fields:
         self._instruction_count += 1
-        if self._instruction_count > MAX_INSTRUCTIONS:
+        if self._instruction_count > MAX_GATES:
             raise too_large()
         if isinstance(operation, PauliRotation):
             angle = self._angles.write(operation.angle)
@@ -227,7 +226,7 @@ class _OperationWriter:
     def _write_power(self, base: Any, power: int, depth: int) -> _Fields:
         if abs(power) == 1:
             fields = self.write(base, depth)
-        elif abs(power) > MAX_INSTRUCTIONS:
+        elif abs(power) > MAX_GATES:
             raise too_large()
         else:
             parts = itertools.repeat((base, range(base.num_qubits), ()), abs(power))

@@ -14,7 +14,7 @@ from qassay_server.grpc.reflection import enable_reflection
 from qassay_server.grpc.replica_service import ReplicaService
 from qassay_server.grpc.service import Service
 from qassay_server.grpc.tokens import Tokens
-from qassay_wire.channels import MAX_MESSAGE_BYTES
+from qassay_wire.limits import MAX_MESSAGE_BYTES
 
 VALIDATION_LANE = "validation"
 """The lane of `validate_only` requests, which take no job's slot."""

@@ -13,6 +13,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
 from qassay_frontends.notebooks import as_script
 from qassay_server.problems import script_claims
+from qassay_wire.limits import MAX_QUBITS
 from qassay_wire.observables import abbreviated, is_abbreviated, same_terms
 from qassay_wire.premises import HOW_TO_NAME_THE_COST
 from qassay_wire.text import cut
@@ -20,7 +21,6 @@ from qassay_wire.text import cut
 _MAX_NAMED_CIRCUITS = 8
 # Longer observables, or those of wider circuits, are compared only as text.
 _MAX_PARSED_LENGTH = 200_000
-MAX_PARSED_WIDTH = 4096
 _ABOUT_DATA = re.compile(r"\b(data|inputs?)\b")
 
 
@@ -162,7 +162,7 @@ async def _is_among(own: str, texts: set[str], qubit_count: int) -> bool:
     """Returns whether one of the texts is the script's observable, however it is written."""
     if own in texts:
         return True
-    if max(map(len, [own, *texts])) > _MAX_PARSED_LENGTH or qubit_count > MAX_PARSED_WIDTH:
+    if max(map(len, [own, *texts])) > _MAX_PARSED_LENGTH or qubit_count > MAX_QUBITS:
         return False
 
     def compare() -> bool:

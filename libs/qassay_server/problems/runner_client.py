@@ -15,8 +15,9 @@ from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE
 from qassay_frontends import FRONT_ENDS
-from qassay_server.problems.problem import MAX_PARSED_WIDTH, Problem, pose_problem
+from qassay_server.problems.problem import Problem, pose_problem
 from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
+from qassay_wire.limits import MAX_QUBITS
 from qassay_wire.observables import is_abbreviated
 from qassay_wire.status import error_from_rpc
 
@@ -46,7 +47,7 @@ class Runner:
         """
         if isinstance(ansatz, Circuit):
             built = _as_built(ansatz)
-            if ansatz.reading.layout and ansatz.qubit_count <= MAX_PARSED_WIDTH:
+            if ansatz.reading.layout and ansatz.qubit_count <= MAX_QUBITS:
                 await asyncio.to_thread(_place, built, ansatz.reading.layout, observable)
             return built
         request = BuildCircuitRequest(

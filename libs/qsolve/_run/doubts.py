@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from qsolve._results import Result
-from qsolve._run.job import Job
 from qsolve._run.methods import MethodRun, unpackable_message
+from qsolve._run.request import RunRequest
 
 _NEAR_ZERO = 1e-6
 # Weights that were rounded for display still count as complete.
 _COMPLETE_WEIGHT = 0.999
 
 
-def doubts(job: Job, runs: list[MethodRun], result: Result) -> Iterator[str]:
+def doubts(request: RunRequest, runs: list[MethodRun], result: Result) -> Iterator[str]:
     """Yields each warning that applies to a finished run."""
-    manifest = job.loaded.manifest
+    manifest = request.loaded.manifest
     is_error_rate = manifest.metric.kind == "error_rate"
-    if missing := _undeclared_target(job):
-        yield f"The manifest does not offer the target {job.target}. Add {missing}."
+    if missing := _undeclared_target(request):
+        yield f"The manifest does not offer the target {request.target}. Add {missing}."
     if abs(result.baseline_objective) < _NEAR_ZERO and result.gap != 0:
         figures = "gap means" if is_error_rate else "gap and accuracy mean"
         yield (
@@ -49,12 +49,12 @@ def doubts(job: Job, runs: list[MethodRun], result: Result) -> Iterator[str]:
             yield unpackable_message(run)
 
 
-def _undeclared_target(job: Job) -> str:
+def _undeclared_target(request: RunRequest) -> str:
     """Returns the entry that `targets` lacks. A noise model is a rehearsal, and needs none."""
-    targets = job.loaded.manifest.targets
-    simulator = {"sim-cpu": "cpu", "sim-gpu": "gpu"}.get(job.target)
+    targets = request.loaded.manifest.targets
+    simulator = {"sim-cpu": "cpu", "sim-gpu": "gpu"}.get(request.target)
     if simulator and simulator not in targets.simulators:
         return f"{simulator} to targets.simulators"
-    if job.target.startswith("ibm:") and "ibm" not in targets.qpu:
+    if request.target.startswith("ibm:") and "ibm" not in targets.qpu:
         return "ibm to targets.qpu"
     return ""

@@ -24,10 +24,10 @@ from qsolve._plain import capped_details, finite, plain
 from qsolve._results import Estimate, Provenance, Result, RunOutput, Uncertainty
 from qsolve._run.doubts import doubts
 from qsolve._run.hashing import hash_data, timeless
-from qsolve._run.job import Job
 from qsolve._run.methods import MethodRun, answer_violation, confirm, run_method, score_samples
 from qsolve._run.metrics import compute_metrics, relative_gap
 from qsolve._run.replies import AnswerReply, Instance, checked
+from qsolve._run.request import RunRequest
 from qsolve._run.versions import library_versions
 from qsolve._threads import single_threaded
 from qsolve._version import __version__
@@ -48,7 +48,7 @@ class Target:
     executor: "Executor"
 
 
-def open_target(job: Job, backend: "Backend | None" = None) -> Target:
+def open_target(job: RunRequest, backend: "Backend | None" = None) -> Target:
     """Resolves the job's target, unless `backend` stands in for it, and starts its time limit."""
     from qsolve._metering.executor import Executor
     from qsolve.backends import get_backend
@@ -67,7 +67,7 @@ def open_target(job: Job, backend: "Backend | None" = None) -> Target:
 
 
 def drive_run(
-    job: Job, target: Target, instance: Instance, *, second: Instance | None = None
+    job: RunRequest, target: Target, instance: Instance, *, second: Instance | None = None
 ) -> RunOutput:
     """Runs every method and compares them.
 
@@ -120,7 +120,7 @@ def drive_run(
     return RunOutput(result=result, provenance=provenance, warnings=warnings)
 
 
-def drive_estimate(job: Job, instance: Instance) -> Estimate:
+def drive_estimate(job: RunRequest, instance: Instance) -> Estimate:
     """Builds the instance and returns its estimate for the job's target, or a default one."""
     return _estimate(job, instance, build(instance, job.loaded.manifest, job.input, job.params))
 
@@ -145,7 +145,7 @@ def _leaving_no_job_open(backend: "Backend") -> AbstractContextManager[None]:
     return open_jobs.during_run() if open_jobs else nullcontext()
 
 
-def _estimate(job: Job, instance: Instance, size: int) -> Estimate:
+def _estimate(job: RunRequest, instance: Instance, size: int) -> Estimate:
     reply = instance.estimate(job.target)
     if reply is None:
         return Estimate(
@@ -162,7 +162,7 @@ def _estimate(job: Job, instance: Instance, size: int) -> Estimate:
     return estimate
 
 
-def _refuse_if_overlong(job: Job, instance: Instance, size: int) -> list[str]:
+def _refuse_if_overlong(job: RunRequest, instance: Instance, size: int) -> list[str]:
     """Stops a run that expects to be too slow. A broken `estimate()` only earns a warning."""
     try:
         runtime_s = _estimate(job, instance, size).runtime_s
@@ -179,7 +179,9 @@ def _refuse_if_overlong(job: Job, instance: Instance, size: int) -> list[str]:
     return []
 
 
-def _compare(job: Job, runs: list[MethodRun], instance: Instance, executor: "Executor") -> Result:
+def _compare(
+    job: RunRequest, runs: list[MethodRun], instance: Instance, executor: "Executor"
+) -> Result:
     by_role = {run.result.role: run for run in runs}
     quantum, reference = by_role["quantum"].result, by_role["reference"].result
     if quantum.value is None or reference.value is None:

@@ -9,8 +9,8 @@ from qsolve._errors import ResultRefused
 from qsolve._folder.manifest import MethodSpec
 from qsolve._folder.schemas import mismatch
 from qsolve._results import MethodResult
-from qsolve._run.job import Job
 from qsolve._run.replies import AnswerReply, Evaluation, Instance, MethodReply, checked
+from qsolve._run.request import RunRequest
 
 if TYPE_CHECKING:
     from qsolve._metering.executor import Executor
@@ -33,12 +33,14 @@ class MethodRun:
         return sum(sample.p for sample in self.reply.samples)
 
 
-def run_method(job: Job, spec: MethodSpec, instance: Instance, executor: "Executor") -> MethodRun:
+def run_method(
+    request: RunRequest, spec: MethodSpec, instance: Instance, executor: "Executor"
+) -> MethodRun:
     """Runs a method, with the target open to it only if it is the quantum one."""
     sent_before, started = executor.circuits, time.perf_counter()
     executor.open_to(spec.id, spec.role == "quantum")
     try:
-        reply = checked(MethodReply, instance.run(spec.id, job.seed, job.target))
+        reply = checked(MethodReply, instance.run(spec.id, request.seed, request.target))
     finally:
         executor.open_to(spec.id, False)
     result = MethodResult(
@@ -58,19 +60,19 @@ def run_method(job: Job, spec: MethodSpec, instance: Instance, executor: "Execut
     if value is None:
         result.unavailable = f"its solution is invalid: {evaluations[0].invalid}"
     else:
-        result.unavailable = _take_answer(job, instance, result)
+        result.unavailable = _take_answer(request, instance, result)
     if not result.unavailable:
         result.value, result.stderr = value, reply.stderr
         result.verified = "reported" if reply.solution is None else "recomputed"
     return MethodRun(result, reply, evaluations)
 
 
-def _take_answer(job: Job, instance: Instance, result: MethodResult) -> str:
+def _take_answer(request: RunRequest, instance: Instance, result: MethodResult) -> str:
     """Stores a method's answer if it is sound, and returns why that makes it unavailable."""
     reply = checked(AnswerReply, instance.answer(result.id))
     if reply.error:
         problem = f"answer() failed: {reply.error}"
-    elif violation := answer_violation(job, reply.answer):
+    elif violation := answer_violation(request, reply.answer):
         problem = f"its answer breaks the output schema: {violation}"
     else:
         assert isinstance(reply.answer, dict)
@@ -80,9 +82,9 @@ def _take_answer(job: Job, instance: Instance, result: MethodResult) -> str:
     return "" if result.role == "quantum" else problem
 
 
-def answer_violation(job: Job, answer: object) -> str:
+def answer_violation(request: RunRequest, answer: object) -> str:
     """Returns how an answer breaks the output schema, or ""."""
-    if found := mismatch(job.loaded.output_schema, answer):
+    if found := mismatch(request.loaded.output_schema, answer):
         path, message = found
         return f"{message} (at {path})"
     return "" if isinstance(answer, dict) else f"answer() must return a dict, got {answer!r:.60}"
@@ -107,7 +109,7 @@ def score_samples(run: MethodRun, reference: float) -> None:
     ]
 
 
-def confirm(job: Job, runs: list[MethodRun], second: Instance) -> list[str]:
+def confirm(request: RunRequest, runs: list[MethodRun], second: Instance) -> list[str]:
     """Evaluates every solution and sample again, on a fresh instance, and returns any warnings.
 
     If that instance can evaluate nothing, its classical methods are run first, since they may
@@ -129,11 +131,11 @@ def confirm(job: Job, runs: list[MethodRun], second: Instance) -> list[str]:
             _evaluations(second.evaluate(r.reply.solutions()), len(r.evaluations)) for r in runs
         ]
 
-    second.build(job.input, job.params)
+    second.build(request.input, request.params)
     found, warnings = evaluate_all(), []
     if not _any_value(found) and _any_value([run.evaluations for run in runs]):
         for method_id in classical_ids:
-            second.run(method_id, job.seed, job.target)
+            second.run(method_id, request.seed, request.target)
         found = evaluate_all()
         warnings.append(
             "evaluate() works only after the classical methods have run, so the fresh check ran "

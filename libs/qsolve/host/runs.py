@@ -11,7 +11,7 @@ from qsolve._errors import (
 from qsolve._folder.files import read_input
 from qsolve._folder.manifest import explain
 from qsolve._results import Estimate, RunOutput, Sink
-from qsolve._run.job import Job, parse_overrides, prepare
+from qsolve._run.request import RunRequest, parse_overrides, prepare
 from qsolve._targets.background import before_ending_signals
 from qsolve._targets.dispatch import SampleResult
 from qsolve._text import event_text, printable_lines, report_text, run_text
@@ -23,11 +23,11 @@ from qsolve.lint._secrets import scan_for_secrets
 __all__ = [
     "BenchmarkReport",
     "Estimate",
-    "Job",
     "LimitExceeded",
     "QuantumNotAllowed",
     "ResultRefused",
     "RunOutput",
+    "RunRequest",
     "SampleResult",
     "Sink",
     "WorkflowCrash",

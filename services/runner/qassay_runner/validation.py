@@ -11,11 +11,9 @@ from qassay.v1.runner_pb2 import (
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import QASM_LANGUAGES, check_qasm_size, is_qasm
 from qassay_wire.candidates import check_entry, check_program
+from qassay_wire.limits import MAX_CODE_BYTES, MAX_FILES_BYTES, MAX_NAME_BYTES
 
-_MAX_CODE_BYTES = 1_000_000
-_MAX_FILES_BYTES = 32 << 20
 _MAX_ENTRIES = 1000
-_MAX_NAME_BYTES = 255
 _MAX_PATH_BYTES = 512
 _MAX_CALLS = 64
 _MAX_ARGUMENTS = 16
@@ -31,9 +29,9 @@ def validate_source(source: Source) -> None:
         raise _invalid("The code is blank. Send a script that builds a circuit.")
     if is_qasm(source):
         check_qasm_size(source.code)
-    elif (size := len(source.code.encode())) > _MAX_CODE_BYTES:
+    elif (size := len(source.code.encode())) > MAX_CODE_BYTES:
         raise _invalid(
-            f"The code may have at most {_MAX_CODE_BYTES:,} bytes, but has {size:,}. "
+            f"The code may have at most {MAX_CODE_BYTES:,} bytes, but has {size:,}. "
             "Move its data into files beside it."
         )
     if source.language in ("qsharp", "stim"):
@@ -48,7 +46,7 @@ def validate_source(source: Source) -> None:
         )
     if source.filename and not _is_name(source.filename):
         raise _invalid(
-            f"The filename must be one name of at most {_MAX_NAME_BYTES} bytes, "
+            f"The filename must be one name of at most {MAX_NAME_BYTES} bytes, "
             f"with no folder, but is {source.filename[:80]!r}."
         )
     _validate_files(source)
@@ -85,9 +83,9 @@ def _validate_files(source: Source) -> None:
             raise _invalid(f"At most {_MAX_ENTRIES} files and folders may be sent. Send fewer.")
     if clashes := folders & {*files, str(script)}:
         raise _invalid(f"{min(clashes)[:80]!r} is both a file and a folder. Rename one.")
-    if (size := sum(len(file.content) for file in source.files)) > _MAX_FILES_BYTES:
+    if (size := sum(len(file.content) for file in source.files)) > MAX_FILES_BYTES:
         raise _invalid(
-            f"The files may hold at most {_MAX_FILES_BYTES >> 20} MiB in all, "
+            f"The files may hold at most {MAX_FILES_BYTES >> 20} MiB in all, "
             f"but hold {size:,} bytes. Send only what the script reads."
         )
 
@@ -104,7 +102,7 @@ def _check_path(path: str, what: str) -> None:
 def _is_name(name: str) -> bool:
     return (
         name not in ("", ".", "..")
-        and len(name.encode()) <= _MAX_NAME_BYTES
+        and len(name.encode()) <= MAX_NAME_BYTES
         and not {"/", "\0"} & set(name)
     )
 

@@ -13,8 +13,8 @@ from qassay_engine.formulas import depth_at
 from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.script_claims import starting_point_of
+from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_trainability.builder import Builder, with_params
-from qassay_trainability.crew import Crew
 from qassay_trainability.departures import Departure, departures_from
 from qassay_trainability.resizing import Resizer
 from qassay_wire.sizes import asks_for_depths, study_sizes
@@ -34,9 +34,14 @@ class FirstReader:
     """Reads a request's ansatz at the size that it asks for."""
 
     def __init__(
-        self, request: pb.AnalyzeRequest, builder: Builder, crew: Crew, parallel: int
+        self, request: pb.AnalyzeRequest, builder: Builder, workers: AnalysisWorkers, parallel: int
     ) -> None:
-        self._request, self._builder, self._crew, self._parallel = request, builder, crew, parallel
+        self._request, self._builder, self._analysis_workers, self._parallel = (
+            request,
+            builder,
+            workers,
+            parallel,
+        )
 
     async def read(self, ansatz: Source | Circuit, only_scaling: bool) -> FirstReading:
         """A job that only scales a script may read it at one of the study's sizes."""
@@ -96,7 +101,7 @@ class FirstReader:
     ) -> FirstReading:
         problem = await self._builder.pose(ansatz, built)
         with errors_by_cell(problem.script):
-            described = await self._crew.describe(self._builder.task(problem))
+            described = await self._analysis_workers.describe(self._builder.task(problem))
         provenance = pb.Provenance(
             notes=problem.choice_notes,
             warnings=built.warnings,

@@ -11,8 +11,8 @@ from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_trainability.builder import Builder
-from qassay_trainability.crew import Crew
 from qassay_trainability.first_reading import FirstReader, FirstReading
 from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
 from qassay_trainability.scaling import ScalingStudy
@@ -34,7 +34,11 @@ class Job:
     """
 
     def __init__(
-        self, request: pb.AnalyzeRequest, runner: Runner, crew: Crew, limits: TrainabilitySettings
+        self,
+        request: pb.AnalyzeRequest,
+        runner: Runner,
+        workers: AnalysisWorkers,
+        limits: TrainabilitySettings,
     ) -> None:
         self._request, self._ansatz = request, ansatz_of(request)
         check_sent_sizes(request)
@@ -42,7 +46,7 @@ class Job:
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
         self._builder = Builder(runner, request.observable, self._settings)
-        self._crew, self._limits = crew, limits
+        self._analysis_workers, self._limits = workers, limits
         self._began = asyncio.get_running_loop().time()
         self._progress: pb.JobProgress | None = None
         self._gpu_reports: list[pb.Provenance] = []
@@ -122,9 +126,11 @@ class Job:
                 "backend_unavailable", "qassay has no backend jax. Use auto, numpy or cupy."
             )
         if self._settings.backend == pb.BACKEND_CUPY:
-            await self._crew.require_gpu()
+            await self._analysis_workers.require_gpu()
         created_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        reader = FirstReader(self._request, self._builder, self._crew, self._limits.job_threads)
+        reader = FirstReader(
+            self._request, self._builder, self._analysis_workers, self._limits.job_threads
+        )
         reading = await reader.read(self._ansatz, self._analyses == [pb.ANALYSIS_SCALING])
         provenance = pb.Provenance(
             settings=self._settings,
@@ -155,7 +161,9 @@ class Job:
         if resizer:
             self._report(pb.JobProgress(analysis=pb.ANALYSIS_SCALING, message="Finding the sizes"))
             given = self._request.settings.scaling
-            plan = await plan_script_sizes(resizer, problem, given, self._builder, self._crew)
+            plan = await plan_script_sizes(
+                resizer, problem, given, self._builder, self._analysis_workers
+            )
         else:
             plan = plan_sent_sizes(self._request.sizes, self._settings.scaling)
             widths = {size.qubit_count for size in self._request.sizes}
@@ -169,7 +177,7 @@ class Job:
     async def _analyze(
         self, request: pb.AnalyzeRequest, report: Callable[[pb.JobProgress], None]
     ) -> pb.AnalysisResults:
-        return await self._crew.analyze(request, report, self._gpu_reports.append)
+        return await self._analysis_workers.analyze(request, report, self._gpu_reports.append)
 
     def _update(self, provenance: pb.Provenance) -> bool:
         """Adds a study's widths and what workers said of the GPU. Returns whether any is new."""

@@ -14,7 +14,7 @@ from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.runner_client import Runner, ansatz_of
 from qassay_server.problems.script_claims import settable_of
-from qassay_trainability.crew import Crew
+from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_trainability.job import Job
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_wire.observables import abbreviated
@@ -30,7 +30,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
     def __init__(self, settings: TrainabilitySettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
         self._runner = Runner(runner_channel)
-        self._crew = Crew(settings)
+        self._analysis_workers = AnalysisWorkers(settings)
         self._job_slots = asyncio.Semaphore(settings.job_slots)
         self._inspect_slots = asyncio.Semaphore(settings.inspect_slots)
 
@@ -38,10 +38,10 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         trainability_pb2_grpc.add_TrainabilityServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await self._crew.start()
+        await self._analysis_workers.start()
 
     async def stop(self) -> None:
-        await self._crew.stop()
+        await self._analysis_workers.stop()
 
     async def Inspect(self, request: pb.InspectRequest, context: object) -> pb.InspectResponse:
         problem = await self._runner.read(ansatz_of(request))
@@ -53,7 +53,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         )
         async with self._inspect_slots:
             with errors_by_cell(problem.script):
-                response = await self._crew.inspect(task)
+                response = await self._analysis_workers.inspect(task)
         settable = settable_of(built)
         # The desktop app offers a scaling study only if it finds these names in that list.
         sizes = [name for name in ("n_qubits", "n_layers") if settable.get(name, Value()).integer]
@@ -73,7 +73,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
     async def Analyze(
         self, request: pb.AnalyzeRequest, context: object
     ) -> AsyncIterator[pb.AnalyzeResponse]:
-        job = Job(request, self._runner, self._crew, self._settings)
+        job = Job(request, self._runner, self._analysis_workers, self._settings)
         if request.validate_only:
             yield pb.AnalyzeResponse(started=pb.JobStarted())
             return

@@ -9,8 +9,8 @@ from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.problem import Problem
+from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_trainability.builder import Builder
-from qassay_trainability.crew import Crew
 from qassay_trainability.resizing import DepthRule, Resizer, reachable_widths, resized
 from qassay_trainability.size_search import WidthRule
 from qassay_wire.sizes import (
@@ -107,7 +107,11 @@ def plan_sent_sizes(sizes: Sequence[pb.SizedCircuit], settings: pb.ScalingSettin
 
 
 async def plan_script_sizes(
-    resizer: Resizer, problem: Problem, given: pb.ScalingSettings, builder: Builder, crew: Crew
+    resizer: Resizer,
+    problem: Problem,
+    given: pb.ScalingSettings,
+    builder: Builder,
+    workers: AnalysisWorkers,
 ) -> StudyPlan:
     """Plans a study of a script. If its default widths must move, so do the builder's settings.
 
@@ -129,7 +133,7 @@ async def plan_script_sizes(
     wider = widths_for(problem.observable, USUAL_WIDTHS)
     if not given.qubit_counts and wider != list(USUAL_WIDTHS):
         narrow = [point for point in plan()[: len(wider)] if point.qubit_count < wider[0]]
-        if not await _observable_shrinks(narrow, builder, crew):
+        if not await _observable_shrinks(narrow, builder, workers):
             asked = pb.ScalingSettings()
             asked.CopyFrom(given)
             asked.qubit_counts.extend(wider)
@@ -142,12 +146,14 @@ async def plan_script_sizes(
     return StudyPlan(plan(), header, advice)
 
 
-async def _observable_shrinks(points: Sequence[PlannedPoint], builder: Builder, crew: Crew) -> bool:
+async def _observable_shrinks(
+    points: Sequence[PlannedPoint], builder: Builder, workers: AnalysisWorkers
+) -> bool:
     """Returns whether the script's own observable fits the first narrow circuit that it builds."""
     for point in () if builder.observable.strip() else points:
         assert isinstance(point.ansatz, Source)
         try:
-            await crew.describe(builder.task(await builder.read(point.ansatz)))
+            await workers.describe(builder.task(await builder.read(point.ansatz)))
         except QassayError as error:
             if error.code == "invalid_observable":
                 return False

@@ -75,7 +75,7 @@ def test_a_param_may_name_a_file(folder):
 
 
 def test_too_much_data_names_the_largest_file(folder, monkeypatch):
-    monkeypatch.setattr("qassay.files.source.MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("qassay.files.source.MAX_FILES_BYTES", 100)
     (folder / "table.csv").write_text("x" * 101)
     with pytest.raises(QassayError, match=r"largest is table\.csv"):
         attached(folder, "import helpers")

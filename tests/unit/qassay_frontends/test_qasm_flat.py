@@ -59,6 +59,6 @@ def test_an_included_file_may_be_long():
 
 
 def test_too_many_gates_are_refused_before_the_rest_is_parsed(monkeypatch):
-    monkeypatch.setattr(syntax, "MAX_INSTRUCTIONS", 10)
+    monkeypatch.setattr(syntax, "MAX_GATES", 10)
     with pytest.raises(QassayError, match="operations"):
         read_program(HEAD + "h r;\n" * 11 + "???")

@@ -307,8 +307,8 @@ def test_nesting_is_bounded_and_never_expanded():
 
 
 def test_size_is_bounded(monkeypatch):
-    monkeypatch.setattr(frontend, "MAX_INSTRUCTIONS", 1000)
-    monkeypatch.setattr("qassay_frontends.refusals.MAX_INSTRUCTIONS", 1000)
+    monkeypatch.setattr(frontend, "MAX_GATES", 1000)
+    monkeypatch.setattr("qassay_frontends.refusals.MAX_GATES", 1000)
     circuit = QuantumCircuit(1)
     with circuit.for_loop(range(10**12)):
         circuit.x(0)

@@ -8,7 +8,7 @@ from qsolve import QuantumNotAllowed, WorkflowError, run_workflow
 from qsolve._errors import ResultRefused
 from qsolve._run.driver import drive_run, open_target
 from qsolve._run.instance import LocalInstance
-from qsolve._run.job import prepare
+from qsolve._run.request import prepare
 from support.toy_workflow import INPUT, METHODS, quantum_returning, write_toy
 
 

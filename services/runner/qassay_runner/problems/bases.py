@@ -13,8 +13,7 @@ from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_frontends.watching import Bound
 from qassay_wire.circuits import circuit_from_proto
-
-_MAX_TERMS = 2**17
+from qassay_wire.limits import MAX_TERMS
 
 
 def fixed_gates(bound: Bound) -> Circuit:
@@ -73,7 +72,7 @@ def pulled_back(terms: PauliSum, change: Circuit) -> PauliSum | None:
                 turned[product] += (power - 2) * coefficient * math.sin(angle.offset)
                 coefficient *= math.cos(angle.offset)
             turned[pauli] += coefficient
-        if controls or len(turned) > _MAX_TERMS:
+        if controls or len(turned) > MAX_TERMS:
             return None
         terms = turned
     return terms

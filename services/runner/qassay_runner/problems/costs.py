@@ -20,11 +20,11 @@ from qassay_runner.problems.probing import Prober, any_value, snapped
 from qassay_runner.problems.problem import unreadable
 from qassay_runner.problems.vectors import expectation
 from qassay_wire.layouts import moved
+from qassay_wire.limits import MAX_QUBITS
 
 _TEST_COUNT = 4
 _MANY_READOUTS = 8
 _TOLERANCE = 1e-6
-_ANY_WIDTH = 4096
 
 
 class Cost(NamedTuple):
@@ -69,7 +69,7 @@ class _Range:
 
 @functools.lru_cache(maxsize=64)
 def _parsed(text: str) -> PauliSum:
-    return parse_observable(text, _ANY_WIDTH)
+    return parse_observable(text, MAX_QUBITS)
 
 
 def find_cost(prober: Prober) -> Cost:

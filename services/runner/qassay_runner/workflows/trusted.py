@@ -28,8 +28,8 @@ from qsolve import events
 from qsolve.host.circuits import drive_estimate, drive_run, open_target
 from qsolve.host.runs import (
     Estimate,
-    Job,
     RunOutput,
+    RunRequest,
     WorkflowCrash,
     WorkflowError,
     explain,
@@ -107,7 +107,7 @@ def _require_no_lint_errors(root: Path) -> None:
     )
 
 
-def _run(job: Job, orders: Orders, send: Send) -> Message:
+def _run(job: RunRequest, orders: Orders, send: Send) -> Message:
     def forward(event: dict[str, Any]) -> None:
         send(Tag.EVENT + event_to_proto(event).SerializeToString())
 
@@ -120,7 +120,7 @@ def _run(job: Job, orders: Orders, send: Send) -> Message:
         return _as_message(drive_run(job, target, instance, second=second), runner_pb2.RunOutput)
 
 
-def _estimate(job: Job, orders: Orders) -> Message:
+def _estimate(job: RunRequest, orders: Orders) -> Message:
     estimate = drive_estimate(job, RemoteInstance(Link(peer(0), orders.message_bytes)))
     return _as_message(estimate, workflow_reports_pb2.Estimate)
 

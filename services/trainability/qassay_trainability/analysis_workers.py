@@ -19,7 +19,7 @@ _TRY_GPU_SECONDS = 300
 _logger = logging.getLogger("qassay.trainability")
 
 
-class Crew:
+class AnalysisWorkers:
     """Runs each task in a worker of its own. Cancelling the call kills that worker."""
 
     def __init__(self, settings: TrainabilitySettings) -> None:

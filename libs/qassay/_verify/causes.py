@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from qassay._calls.verify.matching import Json
 from qassay._results.verification import Difference
+from qassay._verify.matching import Json
 
 LIMIT_CODES = ("wall_limit", "out_of_memory", "runner_busy")
 

@@ -12,7 +12,7 @@ from qsolve._folder.schemas import mismatch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class RunRequest:
     """A loaded workflow with a valid input and resolved parameters."""
 
     loaded: LoadedWorkflow
@@ -33,7 +33,7 @@ def prepare(
     seed: int = 0,
     commit_sha: str | None = None,
     image_digest: str | None = None,
-) -> Job:
+) -> RunRequest:
     """Loads a workflow, resolves the parameters and validates the input.
 
     Raises:
@@ -46,7 +46,7 @@ def prepare(
     except ValueError as error:
         raise WorkflowError(str(error)) from None
     validate_input(loaded, input)
-    return Job(
+    return RunRequest(
         loaded=loaded,
         input=input,
         params=resolved,

@@ -8,12 +8,12 @@ from typing import Any
 from qassay._calls.analyze import follow_job
 from qassay._calls.arguments import Progress
 from qassay._calls.connection import Connection
-from qassay._calls.verify import causes
-from qassay._calls.verify.causes import read
-from qassay._calls.verify.matching import MISSING, Json, Match, brief
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
 from qassay._results.verification import Difference, Verification
+from qassay._verify import causes
+from qassay._verify.causes import read
+from qassay._verify.matching import MISSING, Json, Match, brief
 from qassay.files.attachments import withhold_from_source
 from qassay.files.saved import read_saved
 from qassay.v1 import trainability_pb2 as pb

@@ -1,0 +1,20 @@
+"""The limits that both ends of a call apply. docs/limits.md explains them to users."""
+
+MAX_MESSAGE_BYTES = 64 << 20
+
+# A script, and the files that are sent with it.
+MAX_CODE_BYTES = 1_000_000
+MAX_FILES_BYTES = 32 << 20
+MAX_NAME_BYTES = 255
+
+# A circuit and its observable.
+MAX_QUBITS = 4096
+MAX_PARAMETERS = 200_000
+MAX_GATES = 1_000_000
+MAX_TERMS = 2**17
+# Beyond this, Qiskit takes many minutes to synthesize a matrix's definition.
+MAX_MATRIX_QUBITS = 8
+
+# What a result says of a script.
+MAX_PREMISES = 4
+MAX_SETTABLE = 200
