@@ -24,13 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16qassay/v1/common.proto\x12\tqassay.v1\"%\n\x08Interval\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\"\x15\n\x03Row\x12\x0e\n\x06values\x18\x01 \x03(\x01\".\n\rAnalysisError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16qassay/v1/common.proto\x12\tqassay.v1\"%\n\x08Interval\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\"\x15\n\x03Row\x12\x0e\n\x06values\x18\x01 \x03(\x01\".\n\rAnalysisError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t*\x8f\x01\n\nNumberKind\x12\x1b\n\x17NUMBER_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11NUMBER_KIND_EXACT\x10\x01\x12\x17\n\x13NUMBER_KIND_BOUNDED\x10\x02\x12\x17\n\x13NUMBER_KIND_SAMPLED\x10\x03\x12\x1b\n\x17NUMBER_KIND_APPROXIMATE\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'qassay.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_NUMBERKIND']._serialized_start=148
+  _globals['_NUMBERKIND']._serialized_end=291
   _globals['_INTERVAL']._serialized_start=37
   _globals['_INTERVAL']._serialized_end=74
   _globals['_ROW']._serialized_start=76

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,6 +18,38 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _NumberKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _NumberKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NumberKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NUMBER_KIND_UNSPECIFIED: _NumberKind.ValueType  # 0
+    """Not valid."""
+    NUMBER_KIND_EXACT: _NumberKind.ValueType  # 1
+    """Right up to rounding."""
+    NUMBER_KIND_BOUNDED: _NumberKind.ValueType  # 2
+    """Certain to lie within their intervals."""
+    NUMBER_KIND_SAMPLED: _NumberKind.ValueType  # 3
+    """Estimated from random samples, with confidence intervals."""
+    NUMBER_KIND_APPROXIMATE: _NumberKind.ValueType  # 4
+    """From an approximation whose error is not bounded."""
+
+class NumberKind(_NumberKind, metaclass=_NumberKindEnumTypeWrapper):
+    """How far a result's numbers can be trusted."""
+
+NUMBER_KIND_UNSPECIFIED: NumberKind.ValueType  # 0
+"""Not valid."""
+NUMBER_KIND_EXACT: NumberKind.ValueType  # 1
+"""Right up to rounding."""
+NUMBER_KIND_BOUNDED: NumberKind.ValueType  # 2
+"""Certain to lie within their intervals."""
+NUMBER_KIND_SAMPLED: NumberKind.ValueType  # 3
+"""Estimated from random samples, with confidence intervals."""
+NUMBER_KIND_APPROXIMATE: NumberKind.ValueType  # 4
+"""From an approximation whose error is not bounded."""
+Global___NumberKind: _TypeAlias = NumberKind  # noqa: Y015
 
 @_typing.final
 class Interval(_message.Message):

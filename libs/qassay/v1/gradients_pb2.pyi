@@ -196,6 +196,7 @@ class GradientsResult(_message.Message):
     OBSERVABLE_SCALE_FIELD_NUMBER: _builtins.int
     ROUNDING_FLOOR_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
+    NUMBER_KIND_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws, or Pauli paths. Unset for Pauli propagation."""
     init: Global___Init.ValueType
@@ -238,6 +239,8 @@ class GradientsResult(_message.Message):
     """
     rounding_floor: _builtins.float
     """A variance up to this may be only the rounding error of a zero."""
+    number_kind: _common_pb2.NumberKind.ValueType
+    """Whether the variances are exact, bounded, sampled or approximate."""
     @_builtins.property
     def interval(self) -> Global___IntervalMethod:
         """How the intervals were got."""
@@ -302,10 +305,11 @@ class GradientsResult(_message.Message):
         observable_scale: _builtins.float = ...,
         rounding_floor: _builtins.float = ...,
         shots: Global___ShotEstimate | None = ...,
+        number_kind: _common_pb2.NumberKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "sample_count", b"sample_count", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_variance: _TypeAlias = _typing.Literal["cost_variance"]  # noqa: Y015
     _WhichOneofArgType__cost_variance: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance"]  # noqa: Y015

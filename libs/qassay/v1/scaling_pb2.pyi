@@ -161,6 +161,7 @@ class ScalingPoint(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROUNDING_FLOOR_FIELD_NUMBER: _builtins.int
+    NUMBER_KIND_FIELD_NUMBER: _builtins.int
     qubit_count: _builtins.int
     """The width that was built or, with an `error`, asked for."""
     layer_count: _builtins.int
@@ -186,6 +187,8 @@ class ScalingPoint(_message.Message):
     seed: _builtins.int
     """The seed of this point's draws."""
     rounding_floor: _builtins.float
+    """As in `GradientsResult`."""
+    number_kind: _common_pb2.NumberKind.ValueType
     """As in `GradientsResult`."""
     @_builtins.property
     def variance_ci95(self) -> _common_pb2.Interval:
@@ -218,10 +221,11 @@ class ScalingPoint(_message.Message):
         seed: _builtins.int | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         rounding_floor: _builtins.float | None = ...,
+        number_kind: _common_pb2.NumberKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine", b"engine", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "interval_kind", b"interval_kind", "layer_count", b"layer_count", "method", b"method", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine", b"engine", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "interval_kind", b"interval_kind", "layer_count", b"layer_count", "method", b"method", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__backend: _TypeAlias = _typing.Literal["backend"]  # noqa: Y015
     _WhichOneofArgType__backend: _TypeAlias = _typing.Literal["_backend", b"_backend"]  # noqa: Y015

@@ -132,6 +132,7 @@ class ScalingStudy:
             variance=found.variance_mean if found.HasField("variance_mean") else None,
             variance_ci95=found.variance_mean_ci95,
             method=found.method,
+            number_kind=found.number_kind,
             backend=found.backend,
             interval_kind=found.interval_kind,
             fallback_reason=found.fallback_reason or None,

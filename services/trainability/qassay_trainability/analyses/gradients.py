@@ -1,7 +1,7 @@
 """The gradients analysis."""
 
 from qassay.v1 import gradients_pb2 as pb
-from qassay.v1.common_pb2 import Interval
+from qassay.v1.common_pb2 import Interval, NumberKind
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
@@ -26,7 +26,11 @@ def run_gradients(
     cost = Cost(lowered, observable)
     statistics = analyze_gradients(cost, chosen, resources)
     interval = _interval_method(statistics)
+    kind = "sampled"
+    if kept := statistics.truncation:
+        kind = "exact" if kept.complete and not kept.discarded_weight else "bounded"
     result = pb.GradientsResult(
+        number_kind=enum_value(NumberKind, kind),
         sample_count=statistics.sample_count,
         init=settings.init,
         method=pb.METHOD_PPE if statistics.truncation else pb.METHOD_SAMPLING,
