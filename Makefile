@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 SYNC := $(UV) sync --frozen --inexact
 
-.PHONY: demo test check docs bench load pods admission autoscaling alerts neighbours torch setup
+.PHONY: demo test test-unit check docs bench load pods admission autoscaling alerts neighbours torch setup
 
 # The answer comes first, with bytecode only for what it imports. The rest is compiled afterwards,
 # because a script in the sandbox cannot save bytecode, and would compile SciPy on every run.
@@ -19,6 +19,10 @@ demo: | $(UV)
 
 test: setup
 	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# The numbers and the logic, with no server.
+test-unit: setup
+	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile tests/unit
 
 check: setup
 	.venv/bin/ruff check

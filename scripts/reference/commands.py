@@ -24,7 +24,6 @@ class Parameter:
     metavar: str
     choices: tuple[str, ...]
     required: bool
-    repeatable: bool
     default: str
     limits: str
     help: str
@@ -75,32 +74,10 @@ def _parameter(given: Any) -> Parameter:
         metavar="" if is_switch else given.metavar or metavar,
         choices=choices,
         required=given.required,
-        repeatable=given.multiple or given.nargs < 0,
         default="" if default is None or is_switch else str(default),
         limits=" and ".join(f"{words} {end:,}" for words, end in ends if end is not None),
         help=given.help or "",
     )
-
-
-def surface() -> Iterator[str]:
-    for name, command in commands().items():
-        needed = [
-            found.flags[-1] if found.flags else "ARGUMENT"
-            for found in command.parameters
-            if found.required
-        ]
-        yield f"command {name}: needs {' '.join(needed) or 'nothing'}"
-        position = 0
-        for found in command.parameters:
-            position += not found.flags
-            for flag in found.flags or [f"argument {position}"]:
-                start = f"command {name} {flag}:"
-                yield f"{start} {'a value' if found.metavar else 'a switch'}"
-                yield from (f"{start} may be {choice}" for choice in found.choices)
-                if found.repeatable:
-                    yield f"{start} repeatable"
-                if found.default:
-                    yield f"{start} by default {found.default}"
 
 
 def reference(program: str) -> str:

@@ -7,19 +7,12 @@ imported at run time.
 import ast
 import functools
 import inspect
-import pkgutil
 import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-
-from pydantic import BaseModel
-
-import qassay
-import qassay.openevolve
-import qsolve
 
 _PACKAGES = ("qassay", "qassay_engine", "qsolve")
 _NAME = re.compile(r'(?<![\w."])[A-Za-z_][\w.]*')
@@ -200,83 +193,3 @@ def result_types(roots: list[Any]) -> list[type]:
     for found in seen:
         seen += dict.fromkeys(inner for _, inner in held(found) if inner not in seen)
     return seen[len(roots) :]
-
-
-def surface(*, every_way: bool = False) -> Iterator[str]:
-    """Yields each fact once, or with `every_way`, also under each name that leads to it."""
-    modules = [qassay, qassay.openevolve, qsolve]
-    for module in pkgutil.iter_modules(qsolve.__path__):
-        if not module.name.startswith("_"):
-            modules.append(import_module(f"qsolve.{module.name}"))
-    names = {name: found for module in modules for name, found in exported(module).items()}
-    first_names: dict[Any, str] = {}
-    for name, found in names.items():
-        if not (_is_ours(found) or inspect.isfunction(found)):
-            yield f"python {name}: a value"
-        elif first_names.setdefault(found, name) != name:
-            yield f"python {name}: the same as {first_names[found]}"
-    for found, name in first_names.items():
-        if isinstance(found, type):
-            yield f"python {name}: a class"
-            errors = (base for base in found.__mro__[1:] if issubclass(base, Exception))
-            yield from (f"python {name}: a kind of {base.__name__}" for base in errors)
-        if is_called(found):
-            yield from _signature(name, found)
-        yield from _contents(name, [found], first_names, every_way)
-
-
-def is_called(found: Any) -> bool:
-    """Returns whether it is a function, or a class whose constructor is public."""
-    if not isinstance(found, type):
-        return True
-    if found.__module__.startswith("qassay."):  # Only we build a result, unless it says how.
-        return "Args:" in (found.__doc__ or "")
-    # A model's arguments are its fields.
-    is_plain = not (issubclass(found, BaseModel) or getattr(found, "_is_protocol", False))
-    return is_plain and inspect.isfunction(inspect.getattr_static(found, "__init__"))
-
-
-def _contents(name: str, chain: list[Any], names: dict[Any, str], every_way: bool) -> Iterator[str]:
-    """Describes the last of `chain`, each of which holds the next.
-
-    A class with no public name is described under each way to it, so that it may be renamed.
-    """
-    if isinstance(found := chain[-1], type):
-        yield from (f"python {name}.{field}: a field" for field in fields(found))
-        for member, function in members(found).items():
-            if is_property(found, member):
-                yield f"python {name}.{member}: a field"
-            else:
-                yield from _signature(f"{name}.{member}", function)
-    for way, inner in held(found):
-        if inner in names:
-            yield f"python {name}{way}: holds {names[inner]}"
-        if inner not in chain and (every_way or inner not in names):
-            yield from _contents(name + way, [*chain, inner], names, every_way)
-
-
-def _signature(name: str, function: Any) -> Iterator[str]:
-    needed = []
-    for position, parameter in enumerate(parameters(function), 1):
-        kind = {
-            parameter.POSITIONAL_ONLY: f"position {position}",
-            parameter.POSITIONAL_OR_KEYWORD: f"position {position} or keyword",
-            parameter.VAR_POSITIONAL: "any other positions",
-            parameter.KEYWORD_ONLY: "keyword",
-            parameter.VAR_KEYWORD: "any other keywords",
-        }[parameter.kind]
-        if parameter.default is ...:
-            kind += ", optional"
-        elif parameter.default is not parameter.empty:
-            kind += f", by default {_value(parameter.default)}"
-        elif not kind.startswith("any"):
-            needed.append(parameter.name)
-        yield f"python {name}({parameter.name}): {kind}"
-    # With this line, a new parameter that has no default is a change and not an addition.
-    yield f"python {name}(): needs {', '.join(needed) or 'nothing'}"
-
-
-def _value(default: object) -> str:
-    if default is None or isinstance(default, int | float | str | tuple):
-        return repr(default)
-    return "an object"  # Its repr may hold an address.

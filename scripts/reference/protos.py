@@ -1,14 +1,10 @@
 """The gRPC API, as the stubs describe it. Only the comments come from the protos' text."""
 
 import re
-from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import (
-    DescriptorProto,
-    EnumDescriptorProto,
-    FieldDescriptorProto,
     FileDescriptorProto,
 )
 
@@ -27,56 +23,6 @@ def _files() -> list[FileDescriptorProto]:
 
 def _short(type_name: str) -> str:
     return type_name.removeprefix(_PACKAGE).removeprefix(".")
-
-
-def _carried(type_name: str, is_streamed: bool) -> str:
-    return "stream " * is_streamed + _short(type_name)
-
-
-def surface() -> Iterator[str]:
-    for file in _files():
-        for service in file.service:
-            yield f"grpc {service.name}: in {file.name}"
-            for method in service.method:
-                request = _carried(method.input_type, method.client_streaming)
-                response = _carried(method.output_type, method.server_streaming)
-                yield f"grpc {service.name}/{method.name}: ({request}) returns ({response})"
-        for message in file.message_type:
-            yield f"proto {message.name}: in {file.name}"
-            yield from _fields(message.name, message)
-        for enum in file.enum_type:
-            yield f"proto {enum.name}: in {file.name}"
-            yield from _values(enum.name, enum)
-
-
-def _fields(name: str, message: DescriptorProto) -> Iterator[str]:
-    maps = {nested.name: nested for nested in message.nested_type if nested.options.map_entry}
-    for field in message.field:
-        kind = _type(field)
-        if entry := maps.get(kind.removeprefix(f"{name}.")):
-            kind = f"map<{', '.join(map(_type, entry.field))}>"
-        elif field.label == field.LABEL_REPEATED:
-            kind = f"repeated {kind}"
-        elif field.proto3_optional:
-            kind = f"optional {kind}"
-        elif field.HasField("oneof_index"):
-            kind = f"oneof {message.oneof_decl[field.oneof_index].name} {kind}"
-        json_name = f", in JSON {field.json_name}" if field.json_name else ""
-        yield f"proto {name}.{field.name}: {kind} = {field.number}{json_name}"
-    for nested in message.nested_type:
-        if nested.name not in maps:
-            yield from _fields(f"{name}.{nested.name}", nested)
-    for enum in message.enum_type:
-        yield from _values(f"{name}.{enum.name}", enum)
-
-
-def _type(field: FieldDescriptorProto) -> str:
-    scalar = FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()
-    return _short(field.type_name) or scalar
-
-
-def _values(name: str, enum: EnumDescriptorProto) -> Iterator[str]:
-    return (f"proto {name}.{value.name}: {value.number}" for value in enum.value)
 
 
 def reference() -> str:
