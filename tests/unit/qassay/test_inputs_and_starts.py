@@ -201,7 +201,7 @@ def test_a_point_is_read_from_a_file(tmp_path, name, content):
         ({"around": {"w": 1}}, "has none for a"),
         ({"around": {"a": 1, "w": 1}, "inputs": "a"}, "No weight matches 'a'"),
         ({"around": "no_such_point.json"}, "Cannot read the point"),
-        ({"around": __file__}, "has no row of numbers"),
+        ({"around": __file__}, "its rows must all be numbers"),
         ({"settings": {"init": "custom"}}, "exactly when"),
         ({"settings": {"inputs": [{"name": "a", "value": 1}]}}, "no setting inputs.value"),
         ({"settings": {"scaling": {"depth": "n", "layers": [3]}}}, "takes the place"),

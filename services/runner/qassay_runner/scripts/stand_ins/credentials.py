@@ -51,6 +51,6 @@ def stand_in(note: Callable[[str], None]) -> None:
 
         return open_file
 
-    replace(type(os.environ), "__getitem__", reading_variable)
+    replace(os._Environ, "__getitem__", reading_variable)
     for owner in (builtins, io):
         replace(owner, "open", opening_file)
