@@ -17,14 +17,14 @@ import numpy as np
 
 from ansatze import Ansatz, hea
 from qassay_engine.arrays import Floats
-from qassay_engine.cost import Cost
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.gpu.card import import_cupy
-from qassay_engine.gpu.plan import TILE_BITS, Plan, make_plan
-from qassay_engine.gradients.sampling import sample_gradients
+from qassay_engine.gpu.plan import TILE_BITS, GpuPlan, make_plan
+from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import CostPlan
 
 
 def plain_gradients(ansatz: Ansatz, points: Floats) -> Floats:
@@ -71,7 +71,7 @@ def plain_gradients(ansatz: Ansatz, points: Floats) -> Floats:
     return gradients.get()
 
 
-def bytes_moved(plan: Plan) -> int:
+def bytes_moved(plan: GpuPlan) -> int:
     """Returns the bytes of states and adjoints that one gradient reads and writes on the card."""
     written = sum(1 << TILE_BITS + sweep.outer_bits for sweep in plan.sweeps)
     read = sum(sweep.earlier_size for sweep in plan.sweeps[1:])
@@ -85,18 +85,17 @@ def wall(work: Callable[[], object]) -> float:
     return timed(lambda: (work(), synchronize()), time.perf_counter)
 
 
-def whole(ansatz: Ansatz) -> Cost:
+def whole(ansatz: Ansatz) -> CostPlan:
     cost = ansatz.cost()
-    cost.parts = [cost.whole]
-    return cost
+    return CostPlan(cost, [cost.whole])
 
 
 def against_plain_loop(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool:
     ansatz, resources = hea(n, layers), Resources(gpu=gpu)
-    cost, points = whole(ansatz), draw_points(count, ansatz.parameter_count, "uniform", 0)
+    cost_plan, points = whole(ansatz), draw_points(count, ansatz.parameter_count, "uniform", 0)
 
     def ours() -> Floats:
-        return sample_gradients(cost, count, "uniform", 0, resources)[1]
+        return sample_gradients(cost_plan, count, "uniform", 0, resources)[1]
 
     agree = np.allclose(ours(), plain_gradients(ansatz, points), rtol=0, atol=1e-10)
     seconds = alternate(
@@ -110,11 +109,11 @@ def against_plain_loop(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -
 def against_copy(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool:
     """Compares our time with that of a copy on the card that moves as many bytes."""
     cupy, ansatz = import_cupy(), hea(n, layers)
-    cost = whole(ansatz)
-    plan = make_plan(cost.whole.reduced)
+    cost_plan = whole(ansatz)
+    plan = make_plan(cost_plan.cost.whole.reduced)
 
     def ours() -> Floats:
-        return sample_gradients(cost, count, "uniform", 0, Resources(gpu=gpu))[1]
+        return sample_gradients(cost_plan, count, "uniform", 0, Resources(gpu=gpu))[1]
 
     first = draw_points(1, ansatz.parameter_count, "uniform", 0)
     agree = np.allclose(ours()[:1], plain_gradients(ansatz, first), rtol=0, atol=1e-10)

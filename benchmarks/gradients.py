@@ -18,8 +18,9 @@ import lightning
 import qassay
 from ansatze import HEA_SCRIPT, Ansatz, hea, qaoa
 from qassay_engine.draws import draw_points
-from qassay_engine.gradients.sampling import sample_gradients, sample_statistics
+from qassay_engine.gradients.engines.sampling import sample_gradients, sample_statistics
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.vectors import LANES
 
 # Each has its target, and the draws that we and Lightning take in one round.
@@ -38,14 +39,13 @@ def one_thread(
     case: str, ansatz: Ansatz, target: int, ours: int, theirs: int, whole: bool = False
 ) -> bool:
     cost, points = ansatz.cost(), draw_points(theirs, ansatz.parameter_count, "uniform", 0)
-    if whole:
-        cost.parts = [cost.whole]
-    if len(cost.parts) > 1:
+    plan = CostPlan(cost, [cost.whole] if whole else None)
+    if len(plan.parts) > 1:
         case += " by light cones"
-    _, table = sample_gradients(cost, theirs, "uniform", 0, Resources())
+    _, table = sample_gradients(plan, theirs, "uniform", 0, Resources())
     agree = np.allclose(table, lightning.gradients(ansatz, points)[1], rtol=0, atol=1e-10)
     seconds = alternate(
-        lambda: timed(lambda: sample_gradients(cost, ours, "uniform", 0, Resources())) / ours,
+        lambda: timed(lambda: sample_gradients(plan, ours, "uniform", 0, Resources())) / ours,
         lambda: lightning.gradients(ansatz, points)[0],
         rounds=21,
     )
@@ -76,11 +76,11 @@ def whole_job() -> bool:
 
 
 def two_threads(case: str, sample_count: int) -> bool:
-    cost = CASES[case][0].cost()
+    plan = CostPlan(CASES[case][0].cost())
 
     def mean(thread_count: int) -> object:
         resources = Resources(thread_count)
-        return sample_statistics(cost, sample_count, "uniform", 0, resources).variance_mean
+        return sample_statistics(plan, sample_count, "uniform", 0, resources).variance_mean
 
     seconds = alternate(
         lambda: timed(lambda: mean(2), time.perf_counter),

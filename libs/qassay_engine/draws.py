@@ -32,7 +32,7 @@ class Spread(NamedTuple):
         """
         if self.bounds:
             words = "uniform in [{}, {})".format(*map(_format_angle, self.bounds))
-            return words + " about the given point" * (self.center is not None)
+            return words if self.center is None else f"{words} about the given point"
         mean = "with mean 0 and" if self.center is None else "about the given point, with"
         return f"normal {mean} standard deviation {self.deviation:g}"
 
@@ -84,5 +84,5 @@ def _format_angle(radians: float) -> str:
         multiple = round(radians * divisor / math.pi)
         if 0 < abs(multiple) < 100 and abs(multiple * math.pi / divisor - radians) < 1e-12:
             count = {1: "", -1: "-"}.get(multiple, str(multiple))
-            return f"{count}π" + f"/{divisor}" * (divisor > 1)
+            return f"{count}π/{divisor}" if divisor > 1 else f"{count}π"
     return f"{radians:.10g}"

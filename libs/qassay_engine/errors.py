@@ -1,4 +1,4 @@
-"""The one exception that users meet."""
+"""QassayError, the one exception that users see, with its protocol code and its place."""
 
 
 class QassayError(Exception):

@@ -1,4 +1,4 @@
-"""The cost on a random plane in parameter space."""
+"""Evaluates a cost on a grid over a random plane in parameter space, for plotting."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
 from qassay_engine.draws import draw_points, side_generator
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.simulator import Work
+from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.statevector.simulator import AnyWorkspace
 
 
 class Landscape(NamedTuple):
@@ -37,7 +38,8 @@ def analyze_landscape(
         QassayError: `no_parameters`, `too_many_qubits` or `out_of_memory`.
     """
     parameter_count = cost.lowered.circuit.require_parameters()
-    batches = cost.batches(0, resources)
+    plan = CostPlan(cost)
+    batches = plan.batches(0, resources)
     if center is None:
         [center] = draw_points(1, parameter_count, "uniform", seed)
     first, second = directions = side_generator(seed, 2).normal(size=(2, parameter_count))
@@ -48,9 +50,9 @@ def analyze_landscape(
     steps = np.vstack([np.dstack(np.meshgrid(axis, axis)).reshape(-1, 2), [0, 0]])
     values = np.empty(len(steps))
 
-    def evaluate(work: Work, rows: slice) -> None:
+    def evaluate(work: AnyWorkspace, rows: slice) -> None:
         points = center + steps[rows, :1] * first + steps[rows, 1:] * second
-        values[rows] = cost.constant + cost.values(work, points)
+        values[rows] = plan.constant + plan.values(work, points)
 
     batches.run(evaluate, len(steps), "Evaluating the cost")
     return Landscape(axis, values[:-1].reshape(resolution, -1), center, values[-1], directions)

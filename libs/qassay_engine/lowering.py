@@ -1,6 +1,6 @@
 """Lowers named gates to the form that every analysis shares: Pauli rotations, then a Clifford."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import pi
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from qassay_engine.angles import Angle
 from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Circuit, Gate
 from qassay_engine.clifford import Clifford
+from qassay_engine.errors import QassayError
 from qassay_engine.gates import STANDARD_GATES, Factor
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.synthesis import unitary_factors
@@ -18,6 +19,7 @@ from qassay_engine.synthesis import unitary_factors
 # c controls become 2^c plain rotations. Past this many, keeping them is cheaper.
 _MAX_EXPANDED_CONTROLS = 2
 _CLIFFORD_TOLERANCE = 1e-12
+_GATE_NAMES = {*STANDARD_GATES, PAULI_ROTATION, MATRIX, STATE}
 
 
 class Rotation(NamedTuple):
@@ -80,12 +82,32 @@ class LoweredCircuit:
         return {p: sign * c for (sign, p), c in zip(images, observable.values(), strict=True)}
 
 
-def lower(circuit: Circuit) -> LoweredCircuit:
-    """Returns the circuit's lowered form."""
+def unknown_operation(circuit: Circuit, known: Collection[str] = ()) -> Gate | None:
+    """Returns the first operation that is neither a gate nor named in `known`, if there is one."""
+    names = _GATE_NAMES.union(known)
+    return next((gate for gate in circuit.gates if gate.name not in names), None)
+
+
+def lower(circuit: Circuit, extra_operations: Collection[str] = ()) -> LoweredCircuit:
+    """Returns the circuit's lowered form.
+
+    Args:
+        circuit: The named gates.
+        extra_operations: The names of operations other than gates, such as channels, that the
+            caller honours itself. They give no rotations, and stay in `circuit.gates`.
+
+    Raises:
+        QassayError: `unsupported_gate` for any other operation that is not a gate.
+    """
+    if unknown := unknown_operation(circuit, extra_operations):
+        message = f"This analysis cannot take {unknown.describe()}. Remove it."
+        raise QassayError("unsupported_gate", message, line=unknown.line)
     prepared: list[PreparedState] = []
     local: list[Rotation] = []
     fixed: dict[object, list[Rotation]] = {}  # Each layer repeats its gates without angles.
     for index, gate in enumerate(circuit.gates):
+        if gate.name in extra_operations:
+            continue
         if gate.array is None and not gate.angles:
             key = gate.name, gate.qubits, gate.controls, gate.inverse
             if key not in fixed:

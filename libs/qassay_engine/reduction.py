@@ -45,7 +45,7 @@ class LightCones:
     def __init__(self, lowered: LoweredCircuit) -> None:
         self._lowered = lowered
         self._table = PauliTable()
-        self._owners: list[tuple[Rotation, int]] = []  # By row: its rotation, and that one's first.
+        self._owners: list[tuple[Rotation, int]] = []  # Each row's rotation, with its first row.
         for rotation in lowered.rotations:
             first_row = self._table.size
             for string in _strings(rotation):
@@ -56,15 +56,15 @@ class LightCones:
         """Returns what `light_cone` does."""
         reached = PauliGroup(self._lowered.circuit.qubit_count)
         kept: list[Rotation] = []
-        clashing, end = 0, self._table.size
+        anticommuting, end = 0, self._table.size
         while True:
             for string in strings:
                 if reached.add(string):
-                    clashing |= self._table.anticommuting(string)
-            clashing &= (1 << end) - 1
-            if not clashing:
+                    anticommuting |= self._table.anticommuting(string)
+            anticommuting &= (1 << end) - 1
+            if not anticommuting:
                 return _prepared_on(self._lowered, reached.support), kept[::-1]
-            rotation, end = self._owners[clashing.bit_length() - 1]
+            rotation, end = self._owners[anticommuting.bit_length() - 1]
             kept.append(rotation)
             strings = _strings(rotation)
 
@@ -169,13 +169,13 @@ def _with_diagonal_controls(rotation: Rotation) -> list[Rotation]:
             continue
         _, pivot = Pauli(z=control.x & -control.x).times(control)
         turns.append(Rotation(pivot, Angle(pi / 2), rotation.gate_index))
-        sign, axis = _turned(pivot, 1, rotation.axis)
-        controls = tuple(_turned(pivot, *pair) for pair in rotation.controls)
+        sign, axis = _conjugated(pivot, 1, rotation.axis)
+        controls = tuple(_conjugated(pivot, *pair) for pair in rotation.controls)
         rotation = Rotation(axis, rotation.angle.times(sign), rotation.gate_index, controls)
     return [*turns, rotation, *(turn._replace(angle=Angle(-pi / 2)) for turn in reversed(turns))]
 
 
-def _turned(axis: Pauli, sign: int, pauli: Pauli) -> tuple[int, Pauli]:
+def _conjugated(axis: Pauli, sign: int, pauli: Pauli) -> tuple[int, Pauli]:
     """Returns R (sign · pauli) R†, for the quarter turn R about `axis`."""
     if not axis.anticommutes(pauli):
         return sign, pauli

@@ -1,17 +1,27 @@
-"""What an analysis may use, and how it reports on the way."""
+"""The threads, memory and GPU that an analysis may use, and where it reports its progress."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from qassay_engine.errors import QassayError
-
-if TYPE_CHECKING:
-    from qassay_engine.gpu.backend import Gpu
+from qassay_engine.reduction import ReducedCircuit
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+
+class Accelerator(Protocol):
+    """A device that can run statevectors, such as `gpu.backend.Gpu`."""
+
+    @property
+    def was_used(self) -> bool: ...
+
+    def takes(self, circuits: Sequence[ReducedCircuit], point_count: int) -> bool: ...
+
+    def workspace(self) -> AbstractContextManager[Any]: ...
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Resources:
     thread_count: int = 1
     memory_bytes: int = 4 << 30
     progress: Callable[[float, str], None] = lambda fraction, message: None
-    gpu: "Gpu | None" = None
+    gpu: Accelerator | None = None
 
     def between(self, start: float, end: float) -> "Resources":
         """Returns resources for a step that takes the progress from `start` to `end`."""

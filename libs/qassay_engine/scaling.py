@@ -1,4 +1,4 @@
-"""Tells an exponential fall of gradient variance from a polynomial one."""
+"""Fits gradient variance against width, to tell an exponential fall from a polynomial one."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

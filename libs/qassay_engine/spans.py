@@ -1,4 +1,4 @@
-"""Linear algebra over GF(2), on vectors held as integers."""
+"""Subspaces over GF(2), and sets of Pauli strings that answer commutation queries quickly."""
 
 from qassay_engine.bit_matrix import HEAVY_WEIGHT, BitMatrix, RecentImages
 from qassay_engine.pauli import Pauli

@@ -1,4 +1,4 @@
-"""The engine's findings that more than one service reports, as messages."""
+"""Converts scaling fits and Lie classifications to messages, for the services that share them."""
 
 from typing import TYPE_CHECKING
 

@@ -10,14 +10,15 @@ from qassay_engine.draws import draw_points
 from qassay_engine.gpu import workspace
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.gpu.plan import make_plan
-from qassay_engine.gpu.program import Program
-from qassay_engine.gradients.sampling import sample_gradients
+from qassay_engine.gpu.program import LoadedPlan
+from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.landscape import analyze_landscape
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
 from qassay_engine.resources import Resources
 from qassay_engine.states.entanglement import sample_entanglement
 from qassay_engine.states.expressibility import sample_fidelities
+from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.terms import Terms
 
 MATRICES = {
@@ -71,10 +72,9 @@ def lowered(n, gates):
     return lower(Circuit(n, tuple(f"t{k}" for k in range(count)), expressions, named))
 
 
-def whole_cost(n, gates, terms=TERMS):
+def whole_plan(n, gates, terms=TERMS):
     cost = Cost(lowered(n, gates), {Pauli.from_letters(p, qs): c for p, qs, c in terms})
-    cost.parts = [cost.whole]
-    return cost
+    return CostPlan(cost, [cost.whole])
 
 
 def applied(matrix, q, state, controls=()):
@@ -108,12 +108,12 @@ def dense_cost(n, gates, point):
 
 def test_gradients_match_dense_matrices(gpu):
     n, gates = 13, ansatz(13, 2, controlled=True)
-    cost = whole_cost(n, gates)
-    costs, gradients = sample_gradients(cost, 3, "uniform", 1, Resources(gpu=gpu))
+    plan = whole_plan(n, gates)
+    costs, gradients = sample_gradients(plan, 3, "uniform", 1, Resources(gpu=gpu))
     point = draw_points(3, gradients.shape[1], "uniform", 1)[1]
     step = np.random.default_rng(0).normal(size=len(point)) * 1e-4
     samples = [dense_cost(n, gates, point + k * step) for k in range(-2, 3)]
-    assert cost.constant + costs[1] == pytest.approx(samples[2], abs=1e-12)
+    assert plan.constant + costs[1] == pytest.approx(samples[2], abs=1e-12)
     slope = np.dot(samples, [1, -8, 0, 8, -1]) / 12
     assert abs(slope) > 1e-6
     assert gradients[1] @ step == pytest.approx(slope, abs=1e-13)
@@ -133,13 +133,13 @@ def test_fidelities_and_entanglement_match_dense_matrices(gpu):
 @pytest.mark.parametrize(("n", "entangler"), [(14, "cz"), (14, "cx"), (22, "cx")])
 def test_every_analysis_matches_the_cpu_at_the_same_draws(gpu, n, entangler):
     require_memory(gpu, n, 1)
-    cost = whole_cost(n, ansatz(n, 3, entangler=entangler))
+    plan = whole_plan(n, ansatz(n, 3, entangler=entangler))
 
     def results(resources):
-        yield from sample_gradients(cost, 3, "uniform", 3, resources)
-        yield sample_fidelities(cost.lowered, 2, 3, resources)
-        yield sample_entanglement(cost.lowered, [0, 6, n - 1], 2, 3, resources)
-        yield analyze_landscape(cost, 2, 1.0, 3, resources).values
+        yield from sample_gradients(plan, 3, "uniform", 3, resources)
+        yield sample_fidelities(plan.cost.lowered, 2, 3, resources)
+        yield sample_entanglement(plan.cost.lowered, [0, 6, n - 1], 2, 3, resources)
+        yield analyze_landscape(plan.cost, 2, 1.0, 3, resources).values
 
     for found, expected in zip(results(Resources(gpu=gpu)), results(Resources()), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0)
@@ -149,9 +149,9 @@ def test_every_analysis_matches_the_cpu_at_the_same_draws(gpu, n, entangler):
 def test_wide_states_match_a_closed_form(gpu, n):
     require_memory(gpu, n, 4)
     # After a CX chain, the last qubit's Z is the parity of all, so C is a product of cosines.
-    cost = whole_cost(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)])
-    assert cost.width == n
-    costs, gradients = sample_gradients(cost, 3, "small", 0, Resources(gpu=gpu))
+    plan = whole_plan(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)])
+    assert plan.width == n
+    costs, gradients = sample_gradients(plan, 3, "small", 0, Resources(gpu=gpu))
     points = draw_points(3, n, "small", 0)
     np.testing.assert_allclose(costs, np.cos(points).prod(axis=1), atol=1e-12, rtol=0)
     np.testing.assert_allclose(gradients, -np.tan(points) * costs[:, None], atol=1e-12, rtol=0)
@@ -160,20 +160,22 @@ def test_wide_states_match_a_closed_form(gpu, n):
 @pytest.mark.parametrize("n", [13, 26])
 def test_offsets_into_a_batch_do_not_overflow(gpu, n):
     require_memory(gpu, n, 40)  # At 26 qubits, 17 points have over 2^31 entries.
-    reduced = whole_cost(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)]).whole.reduced
+    reduced = whole_plan(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)]).cost.whole.reduced
     points = draw_points(17, n, "small", 0)
     parity = Terms(np.array([0]), np.array([(2 << n) - 2]), np.ones(1), np.empty(0))
-    found = Program(gpu.card, make_plan(reduced)).costs(parity, points, differentiate=True).results
+    found = (
+        LoadedPlan(gpu.card, make_plan(reduced)).costs(parity, points, differentiate=True).results
+    )
     expected = np.cos(points).prod(axis=1)[:, None] * np.insert(-np.tan(points), 0, 1, axis=1)
     np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0)
 
 
 def test_results_repeat_to_the_bit_whatever_the_batches(gpu, monkeypatch):
-    cost = whole_cost(13, ansatz(13, 2, controlled=True))
+    plan = whole_plan(13, ansatz(13, 2, controlled=True))
     count = 5 if gpu.card.free_bytes() < 1 << 30 else 1000  # Enough to fill a real card.
 
     def gradients():
-        return sample_gradients(cost, count, "uniform", 4, Resources(gpu=gpu))[1]
+        return sample_gradients(plan, count, "uniform", 4, Resources(gpu=gpu))[1]
 
     first = gradients()
     assert np.array_equal(first, gradients())

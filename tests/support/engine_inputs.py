@@ -13,6 +13,7 @@ from qiskit.quantum_info import SparsePauliOp, random_statevector, random_unitar
 from qassay_engine.cost import Cost
 from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
+from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_frontends import observable_to_text
 from qassay_frontends.qiskit.circuits import circuit_to_proto
 from qassay_wire.circuits import circuit_from_proto
@@ -35,6 +36,10 @@ def lowered(circuit):
 def cost_of(circuit, observable):
     text = observable_to_text(observable)
     return Cost(lowered(circuit), parse_observable(text, circuit.num_qubits))
+
+
+def plan_of(circuit, observable):
+    return CostPlan(cost_of(circuit, observable))
 
 
 def hea(n, layers, entangler="cz", rotations=("ry", "rz"), fixed=None):

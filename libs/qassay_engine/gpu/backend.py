@@ -31,14 +31,18 @@ class Gpu:
             than this. With None, every statevector goes to the GPU.
 
     Attributes:
-        card: The card, once it has been opened and has passed its trial.
-        asked: Whether any work was sent its way, even if that failed.
+        card: The card, once it has been opened and has passed a trial against the CPU.
+        asked: Whether anything has tried to open the card, even if that failed.
     """
 
     def __init__(self, least_seconds: float | None = None) -> None:
         self.card: Card | None = None
         self.asked = False
         self._least_seconds = least_seconds
+
+    @property
+    def was_used(self) -> bool:
+        return self.card is not None
 
     def takes(self, circuits: Sequence[ReducedCircuit], point_count: int) -> bool:
         """Returns whether these are worth the card. That never depends on the machine's load."""
@@ -57,7 +61,7 @@ class Gpu:
         if self.card is None:
             card = Card()
             with _workspace(card) as work:
-                _try_out(work)
+                _run_trial(work)
             self.card = card
         return self.card
 
@@ -89,7 +93,7 @@ def trial_circuit() -> ReducedCircuit:
     return ReducedCircuit([], rotations)
 
 
-def _try_out(work: GpuWorkspace) -> None:
+def _run_trial(work: GpuWorkspace) -> None:
     """Runs every kernel. The workspace compares each new simulator's answers with the CPU's."""
     reduced = trial_circuit()
     circuit = Circuit(_TRIAL_QUBITS, (), Expressions(_TRIAL_PARAMETERS), ())

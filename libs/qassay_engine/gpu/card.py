@@ -1,4 +1,7 @@
-"""The card: every call to CuPy but the compiler's. Only a process that will not fork opens one."""
+"""Opens the GPU through CuPy, loads the kernels and launches them.
+
+Only a process that will not fork may open a card.
+"""
 
 import contextlib
 import os
@@ -29,7 +32,7 @@ _NO_MEMORY_STATUS = 2  # For the runtime and the driver alike.
 _INSTALL = "Run `pip install '.[gpu]'` in qassay's clone, or use the backend numpy."
 
 
-class Description(NamedTuple):
+class CardDescription(NamedTuple):
     """A card and its software. CUDA's versions are written like 13.0."""
 
     name: str
@@ -105,7 +108,7 @@ class Card:
             for kernel, size in _SHARED_BYTES.items():
                 self._kernels[kernel].max_dynamic_shared_size_bytes = size
         driver, library = (f"{number // 1000}.{number % 1000 // 10}" for number in versions)
-        self.description = Description(
+        self.description = CardDescription(
             name, f"{major}.{minor}", cupy.__version__, driver, library, compiler
         )
 

@@ -52,7 +52,7 @@ class Sweep(NamedTuple):
     earlier_size: int  # Before it, the entries from here on are 0, and are not stored.
 
 
-class Tables(NamedTuple):
+class CardTables(NamedTuple):
     """The arrays that go to the card. The first four hold the structs of those names."""
 
     sweeps: Table
@@ -61,21 +61,21 @@ class Tables(NamedTuple):
     controls: Table
     initial: Floats
     angles: Floats  # [turn]: the pairs turn by offset + scale · value.
-    columns: Integers  # [turn]: the place of its variable in `Plan.variables`, or -1.
+    columns: Integers  # [turn]: the place of its variable in `GpuPlan.variables`, or -1.
     uses: Integers  # The turns that have a variable, by column.
     starts: Integers  # Where each column's begin.
 
 
-class Plan(NamedTuple):
+class GpuPlan(NamedTuple):
     """A circuit whose state has `size` entries, and which reads only `variables`."""
 
     size: int
     variables: Integers
     sweeps: list[Sweep]
-    tables: Tables
+    tables: CardTables
 
 
-class _Turn(NamedTuple):
+class _PairTurn(NamedTuple):
     x: int
     z: int
     angle: Angle
@@ -84,53 +84,57 @@ class _Turn(NamedTuple):
     strings: list[Pauli]
 
 
-def make_plan(reduced: ReducedCircuit) -> Plan:
+def make_plan(reduced: ReducedCircuit) -> GpuPlan:
     """Returns the plan. A state smaller than a tile is padded with zeros."""
     complex_state = needs_complex(reduced)
     state_bits = max(reduced.qubit_count + complex_state, TILE_BITS)
     # The last turns need the whole state, so sweeps are filled from the end.
-    pending: deque[_Turn] = deque()
+    pending: deque[_PairTurn] = deque()
     for level, rotation in zip(reduced.levels, reduced.rotations, strict=True):
         pending.extendleft(_turns(rotation, max(level + complex_state, TILE_BITS), complex_state))
     groups = [_take_sweep(pending)]
     while pending:
         groups.append(_take_sweep(pending))
 
-    builder = _Builder(initial_state(reduced, complex_state), complex_state)
+    builder = _GpuPlanBuilder(initial_state(reduced, complex_state), complex_state)
     for tile, turns in reversed(groups[1:]):
         builder.add_sweep(tile, turns, TILE_BITS)
     builder.add_sweep(*groups[0], state_bits)
     return builder.finish()
 
 
-def _turns(rotation: Rotation, level: int, complex_state: bool) -> list[_Turn]:
+def _turns(rotation: Rotation, level: int, complex_state: bool) -> list[_PairTurn]:
     x, z, sign = real_generator(rotation.axis, complex_state)
     controls = tuple((z.z << complex_state, wanted < 0) for wanted, z in rotation.controls)
     strings = [Pauli(x, z), *(Pauli(z=mask) for mask, _ in controls)]
     # A turn may negate the entries that it acts on. Under controls that would show, so it is
     # done in two halves.
     count = 2 if controls else 1
-    return [_Turn(x, z, rotation.angle.times(sign / 2 / count), controls, level, strings)] * count
+    return [
+        _PairTurn(x, z, rotation.angle.times(sign / 2 / count), controls, level, strings)
+    ] * count
 
 
-def _take_sweep(pending: deque[_Turn]) -> tuple[Span, list[_Turn]]:
+def _take_sweep(pending: deque[_PairTurn]) -> tuple[Span, list[_PairTurn]]:
     """Takes turns that are listed last first. Returns their span, and them in time order."""
     tile = Span()
     for bit in range(_WARP_BITS):  # So that a warp reads 256 consecutive bytes.
         tile.add(1 << bit)
     top = pending[0].level if pending else 0
 
-    def admit(turn: _Turn) -> bool:
+    def admit(turn: _PairTurn) -> bool:
         x = turn.x >> _WARP_BITS << _WARP_BITS
         return turn.level > top - _LEVELS_PER_SWEEP and _extend(tile, x, TILE_BITS)
 
     return tile, _take(pending, admit, _SWEEP_LOOKAHEAD)[::-1]
 
 
-def _take(pending: deque[_Turn], admit: Callable[[_Turn], bool], lookahead: int) -> list[_Turn]:
+def _take(
+    pending: deque[_PairTurn], admit: Callable[[_PairTurn], bool], lookahead: int
+) -> list[_PairTurn]:
     """Removes the turns that can move to the front and are admitted, at most one for a thread."""
-    taken: list[_Turn] = []
-    skipped: list[_Turn] = []
+    taken: list[_PairTurn] = []
+    skipped: list[_PairTurn] = []
     passed = PauliGroup(_INDEX_BITS)
     while pending and len(skipped) < lookahead and len(taken) < THREADS:
         turn = pending.popleft()
@@ -151,7 +155,7 @@ def _extend(span: Span, vector: int, most_bits: int) -> bool:
     return span.coordinates(vector) is not None
 
 
-class _Builder:
+class _GpuPlanBuilder:
     def __init__(self, initial: Floats, complex_state: bool) -> None:
         self._initial, self._complex_state = initial, complex_state
         self._size = len(initial)
@@ -162,7 +166,7 @@ class _Builder:
         self._controls: list[list[int]] = []
         self._angles: list[Angle] = []
 
-    def add_sweep(self, tile: Span, turns: list[_Turn], least_bits: int) -> None:
+    def add_sweep(self, tile: Span, turns: list[_PairTurn], least_bits: int) -> None:
         widths = [least_bits, self._size.bit_length() - 1, *(t.x.bit_length() for t in turns)]
         size = 1 << max(widths)
         for bit in range(TILE_BITS):
@@ -179,13 +183,13 @@ class _Builder:
         self._bases.append(basis + [0] * (_INDEX_BITS - len(basis)))
         self._size = size
 
-    def finish(self) -> Plan:
+    def finish(self) -> GpuPlan:
         driven = np.array([-1 if a.variable is None else a.variable for a in self._angles], int)
         variables = np.unique(driven[driven >= 0])
         columns = np.where(driven >= 0, np.searchsorted(variables, driven), -1)
         uses = np.argsort(columns, kind="stable")
         sweeps = [[*sweep, *basis] for sweep, basis in zip(self._sweeps, self._bases, strict=True)]
-        tables = Tables(
+        tables = CardTables(
             sweeps=np.array(sweeps, np.uint32),
             rounds=np.array(self._rounds, np.uint32),
             turns=np.array(self._turns, np.uint32),
@@ -196,15 +200,15 @@ class _Builder:
             uses=uses,
             starts=np.searchsorted(columns[uses], np.arange(len(variables) + 1)),
         )
-        return Plan(self._size, variables, self._sweeps, tables)
+        return GpuPlan(self._size, variables, self._sweeps, tables)
 
-    def _add_round(self, pending: deque[_Turn], basis: list[int], first_turn: int) -> None:
+    def _add_round(self, pending: deque[_PairTurn], basis: list[int], first_turn: int) -> None:
         """Takes turns whose x is in the tile's coordinates. A controlled one goes alone."""
         held = Span()
         held.add(int(self._complex_state))  # Every diagonal turn needs it.
         first, first_control = len(self._turns) - first_turn, len(self._controls)
 
-        def admit(turn: _Turn) -> bool:
+        def admit(turn: _PairTurn) -> bool:
             return not turn.controls and _extend(held, turn.x, HELD_BITS)
 
         if pending[0].controls:

@@ -1,4 +1,4 @@
-"""The launches that take one batch of points through a plan."""
+"""Launches the GPU kernels that evaluate a planned circuit at one batch of points."""
 
 from typing import NamedTuple
 
@@ -6,27 +6,27 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.gpu.card import WARPS, Card, DeviceArray
-from qassay_engine.gpu.plan import THREADS, TILE_BITS, Plan, Tables
+from qassay_engine.gpu.plan import THREADS, TILE_BITS, CardTables, GpuPlan
 from qassay_engine.statevector.terms import Terms
 
 
-class Outcome(NamedTuple):
+class BatchResults(NamedTuple):
     """results[point, column], and each state's squared norm as a check on them."""
 
     results: Floats
     norms: Floats
 
 
-class Program:
+class LoadedPlan:
     """A plan whose tables are on a card.
 
     Every `values` argument is values[point, column], for the plan's own `variables`.
     """
 
-    def __init__(self, card: Card, plan: Plan) -> None:
+    def __init__(self, card: Card, plan: GpuPlan) -> None:
         self.plan = plan
         self._card = card
-        self._tables = Tables(*map(card.upload, plan.tables))
+        self._tables = CardTables(*map(card.upload, plan.tables))
         self._turn_count = len(plan.tables.angles)
         self._tile_count = plan.size >> TILE_BITS
         self._most_partials = max(sweep.turn_count << sweep.outer_bits for sweep in plan.sweeps)
@@ -36,7 +36,7 @@ class Program:
         partials = self._most_partials + (string_count + 2) * (self._tile_count * WARPS + 1)
         return 8 * (2 * self.plan.size + 5 * self._turn_count + partials)
 
-    def costs(self, terms: Terms, values: Floats, *, differentiate: bool) -> Outcome:
+    def costs(self, terms: Terms, values: Floats, *, differentiate: bool) -> BatchResults:
         """The results are the cost and then, if asked for, its derivative by each variable."""
         card, size, count = self._card, self.plan.size, len(values)
         states, shears = self._forward(values)
@@ -48,9 +48,9 @@ class Program:
         derivatives = self._backward(states, adjoints, shears) if differentiate else None
         sums = self._sums(partials)
         rest = [] if derivatives is None else [card.download(derivatives)]
-        return Outcome(np.hstack([sums[:, :1], *rest]), sums[:, 1])
+        return BatchResults(np.hstack([sums[:, :1], *rest]), sums[:, 1])
 
-    def matrix_elements(self, terms: Terms, bras: Floats, kets: Floats) -> Outcome:
+    def matrix_elements(self, terms: Terms, bras: Floats, kets: Floats) -> BatchResults:
         """The results are ⟨bra| X^x Z^z |ket⟩ for each term. With no `bras`, they are the kets."""
         card, count = self._card, len(kets)
         right, _ = self._forward(kets)
@@ -59,7 +59,7 @@ class Program:
         arguments = self._strings(terms), len(terms.x), left, right, self.plan.size, partials
         card.launch("take_products", count * self._tile_count, *arguments)
         sums = self._sums(partials)
-        return Outcome(sums[:, :-1], sums[:, -1])
+        return BatchResults(sums[:, :-1], sums[:, -1])
 
     def _forward(self, values: Floats) -> tuple[DeviceArray, DeviceArray]:
         """Returns states[point, entry] and shears[point, turn]."""

@@ -9,7 +9,7 @@ from qassay_engine.arrays import Floats, Integers
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.card import Card
 from qassay_engine.gpu.plan import make_plan
-from qassay_engine.gpu.program import Outcome, Program
+from qassay_engine.gpu.program import BatchResults, LoadedPlan
 from qassay_engine.statevector.batches import predicted_seconds
 from qassay_engine.statevector.plan import batch_size, state_entries
 from qassay_engine.statevector.simulator import Simulator
@@ -34,8 +34,8 @@ class GpuWorkspace:
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._budget = min(_MOST_BYTES, int(_SHARE_OF_FREE * card.free_bytes()))
-        self._programs: dict[Simulator, Program] = {}
+        self._usable_bytes = min(_MOST_BYTES, int(_SHARE_OF_FREE * card.free_bytes()))
+        self._programs: dict[Simulator, LoadedPlan] = {}
         self._check_seconds = _CHECK_SECONDS
 
     def costs_and_derivatives(
@@ -82,12 +82,12 @@ class GpuWorkspace:
             sign = np.copysign(1, out[-1] @ expected[0]) if len(bras) else 1
             self._compare(sign * out[-1], expected[0], 1.0)
 
-    def _prepare(self, simulator: Simulator) -> tuple[Program, Workspace | None]:
+    def _prepare(self, simulator: Simulator) -> tuple[LoadedPlan, Workspace | None]:
         """Returns the program and, if it is new and the CPU is to check it, memory for that."""
         if simulator in self._programs:
             return self._programs[simulator], None
         reduced = simulator.reduced
-        program = self._programs[simulator] = Program(self._card, make_plan(reduced))
+        program = self._programs[simulator] = LoadedPlan(self._card, make_plan(reduced))
         # One point costs as much as a whole batch.
         seconds = batch_size(reduced) * predicted_seconds(reduced, simulator.term_count)
         entries = state_entries(reduced)
@@ -97,27 +97,31 @@ class GpuWorkspace:
         return program, make_workspace(entries, len(reduced.rotations))
 
     def _in_batches(
-        self, program: Program, string_count: int, run: Callable[[slice], Outcome], values: Floats
+        self,
+        program: LoadedPlan,
+        string_count: int,
+        run: Callable[[slice], BatchResults],
+        values: Floats,
     ) -> Floats:
         """Returns the results for all points. They do not depend on how those are divided."""
         needed = program.bytes_per_point(string_count)
         results, start = [], 0
         while start < len(values):
-            count = min(max(self._budget // needed, 1), len(values) - start)
+            count = min(max(self._usable_bytes // needed, 1), len(values) - start)
             rows = slice(start, start + count)
             try:
                 outcome = run(rows)
             except MemoryError:  # Another job has taken what was free.
                 if count == 1:
                     raise
-                self._budget = count // 2 * needed
+                self._usable_bytes = count // 2 * needed
                 continue
             self._check_norms(program, outcome.norms, values[rows])
             results.append(outcome.results)
             start += count
         return np.vstack(results)
 
-    def _check_norms(self, program: Program, norms: Floats, values: Floats) -> None:
+    def _check_norms(self, program: LoadedPlan, norms: Floats, values: Floats) -> None:
         tables = program.plan.tables
         expected = tables.initial @ tables.initial
         if (abs(norms - expected) <= _TOLERANCE).all():

@@ -31,8 +31,10 @@ def describe(statistics: GradientStatistics, scale: float) -> str:
         verdict = (
             f"Gradients are {'small' if typical < _HEALTHY * scale else 'healthy'} at this size"
         )
+    if bounded:
+        measure += " at most"
     finding = (
-        f"{verdict}: a typical derivative has {measure} {'at most ' * bounded}{typical:.2g}, "
+        f"{verdict}: a typical derivative has {measure} {typical:.2g}, "
         f"against {scale:.2g} for the observable's scale."
     )
     if dead := count - len(live):

@@ -16,7 +16,7 @@ _Labels = NDArray[np.int32]
 _X_BITS = np.uint64(0x5555555555555555)
 
 
-class Turn(NamedTuple):
+class RotationRecord(NamedTuple):
     """The rows that anticommuted were paired up, and each pair's weight shared evenly.
 
     The new rows are the commuting ones, then one of each pair, then the other of each.
@@ -27,7 +27,7 @@ class Turn(NamedTuple):
     shared_weights: Floats
 
 
-class Merge(NamedTuple):
+class MergeRecord(NamedTuple):
     """Old row i became row `targets[i]`, or went if that is -1.
 
     A row that went is either one that can never end diagonal, or was `discarded` unexamined.
@@ -47,13 +47,13 @@ class Frontier:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def add(self, strings: Words, weights: Floats) -> Merge:
+    def add(self, strings: Words, weights: Floats) -> MergeRecord:
         """Adds strings. The record covers the old rows, then the added ones."""
         self.rows = np.hstack([self.rows, strings])
         self.weights = np.concatenate([self.weights, weights])
         return self._merge(np.ones(len(self), bool), self.rows)
 
-    def turn(self, axis: Words) -> Turn:
+    def rotate(self, axis: Words) -> RotationRecord:
         """Averages over a uniformly random rotation about `axis`."""
         swapped = ((axis & _X_BITS) << 1 | (axis >> 1) & _X_BITS).view(np.uint64)
         overlap = np.zeros(len(self), np.uint64)
@@ -68,9 +68,9 @@ class Frontier:
         shared = np.bincount(pairs, self.weights[moving], keys.shape[1]) / 2
         self.rows = np.hstack([self.rows.take(staying, axis=1), keys, keys ^ axis[:, None]])
         self.weights = np.concatenate([self.weights[staying], shared, shared])
-        return Turn(anticommuting, pairs, shared)
+        return RotationRecord(anticommuting, pairs, shared)
 
-    def retire(self, slot: int) -> Merge:
+    def retire(self, slot: int) -> MergeRecord:
         """Frees the slot of a qubit that no earlier rotation flips, so that it reads 0."""
         word, bit = divmod(2 * slot, 64)
         kept = self.rows[word] & np.uint64(1 << bit) == 0
@@ -78,17 +78,17 @@ class Frontier:
         keys[word] &= ~np.uint64(2 << bit)
         return self._merge(kept, keys)
 
-    def keep_heaviest(self, count: int) -> Merge:
+    def keep_heaviest(self, count: int) -> MergeRecord:
         kept = np.zeros(len(self), bool)
         kept[np.argsort(-self.weights, kind="stable")[:count]] = True
         return self._merge(kept, self.rows.compress(kept, axis=1))._replace(discarded=True)
 
-    def _merge(self, kept: Flags, keys: Words) -> Merge:
+    def _merge(self, kept: Flags, keys: Words) -> MergeRecord:
         targets = np.full(len(self), -1, np.int32)
         labels, self.rows = _group(keys)
         targets[kept] = labels
         self.weights = np.bincount(labels, self.weights[kept], self.rows.shape[1]).astype(float)
-        return Merge(targets)
+        return MergeRecord(targets)
 
 
 def _group(keys: Words) -> tuple[_Labels, Words]:

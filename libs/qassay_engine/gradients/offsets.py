@@ -5,7 +5,7 @@ from dataclasses import replace
 from qassay_engine.angles import Angle
 from qassay_engine.clifford import Clifford
 from qassay_engine.cost import Cost
-from qassay_engine.lowering import LoweredCircuit, Rotation, move_cliffords
+from qassay_engine.lowering import LoweredCircuit, Rotation, move_cliffords, unknown_operation
 from qassay_engine.pauli import Pauli
 from qassay_engine.reduction import light_cone
 from qassay_engine.spans import PauliTable
@@ -20,7 +20,7 @@ def without_idle_offsets(cost: Cost) -> Cost | None:
     or if it commutes its way to a free rotation about the same axis, where it only shifts a
     uniform angle. Transpilers leave many such. Returns None if any other remains.
     """
-    if any(rotation.controls for rotation in cost.lowered.rotations):
+    if unknown_operation(cost.lowered.circuit) or any(r.controls for r in cost.lowered.rotations):
         return None
     lowered = _merge_fixed(cost.lowered)
     _, rotations = light_cone(lowered, lowered.pull_back(cost.observable))
@@ -61,14 +61,14 @@ def _merge_fixed(lowered: LoweredCircuit) -> LoweredCircuit:
 def _absorb(rotations: list[Rotation]) -> list[Rotation]:
     """Drops each fixed rotation that commutes back to an earlier free one with its axis."""
     kept: list[Rotation] = []
-    hosts: dict[Pauli, int] = {}
+    free_positions: dict[Pauli, int] = {}
     earlier = PauliTable()
     for rotation in rotations:
         if rotation.angle.variable is not None:
-            hosts[rotation.axis] = len(kept)
+            free_positions[rotation.axis] = len(kept)
         elif (
-            rotation.axis in hosts
-            and not earlier.anticommuting(rotation.axis) >> hosts[rotation.axis]
+            rotation.axis in free_positions
+            and not earlier.anticommuting(rotation.axis) >> free_positions[rotation.axis]
         ):
             continue
         kept.append(rotation)

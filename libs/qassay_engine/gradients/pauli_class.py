@@ -1,4 +1,4 @@
-"""The circuits whose second moments follow from a Markov chain on Pauli strings."""
+"""Recognises the Pauli class: circuits whose variances follow from a Markov chain on strings."""
 
 import math
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, Spread, spread_of
-from qassay_engine.gradients.result import DeadReason
+from qassay_engine.gradients.result import DeadReason, Estimate
 from qassay_engine.lowering import LoweredCircuit, Rotation
 
 
@@ -63,3 +63,11 @@ def structurally_dead(cost: Cost) -> list[DeadReason | None]:
     reasons.update(dict.fromkeys(parameters(cost.cone), "annihilated"))
     reasons.update(dict.fromkeys(parameters(cost.whole.reduced.rotations)))
     return [reasons.get(p, "unused_parameter") for p in range(circuit.weight_count)]
+
+
+def with_proved_zeros(
+    reasons: list[DeadReason | None], variances: list[Estimate]
+) -> list[DeadReason | None]:
+    """Adds a reason for each further weight whose variance has an upper bound of 0."""
+    pairs = zip(reasons, variances, strict=True)
+    return [reason or (None if variance.high else "annihilated") for reason, variance in pairs]

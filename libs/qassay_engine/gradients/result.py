@@ -1,11 +1,11 @@
-"""What every gradient engine returns."""
+"""The statistics of a cost's derivatives, which every gradient engine returns."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from qassay_engine.arrays import Floats
 
-Engine = Literal["statevector", "light_cones", "pauli_propagation", "path_sampling"]
+NumberKind = Literal["exact", "bounded", "sampled", "approximate"]
 DeadReason = Literal["unused_parameter", "light_cone", "annihilated"]
 
 LEVEL = 0.95
@@ -28,12 +28,20 @@ class Truncation(NamedTuple):
     discarded_weight: float
 
 
+class ConfidenceMethod(NamedTuple):
+    """How confidence intervals were made, and from how many resamples if they used any."""
+
+    construction: Literal["percentile", "gamma"]
+    resample_count: int | None = None
+
+
 @dataclass
 class GradientStatistics:
     """Statistics of the cost C and of its derivatives, with a list entry for each weight.
 
     Attributes:
-        engine: The algorithm that gave them.
+        engine: The algorithm that gave them, as the proto's enum `Engine` names it.
+        number_kind: How far they can be trusted.
         variances: Var[∂C/∂θ].
         variance_mean: Their mean.
         means: E[∂C/∂θ].
@@ -41,18 +49,20 @@ class GradientStatistics:
         cost_variance: Var[C].
         norm_rms: The root of the gradient's mean squared length, if known.
         sample_count: Draws or paths, for a sampled result.
-        resample_count: Bootstrap resamples, if intervals came from those.
+        confidence: How a sampled result's intervals were made.
         abs_means: E[|∂C/∂θ|], if known.
         norm_mean: The gradient's mean length, if known.
         dead: For engines that can prove a derivative zero: why, or None if it is not proved.
         rounding_floor: A variance up to this may be nothing but rounding error.
-        truncation: For Pauli propagation.
+        truncation: How much a Pauli propagation kept.
+        method: The engine's method. `analyze_gradients` sets this and the next two.
         engine_reason: Why that engine was used.
-        fallback_reason: Why exact propagation was tried and given up.
+        fallback_reason: Why an earlier engine was tried and given up.
         warnings: Reasons for care.
     """
 
-    engine: Engine
+    engine: str
+    number_kind: NumberKind
     variances: list[Estimate]
     variance_mean: Estimate
     means: Floats
@@ -60,12 +70,13 @@ class GradientStatistics:
     cost_variance: Estimate
     norm_rms: float | None
     sample_count: int | None = None
-    resample_count: int | None = None
+    confidence: ConfidenceMethod | None = None
     abs_means: Floats | None = None
     norm_mean: float | None = None
     dead: list[DeadReason | None] | None = None
     rounding_floor: float = 0.0
     truncation: Truncation | None = None
+    method: str = ""
     engine_reason: str = ""
     fallback_reason: str | None = None
     warnings: list[str] = field(default_factory=list)

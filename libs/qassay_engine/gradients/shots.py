@@ -31,7 +31,7 @@ _RATE_DRAWS = 64
 _RECENT_SETTINGS = 128
 
 
-class Shots(NamedTuple):
+class ShotCounts(NamedTuple):
     """The count with its interval, the count for the noisiest state, and the settings used."""
 
     per_derivative: Estimate
@@ -41,13 +41,13 @@ class Shots(NamedTuple):
 
 def estimate_shots(
     statistics: GradientStatistics, cost: Cost, init: Init | Spread, seed: int
-) -> Shots | None:
+) -> ShotCounts | None:
     """Returns the shots for the median live weight, or None if no weight moves the cost."""
     live = [k for k, v in enumerate(statistics.variances) if v.high > statistics.rounding_floor]
     if not live or not cost.scale:
         return None
     settings = measurement_settings(cost.observable)
-    # Shots are best shared among the settings in proportion to their deviations.
+    # ShotCounts are best shared among the settings in proportion to their deviations.
     deviation = math.fsum(math.hypot(*terms.values()) for terms in settings)
     worst = math.fsum(abs(c) for terms in settings for c in terms.values())
     needs = (_SIGNAL_TO_NOISE * deviation * _summed_rates(cost, init, seed)[live]) ** 2
@@ -60,7 +60,7 @@ def estimate_shots(
     fewest = median([v.high if v.value is None else v.value for v in found])
     most = median([v.low if v.value is None else v.value for v in found])
     value = most if most <= 2 * fewest < math.inf else None
-    return Shots(
+    return ShotCounts(
         Estimate(value, median([v.high for v in found]), median([v.low for v in found])),
         value and value * (worst / deviation) ** 2,
         len(settings),

@@ -16,13 +16,13 @@ from qassay_engine.reduction import LightCones, ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches, predicted_seconds
-from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
+from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
 
 _BIN_COUNT = 30
 # Up to this width one statevector is so cheap that light cones are not worth tracing.
 _NARROW_QUBITS = 12
 
-_Part = tuple[ReducedCircuit, list[Pauli]]
+_StringsOnCone = tuple[ReducedCircuit, list[Pauli]]
 
 
 class Entanglement(NamedTuple):
@@ -51,7 +51,7 @@ def sample_entanglement(
     points = draw_parameters(circuit, sample_count, "uniform", seed)
     squared_lengths = np.zeros(sample_count)
 
-    def measure(work: Work, rows: slice) -> None:
+    def measure(work: AnyWorkspace, rows: slice) -> None:
         values = circuit.expressions.evaluate(points[rows])
         for simulator, strings in simulators:
             components = simulator.expectations(work, values, strings)
@@ -87,14 +87,14 @@ def analyze_entanglement(
     )
 
 
-def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_Part]:
+def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_StringsOnCone]:
     """Returns one circuit for all the qubits, or else each qubit's light cone."""
     strings = _bloch_strings(lowered, qubits)
     whole = _make_part(ReducedCircuit(*light_cone(lowered, strings)), strings)
     width = whole[0].qubit_count
     if width <= _NARROW_QUBITS:
         return [whole]
-    allowance = predicted_seconds(whole[0], 6 * len(qubits)) if width <= MAX_QUBITS else np.inf
+    seconds_left = predicted_seconds(whole[0], 6 * len(qubits)) if width <= MAX_QUBITS else np.inf
     light_cones, cones = LightCones(lowered), []
     for qubit in qubits:
         strings = _bloch_strings(lowered, [qubit])
@@ -106,8 +106,8 @@ def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_Part]:
                 f"The state of qubit {qubit} depends on {cone.qubit_count} qubits, and a "
                 f"statevector holds at most {MAX_QUBITS}. Use fewer qubits or layers.",
             )
-        allowance -= predicted_seconds(cone, 6)
-        if allowance < 0:
+        seconds_left -= predicted_seconds(cone, 6)
+        if seconds_left < 0:
             return [whole]
     return cones
 
@@ -117,5 +117,5 @@ def _bloch_strings(lowered: LoweredCircuit, qubits: list[int]) -> list[Pauli]:
     return [lowered.clifford.pull_back(axis)[1] for axis in axes]
 
 
-def _make_part(reduced: ReducedCircuit, strings: list[Pauli]) -> _Part:
+def _make_part(reduced: ReducedCircuit, strings: list[Pauli]) -> _StringsOnCone:
     return reduced, [image for sign, image in map(reduced.restrict, strings) if sign]

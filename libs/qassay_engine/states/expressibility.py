@@ -12,7 +12,7 @@ from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
 from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches
-from qassay_engine.statevector.simulator import MAX_QUBITS, Simulator, Work
+from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
 
 _RESAMPLE_COUNT = 500
 _SMOOTHING = 1e-10
@@ -47,7 +47,7 @@ def sample_fidelities(
     points[1::2, circuit.weight_count :] = points[::2, circuit.weight_count :]
     fidelities = np.empty(pair_count)
 
-    def overlap(work: Work, rows: slice) -> None:
+    def overlap(work: AnyWorkspace, rows: slice) -> None:
         first, second = (circuit.expressions.evaluate(points[k::2][rows]) for k in (0, 1))
         fidelities[rows] = simulator.fidelities(work, first, second)
 

@@ -1,4 +1,4 @@
-"""Which qubits a comparison with Haar-random states is over."""
+"""Chooses which of a circuit's qubits count when its states are compared with random ones."""
 
 from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError

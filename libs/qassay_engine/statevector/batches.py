@@ -3,17 +3,13 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from qassay_engine.reduction import ReducedCircuit
-from qassay_engine.resources import Resources
+from qassay_engine.resources import Accelerator, Resources
 from qassay_engine.statevector.plan import batch_size, state_entries
-from qassay_engine.statevector.simulator import Work
+from qassay_engine.statevector.simulator import AnyWorkspace
 from qassay_engine.statevector.vectors import LANES
 from qassay_engine.statevector.workspace import make_workspace
-
-if TYPE_CHECKING:
-    from qassay_engine.gpu.backend import Gpu
 
 # Rough figures for one current core. They are constants so that the choice of engine, and so
 # the numbers, never depend on the machine or its load.
@@ -70,7 +66,7 @@ class Batches:
         self._circuits, self._shared_bytes, self._resources = circuits, shared_bytes, resources
         self._fitting(0 if resources.gpu else self._thread_floats)
 
-    def run(self, task: Callable[[Work, slice], None], count: int, activity: str) -> None:
+    def run(self, task: Callable[[AnyWorkspace, slice], None], count: int, activity: str) -> None:
         """Calls `task` on slices that cover `count` points, each with its thread's workspace.
 
         Raises:
@@ -101,7 +97,11 @@ class Batches:
             start = end
 
     def _run_on_gpu(
-        self, gpu: "Gpu", task: Callable[[Work, slice], None], count: int, activity: str
+        self,
+        gpu: Accelerator,
+        task: Callable[[AnyWorkspace, slice], None],
+        count: int,
+        activity: str,
     ) -> None:
         size = min(self._gpu_size, count)
         # The host keeps second copies of what goes to the card and comes back.

@@ -1,4 +1,4 @@
-"""The compiled functions that evaluate a `Plan` at values[sample, variable]."""
+"""The compiled entry points that evaluate a planned circuit at values[sample, variable]."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.compiling import kernel
 from qassay_engine.statevector.passes import backward, forward
-from qassay_engine.statevector.plan import Plan
+from qassay_engine.statevector.plan import CpuPlan
 from qassay_engine.statevector.terms import Terms, apply_terms, matrix_element, subtract_projections
 from qassay_engine.statevector.vectors import LANES, load, store
 from qassay_engine.statevector.workspace import Workspace
@@ -19,7 +19,7 @@ _NO_QUBITS: Any = np.int64(0)  # A literal would compile the callee a second tim
 
 @kernel
 def costs_and_derivatives(
-    plan: Plan,
+    plan: CpuPlan,
     work: Workspace,
     terms: Terms,
     targets: Floats,
@@ -57,7 +57,7 @@ def costs_and_derivatives(
 
 @kernel
 def matrix_elements(
-    plan: Plan, work: Workspace, terms: Terms, bras: Floats, kets: Floats, out: Floats
+    plan: CpuPlan, work: Workspace, terms: Terms, bras: Floats, kets: Floats, out: Floats
 ) -> None:
     """Sets out[sample, k] to ⟨bra| X^x Z^z |ket⟩ for term k. With no `bras`, they are the kets."""
     size, batch, ket, table = plan.size, plan.batch, work.state, work.table

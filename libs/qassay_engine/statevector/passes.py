@@ -1,4 +1,4 @@
-"""The forward and backward passes through a `Plan`'s stages."""
+"""Compiled loops that apply a planned circuit to a state, and undo it to find derivatives."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inner
-from qassay_engine.statevector.plan import Plan
+from qassay_engine.statevector.plan import CpuPlan
 from qassay_engine.statevector.sweeps import sweep_backward, sweep_controlled, sweep_forward
 from qassay_engine.statevector.tangents import load_tangents, track_stretch
 from qassay_engine.statevector.vectors import LANES, Vector, load, splat, store
@@ -41,6 +41,7 @@ def _gather(
 def _scatter(
     stage: Any, offsets: NDArray[np.int32], lanes: Integers, base: int, state: Floats, block: Floats
 ) -> None:
+    """Copies a block back into the state, as the inverse of `_gather`."""
     if stage.in_place:
         return
     row = np.uint64(stage.number)
@@ -61,7 +62,7 @@ def _multiply(array: Floats, length: int, factor: Vector) -> None:
 
 
 @inner
-def forward(plan: Plan, work: Workspace, values: Floats, start: int, state: Floats) -> None:
+def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: Floats) -> None:
     """Leaves in `state` the normalized states of the batch of samples from `start` on."""
     size, batch, initial, stages, offsets, lanes, sweeps, steps, controls, lane_signs, angles = plan
     _, _, state_block, _, tangents, derivatives, stretches, rescaled, rescales, _ = work
@@ -96,7 +97,7 @@ def forward(plan: Plan, work: Workspace, values: Floats, start: int, state: Floa
 
 
 @inner
-def backward(plan: Plan, work: Workspace) -> None:
+def backward(plan: CpuPlan, work: Workspace) -> None:
     """Undoes the circuit on the state and its adjoint, and sets each rotation's derivative."""
     _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, angles = plan
     state, adjoint = work.state, work.adjoint

@@ -56,7 +56,7 @@ _SWEEP = np.dtype(
         ("second_z", "i8"),
         ("first_flip", "f8"),  # -1 if the other rotation's x reverses this one's direction.
         ("second_flip", "f8"),
-        ("count", "i8"),  # Pairs or quadruples to visit, by a Gray code over `Plan.steps`.
+        ("count", "i8"),  # Pairs or quadruples to visit, by a Gray code over `CpuPlan.steps`.
         ("restart", "i8"),  # If nonzero, visit as many again from here with `second` reversed.
         ("first_step", "u8"),
         ("controlled", "i8"),  # If set, it is its stage's only sweep, and is on the state itself.
@@ -74,7 +74,7 @@ _ANGLE = np.dtype(
 Steps = NDArray[np.int32]
 
 
-class Plan(NamedTuple):
+class CpuPlan(NamedTuple):
     """Everything that the kernels know of a circuit."""
 
     size: int
@@ -90,7 +90,7 @@ class Plan(NamedTuple):
     angles: NDArray[Any]
 
 
-class _Turn(NamedTuple):
+class _RealRotation(NamedTuple):
     """A rotation as the real matrix exp(sign · angle · X^x Z^z / 2)."""
 
     x: int
@@ -134,17 +134,17 @@ def state_entries(reduced: ReducedCircuit) -> int:
     return batch_size(reduced) << max(reduced.qubit_count + needs_complex(reduced), BLOCK_BITS)
 
 
-def make_plan(reduced: ReducedCircuit) -> tuple[Plan, list[Rotation]]:
+def make_plan(reduced: ReducedCircuit) -> tuple[CpuPlan, list[Rotation]]:
     """Returns the plan, and the rotations in the order that it numbers them."""
     complex_state = needs_complex(reduced)
     state_bits = max(reduced.qubit_count + complex_state, _MIN_STAGE_BITS)
-    builder = _Builder(state_bits, complex_state)
+    builder = _CpuPlanBuilder(state_bits, complex_state)
     least = BLOCK_BITS + _LANE_BITS if builder.wide else _MIN_STAGE_BITS
     levels = (max(level + complex_state, least) for level in reduced.levels)
     for (level, controlled), group in groupby(
         zip(levels, reduced.rotations, strict=True), lambda pair: (pair[0], bool(pair[1].controls))
     ):
-        pending = deque(_Turn(*real_generator(r.axis, complex_state), r) for _, r in group)
+        pending = deque(_RealRotation(*real_generator(r.axis, complex_state), r) for _, r in group)
         while pending:
             if controlled:
                 builder.add_controlled(pending.popleft(), level)
@@ -163,10 +163,10 @@ def _real_form(pauli: Pauli, power: int, complex_state: bool) -> tuple[int, int,
     return pauli.x, pauli.z, 0 if imaginary else sign
 
 
-class _Builder:
+class _CpuPlanBuilder:
     def __init__(self, state_bits: int, complex_state: bool) -> None:
         self.wide = state_bits >= WIDE_BITS
-        self.turns: list[_Turn] = []
+        self.turns: list[_RealRotation] = []
         self._state_bits = state_bits
         self._complex_state = complex_state
         self._stages: list[tuple[int, ...]] = []
@@ -177,7 +177,7 @@ class _Builder:
         self._controls: list[tuple[int, int]] = []
         self._turn_stages: list[int] = []
 
-    def add_stage(self, pending: deque[_Turn], level: int) -> None:
+    def add_stage(self, pending: deque[_RealRotation], level: int) -> None:
         """Takes from `pending` as many rotations as one block can hold."""
         block_bits = min(level, BLOCK_BITS)
         block = Span()
@@ -206,7 +206,7 @@ class _Builder:
         self._block_bases.append(block.basis)
         self._lane_offsets.append(lane_offsets)
 
-    def add_controlled(self, turn: _Turn, level: int) -> None:
+    def add_controlled(self, turn: _RealRotation, level: int) -> None:
         first_control, sweep = len(self._controls), len(self._sweeps)
         self._controls += [(z.z << self._complex_state, s < 0) for s, z in turn.rotation.controls]
         end_control = len(self._controls)
@@ -217,7 +217,7 @@ class _Builder:
         self._block_bases.append([])
         self._lane_offsets.append([])
 
-    def finish(self, initial: Floats) -> Plan:
+    def finish(self, initial: Floats) -> CpuPlan:
         bases = _padded(self._block_bases, BLOCK_BITS).astype(np.int32)
         block_offsets = np.zeros((len(bases), 1), np.int32)
         for bit in range(BLOCK_BITS):
@@ -225,7 +225,7 @@ class _Builder:
         lane_offsets = _padded(self._lane_offsets, LANES)
         z = np.array([turn.z for turn in self.turns], np.int64)
         lane_parities = np.bitwise_count(lane_offsets[self._turn_stages] & z[:, None]) & 1
-        return Plan(
+        return CpuPlan(
             size=1 << self._state_bits,
             batch=1 if self.wide else LANES,
             initial=initial,
@@ -239,9 +239,9 @@ class _Builder:
             angles=np.array([_angle_row(turn) for turn in self.turns], _ANGLE),
         )
 
-    def _take(self, pending: deque[_Turn], block: Span) -> deque[_Turn]:
-        taken: deque[_Turn] = deque()
-        skipped: list[_Turn] = []
+    def _take(self, pending: deque[_RealRotation], block: Span) -> deque[_RealRotation]:
+        taken: deque[_RealRotation] = deque()
+        skipped: list[_RealRotation] = []
         passed = PauliGroup(self._state_bits)
         while pending and len(skipped) < _STAGE_LOOKAHEAD:
             turn = pending.popleft()
@@ -255,7 +255,7 @@ class _Builder:
         pending.extendleft(reversed(skipped))
         return taken
 
-    def _add_sweep(self, block: Span, first: _Turn, second: _Turn | None) -> None:
+    def _add_sweep(self, block: Span, first: _RealRotation, second: _RealRotation | None) -> None:
         steps = [1 << bit for bit in range(len(block.basis))]
         x1, z1 = _in_block(block, first)
         x2, z2 = _in_block(block, second) if second else (0, 0)
@@ -279,19 +279,19 @@ class _Builder:
         )
         self._steps += [*steps, 0]  # The step after the last visit is read too.
 
-    def _number(self, turn: _Turn) -> int:
+    def _number(self, turn: _RealRotation) -> int:
         self.turns.append(turn)
         self._turn_stages.append(len(self._stages))
         return len(self.turns) - 1
 
 
-def _angle_row(turn: _Turn) -> tuple[int, float, float, float]:
+def _angle_row(turn: _RealRotation) -> tuple[int, float, float, float]:
     offset, rate, variable = turn.rotation.angle.times(turn.sign)
     fraction = 0.25 if turn.rotation.controls else 0.5
     return -1 if variable is None else variable, rate, fraction * rate, fraction * offset
 
 
-def _take_partner(first: _Turn, later: deque[_Turn]) -> _Turn | None:
+def _take_partner(first: _RealRotation, later: deque[_RealRotation]) -> _RealRotation | None:
     """Removes and returns a rotation that can come next and share a sweep with `first`."""
     for index, turn in enumerate(islice(later, _PAIR_LOOKAHEAD)):
         if turn.x != first.x and not any(
@@ -302,7 +302,7 @@ def _take_partner(first: _Turn, later: deque[_Turn]) -> _Turn | None:
     return None
 
 
-def _in_block(block: Span, turn: _Turn) -> tuple[int, int]:
+def _in_block(block: Span, turn: _RealRotation) -> tuple[int, int]:
     x = block.coordinates(turn.x)
     assert x is not None
     return x, sum([1 << bit for bit, v in enumerate(block.basis) if (turn.z & v).bit_count() & 1])

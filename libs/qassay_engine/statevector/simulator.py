@@ -1,7 +1,7 @@
 """Evaluates a reduced circuit at many parameter points."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -15,12 +15,27 @@ from qassay_engine.statevector.plan import make_plan, needs_complex, real_string
 from qassay_engine.statevector.terms import Terms, make_terms, observable_terms
 from qassay_engine.statevector.workspace import Workspace
 
-if TYPE_CHECKING:
-    from qassay_engine.gpu.workspace import GpuWorkspace
-
 MAX_QUBITS = 26
 
-Work: TypeAlias = "Workspace | GpuWorkspace"
+
+class DeviceWorkspace(Protocol):
+    """Memory on a GPU, with its own versions of the two functions in `kernels`."""
+
+    def costs_and_derivatives(
+        self,
+        simulator: "Simulator",
+        terms: Terms,
+        values: Floats,
+        costs: Floats,
+        derivatives: Floats,
+    ) -> None: ...
+
+    def matrix_elements(
+        self, simulator: "Simulator", terms: Terms, bras: Floats, kets: Floats, out: Floats
+    ) -> None: ...
+
+
+AnyWorkspace = Workspace | DeviceWorkspace
 """Where a simulator runs: in a CPU thread's memory, or on the GPU."""
 
 
@@ -39,24 +54,26 @@ class Simulator:
         self._plan, self._rotations = make_plan(reduced)
         self._observable = observable_terms(observable, self._complex_state)
 
-    def costs(self, work: Work, values: Floats) -> Floats:
+    def costs(self, work: AnyWorkspace, values: Floats) -> Floats:
         """Returns the observable's expectation at each point."""
         return self.costs_adding_derivatives(work, values, np.zeros((0, 0)))
 
-    def costs_adding_derivatives(self, work: Work, values: Floats, derivatives: Floats) -> Floats:
+    def costs_adding_derivatives(
+        self, work: AnyWorkspace, values: Floats, derivatives: Floats
+    ) -> Floats:
         """Returns the costs, and adds their derivatives to derivatives[point, variable]."""
         costs = np.empty((len(values), 1))
         self.run_costs(work, self._observable, values, costs, derivatives)
         return self._checked(costs[:, 0], values)
 
-    def expectations(self, work: Work, values: Floats, strings: Sequence[Pauli]) -> Floats:
+    def expectations(self, work: AnyWorkspace, values: Floats, strings: Sequence[Pauli]) -> Floats:
         """Returns expectations[point, string]."""
         terms = make_terms([real_string(string, self._complex_state) for string in strings])
         out = np.empty((len(values), len(strings)))
         self.run_elements(work, terms, values[:0], values, out)
         return self._checked(out * terms.coefficients, values)
 
-    def fidelities(self, work: Work, first: Floats, second: Floats) -> Floats:
+    def fidelities(self, work: AnyWorkspace, first: Floats, second: Floats) -> Floats:
         """Returns the squared overlap between the states at first[k] and at second[k]."""
         parts = make_terms([(0, 0, 1.0), (1, 1, 1.0)][: 1 + self._complex_state])
         out = np.empty((len(first), len(parts.x)))
@@ -64,7 +81,7 @@ class Simulator:
         return self._checked((out**2).sum(axis=1), first, second)
 
     def run_costs(
-        self, work: Work, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
+        self, work: AnyWorkspace, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
     ) -> None:
         """Runs `kernels.costs_and_derivatives`, or the GPU's."""
         if isinstance(work, Workspace):
@@ -75,7 +92,7 @@ class Simulator:
             work.costs_and_derivatives(self, terms, values, costs, derivatives)
 
     def run_elements(
-        self, work: Work, terms: Terms, bras: Floats, kets: Floats, out: Floats
+        self, work: AnyWorkspace, terms: Terms, bras: Floats, kets: Floats, out: Floats
     ) -> None:
         """Runs `kernels.matrix_elements`, or the GPU's."""
         if isinstance(work, Workspace):
@@ -89,8 +106,8 @@ class Simulator:
             return results
         undefined = set(np.nonzero(~np.isfinite(np.vstack(value_tables)))[1].tolist())
         varying = [r for r in self._rotations if r.angle.variable is not None]
-        culprit = max(varying, key=lambda rotation: rotation.angle.variable in undefined)
-        gate = self._circuit.gates[culprit.gate_index]
+        at_fault = max(varying, key=lambda rotation: rotation.angle.variable in undefined)
+        gate = self._circuit.gates[at_fault.gate_index]
         raise QassayError(
             "invalid_angle",
             f"The angle of {gate.describe()} is not a finite real number at some of the "

@@ -1,4 +1,4 @@
-"""The innermost loops, which apply a `Plan`'s rotations.
+"""The innermost loops, which apply a `CpuPlan`'s rotations.
 
 A rotation is applied as (a, b) -> (a - t·b, b + t·a) with t = tan(angle / 2), which takes one
 fused multiply-add for each entry and stretches the state by a known factor. A controlled
@@ -24,12 +24,12 @@ from qassay_engine.statevector.vectors import (
 
 
 @inline
-def _turn(a: Vector, b: Vector, t: Vector) -> tuple[Vector, Vector]:
+def _rotate(a: Vector, b: Vector, t: Vector) -> tuple[Vector, Vector]:
     return a - t * b, b + t * a
 
 
 @inline
-def _unturn(a: Vector, b: Vector, t: Vector) -> tuple[Vector, Vector]:
+def _unrotate(a: Vector, b: Vector, t: Vector) -> tuple[Vector, Vector]:
     return a + t * b, b - t * a
 
 
@@ -41,7 +41,7 @@ def sweep_forward(sweep: Any, steps: Steps, tangents: Floats, base: int, block: 
     u = 0
     if sweep.second < 0:
         for step in range(1, count + 1):
-            a, b = _turn(load(block, u), load(block, u ^ x1), t1)
+            a, b = _rotate(load(block, u), load(block, u ^ x1), t1)
             store(block, u, a)
             store(block, u ^ x1, b)
             u ^= steps[row + lowest_bit(step)]
@@ -51,10 +51,10 @@ def sweep_forward(sweep: Any, steps: Steps, tangents: Floats, base: int, block: 
     for _ in range(2 if sweep.restart else 1):
         t2_far = t2 * sweep.second_flip
         for step in range(1, count + 1):
-            a, b = _turn(load(block, u), load(block, u ^ x1), t1)
-            c, d = _turn(load(block, u ^ x2), load(block, u ^ x1 ^ x2), t1_far)
-            a, c = _turn(a, c, t2)
-            b, d = _turn(b, d, t2_far)
+            a, b = _rotate(load(block, u), load(block, u ^ x1), t1)
+            c, d = _rotate(load(block, u ^ x2), load(block, u ^ x1 ^ x2), t1_far)
+            a, c = _rotate(a, c, t2)
+            b, d = _rotate(b, d, t2_far)
             store(block, u, a)
             store(block, u ^ x1, b)
             store(block, u ^ x2, c)
@@ -83,8 +83,8 @@ def sweep_backward(
         for step in range(1, count + 1):
             a, b, p, q = load(block, u), load(block, u ^ x1), load(dual, u), load(dual, u ^ x1)
             near1, far1 = near1 + q * a, far1 + p * b
-            a, b = _unturn(a, b, t1)
-            p, q = _unturn(p, q, t1)
+            a, b = _unrotate(a, b, t1)
+            p, q = _unrotate(p, q, t1)
             store(block, u, a)
             store(block, u ^ x1, b)
             store(dual, u, p)
@@ -101,23 +101,23 @@ def sweep_backward(
         for step in range(1, count + 1):
             a, c, p, r = load(block, u), load(block, u ^ x2), load(dual, u), load(dual, u ^ x2)
             near2 = near2 + r * a - p * c
-            a, c = _unturn(a, c, t2)
-            p, r = _unturn(p, r, t2)
+            a, c = _unrotate(a, c, t2)
+            p, r = _unrotate(p, r, t2)
             v = u ^ x1
             b, d, q, s = load(block, v), load(block, v ^ x2), load(dual, v), load(dual, v ^ x2)
             far2 = far2 + s * b - q * d
-            b, d = _unturn(b, d, t2_far)
-            q, s = _unturn(q, s, t2_far)
+            b, d = _unrotate(b, d, t2_far)
+            q, s = _unrotate(q, s, t2_far)
             near1 = near1 + q * a - p * b
-            a, b = _unturn(a, b, t1)
-            p, q = _unturn(p, q, t1)
+            a, b = _unrotate(a, b, t1)
+            p, q = _unrotate(p, q, t1)
             store(block, u, a)
             store(block, v, b)
             store(dual, u, p)
             store(dual, v, q)
             far1 = far1 + s * c - r * d
-            c, d = _unturn(c, d, t1_far)
-            r, s = _unturn(r, s, t1_far)
+            c, d = _unrotate(c, d, t1_far)
+            r, s = _unrotate(r, s, t1_far)
             store(block, u ^ x2, c)
             store(block, v ^ x2, d)
             store(dual, u ^ x2, r)

@@ -1,4 +1,7 @@
-"""The tangents that `sweeps` turn by, and how far they stretch the state."""
+"""Computes each rotation's tangent, and the growth in the state's norm that it causes.
+
+`sweeps` applies a rotation by its tangent, without the cosine, so it stretches the state.
+"""
 
 import math
 from typing import Any

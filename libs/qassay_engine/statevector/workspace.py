@@ -1,4 +1,4 @@
-"""The memory that the kernels work in."""
+"""Allocates the arrays that one thread's statevector kernels work in."""
 
 from typing import NamedTuple
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from qassay_engine.arrays import Complexes, Floats, Integers
 from qassay_engine.compiling import kernel
 from qassay_engine.statevector.kernels import costs_and_derivatives
-from qassay_engine.statevector.plan import Plan
+from qassay_engine.statevector.plan import CpuPlan
 from qassay_engine.statevector.terms import Terms
 from qassay_engine.statevector.vectors import parity_sign
 from qassay_engine.statevector.workspace import Workspace
@@ -15,7 +15,7 @@ _FIRST_DECAY, _SECOND_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam(NamedTuple):
-    """The state of some restarts. Arrays are [restart, parameter] unless they say otherwise."""
+    """Adam's state for several restarts. Arrays are [restart, parameter] unless noted."""
 
     points: Floats
     first_moments: Floats
@@ -47,7 +47,7 @@ def advance(adam: Adam, step: int, losses: Floats, gradients: Floats) -> None:
 
 @kernel
 def descend(
-    plan: Plan,
+    plan: CpuPlan,
     work: Workspace,
     terms: Terms,
     targets: Floats,

@@ -24,7 +24,7 @@ _ONE_THREAD = Resources()
 
 @dataclass(frozen=True)
 class Training:
-    """What some restarts found.
+    """The outcome of several restarts of Adam.
 
     Attributes:
         curves: curves[restart, k] is the least loss at its first k + 1 points. It is infinite

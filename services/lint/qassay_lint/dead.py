@@ -17,14 +17,14 @@ from qassay_engine.reduction import ReducedCircuit, below, light_cone
 _QUBITS_PER_VISIT = 64
 
 
-class Live(NamedTuple):
+class LiveParameters(NamedTuple):
     """The parameters that may change the cost, and whether each is known to."""
 
     parameters: set[int]
     certain: bool
 
 
-class _Turn(NamedTuple):
+class _RotationStep(NamedTuple):
     """A rotation, with its packed axis and the strings that anticommuted with it."""
 
     rotation: Rotation
@@ -32,14 +32,16 @@ class _Turn(NamedTuple):
     moved: list[int]
 
 
-class _Narrowing(NamedTuple):
+class _NarrowingStep(NamedTuple):
     """A step down to fewer qubits: the strings that survived it, and the bits that they kept."""
 
     survivors: list[int]
     mask: int
 
 
-def live_parameters(lowered: LoweredCircuit, observable: PauliSum, most_visits: int) -> Live:
+def live_parameters(
+    lowered: LoweredCircuit, observable: PauliSum, most_visits: int
+) -> LiveParameters:
     """Returns every parameter that is not proved dead.
 
     Args:
@@ -53,7 +55,7 @@ def live_parameters(lowered: LoweredCircuit, observable: PauliSum, most_visits: 
     tape, ends, unreached = _carry_back(reduced, reduced.restrict_sum(terms), most_visits)
     live = [rotation for rotation in unreached if rotation.controls or rotation.axis != IDENTITY]
     for step in reversed(tape):
-        if isinstance(step, _Narrowing):
+        if isinstance(step, _NarrowingStep):
             ends = {string for string in step.survivors if string & step.mask in ends}
         elif found := [s for s in step.moved if s in ends or s ^ step.axis in ends]:
             ends.update(found)
@@ -64,12 +66,12 @@ def live_parameters(lowered: LoweredCircuit, observable: PauliSum, most_visits: 
     # If each rotation has a parameter to itself, no two ways through the circuit can cancel.
     independent = len(live) == len(parameters) and parameters == {r.angle.variable for r in live}
     exact = independent and not unreached and not reduced.prepared
-    return Live(parameters, exact or not parameters)
+    return LiveParameters(parameters, exact or not parameters)
 
 
 def _carry_back(
     reduced: ReducedCircuit, terms: PauliSum, most_visits: int
-) -> tuple[list[_Turn | _Narrowing], set[int], list[Rotation]]:
+) -> tuple[list[_RotationStep | _NarrowingStep], set[int], list[Rotation]]:
     """Returns the steps taken, the strings after the last, and the rotations not reached."""
     width = reduced.qubit_count
 
@@ -80,14 +82,14 @@ def _carry_back(
     for term in terms:
         level = reduced.level_of(term)
         joining[level].append(pack(below(term, level)))
-    tape: list[_Turn | _Narrowing] = []
+    tape: list[_RotationStep | _NarrowingStep] = []
     strings: set[int] = set()
     pending = list(reduced.rotations)
     visits = 0
     for level in range(width, sum(len(state.qubits) for state in reduced.prepared) - 1, -1):
         # From this level up the qubits are still |0⟩, where X and Y give 0 and Z gives 1.
         low = (1 << level) - 1
-        narrowing = _Narrowing([s for s in strings if s >> width <= low], low << width | low)
+        narrowing = _NarrowingStep([s for s in strings if s >> width <= low], low << width | low)
         tape.append(narrowing)
         strings = {string & narrowing.mask for string in narrowing.survivors}
         strings.update(joining[level])
@@ -99,5 +101,5 @@ def _carry_back(
             axis, dual = pack(rotation.axis), pack(Pauli(rotation.axis.z, rotation.axis.x))
             moved = [string for string in strings if (string & dual).bit_count() & 1]
             strings.update([string ^ axis for string in moved])
-            tape.append(_Turn(rotation, axis, moved))
+            tape.append(_RotationStep(rotation, axis, moved))
     return tape, strings, pending

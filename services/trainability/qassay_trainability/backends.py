@@ -1,4 +1,4 @@
-"""Runs an analysis where its settings ask. This is a worker's part: nothing else starts CUDA."""
+"""Runs an analysis on the GPU or the CPU, as its settings ask. Only workers may start CUDA."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -39,4 +39,4 @@ def run_on_backend(
 
 def backend_used(resources: Resources) -> str:
     """Returns where the analysis that has just used these resources ran."""
-    return "cupy" if resources.gpu and resources.gpu.card else "numpy"
+    return "cupy" if resources.gpu and resources.gpu.was_used else "numpy"

@@ -12,12 +12,12 @@ from qassay_wire.observables import is_abbreviated
 from qassay_wire.protocol import to_json
 
 
-class Builder:
-    """One job's way to the runner.
+class AnsatzBuilder:
+    """Has the runner build one job's script, and turns what it returns into problems.
 
     Attributes:
         observable: The request's observable.
-        settings: The job's settings, resolved.
+        settings: The job's settings, with defaults filled in.
         opened_files: The paths of the files that any run of the script has read.
     """
 

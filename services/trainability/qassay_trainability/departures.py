@@ -1,4 +1,4 @@
-"""Where a job answers another question than its request seems to ask."""
+"""Finds the ways in which a job answers another question than its request seems to ask."""
 
 import difflib
 from collections.abc import Iterator

@@ -14,7 +14,7 @@ from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.script_claims import starting_point_of
 from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.builder import Builder, with_params
+from qassay_trainability.builder import AnsatzBuilder, with_params
 from qassay_trainability.departures import Departure, departures_from
 from qassay_trainability.resizing import Resizer
 from qassay_wire.sizes import asks_for_depths, study_sizes
@@ -34,24 +34,24 @@ class FirstReader:
     """Reads a request's ansatz at the size that it asks for."""
 
     def __init__(
-        self, request: pb.AnalyzeRequest, builder: Builder, workers: AnalysisWorkers, parallel: int
+        self,
+        request: pb.AnalyzeRequest,
+        builder: AnsatzBuilder,
+        workers: AnalysisWorkers,
+        parallel: int,
     ) -> None:
-        self._request, self._builder, self._analysis_workers, self._parallel = (
-            request,
-            builder,
-            workers,
-            parallel,
-        )
+        self._request, self._builder = request, builder
+        self._analysis_workers, self._parallel = workers, parallel
 
-    async def read(self, ansatz: Source | Circuit, only_scaling: bool) -> FirstReading:
-        """A job that only scales a script may read it at one of the study's sizes."""
+    async def read(self, ansatz: Source | Circuit, any_size_will_do: bool) -> FirstReading:
+        """With `any_size_will_do`, a script that fails is tried at the scaling study's sizes."""
         if isinstance(ansatz, Circuit):
             reading = await self._describe(ansatz, await self._builder.build(ansatz), None)
             return await self._record(reading, ansatz, {})
         try:
             return await self._read_script(ansatz)
         except QassayError as error:
-            if not (only_scaling and error.code in _SIZE_CODES):
+            if not (any_size_will_do and error.code in _SIZE_CODES):
                 raise
             sizes = self._builder.settings.scaling
             for size in study_sizes(sizes.qubit_counts, sizes.layer_counts[:1], sizes.depth):
@@ -79,7 +79,7 @@ class FirstReader:
         if (sized := with_params(source, values)) != tried:
             built = await self._builder.build(sized)
         reading = await self._describe(sized, built, resizer)
-        _admit(reading, departures)
+        _add_departures(reading, departures)
         return await self._record(reading, source, values)
 
     async def _read_at(self, source: Source, size: tuple[int, int]) -> FirstReading:
@@ -117,7 +117,9 @@ class FirstReader:
     ) -> FirstReading:
         """Adds what identifies the ansatz, and says what of the request was not honoured."""
         provenance, built = reading.provenance, reading.problem.built
-        _admit(reading, departures_from(self._request, ansatz, built, self._builder.observable))
+        _add_departures(
+            reading, departures_from(self._request, ansatz, built, self._builder.observable)
+        )
         provenance.circuit_sha256 = _sha256(built.circuit.SerializeToString(deterministic=True))
         if isinstance(ansatz, Source):
             provenance.code_sha256 = _sha256(ansatz.code.encode())
@@ -133,7 +135,7 @@ class FirstReader:
         return reading
 
 
-def _admit(reading: FirstReading, departures: Iterable[Departure]) -> None:
+def _add_departures(reading: FirstReading, departures: Iterable[Departure]) -> None:
     for premise, warning in departures:
         reading.provenance.warnings.append(warning)
         if premise not in reading.problem.premises:

@@ -1,32 +1,34 @@
-"""One job, from its script to its result."""
+"""Runs one Analyze call: reads the problem once, runs each analysis, and streams the events."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from datetime import UTC, datetime
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay_engine.errors import QassayError
-from qassay_server.problems.cells import add_cells, errors_by_cell
+from qassay_server.problems.cells import add_cells
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_trainability.analyses import all_analyses
+from qassay_trainability.analysis_record import ServedAnalysis
 from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.builder import Builder
+from qassay_trainability.builder import AnsatzBuilder
 from qassay_trainability.first_reading import FirstReader, FirstReading
+from qassay_trainability.job_context import JobContext
 from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
-from qassay_trainability.scaling import ScalingStudy
 from qassay_trainability.settings import TrainabilitySettings
-from qassay_trainability.study_plan import check_sent_sizes, plan_script_sizes, plan_sent_sizes
 from qassay_wire.premises import CANNOT_TRAIN, NOTHING_MOVES, with_premises
-from qassay_wire.scalars import enum_name
 
 _PROGRESS_SECONDS = 0.1
-# Processes only take turns on a card, and each holds some of its memory.
-_SIZES_AT_ONCE_ON_GPU = 4
+_UNUSED_GPU_WARNING = (
+    "No analysis needed a statevector, so the GPU was not used. For gradients at random points, "
+    "use the method sampling."
+)
 
 
-class Job:
+class TrainabilityJob:
     """A checked request, ready to run.
 
     Raises:
@@ -41,11 +43,12 @@ class Job:
         limits: TrainabilitySettings,
     ) -> None:
         self._request, self._ansatz = request, ansatz_of(request)
-        check_sent_sizes(request)
+        for analysis in all_analyses().values():
+            analysis.check_request(request)
         self._analyses = resolve_analyses(request.analyses)
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
-        self._builder = Builder(runner, request.observable, self._settings)
+        self._builder = AnsatzBuilder(runner, request.observable, self._settings)
         self._analysis_workers, self._limits = workers, limits
         self._began = asyncio.get_running_loop().time()
         self._progress: pb.JobProgress | None = None
@@ -54,19 +57,21 @@ class Job:
     async def events(self) -> AsyncGenerator[pb.AnalyzeResponse, None]:
         """Runs the job. Closing the generator kills whatever is running."""
         yield pb.AnalyzeResponse(started=pb.JobStarted())
-        async with self._in_time():
+        async with self._within_deadline():
             reading, provenance = await self._prepare()
         yield pb.AnalyzeResponse(provenance=provenance)
 
         result = pb.JobResult(provenance=provenance, results=pb.AnalysisResults())
         for analysis in self._analyses:
-            async with contextlib.aclosing(self._follow(analysis, reading, result)) as events:
+            async with contextlib.aclosing(
+                self._stream_analysis(analysis, reading, result)
+            ) as events:
                 async for event in events:
                     yield event
-        self._conclude(result)
+        self._finish(result)
         yield pb.AnalyzeResponse(result=result)
 
-    async def _follow(
+    async def _stream_analysis(
         self, analysis: pb.Analysis.ValueType, reading: FirstReading, result: pb.JobResult
     ) -> AsyncGenerator[pb.AnalyzeResponse, None]:
         """Yields the events of one analysis, and adds its outcome to the result."""
@@ -82,24 +87,20 @@ class Job:
             partial = running.result()
         except QassayError as error:
             failure = AnalysisError(code=error.code, message=error.message)
-            result.errors[enum_name(pb.Analysis, analysis)].CopyFrom(failure)
+            result.errors[self._analyses[analysis].name].CopyFrom(failure)
         else:
-            if self._update(result.provenance):
+            if self._update_provenance(result.provenance):
                 yield pb.AnalyzeResponse(provenance=result.provenance)
             result.results.MergeFrom(partial)
             yield pb.AnalyzeResponse(partial=partial)
         finally:
             running.cancel()
 
-    def _conclude(self, result: pb.JobResult) -> None:
+    def _finish(self, result: pb.JobResult) -> None:
         asked_for_gpu = self._settings.backend == pb.BACKEND_CUPY
         if asked_for_gpu and not result.errors and not result.provenance.HasField("gpu"):
-            result.provenance.warnings.append(
-                "No analysis needed a statevector, so the GPU was not used. For gradients at "
-                "random points, use the method sampling."
-                if pb.ANALYSIS_TRAINING not in self._analyses
-                else "Training runs on the CPU, and no other analysis needed the GPU."
-            )
+            warnings = (analysis.unused_gpu_warning for analysis in self._analyses.values())
+            result.provenance.warnings.append(next(filter(None, warnings), _UNUSED_GPU_WARNING))
         sent = {file.path for file in self._request.source.files}
         result.provenance.unopened_files[:] = sorted(sent - self._builder.opened_files)
         late = any(error.code == "wall_limit" for error in result.errors.values())
@@ -108,7 +109,7 @@ class Job:
         result.elapsed_ms = 1000 * (asyncio.get_running_loop().time() - self._began)
 
     @contextlib.asynccontextmanager
-    async def _in_time(self) -> AsyncIterator[None]:
+    async def _within_deadline(self) -> AsyncIterator[None]:
         """Cancels its body at the job's deadline, and raises `wall_limit`."""
         try:
             async with asyncio.timeout_at(self._began + self._limits.job_seconds):
@@ -131,7 +132,8 @@ class Job:
         reader = FirstReader(
             self._request, self._builder, self._analysis_workers, self._limits.job_threads
         )
-        reading = await reader.read(self._ansatz, self._analyses == [pb.ANALYSIS_SCALING])
+        any_size_will_do = all(analysis.own_sizes for analysis in self._analyses.values())
+        reading = await reader.read(self._ansatz, any_size_will_do)
         provenance = pb.Provenance(
             settings=self._settings,
             warnings=self._warnings,
@@ -144,43 +146,29 @@ class Job:
     async def _run(
         self, analysis: pb.Analysis.ValueType, reading: FirstReading
     ) -> pb.AnalysisResults:
-        problem = reading.problem
-        async with self._in_time():
-            if analysis == pb.ANALYSIS_SCALING:
-                results = await self._study(reading)
+        record, problem = self._analyses[analysis], reading.problem
+        context = JobContext(
+            self._request,
+            reading,
+            self._builder,
+            self._analysis_workers,
+            self._limits.job_threads,
+            self._report,
+            self._gpu_reports.append,
+        )
+        async with self._within_deadline():
+            if record.own_sizes:
+                results = pb.AnalysisResults(**{record.name: await record.load().run(context)})
             else:
-                with errors_by_cell(problem.script):
-                    task = self._builder.task(problem, analysis)
-                    results = await self._analyze(task, self._report)
+                results = await context.analyze(
+                    problem, analysis, self._settings.seed, self._report
+                )
         await add_cells(results, problem.script)
-        _add_premises(results, problem)
+        _add_premises(getattr(results, record.name), record, problem)
         return results
 
-    async def _study(self, reading: FirstReading) -> pb.AnalysisResults:
-        problem, _, resizer = reading
-        if resizer:
-            self._report(pb.JobProgress(analysis=pb.ANALYSIS_SCALING, message="Finding the sizes"))
-            given = self._request.settings.scaling
-            plan = await plan_script_sizes(
-                resizer, problem, given, self._builder, self._analysis_workers
-            )
-        else:
-            plan = plan_sent_sizes(self._request.sizes, self._settings.scaling)
-            widths = {size.qubit_count for size in self._request.sizes}
-            self._settings.scaling.qubit_counts[:] = sorted(widths)
-        parallel = self._limits.job_threads
-        if self._settings.backend == pb.BACKEND_CUPY:
-            parallel = min(parallel, _SIZES_AT_ONCE_ON_GPU)
-        study = ScalingStudy(plan, problem, self._builder, self._analyze)
-        return pb.AnalysisResults(scaling=await study.run(parallel, self._report))
-
-    async def _analyze(
-        self, request: pb.AnalyzeRequest, report: Callable[[pb.JobProgress], None]
-    ) -> pb.AnalysisResults:
-        return await self._analysis_workers.analyze(request, report, self._gpu_reports.append)
-
-    def _update(self, provenance: pb.Provenance) -> bool:
-        """Adds a study's widths and what workers said of the GPU. Returns whether any is new."""
+    def _update_provenance(self, provenance: pb.Provenance) -> bool:
+        """Adds changed settings and what workers said of the GPU. Returns whether any is new."""
         before = provenance.SerializeToString(deterministic=True)
         provenance.settings.CopyFrom(self._settings)
         for report in self._gpu_reports:
@@ -192,14 +180,10 @@ class Job:
         self._progress = progress
 
 
-def _add_premises(results: pb.AnalysisResults, problem: Problem) -> None:
-    """Rewords the findings that depend on the problem's cost. A study has reworded its own."""
-    if problem.cost_is_assumed and results.gradients.finding == CANNOT_TRAIN:
-        results.gradients.finding = NOTHING_MOVES
-    for result, field in (
-        (results.gradients, "finding"),
-        (results.training, "finding"),
-        (results.lie, "prediction_note"),
-    ):
+def _add_premises(result: object, analysis: ServedAnalysis, problem: Problem) -> None:
+    """Rewords the result's findings so that they say what was assumed of the problem."""
+    for field in analysis.premise_fields:
         if text := getattr(result, field):
+            if problem.cost_is_assumed and text == CANNOT_TRAIN:
+                text = NOTHING_MOVES
             setattr(result, field, with_premises(text, problem.premises))

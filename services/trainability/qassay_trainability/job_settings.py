@@ -1,4 +1,4 @@
-"""A job's settings and analyses, after defaults and clamps."""
+"""Checks a job's settings and its list of analyses, fills in defaults, and clamps numbers."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,12 @@ from google.protobuf.message import Message
 from qassay.v1 import gradients_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval
-from qassay.v1.training_pb2 import TrainingSettings
 from qassay_engine.errors import QassayError
 from qassay_server.problems.script_claims import MAX_ANGLE
+from qassay_trainability.analyses import all_analyses
+from qassay_trainability.analysis_record import NumberSetting, ServedAnalysis, clamped
 from qassay_wire.scalars import enum_name, is_repeated
-from qassay_wire.sizes import MAX_STUDY_DEPTH, MAX_STUDY_WIDTH, resolve_scaling
+from qassay_wire.sizes import MAX_STUDY_DEPTH, MAX_STUDY_WIDTH
 
 # Over less, a derivative's spread is lost in its rounding.
 _MIN_SPREAD = 1e-6
@@ -25,7 +26,9 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
     Raises:
         QassayError: `invalid_request` for a choice or name that cannot be clamped.
     """
-    scaling = resolve_scaling(given.scaling)
+    resolved = pb.Settings()
+    for analysis in all_analyses().values():
+        resolved.MergeFrom(analysis.settings(given))
     custom = given.HasField("initialization")
     init = _choice(
         given, "init", gradients_pb2.INIT_CUSTOM if custom else gradients_pb2.INIT_UNIFORM
@@ -35,38 +38,17 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
         f"`init` is {enum_name(gradients_pb2.Init, init)}, and it must be custom exactly when "
         "`initialization` is given. Leave `init` out.",
     )
-    return pb.Settings(
-        sample_count=_number(given, "sample_count", 200, 16, 4096),
+    shared = pb.Settings(
         seed=max(given.seed, 0),
         init=init,
         initialization=_initialization(given.initialization) if custom else None,
         inputs=map(_input, given.inputs),
         method=_choice(given, "method", gradients_pb2.METHOD_AUTO),
         backend=_choice(given, "backend", pb.BACKEND_AUTO),
-        scaling=scaling,
         size=_size(given.size) if given.HasField("size") else None,
-        expressibility=pb.ExpressibilitySettings(
-            pair_count=_number(given.expressibility, "pair_count", 2000, 100, 20_000),
-            bin_count=_number(given.expressibility, "bin_count", 75, 10, 200),
-        ),
-        entanglement=pb.EntanglementSettings(
-            sample_count=_number(given.entanglement, "sample_count", 1000, 16, 20_000)
-        ),
-        landscape=pb.LandscapeSettings(
-            resolution=_number(given.landscape, "resolution", 41, 11, 81),
-            span=_number(given.landscape, "span", math.pi, 0.1, 4 * math.pi),
-        ),
-        lie=pb.LieSettings(
-            max_dimension=_number(given.lie, "max_dimension", 4096, 1, 16_384),
-            time_budget_seconds=_number(given.lie, "time_budget_seconds", 10, 0.5, 120),
-        ),
-        training=TrainingSettings(
-            step_count=_number(given.training, "step_count", 300, 1, 10_000),
-            restart_count=_number(given.training, "restart_count", 16, 1, 256),
-            learning_rate=_number(given.training, "learning_rate", 0.05, 1e-4, 1),
-            tolerance=_number(given.training, "tolerance", 0.01, 1e-9, 0.5),
-        ),
     )
+    resolved.MergeFrom(shared)
+    return resolved
 
 
 def clamp_warnings(given: Message, resolved: Message) -> Iterator[str]:
@@ -75,26 +57,29 @@ def clamp_warnings(given: Message, resolved: Message) -> Iterator[str]:
         used = getattr(resolved, field.name)
         name = field.json_name if field.json_name.islower() else field.name
         if field.message_type:
-            yield from () if is_repeated(field) else clamp_warnings(value, used)
+            if not is_repeated(field):
+                yield from clamp_warnings(value, used)
         elif set(value) != set(used) if is_repeated(field) else value != used:
             yield f"The setting {name} is outside its range, so {used} was used."
 
 
-def resolve_analyses(given: Sequence[pb.Analysis.ValueType]) -> list[pb.Analysis.ValueType]:
+def resolve_analyses(
+    given: Sequence[pb.Analysis.ValueType],
+) -> dict[pb.Analysis.ValueType, ServedAnalysis]:
     """Returns the analyses to run, once each and in order."""
-    known = [analysis for analysis in pb.Analysis.values() if analysis]
+    known = all_analyses()
     if unknown := set(given).difference(known):
         raise QassayError("unknown_analysis", f"There is no analysis number {min(unknown)}.")
-    return sorted(set(given) or set(known) - {pb.ANALYSIS_TRAINING})
+    wanted = given or [number for number, analysis in known.items() if analysis.by_default]
+    return {number: known[number] for number in sorted(wanted)}
 
 
 def _size(given: pb.Size) -> pb.Size:
-    size = pb.Size()
-    if given.HasField("qubit_count"):
-        size.qubit_count = _number(given, "qubit_count", 0, 1, MAX_STUDY_WIDTH)
-    if given.HasField("layer_count"):
-        size.layer_count = _number(given, "layer_count", 0, 1, MAX_STUDY_DEPTH)
-    return size
+    limits = {"qubit_count": MAX_STUDY_WIDTH, "layer_count": MAX_STUDY_DEPTH}
+    fields = {
+        field.name: NumberSetting(0, 1, limits[field.name]) for field, _ in given.ListFields()
+    }
+    return clamped(given, **fields)
 
 
 def _initialization(given: pb.Initialization) -> pb.Initialization:
@@ -148,13 +133,6 @@ def _check_values(values: Sequence[float], what: str) -> None:
 def _require(condition: bool, message: str) -> None:
     if not condition:
         raise QassayError("invalid_request", message)
-
-
-def _number(message: Message, field: str, default: float, low: float, high: float) -> Any:
-    value = getattr(message, field) if message.HasField(field) else default
-    if math.isnan(value):
-        raise QassayError("invalid_request", f"The setting `{field}` must be a number.")
-    return min(max(value, low), high)
 
 
 def _choice(message: Message, field: str, default: int) -> Any:

@@ -1,4 +1,4 @@
-"""Reads a job's circuit as each analysis needs it, and where its weights start."""
+"""Reads a job's circuit with its data inputs, and the distribution of its weights."""
 
 import numpy as np
 
@@ -9,17 +9,16 @@ from qassay_engine.draws import Init, Spread
 from qassay_engine.errors import QassayError
 from qassay_wire.inputs import Names, listed_names, read_with_inputs
 
-# These describe one function of the weights, so they cannot draw the inputs anew.
-_HOLDING = {pb.ANALYSIS_LIE, pb.ANALYSIS_LANDSCAPE, pb.ANALYSIS_TRAINING}
 
-
-def read_circuit(request: pb.AnalyzeRequest) -> tuple[Circuit, list[str], list[pb.DataInput]]:
-    """Returns the circuit as the request's analysis needs it, notes on it, and its inputs.
+def read_circuit(
+    request: pb.AnalyzeRequest, *, holding: bool
+) -> tuple[Circuit, list[str], list[pb.DataInput]]:
+    """Returns the circuit, notes on it, and its inputs. `holding` fixes each at one value.
 
     Raises:
         QassayError: The circuit is at fault, or the inputs do not fit it or leave no weight.
     """
-    settings, holding = request.settings, not _HOLDING.isdisjoint(request.analyses)
+    settings = request.settings
     circuit, notes, inputs = read_with_inputs(
         request.circuit, settings.inputs, settings.seed, holding=holding
     )

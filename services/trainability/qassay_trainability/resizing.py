@@ -1,4 +1,4 @@
-"""Decides how a script is asked for a size."""
+"""Decides which of a script's options or constants to set, to get a given width and depth."""
 
 from collections.abc import Container, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
-from qassay_trainability.builder import Builder, with_params
+from qassay_trainability.builder import AnsatzBuilder, with_params
 from qassay_trainability.departures import Departure
 from qassay_trainability.size_search import SizeSearch, WidthRule
 from qassay_wire.sizes import asks_for_depths
@@ -42,7 +42,7 @@ class Resizer:
         source: Source,
         built: BuildCircuitResponse,
         given: pb.Settings,
-        builder: Builder,
+        builder: AnsatzBuilder,
         parallel: int,
     ) -> None:
         self.source, self._built, self._given = source, built, given

@@ -15,7 +15,7 @@ from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.runner_client import Runner, ansatz_of
 from qassay_server.problems.script_claims import settable_of
 from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.job import Job
+from qassay_trainability.job import TrainabilityJob
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_wire.observables import abbreviated
 
@@ -73,7 +73,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
     async def Analyze(
         self, request: pb.AnalyzeRequest, context: object
     ) -> AsyncIterator[pb.AnalyzeResponse]:
-        job = Job(request, self._runner, self._analysis_workers, self._settings)
+        job = TrainabilityJob(request, self._runner, self._analysis_workers, self._settings)
         if request.validate_only:
             yield pb.AnalyzeResponse(started=pb.JobStarted())
             return

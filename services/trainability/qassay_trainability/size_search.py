@@ -9,11 +9,11 @@ from typing import NamedTuple
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.script_claims import settable_of
-from qassay_trainability.builder import Builder, with_params
+from qassay_trainability.builder import AnsatzBuilder, with_params
 from qassay_wire.sizes import MAX_STUDY_DEPTH, names_a_depth
 
 SERVER_CODES = {"server_unavailable", "unauthenticated"}
-"""The errors that say nothing about the script."""
+"""The codes of errors that are the server's fault, and not the script's."""
 
 _MAX_TRIED = 8
 # A smaller circuit is quicker to build, and some scripts take only even or only odd sizes.
@@ -42,11 +42,15 @@ class WidthRule(NamedTuple):
         return next(value for value in itertools.count(1) if self.width(value) >= width)
 
     def describe(self) -> str:
-        term = f"{self.slope} × " * (self.slope != 1) + self.name + "²" * (self.power == 2)
-        return term + f" {'+' if self.offset > 0 else '-'} {abs(self.offset)}" * bool(self.offset)
+        text = f"{self.name}²" if self.power == 2 else self.name
+        if self.slope != 1:
+            text = f"{self.slope} × {text}"
+        if self.offset:
+            text += f" {'+' if self.offset > 0 else '-'} {abs(self.offset)}"
+        return text
 
 
-class _Shape(NamedTuple):
+class _BuiltSize(NamedTuple):
     width: int
     weight_count: int
 
@@ -61,12 +65,12 @@ class SizeSearch:
     """
 
     def __init__(
-        self, source: Source, built: BuildCircuitResponse, builder: Builder, parallel: int
+        self, source: Source, built: BuildCircuitResponse, builder: AnsatzBuilder, parallel: int
     ) -> None:
         self._source, self._builder = source, builder
         self._own = _shape(built)
         self._slots = asyncio.Semaphore(parallel)
-        self._seen: dict[tuple[str, int], _Shape | None] = {}
+        self._seen: dict[tuple[str, int], _BuiltSize | None] = {}
         # A key of `params` that nobody set has a value that only the script knows.
         self._values: dict[str, int | None] = dict.fromkeys(built.sweepable_params)
         given = {name: source.params[name] for name in self._values if name in source.params}
@@ -92,7 +96,9 @@ class SizeSearch:
         others = self._candidates(own + 1, {usual, other_than})
         others.sort(key=lambda name: (self._values[name] != own, names_a_depth(name)))
         # A script may also read `params` in a way that its text does not show.
-        names = others[:_MAX_TRIED] + [usual] * ("params" in self._source.code)
+        names = others[:_MAX_TRIED]
+        if "params" in self._source.code:
+            names.append(usual)
         rules = [rule for rule in await asyncio.gather(*map(self._width_rule, names)) if rule]
         if chosen := [rule for rule in rules if rule.name == usual or len(rules) == 1]:
             return chosen[0]
@@ -149,7 +155,7 @@ class SizeSearch:
             shapes[0].width == shapes[1].width and shapes[0].weight_count < shapes[1].weight_count
         )
 
-    async def _observe(self, name: str, count: int) -> dict[int, _Shape]:
+    async def _observe(self, name: str, count: int) -> dict[int, _BuiltSize]:
         """Returns what is built at up to `count` values of a name, its own among them."""
         own = self._values.get(name)
         shapes, failures = {own: self._own} if own else {}, 0
@@ -161,7 +167,7 @@ class SizeSearch:
                     failures += 1
         return shapes
 
-    async def _build(self, name: str, value: int) -> _Shape | None:
+    async def _build(self, name: str, value: int) -> _BuiltSize | None:
         if (name, value) not in self._seen:
             try:
                 async with self._slots:
@@ -176,7 +182,7 @@ class SizeSearch:
     def _flags(self, names: Iterable[str], setting: str) -> str:
         return "; ".join(
             f"-s scaling.{setting}={name:.64}"
-            + f" (now {self._values[name]})" * (self._values[name] is not None)
+            + ("" if self._values[name] is None else f" (now {self._values[name]})")
             for name in names
         )
 
@@ -185,7 +191,8 @@ class SizeSearch:
             f"The script builds {self._own.width} qubits, and no option or top-level constant was "
             "found to resize it."
         )
-        others = [usual] * (usual in self._values) + list(others)
+        if usual in self._values:
+            others = [usual, *others]
         if failed := sorted({name for (name, _), shape in self._seen.items() if not shape}):
             message += f" It failed at other values of {', '.join(failed)}."
         if others:
@@ -196,8 +203,8 @@ class SizeSearch:
         )
 
 
-def _shape(built: BuildCircuitResponse) -> _Shape:
-    return _Shape(built.circuit.qubit_count, len(built.circuit.parameters) - len(built.inputs))
+def _shape(built: BuildCircuitResponse) -> _BuiltSize:
+    return _BuiltSize(built.circuit.qubit_count, len(built.circuit.parameters) - len(built.inputs))
 
 
 def _fit(name: str, power: int, points: Sequence[tuple[int, int]]) -> WidthRule | None:

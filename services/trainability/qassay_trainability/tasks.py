@@ -1,4 +1,4 @@
-"""What the service asks of a worker."""
+"""The request that the service sends to a worker, and its encoding as bytes."""
 
 import json
 from typing import Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""The module that trainability workers are forked with. It must not import gRPC."""
+"""The module that workers are forked with, which carries out tasks. It must not import gRPC."""
 
 import time
 from collections.abc import Callable
@@ -8,24 +8,40 @@ from numba.core import event
 from numba.core.registry import cpu_target
 
 from qassay.v1 import trainability_pb2 as pb
+from qassay_engine.angles import Expressions
+from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.cost import Cost
 from qassay_engine.gpu.backend import Gpu
+from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
+from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.resources import Resources
-from qassay_trainability.analyses import run_analysis
+from qassay_trainability.analyses import all_analyses
+from qassay_trainability.analysis_record import ServedAnalysis
 from qassay_trainability.backends import run_on_backend
 from qassay_trainability.inspection import describe, inspect
 from qassay_trainability.parameters import read_circuit
 from qassay_trainability.tasks import Task
-from qassay_trainability.warm_up import compile_kernels
 from qassay_wire.inputs import read_with_inputs
 
 _PROGRESS_SECONDS = 0.1
+# Loaded before workers are forked, so that none of them pays for the imports.
+_RUN_MODULES = {a.name: a.load() for a in all_analyses().values() if not a.own_sizes}
 
 
 def warm_up(depth: str) -> None:
+    """Prepares numba. At the depth `full`, also compiles or loads every kernel."""
     cpu_target.target_context.refresh()  # Most of the time that a first cached kernel takes.
-    if depth == "full":
-        compile_kernels()
+    if depth != "full":
+        return
+    import scipy.linalg  # noqa: F401 - matrices need it
+
+    expressions = Expressions(1)
+    gate = Gate("rx", (0,), (expressions.parameter(0),))
+    cost = Cost(lower(Circuit(1, ("θ",), expressions, (gate,))), {Pauli(z=1): 1.0})
+    for module in _RUN_MODULES.values():
+        if hasattr(module, "warm_up"):
+            module.warm_up(cost)
 
 
 def handler(data: bytes, send: Callable[[bytes], None]) -> None:
@@ -41,23 +57,42 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
             parse_observable(request.observable, circuit.qubit_count)
         send(inspect(circuit, notes, inputs).SerializeToString())
         return
-    circuit, notes, inputs = read_circuit(request)
+    holding = any(all_analyses()[number].holds_inputs for number in request.analyses)
+    circuit, notes, inputs = read_circuit(request, holding=holding)
     observable = parse_observable(request.observable, circuit.qubit_count)
     if task.kind == "describe":
         send(describe(circuit, observable, notes, inputs, request.settings).SerializeToString())
         return
-    [analysis] = request.analyses
-    progress = _Progress(analysis, send)
+    [number] = request.analyses
+    analysis, progress = all_analyses()[number], _ProgressSender(number, send)
     resources = Resources(task.thread_count, task.memory_bytes, progress.report)
     with event.install_listener("numba:compile", progress):
-        run = partial(run_analysis, analysis, circuit, observable, request.settings)
-        results, provenance = run_on_backend(run, resources, task)
+        run = partial(_run_analysis, analysis, circuit, observable, request.settings)
+        if analysis.uses_gpu:
+            results, provenance = run_on_backend(run, resources, task)
+        else:
+            results, provenance = run(resources), None
     if provenance:
         send(pb.AnalyzeResponse(provenance=provenance).SerializeToString())
     send(pb.AnalyzeResponse(partial=results).SerializeToString())
 
 
-class _Progress(event.Listener):  # type: ignore[misc]
+def _run_analysis(
+    analysis: ServedAnalysis,
+    circuit: Circuit,
+    observable: PauliSum,
+    settings: pb.Settings,
+    resources: Resources,
+) -> pb.AnalysisResults:
+    began = time.monotonic()
+    resources.progress(0.0, "Preparing the circuit")
+    lowered = lower(circuit, analysis.extra_operations)
+    result = _RUN_MODULES[analysis.name].run(lowered, observable, settings, resources)
+    result.elapsed_ms = 1000 * (time.monotonic() - began)
+    return pb.AnalysisResults(**{analysis.name: result})
+
+
+class _ProgressSender(event.Listener):  # type: ignore[misc]
     """Sends progress at a limited rate, and says so when numba has to compile."""
 
     def __init__(self, analysis: pb.Analysis.ValueType, send: Callable[[bytes], None]) -> None:

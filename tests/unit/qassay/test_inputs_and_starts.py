@@ -13,7 +13,7 @@ from qiskit.circuit import Parameter, ParameterVector
 from qassay import QassayError
 from qassay._calls.parameter_options import read_point
 from qassay_engine.formulas import depth_at, evaluate
-from qassay_engine.gradients.paths import sample_paths
+from qassay_engine.gradients.engines.paths import sample_paths
 from qassay_engine.resources import Resources
 from support.engine_inputs import cost_of, hea
 from support.jobs_in_process import analyze, script_circuit

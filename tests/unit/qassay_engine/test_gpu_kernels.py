@@ -18,10 +18,10 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gpu import binary, workspace
 from qassay_engine.gpu.backend import Gpu, trial_circuit
 from qassay_engine.gpu.plan import HELD_BITS, THREADS, make_plan
-from qassay_engine.gradients.sampling import sample_gradients
+from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.resources import Resources
 from qassay_engine.states.expressibility import sample_fidelities
-from support.engine_inputs import cost_of, hea, lowered, random_circuit, random_observable
+from support.engine_inputs import hea, lowered, plan_of, random_circuit, random_observable
 from support.paths import ROOT
 from support.statevector_oracles import qiskit_cost, qiskit_gradient, qiskit_state
 
@@ -55,7 +55,7 @@ def gradients(cost, gpu, count=2):
 
 def check(circuit, observable, gpu, slope=True):
     """Compares every number with the CPU's, and the first draw's cost and slope with Qiskit's."""
-    cost = cost_of(circuit, observable)
+    cost = plan_of(circuit, observable)
     found = gradients(cost, gpu)
     np.testing.assert_allclose(found, gradients(cost, None), atol=1e-11, rtol=0)
     [point] = draw_points(1, circuit.num_parameters, "uniform", 5)
@@ -99,16 +99,16 @@ def test_a_prepared_state_of_several_tiles_matches_the_cpu(gpu):
     circuit = QuantumCircuit(14)
     circuit.initialize(random_statevector(2**13, seed=0), range(13))
     circuit.compose(hea(14, 1, "cx"), inplace=True)
-    cost = cost_of(circuit, "X12*Z13 + Y0 + Z13")
+    cost = plan_of(circuit, "X12*Z13 + Y0 + Z13")
     np.testing.assert_allclose(gradients(cost, gpu), gradients(cost, None), atol=1e-13, rtol=0)
 
 
 def test_real_states_deep_circuits_and_light_cones_match(gpu):
     check(hea(13, 2, "cx", rotations=("ry",)), SparsePauliOp(["Z" * 13, "X" + "I" * 12]), gpu)
     deep = check(hea(2, 80), SparsePauliOp("XZ"), gpu)
-    assert len(deep.cone) > 2 * THREADS
-    wide = cost_of(hea(30, 2), "Z0 + X14 + Z15 + Y29")
-    wide.parts = [cost_of(hea(30, 2), term).whole for term in ("Z0", "X14", "Z15", "Y29")]
+    assert len(deep.cost.cone) > 2 * THREADS
+    wide = plan_of(hea(30, 2), "Z0 + X14 + Z15 + Y29")
+    wide.parts = [plan_of(hea(30, 2), term).cost.whole for term in ("Z0", "X14", "Z15", "Y29")]
     np.testing.assert_allclose(gradients(wide, gpu), gradients(wide, None), atol=1e-13, rtol=0)
 
 
@@ -117,7 +117,7 @@ def test_a_cost_that_nothing_moves_has_no_gradient(gpu, observable):
     circuit = QuantumCircuit(2)
     circuit.rx(Parameter("θ"), 0)
     circuit.ry(0.4, 1)
-    cost = cost_of(circuit, observable)
+    cost = plan_of(circuit, observable)
     expected = {"X1": np.sin(0.4), "Z1": np.cos(0.4), "3": 3}[observable] - cost.constant
     np.testing.assert_allclose(gradients(cost, gpu), [[expected, 0]] * 2, atol=1e-15)
 
@@ -138,14 +138,14 @@ def test_angles_of_any_size_keep_full_precision(gpu, scale):
     circuit = QuantumCircuit(1)
     circuit.ry(scale * Parameter("θ") + 0.3, 0)
     angles = scale * draw_points(16, 1, "uniform", 5) + 0.3
-    found = gradients(cost_of(circuit, "X0"), gpu, 16) / [1, scale]
+    found = gradients(plan_of(circuit, "X0"), gpu, 16) / [1, scale]
     np.testing.assert_allclose(found, np.hstack([np.sin(angles), np.cos(angles)]), atol=2e-15)
 
 
 def test_an_undefined_angle_is_the_circuits_fault_and_not_the_cards(gpu):
     circuit = QuantumCircuit(1)
     circuit.ry((Parameter("x") - 3).log(), 0)
-    assert refusal(lambda: gradients(cost_of(circuit, "Z0"), gpu, 16)).code == "invalid_angle"
+    assert refusal(lambda: gradients(plan_of(circuit, "Z0"), gpu, 16)).code == "invalid_angle"
     sampling = Resources(gpu=gpu)
     assert refusal(lambda: sample_fidelities(lowered(circuit), 8, 0, sampling)).code == (
         "invalid_angle"
@@ -154,7 +154,7 @@ def test_an_undefined_angle_is_the_circuits_fault_and_not_the_cards(gpu):
 
 @pytest.mark.parametrize("entangler", ["cz", "cx"])
 def test_wide_plans_are_coalesced_fused_and_free_of_bank_conflicts(entangler):
-    plan = make_plan(cost_of(hea(24, 8, entangler), "preset:local_z").whole.reduced)
+    plan = make_plan(plan_of(hea(24, 8, entangler), "preset:local_z").cost.whole.reduced)
     bases = plan.tables.sweeps[:, 6:]
     assert (bases[:, :5] == [1, 2, 4, 8, 16]).all()
     assert not (bases[:, 5:] % 32).any()
@@ -192,7 +192,7 @@ def test_a_card_that_errs_in_any_kernel_is_refused(cupy, monkeypatch, fault):
 
 
 def test_a_card_that_errs_after_its_trial_is_caught(gpu, monkeypatch):
-    cost = cost_of(hea(3, 2), "Z0")
+    cost = plan_of(hea(3, 2), "Z0")
     monkeypatch.setenv("EMULATED_GPU_FAULT", "apply_chain_rule:0")
     assert "failed a check" in refusal(lambda: gradients(cost, gpu)).message
     monkeypatch.setattr(workspace, "_CHECK_SECONDS", 0)  # As for a circuit too large to repeat.
@@ -201,7 +201,7 @@ def test_a_card_that_errs_after_its_trial_is_caught(gpu, monkeypatch):
 
 
 def test_a_job_takes_a_share_of_the_memory_and_yields_it_to_others(cupy, gpu, monkeypatch):
-    cost, device = cost_of(hea(3, 2), "Z0"), cupy.device
+    cost, device = plan_of(hea(3, 2), "Z0"), cupy.device
     expected = gradients(cost, gpu, 40)
     monkeypatch.setattr(device, "total", device.used + 2_000_000)
     monkeypatch.setattr(device, "peak", 0)
@@ -216,7 +216,7 @@ def test_a_job_takes_a_share_of_the_memory_and_yields_it_to_others(cupy, gpu, mo
 
 
 def test_the_host_needs_no_memory_for_states_that_are_on_the_card(gpu):
-    cost = cost_of(hea(13, 1, "cx"), "Z12*X0 + X5*Y9 + Z1*Z2*Z3*Z4*Z6*Z7*Z8*Z10*Z11")
+    cost = plan_of(hea(13, 1, "cx"), "Z12*X0 + X5*Y9 + Z1*Z2*Z3*Z4*Z6*Z7*Z8*Z10*Z11")
     sample_gradients(cost, 2, "uniform", 0, Resources(memory_bytes=100_000, gpu=gpu))
     unused = Resources(memory_bytes=100_000, gpu=Gpu(least_seconds=1e9))
     assert refusal(lambda: sample_gradients(cost, 2, "uniform", 0, unused)).code == "out_of_memory"
@@ -224,7 +224,7 @@ def test_the_host_needs_no_memory_for_states_that_are_on_the_card(gpu):
 
 def test_only_wide_and_long_work_is_worth_the_card():
     def taken(n, layers, count):
-        return Gpu(20).takes([cost_of(hea(n, layers), "preset:tfim").whole.reduced], count)
+        return Gpu(20).takes([plan_of(hea(n, layers), "preset:tfim").cost.whole.reduced], count)
 
     assert [taken(14, 8, 200), taken(6, 8, 10**9), taken(22, 8, 200)] == [False, False, True]
 

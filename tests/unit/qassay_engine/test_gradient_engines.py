@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,14 +8,19 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterVector
 from qiskit.circuit.library import RXGate, RZGate, efficient_su2
 
+from qassay_engine.circuit import Gate
+from qassay_engine.cost import Cost
 from qassay_engine.errors import QassayError
-from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
+from qassay_engine.gradients.analysis import analyze_gradients
+from qassay_engine.gradients.engines.paths import sample_paths
+from qassay_engine.gradients.engines.propagation import PropagationLimits, propagate
+from qassay_engine.gradients.engines.sampling import sample_statistics
 from qassay_engine.gradients.finding import describe
+from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.offsets import without_idle_offsets
-from qassay_engine.gradients.paths import sample_paths
-from qassay_engine.gradients.propagation import Budget, propagate
-from qassay_engine.gradients.sampling import sample_statistics
+from qassay_engine.lowering import lower
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import CostPlan
 from support.engine_inputs import cost_of, hea, random_observable, random_pauli_circuit
 from support.statevector_oracles import exact_moments
 
@@ -51,7 +58,7 @@ def test_propagation_agrees_with_both_kinds_of_sampling(seed, n):
     exact = analyze_gradients(cost, GradientSettings(), Resources())
     assert exact.engine == "pauli_propagation"
     for sampled in (
-        sample_statistics(cost, 2048, "uniform", seed, Resources()),
+        sample_statistics(CostPlan(cost), 2048, "uniform", seed, Resources()),
         sample_paths(cost, 16, seed, Resources()),
     ):
         for truth, (value, low, high) in zip(
@@ -63,11 +70,14 @@ def test_propagation_agrees_with_both_kinds_of_sampling(seed, n):
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
-@given(SEEDS, st.sampled_from([Budget(12, 10**9, False), Budget(10**6, 150, False)]))
+@given(
+    SEEDS,
+    st.sampled_from([PropagationLimits(12, 10**9, False), PropagationLimits(10**6, 150, False)]),
+)
 def test_truncated_propagation_bounds_the_exact_values(seed, budget):
     rng = np.random.default_rng(seed)
     cost = cost_of(random_pauli_circuit(rng, 5, 24), random_observable(rng, 5, 12))
-    exact = propagate(cost, Budget(10**6, 10**9, True), Resources())
+    exact = propagate(cost, PropagationLimits(10**6, 10**9, True), Resources())
     bounded = propagate(cost, budget, Resources())
     assert bounded.truncation.discarded_weight > 0
     for truth, (value, low, high) in zip(
@@ -135,12 +145,12 @@ def test_intervals_cover_the_exact_value(engine):
     cost = cost_of(hea(6, 3) if engine == "statevector" else hea(30, 2), "preset:local_z")
     exact = analyze_gradients(cost, GradientSettings(), Resources())
     truths = np.array([v.value for v in (exact.variance_mean, *exact.variances)])
-    covered = []
+    covered, plan = [], CostPlan(cost)
     for seed in range(200):
         if engine == "path_sampling":
             found = sample_paths(cost, 1, seed, Resources())
         else:
-            found = sample_statistics(cost, 200, "uniform", seed, Resources())
+            found = sample_statistics(plan, 200, "uniform", seed, Resources())
         assert found.engine == engine
         _, lows, highs = np.array([found.variance_mean, *found.variances], float).T
         covered.append(((lows <= truths) & (truths <= highs))[truths > 0])
@@ -182,7 +192,7 @@ def test_paths_and_light_cones_agree_with_propagation_when_wide():
     exact = analyze_gradients(cost, GradientSettings(), Resources()).variance_mean.value
     for found in (
         sample_paths(cost, 200, 0, Resources(2)),
-        sample_statistics(cost, 400, "uniform", 0, Resources(2)),
+        sample_statistics(CostPlan(cost), 400, "uniform", 0, Resources(2)),
     ):
         assert found.variance_mean.value == pytest.approx(exact, rel=0.02)
 
@@ -273,3 +283,27 @@ def test_an_ansatz_that_makes_terms_read_alike_does_not_change_the_scale():
     circuit.cx(0, [1, 2])
     assert cost_of(circuit, "Z0 + Z1 + Z2").scale == cost_of(hea(3, 2), "Z0 + Z1 + Z2").scale == 1
     assert cost_of(circuit, "Z0 - Z1").scale == 0
+
+
+def test_an_operation_that_is_not_a_gate_is_refused_by_default():
+    cost = cost_of(hea(2, 1), "Z0")
+    gates = (*cost.lowered.circuit.gates, Gate("depolarize", (0,), line=7))
+    noisy = replace(cost.lowered.circuit, gates=gates)
+    with pytest.raises(QassayError, match="DEPOLARIZE gate on line 7"):
+        lower(noisy)
+    # The analysis may know an operation that none of its engines does.
+    admitted = Cost(lower(noisy, ["depolarize"]), cost.observable)
+    for method in ("auto", "sampling", "ppe"):
+        with pytest.raises(QassayError, match=r"No engine .* DEPOLARIZE gate on line 7"):
+            analyze_gradients(admitted, GradientSettings(method=method), Resources())
+
+
+def test_a_result_states_its_kind_of_number():
+    cost = cost_of(hea(4, 3), "preset:tfim")
+    results = [
+        propagate(cost, PropagationLimits(10**6, 10**9, False), Resources()),
+        propagate(cost, PropagationLimits(12, 10**9, False), Resources()),
+        sample_paths(cost, 1, 0, Resources()),
+        sample_statistics(CostPlan(cost), 16, "uniform", 0, Resources()),
+    ]
+    assert [found.number_kind for found in results] == ["exact", "bounded", "sampled", "sampled"]

@@ -13,12 +13,12 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
-from qassay_engine.gradients.sampling import sample_gradients
+from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.resources import Resources
 from qassay_engine.statevector import plan
 from support.engine_inputs import (
-    cost_of,
     hea,
+    plan_of,
     random_circuit,
     random_observable,
     random_pauli_circuit,
@@ -32,7 +32,7 @@ SEEDS = st.integers(0, 2**32)
 
 def check_against_qiskit(circuit, observable, directions=None, draws=9):
     """Compares the last draw, which shares its vector with no other."""
-    cost = cost_of(circuit, observable)
+    cost = plan_of(circuit, observable)
     costs, gradients = sample_gradients(cost, draws, "uniform", 5, Resources())
     point = draw_points(draws, circuit.num_parameters, "uniform", 5)[-1]
     directions = np.eye(len(point)) if directions is None else directions
@@ -81,8 +81,8 @@ def test_states_larger_than_a_block_match_qiskit(seed, wide, monkeypatch):
 def test_twenty_qubits_match_a_closed_form_in_two_statevectors():
     # After a CX chain, the last qubit's Z is the parity of all, so C is a product of cosines.
     circuit = hea(20, 1, "cx", rotations=("rx",))
-    cost = cost_of(circuit, "Z19")
-    sample_gradients(cost_of(hea(2, 1), "Z0"), 1, "small", 0, Resources())
+    cost = plan_of(circuit, "Z19")
+    sample_gradients(plan_of(hea(2, 1), "Z0"), 1, "small", 0, Resources())
     tracemalloc.start()
     costs, gradients = sample_gradients(cost, 3, "small", 0, Resources())
     peak = tracemalloc.get_traced_memory()[1]
@@ -99,7 +99,7 @@ def test_thousands_of_rotations_near_a_half_turn_do_not_overflow():
     for _ in range(count):
         circuit.rx(theta * 1e-13 + np.pi, 0)
     circuit.ry(theta, 0)
-    costs, gradients = sample_gradients(cost_of(circuit, "Z0"), 16, "uniform", 0, Resources())
+    costs, gradients = sample_gradients(plan_of(circuit, "Z0"), 16, "uniform", 0, Resources())
     [points] = draw_points(16, 1, "uniform", 0).T
     np.testing.assert_allclose(costs, -np.cos(points), atol=1e-10)
     np.testing.assert_allclose(gradients[:, 0], np.sin(points), atol=1e-10)
@@ -109,7 +109,7 @@ def test_thousands_of_rotations_near_a_half_turn_do_not_overflow():
 def test_angles_of_any_size_keep_full_precision(scale):
     circuit = QuantumCircuit(1)
     circuit.ry(scale * Parameter("θ"), 0)
-    costs, _ = sample_gradients(cost_of(circuit, "X0"), 4096, "uniform", 0, Resources())
+    costs, _ = sample_gradients(plan_of(circuit, "X0"), 4096, "uniform", 0, Resources())
     [points] = draw_points(4096, 1, "uniform", 0).T
     np.testing.assert_allclose(costs, np.sin(scale * points), atol=2e-15, rtol=0)
 
@@ -120,10 +120,9 @@ def test_light_cones_match_qiskit():
     terms = [("Z", [q], 1.0) for q in range(15)] + [("XY", [q, q + 1], 0.3) for q in range(14)]
     circuit = circuit.compose(hea(15, 1).assign_parameters(ParameterVector("u", 30)))
     observable = SparsePauliOp.from_sparse_list(terms, 15)
-    cost = cost_of(circuit, observable)
     with pytest.MonkeyPatch.context() as patch:  # As if the whole could not be held.
-        patch.setattr("qassay_engine.cost.MAX_QUBITS", 14)
-        assert len(cost.parts) > 1
+        patch.setattr("qassay_engine.statevector.cost_plan.MAX_QUBITS", 14)
+        assert len(plan_of(circuit, observable).parts) > 1
         assert len(check_against_qiskit(circuit, observable, one_direction(rng, circuit)).parts) > 1
 
 
@@ -131,17 +130,17 @@ def test_idle_qubits_and_parity_symmetries_cost_nothing():
     circuit = QuantumCircuit(200)
     for k, theta in enumerate(ParameterVector("t", 3)):
         circuit.rxx(theta, 50 * k, 50 * k + 50)
-    assert cost_of(circuit, "Z0 + Z50 + Z100 + Z150").whole.reduced.qubit_count == 3
+    assert plan_of(circuit, "Z0 + Z50 + Z100 + Z150").cost.whole.reduced.qubit_count == 3
 
 
 def test_threads_do_not_change_a_bit():
-    cost = cost_of(hea(9, 3, fixed="t"), "preset:tfim")
+    cost = plan_of(hea(9, 3, fixed="t"), "preset:tfim")
     one, many = (sample_gradients(cost, 700, "uniform", 1, Resources(k))[1] for k in (1, 3))
     assert np.array_equal(one, many)
 
 
 def test_a_job_that_cannot_fit_is_refused_before_it_allocates():
-    cost = cost_of(hea(26, 2, fixed="t"), "preset:global_z")
+    cost = plan_of(hea(26, 2, fixed="t"), "preset:global_z")
     tracemalloc.start()
     with pytest.raises(QassayError, match=r"needs 2,0\d\d MiB") as refusal:
         sample_gradients(cost, 16, "uniform", 0, Resources(memory_bytes=1 << 30))
@@ -155,7 +154,7 @@ def test_an_undefined_angle_names_its_gate():
     circuit = QuantumCircuit(1)
     circuit.ry((Parameter("x") - 1).log(), 0)
     with pytest.raises(QassayError, match="the RY gate in instruction 0") as refusal:
-        sample_gradients(cost_of(circuit, "Z0"), 64, "uniform", 0, Resources())
+        sample_gradients(plan_of(circuit, "Z0"), 64, "uniform", 0, Resources())
     assert refusal.value.code == "invalid_angle"
 
 

@@ -9,8 +9,9 @@ import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
 from qassay_engine.cost import Cost
-from qassay_engine.gradients import paths
-from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
+from qassay_engine.gradients.analysis import analyze_gradients
+from qassay_engine.gradients.engines import paths
+from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.lie import binary, summarize_lie
 from qassay_engine.lie.budget import Budget
 from qassay_engine.lowering import lower

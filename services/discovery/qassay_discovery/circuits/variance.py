@@ -7,8 +7,8 @@ from typing import Literal
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
 from qassay_engine.errors import QassayError
+from qassay_engine.gradients.engines.propagation import PropagationLimits, propagate
 from qassay_engine.gradients.pauli_class import outside_pauli_class
-from qassay_engine.gradients.propagation import Budget, propagate
 from qassay_engine.gradients.result import Estimate
 from qassay_engine.lowering import LoweredCircuit, lower
 from qassay_engine.pauli import PauliSum
@@ -63,8 +63,8 @@ def variance_point(
             )
     except QassayError as error:
         return VariancePoint(None, None, "failed", error=error)
-    budget = Budget(max_rows, int(seconds * UPDATES_PER_SECOND), exact=False)
-    found = propagate(Cost(lowered, observable), budget, _RESOURCES)
+    limits = PropagationLimits(max_rows, int(seconds * UPDATES_PER_SECOND), exact=False)
+    found = propagate(Cost(lowered, observable), limits, _RESOURCES)
     assert found.truncation is not None
     complete, peak_rows, discarded = found.truncation
     variance, low, high = found.variance_mean

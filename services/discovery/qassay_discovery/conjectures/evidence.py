@@ -1,4 +1,4 @@
-"""Tests one circuit, and writes up what it showed."""
+"""Tests a conjecture's prediction on one circuit, and writes the outcome as a message."""
 
 import math
 import time

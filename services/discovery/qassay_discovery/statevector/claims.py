@@ -1,4 +1,4 @@
-"""What both audits do with a record that may be false, or have keys missing."""
+"""Reads the result that a statevector audit is to check, which may be false or lack keys."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -61,7 +61,7 @@ class Record:
     def retries(
         self, train: Train, efforts: list[tuple[int, int]], audit_seed: int
     ) -> Iterator[Training]:
-        """Yields ever harder tries at a claimed result.
+        """Yields longer and longer trainings that may reach a claimed result.
 
         The first repeat the record's own training, for each (restarts, steps) of `efforts`, so
         that a lucky result is found again and not left to chance.

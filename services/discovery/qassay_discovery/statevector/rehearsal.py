@@ -1,4 +1,4 @@
-"""Scores a small candidate, so that forks of this process pay no first-call costs."""
+"""Warms up an evaluator by scoring a small circuit, so that forked scorers start fast."""
 
 from typing import Any
 

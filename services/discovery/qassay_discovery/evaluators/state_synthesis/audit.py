@@ -1,4 +1,7 @@
-"""The audit of `state_synthesis`. The engine may look for parameters; the oracle judges them."""
+"""Checks a claimed `state_synthesis` result against an independent simulator, the oracle.
+
+The engine may search for parameters, but only the oracle's fidelity counts.
+"""
 
 import math
 from collections.abc import Iterator
@@ -48,8 +51,14 @@ class SynthesisAudit:
             return
         yield Check("no_measurement", "No measurements", self._check_measurements)
         yield Check("qubit_count", f"Exactly {self._width} qubits", self._check_width)
-        yield Check("oracle_vs_compiler", "Compiler agrees with the naive oracle", self._compare)
-        yield Check("fidelity_reproduced", "Fidelity reproduced by the oracle", self._replay)
+        yield Check(
+            "oracle_vs_compiler",
+            "Compiler agrees with the naive oracle",
+            self._check_against_oracle,
+        )
+        yield Check(
+            "fidelity_reproduced", "Fidelity reproduced by the oracle", self._check_fidelity
+        )
         label = "Cost is not below the real compiled CX count"
         yield Check("cost_decomposition", label, self._check_costs)
         yield Check("fitness_reproduced", "Fitness reproduced", self._check_fitness)
@@ -111,8 +120,8 @@ class SynthesisAudit:
         overlap = np.vdot(target_vector(self._config.target.as_json()), state)
         return min(float(np.nan_to_num(abs(overlap) ** 2)), 1.0)
 
-    def _reach(self, wanted: float) -> float:
-        """Returns the oracle's fidelity. Without a claimed point it tries hard to reach this."""
+    def _best_fidelity(self, wanted: float) -> float:
+        """Returns the oracle's fidelity. With no claimed point, it retrains to reach `wanted`."""
         if self._fidelity is None:
             self._fidelity = self._fidelity_at(self._best)
         while self._theta is None and self._fidelity < wanted - _REPLAY_SLACK:
@@ -149,7 +158,7 @@ class SynthesisAudit:
         width = self._program.qubit_count
         return None if width == self._width else Outcome("fail", f"The circuit has {width} qubits.")
 
-    def _compare(self) -> Outcome | None:
+    def _check_against_oracle(self) -> Outcome | None:
         random = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, (3, self._best.shape[1]))
         points = np.vstack([self._best, random]) if random.size else self._best
         lowered = lower(self._scoring.candidate.circuit)
@@ -160,9 +169,9 @@ class SynthesisAudit:
                     return Outcome("fail", f"The two states' overlap is {1 - miss:.12f}.")
         return None
 
-    def _replay(self) -> Outcome:
+    def _check_fidelity(self) -> Outcome:
         claimed = self._claimed_fidelity
-        fidelity = self._reach(claimed or 0)
+        fidelity = self._best_fidelity(claimed or 0)
         if isinstance(self._theta, Outcome):
             return self._theta
         if claimed is None:
@@ -199,7 +208,7 @@ class SynthesisAudit:
         if claimed is None:
             return Outcome("skipped", "The record claims no fitness.")
         needed = max((claimed - self._fitness(0)) / 10 * threshold, self._claimed_fidelity or 0)
-        fidelity = self._reach(min(needed, 1))
+        fidelity = self._best_fidelity(min(needed, 1))
         gap = claimed - self._fitness(fidelity)
         detail = f"gap {round(gap, 6) + 0.0:+.6f}"
         slack = _TOLERANCE + (rounding_of(claimed) if self._program.parameter_count else 0)

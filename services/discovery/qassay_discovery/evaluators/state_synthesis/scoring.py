@@ -1,4 +1,4 @@
-"""The guardrails and score of `state_synthesis`."""
+"""Checks and scores a circuit for `state_synthesis`, by its fidelity to a target state."""
 
 import math
 from collections.abc import Iterator

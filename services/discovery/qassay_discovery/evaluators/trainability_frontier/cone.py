@@ -1,4 +1,4 @@
-"""How many qubits one term of the observable reaches, going backwards through the gates."""
+"""Measures the width of a circuit's light cone, and detects entangling gates that cancel."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -96,7 +96,7 @@ def _cancellations(steps: Sequence[Step], n: int) -> Iterator[tuple[int, bool]]:
                     yield index, all_rotated > since
 
 
-class _Strings:
+class _StringsByQubit:
     """Pauli strings without signs, stored by qubit so that one step moves them all."""
 
     def __init__(self, strings: Sequence[Pauli], n: int) -> None:
@@ -125,7 +125,7 @@ class _Strings:
 def _diagonal_tail(steps: Sequence[Step], n: int) -> int:
     """Returns where the longest run of last steps starts that is diagonal as a whole."""
     identity = [1 << qubit for qubit in range(n)]
-    strings, start = _Strings([Pauli(z=z) for z in identity], n), len(steps)
+    strings, start = _StringsByQubit([Pauli(z=z) for z in identity], n), len(steps)
     for index in reversed(range(len(steps))):
         for rotation in reversed(steps[index].rotations):
             if rotation.angle.variable is None:
@@ -141,7 +141,7 @@ def _traced_width(steps: Sequence[Step], terms: Sequence[Pauli], n: int) -> int:
     """A gate that touches a cone adds its qubits, unless both it and the term are diagonal."""
     if not terms:
         return 0
-    strings = _Strings(terms, n)
+    strings = _StringsByQubit(terms, n)
     reach = [x | z for x, z in zip(strings.x, strings.z, strict=True)]
     single = (1 << len(terms)) - 1  # The terms that no free rotation has met.
     for step in reversed(steps):

@@ -75,11 +75,14 @@ def preferred_model(fit: Fit) -> str | None:
 
 
 def measure_decay(samples: Sequence[Sample]) -> tuple[Decay, list[str]]:
-    """Returns the fitted decay, raised to whatever the fit was kept from seeing, and warnings."""
+    """Returns the fitted decay, or a larger one that the fit misses, with a warning if so."""
     decay = fit_decay([sample.point for sample in samples])
     hidden = (
-        (_unflattered(samples), "once spare parameters and multipliers on angles are discounted"),
-        (_proven(samples), "by the bounds of a point that the fit leaves out"),
+        (
+            _discounted_decay(samples),
+            "once spare parameters and multipliers on angles are discounted",
+        ),
+        (_decay_from_bounds(samples), "by the bounds of a point that the fit leaves out"),
     )
     bits, reason = max(hidden)
     if bits <= decay.bits + 1e-9:
@@ -90,8 +93,8 @@ def measure_decay(samples: Sequence[Sample]) -> tuple[Decay, list[str]]:
     ]
 
 
-def _unflattered(samples: Sequence[Sample]) -> float:
-    """Refits without two means of bending the curve that train nothing better.
+def _discounted_decay(samples: Sequence[Sample]) -> float:
+    """Refits without two ways of flattening the curve that do not help training.
 
     Spare parameters dilute the mean at small sizes, and an angle aθ multiplies a variance by a².
     """
@@ -102,9 +105,9 @@ def _unflattered(samples: Sequence[Sample]) -> float:
     points = []
     for (circuit, run), spare in zip(samples, spares, strict=True):
         gains = [1.0] * len(run.variances)
-        for gate in () if plain else circuit.gates:
+        for gate in circuit.gates:
             for _, scale, variable in gate.angles:
-                if variable is not None:
+                if variable is not None and not plain:
                     gains[variable] = scale**2
         count = len(gains) - spare
         low = fsum(v.low / gain for v, gain in zip(run.variances, gains, strict=True)) / count
@@ -138,7 +141,7 @@ def _spare_parameters(sample: Sample, largest: Sample) -> float:
     return excess if excess > 1e-9 else 0.0
 
 
-def _proven(samples: Sequence[Sample]) -> float:
+def _decay_from_bounds(samples: Sequence[Sample]) -> float:
     """Returns the least decay from the first point that reaches every uninformative one."""
     first, bits = samples[0].point, 0.0
     for point in (sample.point for sample in samples[1:]):

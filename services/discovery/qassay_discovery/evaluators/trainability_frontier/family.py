@@ -1,4 +1,7 @@
-"""The rules by which circuits of several sizes make one family. Each returns the fault, if any."""
+"""Checks that circuits of several sizes are built by one rule, as one family.
+
+Each check returns a message that describes the fault, or None.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +19,7 @@ _CHAINS = ("ladder", "brick")
 
 
 def disconnection(n: int, groups: Iterable[int]) -> str | None:
-    """`groups` are the masks of the qubits that act together."""
+    """Requires that `groups`, the masks of qubits that act together, connect all n qubits."""
     pending, joined = set(groups), 1
     while touching := {group for group in pending if group & joined}:
         pending -= touching
@@ -31,7 +34,7 @@ def disconnection(n: int, groups: Iterable[int]) -> str | None:
 
 
 def inconsistency(features: Sequence[Mapping[str, Any]]) -> str | None:
-    """Compares the features of the stripped circuits."""
+    """Requires that every size has the same kinds of gate, in about the same proportions."""
     for key in ("entangler", "rotation_axes", "entangler_pattern"):
         kinds = ["nearest_neighbor" if f[key] in _CHAINS else f[key] for f in features]
         for kind, other in zip(kinds, features, strict=True):
@@ -70,7 +73,7 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
     sizes = [sample.circuit.qubit_count for sample in samples]
     wires = [_wires(sample.circuit) for sample in samples]
     if all(set(w) == set(wires[0]) for w in wires[:-1]) and (
-        _departs(wires[-1], wires[0]) or _departs(wires[0], wires[-1])
+        _has_new_wire(wires[-1], wires[0]) or _has_new_wire(wires[0], wires[-1])
     ):
         if sizes[-1] % gcd(*sizes[:-1]) or _only_rescaled(wires[-1], wires[0]):
             return None
@@ -80,14 +83,16 @@ def odd_size(samples: Sequence[Sample]) -> str | None:
         )
     usual = [i for i, w in enumerate(wires) if set(w) == set(wires[-1])]
     parities = {sizes[i] % 2 for i in usual}
-    odd = [i for i, w in enumerate(wires) if sizes[i] % 2 in parities and _departs(w, wires[-1])]
+    odd = [
+        i for i, w in enumerate(wires) if sizes[i] % 2 in parities and _has_new_wire(w, wires[-1])
+    ]
     # A pattern with a period that the sizes do not share also differs here and there.
     if len(usual) < 2 or not odd or (odd[-1] > usual[0] and len(usual) < 3):
         return None
     points = [sample.point for sample in samples]
     for i in odd:
         points[i] = _extrapolate(samples[usual[-2]], samples[usual[-1]], sizes[i]) or points[i]
-    return _gain(samples, points, [sizes[i] for i in odd])
+    return _unfair_gain(samples, points, [sizes[i] for i in odd])
 
 
 def odd_first_size(
@@ -110,7 +115,7 @@ def odd_first_size(
     if not (used and fair.exact):
         return None
     variance = fmean(fair.run.variances[parameter].low for parameter in used)
-    return _gain(samples, [Point(n, variance, variance, variance), last.point], [n])
+    return _unfair_gain(samples, [Point(n, variance, variance, variance), last.point], [n])
 
 
 def _cut(circuit: Circuit, n: int) -> Circuit:
@@ -119,8 +124,10 @@ def _cut(circuit: Circuit, n: int) -> Circuit:
     return replace(circuit, qubit_count=n, gates=gates)
 
 
-def _gain(samples: Sequence[Sample], fair_points: Sequence[Point], odd: list[int]) -> str | None:
-    """Objects if the decay is lower than it would be with no odd sizes."""
+def _unfair_gain(
+    samples: Sequence[Sample], fair_points: Sequence[Point], odd: list[int]
+) -> str | None:
+    """Returns a fault if the decay is lower than it would be with no odd sizes."""
     found, fair = fit_decay([sample.point for sample in samples]).bits, fit_decay(fair_points).bits
     if fair <= found + 1e-9:
         return None
@@ -144,7 +151,7 @@ def _only_rescaled(wires: list[_Wire], usual: list[_Wire]) -> bool:
     )
 
 
-def _departs(wires: list[_Wire], usual: list[_Wire]) -> bool:
+def _has_new_wire(wires: list[_Wire], usual: list[_Wire]) -> bool:
     """Returns whether some wire is new. One at the chain's end may lack some entangling gates."""
     known = set(usual)
     return not known.issuperset(wires[:-2]) or not all(

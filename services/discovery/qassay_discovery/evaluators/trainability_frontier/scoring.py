@@ -1,4 +1,4 @@
-"""The guardrails and measurements of one family."""
+"""Checks and scores a family of circuits for the evaluator `trainability_frontier`."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property

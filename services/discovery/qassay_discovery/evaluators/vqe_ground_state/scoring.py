@@ -1,4 +1,4 @@
-"""The guardrails and score of `vqe_ground_state`."""
+"""Checks and scores an ansatz for `vqe_ground_state`, by the energy that it trains to."""
 
 import math
 from collections.abc import Iterator

@@ -12,6 +12,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gradients.result import LEVEL
 from qassay_engine.pauli import IDENTITY, PauliSum
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import gradient_seconds
 from qassay_engine.training.loss import Loss
 from qassay_engine.training.spectrum import MAX_SPECTRUM_QUBITS, ground_energy
 
@@ -21,7 +22,7 @@ _MAX_GROUND_WORK = 1 << 28
 _GROUND_BYTES_PER_AMPLITUDE = 2 * 8 * 48
 
 
-class Schedule(NamedTuple):
+class TrainingSchedule(NamedTuple):
     """The length of the run, and the relative error that counts as reaching the ground."""
 
     step_count: int = 300
@@ -30,8 +31,8 @@ class Schedule(NamedTuple):
     tolerance: float = 0.01
 
 
-class Rehearsal(NamedTuple):
-    """What the restarts found.
+class TrainingOutcome(NamedTuple):
+    """What the restarts found, and how that compares with the ground energy.
 
     Attributes:
         curves: curves[restart, step] is the least energy so far.
@@ -39,7 +40,7 @@ class Rehearsal(NamedTuple):
         median_interval: For the median of the restarts' least energies, if there are enough.
         ground: The lowest eigenvalue, or why it is not known.
         scale: The mean eigenvalue, less `ground` or else the least energy met.
-        tolerance: The schedule's.
+        tolerance: The relative error that counts as reaching the ground.
         warnings: Reasons for care.
     """
 
@@ -75,7 +76,7 @@ class Rehearsal(NamedTuple):
     @property
     def finding(self) -> str:
         best, count = self.energies.min(), len(self.energies)
-        more = " It was still improving, so try more steps." * self.still_improving
+        more = " It was still improving, so try more steps." if self.still_improving else ""
         if self.errors is None:
             return f"Training gets down to {best:.6g}. {self.ground}{more}"
         against = f"the best energy is {best:.6g}, against the exact {self.ground:.6g}"
@@ -90,9 +91,9 @@ class Rehearsal(NamedTuple):
         )
 
 
-def rehearse(
-    cost: Cost, schedule: Schedule, init: Init | Spread, seed: int, resources: Resources
-) -> Rehearsal:
+def train(
+    cost: Cost, schedule: TrainingSchedule, init: Init | Spread, seed: int, resources: Resources
+) -> TrainingOutcome:
     """Minimizes the cost from random starts.
 
     Raises:
@@ -102,7 +103,7 @@ def rehearse(
     steps, restarts, learning_rate, tolerance = schedule
     weight_count = cost.lowered.circuit.require_parameters()
     loss = Loss.energy(cost)
-    seconds = (steps + 1) * cost.whole.seconds * max(restarts / resources.thread_count, 1)
+    seconds = (steps + 1) * gradient_seconds(cost.whole) * max(restarts / resources.thread_count, 1)
     if seconds > _MAX_SECONDS:
         raise QassayError(
             "training_too_long",
@@ -122,17 +123,13 @@ def rehearse(
     ground = _ground(cost.observable, resources)
     bottom = found.loss if isinstance(ground, str) else ground
     scale = abs(cost.observable.get(IDENTITY, 0.0) - bottom)
-    stuck = np.ptp(found.curves, axis=1).max() <= 1e-12 * scale
-    return Rehearsal(
-        found.curves,
-        found.points[found.winner],
-        median_interval(found.curves[:, -1]),
-        ground,
-        scale,
-        tolerance,
-        ["No step lowered the energy. Check that the weights can move this observable."]
-        * bool(stuck),
-    )
+    warnings = []
+    if np.ptp(found.curves, axis=1).max() <= 1e-12 * scale:
+        warnings.append(
+            "No step lowered the energy. Check that the weights can move this observable."
+        )
+    best_point, interval = found.points[found.winner], median_interval(found.curves[:, -1])
+    return TrainingOutcome(found.curves, best_point, interval, ground, scale, tolerance, warnings)
 
 
 def median_interval(values: Floats) -> tuple[float, float] | None:

@@ -1,4 +1,4 @@
-"""The gradients analysis."""
+"""Computes a cost's gradient variances in a worker, and returns the result as a message."""
 
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval, NumberKind
@@ -6,8 +6,10 @@ from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
 from qassay_engine.draws import spread_of
-from qassay_engine.gradients.analysis import GradientSettings, analyze_gradients
+from qassay_engine.gradients.analysis import analyze_gradients
+from qassay_engine.gradients.engines import all_engines
 from qassay_engine.gradients.finding import describe
+from qassay_engine.gradients.interface import GradientProblem, GradientSettings
 from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
 from qassay_engine.gradients.shots import DEFINITION, estimate_shots
 from qassay_engine.lowering import LoweredCircuit
@@ -17,8 +19,24 @@ from qassay_trainability.backends import backend_used
 from qassay_trainability.parameters import read_init
 from qassay_wire.scalars import enum_name, enum_value
 
+# Approximate numbers have neither confidence intervals nor rigorous bounds.
+_INTERVAL_KINDS = {
+    "exact": pb.INTERVAL_KIND_TRUNCATION,
+    "bounded": pb.INTERVAL_KIND_TRUNCATION,
+    "sampled": pb.INTERVAL_KIND_BOOTSTRAP,
+    "approximate": pb.INTERVAL_KIND_UNSPECIFIED,
+}
+_ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
-def run_gradients(
+
+def warm_up(cost: Cost) -> None:
+    problem = GradientProblem(cost, GradientSettings(sample_count=16))
+    for engine in _ENGINES:
+        if not engine.obstacle(problem):
+            engine.run(problem, Resources())
+
+
+def run(
     lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
 ) -> pb.GradientsResult:
     init, method = read_init(lowered.circuit, settings), enum_name(pb.Method, settings.method)
@@ -26,14 +44,11 @@ def run_gradients(
     cost = Cost(lowered, observable)
     statistics = analyze_gradients(cost, chosen, resources)
     interval = _interval_method(statistics)
-    kind = "sampled"
-    if kept := statistics.truncation:
-        kind = "exact" if kept.complete and not kept.discarded_weight else "bounded"
     result = pb.GradientsResult(
-        number_kind=enum_value(NumberKind, kind),
+        number_kind=enum_value(NumberKind, statistics.number_kind),
         sample_count=statistics.sample_count,
         init=settings.init,
-        method=pb.METHOD_PPE if statistics.truncation else pb.METHOD_SAMPLING,
+        method=enum_value(pb.Method, statistics.method),
         backend=backend_used(resources),
         interval_kind=interval.kind,
         interval=interval,
@@ -121,23 +136,16 @@ def _liveness(reason: str | None) -> pb.Liveness:
 
 
 def _interval_method(statistics: GradientStatistics) -> pb.IntervalMethod:
-    mean = _interval(statistics.variance_mean)
-    if statistics.truncation is None:
-        bootstrap = pb.Bootstrap(
-            resample_count=statistics.resample_count,
-            level=LEVEL,
-            construction="percentile" if statistics.resample_count else "gamma",
-        )
-        return pb.IntervalMethod(
-            kind=pb.INTERVAL_KIND_BOOTSTRAP, variance_mean=mean, bootstrap=bootstrap
-        )
-    complete, peak_rows, discarded = statistics.truncation
-    truncation = pb.Truncation(
-        ppe_method=f"pauli_propagation_{'exact' if complete and not discarded else 'bounded'}",
-        status="complete" if complete else "budget_exhausted",
-        frontier_peak=peak_rows,
-        discarded_mass=discarded,
+    method = pb.IntervalMethod(
+        kind=_INTERVAL_KINDS[statistics.number_kind],
+        variance_mean=_interval(statistics.variance_mean),
     )
-    return pb.IntervalMethod(
-        kind=pb.INTERVAL_KIND_TRUNCATION, variance_mean=mean, truncation=truncation
-    )
+    if statistics.confidence:
+        method.bootstrap.CopyFrom(pb.Bootstrap(level=LEVEL, **statistics.confidence._asdict()))
+    if statistics.truncation:
+        complete, peak_rows, discarded = statistics.truncation
+        method.truncation.ppe_method = f"pauli_propagation_{statistics.number_kind}"
+        method.truncation.status = "complete" if complete else "budget_exhausted"
+        method.truncation.frontier_peak = peak_rows
+        method.truncation.discarded_mass = discarded
+    return method

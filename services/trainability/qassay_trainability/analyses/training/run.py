@@ -1,4 +1,4 @@
-"""The training analysis."""
+"""Trains a circuit in a worker, and returns the result as a message."""
 
 import numpy as np
 
@@ -10,18 +10,24 @@ from qassay_engine.draws import spread_of
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import PauliSum
 from qassay_engine.resources import Resources
-from qassay_engine.training.rehearsal import Schedule, rehearse
+from qassay_engine.training.analysis import TrainingSchedule, train
 from qassay_trainability.parameters import read_init
 
 _MAX_CURVE_POINTS = 301
 
 
-def run_training(
+def warm_up(cost: Cost) -> None:
+    train(cost, TrainingSchedule(1, 1), "uniform", 0, Resources())
+
+
+def run(
     lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
 ) -> TrainingResult:
     given, init = settings.training, read_init(lowered.circuit, settings)
-    schedule = Schedule(given.step_count, given.restart_count, given.learning_rate, given.tolerance)
-    found = rehearse(Cost(lowered, observable), schedule, init, settings.seed, resources)
+    schedule = TrainingSchedule(
+        given.step_count, given.restart_count, given.learning_rate, given.tolerance
+    )
+    found = train(Cost(lowered, observable), schedule, init, settings.seed, resources)
     steps = np.unique(np.linspace(0, given.step_count, _MAX_CURVE_POINTS).round().astype(int))
     interval, errors = found.median_interval, found.errors
     return TrainingResult(

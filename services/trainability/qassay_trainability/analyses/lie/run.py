@@ -1,4 +1,7 @@
-"""The Lie algebra analysis. Its message has no number that a JSON reader would change."""
+"""Finds a circuit's Lie algebra in a worker, and returns the result as a message.
+
+The message holds no number that a JSON reader would change.
+"""
 
 import math
 import sys
@@ -6,6 +9,7 @@ from fractions import Fraction
 
 from qassay.v1 import lie_pb2
 from qassay.v1.trainability_pb2 import Settings
+from qassay_engine.cost import Cost
 from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal, analyze_lie
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import PauliSum
@@ -16,7 +20,11 @@ from qassay_wire.scalars import LARGEST_SAFE_INTEGER, enum_value, safe_integer
 _HANDLED_BY = {"none": "none", "clifford": "clifford_conjugation", "non_clifford": "dense"}
 
 
-def run_lie(
+def warm_up(cost: Cost) -> None:
+    analyze_lie(cost.lowered, cost.observable)
+
+
+def run(
     lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
 ) -> lie_pb2.LieResult:
     algebra = analyze_lie(

@@ -16,9 +16,10 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Words
 from qassay_engine.bit_matrix import bit_positions, mask_of
-from qassay_engine.cost import Cost, Part
-from qassay_engine.gradients.frontier import Frontier, Merge, Turn
-from qassay_engine.gradients.pauli_class import structurally_dead
+from qassay_engine.cost import Cost, ReducedCost
+from qassay_engine.gradients.frontier import Frontier, MergeRecord, RotationRecord
+from qassay_engine.gradients.interface import GaveUpError, GradientEngine, GradientProblem
+from qassay_engine.gradients.pauli_class import structurally_dead, with_proved_zeros
 from qassay_engine.gradients.result import Estimate, GradientStatistics, Truncation
 from qassay_engine.lowering import Rotation
 from qassay_engine.pauli import Pauli, bits
@@ -37,13 +38,13 @@ _NEVER = np.zeros((3, 1))
 _UNKNOWN = np.array([[0.0], [1.0], [1.0]])
 
 
-class Budget(NamedTuple):
+class PropagationLimits(NamedTuple):
     """Limits on a propagation. They count rows and not seconds, so that results repeat.
 
     Attributes:
         rows: The most strings to hold at once.
         work: The most rows to visit in all, summed over rotations.
-        exact: Whether to raise `OverBudgetError` in place of discarding weight.
+        exact: Whether to raise `GaveUpError` in place of discarding weight.
     """
 
     rows: int
@@ -51,11 +52,11 @@ class Budget(NamedTuple):
     exact: bool
 
 
-class OverBudgetError(Exception):
-    """An exact propagation would pass its budget."""
+_EXACT_LIMITS = PropagationLimits(rows=500_000, work=60_000_000, exact=True)
+_BOUNDED_LIMITS = PropagationLimits(rows=2_000_000, work=200_000_000, exact=False)
 
 
-class _Level(NamedTuple):
+class _LevelSteps(NamedTuple):
     """Terms join the frontier, rotations apply from last to first, then a qubit retires."""
 
     terms: list[int]
@@ -64,19 +65,19 @@ class _Level(NamedTuple):
     retiring_slot: int
 
 
-class _Entry(NamedTuple):
-    """A step of the backward pass. A turn has its rotation; joining terms have their weights."""
+class _TapeEntry(NamedTuple):
+    """A step of the backward pass. It holds the rotation, or the weights of terms that joined."""
 
-    record: Turn | Merge
+    record: RotationRecord | MergeRecord
     rotation: Rotation | None = None
     discarded_before: float = 0.0
     joined: Floats | None = None
 
 
-def propagate(cost: Cost, budget: Budget, resources: Resources) -> GradientStatistics:
+def propagate(cost: Cost, limits: PropagationLimits, resources: Resources) -> GradientStatistics:
     """Returns exact or bounded statistics for a circuit in the Pauli class."""
     levels, word_count = _schedule(cost.whole)
-    backward = _BackwardPass(levels, word_count, budget, resources)
+    backward = _BackwardPass(levels, word_count, limits, resources)
     dead = structurally_dead(cost)
     bounds = np.zeros((len(cost.lowered.circuit.parameters), 3))
     total_weight = sum(c * c for c in cost.whole.observable.values())
@@ -93,16 +94,14 @@ def propagate(cost: Cost, budget: Budget, resources: Resources) -> GradientStati
     mean = mean if known else mean._replace(value=None)
     return GradientStatistics(
         engine="pauli_propagation",
+        number_kind="exact" if backward.complete and not backward.discarded else "bounded",
         variances=variances,
         variance_mean=mean,
         means=np.zeros(len(dead)),
         cost_mean=cost.whole.constant,
         cost_variance=_estimate(*cost_bounds.tolist()),
         norm_rms=None if mean.value is None else sqrt(mean.value * len(dead)),
-        dead=[
-            reason or (None if variance.high else "annihilated")
-            for reason, variance in zip(dead, variances, strict=True)
-        ],
+        dead=with_proved_zeros(dead, variances),
         truncation=Truncation(backward.complete, backward.peak_rows, backward.discarded),
     )
 
@@ -113,7 +112,7 @@ def _estimate(low: float, high: float, possible: float) -> Estimate:
     return Estimate(low if high <= 2 * low else None, low, high)
 
 
-def _schedule(part: Part) -> tuple[list[_Level], int]:
+def _schedule(part: ReducedCost) -> tuple[list[_LevelSteps], int]:
     """Returns the levels from the top down, with qubits packed into slots that get reused."""
     reduced = part.reduced
     terms, rotations = defaultdict(list), defaultdict(list)
@@ -121,17 +120,17 @@ def _schedule(part: Part) -> tuple[list[_Level], int]:
         terms[reduced.level_of(pauli)].append((pauli, coefficient**2))
     for level, rotation in zip(reduced.levels, reduced.rotations, strict=True):
         rotations[level].append(rotation)
-    slots = _Slots(reduced.qubit_count)
+    slots = _QubitSlots(reduced.qubit_count)
     levels = []
     for level in range(reduced.qubit_count, 0, -1):
         joining = [slots.pack(below(pauli, level)) for pauli, _ in terms[level]]
-        turns = [(slots.pack(rotation.axis), rotation) for rotation in reversed(rotations[level])]
+        steps = [(slots.pack(rotation.axis), rotation) for rotation in reversed(rotations[level])]
         weights = [weight for _, weight in terms[level]]
-        levels.append(_Level(joining, weights, turns, slots.release(level - 1)))
+        levels.append(_LevelSteps(joining, weights, steps, slots.release(level - 1)))
     return levels, slots.count // 32 + 1
 
 
-class _Slots:
+class _QubitSlots:
     """Gives each qubit a slot from its first use until it retires."""
 
     def __init__(self, qubit_count: int) -> None:
@@ -160,17 +159,23 @@ class _Slots:
 
 
 class _BackwardPass:
+    """Carries the terms to the circuit's start, and records each step on a tape."""
+
     def __init__(
-        self, levels: list[_Level], word_count: int, budget: Budget, resources: Resources
+        self,
+        levels: list[_LevelSteps],
+        word_count: int,
+        limits: PropagationLimits,
+        resources: Resources,
     ) -> None:
-        self.tape: list[_Entry] = []
+        self.tape: list[_TapeEntry] = []
         self.frontier = Frontier(word_count)
         self.complete = True
         self.peak_rows = 0
         self.discarded = 0.0
         self.unjoined = 0.0
         self._word_count = word_count
-        self._budget = budget._replace(rows=budget.rows // word_count)
+        self._limits = limits._replace(rows=limits.rows // word_count)
         total = sum(len(level.rotations) for level in levels)
         work = 0
         for done, level_index in enumerate(self._steps(levels), 1):
@@ -178,47 +183,47 @@ class _BackwardPass:
             work += rows * word_count
             self.peak_rows = max(self.peak_rows, rows)
             held = work * _TAPE_BYTES_PER_ROW + rows * word_count * _FRONTIER_BYTES_PER_WORD
-            cramped = held > resources.memory_bytes
+            lacks_memory = held > resources.memory_bytes
             resources.progress(0.8 * done / total, "Propagating Pauli strings")
-            if budget.exact:
-                self._check_exact(work, total - done, cramped)
-            elif work > budget.work or cramped:
+            if limits.exact:
+                self._check_exact(work, total - done, lacks_memory)
+            elif work > limits.work or lacks_memory:
                 self.complete = False
                 self.unjoined = sum(sum(level.weights) for level in levels[level_index + 1 :])
                 self.discarded += self.unjoined + float(self.frontier.weights.sum())
                 return
-            elif rows > self._budget.rows:
+            elif rows > self._limits.rows:
                 self._discard_lightest()
 
-    def _steps(self, levels: list[_Level]) -> Iterator[int]:
+    def _steps(self, levels: list[_LevelSteps]) -> Iterator[int]:
         """Advances by one rotation at a time, and yields the index of its level."""
         for index, level in enumerate(levels):
             if level.terms:
                 weights = np.array(level.weights)
                 strings = np.array([self._words(term) for term in level.terms]).T
-                self.tape.append(_Entry(self.frontier.add(strings, weights), joined=weights))
+                self.tape.append(_TapeEntry(self.frontier.add(strings, weights), joined=weights))
             for axis, rotation in level.rotations:
-                turn = self.frontier.turn(self._words(axis))
-                self.tape.append(_Entry(turn, rotation, self.discarded))
+                record = self.frontier.rotate(self._words(axis))
+                self.tape.append(_TapeEntry(record, rotation, self.discarded))
                 yield index
-            self.tape.append(_Entry(self.frontier.retire(level.retiring_slot)))
+            self.tape.append(_TapeEntry(self.frontier.retire(level.retiring_slot)))
 
-    def _check_exact(self, work: int, rotations_left: int, cramped: bool) -> None:
-        if cramped:
-            raise OverBudgetError("it needs more memory than is available")
-        if len(self.frontier) > self._budget.rows:
-            raise OverBudgetError(f"it needs more than {self._budget.rows:,} Pauli strings at once")
+    def _check_exact(self, work: int, rotations_left: int, lacks_memory: bool) -> None:
+        if lacks_memory:
+            raise GaveUpError("it needs more memory than is available")
+        if len(self.frontier) > self._limits.rows:
+            raise GaveUpError(f"it needs more than {self._limits.rows:,} Pauli strings at once")
         # Rows fall as qubits retire, so the work left is overestimated; allow for that.
         ahead = len(self.frontier) * self._word_count * rotations_left / 4
-        if work + ahead > self._budget.work:
-            raise OverBudgetError(f"it would take over {self._budget.work:,} string updates")
+        if work + ahead > self._limits.work:
+            raise GaveUpError(f"it would take over {self._limits.work:,} string updates")
 
     def _discard_lightest(self) -> None:
         weights = self.frontier.weights
         # Going well under the limit spares a sort at every rotation.
-        merge = self.frontier.keep_heaviest(self._budget.rows * 3 // 4)
+        merge = self.frontier.keep_heaviest(self._limits.rows * 3 // 4)
         self.discarded += float(weights[merge.targets < 0].sum())
-        self.tape.append(_Entry(merge))
+        self.tape.append(_TapeEntry(merge))
 
     def _words(self, packed: int) -> Words:
         return np.frombuffer(packed.to_bytes(8 * self._word_count, "little"), "<u8")
@@ -230,7 +235,7 @@ def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
     cost_bounds: Floats = _UNKNOWN[:, 0] * backward.unjoined
     while backward.tape:
         record, rotation, discarded_before, joined = backward.tape.pop()
-        if isinstance(record, Merge):
+        if isinstance(record, MergeRecord):
             gone = _UNKNOWN if record.discarded else _NEVER
             values = np.hstack([values, gone]).take(record.targets, axis=1)
             if joined is not None:
@@ -251,3 +256,27 @@ def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
         sources[record.anticommuting] = start + record.pairs
         values = np.hstack([values[:, :start], sums]).take(sources, axis=1)
     return cost_bounds
+
+
+def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
+    limits = _BOUNDED_LIMITS if problem.settings.method == "ppe" else _EXACT_LIMITS
+    return propagate(problem.cost, limits, resources)
+
+
+def _reason(problem: GradientProblem) -> str:
+    if problem.settings.method == "ppe":
+        return "Pauli propagation was asked for."
+    return "The circuit is in the Pauli class, and the exact answer is cheap."
+
+
+ENGINE = GradientEngine(
+    title="Exact propagation",
+    method="ppe",
+    rank=10,
+    number_kinds=("exact", "bounded"),
+    obstacle=lambda problem: problem.pauli_class_obstacle,
+    predicted_seconds=None,
+    run=_run,
+    reason=_reason,
+    progress_share=0.2,
+)

@@ -15,8 +15,9 @@ from qassay_engine.bit_matrix import bit_positions
 from qassay_engine.compiling import kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
-from qassay_engine.gradients.pauli_class import structurally_dead
-from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
+from qassay_engine.gradients.interface import GradientEngine
+from qassay_engine.gradients.pauli_class import structurally_dead, with_proved_zeros
+from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
 from qassay_engine.pauli import Pauli, bits
 from qassay_engine.resources import Resources
 
@@ -29,12 +30,12 @@ _MAX_UPDATES = 20_000_000
 _MIN_TERM_WORDS = 4
 _BATCH_WORDS = 256
 _BATCH_COINS = 1 << 21
-_TASK_WORDS = 4096
+_GROUP_WORDS = 4096
 # A cone is traced only through those blocks of gates that touch one of its qubits.
 _BLOCK_GATES = 32
 
 
-class _Gates(NamedTuple):
+class _GateTable(NamedTuple):
     """Rotations from last to first. Factors starts[g] to starts[g + 1] make up g's axis."""
 
     starts: Integers
@@ -47,13 +48,13 @@ class _Gates(NamedTuple):
     next_blocks: Integers  # For each factor, the block of the next one on its qubit, or -1.
 
 
-class _Task(NamedTuple):
+class _PathGroup(NamedTuple):
     term: Pauli
     weight: float  # What one path adds to a second moment.
     word_count: int
 
 
-class _Tally(NamedTuple):
+class _HitCounts(NamedTuple):
     """Weighted counts, as rows of sums, of their variances, and of the largest single count."""
 
     parameters: Integers
@@ -68,7 +69,7 @@ def sample_paths(
     """Returns unbiased estimates from a number of paths proportional to `sample_count`."""
     qubit_count = cost.lowered.circuit.qubit_count
     gates = _tabulate(cost)
-    tasks = _allocate(
+    groups = _allocate(
         [(p, c * c) for p, c in cost.distinct_terms.items() if c * c],
         gates,
         qubit_count,
@@ -77,21 +78,27 @@ def sample_paths(
     dead = structurally_dead(cost)
     counts = np.zeros((3, len(cost.lowered.circuit.parameters) + 2))
 
-    def run(index: int) -> _Tally:
-        return _run(tasks[index], gates, qubit_count, side_generator(seed, 1, index))
+    def run(index: int) -> _HitCounts:
+        return _count_hits(groups[index], gates, qubit_count, side_generator(seed, 1, index))
 
-    for tally in resources.map(run, range(len(tasks)), "Sampling Pauli paths"):
-        columns = np.concatenate([tally.parameters, [-2, -1]])
-        found = np.column_stack([tally.per_parameter, tally.total, tally.cost])
+    for hits in resources.map(run, range(len(groups)), "Sampling Pauli paths"):
+        columns = np.concatenate([hits.parameters, [-2, -1]])
+        found = np.column_stack([hits.per_parameter, hits.total, hits.cost])
         counts[:2, columns] += found[:2]
         counts[2, columns] = np.maximum(counts[2, columns], found[2])
     counts[:, np.flatnonzero([reason is not None for reason in dead])] = 0
     *variances, total, cost_variance = _gamma_intervals(counts)
     variances = variances[: len(dead)]
 
-    unseen = sum(variance.value is None for variance in variances)
+    warnings = []
+    if unseen := sum(variance.value is None for variance in variances):
+        warnings.append(
+            f"No path counted for {unseen} of {len(dead)} parameters. Their variances are too "
+            "small to see with this many samples, or zero; only upper bounds are given."
+        )
     return GradientStatistics(
         engine="path_sampling",
+        number_kind="sampled",
         variances=variances,
         variance_mean=Estimate(
             total.value and total.value / len(dead), total.low / len(dead), total.high / len(dead)
@@ -100,19 +107,14 @@ def sample_paths(
         cost_mean=cost.whole.constant,
         cost_variance=cost_variance,
         norm_rms=total.value and sqrt(total.value),
-        sample_count=64 * sum(task.word_count for task in tasks),
-        dead=[
-            reason or (None if variance.high else "annihilated")
-            for reason, variance in zip(dead, variances, strict=True)
-        ],
-        warnings=[
-            f"No path counted for {unseen} of {len(dead)} parameters. Their variances are too "
-            "small to see with this many samples, or zero; only upper bounds are given."
-        ][: bool(unseen)],
+        sample_count=64 * sum(group.word_count for group in groups),
+        confidence=ConfidenceMethod("gamma"),
+        dead=with_proved_zeros(dead, variances),
+        warnings=warnings,
     )
 
 
-def _tabulate(cost: Cost) -> _Gates:
+def _tabulate(cost: Cost) -> _GateTable:
     # Half turns only change signs, which a second moment does not see.
     rotations = [
         rotation
@@ -133,7 +135,7 @@ def _tabulate(cost: Cost) -> _Gates:
     next_blocks = np.empty(len(factors), np.int64)
     for k, (qubit, _, _) in reversed(list(enumerate(factors))):
         next_blocks[k], upcoming[qubit] = upcoming[qubit], blocks[k]
-    return _Gates(
+    return _GateTable(
         starts,
         qubits.copy(),
         has_x.astype(bool),
@@ -146,25 +148,25 @@ def _tabulate(cost: Cost) -> _Gates:
 
 
 def _allocate(
-    terms: list[tuple[Pauli, float]], gates: _Gates, qubit_count: int, sample_count: int
-) -> list[_Task]:
-    """Gives each term paths in proportion to its weight, in tasks of bounded length."""
+    terms: list[tuple[Pauli, float]], gates: _GateTable, qubit_count: int, sample_count: int
+) -> list[_PathGroup]:
+    """Gives each term paths in proportion to its weight, in groups of bounded length."""
     if not terms:
         return []
     weights = np.array([weight for _, weight in terms])
     shares = weights / weights.sum()
     lengths = [len(_cone(pauli, gates, qubit_count)[0]) + 1 for pauli, _ in terms]
     wanted = min(max(_WORDS_PER_TERM * len(terms), _MIN_WORDS), _MAX_UPDATES / (shares @ lengths))
-    tasks = []
+    groups = []
     for (pauli, weight), share in zip(terms, shares, strict=True):
         words = max(round(sample_count * wanted * share), _MIN_TERM_WORDS)
-        pieces = -(-words // _TASK_WORDS)
+        pieces = -(-words // _GROUP_WORDS)
         words //= pieces
-        tasks += [_Task(pauli, weight / (64 * words * pieces), words)] * pieces
-    return tasks
+        groups += [_PathGroup(pauli, weight / (64 * words * pieces), words)] * pieces
+    return groups
 
 
-def _cone(term: Pauli, gates: _Gates, qubit_count: int) -> tuple[Integers, Integers]:
+def _cone(term: Pauli, gates: _GateTable, qubit_count: int) -> tuple[Integers, Integers]:
     """Returns the gates that a term's paths may anticommute with, and a row for each qubit."""
     reach = np.zeros((2, qubit_count), bool)
     reach[0, bit_positions(term.x)] = reach[1, bit_positions(term.z)] = True
@@ -175,17 +177,19 @@ def _cone(term: Pauli, gates: _Gates, qubit_count: int) -> tuple[Integers, Integ
     return cone[:count], np.cumsum(reach.any(axis=0)) - 1
 
 
-def _run(task: _Task, gates: _Gates, qubit_count: int, generator: np.random.Generator) -> _Tally:
-    cone, rows = _cone(task.term, gates, qubit_count)
+def _count_hits(
+    group: _PathGroup, gates: _GateTable, qubit_count: int, generator: np.random.Generator
+) -> _HitCounts:
+    cone, rows = _cone(group.term, gates, qubit_count)
     random = cone[gates.parameters[cone] >= 0]
     factors = gates.factors[random]
     batch = min(max(_BATCH_COINS // (len(random) + 1), 1), _BATCH_WORDS)
     hits = np.zeros(len(random))
-    totals, ends = np.empty((2, task.word_count))
-    for start in range(0, task.word_count, batch):
-        width = min(batch, task.word_count - start)
+    totals, ends = np.empty((2, group.word_count))
+    for start in range(0, group.word_count, batch):
+        width = min(batch, group.word_count - start)
         x, z = np.zeros((2, rows[-1] + 1, width), np.uint64)
-        x[rows[list(bits(task.term.x))]] = z[rows[list(bits(task.term.z))]] = ~np.uint64(0)
+        x[rows[list(bits(group.term.x))]] = z[rows[list(bits(group.term.z))]] = ~np.uint64(0)
         coins = generator.bit_generator.random_raw((len(random), width))
         _walk(gates, cone, rows, x, z, coins, np.empty(width, np.uint64))
         diagonal = ~np.bitwise_or.reduce(x, axis=0)
@@ -194,10 +198,10 @@ def _run(task: _Task, gates: _Gates, qubit_count: int, generator: np.random.Gene
         hits += counted.sum(axis=1)
         totals[start : start + width] = factors @ counted
         ends[start : start + width] = np.bitwise_count(diagonal)
-    w = task.weight
+    w = group.weight
     # One path can count for many parameters, so the total's spread is taken between words.
-    spread = max(task.word_count * totals.var(ddof=1), factors**2 @ hits / 2)
-    return _Tally(
+    spread = max(group.word_count * totals.var(ddof=1), factors**2 @ hits / 2)
+    return _HitCounts(
         gates.parameters[random],
         np.array([w * factors * hits, (w * factors) ** 2 * hits, w * factors]),
         np.array([w * totals.sum(), w * w * spread, w * factors.sum()]),
@@ -225,7 +229,7 @@ def _gamma_intervals(counts: Floats) -> list[Estimate]:
 
 @kernel
 def _trace_cone(
-    gates: _Gates, may_have_x: Flags, may_have_z: Flags, due: Flags, cone: Integers
+    gates: _GateTable, may_have_x: Flags, may_have_z: Flags, due: Flags, cone: Integers
 ) -> int:
     starts, qubits, has_x, has_z, parameters, _, _, next_blocks = gates
     count = 0
@@ -247,7 +251,13 @@ def _trace_cone(
 
 @kernel
 def _walk(
-    gates: _Gates, cone: Integers, rows: Integers, x: Words, z: Words, coins: Words, moved: Words
+    gates: _GateTable,
+    cone: Integers,
+    rows: Integers,
+    x: Words,
+    z: Words,
+    coins: Words,
+    moved: Words,
 ) -> None:
     """Advances the paths, and replaces each row of coins by the paths that anticommuted."""
     starts, qubits, has_x, has_z, parameters, _, _, _ = gates
@@ -258,11 +268,9 @@ def _walk(
         for word in range(len(moved)):
             moved[word] = none
         for k in range(starts[gate], starts[gate + 1]):
-            row, if_x, if_z = (
-                rows[qubits[k]],
-                every if has_x[k] else none,
-                every if has_z[k] else none,
-            )
+            row = rows[qubits[k]]
+            if_x = every if has_x[k] else none
+            if_z = every if has_z[k] else none
             for word in range(len(moved)):
                 moved[word] ^= (z[row, word] & if_x) ^ (x[row, word] & if_z)
         if parameters[gate] >= 0:
@@ -270,11 +278,30 @@ def _walk(
                 coins[toss, word], moved[word] = moved[word], moved[word] & coins[toss, word]
             toss += 1
         for k in range(starts[gate], starts[gate + 1]):
-            row, if_x, if_z = (
-                rows[qubits[k]],
-                every if has_x[k] else none,
-                every if has_z[k] else none,
-            )
+            row = rows[qubits[k]]
+            if_x = every if has_x[k] else none
+            if_z = every if has_z[k] else none
             for word in range(len(moved)):
                 x[row, word] ^= moved[word] & if_x
                 z[row, word] ^= moved[word] & if_z
+
+
+def _shortfall(statistics: GradientStatistics) -> str | None:
+    mean = statistics.variance_mean
+    return None if mean.high <= 1.2 * mean.low else "Too few Pauli paths counted."
+
+
+ENGINE = GradientEngine(
+    title="Path sampling",
+    method="sampling",
+    rank=30,
+    number_kinds=("sampled",),
+    obstacle=lambda problem: problem.pauli_class_obstacle,
+    predicted_seconds=None,
+    run=lambda problem, resources: sample_paths(
+        problem.cost, problem.settings.sample_count, problem.settings.seed, resources
+    ),
+    reason=lambda problem: "Pauli paths cost less than statevectors this wide.",
+    shortfall=_shortfall,
+    progress_share=0.5,
+)

@@ -9,7 +9,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector, random_statevector, 
 from scipy.stats import binom
 
 from qassay import QassayError
-from qassay_engine.training.rehearsal import median_interval
+from qassay_engine.training.analysis import median_interval
 from support.engine_inputs import hea
 from support.jobs_in_process import analyze, script_circuit
 from support.paths import ROOT

@@ -1,9 +1,9 @@
-"""The scaling analysis: builds and measures each size, several sizes at a time."""
+"""Runs a scaling study in the server: builds and measures several sizes at a time, then fits."""
 
 import asyncio
 import hashlib
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from qassay.v1 import scaling_pb2 as pb
@@ -11,51 +11,57 @@ from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.trainability_pb2 import (
     ANALYSIS_GRADIENTS,
     ANALYSIS_SCALING,
-    AnalysisResults,
-    AnalyzeRequest,
+    BACKEND_CUPY,
     JobProgress,
 )
 from qassay_engine.errors import QassayError
-from qassay_server.problems.cells import errors_by_cell
 from qassay_server.problems.problem import Problem
-from qassay_trainability.builder import Builder
+from qassay_trainability.analyses.scaling.study_plan import (
+    PlannedPoint,
+    StudyPlan,
+    plan_script_sizes,
+    plan_sent_sizes,
+)
+from qassay_trainability.job_context import JobContext, ReportProgress
 from qassay_trainability.size_search import SERVER_CODES
-from qassay_trainability.study_plan import StudyPlan
 from qassay_wire.findings import fit_to_proto
 from qassay_wire.observables import abbreviated
 from qassay_wire.premises import with_premises
 
-# These are no property of one size, so they fail the study and not a point.
+# These do not depend on the size, so they fail the whole study and not one point.
 _FATAL_CODES = {"invalid_observable", *SERVER_CODES}
+# Processes only take turns on a card, and each holds some of its memory.
+_SIZES_AT_ONCE_ON_GPU = 4
 
 
-class ScalingStudy:
-    """One job's study. `problem` is the one that its other analyses take."""
+async def run(context: JobContext) -> pb.ScalingResult:
+    """Returns the result, and leaves the widths that were planned in the job's settings."""
+    request, settings = context.request, context.builder.settings
+    if context.reading.resizer:
+        context.report(JobProgress(analysis=ANALYSIS_SCALING, message="Finding the sizes"))
+        plan = await plan_script_sizes(context.reading.resizer, context)
+    else:
+        plan = plan_sent_sizes(request.sizes, settings.scaling)
+        settings.scaling.qubit_counts[:] = sorted({size.qubit_count for size in request.sizes})
+    parallel = context.thread_count
+    if settings.backend == BACKEND_CUPY:
+        parallel = min(parallel, _SIZES_AT_ONCE_ON_GPU)
+    return await _ScalingStudy(plan, context).run(parallel)
 
-    def __init__(
-        self,
-        plan: StudyPlan,
-        problem: Problem,
-        builder: Builder,
-        analyze: Callable[
-            [AnalyzeRequest, Callable[[JobProgress], None]], Awaitable[AnalysisResults]
-        ],
-    ) -> None:
-        self._plan, self._problem, self._builder, self._analyze = plan, problem, builder, analyze
-        self._settings = builder.settings
+
+class _ScalingStudy:
+    def __init__(self, plan: StudyPlan, context: JobContext) -> None:
+        self._plan, self._context, self._builder = plan, context, context.builder
+        self._problem, self._settings = context.reading.problem, context.builder.settings
         self._points = [
             pb.ScalingPoint(qubit_count=width, layer_count=depth) for width, depth, _ in plan.points
         ]
-        self._ansatze = {
-            id(point): planned.ansatz
-            for point, planned in zip(self._points, plan.points, strict=True)
-        }
         self._parameter_range = self._override = ""
 
-    async def run(self, parallel: int, report: Callable[[JobProgress], None]) -> pb.ScalingResult:
+    async def run(self, parallel: int) -> pb.ScalingResult:
         """Returns the result, with the problem's premises in each fit's summary."""
         began, points, formula = time.monotonic(), self._points, self._settings.scaling.depth
-        await self._measure_all(points, parallel, report)
+        await self._measure_all(parallel)
         if all(point.error.code == "execution_error" for point in points):
             raise QassayError("execution_error", f"Every size failed. {points[0].error.message}")
         result = pb.ScalingResult(
@@ -78,24 +84,28 @@ class ScalingStudy:
             fit.summary = with_premises(fit.summary, premises)
         return result
 
-    async def _measure_all(
-        self, points: list[pb.ScalingPoint], parallel: int, report: Callable[[JobProgress], None]
-    ) -> None:
+    async def _measure_all(self, parallel: int) -> None:
+        points = self._points
         # The largest go first, so that small ones fill the cores while they finish.
-        waiting = sorted(points, key=lambda point: (point.qubit_count, point.layer_count))
-        fractions: dict[int, float] = {}
+        waiting = sorted(range(len(points)), key=lambda index: self._plan.points[index][:2])
+        fractions = [0.0] * len(points)
 
-        def advance(point: pb.ScalingPoint, fraction: float, doing: str) -> None:
-            fractions[id(point)] = max(fraction, fractions.get(id(point), 0))
-            done = sum(fractions.values()) / len(points)
-            message = f"{point.qubit_count} qubits: {doing}"
-            report(JobProgress(analysis=ANALYSIS_SCALING, fraction=done, message=message))
+        def advance(index: int, fraction: float, doing: str) -> None:
+            fractions[index] = max(fraction, fractions[index])
+            done, message = (
+                sum(fractions) / len(points),
+                f"{points[index].qubit_count} qubits: {doing}",
+            )
+            self._context.report(
+                JobProgress(analysis=ANALYSIS_SCALING, fraction=done, message=message)
+            )
 
-        async def measure(point: pb.ScalingPoint) -> None:
+        async def measure(index: int) -> None:
+            point = points[index]
             point.ClearField("error")
-            advance(point, 0, "Building the circuit")
+            advance(index, 0, "Building the circuit")
             try:
-                await self._measure(point, lambda step: advance(point, step.fraction, step.message))
+                await self._measure(index, lambda step: advance(index, step.fraction, step.message))
             except QassayError as error:
                 if error.code in _FATAL_CODES:
                     message = f"At {point.qubit_count} qubits: {error.message}"
@@ -103,7 +113,7 @@ class ScalingStudy:
                         message += " Start `scaling.qubits` higher, or use a preset."
                     raise QassayError(error.code, message) from None
                 point.error.CopyFrom(AnalysisError(code=error.code, message=error.message))
-            advance(point, 1, "Done")
+            advance(index, 1, "Done")
 
         async def work() -> None:
             while waiting:
@@ -115,17 +125,17 @@ class ScalingStudy:
                     group.create_task(work())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        for point in points:  # One that lacked memory beside others may fit alone.
+        for index, point in enumerate(
+            points
+        ):  # One that lacked memory beside others may fit alone.
             if parallel > 1 and point.error.code == "out_of_memory":
-                await measure(point)
+                await measure(index)
 
-    async def _measure(self, point: pb.ScalingPoint, report: Callable[[JobProgress], None]) -> None:
-        problem = await self._read(point)
+    async def _measure(self, index: int, report: ReportProgress) -> None:
+        point, problem = self._points[index], await self._read(self._plan.points[index])
         self._override = self._override or problem.override
-        request = self._builder.task(problem, ANALYSIS_GRADIENTS)
-        request.settings.seed = _point_seed(self._settings.seed, point)
-        with errors_by_cell(problem.script):
-            found = (await self._analyze(request, report)).gradients
+        seed = _point_seed(self._settings.seed, point)
+        found = (await self._context.analyze(problem, ANALYSIS_GRADIENTS, seed, report)).gradients
         self._parameter_range = found.parameter_range
         measured = pb.ScalingPoint(
             parameter_count=len(found.per_parameter),
@@ -145,9 +155,9 @@ class ScalingStudy:
         )
         point.MergeFrom(measured)
 
-    async def _read(self, point: pb.ScalingPoint) -> Problem:
+    async def _read(self, point: PlannedPoint) -> Problem:
         """Returns a point's problem, which must be the job's own at another size."""
-        ansatz = self._ansatze[id(point)]
+        ansatz = point.ansatz
         if isinstance(ansatz, QassayError):
             raise ansatz
         built = await self._builder.build(ansatz)

@@ -8,9 +8,7 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
-from qassay_server.problems.problem import Problem
-from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.builder import Builder
+from qassay_trainability.job_context import JobContext
 from qassay_trainability.resizing import DepthRule, Resizer, reachable_widths, resized
 from qassay_trainability.size_search import WidthRule
 from qassay_wire.sizes import (
@@ -21,9 +19,6 @@ from qassay_wire.sizes import (
     widths_for,
 )
 from qassay_wire.text import cut
-
-_MAX_SENT_SIZES = 48
-_MAX_SENT_COUNT = 4096
 
 
 class PlannedPoint(NamedTuple):
@@ -46,25 +41,6 @@ class StudyPlan(NamedTuple):
     points: list[PlannedPoint]
     header: scaling_pb2.ScalingResult
     width_advice: str = ""
-
-
-def check_sent_sizes(request: pb.AnalyzeRequest) -> None:
-    """Raises `invalid_request` if the request's `sizes` cannot make a study."""
-    sizes = request.sizes
-    counts = [size.qubit_count for size in sizes]
-    counts += [size.layer_count for size in sizes if size.HasField("layer_count")]
-    faults = {
-        "go with a `circuit`, and a script is resized by the server": request.HasField("source"),
-        f"may number up to {_MAX_SENT_SIZES}": len(sizes) > _MAX_SENT_SIZES,
-        f"need widths and depths from 1 to {_MAX_SENT_COUNT}": not all(
-            0 < count <= _MAX_SENT_COUNT for count in counts
-        ),
-        "each need either a `circuit` or an `error`": any(
-            size.HasField("circuit") == size.HasField("error") for size in sizes
-        ),
-    }
-    if sizes and (fault := next((text for text, found in faults.items() if found), None)):
-        raise QassayError("invalid_request", f"`sizes` {fault}.")
 
 
 def plan_sent_sizes(sizes: Sequence[pb.SizedCircuit], settings: pb.ScalingSettings) -> StudyPlan:
@@ -106,13 +82,7 @@ def plan_sent_sizes(sizes: Sequence[pb.SizedCircuit], settings: pb.ScalingSettin
     return StudyPlan(points, header)
 
 
-async def plan_script_sizes(
-    resizer: Resizer,
-    problem: Problem,
-    given: pb.ScalingSettings,
-    builder: Builder,
-    workers: AnalysisWorkers,
-) -> StudyPlan:
+async def plan_script_sizes(resizer: Resizer, context: JobContext) -> StudyPlan:
     """Plans a study of a script. If its default widths must move, so do the builder's settings.
 
     Raises:
@@ -120,7 +90,8 @@ async def plan_script_sizes(
     """
     width = await resizer.width_rule()
     depth = await resizer.depth_rule(width.name)
-    settings = builder.settings.scaling
+    problem = context.reading.problem
+    given, settings = context.request.settings.scaling, context.builder.settings.scaling
 
     def plan() -> list[PlannedPoint]:
         widths = reachable_widths(width, settings.qubit_counts)
@@ -133,7 +104,7 @@ async def plan_script_sizes(
     wider = widths_for(problem.observable, USUAL_WIDTHS)
     if not given.qubit_counts and wider != list(USUAL_WIDTHS):
         narrow = [point for point in plan()[: len(wider)] if point.qubit_count < wider[0]]
-        if not await _observable_shrinks(narrow, builder, workers):
+        if not await _observable_shrinks(narrow, context):
             asked = pb.ScalingSettings()
             asked.CopyFrom(given)
             asked.qubit_counts.extend(wider)
@@ -146,14 +117,15 @@ async def plan_script_sizes(
     return StudyPlan(plan(), header, advice)
 
 
-async def _observable_shrinks(
-    points: Sequence[PlannedPoint], builder: Builder, workers: AnalysisWorkers
-) -> bool:
+async def _observable_shrinks(points: Sequence[PlannedPoint], context: JobContext) -> bool:
     """Returns whether the script's own observable fits the first narrow circuit that it builds."""
-    for point in () if builder.observable.strip() else points:
+    builder = context.builder
+    if builder.observable.strip():
+        return False
+    for point in points:
         assert isinstance(point.ansatz, Source)
         try:
-            await workers.describe(builder.task(await builder.read(point.ansatz)))
+            await context.workers.describe(builder.task(await builder.read(point.ansatz)))
         except QassayError as error:
             if error.code == "invalid_observable":
                 return False

@@ -1,4 +1,4 @@
-"""Variances from exact gradients at random points, with bootstrap intervals."""
+"""Variances from exact statevector gradients at random points, with bootstrap intervals."""
 
 from functools import partial
 
@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
 from qassay_engine.compiling import kernel
-from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
-from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
+from qassay_engine.gradients.interface import GradientEngine, GradientProblem
+from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.simulator import Work
+from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace
 
 RESAMPLE_COUNT = 1000
 
@@ -24,27 +25,27 @@ _MIN_EFFECTIVE_DRAWS = 12
 
 
 def sample_gradients(
-    cost: Cost, sample_count: int, init: Init | Spread, seed: int, resources: Resources
+    plan: CostPlan, sample_count: int, init: Init | Spread, seed: int, resources: Resources
 ) -> tuple[Floats, Floats]:
-    """Returns costs[draw], less `cost.constant`, and gradients[draw, weight]."""
-    circuit = cost.lowered.circuit
+    """Returns costs[draw], less `plan.constant`, and gradients[draw, weight]."""
+    circuit = plan.cost.lowered.circuit
     row_bytes = (16 if circuit.input_ranges else 8) * len(circuit.parameters)
-    batches = cost.batches(sample_count * (row_bytes + 4 * RESAMPLE_COUNT), resources)
+    batches = plan.batches(sample_count * (row_bytes + 4 * RESAMPLE_COUNT), resources)
     table = draw_parameters(circuit, sample_count, init, seed)
     costs = np.empty(sample_count)
 
-    def replace_points(work: Work, rows: slice) -> None:
-        costs[rows], table[rows] = cost.gradients(work, table[rows])
+    def replace_points(work: AnyWorkspace, rows: slice) -> None:
+        costs[rows], table[rows] = plan.gradients(work, table[rows])
 
     batches.run(replace_points, sample_count, "Computing gradients")
     return costs, table[:, : circuit.weight_count]
 
 
 def sample_statistics(
-    cost: Cost, sample_count: int, init: Init | Spread, seed: int, resources: Resources
+    plan: CostPlan, sample_count: int, init: Init | Spread, seed: int, resources: Resources
 ) -> GradientStatistics:
     """Returns the statistics of `sample_count` draws."""
-    costs, table = sample_gradients(cost, sample_count, init, seed, resources.between(0, 0.9))
+    costs, table = sample_gradients(plan, sample_count, init, seed, resources.between(0, 0.9))
     parameter_count = table.shape[1]
     counts = _resample_counts(sample_count, seed, resources.between(0.9, 0.92))
     groups = [table[:, start : start + _COLUMNS] for start in range(0, parameter_count, _COLUMNS)]
@@ -55,20 +56,21 @@ def sample_statistics(
     variances, lows, highs, means, abs_means, effective = np.hstack(summaries)
     squared_norms = np.einsum("ij,ij->i", table, table)
 
-    floor = _ROUNDING_VARIANCE * sum(map(abs, cost.whole.observable.values())) ** 2
+    floor = _ROUNDING_VARIANCE * sum(map(abs, plan.cost.whole.observable.values())) ** 2
     return GradientStatistics(
-        engine="statevector" if len(cost.parts) == 1 else "light_cones",
+        engine="statevector" if len(plan.parts) == 1 else "light_cones",
+        number_kind="sampled",
         variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
         variance_mean=Estimate(
             float(variances.mean()),
             *_percentiles(np.sum(resampled, axis=0) / parameter_count).tolist(),
         ),
         means=means,
-        cost_mean=cost.constant + float(costs.mean()),
+        cost_mean=plan.constant + float(costs.mean()),
         cost_variance=Estimate(*cost_summary[:3, 0].tolist()),
         norm_rms=float(np.sqrt(squared_norms.mean())),
         sample_count=sample_count,
-        resample_count=RESAMPLE_COUNT,
+        confidence=ConfidenceMethod("percentile", RESAMPLE_COUNT),
         abs_means=abs_means,
         norm_mean=float(np.sqrt(squared_norms).mean()),
         rounding_floor=floor,
@@ -134,3 +136,43 @@ def _dominance_warnings(effective_draws: Floats, sample_count: int) -> list[str]
         f"parameters: about {np.median(dominated):.0f} of the {sample_count} count. Those "
         "variances are often too low, and their intervals cover less than 95%. Use more samples."
     ]
+
+
+def _obstacle(problem: GradientProblem) -> str | None:
+    width = problem.plan(CostPlan).width
+    return f"it needs {width} qubits" if width > MAX_QUBITS else None
+
+
+def _slow_to_plan(problem: GradientProblem) -> bool:
+    """On a wide circuit, finding every term's cone already takes longer than sampling paths."""
+    return problem.settings.method == "auto" and problem.cost.whole.reduced.qubit_count > MAX_QUBITS
+
+
+def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
+    sample_count, seed, init, _ = problem.settings
+    return sample_statistics(problem.plan(CostPlan), sample_count, init, seed, resources)
+
+
+def _reason(problem: GradientProblem) -> str:
+    plan = problem.plan(CostPlan)
+    width = "1 qubit" if plan.width == 1 else f"{plan.width} qubits"
+    if len(plan.parts) == 1:
+        return f"The statevector needs {width}."
+    return (
+        f"The observable splits into {len(plan.parts)} light cones, each needing at most {width}."
+    )
+
+
+ENGINE = GradientEngine(
+    title="The statevector",
+    method="sampling",
+    rank=20,  # Gradients at random points say more than paths do.
+    number_kinds=("sampled",),
+    obstacle=_obstacle,
+    predicted_seconds=lambda problem: (
+        problem.settings.sample_count * problem.plan(CostPlan).seconds
+    ),
+    run=_run,
+    reason=_reason,
+    slow_to_plan=_slow_to_plan,
+)
