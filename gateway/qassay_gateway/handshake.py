@@ -113,8 +113,5 @@ def _accept(frame: str | bytes, tokens: Tokens) -> tuple[str, dict[str, str]] | 
 
 def proof_of(token: str, nonce: str) -> str:
     """Returns what shows a client that the server knows the token too."""
-    return hmac.digest(_utf8(token), _utf8(nonce), "sha256").hex()
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+    key, text = (part.encode(errors="surrogatepass") for part in (token, nonce))
+    return hmac.digest(key, text, "sha256").hex()

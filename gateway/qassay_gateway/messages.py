@@ -14,6 +14,7 @@ from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import error_message
 from qassay_wire.protocol import MessageT, from_json
 from qassay_wire.request_ids import WELL_FORMED
+from qassay_wire.values import invalid
 
 logger = logging.getLogger(__name__)
 
@@ -83,17 +84,8 @@ def read_script_request(message: Json, request_type: type[MessageT]) -> MessageT
     """Returns the RPC request for a message that carries a script."""
     code = message.get("code")
     if not isinstance(code, str) or not code.strip():
-        raise QassayError("invalid_request", "`code` must be a string that holds the script.")
+        raise invalid("code", "must be a string that holds the script")
     return from_json(message, request_type)
-
-
-def read_job_id(message: Json, max_length: int) -> Json:
-    job_id = message.get("job_id")
-    if not isinstance(job_id, str) or not 0 < len(job_id) <= max_length:
-        raise QassayError(
-            "invalid_request", f"`job_id` must be a string of 1 to {max_length} characters."
-        )
-    return {"job_id": job_id}
 
 
 def read_search_ids(message: Json, *keys: str) -> Json:
@@ -108,11 +100,12 @@ def read_search_ids(message: Json, *keys: str) -> Json:
 
 def read_cancel_ids(message: Json, *, by_search: bool) -> Json:
     """Returns the ids that a job must have to be cancelled."""
+    if by_search and message.get("candidate_id") is None:
+        return read_search_ids(message, "run_id")
     if by_search:
-        one = ["candidate_id"] if message.get("candidate_id") is not None else []
-        return read_search_ids(message, "run_id", *one)
+        return read_search_ids(message, "run_id", "candidate_id")
     if not isinstance(message.get("job_id"), str):
-        raise QassayError("invalid_request", "`job_id` must be the job's id, a string.")
+        raise invalid("job_id", "must be the job's id, a string")
     return {"job_id": message["job_id"]}
 
 

@@ -30,7 +30,7 @@ class Outbox:
         self._emptied = asyncio.Event()
 
     def __len__(self) -> int:
-        return len(self._unwritten) + self._is_writing + len(self._frames)
+        return len(self._unwritten) + int(self._is_writing) + len(self._frames)
 
     def put(self, message: dict[str, Any] | str | bytes, *, topic: object = None) -> None:
         """Queues a frame, or JSON data that may be `Chunked` and must not change afterwards.

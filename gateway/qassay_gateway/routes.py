@@ -11,6 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from qassay.v1 import discovery_pb2, lint_pb2, runner_pb2, trainability_pb2
 from qassay_server.grpc.server import VALIDATION_LANE
+from qsolve.host.files import CASES_FILE
 
 SERVICES = {
     "discovery": discovery_pb2.DESCRIPTOR.services_by_name["DiscoveryService"],
@@ -19,7 +20,6 @@ SERVICES = {
     "trainability": trainability_pb2.DESCRIPTOR.services_by_name["TrainabilityService"],
 }
 
-_CASES_FILE = "benchmarks/cases.yaml"
 _GPU_CASE = re.compile(rb"""^[^#\n]*target["']?:[ \t"']{0,40}sim-gpu""", re.MULTILINE)
 # Someone is waiting for these, and would rather be refused than answered late.
 _INTERACTIVE_LANES = {"inspect", "lint", "script", "edit", "parse", "facts", VALIDATION_LANE}
@@ -103,7 +103,7 @@ class Route:
                 return "qpu"
             # A case may name a target of its own, though lint keeps that from being IBM's.
             files = request.workflow.files if self.method.name == "ValidateWorkflow" else ()
-            cases = b"".join(file.content for file in files if file.path == _CASES_FILE)
+            cases = b"".join(file.content for file in files if file.path == CASES_FILE)
             return "gpu" if request.target == "sim-gpu" or _GPU_CASE.search(cases) else "cpu"
         return "cpu"
 

@@ -85,7 +85,7 @@ class _TokenCarrier:
     def __init__(self, token: str) -> None:
         self._entry = (TOKEN_KEY, bearer(token))
 
-    def _sign(self, details: Any) -> Any:
+    def _signed(self, details: Any) -> Any:
         added = self._entry, *request_id_metadata()
         return details._replace(metadata=(*(details.metadata or ()), *added))
 
@@ -97,20 +97,20 @@ class _AddToken(
     grpc.StreamStreamClientInterceptor,
 ):
     def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
-        return continuation(self._sign(details), request)
+        return continuation(self._signed(details), request)
 
     def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
-        return continuation(self._sign(details), request)
+        return continuation(self._signed(details), request)
 
     def intercept_stream_stream(self, continuation: Any, details: Any, requests: Any) -> Any:
-        return continuation(self._sign(details), requests)
+        return continuation(self._signed(details), requests)
 
 
 class _AddTokenToUnary(_TokenCarrier, grpc.aio.UnaryUnaryClientInterceptor):
     async def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
-        return await continuation(self._sign(details), request)
+        return await continuation(self._signed(details), request)
 
 
 class _AddTokenToStream(_TokenCarrier, grpc.aio.UnaryStreamClientInterceptor):
     async def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
-        return await continuation(self._sign(details), request)
+        return await continuation(self._signed(details), request)

@@ -1,34 +1,19 @@
-"""Keeps users' text in the command's output from giving orders to a CI runner.
-
-GitHub's runner obeys a line that starts with `::`, even after blanks or a carriage return, and
-`##[` anywhere in a line. Azure's and TeamCity's obey `##vso[` and `##teamcity[`.
-"""
+"""Keeps users' text in the `qassay` command's output from being obeyed by a CI runner."""
 
 import io
-import re
 import sys
 from typing import Any, BinaryIO
 
-# Any byte that is not printable ASCII counts as a line's start: it may be a blank to the runner.
-_COMMAND_START = re.compile(rb"[^ -~] *::|##(?:vso|teamcity)?\[")
-# Enough to hold an unfinished one, once runs of spaces are shortened to one.
-_REMEMBERED_BYTES = 16
+from qsolve.host.text import CommandEscaper
 
 
 class _EscapingStream(io.BufferedIOBase):
-    """Writes the last character of a command's start as a JSON escape, so JSON keeps its value."""
-
     def __init__(self, target: BinaryIO) -> None:
         self.target = target
-        self._recent = b"\n"
+        self._escaper = CommandEscaper()
 
     def write(self, data: Any) -> int:
-        text = _COMMAND_START.sub(
-            lambda found: found[0][:-1] + b"\\u%04x" % found[0][-1], self._recent + data
-        )
-        new = text[len(self._recent) :]
-        self._recent = re.sub(b" +", b" ", text)[-_REMEMBERED_BYTES:]
-        self.target.write(new)
+        self.target.write(self._escaper.escape(data))
         return len(data)
 
     def flush(self) -> None:

@@ -51,7 +51,9 @@ def circuit_from_proto(message: pb.Circuit) -> tuple[Circuit, list[str]]:
     )
     uses = sum(1 for _ in islice(circuit.parameter_uses(), MAX_GATES + 1))
     _check_limit(uses, MAX_GATES, "uses of parameters in its angles")
-    notes = [f"{verb} {n} {noun}{'s' * (n != 1)}" for (verb, noun), n in reader.tally.items()]
+    notes = [
+        f"{verb} {n} {noun}{'' if n == 1 else 's'}" for (verb, noun), n in reader.tally.items()
+    ]
     return circuit, notes
 
 

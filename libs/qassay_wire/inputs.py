@@ -71,7 +71,8 @@ class Names:
             raise QassayError(
                 "invalid_request",
                 f"There are {value_count:,} values for {len(found):,} {self._noun}"
-                f"{'s' * (len(found) > 1)}: {listed_names([self._names[k] for k in found])}. "
+                f"{'s' if len(found) > 1 else ''}: "
+                f"{listed_names([self._names[k] for k in found])}. "
                 "Give one value for all, or one for each.",
             )
         return found
@@ -121,5 +122,5 @@ def listed_names(names: Sequence[str]) -> str:
         f"{members[0]} to {members[-1]}" if len(members) > 2 else ", ".join(members)
         for members in vectors.values()
     ]
-    more = f" and {len(parts) - _MAX_LISTED:,} more" * (len(parts) > _MAX_LISTED)
+    more = f" and {len(parts) - _MAX_LISTED:,} more" if len(parts) > _MAX_LISTED else ""
     return ", ".join(parts[:_MAX_LISTED]) + more

@@ -6,6 +6,8 @@ MAX_MESSAGE_BYTES = 64 << 20
 MAX_CODE_BYTES = 1_000_000
 MAX_FILES_BYTES = 32 << 20
 MAX_NAME_BYTES = 255
+# The name of one of a script's options or constants.
+MAX_OPTION_NAME_LENGTH = 64
 
 # A circuit and its observable.
 MAX_QUBITS = 4096

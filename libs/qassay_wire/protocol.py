@@ -123,14 +123,16 @@ def json_keys(descriptor: Any) -> dict[str, Any]:
     return keys
 
 
-def params_to_proto(params: Mapping[str, Any] | None) -> dict[str, Value]:
-    """Returns a script's `params` in the form that `Source(params=...)` takes.
+def params_to_proto(
+    params: Mapping[str, Any] | None, in_workflow: bool = False
+) -> dict[str, Value]:
+    """Returns a script's or a workflow's `params` in the form that a request takes.
 
     Raises:
         QassayError: `invalid_request` for a value that JSON or a `Value` cannot hold.
     """
     return {
-        checked_key(name, "params"): value_to_proto(value, f"params.{name}")
+        checked_key(name, "params"): value_to_proto(value, f"params.{name}", in_workflow)
         for name, value in (params or {}).items()
     }
 

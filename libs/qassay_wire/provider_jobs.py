@@ -2,6 +2,7 @@
 
 from qassay.v1.runner_pb2 import WorkflowEvent
 from qassay_engine.errors import QassayError
+from qassay_wire.values import value_from_proto
 
 EVENT_TYPE = "provider_job"
 """Only a run's driver sends events of this type."""
@@ -20,9 +21,7 @@ class ProviderJobs:
 
     def note(self, event: WorkflowEvent) -> None:
         if event.type == EVENT_TYPE:
-            from qassay_wire.workflows import event_from_proto
-
-            data = event_from_proto(event)
+            data = value_from_proto(event.data)
             if data["status"] == "done":
                 self.unfinished.pop(data["job_id"], None)
             else:

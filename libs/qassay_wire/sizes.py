@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 from qassay.v1.trainability_pb2 import ScalingSettings
-from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
+from qassay_wire.limits import MAX_OPTION_NAME_LENGTH
 from qassay_wire.observables import named_qubits
+from qassay_wire.values import invalid
 
 USUAL_WIDTHS = range(2, 7)
 MAX_STUDY_WIDTH = 1024
 MAX_STUDY_DEPTH = 64
 
-_MAX_NAME_LENGTH = 64
 _DEPTH_NAME = re.compile(r"layer|depth|reps|repetition|^[pl]$", re.IGNORECASE)
 
 
@@ -30,13 +30,13 @@ def resolve_scaling(given: ScalingSettings) -> ScalingSettings:
         layer_param=_name(given, "layer_param", "n_layers"),
     )
     if scaling.qubit_param == scaling.layer_param:
-        raise _invalid("`scaling.qubit_param` and `scaling.layer_param` must differ.")
+        raise invalid("scaling.qubit_param", "and `scaling.layer_param` must differ")
     if given.HasField("depth"):
         scaling.depth = given.depth.strip()
         scaling.layer_counts[:] = sorted({depth_at(scaling.depth, n) for n in scaling.qubit_counts})
         if set(given.layer_counts) not in (set(), set(scaling.layer_counts)):
-            raise _invalid(
-                "`scaling.depth` takes the place of `scaling.layers`. Give only one of them."
+            raise invalid(
+                "scaling.depth", "takes the place of `scaling.layers`. Give only one of them"
             )
     return scaling
 
@@ -90,12 +90,7 @@ def _clamped(sizes: Sequence[int], low: int, high: int) -> list[int]:
 
 def _name(given: ScalingSettings, field: Literal["qubit_param", "layer_param"], usual: str) -> str:
     name: str = getattr(given, field) if given.HasField(field) else usual
-    if not name.isidentifier() or len(name) > _MAX_NAME_LENGTH:
-        raise _invalid(
-            f"`scaling.{field}` must be an identifier of at most {_MAX_NAME_LENGTH} characters."
-        )
+    if not name.isidentifier() or len(name) > MAX_OPTION_NAME_LENGTH:
+        rule = f"must be an identifier of at most {MAX_OPTION_NAME_LENGTH} characters"
+        raise invalid(f"scaling.{field}", rule)
     return name
-
-
-def _invalid(message: str) -> QassayError:
-    return QassayError("invalid_request", message)

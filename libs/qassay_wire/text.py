@@ -3,19 +3,9 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from qsolve.host.text import printable as printable
+
 _WIDTH = 96
-
-
-def printable(text: str) -> str:
-    """Keeps a user's text from driving the terminal.
-
-    Examples:
-        >>> printable("θ\\x1b[2J")
-        'θ\\\\x1b[2J'
-    """
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def cut(text: str, width: int) -> str:

@@ -1,5 +1,6 @@
 """The SDK's models as messages, and back. Their keys agree, so the protocol's mapping serves."""
 
+import functools
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -8,42 +9,34 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 from pydantic import BaseModel
 
-from qassay.v1.runner_pb2 import (
-    RunWorkflowRequest,
-    Value,
-    ValueList,
-    ValueMap,
-    ValueMember,
-    WorkflowEvent,
-)
-from qassay_wire.protocol import MessageT, from_json, json_keys, to_json
+from qassay.v1.runner_pb2 import RunWorkflowRequest, Value, WorkflowEvent
+from qassay_wire.protocol import MessageT, from_json, json_keys, params_to_proto, to_json
 from qassay_wire.scalars import is_repeated
-from qassay_wire.values import checked_key, invalid, value_from_proto, value_to_proto
+from qassay_wire.values import invalid, value_from_proto, value_to_proto
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
-# An object takes three levels of a message, which may have a hundred.
-_MAX_DEPTH = 30
-_INT64 = range(-(2**63), 2**63)
-
 _Path = tuple[str | int, ...]
+
+data_to_proto = functools.partial(value_to_proto, in_workflow=True)
+data_from_proto = functools.partial(value_from_proto, in_workflow=True)
 
 
 def model_to_proto(model: BaseModel, message_type: type[MessageT]) -> MessageT:
     """Returns a `RunOutput`, `Estimate` or `BenchmarkReport` as its message."""
     data = model.model_dump(mode="json")
-    parts = _free_parts(data, message_type.DESCRIPTOR)
+    parts = _value_fields(data, message_type.DESCRIPTOR)
     values = {path: data_to_proto(_finite(holder.pop(key)), key) for holder, key, path in parts}
     message = from_json(data, message_type)
     for path, value in values.items():
-        _at(message, path).CopyFrom(value)
+        _field_at(message, path).CopyFrom(value)
     return message
 
 
 def model_from_proto(message: Message, model_type: type[ModelT]) -> ModelT:
     data = to_json(message)
-    for holder, key, path in _free_parts(data, message.DESCRIPTOR):
-        holder[key] = data_from_proto(_at(message, path))
+    for holder, key, path in _value_fields(data, message.DESCRIPTOR):
+        holder[key] = data_from_proto(_field_at(message, path))
     return model_type.model_validate(data)
 
 
@@ -53,12 +46,9 @@ def run_request(
     """Returns a request that lacks only the workflow's files."""
     if isinstance(input, os.PathLike) or (isinstance(input, str) and input.endswith(".json")):
         raise invalid("input", "is the data, and not a file. Pass what `json.load` reads from it")
-    if int(seed) not in _INT64:
+    if not -(2**63) <= int(seed) < 2**63:
         raise invalid("seed", "is beyond 64 bits. Choose a smaller one")
-    values = {
-        checked_key(name, "params"): data_to_proto(value, f"params.{name}")
-        for name, value in (params or {}).items()
-    }
+    values = params_to_proto(params, in_workflow=True)
     return RunWorkflowRequest(
         input=data_to_proto(input, "input"), target=target, params=values, seed=seed
     )
@@ -76,48 +66,12 @@ def event_from_proto(event: WorkflowEvent) -> dict[str, Any]:
     return {"type": event.type, "t": event.unix_seconds, **data_from_proto(event.data)}
 
 
-def data_to_proto(data: Any, key: str, depth: int = 0) -> Value:
-    """Converts a workflow's JSON data. Unlike a script's `params`, its integers have any size.
-
-    Examples:
-        >>> data_from_proto(data_to_proto({"mask": [2**70]}, "answer"))
-        {'mask': [1180591620717411303424]}
-    """
-    if type(data) is int and data not in _INT64:
-        return Value(big_integer=str(data))
-    if not isinstance(data, list | tuple | Mapping):
-        return value_to_proto(data, key)
-    if depth >= _MAX_DEPTH:
-        raise invalid(key, f"is nested over {_MAX_DEPTH} levels deep. Flatten it")
-    if not isinstance(data, Mapping):
-        return Value(list=ValueList(values=[data_to_proto(item, key, depth + 1) for item in data]))
-    members = [
-        ValueMember(key=checked_key(name, key), value=data_to_proto(item, key, depth + 1))
-        for name, item in data.items()
-    ]
-    return Value(map=ValueMap(members=members))
-
-
-def data_from_proto(value: Value) -> Any:
-    match value.WhichOneof("kind"):
-        case "list":
-            return [data_from_proto(item) for item in value.list.values]
-        case "map":
-            return {member.key: data_from_proto(member.value) for member in value.map.members}
-        case "big_integer":
-            try:
-                return int(value.big_integer)
-            except ValueError:
-                raise invalid("big_integer", "must be a whole number in decimal") from None
-    return value_from_proto(value)
-
-
 def _finite(data: Any) -> Any:
     """Returns a result's data with null for NaN and infinity, which a request may not hold."""
     return json.loads(json.dumps(data), parse_constant=lambda _: None)
 
 
-def _free_parts(
+def _value_fields(
     data: dict[str, Any], descriptor: Any, path: _Path = ()
 ) -> Iterator[tuple[dict[str, Any], str, _Path]]:
     """Yields each object that holds a `Value` field, the key, and the way to it in the message."""
@@ -130,12 +84,12 @@ def _free_parts(
             yield data, key, (*path, field.name)
         elif is_repeated(field):
             for index, item in enumerate(data[key]):
-                yield from _free_parts(item, field.message_type, (*path, field.name, index))
+                yield from _value_fields(item, field.message_type, (*path, field.name, index))
         else:
-            yield from _free_parts(data[key], field.message_type, (*path, field.name))
+            yield from _value_fields(data[key], field.message_type, (*path, field.name))
 
 
-def _at(message: Any, path: _Path) -> Any:
+def _field_at(message: Any, path: _Path) -> Any:
     for step in path:
         message = message[step] if isinstance(step, int) else getattr(message, step)
     return message

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -14,14 +14,15 @@ from pydantic import BaseModel, ValidationError
 
 from qsolve import _scaffold
 from qsolve._errors import WorkflowError
+from qsolve._escaped_output import escape_ci_commands
 from qsolve._folder.files import read_input
 from qsolve._folder.inputs import is_workflow_input
 from qsolve._folder.manifest import MANIFEST_FILE, LoadedWorkflow, explain, load_workflow
 from qsolve._outputs import is_same_file, write_whole
-from qsolve._relay import escape_ci_commands
+from qsolve._printable import printable, printable_lines
 from qsolve._run.request import parse_overrides
 from qsolve._terminal import event_printer, locating_faults, mention
-from qsolve._text import printable, printable_lines, report_text, run_text
+from qsolve._text import report_text, run_text
 from qsolve._validation.gates import example_problems
 from qsolve._version import __version__
 from qsolve.benchmark import run_benchmarks
@@ -129,13 +130,13 @@ def run(
     """Run every method on one input, and compare them."""
     params = _overrides(param)
     _check_out(out, folder, input_file)
-    with _stdout_kept_clear(as_json):
+    with _stdout_to_stderr(as_json):
         loaded, input = _load(folder, "Error"), _input(input_file)
         with _reporting("Error", WorkflowError), locating_faults(folder):
             output = run_workflow(
                 folder, input, target=target, params=params, seed=seed, on_event=event_printer()
             )
-    _deliver(output, run_text(output, loaded.manifest.objective), out, as_json)
+    _print_and_save(output, run_text(output, loaded.manifest.objective), out, as_json)
 
 
 @app.command()
@@ -146,7 +147,7 @@ def estimate(
     params = _overrides(param)
     _load(folder, "Error")
     input = _input(input_file)
-    with _reporting("Error", WorkflowError), locating_faults(folder), _stdout_kept_clear(True):
+    with _reporting("Error", WorkflowError), locating_faults(folder), _stdout_to_stderr(True):
         quoted = estimate_run(folder, input, target=target, params=params)
     print(_json(quoted))
 
@@ -157,10 +158,10 @@ def gates(
 ) -> None:
     """Run the benchmark cases and the gates."""
     _check_out(out, folder)
-    with _stdout_kept_clear(as_json), _reporting("Invalid workflow", ValueError, OSError):
+    with _stdout_to_stderr(as_json), _reporting("Invalid workflow", ValueError, OSError):
         mention("Running each case, and the first again.")
         report = run_benchmarks(folder, target)
-    _deliver(report, report_text(report), out, as_json)
+    _print_and_save(report, report_text(report), out, as_json)
     if not report.passed:
         raise typer.Exit(1)
 
@@ -198,10 +199,10 @@ def _input(path: Path) -> Any:
         return read_input(path)
 
 
-def _deliver(model: BaseModel, text: str, out: Path | None, as_json: bool) -> None:
+def _print_and_save(model: BaseModel, text: str, out: Path | None, as_json: bool) -> None:
     print(_json(model) if as_json else text)
     if out is not None:
-        with _stdout_kept_clear(as_json), _reporting("Error", OSError):
+        with _stdout_to_stderr(as_json), _reporting("Error", OSError):
             out.parent.mkdir(parents=True, exist_ok=True)
             write_whole(out, _json(model) + "\n")
 
@@ -210,10 +211,8 @@ def _json(model: BaseModel) -> str:
     return json.dumps(json.loads(model.model_dump_json()), indent=2)  # ASCII, and null for NaN.
 
 
-@contextmanager
-def _stdout_kept_clear(wanted: bool) -> Iterator[None]:
-    with redirect_stdout(sys.stderr) if wanted else nullcontext():
-        yield
+def _stdout_to_stderr(wanted: bool) -> AbstractContextManager[object]:
+    return redirect_stdout(sys.stderr) if wanted else nullcontext()
 
 
 @contextmanager

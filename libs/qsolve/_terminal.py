@@ -12,8 +12,9 @@ from typing import Any
 import typer
 
 from qsolve._errors import WorkflowError
+from qsolve._printable import printable, printable_lines
 from qsolve._results import Sink
-from qsolve._text import event_text, printable, printable_lines
+from qsolve._text import event_text
 
 _EVENT_INTERVAL_SECONDS = 1.0
 

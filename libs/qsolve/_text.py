@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qsolve._folder.manifest import ObjectiveSpec
+from qsolve._printable import printable, printable_lines
 from qsolve._results import RunOutput
 from qsolve._validation.cases import BenchmarkReport
 
@@ -72,16 +73,6 @@ def event_text(event: Mapping[str, Any]) -> str:
     if event["type"] != "stage":
         words.insert(0, str(event["type"]))
     return printable(" ".join(words)[:_MAX_EVENT_LENGTH])
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, with which a workflow's text could redraw the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def printable_lines(text: str) -> str:
-    """Does the same, but keeps line breaks."""
-    return "\n".join(map(printable, text.split("\n")))
 
 
 def _verdict(passed: bool) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from qiskit import QuantumCircuit
 
 from qsolve._circuits.distributions import without_spaces
-from qsolve._circuits.ideals import ideals, measured_qubits
 from qsolve._circuits.portable import portable
 from qsolve._circuits.shapes import split
 from qsolve._errors import WorkflowError
+from qsolve._metering.ideals import ideals, measured_qubits
 
 __all__ = ["fidelity", "ideal_distribution"]
 

@@ -1,6 +1,6 @@
 """Runs a workflow, or estimates a run, in this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,6 @@ from qsolve._run.request import prepare, validate_input
 from qsolve._workflow import Workflow
 
 if TYPE_CHECKING:
-    from qsolve._targets.dispatch import Dispatcher, SampleResult
     from qsolve.backends import Backend
 
 __all__ = ["RunOutput", "WorkflowError", "estimate_run", "run_workflow", "validate_input"]
@@ -65,8 +64,8 @@ def run_workflow(
     )
     opened = open_target(job, backend)
     limits = Limits(job.loaded.manifest.resources)
-    dispatcher = _CheckedDispatcher(opened.executor, limits.check)
-    instance = LocalInstance(job.loaded, dispatcher, checkpoint=limits.check)
+    opened.executor.checkpoint = limits.check
+    instance = LocalInstance(job.loaded, opened.executor, checkpoint=limits.check)
     with nullcontext() if on_event is None else events.capture(on_event), limits.interrupting():
         return drive_run(job, opened, instance)
 
@@ -90,22 +89,3 @@ def _instantiate(loaded: LoadedWorkflow, input: Any, params: dict[str, Any]) -> 
     instance = LocalInstance(loaded)
     build(instance, loaded.manifest, input, params)
     return instance.workflow
-
-
-class _CheckedDispatcher:
-    """Passes a checkpoint before each dispatch."""
-
-    def __init__(self, dispatcher: "Dispatcher", checkpoint: Callable[[], None]) -> None:
-        self.device = dispatcher.device
-        self.max_qubits = dispatcher.max_qubits
-        self._dispatcher = dispatcher
-        self._checkpoint = checkpoint
-
-    def send(
-        self, circuits: Sequence[Any], shots: int, seed: int | None = None
-    ) -> "list[SampleResult]":
-        self._checkpoint()
-        return self._dispatcher.send(circuits, shots, seed)
-
-    def report_mitigation(self, *args: Any, **kwargs: Any) -> None:
-        self._dispatcher.report_mitigation(*args, **kwargs)

@@ -4,7 +4,6 @@ It isolates nothing by itself, and is meant to be started inside a sandbox of th
 """
 
 import json
-import math
 import os
 import sys
 import threading
@@ -33,7 +32,8 @@ def main() -> int:
     with _claim_stdout() as frames:
 
         def send(kind: str, data: Any) -> None:
-            payload = json.dumps(_strict(plain(data)))
+            # NaN and infinity become null.
+            payload = json.dumps(json.loads(json.dumps(plain(data)), parse_constant=lambda _: None))
             with lock:
                 print(FRAME.format(kind=kind, payload=payload), file=frames, flush=True)
 
@@ -76,14 +76,6 @@ def _perform(job: dict[str, Any], on_event: Sink) -> BaseModel:
         image_digest=job.get("image_digest"),
         on_event=on_event,
     )
-
-
-def _strict(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _strict(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_strict(value) for value in data]
-    return None if isinstance(data, float) and not math.isfinite(data) else data
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import pytest
 
 from qassay_wire.ci_commands import _EscapingStream
 from qsolve import _scaffold
-from qsolve._relay import escaped
+from qsolve._relay import CommandEscaper
 from support.servers import QASSAY
 
 QSOLVE = [sys.executable, "-c", "from qsolve._cli import main; main()"]
@@ -31,7 +31,11 @@ def through_qassay(pieces):
     return target.getvalue()
 
 
-@pytest.mark.parametrize("escape", [through_qassay, lambda pieces: b"".join(escaped(pieces))])
+def through_qsolve(pieces):
+    return b"".join(map(CommandEscaper().escape, pieces))
+
+
+@pytest.mark.parametrize("escape", [through_qassay, through_qsolve])
 def test_text_is_escaped_however_it_is_split_and_json_keeps_its_value(escape):
     generator = random.Random(0)
     parts = [":", "::", "#", "##", "[", " ", 40 * " ", "\n", "\r", "\t", "\u3000", "\\", "x"]
@@ -89,7 +93,10 @@ def test_output_that_is_lost_still_fails_the_command(command):
 
 
 def test_a_relayed_terminal_is_still_a_terminal():
-    program = "import os, qsolve._relay as r; r.escape_ci_commands(); print('::x', os.isatty(1))"
+    program = (
+        "import os, qsolve._escaped_output as output; "
+        "output.escape_ci_commands(); print('::x', os.isatty(1))"
+    )
     ours, theirs = os.openpty()
     subprocess.run([sys.executable, "-c", program], stdout=theirs, stderr=theirs, check=True)
     shown = b""

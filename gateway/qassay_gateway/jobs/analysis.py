@@ -8,16 +8,15 @@ from datetime import UTC, datetime
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job
-from qassay_gateway.messages import Json, read_job_id, read_script_request
+from qassay_gateway.messages import Json, read_script_request
 from qassay_gateway.outbox import Outbox
 from qassay_server.problems.cells import error_message
 from qassay_wire.protocol import result_message, to_json
 
-_MAX_ID_LENGTH = 128
-
 
 class AnalysisJob(Job):
-    method, limit = "Analyze", 2
+    method, started_type = "Analyze", "trainability_started"
+    limit, max_id_length = 2, 128
 
     def __init__(self, request: pb.AnalyzeRequest, ids: Json, outbox: Outbox) -> None:
         super().__init__(request, ids, outbox)
@@ -30,12 +29,8 @@ class AnalysisJob(Job):
             created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         )
 
-    @staticmethod
-    def read_ids(message: Json) -> Json:
-        return read_job_id(message, _MAX_ID_LENGTH)
-
     def take(self, response: pb.AnalyzeResponse) -> Json | None:
-        self._acknowledge("trainability_started")
+        self._acknowledge()
         match response.WhichOneof("event"):
             case "provenance":
                 self._provenance = response.provenance
@@ -54,7 +49,7 @@ class AnalysisJob(Job):
     def cancel(self) -> None:
         """Acknowledges it too, which needs nothing from the service, so that it can end at once."""
         super().cancel()
-        self._acknowledge("trainability_started")
+        self._acknowledge()
 
     async def fail(self, error: QassayError) -> None:
         # Finding the cell at fault means reading the whole notebook.

@@ -1,7 +1,8 @@
-"""`discovery_evaluate` and `discovery_audit`."""
+"""Evaluations and audits of a candidate, from `discovery_evaluate` and `discovery_audit`."""
+
+from typing import Any, ClassVar
 
 from qassay.v1 import evaluation_pb2 as pb
-from qassay.v1.discovery_pb2 import AuditRequest, AuditResponse, EvaluateRequest, EvaluateResponse
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job
 from qassay_gateway.messages import Json, read_search_ids
@@ -11,19 +12,32 @@ from qassay_wire.protocol import to_json
 _CANCELLED = "It was cancelled."
 
 
-class EvaluationJob(Job):
-    method, limit = "Evaluate", 64
+class _CandidateJob(Job):
+    """A job whose stream holds a draft of its record, and then the record under `record_key`."""
 
-    @staticmethod
-    def read_ids(message: Json) -> Json:
+    limit = 64
+    record_key: ClassVar[str]
+    result_type: ClassVar[str]
+
+    @classmethod
+    def read_ids(cls, message: Json) -> Json:
         return read_search_ids(message, "run_id", "candidate_id")
 
-    def take(self, response: EvaluateResponse) -> Json | None:
-        if response.HasField("evaluation"):
-            return self._final(response.evaluation)
-        self._draft, position = response.accepted.draft, response.accepted.queue_position
-        self._acknowledge("discovery_evaluate_accepted", queue_position=position)
+    def take(self, response: Any) -> Json | None:
+        if response.HasField(self.record_key):
+            return self._final(getattr(response, self.record_key))
+        self._draft = response.accepted.draft
+        self._acknowledge(queue_position=response.accepted.queue_position)
         return None
+
+    def _final(self, record: pb.Evaluation | pb.Audit) -> Json:
+        return self._message(self.result_type, **{self.record_key: to_json(record, lazily=True)})
+
+
+class EvaluationJob(_CandidateJob):
+    method, record_key = "Evaluate", "evaluation"
+    started_type, result_type = "discovery_evaluate_accepted", "discovery_evaluation"
+    read_request = staticmethod(evaluate_request)
 
     def end_early(self, error: QassayError | None) -> None:
         failure = pb.Failure(stage=pb.FAILURE_STAGE_SANDBOX, code="cancelled", message=_CANCELLED)
@@ -34,27 +48,11 @@ class EvaluationJob(Job):
         self._draft.MergeFrom(pb.Evaluation(status=pb.EVALUATION_STATUS_FAILED, failure=failure))
         self._outbox.put(self._final(self._draft))
 
-    @staticmethod
-    def read_request(message: Json) -> EvaluateRequest:
-        return evaluate_request(message)
 
-    def _final(self, record: pb.Evaluation) -> Json:
-        return self._message("discovery_evaluation", evaluation=to_json(record, lazily=True))
-
-
-class AuditJob(Job):
-    method, limit = "Audit", 64
-
-    @staticmethod
-    def read_ids(message: Json) -> Json:
-        return read_search_ids(message, "run_id", "candidate_id")
-
-    def take(self, response: AuditResponse) -> Json | None:
-        if response.HasField("audit"):
-            return self._final(response.audit)
-        self._draft, position = response.accepted.draft, response.accepted.queue_position
-        self._acknowledge("discovery_audit_accepted", queue_position=position)
-        return None
+class AuditJob(_CandidateJob):
+    method, record_key = "Audit", "audit"
+    started_type, result_type = "discovery_audit_accepted", "discovery_audit_result"
+    read_request = staticmethod(audit_request)
 
     def end_early(self, error: QassayError | None) -> None:
         check = pb.Check(
@@ -68,10 +66,3 @@ class AuditJob(Job):
             pb.Audit(verdict=pb.AUDIT_VERDICT_INCONCLUSIVE, checks=[check], reasons=[reason])
         )
         self._outbox.put(self._final(self._draft))
-
-    @staticmethod
-    def read_request(message: Json) -> AuditRequest:
-        return audit_request(message)
-
-    def _final(self, audit: pb.Audit) -> Json:
-        return self._message("discovery_audit_result", audit=to_json(audit, lazily=True))

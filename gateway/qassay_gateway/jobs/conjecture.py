@@ -4,28 +4,23 @@ from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_CANCELLED, JOB_STATUS_FAILED
 from qassay_engine.errors import QassayError
 from qassay_gateway.jobs.job import Job
-from qassay_gateway.messages import Json, read_job_id
+from qassay_gateway.messages import Json
 from qassay_gateway.outbox import Outbox
 from qassay_wire.conjecture_draft import ConjectureDraft
 from qassay_wire.discovery import conjecture_request
 from qassay_wire.protocol import to_json
 
-_MAX_ID_LENGTH = 200
-
 
 class ConjectureJob(Job):
-    method, limit = "TestConjecture", 2
+    method, started_type = "TestConjecture", "discovery_conjecture_started"
+    limit, max_id_length = 2, 200
 
     def __init__(self, request: pb.TestConjectureRequest, ids: Json, outbox: Outbox) -> None:
         super().__init__(request, ids, outbox)
         self._draft = ConjectureDraft()
 
-    @staticmethod
-    def read_ids(message: Json) -> Json:
-        return read_job_id(message, _MAX_ID_LENGTH)
-
     def take(self, response: pb.TestConjectureResponse) -> Json | None:
-        self._acknowledge("discovery_conjecture_started")
+        self._acknowledge()
         match response.WhichOneof("event"):
             case "progress":
                 fields = to_json(response.progress)

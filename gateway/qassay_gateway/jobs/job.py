@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from qassay_engine.errors import QassayError
 from qassay_gateway.messages import Json
 from qassay_gateway.outbox import Outbox
+from qassay_wire.values import invalid
 
 
 class Job(ABC):
@@ -15,6 +16,7 @@ class Job(ABC):
     Attributes:
         method: The RPC.
         limit: How many one socket may have unfinished.
+        started_type: The type of the message that acknowledges it.
         ids: The keys that its messages and errors carry.
         request: The RPC's request.
         answered: Done once it has been acknowledged or refused.
@@ -24,16 +26,21 @@ class Job(ABC):
 
     method: ClassVar[str]
     limit: ClassVar[int]
+    started_type: ClassVar[str]
+    max_id_length: ClassVar[int]
 
     def __init__(self, request: Any, ids: Json, outbox: Outbox) -> None:
         self.request, self.ids, self._outbox = request, ids, outbox
         self.answered: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.acknowledged = self.cancelled = False
 
-    @staticmethod
-    @abstractmethod
-    def read_ids(message: Json) -> Json:
-        """Returns a start's ids, or raises `invalid_request`."""
+    @classmethod
+    def read_ids(cls, message: Json) -> Json:
+        """Returns the ids in the message that starts a job, or raises `invalid_request`."""
+        job_id = message.get("job_id")
+        if not isinstance(job_id, str) or not 0 < len(job_id) <= cls.max_id_length:
+            raise invalid("job_id", f"must be a string of 1 to {cls.max_id_length} characters")
+        return {"job_id": job_id}
 
     @staticmethod
     @abstractmethod
@@ -60,10 +67,10 @@ class Job(ABC):
         if not self.answered.done():
             self.answered.set_result(None)
 
-    def _acknowledge(self, kind: str, **fields: object) -> None:
+    def _acknowledge(self, **fields: object) -> None:
         if not self.acknowledged:
             self.acknowledged = True
-            self._outbox.put(self._message(kind, **fields))
+            self._outbox.put(self._message(self.started_type, **fields))
             self.note_answered()
 
     def _message(self, kind: str, /, **fields: object) -> Json:

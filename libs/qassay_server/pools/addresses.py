@@ -13,7 +13,9 @@ _UNRESOLVED = ("unix:", TLS_SCHEME)
 
 def check_address(address: str, variable: str) -> None:
     """Raises `invalid_setting` unless the address has a form that `find_replicas` reads."""
-    for entry in [] if address.startswith(_FILE_SCHEME) else _entries(address):
+    if address.startswith(_FILE_SCHEME):
+        return
+    for entry in _entries(address):
         host, _, port = entry.rpartition(":")
         if entry.startswith(TLS_SCHEME):
             tls_credentials()  # Refuses a QASSAY_CA_FILE that cannot be read.

@@ -45,6 +45,7 @@ class Pool:
 
     Attributes:
         name: Such as `trainability-gpu`.
+        serving: The replicas that take calls.
         wake_seconds: How long a call waits for a first replica, if the pool scales from zero.
     """
 
@@ -55,7 +56,7 @@ class Pool:
         self._address, self._token = address, token
         self._replicas: dict[str, Replica] = {}
         self._retired: list[Replica] = []
-        self._serving: list[Replica] = []
+        self.serving: list[Replica] = []
         self._searched = False
         self._queues: defaultdict[str, FairQueue[Ticket]] = defaultdict(
             lambda: FairQueue(queue_size)
@@ -67,13 +68,9 @@ class Pool:
         self._searching = asyncio.create_task(self._search())
 
     @property
-    def serving(self) -> list[Replica]:
-        return self._serving
-
-    @property
     def reachable(self) -> list[Replica]:
         """The replicas that are serving, and then those that are starting."""
-        return self._serving + [r for r in self._replicas.values() if r.state is State.STARTING]
+        return self.serving + [r for r in self._replicas.values() if r.state is State.STARTING]
 
     @property
     def fault(self) -> str | None:
@@ -99,7 +96,7 @@ class Pool:
 
     def expected_wait(self, ticket: Ticket) -> float:
         """Returns the seconds that it would queue at the lane's pace, or 0 if that is unknown."""
-        slots = sum(replica.slots.get(ticket.lane, 0) for replica in self._serving)
+        slots = sum(replica.slots.get(ticket.lane, 0) for replica in self.serving)
         if not (slots and self._queues[ticket.lane]):
             return 0
         since = time.monotonic() - _PACE_SECONDS
@@ -143,7 +140,7 @@ class Pool:
             await replica.close()
 
     def _freest(self, lane: str) -> Replica | None:
-        free = (replica for replica in self._serving if replica.has_room(lane))
+        free = (replica for replica in self.serving if replica.has_room(lane))
         return min(free, key=lambda replica: replica.load(lane), default=None)
 
     def _dispatch(self, lane: str) -> None:
@@ -156,8 +153,8 @@ class Pool:
         ticket.granted.set()
         self._running.add(ticket)
         # Among equals, the one that has waited longest for work is next.
-        self._serving.remove(replica)
-        self._serving.append(replica)
+        self.serving.remove(replica)
+        self.serving.append(replica)
 
     def _release(self, ticket: Ticket) -> None:
         if ticket.replica:
@@ -169,9 +166,9 @@ class Pool:
 
     def _take_stock(self) -> None:
         # Those in use stay in use, if a second address turns out to reach the same process.
-        known = [*self._serving, *self._replicas.values()]
+        known = [*self.serving, *self._replicas.values()]
         serving = {r.identity: r for r in reversed(known) if r.state is State.SERVING}
-        self._serving = list(serving.values())
+        self.serving = list(serving.values())
         for lane in list(self._queues):
             self._dispatch(lane)
 
@@ -182,7 +179,8 @@ class Pool:
                 targets, trouble = await find_replicas(self._address), None
             except OSError as error:
                 targets = set(self._replicas)
-                if trouble != (trouble := str(error)):
+                if trouble != str(error):
+                    trouble = str(error)
                     _logger.warning("pool not listed", extra={"pool": self.name, "fault": trouble})
             for target in self._replicas.keys() - targets:
                 self._retired.append(self._replicas.pop(target))

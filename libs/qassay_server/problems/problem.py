@@ -66,9 +66,9 @@ class Problem:
         """Says which circuit was taken, if the script left several."""
         chosen = self.built.circuit_variable
         others = [name for name in self.built.circuit_variables if name != chosen]
-        listed = ", ".join(others[:_MAX_NAMED_CIRCUITS]) + ", …" * (
-            len(others) > _MAX_NAMED_CIRCUITS
-        )
+        listed = ", ".join(others[:_MAX_NAMED_CIRCUITS])
+        if len(others) > _MAX_NAMED_CIRCUITS:
+            listed += ", …"
         return [f"chose the circuit {chosen}, and not {listed}"] if chosen and others else []
 
 
@@ -186,7 +186,8 @@ def _take_inputs(problem: Problem, given: Sequence[InputSetting]) -> None:
         problem.premises = [text for text in problem.premises if not _is_about_data(text)]
         problem.assumptions = [text for text in problem.assumptions if not _is_about_data(text)]
     problem.inputs = [*own, *given]
-    detail = f"all but the inputs that {'the script or ' * bool(own)}the request marks"
+    source = "the script or the request" if own else "the request"
+    detail = f"all but the inputs that {source} marks"
     _record(problem, pb.PROBLEM_PART_WEIGHTS, pb.ORIGIN_GIVEN, detail)
 
 

@@ -9,7 +9,7 @@ from qassay.v1.common_pb2 import Interval
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Value
 from qassay.v1.trainability_pb2 import InputSetting
 from qassay_engine.errors import QassayError
-from qassay_wire.limits import MAX_PREMISES, MAX_SETTABLE
+from qassay_wire.limits import MAX_OPTION_NAME_LENGTH, MAX_PREMISES, MAX_SETTABLE
 from qassay_wire.text import cut
 
 MAX_ANGLE = 1e9
@@ -18,7 +18,6 @@ _MAX_ASSUMPTIONS = 20
 _MAX_SENTENCE_LENGTH = 1000
 _MAX_PREMISE_LENGTH = 160
 _MAX_DETAIL_LENGTH = 300
-_MAX_NAME_LENGTH = 64
 _MAX_VALUE_BYTES = 1000
 
 
@@ -92,7 +91,7 @@ def starting_point_of(built: BuildCircuitResponse) -> dict[str, float]:
 
 def settable_of(built: BuildCircuitResponse) -> dict[str, Value]:
     """Returns the script's options and constants in order of name, with null for a long value."""
-    names = (name for name in sorted(built.settable) if 0 < len(name) <= _MAX_NAME_LENGTH)
+    names = (name for name in sorted(built.settable) if 0 < len(name) <= MAX_OPTION_NAME_LENGTH)
     values = {name: built.settable[name] for name in islice(names, MAX_SETTABLE)}
     return {k: v if v.ByteSize() <= _MAX_VALUE_BYTES else Value() for k, v in values.items()}
 

@@ -44,9 +44,8 @@ def outcome_type(clbit_count: int) -> np.dtype[Any]:
 def from_bit_strings(weights: Mapping[str, float], clbit_count: int) -> Distribution:
     """Reads weights whose keys have no spaces. Keys of another form count towards the total."""
     total = float(sum(weights.values()))
-    if set(map(len, weights)) != {clbit_count} or "".join(weights).encode(
-        errors="replace"
-    ).translate(None, b"01"):
+    stray = "".join(weights).encode(errors="replace").translate(None, b"01")
+    if stray or set(map(len, weights)) != {clbit_count}:
         weights = {k: w for k, w in weights.items() if len(k) == clbit_count and not k.strip("01")}
     kind = outcome_type(clbit_count)
     digits = np.frombuffer("".join(weights).encode(), np.uint8).reshape(-1, clbit_count) & 1

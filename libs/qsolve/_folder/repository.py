@@ -8,6 +8,7 @@ from collections import Counter, deque
 from pathlib import Path
 from typing import NamedTuple
 
+CASES_FILE = "benchmarks/cases.yaml"
 SKIP_DIRS = frozenset(
     {"__pycache__", ".git", ".venv", ".pytest_cache", ".ruff_cache", ".mypy_cache", "node_modules"}
 )

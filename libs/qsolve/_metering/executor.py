@@ -2,7 +2,7 @@
 
 import operator
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from qsolve._circuits.shapes import Flat, Floats, build
 from qsolve._errors import LimitExceeded, QuantumNotAllowed, WorkflowError
 from qsolve._metering.meter import Meter, Outgoing
 from qsolve._metering.mitigation import Scorer
+from qsolve._metering.reports import check_report
 from qsolve._results import Quality
 from qsolve._targets.aer import (
     AerBackend,
@@ -45,6 +46,7 @@ class Executor:
     Attributes:
         max_qubits: The target's width.
         warnings: What a reader of the result should know. Complete once `quality` has run.
+        checkpoint: Called before each `send`. It raises to stop the run.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class Executor:
         self.device = backend.device
         self.max_qubits = backend.max_qubits
         self.warnings: list[str] = []
+        self.checkpoint: Callable[[], None] = lambda: None
         self._backend = backend
         self._seed = operator.index(seed)
         self._envelope = max_qubits
@@ -90,6 +93,7 @@ class Executor:
             LimitExceeded: Too many shots or bits, and nothing was run; or time ran out.
             WorkflowError: An argument is malformed, and nothing was run.
         """
+        self.checkpoint()
         self._require_quantum()
         shots = _integer(shots, "shots")
         if not 1 <= shots <= MAX_SHOTS_PER_CIRCUIT:
@@ -134,7 +138,8 @@ class Executor:
             WorkflowError: An argument is malformed, or cites a circuit that was not sent.
         """
         self._require_quantum()
-        self._scorer.add(circuits, distribution, methods, kept, steps)
+        fields = check_report(self.circuits, circuits, distribution, methods, kept, steps)
+        self._scorer.add(*fields)
 
     def quality(self) -> Quality:
         """Returns the statistics and fidelities of all that was sent, and sets `warnings`."""

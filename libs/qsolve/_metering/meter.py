@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 from qiskit import QuantumCircuit
 
 from qsolve._circuits.distributions import Distribution, from_bit_strings
-from qsolve._circuits.ideals import WIDE_QUBITS, from_probabilities, measured_qubits
 from qsolve._circuits.shapes import (
     Flat,
     Floats,
@@ -19,6 +18,7 @@ from qsolve._circuits.shapes import (
     restored,
     split,
 )
+from qsolve._metering.ideals import WIDE_QUBITS, from_probabilities, measured_qubits
 from qsolve._metering.readout import Readout
 from qsolve._metering.statistics import depth_and_cx_count, multi_qubit_gates
 from qsolve._results import CircuitStats

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qsolve._circuits.distributions import Distribution, pool
-from qsolve._circuits.ideals import ideals
+from qsolve._circuits.distributions import Distribution, from_bit_strings, pool
 from qsolve._metering.floor import FloorSampler
+from qsolve._metering.ideals import ideals
 from qsolve._metering.meter import Distinct, Family, Meter, spread
-from qsolve._metering.plausibility import Evidence, Verdict, claimed_share, judge, judge_together
+from qsolve._metering.plausibility import Evidence, Verdict, judge, judge_together
 from qsolve._metering.readout import calibrated
-from qsolve._metering.reports import Report, read_report
+from qsolve._metering.reports import Report
 from qsolve._results import Mitigation
 
 _UNREPORTED_SAMPLE = 200
@@ -41,9 +41,10 @@ class Scorer:
         self._with_steps: list[Report] = []
         self._unscorable: list[int] = []
 
-    def add(self, *arguments: Any) -> None:
-        """Takes the arguments of `report_mitigation`."""
-        report = read_report(self._meter.dispatches, *arguments)
+    def add(self, indices: tuple[int, ...], weights: dict[str, float], *rest: Any) -> None:
+        """Takes the fields that `check_report` returns."""
+        clbit_count = self._meter.dispatches[indices[0]].distinct.family.shape.clbit_count
+        report = Report(indices, from_bit_strings(weights, clbit_count), *rest)
         cited = self._cited(report)
         if not all(distinct.family.read for distinct in cited):
             self._unscorable.append(report.dispatches[0])
@@ -197,7 +198,7 @@ def _overruled(verdicts: dict[Report, Verdict]) -> Iterator[str]:
             f"fidelity_mitigated takes the raw fidelity for them. The first cites circuit "
             f"{report.dispatches[0]}: {fault}."
         )
-    if lowered := [(r, v.kept) for r, v in verdicts.items() if v.kept != claimed_share(r)]:
+    if lowered := [(r, v.kept) for r, v in verdicts.items() if v.kept != r.claimed_share]:
         report, kept = lowered[0]
         yield (
             f"The raw counts cannot support the share of shots kept in {len(lowered):,} mitigation "

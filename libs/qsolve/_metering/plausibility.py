@@ -67,11 +67,6 @@ class Verdict(NamedTuple):
     unproven: bool = False
 
 
-def claimed_share(report: Report) -> float:
-    """Returns a report's `kept`, which is 1 if it gave none."""
-    return 1.0 if report.kept is None else report.kept
-
-
 def judge(
     report: Report, ideal: Distribution, evidence: Evidence, *, must_explain: bool = False
 ) -> Verdict:
@@ -80,7 +75,7 @@ def judge(
     Args:
         must_explain: Whether to test even a distribution that scores no better than the counts.
     """
-    claimed, claim = report.distribution, claimed_share(report)
+    claimed, claim = report.distribution, report.claimed_share
     counts = pool([run.counts for run in evidence.dispatches if run.counts is not None])
     if not counts.total or not len(claimed.outcomes):
         return Verdict("", claim)

@@ -3,13 +3,12 @@
 import json
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from qsolve._circuits.distributions import Distribution, from_bit_strings, without_spaces
+from qsolve._circuits.distributions import Distribution, without_spaces
 from qsolve._errors import WorkflowError
-from qsolve._metering.meter import Dispatch
 from qsolve._plain import plain
 
 MAX_METHODS = 100
@@ -27,15 +26,9 @@ class Report:
     kept: float | None
     steps: str
 
-
-def read_report(
-    sent: Sequence[Dispatch], circuits: Any, distribution: Any, methods: Any, kept: Any, steps: Any
-) -> Report:
-    """Returns a report, or raises `WorkflowError` with what is wrong in it."""
-    checked = check_report(len(sent), circuits, distribution, methods, kept, steps)
-    indices, weights = checked[:2]
-    clbit_count = sent[indices[0]].distinct.family.shape.clbit_count
-    return Report(indices, from_bit_strings(weights, clbit_count), *checked[2:])
+    @property
+    def claimed_share(self) -> float:
+        return 1.0 if self.kept is None else self.kept
 
 
 def check_report(
@@ -94,11 +87,9 @@ def _weights(distribution: Any) -> dict[str, float]:
 
 
 def _methods(methods: Any) -> tuple[str, ...]:
-    listed = (
-        [methods]
-        if isinstance(methods, str)
-        else _items(() if methods is None else methods, "methods")
-    )
+    if isinstance(methods, str):
+        methods = [methods]
+    listed = _items(() if methods is None else methods, "methods")
     names = tuple(dict.fromkeys(map(str, listed)))
     if len(names) > MAX_METHODS or any(len(name) > MAX_METHOD_LENGTH for name in names):
         raise _refusal(f"give at most {MAX_METHODS} methods of {MAX_METHOD_LENGTH} characters")

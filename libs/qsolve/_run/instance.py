@@ -57,19 +57,15 @@ class LocalInstance:
         # A second instance runs this code too, so a patch made here would fake its rechecks.
         carrier = self._dispatcher or self
         with sealed({"qsolve", type(carrier).__module__.partition(".")[0]}):
-            return self._construct(input, params)
-
-    def _construct(self, input: Any, params: dict[str, Any]) -> int:
-        with self._calling():
-            workflow_class = import_class(self._loaded)
-        with self._calling():  # Again, for the thread pools that the import loaded.
-            try:
-                self.workflow = workflow_class(copy.deepcopy(input), copy.deepcopy(params))
-            except (ValueError, KeyError, TypeError, IndexError) as error:
-                raise WorkflowError(
-                    f"Could not set up the problem from this input: {error}"
-                ) from error
-            return int(self.workflow.size())
+            with self._calling():
+                workflow_class = import_class(self._loaded)
+            with self._calling():  # Again, for the thread pools that the import loaded.
+                try:
+                    self.workflow = workflow_class(copy.deepcopy(input), copy.deepcopy(params))
+                except (ValueError, KeyError, TypeError, IndexError) as error:
+                    message = f"Could not set up the problem from this input: {error}"
+                    raise WorkflowError(message) from error
+                return int(self.workflow.size())
 
     def run(self, method_id: str, seed: int, target: str, /) -> dict[str, Any]:
         [role] = (m.role for m in self._loaded.manifest.methods if m.id == method_id)

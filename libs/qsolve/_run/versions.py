@@ -1,5 +1,6 @@
 """The releases of the software that can change a run's result."""
 
+import contextlib
 import functools
 import platform
 from importlib import metadata
@@ -23,8 +24,6 @@ def library_versions() -> dict[str, str]:
     """Returns the version of Python, and of each of those packages that is installed."""
     versions = {"python": platform.python_version()}
     for name in _DISTRIBUTIONS:
-        try:
+        with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            continue
     return dict(sorted(versions.items()))

@@ -37,14 +37,13 @@ def plan_jobs(circuits: Sequence[QuantumCircuit], shots: int) -> list[JobPlan]:
         size = max(1, MAX_EXECUTIONS // (twirl_count * shots_per_twirl if suppresses else shots))
         for start in range(0, len(indices), size):
             part = indices[start : start + size]
+            twirling: dict[str, int] = {"enable_gates": suppresses, "enable_measure": False}
+            if suppresses:
+                twirling["num_randomizations"] = twirl_count
+                twirling["shots_per_randomization"] = shots_per_twirl
             options = {
                 "dynamical_decoupling": {"enable": suppresses, "sequence_type": "XpXm"},
-                "twirling": {"enable_gates": suppresses, "enable_measure": False}
-                | (
-                    {"num_randomizations": twirl_count, "shots_per_randomization": shots_per_twirl}
-                    if suppresses
-                    else {}
-                ),
+                "twirling": twirling,
                 "max_execution_time": math.ceil(10 + 3 * (2.4 + 0.00023 * len(part) * shots)),
             }
             plans.append(JobPlan(part, suppresses, options))

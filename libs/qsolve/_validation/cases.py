@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from qsolve._folder.files import path_inside, read_json, read_yaml
+from qsolve._folder.repository import CASES_FILE
 
-CASES_FILE = "benchmarks/cases.yaml"
 MAX_HARDWARE_CASES = 3
 HARDWARE_TARGET = re.compile(r"^ibm:[A-Za-z0-9_.-]{1,60}$")
 

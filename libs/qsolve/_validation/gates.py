@@ -11,10 +11,11 @@ from typing import Any, Protocol
 from qsolve._errors import WorkflowError, describe
 from qsolve._folder.files import read_json
 from qsolve._folder.manifest import LoadedWorkflow, load_workflow
+from qsolve._folder.repository import CASES_FILE
 from qsolve._results import CircuitStats, Estimate, RunOutput
 from qsolve._run.hashing import timeless
 from qsolve._run.request import validate_input
-from qsolve._validation.cases import CASES_FILE, BenchmarkReport, Case, CaseResult, Gate, load_cases
+from qsolve._validation.cases import BenchmarkReport, Case, CaseResult, Gate, load_cases
 from qsolve._validation.expectations import check_estimate, check_quality, missed_objective
 
 FLOAT_NOISE = 1e-8

@@ -1,5 +1,8 @@
 """Both ends of a run, which a host may put in separate processes. They load Qiskit and Aer."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from qsolve._circuits.portable import BLOCK_SUFFIX, MAX_NESTING, MAX_OPERATIONS, STANDARD_GATES
 from qsolve._circuits.shapes import Flat, Shape, split
 from qsolve._metering.executor import Executor
@@ -9,22 +12,3 @@ from qsolve._plain import plain
 from qsolve._run.driver import drive_estimate, drive_run, open_target
 from qsolve._run.instance import LocalInstance
 from qsolve._targets.backend import ProviderJobFailed
-
-__all__ = [
-    "BLOCK_SUFFIX",
-    "MAX_NESTING",
-    "MAX_OPERATIONS",
-    "STANDARD_GATES",
-    "Executor",
-    "Flat",
-    "LocalInstance",
-    "ProviderJobFailed",
-    "Shape",
-    "basis_pass_manager",
-    "check_report",
-    "drive_estimate",
-    "drive_run",
-    "open_target",
-    "plain",
-    "split",
-]

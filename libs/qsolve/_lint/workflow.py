@@ -18,13 +18,13 @@ from qsolve._folder.repository import (
     too_many_bytes,
     too_many_files,
 )
+from qsolve._lint.cases import check_cases
+from qsolve._lint.code import check_code, check_entrypoint
+from qsolve._lint.documents import Document, line_in, refuse_skipped
+from qsolve._lint.findings import Finding, finding, in_order
+from qsolve._lint.schemas import Schema, check_examples
+from qsolve._lint.secrets import check_secrets
 from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
-from qsolve.lint._cases import check_cases
-from qsolve.lint._code import check_code, check_entrypoint
-from qsolve.lint._documents import Document, line_in, refuse_skipped
-from qsolve.lint._findings import Finding, finding, in_order
-from qsolve.lint._schemas import Schema, check_examples
-from qsolve.lint._secrets import check_secrets
 
 _LICENSE_FILES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "COPYING")
 

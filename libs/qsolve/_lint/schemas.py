@@ -11,8 +11,8 @@ from jsonschema.exceptions import best_match
 from qsolve._errors import WorkflowError
 from qsolve._folder.repository import Repository
 from qsolve._folder.schemas import mismatch
-from qsolve.lint._documents import Document, line_in, read_listed_json
-from qsolve.lint._findings import Finding, finding
+from qsolve._lint.documents import Document, line_in, read_listed_json
+from qsolve._lint.findings import Finding, finding
 
 MAX_SCHEMA_BYTES = 256 * 1024
 

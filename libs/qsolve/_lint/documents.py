@@ -10,7 +10,7 @@ import yaml
 
 from qsolve._folder.files import MAX_YAML_BYTES, read_json
 from qsolve._folder.repository import SKIP_DIRS, Repository
-from qsolve.lint._findings import Finding, finding
+from qsolve._lint.findings import Finding, finding
 
 
 class Document:

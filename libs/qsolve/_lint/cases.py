@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from qsolve._folder.files import read_yaml
 from qsolve._folder.manifest import Manifest, explain
-from qsolve._folder.repository import Repository
-from qsolve._validation.cases import CASES_FILE, HARDWARE_TARGET, MAX_HARDWARE_CASES, Case
-from qsolve.lint._documents import Document, line_in, read_listed_json
-from qsolve.lint._findings import Finding, finding
-from qsolve.lint._schemas import Schema
+from qsolve._folder.repository import CASES_FILE, Repository
+from qsolve._lint.documents import Document, line_in, read_listed_json
+from qsolve._lint.findings import Finding, finding
+from qsolve._lint.schemas import Schema
+from qsolve._validation.cases import HARDWARE_TARGET, MAX_HARDWARE_CASES, Case
 
 _CODES_IF_MALFORMED = {"cases": "E055", "hardware_cases": "E052"}
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from qsolve._folder.repository import Repository, has_secret_name
-from qsolve.lint._findings import Finding, finding
+from qsolve._lint.findings import Finding, finding
 
 MAX_TEXT_SCAN_BYTES = 1024 * 1024
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from qsolve._folder.files import path_inside
 from qsolve._folder.repository import Repository
-from qsolve.lint._documents import Document
-from qsolve.lint._findings import Finding, finding
+from qsolve._lint.documents import Document
+from qsolve._lint.findings import Finding, finding
 
 ALLOWED_MODULES = frozenset(
     {"qsolve", "numpy", "scipy", "sklearn", "qiskit", "qiskit_aer", "pyscf"}

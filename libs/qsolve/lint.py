@@ -4,11 +4,11 @@ These catch mistakes early. The sandbox, not lint, is what contains hostile code
 """
 
 from qsolve._folder.repository import MAX_FILES, MAX_TOTAL_BYTES, SKIP_DIRS
-from qsolve.lint._code import ALLOWED_MODULES, RISKY_CALLS, RISKY_IMPORTS, locked_modules
-from qsolve.lint._findings import Finding, Severity, has_errors
-from qsolve.lint._schemas import MAX_SCHEMA_BYTES
-from qsolve.lint._secrets import MAX_TEXT_SCAN_BYTES
-from qsolve.lint._workflow import lint_workflow
+from qsolve._lint.code import ALLOWED_MODULES, RISKY_CALLS, RISKY_IMPORTS, locked_modules
+from qsolve._lint.findings import Finding, Severity, has_errors
+from qsolve._lint.schemas import MAX_SCHEMA_BYTES
+from qsolve._lint.secrets import MAX_TEXT_SCAN_BYTES
+from qsolve._lint.workflow import lint_workflow
 
 __all__ = [
     "ALLOWED_MODULES",

@@ -1,0 +1,1 @@
+"""The checks behind `qsolve.lint`, with a module for each part of a workflow."""
