@@ -8,7 +8,6 @@ import codecs
 import contextlib
 import json
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,10 +15,12 @@ from typing import Any
 from qassay_wire.secrets import (
     PLACEHOLDER,
     find_secrets,
-    is_plain_data,
+    parse_python,
     placeholders_for,
     replace_secrets,
 )
+from qassay_wire.secrets.text import random_words, unless_many
+from qassay_wire.secrets.values import is_plain_data
 from qsolve.host.files import has_secret_name
 
 # The path of the file that is to be run, whose own name never makes it a secret.
@@ -27,10 +28,13 @@ PROGRAM = ".py"
 
 _CODE_SUFFIXES = (".py", ".ipynb", ".qasm")
 _KEY_FILE = re.compile(r"id_(rsa|dsa|ecdsa|ed25519).*|.*\.(env|jks|keystore|p8|ppk|secret|token)")
-_SECRET_STEM = re.compile(
+_SECRETS_STEM = re.compile(
     r"(.*[_. -])?((api|access|private|secret)[_ -]?keys?|credentials|creds|secrets)([_. -].*)?"
-    r"|.*(token|secret|credential|passwords?|passwd|api[_ -]?keys?)[_ -]?\d*|key"
 )
+# A module of such a name may well be about a quantum protocol, so only a data file counts.
+_ONE_SECRET_STEM = re.compile(r".*(token|secret|credential|passwords?|passwd|apikey)[_ -]?\d*|key")
+_HINTING_STEM = re.compile(r"token|secret|cred|key|auth|account|login")
+_ARRAY_SUFFIXES = (".npy", ".npz")
 _SECRET_FOLDERS = {"secrets", "credentials"}
 # One line of YAML, TOML, INI or a shell has keys, values and punctuation.
 _KEY_OR_VALUE = re.compile(
@@ -52,10 +56,11 @@ def holds_secrets(path: str) -> bool:
         [True, True, False]
     """
     file = PurePosixPath(path.lower())
-    return bool(
+    return file.suffix not in _ARRAY_SUFFIXES and bool(
         has_secret_name(file.name)
         or _KEY_FILE.fullmatch(file.name)
-        or _SECRET_STEM.fullmatch(file.stem)
+        or _SECRETS_STEM.fullmatch(file.stem)
+        or (_ONE_SECRET_STEM.fullmatch(file.stem) and file.suffix not in _CODE_SUFFIXES)
         or _SECRET_FOLDERS.intersection(file.parts[:-1])
     )
 
@@ -68,6 +73,9 @@ def withhold_secrets(files: Mapping[str, bytes]) -> dict[str, bytes]:
         is_wide = content.startswith(_UTF_16_MARKS)
         narrow = content.replace(b"\0", b"") if is_wide else content
         found = list(find_secrets(narrow, is_code=path.lower().endswith(_CODE_SUFFIXES)))
+        is_hinted = holds_secrets(path) or _HINTING_STEM.search(PurePosixPath(path.lower()).stem)
+        if is_hinted and b"\0" not in narrow:
+            found += unless_many(random_words(narrow))
         secrets += found
         if holds_secrets(path):
             kept[path] = _blanked(path, content)
@@ -103,7 +111,7 @@ def _blanked_json(value: Any) -> Any:
         return {key: _blanked_json(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_blanked_json, value))
-    is_data = isinstance(value, float) or is_plain_data(str(value).encode(errors="replace"))
+    is_data = not isinstance(value, str) or is_plain_data(value.encode(errors="replace"))
     return value if is_data else PLACEHOLDER
 
 
@@ -117,18 +125,15 @@ def _blanked_value(found: re.Match[bytes]) -> bytes:
 
 def _blanked_module(code: bytes) -> bytes:
     """Replaces the strings that a module keeps, and drops its comments."""
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
-        for constant in _kept_strings(tree):
-            is_text = isinstance(constant.value, str)
-            constant.value = PLACEHOLDER if is_text else PLACEHOLDER.encode()
-        return ast.unparse(tree).encode() + b"\n"
-    return b"raise SyntaxError('%b: this module cannot be read')\n" % PLACEHOLDER.encode()
+    if not (tree := parse_python(code)):
+        return b"raise SyntaxError('%b: this module cannot be read')\n" % PLACEHOLDER.encode()
+    for constant in _kept_strings(tree):
+        constant.value = PLACEHOLDER if isinstance(constant.value, str) else PLACEHOLDER.encode()
+    return ast.unparse(tree).encode() + b"\n"
 
 
 def _kept_strings(node: ast.AST) -> Iterator[ast.Constant]:
-    """Yields the strings that are stored or returned. Keys and arguments steer the code."""
+    """Yields the strings that are stored or returned. Keys and first arguments steer the code."""
     match node:
         case ast.Constant(str(text)) if not is_plain_data(text.encode(errors="replace")):
             yield node
@@ -137,10 +142,10 @@ def _kept_strings(node: ast.AST) -> Iterator[ast.Constant]:
         case ast.Dict(_, values):
             for value in values:
                 yield from _kept_strings(value)
-        case ast.Call(ast.Name("dict"), _, keywords):
-            for keyword in keywords:
-                yield from _kept_strings(keyword)
-        case ast.Call() | ast.Subscript() | ast.Compare() | ast.JoinedStr():
+        case ast.Call(_, arguments, keywords):
+            for argument in (*arguments[1:], *keywords):
+                yield from _kept_strings(argument)
+        case ast.Subscript() | ast.Compare() | ast.JoinedStr():
             pass
         case _:
             for child in ast.iter_child_nodes(node):

@@ -15,10 +15,17 @@ from qassay_wire.limits import MAX_FILES_BYTES
 
 # Quoted cells, and the words between separators. A name such as `w[0,1]` is one word.
 _CELL = re.compile(r""""[^"]*"|'[^']*'|[^\W\d]\w*(?:\[[\d, ]*\])+|[^][\s,;:=]+""")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+[^,]*")
+_SPACED_OPERATOR = re.compile(r" *([*/^]) *| +([-+]) +")
+# What Python prints around the numbers of an array or a tuple.
+_WRAPPING = re.compile(r"^(?:array|tensor|np\.float\d+)?\(|\)+$")
+_STARTS_AS_VALUE = re.compile(
+    r"(?i)[\W_]*(\d|pi\b|π|array\(|tensor\(|np\.|n/?a\W*$|none\W*$|null\W*$)"
+)
 _SEPARATOR = re.compile(r"[,;\t](?![\d, ]*\])")
 _COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
 _EMPTY_CELL = re.compile(r"(^|[,;]) *([,;]|$)")
+_GAP = re.compile(r"\d *[,;] *[,;][,; ]*[-+.\d]")
 _NOT_FINITE = re.compile(r"[-+]?(nan|inf(inity)?)", re.IGNORECASE)
 
 
@@ -98,14 +105,15 @@ def _read_json(data: bytes) -> Any:
 
 def _read_table(data: bytes) -> list[float] | dict[str, list[float]]:
     """Reads numbers row by row, below any title. Names may stand before them or above them."""
-    text = data.decode("utf-8-sig")
-    lines = _with_decimal_points([_COMMENT.sub("", line) for line in text.splitlines()])
-    rows = [_row(number, line) for number, line in enumerate(lines, 1)]
-    rows = [row for row in rows if row.names or row.values]
-    start = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
-    if start is None:
-        raise ValueError(f"it has no row of numbers{_quoted(rows[0]) if rows else ''}")
-    header, rows = rows[start - 1] if start else None, rows[start:]
+    text = data.decode("utf-8-sig").replace("\N{MINUS SIGN}", "-")
+    lines = [_COMMENT.sub("", line) for line in text.splitlines()]
+    lines = [_SPACED_OPERATOR.sub(r"\1\2", line) for line in lines]
+    start = _first_row_of_values(lines)
+    titles, rows = (
+        _rows(lines[:start], 1),
+        _rows(_with_decimal_points(lines[start:], start), start + 1),
+    )
+    header = titles[-1] if titles else None
     is_named = all(row.names for row in rows)
     if not any(row.names for row in rows):
         _refuse_row_numbers(rows)
@@ -116,7 +124,9 @@ def _read_table(data: bytes) -> list[float] | dict[str, list[float]]:
                 "any other line with #"
             )
         is_short = len(row.values) < max(len(rows[0].values), len(rows[-1].values))
-        if is_short and row is not rows[-1] and _EMPTY_CELL.search(row.text):
+        if _GAP.search(row.text) or (
+            is_short and row is not rows[-1] and _EMPTY_CELL.search(row.text)
+        ):
             raise ValueError(f"a value is missing{_quoted(row)}. Fill it in")
     if is_named:
         return _by_name([row.names[0] for row in rows], [row.values for row in rows])
@@ -126,18 +136,34 @@ def _read_table(data: bytes) -> list[float] | dict[str, list[float]]:
                 f"it has {len(header.names)} names{_quoted(rows[0])}. Give one for each"
             )
         return _by_name(header.names, [[value] for value in rows[0].values])
-    return [value for row in rows for value in row.values]
+    values = [value for row in rows for value in row.values]
+    if len(values) == 1 and header and re.search(r"\d", header.text):  # One value serves for all.
+        raise ValueError(f"it is ambiguous. It could have a title or two values{_quoted(header)}")
+    return values
 
 
-def _is_heading(row: _Row, last: _Row) -> bool:
-    """A title may have a number in it, as `Run 2` has. It is then no row of a table."""
-    if not row.values:
-        return True
-    is_prose = row.text[0].isalpha() and not _SEPARATOR.search(row.text.rstrip(",;\t"))
-    return is_prose and (len(row.names) > 1 or not last.names or bool(_SEPARATOR.search(last.text)))
+def _first_row_of_values(lines: list[str]) -> int:
+    """Returns the index of the first line below the titles, which may be such as `Run 2`."""
+    rows = _rows(lines, 1)
+    for row in rows:
+        if _STARTS_AS_VALUE.match(row.text):
+            return row.number - 1
+        is_listed = bool(_SEPARATOR.search(row.text.rstrip(",;\t")))
+        # Among rows such as `beta = 0.1`, a line like them is no title.
+        is_like_last = (
+            len(row.names) == 1 and rows[-1].names and not _SEPARATOR.search(rows[-1].text)
+        )
+        if row.values and (is_listed or is_like_last):
+            return row.number - 1
+    raise ValueError(f"it has no row of numbers{_quoted(rows[0]) if rows else ''}")
 
 
-def _with_decimal_points(lines: list[str]) -> list[str]:
+def _rows(lines: list[str], first_number: int) -> list[_Row]:
+    rows = (_row(number, line) for number, line in enumerate(lines, first_number))
+    return [row for row in rows if row.names or row.values]
+
+
+def _with_decimal_points(lines: list[str], title_count: int) -> list[str]:
     """Rewrites decimal commas where semicolons or quotes show them to be that.
 
     Raises:
@@ -145,18 +171,20 @@ def _with_decimal_points(lines: list[str]) -> list[str]:
     """
     cells = [
         (number, line, cell.strip(","))
-        for number, line in enumerate(lines, 1)
+        for number, line in enumerate(lines, title_count + 1)
         for cell in re.split(r"""\b\[[\d, ]*\]|[\s;"'=:\[\]]+""", line)
         if re.match(r",?[-+]?\.?\d", cell)
     ]
     commas = [found for found in cells if "," in found[2]]
-    if not commas or not all(_DECIMAL_COMMA.fullmatch(cell) for _, _, cell in commas):
+    if not commas or not all(
+        _DECIMAL_COMMA.fullmatch(cell) and "." not in cell for *_, cell in commas
+    ):
         return lines
     if all(
         (";" in line and "[" not in line[:1]) or f'"{cell}"' in line for _, line, cell in commas
     ):
         return [re.sub(r"(?<=\d),(?=\d+(?![\d,\]]))", ".", line) for line in lines]
-    if any("." in cell for _, _, cell in cells) or re.search(r"(?<!\w)\[", "\n".join(lines)):
+    if re.search(r"(?<!\w)\[", "\n".join(lines)):
         return lines
     number, _, cell = commas[0]
     raise ValueError(
@@ -173,15 +201,23 @@ def _row(number: int, line: str) -> _Row:
             raise ValueError(f"every value must be a finite number{_quoted(row)}")
         if re.fullmatch(r"\([\d.]+\)", cell):
             raise ValueError(f"{cell:.40} may be a negative number. Write it with or without a -")
-        if (value := _number(cell)) is None:
-            row.names.append(cell)
-        else:
+        bare = _WRAPPING.sub("", cell)
+        if (value := _number(cell)) is not None or (value := _number(bare)) is not None:
             row.values.append(value)
+        elif bare:
+            row.names.append(cell)
     return row
 
 
 def _refuse_row_numbers(rows: list[_Row]) -> None:
     """A data frame is saved with its index, which must not pass for weights."""
+    top = rows[0]
+    is_count = len(top.values) > 1 and top.values == list(range(len(top.values)))
+    if is_count and "." not in top.text and "." in rows[-1].text:
+        raise ValueError(
+            "it is ambiguous. Its first row could be values, or could number the columns. "
+            "Remove the row, as pandas does with header=False, or write its values as 0.0"
+        )
     first = [row.values[0] for row in rows if len(row.values) > 1]
     for numbers in (first, first[1:]):
         counts = any(numbers == list(range(start, start + len(numbers))) for start in (0, 1))
@@ -202,7 +238,7 @@ def _by_name(names: list[str], values: list[list[float]]) -> dict[str, list[floa
 
 
 def _number(word: str) -> float | None:
-    word = unicodedata.normalize("NFKC", word).replace("\N{MINUS SIGN}", "-")
+    word = unicodedata.normalize("NFKC", word)
     with contextlib.suppress(ValueError):
         return float(word)
     return evaluate(word, {})

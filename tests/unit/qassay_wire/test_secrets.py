@@ -54,6 +54,16 @@ PEM = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *KEY_LINES, "-----END PRIVA
         ('wandb.login(key="{}")', SHORT_HEX),
         ('provider = IonQProvider(\n    "{}",\n)', SHORT_HEX),
         ('headers = {{"Authorization": "Bearer {}"}}', SHORT_HEX),
+        ('token = """\n{}\n""".strip()', SHORT_HEX),
+        ("PASSWORD_DB = '{}'", "Tr0ub4dor&3"),
+        ("DB_PASS = '{}'", "Tr0ub4dor&3"),
+        ("requests.get(url, auth=('ada', '{}'))", "Tr0ub4dor&3"),
+        ("def connect(host, token='{}'): ...", PLAIN),
+        ("token = '{}'\nprint(token[:4], len(token))", PLAIN),
+        (
+            f"pair = 'AKIA{'A1' * 8}', '{{}}'",
+            drawn(ALPHANUMERIC, 20) + "/" + drawn(ALPHANUMERIC, 19),
+        ),
         ('x = "AKIA{}"', drawn(string.ascii_uppercase, 16)),
         ('x = "ghp_{}"', drawn(string.ascii_lowercase, 36)),
     ],
@@ -73,6 +83,12 @@ def test_a_typed_secret_is_withheld_and_the_code_keeps_its_lines(form, secret):
         'secret = "1011001110001111"',
         "secret = 0x3f2a9c8b7d6e5f40a1",
         'password = "0110"',
+        "secret = math.pi/4; per_token = n_layers*n_qubits; pwd = here/'data'; secret = 12345678",
+        "password = 'open'\nangle = sum(map(ord, password))",
+        "def oracle(secret): ...\noracle(secret='hello_world')",
+        "token = 'entangle_all'\nwide = token.startswith('entangle')",
+        "kinds = ['token', 'position_id']",
+        "key = 'H0CX01RY1CX12RZ2H3'\ncount = key.count('CX')",
         'key = "X0Y1Z2X3Y4Z5X6Y7Z8X9"',
         'token = "hadamard"',
         'token = os.environ["IBM_TOKEN"]\napi_key = args.api_key\npassword = my_password',
@@ -90,6 +106,11 @@ def test_a_typed_secret_is_withheld_and_the_code_keeps_its_lines(form, secret):
 )
 def test_a_scripts_own_data_stays(code):
     assert without_secrets(code) == code
+
+
+def test_a_token_in_several_strings_is_withheld():
+    kept = without_secrets(f"mine = ('{OLD_TOKEN[:64]}'\n    '{OLD_TOKEN[64:]}')")
+    assert OLD_TOKEN[:64] not in kept and OLD_TOKEN[64:] not in kept
 
 
 def test_nearly_every_random_key_is_found_with_no_name_to_help():
@@ -149,6 +170,13 @@ def test_a_file_with_a_secrets_name_keeps_its_form_and_loses_its_values(path, fo
     [
         ("config.json", json.dumps({"layers": 3, "token": PLAIN}).encode(), PLAIN),
         ("config.yaml", f"layers: 3\napi_key: {PLAIN}\n".encode(), PLAIN),
+        ("config.yaml", b"layers: 3\npassword: Tr0ub$dor3x\n", "Tr0ub"),
+        ("config.xml", b"<c><password>Tr0ub4dor3x</password></c>", "Tr0ub"),
+        ("ionq_key.txt", SHORT_HEX.encode(), SHORT_HEX),
+        ("auth.json", json.dumps({"ionq": SHORT_HEX}).encode(), SHORT_HEX),
+        ("ibm_secrets.py", f"import os\nK = os.getenv('K', '{PLAIN}')".encode(), PLAIN),
+        ("other.pkl", pickle.dumps([OLD_TOKEN]), OLD_TOKEN),
+        ("a.qasm", f"qubit q; // token: {PLAIN}".encode(), PLAIN),
         ("notes.txt", CLOUD_KEY.encode(), CLOUD_KEY),
         ("deploy.txt", PEM.encode(), KEY_LINES[2]),
         ("robot.json", json.dumps({"k": PEM}).encode(), KEY_LINES[0]),
@@ -172,6 +200,9 @@ def test_data_files_stay():
         "image.npy": b"\0" + image.tobytes(),
         "rows.csv": "".join(f"{drawn(ALPHANUMERIC, 33)},0.5\n" for _ in range(200)).encode(),
         "secret.txt": b"1011\n",
+        "my_secret.txt": b"0.25 0.5\n0.1 0.2\n",
+        "key.npy": b"\x93NUMPY\1\0\1\1",
+        "shared_secret.py": b"mode = 'linear'\n",
         "tokens.txt": b"alice loves bob\n",
         "secret_sharing.py": b"NAME = 'theta'  # Comments stay too.\n",
     }

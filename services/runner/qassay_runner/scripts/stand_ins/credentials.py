@@ -11,7 +11,8 @@ from typing import Any
 from qassay_frontends.hooks import Function, replace
 from qassay_runner.scripts.layout import is_users_module
 from qassay_wire.secret_files import holds_secrets
-from qassay_wire.secrets import PLACEHOLDER, is_secret_name
+from qassay_wire.secrets import PLACEHOLDER
+from qassay_wire.secrets.values import is_secret_name
 
 # A file of any other kind has a structure, which a placeholder cannot guess.
 _PLAIN_SUFFIXES = ("", ".key", ".pem", ".secret", ".token", ".txt")
