@@ -77,7 +77,8 @@ class _Uses:
 
     def naming(self, string: ast.Constant) -> tuple[str, ast.AST, str]:
         """Returns the name that a string is given, the node that gives it, and the names near."""
-        name, holder, context = "", self._parents[string], []
+        name, holder = "", self._parents[string]
+        context: list[str] = []
         node: ast.AST = string
         while not isinstance(node, ast.stmt):
             parent = self._parents[node]
