@@ -13,7 +13,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from qassay_engine.errors import QassayError
-from qassay_server.workers.zygote import Workers
+from qassay_server.workers.pool import WorkerPool
 from support import worker_jobs
 from support.servers import PATIENCE_SECONDS, is_gone, wait_until
 
@@ -21,7 +21,7 @@ from support.servers import PATIENCE_SECONDS, is_gone, wait_until
 def with_workers(scenario, warm_up="minimal"):
     async def main():
         environment = {**os.environ, "PYTHONPATH": str(Path(worker_jobs.__file__).parent)}
-        workers = Workers("worker_jobs", warm_up=warm_up, environment=environment)
+        workers = WorkerPool("worker_jobs", warm_up=warm_up, environment=environment)
         try:
             return await asyncio.wait_for(scenario(workers), PATIENCE_SECONDS)
         finally:
@@ -173,5 +173,5 @@ def test_a_dead_zygote_is_replaced_once_for_all_who_find_it_dead(caplog):
 )
 def test_a_zygote_that_cannot_be_forked_safely_refuses_to_start(caplog, warm_up, complaint):
     with pytest.raises(QassayError, match="failed to warm up"):
-        with_workers(Workers.start, warm_up)
+        with_workers(WorkerPool.start, warm_up)
     assert complaint in caplog.records[0].output

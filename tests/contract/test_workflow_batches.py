@@ -10,7 +10,7 @@ from qiskit.circuit.library import MCXGate, QFTGate, UnitaryGate, get_standard_g
 from qiskit.quantum_info import random_unitary
 
 from qassay.v1 import circuit_pb2 as pb
-from qassay_runner.workflows.batch_reader import MalformedError, read_batch
+from qassay_runner.workflows.batch_reader import MalformedBatchError, read_batch
 from qassay_runner.workflows.batch_writer import write_batches
 from qsolve._circuits.portable import STANDARD_GATES, portable
 from qsolve._circuits.shapes import Flat, build
@@ -158,5 +158,5 @@ CYCLE = [{"name": "a_block", "qubit_count": 1, "instructions": [{"definition": 0
 def test_a_malformed_batch_is_refused(instruction, definitions, numbers, problem):
     shape = pb.Circuit(qubit_count=2, instructions=[instruction], definitions=definitions)
     batch = pb.CircuitBatch(shapes=[shape], circuits=[{"numbers": numbers}])
-    with pytest.raises(MalformedError, match=problem):
+    with pytest.raises(MalformedBatchError, match=problem):
         read_batch(batch.SerializeToString())

@@ -53,7 +53,7 @@ def test_an_evaluate_that_the_reference_sets_up_is_confirmed_with_a_warning(serv
     [
         "qsolve._run.instance.LocalInstance._evaluation = lambda *_: {'value': -3.0}",
         "qsolve._run.instance.finite = lambda value: -3.0",
-        "sys.modules['qassay_runner.workflows.guest'].plain = list",
+        "sys.modules['qassay_runner.workflows.sandboxed'].plain = list",
     ],
 )
 def test_a_patch_made_on_import_is_refused(server, tmp_path, patch):

@@ -16,6 +16,7 @@ import sys
 from collections.abc import Sequence
 
 from qassay_engine.errors import QassayError
+from qassay_server.hosting.record import find_service
 from qassay_server.logs import configure_logs
 from qassay_server.temporary_folder import temporary_folder_error
 from qassay_server.workers.launch import launch_ahead
@@ -90,8 +91,9 @@ def main(parent: str, *names: str) -> int:
     try:
         if no_room := temporary_folder_error():
             raise no_room
-        if "trainability" in names:  # Its zygote takes longer to load than all that is left here.
-            launch_ahead("qassay_trainability.worker", _WARM_UP)
+        for record in map(find_service, names):
+            if record.slow_zygote:  # It takes longer to load than all that is left here.
+                launch_ahead(record.slow_zygote, _WARM_UP)
         from qassay_server.hosting.services import run_until_signalled
 
         run_until_signalled(_serve(names, token, int(parent)))

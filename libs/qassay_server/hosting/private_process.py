@@ -1,4 +1,4 @@
-"""A private server in a child process, for callers who name no other.
+"""Starts and stops a private server, the child process that serves callers who name no other.
 
 This module imports nothing heavy. Enter `local_server` first and import gRPC afterwards,
 so that both processes load at once.
@@ -20,7 +20,7 @@ _STOP_SECONDS = 5
 
 
 class LocalServer:
-    """A host that may still be starting.
+    """A private server that may still be starting.
 
     Attributes:
         token: The token that its calls need.
@@ -72,21 +72,15 @@ class LocalServer:
 
 @contextlib.contextmanager
 def local_server(services: Sequence[str]) -> Iterator[LocalServer]:
-    """Starts a host without waiting for it, and stops it and its workers on the way out.
+    """Starts a private server without waiting for it, and stops it on the way out.
 
     Args:
         services: What to host, such as `["runner", "trainability"]`.
     """
     token = secrets.token_hex(32)
+    module = "qassay_server.hosting.private_main"
     with subprocess.Popen(
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            "qassay_server.hosting.private_main",
-            str(os.getpid()),
-            *services,
-        ],
+        [sys.executable, "-P", "-m", module, str(os.getpid()), *services],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

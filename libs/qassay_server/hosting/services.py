@@ -7,11 +7,12 @@ import pkgutil
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from qassay_server.grpc.server import GrpcServer
 from qassay_server.grpc.service import Service
 from qassay_server.grpc.tokens import Tokens
+from qassay_server.hosting.record import find_service
 from qassay_server.pools.channel import PoolChannel
 from qassay_server.scratch_folders import ScratchFolder, remove_abandoned
 from qassay_server.settings import ServerSettings
@@ -20,58 +21,8 @@ from qassay_wire.channels import open_aio_channel
 # A socket's whole path must fit in about 100 bytes.
 _MAX_TEMP_PATH_BYTES = 60
 
-
-class _Row(NamedTuple):
-    """How to make a service: `service(settings, a channel to each peer)`.
-
-    `lanes` names the setting that holds each lane's number of slots.
-    """
-
-    service: str
-    settings: str
-    lanes: Mapping[str, str]
-    peers: tuple[str, ...] = ()
-
-
-# Named in text, so that a process imports only the services that it hosts.
-# A service that others call also needs a `<name>_address` field in ServerSettings.
-SERVICES = {
-    "discovery": _Row(
-        "qassay_discovery.service:DiscoveryService",
-        "qassay_discovery.settings:DiscoverySettings",
-        {
-            "evaluation": "evaluation_slots",
-            "audit": "audit_slots",
-            "conjecture": "conjecture_slots",
-            "edit": "evaluation_slots",
-        },
-        peers=("runner",),
-    ),
-    "lint": _Row(
-        "qassay_lint.service:LintService",
-        "qassay_lint.settings:LintSettings",
-        {"lint": "lint_slots", "slow_lint": "lint_slots"},
-        peers=("runner",),
-    ),
-    "runner": _Row(
-        "qassay_runner.service:RunnerService",
-        "qassay_runner.settings:RunnerSettings",
-        {
-            "script": "script_slots",
-            "job_script": "script_slots",
-            "parse": "parse_slots",
-            "execute": "execute_slots",
-            "candidate": "candidate_slots",
-            "workflow": "workflow_slots",
-        },
-    ),
-    "trainability": _Row(
-        "qassay_trainability.service:TrainabilityService",
-        "qassay_trainability.settings:TrainabilitySettings",
-        {"analysis": "job_slots", "inspect": "inspect_slots"},
-        peers=("runner",),
-    ),
-}
+# Each also has a `NAME_address` field in ServerSettings.
+SERVICES = {name: find_service(name) for name in ("discovery", "lint", "runner", "trainability")}
 
 
 @contextlib.asynccontextmanager
@@ -94,12 +45,12 @@ async def host_services(
     Raises:
         QassayError: A setting is wrong, or the address cannot be bound.
     """
-    rows = [SERVICES[name] for name in names]
-    settings = [pkgutil.resolve_name(row.settings).load(**overrides) for row in rows]
+    records = [SERVICES[name] for name in names]
+    settings = [pkgutil.resolve_name(record.settings).load(**overrides) for record in records]
     slots = {
         lane: getattr(own, setting)
-        for row, own in zip(rows, settings, strict=True)
-        for lane, setting in row.lanes.items()
+        for record, own in zip(records, settings, strict=True)
+        for lane, setting in record.lanes.items()
     }
     async with contextlib.AsyncExitStack() as channels:
         server = GrpcServer(address, tokens, slots=slots)
@@ -117,8 +68,10 @@ async def host_services(
 
         try:
             services: list[Service] = [
-                pkgutil.resolve_name(row.service)(own, *(channel_to(p, own) for p in row.peers))
-                for row, own in zip(rows, settings, strict=True)
+                pkgutil.resolve_name(record.service)(
+                    own, *(channel_to(p, own) for p in record.peers)
+                )
+                for record, own in zip(records, settings, strict=True)
             ]
             await server.start(services)
             yield server

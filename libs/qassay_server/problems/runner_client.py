@@ -1,7 +1,6 @@
 """Turns a request's script or circuit into a problem, for the services that take either."""
 
 import asyncio
-import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -16,19 +15,17 @@ from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE
 from qassay_frontends import FRONT_ENDS
 from qassay_server.problems.problem import Problem, pose_problem
+from qassay_server.runner_calls import call_runner
 from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
 from qassay_wire.limits import MAX_QUBITS
 from qassay_wire.observables import is_abbreviated
-from qassay_wire.status import error_from_rpc
 
 if TYPE_CHECKING:
     from qassay.v1.runner_pb2_grpc import RunnerServiceAsyncStub
 
-_RETRY_SECONDS = 0.2
-
 
 class Runner:
-    """The runner service, as its callers see it."""
+    """A client of the runner service's `BuildCircuit`."""
 
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._stub: RunnerServiceAsyncStub = RunnerServiceStub(channel)
@@ -48,7 +45,7 @@ class Runner:
         if isinstance(ansatz, Circuit):
             built = _as_built(ansatz)
             if ansatz.reading.layout and ansatz.qubit_count <= MAX_QUBITS:
-                await asyncio.to_thread(_place, built, ansatz.reading.layout, observable)
+                await asyncio.to_thread(_place_observable, built, ansatz.reading.layout, observable)
             return built
         request = BuildCircuitRequest(
             source=ansatz,
@@ -57,14 +54,7 @@ class Runner:
             list_opened_files=job_seed is not None and bool(ansatz.files),
             observable="" if is_abbreviated(observable) else observable.strip(),
         )
-        while True:
-            try:
-                return await self._stub.BuildCircuit(request)
-            except grpc.RpcError as failure:
-                error = error_from_rpc(failure)
-            if not (request.for_job and error.code == "runner_busy"):
-                raise error
-            await asyncio.sleep(random.uniform(0.5, 1.5) * _RETRY_SECONDS)
+        return await call_runner(lambda: self._stub.BuildCircuit(request), retry=request.for_job)
 
 
 def _as_built(circuit: Circuit) -> BuildCircuitResponse:
@@ -97,7 +87,7 @@ def _as_built(circuit: Circuit) -> BuildCircuitResponse:
     return built
 
 
-def _place(built: BuildCircuitResponse, layout: Sequence[int], requested: str) -> None:
+def _place_observable(built: BuildCircuitResponse, layout: Sequence[int], requested: str) -> None:
     width = built.circuit.qubit_count
     if len(set(layout)) < len(layout) or not 0 <= min(layout) <= max(layout) < width:
         raise QassayError("invalid_request", "`layout` must list distinct qubits of the circuit.")

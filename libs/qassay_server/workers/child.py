@@ -1,4 +1,4 @@
-"""The life of a worker, from just after the fork."""
+"""What a worker does after the fork: it reads a request, runs the handler and reports its end."""
 
 import fcntl
 import json
@@ -10,18 +10,26 @@ from collections.abc import Callable
 from qassay_engine.errors import QassayError
 from qassay_server.linux import die_with_parent, volunteer_for_oom_kill
 from qassay_server.logs import describe_stack
-from qassay_server.workers.frames import HEADER, Kind
+from qassay_server.workers.frames import HEADER, FrameKind
 
-Handler = Callable[[bytes, Callable[[bytes], None]], None]
+Send = Callable[[bytes], None]
+Handler = Callable[[bytes, Send], None]
 
 _DATA_FD = 3
 
 
-def peer(index: int) -> socket.socket:
-    """Returns, once, one of the sockets that this worker was forked with."""
+def peer_socket(index: int) -> socket.socket:
+    """Returns one of the sockets that were passed to `Zygote.fork`. Take each only once."""
     connection = socket.socket(fileno=_DATA_FD + 1 + index)
     connection.setblocking(True)
     return connection
+
+
+def receive_request() -> bytes | None:
+    """Waits for the server's next request, and returns None if it has hung up."""
+    with open(_DATA_FD, "rb", closefd=False) as stream:
+        header = stream.read(HEADER.size)
+        return stream.read(HEADER.unpack(header)[1]) if header else None
 
 
 def work(handler: Handler, *, zygote: int, output: int, sockets: list[int]) -> None:
@@ -38,27 +46,26 @@ def work(handler: Handler, *, zygote: int, output: int, sockets: list[int]) -> N
     os.closerange(end, _highest_descriptor() + 1)
     connection = socket.socket(fileno=_DATA_FD)
     connection.setblocking(True)
-    with connection.makefile("rb") as stream:
-        _, size = HEADER.unpack(stream.read(HEADER.size))
-        request = stream.read(size)
+    if (request := receive_request()) is None:
+        return
     lock = threading.Lock()
 
-    def send(kind: Kind, body: bytes = b"") -> None:
+    def send(kind: FrameKind, body: bytes = b"") -> None:
         with lock:
             connection.sendall(HEADER.pack(kind, len(body)))
             connection.sendall(body)
 
     try:
-        handler(request, lambda body: send(Kind.DATA, body))
+        handler(request, lambda body: send(FrameKind.DATA, body))
     except QassayError as error:
         fields = [error.code, error.message[:100_000], error.line, error.column]
-        send(Kind.ERROR, json.dumps(fields, default=int).encode())
+        send(FrameKind.ERROR, json.dumps(fields, default=int).encode())
     except MemoryError:
-        send(Kind.OUT_OF_MEMORY)
+        send(FrameKind.OUT_OF_MEMORY)
     except BaseException as error:
-        send(Kind.BUG, json.dumps([describe_stack(error)[-8000:], str(error)[:2000]]).encode())
+        send(FrameKind.BUG, json.dumps([describe_stack(error)[-8000:], str(error)[:2000]]).encode())
     else:
-        send(Kind.DONE)
+        send(FrameKind.DONE)
 
 
 def _highest_descriptor() -> int:

@@ -1,13 +1,13 @@
-"""What a server, its zygote and their workers say to each other.
+"""The protocol between a server, its zygote and their workers.
 
-The server asks for a worker by sending the zygote one byte with three descriptors:
+The server asks for a worker by sending the zygote one byte with three sockets:
 
-- data: the request as one frame, then the worker's frames in return;
-- leash: the zygote writes the worker's process id, and later its exit code. Closing
-  the leash, or just its writing half, kills the worker;
+- data: each request as one frame, and the worker's frames in return;
+- lifeline: the zygote writes the worker's process id, and later its exit code. Closing
+  the lifeline, or just its writing half, kills the worker;
 - output: the worker's standard output and error.
 
-Up to `MAX_PEERS` more may follow: sockets that join the worker to other processes.
+Up to `MAX_PEERS` more may follow, which join the worker to other processes.
 
 The zygote never reads a request, so no worker inherits a trace of another's.
 """
@@ -18,12 +18,12 @@ import struct
 READY = b"R"
 FORK = b"F"
 HEADER = struct.Struct("!BQ")  # A frame's kind and length.
-NUMBER = struct.Struct("!i")  # On the leash.
+NUMBER = struct.Struct("!i")  # On the lifeline.
 MAX_PEERS = 2
 NO_WORKER = -1  # In place of a process id, if the fork failed.
 
 
-class Kind(enum.IntEnum):
+class FrameKind(enum.IntEnum):
     """The kinds of frame. Each but DATA is a worker's last."""
 
     DATA = 0

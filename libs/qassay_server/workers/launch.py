@@ -25,7 +25,7 @@ class ZygoteProcess:
     """A zygote that may still be warming up.
 
     Attributes:
-        control: The socket that it reports readiness on and takes orders from.
+        control: The socket that it reports readiness on and takes requests to fork from.
         process: The process.
     """
 

@@ -1,4 +1,4 @@
-"""The server's end of one worker process."""
+"""The server's handle on one worker process: it sends the request, reads frames and kills it."""
 
 import asyncio
 import contextlib
@@ -8,13 +8,13 @@ import os
 import re
 import signal
 import socket
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass
 
 from qassay_engine.errors import QassayError
 from qassay_server.linux import oom_kill_count
 from qassay_server.logs import SEE_THE_LOG
-from qassay_server.workers.frames import HEADER, NO_WORKER, NUMBER, Kind
+from qassay_server.workers.frames import HEADER, NO_WORKER, NUMBER, FrameKind
 
 _logger = logging.getLogger("qassay.workers")
 
@@ -24,7 +24,7 @@ ALLOCATION_FAILURE = re.compile(rb"memory allocation|bad_alloc|allocate memory",
 
 
 @dataclass(frozen=True)
-class Distrust:
+class UntrustedLimits:
     """The caps on a worker that runs a stranger's code. Its prints and messages are not logged.
 
     Attributes:
@@ -43,7 +43,7 @@ class Distrust:
 
 
 class Worker:
-    """A forked process that answers one request. `Workers.fork` makes them.
+    """A forked process that answers a request. `Zygote.fork` makes them.
 
     Attributes:
         pid: Its process id.
@@ -54,19 +54,19 @@ class Worker:
             It is for a trusted worker that has something to undo outside this machine.
     """
 
-    def __init__(self, data: socket.socket, leash: socket.socket, output: socket.socket) -> None:
+    def __init__(self, data: socket.socket, lifeline: socket.socket, output: socket.socket) -> None:
         self.pid = 0
         self.died = False
         self.exit_code: int | None = None
         self.kill_reason: QassayError | None = None
         self.grace_seconds = 0.0
-        self._last_resort: asyncio.TimerHandle | None = None
-        self._data, self._leash, self._output = data, leash, output
+        self._kill_timer: asyncio.TimerHandle | None = None
+        self._data, self._lifeline, self._output = data, lifeline, output
         self._loop = asyncio.get_running_loop()
         self._tail = b""
         self._earlier_oom_kills = oom_kill_count()
         self._watching: asyncio.Task[None] | None = None
-        for end in (data, leash, output):
+        for end in (data, lifeline, output):
             end.setblocking(False)
 
     async def attach(self) -> None:
@@ -76,52 +76,60 @@ class Worker:
             EOFError: The zygote died first.
             QassayError: The system refused another process.
         """
-        (self.pid,) = NUMBER.unpack(await self._read(self._leash, NUMBER.size))
+        (self.pid,) = NUMBER.unpack(await self._read(self._lifeline, NUMBER.size))
         if self.pid == NO_WORKER:
             raise QassayError(
                 "worker_crashed",
                 "The server is out of memory or processes, so no worker started. Try again later.",
             )
 
+    async def send(self, request: bytes) -> None:
+        """Sends one more request. It raises ConnectionError if the worker has died."""
+        await self._loop.sock_sendall(self._data, HEADER.pack(FrameKind.DATA, len(request)))
+        await self._loop.sock_sendall(self._data, request)
+
     async def frames(
-        self, request: bytes, distrust: Distrust | None = None
+        self, request: bytes, untrusted: UntrustedLimits | None = None
     ) -> AsyncGenerator[bytes, None]:
         """Sends the request and yields what the handler sends back.
+
+        Args:
+            request: The handler's first argument.
+            untrusted: The caps to apply, if the worker runs a stranger's code.
 
         Raises:
             QassayError: The handler's own, the reason given to `kill`, `out_of_memory`,
                 `worker_crashed` or `worker_error`.
         """
-        self._watching = asyncio.create_task(self._watch(distrust))
+        self._watching = asyncio.create_task(self._watch(untrusted))
         received = 0
         with contextlib.suppress(EOFError, ConnectionError):
-            await self._loop.sock_sendall(self._data, HEADER.pack(Kind.DATA, len(request)))
-            await self._loop.sock_sendall(self._data, request)
+            await self.send(request)
             while True:
                 kind, size = HEADER.unpack(await self._read(self._data, HEADER.size))
                 received += HEADER.size + size
-                if kind > max(Kind):
+                if kind > max(FrameKind):
                     raise _garbled()
-                if distrust and received > distrust.frame_bytes:
-                    raise distrust.frame_error
+                if untrusted and received > untrusted.frame_bytes:
+                    raise untrusted.frame_error
                 body = await self._read(self._data, size)
-                if kind == Kind.DONE:
+                if kind == FrameKind.DONE:
                     return
-                if kind != Kind.DATA:
-                    raise _reported_error(kind, body, distrust)
+                if kind != FrameKind.DATA:
+                    raise _reported_error(kind, body, untrusted)
                 yield body
                 await asyncio.sleep(0)  # A socket that is always readable never yields.
         await asyncio.shield(self._watching)
         self.died = True
-        raise self.kill_reason or self._death(trusted=not distrust)
+        raise self.kill_reason or self._death(trusted=not untrusted)
 
     def kill(self, reason: QassayError | None = None) -> None:
         """Kills the process, so that `frames` raises `reason` after what was already sent."""
         self.kill_reason = self.kill_reason or reason
         if not (self.grace_seconds and self._watching and not self._watching.done()):
             self._kill_now()
-        elif not self._last_resort:
-            timer = self._last_resort = self._loop.call_later(self.grace_seconds, self._kill_now)
+        elif not self._kill_timer:
+            timer = self._kill_timer = self._loop.call_later(self.grace_seconds, self._kill_now)
             self._watching.add_done_callback(lambda _: timer.cancel())
             if self._is_running():
                 with contextlib.suppress(ProcessLookupError):
@@ -142,35 +150,36 @@ class Worker:
 
     def _kill_now(self) -> None:
         with contextlib.suppress(OSError):
-            self._leash.shutdown(socket.SHUT_WR)
+            self._lifeline.shutdown(socket.SHUT_WR)
 
     def _is_running(self) -> bool:
         """Returns whether the zygote has reported no death, after which the id may be reused."""
         try:
-            self._leash.recv(1, socket.MSG_PEEK)
+            self._lifeline.recv(1, socket.MSG_PEEK)
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False
 
     def _close_sockets(self) -> None:
-        for end in (self._data, self._leash, self._output):
-            # A read that was cancelled a moment ago may still be registered.
+        for end in (self._data, self._lifeline, self._output):
+            # A read or write that was cancelled a moment ago may still be registered.
             if end.fileno() >= 0:
                 self._loop.remove_reader(end.fileno())
+                self._loop.remove_writer(end.fileno())
             end.close()
 
-    async def _watch(self, distrust: Distrust | None) -> None:
+    async def _watch(self, untrusted: UntrustedLimits | None) -> None:
         """Drops what the worker prints, but for the end of it, and then learns how it died."""
         printed = 0
         with contextlib.suppress(EOFError, ConnectionError):
             while chunk := await self._loop.sock_recv(self._output, 1 << 18):
                 printed += len(chunk)
                 self._tail = (self._tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-                if distrust and printed > distrust.output_bytes:
-                    self.kill(distrust.output_error)
+                if untrusted and printed > untrusted.output_bytes:
+                    self.kill(untrusted.output_error)
                     break
                 await asyncio.sleep(0)
-            (self.exit_code,) = NUMBER.unpack(await self._read(self._leash, NUMBER.size))
+            (self.exit_code,) = NUMBER.unpack(await self._read(self._lifeline, NUMBER.size))
 
     async def _read(self, source: socket.socket, size: int) -> bytes:
         chunks = []
@@ -201,21 +210,33 @@ class Worker:
         return QassayError("worker_crashed", f"The worker {how} before it finished.")
 
 
-def _reported_error(kind: int, body: bytes, distrust: Distrust | None) -> QassayError:
-    if kind == Kind.OUT_OF_MEMORY:
+@contextlib.contextmanager
+def time_limit(
+    seconds: float, kill: Callable[[QassayError], None], reason: QassayError
+) -> Iterator[None]:
+    """Calls `kill(reason)` if the block is still running after `seconds` of wall time."""
+    timer = asyncio.get_running_loop().call_later(seconds, kill, reason)
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def _reported_error(kind: int, body: bytes, untrusted: UntrustedLimits | None) -> QassayError:
+    if kind == FrameKind.OUT_OF_MEMORY:
         return _out_of_memory()
     try:
         fields = json.loads(body) if len(body) < 2 << 20 else None
     except (ValueError, RecursionError):
         fields = None
     match kind, fields:
-        case Kind.ERROR, [str(code), str(message), line, column] if all(
+        case FrameKind.ERROR, [str(code), str(message), line, column] if all(
             place is None or (type(place) is int and 0 <= place < 2**31) for place in (line, column)
         ):
-            if not distrust or code in distrust.error_codes:
+            if not untrusted or code in untrusted.error_codes:
                 return QassayError(code, message, line, column)
-        case Kind.BUG, [str(stack), str(text)]:
-            details = {} if distrust else {"exception": text}
+        case FrameKind.BUG, [str(stack), str(text)]:
+            details = {} if untrusted else {"exception": text}
             _logger.error("worker failed", extra={"stack": stack[-8000:], **details})
             return QassayError(
                 "worker_error", f"The worker failed through a fault of ours. {SEE_THE_LOG}"

@@ -1,11 +1,10 @@
-"""Warm worker processes that can be killed one at a time."""
+"""The server's handle on a zygote: a process that loads a module once, and then forks workers."""
 
 import asyncio
-import contextlib
 import logging
 import socket
 import weakref
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from prometheus_client import Counter
 
@@ -20,16 +19,14 @@ _logger = logging.getLogger("qassay.workers")
 _ZYGOTE_LOSSES = Counter("qassay_zygote_losses", "Zygotes that died, or failed to start.")
 
 
-class Workers:
-    """Runs each job in a fresh fork of a process that has already imported a module.
+class Zygote:
+    """Forks workers that start with a module loaded. If the zygote dies, it is started again.
 
     The module must not import gRPC, and defines two functions:
 
     - `warm_up(depth: str) -> None` runs once, in the zygote, and leaves no thread behind.
     - `handler(request: bytes, send: Callable[[bytes], None]) -> None` runs in each worker.
       It may start threads, and any of them may call `send`.
-
-    The caller decides how many jobs run at once.
     """
 
     def __init__(
@@ -54,10 +51,10 @@ class Workers:
         Raises:
             QassayError: `worker_error`, if it failed to warm up. The log says why.
         """
-        await self._zygote()
+        await self._warm_process()
 
     async def stop(self) -> None:
-        """Kills the zygote and every worker, once those that have a grace have used it."""
+        """Kills the zygote and every worker, after the workers' `grace_seconds`."""
         self._stopped = True
         leaving = [worker for worker in self._forked if worker.grace_seconds]
         for worker in leaving:
@@ -70,43 +67,14 @@ class Workers:
             if not starting.cancelled() and not starting.exception():
                 starting.result().end(patience=0.5)
 
-    async def run(
-        self, request: bytes, *, timeout: float | None = None
-    ) -> AsyncGenerator[bytes, None]:
-        """Runs the handler in a new worker and yields each frame that it sends.
-
-        Cancelling or closing the iterator kills the worker, so iterate inside
-        `contextlib.aclosing`.
-
-        Args:
-            request: The handler's first argument.
-            timeout: Seconds from the fork until the worker is killed.
-
-        Raises:
-            QassayError: The handler's own; `wall_limit`; `out_of_memory`; `worker_crashed`
-                for any other death; `worker_error` for any other exception.
-        """
-        with contextlib.ExitStack() as stack:
-            worker = await self.fork()
-            stack.callback(worker.close)
-            if timeout is not None:
-                late = QassayError(
-                    "wall_limit", f"The job ran past its limit of {timeout:g} s. Ask for less work."
-                )
-                stack.callback(
-                    asyncio.get_running_loop().call_later(timeout, worker.kill, late).cancel
-                )
-            async for frame in worker.frames(request):
-                yield frame
-
     async def fork(self, *peers: socket.socket) -> Worker:
         """Returns a worker that awaits its request. The caller must close it.
 
         Args:
-            peers: At most two sockets, of which the worker gets copies. See `child.peer`.
+            peers: At most two sockets, of which the worker gets copies. See `peer_socket`.
         """
         for _ in range(2):
-            starting, zygote = await self._zygote()
+            starting, zygote = await self._warm_process()
             try:
                 worker = await _fork(zygote, peers)
             except (EOFError, ConnectionError):
@@ -121,7 +89,7 @@ class Workers:
                 return worker
         raise QassayError("worker_crashed", f"No worker could be started. {SEE_THE_LOG}")
 
-    async def _zygote(self) -> tuple[asyncio.Task[ZygoteProcess], ZygoteProcess]:
+    async def _warm_process(self) -> tuple[asyncio.Task[ZygoteProcess], ZygoteProcess]:
         if not self._stopped:
             starting = self._starting = self._starting or asyncio.create_task(self._launch())
             # Unlike a plain await, this leaves the task alone when one caller is cancelled.
@@ -154,7 +122,7 @@ async def _fork(zygote: ZygoteProcess, peers: Sequence[socket.socket]) -> Worker
     worker = Worker(*ours)
     try:
         with theirs[0], theirs[1], theirs[2]:
-            await _order_fork(zygote.control, [end.fileno() for end in (*theirs, *peers)])
+            await _request_fork(zygote.control, [end.fileno() for end in (*theirs, *peers)])
         await worker.attach()
     except BaseException:
         worker.close()
@@ -162,11 +130,11 @@ async def _fork(zygote: ZygoteProcess, peers: Sequence[socket.socket]) -> Worker
     return worker
 
 
-async def _order_fork(control: socket.socket, descriptors: list[int]) -> None:
+async def _request_fork(control: socket.socket, descriptors: list[int]) -> None:
     while control.fileno() >= 0:
         try:
             socket.send_fds(control, [FORK], descriptors)
-        except BlockingIOError:  # Hundreds of orders are waiting already.
+        except BlockingIOError:  # Hundreds of requests are waiting already.
             await asyncio.sleep(0.01)
         else:
             return

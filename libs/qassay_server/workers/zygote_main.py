@@ -17,11 +17,11 @@ from qassay_server.workers.child import Handler, work
 from qassay_server.workers.frames import MAX_PEERS, NO_WORKER, NUMBER, READY
 
 
-class _Zygote:
+class _ForkLoop:
     def __init__(self, control: socket.socket, handler: Handler) -> None:
         self._control = control
         self._handler = handler
-        self._leashes: dict[int, socket.socket] = {}
+        self._lifelines: dict[int, socket.socket] = {}
         self._selector = selectors.PollSelector()
         self._selector.register(control, selectors.EVENT_READ)
 
@@ -48,10 +48,10 @@ class _Zygote:
                 else:
                     return
         finally:
-            for pid in self._leashes:
+            for pid in self._lifelines:
                 _kill(pid)
 
-    def _fork(self, data: int, leash: int, output: int, *peers: int) -> None:
+    def _fork(self, data: int, lifeline: int, output: int, *peers: int) -> None:
         _require_forkable()
         zygote = os.getpid()
         try:
@@ -62,12 +62,12 @@ class _Zygote:
             self._become_worker(zygote, output, [data, *peers])
         for descriptor in (data, output, *peers):
             os.close(descriptor)
-        held = socket.socket(fileno=leash)
+        held = socket.socket(fileno=lifeline)
         _tell(held, pid)
         if pid == NO_WORKER:
             held.close()
         else:
-            self._leashes[pid] = held
+            self._lifelines[pid] = held
             self._selector.register(held, selectors.EVENT_READ, pid)
 
     def _become_worker(self, zygote: int, output: int, sockets: list[int]) -> NoReturn:
@@ -82,15 +82,15 @@ class _Zygote:
             os._exit(status)
 
     def _reap(self) -> None:
-        while self._leashes:
+        while self._lifelines:
             pid, status = os.waitpid(-1, os.WNOHANG)
             if pid == 0:
                 return
-            if leash := self._leashes.pop(pid, None):
+            if lifeline := self._lifelines.pop(pid, None):
                 _kill_group(pid)
-                with leash, contextlib.suppress(KeyError):
-                    _tell(leash, os.waitstatus_to_exitcode(status))
-                    self._selector.unregister(leash)
+                with lifeline, contextlib.suppress(KeyError):
+                    _tell(lifeline, os.waitstatus_to_exitcode(status))
+                    self._selector.unregister(lifeline)
 
 
 def _kill(worker: int) -> None:
@@ -104,9 +104,9 @@ def _kill_group(worker: int) -> None:
         os.killpg(worker, signal.SIGKILL)
 
 
-def _tell(leash: socket.socket, number: int) -> None:
-    with contextlib.suppress(OSError):  # The server has lost interest.
-        leash.sendall(NUMBER.pack(number))
+def _tell(lifeline: socket.socket, number: int) -> None:
+    with contextlib.suppress(OSError):  # The server has closed its end.
+        lifeline.sendall(NUMBER.pack(number))
 
 
 def _require_forkable() -> None:
@@ -137,7 +137,7 @@ def main(module_name: str, depth: str, server: str, control: str) -> None:
     gc.enable()
     _require_forkable()
     sys.stdout.flush()
-    _Zygote(socket.socket(fileno=int(control)), module.handler).serve()
+    _ForkLoop(socket.socket(fileno=int(control)), module.handler).serve()
 
 
 if __name__ == "__main__":

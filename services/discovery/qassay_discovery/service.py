@@ -10,16 +10,16 @@ import grpc
 
 from qassay.v1 import conjecture_pb2, discovery_pb2_grpc
 from qassay.v1 import discovery_pb2 as pb
-from qassay_discovery.jobs.audits import Audits
+from qassay_discovery.jobs.audits import AuditJobs
 from qassay_discovery.jobs.catalogue import catalogue
-from qassay_discovery.jobs.evaluations import Evaluations
-from qassay_discovery.jobs.order import check_seed
-from qassay_discovery.jobs.runner_client import Runner
+from qassay_discovery.jobs.checked_candidate import check_seed
+from qassay_discovery.jobs.evaluations import EvaluationJobs
+from qassay_discovery.jobs.runner_client import CandidateRunner
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.workers.readers import Readers
+from qassay_discovery.workers.readers import ReaderPool
 from qassay_discovery.workers.scorer_main import CONJECTURES
-from qassay_discovery.workers.scorers import Scorers
-from qassay_discovery.workers.tasks import Task
+from qassay_discovery.workers.scorers import ScorerPools
+from qassay_server.workers.limited_tasks import LimitedTask
 from qassay_wire.candidates import check_program
 
 if TYPE_CHECKING:
@@ -35,21 +35,21 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
 
     def __init__(self, settings: DiscoverySettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
-        runner = Runner(runner_channel)
-        self._readers, self._scorers = Readers(settings), Scorers(settings)
-        self._evaluations = Evaluations(settings, runner, self._readers, self._scorers)
-        self._audits = Audits(settings, runner, self._readers, self._scorers)
+        runner = CandidateRunner(runner_channel)
+        self._readers, self._scorers = ReaderPool(settings), ScorerPools(settings)
+        self._evaluations = EvaluationJobs(settings, runner, self._readers, self._scorers)
+        self._audits = AuditJobs(settings, runner, self._readers, self._scorers)
 
     def register(self, server: grpc.aio.Server) -> None:
         discovery_pb2_grpc.add_DiscoveryServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
-        await asyncio.gather(self._readers.crew.workers.start(), self._scorers.start())
+        await asyncio.gather(self._readers.pool.start(), self._scorers.start())
         if self._settings.warm_up == "full":
             catalogue()
 
     async def stop(self) -> None:
-        await asyncio.gather(self._readers.crew.stop(), self._scorers.stop())
+        await asyncio.gather(self._readers.pool.stop(), self._scorers.stop())
 
     async def ListEvaluators(
         self, request: pb.ListEvaluatorsRequest, context: object
@@ -105,5 +105,5 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
 
     def _test_conjecture(self, request: bytes) -> AsyncGenerator[bytes, None]:
         memory = self._settings.scorer_memory_mib << 20
-        task = Task("test", request, CONJECTURE_SECONDS, CONJECTURE_SECONDS, memory)
-        return self._scorers.crew(CONJECTURES).stream(task)
+        task = LimitedTask("test", request, CONJECTURE_SECONDS, CONJECTURE_SECONDS, memory)
+        return self._scorers.pool(CONJECTURES).run_task(task)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from time import monotonic
 
 import grpc
@@ -12,27 +11,28 @@ from qassay.v1 import lint_pb2_grpc
 from qassay.v1.trainability_pb2 import AnalyzeRequest, Settings
 from qassay_engine.errors import QassayError
 from qassay_lint.settings import LintSettings
-from qassay_lint.tasks import LintTask
+from qassay_lint.tasks import LintTask, WorkflowLintTask
 from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.runner_client import Runner, ansatz_of
 from qassay_server.scratch_folders import ScratchFolder
-from qassay_server.workers.zygote import Workers
+from qassay_server.workers.codec import encode_task
+from qassay_server.workers.pool import WorkerPool
 from qassay_wire.premises import with_premises
 
 _COST_RULES = ("TRN001", "TRN004")
 
 
 class LintService(lint_pb2_grpc.LintServiceServicer):
-    """Scripts go to the runner; circuits and workflows go to workers that no job uses."""
+    """Has the runner build a script's circuit, and lints circuits and workflows in workers."""
 
     name = "qassay.v1.LintService"
 
     def __init__(self, settings: LintSettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
         self._runner = Runner(runner_channel)
-        self._workers = Workers("qassay_lint.worker", warm_up=settings.warm_up)
-        self._workflow_workers = Workers("qassay_lint.workflow_worker")
+        self._workers = WorkerPool("qassay_lint.worker", warm_up=settings.warm_up)
+        self._workflow_workers = WorkerPool("qassay_lint.workflow_worker")
         self._quick_slots = asyncio.Semaphore(settings.lint_slots)
         self._slow_slots = asyncio.Semaphore(settings.lint_slots)
 
@@ -73,12 +73,9 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
         async with self._slow_slots:
             # A killed worker could not remove the folder itself.
             with ScratchFolder() as scratch:
-                folder = str(scratch.path)
-                header = json.dumps([folder, self._settings.lint_workflow_memory_mb << 20])
-                run = self._workflow_workers.run(
-                    f"{header}\n".encode() + request.SerializeToString(),
-                    timeout=self._settings.lint_workflow_seconds,
-                )
+                memory = self._settings.lint_workflow_memory_mb << 20
+                task = encode_task(WorkflowLintTask(request, str(scratch.path), memory))
+                run = self._workflow_workers.run(task, timeout=self._settings.lint_workflow_seconds)
                 async with contextlib.aclosing(run) as frames:
                     return pb.LintWorkflowResponse.FromString(await anext(frames))
 
@@ -95,7 +92,7 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
     async def _last_report(self, task: LintTask) -> pb.LintCircuitResponse:
         """Returns the fullest report that a worker makes within the budget, and kills it."""
         limit = self._settings.lint_read_seconds + task.budget_seconds
-        run = self._workers.run(task.encode(), timeout=limit)
+        run = self._workers.run(encode_task(task), timeout=limit)
         async with contextlib.aclosing(run) as frames:
             latest = await anext(frames)
             with contextlib.suppress(TimeoutError):

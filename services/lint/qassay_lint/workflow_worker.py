@@ -1,7 +1,6 @@
-"""The module that workflow lints are forked with. It must not import gRPC."""
+"""Lints a workflow's files in a worker process. It must not import gRPC."""
 
 import contextlib
-import json
 import resource
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,9 @@ from pathlib import Path
 import psutil
 
 from qassay.v1 import lint_pb2 as pb
+from qassay_lint.tasks import WorkflowLintTask
 from qassay_server.temporary_folder import temporary_folder_error
+from qassay_server.workers.codec import decode_task
 from qassay_wire.workflow_files import finding_to_proto, write_workflow
 from qsolve.lint import lint_workflow
 
@@ -19,11 +20,9 @@ def warm_up(depth: str) -> None:
 
 
 def handler(data: bytes, send: Callable[[bytes], None]) -> None:
-    """Answers a line of JSON, with an empty folder and a memory limit, and then the request."""
-    header, _, body = data.partition(b"\n")
-    folder, memory_bytes = json.loads(header)
+    request, folder, memory_bytes = decode_task(WorkflowLintTask, data)
     try:
-        write_workflow(pb.LintWorkflowRequest.FromString(body).workflow, Path(folder))
+        write_workflow(request.workflow, Path(folder))
     except OSError as error:
         raise temporary_folder_error(error) or error from None
     # Parsing Python can take hundreds of times the file's size.

@@ -11,11 +11,13 @@ from qassay.v1 import runner_pb2_grpc
 from qassay.v1.workflow_reports_pb2 import BenchmarkReport, Estimate
 from qassay_runner.candidates.builder import CandidateBuilder
 from qassay_runner.editor.runs import EditorRuns, describe_environment
-from qassay_runner.sandbox.sandbox import Sandbox
+from qassay_runner.sandbox.manager import SandboxManager
+from qassay_runner.script_builder import ScriptBuilder
+from qassay_runner.scripts.frameworks import EXTRAS
 from qassay_runner.settings import RunnerSettings
-from qassay_runner.validation import validate_candidate, validate_source
+from qassay_runner.validation import accept_candidate, accept_source
 from qassay_runner.workflows.jobs import WorkflowJobs
-from qassay_runner.workflows.orders import Tag
+from qassay_runner.workflows.task import DriverTag
 
 
 class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
@@ -25,34 +27,32 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
-        self._sandbox = Sandbox(settings)
-        self._candidates = CandidateBuilder(settings, self._sandbox)
-        self._editor = EditorRuns(settings, self._sandbox)
-        self._workflows = WorkflowJobs(settings, self._sandbox)
+        self._manager = SandboxManager(settings, "qassay_runner.script_child", EXTRAS)
+        self._scripts = ScriptBuilder(settings, self._manager)
+        self._candidates = CandidateBuilder(settings, self._manager)
+        self._editor = EditorRuns(settings, self._manager)
+        self._workflows = WorkflowJobs(settings, self._manager)
 
     def register(self, server: grpc.aio.Server) -> None:
         runner_pb2_grpc.add_RunnerServiceServicer_to_server(self, server)
 
     async def start(self) -> None:
         candidates = [self._candidates.start()] if "qiskit" in self._settings.preload else []
-        await asyncio.gather(self._sandbox.start(), *candidates)
+        await asyncio.gather(self._manager.start(), *candidates)
 
     async def stop(self) -> None:
-        await self._candidates.stop()
-        await self._workflows.stop()
-        await self._sandbox.stop()
-        await self._editor.drain()
+        await self._manager.stop()
 
     async def BuildCircuit(
         self, request: pb.BuildCircuitRequest, context: object
     ) -> pb.BuildCircuitResponse:
-        validate_source(request.source)
-        return await self._sandbox.build_circuit(request)
+        accept_source(request.source)
+        return await self._scripts.build(request)
 
     async def BuildCandidate(
         self, request: pb.BuildCandidateRequest, context: object
     ) -> pb.BuildCandidateResponse:
-        validate_candidate(request)
+        accept_candidate(request)
         return await self._candidates.build(request)
 
     async def ParseScript(
@@ -78,14 +78,14 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
     async def GetIsolation(
         self, request: pb.GetIsolationRequest, context: object
     ) -> pb.GetIsolationResponse:
-        return await self._sandbox.isolation()
+        return await self._manager.isolation()
 
     async def RunWorkflow(
         self, request: pb.RunWorkflowRequest, context: object
     ) -> AsyncIterator[pb.RunWorkflowResponse]:
         async with contextlib.aclosing(self._workflows.steps("run", request)) as steps:
             async for tag, body in steps:
-                if tag is Tag.EVENT:
+                if tag is DriverTag.EVENT:
                     yield pb.RunWorkflowResponse(event=pb.WorkflowEvent.FromString(body))
                 else:
                     yield pb.RunWorkflowResponse(output=pb.RunOutput.FromString(body))
@@ -102,7 +102,7 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
         run = pb.RunWorkflowRequest(workflow=request.workflow, target=request.target)
         async with contextlib.aclosing(self._workflows.steps("validate", run)) as steps:
             async for tag, body in steps:
-                if tag is Tag.EVENT:
+                if tag is DriverTag.EVENT:
                     yield pb.ValidateWorkflowResponse(event=pb.WorkflowEvent.FromString(body))
                 else:
                     yield pb.ValidateWorkflowResponse(report=BenchmarkReport.FromString(body))

@@ -1,4 +1,4 @@
-"""Checks a request before any of it reaches a sandbox."""
+"""Checks a request, and strips its byte-order mark, before any of it reaches a sandbox."""
 
 from pathlib import PurePosixPath
 
@@ -12,6 +12,7 @@ from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import QASM_LANGUAGES, check_qasm_size, is_qasm
 from qassay_wire.candidates import check_entry, check_program
 from qassay_wire.limits import MAX_CODE_BYTES, MAX_FILES_BYTES, MAX_NAME_BYTES
+from qassay_wire.text import without_byte_order_mark
 
 _MAX_ENTRIES = 1000
 _MAX_PATH_BYTES = 512
@@ -19,7 +20,7 @@ _MAX_CALLS = 64
 _MAX_ARGUMENTS = 16
 
 
-def validate_source(source: Source) -> None:
+def accept_source(source: Source) -> None:
     """Refuses a source that cannot be laid out in a folder and run.
 
     Raises:
@@ -50,9 +51,11 @@ def validate_source(source: Source) -> None:
             f"with no folder, but is {source.filename[:80]!r}."
         )
     _validate_files(source)
+    if not is_qasm(source):  # Its reader skips the mark, and counts it in columns.
+        source.code = without_byte_order_mark(source.code)
 
 
-def validate_candidate(request: BuildCandidateRequest) -> None:
+def accept_candidate(request: BuildCandidateRequest) -> None:
     """Raises `invalid_request` unless the request says what to run and what it must return."""
     check_program(request.program)
     check_entry(request.entry)
@@ -64,6 +67,7 @@ def validate_candidate(request: BuildCandidateRequest) -> None:
         raise _invalid(
             f"`calls` must list 1 to {_MAX_CALLS} calls of at most {_MAX_ARGUMENTS} arguments."
         )
+    request.program = without_byte_order_mark(request.program)
 
 
 def _validate_files(source: Source) -> None:

@@ -1,4 +1,4 @@
-"""The service's side of its workers."""
+"""Sends the trainability service's tasks to worker processes, and reads their answers."""
 
 import contextlib
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_server.resources import available_memory
-from qassay_server.workers.zygote import Workers
+from qassay_server.workers.pool import WorkerPool
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_trainability.tasks import Task
 
@@ -23,7 +23,7 @@ class AnalysisWorkers:
     """Runs each task in a worker of its own. Cancelling the call kills that worker."""
 
     def __init__(self, settings: TrainabilitySettings) -> None:
-        self._workers = Workers("qassay_trainability.worker", warm_up=settings.warm_up)
+        self._workers = WorkerPool("qassay_trainability.worker", warm_up=settings.warm_up)
         self._settings = settings
         self._gpu_has_worked = False
 

@@ -12,7 +12,7 @@ from qassay.files.source import read_source
 from qassay.v1.runner_pb2 import File, Source
 from qassay_engine.errors import QassayError
 from qassay_runner.scripts.layout import main_module, move_in
-from qassay_runner.validation import validate_source
+from qassay_runner.validation import accept_source
 
 MODEL = "src/model/__init__.py src/model/layers.py"
 
@@ -67,7 +67,7 @@ def sent(source):
 
 
 def run(source, scratch):
-    validate_source(source)
+    accept_source(source)
     scratch.mkdir()
     move_in(str(scratch), source)
     with main_module(source) as namespace:
@@ -174,5 +174,5 @@ def test_a_notebook_is_sent_without_outputs_and_with_what_it_runs(project):
 @pytest.mark.parametrize("folder", ["..", "/a", "a/", "a//b", "a/../b", ".git", "a\0", "b.py/c"])
 def test_a_folder_must_be_a_plain_relative_path(folder):
     with pytest.raises(QassayError) as caught:
-        validate_source(Source(code="pass", folder=folder, files=[File(path="b.py")]))
+        accept_source(Source(code="pass", folder=folder, files=[File(path="b.py")]))
     assert caught.value.code == "invalid_request"

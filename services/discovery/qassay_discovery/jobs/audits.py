@@ -1,4 +1,4 @@
-"""Takes a claim from its request to its audit."""
+"""Answers `Audit`: runs a candidate again, and has a worker check the record claimed for it."""
 
 import contextlib
 import hashlib
@@ -9,15 +9,15 @@ from collections.abc import AsyncGenerator
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditAccepted, AuditRequest, AuditResponse
 from qassay_discovery.fingerprint import fingerprint
-from qassay_discovery.jobs.order import Order, read_order
-from qassay_discovery.jobs.queue import Queue
-from qassay_discovery.jobs.runner_client import SERVER_FAULTS, Runner, milliseconds_since
+from qassay_discovery.jobs.checked_candidate import CheckedCandidate, check_candidate
+from qassay_discovery.jobs.queue import JobQueue
+from qassay_discovery.jobs.runner_client import SERVER_FAULTS, CandidateRunner, milliseconds_since
 from qassay_discovery.judging.trials import draw_verdict
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.workers.readers import Readers
-from qassay_discovery.workers.scorers import Scorers
-from qassay_discovery.workers.tasks import Task
+from qassay_discovery.workers.readers import ReaderPool
+from qassay_discovery.workers.scorers import ScorerPools
 from qassay_engine.errors import QassayError
+from qassay_server.workers.limited_tasks import LimitedTask
 from qassay_wire.protocol import to_json
 from qassay_wire.values import invalid
 
@@ -36,28 +36,34 @@ _EXCUSED = ("worker_timeout", "worker_killed", "response_too_large", *SERVER_FAU
 _MAX_CLAIM_BYTES = 1 << 20
 
 
-class Audits:
+class AuditJobs:
     """The queue of audits. Nothing is cached, and each is checked in a fresh worker."""
 
     def __init__(
-        self, settings: DiscoverySettings, runner: Runner, readers: Readers, scorers: Scorers
+        self,
+        settings: DiscoverySettings,
+        runner: CandidateRunner,
+        readers: ReaderPool,
+        scorers: ScorerPools,
     ) -> None:
         self._settings, self._runner = settings, runner
         self._readers, self._scorers = readers, scorers
-        self._queue = Queue("audits", slots=settings.audit_slots, capacity=settings.discovery_queue)
+        self._queue = JobQueue(
+            "audits", slots=settings.audit_slots, capacity=settings.discovery_queue
+        )
 
     async def events(self, request: AuditRequest) -> AsyncGenerator[AuditResponse, None]:
         """Yields the acceptance and then the audit.
 
         Raises:
-            QassayError: Only before the acceptance: as `read_order` does, or `discovery_busy`.
+            QassayError: Only before the acceptance: as `check_candidate` does, or `discovery_busy`.
         """
-        order, claim = read_order(request.candidate, "full"), _read_claim(request)
+        checked, claim = check_candidate(request.candidate, "full"), _read_claim(request)
         has_fitness = claim.HasField("fitness") and math.isfinite(claim.fitness)
         audit = pb.Audit(
             evaluator_fitness=claim.fitness if has_fitness else None,
-            evaluator=order.evaluator,
-            audit_fingerprint=fingerprint("audit", order.evaluator.kind),
+            evaluator=checked.evaluator,
+            audit_fingerprint=fingerprint("audit", checked.evaluator.kind),
             seed=request.candidate.seed,
             audit_seed=_audit_seed(request.candidate.seed),
             timings_ms=pb.AuditTimings(),
@@ -66,12 +72,12 @@ class Audits:
             yield await self._acceptance(audit, 0)
             return
         with self._queue.place() as place:
-            self._scorers.crew(order.evaluator.kind)  # It warms up while the candidate runs.
+            self._scorers.pool(checked.evaluator.kind)  # It warms up while the candidate runs.
             yield await self._acceptance(audit, place.position)
-            await place.turn.wait()
+            await place.has_slot.wait()
             began = time.monotonic()
             try:
-                await self._audit(audit, order, claim)
+                await self._audit(audit, checked, claim)
             except QassayError as error:
                 _add_check(audit, "audit_run", pb.CHECK_STATUS_SKIPPED, error.message)
             audit.timings_ms.total = milliseconds_since(began)
@@ -84,29 +90,31 @@ class Audits:
         draft.isolation = self._runner.isolation
         return AuditResponse(accepted=AuditAccepted(queue_position=position, draft=draft))
 
-    async def _audit(self, audit: pb.Audit, order: Order, claim: pb.Evaluation) -> None:
-        if claim.evaluator.kind not in ("", order.evaluator.kind):
+    async def _audit(
+        self, audit: pb.Audit, checked: CheckedCandidate, claim: pb.Evaluation
+    ) -> None:
+        if claim.evaluator.kind not in ("", checked.evaluator.kind):
             raise QassayError(
                 "invalid_request",
                 f"The record is from the evaluator {claim.evaluator.kind!r:.60}, and not "
-                f"{order.evaluator.kind}. Audit it with the evaluator and config that made it.",
+                f"{checked.evaluator.kind}. Audit it with the evaluator and config that made it.",
             )
         runs = []
         for _ in range(2):
-            artifacts, report, milliseconds = await self._runner.build(order.build)
+            artifacts, report, milliseconds = await self._runner.build(checked.build)
             audit.timings_ms.sandbox += milliseconds
             audit.isolation = self._runner.isolation
             if report.HasField("failure"):
                 code, message = report.failure.code, report.failure.message
-                false = claim.status == pb.EVALUATION_STATUS_SCORED and code not in _EXCUSED
-                status = pb.CHECK_STATUS_FAIL if false else pb.CHECK_STATUS_SKIPPED
+                is_false = claim.status == pb.EVALUATION_STATUS_SCORED and code not in _EXCUSED
+                status = pb.CHECK_STATUS_FAIL if is_false else pb.CHECK_STATUS_SKIPPED
                 _add_check(audit, "sandbox_reproducible", status, f"{code}: {message}")
                 return
             runs.append(artifacts)
         began = time.monotonic()
         try:
             await self._compare(audit, *runs)
-            await self._check(audit, order, claim, runs[0])
+            await self._check(audit, checked, claim, runs[0])
         finally:
             audit.timings_ms.audit = milliseconds_since(began)
 
@@ -122,19 +130,19 @@ class Audits:
         _add_check(audit, "candidate_deterministic", pb.CHECK_STATUS_FAIL, detail)
 
     async def _check(
-        self, audit: pb.Audit, order: Order, claim: pb.Evaluation, artifacts: bytes
+        self, audit: pb.Audit, checked: CheckedCandidate, claim: pb.Evaluation, artifacts: bytes
     ) -> None:
         settings = self._settings
-        task = Task(
+        task = LimitedTask(
             "audit",
             artifacts,
             settings.audit_cpu_seconds,
             settings.audit_seconds,
             settings.scorer_memory_mib << 20,
-            {**order.trial, "seed": audit.audit_seed, "claim": to_json(claim)},
+            {**checked.trial, "seed": audit.audit_seed, "claim": to_json(claim)},
         )
-        crew = self._scorers.crew(order.evaluator.kind)
-        async with contextlib.aclosing(crew.stream(task)) as parts:
+        pool = self._scorers.pool(checked.evaluator.kind)
+        async with contextlib.aclosing(pool.run_task(task)) as parts:
             async for part in parts:
                 audit.MergeFromString(part)
 
@@ -153,7 +161,7 @@ def _read_claim(request: AuditRequest) -> pb.Evaluation:
 def _audit_seed(seed: int) -> int:
     """Returns 63 bits that depend only on `seed`, and never equal it."""
     derived = int.from_bytes(hashlib.sha256(f"audit:{seed}".encode()).digest()[:8]) >> 1
-    return derived ^ (derived == seed)
+    return derived ^ 1 if derived == seed else derived
 
 
 def _allow_for_another_evaluator(audit: pb.Audit, claimed: pb.EvaluatorIdentity) -> None:

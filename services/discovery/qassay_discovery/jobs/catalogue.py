@@ -1,4 +1,4 @@
-"""Describes the evaluators."""
+"""Describes each evaluator, and the packages that it needs, for `ListEvaluators`."""
 
 import functools
 from importlib import metadata

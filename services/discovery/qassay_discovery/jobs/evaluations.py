@@ -1,4 +1,4 @@
-"""Takes a candidate from its request to its record."""
+"""Answers `Evaluate`: has the runner build a candidate's circuits, and a worker score them."""
 
 import time
 from array import array
@@ -6,24 +6,20 @@ from collections.abc import AsyncGenerator, Hashable
 from typing import NamedTuple
 
 from qassay.v1 import evaluation_pb2 as pb
-from qassay.v1.discovery_pb2 import (
-    EvaluateRequest,
-    EvaluateResponse,
-    EvaluationAccepted,
-)
+from qassay.v1.discovery_pb2 import EvaluateRequest, EvaluateResponse, EvaluationAccepted
 from qassay_discovery.cache import Cache
 from qassay_discovery.jobs.catalogue import versions
-from qassay_discovery.jobs.order import Order, read_order
-from qassay_discovery.jobs.queue import Queue
-from qassay_discovery.jobs.runner_client import SERVER_FAULTS, Runner, milliseconds_since
+from qassay_discovery.jobs.checked_candidate import CheckedCandidate, check_candidate
+from qassay_discovery.jobs.queue import JobQueue
+from qassay_discovery.jobs.runner_client import SERVER_FAULTS, CandidateRunner, milliseconds_since
 from qassay_discovery.jobs.source_lines import move_lines, named_lines
 from qassay_discovery.judging.interface import Stage
 from qassay_discovery.settings import DiscoverySettings
 from qassay_discovery.workers.program_key import text_key
-from qassay_discovery.workers.readers import Readers
-from qassay_discovery.workers.scorers import Scorers
-from qassay_discovery.workers.tasks import Task
+from qassay_discovery.workers.readers import ReaderPool
+from qassay_discovery.workers.scorers import ScorerPools
 from qassay_engine.errors import QassayError
+from qassay_server.workers.limited_tasks import LimitedTask
 from qassay_wire.values import invalid
 
 _STAGES: dict[int, Stage] = {
@@ -54,18 +50,22 @@ class _CircuitEntry(NamedTuple):
     lines: "array[int]"
 
 
-class Evaluations:
+class EvaluationJobs:
     """The queue of evaluations, with its caches.
 
     An outcome is the part of a record that depends on running the candidate.
     """
 
     def __init__(
-        self, settings: DiscoverySettings, runner: Runner, readers: Readers, scorers: Scorers
+        self,
+        settings: DiscoverySettings,
+        runner: CandidateRunner,
+        readers: ReaderPool,
+        scorers: ScorerPools,
     ) -> None:
         self._settings, self._runner = settings, runner
         self._readers, self._scorers = readers, scorers
-        self._queue = Queue(
+        self._queue = JobQueue(
             "evaluations", slots=settings.evaluation_slots, capacity=settings.discovery_queue
         )
         size = settings.discovery_cache_entries, (settings.discovery_cache_mib << 20) // 2
@@ -76,41 +76,41 @@ class Evaluations:
         """Yields the acceptance and then the record.
 
         Raises:
-            QassayError: Only before the acceptance: as `read_order` does, or `discovery_busy`.
+            QassayError: Only before the acceptance: as `check_candidate` does, or `discovery_busy`.
         """
         stage = _STAGES.get(request.stage or pb.STAGE_FULL)
         if stage is None:
             raise invalid("stage", f"is {request.stage}. Choose screen, full or confirm")
-        order = read_order(request.candidate, stage)
+        checked = check_candidate(request.candidate, stage)
         if request.validate_only:
-            draft = await self._draft(request, order)
+            draft = await self._draft(request, checked)
             yield EvaluateResponse(accepted=EvaluationAccepted(draft=draft))
             return
         with self._queue.place() as place:
-            self._scorers.crew(order.evaluator.kind)  # It warms up while the candidate runs.
-            record = await self._draft(request, order)
+            self._scorers.pool(checked.evaluator.kind)  # It warms up while the candidate runs.
+            record = await self._draft(request, checked)
             accepted = EvaluationAccepted(queue_position=place.position, draft=record)
             yield EvaluateResponse(accepted=accepted)
-            key = _key(order, record.program_key, order.build.entry)
-            if not (outcome := self._recall(key, order)):
-                await place.turn.wait()
+            key = _key(checked, record.program_key, checked.build.entry)
+            if not (outcome := self._cached(key, checked)):
+                await place.has_slot.wait()
                 # The same program may have been just ahead in the queue.
-                outcome = self._recall(key, order) or await self._evaluate(key, order)
+                outcome = self._cached(key, checked) or await self._evaluate(key, checked)
         record.MergeFrom(outcome)
         yield EvaluateResponse(evaluation=record)
 
-    async def _draft(self, request: EvaluateRequest, order: Order) -> pb.Evaluation:
+    async def _draft(self, request: EvaluateRequest, checked: CheckedCandidate) -> pb.Evaluation:
         candidate = request.candidate
         draft = pb.Evaluation(
             candidate_id=candidate.candidate_id,
             run_id=candidate.run_id,
             timings_ms=pb.EvaluationTimings(),
-            evaluator=order.evaluator,
+            evaluator=checked.evaluator,
             seed=candidate.seed,
             stage=request.stage or pb.STAGE_FULL,
             program_key=await self._readers.any_key(candidate.program),
             compute=pb.Compute(backend="numpy"),
-            versions={name: str(found) for name, found in versions(order.evaluator.kind).items()},
+            versions={name: str(found) for name, found in versions(checked.evaluator.kind).items()},
         )
         await self._runner.learn_isolation()
         self._note_isolation(draft)
@@ -122,34 +122,34 @@ class Evaluations:
             "restricted" if self._runner.has_landlock else "unrestricted"
         )
 
-    def _recall(self, key: Hashable, order: Order) -> pb.Evaluation | None:
+    def _cached(self, key: Hashable, checked: CheckedCandidate) -> pb.Evaluation | None:
         entry = self._by_program.get(key)
-        if entry is None or entry.text not in (None, text_key(order.build.program)):
+        if entry is None or entry.text not in (None, text_key(checked.build.program)):
             return None
         outcome = pb.Evaluation.FromString(entry.outcome)
         outcome.cache_hit = True
         return outcome
 
-    async def _evaluate(self, key: Hashable, order: Order) -> pb.Evaluation:
+    async def _evaluate(self, key: Hashable, checked: CheckedCandidate) -> pb.Evaluation:
         began = time.monotonic()
-        artifacts, report, sandbox_ms = await self._runner.build(order.build)
-        scoring_began, recalled = time.monotonic(), False
+        artifacts, report, sandbox_ms = await self._runner.build(checked.build)
+        scoring_began, was_cached = time.monotonic(), False
         if report.HasField("failure"):
             ours = report.failure.code in SERVER_FAULTS
             stage = pb.FAILURE_STAGE_SCORE if ours else pb.FAILURE_STAGE_SANDBOX
             outcome = _failed(stage, report.failure.code, report.failure.message)
         else:
             try:
-                outcome, recalled = await self._score(order, artifacts)
+                outcome, was_cached = await self._score(checked, artifacts)
             except QassayError as error:
                 code = _SCORER_FAILURES.get(error.code, "manager_error")
                 outcome = _failed(pb.FAILURE_STAGE_SCORE, code, f"Scoring failed. {error.message}")
         outcome.stdout, outcome.stderr = report.stdout, report.stderr
         self._note_isolation(outcome)
         # Only a known program in a new layout gets here, to be run for its line numbers.
-        cache_hit = recalled and self._by_program.get(key) is not None
+        cache_hit = was_cached and self._by_program.get(key) is not None
         if outcome.status != pb.EVALUATION_STATUS_FAILED:
-            text = text_key(order.build.program) if named_lines(outcome) else None
+            text = text_key(checked.build.program) if named_lines(outcome) else None
             entry = _ProgramEntry(outcome.SerializeToString(), text)
             self._by_program.put(key, entry, len(entry.outcome))
         outcome.cache_hit = cache_hit
@@ -159,23 +159,27 @@ class Evaluations:
             outcome.timings_ms.score = milliseconds_since(scoring_began)
         return outcome
 
-    async def _score(self, order: Order, artifacts: bytes) -> tuple[pb.Evaluation, bool]:
+    async def _score(
+        self, checked: CheckedCandidate, artifacts: bytes
+    ) -> tuple[pb.Evaluation, bool]:
         """Returns the outcome for some circuits, and whether they had been scored before.
 
         They are scored again only if the text spreads their gates over its lines differently.
         """
         digest, lines = await self._readers.outline(artifacts)
-        key = _key(order, digest)
+        key = _key(checked, digest)
         if entry := self._by_circuit.get(key):
             outcome = pb.Evaluation.FromString(entry.outcome)
             if move_lines(outcome, entry.lines.tolist(), lines):
                 return outcome, True
         settings = self._settings
         cpu, wall = settings.score_cpu_seconds, settings.score_seconds
-        if order.trial["stage"] == "screen":
+        if checked.trial["stage"] == "screen":
             cpu, wall = settings.screen_cpu_seconds, settings.screen_seconds
-        task = Task("score", artifacts, cpu, wall, settings.scorer_memory_mib << 20, order.trial)
-        scored = await self._scorers.crew(order.evaluator.kind).ask(task)
+        task = LimitedTask(
+            "score", artifacts, cpu, wall, settings.scorer_memory_mib << 20, checked.trial
+        )
+        scored = await self._scorers.pool(checked.evaluator.kind).ask(task)
         outcome = pb.Evaluation.FromString(scored)
         if outcome.status == pb.EVALUATION_STATUS_FAILED:
             return outcome, False
@@ -184,8 +188,8 @@ class Evaluations:
         return outcome, entry is not None
 
 
-def _key(order: Order, *subject: str) -> Hashable:
-    return (*subject, order.evaluator.fingerprint, order.trial["seed"], order.trial["stage"])
+def _key(checked: CheckedCandidate, *subject: str) -> Hashable:
+    return (*subject, checked.evaluator.fingerprint, checked.trial["seed"], checked.trial["stage"])
 
 
 def _failed(stage: pb.FailureStage.ValueType, code: str, message: str) -> pb.Evaluation:

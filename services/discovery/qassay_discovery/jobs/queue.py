@@ -1,4 +1,4 @@
-"""Gives jobs their turns: first in, first out."""
+"""Limits how many evaluations or audits run at once. The rest wait, first in, first out."""
 
 import asyncio
 import contextlib
@@ -12,19 +12,19 @@ from qassay_engine.errors import QassayError
 _UNFINISHED = Gauge("qassay_discovery_jobs", "Discovery jobs, running or waiting.", ["queue"])
 
 
-class Place(NamedTuple):
-    """One job's place.
+class QueuePlace(NamedTuple):
+    """One job's place in the queue.
 
     Attributes:
         position: The unfinished jobs that were ahead of it less the slots, but at least 0.
-        turn: Is set once it has a slot.
+        has_slot: Is set once the job may run.
     """
 
     position: int
-    turn: asyncio.Event
+    has_slot: asyncio.Event
 
 
-class Queue:
+class JobQueue:
     """Some slots, and the jobs that hold or await them."""
 
     def __init__(self, name: str, *, slots: int, capacity: int) -> None:
@@ -33,7 +33,7 @@ class Queue:
         self._waiting: dict[asyncio.Event, None] = {}
 
     @contextlib.contextmanager
-    def place(self) -> Iterator[Place]:
+    def place(self) -> Iterator[QueuePlace]:
         """Holds a place, and in time a slot, until the block ends.
 
         Raises:
@@ -46,20 +46,21 @@ class Queue:
                 f"The server has {ahead} unfinished {self._name}, which is its limit. "
                 "Try again when some have finished, or raise QASSAY_DISCOVERY_QUEUE.",
             )
-        turn = asyncio.Event()
-        self._waiting[turn] = None
+        has_slot = asyncio.Event()
+        self._waiting[has_slot] = None
         self._advance()
         try:
-            yield Place(max(0, ahead - self._slots), turn)
+            yield QueuePlace(max(0, ahead - self._slots), has_slot)
         finally:
-            self._running -= turn.is_set()
-            self._waiting.pop(turn, None)
+            if has_slot.is_set():
+                self._running -= 1
+            self._waiting.pop(has_slot, None)
             self._advance()
 
     def _advance(self) -> None:
         if self._waiting and self._running < self._slots:
-            turn = next(iter(self._waiting))
-            del self._waiting[turn]
+            has_slot = next(iter(self._waiting))
+            del self._waiting[has_slot]
             self._running += 1
-            turn.set()
+            has_slot.set()
         _UNFINISHED.labels(self._name).set(self._running + len(self._waiting))

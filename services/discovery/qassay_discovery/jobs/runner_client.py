@@ -1,8 +1,6 @@
-"""The runner service, as discovery sees it."""
+"""Has the runner service run a candidate and return the circuits that it builds."""
 
-import asyncio
 import contextlib
-import random
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,17 +9,17 @@ import grpc
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
-from qassay_wire.status import error_from_rpc
+from qassay_engine.errors import QassayError
+from qassay_server.runner_calls import call_runner
 
 if TYPE_CHECKING:
     from qassay.v1.runner_pb2_grpc import RunnerServiceAsyncStub
 
 # The failures that say nothing about the candidate.
 SERVER_FAULTS = ("manager_error", "missing_dependency")
-_RETRY_SECONDS = 0.2
 
 
-class Built(NamedTuple):
+class CandidateBuild(NamedTuple):
     """What one run of a candidate gave.
 
     Attributes:
@@ -35,11 +33,11 @@ class Built(NamedTuple):
     milliseconds: int
 
 
-class Runner:
+class CandidateRunner:
     """Runs candidates, and waits while the runner is busy.
 
     Attributes:
-        has_landlock: Whether it limited what candidates read, when last heard from.
+        has_landlock: Whether the runner limited what candidates read, when last heard from.
     """
 
     def __init__(self, channel: grpc.aio.Channel) -> None:
@@ -57,27 +55,28 @@ class Runner:
     def isolation(self) -> str:
         return "landlock" if self.has_landlock else "process"
 
-    async def build(self, request: pb.BuildCandidateRequest) -> Built:
+    async def build(self, request: pb.BuildCandidateRequest) -> CandidateBuild:
         """Returns the run's outcome. A fault of the runner's is the failure `manager_error`."""
-        while True:
-            began = time.monotonic()
-            try:
-                response = await self._stub.BuildCandidate(request)
-                self.has_landlock = response.isolation.landlock_abi > 0
-            except grpc.RpcError as failure:
-                error = error_from_rpc(failure)
-                if error.code == "runner_busy":
-                    await asyncio.sleep(random.uniform(0.5, 1.5) * _RETRY_SECONDS)
-                    continue
-                message = f"The runner failed, through no fault of the candidate. {error.message}"
-                response = pb.BuildCandidateResponse(
-                    failure=AnalysisError(code="manager_error", message=message)
-                )
-            artifacts = pb.BuildCandidateResponse(artifacts=response.artifacts).SerializeToString()
-            response.ClearField("artifacts")
-            return Built(artifacts, response, milliseconds_since(began))
+        began = 0.0
+
+        async def attempt() -> pb.BuildCandidateResponse:
+            nonlocal began
+            began = time.monotonic()  # Time spent on a busy runner does not count.
+            return await self._stub.BuildCandidate(request)
+
+        try:
+            response = await call_runner(attempt, retry=True)
+            self.has_landlock = response.isolation.landlock_abi > 0
+        except QassayError as error:
+            message = f"The runner failed, through no fault of the candidate. {error.message}"
+            response = pb.BuildCandidateResponse(
+                failure=AnalysisError(code="manager_error", message=message)
+            )
+        artifacts = pb.BuildCandidateResponse(artifacts=response.artifacts).SerializeToString()
+        response.ClearField("artifacts")
+        return CandidateBuild(artifacts, response, milliseconds_since(began))
 
 
 def milliseconds_since(began: float) -> int:
-    """Takes a reading of `time.monotonic`."""
+    """Returns the time since a reading of `time.monotonic`."""
     return round(1000 * (time.monotonic() - began))

@@ -1,4 +1,4 @@
-"""Names a program by its syntax tree. Parsing can be made slow, so only workers do it."""
+"""Hashes a program's syntax tree. A program can make parsing slow, so only workers do it."""
 
 import ast
 import hashlib
@@ -6,6 +6,7 @@ import sys
 import warnings
 
 from qassay_engine.errors import QassayError
+from qassay_wire.text import without_byte_order_mark
 
 
 def program_key(program: str) -> str:
@@ -16,7 +17,7 @@ def program_key(program: str) -> str:
     """
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _hash("ast:" + _dump(ast.parse(program.removeprefix("\ufeff"))))
+            return _hash("ast:" + _dump(ast.parse(without_byte_order_mark(program))))
     except SyntaxError as error:
         where = f"Line {error.lineno}: " if error.lineno else ""
         raise QassayError(

@@ -1,4 +1,4 @@
-"""The module of the workers that read programs and circuits without simulating anything.
+"""Hashes and mutates programs, and hashes circuits, in a worker process.
 
 It is small, so that these workers start and fork quickly. It must not import gRPC.
 """
@@ -9,8 +9,10 @@ import json
 from qassay.v1.discovery_pb2 import MutateRequest
 from qassay.v1.runner_pb2 import BuildCandidateResponse
 from qassay_discovery.workers.program_key import program_key
-from qassay_discovery.workers.tasks import Send, Task, serve
 from qassay_engine.errors import QassayError
+from qassay_server.workers.child import Send
+from qassay_server.workers.limited_tasks import LimitedTask
+from qassay_server.workers.task_loop import serve_tasks
 
 
 def warm_up(depth: str) -> None:
@@ -19,27 +21,27 @@ def warm_up(depth: str) -> None:
 
 
 def handler(request: bytes, send: Send) -> None:
-    serve({"key": _key, "mutate": _mutate, "outline": _outline}, request, send)
+    serve_tasks({"key": _key, "mutate": _mutate, "outline": _outline}, request, send)
 
 
-def _key(task: Task, send: Send) -> None:
+def _key(task: LimitedTask, send: Send) -> None:
     """Sends the key, or else the fault. Bad syntax is common, and should not end the worker."""
     try:
-        send(json.dumps([program_key(task.body.decode())]).encode())
+        send(json.dumps([program_key(task.request.decode())]).encode())
     except QassayError as error:
         send(json.dumps([error.code, error.message, error.line]).encode())
 
 
-def _mutate(task: Task, send: Send) -> None:
+def _mutate(task: LimitedTask, send: Send) -> None:
     from qassay_discovery.mutator import mutate
 
-    if mutations := mutate(MutateRequest.FromString(task.body)).SerializeToString():
+    if mutations := mutate(MutateRequest.FromString(task.request)).SerializeToString():
         send(mutations)
 
 
-def _outline(task: Task, send: Send) -> None:
+def _outline(task: LimitedTask, send: Send) -> None:
     """Sends a hash of the artifacts that leaves their source lines out, and then those lines."""
-    built, lines = BuildCandidateResponse.FromString(task.body), []
+    built, lines = BuildCandidateResponse.FromString(task.request), []
     for artifact in built.artifacts:
         for instruction in artifact.circuit.instructions:
             lines.append(instruction.line)

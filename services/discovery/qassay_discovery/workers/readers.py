@@ -1,4 +1,4 @@
-"""Reads programs and circuits in workers, so that no input can stall the server."""
+"""Has workers hash and mutate programs and hash circuits, so that no input can stall the server."""
 
 import asyncio
 import json
@@ -7,10 +7,10 @@ from typing import NamedTuple
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse
 from qassay_discovery.cache import Cache
 from qassay_discovery.settings import DiscoverySettings
-from qassay_discovery.workers.crew import Crew
 from qassay_discovery.workers.program_key import text_key
-from qassay_discovery.workers.tasks import Task
 from qassay_engine.errors import QassayError
+from qassay_server.workers.limited_tasks import LimitedTask
+from qassay_server.workers.pool import WorkerPool
 
 _MEMORY_BYTES = 1 << 30
 _READ_CPU_SECONDS, _READ_SECONDS = 5, 30
@@ -18,8 +18,8 @@ _MUTATE_CPU_SECONDS, _MUTATE_SECONDS = 45, 55
 _LIMITS = ("cpu_limit", "wall_limit", "out_of_memory")
 
 
-class Outline(NamedTuple):
-    """A candidate's artifacts, with what they are apart from where they were written.
+class CircuitOutline(NamedTuple):
+    """A candidate's circuits, split into what they are and where the program wrote them.
 
     Attributes:
         digest: The same for equal circuits, whatever program built them.
@@ -30,11 +30,11 @@ class Outline(NamedTuple):
     lines: list[int]
 
 
-class Readers:
-    """Each call waits for a worker, and raises as `Crew.stream` does."""
+class ReaderPool:
+    """Each call waits for a worker, and raises as `WorkerPool.run_task` does."""
 
     def __init__(self, settings: DiscoverySettings) -> None:
-        self.crew = Crew("qassay_discovery.workers.reader_main", settings.warm_up)
+        self.pool = WorkerPool("qassay_discovery.workers.reader_main", warm_up=settings.warm_up)
         # One program comes back to be validated, screened, scored in full and confirmed.
         self._recent_keys: Cache[str] = Cache(2 * settings.discovery_queue, max_bytes=0)
         # Mutants can take long to find, and must not hold up the keys that evaluations wait for.
@@ -44,10 +44,10 @@ class Readers:
 
     async def program_key(self, program: str) -> str:
         """Returns the key of a program's syntax tree, or raises `invalid_program`."""
-        task = Task("key", program.encode(), _READ_CPU_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
+        task = LimitedTask("key", program.encode(), _READ_CPU_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
         try:
             async with self._key_slots:
-                first, *rest = json.loads(await self.crew.ask(task))
+                first, *rest = json.loads(await self.pool.ask(task))
         except QassayError as error:
             if error.code not in _LIMITS:
                 raise
@@ -73,10 +73,10 @@ class Readers:
 
     async def mutate(self, request: MutateRequest) -> MutateResponse:
         body = request.SerializeToString()
-        task = Task("mutate", body, _MUTATE_CPU_SECONDS, _MUTATE_SECONDS, _MEMORY_BYTES)
+        task = LimitedTask("mutate", body, _MUTATE_CPU_SECONDS, _MUTATE_SECONDS, _MEMORY_BYTES)
         try:
             async with self._mutate_slots:
-                return MutateResponse.FromString(await self.crew.ask(task))
+                return MutateResponse.FromString(await self.pool.ask(task))
         except QassayError as error:
             if error.code not in _LIMITS:
                 raise
@@ -85,7 +85,7 @@ class Readers:
                 "The program takes too long to mutate. Shorten it, or ask for fewer mutants.",
             ) from None
 
-    async def outline(self, artifacts: bytes) -> Outline:
-        """Takes a `BuildCandidateResponse` with only artifacts. The caller holds a slot."""
-        task = Task("outline", artifacts, _READ_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
-        return Outline(*json.loads(await self.crew.ask(task)))
+    async def outline(self, artifacts: bytes) -> CircuitOutline:
+        """Outlines a `BuildCandidateResponse` with only artifacts. The caller holds a slot."""
+        task = LimitedTask("outline", artifacts, _READ_SECONDS, _READ_SECONDS, _MEMORY_BYTES)
+        return CircuitOutline(*json.loads(await self.pool.ask(task)))

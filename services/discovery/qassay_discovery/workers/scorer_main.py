@@ -1,4 +1,4 @@
-"""The module of the workers that score, audit and test conjectures. It must not import gRPC."""
+"""Scores, audits and tests conjectures in a worker process. It must not import gRPC."""
 
 import importlib
 from typing import Any
@@ -7,7 +7,9 @@ from qassay.v1.runner_pb2 import BuildCandidateResponse
 from qassay_discovery.evaluators import find_evaluator, kinds
 from qassay_discovery.judging.interface import Evaluator, Trial
 from qassay_discovery.judging.trials import audit_trial, score_trial
-from qassay_discovery.workers.tasks import Send, Task, serve
+from qassay_server.workers.child import Send
+from qassay_server.workers.limited_tasks import LimitedTask
+from qassay_server.workers.task_loop import serve_tasks
 
 CONJECTURES = "conjectures"
 
@@ -27,27 +29,27 @@ def warm_up(subject: str) -> None:
 
 
 def handler(request: bytes, send: Send) -> None:
-    serve({"score": _score, "audit": _audit, "test": _test}, request, send)
+    serve_tasks({"score": _score, "audit": _audit, "test": _test}, request, send)
 
 
-def _score(task: Task, send: Send) -> None:
+def _score(task: LimitedTask, send: Send) -> None:
     send(score_trial(*_trial(task)).SerializeToString())
 
 
-def _audit(task: Task, send: Send) -> None:
+def _audit(task: LimitedTask, send: Send) -> None:
     for part in audit_trial(*_trial(task), task.details["claim"]):
         if part.ByteSize():
             send(part.SerializeToString())
 
 
-def _test(task: Task, send: Send) -> None:
+def _test(task: LimitedTask, send: Send) -> None:
     from qassay_discovery.conjectures import tester
 
-    tester.handler(task.body, send)
+    tester.handler(task.request, send)
 
 
-def _trial(task: Task) -> tuple[Evaluator[Any], Trial[Any]]:
+def _trial(task: LimitedTask) -> tuple[Evaluator[Any], Trial[Any]]:
     evaluator = find_evaluator(task.details["kind"])
     config = evaluator.config.read(task.details["config"])
-    artifacts = list(BuildCandidateResponse.FromString(task.body).artifacts)
+    artifacts = list(BuildCandidateResponse.FromString(task.request).artifacts)
     return evaluator, Trial(config, artifacts, task.details["seed"], task.details["stage"])

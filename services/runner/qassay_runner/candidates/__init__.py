@@ -1,5 +1,4 @@
-"""Runs the candidates of a search.
+"""Runs the candidates of a search: programs whose entry function returns a circuit.
 
-In the server, `builder` hands them to the sandbox and keeps their `prints`. In a zygote's
-child, `child` confines itself and `program` runs one, behind the guard of `imports`.
+`builder` is the server's side. The other modules run in the sandbox.
 """

@@ -1,7 +1,5 @@
-"""The server's side of running candidates, with distrust of what comes back."""
+"""Answers `BuildCandidate` in the server: runs it in a sandbox, and checks what comes back."""
 
-import asyncio
-import contextlib
 import re
 import signal
 
@@ -10,46 +8,38 @@ from google.protobuf.message import DecodeError
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay_engine.errors import QassayError
-from qassay_runner.candidates.prints import Prints
 from qassay_runner.candidates.program import MAX_MESSAGE_LENGTH
-from qassay_runner.sandbox.cell import Cell
-from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.limits import candidate_limits
-from qassay_runner.sandbox.sandbox import Sandbox
-from qassay_runner.sandbox.slots import candidate_slots
+from qassay_runner.sandbox.manager import SandboxManager
 from qassay_runner.settings import RunnerSettings
-from qassay_server.workers.zygote import Workers
+from qassay_server.workers.worker import Worker
+from qassay_server.workers.zygote import Zygote
 
 # A candidate can forge any failure. It must not pass for the server.
 _OWN_FAILURES = {
     *("compile_error", "entry_missing", "entry_raised", "bad_return_type", "conversion_failed")
 }
-# A wrong guess costs only time.
+# Guesses whether a program transpiles, to choose its zygote. A wrong guess costs only time.
 _TRANSPILES = re.compile(r"(?:transpile|generate_preset_pass_manager)(?:\(| as )")
 
 
 class CandidateBuilder:
     """Runs each candidate in a confined fork of a process that has its framework loaded."""
 
-    def __init__(self, settings: RunnerSettings, sandbox: Sandbox) -> None:
-        self._settings, self._sandbox = settings, sandbox
-        self._limits, self._slots = candidate_limits(settings), candidate_slots(settings)
-        self._has_cirq = "cirq" in sandbox.extras
-        environment = clean_environment(home=sandbox.home)
+    def __init__(self, settings: RunnerSettings, manager: SandboxManager) -> None:
+        self._manager = manager
+        self._limits, self._slots = candidate_limits(settings), manager.add_slots("candidate_slots")
+        self._has_cirq = "cirq" in manager.extras
         self._zygotes = {
-            name: Workers("qassay_runner.candidates.child", warm_up=name, environment=environment)
+            name: manager.add_zygote("qassay_runner.candidates.child", name)
             for name in ("qiskit", "transpiler", "stim")
         }
         if settings.warm_up == "minimal":  # The scripts' zygote then holds Qiskit and no more.
-            self._zygotes["qiskit"] = sandbox.workers
+            self._zygotes["qiskit"] = manager.qiskit_zygote
 
     async def start(self) -> None:
         """Warms up Qiskit's zygote. The others start with the first candidate that needs them."""
         await self._zygotes["qiskit"].start()
-
-    async def stop(self) -> None:
-        await asyncio.gather(*(workers.stop() for workers in self._zygotes.values()))
-        await self._slots.drain()
 
     async def build(self, request: pb.BuildCandidateRequest) -> pb.BuildCandidateResponse:
         """Runs a valid request's candidate. The artifacts in the response are still unchecked.
@@ -57,52 +47,32 @@ class CandidateBuilder:
         Raises:
             QassayError: The runner is busy or broken. No candidate can cause this.
         """
-        workers = self._workers_for(request)
-        await workers.start()
-        isolation = await self._sandbox.isolation()
-        await self._slots.take()
-        cell = Cell(self._settings)
-        try:
-            response = await self._run(cell, workers, request)
-        finally:
-            self._slots.free_after(cell.clean_up())
+        zygote = self._zygote_for(request)
+        await zygote.start()
+        isolation = await self._manager.isolation()
+        async with self._slots.hold() as slot:
+            guards = await self._manager.guards()
+            process = await slot.fork(zygote, capture=self._limits)
+            try:
+                frames = await process.run(request.SerializeToString(), guards, self._limits)
+            except QassayError as error:
+                response = _failed(*self._explain(error, process.worker))
+            else:
+                response = self._read(frames, request)
+            response.stdout, response.stderr = process.printed()
         response.isolation.CopyFrom(isolation)
         return response
 
-    def _workers_for(self, request: pb.BuildCandidateRequest) -> Workers:
-        workers = self._sandbox.workers_for(request.program)
-        if workers is self._sandbox.extras.get("cirq"):
-            return workers
+    def _zygote_for(self, request: pb.BuildCandidateRequest) -> Zygote:
+        zygote = self._manager.zygote_for(request.program)
+        if zygote is self._manager.extras.get("cirq"):
+            return zygote
         if request.task == pb.CANDIDATE_TASK_STIM_CIRCUIT:
             return self._zygotes["stim"]
         return self._zygotes["transpiler" if _TRANSPILES.search(request.program) else "qiskit"]
 
-    async def _run(
-        self, cell: Cell, workers: Workers, request: pb.BuildCandidateRequest
-    ) -> pb.BuildCandidateResponse:
-        limits, guards = self._limits, await self._sandbox.guards()
-        with contextlib.ExitStack() as stack:
-            stdout, stderr = (
-                stack.enter_context(
-                    contextlib.closing(
-                        Prints(limits.prints.bytes, lambda: cell.worker.kill(limits.output_limit()))
-                    )
-                )
-                for _ in range(2)
-            )
-            await cell.fork(workers, stdout.theirs, stderr.theirs)
-            try:
-                frames = await cell.run(request.SerializeToString(), guards, limits)
-            except QassayError as error:
-                response = _failed(*self._explain(error, cell))
-            else:
-                response = self._read(frames, request)
-            response.stdout, response.stderr = stdout.text(), stderr.text()
-        return response
-
-    def _explain(self, error: QassayError, cell: Cell) -> tuple[str, str]:
+    def _explain(self, error: QassayError, worker: Worker) -> tuple[str, str]:
         """Returns the failure's code and message for a child that did not finish."""
-        worker = cell.worker
         if error.code == "wall_limit":
             return "worker_timeout", error.message
         if error.code == "output_limit":

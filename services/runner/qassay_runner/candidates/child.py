@@ -1,11 +1,10 @@
-"""The module that candidates' zygotes import, and their children run.
+"""What the candidates' zygotes load, and what their forks do with a candidate.
 
 A fork costs in proportion to its zygote's size, so each framework has a zygote of its own. So has
 Qiskit with its transpiler's plugins, which double its size and take a second to load.
 """
 
 import importlib
-import os
 import random
 import sys
 from collections.abc import Callable
@@ -14,15 +13,16 @@ from typing import Any
 import numpy as np
 
 from qassay.v1 import runner_pb2 as pb
-from qassay_runner.candidates import prints, program
+from qassay_runner.candidates import program
 from qassay_runner.candidates.imports import guard_imports
 from qassay_runner.sandbox import confinement
-from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.prints import redirect_prints
 from qassay_runner.sandbox.scratch import move_into
-from qassay_server.workers.child import peer
+from qassay_runner.sandbox.task import SandboxTask
+from qassay_server.workers.codec import decode_task
 
-# None transpiles: once a process has, its forks hang in the transpiler.
-_REHEARSALS = {
+# None of these transpiles: once a process has, its forks hang in the transpiler.
+_WARM_UP_PROGRAMS = {
     "qiskit": """
 import math
 from qiskit import QuantumCircuit
@@ -54,18 +54,16 @@ def build(n):
     return circuit + circuit * n
 """,
 }
-FRAMEWORKS = tuple(_REHEARSALS)
+FRAMEWORKS = tuple(_WARM_UP_PROGRAMS)
 # Python specializes a function over its first few calls, and each fork would do that anew.
-_REHEARSAL_COUNT = 12
+_WARM_UP_COUNT = 12
 
 _shared_generators: list[Any] = []
 
 
-def load(framework: str) -> None:
+def import_framework(framework: str) -> None:
     """Imports a framework into a zygote."""
     confinement.prepare()
-    # Libraries look for configuration in the working directory as they load.
-    os.chdir("/")
     importlib.import_module("numpy.random")
     # One of Cirq's dependencies imports gRPC if it can, and a zygote must not.
     sys.modules["grpc"] = None  # type: ignore[assignment]
@@ -74,9 +72,9 @@ def load(framework: str) -> None:
 
 
 def warm_up(subject: str) -> None:
-    """Imports a framework or the `transpiler`, and pays once for what each child would."""
+    """Imports a framework or the `transpiler`, and does once the set-up that each child would."""
     framework = "qiskit" if subject == "transpiler" else subject
-    load(framework)
+    import_framework(framework)
     if subject == "transpiler":
         from qiskit.transpiler import generate_preset_pass_manager
 
@@ -85,12 +83,12 @@ def warm_up(subject: str) -> None:
     program.track_lines()
     is_stim = framework == "stim"
     request = pb.BuildCandidateRequest(
-        program=_REHEARSALS[framework],
+        program=_WARM_UP_PROGRAMS[framework],
         entry="build",
         calls=[pb.EntryCall(arguments=[4])],
         task=pb.CANDIDATE_TASK_STIM_CIRCUIT if is_stim else pb.CANDIDATE_TASK_QUANTUM_CIRCUIT,
     )
-    for _ in range(_REHEARSAL_COUNT):
+    for _ in range(_WARM_UP_COUNT):
         program.build_candidate(request)
     kinds = (random.Random, np.random.Generator, np.random.RandomState)
     found = (value for module in list(sys.modules.values()) for value in _globals(module))
@@ -100,18 +98,15 @@ def warm_up(subject: str) -> None:
     _reseed()
 
 
-def handler(request: bytes, send: Callable[[bytes], None]) -> None:
-    run(Job.decode(request), send)
-
-
-def run(job: Job, send: Callable[[bytes], None]) -> None:
-    """Sends a candidate's response. The worker's two peers take its prints."""
-    move_into(job.scratch)
-    prints.redirect(peer(0).detach(), peer(1).detach())
-    confinement.confine(job)
+def handler(data: bytes, send: Callable[[bytes], None]) -> None:
+    """Sends a candidate's response. Its prints go to the worker's peer sockets."""
+    task = decode_task(SandboxTask, data)
+    move_into(task.scratch)
+    redirect_prints()
+    confinement.confine(task)
     _reseed()
     guard_imports(program.FILENAME, program.track_lines)
-    request = pb.BuildCandidateRequest.FromString(job.request)
+    request = pb.BuildCandidateRequest.FromString(task.request)
     send(program.build_candidate(request).SerializeToString())
 
 

@@ -1,4 +1,4 @@
-"""Runs a candidate and writes down what its entry built. Call it only in the sandbox.
+"""Runs a candidate and serializes what its entry built. Call it only in the sandbox.
 
 No framework is imported here: a candidate pays only for the one that it uses.
 """
@@ -12,6 +12,7 @@ from typing import Any
 
 from qassay.v1 import runner_pb2 as pb
 from qassay_engine.errors import QassayError
+from qassay_runner.scripts.failures import encodable
 from qassay_runner.scripts.text import compile_script
 
 FILENAME = "candidate.py"
@@ -25,14 +26,14 @@ def build_candidate(request: pb.BuildCandidateRequest) -> pb.BuildCandidateRespo
     try:
         entry = _load_entry(request)
         for call in request.calls:
-            # Each is written down at once, since the next call may change the same object.
+            # Each is serialized at once, since the next call may change the same object.
             label = f"{request.entry}({', '.join(map(str, call.arguments))})"
             built = _attempt(f", in {label}", entry, *call.arguments)
             response.artifacts.append(_artifact(built, request.task, label))
     except QassayError as error:
         response.Clear()
         response.failure.code = error.code
-        response.failure.message = _encodable(error.message)
+        response.failure.message = encodable(error.message[:MAX_MESSAGE_LENGTH])
     return response
 
 
@@ -49,7 +50,7 @@ def track_lines() -> None:
 
 
 def _load_entry(request: pb.BuildCandidateRequest) -> Callable[..., object]:
-    source = request.program.removeprefix("\ufeff")
+    source = request.program
     try:
         code = compile_script(source, FILENAME)
     except MemoryError:
@@ -105,7 +106,7 @@ def _artifact(built: Any, task: pb.CandidateTask.ValueType, label: str) -> pb.Ar
             if _is_a(built, "cirq", "AbstractCircuit"):
                 return _cirq_artifact(built)
     except QassayError as error:
-        return pb.Artifact(refusal=_encodable(error.message))
+        return pb.Artifact(refusal=encodable(error.message[:MAX_MESSAGE_LENGTH]))
     except MemoryError:
         raise
     except BaseException as error:
@@ -140,8 +141,3 @@ def _summary(error: BaseException) -> str:
         return f"{name}: {error!s}".removesuffix(": ")
     except BaseException:  # Its `__str__` is the candidate's code too.
         return name
-
-
-def _encodable(text: str) -> str:
-    """Escapes lone surrogates, which a message cannot carry."""
-    return text[:MAX_MESSAGE_LENGTH].encode(errors="backslashreplace").decode()

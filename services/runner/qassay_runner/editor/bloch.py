@@ -1,4 +1,4 @@
-"""Each qubit's Bloch vector, at about the cost of one gate on each qubit."""
+"""Computes each qubit's Bloch vector, at about the cost of one gate on each qubit."""
 
 from typing import Any
 

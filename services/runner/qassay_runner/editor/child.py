@@ -1,4 +1,4 @@
-"""An editor's run, inside the sandbox."""
+"""Runs an editor's script inside the sandbox, and then draws or simulates its circuit."""
 
 import contextlib
 import importlib
@@ -12,24 +12,26 @@ from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError
 from qassay_frontends import circuit_framework
-from qassay_runner.candidates import prints
 from qassay_runner.editor.failures import describe_failure
-from qassay_runner.editor.orders import FRAMEWORKS, MAX_QUBITS, Mode
+from qassay_runner.editor.modes import FRAMEWORKS, MAX_RUN_QUBITS, EditorMode
 from qassay_runner.editor.outcome import describe_outcome
 from qassay_runner.problems import guessing
 from qassay_runner.sandbox import confinement
-from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.prints import redirect_prints
+from qassay_runner.sandbox.task import SandboxTask
 from qassay_runner.scripts import layout, running, text
 from qassay_runner.scripts.failures import encodable
-from qassay_server.workers.child import peer
 
 
-def run(job: Job) -> bytes:
-    """Returns an `ExecuteScriptResponse`. The worker's two peers take the prints."""
-    mode, order = Mode(job.request[:1]), pb.ExecuteScriptRequest.FromString(job.request[1:])
-    layout.move_in(job.scratch, order.source)
-    prints.redirect(peer(0).detach(), peer(1).detach())
-    confinement.confine(job)
+def run(task: SandboxTask) -> bytes:
+    """Returns an `ExecuteScriptResponse`. Prints go to the worker's peer sockets."""
+    mode, request = (
+        EditorMode(task.request[:1]),
+        pb.ExecuteScriptRequest.FromString(task.request[1:]),
+    )
+    layout.move_in(task.scratch, request.source)
+    redirect_prints()
+    confinement.confine(task)
     response = pb.ExecuteScriptResponse()
     metrics: dict[str, float] = {}
 
@@ -37,19 +39,22 @@ def run(job: Job) -> bytes:
         metrics[encodable(str(name))] = float(value)
 
     try:
-        with running.run_script(order.source, order.seed, record_metric) as script:
-            if mode is Mode.PARSE:
-                _parse(order.source, script, response)
-            elif mode is Mode.EXECUTE:
-                _execute(order, script.namespace, response)
+        with running.run_script(request.source, request.seed, record_metric) as script:
+            if mode is EditorMode.PARSE:
+                _parse(request.source, script, response)
+            elif mode is EditorMode.EXECUTE:
+                _execute(request, script.namespace, response)
                 response.simulation.metrics.update(metrics)
     except QassayError as error:
-        response.report.failure.CopyFrom(describe_failure(error, order.source, job.scratch))
+        response.report.failure.CopyFrom(describe_failure(error, request.source, task.scratch))
     return response.SerializeToString()
 
 
 def _parse(source: pb.Source, script: running.Script, response: pb.ExecuteScriptResponse) -> None:
-    """Draws the last circuit, unless the Lab's colours would fall on other gates in it."""
+    """Draws the last circuit if it begins with the one that an analysis takes, or else that one.
+
+    The desktop app colours the drawn gates by their places in the analysed circuit.
+    """
     last = analysed = _last_circuit(source, script.namespace)
     if len(_circuits(script.namespace)) > 1:
         with contextlib.suppress(QassayError):
@@ -91,22 +96,22 @@ def _draw(circuit: Any, response: pb.ExecuteScriptResponse) -> Any:
 
 
 def _execute(
-    order: pb.ExecuteScriptRequest, namespace: dict[str, Any], response: pb.ExecuteScriptResponse
+    request: pb.ExecuteScriptRequest, namespace: dict[str, Any], response: pb.ExecuteScriptResponse
 ) -> None:
-    circuit = _last_circuit(order.source, namespace)
+    circuit = _last_circuit(request.source, namespace)
     if not (adapter := _draw(circuit, response)):
-        raise _absence(order.source)
+        raise _no_circuit_error(request.source)
     if not (width := response.snapshot.qubit_count):
         raise QassayError("simulation_error", "The circuit has no qubits. Add a gate to run it.")
-    if width > MAX_QUBITS:
+    if width > MAX_RUN_QUBITS:
         raise QassayError(
             "simulation_error",
-            f"A run simulates 1 to {MAX_QUBITS} qubits, but the circuit has {width:,}. "
+            f"A run simulates 1 to {MAX_RUN_QUBITS} qubits, but the circuit has {width:,}. "
             "Change its width. The Lab analyses wider circuits.",
         )
     began = time.perf_counter()
     # Aer gives shot k the seed + k, so neighbouring seeds would share nearly all their shots.
-    generator = np.random.default_rng(order.seed % 2**64)
+    generator = np.random.default_rng(request.seed % 2**64)
     with _failing_as("simulation_error", "The circuit cannot be simulated"):
         if free := adapter.parameter_names(circuit):
             raise QassayError(
@@ -114,13 +119,13 @@ def _execute(
                 f"The circuit has parameters with no value: {', '.join(free):.200}. End the "
                 f"script with one that has none, as in `bound = {adapter.BINDING}`.",
             )
-        outcome = adapter.simulate(circuit, order.shot_count, int(generator.integers(2**31)))
-        response.simulation.CopyFrom(describe_outcome(outcome, order.shot_count, generator))
+        outcome = adapter.simulate(circuit, request.shot_count, int(generator.integers(2**31)))
+        response.simulation.CopyFrom(describe_outcome(outcome, request.shot_count, generator))
     response.simulation.execution_time_ms = round(1000 * (time.perf_counter() - began), 1)
 
 
-def _absence(source: pb.Source) -> QassayError:
-    imported = text.imported_packages(source.code.removeprefix("\ufeff"))
+def _no_circuit_error(source: pb.Source) -> QassayError:
+    imported = text.imported_packages(source.code)
     if any(package.startswith(FRAMEWORKS) for package in imported):
         return QassayError("no_circuit", "The script left no circuit in a global variable.")
     return QassayError(

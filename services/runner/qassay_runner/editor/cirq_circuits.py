@@ -11,7 +11,7 @@ from qassay_frontends.cirq.angles import is_symbolic
 from qassay_frontends.cirq.gates import standard_gate
 from qassay_runner.editor.bloch import bloch_vectors, probabilities_of
 from qassay_runner.editor.gates import add_gate, check_size
-from qassay_runner.editor.outcome import Outcome
+from qassay_runner.editor.outcome import SimulatedState
 
 BINDING = "cirq.resolve_parameters(circuit, values)"
 
@@ -42,7 +42,7 @@ def parameter_names(circuit: cirq.AbstractCircuit) -> list[str]:
     return sorted(cirq.parameter_names(circuit))
 
 
-def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
+def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> SimulatedState:
     qubits = sorted(circuit.all_qubits())
     if any(qubit.dimension != 2 for qubit in qubits):
         raise ValueError("The circuit has a qudit. Use only qubits.")
@@ -60,7 +60,7 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
     if certain == len(body):
         probabilities = probabilities_of(state)
         counts = _count(_sample(start, finals, shots, generator)) if finals else None
-        return Outcome(state, probabilities, bloch_vectors(state, probabilities), counts, 0)
+        return SimulatedState(state, probabilities, bloch_vectors(state, probabilities), counts, 0)
 
     averaged = min(shots, _MOST_AVERAGED)
     before = cirq.StateVectorSimulationState(
@@ -78,7 +78,7 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> Outcome:
     counts = None
     if flat.has_measurements():
         counts = _count(_recorded(simulator.run(flat, repetitions=shots).records, operations))
-    return Outcome(state, probabilities, bloch, counts, averaged)
+    return SimulatedState(state, probabilities, bloch, counts, averaged)
 
 
 def _describe(operation: Any) -> tuple[str, int, tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""Words a failure as an editor reads it."""
+"""Turns a script's error into the `ScriptFailure`, with a traceback, that the editor shows."""
 
 import os
 import traceback
@@ -30,7 +30,7 @@ def describe_failure(error: QassayError, source: Source, folder: str) -> ScriptF
 
 
 def _traceback(error: BaseException, filename: str, folder: str) -> str:
-    """The app marks the last line that is given for the file `<string>`."""
+    """Formats a traceback with the script named `<string>`, whose last line the app marks."""
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(_OURS)]
     text = "".join(summary.format())

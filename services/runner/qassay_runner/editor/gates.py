@@ -1,4 +1,4 @@
-"""What the snapshots of all frameworks share."""
+"""Adds gates to a `Snapshot`, the editor's drawing of a circuit from any framework."""
 
 import numbers
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_engine.errors import QassayError
-from qassay_runner.editor.orders import MAX_GATES
+from qassay_runner.editor.modes import MAX_DRAWN_GATES
 
 _MAX_SYMBOL_LENGTH = 200
 # The app's names for Qiskit's gates, where they are not those in upper case.
@@ -17,10 +17,10 @@ _TYPES = {
 
 
 def check_size(operation_count: int) -> None:
-    if operation_count > MAX_GATES:
+    if operation_count > MAX_DRAWN_GATES:
         raise QassayError(
             "adapter_error",
-            f"The editor takes circuits of up to {MAX_GATES:,} operations, but this one has "
+            f"The editor takes circuits of up to {MAX_DRAWN_GATES:,} operations, but this one has "
             f"{operation_count:,}. Use fewer layers.",
         )
 

@@ -1,4 +1,4 @@
-"""A simulator's arrays as a `Simulation`."""
+"""Turns a simulator's arrays into the `Simulation` message that the editor shows."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ _LEAST_PROBABILITY = 1e-10
 _MOST_PROBABILITIES = 2**MAX_STATE_QUBITS
 
 
-class Outcome(NamedTuple):
+class SimulatedState(NamedTuple):
     """A circuit just before its final measurements. An index in binary is its bit string.
 
     Attributes:
@@ -31,8 +31,10 @@ class Outcome(NamedTuple):
     averaged: int
 
 
-def describe_outcome(outcome: Outcome, shots: int, generator: np.random.Generator) -> Simulation:
-    """Returns all but the time and the metrics. `generator` measures a circuit that does not."""
+def describe_outcome(
+    outcome: SimulatedState, shots: int, generator: np.random.Generator
+) -> Simulation:
+    """Returns all but the time and the metrics. `generator` samples an unmeasured circuit."""
     width, probabilities = len(outcome.bloch), np.asarray(outcome.probabilities)
     if not abs(probabilities.sum() - 1) < 1e-6:
         raise ValueError("The state is not normalized. Check that angles and matrices are finite.")

@@ -19,7 +19,7 @@ from qiskit.quantum_info import Pauli
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_runner.editor.bloch import bloch_vectors, probabilities_of
 from qassay_runner.editor.gates import add_gate, check_size
-from qassay_runner.editor.outcome import MAX_STATE_QUBITS, Outcome
+from qassay_runner.editor.outcome import MAX_STATE_QUBITS, SimulatedState
 
 BINDING = "circuit.assign_parameters(values)"
 
@@ -49,7 +49,7 @@ def parameter_names(circuit: QuantumCircuit) -> list[str]:
     return [parameter.name for parameter in circuit.parameters if parameter not in loops]
 
 
-def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
+def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> SimulatedState:
     from qiskit_aer import AerSimulator  # Drawing must not pay for this import.
 
     simulator, width = AerSimulator(method="statevector"), circuit.num_qubits
@@ -76,10 +76,12 @@ def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> Outcome:
     counts = _by_register(data["counts"], circuit) if measures else None
     if varies:
         bloch = [[data[f"{axis}{place}"] for axis in "XYZ"] for place in range(width)]
-        return Outcome(data.get("state"), data["probabilities"], bloch, counts, shots)
+        return SimulatedState(data.get("state"), data["probabilities"], bloch, counts, shots)
     state = np.asarray(data["state"])
     probabilities = probabilities_of(state)
-    return Outcome(state, probabilities, bloch_vectors(state, probabilities)[::-1], counts, 0)
+    return SimulatedState(
+        state, probabilities, bloch_vectors(state, probabilities)[::-1], counts, 0
+    )
 
 
 def _angles(operation: Any) -> list[Any]:

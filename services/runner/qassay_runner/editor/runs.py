@@ -1,4 +1,4 @@
-"""The server's side of an editor's runs, with distrust of what comes back."""
+"""Answers the editor's calls in the server: runs a sandbox, and checks what comes back."""
 
 import contextlib
 import functools
@@ -12,14 +12,11 @@ from qassay.v1 import runner_pb2 as pb
 from qassay.v1.editor_pb2 import ScriptFailure, ScriptReport
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import is_qasm
-from qassay_runner.candidates.prints import Prints
-from qassay_runner.editor.orders import FRAMEWORKS, MAX_SHOTS, Mode
-from qassay_runner.sandbox.cell import Cell
-from qassay_runner.sandbox.limits import Limits, execute_limits, parse_limits
-from qassay_runner.sandbox.sandbox import Sandbox
-from qassay_runner.sandbox.slots import editor_slots
+from qassay_runner.editor.modes import FRAMEWORKS, MAX_SHOTS, EditorMode
+from qassay_runner.sandbox.limits import execute_limits, parse_limits
+from qassay_runner.sandbox.manager import SandboxManager
 from qassay_runner.settings import RunnerSettings
-from qassay_runner.validation import validate_source
+from qassay_runner.validation import accept_source
 
 _DEFAULT_SHOTS = 1024
 # A script can forge any failure. It must not pass for the server.
@@ -63,19 +60,21 @@ def describe_environment() -> pb.GetEnvironmentResponse:
 
 
 class EditorRuns:
-    """Parses have slots of their own, so that none waits for a long run.
+    """Draws, simulates and runs scripts. Drawing has its own slots, so it waits for no long run.
 
     Each method raises `QassayError` only for a bad request, or a busy or broken runner.
     """
 
-    def __init__(self, settings: RunnerSettings, sandbox: Sandbox) -> None:
-        self._settings, self._sandbox = settings, sandbox
-        self._parse_slots = editor_slots(settings, "parse_slots")
-        self._execute_slots = editor_slots(settings, "execute_slots")
+    def __init__(self, settings: RunnerSettings, manager: SandboxManager) -> None:
+        self._settings, self._manager = settings, manager
+        self._parse_slots = manager.add_slots("parse_slots")
+        self._execute_slots = manager.add_slots("execute_slots")
 
     async def parse(self, source: pb.Source) -> pb.ParseScriptResponse:
         # With the seed of an inspect, a script that draws at random shows the Lab's circuit.
-        response = await self._serve(Mode.PARSE, pb.ExecuteScriptRequest(source=source, seed=0))
+        response = await self._serve(
+            EditorMode.PARSE, pb.ExecuteScriptRequest(source=source, seed=0)
+        )
         snapshot = response.snapshot if response.HasField("snapshot") else None
         return pb.ParseScriptResponse(report=response.report, snapshot=snapshot)
 
@@ -86,56 +85,43 @@ class EditorRuns:
                 "invalid_request", f"`shots` must be from 1 to {MAX_SHOTS:,}, but is {shots:,}."
             )
         seed = request.seed if request.HasField("seed") else secrets.randbits(63)
-        order = pb.ExecuteScriptRequest(source=request.source, shot_count=shots, seed=seed)
-        return await self._serve(Mode.EXECUTE, order)
+        script = pb.ExecuteScriptRequest(source=request.source, shot_count=shots, seed=seed)
+        return await self._serve(EditorMode.EXECUTE, script)
 
     async def run(self, source: pb.Source) -> pb.RunScriptResponse:
-        order = pb.ExecuteScriptRequest(source=source, seed=secrets.randbits(63))
-        return pb.RunScriptResponse(report=(await self._serve(Mode.RUN, order)).report)
+        script = pb.ExecuteScriptRequest(source=source, seed=secrets.randbits(63))
+        return pb.RunScriptResponse(report=(await self._serve(EditorMode.RUN, script)).report)
 
-    async def drain(self) -> None:
-        """Returns once the folders of all killed runs are gone."""
-        await self._parse_slots.drain()
-        await self._execute_slots.drain()
-
-    async def _serve(self, mode: Mode, order: pb.ExecuteScriptRequest) -> pb.ExecuteScriptResponse:
-        if refusal := _OTHER_LANGUAGES.get(order.source.language):
+    async def _serve(
+        self, mode: EditorMode, script: pb.ExecuteScriptRequest
+    ) -> pb.ExecuteScriptResponse:
+        if refusal := _OTHER_LANGUAGES.get(script.source.language):
             return _failed(refusal)
-        if is_qasm(order.source):
+        if is_qasm(script.source):
             return _failed(_OPENQASM)
-        if not order.source.code.strip():
-            order.source.code = "pass"
-        validate_source(order.source)
-        is_parse = mode is Mode.PARSE
+        if not script.source.code.strip():
+            script.source.code = "pass"
+        accept_source(script.source)
+        is_parse = mode is EditorMode.PARSE
         slots = self._parse_slots if is_parse else self._execute_slots
         limits = (parse_limits if is_parse else execute_limits)(self._settings)
-        workers = self._sandbox.workers_for(order.source.code)
-        await workers.start()
-        guards = await self._sandbox.guards(workers)
-        await slots.take()
-        cell = Cell(self._settings)
-        with contextlib.ExitStack() as stack:
-            stack.callback(lambda: slots.free_after(cell.clean_up()))
-            stdout, stderr = (stack.enter_context(_prints(cell, limits)) for _ in range(2))
-            await cell.fork(workers, stdout.theirs, stderr.theirs)
+        zygote = self._manager.zygote_for(script.source.code)
+        await zygote.start()
+        guards = await self._manager.guards(zygote)
+        async with slots.hold() as slot:
+            process = await slot.fork(zygote, capture=limits)
             try:
-                frames = await cell.run(mode.value + order.SerializeToString(), guards, limits)
+                frames = await process.run(mode.value + script.SerializeToString(), guards, limits)
                 response = _read(frames, mode)
             except QassayError as error:
                 code = "timeout" if error.code == "wall_limit" else "execution_error"
                 response = _failed(ScriptFailure(code=code, message=error.message))
-            response.report.stdout = stdout.text()
-            response.report.stderr = stderr.text().replace(f"{cell.scratch}/", "")  # In warnings.
+            response.report.stdout, stderr = process.printed()
+            response.report.stderr = stderr.replace(f"{process.scratch}/", "")  # In warnings.
         return response
 
 
-def _prints(cell: Cell, limits: Limits) -> contextlib.AbstractContextManager[Prints]:
-    return contextlib.closing(
-        Prints(limits.prints.bytes, lambda: cell.worker.kill(limits.output_limit()))
-    )
-
-
-def _read(frames: list[bytes], mode: Mode) -> pb.ExecuteScriptResponse:
+def _read(frames: list[bytes], mode: EditorMode) -> pb.ExecuteScriptResponse:
     with contextlib.suppress(DecodeError, ValueError):
         (frame,) = frames
         sent = pb.ExecuteScriptResponse.FromString(frame)
@@ -143,7 +129,7 @@ def _read(frames: list[bytes], mode: Mode) -> pb.ExecuteScriptResponse:
         if (
             (not has_failed or sent.report.failure.code in _OWN_FAILURES)
             and (not sent.HasField("snapshot") or sent.snapshot.framework in FRAMEWORKS)
-            and sent.HasField("simulation") == (mode is Mode.EXECUTE and not has_failed)
+            and sent.HasField("simulation") == (mode is EditorMode.EXECUTE and not has_failed)
         ):
             sent.DiscardUnknownFields()
             return sent

@@ -1,6 +1,5 @@
-"""Where scripts run.
+"""Runs strangers' code in confined child processes.
 
-In the server, `sandbox` hands out scripts, and a `cell` holds each child to its `limits`.
-In the zygote and its children, `child` runs a job under `confinement`, whose two main guards
-are `landlock` and `seccomp`.
+In the server, the `manager` keeps the zygotes. A call takes one of the `slots` and forks a
+`process`, which is held to its `limits`. The child reads its `task` and applies `confinement`.
 """

@@ -1,4 +1,4 @@
-"""Takes away, for good, all that a script does not need."""
+"""Confines this process for good: limits its resources, its files and its system calls."""
 
 import ctypes
 import io
@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 
 from qassay.v1.runner_pb2 import GetIsolationResponse
-from qassay_runner.sandbox.job import Job
+from qassay_runner.sandbox.task import SandboxTask
 from qassay_server.linux import LIBC
 
 # Not `sys.platform` in place, so that a type checker on any system checks both branches.
@@ -42,38 +42,40 @@ def prepare() -> None:
         landlock.library_grants()
         landlock.guarded_rights(None)
         seccomp.compile_filter()
+    # Libraries look for configuration in the working directory as they load.
+    os.chdir("/")
 
 
-def confine(job: Job) -> GetIsolationResponse:
+def confine(task: SandboxTask) -> GetIsolationResponse:
     """Confines this single-threaded process, and returns the guards that were seen to work.
 
     Raises:
-        RuntimeError: The job has something to run, and those are not the guards that it names.
+        RuntimeError: The task has something to run, and those are not the guards that it names.
     """
     isolation = GetIsolationResponse()
-    _limit_resources(job)
+    _limit_resources(task)
     if _IS_LINUX:
         _drop_capabilities()
-        isolation.landlock_abi = _restrict_files(job)
+        isolation.landlock_abi = _restrict_files(task)
         isolation.seccomp = _restrict_calls()
     if not isolation.landlock_abi:
         isolation.warnings.append(_NO_LANDLOCK)
     if not isolation.seccomp:
         isolation.warnings.append(_NO_SECCOMP)
-    if job.request and [isolation.landlock_abi, isolation.seccomp] != job.guards:
+    if task.request and [isolation.landlock_abi, isolation.seccomp] != task.guards:
         raise RuntimeError("A guard that worked when the runner started has failed.")
     return isolation
 
 
 def limit_data(extra_bytes: int) -> None:
-    """Caps what a trusted worker may allocate. Unlike address space, this leaves CUDA working."""
+    """Caps what an unconfined driver may allocate. Unlike RLIMIT_AS, this leaves CUDA working."""
     if _IS_LINUX:
         _lower_limit(resource.RLIMIT_DATA, _memory_in_use(_DATA_PAGES) + extra_bytes)
 
 
-def _restrict_files(job: Job) -> int:
+def _restrict_files(task: SandboxTask) -> int:
     try:
-        abi = landlock.restrict_files(job.scratch, job.read_paths, job.landlock_max_abi)
+        abi = landlock.restrict_files(task.scratch, task.read_paths, task.landlock_max_abi)
     except OSError:
         return 0
     return abi if _is_refused(lambda: os.close(os.open("/", os.O_RDONLY))) else 0
@@ -97,20 +99,20 @@ def _is_refused(attempt: Callable[[], None]) -> bool:
     return False
 
 
-def _limit_resources(job: Job) -> None:
+def _limit_resources(task: SandboxTask) -> None:
     limits = {
-        resource.RLIMIT_FSIZE: job.file_bytes,
+        resource.RLIMIT_FSIZE: task.file_bytes,
         resource.RLIMIT_NOFILE: _OPEN_FILES,
         # Unlike 0, a limit of 1 also keeps a dump from being piped to the system's collector.
         resource.RLIMIT_CORE: 1 if _IS_LINUX else 0,
     }
     if _IS_LINUX:
-        limits[resource.RLIMIT_AS] = _memory_in_use(_ALL_PAGES) + job.memory_bytes
+        limits[resource.RLIMIT_AS] = _memory_in_use(_ALL_PAGES) + task.memory_bytes
     for kind, limit in limits.items():
         _lower_limit(kind, limit)
-    if job.cpu_seconds:
+    if task.cpu_seconds:
         # SIGXCPU says which limit was met. A child that catches it is killed a second later.
-        _lower_limit(resource.RLIMIT_CPU, job.cpu_seconds, grace=1)
+        _lower_limit(resource.RLIMIT_CPU, task.cpu_seconds, grace=1)
 
 
 def _memory_in_use(column: int) -> int:

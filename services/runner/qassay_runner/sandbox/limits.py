@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from qassay_engine.errors import QassayError
-from qassay_runner.sandbox.watch import MAX_ENTRIES, MAX_TURNOVER
+from qassay_runner.sandbox.usage import MAX_ENTRIES, MAX_TURNOVER
 from qassay_runner.settings import RunnerSettings
 
 
@@ -19,7 +19,7 @@ class Limit(NamedTuple):
         return int(self.amount * 2**20)
 
 
-class Limits(NamedTuple):
+class SandboxLimits(NamedTuple):
     """All that one child is held to. Sizes are in MiB.
 
     Attributes:
@@ -71,35 +71,20 @@ class Limits(NamedTuple):
         return QassayError(code, f"The {self.subject} {fault.format(amount)}. {limit.advice}")
 
 
-def script_limits(settings: RunnerSettings) -> Limits:
-    return Limits(
+def script_limits(settings: RunnerSettings) -> SandboxLimits:
+    return SandboxLimits(
         subject="script",
         watch_seconds=0.05,
-        seconds=Limit(
-            settings.script_seconds,
-            "Shorten what it does before it trains, or raise QASSAY_SCRIPT_SECONDS.",
-        ),
-        memory=Limit(
-            settings.script_memory_mib,
-            "Have it simulate fewer qubits, or raise QASSAY_SCRIPT_MEMORY_MIB.",
-        ),
-        disk=Limit(
-            settings.script_disk_mib, "Have it write less, or raise QASSAY_SCRIPT_DISK_MIB."
-        ),
-        prints=Limit(
-            settings.script_output_mib, "Have it print less, or raise QASSAY_SCRIPT_OUTPUT_MIB."
-        ),
-        result=Limit(
-            settings.script_result_mib,
-            "Build a smaller circuit, or raise QASSAY_SCRIPT_RESULT_MIB.",
-        ),
-        threads=Limit(
-            settings.script_threads, "Have it start fewer, or raise QASSAY_SCRIPT_THREADS."
-        ),
+        seconds=_limit(settings, "script_seconds", "Shorten what it does before it trains"),
+        memory=_limit(settings, "script_memory_mib", "Have it simulate fewer qubits"),
+        disk=_limit(settings, "script_disk_mib", "Have it write less"),
+        prints=_limit(settings, "script_output_mib", "Have it print less"),
+        result=_limit(settings, "script_result_mib", "Build a smaller circuit"),
+        threads=_limit(settings, "script_threads", "Have it start fewer"),
     )
 
 
-def qasm_limits(settings: RunnerSettings) -> Limits:
+def qasm_limits(settings: RunnerSettings) -> SandboxLimits:
     """Returns a script's limits, with room for the largest circuit that a file may hold."""
     return script_limits(settings)._replace(
         subject="reader of OpenQASM",
@@ -109,7 +94,7 @@ def qasm_limits(settings: RunnerSettings) -> Limits:
     )
 
 
-def candidate_limits(settings: RunnerSettings) -> Limits:
+def candidate_limits(settings: RunnerSettings) -> SandboxLimits:
     return script_limits(settings)._replace(
         subject="candidate",
         seconds=_limit(settings, "candidate_seconds"),
@@ -119,12 +104,12 @@ def candidate_limits(settings: RunnerSettings) -> Limits:
     )
 
 
-def parse_limits(settings: RunnerSettings) -> Limits:
+def parse_limits(settings: RunnerSettings) -> SandboxLimits:
     advice = "The drawing waits until it is quicker, or QASSAY_PARSE_SECONDS is raised."
     return execute_limits(settings)._replace(seconds=Limit(settings.parse_seconds, advice))
 
 
-def execute_limits(settings: RunnerSettings) -> Limits:
+def execute_limits(settings: RunnerSettings) -> SandboxLimits:
     return script_limits(settings)._replace(
         subject="program",
         seconds=_limit(settings, "execute_seconds", "Give it less work"),
@@ -133,7 +118,9 @@ def execute_limits(settings: RunnerSettings) -> Limits:
     )
 
 
-def workflow_limits(settings: RunnerSettings, *, timeout_s: float, memory_mb: float) -> Limits:
+def workflow_limits(
+    settings: RunnerSettings, *, timeout_s: float, memory_mb: float
+) -> SandboxLimits:
     """Returns what a manifest asks for, as far as the settings allow."""
 
     def lesser(asked: float, key: str, allowed: float, setting: str) -> Limit:
@@ -145,14 +132,14 @@ def workflow_limits(settings: RunnerSettings, *, timeout_s: float, memory_mb: fl
         watch_seconds=0.25,
         seconds=lesser(timeout_s, "timeout_s", settings.workflow_seconds, "WORKFLOW_SECONDS"),
         memory=lesser(memory_mb, "memory_mb", settings.workflow_memory_mib, "WORKFLOW_MEMORY_MIB"),
-        disk=Limit(
-            settings.workflow_disk_mib, "Have it write less, or raise QASSAY_WORKFLOW_DISK_MIB."
-        ),
-        result=Limit(
-            settings.workflow_message_mib,
-            "Send smaller circuits and outcomes, or raise QASSAY_WORKFLOW_MESSAGE_MIB.",
-        ),
+        disk=_limit(settings, "workflow_disk_mib", "Have it write less"),
+        result=_limit(settings, "workflow_message_mib", "Send smaller circuits and outcomes"),
     )
+
+
+def executor_limits(settings: RunnerSettings) -> SandboxLimits:
+    memory = _limit(settings, "executor_memory_mib", "Send fewer or narrower circuits")
+    return script_limits(settings)._replace(subject="executor", memory=memory)
 
 
 def _limit(

@@ -1,4 +1,4 @@
-"""A script's folder."""
+"""Helpers for the scratch folder, the only place where a sandbox may write."""
 
 import os
 import sys

@@ -1,7 +1,5 @@
-"""Where workflows run.
+"""Runs workflows.
 
-In the server, `jobs` forks the processes of a job and gives each its `orders`. The zygote imports
-`child`. A trusted fork plays one of the parts in `trusted`, and reaches each sandbox as a
-`remote` instance. A sandboxed fork is a `guest`. They talk over a `link`, on which circuits
-go through `batch_writer` and `batch_reader`.
+In the server, `jobs` forks a job's processes, which start in `child`. The workflow's code runs
+only in `sandboxed`. A `driver` calls it through `remote`, runs its circuits and builds the result.
 """

@@ -1,4 +1,7 @@
-"""Reads an untrusted `CircuitBatch` into circuits. Each shape is checked only once."""
+"""Reads a sandbox's untrusted `CircuitBatch` into circuits.
+
+Circuits that differ only in their numbers have one shape, which is checked once.
+"""
 
 import functools
 import itertools
@@ -47,11 +50,11 @@ _Body = pb.Circuit | pb.Definition
 _Maker = Callable[[list[float]], CircuitInstruction]
 
 
-class MalformedError(Exception):
+class MalformedBatchError(Exception):
     """A batch is not one that `write_batches` could have made."""
 
 
-class _Plan(NamedTuple):
+class _ShapePlan(NamedTuple):
     """How to build one shape, or one of its blocks, from its numbers.
 
     Attributes:
@@ -86,7 +89,7 @@ def read_batch(data: bytes) -> list[QuantumCircuit | Flat]:
     The plainest kind stays `Flat`, which spares building each only for the meter to take it apart.
 
     Raises:
-        MalformedError: Saying what is wrong with it.
+        MalformedBatchError: Saying what is wrong with it.
     """
     try:
         batch = pb.CircuitBatch.FromString(data)
@@ -100,35 +103,35 @@ def read_batch(data: bytes) -> list[QuantumCircuit | Flat]:
             else:
                 circuits.append(plan.build(numbers))
     except (DecodeError, QiskitError, ValueError, TypeError) as error:
-        raise MalformedError(f"{error!s:.200}") from None
+        raise MalformedBatchError(f"{error!s:.200}") from None
     return circuits
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(serialized: bytes) -> _Plan:
+def _plan(serialized: bytes) -> _ShapePlan:
     shape = pb.Circuit.FromString(serialized)
     _require(not (shape.parameters or shape.expressions), "a circuit has free parameters")
-    plan = _Planner(shape.definitions).on_own_bits(shape, shape.quantum_registers, depth=0)
+    plan = _ShapePlanner(shape.definitions).on_own_bits(shape, shape.quantum_registers, depth=0)
     if all(item.gate or item.directive in _FLAT_DIRECTIVES for item in shape.instructions):
         return plan._replace(flat=split(plan.build([0.0] * plan.number_count))[0])
     return plan
 
 
-class _Planner:
+class _ShapePlanner:
     """Checks one shape, and stops as soon as it is seen to expand too far."""
 
     def __init__(self, definitions: Sequence[pb.Definition]) -> None:
         self._definitions = definitions
-        self._blocks: dict[tuple[int, int], _Plan] = {}
+        self._blocks: dict[tuple[int, int], _ShapePlan] = {}
         self._work = 0
 
-    def on_own_bits(self, body: _Body, qregs: Sequence[pb.Register], depth: int) -> _Plan:
+    def on_own_bits(self, body: _Body, qregs: Sequence[pb.Register], depth: int) -> _ShapePlan:
         qubits, quantum = _bits(Qubit, QuantumRegister, body.qubit_count, qregs)
         cregs = body.classical_registers
         clbits, classical = _bits(Clbit, ClassicalRegister, body.clbit_count, cregs)
         return self._on(body, QuantumCircuit(qubits, clbits, *quantum, *classical), depth)
 
-    def _on(self, body: _Body, empty: QuantumCircuit, depth: int) -> _Plan:
+    def _on(self, body: _Body, empty: QuantumCircuit, depth: int) -> _ShapePlan:
         self._work += len(body.instructions) + empty.num_qubits + empty.num_clbits + 1
         _require(
             depth <= MAX_NESTING and self._work <= 4 * MAX_OPERATIONS, "a circuit is too large"
@@ -149,7 +152,7 @@ class _Planner:
             fixed.append(None if number_count else make([]))
             count, size = count + number_count, size + inner_size
         _require(size <= MAX_OPERATIONS, "a circuit is too large")
-        return _Plan(empty, fixed, slots, count, size)
+        return _ShapePlan(empty, fixed, slots, count, size)
 
     def _maker(
         self, item: pb.Instruction, qubits: Any, clbits: Any, outer: QuantumCircuit, depth: int
@@ -199,7 +202,7 @@ class _Planner:
                     sum(p.number_count for p in plans),
                     sum(p.size for p in plans),
                 )
-        raise MalformedError("an operation is not portable")
+        raise MalformedBatchError("an operation is not portable")
 
 
 def _pick(items: Sequence[Any], indices: Sequence[int]) -> tuple[Any, ...]:
@@ -247,7 +250,7 @@ def _directive(item: pb.Instruction) -> Instruction:
             return Barrier(len(item.qubits))
         case pb.DIRECTIVE_DELAY if 0 <= (amount := item.duration.amount) < 2**63:
             return Delay(int(amount) if amount.is_integer() else amount, item.duration.unit)
-    raise MalformedError("a directive is unknown")
+    raise MalformedBatchError("a directive is unknown")
 
 
 def _condition(choice: pb.IfElse, outer: QuantumCircuit) -> tuple[Any, int]:
@@ -263,7 +266,7 @@ def _unitary(numbers: list[float]) -> UnitaryGate:
     return UnitaryGate(entries.reshape(math.isqrt(len(entries)), -1), check_input=False)
 
 
-def _block(name: str, plan: _Plan, numbers: list[float]) -> Instruction:
+def _block(name: str, plan: _ShapePlan, numbers: list[float]) -> Instruction:
     definition = plan.build(numbers)
     is_gate = not definition.num_clbits and all(
         item.is_standard_gate() or isinstance(item.operation, Gate) for item in definition._data
@@ -276,7 +279,7 @@ def _block(name: str, plan: _Plan, numbers: list[float]) -> Instruction:
     return block
 
 
-def _if_else(condition: tuple[Any, int], plans: list[_Plan], numbers: list[float]) -> IfElseOp:
+def _if_else(condition: tuple[Any, int], plans: list[_ShapePlan], numbers: list[float]) -> IfElseOp:
     remaining = iter(numbers)
     bodies = [plan.build(list(itertools.islice(remaining, plan.number_count))) for plan in plans]
     return IfElseOp(condition, *bodies)
@@ -284,4 +287,4 @@ def _if_else(condition: tuple[Any, int], plans: list[_Plan], numbers: list[float
 
 def _require(condition: bool, problem: str) -> None:
     if not condition:
-        raise MalformedError(problem)
+        raise MalformedBatchError(problem)

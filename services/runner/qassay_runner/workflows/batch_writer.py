@@ -1,4 +1,7 @@
-"""Portable circuits as `CircuitBatch` messages. Each shape is written once and then reused."""
+"""Writes a workflow's circuits as `CircuitBatch` messages, for the driver to run.
+
+Circuits that differ only in their numbers have one shape, which is written once.
+"""
 
 import functools
 from collections.abc import Iterable, Iterator
@@ -21,12 +24,12 @@ _DIRECTIVES = {
 _Registers = tuple[tuple[str, tuple[int, ...]], ...]
 
 
-class _Outline(NamedTuple):
+class _ShapeKey(NamedTuple):
     """A circuit without its numbers, in a form that is quick to make and to hash.
 
     Attributes:
         steps: A standard gate's name and qubits. Any other step adds its classical bits, the
-            outlines of its bodies, and a delay's length or an `if_else`'s condition.
+            keys of its bodies, and a delay's length or an `if_else`'s condition.
     """
 
     qubit_count: int
@@ -40,15 +43,15 @@ def write_batches(circuits: Iterable[QuantumCircuit]) -> Iterator[bytes]:
     """Yields serialized batches that hold the circuits in order, but not their names or metadata.
 
     Args:
-        circuits: As `qsolve._circuits.portable.portable` returns them.
+        circuits: In the SDK's portable form.
     """
-    shapes: dict[_Outline, int] = {}
+    shapes: dict[_ShapeKey, int] = {}
     batch, size = pb.CircuitBatch(), 0
     for circuit in circuits:
         numbers: list[float] = []
-        outline = _outline(circuit, numbers)
-        batch.circuits.add(shape=shapes.setdefault(outline, len(shapes)), numbers=numbers)
-        size += len(outline.steps) + len(numbers)
+        key = _shape_key(circuit, numbers)
+        batch.circuits.add(shape=shapes.setdefault(key, len(shapes)), numbers=numbers)
+        size += len(key.steps) + len(numbers)
         if size >= _BATCH_OPERATIONS:
             yield _joined(shapes, batch)
             shapes, batch, size = {}, pb.CircuitBatch(), 0
@@ -56,12 +59,12 @@ def write_batches(circuits: Iterable[QuantumCircuit]) -> Iterator[bytes]:
         yield _joined(shapes, batch)
 
 
-def _joined(shapes: Iterable[_Outline], batch: pb.CircuitBatch) -> bytes:
+def _joined(shapes: Iterable[_ShapeKey], batch: pb.CircuitBatch) -> bytes:
     # Serialized messages, end to end, read as one whose lists are joined.
     return b"".join([*map(_batch_of_shape, shapes), batch.SerializeToString()])
 
 
-def _outline(circuit: QuantumCircuit, numbers: list[float]) -> _Outline:
+def _shape_key(circuit: QuantumCircuit, numbers: list[float]) -> _ShapeKey:
     qubits, clbits = circuit.qubits, circuit.clbits
     qubit = {bit: index for index, bit in enumerate(qubits)}.__getitem__
     clbit = {bit: index for index, bit in enumerate(clbits)}.__getitem__
@@ -87,9 +90,9 @@ def _outline(circuit: QuantumCircuit, numbers: list[float]) -> _Outline:
             bodies = item.operation.blocks
         elif name not in _DIRECTIVES:
             bodies = [item.operation.definition]
-        inner = tuple(_outline(body, numbers) for body in bodies) if bodies else ()
+        inner = tuple(_shape_key(body, numbers) for body in bodies) if bodies else ()
         steps.append((name, wires, tuple(map(clbit, item.clbits)), inner, detail))
-    return _Outline(
+    return _ShapeKey(
         len(qubits),
         len(clbits),
         tuple((register.name, tuple(map(qubit, register))) for register in circuit.qregs),
@@ -99,12 +102,12 @@ def _outline(circuit: QuantumCircuit, numbers: list[float]) -> _Outline:
 
 
 @functools.lru_cache(maxsize=256)
-def _batch_of_shape(outline: _Outline) -> bytes:
+def _batch_of_shape(key: _ShapeKey) -> bytes:
     batch = pb.CircuitBatch()
-    shape = batch.shapes.add(quantum_registers=_registers(outline.quantum_registers))
-    defined: dict[tuple[str, _Outline], int] = {}
+    shape = batch.shapes.add(quantum_registers=_registers(key.quantum_registers))
+    defined: dict[tuple[str, _ShapeKey], int] = {}
 
-    def define(name: str, body: _Outline) -> int:
+    def define(name: str, body: _ShapeKey) -> int:
         if (name, body) not in defined:
             definition = pb.Definition(name=name)
             fill(definition, body)
@@ -112,7 +115,7 @@ def _batch_of_shape(outline: _Outline) -> bytes:
             shape.definitions.append(definition)
         return defined[name, body]
 
-    def fill(message: pb.Circuit | pb.Definition, body: _Outline) -> None:
+    def fill(message: pb.Circuit | pb.Definition, body: _ShapeKey) -> None:
         message.qubit_count, message.clbit_count = body.qubit_count, body.clbit_count
         message.classical_registers.extend(_registers(body.classical_registers))
         for name, qubits, *rest in body.steps:
@@ -138,7 +141,7 @@ def _batch_of_shape(outline: _Outline) -> bytes:
             fields["definition"] = define(name, bodies[0])
         return fields
 
-    fill(shape, outline)
+    fill(shape, key)
     return batch.SerializeToString()
 
 

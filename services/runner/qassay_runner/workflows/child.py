@@ -1,4 +1,4 @@
-"""The module that the workflow zygote imports, and its children run."""
+"""What the workflows' zygote loads, and how each fork becomes a sandbox or a driver."""
 
 import contextlib
 import importlib
@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
+from qassay.v1.runner_pb2 import RunWorkflowRequest
 from qassay.v1.workflow_pb2 import Workflow
 from qassay_runner.sandbox import confinement
-from qassay_runner.sandbox.job import Job
 from qassay_runner.sandbox.scratch import move_into
-from qassay_runner.workflows import guest, trusted
-from qassay_runner.workflows.link import Link
-from qassay_runner.workflows.orders import Orders
-from qassay_server.workers.child import peer
+from qassay_runner.sandbox.task import SandboxTask
+from qassay_runner.workflows import driver, sandboxed
+from qassay_runner.workflows.connection import PeerConnection
+from qassay_runner.workflows.task import WorkflowTask
+from qassay_server.workers.child import peer_socket
+from qassay_server.workers.codec import decode_task
 from qassay_wire.workflow_files import write_workflow
 from qsolve.host.circuits import basis_pass_manager
 
@@ -34,8 +36,6 @@ _OFTEN_FAKED = ("fez", "marrakesh", "torino")
 def warm_up(depth: str) -> None:
     """Only loads: once a process has transpiled or simulated, its forks hang in doing so."""
     confinement.prepare()
-    # Libraries look for configuration in the working directory as they load.
-    os.chdir("/")
     for module in _ALWAYS_IMPORTED:
         importlib.import_module(module)
     basis_pass_manager()
@@ -51,29 +51,30 @@ def warm_up(depth: str) -> None:
 
 
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:
-    job = Job.decode(request)
-    orders = Orders.decode(job.request)
-    move_into(job.scratch)
-    os.environ.update(orders.variables)
-    root = Path(job.scratch, "workflow")
+    outer = decode_task(SandboxTask, request)
+    task = decode_task(WorkflowTask, outer.request)
+    move_into(outer.scratch)
+    os.environ.update(task.variables)
+    root = Path(outer.scratch, "workflow")
     root.mkdir()
-    if orders.part == "guest":
-        write_workflow(Workflow.FromString(orders.request), root)
-        _forget_the_zygote(job.scratch)
+    if task.role == "sandbox":
+        write_workflow(Workflow.FromString(task.request), root)
+        _reset_inherited_state(outer.scratch)
         os.chdir(root)
-        confinement.confine(job)
-        guest.serve(Link(peer(0), watch=orders.watch), root)
+        confinement.confine(outer)
+        sandboxed.serve(PeerConnection(peer_socket(0), spin=task.spin), root)
         return
-    asked = trusted.read(orders, root)
+    asked = RunWorkflowRequest.FromString(task.request)
+    write_workflow(asked.workflow, root)
     # It parses a stranger's files and simulates a stranger's circuits, so it too is confined.
-    if orders.confined:
-        confinement.confine(job)
+    if task.confined:
+        confinement.confine(outer)
     else:
-        confinement.limit_data(job.memory_bytes)
-    trusted.play(orders, asked, root, send)
+        confinement.limit_data(outer.memory_bytes)
+    driver.drive(task, asked, root, send)
 
 
-def _forget_the_zygote(scratch: str) -> None:
+def _reset_inherited_state(scratch: str) -> None:
     # Every fork would otherwise draw the same numbers, and an unseeded workflow look reproducible.
     np.random.seed()
     if pyscf_settings := sys.modules.get("pyscf.lib.parameters"):

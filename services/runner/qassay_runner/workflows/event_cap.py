@@ -1,4 +1,4 @@
-"""The cap on a workflow's events. The driver enforces it; the sandbox uses it to save work."""
+"""Caps the rate of a workflow's events. The driver enforces it; a sandbox uses it to save work."""
 
 import time
 

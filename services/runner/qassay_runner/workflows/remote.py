@@ -1,4 +1,4 @@
-"""Outside the sandbox: the driver's hold on a workflow, which believes no frame that it is sent."""
+"""Lets the driver call a workflow in a sandbox, and checks every frame that comes back."""
 
 import json
 import os
@@ -7,10 +7,10 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 
-from qassay_runner.workflows.batch_reader import MalformedError, read_batch
+from qassay_runner.workflows.batch_reader import MalformedBatchError, read_batch
+from qassay_runner.workflows.connection import PeerConnection, PeerFrame, encode
 from qassay_runner.workflows.event_cap import MAX_EVENT_BYTES, EventCap
 from qassay_runner.workflows.failures import JOB_FAILED, error_from_exception, exception_from_error
-from qassay_runner.workflows.link import Kind, Link, encode
 from qassay_server.workers.worker import ALLOCATION_FAILURE
 from qassay_wire.provider_jobs import EVENT_TYPE
 from qsolve import events
@@ -19,28 +19,28 @@ from qsolve.host.runs import ResultRefused, SampleResult, WorkflowError
 
 
 class SandboxLost(BaseException):
-    """A sandbox hung up. The driver passes over some of a workflow's errors, but never this."""
+    """A sandbox hung up. The driver ignores some of a workflow's errors, but never this."""
 
 
 class RemoteInstance:
-    """An `Instance` at the other end of a link.
+    """An `Instance` at the other end of a connection.
 
     Args:
-        link: To a `guest`.
+        connection: The connection to the sandbox.
         executor: Runs its circuits. Without one it may send none, and its events are dropped.
     """
 
-    def __init__(self, link: Link, executor: Executor | None = None) -> None:
-        self._link, self._executor = link, executor
+    def __init__(self, connection: PeerConnection, executor: Executor | None = None) -> None:
+        self._connection, self._executor = connection, executor
         self._event_cap = EventCap()
         self._circuits: list[QuantumCircuit | Flat] = []
         self._is_building = False
         if executor:
-            self._send(Kind.CALL, ["connect", [executor.device, executor.max_qubits]])
+            self._send(PeerFrame.CALL, ["connect", [executor.device, executor.max_qubits]])
 
     def start_building(self, input: Any, params: dict[str, Any]) -> None:
         """Lets the sandbox get on with what `build` will then only wait for."""
-        self._send(Kind.CALL, ["build", [input, params]])
+        self._send(PeerFrame.CALL, ["build", [input, params]])
         self._is_building = True
 
     def build(self, input: Any, params: dict[str, Any], /) -> Any:
@@ -65,13 +65,13 @@ class RemoteInstance:
         return self._call("estimate", target)
 
     def _call(self, name: str, *arguments: Any) -> Any:
-        self._send(Kind.CALL, [name, arguments])
+        self._send(PeerFrame.CALL, [name, arguments])
         return self._reply()
 
     def _reply(self) -> Any:
         """Serves the sandbox until it answers, and compares its tally with the meter."""
         executor = self._executor
-        while (frame := self._receive())[0] not in (Kind.RESULT, Kind.ERROR):
+        while (frame := self._receive())[0] not in (PeerFrame.RESULT, PeerFrame.ERROR):
             if executor is None:
                 raise _forged("only a running method may use the backend")
             self._serve(executor, *frame)
@@ -83,32 +83,32 @@ class RemoteInstance:
                     f"circuits and {shots!s:.20} shots, but the executor metered {metered[0]} and "
                     f"{metered[1]}. Workflow code must not alter the qsolve package."
                 )
-            case Kind.RESULT, [int(), int(), reply]:
+            case PeerFrame.RESULT, [int(), int(), reply]:
                 return reply
-            case Kind.ERROR, [int(), int(), [str(code), str(message)]]:
+            case PeerFrame.ERROR, [int(), int(), [str(code), str(message)]]:
                 raise exception_from_error(code, message)
         raise _forged("a reply is malformed")
 
-    def _serve(self, executor: Executor, kind: Kind, body: bytes) -> None:
-        if kind is Kind.CIRCUITS:
+    def _serve(self, executor: Executor, kind: PeerFrame, body: bytes) -> None:
+        if kind is PeerFrame.CIRCUITS:
             try:
                 self._circuits += read_batch(body)
-            except MalformedError as error:
+            except MalformedBatchError as error:
                 raise _forged(str(error)) from None
             return
         match kind, _parse(body) if body else None:
-            case Kind.SEND, [int(count), shots, seed] if count == len(self._circuits):
+            case PeerFrame.SEND, [int(count), shots, seed] if count == len(self._circuits):
                 circuits, self._circuits = self._circuits, []
                 self._answer(executor, lambda: _fields(executor.send(circuits, shots, seed)))
-            case Kind.ASK, None:
+            case PeerFrame.ASK, None:
                 self._answer(executor, lambda: executor.report_mitigation((), {}))
-            case Kind.REPORT, [circuits, distribution, methods, kept, str(steps)]:
+            case PeerFrame.REPORT, [circuits, distribution, methods, kept, str(steps)]:
                 try:
                     listed = _parse(steps) if steps else ()
                     executor.report_mitigation(circuits, distribution, methods, kept, listed)
                 except WorkflowError as error:
                     raise _forged(str(error).removesuffix(".")) from None
-            case Kind.EVENT, {"type": str(name), **data}:
+            case PeerFrame.EVENT, {"type": str(name), **data}:
                 if name != EVENT_TYPE and len(body) <= MAX_EVENT_BYTES and self._event_cap.admits():
                     events.emit(name, **{str(key): data[key] for key in data if key != "t"})
             case _:
@@ -118,27 +118,27 @@ class RemoteInstance:
         """Tells the sandbox how many circuits ran, and what the executor returned or raised."""
         before = executor.circuits
         try:
-            kind, content = Kind.RESULT, work()
+            kind, content = PeerFrame.RESULT, work()
         except MemoryError:
             raise
         except ProviderJobFailed as failure:
-            kind, content = Kind.ERROR, [JOB_FAILED, _without_token(str(failure))]
+            kind, content = PeerFrame.ERROR, [JOB_FAILED, _without_token(str(failure))]
         except Exception as exception:
             error = error_from_exception(exception)
             if ALLOCATION_FAILURE.search(error.message.encode()):  # As Aer reports it.
                 raise MemoryError from None
-            kind, content = Kind.ERROR, [error.code, _without_token(error.message)]
+            kind, content = PeerFrame.ERROR, [error.code, _without_token(error.message)]
         self._send(kind, [executor.circuits - before, content])
 
-    def _send(self, kind: Kind, content: Any) -> None:
+    def _send(self, kind: PeerFrame, content: Any) -> None:
         try:
-            self._link.send(kind, encode(content))
+            self._connection.send(kind, encode(content))
         except EOFError:
             raise SandboxLost from None
 
-    def _receive(self) -> tuple[Kind, bytes]:
+    def _receive(self) -> tuple[PeerFrame, bytes]:
         try:
-            return self._link.receive()
+            return self._connection.receive()
         except EOFError:
             raise SandboxLost from None
         except ValueError:

@@ -1,6 +1,6 @@
-"""Carries the start of a candidate's standard output and error to the server.
+"""Carries the start of a sandbox's standard output and error to the server.
 
-They travel as they are written, so that they outlast a candidate that is killed.
+They travel as they are written, so that they outlast a child that is killed.
 """
 
 import asyncio
@@ -11,10 +11,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from qassay_server.workers.child import peer_socket
+
 KEPT_BYTES = 65_536
 
 
-class Prints:
+class PrintReader:
     """The server's end of one stream.
 
     Attributes:
@@ -59,8 +61,8 @@ class Prints:
         return bool(chunk)
 
 
-class _Stream(io.RawIOBase):
-    """A descriptor that is spared what the server would not keep."""
+class _CappedWriter(io.RawIOBase):
+    """Writes to a descriptor, and drops what the server would not keep."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._room = descriptor, KEPT_BYTES + 1
@@ -77,11 +79,12 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
-def redirect(stdout: int, stderr: int) -> None:
-    """Moves two descriptors to this process's standard output and error, unbuffered."""
-    for number, name, descriptor in ((1, "stdout", stdout), (2, "stderr", stderr)):
+def redirect_prints() -> None:
+    """Makes this worker's two peer sockets its standard output and error, unbuffered."""
+    for number, name in ((1, "stdout"), (2, "stderr")):
+        descriptor = peer_socket(number - 1).detach()
         os.dup2(descriptor, number)
         os.close(descriptor)
-        raw: Any = _Stream(number)
+        raw: Any = _CappedWriter(number)
         stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
         vars(sys)[name] = vars(sys)[f"__{name}__"] = stream

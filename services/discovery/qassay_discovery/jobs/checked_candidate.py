@@ -1,4 +1,4 @@
-"""Checks a request's candidate, and works out what is to be done with it."""
+"""Checks a request's candidate, and works out what to ask of the runner and the evaluator."""
 
 import functools
 from collections.abc import Mapping
@@ -18,11 +18,11 @@ from qassay_wire.values import invalid, value_from_proto
 _MAX_CONFIG_BYTES = 1 << 20
 
 
-class Order(NamedTuple):
+class CheckedCandidate(NamedTuple):
     """A valid candidate at one stage.
 
     Attributes:
-        evaluator: Who judges it.
+        evaluator: The evaluator that scores it.
         build: What the runner is asked.
         trial: The kind, the config with the stage's overrides, the stage and the seed, as JSON.
     """
@@ -32,8 +32,8 @@ class Order(NamedTuple):
     trial: Mapping[str, Any]
 
 
-def read_order(candidate: Candidate, stage: Stage) -> Order:
-    """Returns the order for a request's candidate.
+def check_candidate(candidate: Candidate, stage: Stage) -> CheckedCandidate:
+    """Returns a request's candidate, ready to build and score at `stage`.
 
     Raises:
         QassayError: `invalid_request`, `unknown_evaluator`, `invalid_config` or
@@ -50,10 +50,10 @@ def read_order(candidate: Candidate, stage: Stage) -> Order:
         raise QassayError(
             "invalid_config", f"The config is over {_MAX_CONFIG_BYTES >> 20} MiB. Shorten it."
         )
-    shared = _shared_order(kind, config, stage)
+    shared = _shared_part(kind, config, stage)
     build = BuildCandidateRequest(program=candidate.program, entry=entry)
     build.MergeFrom(shared.build)
-    return Order(shared.evaluator, build, {**shared.trial, "seed": candidate.seed})
+    return CheckedCandidate(shared.evaluator, build, {**shared.trial, "seed": candidate.seed})
 
 
 def check_seed(seed: int) -> None:
@@ -62,7 +62,7 @@ def check_seed(seed: int) -> None:
 
 
 @functools.lru_cache(maxsize=16)
-def _shared_order(kind: str, serialized_config: bytes, stage: Stage) -> Order:
+def _shared_part(kind: str, serialized_config: bytes, stage: Stage) -> CheckedCandidate:
     """Returns the part that all the candidates of one search have in common."""
     evaluator = find_evaluator(kind)
     if missing := " ".join(name for name, version in versions(kind).items() if not version):
@@ -73,7 +73,7 @@ def _shared_order(kind: str, serialized_config: bytes, stage: Stage) -> Order:
         )
     config = evaluator.config.read(value_from_proto(Value.FromString(serialized_config)))
     staged = evaluator.config_at(stage, config)
-    return Order(
+    return CheckedCandidate(
         EvaluatorIdentity(
             kind=kind, version=evaluator.version, fingerprint=fingerprint(kind, config.as_json())
         ),

@@ -1,8 +1,11 @@
-"""The parts that a trusted worker plays. It reads the workflow's files and never runs them."""
+"""The driver: the process that directs a workflow's run, estimate or validation.
+
+It reads the workflow's files and never runs them, so the server can trust what it sends.
+"""
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +14,11 @@ from pydantic import BaseModel
 
 from qassay.v1 import runner_pb2, workflow_reports_pb2
 from qassay_engine.errors import QassayError
+from qassay_runner.workflows.connection import OversizedError, PeerConnection, PeerFrame, encode
 from qassay_runner.workflows.failures import error_from_exception, exception_from_error
-from qassay_runner.workflows.link import Kind, Link, OversizedError, encode
-from qassay_runner.workflows.orders import OVERSIZED, SANDBOX_LOST, Orders, Tag
 from qassay_runner.workflows.remote import RemoteInstance, SandboxLost
-from qassay_server.workers.child import peer
-from qassay_wire.workflow_files import write_workflow
+from qassay_runner.workflows.task import OVERSIZED, SANDBOX_LOST, DriverTag, WorkflowTask
+from qassay_server.workers.child import Send, peer_socket
 from qassay_wire.workflows import (
     data_from_proto,
     event_to_proto,
@@ -39,29 +41,22 @@ from qsolve.host.runs import (
 )
 from qsolve.lint import lint_workflow
 
-Send = Callable[[bytes], None]
-
 _NAMED_FINDINGS = 4
 
 
-def read(orders: Orders, root: Path) -> runner_pb2.RunWorkflowRequest:
-    """Returns the request, with its files written to `root`."""
-    request = runner_pb2.RunWorkflowRequest.FromString(orders.request)
-    write_workflow(request.workflow, root)
-    return request
-
-
-def play(orders: Orders, request: runner_pb2.RunWorkflowRequest, root: Path, send: Send) -> None:
-    """Does a run, an estimate or a validation, and sends the frames that `Tag` lists.
+def drive(
+    task: WorkflowTask, request: runner_pb2.RunWorkflowRequest, root: Path, send: Send
+) -> None:
+    """Does a run, an estimate or a validation, and sends the frames that `DriverTag` lists.
 
     Raises:
         QassayError: The workflow is at fault, or was refused.
     """
-    if orders.lint:
+    if task.lint:
         _require_no_lint_errors(root)
     target = request.target or "sim-cpu"
     try:
-        if orders.part == "validate":
+        if task.role == "validate":
             result = _validate(root, target, send)
         else:
             input = _input(request)
@@ -69,15 +64,15 @@ def play(orders: Orders, request: runner_pb2.RunWorkflowRequest, root: Path, sen
             with _loading():
                 job = prepare(root, input, target=target, params=params, seed=request.seed)
             resources = job.loaded.manifest.resources
-            send(Tag.RESOURCES + encode([resources.timeout_s, resources.memory_mb]))
-            result = _run(job, orders, send) if orders.part == "run" else _estimate(job, orders)
+            send(DriverTag.RESOURCES + encode([resources.timeout_s, resources.memory_mb]))
+            result = _run(job, task, send) if task.role == "run" else _estimate(job, task)
     except (WorkflowError, WorkflowCrash) as exception:
         raise error_from_exception(exception) from None
     except OversizedError:
         raise QassayError(OVERSIZED, "") from None
     except SandboxLost:
         raise QassayError(SANDBOX_LOST, "") from None
-    send(Tag.RESULT + result.SerializeToString())
+    send(DriverTag.RESULT + result.SerializeToString())
 
 
 def _input(request: runner_pb2.RunWorkflowRequest) -> Any:
@@ -107,49 +102,51 @@ def _require_no_lint_errors(root: Path) -> None:
     )
 
 
-def _run(job: RunRequest, orders: Orders, send: Send) -> Message:
+def _run(job: RunRequest, task: WorkflowTask, send: Send) -> Message:
     def forward(event: dict[str, Any]) -> None:
-        send(Tag.EVENT + event_to_proto(event).SerializeToString())
+        send(DriverTag.EVENT + event_to_proto(event).SerializeToString())
 
     target = open_target(job)
-    busy = Link(peer(0), orders.message_bytes, watch=orders.watch)
-    instance = RemoteInstance(busy, target.executor)
-    second = RemoteInstance(Link(peer(1), orders.message_bytes))
+    first = PeerConnection(peer_socket(0), task.message_bytes, spin=task.spin)
+    instance = RemoteInstance(first, target.executor)
+    second = RemoteInstance(PeerConnection(peer_socket(1), task.message_bytes))
     second.start_building(job.input, job.params)
     with events.capture(forward):
         return _as_message(drive_run(job, target, instance, second=second), runner_pb2.RunOutput)
 
 
-def _estimate(job: RunRequest, orders: Orders) -> Message:
-    estimate = drive_estimate(job, RemoteInstance(Link(peer(0), orders.message_bytes)))
+def _estimate(job: RunRequest, task: WorkflowTask) -> Message:
+    estimate = drive_estimate(
+        job, RemoteInstance(PeerConnection(peer_socket(0), task.message_bytes))
+    )
     return _as_message(estimate, workflow_reports_pb2.Estimate)
 
 
 def _validate(root: Path, target: str, send: Send) -> Message:
     """Applies the gates. The server does each run for it, in processes of that run's own."""
-    answers = Link(peer(0))
+    answers = PeerConnection(peer_socket(0))
 
-    def ask(tag: Tag, input: Any, options: dict[str, Any]) -> bytes:
+    def ask(tag: DriverTag, input: Any, options: dict[str, Any]) -> bytes:
         try:
             send(tag + run_request(input, **options).SerializeToString())
         except QassayError as error:
             raise WorkflowError(error.message) from None
         kind, body = answers.receive()
-        if kind is Kind.ERROR:
+        if kind is PeerFrame.ERROR:
             raise exception_from_error(*json.loads(body))
         return body
 
     def run(input: Any, **options: Any) -> RunOutput:
-        output = runner_pb2.RunOutput.FromString(ask(Tag.RUN, input, options))
+        output = runner_pb2.RunOutput.FromString(ask(DriverTag.RUN, input, options))
         return model_from_proto(output, RunOutput)
 
     def estimate(input: Any, **options: Any) -> Estimate:
-        quoted = workflow_reports_pb2.Estimate.FromString(ask(Tag.ESTIMATE, input, options))
+        quoted = workflow_reports_pb2.Estimate.FromString(ask(DriverTag.ESTIMATE, input, options))
         return model_from_proto(quoted, Estimate)
 
     with _loading():
         load_cases(root)
-    send(Tag.RESOURCES + encode([]))
+    send(DriverTag.RESOURCES + encode([]))
     report = run_gates(root, target, run=run, estimate=estimate)
     return _as_message(report, workflow_reports_pb2.BenchmarkReport)
 

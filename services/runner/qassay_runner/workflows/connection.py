@@ -1,4 +1,4 @@
-"""Frames over a socket between two processes of a job. Either end may be hostile."""
+"""Carries frames over a socket between two processes of a workflow job. Either may be hostile."""
 
 import enum
 import io
@@ -6,22 +6,21 @@ import json
 import os
 import select
 import socket
-import struct
 import time
 from typing import Any
 
 from qassay_server.resources import usable_cores
+from qassay_server.workers.frames import HEADER
 
-_HEADER = struct.Struct("!BQ")  # A frame's kind and length.
-# How long to watch for a frame before sleeping: enough for a small circuit's round trip.
-_WATCH_SECONDS = 0.004
-# A turn of that watch takes this long only if the core went to another process.
+# How long to spin, polling for a frame, before sleeping: enough for a small circuit's round trip.
+_SPIN_SECONDS = 0.004
+# One poll takes this long only if the core went to another process.
 _CONTENDED_SECONDS = 0.0003
-# A watch in vain is followed by this many times its length without one.
+# A spin that finds nothing is followed by this many times its length without one.
 _REST_FACTOR = 20
 
 
-class Kind(enum.IntEnum):
+class PeerFrame(enum.IntEnum):
     """What a frame holds. All but CIRCUITS, and a validation's RESULT, are JSON."""
 
     CALL = 1  # To a sandbox: an `Instance` method's name and arguments.
@@ -36,28 +35,28 @@ class Kind(enum.IntEnum):
 
 
 class OversizedError(BaseException):
-    """A frame is longer than the link allows. It stays unread, so nothing can go on."""
+    """A frame is longer than the connection allows. It stays unread, so nothing can go on."""
 
 
-def frame(kind: Kind, body: bytes) -> bytes:
-    return _HEADER.pack(kind, len(body)) + body
+def frame(kind: PeerFrame, body: bytes) -> bytes:
+    return HEADER.pack(kind, len(body)) + body
 
 
 def encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def watching_is_free() -> bool:
+def spinning_is_free() -> bool:
     """Whether a job's second core would otherwise be idle, and costs it nothing.
 
-    A watch gives way to any other process, but a CPU quota is charged for it all the same, and
+    Spinning gives way to any other process, but a CPU quota is charged for it all the same, and
     would then hold back real work. Ask in the server: a sandbox cannot read its quota.
     """
     return hasattr(os, "sched_getaffinity") and 1 < usable_cores() == len(os.sched_getaffinity(0))
 
 
-class _Watcher(io.RawIOBase):
-    """Reads a socket, and stays awake for a while first if the core has nothing else to do.
+class _SpinningReader(io.RawIOBase):
+    """Reads a socket, and polls it for a while first if the core has nothing else to do.
 
     An optimizer's loop waits twice for each circuit, and a core that has gone idle is slow to wake.
     """
@@ -76,31 +75,31 @@ class _Watcher(io.RawIOBase):
         while started >= self._resting_until and not self._poll.poll(0):
             os.sched_yield()
             now = time.perf_counter()
-            if now - before > _CONTENDED_SECONDS or now - started > _WATCH_SECONDS:
+            if now - before > _CONTENDED_SECONDS or now - started > _SPIN_SECONDS:
                 self._resting_until = now + _REST_FACTOR * (now - started)
             before = now
         return self._connection.recv_into(buffer)
 
 
-class Link:
+class PeerConnection:
     """One blocking end. Only one thread at a time may send, and one receive."""
 
     def __init__(
-        self, connection: socket.socket, max_bytes: int | None = None, *, watch: bool = False
+        self, connection: socket.socket, max_bytes: int | None = None, *, spin: bool = False
     ) -> None:
-        """Takes the socket, the size of the largest frame to accept, and whether to stay awake."""
+        """Takes the socket, the size of the largest frame to accept, and whether to spin."""
         self._connection, self._max_bytes = connection, max_bytes
-        raw = _Watcher(connection) if watch else socket.SocketIO(connection, "rb")
+        raw = _SpinningReader(connection) if spin else socket.SocketIO(connection, "rb")
         self._incoming = io.BufferedReader(raw, 1 << 16)
         self._held = bytearray()
 
-    def hold(self, kind: Kind, body: bytes) -> None:
+    def hold(self, kind: PeerFrame, body: bytes) -> None:
         """Keeps a frame to go out with the next, which saves waking the other process."""
         self._held += frame(kind, body)
         if len(self._held) > 1 << 16:
             self._flush()
 
-    def send(self, kind: Kind, body: bytes) -> None:
+    def send(self, kind: PeerFrame, body: bytes) -> None:
         """Sends a frame, after any that are held.
 
         Raises:
@@ -109,7 +108,7 @@ class Link:
         self._held += frame(kind, body)
         self._flush()
 
-    def receive(self) -> tuple[Kind, bytes]:
+    def receive(self) -> tuple[PeerFrame, bytes]:
         """Waits for a frame.
 
         Raises:
@@ -117,8 +116,8 @@ class Link:
             OversizedError: It announced too long a frame, none of which was read.
             ValueError: The kind is unknown.
         """
-        number, size = _HEADER.unpack(self._read(_HEADER.size))
-        kind = Kind(number)
+        number, size = HEADER.unpack(self._read(HEADER.size))
+        kind = PeerFrame(number)
         if self._max_bytes is not None and size > self._max_bytes:
             raise OversizedError
         return kind, self._read(size)

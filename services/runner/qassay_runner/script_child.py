@@ -1,4 +1,4 @@
-"""The module that the runner's zygote imports, and its children run."""
+"""What the scripts' zygotes load, and what their forks do with a script or an editor's run."""
 
 import importlib.util
 import sys
@@ -9,9 +9,11 @@ from qassay_frontends import FRONT_ENDS
 from qassay_frontends.record import FrontEnd
 from qassay_runner.candidates import child as candidates
 from qassay_runner.editor import child as editor
+from qassay_runner.problems import building
 from qassay_runner.sandbox import confinement
-from qassay_runner.sandbox.job import Job
-from qassay_runner.scripts import building, frameworks, layout
+from qassay_runner.sandbox.task import SandboxTask
+from qassay_runner.scripts import frameworks, layout
+from qassay_server.workers.codec import decode_task
 
 # Only imports: once a process has transpiled, its forks hang in the transpiler.
 _COMMON_IMPORTS = (
@@ -27,7 +29,7 @@ _COMMON_IMPORTS = (
 def warm_up(depth: str) -> None:
     """Loads the framework named, or else Qiskit and, at full depth, what is often used with it."""
     if depth == "openqasm":
-        candidates.load("qassay_frontends.qasm.problem")
+        candidates.import_framework("qassay_frontends.qasm.problem")
         return
     front_end = FRONT_ENDS.get(depth, FRONT_ENDS[frameworks.DEFAULT])
     _load(front_end)
@@ -41,18 +43,18 @@ def warm_up(depth: str) -> None:
 
 def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     """Sends a script's response; or, with no script, the isolation and then the versions."""
-    job = Job.decode(request)
-    if job.subject == "candidate":
-        candidates.run(job, send)
+    task = decode_task(SandboxTask, request)
+    if task.subject == "candidate":
+        candidates.handler(request, send)
         return
-    if job.subject == "program":
-        send(editor.run(job))
+    if task.subject == "program":
+        send(editor.run(task))
         return
-    build = BuildCircuitRequest.FromString(job.request)
-    layout.move_in(job.scratch, build.source)
-    isolation = confinement.confine(job)
-    if job.request:
-        send(building.build_circuit(build, job.seconds).SerializeToString())
+    build = BuildCircuitRequest.FromString(task.request)
+    layout.move_in(task.scratch, build.source)
+    isolation = confinement.confine(task)
+    if task.request:
+        send(building.build_circuit(build, task.seconds).SerializeToString())
     else:
         send(isolation.SerializeToString())
         send(BuildCircuitResponse(versions=frameworks.versions()).SerializeToString())
@@ -62,6 +64,6 @@ def _load(front_end: FrontEnd) -> None:
     unneeded = front_end.unneeded_imports.items()
     hidden = [name for name, user in unneeded if not importlib.util.find_spec(user)]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    candidates.load(front_end.name)
+    candidates.import_framework(front_end.name)
     for name in hidden:
         del sys.modules[name]

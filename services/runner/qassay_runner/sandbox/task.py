@@ -1,14 +1,13 @@
-"""What the server tells a sandbox child."""
+"""The task that the server sends to a sandbox: what to run, and how to confine itself first."""
 
-import json
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 
-class Job(NamedTuple):
-    """One child's orders.
+class SandboxTask(NamedTuple):
+    """One child's work and limits.
 
     Attributes:
-        subject: What it runs, such as `script` or `candidate`.
+        subject: What it runs: a `script`, a `candidate`, an editor's `program` and so on.
         scratch: The empty folder that it may write in.
         seconds: The wall time after which it is killed.
         cpu_seconds: The CPU time that it may use, or None if only wall time counts.
@@ -30,11 +29,3 @@ class Job(NamedTuple):
     landlock_max_abi: int | None
     guards: list[int]
     request: bytes
-
-    def encode(self) -> bytes:
-        return json.dumps(self[:-1]).encode() + b"\n" + self.request
-
-    @classmethod
-    def decode(cls, data: bytes) -> Self:
-        head, _, request = data.partition(b"\n")
-        return cls._make([*json.loads(head), request])
