@@ -5,19 +5,22 @@ the libraries that train any framework's circuits, and `qasm` reads OpenQASM wit
 """
 
 import functools
+import importlib
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from qassay_engine.errors import QassayError
-from qassay_frontends import cirq, pennylane, qiskit
-from qassay_frontends.record import FrontEnd, Reading
+from qassay_frontends.readings import Reading
+from qassay_frontends.record import FrontEnd
 
-__all__ = ["FRONT_ENDS", "Reading", "circuit_framework", "observable_to_text", "read_object"]
-
+_NAMES = [reader.parent.name for reader in Path(__file__).parent.glob("*/reader.py")]
 FRONT_ENDS: dict[str, FrontEnd] = {
-    package.FRONT_END.name: package.FRONT_END for package in (qiskit, cirq, pennylane)
+    name: importlib.import_module(f"{__name__}.{name}").FRONT_END
+    for name in sorted(_NAMES, key=lambda name: (name != "qiskit", name))
 }
+"""Each front end's record by its name. Qiskit's comes first, and is the default."""
 
 
 def circuit_framework(value: object) -> str | None:
@@ -33,11 +36,11 @@ def read_object(ansatz: Any) -> Reading:
     """
     framework = circuit_framework(ansatz.func if isinstance(ansatz, functools.partial) else ansatz)
     if not framework:
+        accepted = ", ".join(front_end.accepted for front_end in FRONT_ENDS.values())
         raise QassayError(
             "no_circuit",
-            f"The ansatz is a {type(ansatz).__name__}. Give a Qiskit QuantumCircuit, a "
-            "cirq.Circuit, a PennyLane tape, functools.partial(qnode, *arguments), OpenQASM text, "
-            "or a file's path.",
+            f"The ansatz is a {type(ansatz).__name__}. Give {accepted}, OpenQASM text, or a "
+            "file's path.",
         )
     reading = FRONT_ENDS[framework].reader.read(ansatz)
     reading.circuit.framework = framework

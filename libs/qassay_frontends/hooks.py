@@ -27,7 +27,8 @@ def scope() -> Iterator[None]:
         with contextlib.suppress(ValueError):  # The script may have replaced the list.
             sys.meta_path.remove(opened)
         for undo in reversed(opened.undoings):
-            undo()
+            with contextlib.suppress(AttributeError):  # The script may have deleted the name.
+                undo()
 
 
 def on_exit(undo: Callable[[], object]) -> None:
@@ -52,6 +53,19 @@ def replace(owner: Any, name: str, wrap: Wrap) -> None:
     wrapper = functools.wraps(original, updated=())(wrap(original))
     is_bound = isinstance(owner, type) and getattr(original, "__self__", None) is owner
     substitute(owner, name, staticmethod(wrapper) if is_bound else wrapper)
+
+
+def intercept(owner: Any, name: str, hook: Function, *given: Any) -> None:
+    """Replaces a function by one that calls `hook(*given, original, *args, **kwargs)`.
+
+    A hook that names the original's arguments needs `replace`, so that a wrong call is still
+    reported under the original's name.
+    """
+
+    def wrap(original: Function) -> Function:
+        return lambda *args, **kwargs: hook(*given, original, *args, **kwargs)
+
+    replace(owner, name, wrap)
 
 
 def substitute(owner: Any, name: str, value: Any) -> None:

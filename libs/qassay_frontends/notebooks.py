@@ -12,6 +12,7 @@ from typing import Any
 
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebook_cells import cell_to_python
+from qassay_wire.text import without_byte_order_mark
 
 _HEADER = "# The code cells of a notebook.\n"
 _MARKER = re.compile(r"# Cell (\d{1,9}), of (\d{1,9}) lines\.")
@@ -36,7 +37,7 @@ def notebook_to_script(text: str) -> str:
         QassayError: `compile_error` if it is no notebook, or `unsupported_language`.
     """
     try:
-        notebook = json.loads(text.removeprefix("\ufeff"))
+        notebook = json.loads(without_byte_order_mark(text))
     except (ValueError, RecursionError) as error:
         raise _broken(f"it is not valid JSON ({error})") from None
     try:

@@ -5,10 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, merge_terms
 from qassay_engine.pauli import Pauli
 
+PAULI_MATRICES = {
+    "I": np.eye(2),
+    "X": np.array([[0, 1], [1, 0]]),
+    "Y": np.array([[0, -1j], [1j, 0]]),
+    "Z": np.diag([1, -1]),
+}
 _ROUNDING = 1e-10
 
 
@@ -42,7 +50,7 @@ def labelled_terms_to_text(
 
     def place(qubit: object) -> int:
         if qubit not in places:
-            listed = ", ".join(map(str, qubits[:12])) + ", …" * (len(qubits) > 12)
+            listed = ", ".join(map(str, qubits if len(qubits) <= 12 else [*qubits[:12], "…"]))
             raise invalid_observable(
                 f"The observable acts on {qubit!s:.60}, which is not among the circuit's qubits "
                 f"({listed:.400}). Use those, or put an identity gate on it."
@@ -57,6 +65,19 @@ def labelled_terms_to_text(
         (Pauli.from_letters("".join(string.values()), map(place, string)), coefficient)
         for string, coefficient in terms
     )
+
+
+def decompose(matrix: Any) -> list[tuple[str, complex]]:
+    """Returns a matrix as Pauli words with coefficients. The highest bit's letter comes first."""
+    width, halves = len(matrix).bit_length() - 1, np.array([*PAULI_MATRICES.values()]) / 2
+    parts = matrix[None]
+    for _ in range(width):  # Takes the trace with I, X, Y and Z on one qubit after another.
+        half = parts.shape[1] // 2
+        blocks = parts.reshape(-1, 2, half, 2, half)
+        parts = np.einsum("pba,taibj->tpij", halves, blocks).reshape(-1, half, half)
+    values = parts.reshape([4] * width)
+    kept = np.argwhere(np.abs(values) > 1e-14 * np.abs(values).max())
+    return [("".join("IXYZ"[k] for k in row), values[*row]) for row in kept]
 
 
 def invalid_observable(message: str) -> QassayError:

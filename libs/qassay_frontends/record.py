@@ -2,60 +2,19 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
+from qassay_frontends.readings import Outline, Reading
+
 if TYPE_CHECKING:
-    from qassay.v1.circuit_pb2 import Circuit
     from qassay_frontends.watching import Watcher
-
-
-class Reading(NamedTuple):
-    """A circuit as data, and what else its framework says of it.
-
-    Attributes:
-        qubits: The framework's own names for the qubits, in the order of their indices.
-        observable: Returns the text of the observable that it measures, if any, or raises
-            `invalid_observable`.
-        warnings: Reasons to doubt that it is the circuit that was meant.
-        readout_count: How many expectation values that observable is the mean of.
-        layout: For a transpiled circuit, the index at which each of the original's qubits ends.
-        data: The parameters that a library made to hold data.
-        mixers: Operators that a library was given to mix with, and that are therefore no cost.
-        noise: Names the noise that its device adds, if any.
-    """
-
-    circuit: "Circuit"
-    qubits: Sequence[object] = ()
-    observable: Callable[[], str] = str
-    warnings: Sequence[str] = ()
-    readout_count: int = 0
-    layout: Sequence[int] = ()
-    data: Sequence[str] = ()
-    mixers: Sequence[object] = ()
-    noise: str = ""
-
-
-class Outline(NamedTuple):
-    """What can be told of a script's circuit without reading its gates.
-
-    Attributes:
-        parameters: Objects that are equal in two circuits only if those share a parameter.
-        is_part: Whether the script built it into another circuit.
-        is_data: Whether all its parameters hold data, as a feature map's do.
-        transpiled_width: Its width, if it was laid out on a device.
-    """
-
-    parameters: frozenset[object]
-    is_part: bool = False
-    is_data: bool = False
-    transpiled_width: int = 0
 
 
 class Reader(Protocol):
     """The module `reader` of a front end. Importing it imports the framework."""
 
-    def track(self, path: str) -> None:
+    def track_script(self, path: str) -> None:
         """Notes how the code compiled under this file name builds circuits, within a hook scope."""
 
     def watch(self, watcher: "Watcher") -> None:
@@ -68,9 +27,6 @@ class Reader(Protocol):
 
     def observable_to_text(self, operator: Any, qubits: Sequence[object]) -> str: ...
 
-    def written_numbers(self, qubits: Sequence[object]) -> Sequence[int]:
-        """Returns the number by which the script knows each qubit, if that is not its index."""
-
 
 class FrontEnd(NamedTuple):
     """One framework. Nothing here imports it: its objects exist only once a script has.
@@ -78,6 +34,7 @@ class FrontEnd(NamedTuple):
     Attributes:
         name: Its import package, and the front end's own package here.
         distribution: What installs it.
+        accepted: Its circuits, as an error message lists them.
         circuit_classes: The dotted names of the classes that are its circuits.
         operator_classes: Likewise for the operators that may be a script's cost.
         unneeded_imports: Packages that it loads in vain, each with the package that would need it.
@@ -86,6 +43,7 @@ class FrontEnd(NamedTuple):
 
     name: str
     distribution: str
+    accepted: str
     circuit_classes: Sequence[str]
     operator_classes: Sequence[str]
     unneeded_imports: Mapping[str, str] = {}

@@ -35,6 +35,10 @@ def check_matrix_width(name: str, qubit_count: int) -> None:
         )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def real_number(value: Any) -> float:
     """Returns a number in an angle, which must be finite, and real up to rounding."""
     number = complex(value)

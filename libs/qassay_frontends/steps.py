@@ -51,6 +51,10 @@ class Block(NamedTuple):
     line: int | None
 
 
+def angles_of(blocks: Iterable[Block]) -> Iterable[Any]:
+    return (angle for block in blocks for step in block.steps for angle in step.angles)
+
+
 def phase(angle: Any) -> Step:
     return Step("gate", "global_phase", (), (angle,))
 

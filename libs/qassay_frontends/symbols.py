@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -50,6 +50,14 @@ class Graph:
             self.nodes.append(node)
         return index
 
+    def parameters_in(self, values: Iterable[Any]) -> set[int]:
+        """Returns the indices of the parameters that some numbers or symbols depend on."""
+        reached = {value.node for value in values if isinstance(value, Symbol)}
+        for node in reversed(range(len(self.nodes))):
+            if node in reached and self.nodes[node][0] not in ("parameter", "constant"):
+                reached.update(self.nodes[node][1:])
+        return {self.nodes[node][1] for node in reached if self.nodes[node][0] == "parameter"}
+
     def evaluate(self, point: Sequence[float]) -> list[float]:
         """Returns every node's value at some values of the parameters. NaN marks undefined."""
         values: list[float] = []
@@ -60,6 +68,11 @@ class Graph:
                 else:
                     values.append(getattr(np, kind)(*(values[index] for index in rest)))
         return values
+
+
+def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """Returns the names of an array's entries in order, such as `w[0][1]`."""
+    return [name + "".join(f"[{i}]" for i in index) for index in np.ndindex(shape)]
 
 
 def _binary(function: str, swapped: bool = False) -> Callable[["Symbol", Any], Any]:

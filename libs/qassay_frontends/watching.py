@@ -7,6 +7,7 @@ values that the runner chooses. A hook on an optimizer hands over the `Objective
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import partial
 from types import FrameType
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -14,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
-from qassay_frontends.hooks import Function, Wrap
-from qassay_frontends.record import Reading
+from qassay_frontends.hooks import Function, intercept
+from qassay_frontends.readings import Reading
 
 T = TypeVar("T")
 
@@ -49,6 +50,7 @@ class Opaque(NamedTuple):
 
 
 Readout = Expectation | Distribution | State | Opaque
+WHOLE_MATRIX = Opaque("the circuit's whole matrix")
 
 
 class Outcomes(NamedTuple):
@@ -193,18 +195,25 @@ class Watcher(Protocol):
         """Returns the frames of the user's own code, innermost first."""
 
 
-def simulating(watcher: Watcher, describe: Callable[..., Simulation]) -> Wrap:
-    """Returns a hook for a simulator's function. `describe` takes that function's arguments."""
+def hook_simulator(watcher: Watcher, owner: Any, name: str, describe: Function) -> None:
+    """Reports calls of a simulator's function. `describe` makes a `Simulation` of the arguments."""
 
-    def wrap(original: Function) -> Function:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            return watcher.simulate(
-                lambda: original(*args, **kwargs), lambda: describe(*args, **kwargs)
-            )
+    def simulate(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        run = partial(original, *args, **kwargs)
+        return watcher.simulate(run, partial(describe, *args, **kwargs))
 
-        return call
+    intercept(owner, name, simulate)
 
-    return wrap
+
+def joined(parts: Sequence[Simulation], finish: Callable[[list[Any]], Any]) -> Simulation:
+    """Returns several simulations as one, whose result `finish` makes from a list of theirs."""
+
+    def build(values: Sequence[Any]) -> Any:
+        pending = iter(values)
+        return finish([make([next(pending) for _ in found]) for found, make in parts if make])
+
+    evaluations = [one for part in parts for one in part.evaluations]
+    return Simulation(evaluations, build if all(part.build for part in parts) else None)
 
 
 class RecentStates:

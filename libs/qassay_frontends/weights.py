@@ -1,16 +1,19 @@
 """The numbers in a function's arguments, as one flat vector with a name for each."""
 
+import contextlib
 import copy
 import functools
 import inspect
 import numbers
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Floats
+from qassay_frontends.hooks import Function
 from qassay_frontends.refusals import refuse
+from qassay_frontends.symbols import entry_names
 from qassay_frontends.watching import Objective
 from qassay_wire.limits import MAX_PARAMETERS
 
@@ -27,8 +30,7 @@ class Leaf(NamedTuple):
 
     @property
     def entry_names(self) -> list[str]:
-        indices = np.ndindex(self.array.shape)
-        return [self.name + "".join(f"[{i}]" for i in index) for index in indices]
+        return entry_names(self.name, self.array.shape)
 
     def holding(self, values: Floats) -> Any:
         """Returns an object of its kind, shape and precision, with other values."""
@@ -108,7 +110,7 @@ def flat_objective(
 
 
 def call_objective(
-    function: Callable[..., Any],
+    function: Function,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     trained: Collection[int],
@@ -132,20 +134,13 @@ def function_name(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def argument_names(function: Callable[..., Any], count: int) -> list[str]:
-    """Returns the names of a function's first few positional arguments."""
-
-    def names() -> Iterator[str]:
-        rest = "weights"
-        try:
-            formals = inspect.signature(function).parameters.values()
-        except (TypeError, ValueError):  # Some compiled functions have no signature.
-            formals = {}.values()
-        for formal in formals:
+def argument_names(function: Function, count: int) -> list[str]:
+    """Returns the names of a function's first `count` positional arguments."""
+    names, rest = [], "weights"
+    with contextlib.suppress(TypeError, ValueError):  # Some compiled functions have no signature.
+        for formal in inspect.signature(function).parameters.values():
             if formal.kind in (formal.POSITIONAL_ONLY, formal.POSITIONAL_OR_KEYWORD):
-                yield formal.name
+                names.append(formal.name)
             elif formal.kind is formal.VAR_POSITIONAL:
                 rest = formal.name
-        yield from (f"{rest}[{place}]" for place in range(count))
-
-    return list(names())[:count]
+    return [*names, *entry_names(rest, (count,))][:count]

@@ -5,6 +5,7 @@ from qassay_frontends.record import FrontEnd
 FRONT_END = FrontEnd(
     name="cirq",
     distribution="cirq-core",
+    accepted="a cirq.Circuit",
     circuit_classes=["cirq.AbstractCircuit"],
     operator_classes=["cirq.PauliSum", "cirq.PauliString"],
 )

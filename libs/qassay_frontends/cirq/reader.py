@@ -1,20 +1,16 @@
 """Cirq's `record.Reader`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import cirq
 
-from qassay_frontends.cirq import lines
+from qassay_frontends.cirq.lines import track_script
 from qassay_frontends.cirq.observables import observable_to_text
 from qassay_frontends.cirq.simulators import read_circuit, watch
-from qassay_frontends.record import Outline, Reading
+from qassay_frontends.readings import Outline, Reading
 
-__all__ = ["observable_to_text", "outline", "read", "track", "watch", "written_numbers"]
-
-
-def track(path: str) -> None:
-    lines.track_script(path)
+__all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
 
 
 def outline(circuit: cirq.AbstractCircuit, namespace: Mapping[str, Any]) -> Outline:
@@ -23,8 +19,3 @@ def outline(circuit: cirq.AbstractCircuit, namespace: Mapping[str, Any]) -> Outl
 
 def read(circuit: cirq.AbstractCircuit, namespace: Mapping[str, Any] | None = None) -> Reading:
     return read_circuit(circuit)
-
-
-def written_numbers(qubits: Sequence[Any]) -> Sequence[int]:
-    is_line = all(isinstance(qubit, cirq.LineQubit) for qubit in qubits)
-    return [qubit.x for qubit in qubits] if is_line else ()

@@ -1,7 +1,7 @@
 """Hooks on Cirq's simulators, and on the expectation values that scripts take of their states."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import cirq
@@ -12,8 +12,9 @@ from qassay_frontends.cirq.circuits import circuit_to_proto
 from qassay_frontends.cirq.lines import instruction_lines
 from qassay_frontends.cirq.observables import observable_to_text
 from qassay_frontends.hooks import Function
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 from qassay_frontends.watching import (
+    WHOLE_MATRIX,
     Bound,
     Distribution,
     Evaluation,
@@ -24,7 +25,7 @@ from qassay_frontends.watching import (
     Simulation,
     State,
     Watcher,
-    simulating,
+    hook_simulator,
 )
 
 # Cirq simulates in single precision unless it is told otherwise.
@@ -33,27 +34,29 @@ _ROUNDING = 1e-5
 
 def read_circuit(circuit: cirq.AbstractCircuit) -> Reading:
     message = circuit_to_proto(circuit, instruction_lines(circuit))
-    return Reading(message, sorted(circuit.all_qubits()))
+    qubits = sorted(circuit.all_qubits())
+    is_line = all(isinstance(qubit, cirq.LineQubit) for qubit in qubits)
+    return Reading(message, qubits, qubit_numbers=[q.x for q in qubits] if is_line else ())
 
 
 def watch(watcher: Watcher) -> None:
     states = RecentStates()
 
     def hook(simulator: type) -> None:
-        hooks.replace(simulator, "run_sweep", simulating(watcher, _run))
-        hooks.replace(simulator, "simulate_sweep", functools.partial(_with_states, watcher, states))
-        hooks.replace(simulator, "simulate_expectation_values_sweep", simulating(watcher, _expect))
-        hooks.replace(simulator, "sample_expectation_values", simulating(watcher, _sample_means))
+        hook_simulator(watcher, simulator, "run_sweep", _run)
+        hooks.replace(simulator, "simulate_sweep", partial(_with_states, watcher, states))
+        hook_simulator(watcher, simulator, "simulate_expectation_values_sweep", _expect)
+        hook_simulator(watcher, simulator, "sample_expectation_values", _sample_means)
 
     hook(cirq.Simulator)
     hook(cirq.DensityMatrixSimulator)
     hooks.after_import("qsimcirq", lambda module: hook(module.QSimSimulator))
     for kind in (cirq.PauliSum, cirq.PauliString):
         for name in ("expectation_from_state_vector", "expectation_from_density_matrix"):
-            hooks.replace(kind, name, functools.partial(_of_known_states, watcher, states))
-    hooks.replace(cirq.AbstractCircuit, "unitary", functools.partial(_taking_matrix, watcher))
+            hooks.intercept(kind, name, _expectation, watcher, states)
+    hooks.intercept(cirq.AbstractCircuit, "unitary", _unitary, watcher)
     for owner in (cirq, cirq.protocols):
-        hooks.replace(owner, "resolve_parameters", functools.partial(_resolving, watcher))
+        hooks.replace(owner, "resolve_parameters", partial(_resolving, watcher))
 
 
 class _Origin(NamedTuple):
@@ -103,8 +106,8 @@ class _Point:
             source,
             len(self.qubits),
             sum(map(len, circuit.moments)),
-            functools.cache(lambda: Bound(read_circuit(circuit), list(values.values()))),
-            Opaque("the circuit's whole matrix"),
+            cache(lambda: Bound(read_circuit(circuit), list(values.values()))),
+            WHOLE_MATRIX,
             lambda: values,
             noise="the noise that is set on its simulator" if has_noise else "",
             is_costly=has_noise,
@@ -119,7 +122,7 @@ class _Point:
 
     def expecting(self, operator: Any, shots: int | None = None) -> Evaluation:
         terms = cirq.PauliSum.wrap(operator).copy()
-        text = functools.cache(lambda: observable_to_text(terms, self.qubits))
+        text = cache(lambda: observable_to_text(terms, self.qubits))
         return self.reading(Expectation(text), shots)
 
 
@@ -185,13 +188,13 @@ def _sample_means(
 
 def _with_states(watcher: Watcher, states: RecentStates, original: Function) -> Function:
     def simulate_sweep(simulator: Any, program: Any, params: Any, *args: Any, **kwargs: Any) -> Any:
-        run = functools.partial(original, simulator, program, params, *args, **kwargs)
+        run = partial(original, simulator, program, params, *args, **kwargs)
         if watcher.is_passive:
             return run()
         is_mixed = isinstance(simulator, cirq.DensityMatrixSimulator)
         resolvers = list(cirq.to_resolvers(params))
 
-        @functools.cache
+        @cache
         def point(index: int) -> _Point:
             return _Point(simulator, program, resolvers[index], *args, **kwargs)
 
@@ -199,7 +202,7 @@ def _with_states(watcher: Watcher, states: RecentStates, original: Function) -> 
             points = list(map(point, range(len(resolvers))))
             if program.has_measurements():
                 return Simulation([p.reading(Opaque("a collapsed state")) for p in points], None)
-            result = functools.partial(_trial_result, is_mixed)
+            result = partial(_trial_result, is_mixed)
             return Simulation(
                 [p.reading(State(p.places(p.order[::-1]))) for p in points],
                 lambda values: list(map(result, resolvers, points, values)),
@@ -208,7 +211,7 @@ def _with_states(watcher: Watcher, states: RecentStates, original: Function) -> 
         results = watcher.simulate(run, describe)
         for index, found in enumerate(results[-1:], len(results) - 1):
             array = found.final_density_matrix if is_mixed else found.final_state_vector
-            states.remember(array, functools.partial(point, index))
+            states.remember(array, partial(point, index))
         return results
 
     return simulate_sweep
@@ -223,32 +226,27 @@ def _trial_result(is_mixed: bool, resolver: Any, point: _Point, amplitudes: Any)
     return cirq.StateVectorTrialResult(resolver, {}, cirq.StateVectorSimulationState(**given))
 
 
-def _of_known_states(watcher: Watcher, states: RecentStates, original: Function) -> Function:
-    def expectation(operator: Any, *args: Any, **kwargs: Any) -> Any:
-        run = functools.partial(original, operator, *args, **kwargs)
-        state = args[0] if args else kwargs.get("state_vector", kwargs.get("state"))
-        point: Callable[[], _Point] | None = None if watcher.is_passive else states.origin(state)
-        if point is None:
-            return run()
+def _expectation(
+    watcher: Watcher, states: RecentStates, original: Function, /, *args: Any, **kwargs: Any
+) -> Any:
+    run = partial(original, *args, **kwargs)
+    state = args[1] if len(args) > 1 else kwargs.get("state_vector", kwargs.get("state"))
+    point: Callable[[], _Point] | None = None if watcher.is_passive else states.origin(state)
+    if point is None:
+        return run()
 
-        def describe() -> Simulation:
-            places: Mapping[Any, int] = args[1] if len(args) > 1 else kwargs["qubit_map"]
-            found = point()
-            terms = cirq.PauliSum.wrap(operator)
-            moved = terms.with_qubits(*(found.order[places[qubit]] for qubit in terms.qubits))
-            return Simulation([found.expecting(moved)], lambda values: np.complex128(values[0]))
+    def describe() -> Simulation:
+        places = args[2] if len(args) > 2 else kwargs["qubit_map"]
+        found, terms = point(), cirq.PauliSum.wrap(args[0])
+        moved = terms.with_qubits(*(found.order[places[qubit]] for qubit in terms.qubits))
+        return Simulation([found.expecting(moved)], lambda values: np.complex128(values[0]))
 
-        return watcher.simulate(run, describe)
-
-    return expectation
+    return watcher.simulate(run, describe)
 
 
-def _taking_matrix(watcher: Watcher, original: Function) -> Function:
-    def unitary(circuit: Any, *args: Any, **kwargs: Any) -> Any:
-        run = functools.partial(original, circuit, *args, **kwargs)
-        if not watcher.is_probing:
-            return run()
-        point = functools.partial(_Point, None, circuit, cirq.ParamResolver())
-        return watcher.simulate(run, lambda: Simulation([point().reading()], None))
-
-    return unitary
+def _unitary(watcher: Watcher, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    run = partial(original, *args, **kwargs)
+    if not watcher.is_probing:
+        return run()
+    point = partial(_Point, None, args[0], cirq.ParamResolver())
+    return watcher.simulate(run, lambda: Simulation([point().reading()], None))

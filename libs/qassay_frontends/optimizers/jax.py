@@ -18,8 +18,8 @@ def watch(watcher: Watcher, jax: Any) -> None:
     for name in ("grad", "value_and_grad", "jacobian", "jacrev", "jacfwd"):
         hooks.replace(jax, name, partial(library.differentiating, name == "value_and_grad"))
     hooks.replace(jax, "vmap", library.vmap)
-    for name in ("fori_loop", "while_loop", "scan"):
-        hooks.replace(jax.lax, name, getattr(library, name))
+    for hook in (library.fori_loop, library.while_loop, library.scan):
+        hooks.replace(jax.lax, hook.__name__, hook)
 
 
 class _Library:
@@ -133,9 +133,8 @@ class _Library:
                 rows.append(row)
 
             def finish() -> Any:
-                return state[0], self._jax.tree.map(
-                    lambda x: x[::order], self._stacked(rows, count)
-                )
+                stacked = self._stacked(rows, count)
+                return state[0], self._jax.tree.map(lambda x: x[::order], stacked)
 
             compiled = partial(original, f, init, xs, length, **options)
             return self._unrolled(range(count)[::order], turn, compiled, finish)

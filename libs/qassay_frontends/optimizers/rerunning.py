@@ -3,14 +3,14 @@
 import ast
 import functools
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
 from qassay_engine.errors import QassayError
+from qassay_frontends.syntax_trees import DEFINITIONS, spans, variables_in
 
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def loss_function(
@@ -35,7 +35,8 @@ def loss_function(
 
     def computed(node: ast.AST) -> set[str]:
         loops = (n.target for n in ast.walk(node) if isinstance(n, ast.For | ast.comprehension))
-        names = _names(node, ast.Load).difference(*(_names(n, ast.Store) for n in loops))
+        counters = (variables_in(target, ast.Store) for target in loops)
+        names = variables_in(node, ast.Load).difference(*counters)
         return {name for name in names if is_computed(variables.get(name))}
 
     needed, kept = computed(loss) if loss else {method}, []
@@ -44,11 +45,11 @@ def loss_function(
         if needed & _changed(statement):
             kept.append(statement)
             if isinstance(statement, _ASSIGNMENTS):
-                needed -= _names(statement, ast.Store)
+                needed -= variables_in(statement, ast.Store)
             else:
                 needed |= {n for n in _changed(statement) if is_computed(variables.get(n))}
                 inner = (node for node in ast.walk(statement) if isinstance(node, _ASSIGNMENTS))
-                assigned.update(*(_names(node, ast.Store) for node in inner))
+                assigned.update(*(variables_in(node, ast.Store) for node in inner))
             needed |= computed(statement)
     if needed - assigned or not loss:
         raise QassayError(
@@ -79,34 +80,20 @@ def _parsed(code: str) -> ast.Module:
 def _leading_to(node: ast.AST, line: int) -> list[ast.stmt]:
     """Returns the simple statement at a line, after those that precede it in its function."""
     found: list[ast.stmt] = []
-    for block in _blocks(node):
-        for place, statement in enumerate(block):
-            if statement.lineno <= line <= (statement.end_lineno or 0):
+    for _, block in ast.iter_fields(node):
+        for place, statement in enumerate(block if isinstance(block, list) else ()):
+            if isinstance(statement, ast.stmt) and spans(statement, line):
                 inner = _leading_to(statement, line) or [statement]
-                is_own = not any(_holds(n, line) for n in ast.walk(statement))
-                found = [*block[:place], *inner] if is_own else inner
+                scopes = (n for n in ast.walk(statement) if isinstance(n, DEFINITIONS))
+                found = inner if any(spans(n, line) for n in scopes) else [*block[:place], *inner]
     return found
-
-
-def _holds(node: ast.AST, line: int) -> bool:
-    return isinstance(node, _DEFINITIONS) and node.lineno <= line <= (node.end_lineno or 0)
-
-
-def _blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
-    for _, value in ast.iter_fields(node):
-        if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
-            yield value
-
-
-def _names(node: ast.AST, context: type) -> set[str]:
-    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
 
 
 def _changed(statement: ast.stmt) -> set[str]:
     """Returns the names that a statement assigns, writes into or appends to."""
-    if isinstance(statement, _DEFINITIONS):
+    if isinstance(statement, DEFINITIONS):
         return set()
-    found = _names(statement, ast.Store)
+    found = variables_in(statement, ast.Store)
     for node in ast.walk(statement):
         match node:
             case ast.Subscript(ast.Name(name), _, ast.Store()):

@@ -1,13 +1,13 @@
 """SciPy's minimizers, which return at once with the point that they were given."""
 
 import inspect
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qassay_frontends import hooks
+from qassay_frontends.hooks import Function
 from qassay_frontends.watching import Objective, Watcher
 from qassay_frontends.weights import call_objective, nudged, plain_array
 
@@ -20,10 +20,10 @@ _WITH_POINTS = ("fmin", "fmin_bfgs", "fmin_cg", "fmin_cobyla", "fmin_powell", "f
 
 def watch(watcher: Watcher, optimize: Any) -> None:
     for name in _WITH_RESULTS:
-        hooks.replace(optimize, name, partial(_minimizing, watcher, partial(_result, optimize)))
+        hooks.intercept(optimize, name, _minimize, watcher, partial(_result, optimize))
     for name in _WITH_POINTS:
-        hooks.replace(optimize, name, partial(_minimizing, watcher, lambda call, _: call.end))
-    hooks.replace(optimize, "fmin_l_bfgs_b", partial(_minimizing, watcher, _triple))
+        hooks.intercept(optimize, name, _minimize, watcher, lambda call, _: call.end)
+    hooks.intercept(optimize, "fmin_l_bfgs_b", _minimize, watcher, _triple)
 
 
 class _Call:
@@ -68,21 +68,18 @@ class _Call:
         return found._replace(call=value)
 
 
-def _minimizing(
-    watcher: Watcher, finish: Callable[[_Call, float], Any], original: hooks.Function
-) -> hooks.Function:
-    def minimize(*args: Any, **kwargs: Any) -> Any:
-        def call() -> _Call:
-            return _Call(inspect.signature(original).bind(*args, **kwargs))
+def _minimize(
+    watcher: Watcher, finish: Function, original: Function, /, *args: Any, **kwargs: Any
+) -> Any:
+    def call() -> _Call:
+        return _Call(inspect.signature(original).bind(*args, **kwargs))
 
-        return watcher.train(
-            "minimizer",
-            lambda: original(*args, **kwargs),
-            lambda: call().objective(),
-            lambda value: finish(call(), np.float64(plain_array(value).real.item())),
-        )
-
-    return minimize
+    return watcher.train(
+        "minimizer",
+        partial(original, *args, **kwargs),
+        lambda: call().objective(),
+        lambda value: finish(call(), np.float64(plain_array(value).real.item())),
+    )
 
 
 def _result(optimize: Any, call: _Call, value: float) -> Any:

@@ -15,7 +15,7 @@ from qassay_frontends.weights import Leaf, flat_objective, nudged
 def watch(watcher: Watcher, torch: Any) -> None:
     library = _Library(watcher, torch)
     hooks.replace(torch.optim.Optimizer, "add_param_group", library.adding)
-    hooks.replace(torch.Tensor, "backward", library.backward)
+    hooks.intercept(torch.Tensor, "backward", library.backward)
 
 
 class _Library:
@@ -31,30 +31,26 @@ class _Library:
 
         return add_param_group
 
-    def backward(self, original: Function) -> Function:
-        def backward(loss: Any, *args: Any, **kwargs: Any) -> Any:
-            run = partial(original, loss, *args, **kwargs)
-            frame = next(iter(self._watcher.users_frames()), None)
-            # A loss of a classical network has run no circuit since the last step.
-            if self._watcher.is_passive or self._watcher.activity == self._activity or not frame:
-                return run()
-            reached = {id(tensor): tensor for tensor in _graph_leaves(loss)}
-            moved = [tensor for key, tensor in self._optimized.items() if key in reached]
-            tensors = moved or list(reached.values())
+    def backward(self, original: Function, loss: Any, /, *args: Any, **kwargs: Any) -> Any:
+        run = partial(original, loss, *args, **kwargs)
+        frame = next(iter(self._watcher.users_frames()), None)
+        # If no circuit has run since the last step, the loss is that of a classical network.
+        if self._watcher.is_passive or self._watcher.activity == self._activity or not frame:
+            return run()
+        reached = {id(tensor): tensor for tensor in _graph_leaves(loss)}
+        moved = [tensor for key, tensor in self._optimized.items() if key in reached]
 
-            def skip(_: Any) -> None:
-                for tensor in reached.values():
-                    tensor.grad = self._torch.zeros_like(tensor)
-                for tensor in moved:
-                    tensor.data = nudged(tensor.data)
+        def skip(_: Any) -> None:
+            for tensor in reached.values():
+                tensor.grad = self._torch.zeros_like(tensor)
+            for tensor in moved:
+                tensor.data = nudged(tensor.data)
 
-            objective = partial(self._objective, frame, tensors)
-            try:
-                return self._watcher.train("step" if moved else "derivative", run, objective, skip)
-            finally:
-                self._activity = self._watcher.activity
-
-        return backward
+        objective = partial(self._objective, frame, moved or list(reached.values()))
+        try:
+            return self._watcher.train("step" if moved else "derivative", run, objective, skip)
+        finally:
+            self._activity = self._watcher.activity
 
     def _objective(self, frame: FrameType, tensors: list[Any]) -> Objective:
         name, loss = loss_function(frame, "backward", partial(_is_computed, set(map(id, tensors))))

@@ -10,6 +10,7 @@ import pennylane as qml
 from autograd.builtins import DictBox, SequenceBox
 from autograd.tracer import Box, getval
 
+from qassay_frontends.symbols import entry_names
 from qassay_frontends.weights import map_items
 
 
@@ -38,9 +39,8 @@ class Leaf(NamedTuple):
     @property
     def has_whole_numbers(self) -> bool:
         """Whether it holds nothing else, or is a list that mixes `int`s with other numbers."""
-        if isinstance(self.value, list | tuple) and int in map(
-            type, np.array(self.value, object).flat
-        ):
+        is_list = isinstance(self.value, list | tuple)
+        if is_list and int in map(type, np.array(self.value, object).flat):
             return True
         return not np.any(np.asarray(qml.math.toarray(self.value)) % 1)
 
@@ -73,8 +73,7 @@ class Calls:
     def choose(self, entries: Set[str]) -> None:
         """Makes trainable the leaves that hold these entries, such as `w[0][1]`."""
         for leaf in self._leaves():
-            indices = ("".join(f"[{i}]" for i in index) for index in np.ndindex(leaf.shape))
-            if any(leaf.name + index in entries for index in indices):
+            if not entries.isdisjoint(entry_names(leaf.name, leaf.shape)):
                 self.differentiated.add(leaf.name)
 
     def trainable(self) -> list[Leaf]:

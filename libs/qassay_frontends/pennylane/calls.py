@@ -3,15 +3,17 @@
 import functools
 import inspect
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pennylane as qml
 
 from qassay_engine.errors import QassayError
+from qassay_frontends.hooks import Function
 from qassay_frontends.lines import current_line
 from qassay_frontends.pennylane.arguments import Calls
-from qassay_frontends.pennylane.tracing import LINE
+from qassay_frontends.pennylane.tracing import LINE, read_qnode
+from qassay_frontends.readings import Reading
 from qassay_frontends.refusals import at_line
 
 _CALLS = "_qassay_calls"
@@ -25,14 +27,17 @@ def track_script(path: str) -> None:
     _script_path = path
 
 
-def placed(error: QassayError) -> QassayError:
-    """Returns an error of reading, at the innermost line of the script that raised its cause."""
-    frames = traceback.walk_tb((error.__cause__ or error).__traceback__)
-    lines = [line for frame, line in frames if frame.f_code.co_filename == _script_path]
-    return at_line(error, lines[-1] if lines else None)
+def read_in_script(qnode: Any, calls: Calls) -> Reading:
+    """Reads a QNode, and puts any error at the innermost line of the script that caused it."""
+    try:
+        return read_qnode(qnode, calls)
+    except QassayError as error:
+        frames = traceback.walk_tb((error.__cause__ or error).__traceback__)
+        lines = [line for frame, line in frames if frame.f_code.co_filename == _script_path]
+        raise at_line(error, lines[-1] if lines else None) from None
 
 
-def own_function(qnode: Any) -> Callable[..., Any]:
+def own_function(qnode: Any) -> Function:
     """Returns a QNode's quantum function, in a form whose calls are not remembered."""
     calls: Calls | None = getattr(qnode.func, _CALLS, None)
     is_ours = calls and getattr(qnode.func, "__wrapped__", None) is calls.function
@@ -77,7 +82,7 @@ def _install_hooks() -> None:
     create, append = qml.QNode.__init__, qml.queuing.AnnotatedQueue.append
 
     @functools.wraps(create)
-    def create_watched(self: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+    def create_watched(self: Any, func: Function, *args: Any, **kwargs: Any) -> None:
         create(self, func, *args, **kwargs)
         # Drawing, `specs` and transforms reach the function without calling the QNode.
         self.func = _watched(func)
@@ -92,7 +97,7 @@ def _install_hooks() -> None:
     qml.queuing.AnnotatedQueue.append = append_with_line
 
 
-def _watched(function: Callable[..., Any]) -> Callable[..., Any]:
+def _watched(function: Function) -> Function:
     calls = Calls(function)
 
     @functools.wraps(function)

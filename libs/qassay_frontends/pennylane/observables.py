@@ -9,7 +9,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.pauli import PauliSentence, PauliWord
 
-from qassay_frontends.pauli_sums import invalid_observable, labelled_terms_to_text
+from qassay_frontends.pauli_sums import decompose, invalid_observable, labelled_terms_to_text
 from qassay_frontends.symbols import Untraceable
 from qassay_wire.limits import MAX_MATRIX_QUBITS, MAX_TERMS
 
@@ -69,7 +69,12 @@ def pauli_terms(operator: Any) -> PauliSentence:
             f"up to {MAX_MATRIX_QUBITS} qubits. Write it as a sum of Pauli strings."
         )
     matrix = np.asarray(qml.math.toarray(qml.matrix(operator)), dtype=complex)
-    return _decompose(matrix, operator.wires)
+    if matrix.shape != (2 ** len(operator.wires),) * 2:
+        raise invalid_observable(
+            f"The observable's matrix, of shape {matrix.shape}, is not on qubits."
+        )
+    terms = ((dict(zip(operator.wires, word, strict=True)), c) for word, c in decompose(matrix))
+    return PauliSentence({PauliWord(letters): value for letters, value in terms})
 
 
 def all_commute(words: Iterable[PauliWord]) -> bool:
@@ -97,20 +102,3 @@ def _product(a: PauliSentence, b: PauliSentence) -> PauliSentence:
             "matrices on fewer qubits."
         )
     return a @ b
-
-
-def _decompose(matrix: Any, wires: Sequence[Any]) -> PauliSentence:
-    """Takes the trace with I, X, Y and Z on one wire after another."""
-    if matrix.shape != (2 ** len(wires),) * 2:
-        raise invalid_observable(
-            f"The observable's matrix, of shape {matrix.shape}, is not on qubits."
-        )
-    parts = matrix[None]
-    for _ in wires:
-        half = parts.shape[1] // 2
-        (a, b), (c, d) = parts.reshape(-1, 2, half, 2, half).transpose(1, 3, 0, 2, 4)
-        parts = np.stack([a + d, b + c, 1j * (b - c), a - d], axis=1).reshape(-1, half, half) / 2
-    values = parts.reshape([4] * len(wires))
-    kept = np.argwhere(np.abs(values) > 1e-14 * np.abs(values).max())
-    words = (PauliWord({w: "IXYZ"[k] for w, k in zip(wires, row, strict=True)}) for row in kept)
-    return PauliSentence({word: values[*row] for word, row in zip(words, kept, strict=True)})

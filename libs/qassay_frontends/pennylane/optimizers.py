@@ -1,8 +1,8 @@
 """Hooks on PennyLane's optimizers and on Autograd's derivatives."""
 
-import functools
 import inspect
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import autograd
@@ -24,27 +24,26 @@ def watch(watcher: Watcher) -> None:
         for method in ("step", "step_and_cost"):
             if name.endswith("Optimizer") and method in vars(kind):
                 if name in _UNREADABLE:
-                    hooks.replace(kind, method, functools.partial(_refused, watcher, name))
+                    hooks.intercept(kind, method, _refused_step, watcher, name)
                 else:
-                    hooks.replace(kind, method, functools.partial(_stepping, watcher))
+                    hooks.replace(kind, method, partial(_stepping, watcher))
     for kind in (qml.grad, qml.jacobian):
-        hooks.replace(kind, "__call__", functools.partial(_differentiating, watcher))
+        hooks.intercept(kind, "__call__", _call_derivative, watcher)
     for name in ("grad", "value_and_grad"):
-        hooks.replace(autograd, name, functools.partial(_transforming, watcher))
+        hooks.replace(autograd, name, partial(_transforming, watcher))
 
 
-def _refused(watcher: Watcher, name: str, original: Function) -> Function:
-    def step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        def skip() -> Any:
-            circuit = args[0] if args else kwargs.get("circuit") or optimizer.circuit
-            is_adaptive = name == "AdaptiveOptimizer"  # It also gives its largest gradient.
-            return (
-                circuit if original.__name__ == "step" else (circuit, 0.0, 0.0)[: 2 + is_adaptive]
-            )
+def _refused_step(
+    watcher: Watcher, name: str, original: Function, optimizer: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    def skip() -> Any:
+        circuit = args[0] if args else kwargs.get("circuit") or optimizer.circuit
+        if original.__name__ == "step":
+            return circuit
+        # AdaptiveOptimizer also returns its largest gradient.
+        return (circuit, 0.0, 0.0) if name == "AdaptiveOptimizer" else (circuit, 0.0)
 
-        return watcher.refuse(_UNREADABLE[name], skip)
-
-    return step
+    return watcher.refuse(_UNREADABLE[name], skip)
 
 
 def _trainable(args: Sequence[Any]) -> list[int]:
@@ -68,9 +67,11 @@ def _stepping(watcher: Watcher, original: Function) -> Function:
                 moved[place] = map_leaves("", args[place], lambda x: x.holding(nudged(x.array)))
             result = [moved[0] if len(args) == 1 else moved]
             if isinstance(optimizer, qml.RotoselectOptimizer):
-                result = [*moved, *([kwargs["generators"]] if len(args) == 1 else [])]
-            result += [cost] if original.__name__ == "step_and_cost" else []
-            result += [qml.math.stack([cost])] if kwargs.get("full_output") else []
+                result = [*moved, kwargs["generators"]] if len(args) == 1 else moved
+            if original.__name__ == "step_and_cost":
+                result.append(cost)
+            if kwargs.get("full_output"):
+                result.append(qml.math.stack([cost]))
             return result[0] if len(result) == 1 else tuple(result)
 
         return watcher.train(
@@ -111,16 +112,15 @@ def _derivative(
     )
 
 
-def _differentiating(watcher: Watcher, original: Function) -> Function:
-    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        def finish(cost: Any, gradient: Any) -> Any:
-            self._forward = cost
-            return gradient
+def _call_derivative(
+    watcher: Watcher, original: Function, grad: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    def finish(cost: Any, gradient: Any) -> Any:
+        grad._forward = cost
+        return gradient
 
-        run = functools.partial(original, self)
-        return _derivative(watcher, run, self._func, self._argnums, finish, *args, **kwargs)
-
-    return call
+    run = partial(original, grad)
+    return _derivative(watcher, run, grad._func, grad._argnums, finish, *args, **kwargs)
 
 
 def _transforming(watcher: Watcher, original: Function) -> Function:
@@ -129,6 +129,6 @@ def _transforming(watcher: Watcher, original: Function) -> Function:
 
     def transform(fun: Function, argnum: Any = 0, *args: Any, **kwargs: Any) -> Function:
         run = original(fun, argnum, *args, **kwargs)
-        return functools.partial(_derivative, watcher, run, fun, argnum, finish)
+        return partial(_derivative, watcher, run, fun, argnum, finish)
 
     return transform

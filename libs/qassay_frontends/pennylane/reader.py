@@ -1,6 +1,5 @@
 """PennyLane's `record.Reader`."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,12 +7,11 @@ import pennylane as qml
 
 from qassay_engine.errors import QassayError
 from qassay_frontends.pennylane import calls, observables, optimizers, simulations, tracing
-from qassay_frontends.record import Outline, Reading
+from qassay_frontends.pennylane.calls import track_script
+from qassay_frontends.readings import Outline, Reading
 from qassay_frontends.watching import Watcher
 
-
-def track(path: str) -> None:
-    calls.track_script(path)
+__all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
 
 
 def watch(watcher: Watcher) -> None:
@@ -35,17 +33,9 @@ def read(circuit: Any, namespace: Mapping[str, Any] | None = None) -> Reading:
     if not callable(circuit):
         return tracing.read_tape(circuit)
     if namespace is None:
-        is_bound = isinstance(circuit, functools.partial)
-        return tracing.read_call(circuit if is_bound else functools.partial(circuit))
-    try:
-        return tracing.read_qnode(circuit, calls.calls_of(circuit, namespace))
-    except QassayError as error:
-        raise calls.placed(error) from None
+        return tracing.read_call(circuit)
+    return calls.read_in_script(circuit, calls.calls_of(circuit, namespace))
 
 
 def observable_to_text(operator: Any, qubits: Sequence[object]) -> str:
     return observables.observable_to_text([operator], qubits)
-
-
-def written_numbers(qubits: Sequence[object]) -> Sequence[int]:
-    return ()

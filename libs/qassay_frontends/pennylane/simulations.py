@@ -11,14 +11,13 @@ import pennylane as qml
 from pennylane import measurements as kinds
 
 from qassay.v1.circuit_pb2 import Circuit
-from qassay_engine.errors import QassayError
 from qassay_frontends import hooks
 from qassay_frontends.pennylane import calls
 from qassay_frontends.pennylane.arguments import Calls
 from qassay_frontends.pennylane.observables import observable_to_text
 from qassay_frontends.pennylane.tapes import device_noise, transformed, wire_order
-from qassay_frontends.pennylane.tracing import read_qnode, repeatable, tape_blocks
-from qassay_frontends.record import Reading
+from qassay_frontends.pennylane.tracing import repeatable, tape_blocks
+from qassay_frontends.readings import Reading
 from qassay_frontends.steps import blocks_to_proto
 from qassay_frontends.symbols import Graph
 from qassay_frontends.watching import (
@@ -32,7 +31,8 @@ from qassay_frontends.watching import (
     Simulation,
     State,
     Watcher,
-    simulating,
+    hook_simulator,
+    joined,
 )
 from qassay_frontends.weights import Leaf, leaves_of, map_leaves
 
@@ -41,8 +41,8 @@ _Make = Callable[[Any], Any]
 
 
 def watch(watcher: Watcher) -> None:
-    hooks.replace(qml.QNode, "__call__", simulating(watcher, _call))
-    hooks.replace(qml, "execute", simulating(watcher, _execute))
+    hook_simulator(watcher, qml.QNode, "__call__", _call)
+    hook_simulator(watcher, qml, "execute", _execute)
     workflow = sys.modules[qml.QNode.__module__]
     hooks.after_import("jax", lambda _: hooks.replace(workflow, "execute", _on_numpy))
 
@@ -100,14 +100,7 @@ def _call(qnode: Any, /, *args: Any, **kwargs: Any) -> Simulation:
 
 def _execute(tapes: Any, device: Any, *_: Any, **__: Any) -> Simulation:
     parts = [_run(tape, tape, device, "auto") for tape in tapes]
-
-    def build(values: Sequence[Any]) -> Any:
-        pending = iter(values)
-        results = (make([next(pending) for _ in found]) for found, make in parts if make)
-        return tuple(result[0] if len(result) == 1 else result for result in results)
-
-    evaluations = [one for found, _ in parts for one in found]
-    return Simulation(evaluations, build if all(make for _, make in parts) else None)
+    return joined(parts, lambda results: tuple(r[0] if len(r) == 1 else r for r in results))
 
 
 class _Call:
@@ -142,11 +135,7 @@ class _Call:
         found = Calls(calls.own_function(self._qnode))
         found.record(*self._bound.args, **self._bound.kwargs)
         found.choose(names)
-        try:
-            reading = read_qnode(self._qnode, found)
-        except QassayError as error:
-            raise calls.placed(error) from None
-        values = self.named_values()
+        reading, values = calls.read_in_script(self._qnode, found), self.named_values()
         parameters = reading.circuit.parameters
         return Bound(reading._replace(warnings=()), [values[name] for name in parameters])
 
@@ -163,53 +152,34 @@ def _run(tape: Any, source: Any, device: Any, interface: Any, **facts: Any) -> S
         library = qml.math.get_interface(*tape.get_parameters(trainable_only=False))
     if library == "torch":
         (tape,), _ = qml.transforms.convert_to_numpy_parameters(tape.copy(copy_operations=True))
-        tape = tape.bind_new_parameters(
-            [np.copy(value) for value in tape.get_parameters(trainable_only=False)],
-            range(len(tape.get_parameters(trainable_only=False))),
-        )
+        copies = list(map(np.copy, tape.get_parameters(trainable_only=False)))
+        tape = tape.bind_new_parameters(copies, range(len(copies)))
     wires, shots = wire_order(tape, device.wires), tape.shots.total_shots
-    noise = device_noise(device)
-    rows = range(tape.batch_size or 1)
+    facts |= {"noise": device_noise(device), "spread": shots**-0.5 if shots else 0.0}
 
     @functools.cache
     def reader(row: int, basis: tuple[Any, ...]) -> Callable[[], Bound]:
         turned = tape.copy(operations=[*tape.operations, *basis]) if basis else tape
         return functools.cache(functools.partial(_bound, turned, wires, row))
 
-    evaluations, makers = [], []
-    for measurement in tape.measurements:
+    def part(measurement: Any) -> Simulation:
         with qml.QueuingManager.stop_recording():
             readout, basis, make = _readout(measurement, wires, tape.shots, device)
-        makers.append(make)
-        own: Any = (
-            {**facts, "traced": None} if basis else facts
-        )  # A trace lacks the change of basis.
-        evaluations += [
-            Evaluation(
-                "pennylane",
-                source,
-                len(wires),
-                len(tape.operations) + len(basis),
-                reader(row, basis),
-                readout,
-                noise=noise,
-                spread=shots**-0.5 if shots else 0.0,
-                **own,
-            )
-            for row in rows
+        own = facts | {"traced": None} if basis else facts  # A trace lacks the change of basis.
+        size = len(wires), len(tape.operations) + len(basis)
+        evaluations = [
+            Evaluation("pennylane", source, *size, reader(row, basis), readout, **own)
+            for row in range(tape.batch_size or 1)
         ]
 
-    def build(values: Sequence[Any]) -> tuple[Any, ...]:
-        pending, results = iter(values), []
-        for make in makers:
-            found = [make(next(pending)) for _ in rows]
+        def build(values: Sequence[Any]) -> Any:
+            found = list(map(make, values))
             result = found if tape.batch_size else found[0]
-            is_counts = isinstance(found[0], dict)
-            results.append(result if is_counts else _array(np.array(result), library))
-        return tuple(results)
+            return result if isinstance(found[0], dict) else _array(np.array(result), library)
 
-    is_known = not any(isinstance(one.readout, Opaque) for one in evaluations)
-    return Simulation(evaluations, build if is_known else None)
+        return Simulation(evaluations, None if isinstance(readout, Opaque) else build)
+
+    return joined(list(map(part, tape.measurements)), tuple)
 
 
 def _array(values: Any, library: str) -> Any:
@@ -219,9 +189,8 @@ def _array(values: Any, library: str) -> Any:
 def _bound(tape: Any, wires: list[Any], row: int) -> Bound:
     with repeatable():
         blocks = tape_blocks(tape, wires, False, row)
-    return Bound(
-        Reading(blocks_to_proto(Circuit(qubit_count=len(wires)), blocks, Graph(), ()), wires)
-    )
+    message = blocks_to_proto(Circuit(qubit_count=len(wires)), blocks, Graph(), ())
+    return Bound(Reading(message, wires))
 
 
 def _readout(

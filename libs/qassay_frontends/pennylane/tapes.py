@@ -9,6 +9,7 @@ from pennylane.ops.functions import bind_new_parameters
 
 from qassay_frontends.refusals import refuse
 from qassay_frontends.symbols import Symbol
+from qassay_wire.limits import MAX_QUBITS
 
 # These change how a QNode is run, and not what it computes.
 _NEUTRAL_TRANSFORMS = {
@@ -105,7 +106,7 @@ def wire_order(tape: Any, device_wires: Sequence[Any] | None) -> list[Any]:
     if device_wires is not None:
         return list(device_wires)
     wires = list(tape.wires)
-    is_numbered = all(hasattr(wire, "__index__") and 0 <= wire < 4096 for wire in wires)
+    is_numbered = all(hasattr(wire, "__index__") and 0 <= wire < MAX_QUBITS for wire in wires)
     return list(range(max(wires, default=-1) + 1)) if is_numbered else wires
 
 

@@ -6,7 +6,7 @@ import itertools
 import math
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import autoray  # type: ignore[import-untyped]
@@ -16,6 +16,7 @@ import pennylane as qml
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_engine.errors import QassayError
 from qassay_frontends.draws import Draws, same_draws_after
+from qassay_frontends.hooks import Function
 from qassay_frontends.pennylane.arguments import Calls, Leaf
 from qassay_frontends.pennylane.checking import check_trace
 from qassay_frontends.pennylane.gates import ArrayOfParameters, GateReader
@@ -29,10 +30,10 @@ from qassay_frontends.pennylane.tapes import (
     unchecked_norms,
     wire_order,
 )
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 from qassay_frontends.refusals import at_line, refuse
-from qassay_frontends.steps import Block, blocks_to_proto
-from qassay_frontends.symbols import Graph, Symbol, Symbols, Untraceable
+from qassay_frontends.steps import Block, angles_of, blocks_to_proto
+from qassay_frontends.symbols import Graph, Symbol, Symbols, Untraceable, entry_names
 from qassay_wire.limits import MAX_PARAMETERS
 
 LINE = "_qassay_line"
@@ -43,8 +44,6 @@ _CHECKED_RANGES = ((0.1, 0.9), (0.0, math.tau))
 
 autoray.register_backend(Symbol, "numpy")
 autoray.register_backend(Symbols, "numpy")
-
-_Build = Callable[..., Any]
 
 
 class _Run(NamedTuple):
@@ -72,8 +71,9 @@ def read_qnode(qnode: Any, calls: Calls) -> Reading:
     return reading._replace(noise=device_noise(qnode.device))
 
 
-def read_call(call: functools.partial[Any]) -> Reading:
-    """Likewise for a QNode that is bound to its arguments."""
+def read_call(given: Function) -> Reading:
+    """Reads a QNode that takes no arguments, or a `functools.partial` of one that does."""
+    call = given if isinstance(given, functools.partial) else functools.partial(given)
     qnode: Any = call.func
     calls = Calls(qnode.func)
     try:
@@ -95,7 +95,7 @@ def read_tape(tape: Any) -> Reading:
 
 
 class _Tracer:
-    def __init__(self, build: _Build, calls: Calls, device_wires: Sequence[Any] | None) -> None:
+    def __init__(self, build: Function, calls: Calls, device_wires: Sequence[Any] | None) -> None:
         self._build, self._calls, self._device_wires = build, calls, device_wires
         self._free_states = False
 
@@ -143,14 +143,9 @@ class _Tracer:
 
     def _trace(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
         graph = Graph()
-        symbols = [
-            graph.parameter(leaf.name + "".join(f"[{i}]" for i in index))
-            for leaf in leaves
-            for index in np.ndindex(leaf.shape)
-        ]
-        return graph, self._run(
-            _values(leaves, np.array(symbols, dtype=object).view(Symbols)), graph
-        )
+        names = (name for leaf in leaves for name in entry_names(leaf.name, leaf.shape))
+        symbols = np.array(list(map(graph.parameter, names)), dtype=object).view(Symbols)
+        return graph, self._run(_values(leaves, symbols), graph)
 
     def _trace_weights(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
         """Traces what is left once the data is known, or says which argument is at fault."""
@@ -184,7 +179,7 @@ class _Tracer:
     def _only_measured(leaves: Sequence[Leaf], graph: Graph, traced: _Run) -> set[str]:
         """Returns the plain arguments that go into the observable, and into no gate."""
         data = (np.array(item, object).flat for found in traced.observables for item in found.data)
-        measured = _sources(graph, itertools.chain.from_iterable(data))
+        measured = graph.parameters_in(itertools.chain.from_iterable(data))
         if not measured:
             return set()
         turning = _used(graph, traced.blocks)
@@ -204,7 +199,8 @@ class _Tracer:
             for scope in scopes
             if isinstance(scope.get("self"), HOLDS_ARRAY)
         ]
-        arrays += [error.array] if isinstance(error, ArrayOfParameters) else []
+        if isinstance(error, ArrayOfParameters):
+            arrays.append(error.array)
         is_discrete = isinstance(error, Untraceable) and error.discrete
         return (
             bool(self._calls.differentiated)  # The script trained others, and not this.
@@ -272,17 +268,8 @@ def _values(leaves: Sequence[Leaf], flat: Any) -> dict[str, Any]:
 
 
 def _used(graph: Graph, blocks: list[Block]) -> set[int]:
-    """Returns the nodes of the parameters that some angle depends on."""
-    return _sources(graph, (a for block in blocks for step in block.steps for a in step.angles))
-
-
-def _sources(graph: Graph, values: Iterable[Any]) -> set[int]:
-    nodes = {value.node for value in values if isinstance(value, Symbol)}
-    for node in reversed(range(len(graph.parameters), len(graph.nodes))):
-        kind, *operands = graph.nodes[node]
-        if node in nodes and kind != "constant":
-            nodes.update(operands)
-    return {node for node in nodes if node < len(graph.parameters)}
+    """Returns the indices of the parameters that some angle depends on."""
+    return graph.parameters_in(angles_of(blocks))
 
 
 @contextlib.contextmanager

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from qassay_frontends.qasm.budget import Budget
 from qassay_frontends.qasm.definitions import Custom
 from qassay_frontends.qasm.expressions import Node
 from qassay_frontends.qasm.gates import BUILTINS, Builtin, is_cnot, power
-from qassay_frontends.qasm.output import Output, unequal_lengths
+from qassay_frontends.qasm.output import require_distinct, unequal_lengths
 from qassay_frontends.qasm.scalars import whole
 from qassay_frontends.qasm.storage import Qubits, Scope, Variable
 from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.values import Evaluator
 from qassay_frontends.qasm.weights import Weights
+from qassay_frontends.refusals import counted
 from qassay_frontends.steps import Step, controlled, phase, powered
 
 _MAX_KNOWN_CALLS = 100_000
@@ -28,17 +28,14 @@ class Expander:
 
     def __init__(
         self,
-        version: int,
         evaluator: Evaluator,
-        output: Output,
-        budget: Budget,
         weights: Weights,
         run_body: Callable[[Custom, dict[str, Variable]], list[Step]],
     ) -> None:
         """`run_body` runs a custom gate's body with its arguments, and returns its steps."""
-        self._version, self._evaluator, self._output = version, evaluator, output
-        self._budget, self._weights, self._run_body = budget, weights, run_body
-        self._has_standard_phases = version == 3
+        self._evaluator, self._output = evaluator, evaluator.output
+        self._budget, self._weights, self._run_body = self._output.budget, weights, run_body
+        self._has_standard_phases = evaluator.version == 3
         self._phase_matters = False
         # The qubits of the operand lists that a flat file repeats, by each list's identity.
         self._known_qubits: dict[int, tuple[int, ...]] = {}
@@ -82,12 +79,11 @@ class Expander:
             operands, is_flat = operands[:control_count], False
         if (len(angles), len(operands)) != wanted:
             raise fault(
-                f"Here '{name:.80}' takes {_count(wanted[0], 'angle')} and "
-                f"{_count(wanted[1], 'qubit')}, but has {len(angles)} and {len(operands)}."
+                f"Here '{name:.80}' takes {counted(wanted[0], 'angle')} and "
+                f"{counted(wanted[1], 'qubit')}, but has {len(angles)} and {len(operands)}."
             )
         for qubits in _broadcast(operands):
-            if len(set(qubits)) < len(qubits):
-                raise fault(f"'{name:.80}' is given one qubit twice. Use distinct qubits.")
+            require_distinct(name, qubits)
             self._budget.spend(1 + len(qubits))
             yield self._modified(name, gate, angles, qubits, modifiers)
             if is_flat and all(o.single for o in operands) and all(map(_is_fixed, operand_nodes)):
@@ -162,7 +158,7 @@ class Expander:
             if self._phase_matters and gate.standard_phase:
                 if self._has_standard_phases:
                     steps.append(phase(gate.standard_phase(*angles)))
-                elif self._version == 3:
+                elif self._evaluator.version == 3:
                     self._output.warn("phase", _OLDER_U)
             return steps
         if gate.body is None:
@@ -192,7 +188,3 @@ def _is_fixed(operand: Node) -> bool:
         case ("hardware", _) | ("name", _) | ("index", ("name", _), [[("literal", _)]]):
             return True
     return False
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

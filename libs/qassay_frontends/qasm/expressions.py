@@ -70,10 +70,7 @@ class Expressions(Tokens):
 
     def range(self) -> Node:
         """Reads a range in its square brackets."""
-        self.expect("[")
-        node = self._selector()
-        self.expect("]")
-        return node
+        return self.between("[", self._selector, "]")
 
     def _selector(self) -> Node:
         """Reads what may stand in square brackets: an index, a set or a range."""
@@ -87,11 +84,7 @@ class Expressions(Tokens):
 
     def size(self) -> Node | None:
         """Reads an expression in square brackets, if one comes next."""
-        if not self.accept("["):
-            return None
-        size = self.expression()
-        self.expect("]")
-        return size
+        return self.between("[", self.expression, "]") if self.peek() == "[" else None
 
     def type(self) -> WrittenType:
         is_readonly = self.accept("readonly") or self.accept("const")
@@ -104,10 +97,7 @@ class Expressions(Tokens):
         if not self.accept("#"):
             return element._replace(lengths=[self.expression(), *self._further_lengths()])
         self.expect("dim")
-        self.expect("=")
-        rank = self.expression()
-        self.expect("]")
-        return element._replace(rank=rank)
+        return element._replace(rank=self.between("=", self.expression, "]"))
 
     def _further_lengths(self) -> list[Node]:
         if self.accept(","):
@@ -121,10 +111,7 @@ class Expressions(Tokens):
         kind = self.take()
         if kind != "complex" or not self.accept("["):
             return WrittenType(kind, self.size())
-        self.expect("float")
-        width = self.size()
-        self.expect("]")
-        return WrittenType(kind, width)
+        return WrittenType(kind, self.between("float", self.size, "]"))
 
     def number(self) -> int | float:
         text = self.take()
@@ -147,10 +134,8 @@ class Expressions(Tokens):
             return self._named()
         if self.accept("{"):
             return "list", self.items(self.expression, "}")
-        if self.accept("("):
-            node = self.expression()
-            self.expect(")")
-            return node
+        if text == "(":
+            return self.between("(", self.expression, ")")
         if text[:1] == "$" and text != "$":
             return "hardware", _number(self.take()[1:], text)
         if not _BIT_STRING.fullmatch(text):
@@ -169,11 +154,7 @@ class Expressions(Tokens):
 
     def _named(self) -> Node:
         if self.version == 3 and self.peek() in SCALAR_TYPES:
-            target = self._scalar()
-            self.expect("(")
-            node = self.expression()
-            self.expect(")")
-            return "cast", target, node
+            return "cast", self._scalar(), self.between("(", self.expression, ")")
         name = self.take()
         if name == "durationof" and self.skip_brackets("(", ")"):
             return "literal", DEVICE_TIME

@@ -7,6 +7,7 @@ import numpy as np
 
 from qassay_engine.angles import Angle
 from qassay_engine.gates import STANDARD_GATES
+from qassay_frontends.pauli_sums import PAULI_MATRICES
 from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.refusals import check_matrix_width, refuse
 from qassay_frontends.steps import Step, controlled, eigenphases, phase, powered
@@ -28,7 +29,6 @@ _STANDARD_PHASES: dict[str, Callable[..., Any]] = {
     "u2": lambda phi, lambda_: (phi + lambda_) / -2,
     "u3": lambda _theta, phi, lambda_: (phi + lambda_) / -2,
 }
-_PAULIS: dict[str, Any] = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
 
 
 class Builtin(NamedTuple):
@@ -181,7 +181,7 @@ def _factors(step: Step) -> Iterator[tuple[Any, Sequence[int], tuple[tuple[int, 
     for factor in STANDARD_GATES[step.value].factors(*map(Angle, step.angles)):
         pauli: Any = np.eye(1)
         for letter in factor.letters:
-            pauli = np.kron(_PAULIS[letter], pauli)
+            pauli = np.kron(PAULI_MATRICES[letter], pauli)
         half = factor.angle.offset / 2
         yield (
             np.cos(half) * np.eye(len(pauli)) - 1j * np.sin(half) * pauli,

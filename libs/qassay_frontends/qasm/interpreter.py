@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.budget import Budget
 from qassay_frontends.qasm.calls import Expander
 from qassay_frontends.qasm.definitions import (
     Custom,
@@ -21,7 +20,7 @@ from qassay_frontends.qasm.definitions import (
 from qassay_frontends.qasm.expressions import Node, WrittenType, root_name, walk
 from qassay_frontends.qasm.gates import BUILTINS, Builtin, matrix_step
 from qassay_frontends.qasm.includes import Includes
-from qassay_frontends.qasm.output import ONLY_GATES, Output
+from qassay_frontends.qasm.output import ONLY_GATES, ONLY_TOP_LEVEL, Output
 from qassay_frontends.qasm.scalars import Unknown, Word, cast, number, whole
 from qassay_frontends.qasm.storage import Cell, Scope, Variable, as_bits, forget, load
 from qassay_frontends.qasm.syntax import ParsedFile, Statement
@@ -69,17 +68,15 @@ class Interpreter:
         params: Mapping[str, Any],
         numbers_are_weights: bool,
     ) -> None:
-        self.budget = Budget()
+        self.output = Output()
+        self.budget = self.output.budget
         self.budget.allow_for(program.weight)
-        self.output = Output(self.budget)
         self.globals: Scope = Scope()
-        self.evaluator = Evaluator(program.version, self.output, self.budget, self)
+        self.evaluator = Evaluator(program.version, self.output, self)
         self.weights = Weights(self.output.graph, is_on=numbers_are_weights)
-        self.variables = Variables(self.evaluator, self.output, self.budget, self.weights, params)
+        self.variables = Variables(self.evaluator, self.weights, params)
         self.result_pragmas: list[tuple[int, str]] = []
-        self._expander = Expander(
-            program.version, self.evaluator, self.output, self.budget, self.weights, self._run_gate
-        )
+        self._expander = Expander(self.evaluator, self.weights, self._run_gate)
         self._includes = Includes(files, program.version, self.budget)
         self._gates: dict[str, Builtin | Custom | Subroutine] = dict(BUILTINS)
         self._path = ""
@@ -137,7 +134,7 @@ class Interpreter:
     ) -> _Jump | None:
         evaluator, output = self.evaluator, self.output
         if kind in _TOP_LEVEL_ONLY and scope is not self.globals:
-            raise fault("This must stand at the top level of the file. Move it there.")
+            raise fault(ONLY_TOP_LEVEL)
         if kind in _NOT_IN_GATES and output.gate_steps is not None:
             raise fault(ONLY_GATES)
         if kind != "directive":

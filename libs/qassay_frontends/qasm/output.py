@@ -13,6 +13,7 @@ from qassay_frontends.steps import Block, Step
 from qassay_wire.limits import MAX_GATES
 
 _MIXED_QUBITS = "Hardware qubits such as $0 and declared ones cannot be mixed."
+ONLY_TOP_LEVEL = "This must stand at the top level of the file. Move it there."
 ONLY_GATES = "A gate's body may hold only gates. Move this out of it."
 
 
@@ -26,13 +27,12 @@ class Output:
         warnings: The first on each topic.
     """
 
-    def __init__(self, budget: Budget) -> None:
-        self.message, self.graph = pb.Circuit(), WrappingGraph()
+    def __init__(self) -> None:
+        self.message, self.graph, self.budget = pb.Circuit(), WrappingGraph(), Budget()
         self.blocks: list[Block] = []
         self.line = 0
         self.gate_steps: list[Step] | None = None
         self.warnings: dict[str, str] = {}
-        self._budget = budget
         self._step_count = 0
 
     def warn(self, topic: str, text: str) -> None:
@@ -77,7 +77,7 @@ class Output:
         count = len(qubits.indices)
         if target and len(target.places) != count:
             raise unequal_lengths(sorted((count, len(target.places))))
-        self._budget.spend(count)
+        self.budget.spend(count)
         for place, qubit in enumerate(qubits.indices):
             cell, position = target.places[place] if target else (None, 0)
             if cell and cell.first_clbit is not None:
@@ -97,7 +97,7 @@ class Output:
             return
         named = dict.fromkeys(qubit for operand in operands for qubit in operand.indices)
         qubits = tuple(named if operands else range(self.message.qubit_count))
-        self._budget.spend(len(qubits))
+        self.budget.spend(len(qubits))
         directive = pb.Directive.Value(f"DIRECTIVE_{word.upper()}")
         for targets in [qubits] if word == "barrier" else [(qubit,) for qubit in qubits]:
             self.emit(word, [Step("directive", directive, targets)])
@@ -116,6 +116,11 @@ def check_reuse(blocks: Iterable[Block]) -> None:
                     "Keep one round of the circuit, and measure at its end."
                 )
                 raise at_line(error, line) from None
+
+
+def require_distinct(name: str, qubits: Sequence[int]) -> None:
+    if len(set(qubits)) < len(qubits):
+        raise fault(f"'{name:.80}' is given one qubit twice. Use distinct qubits.")
 
 
 def unequal_lengths(lengths: Sequence[int]) -> Exception:

@@ -93,7 +93,7 @@ def _describe_cost(response: BuildCircuitResponse, results: Sequence[Result]) ->
         listed = _listed([f"`{result.kind}` on line {result.line}" for result in others])
         response.assumptions.append(f"Results that are no expectation give no cost: {listed}.")
     if len(lines) > 1:
-        flags = _listed([f"-o '{_shown(text)}' (line {line})" for text, line in lines.items()])
+        flags = _listed([f"-o '{_cut(text)}' (line {line})" for text, line in lines.items()])
         response.cost_refusal = (
             f"The file asks for {len(lines)} expectations, and does not say which is the cost. "
             f"Choose one, or give a sum of them: {flags}."
@@ -126,20 +126,18 @@ def _describe_weights(response: BuildCircuitResponse, program: Program) -> None:
     named = {name for result in gradients for name in result.differentiated}
     data = [name for name in program.circuit.parameters if name.partition("[")[0] not in named]
     if 0 < len(data) < len(program.circuit.parameters):
-        evidence.line, evidence.detail = (
-            gradients[0].line,
-            "the inputs that the file differentiates",
-        )
+        evidence.line = gradients[0].line
+        evidence.detail = "the inputs that the file differentiates"
         response.inputs.extend(pb.ScriptInput(name=name) for name in data)
         response.assumptions.append(
             f"The file asks for no derivative by these inputs, so they hold data: {_listed(data)}."
         )
 
 
+def _cut(text: str) -> str:
+    return text if len(text) <= _MAX_SHOWN_LENGTH else f"{text[:_MAX_SHOWN_LENGTH]}…"
+
+
 def _listed(items: Sequence[str]) -> str:
     hidden = len(items) - _MAX_LISTED
     return ", ".join(items[:_MAX_LISTED]) + (f", and {hidden} more" if hidden > 0 else "")
-
-
-def _shown(text: str) -> str:
-    return text if len(text) <= _MAX_SHOWN_LENGTH else f"{text[:_MAX_SHOWN_LENGTH]}…"

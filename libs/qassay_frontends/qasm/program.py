@@ -14,7 +14,7 @@ from qassay_frontends.qasm.results import Result, read_result
 from qassay_frontends.qasm.syntax import ParsedFile, parse
 from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.refusals import at_line
-from qassay_frontends.steps import blocks_to_proto
+from qassay_frontends.steps import angles_of, blocks_to_proto
 from qassay_frontends.symbols import Untraceable
 
 
@@ -93,8 +93,7 @@ def read_program(
 def _finish(run: Interpreter, version: int) -> Program:
     output, inputs = run.output, run.variables.inputs
     results = [_result(run, line, text) for line, text in run.result_pragmas]
-    angles = (angle for block in output.blocks for step in block.steps for angle in step.angles)
-    start = run.weights.name_those_in(angles) if run.weights.is_on else {}
+    start = run.weights.name_those_in(angles_of(output.blocks)) if run.weights.is_on else {}
     order = [index for name in sorted(inputs) for index in inputs[name]]
     circuit = blocks_to_proto(output.message, output.blocks, output.graph, order or list(start))
     settable, warnings = run.variables.settable, list(output.warnings.values())

@@ -8,20 +8,16 @@ import numpy as np
 
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import IDENTITY, Pauli
-from qassay_frontends.pauli_sums import invalid_observable, terms_to_text
+from qassay_frontends.pauli_sums import PAULI_MATRICES, decompose, invalid_observable, terms_to_text
 from qassay_frontends.qasm.expressions import Expressions, Node
 from qassay_frontends.qasm.gates import braket_matrix
 from qassay_frontends.refusals import at_line
 from qassay_wire.limits import MAX_MATRIX_QUBITS, MAX_TERMS
 
 _MATRICES = {
-    "i": np.eye(2),
-    "x": np.array([[0, 1], [1, 0]]),
-    "y": np.array([[0, -1j], [1j, 0]]),
-    "z": np.diag([1, -1]),
+    **{letter.lower(): matrix for letter, matrix in PAULI_MATRICES.items()},
     "h": np.array([[1, 1], [1, -1]]) * math.sqrt(0.5),
 }
-_PAULIS = np.array([_MATRICES[name] for name in "ixyz"])
 
 _Terms = list[tuple[Pauli, complex]]
 
@@ -64,9 +60,7 @@ def read_result(
             return Result(kind, line, observables)
         if tokens.accept("adjoint_gradient"):
             tokens.expect("expectation")
-            tokens.expect("(")
-            observables = reader.observables()
-            tokens.expect(")")
+            observables = tokens.between("(", reader.observables, ")")
             names = [name for name in iter(lambda: _next_name(tokens), "") if name != "all"]
             return Result(kind, line, observables, names)
     except QassayError as error:
@@ -130,19 +124,15 @@ class _Reader(NamedTuple):
         if tokens.peek() not in _MATRICES:
             raise tokens.unexpected("x, y, z, h, i or hermitian")
         matrix = _MATRICES[tokens.take()]
-        is_enclosed = tokens.accept("(")
-        qubits = self._targets()
-        if is_enclosed:
-            tokens.expect(")")
-        return _Factor(matrix, qubits)
+        if tokens.peek() == "(":
+            return _Factor(matrix, tokens.between("(", self._targets, ")"))
+        return _Factor(matrix, self._targets())
 
     def _targets(self) -> Sequence[int]:
         if self.tokens.accept("all"):
             return range(self.qubit_count)
-        qubits = [*self.qubits_of(self.tokens.operand())]
-        while self.tokens.accept(","):
-            qubits += self.qubits_of(self.tokens.operand())
-        return qubits
+        operands = self.tokens.one_or_more(lambda: self.qubits_of(self.tokens.operand()))
+        return [qubit for qubits in operands for qubit in qubits]
 
 
 def _expand(scale: float, factors: Sequence[_Factor]) -> _Terms:
@@ -159,7 +149,6 @@ def _expand(scale: float, factors: Sequence[_Factor]) -> _Terms:
 
 
 def _decompose(factor: _Factor) -> _Terms:
-    """Takes the trace with I, X, Y and Z on one qubit after another."""
     matrix, qubits = factor
     if not 0 < len(qubits) <= MAX_MATRIX_QUBITS or matrix.shape != (2 ** len(qubits),) * 2:
         raise invalid_observable(
@@ -168,14 +157,7 @@ def _decompose(factor: _Factor) -> _Terms:
         )
     if not np.isfinite(matrix).all():
         raise invalid_observable("A matrix holds a number that is not finite. Check its entries.")
-    parts = matrix[None]
-    for _ in qubits:
-        half = parts.shape[1] // 2
-        blocks = parts.reshape(-1, 2, half, 2, half)
-        parts = np.einsum("pba,taibj->tpij", _PAULIS / 2, blocks).reshape(-1, half, half)
-    values = parts.reshape([4] * len(qubits))
-    kept = np.argwhere(np.abs(values) > 1e-14 * np.abs(values).max())
-    return [(Pauli.from_letters("".join("IXYZ"[k] for k in r), qubits), values[*r]) for r in kept]
+    return [(Pauli.from_letters(word, qubits), value) for word, value in decompose(matrix)]
 
 
 def _check_count(count: int) -> None:

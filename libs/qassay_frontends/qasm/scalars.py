@@ -17,9 +17,10 @@ from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.wrapping import WrappingGraph
 from qassay_frontends.refusals import refuse
 from qassay_frontends.symbols import Symbol
+from qassay_wire.limits import MAX_QUBITS
 
 SCALAR_TYPES = ("float", "angle", "int", "uint", "bool", "bit", "complex", "duration", "stretch")
-MAX_BITS = 4096
+MAX_BITS = MAX_QUBITS
 MACHINE_WIDTH = 64  # That of a type which names none.
 
 _NARROW_FLOATS: dict[int | None, Any] = {16: np.float16, 32: np.float32}
@@ -162,11 +163,10 @@ def width_of(kind: str, value: Any) -> int:
     if (count := whole(value)) < (0 if is_register else 1):
         raise fault(f"A value of type {kind} cannot have the size {count}.")
     if count > MAX_BITS:
-        raise QassayError(
-            "too_many_qubits" if is_register else "compile_error",
-            f"A {'circuit' if is_register else 'number'} may have up to {MAX_BITS} "
-            f"{'qubits or ' * is_register}bits, not {count}.",
-        )
+        if is_register:
+            message = f"A circuit may have up to {MAX_BITS} qubits or bits, not {count}."
+            raise QassayError("too_many_qubits", message)
+        raise fault(f"A number may have up to {MAX_BITS} bits, not {count}.")
     return count
 
 

@@ -114,10 +114,7 @@ class _Parser:
         return node
 
     def _condition(self) -> Node:
-        self._tokens.expect("(")
-        condition = self._tokens.expression()
-        self._tokens.expect(")")
-        return condition
+        return self._tokens.between("(", self._tokens.expression, ")")
 
     def _common(self) -> Node | None:
         """Reads a statement that both versions have."""
@@ -255,10 +252,7 @@ class _Parser:
         tokens.take()
         tokens.expect("(")
         rows = "".join(iter(tokens.take, ")"))
-        operands = [tokens.expression()]
-        while tokens.accept(","):
-            operands.append(tokens.expression())
-        return "unitary", rows, operands
+        return "unitary", rows, tokens.one_or_more(tokens.expression)
 
     def _subroutine(self) -> Node:
         """Reads a `def`, or an `extern`, which has no body and no names for its arguments."""
@@ -279,9 +273,8 @@ class _Parser:
         tokens = self._tokens
         if tokens.peek() not in ("qreg", "creg"):
             return tokens.type(), tokens.name() if is_named else ""
-        kind, name = "qubit" if tokens.take() == "qreg" else "bit", ""
-        if is_named:
-            name = tokens.name()
+        kind = "qubit" if tokens.take() == "qreg" else "bit"
+        name = tokens.name() if is_named else ""
         return WrittenType(kind, tokens.size()), name
 
     def _declaration(self) -> Node | None:

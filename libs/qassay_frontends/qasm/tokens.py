@@ -133,7 +133,8 @@ class Tokens:
         if found.startswith("/*"):
             return fault("This comment is never closed. End it with */.")
         # A missing semicolon belongs to the line before.
-        self.position -= wanted == "';'"
+        if wanted == "';'":
+            self.position -= 1
         return fault(f"Expected {wanted}, but found {repr(found[:40]) if found else 'the end'}.")
 
     def name(self) -> str:
@@ -150,6 +151,19 @@ class Tokens:
                 break
         self.expect(end)
         return items
+
+    def one_or_more(self, read: Callable[[], _Item]) -> list[_Item]:
+        """Reads items with commas between, and no closing token."""
+        items = [read()]
+        while self.accept(","):
+            items.append(read())
+        return items
+
+    def between(self, opening: str, read: Callable[[], _Item], closing: str) -> _Item:
+        self.expect(opening)
+        item = read()
+        self.expect(closing)
+        return item
 
     def skip_brackets(self, opening: str, closing: str) -> bool:
         """Passes over a pair of brackets and all that is in them, if they come next."""

@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from qassay_frontends.qasm.budget import Budget
 from qassay_frontends.qasm.expressions import Node, WrittenType, root_name, walk
 from qassay_frontends.qasm.functions import call_function
 from qassay_frontends.qasm.operators import binary, is_integer, unary
@@ -33,6 +32,7 @@ from qassay_frontends.qasm.storage import (
     shown_name,
 )
 from qassay_frontends.qasm.tokens import fault
+from qassay_frontends.refusals import counted
 
 _CONSTANTS = {
     **dict.fromkeys(("pi", "π"), math.pi),
@@ -55,10 +55,8 @@ class Subroutines(Protocol):
 class Evaluator:
     """Evaluates expressions to values, references, qubits, lists and ranges."""
 
-    def __init__(
-        self, version: int, output: Output, budget: Budget, subroutines: Subroutines
-    ) -> None:
-        self.version, self._output, self._budget = version, output, budget
+    def __init__(self, version: int, output: Output, subroutines: Subroutines) -> None:
+        self.version, self.output, self._budget = version, output, output.budget
         self._subroutines = subroutines
 
     def value(self, node: Node, scope: Scope, role: str = "") -> Any:
@@ -84,9 +82,9 @@ class Evaluator:
             case ("list", items):
                 return [self.value(item, scope, role) for item in items]
             case ("hardware", index):
-                return self._output.hardware_qubit(index)
+                return self.output.hardware_qubit(index)
             case ("measure", qubits):
-                return self._output.measure(self.qubits(qubits, scope), None)
+                return self.output.measure(self.qubits(qubits, scope), None)
         return self._range(node, scope)
 
     def reference(self, node: Node, scope: Scope, role: str = "") -> Any:
@@ -98,9 +96,10 @@ class Evaluator:
                         return level[name].content
                 if name in _CONSTANTS:
                     return _CONSTANTS[name]
-                hint = ". Parameters need `OPENQASM 3.0;` and `input float NAME;`"
-                hint *= self.version == 2 and bool(role)
-                raise fault(f"'{name:.80}' is not defined. Declare it first{hint}.")
+                message = f"'{name:.80}' is not defined. Declare it first."
+                if self.version == 2 and role:
+                    message += " Parameters need `OPENQASM 3.0;` and `input float NAME;`."
+                raise fault(message)
             case ("index", base, subscripts):
                 found = self.reference(base, scope, role)
                 for selectors in subscripts:
@@ -189,7 +188,7 @@ class Evaluator:
         # That importer has no variables, so only plain numbers can have been written for it.
         if quotient != a // b and all(node[0] != "name" for node in walk([first, last])):
             raise fault(f"{rule}, which Qiskit's importer rounds to {a // b}. {advice}")
-        self._output.warn("division", f"{rule}. {advice}")
+        self.output.warn("division", f"{rule}. {advice}")
 
     def _range(self, node: Node, scope: Scope, length: int | None = None) -> range:
         """Both ends are included. Within a length they may be open, or count from the end."""
@@ -216,7 +215,7 @@ class Evaluator:
         shape = found.shape if is_array else (len(found[0]),)
         if not 0 < len(selectors) <= len(shape):
             raise fault(
-                f"{shown_name(name)} has {len(shape)} dimension{'s' * (len(shape) > 1)}, "
+                f"{shown_name(name)} has {counted(len(shape), 'dimension')}, "
                 f"but is given {len(selectors)} indices."
             )
         selections = [

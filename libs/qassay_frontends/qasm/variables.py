@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from qassay_frontends.qasm.budget import Budget
 from qassay_frontends.qasm.expressions import Node, WrittenType, root_name
 from qassay_frontends.qasm.operators import binary
-from qassay_frontends.qasm.output import Output
+from qassay_frontends.qasm.output import ONLY_TOP_LEVEL, require_distinct
 from qassay_frontends.qasm.scalars import (
     DEVICE_TIME,
     Duration,
@@ -38,7 +37,7 @@ from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.values import Evaluator, element_count, role_of
 from qassay_frontends.qasm.weights import Weights
 from qassay_frontends.refusals import refuse
-from qassay_frontends.symbols import Symbol
+from qassay_frontends.symbols import Symbol, entry_names
 from qassay_wire.limits import MAX_PARAMETERS
 
 _SETTABLE_KINDS = ("", "float", "angle", "int", "uint", "bit")
@@ -54,15 +53,9 @@ class Variables:
         settable: The top-level constants and whole inputs, with their values as numbers.
     """
 
-    def __init__(
-        self,
-        evaluator: Evaluator,
-        output: Output,
-        budget: Budget,
-        weights: Weights,
-        params: Mapping[str, Any],
-    ) -> None:
-        self._evaluator, self._output, self._budget = evaluator, output, budget
+    def __init__(self, evaluator: Evaluator, weights: Weights, params: Mapping[str, Any]) -> None:
+        self._evaluator, self._output = evaluator, evaluator.output
+        self._budget = self._output.budget
         self._weights, self._params = weights, params
         self.inputs: dict[str, range] = {}
         self.settable: dict[str, Any] = {}
@@ -73,7 +66,7 @@ class Variables:
         """Declares qubits or a variable. `role` is `input`, `output`, `const` or empty."""
         is_global, held = len(scope.maps) == 1, self._evaluator.type(written, scope)
         if not is_global and (role == "input" or held.kind == "qubit"):
-            raise fault("This must stand at the top level of the file. Move it there.")
+            raise fault(ONLY_TOP_LEVEL)
         count = 1 if held.width is None else held.width
         if held.kind == "qubit":
             indices = self._output.add_register(name, "qubit", count)
@@ -106,8 +99,7 @@ class Variables:
         if not 0 < count <= MAX_PARAMETERS - start:
             raise refuse(f"A program may have 1 to {MAX_PARAMETERS:,} parameters in an input.")
         self.inputs[name] = range(start, start + count)
-        names = (name + "".join(f"[{index}]" for index in place) for place in np.ndindex(shape))
-        symbols = map(graph.parameter, names)
+        symbols = map(graph.parameter, entry_names(name, shape))
         return map(FreeAngle, symbols) if held.kind == "angle" else symbols
 
     def assign(self, target: Node, symbol: str, node: Node, scope: Scope) -> None:
@@ -161,8 +153,7 @@ class Variables:
             names[formal] = variable
         qubits = [q for v in bound if isinstance(v.content, Qubits) for q in v.content.indices]
         self._budget.spend(len(qubits) // 16)
-        if len(set(qubits)) < len(qubits):
-            raise fault(f"'{name:.80}' is given one qubit twice. Use distinct qubits.")
+        require_distinct(name, qubits)
         return bound
 
     def _array_argument(
@@ -199,10 +190,8 @@ def _missing(name: str, role: str, held: Type, shape: tuple[int, ...]) -> Unknow
     if held.kind == "stretch":
         return DEVICE_TIME
     if role != "input":
-        cause, advice = (
-            f"'{name:.80}', which has no value yet",
-            "Assign one, or make it an `input`.",
-        )
+        cause = f"'{name:.80}', which has no value yet"
+        advice = "Assign one, or make it an `input`."
     elif shape or held.kind not in _SETTABLE_KINDS:
         cause = f"the input '{name:.80}', which is neither real nor a single whole number"
         advice = "Declare it as a float, or assign it in the file."

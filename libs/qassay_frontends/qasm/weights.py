@@ -55,12 +55,7 @@ class Weights:
 
         An exporter may pass numbers to a gate that ignores them, and those are no weights.
         """
-        nodes = self._graph.nodes
-        reached = {angle.node for angle in angles if isinstance(angle, Symbol)}
-        for node in reversed(range(len(nodes))):
-            if node in reached and nodes[node][0] not in ("parameter", "constant"):
-                reached.update(nodes[node][1:])
-        used = sorted(nodes[node][1] for node in reached if nodes[node][0] == "parameter")
+        used = sorted(self._graph.parameters_in(angles))
         for place, index in enumerate(used):
             self._graph.parameters[index] = f"w[{place}]"
         return {index: self._values[index] for index in used}

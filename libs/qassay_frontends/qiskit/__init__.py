@@ -5,6 +5,7 @@ from qassay_frontends.record import FrontEnd
 FRONT_END = FrontEnd(
     name="qiskit",
     distribution="qiskit",
+    accepted="a Qiskit QuantumCircuit",
     circuit_classes=["qiskit.QuantumCircuit"],
     operator_classes=[
         "qiskit.quantum_info.SparsePauliOp",

@@ -1,7 +1,7 @@
 """Hooks on the optimizers and models of qiskit-algorithms and the libraries that copy them."""
 
-import functools
 import sys
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit import lineage, reading
 from qassay_frontends.qiskit.observables import observable_to_text
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 from qassay_frontends.watching import Watcher
 from qassay_frontends.weights import call_objective, nudged
 
@@ -24,11 +24,9 @@ _UNREADABLE = {
 
 def watch(watcher: Watcher) -> None:
     for library in _LIBRARIES:
-        hooks.after_import(f"{library}.optimizers", functools.partial(_watch_optimizers, watcher))
-    hooks.after_import("qiskit_algorithms", functools.partial(_watch_unreadable, watcher))
-    hooks.after_import(
-        "qiskit_machine_learning.neural_networks", functools.partial(_watch_networks, watcher)
-    )
+        hooks.after_import(f"{library}.optimizers", partial(_watch_optimizers, watcher))
+    hooks.after_import("qiskit_algorithms", partial(_watch_unreadable, watcher))
+    hooks.after_import("qiskit_machine_learning.neural_networks", partial(_watch_networks, watcher))
 
 
 def _watch_optimizers(watcher: Watcher, optimizers: Any) -> None:
@@ -59,30 +57,24 @@ def _watch_optimizers(watcher: Watcher, optimizers: Any) -> None:
 
 
 def _watch_unreadable(watcher: Watcher, algorithms: Any) -> None:
-    def wrap(reason: str, original: Function) -> Function:
-        def refused(*args: Any, **kwargs: Any) -> Any:
-            return watcher.refuse(reason, lambda: original(*args, **kwargs))
-
-        return refused
+    def refuse(reason: str, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        return watcher.refuse(reason, lambda: original(*args, **kwargs))
 
     modules = (algorithms, sys.modules.get("qiskit_algorithms.time_evolvers.variational"))
     for name, reason in _UNREADABLE.items():
         kind, _, method = name.partition(".")
         if owner := next(filter(None, (getattr(module, kind, None) for module in modules)), None):
-            hooks.replace(owner, method, functools.partial(wrap, reason))
+            hooks.intercept(owner, method, refuse, reason)
 
 
 def _watch_networks(watcher: Watcher, networks: Any) -> None:
-    def wrap(original: Function) -> Function:
-        def create(network: Any, *args: Any, **kwargs: Any) -> None:
-            lineage.mark_as_data(kwargs.get("input_params") or ())
-            original(network, *args, **kwargs)
-            watcher.show("qiskit", type(network).__name__, functools.cache(lambda: _read(network)))
-
-        return create
+    def create(original: Function, network: Any, /, *args: Any, **kwargs: Any) -> None:
+        lineage.mark_as_data(kwargs.get("input_params") or ())
+        original(network, *args, **kwargs)
+        watcher.show("qiskit", type(network).__name__, cache(lambda: _read(network)))
 
     for kind in (networks.EstimatorQNN, networks.SamplerQNN):
-        hooks.replace(kind, "__init__", wrap)
+        hooks.intercept(kind, "__init__", create)
 
 
 def _read(network: Any) -> Reading:
@@ -93,4 +85,4 @@ def _read(network: Any) -> Reading:
     if not operators:
         return found
     mean = SparsePauliOp.sum(operators) / len(operators)
-    return found._replace(observable=functools.partial(observable_to_text, mean))
+    return found._replace(observable=partial(observable_to_text, mean))

@@ -22,7 +22,7 @@ from qassay_frontends.watching import (
     Simulation,
     State,
     Watcher,
-    simulating,
+    hook_simulator,
 )
 
 _BACKENDS = {
@@ -39,27 +39,25 @@ _Entries = Callable[[Any], dict[str, Any]]
 
 def watch(watcher: Watcher, states: RecentStates) -> None:
     def hook(name: str, module: Any) -> None:
-        hooks.replace(getattr(module, name), "run", simulating(watcher, partial(_run, states)))
+        hook_simulator(watcher, getattr(module, name), "run", partial(_run, states))
 
     for module, name in _BACKENDS.items():
         hooks.after_import(module, partial(hook, name))
     for owner in (qiskit, qiskit.compiler):
-        hooks.replace(owner, "transpile", partial(_untranspiled, watcher, 0))
+        hooks.intercept(owner, "transpile", _transpile, watcher, 0)
     for owner in (qiskit.transpiler.PassManager, qiskit.transpiler.StagedPassManager):
-        hooks.replace(owner, "run", partial(_untranspiled, watcher, 1))
+        hooks.intercept(owner, "run", _transpile, watcher, 1)
 
 
-def _untranspiled(watcher: Watcher, place: int, original: Function) -> Function:
-    """The transpiler merges numbers into angles that no longer show which weight is which."""
-
-    def transpile(*args: Any, **kwargs: Any) -> Any:
-        if not watcher.is_probing:
-            return original(*args, **kwargs)
-        circuits = args[place] if len(args) > place else kwargs["circuits"]
-        is_one = isinstance(circuits, QuantumCircuit)
-        return circuits.copy() if is_one else [circuit.copy() for circuit in circuits]
-
-    return transpile
+def _transpile(
+    watcher: Watcher, place: int, original: Function, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Skips transpiling during a probe, since merged angles would hide which weight is which."""
+    if not watcher.is_probing:
+        return original(*args, **kwargs)
+    circuits = args[place] if len(args) > place else kwargs["circuits"]
+    is_one = isinstance(circuits, QuantumCircuit)
+    return circuits.copy() if is_one else [circuit.copy() for circuit in circuits]
 
 
 def _run(

@@ -38,16 +38,16 @@ def track() -> None:
     _data.clear()
     _feature_maps.clear()
     mixers.clear()
-    hooks.replace(library, "qaoa_ansatz", _mixing)
-    hooks.replace(library.QAOAAnsatz, "__init__", _mixing)
+    hooks.intercept(library, "qaoa_ansatz", _note_mixer)
+    hooks.intercept(library.QAOAAnsatz, "__init__", _note_mixer)
     hooks.replace(QuantumCircuit, "assign_parameters", _assigning)
     hooks.replace(QuantumCircuit, "compose", _composing)
     for name in ("to_gate", "to_instruction"):
-        hooks.replace(QuantumCircuit, name, _wrapping)
+        hooks.intercept(QuantumCircuit, name, _note_part)
     for module in (library, library.data_preparation):
         for name in _FEATURE_MAPS:
-            hooks.replace(module, name, _mapping_features)
-    hooks.replace(library.PauliFeatureMap, "__init__", _creating_feature_map)
+            hooks.intercept(module, name, _note_data)
+    hooks.intercept(library.PauliFeatureMap, "__init__", _note_feature_map)
 
 
 def mark_as_data(parameters: Iterable[Parameter]) -> None:
@@ -123,37 +123,25 @@ def _composing(original: Function) -> Function:
     return compose
 
 
-def _wrapping(original: Function) -> Function:
-    def wrap(self: Any, *args: Any, **kwargs: Any) -> Any:
-        _mark_as_part(self)
-        return original(self, *args, **kwargs)
-
-    return wrap
+def _note_part(original: Function, circuit: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _mark_as_part(circuit)
+    return original(circuit, *args, **kwargs)
 
 
-def _mixing(original: Function) -> Function:
-    def create(*args: Any, **kwargs: Any) -> Any:
-        result = original(*args, **kwargs)
-        mixer = inspect.signature(original).bind(*args, **kwargs).arguments.get("mixer_operator")
-        if mixer is not None:
-            mixers.append(mixer)
-        return result
-
-    return create
+def _note_mixer(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    result = original(*args, **kwargs)
+    mixer = inspect.signature(original).bind(*args, **kwargs).arguments.get("mixer_operator")
+    if mixer is not None:
+        mixers.append(mixer)
+    return result
 
 
-def _mapping_features(original: Function) -> Function:
-    def feature_map(*args: Any, **kwargs: Any) -> Any:
-        circuit = original(*args, **kwargs)
-        _data.update(circuit.parameters)
-        return circuit
-
-    return feature_map
+def _note_data(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    circuit = original(*args, **kwargs)
+    _data.update(circuit.parameters)
+    return circuit
 
 
-def _creating_feature_map(original: Function) -> Function:
-    def create(self: Any, *args: Any, **kwargs: Any) -> None:
-        original(self, *args, **kwargs)
-        _feature_maps.append(self)
-
-    return create
+def _note_feature_map(original: Function, circuit: Any, /, *args: Any, **kwargs: Any) -> None:
+    original(circuit, *args, **kwargs)
+    _feature_maps.append(circuit)

@@ -8,7 +8,6 @@ their lengths ever differ, something got past the wrappers, and the lines become
 import functools
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -16,6 +15,7 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.circuit.library import BlueprintCircuit
 from qiskit.circuit.quantumcircuitdata import QuantumCircuitData
 
+from qassay_frontends.hooks import Function
 from qassay_frontends.lines import line_of
 
 Lines = list[int | None]
@@ -102,10 +102,7 @@ class _DataSetter:
         circuit.__dict__.setdefault(_CREATED, line)
 
 
-_Method = Callable[..., Any]
-
-
-def _append(original: _Method) -> _Method:
+def _append(original: Function) -> Function:
     def wrapper(self: QuantumCircuit, *args: Any, **kwargs: Any) -> Any:
         lines = _aligned(self)
         result = original(self, *args, **kwargs)
@@ -115,7 +112,7 @@ def _append(original: _Method) -> _Method:
     return wrapper
 
 
-def _pop(original: _Method) -> _Method:
+def _pop(original: Function) -> Function:
     def wrapper(self: QuantumCircuit) -> Any:
         lines = _aligned(self)
         result = original(self)
@@ -125,7 +122,7 @@ def _pop(original: _Method) -> _Method:
     return wrapper
 
 
-def _assign_data(original: _Method) -> _Method:
+def _assign_data(original: Function) -> Function:
     def wrapper(self: QuantumCircuit, *args: Any) -> None:
         original(self, *args)
         self.__dict__[_LINES] = [_current_line()] * len(self._data)
@@ -133,7 +130,7 @@ def _assign_data(original: _Method) -> _Method:
     return wrapper
 
 
-def _compose(original: _Method) -> _Method:
+def _compose(original: Function) -> Function:
     def wrapper(
         self: QuantumCircuit,
         other: Any,
@@ -162,7 +159,7 @@ def _compose(original: _Method) -> _Method:
     return wrapper
 
 
-def _derive(original: _Method, step: int = 1) -> _Method:
+def _derive(original: Function, step: int = 1) -> Function:
     """Wraps a method whose result has the same instructions, in order or reversed."""
 
     def wrapper(self: QuantumCircuit, *args: Any, **kwargs: Any) -> Any:
@@ -173,7 +170,7 @@ def _derive(original: _Method, step: int = 1) -> _Method:
     return wrapper
 
 
-def _remove_final(original: _Method) -> _Method:
+def _remove_final(original: Function) -> Function:
     # Qiskit rebuilds the circuit in another order, but like instructions keep theirs.
     def wrapper(self: QuantumCircuit, inplace: bool = True) -> Any:
         queues: dict[object, deque[int | None]] = defaultdict(deque)
@@ -188,7 +185,7 @@ def _remove_final(original: _Method) -> _Method:
     return wrapper
 
 
-def _set_item(original: _Method) -> _Method:
+def _set_item(original: Function) -> Function:
     def wrapper(self: QuantumCircuitData, key: Any, value: Any) -> None:
         lines = _aligned(self._circuit)
         original(self, key, value)
@@ -197,7 +194,7 @@ def _set_item(original: _Method) -> _Method:
     return wrapper
 
 
-def _delete_item(original: _Method) -> _Method:
+def _delete_item(original: Function) -> Function:
     def wrapper(self: QuantumCircuitData, key: Any) -> None:
         lines = _aligned(self._circuit)
         original(self, key)
@@ -206,7 +203,7 @@ def _delete_item(original: _Method) -> _Method:
     return wrapper
 
 
-def _insert(original: _Method) -> _Method:
+def _insert(original: Function) -> Function:
     def wrapper(self: QuantumCircuitData, index: int, value: Any) -> None:
         # First, because Qiskit grows the data and then sets the item.
         _aligned(self._circuit).insert(index, _current_line())
@@ -215,7 +212,7 @@ def _insert(original: _Method) -> _Method:
     return wrapper
 
 
-def _sort(original: _Method) -> _Method:
+def _sort(original: Function) -> Function:
     def wrapper(self: QuantumCircuitData, *args: Any, **kwargs: Any) -> None:
         self._circuit.__dict__[_LINES] = None
         original(self, *args, **kwargs)

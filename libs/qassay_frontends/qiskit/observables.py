@@ -4,15 +4,14 @@ from qiskit import quantum_info
 
 from qassay_engine.pauli import Pauli
 from qassay_frontends.pauli_sums import invalid_observable, terms_to_text
+from qassay_wire.limits import MAX_TERMS
 
-_MAX_EXPANDED_TERMS = 2**17
 
-
-def observable_to_text(operator: object) -> str:
-    """Returns the canonical text of an operator.
+def observable_to_text(operator: object, qubits: object = ()) -> str:
+    """Returns the canonical text of a `SparsePauliOp`, `Pauli` or `SparseObservable`.
 
     Args:
-        operator: A `SparsePauliOp`, `Pauli` or `SparseObservable`.
+        qubits: Ignored, since Qiskit's operators number their own.
 
     Raises:
         QassayError: `invalid_observable` at column 0, if it is of another type, is zero, or
@@ -33,8 +32,8 @@ def observable_to_text(operator: object) -> str:
             "SparsePauliOp.from_operator converts a matrix."
         )
     return terms_to_text(
-        (Pauli.from_letters(letters, map(int, qubits)), coefficient)
-        for letters, qubits, coefficient in operator.to_sparse_list()  # type: ignore[attr-defined]
+        (Pauli.from_letters(letters, map(int, places)), coefficient)
+        for letters, places, coefficient in operator.to_sparse_list()  # type: ignore[attr-defined]
     )
 
 
@@ -43,9 +42,9 @@ def _expand_projectors(operator: quantum_info.SparseObservable) -> quantum_info.
         2 ** sum(letter not in "XYZ" for letter in letters)
         for letters, _, _ in operator.to_sparse_list()
     )
-    if count > max(_MAX_EXPANDED_TERMS, operator.num_terms):
+    if count > max(MAX_TERMS, operator.num_terms):
         raise invalid_observable(
-            f"The observable's projectors expand to over {_MAX_EXPANDED_TERMS:,} Pauli strings. "
+            f"The observable's projectors expand to over {MAX_TERMS:,} Pauli strings. "
             "Put projectors on fewer qubits."
         )
     return operator.as_paulis()

@@ -1,6 +1,5 @@
 """Hooks on the estimators and samplers of Qiskit, Aer, IBM's runtime and the learning library."""
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -25,7 +24,8 @@ from qassay_frontends.watching import (
     Outcomes,
     Simulation,
     Watcher,
-    simulating,
+    hook_simulator,
+    joined,
 )
 
 # Any other primitive may do more than measure, as CVaR's does, and is read through these.
@@ -36,8 +36,6 @@ _MODULES = (
     "qiskit_machine_learning.primitives",
 )
 _USUAL_SHOTS = 1024
-
-_Part = tuple[list[Evaluation], Callable[[Sequence[Any]], Any]]
 
 
 def watch(watcher: Watcher) -> None:
@@ -52,11 +50,9 @@ def watch(watcher: Watcher) -> None:
     def hook(module: Any) -> None:
         for base, describe in kinds.items():
             for kind in set(_subclasses(base)):
-                if (
-                    kind.__module__.startswith(f"{module.__name__}.")
-                    and ".base" not in kind.__module__
-                ):
-                    hooks.replace(kind, "run", simulating(watcher, describe))
+                home = kind.__module__
+                if home.startswith(f"{module.__name__}.") and ".base" not in home:
+                    hook_simulator(watcher, kind, "run", describe)
 
     for name in _MODULES:
         hooks.after_import(name, hook)
@@ -99,13 +95,8 @@ def _setting(primitive: Any, name: str) -> Any:
     return next((value for value in values if isinstance(value, int | float)), None)
 
 
-def _joined(parts: list[_Part], finish: Callable[[list[Any]], Any]) -> Simulation:
-    def build(values: Sequence[Any]) -> Any:
-        pending = iter(values)
-        results = [make([next(pending) for _ in found]) for found, make in parts]
-        return finished_job(finish(results))
-
-    return Simulation([one for found, _ in parts for one in found], build)
+def _job_v2(results: list[Any]) -> Any:
+    return finished_job(primitives.PrimitiveResult(results, metadata={"version": 2}))
 
 
 def _at_each_point(pub: Any, **facts: Any) -> Any:
@@ -121,11 +112,12 @@ def _estimate(estimator: Any, pubs: Any, *, precision: Any = None, **_: Any) -> 
     precision = _setting(estimator, "default_precision") if precision is None else precision
     facts = _facts(estimator)
 
-    def part(pub: Any) -> _Part:
+    def part(pub: Any) -> Simulation:
         points = _at_each_point(pub, spread=pub.precision or 0.0, **facts)
         readouts = np.empty(pub.observables.shape, dtype=object)
         for index in np.ndindex(readouts.shape):
-            readouts[index] = expectation_of(_operator(pub.observables[index]))
+            terms = list(pub.observables[index].items())
+            readouts[index] = expectation_of(SparseObservable.from_list(terms))
         pairs = zip(*(side.flat for side in np.broadcast_arrays(points, readouts)), strict=True)
 
         def make(values: Sequence[float]) -> Any:
@@ -133,14 +125,9 @@ def _estimate(estimator: Any, pubs: Any, *, precision: Any = None, **_: Any) -> 
             data = primitives.DataBin(evs=evs, stds=np.zeros_like(evs), shape=pub.shape)
             return primitives.PubResult(data, _metadata(pub, target_precision=pub.precision))
 
-        return [point._replace(readout=readout) for point, readout in pairs], make
+        return Simulation([point._replace(readout=readout) for point, readout in pairs], make)
 
-    parts = [part(EstimatorPub.coerce(pub, precision)) for pub in pubs]
-    return _joined(parts, functools.partial(primitives.PrimitiveResult, metadata={"version": 2}))
-
-
-def _operator(terms: dict[str, float]) -> Any:
-    return SparseObservable.from_list(list(terms.items()))
+    return joined([part(EstimatorPub.coerce(pub, precision)) for pub in pubs], _job_v2)
 
 
 def _metadata(pub: Any, **more: Any) -> dict[str, Any]:
@@ -150,9 +137,9 @@ def _metadata(pub: Any, **more: Any) -> dict[str, Any]:
 def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> Simulation:
     shots, facts = shots or _setting(sampler, "default_shots") or _USUAL_SHOTS, _facts(sampler)
 
-    def part(pub: Any) -> _Part:
+    def part(pub: Any) -> Simulation:
         readout, to_clbits = measurement_of(pub.circuit, pub.shots)
-        points = _at_each_point(pub, spread=pub.shots**-0.5, **facts)
+        points = _at_each_point(pub, readout=readout, spread=pub.shots**-0.5, **facts)
         registers = {
             register.name: [pub.circuit.find_bit(bit).index for bit in register]
             for register in pub.circuit.cregs
@@ -168,10 +155,9 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
             data = primitives.DataBin(**arrays, shape=pub.shape)
             return primitives.SamplerPubResult(data, _metadata(pub, shots=pub.shots))
 
-        return [point._replace(readout=readout) for point in points.flat], make
+        return Simulation(list(points.flat), make)
 
-    parts = [part(SamplerPub.coerce(pub, shots)) for pub in pubs]
-    return _joined(parts, functools.partial(primitives.PrimitiveResult, metadata={"version": 2}))
+    return joined([part(SamplerPub.coerce(pub, shots)) for pub in pubs], _job_v2)
 
 
 def measurement_of(
@@ -225,14 +211,14 @@ def _sample_v1(
 ) -> Simulation:
     circuits = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
 
-    def part(point: Evaluation, circuit: QuantumCircuit) -> _Part:
+    def part(point: Evaluation, circuit: QuantumCircuit) -> Simulation:
         readout, to_clbits = measurement_of(circuit, _USUAL_SHOTS)
 
         def make(values: Sequence[Outcomes]) -> Any:
             keys = (f"{n:0{circuit.num_clbits}b}" for n in outcome_numbers(to_clbits(values[0])))
             return QuasiDistribution(dict(zip(keys, values[0].probabilities, strict=True)))
 
-        return [point._replace(readout=readout)], make
+        return Simulation([point._replace(readout=readout)], make)
 
     parts = list(map(part, _points_v1(sampler, circuits, parameter_values, options), circuits))
-    return _joined(parts, lambda found: primitives.SamplerResult(found, [{} for _ in found]))
+    return joined(parts, lambda r: finished_job(primitives.SamplerResult(r, [{} for _ in r])))

@@ -1,6 +1,6 @@
 """Qiskit's `record.Reader`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from qiskit import QiskitError, QuantumCircuit
@@ -10,16 +10,18 @@ from qassay_frontends.qiskit import (
     backends,
     lineage,
     lines,
-    observables,
     primitives,
     reading,
     states,
 )
-from qassay_frontends.record import Outline, Reading
+from qassay_frontends.qiskit.observables import observable_to_text
+from qassay_frontends.readings import Outline, Reading
 from qassay_frontends.watching import RecentStates, Watcher
 
+__all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
 
-def track(path: str) -> None:
+
+def track_script(path: str) -> None:
     lines.track_script(path)
     lineage.track()
 
@@ -47,11 +49,3 @@ def outline(circuit: QuantumCircuit, namespace: Mapping[str, Any]) -> Outline:
 
 def read(circuit: QuantumCircuit, namespace: Mapping[str, Any] | None = None) -> Reading:
     return reading.read(circuit, with_lines=namespace is not None)
-
-
-def observable_to_text(operator: Any, qubits: Sequence[object]) -> str:
-    return observables.observable_to_text(operator)
-
-
-def written_numbers(qubits: Sequence[object]) -> Sequence[int]:
-    return ()

@@ -10,8 +10,8 @@ from qassay_frontends.qiskit import lineage
 from qassay_frontends.qiskit.circuits import circuit_to_proto
 from qassay_frontends.qiskit.lines import instruction_lines
 from qassay_frontends.qiskit.observables import observable_to_text
-from qassay_frontends.record import Reading
-from qassay_frontends.watching import Bound, Evaluation, Expectation, Opaque
+from qassay_frontends.readings import Reading
+from qassay_frontends.watching import Bound, Evaluation, Expectation
 
 
 def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> Reading:
@@ -23,8 +23,10 @@ def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> Reading:
     )
 
 
-def evaluation_of(circuit: QuantumCircuit, values: Sequence[Any] = (), **facts: Any) -> Evaluation:
-    """Returns a circuit at some values of its parameters. The caller sets the readout."""
+def evaluation_of(
+    circuit: QuantumCircuit, values: Sequence[Any] = (), readout: Any = None, **facts: Any
+) -> Evaluation:
+    """Returns a circuit at some values of its parameters. The readout may be set later."""
     given: Mapping[Parameter, Any] = dict(zip(circuit.parameters, values, strict=True))
     source, template = circuit, circuit.copy()
     if origin := lineage.origin_of(circuit):
@@ -45,7 +47,7 @@ def evaluation_of(circuit: QuantumCircuit, values: Sequence[Any] = (), **facts: 
         return {p.name: complex(given[p]).real for p in order if p in given}
 
     size = circuit.num_qubits, len(template)
-    return Evaluation("qiskit", source, *size, bound, Opaque(""), named_values, **facts)
+    return Evaluation("qiskit", source, *size, bound, readout, named_values, **facts)
 
 
 def expectation_of(operator: Any, qubits: Sequence[int] | None = None, width: int = 0) -> Any:

@@ -1,6 +1,7 @@
 """Hooks on `Statevector` and its kin, which simulate a circuit as they are made."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
 from qassay_frontends.watching import (
+    WHOLE_MATRIX,
     Distribution,
-    Opaque,
     RecentStates,
     Simulation,
     State,
@@ -25,9 +26,9 @@ def watch(watcher: Watcher, states: RecentStates) -> None:
     for kind in (Statevector, DensityMatrix):
         hooks.replace(kind, "from_instruction", library.preparing)
         hooks.replace(kind, "evolve", library.evolving)
-        hooks.replace(kind, "expectation_value", library.reading(_expectation))
-        hooks.replace(kind, "probabilities", library.reading(_probabilities))
-        hooks.replace(kind, "sample_memory", library.reading(_samples))
+        hooks.intercept(kind, "expectation_value", library.read, _expectation)
+        hooks.intercept(kind, "probabilities", library.read, _probabilities)
+        hooks.intercept(kind, "sample_memory", library.read, _samples)
     hooks.replace(Operator, "__init__", library.taking_matrix)
 
 
@@ -46,9 +47,9 @@ class _Library:
 
     def evolving(self, original: Function) -> Function:
         def evolve(state: Any, other: Any, qargs: Any = None) -> Any:
-            before = None if self._watcher.is_passive else self._states.origin(state.data)
             if self._watcher.is_passive or not isinstance(other, QuantumCircuit):
                 return original(state, other, qargs)
+            before = self._states.origin(state.data)
             if before is None and not isinstance(state, Statevector):
                 return original(state, other, qargs)
             if before is None and abs(state.data[0]) == 1 and qargs is None:
@@ -61,39 +62,30 @@ class _Library:
 
     def _simulate(self, kind: type, circuit: QuantumCircuit, run: Callable[[], Any]) -> Any:
         def describe() -> Simulation:
-            readout = State(tuple(range(circuit.num_qubits)))
-            found = evaluation_of(circuit)._replace(readout=readout)
+            found = evaluation_of(circuit, (), State(_qubits(circuit, None)))
             return Simulation([found], lambda values: kind(Statevector(values[0].copy())))
 
         state = self._watcher.simulate(run, describe)
         self._states.remember(state.data, circuit.copy())
         return state
 
-    def reading(self, describe: Callable[..., Simulation]) -> hooks.Wrap:
-        """Returns a hook on a state's method. `describe` takes the state's circuit first."""
-
-        def wrap(original: Function) -> Function:
-            def method(state: Any, *args: Any, **kwargs: Any) -> Any:
-                circuit = None if self._watcher.is_passive else self._states.origin(state.data)
-                if circuit is None:
-                    return original(state, *args, **kwargs)
-                return self._watcher.simulate(
-                    lambda: original(state, *args, **kwargs),
-                    lambda: describe(circuit, *args, **kwargs),
-                )
-
-            return method
-
-        return wrap
+    def read(
+        self, describe: Function, original: Function, state: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        """Reports a readout of a state. `describe` takes the state's circuit in its place."""
+        run = partial(original, state, *args, **kwargs)
+        circuit = None if self._watcher.is_passive else self._states.origin(state.data)
+        if circuit is None:
+            return run()
+        return self._watcher.simulate(run, partial(describe, circuit, *args, **kwargs))
 
     def taking_matrix(self, original: Function) -> Function:
         def create(operator: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
             if not (self._watcher.is_probing and isinstance(data, QuantumCircuit)):
                 return original(operator, data, *args, **kwargs)
-            readout = Opaque("the circuit's whole matrix")
             return self._watcher.simulate(
-                lambda: original(operator, data, *args, **kwargs),
-                lambda: Simulation([evaluation_of(data)._replace(readout=readout)], None),
+                partial(original, operator, data, *args, **kwargs),
+                lambda: Simulation([evaluation_of(data, (), WHOLE_MATRIX)], None),
             )
 
         return create
@@ -109,9 +101,8 @@ def _expectation(circuit: QuantumCircuit, oper: Any, qargs: Any = None) -> Simul
     if not isinstance(oper, SparsePauliOp | Pauli):
         oper = SparsePauliOp.from_operator(Operator(oper), atol=1e-14, rtol=0)
     readout = expectation_of(SparsePauliOp(oper), qargs, circuit.num_qubits)
-    found = evaluation_of(circuit)._replace(readout=readout)
     kind = np.float64 if isinstance(oper, Pauli) else np.complex128
-    return Simulation([found], lambda values: kind(values[0]))
+    return Simulation([evaluation_of(circuit, (), readout)], lambda values: kind(values[0]))
 
 
 def _qubits(circuit: QuantumCircuit, qargs: Sequence[int] | None) -> tuple[int, ...]:
@@ -119,7 +110,7 @@ def _qubits(circuit: QuantumCircuit, qargs: Sequence[int] | None) -> tuple[int, 
 
 
 def _probabilities(circuit: QuantumCircuit, qargs: Any = None, decimals: Any = None) -> Simulation:
-    found = evaluation_of(circuit)._replace(readout=Distribution(_qubits(circuit, qargs)))
+    found = evaluation_of(circuit, (), Distribution(_qubits(circuit, qargs)))
     return Simulation([found], lambda values: values[0].vector())
 
 
@@ -128,5 +119,5 @@ def _samples(circuit: QuantumCircuit, shots: int, qargs: Any = None) -> Simulati
         labels = ["".join(map(str, row[::-1])) for row in values[0].bits]
         return np.repeat(labels, values[0].counts(shots))
 
-    found = evaluation_of(circuit, spread=shots**-0.5)
-    return Simulation([found._replace(readout=Distribution(_qubits(circuit, qargs), shots))], build)
+    readout = Distribution(_qubits(circuit, qargs), shots)
+    return Simulation([evaluation_of(circuit, (), readout, spread=shots**-0.5)], build)

@@ -13,7 +13,7 @@ from qassay_engine.errors import QassayError
 from qassay_frontends import hooks
 from qassay_frontends.notebooks import as_script, cell_of, is_notebook, place_name
 from qassay_runner.scripts.layout import main_module
-from qassay_runner.scripts.stand_ins import stand_ins
+from qassay_runner.scripts.stand_ins import install_stand_ins
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,8 @@ def notebook(*cells, **fields):
 def run(*cells, notes=None):
     script = as_script(notebook(*cells))
     note = [].append if notes is None else notes.append
-    with hooks.scope(), main_module(Source(code=script)) as namespace, stand_ins(note):
+    with hooks.scope(), main_module(Source(code=script)) as namespace:
+        install_stand_ins(note)
         exec(compile(script, "script.py", "exec"), namespace)
     return namespace
 

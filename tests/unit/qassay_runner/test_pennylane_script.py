@@ -6,7 +6,7 @@ import pytest
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest, Source
 from qassay_engine.errors import QassayError
-from qassay_runner.scripts.building import build_circuit
+from qassay_runner.problems.building import build_circuit
 from support.script_readings import scratch  # noqa: F401
 
 pytest.importorskip("pennylane")

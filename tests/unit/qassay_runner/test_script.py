@@ -7,7 +7,7 @@ import pytest
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest, Source
 from qassay_engine.errors import QassayError
-from qassay_runner.scripts.building import build_circuit
+from qassay_runner.problems.building import build_circuit
 from qassay_wire.protocol import params_to_proto
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

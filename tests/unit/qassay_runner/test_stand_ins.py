@@ -10,7 +10,7 @@ import pytest
 from qassay.v1.runner_pb2 import Source
 from qassay_frontends import hooks
 from qassay_runner.scripts.layout import main_module
-from qassay_runner.scripts.stand_ins import stand_ins
+from qassay_runner.scripts.stand_ins import install_stand_ins
 
 MISSING = "IPython google.colab plotly progressbar rich scienceplots seaborn tensorboard tqdm"
 
@@ -38,7 +38,8 @@ def bare_installation(tmp_path, monkeypatch):
 
 def run(code):
     notes = []
-    with hooks.scope(), main_module(Source()) as namespace, stand_ins(notes.append):
+    with hooks.scope(), main_module(Source()) as namespace:
+        install_stand_ins(notes.append)
         exec(code, namespace)
     return namespace.get("x"), notes
 

@@ -5,6 +5,7 @@ parameters, or one of its fixed angles.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.arrays import Floats
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 from qassay_frontends.steps import AngleWriter
 from qassay_frontends.symbols import Graph, Symbol
 from qassay_frontends.watching import Bound
@@ -196,9 +197,7 @@ def _find_formulas(prober: Prober, slots: _Slots) -> dict[int, _Formula]:
             pending.append(slot)
     if pending and count <= _MAX_SEPARATE_PROBES:
         steps = (start + _STEP * (np.arange(count) == k) for k in range(count))
-        slopes = (
-            np.array([slots.at(point)[pending] for point in steps]) - table[0, pending]
-        ) / _STEP
+        slopes = (np.array([slots.at(p)[pending] for p in steps]) - table[0, pending]) / _STEP
         for slot, column in zip(pending, slopes.T, strict=True):
             candidates = (fit.checked(slot, terms) for terms in fit.candidates(slot, column))
             if formula := next(filter(None, candidates), None):
@@ -223,7 +222,9 @@ class _Fit:
         linear = [_Term(slopes[k], (k,)) for k in weights]
         yield linear
         shapes = [[_Term(1, weights, squash)] for squash in _SQUASHES] if len(weights) == 1 else []
-        for terms in shapes or [[*linear, _Term(1, weights)]] * (len(weights) == 2):
+        if len(weights) == 2:
+            shapes = [[*linear, _Term(1, weights)]]
+        for terms in shapes:
             columns = [self._values([term._replace(coefficient=1)]) for term in [*terms, _Term(1)]]
             found = np.linalg.lstsq(np.transpose(columns), self._table[:, slot])[0]
             yield [term._replace(coefficient=c) for term, c in zip(terms, found, strict=False)]
@@ -265,7 +266,7 @@ def _substituted(
     graph = Graph()
     symbols = {name: graph.parameter(name) for name in order}
     weights = {place: symbols[name] for name, place in places.items()}
-    slots = iter(range(len(circuit.parameters), 2**62))
+    slots = itertools.count(len(circuit.parameters))
 
     def in_slot(slot: int, fixed: Any) -> Any:
         return _evaluate(formulas[slot], weights) if slot in formulas else fixed
@@ -287,11 +288,9 @@ def _substituted(
     circuit.parameters[:] = order
     writer = AngleWriter(circuit, graph, range(len(order)))
     for angle in _angles(circuit):
-        is_fixed = angle.HasField("constant")
-        value = (
-            in_slot(next(slots), angle.constant)
-            if is_fixed
-            else Symbol(graph, nodes[angle.expression])
-        )
+        if angle.HasField("constant"):
+            value = in_slot(next(slots), angle.constant)
+        else:
+            value = Symbol(graph, nodes[angle.expression])
         angle.CopyFrom(writer.write(value))
     return circuit

@@ -7,7 +7,7 @@ from qassay.v1 import problem_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, format_observable, parse_observable
-from qassay_frontends import FRONT_ENDS, observable_to_text
+from qassay_frontends import observable_to_text
 from qassay_runner.problems.guessing import fitting_operators, operator_terms
 from qassay_runner.problems.problem import Problem
 from qassay_runner.scripts.failures import encodable
@@ -19,19 +19,13 @@ from qassay_wire.observables import named_qubits, same_terms
 _FACTORS = re.compile(r"([IXYZixyz]\d+)+")
 
 
-def write_answer(script: Script, problem: Problem, requested: str) -> BuildCircuitResponse:
-    """Returns the response.
+class ResponseWriter:
+    """Writes one response, or raises `invalid_observable` if an observable could mean two things.
 
     Args:
         requested: The request's observable, if it has one.
-
-    Raises:
-        QassayError: `invalid_observable` if that could mean two things.
     """
-    return _Answer(script, problem, requested).write()
 
-
-class _Answer:
     def __init__(self, script: Script, problem: Problem, requested: str) -> None:
         self._script, self._problem, self._requested = script, problem, requested
         self._reading, self._place = problem.reading, script.place(problem.line)
@@ -66,7 +60,8 @@ class _Answer:
         self._add_evidence(pb.PROBLEM_PART_CIRCUIT, problem.circuit_origin, held)
         count = len(self._reading.circuit.parameters) - len(problem.inputs)
         weights = f"{count:,} that the script varies" if problem.check else "the free parameters"
-        weights += f", beside {len(problem.inputs):,} that hold data" * bool(problem.inputs)
+        if problem.inputs:
+            weights += f", beside {len(problem.inputs):,} that hold data"
         self._add_evidence(pb.PROBLEM_PART_WEIGHTS, problem.weights_origin, weights)
         response.assumptions.extend(map(encodable, [*self._assumptions, *self._script.notes]))
         response.premises.extend(map(encodable, self._premises))
@@ -141,8 +136,7 @@ class _Answer:
 
     def _require_one_meaning(self, text: str) -> None:
         """Refuses an index that counts to one qubit, and is the script's own number for another."""
-        qubits = self._reading.qubits
-        numbers = FRONT_ENDS[self._problem.framework].reader.written_numbers(qubits)
+        qubits, numbers = self._reading.qubits, self._reading.qubit_numbers
         named = [] if "preset" in text.lower() else named_qubits(text)
         if not all(n in numbers and n < len(numbers) for n in named):
             return

@@ -10,6 +10,7 @@ from qassay.v1.problem_pb2 import ORIGIN_ASSUMED, ORIGIN_GIVEN
 from qassay.v1.runner_pb2 import BuildCircuitRequest
 from qassay_engine.errors import QassayError
 from qassay_frontends import FRONT_ENDS
+from qassay_frontends.refusals import counted
 from qassay_runner.problems import guessing
 from qassay_runner.problems.guessing import Found, listed
 from qassay_runner.problems.hand_losses import hand_loss_line
@@ -96,9 +97,7 @@ class _Choice:
                     training.rank = Rank.DIFFERENTIATED if wider_than else rank
                     found[_content_of(training)] = training
                 else:
-                    self._costless.insert(
-                        len([t for t in self._costless if t.rank > rank]), training
-                    )
+                    self._costless.insert(sum(t.rank > rank for t in self._costless), training)
             if found:
                 return list(found.values())
         return []
@@ -131,9 +130,11 @@ class _Choice:
 
     def _describe(self, training: Training) -> str:
         weights, qubits = training.size
-        size = f", {weights:,} weight{'s' * (weights != 1)} on {qubits} qubit{'s' * (qubits != 1)}"
         name = training.name if training.name.isidentifier() else "the cost"
-        text = f"{name:.40}{self._script.place(training.place.line)}{size * bool(training.problem)}"
+        text = f"{name:.40}{self._script.place(training.place.line)}"
+        if training.problem:
+            noun = "weight" if weights == 1 else "weights"
+            text += f", {weights:,} {noun} on {counted(qubits, 'qubit')}"
         is_alike = any(t is not training and t.site == training.site for t in self._trainings)
         cost = training.problem.cost if is_alike and training.problem else ""
         return f"{text}, cost {textwrap.shorten(cost, 48, placeholder=' …')}" if cost else text

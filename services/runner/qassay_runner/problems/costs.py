@@ -33,13 +33,11 @@ class Cost(NamedTuple):
     Attributes:
         main: The place of the evaluation in whose state it is measured.
         terms: The observable.
-        readout_count: How many readouts it is made from.
         spread: The standard error of the script's own result, or a bound on it.
     """
 
     main: int
     terms: PauliSum
-    readout_count: int
     spread: float
 
 
@@ -72,15 +70,6 @@ def _parsed(text: str) -> PauliSum:
     return parse_observable(text, MAX_QUBITS)
 
 
-def find_cost(prober: Prober) -> Cost:
-    """Returns the objective as one observable on one of its circuits.
-
-    Raises:
-        QassayError: `unsupported_cost` if it is something else, or a reader's own error.
-    """
-    return _Search(prober).run()
-
-
 def some_value(readout: Readout, draws: np.random.Generator) -> Any:
     """Returns a random value for a readout."""
     if isinstance(readout, Distribution):
@@ -90,7 +79,13 @@ def some_value(readout: Readout, draws: np.random.Generator) -> Any:
     return draws.uniform(0.25, 0.75)
 
 
-class _Search:
+class CostSearch:
+    """Finds the one observable, on one of an objective's circuits, that the objective equals.
+
+    Raises:
+        QassayError: `unsupported_cost` if it is something else, or a reader's own error.
+    """
+
     def __init__(self, prober: Prober) -> None:
         self._prober, self._evaluations = prober, prober.evaluations
         for evaluation in self._evaluations:
@@ -188,16 +183,15 @@ class _Search:
             return self._value([*self._base[:index], value, *self._base[index + 1 :]])
 
         if isinstance(readout, Distribution):
-            strings = diagonals.find_strings(readout, cost, prober.draws, prober.precision)
+            strings = diagonals.StringSearch(readout, cost, prober.draws, prober.precision).run()
             terms = moved({Pauli(z=mask): c for mask, c in strings.items()}, readout.qubits)
             return _Part(terms, functools.partial(diagonals.mean_of, strings))
         if isinstance(readout, State):
             terms = quadratics.find_terms(len(readout.qubits), cost, prober.draws, prober.precision)
             return _Part(moved(terms, readout.qubits), functools.partial(expectation, terms))
         value = self._ranges[index].value(0.5)
-        return self._scaled(
-            index, self._slope(cost(value) - self._base_cost, value - self._base[index])
-        )
+        slope = self._slope(cost(value) - self._base_cost, value - self._base[index])
+        return self._scaled(index, slope)
 
     def _slope(self, rise: float, run: float) -> float:
         return snapped(rise / run, 4 * self._prober.precision * self._size / run) if run else 0.0
@@ -251,8 +245,8 @@ class _Search:
                 total[pauli] += coefficient
             size = math.fsum(abs(c) for pauli, c in part.terms.items() if pauli != IDENTITY)
             spread = math.hypot(spread, evaluations[index].spread * max(size, abs(part.slope)))
-        floor = 1e-14 * max(map(abs, total.values())) * (len(parts) > 1)
-        return Cost(main, {p: c for p, c in total.items() if abs(c) > floor}, len(parts), spread)
+        floor = 1e-14 * max(map(abs, total.values())) if len(parts) > 1 else 0.0
+        return Cost(main, {p: c for p, c in total.items() if abs(c) > floor}, spread)
 
 
 def _several_circuits() -> Exception:

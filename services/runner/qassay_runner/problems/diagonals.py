@@ -58,21 +58,13 @@ def some_outcomes(readout: Distribution, draws: np.random.Generator) -> Iterator
         yield mixture(readout, bits, draws.uniform(1, 2, len(bits)))
 
 
-def find_strings(
-    readout: Distribution,
-    cost: Callable[[Outcomes], float],
-    draws: np.random.Generator,
-    precision: float,
-) -> Strings:
-    """Returns the strings whose mean the cost is, up to a constant.
+class StringSearch:
+    """Finds the Z strings whose mean the function `cost` is, up to a constant.
 
     Raises:
         QassayError: `unsupported_cost` if it is no mean, or has too many strings to find.
     """
-    return _Search(readout, cost, draws, precision).run()
 
-
-class _Search:
     def __init__(
         self,
         readout: Distribution,
@@ -112,9 +104,8 @@ class _Search:
         yield {}
         yield self._parity()
         for degree in range(1, 5):
-            if sum(math.comb(self._width, k) for k in range(degree + 1)) <= min(
-                size // 2, _MAX_CALLS
-            ):
+            call_count = sum(math.comb(self._width, k) for k in range(degree + 1))
+            if call_count <= min(size // 2, _MAX_CALLS):
                 yield self._polynomial(degree)
             if degree == 1 and not self._readout.shots and 6 < self._width <= MAX_TERM_QUBITS:
                 yield self._sparse()
@@ -129,9 +120,8 @@ class _Search:
             bits = np.array([_row(mask, self._width) for mask in pair])
             outcomes = mixture(self._readout, bits, np.array([1.0, 2.0]))
             own = (outcomes.bits == bits[0]).all(axis=1)
-            part = (
-                outcomes.probabilities[own].sum() - (1 - self._share) / 2**self._width
-            ) / self._share
+            filler = (1 - self._share) / 2**self._width
+            part = (outcomes.probabilities[own].sum() - filler) / self._share
             expected = part * self._at(pair[0]) + (1 - part) * self._at(pair[1])
             if abs(self._cost(outcomes) - expected) > 1000 * self._error:
                 raise nonlinear()
@@ -181,12 +171,8 @@ class _Search:
 
     def _from_values(self, values: Floats) -> Strings:
         coefficients = walsh(values) / len(values) / self._share
-        masks = np.flatnonzero(abs(coefficients) > self._error / 8)
-        return {
-            mask: c
-            for mask, c in zip(masks.tolist(), coefficients[masks].tolist(), strict=True)
-            if mask
-        }
+        masks = np.flatnonzero(abs(coefficients[1:]) > self._error / 8) + 1
+        return dict(zip(masks.tolist(), coefficients[masks].tolist(), strict=True))
 
     def _only(self, mask: int) -> Outcomes:
         return mixture(self._readout, np.array([_row(mask, self._width)]), np.ones(1))

@@ -9,7 +9,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, parse_observable
 from qassay_engine.pauli import IDENTITY, PauliSum
 from qassay_frontends import FRONT_ENDS, circuit_framework, lines, observable_to_text
-from qassay_frontends.record import Outline, Reading
+from qassay_frontends.readings import Outline, Reading
 from qassay_runner.problems.problem import Problem
 from qassay_runner.scripts import text
 from qassay_runner.scripts.layout import is_users_module
@@ -66,7 +66,8 @@ def guess_circuit(script: Script, variable: str, needed_width: int = 0) -> tuple
     outlines = [(one, one.outline) for one in found]
     if all(outline.is_data or not outline.parameters for _, outline in outlines):
         inner = [(one, one.outline) for one in inner_circuits(script)]
-        outlines += inner if not found or any(o.parameters for _, o in inner) else []
+        if not found or any(outline.parameters for _, outline in inner):
+            outlines += inner
     if not outlines:
         raise QassayError("no_circuit", _explain_absence(script.code, "", []))
     names = list(dict.fromkeys(one.name for one, _ in outlines))
@@ -229,8 +230,7 @@ def _explain_absence(code: str, variable: str, found: list[Found]) -> str:
         names = listed(list(dict.fromkeys(one.name for one in found)), "or")
         return f"No variable named '{variable:.80}' holds a circuit. Choose {names}."
     message = "The script evaluated no circuit, and left none in a variable."
-    unused, _ = text.top_level_functions(code)
-    if unused:
+    if unused := text.unused_functions(code):
         return (
             f"{message} It never calls {unused[-1]:.80}(), and no function is called for it. "
             f"Add a line such as `circuit = {unused[-1]:.80}(...)`."

@@ -3,6 +3,7 @@
 import ast
 from enum import IntEnum
 
+from qassay_frontends.syntax_trees import spans
 from qassay_runner.problems.trainings import Training
 from qassay_runner.scripts import text
 from qassay_runner.scripts.flows import downstream, flows_in, name_of, names_in
@@ -26,7 +27,7 @@ def hand_loss_line(code: str, training: Training) -> int | None:
     tree = text.parse_script(code, "script")
     for loop in ast.walk(tree) if tree else ():
         is_around = isinstance(loop, ast.For | ast.While) and any(
-            _spans(loop, line) for line in training.place.stack
+            spans(loop, line) for line in training.place.stack
         )
         if is_around and (line := _Loop(loop, training).loss_line()):
             return line
@@ -38,7 +39,7 @@ class _Loop:
         self._flows = list(flows_in([loop]))
         calls = [node for node in ast.walk(loop) if isinstance(node, ast.Call)]
         named = [call for call in calls if name_of(call.func).lstrip(".") == training.name != ""]
-        self._readouts = named or [call for call in calls if _spans(call, training.place.line)]
+        self._readouts = named or [call for call in calls if spans(call, training.place.line)]
         self._kinds: dict[str, _Kind] = {}
 
     def loss_line(self) -> int | None:
@@ -47,11 +48,8 @@ class _Loop:
         for is_last in (False, True):
             for flow in self._flows:
                 kind = self._kind(flow.value)
-                if (
-                    is_last
-                    and kind is _Kind.LOSS
-                    and weights & downstream(flow.targets, self._flows)
-                ):
+                is_loss = is_last and kind is _Kind.LOSS
+                if is_loss and weights & downstream(flow.targets, self._flows):
                     return flow.value.lineno
                 is_plain = kind is not _Kind.LOSS and not flow.targets & weights
                 self._kinds |= dict.fromkeys(flow.targets, kind if is_plain else _Kind.OTHER)
@@ -83,7 +81,3 @@ def _combined(left: _Kind, operator: ast.operator, right: _Kind) -> _Kind:
     is_square = isinstance(operator, ast.Pow) and left is _Kind.RESIDUAL
     is_product = isinstance(operator, ast.Mult | ast.MatMult) and least is _Kind.RESIDUAL
     return _Kind.LOSS if is_square or is_product else most
-
-
-def _spans(node: ast.stmt | ast.expr, line: int | None) -> bool:
-    return node.lineno <= (line or 0) <= (node.end_lineno or 0)

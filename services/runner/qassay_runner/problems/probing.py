@@ -67,7 +67,7 @@ class Probe:
     def evaluations(self) -> list[Evaluation]:
         return [one for simulation in self.simulations for one in simulation.evaluations]
 
-    def answer(self, run: Callable[[], T], describe: Callable[[], Simulation]) -> T:
+    def answer(self, run: Callable[[], Any], describe: Callable[[], Simulation]) -> Any:
         self.was_asked = True
         simulation = self._known(len(self.simulations)) or describe()
         self.simulations.append(simulation)
@@ -78,8 +78,8 @@ class Probe:
         if simulation.build is None:
             return run()
         if self._values is None:
-            return any_result(simulation)  # type: ignore[no-any-return]
-        return simulation.build(self._values[first : self._count])  # type: ignore[no-any-return]
+            return any_result(simulation)
+        return simulation.build(self._values[first : self._count])
 
 
 class Stage:
@@ -129,8 +129,9 @@ class Prober:
         first = first or Probe()
         self.result = self._call(first, self.point)
         self._simulations, self.evaluations = first.simulations, first.evaluations
-        is_single = "32" in str(getattr(self.result, "dtype", ""))
-        self.precision = max(objective.precision, float(np.finfo(np.float32).eps) * is_single)
+        self.precision = objective.precision
+        if "32" in str(getattr(self.result, "dtype", "")):
+            self.precision = max(self.precision, float(np.finfo(np.float32).eps))
 
     def wide_point(self) -> Floats:
         """Returns weights from all of [0, 2π)."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from qassay.v1.problem_pb2 import ORIGIN_READ, Origin
 from qassay_engine.errors import QassayError
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 
 
 def unreadable(reason: str) -> QassayError:

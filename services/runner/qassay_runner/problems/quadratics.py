@@ -10,7 +10,7 @@ import numpy as np
 from qassay_engine.arrays import Complexes
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_frontends.watching import Distribution
-from qassay_runner.problems.diagonals import find_strings, nonlinear
+from qassay_runner.problems.diagonals import StringSearch, nonlinear
 from qassay_runner.problems.probing import snapped
 from qassay_runner.problems.problem import unreadable
 from qassay_runner.problems.vectors import expectation, matrix_terms
@@ -48,9 +48,9 @@ def find_terms(
         raise nonlinear()
     if abs(values[4] - values[0]) <= error:
         readout = Distribution(tuple(range(width)))
-        strings = find_strings(
+        strings = StringSearch(
             readout, lambda found: cost(np.sqrt(found.vector()) + 0j), draws, 8 * precision
-        )
+        ).run()
         return {Pauli(z=mask): coefficient for mask, coefficient in strings.items()}
     for terms in _Search(width, cost, draws).candidates():
         misses = [v - expectation(terms, state) for v, state in zip(values, states, strict=True)]

@@ -4,15 +4,15 @@ import contextlib
 import functools
 import math
 import time
+from typing import Any
 
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
 from qassay_engine.observable import format_observable, merge_terms
 from qassay_engine.pauli import IDENTITY
-from qassay_frontends.watching import Bound
 from qassay_runner.problems.angles import Weighted, in_weights
-from qassay_runner.problems.costs import Cost, find_cost
+from qassay_runner.problems.costs import Cost, CostSearch
 from qassay_runner.problems.probing import Prober
 from qassay_runner.problems.problem import Problem, unreadable
 from qassay_runner.problems.vectors import Simulator
@@ -33,7 +33,7 @@ def read_objective(prober: Prober) -> tuple[Problem, str]:
         QassayError: The circuit cannot be read either.
     """
     try:
-        cost = find_cost(prober)
+        cost = CostSearch(prober).run()
     except Exception as error:
         reason = reason_for(error)
         try:
@@ -91,26 +91,26 @@ def _weighted(prober: Prober, index: int, *, keep_unused: bool) -> Weighted:
     named = first.named_values()
     fit = functools.partial(in_weights, prober, named=named, keep_unused=keep_unused)
 
-    def evaluation_at(point: Floats) -> object:
+    def evaluation_at(point: Floats) -> Any:
         return first if point is prober.point else prober.evaluation_at(index, point)
 
-    def from_numbers() -> Weighted:
-        return fit(lambda point: evaluation_at(point).bound())  # type: ignore[attr-defined]
+    def bound_at(point: Floats) -> Any:
+        return evaluation_at(point).bound()
 
     if not first.traced:
-        return from_numbers()
+        return fit(bound_at)
     elsewhere = prober.evaluation_at(index, prober.wide_point()).named_values()
     moving = {name for name, value in named.items() if elsewhere.get(name) != value}
 
-    def traced_at(point: Floats) -> Bound:
-        return evaluation_at(point).traced(moving)  # type: ignore[attr-defined,no-any-return]
+    def traced_at(point: Floats) -> Any:
+        return evaluation_at(point).traced(moving)
 
     # Data that is marked as trainable stays a parameter, so that a request can still name it.
     if first.marked_values() - moving:
         with contextlib.suppress(QassayError):
             return fit(traced_at)
     try:
-        return from_numbers()
+        return fit(bound_at)
     except QassayError as error:
         if error.code != "unsupported_cost" or not moving:
             raise
@@ -153,6 +153,7 @@ def _check(prober: Prober, weighted: Weighted, cost: Cost) -> str:
             )
         if time.monotonic() - began > _SECOND_CHECK_SECONDS:
             break
-    within = " within its shot noise" if cost.spread > 1e-3 * size else ""
-    within = within or " within 1%" * (not is_close)
-    return f"it equals the script's own function at random weights{within}"
+    checked = "it equals the script's own function at random weights"
+    if cost.spread > 1e-3 * size:
+        return f"{checked} within its shot noise"
+    return checked if is_close else f"{checked} within 1%"

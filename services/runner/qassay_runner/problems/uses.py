@@ -9,7 +9,7 @@ import numpy as np
 
 from qassay.v1.problem_pb2 import ORIGIN_READ
 from qassay_engine.errors import QassayError
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 from qassay_frontends.watching import Evaluation, Expectation
 from qassay_runner.problems import guessing
 from qassay_runner.problems.angles import shape_of

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from qassay_engine.errors import QassayError
 from qassay_frontends.draws import Draws
-from qassay_frontends.record import Reading
+from qassay_frontends.readings import Reading
 from qassay_frontends.watching import Evaluation, Kind, Objective, Simulation
 from qassay_runner.problems.functions import calls_in
 from qassay_runner.problems.probing import (
@@ -95,6 +95,11 @@ class ScriptWatcher:
         return self.stage.probe is not None and not self.is_passive
 
     @property
+    def is_listening(self) -> bool:
+        """Whether calls are the script's own, and not those of a library or a probe."""
+        return not (self.is_passive or self.stage.probe)
+
+    @property
     def is_in_training_loop(self) -> bool:
         """Whether a loop that has trained is still going, and so may train something else."""
         return any(count < len(self.trainings) for count in self._loops.values())
@@ -128,9 +133,8 @@ class ScriptWatcher:
         if self.is_passive:
             return run()
         self.activity += 1
-        if probe := self.stage.probe:
-            return self.stage.passively(lambda: probe.answer(run, describe))
-        return self.stage.passively(lambda: self._evaluate(run, describe))
+        answer = self.stage.probe.answer if self.stage.probe else self._evaluate
+        return self.stage.passively(lambda: answer(run, describe))
 
     def _evaluate(self, run: Callable[[], T], describe: Callable[[], Simulation]) -> T:
         try:
@@ -164,20 +168,17 @@ class ScriptWatcher:
             self.uses[key] = Use(first.framework, "", self.place(frames))
         if use := self.uses.get(key):
             if is_new := size > use.size:
-                use.size, use.calls, use.variables = (
-                    size,
-                    calls_in(frames),
-                    dict(self._script.namespace),
-                )
+                use.size, use.calls = size, calls_in(frames)
+                use.variables = dict(self._script.namespace)
             use.add(evaluations)
         self._events["new" if is_new else "evaluation"] += 1
 
     def show(self, framework: str, name: str, read: Callable[[], Reading]) -> None:
-        if not (self.is_passive or self.stage.probe) and len(self.uses) < _MAX_USES:
+        if self.is_listening and len(self.uses) < _MAX_USES:
             self.uses[read] = Use(framework, name, self.place(self.users_frames()), model=read)
 
     def refuse(self, reason: str, run: Callable[[], T]) -> T:
-        if not (self.is_passive or self.stage.probe):
+        if self.is_listening:
             place = self.place(self.users_frames())
             self._count(self.trainings.note_unreadable(place, Rank.OPTIMIZED, reason))
         return self.stage.passively(run)
@@ -220,9 +221,8 @@ class ScriptWatcher:
             if not is_number(value):
                 return self.stage.passively(run)
             with self.reading():
-                event = self.trainings.note(
-                    found, kind, rank, self.place(frames), first.evaluations
-                )
+                place = self.place(frames)
+                event = self.trainings.note(found, kind, rank, place, first.evaluations)
         self._count(event)
         is_spared = is_moving or event == "repeat" or _is_slow(first.evaluations)
         if not is_spared and (self._may_act_on_gradient(frames) or not is_number(value)):
@@ -249,10 +249,10 @@ class ScriptWatcher:
             self._outer_optimizers -= 1
 
     def script_loop(self, items: Iterable[T], last_line: int) -> Iterable[T]:
-        return items if self.is_passive or self.stage.probe else self.loop(items, last_line)
+        return self.loop(items, last_line) if self.is_listening else items
 
     def loop(self, items: Iterable[T], last_line: int = 0) -> Iterator[T]:
-        if self.is_passive or self.stage.probe:
+        if not self.is_listening:
             yield from items
             return
         before, activity, state = dict(self._events), self.activity, None

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from qassay_runner.scripts.flows import DEFINITIONS
+from qassay_frontends.syntax_trees import DEFINITIONS
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -54,9 +54,8 @@ class _Setter:
                         statements.pop()  # There is no input to read, so it must not be tried.
                     # A second assignment serves alike for tuples, chains and annotations.
                     added = ast.Assign([ast.Name(name, ast.Store())], _literal(new))
-                    statements.append(
-                        ast.fix_missing_locations(ast.copy_location(added, statement))
-                    )
+                    ast.copy_location(added, statement)
+                    statements.append(ast.fix_missing_locations(added))
             if not isinstance(statement, _LOOPS + DEFINITIONS):
                 for inner in _blocks(statement):
                     self.visit(inner, is_certain and _always_runs(statement, inner))
@@ -78,9 +77,8 @@ class _Setter:
         for name in names:
             value = values[0]
             if asked:  # In `a = b = 4`, setting either sets both.
-                value = changes[name] = _like(
-                    value, self._given[name if name in asked else asked[0]]
-                )
+                given = self._given[name if name in asked else asked[0]]
+                value = changes[name] = _like(value, given)
             if is_literal or asked:
                 is_known = is_certain or self.found.get(name, value) == value
                 self.found[name] = value if is_known else None

@@ -5,8 +5,7 @@ import importlib.metadata
 
 from qassay_frontends import FRONT_ENDS
 
-DEFAULT = "qiskit"
-EXTRAS = tuple(name for name in FRONT_ENDS if name != DEFAULT)
+DEFAULT, *EXTRAS = FRONT_ENDS
 
 
 def versions() -> dict[str, str]:

@@ -5,7 +5,7 @@ import copy
 import re
 from typing import Any
 
-from qassay_runner.scripts.flows import DEFINITIONS
+from qassay_frontends.syntax_trees import DEFINITIONS
 from qassay_runner.scripts.outlook import Outlook
 from qassay_runner.scripts.steering import Steering
 
@@ -41,8 +41,8 @@ def instrument(
             tests += steering.add_tests(filename, node.body)
         if isinstance(node, ast.ClassDef):
             outlook.add_class(node.name)
-        may_change = not (uses_numba and scope != "<module>")
         inner = node.name if isinstance(node, DEFINITIONS) else scope
+        may_change = inner == "<module>" or not uses_numba
         for _, value in ast.iter_fields(node):
             if isinstance(value, ast.AST):
                 pending.append((value, inner))
@@ -50,9 +50,7 @@ def instrument(
                 for place, child in enumerate(value):
                     if isinstance(child, ast.AST):
                         pending.append((child, inner))
-                    if isinstance(child, ast.While | ast.Expr) and not (
-                        uses_numba and inner != "<module>"
-                    ):
+                    if isinstance(child, ast.While | ast.Expr) and may_change:
                         changes.append((value, place, child))
         if may_change and isinstance(node, ast.For):
             node.iter = _looped(node.iter, node.end_lineno)

@@ -32,6 +32,11 @@ def move_in(scratch: str, source: Source) -> None:
     os.chdir(script.parent)
 
 
+def script_and_root(source: Source) -> tuple[Path, Path]:
+    path = Path(source.filename or "script.py").absolute()
+    return path, path.parents[len(PurePosixPath(source.folder).parts)]
+
+
 @contextlib.contextmanager
 def main_module(source: Source) -> Iterator[dict[str, Any]]:
     """Yields the globals of a new `__main__`, set up as by `python script.py`.
@@ -39,8 +44,7 @@ def main_module(source: Source) -> Iterator[dict[str, Any]]:
     The project's other folders come last in `sys.path`, so that none hides an installed library.
     The working directory must be the script's folder.
     """
-    path = Path(source.filename or "script.py").absolute()
-    root = path.parents[len(PurePosixPath(source.folder).parts)]
+    path, root = script_and_root(source)
     module = ModuleType("__main__")
     module.__file__ = str(path)
     module.__package__ = _package(source, root)

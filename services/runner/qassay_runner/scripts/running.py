@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,7 @@ def script_world(source: Source, seed: int) -> Iterator[Script]:
     The working directory must hold the script and its files.
     """
     code = as_script(source.code.removeprefix("\ufeff"))
-    path = Path(source.filename or "script.py").absolute()
-    root = path.parents[len(PurePosixPath(source.folder).parts)]
+    path, root = layout.script_and_root(source)
     linecache.cache[str(path)] = len(code), None, code.splitlines(keepends=True), str(path)
     random.seed(seed)
     high, low = divmod(seed % 2**64, 2**32)
@@ -99,7 +98,7 @@ def is_clean_exit(error: BaseException) -> bool:
 
 
 def _track(framework: str, path: str, _: object) -> None:
-    FRONT_ENDS[framework].reader.track(path)
+    FRONT_ENDS[framework].reader.track_script(path)
 
 
 def _record_metric(name: str, value: object) -> None:

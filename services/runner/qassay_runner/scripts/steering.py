@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 
+from qassay_frontends.syntax_trees import variables_in
 from qassay_runner.scripts.flows import Flow, downstream, flows_in, name_of, names_in
 from qassay_runner.scripts.outlook import Outlook
 
@@ -102,7 +103,9 @@ class Steering:
         for call in self._trainings(*loop.body):
             # An optimizer is often told the number of the step, by position.
             given = [a for a in call.args if name_of(a) not in counters]
-            given += [call.func] * (name_of(call.func) == ".backward" or _is_plain(call.func))
+            # The owner of any other method is an optimizer, and not a cost.
+            if name_of(call.func) == ".backward" or not isinstance(call.func, ast.Attribute):
+                given.append(call.func)
             if found := self._inputs(*given, *call.keywords) & changed.keys():
                 return max(changed[name] for name in found)
         return None
@@ -142,14 +145,8 @@ def _tests_in(block: Iterable[ast.AST]) -> Iterator[_Test]:
             yield from _tests_in(ast.iter_child_nodes(node))
 
 
-def _is_plain(function: ast.expr) -> bool:
-    """Returns whether a callee is no method, whose owner would be an optimizer and not a cost."""
-    return not isinstance(function, ast.Attribute)
-
-
 def _free_names(nodes: Sequence[ast.AST]) -> frozenset[str]:
-    inner = [inner for node in nodes for inner in ast.walk(node)]
-    own = {node.arg for node in inner if isinstance(node, ast.arg)}
-    own |= {n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    own = {inner.arg for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.arg)}
+    own.update(*(variables_in(node, ast.Store) for node in nodes))
     # The weights of `lambda w: cost(w), w` are free, though the lambda has its own.
     return names_in(*nodes) - own | {name_of(node) for node in nodes} - {""}

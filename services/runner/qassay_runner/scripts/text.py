@@ -67,12 +67,12 @@ def imported_packages(code: str) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
-def top_level_functions(code: str) -> tuple[list[str], list[str]]:
-    """Returns the functions that the script defines: those it never mentions, and the rest."""
+def unused_functions(code: str) -> list[str]:
+    """Returns the top-level functions that the script defines and never mentions."""
     nodes = list(_nodes(code))
     mentioned = {node.id for node in nodes if isinstance(node, ast.Name)}
     defined = [n.name for n in nodes if isinstance(n, ast.FunctionDef) and n.col_offset == 0]
-    return [n for n in defined if n not in mentioned], [n for n in defined if n in mentioned]
+    return [name for name in defined if name not in mentioned]
 
 
 def _nodes(code: str) -> Iterator[ast.AST]:

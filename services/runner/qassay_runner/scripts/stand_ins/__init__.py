@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from qassay_frontends.hooks import Function, after_import, replace
+from qassay_frontends.hooks import Function, after_import, replace, substitute
 from qassay_frontends.notebook_cells import SHELL
 from qassay_runner.scripts.layout import is_users_module
 from qassay_runner.scripts.stand_ins import credentials, ibm_account, processes
@@ -19,9 +19,8 @@ from qassay_runner.scripts.stand_ins.libraries import MissingLibraries
 from qassay_runner.scripts.stand_ins.shell import Shell
 
 
-@contextlib.contextmanager
-def stand_ins(note: Callable[[str], None]) -> Iterator[None]:
-    """Provides the stand-ins while a script runs. Enter it inside `hooks.scope()`.
+def install_stand_ins(note: Callable[[str], None]) -> None:
+    """Provides the stand-ins until the current `hooks.scope()` ends.
 
     Args:
         note: Takes a sentence on each thing that was replaced or left out, once.
@@ -45,14 +44,8 @@ def stand_ins(note: Callable[[str], None]) -> Iterator[None]:
         "get_ipython": get_ipython,
         SHELL: shell,
     }
-    previous = {name: vars(builtins)[name] for name in names if name in vars(builtins)}
-    vars(builtins).update(names)
-    try:
-        yield
-    finally:
-        for name in names.keys() - previous.keys():
-            vars(builtins).pop(name, None)
-        vars(builtins).update(previous)
+    for name, value in names.items():
+        substitute(builtins, name, value)
 
 
 def _making_folders(original: Function) -> Function:

@@ -16,6 +16,7 @@ from typing import Any
 from qassay_engine.errors import QassayError
 from qassay_frontends import FRONT_ENDS, circuit_framework, hooks, optimizers
 from qassay_frontends.hooks import Function
+from qassay_frontends.syntax_trees import variables_in
 from qassay_runner.problems.guessing import global_circuits
 from qassay_runner.problems.watcher import ScriptWatcher, Stop
 from qassay_runner.scripts import instrumenting, text
@@ -72,7 +73,7 @@ class Follower:
         for name in FRONT_ENDS:
             hooks.after_import(name, partial(watch, name))
         optimizers.watch(self._watcher)
-        hooks.replace(SourceFileLoader, "source_to_code", self._compiling_modules)
+        hooks.intercept(SourceFileLoader, "source_to_code", self._compile_module)
         names = {
             instrumenting.LOOP: self._watcher.script_loop,
             instrumenting.TEST: self._steer,
@@ -81,13 +82,12 @@ class Follower:
         for name, function in names.items():
             hooks.substitute(builtins, name, function)
 
-    def _compiling_modules(self, original: Function) -> Function:
-        def source_to_code(loader: Any, data: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
-            if isinstance(data, bytes) and self._watcher.is_users_file(str(path)):
-                data = self._instrumented(ast.parse(data, path), str(path), b"numba" in data)
-            return original(loader, data, path, *args, **kwargs)
-
-        return source_to_code
+    def _compile_module(
+        self, original: Function, loader: Any, data: Any, path: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        if isinstance(data, bytes) and self._watcher.is_users_file(str(path)):
+            data = self._instrumented(ast.parse(data, path), str(path), b"numba" in data)
+        return original(loader, data, path, *args, **kwargs)
 
     def _instrumented(self, tree: ast.Module, filename: str, uses_numba: bool) -> ast.Module:
         outlook, steering = self._watcher.outlook, self._watcher.steering
@@ -160,15 +160,13 @@ class Follower:
             for name in names
         )
         first = min((statement.lineno for statement in unfinished), default=0)
-        may_train = any(
-            line >= first for line in self._watcher.outlook.lines(str(self._script.path))
-        )
+        may_train = any(n >= first for n in self._watcher.outlook.lines(str(self._script.path)))
         return bool(has_circuit and names and is_idle and not may_train)
 
     def _steer(self, value: object) -> object:
         """Goes on to a training that only the poor result of one that was cut short would bar."""
         watcher = self._watcher
-        if not (watcher.has_cut and watcher.trainings) or watcher.is_passive or watcher.is_probing:
+        if not (watcher.has_cut and watcher.trainings and watcher.is_listening):
             return value
         frames = watcher.users_frames()
         wanted = watcher.steering.outcome_that_trains(frames) if frames else None
@@ -188,10 +186,8 @@ class Follower:
         error = sys.exception()
         if error is None or isinstance(error, MemoryError) or self._watcher.is_probing:
             return self._watcher.is_probing
-        modules = [
-            str(f.f_globals.get("__name__")) for f, _ in traceback.walk_tb(error.__traceback__)
-        ]
-        is_drawing = any(module.startswith(_DRAWING_PACKAGES) for module in modules)
+        modules = (f.f_globals.get("__name__") for f, _ in traceback.walk_tb(error.__traceback__))
+        is_drawing = any(str(module).startswith(_DRAWING_PACKAGES) for module in modules)
         if not (is_drawing or self._watcher.has_cut):
             return False
         if not self._excused:
@@ -276,11 +272,9 @@ def _names(statement: ast.stmt) -> Iterator[str]:
 
 def _spoiled_by(statement: ast.stmt, namespace: dict[str, Any]) -> set[str]:
     """Returns the names that a statement might have set or changed, had it run."""
-    spoiled = {getattr(statement, "name", "")}
+    spoiled = {getattr(statement, "name", ""), *variables_in(statement, ast.Store)}
     for node in ast.walk(statement):
         match node:
-            case ast.Name(name, ast.Store()):
-                spoiled.add(name)
             case ast.alias(name, asname):
                 spoiled.add(asname or name.partition(".")[0])
             case ast.Attribute(ast.Name(name)) | ast.Subscript(ast.Name(name)):

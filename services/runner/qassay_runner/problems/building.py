@@ -8,15 +8,15 @@ from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebooks import place_name
 from qassay_frontends.qasm.text import is_qasm
-from qassay_runner.problems.answer import write_answer
+from qassay_runner.problems.answer import ResponseWriter
 from qassay_runner.problems.choosing import choose_problem
+from qassay_runner.problems.following import Follower
 from qassay_runner.problems.watcher import ScriptWatcher
 from qassay_runner.scripts import text
 from qassay_runner.scripts.failures import encodable
-from qassay_runner.scripts.following import Follower
 from qassay_runner.scripts.overrides import Overrides
 from qassay_runner.scripts.running import script_world
-from qassay_runner.scripts.stand_ins import stand_ins
+from qassay_runner.scripts.stand_ins import install_stand_ins
 from qassay_wire.protocol import params_from_proto, params_to_proto
 
 
@@ -55,13 +55,14 @@ def _follow(
 ) -> BuildCircuitResponse:
     source = request.source
     overrides = Overrides(params_from_proto(source.params))
-    with script_world(source, request.seed) as script, stand_ins(script.notes.append):
+    with script_world(source, request.seed) as script:
+        install_stand_ins(script.notes.append)
         watcher = ScriptWatcher(script, source.circuit_variable, is_patient=is_patient)
         follower = Follower(script, watcher, seconds)
         try:
             with follower.run(overrides):
                 problem = choose_problem(script, watcher, request, follower.missed_line)
-                response = write_answer(script, problem, request.observable)
+                response = ResponseWriter(script, problem, request.observable).write()
         except QassayError as error:
             if error.code == "execution_error" and watcher.has_cut and not is_patient:
                 _forget_modules(watcher)
