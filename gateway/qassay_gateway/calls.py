@@ -1,4 +1,4 @@
-"""The requests that one unary RPC answers."""
+"""The WebSocket requests that one unary RPC answers, by their type."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from qassay_gateway.messages import Json, read_script_request
 from qassay_wire.discovery import mutate_request, read_program
 
 
-class Call(NamedTuple):
+class UnaryCall(NamedTuple):
     """An RPC's name, the type of the reply that holds its response, and its request's reader."""
 
     method: str
@@ -22,24 +22,24 @@ class Call(NamedTuple):
 
 
 CALLS = {
-    "trainability_inspect": Call(
+    "trainability_inspect": UnaryCall(
         "Inspect", "trainability_inspected", lambda sent: read_script_request(sent, InspectRequest)
     ),
-    "trainability_lint": Call(
+    "trainability_lint": UnaryCall(
         "LintCircuit",
         "trainability_lint_result",
         lambda sent: read_script_request(sent, LintCircuitRequest),
     ),
-    "discovery_evaluators": Call(
+    "discovery_evaluators": UnaryCall(
         "ListEvaluators", "discovery_evaluators_result", lambda _: ListEvaluatorsRequest()
     ),
-    "discovery_mutate": Call("Mutate", "discovery_mutations", mutate_request),
-    "discovery_program_key": Call(
+    "discovery_mutate": UnaryCall("Mutate", "discovery_mutations", mutate_request),
+    "discovery_program_key": UnaryCall(
         "GetProgramKey",
         "discovery_program_key_result",
         lambda sent: GetProgramKeyRequest(program=read_program(sent.get("program"))),
     ),
-    "discovery_conjecture_schema": Call(
+    "discovery_conjecture_schema": UnaryCall(
         "GetConjectureSchema",
         "discovery_conjecture_schema_result",
         lambda _: GetConjectureSchemaRequest(),

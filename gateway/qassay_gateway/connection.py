@@ -1,4 +1,4 @@
-"""Serves the requests of one authenticated socket."""
+"""Serves one authenticated WebSocket, passing each request to a job, an RPC or the editor."""
 
 import asyncio
 import functools
@@ -9,12 +9,12 @@ from websockets.frames import CloseCode
 
 from qassay_gateway import messages
 from qassay_gateway.calls import CALLS
-from qassay_gateway.editor.desk import Desk
-from qassay_gateway.editor.relay import Relay
+from qassay_gateway.editor.queue import EditorQueue
+from qassay_gateway.editor.relay import KernelRelay
 from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.handshake import UNAUTHORIZED, Identify
-from qassay_gateway.jobs.table import CANCELS, STARTS, Jobs
-from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json, Request
+from qassay_gateway.jobs.table import CANCELS, STARTS, JobTable
+from qassay_gateway.messages import MAX_WAITING_REQUESTS, Json, JsonRequest
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
@@ -25,15 +25,15 @@ from qassay_wire.request_ids import begin_request
 
 _logger = logging.getLogger("qassay.sockets")
 
-_LAB_PREFIXES = ("trainability_", "discovery_")
-# These act at once. The Lab's others are answered in order, one request at a time.
+_OWN_PREFIXES = ("trainability_", "discovery_")
+# These act at once. Other trainability and discovery requests are answered in order.
 _IMMEDIATE = {"trainability_start", "trainability_cancel"}
 _ACKNOWLEDGEMENT_SECONDS = 1
 _IDLE_CHECK_SECONDS = 0.05
 
 
-class Connection:
-    """One socket's requests and jobs."""
+class SocketSession:
+    """One socket's requests and jobs. Once `draining` is set, it closes as soon as it is idle."""
 
     def __init__(
         self,
@@ -48,18 +48,18 @@ class Connection:
         self._caller = Caller(identify() or "", str(socket.id))
         self._outbox = Outbox()
         self._tasks = asyncio.TaskGroup()
-        self._jobs = Jobs(router, self._caller, self._outbox, self._tasks, draining)
+        self._jobs = JobTable(router, self._caller, self._outbox, self._tasks, draining)
         self._editor = (
-            Relay(kernel, self._caller, self._outbox)
+            KernelRelay(kernel, self._caller, self._outbox)
             if kernel
-            else Desk(router, self._caller, self._outbox, self._tasks)
+            else EditorQueue(router, self._caller, self._outbox, self._tasks)
         )
         # Frames stay unparsed while they wait, since parsed JSON can be thirty times as large.
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue(MAX_WAITING_REQUESTS)
         self._unanswered = 0
 
     async def serve(self) -> None:
-        """Runs until the socket closes, which cancels every RPC and raises in a group."""
+        """Runs until the socket closes, then cancels every RPC and raises an exception group."""
         async with self._tasks as tasks:
             tasks.create_task(self._outbox.write())
             tasks.create_task(self._outbox.deliver(self._socket))
@@ -67,7 +67,7 @@ class Connection:
             tasks.create_task(self._serve_editor())
             tasks.create_task(self._receive())
             tasks.create_task(self._close_when_drained())
-            # Unlike `recv`, this does not first hand over requests that nobody waits for.
+            # Unlike `recv`, this does not first return requests that arrived before the close.
             await self._socket.wait_closed()
             raise self._socket.protocol.close_exc
 
@@ -81,9 +81,9 @@ class Connection:
             try:
                 message = messages.read_frame(frame)
             except messages.FrameError:
-                message = Request(type=None)
+                message = JsonRequest(type=None)
             kind = message["type"]
-            if not (kind or "").startswith(_LAB_PREFIXES) and self._editor.takes(kind):
+            if not (kind or "").startswith(_OWN_PREFIXES) and self._editor.handles(kind):
                 self._editor.take(frame, kind)
             elif kind in _IMMEDIATE:
                 await self._answer(message)
@@ -110,23 +110,23 @@ class Connection:
                 self._outbox.put(error.reply)
             self._unanswered -= 1
 
-    async def _answer(self, message: Request) -> None:
+    async def _answer(self, message: JsonRequest) -> None:
         kind = message["type"]
         if kind not in CALLS and kind not in STARTS and kind not in CANCELS:
             self._outbox.put(messages.unknown_type_error(message))
             return
         begin_request()
-        theirs = {f"client_{key}": value[:200] for key, value in messages.ids_of(message).items()}
-        _logger.info("request", extra={"type": kind, "caller": self._caller.name, **theirs})
+        ids = {f"client_{key}": value[:200] for key, value in messages.ids_of(message).items()}
+        _logger.info("request", extra={"type": kind, "caller": self._caller.name, **ids})
         if kind in CALLS:
             await self._call(message)
         elif kind in CANCELS:
             self._jobs.cancel(message)
         elif (job := await self._jobs.start(message)) and kind not in _IMMEDIATE:
-            # So that jobs are acknowledged in the order that they were sent.
+            # Waiting keeps acknowledgements in the order of the requests.
             await asyncio.wait([job.answered], timeout=_ACKNOWLEDGEMENT_SECONDS)
 
-    async def _call(self, message: Request, *, busy: bool = False) -> None:
+    async def _call(self, message: JsonRequest, *, busy: bool = False) -> None:
         call, phase = CALLS[message["type"]], messages.phase_of(message)
         ids: Json = {}
         try:

@@ -1,4 +1,4 @@
-"""Each pool's demand, for KEDA and Prometheus."""
+"""Reports how many calls each pool has, for KEDA's autoscaling and for Prometheus."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -8,23 +8,23 @@ from prometheus_client.registry import Collector
 
 from qassay_server.pools.pool import Pool
 
-_MEANINGS = {
+_HELP = {
     "demand": "Calls that are running or waiting, except those that only borrow a GPU.",
     "running": "Calls that have a slot, with the same exception.",
     "waiting": "Calls in the queues.",
     "replicas": "Replicas that are serving.",
 }
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
-class Demand(Collector):
+class PoolDemand(Collector):
     """Reads the pools on their event loop, for the threads that serve metrics."""
 
     def __init__(self, pools: Sequence[Pool]) -> None:
         self._pools, self._loop = pools, asyncio.get_running_loop()
 
     def by_pool(self) -> dict[str, dict[str, int]]:
-        return asyncio.run_coroutine_threadsafe(self._read(), self._loop).result(_PATIENCE_SECONDS)
+        return asyncio.run_coroutine_threadsafe(self._read(), self._loop).result(_TIMEOUT_SECONDS)
 
     def describe(self) -> list[GaugeMetricFamily]:
         """Without this, registering would call `collect` on the loop's own thread."""
@@ -32,8 +32,8 @@ class Demand(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         pools = self.by_pool()
-        for name, meaning in _MEANINGS.items():
-            gauge = GaugeMetricFamily(f"qassay_pool_{name}", meaning, labels=["pool"])
+        for name, text in _HELP.items():
+            gauge = GaugeMetricFamily(f"qassay_pool_{name}", text, labels=["pool"])
             for pool, figures in pools.items():
                 gauge.add_metric([pool], figures[name])
             yield gauge

@@ -1,4 +1,4 @@
-"""A gateway: two doors in front of one router."""
+"""Opens a gateway: a WebSocket server and a gRPC server that share one router."""
 
 import asyncio
 import contextlib
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from prometheus_client import REGISTRY
 
 from qassay_engine.errors import QassayError
-from qassay_gateway.demand import Demand
+from qassay_gateway.demand import PoolDemand
 from qassay_gateway.editor.stock_kernel import StockKernel, kernel_command
-from qassay_gateway.front_door import ForwardedService
+from qassay_gateway.grpc_services import ForwardedService
 from qassay_gateway.listeners import choose_grpc_port, runtime_files
 from qassay_gateway.router import Router
 from qassay_gateway.routes import SERVICES
@@ -26,9 +26,6 @@ class Gateway:
     """A listening gateway. Its health is NOT_SERVING until `front_door.warm_up()`.
 
     Attributes:
-        front_door: The gRPC server.
-        sockets: The WebSocket server.
-        router: Knows the pools.
         demand: Returns each pool's figures. Call it from another thread.
     """
 
@@ -52,7 +49,7 @@ class Gateway:
 async def open_gateway(
     settings: GatewaySettings, owner_token: str | None, service_token: str, *, is_open: bool = False
 ) -> AsyncIterator[Gateway]:
-    """Listens on both doors. Leaving closes every socket, and so cancels every job.
+    """Starts both servers. Leaving closes every socket, and so cancels every job.
 
     Args:
         settings: Where to listen, whom to accept, and where the pools are.
@@ -73,7 +70,7 @@ async def open_gateway(
             stack.push_async_callback(kernel.stop)
         router = Router(settings, service_token)
         stack.push_async_callback(router.close)
-        demand = Demand(router.pools)
+        demand = PoolDemand(router.pools)
         REGISTRY.register(demand)
         stack.callback(REGISTRY.unregister, demand)
 

@@ -41,7 +41,7 @@ class Handshake:
         self._waiting = 0
 
     def check_headers(self, socket: ServerConnection, request: Request) -> Response | None:
-        """Refuses web pages, which may call loopback directly or by rebinding their own name."""
+        """Refuses web pages, which can reach localhost directly or through DNS rebinding."""
         hosts, origins = request.headers.get_all("Host"), request.headers.get_all("Origin")
         if len(hosts) != 1 or not self._accepts_host(hosts[0].lower()):
             reason = "This Host is not allowed. Connect to localhost, or set QASSAY_ALLOWED_HOSTS."
@@ -112,6 +112,6 @@ def _accept(frame: str | bytes, tokens: Tokens) -> tuple[str, dict[str, str]] | 
 
 
 def proof_of(token: str, nonce: str) -> str:
-    """Returns what shows a client that the server knows the token too."""
+    """Returns the HMAC that proves to a client that the server knows the token too."""
     key, text = (part.encode(errors="surrogatepass") for part in (token, nonce))
     return hmac.digest(key, text, "sha256").hex()

@@ -1,4 +1,4 @@
-"""Binds the gateway's port, and tells local scripts where it is."""
+"""Binds the gateway's ports, and writes the files in which local scripts find them."""
 
 import contextlib
 import errno
@@ -41,7 +41,7 @@ def bind_sockets(settings: GatewaySettings) -> list[socket.socket]:
 
 
 def choose_grpc_port(settings: GatewaySettings) -> int:
-    """Returns 0 where a second server falls back from the first one's WebSocket port."""
+    """Returns the gRPC port, or 0 for any free one if another gateway has the usual ports."""
     may_move = len(settings.candidate_ports) > 1 and "grpc_port" not in settings.model_fields_set
     usual = settings.port, settings.grpc_port
     if may_move and all(_is_taken(settings.host, port) for port in usual):

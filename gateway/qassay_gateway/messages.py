@@ -1,4 +1,4 @@
-"""Reads frames and request fields, and words the errors."""
+"""Parses WebSocket frames, checks the ids in them, and builds error replies."""
 
 import asyncio
 import contextvars
@@ -27,17 +27,17 @@ _SEARCH_ID = re.compile(r"[A-Za-z0-9._~-]{1,200}")
 _Result = TypeVar("_Result")
 
 _LARGE_FRAME_LENGTH = 16_384
-# The event loop shares the interpreter with this one thread, however many frames are large.
+# With one thread, large frames cannot crowd the event loop out of the interpreter.
 _LARGE_FRAMES = ThreadPoolExecutor(1, "large-frames")
 
 
-class Request(Json):
+class JsonRequest(Json):
     """A frame's JSON object, whose `type` is a string."""
 
     is_large = False
 
     async def read(self, reader: Callable[[Json], _Result]) -> _Result:
-        """Returns what `reader` makes of it, without holding up other sockets if it is large."""
+        """Returns `reader(self)`. A large request is read on a thread, so that no socket waits."""
         if not self.is_large:
             return reader(self)
         run = contextvars.copy_context().run  # The log's request id is in the context.
@@ -45,15 +45,15 @@ class Request(Json):
 
 
 class FrameError(Exception):
-    """A frame that is no request. Its error has neither phase nor code."""
+    """A frame is not a request. Its error reply has neither phase nor code."""
 
     @property
     def reply(self) -> Json:
         return {"type": "error", "message": str(self)}
 
 
-def read_frame(frame: str | bytes) -> Request:
-    """Returns a request.
+def read_frame(frame: str | bytes) -> JsonRequest:
+    """Parses a frame.
 
     Raises:
         FrameError: The frame is not a JSON object with a type.
@@ -61,7 +61,7 @@ def read_frame(frame: str | bytes) -> Request:
     if isinstance(frame, bytes):
         raise FrameError("Binary frames are not accepted. Send JSON in a text frame.")
     try:
-        # As NaN, these are refused by the field that holds them, with the request's ids.
+        # NaN and Infinity are refused later, by their field, so that the error has the ids.
         message = json.loads(frame, parse_constant=lambda _: math.nan)
     except (ValueError, RecursionError):
         raise FrameError("Invalid JSON") from None
@@ -70,13 +70,13 @@ def read_frame(frame: str | bytes) -> Request:
     if not isinstance(kind := message.get("type"), str):
         shown = type(kind).__name__ if isinstance(kind, list | dict) else kind
         raise FrameError(f"Unknown message type: {shown!s:.200}")
-    request = Request(message)
+    request = JsonRequest(message)
     request.is_large = len(frame) > _LARGE_FRAME_LENGTH
     return request
 
 
 def phase_of(message: Json) -> str:
-    """Returns `trainability` or `discovery` for a request of the Lab."""
+    """Returns a request type's first word, such as `trainability` or `discovery`."""
     return str(message["type"].partition("_")[0])
 
 
@@ -151,13 +151,13 @@ def too_many_waiting(service: str) -> QassayError:
 
 
 def error_reply(failure: Exception, phase: str, ids: Json, code: object = None) -> Json:
-    """Returns the error for a request. `code` is its key of that name, if it has one."""
+    """Returns the error for a request. `code` is its script, if it has one."""
     script = code if isinstance(code, str) else ""
     return error_message(shown_error(failure, phase), phase, script) | ids
 
 
 def shown_error(failure: Exception, phase: str) -> QassayError:
-    """Returns what to tell a client of any failure. One of our own is logged, and never shown."""
+    """Returns the error to send for a failure. An internal one is logged and never shown."""
     if isinstance(failure, QassayError) and failure.code != "server_internal":
         return failure
     logger.error("request failed", exc_info=failure)

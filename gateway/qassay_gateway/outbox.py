@@ -1,4 +1,4 @@
-"""The messages that wait to go out on one socket."""
+"""Queues the messages that one WebSocket has yet to send."""
 
 import asyncio
 from collections import OrderedDict
@@ -9,18 +9,18 @@ from websockets.asyncio.server import ServerConnection
 from qassay_wire.chunks import text_pieces
 
 _MAX_WAITING_BYTES = 8 << 20
-# Other sockets get a turn after so many characters of a message's text.
-_TURN_LENGTH = 8192
+# Other sockets run after each such length of a message's text.
+_PIECE_LENGTH = 8192
 
 
 class Outbox:
     """Takes messages without ever waiting, so that a slow reader stalls no job.
 
-    A message's text is written in short turns, so that a large one stalls no other socket.
+    A message's text is written in pieces, so that a large one stalls no other socket.
     """
 
     def __init__(self) -> None:
-        # Each message is first among the unwritten, and then among the frames.
+        # A message waits in the first until its text is written, and then in the second.
         self._unwritten: OrderedDict[object, dict[str, Any] | str | bytes] = OrderedDict()
         self._frames: OrderedDict[object, str | bytes] = OrderedDict()
         self._size = 0
@@ -85,7 +85,7 @@ async def _text_of(message: dict[str, Any]) -> str:
     for piece in text_pieces(message):
         pieces.append(piece)
         length += len(piece)
-        if not piece or length >= _TURN_LENGTH:
+        if not piece or length >= _PIECE_LENGTH:
             length = 0
             await asyncio.sleep(0)
     return "".join(pieces)

@@ -1,4 +1,4 @@
-"""A gateway whose services are all behind another gateway."""
+"""Supports `--remote`, with which a gateway forwards every call to another gateway."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,8 @@ from qassay_gateway.settings import GatewaySettings
 from qassay_wire.channels import TLS_SCHEME, tls_credentials
 
 _ADDRESS = re.compile(rf"{TLS_SCHEME}([\w.-]+|\[[\w:.]+\]):\d{{1,5}}")
-_PATIENCE_SECONDS = 10
-_LOOK_SECONDS = 0.02
+_TIMEOUT_SECONDS = 10
+_POLL_SECONDS = 0.02
 
 
 def remote_addresses(remote: str, token: str | None) -> dict[str, str | None]:
@@ -44,9 +44,9 @@ async def check_remote(router: Router) -> None:
     """
     pool = router.pools[0]
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             while not (pool.serving or pool.fault):  # noqa: ASYNC110
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
     if not pool.serving:
-        fault = pool.fault or f"it gave no answer in {_PATIENCE_SECONDS} s"
+        fault = pool.fault or f"it gave no answer in {_TIMEOUT_SECONDS} s"
         raise QassayError("server_unavailable", f"The remote gateway cannot be used: {fault}.")

@@ -1,15 +1,15 @@
-"""Sends each call to a pool, whichever door it came in by."""
+"""Sends each WebSocket or gRPC call to the pool of replicas that serves it."""
 
 import contextlib
 from collections.abc import AsyncGenerator
 from typing import Any
 
 from qassay_engine.errors import QassayError
+from qassay_gateway.reruns import SentResponses
 from qassay_gateway.routes import ROUTES, SERVICES, Route, only_validates
 from qassay_gateway.settings import GatewaySettings
-from qassay_gateway.transcript import Transcript
-from qassay_gateway.waiting import Notices
-from qassay_server.pools.delivery import Order, Rerun, Waiting, deliver
+from qassay_gateway.waiting import WaitingNotices
+from qassay_server.pools.delivery import PoolCall, Rerun, Waiting, deliver
 from qassay_server.pools.fair_queue import Caller
 from qassay_server.pools.pool import Pool
 
@@ -26,7 +26,7 @@ _POOLS = {
 
 
 class Router:
-    """The pools that the settings give an address for."""
+    """Holds a pool for each service and device that has an address in the settings."""
 
     def __init__(self, settings: GatewaySettings, service_token: str) -> None:
         """Begins to look for replicas.
@@ -73,18 +73,18 @@ class Router:
         if only_validates(request):
             yield await self.call(method, request, caller)
             return
-        route, transcript = ROUTES[method], Transcript()
+        route, sent = ROUTES[method], SentResponses()
         pools = [pool for (service, _), pool in self._pools.items() if service == route.service]
-        notices, has_run = Notices(route, request, pools, transcript), False
+        notices, has_run = WaitingNotices(route, request, pools, sent), False
         async with contextlib.aclosing(self._deliver(route, request, caller)) as events:
             async for event in events:
                 if isinstance(event, Rerun):
-                    transcript.rewind()
+                    sent.rewind()
                 elif not isinstance(event, Waiting):
                     has_run = True
-                    if transcript.is_new(event):
+                    if sent.is_new(event):
                         yield event
-                elif not has_run:  # Or else a notice would set its progress back.
+                elif not has_run:  # A later notice would set its progress back.
                     for notice in await notices.about(event):
                         yield notice
 
@@ -101,7 +101,7 @@ class Router:
                 f"This gateway has no {route.service} service. Its operator can add one with "
                 f"QASSAY_{route.service.upper()}_ADDRESS.",
             )
-        order = Order(
+        call = PoolCall(
             route.path,
             request,
             route.response_type.FromString,
@@ -112,4 +112,4 @@ class Router:
             route.repeatable(request),
             fallback,
         )
-        return deliver(pool, order)
+        return deliver(pool, call)

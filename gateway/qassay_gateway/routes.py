@@ -1,4 +1,4 @@
-"""For each RPC: which pool and lane serve it, and whether it may be run twice."""
+"""Says for each RPC which pool and lane (kind of slot) serve it, and whether it may run twice."""
 
 import math
 import re
@@ -51,8 +51,6 @@ _LANES: dict[str, str | Callable[[Any], str]] = {
 
 @dataclass(frozen=True)
 class Route:
-    """One RPC of one service."""
-
     service: str
     method: MethodDescriptor
 
@@ -90,7 +88,7 @@ class Route:
         return _INTERACTIVE_WAIT_SECONDS if self.lane(request) in _INTERACTIVE_LANES else math.inf
 
     def device(self, request: Any) -> str:
-        """Returns `cpu`, `gpu`, `qpu`, or `any` if a GPU would only be welcome."""
+        """Returns `cpu`, `gpu`, `qpu`, or `any` if a GPU is optional."""
         if only_validates(request):
             return "any"
         if self.method.name == "Analyze":

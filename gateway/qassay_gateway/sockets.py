@@ -1,4 +1,4 @@
-"""The WebSocket door."""
+"""The gateway's WebSocket server, which authenticates each socket and then serves it."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
-from qassay_gateway.connection import Connection
+from qassay_gateway.connection import SocketSession
 from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.handshake import TIMEOUT_SECONDS, Handshake
 from qassay_gateway.listeners import bind_sockets
@@ -23,11 +23,7 @@ _SOCKETS = Gauge("qassay_sockets", "WebSockets that have authenticated.")
 
 
 class SocketServer:
-    """Serves the WebSocket protocol. Call `start`, and always `stop`.
-
-    Attributes:
-        port: The bound port.
-    """
+    """Serves the WebSocket protocol. Call `start`, and always `stop`."""
 
     def __init__(
         self,
@@ -90,7 +86,7 @@ class SocketServer:
         try:
             if identify := await self._handshake.authenticate(socket):
                 with _SOCKETS.track_inprogress():
-                    await Connection(
+                    await SocketSession(
                         socket, identify, self._router, self._kernel, self._draining
                     ).serve()
         except* ConnectionClosed:

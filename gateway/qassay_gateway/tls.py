@@ -1,4 +1,4 @@
-"""The gateway's certificate, for both doors."""
+"""Loads the gateway's TLS certificate for its WebSocket and gRPC servers."""
 
 import ssl
 from pathlib import Path
@@ -34,7 +34,7 @@ def read_certificate(settings: GatewaySettings) -> Certificate | None:
     context.num_tickets = 0
     pair = _read(key, "QASSAY_TLS_KEY_FILE"), _read(chain, "QASSAY_TLS_CERT_FILE")
     try:
-        context.load_cert_chain(chain, key, password="")  # Or else it would prompt for one.
+        context.load_cert_chain(chain, key, password="")  # None would prompt for one.
     except ssl.SSLError as error:
         fault = (
             "the key is another certificate's"

@@ -1,4 +1,4 @@
-"""What a job's caller is told while the job has no slot."""
+"""Builds the responses that a job's caller gets while the job waits for a slot."""
 
 import asyncio
 import copy
@@ -11,8 +11,8 @@ import grpc
 
 from qassay.v1 import conjecture_pb2, runner_pb2
 from qassay.v1 import trainability_pb2 as pb
+from qassay_gateway.reruns import SentResponses
 from qassay_gateway.routes import Route
-from qassay_gateway.transcript import Transcript
 from qassay_server.pools.delivery import Waiting
 from qassay_server.pools.pool import Pool
 from qassay_wire.status import error_from_rpc, is_from_servicer
@@ -21,20 +21,20 @@ from qassay_wire.values import value_to_proto
 _VALIDATION_SECONDS = 5
 
 
-class Notices:
+class WaitingNotices:
     """Acknowledges one waiting job, and then says why it waits whenever that changes."""
 
     def __init__(
-        self, route: Route, request: Any, pools: Sequence[Pool], transcript: Transcript
+        self, route: Route, request: Any, pools: Sequence[Pool], sent: SentResponses
     ) -> None:
         """Takes all the pools of the job's service, since any of them can check its request."""
         self._route, self._request = route, request
-        self._pools, self._transcript = pools, transcript
+        self._pools, self._sent = pools, sent
         self._owes_acknowledgement = hasattr(request, "validate_only")
         self._reason = ""
 
     async def about(self, waiting: Waiting) -> list[Any]:
-        """Returns the responses to send now.
+        """Returns the responses to send now, for a job that is still queued.
 
         Raises:
             QassayError: The service's own, if the request is not valid.
@@ -44,7 +44,7 @@ class Notices:
             if not (acknowledgement := await self._acknowledgement(waiting)):
                 return []
             self._owes_acknowledgement = False
-            self._transcript.note_sent(acknowledgement)
+            self._sent.note_sent(acknowledgement)
             responses.append(acknowledgement)
         awaited = "a free slot" if waiting.pool.serving else "a replica to start"
         reason = f"Waiting for {awaited} in the {waiting.pool.name} pool"
@@ -63,9 +63,9 @@ class Notices:
         return answer
 
     async def _validate(self) -> Any:
-        """Asks a replica at once. The job's place in its queue bounds how many of these run."""
+        """Has a replica validate the request now. The queue's size bounds how many do this."""
         replicas = [replica for pool in self._pools for replica in pool.serving]
-        # One that is starting may not be there at all.
+        # Replicas that are still starting are a last resort, since they may be gone.
         replicas = replicas or [replica for pool in self._pools for replica in pool.reachable]
         if not replicas:
             return None

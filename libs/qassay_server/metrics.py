@@ -64,7 +64,6 @@ def serve_metrics(host: str, port: int, json_pages: Mapping[str, Callable[[], ob
     """Serves `/metrics` until the process ends, and returns the bound port.
 
     Args:
-        host, port: Where to listen.
         json_pages: By path, what else to serve. These are called on another thread.
 
     Raises:

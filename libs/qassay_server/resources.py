@@ -1,6 +1,6 @@
-"""How much of the machine this process may use. Containers hide that from the usual calls."""
+"""Finds the cores and memory that this process may use, within any container's limits."""
 
-from qsolve.host.files import groups, usable_cores, words
+from qsolve.host.files import cgroups, read_words, usable_cores
 
 __all__ = ["available_memory", "usable_cores"]
 
@@ -10,12 +10,12 @@ def available_memory() -> int:
     import psutil
 
     amounts = [psutil.virtual_memory().available]
-    for group in groups("memory"):
-        match words(group, "memory.max", "memory.current") or words(
+    for group in cgroups("memory"):
+        match read_words(group, "memory.max", "memory.current") or read_words(
             group, "memory.limit_in_bytes", "memory.usage_in_bytes"
         ):
             case [limit, used] if limit.isdigit():
-                entries = words(group, "memory.stat")
+                entries = read_words(group, "memory.stat")
                 stat = dict(zip(entries[::2], entries[1::2], strict=True))
                 # Use includes cached files, which the kernel drops before it kills anything.
                 cache = stat.get("total_inactive_file", stat.get("inactive_file", "0"))

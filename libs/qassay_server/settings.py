@@ -1,4 +1,4 @@
-"""The settings that every server has."""
+"""The settings that every server reads from its environment."""
 
 import ipaddress
 from collections.abc import Mapping

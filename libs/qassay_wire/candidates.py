@@ -1,4 +1,4 @@
-"""The rules for a candidate's program and entry, which clients and services all apply."""
+"""Checks a discovery candidate's program and entry function, for clients and services alike."""
 
 from qassay_wire.values import invalid
 

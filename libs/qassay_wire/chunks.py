@@ -1,7 +1,4 @@
-"""JSON whose arrays and objects are made a chunk at a time, as its text is written.
-
-An event loop can then serve others between the chunks of a message, however large that is.
-"""
+"""Writes large JSON messages a chunk at a time, so that an event loop can run in between."""
 
 import heapq
 import itertools
@@ -32,7 +29,7 @@ class Chunked:
     chunks: Iterator[Any]
 
 
-def is_heavy(message: Message) -> bool:
+def is_large(message: Message) -> bool:
     """Returns whether a member of a chunk is so large that it needs chunks of its own."""
     return message.ByteSize() > _HEAVY_BYTES
 
@@ -48,12 +45,12 @@ def chunked_object(pairs: Iterable[tuple[str, Any] | None]) -> Chunked:
 
 def sorted_with_pauses(keys: Iterable[Any]) -> Iterator[Any]:
     """Yields None between the steps of a long sort, and then the keys."""
-    runs: list[list[Any]] = []
-    for run in _batches(keys, _KEYS_SORTED_AT_ONCE):
-        if runs:
+    parts: list[list[Any]] = []
+    for part in _batches(keys, _KEYS_SORTED_AT_ONCE):
+        if parts:
             yield from [None] * 2 * _CHUNK_LENGTH  # One whole chunk then falls among them.
-        runs.append(sorted(run))
-    yield from heapq.merge(*runs)
+        parts.append(sorted(part))
+    yield from heapq.merge(*parts)
 
 
 def text_pieces(value: Any) -> Iterator[str]:

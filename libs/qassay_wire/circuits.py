@@ -41,11 +41,11 @@ def circuit_from_proto(message: pb.Circuit) -> tuple[Circuit, list[str]]:
             f"A circuit may have up to {MAX_QUBITS} qubits; this one has {message.qubit_count}.",
         )
     _check_size(message)
-    reader = _Reader(message)
+    reader = _GateReader(message)
     wires = tuple(range(message.qubit_count))
     for index, instruction in enumerate(message.instructions):
         line = instruction.line if instruction.line > 0 else None
-        reader.read(instruction, _Context(wires, (), False, index, line))
+        reader.read(instruction, _Scope(wires, (), False, index, line))
     circuit = Circuit(
         message.qubit_count, tuple(message.parameters), reader.expressions, tuple(reader.gates)
     )
@@ -90,7 +90,7 @@ def _check_limit(count: int, limit: int, what: str) -> None:
         )
 
 
-class _Context(NamedTuple):
+class _Scope(NamedTuple):
     """What the enclosing blocks do to an instruction."""
 
     qubits: tuple[int, ...]
@@ -99,7 +99,7 @@ class _Context(NamedTuple):
     source_index: int
     line: int | None
 
-    def enter(self, instruction: pb.Instruction) -> "_Context":
+    def enter(self, instruction: pb.Instruction) -> "_Scope":
         """Returns an instruction's own context, in which the qubits are its targets."""
         wires, controls, inverse, source_index, line = self
         # A slice copies a repeated field several times faster than iterating over it does.
@@ -113,14 +113,14 @@ class _Context(NamedTuple):
         if states:
             controls += tuple(zip(qubits, states, strict=False))
         inverse ^= instruction.inverse
-        return _Context(qubits[len(states) :], controls, inverse, source_index, line)
+        return _Scope(qubits[len(states) :], controls, inverse, source_index, line)
 
     def error(self, code: str, problem: str) -> QassayError:
         place = f"Line {self.line}" if self.line else f"Instruction {self.source_index}"
         return QassayError(code, f"{place} {problem}", line=self.line)
 
 
-class _Reader:
+class _GateReader:
     def __init__(self, message: pb.Circuit) -> None:
         self.gates: list[Gate] = []
         self.tally: Counter[tuple[str, str]] = Counter()
@@ -132,97 +132,95 @@ class _Reader:
         for expression in message.expressions:
             self._nodes.append(self._read_node(expression))
 
-    def read(self, instruction: pb.Instruction, outer: _Context) -> None:
-        context = outer.enter(instruction)
-        angles = tuple([self._read_angle(angle, context) for angle in instruction.angles[:]])
+    def read(self, instruction: pb.Instruction, outer: _Scope) -> None:
+        scope = outer.enter(instruction)
+        angles = tuple([self._read_angle(angle, scope) for angle in instruction.angles[:]])
         match instruction.WhichOneof("operation"):
             case "gate":
-                self._read_gate(instruction.gate, angles, context)
+                self._read_gate(instruction.gate, angles, scope)
             case "pauli_rotation":
-                self._read_rotation(instruction.pauli_rotation, angles, context)
+                self._read_rotation(instruction.pauli_rotation, angles, scope)
             case "definition":
-                self._read_block(self._definitions[instruction.definition], context)
+                self._read_block(self._definitions[instruction.definition], scope)
             case "matrix":
-                self._add(MATRIX, context, array=_read_matrix(instruction.matrix, context))
+                self._add(MATRIX, scope, array=_read_matrix(instruction.matrix, scope))
             case "state":
-                self._read_state(instruction.state, context)
+                self._read_state(instruction.state, scope)
             case "directive":
-                self._read_directive(instruction.directive, context)
+                self._read_directive(instruction.directive, scope)
             case None:
-                raise context.error(
+                raise scope.error(
                     "unsupported_gate", "does nothing. Give it a `gate`, or another operation."
                 )
             case _:
-                raise context.error(
+                raise scope.error(
                     "unsupported_gate",
                     f"uses '{instruction.unsupported:.100}', which is not a unitary gate with a "
                     "definition or a matrix. Noise and branches on a measurement cannot be "
                     "analysed. Remove it, or write it as such gates.",
                 )
 
-    def _read_gate(self, name: str, angles: tuple[Angle, ...], context: _Context) -> None:
+    def _read_gate(self, name: str, angles: tuple[Angle, ...], scope: _Scope) -> None:
         gate = STANDARD_GATES.get(name)
         if gate is None:
-            raise context.error(
+            raise scope.error(
                 "unsupported_gate",
                 f"uses '{name:.100}', which is not a standard gate's name. Use Qiskit's, such as "
                 "'ry' or 'cx', or a `directive` for a measurement, reset or barrier.",
             )
-        if gate.qubit_count != len(context.qubits) or gate.angle_count != len(angles):
+        if gate.qubit_count != len(scope.qubits) or gate.angle_count != len(angles):
             raise _malformed(
                 f"'{name}' takes {gate.qubit_count} qubit(s) and {gate.angle_count} angle(s), but "
-                f"instruction {context.source_index} gives {len(context.qubits)} and {len(angles)}"
+                f"instruction {scope.source_index} gives {len(scope.qubits)} and {len(angles)}"
             )
-        if name in ("u", "u2", "u3") and not context.controls:
+        if name in ("u", "u2", "u3") and not scope.controls:
             theta = Angle(math.pi / 2) if name == "u2" else angles[0]
             steps = [("rz", angles[-1]), ("ry", theta), ("rz", angles[-2])]
-            for step, angle in reversed(steps) if context.inverse else steps:
-                self._add(step, context, (angle,))
-        elif name != "global_phase" or context.controls:
-            self._add(name, context, angles)
+            for step, angle in reversed(steps) if scope.inverse else steps:
+                self._add(step, scope, (angle,))
+        elif name != "global_phase" or scope.controls:
+            self._add(name, scope, angles)
 
-    def _read_rotation(self, letters: str, angles: tuple[Angle, ...], context: _Context) -> None:
+    def _read_rotation(self, letters: str, angles: tuple[Angle, ...], scope: _Scope) -> None:
         _require(
-            len(letters) == len(context.qubits)
-            and set(letters) <= set("IXYZ")
-            and len(angles) == 1,
+            len(letters) == len(scope.qubits) and set(letters) <= set("IXYZ") and len(angles) == 1,
             "a Pauli rotation needs one angle and one of IXYZ for each target",
         )
-        self._add(PAULI_ROTATION, context, angles, letters=letters)
+        self._add(PAULI_ROTATION, scope, angles, letters=letters)
 
-    def _read_block(self, definition: pb.Definition, context: _Context) -> None:
+    def _read_block(self, definition: pb.Definition, scope: _Scope) -> None:
         _require(
-            definition.qubit_count == len(context.qubits),
+            definition.qubit_count == len(scope.qubits),
             f"block '{definition.name:.100}' takes {definition.qubit_count} qubits",
         )
         self.tally["expanded", "block"] += 1
         instructions = definition.instructions
-        for instruction in reversed(instructions) if context.inverse else instructions:
-            self.read(instruction, context)
-        phase = self._read_angle(definition.global_phase, context)
+        for instruction in reversed(instructions) if scope.inverse else instructions:
+            self.read(instruction, scope)
+        phase = self._read_angle(definition.global_phase, scope)
         if phase != Angle():
-            self._read_gate("global_phase", (phase,), context._replace(qubits=()))
+            self._read_gate("global_phase", (phase,), scope._replace(qubits=()))
 
-    def _read_state(self, array: pb.ComplexArray, context: _Context) -> None:
-        if context.controls or context.inverse or self._touched.intersection(context.qubits):
-            raise context.error(
+    def _read_state(self, array: pb.ComplexArray, scope: _Scope) -> None:
+        if scope.controls or scope.inverse or self._touched.intersection(scope.qubits):
+            raise scope.error(
                 "unsupported_gate",
                 "prepares a state on qubits that are in use. Prepare it before any other gate.",
             )
-        amplitudes = _read_complexes(array, 2 ** len(context.qubits))
+        amplitudes = _read_complexes(array, 2 ** len(scope.qubits))
         norm = np.linalg.norm(amplitudes)
         _require(bool(abs(norm - 1) < _TOLERANCE), f"a state has norm {norm}, not 1")
-        self._add(STATE, context, array=amplitudes / norm)
+        self._add(STATE, scope, array=amplitudes / norm)
 
-    def _read_directive(self, directive: pb.Directive.ValueType, context: _Context) -> None:
+    def _read_directive(self, directive: pb.Directive.ValueType, scope: _Scope) -> None:
         if directive in (pb.DIRECTIVE_MEASURE, pb.DIRECTIVE_RESET):
             _require(
-                not (context.controls or context.inverse),
+                not (scope.controls or scope.inverse),
                 "a measurement or reset is controlled or inverted",
             )
         if directive == pb.DIRECTIVE_RESET:
-            if self._touched.intersection(context.qubits):
-                raise context.error(
+            if self._touched.intersection(scope.qubits):
+                raise scope.error(
                     "unsupported_gate",
                     "resets or initializes a qubit that is in use, which is not unitary. "
                     "Use a fresh qubit instead.",
@@ -231,22 +229,22 @@ class _Reader:
         _require(directive in _DROPPED, "a directive is unknown")
         self.tally["dropped", _DROPPED[directive]] += 1
         if directive == pb.DIRECTIVE_MEASURE:
-            self._measured.update(context.qubits)
+            self._measured.update(scope.qubits)
 
     def _add(
         self,
         name: str,
-        context: _Context,
+        scope: _Scope,
         angles: tuple[Angle, ...] = (),
         letters: str = "",
         array: Complexes | None = None,
     ) -> None:
-        qubits, controls, inverse, source_index, line = context
+        qubits, controls, inverse, source_index, line = scope
         gate = Gate(name, qubits, angles, controls, inverse, letters, array, source_index, line)
         if name != "id":
             touched = gate.all_qubits if controls else qubits
             if measured := self._measured.intersection(touched):
-                raise context.error(
+                raise scope.error(
                     "mid_circuit_measurement",
                     f"applies {gate.label} to qubit {min(measured)} after it was measured. "
                     "Move the measurement to the end, or remove it.",
@@ -270,27 +268,27 @@ class _Reader:
         )
         return self.expressions.apply(function, *(self._nodes[i] for i in expression.operands))
 
-    def _read_angle(self, message: pb.Angle, context: _Context) -> Angle:
+    def _read_angle(self, message: pb.Angle, scope: _Scope) -> Angle:
         if message.HasField("expression"):
             if not 0 <= message.expression < len(self._nodes):
                 raise _malformed(
-                    f"instruction {context.source_index} uses expression {message.expression}, "
+                    f"instruction {scope.source_index} uses expression {message.expression}, "
                     f"but `expressions` has {len(self._nodes)}, counted from 0"
                 )
             angle = self._nodes[message.expression]
         else:
             angle = Angle(message.constant)
         if not abs(angle.offset) + abs(angle.scale) < 1e100:
-            raise context.error(
+            raise scope.error(
                 "invalid_angle", "has an angle that is not a finite number. Check how it is made."
             )
         return angle
 
 
-def _read_matrix(array: pb.ComplexArray, context: _Context) -> Complexes:
-    width = len(context.qubits)
+def _read_matrix(array: pb.ComplexArray, scope: _Scope) -> Complexes:
+    width = len(scope.qubits)
     if width > MAX_MATRIX_QUBITS:
-        raise context.error(
+        raise scope.error(
             "unsupported_gate",
             f"gives a matrix on {width} qubits, and the limit is {MAX_MATRIX_QUBITS}. "
             "Write it as smaller gates.",
@@ -299,7 +297,7 @@ def _read_matrix(array: pb.ComplexArray, context: _Context) -> Complexes:
         _read_complexes(array, 4**width).reshape(2**width, -1)
     )
     if np.abs(singular_values - 1).max() > _TOLERANCE:
-        raise context.error("unsupported_gate", "gives a matrix that is not unitary.")
+        raise scope.error("unsupported_gate", "gives a matrix that is not unitary.")
     return np.asarray(left @ right)
 
 

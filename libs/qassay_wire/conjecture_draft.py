@@ -1,4 +1,4 @@
-"""What is left of a conjecture's test when it is cancelled or fails."""
+"""Builds the partial result of a conjecture's test that was cancelled or failed."""
 
 from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.conjecture_pb2 import ConjectureOutcome, ConjectureResult, ConjectureStep

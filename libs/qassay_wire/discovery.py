@@ -1,4 +1,4 @@
-"""Discovery's requests from the protocol's JSON. Unlike a job's settings, nothing is clamped."""
+"""Builds discovery's gRPC requests from JSON. A value out of range is refused, never clamped."""
 
 import math
 import numbers
@@ -10,14 +10,14 @@ from qassay.v1.conjecture_pb2 import TestConjectureRequest
 from qassay.v1.evaluation_pb2 import Evaluation
 from qassay_engine.errors import QassayError
 from qassay_wire.candidates import check_entry, check_program
+from qassay_wire.limits import MAX_CONJECTURE_SEED
 from qassay_wire.protocol import from_json
 from qassay_wire.values import checked_text, invalid, value_to_proto
 
 _MAX_MUTANTS = 64
-_MAX_CONJECTURE_SEED = 2**31 - 1
 _MAX_CONJECTURE_DEPTH = 18  # Well past the deepest valid predicate.
 _MAX_SEED = 2**63 - 1
-# The rest of a record is no claim, so its shape does not matter.
+# An audit checks only these keys of a record, so the others may have any shape.
 _CLAIMS = (
     *("status", "fitness", "objectives", "descriptors", "metrics"),
     *("guardrails", "rejection", "failure", "evaluator", "seed", "stage"),
@@ -49,7 +49,7 @@ def mutate_request(message: Mapping[str, Any]) -> pb.MutateRequest:
 
 
 def conjecture_request(conjecture: Any, seed: Any) -> TestConjectureRequest:
-    seed = read_seed(0 if seed is None else seed, _MAX_CONJECTURE_SEED)
+    seed = read_seed(0 if seed is None else seed, MAX_CONJECTURE_SEED)
     try:
         value = value_to_proto(_sendable(conjecture, 0), "conjecture")
     except QassayError as error:
@@ -75,7 +75,7 @@ def _read_integer(number: Any, key: str, minimum: int, maximum: int) -> int:
 
 
 def _sendable(value: Any, depth: int) -> Any:
-    """Swaps what no `Value` holds for another invalid value, so that the server can say where."""
+    """Replaces what no `Value` can hold by another invalid value, which the server then locates."""
     if isinstance(value, Mapping | list | tuple) and depth >= _MAX_CONJECTURE_DEPTH:
         return None
     if isinstance(value, Mapping):

@@ -22,8 +22,8 @@ def read_with_inputs(
 ) -> tuple[Circuit, list[str], list[pb.DataInput]]:
     """Returns the circuit, notes on it, and its inputs.
 
-    Inputs that are fixed become constants, and with `holding` so do the rest, at one draw.
-    Otherwise the rest follow the weights.
+    Fixed inputs become constants. So do those with a range if `holding` is set, at one random draw;
+    otherwise they become parameters after the weights.
 
     Raises:
         QassayError: The circuit is at fault, or the inputs do not fit it.
@@ -49,7 +49,7 @@ def read_with_inputs(
 
 
 class Names:
-    """Finds parameters by name, by their vector's name, or by pattern, in that order."""
+    """Finds parameters by name, vector name or pattern, in that order. Errors say `noun`."""
 
     def __init__(self, names: Sequence[str], noun: str) -> None:
         self._names, self._noun = list(names), noun

@@ -1,4 +1,4 @@
-"""Moves an observable to the qubits that a transpiled circuit has put the original's on."""
+"""Moves an observable to the qubits where transpiling has placed the original circuit's."""
 
 from collections.abc import Sequence
 
@@ -13,10 +13,12 @@ MOVED_THROUGH_LAYOUT = (
 
 
 def through_layout(text: str, layout: Sequence[int], qubit_count: int) -> str:
-    """Returns text that is about a transpiled circuit's original, moved to its qubits.
+    """Returns an observable on the original circuit, rewritten for the transpiled one.
 
-    It returns nothing for text that names only qubits which the layout uses, and so may be about
-    the device already.
+    It returns "" if the text names only qubits in the layout, since it may be rewritten already.
+
+    Args:
+        layout: The transpiled circuit's qubit for each original one.
 
     Examples:
         >>> through_layout("Z0*X1", [5, 3], 7), through_layout("Z5", [5, 3], 7)

@@ -20,3 +20,5 @@ MAX_MATRIX_QUBITS = 8
 # What a result says of a script.
 MAX_PREMISES = 4
 MAX_SETTABLE = 200
+
+MAX_CONJECTURE_SEED = 2**31 - 1

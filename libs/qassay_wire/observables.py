@@ -1,4 +1,4 @@
-"""Compares observables, and keeps one of very many terms from flooding a message."""
+"""Compares observables, and abbreviates the text of those with very many terms."""
 
 import hashlib
 import itertools
@@ -13,7 +13,7 @@ _ENDING = re.compile(r" \+ … \(([\d,]+) terms, SHA-256 [0-9a-f]{16}\)$")
 
 
 def same_terms(first: PauliSum, other: PauliSum, tolerance: float = 1e-12) -> bool:
-    """Returns whether two observables are one, however their terms are ordered and rounded."""
+    """Returns whether two observables are equal, however their terms are ordered and rounded."""
     rounding = tolerance * max(map(abs, first.values()))
     return all(
         abs(first.get(pauli, 0) - other.get(pauli, 0)) <= rounding

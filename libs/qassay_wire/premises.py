@@ -1,4 +1,4 @@
-"""Puts what a verdict rests on into its first sentence."""
+"""Adds a verdict's premises, such as an assumed cost, to its first sentence."""
 
 import re
 from collections.abc import Sequence

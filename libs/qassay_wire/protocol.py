@@ -33,7 +33,7 @@ from google.protobuf.message import Message
 from qassay.v1.runner_pb2 import Value
 from qassay.v1.trainability_pb2 import JobResult
 from qassay_engine.errors import QassayError
-from qassay_wire.chunks import chunked_array, chunked_object, is_heavy, sorted_with_pauses
+from qassay_wire.chunks import chunked_array, chunked_object, is_large, sorted_with_pauses
 from qassay_wire.scalars import enum_names, is_repeated
 from qassay_wire.values import (
     checked_key,
@@ -187,15 +187,15 @@ def _writer(field: Any, lazily: bool) -> Callable[..., Any] | None:
     if not is_repeated(field):
         return write
     if lazily and item.message_type:
-        write = functools.partial(_write_by_weight, _item_writer(item, False), write)
+        write = functools.partial(_write_by_size, _item_writer(item, False), write)
     if _map_value(field):
         return functools.partial(_write_map, write, lazily)
     collect = chunked_array if lazily else list
     return (lambda items: collect(map(write, items))) if write else collect
 
 
-def _write_by_weight(at_once: Any, lazily: Any, message: Message) -> Any:
-    return lazily(message) if is_heavy(message) else at_once(message)
+def _write_by_size(at_once: Any, lazily: Any, message: Message) -> Any:
+    return lazily(message) if is_large(message) else at_once(message)
 
 
 def _write_map(write: Any, lazily: bool, items: Any, order: Iterable[Any] = ()) -> Any:

@@ -1,4 +1,4 @@
-"""Follows a run's jobs at a provider through its events, so that an error can name them."""
+"""Tracks a workflow's jobs at a provider such as IBM, so that an error can name them."""
 
 from qassay.v1.runner_pb2 import WorkflowEvent
 from qassay_engine.errors import QassayError
@@ -9,7 +9,7 @@ EVENT_TYPE = "provider_job"
 
 
 class ProviderJobs:
-    """What the events so far have said.
+    """The jobs that a run's events have named so far.
 
     Attributes:
         unfinished: For each job whose results have not arrived, by its id, a sentence that tells

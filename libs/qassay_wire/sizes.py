@@ -1,4 +1,4 @@
-"""The sizes of a scaling study, which a client works out as the service does."""
+"""Works out a scaling study's widths and depths, in the same way for client and service."""
 
 import re
 from collections.abc import Sequence
@@ -65,9 +65,9 @@ def names_a_depth(name: str) -> bool:
 
 
 def widths_for(observable: str, usual: Sequence[int]) -> list[int]:
-    """Returns the usual widths, or if the first is too narrow for the observable, wider ones.
+    """Returns the usual widths, or wider ones if the observable does not fit the first.
 
-    They are as many, in multiples of the usual step, and span the twofold range of a verdict.
+    The wider ones keep to the usual step, and span the twofold range that a verdict needs.
 
     Examples:
         >>> widths_for("preset:tfim(h=2)", range(2, 7)), widths_for("Z0*Z1 - X2", range(2, 7))

@@ -5,6 +5,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
+from grpc import StatusCode
 from grpc_status import rpc_status
 
 from qassay_engine.errors import QassayError
@@ -15,59 +16,59 @@ _DETAILS_KEY = "grpc-status-details-bin"
 # A message travels twice in 8 KB of metadata: percent-encoded, and in base 64.
 _MAX_TEXT_BYTES = 1500
 
-# By the last word of the error code. Any other code blames the request.
+# A key is an error code's last word. Any code that is not listed blames the request.
 _STATUS_CODES = {
-    "busy": grpc.StatusCode.RESOURCE_EXHAUSTED,
-    "limit": grpc.StatusCode.RESOURCE_EXHAUSTED,
-    "memory": grpc.StatusCode.RESOURCE_EXHAUSTED,
-    "crashed": grpc.StatusCode.ABORTED,
-    "internal": grpc.StatusCode.INTERNAL,
-    # By the whole code.
-    "cancelled": grpc.StatusCode.CANCELLED,
-    "deadline_exceeded": grpc.StatusCode.DEADLINE_EXCEEDED,
-    "message_too_large": grpc.StatusCode.RESOURCE_EXHAUSTED,
-    "server_unavailable": grpc.StatusCode.UNAVAILABLE,
-    "unauthenticated": grpc.StatusCode.UNAUTHENTICATED,
-    "worker_error": grpc.StatusCode.INTERNAL,
+    "busy": StatusCode.RESOURCE_EXHAUSTED,
+    "limit": StatusCode.RESOURCE_EXHAUSTED,
+    "memory": StatusCode.RESOURCE_EXHAUSTED,
+    "crashed": StatusCode.ABORTED,
+    "internal": StatusCode.INTERNAL,
+    # These keys are whole codes.
+    "cancelled": StatusCode.CANCELLED,
+    "deadline_exceeded": StatusCode.DEADLINE_EXCEEDED,
+    "message_too_large": StatusCode.RESOURCE_EXHAUSTED,
+    "server_unavailable": StatusCode.UNAVAILABLE,
+    "unauthenticated": StatusCode.UNAUTHENTICATED,
+    "worker_error": StatusCode.INTERNAL,
 }
 
 # What a status means when gRPC itself made it.
 _TRANSPORT_ERRORS = {
-    grpc.StatusCode.UNAVAILABLE: (
+    StatusCode.UNAVAILABLE: (
         "server_unavailable",
         "The server cannot be reached, or it stopped during the call. "
         "Check its address, and that `qassay serve` is running there. With TLS, the address "
         "starts with grpcs://, and QASSAY_CA_FILE names a private authority's certificate.",
     ),
-    grpc.StatusCode.UNAUTHENTICATED: (
+    StatusCode.UNAUTHENTICATED: (
         "unauthenticated",
         "The server refused the token. Use the one that the server was started with.",
     ),
-    grpc.StatusCode.DEADLINE_EXCEEDED: (
+    StatusCode.DEADLINE_EXCEEDED: (
         "deadline_exceeded",
         "The server did not finish before the call's deadline. Allow more time, or ask for less.",
     ),
-    grpc.StatusCode.RESOURCE_EXHAUSTED: (
+    StatusCode.RESOURCE_EXHAUSTED: (
         "message_too_large",
         f"A message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB. "
         "Send a smaller circuit, or fewer files.",
     ),
-    grpc.StatusCode.CANCELLED: ("cancelled", "The call was cancelled."),
-    grpc.StatusCode.UNIMPLEMENTED: (
+    StatusCode.CANCELLED: ("cancelled", "The call was cancelled."),
+    StatusCode.UNIMPLEMENTED: (
         "server_unavailable",
         "The server at this address does not offer that service. Check the address.",
     ),
 }
 
 
-def status_code(code: str) -> grpc.StatusCode:
+def status_code(code: str) -> StatusCode:
     """Returns the canonical status that goes with an error code.
 
     Examples:
         >>> status_code("trainability_busy").name, status_code("no_circuit").name
         ('RESOURCE_EXHAUSTED', 'INVALID_ARGUMENT')
     """
-    by_last_word = _STATUS_CODES.get(code.rpartition("_")[2], grpc.StatusCode.INVALID_ARGUMENT)
+    by_last_word = _STATUS_CODES.get(code.rpartition("_")[2], StatusCode.INVALID_ARGUMENT)
     return _STATUS_CODES.get(code, by_last_word)
 
 

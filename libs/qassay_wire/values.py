@@ -10,7 +10,7 @@ from typing import Any
 
 from qassay.v1.runner_pb2 import Value
 from qassay_engine.errors import QassayError
-from qassay_wire.chunks import chunked_array, chunked_object, is_heavy
+from qassay_wire.chunks import chunked_array, chunked_object, is_large
 
 _MAX_DEPTH = 20
 # An object takes three levels of a message, which may have a hundred.
@@ -89,14 +89,14 @@ def value_from_proto(value: Value, lazily: bool = False, in_workflow: bool = Fal
             return None
         case "list":
             items = (
-                value_from_proto(v, lazily and is_heavy(v), in_workflow) for v in value.list.values
+                value_from_proto(v, lazily and is_large(v), in_workflow) for v in value.list.values
             )
             return chunked_array(items) if lazily else list(items)
         case "map":
             pairs = (
                 (
                     member.key,
-                    value_from_proto(member.value, lazily and is_heavy(member), in_workflow),
+                    value_from_proto(member.value, lazily and is_large(member), in_workflow),
                 )
                 for member in value.map.members
             )

@@ -1,4 +1,4 @@
-"""Lays a caller's workflow out in a folder, and carries lint's findings back."""
+"""Checks a workflow message's paths, writes it to a folder, and converts lint's findings."""
 
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The SDK's models as messages, and back. Their keys agree, so the protocol's mapping serves."""
+"""Converts qsolve's requests, results and events to and from gRPC messages."""
 
 import functools
 import json

@@ -1,4 +1,4 @@
-"""Reads a container's limits, which the usual calls hide, under cgroup version 1 or 2."""
+"""Reads a container's CPU and memory limits, under cgroup version 1 or 2."""
 
 import math
 import os
@@ -13,16 +13,18 @@ def usable_cores() -> int:
     """Returns how many cores can be kept busy, given CPU affinity and any cgroup quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     counts = [cores or 1]
-    for group in groups("cpu"):
-        match words(group, "cpu.max") or words(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+    for group in cgroups("cpu"):
+        match read_words(group, "cpu.max") or read_words(
+            group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        ):
             case [quota, period] if quota.isdigit():
                 counts.append(math.ceil(int(quota) / int(period)))
     return min(counts)
 
 
-def groups(controller: str) -> Iterator[Path]:
+def cgroups(controller: str) -> Iterator[Path]:
     """Yields the folders of this process's cgroup and of its ancestors."""
-    for line in words(_MEMBERSHIP.parent, _MEMBERSHIP.name):
+    for line in read_words(_MEMBERSHIP.parent, _MEMBERSHIP.name):
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             # Controllers that share a mount, such as `cpu,cpuacct`, do not always have a link each.
@@ -31,7 +33,7 @@ def groups(controller: str) -> Iterator[Path]:
             yield from (mount / part for mount in mounts for part in (group, *group.parents))
 
 
-def words(folder: Path, *names: str) -> list[str]:
+def read_words(folder: Path, *names: str) -> list[str]:
     """Returns the words of these files, or none if any cannot be read."""
     try:
         return [word for name in names for word in (folder / name).read_text().split()]

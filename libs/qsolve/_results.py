@@ -1,4 +1,4 @@
-"""What a run and an estimate return."""
+"""The models that a workflow's run and its estimate return."""
 
 from collections.abc import Callable
 from typing import Any, Literal

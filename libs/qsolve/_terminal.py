@@ -1,4 +1,4 @@
-"""What the `qsolve` command says on standard error: progress, and where a workflow broke."""
+"""Prints the `qsolve` command's progress and a workflow's tracebacks on standard error."""
 
 import sys
 import time
@@ -20,7 +20,7 @@ _EVENT_INTERVAL_SECONDS = 1.0
 
 
 def mention(text: str) -> None:
-    """Tells a person who is watching. A log or a pipe gets nothing."""
+    """Prints on standard error, but only if that is a terminal."""
     if sys.stderr.isatty():
         print(text, file=sys.stderr)
 

@@ -1,4 +1,4 @@
-"""Results as text for a terminal. Nothing is wrapped, so a message can be searched for."""
+"""Formats runs and reports for a terminal. Nothing is wrapped, so text can be searched for."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

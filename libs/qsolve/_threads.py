@@ -1,4 +1,4 @@
-"""The thread pools of the native libraries in this process."""
+"""Limits the thread pools of native libraries, such as OpenMP and BLAS."""
 
 import functools
 import os
@@ -49,7 +49,7 @@ def _variables(values: Mapping[str, str]) -> Iterator[None]:
 
 
 def thread_pools() -> ThreadpoolController:
-    """Returns those of the libraries that are loaded now."""
+    """Returns the pools of the libraries that are loaded now."""
     return _find_pools(len(sys.modules))
 
 

@@ -28,7 +28,7 @@ from qiskit.providers import BackendV2, JobStatus, JobV1, Options
 from qiskit.result import Result
 from qiskit.transpiler import Target
 
-from qsolve._circuits.pauli_groups import PauliGroup, group_terms
+from qsolve._circuits.pauli_groups import TermGroup, group_terms
 from qsolve._circuits.portable import portable
 from qsolve._errors import LimitExceeded
 from qsolve._targets.dispatch import Dispatcher, SampleResult
@@ -363,7 +363,7 @@ class QsolveEstimator(BaseEstimatorV2):  # type: ignore[misc]
         return PubResult(data, metadata)
 
 
-def _measured(state: QuantumCircuit, group: PauliGroup) -> QuantumCircuit:
+def _measured(state: QuantumCircuit, group: TermGroup) -> QuantumCircuit:
     """Returns `state`, then every qubit measured in the group's basis into the last bits."""
     if state.clbits and not any(item.clbits or item.is_control_flow() for item in state.data):
         # Bits that nothing measures would make the circuit unscorable.

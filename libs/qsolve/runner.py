@@ -11,7 +11,7 @@ from qsolve._folder.manifest import LoadedWorkflow
 from qsolve._results import Estimate, RunOutput, Sink
 from qsolve._run.driver import build, drive_estimate, drive_run, open_target
 from qsolve._run.instance import LocalInstance
-from qsolve._run.limits import Limits
+from qsolve._run.limits import RunLimits
 from qsolve._run.request import prepare, validate_input
 from qsolve._workflow import Workflow
 
@@ -53,7 +53,7 @@ def run_workflow(
         WorkflowError: The input, a parameter, the target or the workflow is at fault. Any other
             exception is a crash in the workflow's code, passed on unchanged.
     """
-    job = prepare(
+    request = prepare(
         workflow_dir,
         input,
         target=target,
@@ -62,12 +62,12 @@ def run_workflow(
         commit_sha=commit_sha,
         image_digest=image_digest,
     )
-    opened = open_target(job, backend)
-    limits = Limits(job.loaded.manifest.resources)
+    opened = open_target(request, backend)
+    limits = RunLimits(request.loaded.manifest.resources)
     opened.executor.checkpoint = limits.check
-    instance = LocalInstance(job.loaded, opened.executor, checkpoint=limits.check)
+    instance = LocalInstance(request.loaded, opened.executor, checkpoint=limits.check)
     with nullcontext() if on_event is None else events.capture(on_event), limits.interrupting():
-        return drive_run(job, opened, instance)
+        return drive_run(request, opened, instance)
 
 
 def estimate_run(
@@ -78,10 +78,10 @@ def estimate_run(
     params: Mapping[str, Any] | None = None,
 ) -> Estimate:
     """Returns what `run_workflow` would send. It constructs the workflow and runs no method."""
-    job = prepare(workflow_dir, input, target=target, params=params)
-    limits = Limits(job.loaded.manifest.resources)
+    request = prepare(workflow_dir, input, target=target, params=params)
+    limits = RunLimits(request.loaded.manifest.resources)
     with limits.interrupting():
-        return drive_estimate(job, LocalInstance(job.loaded, checkpoint=limits.check))
+        return drive_estimate(request, LocalInstance(request.loaded, checkpoint=limits.check))
 
 
 def _instantiate(loaded: LoadedWorkflow, input: Any, params: dict[str, Any]) -> Workflow:

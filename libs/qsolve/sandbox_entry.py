@@ -70,11 +70,8 @@ def _perform(job: dict[str, Any], on_event: Sink) -> BaseModel:
         folder,
         job["input"],
         target=job["target"],
-        params=job.get("params"),
-        seed=job.get("seed", 0),
-        commit_sha=job.get("commit_sha"),
-        image_digest=job.get("image_digest"),
         on_event=on_event,
+        **{key: job[key] for key in ("params", "seed", "commit_sha", "image_digest") if key in job},
     )
 
 

@@ -9,9 +9,9 @@ import pytest
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import RunWorkflowRequest, RunWorkflowResponse
 from qassay_engine.errors import QassayError
+from qassay_gateway.reruns import SentResponses
 from qassay_gateway.router import Router
 from qassay_gateway.settings import GatewaySettings
-from qassay_gateway.transcript import Transcript
 from qassay_server.pools import delivery, pool
 from qassay_server.pools.fair_queue import Caller
 from support.controlled_replicas import puppet_replica
@@ -21,7 +21,7 @@ from support.servers import PATIENCE_SECONDS, wait_until
 
 @pytest.fixture
 def lab(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "_SEARCH_SECONDS", 0.02)
+    monkeypatch.setattr(pool, "_REFRESH_SECONDS", 0.02)
     monkeypatch.setattr(delivery, "_NOTICE_SECONDS", 0.02)
     monkeypatch.setattr("qassay_gateway.waiting._VALIDATION_SECONDS", 0.5)
     with open_lab(tmp_path) as opened:
@@ -135,7 +135,7 @@ def test_a_job_is_not_told_to_wait_for_a_peer_that_has_never_answered(lab, tmp_p
             with pytest.raises(QassayError, match="runner-cpu service is down"):
                 await first
 
-    monkeypatch.setattr(delivery, "_NEW_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(delivery, "_NEW_WAIT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         lab.list("runner", f"127.0.0.1:{listener.getsockname()[1]}")
         asyncio.run(main(listener))
@@ -146,7 +146,7 @@ def test_a_job_is_not_told_to_wait_for_a_peer_that_has_never_answered(lab, tmp_p
     [("waiting a", "a b", "waiting a b"), ("a b", "waiting a b a", "a b waiting a")],
 )
 def test_a_wait_behind_a_further_gateway_drops_and_repeats_no_event(first, second, told):
-    transcript, sent = Transcript(), []
+    transcript, sent = SentResponses(), []
     for run in (first, second):
         events = (RunWorkflowResponse(event={"type": name}) for name in run.split())
         sent += [event.event.type for event in events if transcript.is_new(event)]

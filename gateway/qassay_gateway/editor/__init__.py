@@ -1,1 +1,1 @@
-"""The editor's half of a socket: answered by the runner, or relayed to a stock kernel."""
+"""The desktop editor's requests, which the runner answers or the app's own kernel does."""

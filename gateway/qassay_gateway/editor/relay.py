@@ -1,4 +1,4 @@
-"""Pipes one socket's editor requests to a stock kernel, and all that it answers back."""
+"""Relays one socket's editor requests to the desktop app's own kernel, and its answers back."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from qassay_engine.errors import QassayError
-from qassay_gateway.editor.desk import refuse_as_busy
+from qassay_gateway.editor.queue import refuse_as_busy
 from qassay_gateway.editor.stock_kernel import StockKernel
 from qassay_gateway.messages import MAX_WAITING_REQUESTS
 from qassay_gateway.outbox import Outbox
@@ -17,8 +17,8 @@ from qassay_server.pools.fair_queue import Caller
 _logger = logging.getLogger("qassay.relay")
 
 
-class Relay:
-    """Stands where a `Desk` would. Its length is how many requests have yet to be sent on."""
+class KernelRelay:
+    """Replaces the `EditorQueue`. Its length is how many requests it has yet to send."""
 
     def __init__(self, kernel: StockKernel, caller: Caller, outbox: Outbox) -> None:
         self._kernel, self._caller, self._outbox = kernel, caller, outbox
@@ -28,7 +28,7 @@ class Relay:
     def __len__(self) -> int:
         return self._waiting.qsize()
 
-    def takes(self, kind: str | None) -> bool:
+    def handles(self, kind: str | None) -> bool:
         """The kernel may know types that we do not, but must never see a caller's token."""
         return kind not in (None, "authenticate")
 

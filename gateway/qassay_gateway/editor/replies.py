@@ -1,4 +1,4 @@
-"""What the editor's requests are answered with, in order."""
+"""Builds the replies to the editor's requests, in the order that the desktop app expects."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
@@ -14,7 +14,7 @@ from qassay_wire.chunks import chunked_array
 from qassay_wire.protocol import from_json, to_json
 
 
-class Run(NamedTuple):
+class RunnerCall(NamedTuple):
     """An RPC's name, its request's reader, and the replies to a request and its response."""
 
     method: str
@@ -31,7 +31,7 @@ _CLEARING_CODES = {
     *("adapter_error", "execution_error", "missing_dependency", "no_circuit"),
     "unsupported_framework",
 }
-# The reply that the app waits for, whatever came before it.
+# The last reply to each type, which the app waits for even after an error.
 _CLOSING: dict[str, Json] = {
     "debug_trace": {"type": "debug_trace_result", "data": None},
     "execute": {"type": "result", "data": None},
@@ -40,7 +40,7 @@ _CLOSING: dict[str, Json] = {
     "run_python": {"type": "python_result", "success": False},
     "transpile": {"type": "transpile_result", "data": None},
 }
-# These need no error, which at start-up would show as a failed run.
+# These get an empty answer, since an error at start-up would show as a failed run.
 _EMPTY: dict[str, Json] = {
     "format": _CLOSING["format"],
     "hardware_connected_providers": {"type": "hardware_connected_providers", "providers": []},
@@ -52,7 +52,7 @@ _LOG_INS = {"hardware_clear_credentials", "hardware_connect", "hardware_set_cred
 _HARDWARE_JOBS = {
     f"hardware_{verb}" for verb in ("cancel", "dismiss", "results", "status", "submit")
 }
-# Each type's error phase. Those of the hardware have none.
+# The `phase` of each type's errors. Hardware requests have none.
 _PHASES = {
     "debug_trace": "debug",
     "qec_campaign_cancel": "qec_campaign",
@@ -71,7 +71,7 @@ TYPES = {*_PHASES, *_EMPTY, *_LOG_INS, *_HARDWARE_JOBS}
 
 
 def without_runner(message: Json) -> list[Json]:
-    """Returns the empty answer to, or the refusal of, a type that is not in `RUNS`."""
+    """Returns an empty answer or a refusal, for a type that the runner does not serve."""
     kind = message["type"]
     if kind in _EMPTY:
         return [_EMPTY[kind]]
@@ -156,13 +156,13 @@ def _gate(gate: Message) -> Json:
     return data
 
 
-RUNS = {
-    "environment": Run(
+RUNNER_CALLS = {
+    "environment": RunnerCall(
         "GetEnvironment",
         lambda _: pb.GetEnvironmentRequest(),
         lambda _, response: [{"type": "environment", **to_json(response)}],
     ),
-    "execute": Run("ExecuteScript", _reader(pb.ExecuteScriptRequest), _executed),
-    "parse": Run("ParseScript", _reader(pb.ParseScriptRequest), _parsed),
-    "run_python": Run("RunScript", _reader(pb.RunScriptRequest), _ran),
+    "execute": RunnerCall("ExecuteScript", _reader(pb.ExecuteScriptRequest), _executed),
+    "parse": RunnerCall("ParseScript", _reader(pb.ParseScriptRequest), _parsed),
+    "run_python": RunnerCall("RunScript", _reader(pb.RunScriptRequest), _ran),
 }

@@ -1,4 +1,4 @@
-"""The app's own kernel, as a child of the gateway."""
+"""Starts the desktop app's own ("stock") kernel as a child process, and connects to it."""
 
 import asyncio
 import contextlib
@@ -27,10 +27,10 @@ _READY = re.compile(rb"Nuclei kernel ready on ws://localhost:(\d{1,5})\s*")
 _START_SECONDS = 60
 _HANDSHAKE_SECONDS = 12
 _STOP_SECONDS = 0.3
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _TAIL_BYTES = 1000
-# Becomes the kernel, which then dies even with a gateway that is killed.
-_TETHER = (
+# Executes the kernel in a way that ends it even if the gateway is killed.
+_LAUNCHER = (
     "import os, sys; from qassay_server.linux import die_with_parent; "
     "die_with_parent(int(sys.argv[1])); os.execvp(sys.argv[2], sys.argv[2:])"
 )
@@ -61,25 +61,25 @@ def kernel_command(settings: GatewaySettings) -> list[str]:
 
 
 class StockKernel:
-    """Started when a socket first needs it, and again if it has ended. Always call `stop`."""
+    """Starts on first use, and again if it has ended. Always call `stop`."""
 
     def __init__(self, command: list[str]) -> None:
         self._command = command
         self._port: asyncio.Future[int] | None = None
-        self._life: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._token = ""
 
     @contextlib.asynccontextmanager
     async def connect(self) -> AsyncIterator[ClientConnection]:
-        """Yields an authenticated socket of its own.
+        """Yields a new authenticated socket to the kernel.
 
         Raises:
             QassayError: `server_unavailable`.
         """
-        if not (self._port and self._life) or self._life.done():
+        if not (self._port and self._task) or self._task.done():
             self._port = asyncio.get_running_loop().create_future()
             self._token = secrets.token_hex(32)
-            self._life = asyncio.create_task(self._live(self._port))
+            self._task = asyncio.create_task(self._run(self._port))
         token, port = self._token, await asyncio.shield(self._port)
         async with contextlib.AsyncExitStack() as stack:
             try:
@@ -100,12 +100,12 @@ class StockKernel:
             yield upstream
 
     async def stop(self) -> None:
-        if self._life:
-            self._life.cancel()
-            await asyncio.wait([self._life])
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
 
-    async def _live(self, port: asyncio.Future[int]) -> None:
-        """Runs the kernel to its end. `port` gets where it listens, or why it does not."""
+    async def _run(self, port: asyncio.Future[int]) -> None:
+        """Runs the kernel until it ends, and gives `port` its port or its failure to start."""
         try:
             async with contextlib.AsyncExitStack() as stack:
                 folder = str(stack.enter_context(ScratchFolder()).path)
@@ -121,7 +121,7 @@ class StockKernel:
                 while process.returncode is None and not process.stdout.at_eof():
                     # Its own children may keep the pipe open after it has ended.
                     with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout(_LOOK_SECONDS):
+                        async with asyncio.timeout(_POLL_SECONDS):
                             await process.stdout.read(1 << 16)
         except (QassayError, OSError, ValueError) as error:
             if not port.done():
@@ -135,7 +135,7 @@ class StockKernel:
             if not name.startswith(("QASSAY_", "NUCLEI_KERNEL_"))
         }
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-c", _TETHER, str(os.getpid()), *self._command),
+            *(sys.executable, "-P", "-c", _LAUNCHER, str(os.getpid()), *self._command),
             env=inherited | {"NUCLEI_KERNEL_TOKEN_STDIN": "1", "NUCLEI_RUNTIME_DIR": folder},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,

@@ -1,1 +1,1 @@
-"""The jobs of a socket: streams of responses, turned into the protocol's messages."""
+"""A socket's jobs, each of which turns an RPC's stream into WebSocket messages."""

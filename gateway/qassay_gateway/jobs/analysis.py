@@ -1,4 +1,4 @@
-"""`trainability_start`."""
+"""The job that `trainability_start` begins, which streams analyses of a script."""
 
 import asyncio
 import hashlib
@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_gateway.jobs.job import Job
+from qassay_gateway.jobs.job import SocketJob
 from qassay_gateway.messages import Json, read_script_request
 from qassay_gateway.outbox import Outbox
 from qassay_server.problems.cells import error_message
 from qassay_wire.protocol import result_message, to_json
 
 
-class AnalysisJob(Job):
+class AnalysisJob(SocketJob):
     method, started_type = "Analyze", "trainability_started"
     limit, max_id_length = 2, 128
 
@@ -22,7 +22,7 @@ class AnalysisJob(Job):
         super().__init__(request, ids, outbox)
         self._began = time.monotonic()
         self._partials: list[pb.AnalysisResults] = []
-        # The little that is known until the service has read the script.
+        # This stands in until the service has read the script.
         self._provenance = pb.Provenance(
             code_sha256=hashlib.sha256(self.request.source.code.encode()).hexdigest(),
             params=self.request.source.params,
@@ -47,7 +47,7 @@ class AnalysisJob(Job):
         return None
 
     def cancel(self) -> None:
-        """Acknowledges it too, which needs nothing from the service, so that it can end at once."""
+        """Also acknowledges the job, so that it can end without waiting for the service."""
         super().cancel()
         self._acknowledge()
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from qassay.v1 import evaluation_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_gateway.jobs.job import Job
+from qassay_gateway.jobs.job import SocketJob
 from qassay_gateway.messages import Json, read_search_ids
 from qassay_wire.discovery import audit_request, evaluate_request
 from qassay_wire.protocol import to_json
@@ -12,7 +12,7 @@ from qassay_wire.protocol import to_json
 _CANCELLED = "It was cancelled."
 
 
-class _CandidateJob(Job):
+class _CandidateJob(SocketJob):
     """A job whose stream holds a draft of its record, and then the record under `record_key`."""
 
     limit = 64

@@ -1,9 +1,9 @@
-"""`discovery_conjecture_test`."""
+"""The job that `discovery_conjecture_test` begins, which streams evidence."""
 
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_CANCELLED, JOB_STATUS_FAILED
 from qassay_engine.errors import QassayError
-from qassay_gateway.jobs.job import Job
+from qassay_gateway.jobs.job import SocketJob
 from qassay_gateway.messages import Json
 from qassay_gateway.outbox import Outbox
 from qassay_wire.conjecture_draft import ConjectureDraft
@@ -11,7 +11,7 @@ from qassay_wire.discovery import conjecture_request
 from qassay_wire.protocol import to_json
 
 
-class ConjectureJob(Job):
+class ConjectureJob(SocketJob):
     method, started_type = "TestConjecture", "discovery_conjecture_started"
     limit, max_id_length = 2, 200
 

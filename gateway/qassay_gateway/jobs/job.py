@@ -1,4 +1,4 @@
-"""What every kind of job does."""
+"""The base class of a WebSocket's jobs."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -10,17 +10,16 @@ from qassay_gateway.outbox import Outbox
 from qassay_wire.values import invalid
 
 
-class Job(ABC):
-    """Turns one stream into messages, and can end it with what has arrived so far.
+class SocketJob(ABC):
+    """Turns one RPC's stream into messages, and can end early with what has arrived.
 
     Attributes:
-        method: The RPC.
+        method: The RPC's name.
         limit: How many one socket may have unfinished.
         started_type: The type of the message that acknowledges it.
         ids: The keys that its messages and errors carry.
-        request: The RPC's request.
         answered: Done once it has been acknowledged or refused.
-        acknowledged: Whether it was the former. Such a job always gets its final message.
+        acknowledged: Whether it was accepted, and so is owed a final message.
         cancelled: Whether the client has asked it to end.
     """
 
@@ -49,11 +48,11 @@ class Job(ABC):
 
     @abstractmethod
     def take(self, response: Any) -> Json | None:
-        """Sends what a response says, or returns it if it is the final message."""
+        """Sends a response's messages, except that it returns the final one."""
 
     @abstractmethod
     def end_early(self, error: QassayError | None) -> None:
-        """Sends an acknowledged job's final message: it failed, or with None was cancelled."""
+        """Sends the final message of a job that failed or, without an error, was cancelled."""
 
     async def fail(self, error: QassayError) -> None:
         """Ends an acknowledged job that has failed."""

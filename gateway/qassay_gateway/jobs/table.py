@@ -8,22 +8,22 @@ from qassay_gateway import messages
 from qassay_gateway.jobs.analysis import AnalysisJob
 from qassay_gateway.jobs.candidates import AuditJob, EvaluationJob
 from qassay_gateway.jobs.conjecture import ConjectureJob
-from qassay_gateway.jobs.job import Job
-from qassay_gateway.messages import Json, Request
+from qassay_gateway.jobs.job import SocketJob
+from qassay_gateway.messages import Json, JsonRequest
 from qassay_gateway.outbox import Outbox
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES
 from qassay_server.metrics import record_call, recorded
 from qassay_server.pools.fair_queue import Caller
 
-STARTS: dict[str, type[Job]] = {
+STARTS: dict[str, type[SocketJob]] = {
     "trainability_start": AnalysisJob,
     "discovery_evaluate": EvaluationJob,
     "discovery_audit": AuditJob,
     "discovery_conjecture_test": ConjectureJob,
 }
 # The kind of job that each cancels, and the type of its reply.
-CANCELS: dict[str, tuple[type[Job], str]] = {
+CANCELS: dict[str, tuple[type[SocketJob], str]] = {
     "trainability_cancel": (AnalysisJob, "trainability_cancelled"),
     "discovery_cancel": (EvaluationJob, "discovery_cancelled"),
     "discovery_audit_cancel": (AuditJob, "discovery_audit_cancelled"),
@@ -31,8 +31,8 @@ CANCELS: dict[str, tuple[type[Job], str]] = {
 }
 
 
-class Jobs:
-    """The unfinished jobs. Each is a task of `tasks`, and dies with it."""
+class JobTable:
+    """One socket's unfinished jobs. Each runs in the task group, and is cancelled with it."""
 
     def __init__(
         self,
@@ -44,12 +44,12 @@ class Jobs:
     ) -> None:
         self._router, self._caller, self._outbox = router, caller, outbox
         self._tasks, self._draining = tasks, draining
-        self._running: dict[Job, asyncio.Task[None]] = {}
+        self._running: dict[SocketJob, asyncio.Task[None]] = {}
 
     def __len__(self) -> int:
         return len(self._running)
 
-    async def start(self, message: Request) -> Job | None:
+    async def start(self, message: JsonRequest) -> SocketJob | None:
         """Returns the new job, or sends an error."""
         kind, phase = STARTS[message["type"]], messages.phase_of(message)
         ids = messages.ids_of(message) if phase == "discovery" else {}
@@ -83,16 +83,16 @@ class Jobs:
             outcome = {"accepted": bool(chosen)}
         self._outbox.put({"type": reply_type, **ids, **outcome})
         for job in chosen:
-            if job.acknowledged:  # Any other ends as soon as it is.
+            if job.acknowledged:  # The others end once they are acknowledged.
                 self._running.pop(job).cancel()
                 job.end_early(None)
 
-    def _matching(self, kind: type[Job], ids: Json) -> list[Job]:
+    def _matching(self, kind: type[SocketJob], ids: Json) -> list[SocketJob]:
         return [
             job for job in self._running if type(job) is kind and ids.items() <= job.ids.items()
         ]
 
-    def _check_room(self, job: Job) -> None:
+    def _check_room(self, job: SocketJob) -> None:
         if self._draining.is_set():
             raise QassayError("server_unavailable", "The server is stopping. Connect again.")
         if "job_id" in job.ids and self._matching(type(job), job.ids):
@@ -104,7 +104,7 @@ class Jobs:
                 "Wait for one to end, or cancel it.",
             )
 
-    async def _run(self, job: Job, phase: str) -> None:
+    async def _run(self, job: SocketJob, phase: str) -> None:
         try:
             with recorded("gateway", ROUTES[job.method].label, self._caller.name):
                 final = await self._follow(job)
@@ -120,12 +120,12 @@ class Jobs:
         job.note_answered()
         del self._running[job]
 
-    async def _follow(self, job: Job) -> Json | None:
-        """Returns the final message, or None if a cancel has been waiting for the job to start."""
+    async def _follow(self, job: SocketJob) -> Json | None:
+        """Returns the final message, or None if the job was cancelled before it started."""
         final = None
         responses = self._router.stream(job.method, job.request, self._caller)
         async with contextlib.aclosing(responses):
-            # To the end, so that the pool has room again when the client sees the result.
+            # Reading to the end frees the slot before the client sees the result.
             async for response in responses:
                 final = job.take(response) or final
                 if job.cancelled:

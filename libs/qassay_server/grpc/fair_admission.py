@@ -1,21 +1,19 @@
-"""Has gateways that share a full replica take turns at it.
+"""Prevents one gateway from starving others on a full replica.
 
-A gateway refills a slot the moment that its own job ends, long before another asks again. So one
-that has been refused for a while says so, and the replica passes that on as others' calls end.
+A gateway refills a slot as soon as its own job ends, long before another retries. So a gateway
+marks a call that is often refused as overdue, and the replica asks the others to leave room.
 """
 
 import time
 
 OVERDUE_KEY = "x-overdue-lane"
-"""In a request, the lane of a call that keeps being refused. In a trailer, another's such lane."""
+"""Names the lane of an overdue call: the caller's in a request, and another's in a trailer."""
 
 # A gateway that still waits asks again well within this.
 _MEMORY_SECONDS = 0.5
 
 
-class Turns:
-    """The overdue calls that a replica has just refused."""
-
+class OverdueCalls:
     def __init__(self) -> None:
         self._refused_at: dict[tuple[str, str], float] = {}
 

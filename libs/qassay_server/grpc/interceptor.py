@@ -1,4 +1,4 @@
-"""What happens around every call: the token check, error translation, metrics and a log line."""
+"""Wraps every gRPC call with the token check, error translation, metrics and a log line."""
 
 import inspect
 import logging
@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 
 from qassay_engine.errors import QassayError
-from qassay_server.grpc.fair_admission import OVERDUE_KEY, Turns
+from qassay_server.grpc.fair_admission import OVERDUE_KEY, OverdueCalls
 from qassay_server.grpc.tokens import CALLER_NAME, Tokens
 from qassay_server.logs import SEE_THE_LOG
 from qassay_server.metrics import internal_code, recorded
@@ -36,7 +36,7 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
     """Guards and observes every call but health checks."""
 
     def __init__(self, tokens: Tokens, role: str) -> None:
-        self._tokens, self._role, self._turns = tokens, role, Turns()
+        self._tokens, self._role, self._overdue = tokens, role, OverdueCalls()
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
@@ -47,7 +47,7 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
             return handler
         metadata = dict(handler_call_details.invocation_metadata)
         caller = self._tokens.name_of_bearer(metadata.get(TOKEN_KEY, ""))
-        call = _Call(self._role, path.rpartition(".")[2], caller, metadata, self._turns)
+        call = _GuardedCall(self._role, path.rpartition(".")[2], caller, metadata, self._overdue)
         if caller is None:
             # A streaming handler starts before any request is read or parsed.
             return grpc.stream_stream_rpc_method_handler(partial(call.run, call.refuse))
@@ -62,28 +62,28 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
 
 
 @dataclass(frozen=True)
-class _Call:
+class _GuardedCall:
     role: str
     method: str
     caller: str | None
     metadata: Mapping[str, str]
-    turns: Turns
+    overdue: OverdueCalls
 
     async def run(self, behaviour: Callable[..., Any], request: Any, context: Any) -> Any:
         begin_request(self.metadata.get(REQUEST_ID_KEY))
         CALLER_NAME.set(self.caller or "")
         peer = context.peer()
         try:
-            with recorded(self.role, self.method, self.caller), self._only_our_errors(context):
+            with recorded(self.role, self.method, self.caller), self._translating_errors(context):
                 answer = await _answer(behaviour, request, context)
         except _CallerGoneError:
             return None
         except QassayError as error:
-            if (overdue := self.metadata.get(OVERDUE_KEY)) and error.code.endswith("_busy"):
-                self.turns.note_refusal(overdue, peer)
+            if (lane := self.metadata.get(OVERDUE_KEY)) and error.code.endswith("_busy"):
+                self.overdue.note_refusal(lane, peer)
             await _abort(context, error)
             return None
-        if trailers := self.turns.trailers(peer):
+        if trailers := self.overdue.trailers(peer):
             context.set_trailing_metadata(trailers)
         return answer
 
@@ -102,7 +102,7 @@ class _Call:
         )
 
     @contextmanager
-    def _only_our_errors(self, context: Any) -> Iterator[None]:
+    def _translating_errors(self, context: Any) -> Iterator[None]:
         try:
             yield
         except Exception as failure:
@@ -121,14 +121,14 @@ class _Call:
 
 
 class _CallerGoneError(QassayError):
-    """Nobody is left to send a status to."""
+    """The caller has gone, so no status can be sent."""
 
 
 async def _abort(context: Any, error: QassayError) -> None:
-    """Fails a call, and lets go of its frames.
+    """Fails a call, and drops the tracebacks.
 
-    Both exceptions are in cycles with those frames, which hold the request. A flood of refusals
-    would keep its requests until the garbage collector ran, and have it run all the time.
+    They form reference cycles that hold the request, so a flood of refusals would fill memory and
+    keep the garbage collector running.
     """
     error.__traceback__ = error.__context__ = None
     try:
@@ -138,7 +138,7 @@ async def _abort(context: Any, error: QassayError) -> None:
 
 
 def _parser(deserialize: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
-    """Returns bad bytes as an error value, since gRPC would send an exception's text."""
+    """Makes a parser return its error, since gRPC would send a raised one's text."""
 
     def parse(data: bytes) -> Any:
         try:

@@ -16,7 +16,7 @@ def enable_reflection(server: grpc.aio.Server, services: Iterable[str]) -> None:
 
 
 class _PoolWithMembers:
-    """The default pool, which by itself finds no method, and no value under its enum's name."""
+    """Extends the default descriptor pool to find methods and enum values by name."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(descriptor_pool.Default(), name)

@@ -1,4 +1,4 @@
-"""Tells gateways what this server can take."""
+"""Tells gateways whether this replica is serving, and how many calls it takes at once."""
 
 import asyncio
 import secrets

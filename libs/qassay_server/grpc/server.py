@@ -23,7 +23,7 @@ _VALIDATION_SLOTS = 8
 _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
-    # Otherwise a second server shares a used port without a word.
+    # Otherwise a second server would silently share a used port.
     ("grpc.so_reuseport", 0),
     # Below the keepalive period of our channels.
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
@@ -56,8 +56,6 @@ class GrpcServer:
         """Binds `host:port` or `unix:PATH`.
 
         Args:
-            address: Where to listen.
-            tokens: Who may call.
             role: Labels its metrics and log records.
             slots: How many calls it runs at once, by lane. A gateway has none, since it queues.
             tls: Its certificate, unless it serves plain text.
@@ -72,7 +70,7 @@ class GrpcServer:
             {VALIDATION_LANE: _VALIDATION_SLOTS, **slots} if slots else {}
         )
         self._services: Sequence[Service] = ()
-        self._probed: grpc.aio.Server | None = None
+        self._health_server: grpc.aio.Server | None = None
         self.address = _bind(self._server, address, tls, "--grpc-port")
 
     async def start(self, services: Sequence[Service]) -> None:
@@ -90,10 +88,10 @@ class GrpcServer:
 
     async def serve_health(self, address: str) -> str:
         """Also answers health checks there, since Kubernetes probes only in plain text."""
-        self._probed = grpc.aio.server(options=_OPTIONS)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._probed)
-        bound = _bind(self._probed, address, None, "QASSAY_HEALTH_PORT")
-        await self._probed.start()
+        self._health_server = grpc.aio.server(options=_OPTIONS)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._health_server)
+        bound = _bind(self._health_server, address, None, "QASSAY_HEALTH_PORT")
+        await self._health_server.start()
         return bound
 
     async def warm_up(self) -> None:
@@ -108,7 +106,7 @@ class GrpcServer:
         self._replica.serve()
 
     def accept_while_cold(self) -> None:
-        """Has gateways send calls at once. Each then waits only for the workers that it needs."""
+        """Lets gateways send calls before warm-up. Each waits only for the workers it needs."""
         self._replica.serve()
 
     async def drain(self, grace_seconds: float) -> None:
@@ -120,8 +118,8 @@ class GrpcServer:
     async def stop(self) -> None:
         """Ends every call and every worker, even during `drain`."""
         await self.drain(0)
-        if self._probed:
-            await self._probed.stop(None)
+        if self._health_server:
+            await self._health_server.stop(None)
         await asyncio.gather(*(service.stop() for service in self._services))
 
     async def _warm_up(self, service: Service) -> None:

@@ -1,4 +1,4 @@
-"""Who may call, by token."""
+"""Checks a caller's token, and finds the name that it belongs to."""
 
 import hashlib
 import logging
@@ -28,11 +28,7 @@ class Tokens:
     """
 
     def __init__(self, fixed: Mapping[str, str | None], file: Path | None = None) -> None:
-        """Reads the file once.
-
-        Args:
-            fixed: Tokens by name. None stands for no token.
-            file: Where the others are.
+        """Takes tokens by name, where None means no token, and reads the file once.
 
         Raises:
             QassayError: `invalid_setting` if the file is at fault.
@@ -51,10 +47,10 @@ class Tokens:
             return None
 
     def name_of_bearer(self, value: str) -> str | None:
-        """Likewise for an `authorization` value, whose scheme may be in any case."""
+        """Does the same for an `authorization` header, whose scheme may be in any case."""
         if self._file and time.monotonic() >= self._read_at + _REREAD_SECONDS:
             self._reread(self._file)
-        # How long it takes to look up a hash tells nothing about a token.
+        # Looking up a hash does not reveal a token through timing.
         scheme, _, token = value.partition(" ")
         digest = _digest(f"{scheme.capitalize()} {token}")
         return self._fixed.get(digest) or self._listed.get(digest)

@@ -1,1 +1,1 @@
-"""Sends calls to replicas that come and go."""
+"""Queues calls, and balances them over a service's replicas as those come and go."""

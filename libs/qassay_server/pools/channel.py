@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.message import Message
 
 from qassay_engine.errors import QassayError
-from qassay_server.pools.delivery import Order, deliver
+from qassay_server.pools.delivery import PoolCall, deliver
 from qassay_server.pools.fair_queue import Caller
 from qassay_server.pools.pool import Pool
 from qassay_wire.status import status_from_error
@@ -30,8 +30,10 @@ class PoolChannel:
     ) -> Callable[..., Awaitable[Any]]:
         async def call(request: Message, *, timeout: float | None = None) -> Any:
             busy_code = f"{self._pool.name}_busy"
-            order = Order(method, request, response_deserializer, _LANE, Caller("", ""), busy_code)
-            events = deliver(self._pool, order)
+            queued = PoolCall(
+                method, request, response_deserializer, _LANE, Caller("", ""), busy_code
+            )
+            events = deliver(self._pool, queued)
             try:
                 async with asyncio.timeout(timeout), contextlib.aclosing(events):
                     return [event async for event in events][-1]

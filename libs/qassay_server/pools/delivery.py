@@ -1,4 +1,4 @@
-"""Takes one call to a replica, and to another if that one is full or lost."""
+"""Sends one call to a replica of a pool, and to another if that one is full or lost."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 from qassay_engine.errors import QassayError
 from qassay_server.grpc.fair_admission import OVERDUE_KEY
 from qassay_server.pools.fair_queue import Caller
-from qassay_server.pools.pool import Pool, Ticket
+from qassay_server.pools.pool import Pool, SlotClaim
 from qassay_server.pools.replica import Replica
 from qassay_wire.status import error_from_rpc, is_from_servicer
 
@@ -26,29 +26,27 @@ _MAX_LOSSES = 3
 # So that a queue's memory is bounded too, a large request fills several places.
 _BYTES_PER_PLACE = 512 << 10
 # Without a replica, a new call is refused within the five seconds that an editor waits.
-_NEW_PATIENCE_SECONDS = 3
-_ACCEPTED_PATIENCE_SECONDS = 30
-# A replica that keeps dying as it warms up is always about to serve.
+_NEW_WAIT_SECONDS = 3
+_ACCEPTED_WAIT_SECONDS = 30
+# Without this limit, a replica that keeps dying as it warms up would be awaited for ever.
 _START_SECONDS = 900
 _NOTICE_SECONDS = 1
-# When others have filled a replica: how soon to ask again, how long until a call is overdue, and
-# how long to leave a slot free for another's overdue call.
-_ASK_SECONDS, _OVERDUE_SECONDS, _GIVE_WAY_SECONDS = 0.1, 1, 0.25
-# A forecast is rough, and a call that waits out its time only to be refused has lost twice.
+# On a replica that other gateways fill: how soon to retry, when a call becomes overdue, and how
+# long to leave a slot free for another gateway's overdue call.
+_RETRY_SECONDS, _OVERDUE_SECONDS, _GIVE_WAY_SECONDS = 0.1, 1, 0.25
+# The forecast is rough, and an early refusal is better than one after the whole wait.
 _SAFE_SHARE_OF_WAIT = 0.7
 _LOSSES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 
 @dataclass(frozen=True)
-class Order:
-    """A call, and how it may be treated.
+class PoolCall:
+    """An RPC for a pool, with the rules for queueing and retrying it.
 
     Attributes:
         method: The RPC's full path.
-        request: Its request.
         read: Parses its responses.
         lane: The kind of slot that it needs.
-        caller: Who sent it.
         busy_code: The error code with which a replica or a queue refuses it.
         wait_seconds: How long it may wait for a slot.
         repeatable: Whether it may be run again if its replica is lost.
@@ -67,7 +65,7 @@ class Order:
 
 
 class Waiting(NamedTuple):
-    """The call is admitted and has no slot yet. This is said about once a second."""
+    """Says, about once a second, that the call is queued and has no slot yet."""
 
     pool: Pool
     position: int
@@ -77,91 +75,95 @@ class Rerun(NamedTuple):
     """The responses that follow start from the beginning again."""
 
 
-async def deliver(pool: Pool, order: Order) -> AsyncGenerator[Any, None]:
+async def deliver(pool: Pool, call: PoolCall) -> AsyncGenerator[Any, None]:
     """Yields the call's responses, among `Waiting` and `Rerun` notices. Closing it cancels it.
 
     Raises:
-        QassayError: The replica's own; the order's `busy_code`; or `server_unavailable`.
+        QassayError: The replica's own; the call's `busy_code`; or `server_unavailable`.
     """
-    places = 1 + order.request.ByteSize() // _BYTES_PER_PLACE
-    ticket = Ticket(order.lane, order.caller, places, borrowed=order.fallback is not None)
-    position, began, losses = pool.waiting(order.lane), time.monotonic(), 0
-    _admit(pool, ticket, order)
+    places = 1 + call.request.ByteSize() // _BYTES_PER_PLACE
+    claim = SlotClaim(call.lane, call.caller, places, borrowed=call.fallback is not None)
+    position, began, losses = pool.waiting(call.lane), time.monotonic(), 0
+    _admit(pool, claim, call)
     first_refused = math.inf
     try:
         while True:
-            if not ticket.replica:
-                async for _ in _wait(pool, ticket, order, accepted=losses > 0):
+            if not claim.replica:
+                async for _ in _wait(pool, claim, call, accepted=losses > 0):
                     yield Waiting(pool, position)
-            replica, answered = ticket.replica, False
+            replica, answered = claim.replica, False
             assert replica
             now = time.monotonic()
             overdue = now - first_refused >= _OVERDUE_SECONDS
-            call = _start_call(pool, replica, order, now - began, overdue=overdue)
+            rpc = _start_call(pool, replica, call, now - began, overdue=overdue)
             try:
-                async for response in call:
+                async for response in rpc:
                     answered = True
                     yield response
-                wanted = (await call.trailing_metadata()).get_all(OVERDUE_KEY)
-                if order.lane in wanted and order.lane in replica.slots:
-                    pool.leave_alone(replica, order.lane, _GIVE_WAY_SECONDS)
+                wanted = (await rpc.trailing_metadata()).get_all(OVERDUE_KEY)
+                if call.lane in wanted and call.lane in replica.slots:
+                    pool.pause_lane(replica, call.lane, _GIVE_WAY_SECONDS)
                 return
             except grpc.aio.AioRpcError as failure:
                 error = error_from_rpc(failure)
-                if error.code == order.busy_code and order.lane in replica.slots and not answered:
-                    _check_wait(pool, order, began)
+                if error.code == call.busy_code and call.lane in replica.slots and not answered:
+                    _check_wait(pool, call, began)
                     first_refused = min(first_refused, time.monotonic())
-                    pool.leave_alone(replica, order.lane, _ASK_SECONDS)
+                    pool.pause_lane(replica, call.lane, _RETRY_SECONDS)
                 elif failure.code() in _LOSSES and not is_from_servicer(failure):
                     losses += 1
-                    _give_up_or_go_on(pool, replica, order, losses)
+                    _handle_loss(pool, replica, call, losses)
                 else:
                     raise error from None
             finally:
-                call.cancel()
-            if ticket.borrowed and order.fallback:
-                pool.leave(ticket)
-                pool, ticket.borrowed = order.fallback, False
-            pool.enter_again(ticket)
+                rpc.cancel()
+            if claim.borrowed and call.fallback:
+                pool.leave(claim)
+                pool, claim.borrowed = call.fallback, False
+            pool.enter_again(claim)
             position = 0
             if answered:
                 yield Rerun()
     finally:
-        pool.leave(ticket)
+        pool.leave(claim)
 
 
-def _admit(pool: Pool, ticket: Ticket, order: Order) -> None:
-    # A forecast looks at every caller in the queue, and a job would wait however long it said.
-    expected = pool.expected_wait(ticket) if order.wait_seconds < math.inf else 0
-    if expected > _SAFE_SHARE_OF_WAIT * order.wait_seconds:
-        raise _busy(pool, order, f"A free slot is about {expected:.0f} s away")
-    if not pool.enter(ticket):
-        raise _busy(pool, order, "Its queue has no more room for you")
+def _admit(pool: Pool, claim: SlotClaim, call: PoolCall) -> None:
+    # The forecast is slow, so it is skipped for a call that would wait however long.
+    expected = pool.expected_wait(claim) if call.wait_seconds < math.inf else 0
+    if expected > _SAFE_SHARE_OF_WAIT * call.wait_seconds:
+        raise _busy(pool, call, f"A free slot is about {expected:.0f} s away")
+    if not pool.enter(claim):
+        raise _busy(pool, call, "Its queue has no more room for you")
 
 
-def _start_call(pool: Pool, replica: Replica, order: Order, waited: float, *, overdue: bool) -> Any:
-    _logger.info(
-        "call sent", extra=_whereabouts(pool, replica, order) | {"waited": round(waited, 4)}
-    )
-    plea = [(OVERDUE_KEY, order.lane)] if overdue else []
-    return replica.call(order.method, order.request, order.read, *plea)
+def _start_call(
+    pool: Pool, replica: Replica, call: PoolCall, waited: float, *, overdue: bool
+) -> Any:
+    _logger.info("call sent", extra=_log_fields(pool, replica, call) | {"waited": round(waited, 4)})
+    metadata = [(OVERDUE_KEY, call.lane)] if overdue else []
+    return replica.call(call.method, call.request, call.read, *metadata)
 
 
-def _whereabouts(pool: Pool, replica: Replica, order: Order) -> dict[str, object]:
-    caller = order.caller.name
-    return {"method": order.method, "pool": pool.name, "replica": replica.target, "caller": caller}
+def _log_fields(pool: Pool, replica: Replica, call: PoolCall) -> dict[str, object]:
+    caller = call.caller.name
+    return {"method": call.method, "pool": pool.name, "replica": replica.target, "caller": caller}
 
 
 async def _wait(
-    pool: Pool, ticket: Ticket, order: Order, *, accepted: bool
+    pool: Pool, claim: SlotClaim, call: PoolCall, *, accepted: bool
 ) -> AsyncGenerator[None, None]:
-    """Waits for a slot. It yields while there is reason to expect one."""
-    began = last_hope = last_served = time.monotonic()
+    """Waits for a slot, and yields about once a second while one can be expected.
+
+    Args:
+        accepted: Whether the call has run before, and so may wait longer for a replica.
+    """
+    began = last_up = last_served = time.monotonic()
     start_seconds = pool.wake_seconds or _START_SECONDS
-    while not ticket.replica:
+    while not claim.replica:
         now, fault = time.monotonic(), pool.fault
         if not fault:
-            last_hope = now
+            last_up = now
         if pool.serving:
             last_served = now
         if pool.is_misconfigured and not accepted:
@@ -170,32 +172,32 @@ async def _wait(
                 f"The remote gateway cannot be used: {fault}. Correct that, and start qassay "
                 "again or write the app's launcher again.",
             )
-        patience = _ACCEPTED_PATIENCE_SECONDS if accepted else _NEW_PATIENCE_SECONDS
-        if now - last_hope >= (pool.wake_seconds or patience) or now - last_served >= start_seconds:
+        limit = _ACCEPTED_WAIT_SECONDS if accepted else _NEW_WAIT_SECONDS
+        if now - last_up >= (pool.wake_seconds or limit) or now - last_served >= start_seconds:
             fault = fault or f"no replica finished starting in {start_seconds:g} s"
             raise QassayError(
                 "server_unavailable",
                 f"The {pool.name} service is down: {fault}. Try again later, or tell the "
                 "server's operator.",
             )
-        _check_wait(pool, order, began)
+        _check_wait(pool, call, began)
         if pool.wake_seconds or pool.reachable:
-            accepted = order.wait_seconds == math.inf
+            accepted = call.wait_seconds == math.inf
             yield
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_NOTICE_SECONDS):
-                await ticket.granted.wait()
+                await claim.granted.wait()
 
 
-def _check_wait(pool: Pool, order: Order, began: float) -> None:
-    if time.monotonic() - began >= order.wait_seconds:
-        raise _busy(pool, order, f"It had no free slot for {order.wait_seconds:g} s")
+def _check_wait(pool: Pool, call: PoolCall, began: float) -> None:
+    if time.monotonic() - began >= call.wait_seconds:
+        raise _busy(pool, call, f"It had no free slot for {call.wait_seconds:g} s")
 
 
-def _give_up_or_go_on(pool: Pool, replica: Replica, order: Order, losses: int) -> None:
-    _logger.warning("replica lost", extra=_whereabouts(pool, replica, order))
-    replica.lose()
-    if not order.repeatable:
+def _handle_loss(pool: Pool, replica: Replica, call: PoolCall, losses: int) -> None:
+    _logger.warning("replica lost", extra=_log_fields(pool, replica, call))
+    replica.mark_lost()
+    if not call.repeatable:
         problem = "It is not run again by itself, since it may have spent machine time"
     elif losses > _MAX_LOSSES:
         problem = f"That happened {losses} times, so the job itself may be too much for a replica"
@@ -206,7 +208,7 @@ def _give_up_or_go_on(pool: Pool, replica: Replica, order: Order, losses: int) -
     )
 
 
-def _busy(pool: Pool, order: Order, detail: str) -> QassayError:
+def _busy(pool: Pool, call: PoolCall, detail: str) -> QassayError:
     return QassayError(
-        order.busy_code, f"The {pool.name} service is busy. {detail}. Try again shortly."
+        call.busy_code, f"The {pool.name} service is busy. {detail}. Try again shortly."
     )

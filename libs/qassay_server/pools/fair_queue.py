@@ -1,4 +1,4 @@
-"""A bounded queue that takes callers in turn."""
+"""A bounded queue that is fair to each caller, by serving them round-robin."""
 
 from collections import Counter, OrderedDict
 from typing import Generic, NamedTuple, TypeVar
@@ -14,11 +14,11 @@ class Caller(NamedTuple):
 
 
 class FairQueue(Generic[_Item]):
-    """Takes names in turn, each name's connections in turn, and each connection's items in order.
+    """Rotates among names, and among each name's connections, whose items stay in order.
 
-    Nothing that was admitted is ever dropped. To leave room for others all the same, what a
-    caller has waiting counts against it again for its name, and once more for its connection. So
-    one name fills at most half of the places, and one connection a third.
+    No admitted item is dropped. To leave room for others, a caller's waiting items count three
+    times: in the total, for its name and for its connection. So one name fills at most half of the
+    places, and one connection a third.
 
     Examples:
         >>> queue = FairQueue(size=9)
@@ -31,7 +31,7 @@ class FairQueue(Generic[_Item]):
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._turns: OrderedDict[str, OrderedDict[str, OrderedDict[_Item, None]]] = OrderedDict()
+        self._names: OrderedDict[str, OrderedDict[str, OrderedDict[_Item, None]]] = OrderedDict()
         self._items: dict[_Item, tuple[Caller, int]] = {}
         self._places: Counter[Caller | str | None] = Counter()
 
@@ -47,24 +47,24 @@ class FairQueue(Generic[_Item]):
 
     def ahead_of(self, caller: Caller) -> int:
         """Returns about how many items would be taken before one that this caller offered now."""
-        own = self._turns.get(caller.name, OrderedDict())
+        own = self._names.get(caller.name, OrderedDict())
         before = len(own.get(caller.connection, ()))
         in_name = sum(min(len(items), before + 1) for items in own.values())
-        others = (named for name, named in self._turns.items() if name != caller.name)
+        others = (named for name, named in self._names.items() if name != caller.name)
         return in_name + sum(min(sum(map(len, named.values())), in_name + 1) for named in others)
 
     def put_back(self, item: _Item, caller: Caller, places: int = 1) -> None:
-        """Makes an item that was admitted before the next to be taken, room or no room."""
+        """Returns an admitted item to the front, even if the queue is full."""
         self._add(item, caller, places)
-        connections = self._turns[caller.name]
+        connections = self._names[caller.name]
         connections[caller.connection].move_to_end(item, last=False)
         connections.move_to_end(caller.connection, last=False)
-        self._turns.move_to_end(caller.name, last=False)
+        self._names.move_to_end(caller.name, last=False)
 
     def pop(self) -> _Item:
-        name, connections = next(iter(self._turns.items()))
+        name, connections = next(iter(self._names.items()))
         connection, items = next(iter(connections.items()))
-        self._turns.move_to_end(name)
+        self._names.move_to_end(name)
         connections.move_to_end(connection)
         item = next(iter(items))
         self.discard(item)
@@ -78,15 +78,15 @@ class FairQueue(Generic[_Item]):
             self._places[owner] -= places
             if not self._places[owner]:
                 del self._places[owner]
-        connections = self._turns[caller.name]
+        connections = self._names[caller.name]
         del connections[caller.connection][item]
         if not connections[caller.connection]:
             del connections[caller.connection]
         if not connections:
-            del self._turns[caller.name]
+            del self._names[caller.name]
 
     def _add(self, item: _Item, caller: Caller, places: int) -> None:
-        connections = self._turns.setdefault(caller.name, OrderedDict())
+        connections = self._names.setdefault(caller.name, OrderedDict())
         connections.setdefault(caller.connection, OrderedDict())[item] = None
         self._items[item] = caller, places
         self._places.update(dict.fromkeys(_owners(caller), places))

@@ -9,26 +9,25 @@ from dataclasses import dataclass, field
 
 from qassay_server.pools.addresses import find_replicas
 from qassay_server.pools.fair_queue import Caller, FairQueue
-from qassay_server.pools.replica import Replica, State
+from qassay_server.pools.replica import Replica, ReplicaState
 
 _logger = logging.getLogger("qassay.pools")
 
-_SEARCH_SECONDS = 2
-# A lane's pace is judged by its latest calls, if enough of them are recent.
-_MOST_PACED, _LEAST_PACED, _PACE_SECONDS = 32, 5, 30
+_REFRESH_SECONDS = 2
+# A wait is forecast from a lane's latest calls, if enough of them are recent.
+_MAX_TIMED, _MIN_TIMED, _PACE_SECONDS = 32, 5, 30
 
 
 @dataclass(eq=False)
-class Ticket:
+class SlotClaim:
     """A call's claim on a slot.
 
     Attributes:
         lane: The kind of slot.
-        caller: Whose turn it takes.
         places: How much of the queue it fills.
-        borrowed: Whether another pool could run it, so that it is no demand for this one.
+        borrowed: Whether another pool could run it, so that it is not counted as demand.
         replica: Where it has a slot, once `granted` is set.
-        granted_at: Since when.
+        granted_at: When it got the slot.
     """
 
     lane: str
@@ -42,6 +41,10 @@ class Ticket:
 
 class Pool:
     """Follows the replicas at an address, and hands out their slots.
+
+    Args:
+        address: Where the replicas are, in a form that `find_replicas` reads.
+        queue_size: The places in the queue of each lane (kind of slot).
 
     Attributes:
         name: Such as `trainability-gpu`.
@@ -57,25 +60,29 @@ class Pool:
         self._replicas: dict[str, Replica] = {}
         self._retired: list[Replica] = []
         self.serving: list[Replica] = []
-        self._searched = False
-        self._queues: defaultdict[str, FairQueue[Ticket]] = defaultdict(
+        self._is_listed = False
+        self._queues: defaultdict[str, FairQueue[SlotClaim]] = defaultdict(
             lambda: FairQueue(queue_size)
         )
-        self._running: set[Ticket] = set()
-        self._held: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
-            lambda: deque(maxlen=_MOST_PACED)
+        self._running: set[SlotClaim] = set()
+        self._times: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
+            lambda: deque(maxlen=_MAX_TIMED)
         )
-        self._searching = asyncio.create_task(self._search())
+        self._following = asyncio.create_task(self._follow())
 
     @property
     def reachable(self) -> list[Replica]:
         """The replicas that are serving, and then those that are starting."""
-        return self.serving + [r for r in self._replicas.values() if r.state is State.STARTING]
+        return self.serving + [
+            r for r in self._replicas.values() if r.state is ReplicaState.STARTING
+        ]
 
     @property
     def fault(self) -> str | None:
         """Why no replica is serving or on its way, or None if one is."""
-        if not self._searched or any(r.state is not State.DOWN for r in self._replicas.values()):
+        if not self._is_listed or any(
+            r.state is not ReplicaState.DOWN for r in self._replicas.values()
+        ):
             return None
         return max((r.fault for r in self._replicas.values()), default="it has no replica")
 
@@ -86,7 +93,7 @@ class Pool:
 
     @property
     def running(self) -> int:
-        return sum(not ticket.borrowed for ticket in self._running)
+        return sum(not claim.borrowed for claim in self._running)
 
     def waiting(self, lane: str | None = None) -> int:
         return len(self._queues[lane]) if lane else sum(map(len, self._queues.values()))
@@ -94,37 +101,37 @@ class Pool:
     def has_room(self, lane: str) -> bool:
         return not self._queues[lane] and self._freest(lane) is not None
 
-    def expected_wait(self, ticket: Ticket) -> float:
+    def expected_wait(self, claim: SlotClaim) -> float:
         """Returns the seconds that it would queue at the lane's pace, or 0 if that is unknown."""
-        slots = sum(replica.slots.get(ticket.lane, 0) for replica in self.serving)
-        if not (slots and self._queues[ticket.lane]):
+        slots = sum(replica.slots.get(claim.lane, 0) for replica in self.serving)
+        if not (slots and self._queues[claim.lane]):
             return 0
         since = time.monotonic() - _PACE_SECONDS
-        recent = [ended - began for began, ended in self._held[ticket.lane] if ended > since]
-        if len(recent) < _LEAST_PACED:
+        recent = [ended - began for began, ended in self._times[claim.lane] if ended > since]
+        if len(recent) < _MIN_TIMED:
             return 0
         # The median, so that one slow script gets no other call refused.
-        return self._queues[ticket.lane].ahead_of(ticket.caller) * statistics.median(recent) / slots
+        return self._queues[claim.lane].ahead_of(claim.caller) * statistics.median(recent) / slots
 
-    def enter(self, ticket: Ticket) -> bool:
+    def enter(self, claim: SlotClaim) -> bool:
         """Grants a slot or queues for one, and returns False if the queue has no room."""
-        if not self._queues[ticket.lane] and (replica := self._freest(ticket.lane)):
-            self._grant(ticket, replica)
+        if not self._queues[claim.lane] and (replica := self._freest(claim.lane)):
+            self._grant(claim, replica)
             return True
-        return self._queues[ticket.lane].offer(ticket, ticket.caller, ticket.places)
+        return self._queues[claim.lane].offer(claim, claim.caller, claim.places)
 
-    def enter_again(self, ticket: Ticket) -> None:
+    def enter_again(self, claim: SlotClaim) -> None:
         """Gives up a slot if it has one, and goes to the head of the queue."""
-        self._release(ticket)
-        self._queues[ticket.lane].put_back(ticket, ticket.caller, ticket.places)
-        self._dispatch(ticket.lane)
+        self._release(claim)
+        self._queues[claim.lane].put_back(claim, claim.caller, claim.places)
+        self._dispatch(claim.lane)
 
-    def leave(self, ticket: Ticket) -> None:
-        self._queues[ticket.lane].discard(ticket)
-        self._release(ticket)
-        self._dispatch(ticket.lane)
+    def leave(self, claim: SlotClaim) -> None:
+        self._queues[claim.lane].discard(claim)
+        self._release(claim)
+        self._dispatch(claim.lane)
 
-    def leave_alone(self, replica: Replica, lane: str, seconds: float) -> None:
+    def pause_lane(self, replica: Replica, lane: str, seconds: float) -> None:
         """Sends nothing to a replica's lane for a moment."""
 
         def reopen() -> None:
@@ -135,7 +142,7 @@ class Pool:
         asyncio.get_running_loop().call_later(seconds, reopen)
 
     async def close(self) -> None:
-        self._searching.cancel()
+        self._following.cancel()
         for replica in [*self._replicas.values(), *self._retired]:
             await replica.close()
 
@@ -147,48 +154,48 @@ class Pool:
         while self._queues[lane] and (replica := self._freest(lane)):
             self._grant(self._queues[lane].pop(), replica)
 
-    def _grant(self, ticket: Ticket, replica: Replica) -> None:
-        replica.running[ticket.lane] += 1
-        ticket.replica, ticket.granted_at = replica, time.monotonic()
-        ticket.granted.set()
-        self._running.add(ticket)
-        # Among equals, the one that has waited longest for work is next.
+    def _grant(self, claim: SlotClaim, replica: Replica) -> None:
+        replica.running[claim.lane] += 1
+        claim.replica, claim.granted_at = replica, time.monotonic()
+        claim.granted.set()
+        self._running.add(claim)
+        # Of equally loaded replicas, the one that was used longest ago is next.
         self.serving.remove(replica)
         self.serving.append(replica)
 
-    def _release(self, ticket: Ticket) -> None:
-        if ticket.replica:
-            ticket.replica.running[ticket.lane] -= 1
-            self._held[ticket.lane].append((ticket.granted_at, time.monotonic()))
-            ticket.replica = None
-            ticket.granted.clear()
-            self._running.remove(ticket)
+    def _release(self, claim: SlotClaim) -> None:
+        if claim.replica:
+            claim.replica.running[claim.lane] -= 1
+            self._times[claim.lane].append((claim.granted_at, time.monotonic()))
+            claim.replica = None
+            claim.granted.clear()
+            self._running.remove(claim)
 
-    def _take_stock(self) -> None:
-        # Those in use stay in use, if a second address turns out to reach the same process.
+    def _refresh(self) -> None:
+        # If two addresses reach one process, the one that is already in use is kept.
         known = [*self.serving, *self._replicas.values()]
-        serving = {r.identity: r for r in reversed(known) if r.state is State.SERVING}
+        serving = {r.identity: r for r in reversed(known) if r.state is ReplicaState.SERVING}
         self.serving = list(serving.values())
         for lane in list(self._queues):
             self._dispatch(lane)
 
-    async def _search(self) -> None:
-        trouble = None
+    async def _follow(self) -> None:
+        fault = None
         while True:
             try:
-                targets, trouble = await find_replicas(self._address), None
+                targets, fault = await find_replicas(self._address), None
             except OSError as error:
                 targets = set(self._replicas)
-                if trouble != str(error):
-                    trouble = str(error)
-                    _logger.warning("pool not listed", extra={"pool": self.name, "fault": trouble})
+                if fault != str(error):
+                    fault = str(error)
+                    _logger.warning("pool not listed", extra={"pool": self.name, "fault": fault})
             for target in self._replicas.keys() - targets:
                 self._retired.append(self._replicas.pop(target))
                 self._retired[-1].retire()
             for target in sorted(targets - self._replicas.keys()):
-                self._replicas[target] = Replica(target, self._token, self._take_stock)
-            self._searched = True
-            await asyncio.sleep(_SEARCH_SECONDS)
+                self._replicas[target] = Replica(target, self._token, self._refresh)
+            self._is_listed = True
+            await asyncio.sleep(_REFRESH_SECONDS)
             for replica in [retired for retired in self._retired if retired.is_idle]:
                 self._retired.remove(replica)
                 await replica.close()

@@ -1,4 +1,4 @@
-"""One server of a pool, as its callers see it."""
+"""A caller's connection to one replica, which tracks its state and its free slots."""
 
 import asyncio
 import contextvars
@@ -25,21 +25,19 @@ _WATCH_AGAIN_SECONDS = 0.25
 _TLS_FAILURE = re.compile(r"ssl|tls|certificate|peer name|hostname verification", re.IGNORECASE)
 
 
-class State(enum.Enum):
-    UNHEARD = enum.auto()
+class ReplicaState(enum.Enum):
+    UNKNOWN = enum.auto()
     STARTING = enum.auto()
     SERVING = enum.auto()
     DOWN = enum.auto()
 
 
 class Replica:
-    """A connection to a server, which follows its state until `retire`.
+    """Watches a server's state until `retire` is called.
 
     Attributes:
-        target: Its gRPC address.
-        state: What it last said, if anything.
         fault: Why it is down.
-        is_misconfigured: Whether that is a gateway's token or certificate, which no wait mends.
+        is_misconfigured: Whether the fault is a remote gateway's token or certificate.
         identity: The same for every target that reaches one process.
         slots: How many calls it takes at once, by lane.
         running: How many of those are ours.
@@ -48,7 +46,7 @@ class Replica:
 
     def __init__(self, target: str, token: str, on_change: Callable[[], None]) -> None:
         self.target = self.identity = target
-        self.state, self.fault, self.is_misconfigured = State.UNHEARD, "", False
+        self.state, self.fault, self.is_misconfigured = ReplicaState.UNKNOWN, "", False
         self.slots: Mapping[str, int] = {}
         self.running: Counter[str] = Counter()
         self.full: set[str] = set()
@@ -79,19 +77,19 @@ class Replica:
         call.add_done_callback(self._calls.discard)
         return call
 
-    def lose(self) -> None:
+    def mark_lost(self) -> None:
         """Takes no more calls until the server has been heard from again."""
-        if self.state is State.SERVING and not self._watching.cancelling():
+        if self.state is ReplicaState.SERVING and not self._watching.cancelling():
             self._watching.cancel()
             watch = self._watch(_WATCH_AGAIN_SECONDS)
             # A fresh context keeps the lost call's request id out of later log records.
             self._watching = asyncio.create_task(watch, context=contextvars.Context())
-            self._become(State.DOWN, "it dropped a call")
+            self._set_state(ReplicaState.DOWN, "it dropped a call")
 
     def retire(self) -> None:
         """Takes no more calls. Those that are running go on."""
         self._watching.cancel()
-        self._become(State.DOWN, "it is no longer listed")
+        self._set_state(ReplicaState.DOWN, "it is no longer listed")
 
     async def close(self) -> None:
         self._watching.cancel()
@@ -105,12 +103,14 @@ class Replica:
             try:
                 async for status in call:
                     self.identity, self.slots = status.replica_id, dict(status.slot_counts)
-                    self._become(State.SERVING if status.serving else State.STARTING)
+                    self._set_state(
+                        ReplicaState.SERVING if status.serving else ReplicaState.STARTING
+                    )
             except grpc.aio.AioRpcError as failure:
                 fault, is_misconfigured = self._explain(failure)
             finally:
                 call.cancel()
-            self._become(State.DOWN, fault, is_misconfigured)
+            self._set_state(ReplicaState.DOWN, fault, is_misconfigured)
 
     def _explain(self, failure: grpc.aio.AioRpcError) -> tuple[str, bool]:
         is_gateway = self.target.startswith(TLS_SCHEME)
@@ -128,7 +128,9 @@ class Replica:
             ), True
         return f"{subject} cannot be reached", False
 
-    def _become(self, state: State, fault: str = "", is_misconfigured: bool = False) -> None:
+    def _set_state(
+        self, state: ReplicaState, fault: str = "", is_misconfigured: bool = False
+    ) -> None:
         if (state, fault) != (self.state, self.fault):
             details = {"replica": self.target, "state": state.name.lower(), "fault": fault}
             _logger.info("replica changed", extra=details)

@@ -1,4 +1,4 @@
-"""Puts a notebook's cells into what a worker wrote, which knows only the script's lines."""
+"""Rewrites a script's line numbers as a notebook's cells, in results and errors."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""Joins what a script shows with what a request names, and records where each part came from."""
+"""Combines what was read from a script with the request, and records each part's source."""
 
 import asyncio
 import re
@@ -26,7 +26,7 @@ _ABOUT_DATA = re.compile(r"\b(data|inputs?)\b")
 
 @dataclass
 class Problem:
-    """What an inspect, a lint or a job works on.
+    """The circuit, cost and inputs that an inspect, a lint or a job works on.
 
     Attributes:
         built: What the runner returned, with the circuit.
@@ -78,7 +78,7 @@ async def pose_problem(
     observable: str,
     inputs: Sequence[InputSetting] = (),
 ) -> Problem:
-    """Returns the problem, in which the request's observable and inputs come first.
+    """Returns the problem. The request's observable and inputs override the script's.
 
     Raises:
         QassayError: `invalid_observable` if the script declares a bad one and the request names
@@ -181,7 +181,7 @@ def _take_inputs(problem: Problem, given: Sequence[InputSetting]) -> None:
         problem.inputs = own
         return
     if own and problem.is_assumed(pb.PROBLEM_PART_WEIGHTS):
-        # The request's word replaces the guess, and so does away with what was said of it.
+        # The request's inputs replace the guess, so the notes about the guess are dropped.
         own = []
         problem.premises = [text for text in problem.premises if not _is_about_data(text)]
         problem.assumptions = [text for text in problem.assumptions if not _is_about_data(text)]

@@ -1,4 +1,4 @@
-"""Checks and caps what the runner says of a script, since the script could have written it."""
+"""Checks and caps the runner's report on a script, which the script could have forged."""
 
 import math
 from collections.abc import Iterable

@@ -1,1 +1,1 @@
-"""Circuits as data: their portable form, their shapes and their ideal distributions."""
+"""Circuits as plain data that can leave a sandbox, and the distributions of their outcomes."""

@@ -1,4 +1,4 @@
-"""Weights on bit strings, kept as two small arrays."""
+"""Counts or probabilities of bit strings, kept compactly as two arrays."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -65,7 +65,7 @@ def without_spaces(weights: Iterable[tuple[str, float]]) -> dict[str, float]:
     return joined
 
 
-def pool(parts: Sequence[Distribution]) -> Distribution:
+def summed(parts: Sequence[Distribution]) -> Distribution:
     """Returns the sum of some counts."""
     if len(parts) == 1:
         return parts[0]

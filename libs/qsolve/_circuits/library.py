@@ -1,7 +1,7 @@
-"""Gates of Qiskit's library that its transpiler compiles better than their definitions.
+"""Rebuilds the gates of Qiskit's library that compile better than their definitions do.
 
-They leave a sandbox as blocks, like any other gate. These functions make them again from a block,
-so that a circuit's gate count is the one that Qiskit gives for the original.
+They leave a sandbox as plain blocks. Rebuilding them keeps a circuit's gate count equal to the one
+that Qiskit gives for the original.
 """
 
 import functools

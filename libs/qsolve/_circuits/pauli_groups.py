@@ -1,4 +1,4 @@
-"""Which terms of an observable one circuit can measure together, and what they then give."""
+"""Groups an observable's terms so that one circuit measures each group."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _SUPPORT_BITS = str.maketrans("IXYZ", "0333")
 
 
 @dataclass
-class PauliGroup:
+class TermGroup:
     """Pauli strings that agree with `basis` wherever they are not I. Qubit 0 is rightmost."""
 
     basis: str
@@ -41,7 +41,7 @@ class PauliGroup:
         return mean, float(counts @ (sums - mean) ** 2 / counts.sum())
 
 
-def group_terms(observable: Mapping[str, complex]) -> list[PauliGroup]:
+def group_terms(observable: Mapping[str, complex]) -> list[TermGroup]:
     """Puts each term in the first group that it fits, and moves that group to the end.
 
     This is Qsolve's order, which decides the circuits that are sent and their seeds.
@@ -50,13 +50,13 @@ def group_terms(observable: Mapping[str, complex]) -> list[PauliGroup]:
         >>> [group.basis for group in group_terms({"II": 2, "ZI": 1, "XX": 1, "IZ": 1})]
         ['XX', 'ZZ']
     """
-    groups: dict[tuple[int, int], PauliGroup] = {}
+    groups: dict[tuple[int, int], TermGroup] = {}
     for term, coefficient in observable.items():
         if letters := set(term) - set("IXYZ"):
             raise ValueError(f"Write observables with I, X, Y and Z only, not {sorted(letters)}.")
         bits, support = _as_bits(term)
         fitting = next(((b, s) for b, s in groups if not (b ^ bits) & s & support), None)
-        group = PauliGroup(term) if fitting is None else groups.pop(fitting)
+        group = TermGroup(term) if fitting is None else groups.pop(fitting)
         group.basis = "".join(b if a == "I" else a for a, b in zip(term, group.basis, strict=True))
         group.terms[term] = float(coefficient.real)
         groups[_as_bits(group.basis)] = group

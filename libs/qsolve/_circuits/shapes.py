@@ -1,4 +1,4 @@
-"""A circuit as a hashable shape and a list of numbers: compact to keep and quick to compare."""
+"""Splits a circuit into a hashable shape and its numbers, to store and compare it cheaply."""
 
 import functools
 import re
@@ -30,7 +30,7 @@ ROTATIONS = frozenset(("rx", "ry", "rz", "p", "u1", "crx", "cry", "crz", "cp", "
 _MCX_BLOCK = re.compile(rf"mcx(?:_o(\d{{1,50}}))?{BLOCK_SUFFIX}")
 
 
-class Step(NamedTuple):
+class ShapeStep(NamedTuple):
     """One operation without its numbers.
 
     Attributes:
@@ -54,7 +54,7 @@ class Shape(NamedTuple):
 
     qubit_count: int
     clbit_count: int
-    steps: tuple[Step, ...]
+    steps: tuple[ShapeStep, ...]
 
 
 class Flat(NamedTuple):
@@ -70,7 +70,7 @@ class Flat(NamedTuple):
 
 
 # Equal steps are one object, so a shape costs a pointer per operation.
-_step = functools.lru_cache(maxsize=1 << 15)(Step)
+_step = functools.lru_cache(maxsize=1 << 15)(ShapeStep)
 
 
 def split(circuit: QuantumCircuit) -> tuple[Shape, Floats]:
@@ -144,7 +144,7 @@ def _mcx_definition(controls: int, state: int) -> tuple[Shape, list[float]]:
     return _shape(portable(MCXGate(controls, ctrl_state=state).definition), numbers), numbers
 
 
-def placed(shape: Shape) -> Iterator[tuple[Step, slice]]:
+def with_slices(shape: Shape) -> Iterator[tuple[ShapeStep, slice]]:
     """Yields each step with the place of its numbers."""
     start = 0
     for step in shape.steps:
@@ -152,15 +152,17 @@ def placed(shape: Shape) -> Iterator[tuple[Step, slice]]:
         start += step.width
 
 
-def names(shape: Shape) -> set[str]:
+def step_names(shape: Shape) -> set[str]:
     """Returns the names of the steps, at any depth."""
     steps = set(shape.steps)
-    return {step.name for step in steps}.union(*(names(b) for step in steps for b in step.bodies))
+    return {step.name for step in steps}.union(
+        *(step_names(b) for step in steps for b in step.bodies)
+    )
 
 
 def restored(circuit: QuantumCircuit, shape: Shape, numbers: Floats) -> QuantumCircuit:
     """Returns a copy of a circuit that was `split`, with Qiskit's library gates where it can."""
-    if has_library_gates(shape) and "if_else" not in names(shape):
+    if has_library_gates(shape) and "if_else" not in step_names(shape):
         return build(shape, numbers, like=circuit)
     return circuit.copy()
 
@@ -183,7 +185,7 @@ def build(shape: Shape, numbers: Floats, like: QuantumCircuit | None = None) -> 
     )
     qubits, clbits = list(circuit.qubits), list(circuit.clbits)
     angles = numbers.tolist()
-    for step, place in placed(shape):
+    for step, place in with_slices(shape):
         wires = [qubits[q] for q in step.qubits]
         if gate := STANDARD_GATES.get(step.name):
             # Several times quicker than making a Python object for the gate.
@@ -195,7 +197,7 @@ def build(shape: Shape, numbers: Floats, like: QuantumCircuit | None = None) -> 
     return circuit
 
 
-def operation(step: Step, numbers: Floats) -> Instruction:
+def operation(step: ShapeStep, numbers: Floats) -> Instruction:
     """Returns the operation of a step that is not a standard gate, given its own numbers."""
     width = len(step.qubits)
     match step.name:
@@ -217,7 +219,7 @@ def operation(step: Step, numbers: Floats) -> Instruction:
             return evolution
     elif step.detail and (gate := from_recipe(step.detail)) is not None:
         return gate
-    if step.clbits or names(body) & {"reset", "barrier", "delay"}:
+    if step.clbits or step_names(body) & {"reset", "barrier", "delay"}:
         block = Instruction("steps" + BLOCK_SUFFIX, width, len(step.clbits), [])
     else:
         block = Gate("gates" + BLOCK_SUFFIX, width, [])

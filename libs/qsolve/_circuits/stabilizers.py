@@ -1,4 +1,4 @@
-"""The outcomes of a Clifford circuit, which are all equally likely, found without amplitudes."""
+"""Finds a Clifford circuit's outcomes, which are all equally likely, from its stabilizers."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

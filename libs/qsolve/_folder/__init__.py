@@ -1,1 +1,1 @@
-"""Reads the folder of a workflow that nobody has vouched for."""
+"""Reads and checks the files in an untrusted workflow's folder."""

@@ -1,4 +1,4 @@
-"""The sections of `qsolve.yaml`, their rules, and the loading of it and its two schemas."""
+"""Defines the sections of `qsolve.yaml`, and loads it with its two schemas."""
 
 import math
 import re

@@ -33,7 +33,6 @@ class Repository(NamedTuple):
     """A folder's listing. Paths are relative, with `/` between parts, and sorted.
 
     Attributes:
-        root: The folder.
         sizes: The bytes of each plain file. Pipes, sockets and devices are left out.
         links: The symbolic links.
     """

@@ -1,4 +1,4 @@
-"""E050 and E052 to E059: the benchmark cases."""
+"""Lints a workflow's benchmark cases (E050, and E052 to E059)."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -9,15 +9,17 @@ from pydantic import ValidationError
 from qsolve._folder.files import read_yaml
 from qsolve._folder.manifest import Manifest, explain
 from qsolve._folder.repository import CASES_FILE, Repository
-from qsolve._lint.documents import Document, line_in, read_listed_json
+from qsolve._lint.documents import LintedFile, line_in, read_listed_json
 from qsolve._lint.findings import Finding, finding
-from qsolve._lint.schemas import Schema
+from qsolve._lint.schemas import SchemaFile
 from qsolve._validation.cases import HARDWARE_TARGET, MAX_HARDWARE_CASES, Case
 
 _CODES_IF_MALFORMED = {"cases": "E055", "hardware_cases": "E052"}
 
 
-def check_cases(repository: Repository, manifest: Manifest, schema: Schema) -> Iterator[Finding]:
+def check_cases(
+    repository: Repository, manifest: Manifest, schema: SchemaFile
+) -> Iterator[Finding]:
     if CASES_FILE not in repository.sizes:
         message = f"There is no {CASES_FILE}. Add it, with at least one entry under 'cases'."
         yield finding("E050", message, CASES_FILE)
@@ -27,7 +29,7 @@ def check_cases(repository: Repository, manifest: Manifest, schema: Schema) -> I
     except ValueError as error:
         yield finding("E052", str(error), CASES_FILE, line_in(error))
         return
-    checker = _Checker(repository, schema)
+    checker = _CaseChecker(repository, schema)
     if isinstance(data, dict):
         for key in _CODES_IF_MALFORMED:
             yield from checker.check_list(key, data.get(key) or [])
@@ -37,10 +39,10 @@ def check_cases(repository: Repository, manifest: Manifest, schema: Schema) -> I
         yield finding("E055", message, CASES_FILE)
 
 
-class _Checker:
-    def __init__(self, repository: Repository, schema: Schema) -> None:
+class _CaseChecker:
+    def __init__(self, repository: Repository, schema: SchemaFile) -> None:
         self._repository, self._schema = repository, schema
-        self._document = Document(repository, CASES_FILE)
+        self._document = LintedFile(repository, CASES_FILE)
         self._names: set[str] = set()
         self._file_faults: dict[str, tuple[str, str] | None] = {}
 

@@ -1,4 +1,4 @@
-"""E030 to W043: what a workflow's Python says, read but never run."""
+"""Lints a workflow's Python without running it (E030 to W043)."""
 
 import ast
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from qsolve._folder.files import path_inside
 from qsolve._folder.repository import Repository
-from qsolve._lint.documents import Document
+from qsolve._lint.documents import LintedFile
 from qsolve._lint.findings import Finding, finding
 
 ALLOWED_MODULES = frozenset(
@@ -51,7 +51,7 @@ def locked_modules(root: Path) -> frozenset[str]:
 
 
 def check_entrypoint(
-    repository: Repository, entrypoint: str, manifest: Document
+    repository: Repository, entrypoint: str, manifest: LintedFile
 ) -> Iterator[Finding]:
     module, _, name = entrypoint.partition(":")
     if module.partition(".")[0] == "qsolve":

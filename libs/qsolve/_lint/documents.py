@@ -13,7 +13,7 @@ from qsolve._folder.repository import SKIP_DIRS, Repository
 from qsolve._lint.findings import Finding, finding
 
 
-class Document:
+class LintedFile:
     """A YAML or JSON file that has passed the loader's limits on size and depth."""
 
     def __init__(self, repository: Repository, path: str) -> None:

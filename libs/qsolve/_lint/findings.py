@@ -1,4 +1,4 @@
-"""What lint reports."""
+"""The findings that workflow lint reports, and their order."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""E020 to E024: the two schemas, and data that must fit the input's."""
+"""Lints a workflow's two schemas and its example inputs (E020 to E024)."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from jsonschema.exceptions import best_match
 from qsolve._errors import WorkflowError
 from qsolve._folder.repository import Repository
 from qsolve._folder.schemas import mismatch
-from qsolve._lint.documents import Document, line_in, read_listed_json
+from qsolve._lint.documents import LintedFile, line_in, read_listed_json
 from qsolve._lint.findings import Finding, finding
 
 MAX_SCHEMA_BYTES = 256 * 1024
@@ -32,14 +32,14 @@ _IN_PLACE = frozenset(
 _NO_REGEX = "A regular expression can take any time to match. Check the text in __init__ instead."
 
 
-class Schema:
+class SchemaFile:
     """One schema file.
 
     Attributes:
         findings: What is wrong with it. Once there is anything, no data is checked against it.
     """
 
-    def __init__(self, content: dict[str, Any], document: Document) -> None:
+    def __init__(self, content: dict[str, Any], document: LintedFile) -> None:
         self._content, self._document = content, document
         self.findings = list(self._check())
 
@@ -90,7 +90,7 @@ class Schema:
 
 
 def check_examples(
-    repository: Repository, paths: list[str], schema: Schema, manifest: Document
+    repository: Repository, paths: list[str], schema: SchemaFile, manifest: LintedFile
 ) -> Iterator[Finding]:
     if not paths:
         message = "No example input is declared. List a JSON file under inputs.examples."

@@ -1,4 +1,4 @@
-"""E012 and E013: secrets that would be published with the workflow."""
+"""Finds secrets that would be published with a workflow (E012 and E013)."""
 
 import codecs
 import re

@@ -1,4 +1,4 @@
-"""Runs every check in turn, and makes those of the listing and the manifest itself."""
+"""Runs all of workflow lint, and itself checks the folder's listing and the manifest."""
 
 import os
 from collections import Counter
@@ -20,9 +20,9 @@ from qsolve._folder.repository import (
 )
 from qsolve._lint.cases import check_cases
 from qsolve._lint.code import check_code, check_entrypoint
-from qsolve._lint.documents import Document, line_in, refuse_skipped
+from qsolve._lint.documents import LintedFile, line_in, refuse_skipped
 from qsolve._lint.findings import Finding, finding, in_order
-from qsolve._lint.schemas import Schema, check_examples
+from qsolve._lint.schemas import SchemaFile, check_examples
 from qsolve._lint.secrets import check_secrets
 from qsolve._workflow import MAX_SHOTS_PER_CIRCUIT
 
@@ -56,7 +56,7 @@ def _check(root: Path) -> Iterator[Finding]:
     yield from _check_listing(repository)
     if not has_manifest:
         return
-    document = Document(repository, MANIFEST_FILE)
+    document = LintedFile(repository, MANIFEST_FILE)
     try:
         manifest = Manifest.model_validate(read_yaml(root, MANIFEST_FILE))
         for spec in (manifest.inputs, manifest.outputs):
@@ -85,17 +85,17 @@ def _check_listing(repository: Repository) -> Iterator[Finding]:
 
 
 def _check_loaded(
-    repository: Repository, loaded: LoadedWorkflow, document: Document
+    repository: Repository, loaded: LoadedWorkflow, document: LintedFile
 ) -> Iterator[Finding]:
     manifest = loaded.manifest
-    inputs = Schema(loaded.input_schema, Document(repository, manifest.inputs.schema_path))
+    inputs = SchemaFile(loaded.input_schema, LintedFile(repository, manifest.inputs.schema_path))
     yield from check_secrets(repository)
     yield from check_examples(repository, manifest.inputs.examples, inputs, document)
     yield from check_cases(repository, manifest, inputs)
     yield from inputs.findings  # Last, since some faults show only when it is applied.
     if manifest.outputs.schema_path != manifest.inputs.schema_path:
-        outputs = Document(repository, manifest.outputs.schema_path)
-        yield from Schema(loaded.output_schema, outputs).findings
+        outputs = LintedFile(repository, manifest.outputs.schema_path)
+        yield from SchemaFile(loaded.output_schema, outputs).findings
     yield from check_entrypoint(repository, manifest.entrypoint, document)
     yield from check_code(repository)
     yield from _check_manifest(manifest, document)
@@ -105,7 +105,7 @@ def _check_loaded(
         yield finding("W060", "There is no README.md. Add one that says what the workflow solves.")
 
 
-def _check_manifest(manifest: Manifest, document: Document) -> Iterator[Finding]:
+def _check_manifest(manifest: Manifest, document: LintedFile) -> Iterator[Finding]:
     for index, parameter in enumerate(manifest.parameters):
         # A default above `max` has already failed to load.
         is_unbounded = parameter.max is None or parameter.max > MAX_SHOTS_PER_CIRCUIT

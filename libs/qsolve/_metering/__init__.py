@@ -1,1 +1,1 @@
-"""Counts what a workflow sends, holds it to its limits, and scores what comes back."""
+"""Counts a workflow's circuits, enforces its limits, and scores the results."""

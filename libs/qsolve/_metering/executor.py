@@ -11,8 +11,8 @@ from qiskit import QuantumCircuit
 from qsolve._circuits.portable import portable
 from qsolve._circuits.shapes import Flat, Floats, build
 from qsolve._errors import LimitExceeded, QuantumNotAllowed, WorkflowError
-from qsolve._metering.meter import Meter, Outgoing
-from qsolve._metering.mitigation import Scorer
+from qsolve._metering.meter import Meter, PendingCircuit
+from qsolve._metering.mitigation import MitigationScorer
 from qsolve._metering.reports import check_report
 from qsolve._results import Quality
 from qsolve._targets.aer import (
@@ -34,10 +34,9 @@ _OUT_OF_TIME = "The run exceeded its time limit. Send fewer circuits, or raise r
 
 
 class Executor:
-    """The dispatcher that holds the target. It trusts nothing that it is given.
+    """The `Dispatcher` that owns the target. It trusts nothing that it is given.
 
     Args:
-        backend: The target.
         seed: The run's seed. A circuit runs under it plus the number of circuits sent before.
         max_qubits: The manifest's envelope. It bounds the problem's size and not a circuit's
             ancillas, so a wider circuit gets a warning. The target's own width is a hard limit.
@@ -67,7 +66,7 @@ class Executor:
         self._deadline = deadline
         self._closed_to: str | None = None
         self._meter = Meter()
-        self._scorer = Scorer(self._meter)
+        self._scorer = MitigationScorer(self._meter)
 
     @property
     def circuits(self) -> int:
@@ -76,7 +75,6 @@ class Executor:
 
     @property
     def shots(self) -> int:
-        """The shots requested for them, in all."""
         return self._meter.shots
 
     def open_to(self, method_id: str, quantum: bool) -> None:
@@ -185,7 +183,7 @@ class Executor:
         elif np.isfinite(circuit.numbers).all():
             bits = circuit.empty
         else:
-            return self._checked(build(*circuit))  # Which names the gate at fault.
+            return self._checked(build(*circuit))  # This names the gate at fault.
         if bits.num_qubits > self.max_qubits:
             raise LimitExceeded(
                 f"The circuit has {bits.num_qubits} qubits, and {self.device} takes at most "
@@ -202,7 +200,7 @@ class Executor:
         return circuit
 
     def _run(
-        self, batch: list[Outgoing], shots: int, seeds: list[int]
+        self, batch: list[PendingCircuit], shots: int, seeds: list[int]
     ) -> Iterator[tuple[SampleResult, Floats | None]]:
         """Yields each circuit's sample, and its exact distribution if that came for free."""
         backend = self._backend
@@ -222,7 +220,7 @@ class Executor:
         yield from ((sample, None) for sample in samples)
 
     def _simulate(
-        self, backend: AerBackend, outgoing: Outgoing, shots: int, seed: int
+        self, backend: AerBackend, outgoing: PendingCircuit, shots: int, seed: int
     ) -> tuple[SampleResult, Floats | None]:
         _, family, numbers = outgoing
         read = family.read if self._meter.wants_probabilities(outgoing) else None

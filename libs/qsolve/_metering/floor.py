@@ -1,4 +1,4 @@
-"""The fidelity that noiseless shots score, drawn as Qsolve draws it."""
+"""Samples `fidelity_floor`, the fidelity that noiseless shots score, exactly as Qsolve does."""
 
 import warnings
 
@@ -8,7 +8,7 @@ from scipy.sparse import SparseEfficiencyWarning
 
 from qsolve._circuits.distributions import Distribution
 from qsolve._circuits.shapes import Floats, Shape, build
-from qsolve._metering.meter import Distinct
+from qsolve._metering.meter import DistinctCircuit
 
 # In amplitudes times gates, for a whole run: about a second.
 _STATEVECTOR_WORK = 1 << 27
@@ -26,7 +26,7 @@ class FloorSampler:
     def __init__(self) -> None:
         self._work_left = _STATEVECTOR_WORK
 
-    def draw(self, distinct: Distinct, ideal: Distribution, shots: int) -> float:
+    def draw(self, distinct: DistinctCircuit, ideal: Distribution, shots: int) -> float:
         """Returns the fidelity of `shots` drawn under the circuit's first dispatch index."""
         exact = ideal.weights
         shape, read = distinct.family.shape, distinct.family.read or ()

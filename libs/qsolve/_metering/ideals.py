@@ -1,4 +1,4 @@
-"""The exact distributions of circuits, computed for many circuits of one shape at once."""
+"""Computes circuits' exact ("ideal") distributions, for many of one shape at once."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 
 from qsolve._circuits.distributions import Distribution, outcome_type
 from qsolve._circuits.portable import STANDARD_GATES
-from qsolve._circuits.shapes import ROTATIONS, Floats, Shape, Step, build, names, placed
+from qsolve._circuits.shapes import (
+    ROTATIONS,
+    Floats,
+    Shape,
+    ShapeStep,
+    build,
+    step_names,
+    with_slices,
+)
 from qsolve._circuits.stabilizers import CLIFFORDS, possible_outcomes
 
 MAX_SCORABLE_QUBITS = 20
@@ -20,7 +28,7 @@ _AMPLITUDES_AT_ONCE = 1 << 15
 
 
 def measured_qubits(shape: Shape) -> tuple[int, ...] | None:
-    """Returns the qubit that each classical bit reads, or None if the shape is not scorable."""
+    """Returns the qubit that each classical bit reads, or None if there is no ideal to score."""
     if not 1 <= shape.qubit_count <= MAX_SCORABLE_QUBITS:
         return None
     read: dict[int, int] = {}
@@ -30,7 +38,10 @@ def measured_qubits(shape: Shape) -> tuple[int, ...] | None:
         elif step.name != "barrier" and (
             read
             or step.name in ("reset", "delay", "if_else")
-            or (step.bodies and names(step.bodies[0]) & {"reset", "delay", "if_else", "measure"})
+            or (
+                step.bodies
+                and step_names(step.bodies[0]) & {"reset", "delay", "if_else", "measure"}
+            )
         ):
             return None
     if not read or len(read) != shape.clbit_count:
@@ -52,7 +63,7 @@ def ideals(shape: Shape, read: Sequence[int], rows: Sequence[Floats]) -> Iterato
         read: The result of `measured_qubits`.
     """
     gates = shape._replace(steps=tuple(step for step in shape.steps if step.name != "measure"))
-    if shape.qubit_count >= WIDE_QUBITS and names(gates) <= {*CLIFFORDS, "barrier"}:
+    if shape.qubit_count >= WIDE_QUBITS and step_names(gates) <= {*CLIFFORDS, "barrier"}:
         possible = possible_outcomes(gates, read)
         even = Distribution(possible, np.full(len(possible), 1 / len(possible)), 1.0)
         yield from [even] * len(rows)
@@ -80,12 +91,12 @@ def _probabilities(shape: Shape, qubits: list[int], rows: Sequence[Floats]) -> I
     at_once = _AMPLITUDES_AT_ONCE >> width
     for start in range(0, len(rows), at_once):
         numbers = np.array(rows[start : start + at_once])
-        states = _States(width, len(numbers))
+        states = _StateBatch(width, len(numbers))
         states.run(shape, range(width), numbers)
         yield from states.probabilities(qubits)
 
 
-class _States:
+class _StateBatch:
     """Statevectors side by side: an axis for the circuit, then one for each qubit in `_order`."""
 
     def __init__(self, width: int, count: int) -> None:
@@ -95,7 +106,7 @@ class _States:
         self._amplitudes[:, 0] = 1
 
     def run(self, shape: Shape, wires: Sequence[int], numbers: Floats) -> None:
-        for step, place in placed(shape):
+        for step, place in with_slices(shape):
             qubits = [wires[q] for q in step.qubits]
             if step.bodies:
                 self.run(step.bodies[0], qubits, numbers[:, place])
@@ -120,7 +131,7 @@ class _States:
         return moved.reshape(self._axes[0], 2 ** len(qubits), -1)
 
 
-def _matrices(step: Step, numbers: Floats) -> Any:
+def _matrices(step: ShapeStep, numbers: Floats) -> Any:
     """Returns a step's matrix for each row of its numbers, or one for them all."""
     if not step.width:
         return _fixed_matrix(step.name)

@@ -1,4 +1,4 @@
-"""A compact record of every circuit sent, and the statistics of that record."""
+"""Records every circuit that a run sends, compactly, and gives statistics on them."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from qsolve._circuits.shapes import (
     Shape,
     build,
     has_library_gates,
-    names,
     restored,
     split,
+    step_names,
 )
 from qsolve._metering.ideals import WIDE_QUBITS, from_probabilities, measured_qubits
 from qsolve._metering.readout import Readout
@@ -30,11 +30,11 @@ _SPREAD = 20
 _KEPT_PROBABILITIES = 1 << 23
 
 
-def spread(items: Sequence[_T], count: int) -> list[_T]:
+def evenly_spaced(items: Sequence[_T], count: int) -> list[_T]:
     """Returns at most `count` evenly spaced items.
 
     Examples:
-        >>> spread(range(10), 4)
+        >>> evenly_spaced(range(10), 4)
         [0, 2, 5, 7]
     """
     if len(items) <= count:
@@ -43,13 +43,13 @@ def spread(items: Sequence[_T], count: int) -> list[_T]:
     return [items[int(i * (len(items) / count))] for i in range(count)]
 
 
-class Family:
-    """What the circuits of one shape have in common."""
+class ShapeFamily:
+    """What the circuits of one shape have in common. `read` is its `measured_qubits`."""
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.read = measured_qubits(shape)
-        present = names(shape)
+        present = step_names(shape)
         self.branches = "if_else" in present
         self.has_library_gates = has_library_gates(shape)
         self.has_matrices = "unitary" in present
@@ -59,7 +59,7 @@ class Family:
 
 
 @dataclass(eq=False, slots=True)
-class Distinct:
+class DistinctCircuit:
     """A circuit that was sent once or more.
 
     Attributes:
@@ -67,7 +67,7 @@ class Distinct:
         ideal: Its exact distribution, only if the target gave that with the counts.
     """
 
-    family: Family
+    family: ShapeFamily
     numbers: Floats
     whole: QuantumCircuit | None = None
     ideal: Distribution | None = None
@@ -87,11 +87,11 @@ class Distinct:
         return build(self.family.shape, self.numbers) if self.whole is None else self.whole
 
 
-class Outgoing(NamedTuple):
+class PendingCircuit(NamedTuple):
     """A circuit about to run, and what the meter keeps of it."""
 
     source: QuantumCircuit | Flat
-    family: Family
+    family: ShapeFamily
     numbers: Floats
 
     def circuit(self) -> QuantumCircuit:
@@ -113,7 +113,7 @@ class Dispatch(NamedTuple):
         readout: The target's errors: empty if it has none, and None if they are unknown.
     """
 
-    distinct: Distinct
+    distinct: DistinctCircuit
     shots: int
     counts: Distribution | None
     readout: Readout | None
@@ -126,23 +126,22 @@ class Meter:
         self.dispatches: list[Dispatch] = []
         self.shots = 0
         self.routed_two_qubit_gates = 0
-        self._families: dict[Shape, Family] = {}
-        self._distinct: dict[tuple[Family, bytes], Distinct] = {}
+        self._families: dict[Shape, ShapeFamily] = {}
+        self._distinct: dict[tuple[ShapeFamily, bytes], DistinctCircuit] = {}
         self._kept_probabilities = 0
 
     @property
-    def distinct(self) -> list[Distinct]:
+    def distinct(self) -> list[DistinctCircuit]:
         """The distinct circuits, in the order that they were first sent."""
         return list(self._distinct.values())
 
-    def prepare(self, circuit: QuantumCircuit | Flat) -> Outgoing:
-        """Reads a portable circuit."""
+    def prepare(self, circuit: QuantumCircuit | Flat) -> PendingCircuit:
         shape, numbers = circuit[:2] if isinstance(circuit, Flat) else split(circuit)
         if (family := self._families.get(shape)) is None:
-            family = self._families[shape] = Family(shape)
-        return Outgoing(circuit, family, numbers)
+            family = self._families[shape] = ShapeFamily(shape)
+        return PendingCircuit(circuit, family, numbers)
 
-    def wants_probabilities(self, outgoing: Outgoing) -> bool:
+    def wants_probabilities(self, outgoing: PendingCircuit) -> bool:
         """Returns whether a circuit's ideal would be slow to compute later, and can be kept."""
         shape = outgoing.family.shape
         return (
@@ -152,7 +151,11 @@ class Meter:
         )
 
     def record(
-        self, outgoing: Outgoing, shots: int, sample: SampleResult, probabilities: Floats | None
+        self,
+        outgoing: PendingCircuit,
+        shots: int,
+        sample: SampleResult,
+        probabilities: Floats | None,
     ) -> None:
         """Adds a circuit that ran, as the next dispatch."""
         _, family, numbers = outgoing
@@ -160,7 +163,9 @@ class Meter:
         # Adding 0 turns -0.0 into 0.0.
         key = family, hashlib.sha256((numbers.round(12) + 0.0).tobytes()).digest()
         if (distinct := self._distinct.get(key)) is None:
-            distinct = Distinct(family, numbers, outgoing.circuit() if family.branches else None)
+            distinct = DistinctCircuit(
+                family, numbers, outgoing.circuit() if family.branches else None
+            )
             self._distinct[key] = distinct
             if probabilities is not None:
                 distinct.ideal = from_probabilities(probabilities, clbit_count)
@@ -181,7 +186,7 @@ class Meter:
     def stats(self) -> CircuitStats:
         """Returns the totals, and the greatest depth and cx count among up to 40 circuits."""
         by_size = sorted(self.distinct, key=lambda distinct: -distinct.size())
-        chosen = by_size[:_LARGEST] + spread(by_size[_LARGEST:], _SPREAD)
+        chosen = by_size[:_LARGEST] + evenly_spaced(by_size[_LARGEST:], _SPREAD)
         depths, gates = zip(*(depth_and_cx_count(d.circuit()) for d in chosen), strict=True)
         return CircuitStats(
             qubits=max(distinct.family.touched for distinct in by_size),

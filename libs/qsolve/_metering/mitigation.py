@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qsolve._circuits.distributions import Distribution, from_bit_strings, pool
+from qsolve._circuits.distributions import Distribution, from_bit_strings, summed
 from qsolve._metering.floor import FloorSampler
 from qsolve._metering.ideals import ideals
-from qsolve._metering.meter import Distinct, Family, Meter, spread
-from qsolve._metering.plausibility import Evidence, Verdict, judge, judge_together
+from qsolve._metering.meter import DistinctCircuit, Meter, ShapeFamily, evenly_spaced
+from qsolve._metering.plausibility import ReportSources, ReportVerdict, judge, judge_together
 from qsolve._metering.readout import calibrated
-from qsolve._metering.reports import Report
+from qsolve._metering.reports import MitigationReport
 from qsolve._results import Mitigation
 
 _UNREPORTED_SAMPLE = 200
@@ -24,7 +24,7 @@ _PROBABILITIES_AT_ONCE = 1 << 21
 _SURVEYED_AMPLITUDES = 1 << 26
 
 
-class _Pooled(NamedTuple):
+class _Fidelities(NamedTuple):
     """The fidelities of all the counts of one circuit, and whether it has a single outcome."""
 
     raw: float
@@ -32,19 +32,19 @@ class _Pooled(NamedTuple):
     certain: bool
 
 
-class Scorer:
+class MitigationScorer:
     """Collects reports, and scores them at the end, when ideals can be computed in bulk."""
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self._reports: list[Report] = []
-        self._with_steps: list[Report] = []
+        self._reports: list[MitigationReport] = []
+        self._with_steps: list[MitigationReport] = []
         self._unscorable: list[int] = []
 
     def add(self, indices: tuple[int, ...], weights: dict[str, float], *rest: Any) -> None:
         """Takes the fields that `check_report` returns."""
         clbit_count = self._meter.dispatches[indices[0]].distinct.family.shape.clbit_count
-        report = Report(indices, from_bit_strings(weights, clbit_count), *rest)
+        report = MitigationReport(indices, from_bit_strings(weights, clbit_count), *rest)
         cited = self._cited(report)
         if not all(distinct.family.read for distinct in cited):
             self._unscorable.append(report.dispatches[0])
@@ -59,7 +59,7 @@ class Scorer:
     def score(self, source: str) -> tuple[Mitigation | None, list[str]]:
         """Returns the fidelities, or None if nothing is scorable, and warnings about reports."""
         dispatches = self._meter.dispatches
-        pooled: dict[Distinct, _Pooled] = {}
+        pooled: dict[DistinctCircuit, _Fidelities] = {}
         floors = FloorSampler()
         scores, verdicts, mixed = self._score_reports(pooled, floors)
         warnings = [
@@ -72,9 +72,9 @@ class Scorer:
             return None, warnings
 
         unreported = [d for d in scorable if not all(i in scores for i in d.dispatches)]
-        sampled = spread(unreported, _UNREPORTED_SAMPLE)
+        sampled = evenly_spaced(unreported, _UNREPORTED_SAMPLE)
         for distinct, ideal in _with_ideals([d for d in sampled if d not in pooled]):
-            pooled[distinct] = self._pool(distinct, ideal, floors)
+            pooled[distinct] = self._fidelities(distinct, ideal, floors)
         kept = set(scores).union(*(d.dispatches for d in sampled if not pooled[d].certain))
         kept = kept or {index for distinct in sampled for index in distinct.dispatches}
         sizes = {d: d.size() for d in {dispatches[index].distinct for index in kept}}
@@ -104,21 +104,21 @@ class Scorer:
         return mitigation, warnings
 
     def _score_reports(
-        self, pooled: dict[Distinct, _Pooled], floors: FloorSampler
-    ) -> tuple[dict[int, float], dict[Report, Verdict], list[int]]:
-        """Returns reported dispatches' scores, usable reports' verdicts, and where others start."""
-        citing: dict[tuple[Distinct, ...], list[Report]] = {}
+        self, pooled: dict[DistinctCircuit, _Fidelities], floors: FloorSampler
+    ) -> tuple[dict[int, float], dict[MitigationReport, ReportVerdict], list[int]]:
+        """Returns scores by dispatch, usable reports' verdicts, and the others' first indices."""
+        citing: dict[tuple[DistinctCircuit, ...], list[MitigationReport]] = {}
         for report in self._reports:
             citing.setdefault(self._cited(report), []).append(report)
-        claimed: dict[Report, float] = {}
-        verdicts: dict[Report, Verdict] = {}
-        auditor = _Auditor(self._meter, {distinct for cited in citing for distinct in cited})
+        claimed: dict[MitigationReport, float] = {}
+        verdicts: dict[MitigationReport, ReportVerdict] = {}
+        checker = _ReportChecker(self._meter, {distinct for cited in citing for distinct in cited})
         for cited, ideal in _shared_ideals(list(citing)):
             for distinct in cited:
                 if distinct not in pooled:
-                    pooled[distinct] = self._pool(distinct, ideal, floors)
+                    pooled[distinct] = self._fidelities(distinct, ideal, floors)
             for report in citing[cited]:
-                verdicts[report] = auditor.judge(report, ideal)
+                verdicts[report] = checker.judge(report, ideal)
                 claimed[report] = report.distribution.fidelity(ideal)
         verdicts = judge_together(verdicts)
         scores: dict[int, float] = {}
@@ -129,28 +129,30 @@ class Scorer:
         mixed = [report.dispatches[0] for report in self._reports if report not in verdicts]
         return scores, {r: verdicts[r] for r in self._reports if r in verdicts}, mixed
 
-    def _cited(self, report: Report) -> tuple[Distinct, ...]:
+    def _cited(self, report: MitigationReport) -> tuple[DistinctCircuit, ...]:
         return tuple(dict.fromkeys(self._meter.dispatches[i].distinct for i in report.dispatches))
 
-    def _pool(self, distinct: Distinct, ideal: Distribution, floors: FloorSampler) -> _Pooled:
+    def _fidelities(
+        self, distinct: DistinctCircuit, ideal: Distribution, floors: FloorSampler
+    ) -> _Fidelities:
         runs = (self._meter.dispatches[index].counts for index in distinct.dispatches)
-        counts = pool([run for run in runs if run is not None])
+        counts = summed([run for run in runs if run is not None])
         floor = floors.draw(distinct, ideal, int(counts.total))
         certain = bool(ideal.weights.max() / ideal.total > 1 - _TOLERANCE)
-        return _Pooled(counts.fidelity(ideal), floor, certain)
+        return _Fidelities(counts.fidelity(ideal), floor, certain)
 
 
-class _Auditor:
+class _ReportChecker:
     """Judges a report by the circuits that it cites and, before refusing it, by the whole run."""
 
-    def __init__(self, meter: Meter, reported: set[Distinct]) -> None:
+    def __init__(self, meter: Meter, reported: set[DistinctCircuit]) -> None:
         self._meter = meter
         self._has_unreported = len(reported) < len(meter.distinct)
 
-    def judge(self, report: Report, ideal: Distribution) -> Verdict:
+    def judge(self, report: MitigationReport, ideal: Distribution) -> ReportVerdict:
         cited = [self._meter.dispatches[index] for index in report.dispatches]
         others = self._has_unreported
-        verdict = judge(report, ideal, Evidence(cited, others))
+        verdict = judge(report, ideal, ReportSources(cited, others))
         if not verdict.fault:
             return verdict
         width = cited[0].distinct.family.shape.clbit_count
@@ -158,9 +160,9 @@ class _Auditor:
         same = dict.fromkeys([run.distinct for run in cited] + by_ideal[width, _signature(ideal)])
         related = [self._meter.dispatches[i] for distinct in same for i in distinct.dispatches]
         readout = calibrated(prepared[width], width)
-        wider = [Evidence(cited, others, readout)] if readout else []
+        wider = [ReportSources(cited, others, readout)] if readout else []
         if len(related) > len(cited):
-            wider.append(Evidence(related, others, readout))
+            wider.append(ReportSources(related, others, readout))
         # A report that only fails to beat the other circuits' counts has not shown its source.
         again = (judge(report, ideal, evidence, must_explain=True) for evidence in wider)
         return next((other for other in again if not other.fault), verdict)
@@ -168,13 +170,17 @@ class _Auditor:
     @functools.cached_property
     def _survey(
         self,
-    ) -> tuple[dict[tuple[int, float], list[Distinct]], dict[int, list[tuple[int, Distribution]]]]:
-        """The circuits by width and ideal, and by width the runs that only prepared one outcome."""
+    ) -> tuple[
+        dict[tuple[int, float], list[DistinctCircuit]], dict[int, list[tuple[int, Distribution]]]
+    ]:
+        """Groups circuits by width and ideal, and lists calibration runs by width."""
         scorable = [distinct for distinct in self._meter.distinct if distinct.family.read]
         widest = max(distinct.family.shape.qubit_count for distinct in scorable)
-        by_ideal: dict[tuple[int, float], list[Distinct]] = defaultdict(list)
+        by_ideal: dict[tuple[int, float], list[DistinctCircuit]] = defaultdict(list)
         prepared: dict[int, list[tuple[int, Distribution]]] = defaultdict(list)
-        for distinct, ideal in _with_ideals(spread(scorable, _SURVEYED_AMPLITUDES >> widest)):
+        for distinct, ideal in _with_ideals(
+            evenly_spaced(scorable, _SURVEYED_AMPLITUDES >> widest)
+        ):
             width = distinct.family.shape.clbit_count
             by_ideal[width, _signature(ideal)].append(distinct)
             if len(ideal.outcomes) == 1 and not distinct.size():
@@ -189,7 +195,7 @@ def _signature(ideal: Distribution) -> float:
     return round(float(marks @ ideal.weights) / ideal.total, 8)
 
 
-def _overruled(verdicts: dict[Report, Verdict]) -> Iterator[str]:
+def _overruled(verdicts: dict[MitigationReport, ReportVerdict]) -> Iterator[str]:
     """Yields a warning for each figure that is not what the reports claimed."""
     if refused := [(report, v.fault) for report, v in verdicts.items() if v.fault]:
         report, fault = refused[0]
@@ -222,10 +228,10 @@ def _ignored(first_dispatches: list[int], reason: str) -> list[str]:
 
 
 def _with_ideals(
-    circuits: Iterable[Distinct], *, recompute: bool = False
-) -> Iterator[tuple[Distinct, Distribution]]:
+    circuits: Iterable[DistinctCircuit], *, recompute: bool = False
+) -> Iterator[tuple[DistinctCircuit, Distribution]]:
     """Yields each circuit with its ideal, shape by shape, without holding all the ideals."""
-    families: dict[Family, list[Distinct]] = {}
+    families: dict[ShapeFamily, list[DistinctCircuit]] = {}
     for distinct in circuits:
         if distinct.ideal is None or recompute:
             families.setdefault(distinct.family, []).append(distinct)
@@ -237,16 +243,18 @@ def _with_ideals(
 
 
 def _shared_ideals(
-    groups: list[tuple[Distinct, ...]],
-) -> Iterator[tuple[tuple[Distinct, ...], Distribution]]:
+    groups: list[tuple[DistinctCircuit, ...]],
+) -> Iterator[tuple[tuple[DistinctCircuit, ...], Distribution]]:
     """Yields the groups whose circuits all have one ideal, with that ideal."""
     for distinct, ideal in _with_ideals(group[0] for group in groups if len(group) == 1):
         yield (distinct,), ideal
     for chunk in _chunks([group for group in groups if len(group) > 1]):
         # An ideal that came with the counts may be of a transpiled circuit: too rough to compare.
         members = dict.fromkeys(distinct for group in chunk for distinct in group)
-        first: dict[tuple[Distinct, ...], Distribution | None] = {}
-        groups_of: dict[Distinct, list[tuple[Distinct, ...]]] = {d: [] for d in members}
+        first: dict[tuple[DistinctCircuit, ...], Distribution | None] = {}
+        groups_of: dict[DistinctCircuit, list[tuple[DistinctCircuit, ...]]] = {
+            d: [] for d in members
+        }
         for group in chunk:
             for distinct in group:
                 groups_of[distinct].append(group)
@@ -259,7 +267,9 @@ def _shared_ideals(
         yield from ((group, shared) for group, shared in first.items() if shared is not None)
 
 
-def _chunks(groups: list[tuple[Distinct, ...]]) -> Iterator[list[tuple[Distinct, ...]]]:
+def _chunks(
+    groups: list[tuple[DistinctCircuit, ...]],
+) -> Iterator[list[tuple[DistinctCircuit, ...]]]:
     """Splits groups so that one ideal for each group of a chunk fits in memory."""
     chunk, load = [], 0
     for group in groups:

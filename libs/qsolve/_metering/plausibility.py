@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from qsolve._circuits.distributions import Distribution, pool
+from qsolve._circuits.distributions import Distribution, summed
 from qsolve._metering.meter import Dispatch
 from qsolve._metering.readout import Readout
 from qsolve._metering.reconstruction import Reconstruction
-from qsolve._metering.reports import Report
+from qsolve._metering.reports import MitigationReport
 
 # The chance that noise alone makes a report fail one of the statistical tests.
 _FALSE_ALARM = 1e-4
-# A report may be as close as this many times its shots would be: a known symmetry gains some.
+# A known symmetry can gain accuracy, so a report counts as having this many times its shots.
 _SHOT_ALLOWANCE = 4
 _SHOTS_PER_BIN = 5
 _MAX_UNSEEN_WEIGHT = 0.25
@@ -30,7 +30,7 @@ _MAX_LEAK = 0.3
 _MAX_ALIGNMENT = 0.9
 # The part of a report's gain that another way of correcting readout may account for.
 _GAIN_MARGIN = 0.1
-# A report that leaves less than this share of the error of the plain methods is too lucky.
+# A report that leaves less than this share of the plain methods' error is refused.
 _MIN_ERROR_LEFT = 0.03
 # Two ways of correcting readout differ, in infidelity, by less than this share of the correction.
 _VARIANT_DISTANCE = 0.1
@@ -39,8 +39,8 @@ _INVERTS = re.compile(r"readout", re.IGNORECASE)
 _SUBTRACTS = re.compile(r"zne|zero.noise|extrapolat|rescal|depolari", re.IGNORECASE)
 
 
-class Evidence(NamedTuple):
-    """What a workflow could make a report from.
+class ReportSources(NamedTuple):
+    """The data from which a workflow could have made a report.
 
     Attributes:
         dispatches: Runs of circuits that have the report's ideal.
@@ -53,8 +53,8 @@ class Evidence(NamedTuple):
     readout: Readout | None = None
 
 
-class Verdict(NamedTuple):
-    """What the counts say of a report.
+class ReportVerdict(NamedTuple):
+    """Whether the counts support a report.
 
     Attributes:
         fault: Why they cannot support it, or "".
@@ -68,23 +68,27 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    report: Report, ideal: Distribution, evidence: Evidence, *, must_explain: bool = False
-) -> Verdict:
+    report: MitigationReport,
+    ideal: Distribution,
+    evidence: ReportSources,
+    *,
+    must_explain: bool = False,
+) -> ReportVerdict:
     """Returns the verdict on a report whose circuits all have the distribution `ideal`.
 
     Args:
         must_explain: Whether to test even a distribution that scores no better than the counts.
     """
     claimed, claim = report.distribution, report.claimed_share
-    counts = pool([run.counts for run in evidence.dispatches if run.counts is not None])
+    counts = summed([run.counts for run in evidence.dispatches if run.counts is not None])
     if not counts.total or not len(claimed.outcomes):
-        return Verdict("", claim)
+        return ReportVerdict("", claim)
     gains = must_explain or claimed.fidelity(ideal) > counts.fidelity(ideal) + 1e-12
     share = float(counts.at(claimed.outcomes).sum())
     if claim * counts.total < 0.5:
-        return Verdict(f"it gives a distribution, yet kept={claim:.3g}", claim)
+        return ReportVerdict(f"it gives a distribution, yet kept={claim:.3g}", claim)
     if not gains and claim <= share + _KEPT_MARGIN:
-        return Verdict("", claim)
+        return ReportVerdict("", claim)
 
     fits = Reconstruction(claimed, ideal, evidence.dispatches, evidence.readout)
     selects = fits.is_selection()
@@ -101,31 +105,33 @@ def judge(
     if states_a_share and claim > _most_kept(claimed, evidence, counts, subtracts) + _KEPT_MARGIN:
         kept = share
         if report.kept is not None:
-            return Verdict(
+            return ReportVerdict(
                 f"kept={claim:.3g}, and its outcomes hold {share:.3g} of the shots", kept
             )
     if rebuilt or not gains:
-        return Verdict("", kept)
+        return ReportVerdict("", kept)
 
     if _chance_of_closeness(claimed, ideal, counts.total) < _FALSE_ALARM:
-        return Verdict("it is closer to the ideal distribution than its shots allow", kept)
+        return ReportVerdict("it is closer to the ideal distribution than its shots allow", kept)
     unseen = float(claimed.weights[counts.at(claimed.outcomes) == 0].sum()) / claimed.total
     if unseen > _MAX_UNSEEN_WEIGHT:
-        return Verdict(f"{unseen:.0%} of its weight is on outcomes never seen", kept)
+        return ReportVerdict(f"{unseen:.0%} of its weight is on outcomes never seen", kept)
     leak = fits.leak()
     if fits.is_blend(_FALSE_ALARM) or (
         leak
         and leak.chance < _FALSE_ALARM
         and (leak.share > _MAX_LEAK or leak.alignment > _MAX_ALIGNMENT)
     ):
-        return Verdict("it follows the ideal distribution where the counts do not", kept)
+        return ReportVerdict("it follows the ideal distribution where the counts do not", kept)
     # With few outcomes a fit shows little, so such a report must be within reach of plain methods.
     inconclusive = leak is None or leak.share > _MAX_LEAK or len(claimed.outcomes) < 8
     if inconclusive and not may_rescale:
         usual = list(fits.usual_results(says_it_discards))
         is_plain = not (says_more and (report.methods or may_extrapolate))
         if is_plain and not _resembles(claimed, usual, counts, ideal):
-            return Verdict("it is not what the methods that it names make of its counts", kept)
+            return ReportVerdict(
+                "it is not what the methods that it names make of its counts", kept
+            )
         score = claimed.fidelity(ideal)
         reached = max((found.fidelity(ideal) for found in usual), default=0.0)
         by_luck = chdtri(max(len(ideal.outcomes) - 1, 1), _FALSE_ALARM) / (4 * counts.total)
@@ -133,11 +139,13 @@ def judge(
         if evidence.readout is None:
             margin = min(margin, (1 - _MIN_ERROR_LEFT) * (1 - reached))
         if score > reached + margin + 1e-12:
-            return Verdict("it gains more than the usual methods can from these counts", kept)
-    return Verdict("", kept, unproven=True)
+            return ReportVerdict("it gains more than the usual methods can from these counts", kept)
+    return ReportVerdict("", kept, unproven=True)
 
 
-def judge_together(verdicts: dict[Report, Verdict]) -> dict[Report, Verdict]:
+def judge_together(
+    verdicts: dict[MitigationReport, ReportVerdict],
+) -> dict[MitigationReport, ReportVerdict]:
     """Refuses the unproven reports too, if many were refused: some invented ones pass by luck."""
     refused = sum(bool(verdict.fault) for verdict in verdicts.values())
     if refused < 2 or 4 * refused < len(verdicts):
@@ -164,7 +172,7 @@ def _only_discards_or_inverts(methods: Sequence[str]) -> bool:
 
 
 def _most_kept(
-    claimed: Distribution, evidence: Evidence, counts: Distribution, subtracts: bool
+    claimed: Distribution, evidence: ReportSources, counts: Distribution, subtracts: bool
 ) -> float:
     """Returns the largest share of the shots that a report with these outcomes can have kept."""
     seen, weights = counts.at(claimed.outcomes), claimed.weights / claimed.total

@@ -1,4 +1,4 @@
-"""Independent readout errors: measuring them, and undoing them on counts."""
+"""Measures independent readout errors, and undoes them on counts."""
 
 from collections.abc import Iterable
 

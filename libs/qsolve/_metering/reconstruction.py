@@ -3,8 +3,7 @@
 On the outcomes that they keep, the usual methods are linear. Post-selection scales the counts,
 readout correction inverts a known matrix, a depolarizing rescale subtracts a constant, and
 extrapolation combines circuits of several sizes. So a report is fitted by least squares to columns
-of those kinds. What the fit leaves of an honest report is nothing, or noise. What it leaves of an
-invented one points at the ideal.
+of those kinds. An honest report's residual is zero or noise. An invented one's points at the ideal.
 """
 
 import functools
@@ -16,24 +15,24 @@ from numpy.linalg import norm
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from qsolve._circuits.distributions import Distribution, pool
+from qsolve._circuits.distributions import Distribution, summed
 from qsolve._circuits.shapes import Floats
 from qsolve._metering.meter import Dispatch
 from qsolve._metering.readout import Readout, inverted
 
-# A fit is exact if it leaves less than this share of the report.
+# A fit is exact if its residual is below this.
 _EXACT = 1e-7
-# Adding the ideal to the fit of a rounded blend leaves less than this share of the residual.
+# Adding the ideal to the fit of a rounded blend shrinks the residual to this share.
 _BLEND_RESIDUAL = 0.05
 _MAX_NOISE_LEVELS = 6
 
 
-class Leak(NamedTuple):
+class IdealLeak(NamedTuple):
     """How far a report goes beyond its best fit, towards the ideal.
 
     Attributes:
         share: The part of the way from the fit to the ideal that it covers.
-        alignment: The cosine between that way and what the fit leaves of the report.
+        alignment: The cosine between that direction and the fit's residual.
         chance: The probability that noise would be so aligned.
     """
 
@@ -64,7 +63,7 @@ class Reconstruction:
 
     @functools.cached_property
     def corrections(self) -> list[Distribution]:
-        """All the counts together: as they came, and then after each readout correction."""
+        """The summed counts: raw, and then after each readout correction."""
         return _corrections(self._dispatches, self._measured)
 
     def is_selection(self) -> bool:
@@ -114,7 +113,7 @@ class Reconstruction:
                 if weights.any():
                     yield Distribution(outcomes, weights, float(weights.sum()))
 
-    def leak(self) -> Leak | None:
+    def leak(self) -> IdealLeak | None:
         """Measures the report against a fit to all columns; None if outcomes are too few."""
         columns = [column for level in self._levels for column in self._columns(level)]
         # Methods that favour likely outcomes, such as Bayesian unfolding, are not quite linear.
@@ -128,7 +127,9 @@ class Reconstruction:
             return None
         alignment = float(left @ way / np.sqrt((left @ left) * (way @ way)))
         student = alignment * np.sqrt(freedom / max(1 - alignment**2, 1e-300))
-        return Leak(float(left @ way / (way @ way)), alignment, float(stdtr(freedom, -student)))
+        return IdealLeak(
+            float(left @ way / (way @ way)), alignment, float(stdtr(freedom, -student))
+        )
 
     def _models(self) -> Iterator[list[Floats]]:
         """Yields the columns of each method, the simplest first."""
@@ -199,7 +200,7 @@ class Reconstruction:
         return bool(left @ left < _EXACT**2 and (factors[-1] > 0 or not subtracts))
 
     def _fit(self, columns: list[Floats], target: Floats) -> tuple[Floats, Floats]:
-        """Returns each column's factor, and what they leave of `target` in units of shot noise."""
+        """Returns each column's factor, and the residual in units of shot noise."""
         matrix, scaled = (np.array(columns) * self._scale).T, target * self._scale
         factors = np.linalg.lstsq(matrix, scaled, rcond=None)[0].astype(float)
         return factors, scaled - matrix @ factors
@@ -210,10 +211,10 @@ def _corrections(dispatches: Sequence[Dispatch], measured: Readout | None) -> li
     for dispatch in dispatches:
         if dispatch.counts is not None:
             by_readout.setdefault(dispatch.readout, []).append(dispatch.counts)
-    pooled = {readout: pool(runs) for readout, runs in by_readout.items()}
-    found = [pool(list(pooled.values()))]
+    pooled = {readout: summed(runs) for readout, runs in by_readout.items()}
+    found = [summed(list(pooled.values()))]
     if any(pooled):
-        found.append(pool([inverted(counts, readout) for readout, counts in pooled.items()]))
+        found.append(summed([inverted(counts, readout) for readout, counts in pooled.items()]))
     if measured:
         found.append(inverted(found[0], measured))
     return found

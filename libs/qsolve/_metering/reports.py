@@ -17,7 +17,7 @@ MAX_STEPS_BYTES = 1_000_000
 
 
 @dataclass(eq=False, slots=True)
-class Report:
+class MitigationReport:
     """A workflow's claim about some dispatches. `steps` is JSON text, or empty for none."""
 
     dispatches: tuple[int, ...]
@@ -34,7 +34,7 @@ class Report:
 def check_report(
     sent_count: int, circuits: Any, distribution: Any, methods: Any, kept: Any, steps: Any
 ) -> tuple[tuple[int, ...], dict[str, float], tuple[str, ...], float | None, str]:
-    """Returns a report's fields as JSON data, or raises. It needs no meter."""
+    """Returns a report's fields as JSON data, or raises `WorkflowError`."""
     indices = _items(circuits, "circuits")
     if not indices:
         raise _refusal("circuits is empty; cite the dispatch index of at least one circuit")

@@ -1,4 +1,4 @@
-"""How large a circuit is: before transpiling, and in the gates `cx rz sx x`."""
+"""Measures a circuit's size, before transpiling and in the gates `cx rz sx x`."""
 
 import functools
 import threading
@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import generate_preset_pass_manager
 
 from qsolve._circuits.portable import STANDARD_GATES
-from qsolve._circuits.shapes import Floats, Shape, operation, placed
+from qsolve._circuits.shapes import Floats, Shape, operation, with_slices
 
 # A pass manager holds the state of the circuit that it is working on.
 _transpiling = threading.Lock()
@@ -24,7 +24,7 @@ def basis_pass_manager() -> Any:
 
 
 def depth_and_cx_count(circuit: QuantumCircuit) -> tuple[int, int]:
-    """Returns both after transpiling, without a coupling map."""
+    """Returns the depth and cx count after transpiling, without a coupling map."""
     with _transpiling:
         compiled = basis_pass_manager().run(circuit)
     return _depth(compiled), _cx_count(compiled)
@@ -50,9 +50,9 @@ def _cx_count(circuit: QuantumCircuit) -> int:
 
 
 def multi_qubit_gates(shape: Shape, numbers: Floats, rounds: int) -> int:
-    """Counts them after `rounds` of decomposition."""
+    """Counts multi-qubit gates after `rounds` of decomposition."""
     size = 0
-    for step, place in placed(shape):
+    for step, place in with_slices(shape):
         if len(step.qubits) < 2 or step.name == "barrier":
             continue
         if not rounds or step.name == "if_else":

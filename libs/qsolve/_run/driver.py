@@ -1,11 +1,10 @@
-"""The steps of a run and of an estimate, the same in process and around a sandbox.
+"""Drives a workflow's run or estimate, whether its code is in this process or in a sandbox.
 
-The driver runs no workflow code and believes nothing that an `Instance` says about circuits,
-shots or time. A run is:
+It runs no workflow code, and trusts no `WorkflowInstance` about circuits, shots or time:
 
-    job = prepare(folder, input, ...)
-    target = open_target(job)
-    output = drive_run(job, target, instance_that_sends_to(target.executor), second=fresh_instance)
+    request = prepare(folder, input, ...)
+    target = open_target(request)
+    output = drive_run(request, target, instance, second=fresh_instance)
 
 Its `stage` events go to the sink of the surrounding `events.capture`.
 """
@@ -22,13 +21,13 @@ from qsolve._errors import LimitExceeded, ResultRefused, WorkflowError, describe
 from qsolve._folder.manifest import Manifest
 from qsolve._plain import capped_details, finite, plain
 from qsolve._results import Estimate, Provenance, Result, RunOutput, Uncertainty
-from qsolve._run.doubts import doubts
-from qsolve._run.hashing import hash_data, timeless
+from qsolve._run.hashing import hash_data, without_times
 from qsolve._run.methods import MethodRun, answer_violation, confirm, run_method, score_samples
 from qsolve._run.metrics import compute_metrics, relative_gap
-from qsolve._run.replies import AnswerReply, Instance, checked
+from qsolve._run.replies import AnswerReply, WorkflowInstance, validated
 from qsolve._run.request import RunRequest
 from qsolve._run.versions import library_versions
+from qsolve._run.warnings import result_warnings
 from qsolve._threads import single_threaded
 from qsolve._version import __version__
 from qsolve.sim import RUN_OVERHEAD_S
@@ -41,70 +40,73 @@ _MAX_SUMMARY_LENGTH = 500
 
 
 @dataclass(frozen=True)
-class Target:
+class MeteredTarget:
     """A backend, and the executor that meters one run on it."""
 
     backend: "Backend"
     executor: "Executor"
 
 
-def open_target(job: RunRequest, backend: "Backend | None" = None) -> Target:
-    """Resolves the job's target, unless `backend` stands in for it, and starts its time limit."""
+def open_target(request: RunRequest, backend: "Backend | None" = None) -> MeteredTarget:
+    """Resolves the target, unless `backend` stands in for it, and starts its time limit."""
     from qsolve._metering.executor import Executor
     from qsolve.backends import get_backend
 
-    manifest = job.loaded.manifest
+    manifest = request.loaded.manifest
     if backend is None:
-        backend = get_backend(job.target)
+        backend = get_backend(request.target)
     executor = Executor(
         backend,
-        seed=job.seed,
+        seed=request.seed,
         max_qubits=manifest.envelope.max_qubits,
         deadline=time.monotonic() + manifest.resources.timeout_s,
     )
     executor.open_to("__init__", False)
-    return Target(backend, executor)
+    return MeteredTarget(backend, executor)
 
 
 def drive_run(
-    job: RunRequest, target: Target, instance: Instance, *, second: Instance | None = None
+    request: RunRequest,
+    target: MeteredTarget,
+    instance: WorkflowInstance,
+    *,
+    second: WorkflowInstance | None = None,
 ) -> RunOutput:
     """Runs every method and compares them.
 
     Args:
-        job: What to run.
         target: From `open_target`, not yet used.
         instance: Not yet built. Its circuits go to `target.executor`.
-        second: Not yet built, and never called if there is no solution to evaluate again.
+        second: Another, not yet built, that evaluates the solutions again if there are any.
 
     Raises:
         WorkflowError: The run failed; ResultRefused if `second` disagrees with `instance`.
     """
-    manifest, backend, executor = job.loaded.manifest, target.backend, target.executor
+    manifest, backend, executor = request.loaded.manifest, target.backend, target.executor
     started_at, started = datetime.now(UTC), time.perf_counter()
     with _leaving_no_job_open(backend), single_threaded():
-        size = build(instance, manifest, job.input, job.params)
-        warnings = _refuse_if_overlong(job, instance, size)
+        size = build(instance, manifest, request.input, request.params)
+        warnings = _refuse_if_overlong(request, instance, size)
         events.emit("stage", stage="run", device=backend.device, target=backend.target)
         in_order = sorted(manifest.methods, key=lambda spec: spec.role == "quantum")
-        by_id = {spec.id: run_method(job, spec, instance, executor) for spec in in_order}
+        by_id = {spec.id: run_method(request, spec, instance, executor) for spec in in_order}
         runs = [by_id[spec.id] for spec in manifest.methods]
         events.emit("stage", stage="compare")
-        result = _compare(job, runs, instance, executor)
+        result = _compare(request, runs, instance, executor)
         if second is not None:
-            warnings += confirm(job, runs, second)
+            warnings += confirm(request, runs, second)
     quantum = by_id[manifest.method_with_role("quantum").id]
     provenance = Provenance(
         run_id=str(uuid.uuid4()),
         workflow=manifest.name,
         version=manifest.version,
-        commit_sha=job.commit_sha,
-        image_digest=job.image_digest,
+        commit_sha=request.commit_sha,
+        image_digest=request.image_digest,
         sdk_version=__version__,
         versions=library_versions(),
-        input_hash=hash_data(plain(job.input)),
-        params=job.params,
-        seed=job.seed,
+        input_hash=hash_data(plain(request.input)),
+        params=request.params,
+        seed=request.seed,
         target=backend.target,
         provider=backend.provider,
         device=backend.device,
@@ -113,22 +115,26 @@ def drive_run(
         exec_time_s=time.perf_counter() - started,
         started_at=started_at.isoformat(),
         finished_at=datetime.now(UTC).isoformat(),
-        result_hash=hash_data(timeless(result)),
+        result_hash=hash_data(without_times(result)),
         solver={"name": quantum.result.id, "details": capped_details(quantum.reply.details)},
     )
-    warnings += [*doubts(job, runs, result), *executor.warnings]
+    warnings += [*result_warnings(request, runs, result), *executor.warnings]
     return RunOutput(result=result, provenance=provenance, warnings=warnings)
 
 
-def drive_estimate(job: RunRequest, instance: Instance) -> Estimate:
-    """Builds the instance and returns its estimate for the job's target, or a default one."""
-    return _estimate(job, instance, build(instance, job.loaded.manifest, job.input, job.params))
+def drive_estimate(request: RunRequest, instance: WorkflowInstance) -> Estimate:
+    """Builds the instance and returns its estimate for the target, or a default one."""
+    return _estimate(
+        request, instance, build(instance, request.loaded.manifest, request.input, request.params)
+    )
 
 
-def build(instance: Instance, manifest: Manifest, input: Any, params: dict[str, Any]) -> int:
+def build(
+    instance: WorkflowInstance, manifest: Manifest, input: Any, params: dict[str, Any]
+) -> int:
     """Constructs the workflow and returns its size, if the envelope allows that."""
     events.emit("stage", stage="build")
-    size = checked(int, instance.build(input, params))
+    size = validated(int, instance.build(input, params))
     envelope = manifest.envelope
     limit = min(envelope.max_variables, envelope.max_qubits)
     if size > limit:
@@ -145,32 +151,32 @@ def _leaving_no_job_open(backend: "Backend") -> AbstractContextManager[None]:
     return open_jobs.during_run() if open_jobs else nullcontext()
 
 
-def _estimate(job: RunRequest, instance: Instance, size: int) -> Estimate:
-    reply = instance.estimate(job.target)
+def _estimate(request: RunRequest, instance: WorkflowInstance, size: int) -> Estimate:
+    reply = instance.estimate(request.target)
     if reply is None:
         return Estimate(
             qubits=size,
             circuits_on_target=1,
-            shots_on_target=int(finite(job.params.get("shots")) or 0),
+            shots_on_target=int(finite(request.params.get("shots")) or 0),
             notes=["The workflow defines no estimate(), so one circuit is assumed."],
             by_default=True,
         )
-    estimate = checked(Estimate, reply)
+    estimate = validated(Estimate, reply)
     estimate.by_default = False
     if estimate.runtime_s is not None:
         estimate.runtime_s = round(estimate.runtime_s + RUN_OVERHEAD_S, 1)
     return estimate
 
 
-def _refuse_if_overlong(job: RunRequest, instance: Instance, size: int) -> list[str]:
+def _refuse_if_overlong(request: RunRequest, instance: WorkflowInstance, size: int) -> list[str]:
     """Stops a run that expects to be too slow. A broken `estimate()` only earns a warning."""
     try:
-        runtime_s = _estimate(job, instance, size).runtime_s
+        runtime_s = _estimate(request, instance, size).runtime_s
     except (LimitExceeded, ResultRefused):
         raise
     except Exception as error:
         return [f"estimate() failed, so the run time was not predicted: {describe(error)[:300]}"]
-    timeout_s = job.loaded.manifest.resources.timeout_s
+    timeout_s = request.loaded.manifest.resources.timeout_s
     if runtime_s is not None and runtime_s > timeout_s:
         raise LimitExceeded(
             f"The run is refused: it is estimated to take {runtime_s:g} s, over the time limit of "
@@ -180,7 +186,7 @@ def _refuse_if_overlong(job: RunRequest, instance: Instance, size: int) -> list[
 
 
 def _compare(
-    job: RunRequest, runs: list[MethodRun], instance: Instance, executor: "Executor"
+    request: RunRequest, runs: list[MethodRun], instance: WorkflowInstance, executor: "Executor"
 ) -> Result:
     by_role = {run.result.role: run for run in runs}
     quantum, reference = by_role["quantum"].result, by_role["reference"].result
@@ -194,21 +200,21 @@ def _compare(
             run.result.vs_reference = relative_gap(run.result.value, reference.value)
             score_samples(run, reference.value)
     metrics = compute_metrics(
-        job.loaded.manifest.metric,
+        request.loaded.manifest.metric,
         quantum.value,
         reference.value,
         stderr=quantum.stderr,
         n_test=by_role["quantum"].reply.n_test,
     )
-    reply = checked(AnswerReply, instance.answer(quantum.id))
+    reply = validated(AnswerReply, instance.answer(quantum.id))
     if reply.error:
         raise WorkflowError(f"answer() failed on the quantum result: {reply.error}")
     quality = executor.quality()
-    summary = checked(str, instance.summary()) or (
+    summary = validated(str, instance.summary()) or (
         f"{quantum.title}: {quantum.value:.6g}; {reference.title}: {reference.value:.6g} "
         f"(accuracy {metrics.accuracy:.2%})."
     )
-    if violation := answer_violation(job, reply.answer):
+    if violation := answer_violation(request, reply.answer):
         raise WorkflowError(f"Workflow produced an invalid answer: {violation}")
     assert isinstance(reply.answer, dict)
     return Result(

@@ -1,4 +1,4 @@
-"""The hashes in a run's provenance."""
+"""Computes the hashes of a run's input and result, for its provenance."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ def hash_data(data: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def timeless(result: Result) -> dict[str, Any]:
+def without_times(result: Result) -> dict[str, Any]:
     """Returns what `result_hash` covers: the result without its methods' running times."""
     data = result.model_dump(mode="json")
     for method in data["methods"]:

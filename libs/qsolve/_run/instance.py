@@ -1,4 +1,4 @@
-"""The only code that calls a workflow. It decides nothing: the driver judges its replies."""
+"""Calls a workflow's methods, and returns plain replies for the driver to check."""
 
 import contextvars
 import copy
@@ -19,8 +19,8 @@ from qsolve._folder.manifest import LoadedWorkflow
 from qsolve._plain import capped_details, finite, pack, plain, unpack
 from qsolve._results import Estimate
 from qsolve._run.importing import import_class
+from qsolve._run.patching import forbid_patching
 from qsolve._run.replies import MAX_LABEL_LENGTH
-from qsolve._run.seal import sealed
 from qsolve._threads import single_threaded
 from qsolve._workflow import Context, Outcome, Workflow
 
@@ -29,11 +29,10 @@ if TYPE_CHECKING:
 
 
 class LocalInstance:
-    """An `Instance` in this process. The workflow sees the very outcomes that it returned.
+    """A `WorkflowInstance` in this process, which keeps the outcomes as they were returned.
 
     Args:
-        loaded: The workflow.
-        dispatcher: Where its circuits go. Only `run` needs one.
+        dispatcher: Where the circuits go. Only `run` needs one.
         checkpoint: Called after each call into the workflow and at each of its events. It raises
             to stop the run.
     """
@@ -55,8 +54,8 @@ class LocalInstance:
 
     def build(self, input: Any, params: dict[str, Any], /) -> int:
         # A second instance runs this code too, so a patch made here would fake its rechecks.
-        carrier = self._dispatcher or self
-        with sealed({"qsolve", type(carrier).__module__.partition(".")[0]}):
+        sender = self._dispatcher or self
+        with forbid_patching({"qsolve", type(sender).__module__.partition(".")[0]}):
             with self._calling():
                 workflow_class = import_class(self._loaded)
             with self._calling():  # Again, for the thread pools that the import loaded.
@@ -145,10 +144,10 @@ class LocalInstance:
         from qsolve.bridge import QsolveBackend, QsolveEstimator, QsolveSampler
 
         assert self._dispatcher is not None, "an instance needs a dispatcher to run a method"
-        listening = contextvars.copy_context()  # So that the method's own threads are heard too.
+        captured = contextvars.copy_context()  # The method's threads can then emit too.
 
         def emit(type: str, /, **data: Any) -> None:
-            listening.copy().run(events.emit, type, **data)
+            captured.copy().run(events.emit, type, **data)
             self._checkpoint()
 
         backend = QsolveBackend(self._dispatcher, seed=seed)

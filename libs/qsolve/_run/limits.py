@@ -1,4 +1,4 @@
-"""Holds a run to its time and memory, as far as its own process can."""
+"""Enforces a workflow's time and memory limits from inside its own process."""
 
 import signal
 import threading
@@ -12,7 +12,7 @@ from qsolve._errors import LimitExceeded
 from qsolve._folder.manifest import Resources
 
 
-class Limits:
+class RunLimits:
     """The manifest's `resources`, counted from now.
 
     Memory is the growth of this process, since what the caller held before is not the run's.

@@ -1,4 +1,4 @@
-"""Runs one method, and rechecks its value, its samples and its answer."""
+"""Runs one of a workflow's methods, and rechecks its value, its samples and its answer."""
 
 import math
 import time
@@ -9,7 +9,13 @@ from qsolve._errors import ResultRefused
 from qsolve._folder.manifest import MethodSpec
 from qsolve._folder.schemas import mismatch
 from qsolve._results import MethodResult
-from qsolve._run.replies import AnswerReply, Evaluation, Instance, MethodReply, checked
+from qsolve._run.replies import (
+    AnswerReply,
+    EvaluationReply,
+    MethodReply,
+    WorkflowInstance,
+    validated,
+)
 from qsolve._run.request import RunRequest
 
 if TYPE_CHECKING:
@@ -25,7 +31,7 @@ class MethodRun:
 
     result: MethodResult
     reply: MethodReply
-    evaluations: list[Evaluation] = field(default_factory=list)
+    evaluations: list[EvaluationReply] = field(default_factory=list)
 
     @property
     def sample_weight(self) -> float:
@@ -34,13 +40,13 @@ class MethodRun:
 
 
 def run_method(
-    request: RunRequest, spec: MethodSpec, instance: Instance, executor: "Executor"
+    request: RunRequest, spec: MethodSpec, instance: WorkflowInstance, executor: "Executor"
 ) -> MethodRun:
     """Runs a method, with the target open to it only if it is the quantum one."""
     sent_before, started = executor.circuits, time.perf_counter()
     executor.open_to(spec.id, spec.role == "quantum")
     try:
-        reply = checked(MethodReply, instance.run(spec.id, request.seed, request.target))
+        reply = validated(MethodReply, instance.run(spec.id, request.seed, request.target))
     finally:
         executor.open_to(spec.id, False)
     result = MethodResult(
@@ -67,9 +73,9 @@ def run_method(
     return MethodRun(result, reply, evaluations)
 
 
-def _take_answer(request: RunRequest, instance: Instance, result: MethodResult) -> str:
-    """Stores a method's answer if it is sound, and returns why that makes it unavailable."""
-    reply = checked(AnswerReply, instance.answer(result.id))
+def _take_answer(request: RunRequest, instance: WorkflowInstance, result: MethodResult) -> str:
+    """Stores a method's answer if it is valid. Returns why the method is unavailable, or ""."""
+    reply = validated(AnswerReply, instance.answer(result.id))
     if reply.error:
         problem = f"answer() failed: {reply.error}"
     elif violation := answer_violation(request, reply.answer):
@@ -109,7 +115,7 @@ def score_samples(run: MethodRun, reference: float) -> None:
     ]
 
 
-def confirm(request: RunRequest, runs: list[MethodRun], second: Instance) -> list[str]:
+def confirm(request: RunRequest, runs: list[MethodRun], second: WorkflowInstance) -> list[str]:
     """Evaluates every solution and sample again, on a fresh instance, and returns any warnings.
 
     If that instance can evaluate nothing, its classical methods are run first, since they may
@@ -126,7 +132,7 @@ def confirm(request: RunRequest, runs: list[MethodRun], second: Instance) -> lis
     if not runs:
         return []
 
-    def evaluate_all() -> list[list[Evaluation]]:
+    def evaluate_all() -> list[list[EvaluationReply]]:
         return [
             _evaluations(second.evaluate(r.reply.solutions()), len(r.evaluations)) for r in runs
         ]
@@ -159,7 +165,7 @@ def confirm(request: RunRequest, runs: list[MethodRun], second: Instance) -> lis
     return warnings
 
 
-def _any_value(evaluations: list[list[Evaluation]]) -> bool:
+def _any_value(evaluations: list[list[EvaluationReply]]) -> bool:
     return any(evaluation.value is not None for each in evaluations for evaluation in each)
 
 
@@ -172,8 +178,8 @@ def unpackable_message(run: MethodRun) -> str:
     )
 
 
-def _evaluations(reply: object, count: int) -> list[Evaluation]:
-    evaluations = checked(list[Evaluation], reply)
+def _evaluations(reply: object, count: int) -> list[EvaluationReply]:
+    evaluations = validated(list[EvaluationReply], reply)
     if len(evaluations) != count:
         raise ResultRefused(
             f"The workflow's process evaluated {len(evaluations)} solutions of {count}. "
@@ -186,7 +192,7 @@ def _agree(claimed: float, recomputed: float) -> bool:
     return abs(claimed - recomputed) <= _CLAIM_TOLERANCE * max(1.0, abs(recomputed))
 
 
-def _shown(evaluation: Evaluation) -> str:
+def _shown(evaluation: EvaluationReply) -> str:
     if evaluation.value is None:
         return f"no value ({evaluation.invalid[:200]})"
     return f"{evaluation.value:.10g}"

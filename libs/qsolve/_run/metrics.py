@@ -1,4 +1,4 @@
-"""Compares the quantum value with the reference's."""
+"""Scores the accuracy of a workflow's quantum value against its reference value."""
 
 import math
 
@@ -31,7 +31,11 @@ def compute_metrics(
     stderr: float | None = None,
     n_test: float | None = None,
 ) -> Metrics:
-    """Returns the accuracy and the verdict; docs/workflows.md has the formulas."""
+    """Returns the accuracy and the verdict; docs/workflows.md has the formulas.
+
+    Args:
+        n_test: How many trials an error rate was measured on.
+    """
     accuracy_pm = None
     if metric.kind == "error_rate":
         accuracy = 1 - quantum

@@ -1,4 +1,4 @@
-"""What the driver may ask of a workflow, and the shapes in which it accepts the replies."""
+"""Defines the calls that the driver makes on a workflow, and validates their replies."""
 
 from typing import Annotated, Any, Protocol, TypeVar
 
@@ -12,7 +12,7 @@ _T = TypeVar("_T")
 MAX_LABEL_LENGTH = 60
 
 
-class Instance(Protocol):
+class WorkflowInstance(Protocol):
     """One constructed workflow, in this process or another.
 
     Arguments are positional, and they and the replies survive `json.dumps` and `json.loads`
@@ -28,10 +28,10 @@ class Instance(Protocol):
         """Runs one method and keeps its outcome. Returns a `MethodReply`."""
 
     def recheck(self, method_id: str, /) -> Any:
-        """Returns an `Evaluation` of that outcome's solution, if any, then of each sample."""
+        """Returns an `EvaluationReply` of that outcome's solution, if any, then of each sample."""
 
     def evaluate(self, solutions: list[Any], /) -> Any:
-        """Returns an `Evaluation` of each packed solution from another instance."""
+        """Returns an `EvaluationReply` of each packed solution from another instance."""
 
     def answer(self, method_id: str, /) -> Any:
         """Returns an `AnswerReply` for that method's outcome."""
@@ -47,7 +47,7 @@ class _Reply(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class Sample(_Reply):
+class SampleReply(_Reply):
     """A packed solution, its weight as the method gave it, and the text that stands for it."""
 
     solution: Any
@@ -68,19 +68,19 @@ class MethodReply(_Reply):
     objective: FiniteFloat = 0.0
     stderr: Annotated[FiniteFloat, Field(ge=0)] | None = None
     solution: Any = None
-    samples: list[Sample] = []
+    samples: list[SampleReply] = []
     dropped_samples: int = 0
     unpackable: str = ""
     details: JsonValue = {}
     n_test: FiniteFloat | None = None
 
     def solutions(self) -> list[Any]:
-        """Returns what is evaluated, in the order of `Instance.recheck`."""
+        """Returns what is evaluated, in the order of `WorkflowInstance.recheck`."""
         own = [] if self.solution is None else [self.solution]
         return own + [sample.solution for sample in self.samples]
 
 
-class Evaluation(_Reply):
+class EvaluationReply(_Reply):
     """A solution's objective, or why it has none."""
 
     value: FiniteFloat | None = None
@@ -94,7 +94,7 @@ class AnswerReply(_Reply):
     error: str = ""
 
 
-def checked(shape: type[_T], reply: Any) -> _T:
+def validated(shape: type[_T], reply: Any) -> _T:
     """Returns a reply as `shape`, or raises ResultRefused."""
     try:
         return TypeAdapter(shape).validate_python(reply)

@@ -1,4 +1,4 @@
-"""A request to run a workflow, checked as far as it can be without running any of its code."""
+"""Checks a request to run a workflow, without running any of its code."""
 
 import json
 from collections.abc import Mapping

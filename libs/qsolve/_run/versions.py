@@ -1,4 +1,4 @@
-"""The releases of the software that can change a run's result."""
+"""Lists the versions of the software that can change a run's result."""
 
 import contextlib
 import functools

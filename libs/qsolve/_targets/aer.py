@@ -1,4 +1,4 @@
-"""The ideal simulators, and the one place that calls Aer."""
+"""The noiseless targets, `sim-cpu` and `sim-gpu`, and all calls to Qiskit Aer."""
 
 import functools
 from collections.abc import Sequence
@@ -128,9 +128,9 @@ def sample_directly(
     seed: int,
     read: Sequence[int] | None,
 ) -> tuple[SampleResult, Floats | None]:
-    """Does the same for a shape that `runs_directly`, with no Qiskit circuit in between.
+    """Samples a shape that `runs_directly`, with no Qiskit circuit in between.
 
-    Aer's own reading of one takes longer than simulating it, up to about 12 qubits.
+    Up to about 12 qubits, Aer takes longer to read a Qiskit circuit than to simulate it.
 
     Args:
         read: The qubit that each classical bit reads, if the distribution is wanted.

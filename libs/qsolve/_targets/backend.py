@@ -1,4 +1,4 @@
-"""What every target offers."""
+"""The base classes of the targets that run circuits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -19,7 +19,6 @@ class Backend(ABC):
     Attributes:
         target: The kind of target in the provenance: `sim-cpu`, `sim-gpu` or `qpu`.
         provider: `aer`, `fake` or `ibm`.
-        device: The device's name.
         max_qubits: The widest circuit that it takes.
     """
 

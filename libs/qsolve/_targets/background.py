@@ -1,4 +1,4 @@
-"""Work that goes on beside the main thread, where an interruption cannot cut it in half."""
+"""Runs work on other threads, so that a signal cannot interrupt it halfway."""
 
 import contextlib
 import contextvars

@@ -10,7 +10,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import TranspilerError
 
 from qsolve._circuits.portable import STANDARD_GATES, portable
-from qsolve._circuits.shapes import ROTATIONS, Floats, Shape, placed, restored, split
+from qsolve._circuits.shapes import ROTATIONS, Floats, Shape, restored, split, with_slices
 from qsolve._errors import WorkflowError
 from qsolve._targets.pass_managers import device_pass_manager
 
@@ -23,7 +23,7 @@ ReadoutErrors = Sequence[list[float] | None]
 
 
 @dataclass
-class Routed:
+class RoutedCircuit:
     """A circuit in the device's gates and qubits, and the metadata of its result."""
 
     circuit: QuantumCircuit
@@ -52,7 +52,7 @@ def batch_seed(seeds: Sequence[int]) -> int:
 
 def route(
     circuits: Sequence[QuantumCircuit], device: BackendV2, seed: int, readout: ReadoutErrors
-) -> list[Routed]:
+) -> list[RoutedCircuit]:
     """Transpiles each shape once, so that circuits that differ only in angles run the same gates.
 
     Args:
@@ -64,7 +64,7 @@ def route(
     routed = []
     for circuit in map(portable, circuits):
         shape, numbers = split(circuit)
-        free = [place.start for step, place in placed(shape) if step.name in ROTATIONS]
+        free = [place.start for step, place in with_slices(shape) if step.name in ROTATIONS]
         angles = numbers[free]
         # Whatever is not a free angle belongs to the shape, the contents of blocks included.
         numbers[free] = 0
@@ -81,7 +81,7 @@ def route(
         ):
             listed.add(identity)
             metadata["device_circuit"] = _listing(bound)
-        routed.append(Routed(bound, metadata))
+        routed.append(RoutedCircuit(bound, metadata))
     return routed
 
 

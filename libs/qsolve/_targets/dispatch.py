@@ -1,4 +1,4 @@
-"""What the bridge needs from whatever runs its circuits."""
+"""The interface through which a workflow's Qiskit primitives send their circuits."""
 
 from __future__ import annotations
 
@@ -31,13 +31,8 @@ class SampleResult:
 class Dispatcher(Protocol):
     """Runs and meters circuits: the executor itself, or a proxy for it inside a sandbox."""
 
-    @property
-    def device(self) -> str:
-        """The target's device, such as `aer-cpu`."""
-
-    @property
-    def max_qubits(self) -> int:
-        """The target's width."""
+    device: str
+    max_qubits: int
 
     def send(
         self, circuits: Sequence[QuantumCircuit], shots: int, seed: int | None = None

@@ -1,4 +1,4 @@
-"""A recorded IBM device, simulated with its noise scaled."""
+"""The `fake:` targets, which simulate a recorded IBM device with its noise scaled."""
 
 import copy
 import functools
@@ -21,7 +21,7 @@ from qiskit_ibm_runtime.models.backend_properties import BackendProperties, Nduv
 from qsolve._errors import WorkflowError
 from qsolve._targets.aer import sample_result, simulate
 from qsolve._targets.backend import Backend
-from qsolve._targets.device import Routed, batch_seed, readout_errors, route
+from qsolve._targets.device import RoutedCircuit, batch_seed, readout_errors, route
 from qsolve._targets.dispatch import SampleResult
 
 _ERROR_CAPS = {
@@ -70,7 +70,7 @@ class FakeBackend(Backend):
             samples[-1].metadata = routed.metadata
         return samples
 
-    def _noise_model(self, batch: Sequence[Routed]) -> NoiseModel:
+    def _noise_model(self, batch: Sequence[RoutedCircuit]) -> NoiseModel:
         """Returns Aer's model of the qubits that a batch touches.
 
         It gives the counts of the whole device's model, which takes seconds to build and to load

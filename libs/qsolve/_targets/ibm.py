@@ -22,7 +22,7 @@ from qiskit_ibm_runtime.exceptions import RuntimeJobTimeoutError
 from qsolve._errors import WorkflowError
 from qsolve._targets.backend import AsyncBackend, ProviderJobFailed
 from qsolve._targets.background import in_background
-from qsolve._targets.device import Routed, batch_seed, readout_errors, route
+from qsolve._targets.device import RoutedCircuit, batch_seed, readout_errors, route
 from qsolve._targets.dispatch import SampleResult
 from qsolve._targets.ibm_jobs import OpenJobs, TrackedJob, cancelling_on_error
 from qsolve._targets.ibm_plans import JobPlan, plan_jobs
@@ -33,14 +33,14 @@ _USAGE_POLL_SECONDS = 1.0
 
 
 class _Submitted(NamedTuple):
-    batch: list[Routed]
+    batch: list[RoutedCircuit]
     shots: int
     plans: list[JobPlan]
     jobs: list[TrackedJob]
 
 
 class _Usage(NamedTuple):
-    """A job's billed seconds: so far, unless they are final, and None if IBM has not said."""
+    """A job's billed seconds so far, or None if IBM has not said."""
 
     seconds: float | None = None
     is_final: bool = False
@@ -127,12 +127,12 @@ class IbmBackend(AsyncBackend):
         deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
         with cancelling_on_error(jobs):
             results = [self._results(tracked, deadline) for tracked in jobs]
-        # The counts are paid for, so the wait for their price leaves the run time to use them.
+        # The counts are paid for, so waiting for their cost must leave time to use them.
         now = time.monotonic()
-        patience = now + min(_USAGE_WAIT_SECONDS, (deadline - now) / 4)
+        usage_deadline = now + min(_USAGE_WAIT_SECONDS, (deadline - now) / 4)
         samples: dict[int, SampleResult] = {}
         for plan, tracked, pubs in zip(plans, jobs, results, strict=True):
-            usage = _usage(tracked.submission.result(), patience)
+            usage = _usage(tracked.submission.result(), usage_deadline)
             for place, (index, pub) in enumerate(zip(plan.indices, pubs, strict=True)):
                 counts = _counts(batch[index].circuit, pub.data, shots)
                 seconds = 0.0 if place else usage.seconds

@@ -1,8 +1,8 @@
-"""Cancels the jobs that IBM holds for a run, however the run ends. It would be billed for them.
+"""Cancels a run's open IBM jobs however the run ends, since IBM would bill for them.
 
-An exception or a signal has the jobs cancelled from this process, which names them in the error.
-For a death that runs no code, each job has a watchdog process. All talk with IBM is on threads of
-its own, so that an interruption never cuts a request in half, and a silent server blocks nobody.
+After an exception or a signal, this process cancels them and names them in the error. In case it
+is killed, each job also has a watchdog process. Every request to IBM runs on its own thread, so
+that a signal never interrupts one, and a silent server blocks nobody.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ _logger = logging.getLogger("qsolve")
 _CANCEL_SECONDS = 8
 _WATCHDOG = Path(__file__).with_name("ibm_watchdog.py")
 _CHECK = "Check on IBM's platform that it has ended, or it will be billed."
-_PREDICATES: dict[Status, str] = {
+_ENDINGS: dict[Status, str] = {
     "submitted": f"was still open, and is being cancelled. {_CHECK}",
     "done": "is done.",
     "cancelled": "was cancelled.",
@@ -69,7 +69,7 @@ class TrackedJob:
     @property
     def sentence(self) -> str:
         """Says what has become of it."""
-        return f"IBM job {self.name} {_PREDICATES[self.status or 'submitted']}"
+        return f"IBM job {self.name} {_ENDINGS[self.status or 'submitted']}"
 
     def start(self, submit: Callable[[str], Any], *, watched: bool) -> None:
         """Calls `submit` with the tag, in the background."""

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 _LIFETIME_SECONDS = 60
 # A submission that was cut off may reach IBM's list of jobs a little later.
-_LOOK_COUNT = 4
-_SECONDS_BETWEEN_LOOKS = 2
+_ATTEMPTS = 4
+_RETRY_SECONDS = 2
 
 
 def main(tag: str) -> None:
@@ -35,12 +35,12 @@ def main(tag: str) -> None:
 
 
 def _cancel(service: "QiskitRuntimeService", job_id: str, tag: str) -> list[str]:
-    for _ in range(_LOOK_COUNT):
+    for _ in range(_ATTEMPTS):
         if jobs := [service.job(job_id)] if job_id else service.jobs(job_tags=[tag], pending=True):
             for job in jobs:
                 job.cancel()
             return [job.job_id() for job in jobs]
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        time.sleep(_RETRY_SECONDS)
     return []
 
 

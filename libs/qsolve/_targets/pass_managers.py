@@ -1,4 +1,4 @@
-"""Qiskit's level 3 pipeline, less its bookkeeping of the global phase.
+"""Builds Qiskit's level 3 pass manager without its tracking of the global phase.
 
 No measurement sees that phase. With free angles Qiskit sums it symbolically, in a time that
 grows as the fourth power of the number of `cp` gates: 60 of them take 13 s, and 90 over a minute.

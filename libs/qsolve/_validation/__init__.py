@@ -1,1 +1,1 @@
-"""A workflow's cases, and the gates that judge them."""
+"""A workflow's benchmark cases, and the checks ("gates") that it must pass."""

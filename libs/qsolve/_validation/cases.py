@@ -94,7 +94,7 @@ class BenchmarkReport(BaseModel):
 
 
 class _Listed(BaseModel):
-    """Validates one list of the file at a time, with its key in the errors' locations."""
+    """Validates one of the file's lists, so that errors name its key."""
 
     cases: list[Case] = []
     hardware_cases: list[Case] = []

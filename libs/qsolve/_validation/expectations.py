@@ -1,4 +1,4 @@
-"""What a result and an estimate must meet."""
+"""Checks a run's result against a case's bounds, and an estimate against the run."""
 
 from qsolve._results import CircuitStats, Estimate, Result
 from qsolve._validation.cases import Expect

@@ -1,4 +1,4 @@
-"""The eight gates, over any way of running a workflow: in this process or in a sandbox."""
+"""Runs a workflow's cases and the eight gates of `qsolve test`, here or in a sandbox."""
 
 import itertools
 import math
@@ -13,7 +13,7 @@ from qsolve._folder.files import read_json
 from qsolve._folder.manifest import LoadedWorkflow, load_workflow
 from qsolve._folder.repository import CASES_FILE
 from qsolve._results import CircuitStats, Estimate, RunOutput
-from qsolve._run.hashing import timeless
+from qsolve._run.hashing import without_times
 from qsolve._run.request import validate_input
 from qsolve._validation.cases import BenchmarkReport, Case, CaseResult, Gate, load_cases
 from qsolve._validation.expectations import check_estimate, check_quality, missed_objective
@@ -21,7 +21,7 @@ from qsolve._validation.expectations import check_estimate, check_quality, misse
 FLOAT_NOISE = 1e-8
 
 
-class Run(Protocol):
+class RunFunction(Protocol):
     """Runs the workflow with nothing left over from an earlier run."""
 
     def __call__(
@@ -29,14 +29,14 @@ class Run(Protocol):
     ) -> RunOutput: ...
 
 
-class Estimator(Protocol):
+class EstimateFunction(Protocol):
     """Estimates a run of the workflow."""
 
     def __call__(self, input: Any, *, target: str, params: dict[str, Any]) -> Estimate: ...
 
 
 @dataclass(frozen=True)
-class _Completed:
+class _CaseRun:
     case: Case
     input: Any
     target: str
@@ -48,7 +48,9 @@ class _Completed:
         return quality.circuit if quality else None
 
 
-def run_gates(root: str | Path, target: str, *, run: Run, estimate: Estimator) -> BenchmarkReport:
+def run_gates(
+    root: str | Path, target: str, *, run: RunFunction, estimate: EstimateFunction
+) -> BenchmarkReport:
     """Runs the cases and the gates. An Exception from `run` or `estimate` fails only its part.
 
     Raises:
@@ -68,7 +70,7 @@ def run_gates(root: str | Path, target: str, *, run: Run, estimate: Estimator) -
                 CaseResult(name=case.name, passed=False, target=case_target, error=describe(error))
             )
         else:
-            completed.append(_Completed(case, input, case_target, output))
+            completed.append(_CaseRun(case, input, case_target, output))
             results.append(_judge(completed[-1]))
     gates = [
         Gate("manifest", True, f"{manifest.name} v{manifest.version}"),
@@ -101,7 +103,7 @@ def example_problems(loaded: LoadedWorkflow) -> Iterator[str]:
             yield f"{path}: {error}"
 
 
-def _judge(done: _Completed) -> CaseResult:
+def _judge(done: _CaseRun) -> CaseResult:
     expect, result, provenance = done.case.expect, done.output.result, done.output.provenance
     mitigation = result.quality.mitigation if result.quality else None
     error = check_quality(expect, result) or missed_objective(expect, result)
@@ -144,7 +146,7 @@ def _cases_pass(results: list[CaseResult]) -> Gate:
     return Gate("cases_pass", 0 < passed == len(results), f"{passed}/{len(results)} passed")
 
 
-def _reproducible(first: _Completed, run: Run) -> Gate:
+def _reproducible(first: _CaseRun, run: RunFunction) -> Gate:
     case = first.case
     try:
         again = run(first.input, target=first.target, params=case.params, seed=case.seed)
@@ -152,7 +154,9 @@ def _reproducible(first: _Completed, run: Run) -> Gate:
         return Gate("reproducible", False, f"the second run failed: {describe(error)}")
     if again.provenance.result_hash == first.output.provenance.result_hash:
         return Gate("reproducible", True, f"{case.name} gave the same result_hash twice")
-    difference = next(_differences(timeless(first.output.result), timeless(again.result)), None)
+    difference = next(
+        _differences(without_times(first.output.result), without_times(again.result)), None
+    )
     if difference is None:
         return Gate("reproducible", True, f"{case.name} differs only by floating-point noise")
     return Gate(
@@ -180,7 +184,7 @@ def _same_value(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
-def _estimate_honest(first: _Completed, estimate: Estimator) -> Gate:
+def _estimate_honest(first: _CaseRun, estimate: EstimateFunction) -> Gate:
     try:
         quoted = estimate(first.input, target=first.target, params=first.case.params)
     except Exception as error:
@@ -188,7 +192,7 @@ def _estimate_honest(first: _Completed, estimate: Estimator) -> Gate:
     return Gate("estimate_honest", *check_estimate(quoted, first.sent))
 
 
-def _shared_seeds(completed: list[_Completed]) -> Iterator[str]:
+def _shared_seeds(completed: list[_CaseRun]) -> Iterator[str]:
     """Yields a warning for each pair of cases that look like independent trials and are not."""
     for low, high in itertools.combinations(sorted(completed, key=lambda c: c.case.seed), 2):
         if (

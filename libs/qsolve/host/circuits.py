@@ -1,4 +1,4 @@
-"""Both ends of a run, which a host may put in separate processes. They load Qiskit and Aer."""
+"""What a host needs to run a workflow in one process and its circuits in another. Loads Qiskit."""
 
 # ruff: noqa: F401
 # mypy: implicit-reexport

@@ -1,9 +1,9 @@
-"""A workflow's folder, files that are written whole, and the CPU quota. None needs a library."""
+"""Folder listings, atomic writes and cgroup limits. It needs only the standard library."""
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from qsolve._cgroups import groups, usable_cores, words
+from qsolve._cgroups import cgroups, read_words, usable_cores
 from qsolve._folder.inputs import is_workflow_input
 from qsolve._folder.repository import (
     CASES_FILE,

@@ -12,7 +12,7 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_frontends import notebooks
 from qassay_gateway import messages
-from qassay_gateway.connection import Connection
+from qassay_gateway.connection import SocketSession
 from qassay_server.problems import cells
 from qassay_server.problems.problem import pose_problem
 from qassay_wire.protocol import from_json, to_json
@@ -82,7 +82,7 @@ async def settle():
 @contextlib.asynccontextmanager
 async def connected(router):
     socket = Socket()
-    connection = Connection(socket, lambda: "owner", router, None, asyncio.Event())
+    connection = SocketSession(socket, lambda: "owner", router, None, asyncio.Event())
     serving = asyncio.create_task(connection.serve())
     try:
         async with asyncio.timeout(60):

@@ -11,9 +11,9 @@ import pytest
 from qassay.v1.trainability_pb2 import InspectRequest
 from qassay_engine.errors import QassayError
 from qassay_server.pools import pool as pool_module
-from qassay_server.pools.delivery import Order, Waiting, deliver
+from qassay_server.pools.delivery import PoolCall, Waiting, deliver
 from qassay_server.pools.fair_queue import Caller
-from qassay_server.pools.pool import Pool, Ticket
+from qassay_server.pools.pool import Pool, SlotClaim
 from qassay_server.pools.replica import Replica
 
 HEAVY, LIGHT = Caller("heavy", "1"), Caller("light", "1")
@@ -47,12 +47,14 @@ def test_a_call_behind_twenty_others(
         pool = Pool("trainability", f"file:{tmp_path / 'none'}", "token", 768)
         pool.serving.append(TwoSlots())
         for seconds in history:
-            pool.enter(ticket := Ticket("inspect", HEAVY))
+            pool.enter(claim := SlotClaim("inspect", HEAVY))
             clock.now += seconds
-            pool.leave(ticket)
+            pool.leave(claim)
         clock.now += quiet_seconds
-        assert all(pool.enter(Ticket("inspect", HEAVY)) for _ in range(22))
-        order = Order("/Inspect", InspectRequest(), bytes, "inspect", caller, "busy", wait_seconds)
+        assert all(pool.enter(SlotClaim("inspect", HEAVY)) for _ in range(22))
+        order = PoolCall(
+            "/Inspect", InspectRequest(), bytes, "inspect", caller, "busy", wait_seconds
+        )
         try:
             async with contextlib.aclosing(deliver(pool, order)) as events:
                 return await anext(events)

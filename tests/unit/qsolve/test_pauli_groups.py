@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qsolve._circuits.pauli_groups import PauliGroup, group_terms
+from qsolve._circuits.pauli_groups import TermGroup, group_terms
 
 
 def commute_on_each_qubit(p, q):
@@ -29,4 +29,4 @@ def test_the_moments_of_a_large_group_are_those_of_its_shots():
     shots = 1.0 - 2.0 * outcomes.repeat(counts, axis=0)
     values = np.array([c * shots[:, [x == "Z" for x in t]].prod(axis=1) for t, c in terms.items()])
     expected = values.sum(axis=0).mean(), values.sum(axis=0).var()
-    assert PauliGroup("Z" * 16, terms).moments(outcomes, counts) == pytest.approx(expected)
+    assert TermGroup("Z" * 16, terms).moments(outcomes, counts) == pytest.approx(expected)

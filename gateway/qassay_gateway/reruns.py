@@ -1,4 +1,4 @@
-"""Keeps a rerun from telling a caller anything twice."""
+"""Keeps a job that is run again on another replica from repeating responses to its caller."""
 
 from collections import Counter
 from typing import Any
@@ -11,7 +11,7 @@ def event_of(response: Any) -> str:
     return str(response.WhichOneof(response.DESCRIPTOR.oneofs[0].name))
 
 
-class Transcript:
+class SentResponses:
     """What a job's caller has been sent.
 
     Jobs are seeded, so the nth event of a kind is the same in every run. Progress is not, since it

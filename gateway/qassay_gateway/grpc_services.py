@@ -1,4 +1,4 @@
-"""The four services over gRPC, as calls to their pools."""
+"""Serves the four services over gRPC, by forwarding each call to the router."""
 
 import asyncio
 import contextlib
@@ -8,9 +8,9 @@ from typing import Any
 import grpc
 
 from qassay_engine.errors import QassayError
+from qassay_gateway.reruns import event_of
 from qassay_gateway.router import Router
 from qassay_gateway.routes import ROUTES, SERVICES, Route
-from qassay_gateway.transcript import event_of
 from qassay_server.grpc.tokens import CALLER_NAME
 from qassay_server.pools.fair_queue import Caller
 
@@ -18,8 +18,6 @@ _WRITE_SECONDS = 300
 
 
 class ForwardedService:
-    """One service's RPCs, each of which goes to the router."""
-
     def __init__(self, service: str, router: Router) -> None:
         self.name: str = SERVICES[service].full_name
         self._routes = [route for route in ROUTES.values() if route.service == service]
@@ -55,7 +53,7 @@ def _caller(context: Any) -> Caller:
 
 
 async def _relay(responses: Any, context: Any) -> None:
-    """Reads a job at its own pace, so that a slow caller gets less progress and holds no slot."""
+    """Reads a job ahead of its caller, so a slow caller skips progress and holds no slot."""
     unsent: deque[Any] = deque()
     changed = asyncio.Event()
 
@@ -79,7 +77,7 @@ async def _relay(responses: Any, context: Any) -> None:
         reading.result()
     finally:
         if not reading.cancel() and not reading.cancelled():
-            reading.exception()  # Nobody is left to tell.
+            reading.exception()  # This marks it as retrieved.
 
 
 async def _write(response: Any, context: Any) -> None:

@@ -1,4 +1,4 @@
-"""Warnings about figures that follow Qsolve's rules and still mislead."""
+"""Warns about a run's figures that follow Qsolve's rules but may mislead."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ _NEAR_ZERO = 1e-6
 _COMPLETE_WEIGHT = 0.999
 
 
-def doubts(request: RunRequest, runs: list[MethodRun], result: Result) -> Iterator[str]:
+def result_warnings(request: RunRequest, runs: list[MethodRun], result: Result) -> Iterator[str]:
     """Yields each warning that applies to a finished run."""
     manifest = request.loaded.manifest
     is_error_rate = manifest.metric.kind == "error_rate"
@@ -50,7 +50,7 @@ def doubts(request: RunRequest, runs: list[MethodRun], result: Result) -> Iterat
 
 
 def _undeclared_target(request: RunRequest) -> str:
-    """Returns the entry that `targets` lacks. A noise model is a rehearsal, and needs none."""
+    """Returns the entry that `targets` lacks. A `fake:` target needs none."""
     targets = request.loaded.manifest.targets
     simulator = {"sim-cpu": "cpu", "sim-gpu": "gpu"}.get(request.target)
     if simulator and simulator not in targets.simulators:

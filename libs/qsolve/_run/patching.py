@@ -1,6 +1,6 @@
-"""Notices workflow code that replaces parts of the SDK.
+"""Refuses workflow code that patches the SDK.
 
-It stops a plain patch. Code that shares a process can always hide a subtler one, which is then
+It stops only a plain patch. Code in the same process can always hide a subtler one, which is then
 no different from a dishonest `evaluate`.
 """
 
@@ -12,7 +12,7 @@ from qsolve._errors import ResultRefused
 
 
 @contextmanager
-def sealed(packages: Collection[str]) -> Iterator[None]:
+def forbid_patching(packages: Collection[str]) -> Iterator[None]:
     """Puts back any function or class of these packages that is replaced meanwhile.
 
     Raises:

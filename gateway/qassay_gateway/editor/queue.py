@@ -1,4 +1,4 @@
-"""One socket's queue of editor requests, apart from the Lab's, which it never holds up."""
+"""Queues one socket's editor requests for the runner, so that they hold up no other request."""
 
 import asyncio
 import logging
@@ -20,12 +20,12 @@ _logger = logging.getLogger("qassay.sockets")
 
 # What the app's Run button sends.
 _RUN_TYPES = ("execute", "run_python")
-# Superseded parses keep no frame, and so count only towards this.
+# A superseded parse keeps no frame, so it counts only towards this limit.
 _MAX_UNANSWERED = 1024
 
 
 @dataclass
-class _Entry:
+class _QueuedFrame:
     """An unanswered frame, with the task that finds its answers once that has been started."""
 
     frame: str | bytes
@@ -34,7 +34,7 @@ class _Entry:
     is_superseded: bool = False
 
 
-class Desk:
+class EditorQueue:
     """Answers every request, in order. Its length is how many are unanswered.
 
     A parse that a newer one follows is not started, and is stopped if a run is waiting. A run
@@ -45,14 +45,14 @@ class Desk:
         self, router: Router, caller: Caller, outbox: Outbox, tasks: asyncio.TaskGroup
     ) -> None:
         self._router, self._caller, self._outbox, self._tasks = router, caller, outbox, tasks
-        self._entries: deque[_Entry] = deque()
+        self._entries: deque[_QueuedFrame] = deque()
         self._filled = asyncio.Event()
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def takes(self, kind: str | None) -> bool:
-        """Returns whether a type that is not the Lab's is answered here. None is no request."""
+    def handles(self, kind: str | None) -> bool:
+        """Returns whether to take a frame of this type. The type is None for a malformed frame."""
         # An error for a stray frame must not overtake the answers to earlier requests.
         return kind in replies.TYPES or bool(self._entries)
 
@@ -65,9 +65,9 @@ class Desk:
         for entry in self._entries:
             if entry.kind == kind == "parse":
                 entry.frame, entry.is_superseded = "", True
-        self._entries.append(_Entry(frame, kind))
+        self._entries.append(_QueuedFrame(frame, kind))
         self._filled.set()
-        self._favour_the_next_run()
+        self._start_next_run()
 
     async def serve(self) -> None:
         # A null snapshot clears the drawing, so it is held back until the next one is ready.
@@ -76,7 +76,9 @@ class Desk:
             await self._filled.wait()
             await self._outbox.wait_for_room()
             answers = await self._answer_first()
-            is_held = not answers or (bool(held) and self._entries[0].kind not in replies.RUNS)
+            is_held = not answers or (
+                bool(held) and self._entries[0].kind not in replies.RUNNER_CALLS
+            )
             held += answers or [replies.SUPERSEDED]
             if not is_held:
                 for answer in held:
@@ -88,20 +90,20 @@ class Desk:
 
     async def _answer_first(self) -> list[Json] | None:
         """Returns the first entry's answers, or None if it is superseded."""
-        self._favour_the_next_run()
+        self._start_next_run()
         if self._entries[0].is_superseded:
             return None
         task = self._start(self._entries[0])
         await asyncio.wait([task])
         return None if task.cancelled() else task.result()
 
-    def _favour_the_next_run(self) -> None:
+    def _start_next_run(self) -> None:
         if run := next((entry for entry in self._entries if entry.kind in _RUN_TYPES), None):
             self._start(run)
             if self._entries[0].is_superseded and (parsing := self._entries[0].task):
                 parsing.cancel()
 
-    def _start(self, entry: _Entry) -> asyncio.Task[list[Json]]:
+    def _start(self, entry: _QueuedFrame) -> asyncio.Task[list[Json]]:
         entry.task = entry.task or self._tasks.create_task(self._answer(entry.frame))
         return entry.task
 
@@ -115,7 +117,7 @@ class Desk:
             return [messages.unknown_type_error(message)]
         begin_request()
         _logger.info("request", extra={"type": kind, "caller": self._caller.name})
-        if not (run := replies.RUNS.get(kind)):
+        if not (run := replies.RUNNER_CALLS.get(kind)):
             return replies.without_runner(message)
         try:
             with recorded("gateway", ROUTES[run.method].label, self._caller.name):
