@@ -1,4 +1,4 @@
-"""What gates cost, as `spelling.plain` spells them."""
+"""Counts a circuit's CX gates, depth and T gates. Each gate must have its plainest spelling."""
 
 import math
 from collections import defaultdict
@@ -47,12 +47,11 @@ def is_basis_state(gate: Gate) -> bool:
 
 
 def two_qubit_gates(gates: Iterable[Gate]) -> int:
-    """Returns the sum of the gates' prices."""
     return sum(map(price, gates))
 
 
 def depth(gates: Iterable[Gate], one_qubit_duration: int = 1) -> int:
-    """Returns when the last gate ends, if each starts early and holds its qubits for its price."""
+    """Returns when the last gate ends, if each starts at once and lasts as long as its price."""
     free: defaultdict[int, int] = defaultdict(int)
     for gate in gates:
         qubits = gate.all_qubits if gate.controls else gate.qubits
@@ -84,7 +83,8 @@ def hidden_t_count(gates: Iterable[Gate]) -> int:
             if angle.variable is not None or eighth_turns(angle.offset) is None:
                 total += count * ROTATION_T_COUNT
             else:
-                total += count * (is_t_angle(angle) and gate.name not in ("rz", "p"))
+                if is_t_angle(angle) and gate.name not in ("rz", "p"):
+                    total += count
                 drift += abs(math.sin(4 * angle.offset)) / 4
         else:
             total += _OTHER_T_COUNTS.get(gate.name, 0)

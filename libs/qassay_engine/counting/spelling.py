@@ -1,4 +1,4 @@
-"""Gives each gate its plainest spelling, so that one gate has one price."""
+"""Rewrites each gate in one standard form, so that equal gates are counted alike."""
 
 from qassay_engine.circuit import PAULI_ROTATION, Gate
 from qassay_engine.gates import STANDARD_GATES
@@ -18,7 +18,7 @@ _INVERSES |= {
 
 
 def plain(gate: Gate) -> list[Gate]:
-    """Returns it with no alias, open control, identity letter or inverse that has a name."""
+    """Returns gates with no alias, open control, identity letter or inverse that has a name."""
     if not (gate.controls or gate.inverse or gate.name == PAULI_ROTATION or gate.name in _ALIASES):
         return [gate]
     gate = gate._replace(name=_ALIASES.get(gate.name, gate.name))

@@ -69,14 +69,14 @@ def count_strings(
     for depth in range(len(layers), 0, -1):
         kept = mask(ranks[depth])
         rows = rows[~(rows[:, :half] & ~kept[:half]).any(axis=1)] & kept
-        rows = _spread(rows, rows[:0], max_rows)
+        rows = _propagate(rows, rows[:0], max_rows)
         peak = max(peak, len(rows))
         if depth == 1 or peak > max_rows:
             break
         work += len(rows) * len(layers[depth - 1])
         if work > max_work:
             return StringCount(peak, True)
-        rows = _spread(rows, pack(layers[depth - 1]) & kept, max_rows)
+        rows = _propagate(rows, pack(layers[depth - 1]) & kept, max_rows)
         peak = max(peak, len(rows))
     return StringCount(min(peak, max_rows), peak > max_rows)
 
@@ -104,7 +104,7 @@ def _layers(axes: Sequence[Pauli]) -> list[list[Pauli]]:
     return [list(layer) for layer in layers]
 
 
-def _spread(strings: Words, axes: Words, max_rows: int) -> Words:
+def _propagate(strings: Words, axes: Words, max_rows: int) -> Words:
     """Returns the distinct strings and all that the rotations make of them, up to max_rows + 1."""
     rows, table, count = _indexed(strings, max(_FIRST_CAPACITY, 2 * len(strings)))
     for axis, swapped in zip(axes, np.roll(axes, axes.shape[1] // 2, axis=1), strict=True):
@@ -121,12 +121,12 @@ def _indexed(strings: Words, capacity: int) -> tuple[Words, _Table, int]:
     rows = np.empty((capacity, strings.shape[1]), np.uint64)
     rows[: len(strings)] = strings
     table = np.full(2 << (capacity - 1).bit_length(), -1, np.int32)
-    return rows, table, _enter(rows, len(strings), table)
+    return rows, table, _deduplicate(rows, len(strings), table)
 
 
 @kernel
-def _enter(rows: Words, length: int, table: _Table) -> int:
-    """Closes up the distinct ones of the first rows, and returns how many they are."""
+def _deduplicate(rows: Words, length: int, table: _Table) -> int:
+    """Moves the distinct rows among the first `length` to the front, and returns their number."""
     count: Any = np.int64(0)  # A literal would compile `_is_new` a second time.
     for source in range(length):
         for word in range(rows.shape[1]):

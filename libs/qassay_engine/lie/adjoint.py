@@ -1,4 +1,4 @@
-"""Commutators with the generators, as sparse matrices on the strings met so far."""
+"""Commutators of Pauli sums with a Lie algebra's generators, as sparse matrices."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from qassay_engine.arrays import Floats, Integers, Words
 from qassay_engine.lie.binary import as_bytes, support_of
-from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, Budget, OutOfMemoryError
+from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, OutOfMemoryError, TimeBudget
 from qassay_engine.lie.coefficients import PRIME, Generator
 from qassay_engine.pauli import Pauli
 
@@ -24,15 +24,15 @@ class Adjoint:
         size: The number of strings so far.
     """
 
-    def __init__(self, generators: Sequence[Generator], budget: Budget) -> None:
-        self._budget = budget
-        self._count = len(generators)
+    def __init__(self, generators: Sequence[Generator], budget: TimeBudget) -> None:
+        self.budget = budget
+        self.generator_count = len(generators)
         terms = [pauli for generator in generators for pauli in generator]
         coefficients = [c for generator in generators for c in generator.values()]
         self._values = np.array([c.value for c in coefficients])
         residues = np.array([c.residue for c in coefficients])
         self._residues = np.where(residues > PRIME // 2, residues - PRIME, residues)
-        self._owner = np.repeat(np.arange(self._count), [len(g) for g in generators])
+        self._owner = np.repeat(np.arange(self.generator_count), [len(g) for g in generators])
         self._words = -(-support_of(terms).bit_length() // 64)
         masks = [x | z << 64 * self._words for x, z in terms]
         self._terms = as_bytes(masks, 16 * self._words).view(np.uint64)
@@ -47,7 +47,7 @@ class Adjoint:
         self._expanded = np.zeros(0, bool)
         # Row `string` of this has ±(term + 1) in column `product * generators + generator`.
         self._products = csr_array((0, 0), dtype=np.int32)
-        self._term_columns = self._number(self._terms, self._term_keys)
+        self._term_columns = self._columns_of(self._terms, self._term_keys)
 
     def generator_values(self) -> Floats:
         """Returns the generators as rows."""
@@ -58,7 +58,8 @@ class Adjoint:
         return self._generator_rows(self._residues % PRIME)
 
     def _generator_rows(self, data: Floats | Integers) -> csr_array:
-        return csr_array((data, (self._owner, self._term_columns)), (self._count, self.size))
+        shape = self.generator_count, self.size
+        return csr_array((data, (self._owner, self._term_columns)), shape)
 
     def values(self, columns: Integers) -> csr_array:
         """Returns the commutators of some strings with every generator.
@@ -69,7 +70,7 @@ class Adjoint:
         return self._commutators(columns, self._values)
 
     def residues(self, columns: Integers) -> csr_array:
-        """As `values`, modulo the prime, and less than half of it in size."""
+        """Returns `values` modulo the prime, with each entry below half of it in size."""
         return self._commutators(columns, self._residues)
 
     def _commutators(self, columns: Integers, coefficients: Floats | Integers) -> csr_array:
@@ -94,7 +95,7 @@ class Adjoint:
         entries = self._products.nnz
         sources, targets, labels = [], [], []
         for start in range(0, len(columns), step):
-            self._budget.check("Closing the algebra")
+            self.budget.check("Closing the algebra")
             chunk = columns[start : start + step]
             overlap = np.zeros((len(chunk), len(terms)), np.uint64)
             for own, other in zip(self._strings[chunk].T, swapped.T, strict=True):
@@ -106,20 +107,20 @@ class Adjoint:
             # As in `Pauli.times`: term · string is i^power times the product.
             power = _y_count(left) + _y_count(right) - _y_count(products)
             power += 2 * _popcount(left[:, words:] & right[:, :words])
-            numbers = self._number(products, self._term_keys[term] ^ self._keys[source])
+            numbers = self._columns_of(products, self._term_keys[term] ^ self._keys[source])
             sources.append(source)
-            targets.append(numbers * self._count + self._owner[term])
+            targets.append(numbers * self.generator_count + self._owner[term])
             labels.append(((term + 1) * (2 - power % 4)).astype(np.int32))
             entries += len(term)
             if 32 * entries + self._strings.nbytes > MEMORY_LIMIT_BYTES:
                 raise OutOfMemoryError
-        shape = self.size, self.size * self._count
+        shape = self.size, self.size * self.generator_count
         places = np.concatenate(sources), np.concatenate(targets)
         self._products.resize(shape)
         self._products = self._products + csr_array((np.concatenate(labels), places), shape)
         self._expanded[columns] = True
 
-    def _number(self, strings: Words, keys: Words) -> Integers:
+    def _columns_of(self, strings: Words, keys: Words) -> Integers:
         """Returns the column of each string, and adds those that are new."""
         distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         places = np.searchsorted(self._sorted_keys, distinct)

@@ -2,16 +2,16 @@
 
 from fractions import Fraction
 
-from qassay_engine.lie.budget import Budget, OutOfTimeError, Progress
+from qassay_engine.lie.budget import OutOfTimeError, Progress, TimeBudget
 from qassay_engine.lie.closure import Closure, distinct
 from qassay_engine.lie.coefficients import Generator
 from qassay_engine.lie.generators import Generators
 from qassay_engine.lie.purity import Purities, string_purities, sum_purities
 from qassay_engine.lie.results import (
     FixedGates,
+    GeneratorKind,
     LieAlgebra,
     LieSummary,
-    Path,
     SimpleIdeal,
     Simulability,
 )
@@ -37,14 +37,12 @@ def analyze_lie(
     """Returns a circuit's dynamical Lie algebra, and the deep-circuit variance of a cost.
 
     Args:
-        lowered: The circuit.
-        observable: What is measured at its end.
         max_dimension: The most elements that may be listed. Single-string generators on |0…0⟩
             need no list, so it does not limit them.
         time_budget_s: Wall time, after which whatever is unfinished is reported as such.
         progress: Called a few times a second with the share of the budget used and a message.
     """
-    budget = Budget(time_budget_s, progress)
+    budget = TimeBudget(time_budget_s, progress)
     summary, generators, closure = find_algebra(lowered, max_dimension, budget)
     purities, obstacle = Purities(), "The closure did not finish."
     if generators and closure and summary.status == "complete":
@@ -53,7 +51,7 @@ def analyze_lie(
         )
     sums = generators.sums if generators else []
     unique = distinct(sums)
-    path: Path | None = "pauli_sums" if generators else None
+    path: GeneratorKind | None = "pauli_sums" if generators else None
     if generators and all(len(generator) == 1 for generator in sums):
         path = "pauli_strings" if sums else "none"
     structure = closure.structure if closure else None
@@ -97,7 +95,7 @@ def _purities(
     generators: Generators,
     closure: Closure,
     max_dimension: int,
-    budget: Budget,
+    budget: TimeBudget,
 ) -> tuple[Purities, str]:
     """Returns the purities, and what kept any of them from being computed."""
     qubit_count, obstacle = lowered.circuit.qubit_count, ""
@@ -129,9 +127,8 @@ def _purities(
         means, obstacle = None, str(error) or _OUT_OF_TIME
     if strings:
         by_string = None if means is None else dict(zip(paulis, means.tolist(), strict=True))
-        return string_purities(
-            strings, qubit_count, traceless, by_string, zero_state=False
-        ), obstacle
+        purities = string_purities(strings, qubit_count, traceless, by_string, zero_state=False)
+        return purities, obstacle
     assert sums is not None
     return sum_purities(sums, paulis, qubit_count, traceless, means), obstacle
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qassay_engine.bit_matrix import nearest_earlier
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.pauli import Pauli
 
 # Past this many letters in all, array operations beat a Python step for each letter.
@@ -33,7 +33,7 @@ def support_of(paulis: Iterable[Pauli]) -> int:
     return support
 
 
-class Span:
+class Subspace:
     """A subspace, held as a basis whose leading bits differ.
 
     Attributes:
@@ -71,7 +71,7 @@ class Span:
         return [vector for length, vector in self.basis.items() if length <= bit]
 
 
-def combinations(basis: Iterable[int]) -> list[int]:
+def all_sums(basis: Iterable[int]) -> list[int]:
     """Returns every sum of these vectors, starting with the empty one."""
     sums = [0]
     for vector in basis:
@@ -79,7 +79,7 @@ def combinations(basis: Iterable[int]) -> list[int]:
     return sums
 
 
-def anticommutation_rows(paulis: Sequence[Pauli], width: int, budget: Budget) -> list[int]:
+def anticommutation_rows(paulis: Sequence[Pauli], width: int, budget: TimeBudget) -> list[int]:
     """Returns masks: bit j of row i is set if strings i and j anticommute."""
     vectors = [x << width | z for x, z in paulis]
     if sum(map(int.bit_count, vectors)) > _MOST_LETTERS_BY_HAND:
@@ -104,8 +104,8 @@ def anticommutation_rows(paulis: Sequence[Pauli], width: int, budget: Budget) ->
     return rows
 
 
-def _rows_by_tables(vectors: Sequence[int], width: int, budget: Budget) -> list[int]:
-    """The same matrix product by the method of four Russians, eight columns at a time."""
+def _rows_by_tables(vectors: Sequence[int], width: int, budget: TimeBudget) -> list[int]:
+    """Computes `anticommutation_rows` by the method of four Russians, eight columns at a time."""
     size = (2 * width + 7) // 8
     packed = as_bytes(vectors, size)
     # Transposing whole bytes first lets each column be packed from neighbouring entries.

@@ -1,4 +1,4 @@
-"""The time and memory that an analysis may take."""
+"""The limits on the Lie analysis's time and memory."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ Progress = Callable[[float, str], None]
 """Takes the fraction done and a message. It may raise to stop the analysis."""
 
 MEMORY_LIMIT_BYTES = 400_000_000
-"""For each of: the table of commutators, a basis, and the elements still to be commuted."""
+"""The table of commutators, a basis and the elements still to be commuted may each use this."""
 
 _REPORT_INTERVAL_S = 0.2
 
@@ -21,7 +21,7 @@ class OutOfMemoryError(Exception):
     """Going on would pass `MEMORY_LIMIT_BYTES`."""
 
 
-class Budget:
+class TimeBudget:
     """A deadline on the wall clock, which also paces progress reports."""
 
     def __init__(self, seconds: float = math.inf, progress: Progress | None = None) -> None:

@@ -1,13 +1,13 @@
-"""Finds the algebra of any generators, by the cheapest sound route."""
+"""Finds the Lie algebra of generators: as Pauli strings if it can, and otherwise as sums."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from qassay_engine.lie.binary import anticommutation_rows, support_of
-from qassay_engine.lie.budget import Budget, OutOfMemoryError, OutOfTimeError
+from qassay_engine.lie.budget import OutOfMemoryError, OutOfTimeError, TimeBudget
 from qassay_engine.lie.coefficients import ONE, Generator
 from qassay_engine.lie.generators import Generators
-from qassay_engine.lie.names import Simple
+from qassay_engine.lie.names import SimpleAlgebra
 from qassay_engine.lie.strings import StringAlgebra, string_algebra
 from qassay_engine.pauli import Pauli
 
@@ -20,7 +20,7 @@ _MOST_TERMS_COMPARED = 20_000
 
 
 class Closure:
-    """What is known of the algebra when the work ends.
+    """What is known of the generators' algebra once it is closed or a limit is reached.
 
     Attributes:
         limit: What stopped it before the dimension was known, if anything did.
@@ -29,27 +29,27 @@ class Closure:
         enclosing: An algebra of strings that contains it, if one was needed and found.
     """
 
-    def __init__(self, generators: Generators, max_dimension: int, budget: Budget) -> None:
+    def __init__(self, generators: Generators, max_dimension: int, budget: TimeBudget) -> None:
         self.limit: Limit | None = None
         self.strings: StringAlgebra | None = None
         self.sums: SumAlgebra | None = None
         self.enclosing: StringAlgebra | None = None
         self._generators = generators
-        self._known = len({p for g in generators.sums if len(g) == 1 for p in g})
+        singles = _single_strings(generators.sums)
+        self._known = len(singles)
         try:
-            self._close(max_dimension, budget)
+            self._close(singles, max_dimension, budget)
         except (OutOfTimeError, OutOfMemoryError) as error:
             if self.dimension is None:
                 self.limit = "time_budget" if isinstance(error, OutOfTimeError) else "memory_limit"
 
-    def _close(self, max_dimension: int, budget: Budget) -> None:
-        singles = {p: None for g in self._generators.sums if len(g) == 1 for p in g}
+    def _close(self, singles: dict[Pauli, None], max_dimension: int, budget: TimeBudget) -> None:
         sums = distinct([g for g in self._generators.sums if len(g) > 1])
         while True:
             algebra = string_algebra(singles, budget)
             self._known = algebra.dimension
             sums = _split(sums, list(singles), algebra, budget)
-            if not (found := {p: None for g in sums if len(g) == 1 for p in g}):
+            if not (found := _single_strings(sums)):
                 break
             singles |= found
             sums = [g for g in sums if len(g) > 1]
@@ -93,7 +93,7 @@ class Closure:
         return self.sums.abelian if self.sums and self.dimension is not None else None
 
     @property
-    def structure(self) -> tuple[list[tuple[Simple, int]], int] | None:
+    def structure(self) -> tuple[list[tuple[SimpleAlgebra, int]], int] | None:
         """The simple ideals, each with its number of copies, and the centre's dimension."""
         if self.strings:
             return self.strings.ideals, len(self.strings.centre)
@@ -124,8 +124,12 @@ def distinct(generators: Sequence[Generator]) -> list[Generator]:
     return list(seen.values())
 
 
+def _single_strings(generators: Sequence[Generator]) -> dict[Pauli, None]:
+    return {pauli: None for terms in generators if len(terms) == 1 for pauli in terms}
+
+
 def _split(
-    sums: Sequence[Generator], singles: list[Pauli], algebra: StringAlgebra, budget: Budget
+    sums: Sequence[Generator], singles: list[Pauli], algebra: StringAlgebra, budget: TimeBudget
 ) -> list[Generator]:
     """Returns shorter sums that, with the single strings, generate the same algebra.
 

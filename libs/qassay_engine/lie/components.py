@@ -13,12 +13,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations as pairs
+from itertools import combinations
 
 from qassay_engine.bit_matrix import nearest_earlier
-from qassay_engine.lie.binary import Span, combinations
-from qassay_engine.lie.budget import Budget
-from qassay_engine.lie.names import Simple
+from qassay_engine.lie.binary import Subspace, all_sums
+from qassay_engine.lie.budget import TimeBudget
+from qassay_engine.lie.names import SimpleAlgebra
 from qassay_engine.pauli import bits
 
 
@@ -27,13 +27,12 @@ class Component(ABC):
 
     Attributes:
         width: The width that its vectors are packed for.
-        simple: The simple algebra.
         symmetries: The strings, up to sign, whose eigenvalues tell the copies apart.
     """
 
     width: int
-    simple: Simple
-    symmetries: Span
+    simple: SimpleAlgebra
+    symmetries: Subspace
 
     @property
     def copies(self) -> int:
@@ -45,7 +44,7 @@ class Component(ABC):
 
     def vectors(self) -> list[int]:
         """Lists the basis. Check `dimension` first."""
-        shifts = combinations(self.symmetries.basis.values())
+        shifts = all_sums(self.symmetries.basis.values())
         return [vector ^ shift for vector in self._representatives() for shift in shifts]
 
     @abstractmethod
@@ -61,7 +60,7 @@ class Component(ABC):
 
 
 def classify_component(
-    members: int, vectors: Sequence[int], rows: Sequence[int], width: int, budget: Budget
+    members: int, vectors: Sequence[int], rows: Sequence[int], width: int, budget: TimeBudget
 ) -> Component:
     """Returns the algebra of a connected set of two or more generators.
 
@@ -70,7 +69,6 @@ def classify_component(
         vectors: Distinct strings.
         rows: Their anticommutation graph.
         width: The width that the vectors are packed for.
-        budget: The time allowed.
     """
     if edges := _root_graph(members, rows):
         return FermionComponent([(a, b, vectors[index]) for a, b, index in edges], width)
@@ -124,7 +122,7 @@ class FermionComponent(Component):
 
     def __init__(self, edges: Sequence[tuple[int, int, int]], width: int) -> None:
         self.width = width
-        self.symmetries = Span()
+        self.symmetries = Subspace()
         self._edges = edges
         # The product of the generators along some path from vertex 0 to each vertex.
         self._paths = paths = [0]
@@ -133,11 +131,11 @@ class FermionComponent(Component):
                 paths.append(paths[a] ^ vector)
             else:
                 self.symmetries.add(paths[a] ^ paths[b] ^ vector)
-        self.simple = Simple("so", len(paths))
+        self.simple = SimpleAlgebra("so", len(paths))
         if len(paths) == 3:
-            self.simple = Simple("su", 2)
+            self.simple = SimpleAlgebra("su", 2)
         elif len(paths) == 6 and self._parity_is_symmetry:
-            self.simple = Simple("su", 4)
+            self.simple = SimpleAlgebra("su", 4)
 
     @cached_property
     def _parity_is_symmetry(self) -> bool:
@@ -148,10 +146,10 @@ class FermionComponent(Component):
         return len(self._paths) % 2 == 0 and not self.symmetries.reduce(product)
 
     @cached_property
-    def _labelled(self) -> Span:
+    def _labelled(self) -> Subspace:
         """The generators, each followed by the mask of its two ends."""
         size = len(self._paths)
-        return Span(vector << size | 1 << a | 1 << b for a, b, vector in self._edges)
+        return Subspace(vector << size | 1 << a | 1 << b for a, b, vector in self._edges)
 
     def __contains__(self, vector: int) -> bool:
         size = len(self._paths)
@@ -166,7 +164,7 @@ class FermionComponent(Component):
         return cosets << len(self.symmetries.below(self.width))
 
     def _representatives(self) -> list[int]:
-        return [a ^ b for a, b in pairs(self._paths, 2)]
+        return [a ^ b for a, b in combinations(self._paths, 2)]
 
 
 class QuadraticComponent(Component):
@@ -181,10 +179,15 @@ class QuadraticComponent(Component):
     """
 
     def __init__(
-        self, members: int, vectors: Sequence[int], rows: Sequence[int], width: int, budget: Budget
+        self,
+        members: int,
+        vectors: Sequence[int],
+        rows: Sequence[int],
+        width: int,
+        budget: TimeBudget,
     ) -> None:
         self.width = width
-        self._span = span = Span()
+        self._span = span = Subspace()
         independent = {}
         indices = list(bits(members))
         own = [vectors[index] for index in indices]
@@ -197,19 +200,19 @@ class QuadraticComponent(Component):
                 independent[indices[place]] = marks[place]
         self._has_form = 1 not in span.basis
         self._logical, radical = _symplectic_basis(independent, rows, budget)
-        self._radical = Span(marked >> 1 for marked in radical)
+        self._radical = Subspace(marked >> 1 for marked in radical)
         odd = [marked for marked in radical if self._has_form and self._form(marked)]
         self._odd = odd[0] if odd else 0
-        self.symmetries = Span(
+        self.symmetries = Subspace(
             (marked ^ self._odd if self._form(marked) else marked) >> 1 for marked in radical
         )
         size = 1 << len(self._logical) // 2
         if odd or not self._has_form:
-            self.simple = Simple("su", size)
+            self.simple = SimpleAlgebra("su", size)
         else:
             values = [self._form(marked) for marked in self._logical]
             arf = sum(a & b for a, b in zip(values[::2], values[1::2], strict=True)) % 2
-            self.simple = Simple("sp", size // 2) if arf else Simple("so", size)
+            self.simple = SimpleAlgebra("sp", size // 2) if arf else SimpleAlgebra("so", size)
 
     def _form(self, marked: int) -> int:
         return ((marked >> self.width + 1 & marked >> 1).bit_count() ^ marked) & 1
@@ -228,10 +231,11 @@ class QuadraticComponent(Component):
         """Counts the vectors that Q allows in a space of diagonal strings, where it is linear."""
         if not self._has_form:
             return 1 << len(basis)
-        return (1 << len(basis)) // 2 * any(self._span.reduce(vector << 1) for vector in basis)
+        has_odd = any(self._span.reduce(vector << 1) for vector in basis)
+        return (1 << len(basis)) // 2 if has_odd else 0
 
     def _representatives(self) -> list[int]:
-        products = combinations(self._logical)[1:]
+        products = all_sums(self._logical)[1:]
         if not self._has_form:
             return [marked >> 1 for marked in products]
         if self._odd:
@@ -240,14 +244,13 @@ class QuadraticComponent(Component):
 
 
 def _symplectic_basis(
-    vectors: dict[int, int], all_rows: Sequence[int], budget: Budget
+    vectors: dict[int, int], all_rows: Sequence[int], budget: TimeBudget
 ) -> tuple[list[int], list[int]]:
     """Splits a span into anticommuting pairs, listed in turn, and the radical.
 
     Args:
         vectors: A basis, by position in `all_rows`. It is overwritten.
         all_rows: The anticommutation graph.
-        budget: The time allowed.
     """
     remaining = sum(1 << index for index in vectors)
     rows = {index: all_rows[index] & remaining for index in vectors}

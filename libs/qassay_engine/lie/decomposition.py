@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from qassay_engine.arrays import Floats
-from qassay_engine.lie.budget import Budget
-from qassay_engine.lie.names import Simple, identify
+from qassay_engine.lie.budget import TimeBudget
+from qassay_engine.lie.names import SimpleAlgebra, identify
 
 _ATTEMPTS = 3
 _CONJUGATIONS = 3
@@ -23,16 +23,15 @@ class Decomposition(NamedTuple):
     """Subspaces, each as orthonormal rows in the coordinates of the algebra's basis."""
 
     centre: Floats
-    ideals: list[tuple[Simple, Floats]]
+    ideals: list[tuple[SimpleAlgebra, Floats]]
 
 
-def decompose(matrices: Floats, budget: Budget) -> Decomposition | None:
+def decompose(matrices: Floats, budget: TimeBudget) -> Decomposition | None:
     """Returns the decomposition, or None if rounding leaves it in doubt.
 
     Args:
         matrices: Shape (generators, dimension, dimension): the action of each generator on an
             orthonormal basis.
-        budget: The time allowed.
     """
     stacked = matrices.reshape(-1, matrices.shape[2])
     squares, vectors = np.linalg.eigh(stacked.T @ stacked)
@@ -54,19 +53,19 @@ def decompose(matrices: Floats, budget: Budget) -> Decomposition | None:
 
 
 def _generic(
-    matrices: Floats, conjugations: int, rng: np.random.Generator, budget: Budget
+    matrices: Floats, conjugations: int, rng: np.random.Generator, budget: TimeBudget
 ) -> tuple[Floats, Floats]:
     """Returns the action of a random element, and a random symmetric operator."""
     element, symmetric = np.zeros((2, *matrices.shape[1:]))
     for _ in range(conjugations):
         budget.check(_MESSAGE)
-        part, turn = np.tensordot(rng.normal(size=(2, len(matrices))), matrices, 1)
+        part, generator = np.tensordot(rng.normal(size=(2, len(matrices))), matrices, 1)
         part /= np.abs(part).sum(axis=1).max()
-        # exp(turn) = cos(w) + turn · sin(w) / w, where w² = -turn². It is an automorphism.
-        squares, vectors = np.linalg.eigh(turn.T @ turn)
+        # exp(G) = cos(w) + G · sin(w) / w, where w² = -G². It is an automorphism.
+        squares, vectors = np.linalg.eigh(generator.T @ generator)
         speeds = np.sqrt(squares.clip(0))
         time = 20 / speeds[-1]
-        sines = turn @ vectors * (time * np.sinc(time * speeds / np.pi))
+        sines = generator @ vectors * (time * np.sinc(time * speeds / np.pi))
         rotation = (vectors * np.cos(time * speeds) + sines) @ vectors.T
         budget.check(_MESSAGE)
         element = rotation @ element @ rotation.T + part
@@ -75,8 +74,8 @@ def _generic(
 
 
 def _split(
-    matrices: Floats, element: Floats, symmetric: Floats, budget: Budget
-) -> list[tuple[Simple, Floats]] | None:
+    matrices: Floats, element: Floats, symmetric: Floats, budget: TimeBudget
+) -> list[tuple[SimpleAlgebra, Floats]] | None:
     budget.check(_MESSAGE)
     values, vectors = np.linalg.eigh(symmetric)
     if np.diff(values).min() < 1e-8 * np.abs(values).max():
@@ -92,14 +91,14 @@ def _split(
     ideals = []
     for label in range(count):
         rows = vectors.T[labels == label]
-        simple = _name(rows @ element @ rows.T)
+        simple = _identify_ideal(rows @ element @ rows.T)
         if simple is None:
             return None
         ideals.append((simple, rows))
     return sorted(ideals, key=lambda ideal: -ideal[0].dimension)
 
 
-def _name(element: Floats) -> Simple | None:
+def _identify_ideal(element: Floats) -> SimpleAlgebra | None:
     """Names a simple algebra from the action of a generic element.
 
     Its eigenvalues are the roots' values, and a zero for each unit of rank. The highest root is the

@@ -1,24 +1,24 @@
-"""Moves a circuit's fixed rotations out of the way, which leaves its generators."""
+"""Finds a circuit's Lie generators, by moving its fixed rotations to the start or the end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lie.coefficients import ONE, Coefficient, Generator, Recognizer
-from qassay_engine.lie.steps import Fixed, Step, TooLargeError, circuit_steps, compare
+from qassay_engine.lie.steps import FixedRotation, LieStep, TooLargeError, axis_graph, circuit_steps
 from qassay_engine.lie.strings import string_algebra
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 
 _MOST_TERMS = 200_000
-# Of the largest coefficient: less is rounding, and up to `_DOUBTFUL` might be.
+# A coefficient below `_NEGLIGIBLE` of the largest is rounding, and up to `_DOUBTFUL` might be.
 _NEGLIGIBLE = 1e-12
 _DOUBTFUL = 1e-7
 
 
-class _Turn(NamedTuple):
-    """A fixed rotation, ready to conjugate with."""
+class _Conjugation(NamedTuple):
+    """A fixed rotation, with the cosine and sine that conjugating by it needs."""
 
     axis: Pauli
     cosine: Coefficient
@@ -27,7 +27,7 @@ class _Turn(NamedTuple):
 
 @dataclass(frozen=True)
 class Generators:
-    """The rotations as: `prefix`, then an element of the generated group, then `suffix`.
+    """A circuit's rotations as `prefix`, then an element of the generated group, then `suffix`.
 
     Attributes:
         sums: A generator for each free angle, in circuit order.
@@ -40,10 +40,10 @@ class Generators:
     sums: Sequence[Generator]
     exact: bool
     upper_bound_reason: str | None
-    prefix: Sequence[Fixed]
-    suffix: Sequence[_Turn]
+    prefix: Sequence[FixedRotation]
+    suffix: Sequence[_Conjugation]
 
-    def pull_back(self, observable: PauliSum, budget: Budget) -> PauliSum:
+    def pull_back(self, observable: PauliSum, budget: TimeBudget) -> PauliSum:
         """Returns the traceless part of an observable, carried back through `suffix`.
 
         Raises:
@@ -58,7 +58,7 @@ class Generators:
         return {pauli: coefficient.value * scale for pauli, coefficient in terms.items()}
 
 
-def circuit_generators(lowered: LoweredCircuit, budget: Budget) -> Generators:
+def circuit_generators(lowered: LoweredCircuit, budget: TimeBudget) -> Generators:
     """Returns the generators of a circuit's dynamical Lie algebra.
 
     Raises:
@@ -66,15 +66,15 @@ def circuit_generators(lowered: LoweredCircuit, budget: Budget) -> Generators:
         OutOfTimeError: The budget is spent.
     """
     steps, reason = circuit_steps(lowered, budget)
-    prefix: list[Fixed] = []
-    if any(isinstance(step, Fixed) for step in steps):
+    prefix: list[FixedRotation] = []
+    if any(isinstance(step, FixedRotation) for step in steps):
         prefix, steps = _remove_fixed(steps, budget, from_zero=not lowered.prepared)
     recognizer = Recognizer()
-    suffix: list[_Turn] = []
+    suffix: list[_Conjugation] = []
     unmoved = []
     for step in steps:
-        if isinstance(step, Fixed):
-            suffix.append(_Turn(step.axis, *recognizer.cosine_and_sine(step.angle)))
+        if isinstance(step, FixedRotation):
+            suffix.append(_Conjugation(step.axis, *recognizer.cosine_and_sine(step.angle)))
         elif len(step) == 1:
             unmoved.append((dict.fromkeys(step, ONE), len(suffix)))
         else:
@@ -94,30 +94,30 @@ def circuit_generators(lowered: LoweredCircuit, budget: Budget) -> Generators:
 
 
 def _remove_fixed(
-    steps: Sequence[Step], budget: Budget, *, from_zero: bool
-) -> tuple[list[Fixed], list[Step]]:
+    steps: Sequence[LieStep], budget: TimeBudget, *, from_zero: bool
+) -> tuple[list[FixedRotation], list[LieStep]]:
     """Returns the fixed rotations that can go first, and the steps that must stay.
 
     A fixed rotation inside the group of the earlier generators changes neither the algebra nor any
     purity, so it is dropped. So is one that can slide up to a later generator with its axis.
     """
-    axes = [axis for s in steps for axis in ([s.axis] if isinstance(s, Fixed) else s)]
-    rows = compare(axes, budget)
+    axes = [axis for s in steps for axis in ([s.axis] if isinstance(s, FixedRotation) else s)]
+    rows = axis_graph(axes, budget)
     alone: dict[Pauli, int] = {}
     position = 0
     for step in steps:
-        if not isinstance(step, Fixed) and len(step) == 1:
+        if not isinstance(step, FixedRotation) and len(step) == 1:
             alone[axes[position]] = alone.get(axes[position], 0) | 1 << position
-        position += 1 if isinstance(step, Fixed) else len(step)
+        position += 1 if isinstance(step, FixedRotation) else len(step)
 
-    prefix: list[Fixed] = []
-    kept: list[Step] = []
+    prefix: list[FixedRotation] = []
+    kept: list[LieStep] = []
     earlier = _EarlierStrings(budget)
     position = in_prefix = in_kept = in_fixed = 0
     for step in steps:
         budget.check("Reading the generators")
         row, flag = rows[position], 1 << position
-        if not isinstance(step, Fixed):
+        if not isinstance(step, FixedRotation):
             if len(step) == 1 and not row & in_fixed:
                 earlier.add(axes[position])
             kept.append(step)
@@ -132,7 +132,7 @@ def _remove_fixed(
             if step.axis.x or row & in_prefix or not from_zero:
                 prefix.append(step)
                 in_prefix |= flag
-        elif row & in_fixed or not earlier.generate(step.axis):
+        elif row & in_fixed or not earlier.can_generate(step.axis):
             kept.append(step)
             in_kept |= flag
             in_fixed |= flag
@@ -142,7 +142,7 @@ def _remove_fixed(
 class _EarlierStrings:
     """A growing set of generators, whose algebra is brought up to date only when that may help."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: TimeBudget) -> None:
         self._budget = budget
         self._strings: dict[Pauli, None] = {}
         self._algebra = string_algebra([])
@@ -151,7 +151,7 @@ class _EarlierStrings:
     def add(self, pauli: Pauli) -> None:
         self._strings[pauli] = None
 
-    def generate(self, pauli: Pauli) -> bool:
+    def can_generate(self, pauli: Pauli) -> bool:
         if pauli in self._strings or pauli in self._algebra:
             return True
         if self._classified < len(self._strings):
@@ -161,11 +161,15 @@ class _EarlierStrings:
 
 
 def _conjugate(
-    terms: Generator, turns: Sequence[_Turn], budget: Budget, exact: bool, most_terms: int
+    terms: Generator,
+    rotations: Sequence[_Conjugation],
+    budget: TimeBudget,
+    exact: bool,
+    most_terms: int,
 ) -> Generator:
-    """Returns V† · terms · V, where V applies the turns in order."""
+    """Returns V† · terms · V, where V applies the rotations in order."""
     terms = dict(terms)
-    for axis, cosine, sine in reversed(turns):
+    for axis, cosine, sine in reversed(rotations):
         budget.check("Moving the fixed gates")
         moved = [(pauli, c) for pauli, c in terms.items() if axis.anticommutes(pauli)]
         touched = {pauli: coefficient.times(cosine) for pauli, coefficient in moved}

@@ -6,15 +6,14 @@ is not zero, which for each element has a chance of about one in two billion.
 """
 
 from collections import deque
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.lie.adjoint import Adjoint
-from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, Budget, OutOfMemoryError
-from qassay_engine.lie.coefficients import PRIME, Generator
+from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, OutOfMemoryError
+from qassay_engine.lie.coefficients import PRIME
 
 _BATCH = 32
 _BLOCK = 256
@@ -30,16 +29,13 @@ class ModularClosure:
         abelian: Whether every commutator so far was zero.
     """
 
-    def __init__(
-        self, generators: Sequence[Generator], adjoint: Adjoint, limit: int, budget: Budget
-    ) -> None:
+    def __init__(self, adjoint: Adjoint, limit: int) -> None:
         """Prepares a closure that stops once it has `limit` elements."""
         self.dimension = 0
         self.abelian = True
-        self._count = len(generators)
+        self._count = adjoint.generator_count
         self._adjoint = adjoint
         self._limit = limit
-        self._budget = budget
         self._sketch = _Sketch(limit + limit // 4 + 4 * _BATCH)
         self._echelon = _Echelon()
         self._pending: deque[csr_array] = deque()
@@ -88,7 +84,7 @@ class ModularClosure:
 
     def _keep_new(self, candidates: csr_array) -> None:
         for start in range(0, candidates.shape[0], _BATCH):
-            self._budget.check(f"Closing the algebra: {self.dimension} elements")
+            self._adjoint.budget.check(f"Closing the algebra: {self.dimension} elements")
             if self.dimension >= self._limit:
                 return
             rows = candidates[start : start + _BATCH]
@@ -133,8 +129,10 @@ class _Sketch:
 
 
 class _Echelon:
-    """Independent rows in blocks. A row is 1 at its pivot, and 0 at the pivots of its own and
-    earlier blocks."""
+    """Independent rows, held in blocks.
+
+    A row is 1 at its pivot, and 0 at the other pivots of its own and earlier blocks.
+    """
 
     def __init__(self) -> None:
         self._blocks: list[tuple[list[int], Floats]] = []

@@ -1,4 +1,4 @@
-"""Names of compact Lie algebras."""
+"""Names compact Lie algebras, such as `so(10) + u(1)`, and identifies simple ones."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,13 +9,13 @@ _MOST_COPIES_WRITTEN_OUT = 4
 _LARGEST_WRITTEN_OUT = 1 << 16
 
 
-class Simple(NamedTuple):
+class SimpleAlgebra(NamedTuple):
     """A compact simple Lie algebra: su(size), so(size), sp(size), or g2, f4, e6, e7 or e8.
 
     sp(k) has rank k and acts on 2k complex dimensions.
 
     Examples:
-        >>> str(Simple("so", 10)), Simple("so", 10).dimension
+        >>> str(SimpleAlgebra("so", 10)), SimpleAlgebra("so", 10).dimension
         ('so(10)', 45)
     """
 
@@ -38,22 +38,22 @@ class Simple(NamedTuple):
         return f"{self.series}({format_count(self.size)})"
 
 
-_SU2 = Simple("su", 2)
+_SU2 = SimpleAlgebra("su", 2)
 _COINCIDENCES = {
-    Simple("so", 3): [_SU2],
-    Simple("sp", 1): [_SU2],
-    Simple("so", 4): [_SU2, _SU2],
-    Simple("sp", 2): [Simple("so", 5)],
-    Simple("so", 6): [Simple("su", 4)],
+    SimpleAlgebra("so", 3): [_SU2],
+    SimpleAlgebra("sp", 1): [_SU2],
+    SimpleAlgebra("so", 4): [_SU2, _SU2],
+    SimpleAlgebra("sp", 2): [SimpleAlgebra("so", 5)],
+    SimpleAlgebra("so", 6): [SimpleAlgebra("su", 4)],
 }
 
 
-def canonical(algebra: Simple) -> list[Simple]:
+def canonical(algebra: SimpleAlgebra) -> list[SimpleAlgebra]:
     """Returns the simple ideals of a classical algebra, under one name per isomorphism class."""
     return _COINCIDENCES.get(algebra, [algebra])
 
 
-def identify(dimension: int, rank: int, dual_coxeter_number: int) -> Simple | None:
+def identify(dimension: int, rank: int, dual_coxeter_number: int) -> SimpleAlgebra | None:
     """Returns the simple algebra with these invariants, or None if there is none.
 
     Examples:
@@ -61,33 +61,32 @@ def identify(dimension: int, rank: int, dual_coxeter_number: int) -> Simple | No
         ['so(13)', 'sp(6)', 'e6']
     """
     candidates = [
-        (Simple("su", rank + 1), rank + 1),
-        (Simple("so", 2 * rank + 1), 2 * rank - 1),
-        (Simple("sp", rank), rank + 1),
+        (SimpleAlgebra("su", rank + 1), rank + 1),
+        (SimpleAlgebra("so", 2 * rank + 1), 2 * rank - 1),
+        (SimpleAlgebra("sp", rank), rank + 1),
     ]
     if rank >= 4:
-        candidates.append((Simple("so", 2 * rank), 2 * rank - 2))
+        candidates.append((SimpleAlgebra("so", 2 * rank), 2 * rank - 2))
     for series, size, number in ("g", 2, 4), ("f", 4, 9), ("e", 6, 12), ("e", 7, 18), ("e", 8, 30):
         if size == rank:
-            candidates.append((Simple(series, size), number))
+            candidates.append((SimpleAlgebra(series, size), number))
     for algebra, number in candidates:
         if (algebra.dimension, number) == (dimension, dual_coxeter_number):
             return algebra
     return None
 
 
-def format_name(ideals: Iterable[tuple[Simple, int]], centre_dimension: int) -> str:
+def format_name(ideals: Iterable[tuple[SimpleAlgebra, int]], centre_dimension: int) -> str:
     """Returns the name of a direct sum, largest ideals first. The zero algebra is `0`.
 
     Args:
         ideals: Simple ideals, each with its number of copies.
-        centre_dimension: The number of u(1) summands.
 
     Examples:
-        >>> format_name([(Simple("su", 2), 64), (Simple("so", 10), 2)], 1)
+        >>> format_name([(SimpleAlgebra("su", 2), 64), (SimpleAlgebra("so", 10), 2)], 1)
         'so(10) + so(10) + 64*su(2) + u(1)'
     """
-    copies: Counter[Simple] = Counter()
+    copies: Counter[SimpleAlgebra] = Counter()
     for algebra, count in ideals:
         copies[algebra] += count
     order = sorted(copies, key=lambda algebra: (-algebra.dimension, algebra))

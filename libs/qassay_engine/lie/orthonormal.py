@@ -1,13 +1,10 @@
 """An orthonormal basis of the closure of Pauli sums, in floating point."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.lie.adjoint import Adjoint
-from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, Budget, OutOfMemoryError
-from qassay_engine.lie.coefficients import Generator
+from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, OutOfMemoryError
 
 # Dividing by a small remainder magnifies rounding, so large remainders are taken first.
 _THRESHOLDS = (0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5)
@@ -19,23 +16,20 @@ _ENTRIES_PER_BATCH = 1 << 21
 
 
 class OrthonormalClosure:
-    """Gram-Schmidt on commutators.
+    """Builds the basis by Gram-Schmidt on commutators.
 
     Attributes:
         dimension: The number of elements so far.
         certain: How many of them came before the first remainder that may have been rounding.
     """
 
-    def __init__(
-        self, generators: Sequence[Generator], adjoint: Adjoint, limit: int, budget: Budget
-    ) -> None:
+    def __init__(self, adjoint: Adjoint, limit: int) -> None:
         """Prepares a closure that stops once it has more than `limit` elements."""
         self.dimension = self.certain = 0
         self._in_doubt = False
-        self._count = len(generators)
+        self._count = adjoint.generator_count
         self._adjoint = adjoint
         self._limit = limit
-        self._budget = budget
         self._rows = np.zeros((0, 0))
 
     @property
@@ -72,7 +66,7 @@ class OrthonormalClosure:
             raise OutOfMemoryError
         matrices = np.empty((size, self._count, size))
         for start in range(0, size, step):
-            self._budget.check("Splitting the algebra into simple ideals")
+            self._adjoint.budget.check("Splitting the algebra into simple ideals")
             shares = self._commutators(self.basis[start : start + step]) @ self.basis.T
             matrices[start : start + step] = shares.reshape(-1, self._count, size)
         return np.ascontiguousarray(matrices.transpose(1, 0, 2))
@@ -99,7 +93,7 @@ class OrthonormalClosure:
         candidates = candidates - (candidates @ basis.T) @ basis
         fresh: list[Floats] = []
         while True:
-            self._budget.check(f"Closing the algebra: {self.dimension} elements")
+            self._adjoint.budget.check(f"Closing the algebra: {self.dimension} elements")
             norms = np.sqrt(np.einsum("ij,ij->i", candidates, candidates))
             if norms[best := norms.argmax()] <= threshold:
                 break

@@ -30,13 +30,11 @@ _ROUNDING = 1e-11
 
 @dataclass(frozen=True)
 class Purities:
-    """Each value is None if the state or the observable that it needs is unknown.
+    """The purities of a state and an observable. A value is None if what it needs is unknown.
 
     Attributes:
         state, observable: Purities in the whole algebra.
-        state_in_algebra, observable_in_algebra: Whether the traceless part lies in it.
-        components: For an algebra of strings, the ideal of each connected component.
-        simple_ideals: The simple ideals, if known.
+        state_in_algebra, observable_in_algebra, components, simple_ideals: As in `LieAlgebra`.
         variance: Ragone's sum, whether or not it applies.
     """
 
@@ -60,7 +58,6 @@ def string_purities(
     """Returns the purities in an algebra of strings. For |0…0⟩ nothing is listed.
 
     Args:
-        algebra: The algebra.
         qubit_count: The width that sets the normalization.
         observable: Its traceless part, if known.
         means: For another state than |0…0⟩, the mean of every string of the algebra, if known.
@@ -95,9 +92,8 @@ def string_purities(
     if zero_state or means is not None:
         central = ((not p.x) if means is None else means[p] for p in algebra.centre)
         in_state = _squares(central) / size + sum(c.purity_state or 0 for c in components)
-        holds_state = in_state * size >= (size - 1) * (
-            1 - Fraction(0 if zero_state else _TOLERANCE)
-        )
+        tolerance = Fraction(0 if zero_state else _TOLERANCE)
+        holds_state = in_state * size >= (size - 1) * (1 - tolerance)
     if observable is not None:
         inside = {pauli for part in terms.values() for pauli in part}
         inside.update(pauli for pauli in observable if pauli in algebra.centre)
@@ -190,7 +186,7 @@ def _each_copy(
     elif whole.purity_state is not None:
         period = 1 << len(component.symmetries.below(component.width))
         each = whole.purity_state * period / copies
-        in_state = [each * (signs % period == 0) for signs in range(copies)]
+        in_state = [Fraction(0) if signs % period else each for signs in range(copies)]
     return [
         SimpleIdeal(whole.simple, 1, a, b, _share(a, b, whole.simple.dimension))
         for a, b in zip(in_observable, in_state, strict=True)
@@ -211,10 +207,8 @@ def sum_purities(
     """Returns the purities in an algebra of sums, from its orthonormal basis.
 
     Args:
-        algebra: An algebra that has a basis.
         paulis: The string of each of the basis's columns.
-        qubit_count: The width that sets the normalization.
-        observable: Its traceless part, if known.
+        qubit_count, observable: As for `string_purities`.
         means: The state's mean of each of those strings, if known.
     """
     assert algebra.basis is not None

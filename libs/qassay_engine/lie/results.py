@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from qassay_engine.lie.names import Simple
+from qassay_engine.lie.names import SimpleAlgebra
 
 Status = Literal["complete", "truncated", "unsupported"]
 Family = Literal["su", "so", "sp", "free_fermion", "other", "trivial", "unknown"]
-Path = Literal["pauli_strings", "pauli_sums", "none"]
+GeneratorKind = Literal["pauli_strings", "pauli_sums", "none"]
 Simulability = Literal["exponential_dla", "g_sim_feasible", "unknown"]
 FixedGates = Literal["none", "clifford", "non_clifford"]
 
@@ -37,7 +37,7 @@ class LieSummary:
     dimension: int | None
     dimension_lower_bound: int
     name: str | None
-    largest_ideal: Simple | None
+    largest_ideal: SimpleAlgebra | None
     family: Family
     label: str
     upper_bound_reason: str | None
@@ -60,7 +60,7 @@ class SimpleIdeal:
         variance: P(O) P(ρ) / dimension, whether or not that predicts anything.
     """
 
-    simple: Simple
+    simple: SimpleAlgebra
     copies: int
     purity_observable: Fraction | None
     purity_state: Fraction | None
@@ -73,29 +73,25 @@ class LieAlgebra(LieSummary):
 
     Attributes:
         qubit_count: The circuit's full width, which normalizes the purities.
-        max_dimension: The setting.
         path: Whether the generators are all single strings, or there are none.
         generator_count: One for each free angle.
         distinct_generator_count: Those that differ by more than a factor.
         generator_examples: The first few of those.
-        fixed_gates: Which sort the circuit has.
-        abelian: Whether everything commutes.
         centre_dimension: The number of u(1) summands.
-        components: Only where the generators are single strings.
-        simple_ideals: The other summands.
+        components: Given only where the generators are single strings.
+        simple_ideals: The summands outside the centre.
         enclosing_name, enclosing_dimension: If truncated, an algebra that contains this one.
         purity_state, purity_observable: In the whole algebra, centre included.
         state_in_algebra, observable_in_algebra: Whether the traceless part lies in it.
         predicted_variance: The variance of the cost over the whole group.
         prediction_note: What that is, or why there is none.
-        simulability: What the dimension says about classical simulation.
-        simulability_summary: The same in words.
+        simulability, simulability_summary: What the dimension says about classical simulation.
         assumptions: What a reader must accept to use the numbers.
     """
 
     qubit_count: int
     max_dimension: int
-    path: Path | None
+    path: GeneratorKind | None
     generator_count: int | None
     distinct_generator_count: int | None
     generator_examples: tuple[str, ...]

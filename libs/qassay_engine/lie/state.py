@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qassay_engine.arrays import Complexes, Floats
-from qassay_engine.lie.budget import Budget
-from qassay_engine.lie.steps import Fixed, TooLargeError
+from qassay_engine.lie.budget import TimeBudget
+from qassay_engine.lie.steps import FixedRotation, TooLargeError
 from qassay_engine.lie.strings import StringAlgebra
 from qassay_engine.lowering import PreparedState
 from qassay_engine.pauli import Pauli, bits
@@ -17,12 +17,12 @@ _MOST_QUBITS = 18
 
 
 @dataclass(frozen=True)
-class _Factor:
+class _StateFactor:
     """Qubits that are entangled with no others."""
 
     support: int
     prepared: tuple[PreparedState, ...]
-    rotations: tuple[Fixed, ...]
+    rotations: tuple[FixedRotation, ...]
 
     def pack(self, mask: int) -> int:
         """Returns a mask's bits on these qubits, moved next to each other."""
@@ -30,7 +30,7 @@ class _Factor:
             1 << (self.support & (1 << q) - 1).bit_count() for q in bits(mask & self.support)
         )
 
-    def amplitudes(self, budget: Budget) -> Complexes:
+    def amplitudes(self, budget: TimeBudget) -> Complexes:
         if (count := self.support.bit_count()) > _MOST_QUBITS:
             raise TooLargeError(
                 f"The fixed gates before the parameters entangle {count} qubits, and the state's "
@@ -57,14 +57,16 @@ class _Factor:
 class InitialState:
     """A product of small statevectors, with |0⟩ on every other qubit."""
 
-    def __init__(self, prepared: Sequence[PreparedState], rotations: Sequence[Fixed]) -> None:
-        factors = [_Factor(sum(1 << q for q in part.qubits), (part,), ()) for part in prepared]
+    def __init__(
+        self, prepared: Sequence[PreparedState], rotations: Sequence[FixedRotation]
+    ) -> None:
+        factors = [_StateFactor(sum(1 << q for q in part.qubits), (part,), ()) for part in prepared]
         for rotation in rotations:
             support = rotation.axis.support
             joined = [factor for factor in factors if factor.support & support]
             factors = [factor for factor in factors if not factor.support & support]
             factors.append(
-                _Factor(
+                _StateFactor(
                     support | sum(factor.support for factor in joined),
                     tuple(part for factor in joined for part in factor.prepared),
                     (*(r for factor in joined for r in factor.rotations), rotation),
@@ -73,7 +75,7 @@ class InitialState:
         self._factors = factors
 
     def is_like_zero(self, algebra: StringAlgebra) -> bool:
-        """Whether it is seen to have the same purities as |0…0⟩.
+        """Returns whether the state is seen to have the same purities as |0…0⟩.
 
         It does if each factor lies where the group can make any state, or is made by rotations that
         are in the group or act elsewhere.
@@ -92,7 +94,7 @@ class InitialState:
             for factor in self._factors
         )
 
-    def expectations(self, paulis: Sequence[Pauli], budget: Budget) -> Floats:
+    def expectations(self, paulis: Sequence[Pauli], budget: TimeBudget) -> Floats:
         """Returns the mean of each string.
 
         Raises:

@@ -1,4 +1,4 @@
-"""Reads a lowered circuit as one-parameter groups and fixed rotations, in time order."""
+"""Reads a circuit, for the Lie analysis, as generators and fixed rotations in time order."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ import numpy as np
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit
 from qassay_engine.lie.binary import anticommutation_rows, support_of
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lowering import LoweredCircuit, Rotation
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 
@@ -25,18 +25,18 @@ class TooLargeError(Exception):
     """The generators cannot be written down. The message says why."""
 
 
-class Fixed(NamedTuple):
-    """exp(-i angle axis / 2)."""
+class FixedRotation(NamedTuple):
+    """The rotation exp(-i angle axis / 2)."""
 
     axis: Pauli
     angle: float
 
 
-Step = PauliSum | Fixed
+LieStep = PauliSum | FixedRotation
 """A sum H of commuting strings stands for exp(-i t H / 2), with t free."""
 
 
-def circuit_steps(lowered: LoweredCircuit, budget: Budget) -> tuple[list[Step], str | None]:
+def circuit_steps(lowered: LoweredCircuit, budget: TimeBudget) -> tuple[list[LieStep], str | None]:
     """Returns steps whose product can be any unitary that the rotations can be.
 
     Returns:
@@ -58,7 +58,7 @@ def circuit_steps(lowered: LoweredCircuit, budget: Budget) -> tuple[list[Step], 
     if max(uses.values(), default=1) == 1:
         groups = [[index] for index in range(len(rotations))]
     else:
-        groups, split = _gather(rotations, compare([r.axis for r in rotations], budget), budget)
+        groups, split = _gather(rotations, axis_graph([r.axis for r in rotations], budget), budget)
         if split is not None:
             reason = (
                 f"The rotations that share an angle with {circuit.gates[split].describe()} do not "
@@ -67,7 +67,7 @@ def circuit_steps(lowered: LoweredCircuit, budget: Budget) -> tuple[list[Step], 
     return [step for group in groups for step in _merge([rotations[i] for i in group])], reason
 
 
-def compare(axes: Sequence[Pauli], budget: Budget) -> list[int]:
+def axis_graph(axes: Sequence[Pauli], budget: TimeBudget) -> list[int]:
     """Returns the anticommutation graph of the axes of a circuit's rotations."""
     if len(axes) > _MOST_ROTATIONS_COMPARED:
         raise TooLargeError(
@@ -123,7 +123,7 @@ def _vary_independently(variables: Sequence[int], circuit: Circuit) -> bool:
 
 
 def _gather(
-    rotations: Sequence[Rotation], rows: Sequence[int], budget: Budget
+    rotations: Sequence[Rotation], rows: Sequence[int], budget: TimeBudget
 ) -> tuple[list[list[int]], int | None]:
     """Reorders commuting rotations so that those with one variable stand together.
 
@@ -186,14 +186,16 @@ def _pieces(group: int, rotations: Sequence[Rotation], rows: Sequence[int]) -> I
     yield piece
 
 
-def _merge(group: Sequence[Rotation]) -> list[Step]:
+def _merge(group: Sequence[Rotation]) -> list[LieStep]:
     """Returns commuting rotations with one variable as a generator, then what is left over.
 
     Offsets in proportion to the scales only shift the variable. Any others are fixed rotations.
     """
     if len(group) == 1:
         axis, angle = group[0].axis, group[0].angle
-        return [Fixed(axis, angle.offset) if angle.variable is None else {axis: angle.scale}]
+        return [
+            FixedRotation(axis, angle.offset) if angle.variable is None else {axis: angle.scale}
+        ]
     angles: dict[Pauli, list[Angle]] = {}
     for rotation in group:
         angles.setdefault(rotation.axis, []).append(rotation.angle)
@@ -201,7 +203,9 @@ def _merge(group: Sequence[Rotation]) -> list[Step]:
     scales = {axis: math.fsum(a.scale for a in own) for axis, own in angles.items()}
     offsets = {axis: math.fsum(a.offset for a in own) for axis, own in angles.items()}
     generator = {axis: scale for axis, scale in scales.items() if abs(scale) > floor}
-    fixed: list[Step] = [Fixed(axis, offset) for axis, offset in offsets.items() if offset]
+    fixed: list[LieStep] = [
+        FixedRotation(axis, offset) for axis, offset in offsets.items() if offset
+    ]
     if not generator:
         return fixed
     largest = max(generator, key=lambda axis: abs(generator[axis]))

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from qassay_engine.lie.binary import anticommutation_rows, support_of, to_vector
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.binary import anticommutation_rows, support_of, to_pauli, to_vector
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lie.components import Component, classify_component
-from qassay_engine.lie.names import Simple, format_name
+from qassay_engine.lie.names import SimpleAlgebra, format_name
 from qassay_engine.pauli import IDENTITY, Pauli, bits
 
 # The graph takes memory quadratic in the generators, so a longer list is taken in stages.
@@ -22,7 +22,7 @@ class StringAlgebra:
             generators' anticommutation graph, in order of first generator.
     """
 
-    def __init__(self, paulis: Sequence[Pauli], budget: Budget) -> None:
+    def __init__(self, paulis: Sequence[Pauli], budget: TimeBudget) -> None:
         """Classifies distinct strings other than the identity. `string_algebra` takes any."""
         self._width = width = support_of(paulis).bit_length()
         vectors = [x << width | z for x, z in paulis]
@@ -49,7 +49,7 @@ class StringAlgebra:
         return len(self.centre) + sum(component.dimension for component in self.components)
 
     @property
-    def ideals(self) -> list[tuple[Simple, int]]:
+    def ideals(self) -> list[tuple[SimpleAlgebra, int]]:
         """The simple algebra of each component, with its number of copies."""
         return [(component.simple, component.copies) for component in self.components]
 
@@ -83,12 +83,11 @@ class StringAlgebra:
 
     def basis(self) -> list[Pauli]:
         """Lists the strings of the algebra. Check `dimension` first."""
-        width, low = self._width, (1 << self._width) - 1
         vectors = (vector for component in self.components for vector in component.vectors())
-        return [*self.centre, *(Pauli(vector >> width, vector & low) for vector in vectors)]
+        return [*self.centre, *(to_pauli(vector, self._width) for vector in vectors)]
 
 
-def string_algebra(generators: Iterable[Pauli], budget: Budget | None = None) -> StringAlgebra:
+def string_algebra(generators: Iterable[Pauli], budget: TimeBudget | None = None) -> StringAlgebra:
     """Returns the algebra that strings generate. Repeats and the identity are ignored.
 
     Raises:
@@ -102,7 +101,7 @@ def string_algebra(generators: Iterable[Pauli], budget: Budget | None = None) ->
     distinct = dict.fromkeys(generators)
     distinct.pop(IDENTITY, None)
     paulis = list(distinct)
-    budget = budget or Budget()
+    budget = budget or TimeBudget()
     kept, taken = paulis[:_FIRST_STAGE], _FIRST_STAGE
     algebra = StringAlgebra(kept, budget)
     while stage := paulis[taken : 2 * taken]:

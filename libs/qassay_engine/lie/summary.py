@@ -1,12 +1,12 @@
-"""The size and name of a circuit's algebra, without any purity."""
+"""Finds the dimension and name of a circuit's Lie algebra, without computing purities."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from qassay_engine.lie.budget import Budget, OutOfTimeError
+from qassay_engine.lie.budget import OutOfTimeError, TimeBudget
 from qassay_engine.lie.closure import Closure
 from qassay_engine.lie.generators import Generators, circuit_generators
-from qassay_engine.lie.names import Simple, canonical, format_name
+from qassay_engine.lie.names import SimpleAlgebra, canonical, format_name
 from qassay_engine.lie.results import Family, LieSummary, Status
 from qassay_engine.lie.steps import TooLargeError
 from qassay_engine.lowering import LoweredCircuit
@@ -18,15 +18,14 @@ def summarize_lie(
     """Returns the dimension and name of a circuit's dynamical Lie algebra.
 
     Args:
-        lowered: The circuit.
         max_dimension: Where to give up on an algebra of Pauli sums. Strings need no limit.
         time_budget_s: Wall time, after which the result is a lower bound.
     """
-    return find_algebra(lowered, max_dimension, Budget(time_budget_s))[0]
+    return find_algebra(lowered, max_dimension, TimeBudget(time_budget_s))[0]
 
 
 def find_algebra(
-    lowered: LoweredCircuit, max_dimension: int, budget: Budget
+    lowered: LoweredCircuit, max_dimension: int, budget: TimeBudget
 ) -> tuple[LieSummary, Generators | None, Closure | None]:
     """Returns the summary and what it came from, as far as the work got."""
     try:
@@ -64,12 +63,12 @@ def _family(closure: Closure, qubit_count: int) -> tuple[Family, str]:
     if not closure.dimension:
         return "trivial", "trivial"
     size = 1 << qubit_count
-    candidates: list[tuple[Family, Simple]] = [("su", Simple("su", size))]
+    candidates: list[tuple[Family, SimpleAlgebra]] = [("su", SimpleAlgebra("su", size))]
     if qubit_count >= 2:
         candidates += [
-            ("so", Simple("so", size)),
-            ("sp", Simple("sp", size // 2)),
-            ("free_fermion", Simple("so", 2 * qubit_count)),
+            ("so", SimpleAlgebra("so", size)),
+            ("sp", SimpleAlgebra("sp", size // 2)),
+            ("free_fermion", SimpleAlgebra("so", 2 * qubit_count)),
         ]
     structure = closure.structure
     for family, algebra in candidates:
@@ -80,8 +79,8 @@ def _family(closure: Closure, qubit_count: int) -> tuple[Family, str]:
     return "other", "other"
 
 
-def _classes(ideals: Iterable[tuple[Simple, int]]) -> Counter[Simple]:
-    classes: Counter[Simple] = Counter()
+def _classes(ideals: Iterable[tuple[SimpleAlgebra, int]]) -> Counter[SimpleAlgebra]:
+    classes: Counter[SimpleAlgebra] = Counter()
     for algebra, copies in ideals:
         for simple in canonical(algebra):
             classes[simple] += copies

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from qassay_engine.arrays import Floats
 from qassay_engine.lie.adjoint import Adjoint
-from qassay_engine.lie.budget import Budget, OutOfMemoryError
+from qassay_engine.lie.budget import OutOfMemoryError, TimeBudget
 from qassay_engine.lie.coefficients import Coefficient, Generator
 from qassay_engine.lie.decomposition import Decomposition, decompose
 from qassay_engine.lie.modular import ModularClosure
@@ -31,11 +31,9 @@ class SumAlgebra:
         obstacle: Why there is no decomposition, while there is none.
     """
 
-    def __init__(self, generators: Sequence[Generator], budget: Budget) -> None:
-        self._generators = [_rescaled(generator) for generator in generators]
-        self._budget = budget
+    def __init__(self, generators: Sequence[Generator], budget: TimeBudget) -> None:
         self._numeric: OrthonormalClosure | None = None
-        self.adjoint = Adjoint(self._generators, budget)
+        self.adjoint = Adjoint([_rescaled(generator) for generator in generators], budget)
         self.lower_bound = 0
         self.dimension: int | None = None
         self.abelian = self.may_overstate = False
@@ -47,7 +45,6 @@ class SumAlgebra:
         """Finds the dimension, unless it is above `max_dimension`.
 
         Args:
-            max_dimension: Where to give up.
             ceiling: The dimension of an algebra known to contain this one.
             exact: Whether every coefficient's residue is its true image. If not, the residues
                 describe generic coefficients, which give an upper bound, and floating point
@@ -56,7 +53,7 @@ class SumAlgebra:
         limit = min(max_dimension + 1, ceiling)
         confirmed = None
         if not exact:
-            numeric = OrthonormalClosure(self._generators, self.adjoint, limit, self._budget)
+            numeric = OrthonormalClosure(self.adjoint, limit)
             try:
                 with suppress(OutOfMemoryError):
                     if numeric.run() and numeric.certain == numeric.dimension:
@@ -66,7 +63,7 @@ class SumAlgebra:
                 self.lower_bound = min(numeric.certain, max_dimension)
             if numeric.certain > max_dimension:
                 return
-        modular = ModularClosure(self._generators, self.adjoint, limit, self._budget)
+        modular = ModularClosure(self.adjoint, limit)
         try:
             modular.run()
         finally:
@@ -89,9 +86,7 @@ class SumAlgebra:
             return
         numeric = self._numeric
         if numeric is None:
-            numeric = OrthonormalClosure(
-                self._generators, self.adjoint, self.dimension, self._budget
-            )
+            numeric = OrthonormalClosure(self.adjoint, self.dimension)
             if not numeric.run() or numeric.dimension != self.dimension:
                 self.obstacle = "Rounding kept floating point from matching the exact dimension."
                 return
@@ -99,7 +94,7 @@ class SumAlgebra:
             matrices = numeric.adjoint_matrices()
         finally:
             self.basis = numeric.basis
-        self.decomposition = decompose(matrices, self._budget)
+        self.decomposition = decompose(matrices, self.adjoint.budget)
         self.obstacle = "Rounding left the split into simple ideals in doubt."
 
 

@@ -1,4 +1,4 @@
-"""The rules' fixed facts. The command line reads them too, so this imports nothing heavy."""
+"""Each lint rule's severity, title, cause and fix. The command imports this, so it is light."""
 
 from typing import Literal, NamedTuple
 
@@ -8,8 +8,8 @@ class Citation(NamedTuple):
     url: str
 
 
-class Rule(NamedTuple):
-    """A rule. Its cause and fix are sentences that hold for any of its findings."""
+class LintRule(NamedTuple):
+    """A rule's cause and fix are sentences that hold for any of its findings."""
 
     severity: Literal["error", "warning", "info"]
     title: str
@@ -19,7 +19,7 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "TRN001": Rule(
+    "TRN001": LintRule(
         "warning",
         "Global cost function",
         "A term of the cost acts on most of the circuit's qubits, which can make gradients vanish "
@@ -30,7 +30,7 @@ RULES = {
             "https://doi.org/10.1038/s41467-021-21728-w",
         ),
     ),
-    "TRN002": Rule(
+    "TRN002": LintRule(
         "warning",
         "Exponentially large dynamical Lie algebra",
         "The gates generate a Lie algebra whose dimension grows exponentially with the qubits, so "
@@ -42,7 +42,7 @@ RULES = {
             "https://doi.org/10.1038/s41467-024-49909-3",
         ),
     ),
-    "TRN003": Rule(
+    "TRN003": LintRule(
         "info",
         "Polynomial dynamical Lie algebra",
         "The gates generate a Lie algebra of polynomial dimension, so the circuit may be easy to "
@@ -50,21 +50,21 @@ RULES = {
         "Compare with a classical Lie-algebraic simulation as a baseline.",
         Citation("Goh et al., arXiv:2308.01432 (2023)", "https://arxiv.org/abs/2308.01432"),
     ),
-    "TRN004": Rule(
+    "TRN004": LintRule(
         "info",
         "Dead parameter",
         "None of a parameter's gates can change the cost, so training cannot move it.",
         "Check that the cost is the one that you train. Then remove the parameter, or move its "
         "gate.",
     ),
-    "TRN005": Rule(
+    "TRN005": LintRule(
         "info",
         "Redundant consecutive rotations",
         "Two rotations in a row act on one qubit about one axis, so only the sum of their angles "
         "matters.",
         "Merge the rotations, or turn one of them about another axis.",
     ),
-    "TRN006": Rule(
+    "TRN006": LintRule(
         "info",
         "Overparameterized circuit",
         "The circuit has at least as many weights as its Lie algebra has dimensions, so more "
@@ -75,7 +75,7 @@ RULES = {
             "https://doi.org/10.1038/s43588-023-00467-6",
         ),
     ),
-    "TRN007": Rule(
+    "TRN007": LintRule(
         "info",
         "No free parameters",
         "No gate of the circuit depends on a weight, so there is nothing to train.",
@@ -234,6 +234,6 @@ _WORKFLOW_RULES = {
     ),
 }
 ALL_RULES = RULES | {
-    code: Rule("error" if code.startswith("E") else "warning", title, cause, fix)
+    code: LintRule("error" if code.startswith("E") else "warning", title, cause, fix)
     for code, (title, cause, fix) in _WORKFLOW_RULES.items()
 }

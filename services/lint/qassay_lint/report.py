@@ -1,4 +1,4 @@
-"""Runs the rules in stages, with a true report after each."""
+"""Lints a circuit in stages, so that there is a valid report whenever time runs out."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -27,20 +27,20 @@ _ALGEBRA_SHARE_PER_QUBIT = 0.006
 _FEW_PARAMETERS = 64
 _FEW_PARAMETERS_SHARE = 0.45
 # In so short a time no larger algebra of sums is finished, so it is given up at that size.
-_GLANCE_SECONDS = 0.03
-_GLANCE_DIMENSION = 30
+_BRIEF_SECONDS = 0.03
+_BRIEF_DIMENSION = 30
 _TRY_ANALYZE = "Try a larger budget, or `qassay analyze -a lie`."
 
 
 def lint_reports(
     circuit: Circuit, observable_text: str, budget_seconds: float, cost_is_assumed: bool = False
 ) -> Iterator[pb.LintCircuitResponse]:
-    """Yields one report again and again, fuller each time. The caller may stop at any of them.
+    """Yields the same report after each stage. The caller may stop at any of them.
 
     Without an observable, the rules that need one are left out.
 
     Raises:
-        QassayError: `invalid_observable`, before the first.
+        QassayError: `invalid_observable`, before the first report.
     """
     observable = parse_observable(observable_text, circuit.qubit_count) if observable_text else {}
     parameter_count = len({parameter for _, _, parameter in circuit.parameter_uses()})
@@ -91,8 +91,8 @@ def _find_algebra(lowered: LoweredCircuit, budget_seconds: float) -> LieSummary:
         least = _FEW_PARAMETERS_SHARE
     width = lowered.circuit.active_qubits().bit_count()
     seconds = budget_seconds * min(max(least, _ALGEBRA_SHARE_PER_QUBIT * width), most)
-    if seconds < _GLANCE_SECONDS:
-        return summarize_lie(lowered, max_dimension=_GLANCE_DIMENSION, time_budget_s=seconds)
+    if seconds < _BRIEF_SECONDS:
+        return summarize_lie(lowered, max_dimension=_BRIEF_DIMENSION, time_budget_s=seconds)
     return summarize_lie(lowered, time_budget_s=seconds)
 
 
@@ -131,8 +131,8 @@ def _skip(summary: pb.LintSummary, codes: Iterable[str], reason: str) -> None:
     summary.skipped_reason = reason
 
 
-def _add(report: pb.LintCircuitResponse, findings: Iterable[rules.Finding]) -> bool:
-    """Adds findings in their places, and returns whether there was room for all."""
+def _add(report: pb.LintCircuitResponse, findings: Iterable[rules.CircuitFinding]) -> bool:
+    """Adds findings in sorted order, and returns whether there was room for all."""
     pending = iter(findings)
     report.diagnostics.extend(map(_diagnostic, islice(pending, MOST_FINDINGS_PER_RULE)))
     report.diagnostics.sort(key=lambda found: (found.code, list(found.source_indices)))
@@ -143,7 +143,7 @@ def _add(report: pb.LintCircuitResponse, findings: Iterable[rules.Finding]) -> b
     return left_out is None
 
 
-def _diagnostic(finding: rules.Finding) -> pb.Diagnostic:
+def _diagnostic(finding: rules.CircuitFinding) -> pb.Diagnostic:
     rule = RULES[finding.code]
     citation = rule.citation
     return pb.Diagnostic(

@@ -1,4 +1,4 @@
-"""The circuit rules: when each applies, and what it says."""
+"""The lint rules for circuits, TRN001 to TRN007: when each applies, and what it says."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ _FEWEST_QUBITS = 4
 _LONGEST_QUOTE = 60
 
 
-class Finding(NamedTuple):
+class CircuitFinding(NamedTuple):
     """A rule's message, with the gates that it is about, if any."""
 
     code: str
@@ -24,13 +24,13 @@ class Finding(NamedTuple):
     gates: tuple[Gate, ...] = ()
 
 
-def global_cost(circuit: Circuit, observable: PauliSum) -> Iterator[Finding]:
-    """TRN001. Idle qubits count neither in a term nor in the width."""
+def global_cost(circuit: Circuit, observable: PauliSum) -> Iterator[CircuitFinding]:
+    """Yields TRN001. Idle qubits count neither in a term nor in the width."""
     active = circuit.active_qubits()
     n = active.bit_count()
     weight = max(((pauli.support & active).bit_count() for pauli in observable), default=0)
     if n >= _FEWEST_QUBITS and weight >= max(3, (n + 1) // 2 + 1):
-        yield Finding(
+        yield CircuitFinding(
             "TRN001",
             f"A term of the observable acts on {weight} of the {n} qubits in use. The gradients "
             "of such a term can vanish exponentially with width, even in a shallow circuit. Try a "
@@ -38,8 +38,10 @@ def global_cost(circuit: Circuit, observable: PauliSum) -> Iterator[Finding]:
         )
 
 
-def algebra_size(circuit: Circuit, algebra: LieSummary, parameter_count: int) -> Iterator[Finding]:
-    """TRN002, TRN003 and TRN006, for a complete algebra. TRN002 needs more than an upper bound."""
+def algebra_size(
+    circuit: Circuit, algebra: LieSummary, parameter_count: int
+) -> Iterator[CircuitFinding]:
+    """Yields TRN002, TRN003 and TRN006 for a complete algebra. A bound cannot give TRN002."""
     assert algebra.dimension is not None
     n = circuit.active_qubits().bit_count()
     size = f"dimension {_number(algebra.dimension)}"
@@ -49,21 +51,21 @@ def algebra_size(circuit: Circuit, algebra: LieSummary, parameter_count: int) ->
         size = f"dimension at most {_number(algebra.dimension)}"
     if is_exponential(circuit, algebra):
         if not algebra.upper_bound_reason:
-            yield Finding(
+            yield CircuitFinding(
                 "TRN002",
                 f"The dynamical Lie algebra has {size} on {n} qubits, so expect a barren plateau "
                 "once the circuit is deep. A shallow one may still train. Try few layers with a "
                 "local cost, small initial angles, or gates that keep the problem's symmetries.",
             )
     elif algebra.dimension <= 4 * n**2 and algebra.family not in _FULL_FAMILIES:
-        yield Finding(
+        yield CircuitFinding(
             "TRN003",
             f"The dynamical Lie algebra has {size} on {_counted(n, 'qubit')}. A cost whose "
             "observable lies in so small an algebra can be computed classically. Try a "
             "Lie-algebraic simulation as a baseline before claiming a quantum advantage.",
         )
     if parameter_count >= algebra.dimension:
-        yield Finding(
+        yield CircuitFinding(
             "TRN006",
             f"The circuit has {_counted(parameter_count, 'parameter')} and its dynamical Lie "
             f"algebra has {size}, which caps the directions that they can move the state in. That "
@@ -84,8 +86,8 @@ def is_exponential(circuit: Circuit, algebra: LieSummary) -> bool:
 
 def dead_parameters(
     circuit: Circuit, live: set[int], observable_text: str, cost_is_assumed: bool
-) -> Iterator[Finding]:
-    """TRN004, once for each gate that has a parameter outside `live`."""
+) -> Iterator[CircuitFinding]:
+    """Yields TRN004 for each gate that has a parameter outside `live`."""
     cost = _shortened(observable_text.strip())
     if cost_is_assumed:
         verdict = f"does not move the assumed cost {cost}. {HOW_TO_NAME_THE_COST}"
@@ -96,15 +98,15 @@ def dead_parameters(
         )
     for gate in circuit.gates:
         if dead := _parameters(circuit, gate) - live:
-            yield Finding(
+            yield CircuitFinding(
                 "TRN004",
                 f"{_names(circuit, dead)} in {gate.label} on {_qubits(gate)} {verdict}",
                 (gate,),
             )
 
 
-def redundant_rotations(circuit: Circuit, cost_is_assumed: bool) -> Iterator[Finding]:
-    """TRN005, once for each pair of neighbours."""
+def redundant_rotations(circuit: Circuit, cost_is_assumed: bool) -> Iterator[CircuitFinding]:
+    """Yields TRN005 for each pair of consecutive rotations about one axis."""
     uses = Counter(parameter for _, _, parameter in circuit.parameter_uses())
     latest: dict[int, Gate] = {}
     for gate in circuit.gates:
@@ -118,7 +120,7 @@ def redundant_rotations(circuit: Circuit, cost_is_assumed: bool) -> Iterator[Fin
             shared = any(uses[parameter] > 1 for parameter in first | second)
             keep_both = shared or cost_is_assumed
             advice = "one gate with that sum" if keep_both else "keeping only one of them"
-            yield Finding(
+            yield CircuitFinding(
                 "TRN005",
                 f"{earlier.label} with {_names(circuit, first)} is followed directly by "
                 f"{gate.label} with {_names(circuit, second)} on {_qubits(gate)}, so only the sum "
@@ -127,9 +129,8 @@ def redundant_rotations(circuit: Circuit, cost_is_assumed: bool) -> Iterator[Fin
             )
 
 
-def no_parameters() -> Finding:
-    """TRN007."""
-    return Finding(
+def no_parameters() -> CircuitFinding:
+    return CircuitFinding(
         "TRN007",
         "No gate has a free parameter, so nothing can train. Try symbols or trainable arguments "
         "as angles, and keep the circuit in a variable before binding them. In OpenQASM, use "
@@ -147,11 +148,11 @@ def _names(circuit: Circuit, parameters: Iterable[int]) -> str:
 
 def _qubits(gate: Gate) -> str:
     listed = _shortened(", ".join(map(str, gate.all_qubits)))
-    return f"qubit{'s' * (len(gate.all_qubits) != 1)} {listed}"
+    return f"qubit {listed}" if len(gate.all_qubits) == 1 else f"qubits {listed}"
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _shortened(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qassay_engine.lie import binary, strings
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lie.strings import string_algebra
 from qassay_engine.pauli import Pauli
 from support import lie_oracles as oracle
@@ -150,6 +150,6 @@ def test_stages_and_array_products_change_nothing(monkeypatch):
 def test_the_graph_of_many_dense_strings_is_right():
     letters = np.random.default_rng(1).choice(list("IXYZ"), (600, 203))
     words = ["".join(row) for row in letters]
-    rows = binary.anticommutation_rows([pauli(word) for word in words], 203, Budget())
+    rows = binary.anticommutation_rows([pauli(word) for word in words], 203, TimeBudget())
     for i in (0, 255, 256, 599):
         assert rows[i] == sum(oracle.clash(words[i], word) << j for j, word in enumerate(words))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qassay_engine.lie import budget, modular
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lie.decomposition import decompose
 from qassay_engine.pauli import Pauli
 from support import lie_oracles as oracle
@@ -168,5 +168,5 @@ def test_simple_algebras_are_named_by_their_roots(name):
     actions = [
         np.einsum("iab,jba->ij", 1j * (g @ basis - basis @ g), basis).real for g in generators
     ]
-    found = decompose(np.array(actions), Budget())
+    found = decompose(np.array(actions), TimeBudget())
     assert [str(simple) for simple, _ in found.ideals] == [name]

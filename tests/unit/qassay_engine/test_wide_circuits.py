@@ -13,7 +13,7 @@ from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.engines import paths
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.lie import binary, summarize_lie
-from qassay_engine.lie.budget import Budget
+from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli
@@ -136,7 +136,7 @@ def test_the_anticommutation_graph_agrees_with_comparing_each_pair(monkeypatch):
     monkeypatch.setattr(binary, "_MOST_LETTERS_BY_HAND", 0)
     paulis = list(map(Pauli, vectors(4, 301), vectors(4, 299)))
     expected = [sum(a.anticommutes(b) << k for k, b in enumerate(paulis)) for a in paulis]
-    assert binary.anticommutation_rows(paulis, 301, Budget()) == expected
+    assert binary.anticommutation_rows(paulis, 301, TimeBudget()) == expected
 
 
 @pytest.mark.parametrize("width", [7, 70, 300])
