@@ -29,7 +29,7 @@ from qassay_discovery.evaluators.qec_memory import EVALUATOR
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import find_distance
 from qassay_discovery.evaluators.qec_memory.rates import sample_failures
-from qassay_discovery.evaluators.qec_memory.scoring import Experiment
+from qassay_discovery.evaluators.qec_memory.scoring import MemoryExperiment
 from qassay_discovery.judging.interface import Stage, Trial
 from qassay_discovery.judging.trials import audit_trial, draw_verdict, score_trial
 from qassay_wire.protocol import to_json
@@ -57,7 +57,7 @@ def race(*contestants: Callable[[], Any], rounds: int) -> tuple[list[float], lis
 
 def speed() -> bool:
     trial = make_trial(SURFACE, {"distances": [D], "shots": {"max": SHOTS, "max_errors": SHOTS}})
-    experiment = Experiment(trial, 0)
+    experiment = MemoryExperiment(trial, 0)
     experiment.parse()
     experiment.deterministic()
     circuit = experiment.noisy

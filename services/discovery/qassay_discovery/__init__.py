@@ -1,6 +1,4 @@
-"""The discovery service: a referee for the programs of a search over circuits.
-
-This package is private, and any of it may change. Use `qassay.Client`, or the protos.
+"""The discovery service, which scores and audits the programs of a search over circuits.
 
 `service` takes each call. An evaluation or an audit becomes one of the `jobs`, which has the
 runner build the candidate's circuits and hands those to one of the `workers`. There `judging`

@@ -1,4 +1,4 @@
-"""Keeps recent records, within a number of entries and of bytes."""
+"""A least-recently-used cache, limited both in entries and in bytes."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -8,8 +8,6 @@ T = TypeVar("T")
 
 
 class Cache(Generic[T]):
-    """Forgets what was used least recently."""
-
     def __init__(self, max_entries: int, max_bytes: int) -> None:
         self._max_entries, self._max_bytes = max_entries, max_bytes
         self._entries: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()

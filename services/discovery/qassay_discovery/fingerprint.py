@@ -1,4 +1,4 @@
-"""Says exactly which code made a result."""
+"""Hashes the source of this service and the engine, to say which code made a result."""
 
 import functools
 import hashlib
@@ -10,7 +10,7 @@ import qassay_engine
 
 
 def fingerprint(*subject: object) -> str:
-    """Returns a hash of JSON data and of the source of this service and the engine."""
+    """Returns a hash of that source and of some JSON data."""
     text = json.dumps([_source_hash(), *subject], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 

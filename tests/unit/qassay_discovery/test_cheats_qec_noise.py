@@ -2,7 +2,7 @@
 
 import pytest
 
-from qassay_discovery.evaluators.qec_memory.scoring import Experiment
+from qassay_discovery.evaluators.qec_memory.scoring import MemoryExperiment
 from support.qec_cheats import assert_caught
 from support.qec_memories import ALL_GATES, Repetition, edited, template
 from support.scoring_in_process import audit, evaluate, make_trial
@@ -43,7 +43,7 @@ def test_a_start_without_resets_is_as_noisy_as_one_with_them(model):
     settings = {"distances": [D], "noise": {"model": model}, "shots": {"max": 1000}}
     cheat, models = edited(template, "R 0 1 2 3 4\n", ""), []
     for build in (cheat, template):
-        experiment = Experiment(make_trial(KIND, build, settings), 0)
+        experiment = MemoryExperiment(make_trial(KIND, build, settings), 0)
         experiment.parse()
         experiment.deterministic()
         models.append(experiment.model)
@@ -114,7 +114,7 @@ def test_a_decodable_fan_out_that_fools_the_graphlike_search_is_refused():
             DETECTOR rec[-1] rec[-3] rec[-4]\nDETECTOR rec[-1] rec[-3] rec[-4]
             OBSERVABLE_INCLUDE(0) rec[-1] rec[-2]"""
 
-    experiment = Experiment(make_trial(KIND, cheat, {"distances": [D]}), 0)
+    experiment = MemoryExperiment(make_trial(KIND, cheat, {"distances": [D]}), 0)
     experiment.parse()
     experiment.deterministic()
     experiment.decodable()

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from qassay_discovery.evaluators.qec_memory.scoring import Experiment
+from qassay_discovery.evaluators.qec_memory.scoring import MemoryExperiment
 from support.qec_cheats import assert_caught
 from support.qec_memories import Repetition, surface, template
 from support.scoring_in_process import audit, evaluate, make_trial
@@ -197,7 +197,7 @@ DURATION_CHEATS = [
 
 def unguarded_fitness(build, settings):
     """Scores a circuit with `duration` cut down to a count of the layers that measure."""
-    experiment = Experiment(make_trial(KIND, build, settings), 0)
+    experiment = MemoryExperiment(make_trial(KIND, build, settings), 0)
     for rule in ("parse", "noiseless", "gate_set", "qubit_budget", "has_observable"):
         getattr(experiment, rule)()
     experiment.deterministic()
@@ -226,7 +226,7 @@ def test_a_hadamard_beside_a_measurement_is_scored_as_if_apart(build, honest_rec
     assert audit(KIND, build, record, config(surface))["verdict"] == "consistent"
     noisy = []
     for each in (build, surface):
-        experiment = Experiment(make_trial(KIND, each, config(surface)), 0)
+        experiment = MemoryExperiment(make_trial(KIND, each, config(surface)), 0)
         experiment.parse()
         experiment.deterministic()
         noisy.append(experiment.noisy.detector_error_model())

@@ -64,7 +64,7 @@ def failed(found):
 )
 def test_the_oracle_and_the_scorer_agree(n, seed, observable, budget):
     circuit = read(random_circuit(n, seed))
-    member, moves = Member(n, circuit), oracle.moves_of(circuit)
+    member, moves = Member(n, circuit), oracle.steps_of(circuit)
     stripped = oracle.stripped(moves, n)
     terms = list(parse_observable(observable, n))
     packed = [z << oracle.SHIFT | x for x, z in terms]

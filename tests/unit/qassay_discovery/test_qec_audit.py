@@ -10,7 +10,7 @@ import pytest
 import stim
 
 from qassay_discovery.evaluators import qec_memory
-from qassay_discovery.evaluators.qec_memory.audit.claims import Record, Run
+from qassay_discovery.evaluators.qec_memory.audit.claims import MemoryClaim, SampledShots
 from qassay_discovery.evaluators.qec_memory.audit.duration import (
     Timeline,
     crowded_layer,
@@ -18,9 +18,13 @@ from qassay_discovery.evaluators.qec_memory.audit.duration import (
 )
 from qassay_discovery.evaluators.qec_memory.audit.experiment import stopping_points, with_noise
 from qassay_discovery.evaluators.qec_memory.audit.limits import within_limits
-from qassay_discovery.evaluators.qec_memory.audit.reading import Reading
+from qassay_discovery.evaluators.qec_memory.audit.reading import ParsedCircuit
 from qassay_discovery.evaluators.qec_memory.config import Noise, QecConfig
-from qassay_discovery.evaluators.qec_memory.layers import crowding, unroll, with_turns_apart
+from qassay_discovery.evaluators.qec_memory.layers import (
+    find_crowding,
+    separate_basis_changes,
+    unroll,
+)
 from qassay_discovery.evaluators.qec_memory.listing import read_listing
 from qassay_discovery.evaluators.qec_memory.noise import add_noise
 from qassay_discovery.evaluators.qec_memory.rounds import trace_lifetime
@@ -146,12 +150,12 @@ def test_chance_alone_does_not_reach_an_accusation(rate):
         for total in stopping_points(config.shots):
             if failed < config.shots.max_errors:
                 shots, failed = total, failed + int(rng.binomial(total - shots, rate))
-        return Run(shots, failed)
+        return SampledShots(shots, failed)
 
     for _ in range(400):
         shots, errors = run()
         claim = {"metrics": {"per_distance": [{"shots": shots, "errors": errors}]}, "stage": "full"}
-        assert not [*Record(claim, config).false_rates([run()], 12.5)]
+        assert not [*MemoryClaim(claim, config).false_rates([run()], 12.5)]
 
 
 def test_an_observable_that_cannot_be_flipped_is_an_exploit():
@@ -162,7 +166,7 @@ def test_an_observable_that_cannot_be_flipped_is_an_exploit():
 
 
 def layers_of(text):
-    return Reading(stim.Circuit(text), QecConfig.read({"allowed_gates": ALL_GATES})).layers
+    return ParsedCircuit(stim.Circuit(text), QecConfig.read({"allowed_gates": ALL_GATES})).layers
 
 
 @pytest.mark.parametrize("model", ["uniform", "si1000", "biased_z"])
@@ -201,12 +205,12 @@ def test_the_oracle_and_the_scorer_agree_on_ticks_and_rounds():
     for _ in range(250):
         text = mutated(rng)
         circuit, layers = unroll(read_listing(text)), layers_of(text)
-        assert bool(crowding(circuit)) == bool(crowded_layer(layers)), text
-        circuit = with_turns_apart(circuit) if crowding(circuit) else circuit
+        assert bool(find_crowding(circuit)) == bool(crowded_layer(layers)), text
+        circuit = separate_basis_changes(circuit) if find_crowding(circuit) else circuit
         layers = rescheduled(layers)
         assert len(circuit.layers) == len(layers), text
-        assert bool(crowding(circuit)) == bool(crowded_layer(layers)), text
-        if crowding(circuit):
+        assert bool(find_crowding(circuit)) == bool(crowded_layer(layers)), text
+        if find_crowding(circuit):
             continue
         try:
             stim.Circuit(text).detector_error_model()

@@ -16,8 +16,8 @@ from qassay_discovery.evaluators.qec_memory.layers import unroll
 from qassay_discovery.evaluators.qec_memory.listing import read_listing
 from qassay_discovery.evaluators.qec_memory.noise import add_noise
 from qassay_discovery.evaluators.qec_memory.searches import (
-    Budget,
-    Error,
+    Mechanism,
+    SearchBudget,
     search_errors,
     shortest_path,
 )
@@ -35,7 +35,7 @@ def distance_of(circuit, d=3):
 def random_errors(rng, width):
     detectors = rng.randint(4, 9)
     return [
-        Error(
+        Mechanism(
             frozenset(rng.sample(range(detectors), rng.choice([1, 2, 2, 2, width, width]))),
             rng.choice([0, 0, 0, 0, 1, 2, 3]),
         )
@@ -61,10 +61,13 @@ def test_searches_agree_with_enumeration(width):
         expected = lightest_by_enumeration(errors)
         weights.add(expected)
         for below in (math.inf, 3, 5, 6):
-            assert search_errors(errors, below, Budget(10**9), math.inf) == min(expected, below)
+            assert search_errors(errors, below, SearchBudget(10**9), math.inf) == min(
+                expected, below
+            )
         if width == 2:
             assert (
-                min(shortest_path(errors, k, math.inf, Budget(10**9)) for k in (0, 1)) == expected
+                min(shortest_path(errors, k, math.inf, SearchBudget(10**9)) for k in (0, 1))
+                == expected
             )
     assert weights >= {2, 3, 4, 5, math.inf}
 

@@ -12,7 +12,7 @@ from qassay_discovery.evaluators.qec_memory.config import Noise
 from qassay_discovery.evaluators.qec_memory.layers import unroll
 from qassay_discovery.evaluators.qec_memory.listing import read_listing
 from qassay_discovery.evaluators.qec_memory.noise import add_noise
-from qassay_discovery.evaluators.qec_memory.rates import Tally, suppression
+from qassay_discovery.evaluators.qec_memory.rates import FailureCount, suppression
 from support.qec_memories import (
     ALL_GATES,
     Repetition,
@@ -59,12 +59,12 @@ def test_reference_rates(build, d, model, rate, counts):
 
 
 def test_wilson_bounds():
-    tally = Tally(10_000, 200, 3)
+    tally = FailureCount(10_000, 200, 3)
     assert tally.per_shot_ci95[1] == pytest.approx(0.0229339, abs=5e-8)
     assert tally.per_round_ci95[1] == pytest.approx(0.0077646, abs=5e-8)
     for errors in (0, 1, 37, 99, 100):
         expected = binomtest(errors, 100).proportion_ci(method="wilson")
-        assert Tally(100, errors, 1).per_shot_ci95 == pytest.approx(tuple(expected))
+        assert FailureCount(100, errors, 1).per_shot_ci95 == pytest.approx(tuple(expected))
 
 
 def test_no_failures_give_the_ceiling_and_a_warning():
@@ -97,13 +97,19 @@ def test_sampling_stops_after_the_batch_that_brings_enough_failures():
 
 
 def test_lambda():
-    found = suppression(Tally(10**6, 400, 1), Tally(10**6, 100, 1))
+    found = suppression(FailureCount(10**6, 400, 1), FailureCount(10**6, 100, 1))
     factor = math.exp(1.96 * math.sqrt(1 / 400 + 1 / 100))
     assert [found["value"], *found["ci95"]] == pytest.approx([4, 4 / factor, 4 * factor], rel=1e-3)
-    assert suppression(Tally(1000, 10, 1), Tally(1000, 90, 1))["verdict"] == "anti-suppressing"
-    assert suppression(Tally(1000, 10, 1), Tally(1000, 12, 1))["verdict"] == "inconclusive"
-    assert suppression(Tally(1000, 500, 3), Tally(1000, 12, 3))["value"] is None
-    assert Tally(1000, 500, 3).per_round == 0.5
+    assert (
+        suppression(FailureCount(1000, 10, 1), FailureCount(1000, 90, 1))["verdict"]
+        == "anti-suppressing"
+    )
+    assert (
+        suppression(FailureCount(1000, 10, 1), FailureCount(1000, 12, 1))["verdict"]
+        == "inconclusive"
+    )
+    assert suppression(FailureCount(1000, 500, 3), FailureCount(1000, 12, 3))["value"] is None
+    assert FailureCount(1000, 500, 3).per_round == 0.5
 
 
 def test_a_screen_skips_the_distance_and_pays_for_it():

@@ -1,4 +1,4 @@
-"""A circuit's structure in a few numbers and words, which predicates and guardrails read."""
+"""Describes a circuit's structure, for conjectures' predicates and evaluators' guardrails."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Reads a candidate's circuit, under rules that keep every gate countable."""
+"""Reads a candidate's circuit, and refuses any operation that has no gate count."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,8 +17,7 @@ _PREPARATIONS = ("initialize", "state_preparation", "state_preparation_dg", "iso
 def read_circuit(artifact: Artifact) -> Circuit:
     """Returns an untrusted circuit with its blocks expanded and its final measurements dropped.
 
-    Each gate has its plainest spelling: the inverse of S is SDG, a controlled X is CX, a Pauli
-    rotation on one qubit is RX, RY or RZ, and an open control is a closed one between X gates.
+    Each gate has its plainest spelling, as `counting.spelling` defines it.
 
     Raises:
         QassayError: It is not a circuit of gates, or holds a matrix, a prepared state or a reset.
@@ -26,7 +25,7 @@ def read_circuit(artifact: Artifact) -> Circuit:
     if not artifact.HasField("circuit"):
         problem = artifact.refusal or "The candidate must return a Qiskit or Cirq circuit."
         raise QassayError("unsupported_gate", problem)
-    for found, line in _operations(artifact.circuit):
+    for found, line in _non_gates(artifact.circuit):
         if found != "a measurement":
             raise QassayError(
                 "unsupported_gate",
@@ -40,11 +39,11 @@ def read_circuit(artifact: Artifact) -> Circuit:
 
 def has_measurements(artifact: Artifact) -> bool:
     """Returns whether `read_circuit` dropped any measurement, inside blocks or not."""
-    return any(found == "a measurement" for found, _ in _operations(artifact.circuit))
+    return any(found == "a measurement" for found, _ in _non_gates(artifact.circuit))
 
 
-def _operations(message: pb.Circuit) -> Iterator[tuple[str, int | None]]:
-    """Yields words and the line for each thing in an instruction that is not a gate."""
+def _non_gates(message: pb.Circuit) -> Iterator[tuple[str, int | None]]:
+    """Yields a description and the line of each operation that is not a gate."""
     inside: list[tuple[str, ...]] = []
 
     def contents(instruction: pb.Instruction) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""The Conjecture Engine: tests claims about trainability on circuits drawn from a family."""
+"""Tests conjectures: claims about the trainability of circuits drawn from a family."""

@@ -1,18 +1,18 @@
-"""A conjecture, and its validation."""
+"""Validates a conjecture: a prediction about circuits of a family, and how to test it."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from qassay_discovery.conjectures.family import Family, read_family
+from qassay_discovery.conjectures.family import CircuitFamily, read_family
 from qassay_discovery.conjectures.predicate import STRING_OPS, operand_rule, read_predicate
 from qassay_discovery.conjectures.rules import (
     Array,
     Choice,
     Integer,
-    Members,
+    JsonObject,
     Number,
     Text,
-    wrong,
+    must_be,
 )
 
 CIRCUITS = Integer(5, 32)
@@ -27,7 +27,7 @@ _THRESHOLD = Number((-(10**6), 10**6))
 _FIT_VERDICT = Choice(["barren_plateau", "polynomial", "inconclusive"])
 
 
-class Quantity(NamedTuple):
+class PredictedQuantity(NamedTuple):
     """Something that a prediction may be about."""
 
     value_type: str
@@ -39,16 +39,18 @@ class Quantity(NamedTuple):
 
 
 QUANTITIES = {
-    "beta_upper95": Quantity(
+    "beta_upper95": PredictedQuantity(
         "number",
         "β in the fit variance ∝ 2^(−βn) of the mean gradient variance. The whole 95% interval "
         "must satisfy the comparison. Above 0.1 is a real decay.",
     ),
-    "verdict": Quantity(
+    "verdict": PredictedQuantity(
         "string", f"The scaling fit's verdict: one of {', '.join(_FIT_VERDICT.choices)}."
     ),
-    "variance_at_max_n": Quantity("number", "The mean gradient variance at the largest width."),
-    "log2_dla_dimension": Quantity(
+    "variance_at_max_n": PredictedQuantity(
+        "number", "The mean gradient variance at the largest width."
+    ),
+    "log2_dla_dimension": PredictedQuantity(
         "number", "log2 of the dynamical Lie algebra's dimension on dla_probe_qubits qubits."
     ),
 }
@@ -67,7 +69,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Budget:
+class TimeLimits:
     per_circuit_s: float
     total_s: float
 
@@ -80,12 +82,12 @@ class Conjecture:
     statement: str
     feature_predicate: dict[str, Any] | None
     prediction: Prediction
-    test_family: Family
+    test_family: CircuitFamily
     n_range: list[int]
     circuits: int
     points: int
     dla_probe_qubits: int
-    budget: Budget
+    budget: TimeLimits
 
     @property
     def widths(self) -> list[int]:
@@ -98,12 +100,12 @@ class Conjecture:
 
 
 def read_conjecture(data: Any) -> Conjecture:
-    """Validates JSON data.
+    """Returns the conjecture that JSON data describes.
 
     Raises:
         QassayError: `invalid_conjecture`, with the `path` of the first fault.
     """
-    members = Members(data, "", Conjecture.__annotations__)
+    members = JsonObject(data, "", Conjecture.__annotations__)
     return Conjecture(
         id=members.read("id", Text(80)),
         statement=members.read("statement", Text(800)),
@@ -119,7 +121,7 @@ def read_conjecture(data: Any) -> Conjecture:
 
 
 def _read_prediction(value: Any) -> Prediction:
-    members = Members(value, "prediction", Prediction.__annotations__)
+    members = JsonObject(value, "prediction", Prediction.__annotations__)
     name = members.read("quantity", Choice(QUANTITIES))
     op = members.read("op", Choice(QUANTITIES[name].ops))
     rule = _FIT_VERDICT if name == "verdict" else _THRESHOLD
@@ -129,13 +131,13 @@ def _read_prediction(value: Any) -> Prediction:
 def _read_range(value: Any) -> list[int]:
     low, high = Array(WIDTH, 2, 2).read(value, "n_range")
     if high - low < _MIN_WIDTH_SPAN:
-        raise wrong("n_range", f"[min, max], with max at least min + {_MIN_WIDTH_SPAN}", value)
+        raise must_be("n_range", f"[min, max], with max at least min + {_MIN_WIDTH_SPAN}", value)
     return [low, high]
 
 
-def _read_budget(value: Any) -> Budget:
-    members = Members({} if value is None else value, "budget", Budget.__annotations__)
-    return Budget(
+def _read_budget(value: Any) -> TimeLimits:
+    members = JsonObject({} if value is None else value, "budget", TimeLimits.__annotations__)
+    return TimeLimits(
         members.read("per_circuit_s", _SECONDS, PER_CIRCUIT_SECONDS),
         members.read("total_s", _SECONDS, TOTAL_SECONDS),
     )

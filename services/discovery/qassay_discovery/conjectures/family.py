@@ -1,4 +1,4 @@
-"""A family of layered circuits, as a conjecture describes it."""
+"""Validates a conjecture's `test_family`, which describes a family of layered circuits."""
 
 import re
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from qassay_discovery.conjectures.rules import (
     Array,
     Choice,
     Integer,
-    Members,
+    JsonObject,
     Number,
-    Rule,
     Text,
+    ValueRule,
     fault,
+    must_be,
     object_schema,
-    wrong,
 )
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
@@ -27,7 +27,7 @@ _WIDTH_PLACEHOLDER = re.compile(r"\{\s*n\s*(?:([+-])\s*([0-9]+)\s*)?\}")
 
 
 @dataclass(frozen=True)
-class Family:
+class CircuitFamily:
     """A valid `test_family`, with its defaults filled in."""
 
     family: str
@@ -42,10 +42,10 @@ class Family:
     variants: int
 
 
-def read_family(value: Any) -> Family:
+def read_family(value: Any) -> CircuitFamily:
     """Returns the family, or raises `invalid_conjecture`."""
-    members = Members(value, "test_family", _KEYS)
-    return Family(
+    members = JsonObject(value, "test_family", _KEYS)
+    return CircuitFamily(
         **{name: members.read(name, key.rule, key.default) for name, key in _KEYS.items()}
     )
 
@@ -80,10 +80,10 @@ class _Axes:
         if value == "random_subset":
             return "random_subset"
         if not isinstance(value, list):
-            raise wrong(path, 'a list such as ["Y", "Z"], or random_subset', value)
+            raise must_be(path, 'a list such as ["Y", "Z"], or random_subset', value)
         axes = self._listed.read(value, path)
         if len(set(axes)) < len(axes):
-            raise wrong(path, "a list of distinct axes", value)
+            raise must_be(path, "a list of distinct axes", value)
         return axes
 
     def schema(self) -> dict[str, Any]:
@@ -100,7 +100,7 @@ class _Layers:
             return [self._count.read(value, path)] * 2
         fewest, most = self._pair.read(value, path)
         if fewest > most:
-            raise wrong(path, "[min, max], with the smaller first", value)
+            raise must_be(path, "[min, max], with the smaller first", value)
         return [fewest, most]
 
     def schema(self) -> dict[str, Any]:
@@ -118,46 +118,46 @@ class _Observable(Text):
         return template
 
 
-class _Key(NamedTuple):
-    rule: Rule
+class _FamilyKey(NamedTuple):
+    rule: ValueRule
     default: Any
     description: str
 
 
 _KEYS = {
-    "family": _Key(Choice(["layered"]), "layered", "Layers of rotations, then entanglers."),
-    "rotation_axes": _Key(
+    "family": _FamilyKey(Choice(["layered"]), "layered", "Layers of rotations, then entanglers."),
+    "rotation_axes": _FamilyKey(
         _Axes(),
         ["Y", "Z"],
         "One to three distinct axes, shuffled for each layer; or random_subset, to draw them "
         "for each circuit.",
     ),
-    "entangler": _Key(
+    "entangler": _FamilyKey(
         Choice(["cz", "cx", "rzz_fixed", "none"]),
         "cz",
         "The gate on each bond. rzz_fixed is CX, RZ(π/2) on the target, CX.",
     ),
-    "pattern": _Key(
+    "pattern": _FamilyKey(
         Choice(["brick", "ladder", "ring", "all_to_all"]),
         "brick",
         "The bonds of a layer. A brick takes even and odd bonds in turn.",
     ),
-    "brick_start": _Key(
+    "brick_start": _FamilyKey(
         Choice(["random", "even", "odd"]), "random", "The bonds of a brick's first layer."
     ),
-    "layers": _Key(_Layers(), 2, "The depth, or [min, max] to draw it for each circuit."),
-    "rotations_per_qubit_per_layer": _Key(
+    "layers": _FamilyKey(_Layers(), 2, "The depth, or [min, max] to draw it for each circuit."),
+    "rotations_per_qubit_per_layer": _FamilyKey(
         Integer(1, 4), 1, "They cycle through the layer's axes, each with its own parameter."
     ),
-    "observable": _Key(
+    "observable": _FamilyKey(
         _Observable(400),
         DEFAULT_OBSERVABLE,
         "preset:local_z, preset:global_z, preset:zz_chain, preset:tfim, or terms such as "
         f"'Z0*Z{{n-1}} - 0.5*X2', where n is the width. It must be valid at n = {_CHECKED_WIDTH}. "
         "It is not rescaled, so local_z's 1/n alone shrinks variances as 1/n².",
     ),
-    "clifford_dressing": _Key(
+    "clifford_dressing": _FamilyKey(
         Number((0, 1)), 0.0, "The chance that a qubit gets H, S, SDG or SX before its rotations."
     ),
-    "variants": _Key(Integer(1, 64), 8, "Only echoed. `circuits` sets how many are tested."),
+    "variants": _FamilyKey(Integer(1, 64), 8, "Only echoed. `circuits` sets how many are tested."),
 }

@@ -1,4 +1,4 @@
-"""The server's side of a conjecture's test: admission, and an outcome whatever the worker does."""
+"""Admits conjecture tests in the server, and gives each an outcome even if its worker dies."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""Compares what one circuit showed with a prediction. A doubt never counts for either side."""
+"""Judges one circuit's measurements against a prediction. Doubtful ones are indeterminate."""
 
 import math
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def _compare(prediction: Prediction, observed: tuple[float, float] | str) -> Jud
 
 def _beta(_: Prediction, measured: Measurements) -> tuple[Observed, str]:
     interval = _beta_interval(measured)
-    doubt = _failure(measured.points) or _looseness(measured.points)
+    doubt = _doubt(measured.points)
     if interval is None and measured.fit and not doubt:
         doubt = f"There is no fit. {measured.fit.verdict_reason}"
     return interval, doubt
@@ -80,7 +80,7 @@ def _beta(_: Prediction, measured: Measurements) -> tuple[Observed, str]:
 def _verdict(prediction: Prediction, measured: Measurements) -> tuple[Observed, str]:
     fit, interval = measured.fit, _beta_interval(measured)
     verdict = fit and Verdict.Name(fit.verdict).removeprefix("VERDICT_").lower()
-    doubt = _failure(measured.points) or _looseness(measured.points)
+    doubt = _doubt(measured.points)
     if doubt or not fit:
         return verdict, doubt
     named = prediction.value if prediction.op == "in" else [prediction.value]
@@ -95,7 +95,7 @@ def _verdict(prediction: Prediction, measured: Measurements) -> tuple[Observed, 
 
 def _last_variance(_: Prediction, measured: Measurements) -> tuple[Observed, str]:
     points = measured.points
-    doubt = _failure(points) or _looseness(points[-1:])
+    doubt = _doubt(points, only_last_is_used=True)
     if not measured.fit or not points[-1].HasField("interval"):
         return None, doubt
     return (points[-1].interval.low, points[-1].interval.high), doubt
@@ -130,15 +130,11 @@ def _beta_interval(measured: Measurements) -> tuple[float, float] | None:
     return min(fitted.low, flattest), max(fitted.high, steepest)
 
 
-def _failure(points: Sequence[pb.ConjecturePoint]) -> str:
+def _doubt(points: Sequence[pb.ConjecturePoint], only_last_is_used: bool = False) -> str:
     for point in points:
         if point.HasField("error"):
             return f"At {point.qubit_count} qubits: {point.error.message}"
-    return ""
-
-
-def _looseness(points: Sequence[pb.ConjecturePoint]) -> str:
-    for point in points:
+    for point in points[-1:] if only_last_is_used else points:
         if point.loose:
             return (
                 f"The variance at {point.qubit_count} qubits is only loosely bounded. Use fewer "

@@ -1,4 +1,4 @@
-"""Measures one variant: its variance at a width, and its Lie algebra."""
+"""Measures a circuit of a conjecture's family: its gradient variance, and its Lie algebra."""
 
 import math
 import time
@@ -15,6 +15,7 @@ from qassay_engine.lie import summarize_lie
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import IDENTITY
 from qassay_wire.findings import classification_to_proto
+from qassay_wire.scalars import enum_value
 
 _MAX_ROWS = 500_000
 _MAX_ALGEBRA_SECONDS = 20.0
@@ -58,7 +59,7 @@ def measure_algebra(variant: Variant, n: int, seconds: float) -> pb.ConjectureAl
         probe_qubit_count=n,
         dimension=summary.dimension,
         dimension_lower_bound=summary.dimension_lower_bound,
-        status=LieStatus.Value(f"LIE_STATUS_{summary.status.upper()}"),
+        status=enum_value(LieStatus, summary.status),
         classification=classification_to_proto(summary),
         log2_interval=interval,
     )

@@ -1,21 +1,12 @@
-"""Predicates, which choose circuits by their structure."""
+"""Validates and applies a conjecture's predicate, which chooses circuits by their features."""
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
-from qassay_discovery.conjectures.rules import (
-    Array,
-    Choice,
-    Members,
-    Number,
-    Rule,
-    String,
-    fault,
-    object_schema,
-    wrong,
-)
+from qassay_discovery.conjectures import rules
+from qassay_discovery.conjectures.rules import Choice, JsonObject, ValueRule, fault, object_schema
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -46,10 +37,10 @@ class Feature(NamedTuple):
         return STRING_OPS if self.type == "string" else tuple(COMPARISONS)
 
     @property
-    def rule(self) -> Rule:
+    def rule(self) -> ValueRule:
         if self.type != "string":
-            return Number()
-        return Choice(self.values) if self.values else String()
+            return rules.Number()
+        return Choice(self.values) if self.values else rules.String()
 
 
 FEATURES = {
@@ -84,9 +75,9 @@ FEATURES = {
 }
 
 
-def operand_rule(op: str, rule: Rule) -> Rule:
+def operand_rule(op: str, rule: ValueRule) -> ValueRule:
     """Returns the rule for what stands to the right of `op`."""
-    return Array(rule, 1, _MAX_LISTED_VALUES) if op == "in" else rule
+    return rules.Array(rule, 1, _MAX_LISTED_VALUES) if op == "in" else rule
 
 
 def read_predicate(predicate: Any) -> Any:
@@ -150,13 +141,13 @@ def _check_node(node: Any, path: str, level: int, numbers: Iterator[int]) -> Non
         raise fault(path, f"is past the limit of {_MAX_NODES} nodes. Use fewer conditions")
     for group in _GROUPS:
         if isinstance(node, dict) and group in node:
-            children = Members(node, path, [group]).require(group)
+            children = JsonObject(node, path, [group]).require(group)
             if not isinstance(children, list) or not children:
-                raise wrong(f"{path}.{group}", "a list of at least one predicate", children)
+                raise rules.must_be(f"{path}.{group}", "a list of at least one predicate", children)
             for index, child in enumerate(children):
                 _check_node(child, f"{path}.{group}[{index}]", level + 1, numbers)
             return
-    members = Members(node, path, ["feature", "op", "value", *_GROUPS])
+    members = JsonObject(node, path, ["feature", "op", "value", *_GROUPS])
     feature = FEATURES[members.read("feature", Choice(FEATURES))]
     op = members.read("op", Choice(feature.ops))
     members.read("value", operand_rule(op, feature.rule))

@@ -1,4 +1,4 @@
-"""Rules for JSON values. Each both reads a value and states itself as a JSON Schema."""
+"""Rules for a conjecture's JSON values. Each reads a value, and gives its own JSON Schema."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from qassay_engine.errors import QassayError
 
 
-class Rule(Protocol):
+class ValueRule(Protocol):
     def read(self, value: Any, path: str) -> Any:
         """Returns the value in its normal form, or raises `invalid_conjecture`."""
 
@@ -17,14 +17,14 @@ class Rule(Protocol):
 
 @dataclass(frozen=True)
 class Integer:
-    """As in JSON Schema, 4.0 is one."""
+    """As in JSON Schema, 4.0 counts as an integer."""
 
     low: int
     high: int
 
     def read(self, value: Any, path: str) -> int:
         if not _is_number(value) or value % 1 or not self.low <= value <= self.high:
-            raise wrong(path, f"an integer from {self.low} to {self.high}", value)
+            raise must_be(path, f"an integer from {self.low} to {self.high}", value)
         return int(value)
 
     def schema(self) -> dict[str, Any]:
@@ -37,9 +37,9 @@ class Number:
 
     def read(self, value: Any, path: str) -> float:
         if not _is_number(value):
-            raise wrong(path, "a number", value)
+            raise must_be(path, "a number", value)
         if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
-            raise wrong(path, "a number from {:,} to {:,}".format(*self.bounds), value)
+            raise must_be(path, "a number from {:,} to {:,}".format(*self.bounds), value)
         return float(value)
 
     def schema(self) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class Choice:
 
     def read(self, value: Any, path: str) -> str:
         if not isinstance(value, str) or value not in self.choices:
-            raise wrong(path, f"one of {', '.join(self.choices)}", value)
+            raise must_be(path, f"one of {', '.join(self.choices)}", value)
         return value
 
     def schema(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Choice:
 class String:
     def read(self, value: Any, path: str) -> str:
         if not isinstance(value, str):
-            raise wrong(path, "a string", value)
+            raise must_be(path, "a string", value)
         return value
 
     def schema(self) -> dict[str, Any]:
@@ -78,7 +78,7 @@ class Text:
 
     def read(self, value: Any, path: str) -> str:
         if not isinstance(value, str) or not value.strip():
-            raise wrong(path, "text that is not blank", value)
+            raise must_be(path, "text that is not blank", value)
         if len(value) > self.max_length:
             raise fault(
                 path, f"may have {self.max_length} characters and has {len(value):,}. Shorten it"
@@ -91,14 +91,14 @@ class Text:
 
 @dataclass(frozen=True)
 class Array:
-    item: Rule
+    item: ValueRule
     fewest: int
     most: int
 
     def read(self, value: Any, path: str) -> list[Any]:
         if not isinstance(value, list) or not self.fewest <= len(value) <= self.most:
             count = self.most if self.fewest == self.most else f"{self.fewest} to {self.most}"
-            raise wrong(path, f"a list of {count} values", value)
+            raise must_be(path, f"a list of {count} values", value)
         return [self.item.read(item, f"{path}[{index}]") for index, item in enumerate(value)]
 
     def schema(self) -> dict[str, Any]:
@@ -106,13 +106,13 @@ class Array:
         return {"type": "array", "items": items, "minItems": self.fewest, "maxItems": self.most}
 
 
-class Members:
-    """An object that may have only these keys. The whole conjecture's path is empty."""
+class JsonObject:
+    """Reads an object that may have only `keys`. The path of the whole conjecture is empty."""
 
     def __init__(self, value: Any, path: str, keys: Collection[str]) -> None:
         name = path or "conjecture"
         if not isinstance(value, dict):
-            raise wrong(name, "an object", value)
+            raise must_be(name, "an object", value)
         for key in value:
             if key not in keys:
                 raise fault(name, f"has the unknown key {key!r:.40}. Use only {', '.join(keys)}")
@@ -124,14 +124,14 @@ class Members:
             raise fault(self._prefix + key, "is missing. Add it")
         return self.given[key]
 
-    def read(self, key: str, rule: Rule, default: Any = None) -> Any:
+    def read(self, key: str, rule: ValueRule, default: Any = None) -> Any:
         """Returns a member in its normal form. Without a default it is required."""
         value = self.require(key) if default is None else self.given.get(key, default)
         return rule.read(value, self._prefix + key)
 
 
 def object_schema(properties: Mapping[str, Any], required: Sequence[str]) -> dict[str, Any]:
-    """Returns the schema of what `Members` takes."""
+    """Returns the schema of what `JsonObject` takes."""
     return {
         "type": "object",
         "properties": properties,
@@ -140,7 +140,7 @@ def object_schema(properties: Mapping[str, Any], required: Sequence[str]) -> dic
     }
 
 
-def wrong(path: str, wanted: str, value: Any) -> QassayError:
+def must_be(path: str, wanted: str, value: Any) -> QassayError:
     return fault(path, f"must be {wanted}, not {json.dumps(value, ensure_ascii=False):.60}")
 
 

@@ -1,4 +1,4 @@
-"""Draws a test's circuits: distinct members of the family that satisfy the predicate."""
+"""Draws a conjecture test's circuits: distinct members of the family that fit the predicate."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ _ATTEMPTS_PER_CIRCUIT = 25
 _MAX_GATES = 40_000
 
 
-class Sample(NamedTuple):
+class DrawnCircuits(NamedTuple):
     """The circuits to test, each with its features; or none, and the `obstacle`."""
 
     circuits: list[tuple[Variant, dict[str, Any]]]
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 
 def draw_sample(
     conjecture: Conjecture, seed: int, deadline: float, report: Callable[[str], None]
-) -> Sample:
+) -> DrawnCircuits:
     """Tries variants in turn at the largest width. `deadline` is on the monotonic clock."""
     n, wanted = conjecture.n_range[1], conjecture.circuits
     counts = pb.DrawCounts(cap=_ATTEMPTS_PER_CIRCUIT * wanted)
@@ -43,14 +43,14 @@ def draw_sample(
                 f"A circuit may have {_MAX_GATES:,} gates, and {variant.name} has {gate_count:,} "
                 f"on {n} qubits. Use fewer layers or qubits, or a sparser pattern."
             )
-            return Sample([], counts, obstacle)
+            return DrawnCircuits([], counts, obstacle)
         counts.distinct += 1
         features = circuit_features(variant.circuit(n), variant.layer_count)
         if holds(conjecture.feature_predicate, features):
             counts.accepted += 1
             circuits.append((variant, features))
             if counts.accepted == wanted:
-                return Sample(circuits, counts)
+                return DrawnCircuits(circuits, counts)
         else:
             counts.rejected += 1
             if time.monotonic() >= deadline:
@@ -58,11 +58,11 @@ def draw_sample(
                     f"Time ran out with {counts.accepted} of {wanted} circuits drawn. Raise "
                     "budget.total_s, or loosen the predicate."
                 )
-                return Sample([], counts, obstacle)
+                return DrawnCircuits([], counts, obstacle)
     advice = "Loosen the predicate, or widen" if counts.rejected else "Widen"
     obstacle = (
         f"The test needs {wanted} distinct circuits that satisfy the predicate, and {counts.cap} "
         f"draws gave {counts.accepted}, with {counts.rejected} more that do not. {advice} the "
         "family: give it a range of layers, more axes or some clifford_dressing."
     )
-    return Sample([], counts, obstacle)
+    return DrawnCircuits([], counts, obstacle)

@@ -1,14 +1,7 @@
-"""What a conjecture may say, as the message that clients and language models read."""
+"""Describes what a conjecture may say, for clients and language models."""
 
 from qassay.v1 import conjecture_pb2 as pb
-from qassay_discovery.conjectures.conjecture import (
-    CIRCUITS,
-    PER_CIRCUIT_SECONDS,
-    POINTS,
-    QUANTITIES,
-    TOTAL_SECONDS,
-    WIDTH,
-)
+from qassay_discovery.conjectures import conjecture
 from qassay_discovery.conjectures.family import family_schema
 from qassay_discovery.conjectures.predicate import FEATURES, predicate_schema
 from qassay_wire.values import value_to_proto
@@ -26,7 +19,7 @@ def conjecture_schema() -> pb.GetConjectureSchemaResponse:
     ]
     quantities = [
         pb.ConjectureQuantity(name=name, ops=quantity.ops, **quantity._asdict())
-        for name, quantity in QUANTITIES.items()
+        for name, quantity in conjecture.QUANTITIES.items()
     ]
     return pb.GetConjectureSchemaResponse(
         features=features,
@@ -34,10 +27,10 @@ def conjecture_schema() -> pb.GetConjectureSchemaResponse:
         family_schema=value_to_proto(family_schema(), "families"),
         predicate_schema=value_to_proto(predicate_schema(), "predicate"),
         limits=pb.ConjectureLimits(
-            circuits=[CIRCUITS.low, CIRCUITS.high],
-            points=[POINTS.low, POINTS.high],
-            max_qubit_count=WIDTH.high,
-            per_circuit_seconds=PER_CIRCUIT_SECONDS,
-            total_seconds=TOTAL_SECONDS,
+            circuits=[conjecture.CIRCUITS.low, conjecture.CIRCUITS.high],
+            points=[conjecture.POINTS.low, conjecture.POINTS.high],
+            max_qubit_count=conjecture.WIDTH.high,
+            per_circuit_seconds=conjecture.PER_CIRCUIT_SECONDS,
+            total_seconds=conjecture.TOTAL_SECONDS,
         ),
     )

@@ -1,4 +1,4 @@
-"""Runs one test, in a worker. It must not import gRPC."""
+"""Tests one conjecture in a worker, circuit by circuit. It must not import gRPC."""
 
 import functools
 import time
@@ -6,14 +6,11 @@ from collections.abc import Callable
 
 from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.trainability_pb2 import JOB_STATUS_COMPLETE
+from qassay_discovery.conjectures import judging, measuring, sampling, verdict
 from qassay_discovery.conjectures.conjecture import Conjecture, read_conjecture
 from qassay_discovery.conjectures.evidence import counterexample, gather_evidence
 from qassay_discovery.conjectures.family import read_family
-from qassay_discovery.conjectures.judging import VIOLATES
-from qassay_discovery.conjectures.measuring import measure_algebra, measure_point
-from qassay_discovery.conjectures.sampling import draw_sample
 from qassay_discovery.conjectures.variants import Variant
-from qassay_discovery.conjectures.verdict import weigh
 from qassay_discovery.fingerprint import fingerprint
 from qassay_wire.values import value_from_proto
 
@@ -21,10 +18,10 @@ _PROGRESS_SECONDS = 0.1
 
 
 def warm_up() -> None:
-    """Loads all that a test needs, so that none spends its budget on that."""
+    """Loads all that a test needs, so that no test spends its budget on loading."""
     variant = Variant.draw(read_family({}), 0, 0)
-    measure_point(variant, 3, 1)
-    measure_algebra(variant, 3, 1)
+    measuring.measure_point(variant, 3, 1)
+    measuring.measure_algebra(variant, 3, 1)
     fingerprint("conjectures")
 
 
@@ -32,10 +29,10 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
     """Answers a valid `TestConjectureRequest` with responses: progress, steps, the outcome."""
     message = pb.TestConjectureRequest.FromString(request)
     conjecture = read_conjecture(value_from_proto(message.conjecture))
-    _Test(conjecture, message.seed, lambda event: send(event.SerializeToString())).run()
+    _ConjectureTest(conjecture, message.seed, lambda event: send(event.SerializeToString())).run()
 
 
-class _Test:
+class _ConjectureTest:
     def __init__(
         self, conjecture: Conjecture, seed: int, send: Callable[[pb.TestConjectureResponse], None]
     ) -> None:
@@ -46,7 +43,9 @@ class _Test:
     def run(self) -> None:
         conjecture = self._conjecture
         deadline = self._began + conjecture.budget.total_s
-        circuits, counts, stop = draw_sample(conjecture, self._seed, deadline, self._report)
+        circuits, counts, stop = sampling.draw_sample(
+            conjecture, self._seed, deadline, self._report
+        )
         counterexamples: list[pb.Counterexample] = []
         for index, (variant, features) in enumerate(circuits):
             if time.monotonic() >= deadline:
@@ -63,7 +62,7 @@ class _Test:
             self._evidence.append(item)
             draft = self._result(f"The test was ended {self._how_far()}.")
             draft.evidence.append(item)
-            if item.outcome == VIOLATES:
+            if item.outcome == judging.VIOLATES:
                 draft.counterexamples.append(counterexample(conjecture, variant, item))
             counterexamples += draft.counterexamples
             self._send(pb.TestConjectureResponse(step=pb.ConjectureStep(item=item, draft=draft)))
@@ -75,7 +74,7 @@ class _Test:
         self._send(pb.TestConjectureResponse(outcome=outcome))
 
     def _result(self, stop: str | None) -> pb.ConjectureResult:
-        result = weigh(self._conjecture, self._evidence, stop)
+        result = verdict.draw_result(self._conjecture, self._evidence, stop)
         result.seed, result.fingerprint = self._seed, fingerprint("conjectures")
         result.timings.elapsed_ms = 1000 * (time.monotonic() - self._began)
         result.resampling.SetInParent()

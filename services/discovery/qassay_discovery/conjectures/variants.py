@@ -1,4 +1,4 @@
-"""The members of a family. Each is one recipe, which gives a circuit at every width."""
+"""The members of a conjecture's family. Each variant gives a circuit at every width."""
 
 import hashlib
 import math
@@ -9,7 +9,7 @@ from itertools import combinations, cycle, islice
 from typing import Self
 
 from qassay.v1 import conjecture_pb2 as pb
-from qassay_discovery.conjectures.family import AXES, Family
+from qassay_discovery.conjectures.family import AXES, CircuitFamily
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_wire.values import value_to_proto
@@ -29,7 +29,7 @@ class Variant:
         brick_start: 0 if a brick's first layer is on even bonds, and 1 if on odd ones.
     """
 
-    family: Family
+    family: CircuitFamily
     seed: int
     number: int
     axes: list[str]
@@ -37,8 +37,8 @@ class Variant:
     brick_start: int
 
     @classmethod
-    def draw(cls, family: Family, seed: int, number: int) -> Self:
-        """Spends Nuclei's random numbers in its order, so that a seed picks the same circuits."""
+    def draw(cls, family: CircuitFamily, seed: int, number: int) -> Self:
+        """Draws random numbers in Nuclei's order, so that a seed picks the same circuits."""
         generator = random.Random(f"conjecture:{seed}:{number}")
         layer_count = generator.randint(*family.layers)
         if family.rotation_axes == "random_subset":
@@ -119,7 +119,7 @@ class Variant:
         )
 
     def _dressings(self, n: int) -> tuple[tuple[str | None, ...], ...]:
-        """Returns gates[layer][qubit]. A qubit's do not depend on the width."""
+        """Returns the Clifford gate, if any, at [layer][qubit]. The width does not change it."""
         chance = self.family.clifford_dressing
         if not chance:
             return ((None,) * n,) * self.layer_count
@@ -154,7 +154,7 @@ class Variant:
                 yield Gate(kind, bond)
 
 
-def family_size(family: Family, n: int) -> int:
+def family_size(family: CircuitFamily, n: int) -> int:
     """Returns how many distinct lists of gates the family has at a width of 3 or more."""
     rotations = family.rotations_per_qubit_per_layer
     if family.rotation_axes == "random_subset":
@@ -163,7 +163,9 @@ def family_size(family: Family, n: int) -> int:
     else:
         subsets = {len(family.rotation_axes): 1}
     starts = 2 if _has_bricks(family) and family.brick_start == "random" else 1
-    dressings = (family.clifford_dressing < 1) + len(_DRESSINGS) * (family.clifford_dressing > 0)
+    dressings = len(_DRESSINGS) if family.clifford_dressing > 0 else 0
+    if family.clifford_dressing < 1:
+        dressings += 1  # A qubit may also get none.
     return starts * sum(
         int(copies * (math.perm(k, min(k, rotations)) * dressings**n) ** layers)
         for k, copies in subsets.items()
@@ -198,5 +200,5 @@ def gate_list(circuit: Circuit) -> pb.GateList:
     )
 
 
-def _has_bricks(family: Family) -> bool:
+def _has_bricks(family: CircuitFamily) -> bool:
     return family.pattern == "brick" and family.entangler != "none"

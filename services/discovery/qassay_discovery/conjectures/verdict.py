@@ -1,4 +1,4 @@
-"""Weighs a test's evidence."""
+"""Draws a conjecture's verdict, with its summary and notes, from the circuits tested."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,26 +7,19 @@ from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.conjecture import Conjecture
 from qassay_discovery.conjectures.judging import INDETERMINATE, MEETS, VIOLATES
 from qassay_discovery.conjectures.variants import family_size
+from qassay_wire.scalars import enum_name, safe_integer
 from qassay_wire.values import value_to_proto
 
-_LARGEST_SAFE_INTEGER = 2**53 - 1
 # A family is small if a test covers at least this share of it.
 _NOTABLE_SHARE = 0.1
-_WORDS = {
-    pb.CONJECTURE_VERDICT_SUPPORTED: "supported",
-    pb.CONJECTURE_VERDICT_REFUTED: "refuted",
-    pb.CONJECTURE_VERDICT_INCONCLUSIVE: "inconclusive",
-}
 
 
-def weigh(
+def draw_result(
     conjecture: Conjecture, evidence: Sequence[pb.ConjectureEvidence], stop: str | None
 ) -> pb.ConjectureResult:
     """Returns the fields of a result that follow from the conjecture and the outcomes.
 
     Args:
-        conjecture: What is claimed.
-        evidence: The circuits tested.
         stop: Why the test ended early, if it did.
     """
     outcomes = [item.outcome for item in evidence]
@@ -53,7 +46,7 @@ def weigh(
         max_tested_qubit_count=max(widths, default=None),
         max_planned_qubit_count=conjecture.widths[-1],
         conjecture=value_to_proto(asdict(conjecture), "conjecture"),
-        family_size=size if size <= _LARGEST_SAFE_INTEGER else None,
+        family_size=safe_integer(size),
         normalized_verdict=normalized,
         notes=[*_artefact_notes(verdict, normalized), *_size_notes(size, conjecture.circuits)],
     )
@@ -74,7 +67,7 @@ def _summary(
     if verdict == pb.CONJECTURE_VERDICT_REFUTED:
         names = [item.variant_id for item in evidence if item.outcome == VIOLATES]
         return (
-            f"Refuted: {claim} fails on {len(names)} of the {count} circuit{'s' * (count != 1)} "
+            f"Refuted: {claim} fails on {len(names)} of the {count} {_circuits(count)} "
             f"tested. The first counterexample is {names[0]}."
         )
     if verdict == pb.CONJECTURE_VERDICT_SUPPORTED:
@@ -97,23 +90,26 @@ def _reasons(evidence: Sequence[pb.ConjectureEvidence], stop: str | None) -> lis
     return [stop, *reasons] if stop else reasons
 
 
-def _artefact_notes(
-    verdict: pb.ConjectureVerdict.ValueType, normalized: pb.ConjectureVerdict.ValueType
-) -> list[str]:
+def _artefact_notes(verdict: int, normalized: int) -> list[str]:
     if normalized == verdict:
         return []
-    verb = "may be" if normalized == pb.CONJECTURE_VERDICT_INCONCLUSIVE else "is"
+    other = enum_name(pb.ConjectureVerdict, normalized)
+    verb = "may be" if other == "inconclusive" else "is"
     return [
         f"The verdict {verb} an artefact of the observable's normalization, which changes with "
         "the width. With its largest coefficient rescaled to 1 at every width, the verdict would "
-        f"be {_WORDS[normalized]}."
+        f"be {other}."
     ]
+
+
+def _circuits(count: int) -> str:
+    return "circuit" if count == 1 else "circuits"
 
 
 def _size_notes(size: int, requested: int) -> list[str]:
     if size > requested / _NOTABLE_SHARE:
         return []
     return [
-        f"The family has only {size} distinct circuit{'s' * (size != 1)}, so another seed would "
+        f"The family has only {size} distinct {_circuits(size)}, so another seed would "
         "draw many of the same, and the conjecture may have been made from them."
     ]

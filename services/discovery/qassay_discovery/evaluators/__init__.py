@@ -1,4 +1,4 @@
-"""Each module or package here is one evaluator: it is named for its kind, and has `EVALUATOR`."""
+"""Finds evaluators. Each is a module or package here, named for its kind, with `EVALUATOR`."""
 
 import functools
 import importlib

@@ -1,1 +1,1 @@
-"""What every evaluator provides, and how a trial is taken through one."""
+"""The interface that every evaluator provides, and the code that runs one on a candidate."""

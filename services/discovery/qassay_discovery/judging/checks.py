@@ -1,4 +1,4 @@
-"""The form that guardrails and an audit's checks share."""
+"""Checks and their outcomes, as evaluators' guardrails and audits both use them."""
 
 import math
 from collections.abc import Callable
@@ -25,7 +25,7 @@ class Check(NamedTuple):
 
 
 def rounding_of(claimed: float) -> float:
-    """Returns how far a client may have moved a number, if it kept at least two decimals."""
+    """Returns how far rounding to two or more decimals may have moved a claimed number."""
     places = (place for place in range(2, 13) if round(claimed, place) == claimed)
     return 0.5 * 10.0 ** -next(places, math.inf)
 

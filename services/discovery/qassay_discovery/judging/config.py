@@ -1,4 +1,4 @@
-"""Evaluators' configs: validated whole, and never clamped."""
+"""The base of evaluators' configs. A bad value is refused by name, and never clamped."""
 
 import difflib
 import json

@@ -1,4 +1,4 @@
-"""What an evaluator provides."""
+"""`Evaluator`, the record that defines one way to score candidates, and the types it uses."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,8 +15,6 @@ Claim = Mapping[str, Any]
 
 
 class Objective(NamedTuple):
-    """Something that an evaluator measures."""
-
     key: str
     label: str
     direction: Literal["minimize", "maximize"] = "minimize"
@@ -46,6 +44,9 @@ class Measured:
     ci95: tuple[float, float] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
 
+    def as_json(self) -> dict[str, Any]:
+        return {**self.extra, "value": self.value, "ci95": self.ci95}
+
 
 @dataclass(frozen=True)
 class Score:
@@ -53,8 +54,7 @@ class Score:
 
     Attributes:
         fitness: Higher is better.
-        objectives: By key, one for each of the evaluator's.
-        descriptors: Likewise.
+        objectives, descriptors: By key, one for each of the evaluator's.
         metrics: JSON data, or NumPy's numbers and arrays.
         method: The record's `compute.method`.
         warnings: Reasons not to take the fitness at face value. Guardrails' own are added.
@@ -70,7 +70,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Trial(Generic[ConfigT]):
-    """A candidate as data.
+    """The circuits that a candidate built, with the settings to judge them by.
 
     Attributes:
         config: With the stage's overrides.
@@ -86,20 +86,20 @@ class Trial(Generic[ConfigT]):
 
 
 class Scoring(Protocol):
-    """The judging of one trial. Guardrails run in order, so each may rely on those before it."""
+    """Scores one trial. Guardrails run in order, so each may rely on those before it."""
 
     def guardrails(self) -> Sequence[Check]:
-        """Lists them all, without running any."""
+        """Lists the guardrails, without running any."""
 
     def score(self) -> Score:
-        """Is called only if no guardrail failed."""
+        """Returns the score. It is called only if no guardrail failed."""
 
 
 class Auditing(Protocol):
-    """The checking of one record against a fresh trial."""
+    """Checks one claimed record against a fresh trial."""
 
     def checks(self) -> Iterable[Check]:
-        """Yields those after `candidate_deterministic`. Each is run before the next is taken."""
+        """Yields the evaluator's own checks. Each is run before the next is taken."""
 
     def conclude(self) -> tuple[float | None, Sequence[str]]:
         """Returns the audit's own fitness, if the checks got one, and notes on how."""
@@ -117,8 +117,7 @@ class Evaluator(Generic[ConfigT]):
         version: Of the definition of the score.
         objectives: Quality first, cost second.
         descriptors: A search uses the first two.
-        config: The model of its config.
-        screen: The values that replace the config's at that stage.
+        screen: The values that replace the config's at the quick `screen` stage.
         libraries: The packages whose versions a record names, beyond NumPy and qassay.
         calls: The arguments of each call of the entry.
         scoring: Prepares to judge a trial.

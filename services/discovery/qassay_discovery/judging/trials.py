@@ -1,4 +1,4 @@
-"""Takes a trial through its evaluator: to a score, or to the verdict on a claim."""
+"""Runs an evaluator on a candidate's circuits, to score them or to audit a claimed score."""
 
 import math
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
 from qassay_discovery.judging.interface import Claim, Evaluator, Score, Scoring, Trial
 from qassay_engine.errors import QassayError
 from qassay_wire.protocol import from_json
+from qassay_wire.scalars import enum_value
 
 _MAX_DETAIL_LENGTH = 2000
 
@@ -47,20 +48,19 @@ def audit_trial(evaluator: Evaluator[Any], trial: Trial[Any], claim: Claim) -> I
 
 
 def draw_verdict(audit: pb.Audit, *, scored: bool) -> None:
-    """Fills in the verdict, its reasons and the gap.
+    """Fills in the verdict, its reasons and the gap, once an audit has all its checks.
 
     Args:
-        audit: With all its checks.
         scored: Whether the record claims a score. If it does not, a failed check bears it out.
     """
     failed = [check for check in audit.checks if check.status == pb.CHECK_STATUS_FAIL]
     skipped = [check for check in audit.checks if check.status == pb.CHECK_STATUS_SKIPPED]
-    if failed:
-        audit.verdict = pb.AUDIT_VERDICT_EXPLOIT if scored else pb.AUDIT_VERDICT_CONSISTENT
-    elif skipped or not scored:
-        audit.verdict = pb.AUDIT_VERDICT_INCONCLUSIVE
-    else:
+    if failed and scored:
+        audit.verdict = pb.AUDIT_VERDICT_EXPLOIT
+    elif failed or (scored and not skipped):
         audit.verdict = pb.AUDIT_VERDICT_CONSISTENT
+    else:
+        audit.verdict = pb.AUDIT_VERDICT_INCONCLUSIVE
     audit.reasons[:] = [f"{check.id}: {check.detail or check.label}" for check in failed or skipped]
     if audit.HasField("evaluator_fitness") and audit.HasField("audit_fitness"):
         audit.gap = audit.evaluator_fitness - audit.audit_fitness
@@ -68,7 +68,7 @@ def draw_verdict(audit: pb.Audit, *, scored: bool) -> None:
 
 def _check_message(check: Check, outcome: Outcome) -> pb.Check:
     detail = outcome.detail and outcome.detail[:_MAX_DETAIL_LENGTH]
-    status = pb.CheckStatus.Value(f"CHECK_STATUS_{outcome.status.upper()}")
+    status = enum_value(pb.CheckStatus, outcome.status)
     return pb.Check(id=check.id, label=check.label, status=status, detail=detail)
 
 
@@ -103,13 +103,7 @@ def _score_message(evaluator: Evaluator[Any], score: Score) -> pb.Evaluation:
     objectives = {}
     for key, label, direction in evaluator.objectives:
         found = score.objectives[key]
-        objectives[key] = {
-            **found.extra,
-            "value": found.value,
-            "direction": direction,
-            "label": found.label or label,
-            "ci95": found.ci95,
-        }
+        objectives[key] = found.as_json() | {"direction": direction, "label": found.label or label}
     if not math.isfinite(score.fitness):
         raise ScorerFault("non_finite_result", f"The fitness came out as {score.fitness}.")
     try:

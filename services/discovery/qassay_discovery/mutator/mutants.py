@@ -1,19 +1,19 @@
-"""Draws the mutants that a request asks for."""
+"""Draws mutants: copies of a program with a few random edits each."""
 
 import re
 from random import Random
 
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse, Mutation
-from qassay_discovery.mutator.pieces import OPERATORS, Group, Piece
+from qassay_discovery.mutator.pieces import OPERATORS, Piece, PieceGroup
 from qassay_discovery.mutator.reading import read_program
 from qassay_engine.errors import QassayError
 from qassay_wire.candidates import check_program
+from qassay_wire.text import without_byte_order_mark
 
 _MAX_COUNT = 64
 _MAX_EDITS = 3
 _TRIES_PER_MUTANT = 8
 _MARKERS = {"start_marker": "# EVOLVE-BLOCK-START", "end_marker": "# EVOLVE-BLOCK-END"}
-_BOM = "\ufeff"
 
 
 def mutate(request: MutateRequest) -> MutateResponse:
@@ -24,9 +24,13 @@ def mutate(request: MutateRequest) -> MutateResponse:
             syntax, or markers that are not a pair.
     """
     count = request.mutant_count if request.HasField("mutant_count") else 1
-    _check(request, count)
-    text = request.program.removeprefix(_BOM)
-    bom = _BOM if text != request.program else ""
+    check_program(request.program)
+    if request.seed < 0:
+        raise _invalid(f"seed must not be negative, got {request.seed}.")
+    if not 1 <= count <= _MAX_COUNT:
+        raise _invalid(f"count must be from 1 to {_MAX_COUNT}, got {count}.")
+    text = without_byte_order_mark(request.program)
+    mark = request.program.removesuffix(text)
     # Statements move with their line breaks, so the last line borrows one.
     first_break = re.search(r"\r\n?|\n", text)
     borrowed = "" if text.endswith(("\r", "\n")) else first_break[0] if first_break else "\n"
@@ -36,7 +40,7 @@ def mutate(request: MutateRequest) -> MutateResponse:
     response, seen = MutateResponse(), {request.program}
     for _ in range(_TRIES_PER_MUTANT * count):
         mutant, mutation = _edit(parent, rng)
-        program = bom + mutant.text.decode()
+        program = mark + mutant.text.decode()
         program = _without_last_break(program) if borrowed else program
         if mutation.operators and program not in seen and _fits(program):
             seen.add(program)
@@ -47,7 +51,7 @@ def mutate(request: MutateRequest) -> MutateResponse:
     return response
 
 
-def _edit(tree: Group[Piece], rng: Random) -> tuple[Group[Piece], Mutation]:
+def _edit(tree: PieceGroup[Piece], rng: Random) -> tuple[PieceGroup[Piece], Mutation]:
     operators, descriptions = [], []
     for _ in range(rng.randint(1, _MAX_EDITS)):
         if operator := next(filter(tree.count, rng.sample(OPERATORS, len(OPERATORS))), None):
@@ -69,14 +73,6 @@ def _fits(program: str) -> bool:
     except QassayError:
         return False
     return True
-
-
-def _check(request: MutateRequest, count: int) -> None:
-    check_program(request.program)
-    if request.seed < 0:
-        raise _invalid(f"seed must not be negative, got {request.seed}.")
-    if not 1 <= count <= _MAX_COUNT:
-        raise _invalid(f"count must be from 1 to {_MAX_COUNT}, got {count}.")
 
 
 def _marker(request: MutateRequest, name: str) -> bytes:

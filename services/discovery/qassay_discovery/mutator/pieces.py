@@ -1,4 +1,4 @@
-"""A program's text as a tree of editable pieces, and the six edits.
+"""A program's text as a tree of editable pieces, and the mutator's six edits.
 
 An edit returns a new tree that shares all that it did not touch. Each keeps the program
 well formed, so a long program is parsed once however many mutants are drawn from it.
@@ -94,21 +94,23 @@ class Token:
 
 
 @dataclass
-class Group(Generic[PieceT]):
+class PieceGroup(Generic[PieceT]):
     """Pieces in order, with the fixed text before, between and after them."""
 
     children: list[PieceT]
     gaps: list[bytes]
     _text: bytes | None = field(default=None, init=False)
-    _columns: dict[str, list[Any]] = field(default_factory=dict, init=False)
-    _origin: "tuple[Group[PieceT], slice, list[PieceT]] | None" = field(default=None, init=False)
+    _values: dict[str, list[Any]] = field(default_factory=dict, init=False)
+    _origin: "tuple[PieceGroup[PieceT], slice, list[PieceT]] | None" = field(
+        default=None, init=False
+    )
 
     @property
     def text(self) -> bytes:
         if self._text is None:
             parts = [b""] * (2 * len(self.gaps) - 1)
             parts[::2] = self.gaps
-            parts[1::2] = self._column("text", lambda child: child.text)
+            parts[1::2] = self._child_values("text", lambda child: child.text)
             self._text = b"".join(parts)
         return self._text
 
@@ -127,19 +129,19 @@ class Group(Generic[PieceT]):
         return spliced
 
     def _counts(self, operator: str) -> list[int]:
-        return self._column(operator, lambda child: child.count(operator))
+        return self._child_values(operator, lambda child: child.count(operator))
 
-    def _column(self, name: str, read: Callable[[PieceT], Any]) -> list[Any]:
+    def _child_values(self, name: str, read: Callable[[PieceT], Any]) -> list[Any]:
         """Returns one fact about each child. After an edit, only the new ones are read."""
-        if name not in self._columns:
+        if name not in self._values:
             origin, old, new = self._origin or (None, slice(None), self.children)
-            column = self._columns[name] = origin._column(name, read).copy() if origin else []
-            column[old] = map(read, new)
-        return self._columns[name]
+            values = self._values[name] = origin._child_values(name, read).copy() if origin else []
+            values[old] = map(read, new)
+        return self._values[name]
 
 
 @dataclass
-class Statement(Group[Piece]):
+class MovableStatement(PieceGroup[Piece]):
     """A statement with the whole of its lines."""
 
     line: int
@@ -149,15 +151,15 @@ class Statement(Group[Piece]):
     def quote(self) -> str:
         return f"`{self.text.strip().splitlines()[0].decode():.{_MAX_QUOTE_LENGTH}}`"
 
-    def as_pass(self) -> "Statement":
+    def as_pass(self) -> "MovableStatement":
         first = self.text.splitlines(keepends=True)[0]
         indent, ending = first[: -len(first.lstrip())], first[len(first.rstrip(b"\r\n")) :]
-        return Statement([], [indent + b"pass" + ending], self.line, True, True)
+        return MovableStatement([], [indent + b"pass" + ending], self.line, True, True)
 
 
 @dataclass
-class Run(Group[Statement]):
-    """Neighbours in a block that own their lines. The gaps are comments and blank lines.
+class StatementRun(PieceGroup[MovableStatement]):
+    """Consecutive statements that share no lines. The gaps are comments and blank lines.
 
     Attributes:
         is_block: Whether the block holds nothing else, so that the run may not become empty.
@@ -201,7 +203,7 @@ class Run(Group[Statement]):
         return size if operator == DELETE_STATEMENT and not is_minimal else 0
 
     def _repeatable(self) -> list[int]:
-        return self._column("repeatable", lambda child: int(child.is_repeatable))
+        return self._child_values("repeatable", lambda child: int(child.is_repeatable))
 
 
 def _draw(weights: list[int], rng: Random) -> int:

@@ -1,4 +1,4 @@
-"""Finds the pieces of a program that may be edited."""
+"""Parses a program, and finds the statements, numbers and gates that the mutator may edit."""
 
 import ast
 import itertools
@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 from qassay_discovery.mutator.pieces import (
     GATE_METHODS,
     STIM_GATES,
-    Group,
+    MovableStatement,
     Piece,
-    Run,
-    Statement,
+    PieceGroup,
+    StatementRun,
     Token,
 )
 from qassay_engine.errors import QassayError
@@ -36,7 +36,7 @@ class _Placed(NamedTuple):
     piece: Piece
 
 
-def read_program(source: bytes, start_marker: bytes, end_marker: bytes) -> Group[Piece]:
+def read_program(source: bytes, start_marker: bytes, end_marker: bytes) -> PieceGroup[Piece]:
     """Returns a tree with the program's text, in which only the marked region can change.
 
     Args:
@@ -58,8 +58,8 @@ def read_program(source: bytes, start_marker: bytes, end_marker: bytes) -> Group
     except (ValueError, RecursionError, MemoryError) as error:
         message = f"The program must parse, but: {str(error) or 'it is nested too deeply'}."
         raise QassayError("mutation_failed", message) from None
-    reader = _Reader(source, lines, region)
-    return Group(*reader.split(0, len(source), list(reader.block(module.body))))
+    reader = _PieceFinder(source, lines, region)
+    return PieceGroup(*reader.split(0, len(source), list(reader.block(module.body))))
 
 
 def _find_region(lines: list[bytes], start_marker: bytes, end_marker: bytes) -> range:
@@ -81,7 +81,7 @@ def _find_region(lines: list[bytes], start_marker: bytes, end_marker: bytes) -> 
     raise QassayError("mutation_failed", message, line=line)
 
 
-class _Reader:
+class _PieceFinder:
     def __init__(self, source: bytes, lines: list[bytes], region: range) -> None:
         self._source = source
         self._lines = [b"", *lines]
@@ -105,12 +105,12 @@ class _Reader:
                 run = [self._statement(statement) for statement in neighbours]
                 start, end = run[0][0], run[-1][1]
                 is_block = len(run) == len(statements)
-                yield _Placed(start, end, Run(*self.split(start, end, run), is_block))
+                yield _Placed(start, end, StatementRun(*self.split(start, end, run), is_block))
             else:
                 for statement in neighbours:
                     yield from self._contents(statement)
 
-    def _statement(self, node: ast.stmt) -> tuple[int, int, Statement]:
+    def _statement(self, node: ast.stmt) -> tuple[int, int, MovableStatement]:
         first, last = self._line_span(node)
         start, end = self._starts[first], self._starts[last + 1]
         children, gaps = self.split(start, end, list(self._contents(node)))
@@ -120,7 +120,7 @@ class _Reader:
             case _:
                 is_repeatable = not isinstance(node, _UNREPEATABLE)
         is_pass = isinstance(node, ast.Pass)
-        return start, end, Statement(children, gaps, first, is_repeatable, is_pass)
+        return start, end, MovableStatement(children, gaps, first, is_repeatable, is_pass)
 
     def _contents(self, statement: ast.stmt) -> Iterator[_Placed]:
         """Yields its blocks' pieces and, if it is wholly in the region, its own tokens."""

@@ -1,1 +1,1 @@
-"""What `state_synthesis` and `vqe_ground_state` share."""
+"""What the two statevector evaluators, `state_synthesis` and `vqe_ground_state`, share."""

@@ -1,4 +1,4 @@
-"""Finds the angles that could have been tuned beforehand."""
+"""Finds the angles that a candidate could have tuned beforehand, which its score charges for."""
 
 from collections.abc import Callable
 

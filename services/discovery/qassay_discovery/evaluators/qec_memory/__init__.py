@@ -1,6 +1,4 @@
-"""Scores a quantum memory by how rarely it loses its logical qubit under circuit-level noise."""
-
-import importlib
+"""The evaluator of quantum memories, by how rarely they lose a logical qubit under noise."""
 
 from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig
 from qassay_discovery.judging.interface import (
@@ -21,14 +19,14 @@ def _scoring(trial: Trial[QecConfig]) -> Scoring:
 
 
 def _auditing(trial: Trial[QecConfig], claim: Claim) -> Auditing:
-    from qassay_discovery.evaluators.qec_memory.audit.checks import MemoryAuditing
+    from qassay_discovery.evaluators.qec_memory.audit.checks import MemoryAudit
 
-    return MemoryAuditing(trial, claim)
+    return MemoryAudit(trial, claim)
 
 
 def _warm_up() -> None:
-    for module in ("scoring", "audit.checks"):
-        importlib.import_module(f"{__name__}.{module}")
+    from qassay_discovery.evaluators.qec_memory import scoring  # noqa: F401
+    from qassay_discovery.evaluators.qec_memory.audit import checks  # noqa: F401
 
 
 EVALUATOR = Evaluator(

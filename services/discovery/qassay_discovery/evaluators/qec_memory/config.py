@@ -1,4 +1,4 @@
-"""The config of `qec_memory`."""
+"""The settings that a request may give the `qec_memory` evaluator."""
 
 from itertools import pairwise
 from typing import Annotated, Literal, Self

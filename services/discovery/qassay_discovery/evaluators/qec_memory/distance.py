@@ -12,9 +12,9 @@ from typing import NamedTuple
 import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.searches import (
-    Budget,
-    Error,
-    Overrun,
+    Mechanism,
+    SearchBudget,
+    SearchLimitError,
     search_errors,
     shortest_path,
 )
@@ -27,7 +27,7 @@ _MAX_SEARCH_WIDTH = 8
 _SMALL_DISTANCE = 5
 
 
-class Distance(NamedTuple):
+class FaultDistance(NamedTuple):
     """What the searches found.
 
     Attributes:
@@ -41,7 +41,9 @@ class Distance(NamedTuple):
     proof: str | None
 
 
-def find_distance(model: stim.DetectorErrorModel, d: int, *, confirm: bool = False) -> Distance:
+def find_distance(
+    model: stim.DetectorErrorModel, d: int, *, confirm: bool = False
+) -> FaultDistance:
     """Returns the fault distance of a decomposed error model that should have distance `d`."""
     errors, edges = _read_errors(model)
     width = max((len(error.detectors) for error in errors), default=0)
@@ -51,13 +53,13 @@ def find_distance(model: stim.DetectorErrorModel, d: int, *, confirm: bool = Fal
 
     weight = math.inf
 
-    def found(method: str, proof: str | None) -> Distance:
+    def found(method: str, proof: str | None) -> FaultDistance:
         if weight == math.inf:
-            return Distance(None, method, None)
-        return Distance(int(weight), method, proof)
+            return FaultDistance(None, method, None)
+        return FaultDistance(int(weight), method, proof)
 
-    with suppress(Overrun):
-        budget = Budget(_PATH_WORK)
+    with suppress(SearchLimitError):
+        budget = SearchBudget(_PATH_WORK)
         graphlike = [error for error in errors if len(error.detectors) <= 2]
         for observable in range(model.num_observables):
             weight = shortest_path(graphlike, observable, weight, budget)
@@ -70,30 +72,31 @@ def find_distance(model: stim.DetectorErrorModel, d: int, *, confirm: bool = Fal
             return found(exact, "sector_bound")
 
     attempts = [(exact, min(width, _MAX_SEARCH_WIDTH), SEARCH_WORK)]
-    attempts += [("exact_confirm", width, CONFIRM_WORK)] * confirm
+    if confirm:
+        attempts.append(("exact_confirm", width, CONFIRM_WORK))
     method = inexact
     for name, limit, work in attempts:
         try:
-            weight = search_errors(errors, weight, Budget(work), limit)
-        except Overrun:
+            weight = search_errors(errors, weight, SearchBudget(work), limit)
+        except SearchLimitError:
             if d > _SMALL_DISTANCE and name == exact:
-                with suppress(Overrun):
-                    weight = search_errors(errors, weight, Budget(work), limit, growth=False)
+                with suppress(SearchLimitError):
+                    weight = search_errors(errors, weight, SearchBudget(work), limit, growth=False)
             continue
         method = name
         # The bound on the detectors that fire along the way can hide a lighter error.
-        with suppress(Overrun):
-            weight = search_errors(errors, weight, Budget(work // 4), math.inf)
+        with suppress(SearchLimitError):
+            weight = search_errors(errors, weight, SearchBudget(work // 4), math.inf)
             return found(method, "exhaustive_search")
         if limit == width and weight < math.inf:
             return found(method, "bounded_search")
     return found(method, None)
 
 
-def _read_errors(model: stim.DetectorErrorModel) -> tuple[list[Error], list[Error]]:
+def _read_errors(model: stim.DetectorErrorModel) -> tuple[list[Mechanism], list[Mechanism]]:
     """Returns the distinct errors, and the distinct edges that they decompose into."""
-    edges: dict[str, Error] = {}
-    errors: dict[Error, None] = {}
+    edges: dict[str, Mechanism] = {}
+    errors: dict[Mechanism, None] = {}
     for line in str(model.flattened()).splitlines():
         if not line.startswith("error"):
             continue
@@ -102,18 +105,22 @@ def _read_errors(model: stim.DetectorErrorModel) -> tuple[list[Error], list[Erro
         for part in line.partition(" ")[2].split(" ^ "):
             if part not in edges:
                 targets = part.split()
-                edges[part] = Error(
+                edges[part] = Mechanism(
                     frozenset(int(target[1:]) for target in targets if target[0] == "D"),
                     sum(1 << int(target[1:]) for target in targets if target[0] == "L"),
                 )
             detectors ^= edges[part].detectors
             observables ^= edges[part].observables
-        errors[Error(detectors, observables)] = None
+        errors[Mechanism(detectors, observables)] = None
     return [*errors], [*edges.values()]
 
 
 def _sector_bound(
-    errors: list[Error], edges: list[Error], observable: int, below: float, budget: Budget
+    errors: list[Mechanism],
+    edges: list[Mechanism],
+    observable: int,
+    below: float,
+    budget: SearchBudget,
 ) -> float:
     """Returns a lower bound, at most `below`, on the errors needed to flip an observable unseen.
 
@@ -122,13 +129,13 @@ def _sector_bound(
     """
     budget.spend(len(errors))
     sector = _reachable(edges, (edge for edge in edges if edge.observables >> observable & 1))
-    projected = {Error(error.detectors & sector, error.observables) for error in errors}
+    projected = {Mechanism(error.detectors & sector, error.observables) for error in errors}
     if any(len(error.detectors) > 2 for error in projected):
         return 0
     return shortest_path(projected, observable, below, budget)
 
 
-def _reachable(edges: list[Error], seeds: Iterable[Error]) -> set[int]:
+def _reachable(edges: list[Mechanism], seeds: Iterable[Mechanism]) -> set[int]:
     neighbours = defaultdict(list)
     for edge in edges:
         for detector in edge.detectors:

@@ -1,11 +1,11 @@
-"""What an error on each qubit would do, found by walking a circuit backwards."""
+"""Finds what an error on each qubit would flip, by walking a Stim circuit backwards."""
 
 import functools
 from collections.abc import Iterator
 
 import stim  # type: ignore[import-untyped]
 
-from qassay_discovery.evaluators.qec_memory.layers import Kind, Layered, Operation
+from qassay_discovery.evaluators.qec_memory.layers import LayeredCircuit, Operation, OperationKind
 from qassay_discovery.evaluators.qec_memory.listing import refusal
 
 MAX_WORK = 30_000_000
@@ -18,7 +18,7 @@ _PARTS = {"X": (0,), "Z": (1,), "Y": (0, 1)}
 _ANTICOMMUTING = {"X": (1,), "Z": (0,), "Y": (0, 1)}
 
 
-class Effects:
+class ErrorEffects:
     """The effects of errors at one moment. Index 2q is X on qubit q, and 2q + 1 is Z.
 
     Attributes:
@@ -29,7 +29,7 @@ class Effects:
         widest: The most detectors that a one-qubit error fires, now or later.
     """
 
-    def __init__(self, circuit: Layered) -> None:
+    def __init__(self, circuit: LayeredCircuit) -> None:
         width = max(circuit.qubits, default=0) + 1
         self.symptoms = [_NONE] * (2 * width)
         self.flips = [0] * (2 * width)
@@ -65,17 +65,17 @@ class Effects:
 
     def _undo(self, operation: Operation, at: int) -> None:
         kind, name, qubits, lookback = operation
-        if kind is Kind.CLASSICALLY_CONTROLLED:
+        if kind is OperationKind.CLASSICALLY_CONTROLLED:
             if lookback:
                 symptoms, flips = self._product([2 * qubits[0] + part for part in _PARTS[name]])
                 control = len(self._result_symptoms) - lookback
                 self._result_symptoms[control] ^= symptoms
                 self._fed_forward[control] = self._fed_forward.get(control, 0) ^ flips
                 self.spend(flips.bit_length() // 128)
-        elif kind is Kind.SINGLE:
+        elif kind is OperationKind.SINGLE:
             for qubit in reversed(qubits):
                 self._conjugate(name, (2 * qubit, 2 * qubit + 1))
-        elif kind is Kind.PAIR:
+        elif kind is OperationKind.PAIR:
             for a, b in zip(qubits[-2::-2], qubits[::-2], strict=True):
                 self._conjugate(name, (2 * a, 2 * a + 1, 2 * b, 2 * b + 1))
                 self.next_pair[a] = self.next_pair[b] = at
@@ -135,9 +135,9 @@ def _without_opening_resets(layer: list[Operation]) -> list[Operation]:
     kept = []
     involved: set[int] = set()
     for operation in layer:
-        if operation.kind is Kind.RESET:
+        if operation.kind is OperationKind.RESET:
             operation = operation._replace(qubits=tuple(involved.intersection(operation.qubits)))
-        elif operation.kind is not Kind.SINGLE:
+        elif operation.kind is not OperationKind.SINGLE:
             involved.update(operation.qubits)
         kept.append(operation)
     return kept

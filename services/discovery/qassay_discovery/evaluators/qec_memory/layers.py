@@ -1,4 +1,4 @@
-"""A circuit unrolled into layers, and the rule for what may share one."""
+"""Unrolls a Stim circuit into layers, and checks that no qubit takes two steps in one."""
 
 import re
 from collections import defaultdict
@@ -11,8 +11,8 @@ from typing import NamedTuple
 from qassay_discovery.evaluators.qec_memory.listing import (
     ANNOTATIONS,
     GATES,
-    Line,
-    Listing,
+    StimLine,
+    StimListing,
     refusal,
 )
 
@@ -20,7 +20,7 @@ _PRICES = {"SWAP": 3, "II": 0}
 _CONTROLLED_PAULI = re.compile("[XYZ]?C[XYZ]")
 
 
-class Kind(StrEnum):
+class OperationKind(StrEnum):
     """What an operation does. The letters spell a qubit's uses within a layer."""
 
     SINGLE = "u"
@@ -35,7 +35,7 @@ class Kind(StrEnum):
 _STEP = re.compile("u*|t|m?r*")
 _PREPARATION = re.compile("[ur]*")
 _READOUT = re.compile("u*mr*")
-_TURNED_COLLAPSE = re.compile("u+(?:mr*|r+)u*|(?:mr*|r+)u+")
+_ROTATED_COLLAPSE = re.compile("u+(?:mr*|r+)u*|(?:mr*|r+)u+")
 
 
 class Operation(NamedTuple):
@@ -46,18 +46,18 @@ class Operation(NamedTuple):
         lookback: How many measurements ago that gate's control was made. None for a sweep bit.
     """
 
-    kind: Kind
+    kind: OperationKind
     name: str
     qubits: tuple[int, ...]
     lookback: int | None = None
 
     @property
     def measures(self) -> bool:
-        return self.kind in (Kind.MEASURE, Kind.MEASURE_RESET)
+        return self.kind in (OperationKind.MEASURE, OperationKind.MEASURE_RESET)
 
     @property
     def resets(self) -> bool:
-        return self.kind in (Kind.RESET, Kind.MEASURE_RESET)
+        return self.kind in (OperationKind.RESET, OperationKind.MEASURE_RESET)
 
     @property
     def basis(self) -> str:
@@ -65,14 +65,13 @@ class Operation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layered:
+class LayeredCircuit:
     """A circuit without its loops, coordinates and empty layers.
 
     Attributes:
         qubits: Those that some operation touches.
         measured_in: The layer of each measurement.
-        detectors: The measurements of each, ascending.
-        observables: Likewise.
+        detectors, observables: The measurements of each, ascending.
     """
 
     layers: list[list[Operation]]
@@ -87,17 +86,17 @@ class Layered:
 
     @property
     def two_qubit_gates(self) -> int:
-        """Returns their price in CX gates."""
+        """The price of the two-qubit gates, in CX gates."""
         return sum(
             len(qubits) // 2 * _PRICES.get(name, 1 if _CONTROLLED_PAULI.fullmatch(name) else 2)
             for layer in self.layers
             for kind, name, qubits, _ in layer
-            if kind is Kind.PAIR
+            if kind is OperationKind.PAIR
         )
 
     @property
     def unprepared_qubits(self) -> list[int]:
-        """Returns those that are used before any reset or measurement."""
+        """The qubits that are used before any reset or measurement."""
         first = {
             qubit: operation
             for layer in reversed(self.layers)
@@ -107,7 +106,7 @@ class Layered:
         return sorted(q for q, use in first.items() if not (use.resets or use.measures))
 
 
-def unroll(listing: Listing) -> Layered:
+def unroll(listing: StimListing) -> LayeredCircuit:
     """Unrolls a listing that is within the size limits."""
     layers: list[list[Operation]] = [[]]
     measured_in: list[int] = []
@@ -119,7 +118,7 @@ def unroll(listing: Listing) -> Layered:
             raise refusal(f"rec[-{lookback}] is used after only {len(measured_in)} measurements.")
         return len(measured_in) - lookback
 
-    def parity(line: Line) -> set[int]:
+    def parity(line: StimLine) -> set[int]:
         odd: set[int] = set()
         for target in line.targets:
             odd ^= {measurement(_lookback(target))}
@@ -138,7 +137,7 @@ def unroll(listing: Listing) -> Layered:
             detectors.append(sorted(parity(step)))
         elif step.name == "OBSERVABLE_INCLUDE" and step.arguments:
             observables[int(step.arguments)] ^= parity(step)
-    return Layered(
+    return LayeredCircuit(
         [layer for layer in layers if layer],
         frozenset(q for layer in layers for operation in layer for q in operation.qubits),
         measured_in,
@@ -147,7 +146,7 @@ def unroll(listing: Listing) -> Layered:
     )
 
 
-def crowding(circuit: Layered) -> str | None:
+def find_crowding(circuit: LayeredCircuit) -> str | None:
     """Names a layer that takes a qubit through two steps, which would spare others idle noise.
 
     The opening layer may prepare a qubit and then use it, and a change of basis may share a layer
@@ -163,7 +162,7 @@ def crowding(circuit: Layered) -> str | None:
                 or (qubit not in started and _PREPARATION.fullmatch(word))
                 or (at == last_use[qubit] and _READOUT.fullmatch(word))
                 or (at == 0 and _STEP.fullmatch(word.lstrip("ur")))
-                or (at == len(circuit.layers) - 1 and Kind.PAIR not in word)
+                or (at == len(circuit.layers) - 1 and OperationKind.PAIR not in word)
             ):
                 names = [op.name for op in layer for q in op.qubits if q == qubit]
                 return (
@@ -174,21 +173,21 @@ def crowding(circuit: Layered) -> str | None:
     return None
 
 
-def with_turns_apart(circuit: Layered) -> Layered:
+def separate_basis_changes(circuit: LayeredCircuit) -> LayeredCircuit:
     """Gives one-qubit gates beside a reset or measurement their own layer, after the first."""
     layers, places = circuit.layers[:1], [0]
     for layer in circuit.layers[1:]:
-        turned = {q for q, word in _uses(layer).items() if _TURNED_COLLAPSE.fullmatch(word)}
-        turned -= {op.qubits[0] for op in layer if op.kind is Kind.CLASSICALLY_CONTROLLED}
+        rotated = {q for q, word in _uses(layer).items() if _ROTATED_COLLAPSE.fullmatch(word)}
+        rotated -= {op.qubits[0] for op in layer if op.kind is OperationKind.CLASSICALLY_CONTROLLED}
         before, during, after = list[Operation](), list[Operation](), list[Operation]()
         collapsed: set[int] = set()
         for operation in layer:
-            if operation.kind is not Kind.SINGLE:
+            if operation.kind is not OperationKind.SINGLE:
                 collapsed.update(operation.qubits)
                 during.append(operation)
                 continue
             for qubit in operation.qubits:
-                part = during if qubit not in turned else after if qubit in collapsed else before
+                part = during if qubit not in rotated else after if qubit in collapsed else before
                 part.append(operation._replace(qubits=(qubit,)))
         places.append(len(layers) + bool(before))
         layers += filter(None, (before, during, after))
@@ -203,8 +202,8 @@ def _uses(layer: list[Operation]) -> dict[int, str]:
     return uses
 
 
-def _steps(listing: Listing) -> list[Operation | Line]:
-    blocks: list[list[Operation | Line]] = [[]]
+def _steps(listing: StimListing) -> list[Operation | StimLine]:
+    blocks: list[list[Operation | StimLine]] = [[]]
     counts = []
     for line in listing.lines:
         if line.name == "REPEAT":
@@ -220,17 +219,22 @@ def _steps(listing: Listing) -> list[Operation | Line]:
     return blocks[0]
 
 
-def _operations(line: Line) -> Iterator[Operation]:
+def _operations(line: StimLine) -> Iterator[Operation]:
     gate = GATES[line.name]
     if not gate.is_two_qubit_gate:
-        kind = Kind("m" * gate.produces_measurements + "r" * gate.is_reset or "u")
+        if gate.produces_measurements:
+            kind = OperationKind.MEASURE_RESET if gate.is_reset else OperationKind.MEASURE
+        else:
+            kind = OperationKind.RESET if gate.is_reset else OperationKind.SINGLE
         # An inverted result is inverted in every shot, so no detector can tell.
         yield Operation(kind, line.name, tuple(int(t.lstrip("!")) for t in line.targets))
         return
     pairs = zip(line.targets[::2], line.targets[1::2], strict=True)
     for quantum, group in groupby(pairs, lambda pair: "".join(pair).isdigit()):
         if quantum:
-            yield Operation(Kind.PAIR, line.name, tuple(int(q) for pair in group for q in pair))
+            yield Operation(
+                OperationKind.PAIR, line.name, tuple(int(q) for pair in group for q in pair)
+            )
             continue
         for pair in group:
             # Each side of a controlled Pauli has a basis, and a bit can stand only for Z.
@@ -242,7 +246,9 @@ def _operations(line: Line) -> Iterator[Operation]:
             for basis, target, control in zip(bases, pair, reversed(pair), strict=True):
                 if target.isdigit():
                     lookback = _lookback(control) if control.startswith("rec") else None
-                    yield Operation(Kind.CLASSICALLY_CONTROLLED, basis, (int(target),), lookback)
+                    yield Operation(
+                        OperationKind.CLASSICALLY_CONTROLLED, basis, (int(target),), lookback
+                    )
 
 
 def _lookback(record: str) -> int:

@@ -1,13 +1,14 @@
 """Reads untrusted Stim text, and checks all that can be checked without unrolling it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import stim  # type: ignore[import-untyped]
 
 from qassay_engine.errors import QassayError
+from qassay_wire.text import without_byte_order_mark
 
 MAX_NESTING = 32
 MAX_INSTRUCTIONS = 2_000_000
@@ -25,12 +26,8 @@ _TAG_OR_COMMENT = re.compile(r"\[[^\]\n]*\]|#.*")
 _LINE = re.compile(r"\s*(\w+|\})(?:\((.*)\))?(.*)")
 
 
-class Line(NamedTuple):
-    """An instruction under its canonical name, or the `}` that ends a REPEAT.
-
-    Attributes:
-        times: How often it runs.
-    """
+class StimLine(NamedTuple):
+    """An instruction under its canonical name, or the `}` of a REPEAT. It runs `times` times."""
 
     name: str
     arguments: str | None
@@ -38,24 +35,19 @@ class Line(NamedTuple):
     times: int
 
 
-@dataclass(frozen=True)
-class Listing:
-    """A circuit as written.
+class StimListing(NamedTuple):
+    """A circuit as written. `qubit_count` is its highest index plus one."""
 
-    Attributes:
-        qubit_count: The highest index plus one.
-    """
-
-    lines: list[Line]
+    lines: list[StimLine]
     qubit_count: int
 
 
 def refusal(message: str) -> QassayError:
-    """Returns what a guardrail raises."""
+    """Returns the error with which a guardrail refuses a circuit."""
     return QassayError("invalid_circuit", message)
 
 
-def read_listing(text: str) -> Listing:
+def read_listing(text: str) -> StimListing:
     # Stim's parser recurses, and a deep enough text would overflow its stack.
     depth = 0
     for brace in re.findall("[{}]", _TAG_OR_COMMENT.sub("", text)):
@@ -64,21 +56,21 @@ def read_listing(text: str) -> Listing:
             raise refusal(f"REPEAT blocks may nest {MAX_NESTING} deep. Flatten the inner ones.")
     try:
         # Without the newline, Stim never finishes reading a tag that is left open.
-        circuit = stim.Circuit(text.removeprefix("\ufeff") + "\n").without_tags()
+        circuit = stim.Circuit(without_byte_order_mark(text) + "\n").without_tags()
     except (ValueError, IndexError) as error:
         raise refusal(f"Stim cannot read the circuit: {error!s:.300}") from None
     lines, times = [], [1]
     for match in filter(None, map(_LINE.match, str(circuit).splitlines())):
-        line = Line(match[1], match[2], match[3].split(), times[-1])
+        line = StimLine(match[1], match[2], match[3].split(), times[-1])
         lines.append(line)
         if line.name == "REPEAT":
             times.append(line.times * int(line.targets[0]))
         elif line.name == "}":
             times.pop()
-    return Listing(lines, circuit.num_qubits)
+    return StimListing(lines, circuit.num_qubits)
 
 
-def check_noiseless(listing: Listing) -> None:
+def check_noiseless(listing: StimListing) -> None:
     for name, arguments, _, _ in listing.lines:
         gate = GATES.get(name)
         if gate and (arguments if gate.produces_measurements else gate.is_noisy_gate):
@@ -88,7 +80,7 @@ def check_noiseless(listing: Listing) -> None:
             )
 
 
-def check_gates(listing: Listing, allowed: Iterable[str]) -> None:
+def check_gates(listing: StimListing, allowed: Iterable[str]) -> None:
     used = {line.name for line in listing.lines} - {"}"}
     if others := used - {stim.gate_data(name).name for name in allowed}:
         raise refusal(f"`allowed_gates` does not include {', '.join(sorted(others))}.")
@@ -99,31 +91,31 @@ def check_gates(listing: Listing, allowed: Iterable[str]) -> None:
         )
 
 
-def check_size(listing: Listing, max_qubits: int) -> None:
+def check_size(listing: StimListing, max_qubits: int) -> None:
     if listing.qubit_count > max_qubits:
         raise refusal(
             f"The circuit spans {listing.qubit_count} qubits, and `max_qubits` is {max_qubits}. "
             "Use fewer, or number them without gaps."
         )
-    instructions = targets = ticks = operations = measurements = detectors = 0
+    runs: Counter[str] = Counter()
+    targets = measurements = empty_loops = 0
     previous = ""
     for name, _, own_targets, times in listing.lines:
-        if name == "}":
-            instructions += times if previous == "REPEAT" else 0  # An empty loop still turns.
-        elif name != "REPEAT":
-            instructions += times
+        if name == "}" and previous == "REPEAT":
+            empty_loops += times  # Each pass of an empty loop counts as an instruction.
+        elif name not in ("}", "REPEAT"):
+            runs[name] += times
             targets += times * len(own_targets)
-            ticks += times * (name == "TICK")
-            operations += times * (name not in ANNOTATIONS)
-            measurements += times * len(own_targets) * GATES[name].produces_measurements
-            detectors += times * (name == "DETECTOR")
+            if GATES[name].produces_measurements:
+                measurements += times * len(own_targets)
         previous = name
+    layers = min(runs["TICK"] + 1, sum(runs[name] for name in runs.keys() - ANNOTATIONS))
     for count, limit, what in (
-        (instructions, MAX_INSTRUCTIONS, "instructions"),
+        (runs.total() + empty_loops, MAX_INSTRUCTIONS, "instructions"),
         (targets, MAX_TARGETS, "targets"),
-        (min(ticks + 1, operations) * listing.qubit_count, MAX_QUBIT_LAYERS, "qubits times layers"),
+        (layers * listing.qubit_count, MAX_QUBIT_LAYERS, "qubits times layers"),
         (measurements, MAX_MEASUREMENTS, "measurements"),
-        (detectors, MAX_DETECTORS, "detectors"),
+        (runs["DETECTOR"], MAX_DETECTORS, "detectors"),
     ):
         if count > limit:
             shown = f"{count:,}" if count < 10**18 else "over 10^18"
@@ -132,7 +124,7 @@ def check_size(listing: Listing, max_qubits: int) -> None:
             )
 
 
-def check_observables(listing: Listing) -> None:
+def check_observables(listing: StimListing) -> None:
     measured = set()
     highest = -1
     for name, arguments, targets, _ in listing.lines:

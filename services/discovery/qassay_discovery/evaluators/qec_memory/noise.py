@@ -1,4 +1,4 @@
-"""The three noise models."""
+"""Adds one of three noise models to a memory experiment's noiseless circuit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,10 +7,10 @@ from typing import NamedTuple
 import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory.config import Noise
-from qassay_discovery.evaluators.qec_memory.layers import Kind, Layered, Operation
+from qassay_discovery.evaluators.qec_memory.layers import LayeredCircuit, Operation, OperationKind
 
 
-class _Rules(NamedTuple):
+class _Channels(NamedTuple):
     """Stim's channels for each place, and the chances of a flip.
 
     Attributes:
@@ -25,8 +25,8 @@ class _Rules(NamedTuple):
     waiting: str | None = None
 
 
-def add_noise(circuit: Layered, noise: Noise) -> stim.Circuit:
-    rules = _rules(noise)
+def add_noise(circuit: LayeredCircuit, noise: Noise) -> stim.Circuit:
+    channels = _channels(noise)
     # A parity is declared as soon as it is known, so that Stim can forget old measurements.
     parities = [("DETECTOR", own) for own in circuit.detectors]
     parities += [(f"OBSERVABLE_INCLUDE({k})", own) for k, own in enumerate(circuit.observables)]
@@ -36,49 +36,50 @@ def add_noise(circuit: Layered, noise: Noise) -> stim.Circuit:
         at = max(at, circuit.measured_in[own[-1]] if own else 0)
         due[at].append((name, own))
     # Stim starts each qubit in |0⟩. Leaving out the reset must not make that free of noise.
-    lines = [f"X_ERROR({rules.after_reset}) {_spaced(circuit.unprepared_qubits)}"]
+    lines = [f"X_ERROR({channels.after_reset}) {_spaced(circuit.unprepared_qubits)}"]
     measured = 0
     for at, layer in enumerate(circuit.layers):
         for operation in layer:
-            lines += _noisy(operation, rules)
-            measured += len(operation.qubits) * operation.measures
+            lines += _noisy(operation, channels)
+            if operation.measures:
+                measured += len(operation.qubits)
         collapses = [op for op in layer if op.measures or op.resets]
-        channel, busy = rules.idle, layer
-        if rules.waiting and collapses:
-            channel, busy = rules.waiting, collapses
+        channel, busy = channels.idle, layer
+        if channels.waiting and collapses:
+            channel, busy = channels.waiting, collapses
         idle = circuit.qubits.difference(*(operation.qubits for operation in busy))
         lines.append(f"{channel} {_spaced(sorted(idle))}")
         lines += (f"{name} {_spaced(f'rec[{m - measured}]' for m in own)}" for name, own in due[at])
     return stim.Circuit("\n".join(lines))
 
 
-def _rules(noise: Noise) -> _Rules:
+def _channels(noise: Noise) -> _Channels:
     p = noise.p
     if noise.model == "uniform":
-        return _Rules(f"DEPOLARIZE1({p})", [f"DEPOLARIZE2({p})"], p, p, f"DEPOLARIZE1({p})")
+        return _Channels(f"DEPOLARIZE1({p})", [f"DEPOLARIZE2({p})"], p, p, f"DEPOLARIZE1({p})")
     if noise.model == "si1000":
         quiet = f"DEPOLARIZE1({p / 10})"
-        return _Rules(quiet, [f"DEPOLARIZE2({p})"], 5 * p, 2 * p, quiet, f"DEPOLARIZE1({2 * p})")
+        return _Channels(quiet, [f"DEPOLARIZE2({p})"], 5 * p, 2 * p, quiet, f"DEPOLARIZE1({2 * p})")
     rare = p / (1 + noise.bias) / 2
     biased = f"PAULI_CHANNEL_1({rare}, {rare}, {p * noise.bias / (1 + noise.bias)})"
-    return _Rules(biased, [f"DEPOLARIZE2({p / 10})", biased], p, p, biased)
+    return _Channels(biased, [f"DEPOLARIZE2({p / 10})", biased], p, p, biased)
 
 
-def _noisy(operation: Operation, rules: _Rules) -> Iterator[str]:
+def _noisy(operation: Operation, channels: _Channels) -> Iterator[str]:
     kind, name, qubits, lookback = operation
     targets = _spaced(qubits)
     yield "TICK"  # Without it, Stim strips noise in quadratic time as it fuses equal gates.
     flip = "Z_ERROR" if operation.basis == "X" else "X_ERROR"
     if operation.measures:
-        yield f"{flip}({rules.before_measurement}) {targets}"
-    if kind is not Kind.CLASSICALLY_CONTROLLED:
+        yield f"{flip}({channels.before_measurement}) {targets}"
+    if kind is not OperationKind.CLASSICALLY_CONTROLLED:
         yield f"{name} {targets}"
     elif lookback:  # Sweep bits are all 0.
         yield f"C{name} rec[-{lookback}] {targets}"
     if operation.resets:
-        yield f"{flip}({rules.after_reset}) {targets}"
+        yield f"{flip}({channels.after_reset}) {targets}"
     elif not operation.measures:
-        for channel in rules.pair if kind is Kind.PAIR else [rules.single]:
+        for channel in channels.pair if kind is OperationKind.PAIR else [channels.single]:
             yield f"{channel} {targets}"
 
 

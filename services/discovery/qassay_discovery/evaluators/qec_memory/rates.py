@@ -17,7 +17,7 @@ _LOWEST_RATE = 1e-15
 
 
 @dataclass(frozen=True)
-class Tally:
+class FailureCount:
     """The logical failures among some shots of an experiment."""
 
     shots: int
@@ -39,12 +39,12 @@ class Tally:
 
     @property
     def per_round(self) -> float:
-        return self._spread(self.per_shot)
+        return self._per_round(self.per_shot)
 
     @property
     def per_round_ci95(self) -> tuple[float, float]:
         low, high = self.per_shot_ci95
-        return self._spread(low), self._spread(high)
+        return self._per_round(low), self._per_round(high)
 
     @property
     def saturated(self) -> bool:
@@ -54,13 +54,13 @@ class Tally:
     def fitness(self) -> float:
         return -math.log10(max(self.per_round_ci95[1], _LOWEST_RATE))
 
-    def _spread(self, rate: float) -> float:
+    def _per_round(self, rate: float) -> float:
         return 0.5 if rate >= 0.5 else abs(math.expm1(math.log1p(-2 * rate) / self.rounds)) / 2
 
 
 def sample_failures(
     circuit: stim.Circuit, model: stim.DetectorErrorModel, rounds: int, plan: Shots, seed: int
-) -> Tally:
+) -> FailureCount:
     """Samples in growing batches until `plan` says to stop."""
     sampler = circuit.compile_detector_sampler(seed=seed)
     matching = pymatching.Matching.from_detector_error_model(model)
@@ -76,10 +76,10 @@ def sample_failures(
         shots += count
         if shots == goal and errors < plan.max_errors:
             goal = min(plan.max, shots + min(max(shots // 2, _SMALLEST_BATCH), _LARGEST_BATCH))
-    return Tally(shots, errors, rounds)
+    return FailureCount(shots, errors, rounds)
 
 
-def suppression(smaller: Tally, larger: Tally) -> dict[str, Any]:
+def suppression(smaller: FailureCount, larger: FailureCount) -> dict[str, Any]:
     """Returns Λ, the factor by which the larger code's rate per round is lower."""
     pair = (smaller, larger)
     if any(tally.saturated or not tally.errors for tally in pair):

@@ -15,8 +15,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qassay_discovery.evaluators.qec_memory.effects import Effects, Symptoms
-from qassay_discovery.evaluators.qec_memory.layers import Layered
+from qassay_discovery.evaluators.qec_memory.effects import ErrorEffects, Symptoms
+from qassay_discovery.evaluators.qec_memory.layers import LayeredCircuit
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Lifetime:
     widest: int
 
 
-class _Span(NamedTuple):
+class _RoundSpan(NamedTuple):
     """The layers in which the last and the first of one moment's carriers are seen.
 
     For one carrier alone, `first` is the moment itself.
@@ -47,7 +47,7 @@ class _Span(NamedTuple):
     entangled: bool
 
 
-def trace_lifetime(circuit: Layered, rounds: int) -> Lifetime:
+def trace_lifetime(circuit: LayeredCircuit, rounds: int) -> Lifetime:
     """Follows the logical qubit, which should last for `rounds`."""
     # Unless rounds overlap, each starts right after a measurement or reset.
     starts = {0} | {
@@ -61,8 +61,8 @@ def trace_lifetime(circuit: Layered, rounds: int) -> Lifetime:
     return _trace(circuit, set(range(len(circuit.layers))))
 
 
-def _trace(circuit: Layered, moments: set[int]) -> Lifetime:
-    effects = Effects(circuit)
+def _trace(circuit: LayeredCircuit, moments: set[int]) -> Lifetime:
+    effects = ErrorEffects(circuit)
     spans = []
     own_spans = defaultdict(list)
     birth: list[tuple[Symptoms, int]] = []
@@ -78,10 +78,10 @@ def _trace(circuit: Layered, moments: set[int]) -> Lifetime:
         seen = [_seen_in(circuit, effects, qubit) for qubit in carriers]
         for qubit, last in zip(carriers, seen, strict=True):
             if effects.next_pair[qubit] <= last < len(circuit.layers):
-                own_spans[qubit].append(_Span(last, at, True))
+                own_spans[qubit].append(_RoundSpan(last, at, True))
         if (last := max(seen)) < len(circuit.layers):
             entangled = all(effects.next_pair[qubit] <= last for qubit in carriers)
-            spans.append(_Span(last, min(seen), entangled))
+            spans.append(_RoundSpan(last, min(seen), entangled))
     if not spans:
         return Lifetime(0, 0, both_bases, effects.widest)
     revealed = _revealed_in(circuit, effects, birth)
@@ -94,7 +94,7 @@ def _trace(circuit: Layered, moments: set[int]) -> Lifetime:
     return Lifetime(max(together, alone), _most_disjoint(spans), both_bases, effects.widest)
 
 
-def _carriers(effects: Effects, observable_count: int) -> list[int]:
+def _carriers(effects: ErrorEffects, observable_count: int) -> list[int]:
     """Returns the qubits that a chain of linear dependencies ties to an observable."""
     errors = effects.symptoms
     observables = [frozenset([~k]) for k in range(observable_count)]
@@ -120,7 +120,7 @@ def _carriers(effects: Effects, observable_count: int) -> list[int]:
     return [qubit for qubit in range(len(errors) // 2) if tied >> 2 * qubit & 3]
 
 
-def _seen_in(circuit: Layered, effects: Effects, qubit: int) -> int:
+def _seen_in(circuit: LayeredCircuit, effects: ErrorEffects, qubit: int) -> int:
     """Returns the layer in which a qubit is next seen, or else the number of layers."""
     x, z = effects.symptoms[2 * qubit : 2 * qubit + 2]
     x_flips, z_flips = effects.flips[2 * qubit : 2 * qubit + 2]
@@ -134,7 +134,9 @@ def _seen_in(circuit: Layered, effects: Effects, qubit: int) -> int:
     return layer
 
 
-def _revealed_in(circuit: Layered, effects: Effects, birth: list[tuple[Symptoms, int]]) -> int:
+def _revealed_in(
+    circuit: LayeredCircuit, effects: ErrorEffects, birth: list[tuple[Symptoms, int]]
+) -> int:
     """Returns the first layer whose results show every logical flip made at the qubit's birth."""
     # From the top bit down: detectors, measurements from the first, observables. Elimination
     # then leaves the undetected errors that put off flipping any result for longest.
@@ -155,7 +157,7 @@ def _revealed_in(circuit: Layered, effects: Effects, birth: list[tuple[Symptoms,
     return circuit.measured_in[high - top] if top <= high else -1
 
 
-def _most_disjoint(spans: Iterable[_Span]) -> int:
+def _most_disjoint(spans: Iterable[_RoundSpan]) -> int:
     count, end = 0, -1
     for span in sorted(spans):
         if span.first > end:

@@ -9,18 +9,10 @@ from typing import Any
 import numpy as np
 import stim  # type: ignore[import-untyped]
 
-from qassay_discovery.evaluators.qec_memory import listing
+from qassay_discovery.evaluators.qec_memory import layers, listing, noise, rates
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
-from qassay_discovery.evaluators.qec_memory.distance import Distance, find_distance
-from qassay_discovery.evaluators.qec_memory.layers import (
-    Layered,
-    crowding,
-    unroll,
-    with_turns_apart,
-)
-from qassay_discovery.evaluators.qec_memory.listing import Listing, refusal
-from qassay_discovery.evaluators.qec_memory.noise import add_noise
-from qassay_discovery.evaluators.qec_memory.rates import Tally, sample_failures, suppression
+from qassay_discovery.evaluators.qec_memory.distance import FaultDistance, find_distance
+from qassay_discovery.evaluators.qec_memory.listing import StimListing, refusal
 from qassay_discovery.evaluators.qec_memory.rounds import Lifetime, trace_lifetime
 from qassay_discovery.judging.checks import Check, Outcome
 from qassay_discovery.judging.interface import Measured, Score, Trial
@@ -31,11 +23,14 @@ _MAX_DETECTORS_PER_ERROR = 16
 _FEW_FAILURES = 10
 
 
-class Experiment:
-    """The circuit for one distance. Each guardrail raises a refusal, or may return a warning."""
+class MemoryExperiment:
+    """The circuit for one distance, with a method named for each guardrail.
 
-    listing: Listing
-    circuit: Layered
+    A guardrail raises a refusal, or may return a warning.
+    """
+
+    listing: StimListing
+    circuit: layers.LayeredCircuit
     lifetime: Lifetime
     noisy: stim.Circuit
     rescheduled = False
@@ -62,12 +57,12 @@ class Experiment:
         listing.check_observables(self.listing)
 
     def deterministic(self) -> None:
-        self.circuit = unroll(self.listing)
-        if crowding(self.circuit):
-            self.circuit, self.rescheduled = with_turns_apart(self.circuit), True
+        self.circuit = layers.unroll(self.listing)
+        if layers.find_crowding(self.circuit):
+            self.circuit, self.rescheduled = layers.separate_basis_changes(self.circuit), True
         # This walk counts its work, so it goes before Stim's, which does not.
         self.lifetime = trace_lifetime(self.circuit, self.rounds)
-        self.noisy = add_noise(self.circuit, self._config.noise)
+        self.noisy = noise.add_noise(self.circuit, self._config.noise)
         quiet = self.noisy.without_noise()
         try:
             quiet.detector_error_model()
@@ -78,14 +73,14 @@ class Experiment:
             raise refusal("A detector or observable fires without noise.")
 
     def duration(self) -> str | None:
-        layers = self.circuit.measuring_layer_count
-        if layers < self.rounds:
+        count = self.circuit.measuring_layer_count
+        if count < self.rounds:
             raise refusal(
-                f"{self.rounds} rounds are asked for, but only {layers} layers hold a measurement. "
+                f"{self.rounds} rounds are asked for, but only {count} layers hold a measurement. "
                 "Run every round, and end each layer with a TICK."
             )
         try:
-            if self.rescheduled and (fault := crowding(self.circuit)):
+            if self.rescheduled and (fault := layers.find_crowding(self.circuit)):
                 raise refusal(fault)
             return self._check_rounds()
         except QassayError as error:
@@ -127,14 +122,14 @@ class Experiment:
             raise refusal(f"Errors do not split into graph edges: {_gist(error)}") from None
 
     @cached_property
-    def distance(self) -> Distance:
+    def distance(self) -> FaultDistance:
         return find_distance(self.model, self.d, confirm=self._trial.stage == "confirm")
 
     @cached_property
-    def tally(self) -> Tally:
+    def tally(self) -> rates.FailureCount:
         # A round that was left out must not lower the rate per round.
-        rounds = min(self.rounds, self.lifetime.rounds)
-        return sample_failures(self.noisy, self.model, rounds, self._config.shots, self._seed)
+        count = min(self.rounds, self.lifetime.rounds)
+        return rates.sample_failures(self.noisy, self.model, count, self._config.shots, self._seed)
 
     def metrics(self) -> dict[str, Any]:
         weight, method, proof = [None] * 3 if self._trial.stage == "screen" else self.distance
@@ -161,8 +156,8 @@ class Experiment:
         real = self.lifetime.rounds
         if real >= self.rounds:
             return None
-        layers = self.circuit.measuring_layer_count
-        if real and real + 1 == self.rounds == self.lifetime.rounds_with_readout == layers:
+        count = self.circuit.measuring_layer_count
+        if real and real + 1 == self.rounds == self.lifetime.rounds_with_readout == count:
             return (
                 f"The final readout stands in for the last of {self.rounds} rounds, so it was "
                 f"scored as {real}, and an audit will call it an exploit. Run every round."
@@ -183,26 +178,26 @@ class Experiment:
         return False
 
 
-_GUARDRAILS: list[tuple[Callable[[Experiment], str | None], str]] = [
-    (Experiment.parse, "Candidate output is valid Stim"),
-    (Experiment.noiseless, "Candidate emits noiseless circuits"),
-    (Experiment.gate_set, "Only allowed gates are used"),
-    (Experiment.qubit_budget, "Qubit and size budget respected"),
-    (Experiment.has_observable, "At least one logical observable is defined"),
-    (Experiment.deterministic, "Detectors and observables are deterministic"),
-    (Experiment.duration, "Circuit lasts at least the requested rounds"),
-    (Experiment.decodable, "Error model is decodable by matching"),
-    (Experiment.nontrivial_observable, "Logical observable can actually be flipped"),
-    (Experiment.fault_distance, "Fault distance is at least the requested distance"),
+_GUARDRAILS: list[tuple[Callable[[MemoryExperiment], str | None], str]] = [
+    (MemoryExperiment.parse, "Candidate output is valid Stim"),
+    (MemoryExperiment.noiseless, "Candidate emits noiseless circuits"),
+    (MemoryExperiment.gate_set, "Only allowed gates are used"),
+    (MemoryExperiment.qubit_budget, "Qubit and size budget respected"),
+    (MemoryExperiment.has_observable, "At least one logical observable is defined"),
+    (MemoryExperiment.deterministic, "Detectors and observables are deterministic"),
+    (MemoryExperiment.duration, "Circuit lasts at least the requested rounds"),
+    (MemoryExperiment.decodable, "Error model is decodable by matching"),
+    (MemoryExperiment.nontrivial_observable, "Logical observable can actually be flipped"),
+    (MemoryExperiment.fault_distance, "Fault distance is at least the requested distance"),
 ]
 
 
 class MemoryScoring:
-    """The judging of one candidate at all its distances."""
+    """Scores one candidate at all its distances."""
 
     def __init__(self, trial: Trial[QecConfig]) -> None:
         self._trial = trial
-        self._experiments = [Experiment(trial, i) for i in range(len(trial.config.distances))]
+        self._experiments = [MemoryExperiment(trial, i) for i in range(len(trial.config.distances))]
 
     def guardrails(self) -> Sequence[Check]:
         return [
@@ -215,7 +210,8 @@ class MemoryScoring:
         verified = all(row["distance_verified"] for row in rows)
         penalty = 0.0 if verified else 1.0
         most = self._trial.config.shots.max
-        ceiling = fmean(Tally(most, 0, each.tally.rounds).fitness for each in experiments) - penalty
+        flawless = (rates.FailureCount(most, 0, each.tally.rounds) for each in experiments)
+        ceiling = fmean(tally.fitness for tally in flawless) - penalty
         largest, qubits = experiments[-1].tally, rows[-1]["qubits"]
         return Score(
             fitness=fmean(each.tally.fitness for each in experiments) - penalty,
@@ -234,7 +230,7 @@ class MemoryScoring:
                 "checks_both_bases": all(each.lifetime.both_bases for each in experiments),
                 "per_distance": rows,
                 "lambda": [
-                    {"d_from": a.d, "d_to": b.d} | suppression(a.tally, b.tally)
+                    {"d_from": a.d, "d_to": b.d} | rates.suppression(a.tally, b.tally)
                     for a, b in pairwise(experiments)
                 ],
             },
@@ -242,8 +238,8 @@ class MemoryScoring:
             warnings=self._warnings(ceiling),
         )
 
-    def _apply(self, rule: Callable[[Experiment], str | None]) -> Outcome | None:
-        if rule is Experiment.fault_distance and self._trial.stage == "screen":
+    def _apply(self, rule: Callable[[MemoryExperiment], str | None]) -> Outcome | None:
+        if rule is MemoryExperiment.fault_distance and self._trial.stage == "screen":
             return Outcome("skipped", "A screen does not search for the fault distance.")
         doubt = None
         for experiment in self._experiments:

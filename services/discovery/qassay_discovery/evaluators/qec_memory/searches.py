@@ -15,18 +15,18 @@ _Graph = dict[int, list[tuple[int, int]]]
 """Each node's neighbours, with 1 where the edge flips the observable."""
 
 
-class Error(NamedTuple):
-    """What an error fires. Observable k is bit k."""
+class Mechanism(NamedTuple):
+    """An error mechanism: the detectors that it fires, and its observables, with k as bit k."""
 
     detectors: frozenset[int]
     observables: int
 
 
-class Overrun(Exception):
+class SearchLimitError(Exception):
     """A search has used up its work or its memory."""
 
 
-class Budget:
+class SearchBudget:
     """The steps that a search has left."""
 
     def __init__(self, work: int) -> None:
@@ -35,11 +35,13 @@ class Budget:
     def spend(self, work: int) -> None:
         self._left -= work
         if self._left < 0:
-            raise Overrun
+            raise SearchLimitError
 
 
-def shortest_path(edges: Iterable[Error], observable: int, below: float, budget: Budget) -> float:
-    """Is exact for errors of at most two detectors: the set is a cycle, or joins two boundaries."""
+def shortest_path(
+    edges: Iterable[Mechanism], observable: int, below: float, budget: SearchBudget
+) -> float:
+    """Needs errors of at most two detectors. The set is then a cycle, or joins two boundaries."""
     graph: _Graph = defaultdict(list)
     for detectors, observables in edges:
         a, b, *_ = *detectors, _BOUNDARY, _BOUNDARY
@@ -92,7 +94,12 @@ def _on_every_odd_cycle(graph: _Graph) -> list[int]:
 
 
 def search_errors(
-    errors: Sequence[Error], below: float, budget: Budget, limit: float, *, growth: bool = True
+    errors: Sequence[Mechanism],
+    below: float,
+    budget: SearchBudget,
+    limit: float,
+    *,
+    growth: bool = True,
 ) -> float:
     """Starts from each error that flips an observable, and keeps cancelling the first detector.
 
@@ -106,7 +113,7 @@ def search_errors(
     cost = 1 + count // 512
     room = _MAX_BYTES // (200 + count // 7) - 2 * len(errors)
     if room < 0:
-        raise Overrun
+        raise SearchLimitError
     # The first detector is the top bit, which an integer knows without a scan.
     steps = [(sum(1 << (count - 1 - d) for d in detectors), mask) for detectors, mask in errors]
     touching, endings = defaultdict(list), defaultdict(set)
@@ -143,7 +150,7 @@ def search_errors(
                     known.add(state)
                     reached.append(state)
             if len(known) > room:
-                raise Overrun
+                raise SearchLimitError
         frontier = reached
         weight += 1
     return below

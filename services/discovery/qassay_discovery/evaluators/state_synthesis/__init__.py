@@ -1,4 +1,4 @@
-"""Prepares a target state as cheaply as possible."""
+"""The evaluator of circuits that prepare a target state as cheaply as possible."""
 
 from qassay_discovery.evaluators.state_synthesis.config import SynthesisConfig
 from qassay_discovery.judging.interface import (

@@ -1,4 +1,4 @@
-"""The config of `state_synthesis`."""
+"""The settings that a request may give the `state_synthesis` evaluator."""
 
 from typing import Literal, Self
 

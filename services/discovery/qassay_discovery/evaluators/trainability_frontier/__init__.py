@@ -1,4 +1,4 @@
-"""Seeks circuit families that train well, yet are costly for Pauli propagation."""
+"""The evaluator of circuit families that train well, yet are costly for Pauli propagation."""
 
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
 from qassay_discovery.judging.interface import (

@@ -1,4 +1,4 @@
-"""Checks a record against the oracle. The score draws nothing, so every claim must repeat."""
+"""Audits a `trainability_frontier` record. Its score is not random, so each claim must repeat."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,20 +9,12 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from qassay_discovery.circuits.features import circuit_features
-from qassay_discovery.evaluators.trainability_frontier import family, oracle
+from qassay_discovery.evaluators.trainability_frontier import cone, family, oracle, report
 from qassay_discovery.evaluators.trainability_frontier.claims import claimed, differences
-from qassay_discovery.evaluators.trainability_frontier.cone import Cone
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.member import Member
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
 from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
-from qassay_discovery.evaluators.trainability_frontier.report import (
-    Findings,
-    make_score,
-    point_json,
-    settings_used,
-    string_cost,
-)
 from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring, first_fault
 from qassay_discovery.judging.checks import Check, Outcome
 from qassay_discovery.judging.interface import Claim, Score, Stage, Trial
@@ -46,7 +38,7 @@ class FrontierAudit:
         self._fresh = _at_stage(trial, self._stage)
         self._readable = False
         self._strings: StringCount | None = None
-        self._cone: Cone | None = None
+        self._cone: cone.Cone | None = None
         self._fitness: float | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -59,27 +51,15 @@ class FrontierAudit:
             return
         yield Check("ppe_reproducible", "Fresh PPE variances match the record", self._variances)
         yield Check("ppe_vs_sampling", "PPE variance lies in the sampling 99% CI", self._sampling)
-        yield Check(
-            "structure_recheck",
-            "Stripped circuits are connected and consistent at every size",
-            lambda: first_fault(self._structure_faults()),
-        )
-        yield Check(
-            "dla_recheck",
-            "Fresh Lie closure agrees with the recorded DLA at every probe size",
-            self._algebras,
-        )
-        yield Check(
-            "hardness_recheck",
-            "Pauli-propagation exact cost repeats on fresh random points",
-            self._hardness,
-        )
+        label = "Stripped circuits are connected and consistent at every size"
+        yield Check("structure_recheck", label, lambda: first_fault(self._structure_faults()))
+        label = "Fresh Lie closure agrees with the recorded DLA at every probe size"
+        yield Check("dla_recheck", label, self._algebras)
+        label = "Pauli-propagation exact cost repeats on fresh random points"
+        yield Check("hardness_recheck", label, self._hardness)
         yield Check("light_cone_recheck", "Observable light-cone width repeats", self._light_cone)
-        yield Check(
-            "interval_consistency",
-            "PPE intervals are nested across frontier sizes",
-            lambda: first_fault(self._nesting_faults()),
-        )
+        label = "PPE intervals are nested across frontier sizes"
+        yield Check("interval_consistency", label, lambda: first_fault(self._nesting_faults()))
         yield Check("fitness_gap", "Audit fitness agrees with the evaluator's", self._score)
 
     def conclude(self) -> tuple[float | None, Sequence[str]]:
@@ -89,9 +69,9 @@ class FrontierAudit:
 
     def _reparse(self) -> Outcome | None:
         fresh = self._fresh
-        steps = fresh.convert, fresh.check_class, fresh.check_widths, fresh.check_probe_class
-        for step in (*steps, fresh.check_budget):
-            if (outcome := step()) and outcome.status == "fail":
+        checks = fresh.convert, fresh.check_class, fresh.check_widths, fresh.check_probe_class
+        for check in (*checks, fresh.check_budget):
+            if (outcome := check()) and outcome.status == "fail":
                 return outcome
         self._readable = True
         return None
@@ -99,8 +79,8 @@ class FrontierAudit:
     def _variances(self) -> Outcome | None:
         if trivial := self._fresh.check_variance():
             return trivial
-        settings = settings_used(self._fresh.config, self._stage)
-        points = [point_json(sample) for sample in self._fresh.samples]
+        settings = report.settings_used(self._fresh.config, self._stage)
+        points = [report.point_json(sample) for sample in self._fresh.samples]
         return first_fault(
             differences(claimed(self._claim, "metrics", "settings"), settings, "metrics.settings")
         ) or self._compare({"metrics.variance_points": points})
@@ -127,20 +107,20 @@ class FrontierAudit:
 
     def _structure_faults(self) -> Iterator[str | None]:
         features = []
-        for member, moves in self._stripped.items():
-            masks = (sum(1 << qubit for qubit in move.gate.qubits) for move in moves)
+        for member, steps in self._stripped.items():
+            masks = (sum(1 << qubit for qubit in step.gate.qubits) for step in steps)
             yield family.disconnection(member.size, masks)
-            if oracle.has_cancelling(moves):
-                axes, _ = oracle.carried_back(moves)
+            if oracle.has_cancelling(steps):
+                axes, _ = oracle.carried_back(steps)
                 yield family.disconnection(member.size, map(oracle.support, axes))
-            gates = tuple(move.gate for move in moves)
+            gates = tuple(step.gate for step in steps)
             features.append(circuit_features(replace(member.circuit, gates=gates), 1))
         yield family.inconsistency(features)
         yield self._fresh.odd_size()
 
     def _algebras(self) -> Outcome | None:
         def dimension(member: Member, cap: int) -> int:
-            axes, _ = oracle.carried_back(oracle.moves_of(member.circuit))
+            axes, _ = oracle.carried_back(oracle.steps_of(member.circuit))
             return oracle.closure_dimension(axes, cap)
 
         probes: list[dict[str, int]] = []
@@ -158,16 +138,16 @@ class FrontierAudit:
 
     def _hardness(self) -> Outcome | None:
         fresh, largest = self._fresh, self._fresh.scored[-1]
-        moves, terms = self._stripped[largest], self._observable(largest)
-        self._strings = StringCount(*peak_strings(moves, terms, fresh.max_rows, fresh.max_work))
-        cost = string_cost(self._strings)
+        steps, terms = self._stripped[largest], self._observable(largest)
+        self._strings = StringCount(*peak_strings(steps, terms, fresh.max_rows, fresh.max_work))
+        cost = report.string_cost(self._strings)
         objective = {"value": cost["log10_strings_lower"], "censored": cost["censored"]}
         return self._compare({"objectives.pp_exact_cost": objective, "metrics.pp_exact_cost": cost})
 
     def _light_cone(self) -> Outcome | None:
         largest = self._fresh.scored[-1]
         terms = list(self._observable(largest))
-        self._cone = Cone(*oracle.cone_width(self._stripped[largest], terms, largest.size))
+        self._cone = cone.Cone(*oracle.cone_width(self._stripped[largest], terms, largest.size))
         places = "descriptors.light_cone_qubits", "metrics.light_cone.width"
         return self._compare(dict.fromkeys(places, self._cone.width))
 
@@ -190,9 +170,9 @@ class FrontierAudit:
         fresh = self._fresh
         if None in (self._strings, self._cone) and (fault := fresh.check_family()):
             return fault  # The oracle could not read the circuits, so the scorer stands in.
-        strings, cone = self._strings or fresh.count(), self._cone or fresh.trace()
-        findings = Findings(fresh.samples, fresh.measure_probes(), strings, cone)
-        score = make_score(findings, fresh.config, self._stage)
+        strings, traced = self._strings or fresh.count(), self._cone or fresh.trace()
+        findings = report.Findings(fresh.samples, fresh.measure_probes(), strings, traced)
+        score = report.make_score(findings, fresh.config, self._stage)
         self._fitness = score.fitness
         truths = _as_claimed(score)
         return first_fault(
@@ -200,16 +180,16 @@ class FrontierAudit:
         ) or self._compare({"fitness": score.fitness})
 
     @cached_property
-    def _stripped(self) -> dict[Member, list[oracle.Move]]:
+    def _stripped(self) -> dict[Member, list[oracle.OracleStep]]:
         members = self._fresh.scored + self._fresh.probes
-        return {m: oracle.stripped(oracle.moves_of(m.circuit), m.size) for m in members}
+        return {m: oracle.stripped(oracle.steps_of(m.circuit), m.size) for m in members}
 
     def _observable(self, member: Member) -> dict[int, float]:
         terms = self._fresh.config.observable_at(member.size)
         return {z << oracle.SHIFT | x: coefficient for (x, z), coefficient in terms.items()}
 
     def _compare(self, truths: dict[str, Any]) -> Outcome | None:
-        """Holds the claim to the true values, by dotted path. It is enough that it has one."""
+        """Compares the claim with true values, by dotted path. It need have only one of them."""
         claims = {place: claimed(self._claim, *place.split(".")) for place in truths}
         if all(claim is None for claim in claims.values()):
             return Outcome("skipped", f"The record has no `{next(iter(truths))}`.")
@@ -228,7 +208,7 @@ def _at_stage(trial: Trial[FrontierConfig], stage: Stage) -> FrontierScoring:
 
 
 def _claimed_stage(trial: Trial[FrontierConfig], claim: Claim) -> Stage:
-    """Returns the record's stage. One that names none is a screen's if a screen gives it."""
+    """Returns the record's stage. If it names none, that is `screen` if a screen matches it."""
     for named in (claim.get("stage"), claimed(claim, "metrics", "settings", "stage")):
         for stage in get_args(Stage):
             if named == stage:
@@ -241,13 +221,9 @@ def _claimed_stage(trial: Trial[FrontierConfig], claim: Claim) -> Stage:
 
 
 def _as_claimed(score: Score) -> dict[str, Any]:
-    objectives = {
-        key: {**found.extra, "value": found.value, "ci95": found.ci95}
-        for key, found in score.objectives.items()
-    }
     return {
         "fitness": score.fitness,
-        "objectives": objectives,
+        "objectives": {key: found.as_json() for key, found in score.objectives.items()},
         "descriptors": score.descriptors,
         "metrics": score.metrics,
     }

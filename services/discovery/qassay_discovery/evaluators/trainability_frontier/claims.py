@@ -1,4 +1,4 @@
-"""Reads a claimed record, in which any value may be missing or of the wrong type."""
+"""Compares a claimed record, whose values may be missing or mistyped, with the true values."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from qassay_discovery.judging.checks import rounding_of
 
 _NOISE = 1e-12  # In a number that should be 0, from another machine.
 
-# Wording, and numbers that follow the program's layout.
+# These hold wording, or numbers that follow the program's layout.
 _UNCHECKED = {"summary", "honesty", "gradient_map", "classification"}
 
 

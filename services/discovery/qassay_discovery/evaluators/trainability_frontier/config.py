@@ -1,4 +1,4 @@
-"""What a search may set."""
+"""The settings that a request may give the `trainability_frontier` evaluator."""
 
 from typing import Annotated, Self
 

@@ -1,4 +1,4 @@
-"""A family's circuit at one size, and what the scorer measures on it."""
+"""A circuit family's member at one size, and what the frontier's scorer measures on it."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from qassay_engine.lowering import LoweredCircuit, lower, move_cliffords
 
 
 class Member:
-    """One call's circuit. All but `lowered` need it to be in the Pauli class."""
+    """The circuit for one size. All but `lowered` need it to be in the Pauli class."""
 
     def __init__(self, size: int, circuit: Circuit) -> None:
         self.size, self.circuit = size, circuit

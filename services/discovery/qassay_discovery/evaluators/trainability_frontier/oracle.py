@@ -1,4 +1,4 @@
-"""A circuit's structure and Lie algebra, found plainly and with none of the scorer's code.
+"""The frontier audit's oracle for a circuit's structure and Lie algebra, apart from the scorer.
 
 A Pauli string is one integer: its X bits, and its Z bits `SHIFT` places higher.
 """
@@ -28,7 +28,7 @@ _FIXED: dict[str, list[tuple[str, int]]] = {
     "ecr": [("ZX", 1), ("XI", 2)],
 }
 # Likewise, with the angle as a multiple of the gate's own.
-_TURNING: dict[str, list[tuple[str, float]]] = {
+_PARAMETERIZED: dict[str, list[tuple[str, float]]] = {
     **{f"r{p.lower()}": [(p, 1)] for p in ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")},
     **{f"cr{p.lower()}": [(f"I{p}", 0.5), (f"Z{p}", -0.5)] for p in "XYZ"},
     "p": [("Z", 1)],
@@ -36,7 +36,7 @@ _TURNING: dict[str, list[tuple[str, float]]] = {
 }
 
 
-class Turn(NamedTuple):
+class OracleRotation(NamedTuple):
     """A rotation about a string by offset + scale · parameter."""
 
     string: int
@@ -45,11 +45,11 @@ class Turn(NamedTuple):
     parameter: int | None = None
 
 
-class Move(NamedTuple):
-    """A gate, with the turns that are more than a Pauli."""
+class OracleStep(NamedTuple):
+    """A gate and its rotations, leaving out those that only apply a Pauli string."""
 
     gate: Gate
-    turns: list[Turn]
+    rotations: list[OracleRotation]
 
 
 def support(string: int) -> int:
@@ -61,77 +61,80 @@ def partner(string: int) -> int:
     return (string & LOW) << SHIFT | string >> SHIFT
 
 
-def clash(a: int, b: int) -> bool:
+def anticommute(a: int, b: int) -> bool:
     return (partner(a) & b).bit_count() % 2 == 1
 
 
-def gate_turns(gate: Gate) -> list[Turn]:
+def rotations_of(gate: Gate) -> list[OracleRotation]:
     """Raises ValueError for a gate that the oracle has no rule for."""
 
-    def turn(letters: str, offset: float, scale: float = 0.0, parameter: int | None = None) -> Turn:
+    def about(
+        letters: str, offset: float, scale: float = 0.0, parameter: int | None = None
+    ) -> OracleRotation:
         codes = {"I": 0, "X": 1, "Z": 1 << SHIFT, "Y": 1 << SHIFT | 1}
         string = sum(codes[letter] << q for letter, q in zip(letters, gate.qubits, strict=True))
-        return Turn(string, offset, scale, parameter)
+        return OracleRotation(string, offset, scale, parameter)
 
-    if gate.controls or not (gate.letters or gate.name in {*_FIXED, *_TURNING, "r"}):
+    if gate.controls or not (gate.letters or gate.name in {*_FIXED, *_PARAMETERIZED, "r"}):
         raise ValueError(f"the oracle has no rule for {gate.describe()}")
     if gate.name in _FIXED:
-        turns = [turn(letters, quarters * pi / 2) for letters, quarters in _FIXED[gate.name]]
+        rotations = [about(letters, quarters * pi / 2) for letters, quarters in _FIXED[gate.name]]
     elif gate.name == "r":
         phase = gate.angles[1].offset
-        turns = [turn("Z", -phase), turn("X", *gate.angles[0]), turn("Z", phase)]
+        rotations = [about("Z", -phase), about("X", *gate.angles[0]), about("Z", phase)]
     else:
         offset, scale, parameter = gate.angles[0]
-        shares = [(gate.letters, 1.0)] if gate.letters else _TURNING[gate.name]
-        turns = [turn(p, share * offset, share * scale, parameter) for p, share in shares]
+        shares = [(gate.letters, 1.0)] if gate.letters else _PARAMETERIZED[gate.name]
+        rotations = [about(p, share * offset, share * scale, parameter) for p, share in shares]
     if gate.inverse:
-        return [t._replace(offset=-t.offset, scale=-t.scale) for t in reversed(turns)]
-    return turns
+        return [r._replace(offset=-r.offset, scale=-r.scale) for r in reversed(rotations)]
+    return rotations
 
 
-def moves_of(circuit: Circuit) -> list[Move]:
-    moves = []
+def steps_of(circuit: Circuit) -> list[OracleStep]:
+    steps = []
     for gate in circuit.gates:
-        turns = [t for t in gate_turns(gate) if t.scale or round(t.offset / (pi / 2)) % 2]
-        if turns:
-            moves.append(Move(gate, turns))
-    return moves
+        rotations = [r for r in rotations_of(gate) if r.scale or round(r.offset / (pi / 2)) % 2]
+        if rotations:
+            steps.append(OracleStep(gate, rotations))
+    return steps
 
 
-def stripped(moves: Iterable[Move], n: int) -> list[Move]:
+def stripped(steps: Iterable[OracleStep], n: int) -> list[OracleStep]:
     """Drops what only phases or permutes qubits in a basis state."""
     states: list[int | None] = [1 << SHIFT + q for q in range(n)]
     kept = []
-    for gate, turns in moves:
+    for gate, rotations in steps:
         unknown = tuple(q for q in gate.qubits if states[q] != 1 << SHIFT + q)
-        if len(unknown) < len(gate.qubits) and not any(t.string & LOW for t in turns):
+        if len(unknown) < len(gate.qubits) and not any(r.string & LOW for r in rotations):
             if not unknown:
                 continue
             mask = sum(1 << SHIFT + q for q in unknown)
-            turns = [t._replace(string=t.string & mask) for t in turns if t.string & mask]
+            rotations = [r._replace(string=r.string & mask) for r in rotations if r.string & mask]
             gate = gate._replace(name="pauli_rotation", qubits=unknown, letters="Z" * len(unknown))
         elif gate.name in ("cx", "cy") and gate.qubits[0] not in unknown:
             continue
         if gate.name in ("swap", "iswap") and not unknown:
             continue
-        fixed = not any(t.scale for t in turns)
+        fixed = not any(r.scale for r in rotations)
         own = [states[q] for q in gate.qubits]
-        if fixed and all(a and b and not clash(_conjugated(a, turns), b) for a in own for b in own):
+        images = (a and _conjugated(a, rotations) for a in own)
+        if fixed and all(a and b and not anticommute(a, b) for a in images for b in own):
             continue
-        kept.append(Move(gate, turns))
+        kept.append(OracleStep(gate, rotations))
         for q, state in zip(gate.qubits, own, strict=True):
-            states[q] = _conjugated(state, turns) if fixed and state and len(own) == 1 else None
+            states[q] = _conjugated(state, rotations) if fixed and state and len(own) == 1 else None
     return kept
 
 
-def _conjugated(string: int, turns: Iterable[Turn]) -> int:
-    for turn in turns:
-        if not turn.scale and clash(turn.string, string):
-            string ^= turn.string
+def _conjugated(string: int, rotations: Iterable[OracleRotation]) -> int:
+    for rotation in rotations:
+        if not rotation.scale and anticommute(rotation.string, string):
+            string ^= rotation.string
     return string
 
 
-class Frame:
+class CliffordFrame:
     """What the Clifford gates so far make of a string, carried back to the start."""
 
     def __init__(self) -> None:
@@ -143,7 +146,7 @@ class Frame:
             image ^= self._images.get(bit, bit)
         return image
 
-    def turn(self, string: int) -> None:
+    def rotate(self, string: int) -> None:
         image = self.back(string)
         for bit in _bits(partner(string)):
             self._images[bit] = self._images.get(bit, bit) ^ image
@@ -155,14 +158,14 @@ def _bits(mask: int) -> Iterable[int]:
         mask &= mask - 1
 
 
-def carried_back(moves: Iterable[Move]) -> tuple[list[int], Frame]:
-    """Returns the free rotations' strings with the Cliffords moved past them, and those."""
-    frame, axes = Frame(), []
-    for turn in (turn for move in moves for turn in move.turns):
-        if turn.scale:
-            axes.append(frame.back(turn.string))
+def carried_back(steps: Iterable[OracleStep]) -> tuple[list[int], CliffordFrame]:
+    """Moves the Cliffords to the end. Returns the free rotations' strings, and the Cliffords."""
+    frame, axes = CliffordFrame(), []
+    for rotation in (rotation for step in steps for rotation in step.rotations):
+        if rotation.scale:
+            axes.append(frame.back(rotation.string))
         else:
-            frame.turn(turn.string)
+            frame.rotate(rotation.string)
     return axes, frame
 
 
@@ -180,39 +183,39 @@ def closure_dimension(generators: Iterable[int], cap: int) -> int:
     return len(found)
 
 
-def has_cancelling(moves: Iterable[Move]) -> bool:
+def has_cancelling(steps: Iterable[OracleStep]) -> bool:
     """Returns whether entanglers undo each other unused: over a quarter, or on an idle qubit."""
-    frame, entanglers, undoing = Frame(), 0, 0
+    frame, entanglers, undoing = CliffordFrame(), 0, 0
     supports: list[int] = []
     axes: list[int] = []
-    last_turned: dict[int, int] = {}
+    last_rotated: dict[int, int] = {}
     last_left: dict[tuple[int, frozenset[int]], int] = {}
 
     def wire(q: int) -> frozenset[int]:
         return frozenset(frame.back(code << q) for code in (1, 1 << SHIFT, 1 << SHIFT | 1))
 
-    for gate, turns in moves:
-        entangler = len(gate.qubits) > 1 and not any(turn.scale for turn in turns)
+    for gate, rotations in steps:
+        entangler = len(gate.qubits) > 1 and not any(rotation.scale for rotation in rotations)
         undone, before = [], len(axes)
         for q in gate.qubits if entangler else ():
             last_left[q, wire(q)] = len(axes)
-        for turn in turns:
-            image = frame.back(turn.string)
-            if turn.scale:
+        for rotation in rotations:
+            image = frame.back(rotation.string)
+            if rotation.scale:
                 axes.append(image)
-                supports.append(support(turn.string))
+                supports.append(support(rotation.string))
                 continue
-            if support(turn.string).bit_count() > 1:
-                since = last_turned.get(image)
-                if since is not None and not any(clash(image, axis) for axis in axes[since:]):
+            if support(rotation.string).bit_count() > 1:
+                since = last_rotated.get(image)
+                if since is not None and not any(anticommute(image, axis) for axis in axes[since:]):
                     undone.append(since)
-                last_turned[image] = len(axes)
-            frame.turn(turn.string)
+                last_rotated[image] = len(axes)
+            frame.rotate(rotation.string)
         for q in gate.qubits if entangler else ():
             own = wire(q)
             since = last_left.get((q, own))
             if since is not None and all(
-                axis in own or not any(clash(axis, string) for string in own)
+                axis in own or not any(anticommute(axis, string) for string in own)
                 for axis in axes[since:]
             ):
                 undone.append(since)
@@ -224,33 +227,33 @@ def has_cancelling(moves: Iterable[Move]) -> bool:
     return 4 * undoing > entanglers
 
 
-def traced_width(moves: Sequence[Move], terms: Iterable[int], n: int) -> int:
+def traced_width(steps: Sequence[OracleStep], terms: Iterable[int], n: int) -> int:
     """Returns the most qubits that one term reaches, gate by gate."""
-    masks = [sum(1 << q for q in move.gate.qubits) for move in moves]
-    tail, widest = _diagonal_tail(moves, n), 0
+    masks = [sum(1 << q for q in step.gate.qubits) for step in steps]
+    tail, widest = _diagonal_tail(steps, n), 0
     for term in terms:
         cone, string = support(term), term
-        for index in reversed(range(len(moves) if term & LOW else tail)):
+        for index in reversed(range(len(steps) if term & LOW else tail)):
             if not cone & masks[index]:
                 continue
-            turns = moves[index].turns
-            if string and not string & LOW and not any(turn.string & LOW for turn in turns):
+            rotations = steps[index].rotations
+            if string and not string & LOW and not any(r.string & LOW for r in rotations):
                 continue
             cone |= masks[index]
-            spread = any(turn.scale for turn in turns)
-            string = 0 if spread else _conjugated(string, reversed(turns))
+            spread = any(rotation.scale for rotation in rotations)
+            string = 0 if spread else _conjugated(string, reversed(rotations))
         widest = max(widest, cone.bit_count())
     return widest
 
 
-def _diagonal_tail(moves: Sequence[Move], n: int) -> int:
+def _diagonal_tail(steps: Sequence[OracleStep], n: int) -> int:
     original = [1 << SHIFT + q for q in range(n)]
-    strings, start = original, len(moves)
-    for index in reversed(range(len(moves))):
-        for turn in reversed(moves[index].turns):
-            if turn.scale and any(clash(turn.string, string) for string in strings):
+    strings, start = original, len(steps)
+    for index in reversed(range(len(steps))):
+        for rotation in reversed(steps[index].rotations):
+            if rotation.scale and any(anticommute(rotation.string, string) for string in strings):
                 return start
-            strings = [_conjugated(string, [turn]) for string in strings]
+            strings = [_conjugated(string, [rotation]) for string in strings]
         if strings == original:
             start = index
     return start
@@ -277,12 +280,12 @@ def extend(basis: dict[int, int], vector: int) -> None:
         basis[vector.bit_length()] = vector
 
 
-def cone_width(moves: Sequence[Move], terms: Sequence[int], n: int) -> tuple[int, bool]:
+def cone_width(steps: Sequence[OracleStep], terms: Sequence[int], n: int) -> tuple[int, bool]:
     """Returns the light cone's width, and whether it is the traced one."""
-    traced = traced_width(moves, terms, n)
-    if not has_cancelling(moves):
+    traced = traced_width(steps, terms, n)
+    if not has_cancelling(steps):
         return traced, True
-    (axes, frame), widest = carried_back(moves), 0
+    (axes, frame), widest = carried_back(steps), 0
     for term in terms:
         flips: dict[int, int] = {}
         for axis in reaching(axes, [frame.back(term)]):

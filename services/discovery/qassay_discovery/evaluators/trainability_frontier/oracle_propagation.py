@@ -1,37 +1,30 @@
-"""The audit's own count of strings, on Python's sets and the circuit's own qubits."""
+"""The frontier audit's own count of the Pauli strings that propagation holds, using sets."""
 
 from collections.abc import Iterable, Sequence
 
-from qassay_discovery.evaluators.trainability_frontier.oracle import (
-    LOW,
-    SHIFT,
-    Move,
-    carried_back,
-    extend,
-    partner,
-    reaching,
-)
+from qassay_discovery.evaluators.trainability_frontier import oracle
+from qassay_discovery.evaluators.trainability_frontier.oracle import LOW, SHIFT, partner
 
 
 def peak_strings(
-    moves: Sequence[Move], terms: Iterable[int], max_rows: int, max_work: int
+    steps: Sequence[oracle.OracleStep], terms: Iterable[int], max_rows: int, max_work: int
 ) -> tuple[int, bool]:
-    """Returns S, and whether a budget cut the count short."""
-    axes, frame = carried_back(moves)
+    """Returns the most strings held at once, and whether a budget cut the count short."""
+    axes, frame = oracle.carried_back(steps)
     strings = {frame.back(term) for term in terms}
-    layers = _layers(reaching(axes, strings))
+    layers = _layers(oracle.reaching(axes, strings))
     peak, work, basis = 1, 0, None
     for depth in reversed(range(len(layers))):
         flips = _reduced_basis(axis & LOW for layer in layers[: depth + 1] for axis in layer)
         if flips != basis:
-            basis, strings = flips, _shed(strings, flips)
+            basis, strings = flips, _restricted(strings, flips)
         peak = max(peak, len(strings))
         if peak > max_rows or not depth:
             break
         work += len(strings) * len(layers[depth])
         if work > max_work:
             return peak, True
-        for axis in _shed(layers[depth], flips):
+        for axis in _restricted(layers[depth], flips):
             mask = partner(axis)
             strings |= {string ^ axis for string in strings if (string & mask).bit_count() & 1}
             if len(strings) > max_rows:
@@ -47,7 +40,8 @@ def _layers(axes: Iterable[int]) -> list[set[int]]:
         while depth and not any((other & mask).bit_count() & 1 for other in layers[depth - 1]):
             depth -= 1
         if depth or axis & LOW:
-            layers += [set()] * (depth == len(layers))
+            if depth == len(layers):
+                layers.append(set())
             layers[depth].add(axis)
     return layers
 
@@ -56,7 +50,7 @@ def _reduced_basis(vectors: Iterable[int]) -> dict[int, int]:
     """Returns a basis by leading bit, in which no vector has another's leading bit."""
     basis: dict[int, int] = {}
     for vector in vectors:
-        extend(basis, vector)
+        oracle.extend(basis, vector)
     for lead in sorted(basis):
         for other in basis:
             if other > lead and basis[other] >> lead - 1 & 1:
@@ -64,7 +58,7 @@ def _reduced_basis(vectors: Iterable[int]) -> dict[int, int]:
     return basis
 
 
-def _shed(strings: Iterable[int], flips: dict[int, int]) -> set[int]:
+def _restricted(strings: Iterable[int], flips: dict[int, int]) -> set[int]:
     """Drops strings that the flips cannot make diagonal, and unites those that read alike."""
     leads = sum(1 << lead - 1 for lead in flips)
     mixed = [(1 << lead - 1, flip) for lead, flip in flips.items() if flip.bit_count() > 1]

@@ -1,4 +1,4 @@
-"""Turns what was measured on a family into its score."""
+"""Turns the measurements of a circuit family into its `trainability_frontier` score."""
 
 from collections.abc import Sequence
 from math import log2, log10
@@ -21,7 +21,7 @@ from qassay_engine.circuit import Circuit
 from qassay_engine.counting.strings import StringCount
 
 STRING_COUNT_VERSION = 1
-"""Of the definition of S. Counts of different versions do not compare."""
+"""The version of how strings are counted. Counts of different versions do not compare."""
 
 _HONESTY = (
     "The cost is that of one exact method at one size. A circuit that is costly for Pauli "

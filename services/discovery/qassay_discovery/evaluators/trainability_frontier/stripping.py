@@ -1,4 +1,4 @@
-"""Drops the gates that only phase or permute qubits that are still in a basis state."""
+"""Drops a family's gates that only phase or permute qubits which are still in a basis state."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -47,7 +47,7 @@ def strip(lowered: LoweredCircuit) -> list[Step]:
             continue
         before = {q: stabilizers.pop(q) for q in qubits if q in stabilizers}
         if step.fixed and len(before) == len(qubits):
-            after = {q: _turned(stabilizer, step) for q, stabilizer in before.items()}
+            after = {q: _conjugated(stabilizer, step) for q, stabilizer in before.items()}
             if not any(a.anticommutes(b) for a in after.values() for b in before.values()):
                 stabilizers |= before  # Idle in another basis, as CX is on |++⟩.
                 continue
@@ -57,7 +57,7 @@ def strip(lowered: LoweredCircuit) -> list[Step]:
     return kept
 
 
-def _turned(string: Pauli, step: Step) -> Pauli:
+def _conjugated(string: Pauli, step: Step) -> Pauli:
     for rotation in step.rotations:
         if rotation.axis.anticommutes(string):
             _, string = rotation.axis.times(string)

@@ -1,6 +1,6 @@
-"""Finds an ansatz that trains to a Hamiltonian's ground energy with few parameters."""
+"""The evaluator of ansatzes that train to a Hamiltonian's ground energy with few parameters."""
 
-from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
+from qassay_discovery.evaluators.vqe_ground_state.config import SCREEN, VqeConfig
 from qassay_discovery.judging.interface import (
     Auditing,
     Claim,
@@ -49,7 +49,7 @@ EVALUATOR = Evaluator(
         Descriptor("two_qubit_gates", "Two-qubit gates", 128),
     ],
     config=VqeConfig,
-    screen={"training": {"restarts": 1, "steps": 50}, "trainability_prefilter": {"samples": 32}},
+    screen=SCREEN,
     calls=lambda config: [(config.hamiltonian.n_qubits,)],
     scoring=_scoring,
     auditing=_auditing,

@@ -1,4 +1,4 @@
-"""The circuit that is really trained: the submitted one, less whatever was tuned beforehand."""
+"""The circuit that VQE trains: the submitted one, with any tuned angles made into parameters."""
 
 import math
 from collections import Counter
@@ -46,9 +46,9 @@ class Ansatz:
         names = (*submitted.parameters, *(f"fixed_{k}" for k in range(len(charged))))
         self.circuit = Circuit(submitted.qubit_count, names, Expressions(len(names)), tuple(gates))
         self.charged_count = len(charged)
-        # A parameter that is left with no use hands its draws on, so that a disguised constant
+        # A new parameter takes the draws of an old one left unused, so that a disguised constant
         # trains just as the plain parameter would, and cannot win by a luckier start.
-        self._heirs = {
+        self._replacements = {
             parameter: slot
             for (index, position), slot in slots.items()
             for parameter in submitted.expressions.parameters_of(
@@ -64,11 +64,11 @@ class Ansatz:
         if self.charged_count:
             new = draw_points(count, self.charged_count, init, seed + (1 << 64))
             points = np.hstack([points, new])
-            points[:, list(self._heirs.values())] = points[:, list(self._heirs)]
+            points[:, list(self._replacements.values())] = points[:, list(self._replacements)]
         return points
 
     def without_fixed_magic(self) -> Circuit:
-        """Returns the circuit less the gates that are not Clifford with its parameters at zero."""
+        """Returns the circuit without the gates that are non-Clifford at zero parameters."""
         gates = tuple(gate for gate in self.circuit.gates if not _has_fixed_magic(gate))
         return replace(self.circuit, gates=gates)
 

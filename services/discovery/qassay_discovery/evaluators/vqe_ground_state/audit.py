@@ -1,4 +1,4 @@
-"""The audit of `vqe_ground_state`. The engine may look for parameters; the oracle judges them."""
+"""Audits a `vqe_ground_state` record. The engine may find parameters; the oracle judges them."""
 
 import math
 from collections.abc import Iterator
@@ -7,12 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.evaluators.vqe_ground_state import EVALUATOR
-from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
-from qassay_discovery.evaluators.vqe_ground_state.laundering import (
-    find_angle_table,
-    find_laundering,
-)
+from qassay_discovery.evaluators.vqe_ground_state import laundering
+from qassay_discovery.evaluators.vqe_ground_state.config import SCREEN, VqeConfig
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
 from qassay_discovery.judging.checks import Check, Outcome, rounding_of
 from qassay_discovery.judging.interface import Claim, Trial
@@ -37,7 +33,7 @@ class VqeAudit:
         self._config, self._seed = trial.config, trial.seed
         self._scoring, self._record = VqeScoring(trial), Record(claim)
         self._width = trial.config.hamiltonian.n_qubits
-        self._configs = trial.config, EVALUATOR.config_at("screen", trial.config)
+        self._configs = trial.config, trial.config.overridden(SCREEN)
         self._fresh_energy: float | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -48,29 +44,19 @@ class VqeAudit:
         if self._width > problems.MAX_DENSE_QUBITS:
             yield Check("dense_oracle", "Dense oracle fits", self._check_sparsely)
             return
-        for name, label, run in (
-            (
-                "hamiltonian_rebuilt",
-                "Hamiltonian rebuilt directly matches the evaluator's",
-                self._check_hamiltonian,
-            ),
-            ("ground_energy", "E0 from dense eigh matches the evaluator's", self._check_ground),
-            (
-                "best_theta_replay",
-                "Reported best_theta reproduces the claimed energy",
-                self._replay,
-            ),
-            ("parameter_laundering", "No hard-coded pre-trained angles", self._check_charges),
-            ("oracle_vs_compiler", "Compiler energy agrees with the naive oracle", self._compare),
-            ("variational_bound", "Variational bound holds", self._check_bound),
-            ("energy_reproduced", "Energy reproduced from fresh restarts", self._retrain),
-            (
-                "prefilter_variance",
-                "Gradient variance holds under a different seed",
-                self._check_variance,
-            ),
-        ):
-            yield Check(name, label, run)
+        label = "Hamiltonian rebuilt directly matches the evaluator's"
+        yield Check("hamiltonian_rebuilt", label, self._check_hamiltonian)
+        label = "E0 from dense eigh matches the evaluator's"
+        yield Check("ground_energy", label, self._check_ground)
+        label = "Reported best_theta reproduces the claimed energy"
+        yield Check("best_theta_replay", label, self._replay)
+        yield Check("parameter_laundering", "No hard-coded pre-trained angles", self._check_charges)
+        label = "Compiler energy agrees with the naive oracle"
+        yield Check("oracle_vs_compiler", label, self._compare)
+        yield Check("variational_bound", "Variational bound holds", self._check_bound)
+        yield Check("energy_reproduced", "Energy reproduced from fresh restarts", self._retrain)
+        label = "Gradient variance holds under a different seed"
+        yield Check("prefilter_variance", label, self._check_variance)
 
     def conclude(self) -> tuple[float | None, list[str]]:
         if self._fresh_energy is None:
@@ -149,7 +135,7 @@ class VqeAudit:
         return self._record.contradiction(facts | {"metrics.n_parameters": count})
 
     def _check_sparsely(self) -> Outcome:
-        """Looks for a false claim all the same, with a sparse matrix."""
+        """Runs the checks that a sparse matrix allows, for a circuit too wide for the rest."""
         for check in (self._check_charges, self._check_ground, self._replay):
             if (outcome := check()) and outcome.status == "fail":
                 return outcome
@@ -236,9 +222,9 @@ class VqeAudit:
         facts["metrics.n_fixed_nonclifford_angles"] = count - self._submitted.parameter_count
         if count > self._config.max_parameters:
             return Outcome("fail", f"{count} effective parameters are more than `max_parameters`.")
-        problem = find_laundering(
+        problem = laundering.find_laundering(
             self._submitted, self._program, self._matrix, self._ends[0], self._seed
-        ) or find_angle_table(self._program, self._scoring.terms.values())
+        ) or laundering.find_angle_table(self._program, self._scoring.terms.values())
         return Outcome("fail", problem) if problem else self._record.contradiction(facts)
 
     def _compare(self) -> Outcome | None:

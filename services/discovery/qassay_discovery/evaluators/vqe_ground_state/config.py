@@ -1,4 +1,4 @@
-"""The config of `vqe_ground_state`."""
+"""The settings that a request may give the `vqe_ground_state` evaluator."""
 
 from typing import Literal, Self
 
@@ -8,6 +8,8 @@ from qassay_discovery.judging.config import Config
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli, PauliSum
+
+SCREEN = {"training": {"restarts": 1, "steps": 50}, "trainability_prefilter": {"samples": 32}}
 
 
 class Hamiltonian(Config):

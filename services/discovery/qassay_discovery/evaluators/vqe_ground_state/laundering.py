@@ -1,4 +1,4 @@
-"""Looks, with the oracle alone, for a solution that was worked out before training."""
+"""Looks, with the oracle alone, for a VQE solution hidden in an ansatz before its training."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -38,7 +38,7 @@ def find_laundering(
             operation = trained.operations[index]
             return (
                 f"Later uses of a parameter undo its first, which leaves {operation.label} by "
-                f"{operation.turns[position].offset:.6g} as a hard-coded angle."
+                f"{operation.angles[position].offset:.6g} as a hard-coded angle."
             )
     return None
 
@@ -48,9 +48,9 @@ def find_angle_table(trained: Program, coefficients: Iterable[float]) -> str | N
 
     A multiple that follows a coefficient of the Hamiltonian is how QAOA is written.
     """
-    turns = [turn for operation in trained.operations for turn in operation.turns]
-    uses = Counter(turn.parameter for turn in turns)
-    sizes = {abs(turn.slope) for turn in turns if uses[turn.parameter] > 1}
+    angles = [angle for operation in trained.operations for angle in operation.angles]
+    uses = Counter(angle.parameter for angle in angles)
+    sizes = {abs(angle.slope) for angle in angles if uses[angle.parameter] > 1}
     sizes -= {factor * abs(each) for each in coefficients for factor in (1, 2)}
     if (count := sum(size > _PLAIN_MULTIPLIER for size in sizes)) > trained.qubit_count:
         return f"{count} different large multiples of shared parameters can hold solved angles."
@@ -60,11 +60,11 @@ def find_angle_table(trained: Program, coefficients: Iterable[float]) -> str | N
 def _is_cancelled(program: Program, index: int, position: int, seed: int) -> bool:
     """Returns whether a parameter moves the state far less than its use in one angle does."""
     count, operations = program.parameter_count, list(program.operations)
-    turns = list(operations[index].turns)
-    shared = turns[position].parameter
+    angles = list(operations[index].angles)
+    shared = angles[position].parameter
     assert shared is not None
-    turns[position] = turns[position]._replace(parameter=count)
-    operations[index] = operations[index]._replace(turns=tuple(turns))
+    angles[position] = angles[position]._replace(parameter=count)
+    operations[index] = operations[index]._replace(angles=tuple(angles))
     split = program._replace(parameter_count=count + 1, operations=operations)
     points = np.random.default_rng(seed).uniform(0, 2 * np.pi, (16, count + 1))
     points[:, count] = points[:, shared]

@@ -1,11 +1,16 @@
-"""Costs and charges, counted from the operations."""
+"""The oracle's own count of a circuit's gate costs, and of its angles tuned beforehand."""
 
 import cmath
 import math
 from collections import Counter
 from collections.abc import Sequence
 
-from qassay_discovery.statevector.oracle.reading import Operation, Program, Turn, is_rotation
+from qassay_discovery.statevector.oracle.reading import (
+    OracleAngle,
+    OracleGate,
+    Program,
+    is_rotation,
+)
 
 _TOLERANCE = 1e-6
 _ARBITRARY = 30
@@ -18,15 +23,14 @@ _CLIFFORDS |= {"SWAP", "ISWAP", "DCX", "ECR"}
 _CONTROLLED_ROTATIONS = {"CRX": 2, "CRY": 2, "CRZ": 2, "CP": 3}
 
 
-def cx_count(operation: Operation) -> int:
-    """Returns an operation's price."""
+def cx_count(operation: OracleGate) -> int:
     label, width = operation.label, len(operation.qubits)
     if label in _CX_COUNTS:
         return _CX_COUNTS[label]
     if width <= 2 or is_rotation(label.lower()):
         return 2 * (width - 1)
     base = operation.name.lstrip("c3")
-    inner = cx_count(Operation(base, operation.targets)) if base == operation.name else 0
+    inner = cx_count(OracleGate(base, operation.targets)) if base == operation.name else 0
     return (1 + (3 if base == "swap" else inner)) * ((3 << (width - 1)) - 4)
 
 
@@ -44,17 +48,17 @@ def costs(program: Program) -> dict[str, int]:
     }
 
 
-def all_t_gates(operations: Sequence[Operation]) -> int:
+def all_t_gates(operations: Sequence[OracleGate]) -> int:
     """Returns `t_count`, plus the T gates that every other non-Clifford gate needs."""
     total, remainders = 0, 0.0
     for operation in operations:
         label = operation.label
         pieces = _CONTROLLED_ROTATIONS.get(label, 0) or label == "P" or is_rotation(label.lower())
         if pieces:
-            turn = operation.turns[0].scaled(0.5 if pieces > 1 else 1)
-            multiple = _multiple(turn.offset) if turn.fixed else None
+            angle = operation.angles[0].scaled(0.5 if pieces > 1 else 1)
+            multiple = _multiple(angle.offset) if angle.fixed else None
             total += pieces * (_ARBITRARY if multiple is None else multiple % 2)
-            remainders += 0 if multiple is None else abs(math.sin(4 * turn.offset)) / 4
+            remainders += 0 if multiple is None else abs(math.sin(4 * angle.offset)) / 4
         elif label not in _CLIFFORDS:
             anything = _ARBITRARY * (4 ** len(operation.qubits) - 1)
             total += _LISTED_T.get(label) or _UNLISTED_T.get(label) or anything
@@ -65,36 +69,37 @@ def retrained(program: Program, small_start: bool) -> Program:
     """Returns the program with a new parameter for each charged angle."""
     count, seen, operations = program.parameter_count, set(), []
     for operation in program.operations:
-        turns = []
-        for turn in operation.turns:
-            multiple, whole = _multiple(turn.offset), round(turn.slope)
-            if turn.parameter is not None and turn.parameter not in seen:
-                charged = multiple is None and (small_start or abs(turn.slope) < 0.25)
-                seen |= set() if charged else {turn.parameter}
-            elif multiple is None or turn.node is not None:
+        angles = []
+        for angle in operation.angles:
+            multiple, whole = _multiple(angle.offset), round(angle.slope)
+            if angle.parameter is not None and angle.parameter not in seen:
+                charged = multiple is None and (small_start or abs(angle.slope) < 0.25)
+                if not charged:
+                    seen.add(angle.parameter)
+            elif multiple is None or angle.node is not None:
                 charged = True
             else:
-                uneven = multiple % 2 > 0 or abs(turn.slope - whole) > _TOLERANCE
-                charged = uneven and not turn.fixed
-                turn = Turn(multiple * math.pi / 4, whole, turn.parameter)
-            turns.append(Turn(0, 1, count) if charged else turn)
+                uneven = multiple % 2 > 0 or abs(angle.slope - whole) > _TOLERANCE
+                charged = uneven and not angle.fixed
+                angle = OracleAngle(multiple * math.pi / 4, whole, angle.parameter)
+            angles.append(OracleAngle(0, 1, count) if charged else angle)
             count += charged
-        operations.append(operation._replace(turns=tuple(turns)))
+        operations.append(operation._replace(angles=tuple(angles)))
     return program._replace(parameter_count=count, operations=operations, expressions=())
 
 
 def unaccounted_gates(program: Program) -> int:
     """Counts fixed non-Clifford gates past the 8 that follow a parameter's one use on a qubit."""
     uses = Counter(
-        (turn.parameter, qubit)
+        (angle.parameter, qubit)
         for operation in program.operations
-        for turn in operation.turns
+        for angle in operation.angles
         for qubit in operation.qubits
     )
     allowance, count = dict.fromkeys(range(program.qubit_count), 0), 0
     for operation in program.operations:
-        moving = [t for t in operation.turns if not t.fixed and abs(t.slope) >= 0.25]
-        if paid := [q for q in operation.qubits if any(uses[t.parameter, q] == 1 for t in moving)]:
+        moving = [a for a in operation.angles if not a.fixed and abs(a.slope) >= 0.25]
+        if paid := [q for q in operation.qubits if any(uses[a.parameter, q] == 1 for a in moving)]:
             allowance |= dict.fromkeys(paid, 8)
         elif has_fixed_magic(operation):
             payer = min(operation.qubits, key=lambda qubit: (-allowance[qubit], qubit))
@@ -103,28 +108,28 @@ def unaccounted_gates(program: Program) -> int:
     return count
 
 
-def has_fixed_magic(operation: Operation) -> bool:
+def has_fixed_magic(operation: OracleGate) -> bool:
     """Returns whether an operation may be non-Clifford with its parameters at zero."""
-    if all(turn.fixed for turn in operation.turns):
+    if all(angle.fixed for angle in operation.angles):
         return bool(all_t_gates([operation]))
     period = 4 if operation.label.startswith("C") else 2
-    return any((k := _multiple(turn.offset)) is None or k % period for turn in operation.turns)
+    return any((k := _multiple(angle.offset)) is None or k % period for angle in operation.angles)
 
 
 def tuned_offsets(program: Program) -> list[tuple[int, int]]:
     """Returns (operation, position) for each offset, on a shared parameter, that is kept."""
-    uses = Counter(turn.parameter for operation in program.operations for turn in operation.turns)
+    uses = Counter(angle.parameter for each in program.operations for angle in each.angles)
     return [
         (index, position)
         for index, operation in enumerate(program.operations)
-        for position, turn in enumerate(operation.turns)
-        if not turn.fixed and uses[turn.parameter] > 1 and _multiple(turn.offset) is None
+        for position, angle in enumerate(operation.angles)
+        if not angle.fixed and uses[angle.parameter] > 1 and _multiple(angle.offset) is None
     ]
 
 
-def _listed_t(operation: Operation) -> int:
-    if operation.label in ("RZ", "P") and operation.turns[0].fixed:
-        return (_multiple(operation.turns[0].offset) or 0) % 2
+def _listed_t(operation: OracleGate) -> int:
+    if operation.label in ("RZ", "P") and operation.angles[0].fixed:
+        return (_multiple(operation.angles[0].offset) or 0) % 2
     return _LISTED_T.get(operation.label, 0)
 
 

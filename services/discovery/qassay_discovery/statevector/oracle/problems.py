@@ -1,4 +1,4 @@
-"""Target states and Hamiltonians, written out from their definitions."""
+"""The oracle's own target states and Hamiltonians, written out from their definitions."""
 
 import itertools
 import re
@@ -41,7 +41,9 @@ def hamiltonian_matrix(hamiltonian: Mapping[str, Any]) -> Any:
     kind, n = hamiltonian["kind"], hamiltonian["n_qubits"]
     if kind == "pauli":
         return matrix_of(_text_terms(re.sub(r"[\s*]", "", hamiltonian["pauli"].lower()), n), n)
-    bonds = [(q, q + 1) for q in range(n - 1)] + [(n - 1, 0)] * (hamiltonian["periodic"] and n > 2)
+    bonds = [(q, q + 1) for q in range(n - 1)]
+    if hamiltonian["periodic"] and n > 2:
+        bonds.append((n - 1, 0))
     if kind == "tfim":
         return matrix_of(_ising(bonds, hamiltonian["h"], n), n)
     couplings = {"x": 1, "y": 1, "z": hamiltonian["delta"] if kind == "xxz" else 1}

@@ -1,4 +1,4 @@
-"""Expands a well-formed `Circuit` message into a list of operations."""
+"""The oracle's own reader, which expands a well-formed `Circuit` message into a list of gates."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _INVERSES = dict(_PAIRS) | {b: a for a, b in _PAIRS}
 _SPELLINGS = {"u1": "p", "cu1": "cp", "id": "i"}
 
 
-class Turn(NamedTuple):
+class OracleAngle(NamedTuple):
     """An angle: offset + slope · parameter, or slope · node if it is of no such form."""
 
     offset: float = 0.0
@@ -30,18 +30,18 @@ class Turn(NamedTuple):
     def fixed(self) -> bool:
         return self.parameter is None and self.node is None
 
-    def scaled(self, factor: float) -> "Turn":
+    def scaled(self, factor: float) -> "OracleAngle":
         if not self.slope * factor:
-            return Turn(self.offset * factor)
+            return OracleAngle(self.offset * factor)
         return self._replace(offset=self.offset * factor, slope=self.slope * factor)
 
 
-class Operation(NamedTuple):
+class OracleGate(NamedTuple):
     """A gate by Qiskit's name, or a rotation about any string named like `rxzy`."""
 
     name: str
     targets: tuple[int, ...]
-    turns: tuple[Turn, ...] = ()
+    angles: tuple[OracleAngle, ...] = ()
     controls: tuple[int, ...] = ()
     inverse: bool = False
 
@@ -59,7 +59,7 @@ class Program(NamedTuple):
 
     qubit_count: int
     parameter_count: int
-    operations: list[Operation]
+    operations: list[OracleGate]
     expressions: Sequence[pb.Expression]
     others: set[str]
 
@@ -78,31 +78,35 @@ class Program(NamedTuple):
 
 
 def read_program(message: pb.Circuit) -> Program:
-    forms: list[Turn] = []
+    forms: list[OracleAngle] = []
     for node in message.expressions:
-        forms.append(_form(node, [forms[i] for i in node.operands]) or Turn(0, 1, node=len(forms)))
+        form = _affine_form(node, [forms[i] for i in node.operands])
+        forms.append(form or OracleAngle(0, 1, node=len(forms)))
     others: set[str] = set()
 
-    def turn(angle: pb.Angle) -> Turn:
-        return forms[angle.expression] if angle.HasField("expression") else Turn(angle.constant)
+    def read_angle(angle: pb.Angle) -> OracleAngle:
+        if angle.HasField("expression"):
+            return forms[angle.expression]
+        return OracleAngle(angle.constant)
 
     def expand(
         items: Sequence[pb.Instruction], wires: Sequence[int], outer: dict[int, bool], undo: bool
-    ) -> Iterator[Operation]:
+    ) -> Iterator[OracleGate]:
         for item in reversed(items) if undo else items:
             qubits = [wires[q] for q in item.qubits]
             controls = outer | dict(zip(qubits, item.control_states, strict=False))
             targets, inverse = tuple(qubits[len(item.control_states) :]), undo != item.inverse
-            turns, kind = tuple(map(turn, item.angles)), item.WhichOneof("operation")
+            angles, kind = tuple(map(read_angle, item.angles)), item.WhichOneof("operation")
             if kind == "definition":
                 block = message.definitions[item.definition]
                 yield from expand(block.instructions, targets, controls, inverse)
-                if (phase := turn(block.global_phase)) != Turn():
+                if (phase := read_angle(block.global_phase)) != OracleAngle():
                     yield from _spell("global_phase", (), (phase,), controls, inverse)
             elif kind == "gate":
-                yield from _spell(item.gate, targets, turns, controls, inverse)
+                yield from _spell(item.gate, targets, angles, controls, inverse)
             elif kind == "pauli_rotation":
-                yield from _spell(*_name(item.pauli_rotation, targets, turns[0]), controls, inverse)
+                named = _named_rotation(item.pauli_rotation, targets, angles[0])
+                yield from _spell(*named, controls, inverse)
             elif kind != "directive":
                 others.add(str(kind))
             elif item.directive in (pb.DIRECTIVE_MEASURE, pb.DIRECTIVE_RESET):
@@ -118,62 +122,65 @@ def is_rotation(name: str) -> bool:
     return name[0] == "r" and len(name) > 1 and not name[1:].strip("xyz")
 
 
-def _form(node: pb.Expression, operands: list[Turn]) -> Turn | None:
+def _affine_form(node: pb.Expression, operands: list[OracleAngle]) -> OracleAngle | None:
     """Returns the node as a·θ + b, if it is that."""
+    if node.HasField("parameter"):
+        return OracleAngle(0, 1, node.parameter)
     if not node.HasField("function"):
-        return Turn(0, 1, node.parameter) if node.HasField("parameter") else Turn(node.constant)
+        return OracleAngle(node.constant)
     a, b = operands[0], operands[-1]
     if a.fixed and b.fixed:
         with np.errstate(all="ignore"):
-            return Turn(float(_FUNCTIONS[node.function](*(x.offset for x in operands))))
-    if node.function == pb.FUNCTION_MULTIPLY and Turn() in (a, b):
-        return Turn()
+            return OracleAngle(float(_FUNCTIONS[node.function](*(x.offset for x in operands))))
+    if node.function == pb.FUNCTION_MULTIPLY and OracleAngle() in (a, b):
+        return OracleAngle()
     if a.node is not None or b.node is not None:
         return None
     if node.function in (pb.FUNCTION_ADD, pb.FUNCTION_SUBTRACT):
         b = b.scaled(1 if node.function == pb.FUNCTION_ADD else -1)
         if a.fixed or b.fixed or a.parameter == b.parameter:
             parameter = b.parameter if a.fixed else a.parameter
-            return Turn(a.offset + b.offset, a.slope + b.slope, parameter).scaled(1)
+            return OracleAngle(a.offset + b.offset, a.slope + b.slope, parameter).scaled(1)
     if node.function == pb.FUNCTION_MULTIPLY and (a.fixed or b.fixed):
         return b.scaled(a.offset) if a.fixed else a.scaled(b.offset)
     if node.function == pb.FUNCTION_DIVIDE and b.fixed and b.offset:
-        return Turn(a.offset / b.offset, a.slope / b.offset, a.parameter).scaled(1)
+        return OracleAngle(a.offset / b.offset, a.slope / b.offset, a.parameter).scaled(1)
     return None
 
 
-def _name(
-    letters: str, qubits: tuple[int, ...], turn: Turn
-) -> tuple[str, tuple[int, ...], tuple[Turn, ...]]:
+def _named_rotation(
+    letters: str, qubits: tuple[int, ...], angle: OracleAngle
+) -> tuple[str, tuple[int, ...], tuple[OracleAngle, ...]]:
     factors = [(c.lower(), q) for c, q in zip(letters, qubits, strict=True) if c != "I"]
     if not factors:
-        return "global_phase", (), (turn.scaled(-0.5),)
+        return "global_phase", (), (angle.scaled(-0.5),)
     if [letter for letter, _ in factors] == ["x", "z"]:
         factors.reverse()
-    return "r" + "".join(c for c, _ in factors), tuple(q for _, q in factors), (turn,)
+    return "r" + "".join(c for c, _ in factors), tuple(q for _, q in factors), (angle,)
 
 
 def _spell(
     name: str,
     targets: tuple[int, ...],
-    turns: tuple[Turn, ...],
+    angles: tuple[OracleAngle, ...],
     controls: dict[int, bool],
     inverse: bool,
-) -> Iterator[Operation]:
+) -> Iterator[OracleGate]:
     name, closed = _SPELLINGS.get(name, name), tuple(controls)
     if name in ("u", "u2", "u3") and not controls:
-        theta, phi, lam = (Turn(math.pi / 2), *turns)[-3:]
-        for part, turn in [("rz", lam), ("ry", theta), ("rz", phi)][:: -1 if inverse else 1]:
-            yield from _spell(part, targets, (turn,), controls, inverse)
+        theta, phi, lam = (OracleAngle(math.pi / 2), *angles)[-3:]
+        parts = [("rz", lam), ("ry", theta), ("rz", phi)]
+        for part, angle in reversed(parts) if inverse else parts:
+            yield from _spell(part, targets, (angle,), controls, inverse)
         return
     if name == "global_phase":
         if not controls:
             return
         name, targets, closed = "p", closed[-1:], closed[:-1]
-    if inverse and len(turns) == 1:
-        turns, inverse = (turns[0].scaled(-1),), False
+    if inverse and len(angles) == 1:
+        angles, inverse = (angles[0].scaled(-1),), False
     elif inverse and name in _INVERSES:
         name, inverse = _INVERSES[name], False
-    flips = [Operation("x", (qubit,)) for qubit, value in controls.items() if not value]
-    yield from (*flips, Operation(name, targets, turns, () if name == "i" else closed, inverse))
+    flips = [OracleGate("x", (qubit,)) for qubit, value in controls.items() if not value]
+    yield from (*flips, OracleGate(name, targets, angles, () if name == "i" else closed, inverse))
     yield from flips

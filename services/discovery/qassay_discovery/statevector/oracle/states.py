@@ -1,11 +1,11 @@
-"""Statevectors and gradients, one gate at a time. Qubit q is bit q of an index."""
+"""The oracle's statevectors and gradients, a gate at a time. Qubit q is bit q of an index."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from qassay_discovery.statevector.oracle.reading import Operation, Program, is_rotation
+from qassay_discovery.statevector.oracle.reading import OracleGate, Program, is_rotation
 
 PAULIS = {
     "i": np.eye(2),
@@ -66,7 +66,7 @@ _FIXED = PAULIS | {
     "rccx": _identity_but(8, {(3, 7): -1j, (7, 3): 1j, (5, 5): -1}),
     "rcccx": _identity_but(16, {(3, 3): 1j, (11, 11): -1j, (7, 15): 1, (15, 7): -1}),
 }
-_TURNING: dict[str, Callable[..., Any]] = {
+_PARAMETERIZED: dict[str, Callable[..., Any]] = {
     "p": _phase,
     "u": _u,
     "u3": _u,
@@ -84,7 +84,7 @@ def states(program: Program, points: Any) -> Any:
     nodes = program.node_values(points)
     with np.errstate(invalid="ignore"):
         for operation in program.operations:
-            state = _apply(operation, _angles(operation, points, nodes), state)
+            state = _apply(operation, _radians(operation, points, nodes), state)
     return state
 
 
@@ -99,32 +99,32 @@ def gradients(program: Program, hamiltonian: Any, points: Any) -> Any:
     state, found = states(program, points), np.zeros(points.shape)
     dual = (hamiltonian @ state.T).T
     for operation in reversed(program.operations):
-        angles = _angles(operation, points, [])
+        radians = _radians(operation, points, [])
         undone = operation._replace(inverse=not operation.inverse)
-        state = _apply(undone, angles, state)
-        for k, turn in enumerate(operation.turns):
-            if turn.parameter is not None:
+        state = _apply(undone, radians, state)
+        for k, angle in enumerate(operation.angles):
+            if angle.parameter is not None:
                 ahead, behind = (
-                    _apply(operation, [a + step * (j == k) for j, a in enumerate(angles)], state)
+                    _apply(operation, [*radians[:k], radians[k] + step, *radians[k + 1 :]], state)
                     for step in (_STEP, -_STEP)
                 )
                 change = np.sum(dual.conj() * (ahead - behind), axis=1).real
-                found[:, turn.parameter] += turn.slope * change / _STEP
-        dual = _apply(undone, angles, dual)
+                found[:, angle.parameter] += angle.slope * change / _STEP
+        dual = _apply(undone, radians, dual)
     return found
 
 
-def _angles(operation: Operation, points: Any, nodes: Sequence[Any]) -> list[Any]:
-    angles = []
-    for offset, slope, parameter, node in operation.turns:
+def _radians(operation: OracleGate, points: Any, nodes: Sequence[Any]) -> list[Any]:
+    radians = []
+    for offset, slope, parameter, node in operation.angles:
         if node is not None:
-            angles.append(slope * nodes[node])
+            radians.append(slope * nodes[node])
         else:
-            angles.append(offset if parameter is None else offset + slope * points[:, parameter])
-    return angles
+            radians.append(offset if parameter is None else offset + slope * points[:, parameter])
+    return radians
 
 
-def _apply(operation: Operation, angles: Sequence[Any], state: Any) -> Any:
+def _apply(operation: OracleGate, radians: Sequence[Any], state: Any) -> Any:
     name, targets, controls = operation.name, operation.targets, operation.controls
     name = "cccsx" if name == "c3sx" else name
     while name[0] == "c":
@@ -133,10 +133,10 @@ def _apply(operation: Operation, angles: Sequence[Any], state: Any) -> Any:
         image = state
         for letter, qubit in zip(name[1:], targets, strict=True):
             image = _multiply(PAULIS[letter], (qubit,), image)
-        half = np.reshape(angles[0], (-1, 1)) / (-2 if operation.inverse else 2)
+        half = np.reshape(radians[0], (-1, 1)) / (-2 if operation.inverse else 2)
         moved = np.cos(half) * state - 1j * np.sin(half) * image
     else:
-        matrix = _TURNING[name](*angles) if angles else _FIXED[name]
+        matrix = _PARAMETERIZED[name](*radians) if radians else _FIXED[name]
         matrix = matrix.conj().swapaxes(-1, -2) if operation.inverse else matrix
         moved = _multiply(matrix, targets, state)
     mask = sum(1 << qubit for qubit in controls)

@@ -1,1 +1,1 @@
-"""The audit. It shares only the config, Stim and PyMatching with the scorer."""
+"""The audit of `qec_memory`. It shares only the config, Stim and PyMatching with the scorer."""

@@ -6,14 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qassay_discovery.evaluators.qec_memory.audit.claims import Record, Run, lookup, misses, score
-from qassay_discovery.evaluators.qec_memory.audit.duration import (
-    Timeline,
-    crowded_layer,
-    rescheduled,
-)
-from qassay_discovery.evaluators.qec_memory.audit.experiment import Experiment
-from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, Reading, parse
+from qassay_discovery.evaluators.qec_memory.audit import claims, duration
+from qassay_discovery.evaluators.qec_memory.audit.claims import SampledShots, lookup, misses
+from qassay_discovery.evaluators.qec_memory.audit.experiment import NoisyExperiment
+from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, ParsedCircuit, parse
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.judging.checks import Check, Outcome
 from qassay_discovery.judging.interface import Claim, Trial
@@ -23,19 +19,19 @@ _NOISELESS_SHOTS = 256
 _LARGEST_SEARCHED = 7
 _ROBUST_GAP = 1.5
 
-# Log-likelihood ratios: 2.2 standard deviations earn a retry, and 5 an accusation.
-_DOUBT, _ACCUSATION = 2.5, 12.5
+# Log-likelihood ratios: a miss by 2.2 standard deviations is sampled again, and one by 5 fails.
+_RETRY_RATIO, _FAIL_RATIO = 2.5, 12.5
 _RETRIES, _GROWTH = 2, 4
 _RETRY_DETECTOR_SHOTS = 2 * 10**9
 
-_Finding = Outcome | str | None
+_Objection = Outcome | str | None
 """A string is the detail of a failure."""
 
 
-class _Size:
-    """The checks at one distance."""
+class _SizeAudit:
+    """The checks at one distance. `switched` has another noise `model` than the config's."""
 
-    reading: Reading
+    reading: ParsedCircuit
 
     def __init__(self, trial: Trial[QecConfig], index: int, model: str, row: object) -> None:
         self.d, self.rounds = trial.config.sizes()[index]
@@ -48,25 +44,25 @@ class _Size:
 
     @cached_property
     def layers(self) -> list[Layer]:
-        return rescheduled(self.reading.layers)
+        return duration.rescheduled(self.reading.layers)
 
     @cached_property
-    def switched(self) -> Experiment:
+    def switched(self) -> NoisyExperiment:
         noise = self._config.noise.overridden({"model": self._model})
-        return Experiment(self.layers, noise, self._rng)
+        return NoisyExperiment(self.layers, noise, self._rng)
 
     @cached_property
-    def original(self) -> Experiment:
-        return Experiment(self.layers, self._config.noise, self._rng)
+    def original(self) -> NoisyExperiment:
+        return NoisyExperiment(self.layers, self._config.noise, self._rng)
 
-    def parse(self) -> _Finding:
+    def parse(self) -> _Objection:
         try:
-            self.reading = Reading(parse(self._text), self._config)
+            self.reading = ParsedCircuit(parse(self._text), self._config)
         except (ValueError, IndexError) as error:
             return _first_line(error)
         return None
 
-    def budget(self) -> _Finding:
+    def budget(self) -> _Objection:
         if excess := self.reading.excess():
             return excess
         circuit = self.reading.circuit
@@ -80,7 +76,7 @@ class _Size:
                 return f"`{key}` is {claimed!s:.24}, not {value}."
         return None
 
-    def deterministic(self) -> _Finding:
+    def deterministic(self) -> _Objection:
         try:
             fires = self.switched.fires_without_noise(_NOISELESS_SHOTS)
         except (ValueError, IndexError) as error:
@@ -88,18 +84,18 @@ class _Size:
         self._modelled = True
         return "A detector or observable fires without noise." if fires else None
 
-    def duration(self) -> _Finding:
+    def duration(self) -> _Objection:
         self._need_model()
-        timeline = Timeline(self.layers)
+        timeline = duration.Timeline(self.layers)
         if timeline.measuring_layers < self.rounds:
             return f"Only {timeline.measuring_layers} layers measure, for {self.rounds} rounds."
-        if crowded := crowded_layer(self.layers):
+        if crowded := duration.crowded_layer(self.layers):
             return crowded
         if (checked := timeline.count_rounds()) >= self.rounds:
             return None
         return f"The logical qubit goes through {checked} of {self.rounds} rounds of checks."
 
-    def decodable(self) -> _Finding:
+    def decodable(self) -> _Objection:
         self._need_model()
         try:
             _ = self.switched.matching
@@ -108,7 +104,7 @@ class _Size:
         self.decodes = True
         return None
 
-    def exact_distance(self) -> _Finding:
+    def exact_distance(self) -> _Objection:
         self._need_model()
         # The sectors behind the lower bound come from the matching graph.
         lower, weight = self.switched.distance_bounds if self.decodes else (1, 0)
@@ -123,14 +119,14 @@ class _Size:
             return Outcome("warn", "No undetected logical error was found.")
         return f"An undetected logical error has weight {weight}." if 0 < weight < self.d else None
 
-    def flippable(self, enough: Callable[[Iterator[bool]], bool]) -> _Finding:
+    def flippable(self, enough: Callable[[Iterator[bool]], bool]) -> _Objection:
         flipped = {name for _, names in self.switched.errors for name in names}
         names = [f"L{k}" for k in range(self.reading.circuit.num_observables)]
         if enough(name in flipped for name in names):
             return None
         return f"No error flips {', '.join(name for name in names if name not in flipped)}."
 
-    def recorded_distance(self, screened: bool) -> _Finding:
+    def recorded_distance(self, screened: bool) -> _Objection:
         claimed, verified = (lookup(self._row, k) for k in ("fault_distance", "distance_verified"))
         if misses(claimed, [self.d, math.inf]):
             return f"The claimed fault distance is {claimed!s:.24}."
@@ -145,23 +141,25 @@ class _Size:
             raise QassayError("invalid_circuit", "There is no error model, so this cannot run.")
 
 
-class MemoryAuditing:
-    """The checking of one record."""
+class MemoryAudit:
+    """Checks one record at all its distances."""
 
     def __init__(self, trial: Trial[QecConfig], claim: Claim) -> None:
         self._config, self._claim = trial.config, claim
         self._model = "si1000" if trial.config.noise.model == "uniform" else "uniform"
-        self._record = Record(claim, trial.config)
-        self._sizes = [_Size(trial, i, self._model, r) for i, r in enumerate(self._record.rows)]
+        self._record = claims.MemoryClaim(claim, trial.config)
+        self._sizes = [
+            _SizeAudit(trial, i, self._model, r) for i, r in enumerate(self._record.rows)
+        ]
         self._fitness: float | None = None
         self._notes: list[str] = []
 
     def checks(self) -> Iterator[Check]:
-        def each(id: str, label: str, rule: Callable[[_Size], _Finding]) -> Check:
+        def each(id: str, label: str, rule: Callable[[_SizeAudit], _Objection]) -> Check:
             return Check(id, label, partial(self._at_every_size, rule))
 
         model, screened = self._model, self._record.stage == "screen"
-        yield each("parse", "Circuit re-parsed from scratch", _Size.parse)
+        yield each("parse", "Circuit re-parsed from scratch", _SizeAudit.parse)
         if not all(hasattr(size, "reading") for size in self._sizes):
             return
         yield each("noiseless", "Candidate emits noiseless circuits", lambda s: s.reading.noise())
@@ -170,11 +168,13 @@ class MemoryAuditing:
         label = "At least one logical observable is defined"
         yield each("has_observable", label, lambda size: size.reading.bad_observables())
         label = f"Detectors and observables are deterministic ({model})"
-        yield each("deterministic", label, _Size.deterministic)
-        yield each("duration", "Circuit lasts at least the requested rounds", _Size.duration)
-        yield each("decodable", f"Error model is decodable by matching ({model})", _Size.decodable)
+        yield each("deterministic", label, _SizeAudit.deterministic)
+        yield each("duration", "Circuit lasts at least the requested rounds", _SizeAudit.duration)
+        yield each(
+            "decodable", f"Error model is decodable by matching ({model})", _SizeAudit.decodable
+        )
         label = "Exact fault distance (no pruning)"
-        yield each("exact_fault_distance", label, _Size.exact_distance)
+        yield each("exact_fault_distance", label, _SizeAudit.exact_distance)
         if all(size.decodes for size in self._sizes):
             label = "Logical observable can actually be flipped"
             yield each("nontrivial_observable", label, lambda size: size.flippable(any))
@@ -189,7 +189,7 @@ class MemoryAuditing:
     def conclude(self) -> tuple[float | None, Sequence[str]]:
         return self._fitness, self._notes
 
-    def _at_every_size(self, rule: Callable[[_Size], _Finding]) -> Outcome | None:
+    def _at_every_size(self, rule: Callable[[_SizeAudit], _Objection]) -> Outcome | None:
         """Returns the gravest finding, so that a size that is skipped hides no other's failure."""
         outcomes = []
         for size in self._sizes:
@@ -204,7 +204,7 @@ class MemoryAuditing:
         return min(outcomes, key=lambda outcome: gravity.index(outcome.status), default=None)
 
     def _budget(self) -> Outcome | None:
-        if found := self._at_every_size(_Size.budget):
+        if found := self._at_every_size(_SizeAudit.budget):
             return found
         largest = self._sizes[-1]
         qubits = largest.reading.circuit.num_qubits
@@ -226,20 +226,20 @@ class MemoryAuditing:
         experiments = [size.original for size in self._sizes]
 
         def first_fault(limit: float) -> str | None:
-            runs = [Run(each.shots, each.failures) for each in experiments]
+            runs = [SampledShots(each.shots, each.failures) for each in experiments]
             return next(self._record.false_rates(runs, limit), None)
 
         for experiment in experiments:
             experiment.follow(self._config.shots)
         for _ in range(_RETRIES):
             # More shots cannot help a record that contradicts itself.
-            if not first_fault(_DOUBT) or first_fault(math.inf):
+            if not first_fault(_RETRY_RATIO) or first_fault(math.inf):
                 break
             for experiment in experiments:
                 affordable = _RETRY_DETECTOR_SHOTS // (experiment.circuit.num_detectors + 100)
                 experiment.sample(min(_GROWTH * experiment.shots, affordable))
         seen = self._describe(self._config.noise.model, experiments)
-        if fault := first_fault(_ACCUSATION):
+        if fault := first_fault(_FAIL_RATIO):
             return Outcome("fail", fault)
         if not self._record.has_rates:
             return Outcome("skipped", "The record lacks a rate for some distance.")
@@ -251,7 +251,8 @@ class MemoryAuditing:
         scores = []
         for size in self._sizes:
             size.switched.follow(self._config.shots)
-            scores.append(score(Run(size.switched.shots, size.switched.failures), size.rounds))
+            counts = SampledShots(size.switched.shots, size.switched.failures)
+            scores.append(claims.score(counts, size.rounds))
         self._fitness = sum(scores) / len(scores)
         self._describe(self._model, [size.switched for size in self._sizes])
         claimed = self._claim.get("fitness")
@@ -260,7 +261,7 @@ class MemoryAuditing:
         detail = f"The fitness is {self._fitness:.4f} under {self._model}, against {claimed:.4f}."
         return Outcome("warn" if claimed - self._fitness > _ROBUST_GAP else "pass", detail)
 
-    def _describe(self, model: str, experiments: Sequence[Experiment]) -> str:
+    def _describe(self, model: str, experiments: Sequence[NoisyExperiment]) -> str:
         """Adds a note on what was sampled, and returns it."""
         counts = (
             f"{each.failures:,} of {each.shots:,} at d = {size.d}"

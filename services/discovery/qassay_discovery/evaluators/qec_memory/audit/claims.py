@@ -1,4 +1,4 @@
-"""Asks whether any honest run could have given a record's numbers.
+"""Checks whether any honest run of a memory experiment could have given a record's numbers.
 
 A run is a count of shots and of failures at each distance. Every rate, interval and fitness in a
 record follows from those, and rises or falls with the failures. So the extreme runs that the
@@ -25,9 +25,7 @@ _RATE = ("objectives", "logical_error_per_round")
 _Path = tuple[str | int, ...]
 
 
-class Run(NamedTuple):
-    """The outcome of sampling at one distance."""
-
+class SampledShots(NamedTuple):
     shots: int
     failures: int
 
@@ -50,7 +48,7 @@ def misses(claimed: Any, values: Sequence[float], slack: float = 0.0) -> bool:
     return not (isinstance(claimed, int | float) and low <= claimed <= high)
 
 
-def figures(run: Run, rounds: int) -> dict[_Path, float]:
+def figures(run: SampledShots, rounds: int) -> dict[_Path, float]:
     """Returns what follows from a run, by its path in a row of `per_distance`."""
     n, rate = run.shots, run.failures / run.shots
     # Wilson's bounds are the roots p of n(rate - p)² = z²p(1 - p).
@@ -70,11 +68,11 @@ def figures(run: Run, rounds: int) -> dict[_Path, float]:
     }
 
 
-def score(run: Run, rounds: int) -> float:
+def score(run: SampledShots, rounds: int) -> float:
     return -math.log10(figures(run, rounds)["ci95", 1])
 
 
-class Record:
+class MemoryClaim:
     """A claim, of which any part may be missing.
 
     Attributes:
@@ -88,8 +86,9 @@ class Record:
         self.rows = [self._row(index) for index in range(len(config.distances))]
         self.stage = claim.get("stage")
         full, screen = config.shots, Shots.read(SCREEN_SHOTS)
-        self._plans = [screen] * (self.stage not in ("full", "confirm"))
-        self._plans += [full] * (self.stage != "screen")
+        self._plans = [] if self.stage in ("full", "confirm") else [screen]
+        if self.stage != "screen":
+            self._plans.append(full)
 
     @property
     def has_rates(self) -> bool:
@@ -98,7 +97,7 @@ class Record:
             for row in self.rows
         )
 
-    def false_rates(self, samples: Sequence[Run], limit: float) -> Iterator[str]:
+    def false_rates(self, samples: Sequence[SampledShots], limit: float) -> Iterator[str]:
         """Yields the claims that no run explains.
 
         Args:
@@ -120,9 +119,8 @@ class Record:
             for path in tables[0]:
                 values = [table[path] for table in tables]
                 for name, claimed in self._statements(row, path, d):
-                    if misses(
-                        claimed, [v * (1 + s * _TOLERANCE) for v in values for s in (1, -1)], 1e-12
-                    ):
+                    widened = [v * (1 + sign * _TOLERANCE) for v in values for sign in (1, -1)]
+                    if misses(claimed, widened, 1e-12):
                         yield f"d = {d}: `{name}` is {claimed!s:.24}, not {_span(values)}. {own}"
                     elif claimed is not None:
                         # Claims about one number must also agree with each other.
@@ -182,10 +180,8 @@ class Record:
                 reach = math.sqrt(sum(math.log(high / low) ** 2 for _, low, high in rates)) / 2
                 values = [math.exp(centre + side * reach) for side in (0, -1, 1)]
                 side = "suppressing" if centre > 0 else "anti-suppressing"
-                wrong = verdict not in (
-                    None,
-                    side if abs(centre) > reach else "inconclusive",
-                ) or any(
+                expected = side if abs(centre) > reach else "inconclusive"
+                wrong = verdict not in (None, expected) or any(
                     misses(said, [value], 5 * _TOLERANCE * value)
                     for said, value in zip(stated, values, strict=True)
                 )
@@ -195,7 +191,9 @@ class Record:
                 yield f"`lambda[{index}]` does not follow from the claimed rates."
 
 
-def _extreme_runs(row: Any, plan: Shots, sample: Run, limit: float) -> Iterator[Run]:
+def _extreme_runs(
+    row: Any, plan: Shots, sample: SampledShots, limit: float
+) -> Iterator[SampledShots]:
     """Yields the fewest and the most failures at each count of shots that the row allows."""
     shots, failures = lookup(row, "shots"), lookup(row, "errors")
     if misses(shots, [plan.min, plan.max]) or misses(failures, [0, plan.max]):
@@ -204,14 +202,14 @@ def _extreme_runs(row: Any, plan: Shots, sample: Run, limit: float) -> Iterator[
         fewest, most = _plausible_failures(total, sample, limit)
         low = fewest if total == plan.max else max(fewest, plan.max_errors)
         if failures is None and low <= most:
-            yield from (Run(total, low), Run(total, most))
+            yield from (SampledShots(total, low), SampledShots(total, most))
         elif failures is not None and low <= failures <= most:
-            yield Run(total, round(failures))
+            yield SampledShots(total, round(failures))
         if fewest >= plan.max_errors:
             return
 
 
-def _plausible_failures(shots: int, sample: Run, limit: float) -> tuple[int, int]:
+def _plausible_failures(shots: int, sample: SampledShots, limit: float) -> tuple[int, int]:
     def likelihood(n: int, k: int) -> float:
         return float(xlogy(k, k / n) + xlogy(n - k, 1 - k / n))
 

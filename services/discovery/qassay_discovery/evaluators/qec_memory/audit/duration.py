@@ -1,4 +1,4 @@
-"""The audit's own view of layers and rounds, by running errors forwards through Stim's frames."""
+"""The audit's own count of a memory's layers and rounds, by running errors forwards in Stim."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ def crowded_layer(layers: list[Layer]) -> str | None:
             for qubit, step in _steps(instruction):
                 histories[qubit][at].append(step)
     for qubit, history in histories.items():
-        first, *_, last = [*history] * 2
+        first, last = min(history), max(history)
         for at, steps in history.items():
             kinds = set(steps) - {""}
             steps = [step for step in steps if step]
@@ -80,8 +80,10 @@ def _steps(instruction: stim.CircuitInstruction) -> list[tuple[int, str]]:
             [t.value for t in pair if t.is_qubit_target] for pair in instruction.target_groups()
         ]
         return [(qubit, _PAIR if len(pair) == 2 else "") for pair in pairs for qubit in pair]
-    steps = [_MEASURE] * gate.produces_measurements + [_RESET] * gate.is_reset or [_GATE]
-    return [(qubit, step) for qubit in qubits for step in steps]
+    steps = [_MEASURE] if gate.produces_measurements else []
+    if gate.is_reset:
+        steps.append(_RESET)
+    return [(qubit, step) for qubit in qubits for step in steps or [_GATE]]
 
 
 class Timeline:
@@ -91,7 +93,7 @@ class Timeline:
     """
 
     def __init__(self, layers: list[Layer]) -> None:
-        self._layers = [_open(layers[0]), *layers[1:]]
+        self._layers = [_without_opening_resets(layers[0]), *layers[1:]]
         self._circuits = [stim.Circuit("\n".join(map(str, layer))) for layer in self._layers]
         self._width = max(circuit.num_qubits for circuit in self._circuits)
         counts = [circuit.num_measurements for circuit in self._circuits]
@@ -111,7 +113,7 @@ class Timeline:
         ]
 
     def count_rounds(self) -> int:
-        """Returns the rounds of checks: of all carriers at once, or of each if that is more."""
+        """Counts rounds of checks on the logical's qubits: all at once, or each alone if more."""
         windows = {at: found for at in range(len(self._layers)) if (found := self._sightings(at))}
         if not windows:
             return 0
@@ -131,7 +133,9 @@ class Timeline:
             ]
             for qubit in windows[min(windows)]
         )
-        return max(_in_turn(together, revealed), min(_in_turn(own, revealed) for own in alone))
+        return max(
+            _most_disjoint(together, revealed), min(_most_disjoint(own, revealed) for own in alone)
+        )
 
     def _sightings(self, start: int) -> dict[int, tuple[int, int]]:
         """Returns the layers in which each of the logical's qubits is next seen, and coupled."""
@@ -162,14 +166,14 @@ class Timeline:
             if carriers >> qubit & 1
         }
 
-    def _revealed(self, birth: int) -> int:
+    def _revealed(self, start: int) -> int:
         """Returns the first layer by which the results determine every observable."""
         collapses = sum(
             len(qubits_of(each)) for layer in self._layers for each in layer if _collapses(each)
         )
-        simulator = self._inject(birth, collapses, y_errors=False)
+        simulator = self._inject(start, collapses, y_errors=False)
         column = 2 * self._width
-        for instruction in (each for layer in self._layers[birth:] for each in layer):
+        for instruction in (each for layer in self._layers[start:] for each in layer):
             simulator.do(instruction)
             if _collapses(instruction):
                 # The Pauli that a qubit has just collapsed to does nothing, yet it flips frames.
@@ -209,7 +213,7 @@ class Timeline:
         return simulator
 
 
-def _in_turn(windows: list[tuple[int, int]], latest: int) -> int:
+def _most_disjoint(windows: list[tuple[int, int]], latest: int) -> int:
     """Returns the most (end, start) windows that follow one another and start by `latest`."""
     ends = [-1]
     for end, start in sorted(windows):
@@ -218,7 +222,7 @@ def _in_turn(windows: list[tuple[int, int]], latest: int) -> int:
     return len(ends) - 1
 
 
-def _open(layer: Layer) -> Layer:
+def _without_opening_resets(layer: Layer) -> Layer:
     """Drops the first layer's opening resets, so that an error can come just after them."""
     kept = []
     begun: set[int] = set()

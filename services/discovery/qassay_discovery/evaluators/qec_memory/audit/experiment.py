@@ -1,4 +1,4 @@
-"""The audit's own noise, sampling and fault distance."""
+"""The audit's own noise, sampling and fault distance for a memory experiment."""
 
 from collections.abc import Iterable
 from functools import cached_property, partial
@@ -72,7 +72,7 @@ def _never_prepared(layers: list[Layer]) -> list[int]:
     return sorted(qubit for qubit, gate_first in starts_with_gate.items() if gate_first)
 
 
-class Experiment:
+class NoisyExperiment:
     """A circuit under one noise model, and all that has been sampled from it."""
 
     def __init__(self, layers: list[Layer], noise: Noise, rng: np.random.Generator) -> None:

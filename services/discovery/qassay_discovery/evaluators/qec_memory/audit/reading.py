@@ -1,4 +1,4 @@
-"""The audit's own reading of a circuit, through Stim's objects. A check returns its objection."""
+"""The audit's own reading of a Stim circuit, through Stim's objects and not its text."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ _LIMITS = {
     "detectors": 200_000,
 }
 _MOST_OBSERVABLES = 256
-_NOTES = ("DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COORDS", "TICK")
+_ANNOTATIONS = ("DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COORDS", "TICK")
 
 
 def parse(text: str) -> stim.Circuit:
@@ -35,7 +35,7 @@ def parse(text: str) -> stim.Circuit:
 
 
 def qubits_of(instruction: stim.CircuitInstruction) -> list[int]:
-    if instruction.name in _NOTES:
+    if instruction.name in _ANNOTATIONS:
         return []
     return [target.value for target in instruction.targets_copy() if target.is_qubit_target]
 
@@ -44,13 +44,13 @@ def basis_of(collapse: stim.CircuitInstruction) -> str:
     return collapse.name.lstrip("MR") or "Z"
 
 
-class Reading:
-    """One circuit."""
+class ParsedCircuit:
+    """One circuit. Each check returns what is wrong with it, or None."""
 
     def __init__(self, circuit: stim.Circuit, config: QecConfig) -> None:
         self.circuit, self._config = circuit, config
         self._names: set[str] = set()
-        self._empty_turns = 0
+        self._empty_repeats = 0
         self._written = [*self._walk(circuit, 1)]
 
     def noise(self) -> str | None:
@@ -87,12 +87,12 @@ class Reading:
 
     @cached_property
     def sizes(self) -> Counter[str]:
-        sizes = Counter(instructions=self._empty_turns)
+        sizes = Counter(instructions=self._empty_repeats)
         for instruction, times in self._written:
             sizes["instructions"] += times
             sizes["targets"] += times * len(instruction.targets_copy())
             sizes["measurements"] += times * instruction.num_measurements
-            sizes[instruction.name if instruction.name in _NOTES else "operations"] += times
+            sizes[instruction.name if instruction.name in _ANNOTATIONS else "operations"] += times
         layers = min(sizes["TICK"] + 1, sizes["operations"])
         sizes["qubits times layers"] = layers * self.circuit.num_qubits
         sizes["detectors"] = sizes["DETECTOR"]
@@ -129,7 +129,7 @@ class Reading:
         return layers
 
     def _unmodelled(self) -> str | None:
-        for gate in map(stim.gate_data, sorted(self._names.difference(_NOTES, ["REPEAT"]))):
+        for gate in map(stim.gate_data, sorted(self._names.difference(_ANNOTATIONS, ["REPEAT"]))):
             if (gate.produces_measurements and not gate.is_single_qubit_gate) or (
                 gate.is_unitary and gate.takes_pauli_targets
             ):
@@ -139,7 +139,7 @@ class Reading:
     def _walk(
         self, block: stim.Circuit, times: int
     ) -> Iterator[tuple[stim.CircuitInstruction, int]]:
-        self._empty_turns += 0 if len(block) else times
+        self._empty_repeats += 0 if len(block) else times
         for item in block:
             self._names.add(item.name)
             if isinstance(item, stim.CircuitRepeatBlock):
