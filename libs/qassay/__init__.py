@@ -10,17 +10,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qassay._calls.arguments import AnalyzeOptions
-    from qassay._client import Client, analyze
     from qassay._results.analysis import Analysis
     from qassay._results.comparison import Comparison
     from qassay._results.conjecture import ConjectureReport
     from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
-    from qassay._results.gradients import Gradients
     from qassay._results.lint import LintReport
-    from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
-    from qassay._results.provenance import Provenance
-    from qassay._results.scaling import Scaling
     from qassay._results.verification import Verification
+    from qassay._search.result import SearchProgress, SearchResult
+    from qassay._views.provenance import Provenance
+    from qassay.analyses.entanglement import Entanglement
+    from qassay.analyses.expressibility import Expressibility
+    from qassay.analyses.gradients import Gradients
+    from qassay.analyses.landscape import Landscape
+    from qassay.analyses.lie import Lie
+    from qassay.analyses.scaling import Scaling
+    from qassay.analyses.training import Training
+    from qassay.client import Client, analyze
     from qassay_engine.errors import QassayError
     from qsolve import Estimate, RunOutput
     from qsolve.benchmark import BenchmarkReport
@@ -49,23 +54,24 @@ __all__ = [
     "QassayError",
     "RunOutput",
     "Scaling",
+    "SearchProgress",
+    "SearchResult",
     "Training",
     "Verification",
     "analyze",
 ]
 
+# An analysis's view needs no entry, since it is in the module of its own name.
 _NAMES = {
     "qassay._calls.arguments": ["AnalyzeOptions"],
-    "qassay._client": ["Client", "analyze"],
+    "qassay._search.result": ["SearchProgress", "SearchResult"],
+    "qassay.client": ["Client", "analyze"],
     "qassay._results.analysis": ["Analysis"],
     "qassay._results.comparison": ["Comparison"],
     "qassay._results.conjecture": ["ConjectureReport"],
     "qassay._results.evaluation": ["Audit", "Evaluation", "EvaluatorDescription", "Mutation"],
-    "qassay._results.gradients": ["Gradients"],
     "qassay._results.lint": ["LintReport"],
-    "qassay._results.measures": ["Entanglement", "Expressibility", "Landscape", "Lie", "Training"],
-    "qassay._results.provenance": ["Provenance"],
-    "qassay._results.scaling": ["Scaling"],
+    "qassay._views.provenance": ["Provenance"],
     "qassay._results.verification": ["Verification"],
     "qassay_engine.errors": ["QassayError"],
     "qsolve": ["Estimate", "RunOutput"],
@@ -84,4 +90,6 @@ if not TYPE_CHECKING:
         for module, names in _NAMES.items():
             if name in names:
                 return getattr(import_module(module), name)
+        if name in __all__:
+            return getattr(import_module(f"qassay.analyses.{name.lower()}"), name)
         raise AttributeError(f"module 'qassay' has no attribute {name!r}")

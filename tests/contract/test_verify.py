@@ -8,7 +8,7 @@ from qiskit.circuit.library import RYGate, efficient_su2
 from qiskit.quantum_info import random_unitary
 
 import qassay
-from qassay._verify.matching import Match
+from qassay._verify.matching import MessageMatch
 from support.sample_results import (
     PRODUCT_SCRIPT,
     SAVED,
@@ -60,7 +60,7 @@ def leaves(data, path=()):
 
 
 def match(saved, rerun, **options):
-    return Match(saved, rerun, **{"other_software": False, "other_backend": False} | options)
+    return MessageMatch(saved, rerun, **{"other_software": False, "other_backend": False} | options)
 
 
 def test_every_analysis_and_the_first_format_hold(server, verify):

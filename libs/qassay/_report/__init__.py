@@ -1,5 +1,4 @@
-"""Results as text, HTML pages and Matplotlib figures.
+"""Assembles a whole result's text, page and figures from the parts that each analysis gives.
 
-Matplotlib is slow to load, so nothing imports the modules that draw until a page or a figure is
-asked for.
+Matplotlib and Jinja are slow to load, so `pages` is imported only when something is drawn.
 """

@@ -1,23 +1,20 @@
-"""A comparison's table, as cells of text for a terminal or a page."""
+"""A comparison's table and notes, as text for a terminal or a page.
+
+It has rows only for the analyses that say whether an ansatz will train.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
-from qassay._report.wording import (
-    describe_inputs,
-    dimension_text,
-    listed,
-    observable_text,
-    percent,
-    shots_text,
-)
-from qassay._results.analysis import Analysis
-from qassay._results.views import Interval
+from qassay._display.wording import dimension_text, listed, percent, shots_text
+from qassay._report.contents import AnalysisContents, ComparisonContents
+from qassay._report.provenance import describe_inputs, observable_text
+from qassay._views.base import Interval
+from qassay.analyses.gradients import Gradients, mean_variance
+from qassay.analyses.lie import Lie
+from qassay.analyses.scaling import Scaling
+from qassay.analyses.training import Training
 from qassay_wire.text import cut, printable, prose, table
-
-if TYPE_CHECKING:
-    from qassay._results.comparison import Comparison
 
 _WIDTH = 120
 # As many as have a colour of their own in a figure.
@@ -33,60 +30,61 @@ _OVERVIEW = {
     "Scaling": "Scaling",
     "  dimension": "Algebra",
 }
+_MEANING = (
+    "Variances are divided by the observable's scale, so its normalization is no part of a "
+    "verdict. A verdict holds only over the widths tried. Neither a large variance nor a small "
+    "algebra says that training finds the ground state."
+)
 
+# One ansatz's cells in a section of the table, each after its row's heading.
 _Cells = Iterator[tuple[str, str]]
 
 
-def is_crowded(comparison: "Comparison") -> bool:
+def is_crowded(comparison: ComparisonContents) -> bool:
     """Returns whether there are too many results to take in side by side."""
     return len(comparison.analyses) > _MAX_FEATURED
 
 
-def ordered_labels(comparison: "Comparison") -> list[str]:
+def ordered_labels(comparison: ComparisonContents) -> list[str]:
     """Returns those that have a result: as given or, if crowded, from the best trained."""
 
     def standing(label: str) -> tuple[bool, float, float]:
-        analysis = comparison.analyses[label]
-        if "training" not in analysis.completed:
+        if not (training := comparison.analyses[label].find(Training)):
             return True, math.inf, math.inf
-        error = analysis.training.relative_error
-        energy = analysis.training.best_energy
-        return label != comparison.winner, math.inf if error is None else error, energy
+        error = math.inf if training.relative_error is None else training.relative_error
+        return label != comparison.winner, error, training.best_energy
 
     labels = list(comparison.analyses)
     return sorted(labels, key=standing) if is_crowded(comparison) else labels
 
 
-def featured_labels(comparison: "Comparison") -> list[str]:
+def featured_labels(comparison: ComparisonContents) -> list[str]:
     return ordered_labels(comparison)[:_MAX_FEATURED]
 
 
-def overview_rows(comparison: "Comparison") -> list[list[str]]:
+def overview_rows(comparison: ComparisonContents) -> list[list[str]]:
     """Returns a row of headings, and then one row for each ansatz."""
     labels = ordered_labels(comparison)
     columns = [
         [short, *cells]
-        for heading, *cells in comparison_rows(comparison, labels)
+        for heading, *cells in full_rows(comparison, labels)
         for start, short in _OVERVIEW.items()
         if heading.startswith(start)
     ]
     return [list(row) for row in zip(["Ansatz", *labels], *columns, strict=True)]
 
 
-def comparison_rows(comparison: "Comparison", labels: Sequence[str]) -> list[list[str]]:
+def full_rows(comparison: ComparisonContents, labels: Sequence[str]) -> list[list[str]]:
     """Returns a heading and a cell for each label, for each row that some ansatz has.
 
     A heading that starts with spaces qualifies the row above it.
     """
     rows = []
-    for name, section in _SECTIONS.items():
+    for section in (_training_cells, _circuit_cells, _gradient_cells, _scaling_cells, _lie_cells):
         cells: dict[str, dict[str, str]] = {}
         for label in labels:
-            analysis = comparison.analyses[label]
-            is_fixed = name == "scaling" and _has_one_width(analysis)
-            if name == "provenance" or name in analysis.completed or is_fixed:
-                for heading, text in section(analysis):
-                    cells.setdefault(heading, {})[label] = text
+            for heading, text in section(comparison.analyses[label]):
+                cells.setdefault(heading, {})[label] = text
         rows += [
             [heading, *(found.get(label, "–") for label in labels)]
             for heading, found in cells.items()
@@ -94,34 +92,34 @@ def comparison_rows(comparison: "Comparison", labels: Sequence[str]) -> list[lis
     return rows
 
 
-def comparison_notes(comparison: "Comparison") -> list[str]:
+def notes(comparison: ComparisonContents) -> list[str]:
     """Returns failures and warnings, each under the labels that it is for, then the method."""
-    failures = [f"{label} failed. {error.message}" for label, error in comparison.errors.items()]
-    notes, method = [*failures], [_MEANING] * bool(comparison.analyses)
-    for source in (_remarks, _setups):
+    found = [f"{label} failed. {error.message}" for label, error in comparison.errors.items()]
+    method = []
+    for describe in (_remarks, _setup):
         owners: dict[str, list[str]] = {}
-        for label, analysis in comparison.analyses.items():
-            for text in dict.fromkeys(source(analysis)):
+        for label, job in comparison.analyses.items():
+            for text in dict.fromkeys(describe(job)):
                 owners.setdefault(text, []).append(label)
         for text, labels in owners.items():
-            if source is _setups and labels == list(comparison.analyses):
-                method.insert(-1, text)
+            if describe is _setup and labels == list(comparison.analyses):
+                method.append(text)
             else:
                 everyone = len(labels) == len(comparison.labels) > 1
-                notes.append(f"{'Every ansatz' if everyone else listed(labels)}: {text}")
-    return notes + [" ".join(method)] * bool(method)
+                found.append(f"{'Every ansatz' if everyone else listed(labels)}: {text}")
+    return [*found, " ".join([*method, _MEANING])] if comparison.analyses else found
 
 
-def summarize_comparison(comparison: "Comparison") -> str:
+def comparison_text(comparison: ComparisonContents) -> str:
     """Returns the finding, the table and the notes."""
     parts = [list(prose(comparison.finding))]
     labels = featured_labels(comparison)
     if is_crowded(comparison):
         parts.append(list(table(overview_rows(comparison))))
         parts.append([f"The first {len(labels)} follow in full, with intervals. A report has all."])
-    if rows := comparison_rows(comparison, labels):
+    if rows := full_rows(comparison, labels):
         parts += _blocks(list(zip(["", *labels], *rows, strict=True)))
-    parts += [list(prose(note)) for note in comparison_notes(comparison)]
+    parts += [list(prose(note)) for note in notes(comparison)]
     return "\n\n".join("\n".join(part) for part in parts)
 
 
@@ -139,8 +137,9 @@ def _blocks(texts: list[tuple[str, ...]]) -> list[list[str]]:
     return [[line.rstrip() for line in block] for block in blocks]
 
 
-def _training(analysis: Analysis) -> _Cells:
-    run = analysis.training
+def _training_cells(job: AnalysisContents) -> _Cells:
+    if not (run := job.find(Training)):
+        return
     yield "Best energy", f"{run.best_energy:.6g}"
     if run.relative_error is not None:
         yield "  exact ground energy", f"{run.ground_energy:.6g}"
@@ -151,11 +150,11 @@ def _training(analysis: Analysis) -> _Cells:
         yield "  95% interval", "{:.6g} to {:.6g}".format(*run.median_energy_ci95)
 
 
-def _circuit(analysis: Analysis) -> _Cells:
-    yield "Qubits", f"{analysis.provenance.n_qubits}"
-    if costs := analysis.provenance.costs:
+def _circuit_cells(job: AnalysisContents) -> _Cells:
+    yield "Qubits", f"{job.provenance.n_qubits}"
+    if costs := job.provenance.costs:
         yield "Weights", f"{costs.weights:,}"
-        if inputs := analysis.provenance.inputs:
+        if inputs := job.provenance.inputs:
             yield "Data inputs", f"{len(inputs):,}"
         for heading, count in [
             ("Two-qubit gates, as CX", costs.two_qubit_gates),
@@ -165,17 +164,15 @@ def _circuit(analysis: Analysis) -> _Cells:
             yield heading, "over 9e15" if count is None else f"{count:,}"
 
 
-def _gradients(analysis: Analysis) -> _Cells:
-    found = analysis.gradients
-    scale = found.observable_scale
-    if not scale or found.variance_mean_ci95[1] <= found.rounding_floor:
+def _gradient_cells(job: AnalysisContents) -> _Cells:
+    if not (found := job.find(Gradients)):
+        return
+    if not found.observable_scale or mean_variance(found).is_zero:
         yield "Normalized variance", "0 (no effect)"
         return
-    low, high = (bound / scale for bound in found.variance_mean_ci95)
-    mean = found.variance_mean and found.variance_mean / scale
-    rigorous = found.method == "ppe"
-    yield "Normalized variance", "unknown" if mean is None else f"{mean:.3g}"
-    yield "  interval", _span((low, high), rigorous)
+    mean = mean_variance(found).divided_by(found.observable_scale)
+    yield "Normalized variance", "unknown" if mean.value is None else f"{mean.value:.3g}"
+    yield "  interval", mean.interval_text
     yield "  observable's scale", f"{found.observable_scale:.4g}"
     if shots := found.shots:
         yield "Shots per derivative", shots_text(shots.per_derivative)
@@ -184,15 +181,21 @@ def _gradients(analysis: Analysis) -> _Cells:
             yield "  range", f"{fewest} to {most}"
 
 
-def _scaling(analysis: Analysis) -> _Cells:
+def _scaling_cells(job: AnalysisContents) -> _Cells:
     """Gives the deepest fit, of variances divided by the observable's scale."""
-    if (fixed := _has_one_width(analysis)) or not analysis.scaling.fits:
-        yield "Scaling, normalized", "has one width" if fixed else "no size worked"
-        return
-    fit = analysis.scaling.fits[-1]
-    widths = [point.n_qubits for point in analysis.scaling.points if not point.error]
+    if _has_one_width(job):
+        yield "Scaling, normalized", "has one width"
+    elif (scaling := job.find(Scaling)) and scaling.fits:
+        yield from _fit_cells(scaling)
+    elif scaling:
+        yield "Scaling, normalized", "no size worked"
+
+
+def _fit_cells(scaling: Scaling) -> _Cells:
+    fit = scaling.fits[-1]
+    widths = [point.n_qubits for point in scaling.points if not point.error]
     yield "Scaling, normalized", fit.normalized_verdict.replace("_", " ")
-    is_own = analysis.scaling.ignores_depth or _ignored_depth(analysis)
+    is_own = scaling.ignores_depth or _ignored_depth(scaling)
     depth = "its own" if is_own else fit.depth or fit.n_layers
     yield "  qubits and layers", f"{min(widths)} to {max(widths)}; {depth}"
     if (exponential := fit.normalized_exponential) and (power_law := fit.normalized_power_law):
@@ -200,28 +203,26 @@ def _scaling(analysis: Analysis) -> _Cells:
         yield "  α, if as n^(−α)", _slope(power_law.alpha, power_law.alpha_ci95)
 
 
-def _has_one_width(analysis: Analysis) -> bool:
+def _has_one_width(job: AnalysisContents) -> bool:
     """Returns whether the script builds its own width, whatever it is asked for."""
-    if "scaling" not in analysis.completed:
-        return "scaling" in analysis.errors and analysis.errors["scaling"].code == "fixed_width"
-    codes = [point.error.code if point.error else "" for point in analysis.scaling.points]
+    if not (scaling := job.find(Scaling)):
+        return "scaling" in job.errors and job.errors["scaling"].code == "fixed_width"
+    codes = [point.error.code if point.error else "" for point in scaling.points]
     return codes.count("qubit_mismatch") >= max(len(codes) - 1, 1)
 
 
-def _ignored_depth(analysis: Analysis) -> list[str]:
+def _ignored_depth(scaling: Scaling) -> list[str]:
     """Returns the study's note that the script does not take the depth asked for, if it has one."""
-    return [note for note in analysis.scaling.notes if "does not seem to read" in note]
+    return [note for note in scaling.notes if "does not seem to read" in note]
 
 
-def _lie(analysis: Analysis) -> _Cells:
-    lie = analysis.lie
+def _lie_cells(job: AnalysisContents) -> _Cells:
+    if not (lie := job.find(Lie)):
+        return
     if lie.dimension_decimal:
-        name = cut(lie.name, 28) if lie.name else "unnamed"
-        yield "Lie algebra", f"{'within ' * lie.upper_bound}{name}"
-        yield (
-            "  dimension",
-            f"{'at most ' * lie.upper_bound}{dimension_text(lie.dimension_decimal)}",
-        )
+        name, size = cut(lie.name or "unnamed", 28), dimension_text(lie.dimension_decimal)
+        yield "Lie algebra", f"within {name}" if lie.upper_bound else name
+        yield "  dimension", f"at most {size}" if lie.upper_bound else size
     elif lie.status == "truncated" and not lie.upper_bound:
         yield "Lie algebra", "not listed in full"
         yield "  dimension", f"at least {lie.dimension_lower_bound:,}"
@@ -229,30 +230,25 @@ def _lie(analysis: Analysis) -> _Cells:
         yield "Lie algebra", "unknown"
 
 
-def _span(interval: Interval, rigorous: bool) -> str:
-    if rigorous and interval[0] == interval[1]:
-        return "exact"
-    return "{}: {:.3g} to {:.3g}".format("bounds" if rigorous else "95%", *interval)
-
-
 def _slope(value: float, interval: Interval) -> str:
     rounded = (round(number, 2) + 0.0 for number in (value, *interval))  # Never -0.00.
     return "{:.2f} ({:.2f} to {:.2f})".format(*rounded)
 
 
-def _remarks(analysis: Analysis) -> Iterator[str]:
-    for name, error in analysis.errors.items():
+def _remarks(job: AnalysisContents) -> Iterator[str]:
+    """Yields a job's failures, assumptions and warnings."""
+    for name, error in job.errors.items():
         yield f"The {name} analysis failed. {error.message}"
-    yield from (f"qassay {note}." for note in analysis.provenance.notes if note.startswith("chose"))
-    yield from analysis.provenance.assumptions
-    yield from analysis.provenance.warnings
-    for name in ("gradients", "training"):
-        if name in analysis.completed:
-            yield from getattr(analysis, name).warnings
-    if "training" in analysis.completed and analysis.training.ground_energy_reason:
-        yield analysis.training.ground_energy_reason
-    if "scaling" in analysis.completed and not _has_one_width(analysis):
-        scaling = analysis.scaling
+    yield from (f"qassay {note}." for note in job.provenance.notes if note.startswith("chose"))
+    yield from job.provenance.assumptions
+    yield from job.provenance.warnings
+    if gradients := job.find(Gradients):
+        yield from gradients.warnings
+    if training := job.find(Training):
+        yield from training.warnings
+        if training.ground_energy_reason:
+            yield training.ground_energy_reason
+    if (scaling := job.find(Scaling)) and not _has_one_width(job):
         failed = [(point.n_qubits, point.error.message) for point in scaling.points if point.error]
         if failed:
             widths = ", ".join(str(width) for width, _ in failed)
@@ -260,36 +256,21 @@ def _remarks(analysis: Analysis) -> Iterator[str]:
         if scaling.fits and not scaling.fits[-1].exponential:
             yield f"Scaling is inconclusive. {scaling.fits[-1].verdict_reason}"
         yield from (note for note in scaling.notes if note.startswith(("The width", "The depth")))
-        yield from _ignored_depth(analysis)
+        yield from _ignored_depth(scaling)
 
 
-def _setups(analysis: Analysis) -> Iterator[str]:
-    yield f"The observable is {observable_text(analysis.provenance.observable)}."
-    if analysis.provenance.inputs:
-        yield f"Data inputs: {'. '.join(describe_inputs(analysis.provenance.inputs))}"
-    for name in ("gradients", "training"):
-        if name in analysis.completed:
-            yield f"Each weight starts {getattr(analysis, name).parameter_range}."
-            break
-    if "gradients" in analysis.completed and analysis.gradients.shots:
+def _setup(job: AnalysisContents) -> Iterator[str]:
+    """Yields the sentences that say what a job measured."""
+    yield f"The observable is {observable_text(job.provenance.observable)}."
+    if job.provenance.inputs:
+        yield f"Data inputs: {'. '.join(describe_inputs(job.provenance.inputs))}"
+    gradients, run = job.find(Gradients), job.find(Training)
+    if started := gradients or run:
+        yield f"Each weight starts {started.parameter_range}."
+    if gradients and gradients.shots:
         yield "Shots resolve a typical derivative to half its size, with no device noise."
-    if "training" in analysis.completed:
-        run = analysis.training
+    if run:
         yield (
             f"Training is {run.restarts} noiseless runs of {run.steps:,} Adam steps, at a "
             f"learning rate of {run.learning_rate:g}, with seed {run.seed}."
         )
-
-
-_SECTIONS: dict[str, Callable[[Analysis], _Cells]] = {
-    "training": _training,
-    "provenance": _circuit,
-    "gradients": _gradients,
-    "scaling": _scaling,
-    "lie": _lie,
-}
-_MEANING = (
-    "Variances are divided by the observable's scale, so its normalization is no part of a "
-    "verdict. A verdict holds only over the widths tried. Neither a large variance nor a small "
-    "algebra says that training finds the ground state."
-)

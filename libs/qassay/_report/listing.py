@@ -1,4 +1,4 @@
-"""A script's lines with their gradient variances, and the parameters worth a row."""
+"""The listing on a page: a script's lines, or else a circuit's parameters, with their variances."""
 
 import keyword
 import re
@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from qassay._report.estimates import Estimate, Json, mean_of, variance_of
+from qassay._display.estimates import IntervalEstimate, mean_of
+from qassay._views.base import Json
+from qassay.analyses.gradients import Gradients, parameter_variances
 from qassay_frontends.notebooks import cell_of, is_notebook
 from qassay_wire.secrets import without_secrets
 from qassay_wire.text import cut
@@ -23,17 +25,17 @@ _TOKEN = re.compile(
 )
 
 
-class Group(NamedTuple):
+class ParameterGroup(NamedTuple):
     """Parameters that are shown together. `share` is their mean over the largest group's."""
 
     name: str
     member_count: int
     dead_count: int
-    variance: Estimate
+    variance: IntervalEstimate
     share: float = 0.0
 
 
-class Line(NamedTuple):
+class ListedLine(NamedTuple):
     """One line, as pieces of text with their kind. `skipped` lines before it are left out.
 
     In a notebook, `number` counts within the cell, and a cell's first line shown has its `cell`.
@@ -43,21 +45,22 @@ class Line(NamedTuple):
     cell: int | None
     skipped: int
     pieces: list[tuple[str, str]]
-    group: Group | None
+    group: ParameterGroup | None
 
 
-class Listing(NamedTuple):
-    lines: list[Line]
+class SourceListing(NamedTuple):
+    lines: list[ListedLine]
     skipped_at_end: int
     hidden_gate_lines: int
 
 
-def list_source(source: Json, gradients: Json | None) -> Listing:
+def list_source(source: Json, gradients: Gradients | None) -> SourceListing:
     """Returns a short script whole, and of a long one the weakest lines and those around them."""
     code = without_secrets(source["code"])  # An older saved result may have some.
     texts = re.split(r"\r\n|\r|\n", code.rstrip())
     groups = _line_groups(gradients, len(texts)) if gradients else {}
-    shown = _choose(len(texts), sorted(groups, key=lambda line: (groups[line].variance.size, line)))
+    weakest_first = sorted(groups, key=lambda line: (groups[line].variance.size, line))
+    shown = _lines_to_show(len(texts), weakest_first)
     pieces = (
         _highlight("\n".join(texts))
         if source["language"] in ("", "python")
@@ -70,38 +73,34 @@ def list_source(source: Json, gradients: Json | None) -> Listing:
         if is_notebook(code) and (cell is None or (cell_of(code, line + 1) or (0, 0))[1] == 1):
             continue
         new_cell, last_cell = (cell if cell != last_cell else None), cell
-        fitted = list(_fit(pieces[line - 1]))
-        lines.append(Line(number, new_cell, line - before - 1, fitted, groups.get(line)))
-    return Listing(lines, len(texts) - shown[-1], len(groups.keys() - set(shown)))
+        fitted = list(_cut_to_width(pieces[line - 1]))
+        lines.append(ListedLine(number, new_cell, line - before - 1, fitted, groups.get(line)))
+    return SourceListing(lines, len(texts) - shown[-1], len(groups.keys() - set(shown)))
 
 
-def parameter_families(gradients: Json) -> list[Group]:
+def parameter_families(gradients: Gradients) -> list[ParameterGroup]:
     """Groups `θ[0]`, `θ[1]` and so on as `θ`, weakest first."""
-    families: dict[str, list[Estimate]] = defaultdict(list)
-    for row in gradients["per_parameter"]:
-        families[row["name"].partition("[")[0] or row["name"]].append(variance_of(row, gradients))
+    families: dict[str, list[IntervalEstimate]] = defaultdict(list)
+    for parameter, variance in parameter_variances(gradients):
+        families[parameter.name.partition("[")[0] or parameter.name].append(variance)
     return sorted(_grouped(families), key=lambda group: group.variance.size)
 
 
-def ranked_parameters(gradients: Json) -> list[tuple[Json, Estimate]]:
-    """Returns the parameters from the weakest to the strongest."""
-    rows = [(row, variance_of(row, gradients)) for row in gradients["per_parameter"]]
-    return sorted(rows, key=lambda row: row[1].size)
-
-
-def _line_groups(gradients: Json, line_count: int) -> dict[int, Group]:
-    variances = {row["name"]: variance_of(row, gradients) for row in gradients["per_parameter"]}
-    used: dict[int, dict[str, Estimate]] = defaultdict(dict)
-    for gate in gradients["gate_values"]:
+def _line_groups(gradients: Gradients, line_count: int) -> dict[int, ParameterGroup]:
+    variances = {parameter.name: variance for parameter, variance in parameter_variances(gradients)}
+    used: dict[int, dict[str, IntervalEstimate]] = defaultdict(dict)
+    for gate in gradients.gate_values:
         if gate["line"] and gate["line"] <= line_count and gate["parameter"] in variances:
             used[gate["line"]][gate["parameter"]] = variances[gate["parameter"]]
     groups = _grouped({str(line): list(members.values()) for line, members in used.items()})
     return dict(zip(used, groups, strict=True))
 
 
-def _grouped(members: dict[str, list[Estimate]]) -> list[Group]:
+def _grouped(members: dict[str, list[IntervalEstimate]]) -> list[ParameterGroup]:
     groups = [
-        Group(name, len(group), sum(variance.is_zero for variance in group), mean_of(group))
+        ParameterGroup(
+            name, len(group), sum(variance.is_zero for variance in group), mean_of(group)
+        )
         for name, group in members.items()
     ]
     largest = max((group.variance.value or 0 for group in groups), default=0)
@@ -111,7 +110,8 @@ def _grouped(members: dict[str, list[Estimate]]) -> list[Group]:
     ]
 
 
-def _choose(line_count: int, wanted: list[int]) -> list[int]:
+def _lines_to_show(line_count: int, wanted: list[int]) -> list[int]:
+    """Returns as many `wanted` lines as fit, and those around them if there is room."""
     if line_count <= _MAX_LINES or not wanted:
         return list(range(1, min(line_count, _MAX_LINES) + 1))
     shown = set(wanted[:_MAX_LINES])
@@ -141,7 +141,7 @@ def _highlight(code: str) -> list[list[tuple[str, str]]]:
     return lines
 
 
-def _fit(pieces: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+def _cut_to_width(pieces: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     room = _MAX_COLUMNS
     for kind, text in pieces:
         if text:

@@ -2,17 +2,17 @@
 
 import copy
 import os
-import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from qassay._report.summary import summarize
-from qassay._results.gradients import Gradients
-from qassay._results.measures import Entanglement, Expressibility, Landscape, Lie, Training
-from qassay._results.provenance import Provenance
-from qassay._results.scaling import Scaling
+from qassay._report.contents import AnalysisContents
+from qassay._report.text import analysis_text
+from qassay._results.migration import migrated
+from qassay._views.base import View
+from qassay._views.provenance import Provenance
+from qassay.analyses import records
 from qassay.files.saved import invalid_file, read_saved, refuse_input, write_saved
 from qassay_engine.errors import QassayError
 from qsolve.host.files import write_whole
@@ -20,13 +20,40 @@ from qsolve.host.files import write_whole
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from qassay.analyses.entanglement import Entanglement
+    from qassay.analyses.expressibility import Expressibility
+    from qassay.analyses.gradients import Gradients
+    from qassay.analyses.landscape import Landscape
+    from qassay.analyses.lie import Lie
+    from qassay.analyses.scaling import Scaling
+    from qassay.analyses.training import Training
+
 
 class Analysis:
     """What `analyze` found. Printing it gives a short report.
 
     It comes from a call or from `load`, and its constructor is not public. Each analysis is an
     attribute. Reading one that failed or did not run raises `QassayError`.
+
+    Attributes:
+        gradients: The variance of each derivative: see `finding`, `variance_mean` and
+            `per_parameter`.
+        scaling: How the mean variance falls with width: see `points` and `fits`.
+        lie: The dynamical Lie algebra: see `name`, `dimension` and `predicted_variance`.
+        expressibility: The divergence `kl` from Haar-random fidelities.
+        entanglement: The Meyer-Wallach measure's `mean`.
+        landscape: The cost's `values` on a random plane.
+        training: How low a short run of Adam gets: see `finding`, `best_energy` and `curves`.
     """
+
+    # Every analysis gets its property at the end of this file. These lines only give their types.
+    gradients: "Gradients"
+    scaling: "Scaling"
+    lie: "Lie"
+    expressibility: "Expressibility"
+    entanglement: "Entanglement"
+    landscape: "Landscape"
+    training: "Training"
 
     def __init__(
         self,
@@ -35,44 +62,7 @@ class Analysis:
         list_inputs: Callable[[], list[Path]] = list,
     ) -> None:
         self._message, self._request, self._list_inputs = message, request, list_inputs
-
-    @cached_property
-    def gradients(self) -> Gradients:
-        """The variance of each derivative: see `finding`, `variance_mean` and `per_parameter`."""
-        return Gradients(**self._result("gradients"))
-
-    @cached_property
-    def scaling(self) -> Scaling:
-        """How the mean variance falls with width: see `points` and `fits`."""
-        return Scaling(**self._result("scaling"))
-
-    @cached_property
-    def lie(self) -> Lie:
-        """The dynamical Lie algebra: see `name`, `dimension` and `predicted_variance`."""
-        return Lie(**self._result("lie"))
-
-    @cached_property
-    def expressibility(self) -> Expressibility:
-        """The divergence `kl` from Haar-random fidelities."""
-        return Expressibility(**self._result("expressibility"))
-
-    @cached_property
-    def entanglement(self) -> Entanglement:
-        """The Meyer-Wallach measure's `mean`."""
-        return Entanglement(**self._result("entanglement"))
-
-    @cached_property
-    def landscape(self) -> Landscape:
-        """The cost's `values` on a random plane."""
-        return Landscape(**self._result("landscape"))
-
-    @cached_property
-    def training(self) -> Training:
-        """How low a short run of Adam gets: see `finding`, `best_energy` and `curves`."""
-        training = self._result("training")
-        if "best_point_order" not in training:
-            training["best_point"] = _in_circuit_order(training["best_point"], self._message)
-        return Training(**training)
+        self._views: dict[str, View] = {}
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -111,19 +101,19 @@ class Analysis:
         Raises:
             OSError: The file cannot be written, or is one that the job read.
         """
-        from qassay._report.page import analysis_html
+        from qassay._report.pages import analysis_html
 
         refuse_input(path, self._list_inputs)
-        write_whole(path, analysis_html(self._message, self._request, in_notebook=False))
+        write_whole(path, analysis_html(self._contents(), in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":
         """Returns the report's figures by name, such as `scaling`, to change or to `savefig`.
 
         Each call draws new ones. Pyplot does not know of them, and `rcParams` is left as it was.
         """
-        from qassay._report.plots import analysis_figures
+        from qassay._report.pages import analysis_figures
 
-        return analysis_figures(self._message["results"])
+        return analysis_figures(self._contents())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -143,18 +133,27 @@ class Analysis:
         raise invalid_file(path, "is not a saved analysis. Make one with `qassay analyze --out`")
 
     def __repr__(self) -> str:
-        return summarize(self, self._request.get("source"))
+        return analysis_text(self._contents())
 
     def _repr_html_(self) -> str:
-        from qassay._report.page import analysis_html
+        from qassay._report.pages import analysis_html
 
-        return analysis_html(self._message, self._request, in_notebook=True)
+        return analysis_html(self._contents(), in_notebook=True)
 
-    def _result(self, name: str) -> dict[str, Any]:
-        if name in self._message["results"]:
-            return dict(self._message["results"][name])
-        unasked = f"The {name} analysis did not run. Add {name!r} to `analyses`."
-        raise self.errors.get(name, QassayError("analysis_unavailable", unasked))
+    def _view(self, name: str) -> View:
+        if name not in self._message["results"]:
+            unasked = f"The {name} analysis did not run. Add {name!r} to `analyses`."
+            raise self.errors.get(name, QassayError("analysis_unavailable", unasked))
+        if name not in self._views:
+            # A newer server may have an analysis that this release has no record of.
+            view = records()[name].view if name in records() else View
+            self._views[name] = view(**migrated(self._message["results"])[name])
+        return self._views[name]
+
+    def _contents(self) -> AnalysisContents:
+        results = {name: self._view(name) for name in self.completed}
+        source, elapsed_ms = self._request.get("source"), self._message["elapsed_ms"]
+        return AnalysisContents(results, self.errors, self.provenance, source, elapsed_ms)
 
 
 def is_result(message: Mapping[Any, Any]) -> bool:
@@ -162,15 +161,5 @@ def is_result(message: Mapping[Any, Any]) -> bool:
     return all(isinstance(message.get(key), dict) for key in ("results", "errors", "provenance"))
 
 
-def _in_circuit_order(point: dict[str, float], message: Mapping[str, Any]) -> dict[str, float]:
-    """Orders a point that was saved with its names sorted as text, as far as its result tells."""
-    rows = message["results"].get("gradients", {}).get("per_parameter", [])
-    listed = [row["name"] for row in rows]
-    if set(listed) == point.keys():
-        return {name: point[name] for name in listed}
-
-    def place(name: str) -> tuple[str, list[int]]:
-        vector, _, indices = name.partition("[")
-        return vector, [int(index) for index in re.findall(r"[0-9]{1,9}", indices)]
-
-    return {name: point[name] for name in sorted(point, key=place)}
+for _name in records():
+    setattr(Analysis, _name, property(partial(Analysis._view, name=_name)))

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from qassay._report.comparison_table import summarize_comparison
+from qassay._report.comparison_table import comparison_text
+from qassay._report.contents import ComparisonContents
 from qassay._results.analysis import Analysis, is_result
 from qassay._results.ranking import Ranking, rank
 from qassay.files.saved import invalid_file, read_saved, refuse_input, write_saved
@@ -65,16 +66,16 @@ class Comparison:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page, as `Analysis.report` does."""
-        from qassay._report.comparison import comparison_html
+        from qassay._report.pages import comparison_html
 
         refuse_input(path, self._list_inputs)
-        write_whole(path, comparison_html(self, in_notebook=False))
+        write_whole(path, comparison_html(self._contents(), in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":
         """Returns the report's figures by name, as `Analysis.figures` does."""
-        from qassay._report.comparison import comparison_figures
+        from qassay._report.pages import comparison_figures
 
-        return comparison_figures(self)
+        return comparison_figures(self._contents())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -96,16 +97,20 @@ class Comparison:
         raise invalid_file(path, "is not a saved comparison. Make one with `qassay compare --out`")
 
     def __repr__(self) -> str:
-        return summarize_comparison(self)
+        return comparison_text(self._contents())
 
     def _repr_html_(self) -> str:
-        from qassay._report.comparison import comparison_html
+        from qassay._report.pages import comparison_html
 
-        return comparison_html(self, in_notebook=True)
+        return comparison_html(self._contents(), in_notebook=True)
 
     @cached_property
     def _ranking(self) -> Ranking:
         return rank(self.labels, self.analyses)
+
+    def _contents(self) -> ComparisonContents:
+        analyses = {label: found._contents() for label, found in self.analyses.items()}
+        return ComparisonContents(self.labels, analyses, self.errors, *self._ranking)
 
     def _list_inputs(self) -> list[Path]:
         return [path for analysis in self.analyses.values() for path in analysis._list_inputs()]

@@ -1,10 +1,10 @@
-"""Typed views of a conjecture's test."""
+"""Typed views of the test of a conjecture about a family of circuits, and their printed form."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from qassay._results.scaling import ScalingFit
-from qassay._results.views import Failure, Interval, View
+from qassay._views.base import Failure, Interval, View
+from qassay.analyses.scaling import ScalingFit
 from qassay_wire.text import labelled, prose, table, warning_lines
 
 _Verdict = Literal["supported", "refuted", "inconclusive"]

@@ -1,9 +1,9 @@
-"""Typed views of discovery's records."""
+"""Typed views of a candidate program's score and audit, and of the evaluators that give them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from qassay._results.views import Failure, Interval, View
+from qassay._views.base import Failure, Interval, View
 from qassay_wire.text import labelled, printable, prose, table, warning_lines
 
 Direction = Literal["minimize", "maximize"]
@@ -67,7 +67,7 @@ class CandidateFailure(Failure):
 
 
 class EvaluatorIdentity(View):
-    """Who gave a score.
+    """The evaluator that gave a score.
 
     Attributes:
         kind, version: The evaluator's name, and the version of its definition.
@@ -136,22 +136,25 @@ class Evaluation(View):
         else:
             yield f"Scored. Fitness {self.fitness:.6g}; higher is better."
             yield ""
-            rows = [(o.label, f"{o.value:.6g}", _range(o.ci95)) for o in self.objectives.values()]
+            rows = [
+                (o.label, f"{o.value:.6g}", _interval_text(o.ci95))
+                for o in self.objectives.values()
+            ]
             rows += [(name, f"{value:.6g}", "") for name, value in self.descriptors.items()]
             yield from table([("", "Value", "95% interval"), *rows])
         if self.guardrails:
             yield ""
-            yield from _checks(self.guardrails, with_details=False)
+            yield from _check_lines(self.guardrails, with_details=False)
         for stream, text in (("stdout", self.stdout), ("stderr", self.stderr)):
             if lines := text.splitlines()[-_SHOWN_OUTPUT_LINES:]:
                 yield from ("", f"The program's {stream} ends:")
                 yield from (f"  {printable(line):.200}" for line in lines)
         yield ""
         yield from warning_lines(self.warnings)
-        who = self.evaluator
+        scorer = self.evaluator
         yield from labelled(
             "Evaluator",
-            f"{who.kind} {who.version} ({who.fingerprint[:12]}), {self.stage} stage, "
+            f"{scorer.kind} {scorer.version} ({scorer.fingerprint[:12]}), {self.stage} stage, "
             f"seed {self.seed}",
         )
 
@@ -193,7 +196,7 @@ class Audit(View):
         for reason in self.reasons:
             yield from prose(reason)
         yield ""
-        yield from _checks(self.checks, with_details=True)
+        yield from _check_lines(self.checks, with_details=True)
         yield ""
         claimed, found = (
             "none" if fitness is None else f"{fitness:.6g}"
@@ -267,11 +270,11 @@ class Mutation(View):
     description: str
 
 
-def _range(interval: Interval | None) -> str:
+def _interval_text(interval: Interval | None) -> str:
     return f"{interval[0]:.3g} to {interval[1]:.3g}" if interval else ""
 
 
-def _checks(checks: Sequence[Check], *, with_details: bool) -> Iterator[str]:
+def _check_lines(checks: Sequence[Check], *, with_details: bool) -> Iterator[str]:
     for check in checks:
         detail = f": {check.detail}" if with_details and check.detail else ""
         yield from labelled(f"  {check.status}", check.label + detail)

@@ -1,10 +1,11 @@
-"""Typed views of a circuit's lint."""
+"""Typed views of what lint found in a circuit."""
 
 from typing import Any, Literal
 
 from pydantic import Field
 
-from qassay._results.views import Evidence, View
+from qassay._views.base import View
+from qassay._views.provenance import Evidence
 
 
 class Citation(View):

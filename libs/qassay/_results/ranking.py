@@ -5,9 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from qassay._report.wording import counted, listed, percent
+from qassay._display.wording import counted, listed, percent
 from qassay._results.analysis import Analysis
-from qassay._results.measures import Training
+from qassay.analyses.training import Training
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import PauliSum
 from qassay_wire.limits import MAX_PREMISES
@@ -21,12 +21,12 @@ _CRITICAL_Z = 1.96
 class Ranking(NamedTuple):
     """The ansatz that trains best, if the evidence singles one out, and all of it in words.
 
-    `clause` is the part of the finding's first sentence that says what it rests on.
+    `premise_clause` is the part of the finding's first sentence that says what it rests on.
     """
 
     winner: str | None
     finding: str
-    clause: str
+    premise_clause: str
 
 
 def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
@@ -42,7 +42,7 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
         finding = without_premises(run.finding, analyses[label].provenance.premises)
         sentences = [f"Only {label} was trained, so there is no ranking.", finding]
     else:
-        winner, sentences = _contests(runs, analyses)
+        winner, sentences = _rank_groups(runs, analyses)
     if unfinished := [k for k, run in runs.items() if run.still_improving and not run.reached]:
         was = "was" if len(unfinished) == 1 else "were"
         sentences.append(f"{listed(unfinished)} {was} still improving when training stopped.")
@@ -78,7 +78,7 @@ def _premises(analyses: Mapping[str, Analysis]) -> list[str]:
         for premise in analysis.provenance.premises:
             owners.setdefault(premise, []).append(label)
     premises = [
-        premise + f" (for {listed(labels)})" * (len(labels) < len(analyses))
+        premise if len(labels) == len(analyses) else f"{premise} (for {listed(labels)})"
         for premise, labels in owners.items()
     ]
     if len(premises) > MAX_PREMISES:
@@ -86,12 +86,12 @@ def _premises(analyses: Mapping[str, Analysis]) -> list[str]:
     return premises
 
 
-def _contests(
+def _rank_groups(
     runs: Mapping[str, Training], analyses: Mapping[str, Analysis]
 ) -> tuple[str | None, list[str]]:
-    """Ranks the runs of each observable among themselves. Several contests have no winner."""
+    """Ranks the runs of each observable among themselves. Only one group can give a winner."""
     groups = _by_observable(runs, analyses)
-    contests = [group for group in groups if len(group) > 1]
+    ranked = [group for group in groups if len(group) > 1]
     alone = [group[0] for group in groups if len(group) == 1]
     one_width = len({analyses[label].provenance.n_qubits for label in runs}) == 1
 
@@ -100,16 +100,16 @@ def _contests(
 
     winner = None
     sentences: list[str] = []
-    if len(contests) == 1:
-        winner, sentences = _contest({label: runs[label] for label in contests[0]}, analyses)
+    if len(ranked) == 1:
+        winner, sentences = _rank_group({label: runs[label] for label in ranked[0]}, analyses)
     else:
-        fate = "each is ranked only against its like" if contests else "they are not ranked"
-        sentences.append(f"These ansätze have different observables{place(runs)}, so {fate}.")
-        for group in contests:
-            _, [outcome, *_] = _contest({label: runs[label] for label in group}, analyses)
+        effect = "each is ranked only against its like" if ranked else "they are not ranked"
+        sentences.append(f"These ansätze have different observables{place(runs)}, so {effect}.")
+        for group in ranked:
+            _, [outcome, *_] = _rank_group({label: runs[label] for label in group}, analyses)
             sentences.append(f"Of {listed(group)}{place(group)}: {outcome}")
         sentences += _against_ground(runs, "its own ground energy")
-    if contests and alone:
+    if ranked and alone:
         has, it_is = ("has", "it is") if len(alone) == 1 else ("each have", "they are")
         sentences.append(
             f"{listed(alone)} {has} another observable{place(alone)}, so {it_is} not ranked."
@@ -117,7 +117,7 @@ def _contests(
     return winner, sentences
 
 
-def _contest(
+def _rank_group(
     runs: dict[str, Training], analyses: Mapping[str, Analysis]
 ) -> tuple[str | None, list[str]]:
     """Judges runs on one observable. The first sentence gives the outcome."""
@@ -148,21 +148,25 @@ def _contest(
     else:
         sentences += _against_ground(runs, f"the exact ground energy of {best.ground_energy:.6g}")
     arrived = [label for label in [leader, *tied] if runs[label].reached]
-    prices = {
+    gate_counts = {
         label: costs.two_qubit_gates
         for label in arrived
         if (costs := analyses[label].provenance.costs) and costs.two_qubit_gates is not None
     }
-    if len(set(prices.values())) > 1:
-        cheapest = [label for label, price in prices.items() if price == min(prices.values())]
+    if len(set(gate_counts.values())) > 1:
+        cheapest = [
+            label for label, count in gate_counts.items() if count == min(gate_counts.values())
+        ]
+        need = "needs" if len(cheapest) == 1 else "need"
         sentences.append(
             f"Of those that get there and are not separated, {listed(cheapest)} "
-            f"need{'s' * (len(cheapest) == 1)} the fewest two-qubit gates."
+            f"{need} the fewest two-qubit gates."
         )
     return None if tied else leader, sentences
 
 
 def _against_ground(runs: Mapping[str, Training], target: str) -> list[str]:
+    """Says which runs reach the ground energy, for which `target` has the words."""
     known = {k: run for k, run in runs.items() if run.relative_error is not None}
     if not known:
         return []
@@ -180,10 +184,11 @@ def _against_ground(runs: Mapping[str, Training], target: str) -> list[str]:
     if not arrived:
         sentences = [f"None gets {within}."]
     elif len(arrived) == 1:
-        sentences = [f"{'Only ' * (len(known) == len(runs))}{arrived[0]} gets {within}."]
+        only = "Only " if len(known) == len(runs) else ""
+        sentences = [f"{only}{arrived[0]} gets {within}."]
     else:
         sentences = [f"{listed(arrived)} each get {within}."]
-    return sentences + [f"At best, {listed(short)}."] * bool(short)
+    return [*sentences, f"At best, {listed(short)}."] if short else sentences
 
 
 def _by_observable(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> list[list[str]]:
@@ -194,7 +199,7 @@ def _by_observable(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> l
         text = provenance.observable
         terms = text if is_abbreviated(text) else parse_observable(text, provenance.n_qubits)
         for first, members in groups:
-            if _agree(first, terms):
+            if _same_observable(first, terms):
                 members.append(label)
                 break
         else:
@@ -202,7 +207,7 @@ def _by_observable(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> l
     return [members for _, members in groups]
 
 
-def _agree(first: PauliSum | str, other: PauliSum | str) -> bool:
+def _same_observable(first: PauliSum | str, other: PauliSum | str) -> bool:
     """An abbreviated observable comes as text, and its hash is all that can be compared."""
     if isinstance(first, str) or isinstance(other, str):
         return first == other

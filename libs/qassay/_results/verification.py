@@ -1,4 +1,4 @@
-"""The outcome of a rerun."""
+"""What `verify` found when it reran a saved result, and its printed form."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -77,20 +77,21 @@ class Verification:
         if count := len(self.differences):
             values = "1 value differs" if count == 1 else f"{count:,} values differ"
             return f"The result does not hold: {values} in the rerun, at {tolerance}."
-        largest = f" The largest deviation is {self.largest_deviation:.1e}."
+        deviation = self.largest_deviation
+        largest = f" The largest deviation is {deviation:.1e}." if deviation else ""
         return (
             f"The result holds: the rerun gave every conclusion and all {self.number_count:,} "
-            f"numbers again, to {tolerance}.{largest * bool(self.largest_deviation)}"
+            f"numbers again, to {tolerance}.{largest}"
         )
 
     def _difference_lines(self) -> Iterator[str]:
         for path, saved, rerun in self.differences[:_PRINTED_COUNT]:
             texts = str(saved), str(rerun)
-            # Long texts are shown from just before they part.
+            # Long texts are shown from just before their first difference.
             same = next((k for k, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), None)
             start = max((min(map(len, texts)) if same is None else same) - 40, 0)
             yield f"  {cut(printable(path), 120)}"
             for name, text in zip(("saved", "rerun"), texts, strict=True):
-                yield f"    {name}  {'…' * bool(start)}{cut(printable(text[start:]), 84)}"
+                yield f"    {name}  {'…' if start else ''}{cut(printable(text[start:]), 84)}"
         if (hidden := len(self.differences) - _PRINTED_COUNT) > 0:
             yield f"  and {hidden:,} more"

@@ -1,58 +1,48 @@
-"""Why a rerun may differ from the saved run."""
+"""Explains why a rerun differs from the saved result: an edit, a limit, software or hardware."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from qassay._results.verification import Difference
-from qassay._verify.matching import Json
+from qassay._views.base import Json, nested
+from qassay.analyses import records
+from qassay.analyses.record import LIMIT_CODES
 
-LIMIT_CODES = ("wall_limit", "out_of_memory", "runner_busy")
-
-_REQUEST_ECHOES = tuple(f"provenance.{key}" for key in ("settings", "params"))
-
-
-def read(data: Any, *keys: str) -> Any:
-    """Returns a nested value, or None if the data has some other shape."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
+_REQUEST_ECHOES = ("provenance.settings", "provenance.params")
 
 
 def software_changes(saved: Json, rerun: Json) -> list[str]:
     before, now = saved["provenance"], rerun["provenance"]
     changes = [
-        f"{name} {read(before, 'kernel', name)!s:.40} is now {version}"
+        f"{name} {nested(before, 'kernel', name)!s:.40} is now {version}"
         for name, version in now["kernel"].items()
-        if version and read(before, "kernel", name) not in (None, version)
+        if version and nested(before, "kernel", name) not in (None, version)
     ]
-    if read(before, "analyses_fingerprint") != now["analyses_fingerprint"]:
+    if nested(before, "analyses_fingerprint") != now["analyses_fingerprint"]:
         changes.append("qassay's engine has changed")
-    elif read(before, "evidence") is None:
+    elif nested(before, "evidence") is None:
         changes.append("qassay has come to record how it finds the problem")
     return changes
 
 
 def hardware(message: Json) -> str:
-    if read(message, "provenance", "backend") != "cupy":
+    if nested(message, "provenance", "backend") != "cupy":
         return "the CPU"
-    return f"a GPU ({read(message, 'provenance', 'gpu', 'name')!s:.60})"
+    return f"a GPU ({nested(message, 'provenance', 'gpu', 'name')!s:.60})"
 
 
 def likely_causes(
     saved: Json, request: Json, rerun: Json, differences: Sequence[Difference]
 ) -> list[str]:
-    """Returns those that the two records show, or else what is left."""
-    return list(_evident_causes(saved, request, rerun, [found.path for found in differences])) or [
-        _remaining_cause(differences)
-    ]
+    """Returns the causes that the two results show, or else the only ones that remain."""
+    paths = [found.path for found in differences]
+    return list(_evident_causes(saved, request, rerun, paths)) or [_remaining_cause(paths)]
 
 
 def _evident_causes(saved: Json, request: Json, rerun: Json, paths: list[str]) -> Iterator[str]:
-    code = read(request, "source", "code")
-    if code and hashlib.sha256(code.encode()).hexdigest() != read(
-        saved, "provenance", "code_sha256"
-    ):
+    code = nested(request, "source", "code")
+    recorded_hash = nested(saved, "provenance", "code_sha256")
+    if code and hashlib.sha256(code.encode()).hexdigest() != recorded_hash:
         yield "The file was edited: its script does not match its recorded hash."
         return
     if any(path.startswith(_REQUEST_ECHOES) for path in paths):
@@ -80,21 +70,22 @@ def _evident_causes(saved: Json, request: Json, rerun: Json, paths: list[str]) -
 
 
 def _met_limit(message: Json, paths: list[str]) -> bool:
-    points = read(message, "results", "scaling", "points")
-    errors = [(name, read(message, "errors", name)) for name in read(message, "errors")]
-    if isinstance(points, list):
-        errors += [("scaling", read(point, "error")) for point in points]
-    limited = {name for name, error in errors if read(error, "code") in LIMIT_CODES}
-    lie = read(message, "results", "lie")
-    if read(lie, "reason") in ("time_budget", "memory_limit") or "time budget" in str(
-        read(lie, "prediction_note")
-    ):
-        limited.add("lie")
+    """Returns whether any difference is in an analysis that ran out of time or memory."""
+    limited = [
+        name
+        for name, record in records().items()
+        if nested(message, "errors", name, "code") in LIMIT_CODES
+        or record.verification.was_cut_short(nested(message, "results", name))
+    ]
     return any(path.startswith(f"results.{name}") for name in limited for path in paths)
 
 
-def _remaining_cause(differences: Sequence[Difference]) -> str:
+def _remaining_cause(paths: list[str]) -> str:
     edited = "The file was edited: its circuit, settings, software and backend are the rerun's."
-    if sum(found.path.startswith("results.training.curves") for found in differences) > 1:
-        return f"{edited} Or this is another type of processor, whose rounding training amplifies."
+    for name, record in records().items():
+        chaotic = tuple(f"results.{name}.{field}" for field in record.verification.chaotic_fields)
+        if sum(path.startswith(chaotic) for path in paths) > 1:
+            return (
+                f"{edited} Or this is another type of processor, whose rounding {name} amplifies."
+            )
     return edited

@@ -8,10 +8,12 @@ import sys
 from typing import Any, TypeAlias
 
 from qassay._results.verification import RELATIVE_TOLERANCE, Difference
+from qassay._views.base import Json
+from qassay.analyses import records
+from qassay.analyses.record import UNIT_ROUNDING, ComparedNumber
 from qassay_engine.observable import parse_observable
 from qassay_wire.observables import shown_terms
 
-Json: TypeAlias = dict[str, Any]
 _Path: TypeAlias = tuple[str | int, ...]
 
 MISSING = "(missing)"
@@ -28,15 +30,15 @@ _CIRCUMSTANCES = {
     # They tell how far the script got in its time. Those that a verdict rests on are premises too.
     ("provenance", "assumptions"),
 }
+_RULES = [record.verification for record in records().values()]
 # The keys of these are data, so a new release adds none.
-_MAPS = {"results", "errors", "params", "best_point"}
-_CONCLUSIONS = {"finding", "verdict", "normalized_verdict", "variance_mean", "code_sha256"}
+_MAPS = {"results", "errors", "params", *(key for rules in _RULES for key in rules.maps)}
+_CONCLUSIONS = {"code_sha256", *(key for rules in _RULES for key in rules.conclusions)}
 # The first format has these, so a file that lacks one has lost it.
 _NEVER_NEW = {"finding", "verdict", "variance_mean", "code_sha256", "warnings", "fits", "points"}
-_ROUNDING = 1e-12
 
 
-class Match:
+class MessageMatch:
     """What comparing two messages found.
 
     Args:
@@ -55,10 +57,10 @@ class Match:
         self.new_fields: dict[str, None] = {}
         self._found: list[tuple[_Path, Any, Any]] = []
         self._rerun, self._other_software = rerun, other_software
-        self._ignored = {"elapsed_ms", *["backend"] * other_backend}
+        self._ignored = {"elapsed_ms", "backend"} if other_backend else {"elapsed_ms"}
         provenance = rerun["provenance"]
         terms = parse_observable(shown_terms(provenance["observable"]), provenance["n_qubits"])
-        self._cost_rounding = _ROUNDING * sum(map(abs, terms.values()))
+        self._cost_rounding = UNIT_ROUNDING * sum(map(abs, terms.values()))
         self._compare(saved, rerun, ())
 
     @property
@@ -108,25 +110,10 @@ class Match:
         return True
 
     def _rounding(self, size: float, path: _Path) -> float:
-        """Returns how far another processor may move a value that is nearly zero.
-
-        An exact engine has no such allowance, so a variance of 1e-60 is checked to its digits.
-        """
-        result = self._rerun["results"][path[1]]
-        match path[1:]:
-            case ("gradients", *_):
-                floor = result["rounding_floor"]
-            case ("scaling", "points", index, *_):
-                floor = result["points"][index]["rounding_floor"]
-            case ("scaling" | "entanglement", *_):
-                return _ROUNDING
-            case ("landscape" | "training", *_):
-                return self._cost_rounding
-            case _:
-                return 0
-        if any("variance" in str(part) for part in path):
-            return float(floor + 2 * math.sqrt(floor * size))
-        return math.sqrt(floor)
+        """Returns how far another processor may move a value that is nearly zero."""
+        name = str(path[1])
+        number = ComparedNumber(self._rerun["results"][name], path[2:], size, self._cost_rounding)
+        return records()[name].verification.rounding(number) if name in records() else 0
 
 
 def brief(value: Any) -> Any:

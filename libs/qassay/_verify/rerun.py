@@ -1,5 +1,6 @@
-"""The client's side of `verify`."""
+"""Sends a saved result's request again, and collects how the new result differs."""
 
+import functools
 import hashlib
 import os
 from collections.abc import Sequence
@@ -10,10 +11,13 @@ from qassay._calls.arguments import Progress
 from qassay._calls.connection import Connection
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
+from qassay._results.migration import migrated
 from qassay._results.verification import Difference, Verification
 from qassay._verify import causes
-from qassay._verify.causes import read
-from qassay._verify.matching import MISSING, Json, Match, brief
+from qassay._verify.matching import MISSING, MessageMatch, brief
+from qassay._views.base import Json, nested
+from qassay.analyses import records
+from qassay.analyses.record import LIMIT_CODES
 from qassay.files.attachments import withhold_from_source
 from qassay.files.saved import read_saved
 from qassay.v1 import trainability_pb2 as pb
@@ -23,8 +27,6 @@ from qassay_engine.errors import QassayError
 from qassay_wire.premises import without_premises
 from qassay_wire.protocol import from_json
 from qassay_wire.values import checked_text
-
-_LONGEST_LIE_SECONDS = 120
 
 
 def verify(
@@ -38,12 +40,14 @@ def verify(
         result, claims = _load(result)
     verification = Verification()
     if isinstance(result, Analysis):
-        _Rerun(connection, result, progress).check(verification, "")
+        _AnalysisRerun(connection, result, progress).check(verification, "")
         return verification
     if not result.analyses:
         raise QassayError("invalid_file", "Every ansatz failed, so there is nothing to verify.")
 
-    reruns = {label: _Rerun(connection, one, progress) for label, one in result.analyses.items()}
+    reruns = {
+        label: _AnalysisRerun(connection, one, progress) for label, one in result.analyses.items()
+    }
     outcomes: dict[str, Analysis | QassayError] = {}
     for label in result.labels:
         if label in reruns:
@@ -70,7 +74,7 @@ def _conclusions(comparison: Comparison) -> Json:
     return {"winner": comparison.winner, "finding": comparison.finding}
 
 
-class _Rerun:
+class _AnalysisRerun:
     """One saved analysis, with its request read and ready to send."""
 
     def __init__(
@@ -83,14 +87,14 @@ class _Rerun:
         if self._request.HasField("source"):
             withhold_from_source(self._request.source)
             # The script may have listed these, or asked whether they exist.
-            unopened = read(self._saved, "provenance", "unopened_files")
+            unopened = nested(self._saved, "provenance", "unopened_files")
             for path in unopened if isinstance(unopened, list) else []:
                 self._request.source.files.add(path=checked_text(path, "unopened_files"))
 
     def check(self, verification: Verification, prefix: str) -> Analysis:
-        """Adds to `verification`, with `prefix` before each path and remark."""
-        saved, rerun = self._saved, self._run_anywhere()
-        self._repeat_lie_bound(rerun)
+        """Reruns the job, and adds what it finds to `verification` with `prefix` before each."""
+        saved, rerun = self._saved, self._run_on_any_backend()
+        self._repeat_where_needed(rerun)
         self._restore_withheld(rerun)
         premises = [] if "premises" in saved["provenance"] else rerun["provenance"]["premises"]
         if premises:
@@ -103,7 +107,8 @@ class _Rerun:
         before, now = causes.hardware(saved), causes.hardware(rerun)
         for message in (saved, rerun):
             _drop_remarks_on_the_machine(message)
-        match = Match(
+            message["results"] = migrated(message["results"])
+        match = MessageMatch(
             saved, rerun, other_software=bool(changes), other_backend={before, now} != {"the CPU"}
         )
         differences = match.differences
@@ -111,8 +116,10 @@ class _Rerun:
             found = causes.likely_causes(saved, self._stored, rerun, differences)
             verification.causes += [prefix + cause for cause in found]
         else:
-            changes += [f"it ran on {before}, and now on {now}"] * (before != now)
-            self._notes += [f"Since it was saved, {'; '.join(changes)}."] * bool(changes)
+            if before != now:
+                changes.append(f"it ran on {before}, and now on {now}")
+            if changes:
+                self._notes.append(f"Since it was saved, {'; '.join(changes)}.")
         if match.new_fields:
             self._notes.append(f"The saved result lacks {', '.join(match.new_fields)}.")
         if failed := [name for name in rerun["errors"] if name in saved["errors"]]:
@@ -129,8 +136,8 @@ class _Rerun:
         with self._connection.channel("runner", "trainability") as channel:
             return follow_job(channel, self._request, self._progress, False).to_json()
 
-    def _run_anywhere(self) -> Json:
-        """The CPU draws the same points as a GPU, so a reader needs none to check a result."""
+    def _run_on_any_backend(self) -> Json:
+        """Falls back from a missing GPU to the CPU, which draws the same points."""
         try:
             return self._run()
         except QassayError as error:
@@ -153,40 +160,34 @@ class _Rerun:
             if value != sent.params[name]:
                 rerun["provenance"]["params"][name] = self._stored["source"]["params"][name]
 
-    def _repeat_lie_bound(self, rerun: Json) -> None:
-        """No two runs get equally far in a time budget, so this one stops at the saved count."""
-        saved, again = read(self._saved, "results", "lie"), rerun["results"].get("lie")
-        reason, bound = read(saved, "reason"), read(saved, "dimension_lower_bound")
-        if not (again and reason in ("time_budget", "memory_limit") and type(bound) is int):
-            return
-        if not 0 < bound <= again["max_dimension"]:
-            return
-        self._request.analyses[:] = [pb.ANALYSIS_LIE]
-        self._request.settings.lie.max_dimension = bound
-        self._request.settings.lie.time_budget_seconds = _LONGEST_LIE_SECONDS
-        listed = self._run()["results"].get("lie")
-        if read(listed, "reason") == "max_dimension":
-            rerun["results"]["lie"] = listed | {
-                "reason": reason,
-                "max_dimension": again["max_dimension"],
-            }
-            self._notes.append(
-                "The algebra's lower bound had been cut short by time or memory. It was listed "
-                f"again, with more time, up to the saved {bound:,} elements."
-            )
+    def _repeat_where_needed(self, rerun: Json) -> None:
+        """Lets each analysis replace a result that is not fit to compare with the saved one."""
+        for name, record in records().items():
+            if result := rerun["results"].get(name):
+                saved = nested(self._saved, "results", name)
+                run_again = functools.partial(self._run_alone, name)
+                if repeated := record.verification.repeat(saved, result, run_again):
+                    rerun["results"][name], note = repeated
+                    self._notes.append(note)
+
+    def _run_alone(self, name: str, changed_settings: Json) -> Any:
+        self._request.analyses[:] = [pb.Analysis.Value(f"ANALYSIS_{name.upper()}")]
+        for key, value in changed_settings.items():
+            setattr(getattr(self._request.settings, name), key, value)
+        return self._run()["results"].get(name)
 
 
 def _load(path: str | os.PathLike[str]) -> tuple[Analysis | Comparison, Json | None]:
-    """Also returns a comparison's file as it is, because loading works out the finding anew."""
+    """Returns the result, and a comparison's JSON too, since loading works out a new finding."""
     saved = read_saved(path)
-    if read(saved, "type") == "comparison":
+    if nested(saved, "type") == "comparison":
         return Comparison._from_saved(saved, path), saved
     return Analysis._from_saved(saved, path), None
 
 
 def _read_request(stored: Json) -> pb.AnalyzeRequest:
     rest = {key: value for key, value in stored.items() if key not in ("source", "circuit")}
-    if isinstance(scaling := read(rest, "settings", "scaling"), dict):
+    if isinstance(scaling := nested(rest, "settings", "scaling"), dict):
         # Sizes that were never given are stored as empty lists, which a request may not hold.
         given = {key: value for key, value in scaling.items() if value != []}
         rest["settings"] = rest["settings"] | {"scaling": given}
@@ -219,10 +220,10 @@ def _without_premises(message: Json, premises: Sequence[str]) -> Json:
 
 
 def _drop_remarks_on_the_machine(message: Json) -> None:
-    """Whether there was a GPU, and how much memory was free, are no part of a result."""
+    """Removes the words on a GPU or on free memory, which are no part of a result."""
     provenance = message["provenance"]
     if isinstance(warnings := provenance.get("warnings"), list):
         provenance["warnings"] = [text for text in warnings if " the GPU" not in str(text)]
     for error in message["errors"].values():
-        if read(error, "code") in causes.LIMIT_CODES:
+        if nested(error, "code") in LIMIT_CODES:
             error.pop("message", None)

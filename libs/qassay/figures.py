@@ -1,35 +1,20 @@
-"""How every figure looks, and how it becomes a file or part of a page."""
+"""The style of qassay's Matplotlib figures, and how one becomes a file or part of a page."""
 
 import contextlib
 import io
-import math
 import re
 import secrets
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib as mpl
-from matplotlib import style, ticker
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
+from matplotlib import style
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
-from qassay_wire.text import cut, printable
-
-# Told apart with the common kinds of colour blindness, on white and on a dark notebook.
-_COLORS = ("#2b7bba", "#d9730d", "#13967a", "#b5569b", "#8a7a1c", "#6f6fd6", "#c8453b", "#4fa8c9")
-_MARKERS = "osD^P*h"
-GREY, RED = "#858c96", "#d6453d"
-_INK = "#1c2127"
-_LEGEND_CHARACTERS = 62
-SMALLEST = 1e-307
-STRIP = 0.09  # Of the axes' height.
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_INK, _GRID = "#1c2127", "#858c96"
 # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
 _TRUE_TYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
 _STYLE = {
@@ -46,7 +31,7 @@ _STYLE = {
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.formatter.limits": (-4, 5),
-    "grid.color": GREY,
+    "grid.color": _GRID,
     "grid.alpha": 0.25,
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,
@@ -85,75 +70,12 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = ResultFigure()
-    return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
-
-
-def color(place: int) -> str:
-    return _COLORS[place % len(_COLORS)]
-
-
-def marker(place: int) -> str:
-    return _MARKERS[place % len(_MARKERS)]
-
-
-def label(text: str, width: int) -> str:
-    """Makes a user's text fit to draw."""
-    return cut(printable(text), width)
-
-
-def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Puts a legend above the axes, where it hides no data, and grows the figure to hold it."""
-    if not entries:
-        return
-    widths = sorted((len(text) + 7 for _, text in entries), reverse=True)
-    columns = max(sum(total <= _LEGEND_CHARACTERS for total in accumulate(widths)), 1)
-    # Some releases of Matplotlib drop an entry whose label starts with an underscore.
-    legend = figure.legend(
-        [handle for handle, _ in entries],
-        ["."] * len(entries),
-        loc="outside upper center",
-        ncols=columns,
-    )
-    for drawn, (_, text) in zip(legend.get_texts(), entries, strict=True):
-        drawn.set_text(text)
-    figure.set_figheight(figure.get_figheight() + 0.14 * (math.ceil(len(entries) / columns) - 1))
-
-
-def log_scale(axes: Axes, values: Sequence[float], *, room_below: bool = False) -> None:
-    """Makes the y axis logarithmic, and wide enough for the positive `values`.
-
-    With `room_below`, a strip is left for marks that have no place on such an axis.
-    """
-    logs = [math.log10(value) for value in values if value > 0]
-    low, high = (min(logs), max(logs)) if logs else (0, 0)
-    margin = max(0.06 * (high - low), (0.7 - high + low) / 2)
-    span = high - low + 2 * margin
-    bottom, top = max(10 ** (low - margin), SMALLEST), 10 ** min(high + margin, 308)
-    axes.set_yscale("log")
-    axes.set_ylim(max(bottom / 10 ** (span * STRIP / (1 - STRIP) * room_below), SMALLEST), top)
-    if room_below:
-        strip = Rectangle((0, 0), 1, STRIP, transform=axes.transAxes, color=GREY, linewidth=0)
-        axes.add_artist(strip).set_alpha(0.12)
-    digits = (1, 2, 3, 5, 7) if span < 1.1 else (1, 2, 5) if span < 2.5 else (1,)
-    ticks = ticker.LogLocator(subs=digits, numticks=9).tick_values(bottom, top) if logs else []
-    axes.set_yticks([tick for tick in ticks if bottom <= tick <= top])
-    axes.yaxis.set_major_formatter(lambda value, _: power_of_ten(value, plain=span < 2.5))
-    axes.yaxis.set_minor_locator(ticker.NullLocator())
-
-
-def power_of_ten(value: float, *, plain: bool = False) -> str:
-    """Writes a tick without mathtext, whose glyphs a page could not lay out.
-
-    Examples:
-        >>> power_of_ten(1e-12), power_of_ten(5e-5, plain=True), power_of_ten(0.02, plain=True)
-        ('10⁻¹²', '5×10⁻⁵', '0.02')
-    """
-    if value == 1 or (plain and 1e-3 <= value <= 1e4):
-        return f"{value:g}"
-    digit, _, exponent = f"{value:.0e}".partition("e")
-    return f"{digit}×" * (digit != "1") + "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+def figure_bytes(figure: Figure, file_format: str) -> bytes:
+    """Returns a figure as a file, such as `svg` or `pdf`, whatever the user's `rcParams`."""
+    drawn = io.BytesIO()
+    with house_style():
+        figure.savefig(drawn, format=file_format)
+    return drawn.getvalue()
 
 
 def new_prefix() -> str:

@@ -1,10 +1,29 @@
 """Typed views of how a job's numbers were got."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
-from qassay._results.views import Evidence, Interval, View
+from qassay._views.base import Interval, View
+
+
+class Evidence(View):
+    """Where one part of the problem came from.
+
+    Attributes:
+        part: The circuit, the cost, or which parameters are weights.
+        origin: `given` by the request or `nuclei_observable`, `read` from the script, or `assumed`.
+        line: The line of the script that shows it, if one does.
+        cell, cell_line: In a notebook, that line's cell and its number there.
+        detail: A few words on what was found, and on how it was checked.
+    """
+
+    part: Literal["circuit", "cost", "weights"]
+    origin: Literal["given", "read", "assumed"]
+    line: int | None
+    cell: int | None = None
+    cell_line: int | None = None
+    detail: str
 
 
 class GateCosts(View):

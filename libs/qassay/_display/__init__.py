@@ -1,0 +1,1 @@
+"""The words, number formats and drawing tools that each analysis's text and figures share."""

@@ -1,0 +1,1 @@
+"""The typed views that results of several kinds share."""

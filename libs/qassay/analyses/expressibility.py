@@ -1,0 +1,60 @@
+"""The expressibility analysis on the client: how evenly an ansatz covers the state space."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from qassay._display import drawing
+from qassay._display.estimates import IntervalEstimate
+from qassay._views.base import Interval, View
+from qassay.analyses.record import ResultRecord
+from qassay_wire.text import prose, warning_lines
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Expressibility(View):
+    """How evenly the ansatz covers the state space.
+
+    Attributes:
+        kl, kl_ci95: The divergence of its fidelities from Haar's, in nats, and a 95% interval.
+        pairs, bins: The pairs of states sampled, and the histogram's bins.
+        histogram: Each bin's `lo` and `hi`, and its `observed` and `haar` shares of the pairs.
+        counted_qubits: The width of the Haar-random states.
+        warnings: Reasons to treat the numbers with care.
+    """
+
+    kl: float
+    kl_ci95: Interval
+    pairs: int
+    bins: int
+    warnings: list[str]
+    histogram: list[dict[str, Any]]
+    counted_qubits: int
+
+
+def _text(result: Expressibility, code: str) -> Iterator[str]:
+    kl = IntervalEstimate(result.kl, *result.kl_ci95, "sampled")
+    yield from prose(f"Expressibility: KL divergence from Haar {kl}, {result.pairs:,} pairs.")
+    yield from warning_lines(result.warnings)
+
+
+def _figure(result: Expressibility) -> "Figure":
+    bins = result.histogram
+    figure, axes = drawing.new_axes(
+        "Fidelity of two random states",
+        "Share of pairs",
+        "A histogram of fidelities, beside that of Haar-random states",
+    )
+    observed = drawing.draw_histogram(axes, bins, "observed")
+    haar = drawing.draw_histogram(axes, bins, "haar", color=drawing.REFERENCE_COLOR, linewidth=1.1)
+    last_filled = max(one["hi"] for one in bins if one["observed"] or one["haar"] > 1e-3)
+    narrowest = bins[8]["lo"] if len(bins) > 8 else bins[-1]["hi"]
+    axes.set_xlim(0, min(max(1.2 * last_filled, narrowest), 1))
+    drawing.add_legend(figure, [("This ansatz", observed), ("Haar-random", haar)])
+    return figure
+
+
+RECORD = ResultRecord(
+    view=Expressibility, text=_text, template="states.html", figures={"expressibility": _figure}
+)

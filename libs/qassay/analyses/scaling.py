@@ -1,0 +1,296 @@
+"""The scaling analysis on the client: how the mean gradient variance falls with width."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from qassay._display import drawing
+from qassay._display.estimates import IntervalEstimate
+from qassay._display.wording import counted, engine_name
+from qassay._views.base import Failure, Interval, View, nested
+from qassay.analyses.gradients import rounding_from_floor
+from qassay.analyses.record import (
+    LIMIT_CODES,
+    UNIT_ROUNDING,
+    ComparedNumber,
+    Remark,
+    ResultRecord,
+    VerificationRules,
+    gravest,
+)
+from qassay_wire.text import labelled, prose, table, warning_lines
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.figure import Figure
+
+
+class ScalingPoint(View):
+    """The mean gradient variance at one size.
+
+    Attributes:
+        n_qubits, n_layers: The size that was built or, with an error, asked for.
+        n_params: The weights that its circuit has.
+        variance, variance_ci95: As `Gradients.variance_mean`, and its interval.
+        number_kind, method, engine, observable_scale, rounding_floor, warnings: As in `Gradients`.
+        error: Why this size gave no variance.
+    """
+
+    n_qubits: int
+    n_layers: int
+    n_params: int | None
+    variance: float | None
+    variance_ci95: Interval | None
+    method: Literal["sampling", "ppe"] | None
+    engine: str | None
+    error: Failure | None
+    warnings: list[str]
+    observable_scale: float | None
+    rounding_floor: float | None
+    number_kind: str | None = None
+
+
+class ExponentialFit(View):
+    """A variance that falls as 2^(−βn) with the width n.
+
+    Attributes:
+        beta, beta_ci95: The halvings for each added qubit, and their 95% interval.
+        log2_intercept, r2, aic: The fit's log2 variance at n = 0, its R², and its AIC.
+    """
+
+    beta: float
+    beta_ci95: Interval
+    log2_intercept: float
+    r2: float
+    aic: float
+
+
+class PowerLawFit(View):
+    """A variance that falls as n^(−α) with the width n.
+
+    Attributes:
+        alpha, alpha_ci95: The power, and its 95% interval.
+        log2_intercept, r2, aic: The fit's log2 variance at n = 1, its R², and its AIC.
+    """
+
+    alpha: float
+    alpha_ci95: Interval
+    log2_intercept: float
+    r2: float
+    aic: float
+
+
+class ScalingFit(View):
+    """What the points of one depth say.
+
+    Attributes:
+        n_layers: That depth. With a formula, that of the widest point.
+        depth: The formula in n, if there is one.
+        verdict, verdict_reason, summary: The conclusion, its evidence, and the conclusion in words.
+        exponential, power_law: The two models. None if the points cannot support a fit.
+        normalized_verdict, normalized_exponential, normalized_power_law: The same, once each
+            variance is divided by its observable's scale.
+    """
+
+    n_layers: int
+    verdict: Literal["barren_plateau", "polynomial", "inconclusive"]
+    normalized_verdict: Literal["barren_plateau", "polynomial", "inconclusive"]
+    verdict_reason: str
+    summary: str
+    exponential: ExponentialFit | None
+    power_law: PowerLawFit | None
+    depth: str | None = None
+    normalized_exponential: ExponentialFit | None = None
+    normalized_power_law: PowerLawFit | None = None
+
+
+class Scaling(View):
+    """How the mean gradient variance falls as the ansatz widens.
+
+    Attributes:
+        points: One for each size, by depth and then width.
+        fits: One for each depth at which some size worked.
+        notes: What a reader of the fits should know.
+        observable: The cost as it was given, with presets unexpanded.
+        parameter_range: The distribution of each weight, in words.
+        found_qubit_param, found_layer_param: The script's option or constant that was found to set
+            the width or the depth. None if the settings name it.
+        ignores_depth: Whether the ansatz takes no depth, so that `n_layers` says nothing.
+    """
+
+    points: list[ScalingPoint]
+    fits: list[ScalingFit]
+    notes: list[str]
+    parameter_range: str | None = None
+    found_qubit_param: str | None = None
+    found_layer_param: str | None = None
+    ignores_depth: bool = False
+    observable: str
+
+
+class DepthSeries(NamedTuple):
+    """The points of a study that are fitted together. There is no fit if they all failed."""
+
+    name: str
+    points: list[ScalingPoint]
+    fit: ScalingFit | None
+
+
+def split_by_depth(result: Scaling) -> list[DepthSeries]:
+    """Returns a series for each depth, or one if the depth is a formula in the width."""
+    fits = {fit.n_layers: fit for fit in result.fits}
+    if _has_own_depth(result):
+        return [DepthSeries("its own depth", result.points, next(iter(fits.values()), None))]
+    for fit in fits.values():
+        if fit.depth:
+            return [DepthSeries(f"depth {fit.depth}", result.points, fit)]
+    points: dict[int, list[ScalingPoint]] = {}
+    for point in result.points:
+        points.setdefault(point.n_layers, []).append(point)
+    return [DepthSeries(counted(n, "layer"), found, fits.get(n)) for n, found in points.items()]
+
+
+def point_variance(point: ScalingPoint, *, normalized: bool = False) -> IntervalEstimate | None:
+    """Returns None if the point failed. To normalize is to divide by the observable's scale."""
+    if point.error or not point.variance_ci95:
+        return None
+    floor = point.rounding_floor or 0
+    variance = IntervalEstimate(point.variance, *point.variance_ci95, point.number_kind, floor)
+    return variance.divided_by(point.observable_scale or 1) if normalized else variance
+
+
+def _has_own_depth(result: Scaling) -> bool:
+    return result.ignores_depth and len({point.n_layers for point in result.points}) == 1
+
+
+def _text(result: Scaling, code: str) -> Iterator[str]:
+    own_depth = _has_own_depth(result)
+    for fit in result.fits:
+        depth = f"{fit.depth} layers" if fit.depth else counted(fit.n_layers, "layer")
+        yield from prose(f"Scaling at {'its own depth' if own_depth else depth}: {fit.summary}")
+    if not result.fits:
+        yield "Scaling: no size gave a variance."
+    rows = [["Qubits", "Layers", "Mean variance", "Engine"]]
+    problems: dict[str, str] = {}
+    for point in result.points:
+        size = [f"{point.n_qubits}", "" if own_depth else f"{point.n_layers}"]
+        if point.error:
+            rows.append([*size, f"failed: {point.error.code}", ""])
+            problems.setdefault(point.error.code, f"At {size[0]} qubits: {point.error.message}")
+        elif variance := point_variance(point):
+            rows.append([*size, str(variance), engine_name(point.engine or "")])
+            for warning in point.warnings:
+                problems.setdefault("warning", f"At {size[0]} qubits: {warning}")
+    yield from ("", *table(rows), "")
+    if result.parameter_range:
+        yield from labelled("Parameters", f"each {result.parameter_range}")
+    for note in result.notes:
+        yield from labelled("Note", note)
+    yield from warning_lines(list(problems.values()))
+
+
+def _headline(result: Scaling, qubit_count: int) -> Remark:
+    if not result.fits:
+        return Remark("No size of the scaling study gave a variance.", "caution")
+    return gravest(_conclusion(fit, points) for _, points, fit in split_by_depth(result) if fit)
+
+
+def _conclusion(fit: ScalingFit, points: list[ScalingPoint]) -> Remark:
+    widths = [point.n_qubits for point in points if not point.error]
+    span = f"from {min(widths)} to {max(widths)} qubits"
+    verdicts = {fit.verdict, fit.normalized_verdict}
+    if verdicts == {"barren_plateau"}:
+        return Remark(f"The variance falls as in a barren plateau {span}.", "bad")
+    if "barren_plateau" in verdicts:
+        text = "Whether there is a barren plateau depends on how the observable is normalized."
+        return Remark(text, "caution")
+    if fit.verdict == "polynomial":
+        return Remark(f"No sign of a barren plateau {span}.", "good")
+    return Remark("The scaling study is inconclusive.")
+
+
+def _findings(result: Scaling) -> Iterator[Remark]:
+    for name, points, fit in split_by_depth(result):
+        if fit:
+            yield Remark(f"At {name}: {fit.summary}", _conclusion(fit, points).tone)
+    if failed := sum(bool(point.error) for point in result.points):
+        text = f"{failed} of {counted(len(result.points), 'size')} failed, and no fit uses them."
+        yield Remark(text, "caution")
+    if warned := sum(bool(point.warnings) for point in result.points):
+        text = f"Warnings at {counted(warned, 'size')} weaken this study. They are listed below."
+        yield Remark(text, "caution")
+
+
+def scaling_figure(
+    series: Sequence[tuple[int, DepthSeries]], *, normalized: bool = False
+) -> "Figure | None":
+    """Draws each series' points and both of its fits. The number before a series sets its look."""
+    import numpy as np
+
+    everything = [point for _, one in series for point in one.points]
+    variances = [point_variance(point, normalized=normalized) for point in everything]
+    if not any(variances):
+        return None
+    y_label = "Normalized gradient variance" if normalized else "Mean gradient variance"
+    figure, axes = drawing.new_axes(
+        "Qubits", y_label, f"{y_label} against the number of qubits, with intervals and fits"
+    )
+    names: drawing.LegendEntries = []
+    symbols: dict[str, Artist] = {}
+    for place, (name, points, fit) in series:
+        color, marker = drawing.color(place), drawing.marker(place)
+        line = drawing.legend_line(color=color, marker=marker, linestyle="")
+        names.append((drawing.label(name, 40), line))
+        marked = [(p.n_qubits, point_variance(p, normalized=normalized)) for p in points]
+        marks = drawing.mark_variances(axes, marked, place)
+        exponential = fit and (fit.normalized_exponential if normalized else fit.exponential)
+        power_law = fit and (fit.normalized_power_law if normalized else fit.power_law)
+        if exponential and power_law:
+            fitted = [width for width, variance in marked if variance]
+            xs = np.linspace(min(fitted), max(fitted), 60)
+            for text, dashes, logs in (
+                ("Exponential fit", "-", exponential.log2_intercept - exponential.beta * xs),
+                ("Power-law fit", "--", power_law.log2_intercept - power_law.alpha * np.log2(xs)),
+            ):
+                axes.plot(xs, 2**logs, dashes, color=color, linewidth=0.9, zorder=1)
+                (symbols[text],) = axes.plot([], [], dashes, color=drawing.GREY)
+        symbols |= marks
+    drawing.scale_to_variances(axes, variances)
+    widths = sorted({point.n_qubits for point in everything})
+    if all(right - left > (widths[-1] - widths[0]) / 16 for left, right in pairwise(widths)):
+        axes.set_xticks(widths)
+    else:
+        drawing.integer_ticks(axes.xaxis, 6)
+    drawing.add_legend(figure, [*names, *symbols.items()])
+    return figure
+
+
+def _rounding(number: ComparedNumber) -> float:
+    match number.path:
+        case ("points", index, *_):
+            return rounding_from_floor(number.result["points"][index]["rounding_floor"], number)
+    return UNIT_ROUNDING
+
+
+def _was_cut_short(result: Any) -> bool:
+    points = nested(result, "points")
+    return isinstance(points, list) and any(
+        nested(point, "error", "code") in LIMIT_CODES for point in points
+    )
+
+
+RECORD = ResultRecord(
+    view=Scaling,
+    text=_text,
+    starts_with_finding=lambda result: bool(result.fits),
+    headline=_headline,
+    findings=_findings,
+    template="scaling.html",
+    template_values=lambda result: {"depths": split_by_depth(result), "variance": point_variance},
+    figures={"scaling": lambda result: scaling_figure(list(enumerate(split_by_depth(result))))},
+    verification=VerificationRules(
+        rounding=_rounding,
+        conclusions=("verdict", "normalized_verdict"),
+        was_cut_short=_was_cut_short,
+    ),
+)
