@@ -1,7 +1,7 @@
-"""Readers that turn a framework's objects into the messages of `circuit.proto`.
+"""Turns the circuits and operators of quantum frameworks into qassay's messages and text.
 
-Each framework has a subpackage, with a `record.FrontEnd` and a module `reader`. `optimizers` has
-the libraries that train any framework's circuits, and `qasm` reads OpenQASM without running it.
+Each subpackage with a module `reader` is a front end, as `record` describes. `optimizers` hooks
+SciPy, JAX and PyTorch, and `qasm` reads OpenQASM.
 """
 
 import functools
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.record import FrontEnd
 
 _NAMES = [reader.parent.name for reader in Path(__file__).parent.glob("*/reader.py")]
@@ -28,7 +28,7 @@ def circuit_framework(value: object) -> str | None:
     return next((name for name, found in FRONT_ENDS.items() if found.is_circuit(value)), None)
 
 
-def read_object(ansatz: Any) -> Reading:
+def read_object(ansatz: Any) -> CircuitReading:
     """Reads a circuit, a tape, or a QNode with its arguments as a `functools.partial`.
 
     Raises:

@@ -4,7 +4,7 @@ from qassay.v1 import circuit_pb2 as pb
 
 
 class Definitions:
-    """Adds to the definitions of a circuit that has none yet."""
+    """Fills the table of a circuit that has no definitions yet."""
 
     def __init__(self, circuit: pb.Circuit) -> None:
         self._table = circuit.definitions

@@ -1,4 +1,4 @@
-"""Wraps libraries' functions while a script runs, without importing a library before it does."""
+"""Temporarily replaces libraries' functions while a script runs, without importing them."""
 
 import contextlib
 import functools
@@ -9,15 +9,14 @@ from types import ModuleType
 from typing import Any
 
 Function = Callable[..., Any]
-Wrap = Callable[[Function], Function]
 
-_scopes: list["_Scope"] = []
+_scopes: list["_HookScope"] = []
 
 
 @contextlib.contextmanager
 def scope() -> Iterator[None]:
-    """Undoes, as it ends, every `replace`, `substitute` and `after_import` since it began."""
-    opened = _Scope()
+    """Undoes, as it ends, every change that this module's functions made inside it."""
+    opened = _HookScope()
     _scopes.append(opened)
     sys.meta_path.insert(0, opened)
     try:
@@ -36,7 +35,7 @@ def on_exit(undo: Callable[[], object]) -> None:
     _scopes[-1].undoings.append(undo)
 
 
-def replace(owner: Any, name: str, wrap: Wrap) -> None:
+def replace(owner: Any, name: str, wrap: Callable[[Function], Function]) -> None:
     """Puts `wrap(original)` in place of a class's or a module's function, if it has that one.
 
     Examples:
@@ -85,7 +84,7 @@ def after_import(name: str, callback: Callable[[Any], None]) -> None:
         _scopes[-1].waiting.setdefault(name, []).append(callback)
 
 
-class _Scope:
+class _HookScope:
     """What there is to undo, and an import hook for the modules that are waited for."""
 
     def __init__(self) -> None:

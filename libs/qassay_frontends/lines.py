@@ -1,11 +1,11 @@
-"""Finds the line of the script that is running, and the functions that built its circuits."""
+"""Finds the script's running line, and remembers the frames that built its circuits."""
 
 import bisect
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
 
-# By id, because hashing code reads all of it. Each entry holds its code, so the id stays its own.
+# Keyed by id, because hashing code is slow. Each entry holds its code, so the id is never reused.
 _tables: dict[int, tuple[CodeType, list[int], list[int | None]]] = {}
 # A frame that is held keeps its variables and its caller after it has returned.
 _last_frames: dict[int, FrameType] = {}
@@ -20,7 +20,7 @@ def current_line(path: str) -> int | None:
 
 
 def line_of(frame: FrameType) -> int | None:
-    """Returns `f_lineno`, which Python finds by a scan that makes a long script quadratic."""
+    """Returns `f_lineno` from a table. Python's own scan makes a long script quadratic."""
     code = frame.f_code
     _last_frames[id(code)] = frame
     if id(code) not in _tables:

@@ -11,6 +11,8 @@ import shlex
 import warnings
 from collections.abc import Iterator
 
+from qassay_frontends.syntax_trees import DEFINITIONS
+
 SHELL = "__shell__"
 
 _MAGICS_THAT_RUN_THEIR_CELL = ("capture", "prun", "time", "timeit")
@@ -39,7 +41,7 @@ _TOKEN = re.compile(
 
 
 def cell_to_python(cell: str) -> str:
-    """Returns Python that does what a cell does, with each statement on its own line's number.
+    """Returns Python that does what a cell does, with each statement on the same line.
 
     A cell that cannot be compiled raises its `SyntaxError` only when it is reached, as in Jupyter.
 
@@ -157,6 +159,6 @@ def _fit_into_script(cell: str) -> str:
 
 def _top_level_nodes(parent: ast.AST) -> Iterator[ast.AST]:
     for node in ast.iter_child_nodes(parent):
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if not isinstance(node, DEFINITIONS):
             yield node
             yield from _top_level_nodes(node)

@@ -1,4 +1,4 @@
-"""Jupyter notebooks as scripts, and the cell that each line of such a script came from.
+"""Turns a Jupyter notebook into a script, and finds the cell that each line came from.
 
 Cells are numbered from 1 at the top, and text cells count too, as in the status bars of JupyterLab
 and VS Code. The number in `In [7]` plays no part. Each line of a cell is one line of the script.

@@ -1,4 +1,4 @@
-"""Any framework's Pauli terms as observable text."""
+"""Turns any framework's Pauli terms into observable text, and matrices into Pauli terms."""
 
 import cmath
 from collections import defaultdict
@@ -45,7 +45,7 @@ def terms_to_text(terms: Iterable[tuple[Pauli, Any]]) -> str:
 def labelled_terms_to_text(
     terms: Iterable[tuple[Mapping[Any, str], Any]], qubits: Sequence[object]
 ) -> str:
-    """Likewise, for strings that map a framework's own qubits to letters."""
+    """Returns the text of terms that map a framework's own qubits to letters."""
     places = {qubit: place for place, qubit in enumerate(qubits)}
 
     def place(qubit: object) -> int:

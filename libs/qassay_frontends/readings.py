@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from qassay.v1.circuit_pb2 import Circuit
 
 
-class Reading(NamedTuple):
+class CircuitReading(NamedTuple):
     """A circuit as a message, with what else its framework says about it.
 
     Attributes:

@@ -1,43 +1,44 @@
-"""What a front end gives: one record, and one module that reads its framework's objects."""
+"""What a front end provides: a record, `FRONT_END`, and a module, `reader`."""
 
 import importlib
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from qassay_frontends.readings import Outline, Reading
+from qassay_frontends.readings import CircuitReading, Outline
 
 if TYPE_CHECKING:
     from qassay_frontends.watching import Watcher
 
 
-class Reader(Protocol):
-    """The module `reader` of a front end. Importing it imports the framework."""
+class FrameworkReader(Protocol):
+    """The functions of a front end's module `reader`, which imports the framework."""
 
     def track_script(self, path: str) -> None:
-        """Notes how the code compiled under this file name builds circuits, within a hook scope."""
+        """Records which lines of this file add gates. It is called within a hook scope."""
 
     def watch(self, watcher: "Watcher") -> None:
-        """Reports the framework's simulations and trainings, within a hook scope."""
+        """Hooks the framework's simulators and optimizers, to report to the watcher."""
 
     def outline(self, circuit: Any, namespace: Mapping[str, Any]) -> Outline: ...
 
-    def read(self, circuit: Any, namespace: Mapping[str, Any] | None = None) -> Reading:
+    def read(self, circuit: Any, namespace: Mapping[str, Any] | None = None) -> CircuitReading:
         """Reads a script's circuit or, with no namespace, one that the client was given."""
 
     def observable_to_text(self, operator: Any, qubits: Sequence[object]) -> str: ...
 
 
 class FrontEnd(NamedTuple):
-    """One framework. Nothing here imports it: its objects exist only once a script has.
+    """Describes one framework without importing it.
 
     Attributes:
         name: Its import package, and the front end's own package here.
         distribution: What installs it.
         accepted: Its circuits, as an error message lists them.
         circuit_classes: The dotted names of the classes that are its circuits.
-        operator_classes: Likewise for the operators that may be a script's cost.
-        unneeded_imports: Packages that it loads in vain, each with the package that would need it.
+        operator_classes: Those of the operators that may be a script's cost.
+        unneeded_imports: Packages to hide as a zygote loads it, unless the one that each maps to
+            is installed.
         import_advice: What to tell a script that imports a name which it no longer has.
     """
 
@@ -50,8 +51,8 @@ class FrontEnd(NamedTuple):
     import_advice: str = ""
 
     @property
-    def reader(self) -> Reader:
-        return cast(Reader, importlib.import_module(f"qassay_frontends.{self.name}.reader"))
+    def reader(self) -> FrameworkReader:
+        return importlib.import_module(f"qassay_frontends.{self.name}.reader")
 
     def is_circuit(self, value: object) -> bool:
         return is_instance(value, self.circuit_classes)

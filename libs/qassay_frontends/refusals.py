@@ -13,6 +13,10 @@ def refuse(message: str) -> QassayError:
     return QassayError("unsupported_gate", message)
 
 
+def fault(message: str) -> QassayError:
+    return QassayError("compile_error", message)
+
+
 def too_large() -> QassayError:
     return refuse(f"The circuit has over {MAX_GATES:,} operations. Use fewer layers.")
 

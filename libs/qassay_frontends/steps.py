@@ -1,4 +1,4 @@
-"""Flat lists of steps, for the front ends that trace angles, and parts of any instruction."""
+"""Gates whose angles may be symbols, ways to combine them, and their `Circuit` messages."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ _CONTROLLED = {
 }
 
 
-class Step(NamedTuple):
+class GateStep(NamedTuple):
     """An `Instruction` on the circuit's own qubits, whose angles are numbers or symbols.
 
     Attributes:
@@ -44,10 +44,10 @@ class Step(NamedTuple):
 
 
 class Block(NamedTuple):
-    """What one operation of the user's comes to."""
+    """The steps that one of the user's operations expands to."""
 
     name: str
-    steps: Sequence[Step]
+    steps: Sequence[GateStep]
     line: int | None
 
 
@@ -55,16 +55,16 @@ def angles_of(blocks: Iterable[Block]) -> Iterable[Any]:
     return (angle for block in blocks for step in block.steps for angle in step.angles)
 
 
-def phase(angle: Any) -> Step:
-    return Step("gate", "global_phase", (), (angle,))
+def phase(angle: Any) -> GateStep:
+    return GateStep("gate", "global_phase", (), (angle,))
 
 
-def controlled(steps: Iterable[Step], controls: Iterable[tuple[int, bool]]) -> list[Step]:
+def controlled(steps: Iterable[GateStep], controls: Iterable[tuple[int, bool]]) -> list[GateStep]:
     added = tuple(controls)
     return [s if s.kind == "directive" else s._replace(controls=added + s.controls) for s in steps]
 
 
-def powered(steps: Sequence[Step], count: int) -> list[Step]:
+def powered(steps: Sequence[GateStep], count: int) -> list[GateStep]:
     """Returns a whole power, which may be negative."""
     if len(steps) * abs(count) > MAX_GATES:
         raise too_large()
@@ -73,7 +73,7 @@ def powered(steps: Sequence[Step], count: int) -> list[Step]:
     return list(steps) * abs(count) if steps else []
 
 
-def selected(steps: Iterable[Step], qubits: Sequence[int]) -> list[Step]:
+def selected(steps: Iterable[GateStep], qubits: Sequence[int]) -> list[GateStep]:
     """Returns step k under the control that some qubits hold k. `qubits[j]` is bit j."""
     return [
         step._replace(controls=tuple((q, bool(k >> j & 1)) for j, q in enumerate(qubits)))
@@ -81,10 +81,10 @@ def selected(steps: Iterable[Step], qubits: Sequence[int]) -> list[Step]:
     ]
 
 
-def eigenphases(basis: Any, angles: Iterable[Any], qubits: tuple[int, ...]) -> list[Step]:
+def eigenphases(basis: Any, angles: Iterable[Any], qubits: tuple[int, ...]) -> list[GateStep]:
     """Returns the gate that gives each column of a unitary a phase. `qubits[j]` is bit j."""
     phases = selected(map(phase, angles), qubits)
-    return [Step("matrix", basis.conj().T, qubits), *phases, Step("matrix", basis, qubits)]
+    return [GateStep("matrix", basis.conj().T, qubits), *phases, GateStep("matrix", basis, qubits)]
 
 
 def polar(a: Any, b: Any) -> tuple[Any, Any]:
@@ -98,19 +98,19 @@ def polar(a: Any, b: Any) -> tuple[Any, Any]:
     return a * (1 + slope**2) ** 0.5, angle
 
 
-def axis_turns(x: Any, y: Any, z: Any) -> list[tuple[str, Any]]:
-    """Returns exp(-i (x, y, z)·σ / 2) as axes and angles: a rotation about Z, turned into place."""
+def axis_rotations(x: Any, y: Any, z: Any) -> list[tuple[str, Any]]:
+    """Returns exp(-i (x, y, z)·σ / 2) as rotations about Y and Z, each an axis and an angle."""
     planar, azimuth = polar(x, y)
     length, tilt = polar(z, planar)
     return [("Z", -azimuth), ("Y", -tilt), ("Z", length), ("Y", tilt), ("Z", azimuth)]
 
 
-def real_state(amplitudes: Sequence[Any], qubits: tuple[int, ...]) -> list[Step]:
+def real_state(amplitudes: Sequence[Any], qubits: tuple[int, ...]) -> list[GateStep]:
     """Returns rotations from |0…0⟩ to real amplitudes, up to scale. `qubits[j]` is bit j."""
     steps = []
     for place, qubit in enumerate(qubits):
         pairs = list(map(polar, amplitudes[::2], amplitudes[1::2]))
-        turns = (Step("gate", "ry", (qubit,), (2 * angle,)) for _, angle in pairs)
+        turns = (GateStep("gate", "ry", (qubit,), (2 * angle,)) for _, angle in pairs)
         steps += selected(turns, qubits[place + 1 :])
         amplitudes = [length for length, _ in pairs]
     return steps[::-1]
@@ -124,7 +124,7 @@ def blocks_to_proto(
     angles = AngleWriter(message, graph, order)
     definitions = Definitions(message)
     # Blocks may share one list of steps. Keeping it here stops its identity from being reused.
-    written: dict[tuple[str, int], tuple[Sequence[Step], int, tuple[int, ...]]] = {}
+    written: dict[tuple[str, int], tuple[Sequence[GateStep], int, tuple[int, ...]]] = {}
     for name, steps, line in blocks:
         try:
             if len(steps) == 1:
@@ -169,7 +169,7 @@ def _is_zero(value: Any) -> bool:
     return value.is_zero if isinstance(value, Symbol) else bool(value == 0)
 
 
-def _fields(step: Step, angles: "AngleWriter") -> dict[str, Any]:
+def _fields(step: GateStep, angles: "AngleWriter") -> dict[str, Any]:
     value = complex_array(step.value) if step.kind in ("matrix", "state") else step.value
     written = [angles.write(angle) for angle in step.angles]
     fields = {step.kind: value, "angles": written, "inverse": step.inverse}

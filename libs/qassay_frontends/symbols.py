@@ -1,4 +1,4 @@
-"""Numbers that remember how they were computed from a circuit's parameters."""
+"""Symbolic numbers, which record how a circuit's angles are computed from its parameters."""
 
 import math
 import numbers
@@ -100,7 +100,7 @@ def _refusing(action: str, discrete: bool = False) -> Callable[..., Any]:
 
 
 class Symbol:
-    """A node of a graph, or i times one. It has no value, so no value can be frozen by mistake.
+    """A node of a graph, or i times one. It raises `Untraceable` if asked for a value.
 
     NumPy applies a function to an array of these by calling the method of the same name.
     """

@@ -1,7 +1,7 @@
-"""What a front end's hooks tell the runner while a script runs.
+"""The types in which a front end's hooks report a running script to the runner.
 
-A hook on a simulator describes the call as `Evaluation`s, and can build the call's result from
-values that the runner chooses. A hook on an optimizer hands over the `Objective`.
+A simulator's hook describes each call as a `Simulation`, and an optimizer's hook describes the
+function to minimize as an `FlatObjective`. Both report to the runner's `Watcher`.
 """
 
 import math
@@ -16,41 +16,41 @@ from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
 from qassay_frontends.hooks import Function, intercept
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 
 T = TypeVar("T")
 
-Kind = Literal["minimizer", "step", "derivative"]
+TrainingKind = Literal["minimizer", "step", "derivative"]
 """What one call does: a whole training, one step of it, or only a derivative."""
 
 
-class Expectation(NamedTuple):
+class MeanReadout(NamedTuple):
     """A readout of one observable, whose text a function returns. Its value is a float."""
 
     observable: Callable[[], str]
 
 
-class Distribution(NamedTuple):
+class OutcomeReadout(NamedTuple):
     """A readout of some qubits in the Z basis, exact or by shots. Its value is `Outcomes`."""
 
     qubits: tuple[int, ...]
     shots: int | None = None
 
 
-class State(NamedTuple):
+class StateReadout(NamedTuple):
     """A readout of some qubits' state. Its value is amplitudes, with `qubits[j]` as bit j."""
 
     qubits: tuple[int, ...]
 
 
-class Opaque(NamedTuple):
-    """A readout for which no value can be chosen, named as a sentence would name it."""
+class OpaqueReadout(NamedTuple):
+    """A readout whose value cannot be made up. Its name is used in messages."""
 
     name: str
 
 
-Readout = Expectation | Distribution | State | Opaque
-WHOLE_MATRIX = Opaque("the circuit's whole matrix")
+Readout = MeanReadout | OutcomeReadout | StateReadout | OpaqueReadout
+WHOLE_MATRIX = OpaqueReadout("the circuit's whole matrix")
 
 
 class Outcomes(NamedTuple):
@@ -75,21 +75,21 @@ class Outcomes(NamedTuple):
         return np.repeat(self.bits, self.counts(shots), axis=0)
 
 
-class Bound(NamedTuple):
+class BoundCircuit(NamedTuple):
     """A circuit, and a value for each of its parameters."""
 
-    reading: Reading
+    reading: CircuitReading
     values: Sequence[float] = ()
 
 
-class Evaluation(NamedTuple):
+class CircuitRun(NamedTuple):
     """One readout of one circuit. It holds copies, so the script may go on to change its own.
 
     Attributes:
         framework: The front end's name.
         source: The script's own circuit, before any parameters were bound.
         qubit_count, gate_count: Its size, as far as that is known without reading it.
-        bound: Reads it. Evaluations of one circuit at one point share this function.
+        bound: Reads the circuit. Evaluations of one circuit at one point share this function.
         readout: What is read.
         named_values: Returns the numbers that the script passed in, by the names of the parameters
             or arguments that took them.
@@ -106,11 +106,11 @@ class Evaluation(NamedTuple):
     source: Any
     qubit_count: int
     gate_count: int
-    bound: Callable[[], Bound]
+    bound: Callable[[], BoundCircuit]
     readout: Readout
     named_values: Callable[[], Mapping[str, float]] = dict
     marked_values: Callable[[], Set[str]] = set
-    traced: Callable[[Set[str]], Bound] | None = None
+    traced: Callable[[Set[str]], BoundCircuit] | None = None
     noise: str = ""
     spread: float = 0.0
     is_costly: bool = False
@@ -123,14 +123,14 @@ class Simulation(NamedTuple):
 
     Attributes:
         evaluations: What it asks for.
-        build: Makes its result from a value for each of those. None if one is `Opaque`.
+        build: Makes its result from a value for each of those. None if one is `OpaqueReadout`.
     """
 
-    evaluations: Sequence[Evaluation]
+    evaluations: Sequence[CircuitRun]
     build: Callable[[Sequence[Any]], Any] | None
 
 
-class Objective(NamedTuple):
+class FlatObjective(NamedTuple):
     """A function that a script minimizes or differentiates, as one of a flat vector.
 
     Attributes:
@@ -155,11 +155,11 @@ class Watcher(Protocol):
 
     @property
     def is_passive(self) -> bool:
-        """Whether calls are the library's own business, and need not be reported."""
+        """Whether calls come from inside a library, and need not be reported."""
 
     @property
     def is_probing(self) -> bool:
-        """Whether readouts are being chosen, so that nothing is really simulated."""
+        """Whether simulations are being answered with chosen values, and not run."""
 
     @property
     def activity(self) -> int:
@@ -169,9 +169,9 @@ class Watcher(Protocol):
 
     def train(
         self,
-        kind: Kind,
+        kind: TrainingKind,
         run: Callable[[], T],
-        objective: Callable[[], Objective],
+        objective: Callable[[], FlatObjective],
         skip: Callable[[Any], T],
     ) -> T:
         """Reads a training, and cuts it short.
@@ -185,11 +185,11 @@ class Watcher(Protocol):
     def refuse(self, reason: str, run: Callable[[], T]) -> T:
         """Notes a training that cannot be read. The reason follows the words `The script`."""
 
-    def show(self, framework: str, name: str, read: Callable[[], Reading]) -> None:
-        """Notes a library's model, which says what its circuit, observable and data are."""
+    def show(self, framework: str, name: str, read: Callable[[], CircuitReading]) -> None:
+        """Notes a library's model, which has a circuit, an observable and data."""
 
     def loop(self, items: Iterable[T]) -> Iterator[T]:
-        """Yields the items of a loop for as long as its turns show something new."""
+        """Yields the items of a loop until its iterations show nothing new."""
 
     def users_frames(self) -> Sequence[FrameType]:
         """Returns the frames of the user's own code, innermost first."""
@@ -217,7 +217,7 @@ def joined(parts: Sequence[Simulation], finish: Callable[[list[Any]], Any]) -> S
 
 
 class RecentStates:
-    """The last few simulated states, so that a later readout of one is known for its circuit's."""
+    """Remembers the last few simulated states, to trace a later readout back to its circuit."""
 
     def __init__(self) -> None:
         self._entries: deque[tuple[Any, Any]] = deque(maxlen=8)

@@ -1,4 +1,4 @@
-"""The numbers in a function's arguments, as one flat vector with a name for each."""
+"""Flattens the numbers in a function's arguments into one vector, with a name for each."""
 
 import contextlib
 import copy
@@ -14,7 +14,7 @@ from qassay_engine.arrays import Floats
 from qassay_frontends.hooks import Function
 from qassay_frontends.refusals import refuse
 from qassay_frontends.symbols import entry_names
-from qassay_frontends.watching import Objective
+from qassay_frontends.watching import FlatObjective
 from qassay_wire.limits import MAX_PARAMETERS
 
 
@@ -48,7 +48,7 @@ class Leaf(NamedTuple):
 
 
 def nudged(weights: Any) -> Any:
-    """Returns where a training that is cut short ends: so near its start, yet told from it."""
+    """Returns the result of a skipped training: next to its start, but distinguishable."""
     return weights + 1.23456e-4
 
 
@@ -84,7 +84,7 @@ def leaves_of(name: str, value: Any) -> list[Leaf]:
 
 def flat_objective(
     name: str, leaves: Sequence[Leaf], call: Callable[[list[Any]], Any]
-) -> Objective:
+) -> FlatObjective:
     """Returns the objective whose weights are some leaves. `call` takes new ones in their place.
 
     Raises:
@@ -100,7 +100,7 @@ def flat_objective(
         return call([leaf.holding(part) for leaf, part in parts])
 
     is_single = any(array.dtype.kind == "f" and array.itemsize < 8 for array in arrays)
-    return Objective(
+    return FlatObjective(
         name=name,
         call=call_flat,
         weight_names=[entry for leaf in leaves for entry in leaf.entry_names],
@@ -114,7 +114,7 @@ def call_objective(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     trained: Collection[int],
-) -> Objective:
+) -> FlatObjective:
     """Returns a call as a function of the positional arguments at some places."""
     names = argument_names(function, len(args))
     leaves = [leaf for place in trained for leaf in leaves_of(names[place], args[place])]

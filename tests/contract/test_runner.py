@@ -84,6 +84,12 @@ def test_ordinary_script_runs(request, where, name):
     assert [instruction.gate for instruction in response.circuit.instructions] == ["h", "cx"]
 
 
+def test_a_byte_order_mark_is_ignored(server):
+    request = BuildCircuitRequest(source=Source(code=f"\ufeff{BELL}"))
+    with server.channel() as channel:
+        assert RunnerServiceStub(channel).BuildCircuit(request).circuit.qubit_count == 2
+
+
 def test_a_script_finds_its_files_and_its_own_name(server):
     files = {"lib/sizes.py": b"WIDTH = int(open('data/width.txt').read())", "data/width.txt": b"7"}
     run_script(

@@ -1,4 +1,4 @@
-"""Cirq's circuits and operators, read through their decompositions."""
+"""The front end for Cirq, which reads gates through their decompositions."""
 
 from qassay_frontends.record import FrontEnd
 

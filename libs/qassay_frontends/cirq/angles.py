@@ -1,4 +1,4 @@
-"""SymPy's expressions as nodes of `Circuit.expressions`."""
+"""Writes Cirq's SymPy angles as nodes of `Circuit.expressions`."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -41,7 +41,7 @@ def is_symbolic(value: Any) -> bool:
     return isinstance(value, sympy.Basic) and not value.is_number
 
 
-class AngleWriter:
+class SympyWriter:
     """Adds angles to one circuit, giving equal subexpressions one node."""
 
     def __init__(self, circuit: pb.Circuit) -> None:

@@ -1,4 +1,4 @@
-"""Cirq circuits as `Circuit` messages."""
+"""Converts Cirq circuits to `Circuit` messages."""
 
 import cmath
 import itertools
@@ -11,8 +11,8 @@ import numpy as np
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_frontends.cirq.angles import AngleWriter, is_symbolic
-from qassay_frontends.cirq.gates import Standard, standard_gate
+from qassay_frontends.cirq.angles import SympyWriter, is_symbolic
+from qassay_frontends.cirq.gates import PhasedGate, standard_gate
 from qassay_frontends.definitions import Definitions
 from qassay_frontends.refusals import (
     MAX_DEPTH,
@@ -26,15 +26,15 @@ from qassay_frontends.steps import add_controls, complex_array
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 
-class _Step(NamedTuple):
-    """What an operation does, without where: e^(i phase) times an instruction's fields."""
+class _PhasedOp(NamedTuple):
+    """An instruction's fields without its qubits, times e^(i phase)."""
 
     fields: dict[str, Any]
     phase: Any = 0.0
     clbit_count: int = 0
 
 
-_Placed = tuple[_Step, Sequence[int]]
+_Placed = tuple[_PhasedOp, Sequence[int]]
 
 
 def circuit_to_proto(
@@ -56,8 +56,8 @@ def circuit_to_proto(
     operations = list(circuit.all_operations())
     places = {qubit: place for place, qubit in enumerate(sorted(circuit.all_qubits()))}
     message = pb.Circuit(qubit_count=len(places))
-    angles = AngleWriter(message)
-    writer = _OperationWriter(message, angles)
+    angles = SympyWriter(message)
+    writer = _CirqWriter(message, angles)
     for operation, line in zip(operations, lines or [None] * len(operations), strict=True):
         try:
             step = writer.write(operation, 0, controlled=False)
@@ -68,18 +68,18 @@ def circuit_to_proto(
     return message
 
 
-class _OperationWriter:
+class _CirqWriter:
     """Describes operations, adding the definitions that they need to one circuit."""
 
-    def __init__(self, circuit: pb.Circuit, angles: AngleWriter) -> None:
+    def __init__(self, circuit: pb.Circuit, angles: SympyWriter) -> None:
         self._definitions = Definitions(circuit)
         self._angles = angles
         self._instruction_count = 0
         # Each entry holds its gate or circuit, so that no other object can take its id.
-        self._by_identity: dict[tuple[int, bool], tuple[Any, _Step]] = {}
+        self._by_identity: dict[tuple[int, bool], tuple[Any, _PhasedOp]] = {}
 
-    def write(self, operation: Any, depth: int, *, controlled: bool) -> _Step:
-        """The step's phase is certain to be right only if `controlled` is set."""
+    def write(self, operation: Any, depth: int, *, controlled: bool) -> _PhasedOp:
+        """Describes an operation. Its phase is exact only if `controlled` is set."""
         if depth > MAX_DEPTH:
             raise too_deep()
         if any(qubit.dimension != 2 for qubit in operation.qubits):
@@ -88,7 +88,7 @@ class _OperationWriter:
         if isinstance(operation, cirq.CircuitOperation):
             return self._write_subcircuit(operation, depth + 1, controlled)
         if operation.classical_controls:
-            return _Step({"unsupported": "classical_control"})
+            return _PhasedOp({"unsupported": "classical_control"})
         # A user's subclass may have changed what its base does, even by the qubits that it is on.
         source = operation.gate if _is_cirqs(operation.gate) else operation
         key = id(source), controlled
@@ -104,7 +104,7 @@ class _OperationWriter:
                 ) from error
         return self._by_identity[key][1]
 
-    def _write_new(self, operation: Any, depth: int, controlled: bool) -> _Step:
+    def _write_new(self, operation: Any, depth: int, controlled: bool) -> _PhasedOp:
         gate, width = operation.gate, len(operation.qubits)
         if isinstance(operation, cirq.ControlledOperation):
             inner = self.write(operation.sub_operation, depth, controlled=True)
@@ -133,67 +133,64 @@ class _OperationWriter:
             )
         if cirq.has_unitary(operation):
             return _matrix(operation, width)
-        return _Step({"unsupported": _name(operation)})
+        return _PhasedOp({"unsupported": _name(operation)})
 
-    def _write_standard(self, standard: Standard, shift: Any, width: int) -> _Step:
+    def _write_standard(self, standard: PhasedGate, shift: Any, width: int) -> _PhasedOp:
         kind = "pauli_rotation" if standard.name.isupper() else "gate"
         angles = list(map(self._angles.write, standard.angles))
-        step = _Step({kind: standard.name, "angles": angles}, standard.phase)
+        step = _PhasedOp({kind: standard.name, "angles": angles}, standard.phase)
         if standard.control_count:
             step = self._control(step, [True] * standard.control_count, width)
         return step._replace(phase=step.phase + shift)
 
-    def _write_special(self, gate: Any, width: int) -> _Step | None:
-        def on_each(name: str, step: _Step) -> _Step:
+    def _write_special(self, gate: Any, width: int) -> _PhasedOp | None:
+        def on_each(name: str, step: _PhasedOp) -> _PhasedOp:
             return self._define(name, width, ((step, [place]) for place in range(width)))
 
-        reset = _Step({"directive": pb.DIRECTIVE_RESET})
+        reset = _PhasedOp({"directive": pb.DIRECTIVE_RESET})
         if isinstance(gate, cirq.MeasurementGate):
-            return on_each("measure", _Step({"directive": pb.DIRECTIVE_MEASURE}, clbit_count=1))
+            return on_each("measure", _PhasedOp({"directive": pb.DIRECTIVE_MEASURE}, clbit_count=1))
         if isinstance(gate, cirq.ResetChannel):
             return reset
         if isinstance(gate, cirq.WaitGate):
-            return on_each("wait", _Step({"directive": pb.DIRECTIVE_DELAY}))
+            return on_each("wait", _PhasedOp({"directive": pb.DIRECTIVE_DELAY}))
         if isinstance(gate, cirq.IdentityGate):
-            return on_each("identity", _Step({"gate": "id"}))
+            return on_each("identity", _PhasedOp({"gate": "id"}))
         if isinstance(gate, cirq.MatrixGate):  # It has a decomposition, but is a raw matrix.
             return _matrix(gate.on(*cirq.LineQubit.range(width)), width)
         if isinstance(gate, cirq.StatePreparationChannel):
-            state = _Step({"state": complex_array(np.reshape(gate.state, [2] * width).T)})
+            state = _PhasedOp({"state": complex_array(np.reshape(gate.state, [2] * width).T)})
             steps = [(on_each("reset", reset), range(width)), (state, range(width))]
             return self._define("state_preparation", width, steps)
         return None
 
-    def _write_controlled(self, inner: _Step, values: Any, width: int) -> _Step:
+    def _write_controlled(self, inner: _PhasedOp, values: Any, width: int) -> _PhasedOp:
         # At most one of the listed states of the controls holds, so their order does not matter.
         states = ([bool(value) for value in state] for state in values.expand())
         steps = ((self._control(inner, state, width), range(width)) for state in states)
         return self._define("controlled", width, steps)
 
-    def _control(self, step: _Step, states: list[bool], width: int) -> _Step:
+    def _control(self, step: _PhasedOp, states: list[bool], width: int) -> _PhasedOp:
         """Returns a step, its phase included, under controls that come before its own qubits."""
-        steps: list[_Placed] = [(_Step(add_controls(step.fields, states)), range(width))]
+        steps: list[_Placed] = [(_PhasedOp(add_controls(step.fields, states)), range(width))]
         if is_symbolic(step.phase) or abs(cmath.exp(1j * complex(step.phase)) - 1) > 1e-14:
             phase = {"gate": "global_phase", "angles": [self._angles.write(step.phase)]}
-            steps.append((_Step(add_controls(phase, states)), range(len(states))))
+            steps.append((_PhasedOp(add_controls(phase, states)), range(len(states))))
         return self._define("controlled", width, steps)
 
-    def _write_subcircuit(self, operation: Any, depth: int, controlled: bool) -> _Step:
+    def _write_subcircuit(self, operation: Any, depth: int, controlled: bool) -> _PhasedOp:
         count, body = operation.repetitions, operation.circuit
         if operation.repeat_until is not None or is_symbolic(count):
-            return _Step({"unsupported": "repeat_until"})
+            return _PhasedOp({"unsupported": "repeat_until"})
         if operation.param_resolver:
             body = cirq.resolve_parameters(body, operation.param_resolver, recursive=False)
         qubits, key = sorted(body.all_qubits()), (id(body), controlled)
         if key not in self._by_identity:
-            parts = body.all_operations()
-            self._by_identity[key] = (
-                body,
-                self._write_block("circuit", qubits, parts, depth, controlled),
-            )
+            block = self._write_block("circuit", qubits, body.all_operations(), depth, controlled)
+            self._by_identity[key] = body, block
         step = self._by_identity[key][1]
         if count < 0:
-            step = _Step({**step.fields, "inverse": not step.fields.get("inverse")}, -step.phase)
+            step = _PhasedOp(step.fields | {"inverse": not step.fields.get("inverse")}, -step.phase)
         if abs(count) > MAX_GATES:
             raise too_large()
         steps = itertools.repeat((step, range(len(qubits))), abs(int(count)))
@@ -201,7 +198,7 @@ class _OperationWriter:
 
     def _write_block(
         self, name: str, qubits: Sequence[Any], parts: Iterable[Any], depth: int, controlled: bool
-    ) -> _Step:
+    ) -> _PhasedOp:
         places = {qubit: place for place, qubit in enumerate(qubits)}
         steps = (
             (self.write(part, depth, controlled=controlled), [places[q] for q in part.qubits])
@@ -209,7 +206,7 @@ class _OperationWriter:
         )
         return self._define(name, len(qubits), steps)
 
-    def _define(self, name: str, width: int, steps: Iterable[_Placed]) -> _Step:
+    def _define(self, name: str, width: int, steps: Iterable[_Placed]) -> _PhasedOp:
         """Returns some steps as one. A lone step on all the qubits in order needs no block."""
         definition, phase, last = pb.Definition(name=name, qubit_count=width), 0.0, None
         for step, qubits in steps:
@@ -222,11 +219,14 @@ class _OperationWriter:
         if last and len(definition.instructions) == 1:
             return last
         index = self._definitions.add(definition)
-        return _Step({"definition": index}, phase, definition.clbit_count)
+        return _PhasedOp({"definition": index}, phase, definition.clbit_count)
 
 
 def _append(
-    body: pb.Circuit | pb.Definition, step: _Step, qubits: Sequence[int], line: int | None = None
+    body: pb.Circuit | pb.Definition,
+    step: _PhasedOp,
+    qubits: Sequence[int],
+    line: int | None = None,
 ) -> None:
     """Adds an instruction, with new classical bits for what it measures."""
     end = body.clbit_count + step.clbit_count
@@ -258,14 +258,14 @@ def _lost_phase(operation: Any, parts: Sequence[Any]) -> float:
     return cmath.phase(ratios[0])
 
 
-def _matrix(operation: Any, width: int) -> _Step:
+def _matrix(operation: Any, width: int) -> _PhasedOp:
     check_matrix_width(_name(operation), width)
     matrix = cirq.unitary(operation)
     if not cirq.is_unitary(matrix, atol=1e-6):
         raise refuse("A gate's matrix is not unitary. Check its entries.")
     # Cirq's first qubit is the highest bit of an index, and ours is the lowest.
     order = [*reversed(range(width)), *reversed(range(width, 2 * width))]
-    return _Step({"matrix": complex_array(matrix.reshape([2] * 2 * width).transpose(order))})
+    return _PhasedOp({"matrix": complex_array(matrix.reshape([2] * 2 * width).transpose(order))})
 
 
 def _is_cirqs(gate: Any) -> bool:

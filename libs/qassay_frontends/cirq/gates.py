@@ -1,4 +1,4 @@
-"""Cirq's own gates as standard gates, each with the phase that sets the two apart."""
+"""Maps Cirq's built-in gates to standard gates, with the phase by which they differ."""
 
 import cmath
 import math
@@ -11,7 +11,7 @@ from qassay_frontends.cirq.angles import is_symbolic
 from qassay_frontends.steps import NAMED_ROTATIONS
 
 
-class Standard(NamedTuple):
+class PhasedGate(NamedTuple):
     """e^(i phase) times a standard gate, or a rotation about a string of upper-case letters.
 
     Attributes:
@@ -42,8 +42,8 @@ if hasattr(cirq, "CYPowGate"):  # Cirq 1.6 has none.
 _ROOTS_OF_Z = {0.5: "s", 1.5: "sdg", 0.25: "t", 1.75: "tdg"}
 
 
-def standard_gate(gate: Any) -> tuple[Standard, Any] | None:
-    """Returns a gate as one standard gate, and a further phase that no control conditions."""
+def standard_gate(gate: Any) -> tuple[PhasedGate, Any] | None:
+    """Returns a gate as a standard one, and a global phase that applies outside its controls."""
     if isinstance(gate, cirq.PhasedXPowGate) and gate.phase_exponent in (0, 0.5):
         axis = cirq.YPowGate if gate.phase_exponent else cirq.XPowGate
         gate = axis(exponent=gate.exponent, global_shift=gate.global_shift)
@@ -51,33 +51,32 @@ def standard_gate(gate: Any) -> tuple[Standard, Any] | None:
         found = _power(gate)
         return found and (found, _half_turns(gate.exponent, gate.global_shift))
     if isinstance(gate, cirq.CSwapGate):
-        return Standard("swap", control_count=1), 0.0
+        return PhasedGate("swap", control_count=1), 0.0
     if isinstance(gate, cirq.GlobalPhaseGate):
-        return Standard("global_phase", (_argument(gate.coefficient),)), 0.0
+        return PhasedGate("global_phase", (_argument(gate.coefficient),)), 0.0
     if isinstance(gate, cirq.PauliStringPhasorGate) and all(gate.dense_pauli_string.pauli_mask):
         letters = "".join("IXYZ"[index] for index in gate.dense_pauli_string.pauli_mask)
         name = f"r{letters.lower()}" if letters in NAMED_ROTATIONS else letters
         minus, plus = gate.exponent_neg, gate.exponent_pos
         if letters:
-            return Standard(name, (_half_turns(minus - plus),)), _half_turns(minus + plus, 0.5)
+            return PhasedGate(name, (_half_turns(minus - plus),)), _half_turns(minus + plus, 0.5)
     return None
 
 
-def _power(gate: Any) -> Standard | None:
+def _power(gate: Any) -> PhasedGate | None:
     """Returns the power of a gate, without its global shift."""
     exponent = gate.exponent
     reduced = None if is_symbolic(exponent) else float(exponent) % 2
     if isinstance(gate, cirq.HPowGate | cirq.SwapPowGate):
         name = "h" if isinstance(gate, cirq.HPowGate) else "swap"
-        return Standard(name) if reduced == 1 else None
+        return PhasedGate(name) if reduced == 1 else None
     if isinstance(gate, cirq.ISwapPowGate):
         if reduced == 1 and float(exponent) % 4 == 1:
-            return Standard("iswap")
-        return Standard("xx_plus_yy", (_half_turns(exponent, -1), 0.0))
+            return PhasedGate("iswap")
+        return PhasedGate("xx_plus_yy", (_half_turns(exponent, -1), 0.0))
     if isinstance(gate, cirq.PhasedISwapPowGate):
-        return Standard(
-            "xx_plus_yy", (_half_turns(exponent, -1), _half_turns(gate.phase_exponent, 2))
-        )
+        angles = _half_turns(exponent, -1), _half_turns(gate.phase_exponent, 2)
+        return PhasedGate("xx_plus_yy", angles)
     known = next((kind for kind in type(gate).__mro__ if kind in _PAULI_POWERS), None)
     if known is None:
         return None
@@ -85,12 +84,12 @@ def _power(gate: Any) -> Standard | None:
     # `cirq.rz(π / 4)` stays the rotation that was written, as it does in Qiskit.
     if not isinstance(gate, cirq.Rx | cirq.Ry | cirq.Rz):
         if reduced == 1 and len(pauli) == 1:
-            return Standard(pauli, control_count=controls)
+            return PhasedGate(pauli, control_count=controls)
         if pauli == "z" and not controls and reduced in _ROOTS_OF_Z:
-            return Standard(_ROOTS_OF_Z[reduced])
+            return PhasedGate(_ROOTS_OF_Z[reduced])
     if pauli == "z" and controls:
-        return Standard("p", (_half_turns(exponent),), control_count=controls)
-    return Standard(f"r{pauli}", (_half_turns(exponent),), _half_turns(exponent, 0.5), controls)
+        return PhasedGate("p", (_half_turns(exponent),), control_count=controls)
+    return PhasedGate(f"r{pauli}", (_half_turns(exponent),), _half_turns(exponent, 0.5), controls)
 
 
 def _half_turns(value: Any, factor: float = 1) -> Any:

@@ -1,7 +1,4 @@
-"""Remembers which line of the script made each Cirq operation.
-
-Operations are values that circuits and moments only hold, so each carries its own line.
-"""
+"""Records on each Cirq operation the line of the script that made it."""
 
 from typing import Any
 

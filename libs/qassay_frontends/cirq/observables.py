@@ -1,4 +1,4 @@
-"""Cirq's operators as observable text."""
+"""Converts Cirq's operators to observable text."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Cirq's `record.Reader`."""
+"""The functions through which qassay reads and watches Cirq. See `record`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import cirq
 from qassay_frontends.cirq.lines import track_script
 from qassay_frontends.cirq.observables import observable_to_text
 from qassay_frontends.cirq.simulators import read_circuit, watch
-from qassay_frontends.readings import Outline, Reading
+from qassay_frontends.readings import CircuitReading, Outline
 
 __all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
 
@@ -17,5 +17,7 @@ def outline(circuit: cirq.AbstractCircuit, namespace: Mapping[str, Any]) -> Outl
     return Outline(frozenset(cirq.parameter_names(circuit)))
 
 
-def read(circuit: cirq.AbstractCircuit, namespace: Mapping[str, Any] | None = None) -> Reading:
+def read(
+    circuit: cirq.AbstractCircuit, namespace: Mapping[str, Any] | None = None
+) -> CircuitReading:
     return read_circuit(circuit)

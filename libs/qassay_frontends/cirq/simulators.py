@@ -12,18 +12,18 @@ from qassay_frontends.cirq.circuits import circuit_to_proto
 from qassay_frontends.cirq.lines import instruction_lines
 from qassay_frontends.cirq.observables import observable_to_text
 from qassay_frontends.hooks import Function
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.watching import (
     WHOLE_MATRIX,
-    Bound,
-    Distribution,
-    Evaluation,
-    Expectation,
-    Opaque,
+    BoundCircuit,
+    CircuitRun,
+    MeanReadout,
+    OpaqueReadout,
+    OutcomeReadout,
     Outcomes,
     RecentStates,
     Simulation,
-    State,
+    StateReadout,
     Watcher,
     hook_simulator,
 )
@@ -32,11 +32,11 @@ from qassay_frontends.watching import (
 _ROUNDING = 1e-5
 
 
-def read_circuit(circuit: cirq.AbstractCircuit) -> Reading:
+def read_circuit(circuit: cirq.AbstractCircuit) -> CircuitReading:
     message = circuit_to_proto(circuit, instruction_lines(circuit))
     qubits = sorted(circuit.all_qubits())
     is_line = all(isinstance(qubit, cirq.LineQubit) for qubit in qubits)
-    return Reading(message, qubits, qubit_numbers=[q.x for q in qubits] if is_line else ())
+    return CircuitReading(message, qubits, qubit_numbers=[q.x for q in qubits] if is_line else ())
 
 
 def watch(watcher: Watcher) -> None:
@@ -59,8 +59,8 @@ def watch(watcher: Watcher) -> None:
         hooks.replace(owner, "resolve_parameters", partial(_resolving, watcher))
 
 
-class _Origin(NamedTuple):
-    """The circuit that another was resolved from, and the gates that this gave."""
+class _Resolution(NamedTuple):
+    """The circuit that another was resolved from, with frozen copies of both."""
 
     source: Any
     template: Any
@@ -73,13 +73,13 @@ def _resolving(watcher: Watcher, original: Function) -> Function:
         result = original(val, param_resolver, *args, **kwargs)
         if isinstance(val, cirq.Circuit) and result is not val and not watcher.is_passive:
             resolver = cirq.ParamResolver(dict(cirq.ParamResolver(param_resolver).param_dict))
-            result._qassay_origin = _Origin(val, val.freeze(), resolver, result.freeze())
+            result._qassay_origin = _Resolution(val, val.freeze(), resolver, result.freeze())
         return result
 
     return resolve_parameters
 
 
-class _Point:
+class _SweepPoint:
     """A circuit as one call runs it, from its initial state and at one resolver's values."""
 
     def __init__(
@@ -101,12 +101,12 @@ class _Point:
         names = sorted(cirq.parameter_names(circuit))
         values = {name: complex(resolver.value_of(name)).real for name in names}
         has_noise = getattr(simulator, "noise", cirq.NO_NOISE) != cirq.NO_NOISE
-        self._evaluation = Evaluation(
+        self._evaluation = CircuitRun(
             "cirq",
             source,
             len(self.qubits),
             sum(map(len, circuit.moments)),
-            cache(lambda: Bound(read_circuit(circuit), list(values.values()))),
+            cache(lambda: BoundCircuit(read_circuit(circuit), list(values.values()))),
             WHOLE_MATRIX,
             lambda: values,
             noise="the noise that is set on its simulator" if has_noise else "",
@@ -116,14 +116,14 @@ class _Point:
     def places(self, qubits: Sequence[Any]) -> tuple[int, ...]:
         return tuple(map(self.qubits.index, qubits))
 
-    def reading(self, readout: Any = None, shots: int | None = None) -> Evaluation:
+    def reading(self, readout: Any = None, shots: int | None = None) -> CircuitRun:
         spread = shots**-0.5 if shots else _ROUNDING
         return self._evaluation._replace(readout=readout or self._evaluation.readout, spread=spread)
 
-    def expecting(self, operator: Any, shots: int | None = None) -> Evaluation:
+    def expecting(self, operator: Any, shots: int | None = None) -> CircuitRun:
         terms = cirq.PauliSum.wrap(operator).copy()
         text = cache(lambda: observable_to_text(terms, self.qubits))
-        return self.reading(Expectation(text), shots)
+        return self.reading(MeanReadout(text), shots)
 
 
 def _preparation(order: Sequence[Any], used: frozenset[Any], state: Any) -> list[Any]:
@@ -140,7 +140,7 @@ def _run(simulator: Any, program: Any, params: Any, repetitions: int = 1) -> Sim
     gates = [op for op in program.all_operations() if isinstance(op.gate, cirq.MeasurementGate)]
     qubits = list(dict.fromkeys(qubit for op in gates for qubit in op.qubits))
     resolvers = list(cirq.to_resolvers(params))
-    points = [_Point(simulator, program, resolver) for resolver in resolvers]
+    points = [_SweepPoint(simulator, program, resolver) for resolver in resolvers]
 
     def result(resolver: Any, outcomes: Outcomes) -> Any:
         samples = outcomes.samples(repetitions).astype(np.int8)
@@ -152,12 +152,14 @@ def _run(simulator: Any, program: Any, params: Any, repetitions: int = 1) -> Sim
         return cirq.ResultDict(params=resolver, measurements=measurements)
 
     return Simulation(
-        [p.reading(Distribution(p.places(qubits), repetitions), repetitions) for p in points],
+        [p.reading(OutcomeReadout(p.places(qubits), repetitions), repetitions) for p in points],
         lambda values: list(map(result, resolvers, values)),
     )
 
 
-def _means(points: list[_Point], observables: Any, kind: type, shots: int | None) -> Simulation:
+def _means(
+    points: list[_SweepPoint], observables: Any, kind: type, shots: int | None
+) -> Simulation:
     operators = observables if isinstance(observables, list) else [observables]
     return Simulation(
         [point.expecting(operator, shots) for point in points for operator in operators],
@@ -175,14 +177,14 @@ def _expect(
     permit_terminal_measurements: bool = False,
 ) -> Simulation:
     resolvers = cirq.to_resolvers(params)
-    points = [_Point(simulator, program, r, qubit_order, initial_state) for r in resolvers]
+    points = [_SweepPoint(simulator, program, r, qubit_order, initial_state) for r in resolvers]
     return _means(points, observables, complex, None)
 
 
 def _sample_means(
     simulator: Any, program: Any, observables: Any, *, num_samples: int, **options: Any
 ) -> Simulation:
-    points = [_Point(simulator, program, r) for r in cirq.to_resolvers(options.get("params"))]
+    points = [_SweepPoint(simulator, program, r) for r in cirq.to_resolvers(options.get("params"))]
     return _means(points, observables, float, num_samples)
 
 
@@ -195,16 +197,17 @@ def _with_states(watcher: Watcher, states: RecentStates, original: Function) -> 
         resolvers = list(cirq.to_resolvers(params))
 
         @cache
-        def point(index: int) -> _Point:
-            return _Point(simulator, program, resolvers[index], *args, **kwargs)
+        def point(index: int) -> _SweepPoint:
+            return _SweepPoint(simulator, program, resolvers[index], *args, **kwargs)
 
         def describe() -> Simulation:
             points = list(map(point, range(len(resolvers))))
             if program.has_measurements():
-                return Simulation([p.reading(Opaque("a collapsed state")) for p in points], None)
+                readout = OpaqueReadout("a collapsed state")
+                return Simulation([p.reading(readout) for p in points], None)
             result = partial(_trial_result, is_mixed)
             return Simulation(
-                [p.reading(State(p.places(p.order[::-1]))) for p in points],
+                [p.reading(StateReadout(p.places(p.order[::-1]))) for p in points],
                 lambda values: list(map(result, resolvers, points, values)),
             )
 
@@ -217,7 +220,7 @@ def _with_states(watcher: Watcher, states: RecentStates, original: Function) -> 
     return simulate_sweep
 
 
-def _trial_result(is_mixed: bool, resolver: Any, point: _Point, amplitudes: Any) -> Any:
+def _trial_result(is_mixed: bool, resolver: Any, point: _SweepPoint, amplitudes: Any) -> Any:
     given = {"qubits": point.order, "initial_state": amplitudes.copy(), "dtype": np.complex128}
     if is_mixed:
         return cirq.DensityMatrixTrialResult(
@@ -231,7 +234,7 @@ def _expectation(
 ) -> Any:
     run = partial(original, *args, **kwargs)
     state = args[1] if len(args) > 1 else kwargs.get("state_vector", kwargs.get("state"))
-    point: Callable[[], _Point] | None = None if watcher.is_passive else states.origin(state)
+    point: Callable[[], _SweepPoint] | None = None if watcher.is_passive else states.origin(state)
     if point is None:
         return run()
 
@@ -248,5 +251,5 @@ def _unitary(watcher: Watcher, original: Function, /, *args: Any, **kwargs: Any)
     run = partial(original, *args, **kwargs)
     if not watcher.is_probing:
         return run()
-    point = partial(_Point, None, args[0], cirq.ParamResolver())
+    point = partial(_SweepPoint, None, args[0], cirq.ParamResolver())
     return watcher.simulate(run, lambda: Simulation([point().reading()], None))

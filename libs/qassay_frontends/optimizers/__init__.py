@@ -1,4 +1,4 @@
-"""Hooks on the libraries that train any framework's circuits."""
+"""Hooks on SciPy, JAX and PyTorch, which can train any framework's circuits."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from qassay_frontends.watching import Watcher
 
 
 def watch(watcher: Watcher) -> None:
-    """Reports their trainings, within a hook scope. None is imported for it."""
+    """Hooks each library once the script imports it. Call it within a hook scope."""
     hooks.after_import("scipy.optimize", partial(scipy.watch, watcher))
     hooks.after_import("jax", partial(jax.watch, watcher))
     hooks.after_import("torch", partial(torch.watch, watcher))

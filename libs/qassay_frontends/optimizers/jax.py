@@ -1,4 +1,4 @@
-"""JAX's derivatives. Its compiler is turned off, so that every value is a number to be read."""
+"""Hooks on JAX's derivatives and loops. Its compiler is turned off, so values can be read."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -7,14 +7,14 @@ from typing import Any
 
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
-from qassay_frontends.watching import Objective, Watcher
+from qassay_frontends.watching import FlatObjective, Watcher
 from qassay_frontends.weights import Leaf, argument_names, flat_objective, function_name
 
 
 def watch(watcher: Watcher, jax: Any) -> None:
     hooks.on_exit(partial(jax.config.update, "jax_disable_jit", jax.config.jax_disable_jit))
     jax.config.update("jax_disable_jit", True)
-    library = _Library(watcher, jax)
+    library = _JaxHooks(watcher, jax)
     for name in ("grad", "value_and_grad", "jacobian", "jacrev", "jacfwd"):
         hooks.replace(jax, name, partial(library.differentiating, name == "value_and_grad"))
     hooks.replace(jax, "vmap", library.vmap)
@@ -22,8 +22,8 @@ def watch(watcher: Watcher, jax: Any) -> None:
         hooks.replace(jax.lax, hook.__name__, hook)
 
 
-class _Library:
-    """The hooks. Each takes JAX's own function, and returns one for its place."""
+class _JaxHooks:
+    """Each public method takes JAX's own function, and returns its replacement."""
 
     def __init__(self, watcher: Watcher, jax: Any) -> None:
         self._watcher, self._jax = watcher, jax
@@ -62,7 +62,7 @@ class _Library:
 
     def _objective(
         self, function: Function, value: Function, args: tuple[Any, ...], places: list[int]
-    ) -> Objective:
+    ) -> FlatObjective:
         trees, names = self._jax.tree_util, argument_names(function, len(args))
         paths, structure = trees.tree_flatten_with_path([args[place] for place in places])
         leaves = [
@@ -79,7 +79,7 @@ class _Library:
     def _unrolled(
         self, turns: Iterable[Any], turn: Function, compiled: Callable[[], Any], finish: Function
     ) -> Any:
-        """Runs a loop in Python if its first turn runs a circuit, and otherwise as JAX would."""
+        """Runs a loop in Python if its first iteration runs a circuit, and otherwise in JAX."""
         if self._watcher.is_passive:
             return compiled()
         before = self._watcher.activity
@@ -93,7 +93,7 @@ class _Library:
             return compiled()
 
     def _stacked(self, rows: list[Any], count: int, axis: Any = 0) -> Any:
-        """Stacks the results of a loop's turns. The last stands in for those that were cut."""
+        """Stacks the results of a loop's iterations, repeating the last for those skipped."""
         numpy = self._jax.numpy
         picks = numpy.minimum(numpy.arange(count), len(rows) - 1)
         return self._jax.tree.map(lambda *x: numpy.stack(x, axis).take(picks, axis), *rows)

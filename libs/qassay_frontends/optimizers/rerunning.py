@@ -1,4 +1,4 @@
-"""Makes a function of the statements that computed a loss, for libraries that are given none."""
+"""Makes a function of the statements that computed a loss, since PyTorch is handed none."""
 
 import ast
 import functools

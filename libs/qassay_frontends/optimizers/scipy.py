@@ -1,4 +1,4 @@
-"""SciPy's minimizers, which return at once with the point that they were given."""
+"""Hooks on SciPy's minimizers, which report the objective and return without training."""
 
 import inspect
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
-from qassay_frontends.watching import Objective, Watcher
+from qassay_frontends.watching import FlatObjective, Watcher
 from qassay_frontends.weights import call_objective, nudged, plain_array
 
 _WITH_RESULTS = (
@@ -26,8 +26,8 @@ def watch(watcher: Watcher, optimize: Any) -> None:
     hooks.intercept(optimize, "fmin_l_bfgs_b", _minimize, watcher, _triple)
 
 
-class _Call:
-    """The arguments of any of them."""
+class _MinimizerCall:
+    """The arguments of one call of a minimizer."""
 
     def __init__(self, bound: inspect.BoundArguments) -> None:
         self.given = bound.arguments
@@ -54,7 +54,7 @@ class _Call:
     def end(self) -> Any:
         return nudged(self.start)
 
-    def objective(self) -> Objective:
+    def objective(self) -> FlatObjective:
         extra = (self.given.get("minimizer_kwargs") or self.given).get("args", ())
         extra = extra if isinstance(extra, tuple) else (extra,)
         found = call_objective(self._function, [self.start, *extra], {}, [0])
@@ -71,8 +71,8 @@ class _Call:
 def _minimize(
     watcher: Watcher, finish: Function, original: Function, /, *args: Any, **kwargs: Any
 ) -> Any:
-    def call() -> _Call:
-        return _Call(inspect.signature(original).bind(*args, **kwargs))
+    def call() -> _MinimizerCall:
+        return _MinimizerCall(inspect.signature(original).bind(*args, **kwargs))
 
     return watcher.train(
         "minimizer",
@@ -82,7 +82,7 @@ def _minimize(
     )
 
 
-def _result(optimize: Any, call: _Call, value: float) -> Any:
+def _result(optimize: Any, call: _MinimizerCall, value: float) -> Any:
     result = optimize.OptimizeResult(
         x=call.end,
         fun=value,
@@ -102,6 +102,6 @@ def _result(optimize: Any, call: _Call, value: float) -> Any:
     return result
 
 
-def _triple(call: _Call, value: float) -> tuple[Any, float, dict[str, Any]]:
+def _triple(call: _MinimizerCall, value: float) -> tuple[Any, float, dict[str, Any]]:
     facts = {"grad": np.zeros_like(call.start), "funcalls": 1, "nit": 1, "warnflag": 0}
     return call.end, value, facts

@@ -1,4 +1,4 @@
-"""PyTorch's `backward`. No function is handed over, so the statements that made the loss rerun."""
+"""A hook on PyTorch's `backward`, which reports the loss as a function of the weights."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,28 +8,25 @@ from typing import Any
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
 from qassay_frontends.optimizers.rerunning import loss_function
-from qassay_frontends.watching import Objective, Watcher
+from qassay_frontends.watching import FlatObjective, Watcher
 from qassay_frontends.weights import Leaf, flat_objective, nudged
 
 
 def watch(watcher: Watcher, torch: Any) -> None:
-    library = _Library(watcher, torch)
-    hooks.replace(torch.optim.Optimizer, "add_param_group", library.adding)
+    library = _TorchHooks(watcher, torch)
+    hooks.intercept(torch.optim.Optimizer, "add_param_group", library.add_group)
     hooks.intercept(torch.Tensor, "backward", library.backward)
 
 
-class _Library:
+class _TorchHooks:
     def __init__(self, watcher: Watcher, torch: Any) -> None:
         self._watcher, self._torch = watcher, torch
         self._optimized: dict[int, Any] = {}
         self._activity = watcher.activity
 
-    def adding(self, original: Function) -> Function:
-        def add_param_group(optimizer: Any, param_group: Any) -> None:
-            original(optimizer, param_group)
-            self._optimized.update((id(t), t) for t in optimizer.param_groups[-1]["params"])
-
-        return add_param_group
+    def add_group(self, original: Function, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(optimizer, *args, **kwargs)
+        self._optimized.update((id(t), t) for t in optimizer.param_groups[-1]["params"])
 
     def backward(self, original: Function, loss: Any, /, *args: Any, **kwargs: Any) -> Any:
         run = partial(original, loss, *args, **kwargs)
@@ -52,7 +49,7 @@ class _Library:
         finally:
             self._activity = self._watcher.activity
 
-    def _objective(self, frame: FrameType, tensors: list[Any]) -> Objective:
+    def _objective(self, frame: FrameType, tensors: list[Any]) -> FlatObjective:
         name, loss = loss_function(frame, "backward", partial(_is_computed, set(map(id, tensors))))
         names = dict(self._tensor_names(frame))
         leaves = [

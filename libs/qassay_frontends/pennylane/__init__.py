@@ -1,4 +1,4 @@
-"""PennyLane's QNodes and tapes, read by calling them with symbols for weights."""
+"""The front end for PennyLane, which calls a QNode with symbols for its weights."""
 
 from qassay_frontends.record import FrontEnd
 

@@ -1,4 +1,4 @@
-"""Which of a QNode's arguments are parameters, and calls with other values in their place."""
+"""Decides which of a QNode's arguments are weights, and puts other values in their place."""
 
 import inspect
 import numbers
@@ -14,7 +14,7 @@ from qassay_frontends.symbols import entry_names
 from qassay_frontends.weights import map_items
 
 
-class Leaf(NamedTuple):
+class QNodeLeaf(NamedTuple):
     """A real number or array among the arguments, at any depth of lists and dicts.
 
     Attributes:
@@ -38,7 +38,7 @@ class Leaf(NamedTuple):
 
     @property
     def has_whole_numbers(self) -> bool:
-        """Whether it holds nothing else, or is a list that mixes `int`s with other numbers."""
+        """Whether it holds only those, or is a list that mixes `int`s with other numbers."""
         is_list = isinstance(self.value, list | tuple)
         if is_list and int in map(type, np.array(self.value, object).flat):
             return True
@@ -51,7 +51,7 @@ class Leaf(NamedTuple):
         return values if values.ndim else values[()]
 
 
-class Calls:
+class QNodeCalls:
     """The last call of a quantum function, and what all its calls say of its arguments."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -76,7 +76,7 @@ class Calls:
             if not entries.isdisjoint(entry_names(leaf.name, leaf.shape)):
                 self.differentiated.add(leaf.name)
 
-    def trainable(self) -> list[Leaf]:
+    def trainable(self) -> list[QNodeLeaf]:
         """Returns the leaves that are marked trainable or, if none is, those with no mark.
 
         One that was trained and then frozen is left out, unless that would leave none.
@@ -97,12 +97,12 @@ class Calls:
         """Returns the last call, with other values for some leaves."""
         return self._mapped(lambda leaf: values.get(leaf.name, leaf.value))
 
-    def _leaves(self) -> list[Leaf]:
-        leaves: list[Leaf] = []
+    def _leaves(self) -> list[QNodeLeaf]:
+        leaves: list[QNodeLeaf] = []
         self._mapped(leaves.append)
         return leaves
 
-    def _mapped(self, change: Callable[[Leaf], Any]) -> inspect.BoundArguments:
+    def _mapped(self, change: Callable[[QNodeLeaf], Any]) -> inspect.BoundArguments:
         assert self.last
         bound = self.signature.bind_partial()
         for name, value in self.last.arguments.items():
@@ -117,20 +117,21 @@ class Calls:
         return bound
 
 
-def _map(name: str, value: Any, change: Callable[[Leaf], Any]) -> Any:
+def _map(name: str, value: Any, change: Callable[[QNodeLeaf], Any]) -> Any:
     if isinstance(value, SequenceBox | DictBox):
         value = dict(value.items()) if isinstance(value, DictBox) else list(value)
     if _is_plain(value):
-        return change(Leaf(name, value, None, False))
+        return change(QNodeLeaf(name, value, None, False))
     if isinstance(value, Box) and not np.iscomplexobj(getval(value)):
-        return change(Leaf(name, getval(value), None, True))
+        return change(QNodeLeaf(name, getval(value), None, True))
     if isinstance(value, dict | list | tuple):
         return map_items(name, value, lambda own, item: _map(own, item, change))
     is_tensor = isinstance(value, qml.typing.TensorLike) and hasattr(value, "dtype")
     if not (is_tensor and qml.math.get_dtype_name(value).startswith(("float", "int", "uint"))):
         return value
     mark = getattr(value, "requires_grad", None)
-    return change(Leaf(name, value, mark, mark is None and bool(qml.math.requires_grad(value))))
+    is_traced = mark is None and bool(qml.math.requires_grad(value))
+    return change(QNodeLeaf(name, value, mark, is_traced))
 
 
 def _is_plain(value: Any) -> bool:

@@ -11,9 +11,9 @@ import pennylane as qml
 from qassay_engine.errors import QassayError
 from qassay_frontends.hooks import Function
 from qassay_frontends.lines import current_line
-from qassay_frontends.pennylane.arguments import Calls
+from qassay_frontends.pennylane.arguments import QNodeCalls
 from qassay_frontends.pennylane.tracing import LINE, read_qnode
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.refusals import at_line
 
 _CALLS = "_qassay_calls"
@@ -27,7 +27,7 @@ def track_script(path: str) -> None:
     _script_path = path
 
 
-def read_in_script(qnode: Any, calls: Calls) -> Reading:
+def read_in_script(qnode: Any, calls: QNodeCalls) -> CircuitReading:
     """Reads a QNode, and puts any error at the innermost line of the script that caused it."""
     try:
         return read_qnode(qnode, calls)
@@ -39,14 +39,14 @@ def read_in_script(qnode: Any, calls: Calls) -> Reading:
 
 def own_function(qnode: Any) -> Function:
     """Returns a QNode's quantum function, in a form whose calls are not remembered."""
-    calls: Calls | None = getattr(qnode.func, _CALLS, None)
+    calls: QNodeCalls | None = getattr(qnode.func, _CALLS, None)
     is_ours = calls and getattr(qnode.func, "__wrapped__", None) is calls.function
     return calls.function if calls and is_ours else qnode.func
 
 
-def calls_of(qnode: Any, namespace: Mapping[str, Any]) -> Calls:
+def calls_of(qnode: Any, namespace: Mapping[str, Any]) -> QNodeCalls:
     """Returns the script's own calls, or else one with the globals that its arguments name."""
-    calls: Calls = getattr(qnode.func, _CALLS, None) or Calls(qnode.func)
+    calls: QNodeCalls = getattr(qnode.func, _CALLS, None) or QNodeCalls(qnode.func)
     if calls.last:
         return calls
     given = {}
@@ -67,7 +67,7 @@ def calls_of(qnode: Any, namespace: Mapping[str, Any]) -> Calls:
                 f"The script never calls the QNode {shown:.80} and has no global '{name:.80}', so "
                 f"its arguments' shapes are unknown. Call it once, as in {shown:.80}({name:.80}).",
             )
-    calls = Calls(calls.function)
+    calls = QNodeCalls(calls.function)
     bound = inspect.BoundArguments(calls.signature, given)
     calls.record(*bound.args, **bound.kwargs)
     return calls
@@ -98,7 +98,7 @@ def _install_hooks() -> None:
 
 
 def _watched(function: Function) -> Function:
-    calls = Calls(function)
+    calls = QNodeCalls(function)
 
     @functools.wraps(function)
     def watched(*args: Any, **kwargs: Any) -> Any:

@@ -1,18 +1,18 @@
-"""Checks a trace against a call with numbers."""
+"""Checks that a QNode builds the same gates from numbers as it did from symbols."""
 
 import math
 
 import numpy as np
 
 from qassay_frontends.refusals import at_line, refuse
-from qassay_frontends.steps import Block, Step
+from qassay_frontends.steps import Block, GateStep
 from qassay_frontends.symbols import Symbol
 
 
 def check_trace(traced: list[Block], nodes: list[float], concrete: list[Block]) -> None:
-    """Refuses a trace that, at these values of its nodes, is not what a call with numbers built."""
+    """Raises if they differ. `nodes` has the value of each symbol at those numbers."""
 
-    def agree(a: Step, b: Step) -> bool:
+    def agree(a: GateStep, b: GateStep) -> bool:
         if (a.kind, a.targets, a.controls, a.inverse) != (b.kind, b.targets, b.controls, b.inverse):
             return False
         if a.kind in ("matrix", "state"):

@@ -1,4 +1,4 @@
-"""PennyLane's operations as steps. Their parameters are numbers or symbols."""
+"""Expands PennyLane's operations into steps, whose angles are numbers or symbols."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ from qassay_frontends.refusals import (
     too_deep,
     too_large,
 )
-from qassay_frontends.steps import NAMED_ROTATIONS, Step
+from qassay_frontends.steps import NAMED_ROTATIONS, GateStep
 from qassay_frontends.symbols import Symbol, Untraceable
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
@@ -39,11 +39,10 @@ class ArrayOfParameters(Untraceable):
 
     def __init__(self, action: str, operation: Any) -> None:
         super().__init__(action)
-        is_array = isinstance(operation, HOLDS_ARRAY)
-        self.array = operation.data[0] if is_array else None
+        self.array = operation.data[0] if isinstance(operation, HOLDS_ARRAY) else None
 
 
-class GateReader:
+class TapeReader:
     """Reads the operations of one tape, in time order."""
 
     def __init__(self, places: Mapping[Any, int], *, free_states: bool) -> None:
@@ -52,7 +51,7 @@ class GateReader:
         self._touched: set[int] = set()
         self._count = 0
 
-    def read(self, operation: Any) -> list[Step]:
+    def read(self, operation: Any) -> list[GateStep]:
         """Returns an operation's steps.
 
         Raises:
@@ -66,7 +65,7 @@ class GateReader:
         elif isinstance(operation, qml.StatePrep) and is_fresh and not _is_free(operation):
             state = operation.state_vector()
             state = state.toarray() if operation.is_sparse else qml.math.toarray(state)
-            found = [Step("state", np.ravel(state), qubits[::-1])]
+            found = [GateStep("state", np.ravel(state), qubits[::-1])]
         else:
             found = self._steps(operation, 0, is_controlled=False)
         for step in found:
@@ -86,13 +85,13 @@ class GateReader:
                 )
         return tuple(self._places[wire] for wire in wires)
 
-    def _steps(self, operation: Any, depth: int, is_controlled: bool) -> list[Step]:
+    def _steps(self, operation: Any, depth: int, is_controlled: bool) -> list[GateStep]:
         if depth > MAX_DEPTH:
             raise too_deep()
         kind = type(operation)
         if kind in _STANDARD:
             angles = tuple(map(_real, operation.data))
-            return [Step("gate", _STANDARD[kind], self._qubits(operation.wires), angles)]
+            return [GateStep("gate", _STANDARD[kind], self._qubits(operation.wires), angles)]
         if isinstance(operation, ops.Controlled):
             inner = self._steps(operation.base, depth + 1, is_controlled=True)
             states = map(bool, operation.control_values)
@@ -117,20 +116,20 @@ class GateReader:
             return found
         return self._matrix(operation)
 
-    def _special(self, operation: Any) -> list[Step] | None:
+    def _special(self, operation: Any) -> list[GateStep] | None:
         """Returns the steps of what is better not decomposed, or has no decomposition."""
         kind, qubits = type(operation), self._qubits(operation.wires)
         if kind is qml.Identity:
-            return [Step("gate", "id", (qubit,)) for qubit in qubits]
+            return [GateStep("gate", "id", (qubit,)) for qubit in qubits]
         if kind in (qml.Barrier, qml.Snapshot, qml.WireCut):
-            return [Step("directive", DIRECTIVE_BARRIER, qubits)]
+            return [GateStep("directive", DIRECTIVE_BARRIER, qubits)]
         if isinstance(operation, ops.MidMeasure):
             raise refuse(
                 "qml.measure is not a unitary gate. It is read only without reset and postselect, "
                 "and if nothing uses its wire afterwards."
             )
         if isinstance(operation, ops.Conditional | qml.operation.Channel):
-            return [Step("unsupported", operation.name[:80], qubits)]
+            return [GateStep("unsupported", operation.name[:80], qubits)]
         if isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation):
             if _is_free(operation):
                 raise ArrayOfParameters(
@@ -148,19 +147,19 @@ class GateReader:
             word = operation.hyperparameters.get("pauli_word", "Z" * len(qubits))
             letters = dict(zip(operation.wires, word, strict=True))
             return [self._rotation(letters, _real(operation.data[0]))]
-        elif kind is qml.QubitUnitary or (kind is ops.Pow and operation.has_matrix):
-            return (
-                None if operation.has_decomposition and kind is ops.Pow else self._matrix(operation)
-            )
+        elif kind is qml.QubitUnitary:
+            return self._matrix(operation)
+        elif kind is ops.Pow and operation.has_matrix:
+            return None if operation.has_decomposition else self._matrix(operation)
         elif isinstance(operation, ops.Exp):
             return self._evolution(operation.base, _real(operation.coeff * -1j), exact=True)
         elif _has_own_generator(operation):
             return self._evolution(operation.generator(), _real(operation.data[0]), exact=False)
         return None
 
-    def _special_unitary(self, operation: Any) -> list[Step]:
+    def _special_unitary(self, operation: Any) -> list[GateStep]:
         if len(operation.wires) == 1:
-            turns = steps.axis_turns(*(-2 * _real(weight) for weight in operation.data[0]))
+            turns = steps.axis_rotations(*(-2 * _real(weight) for weight in operation.data[0]))
             return [self._rotation({operation.wires[0]: axis}, angle) for axis, angle in turns]
         if _is_free(operation):
             raise refuse(
@@ -170,7 +169,7 @@ class GateReader:
             )
         return self._matrix(operation)
 
-    def _evolution(self, generator: Any, time: Any, exact: bool) -> list[Step] | None:
+    def _evolution(self, generator: Any, time: Any, exact: bool) -> list[GateStep] | None:
         """Returns exp(i time generator). Unless `exact`, only if its Pauli terms commute."""
         terms = pauli_terms(generator)
         if all_commute(terms):
@@ -189,19 +188,19 @@ class GateReader:
         angles = [float(energy) * time for energy in energies]
         return steps.eigenphases(basis, angles, self._qubits(generator.wires)[::-1])
 
-    def _rotation(self, word: Mapping[Any, str], angle: Any) -> Step:
+    def _rotation(self, word: Mapping[Any, str], angle: Any) -> GateStep:
         kept = {wire: letter for wire, letter in word.items() if letter != "I"}
         letters, qubits = "".join(kept.values()), self._qubits(list(kept))
         if not letters:
             return steps.phase(angle * -0.5)
         if letters in NAMED_ROTATIONS:
-            return Step("gate", f"r{letters.lower()}", qubits, (angle,))
-        return Step("pauli_rotation", letters, qubits, (angle,))
+            return GateStep("gate", f"r{letters.lower()}", qubits, (angle,))
+        return GateStep("pauli_rotation", letters, qubits, (angle,))
 
-    def _matrix(self, operation: Any) -> list[Step]:
+    def _matrix(self, operation: Any) -> list[GateStep]:
         name, qubits = operation.name[:80], self._qubits(operation.wires)
         if not (operation.has_matrix or operation.has_sparse_matrix):
-            return [Step("unsupported", name, qubits)]
+            return [GateStep("unsupported", name, qubits)]
         if _is_free(operation):
             raise ArrayOfParameters(
                 f"gives {name} a matrix that is computed from parameters", operation
@@ -214,7 +213,7 @@ class GateReader:
         ):
             raise refuse(f"The gate '{name}' is not a unitary matrix on qubits. Check its entries.")
         # PennyLane's first wire is the highest bit of an index, and ours is the lowest.
-        return [Step("matrix", matrix, qubits[::-1])]
+        return [GateStep("matrix", matrix, qubits[::-1])]
 
 
 def _has_own_generator(operation: Any) -> bool:
@@ -246,7 +245,7 @@ def _amplitudes(operation: Any) -> list[Any]:
 
 
 def _check_phase(operation: Any, parts: Sequence[Any]) -> None:
-    """A decomposition may leave out a phase, which a control would make visible."""
+    """Refuses a decomposition that leaves out a phase, which a control makes visible."""
     wires = operation.wires
     if not operation.has_matrix or len(wires) > _MAX_CHECKED_QUBITS or _is_free(operation):
         return  # Free gates come here again, with numbers, when the trace is checked.

@@ -1,4 +1,4 @@
-"""PennyLane's operators as sums of Pauli strings, and as observable text."""
+"""Converts PennyLane's operators to sums of Pauli strings, and to observable text."""
 
 import functools
 import operator as operators
@@ -78,7 +78,7 @@ def pauli_terms(operator: Any) -> PauliSentence:
 
 
 def all_commute(words: Iterable[PauliWord]) -> bool:
-    """Compares only words that are no products of earlier ones: at most two for each wire."""
+    """Returns whether Pauli words commute, comparing only an independent set of them."""
     places: dict[tuple[Any, str], int] = {}
     reduced: dict[int, int] = {}
     independent: list[PauliWord] = []

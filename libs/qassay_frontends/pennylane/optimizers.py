@@ -10,7 +10,7 @@ import pennylane as qml
 
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
-from qassay_frontends.watching import Objective, Watcher
+from qassay_frontends.watching import FlatObjective, Watcher
 from qassay_frontends.weights import call_objective, leaves_of, map_leaves, nudged
 
 _UNREADABLE = {
@@ -53,7 +53,7 @@ def _trainable(args: Sequence[Any]) -> list[int]:
 
 def _stepping(watcher: Watcher, original: Function) -> Function:
     def step(optimizer: Any, function: Function, *args: Any, **kwargs: Any) -> Any:
-        def objective() -> Objective:
+        def objective() -> FlatObjective:
             own = inspect.signature(original).parameters
             passed = {name: value for name, value in kwargs.items() if name not in own}
             if "generators" in own:  # Rotoselect passes its choice of gates on by name.

@@ -1,4 +1,4 @@
-"""PennyLane's `record.Reader`."""
+"""The functions through which qassay reads and watches PennyLane. See `record`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import pennylane as qml
 from qassay_engine.errors import QassayError
 from qassay_frontends.pennylane import calls, observables, optimizers, simulations, tracing
 from qassay_frontends.pennylane.calls import track_script
-from qassay_frontends.readings import Outline, Reading
+from qassay_frontends.readings import CircuitReading, Outline
 from qassay_frontends.watching import Watcher
 
 __all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
@@ -20,7 +20,7 @@ def watch(watcher: Watcher) -> None:
 
 
 def outline(circuit: Any, namespace: Mapping[str, Any]) -> Outline:
-    """A tape has no parameters here, so that it never takes the place of the QNode that made it."""
+    """Gives a tape no parameters, so that it is never preferred to the QNode that made it."""
     try:
         found = calls.calls_of(circuit, namespace) if isinstance(circuit, qml.QNode) else None
         leaves = found.trainable() if found else []
@@ -29,7 +29,7 @@ def outline(circuit: Any, namespace: Mapping[str, Any]) -> Outline:
     return Outline(frozenset((found and found.function, leaf.name) for leaf in leaves))
 
 
-def read(circuit: Any, namespace: Mapping[str, Any] | None = None) -> Reading:
+def read(circuit: Any, namespace: Mapping[str, Any] | None = None) -> CircuitReading:
     if not callable(circuit):
         return tracing.read_tape(circuit)
     if namespace is None:

@@ -1,4 +1,4 @@
-"""Hooks on the calls of QNodes, and on tapes that a script executes itself."""
+"""Hooks that report each call of a QNode, and of `qml.execute`, as a simulation."""
 
 import functools
 import inspect
@@ -13,23 +13,23 @@ from pennylane import measurements as kinds
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_frontends import hooks
 from qassay_frontends.pennylane import calls
-from qassay_frontends.pennylane.arguments import Calls
+from qassay_frontends.pennylane.arguments import QNodeCalls
 from qassay_frontends.pennylane.observables import observable_to_text
 from qassay_frontends.pennylane.tapes import device_noise, transformed, wire_order
 from qassay_frontends.pennylane.tracing import repeatable, tape_blocks
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.steps import blocks_to_proto
 from qassay_frontends.symbols import Graph
 from qassay_frontends.watching import (
-    Bound,
-    Distribution,
-    Evaluation,
-    Expectation,
-    Opaque,
+    BoundCircuit,
+    CircuitRun,
+    MeanReadout,
+    OpaqueReadout,
+    OutcomeReadout,
     Outcomes,
     Readout,
     Simulation,
-    State,
+    StateReadout,
     Watcher,
     hook_simulator,
     joined,
@@ -44,23 +44,19 @@ def watch(watcher: Watcher) -> None:
     hook_simulator(watcher, qml.QNode, "__call__", _call)
     hook_simulator(watcher, qml, "execute", _execute)
     workflow = sys.modules[qml.QNode.__module__]
-    hooks.after_import("jax", lambda _: hooks.replace(workflow, "execute", _on_numpy))
+    hooks.after_import("jax", lambda _: hooks.intercept(workflow, "execute", _on_numpy))
 
 
-def _on_numpy(original: hooks.Function) -> hooks.Function:
-    """With its compiler off, JAX takes seconds over a circuit that NumPy runs in milliseconds."""
-
-    def execute(tapes: Any, **options: Any) -> Any:
-        values = [value for tape in tapes for value in tape.get_parameters(trainable_only=False)]
-        jax = sys.modules["jax"]
-        types = {type(value) for value in values if isinstance(value, jax.Array)}
-        if not types or any(issubclass(kind, jax.core.Tracer) for kind in types):
-            return original(tapes, **options)
-        plain, _ = qml.transforms.convert_to_numpy_parameters(tapes)
-        results = original(plain, **options | {"interface": None, "diff_method": None})
-        return jax.tree.map(jax.numpy.asarray, results)
-
-    return execute
+def _on_numpy(original: hooks.Function, tapes: Any, **options: Any) -> Any:
+    """Runs JAX's tapes on NumPy, in milliseconds where JAX without its compiler takes seconds."""
+    values = [value for tape in tapes for value in tape.get_parameters(trainable_only=False)]
+    jax = sys.modules["jax"]
+    types = {type(value) for value in values if isinstance(value, jax.Array)}
+    if not types or any(issubclass(kind, jax.core.Tracer) for kind in types):
+        return original(tapes, **options)
+    plain, _ = qml.transforms.convert_to_numpy_parameters(tapes)
+    results = original(plain, **options | {"interface": None, "diff_method": None})
+    return jax.tree.map(jax.numpy.asarray, results)
 
 
 def _call(qnode: Any, /, *args: Any, **kwargs: Any) -> Simulation:
@@ -81,7 +77,7 @@ def _call(qnode: Any, /, *args: Any, **kwargs: Any) -> Simulation:
         is_steady = not is_random or all(
             record()[0].measurements == tape.measurements for _ in range(4)
         )
-    call = _Call(qnode, signature.bind(*args, **kwargs))
+    call = _QNodeArguments(qnode, signature.bind(*args, **kwargs))
     evaluations, build = _run(
         tape,
         qnode,
@@ -93,7 +89,7 @@ def _call(qnode: Any, /, *args: Any, **kwargs: Any) -> Simulation:
         is_random=is_random,
     )
     if not is_steady:
-        readout = Opaque("an observable that is drawn anew at each call")
+        readout = OpaqueReadout("an observable that is drawn anew at each call")
         return Simulation([one._replace(readout=readout) for one in evaluations], None)
     return Simulation(evaluations, build and (lambda values: _shaped(returned, build(values))))
 
@@ -103,8 +99,8 @@ def _execute(tapes: Any, device: Any, *_: Any, **__: Any) -> Simulation:
     return joined(parts, lambda results: tuple(r[0] if len(r) == 1 else r for r in results))
 
 
-class _Call:
-    """A QNode's arguments, as they were."""
+class _QNodeArguments:
+    """A copy of the arguments of one call of a QNode."""
 
     def __init__(self, qnode: Any, bound: inspect.BoundArguments) -> None:
         self._qnode, self._bound = qnode, bound
@@ -131,17 +127,17 @@ class _Call:
         marked = (leaf for leaf in self._leaves if getattr(leaf.value, "requires_grad", False))
         return {name for leaf in marked for name in leaf.entry_names}
 
-    def traced(self, names: Set[str]) -> Bound:
-        found = Calls(calls.own_function(self._qnode))
+    def traced(self, names: Set[str]) -> BoundCircuit:
+        found = QNodeCalls(calls.own_function(self._qnode))
         found.record(*self._bound.args, **self._bound.kwargs)
         found.choose(names)
         reading, values = calls.read_in_script(self._qnode, found), self.named_values()
         parameters = reading.circuit.parameters
-        return Bound(reading._replace(warnings=()), [values[name] for name in parameters])
+        return BoundCircuit(reading._replace(warnings=()), [values[name] for name in parameters])
 
 
 def _copied(leaf: Leaf) -> Any:
-    """PyTorch's weights change in place, and are read as plain arrays."""
+    """Copies a PyTorch tensor to a plain array, since it changes in place."""
     return leaf.array.copy() if hasattr(leaf.value, "detach") else leaf.value
 
 
@@ -158,7 +154,7 @@ def _run(tape: Any, source: Any, device: Any, interface: Any, **facts: Any) -> S
     facts |= {"noise": device_noise(device), "spread": shots**-0.5 if shots else 0.0}
 
     @functools.cache
-    def reader(row: int, basis: tuple[Any, ...]) -> Callable[[], Bound]:
+    def reader(row: int, basis: tuple[Any, ...]) -> Callable[[], BoundCircuit]:
         turned = tape.copy(operations=[*tape.operations, *basis]) if basis else tape
         return functools.cache(functools.partial(_bound, turned, wires, row))
 
@@ -168,60 +164,59 @@ def _run(tape: Any, source: Any, device: Any, interface: Any, **facts: Any) -> S
         own = facts | {"traced": None} if basis else facts  # A trace lacks the change of basis.
         size = len(wires), len(tape.operations) + len(basis)
         evaluations = [
-            Evaluation("pennylane", source, *size, reader(row, basis), readout, **own)
+            CircuitRun("pennylane", source, *size, reader(row, basis), readout, **own)
             for row in range(tape.batch_size or 1)
         ]
 
         def build(values: Sequence[Any]) -> Any:
             found = list(map(make, values))
             result = found if tape.batch_size else found[0]
-            return result if isinstance(found[0], dict) else _array(np.array(result), library)
+            if isinstance(found[0], dict):  # These are counts.
+                return result
+            array = np.array(result)
+            return array[()] if library == "numpy" else qml.math.asarray(array, like=library)
 
-        return Simulation(evaluations, None if isinstance(readout, Opaque) else build)
+        return Simulation(evaluations, None if isinstance(readout, OpaqueReadout) else build)
 
     return joined(list(map(part, tape.measurements)), tuple)
 
 
-def _array(values: Any, library: str) -> Any:
-    return values[()] if library == "numpy" else qml.math.asarray(values, like=library)
-
-
-def _bound(tape: Any, wires: list[Any], row: int) -> Bound:
+def _bound(tape: Any, wires: list[Any], row: int) -> BoundCircuit:
     with repeatable():
         blocks = tape_blocks(tape, wires, False, row)
     message = blocks_to_proto(Circuit(qubit_count=len(wires)), blocks, Graph(), ())
-    return Bound(Reading(message, wires))
+    return BoundCircuit(CircuitReading(message, wires))
 
 
 def _readout(
     measurement: Any, wires: list[Any], shots: Any, device: Any
 ) -> tuple[Readout, tuple[Any, ...], _Make]:
-    """Returns what a measurement reads, after which further gates, and how it gives that."""
+    """Returns a measurement's readout, its change of basis, and the maker of its result."""
     operator, name = measurement.obs, type(measurement).__name__.removesuffix("MP")
     # PennyLane's first wire is the highest bit of an index, and ours is the lowest.
     own = list(measurement.wires or wires)[::-1]
     qubits = tuple(map(wires.index, own))
     if shots.has_partitioned_shots or measurement.mv is not None:
-        return Opaque("a shot vector or a mid-circuit measurement"), (), float
+        return OpaqueReadout("a shot vector or a mid-circuit measurement"), (), float
     if isinstance(measurement, kinds.ShadowExpvalMP) and not isinstance(measurement.H, Sequence):
         operator = measurement.H
     if operator is not None and isinstance(measurement, kinds.ExpectationMP | kinds.ShadowExpvalMP):
         text = functools.cache(lambda: observable_to_text([operator], wires))
-        return Expectation(text), (), float
+        return MeanReadout(text), (), float
     if isinstance(measurement, kinds.StateMP):
         is_matrix = isinstance(measurement, kinds.DensityMatrixMP) or "mixed" in device.name
-        return State(qubits), (), lambda v: np.outer(v, v.conj()) if is_matrix else v
+        return StateReadout(qubits), (), lambda v: np.outer(v, v.conj()) if is_matrix else v
     if not isinstance(measurement, kinds.ProbabilityMP | kinds.SampleMP | kinds.CountsMP):
-        return Opaque(f"the measurement {name}"), (), float
+        return OpaqueReadout(f"the measurement {name}"), (), float
     basis = () if operator is None else tuple(operator.diagonalizing_gates())
     if isinstance(measurement, kinds.ProbabilityMP):
-        return Distribution(qubits), basis, Outcomes.vector
+        return OutcomeReadout(qubits), basis, Outcomes.vector
 
     def sampled(outcomes: Outcomes) -> Any:
         samples = outcomes.samples(shots.total_shots)[:, ::-1].astype(np.int64)
         return measurement.process_samples(samples, qml.wires.Wires(own[::-1]))
 
-    return Distribution(qubits, shots.total_shots), basis, sampled
+    return OutcomeReadout(qubits, shots.total_shots), basis, sampled
 
 
 def _shaped(returned: Any, results: tuple[Any, ...]) -> Any:

@@ -1,4 +1,4 @@
-"""What is done to a tape before its gates are read."""
+"""Prepares a PennyLane tape for reading: its transforms, wires, batches and noise."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -53,7 +53,7 @@ def _deferred(tape: Any) -> Any:
 
 
 def _in_time_order(operation: Any, times: Mapping[Any, int]) -> Any:
-    """PennyLane sorts a condition's measurements by random ids, so no two calls would agree."""
+    """Orders a condition's measurements by time. PennyLane's order differs between calls."""
     if not isinstance(operation, qml.ops.Conditional):
         return operation
     condition = operation.meas_val

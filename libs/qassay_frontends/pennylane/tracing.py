@@ -1,4 +1,4 @@
-"""QNodes and tapes as `Circuit` messages, checked against calls with numbers."""
+"""Reads QNodes and tapes as `Circuit` messages, by calling them with symbols for weights."""
 
 import contextlib
 import functools
@@ -15,11 +15,10 @@ import pennylane as qml
 
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_engine.errors import QassayError
-from qassay_frontends.draws import Draws, same_draws_after
 from qassay_frontends.hooks import Function
-from qassay_frontends.pennylane.arguments import Calls, Leaf
+from qassay_frontends.pennylane.arguments import QNodeCalls, QNodeLeaf
 from qassay_frontends.pennylane.checking import check_trace
-from qassay_frontends.pennylane.gates import ArrayOfParameters, GateReader
+from qassay_frontends.pennylane.gates import ArrayOfParameters, TapeReader
 from qassay_frontends.pennylane.observables import observable_to_text
 from qassay_frontends.pennylane.tapes import (
     HOLDS_ARRAY,
@@ -30,7 +29,8 @@ from qassay_frontends.pennylane.tapes import (
     unchecked_norms,
     wire_order,
 )
-from qassay_frontends.readings import Reading
+from qassay_frontends.random_states import RandomStates
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.refusals import at_line, refuse
 from qassay_frontends.steps import Block, angles_of, blocks_to_proto
 from qassay_frontends.symbols import Graph, Symbol, Symbols, Untraceable, entry_names
@@ -46,15 +46,15 @@ autoray.register_backend(Symbol, "numpy")
 autoray.register_backend(Symbols, "numpy")
 
 
-class _Run(NamedTuple):
-    """What one call of a quantum function came to."""
+class _TapeSteps(NamedTuple):
+    """The gates, wires and observables of one call of a quantum function."""
 
     blocks: list[Block]
     wires: list[Any]
     observables: list[Any]
 
 
-def read_qnode(qnode: Any, calls: Calls) -> Reading:
+def read_qnode(qnode: Any, calls: QNodeCalls) -> CircuitReading:
     """Returns the circuit of a QNode's last call, with one instruction for each operation.
 
     Raises:
@@ -63,19 +63,17 @@ def read_qnode(qnode: Any, calls: Calls) -> Reading:
     """
 
     def build(*args: Any, **kwargs: Any) -> Any:
-        with qml.queuing.AnnotatedQueue() as queue:
-            calls.function(*args, **kwargs)
-        return transformed(qml.tape.QuantumScript.from_queue(queue), qnode)
+        return transformed(qml.tape.make_qscript(calls.function)(*args, **kwargs), qnode)
 
     reading = _Tracer(build, calls, qnode.device.wires).read()
     return reading._replace(noise=device_noise(qnode.device))
 
 
-def read_call(given: Function) -> Reading:
+def read_call(given: Function) -> CircuitReading:
     """Reads a QNode that takes no arguments, or a `functools.partial` of one that does."""
     call = given if isinstance(given, functools.partial) else functools.partial(given)
     qnode: Any = call.func
-    calls = Calls(qnode.func)
+    calls = QNodeCalls(qnode.func)
     try:
         calls.record(*call.args, **call.keywords)
     except TypeError as error:
@@ -86,20 +84,22 @@ def read_call(given: Function) -> Reading:
     return read_qnode(qnode, calls)
 
 
-def read_tape(tape: Any) -> Reading:
-    """Likewise for a tape, whose parameters are its trainable ones."""
+def read_tape(tape: Any) -> CircuitReading:
+    """Reads a tape, whose trainable parameters become the circuit's."""
     function, values = tape_function(tape)
-    calls = Calls(function)
+    calls = QNodeCalls(function)
     calls.record(**values)
     return _Tracer(function, calls, None).read()
 
 
 class _Tracer:
-    def __init__(self, build: Function, calls: Calls, device_wires: Sequence[Any] | None) -> None:
+    def __init__(
+        self, build: Function, calls: QNodeCalls, device_wires: Sequence[Any] | None
+    ) -> None:
         self._build, self._calls, self._device_wires = build, calls, device_wires
         self._free_states = False
 
-    def read(self) -> Reading:
+    def read(self) -> CircuitReading:
         leaves = self._calls.trainable()
         if sum(math.prod(leaf.shape) for leaf in leaves) > MAX_PARAMETERS:
             raise refuse(
@@ -129,9 +129,9 @@ class _Tracer:
         measured = functools.partial(observable_to_text, traced.observables, traced.wires)
         observable = measured if traced.observables else str
         warnings = self._untrained(leaves)
-        return Reading(message, traced.wires, observable, warnings, len(traced.observables))
+        return CircuitReading(message, traced.wires, observable, warnings, len(traced.observables))
 
-    def _untrained(self, leaves: Sequence[Leaf]) -> list[str]:
+    def _untrained(self, leaves: Sequence[QNodeLeaf]) -> list[str]:
         """Warns of likely data, which `pennylane.numpy` marks as trainable by default."""
         trained = self._calls.differentiated
         names = ", ".join(leaf.name for leaf in leaves if trained and leaf.name not in trained)
@@ -141,13 +141,13 @@ class _Tracer:
         )
         return [warning] if names else []
 
-    def _trace(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
+    def _trace(self, leaves: Sequence[QNodeLeaf]) -> tuple[Graph, _TapeSteps]:
         graph = Graph()
         names = (name for leaf in leaves for name in entry_names(leaf.name, leaf.shape))
         symbols = np.array(list(map(graph.parameter, names)), dtype=object).view(Symbols)
         return graph, self._run(_values(leaves, symbols), graph)
 
-    def _trace_weights(self, leaves: Sequence[Leaf]) -> tuple[Graph, _Run]:
+    def _trace_weights(self, leaves: Sequence[QNodeLeaf]) -> tuple[Graph, _TapeSteps]:
         """Traces what is left once the data is known, or says which argument is at fault."""
         with contextlib.suppress(Exception):  # The next try reports it.
             return self._trace(leaves)
@@ -161,8 +161,8 @@ class _Tracer:
             culprits = [leaf for leaf, _ in self._failures(leaves)] or leaves
             raise _untraceable(error, [leaf.name for leaf in culprits]) from error
 
-    def _failures(self, leaves: Sequence[Leaf]) -> list[tuple[Leaf, Exception]]:
-        """Returns the leaves that cannot be traced alone. Halving spares a trace for each."""
+    def _failures(self, leaves: Sequence[QNodeLeaf]) -> list[tuple[QNodeLeaf, Exception]]:
+        """Returns the leaves that cannot be traced alone, found by bisection."""
         try:
             self._trace(leaves)
         except MemoryError:
@@ -175,19 +175,20 @@ class _Tracer:
         half = len(leaves) // 2
         return self._failures(leaves[:half]) + self._failures(leaves[half:])
 
-    @staticmethod
-    def _only_measured(leaves: Sequence[Leaf], graph: Graph, traced: _Run) -> set[str]:
+    def _only_measured(
+        self, leaves: Sequence[QNodeLeaf], graph: Graph, traced: _TapeSteps
+    ) -> set[str]:
         """Returns the plain arguments that go into the observable, and into no gate."""
         data = (np.array(item, object).flat for found in traced.observables for item in found.data)
         measured = graph.parameters_in(itertools.chain.from_iterable(data))
         if not measured:
             return set()
-        turning = _used(graph, traced.blocks)
+        turning = graph.parameters_in(angles_of(traced.blocks))
         nodes = _values(leaves, np.arange(len(graph.parameters)))
         plain = {leaf.name: set(np.ravel(nodes[leaf.name])) for leaf in leaves if leaf.mark is None}
         return {name for name, own in plain.items() if own & measured and not own & turning}
 
-    def _is_data(self, leaf: Leaf, error: Exception) -> bool:
+    def _is_data(self, leaf: QNodeLeaf, error: Exception) -> bool:
         """Returns whether an argument whose trace failed is plainly not meant as a weight."""
         if leaf.name in self._calls.differentiated:
             return False
@@ -214,7 +215,7 @@ class _Tracer:
         call = self._calls.replaced(values)
         return self._build(*call.args, **call.kwargs)
 
-    def _run(self, values: dict[str, Any], graph: Graph | None = None) -> _Run:
+    def _run(self, values: dict[str, Any], graph: Graph | None = None) -> _TapeSteps:
         with repeatable():
             with unchecked_norms() if self._free_states else contextlib.nullcontext():
                 tape = self._tape(values)
@@ -222,18 +223,20 @@ class _Tracer:
             read_row = functools.partial(tape_blocks, tape, wires, self._free_states)
             blocks = read_row(-1)
             is_batch = any(operation.batch_size for operation in tape.operations)
-            if graph and is_batch and _used(graph, blocks) != _used(graph, read_row(0)):
-                raise Untraceable("is called with a batch of trainable values")
+            if graph and is_batch:
+                last, first = (graph.parameters_in(angles_of(b)) for b in (blocks, read_row(0)))
+                if last != first:
+                    raise Untraceable("is called with a batch of trainable values")
         expectations = (
             m for m in tape.measurements if isinstance(m, qml.measurements.ExpectationMP)
         )
-        return _Run(blocks, wires, [m.obs for m in expectations if m.obs is not None])
+        return _TapeSteps(blocks, wires, [m.obs for m in expectations if m.obs is not None])
 
 
 def tape_blocks(tape: Any, wires: list[Any], free_states: bool, row: int) -> list[Block]:
-    """Returns a tape's operations at one row of its batch. `free_states` is as in `GateReader`."""
+    """Returns a tape's operations at one row of its batch. `free_states` is as in `TapeReader`."""
     places = {wire: place for place, wire in enumerate(wires)}
-    reader, blocks = GateReader(places, free_states=free_states), []
+    reader, blocks = TapeReader(places, free_states=free_states), []
     for operation in tape.operations:
         line = _line(operation)
         try:
@@ -247,7 +250,7 @@ def tape_blocks(tape: Any, wires: list[Any], free_states: bool, row: int) -> lis
 
 
 def _line(operation: Any) -> int | None:
-    """Under `ctrl` and `adjoint`, the line is still the one that wrote the gate."""
+    """Returns the line that wrote a gate, looking inside `ctrl` and `adjoint`."""
     is_wrapper = isinstance(operation, qml.ops.Controlled | qml.ops.Adjoint)
     return (is_wrapper and _line(operation.base)) or getattr(operation, LINE, None)
 
@@ -258,7 +261,7 @@ def _is_passed_on(array: Any) -> bool:
     return bool(symbols) and all(s.node < len(s.graph.parameters) for s in symbols)
 
 
-def _values(leaves: Sequence[Leaf], flat: Any) -> dict[str, Any]:
+def _values(leaves: Sequence[QNodeLeaf], flat: Any) -> dict[str, Any]:
     values, start = {}, 0
     for leaf in leaves:
         end = start + math.prod(leaf.shape)
@@ -267,16 +270,11 @@ def _values(leaves: Sequence[Leaf], flat: Any) -> dict[str, Any]:
     return values
 
 
-def _used(graph: Graph, blocks: list[Block]) -> set[int]:
-    """Returns the indices of the parameters that some angle depends on."""
-    return graph.parameters_in(angles_of(blocks))
-
-
 @contextlib.contextmanager
-def repeatable() -> Iterator[Draws]:
+def repeatable() -> Iterator[RandomStates]:
     """Gives each call the same random draws, so a circuit that picks its gates picks alike."""
     with (
-        same_draws_after() as draws,
+        RandomStates() as draws,
         warnings.catch_warnings(action="ignore"),
         qml.QueuingManager.stop_recording(),
     ):

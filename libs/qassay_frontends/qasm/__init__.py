@@ -1,1 +1,1 @@
-"""OpenQASM 2 and 3, read without any framework. Private."""
+"""Reads OpenQASM 2 and 3 without any framework. Start at `problem.read_problem`."""

@@ -1,4 +1,4 @@
-"""Bounds the work of reading a program."""
+"""Limits the work of unrolling an OpenQASM program."""
 
 from qassay_frontends.refusals import refuse
 
@@ -6,8 +6,8 @@ _BASE_WORK = 3_000_000
 _WORK_PER_TOKEN = 10
 
 
-class Budget:
-    """Counts tokens as they are run, and refuses early what loops would take past the limit.
+class UnrollBudget:
+    """Counts tokens as they run, and refuses as soon as a loop is sure to pass the limit.
 
     Attributes:
         repeats: How often the loops around the current statement will run it.

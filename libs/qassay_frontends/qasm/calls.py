@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from qassay_frontends.qasm.definitions import Custom
+from qassay_frontends.qasm.definitions import CustomGate
 from qassay_frontends.qasm.expressions import Node
-from qassay_frontends.qasm.gates import BUILTINS, Builtin, is_cnot, power
+from qassay_frontends.qasm.gates import BUILTINS, BuiltinGate, is_cnot, power
 from qassay_frontends.qasm.output import require_distinct, unequal_lengths
 from qassay_frontends.qasm.scalars import whole
 from qassay_frontends.qasm.storage import Qubits, Scope, Variable
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.qasm.values import Evaluator
-from qassay_frontends.qasm.weights import Weights
-from qassay_frontends.refusals import counted
-from qassay_frontends.steps import Step, controlled, phase, powered
+from qassay_frontends.qasm.values import ExprEvaluator
+from qassay_frontends.qasm.weights import LiteralWeights
+from qassay_frontends.refusals import counted, fault
+from qassay_frontends.steps import GateStep, controlled, phase, powered
 
 _MAX_KNOWN_CALLS = 100_000
 _OLDER_U = (
@@ -23,14 +22,14 @@ _OLDER_U = (
 )
 
 
-class Expander:
+class GateExpander:
     """Adds each call's steps to the output."""
 
     def __init__(
         self,
-        evaluator: Evaluator,
-        weights: Weights,
-        run_body: Callable[[Custom, dict[str, Variable]], list[Step]],
+        evaluator: ExprEvaluator,
+        weights: LiteralWeights,
+        run_body: Callable[[CustomGate, dict[str, Variable]], list[GateStep]],
     ) -> None:
         """`run_body` runs a custom gate's body with its arguments, and returns its steps."""
         self._evaluator, self._output = evaluator, evaluator.output
@@ -39,14 +38,14 @@ class Expander:
         self._phase_matters = False
         # The qubits of the operand lists that a flat file repeats, by each list's identity.
         self._known_qubits: dict[int, tuple[int, ...]] = {}
-        # Likewise, the steps of each application of the calls that it repeats.
-        self._known_steps: dict[int, list[list[Step]]] = {}
+        # The steps of the calls that it repeats, by each call's identity.
+        self._known_steps: dict[int, list[list[GateStep]]] = {}
 
     def forget_calls(self) -> None:
-        """Must be called whenever a variable or a gate may change."""
+        """Empties the cache. Call it whenever a variable or a gate may change."""
         self._known_steps = {}
 
-    def apply(self, gate: Builtin | Custom, call: tuple[Any, ...], scope: Scope) -> None:
+    def apply(self, gate: BuiltinGate | CustomGate, call: tuple[Any, ...], scope: Scope) -> None:
         """Emits the steps of each application that a call is broadcast to."""
         # If the call itself changes a variable, `known` is dropped, and this entry with it.
         known = self._known_steps if len(scope.maps) == 1 else {}
@@ -62,8 +61,8 @@ class Expander:
             known[id(call)] = applications
 
     def _expand(
-        self, gate: Builtin | Custom, call: tuple[Any, ...], scope: Scope
-    ) -> Iterator[list[Step]]:
+        self, gate: BuiltinGate | CustomGate, call: tuple[Any, ...], scope: Scope
+    ) -> Iterator[list[GateStep]]:
         name, angle_nodes, operand_nodes, modifier_nodes = call
         angles = [self._evaluator.real(node, scope) for node in angle_nodes]
         is_flat = not modifier_nodes and len(scope.maps) == 1
@@ -89,7 +88,7 @@ class Expander:
             if is_flat and all(o.single for o in operands) and all(map(_is_fixed, operand_nodes)):
                 self._known_qubits[id(operand_nodes)] = qubits
 
-    def recognised(self, name: str, gate: Builtin | Custom) -> Builtin | Custom:
+    def recognised(self, name: str, gate: BuiltinGate | CustomGate) -> BuiltinGate | CustomGate:
         """Returns the built-in gate in place of a CNOT that is defined for Qiskit's `U`.
 
         Qiskit's exporter and the standard's early libraries define `cx` so, which shows that the
@@ -105,7 +104,7 @@ class Expander:
         self._has_standard_phases = not (is_older and name == "cx")
         return BUILTINS[name] if is_older else gate
 
-    def _is_cnot(self, name: str, gate: Builtin | Custom) -> bool:
+    def _is_cnot(self, name: str, gate: BuiltinGate | CustomGate) -> bool:
         was_on, self._weights.is_on = self._weights.is_on, False
         steps = self._steps(name, gate, [], (0, 1))
         self._weights.is_on = was_on
@@ -122,11 +121,11 @@ class Expander:
     def _modified(
         self,
         name: str,
-        gate: Builtin | Custom,
+        gate: BuiltinGate | CustomGate,
         angles: list[Any],
         qubits: tuple[int, ...],
         modifiers: Sequence[tuple[str, Any]],
-    ) -> list[Step]:
+    ) -> list[GateStep]:
         end = len(qubits) - gate.qubit_count
         # No cost depends on a global phase, and a fractional power has no derivative.
         is_phase = name == "gphase" and not end
@@ -149,10 +148,10 @@ class Expander:
         return steps
 
     def _steps(
-        self, name: str, gate: Builtin | Custom, angles: list[Any], qubits: tuple[int, ...]
-    ) -> list[Step]:
+        self, name: str, gate: BuiltinGate | CustomGate, angles: list[Any], qubits: tuple[int, ...]
+    ) -> list[GateStep]:
         angles = self._weights.replace(angles)
-        if isinstance(gate, Builtin):
+        if isinstance(gate, BuiltinGate):
             steps = gate.steps(*angles, *qubits)
             # Without a control or a power, no cost could show the phase, so it is left out.
             if self._phase_matters and gate.standard_phase:
@@ -162,7 +161,7 @@ class Expander:
                     self._output.warn("phase", _OLDER_U)
             return steps
         if gate.body is None:
-            return [Step("unsupported", name[:80], qubits)]
+            return [GateStep("unsupported", name[:80], qubits)]
         self._budget.spend(0, ahead=gate.weight)
         # By position: the names' alphabetical order plays no part.
         values = [*angles, *(Qubits([qubit], single=True) for qubit in qubits)]

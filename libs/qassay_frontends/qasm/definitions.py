@@ -1,4 +1,4 @@
-"""The gates and subroutines that a program defines."""
+"""The gates and subroutines that an OpenQASM program defines."""
 
 import difflib
 import re
@@ -6,27 +6,26 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from qassay_frontends.qasm.expressions import Node, WrittenType, walk
-from qassay_frontends.qasm.gates import BUILTINS, Builtin
-from qassay_frontends.qasm.syntax import JUMPS, Statement
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import MAX_DEPTH, at_line, too_deep
+from qassay_frontends.qasm.gates import BUILTINS, BuiltinGate
+from qassay_frontends.qasm.syntax import JUMPS, QasmStatement
+from qassay_frontends.refusals import MAX_DEPTH, at_line, fault, too_deep
 
 _EXPORTED_DELAY = re.compile(r"delay_\d+")  # Qiskit names each length of delay apart.
 
 
-class Custom(NamedTuple):
+class CustomGate(NamedTuple):
     """A gate that the program defines.
 
     Attributes:
         body: None if it is opaque.
         gates: Those that it calls, as they were when it was defined. So none calls itself.
-        weight: The least work of one call.
+        weight: The fewest tokens that one call runs.
         path: The included file that defines it, if any.
     """
 
     angles: list[str]
     qubits: list[str]
-    body: list[Statement] | None
+    body: list[QasmStatement] | None
     gates: "Gates"
     weight: int
     depth: int
@@ -50,7 +49,7 @@ class Subroutine(NamedTuple):
 
     formals: list[tuple[WrittenType, str]]
     result: WrittenType | None
-    body: list[Statement] | None
+    body: list[QasmStatement] | None
     gates: "Gates"
     weight: int
     path: str
@@ -66,17 +65,17 @@ class Subroutine(NamedTuple):
         return arguments
 
 
-Gates = Mapping[str, Builtin | Custom | Subroutine]
+Gates = Mapping[str, BuiltinGate | CustomGate | Subroutine]
 
 
 def define_gate(
     name: str,
     angles: list[str],
     qubits: list[str],
-    body: list[Statement] | None,
+    body: list[QasmStatement] | None,
     known: Gates,
     path: str,
-) -> Builtin | Custom | None:
+) -> BuiltinGate | CustomGate | None:
     """Returns a gate, or None if it is declared as opaque and is one of ours."""
     if body is None and _EXPORTED_DELAY.fullmatch(name):
         return BUILTINS["delay"]
@@ -84,23 +83,25 @@ def define_gate(
         return None
     _check_names([*angles, *qubits])
     gates = _called_gates(body, known)
-    depth = 1 + max((gate.depth for gate in gates.values() if isinstance(gate, Custom)), default=0)
+    depth = 1 + max(
+        (gate.depth for gate in gates.values() if isinstance(gate, CustomGate)), default=0
+    )
     if depth > MAX_DEPTH:
         raise too_deep()
-    return Custom(angles, qubits, body, gates, _least_work(body, gates), depth, path)
+    return CustomGate(angles, qubits, body, gates, _least_work(body, gates), depth, path)
 
 
 def define_subroutine(
     name: str,
     formals: list[tuple[WrittenType, str]],
     result: WrittenType | None,
-    body: list[Statement] | None,
+    body: list[QasmStatement] | None,
     known: Gates,
     path: str,
 ) -> Subroutine:
     _check_names([formal for _, formal in formals if formal])
     gates = _called_gates(body, known, itself=name)
-    may_jump = any(item[0] in JUMPS for item in walk(body) if isinstance(item, Statement))
+    may_jump = any(item[0] in JUMPS for item in walk(body) if isinstance(item, QasmStatement))
     weight = 0 if may_jump else _least_work(body, gates)
     return Subroutine(formals, result, body, gates, weight, path)
 
@@ -110,8 +111,8 @@ def _check_names(names: Sequence[str]) -> None:
         raise fault("Two arguments of this definition have one name. Rename one.")
 
 
-def _called_gates(body: list[Statement] | None, known: Gates, itself: str = "") -> Gates:
-    calls = (item for item in walk(body) if isinstance(item, Statement) and item.kind == "apply")
+def _called_gates(body: list[QasmStatement] | None, known: Gates, itself: str = "") -> Gates:
+    calls = (s for s in walk(body) if isinstance(s, QasmStatement) and s.kind == "apply")
     return {
         call.parts[0]: find_gate(call.parts[0], known, call.line)
         for call in calls
@@ -119,13 +120,15 @@ def _called_gates(body: list[Statement] | None, known: Gates, itself: str = "") 
     }
 
 
-def _least_work(body: list[Statement] | None, gates: Gates) -> int:
+def _least_work(body: list[QasmStatement] | None, gates: Gates) -> int:
     """Counts nothing for the bodies of loops and branches, which may never run."""
     called = (gates.get(item.parts[0]) for item in body or () if item.kind == "apply")
     return sum(item.weight for item in body or ()) + sum(gate.weight for gate in called if gate)
 
 
-def find_gate(name: str, known: Gates, line: int | None = None) -> Builtin | Custom | Subroutine:
+def find_gate(
+    name: str, known: Gates, line: int | None = None
+) -> BuiltinGate | CustomGate | Subroutine:
     if name not in known:
         close = difflib.get_close_matches(name[:80].lower(), known, 1)
         advice = f"Did you mean '{close[0]:.80}'?" if close else "Define it before it is used."
@@ -134,7 +137,7 @@ def find_gate(name: str, known: Gates, line: int | None = None) -> Builtin | Cus
 
 
 def is_misexported(
-    name: str, gate: Custom, arguments: Sequence[Node], inputs: Container[str]
+    name: str, gate: CustomGate, arguments: Sequence[Node], inputs: Container[str]
 ) -> bool:
     """Returns whether Qiskit wrote a call that does not mean what its circuit did.
 

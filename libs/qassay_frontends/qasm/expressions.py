@@ -1,11 +1,12 @@
-"""OpenQASM's expressions and types, parsed."""
+"""Parses OpenQASM's expressions and types."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from qassay_frontends.qasm.scalars import DEVICE_TIME, SCALAR_TYPES, Duration, Word, width_of
-from qassay_frontends.qasm.tokens import Tokens, fault
+from qassay_frontends.qasm.tokens import TokenStream
+from qassay_frontends.refusals import fault
 
 Node = tuple[Any, ...]
 """An expression: its kind, then its parts."""
@@ -39,7 +40,7 @@ class WrittenType(NamedTuple):
         return bool(self.lengths or self.rank)
 
 
-class Expressions(Tokens):
+class ExprParser(TokenStream):
     """A stream of tokens from which whole expressions and types can be taken."""
 
     def expression(self) -> Node:

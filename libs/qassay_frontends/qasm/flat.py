@@ -8,7 +8,7 @@ from collections.abc import Container
 from typing import Any
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.expressions import Expressions, Node
+from qassay_frontends.qasm.expressions import ExprParser, Node
 
 _OPERAND = r"(?:[A-Za-z_]\w*+(?:\[\d++\])?|\$\d++)"
 FLAT_CALL = re.compile(
@@ -61,7 +61,7 @@ class FlatCalls:
         return self._lists[text]
 
     def _parse(self, text: str) -> list[Node]:
-        tokens = Expressions(f"{text};", self._version)
+        tokens = ExprParser(f"{text};", self._version)
         node = tokens.expression()
         tokens.expect(";")
         return [node]

@@ -18,7 +18,7 @@ from qassay_frontends.qasm.scalars import (
     real,
     whole,
 )
-from qassay_frontends.qasm.tokens import fault
+from qassay_frontends.refusals import fault
 from qassay_frontends.symbols import Symbol
 
 # Each one's name in the module `math`.

@@ -8,9 +8,8 @@ import numpy as np
 from qassay_engine.angles import Angle
 from qassay_engine.gates import STANDARD_GATES
 from qassay_frontends.pauli_sums import PAULI_MATRICES
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import check_matrix_width, refuse
-from qassay_frontends.steps import Step, controlled, eigenphases, phase, powered
+from qassay_frontends.refusals import check_matrix_width, fault, refuse
+from qassay_frontends.steps import GateStep, controlled, eigenphases, phase, powered
 from qassay_frontends.symbols import Symbol
 from qassay_wire.limits import MAX_MATRIX_QUBITS
 
@@ -31,7 +30,7 @@ _STANDARD_PHASES: dict[str, Callable[..., Any]] = {
 }
 
 
-class Builtin(NamedTuple):
+class BuiltinGate(NamedTuple):
     """A gate that needs no definition.
 
     Attributes:
@@ -42,38 +41,40 @@ class Builtin(NamedTuple):
 
     angle_count: int
     qubit_count: int
-    steps: Callable[..., list[Step]]
+    steps: Callable[..., list[GateStep]]
     weight: int = 0
     standard_phase: Callable[..., Any] | None = None
 
 
-def _standard(alias: str, name: str) -> Builtin:
+def _standard(alias: str, name: str) -> BuiltinGate:
     gate, control_count = STANDARD_GATES[name], _CONTROL_COUNTS.get(alias, 0)
     angle_count = gate.angle_count + (alias in ("u0", "delay"))
 
-    def steps(*arguments: Any) -> list[Step]:
+    def steps(*arguments: Any) -> list[GateStep]:
         qubits = arguments[angle_count:]
         controls = tuple((qubit, True) for qubit in qubits[:control_count]) if control_count else ()
-        return [Step("gate", name, qubits[control_count:], arguments[: gate.angle_count], controls)]
+        return [
+            GateStep("gate", name, qubits[control_count:], arguments[: gate.angle_count], controls)
+        ]
 
     qubit_count = gate.qubit_count + control_count
-    return Builtin(angle_count, qubit_count, steps, standard_phase=_STANDARD_PHASES.get(alias))
+    return BuiltinGate(angle_count, qubit_count, steps, standard_phase=_STANDARD_PHASES.get(alias))
 
 
-def _gate(name: str, qubits: Sequence[int], *angles: Any) -> Step:
-    return Step("gate", name, tuple(qubits), angles)
+def _gate(name: str, qubits: Sequence[int], *angles: Any) -> GateStep:
+    return GateStep("gate", name, tuple(qubits), angles)
 
 
-def _phase_at(first: bool, second: bool) -> Builtin:
-    return Builtin(1, 2, lambda angle, a, b: controlled([phase(angle)], [(a, first), (b, second)]))
+def _phase_at(first: bool, second: bool) -> BuiltinGate:
+    return BuiltinGate(1, 2, lambda phi, a, b: controlled([phase(phi)], [(a, first), (b, second)]))
 
 
-def _molmer_sorensen(axis_a: Any, axis_b: Any, angle: Any, a: int, b: int) -> list[Step]:
+def _molmer_sorensen(axis_a: Any, axis_b: Any, angle: Any, a: int, b: int) -> list[GateStep]:
     turns = [_gate("rz", [a], axis_a), _gate("rz", [b], axis_b)]
     return [*powered(turns, -1), _gate("rxx", [a, b], angle), *turns]
 
 
-def _phased_swap(angle: Any, a: int, b: int) -> list[Step]:
+def _phased_swap(angle: Any, a: int, b: int) -> list[GateStep]:
     return [_gate("swap", [a, b]), _gate("rzz", [a, b], angle), phase(angle / 2)]
 
 
@@ -84,15 +85,15 @@ BUILTINS = {
     "cphaseshift00": _phase_at(False, False),
     "cphaseshift01": _phase_at(False, True),
     "cphaseshift10": _phase_at(True, False),
-    "gpi": Builtin(1, 1, lambda axis, q: [_gate("r", [q], np.pi, axis), phase(np.pi / 2)]),
-    "gpi2": Builtin(1, 1, lambda axis, q: [_gate("r", [q], np.pi / 2, axis)]),
-    "ms": Builtin(3, 2, _molmer_sorensen),
-    "pswap": Builtin(1, 2, _phased_swap),
-    "xy": Builtin(1, 2, lambda angle, a, b: [_gate("xx_plus_yy", [a, b], -angle, 0.0)]),
+    "gpi": BuiltinGate(1, 1, lambda axis, q: [_gate("r", [q], np.pi, axis), phase(np.pi / 2)]),
+    "gpi2": BuiltinGate(1, 1, lambda axis, q: [_gate("r", [q], np.pi / 2, axis)]),
+    "ms": BuiltinGate(3, 2, _molmer_sorensen),
+    "pswap": BuiltinGate(1, 2, _phased_swap),
+    "xy": BuiltinGate(1, 2, lambda angle, a, b: [_gate("xx_plus_yy", [a, b], -angle, 0.0)]),
 }
 
 
-def matrix_step(rows: str, qubits: Sequence[int]) -> Step:
+def matrix_step(rows: str, qubits: Sequence[int]) -> GateStep:
     """Returns the gate of Braket's pragma `unitary`, whose first qubit is the highest bit."""
     check_matrix_width("unitary", len(qubits))
     matrix = braket_matrix(rows)
@@ -100,7 +101,7 @@ def matrix_step(rows: str, qubits: Sequence[int]) -> Step:
         raise fault("The pragma `unitary` needs n distinct qubits, and 2^n rows of 2^n numbers.")
     if not np.allclose(matrix @ matrix.conj().T, np.eye(len(matrix)), atol=1e-6):
         raise refuse("A gate's matrix is not unitary. Check its entries.")
-    return Step("matrix", matrix, tuple(reversed(qubits)))
+    return GateStep("matrix", matrix, tuple(reversed(qubits)))
 
 
 def braket_matrix(text: str) -> Any:
@@ -112,7 +113,7 @@ def braket_matrix(text: str) -> Any:
         return np.empty(0)
 
 
-def power(steps: list[Step], exponent: Any, spend: Callable[[int], None]) -> list[Step]:
+def power(steps: list[GateStep], exponent: Any, spend: Callable[[int], None]) -> list[GateStep]:
     """Returns a power. One that is not whole takes eigenvalues' phases in (-π, π].
 
     Args:
@@ -147,10 +148,10 @@ def power(steps: list[Step], exponent: Any, spend: Callable[[int], None]) -> lis
     if isinstance(exponent, Symbol) or not qubits:
         found = eigenphases(basis, [float(angle) * exponent for angle in phases], qubits)
         return found if qubits else found[1:-1]
-    return [Step("matrix", basis * np.exp(1j * exponent * phases) @ basis.conj().T, qubits)]
+    return [GateStep("matrix", basis * np.exp(1j * exponent * phases) @ basis.conj().T, qubits)]
 
 
-def is_cnot(steps: Sequence[Step]) -> bool:
+def is_cnot(steps: Sequence[GateStep]) -> bool:
     """Returns whether steps on qubits 0 and 1 flip the second if the first is 1, and no more."""
     is_fixed = all(
         step.kind in ("gate", "matrix") and not any(isinstance(a, Symbol) for a in step.angles)
@@ -159,7 +160,7 @@ def is_cnot(steps: Sequence[Step]) -> bool:
     return is_fixed and np.allclose(_unitary(steps, (1, 0)), np.eye(4)[[0, 1, 3, 2]], atol=1e-9)
 
 
-def _unitary(steps: Sequence[Step], qubits: tuple[int, ...]) -> Any:
+def _unitary(steps: Sequence[GateStep], qubits: tuple[int, ...]) -> Any:
     """Returns the matrix of fixed steps. `qubits[j]` is bit j of an index."""
     axes = {qubit: len(qubits) - 1 - place for place, qubit in enumerate(qubits)}
     total = np.eye(2 ** len(qubits), dtype=complex).reshape([2] * len(qubits) + [-1])
@@ -173,7 +174,7 @@ def _unitary(steps: Sequence[Step], qubits: tuple[int, ...]) -> Any:
     return total.reshape(2 ** len(qubits), -1)
 
 
-def _factors(step: Step) -> Iterator[tuple[Any, Sequence[int], tuple[tuple[int, bool], ...]]]:
+def _factors(step: GateStep) -> Iterator[tuple[Any, Sequence[int], tuple[tuple[int, bool], ...]]]:
     """Yields a step's matrices in time order, each with its targets and controls."""
     if step.kind == "matrix":
         yield step.value, step.targets, step.controls

@@ -1,4 +1,4 @@
-"""Runs a program's statements, as far as they are known before the circuit runs."""
+"""Runs an OpenQASM program's statements, unrolling its loops and calls into a circuit."""
 
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.calls import Expander
+from qassay_frontends.qasm.calls import GateExpander
 from qassay_frontends.qasm.definitions import (
-    Custom,
+    CustomGate,
     Gates,
     Subroutine,
     define_gate,
@@ -18,19 +18,18 @@ from qassay_frontends.qasm.definitions import (
     is_misexported,
 )
 from qassay_frontends.qasm.expressions import Node, WrittenType, root_name, walk
-from qassay_frontends.qasm.gates import BUILTINS, Builtin, matrix_step
+from qassay_frontends.qasm.gates import BUILTINS, BuiltinGate, matrix_step
 from qassay_frontends.qasm.includes import Includes
-from qassay_frontends.qasm.output import ONLY_GATES, ONLY_TOP_LEVEL, Output
+from qassay_frontends.qasm.output import ONLY_GATES, ONLY_TOP_LEVEL, CircuitOutput
 from qassay_frontends.qasm.scalars import Unknown, Word, cast, number, whole
-from qassay_frontends.qasm.storage import Cell, Scope, Variable, as_bits, forget, load
-from qassay_frontends.qasm.syntax import ParsedFile, Statement
+from qassay_frontends.qasm.storage import Scope, ValueCell, Variable, as_bits, forget, load
+from qassay_frontends.qasm.syntax import ParsedFile, QasmStatement
 from qassay_frontends.qasm.text import STANDARD_INCLUDES
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.qasm.values import Evaluator, role_of
+from qassay_frontends.qasm.values import ExprEvaluator, role_of
 from qassay_frontends.qasm.variables import Variables
-from qassay_frontends.qasm.weights import Weights
-from qassay_frontends.refusals import at_line, refuse
-from qassay_frontends.steps import Step
+from qassay_frontends.qasm.weights import LiteralWeights
+from qassay_frontends.refusals import at_line, fault, refuse
+from qassay_frontends.steps import GateStep
 from qassay_frontends.symbols import Untraceable
 
 _TOP_LEVEL_ONLY = ("include", "gate", "def", "result")
@@ -68,21 +67,21 @@ class Interpreter:
         params: Mapping[str, Any],
         numbers_are_weights: bool,
     ) -> None:
-        self.output = Output()
+        self.output = CircuitOutput()
         self.budget = self.output.budget
         self.budget.allow_for(program.weight)
         self.globals: Scope = Scope()
-        self.evaluator = Evaluator(program.version, self.output, self)
-        self.weights = Weights(self.output.graph, is_on=numbers_are_weights)
+        self.evaluator = ExprEvaluator(program.version, self.output, self)
+        self.weights = LiteralWeights(self.output.graph, is_on=numbers_are_weights)
         self.variables = Variables(self.evaluator, self.weights, params)
         self.result_pragmas: list[tuple[int, str]] = []
-        self._expander = Expander(self.evaluator, self.weights, self._run_gate)
+        self._expander = GateExpander(self.evaluator, self.weights, self._run_gate)
         self._includes = Includes(files, program.version, self.budget)
-        self._gates: dict[str, Builtin | Custom | Subroutine] = dict(BUILTINS)
+        self._gates: dict[str, BuiltinGate | CustomGate | Subroutine] = dict(BUILTINS)
         self._path = ""
         self._result_type: WrittenType | None = None
 
-    def run(self, program: Iterable[Statement]) -> None:
+    def run(self, program: Iterable[QasmStatement]) -> None:
         statements = iter(program)
         try:
             self._run(statements, self.globals, self._gates)
@@ -90,7 +89,7 @@ class Interpreter:
             self._path, self.budget.repeats = "", 1
             self._run((s for s in statements if s.kind == "result"), self.globals, self._gates)
 
-    def _run(self, statements: Iterable[Statement], scope: Scope, gates: Gates) -> _Jump | None:
+    def _run(self, statements: Iterable[QasmStatement], scope: Scope, gates: Gates) -> _Jump | None:
         output, jump = self.output, None
         outer = output.line
         for kind, parts, line, weight in statements:
@@ -123,7 +122,7 @@ class Interpreter:
                 raise fault(f"'{name:.80}' is no gate, so it takes no `{modifiers[0][0]} @`.")
             self.call(name, gate.in_order(arguments, operands), scope)
             return
-        if isinstance(gate, Custom) and is_misexported(
+        if isinstance(gate, CustomGate) and is_misexported(
             name, gate, arguments, self.variables.inputs
         ):
             self.output.warn("export", _MISEXPORTED.format(name))
@@ -212,7 +211,7 @@ class Interpreter:
             return number(value)
         # Only a loop evaluates its condition again.
         skipped = statement[1:] if statement[0] == "while" else statement[2:]
-        inner = [item for item in walk(skipped) if isinstance(item, Statement)]
+        inner = [item for item in walk(skipped) if isinstance(item, QasmStatement)]
         self.budget.spend(sum(item.weight for item in inner))
         if any(s.kind not in _CLASSICAL for s in inner) or self.evaluator.has_effects(skipped):
             raise value.error(f"The program uses '{statement[0]}' on")
@@ -221,8 +220,8 @@ class Interpreter:
                 forget(scope[name].content, value)
         return None
 
-    def _bodies(self, cases: Any, scope: Scope) -> dict[int, list[Statement]]:
-        bodies: dict[int, list[Statement]] = {}
+    def _bodies(self, cases: Any, scope: Scope) -> dict[int, list[QasmStatement]]:
+        bodies: dict[int, list[QasmStatement]] = {}
         for labels, body in cases:
             for node in labels:
                 if (label := whole(self.evaluator.value(node, scope))) in bodies:
@@ -230,7 +229,7 @@ class Interpreter:
                 bodies[label] = body
         return bodies
 
-    def _run_branch(self, body: list[Statement], scope: Scope, gates: Gates) -> _Jump | None:
+    def _run_branch(self, body: list[QasmStatement], scope: Scope, gates: Gates) -> _Jump | None:
         """Runs statements that need not run on every turn of the loops around them."""
         repeats, self.budget.repeats = self.budget.repeats, 1
         jump = self._run(body, scope.new_child(), gates)
@@ -244,7 +243,7 @@ class Interpreter:
         self.budget.repeats = 1 if may_jump else repeats * len(items[: 2**40])
         for item in items:
             self.budget.spend(2)
-            variable = Variable(Cell(held, cast(held, load(item))), is_writable=True)
+            variable = Variable(ValueCell(held, cast(held, load(item))), is_writable=True)
             jump = self._run(body, scope.new_child({name: variable}), gates)
             if jump and jump.kind != "continue":
                 break
@@ -266,8 +265,8 @@ class Interpreter:
             "one dimension."
         )
 
-    def _define(self, name: str, gate: Builtin | Custom | Subroutine) -> None:
-        if not isinstance(self._gates.get(name), Builtin | None):
+    def _define(self, name: str, gate: BuiltinGate | CustomGate | Subroutine) -> None:
+        if not isinstance(self._gates.get(name), BuiltinGate | None):
             raise fault(f"'{name:.80}' is defined twice. Rename one.")
         self._gates[name] = gate
 
@@ -303,7 +302,7 @@ class Interpreter:
             raise fault(f"'{name:.80}' ends without a `return` of its result. Add one.")
         return cast(self.evaluator.type(subroutine.result, self.globals), jump.value)
 
-    def _run_gate(self, gate: Custom, arguments: dict[str, Variable]) -> list[Step]:
+    def _run_gate(self, gate: CustomGate, arguments: dict[str, Variable]) -> list[GateStep]:
         output = self.output
         outer, output.gate_steps = output.gate_steps, []
         self.weights.in_definition = True
@@ -312,7 +311,9 @@ class Interpreter:
         steps, output.gate_steps = output.gate_steps, outer
         return steps
 
-    def _run_body(self, owner: Custom | Subroutine, arguments: dict[str, Variable]) -> _Jump | None:
+    def _run_body(
+        self, owner: CustomGate | Subroutine, arguments: dict[str, Variable]
+    ) -> _Jump | None:
         path, self._path = self._path, owner.path
         jump = self._run(owner.body or [], self.globals.new_child(arguments), owner.gates)
         self._path = path

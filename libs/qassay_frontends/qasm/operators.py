@@ -1,4 +1,4 @@
-"""What OpenQASM's operators make of classical values."""
+"""Applies OpenQASM's operators to classical values."""
 
 import math
 import operator
@@ -25,8 +25,7 @@ from qassay_frontends.qasm.scalars import (
     type_of,
     whole,
 )
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import refuse
+from qassay_frontends.refusals import fault, refuse
 from qassay_frontends.symbols import Symbol
 
 _Operators = dict[str, Callable[[Any, Any], Any]]

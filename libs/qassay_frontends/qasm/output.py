@@ -1,15 +1,14 @@
-"""The circuit that a program builds as it is run, and the warnings about it."""
+"""Collects the circuit that an OpenQASM program builds, and the warnings about it."""
 
 from collections.abc import Iterable, Sequence
 
 from qassay.v1 import circuit_pb2 as pb
-from qassay_frontends.qasm.budget import Budget
+from qassay_frontends.qasm.budget import UnrollBudget
 from qassay_frontends.qasm.scalars import MEASURED, Unknown, width_of
 from qassay_frontends.qasm.storage import Bits, Qubits, store
-from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.wrapping import WrappingGraph
-from qassay_frontends.refusals import at_line, refuse, too_large
-from qassay_frontends.steps import Block, Step
+from qassay_frontends.refusals import at_line, fault, refuse, too_large
+from qassay_frontends.steps import Block, GateStep
 from qassay_wire.limits import MAX_GATES
 
 _MIXED_QUBITS = "Hardware qubits such as $0 and declared ones cannot be mixed."
@@ -17,21 +16,21 @@ ONLY_TOP_LEVEL = "This must stand at the top level of the file. Move it there."
 ONLY_GATES = "A gate's body may hold only gates. Move this out of it."
 
 
-class Output:
+class CircuitOutput:
     """Collects registers, operations and warnings.
 
     Attributes:
         message: Has the registers, and no instructions yet.
-        line: That of the main file which is being run.
+        line: The running line of the main file.
         gate_steps: Where steps go while a gate's body is run; otherwise None.
         warnings: The first on each topic.
     """
 
     def __init__(self) -> None:
-        self.message, self.graph, self.budget = pb.Circuit(), WrappingGraph(), Budget()
+        self.message, self.graph, self.budget = pb.Circuit(), WrappingGraph(), UnrollBudget()
         self.blocks: list[Block] = []
         self.line = 0
-        self.gate_steps: list[Step] | None = None
+        self.gate_steps: list[GateStep] | None = None
         self.warnings: dict[str, str] = {}
         self._step_count = 0
 
@@ -59,8 +58,8 @@ class Output:
         self.message.qubit_count = max(self.message.qubit_count, width_of("qubit", index + 1))
         return Qubits([index], single=True)
 
-    def emit(self, name: str, steps: list[Step]) -> None:
-        """Adds what one operation comes to."""
+    def emit(self, name: str, steps: list[GateStep]) -> None:
+        """Adds the steps of one operation."""
         if self.gate_steps is None:
             self.blocks.append(Block(name, self.graph.without_idle_wraps(steps), self.line))
             count = self._step_count = self._step_count + (len(steps) or 1)
@@ -85,7 +84,7 @@ class Output:
             else:  # An outcome that no register keeps still needs somewhere to go.
                 clbit = self.message.clbit_count
                 self.message.clbit_count += 1
-            self.emit("", [Step("directive", pb.DIRECTIVE_MEASURE, (qubit,), clbits=(clbit,))])
+            self.emit("", [GateStep("directive", pb.DIRECTIVE_MEASURE, (qubit,), clbits=(clbit,))])
         if target:
             store(target, MEASURED)
         return MEASURED
@@ -100,7 +99,7 @@ class Output:
         self.budget.spend(len(qubits))
         directive = pb.Directive.Value(f"DIRECTIVE_{word.upper()}")
         for targets in [qubits] if word == "barrier" else [(qubit,) for qubit in qubits]:
-            self.emit(word, [Step("directive", directive, targets)])
+            self.emit(word, [GateStep("directive", directive, targets)])
 
 
 def check_reuse(blocks: Iterable[Block]) -> None:

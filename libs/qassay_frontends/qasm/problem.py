@@ -1,4 +1,4 @@
-"""An OpenQASM file as a whole problem: its circuit, its weights and its cost."""
+"""Reads an OpenQASM file as a whole problem: its circuit, its weights and its cost."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source, Value
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.program import Program, read_program, without_collection
-from qassay_frontends.qasm.results import Result
-from qassay_frontends.qasm.syntax import ParsedFile, Statement, parse
+from qassay_frontends.qasm.program import QasmProgram, read_program, without_collection
+from qassay_frontends.qasm.results import ResultPragma
+from qassay_frontends.qasm.syntax import ParsedFile, QasmStatement, parse
 
 _MAX_LISTED = 12
 _MAX_SHOWN_LENGTH = 2000
@@ -55,7 +55,7 @@ def read_problem(source: Source) -> BuildCircuitResponse:
 
 def _read_with_weights(
     parsed: ParsedFile, files: Mapping[str, bytes], params: Mapping[str, Any]
-) -> tuple[Program, str]:
+) -> tuple[QasmProgram, str]:
     """Returns the program, and why its numbers are not its weights if it has no other."""
     # Only gates and subroutines compute with a weight. Without them, and without inputs, reading
     # with weights meets every fault that a plain reading would, so a long file is read once.
@@ -71,7 +71,7 @@ def _read_with_weights(
     return plain or read_program(parsed, files, params), failure
 
 
-def _needs_plain_reading(statement: Statement) -> bool:
+def _needs_plain_reading(statement: QasmStatement) -> bool:
     kind = statement.kind
     return kind in ("gate", "def") or (kind == "variable" and statement.parts[0] == "input")
 
@@ -81,7 +81,7 @@ def _content(value: Value) -> Any:
     return kind and getattr(value, kind)
 
 
-def _describe_cost(response: BuildCircuitResponse, results: Sequence[Result]) -> None:
+def _describe_cost(response: BuildCircuitResponse, results: Sequence[ResultPragma]) -> None:
     lines: dict[str, int] = {}
     for result in results:
         if result.error:
@@ -106,7 +106,7 @@ def _describe_cost(response: BuildCircuitResponse, results: Sequence[Result]) ->
         )
 
 
-def _describe_weights(response: BuildCircuitResponse, program: Program) -> None:
+def _describe_weights(response: BuildCircuitResponse, program: QasmProgram) -> None:
     if not program.circuit.parameters:
         return
     evidence = response.evidence.add(part=pb.PROBLEM_PART_WEIGHTS, origin=pb.ORIGIN_READ)

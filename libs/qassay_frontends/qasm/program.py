@@ -1,4 +1,4 @@
-"""OpenQASM programs as `Circuit` messages."""
+"""Parses and runs an OpenQASM program, to give a `Circuit` message."""
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,19 +10,18 @@ from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.expressions import Node
 from qassay_frontends.qasm.interpreter import Interpreter
 from qassay_frontends.qasm.output import check_reuse
-from qassay_frontends.qasm.results import Result, read_result
+from qassay_frontends.qasm.results import ResultPragma, read_result
 from qassay_frontends.qasm.syntax import ParsedFile, parse
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import at_line
+from qassay_frontends.refusals import at_line, fault
 from qassay_frontends.steps import angles_of, blocks_to_proto
 from qassay_frontends.symbols import Untraceable
 
 
-class Program(NamedTuple):
+class QasmProgram(NamedTuple):
     """What a file says.
 
     Attributes:
-        version: That of its language, 2 or 3.
+        version: 2 or 3.
         settable: The names that `params` can set, with their values.
         warnings: Reasons to doubt that the circuit is the one that was meant.
         results: Its Braket pragmas `result`.
@@ -33,7 +32,7 @@ class Program(NamedTuple):
     version: int
     settable: dict[str, Any]
     warnings: list[str]
-    results: list[Result]
+    results: list[ResultPragma]
     starting_point: list[float]
 
 
@@ -56,7 +55,7 @@ def read_program(
     params: Mapping[str, Any] | None = None,
     *,
     numbers_are_weights: bool = False,
-) -> Program:
+) -> QasmProgram:
     """Returns a program with its loops unrolled, and one instruction for each application.
 
     Args:
@@ -90,17 +89,17 @@ def read_program(
         run.output.blocks.clear()  # The interpreter has cycles, which only the collector frees.
 
 
-def _finish(run: Interpreter, version: int) -> Program:
+def _finish(run: Interpreter, version: int) -> QasmProgram:
     output, inputs = run.output, run.variables.inputs
     results = [_result(run, line, text) for line, text in run.result_pragmas]
     start = run.weights.name_those_in(angles_of(output.blocks)) if run.weights.is_on else {}
     order = [index for name in sorted(inputs) for index in inputs[name]]
     circuit = blocks_to_proto(output.message, output.blocks, output.graph, order or list(start))
     settable, warnings = run.variables.settable, list(output.warnings.values())
-    return Program(circuit, version, settable, warnings, results, list(start.values()))
+    return QasmProgram(circuit, version, settable, warnings, results, list(start.values()))
 
 
-def _result(run: Interpreter, line: int, text: str) -> Result:
+def _result(run: Interpreter, line: int, text: str) -> ResultPragma:
     def qubits_of(node: Node) -> Sequence[int]:
         try:
             return run.evaluator.qubits(node, run.globals).indices

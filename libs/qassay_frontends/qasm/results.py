@@ -1,4 +1,4 @@
-"""Amazon Braket's pragma `result`, which says what a program measures."""
+"""Parses Amazon Braket's pragma `result`, which says what a program measures."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import IDENTITY, Pauli
 from qassay_frontends.pauli_sums import PAULI_MATRICES, decompose, invalid_observable, terms_to_text
-from qassay_frontends.qasm.expressions import Expressions, Node
+from qassay_frontends.qasm.expressions import ExprParser, Node
 from qassay_frontends.qasm.gates import braket_matrix
 from qassay_frontends.refusals import at_line
 from qassay_wire.limits import MAX_MATRIX_QUBITS, MAX_TERMS
@@ -22,7 +22,7 @@ _MATRICES = {
 _Terms = list[tuple[Pauli, complex]]
 
 
-class Result(NamedTuple):
+class ResultPragma(NamedTuple):
     """One pragma.
 
     Attributes:
@@ -42,38 +42,38 @@ class Result(NamedTuple):
 
 def read_result(
     text: str, line: int, qubits_of: Callable[[Node], Sequence[int]], qubit_count: int
-) -> Result:
+) -> ResultPragma:
     """Reads what follows `#pragma braket result`.
 
     Args:
         qubits_of: Evaluates an operand such as `q[0]`.
         qubit_count: The width of the circuit, which is what `all` means.
     """
-    tokens = Expressions(text, 3)
+    tokens = ExprParser(text, 3)
     kind = tokens.peek()[:80]
-    reader = _Reader(tokens, qubits_of, qubit_count)
+    reader = _ObservableParser(tokens, qubits_of, qubit_count)
     try:
         if tokens.accept("expectation"):
             observables = reader.observables()
             if tokens.peek():
                 raise tokens.unexpected("the end of the line")
-            return Result(kind, line, observables)
+            return ResultPragma(kind, line, observables)
         if tokens.accept("adjoint_gradient"):
             tokens.expect("expectation")
             observables = tokens.between("(", reader.observables, ")")
             names = [name for name in iter(lambda: _next_name(tokens), "") if name != "all"]
-            return Result(kind, line, observables, names)
+            return ResultPragma(kind, line, observables, names)
     except QassayError as error:
-        return Result(kind, line, error=at_line(error, line).message)
-    return Result(kind, line)
+        return ResultPragma(kind, line, error=at_line(error, line).message)
+    return ResultPragma(kind, line)
 
 
-def _next_name(tokens: Expressions) -> str:
+def _next_name(tokens: ExprParser) -> str:
     tokens.accept(",")
     return tokens.peek() and tokens.name()
 
 
-class _Factor(NamedTuple):
+class _MatrixFactor(NamedTuple):
     """A matrix, whose first qubit is the highest bit. A 2×2 one may be asked of many qubits."""
 
     matrix: Any
@@ -84,8 +84,8 @@ class _Factor(NamedTuple):
         return len(self.matrix) == 2 and len(self.qubits) > 1
 
 
-class _Reader(NamedTuple):
-    tokens: Expressions
+class _ObservableParser(NamedTuple):
+    tokens: ExprParser
     qubits_of: Callable[[Node], Sequence[int]]
     qubit_count: int
 
@@ -104,8 +104,8 @@ class _Reader(NamedTuple):
             _check_count(len(terms))
         return [terms_to_text(terms)]
 
-    def _product(self) -> tuple[float, list[_Factor]]:
-        tokens, scale, factors = self.tokens, 1.0, list[_Factor]()
+    def _product(self) -> tuple[float, list[_MatrixFactor]]:
+        tokens, scale, factors = self.tokens, 1.0, list[_MatrixFactor]()
         while not factors or tokens.accept("@"):
             while tokens.peek() in ("+", "-"):
                 scale *= -1 if tokens.take() == "-" else 1
@@ -115,18 +115,18 @@ class _Reader(NamedTuple):
             factors.append(self._factor())
         return scale, factors
 
-    def _factor(self) -> _Factor:
+    def _factor(self) -> _MatrixFactor:
         tokens = self.tokens
         if tokens.accept("hermitian"):
             tokens.expect("(")
             matrix = braket_matrix("".join(iter(tokens.take, ")")))
-            return _Factor(matrix, self._targets())
+            return _MatrixFactor(matrix, self._targets())
         if tokens.peek() not in _MATRICES:
             raise tokens.unexpected("x, y, z, h, i or hermitian")
         matrix = _MATRICES[tokens.take()]
         if tokens.peek() == "(":
-            return _Factor(matrix, tokens.between("(", self._targets, ")"))
-        return _Factor(matrix, self._targets())
+            return _MatrixFactor(matrix, tokens.between("(", self._targets, ")"))
+        return _MatrixFactor(matrix, self._targets())
 
     def _targets(self) -> Sequence[int]:
         if self.tokens.accept("all"):
@@ -135,7 +135,7 @@ class _Reader(NamedTuple):
         return [qubit for qubits in operands for qubit in qubits]
 
 
-def _expand(scale: float, factors: Sequence[_Factor]) -> _Terms:
+def _expand(scale: float, factors: Sequence[_MatrixFactor]) -> _Terms:
     """Returns a tensor product as Pauli strings with coefficients."""
     qubits = [qubit for factor in factors for qubit in factor.qubits]
     if len(set(qubits)) < len(qubits):
@@ -148,7 +148,7 @@ def _expand(scale: float, factors: Sequence[_Factor]) -> _Terms:
     return terms
 
 
-def _decompose(factor: _Factor) -> _Terms:
+def _decompose(factor: _MatrixFactor) -> _Terms:
     matrix, qubits = factor
     if not 0 < len(qubits) <= MAX_MATRIX_QUBITS or matrix.shape != (2 ** len(qubits),) * 2:
         raise invalid_observable(

@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.tokens import fault
 from qassay_frontends.qasm.wrapping import WrappingGraph
-from qassay_frontends.refusals import refuse
+from qassay_frontends.refusals import fault, refuse
 from qassay_frontends.symbols import Symbol
 from qassay_wire.limits import MAX_QUBITS
 
 SCALAR_TYPES = ("float", "angle", "int", "uint", "bool", "bit", "complex", "duration", "stretch")
 MAX_BITS = MAX_QUBITS
-MACHINE_WIDTH = 64  # That of a type which names none.
+MACHINE_WIDTH = 64  # The width of a type that gives none.
 
 _NARROW_FLOATS: dict[int | None, Any] = {16: np.float16, 32: np.float32}
 
@@ -80,7 +79,7 @@ class Duration:
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """A value that reading cannot give. It spreads through arithmetic until the circuit needs it.
+    """A value that is known only at run time. It is an error only if the circuit needs it.
 
     Attributes:
         cause: A noun phrase for what it comes from.

@@ -1,7 +1,7 @@
 """Where OpenQASM's values are kept, and the references through which they are read and written.
 
-A reference is a `Cell`, some `Bits` of cells, or a NumPy array of cells. Selecting from one shares
-its cells, so a write through a slice, an alias or a subroutine's argument reaches the original.
+A reference is a `ValueCell`, some `Bits` of cells, or a NumPy array of cells. A selection shares
+its cells, so a write through a slice, an alias or an argument reaches the original.
 """
 
 import math
@@ -22,13 +22,13 @@ from qassay_frontends.qasm.scalars import (
     type_of,
     width_of,
 )
-from qassay_frontends.qasm.tokens import fault
+from qassay_frontends.refusals import fault
 
 Selection = int | Sequence[int]
 
 
 @dataclass(slots=True, eq=False)
-class Cell:
+class ValueCell:
     """One scalar variable, or one element of an array.
 
     Attributes:
@@ -67,7 +67,7 @@ class Qubits(NamedTuple):
 class Bits(NamedTuple):
     """Classical bits, the lowest first, each as a cell and a position in it."""
 
-    places: Sequence[tuple[Cell, int]]
+    places: Sequence[tuple[ValueCell, int]]
     single: bool = False
 
 
@@ -89,18 +89,18 @@ def declare(scope: Scope, name: str, variable: Variable) -> None:
 
 def new_array(element: Type, shape: Sequence[int], values: Iterator[Any]) -> Any:
     """Returns an array of new cells, filled row by row."""
-    cells = (Cell(element, value) for value in values)
+    cells = (ValueCell(element, value) for value in values)
     return np.fromiter(cells, dtype=object, count=math.prod(shape)).reshape(shape)
 
 
 def load(reference: Any) -> Any:
     """Returns the value behind a reference. Arrays, qubits and values stay as they are."""
-    if isinstance(reference, Cell):
+    if isinstance(reference, ValueCell):
         return reference.value
     if not isinstance(reference, Bits):
         return reference
     count = len(reference.places)
-    gathered = Cell(Type("bit", None if reference.single else count), Word("bit", count, 0))
+    gathered = ValueCell(Type("bit", None if reference.single else count), Word("bit", count, 0))
     for place, (cell, position) in enumerate(reference.places):
         gathered.set_bit(place, cell.bit(position))
     return gathered.value
@@ -108,11 +108,11 @@ def load(reference: Any) -> Any:
 
 def store(reference: Any, value: Any) -> None:
     """Copies a value, cast to the reference's type. An array also takes nested lists."""
-    if isinstance(reference, Cell):
+    if isinstance(reference, ValueCell):
         reference.value = cast(reference.type, value)
     elif isinstance(reference, Bits):
         held = Type("bit", None if reference.single else len(reference.places))
-        source = Cell(held, cast(held, value))
+        source = ValueCell(held, cast(held, value))
         for place, (cell, position) in enumerate(reference.places):
             cell.set_bit(position, source.bit(place))
     else:
@@ -124,7 +124,7 @@ def store(reference: Any, value: Any) -> None:
 def forget(reference: Any, unknown: Unknown) -> None:
     """Makes all that a reference holds unknown."""
     for part in reference.flat if isinstance(reference, np.ndarray) else [reference]:
-        if isinstance(part, Cell | Bits):
+        if isinstance(part, ValueCell | Bits):
             store(part, unknown.wholly())
 
 
@@ -145,7 +145,8 @@ def as_bits(reference: Any, name: str) -> Bits:
     """Returns the bits of a register, an integer or an angle."""
     if isinstance(reference, Bits):
         return reference
-    cell = reference if isinstance(reference, Cell) else Cell(type_of(reference), reference)
+    is_cell = isinstance(reference, ValueCell)
+    cell = reference if is_cell else ValueCell(type_of(reference), reference)
     held = cell.type if cell.type.kind else type_of(cell.value)
     if not held.bit_count and held.kind != "bit":
         raise fault(f"{shown_name(name)} has no bits or elements to select.")

@@ -1,14 +1,13 @@
-"""OpenQASM's statements, parsed."""
+"""Parses OpenQASM's statements."""
 
 from typing import Any, NamedTuple
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.expressions import Expressions, Node, WrittenType
+from qassay_frontends.qasm.expressions import ExprParser, Node, WrittenType
 from qassay_frontends.qasm.flat import FLAT_CALL, FlatCalls
 from qassay_frontends.qasm.functions import FUNCTION_NAMES
 from qassay_frontends.qasm.scalars import SCALAR_TYPES
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import at_line, refuse, too_large
+from qassay_frontends.refusals import at_line, fault, refuse, too_large
 from qassay_wire.limits import MAX_GATES
 
 JUMPS = ("break", "continue", "return", "end")
@@ -25,7 +24,7 @@ _KEYWORDS = {
 }
 
 
-class Statement(NamedTuple):
+class QasmStatement(NamedTuple):
     """One statement.
 
     Attributes:
@@ -42,7 +41,7 @@ class ParsedFile(NamedTuple):
     """A file's version, 2 or 3, its statements, and the sum of the weights of all of them."""
 
     version: int
-    statements: list[Statement]
+    statements: list[QasmStatement]
     weight: int
 
 
@@ -52,7 +51,7 @@ def parse(code: str, version: int | None = None) -> ParsedFile:
     Raises:
         QassayError: `compile_error` or `unsupported_gate`, with the line.
     """
-    tokens = Expressions(code, version)
+    tokens = ExprParser(code, version)
     try:
         return _Parser(tokens).file()
     except QassayError as error:
@@ -62,7 +61,7 @@ def parse(code: str, version: int | None = None) -> ParsedFile:
 
 
 class _Parser:
-    def __init__(self, tokens: Expressions) -> None:
+    def __init__(self, tokens: ExprParser) -> None:
         self._tokens = tokens
         self._flat_calls = FlatCalls(tokens.version, _KEYWORDS)
         self._weighed = self._total_weight = 0
@@ -79,29 +78,29 @@ class _Parser:
             self._tokens.forget()
         return ParsedFile(self._tokens.version, statements, self._total_weight)
 
-    def _next_statement(self, end: str = "") -> Statement | None:
+    def _next_statement(self, end: str = "") -> QasmStatement | None:
         """Reads a statement, unless the token that ends their sequence comes next."""
         tokens = self._tokens
         if found := tokens.take_text(FLAT_CALL, self._flat_calls.read):
             (call, weight), line = found
             self._total_weight += weight
-            return Statement("apply", call, line, weight)
+            return QasmStatement("apply", call, line, weight)
         if tokens.peek() == end:
             return None
         if not tokens.peek():
             raise tokens.unexpected(f"'{end}'")
         return self._statement()
 
-    def _statement(self) -> Statement:
+    def _statement(self) -> QasmStatement:
         tokens = self._tokens
         line, start = tokens.line, tokens.position - self._weighed
         kind, *parts = self._common() or self._new() or self._call() or self._assignment()
         weight = tokens.position - self._weighed - start
         self._weighed += weight
         self._total_weight += weight
-        return Statement(kind, tuple(parts), line, weight)
+        return QasmStatement(kind, tuple(parts), line, weight)
 
-    def _block(self) -> list[Statement]:
+    def _block(self) -> list[QasmStatement]:
         tokens = self._tokens
         if not tokens.accept("{"):
             return [tokens.nested(self._statement)]
@@ -221,7 +220,7 @@ class _Parser:
         has_value = word == "return" and tokens.peek() != ";"
         return self._ended(word, tokens.expression() if has_value else None)
 
-    def _loop_body(self) -> list[Statement]:
+    def _loop_body(self) -> list[QasmStatement]:
         outer, self._in_loop = self._in_loop, True
         body = self._block()
         self._in_loop = outer
@@ -230,7 +229,7 @@ class _Parser:
     def _switch(self) -> Node:
         tokens = self._tokens
         subject, cases = self._condition(), []
-        default: list[Statement] | None = None
+        default: list[QasmStatement] | None = None
         tokens.expect("{")
         while not tokens.accept("}"):
             if default is None and tokens.accept("default"):

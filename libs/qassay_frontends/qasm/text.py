@@ -1,4 +1,4 @@
-"""What can be told of OpenQASM text without parsing it."""
+"""Recognises OpenQASM text, and finds its includes, without parsing it."""
 
 import posixpath
 import re

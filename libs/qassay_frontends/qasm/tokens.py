@@ -1,11 +1,11 @@
-"""A stream of OpenQASM's tokens, which are cut from the text as they are needed."""
+"""Splits OpenQASM text into tokens, as they are needed."""
 
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.refusals import MAX_DEPTH
+from qassay_frontends.refusals import MAX_DEPTH, fault
 
 _TOKEN = re.compile(
     r"""\#?pragma[^\S\n]+braket[^\S\n]+(?:noise|unitary)\b  # These two change the circuit.
@@ -29,11 +29,7 @@ _END = ""
 _Item = TypeVar("_Item")
 
 
-def fault(message: str) -> QassayError:
-    return QassayError("compile_error", message)
-
-
-class Tokens:
+class TokenStream:
     """A file's tokens, with a place in them.
 
     Attributes:

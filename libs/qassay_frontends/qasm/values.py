@@ -1,4 +1,4 @@
-"""What OpenQASM's expressions come to before the circuit runs."""
+"""Evaluates OpenQASM's expressions, before the circuit runs."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from qassay_frontends.qasm.expressions import Node, WrittenType, root_name, walk
 from qassay_frontends.qasm.functions import call_function
 from qassay_frontends.qasm.operators import binary, is_integer, unary
-from qassay_frontends.qasm.output import Output
+from qassay_frontends.qasm.output import CircuitOutput
 from qassay_frontends.qasm.scalars import (
     Type,
     Unknown,
@@ -31,8 +31,7 @@ from qassay_frontends.qasm.storage import (
     select,
     shown_name,
 )
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.refusals import counted
+from qassay_frontends.refusals import counted, fault
 
 _CONSTANTS = {
     **dict.fromkeys(("pi", "π"), math.pi),
@@ -52,10 +51,10 @@ class Subroutines(Protocol):
     def call(self, name: str, arguments: Sequence[Node], scope: Scope) -> Any: ...
 
 
-class Evaluator:
+class ExprEvaluator:
     """Evaluates expressions to values, references, qubits, lists and ranges."""
 
-    def __init__(self, version: int, output: Output, subroutines: Subroutines) -> None:
+    def __init__(self, version: int, output: CircuitOutput, subroutines: Subroutines) -> None:
         self.version, self.output, self._budget = version, output, output.budget
         self._subroutines = subroutines
 
@@ -170,7 +169,7 @@ class Evaluator:
         return cast(Type("bit"), self.value(node, scope))
 
     def _check_meaning(self, symbol: str, a: Any, b: Any, first: Node, last: Node) -> None:
-        """Doubts an operator on whole numbers where a real number is wanted.
+        """Refuses or warns of integer arithmetic where a real number is wanted.
 
         Args:
             first: The first operand of the chain that gave `a`.
@@ -197,9 +196,9 @@ class Evaluator:
             raise fault("A range cannot have the step 0.")
         step = step or 1
         if length is not None:
-            first, last = (0, length - 1)[:: 1 if step > 0 else -1]
-            start = first if start is None else start + length * (start < 0)
-            stop = last if stop is None else stop + length * (stop < 0)
+            first, last = (0, length - 1) if step > 0 else (length - 1, 0)
+            start = first if start is None else start if start >= 0 else start + length
+            stop = last if stop is None else stop if stop >= 0 else stop + length
         if start is None or stop is None:
             raise fault("This range needs both ends, as in [0:3].")
         return range(start, stop + (1 if step > 0 else -1), step)

@@ -1,4 +1,4 @@
-"""Declares and assigns a program's variables, and binds a subroutine's arguments."""
+"""Declares and assigns OpenQASM's variables, and binds a subroutine's arguments."""
 
 import itertools
 import math
@@ -22,9 +22,9 @@ from qassay_frontends.qasm.scalars import (
     whole,
 )
 from qassay_frontends.qasm.storage import (
-    Cell,
     Qubits,
     Scope,
+    ValueCell,
     Variable,
     as_bits,
     declare,
@@ -33,10 +33,9 @@ from qassay_frontends.qasm.storage import (
     shown_name,
     store,
 )
-from qassay_frontends.qasm.tokens import fault
-from qassay_frontends.qasm.values import Evaluator, element_count, role_of
-from qassay_frontends.qasm.weights import Weights
-from qassay_frontends.refusals import refuse
+from qassay_frontends.qasm.values import ExprEvaluator, element_count, role_of
+from qassay_frontends.qasm.weights import LiteralWeights
+from qassay_frontends.refusals import counted, fault, refuse
 from qassay_frontends.symbols import Symbol, entry_names
 from qassay_wire.limits import MAX_PARAMETERS
 
@@ -53,7 +52,9 @@ class Variables:
         settable: The top-level constants and whole inputs, with their values as numbers.
     """
 
-    def __init__(self, evaluator: Evaluator, weights: Weights, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self, evaluator: ExprEvaluator, weights: LiteralWeights, params: Mapping[str, Any]
+    ) -> None:
         self._evaluator, self._output = evaluator, evaluator.output
         self._budget = self._output.budget
         self._weights, self._params = weights, params
@@ -78,7 +79,7 @@ class Variables:
         else:
             self._budget.spend(math.prod(length or 1 for length in shape))
             values = itertools.repeat(_missing(name, role, held, shape))
-        content = new_array(held, shape, values) if shape else Cell(held, next(values))
+        content = new_array(held, shape, values) if shape else ValueCell(held, next(values))
         if written.kind == "bit" and is_global and role != "const" and not shape:
             content.first_clbit = self._output.add_register(name, "bit", count).start
         is_settable = is_global and role in ("input", "const") and held.kind in _SETTABLE_KINDS
@@ -107,7 +108,7 @@ class Variables:
         reference = self._evaluator.reference(target, scope)
         _check_writable(target, scope)
         cell = next(reference.flat, None) if isinstance(reference, np.ndarray) else reference
-        is_real = isinstance(cell, Cell) and cell.type.kind in ("float", "angle")
+        is_real = isinstance(cell, ValueCell) and cell.type.kind in ("float", "angle")
         self._write(reference, symbol, node, scope, "angle" if is_real else "")
 
     def _write(self, reference: Any, symbol: str, node: Node, scope: Scope, role: str) -> None:
@@ -148,7 +149,7 @@ class Variables:
                 variable = Variable(array, is_writable=not written.is_readonly)
             else:
                 value = cast(held, self._evaluator.value(node, scope, role_of(written)))
-                variable = Variable(Cell(held, self._as_weight(held, value)), is_writable=True)
+                variable = Variable(ValueCell(held, self._as_weight(held, value)), is_writable=True)
             bound.append(variable)
             names[formal] = variable
         qubits = [q for v in bound if isinstance(v.content, Qubits) for q in v.content.indices]
@@ -218,7 +219,7 @@ def _as_setting(value: Any) -> Any:
 
 def _takes_bits(reference: Any) -> bool:
     """Returns whether a measurement goes into a reference bit by bit, and needs no cast."""
-    if isinstance(reference, Cell):
+    if isinstance(reference, ValueCell):
         return reference.type.kind == "bit"
     return not isinstance(reference, np.ndarray)
 
@@ -240,7 +241,6 @@ def _fitted(name: str, held: Type, qubits: Qubits) -> Qubits:
     count = 1 if held.width is None else held.width
     if len(qubits.indices) != count:
         raise fault(
-            f"'{name:.80}' takes {count} qubit{'s' * (count != 1)} here, "
-            f"and not {len(qubits.indices)}."
+            f"'{name:.80}' takes {counted(count, 'qubit')} here, and not {len(qubits.indices)}."
         )
     return Qubits(qubits.indices, single=held.width is None)

@@ -1,4 +1,4 @@
-"""Takes the numbers in a program's angles as its weights."""
+"""Takes the numbers in an OpenQASM program's angles as its weights, if it has no inputs."""
 
 import math
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _SINGLE_PRECISION = 1e-6
 _FINEST_FRACTION = math.pi / 2**16
 
 
-class Weights:
+class LiteralWeights:
     """Gives each distinct number a parameter of a graph, which its negative shares.
 
     Attributes:

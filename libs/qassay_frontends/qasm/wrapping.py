@@ -1,9 +1,9 @@
-"""Angles with free parameters that wrap at 2π, and stay linear wherever the wrap does nothing."""
+"""Wraps OpenQASM's symbolic `angle`s at 2π, and drops each wrap that changes no gate."""
 
 import math
 from typing import Any
 
-from qassay_frontends.steps import Step
+from qassay_frontends.steps import GateStep
 from qassay_frontends.symbols import Graph, Symbol
 
 # Adding 2π to an angle does not change these gates.
@@ -38,7 +38,7 @@ class WrappingGraph(Graph):
         self._unwrapped[wrapped.node] = plain.node
         return wrapped
 
-    def without_idle_wraps(self, steps: list[Step]) -> list[Step]:
+    def without_idle_wraps(self, steps: list[GateStep]) -> list[GateStep]:
         """Returns steps that differ from a circuit's final ones by at most a global phase."""
         if not self._unwrapped:
             return steps
@@ -55,7 +55,7 @@ class WrappingGraph(Graph):
         return angle
 
 
-def _is_periodic(step: Step) -> bool:
+def _is_periodic(step: GateStep) -> bool:
     return step.kind == "gate" and (
         step.value in _PERIODIC or (step.value in _PERIODIC_UP_TO_SIGN and not step.controls)
     )

@@ -1,4 +1,4 @@
-"""Qiskit's circuits and operators, read through their definitions."""
+"""The front end for Qiskit, which reads gates through their definitions."""
 
 from qassay_frontends.record import FrontEnd
 

@@ -11,7 +11,7 @@ from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit import lineage, reading
 from qassay_frontends.qiskit.observables import observable_to_text
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.watching import Watcher
 from qassay_frontends.weights import call_objective, nudged
 
@@ -77,7 +77,7 @@ def _watch_networks(watcher: Watcher, networks: Any) -> None:
         hooks.intercept(kind, "__init__", create)
 
 
-def _read(network: Any) -> Reading:
+def _read(network: Any) -> CircuitReading:
     operators = [SparsePauliOp(operator) for operator in getattr(network, "observables", ())]
     found = reading.read(network.circuit)._replace(
         data=[parameter.name for parameter in network.input_params], readout_count=len(operators)

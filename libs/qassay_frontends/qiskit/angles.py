@@ -1,4 +1,4 @@
-"""Qiskit's parameter expressions as nodes of `Circuit.expressions`."""
+"""Writes Qiskit's parameter expressions as nodes of `Circuit.expressions`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,12 +12,9 @@ from qassay_frontends.refusals import real_number, refuse
 _BINARY = {
     "ADD": pb.FUNCTION_ADD,
     "SUB": pb.FUNCTION_SUBTRACT,
-    "RSUB": pb.FUNCTION_SUBTRACT,
     "MUL": pb.FUNCTION_MULTIPLY,
     "DIV": pb.FUNCTION_DIVIDE,
-    "RDIV": pb.FUNCTION_DIVIDE,
     "POW": pb.FUNCTION_POWER,
-    "RPOW": pb.FUNCTION_POWER,
 }
 _UNARY = {
     "SIN": pb.FUNCTION_SIN,
@@ -37,7 +34,7 @@ _Term = float | int
 """A float is a constant; an int is the index of a node."""
 
 
-class AngleWriter:
+class ParameterWriter:
     """Adds angles to one circuit, giving equal subexpressions one node."""
 
     def __init__(self, circuit: pb.Circuit, parameters: Iterable[Parameter]) -> None:
@@ -65,11 +62,11 @@ class AngleWriter:
 
         for step in expression._qpy_replay:
             name = str(step.op).removeprefix("OpCode.")
-            if name in _BINARY:
+            if function := _BINARY.get(name.removeprefix("R")):
                 right, left = operand(step.rhs), operand(step.lhs)
                 if name.startswith("R"):
                     left, right = right, left
-                stack.append(self._combine(_BINARY[name], left, right))
+                stack.append(self._combine(function, left, right))
             elif name in _UNARY:
                 stack.append(self._apply(_UNARY[name], operand(step.lhs)))
             elif name == "CONJ":

@@ -1,4 +1,4 @@
-"""Hooks on `backend.run`, and on the transpiler that scripts call before it."""
+"""Hooks on Qiskit's `backend.run`, and on the transpiler that scripts call before it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -14,13 +14,13 @@ from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit.primitives import finished_job, measurement_of, outcome_numbers
 from qassay_frontends.qiskit.reading import device_facts, evaluation_of, expectation_of
 from qassay_frontends.watching import (
-    Distribution,
-    Evaluation,
-    Opaque,
+    CircuitRun,
+    OpaqueReadout,
+    OutcomeReadout,
     Outcomes,
     RecentStates,
     Simulation,
-    State,
+    StateReadout,
     Watcher,
     hook_simulator,
 )
@@ -82,7 +82,7 @@ def _run(
         return finished_job(Result.from_dict({**facts, "results": results, "time_taken": 0.0}))
 
     evaluations = [evaluation for _, found in experiments for evaluation, _ in found]
-    is_known = evaluations and not any(isinstance(e.readout, Opaque) for e in evaluations)
+    is_known = evaluations and not any(isinstance(e.readout, OpaqueReadout) for e in evaluations)
     return Simulation(evaluations, build if is_known else None)
 
 
@@ -102,7 +102,7 @@ def _readouts(
     values: Sequence[float],
     shots: int,
     facts: dict[str, Any],
-) -> Iterator[tuple[Evaluation, _Entries]]:
+) -> Iterator[tuple[CircuitRun, _Entries]]:
     whole = evaluation_of(circuit, values, **facts)
     everything = tuple(range(circuit.num_qubits))
     given = dict(zip(circuit.parameters, values, strict=True))
@@ -124,18 +124,24 @@ def _readouts(
             found = evaluation_of(before, [given[p] for p in before.parameters], **facts)
         qubits = tuple(circuit.find_bit(qubit).index for qubit in item.qubits)
         if item.name in ("save_statevector", "save_state"):
-            yield found._replace(readout=State(everything)), partial(state, item.label, before)
+            yield (
+                found._replace(readout=StateReadout(everything)),
+                partial(state, item.label, before),
+            )
         elif item.name == "save_expval":
             terms = SparsePauliOp.from_list([(text, c[0]) for text, c in item.params])
             readout = expectation_of(terms, qubits, circuit.num_qubits)
             yield found._replace(readout=readout), partial(_entry, item.label, float)
         elif item.name == "save_probabilities":
             entries = partial(_entry, item.label, Outcomes.vector)
-            yield found._replace(readout=Distribution(qubits)), entries
+            yield found._replace(readout=OutcomeReadout(qubits)), entries
         else:
-            yield found._replace(readout=Opaque(item.name)), dict
+            yield found._replace(readout=OpaqueReadout(item.name)), dict
     if backend.name == "statevector_simulator":
-        yield whole._replace(readout=State(everything)), partial(state, "statevector", circuit)
+        yield (
+            whole._replace(readout=StateReadout(everything)),
+            partial(state, "statevector", circuit),
+        )
     readout, to_clbits = measurement_of(circuit, shots)
 
     def counts(outcomes: Outcomes) -> dict[str, Any]:

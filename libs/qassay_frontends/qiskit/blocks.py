@@ -1,4 +1,4 @@
-"""What a composite Qiskit operation consists of, one level down."""
+"""Expands a composite Qiskit operation into its parts, one level down."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from qiskit.circuit import (
 from qiskit.quantum_info import Clifford, Operator
 from qiskit.synthesis import ProductFormula, SuzukiTrotter, synth_permutation_basic
 
-from qassay_frontends.steps import axis_turns
+from qassay_frontends.steps import axis_rotations
 
 Part = tuple[Any, Sequence[int], Sequence[int]]
 """An operation, its qubits and its classical bits."""
@@ -80,7 +80,7 @@ def body_of(operation: Any) -> Body | None:
     if kind is library.HamiltonianGate and is_symbolic(operation):
         return _exact_evolution(operation)
     if kind is library.RVGate and is_symbolic(operation):
-        turns = [(PauliRotation(*turn), [0], ()) for turn in axis_turns(*operation.params)]
+        turns = [(PauliRotation(*turn), [0], ()) for turn in axis_rotations(*operation.params)]
         return Body(operation.name, 1, 0, turns)
     definition = getattr(operation, "definition", None)
     return None if definition is None else _from_circuit(operation, definition)

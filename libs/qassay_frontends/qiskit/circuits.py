@@ -1,4 +1,4 @@
-"""Qiskit circuits as `Circuit` messages."""
+"""Converts Qiskit circuits to `Circuit` messages."""
 
 import itertools
 import math
@@ -23,7 +23,7 @@ from qiskit.quantum_info import Operator
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_frontends.definitions import Definitions
-from qassay_frontends.qiskit.angles import AngleWriter
+from qassay_frontends.qiskit.angles import ParameterWriter
 from qassay_frontends.qiskit.blocks import (
     Body,
     Part,
@@ -61,7 +61,7 @@ _STANDARD_GATES = {
 }
 
 _Fields = dict[str, Any]
-"""The fields of an `Instruction` that say what is done, without where."""
+"""The fields of an `Instruction`, without its qubits."""
 
 
 def circuit_to_proto(
@@ -97,7 +97,7 @@ def circuit_to_proto(
         classical_registers=_registers(circuit, circuit.cregs),
         parameters=[parameter.name for parameter in parameters],
     )
-    writer = _OperationWriter(message, AngleWriter(message, parameters))
+    writer = _QiskitWriter(message, ParameterWriter(message, parameters))
     touched: set[int] = set()
     parts = zip(circuit_parts(circuit), lines or [None] * count, strict=True)
     for (operation, qubits, clbits), line in parts:
@@ -114,10 +114,10 @@ def circuit_to_proto(
     return message
 
 
-class _OperationWriter:
+class _QiskitWriter:
     """Describes operations, adding the definitions that they need to one circuit."""
 
-    def __init__(self, circuit: pb.Circuit, angles: AngleWriter) -> None:
+    def __init__(self, circuit: pb.Circuit, angles: ParameterWriter) -> None:
         self._definitions = Definitions(circuit)
         self._angles = angles
         self._instruction_count = 0
@@ -278,7 +278,7 @@ def _add_controls(fields: _Fields, control: Any) -> _Fields:
 
 
 def _prepares_amplitudes(operation: Any) -> bool:
-    """Labels and integers are left to their definitions, which are Clifford at any width."""
+    """Returns False for a label or an integer, whose definition is Clifford at any width."""
     if type(operation) is library.Initialize:
         operation = operation._stateprep
     return type(operation) is library.StatePreparation and not (

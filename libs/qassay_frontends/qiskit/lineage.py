@@ -1,4 +1,4 @@
-"""Remembers what each circuit was made from, and which parameters hold data."""
+"""Remembers what each Qiskit circuit was made from, and which parameters hold data."""
 
 import inspect
 from collections.abc import Iterable, Mapping
@@ -19,14 +19,14 @@ mixers: list[Any] = []
 """What QAOA ansätze were given as their mixers."""
 
 
-class Origin(NamedTuple):
+class Binding(NamedTuple):
     """The circuit that another was bound from, as it then was, and the values that it was given."""
 
     source: QuantumCircuit
     template: QuantumCircuit
     values: Mapping[Parameter, Any]
 
-    def __deepcopy__(self, _: object) -> "Origin":
+    def __deepcopy__(self, _: object) -> "Binding":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +41,7 @@ def track() -> None:
     hooks.intercept(library, "qaoa_ansatz", _note_mixer)
     hooks.intercept(library.QAOAAnsatz, "__init__", _note_mixer)
     hooks.replace(QuantumCircuit, "assign_parameters", _assigning)
-    hooks.replace(QuantumCircuit, "compose", _composing)
+    hooks.intercept(QuantumCircuit, "compose", _note_composed)
     for name in ("to_gate", "to_instruction"):
         hooks.intercept(QuantumCircuit, name, _note_part)
     for module in (library, library.data_preparation):
@@ -65,9 +65,9 @@ def is_part(circuit: QuantumCircuit) -> bool:
     return bool(vars(circuit).get(_PART) == id(circuit))
 
 
-def origin_of(circuit: QuantumCircuit) -> Origin | None:
+def origin_of(circuit: QuantumCircuit) -> Binding | None:
     """Returns where a bound circuit, or the one that it extends, got its numbers."""
-    origin: Origin | None = vars(circuit).get(_ORIGIN)
+    origin: Binding | None = vars(circuit).get(_ORIGIN)
     return origin
 
 
@@ -95,7 +95,7 @@ def _assigning(original: Function) -> Function:
         elif earlier and len(earlier.template) == len(template):
             vars(bound)[_ORIGIN] = earlier._replace(values={**earlier.values, **values})
         else:
-            vars(bound)[_ORIGIN] = Origin(self, template, values)
+            vars(bound)[_ORIGIN] = Binding(self, template, values)
         return result
 
     return assign
@@ -113,14 +113,11 @@ def _by_parameter(own: list[Parameter], given: Any) -> dict[Parameter, Any]:
     return values
 
 
-def _composing(original: Function) -> Function:
-    def compose(self: Any, other: Any, *args: Any, **kwargs: Any) -> Any:
-        result = original(self, other, *args, **kwargs)
-        if other is not self:
-            _mark_as_part(other)
-        return result
-
-    return compose
+def _note_composed(original: Function, circuit: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = original(circuit, *args, **kwargs)
+    if (other := args[0] if args else kwargs["other"]) is not circuit:
+        _mark_as_part(other)
+    return result
 
 
 def _note_part(original: Function, circuit: Any, /, *args: Any, **kwargs: Any) -> Any:

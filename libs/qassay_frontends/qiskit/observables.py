@@ -1,4 +1,4 @@
-"""Qiskit's operators as observable text."""
+"""Converts Qiskit's operators to observable text."""
 
 from qiskit import quantum_info
 

@@ -6,21 +6,17 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, primitives
+from qiskit.circuit import Measure
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qiskit.result import QuasiDistribution
 
 from qassay_frontends import hooks
-from qassay_frontends.qiskit.reading import (
-    device_facts,
-    evaluation_of,
-    expectation_of,
-    measured_qubits,
-)
+from qassay_frontends.qiskit.reading import device_facts, evaluation_of, expectation_of
 from qassay_frontends.watching import (
-    Distribution,
-    Evaluation,
+    CircuitRun,
+    OutcomeReadout,
     Outcomes,
     Simulation,
     Watcher,
@@ -65,7 +61,7 @@ def finished_job(result: Any) -> Any:
 
 
 def _submit_at_once(job: Any) -> None:
-    """On a thread of its own, a job could not be told from the script's next call."""
+    """Runs a job on this thread, so that it is not mistaken for the script's next call."""
     job._future = Future()
     try:
         job._future.set_result(job._function(*job._args, **job._kwargs))
@@ -123,15 +119,12 @@ def _estimate(estimator: Any, pubs: Any, *, precision: Any = None, **_: Any) -> 
         def make(values: Sequence[float]) -> Any:
             evs = np.reshape(np.array(values, dtype=float), pub.shape)
             data = primitives.DataBin(evs=evs, stds=np.zeros_like(evs), shape=pub.shape)
-            return primitives.PubResult(data, _metadata(pub, target_precision=pub.precision))
+            metadata = {"circuit_metadata": pub.circuit.metadata, "target_precision": pub.precision}
+            return primitives.PubResult(data, metadata)
 
         return Simulation([point._replace(readout=readout) for point, readout in pairs], make)
 
     return joined([part(EstimatorPub.coerce(pub, precision)) for pub in pubs], _job_v2)
-
-
-def _metadata(pub: Any, **more: Any) -> dict[str, Any]:
-    return {"circuit_metadata": pub.circuit.metadata, **more}
 
 
 def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> Simulation:
@@ -153,7 +146,8 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
                 for name, places in registers.items()
             }
             data = primitives.DataBin(**arrays, shape=pub.shape)
-            return primitives.SamplerPubResult(data, _metadata(pub, shots=pub.shots))
+            metadata = {"circuit_metadata": pub.circuit.metadata, "shots": pub.shots}
+            return primitives.SamplerPubResult(data, metadata)
 
         return Simulation(list(points.flat), make)
 
@@ -162,9 +156,14 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
 
 def measurement_of(
     circuit: QuantumCircuit, shots: int | None
-) -> tuple[Distribution, Callable[[Outcomes], Outcomes]]:
+) -> tuple[OutcomeReadout, Callable[[Outcomes], Outcomes]]:
     """Returns what a circuit measures, and a function that puts outcomes in its classical bits."""
-    measured, clbit_count = measured_qubits(circuit), circuit.num_clbits
+    clbit_count = circuit.num_clbits
+    measured = {  # The qubit that is last measured into each classical bit.
+        circuit.find_bit(item.clbits[0]).index: circuit.find_bit(item.qubits[0]).index
+        for item in circuit.data
+        if isinstance(item.operation, Measure)
+    }
     qubits = list(dict.fromkeys(measured.values()))
     columns = [qubits.index(qubit) for qubit in measured.values()]
 
@@ -173,7 +172,7 @@ def measurement_of(
         bits[:, list(measured)] = outcomes.bits[:, columns]
         return outcomes._replace(bits=bits)
 
-    return Distribution(tuple(qubits), shots), to_clbits
+    return OutcomeReadout(tuple(qubits), shots), to_clbits
 
 
 def outcome_numbers(outcomes: Outcomes) -> list[int]:
@@ -181,7 +180,7 @@ def outcome_numbers(outcomes: Outcomes) -> list[int]:
     return [int.from_bytes(row.tobytes(), "little") for row in packed]
 
 
-def _points_v1(primitive: Any, circuits: Any, values: Any, options: Any) -> list[Evaluation]:
+def _points_v1(primitive: Any, circuits: Any, values: Any, options: Any) -> list[CircuitRun]:
     circuits = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
     values = [()] * len(circuits) if values is None else values
     rows: Any = values if len(circuits) > 1 else [np.ravel(values)]
@@ -211,7 +210,7 @@ def _sample_v1(
 ) -> Simulation:
     circuits = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
 
-    def part(point: Evaluation, circuit: QuantumCircuit) -> Simulation:
+    def part(point: CircuitRun, circuit: QuantumCircuit) -> Simulation:
         readout, to_clbits = measurement_of(circuit, _USUAL_SHOTS)
 
         def make(values: Sequence[Outcomes]) -> Any:

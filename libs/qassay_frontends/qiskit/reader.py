@@ -1,4 +1,4 @@
-"""Qiskit's `record.Reader`."""
+"""The functions through which qassay reads and watches Qiskit. See `record`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from qassay_frontends.qiskit import (
     states,
 )
 from qassay_frontends.qiskit.observables import observable_to_text
-from qassay_frontends.readings import Outline, Reading
+from qassay_frontends.readings import CircuitReading, Outline
 from qassay_frontends.watching import RecentStates, Watcher
 
 __all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
@@ -47,5 +47,5 @@ def outline(circuit: QuantumCircuit, namespace: Mapping[str, Any]) -> Outline:
     )
 
 
-def read(circuit: QuantumCircuit, namespace: Mapping[str, Any] | None = None) -> Reading:
+def read(circuit: QuantumCircuit, namespace: Mapping[str, Any] | None = None) -> CircuitReading:
     return reading.read(circuit, with_lines=namespace is not None)

@@ -1,21 +1,21 @@
-"""A Qiskit circuit with its lines, its layout and its data, alone or as it is evaluated."""
+"""Describes a Qiskit circuit for the runner, by itself or as a simulator evaluates it."""
 
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from qiskit.circuit import Measure, Parameter, QuantumCircuit
+from qiskit.circuit import Parameter, QuantumCircuit
 
 from qassay_frontends.qiskit import lineage
 from qassay_frontends.qiskit.circuits import circuit_to_proto
 from qassay_frontends.qiskit.lines import instruction_lines
 from qassay_frontends.qiskit.observables import observable_to_text
-from qassay_frontends.readings import Reading
-from qassay_frontends.watching import Bound, Evaluation, Expectation
+from qassay_frontends.readings import CircuitReading
+from qassay_frontends.watching import BoundCircuit, CircuitRun, MeanReadout
 
 
-def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> Reading:
-    return Reading(
+def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> CircuitReading:
+    return CircuitReading(
         circuit_to_proto(circuit, instruction_lines(circuit) if with_lines else None),
         layout=circuit.layout.final_index_layout() if circuit.layout else (),
         data=[parameter.name for parameter in lineage.data_parameters(circuit)],
@@ -25,7 +25,7 @@ def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> Reading:
 
 def evaluation_of(
     circuit: QuantumCircuit, values: Sequence[Any] = (), readout: Any = None, **facts: Any
-) -> Evaluation:
+) -> CircuitRun:
     """Returns a circuit at some values of its parameters. The readout may be set later."""
     given: Mapping[Parameter, Any] = dict(zip(circuit.parameters, values, strict=True))
     source, template = circuit, circuit.copy()
@@ -33,21 +33,21 @@ def evaluation_of(
         source, given = origin.source, {**origin.values, **given}
 
     @functools.cache
-    def bound() -> Bound:
+    def bound() -> BoundCircuit:
         chosen = template
         # The circuit that it was bound from has the formulas and the names.
         if origin and given.keys() >= set(origin.template.parameters):
             again = origin.template.assign_parameters(origin.values, strict=False)
             if _gates(again) == _gates(template):
                 chosen = origin.template
-        return Bound(read(chosen), [complex(given[p]).real for p in chosen.parameters])
+        return BoundCircuit(read(chosen), [complex(given[p]).real for p in chosen.parameters])
 
     def named_values() -> dict[str, float]:
         order = origin.template.parameters if origin else template.parameters
         return {p.name: complex(given[p]).real for p in order if p in given}
 
     size = circuit.num_qubits, len(template)
-    return Evaluation("qiskit", source, *size, bound, readout, named_values, **facts)
+    return CircuitRun("qiskit", source, *size, bound, readout, named_values, **facts)
 
 
 def expectation_of(operator: Any, qubits: Sequence[int] | None = None, width: int = 0) -> Any:
@@ -58,21 +58,12 @@ def expectation_of(operator: Any, qubits: Sequence[int] | None = None, width: in
             operator if qubits is None else operator.apply_layout(qubits, width)
         )
 
-    return Expectation(functools.cache(text))
-
-
-def measured_qubits(circuit: QuantumCircuit) -> dict[int, int]:
-    """Returns the qubit that is last measured into each classical bit."""
-    return {
-        circuit.find_bit(item.clbits[0]).index: circuit.find_bit(item.qubits[0]).index
-        for item in circuit.data
-        if isinstance(item.operation, Measure)
-    }
+    return MeanReadout(functools.cache(text))
 
 
 def device_facts(backend: Any, *options: Any) -> dict[str, Any]:
     """Returns what a backend, and any further options, say of the evaluations that it runs."""
-    if getattr(backend, "_qassay_stand_in", False):  # Its noise is none of the script's asking.
+    if getattr(backend, "_qassay_stand_in", False):  # The script did not ask for its noise.
         return {"is_costly": True, "is_stand_in": True}
     holders = (getattr(backend, "options", None), *options)
     models: Any = (

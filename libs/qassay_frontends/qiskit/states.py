@@ -1,4 +1,4 @@
-"""Hooks on `Statevector` and its kin, which simulate a circuit as they are made."""
+"""Hooks on Qiskit's `Statevector`, `DensityMatrix` and `Operator`, which simulate circuits."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,16 +13,16 @@ from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
 from qassay_frontends.watching import (
     WHOLE_MATRIX,
-    Distribution,
+    OutcomeReadout,
     RecentStates,
     Simulation,
-    State,
+    StateReadout,
     Watcher,
 )
 
 
 def watch(watcher: Watcher, states: RecentStates) -> None:
-    library = _Library(watcher, states)
+    library = _StateHooks(watcher, states)
     for kind in (Statevector, DensityMatrix):
         hooks.replace(kind, "from_instruction", library.preparing)
         hooks.replace(kind, "evolve", library.evolving)
@@ -32,7 +32,7 @@ def watch(watcher: Watcher, states: RecentStates) -> None:
     hooks.replace(Operator, "__init__", library.taking_matrix)
 
 
-class _Library:
+class _StateHooks:
     def __init__(self, watcher: Watcher, states: RecentStates) -> None:
         self._watcher, self._states = watcher, states
 
@@ -62,7 +62,7 @@ class _Library:
 
     def _simulate(self, kind: type, circuit: QuantumCircuit, run: Callable[[], Any]) -> Any:
         def describe() -> Simulation:
-            found = evaluation_of(circuit, (), State(_qubits(circuit, None)))
+            found = evaluation_of(circuit, (), StateReadout(_qubits(circuit, None)))
             return Simulation([found], lambda values: kind(Statevector(values[0].copy())))
 
         state = self._watcher.simulate(run, describe)
@@ -110,7 +110,7 @@ def _qubits(circuit: QuantumCircuit, qargs: Sequence[int] | None) -> tuple[int, 
 
 
 def _probabilities(circuit: QuantumCircuit, qargs: Any = None, decimals: Any = None) -> Simulation:
-    found = evaluation_of(circuit, (), Distribution(_qubits(circuit, qargs)))
+    found = evaluation_of(circuit, (), OutcomeReadout(_qubits(circuit, qargs)))
     return Simulation([found], lambda values: values[0].vector())
 
 
@@ -119,5 +119,5 @@ def _samples(circuit: QuantumCircuit, shots: int, qargs: Any = None) -> Simulati
         labels = ["".join(map(str, row[::-1])) for row in values[0].bits]
         return np.repeat(labels, values[0].counts(shots))
 
-    readout = Distribution(_qubits(circuit, qargs), shots)
+    readout = OutcomeReadout(_qubits(circuit, qargs), shots)
     return Simulation([evaluation_of(circuit, (), readout, spread=shots**-0.5)], build)

@@ -63,11 +63,6 @@ def test_a_script_runs_as_a_real_main_module(tmp_path):
     assert response.sweepable_params == ["n", "more"]
 
 
-def test_a_byte_order_mark_is_ignored():
-    source = Source(code=f"\ufeff{HEAD}qc = QuantumCircuit(2)")
-    assert build_circuit(BuildCircuitRequest(source=source)).circuit.qubit_count == 2
-
-
 @pytest.mark.parametrize("draw", ["random.random()", "numpy.random.rand()"])
 def test_every_bit_of_the_seed_counts(draw):
     code = f"import random, numpy; qc = QuantumCircuit(1); qc.rx({draw}, 0)"

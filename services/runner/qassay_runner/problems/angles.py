@@ -1,4 +1,4 @@
-"""Writes a circuit in terms of the weights, from the numbers that it holds at a few points.
+"""Infers the formulas of a circuit's angles in the weights, from their values at a few points.
 
 A *slot* is a number that may depend on the weights: the value of one of the circuit's own
 parameters, or one of its fixed angles.
@@ -14,10 +14,10 @@ import numpy as np
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.arrays import Floats
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 from qassay_frontends.steps import AngleWriter
 from qassay_frontends.symbols import Graph, Symbol
-from qassay_frontends.watching import Bound
+from qassay_frontends.watching import BoundCircuit
 from qassay_runner.problems.probing import Prober, snapped
 from qassay_runner.problems.problem import unreadable
 
@@ -25,7 +25,7 @@ _STEP = 0.25
 _WIDE_POINT_COUNT = 3
 # Slots that depend on several weights take one call for each weight.
 _MAX_SEPARATE_PROBES = 2000
-# What scripts do to a weight to keep an angle within bounds.
+# The functions with which scripts keep an angle within bounds.
 _SQUASHES: tuple[Callable[[Any], Any], ...] = (
     *(np.tanh, np.arctan, np.sin, np.cos, np.exp, np.sqrt),
     lambda x: 1 / (1 + np.exp(-x)),
@@ -44,7 +44,7 @@ class _Term(NamedTuple):
 _Formula = list[_Term]
 
 
-class Weighted(NamedTuple):
+class WeightedCircuit(NamedTuple):
     """A circuit whose parameters are the weights and the data.
 
     Attributes:
@@ -53,7 +53,7 @@ class Weighted(NamedTuple):
         data: The value of each of the others.
     """
 
-    reading: Reading
+    reading: CircuitReading
     places: dict[str, int]
     data: dict[str, float]
 
@@ -64,11 +64,11 @@ class Weighted(NamedTuple):
 
 def in_weights(
     prober: Prober,
-    bound_at: Callable[[Floats], Bound],
+    bound_at: Callable[[Floats], BoundCircuit],
     named: Mapping[str, float],
     *,
     keep_unused: bool,
-) -> Weighted:
+) -> WeightedCircuit:
     """Returns the circuit that a function gives at any weights.
 
     Args:
@@ -81,7 +81,7 @@ def in_weights(
         QassayError: `unsupported_cost` if no formulas give its angles.
     """
     bound = bound_at(prober.point)
-    slots = _Slots(bound, bound_at)
+    slots = _AngleSlots(bound, bound_at)
     formulas = _find_formulas(prober, slots)
     used = {k for formula in formulas.values() for term in formula for k in term.weights}
     own = bound.reading.circuit.parameters
@@ -91,7 +91,7 @@ def in_weights(
     order = [name for name in named if name in places or name in data]
     order = order if len(order) == len(places) + len(data) else [*places, *data]
     circuit = _substituted(slots.circuit, order, places, formulas)
-    return Weighted(bound.reading._replace(circuit=circuit), places, data)
+    return WeightedCircuit(bound.reading._replace(circuit=circuit), places, data)
 
 
 def _named_places(
@@ -107,31 +107,26 @@ def _named_places(
     return dict(zip(names, kept, strict=True))
 
 
-class _Slots:
+class _AngleSlots:
     """A circuit's slots at any point, as long as nothing else in it changes."""
 
-    def __init__(self, bound: Bound, bound_at: Callable[[Floats], Bound]) -> None:
+    def __init__(self, bound: BoundCircuit, bound_at: Callable[[Floats], BoundCircuit]) -> None:
         self._bound_at = bound_at
         self.circuit = _without_idle_phases(bound.reading.circuit)
-        self._shape, self.first = self._split(bound)
+        self._shape, self.first = shape_of(bound)
 
     def at(self, point: Floats) -> Floats:
-        shape, numbers = self._split(self._bound_at(point))
+        shape, numbers = shape_of(self._bound_at(point))
         if shape != self._shape:
             raise unreadable(
                 "changes more than angles with its weights, such as a gate, a matrix or a state"
             )
         return numbers
 
-    @staticmethod
-    def _split(bound: Bound) -> tuple[bytes, Floats]:
-        shape, numbers = shape_of(bound.reading.circuit)
-        return shape, np.array([*bound.values, *numbers], dtype=float)
 
-
-def shape_of(circuit: pb.Circuit) -> tuple[bytes, list[float]]:
-    """Returns a circuit's gates, without their lines or names, and apart from them its numbers."""
-    shape, numbers = _without_idle_phases(circuit), []
+def shape_of(bound: BoundCircuit) -> tuple[bytes, Floats]:
+    """Returns a circuit's gates without their numbers, lines or names, and then its slots."""
+    shape, numbers = _without_idle_phases(bound.reading.circuit), list(bound.values)
     for holder in _constants(shape):
         numbers.append(holder.constant)
         holder.constant = 0
@@ -141,12 +136,12 @@ def shape_of(circuit: pb.Circuit) -> tuple[bytes, list[float]]:
         instruction.ClearField("line")
     shape.ClearField("quantum_registers")
     shape.ClearField("classical_registers")
-    return shape.SerializeToString(deterministic=True), numbers
+    return shape.SerializeToString(deterministic=True), np.array(numbers, dtype=float)
 
 
 def _without_idle_phases(circuit: pb.Circuit) -> pb.Circuit:
-    """Returns a copy. Frameworks wrap a block's phase, which counts only under a control."""
-    copy = pb.Circuit()
+    """Returns a copy without its blocks' global phases, unless one is controlled."""
+    copy = pb.Circuit()  # Frameworks wrap those phases, which no formula would fit.
     copy.CopyFrom(circuit)
     if copy.definitions and not any(
         item.control_states and item.HasField("definition") for item in _instructions(copy)
@@ -173,7 +168,7 @@ def _constants(circuit: pb.Circuit) -> Iterator[pb.Expression | pb.Angle]:
     yield from (angle for angle in _angles(circuit) if angle.HasField("constant"))
 
 
-def _find_formulas(prober: Prober, slots: _Slots) -> dict[int, _Formula]:
+def _find_formulas(prober: Prober, slots: _AngleSlots) -> dict[int, _Formula]:
     """Returns a formula for each slot that changes.
 
     Most slots are linear in one weight. One step in all weights gives their slopes, and a step of
@@ -184,7 +179,7 @@ def _find_formulas(prober: Prober, slots: _Slots) -> dict[int, _Formula]:
     points = [start, start + _STEP, start + unit * np.arange(1, count + 1)]
     points += [prober.wide_point() for _ in range(_WIDE_POINT_COUNT)]
     table = np.array([slots.first, *map(slots.at, points[1:])])
-    fit = _Fit(np.array(points), table, prober.objective.precision)
+    fit = _FormulaFit(np.array(points), table, prober.objective.precision)
     formulas, pending = {}, []
     for slot in np.flatnonzero((table != table[0]).any(axis=0)).tolist():
         first, stepped, marked = table[:3, slot]
@@ -210,7 +205,7 @@ def _find_formulas(prober: Prober, slots: _Slots) -> dict[int, _Formula]:
     return formulas
 
 
-class _Fit:
+class _FormulaFit:
     """Tries formulas against the slots' values at some points."""
 
     def __init__(self, points: Floats, table: Floats, precision: float) -> None:

@@ -1,4 +1,4 @@
-"""Writes a problem as the runner's response, under what the request and the script declare."""
+"""Writes a problem as a `BuildCircuitResponse`, applying any observable that was given."""
 
 import contextlib
 import re
@@ -8,11 +8,12 @@ from qassay.v1.runner_pb2 import BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, format_observable, parse_observable
 from qassay_frontends import observable_to_text
+from qassay_frontends.pauli_sums import invalid_observable
 from qassay_runner.problems.guessing import fitting_operators, operator_terms
-from qassay_runner.problems.problem import Problem
+from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.scripts.failures import encodable
-from qassay_runner.scripts.outlook import DECLARED
 from qassay_runner.scripts.running import Script
+from qassay_runner.scripts.text import COST_GLOBAL
 from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
 from qassay_wire.observables import named_qubits, same_terms
 
@@ -26,7 +27,7 @@ class ResponseWriter:
         requested: The request's observable, if it has one.
     """
 
-    def __init__(self, script: Script, problem: Problem, requested: str) -> None:
+    def __init__(self, script: Script, problem: ScriptProblem, requested: str) -> None:
         self._script, self._problem, self._requested = script, problem, requested
         self._reading, self._place = problem.reading, script.place(problem.line)
         self._assumptions, self._premises = list(problem.assumptions), list(problem.premises)
@@ -42,7 +43,7 @@ class ResponseWriter:
 
     def write(self) -> BuildCircuitResponse:
         problem, response = self._problem, self._response
-        declared = self._script.namespace.get(DECLARED)
+        declared = self._script.namespace.get(COST_GLOBAL)
         if declared is None:
             self._take_own_cost()
         else:
@@ -91,7 +92,7 @@ class ResponseWriter:
                 )
 
     def _take_declared(self, declared: object) -> None:
-        """A bad declaration is no failure here, because the request may name another observable."""
+        """Takes the script's declared cost. A bad one is only reported: `-o` may replace it."""
         problem, response, width = self._problem, self._response, self._reading.circuit.qubit_count
         try:
             text = observable_to_text(declared, self._reading.qubits)
@@ -104,18 +105,18 @@ class ResponseWriter:
                 text, own_width = format_observable(terms), width
                 self._assumptions.append(MOVED_THROUGH_LAYOUT)
         except QassayError as error:
-            response.observable_error = encodable(f"{DECLARED}: {error.message}")
+            response.observable_error = encodable(f"{COST_GLOBAL}: {error.message}")
             return
         if not text:
             self._take_own_cost()
             return
         response.observable, response.observable_qubit_count = encodable(text), own_width
-        self._add_evidence(pb.PROBLEM_PART_COST, pb.ORIGIN_GIVEN, DECLARED)
+        self._add_evidence(pb.PROBLEM_PART_COST, pb.ORIGIN_GIVEN, COST_GLOBAL)
         has_own = problem.cost and problem.cost_origin == pb.ORIGIN_READ
         if (problem.refusal and problem.line) or (has_own and not self._is_own_cost(text)):
-            self._assumptions.append(f"{DECLARED} overrides the script's own cost{self._place}.")
+            self._assumptions.append(f"{COST_GLOBAL} overrides the script's own cost{self._place}.")
             if not self._requested:
-                self._premises.insert(0, f"with {DECLARED} in place of the script's own cost")
+                self._premises.insert(0, f"with {COST_GLOBAL} in place of the script's own cost")
 
     def _is_own_cost(self, text: str) -> bool:
         width = self._reading.circuit.qubit_count
@@ -141,12 +142,10 @@ class ResponseWriter:
         if not all(n in numbers and n < len(numbers) for n in named):
             return
         if clash := next((n for n in named if numbers[n] != n), None):
-            raise QassayError(
-                "invalid_observable",
+            raise invalid_observable(
                 f"Qubit {clash} could be {qubits[numbers.index(clash)]!r} or, counting the qubits "
-                f"in use from 0, {qubits[clash]!r}. Set {DECLARED} to an operator on the qubits "
-                "themselves, or put an identity gate on each unused one below them.",
-                column=0,
+                f"in use from 0, {qubits[clash]!r}. Set {COST_GLOBAL} to an operator on the qubits "
+                "themselves, or put an identity gate on each unused one below them."
             )
 
     def _through_layout(self, text: str) -> str:

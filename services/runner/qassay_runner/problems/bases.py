@@ -1,4 +1,4 @@
-"""Relates circuits that differ only in fixed gates at their end, as changes of basis are."""
+"""Moves an observable between circuits that differ only by a final change of basis."""
 
 import math
 from collections import defaultdict, deque
@@ -11,12 +11,12 @@ from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import STATE, Circuit, Gate
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli, PauliSum
-from qassay_frontends.watching import Bound
+from qassay_frontends.watching import BoundCircuit
 from qassay_wire.circuits import circuit_from_proto
 from qassay_wire.limits import MAX_TERMS
 
 
-def fixed_gates(bound: Bound) -> Circuit:
+def fixed_gates(bound: BoundCircuit) -> Circuit:
     """Returns a circuit with its blocks expanded, and a number for each angle."""
     circuit, _ = circuit_from_proto(bound.reading.circuit)
     variables = circuit.expressions.evaluate(np.array([bound.values], dtype=float))[0]
@@ -57,7 +57,7 @@ def is_same(first: Circuit, second: Circuit) -> bool:
 
 
 def pulled_back(terms: PauliSum, change: Circuit) -> PauliSum | None:
-    """Returns what terms measured after some fixed gates are before them, if that is short."""
+    """Returns U†·terms·U for some fixed gates U, or None if that cannot be written briefly."""
     if not change.gates:
         return terms
     if any(gate.name == STATE for gate in change.gates):

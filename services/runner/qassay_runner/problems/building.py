@@ -1,4 +1,4 @@
-"""Answers `BuildCircuit`. Call it only in the sandbox."""
+"""Answers `BuildCircuit` by running a script under a watcher. Only for the sandbox."""
 
 import re
 import sys
@@ -10,12 +10,12 @@ from qassay_frontends.notebooks import place_name
 from qassay_frontends.qasm.text import is_qasm
 from qassay_runner.problems.answer import ResponseWriter
 from qassay_runner.problems.choosing import choose_problem
-from qassay_runner.problems.following import Follower
+from qassay_runner.problems.watched_run import WatchedRun
 from qassay_runner.problems.watcher import ScriptWatcher
 from qassay_runner.scripts import text
 from qassay_runner.scripts.failures import encodable
 from qassay_runner.scripts.overrides import Overrides
-from qassay_runner.scripts.running import script_world
+from qassay_runner.scripts.running import script_context
 from qassay_runner.scripts.stand_ins import install_stand_ins
 from qassay_wire.protocol import params_from_proto, params_to_proto
 
@@ -40,31 +40,31 @@ def build_circuit(
         return read_problem(source)
     began = time.monotonic()
     try:
-        return _follow(request, seconds, is_patient=False)
+        return _run_watched(request, seconds, no_shortcuts=False)
     except _FailedAfterShortcut:
         left = seconds and max(seconds - (time.monotonic() - began), 0.001)
-        return _follow(request, left, is_patient=True)
+        return _run_watched(request, left, no_shortcuts=True)
 
 
 class _FailedAfterShortcut(Exception):
-    """The script raised before it trained, perhaps for want of something that was cut short."""
+    """The script raised before it trained, perhaps because something was cut short."""
 
 
-def _follow(
-    request: BuildCircuitRequest, seconds: float | None, *, is_patient: bool
+def _run_watched(
+    request: BuildCircuitRequest, seconds: float | None, *, no_shortcuts: bool
 ) -> BuildCircuitResponse:
     source = request.source
     overrides = Overrides(params_from_proto(source.params))
-    with script_world(source, request.seed) as script:
+    with script_context(source, request.seed) as script:
         install_stand_ins(script.notes.append)
-        watcher = ScriptWatcher(script, source.circuit_variable, is_patient=is_patient)
-        follower = Follower(script, watcher, seconds)
+        watcher = ScriptWatcher(script, source.circuit_variable, no_shortcuts=no_shortcuts)
+        run = WatchedRun(script, watcher, seconds)
         try:
-            with follower.run(overrides):
-                problem = choose_problem(script, watcher, request, follower.missed_line)
+            with run.run(overrides):
+                problem = choose_problem(script, watcher, request, run.missed_line)
                 response = ResponseWriter(script, problem, request.observable).write()
         except QassayError as error:
-            if error.code == "execution_error" and watcher.has_cut and not is_patient:
+            if error.code == "execution_error" and watcher.has_cut and not no_shortcuts:
                 _forget_modules(watcher)
                 raise _FailedAfterShortcut from None
             raise _in_cells(error, script.code) from error.__cause__

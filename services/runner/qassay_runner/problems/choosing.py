@@ -1,4 +1,4 @@
-"""Chooses among what a script trained, what it evaluated and what it only built."""
+"""Chooses the problem to analyse among the circuits that a script trained, ran or built."""
 
 import contextlib
 import textwrap
@@ -12,14 +12,14 @@ from qassay_engine.errors import QassayError
 from qassay_frontends import FRONT_ENDS
 from qassay_frontends.refusals import counted
 from qassay_runner.problems import guessing
-from qassay_runner.problems.guessing import Found, listed
+from qassay_runner.problems.guessing import NamedCircuit, listed
 from qassay_runner.problems.hand_losses import hand_loss_line
-from qassay_runner.problems.problem import Problem
-from qassay_runner.problems.trainings import TOO_SLOW, Rank, Training
-from qassay_runner.problems.uses import Use, read_use
-from qassay_runner.problems.watcher import ScriptWatcher, Stop
-from qassay_runner.scripts.outlook import DECLARED
+from qassay_runner.problems.problem import ScriptProblem
+from qassay_runner.problems.trainings import TOO_SLOW, Rank, SeenTraining
+from qassay_runner.problems.uses import CircuitUse, read_use
+from qassay_runner.problems.watcher import ScriptWatcher, StopScript
 from qassay_runner.scripts.running import Script
+from qassay_runner.scripts.text import COST_GLOBAL
 from qassay_wire.observables import named_qubits
 
 _MAX_READ_USES = 8
@@ -27,7 +27,7 @@ _MAX_READ_USES = 8
 
 def choose_problem(
     script: Script, watcher: ScriptWatcher, request: BuildCircuitRequest, missed_line: int | None
-) -> Problem:
+) -> ScriptProblem:
     """Returns the problem that the request names, or else the one that the script is about.
 
     Args:
@@ -36,7 +36,7 @@ def choose_problem(
     Raises:
         QassayError: There is none, or there are two, or its circuit cannot be read.
     """
-    problem = _Choice(script, watcher, request).problem()
+    problem = _ProblemChooser(script, watcher, request).problem()
     if not (problem.cost or problem.refusal or problem.cost_error):
         guessing.guess_operator(script, problem)
     if missed_line:
@@ -48,7 +48,7 @@ def choose_problem(
     return problem
 
 
-class _Choice:
+class _ProblemChooser:
     def __init__(
         self, script: Script, watcher: ScriptWatcher, request: BuildCircuitRequest
     ) -> None:
@@ -56,9 +56,9 @@ class _Choice:
         self._wanted = request.source.circuit_variable
         self._globals = guessing.global_circuits(script)
         self._trainings = list(watcher.trainings)
-        self._costless: list[Training] = []
+        self._costless: list[SeenTraining] = []
 
-    def problem(self) -> Problem:
+    def problem(self) -> ScriptProblem:
         is_named = bool(self._wanted) and not self._wanted.isdecimal()
         trained = [t for t in self._trainings if not is_named or self._is_wanted(t)]
         if all(training.rank is Rank.DIFFERENTIATED for training in trained):
@@ -69,13 +69,13 @@ class _Choice:
             return self._from_training(self._numbered(int(self._wanted)))
         if trained:
             return self._from_training(_main_training(trained))
-        # A circuit that runs again and again is the one, though its cost is out of sight.
+        # A circuit that runs again and again is chosen even if its cost was not seen.
         if self._costless and (self._costless[0].rank > Rank.COMPUTED or not self._has_guess()):
             self._trainings = self._costless[:1]
             return self._from_training(self._costless[0])
         return self._guessed()
 
-    def _evaluated(self, wider_than: int, is_named: bool) -> list[Training]:
+    def _evaluated(self, wider_than: int, is_named: bool) -> list[SeenTraining]:
         """Returns the costs of the highest rank that the script computes with no optimizer.
 
         Args:
@@ -88,7 +88,7 @@ class _Choice:
             own = [u for u in uses if u.rank is rank and (u.model or u.size[0] > wider_than)]
             groups = {_kind_of(use): use for use in sorted(own, key=lambda use: use.size)}
             largest = list(groups.values())[-_MAX_READ_USES:]
-            found: dict[Hashable, Training] = {}
+            found: dict[Hashable, SeenTraining] = {}
             for use in (use for use in own if any(use is other for other in largest)):
                 training = self._read(use, uses)
                 if not training or (is_named and not self._is_wanted(training)):
@@ -102,33 +102,33 @@ class _Choice:
                 return list(found.values())
         return []
 
-    def _read(self, use: Use, uses: Sequence[Use]) -> Training | None:
+    def _read(self, use: CircuitUse, uses: Sequence[CircuitUse]) -> SeenTraining | None:
         try:
             with self._watcher.reading():
-                return read_use(self._script, self._watcher.stage, use, uses)
-        except Stop:
-            return Training("", use.place, use.rank, (0, 0), use.sources, reason=TOO_SLOW)
+                return read_use(self._script, self._watcher.switch, use, uses)
+        except StopScript:
+            return SeenTraining("", use.place, use.rank, (0, 0), use.sources, reason=TOO_SLOW)
 
-    def _is_wanted(self, training: Training) -> bool:
+    def _is_wanted(self, training: SeenTraining) -> bool:
         return self._wanted in (training.name, *self._variables(training))
 
-    def _variables(self, training: Training) -> list[str]:
+    def _variables(self, training: SeenTraining) -> list[str]:
         sources = [source for _, source in training.sources]
         return [one.name for one in self._globals if any(one.circuit is s for s in sources)]
 
-    def _numbered(self, number: int) -> Training:
+    def _numbered(self, number: int) -> SeenTraining:
         if 1 <= number <= len(self._trainings):
             return self._trainings[number - 1]
         choices = listed(list(map(self._flag, self._trainings)), "or") or "a variable's name"
         raise QassayError("no_circuit", f"The script has no training {number}. Give {choices}.")
 
-    def _number(self, training: Training) -> int:
+    def _number(self, training: SeenTraining) -> int:
         return next(n for n, other in enumerate(self._trainings, 1) if other is training)
 
-    def _flag(self, training: Training) -> str:
+    def _flag(self, training: SeenTraining) -> str:
         return f"--circuit {self._number(training)} ({self._describe(training)})"
 
-    def _describe(self, training: Training) -> str:
+    def _describe(self, training: SeenTraining) -> str:
         weights, qubits = training.size
         name = training.name if training.name.isidentifier() else "the cost"
         text = f"{name:.40}{self._script.place(training.place.line)}"
@@ -139,7 +139,7 @@ class _Choice:
         cost = training.problem.cost if is_alike and training.problem else ""
         return f"{text}, cost {textwrap.shorten(cost, 48, placeholder=' …')}" if cost else text
 
-    def _from_training(self, training: Training) -> Problem:
+    def _from_training(self, training: SeenTraining) -> ScriptProblem:
         if training.error:
             raise training.error
         is_by_hand = training.rank in (Rank.REPEATED, Rank.DESCENDED) and not training.reason
@@ -165,7 +165,7 @@ class _Choice:
         self._explain_choice(training, problem, others)
         return problem
 
-    def _explain_choice(self, training: Training, problem: Problem, others: str) -> None:
+    def _explain_choice(self, training: SeenTraining, problem: ScriptProblem, others: str) -> None:
         number, count = self._number(training), len(self._trainings)
         place = self._script.place(training.place.line)
         verb, noun = ("trains", "training") if self._watcher.trainings else ("evaluates", "cost")
@@ -195,10 +195,12 @@ class _Choice:
                 "as its starting point, is untrained."
             )
 
-    def _unrelated(self, sources: Sequence[tuple[str, Any]], refusal: str) -> Problem:
+    def _unrelated(self, sources: Sequence[tuple[str, Any]], refusal: str) -> ScriptProblem:
         """Returns the circuit of a cost that could not be followed, with its own parameters."""
         with contextlib.suppress(QassayError):
-            last = [Found("", own, name, self._script.namespace) for name, own in sources[-1:]]
+            last = [
+                NamedCircuit("", own, name, self._script.namespace) for name, own in sources[-1:]
+            ]
             if not (last and (found := last[0]).outline.parameters):
                 found, _ = guessing.guess_circuit(self._script, "")
             if found.outline.parameters:
@@ -215,7 +217,7 @@ class _Choice:
         except QassayError:
             return False
 
-    def _guessed(self) -> Problem:
+    def _guessed(self) -> ScriptProblem:
         found, rivals = guessing.guess_circuit(self._script, self._wanted, self._needed_width())
         reading = guessing.read_found(self._script, found)
         noises = (
@@ -225,23 +227,25 @@ class _Choice:
             if seen[0].source is found.circuit
         )
         reading = reading._replace(noise=reading.noise or next(filter(None, noises), ""))
-        problem = guessing.problem_of(found.framework, reading, is_named=bool(self._wanted))
+        problem = guessing.problem_of(found.framework, reading)
+        if self._wanted:
+            problem.circuit_origin = ORIGIN_GIVEN
         problem.variable, problem.rivals = found.name, rivals
         return problem
 
     def _needed_width(self) -> int:
-        given = self._request.observable or self._script.namespace.get(DECLARED)
+        given = self._request.observable or self._script.namespace.get(COST_GLOBAL)
         if isinstance(given, str):
             return max(named_qubits(given), default=-1) + 1
         is_operator = any(front_end.is_operator(given) for front_end in FRONT_ENDS.values())
         return getattr(given, "num_qubits", 0) if is_operator else 0
 
 
-def _main_training(trainings: Sequence[Training]) -> Training:
-    """Returns the largest of those that are most surely trained, and of equals the last.
+def _main_training(trainings: Sequence[SeenTraining]) -> SeenTraining:
+    """Returns the training of the highest rank, then the largest, then the last.
 
-    The turns of a loop come after any equal that stands alone, and their first speaks for them. One
-    that adds noise, builds on an earlier result or has only an assumed cost comes after them all.
+    Among equals, one that adds noise, builds on an earlier result or has an assumed cost loses. So
+    does one in a loop to one that stands alone; of a loop's, the first is taken.
     """
     turns = Counter((training.site, training.name) for training in trainings)
 
@@ -255,12 +259,12 @@ def _main_training(trainings: Sequence[Training]) -> Training:
     return trainings[max(range(len(trainings)), key=merit)]
 
 
-def _has_noise(problem: Problem) -> bool:
+def _has_noise(problem: ScriptProblem) -> bool:
     instructions = problem.reading.circuit.instructions
     return bool(problem.reading.noise) or any(item.unsupported for item in instructions)
 
 
-def _has_cost(training: Training) -> bool:
+def _has_cost(training: SeenTraining) -> bool:
     """Returns whether it shows a cost, even one that cannot be taken."""
     problem = training.problem
     return bool(
@@ -268,8 +272,8 @@ def _has_cost(training: Training) -> bool:
     )
 
 
-def _kind_of(use: Use) -> Hashable:
-    """Returns what is the same for the places at which one cost runs its circuits."""
+def _kind_of(use: CircuitUse) -> Hashable:
+    """Returns a key that is equal for all the uses that belong to one cost."""
     if use.model:
         return use.place
     named = len(use.simulations[-1][0].named_values())
@@ -277,7 +281,7 @@ def _kind_of(use: Use) -> Hashable:
     return use.size[0], named, calls or id(use.sources[0][1])
 
 
-def _content_of(training: Training) -> Hashable:
+def _content_of(training: SeenTraining) -> Hashable:
     if not (problem := training.problem) or training.reason or problem.refusal:
         return training.reason or bool(problem), training.size
     return problem.cost, problem.reading.circuit.SerializeToString(deterministic=True)

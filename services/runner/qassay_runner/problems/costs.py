@@ -14,7 +14,14 @@ from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
-from qassay_frontends.watching import Distribution, Evaluation, Expectation, Opaque, Readout, State
+from qassay_frontends.watching import (
+    CircuitRun,
+    MeanReadout,
+    OpaqueReadout,
+    OutcomeReadout,
+    Readout,
+    StateReadout,
+)
 from qassay_runner.problems import bases, diagonals, quadratics
 from qassay_runner.problems.probing import Prober, any_value, snapped
 from qassay_runner.problems.problem import unreadable
@@ -27,7 +34,7 @@ _MANY_READOUTS = 8
 _TOLERANCE = 1e-6
 
 
-class Cost(NamedTuple):
+class LinearCost(NamedTuple):
     """An objective as one observable.
 
     Attributes:
@@ -41,7 +48,7 @@ class Cost(NamedTuple):
     spread: float
 
 
-class _Part(NamedTuple):
+class _ReadoutPart(NamedTuple):
     """What one readout adds to the objective: an observable, and its mean at any value."""
 
     terms: PauliSum
@@ -49,13 +56,13 @@ class _Part(NamedTuple):
     slope: float = 0.0
 
 
-class _Range:
+class _MeanRange:
     """The values that an observable's mean may take. Round ones keep the script's sums exact."""
 
-    def __init__(self, readout: Expectation) -> None:
+    def __init__(self, readout: MeanReadout) -> None:
         self.terms = _parsed(readout.observable())
         self._middle = self.terms.get(IDENTITY, 0.0)
-        self._radius = math.fsum(abs(c) for pauli, c in self.terms.items() if pauli != IDENTITY)
+        self._radius = _radius(self.terms)
 
     def value(self, position: float) -> float:
         """Returns one near a position from -1 to 1."""
@@ -70,11 +77,15 @@ def _parsed(text: str) -> PauliSum:
     return parse_observable(text, MAX_QUBITS)
 
 
+def _radius(terms: PauliSum) -> float:
+    return math.fsum(abs(c) for pauli, c in terms.items() if pauli != IDENTITY)
+
+
 def some_value(readout: Readout, draws: np.random.Generator) -> Any:
     """Returns a random value for a readout."""
-    if isinstance(readout, Distribution):
+    if isinstance(readout, OutcomeReadout):
         return next(diagonals.some_outcomes(readout, draws))
-    if isinstance(readout, State):
+    if isinstance(readout, StateReadout):
         return quadratics.some_state(len(readout.qubits), draws)
     return draws.uniform(0.25, 0.75)
 
@@ -89,12 +100,12 @@ class CostSearch:
     def __init__(self, prober: Prober) -> None:
         self._prober, self._evaluations = prober, prober.evaluations
         for evaluation in self._evaluations:
-            if isinstance(evaluation.readout, Opaque):
+            if isinstance(evaluation.readout, OpaqueReadout):
                 raise unreadable(f"makes its cost from {evaluation.readout.name}")
         self._ranges = {
-            index: _Range(evaluation.readout)
+            index: _MeanRange(evaluation.readout)
             for index, evaluation in enumerate(self._evaluations)
-            if isinstance(evaluation.readout, Expectation)
+            if isinstance(evaluation.readout, MeanReadout)
         }
         self._base = [
             self._ranges[index].value(-0.5) if index in self._ranges else any_value(one.readout)
@@ -107,7 +118,9 @@ class CostSearch:
 
     def _find_copies(self) -> dict[int, int]:
         """Returns the later evaluations of the first whole state, as in `conj(f(w)) @ H @ f(w)`."""
-        states = [i for i, one in enumerate(self._evaluations) if isinstance(one.readout, State)]
+        states = [
+            i for i, one in enumerate(self._evaluations) if isinstance(one.readout, StateReadout)
+        ]
         copies = {}
         with contextlib.suppress(QassayError):  # The two are of different circuits.
             for index in states[1:]:
@@ -120,7 +133,7 @@ class CostSearch:
         shared = [values[self._copies.get(index, index)] for index in range(len(values))]
         return self._prober.value(shared, point)
 
-    def run(self) -> Cost:
+    def run(self) -> LinearCost:
         tests = [self._some_values(kind) for kind in range(_TEST_COUNT)]
         costs = [self._value(values) for values in tests]
         self._size = max(map(abs, [self._base_cost, *costs]))
@@ -156,8 +169,8 @@ class CostSearch:
             "or a classical layer does"
         )
 
-    def _even_parts(self, tests: list[list[Any]], costs: list[float]) -> dict[int, _Part]:
-        """Returns the parts of a plain sum or mean of many readouts, which take no further call."""
+    def _even_parts(self, tests: list[list[Any]], costs: list[float]) -> dict[int, _ReadoutPart]:
+        """Tries a plain sum or mean of many readouts, which needs no further calls."""
         if len(self._ranges) < max(len(self._evaluations), _MANY_READOUTS):
             return {}
         slope = self._slope(costs[1] - costs[0], sum(tests[1]) - sum(tests[0]))
@@ -168,27 +181,27 @@ class CostSearch:
             self._change(0, index)
         return parts
 
-    def _each_part(self) -> dict[int, _Part]:
-        parts: dict[int, _Part] = {}
+    def _each_part(self) -> dict[int, _ReadoutPart]:
+        parts: dict[int, _ReadoutPart] = {}
         for index in range(len(self._evaluations)):
             if index not in self._copies and (part := self._part(index)).terms:
                 parts[index] = part
                 self._change(next(iter(parts)), index)  # Rows of data are refused at the second.
         return parts
 
-    def _part(self, index: int) -> _Part:
+    def _part(self, index: int) -> _ReadoutPart:
         readout, prober = self._evaluations[index].readout, self._prober
 
         def cost(value: Any) -> float:
             return self._value([*self._base[:index], value, *self._base[index + 1 :]])
 
-        if isinstance(readout, Distribution):
+        if isinstance(readout, OutcomeReadout):
             strings = diagonals.StringSearch(readout, cost, prober.draws, prober.precision).run()
             terms = moved({Pauli(z=mask): c for mask, c in strings.items()}, readout.qubits)
-            return _Part(terms, functools.partial(diagonals.mean_of, strings))
-        if isinstance(readout, State):
+            return _ReadoutPart(terms, functools.partial(diagonals.mean_of, strings))
+        if isinstance(readout, StateReadout):
             terms = quadratics.find_terms(len(readout.qubits), cost, prober.draws, prober.precision)
-            return _Part(moved(terms, readout.qubits), functools.partial(expectation, terms))
+            return _ReadoutPart(moved(terms, readout.qubits), functools.partial(expectation, terms))
         value = self._ranges[index].value(0.5)
         slope = self._slope(cost(value) - self._base_cost, value - self._base[index])
         return self._scaled(index, slope)
@@ -196,21 +209,25 @@ class CostSearch:
     def _slope(self, rise: float, run: float) -> float:
         return snapped(rise / run, 4 * self._prober.precision * self._size / run) if run else 0.0
 
-    def _scaled(self, index: int, slope: float) -> _Part:
+    def _scaled(self, index: int, slope: float) -> _ReadoutPart:
         terms = {pauli: slope * c for pauli, c in self._ranges[index].terms.items() if slope}
-        return _Part(terms, lambda value: slope * value, slope)
+        return _ReadoutPart(terms, lambda value: slope * value, slope)
 
-    def _constant(self, parts: dict[int, _Part], values: Sequence[Any], cost: float) -> float:
+    def _constant(
+        self, parts: dict[int, _ReadoutPart], values: Sequence[Any], cost: float
+    ) -> float:
         return cost - math.fsum(part.mean(values[index]) for index, part in parts.items())
 
-    def _fits(self, parts: dict[int, _Part], tests: list[list[Any]], costs: list[float]) -> bool:
+    def _fits(
+        self, parts: dict[int, _ReadoutPart], tests: list[list[Any]], costs: list[float]
+    ) -> bool:
         pairs = zip([self._base, *tests], [self._base_cost, *costs], strict=True)
         misses = np.ptp([self._constant(parts, values, cost) for values, cost in pairs])
         rounding = 32 * self._prober.precision * self._size * max(len(parts), 4)
         return bool(misses <= rounding + _TOLERANCE * np.ptp([self._base_cost, *costs]))
 
     @functools.cached_property
-    def _elsewhere(self) -> list[Evaluation]:
+    def _elsewhere(self) -> list[CircuitRun]:
         return self._prober.evaluations_at(self._other_point)
 
     def _change(self, first: int, second: int) -> Circuit | None:
@@ -225,7 +242,7 @@ class CostSearch:
             raise _several_circuits()
         return here
 
-    def _joined(self, parts: dict[int, _Part]) -> Cost:
+    def _joined(self, parts: dict[int, _ReadoutPart]) -> LinearCost:
         evaluations = self._evaluations
         main = min(parts, key=lambda i: (-evaluations[i].qubit_count, evaluations[i].gate_count))
         total: defaultdict[Pauli, float] = defaultdict(float)
@@ -234,7 +251,7 @@ class CostSearch:
         spread = 0.0
         for index, part in parts.items():
             readouts = evaluations[index].readout, self._elsewhere[index].readout
-            if len({r.observable() for r in readouts if isinstance(r, Expectation)}) > 1:
+            if len({r.observable() for r in readouts if isinstance(r, MeanReadout)}) > 1:
                 raise unreadable(
                     "measures an observable that changes with its weights or by chance"
                 )
@@ -243,10 +260,10 @@ class CostSearch:
                 raise _several_circuits()
             for pauli, coefficient in terms.items():
                 total[pauli] += coefficient
-            size = math.fsum(abs(c) for pauli, c in part.terms.items() if pauli != IDENTITY)
-            spread = math.hypot(spread, evaluations[index].spread * max(size, abs(part.slope)))
+            size = max(_radius(part.terms), abs(part.slope))
+            spread = math.hypot(spread, evaluations[index].spread * size)
         floor = 1e-14 * max(map(abs, total.values())) if len(parts) > 1 else 0.0
-        return Cost(main, {p: c for p, c in total.items() if abs(c) > floor}, spread)
+        return LinearCost(main, {p: c for p, c in total.items() if abs(c) > floor}, spread)
 
 
 def _several_circuits() -> Exception:

@@ -1,4 +1,4 @@
-"""Finds the Z strings whose mean a script takes, from its cost at chosen distributions.
+"""Finds the Z observable that a script computes from counts, by giving it chosen outcomes.
 
 Simple forms are tried first, since they need few calls, and each is tested before it is believed.
 """
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_frontends.watching import Distribution, Outcomes
+from qassay_frontends.watching import OutcomeReadout, Outcomes
 from qassay_runner.problems.probing import bit_rows, free_share, mixture, snapped
 from qassay_runner.problems.problem import unreadable
 from qassay_runner.problems.vectors import walsh
@@ -44,7 +44,7 @@ def mean_of(strings: Strings, outcomes: Outcomes) -> float:
     return float(outcomes.probabilities @ signs @ list(strings.values()))
 
 
-def some_outcomes(readout: Distribution, draws: np.random.Generator) -> Iterator[Outcomes]:
+def some_outcomes(readout: OutcomeReadout, draws: np.random.Generator) -> Iterator[Outcomes]:
     """Yields random distributions which, if there are few enough outcomes, cover them all."""
     width = len(readout.qubits)
     room = max(1, int(readout.shots * free_share(readout)) // 2) if readout.shots else 1 << width
@@ -67,7 +67,7 @@ class StringSearch:
 
     def __init__(
         self,
-        readout: Distribution,
+        readout: OutcomeReadout,
         cost: Callable[[Outcomes], float],
         draws: np.random.Generator,
         precision: float,
@@ -115,7 +115,7 @@ class StringSearch:
             yield self._sparse()
 
     def _require_mean(self, masks: list[int]) -> None:
-        """A mean at a mixture lies between those at its parts, in proportion."""
+        """Refuses a cost that is not linear over a mixture of two outcomes."""
         for pair in itertools.pairwise(dict.fromkeys(masks)):
             bits = np.array([_row(mask, self._width) for mask in pair])
             outcomes = mixture(self._readout, bits, np.array([1.0, 2.0]))

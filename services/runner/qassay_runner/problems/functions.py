@@ -1,4 +1,4 @@
-"""Finds the cost of a script that hands it to no optimizer, among the functions on the stack."""
+"""Finds a cost that no optimizer was given, among the script's functions on the stack."""
 
 import contextlib
 import inspect
@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from qassay_frontends.watching import Evaluation, Objective
+from qassay_frontends.watching import CircuitRun, FlatObjective
 from qassay_frontends.weights import Leaf, flat_objective, leaves_of, map_leaves
 from qassay_runner.problems.angles import shape_of
-from qassay_runner.problems.probing import Interruption, Probe, Prober, Stage, is_number
-from qassay_runner.problems.problem import Problem
+from qassay_runner.problems.probing import Interruption, ProbedCall, Prober, ProbeSwitch, is_number
+from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.problems.reading import read_objective
 
 _COMPARED_EVALUATIONS = 8
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-class Call:
+class FunctionCall:
     """A call of one of the user's functions, which can be made again with other numbers.
 
     Attributes:
@@ -39,7 +39,7 @@ class Call:
         marked = [leaf for leaf in floats if getattr(leaf.value, "requires_grad", False)]
         self.leaves = marked or floats
 
-    def objective(self, leaves: Sequence[Leaf]) -> Objective:
+    def objective(self, leaves: Sequence[Leaf]) -> FlatObjective:
         def call(values: list[Any]) -> Any:
             new = {leaf.name: value for leaf, value in zip(leaves, values, strict=True)}
             arguments = {
@@ -56,7 +56,7 @@ def _copied(leaf: Leaf) -> Any:
     return leaf.value.copy() if isinstance(leaf.value, np.ndarray) else leaf.value
 
 
-def calls_in(frames: Sequence[FrameType]) -> list[Call]:
+def calls_in(frames: Sequence[FrameType]) -> list[FunctionCall]:
     """Returns the calls that may be of a cost, innermost first."""
     found = []
     for frame in frames:
@@ -64,7 +64,7 @@ def calls_in(frames: Sequence[FrameType]) -> list[Call]:
         is_function = code.co_flags & inspect.CO_NEWLOCALS and not code.co_flags & _NOT_PLAIN
         if is_function and ".0" not in code.co_varnames:  # That is a comprehension's argument.
             with contextlib.suppress(Exception):  # Its arguments are a library's placeholders.
-                found.append(Call(frame))
+                found.append(FunctionCall(frame))
     return [call for call in found if call.leaves]
 
 
@@ -72,7 +72,9 @@ class _MovesWeights(Interruption):
     pass
 
 
-def read_calls(stage: Stage, calls: Sequence[Call]) -> tuple[Prober, Problem, str] | None:
+def read_calls(
+    switch: ProbeSwitch, calls: Sequence[FunctionCall]
+) -> tuple[Prober, ScriptProblem, str] | None:
     """Returns the outermost call that is a cost, with what `read_objective` makes of it.
 
     A cost returns one number, and runs every circuit at the weights that it was given. A finite
@@ -81,13 +83,13 @@ def read_calls(stage: Stage, calls: Sequence[Call]) -> tuple[Prober, Problem, st
     found = None
     for call in calls:
         try:
-            prober, leaves = _probe(stage, call)
+            prober, leaves = _probe(switch, call)
         except (Exception, Interruption):
             break
         if not (prober.evaluations and is_number(prober.result)):
             continue
         if leaves and len(leaves) < len(call.leaves):
-            prober = Prober(stage, call.objective(leaves))
+            prober = Prober(switch, call.objective(leaves))
         problem, reason = read_objective(prober)
         if reason and not leaves and found:
             break
@@ -95,13 +97,13 @@ def read_calls(stage: Stage, calls: Sequence[Call]) -> tuple[Prober, Problem, st
     return found
 
 
-def _probe(stage: Stage, call: Call) -> tuple[Prober, list[Leaf]]:
+def _probe(switch: ProbeSwitch, call: FunctionCall) -> tuple[Prober, list[Leaf]]:
     """Also returns the arguments whose numbers reach each of the first few circuits unchanged."""
     objective = call.objective(call.leaves)
     points: list[Any] = []
     ends = np.cumsum([leaf.array.size for leaf in call.leaves])[:-1]
 
-    def whole_leaves(evaluations: list[Evaluation]) -> list[Leaf]:
+    def whole_leaves(evaluations: list[CircuitRun]) -> list[Leaf]:
         seen = [np.isin(points[0], list(_numbers(one))) for one in evaluations]
         parts = np.split(np.all(seen, axis=0), ends)
         whole = [leaf for leaf, part in zip(call.leaves, parts, strict=True) if part.all()]
@@ -109,7 +111,7 @@ def _probe(stage: Stage, call: Call) -> tuple[Prober, list[Leaf]]:
             raise _MovesWeights
         return whole
 
-    def stop_if_moving(probe: Probe) -> None:
+    def stop_if_moving(probe: ProbedCall) -> None:
         if len(probe.simulations) == _COMPARED_EVALUATIONS:
             whole_leaves(probe.evaluations[:_COMPARED_EVALUATIONS])
 
@@ -117,13 +119,14 @@ def _probe(stage: Stage, call: Call) -> tuple[Prober, list[Leaf]]:
         points.append(point)
         return objective.call(point)
 
-    first = Probe(after_each=stop_if_moving)
-    prober = Prober(stage, objective._replace(call=remembering), first)
+    first = ProbedCall(after_each=stop_if_moving)
+    prober = Prober(switch, objective._replace(call=remembering), first)
     prober.objective = objective
     compared = prober.evaluations[:_COMPARED_EVALUATIONS]
     return prober, whole_leaves(compared) if compared else []
 
 
-def _numbers(evaluation: Evaluation) -> Iterator[float]:
+def _numbers(evaluation: CircuitRun) -> Iterator[float]:
     yield from evaluation.named_values().values()
-    yield from shape_of(evaluation.bound().reading.circuit)[1]
+    bound = evaluation.bound()
+    yield from shape_of(bound)[1][len(bound.values) :]

@@ -1,28 +1,28 @@
-"""Picks a script's circuit and operator from its variables, or refuses to."""
+"""Picks the circuit and the operator from a script's variables, if it evaluates neither."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from qassay.v1.problem_pb2 import ORIGIN_ASSUMED, ORIGIN_GIVEN, ORIGIN_READ
+from qassay.v1.problem_pb2 import ORIGIN_ASSUMED
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, parse_observable
 from qassay_engine.pauli import IDENTITY, PauliSum
 from qassay_frontends import FRONT_ENDS, circuit_framework, lines, observable_to_text
-from qassay_frontends.readings import Outline, Reading
-from qassay_runner.problems.problem import Problem
+from qassay_frontends.readings import CircuitReading, Outline
+from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.scripts import text
 from qassay_runner.scripts.layout import is_users_module
-from qassay_runner.scripts.outlook import DECLARED
 from qassay_runner.scripts.running import Script
+from qassay_runner.scripts.text import COST_GLOBAL
 from qassay_wire.layouts import moved
 
 _MAX_ITEMS = 64
 _MAX_LISTED = 8
 
 
-class Found(NamedTuple):
-    """A circuit that a variable holds, with the variables that were in reach there."""
+class NamedCircuit(NamedTuple):
+    """A circuit that a variable holds, with the variables in scope there."""
 
     name: str
     circuit: Any
@@ -34,12 +34,12 @@ class Found(NamedTuple):
         return FRONT_ENDS[self.framework].reader.outline(self.circuit, self.namespace)
 
 
-def global_circuits(script: Script) -> list[Found]:
+def global_circuits(script: Script) -> list[NamedCircuit]:
     return _circuits(dict(script.namespace), script.namespace)
 
 
-def inner_circuits(script: Script) -> list[Found]:
-    """Returns those in lists and attributes, and in the functions that built any circuit."""
+def inner_circuits(script: Script) -> list[NamedCircuit]:
+    """Returns the circuits in containers, attributes and functions' local variables."""
     found = _circuits(dict(_members(script.namespace)), script.namespace)
     for variables in _scopes():
         reach = {**script.namespace, **variables}
@@ -48,8 +48,10 @@ def inner_circuits(script: Script) -> list[Found]:
     return [one for one in found if first_names[id(one.circuit)] is one]
 
 
-def guess_circuit(script: Script, variable: str, needed_width: int = 0) -> tuple[Found, list[str]]:
-    """Returns the circuit that is named or else meant, and the names of those that it beat.
+def guess_circuit(
+    script: Script, variable: str, needed_width: int = 0
+) -> tuple[NamedCircuit, list[str]]:
+    """Returns the named or the likeliest circuit, and the names of all the candidates.
 
     Args:
         needed_width: The qubits that the observable needs, which may be a transpiled copy's.
@@ -74,7 +76,7 @@ def guess_circuit(script: Script, variable: str, needed_width: int = 0) -> tuple
     return _best(outlines, needed_width), names
 
 
-def _best(outlines: list[tuple[Found, Outline]], needed_width: int) -> Found:
+def _best(outlines: list[tuple[NamedCircuit, Outline]], needed_width: int) -> NamedCircuit:
     def narrow(keep: Callable[[Outline], object]) -> None:
         outlines[:] = [pair for pair in outlines if keep(pair[1])] or outlines
 
@@ -98,12 +100,12 @@ def _best(outlines: list[tuple[Found, Outline]], needed_width: int) -> Found:
     return outlines[-1][0]
 
 
-def _is_logical(found: Found, outline: Outline) -> bool:
+def _is_logical(found: NamedCircuit, outline: Outline) -> bool:
     return not outline.transpiled_width and hasattr(found.circuit, "num_qubits")
 
 
-def read_found(script: Script, found: Found) -> Reading:
-    """Reads a circuit.
+def read_found(script: Script, found: NamedCircuit) -> CircuitReading:
+    """Reads a circuit that was found in a variable.
 
     Raises:
         QassayError: `no_circuit`, `unsupported_gate` or `execution_error`.
@@ -116,9 +118,9 @@ def read_found(script: Script, found: Found) -> Reading:
         raise script.failure(error) from error
 
 
-def problem_of(framework: str, reading: Reading, *, is_named: bool = False) -> Problem:
+def problem_of(framework: str, reading: CircuitReading) -> ScriptProblem:
     """Returns a circuit as a problem, with the cost and the data that it shows by itself."""
-    problem = Problem(framework, reading, circuit_origin=ORIGIN_GIVEN if is_named else ORIGIN_READ)
+    problem = ScriptProblem(framework, reading)
     if 0 < len(reading.data) < len(reading.circuit.parameters):
         problem.inputs, problem.weights_origin = dict.fromkeys(reading.data), ORIGIN_ASSUMED
         problem.premises.append("assuming that the feature map's parameters hold data")
@@ -136,12 +138,12 @@ def problem_of(framework: str, reading: Reading, *, is_named: bool = False) -> P
     return problem
 
 
-def guess_operator(script: Script, problem: Problem) -> None:
+def guess_operator(script: Script, problem: ScriptProblem) -> None:
     """Gives a problem the script's only operator that fits its circuit, or a refusal if two do."""
     mixers = [operator_terms(mixer, problem.reading) for mixer in problem.reading.mixers]
     operators = {n: t for n, t in fitting_operators(script, problem).items() if t not in mixers}
     sums = {name: _varying(terms) for name, terms in operators.items()}
-    # A term that a loop left behind, or a part of a sum, is no rival of the whole.
+    # A term that a loop left behind, or a part of a sum, does not compete with the whole.
     rivals = {
         frozenset(terms.items()): name
         for name, terms in reversed(sums.items())
@@ -158,19 +160,19 @@ def guess_operator(script: Script, problem: Problem) -> None:
         )
 
 
-def fitting_operators(script: Script, problem: Problem) -> dict[str, PauliSum]:
+def fitting_operators(script: Script, problem: ScriptProblem) -> dict[str, PauliSum]:
     """Returns the operators in the script's variables that could be measured on a circuit."""
     front_end, reading, found = FRONT_ENDS[problem.framework], problem.reading, {}
     for variables in (script.namespace, *_scopes()):
         attributes = (member for member in _members(variables) if "[" not in member[0])
         for name, value in [*variables.items(), *attributes]:
-            is_new = name != DECLARED and name not in found and front_end.is_operator(value)
+            is_new = name != COST_GLOBAL and name not in found and front_end.is_operator(value)
             if is_new and (terms := operator_terms(value, reading)):
                 found[name] = terms
     return found
 
 
-def operator_terms(operator: Any, reading: Reading) -> PauliSum | None:
+def operator_terms(operator: Any, reading: CircuitReading) -> PauliSum | None:
     """Returns an operator on a circuit's own qubits, through its layout if it needs that."""
     width = reading.circuit.qubit_count
     own_width = getattr(operator, "num_qubits", width)
@@ -195,9 +197,9 @@ def _varying(terms: PauliSum) -> PauliSum:
     return {pauli: coefficient for pauli, coefficient in terms.items() if pauli != IDENTITY}
 
 
-def _circuits(variables: Mapping[Any, Any], namespace: Mapping[str, Any]) -> list[Found]:
+def _circuits(variables: Mapping[Any, Any], namespace: Mapping[str, Any]) -> list[NamedCircuit]:
     return [
-        Found(name, value, framework, namespace)
+        NamedCircuit(name, value, framework, namespace)
         for name, value in variables.items()
         if isinstance(name, str) and (framework := circuit_framework(value))
     ]
@@ -225,7 +227,7 @@ def _is_users_class(kind: type) -> bool:
     return is_users_module(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
 
 
-def _explain_absence(code: str, variable: str, found: list[Found]) -> str:
+def _explain_absence(code: str, variable: str, found: list[NamedCircuit]) -> str:
     if found:
         names = listed(list(dict.fromkeys(one.name for one in found)), "or")
         return f"No variable named '{variable:.80}' holds a circuit. Choose {names}."

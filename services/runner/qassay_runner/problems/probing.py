@@ -1,4 +1,4 @@
-"""Calls an objective with chosen readouts in place of its simulations."""
+"""Calls a script's objective with chosen results in place of its simulations."""
 
 import contextlib
 import io
@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_frontends.draws import Draws, same_draws_after
+from qassay_frontends.random_states import RandomStates
 from qassay_frontends.watching import (
-    Distribution,
-    Evaluation,
-    Objective,
+    CircuitRun,
+    FlatObjective,
+    OutcomeReadout,
     Outcomes,
     Readout,
     Simulation,
-    State,
+    StateReadout,
 )
 from qassay_frontends.weights import plain_array
 from qassay_runner.problems.problem import unreadable
@@ -40,8 +40,13 @@ class TrainsInside(Interruption):
     """The function that was being probed runs a training of its own."""
 
 
-class Probe:
-    """Answers the simulations of one call.
+class ProbedCall:
+    """Answers the simulations of one call of an objective.
+
+    Args:
+        values: One for each evaluation, or None for any that will do.
+        known: Returns an earlier description of the simulation at some index, if one will do.
+        after_each: May interrupt the call.
 
     Attributes:
         simulations: Those that were asked for, in order.
@@ -52,19 +57,14 @@ class Probe:
         self,
         values: Sequence[Any] | None = None,
         known: Callable[[int], Simulation | None] = lambda _: None,
-        after_each: Callable[["Probe"], None] = lambda _: None,
+        after_each: Callable[["ProbedCall"], None] = lambda _: None,
     ) -> None:
-        """Args:
-        values: One for each evaluation, or None for any that will do.
-        known: Returns the description of the simulation at some place, if it need not be made anew.
-        after_each: May interrupt the call.
-        """
         self.simulations: list[Simulation] = []
         self._values, self._known, self._after_each = values, known, after_each
         self._count, self.was_asked = 0, False
 
     @property
-    def evaluations(self) -> list[Evaluation]:
+    def evaluations(self) -> list[CircuitRun]:
         return [one for simulation in self.simulations for one in simulation.evaluations]
 
     def answer(self, run: Callable[[], Any], describe: Callable[[], Simulation]) -> Any:
@@ -82,16 +82,15 @@ class Probe:
         return simulation.build(self._values[first : self._count])
 
 
-class Stage:
-    """Says what becomes of a simulation that is asked for now.
+class ProbeSwitch:
+    """Decides whether a simulation is now answered by a probe, watched, or simply run.
 
     Attributes:
-        probe: What answers it, if anything does.
-        is_passive: Whether it is a library's own business, and simply runs.
+        is_passive: Whether calls come from inside a library, and simply run.
     """
 
     def __init__(self) -> None:
-        self.probe: Probe | None = None
+        self.probe: ProbedCall | None = None
         self.is_passive = False
 
     def passively(self, run: Callable[[], T]) -> T:
@@ -101,7 +100,7 @@ class Stage:
         finally:
             self.is_passive = was_passive
 
-    def probing(self, probe: Probe, run: Callable[[], T]) -> T:
+    def probing(self, probe: ProbedCall, run: Callable[[], T]) -> T:
         before, self.probe, self.is_passive = (self.probe, self.is_passive), probe, False
         try:
             return run()
@@ -110,23 +109,25 @@ class Stage:
 
 
 class Prober:
-    """One objective, and what it asks for at one point.
+    """Calls one objective repeatedly, after a first call that shows what it simulates.
 
     Attributes:
-        point: That point. Its weights all differ, and lie from 1/4 to 1/2.
+        point: The first call's weights. They all differ, and lie from 1/4 to 1/2.
         result: What the objective returned there.
         evaluations: What it asked for.
         precision: The relative rounding error of its arithmetic.
     """
 
-    def __init__(self, stage: Stage, objective: Objective, first: Probe | None = None) -> None:
-        self.objective, self._stage = objective, stage
+    def __init__(
+        self, switch: ProbeSwitch, objective: FlatObjective, first: ProbedCall | None = None
+    ) -> None:
+        self.objective, self._switch = objective, switch
         self.draws = np.random.default_rng(0)
-        self._scripts_draws = Draws()
+        self._scripts_draws = RandomStates()
         steps = self.draws.choice(int(0.25 / _FINE_GRID), len(objective.start), replace=False)
         self.point: Floats = 0.25 + _FINE_GRID * steps
         self._last_point: Floats | None = None
-        first = first or Probe()
+        first = first or ProbedCall()
         self.result = self._call(first, self.point)
         self._simulations, self.evaluations = first.simulations, first.evaluations
         self.precision = objective.precision
@@ -139,8 +140,8 @@ class Prober:
         return np.asarray(_WIDE_GRID * steps, dtype=float)
 
     def value(self, values: Sequence[Any], point: Floats | None = None) -> float:
-        """Returns the objective at chosen readouts, by default at new weights, to miss caches."""
-        probe = Probe(values, self._known)
+        """Returns the objective at chosen readouts, by default at new weights to avoid caches."""
+        probe = ProbedCall(values, self._known)
         if point is None:
             point = self.point + self.draws.random() / 4
         result = self._call(probe, point)
@@ -148,14 +149,14 @@ class Prober:
             raise _unsteady()
         return number(result)
 
-    def evaluations_at(self, point: Floats) -> list[Evaluation]:
-        probe = Probe()
+    def evaluations_at(self, point: Floats) -> list[CircuitRun]:
+        probe = ProbedCall()
         self._call(probe, point)
         if len(probe.evaluations) != len(self.evaluations):
             raise _unsteady()
         return probe.evaluations
 
-    def evaluation_at(self, index: int, point: Floats) -> Evaluation:
+    def evaluation_at(self, index: int, point: Floats) -> CircuitRun:
         """Returns one of `evaluations_at(point)`, without waiting for the others."""
         ends = np.cumsum([len(simulation.evaluations) for simulation in self._simulations])
         wanted = int(np.searchsorted(ends, index, side="right"))
@@ -163,15 +164,15 @@ class Prober:
         def known(place: int) -> Simulation | None:
             # A later readout of a state takes its circuit from that state's description.
             own = self._simulations[place]
-            has_state = any(isinstance(one.readout, State) for one in own.evaluations)
+            has_state = any(isinstance(one.readout, StateReadout) for one in own.evaluations)
             return None if place == wanted or has_state else own
 
-        def stop_when_found(probe: Probe) -> None:
+        def stop_when_found(probe: ProbedCall) -> None:
             if len(probe.simulations) > wanted:
-                raise _Found
+                raise _ReachedIndex
 
-        probe = Probe(None, known, stop_when_found)
-        with contextlib.suppress(_Found):
+        probe = ProbedCall(None, known, stop_when_found)
+        with contextlib.suppress(_ReachedIndex):
             self._call(probe, point)
         if len(probe.evaluations) != ends[wanted]:
             raise _unsteady()
@@ -180,21 +181,21 @@ class Prober:
     def real_value(self, point: Floats) -> float:
         """Returns the objective as the script's own simulator gives it."""
         self._scripts_draws.restore()  # A circuit that draws its gates must draw the same ones.
-        return number(self._stage.passively(lambda: self.objective.call(point)))
+        return number(self._switch.passively(lambda: self.objective.call(point)))
 
     def _known(self, place: int) -> Simulation:
         if place >= len(self._simulations):
             raise _unsteady()
         return self._simulations[place]
 
-    def _call(self, probe: Probe, point: Floats) -> Any:
+    def _call(self, probe: ProbedCall, point: Floats) -> Any:
         if point is self._last_point:  # An objective may remember its last result.
-            self._call(Probe(None, self._known), point + 1 / 8)
+            self._call(ProbedCall(None, self._known), point + 1 / 8)
         self._last_point = point
-        return self._stage.probing(probe, lambda: self.objective.call(point))
+        return self._switch.probing(probe, lambda: self.objective.call(point))
 
 
-class _Found(Interruption):
+class _ReachedIndex(Interruption):
     pass
 
 
@@ -204,10 +205,10 @@ class _Discard(io.StringIO):
 
 
 @contextlib.contextmanager
-def unnoticed() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Keeps calls that the script did not make from printing, or using up its random draws."""
     with (
-        same_draws_after(),
+        RandomStates(),
         contextlib.redirect_stdout(_Discard()),
         contextlib.redirect_stderr(_Discard()),
         warnings.catch_warnings(action="ignore"),
@@ -237,16 +238,16 @@ def any_result(simulation: Simulation) -> Any:
 
 
 def any_value(readout: Readout) -> Any:
-    if isinstance(readout, Distribution):
+    if isinstance(readout, OutcomeReadout):
         return mixture(readout, np.zeros((1, len(readout.qubits)), np.uint8), np.ones(1))
-    if isinstance(readout, State):
+    if isinstance(readout, StateReadout):
         _require_dense(readout)
         size = 1 << len(readout.qubits)
         return np.full(size, size**-0.5, dtype=complex)
     return 0.5
 
 
-def free_share(readout: Distribution) -> float:
+def free_share(readout: OutcomeReadout) -> float:
     """Returns the probability that `mixture` puts on the outcomes that it is given."""
     size, shots = 1 << len(readout.qubits), readout.shots
     if len(readout.qubits) > _MAX_FILLED_QUBITS or (shots and shots < 4 * size):
@@ -254,7 +255,7 @@ def free_share(readout: Distribution) -> float:
     return 1 - size / shots if shots else 0.5
 
 
-def mixture(readout: Distribution, bits: Any, weights: Floats) -> Outcomes:
+def mixture(readout: OutcomeReadout, bits: Any, weights: Floats) -> Outcomes:
     """Returns distinct outcomes with about these weights, and for a few qubits all others too."""
     if not readout.shots:
         _require_dense(readout)
@@ -283,7 +284,7 @@ def snapped(value: float, error: float) -> float:
     return short + 0.0 if abs(short - value) <= error else float(value)
 
 
-def _require_dense(readout: Distribution | State) -> None:
+def _require_dense(readout: OutcomeReadout | StateReadout) -> None:
     if len(readout.qubits) > MAX_DENSE_QUBITS:
         raise unreadable(
             f"makes its cost from every amplitude of {len(readout.qubits)} qubits, and the most "

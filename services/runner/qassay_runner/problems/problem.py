@@ -1,11 +1,11 @@
-"""What was read of a script."""
+"""The record of what a script trains: its circuit, cost and data, and how each was found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from qassay.v1.problem_pb2 import ORIGIN_READ, Origin
 from qassay_engine.errors import QassayError
-from qassay_frontends.readings import Reading
+from qassay_frontends.readings import CircuitReading
 
 
 def unreadable(reason: str) -> QassayError:
@@ -14,7 +14,7 @@ def unreadable(reason: str) -> QassayError:
 
 
 @dataclass
-class Problem:
+class ScriptProblem:
     """A circuit, and what the script does with it.
 
     Attributes:
@@ -25,17 +25,17 @@ class Problem:
         rivals: The variables that it was chosen from.
         circuit_origin, weights_origin, cost_origin: How each part was found.
         cost: The script's own, as an observable's text. Empty if it has none that can be taken.
-        cost_name: What a sentence would call that cost.
+        cost_name: How messages name that cost.
         check: How the cost was compared with the script's function, in a few words.
         refusal: Why the script's cost cannot be taken, in whole sentences.
-        cost_error: Why the observable that the script measures is none.
+        cost_error: Why the script's observable is invalid.
         inputs: The parameters that hold data, each with its value, or None to draw it.
         start: The script's own value for each weight, if known.
         assumptions, premises: As in `BuildCircuitResponse`.
     """
 
     framework: str
-    reading: Reading
+    reading: CircuitReading
     line: int | None = None
     variable: str = ""
     rivals: Sequence[str] = ()

@@ -9,7 +9,7 @@ import numpy as np
 
 from qassay_engine.arrays import Complexes
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
-from qassay_frontends.watching import Distribution
+from qassay_frontends.watching import OutcomeReadout
 from qassay_runner.problems.diagonals import StringSearch, nonlinear
 from qassay_runner.problems.probing import snapped
 from qassay_runner.problems.problem import unreadable
@@ -47,12 +47,12 @@ def find_terms(
     if not abs(values[0] + values[1] - values[2] - values[3]) <= 16 * error:
         raise nonlinear()
     if abs(values[4] - values[0]) <= error:
-        readout = Distribution(tuple(range(width)))
+        readout = OutcomeReadout(tuple(range(width)))
         strings = StringSearch(
             readout, lambda found: cost(np.sqrt(found.vector()) + 0j), draws, 8 * precision
         ).run()
         return {Pauli(z=mask): coefficient for mask, coefficient in strings.items()}
-    for terms in _Search(width, cost, draws).candidates():
+    for terms in _TermSearch(width, cost, draws).candidates():
         misses = [v - expectation(terms, state) for v, state in zip(values, states, strict=True)]
         if np.ptp(misses) <= 64 * error:
             short = {pauli: snapped(c, error) for pauli, c in terms.items() if pauli != IDENTITY}
@@ -63,7 +63,7 @@ def find_terms(
     )
 
 
-class _Search:
+class _TermSearch:
     def __init__(
         self, width: int, cost: Callable[[Complexes], float], draws: np.random.Generator
     ) -> None:

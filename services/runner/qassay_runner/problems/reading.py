@@ -11,11 +11,11 @@ from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
 from qassay_engine.observable import format_observable, merge_terms
 from qassay_engine.pauli import IDENTITY
-from qassay_runner.problems.angles import Weighted, in_weights
-from qassay_runner.problems.costs import Cost, CostSearch
+from qassay_runner.problems.angles import WeightedCircuit, in_weights
+from qassay_runner.problems.costs import CostSearch, LinearCost
 from qassay_runner.problems.probing import Prober
-from qassay_runner.problems.problem import Problem, unreadable
-from qassay_runner.problems.vectors import Simulator
+from qassay_runner.problems.problem import ScriptProblem, unreadable
+from qassay_runner.problems.vectors import PlainSimulator
 from qassay_wire.circuits import circuit_from_proto
 
 _MAX_CHECK_WORK = 1 << 25
@@ -24,7 +24,7 @@ _SECOND_CHECK_SECONDS = 0.2
 _SIGMAS = 6
 
 
-def read_objective(prober: Prober) -> tuple[Problem, str]:
+def read_objective(prober: Prober) -> tuple[ScriptProblem, str]:
     """Returns the problem, and why its cost cannot be taken if it cannot.
 
     The circuit of a cost that cannot be taken is the last one that it evaluates.
@@ -62,11 +62,11 @@ def reason_for(error: Exception) -> str:
     return f"has a cost that cannot be followed ({detail.removesuffix('.'):.300})"
 
 
-def _problem(prober: Prober, weighted: Weighted, index: int) -> Problem:
+def _problem(prober: Prober, weighted: WeightedCircuit, index: int) -> ScriptProblem:
     evaluation = prober.evaluations[index]
     noise = next(filter(None, (one.noise for one in prober.evaluations)), "")
     names = weighted.reading.circuit.parameters
-    problem = Problem(
+    problem = ScriptProblem(
         evaluation.framework,
         weighted.reading._replace(noise=noise),
         inputs=dict(weighted.data),
@@ -85,7 +85,7 @@ def _problem(prober: Prober, weighted: Weighted, index: int) -> Problem:
     return problem
 
 
-def _weighted(prober: Prober, index: int, *, keep_unused: bool) -> Weighted:
+def _weighted(prober: Prober, index: int, *, keep_unused: bool) -> WeightedCircuit:
     """Reads one evaluation's circuit from its numbers or, for a function, by tracing it."""
     first = prober.evaluations[index]
     named = first.named_values()
@@ -117,7 +117,7 @@ def _weighted(prober: Prober, index: int, *, keep_unused: bool) -> Weighted:
     return fit(traced_at)
 
 
-def _check(prober: Prober, weighted: Weighted, cost: Cost) -> str:
+def _check(prober: Prober, weighted: WeightedCircuit, cost: LinearCost) -> str:
     """Says how the reading was checked.
 
     Raises:
@@ -127,7 +127,7 @@ def _check(prober: Prober, weighted: Weighted, cost: Cost) -> str:
     if any(one.is_costly or one.qubit_count > _MAX_CHECK_QUBITS for one in prober.evaluations):
         return unsimulated
     try:
-        simulator = Simulator(lower(circuit_from_proto(weighted.reading.circuit)[0]))
+        simulator = PlainSimulator(lower(circuit_from_proto(weighted.reading.circuit)[0]))
     except QassayError:  # Every analysis refuses this circuit, and names the gate.
         return unsimulated
     if simulator.work > _MAX_CHECK_WORK:

@@ -1,4 +1,4 @@
-"""The different things that a script trains, told from its repeats of them."""
+"""Records each distinct training of a script, and recognises its repeats."""
 
 import time
 from collections import deque
@@ -11,18 +11,18 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
-from qassay_frontends.watching import Evaluation, Expectation, Kind, Objective
+from qassay_frontends.watching import CircuitRun, FlatObjective, MeanReadout, TrainingKind
 from qassay_frontends.weights import nudged
 from qassay_runner.problems.angles import shape_of
 from qassay_runner.problems.costs import some_value
-from qassay_runner.problems.probing import Prober, Stage, TrainsInside, number
-from qassay_runner.problems.problem import Problem
+from qassay_runner.problems.probing import Prober, ProbeSwitch, TrainsInside, number
+from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.problems.reading import read_objective, reason_for
 
 Event = Literal["new", "repeat", "variant", "evaluation"]
-"""Something unseen; a step again; the derivative of yet another circuit; a mere simulation."""
+"""A new training or use; a repeated step; another circuit's derivative; a plain simulation."""
 
-# A loop over bond lengths or graphs trains one ansatz many times, and its first few turns tell all.
+# A loop over bond lengths or graphs trains one ansatz many times, so only the first few are read.
 _MAX_SWEEP_TURNS = 3
 _MAX_TRAININGS = 64
 _COMPARED_EVALUATIONS = 4
@@ -32,7 +32,7 @@ _DEPENDS = "builds this cost on the result of an earlier training, which was cut
 
 
 class Rank(IntEnum):
-    """How surely a training is what its script is about."""
+    """How strong the evidence is that a training is the script's main one."""
 
     EVALUATED = 0
     COMPUTED = 1  # It was evaluated by a function of the user's.
@@ -43,7 +43,7 @@ class Rank(IntEnum):
     OPTIMIZED = 6
 
 
-class Place(NamedTuple):
+class CallSite(NamedTuple):
     """Where a script is: the innermost line of its own file, and the line of each of its calls."""
 
     line: int | None
@@ -51,7 +51,7 @@ class Place(NamedTuple):
 
 
 @dataclass
-class Training:
+class SeenTraining:
     """One thing that a script hands to an optimizer or a derivative, or computes by itself.
 
     Attributes:
@@ -62,17 +62,17 @@ class Training:
         error: Why its circuit cannot be read.
         is_repeated: Whether the script came back to it.
         is_sweep: Whether a loop over others like it was cut short.
-        is_dependent: Whether it would be another, had an earlier one not been cut short.
+        is_dependent: Whether it uses the result of an earlier one that was cut short.
         is_later_stage: Whether a loop turned to it from another, after many steps.
         changing_line: Where its loop may change it, in a turn that was not reached.
     """
 
     name: str
-    place: Place
+    place: CallSite
     rank: Rank
     size: tuple[int, int]
     sources: list[tuple[str, Any]] = field(default_factory=list)
-    problem: Problem | None = None
+    problem: ScriptProblem | None = None
     reason: str = ""
     error: QassayError | None = None
     is_repeated: bool = False
@@ -86,61 +86,67 @@ class Training:
         return self.place.stack, self.size
 
 
-class _Print(NamedTuple):
-    """What tells an objective's gates from another's, and its whole problem; and its numbers."""
+class _Fingerprint(NamedTuple):
+    """Hashes of an objective's gates and of its whole problem, with its circuits' numbers."""
 
     shape: Hashable
     content: Hashable
     numbers: Sequence[float] = ()
 
 
-class Trainings(list[Training]):
+class Trainings(list[SeenTraining]):
     """A script's trainings, in order.
 
     Attributes:
-        last_news: When one was last added or read.
-        on_news: Is called as one is added.
+        last_added: When one was last added or read.
+        on_added: Is called as one is added.
     """
 
-    def __init__(self, stage: Stage, wanted: str) -> None:
+    def __init__(self, switch: ProbeSwitch, wanted: str) -> None:
         """`wanted` is the variable or the training's number that the request names, if any."""
         super().__init__()
-        self._stage, self._wanted = stage, wanted
-        self._by_content: dict[Hashable, Training] = {}
+        self._switch, self._wanted = switch, wanted
+        self._by_content: dict[Hashable, SeenTraining] = {}
         self._shapes: set[Hashable] = set()
         self._results: deque[Floats] = deque(maxlen=_MAX_TRAININGS)
         self._is_misled = False
-        self.last_news = 0.0
-        self.on_news: Callable[[], object] = tuple
+        self.last_added = 0.0
+        self.on_added: Callable[[], object] = tuple
 
-    def note_cut(self, objective: Objective, kind: Kind) -> None:
+    def note_cut(self, objective: FlatObjective, kind: TrainingKind) -> None:
         """Remembers the weights that a training was left at, to know them in a later circuit."""
         result = objective.start if kind == "derivative" else nudged(objective.start)
         if (result != result.round(4)).all():  # Round numbers could be any circuit's own.
             self._results.append(result)
 
     def note_unreadable(
-        self, place: Place, rank: Rank, reason: str, seen: Sequence[Evaluation] = ()
+        self, place: CallSite, rank: Rank, reason: str, seen: Sequence[CircuitRun] = ()
     ) -> Event:
         if any(training.place == place for training in self):
             return "repeat"
         # Its size is unknown, so it counts as large as any before it.
         size = max((training.size for training in self), default=(0, 0))
         sources = [(one.framework, one.source) for one in seen[-1:]]
-        self._add(Training("", place, rank, size, sources, reason=reason))
+        self._add(SeenTraining("", place, rank, size, sources, reason=reason))
         return "new"
 
     def note(
-        self, objective: Objective, kind: Kind, rank: Rank, place: Place, seen: list[Evaluation]
+        self,
+        objective: FlatObjective,
+        kind: TrainingKind,
+        rank: Rank,
+        place: CallSite,
+        seen: list[CircuitRun],
     ) -> Event:
         """Reads a training if it is new. `seen` is what it evaluates at its start."""
         size = len(objective.start), max(one.qubit_count for one in seen)
-        training = Training(objective.name, place, rank, size)
+        training = SeenTraining(objective.name, place, rank, size)
         try:
-            prober = Prober(self._stage, objective)
-            found = _print_of(prober)
+            prober = Prober(self._switch, objective)
+            found = _fingerprint(prober)
         except Exception as error:
-            prober, found, training.reason = None, _Print(None, training.site), reason_for(error)
+            prober, found = None, _Fingerprint(None, training.site)
+            training.reason = reason_for(error)
         if event := self._as_repeat(training, found, kind):
             return event
         training.sources = list({id(e.source): (e.framework, e.source) for e in seen}.values())
@@ -153,10 +159,12 @@ class Trainings(list[Training]):
             _read(training, prober)
         if training.is_dependent:
             training.reason = _DEPENDS
-        self.last_news = time.monotonic()
+        self.last_added = time.monotonic()
         return "new"
 
-    def _as_repeat(self, training: Training, found: _Print, kind: Kind) -> Event | None:
+    def _as_repeat(
+        self, training: SeenTraining, found: _Fingerprint, kind: TrainingKind
+    ) -> Event | None:
         """Returns what a call is if it is nothing new, and records what it adds."""
         has_same_gates = (training.site, found.shape) in self._shapes
         self._shapes.add((training.site, found.shape))
@@ -182,13 +190,13 @@ class Trainings(list[Training]):
                 return True
         return False
 
-    def _add(self, training: Training) -> None:
+    def _add(self, training: SeenTraining) -> None:
         self.append(training)
-        self.last_news = time.monotonic()
-        self.on_news()
+        self.last_added = time.monotonic()
+        self.on_added()
 
 
-def _read(training: Training, prober: Prober) -> None:
+def _read(training: SeenTraining, prober: Prober) -> None:
     training.reason = TOO_SLOW  # This stays if time runs out.
     try:
         training.problem, training.reason = read_objective(prober)
@@ -210,15 +218,14 @@ def _mixture_of(prober: Prober) -> str:
         return ""
 
 
-def _print_of(prober: Prober) -> _Print:
+def _fingerprint(prober: Prober) -> _Fingerprint:
     shapes, contents, numbers = [], [], []
     evaluations = prober.evaluations
     for evaluation in [*evaluations[:-1][:_COMPARED_EVALUATIONS], evaluations[-1]]:
-        bound, readout = evaluation.bound(), evaluation.readout
-        shape, own = shape_of(bound.reading.circuit)
-        measured = readout.observable() if isinstance(readout, Expectation) else readout
+        (shape, own), readout = shape_of(evaluation.bound()), evaluation.readout
+        measured = readout.observable() if isinstance(readout, MeanReadout) else readout
         shapes.append(shape)
         contents.append((shape, measured, evaluation.noise))
-        numbers += [*own, *bound.values]
+        numbers += own.tolist()
     content = number(prober.result), _mixture_of(prober), len(evaluations), *contents, *numbers
-    return _Print(hash(tuple(shapes)), hash(content), numbers)
+    return _Fingerprint(hash(tuple(shapes)), hash(content), numbers)

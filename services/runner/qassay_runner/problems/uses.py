@@ -1,4 +1,4 @@
-"""The circuits that a script runs outside any optimizer, and what can be read of them."""
+"""Records the circuits that a script runs outside any optimizer, and reads them as problems."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +9,13 @@ import numpy as np
 
 from qassay.v1.problem_pb2 import ORIGIN_READ
 from qassay_engine.errors import QassayError
-from qassay_frontends.readings import Reading
-from qassay_frontends.watching import Evaluation, Expectation
+from qassay_frontends.readings import CircuitReading
+from qassay_frontends.watching import CircuitRun, MeanReadout
 from qassay_runner.problems import guessing
 from qassay_runner.problems.angles import shape_of
-from qassay_runner.problems.functions import Call, read_calls
-from qassay_runner.problems.probing import Stage
-from qassay_runner.problems.trainings import Place, Rank, Training
+from qassay_runner.problems.functions import FunctionCall, read_calls
+from qassay_runner.problems.probing import ProbeSwitch
+from qassay_runner.problems.trainings import CallSite, Rank, SeenTraining
 from qassay_runner.scripts.running import Script
 
 _REPEATED_COUNT = 3
@@ -24,29 +24,29 @@ _ROWS = "changes its circuit's fixed numbers as its weights move, as a loss over
 
 
 @dataclass
-class Use:
+class CircuitUse:
     """A circuit that a script runs at one place, or a library's model that it makes there.
 
     Attributes:
         size: Its qubits and its gates.
         calls: The user's functions that it ran in, innermost first.
         variables: The script's globals at the time.
-        simulations: What some of the calls asked for: the first few, ever fewer others, the last.
+        simulations: The evaluations of the first few calls, of a few later ones, and of the last.
         count: How often it ran.
         model: Reads the model, if it is one.
     """
 
     framework: str
     name: str
-    place: Place
+    place: CallSite
     size: tuple[int, int] = (0, 0)
-    calls: Sequence[Call] = ()
+    calls: Sequence[FunctionCall] = ()
     variables: dict[str, Any] = field(default_factory=dict)
-    simulations: list[Sequence[Evaluation]] = field(default_factory=list)
+    simulations: list[Sequence[CircuitRun]] = field(default_factory=list)
     count: int = 0
-    model: Callable[[], Reading] | None = None
+    model: Callable[[], CircuitReading] | None = None
 
-    def add(self, evaluations: Sequence[Evaluation]) -> None:
+    def add(self, evaluations: Sequence[CircuitRun]) -> None:
         if self.count > 4 and self.count.bit_count() > 1:
             self.simulations.pop()
         self.simulations.append(evaluations)
@@ -63,18 +63,20 @@ class Use:
         return [(self.framework, seen[0].source) for seen in self.simulations[-1:]]
 
 
-def read_use(script: Script, stage: Stage, use: Use, uses: Sequence[Use]) -> Training | None:
+def read_use(
+    script: Script, switch: ProbeSwitch, use: CircuitUse, uses: Sequence[CircuitUse]
+) -> SeenTraining | None:
     """Returns a use as a training, unless nothing shows that its circuit has weights.
 
     Args:
         uses: All of the script's, among which others may measure the same circuit.
     """
-    training = Training(use.name, use.place, use.rank, (0, 0), use.sources)
+    training = SeenTraining(use.name, use.place, use.rank, (0, 0), use.sources)
     try:
         if use.model:
             problem = training.problem = guessing.problem_of(use.framework, use.model())
             problem.weights_origin, problem.premises, problem.assumptions = ORIGIN_READ, [], []
-        elif not _read_function(script, stage, use, training):
+        elif not _read_function(script, switch, use, training):
             _read_circuit(script, use, uses, training)
     except QassayError as error:
         training.reason = error.message if error.code == "unsupported_cost" else ""
@@ -88,10 +90,12 @@ def read_use(script: Script, stage: Stage, use: Use, uses: Sequence[Use]) -> Tra
     return training
 
 
-def _read_function(script: Script, stage: Stage, use: Use, training: Training) -> bool:
+def _read_function(
+    script: Script, switch: ProbeSwitch, use: CircuitUse, training: SeenTraining
+) -> bool:
     """Reads the user's function that a circuit ran in, if that is a cost."""
     with _as_it_was(script.namespace, use.variables):
-        if not (found := read_calls(stage, use.calls)):
+        if not (found := read_calls(switch, use.calls)):
             return False
         prober, problem, training.reason = found
         here, there = prober.evaluations[0], prober.evaluation_at(0, prober.wide_point())
@@ -107,10 +111,12 @@ def _read_function(script: Script, stage: Stage, use: Use, training: Training) -
     return True
 
 
-def _read_circuit(script: Script, use: Use, uses: Sequence[Use], training: Training) -> None:
+def _read_circuit(
+    script: Script, use: CircuitUse, uses: Sequence[CircuitUse], training: SeenTraining
+) -> None:
     """Reads a circuit that has parameters of its own, with what the script measures on it."""
     last = use.simulations[-1][0]
-    found = guessing.Found("", last.source, use.framework, script.namespace)
+    found = guessing.NamedCircuit("", last.source, use.framework, script.namespace)
     if not found.outline.parameters:
         return
     reading = guessing.read_found(script, found) if callable(last.source) else last.bound().reading
@@ -140,7 +146,7 @@ def _read_circuit(script: Script, use: Use, uses: Sequence[Use], training: Train
         )
 
 
-def _check_data(training: Training, here: Any, there: Any, calls: Sequence[Any]) -> None:
+def _check_data(training: SeenTraining, here: Any, there: Any, calls: Sequence[Any]) -> None:
     """Notes if the numbers that are no weights changed from call to call.
 
     Args:
@@ -159,14 +165,13 @@ def _check_data(training: Training, here: Any, there: Any, calls: Sequence[Any])
         training.problem.premises.append("for one row of the script's data")
 
 
-def _numbers(evaluation: Evaluation) -> Any:
-    bound = evaluation.bound()
-    return np.array([*bound.values, *shape_of(bound.reading.circuit)[1]])
+def _numbers(evaluation: CircuitRun) -> Any:
+    return shape_of(evaluation.bound())[1]
 
 
-def _observables(evaluations: Sequence[Evaluation]) -> Iterator[str]:
+def _observables(evaluations: Sequence[CircuitRun]) -> Iterator[str]:
     for readout in dict.fromkeys(evaluation.readout for evaluation in evaluations):
-        if isinstance(readout, Expectation):
+        if isinstance(readout, MeanReadout):
             with contextlib.suppress(QassayError):  # The circuit's own reading reports it.
                 yield readout.observable()
 

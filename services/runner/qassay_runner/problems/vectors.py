@@ -1,4 +1,4 @@
-"""A plain statevector simulator, which needs no compiled kernel and shares none with the engine."""
+"""A small NumPy simulator that checks a reading without loading the engine's kernels."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def matrix_terms(matrix: Complexes) -> PauliSum:
     return terms
 
 
-class Simulator:
+class PlainSimulator:
     """One circuit, on the qubits that its rotations reach.
 
     Attributes:

@@ -1,4 +1,4 @@
-"""Hears of a script's simulations and trainings, and cuts short those that show nothing new."""
+"""Records a script's simulations and trainings, and cuts short those that show nothing new."""
 
 import contextlib
 import os
@@ -11,24 +11,24 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.draws import Draws
-from qassay_frontends.readings import Reading
-from qassay_frontends.watching import Evaluation, Kind, Objective, Simulation
+from qassay_frontends.random_states import RandomStates
+from qassay_frontends.readings import CircuitReading
+from qassay_frontends.watching import CircuitRun, FlatObjective, Simulation, TrainingKind
 from qassay_runner.problems.functions import calls_in
 from qassay_runner.problems.probing import (
-    Probe,
-    Stage,
+    ProbedCall,
+    ProbeSwitch,
     TrainsInside,
     any_result,
     is_number,
-    unnoticed,
+    quietly,
 )
 from qassay_runner.problems.reading import reason_for
-from qassay_runner.problems.trainings import Event, Place, Rank, Trainings
-from qassay_runner.problems.uses import Use
-from qassay_runner.scripts.outlook import Outlook
+from qassay_runner.problems.trainings import CallSite, Event, Rank, Trainings
+from qassay_runner.problems.uses import CircuitUse
+from qassay_runner.scripts.control_flow import ControlFlow
+from qassay_runner.scripts.lookahead import Lookahead
 from qassay_runner.scripts.running import Script
-from qassay_runner.scripts.steering import Steering
 
 T = TypeVar("T")
 
@@ -44,17 +44,17 @@ _CHANGING_TURNS, _CHANGING_SECONDS = 1000, 3
 _MADE_UP = "Simulations that are wide, noisy or meant for hardware were given made-up results."
 
 
-class Stop(BaseException):
+class StopScript(BaseException):
     """Ends the script, or a reading that has no time left."""
 
 
 @dataclass
 class _LoopState:
-    """A loop, from the end of its first turn that runs a circuit."""
+    """A loop, from the end of its first iteration that runs a circuit."""
 
     last_line: int
     began: float = field(default_factory=time.monotonic)
-    draws: Draws = field(default_factory=Draws)
+    draws: RandomStates = field(default_factory=RandomStates)
     idle_turns: int = 0
     repeats: int = 0
 
@@ -62,23 +62,23 @@ class _LoopState:
 class ScriptWatcher:
     """The `watching.Watcher` of one run.
 
+    Args:
+        wanted: The variable or the training's number that the request names, if any.
+        no_shortcuts: Whether to take no shortcut before the first training.
+
     Attributes:
-        uses: The different ones, in order.
+        uses: The circuits run outside optimizers, in order.
         has_cut: Whether a training, a loop or a simulation was cut short.
         is_reading, is_stopping: Whether an objective is being read, or the script being ended.
     """
 
-    def __init__(self, script: Script, wanted: str, *, is_patient: bool) -> None:
-        """Args:
-        wanted: The variable or the training's number that the request names, if any.
-        is_patient: Whether everything before the first training is left to run as it is.
-        """
-        self._is_patient, self._script = is_patient, script
+    def __init__(self, script: Script, wanted: str, *, no_shortcuts: bool) -> None:
+        self._no_shortcuts, self._script = no_shortcuts, script
         self._path, self._folder = str(script.path), f"{script.root}{os.sep}"
-        self.stage, self.outlook = Stage(), Outlook()
-        self.steering = Steering(self.outlook)
-        self.trainings = Trainings(self.stage, wanted)
-        self.uses: dict[Hashable, Use] = {}
+        self.switch, self.lookahead = ProbeSwitch(), Lookahead()
+        self.control_flow = ControlFlow(self.lookahead)
+        self.trainings = Trainings(self.switch, wanted)
+        self.uses: dict[Hashable, CircuitUse] = {}
         self.activity = 0
         self.has_cut = self.is_reading = self.is_stopping = False
         self._events: Counter[Event] = Counter()
@@ -88,16 +88,16 @@ class ScriptWatcher:
 
     @property
     def is_passive(self) -> bool:
-        return self.stage.is_passive
+        return self.switch.is_passive
 
     @property
     def is_probing(self) -> bool:
-        return self.stage.probe is not None and not self.is_passive
+        return self.switch.probe is not None and not self.is_passive
 
     @property
     def is_listening(self) -> bool:
         """Whether calls are the script's own, and not those of a library or a probe."""
-        return not (self.is_passive or self.stage.probe)
+        return not (self.is_passive or self.switch.probe)
 
     @property
     def is_in_training_loop(self) -> bool:
@@ -108,7 +108,6 @@ class ScriptWatcher:
         return filename.startswith(self._folder) and "site-packages" not in filename
 
     def users_frames(self, frame: FrameType | None = None) -> list[FrameType]:
-        """Returns the frames of the user's own code, innermost first."""
         frame, found = frame or sys._getframe(1), []
         while frame:
             if self.is_users_file(frame.f_code.co_filename):
@@ -116,15 +115,15 @@ class ScriptWatcher:
             frame = frame.f_back
         return found
 
-    def place(self, frames: Sequence[FrameType]) -> Place:
+    def place(self, frames: Sequence[FrameType]) -> CallSite:
         own = (frame.f_lineno for frame in frames if frame.f_code.co_filename == self._path)
-        return Place(next(own, None), tuple(frame.f_lineno for frame in frames))
+        return CallSite(next(own, None), tuple(frame.f_lineno for frame in frames))
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         self.is_reading = True
         try:
-            with unnoticed():
+            with quietly():
                 yield
         finally:
             self.is_reading = False
@@ -133,12 +132,12 @@ class ScriptWatcher:
         if self.is_passive:
             return run()
         self.activity += 1
-        answer = self.stage.probe.answer if self.stage.probe else self._evaluate
-        return self.stage.passively(lambda: answer(run, describe))
+        answer: Callable[..., T] = self.switch.probe.answer if self.switch.probe else self._evaluate
+        return self.switch.passively(lambda: answer(run, describe))
 
     def _evaluate(self, run: Callable[[], T], describe: Callable[[], Simulation]) -> T:
         try:
-            with unnoticed():
+            with quietly():
                 simulation = describe()
                 self._note_use(simulation.evaluations)
         except Exception:  # The library reports a faulty call in its own words.
@@ -151,21 +150,21 @@ class ScriptWatcher:
                 return result
         return run()
 
-    def _may_make_up(self, evaluations: Sequence[Evaluation]) -> bool:
+    def _may_make_up(self, evaluations: Sequence[CircuitRun]) -> bool:
         """Returns whether a simulation is slow, and its result unlikely to shape the problem."""
         first = evaluations[0]
         is_idle = (
-            self.trainings or first.is_stand_in or (first.named_values() and not self._is_patient)
+            self.trainings or first.is_stand_in or (first.named_values() and not self._no_shortcuts)
         )
         return bool(is_idle) and _is_slow(evaluations)
 
-    def _note_use(self, evaluations: Sequence[Evaluation]) -> None:
+    def _note_use(self, evaluations: Sequence[CircuitRun]) -> None:
         frames, first = self.users_frames(), evaluations[0]
         size = first.qubit_count, first.gate_count
         key = tuple((frame.f_code, frame.f_lasti) for frame in frames), first.qubit_count
         is_new = key not in self.uses and len(self.uses) < _MAX_USES
         if is_new:
-            self.uses[key] = Use(first.framework, "", self.place(frames))
+            self.uses[key] = CircuitUse(first.framework, "", self.place(frames))
         if use := self.uses.get(key):
             if is_new := size > use.size:
                 use.size, use.calls = size, calls_in(frames)
@@ -173,30 +172,31 @@ class ScriptWatcher:
             use.add(evaluations)
         self._events["new" if is_new else "evaluation"] += 1
 
-    def show(self, framework: str, name: str, read: Callable[[], Reading]) -> None:
+    def show(self, framework: str, name: str, read: Callable[[], CircuitReading]) -> None:
         if self.is_listening and len(self.uses) < _MAX_USES:
-            self.uses[read] = Use(framework, name, self.place(self.users_frames()), model=read)
+            place = self.place(self.users_frames())
+            self.uses[read] = CircuitUse(framework, name, place, model=read)
 
     def refuse(self, reason: str, run: Callable[[], T]) -> T:
         if self.is_listening:
             place = self.place(self.users_frames())
             self._count(self.trainings.note_unreadable(place, Rank.OPTIMIZED, reason))
-        return self.stage.passively(run)
+        return self.switch.passively(run)
 
     def train(
         self,
-        kind: Kind,
+        kind: TrainingKind,
         run: Callable[[], T],
-        objective: Callable[[], Objective],
+        objective: Callable[[], FlatObjective],
         skip: Callable[[Any], T],
     ) -> T:
         if self.is_passive:
             return run()
-        if self.stage.probe:
+        if self.switch.probe:
             raise TrainsInside
         is_moving = kind != "derivative"
         rank = Rank.OPTIMIZED if is_moving or self._outer_optimizers else Rank.DIFFERENTIATED
-        frames, first = self.users_frames(), Probe()
+        frames, first = self.users_frames(), ProbedCall()
         try:
             found = objective()
         except QassayError as error:
@@ -204,29 +204,29 @@ class ScriptWatcher:
         except Exception:  # The library reports a faulty call in its own words.
             return run()
         try:
-            with unnoticed():
-                value = self.stage.probing(first, lambda: found.call(found.start))
+            with quietly():
+                value = self.switch.probing(first, lambda: found.call(found.start))
         except TrainsInside:
             return self._outer_training(found, skip) if is_moving else run()
         except Exception as error:
             if not first.was_asked:
                 return run()
             # If the real call fails too, the script has not trained, and gets its own error.
-            value = self.stage.passively(lambda: found.call(found.start))
+            value = self.switch.passively(lambda: found.call(found.start))
             reason, seen = reason_for(error), first.evaluations
             event = self.trainings.note_unreadable(self.place(frames), rank, reason, seen)
         else:
             if not first.evaluations:
                 return run()
             if not is_number(value):
-                return self.stage.passively(run)
+                return self.switch.passively(run)
             with self.reading():
                 place = self.place(frames)
                 event = self.trainings.note(found, kind, rank, place, first.evaluations)
         self._count(event)
         is_spared = is_moving or event == "repeat" or _is_slow(first.evaluations)
         if not is_spared and (self._may_act_on_gradient(frames) or not is_number(value)):
-            return self.stage.passively(run)
+            return self.switch.passively(run)
         self.has_cut = True
         self.trainings.note_cut(found, kind)
         return skip(value)
@@ -238,9 +238,9 @@ class ScriptWatcher:
     def _may_act_on_gradient(self, frames: Sequence[FrameType]) -> bool:
         """Returns whether a later training may be chosen by the derivative being taken."""
         places = {training.place for training in self.trainings}
-        return self.outlook.may_train(frames) or bool(self._loops and len(places) > 1)
+        return self.lookahead.may_train(frames) or bool(self._loops and len(places) > 1)
 
-    def _outer_training(self, objective: Objective, skip: Callable[[Any], T]) -> T:
+    def _outer_training(self, objective: FlatObjective, skip: Callable[[Any], T]) -> T:
         """Lets an optimizer's function run once, since what is read is the training inside it."""
         self._outer_optimizers += 1
         try:
@@ -262,7 +262,7 @@ class ScriptWatcher:
             for item in items:
                 yield item
                 if self.is_stopping:
-                    raise Stop
+                    raise StopScript
                 if self.activity == activity:
                     continue
                 state = state or _LoopState(last_line)
@@ -271,24 +271,24 @@ class ScriptWatcher:
                 state.idle_turns = 0 if turn["new"] else state.idle_turns + 1
                 if turn["new"] and state.repeats:
                     self.trainings[-1].is_later_stage = True
-                if state.idle_turns and self._is_spent(turn, state):
+                if state.idle_turns and self._should_end(turn, state):
                     self.has_cut = True
                     state.draws.restore()  # What follows must not depend on when this ended.
                     return
         finally:
             del self._loops[token]
 
-    def _is_spent(self, turn: Counter[Event], loop: _LoopState) -> bool:
-        """Returns whether a loop, whose last turn showed nothing new, should end."""
+    def _should_end(self, turn: Counter[Event], loop: _LoopState) -> bool:
+        """Returns whether a loop, whose last iteration showed nothing new, should end."""
         if turn["repeat"] and not turn["variant"]:
-            return not self._steps_on(loop)
+            return not self._may_change(loop)
         if loop.idle_turns < _IDLE_TURNS:
             return False
         seconds, frames = time.monotonic() - loop.began, self.users_frames()
-        if not self.outlook.may_train(frames, loop.last_line):
+        if not self.lookahead.may_train(frames, loop.last_line):
             # An inner loop may be making one step's gradient.
             return len(self._loops) == 1 or seconds > _PREPARING_SECONDS
-        if turn["variant"] or (self._is_patient and not self.trainings):
+        if turn["variant"] or (self._no_shortcuts and not self.trainings):
             return False
         if seconds < _PREPARING_SECONDS or (seconds < _DRAWING_SECONDS and loop.draws.have_moved()):
             return False
@@ -296,15 +296,15 @@ class ScriptWatcher:
         self._note_early(f"A loop of simulations{place} was cut short before the script trained.")
         return True
 
-    def _steps_on(self, loop: _LoopState) -> bool:
+    def _may_change(self, loop: _LoopState) -> bool:
         """Returns whether a loop that repeats a training should go on, as it may change it."""
         frames, training = self.users_frames(), self.trainings[-1]
-        line = frames and loop.last_line and self.steering.changing_line(frames[0])
+        line = frames and loop.last_line and self.control_flow.changing_line(frames[0])
         if not line or training.reason:
             return False
         loop.repeats += 1
         has_time = time.monotonic() - loop.began < _CHANGING_SECONDS
-        # A change that waits for the cost to fall never comes, so the doubt stays even at the end.
+        # A change that waits for the cost to fall never comes, so the warning always stays.
         training.changing_line = line
         return has_time and loop.repeats < _CHANGING_TURNS and not training.is_sweep
 
@@ -314,5 +314,5 @@ class ScriptWatcher:
             self._script.notes.append(sentence)
 
 
-def _is_slow(evaluations: Iterable[Evaluation]) -> bool:
+def _is_slow(evaluations: Iterable[CircuitRun]) -> bool:
     return any(one.is_costly or one.qubit_count > _MAX_SIMULATED_QUBITS for one in evaluations)

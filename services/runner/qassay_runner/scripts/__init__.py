@@ -1,7 +1,4 @@
-"""Runs a user's script inside the sandbox.
+"""Prepares a user's Python script to run in the sandbox, and inspects its text.
 
-`building` answers a request. `running` sets up the script's world in its `layout`. To be analysed,
-it gets `stand_ins` and `overrides` of its constants, and `following` runs it under a watcher,
-once `instrumenting` has rewritten its loops; the `outlook` says whether a training is still ahead.
-`text` says what can be told without running, and `failures` words exceptions.
+`running` is the entry. `qassay_runner.problems` builds on this to find what a script trains.
 """

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from qassay_frontends.syntax_trees import DEFINITIONS
+from qassay_runner.scripts.text import COST_GLOBAL
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -32,12 +33,12 @@ def set_constants(tree: ast.Module, given: Mapping[str, Any]) -> dict[str, Any]:
     loop or a function updates, is no constant. A name that is computed from constants follows them,
     and counts as one only if it is given. So does a name that is read from `sys.argv` or `input`.
     """
-    setter = _Setter(given, {"nuclei_observable", *_counters(tree.body, is_repeated=False)})
+    setter = _ConstantSetter(given, {COST_GLOBAL, *_counters(tree.body, is_repeated=False)})
     setter.visit(tree.body, is_certain=True)
     return setter.found
 
 
-class _Setter:
+class _ConstantSetter:
     def __init__(self, given: Mapping[str, Any], excluded: set[str]) -> None:
         self._given = given
         self._excluded = excluded
@@ -198,7 +199,7 @@ def _number(node: ast.expr, names: Mapping[str, Any], limit: float = _MAX_OPERAN
 
 
 def _like(old: Any, new: Any) -> Any:
-    """Gives a value the type of the one it replaces, where a command line cannot tell the two."""
+    """Gives a value the type of the one it replaces, as `4.0` for an int or `4` for a list."""
     match old, new:
         case (bool(), _) | (_, bool()):
             return new

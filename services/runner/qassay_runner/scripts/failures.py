@@ -1,4 +1,4 @@
-"""Words a script's exception for its author."""
+"""Turns a script's exception into an error with its line and, if possible, advice."""
 
 import os
 import traceback

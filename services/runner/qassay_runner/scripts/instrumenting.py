@@ -1,4 +1,4 @@
-"""Rewrites the user's code so that its loops can be cut short, and nothing idle can stop it."""
+"""Rewrites a script so that its loops can be cut short, and a failed plot cannot stop it."""
 
 import ast
 import copy
@@ -6,26 +6,25 @@ import re
 from typing import Any
 
 from qassay_frontends.syntax_trees import DEFINITIONS
-from qassay_runner.scripts.outlook import Outlook
-from qassay_runner.scripts.steering import Steering
+from qassay_runner.scripts.control_flow import ControlFlow
 
 LOOP = "__qassay_loop__"
 """The builtin that takes a loop's items and its last line, and yields those to go through."""
 TEST = "__qassay_test__"
 """The builtin that takes the value of a test outside any loop, and returns the one to act on."""
-EXCUSE = "__qassay_excuse__"
+IGNORE = "__qassay_excuse__"
 """The builtin that says whether the exception being handled may be passed over."""
 
 _SHOWING = re.compile(r"print|display|plot|draw|show|savefig|^(plt|sns|fig|ax|axs|axes)$", re.I)
 _ENDLESS = ast.parse("__import__('itertools').count()", mode="eval").body
-_GUARD = ast.parse(f"try: pass\nexcept Exception:\n    if not {EXCUSE}(): raise").body[0]
+_GUARD = ast.parse(f"try: pass\nexcept Exception:\n    if not {IGNORE}(): raise").body[0]
 _EXIT = ast.parse("while True:\n    if not True: break").body[0].body[0]  # type: ignore[attr-defined]
 
 
 def instrument(
-    tree: ast.Module, filename: str, outlook: Outlook, steering: Steering, *, uses_numba: bool
-) -> None:
-    """Changes a tree in place, keeping its lines, and tells the outlook and the steering of it.
+    tree: ast.Module, filename: str, control_flow: ControlFlow, *, uses_numba: bool
+) -> ast.Module:
+    """Changes a tree in place, keeping its lines, and records its nodes in `control_flow`.
 
     Args:
         uses_numba: Whether functions must be left alone, since numba may compile them.
@@ -35,12 +34,9 @@ def instrument(
     tests: list[ast.If | ast.Assert] = []
     while pending:
         node, scope = pending.pop()
-        outlook.add(filename, scope, node)
-        steering.add(filename, node)
+        control_flow.add(filename, scope, node)
         if isinstance(node, ast.Module) or (isinstance(node, ast.FunctionDef) and not uses_numba):
-            tests += steering.add_tests(filename, node.body)
-        if isinstance(node, ast.ClassDef):
-            outlook.add_class(node.name)
+            tests += control_flow.add_tests(filename, node.body)
         inner = node.name if isinstance(node, DEFINITIONS) else scope
         may_change = inner == "<module>" or not uses_numba
         for _, value in ast.iter_fields(node):
@@ -53,21 +49,22 @@ def instrument(
                     if isinstance(child, ast.While | ast.Expr) and may_change:
                         changes.append((value, place, child))
         if may_change and isinstance(node, ast.For):
-            node.iter = _looped(node.iter, node.end_lineno)
+            node.iter = _passed_to(LOOP, node.iter, node.end_lineno)
         elif may_change and isinstance(node, ast.comprehension) and not node.is_async:
-            node.iter = _looped(node.iter, node.iter.end_lineno)
+            node.iter = _passed_to(LOOP, node.iter, node.iter.end_lineno)
     for test in tests:
         test.test = _passed_to(TEST, test.test)
     for block, place, statement in changes:
         if isinstance(statement, ast.While) and not statement.orelse:
             block[place] = _as_for(statement)
-        elif isinstance(statement, ast.Expr) and is_showing(statement):
+        elif isinstance(statement, ast.Expr) and _is_showing(statement.value):
             block[place] = _guarded(statement)
+    return tree
 
 
-def is_showing(statement: ast.stmt) -> bool:
-    """Returns whether a statement is a call that only prints or draws, to judge by its name."""
-    if not (isinstance(statement, ast.Expr) and isinstance(node := statement.value, ast.Call)):
+def _is_showing(node: ast.expr) -> bool:
+    """Returns whether an expression is a call that only prints or draws, to judge by its name."""
+    if not isinstance(node, ast.Call):
         return False
     while isinstance(node, ast.Call | ast.Attribute | ast.Subscript):
         if isinstance(node, ast.Attribute) and _SHOWING.search(node.attr):
@@ -84,12 +81,9 @@ def _placed(template: Any, like: ast.AST) -> Any:
     return placed
 
 
-def _looped(items: ast.expr, last_line: int | None) -> ast.expr:
-    return _passed_to(LOOP, items, ast.Constant(last_line))
-
-
-def _passed_to(builtin: str, value: ast.expr, *more: ast.expr) -> ast.expr:
-    call: ast.Call = _placed(ast.Call(ast.Name(builtin, ast.Load()), list(more), []), value)
+def _passed_to(builtin: str, value: ast.expr, *lines: int | None) -> ast.expr:
+    more: list[ast.expr] = [ast.Constant(line) for line in lines]
+    call: ast.Call = _placed(ast.Call(ast.Name(builtin, ast.Load()), more, []), value)
     call.args.insert(0, value)
     return call
 
@@ -98,7 +92,7 @@ def _as_for(loop: ast.While) -> ast.For:
     leave = _placed(_EXIT, loop.test)
     leave.test.operand = loop.test
     turn = _placed(ast.Name("__qassay_turn__", ast.Store()), loop.test)
-    turns = _looped(_placed(_ENDLESS, loop.test), loop.end_lineno)
+    turns = _passed_to(LOOP, _placed(_ENDLESS, loop.test), loop.end_lineno)
     return ast.copy_location(ast.For(turn, turns, [leave, *loop.body], []), loop)
 
 

@@ -1,4 +1,4 @@
-"""Lays a script and its files out as they lay in their project."""
+"""Recreates a script's project in the sandbox: its files, `__main__` and import paths."""
 
 import contextlib
 import os

@@ -10,7 +10,7 @@ from typing import Any
 from qassay_runner.scripts.constants import set_constants
 from qassay_runner.scripts.options import parse_with
 
-_MAX_SETTABLE = 300
+_MAX_RECORDED = 300
 _MAX_ITEMS = 32
 _MAX_NAME_LENGTH = 100
 
@@ -63,7 +63,7 @@ class Overrides:
 
     def _record(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
-            fits = len(self.settable) < _MAX_SETTABLE and len(name) <= _MAX_NAME_LENGTH
+            fits = len(self.settable) < _MAX_RECORDED and len(name) <= _MAX_NAME_LENGTH
             if (fits and name.isprintable()) or name in self.settable or name in self._params:
                 self.settable[name] = _reportable(value)
 

@@ -1,4 +1,4 @@
-"""Sets up the world that a user's script runs in. Call it only in the sandbox."""
+"""Sets up a script's globals, seeds and line tracking, and runs it. Only for the sandbox."""
 
 import contextlib
 import linecache
@@ -30,7 +30,7 @@ class Script:
         path: Where it lies.
         root: The folder that holds it and every file sent with it.
         namespace: Its globals.
-        notes: Sentences on what it was given in place of what it asked for, or did not finish.
+        notes: Sentences for the user on what was replaced or skipped.
     """
 
     code: str
@@ -49,12 +49,12 @@ class Script:
 
 
 @contextlib.contextmanager
-def script_world(source: Source, seed: int) -> Iterator[Script]:
+def script_context(source: Source, seed: int) -> Iterator[Script]:
     """Yields a script with a new `__main__`, seeded generators and its frameworks' lines tracked.
 
     The working directory must hold the script and its files.
     """
-    code = as_script(source.code.removeprefix("\ufeff"))
+    code = as_script(source.code)
     path, root = layout.script_and_root(source)
     linecache.cache[str(path)] = len(code), None, code.splitlines(keepends=True), str(path)
     random.seed(seed)
@@ -65,8 +65,7 @@ def script_world(source: Source, seed: int) -> Iterator[Script]:
     converted.files.extend(type(file)(path=file.path) for file in source.files)
     with hooks.scope(), layout.main_module(converted) as namespace:
         hooks.on_exit(partial(os.chdir, path.parent))
-        for name in FRONT_ENDS:
-            hooks.after_import(name, partial(_track, name, str(path)))
+        after_frameworks(lambda reader: reader.track_script(str(path)))
         namespace["params"] = params_from_proto(source.params)
         namespace["record_metric"] = _record_metric
         yield Script(code, path, root, namespace, [])
@@ -74,13 +73,13 @@ def script_world(source: Source, seed: int) -> Iterator[Script]:
 
 @contextlib.contextmanager
 def run_script(source: Source, seed: int, record_metric: Any) -> Iterator[Script]:
-    """Runs all of a script, unwatched, and yields it while its world is still up.
+    """Runs all of a script, unwatched, and yields it while its modules are still set up.
 
     Raises:
         QassayError: `compile_error` or `execution_error`, from the script's own exception.
         MemoryError: The script ran out of memory.
     """
-    with script_world(source, seed) as script:
+    with script_context(source, seed) as script:
         script.namespace["record_metric"] = record_metric
         compiled = text.compile_script(script.code, str(script.path))
         try:
@@ -97,8 +96,10 @@ def is_clean_exit(error: BaseException) -> bool:
     return isinstance(error, SystemExit) and error.code in (None, 0)
 
 
-def _track(framework: str, path: str, _: object) -> None:
-    FRONT_ENDS[framework].reader.track_script(path)
+def after_frameworks(callback: hooks.Function) -> None:
+    """Calls a function with each front end's reader, once the script imports its framework."""
+    for name in FRONT_ENDS:
+        hooks.after_import(name, partial(lambda own, _: callback(FRONT_ENDS[own].reader), name))
 
 
 def _record_metric(name: str, value: object) -> None:

@@ -1,4 +1,4 @@
-"""What a script's text says without being run."""
+"""Parses and compiles a script, and lists what its text imports, defines and reads."""
 
 import ast
 import contextlib
@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from types import CodeType
 
 from qassay_engine.errors import QassayError
+
+COST_GLOBAL = "nuclei_observable"
+"""The global in which a script may declare its cost."""
 
 
 def parse_script(code: str, path: str) -> ast.Module | None:

@@ -1,4 +1,4 @@
-"""Stands in for what a script expects of its surroundings, and a sandbox does not have."""
+"""Replaces what a script expects and a sandbox lacks: libraries, accounts and a shell."""
 
 import builtins
 import contextlib
@@ -6,7 +6,7 @@ import functools
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def install_stand_ins(note: Callable[[str], None]) -> None:
 
 
 def _making_folders(original: Function) -> Function:
-    """A folder that the script only writes into is not sent with it."""
+    """Creates the folder of a file being written, since an empty one is not sent."""
 
     def open_file(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if isinstance(file, str | os.PathLike) and isinstance(mode, str) and mode[:1] in "wax":

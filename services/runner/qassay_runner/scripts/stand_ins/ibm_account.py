@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from qassay_frontends.hooks import Function, Wrap, after_import, replace, substitute
+from qassay_frontends.hooks import Function, after_import, intercept, replace, substitute
 
 # The account's devices, unless the script names another or none of these fits.
 _USUAL_DEVICES = ("fez", "torino", "brisbane")
@@ -44,9 +44,9 @@ class _Account:
         replace(runtime.QiskitRuntimeService, "__init__", lambda original: open_account)
         substitute(runtime.QiskitRuntimeService, "channel", "ibm_quantum_platform")
         for name, method in methods.items():
-            replace(runtime.QiskitRuntimeService, name, _answering(method))
+            intercept(runtime.QiskitRuntimeService, name, _answer, method)
         for mode in (runtime.Session, runtime.Batch):
-            replace(mode, "__init__", self._taking_a_name)
+            intercept(mode, "__init__", self._start_session)
 
     def _backend(self, name: str | None = None, *args: Any, **kwargs: Any) -> Any:
         if not name:
@@ -104,18 +104,15 @@ class _Account:
         self._note(f"The script asks an IBM account for {request}, and was given {device.name}.")
         return device
 
-    def _taking_a_name(self, start_session: Function) -> Function:
-        """Older scripts give a session their account, and a device's name."""
-
-        def start(session: Any, *args: Any, service: object = None, **kwargs: Any) -> None:
-            if args and type(args[0]).__name__ == "QiskitRuntimeService":
-                args = args[1:]
-            backend = args[0] if args else kwargs.pop("backend", None)
-            if backend is None or isinstance(backend, str):
-                backend = self._backend(backend)
-            start_session(session, backend, *args[1:], **kwargs)
-
-        return start
+    def _start_session(self, original: Function, session: Any, *args: Any, **kwargs: Any) -> None:
+        """Accepts the account and the device's name that older scripts give a session."""
+        kwargs.pop("service", None)
+        if args and type(args[0]).__name__ == "QiskitRuntimeService":
+            args = args[1:]
+        backend = args[0] if args else kwargs.pop("backend", None)
+        if backend is None or isinstance(backend, str):
+            backend = self._backend(backend)
+        original(session, backend, *args[1:], **kwargs)
 
 
 def _fake_classes() -> dict[str, Any]:
@@ -128,13 +125,9 @@ def _fake_classes() -> dict[str, Any]:
     }
 
 
-def _answering(answer: Function) -> Wrap:
-    """The answer does not get the account. A static method is given none, and needs none."""
-
-    def method(account: object = None, /, *args: Any, **kwargs: Any) -> Any:
-        return answer(*args, **kwargs)
-
-    return lambda original: method
+def _answer(answer: Function, _: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls an answer without the first argument, which is the account or is not needed."""
+    return answer(*args[1:], **kwargs)
 
 
 def _no_job(*args: Any, **kwargs: Any) -> NoReturn:

@@ -1,4 +1,4 @@
-"""An object that takes any call and does nothing, but never passes for a number or for data."""
+"""A stand-in for a missing library, which accepts any call but refuses to be used as data."""
 
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping

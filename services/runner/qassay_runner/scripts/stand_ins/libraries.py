@@ -137,7 +137,7 @@ def _color_palette(palette: object = None, n_colors: int | None = None, **option
 
 
 def _if_known(use_style: Function) -> Function:
-    """The missing library may be the one that adds a style to Matplotlib."""
+    """Ignores an unknown Matplotlib style, which the missing library might have added."""
 
     def use(style: object) -> None:
         with contextlib.suppress(OSError):
@@ -146,7 +146,7 @@ def _if_known(use_style: Function) -> Function:
     return use
 
 
-class _Config(dict[str, Any]):
+class _WandbConfig(dict[str, Any]):
     """The settings that a script gives to `wandb`, and often reads back from it."""
 
     __setattr__ = dict.__setitem__
@@ -163,7 +163,7 @@ class _Config(dict[str, Any]):
 
 
 def _keep_config(wandb: Inert) -> None:
-    run, config = Inert("wandb.init()", {}), _Config()
+    run, config = Inert("wandb.init()", {}), _WandbConfig()
 
     def init(*args: Any, **kwargs: Any) -> Inert:
         config.update(kwargs.get("config"))

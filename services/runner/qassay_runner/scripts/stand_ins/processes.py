@@ -1,4 +1,4 @@
-"""Pools of processes, which a sandbox cannot start, run their tasks one by one in its own."""
+"""Replaces process pools, which a sandbox cannot start, by ones that run tasks in turn."""
 
 import concurrent.futures
 import contextlib
@@ -11,21 +11,21 @@ from qassay_frontends.hooks import after_import, replace, substitute
 
 
 def stand_in() -> None:
-    after_import("multiprocessing.pool", lambda module: substitute(module, "Pool", _Pool))
+    after_import("multiprocessing.pool", lambda module: substitute(module, "Pool", _SerialPool))
     after_import("concurrent.futures.process", _replace_executor)
     after_import("joblib", lambda joblib: replace(joblib.Parallel, "__call__", lambda _: _in_turn))
 
 
 def _replace_executor(process: Any) -> None:
     for module in (concurrent.futures, process):
-        substitute(module, "ProcessPoolExecutor", _Executor)
+        substitute(module, "ProcessPoolExecutor", _SerialExecutor)
 
 
 def _in_turn(_: object, tasks: Iterable[Any]) -> list[Any]:
     return [function(*args, **kwargs) for function, args, kwargs in tasks]
 
 
-class _Executor(Executor):
+class _SerialExecutor(Executor):
     def __init__(
         self,
         max_workers: int | None = None,
@@ -46,7 +46,7 @@ class _Executor(Executor):
         return future
 
 
-class _Done:
+class _AsyncResult:
     """What a pool's `_async` methods return."""
 
     def __init__(self, value: Any, callback: Callable[[Any], object] | None) -> None:
@@ -56,7 +56,7 @@ class _Done:
             callback(value)
 
 
-class _Pool(contextlib.AbstractContextManager["_Pool"]):
+class _SerialPool(contextlib.AbstractContextManager["_SerialPool"]):
     def __init__(
         self,
         processes: int | None = None,
@@ -80,13 +80,13 @@ class _Pool(contextlib.AbstractContextManager["_Pool"]):
     def apply(self, func: Any, args: Iterable[Any] = (), kwds: Any = None) -> Any:
         return func(*args, **kwds or {})
 
-    def __getattr__(self, name: str) -> Callable[..., _Done]:
+    def __getattr__(self, name: str) -> Callable[..., _AsyncResult]:
         if not name.endswith("_async"):
             raise AttributeError(name)
         method = getattr(self, name.removesuffix("_async"))
 
         def start(*args: Any, callback: Any = None, error_callback: Any = None, **more: Any) -> Any:
-            return _Done(method(*args, **more), callback)
+            return _AsyncResult(method(*args, **more), callback)
 
         return start
 

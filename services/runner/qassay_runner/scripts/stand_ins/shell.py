@@ -1,4 +1,4 @@
-"""What a notebook's magics and shell commands do, where there is no IPython and no shell."""
+"""Imitates a notebook's magics and shell commands, without IPython or a shell."""
 
 import os
 import sys

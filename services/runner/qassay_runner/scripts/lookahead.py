@@ -1,13 +1,12 @@
-"""Tells from a script's text whether a training may still be ahead of it."""
+"""Predicts from a script's text whether it may still reach a training."""
 
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from types import FrameType
 
-from qassay_runner.scripts.flows import name_of
-
-DECLARED = "nuclei_observable"
+from qassay_runner.scripts.data_flow import name_of
+from qassay_runner.scripts.text import COST_GLOBAL
 
 _TRAINING_CALLS = frozenset(
     """
@@ -23,8 +22,8 @@ _Scope = tuple[str, str]
 """A file's name, and a function's."""
 
 
-class Outlook:
-    """The calls in the user's files. One *may train* if its name leads to an optimizer's."""
+class Lookahead:
+    """The calls in the user's files. One may train if, by name, it leads to an optimizer."""
 
     def __init__(self) -> None:
         self._calls: defaultdict[_Scope, list[tuple[int, str]]] = defaultdict(list)
@@ -34,13 +33,13 @@ class Outlook:
         self._training: set[str] | None = None
 
     def add(self, filename: str, scope: str, node: ast.AST) -> None:
-        """Takes note of one node of a file, which lies in the function or class of that name."""
+        """Records one node of a file. `scope` names the function or class around it."""
         self._training = None
         if isinstance(node, ast.Call) and (name := _callee(node)):
             self._calls[filename, scope].append((node.lineno, name))
             self._callers[name].update((scope, f".{scope}"))
-        elif isinstance(node, ast.Name) and node.id == DECLARED:
-            self._calls[filename, scope].append((node.lineno, DECLARED))
+        elif isinstance(node, ast.Name) and node.id == COST_GLOBAL:
+            self._calls[filename, scope].append((node.lineno, COST_GLOBAL))
         elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Call | ast.Lambda):
             # As in `gradient = jax.jit(jax.grad(cost))`, or `step = jax.jit(update)`.
             made = {target.id for target in node.targets if isinstance(target, ast.Name)}
@@ -49,9 +48,8 @@ class Outlook:
                 self._callers[_callee(inner)].update(made)
         elif isinstance(node, ast.alias) and node.asname:
             self._callers[node.name].add(node.asname)
-
-    def add_class(self, name: str) -> None:
-        self._callers["__init__"].add(name)
+        elif isinstance(node, ast.ClassDef):
+            self._callers["__init__"].add(node.name)
 
     def may_train(self, frames: Iterable[FrameType], after: int = 0) -> bool:
         """Returns whether a line past the running one may train, in any of these frames.
@@ -86,7 +84,7 @@ class Outlook:
         return self._training
 
     def _training_names(self) -> Iterator[str]:
-        pending = [DECLARED, *_TRAINING_CALLS, *(f".{name}" for name in _TRAINING_CALLS)]
+        pending = [COST_GLOBAL, *_TRAINING_CALLS, *(f".{name}" for name in _TRAINING_CALLS)]
         seen = set(pending)
         while pending:
             yield (name := pending.pop())

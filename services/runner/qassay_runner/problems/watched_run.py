@@ -1,4 +1,4 @@
-"""Runs a script under a watcher, past its trainings and its plots, for as long as that may help."""
+"""Runs a script under a watcher, recovers from its failures, and stops it when it is idle."""
 
 import ast
 import builtins
@@ -18,11 +18,12 @@ from qassay_frontends import FRONT_ENDS, circuit_framework, hooks, optimizers
 from qassay_frontends.hooks import Function
 from qassay_frontends.syntax_trees import variables_in
 from qassay_runner.problems.guessing import global_circuits
-from qassay_runner.problems.watcher import ScriptWatcher, Stop
-from qassay_runner.scripts import instrumenting, text
-from qassay_runner.scripts.outlook import DECLARED
+from qassay_runner.problems.watcher import ScriptWatcher, StopScript
+from qassay_runner.scripts import text
+from qassay_runner.scripts.instrumenting import IGNORE, LOOP, TEST, instrument
 from qassay_runner.scripts.overrides import Overrides
-from qassay_runner.scripts.running import Script, is_clean_exit
+from qassay_runner.scripts.running import Script, after_frameworks, is_clean_exit
+from qassay_runner.scripts.text import COST_GLOBAL
 
 # Reading and answering need the rest of the script's time.
 _RUNNING_SHARE, _READING_SHARE = 0.8, 0.95
@@ -31,7 +32,7 @@ _GRACE_SECONDS = 0.3
 _DRAWING_PACKAGES = ("matplotlib", "seaborn", "PIL", "IPython", "qiskit.visualization", "networkx")
 
 
-class Follower:
+class WatchedRun:
     """One watched run.
 
     Attributes:
@@ -43,7 +44,7 @@ class Follower:
         self._script, self._watcher, self._seconds = script, watcher, seconds
         self._began = time.monotonic()
         self._statements: Sequence[ast.stmt] = ()
-        self._has_ended = self._has_failed = self._excused = False
+        self._has_ended = self._has_failed = self._has_ignored = False
         self.missed_line: int | None = None
 
     @contextlib.contextmanager
@@ -60,44 +61,33 @@ class Follower:
             try:
                 with overrides.applied():
                     self._execute(overrides)
-            except Stop:
+            except StopScript:
                 pass
             finally:
                 self._has_ended, self._watcher.is_stopping = True, False
             yield
 
     def _install_hooks(self) -> None:
-        def watch(framework: str, _: object) -> None:
-            FRONT_ENDS[framework].reader.watch(self._watcher)
-
-        for name in FRONT_ENDS:
-            hooks.after_import(name, partial(watch, name))
+        after_frameworks(lambda reader: reader.watch(self._watcher))
         optimizers.watch(self._watcher)
         hooks.intercept(SourceFileLoader, "source_to_code", self._compile_module)
-        names = {
-            instrumenting.LOOP: self._watcher.script_loop,
-            instrumenting.TEST: self._steer,
-            instrumenting.EXCUSE: self._excuse,
-        }
-        for name, function in names.items():
-            hooks.substitute(builtins, name, function)
+        hooks.substitute(builtins, LOOP, self._watcher.script_loop)
+        hooks.substitute(builtins, TEST, self._force_test)
+        hooks.substitute(builtins, IGNORE, self._may_ignore)
 
     def _compile_module(
         self, original: Function, loader: Any, data: Any, path: Any, *args: Any, **kwargs: Any
     ) -> Any:
         if isinstance(data, bytes) and self._watcher.is_users_file(str(path)):
-            data = self._instrumented(ast.parse(data, path), str(path), b"numba" in data)
+            tree, flow = ast.parse(data, path), self._watcher.control_flow
+            data = instrument(tree, str(path), flow, uses_numba=b"numba" in data)
         return original(loader, data, path, *args, **kwargs)
-
-    def _instrumented(self, tree: ast.Module, filename: str, uses_numba: bool) -> ast.Module:
-        outlook, steering = self._watcher.outlook, self._watcher.steering
-        instrumenting.instrument(tree, filename, outlook, steering, uses_numba=uses_numba)
-        return tree
 
     def _execute(self, overrides: Overrides) -> None:
         script, filename = self._script, str(self._script.path)
         if tree := text.parse_script(script.code, filename):
-            tree = self._instrumented(overrides.rewrite(tree), filename, "numba" in script.code)
+            flow, uses_numba = self._watcher.control_flow, "numba" in script.code
+            instrument(overrides.rewrite(tree), filename, flow, uses_numba=uses_numba)
             self._statements = tree.body
         compiled = text.compile_script(script.code, filename, tree)
         while True:
@@ -105,7 +95,7 @@ class Follower:
                 exec(compiled, script.namespace)
             except BaseException as error:
                 is_fatal = isinstance(error, MemoryError) and not self._watcher.trainings
-                if is_fatal or isinstance(error, Stop):
+                if is_fatal or isinstance(error, StopScript):
                     raise
                 if is_clean_exit(error) or not (rest := self._rest_after(error)):
                     return
@@ -126,9 +116,9 @@ class Follower:
         own = [place for place in places if watcher.is_users_file(place[0].f_code.co_filename)]
         line = own[0][1] if own else 0
         failed, *later = _from_line(self._statements, line) or [ast.Pass(lineno=0, end_lineno=0)]
-        ahead = watcher.outlook.lines(str(script.path))
-        inner = watcher.outlook.may_train(frame for frame, _ in reversed(own[1:]))
-        # A script may well fail for want of what was cut short.
+        ahead = watcher.lookahead.lines(str(script.path))
+        inner = watcher.lookahead.may_train(frame for frame, _ in reversed(own[1:]))
+        # A script may fail because something was cut short.
         is_our_doing = watcher.has_cut and not inner and max(ahead, default=0) <= line
         is_complete = is_our_doing or (
             not isinstance(error, SystemExit) and self._is_complete([failed, *later])
@@ -138,10 +128,10 @@ class Follower:
         if not self._has_failed:
             self._has_failed = True
             self._note_failure(failure, "what it had done until then was kept")
-        spoiled = _spoiled_by(failed, script.namespace)
-        if DECLARED in spoiled:
+        changed = _changed_by(failed, script.namespace)
+        if COST_GLOBAL in changed:
             raise failure
-        for name in spoiled:  # Whatever uses it then fails too, and takes no stale value.
+        for name in changed:  # Whatever uses it then fails too, and takes no stale value.
             script.namespace.pop(name, None)
         reached = {number for training in watcher.trainings for number in training.place.stack}
         lost = (n for n in ahead if line <= n <= (failed.end_lineno or 0) and n not in reached)
@@ -156,20 +146,20 @@ class Follower:
         )
         names = {name for statement in unfinished for name in _names(statement)}
         is_idle = not any(
-            name == DECLARED or _is_quantum(name) or _is_quantum(_home(namespace.get(name)))
+            name == COST_GLOBAL or _is_quantum(name) or _is_quantum(_home(namespace.get(name)))
             for name in names
         )
         first = min((statement.lineno for statement in unfinished), default=0)
-        may_train = any(n >= first for n in self._watcher.outlook.lines(str(self._script.path)))
+        may_train = any(n >= first for n in self._watcher.lookahead.lines(str(self._script.path)))
         return bool(has_circuit and names and is_idle and not may_train)
 
-    def _steer(self, value: object) -> object:
-        """Goes on to a training that only the poor result of one that was cut short would bar."""
+    def _force_test(self, value: object) -> object:
+        """Overrides a condition on a skipped training's result, if it hides a later training."""
         watcher = self._watcher
         if not (watcher.has_cut and watcher.trainings and watcher.is_listening):
             return value
         frames = watcher.users_frames()
-        wanted = watcher.steering.outcome_that_trains(frames) if frames else None
+        wanted = watcher.control_flow.outcome_that_trains(frames) if frames else None
         if wanted is None or bool(value) == wanted:
             return value
         note = (
@@ -181,8 +171,8 @@ class Follower:
         self._script.notes.append(note)
         return wanted
 
-    def _excuse(self) -> bool:
-        """Passes over a print or a plot that failed in drawing, or for want of a full history."""
+    def _may_ignore(self) -> bool:
+        """Returns whether a failed print or plot may be ignored, and notes the first one."""
         error = sys.exception()
         if error is None or isinstance(error, MemoryError) or self._watcher.is_probing:
             return self._watcher.is_probing
@@ -190,8 +180,8 @@ class Follower:
         is_drawing = any(str(module).startswith(_DRAWING_PACKAGES) for module in modules)
         if not (is_drawing or self._watcher.has_cut):
             return False
-        if not self._excused:
-            self._excused = True
+        if not self._has_ignored:
+            self._has_ignored = True
             self._note_failure(self._script.failure(error), "it went on without that output")
         return True
 
@@ -208,31 +198,30 @@ class Follower:
             yield
             return
         signal.signal(signal.SIGALRM, self._tick)
-        signal.setitimer(signal.ITIMER_REAL, self._seconds * _RUNNING_SHARE, _TICK_SECONDS)
-        self._watcher.trainings.on_news = partial(
-            signal.setitimer, signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS
-        )
+        set_timer = partial(signal.setitimer, signal.ITIMER_REAL)
+        set_timer(self._seconds * _RUNNING_SHARE, _TICK_SECONDS)
+        self._watcher.trainings.on_added = partial(set_timer, _TICK_SECONDS, _TICK_SECONDS)
         try:
             yield
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            set_timer(0)
 
     def _tick(self, _: int, frame: FrameType | None) -> None:
-        """Stops the script once it has nothing more to show, or no more time. Else it is killed."""
-        watcher, now = self._watcher, time.monotonic()
+        """Stops the script when it has nothing more to show, or before it would be killed."""
+        script, watcher, now = self._script, self._watcher, time.monotonic()
         share = (now - self._began) / (self._seconds or 1)
         if watcher.is_reading:
             if share > _READING_SHARE:
-                raise Stop
+                raise StopScript
             return
         frames = watcher.users_frames(frame)
         if self._has_ended or not frames:
             return
         if not watcher.is_stopping:
-            ahead = watcher.outlook.may_train(frames)
+            ahead = watcher.lookahead.may_train(frames)
             if watcher.trainings:
                 is_idle = not (ahead or watcher.is_in_training_loop)
-                is_done = is_idle and now - watcher.trainings.last_news > _GRACE_SECONDS
+                is_done = is_idle and now - watcher.trainings.last_added > _GRACE_SECONDS
             else:
                 unfinished = _from_line(self._statements, frames[-1].f_lineno)
                 if not (self._is_complete(unfinished) or (watcher.has_cut and not ahead)):
@@ -240,13 +229,13 @@ class Follower:
                 is_done = False
             if not (is_done or share > _RUNNING_SHARE):
                 return
-            if ahead and DECLARED in self._script.code and DECLARED not in self._script.namespace:
+            if ahead and COST_GLOBAL in script.code and COST_GLOBAL not in script.namespace:
                 return
             line = watcher.place(frames).line
-            watcher.is_stopping, place = True, self._script.place(line)
+            watcher.is_stopping, place = True, script.place(line)
             self.missed_line = self.missed_line or (line if ahead else None)
-            self._script.notes.append(f"The script was still running{place}, and was stopped.")
-        raise Stop
+            script.notes.append(f"The script was still running{place}, and was stopped.")
+        raise StopScript
 
 
 def _from_line(statements: Sequence[ast.stmt], line: int) -> list[ast.stmt]:
@@ -270,18 +259,18 @@ def _names(statement: ast.stmt) -> Iterator[str]:
             yield node.module or ""
 
 
-def _spoiled_by(statement: ast.stmt, namespace: dict[str, Any]) -> set[str]:
+def _changed_by(statement: ast.stmt, namespace: dict[str, Any]) -> set[str]:
     """Returns the names that a statement might have set or changed, had it run."""
-    spoiled = {getattr(statement, "name", ""), *variables_in(statement, ast.Store)}
+    changed = {getattr(statement, "name", ""), *variables_in(statement, ast.Store)}
     for node in ast.walk(statement):
         match node:
             case ast.alias(name, asname):
-                spoiled.add(asname or name.partition(".")[0])
+                changed.add(asname or name.partition(".")[0])
             case ast.Attribute(ast.Name(name)) | ast.Subscript(ast.Name(name)):
                 is_write = isinstance(node.ctx, ast.Store)
                 if is_write or circuit_framework(namespace.get(name)):
-                    spoiled.add(name)
-    return spoiled
+                    changed.add(name)
+    return changed
 
 
 def _home(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Finds the tests and loops that would hide a training, if the one before were only cut short."""
+"""Finds the conditions and loops that would hide a training if an earlier one is cut short."""
 
 import ast
 import functools
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 
 from qassay_frontends.syntax_trees import variables_in
-from qassay_runner.scripts.flows import Flow, downstream, flows_in, name_of, names_in
-from qassay_runner.scripts.outlook import Outlook
+from qassay_runner.scripts.data_flow import DataFlow, downstream, flows_in, name_of, names_in
+from qassay_runner.scripts.lookahead import Lookahead
 
 _EXITS = frozenset({"exit", ".exit", "quit"})
 
@@ -15,19 +15,20 @@ _Loop = ast.For | ast.While
 _Test = ast.If | ast.Assert
 
 
-class Steering:
-    """The tests, loops and functions of the user's files. They are judged only once they run."""
+class ControlFlow:
+    """The conditions, loops and functions of the user's files, each analysed when it runs."""
 
-    def __init__(self, outlook: Outlook) -> None:
-        self._outlook = outlook
+    def __init__(self, lookahead: Lookahead) -> None:
+        self._lookahead = lookahead
         self._tests: dict[tuple[str, int], tuple[_Test, Sequence[ast.stmt]]] = {}
         self._loops: dict[tuple[str, int], _Loop] = {}
         self._functions: dict[str, ast.FunctionDef | ast.Lambda] = {}
         self._follows_a_training = functools.cache(self._find_if_following)
         self._changing_line = functools.cache(self._find_changing_line)
 
-    def add(self, filename: str, node: ast.AST) -> None:
-        """Takes note of one node of a file."""
+    def add(self, filename: str, scope: str, node: ast.AST) -> None:
+        """Records one node of a file, here and in the lookahead."""
+        self._lookahead.add(filename, scope, node)
         match node:
             case ast.For() | ast.While():
                 self._loops[filename, node.lineno] = node
@@ -37,7 +38,7 @@ class Steering:
                 self._functions[name_of(target)] = function
 
     def add_tests(self, filename: str, scope: Sequence[ast.stmt]) -> list[_Test]:
-        """Takes note of the tests in the body of a function or a file, and returns them."""
+        """Records and returns the `if`s and `assert`s of a function or a file."""
         tests = list(_tests_in(scope))
         for test in tests:
             self._tests[filename, test.test.lineno] = test, scope
@@ -54,8 +55,8 @@ class Steering:
             return None
         test = self._tests[place][0]
         if isinstance(test, ast.Assert):
-            return self._outlook.may_train(frames) or None
-        lines = self._outlook.lines(code.co_filename, code.co_name)
+            return self._lookahead.may_train(frames) or None
+        lines = self._lookahead.lines(code.co_filename, code.co_name)
 
         def trains(block: list[ast.stmt]) -> bool:
             last = block[-1].end_lineno or 0 if block else 0
@@ -67,13 +68,13 @@ class Steering:
                 case [ast.Expr(ast.Call(function))] if name_of(function) in _EXITS:
                     return False
                 case [ast.Return()]:
-                    return self._outlook.may_train(frames[1:])
-            return self._outlook.may_train(frames, test.end_lineno or 0)
+                    return self._lookahead.may_train(frames[1:])
+            return self._lookahead.may_train(frames, test.end_lineno or 0)
 
         return None if trains(test.body) == trains(test.orelse) else trains(test.body)
 
     def changing_line(self, frame: FrameType) -> int | None:
-        """Returns a line on which the running loop may change what it trains, in a later turn."""
+        """Returns a line on which a later iteration of this loop may change what it trains."""
         return self._changing_line(frame.f_code.co_filename, frame.f_lineno)
 
     def _find_if_following(self, filename: str, line: int) -> bool:
@@ -94,7 +95,7 @@ class Steering:
         is_outer = any(isinstance(n, _Loop) and any(self._trainings(n)) for n in loop.body)
         counters = names_in(loop.target) if isinstance(loop, ast.For) else frozenset()
         varying = counters.union(*(flow.targets for flow in flows))
-        # A test that the training itself stands under decides only whether to step.
+        # A condition around the training itself decides only whether to step.
         varying = varying.difference(*(f.deciders for f in flows if any(self._trainings(f.value))))
         changed = {} if is_outer else dict.fromkeys(counters, line)
         for flow in [*flows, *flows]:
@@ -111,9 +112,9 @@ class Steering:
         return None
 
     def _change_in(
-        self, flow: Flow, varying: frozenset[str], changed: dict[str, int]
+        self, flow: DataFlow, varying: frozenset[str], changed: dict[str, int]
     ) -> int | None:
-        """Returns an assignment's line if some turns make it otherwise, and not as a mere step."""
+        """Returns an assignment's line if its value varies other than by a training step."""
         if any(self._trainings(flow.value)):
             return None
         inputs = self._inputs(flow.value)
@@ -123,7 +124,7 @@ class Steering:
 
     def _trainings(self, *nodes: ast.AST) -> Iterator[ast.Call]:
         inner = (inner for node in nodes for inner in ast.walk(node))
-        return (call for call in inner if isinstance(call, ast.Call) and self._outlook.trains(call))
+        return (n for n in inner if isinstance(n, ast.Call) and self._lookahead.trains(n))
 
     def _inputs(self, *nodes: ast.AST) -> set[str]:
         """Returns the names that some code reads, through the functions that it names too."""

@@ -1,4 +1,4 @@
-"""Tells from a script's text which of its names take their values from which."""
+"""Finds, from a script's assignments, which variables take their values from which."""
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,13 +7,13 @@ from typing import NamedTuple
 from qassay_frontends.syntax_trees import DEFINITIONS
 
 
-class Flow(NamedTuple):
+class DataFlow(NamedTuple):
     """One assignment.
 
     Attributes:
         targets: The names that it sets, writes into or appends to.
         value: What it gives them. That of `x += y` is `x + y`.
-        deciders: The names in the tests that it stands under.
+        deciders: The names in the conditions of the `if`s around it.
     """
 
     targets: frozenset[str]
@@ -21,19 +21,21 @@ class Flow(NamedTuple):
     deciders: frozenset[str]
 
 
-def flows_in(block: Iterable[ast.AST], deciders: frozenset[str] = frozenset()) -> Iterator[Flow]:
+def flows_in(
+    block: Iterable[ast.AST], deciders: frozenset[str] = frozenset()
+) -> Iterator[DataFlow]:
     """Yields the assignments of some statements in order, but not those of their functions."""
     for node in block:
         match node:
             case ast.Assign(targets, value):
-                yield Flow(_written(targets), value, deciders)
+                yield DataFlow(_written(targets), value, deciders)
             case ast.AnnAssign(target, _, ast.expr() as value):
-                yield Flow(_written([target]), value, deciders)
+                yield DataFlow(_written([target]), value, deciders)
             case ast.AugAssign(target, operator, value):
                 whole = ast.copy_location(ast.BinOp(target, operator, value), node)
-                yield Flow(_written([target]), whole, deciders)
+                yield DataFlow(_written([target]), whole, deciders)
             case ast.Expr(ast.Call(ast.Attribute(target, "append" | "extend"), [value])):
-                yield Flow(_written([target]), value, deciders)
+                yield DataFlow(_written([target]), value, deciders)
             case ast.If(test, body, orelse):
                 yield from flows_in([*body, *orelse], deciders | names_in(test))
             case ast.stmt() | ast.ExceptHandler() if not isinstance(node, DEFINITIONS):
@@ -52,7 +54,7 @@ def name_of(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def downstream(names: Iterable[str], flows: Sequence[Flow]) -> set[str]:
+def downstream(names: Iterable[str], flows: Sequence[DataFlow]) -> set[str]:
     """Returns these names, and all whose values they reach or decide."""
     reached, pending = set(names), [(f.targets, names_in(f.value) | f.deciders) for f in flows]
     while (
