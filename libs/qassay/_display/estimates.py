@@ -1,7 +1,7 @@
 """A number with its interval, and the words that say what kind of number it is."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from math import fsum
 from typing import NamedTuple
 
 _INTERVAL_LABELS: dict[str | None, str] = {
@@ -89,8 +89,9 @@ class IntervalEstimate(NamedTuple):
 def mean_of(estimates: Sequence[IntervalEstimate]) -> IntervalEstimate:
     """Averages the values and the ends. Bounds stay rigorous, and 95% intervals err wide."""
     values = [estimate.value for estimate in estimates if estimate.value is not None]
+    count = len(estimates)
     return estimates[0]._replace(
-        value=fmean(values) if len(values) == len(estimates) else None,
-        low=fmean(estimate.low for estimate in estimates),
-        high=fmean(estimate.high for estimate in estimates),
+        value=fsum(values) / count if len(values) == count else None,
+        low=fsum(estimate.low for estimate in estimates) / count,
+        high=fsum(estimate.high for estimate in estimates) / count,
     )
