@@ -14,9 +14,9 @@ from typing import Any
 
 from harness import report_growth
 from qassay import Client
-from qassay_cli.search.loop import Limits, Search
-from qassay_cli.search.records import Candidate, Problem, Score
-from qassay_cli.search.store import open_store
+from qassay._search.loop import SearchLimits, SearchLoop
+from qassay._search.records import SearchCandidate, SearchProblem, SearchScore
+from qassay._search.store import open_store
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "discovery"
 SEEDS = itertools.count()
@@ -92,22 +92,22 @@ def mutants(client: Client, line_count: int) -> None:
 def resumption(client: Client, path: Path, count: int) -> Callable[[], None]:
     """Saves a search of `count` made-up candidates, and returns what resumes it for one more."""
     (described,) = (found for found in client.evaluators() if found.kind == "state_synthesis")
-    problem = Problem(unrolled(20), "build", described.kind, described.version, {}, 0)
+    problem = SearchProblem(unrolled(20), "build", described.kind, described.version, {}, 0)
     record = client.evaluate(problem.program, described.kind)
     with open_store(path) as store:
-        Search(client, store, problem, described, Limits())
+        SearchLoop(client, store, problem, described, SearchLimits())
         for number in range(1, count + 1):
             generation, key = 1 + (number - 1) // 18, str(number)
-            child = Candidate(number, generation, number % 3, 0, "", "", problem.program, key)
+            child = SearchCandidate(number, generation, number % 3, 0, "", "", problem.program, key)
             store.add_candidates([child])
-            made_up = Score(number % 97 / 10, False, 0.5, 1, number % 31, number % 17)
+            made_up = SearchScore(number % 97 / 10, False, 0.5, 1, number % 31, number % 17)
             for stage in ("screen", "full"):
                 store.add_evaluation(number, record.model_copy(update={"stage": stage}), made_up, 0)
 
     def resume() -> None:
         with open_store(path) as store:
-            limits = Limits(evaluations=store.evaluation_count() + 1)
-            ending = Search(client, store, problem, described, limits).run(lambda status: None)
+            limits = SearchLimits(evaluations=store.evaluation_count() + 1)
+            ending = SearchLoop(client, store, problem, described, limits).run(lambda status: None)
         assert ending == "evaluation_limit"
 
     return resume

@@ -1,14 +1,15 @@
-"""`qassay analyze`: will this ansatz train?"""
+"""The command `qassay analyze`, which tells whether an ansatz will train."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from qassay import AnalyzeOptions, Client, QassayError
+from qassay import AnalyzeOptions, Client
 from qassay.analyses import ALL_ANALYSES
 from qassay_cli import job_options, options
-from qassay_cli.outputs import Figures, Outputs, Report
+from qassay_cli.errors import exit_on_error
+from qassay_cli.outputs import AnalysisOutputs, Figures, Report
 from qassay_cli.progress import progress_bar
 
 
@@ -54,7 +55,7 @@ def analyze(
     scaling, it takes its width from one top-level constant or argparse option, or from
     params["n_qubits"]. Exits with 1 if the script or any analysis fails.
     """
-    outputs = Outputs(out, report, figures)
+    outputs = AnalysisOutputs(out, report, figures)
     chosen = AnalyzeOptions(
         analyses=job_options.read_analyses(analyses or ["gradients"]),
         samples=samples,
@@ -68,12 +69,13 @@ def analyze(
         circuit_variable=circuit_variable,
         check=False,
     )
-    outputs.check([file], chosen)
-    try:
-        with Client(server) as client, progress_bar() as chosen["progress"]:
-            result = client.analyze(file, observable, **chosen)
-    except QassayError as error:
-        outputs.leave()
-        options.fail(error, file, observable, as_json)
+    outputs.check([file], chosen["params"], chosen["around"])
+    with (
+        exit_on_error(file, as_json, observable),
+        outputs.warn_on_error(),
+        Client(server) as client,
+        progress_bar() as chosen["progress"],
+    ):
+        result = client.analyze(file, observable, **chosen)
     written = outputs.deliver(result, as_json)
     raise typer.Exit(bool(result.errors) or not written)

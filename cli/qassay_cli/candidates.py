@@ -1,19 +1,16 @@
-"""What `evaluate`, `audit` and `search` share."""
+"""The options that name a candidate and its evaluator, for `evaluate`, `audit` and `search`."""
 
-import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from qassay_cli.options import read_assignments
-
-DEFAULT_EVALUATOR = "state_synthesis"
+from qassay_cli import options
 
 
 def _refuse_data(path: Path | None) -> Path | None:
-    """JSON is nearly Python, so it would run, and fail in a way that explains nothing."""
+    """Refuses a data file. JSON is nearly Python, so it would run, and fail obscurely."""
     if path and path.suffix.lower() in (".json", ".yaml", ".yml", ".qasm"):
         raise typer.BadParameter(
             f"{path} is not Python. Name a program whose build() returns a circuit. A config goes "
@@ -42,12 +39,9 @@ Evaluator = Annotated[
 ]
 ConfigFile = Annotated[
     Path | None,
-    typer.Option(
+    options.existing_file(
         "--config",
         "-c",
-        exists=True,
-        dir_okay=False,
-        metavar="FILE",
         help="The evaluator's config, in JSON or YAML. `qassay evaluate --list` shows the keys.",
     ),
 ]
@@ -64,22 +58,36 @@ Entry = Annotated[str, typer.Option(metavar="NAME", help="The function to call."
 Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seeds every random choice of ours.")]
 
 
-def read_config(
-    file: Path | None, assignments: Sequence[str] | None, base: dict[str, Any] | None = None
-) -> dict[str, Any]:
-    """Returns the config of `--config`, or else `base`, with the values of `--set` in it.
+def read_request(
+    program: Path,
+    evaluator: str | None,
+    config_file: Path | None,
+    assignments: Sequence[str] | None,
+    saved_config: dict[str, Any] | None = None,
+) -> tuple[str, str, dict[str, Any]]:
+    """Returns the program's source, the evaluator's kind and its config.
+
+    The config is that of `--config`, or else `saved_config`, with the values of `--set` in it.
 
     Raises:
-        QassayError: `invalid_request` if the file is not a JSON or YAML object.
-
-    Examples:
-        >>> read_config(None, ["target.kind=ghz", "target.n_qubits=3", "allowed_gates=H,CX"])
-        {'target': {'kind': 'ghz', 'n_qubits': 3}, 'allowed_gates': ['H', 'CX']}
+        QassayError: A file cannot be read, or the config is not a JSON or YAML object.
     """
     from qassay.files.documents import read_document
+    from qassay.files.source import read_code
 
-    config = read_document(file) if file else copy.deepcopy(base or {})
-    for key, value in read_assignments(assignments, "--set").items():
+    source = read_code(program)
+    config = read_document(config_file) if config_file else saved_config or {}
+    return source, evaluator or "state_synthesis", _assign(config, assignments)
+
+
+def _assign(config: dict[str, Any], assignments: Sequence[str] | None) -> dict[str, Any]:
+    """Puts the values of `--set` into a config, and returns it.
+
+    Examples:
+        >>> _assign({}, ["target.kind=ghz", "target.n_qubits=3", "allowed_gates=H,CX"])
+        {'target': {'kind': 'ghz', 'n_qubits': 3}, 'allowed_gates': ['H', 'CX']}
+    """
+    for key, value in options.read_assignments(assignments, "--set").items():
         *groups, name = key.split(".")
         place = config
         for group in groups:

@@ -1,4 +1,4 @@
-"""`qassay compare`: which of these ansätze gets there?"""
+"""The command `qassay compare`, which ranks several ansätze by how well they train."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from qassay import AnalyzeOptions, Client, QassayError
+from qassay import AnalyzeOptions, Client
 from qassay_cli import job_options, options
-from qassay_cli.outputs import Figures, Outputs, Report
+from qassay_cli.errors import exit_on_error
+from qassay_cli.outputs import AnalysisOutputs, Figures, Report
 from qassay_cli.progress import progress_bar
 
 
@@ -76,7 +77,7 @@ def compare(
 
     Exits with 1 if any script or analysis fails. The others are still shown.
     """
-    outputs = Outputs(out, report, figures)
+    outputs = AnalysisOutputs(out, report, figures)
     own = {"scaling.qubits": qubits, "scaling.depth": depth, "backend": backend}
     values = _read_values(params)
     chosen = AnalyzeOptions(
@@ -96,24 +97,20 @@ def compare(
     vary = {name: found for name, found in values.items() if len(found) > 1}
     # Any value of any param may name a file.
     named = {f"{name} {k}": one for name in values for k, one in enumerate(values[name])}
-    outputs.check(files, {"around": chosen["around"], "params": named})
-    try:
+    outputs.check(files, named, chosen["around"])
+    with exit_on_error(files[0], as_json, observable), outputs.warn_on_error():
         with Client(server) as client, progress_bar() as chosen["progress"]:
             result = client.compare(files, observable, vary=vary, **chosen)
-        # One fault in all of them is the command's, and is reported as `analyze` would.
+        # If all fail alike, the command itself is at fault, so that is reported as by `analyze`.
         faults = {e.code == "invalid_request" or e.args for e in result.errors.values()}
         if not result.analyses and len(faults) == 1:
             raise result.errors[result.labels[0]]
-    except QassayError as error:
-        outputs.leave()
-        options.fail(error, files[0], observable, as_json)
     found = result.analyses.values()
     written = outputs.deliver(result, as_json)
     codes = {error.code for analysis in found for error in analysis.errors.values()}
     if not (analyses or qubits or depth):
         codes.discard("fixed_width")  # Nobody asked for a study, so one width is no failure.
-    failed = bool(result.errors or codes)
-    raise typer.Exit(failed or not written)
+    raise typer.Exit(bool(result.errors or codes) or not written)
 
 
 def _read_values(assignments: Sequence[str] | None) -> dict[str, list[Any]]:

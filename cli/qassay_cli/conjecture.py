@@ -1,4 +1,4 @@
-"""`qassay conjecture`: does this claim about a family of circuits hold up?"""
+"""The command `qassay conjecture`, which tests a claim about a family of circuits."""
 
 import json
 import re
@@ -9,13 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
-from qassay import Client
+from qassay import Client, QassayError
 from qassay_cli import options
+from qassay_cli.errors import exit_on_error
+from qassay_cli.outputs import check_out, deliver
 from qassay_cli.progress import progress_bar
-from qassay_engine.errors import QassayError
 
-# What comes of a bare `>`, `>=` or `!=`, each of which means something else in YAML.
-_BARE_COMPARISON = re.compile(r"""block scalar|character '>'|'!=|op` must be .* not ""\.""")
+# The errors that an unquoted `>`, `>=` or `!=` causes, since each means something else in YAML.
+_BARE_COMPARISON = re.compile(r"""block scalar|start any token.*: +>|'!=|op` must be .* not ""\.""")
 
 
 def conjecture(
@@ -45,36 +46,26 @@ def conjecture(
     if schema:
         if file or out:
             raise typer.BadParameter("It takes no FILE and no --out.", param_hint="--schema")
-        _show_schema(as_json, server)
+        with exit_on_error(Path(), as_json, phase="discovery"), Client(server) as client:
+            described = client.conjecture_schema()
+        typer.echo(json.dumps(described) if as_json else "\n".join(_describe(described)))
         return
     if file is None:
         raise typer.BadParameter("Name a conjecture's file, or use --schema.", param_hint="FILE")
-    options.check_out(out, file)
+    check_out(out, file)
     from qassay.files.documents import read_document
 
-    try:
-        claim = read_document(file)
-        with Client(server) as client, progress_bar("Starting") as progress:
-            report = client.conjecture(claim, seed=seed, progress=progress)
-    except QassayError as error:
-        if _BARE_COMPARISON.search(error.message):
-            error.message += ' In YAML, put a comparison in quotes, as in op: ">=".'
-        options.fail(error, file, None, as_json, phase="discovery")
-    typer.echo(json.dumps(report.to_json()) if as_json else str(report))
-    if report.status == "complete" or report.evidence:
-        options.save(out, report.to_json())
-    else:
-        options.leave(out)
+    with exit_on_error(file, as_json, phase="discovery"):
+        try:
+            claim = read_document(file)
+            with Client(server) as client, progress_bar("Starting") as progress:
+                report = client.conjecture(claim, seed=seed, progress=progress)
+        except QassayError as error:
+            if _BARE_COMPARISON.search(error.message):
+                error.message += ' In YAML, put a comparison in quotes, as in op: ">=".'
+            raise
+    deliver(report, as_json, out, failed=report.status != "complete" and not report.evidence)
     raise typer.Exit(report.status != "complete" or report.verdict == "refuted")
-
-
-def _show_schema(as_json: bool, server: str | None) -> None:
-    try:
-        with Client(server) as client:
-            schema = client.conjecture_schema()
-    except QassayError as error:
-        options.fail(error, Path(), None, as_json, phase="discovery")
-    typer.echo(json.dumps(schema) if as_json else "\n".join(_describe(schema)))
 
 
 def _describe(schema: dict[str, Any]) -> Iterator[str]:
@@ -92,12 +83,8 @@ def _describe(schema: dict[str, Any]) -> Iterator[str]:
     yield from _entry("circuits", "How many: {} to {}. Required.".format(*limits["circuits"]))
     yield from _entry("points", "How many widths: {} to {}.".format(*limits["points"]))
     yield from _entry("dla_probe_qubits", "The width at which the Lie algebra is found.")
-    yield from _entry(
-        "budget",
-        "{{per_circuit_s, total_s}}. By default {per_circuit_s:g} and {total_s:g}.".format(
-            **limits
-        ),
-    )
+    usual = f"{limits['per_circuit_s']:g} and {limits['total_s']:g}"
+    yield from _entry("budget", f"{{per_circuit_s, total_s}}. By default {usual}.")
     yield "\nQuantities"
     for quantity in schema["quantities"]:
         ops = ", ".join(quantity["ops"])

@@ -1,4 +1,4 @@
-"""`qassay doctor`: what this machine offers, and what it lacks."""
+"""The command `qassay doctor`, which reports what this machine offers and what it lacks."""
 
 import contextlib
 import json
@@ -19,7 +19,7 @@ _PACKAGES = (
     *("qassay", "numpy", "scipy", "numba", "grpcio", "protobuf", "websockets"),
     *("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "matplotlib", "stim", "pymatching"),
 )
-# The widest first, by LLVM's names.
+# These are LLVM's names, with the widest first.
 _VECTOR_BITS = {"avx512f": 512, "avx": 256, "sse2": 128, "neon": 128}
 _PROBE_SECONDS = 120
 
@@ -49,8 +49,7 @@ def doctor(
             "missing": missing,
         }
     typer.echo(json.dumps(report, indent=2) if as_json else _as_text(report))
-    if missing:
-        raise typer.Exit(1)
+    raise typer.Exit(bool(missing))
 
 
 def _versions(missing: list[str]) -> dict[str, str]:
@@ -132,7 +131,7 @@ def _gpu(missing: list[str]) -> dict[str, Any]:
 
 
 def _has_gpu() -> bool:
-    # The second is how WSL2 shows one.
+    # WSL2 has no such device file, but has the library.
     return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/usr/lib/wsl/lib/libcuda.so").exists()
 
 

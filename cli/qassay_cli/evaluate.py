@@ -1,4 +1,4 @@
-"""`qassay evaluate` and `qassay audit`: is this machine-found circuit really good?"""
+"""The commands `qassay evaluate` and `qassay audit`, which score a program and check its score."""
 
 import json
 from collections.abc import Iterator
@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from qassay import Client
-from qassay.files.saved import check_version, invalid_file
 from qassay_cli import candidates, options
+from qassay_cli.errors import exit_on_error
+from qassay_cli.outputs import check_out, deliver
 from qassay_cli.progress import spinner
-from qassay_engine.errors import QassayError
 from qassay_wire.secrets import without_secrets
+from qassay_wire.text import prose
 
 if TYPE_CHECKING:
-    from qassay import Audit, Evaluation, EvaluatorDescription
+    from qassay import EvaluatorDescription
 
 
 def evaluate(
     program: Annotated[Path | None, candidates.PROGRAM] = None,
     evaluator: candidates.Evaluator = None,
     config_file: candidates.ConfigFile = None,
-    config_values: candidates.ConfigValues = None,
+    values: candidates.ConfigValues = None,
     stage: Annotated[
         Literal["screen", "full", "confirm"],
         typer.Option(case_sensitive=False, help="screen is cheaper, and confirm more patient."),
@@ -40,25 +41,18 @@ def evaluate(
 
     Exits with 1 if it is rejected or fails.
     """
-    from qassay.files.source import read_code
-
     if list_evaluators:
         _list(evaluator, as_json, server)
         return
     if program is None:
         raise typer.BadParameter("Name a program, or use --list.", param_hint="PROGRAM")
-    options.check_out(out, program, *filter(None, [config_file]))
-    kind = evaluator or candidates.DEFAULT_EVALUATOR
-    try:
-        source, config = read_code(program), candidates.read_config(config_file, config_values)
+    check_out(out, program, config_file)
+    with exit_on_error(program, as_json, phase="discovery"):
+        source, kind, config = candidates.read_request(program, evaluator, config_file, values)
         with Client(server) as client, spinner("Scoring"):
             record = client.evaluate(source, kind, config, seed=seed, stage=stage, entry=entry)
-    except QassayError as error:
-        options.fail(error, program, None, as_json, phase="discovery")
-    if record.status == "failed":
-        options.leave(out)
-        out = None
-    _deliver(record, _request(source, kind, config, entry), as_json, out)
+    request = _request(source, kind, config, entry)
+    deliver(record, as_json, out, failed=record.status == "failed", request=request)
     if record.warnings and not (config or as_json):
         typer.echo(
             "No config was given, so that is for the default problem. "
@@ -72,19 +66,16 @@ def audit(
     program: candidates.Program,
     record_file: Annotated[
         Path | None,
-        typer.Option(
+        options.existing_file(
             "--record",
             "-r",
-            exists=True,
-            dir_okay=False,
-            metavar="FILE",
             help="The record to check, as `qassay evaluate --out` saves it. It supplies the "
             "evaluator, config, entry and seed. By default the program is scored first.",
         ),
     ] = None,
     evaluator: candidates.Evaluator = None,
     config_file: candidates.ConfigFile = None,
-    config_values: candidates.ConfigValues = None,
+    values: candidates.ConfigValues = None,
     seed: candidates.Seed = 0,
     entry: candidates.Entry = "build",
     as_json: options.AsJson = False,
@@ -95,15 +86,15 @@ def audit(
 
     Exits with 0 only if the program has a score, and the audit finds it consistent.
     """
-    from qassay.files.source import read_code
+    from qassay.files.documents import read_record
 
-    options.check_out(out, program, *filter(None, [config_file, record_file]))
-    try:
-        source = read_code(program)
-        claim, saved = _read_record(record_file) if record_file else (None, {})
-        config = candidates.read_config(config_file, config_values, saved.get("config"))
+    check_out(out, program, config_file, record_file)
+    with exit_on_error(program, as_json, phase="discovery"):
+        claim, saved = read_record(record_file) if record_file else (None, {})
+        source, kind, config = candidates.read_request(
+            program, evaluator or saved.get("kind"), config_file, values, saved.get("config")
+        )
         entry = saved.get("entry", entry) if entry == "build" else entry
-        kind = evaluator or saved.get("kind") or candidates.DEFAULT_EVALUATOR
         with Client(server) as client:
             if claim is None:
                 with spinner("Scoring"):
@@ -114,12 +105,8 @@ def audit(
                 raise typer.BadParameter("The record is another evaluator's.", param_hint="-e")
             with spinner("Auditing"):
                 found = client.audit(source, claim, config, entry=entry)
-    except QassayError as error:
-        options.fail(error, program, None, as_json, phase="discovery")
-    if claim["status"] == "failed":
-        options.leave(out)
-        out = None
-    _deliver(found, _request(source, kind, config, entry) | {"evaluation": claim}, as_json, out)
+    request = _request(source, kind, config, entry) | {"evaluation": claim}
+    deliver(found, as_json, out, failed=claim["status"] == "failed", request=request)
     if without_secrets(str(saved.get("program", source))) != source:
         typer.echo(f"Warning: {program} has changed since that record was made.", err=True)
     raise typer.Exit(found.verdict != "consistent" or claim["status"] != "scored")
@@ -129,39 +116,9 @@ def _request(source: str, kind: str, config: dict[str, Any], entry: str) -> dict
     return {"program": source, "evaluator": {"kind": kind, "config": config}, "entry": entry}
 
 
-def _deliver(
-    result: "Evaluation | Audit", request: dict[str, Any], as_json: bool, out: Path | None
-) -> None:
-    message = result.to_json()
-    typer.echo(json.dumps(message) if as_json else str(result))
-    options.save(out, {**message, "request": request})
-
-
-def _read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Returns a record, and any `program`, `kind`, `config` and `entry` saved with it."""
-    from qassay.files.documents import read_document
-
-    data = read_document(path, as_json=True)
-    check_version(data, path)
-    match data:
-        case {
-            "evaluation": {"status": _, "evaluator": dict()} as record,
-            "request": {"evaluator": {"config": dict()} as evaluator, "entry": str()} as request,
-        }:
-            return dict(record), {**request, **evaluator}
-        case {"evaluation": {"status": _} as record} | ({"status": _} as record) if isinstance(
-            record.get("evaluator", {}), dict
-        ):
-            return dict(record), {"kind": record.get("evaluator", {}).get("kind")}
-    raise invalid_file(path, "is not an evaluation's record. Make one with `qassay evaluate --out`")
-
-
 def _list(kind: str | None, as_json: bool, server: str | None) -> None:
-    try:
-        with Client(server) as client:
-            listed = [found for found in client.evaluators() if kind in (None, found.kind)]
-    except QassayError as error:
-        options.fail(error, Path(), None, as_json, phase="discovery")
+    with exit_on_error(Path(), as_json, phase="discovery"), Client(server) as client:
+        listed = [found for found in client.evaluators() if kind in (None, found.kind)]
     if not listed:
         raise typer.BadParameter("There is no such evaluator.", param_hint="--evaluator")
     if as_json:
@@ -172,8 +129,6 @@ def _list(kind: str | None, as_json: bool, server: str | None) -> None:
 
 
 def _describe(evaluator: "EvaluatorDescription") -> Iterator[str]:
-    from qassay_wire.text import prose
-
     yield f"{evaluator.kind}: {evaluator.title}"
     yield from prose(evaluator.description)
     yield f"  The program defines {evaluator.entry_signature}"

@@ -11,7 +11,7 @@ from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
 from qassay_cli.lint.command import lint
-from qassay_cli.search.command import search
+from qassay_cli.search import search
 from qassay_cli.serve.command import serve
 from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
@@ -38,7 +38,7 @@ for command in (
     serve,
     doctor,
 ):
-    # Given outright, a summary is wrapped in the list of commands, and never cut short.
+    # An explicit summary is wrapped in the list of commands, where an implicit one is cut short.
     app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 

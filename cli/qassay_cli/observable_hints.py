@@ -1,4 +1,4 @@
-"""What to tell someone who writes an observable as another tool would take it."""
+"""Advice for a user whose `--observable` is written in another tool's notation."""
 
 import os
 import re

@@ -1,20 +1,12 @@
-"""Options that several commands take, and how their errors end a command."""
+"""The options that several commands take, and how NAME=VALUE pairs are read."""
 
 import ast
 import contextlib
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
-
-from qassay.files.saved import write_saved
-from qassay_cli.observable_hints import hint_for
-from qassay_cli.places import notebook_script, place_in, without_place
-from qassay_engine.errors import QassayError
-from qassay_wire.text import printable
-from qsolve.host.files import can_write, is_same_file
 
 Observable = Annotated[
     str | None,
@@ -61,15 +53,11 @@ Server = Annotated[
 ]
 
 _JSON_WORDS = {"true": True, "false": False, "null": None}
-_USAGE_CODES = {
-    "invalid_request",
-    "unknown_analysis",
-    "invalid_setting",
-    "invalid_config",
-    "invalid_file",
-    "invalid_conjecture",
-    "unknown_evaluator",
-}
+
+
+def existing_file(*names: str, help: str) -> Any:
+    """Returns an option that names a file to read."""
+    return typer.Option(*names, exists=True, dir_okay=False, metavar="FILE", help=help)
 
 
 def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str, Any]:
@@ -88,66 +76,3 @@ def read_assignments(assignments: Sequence[str] | None, option: str) -> dict[str
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             values[name] = ast.literal_eval(text)
     return values
-
-
-def check_out(out: Path | None, *sources: Path, option: str = "--out") -> None:
-    """Refuses now what would otherwise lose the result, or a file that is read, after the job."""
-    if out and any(is_same_file(out, source) for source in sources):
-        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint=option)
-    if out and not can_write(out):
-        raise typer.BadParameter(
-            f"Cannot write {out}. Check that its folder exists and is yours.", param_hint=option
-        )
-
-
-def write(path: Path | None, writer: Callable[[Path], None]) -> bool:
-    """Has `writer` fill a file, if one was asked for. If it cannot, says why and returns False."""
-    try:
-        if path:
-            writer(path)
-    except Exception as error:  # Whatever stops one file must not stop the others.
-        reason = error.strerror if isinstance(error, OSError) else repr(error)
-        typer.echo(printable(f"Error: Cannot write {path}: {reason}."), err=True)
-        return False
-    return True
-
-
-def leave(*paths: Path | None) -> None:
-    """Says that no file was written, since the job gave nothing. An earlier one may be dear."""
-    for path in paths:
-        if path and (path.is_file() or path.is_dir()):
-            typer.echo(printable(f"Warning: {path} is left as it was before this run."), err=True)
-
-
-def save(out: Path | None, data: dict[str, Any]) -> None:
-    """Writes a result that has been shown already, with its format version, or else exits."""
-    if not write(out, lambda path: write_saved(path, data)):
-        raise typer.Exit(1)
-
-
-def fail(
-    error: QassayError,
-    path: Path,
-    observable: str | None,
-    as_json: bool,
-    phase: str = "trainability",
-) -> NoReturn:
-    """Reports an error, pointing at its line or column, and exits."""
-    from qassay_server.problems.cells import error_message
-
-    script = notebook_script(path) if error.line else ""
-    if as_json:
-        typer.echo(json.dumps(error_message(error, phase, script)))
-    place, message = "", error.message
-    if error.line and (script or not message.startswith("Cell ")):
-        place, message = f"{place_in(path, script, error.line)}: ", without_place(message)
-    typer.echo(printable(f"{place}Error: {message}"), err=True)
-    if observable and observable.strip() and error.column is not None:
-        start = max(error.column - 60, 0)
-        before = printable(observable[start : error.column])
-        typer.echo(
-            f"  {printable(observable[start : start + 90])}\n  {' ' * len(before)}^", err=True
-        )
-        if hint := hint_for(observable):
-            typer.echo(hint, err=True)
-    raise typer.Exit(2 if error.code in _USAGE_CODES else 1)

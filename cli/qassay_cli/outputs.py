@@ -1,18 +1,19 @@
-"""The files that `analyze` and `compare` write, and their options."""
+"""Prints results, and checks and writes the files of `--out`, `--report` and `--figures`."""
 
-import io
+import contextlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qassay import AnalyzeOptions
-from qassay_cli.options import check_out, leave, write
-from qsolve.host.files import write_whole
+from qassay import QassayError
+from qassay.files.saved import write_saved
+from qassay_wire.text import printable
+from qsolve.host.files import can_write, is_same_file, write_whole
 
 if TYPE_CHECKING:
     from qassay import Analysis, Comparison
@@ -31,21 +32,73 @@ Figures = Annotated[
 ]
 
 
+def check_out(out: Path | None, *sources: Path | None, option: str = "--out") -> None:
+    """Refuses, before the job, a path that cannot be written or is one of the job's `sources`."""
+    if out and any(is_same_file(out, source) for source in sources if source):
+        raise typer.BadParameter(f"The job reads {out}. Name another file.", param_hint=option)
+    if out and not can_write(out):
+        raise typer.BadParameter(
+            f"Cannot write {out}. Check that its folder exists and is yours.", param_hint=option
+        )
+
+
+def _write(path: Path | None, writer: Callable[[Path], None]) -> bool:
+    """Has `writer` fill a file, if one was asked for. If it cannot, says why and returns False."""
+    try:
+        if path:
+            writer(path)
+    except Exception as error:  # Whatever stops one file must not stop the others.
+        reason = error.strerror if isinstance(error, OSError) else repr(error)
+        typer.echo(printable(f"Error: Cannot write {path}: {reason}."), err=True)
+        return False
+    return True
+
+
+def _warn_unchanged(*paths: Path | None) -> None:
+    """Says that files of an earlier run were kept, because this job gave nothing to write."""
+    for path in paths:
+        if path and (path.is_file() or path.is_dir()):
+            typer.echo(printable(f"Warning: {path} is left as it was before this run."), err=True)
+
+
+def save(out: Path | None, data: dict[str, Any]) -> None:
+    """Writes a result that has been shown already, with its format version, or else exits."""
+    if not _write(out, lambda path: write_saved(path, data)):
+        raise typer.Exit(1)
+
+
+def print_result(result: Any, as_json: bool, *, err: bool = False) -> None:
+    """Prints any of the client's results, as its JSON or as its table."""
+    typer.echo(json.dumps(result.to_json()) if as_json else str(result), err=err)
+
+
+def deliver(result: Any, as_json: bool, out: Path | None, *, failed: bool, **extra: Any) -> None:
+    """Prints a result, and unless it `failed`, saves it in `out` with any `extra` keys."""
+    print_result(result, as_json)
+    if failed:
+        _warn_unchanged(out)
+    else:
+        save(out, result.to_json() | extra)
+
+
 @dataclass(frozen=True)
-class Outputs:
-    """The values of `--out`, `--report` and `--figures`."""
+class AnalysisOutputs:
+    """The values of `--out`, `--report` and `--figures`, for `analyze` and `compare`."""
 
     out: Path | None
     report: Path | None
     figures: Path | None
 
-    def check(self, scripts: Sequence[Path], options: AnalyzeOptions) -> None:
+    def check(
+        self, scripts: Sequence[Path], params: Mapping[str, Any] | None, around: object
+    ) -> None:
         """Refuses, before the job, a path that cannot be written or would lose another file."""
         sources = list(scripts)
         if any(path and path.exists() for path in (self.out, self.report, self.figures)):
-            from qassay._calls.analyze import input_lister
+            from qassay.files.job_inputs import input_lister
 
-            sources += [path for script in scripts for path in input_lister(script, options)()]
+            for script in scripts:
+                sources += input_lister(script, params, around)()
         check_out(self.out, *sources)
         check_out(self.report, *sources, option="--report")
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
@@ -67,23 +120,27 @@ class Outputs:
 
     def deliver(self, result: "Analysis | Comparison", as_json: bool) -> bool:
         """Saves and prints the result before anything is drawn. Returns whether all was written."""
-        text = json.dumps(result.to_json()) if as_json else str(result)
         if not _has_numbers(result):
-            typer.echo(text, err=not as_json)
-            self.leave()
+            print_result(result, as_json, err=not as_json)
+            _warn_unchanged(self.out, self.report, self.figures)
             return False
-        written = write(self.out, result.save)
-        typer.echo(text)
-        written &= write(self.report, result.report)
-        return written & write(self.figures, lambda folder: _save_figures(result, folder))
+        written = _write(self.out, result.save)
+        print_result(result, as_json)
+        written &= _write(self.report, result.report)
+        return written & _write(self.figures, lambda folder: _save_figures(result, folder))
 
-    def leave(self) -> None:
-        """Says that an earlier run's files are not those of this job, which gave no result."""
-        leave(self.out, self.report, self.figures)
+    @contextlib.contextmanager
+    def warn_on_error(self) -> Iterator[None]:
+        """Says, if the job fails, that files from an earlier run are not its result."""
+        try:
+            yield
+        except QassayError:
+            _warn_unchanged(self.out, self.report, self.figures)
+            raise
 
 
 def _has_numbers(result: "Analysis | Comparison") -> bool:
-    """A scaling study counts as finished even if every one of its sizes failed."""
+    """Returns whether anything was measured. A scaling study may finish with every size failed."""
     from qassay import Comparison
 
     if isinstance(result, Comparison):
@@ -94,15 +151,12 @@ def _has_numbers(result: "Analysis | Comparison") -> bool:
 
 
 def _save_figures(result: "Analysis | Comparison", folder: Path) -> None:
-    from qassay._report.canvas import house_style
+    from qassay.figures import figure_bytes
 
     figures = result.figures()
     if not figures:
         typer.echo("These results have no figure to save.", err=True)
     folder.mkdir(exist_ok=True)
-    with house_style():
-        for name, figure in figures.items():
-            for kind in ("svg", "pdf"):
-                drawn = io.BytesIO()
-                figure.savefig(drawn, format=kind)
-                write_whole(folder / f"{name}.{kind}", drawn.getvalue())
+    for name, figure in figures.items():
+        for kind in ("svg", "pdf"):
+            write_whole(folder / f"{name}.{kind}", figure_bytes(figure, kind))

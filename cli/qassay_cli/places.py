@@ -1,11 +1,11 @@
-"""Names a place in a user's file: by its line, or in a notebook by its cell."""
+"""Helps to name an error's place in a user's file, which in a notebook is a cell and a line."""
 
 import contextlib
 import re
 from pathlib import Path
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.notebooks import as_script, is_notebook, place_name
+from qassay_frontends.notebooks import as_script
 
 _OWN_PLACE = re.compile(r"(Cell \d+, line|Line) \d+: ")
 
@@ -15,18 +15,13 @@ def is_notebook_file(path: Path) -> bool:
 
 
 def notebook_script(path: Path) -> str:
-    """Returns the script that a notebook runs as, or none if the file is no readable notebook."""
+    """Returns the script that a notebook runs as, or "" if the file is no readable notebook."""
     if is_notebook_file(path):
         from qassay.files.source import read_code
 
         with contextlib.suppress(QassayError):  # Its job reports that.
             return as_script(read_code(path))
     return ""
-
-
-def place_in(path: Path | str, script: str, line: int) -> str:
-    """Returns `path:12`, or with a notebook's script `path:cell 3, line 2`."""
-    return f"{path}:{place_name(script, line) if is_notebook(script) else line}"
 
 
 def without_place(message: str) -> str:

@@ -1,13 +1,14 @@
-"""`qassay verify`: does this saved result hold?"""
+"""The command `qassay verify`, which reruns a saved result."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from qassay import Client, QassayError
+from qassay import Client
 from qassay_cli import options
+from qassay_cli.errors import exit_on_error
+from qassay_cli.outputs import print_result
 from qassay_cli.progress import progress_bar
 
 
@@ -23,11 +24,9 @@ def verify(
 
     The script in the file runs in the sandbox. Exits with 1 if anything differs or the rerun fails.
     """
-    try:
-        with Client(server) as client, progress_bar() as progress:
-            verification = client.verify(result, progress=progress)
-    except QassayError as error:
-        # A line is one of the script inside the file, and not of the file.
-        options.fail(error, Path(f"{result} (its script)"), None, as_json)
-    typer.echo(json.dumps(verification.to_json()) if as_json else str(verification))
+    # An error's line counts in the script that the file holds, and not in the file.
+    script = Path(f"{result} (its script)")
+    with exit_on_error(script, as_json), Client(server) as client, progress_bar() as progress:
+        verification = client.verify(result, progress=progress)
+    print_result(verification, as_json)
     raise typer.Exit(not verification.holds)

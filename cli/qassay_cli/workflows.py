@@ -1,4 +1,4 @@
-"""`qassay run` and `qassay test`: a workflow, or its gates, in the sandbox."""
+"""The commands `qassay run` and `qassay test`, which run a workflow or its cases in the sandbox."""
 
 import contextlib
 import json
@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qassay._client import Client, starting_client
+from qassay.client import Client, starting_client
 from qassay_cli import options
+from qassay_cli.errors import print_error_json
+from qassay_cli.outputs import check_out, save
 from qassay_cli.progress import log_waits
 from qassay_engine.errors import QassayError
 from qassay_wire.text import printable
@@ -22,14 +24,12 @@ if TYPE_CHECKING:
     from qsolve import Estimate
 
 _Folder = Annotated[
-    Path,
-    typer.Argument(exists=True, metavar="DIR", help="The folder with qsolve.yaml."),
+    Path, typer.Argument(exists=True, metavar="DIR", help="The folder with qsolve.yaml.")
 ]
 _Target = Annotated[
     str, typer.Option(help="sim-cpu, sim-gpu, fake:DEVICE[@SCALE] or, if allowed, ibm:DEVICE.")
 ]
 _Json = Annotated[bool, typer.Option("--json", help="Print the SDK's model and no table.")]
-
 _Params = Annotated[
     list[str] | None,
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="Sets params[NAME]. Repeatable."),
@@ -39,15 +39,7 @@ _Params = Annotated[
 def run(
     folder: _Folder,
     input_file: Annotated[
-        Path,
-        typer.Option(
-            "--input",
-            "-i",
-            exists=True,
-            dir_okay=False,
-            metavar="FILE",
-            help="A JSON file with the problem.",
-        ),
+        Path, options.existing_file("--input", "-i", help="A JSON file with the problem.")
     ],
     target: _Target = "sim-cpu",
     seed: Annotated[
@@ -66,7 +58,7 @@ def run(
     Exits with 1 if the run fails, sends no circuit, or claims what its solution does not give.
     """
     _check_out(out, folder, input_file)
-    with _session(server, as_json) as client:
+    with _open_client(server, as_json) as client:
         from qassay.files.workflow_files import workflow_folder
         from qsolve.benchmark import Expect, check_quality
         from qsolve.host.runs import parse_overrides, read_input, run_text
@@ -90,8 +82,9 @@ def run(
             )
     text = run_text(output, load_workflow(workflow_folder(folder)).manifest.objective)
     _deliver(output, text, as_json, out)
-    for warning in output.warnings if as_json else ():
-        typer.echo(printable(f"Warning: {warning}"), err=True)
+    if as_json:
+        for warning in output.warnings:
+            typer.echo(printable(f"Warning: {warning}"), err=True)
     if fault := check_quality(Expect(), output.result):
         typer.echo(printable(f"Error: The result does not stand: {fault}."), err=True)
         raise typer.Exit(1)
@@ -109,7 +102,7 @@ def test(
     Exits with 1 if lint finds an error or a gate fails.
     """
     _check_out(out, folder)
-    with _session(server, as_json) as client, _progress() as show:
+    with _open_client(server, as_json) as client, _progress() as show:
         from qsolve.host.runs import report_text
 
         report = client.test(folder, target=target, on_event=show)
@@ -119,22 +112,20 @@ def test(
 
 def _check_out(out: Path | None, folder: Path, *inputs: Path) -> None:
     root = folder if folder.is_dir() else folder.parent
-    is_input = out and is_workflow_input(out, root)
-    options.check_out(out, *inputs, *([out] if out and is_input else []))
+    check_out(out, *inputs, out if out and is_workflow_input(out, root) else None)
 
 
 @contextlib.contextmanager
-def _session(server: str | None, as_json: bool) -> Iterator[Client]:
-    """Yields a client whose private server is already on its way, and reports its errors."""
+def _open_client(server: str | None, as_json: bool) -> Iterator[Client]:
+    """Yields a client whose private server is already starting, and reports its errors."""
     try:
         with starting_client(server, "runner") as client:
             yield client
     except QassayError as error:
-        from qassay_server.problems.cells import error_message
         from qsolve.host.runs import printable_lines
 
         if as_json:
-            typer.echo(json.dumps(error_message(error, "workflow")))
+            print_error_json(error, "workflow")
         typer.echo(printable_lines(f"Error: {error.message}"), err=True)
         raise typer.Exit(2 if error.code == "invalid_setting" else 1) from None
 
@@ -176,4 +167,4 @@ def _estimate_text(estimate: "Estimate") -> str:
 def _deliver(model: "BaseModel", text: str, as_json: bool, out: Path | None) -> None:
     data = model.model_dump(mode="json")
     typer.echo(json.dumps(data) if as_json else text)
-    options.save(out, data)
+    save(out, data)

@@ -1,4 +1,4 @@
-"""qassay as OpenEvolve's evaluator. These three lines are a whole evaluator file:
+"""Lets OpenEvolve score its programs with qassay. These three lines are a whole evaluator file:
 
 from qassay.openevolve import referee
 stages = referee("state_synthesis", {"target": {"kind": "w", "n_qubits": 5}})
@@ -13,12 +13,11 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qassay._calls.arguments import Stage
-from qassay._client import Client
+from qassay.client import Client
 from qassay_engine.errors import QassayError
 
 __all__ = ["Stages", "referee"]
@@ -71,59 +70,43 @@ def referee(
     from qassay_wire.discovery import read_seed
 
     descriptors = _checked_descriptors(server, evaluator, json.dumps(config), entry)
-    judge = _Judge(_client(server), evaluator, config, entry, timeout, descriptors)
-    seed = read_seed(seed)
-    return Stages(
-        functools.partial(judge.metrics, stage="full", seed=seed, audited=True),
-        functools.partial(judge.metrics, stage="screen", seed=seed, audited=False),
-        functools.partial(judge.metrics, stage="full", seed=seed, audited=False),
-        functools.partial(judge.metrics, stage="confirm", seed=seed ^ 1, audited=True),
-    )
+    client, seed = _client(server), read_seed(seed)
 
-
-@dataclass(frozen=True)
-class _Judge:
-    client: Client
-    kind: str
-    config: Mapping[str, Any] | None
-    entry: str
-    timeout: float
-    descriptors: list[str]
-
-    def metrics(
-        self, program_path: str | os.PathLike[str], *, stage: Stage, seed: int, audited: bool
-    ) -> dict[str, float]:
-        try:
-            return self._score(Path(program_path), stage, seed, audited)
-        except Exception as error:
-            _logger.warning("%s scores 0 at the %s stage: %r", program_path, stage, str(error))
-            # OpenEvolve stops if a program lacks a feature that its grid uses.
-            return dict.fromkeys(["combined_score", *self.descriptors], 0.0)
-
-    def _score(self, program: Path, stage: Stage, seed: int, audited: bool) -> dict[str, float]:
-        deadline = time.monotonic() + self.timeout
-        record = self.client.evaluate(
-            program,
-            self.kind,
-            self.config,
-            seed=seed,
-            stage=stage,
-            entry=self.entry,
-            timeout=self.timeout,
+    def score(program: Path, stage: Stage, seed: int, audited: bool) -> dict[str, float]:
+        deadline = time.monotonic() + timeout
+        record = client.evaluate(
+            program, evaluator, config, seed=seed, stage=stage, entry=entry, timeout=timeout
         )
         if cause := record.rejection or record.failure:
             raise QassayError(record.status, cause.message)
         assert record.fitness is not None
-        score = record.fitness if record.fitness >= 1 else math.exp(record.fitness - 1)
+        combined = record.fitness if record.fitness >= 1 else math.exp(record.fitness - 1)
         metrics = {key: float(objective.value) for key, objective in record.objectives.items()}
         metrics |= {key: float(value) for key, value in record.descriptors.items()}
         if audited:
             left = deadline - time.monotonic()
-            audit = self.client.audit(program, record, self.config, entry=self.entry, timeout=left)
+            audit = client.audit(program, record, config, entry=entry, timeout=left)
             if audit.verdict == "exploit":
                 raise QassayError(audit.verdict, " ".join(audit.reasons))
             metrics["audit_consistent"] = float(audit.verdict == "consistent")
-        return {"combined_score": score, **metrics}
+        return {"combined_score": combined, **metrics}
+
+    def score_or_zero(
+        program_path: str | os.PathLike[str], *, stage: Stage, seed: int, audited: bool
+    ) -> dict[str, float]:
+        try:
+            return score(Path(program_path), stage, seed, audited)
+        except Exception as error:
+            _logger.warning("%s scores 0 at the %s stage: %r", program_path, stage, str(error))
+            # OpenEvolve stops if a program lacks a feature that its grid uses.
+            return dict.fromkeys(["combined_score", *descriptors], 0.0)
+
+    return Stages(
+        functools.partial(score_or_zero, stage="full", seed=seed, audited=True),
+        functools.partial(score_or_zero, stage="screen", seed=seed, audited=False),
+        functools.partial(score_or_zero, stage="full", seed=seed, audited=False),
+        functools.partial(score_or_zero, stage="confirm", seed=seed ^ 1, audited=True),
+    )
 
 
 # OpenEvolve runs the evaluator file again for each program, so what is slow is kept here.

@@ -155,6 +155,12 @@ def test_a_faulty_file_is_bad_usage(command, tmp_path, old, new, words):
     assert json.loads(done.stdout)["code"] == "invalid_conjecture"
 
 
+def test_a_bare_comparison_in_braces_is_told_to_use_quotes(command, tmp_path):
+    (tmp_path / "claim.yaml").write_text(EXAMPLE.read_text().replace('op: ">"', "op: >"))
+    done = command("claim.yaml")
+    assert done.returncode == 2 and "line 23" in done.stderr and "in quotes" in done.stderr
+
+
 def test_the_schema_names_every_feature_and_key(command):
     schema = json.loads(command("--schema", "--json").stdout)
     names = [feature["key"] for feature in schema["features"]] + [*schema["families"]["properties"]]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import qassay
 from qassay_cli.main import app
-from qassay_cli.outputs import Outputs
+from qassay_cli.outputs import AnalysisOutputs
 from support.sample_results import (
     PRODUCT_SCRIPT,
     QUICK,
@@ -280,7 +280,7 @@ def test_a_crowded_comparison_leads_with_an_overview_and_folds_the_rest(server, 
 
 def test_a_failing_report_loses_nothing_else(changed, tmp_path, capsys):
     result = changed("lie", lambda lie, _: lie.pop("simulability"))
-    outputs = Outputs(tmp_path / "kept.json", tmp_path / "r.html", None)
+    outputs = AnalysisOutputs(tmp_path / "kept.json", tmp_path / "r.html", None)
     assert not outputs.deliver(result, False)
     printed = capsys.readouterr()
     assert "su(2) + su(2)" in printed.out

@@ -1,1 +1,1 @@
-"""`qassay lint`."""
+"""`qassay lint`: finding the files, silencing findings, and the output formats."""

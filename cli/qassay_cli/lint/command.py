@@ -1,4 +1,4 @@
-"""The options of `qassay lint`."""
+"""The command `qassay lint`: its options, and the order of its steps."""
 
 import functools
 import itertools
@@ -9,10 +9,10 @@ import typer
 
 from qassay import Client
 from qassay_cli import options
+from qassay_cli.errors import exit_on_error
 from qassay_cli.lint.scripts import find_targets
 from qassay_cli.lint.silencing import chosen_rules
 from qassay_cli.progress import progress_bar
-from qassay_engine.errors import QassayError
 
 
 def lint(
@@ -65,14 +65,14 @@ def lint(
     values = options.read_assignments(params, "--param")
     unreadable: list[OSError] = []
     scripts, workflows = find_targets(paths, unreadable.append)
-    from qassay_cli.lint.outcome import Failed, Outcome, unreadable_folder
-    from qassay_cli.lint.run import lint_scripts, lint_workflows
+    from qassay_cli.lint.outcome import LintFailure, LintOutcome, unreadable_folder
+    from qassay_cli.lint.run import lint_scripts, lint_workflow
     from qassay_cli.lint.show import show
     from qassay_wire.protocol import params_to_proto
 
     found_count = len(scripts) + len(workflows) + len(unreadable)
-    outcomes: list[Outcome] = []
-    try:
+    outcomes: list[LintOutcome] = []
+    with exit_on_error(paths[0], as_json, observable):
         params_to_proto(values)  # A bad value is one mistake, not one in each script.
         with Client(server) as client, progress_bar("Linting") as progress:
             call = functools.partial(
@@ -85,13 +85,11 @@ def lint(
             attempts = itertools.chain(
                 map(unreadable_folder, unreadable),
                 lint_scripts(scripts, call, rules),
-                lint_workflows(workflows, client.lint_workflow, rules),
+                (lint_workflow(client, folder, rules) for folder in workflows),
             )
             for done, outcome in enumerate(attempts, 1):
                 progress("Linting", done / found_count, f"{done:,} of {found_count:,} done")
                 if outcome:
                     outcomes.append(outcome)
-    except QassayError as error:
-        options.fail(error, paths[0], observable, as_json)
     show(outcomes, "protocol" if as_json else output_format or "text", found_count)
-    raise typer.Exit(any(isinstance(outcome, Failed) or outcome.findings for outcome in outcomes))
+    raise typer.Exit(any(isinstance(one, LintFailure) or one.findings for one in outcomes))

@@ -3,18 +3,18 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from qassay_cli.lint.outcome import (
-    Failed,
-    Linted,
+    FindingRow,
+    LintedScript,
     LintedWorkflow,
-    Outcome,
-    Row,
+    LintFailure,
+    LintOutcome,
     cell_name,
     row_place,
 )
@@ -31,11 +31,11 @@ _GITHUB_PROPERTY_ESCAPES = _GITHUB_MESSAGE_ESCAPES | str.maketrans({":": "%3A", 
 _SARIF_ESCAPES = str.maketrans({"{": "{{", "}": "}}", "[": r"\[", "]": r"\]", "\\": "\\\\"})
 
 
-def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
+def _rows(outcomes: Sequence[LintOutcome]) -> Iterator[FindingRow]:
     return (row for outcome in outcomes for row in outcome.rows())
 
 
-def _for_annotation(row: Row) -> Row:
+def _for_annotation(row: FindingRow) -> FindingRow:
     """Moves a notebook's finding to the top of its file, whose lines are those of its JSON."""
     if not row["cell"]:
         return row
@@ -43,7 +43,7 @@ def _for_annotation(row: Row) -> Row:
     return row | {"line": 1, "message": message}
 
 
-def _text(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _text(outcomes: Sequence[LintOutcome]) -> Iterator[str]:
     alike = defaultdict(list)
     for index, row in enumerate(_rows(outcomes)):
         # A loop repeats a script's finding, but each of a workflow's needs a fix of its own.
@@ -54,24 +54,23 @@ def _text(outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield printable(f"{place}: {code} {without_place(message)}{more}")
 
 
-def _json(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _json(outcomes: Sequence[LintOutcome]) -> Iterator[str]:
     yield json.dumps(list(_rows(outcomes)), indent=2)
 
 
-def _protocol(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _protocol(outcomes: Sequence[LintOutcome]) -> Iterator[str]:
     for outcome in outcomes:
-        if isinstance(outcome, Failed):
-            error = error_message(outcome.error, code=notebook_script(outcome.path))
-            yield json.dumps(error | {"path": str(outcome.path)})
+        if isinstance(outcome, LintFailure):
+            message = error_message(outcome.error, code=notebook_script(outcome.path))
         elif isinstance(outcome, LintedWorkflow):
             findings = [{**found.as_dict(), "line": found.line} for found in outcome.findings]
             message = {"type": "workflow_lint_result", "findings": findings}
-            yield json.dumps(message | {"path": str(outcome.path)})
         else:
-            yield json.dumps(outcome.report.to_json() | {"path": str(outcome.path)})
+            message = outcome.report.to_json()
+        yield json.dumps(message | {"path": str(outcome.path)})
 
 
-def _github(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _github(outcomes: Sequence[LintOutcome]) -> Iterator[str]:
     for row in map(_for_annotation, _rows(outcomes)):
         values = {"file": row["path"], "line": row["line"], "title": "{code} {title}".format(**row)}
         properties = ",".join(
@@ -82,15 +81,15 @@ def _github(outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield printable(f"::{_GITHUB_COMMANDS[row['severity']]} {properties}::{message}")
 
 
-def _sarif(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _sarif(outcomes: Sequence[LintOutcome]) -> Iterator[str]:
     results, notifications = [], []
     for outcome in outcomes:
-        if isinstance(outcome, Failed):
+        if isinstance(outcome, LintFailure):
             [row] = map(_for_annotation, outcome.rows())
             message = "{code}: {message}".format(**row)
             notifications.append(_sarif_entry("error", message, outcome.path, row["line"]))
             continue
-        notes = outcome.notes() if isinstance(outcome, Linted) else ()
+        notes = outcome.notes() if isinstance(outcome, LintedScript) else ()
         notifications += [_sarif_entry("note", note, outcome.path, 1) for note in notes]
         results += [
             {"ruleId": row["code"], "ruleIndex": list(ALL_RULES).index(row["code"])}
@@ -111,7 +110,7 @@ def _sarif(outcomes: Sequence[Outcome]) -> Iterator[str]:
         for code, rule in ALL_RULES.items()
     ]
     invocation = {
-        "executionSuccessful": not any(isinstance(outcome, Failed) for outcome in outcomes),
+        "executionSuccessful": not any(isinstance(outcome, LintFailure) for outcome in outcomes),
         "toolExecutionNotifications": notifications,
     }
     driver = {"name": "qassay", "version": metadata.version("qassay"), "rules": rules}
@@ -133,10 +132,4 @@ def _sarif_entry(level: str, message: str, path: Path, line: int) -> dict[str, A
     }
 
 
-FORMATS: dict[str, Callable[[Sequence[Outcome]], Iterator[str]]] = {
-    "text": _text,
-    "json": _json,
-    "sarif": _sarif,
-    "github": _github,
-    "protocol": _protocol,
-}
+FORMATS = {"text": _text, "json": _json, "sarif": _sarif, "github": _github, "protocol": _protocol}

@@ -1,4 +1,4 @@
-"""What linting one script or workflow came to, once the user's choices are applied."""
+"""The outcome of linting one script or workflow, without the findings that the user silenced."""
 
 import functools
 import os
@@ -6,78 +6,67 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qassay._results.lint import Diagnostic, LintReport
+from qassay import LintReport
 from qassay_cli.lint.scripts import MANIFEST
-from qassay_cli.lint.silencing import Comments
+from qassay_cli.lint.silencing import NoqaComments
 from qassay_cli.places import notebook_script
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebooks import cell_of
 from qassay_lint.catalog import ALL_RULES
 
 if TYPE_CHECKING:
-    import qsolve.lint
+    from qassay import Finding
 
 # One finding as `--format json` prints it. Every row has the same keys.
-Row = dict[str, Any]
+FindingRow = dict[str, Any]
 
 
-class Finding(NamedTuple):
-    """A diagnostic, and the line where it is shown and can be silenced."""
-
-    line: int
-    diagnostic: Diagnostic
-
-
-class Failed(NamedTuple):
+class LintFailure(NamedTuple):
     """A script, a folder, or the manifest of a workflow, that could not be linted."""
 
     path: Path
     error: QassayError
 
-    @property
-    def line(self) -> int:
-        return self.error.line or 1
-
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[FindingRow]:
         kind = "Workflow" if self.path.name == MANIFEST else "Script"
         if os.path.isdir(self.path):  # noqa: PTH112 (Path's raises if it may not look)
             kind = "Folder"
-        code, message = self.error.code, self.error.message
-        row = _row(self.path, self.line, code, message, "error", f"{kind} not linted")
-        yield row | _cell_keys(notebook_script(self.path), self.line)
+        code, message, line = self.error.code, self.error.message, self.error.line or 1
+        row = _row(self.path, line, code, message, "error", f"{kind} not linted")
+        yield row | _cell_keys(notebook_script(self.path), line)
 
 
-def unreadable_folder(error: OSError) -> Failed:
+def unreadable_folder(error: OSError) -> LintFailure:
     """Counts a folder that cannot be listed as a failure, since it may hold anything."""
     message = f"Cannot read the folder: {error.strerror}. Allow that, or name the others to lint."
-    return Failed(Path(error.filename), QassayError("invalid_request", message))
+    return LintFailure(Path(error.filename), QassayError("invalid_request", message))
 
 
-class Linted:
+class LintedScript:
     """A script's report, without what is silenced.
 
     Attributes:
         path: The script.
-        report: With only the diagnostics that are wanted.
-        findings: The same diagnostics, in order of line.
+        report: Its report, with only the diagnostics that are wanted.
+        findings: The same diagnostics in order, each after the line where it is shown.
     """
 
     def __init__(self, path: Path, report: LintReport, rules: set[str]) -> None:
         self._script = notebook_script(path)
-        comments = Comments(path, self._script)
+        comments = NoqaComments(path, self._script)
         fallback = report.summary.first_gate_line or 1
-        placed = [Finding(found.line or fallback, found) for found in report.diagnostics]
+        placed = [(found.line or fallback, found) for found in report.diagnostics]
         kept = [
-            Finding(line, found)
+            (line, found)
             for line, found in placed
             if found.code in rules and not comments.silences(found.code, line)
         ]
         self.path = path
         self.report = report.model_copy(update={"diagnostics": [found for _, found in kept]})
-        self.findings = sorted(kept, key=lambda finding: finding.line)
+        self.findings = sorted(kept, key=lambda finding: finding[0])
         self._rules = rules - comments.whole_file
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[FindingRow]:
         for line, diagnostic in self.findings:
             row = {"path": str(self.path), **diagnostic.model_dump(), "line": line}
             yield row | _cell_keys(self._script, line)
@@ -101,17 +90,17 @@ class LintedWorkflow:
         findings: Those that are wanted.
     """
 
-    def __init__(self, path: Path, findings: "list[qsolve.lint.Finding]", rules: set[str]) -> None:
-        comments = functools.cache(Comments)
+    def __init__(self, path: Path, findings: "list[Finding]", rules: set[str]) -> None:
+        comments = functools.cache(NoqaComments)
 
-        def is_silenced(found: "qsolve.lint.Finding") -> bool:
+        def is_silenced(found: "Finding") -> bool:
             in_code = found.severity == "warning" and found.path.endswith(".py")
             return in_code and comments(path / found.path).silences(found.code, found.line or 1)
 
         self.path = path
         self.findings = [f for f in findings if f.code in rules and not is_silenced(f)]
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[FindingRow]:
         """Yields each finding at its file, or at the manifest if the workflow has no such file."""
         for found in self.findings:
             name, message = found.path, found.message
@@ -126,7 +115,7 @@ class LintedWorkflow:
             yield _row(path, found.line or 1, found.code, message, rule.severity, rule.title)
 
 
-def _row(path: Path, line: int, code: str, message: str, severity: str, title: str) -> Row:
+def _row(path: Path, line: int, code: str, message: str, severity: str, title: str) -> FindingRow:
     return {
         "path": str(path),
         "code": code,
@@ -141,18 +130,18 @@ def _row(path: Path, line: int, code: str, message: str, severity: str, title: s
     }
 
 
-def _cell_keys(script: str, line: int) -> Row:
+def _cell_keys(script: str, line: int) -> FindingRow:
     cell, cell_line = cell_of(script, line) or (None, None)
     return {"cell": cell, "cell_line": cell_line}
 
 
-def cell_name(row: Row) -> str:
-    """Returns a row's place in its notebook, or none if it is in no cell."""
+def cell_name(row: FindingRow) -> str:
+    """Returns a row's place in its notebook, or "" if it is in no cell."""
     return "cell {cell}, line {cell_line}".format(**row) if row["cell"] else ""
 
 
-def row_place(row: Row) -> str:
+def row_place(row: FindingRow) -> str:
     return f"{row['path']}:{cell_name(row) or row['line']}"
 
 
-Outcome = Linted | LintedWorkflow | Failed
+LintOutcome = LintedScript | LintedWorkflow | LintFailure

@@ -1,41 +1,30 @@
-"""Lints scripts, several at a time, and workflows."""
+"""Makes the client's calls for `qassay lint`: scripts several at a time, and then workflows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from qassay import LintReport
-from qassay_cli.lint.outcome import Failed, Linted, LintedWorkflow, Outcome
-from qassay_cli.lint.scripts import MANIFEST, Script
-from qassay_engine.errors import QassayError
+from qassay import Client, LintReport, QassayError
+from qassay_cli.lint.outcome import LintedScript, LintedWorkflow, LintFailure, LintOutcome
+from qassay_cli.lint.scripts import MANIFEST, FoundScript
 from qassay_server.resources import usable_cores
 
-if TYPE_CHECKING:
-    from qsolve.lint import Finding
-
 _MOST_AT_ONCE = 8
-# These are no script's fault, and every script would meet them.
+# These errors are the server's, so every script would meet them.
 _SERVER_CODES = {"server_unavailable", "unauthenticated", "invalid_setting", "storage_limit"}
 
 
 def lint_scripts(
-    scripts: Sequence[Script], lint: Callable[[Path], LintReport], rules: set[str]
-) -> Iterator[Outcome | None]:
-    """Yields the outcomes in order, with None for a found script that leaves no circuit.
+    scripts: Sequence[FoundScript], lint: Callable[[Path], LintReport], rules: set[str]
+) -> Iterator[LintOutcome | None]:
+    """Yields the outcomes in order, with None for a found script that leaves no circuit."""
 
-    Raises:
-        QassayError: The server cannot be used.
-    """
-
-    def attempt(script: Script) -> Outcome | None:
+    def attempt(script: FoundScript) -> LintOutcome | None:
         try:
-            return Linted(script.path, lint(script.path), rules)
+            return LintedScript(script.path, lint(script.path), rules)
         except QassayError as error:
-            if error.code in _SERVER_CODES:
-                raise
             passed_over = error.code == "no_circuit" and not script.named
-            return None if passed_over else Failed(script.path, error)
+            return None if passed_over else _failure(script.path, error)
 
     # The first goes alone, to wait for the server and to meet any fault of the server's once.
     yield from map(attempt, scripts[:1])
@@ -46,18 +35,15 @@ def lint_scripts(
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait for any script.
 
 
-def lint_workflows(
-    folders: Sequence[Path], lint: "Callable[[Path], list[Finding]]", rules: set[str]
-) -> Iterator[Outcome]:
-    """Yields the outcomes in order.
+def lint_workflow(client: Client, folder: Path, rules: set[str]) -> LintOutcome:
+    try:
+        return LintedWorkflow(folder, client.lint_workflow(folder), rules)
+    except QassayError as error:
+        return _failure(folder / MANIFEST, error)
 
-    Raises:
-        QassayError: The server cannot be used.
-    """
-    for folder in folders:
-        try:
-            yield LintedWorkflow(folder, lint(folder), rules)
-        except QassayError as error:
-            if error.code in _SERVER_CODES:
-                raise
-            yield Failed(folder / MANIFEST, error)
+
+def _failure(path: Path, error: QassayError) -> LintFailure:
+    """Returns an error as one file's outcome, or raises it if the server cannot be used."""
+    if error.code in _SERVER_CODES:
+        raise error
+    return LintFailure(path, error)

@@ -1,4 +1,4 @@
-"""Finds the scripts and workflows to lint."""
+"""Finds the scripts and workflows to lint, among the files and folders that the user named."""
 
 import os
 import tokenize
@@ -20,7 +20,7 @@ _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "venv"}
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 
-class Script(NamedTuple):
+class FoundScript(NamedTuple):
     """A file to lint. One that was only found in a folder need not leave a circuit."""
 
     path: Path
@@ -29,7 +29,7 @@ class Script(NamedTuple):
 
 def find_targets(
     paths: Sequence[Path], on_unreadable: Callable[[OSError], None]
-) -> tuple[list[Script], list[Path]]:
+) -> tuple[list[FoundScript], list[Path]]:
     """Returns the scripts and the workflows' folders, each once and in order of path.
 
     The scripts are each named file and each folder's OpenQASM files, and its scripts and
@@ -37,10 +37,10 @@ def find_targets(
     so that none of its files is run as a script. `on_unreadable` is told of each folder that
     cannot be listed.
     """
-    found = [Script(path, named=True) for path in paths if not path.is_dir()]
+    found = [FoundScript(path, named=True) for path in paths if not path.is_dir()]
     for folder in filter(Path.is_dir, paths):
-        found += [Script(path, named=False) for path in _candidates(folder, on_unreadable)]
-    scripts: dict[str, Script] = {}
+        found += [FoundScript(path, named=False) for path in _candidates(folder, on_unreadable)]
+    scripts: dict[str, FoundScript] = {}
     workflows: dict[str, Path] = {}
     for script in found:
         if workflow := _workflow_around(script.path):

@@ -1,4 +1,4 @@
-"""Which findings the user does not want: by `--select` and `--ignore`, or by comments."""
+"""Works out which lint findings are silenced, by `--select`, `--ignore` or `noqa` comments."""
 
 import contextlib
 import io
@@ -50,7 +50,7 @@ def _prefixes(values: Sequence[str], option: str) -> list[str]:
     return prefixes
 
 
-class Comments:
+class NoqaComments:
     """A script's `noqa` comments.
 
     Attributes:

@@ -1,1 +1,1 @@
-"""`qassay serve`: its options, the life of its server, and the desktop app's launcher."""
+"""`qassay serve`: its options, its server, and the desktop app's launcher."""

@@ -1,4 +1,4 @@
-"""`qassay serve`: the long-running server."""
+"""The command `qassay serve`, which runs a server until it is stopped."""
 
 from pathlib import Path
 from typing import Annotated
@@ -66,7 +66,7 @@ def serve(
     import asyncio
 
     from qassay_cli.serve import launcher
-    from qassay_cli.serve.run import run_server, take_secrets
+    from qassay_cli.serve.run import run_server, take_tokens
     from qassay_server.hosting.services import SERVICES, run_until_signalled
     from qassay_server.temporary_folder import temporary_folder_error
 
@@ -95,7 +95,7 @@ def serve(
         if no_room := temporary_folder_error():
             raise no_room
         names = [service] if service else everything
-        run_until_signalled(run_server(names, take_secrets(), overrides, hurried), hurried.set)
+        run_until_signalled(run_server(names, take_tokens(), overrides, hurried), hurried.set)
     except QassayError as error:
         typer.echo(f"Error: {error.message}", err=True)
         raise typer.Exit(2 if error.code == "invalid_setting" else 1) from None

@@ -42,7 +42,7 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
         kernel_command(own.model_copy(update={"stock_kernel": "env"}))
     elif own.stock_kernel:
         overrides = {**overrides, "stock_kernel": _from_anywhere(kernel_command(own), path)}
-    said = []
+    messages = []
     try:
         is_stock = path.exists() and mark not in path.read_bytes()
         if own.stock_kernel == BUNDLED and not (is_stock or kept.exists()):
@@ -53,7 +53,7 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
             )
         token_file = _keep_token(own.remote, token) if own.remote else None
         if token_file:
-            said.append(f"Saved your token in {token_file}.")
+            messages.append(f"Saved your token in {token_file}.")
         constants = {
             "PYTHON": sys.executable,
             "SETTINGS": _settings(overrides),
@@ -63,7 +63,7 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
         lines = (f"{name} = {pprint.pformat(value)}" for name, value in constants.items())
         if is_stock:
             write_whole(kept, path.read_bytes())
-            said.append(f"Kept the app's own kernel as {kept}. Move it back to undo this.")
+            messages.append(f"Kept the app's own kernel as {kept}. Move it back to undo this.")
         write_whole(path, template.replace("@CONSTANTS@", "\n".join(lines)), mode=0o644)
     except OSError as error:
         raise QassayError(
@@ -71,7 +71,7 @@ def write_launcher(path: Path, overrides: Mapping[str, object]) -> list[str]:
             f"Cannot write the launcher: {error.strerror}: {error.filename}. Name the app's "
             "kernel/server.py, in a folder that you may change.",
         ) from None
-    return [*said, f"Wrote {path}. Restart the app."]
+    return [*messages, f"Wrote {path}. Restart the app."]
 
 
 def _from_anywhere(command: list[str], launcher: Path) -> str:
@@ -87,7 +87,7 @@ def _from_anywhere(command: list[str], launcher: Path) -> str:
 
 
 def _settings(overrides: Mapping[str, object]) -> dict[str, str]:
-    """The app is started with neither this shell's variables nor its folder."""
+    """Returns the variables to write in, since the app lacks this shell's variables and folder."""
     given = {
         name: str(Path(value).absolute()) if name.endswith(("_FILE", "_DIR")) else value
         for name, value in os.environ.items()
@@ -97,7 +97,7 @@ def _settings(overrides: Mapping[str, object]) -> dict[str, str]:
 
 
 def _keep_token(remote: str, token: str) -> Path:
-    """Keeps the token out of the launcher, which may be in a checkout or a shared folder."""
+    """Saves the token apart from the launcher, which may be in a checkout or a shared folder."""
     folder = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config").absolute() / "qassay"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / f"{quote(remote.partition('//')[2], safe='')}.token"

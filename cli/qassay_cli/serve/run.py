@@ -1,4 +1,7 @@
-"""The life of a long-running server: its tokens, its parts, its ready line and its drain."""
+"""Runs the server of `qassay serve`: listens, warms up, and lets work finish when stopped.
+
+It is here because it joins the gateway to the services, which no library may import.
+"""
 
 import asyncio
 import contextlib
@@ -28,7 +31,7 @@ _QUIET_SECONDS = 3
 _WANTED_OPEN_FILES = 65_536
 
 
-class Secrets(NamedTuple):
+class GivenTokens(NamedTuple):
     """The tokens that the environment gave: the owner's, the services', and a remote's."""
 
     owner: str | None
@@ -36,7 +39,7 @@ class Secrets(NamedTuple):
     remote: str | None
 
 
-def take_secrets() -> Secrets:
+def take_tokens() -> GivenTokens:
     """Returns the tokens that were given, and hides them from child processes."""
     owner, source = os.environ.pop("NUCLEI_KERNEL_TOKEN", None), "NUCLEI_KERNEL_TOKEN"
     service = os.environ.pop("QASSAY_SERVICE_TOKEN", None)
@@ -52,20 +55,20 @@ def take_secrets() -> Secrets:
                 f"{place} must be a token of 32 to 1,024 characters, but has {len(token)}. "
                 "Make one with `openssl rand -hex 32`.",
             )
-    return Secrets(owner, service, remote)
+    return GivenTokens(owner, service, remote)
 
 
-class _Listening(NamedTuple):
+class _ListeningProcess(NamedTuple):
     """A process that has bound its ports, and is not yet warm.
 
     Attributes:
         servers: Its gRPC servers. The last is the one that callers reach.
         drain: Takes the seconds that running work may go on for.
         ready_line: What it prints once it can be used.
-        details: For the `listening` log record.
+        details: The fields of the `listening` log record.
         pages: What the metrics port serves beside the metrics, by path.
-        for_app: Whether the desktop app started it. That waits 20 s for the ready line, and
-            1.5 s for the exit.
+        for_app: Whether the desktop app started it. The app waits 20 s for the ready line,
+            and 1.5 s for the exit.
     """
 
     servers: list[GrpcServer]
@@ -77,9 +80,15 @@ class _Listening(NamedTuple):
 
 
 async def run_server(
-    names: list[str], given: Secrets, overrides: dict[str, Any], hurried: asyncio.Event
+    names: list[str], given: GivenTokens, overrides: dict[str, Any], hurried: asyncio.Event
 ) -> None:
-    """Serves until cancelled, and then drains until it is done, out of time or hurried."""
+    """Serves until cancelled, and then waits for running work, up to the grace period.
+
+    Args:
+        names: The services to host, which may include `gateway`.
+        overrides: The settings that options gave, which outrank the environment's.
+        hurried: Ends the wait for running work at once.
+    """
     settings = ServerSettings.load(**overrides)
     configure_logs(settings.log_level)
     for variable, nearest in unknown_variables(os.environ).items():
@@ -104,26 +113,32 @@ async def run_server(
         if grace is None:
             usual = _REPLICA_GRACE_SECONDS if len(names) == 1 else _LAPTOP_GRACE_SECONDS
             grace = 0 if process.for_app else usual
-        await _serve_then_drain(process.drain, grace, hurried)
+        try:
+            await asyncio.Future()
+        finally:
+            _logger.info("stopping", extra={"grace_seconds": grace})
+            # Neither is cancelled, since gRPC's shutdown does not survive that.
+            steps = asyncio.ensure_future(process.drain(grace)), asyncio.create_task(hurried.wait())
+            await asyncio.wait(steps, return_when=asyncio.FIRST_COMPLETED)
 
 
 @contextlib.asynccontextmanager
 async def _listen_as_replica(
-    name: str, given: Secrets, overrides: dict[str, Any]
-) -> AsyncIterator[_Listening]:
+    name: str, given: GivenTokens, overrides: dict[str, Any]
+) -> AsyncIterator[_ListeningProcess]:
     settings, token = ServerSettings.load(**overrides), _service_token(given)
     address = settings.listening_address(settings.grpc_port)
     tokens = Tokens({"service": token, "owner": given.owner}, settings.tokens_file)
     async with host_services([name], address, tokens, token, overrides) as server:
         ready_line = f"qassay {name} ready on {server.address}"
-        yield _Listening([server], server.drain, ready_line, {"services": [name]}, {})
+        yield _ListeningProcess([server], server.drain, ready_line, {"services": [name]}, {})
 
 
 @contextlib.asynccontextmanager
 async def _listen_as_gateway(
-    names: list[str], given: Secrets, overrides: dict[str, Any], *, has_callers: bool
-) -> AsyncIterator[_Listening]:
-    """Any services among `names` listen on a private socket behind it."""
+    names: list[str], given: GivenTokens, overrides: dict[str, Any], *, has_callers: bool
+) -> AsyncIterator[_ListeningProcess]:
+    """Opens the gateway. Any services among `names` listen on a private socket behind it."""
     from qassay_gateway.editor.stock_kernel import kernel_command
     from qassay_gateway.gateway import open_gateway
     from qassay_gateway.remote import check_remote, remote_addresses
@@ -151,7 +166,7 @@ async def _listen_as_gateway(
         # Under the app, which would hide this error, each request shows it instead.
         if settings.remote and not settings.strict_port:
             await check_remote(gateway.router)
-        yield _Listening(
+        yield _ListeningProcess(
             [*behind, gateway.front_door],
             gateway.drain,
             f"Nuclei kernel ready on {settings.scheme}://localhost:{gateway.port}",
@@ -161,11 +176,11 @@ async def _listen_as_gateway(
         )
 
 
-def _service_token(given: Secrets) -> str:
+def _service_token(given: GivenTokens) -> str:
     return given.service or given.owner or secrets.token_hex(32)
 
 
-async def _open_side_ports(process: _Listening, settings: ServerSettings) -> None:
+async def _open_side_ports(process: _ListeningProcess, settings: ServerSettings) -> None:
     """Serves health and metrics where the settings ask for them, and logs every address."""
     outermost = process.servers[-1]
     details = process.details | {"grpc_address": outermost.address}
@@ -177,7 +192,7 @@ async def _open_side_ports(process: _Listening, settings: ServerSettings) -> Non
     _logger.info("listening", extra=details)
 
 
-async def _warm_up(process: _Listening, ready_line: str) -> None:
+async def _warm_up(process: _ListeningProcess, ready_line: str) -> None:
     if process.for_app:
         process.servers[0].accept_while_cold()
         print(ready_line, flush=True)
@@ -199,23 +214,8 @@ def _explain_wait() -> None:
     _logger.info("warming up", extra={"note": note})
 
 
-async def _serve_then_drain(
-    drain: Callable[[float], Awaitable[None]], grace: float, hurried: asyncio.Event
-) -> None:
-    try:
-        await asyncio.Future()
-    finally:
-        _logger.info("stopping", extra={"grace_seconds": grace})
-        await _first_of(drain(grace), hurried.wait())
-
-
-async def _first_of(*steps: Awaitable[object]) -> None:
-    """Leaves the others running, since gRPC's shutdown does not survive being cancelled."""
-    await asyncio.wait(map(asyncio.ensure_future, steps), return_when=asyncio.FIRST_COMPLETED)
-
-
 def _allow_many_sockets() -> None:
-    """The usual limit of 1,024 open files is too few for a thousand sockets."""
+    """Raises the usual limit of 1,024 open files, which is too few for a thousand sockets."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         wanted = _WANTED_OPEN_FILES if hard < 0 else min(_WANTED_OPEN_FILES, hard)

@@ -1,7 +1,6 @@
-"""The client's side of one trainability job."""
+"""Builds the request of one trainability job from the arguments of `analyze`, and runs it."""
 
 import contextlib
-import functools
 import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -12,11 +11,11 @@ import grpc
 
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import SizeFunction, is_size_function
-from qassay._calls.objects import SentCircuit, on_device, read_circuit_object
+from qassay._calls.objects import SentCircuit, apply_circuit_layout, read_circuit_object
 from qassay._calls.parameter_options import parameter_settings
 from qassay._results.analysis import Analysis
 from qassay.analyses import ALL_ANALYSES
-from qassay.files.source import files_named_by, read_source, text_source
+from qassay.files.source import read_source, text_source
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
@@ -55,7 +54,7 @@ def build_request(
         circuit, qubits = _read_in_process(ansatz, observable, params or {}, request)
         request.circuit.CopyFrom(circuit)
         if not request.sizes:  # Otherwise each size has a layout of its own.
-            observable = on_device(observable, circuit)
+            observable = apply_circuit_layout(observable, circuit)
     text = "" if observable is None else observable_to_text(observable, qubits)
     # Errors point at a column of the caller's own text, so that is not trimmed.
     own = observable if isinstance(observable, str) else text
@@ -65,7 +64,7 @@ def build_request(
 
 
 def text_without_circuit(observable: Observable) -> str:
-    """Returns an observable's text, or none if it has to be read with its circuit."""
+    """Returns an observable's text, or "" if it can only be read with its circuit."""
     with contextlib.suppress(QassayError):  # Each job reports a fault of its own.
         return "" if observable is None else observable_to_text(observable)
     return ""
@@ -133,24 +132,8 @@ def follow_job(
     return Analysis(result_message(uuid.uuid4().hex, response.result), kept, list_inputs)
 
 
-def input_lister(ansatz: Ansatz, options: AnalyzeOptions) -> Callable[[], list[Path]]:
-    """Returns a function that lists the files that a job reads, whatever folder it is called in."""
-    is_text = isinstance(ansatz, str) and starts_as_qasm(ansatz)
-    script, point = (
-        Path(given).absolute() if isinstance(given, str | os.PathLike) else None
-        for given in (None if is_text else ansatz, options.get("around"))
-    )
-    return functools.partial(_list_inputs, script, options.get("params") if script else None, point)
-
-
-def _list_inputs(
-    script: Path | None, params: Mapping[str, Any] | None, point: Path | None
-) -> list[Path]:
-    return [*(files_named_by(script, params) if script else []), *filter(None, [point])]
-
-
 def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:
-    """Keeps the ansatz under its own key, because a source has a `circuit` key too."""
+    """Returns JSON with the ansatz under its own key, since a source has a `circuit` key too."""
     member = request.WhichOneof("ansatz") or "source"
     rest = pb.AnalyzeRequest()
     rest.CopyFrom(request)
@@ -163,7 +146,7 @@ def _has_key(field: Any, key: str) -> bool:
 
 
 def _check_keys(settings: Mapping[str, Any], descriptor: Any, prefix: str) -> None:
-    """The protocol ignores an unknown setting, but from a person it is a slip."""
+    """Refuses an unknown setting, which is probably a typo, and which the protocol would ignore."""
     fields = json_keys(descriptor)
     for key, value in settings.items():
         if key not in fields:

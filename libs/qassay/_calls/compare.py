@@ -1,4 +1,4 @@
-"""The client's side of `compare`: one job for each ansatz, all with the same settings."""
+"""Carries out `Client.compare`: one job for each ansatz, all with the same settings."""
 
 import contextlib
 import itertools
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any
 
 from qassay._calls.analyze import analysis_names, plain_settings, text_without_circuit
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
@@ -17,16 +17,16 @@ from qassay._calls.functions import function_name, is_size_function
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
 from qassay.analyses import ALL_ANALYSES
+from qassay.files.job_inputs import is_ansatz_file
 from qassay.files.source import read_code
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
-from qassay_frontends.qasm.text import starts_as_qasm
 from qassay_wire.protocol import from_json
 from qassay_wire.sizes import widths_for
 
 _MAX_ANSATZE = 64
 _ANALYSES = ("gradients", "scaling", "lie", "training")
-# Even widths, since many ansätze pair their qubits.
+# The widths are even, since many ansätze pair their qubits.
 _WIDTHS = (4, 6, 8, 10)
 # An algebra that is not listed by then is large, and that is all that a comparison needs of it.
 _LIE_SECONDS = 2
@@ -47,7 +47,7 @@ def compare(
     for label, (ansatz, varied) in _entries(ansatze, vary).items():
         own = _options_for(ansatz, varied, options, widths)
         if progress := options.get("progress"):
-            own["progress"] = partial(_report, progress, label)
+            own["progress"] = partial(_labelled_progress, progress, label)
         try:
             outcomes[label] = analyze(ansatz, observable, **own)
         except QassayError as error:
@@ -60,7 +60,7 @@ def compare(
     return comparison
 
 
-def _report(progress: Progress, label: str, step: str, done: float, words: str) -> None:
+def _labelled_progress(progress: Progress, label: str, step: str, done: float, words: str) -> None:
     progress(step, done, f"{words} ({label})")
 
 
@@ -87,8 +87,8 @@ def _entries(
     entries = {}
     for (name, ansatz), values in itertools.product(named, itertools.product(*choices)):
         varied = dict(zip(vary, values, strict=True))
-        words = [name] * (len(named) > 1) + [f"{key}={value}" for key, value in varied.items()]
-        label = stem = " ".join(words)
+        words = [f"{key}={value}" for key, value in varied.items()]
+        label = stem = " ".join([name, *words] if len(named) > 1 else words)
         for copy in itertools.count(2):
             if label not in entries:
                 break
@@ -99,10 +99,10 @@ def _entries(
 
 def _names(ansatze: Sequence[Ansatz]) -> list[str]:
     """Names a file by its stem, or its path if stems repeat, and a circuit by any name it has."""
-    stems = Counter(Path(ansatz).stem for ansatz in ansatze if _is_file(ansatz))
+    stems = Counter(Path(ansatz).stem for ansatz in ansatze if is_ansatz_file(ansatz))
     names = []
     for number, ansatz in enumerate(ansatze, 1):
-        if _is_file(ansatz):
+        if is_ansatz_file(ansatz):
             names.append(Path(ansatz).stem if stems[Path(ansatz).stem] == 1 else os.fspath(ansatz))
         else:
             own = function_name(ansatz) if is_size_function(ansatz) else getattr(ansatz, "name", "")
@@ -111,17 +111,11 @@ def _names(ansatze: Sequence[Ansatz]) -> list[str]:
     return names
 
 
-def _is_file(ansatz: Ansatz) -> TypeGuard[str | os.PathLike[str]]:
-    return (
-        not starts_as_qasm(ansatz) if isinstance(ansatz, str) else isinstance(ansatz, os.PathLike)
-    )
-
-
 def _is_resizable(ansatz: Ansatz) -> bool:
-    """A function is, and a script may be. OpenQASM may be only if it declares an integer."""
+    """Returns whether the width may be changeable. OpenQASM must declare an integer for that."""
     if is_size_function(ansatz):
         return True
-    if _is_file(ansatz):
+    if is_ansatz_file(ansatz):
         if Path(ansatz).suffix.lower() != ".qasm":
             return True
         with contextlib.suppress(QassayError):  # Its own job reports that.
@@ -133,7 +127,7 @@ def _is_resizable(ansatz: Ansatz) -> bool:
 def _options_for(
     ansatz: Ansatz, varied: dict[str, Any], given: AnalyzeOptions, widths: Sequence[int]
 ) -> AnalyzeOptions:
-    """Fills in a comparison's defaults, and makes the study and the single size agree."""
+    """Fills in a comparison's defaults, and runs the other analyses at the study's widest size."""
     options = given.copy()
     params = {**(given.get("params") or {}), **varied}
     settings = plain_settings(given.get("settings") or {})

@@ -1,4 +1,4 @@
-"""The way to the services: a named server, or a private one started on demand."""
+"""Connects the client to a named server, or to a private one that it starts on demand."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Calls a function of the width and depth at each size that a job needs."""
+"""Builds a job's circuits when the ansatz is a Python function of the width and depth."""
 
 import functools
 import inspect
@@ -31,7 +31,7 @@ def is_size_function(ansatz: object) -> bool:
 
 
 def function_name(function: object) -> str:
-    """Returns a function's name, or none for a lambda."""
+    """Returns a function's name, or "" for a lambda."""
     inner = function.func if isinstance(function, functools.partial) else function
     name = str(getattr(inner, "__name__", ""))
     return name if name.isidentifier() else ""

@@ -28,7 +28,7 @@ def read_circuit_object(ansatz: Any, paired: Any, *, needs_cost: bool) -> SentCi
     reading = read_object(ansatz)
     own = reading.circuit.reading
     own.layout.extend(reading.layout)
-    paired = on_device(paired, reading.circuit)
+    paired = apply_circuit_layout(paired, reading.circuit)
     try:
         text = (
             reading.observable() if paired is None else observable_to_text(paired, reading.qubits)
@@ -46,7 +46,7 @@ def read_circuit_object(ansatz: Any, paired: Any, *, needs_cost: bool) -> SentCi
     return SentCircuit(reading.circuit, reading.qubits)
 
 
-def on_device(observable: Any, circuit: Circuit) -> Any:
+def apply_circuit_layout(observable: Any, circuit: Circuit) -> Any:
     """Moves an operator that is as wide as a transpiled circuit's original to the device."""
     layout = circuit.reading.layout
     is_original = 0 < len(layout) == getattr(observable, "num_qubits", 0) != circuit.qubit_count

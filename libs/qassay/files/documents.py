@@ -1,34 +1,12 @@
-"""Reads the JSON and YAML files that users type."""
+"""Reads the JSON or YAML file of a config, a conjecture or an evaluation's record."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from qassay.files.saved import check_version, invalid_file
 from qassay_engine.errors import QassayError
-
-_MAX_BYTES = 4 << 20
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses what would silently lose a value, or expand without bound."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise ValueError("an alias (*name) is not supported; write its value out")
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        _without_repeats([(str(key.value), None) for key, _ in node.value])
-        return super().construct_mapping(node, deep)
-
-
-# YAML 1.1 would read 1e-3 as text.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
+from qsolve.host.documents import MAX_YAML_BYTES, load_yaml
 
 
 def read_document(path: Path, *, as_json: bool = False) -> dict[str, Any]:
@@ -40,20 +18,36 @@ def read_document(path: Path, *, as_json: bool = False) -> dict[str, Any]:
     is_json = as_json or path.suffix.lower() == ".json"
     try:
         with path.open("rb") as stream:
-            content = stream.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise ValueError(f"it is over {_MAX_BYTES >> 20} MiB")
+            content = stream.read(MAX_YAML_BYTES + 1)
+        if len(content) > MAX_YAML_BYTES:
+            raise ValueError(f"it is over {MAX_YAML_BYTES >> 20} MiB")
         if is_json:
             data = json.loads(content, object_pairs_hook=_without_repeats)
         else:
-            data = yaml.load(content, _Loader)
+            data = load_yaml(content)
         if not isinstance(data, dict):
             raise ValueError("it must hold an object of keys and values")
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-        fault = " ".join(str(error).split()).replace('in "<byte string>", ', "at ")
-        kind = "JSON" if is_json else "YAML"
+    except (OSError, ValueError, RecursionError) as error:
+        kind, fault = "JSON" if is_json else "YAML", str(error).removesuffix(".")
         raise QassayError("invalid_request", f"Cannot read {path} as {kind}: {fault}.") from None
     return data
+
+
+def read_record(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Returns a record, and any `program`, `kind`, `config` and `entry` saved with it."""
+    data = read_document(path, as_json=True)
+    check_version(data, path)
+    match data:
+        case {
+            "evaluation": {"status": _, "evaluator": dict()} as record,
+            "request": {"evaluator": {"config": dict()} as evaluator, "entry": str()} as request,
+        }:
+            return dict(record), {**request, **evaluator}
+        case {"evaluation": {"status": _} as record} | ({"status": _} as record) if isinstance(
+            record.get("evaluator", {}), dict
+        ):
+            return dict(record), {"kind": record.get("evaluator", {}).get("kind")}
+    raise invalid_file(path, "is not an evaluation's record. Make one with `qassay evaluate --out`")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

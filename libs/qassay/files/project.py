@@ -1,4 +1,4 @@
-"""Where a script's project ends, and the folders that its code adds to Python's search path."""
+"""Finds a script's project root, and the folders that its code adds to Python's search path."""
 
 import ast
 import importlib.util

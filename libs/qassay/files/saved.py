@@ -1,4 +1,4 @@
-"""A saved result of any kind: a JSON object with a `format_version`."""
+"""Writes and reads saved results. Each is a JSON object with a `format_version`."""
 
 import errno
 import json
@@ -15,6 +15,12 @@ FORMAT_VERSION = 1
 
 def write_saved(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
     write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1) + "\n")
+
+
+def search_files(database: Path) -> tuple[Path, Path]:
+    """Returns where a search with this database saves its champion's source and its picture."""
+    stem = database.name.removesuffix(".db")
+    return database.parent / f"{stem}.champion.py", database.parent / f"{stem}.png"
 
 
 def refuse_input(path: str | os.PathLike[str], list_inputs: Callable[[], Iterable[Path]]) -> None:

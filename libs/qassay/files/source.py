@@ -41,7 +41,7 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[0-9.]*[sdif]")
 
 
 def read_code(path: str | os.PathLike[str]) -> str:
-    """Returns a file's text without its secrets, cut off just past the longest that is taken.
+    """Returns a file's text without its secrets, cut off just past the limit on its size.
 
     A notebook's text is the script that its code cells make.
     """
@@ -103,14 +103,14 @@ def files_named_by(path: str | os.PathLike[str], params: Mapping[str, Any] | Non
 
 def _gather(
     path: str | os.PathLike[str], params: Mapping[str, Any] | None, circuit_variable: str | None
-) -> tuple[Source, "_Finder"]:
+) -> tuple[Source, "_FileFinder"]:
     script = Path(os.path.realpath(path))
     code = _read_text(path)
     source = _bare_source(code, params, circuit_variable)
     source.filename = script.name if is_sendable(script.name) else ""
     if is_qasm(source):
         check_qasm_size(code)
-        finder = _Finder(script, script.parent, set())
+        finder = _FileFinder(script, script.parent, set())
         files = finder.collect_includes(code)
     elif len(code.encode()) > MAX_CODE_BYTES:
         raise _invalid(
@@ -118,7 +118,7 @@ def _gather(
         )
     else:
         root, is_marked = project_root(script.parent)
-        finder = _Finder(script, root, {str(value) for value in (params or {}).values()})
+        finder = _FileFinder(script, root, {str(value) for value in (params or {}).values()})
         files = finder.collect(code, is_marked)
         if finder.looks_upward:
             source.folder = str(finder.folder)
@@ -131,7 +131,7 @@ def _gather(
 def text_source(
     code: str, *, params: Mapping[str, Any] | None, circuit_variable: str | None
 ) -> Source:
-    """Returns a source that has no file, and so none beside it."""
+    """Returns a source for code that was given as text, with no files attached."""
     source = _bare_source(code, params, circuit_variable)
     withhold_from_source(source)
     return source
@@ -153,13 +153,13 @@ def _read_notebook(path: Path) -> str:
     return notebook_to_script(path.read_text(encoding="utf-8-sig"))
 
 
-class _Finder:
+class _FileFinder:
     """Matches the names in a script, and in the modules it imports, against its project.
 
     Every relative path here starts at the project's root.
 
     Attributes:
-        folder: The script's.
+        folder: The script's folder.
         looks_upward: Whether the script imports anything by way of a folder above its own.
     """
 

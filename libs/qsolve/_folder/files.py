@@ -1,7 +1,4 @@
-"""Reads the YAML and JSON of a workflow that nobody has vouched for.
-
-Every refusal is a ValueError that names the file and the cause.
-"""
+"""Reads untrusted YAML and JSON, within limits on size and depth. Every refusal is a ValueError."""
 
 import json
 import os
@@ -79,27 +76,33 @@ def parse_json(content: bytes, name: str) -> Any:
 
 
 def parse_yaml(content: bytes, name: str) -> Any:
-    """Returns YAML as the data that JSON can hold.
+    """Returns what `load_yaml` does, and names the file in any refusal."""
+    _check_size(len(content), MAX_YAML_BYTES, name)
+    try:
+        return load_yaml(content)
+    except ValueError as error:
+        raise ValueError(f"{name} is not usable YAML: {error}") from None
+
+
+def load_yaml(content: bytes) -> Any:
+    """Returns YAML as the data that JSON can hold, or raises a ValueError with only the cause.
 
     Keys and dates stay text, and `1e-3` is a number. As in Qsolve, a bare `on`, `off`, `yes` or
     `no` is a boolean when it is a value.
 
     Examples:
-        >>> parse_yaml(b"{on: on, step: 1e-3, version: 1.0.0}", "example")
+        >>> load_yaml(b"{on: on, step: 1e-3, version: 1.0.0}")
         {'on': True, 'step': 0.001, 'version': '1.0.0'}
     """
-    _check_size(len(content), MAX_YAML_BYTES, name)
     try:
         _check_expansion(content)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
-        raise ValueError(f"{name} is not usable YAML: {_syntax_error(error, content)}") from None
+        raise ValueError(_syntax_error(error, content)) from None
     except yaml.reader.ReaderError as error:
-        raise ValueError(
-            f"{name} is not usable YAML: {error.reason} at byte {error.position}. Save it as UTF-8."
-        ) from None
-    except (ValueError, LookupError) as error:  # The latter from a tag such as `!!bool maybe`.
-        raise ValueError(f"{name} is not usable YAML: {error}") from None
+        raise ValueError(f"{error.reason} at byte {error.position}. Save it as UTF-8.") from None
+    except LookupError as error:  # It comes from a tag such as `!!bool maybe`.
+        raise ValueError(str(error)) from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> str:

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from qassay import QassayError
-from qassay_cli import options
+from qassay_cli.errors import exit_on_error
 from qassay_cli.observable_hints import hint_for
 from qassay_engine.observable import parse_observable
 
@@ -28,10 +27,8 @@ from qassay_engine.observable import parse_observable
     ],
 )
 def test_a_usual_mistake_gets_its_advice(capsys, text, words):
-    with pytest.raises(QassayError) as refused:
+    with pytest.raises(typer.Exit), exit_on_error(Path("a.py"), False, text):
         parse_observable(text, 4)
-    with pytest.raises(typer.Exit):
-        options.fail(refused.value, Path("a.py"), text, False)
     assert words in capsys.readouterr().err.splitlines()[-1]
 
 

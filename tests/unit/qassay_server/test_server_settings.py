@@ -15,6 +15,7 @@ from qassay_gateway.tls import read_certificate
 from qassay_runner.settings import RunnerSettings
 from qassay_server.grpc.server import GrpcServer
 from qassay_server.grpc.tokens import Tokens
+from support.paths import ROOT
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_a_bad_value_is_explained(monkeypatch, settings, name, value, advice):
 
 
 def test_only_mistyped_variables_are_unknown():
-    deployed = "".join(map(Path.read_text, Path(__file__).parents[2].glob("deploy/k8s/**/*.yaml")))
+    deployed = "".join(map(Path.read_text, ROOT.glob("deploy/k8s/**/*.yaml")))
     names = {*re.findall(r"name: (QASSAY_\w+)", deployed), "QASSAY_TOKEN", "QASSAY_CA_FILE", "HOME"}
     assert "QASSAY_JOB_SLOTS" in names
     assert unknown_variables([*names, "QASSAY_JOB_SLOT", "QASSAY_XYZZY"]) == {
@@ -80,5 +81,5 @@ def test_a_long_warm_up_is_explained(monkeypatch, caplog):
     monkeypatch.setattr(run, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(run.gc, "freeze", lambda: None)
     with caplog.at_level("INFO", "qassay.serve"):
-        asyncio.run(run._warm_up(run._Listening([Slow()], None, "", {}, {}), "ready"))
+        asyncio.run(run._warm_up(run._ListeningProcess([Slow()], None, "", {}, {}), "ready"))
     assert caplog.messages == ["warming up", "ready"]

@@ -3,17 +3,18 @@
 import secrets
 from collections.abc import Callable, Sequence
 
-from qassay import Client, Evaluation
 from qassay._calls.arguments import Stage
-from qassay_cli.search.records import Problem
+from qassay._calls.discovery import DiscoveryMethods
+from qassay._results.evaluation import Evaluation
+from qassay._search.records import SearchProblem
 from qassay_engine.errors import QassayError
 
 OnRecord = Callable[[int, Evaluation], None]
 
 
 def evaluate_programs(
-    client: Client,
-    problem: Problem,
+    client: DiscoveryMethods,
+    problem: SearchProblem,
     stage: Stage,
     tasks: Sequence[tuple[str, int]],
     on_record: OnRecord,

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qassay_cli.search.experience import Operators, Screening
-from qassay_cli.search.front import find_front
-from qassay_cli.search.islands import Elite, Island
-from qassay_cli.search.records import Candidate, Score
+from qassay._search.front import find_front
+from qassay._search.islands import Elite, Island
+from qassay._search.learning import OperatorWeights, ScreeningGains
+from qassay._search.records import SearchCandidate, SearchScore
 
 
 def elite(fitness, *, meets=True, error=0.0, gates=12, length=100):
-    candidate = Candidate(0, 0, None, None, "", "", "#" * length, "")
-    return Elite(candidate, Score(fitness, meets, error, gates, gates, 17))
+    candidate = SearchCandidate(0, 0, None, None, "", "", "#" * length, "")
+    return Elite(candidate, SearchScore(fitness, meets, error, gates, gates, 17))
 
 
 def winner(held, offered):
@@ -46,7 +46,7 @@ def test_a_cheaper_near_miss_is_kept_as_a_parent():
 
 
 def test_operators_that_worked_come_first_more_often():
-    operators, rng = Operators(), Random(0)
+    operators, rng = OperatorWeights(), Random(0)
     for _ in range(8):
         operators.learn(["good"], improved=True)
         operators.learn(["bad"], improved=False)
@@ -56,7 +56,7 @@ def test_operators_that_worked_come_first_more_often():
 
 
 def test_screening_trusts_nothing_until_it_has_seen_how_scores_rise():
-    screening = Screening()
+    screening = ScreeningGains()
     assert screening.optimistic(-100) > 100
     for gain in range(20):
         screening.learn(5, 5 + gain)
@@ -70,7 +70,9 @@ def test_screening_trusts_nothing_until_it_has_seen_how_scores_rise():
 )
 def test_the_front_is_what_nothing_dominates(points, way):
     direction, sign = way
-    scores = {n: Score(0, None, error, sign * cost, 0, 0) for n, (error, cost) in enumerate(points)}
+    scores = {
+        n: SearchScore(0, None, error, sign * cost, 0, 0) for n, (error, cost) in enumerate(points)
+    }
     objectives = [SimpleNamespace(direction="minimize"), SimpleNamespace(direction=direction)]
     free = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)}
     assert [points[n] for n in find_front(scores, objectives)] == sorted(free, reverse=True)

@@ -1,11 +1,11 @@
-"""The trade between quality and cost, as a list and as a picture."""
+"""Finds and draws the Pareto front of a search's candidates: quality against cost."""
 
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qassay._results.evaluation import ObjectiveDescription
-from qassay_cli.search.records import Score
+from qassay._search.records import SearchScore
 from qsolve.host.files import write_whole
 
 # An error below this is rounding, and zero has no place on a logarithmic axis.
@@ -15,7 +15,7 @@ _GREY, _BLUE, _ORANGE = "#9aa5b1", "#1f5fa8", "#e07b00"
 
 
 def find_front(
-    scores: Mapping[int, Score], objectives: Sequence[ObjectiveDescription]
+    scores: Mapping[int, SearchScore], objectives: Sequence[ObjectiveDescription]
 ) -> list[int]:
     """Returns the candidates that no other beats on both objectives, from the best cost on.
 
@@ -36,7 +36,7 @@ def find_front(
 
 def draw_front(
     path: Path,
-    scores: Mapping[int, Score],
+    scores: Mapping[int, SearchScore],
     objectives: Sequence[ObjectiveDescription],
     *,
     champion: int | None,
@@ -74,7 +74,8 @@ def draw_front(
     quality, cost = map(_axis_label, objectives[:2])
     if is_logarithmic:
         axes.set_yscale("log")
-        quality += f"\nValues under {_FLOOR:g} are drawn there" * (min(qualities) < _FLOOR)
+        if min(qualities) < _FLOOR:
+            quality += f"\nValues under {_FLOOR:g} are drawn there"
     if all(float(score.cost).is_integer() for score in scores.values()):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel(cost, parse_math=False)
@@ -89,6 +90,5 @@ def draw_front(
 
 
 def _axis_label(objective: ObjectiveDescription) -> str:
-    return (
-        f"{objective.label}; {'lower' if objective.direction == 'minimize' else 'higher'} is better"
-    )
+    better = "lower" if objective.direction == "minimize" else "higher"
+    return f"{objective.label}; {better} is better"

@@ -1,18 +1,20 @@
-"""The Python client: each group of its methods has a module, and `qassay._calls` does the work.
+"""The Python client, `Client`, and the one-call function `analyze`.
 
-A method starts its private server before it imports that work, so that both processes load at once.
+Methods that call a service are inherited from `qassay._calls`. Those here build on such calls.
 """
 
+import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self, Unpack
 
-from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable
+from qassay._calls.ansatze import AnsatzMethods
+from qassay._calls.arguments import AnalyzeOptions, Ansatz, Config, Observable, Program, Progress
 from qassay._calls.connection import Connection
-from qassay._client.ansatze import AnsatzMethods
-from qassay._client.discovery import DiscoveryMethods
-from qassay._client.workflows import WorkflowMethods
+from qassay._calls.discovery import DiscoveryMethods
+from qassay._calls.workflows import WorkflowMethods
 
 if TYPE_CHECKING:
-    from qassay import Analysis
+    from qassay import Analysis, Comparison, SearchProgress, SearchResult, Verification
 
 
 class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
@@ -32,6 +34,69 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
     def __init__(self, server: str | None = None, *, token: str | None = None) -> None:
         self._connection = Connection(server, token)
 
+    def verify(
+        self,
+        result: "Analysis | Comparison | str | os.PathLike[str]",
+        *,
+        progress: Progress | None = None,
+    ) -> "Verification":
+        """Reruns a result from the request in it, and says whether it holds.
+
+        Args:
+            result: An analysis or a comparison, or the path of a saved one.
+            progress: As for `qassay.analyze`.
+
+        Returns:
+            What differs, and the likely causes. It is true if nothing does.
+
+        Raises:
+            QassayError: `invalid_file`, or whatever stopped the rerun.
+        """
+        self._connection.prepare("runner", "trainability")
+        from qassay._verify.rerun import verify
+
+        return verify(self._connection, result, progress)
+
+    def search(
+        self,
+        program: Program,
+        evaluator: str,
+        config: Config = None,
+        *,
+        database: str | os.PathLike[str],
+        seed: int = 0,
+        entry: str = "build",
+        time_limit: float | None = None,
+        max_evaluations: int | None = None,
+        progress: "Callable[[SearchProgress], None] | None" = None,
+    ) -> "SearchResult":
+        """Evolves a program towards a better circuit, then confirms and audits the best.
+
+        A first Ctrl-C ends the evolution and still returns a result. A second one is raised.
+
+        Args:
+            program, evaluator, config, entry: As for `evaluate`.
+            database: The search's SQLite file, which is resumed if it exists. Beside `X.db` go
+                the champion's source, `X.champion.py`, and a picture of the front, `X.png`.
+            seed: Decides every choice.
+            time_limit, max_evaluations: When to stop, counting earlier runs on the same file.
+                With neither, it stops after 240 seconds.
+            progress: Called as the evolution starts, after each evaluation, and before confirming.
+
+        Returns:
+            The champion, if any score was confirmed, and the front of quality against cost.
+
+        Raises:
+            QassayError: The request is at fault, the starting program has no score, the file is
+                in use or is not this search's, or the server or the disk failed.
+        """
+        self._connection.prepare("runner", "discovery")
+        from qassay._search.loop import read_limits
+        from qassay._search.steps import run_search
+
+        limits = read_limits(time_limit, max_evaluations)
+        return run_search(self, program, evaluator, config, entry, seed, database, limits, progress)
+
     def close(self) -> None:
         """Stops the private server, if there is one. A later call starts another."""
         self._connection.close()
@@ -44,7 +109,7 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
 
 
 def starting_client(server: str | None, *services: str) -> Client:
-    """Returns a client whose private server is on its way, for a caller with imports yet to do."""
+    """Returns a client whose private server is starting, so that it loads during slow imports."""
     client = Client(server)
     client._connection.prepare(*services)
     return client

@@ -1,4 +1,4 @@
-"""The population: a MAP-Elites grid on each island."""
+"""A search's population, in islands that evolve apart. Each is a MAP-Elites grid."""
 
 import statistics
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from qassay._results.evaluation import DescriptorDescription
-from qassay_cli.search.records import Candidate, Score
+from qassay._search.records import SearchCandidate, SearchScore
 
 _BINS = 32
 _BEST_SHARE = 0.5
@@ -15,15 +15,15 @@ _TOURNAMENT_SIZE = 3
 
 
 class Elite(NamedTuple):
-    candidate: Candidate
-    score: Score
+    candidate: SearchCandidate
+    score: SearchScore
 
 
 class Island:
     """Keeps the best candidate of each cell, over two descriptors."""
 
     def __init__(self, start: Elite, axes: Sequence[DescriptorDescription]) -> None:
-        # A catalogue's range suits every problem at once. On it, 8 and 15 gates share a cell.
+        # The evaluator's own range must suit every problem, so 8 and 15 gates would share a cell.
         self._spans = [
             2 * value or axis.max
             for value, axis in zip((start.score.x, start.score.y), axes, strict=False)
@@ -46,7 +46,7 @@ class Island:
         if elite.score.rank > held.score.rank or (elite.score.rank == held.score.rank and is_lean):
             self._cells[cell] = elite
 
-    def bar(self, score: Score) -> float:
+    def fitness_to_beat(self, score: SearchScore) -> float:
         """Returns the fitness that would make a candidate with these descriptors worth having."""
         median = statistics.median(elite.score.fitness for elite in self._cells.values())
         held = self._cells.get(self._cell(score))
@@ -59,9 +59,9 @@ class Island:
             return rng.choice([elite for elite in elites if elite.score.rank == best])
         if drawn < _BEST_SHARE + _RANDOM_SHARE:
             return rng.choice(elites)
-        # By fitness alone, so that cheap near misses get their chance to be mended.
+        # This ignores the threshold, so that a cheap near miss gets a chance to be mended.
         return max(rng.choices(elites, k=_TOURNAMENT_SIZE), key=lambda elite: elite.score.fitness)
 
-    def _cell(self, score: Score) -> tuple[int, ...]:
+    def _cell(self, score: SearchScore) -> tuple[int, ...]:
         pairs = zip((score.x, score.y), self._spans, strict=True)
         return tuple(min(int(_BINS * value / span), _BINS - 1) for value, span in pairs)

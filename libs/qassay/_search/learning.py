@@ -1,4 +1,4 @@
-"""What a search learns about where its evaluations are best spent."""
+"""Learns, during a search, which mutants to try and which to score in full."""
 
 import math
 import statistics
@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from random import Random
 
-from qassay import Mutation
+from qassay._results.evaluation import Mutation
 
 # An operator starts as if it had worked once in this many tries.
 _PRIOR_TRIES = 100
@@ -16,7 +16,7 @@ _REMEMBERED_GAINS = 64
 _GAIN_QUANTILE = 0.9
 
 
-class Operators:
+class OperatorWeights:
     """Favours the edits that have improved on their parents."""
 
     def __init__(self) -> None:
@@ -36,8 +36,8 @@ class Operators:
         return statistics.geometric_mean(rates) * _EXTRA_EDIT_WEIGHT ** (len(rates) - 1)
 
 
-class Screening:
-    """Tells how good a screened candidate may turn out, from how far others rose."""
+class ScreeningGains:
+    """Predicts a candidate's full score, from how far others rose after their cheap screening."""
 
     def __init__(self) -> None:
         self._gains: deque[float] = deque(maxlen=_REMEMBERED_GAINS)

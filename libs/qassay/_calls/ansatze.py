@@ -1,14 +1,14 @@
-"""The client's methods for ansätze."""
+"""The methods of `Client` that analyse, compare and lint ansätze."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
+from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable
 from qassay._calls.connection import Connection
 
 if TYPE_CHECKING:
-    from qassay import Analysis, Comparison, LintReport, Verification
+    from qassay import Analysis, Comparison, LintReport
 
 
 class AnsatzMethods:
@@ -21,12 +21,14 @@ class AnsatzMethods:
         _check_names(options, "analyze")
         services = _services_for(ansatz, "trainability")
         self._connection.prepare(*services)
-        from qassay._calls.analyze import build_request, follow_job, input_lister
+        from qassay._calls.analyze import build_request, follow_job
+        from qassay.files.job_inputs import input_lister
 
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
             progress, check = options.get("progress"), options.get("check", True)
-            return follow_job(channel, request, progress, check, input_lister(ansatz, options))
+            list_inputs = input_lister(ansatz, options.get("params"), options.get("around"))
+            return follow_job(channel, request, progress, check, list_inputs)
 
     def compare(
         self,
@@ -55,29 +57,6 @@ class AnsatzMethods:
         from qassay._calls.compare import compare
 
         return compare(self.analyze, ansatze, observable, vary or {}, options)
-
-    def verify(
-        self,
-        result: "Analysis | Comparison | str | os.PathLike[str]",
-        *,
-        progress: Progress | None = None,
-    ) -> "Verification":
-        """Reruns a result from the request in it, and says whether it holds.
-
-        Args:
-            result: An analysis or a comparison, or the path of a saved one.
-            progress: As for `qassay.analyze`.
-
-        Returns:
-            What differs, and the likely causes. It is true if nothing does.
-
-        Raises:
-            QassayError: `invalid_file`, or whatever stopped the rerun.
-        """
-        self._connection.prepare("runner", "trainability")
-        from qassay._verify.rerun import verify
-
-        return verify(self._connection, result, progress)
 
     def lint(
         self,
@@ -113,11 +92,22 @@ class AnsatzMethods:
         """
         services = _services_for(ansatz, "lint")
         self._connection.prepare(*services)
-        from qassay._calls.lint import call_lint, lint_request
+        from qassay._calls.analyze import build_request
+        from qassay._results.lint import LintReport
+        from qassay.v1.lint_pb2 import LintCircuitRequest
+        from qassay.v1.lint_pb2_grpc import LintServiceStub
+        from qassay_wire.protocol import to_json
 
-        request = lint_request(ansatz, observable, params, circuit_variable, budget_seconds)
+        options = AnalyzeOptions(params=params, circuit_variable=circuit_variable)
+        job = build_request(ansatz, observable, options)
+        request = LintCircuitRequest(
+            source=job.source if job.HasField("source") else None,
+            circuit=job.circuit if job.HasField("circuit") else None,
+            observable=job.observable,
+            budget_seconds=budget_seconds,
+        )
         with self._connection.channel(*services) as channel:
-            return call_lint(channel, request)
+            return LintReport(**to_json(LintServiceStub(channel).LintCircuit(request)))
 
 
 def _check_names(options: AnalyzeOptions, method: str) -> None:

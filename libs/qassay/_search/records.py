@@ -1,10 +1,10 @@
-"""What a search is asked, what it tries, and what it learns."""
+"""The data that a search keeps: its problem, its candidates and their scores."""
 
 import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from qassay import Evaluation
+from qassay._results.evaluation import Evaluation
 
 # Scores that agree this far are equal, so that rounding error is never progress.
 _FITNESS_DECIMALS = 6
@@ -12,14 +12,13 @@ _ERROR_DECIMALS = 5
 
 
 @dataclass(frozen=True)
-class Problem:
+class SearchProblem:
     """All that decides a search's course.
 
     Attributes:
         program: The source that it starts from.
-        evaluator: The kind.
-        evaluator_version: Of the definition of the score.
-        config: With the defaults filled in.
+        evaluator, evaluator_version: The evaluator's kind, and the version of its score.
+        config: The evaluator's config, with the defaults filled in.
     """
 
     program: str
@@ -35,11 +34,11 @@ class Problem:
         return int.from_bytes(digest[:8]) >> 1
 
 
-class Candidate(NamedTuple):
+class SearchCandidate(NamedTuple):
     """A program. The starting one has id 0, and no island or parent.
 
     Attributes:
-        operators: The mutator's, with spaces between.
+        operators: The mutator's operators that made it, separated by spaces.
         description: How it differs from its parent.
     """
 
@@ -53,7 +52,7 @@ class Candidate(NamedTuple):
     program_key: str
 
 
-class Score(NamedTuple):
+class SearchScore(NamedTuple):
     """What a search keeps of a scored record.
 
     Attributes:
@@ -81,6 +80,7 @@ class Score(NamedTuple):
 
 
 def why_unscored(record: Evaluation) -> str | None:
+    """Returns why a record has no score, in words that follow "It", or None if it has one."""
     if record.rejection:
         return f"was rejected by {record.rejection.guardrail}: {record.rejection.message}"
     if record.failure:

@@ -8,15 +8,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from qassay import Audit, Evaluation
-from qassay_cli.search.records import Candidate, Problem, Score, why_unscored
+from qassay._results.evaluation import Audit, Evaluation
+from qassay._search.records import SearchCandidate, SearchProblem, SearchScore, why_unscored
 from qassay_engine.errors import QassayError
 from qassay_wire.secrets import without_secrets
 
 _APPLICATION_ID = int.from_bytes(b"QSch")
 _FORMAT_VERSION = 1
-_FOREIGN = "{} is not a search's database. Leave it, and"
-_SCORE = ", ".join(Score._fields)
+_NOT_OURS = "{} is not a search's database. Leave it, and"
+_SCORE = ", ".join(SearchScore._fields)
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -42,19 +42,19 @@ COMMIT;
 """
 
 
-class Store:
+class SearchStore:
     """The one open connection to a search's file."""
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self.path = path
         self._db = connection
 
-    def problem(self) -> Problem | None:
+    def problem(self) -> SearchProblem | None:
         """Returns None until a search has begun."""
         saved = self._value("SELECT problem FROM search")
-        return Problem(**json.loads(saved)) if saved else None
+        return SearchProblem(**json.loads(saved)) if saved else None
 
-    def check(self, problem: Problem) -> None:
+    def check(self, problem: SearchProblem) -> None:
         """Refuses to mix two searches in one file."""
         saved = asdict(self.problem() or problem)
         saved["program"] = without_secrets(saved["program"])  # An older file may have some.
@@ -66,22 +66,24 @@ class Store:
                     "Repeat that search's arguments to resume it, or"
                 )
 
-    def begin(self, problem: Problem, start: Candidate, record: Evaluation, score: Score) -> None:
+    def begin(
+        self, problem: SearchProblem, start: SearchCandidate, record: Evaluation, score: SearchScore
+    ) -> None:
         with self._db:
             self._insert("search", (json.dumps(asdict(problem)), 0))
             self._insert("candidates", start)
             self._insert("evaluations", (start.id, record.stage, record.seed, None, *score))
 
-    def add_candidates(self, candidates: Sequence[Candidate]) -> None:
+    def add_candidates(self, candidates: Sequence[SearchCandidate]) -> None:
         with self._db:
             for candidate in candidates:
                 self._insert("candidates", candidate)
 
     def add_evaluation(
-        self, candidate: int, record: Evaluation, score: Score | None, seconds: float
+        self, candidate: int, record: Evaluation, score: SearchScore | None, seconds: float
     ) -> None:
         """Saves an outcome, and the time that the search has taken in all."""
-        numbers = score or [None] * len(Score._fields)
+        numbers = score or [None] * len(SearchScore._fields)
         with self._db:
             row = candidate, record.stage, record.seed, why_unscored(record), *numbers
             self._insert("evaluations", row)
@@ -110,19 +112,19 @@ class Store:
     def has_program(self, key: str) -> bool:
         return bool(self._value("SELECT 1 FROM candidates WHERE program_key = ?", key))
 
-    def candidate(self, number: int) -> Candidate:
+    def candidate(self, number: int) -> SearchCandidate:
         rows = self._db.execute("SELECT * FROM candidates WHERE id = ?", (number,))
-        return Candidate(*rows.fetchone())
+        return SearchCandidate(*rows.fetchone())
 
-    def generation(self, number: int) -> list[Candidate]:
+    def generation(self, number: int) -> list[SearchCandidate]:
         query = "SELECT * FROM candidates WHERE generation = ? ORDER BY id"
-        return [Candidate(*row) for row in self._db.execute(query, (number,))]
+        return [SearchCandidate(*row) for row in self._db.execute(query, (number,))]
 
     def is_evaluated(self, candidate: int, stage: str) -> bool:
         query = "SELECT 1 FROM evaluations WHERE candidate = ? AND stage = ?"
         return bool(self._value(query, candidate, stage))
 
-    def score(self, candidate: int, stage: str) -> Score | None:
+    def score(self, candidate: int, stage: str) -> SearchScore | None:
         query = (
             f"SELECT {_SCORE} FROM evaluations "
             "WHERE candidate = ? AND stage = ? AND fitness IS NOT NULL"
@@ -130,8 +132,8 @@ class Store:
         row = self._db.execute(query, (candidate, stage)).fetchone()
         return _score(*row) if row else None
 
-    def full_scores(self) -> dict[int, Score]:
-        """Returns them by candidate, with the shortest program first and then the oldest."""
+    def full_scores(self) -> dict[int, SearchScore]:
+        """Returns the `full` scores by candidate, shortest program first and then oldest."""
         rows = self._db.execute(
             f"SELECT id, {_SCORE} FROM evaluations JOIN candidates ON candidate = id "
             "WHERE stage = 'full' AND fitness IS NOT NULL ORDER BY length(program), id"
@@ -156,7 +158,7 @@ class Store:
 
 
 @contextlib.contextmanager
-def open_store(path: Path) -> Iterator[Store]:
+def open_store(path: Path) -> Iterator[SearchStore]:
     """Opens or creates a search's file, and holds it against other processes.
 
     A new file in which no search began is removed again.
@@ -168,12 +170,12 @@ def open_store(path: Path) -> Iterator[Store]:
     is_new, store = not path.exists(), None
     # SQLite takes a file of one byte for an empty one, and would write over it.
     if not is_new and (not path.is_file() or path.stat().st_size == 1):
-        raise _refusal(_FOREIGN.format(path))
+        raise _refusal(_NOT_OURS.format(path))
     try:
         # An absolute path is never one of SQLite's special names.
         with contextlib.closing(sqlite3.connect(path.absolute(), timeout=0)) as connection:
             _prepare(path, connection)
-            store = Store(path, connection)
+            store = SearchStore(path, connection)
             try:
                 yield store
             finally:
@@ -186,7 +188,7 @@ def open_store(path: Path) -> Iterator[Store]:
             raise QassayError("storage_failed", message) from None
         reason = {
             "SQLITE_BUSY": f"Another search or program is using {path}. Wait for it to end, or",
-            "SQLITE_NOTADB": _FOREIGN.format(path),
+            "SQLITE_NOTADB": _NOT_OURS.format(path),
         }.get(error.sqlite_errorname, f"Cannot open {path}: {error}. Mend that, or")
         raise _refusal(reason) from None
 
@@ -200,7 +202,7 @@ def _prepare(path: Path, db: sqlite3.Connection) -> None:
     ).fetchone()
     db.rollback()
     if application != _APPLICATION_ID and (application or version or tables):
-        raise _refusal(_FOREIGN.format(path))
+        raise _refusal(_NOT_OURS.format(path))
     if version > _FORMAT_VERSION:
         raise _refusal(
             f"{path} has format version {version}, and this qassay reads up to "
@@ -211,8 +213,10 @@ def _prepare(path: Path, db: sqlite3.Connection) -> None:
         db.executescript(_SCHEMA)
 
 
-def _score(fitness: float, meets_threshold: int | None, *numbers: float) -> Score:
-    return Score(fitness, None if meets_threshold is None else bool(meets_threshold), *numbers)
+def _score(fitness: float, meets_threshold: int | None, *numbers: float) -> SearchScore:
+    return SearchScore(
+        fitness, None if meets_threshold is None else bool(meets_threshold), *numbers
+    )
 
 
 def _difference(saved: Any, given: Any, key: str = "") -> str:

@@ -1,1 +1,0 @@
-"""`qassay search`: evolves a program against an evaluator."""

@@ -1,0 +1,1 @@
+"""The evolutionary search behind `DiscoveryMethods.search`. Start reading at `steps.py`."""
