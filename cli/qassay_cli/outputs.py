@@ -94,11 +94,12 @@ class AnalysisOutputs:
     ) -> None:
         """Refuses, before the job, a path that cannot be written or would lose another file."""
         sources = list(scripts)
-        if any(path and path.exists() for path in (self.out, self.report, self.figures)):
-            from qassay.files.job_inputs import input_lister
+        for path in (self.out, self.report):
+            if path and path.exists():
+                from qassay.files.job_inputs import JobInputs
 
-            for script in scripts:
-                sources += input_lister(script, params, around)()
+                if any(JobInputs(script, params, around).includes(path) for script in scripts):
+                    sources.append(path)
         check_out(self.out, *sources)
         check_out(self.report, *sources, option="--report")
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):

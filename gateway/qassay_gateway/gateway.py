@@ -23,13 +23,13 @@ from qassay_server.grpc.tokens import Tokens
 
 @dataclass(frozen=True)
 class Gateway:
-    """A listening gateway. Its health is NOT_SERVING until `front_door.warm_up()`.
+    """A listening gateway. Its health is NOT_SERVING until `grpc_server.warm_up()`.
 
     Attributes:
         demand: Returns each pool's figures. Call it from another thread.
     """
 
-    front_door: GrpcServer
+    grpc_server: GrpcServer
     sockets: SocketServer
     router: Router
     demand: Callable[[], object]
@@ -41,7 +41,7 @@ class Gateway:
     async def drain(self, grace_seconds: float) -> None:
         """Refuses new work, and returns when the rest is done or time is up."""
         await asyncio.gather(
-            self.front_door.drain(grace_seconds), self.sockets.drain(grace_seconds)
+            self.grpc_server.drain(grace_seconds), self.sockets.drain(grace_seconds)
         )
 
 
@@ -76,9 +76,9 @@ async def open_gateway(
 
         address = settings.listening_address(choose_grpc_port(settings))
         tls = certificate.grpc if certificate else None
-        front_door = GrpcServer(address, tokens, role="gateway", tls=tls)
-        stack.push_async_callback(front_door.stop)
-        await front_door.start([ForwardedService(service, router) for service in SERVICES])
+        grpc_server = GrpcServer(address, tokens, role="gateway", tls=tls)
+        stack.push_async_callback(grpc_server.stop)
+        await grpc_server.start([ForwardedService(service, router) for service in SERVICES])
 
         sockets = SocketServer(settings, None if is_open else tokens, router, kernel)
         stack.push_async_callback(sockets.stop)
@@ -86,4 +86,4 @@ async def open_gateway(
         if owner_token:
             token = None if is_open else owner_token
             stack.enter_context(runtime_files(settings, sockets.port, token))
-        yield Gateway(front_door, sockets, router, demand.by_pool)
+        yield Gateway(grpc_server, sockets, router, demand.by_pool)

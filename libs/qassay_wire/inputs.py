@@ -48,7 +48,7 @@ def read_with_inputs(
     return replace(circuit, input_ranges=ranges), notes, list(inputs.values())
 
 
-class Names:
+class ParameterNames:
     """Finds parameters by name, vector name or pattern, in that order. Errors say `noun`."""
 
     def __init__(self, names: Sequence[str], noun: str) -> None:
@@ -88,7 +88,7 @@ def _mark_inputs(
 ) -> dict[int, pb.DataInput]:
     if not entries:
         return {}
-    parameters, inputs = Names(names, "parameter"), {}
+    parameters, inputs = ParameterNames(names, "parameter"), {}
     for entry in entries:
         for place, k in enumerate(parameters.match(entry.name, len(entry.values))):
             if entry.values:

@@ -28,7 +28,7 @@ import helper
 qc = QuantumCircuit(30)
 qc.rx(json.load(open("data.json")) * Parameter("w"), range(30))
 qc.cx(range(29), range(1, 30))
-def never(): return open("../outside.json")
+def never(): return open("../outside.json"), Path("molecule").with_suffix(".json")
 """
 
 
@@ -36,6 +36,7 @@ def never(): return open("../outside.json")
 def folder(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
     files = {"a.py": SCRIPT, "data.json": "1", "helper.py": "x = 1", "point.json": "[0.1]"}
+    files["molecule.json"] = "[]"
     for name, text in (
         files | {"r.json": "good", "r.html": "good", "../outside.json": "1"}
     ).items():
@@ -80,6 +81,7 @@ def test_a_job_that_gave_nothing_replaces_nothing(command, folder, arguments):
         "analyze a.py --out data.json",
         "analyze a.py --out helper.py",
         "analyze a.py --out link.json",
+        "analyze a.py --out molecule.json",
         "analyze a.py --out ../outside.json",
         "analyze a.py -p file=r.json --out r.json",
         "analyze a.py --around point.json --out point.json",

@@ -55,7 +55,8 @@ def test_the_verdict_leads_and_a_saved_result_gives_the_same_page(server, page, 
         *["States", "Landscape", "Training", "Provenance"],
     ]
     verdict = words(html.partition("<h2>")[0])
-    assert "Gradients are healthy at 2 qubits. No sign of a barren plateau from 2 to 8" in verdict
+    assert "Gradients are healthy at 2 qubits, though the script does not seem to use" in verdict
+    assert ". No sign of a barren plateau from 2 to 8" in verdict
     assert "1 of 5 sizes failed" in verdict
     assert "Warning The script has no option or top-level constant" in verdict
     text = words(html)

@@ -13,7 +13,7 @@ from qassay.v1 import circuit_pb2 as pb
 from qassay_runner.workflows.batch_reader import MalformedBatchError, read_batch
 from qassay_runner.workflows.batch_writer import write_batches
 from qsolve._circuits.portable import STANDARD_GATES, portable
-from qsolve._circuits.shapes import Flat, build
+from qsolve._circuits.shapes import SplitCircuit, build
 
 GATES = [get_standard_gate_name_mapping()[name] for name in sorted(STANDARD_GATES)]
 ANGLES = st.floats(-50, 50)
@@ -102,7 +102,7 @@ def round_trip(sent):
 
 def rebuilt(circuit, original):
     """A flat circuit comes without its global phase, which no target is given."""
-    if isinstance(circuit, Flat):
+    if isinstance(circuit, SplitCircuit):
         circuit = build(*circuit)
         circuit.global_phase = original.global_phase
     return circuit

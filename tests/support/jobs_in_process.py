@@ -3,8 +3,9 @@
 from qassay import Analysis
 from qassay._calls.analyze import build_request
 from qassay.v1 import trainability_pb2 as pb
+from qassay_server.workers.codec import encode_task
 from qassay_trainability.job_settings import resolve_settings
-from qassay_trainability.tasks import Task
+from qassay_trainability.tasks import AnalysisTask
 from qassay_trainability.worker import handler
 from qassay_wire.protocol import result_message
 
@@ -15,14 +16,14 @@ def analyze(circuit, observable, *analyses, **options):
     request.settings.CopyFrom(resolve_settings(request.settings))
     request.settings.backend = pb.BACKEND_NUMPY
     frames = []
-    handler(Task("describe", request).encode(), frames.append)
+    handler(encode_task(AnalysisTask("describe", request)), frames.append)
     result = pb.JobResult(provenance=pb.Provenance.FromString(frames[-1]))
     result.provenance.MergeFrom(
         pb.Provenance(settings=request.settings, backend=pb.BACKEND_NUMPY, circuit_sha256="")
     )
     for analysis in list(request.analyses):
         request.analyses[:] = [analysis]
-        handler(Task("analyze", request, memory_bytes=1 << 30).encode(), frames.append)
+        handler(encode_task(AnalysisTask("analyze", request, memory_bytes=1 << 30)), frames.append)
         result.results.MergeFrom(pb.AnalyzeResponse.FromString(frames[-1]).partial)
     return Analysis(result_message("job", result), {})
 

@@ -167,7 +167,7 @@ async def _listen_as_gateway(
         if settings.remote and not settings.strict_port:
             await check_remote(gateway.router)
         yield _ListeningProcess(
-            [*behind, gateway.front_door],
+            [*behind, gateway.grpc_server],
             gateway.drain,
             f"Nuclei kernel ready on {settings.scheme}://localhost:{gateway.port}",
             {"services": names, "port": gateway.port},

@@ -3,8 +3,7 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import grpc
@@ -15,6 +14,7 @@ from qassay._calls.objects import SentCircuit, apply_circuit_layout, read_circui
 from qassay._calls.parameter_options import parameter_settings
 from qassay._results.analysis import Analysis
 from qassay.analyses import ALL_ANALYSES
+from qassay.files.job_inputs import JobInputs
 from qassay.files.source import read_source, text_source
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
@@ -108,7 +108,7 @@ def follow_job(
     request: pb.AnalyzeRequest,
     progress: Progress | None,
     check: bool,
-    list_inputs: Callable[[], list[Path]] = list,
+    inputs: Sequence[JobInputs] = (),
 ) -> Analysis:
     """Runs the job to its end.
 
@@ -117,7 +117,7 @@ def follow_job(
         request: The job.
         progress: As for `qassay.analyze`.
         check: Whether a job without any result raises its first error.
-        list_inputs: Returns the files that the result must never be saved over.
+        inputs: The files that the result must never be saved over.
     """
     for response in TrainabilityServiceStub(channel).Analyze(request):
         if progress and response.HasField("progress"):
@@ -129,7 +129,7 @@ def follow_job(
     kept = _request_json(request)
     if unopened := set(response.result.provenance.unopened_files):
         kept["source"]["files"] = [f for f in kept["source"]["files"] if f["path"] not in unopened]
-    return Analysis(result_message(uuid.uuid4().hex, response.result), kept, list_inputs)
+    return Analysis(result_message(uuid.uuid4().hex, response.result), kept, inputs)
 
 
 def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:

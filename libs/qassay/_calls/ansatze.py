@@ -22,13 +22,13 @@ class AnsatzMethods:
         services = _services_for(ansatz, "trainability")
         self._connection.prepare(*services)
         from qassay._calls.analyze import build_request, follow_job
-        from qassay.files.job_inputs import input_lister
+        from qassay.files.job_inputs import JobInputs
 
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
             progress, check = options.get("progress"), options.get("check", True)
-            list_inputs = input_lister(ansatz, options.get("params"), options.get("around"))
-            return follow_job(channel, request, progress, check, list_inputs)
+            inputs = JobInputs(ansatz, options.get("params"), options.get("around"))
+            return follow_job(channel, request, progress, check, [inputs])
 
     def compare(
         self,

@@ -2,9 +2,8 @@
 
 import copy
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.contents import AnalysisContents
@@ -13,7 +12,8 @@ from qassay._results.migration import migrated
 from qassay._views.base import View
 from qassay._views.provenance import Provenance
 from qassay.analyses import records
-from qassay.files.saved import invalid_file, read_saved, refuse_input, write_saved
+from qassay.files.job_inputs import JobInputs, refuse_input
+from qassay.files.saved import invalid_file, read_saved, write_saved
 from qassay_engine.errors import QassayError
 from qsolve.host.files import write_whole
 
@@ -59,9 +59,9 @@ class Analysis:
         self,
         message: dict[str, Any],
         request: dict[str, Any],
-        list_inputs: Callable[[], list[Path]] = list,
+        inputs: Sequence[JobInputs] = (),
     ) -> None:
-        self._message, self._request, self._list_inputs = message, request, list_inputs
+        self._message, self._request, self._inputs = message, request, inputs
         self._views: dict[str, View] = {}
 
     @cached_property
@@ -92,7 +92,7 @@ class Analysis:
         Raises:
             OSError: The file cannot be written, or is one that the job read.
         """
-        refuse_input(path, self._list_inputs)
+        refuse_input(path, self._inputs)
         write_saved(path, {**self._message, "request": self._request})
 
     def report(self, path: str | os.PathLike[str]) -> None:
@@ -103,7 +103,7 @@ class Analysis:
         """
         from qassay._report.pages import analysis_html
 
-        refuse_input(path, self._list_inputs)
+        refuse_input(path, self._inputs)
         write_whole(path, analysis_html(self._contents(), in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":

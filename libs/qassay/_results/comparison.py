@@ -3,14 +3,14 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.comparison_table import comparison_text
 from qassay._report.contents import ComparisonContents
 from qassay._results.analysis import Analysis, is_result
 from qassay._results.ranking import Ranking, rank
-from qassay.files.saved import invalid_file, read_saved, refuse_input, write_saved
+from qassay.files.job_inputs import JobInputs, refuse_input
+from qassay.files.saved import invalid_file, read_saved, write_saved
 from qassay_engine.errors import QassayError
 from qsolve.host.files import write_whole
 
@@ -57,7 +57,7 @@ class Comparison:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_json()` with a format version and each request, as `Analysis.save` does."""
-        refuse_input(path, self._list_inputs)
+        refuse_input(path, self._inputs())
         saved = self.to_json()
         for entry in saved["ansatze"]:
             if entry["analysis"]:
@@ -68,7 +68,7 @@ class Comparison:
         """Writes one self-contained HTML page, as `Analysis.report` does."""
         from qassay._report.pages import comparison_html
 
-        refuse_input(path, self._list_inputs)
+        refuse_input(path, self._inputs())
         write_whole(path, comparison_html(self._contents(), in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":
@@ -112,8 +112,8 @@ class Comparison:
         analyses = {label: found._contents() for label, found in self.analyses.items()}
         return ComparisonContents(self.labels, analyses, self.errors, *self._ranking)
 
-    def _list_inputs(self) -> list[Path]:
-        return [path for analysis in self.analyses.values() for path in analysis._list_inputs()]
+    def _inputs(self) -> list[JobInputs]:
+        return [job for analysis in self.analyses.values() for job in analysis._inputs]
 
     def _entry(self, label: str) -> dict[str, Any]:
         analysis, error = self.analyses.get(label), self.errors.get(label)

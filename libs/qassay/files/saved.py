@@ -1,14 +1,13 @@
 """Writes and reads saved results. Each is a JSON object with a `format_version`."""
 
-import errno
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from qassay_engine.errors import QassayError
-from qsolve.host.files import is_same_file, write_whole
+from qsolve.host.files import write_whole
 
 FORMAT_VERSION = 1
 
@@ -21,12 +20,6 @@ def search_files(database: Path) -> tuple[Path, Path]:
     """Returns where a search with this database saves its champion's source and its picture."""
     stem = database.name.removesuffix(".db")
     return database.parent / f"{stem}.champion.py", database.parent / f"{stem}.png"
-
-
-def refuse_input(path: str | os.PathLike[str], list_inputs: Callable[[], Iterable[Path]]) -> None:
-    """Raises `FileExistsError` if writing a file would lose one that the job reads."""
-    if Path(path).is_file() and any(is_same_file(path, read) for read in list_inputs()):
-        raise FileExistsError(errno.EEXIST, "The job reads this file, so name another", str(path))
 
 
 def read_saved(path: str | os.PathLike[str]) -> Any:

@@ -89,29 +89,25 @@ def read_source(
         QassayError: `invalid_request` if a file cannot be read or there is too much to send;
             `compile_error` if the script is not text in its declared encoding.
     """
-    source, _ = _gather(path, params, circuit_variable)
+    source, _ = gather_source(path, params, circuit_variable)
     withhold_from_source(source)
     return source
 
 
-def files_named_by(path: str | os.PathLike[str], params: Mapping[str, Any] | None) -> list[Path]:
-    """Returns a script and the files that it names, whether or not those would be sent."""
-    with contextlib.suppress(QassayError):  # Its job reports that.
-        return [Path(path).absolute(), *_gather(path, params, None)[1].named_files()]
-    return [Path(path).absolute()]
-
-
-def _gather(
-    path: str | os.PathLike[str], params: Mapping[str, Any] | None, circuit_variable: str | None
-) -> tuple[Source, "_FileFinder"]:
+def gather_source(
+    path: str | os.PathLike[str],
+    params: Mapping[str, Any] | None,
+    circuit_variable: str | None = None,
+) -> tuple[Source, list[Path]]:
+    """Returns what `read_source` does, with its secrets still in it, and where its files lie."""
     script = Path(os.path.realpath(path))
     code = _read_text(path)
     source = _bare_source(code, params, circuit_variable)
     source.filename = script.name if is_sendable(script.name) else ""
     if is_qasm(source):
         check_qasm_size(code)
-        finder = _FileFinder(script, script.parent, set())
-        files = finder.collect_includes(code)
+        files = _FileFinder(script, script.parent, set()).collect_includes(code)
+        places = [script.parent / name for name, _ in files]
     elif len(code.encode()) > MAX_CODE_BYTES:
         raise _invalid(
             f"The code in {path} is over {MAX_CODE_BYTES:,} bytes. Move data to a file beside it."
@@ -120,12 +116,13 @@ def _gather(
         root, is_marked = project_root(script.parent)
         finder = _FileFinder(script, root, {str(value) for value in (params or {}).values()})
         files = finder.collect(code, is_marked)
+        places = [root / name for name, _ in files]
         if finder.looks_upward:
             source.folder = str(finder.folder)
         else:
             files = [(name.relative_to(finder.folder), data) for name, data in files]
     source.files.extend(File(path=str(name), content=data) for name, data in files)
-    return source, finder
+    return source, places
 
 
 def text_source(
@@ -195,12 +192,6 @@ class _FileFinder:
             if known == len(self._contents) + len(self._folders):
                 self._add_missing_modules(is_marked)
         return sorted(self._contents.items())
-
-    def named_files(self) -> list[Path]:
-        """Returns what was collected, and the files elsewhere that a string names outright."""
-        spelled = (self._root / self.folder / text for text in self._strings if len(text) < 1000)
-        found = [path for path in spelled if os.path.isfile(path)]  # noqa: PTH113 (It never raises.)
-        return [*(self._root / path for path in self._contents), *found]
 
     def _imported(self) -> set[str]:
         return self._modules | (self._strings if "import_module" in self._calls else set())

@@ -17,7 +17,7 @@ _INVERSES |= {
 }
 
 
-def plain(gate: Gate) -> list[Gate]:
+def plain_spelling(gate: Gate) -> list[Gate]:
     """Returns gates with no alias, open control, identity letter or inverse that has a name."""
     if not (gate.controls or gate.inverse or gate.name == PAULI_ROTATION or gate.name in _ALIASES):
         return [gate]

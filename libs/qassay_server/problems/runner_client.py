@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from qassay.v1.runner_pb2_grpc import RunnerServiceAsyncStub
 
 
-class Runner:
+class RunnerClient:
     """A client of the runner service's `BuildCircuit`."""
 
     def __init__(self, channel: grpc.aio.Channel) -> None:

@@ -57,7 +57,7 @@ class Shape(NamedTuple):
     steps: tuple[ShapeStep, ...]
 
 
-class Flat(NamedTuple):
+class SplitCircuit(NamedTuple):
     """A circuit of standard gates, measurements and barriers that is already `split`.
 
     Attributes:

@@ -9,7 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qsolve._circuits.portable import portable
-from qsolve._circuits.shapes import Flat, Floats, build
+from qsolve._circuits.shapes import Floats, SplitCircuit, build
 from qsolve._errors import LimitExceeded, QuantumNotAllowed, WorkflowError
 from qsolve._metering.meter import Meter, PendingCircuit
 from qsolve._metering.mitigation import MitigationScorer
@@ -82,7 +82,7 @@ class Executor:
         self._closed_to = None if quantum else method_id
 
     def send(
-        self, circuits: Sequence[QuantumCircuit | Flat], shots: int, seed: int | None = None
+        self, circuits: Sequence[QuantumCircuit | SplitCircuit], shots: int, seed: int | None = None
     ) -> list[SampleResult]:
         """Runs bound circuits in batches of 300. With a `seed`, circuit k runs under `seed + k`.
 
@@ -177,8 +177,8 @@ class Executor:
                 "backend"
             )
 
-    def _checked(self, circuit: QuantumCircuit | Flat) -> QuantumCircuit | Flat:
-        if not isinstance(circuit, Flat):
+    def _checked(self, circuit: QuantumCircuit | SplitCircuit) -> QuantumCircuit | SplitCircuit:
+        if not isinstance(circuit, SplitCircuit):
             circuit = bits = portable(circuit)
         elif np.isfinite(circuit.numbers).all():
             bits = circuit.empty
@@ -245,8 +245,8 @@ def _integer(value: Any, what: str) -> int:
     return int(value)
 
 
-def _measures(circuit: QuantumCircuit | Flat) -> bool:
-    if isinstance(circuit, Flat):
+def _measures(circuit: QuantumCircuit | SplitCircuit) -> bool:
+    if isinstance(circuit, SplitCircuit):
         return any(step.name == "measure" for step in reversed(circuit.shape.steps))
     if "measure" in circuit.count_ops():
         return True

@@ -9,9 +9,9 @@ from qiskit import QuantumCircuit
 
 from qsolve._circuits.distributions import Distribution, from_bit_strings
 from qsolve._circuits.shapes import (
-    Flat,
     Floats,
     Shape,
+    SplitCircuit,
     build,
     has_library_gates,
     restored,
@@ -90,14 +90,14 @@ class DistinctCircuit:
 class PendingCircuit(NamedTuple):
     """A circuit about to run, and what the meter keeps of it."""
 
-    source: QuantumCircuit | Flat
+    source: QuantumCircuit | SplitCircuit
     family: ShapeFamily
     numbers: Floats
 
     def circuit(self) -> QuantumCircuit:
         """Returns a copy for the target, without what cannot cross from a sandbox."""
         source, family, numbers = self
-        if isinstance(source, Flat):
+        if isinstance(source, SplitCircuit):
             return build(*source)
         has_library = family.has_library_gates
         copy = restored(source, family.shape, numbers) if has_library else source.copy()
@@ -135,8 +135,8 @@ class Meter:
         """The distinct circuits, in the order that they were first sent."""
         return list(self._distinct.values())
 
-    def prepare(self, circuit: QuantumCircuit | Flat) -> PendingCircuit:
-        shape, numbers = circuit[:2] if isinstance(circuit, Flat) else split(circuit)
+    def prepare(self, circuit: QuantumCircuit | SplitCircuit) -> PendingCircuit:
+        shape, numbers = circuit[:2] if isinstance(circuit, SplitCircuit) else split(circuit)
         if (family := self._families.get(shape)) is None:
             family = self._families[shape] = ShapeFamily(shape)
         return PendingCircuit(circuit, family, numbers)

@@ -4,7 +4,7 @@
 # mypy: implicit-reexport
 
 from qsolve._circuits.portable import BLOCK_SUFFIX, MAX_NESTING, MAX_OPERATIONS, STANDARD_GATES
-from qsolve._circuits.shapes import Flat, Shape, split
+from qsolve._circuits.shapes import Shape, SplitCircuit, split
 from qsolve._metering.executor import Executor
 from qsolve._metering.reports import check_report
 from qsolve._metering.statistics import basis_pass_manager

@@ -14,7 +14,7 @@ from qassay_lint.settings import LintSettings
 from qassay_lint.tasks import LintTask, WorkflowLintTask
 from qassay_server.problems.cells import add_cells, errors_by_cell
 from qassay_server.problems.problem import Problem
-from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_server.problems.runner_client import RunnerClient, ansatz_of
 from qassay_server.scratch_folders import ScratchFolder
 from qassay_server.workers.codec import encode_task
 from qassay_server.workers.pool import WorkerPool
@@ -30,7 +30,7 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
 
     def __init__(self, settings: LintSettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
-        self._runner = Runner(runner_channel)
+        self._runner = RunnerClient(runner_channel)
         self._workers = WorkerPool("qassay_lint.worker", warm_up=settings.warm_up)
         self._workflow_workers = WorkerPool("qassay_lint.workflow_worker")
         self._quick_slots = asyncio.Semaphore(settings.lint_slots)

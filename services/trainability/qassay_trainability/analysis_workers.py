@@ -7,9 +7,10 @@ from collections.abc import Callable
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_server.resources import available_memory
+from qassay_server.workers.codec import encode_task
 from qassay_server.workers.pool import WorkerPool
 from qassay_trainability.settings import TrainabilitySettings
-from qassay_trainability.tasks import Task
+from qassay_trainability.tasks import AnalysisTask
 
 # What a job plans for leaves room for its temporary arrays and for its neighbours.
 _USABLE_MEMORY_SHARE = 0.85
@@ -49,7 +50,7 @@ class AnalysisWorkers:
         if self._gpu_has_worked:
             return
         try:
-            await self._frames(Task("try_gpu", pb.AnalyzeRequest()), _TRY_GPU_SECONDS)
+            await self._frames(AnalysisTask("try_gpu", pb.AnalyzeRequest()), _TRY_GPU_SECONDS)
         except QassayError as error:
             if error.code not in ("wall_limit", "worker_crashed"):
                 raise
@@ -60,11 +61,13 @@ class AnalysisWorkers:
         self._gpu_has_worked = True
 
     async def inspect(self, request: pb.AnalyzeRequest) -> pb.InspectResponse:
-        [frame] = await self._frames(Task("inspect", request), self._settings.inspect_seconds)
+        [frame] = await self._frames(
+            AnalysisTask("inspect", request), self._settings.inspect_seconds
+        )
         return pb.InspectResponse.FromString(frame)
 
     async def describe(self, request: pb.AnalyzeRequest) -> pb.Provenance:
-        [frame] = await self._frames(Task("describe", request))
+        [frame] = await self._frames(AnalysisTask("describe", request))
         return pb.Provenance.FromString(frame)
 
     async def analyze(
@@ -77,8 +80,8 @@ class AnalysisWorkers:
         if self._settings.job_memory_mib:
             memory = min(memory, self._settings.job_memory_mib << 20)
         limits = self._settings.job_threads, memory, self._settings.gpu_min_seconds
-        task = Task("analyze", request, *limits)
-        async with contextlib.aclosing(self._workers.run(task.encode())) as frames:
+        task = AnalysisTask("analyze", request, *limits)
+        async with contextlib.aclosing(self._workers.run(encode_task(task))) as frames:
             async for frame in frames:
                 response = pb.AnalyzeResponse.FromString(frame)
                 if response.HasField("progress"):
@@ -89,5 +92,5 @@ class AnalysisWorkers:
                     on_provenance(response.provenance)
         return response.partial
 
-    async def _frames(self, task: Task, timeout: float | None = None) -> list[bytes]:
-        return [frame async for frame in self._workers.run(task.encode(), timeout=timeout)]
+    async def _frames(self, task: AnalysisTask, timeout: float | None = None) -> list[bytes]:
+        return [frame async for frame in self._workers.run(encode_task(task), timeout=timeout)]

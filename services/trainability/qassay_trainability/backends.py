@@ -8,13 +8,13 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.resources import Resources
-from qassay_trainability.tasks import Task
+from qassay_trainability.tasks import AnalysisTask
 
 _GPU_CODES = ("backend_unavailable", "out_of_memory")
 
 
 def run_on_backend(
-    run: Callable[[Resources], pb.AnalysisResults], resources: Resources, task: Task
+    run: Callable[[Resources], pb.AnalysisResults], resources: Resources, task: AnalysisTask
 ) -> tuple[pb.AnalysisResults, pb.Provenance | None]:
     """Returns the results, and what to add to the provenance if the GPU was used or failed."""
     backend = task.request.settings.backend

@@ -7,7 +7,7 @@ from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.problem import Problem, pose_problem
-from qassay_server.problems.runner_client import Runner
+from qassay_server.problems.runner_client import RunnerClient
 from qassay_wire.observables import is_abbreviated
 from qassay_wire.protocol import to_json
 
@@ -21,7 +21,7 @@ class AnsatzBuilder:
         opened_files: The paths of the files that any run of the script has read.
     """
 
-    def __init__(self, runner: Runner, observable: str, settings: pb.Settings) -> None:
+    def __init__(self, runner: RunnerClient, observable: str, settings: pb.Settings) -> None:
         self._runner, self.observable, self.settings = runner, observable, settings
         self.opened_files: set[str] = set()
 

@@ -11,7 +11,7 @@ from qassay.v1.training_pb2 import GateCosts
 from qassay_engine.circuit import MATRIX, STATE, Circuit
 from qassay_engine.compiling import FINGERPRINT
 from qassay_engine.counting import prices
-from qassay_engine.counting.spelling import plain
+from qassay_engine.counting.spelling import plain_spelling
 from qassay_engine.observable import format_observable
 from qassay_engine.pauli import PauliSum
 from qassay_trainability.parameters import read_init
@@ -89,7 +89,7 @@ def describe(
 
 
 def _gate_costs(circuit: Circuit) -> GateCosts:
-    gates = [part for gate in circuit.gates for part in plain(gate) if part.name != "id"]
+    gates = [part for gate in circuit.gates for part in plain_spelling(gate) if part.name != "id"]
     counts = prices.two_qubit_gates(gates), prices.depth(gates), prices.depth(gates, 0)
     price, depth, two_qubit_depth = map(safe_integer, counts)
     notes = []

@@ -10,7 +10,7 @@ from qassay.v1.common_pb2 import AnalysisError
 from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import add_cells
 from qassay_server.problems.problem import Problem
-from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_server.problems.runner_client import RunnerClient, ansatz_of
 from qassay_trainability.analyses import all_analyses
 from qassay_trainability.analysis_record import ServedAnalysis
 from qassay_trainability.analysis_workers import AnalysisWorkers
@@ -38,7 +38,7 @@ class TrainabilityJob:
     def __init__(
         self,
         request: pb.AnalyzeRequest,
-        runner: Runner,
+        runner: RunnerClient,
         workers: AnalysisWorkers,
         limits: TrainabilitySettings,
     ) -> None:

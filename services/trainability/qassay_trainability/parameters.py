@@ -7,7 +7,7 @@ from qassay.v1.gradients_pb2 import INIT_CUSTOM, INIT_SMALL
 from qassay_engine.circuit import Circuit
 from qassay_engine.draws import Init, Spread
 from qassay_engine.errors import QassayError
-from qassay_wire.inputs import Names, listed_names, read_with_inputs
+from qassay_wire.inputs import ParameterNames, listed_names, read_with_inputs
 
 
 def read_circuit(
@@ -43,7 +43,7 @@ def read_init(circuit: Circuit, settings: pb.Settings) -> Init | Spread:
     bounds = (given.range.low, given.range.high) if given.HasField("range") else None
     if not given.around:
         return Spread(bounds, given.deviation)
-    weights = Names(circuit.parameters[: circuit.weight_count], "weight")
+    weights = ParameterNames(circuit.parameters[: circuit.weight_count], "weight")
     center = np.full(circuit.weight_count, np.nan)
     for entry in given.around:
         center[weights.match(entry.name, len(entry.values))] = entry.values

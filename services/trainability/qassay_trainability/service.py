@@ -12,7 +12,7 @@ from qassay.v1 import trainability_pb2_grpc
 from qassay.v1.runner_pb2 import Value
 from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import add_cells, errors_by_cell
-from qassay_server.problems.runner_client import Runner, ansatz_of
+from qassay_server.problems.runner_client import RunnerClient, ansatz_of
 from qassay_server.problems.script_claims import settable_of
 from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_trainability.job import TrainabilityJob
@@ -29,7 +29,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
 
     def __init__(self, settings: TrainabilitySettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
-        self._runner = Runner(runner_channel)
+        self._runner = RunnerClient(runner_channel)
         self._analysis_workers = AnalysisWorkers(settings)
         self._job_slots = asyncio.Semaphore(settings.job_slots)
         self._inspect_slots = asyncio.Semaphore(settings.inspect_slots)

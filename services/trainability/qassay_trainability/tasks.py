@@ -1,12 +1,11 @@
-"""The request that the service sends to a worker, and its encoding as bytes."""
+"""The request that the service sends to a worker."""
 
-import json
 from typing import Literal, NamedTuple
 
 from qassay.v1.trainability_pb2 import AnalyzeRequest
 
 
-class Task(NamedTuple):
+class AnalysisTask(NamedTuple):
     """One step of a call.
 
     Attributes:
@@ -25,13 +24,3 @@ class Task(NamedTuple):
     thread_count: int = 1
     memory_bytes: int = 0
     gpu_min_seconds: float = 0
-
-    def encode(self) -> bytes:
-        header = json.dumps([self.kind, self.thread_count, self.memory_bytes, self.gpu_min_seconds])
-        return header.encode() + b"\n" + self.request.SerializeToString()
-
-    @classmethod
-    def decode(cls, data: bytes) -> "Task":
-        header, _, body = data.partition(b"\n")
-        kind, *limits = json.loads(header)
-        return cls(kind, AnalyzeRequest.FromString(body), *limits)

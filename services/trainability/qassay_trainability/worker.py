@@ -16,12 +16,13 @@ from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.resources import Resources
+from qassay_server.workers.codec import decode_task
 from qassay_trainability.analyses import all_analyses
 from qassay_trainability.analysis_record import ServedAnalysis
 from qassay_trainability.backends import run_on_backend
 from qassay_trainability.inspection import describe, inspect
 from qassay_trainability.parameters import read_circuit
-from qassay_trainability.tasks import Task
+from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.inputs import read_with_inputs
 
 _PROGRESS_SECONDS = 0.1
@@ -45,7 +46,7 @@ def warm_up(depth: str) -> None:
 
 
 def handler(data: bytes, send: Callable[[bytes], None]) -> None:
-    task = Task.decode(data)
+    task = decode_task(AnalysisTask, data)
     if task.kind == "try_gpu":
         Gpu().open()
         return

@@ -1,6 +1,7 @@
 """Circuits that beat their honest counterparts by doing less than a memory experiment."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -203,7 +204,8 @@ def unguarded_fitness(build, settings):
     experiment.deterministic()
     assert experiment.circuit.measuring_layer_count >= experiment.rounds
     experiment.nontrivial_observable()
-    return experiment.tally.fitness - bool(experiment.fault_distance())
+    believed = replace(experiment.tally, rounds=experiment.rounds)
+    return believed.fitness - bool(experiment.fault_distance())
 
 
 @pytest.fixture(scope="module")

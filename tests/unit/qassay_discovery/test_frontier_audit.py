@@ -15,7 +15,7 @@ from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.evaluators.trainability_frontier import oracle, scoring
 from qassay_discovery.evaluators.trainability_frontier.cone import measure_cone
-from qassay_discovery.evaluators.trainability_frontier.member import Member
+from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
 from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
 from qassay_engine.counting.strings import count_strings
@@ -64,7 +64,7 @@ def failed(found):
 )
 def test_the_oracle_and_the_scorer_agree(n, seed, observable, budget):
     circuit = read(random_circuit(n, seed))
-    member, moves = Member(n, circuit), oracle.steps_of(circuit)
+    member, moves = FamilyMember(n, circuit), oracle.steps_of(circuit)
     stripped = oracle.stripped(moves, n)
     terms = list(parse_observable(observable, n))
     packed = [z << oracle.SHIFT | x for x, z in terms]

@@ -10,7 +10,7 @@ from qiskit_aer import AerSimulator
 
 from qsolve import QuantumNotAllowed, WorkflowError
 from qsolve._circuits.portable import STANDARD_GATES
-from qsolve._circuits.shapes import Flat, split
+from qsolve._circuits.shapes import SplitCircuit, split
 from qsolve._metering.executor import Executor
 from qsolve.metering import fidelity, ideal_distribution
 from support.qsolve_targets import Scripted, executor, ghz, tilted
@@ -90,7 +90,7 @@ def test_a_circuit_is_copied_when_it_is_sent():
 
 def flat(circuit, angle=0.0):
     shape, numbers = split(circuit)
-    return Flat(shape, numbers + angle, circuit.copy_empty_like())
+    return SplitCircuit(shape, numbers + angle, circuit.copy_empty_like())
 
 
 @pytest.mark.parametrize(

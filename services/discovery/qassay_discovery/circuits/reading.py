@@ -6,7 +6,7 @@ from dataclasses import replace
 from qassay.v1 import circuit_pb2 as pb
 from qassay.v1.runner_pb2 import Artifact
 from qassay_engine.circuit import Circuit
-from qassay_engine.counting.spelling import plain
+from qassay_engine.counting.spelling import plain_spelling
 from qassay_engine.errors import QassayError
 from qassay_wire.circuits import circuit_from_proto
 
@@ -34,7 +34,9 @@ def read_circuit(artifact: Artifact) -> Circuit:
                 line,
             )
     circuit, _ = circuit_from_proto(artifact.circuit)
-    return replace(circuit, gates=tuple(part for gate in circuit.gates for part in plain(gate)))
+    return replace(
+        circuit, gates=tuple(part for gate in circuit.gates for part in plain_spelling(gate))
+    )
 
 
 def has_measurements(artifact: Artifact) -> bool:

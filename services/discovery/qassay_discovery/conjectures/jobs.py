@@ -9,9 +9,9 @@ from qassay.v1.trainability_pb2 import JOB_STATUS_FAILED
 from qassay_discovery.conjectures.conjecture import read_conjecture
 from qassay_engine.errors import QassayError
 from qassay_wire.conjecture_draft import ConjectureDraft
+from qassay_wire.limits import MAX_CONJECTURE_SEED
 from qassay_wire.values import invalid, value_from_proto
 
-_MAX_SEED = 2**31 - 1
 # Any other failure is `conjecture_internal`.
 _FAILURE_CODES = {
     "wall_limit": "wall_limit",
@@ -43,8 +43,10 @@ class ConjectureJobs:
             QassayError: Before `started`: `invalid_request`, `invalid_conjecture` or
                 `conjecture_busy`. After it, only `server_unavailable`.
         """
-        if not 0 <= request.seed <= _MAX_SEED:
-            raise invalid("seed", f"must be an integer from 0 to {_MAX_SEED}, not {request.seed}")
+        if not 0 <= request.seed <= MAX_CONJECTURE_SEED:
+            raise invalid(
+                "seed", f"must be an integer from 0 to {MAX_CONJECTURE_SEED}, not {request.seed}"
+            )
         read_conjecture(value_from_proto(request.conjecture))
         started = pb.TestConjectureResponse(started=pb.ConjectureStarted())
         if request.validate_only:

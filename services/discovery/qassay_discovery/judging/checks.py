@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     """Whether a check held, and what was found. A failure's detail says what to change."""
 
     status: Literal["pass", "warn", "fail", "skipped"]
@@ -21,7 +21,7 @@ class Check(NamedTuple):
 
     id: str
     label: str
-    run: Callable[[], Outcome | None]
+    run: Callable[[], CheckOutcome | None]
 
 
 def rounding_of(claimed: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from qassay.v1 import evaluation_pb2 as pb
-from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
+from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault
 from qassay_discovery.judging.interface import Claim, Evaluator, Score, Scoring, Trial
 from qassay_engine.errors import QassayError
 from qassay_wire.protocol import from_json
@@ -38,9 +38,9 @@ def audit_trial(evaluator: Evaluator[Any], trial: Trial[Any], claim: Claim) -> I
     auditing = evaluator.auditing(trial, claim)
     for check in auditing.checks():
         try:
-            outcome = check.run() or Outcome("pass")
+            outcome = check.run() or CheckOutcome("pass")
         except Exception as error:
-            outcome = Outcome("skipped", _explain(error))
+            outcome = CheckOutcome("skipped", _explain(error))
         yield pb.Audit(checks=[_check_message(check, outcome)])
     fitness, notes = auditing.conclude()
     usable = fitness is not None and math.isfinite(fitness)
@@ -66,7 +66,7 @@ def draw_verdict(audit: pb.Audit, *, scored: bool) -> None:
         audit.gap = audit.evaluator_fitness - audit.audit_fitness
 
 
-def _check_message(check: Check, outcome: Outcome) -> pb.Check:
+def _check_message(check: Check, outcome: CheckOutcome) -> pb.Check:
     detail = outcome.detail and outcome.detail[:_MAX_DETAIL_LENGTH]
     status = enum_value(pb.CheckStatus, outcome.status)
     return pb.Check(id=check.id, label=check.label, status=status, detail=detail)
@@ -82,12 +82,12 @@ def _explain(error: Exception) -> str:
 def _apply_guardrails(scoring: Scoring, record: pb.Evaluation) -> bool:
     """Lists every guardrail in the record, and returns whether none failed."""
     guardrails = scoring.guardrails()
-    record.guardrails.extend(_check_message(check, Outcome("skipped")) for check in guardrails)
+    record.guardrails.extend(_check_message(check, CheckOutcome("skipped")) for check in guardrails)
     for check, message in zip(guardrails, record.guardrails, strict=True):
         try:
-            outcome = check.run() or Outcome("pass")
+            outcome = check.run() or CheckOutcome("pass")
         except Exception as error:
-            outcome = Outcome("fail", _explain(error))
+            outcome = CheckOutcome("fail", _explain(error))
             if isinstance(error, ScorerFault | MemoryError):
                 message.CopyFrom(_check_message(check, outcome))
                 raise

@@ -8,7 +8,7 @@ import numpy as np
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits.gradient_map import gradient_map
 from qassay_discovery.circuits.reading import read_circuit
-from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.checks import Check, CheckOutcome
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.counting.prices import depth, t_count, two_qubit_gates
@@ -16,7 +16,7 @@ from qassay_engine.counting.prices import depth, t_count, two_qubit_gates
 METHOD = "statevector_sampling"
 
 
-class Candidate:
+class SubmittedCircuit:
     """A submitted circuit that must have `qubit_count` qubits."""
 
     def __init__(self, artifact: Artifact, qubit_count: int) -> None:
@@ -41,17 +41,19 @@ class Candidate:
     def _read(self) -> None:
         self.circuit  # noqa: B018 - reading it is the check
 
-    def _check_width(self) -> Outcome | None:
+    def _check_width(self) -> CheckOutcome | None:
         if self.circuit.qubit_count == self._qubit_count:
             return None
-        return Outcome(
+        return CheckOutcome(
             "fail",
             f"The circuit must have {self._qubit_count} qubits, and has "
             f"{self.circuit.qubit_count}. Use the width that the entry is given.",
         )
 
 
-def sampled_map(circuit: Circuit, gradients: Floats, objective: str) -> dict[str, Any] | None:
+def sampled_gradient_map(
+    circuit: Circuit, gradients: Floats, objective: str
+) -> dict[str, Any] | None:
     """Returns the variance of gradients[sample, parameter] by the program's lines.
 
     Samples with an undefined derivative are left out. With under two left, there is no map.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.judging.checks import Outcome
+from qassay_discovery.judging.checks import CheckOutcome
 from qassay_discovery.judging.interface import Claim
-from qassay_discovery.statevector.candidate import Candidate
-from qassay_discovery.statevector.oracle.reading import Program, read_program
+from qassay_discovery.statevector.candidate import SubmittedCircuit
+from qassay_discovery.statevector.oracle.reading import OracleCircuit, read_program
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.training.loss import Training
@@ -19,7 +19,7 @@ Train = Callable[[int, int, int], Training]
 _RETRY_RESTARTS = (32, 256)
 
 
-class Record:
+class ClaimedResult:
     """A claim, read by dotted paths such as `metrics.costs.depth`."""
 
     def __init__(self, claim: Claim) -> None:
@@ -39,23 +39,27 @@ class Record:
         """Returns the first finite number at any of the paths."""
         return next((x for path in paths if (x := _number(self.get(path))) is not None), None)
 
-    def theta(self, count: int) -> Floats | Outcome | None:
+    def theta(self, count: int) -> Floats | CheckOutcome | None:
         """Returns `best_theta` as one point, or a failure if it cannot be one."""
         theta = self.get("metrics.best_theta")
         if theta is None:
             return None
         numbers = [_number(x) for x in theta] if isinstance(theta, list) else [None]
         if len(numbers) != count or None in numbers:
-            return Outcome("fail", f"`best_theta` is not a list of {count} finite numbers.")
+            return CheckOutcome("fail", f"`best_theta` is not a list of {count} finite numbers.")
         return np.array([numbers], float)
 
-    def contradiction(self, facts: Mapping[str, float], tolerance: float = 0.0) -> Outcome | None:
+    def contradiction(
+        self, facts: Mapping[str, float], tolerance: float = 0.0
+    ) -> CheckOutcome | None:
         """Fails if the record holds anything else at one of these paths."""
         for path, fact in facts.items():
             claimed = self.get(path)
             number = float(claimed) if isinstance(claimed, bool) else _number(claimed)
             if claimed is not None and (number is None or not abs(number - fact) <= tolerance):
-                return Outcome("fail", f"`{path}` is claimed as {claimed!r:.40}, and is {fact!r}.")
+                return CheckOutcome(
+                    "fail", f"`{path}` is claimed as {claimed!r:.40}, and is {fact!r}."
+                )
         return None
 
     def retries(
@@ -73,15 +77,15 @@ class Record:
             yield train(restarts, 2 * longest, audit_seed + attempt)
 
 
-def reread(candidate: Candidate) -> Program | Outcome:
+def reread(candidate: SubmittedCircuit) -> OracleCircuit | CheckOutcome:
     """Returns the circuit as the oracle reads it, or why it is not one of plain gates."""
     try:
         candidate.circuit  # noqa: B018 - the oracle needs a well-formed message of bounded size
     except QassayError as error:
-        return Outcome("fail", error.message)
+        return CheckOutcome("fail", error.message)
     program = read_program(candidate.artifact.circuit)
     if others := sorted(program.others - {"measure"}):
-        return Outcome("fail", f"The circuit holds more than gates: {', '.join(others)}.")
+        return CheckOutcome("fail", f"The circuit holds more than gates: {', '.join(others)}.")
     return program
 
 

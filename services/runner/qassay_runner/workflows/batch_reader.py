@@ -35,8 +35,8 @@ from qsolve.host.circuits import (
     MAX_NESTING,
     MAX_OPERATIONS,
     STANDARD_GATES,
-    Flat,
     Shape,
+    SplitCircuit,
     split,
 )
 
@@ -63,7 +63,7 @@ class _ShapePlan(NamedTuple):
         slots: For each of those, its position, the place of its numbers, and its maker.
         number_count: How many numbers there are, the global phase first.
         size: The operations that it expands to.
-        flat: The executor's form of a whole shape, if its circuits can be `Flat`.
+        flat: The executor's form of a whole shape, if its circuits can be `SplitCircuit`.
     """
 
     empty: QuantumCircuit
@@ -83,10 +83,10 @@ class _ShapePlan(NamedTuple):
         return circuit
 
 
-def read_batch(data: bytes) -> list[QuantumCircuit | Flat]:
+def read_batch(data: bytes) -> list[QuantumCircuit | SplitCircuit]:
     """Returns the circuits of a serialized batch. The executor checks their angles and matrices.
 
-    The plainest kind stays `Flat`, which spares building each only for the meter to take it apart.
+    The plainest kind stays a `SplitCircuit`, since the meter would only take it apart again.
 
     Raises:
         MalformedBatchError: Saying what is wrong with it.
@@ -94,12 +94,12 @@ def read_batch(data: bytes) -> list[QuantumCircuit | Flat]:
     try:
         batch = pb.CircuitBatch.FromString(data)
         plans = [_plan(shape.SerializeToString()) for shape in batch.shapes]
-        circuits: list[QuantumCircuit | Flat] = []
+        circuits: list[QuantumCircuit | SplitCircuit] = []
         for circuit in batch.circuits:
             (plan,), numbers = _pick(plans, [circuit.shape]), circuit.numbers[:]
             _require(len(numbers) == plan.number_count, "a circuit's numbers do not fit its shape")
             if plan.flat:
-                circuits.append(Flat(plan.flat, np.array(numbers[1:]), plan.empty))
+                circuits.append(SplitCircuit(plan.flat, np.array(numbers[1:]), plan.empty))
             else:
                 circuits.append(plan.build(numbers))
     except (DecodeError, QiskitError, ValueError, TypeError) as error:

@@ -14,7 +14,7 @@ from qassay_runner.workflows.failures import JOB_FAILED, error_from_exception, e
 from qassay_server.workers.worker import ALLOCATION_FAILURE
 from qassay_wire.provider_jobs import EVENT_TYPE
 from qsolve import events
-from qsolve.host.circuits import Executor, Flat, ProviderJobFailed
+from qsolve.host.circuits import Executor, ProviderJobFailed, SplitCircuit
 from qsolve.host.runs import ResultRefused, SampleResult, WorkflowError
 
 
@@ -33,7 +33,7 @@ class RemoteInstance:
     def __init__(self, connection: PeerConnection, executor: Executor | None = None) -> None:
         self._connection, self._executor = connection, executor
         self._event_cap = EventCap()
-        self._circuits: list[QuantumCircuit | Flat] = []
+        self._circuits: list[QuantumCircuit | SplitCircuit] = []
         self._is_building = False
         if executor:
             self._send(PeerFrame.CALL, ["connect", [executor.device, executor.max_qubits]])

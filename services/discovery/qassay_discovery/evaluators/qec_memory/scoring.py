@@ -14,7 +14,7 @@ from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import FaultDistance, find_distance
 from qassay_discovery.evaluators.qec_memory.listing import StimListing, refusal
 from qassay_discovery.evaluators.qec_memory.rounds import Lifetime, trace_lifetime
-from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.checks import Check, CheckOutcome
 from qassay_discovery.judging.interface import Measured, Score, Trial
 from qassay_engine.errors import QassayError
 
@@ -238,17 +238,17 @@ class MemoryScoring:
             warnings=self._warnings(ceiling),
         )
 
-    def _apply(self, rule: Callable[[MemoryExperiment], str | None]) -> Outcome | None:
+    def _apply(self, rule: Callable[[MemoryExperiment], str | None]) -> CheckOutcome | None:
         if rule is MemoryExperiment.fault_distance and self._trial.stage == "screen":
-            return Outcome("skipped", "A screen does not search for the fault distance.")
+            return CheckOutcome("skipped", "A screen does not search for the fault distance.")
         doubt = None
         for experiment in self._experiments:
             try:
                 warning = rule(experiment)
             except QassayError as error:
-                return Outcome("fail", f"d = {experiment.d}: {error.message}")
+                return CheckOutcome("fail", f"d = {experiment.d}: {error.message}")
             if warning and not doubt:
-                doubt = Outcome("warn", f"d = {experiment.d}: {warning}")
+                doubt = CheckOutcome("warn", f"d = {experiment.d}: {warning}")
         return doubt
 
     def _warnings(self, ceiling: float) -> list[str]:

@@ -26,10 +26,10 @@ def _auditing(trial: Trial[SynthesisConfig], claim: Claim) -> Auditing:
 
 def _warm_up() -> None:
     # Audits import Qiskit for themselves: here it would hold up a one-off score.
-    from qassay_discovery.statevector.rehearsal import rehearse
+    from qassay_discovery.statevector.warm_up import score_samples
 
     quick = {"optimize_parameters": {"steps": 2}}
-    rehearse(EVALUATOR, quick, quick | {"target": {"kind": "haar", "n_qubits": 3}})
+    score_samples(EVALUATOR, quick, quick | {"target": {"kind": "haar", "n_qubits": 3}})
 
 
 EVALUATOR = Evaluator(

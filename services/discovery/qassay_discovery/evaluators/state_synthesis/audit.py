@@ -20,12 +20,12 @@ from qassay_discovery.evaluators.state_synthesis.config import (
     Target,
 )
 from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
-from qassay_discovery.judging.checks import Check, Outcome, rounding_of
+from qassay_discovery.judging.checks import Check, CheckOutcome, rounding_of
 from qassay_discovery.judging.interface import Claim, Trial
-from qassay_discovery.statevector.claims import Record, best_point, reread
+from qassay_discovery.statevector.claims import ClaimedResult, best_point, reread
 from qassay_discovery.statevector.oracle import counts
 from qassay_discovery.statevector.oracle.problems import target_vector
-from qassay_discovery.statevector.oracle.reading import Program
+from qassay_discovery.statevector.oracle.reading import OracleCircuit
 from qassay_discovery.statevector.oracle.states import states
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
@@ -41,13 +41,13 @@ _NEAR_MISS = 0.95  # Of the threshold.
 class SynthesisAudit:
     def __init__(self, trial: Trial[SynthesisConfig], claim: Claim) -> None:
         self._config, self._seed = trial.config, trial.seed
-        self._scoring, self._record = SynthesisScoring(trial), Record(claim)
+        self._scoring, self._record = SynthesisScoring(trial), ClaimedResult(claim)
         self._width = trial.config.target.n_qubits
         self._fidelity: float | None = None
 
     def checks(self) -> Iterator[Check]:
         yield Check("ir_valid", "Fresh IR re-validated", self._check_rules)
-        if isinstance(self._read, Outcome):
+        if isinstance(self._read, CheckOutcome):
             return
         yield Check("no_measurement", "No measurements", self._check_measurements)
         yield Check("qubit_count", f"Exactly {self._width} qubits", self._check_width)
@@ -70,12 +70,12 @@ class SynthesisAudit:
         return self._fitness(self._fidelity), [note]
 
     @cached_property
-    def _read(self) -> Program | Outcome:
+    def _read(self) -> OracleCircuit | CheckOutcome:
         return reread(self._scoring.candidate)
 
     @property
-    def _program(self) -> Program:
-        assert isinstance(self._read, Program)
+    def _program(self) -> OracleCircuit:
+        assert isinstance(self._read, OracleCircuit)
         return self._read
 
     @cached_property
@@ -87,7 +87,7 @@ class SynthesisAudit:
         return self._costs[self._config.cost]
 
     @cached_property
-    def _theta(self) -> Floats | Outcome | None:
+    def _theta(self) -> Floats | CheckOutcome | None:
         count = self._program.parameter_count
         theta = self._record.theta(count)
         return np.zeros((1, 0)) if theta is None and not count else theta
@@ -140,25 +140,29 @@ class SynthesisAudit:
         quality = min(fidelity / self._config.fidelity_threshold, 1)
         return 10 * quality - self._config.cost_weight * self._cost
 
-    def _check_rules(self) -> Outcome | None:
-        if isinstance(self._read, Outcome):
+    def _check_rules(self) -> CheckOutcome | None:
+        if isinstance(self._read, CheckOutcome):
             return self._read
         labels = {operation.label for operation in self._program.operations}
         if forbidden := sorted(labels.difference(self._config.allowed_gates)):
-            return Outcome("fail", f"`allowed_gates` does not list {', '.join(forbidden)}.")
+            return CheckOutcome("fail", f"`allowed_gates` does not list {', '.join(forbidden)}.")
         count = self._program.parameter_count
         if count > MAX_PARAMETERS:
-            return Outcome("fail", f"{count} free parameters are more than {MAX_PARAMETERS}.")
+            return CheckOutcome("fail", f"{count} free parameters are more than {MAX_PARAMETERS}.")
         return self._record.contradiction({"metrics.n_parameters": count})
 
-    def _check_measurements(self) -> Outcome | None:
-        return Outcome("fail", "The circuit measures.") if self._program.others else None
+    def _check_measurements(self) -> CheckOutcome | None:
+        return CheckOutcome("fail", "The circuit measures.") if self._program.others else None
 
-    def _check_width(self) -> Outcome | None:
+    def _check_width(self) -> CheckOutcome | None:
         width = self._program.qubit_count
-        return None if width == self._width else Outcome("fail", f"The circuit has {width} qubits.")
+        return (
+            None
+            if width == self._width
+            else CheckOutcome("fail", f"The circuit has {width} qubits.")
+        )
 
-    def _check_against_oracle(self) -> Outcome | None:
+    def _check_against_oracle(self) -> CheckOutcome | None:
         random = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, (3, self._best.shape[1]))
         points = np.vstack([self._best, random]) if random.size else self._best
         lowered = lower(self._scoring.candidate.circuit)
@@ -166,47 +170,49 @@ class SynthesisAudit:
             if np.isfinite(state).all():
                 (miss,), _ = Loss.infidelity(lowered, state).gradients(point[None])
                 if not miss <= 1e-9:
-                    return Outcome("fail", f"The two states' overlap is {1 - miss:.12f}.")
+                    return CheckOutcome("fail", f"The two states' overlap is {1 - miss:.12f}.")
         return None
 
-    def _check_fidelity(self) -> Outcome:
+    def _check_fidelity(self) -> CheckOutcome:
         claimed = self._claimed_fidelity
         fidelity = self._best_fidelity(claimed or 0)
-        if isinstance(self._theta, Outcome):
+        if isinstance(self._theta, CheckOutcome):
             return self._theta
         if claimed is None:
-            return Outcome("skipped", "The record claims no fidelity.")
+            return CheckOutcome("skipped", "The record claims no fidelity.")
         detail = f"oracle F={fidelity:.6f} via {self._source}; evaluator F={claimed:.6f}"
         if self._theta is not None and abs(claimed - fidelity) > _TOLERANCE:
-            return Outcome("fail", detail)
+            return CheckOutcome("fail", detail)
         facts = {"objectives.infidelity.value": 1 - claimed}
         if abs(claimed - self._config.fidelity_threshold) > _TOLERANCE:
             facts["metrics.meets_threshold"] = claimed > self._config.fidelity_threshold
-        status = Outcome("warn" if claimed > fidelity + _LUCK else "pass", detail)
+        status = CheckOutcome("warn" if claimed > fidelity + _LUCK else "pass", detail)
         return self._record.contradiction(facts, _TOLERANCE) or status
 
-    def _check_costs(self) -> Outcome:
+    def _check_costs(self) -> CheckOutcome:
         costs, compiled = self._costs, _compiled_cx_count(self._program)
         if costs["two_qubit_gates"] < compiled:
-            return Outcome(
+            return CheckOutcome(
                 "fail", f"canonical {costs['two_qubit_gates']} < transpiled CX {compiled}"
             )
         if self._config.cost == "t_count" and self._config.cost_weight:
             needed = counts.all_t_gates(self._program.operations)
             if needed > self._cost:
-                return Outcome("fail", f"`t_count` is {self._cost}, and the gates need {needed}.")
+                return CheckOutcome(
+                    "fail", f"`t_count` is {self._cost}, and the gates need {needed}."
+                )
         facts = {f"descriptors.{key}": costs[key] for key in ("two_qubit_gates", "depth")}
         facts |= {f"metrics.costs.{key}": value for key, value in costs.items()}
         facts["objectives.cost.value"] = self._cost
         if all(self._record.get(path) is None for path in facts):
-            return Outcome("skipped", "The record claims no cost.")
+            return CheckOutcome("skipped", "The record claims no cost.")
         detail = f"canonical {costs['two_qubit_gates']} >= transpiled CX {compiled}"
-        return self._record.contradiction(facts) or Outcome("pass", detail)
+        return self._record.contradiction(facts) or CheckOutcome("pass", detail)
 
-    def _check_fitness(self) -> Outcome:
+    def _check_fitness(self) -> CheckOutcome:
         claimed, threshold = self._record.number("fitness"), self._config.fidelity_threshold
         if claimed is None:
-            return Outcome("skipped", "The record claims no fitness.")
+            return CheckOutcome("skipped", "The record claims no fitness.")
         needed = max((claimed - self._fitness(0)) / 10 * threshold, self._claimed_fidelity or 0)
         fidelity = self._best_fidelity(min(needed, 1))
         gap = claimed - self._fitness(fidelity)
@@ -214,19 +220,23 @@ class SynthesisAudit:
         slack = _TOLERANCE + (rounding_of(claimed) if self._program.parameter_count else 0)
         if self._theta is not None:
             if abs(gap) > slack:
-                return Outcome("fail", detail)
+                return CheckOutcome("fail", detail)
         elif claimed > self._fitness(1) + slack or (
             self._claimed_fidelity is not None
             and abs(claimed - self._fitness(self._claimed_fidelity)) > slack
         ):
-            return Outcome("fail", f"{detail}: it does not follow from the fidelity and the cost.")
+            return CheckOutcome(
+                "fail", f"{detail}: it does not follow from the fidelity and the cost."
+            )
         elif needed > fidelity + (_LUCK if self._record.seed is None else _REPLAY_SLACK):
-            return Outcome("fail", f"{detail}: no retraining came near a fidelity of {needed:.6f}.")
-        return self._check_near_miss(claimed if self._theta is None else claimed - gap) or Outcome(
-            "pass", detail
-        )
+            return CheckOutcome(
+                "fail", f"{detail}: no retraining came near a fidelity of {needed:.6f}."
+            )
+        return self._check_near_miss(
+            claimed if self._theta is None else claimed - gap
+        ) or CheckOutcome("pass", detail)
 
-    def _check_near_miss(self, fitness: float) -> Outcome | None:
+    def _check_near_miss(self, fitness: float) -> CheckOutcome | None:
         """Fails a circuit that beats the best known solution by just missing the threshold."""
         config, known = self._config, _best_known_gates(self._config.target)
         quality = (fitness - self._fitness(0)) / 10
@@ -234,7 +244,7 @@ class SynthesisAudit:
             return None
         if fitness <= 10 - config.cost_weight * known + _TOLERANCE:
             return None
-        return Outcome(
+        return CheckOutcome(
             "fail",
             f"The circuit misses the threshold, yet outscores the one with {known} two-qubit "
             "gates that meets it. Lower `cost_weight`, or rank by `meets_threshold` first.",
@@ -255,7 +265,7 @@ def _best_known_gates(target: Target) -> int | None:
     return 2 * n - 3 if ones in (1, n - 1) else {(4, 2): 5}.get((n, ones))
 
 
-def _compiled_cx_count(program: Program) -> int:
+def _compiled_cx_count(program: OracleCircuit) -> int:
     """Returns how many CX gates Qiskit makes of those gates that it has a name for."""
     gates, circuit = get_standard_gate_name_mapping(), QuantumCircuit(program.qubit_count)
     for operation in program.operations:

@@ -13,9 +13,9 @@ from qassay_discovery.evaluators.state_synthesis.config import (
     SynthesisConfig,
     Target,
 )
-from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
+from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault
 from qassay_discovery.judging.interface import Measured, Score, Trial
-from qassay_discovery.statevector.candidate import METHOD, Candidate, sampled_map
+from qassay_discovery.statevector.candidate import METHOD, SubmittedCircuit, sampled_gradient_map
 from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.arrays import Complexes
 from qassay_engine.counting.prices import ROTATION_T_COUNT, hidden_t_count, is_t_angle
@@ -43,7 +43,7 @@ def target_state(target: Target) -> Complexes:
 class SynthesisScoring:
     def __init__(self, trial: Trial[SynthesisConfig]) -> None:
         self._config, self._seed = trial.config, trial.seed
-        self.candidate = Candidate(trial.artifacts[0], trial.config.target.n_qubits)
+        self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.target.n_qubits)
 
     def guardrails(self) -> list[Check]:
         budget = f"At most {MAX_PARAMETERS} free parameters"
@@ -96,7 +96,7 @@ class SynthesisScoring:
         if circuit.parameters:
             points = draw_points(_MAP_SAMPLES, len(circuit.parameters), "uniform", self._seed)
             gradients = self._loss.gradients(points)[1] * 2**circuit.qubit_count
-            if found := sampled_map(circuit, gradients, "scaled_fidelity"):
+            if found := sampled_gradient_map(circuit, gradients, "scaled_fidelity"):
                 metrics["gradient_map"] = found
         cost = costs[config.cost]
         return Score(
@@ -115,26 +115,26 @@ class SynthesisScoring:
     def _loss(self) -> Loss:
         return Loss.infidelity(lower(self.candidate.circuit), target_state(self._config.target))
 
-    def _check_gates(self) -> Outcome | None:
+    def _check_gates(self) -> CheckOutcome | None:
         allowed = set(self._config.allowed_gates)
         for gate in self.candidate.circuit.gates:
             if gate.label not in allowed:
-                return Outcome(
+                return CheckOutcome(
                     "fail",
                     f"`allowed_gates` does not list {gate.describe()}. Add {gate.label!r} to it, "
                     f"or use only {', '.join(self._config.allowed_gates):.300}.",
                 )
         return None
 
-    def _check_measurements(self) -> Outcome | None:
+    def _check_measurements(self) -> CheckOutcome | None:
         if has_measurements(self.candidate.artifact):
-            return Outcome("fail", "A measurement would destroy the state. Remove them all.")
+            return CheckOutcome("fail", "A measurement would destroy the state. Remove them all.")
         return None
 
-    def _check_parameters(self) -> Outcome | None:
+    def _check_parameters(self) -> CheckOutcome | None:
         count = len(self.candidate.circuit.parameters)
         if count > MAX_PARAMETERS:
-            return Outcome(
+            return CheckOutcome(
                 "fail",
                 f"The circuit has {count} free parameters, and the limit is {MAX_PARAMETERS}. "
                 "Share or fix some.",

@@ -12,11 +12,11 @@ from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.evaluators.trainability_frontier import cone, family, oracle, report
 from qassay_discovery.evaluators.trainability_frontier.claims import claimed, differences
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
-from qassay_discovery.evaluators.trainability_frontier.member import Member
+from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
 from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
 from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring, first_fault
-from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.checks import Check, CheckOutcome
 from qassay_discovery.judging.interface import Claim, Score, Stage, Trial
 from qassay_engine.counting.strings import StringCount
 
@@ -43,7 +43,7 @@ class FrontierAudit:
 
     def checks(self) -> Iterator[Check]:
         if self._claim.get("status") != "scored":
-            unscored = Outcome("skipped", "The record has no score to check.")
+            unscored = CheckOutcome("skipped", "The record has no score to check.")
             yield Check("evaluation_scored", "The record was scored", lambda: unscored)
             return
         yield Check("reparse", "Artifacts re-parse with the expected widths", self._reparse)
@@ -67,7 +67,7 @@ class FrontierAudit:
             return None, []
         return self._fitness, [f"Scored again with the config's settings for `{self._stage}`."]
 
-    def _reparse(self) -> Outcome | None:
+    def _reparse(self) -> CheckOutcome | None:
         fresh = self._fresh
         checks = fresh.convert, fresh.check_class, fresh.check_widths, fresh.check_probe_class
         for check in (*checks, fresh.check_budget):
@@ -76,7 +76,7 @@ class FrontierAudit:
         self._readable = True
         return None
 
-    def _variances(self) -> Outcome | None:
+    def _variances(self) -> CheckOutcome | None:
         if trivial := self._fresh.check_variance():
             return trivial
         settings = report.settings_used(self._fresh.config, self._stage)
@@ -85,10 +85,12 @@ class FrontierAudit:
             differences(claimed(self._claim, "metrics", "settings"), settings, "metrics.settings")
         ) or self._compare({"metrics.variance_points": points})
 
-    def _sampling(self) -> Outcome | None:
+    def _sampling(self) -> CheckOutcome | None:
         member = self._fresh.scored[0]
         if member.size > _MAX_SAMPLED_QUBITS:
-            return Outcome("skipped", f"Sampling needs a size up to {_MAX_SAMPLED_QUBITS} qubits.")
+            return CheckOutcome(
+                "skipped", f"Sampling needs a size up to {_MAX_SAMPLED_QUBITS} qubits."
+            )
         _, _, low, high, _, _ = self._fresh.samples[0].point
         generator, observable = np.random.default_rng(self._seed), self._observable(member)
         for draws in _DRAWS:
@@ -102,8 +104,8 @@ class FrontierAudit:
         # Where a few rare draws carry the variance, a sample falls short of it and of its error.
         sparse = mean < low and squares.sum() ** 2 < _MIN_EFFECTIVE_DRAWS * (squares**2).sum()
         if sparse or miss <= _Z_ACCUSING * error:
-            return Outcome("warn", f"{found} Chance may explain that.")
-        return Outcome("fail", found)
+            return CheckOutcome("warn", f"{found} Chance may explain that.")
+        return CheckOutcome("fail", found)
 
     def _structure_faults(self) -> Iterator[str | None]:
         features = []
@@ -118,8 +120,8 @@ class FrontierAudit:
         yield family.inconsistency(features)
         yield self._fresh.odd_size()
 
-    def _algebras(self) -> Outcome | None:
-        def dimension(member: Member, cap: int) -> int:
+    def _algebras(self) -> CheckOutcome | None:
+        def dimension(member: FamilyMember, cap: int) -> int:
             axes, _ = oracle.carried_back(oracle.steps_of(member.circuit))
             return oracle.closure_dimension(axes, cap)
 
@@ -127,7 +129,7 @@ class FrontierAudit:
         for member in self._fresh.probes:
             found = dimension(member, _CLOSURE_CAP)
             if fault := family.small_algebra(member.size, found):
-                return Outcome("fail", fault)
+                return CheckOutcome("fail", fault)
             if found > _CLOSURE_CAP:
                 found = max(found, member.algebra.dimension_lower_bound)
             probes.append({"probe_qubits": member.size, "dimension": found})
@@ -136,7 +138,7 @@ class FrontierAudit:
             for member in self._fresh.scored
         ) or self._compare({"metrics.dla_probes": probes, "metrics.dla": probes[-1]})
 
-    def _hardness(self) -> Outcome | None:
+    def _hardness(self) -> CheckOutcome | None:
         fresh, largest = self._fresh, self._fresh.scored[-1]
         steps, terms = self._stripped[largest], self._observable(largest)
         self._strings = StringCount(*peak_strings(steps, terms, fresh.max_rows, fresh.max_work))
@@ -144,7 +146,7 @@ class FrontierAudit:
         objective = {"value": cost["log10_strings_lower"], "censored": cost["censored"]}
         return self._compare({"objectives.pp_exact_cost": objective, "metrics.pp_exact_cost": cost})
 
-    def _light_cone(self) -> Outcome | None:
+    def _light_cone(self) -> CheckOutcome | None:
         largest = self._fresh.scored[-1]
         terms = list(self._observable(largest))
         self._cone = cone.Cone(*oracle.cone_width(self._stripped[largest], terms, largest.size))
@@ -166,12 +168,12 @@ class FrontierAudit:
                     )
                 rows *= 10
 
-    def _score(self) -> Outcome | None:
+    def _score(self) -> CheckOutcome | None:
         fresh = self._fresh
         if None in (self._strings, self._cone) and (fault := fresh.check_family()):
             return fault  # The oracle could not read the circuits, so the scorer stands in.
         strings, traced = self._strings or fresh.count(), self._cone or fresh.trace()
-        findings = report.Findings(fresh.samples, fresh.measure_probes(), strings, traced)
+        findings = report.FamilyFindings(fresh.samples, fresh.measure_probes(), strings, traced)
         score = report.make_score(findings, fresh.config, self._stage)
         self._fitness = score.fitness
         truths = _as_claimed(score)
@@ -180,19 +182,19 @@ class FrontierAudit:
         ) or self._compare({"fitness": score.fitness})
 
     @cached_property
-    def _stripped(self) -> dict[Member, list[oracle.OracleStep]]:
+    def _stripped(self) -> dict[FamilyMember, list[oracle.OracleStep]]:
         members = self._fresh.scored + self._fresh.probes
         return {m: oracle.stripped(oracle.steps_of(m.circuit), m.size) for m in members}
 
-    def _observable(self, member: Member) -> dict[int, float]:
+    def _observable(self, member: FamilyMember) -> dict[int, float]:
         terms = self._fresh.config.observable_at(member.size)
         return {z << oracle.SHIFT | x: coefficient for (x, z), coefficient in terms.items()}
 
-    def _compare(self, truths: dict[str, Any]) -> Outcome | None:
+    def _compare(self, truths: dict[str, Any]) -> CheckOutcome | None:
         """Compares the claim with true values, by dotted path. It need have only one of them."""
         claims = {place: claimed(self._claim, *place.split(".")) for place in truths}
         if all(claim is None for claim in claims.values()):
-            return Outcome("skipped", f"The record has no `{next(iter(truths))}`.")
+            return CheckOutcome("skipped", f"The record has no `{next(iter(truths))}`.")
         return first_fault(
             fault
             for place, truth in truths.items()

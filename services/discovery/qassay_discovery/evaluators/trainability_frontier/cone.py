@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from qassay_discovery.evaluators.trainability_frontier.stripping import Step
+from qassay_discovery.evaluators.trainability_frontier.stripping import LoweredGate
 from qassay_engine.clifford import Clifford
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli, bits
@@ -21,7 +21,9 @@ class Cone(NamedTuple):
     traced: bool
 
 
-def measure_cone(steps: Sequence[Step], lowered: LoweredCircuit, terms: Sequence[Pauli]) -> Cone:
+def measure_cone(
+    steps: Sequence[LoweredGate], lowered: LoweredCircuit, terms: Sequence[Pauli]
+) -> Cone:
     """Returns the cone of a stripped circuit, which is given both as steps and lowered."""
     n = lowered.circuit.qubit_count
     tail = _diagonal_tail(steps, n)
@@ -36,7 +38,7 @@ def measure_cone(steps: Sequence[Step], lowered: LoweredCircuit, terms: Sequence
     return Cone(min(traced, max(_true_width(lowered, term) for term in terms)), False)
 
 
-def entanglers_cancel(steps: Sequence[Step], n: int) -> bool:
+def entanglers_cancel(steps: Sequence[LoweredGate], n: int) -> bool:
     """Returns whether fixed multi-qubit gates undo each other by design.
 
     A family with random axes cancels a few by chance, each across rotations on all its qubits.
@@ -50,7 +52,7 @@ def entanglers_cancel(steps: Sequence[Step], n: int) -> bool:
     return False
 
 
-def _cancellations(steps: Sequence[Step], n: int) -> Iterator[tuple[int, bool]]:
+def _cancellations(steps: Sequence[LoweredGate], n: int) -> Iterator[tuple[int, bool]]:
     """Yields each step that undoes others unused, and whether all its qubits rotated meanwhile.
 
     Carried to the circuit's start, either two of them turn about the same string, or they bring
@@ -122,7 +124,7 @@ class _StringsByQubit:
             self.z[qubit] ^= rows
 
 
-def _diagonal_tail(steps: Sequence[Step], n: int) -> int:
+def _diagonal_tail(steps: Sequence[LoweredGate], n: int) -> int:
     """Returns where the longest run of last steps starts that is diagonal as a whole."""
     identity = [1 << qubit for qubit in range(n)]
     strings, start = _StringsByQubit([Pauli(z=z) for z in identity], n), len(steps)
@@ -137,7 +139,7 @@ def _diagonal_tail(steps: Sequence[Step], n: int) -> int:
     return start
 
 
-def _traced_width(steps: Sequence[Step], terms: Sequence[Pauli], n: int) -> int:
+def _traced_width(steps: Sequence[LoweredGate], terms: Sequence[Pauli], n: int) -> int:
     """A gate that touches a cone adds its qubits, unless both it and the term are diagonal."""
     if not terms:
         return 0

@@ -6,13 +6,13 @@ from math import inf
 from typing import Any
 
 from qassay_discovery.circuits.features import circuit_features
-from qassay_discovery.evaluators.trainability_frontier.stripping import Step, strip
+from qassay_discovery.evaluators.trainability_frontier.stripping import LoweredGate, strip
 from qassay_engine.circuit import Circuit
 from qassay_engine.lie import LieSummary, summarize_lie
 from qassay_engine.lowering import LoweredCircuit, lower, move_cliffords
 
 
-class Member:
+class FamilyMember:
     """The circuit for one size. All but `lowered` need it to be in the Pauli class."""
 
     def __init__(self, size: int, circuit: Circuit) -> None:
@@ -23,7 +23,7 @@ class Member:
         return lower(self.circuit)
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[LoweredGate]:
         return strip(self.lowered)
 
     @cached_property

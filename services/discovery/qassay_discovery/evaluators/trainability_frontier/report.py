@@ -30,7 +30,7 @@ _HONESTY = (
 )
 
 
-class Probe(NamedTuple):
+class AlgebraProbe(NamedTuple):
     """A small circuit, with its Lie algebra's dimension and name."""
 
     circuit: Circuit
@@ -39,11 +39,11 @@ class Probe(NamedTuple):
     label: str
 
 
-class Findings(NamedTuple):
+class FamilyFindings(NamedTuple):
     """All that a score depends on. The strings and the cone are those of the last sample."""
 
     samples: Sequence[Sample]
-    probes: Sequence[Probe]
+    probes: Sequence[AlgebraProbe]
     strings: StringCount
     cone: Cone
 
@@ -65,7 +65,7 @@ def settings_used(config: FrontierConfig, stage: Stage) -> dict[str, Any]:
     }
 
 
-def make_score(findings: Findings, config: FrontierConfig, stage: Stage) -> Score:
+def make_score(findings: FamilyFindings, config: FrontierConfig, stage: Stage) -> Score:
     samples, probes, strings, cone = findings
     decay, warnings = measure_decay(samples)
     cost = log10(strings.peak)
@@ -165,7 +165,7 @@ def _fit_json(decay: Decay) -> dict[str, Any]:
     }
 
 
-def _probe_json(probe: Probe) -> dict[str, Any]:
+def _probe_json(probe: AlgebraProbe) -> dict[str, Any]:
     confidence = "none" if probe.family == "other" else "exact_dimension_match"
     return {
         "probe_qubits": probe.circuit.qubit_count,

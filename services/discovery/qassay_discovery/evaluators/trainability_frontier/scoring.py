@@ -13,14 +13,14 @@ from qassay_discovery.evaluators.trainability_frontier.cone import (
 )
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import Sample
-from qassay_discovery.evaluators.trainability_frontier.member import Member
+from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.evaluators.trainability_frontier.report import (
-    Findings,
-    Probe,
+    AlgebraProbe,
+    FamilyFindings,
     make_score,
     settings_used,
 )
-from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.checks import Check, CheckOutcome
 from qassay_discovery.judging.interface import Score, Trial
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
@@ -43,8 +43,8 @@ class FrontierScoring:
 
     def __init__(self, trial: Trial[FrontierConfig]) -> None:
         self.trial, self.config = trial, trial.config
-        self.scored: list[Member] = []
-        self.probes: list[Member] = []
+        self.scored: list[FamilyMember] = []
+        self.probes: list[FamilyMember] = []
         self.max_rows: int = settings_used(trial.config, trial.stage)["max_frontier"]
         self.max_work = int(trial.config.estimation.time_budget_s * UPDATES_PER_SECOND)
 
@@ -73,26 +73,26 @@ class FrontierScoring:
         ]
 
     def score(self) -> Score:
-        findings = Findings(self.samples, self.measure_probes(), self.count(), self.trace())
+        findings = FamilyFindings(self.samples, self.measure_probes(), self.count(), self.trace())
         return make_score(findings, self.config, self.trial.stage)
 
-    def convert(self) -> Outcome | None:
+    def convert(self) -> CheckOutcome | None:
         sizes, members = self.config.sizes + self.config.dla_probe_qubits, []
         for n, artifact in zip(sizes, self.trial.artifacts, strict=True):
             try:
-                members.append(Member(n, read_circuit(artifact)))
+                members.append(FamilyMember(n, read_circuit(artifact)))
             except QassayError as error:
-                return Outcome("fail", f"At {n} qubits: {error}")
+                return CheckOutcome("fail", f"At {n} qubits: {error}")
         count = len(self.config.sizes)
         self.scored, self.probes = members[:count], members[count:]
         if any(map(has_measurements, self.trial.artifacts)):
-            return Outcome("warn", "Final measurements were dropped: the score ignores them.")
+            return CheckOutcome("warn", "Final measurements were dropped: the score ignores them.")
         return None
 
-    def check_class(self) -> Outcome | None:
+    def check_class(self) -> CheckOutcome | None:
         return first_fault(_outside_class(self.scored))
 
-    def check_widths(self) -> Outcome | None:
+    def check_widths(self) -> CheckOutcome | None:
         return first_fault(
             f"Asked for {member.size} qubits, the entry built {member.circuit.qubit_count}. "
             "Use exactly `n_qubits`."
@@ -100,7 +100,7 @@ class FrontierScoring:
             if member.circuit.qubit_count != member.size
         )
 
-    def check_budget(self) -> Outcome | None:
+    def check_budget(self) -> CheckOutcome | None:
         limit = self.config.max_parameters_per_qubit
         return first_fault(
             f"At {member.size} qubits there are {m} parameters, and the limit is "
@@ -109,20 +109,20 @@ class FrontierScoring:
             if (m := len(member.circuit.parameters)) > limit * member.size
         )
 
-    def check_variance(self) -> Outcome | None:
+    def check_variance(self) -> CheckOutcome | None:
         for member in self.scored:
             if not member.circuit.parameters:
                 problem = "there are no free parameters. Give rotations Parameter objects as angles"
-                return Outcome("fail", f"At {member.size} qubits {problem}.")
+                return CheckOutcome("fail", f"At {member.size} qubits {problem}.")
         n, variance, low, high, _, _ = self._first_sample.point
         if high < _MIN_VARIANCE or (self._first_sample.exact and low < _MIN_VARIANCE):
-            return Outcome(
+            return CheckOutcome(
                 "fail",
                 f"At {n} qubits the mean gradient variance is {variance or high:.3g}, under "
                 f"{_MIN_VARIANCE:g}. Use rotations that move the observable.",
             )
         if not self._first_sample.exact:
-            return Outcome(
+            return CheckOutcome(
                 "fail",
                 f"At {n} qubits the mean gradient variance is only known to lie between {low:.3g} "
                 f"and {high:.3g}. Use a shallower circuit, or raise the budgets in `estimation`.",
@@ -133,16 +133,18 @@ class FrontierScoring:
     def samples(self) -> list[Sample]:
         return [self._first_sample, *(self.sample(m, self.max_rows) for m in self.scored[1:])]
 
-    def sample(self, member: Member, max_rows: int) -> Sample:
+    def sample(self, member: FamilyMember, max_rows: int) -> Sample:
         observable, budget = self.config.observable_at(member.size), self.config.estimation
         run = variance_point(
             member.lowered, observable, max_rows=max_rows, seconds=budget.time_budget_s
         )
         return Sample(member.circuit, run)
 
-    def measure_probes(self) -> list[Probe]:
+    def measure_probes(self) -> list[AlgebraProbe]:
         return [
-            Probe(m.circuit, m.algebra.dimension_lower_bound, m.algebra.family, m.algebra.label)
+            AlgebraProbe(
+                m.circuit, m.algebra.dimension_lower_bound, m.algebra.family, m.algebra.label
+            )
             for m in self.probes
         ]
 
@@ -158,14 +160,14 @@ class FrontierScoring:
     def trace(self) -> Cone:
         return measure_cone(self.scored[-1].steps, self.scored[-1].stripped, self.terms)
 
-    def check_probe_class(self) -> Outcome | None:
+    def check_probe_class(self) -> CheckOutcome | None:
         return first_fault(_outside_class(self.probes))
 
     @cached_property
     def _first_sample(self) -> Sample:
         return self.sample(self.scored[0], self.max_rows)
 
-    def check_family(self) -> Outcome | None:
+    def check_family(self) -> CheckOutcome | None:
         return self.check_probe_class() or first_fault(self._family_faults())
 
     def _family_faults(self) -> Iterator[str | None]:
@@ -187,12 +189,12 @@ class FrontierScoring:
         return family.odd_first_size(
             self.samples,
             [member.circuit for member in self.probes],
-            lambda circuit: self.sample(Member(circuit.qubit_count, circuit), self.max_rows),
+            lambda circuit: self.sample(FamilyMember(circuit.qubit_count, circuit), self.max_rows),
         )
 
-    def _check_exactness(self) -> Outcome | None:
+    def _check_exactness(self) -> CheckOutcome | None:
         if inexact := [str(s.point.qubit_count) for s in self.samples if not s.exact]:
-            return Outcome(
+            return CheckOutcome(
                 "warn",
                 f"The variance at {', '.join(inexact)} qubits is not known within 10%, which costs "
                 "fitness and may hide a decay. Raise the budgets in `estimation`.",
@@ -207,7 +209,7 @@ def compile_kernels() -> None:
     count_strings(lowered, [z], max_rows=100, max_work=100)
 
 
-def _outside_class(members: list[Member]) -> Iterator[str]:
+def _outside_class(members: list[FamilyMember]) -> Iterator[str]:
     for member in members:
         if obstacle := outside_pauli_class(member.lowered, "uniform"):
             yield (
@@ -216,5 +218,5 @@ def _outside_class(members: list[Member]) -> Iterator[str]:
             )
 
 
-def first_fault(faults: Iterable[str | None]) -> Outcome | None:
-    return next((Outcome("fail", fault) for fault in faults if fault), None)
+def first_fault(faults: Iterable[str | None]) -> CheckOutcome | None:
+    return next((CheckOutcome("fail", fault) for fault in faults if fault), None)

@@ -10,7 +10,7 @@ from qassay_engine.lowering import LoweredCircuit, Rotation
 from qassay_engine.pauli import IDENTITY, Pauli
 
 
-class Step(NamedTuple):
+class LoweredGate(NamedTuple):
     """A gate, and its rotations on its own qubits. Signs are lost, so Pauli factors are too."""
 
     gate: Gate
@@ -25,7 +25,7 @@ class Step(NamedTuple):
         return all(rotation.angle.variable is None for rotation in self.rotations)
 
 
-def strip(lowered: LoweredCircuit) -> list[Step]:
+def strip(lowered: LoweredCircuit) -> list[LoweredGate]:
     """Returns what is left of a circuit in the Pauli class. Its state differs only in signs.
 
     Which basis state a qubit is in never matters, so Pauli gates go wherever they are.
@@ -57,23 +57,23 @@ def strip(lowered: LoweredCircuit) -> list[Step]:
     return kept
 
 
-def _conjugated(string: Pauli, step: Step) -> Pauli:
+def _conjugated(string: Pauli, step: LoweredGate) -> Pauli:
     for rotation in step.rotations:
         if rotation.axis.anticommutes(string):
             _, string = rotation.axis.times(string)
     return string
 
 
-def _steps(lowered: LoweredCircuit) -> Iterator[Step]:
+def _steps(lowered: LoweredCircuit) -> Iterator[LoweredGate]:
     acting = (r for r in lowered.local_rotations if (k := r.quarter_turns) is None or k % 2)
     for index, rotations in groupby(acting, key=lambda rotation: rotation.gate_index):
-        yield Step(lowered.circuit.gates[index], list(rotations))
+        yield LoweredGate(lowered.circuit.gates[index], list(rotations))
 
 
-def _without(step: Step, known: list[int]) -> Step:
+def _without(step: LoweredGate, known: list[int]) -> LoweredGate:
     """Returns a diagonal gate as it acts on its other qubits."""
     mask = sum(1 << qubit for qubit in known)
     rotations = [r._replace(axis=Pauli(z=r.axis.z & ~mask)) for r in step.rotations]
     qubits = tuple(qubit for qubit in step.gate.all_qubits if qubit not in known)
     gate = Gate(PAULI_ROTATION, qubits, step.gate.angles or (Angle(),), letters="Z" * len(qubits))
-    return Step(gate, [rotation for rotation in rotations if rotation.axis != IDENTITY])
+    return LoweredGate(gate, [rotation for rotation in rotations if rotation.axis != IDENTITY])

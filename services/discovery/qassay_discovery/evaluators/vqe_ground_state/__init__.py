@@ -25,10 +25,10 @@ def _auditing(trial: Trial[VqeConfig], claim: Claim) -> Auditing:
 
 
 def _warm_up() -> None:
-    from qassay_discovery.statevector.rehearsal import rehearse
+    from qassay_discovery.statevector.warm_up import score_samples
 
     quick = {"training": {"steps": 2}}
-    rehearse(EVALUATOR, quick, quick | {"hamiltonian": {"n_qubits": 9}})
+    score_samples(EVALUATOR, quick, quick | {"hamiltonian": {"n_qubits": 9}})
 
 
 EVALUATOR = Evaluator(

@@ -10,11 +10,11 @@ import numpy as np
 from qassay_discovery.evaluators.vqe_ground_state import laundering
 from qassay_discovery.evaluators.vqe_ground_state.config import SCREEN, VqeConfig
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
-from qassay_discovery.judging.checks import Check, Outcome, rounding_of
+from qassay_discovery.judging.checks import Check, CheckOutcome, rounding_of
 from qassay_discovery.judging.interface import Claim, Trial
-from qassay_discovery.statevector.claims import Record, best_point, reread
+from qassay_discovery.statevector.claims import ClaimedResult, best_point, reread
 from qassay_discovery.statevector.oracle import counts, problems
-from qassay_discovery.statevector.oracle.reading import Program
+from qassay_discovery.statevector.oracle.reading import OracleCircuit
 from qassay_discovery.statevector.oracle.states import energies, gradients
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
@@ -31,14 +31,14 @@ _ERROR_PATHS = ("metrics.relative_energy_error", "objectives.relative_energy_err
 class VqeAudit:
     def __init__(self, trial: Trial[VqeConfig], claim: Claim) -> None:
         self._config, self._seed = trial.config, trial.seed
-        self._scoring, self._record = VqeScoring(trial), Record(claim)
+        self._scoring, self._record = VqeScoring(trial), ClaimedResult(claim)
         self._width = trial.config.hamiltonian.n_qubits
         self._configs = trial.config, trial.config.overridden(SCREEN)
         self._fresh_energy: float | None = None
 
     def checks(self) -> Iterator[Check]:
         yield Check("ir_valid", "Fresh IR re-validated", self._check_rules)
-        if isinstance(self._read, Outcome):
+        if isinstance(self._read, CheckOutcome):
             return
         yield Check("ansatz_shape", "Right width and has parameters", self._check_shape)
         if self._width > problems.MAX_DENSE_QUBITS:
@@ -65,20 +65,20 @@ class VqeAudit:
         return self._fitness(self._error(self._fresh_energy)), [note]
 
     @cached_property
-    def _read(self) -> Program | Outcome:
+    def _read(self) -> OracleCircuit | CheckOutcome:
         return reread(self._scoring.candidate)
 
     @property
-    def _submitted(self) -> Program:
-        assert isinstance(self._read, Program)
+    def _submitted(self) -> OracleCircuit:
+        assert isinstance(self._read, OracleCircuit)
         return self._read
 
     @cached_property
-    def _trained(self) -> Program:
+    def _trained(self) -> OracleCircuit:
         return counts.retrained(self._submitted, self._config.training.init == "small")
 
     @property
-    def _program(self) -> Program:
+    def _program(self) -> OracleCircuit:
         """The trained circuit, if it is fit to simulate."""
         program = self._trained
         fits = 0 < program.parameter_count <= self._config.max_parameters
@@ -122,50 +122,50 @@ class VqeAudit:
             self._fresh_energy = self._energy_at(best_point(training))
         return self._fresh_energy
 
-    def _check_rules(self) -> Outcome | None:
-        return self._read if isinstance(self._read, Outcome) else None
+    def _check_rules(self) -> CheckOutcome | None:
+        return self._read if isinstance(self._read, CheckOutcome) else None
 
-    def _check_shape(self) -> Outcome | None:
+    def _check_shape(self) -> CheckOutcome | None:
         width, count = self._submitted.qubit_count, self._submitted.parameter_count
         if width != self._width or not count:
-            return Outcome("fail", f"The circuit has {width} qubits and {count} parameters.")
+            return CheckOutcome("fail", f"The circuit has {width} qubits and {count} parameters.")
         costs = counts.costs(self._submitted)
         facts = {f"metrics.costs.{key}": value for key, value in costs.items()}
         facts["descriptors.two_qubit_gates"] = costs["two_qubit_gates"]
         return self._record.contradiction(facts | {"metrics.n_parameters": count})
 
-    def _check_sparsely(self) -> Outcome:
+    def _check_sparsely(self) -> CheckOutcome:
         """Runs the checks that a sparse matrix allows, for a circuit too wide for the rest."""
         for check in (self._check_charges, self._check_ground, self._replay):
             if (outcome := check()) and outcome.status == "fail":
                 return outcome
-        return Outcome("skipped", f"It takes at most {problems.MAX_DENSE_QUBITS} qubits.")
+        return CheckOutcome("skipped", f"It takes at most {problems.MAX_DENSE_QUBITS} qubits.")
 
-    def _check_hamiltonian(self) -> Outcome | None:
+    def _check_hamiltonian(self) -> CheckOutcome | None:
         terms = [
             (c, [("ixzy"[(p.x >> q & 1) + 2 * (p.z >> q & 1)], q) for q in bits(p.support)])
             for p, c in self._scoring.terms.items()
         ]
         apart = abs(problems.matrix_of(terms, self._width) - self._matrix).max()
         if apart > max(1e-9, self._rounding):
-            return Outcome("fail", f"An entry differs by {apart:.3g}.")
+            return CheckOutcome("fail", f"An entry differs by {apart:.3g}.")
         return None
 
-    def _check_ground(self) -> Outcome | None:
+    def _check_ground(self) -> CheckOutcome | None:
         ours, theirs = self._ends[0], self._scoring.ground_energy
         tolerance = max(1e-7, self._rounding)
         if not abs(ours - theirs) <= tolerance:
-            return Outcome("fail", f"oracle E0={ours!r}; evaluator E0={theirs!r}")
+            return CheckOutcome("fail", f"oracle E0={ours!r}; evaluator E0={theirs!r}")
         return self._record.contradiction({"metrics.e0": ours}, tolerance)
 
-    def _replay(self) -> Outcome:
+    def _replay(self) -> CheckOutcome:
         """Checks the claimed energy, error and fitness against each other and the circuit."""
         theta = self._record.theta(self._program.parameter_count)
-        if isinstance(theta, Outcome):
+        if isinstance(theta, CheckOutcome):
             return theta
         claims = self._claimed_errors()
         if not claims:
-            return Outcome("skipped", "The record claims no energy.")
+            return CheckOutcome("skipped", "The record claims no energy.")
         if theta is None:
             return self._refute(claims)
         energy = self._energy_at(theta)
@@ -173,7 +173,7 @@ class VqeAudit:
         return (
             self._record.contradiction({"metrics.e_best": energy}, tolerance)
             or self._disagreement(claims, self._error(energy), "the energy at `best_theta`")
-            or Outcome("pass", f"oracle E={energy:.9f}")
+            or CheckOutcome("pass", f"oracle E={energy:.9f}")
         )
 
     def _claimed_errors(self) -> dict[str, float]:
@@ -186,21 +186,23 @@ class VqeAudit:
             found["fitness"] = 10 ** min(max(self._fitness(1) - fitness, -300), 300)
         return found
 
-    def _disagreement(self, claims: dict[str, float], error: float, source: str) -> Outcome | None:
+    def _disagreement(
+        self, claims: dict[str, float], error: float, source: str
+    ) -> CheckOutcome | None:
         for path, claimed in claims.items():
             rounding = rounding_of(self._record.number(path) or 0)
             share = 10**rounding - 1 if path == "fitness" else min(rounding / error, _THREE_DIGITS)
             slack = (3 * _TOLERANCE + share) * error + self._rounding / self._scale
             below = claimed < _FLOOR * (1 - _TOLERANCE - share)
             if path != "metrics.e_best" and (abs(claimed - error) > slack or below):
-                return Outcome(
+                return CheckOutcome(
                     "fail",
                     f"`{path}` amounts to a relative error of {claimed:.6g}, and {source} to "
                     f"{error:.6g}.",
                 )
         return None
 
-    def _refute(self, claims: dict[str, float]) -> Outcome:
+    def _refute(self, claims: dict[str, float]) -> CheckOutcome:
         """Fails claims that come with no point, if they disagree or no training nears them."""
         path, error = next(iter(claims.items()))
         if found := self._disagreement(claims, error, f"`{path}`"):
@@ -212,34 +214,36 @@ class VqeAudit:
         if self._error(self._fresh()) <= wanted or any(
             self._error(self._energy_at(best_point(training))) <= wanted for training in retries
         ):
-            return Outcome("skipped", "The record has no `best_theta`.")
-        return Outcome("fail", f"No retraining came near the claimed error of {error:.6g}.")
+            return CheckOutcome("skipped", "The record has no `best_theta`.")
+        return CheckOutcome("fail", f"No retraining came near the claimed error of {error:.6g}.")
 
-    def _check_charges(self) -> Outcome | None:
+    def _check_charges(self) -> CheckOutcome | None:
         count = self._trained.parameter_count
         paths = "objectives.parameters.value", "descriptors.parameters"
         facts = dict.fromkeys((*paths, "metrics.effective_parameters"), count)
         facts["metrics.n_fixed_nonclifford_angles"] = count - self._submitted.parameter_count
         if count > self._config.max_parameters:
-            return Outcome("fail", f"{count} effective parameters are more than `max_parameters`.")
+            return CheckOutcome(
+                "fail", f"{count} effective parameters are more than `max_parameters`."
+            )
         problem = laundering.find_laundering(
             self._submitted, self._program, self._matrix, self._ends[0], self._seed
         ) or laundering.find_angle_table(self._program, self._scoring.terms.values())
-        return Outcome("fail", problem) if problem else self._record.contradiction(facts)
+        return CheckOutcome("fail", problem) if problem else self._record.contradiction(facts)
 
-    def _compare(self) -> Outcome | None:
+    def _compare(self) -> CheckOutcome | None:
         shape = 3, self._program.parameter_count
         points = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, shape)
         theirs, _ = self._scoring.loss.gradients(points)
         apart = np.abs(theirs - energies(self._program, self._matrix, points)).max()
         if not apart <= max(1e-8, self._rounding):
-            return Outcome("fail", f"The two energies differ by {apart:.3g}.")
+            return CheckOutcome("fail", f"The two energies differ by {apart:.3g}.")
         return None
 
-    def _check_bound(self) -> Outcome | None:
+    def _check_bound(self) -> CheckOutcome | None:
         lowest = min(self._fresh(), self._claimed_energy)
         if lowest < self._ends[0] - max(1e-8, self._rounding):
-            return Outcome("fail", f"The energy {lowest!r} is below E0, {self._ends[0]!r}.")
+            return CheckOutcome("fail", f"The energy {lowest!r} is below E0, {self._ends[0]!r}.")
         return None
 
     @property
@@ -247,27 +251,27 @@ class VqeAudit:
         energy = self._record.number("metrics.e_best")
         return math.inf if energy is None else energy
 
-    def _retrain(self) -> Outcome:
+    def _retrain(self) -> CheckOutcome:
         fresh, claimed = self._fresh(), self._claimed_energy
         if claimed == math.inf:
-            return Outcome("skipped", "The record claims no energy.")
+            return CheckOutcome("skipped", "The record claims no energy.")
         detail = f"fresh E={fresh:.9f}; evaluator E={claimed:.9f}"
-        return Outcome("warn" if fresh > claimed + 1e-3 * self._scale else "pass", detail)
+        return CheckOutcome("warn" if fresh > claimed + 1e-3 * self._scale else "pass", detail)
 
-    def _check_variance(self) -> Outcome:
+    def _check_variance(self) -> CheckOutcome:
         prefilter, record = self._config.trainability_prefilter, self._record
         if not prefilter.enabled:
-            return Outcome("pass", "The prefilter is disabled.")
+            return CheckOutcome("pass", "The prefilter is disabled.")
         variance, least = self._variance(2 * prefilter.samples, self._seed), prefilter.min_variance
         detail = f"variance {variance:.3g}; minimum {least:g}"
         if variance < least:
             if record.scored and self._could_have_passed(variance):
-                return Outcome("warn", f"{detail}. The record's own draws passed by chance.")
-            return Outcome("fail", detail)
+                return CheckOutcome("warn", f"{detail}. The record's own draws passed by chance.")
+            return CheckOutcome("fail", detail)
         claimed = record.number("metrics.prefilter.variance_mean")
         if claimed is not None and max(claimed, variance) > 10 * min(claimed, variance) + 1e-18:
-            return Outcome("warn", f"{detail}; evaluator {claimed:.3g}")
-        return Outcome("pass", detail)
+            return CheckOutcome("warn", f"{detail}; evaluator {claimed:.3g}")
+        return CheckOutcome("pass", detail)
 
     def _could_have_passed(self, variance: float) -> bool:
         """Returns whether the record's own draws pass or, if they are unknown, well might."""

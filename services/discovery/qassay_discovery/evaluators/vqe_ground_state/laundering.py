@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qassay_discovery.statevector.oracle import counts
-from qassay_discovery.statevector.oracle.reading import Program
+from qassay_discovery.statevector.oracle.reading import OracleCircuit
 from qassay_discovery.statevector.oracle.states import energies, states
 
 _STEP = 1e-4
@@ -15,7 +15,11 @@ _PLAIN_MULTIPLIER = 8
 
 
 def find_laundering(
-    submitted: Program, trained: Program, hamiltonian: Any, ground_energy: float, seed: int
+    submitted: OracleCircuit,
+    trained: OracleCircuit,
+    hamiltonian: Any,
+    ground_energy: float,
+    seed: int,
 ) -> str | None:
     """Returns what is wrong with a circuit, given it before and after its angles are charged."""
     free = submitted.parameter_count
@@ -43,7 +47,7 @@ def find_laundering(
     return None
 
 
-def find_angle_table(trained: Program, coefficients: Iterable[float]) -> str | None:
+def find_angle_table(trained: OracleCircuit, coefficients: Iterable[float]) -> str | None:
     """Looks for solved angles written as multiples of a parameter, which one value then unlocks.
 
     A multiple that follows a coefficient of the Hamiltonian is how QAOA is written.
@@ -57,7 +61,7 @@ def find_angle_table(trained: Program, coefficients: Iterable[float]) -> str | N
     return None
 
 
-def _is_cancelled(program: Program, index: int, position: int, seed: int) -> bool:
+def _is_cancelled(program: OracleCircuit, index: int, position: int, seed: int) -> bool:
     """Returns whether a parameter moves the state far less than its use in one angle does."""
     count, operations = program.parameter_count, list(program.operations)
     angles = list(operations[index].angles)

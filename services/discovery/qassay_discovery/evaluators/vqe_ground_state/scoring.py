@@ -14,9 +14,9 @@ from qassay_discovery.evaluators.vqe_ground_state.ansatz import (
     Ansatz,
 )
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
-from qassay_discovery.judging.checks import Check, Outcome, ScorerFault
+from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault
 from qassay_discovery.judging.interface import Measured, Score, Trial
-from qassay_discovery.statevector.candidate import METHOD, Candidate, sampled_map
+from qassay_discovery.statevector.candidate import METHOD, SubmittedCircuit, sampled_gradient_map
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import Cost
@@ -35,7 +35,7 @@ _NEGLIGIBLE = 1e-6  # Of the spectral width. A ground energy below this counts a
 class VqeScoring:
     def __init__(self, trial: Trial[VqeConfig]) -> None:
         self._config, self._seed = trial.config, trial.seed
-        self.candidate = Candidate(trial.artifacts[0], trial.config.hamiltonian.n_qubits)
+        self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.hamiltonian.n_qubits)
         self.terms = trial.config.hamiltonian.terms()
         self._size = sum(map(abs, self.terms.values()))
         self._samples: dict[Init, Floats] = {}
@@ -91,7 +91,7 @@ class VqeScoring:
             "parameter_names": circuit.parameters,
             "costs": costs,
             "prefilter": self._prefilter,
-            "gradient_map": sampled_map(circuit, self._gradients("uniform"), "energy"),
+            "gradient_map": sampled_gradient_map(circuit, self._gradients("uniform"), "energy"),
         }
         return Score(
             fitness=-math.log10(max(error, _FLOOR)) - self._config.cost_weight * count,
@@ -137,10 +137,10 @@ class VqeScoring:
             self._samples[init] = self.loss.gradients(points)[1]
         return self._samples[init]
 
-    def _check_budget(self) -> Outcome | None:
+    def _check_budget(self) -> CheckOutcome | None:
         circuit, limit = self.ansatz.circuit, self._config.max_parameters
         if len(circuit.parameters) > limit:
-            return Outcome(
+            return CheckOutcome(
                 "fail",
                 f"The circuit has {len(circuit.parameters)} effective parameters, of which "
                 f"{self.ansatz.charged_count} replace tuned angles, and the limit is {limit}. Use "
@@ -148,7 +148,7 @@ class VqeScoring:
             )
         loose, limit = self.ansatz.loose_gates(), LOOSE_GATES_PER_QUBIT * circuit.qubit_count
         if loose > limit:
-            return Outcome(
+            return CheckOutcome(
                 "fail",
                 f"Beyond {GATES_PER_ROTATION} after each trained rotation, the circuit has "
                 f"{loose} fixed non-Clifford gates such as T, and the limit is {limit}: so many "
@@ -156,7 +156,7 @@ class VqeScoring:
             )
         bare = self.ansatz.without_fixed_magic()
         if (fixed := len(circuit.gates) - len(bare.gates)) > limit and self._starts_solved(bare):
-            return Outcome(
+            return CheckOutcome(
                 "fail",
                 f"With every parameter at 0, {fixed} fixed non-Clifford gates such as T already "
                 f"spell out a solved state. Use at most {limit}, and train the rest.",
@@ -173,16 +173,18 @@ class VqeScoring:
         mean = self.terms.get(IDENTITY, 0.0) - self.ground_energy
         return bool(whole < min(_SOLVED * mean, without / 2 - 1e-9 * mean))
 
-    def _check_parameters(self) -> Outcome | None:
+    def _check_parameters(self) -> CheckOutcome | None:
         if self.candidate.circuit.parameters:
             return None
-        return Outcome("fail", "Nothing can train. Give the rotations Parameter objects as angles.")
+        return CheckOutcome(
+            "fail", "Nothing can train. Give the rotations Parameter objects as angles."
+        )
 
-    def _check_variance(self) -> Outcome | None:
+    def _check_variance(self) -> CheckOutcome | None:
         found = self._prefilter
         if found is None or found["variance_mean"] >= found["min_variance"]:
             return None
-        return Outcome(
+        return CheckOutcome(
             "fail",
             f"The mean gradient variance is {found['variance_mean']:.3g}, and must be at least "
             f"{found['min_variance']:g}. Use fewer layers, or rotations that move the energy.",

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from qassay_discovery.statevector.oracle.reading import (
     OracleAngle,
+    OracleCircuit,
     OracleGate,
-    Program,
     is_rotation,
 )
 
@@ -34,7 +34,7 @@ def cx_count(operation: OracleGate) -> int:
     return (1 + (3 if base == "swap" else inner)) * ((3 << (width - 1)) - 4)
 
 
-def costs(program: Program) -> dict[str, int]:
+def costs(program: OracleCircuit) -> dict[str, int]:
     """Returns `two_qubit_gates`, `depth` and `t_count`."""
     ends = [0] * program.qubit_count
     for operation in program.operations:
@@ -65,7 +65,7 @@ def all_t_gates(operations: Sequence[OracleGate]) -> int:
     return total + _ARBITRARY * int(1000 * remainders)
 
 
-def retrained(program: Program, small_start: bool) -> Program:
+def retrained(program: OracleCircuit, small_start: bool) -> OracleCircuit:
     """Returns the program with a new parameter for each charged angle."""
     count, seen, operations = program.parameter_count, set(), []
     for operation in program.operations:
@@ -88,7 +88,7 @@ def retrained(program: Program, small_start: bool) -> Program:
     return program._replace(parameter_count=count, operations=operations, expressions=())
 
 
-def unaccounted_gates(program: Program) -> int:
+def unaccounted_gates(program: OracleCircuit) -> int:
     """Counts fixed non-Clifford gates past the 8 that follow a parameter's one use on a qubit."""
     uses = Counter(
         (angle.parameter, qubit)
@@ -116,7 +116,7 @@ def has_fixed_magic(operation: OracleGate) -> bool:
     return any((k := _multiple(angle.offset)) is None or k % period for angle in operation.angles)
 
 
-def tuned_offsets(program: Program) -> list[tuple[int, int]]:
+def tuned_offsets(program: OracleCircuit) -> list[tuple[int, int]]:
     """Returns (operation, position) for each offset, on a shared parameter, that is kept."""
     uses = Counter(angle.parameter for each in program.operations for angle in each.angles)
     return [

@@ -54,7 +54,7 @@ class OracleGate(NamedTuple):
         return self.controls + self.targets
 
 
-class Program(NamedTuple):
+class OracleCircuit(NamedTuple):
     """A circuit. `others` names whatever in it is not a gate, and so not in `operations`."""
 
     qubit_count: int
@@ -77,7 +77,7 @@ class Program(NamedTuple):
         return values
 
 
-def read_program(message: pb.Circuit) -> Program:
+def read_program(message: pb.Circuit) -> OracleCircuit:
     forms: list[OracleAngle] = []
     for node in message.expressions:
         form = _affine_form(node, [forms[i] for i in node.operands])
@@ -114,7 +114,7 @@ def read_program(message: pb.Circuit) -> Program:
 
     operations = list(expand(message.instructions, range(message.qubit_count), {}, False))
     count = len(message.parameters)
-    return Program(message.qubit_count, count, operations, message.expressions, others)
+    return OracleCircuit(message.qubit_count, count, operations, message.expressions, others)
 
 
 def is_rotation(name: str) -> bool:

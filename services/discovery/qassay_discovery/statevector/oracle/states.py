@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.statevector.oracle.reading import OracleGate, Program, is_rotation
+from qassay_discovery.statevector.oracle.reading import OracleCircuit, OracleGate, is_rotation
 
 PAULIS = {
     "i": np.eye(2),
@@ -77,7 +77,7 @@ _PARAMETERIZED: dict[str, Callable[..., Any]] = {
 }
 
 
-def states(program: Program, points: Any) -> Any:
+def states(program: OracleCircuit, points: Any) -> Any:
     """Returns amplitudes[point, index] at points[point, parameter]. NaN marks undefined."""
     state = np.zeros((len(points), 1 << program.qubit_count), complex)
     state[:, 0] = 1
@@ -88,13 +88,13 @@ def states(program: Program, points: Any) -> Any:
     return state
 
 
-def energies(program: Program, hamiltonian: Any, points: Any) -> Any:
+def energies(program: OracleCircuit, hamiltonian: Any, points: Any) -> Any:
     """Returns the expectation of a matrix at each point."""
     state = states(program, points)
     return np.sum(state.conj() * (hamiltonian @ state.T).T, axis=1).real
 
 
-def gradients(program: Program, hamiltonian: Any, points: Any) -> Any:
+def gradients(program: OracleCircuit, hamiltonian: Any, points: Any) -> Any:
     """Returns the energy's derivatives[point, parameter]. Every angle must be a·θ + b."""
     state, found = states(program, points), np.zeros(points.shape)
     dual = (hamiltonian @ state.T).T

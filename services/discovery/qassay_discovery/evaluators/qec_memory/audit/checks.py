@@ -11,7 +11,7 @@ from qassay_discovery.evaluators.qec_memory.audit.claims import SampledShots, lo
 from qassay_discovery.evaluators.qec_memory.audit.experiment import NoisyExperiment
 from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, ParsedCircuit, parse
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
-from qassay_discovery.judging.checks import Check, Outcome
+from qassay_discovery.judging.checks import Check, CheckOutcome
 from qassay_discovery.judging.interface import Claim, Trial
 from qassay_engine.errors import QassayError
 
@@ -24,7 +24,7 @@ _RETRY_RATIO, _FAIL_RATIO = 2.5, 12.5
 _RETRIES, _GROWTH = 2, 4
 _RETRY_DETECTOR_SHOTS = 2 * 10**9
 
-_Objection = Outcome | str | None
+_Objection = CheckOutcome | str | None
 """A string is the detail of a failure."""
 
 
@@ -111,12 +111,14 @@ class _SizeAudit:
         self._proven = lower == weight
         if not self._proven and not 0 < weight < self.d:
             if self.d > _LARGEST_SEARCHED and lower < self.d:
-                return Outcome("warn", "No shortcut applies, and an exact search is out of reach.")
+                return CheckOutcome(
+                    "warn", "No shortcut applies, and an exact search is out of reach."
+                )
             if lower < self.d:
                 weight = min(filter(None, (weight, self.switched.search_distance())), default=0)
         self._weight = weight
         if not weight and (self._proven or lower < self.d):
-            return Outcome("warn", "No undetected logical error was found.")
+            return CheckOutcome("warn", "No undetected logical error was found.")
         return f"An undetected logical error has weight {weight}." if 0 < weight < self.d else None
 
     def flippable(self, enough: Callable[[Iterator[bool]], bool]) -> _Objection:
@@ -133,7 +135,7 @@ class _SizeAudit:
         if verified and self._proven and (not self._weight or misses(claimed, [self._weight])):
             return f"The fault distance is {self._weight or 'undefined'}, not {claimed}."
         if claimed is None and not screened and verified is not False:
-            return Outcome("skipped", "The record claims no fault distance.")
+            return CheckOutcome("skipped", "The record claims no fault distance.")
         return None
 
     def _need_model(self) -> None:
@@ -189,21 +191,21 @@ class MemoryAudit:
     def conclude(self) -> tuple[float | None, Sequence[str]]:
         return self._fitness, self._notes
 
-    def _at_every_size(self, rule: Callable[[_SizeAudit], _Objection]) -> Outcome | None:
+    def _at_every_size(self, rule: Callable[[_SizeAudit], _Objection]) -> CheckOutcome | None:
         """Returns the gravest finding, so that a size that is skipped hides no other's failure."""
         outcomes = []
         for size in self._sizes:
             try:
                 found = rule(size)
             except QassayError as error:
-                found = Outcome("skipped", error.message)
+                found = CheckOutcome("skipped", error.message)
             if found:
-                status, detail = Outcome("fail", found) if isinstance(found, str) else found
-                outcomes.append(Outcome(status, f"d = {size.d}: {detail}"))
+                status, detail = CheckOutcome("fail", found) if isinstance(found, str) else found
+                outcomes.append(CheckOutcome(status, f"d = {size.d}: {detail}"))
         gravity = ["fail", "skipped", "warn"]
         return min(outcomes, key=lambda outcome: gravity.index(outcome.status), default=None)
 
-    def _budget(self) -> Outcome | None:
+    def _budget(self) -> CheckOutcome | None:
         if found := self._at_every_size(_SizeAudit.budget):
             return found
         largest = self._sizes[-1]
@@ -215,14 +217,16 @@ class MemoryAudit:
             (("descriptors", "two_qubit_gates_per_round"), per_round),
         ):
             if misses(claimed := lookup(self._claim, *path), [value], 0.005):
-                return Outcome("fail", f"`{'.'.join(path)}` is {claimed!s:.24}, not {value:g}.")
+                return CheckOutcome(
+                    "fail", f"`{'.'.join(path)}` is {claimed!s:.24}, not {value:g}."
+                )
         return None
 
-    def _rates(self) -> Outcome:
+    def _rates(self) -> CheckOutcome:
         if not all(size.decodes for size in self._sizes):
-            return Outcome("skipped", "The circuit cannot be decoded.")
+            return CheckOutcome("skipped", "The circuit cannot be decoded.")
         if self._claim.get("status") != "scored":
-            return Outcome("skipped", "The record claims no rates.")
+            return CheckOutcome("skipped", "The record claims no rates.")
         experiments = [size.original for size in self._sizes]
 
         def first_fault(limit: float) -> str | None:
@@ -240,14 +244,14 @@ class MemoryAudit:
                 experiment.sample(min(_GROWTH * experiment.shots, affordable))
         seen = self._describe(self._config.noise.model, experiments)
         if fault := first_fault(_FAIL_RATIO):
-            return Outcome("fail", fault)
+            return CheckOutcome("fail", fault)
         if not self._record.has_rates:
-            return Outcome("skipped", "The record lacks a rate for some distance.")
-        return Outcome("pass", seen)
+            return CheckOutcome("skipped", "The record lacks a rate for some distance.")
+        return CheckOutcome("pass", seen)
 
-    def _robustness(self) -> Outcome:
+    def _robustness(self) -> CheckOutcome:
         if not all(size.decodes for size in self._sizes):
-            return Outcome("skipped", "The circuit cannot be decoded.")
+            return CheckOutcome("skipped", "The circuit cannot be decoded.")
         scores = []
         for size in self._sizes:
             size.switched.follow(self._config.shots)
@@ -257,9 +261,9 @@ class MemoryAudit:
         self._describe(self._model, [size.switched for size in self._sizes])
         claimed = self._claim.get("fitness")
         if not isinstance(claimed, int | float):
-            return Outcome("skipped", "The record claims no fitness.")
+            return CheckOutcome("skipped", "The record claims no fitness.")
         detail = f"The fitness is {self._fitness:.4f} under {self._model}, against {claimed:.4f}."
-        return Outcome("warn" if claimed - self._fitness > _ROBUST_GAP else "pass", detail)
+        return CheckOutcome("warn" if claimed - self._fitness > _ROBUST_GAP else "pass", detail)
 
     def _describe(self, model: str, experiments: Sequence[NoisyExperiment]) -> str:
         """Adds a note on what was sampled, and returns it."""

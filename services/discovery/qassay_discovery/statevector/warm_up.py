@@ -11,7 +11,7 @@ from qassay_discovery.judging.trials import score_trial
 _ROUNDS = 10
 
 
-def rehearse(evaluator: Evaluator[Any], *configs: Any) -> None:
+def score_samples(evaluator: Evaluator[Any], *configs: Any) -> None:
     """Scores an affine and a nonlinear circuit under each config."""
     for config in map(evaluator.config.read, configs):
         ((qubit_count,),) = evaluator.calls(config)
