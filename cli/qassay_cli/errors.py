@@ -2,13 +2,14 @@
 
 import contextlib
 import json
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import typer
 
 from qassay import QassayError
-from qassay_cli.observable_hints import hint_for
 from qassay_cli.places import notebook_script, without_place
 from qassay_frontends.notebooks import is_notebook, place_name
 from qassay_wire.text import printable
@@ -22,6 +23,19 @@ _USAGE_CODES = {
     "invalid_file",
     "invalid_conjecture",
     "unknown_evaluator",
+}
+_DECLARE = "set `nuclei_observable` to it in the script, and leave out -o."
+# Advice for an `--observable` that is written in another tool's notation, by pattern.
+_HINTS = {
+    r"^(?i:local_z|global_z|zz_chain|tfim|heisenberg)\b": "A preset starts with `preset:`.",
+    r"\.(json|html?)$": "-o is the observable. To save the result, use --out or --report.",
+    r"\b[IXYZ]{2,}\b": "Give each letter its qubit: Qiskit's label IXZ is X1*Z0. To use a "
+    f"SparsePauliOp as it is, {_DECLARE}",
+    r"[XYZ] ?[_(\[{]|@|\[": "Write Z_0, Z(0) and [Z0] as Z0, and a product with * or a space.",
+    r"^(?![IXYZixyz\d]+$)[A-Za-z_]\w*$": f"To use an operator that the script builds, {_DECLARE}",
+    r"[\u2212\u2013]": "That dash is a typographic one. Type - in its place.",
+    r"^(?!(?i:preset:)).*\(": "There are no brackets, so multiply them out.",
+    r"\n\s*[\d.IXYZ]": "Terms on separate lines still need + or - between them.",
 }
 
 
@@ -60,3 +74,12 @@ def print_error_json(error: QassayError, phase: str, script: str = "") -> None:
     from qassay_server.problems.cells import error_message
 
     typer.echo(json.dumps(error_message(error, phase, script)))
+
+
+def hint_for(observable: str) -> str:
+    """Returns advice on an observable that was refused, if its mistake is a usual one."""
+    text = observable.strip()
+    # Path.is_file raises for text too long to be a name.
+    if os.path.isfile(text) and not text.endswith((".json", ".html")):  # noqa: PTH113
+        return '-o takes text. To read terms from a file, write -o "$(cat FILE)".'
+    return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")

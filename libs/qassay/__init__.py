@@ -9,87 +9,66 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qassay._calls.arguments import AnalyzeOptions
-    from qassay._results.analysis import Analysis
-    from qassay._results.comparison import Comparison
-    from qassay._results.conjecture import ConjectureReport
-    from qassay._results.evaluation import Audit, Evaluation, EvaluatorDescription, Mutation
-    from qassay._results.lint import LintReport
-    from qassay._results.verification import Verification
-    from qassay._search.result import SearchProgress, SearchResult
-    from qassay._views.provenance import Provenance
-    from qassay.analyses.entanglement import Entanglement
-    from qassay.analyses.expressibility import Expressibility
-    from qassay.analyses.gradients import Gradients
-    from qassay.analyses.landscape import Landscape
-    from qassay.analyses.lie import Lie
-    from qassay.analyses.scaling import Scaling
-    from qassay.analyses.training import Training
-    from qassay.client import Client, analyze
-    from qassay_engine.errors import QassayError
-    from qsolve import Estimate, RunOutput
-    from qsolve.benchmark import BenchmarkReport
-    from qsolve.lint import Finding
+    from qassay._calls.arguments import AnalyzeOptions as AnalyzeOptions
+    from qassay._results.analysis import Analysis as Analysis
+    from qassay._results.comparison import Comparison as Comparison
+    from qassay._results.conjecture import ConjectureReport as ConjectureReport
+    from qassay._results.evaluation import Audit as Audit
+    from qassay._results.evaluation import Evaluation as Evaluation
+    from qassay._results.evaluation import EvaluatorDescription as EvaluatorDescription
+    from qassay._results.evaluation import Mutation as Mutation
+    from qassay._results.lint import LintReport as LintReport
+    from qassay._results.verification import Verification as Verification
+    from qassay._search.result import SearchProgress as SearchProgress
+    from qassay._search.result import SearchResult as SearchResult
+    from qassay._views.provenance import Provenance as Provenance
+    from qassay.analyses.entanglement import Entanglement as Entanglement
+    from qassay.analyses.expressibility import Expressibility as Expressibility
+    from qassay.analyses.gradients import Gradients as Gradients
+    from qassay.analyses.landscape import Landscape as Landscape
+    from qassay.analyses.lie import Lie as Lie
+    from qassay.analyses.scaling import Scaling as Scaling
+    from qassay.analyses.training import Training as Training
+    from qassay.client import Client as Client
+    from qassay.client import analyze as analyze
+    from qassay_engine.errors import QassayError as QassayError
+    from qsolve import Estimate as Estimate
+    from qsolve import RunOutput as RunOutput
+    from qsolve.benchmark import BenchmarkReport as BenchmarkReport
+    from qsolve.lint import Finding as Finding
 
-__all__ = [
-    "Analysis",
-    "AnalyzeOptions",
-    "Audit",
-    "BenchmarkReport",
-    "Client",
-    "Comparison",
-    "ConjectureReport",
-    "Entanglement",
-    "Estimate",
-    "Evaluation",
-    "EvaluatorDescription",
-    "Expressibility",
-    "Finding",
-    "Gradients",
-    "Landscape",
-    "Lie",
-    "LintReport",
-    "Mutation",
-    "Provenance",
-    "QassayError",
-    "RunOutput",
-    "Scaling",
-    "SearchProgress",
-    "SearchResult",
-    "Training",
-    "Verification",
-    "analyze",
-]
-
-# An analysis's view needs no entry, since it is in the module of its own name.
 _NAMES = {
     "qassay._calls.arguments": ["AnalyzeOptions"],
-    "qassay._search.result": ["SearchProgress", "SearchResult"],
-    "qassay.client": ["Client", "analyze"],
     "qassay._results.analysis": ["Analysis"],
     "qassay._results.comparison": ["Comparison"],
     "qassay._results.conjecture": ["ConjectureReport"],
     "qassay._results.evaluation": ["Audit", "Evaluation", "EvaluatorDescription", "Mutation"],
     "qassay._results.lint": ["LintReport"],
-    "qassay._views.provenance": ["Provenance"],
     "qassay._results.verification": ["Verification"],
+    "qassay._search.result": ["SearchProgress", "SearchResult"],
+    "qassay._views.provenance": ["Provenance"],
+    "qassay.analyses.entanglement": ["Entanglement"],
+    "qassay.analyses.expressibility": ["Expressibility"],
+    "qassay.analyses.gradients": ["Gradients"],
+    "qassay.analyses.landscape": ["Landscape"],
+    "qassay.analyses.lie": ["Lie"],
+    "qassay.analyses.scaling": ["Scaling"],
+    "qassay.analyses.training": ["Training"],
+    "qassay.client": ["Client", "analyze"],
     "qassay_engine.errors": ["QassayError"],
     "qsolve": ["Estimate", "RunOutput"],
     "qsolve.benchmark": ["BenchmarkReport"],
     "qsolve.lint": ["Finding"],
 }
 
-
-def __dir__() -> list[str]:
-    return __all__
-
-
 if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _NAMES.values() for name in names)
+
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> Any:
         for module, names in _NAMES.items():
             if name in names:
                 return getattr(import_module(module), name)
-        if name in __all__:
-            return getattr(import_module(f"qassay.analyses.{name.lower()}"), name)
         raise AttributeError(f"module 'qassay' has no attribute {name!r}")

@@ -65,9 +65,9 @@ def lint(
     values = options.read_assignments(params, "--param")
     unreadable: list[OSError] = []
     scripts, workflows = find_targets(paths, unreadable.append)
+    from qassay_cli.lint.formats import show
     from qassay_cli.lint.outcome import LintFailure, LintOutcome, unreadable_folder
     from qassay_cli.lint.run import lint_scripts, lint_workflow
-    from qassay_cli.lint.show import show
     from qassay_wire.protocol import params_to_proto
 
     found_count = len(scripts) + len(workflows) + len(unreadable)

@@ -1,13 +1,15 @@
-"""Writes the outcomes of a lint in each output format."""
+"""Prints a lint's outcomes: findings in the chosen format, and the rest on standard error."""
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+import typer
 
 from qassay_cli.lint.outcome import (
     FindingRow,
@@ -15,12 +17,13 @@ from qassay_cli.lint.outcome import (
     LintedWorkflow,
     LintFailure,
     LintOutcome,
-    cell_name,
-    row_place,
 )
+from qassay_cli.lint.scripts import MANIFEST
 from qassay_cli.places import notebook_script, without_place
+from qassay_frontends import FRONT_ENDS
 from qassay_lint.catalog import ALL_RULES, RULES
 from qassay_server.problems.cells import error_message
+from qassay_wire.ci_commands import print_ci_command
 from qassay_wire.text import printable
 
 _SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
@@ -31,6 +34,52 @@ _GITHUB_PROPERTY_ESCAPES = _GITHUB_MESSAGE_ESCAPES | str.maketrans({":": "%3A", 
 _SARIF_ESCAPES = str.maketrans({"{": "{{", "}": "}}", "[": r"\[", "]": r"\]", "\\": "\\\\"})
 
 
+def show(outcomes: Sequence[LintOutcome], output_format: str, found_count: int) -> None:
+    """Prints findings, then notes and totals. `found_count` includes scripts passed over."""
+    print_line = print_ci_command if output_format == "github" else typer.echo
+    for text in _FORMATS[output_format](outcomes):
+        print_line(text)
+    linted = [outcome for outcome in outcomes if isinstance(outcome, LintedScript)]
+    notes = [f"{outcome.path}: note: {note}" for outcome in linted for note in outcome.notes()]
+    if output_format != "text":
+        notes += [
+            f"{_row_place(row)}: Error: {row['message']}"
+            for outcome in outcomes
+            if isinstance(outcome, LintFailure)
+            for row in outcome.rows()
+        ]
+    for note in (*notes, _totals(outcomes, found_count)):
+        typer.echo(printable(note), err=True)
+
+
+def _totals(outcomes: Sequence[LintOutcome], found_count: int) -> str:
+    if not found_count:
+        return (
+            f"Warning: Found no {MANIFEST}, no .qasm file, and no script or notebook that imports "
+            f"any of {', '.join(FRONT_ENDS)}. Name a script to lint it anyway."
+        )
+    kinds = Counter(map(type, outcomes))
+    findings = sum(len(o.findings) for o in outcomes if not isinstance(o, LintFailure))
+    counts = {"script": kinds[LintedScript], "workflow": kinds[LintedWorkflow]}
+    places = [f"{n} {noun}" if n == 1 else f"{n} {noun}s" for noun, n in counts.items() if n]
+    totals = "1 finding" if findings == 1 else f"{findings or 'No'} findings"
+    totals += f" in {' and '.join(places)}." if places else "."
+    if kinds[LintFailure]:
+        totals += f" {kinds[LintFailure]} could not be linted."
+    if passed_over := found_count - len(outcomes):
+        totals += f" Passed over {passed_over} that left no circuit."
+    return totals
+
+
+def _cell_name(row: FindingRow) -> str:
+    """Returns a row's place in its notebook, or "" if it is in no cell."""
+    return "cell {cell}, line {cell_line}".format(**row) if row["cell"] else ""
+
+
+def _row_place(row: FindingRow) -> str:
+    return f"{row['path']}:{_cell_name(row) or row['line']}"
+
+
 def _rows(outcomes: Sequence[LintOutcome]) -> Iterator[FindingRow]:
     return (row for outcome in outcomes for row in outcome.rows())
 
@@ -39,7 +88,7 @@ def _for_annotation(row: FindingRow) -> FindingRow:
     """Moves a notebook's finding to the top of its file, whose lines are those of its JSON."""
     if not row["cell"]:
         return row
-    message = f"{cell_name(row).capitalize()}: {without_place(row['message'])}"
+    message = f"{_cell_name(row).capitalize()}: {without_place(row['message'])}"
     return row | {"line": 1, "message": message}
 
 
@@ -48,7 +97,7 @@ def _text(outcomes: Sequence[LintOutcome]) -> Iterator[str]:
     for index, row in enumerate(_rows(outcomes)):
         # A loop repeats a script's finding, but each of a workflow's needs a fix of its own.
         group = None if row["code"] in RULES else index
-        alike[row_place(row), row["code"], group].append(row["message"])
+        alike[_row_place(row), row["code"], group].append(row["message"])
     for (place, code, _), (message, *others) in alike.items():
         more = f" ({len(others):,} more like it on this line)" if others else ""
         yield printable(f"{place}: {code} {without_place(message)}{more}")
@@ -132,4 +181,4 @@ def _sarif_entry(level: str, message: str, path: Path, line: int) -> dict[str, A
     }
 
 
-FORMATS = {"text": _text, "json": _json, "sarif": _sarif, "github": _github, "protocol": _protocol}
+_FORMATS = {"text": _text, "json": _json, "sarif": _sarif, "github": _github, "protocol": _protocol}

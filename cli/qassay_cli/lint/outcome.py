@@ -46,7 +46,6 @@ class LintedScript:
     """A script's report, without what is silenced.
 
     Attributes:
-        path: The script.
         report: Its report, with only the diagnostics that are wanted.
         findings: The same diagnostics in order, each after the line where it is shown.
     """
@@ -83,12 +82,7 @@ class LintedScript:
 
 
 class LintedWorkflow:
-    """A workflow's findings, without what is silenced. Comments silence only warnings.
-
-    Attributes:
-        path: Its folder.
-        findings: Those that are wanted.
-    """
+    """A workflow's folder, and its findings that are wanted. Comments silence only warnings."""
 
     def __init__(self, path: Path, findings: "list[Finding]", rules: set[str]) -> None:
         comments = functools.cache(NoqaComments)
@@ -133,15 +127,6 @@ def _row(path: Path, line: int, code: str, message: str, severity: str, title: s
 def _cell_keys(script: str, line: int) -> FindingRow:
     cell, cell_line = cell_of(script, line) or (None, None)
     return {"cell": cell, "cell_line": cell_line}
-
-
-def cell_name(row: FindingRow) -> str:
-    """Returns a row's place in its notebook, or "" if it is in no cell."""
-    return "cell {cell}, line {cell_line}".format(**row) if row["cell"] else ""
-
-
-def row_place(row: FindingRow) -> str:
-    return f"{row['path']}:{cell_name(row) or row['line']}"
 
 
 LintOutcome = LintedScript | LintedWorkflow | LintFailure

@@ -5,16 +5,17 @@ It is here because it joins the gateway to the services, which no library may im
 
 import asyncio
 import contextlib
+import difflib
 import gc
 import logging
 import os
+import pkgutil
 import resource
 import secrets
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
 
-from qassay_cli.serve.variables import unknown_variables
 from qassay_engine.errors import QassayError
 from qassay_server.grpc.server import GrpcServer
 from qassay_server.grpc.tokens import TOKEN_LENGTHS, Tokens
@@ -29,6 +30,9 @@ _REPLICA_GRACE_SECONDS = 1200
 _LAPTOP_GRACE_SECONDS = 0.5
 _QUIET_SECONDS = 3
 _WANTED_OPEN_FILES = 65_536
+_PREFIX = "QASSAY_"
+_GATEWAY_SETTINGS = "qassay_gateway.settings:GatewaySettings"
+_READ_ELSEWHERE = {"CA_FILE", "GPU_CACHE_DIR", "SERVICE_TOKEN", "TOKEN"}
 
 
 class GivenTokens(NamedTuple):
@@ -56,6 +60,21 @@ def take_tokens() -> GivenTokens:
                 "Make one with `openssl rand -hex 32`.",
             )
     return GivenTokens(owner, service, remote)
+
+
+def unknown_variables(names: Iterable[str]) -> dict[str, str | None]:
+    """Returns each `QASSAY_` name that no service reads, with the nearest that one does."""
+    unknown = {n.removeprefix(_PREFIX) for n in names if n.startswith(_PREFIX)} - _READ_ELSEWHERE
+    known = set(_READ_ELSEWHERE)
+    for settings in (*(row.settings for row in SERVICES.values()), _GATEWAY_SETTINGS):
+        if unknown:  # Most processes need not import the others' settings.
+            known.update(map(str.upper, pkgutil.resolve_name(settings).model_fields))
+            unknown = {name for name in unknown if name.upper() not in known}
+    return {_PREFIX + name: _nearest(name, known) for name in sorted(unknown)}
+
+
+def _nearest(name: str, known: set[str]) -> str | None:
+    return next((_PREFIX + match for match in difflib.get_close_matches(name, known)), None)
 
 
 class _ListeningProcess(NamedTuple):

@@ -14,13 +14,12 @@ from qassay._calls.objects import SentCircuit, apply_circuit_layout, read_circui
 from qassay._calls.parameter_options import parameter_settings
 from qassay._results.analysis import Analysis
 from qassay.analyses import ALL_ANALYSES
-from qassay.files.job_inputs import JobInputs
+from qassay.files.job_inputs import JobInputs, is_ansatz_file
 from qassay.files.source import read_source, text_source
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
 from qassay_engine.errors import QassayError
 from qassay_frontends import observable_to_text
-from qassay_frontends.qasm.text import starts_as_qasm
 from qassay_wire.protocol import from_json, json_keys, result_message, to_json
 from qassay_wire.values import checked_text
 
@@ -28,21 +27,17 @@ from qassay_wire.values import checked_text
 def build_request(
     ansatz: Ansatz, observable: Observable, options: AnalyzeOptions
 ) -> pb.AnalyzeRequest:
-    """Returns the request for the arguments of `analyze`."""
-    given: Mapping[str, Any] = options
-    named = {key: given.get(key) for key in ("samples", "seed", "method")}
-    named |= parameter_settings(given.get("init"), given.get("around"), given.get("inputs"))
+    named = {key: options.get(key) for key in ("samples", "seed", "method")}
+    named |= parameter_settings(options.get("init"), options.get("around"), options.get("inputs"))
     settings = plain_settings(options.get("settings") or {})
     settings |= {key: value for key, value in named.items() if value is not None}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
     analyses = analysis_names(options.get("analyses", ["gradients"]), ALL_ANALYSES)
-    fields = {"analyses": analyses, "settings": settings}
-    request = from_json(fields, pb.AnalyzeRequest)
+    request = from_json({"analyses": analyses, "settings": settings}, pb.AnalyzeRequest)
     params, variable = options.get("params"), options.get("circuit_variable")
     qubits: Sequence[object] = ()
     if isinstance(ansatz, str | os.PathLike):
-        is_text = isinstance(ansatz, str) and starts_as_qasm(ansatz)
-        read: Any = text_source if is_text else read_source
+        read: Any = read_source if is_ansatz_file(ansatz) else text_source
         request.source.CopyFrom(read(ansatz, params=params, circuit_variable=variable))
     elif variable or (params and not is_size_function(ansatz)):
         raise QassayError(
@@ -113,9 +108,6 @@ def follow_job(
     """Runs the job to its end.
 
     Args:
-        channel: Leads to the trainability service.
-        request: The job.
-        progress: As for `qassay.analyze`.
         check: Whether a job without any result raises its first error.
         inputs: The files that the result must never be saved over.
     """
@@ -141,21 +133,17 @@ def _request_json(request: pb.AnalyzeRequest) -> dict[str, Any]:
     return {member: to_json(getattr(request, member)), **to_json(rest)}
 
 
-def _has_key(field: Any, key: str) -> bool:
-    return bool(field.message_type) and key in json_keys(field.message_type)
-
-
 def _check_keys(settings: Mapping[str, Any], descriptor: Any, prefix: str) -> None:
     """Refuses an unknown setting, which is probably a typo, and which the protocol would ignore."""
     fields = json_keys(descriptor)
+    groups = {name: field.message_type for name, field in fields.items() if field.message_type}
     for key, value in settings.items():
         if key not in fields:
-            groups = (name for name, field in fields.items() if _has_key(field, key))
-            meant = [f"{name}.{key}" for name in groups] or fields
-            known = ", ".join(prefix + name for name in meant)
+            meant = [f"{name}.{key}" for name, group in groups.items() if key in json_keys(group)]
+            known = ", ".join(prefix + name for name in meant or fields)
             raise QassayError(
                 "invalid_request", f"There is no setting {prefix}{key}. Choose from {known}."
             )
         for item in value if isinstance(value, list | tuple) else [value]:
-            if fields[key].message_type and isinstance(item, Mapping):
-                _check_keys(item, fields[key].message_type, f"{prefix}{key}.")
+            if key in groups and isinstance(item, Mapping):
+                _check_keys(item, groups[key], f"{prefix}{key}.")

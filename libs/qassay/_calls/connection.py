@@ -19,7 +19,7 @@ _DYING_SECONDS = 2
 class Connection:
     """Holds channels and private servers until it is closed."""
 
-    def __init__(self, server: str | None = None, token: str | None = None) -> None:
+    def __init__(self, server: str | None, token: str | None) -> None:
         self._server = server
         self._token = token or os.getenv("QASSAY_TOKEN") or os.getenv("NUCLEI_KERNEL_TOKEN") or ""
         self._stack = contextlib.ExitStack()

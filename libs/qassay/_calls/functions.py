@@ -42,7 +42,6 @@ class SizeFunction:
 
     Args:
         function: Takes the width first, and may take a depth.
-        settings: As the caller gave them.
         params: The width and the depth, under the settings' names or the function's own, and any
             other keyword arguments.
         observable: The text of the caller's observable, as far as it is known without a circuit.

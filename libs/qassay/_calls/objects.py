@@ -20,8 +20,6 @@ def read_circuit_object(ansatz: Any, paired: Any, *, needs_cost: bool) -> SentCi
     """Reads a circuit with the observable that is paired with it, or else that it measures.
 
     Args:
-        ansatz: Any framework's circuit.
-        paired: Its observable, or None.
         needs_cost: Whether the caller named no observable, so that a fault in the circuit's own
             matters.
     """

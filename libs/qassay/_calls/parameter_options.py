@@ -26,9 +26,8 @@ def parameter_settings(init: Any, around: Any, inputs: Any) -> dict[str, Any]:
         entries = [{"name": _name(name), "values": _values(values)} for name, values in named]
         if not entries:
             raise _invalid("The point has no values. Give one for each weight.")
-        settings["initialization"] = _spread("small" if init is None else init) | {
-            "around": entries
-        }
+        spread = _spread("small" if init is None else init)
+        settings["initialization"] = spread | {"around": entries}
     elif isinstance(init, str) and init in ("uniform", "small"):
         settings["init"] = init
     elif init is not None:

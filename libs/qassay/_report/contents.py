@@ -39,10 +39,7 @@ class AnalysisContents(NamedTuple):
 
 
 class ComparisonContents(NamedTuple):
-    """Each ansatz's results or its error, by label, and how they were ranked.
-
-    `premise_clause` is the part of the finding's first sentence that says what it rests on.
-    """
+    """Each ansatz's results or its error, by label, and then the fields of their `Ranking`."""
 
     labels: list[str]
     analyses: dict[str, AnalysisContents]

@@ -2,12 +2,12 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.contents import AnalysisContents
-from qassay._report.text import analysis_text
+from qassay._report.provenance import provenance_lines
 from qassay._results.migration import migrated
 from qassay._views.base import View
 from qassay._views.provenance import Provenance
@@ -15,6 +15,7 @@ from qassay.analyses import records
 from qassay.files.job_inputs import JobInputs, refuse_input
 from qassay.files.saved import invalid_file, read_saved, write_saved
 from qassay_engine.errors import QassayError
+from qassay_wire.text import prose
 from qsolve.host.files import write_whole
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class Analysis:
         raise invalid_file(path, "is not a saved analysis. Make one with `qassay analyze --out`")
 
     def __repr__(self) -> str:
-        return analysis_text(self._contents())
+        return _text(self._contents())
 
     def _repr_html_(self) -> str:
         from qassay._report.pages import analysis_html
@@ -159,6 +160,19 @@ class Analysis:
 def is_result(message: Mapping[Any, Any]) -> bool:
     """Returns whether saved JSON has the outline of a `trainability_result` message."""
     return all(isinstance(message.get(key), dict) for key in ("results", "errors", "provenance"))
+
+
+def _text(job: AnalysisContents) -> str:
+    """Returns each analysis's part, then the failures, and then the provenance."""
+    code = job.code
+    shown = [(records()[name], view) for name, view in job.results.items() if name in records()]
+    parts: list[Iterable[str]] = [record.text(view, code) for record, view in shown]
+    states_premises = any(record.starts_with_finding(view) for record, view in shown[:1])
+    if job.provenance.premises and not states_premises:
+        parts.insert(0, prose(f"This was analysed {' and '.join(job.provenance.premises)}."))
+    parts += [prose(f"The {name} analysis failed. {error}") for name, error in job.errors.items()]
+    parts.append(provenance_lines(job.provenance, code, job.source))
+    return "\n\n".join("\n".join(part) for part in parts)
 
 
 for _name in records():

@@ -93,10 +93,13 @@ def _rank_groups(
     groups = _by_observable(runs, analyses)
     ranked = [group for group in groups if len(group) > 1]
     alone = [group[0] for group in groups if len(group) == 1]
-    one_width = len({analyses[label].provenance.n_qubits for label in runs}) == 1
+    widths = {label: analyses[label].provenance.n_qubits for label in runs}
 
     def place(labels: Iterable[str]) -> str:
-        return "" if one_width else f", on {_widths(labels, analyses)}"
+        if len(set(widths.values())) == 1:
+            return ""
+        *narrower, widest = sorted({widths[label] for label in labels})
+        return f", on {listed([*map(str, narrower), counted(widest, 'qubit')])}"
 
     winner = None
     sentences: list[str] = []
@@ -154,9 +157,8 @@ def _rank_group(
         if (costs := analyses[label].provenance.costs) and costs.two_qubit_gates is not None
     }
     if len(set(gate_counts.values())) > 1:
-        cheapest = [
-            label for label, count in gate_counts.items() if count == min(gate_counts.values())
-        ]
+        fewest = min(gate_counts.values())
+        cheapest = [label for label, count in gate_counts.items() if count == fewest]
         need = "needs" if len(cheapest) == 1 else "need"
         sentences.append(
             f"Of those that get there and are not separated, {listed(cheapest)} "
@@ -212,8 +214,3 @@ def _same_observable(first: PauliSum | str, other: PauliSum | str) -> bool:
     if isinstance(first, str) or isinstance(other, str):
         return first == other
     return same_terms(first, other)
-
-
-def _widths(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> str:
-    widths = sorted({analyses[label].provenance.n_qubits for label in labels})
-    return listed([*map(str, widths[:-1]), counted(widths[-1], "qubit")])

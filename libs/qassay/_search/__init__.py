@@ -1,1 +1,1 @@
-"""The evolutionary search behind `DiscoveryMethods.search`. Start reading at `steps.py`."""
+"""The evolutionary search behind `Client.search`. Start reading at `steps.py`."""

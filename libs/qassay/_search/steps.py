@@ -33,6 +33,7 @@ def run_search(
     progress: Callable[[SearchProgress], None] | None,
 ) -> SearchResult:
     source, seed, database = program_text(program), read_seed(seed), Path(database)
+    progress = progress or (lambda _: None)
     champion_path, picture = search_files(database)
     if isinstance(program, os.PathLike) and is_same_file(program, champion_path):
         message = f"The champion would replace {program}. Name another database."
@@ -42,10 +43,9 @@ def run_search(
         filled = _with_defaults(described.default_config, {} if config is None else config)
         problem = SearchProblem(source, entry, evaluator, described.version, filled, seed)
         loop = SearchLoop(client, store, problem, described, limits)
-        ending = loop.run(progress or (lambda _: None))
+        ending = loop.run(progress)
         last = loop.progress()._replace(confirming=True)
-        if progress:
-            progress(last)
+        progress(last)
         scores, (quality, cost) = store.full_scores(), described.objectives[:2]
         scored = {
             n: ScoredCandidate(

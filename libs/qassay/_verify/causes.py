@@ -1,9 +1,8 @@
 """Explains why a rerun differs from the saved result: an edit, a limit, software or hardware."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from qassay._results.verification import Difference
 from qassay._views.base import Json, nested
 from qassay.analyses import records
 from qassay.analyses.record import LIMIT_CODES
@@ -31,11 +30,8 @@ def hardware(message: Json) -> str:
     return f"a GPU ({nested(message, 'provenance', 'gpu', 'name')!s:.60})"
 
 
-def likely_causes(
-    saved: Json, request: Json, rerun: Json, differences: Sequence[Difference]
-) -> list[str]:
-    """Returns the causes that the two results show, or else the only ones that remain."""
-    paths = [found.path for found in differences]
+def likely_causes(saved: Json, request: Json, rerun: Json, paths: list[str]) -> list[str]:
+    """Returns the evident causes of differences at `paths`, or else the only ones that remain."""
     return list(_evident_causes(saved, request, rerun, paths)) or [_remaining_cause(paths)]
 
 

@@ -42,7 +42,6 @@ class MessageMatch:
     """What comparing two messages found.
 
     Args:
-        saved, rerun: The messages.
         other_software: Whether the two ran on different releases, so that fields may be new.
         other_backend: Whether a GPU ran any part of either.
 

@@ -37,7 +37,10 @@ def verify(
     """Reruns an analysis, or each analysis of a comparison."""
     claims = None
     if not isinstance(result, Analysis | Comparison):
-        result, claims = _load(result)
+        # Loading a comparison works out a new finding, so what it claimed is taken from its JSON.
+        claims = read_saved(result)
+        kind = Comparison if nested(claims, "type") == "comparison" else Analysis
+        result = kind._from_saved(claims, result)
     verification = Verification()
     if isinstance(result, Analysis):
         _AnalysisRerun(connection, result, progress).check(verification, "")
@@ -113,7 +116,8 @@ class _AnalysisRerun:
         )
         differences = match.differences
         if differences:
-            found = causes.likely_causes(saved, self._stored, rerun, differences)
+            paths = [one.path for one in differences]
+            found = causes.likely_causes(saved, self._stored, rerun, paths)
             verification.causes += [prefix + cause for cause in found]
         else:
             if before != now:
@@ -175,14 +179,6 @@ class _AnalysisRerun:
         for key, value in changed_settings.items():
             setattr(getattr(self._request.settings, name), key, value)
         return self._run()["results"].get(name)
-
-
-def _load(path: str | os.PathLike[str]) -> tuple[Analysis | Comparison, Json | None]:
-    """Returns the result, and a comparison's JSON too, since loading works out a new finding."""
-    saved = read_saved(path)
-    if nested(saved, "type") == "comparison":
-        return Comparison._from_saved(saved, path), saved
-    return Analysis._from_saved(saved, path), None
 
 
 def _read_request(stored: Json) -> pb.AnalyzeRequest:

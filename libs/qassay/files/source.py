@@ -74,16 +74,11 @@ def read_source(
 ) -> Source:
     """Returns a script with the modules it imports and the data files it names.
 
-    An OpenQASM file comes with those that it includes.
+    A string in `params` may name a file too. An OpenQASM file comes with those that it includes.
 
     Nothing is run. Data comes only from under the script's folder, and modules from no higher than
     its project's root. Hidden files are never attached, nor any through a symbolic link that leads
     outside those bounds. Every secret is replaced by a placeholder.
-
-    Args:
-        path: The script, or a notebook.
-        params: Its global `params`. A string among them may name a file too.
-        circuit_variable: The global that holds the circuit, if the default choice is wrong.
 
     Raises:
         QassayError: `invalid_request` if a file cannot be read or there is too much to send;

@@ -15,9 +15,6 @@ def read_workflow(path: str | os.PathLike[str]) -> Workflow:
     A symbolic link travels as a marker, and a file that lint refuses by its name as its size. Any
     other secret is replaced by a placeholder, in which lint finds the same kind of secret.
 
-    Args:
-        path: The workflow's folder, or its `qsolve.yaml`.
-
     Raises:
         QassayError: `invalid_request` if something cannot be read, or there is too much to send.
     """

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from qassay_cli.errors import exit_on_error
-from qassay_cli.observable_hints import hint_for
+from qassay_cli.errors import exit_on_error, hint_for
 from qassay_engine.observable import parse_observable
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from qassay import QassayError
 from qassay_cli.serve import run
-from qassay_cli.serve.variables import unknown_variables
+from qassay_cli.serve.run import unknown_variables
 from qassay_gateway.settings import GatewaySettings
 from qassay_gateway.tls import read_certificate
 from qassay_runner.settings import RunnerSettings
