@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from qassay import QassayError
 from qassay.v1.discovery_pb2 import MutateRequest
-from qassay_discovery.mutator import mutate
+from qassay_discovery.mutator.mutants import mutate
 
 START, END = "# EVOLVE-BLOCK-START", "# EVOLVE-BLOCK-END"
 SNIPPETS = [

@@ -43,11 +43,7 @@ def gather_evidence(
 ) -> pb.ConjectureEvidence:
     """Returns the evidence, with `circuit_index` left for the caller.
 
-    Args:
-        conjecture: What is claimed.
-        variant, features: The circuit.
-        deadline: When to stop, on the monotonic clock.
-        report: Called with the fraction done.
+    `deadline` is on the monotonic clock, and `report` is called with the fraction done.
     """
     began = time.monotonic()
     prediction = conjecture.prediction

@@ -71,10 +71,10 @@ class AuditJobs:
         if request.validate_only:
             yield await self._acceptance(audit, 0)
             return
-        with self._queue.place() as place:
+        with self._queue.place() as (position, has_slot):
             self._scorers.pool(checked.evaluator.kind)  # It warms up while the candidate runs.
-            yield await self._acceptance(audit, place.position)
-            await place.has_slot.wait()
+            yield await self._acceptance(audit, position)
+            await has_slot.wait()
             began = time.monotonic()
             try:
                 await self._audit(audit, checked, claim)

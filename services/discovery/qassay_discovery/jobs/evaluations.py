@@ -86,14 +86,14 @@ class EvaluationJobs:
             draft = await self._draft(request, checked)
             yield EvaluateResponse(accepted=EvaluationAccepted(draft=draft))
             return
-        with self._queue.place() as place:
+        with self._queue.place() as (position, has_slot):
             self._scorers.pool(checked.evaluator.kind)  # It warms up while the candidate runs.
             record = await self._draft(request, checked)
-            accepted = EvaluationAccepted(queue_position=place.position, draft=record)
+            accepted = EvaluationAccepted(queue_position=position, draft=record)
             yield EvaluateResponse(accepted=accepted)
             key = _key(checked, record.program_key, checked.build.entry)
             if not (outcome := self._cached(key, checked)):
-                await place.has_slot.wait()
+                await has_slot.wait()
                 # The same program may have been just ahead in the queue.
                 outcome = self._cached(key, checked) or await self._evaluate(key, checked)
         record.MergeFrom(outcome)

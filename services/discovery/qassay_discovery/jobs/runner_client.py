@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import grpc
 
@@ -17,20 +17,6 @@ if TYPE_CHECKING:
 
 # The failures that say nothing about the candidate.
 SERVER_FAULTS = ("manager_error", "missing_dependency")
-
-
-class CandidateBuild(NamedTuple):
-    """What one run of a candidate gave.
-
-    Attributes:
-        artifacts: A serialized `BuildCandidateResponse` with only the artifacts.
-        report: The rest of the response.
-        milliseconds: The wall time of the run.
-    """
-
-    artifacts: bytes
-    report: pb.BuildCandidateResponse
-    milliseconds: int
 
 
 class CandidateRunner:
@@ -55,8 +41,13 @@ class CandidateRunner:
     def isolation(self) -> str:
         return "landlock" if self.has_landlock else "process"
 
-    async def build(self, request: pb.BuildCandidateRequest) -> CandidateBuild:
-        """Returns the run's outcome. A fault of the runner's is the failure `manager_error`."""
+    async def build(
+        self, request: pb.BuildCandidateRequest
+    ) -> tuple[bytes, pb.BuildCandidateResponse, int]:
+        """Returns a serialized response with only the artifacts, the rest, and the milliseconds.
+
+        A fault of the runner's is the failure `manager_error`.
+        """
         began = 0.0
 
         async def attempt() -> pb.BuildCandidateResponse:
@@ -74,7 +65,7 @@ class CandidateRunner:
             )
         artifacts = pb.BuildCandidateResponse(artifacts=response.artifacts).SerializeToString()
         response.ClearField("artifacts")
-        return CandidateBuild(artifacts, response, milliseconds_since(began))
+        return artifacts, response, milliseconds_since(began)
 
 
 def milliseconds_since(began: float) -> int:

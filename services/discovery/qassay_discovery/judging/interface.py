@@ -1,8 +1,9 @@
 """`Evaluator`, the record that defines one way to score candidates, and the types it uses."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.judging.checks import Check
@@ -85,22 +86,26 @@ class Trial(Generic[ConfigT]):
     stage: Stage = "full"
 
 
-class Scoring(Protocol):
+class Scoring(ABC):
     """Scores one trial. Guardrails run in order, so each may rely on those before it."""
 
+    @abstractmethod
     def guardrails(self) -> Sequence[Check]:
         """Lists the guardrails, without running any."""
 
+    @abstractmethod
     def score(self) -> Score:
         """Returns the score. It is called only if no guardrail failed."""
 
 
-class Auditing(Protocol):
+class Auditing(ABC):
     """Checks one claimed record against a fresh trial."""
 
+    @abstractmethod
     def checks(self) -> Iterable[Check]:
         """Yields the evaluator's own checks. Each is run before the next is taken."""
 
+    @abstractmethod
     def conclude(self) -> tuple[float | None, Sequence[str]]:
         """Returns the audit's own fitness, if the checks got one, and notes on how."""
 
@@ -109,8 +114,8 @@ class Auditing(Protocol):
 class Evaluator(Generic[ConfigT]):
     """One way to judge candidates.
 
-    The server reads all but the last three attributes, which only workers call. So that the
-    server starts quickly, those import what they need when they are called.
+    The server reads all but the last three attributes, which only workers use. So that the
+    server starts quickly, the classes are named as `module:Class`, and imported on first use.
 
     Attributes:
         title, description, task, entry_signature: For the catalogue.
@@ -120,8 +125,8 @@ class Evaluator(Generic[ConfigT]):
         screen: The values that replace the config's at the quick `screen` stage.
         libraries: The packages whose versions a record names, beyond NumPy and qassay.
         calls: The arguments of each call of the entry.
-        scoring: Prepares to judge a trial.
-        auditing: Prepares to check a claim.
+        scoring: Its `Scoring` class, which is called with a trial.
+        auditing: Its `Auditing` class, which is called with a trial and a claim.
         warm_up: Imports and compiles all that those need. It leaves no thread behind.
     """
 
@@ -136,8 +141,8 @@ class Evaluator(Generic[ConfigT]):
     screen: Mapping[str, Any]
     libraries: Sequence[str] = ()
     calls: Callable[[ConfigT], Sequence[tuple[int, ...]]]
-    scoring: Callable[[Trial[ConfigT]], Scoring]
-    auditing: Callable[[Trial[ConfigT], Claim], Auditing]
+    scoring: str
+    auditing: str
     warm_up: Callable[[], None]
 
     def config_at(self, stage: Stage, config: ConfigT) -> ConfigT:

@@ -1,12 +1,13 @@
 """Runs an evaluator on a candidate's circuits, to score them or to audit a claimed score."""
 
 import math
+import pkgutil
 from collections.abc import Iterator
 from typing import Any
 
 from qassay.v1 import evaluation_pb2 as pb
-from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault
-from qassay_discovery.judging.interface import Claim, Evaluator, Score, Scoring, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault, failure
+from qassay_discovery.judging.interface import Auditing, Claim, Evaluator, Score, Scoring, Trial
 from qassay_engine.errors import QassayError
 from qassay_wire.protocol import from_json
 from qassay_wire.scalars import enum_value
@@ -18,7 +19,7 @@ def score_trial(evaluator: Evaluator[Any], trial: Trial[Any]) -> pb.Evaluation:
     """Returns the fields of a record that depend on the candidate's circuits."""
     record = pb.Evaluation()
     try:
-        scoring = evaluator.scoring(trial)
+        scoring: Scoring = pkgutil.resolve_name(evaluator.scoring)(trial)
         if _apply_guardrails(scoring, record):
             record.MergeFrom(_score_message(evaluator, scoring.score()))
             doubts = [check for check in record.guardrails if check.status == pb.CHECK_STATUS_WARN]
@@ -35,7 +36,7 @@ def score_trial(evaluator: Evaluator[Any], trial: Trial[Any]) -> pb.Evaluation:
 
 def audit_trial(evaluator: Evaluator[Any], trial: Trial[Any], claim: Claim) -> Iterator[pb.Audit]:
     """Yields parts to merge: each check as it ends, then the audit's fitness and notes."""
-    auditing = evaluator.auditing(trial, claim)
+    auditing: Auditing = pkgutil.resolve_name(evaluator.auditing)(trial, claim)
     for check in auditing.checks():
         try:
             outcome = check.run() or CheckOutcome("pass")
@@ -74,7 +75,7 @@ def _check_message(check: Check, outcome: CheckOutcome) -> pb.Check:
 
 def _explain(error: Exception) -> str:
     """Returns the words for what stopped a check or a score."""
-    if isinstance(error, QassayError | ScorerFault):
+    if isinstance(error, QassayError):
         return error.message
     return f"{type(error).__name__}: {error!s:.{_MAX_DETAIL_LENGTH}}"
 
@@ -87,7 +88,7 @@ def _apply_guardrails(scoring: Scoring, record: pb.Evaluation) -> bool:
         try:
             outcome = check.run() or CheckOutcome("pass")
         except Exception as error:
-            outcome = CheckOutcome("fail", _explain(error))
+            outcome = failure(_explain(error))
             if isinstance(error, ScorerFault | MemoryError):
                 message.CopyFrom(_check_message(check, outcome))
                 raise

@@ -5,7 +5,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from qassay_discovery.mutator.pieces import (
     GATE_METHODS,
@@ -28,12 +28,8 @@ _STRING = re.compile(rb"[rRuU]?('''|\"\"\"|'|\")(\w+)\1")
 _JOINED = re.compile(rb"[\w.]")
 
 _PieceT = TypeVar("_PieceT", bound=Piece)
-
-
-class _Placed(NamedTuple):
-    start: int
-    end: int
-    piece: Piece
+_Placed = tuple[int, int, Piece]
+"""A piece, with its start and end in the source."""
 
 
 def read_program(source: bytes, start_marker: bytes, end_marker: bytes) -> PieceGroup[Piece]:
@@ -105,7 +101,7 @@ class _PieceFinder:
                 run = [self._statement(statement) for statement in neighbours]
                 start, end = run[0][0], run[-1][1]
                 is_block = len(run) == len(statements)
-                yield _Placed(start, end, StatementRun(*self.split(start, end, run), is_block))
+                yield start, end, StatementRun(*self.split(start, end, run), is_block)
             else:
                 for statement in neighbours:
                     yield from self._contents(statement)
@@ -156,7 +152,7 @@ class _PieceFinder:
         start, end = self._span(node)
         if _JOINED.match(self._source, end) or (start and _JOINED.match(self._source, start - 1)):
             return None
-        return _Placed(start, end, Token(self._source[start:end], node.lineno, value, is_index))
+        return start, end, Token(self._source[start:end], node.lineno, value, is_index)
 
     def _gate(self, node: ast.AST) -> _Placed | None:
         match node:
@@ -172,7 +168,7 @@ class _PieceFinder:
         start = end - len(name)
         if self._source[start:end] != name.encode():  # Python reads `ｈ` as `h`.
             return None
-        return _Placed(start, end, Token(name.encode(), line, name))
+        return start, end, Token(name.encode(), line, name)
 
     def _is_elif(self, block: list[ast.stmt]) -> bool:
         first = block[0]

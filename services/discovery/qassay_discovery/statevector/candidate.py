@@ -8,7 +8,7 @@ import numpy as np
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits.gradient_map import gradient_map
 from qassay_discovery.circuits.reading import read_circuit
-from qassay_discovery.judging.checks import Check, CheckOutcome
+from qassay_discovery.judging.checks import Check, CheckOutcome, failure
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.counting.prices import depth, t_count, two_qubit_gates
@@ -44,10 +44,9 @@ class SubmittedCircuit:
     def _check_width(self) -> CheckOutcome | None:
         if self.circuit.qubit_count == self._qubit_count:
             return None
-        return CheckOutcome(
-            "fail",
+        return failure(
             f"The circuit must have {self._qubit_count} qubits, and has "
-            f"{self.circuit.qubit_count}. Use the width that the entry is given.",
+            f"{self.circuit.qubit_count}. Use the width that the entry is given."
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.judging.checks import CheckOutcome
+from qassay_discovery.judging.checks import CheckOutcome, claimed_at, failure
 from qassay_discovery.judging.interface import Claim
 from qassay_discovery.statevector.candidate import SubmittedCircuit
 from qassay_discovery.statevector.oracle.reading import OracleCircuit, read_program
@@ -30,14 +30,11 @@ class ClaimedResult:
         self.seed = int(seed or 0) if whole else None
 
     def get(self, path: str) -> Any:
-        found: Any = self._claim
-        for key in path.split("."):
-            found = found.get(key) if isinstance(found, Mapping) else None
-        return found
+        return claimed_at(self._claim, path)
 
-    def number(self, *paths: str) -> float | None:
-        """Returns the first finite number at any of the paths."""
-        return next((x for path in paths if (x := _number(self.get(path))) is not None), None)
+    def number(self, path: str) -> float | None:
+        """Returns None unless the path holds a finite number."""
+        return _number(self.get(path))
 
     def theta(self, count: int) -> Floats | CheckOutcome | None:
         """Returns `best_theta` as one point, or a failure if it cannot be one."""
@@ -46,7 +43,7 @@ class ClaimedResult:
             return None
         numbers = [_number(x) for x in theta] if isinstance(theta, list) else [None]
         if len(numbers) != count or None in numbers:
-            return CheckOutcome("fail", f"`best_theta` is not a list of {count} finite numbers.")
+            return failure(f"`best_theta` is not a list of {count} finite numbers.")
         return np.array([numbers], float)
 
     def contradiction(
@@ -57,9 +54,7 @@ class ClaimedResult:
             claimed = self.get(path)
             number = float(claimed) if isinstance(claimed, bool) else _number(claimed)
             if claimed is not None and (number is None or not abs(number - fact) <= tolerance):
-                return CheckOutcome(
-                    "fail", f"`{path}` is claimed as {claimed!r:.40}, and is {fact!r}."
-                )
+                return failure(f"`{path}` is claimed as {claimed!r:.40}, and is {fact!r}.")
         return None
 
     def retries(
@@ -82,10 +77,10 @@ def reread(candidate: SubmittedCircuit) -> OracleCircuit | CheckOutcome:
     try:
         candidate.circuit  # noqa: B018 - the oracle needs a well-formed message of bounded size
     except QassayError as error:
-        return CheckOutcome("fail", error.message)
+        return failure(error.message)
     program = read_program(candidate.artifact.circuit)
     if others := sorted(program.others - {"measure"}):
-        return CheckOutcome("fail", f"The circuit holds more than gates: {', '.join(others)}.")
+        return failure(f"The circuit holds more than gates: {', '.join(others)}.")
     return program
 
 

@@ -17,7 +17,7 @@ from qassay_server.workers.task_loop import serve_tasks
 
 def warm_up(depth: str) -> None:
     if depth == "full":
-        import qassay_discovery.mutator  # noqa: F401
+        import qassay_discovery.mutator.mutants  # noqa: F401
 
 
 def handler(request: bytes, send: Send) -> None:
@@ -33,7 +33,7 @@ def _key(task: LimitedTask, send: Send) -> None:
 
 
 def _mutate(task: LimitedTask, send: Send) -> None:
-    from qassay_discovery.mutator import mutate
+    from qassay_discovery.mutator.mutants import mutate
 
     if mutations := mutate(MutateRequest.FromString(task.request)).SerializeToString():
         send(mutations)

@@ -1,27 +1,7 @@
 """The evaluator of quantum memories, by how rarely they lose a logical qubit under noise."""
 
 from qassay_discovery.evaluators.qec_memory.config import SCREEN_SHOTS, QecConfig
-from qassay_discovery.judging.interface import (
-    Auditing,
-    Claim,
-    Descriptor,
-    Evaluator,
-    Objective,
-    Scoring,
-    Trial,
-)
-
-
-def _scoring(trial: Trial[QecConfig]) -> Scoring:
-    from qassay_discovery.evaluators.qec_memory.scoring import MemoryScoring
-
-    return MemoryScoring(trial)
-
-
-def _auditing(trial: Trial[QecConfig], claim: Claim) -> Auditing:
-    from qassay_discovery.evaluators.qec_memory.audit.checks import MemoryAudit
-
-    return MemoryAudit(trial, claim)
+from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
 
 
 def _warm_up() -> None:
@@ -50,7 +30,7 @@ EVALUATOR = Evaluator(
     screen={"shots": SCREEN_SHOTS},
     libraries=("stim", "pymatching"),
     calls=QecConfig.sizes,
-    scoring=_scoring,
-    auditing=_auditing,
+    scoring=f"{__name__}.scoring:MemoryScoring",
+    auditing=f"{__name__}.audit.checks:MemoryAudit",
     warm_up=_warm_up,
 )

@@ -14,8 +14,8 @@ from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import FaultDistance, find_distance
 from qassay_discovery.evaluators.qec_memory.listing import StimListing, refusal
 from qassay_discovery.evaluators.qec_memory.rounds import Lifetime, trace_lifetime
-from qassay_discovery.judging.checks import Check, CheckOutcome
-from qassay_discovery.judging.interface import Measured, Score, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, failure
+from qassay_discovery.judging.interface import Measured, Score, Scoring, Trial
 from qassay_engine.errors import QassayError
 
 _NOISELESS_SHOTS = 32
@@ -192,7 +192,7 @@ _GUARDRAILS: list[tuple[Callable[[MemoryExperiment], str | None], str]] = [
 ]
 
 
-class MemoryScoring:
+class MemoryScoring(Scoring):
     """Scores one candidate at all its distances."""
 
     def __init__(self, trial: Trial[QecConfig]) -> None:
@@ -246,7 +246,7 @@ class MemoryScoring:
             try:
                 warning = rule(experiment)
             except QassayError as error:
-                return CheckOutcome("fail", f"d = {experiment.d}: {error.message}")
+                return failure(f"d = {experiment.d}: {error.message}")
             if warning and not doubt:
                 doubt = CheckOutcome("warn", f"d = {experiment.d}: {warning}")
         return doubt

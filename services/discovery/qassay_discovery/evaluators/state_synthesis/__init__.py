@@ -1,27 +1,7 @@
 """The evaluator of circuits that prepare a target state as cheaply as possible."""
 
 from qassay_discovery.evaluators.state_synthesis.config import SynthesisConfig
-from qassay_discovery.judging.interface import (
-    Auditing,
-    Claim,
-    Descriptor,
-    Evaluator,
-    Objective,
-    Scoring,
-    Trial,
-)
-
-
-def _scoring(trial: Trial[SynthesisConfig]) -> Scoring:
-    from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
-
-    return SynthesisScoring(trial)
-
-
-def _auditing(trial: Trial[SynthesisConfig], claim: Claim) -> Auditing:
-    from qassay_discovery.evaluators.state_synthesis.audit import SynthesisAudit
-
-    return SynthesisAudit(trial, claim)
+from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
 
 
 def _warm_up() -> None:
@@ -48,7 +28,7 @@ EVALUATOR = Evaluator(
     config=SynthesisConfig,
     screen={"optimize_parameters": {"restarts": 1, "steps": 60}},
     calls=lambda config: [(config.target.n_qubits,)],
-    scoring=_scoring,
-    auditing=_auditing,
+    scoring=f"{__name__}.scoring:SynthesisScoring",
+    auditing=f"{__name__}.audit:SynthesisAudit",
     warm_up=_warm_up,
 )

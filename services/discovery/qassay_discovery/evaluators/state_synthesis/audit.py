@@ -20,8 +20,8 @@ from qassay_discovery.evaluators.state_synthesis.config import (
     Target,
 )
 from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
-from qassay_discovery.judging.checks import Check, CheckOutcome, rounding_of
-from qassay_discovery.judging.interface import Claim, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, failure, rounding_of
+from qassay_discovery.judging.interface import Auditing, Claim, Trial
 from qassay_discovery.statevector.claims import ClaimedResult, best_point, reread
 from qassay_discovery.statevector.oracle import counts
 from qassay_discovery.statevector.oracle.problems import target_vector
@@ -38,7 +38,7 @@ _REPLAY_SLACK = 1e-3  # The same, once the record's own training has been repeat
 _NEAR_MISS = 0.95  # Of the threshold.
 
 
-class SynthesisAudit:
+class SynthesisAudit(Auditing):
     def __init__(self, trial: Trial[SynthesisConfig], claim: Claim) -> None:
         self._config, self._seed = trial.config, trial.seed
         self._scoring, self._record = SynthesisScoring(trial), ClaimedResult(claim)
@@ -145,22 +145,18 @@ class SynthesisAudit:
             return self._read
         labels = {operation.label for operation in self._program.operations}
         if forbidden := sorted(labels.difference(self._config.allowed_gates)):
-            return CheckOutcome("fail", f"`allowed_gates` does not list {', '.join(forbidden)}.")
+            return failure(f"`allowed_gates` does not list {', '.join(forbidden)}.")
         count = self._program.parameter_count
         if count > MAX_PARAMETERS:
-            return CheckOutcome("fail", f"{count} free parameters are more than {MAX_PARAMETERS}.")
+            return failure(f"{count} free parameters are more than {MAX_PARAMETERS}.")
         return self._record.contradiction({"metrics.n_parameters": count})
 
     def _check_measurements(self) -> CheckOutcome | None:
-        return CheckOutcome("fail", "The circuit measures.") if self._program.others else None
+        return failure("The circuit measures.") if self._program.others else None
 
     def _check_width(self) -> CheckOutcome | None:
         width = self._program.qubit_count
-        return (
-            None
-            if width == self._width
-            else CheckOutcome("fail", f"The circuit has {width} qubits.")
-        )
+        return None if width == self._width else failure(f"The circuit has {width} qubits.")
 
     def _check_against_oracle(self) -> CheckOutcome | None:
         random = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, (3, self._best.shape[1]))
@@ -170,7 +166,7 @@ class SynthesisAudit:
             if np.isfinite(state).all():
                 (miss,), _ = Loss.infidelity(lowered, state).gradients(point[None])
                 if not miss <= 1e-9:
-                    return CheckOutcome("fail", f"The two states' overlap is {1 - miss:.12f}.")
+                    return failure(f"The two states' overlap is {1 - miss:.12f}.")
         return None
 
     def _check_fidelity(self) -> CheckOutcome:
@@ -182,7 +178,7 @@ class SynthesisAudit:
             return CheckOutcome("skipped", "The record claims no fidelity.")
         detail = f"oracle F={fidelity:.6f} via {self._source}; evaluator F={claimed:.6f}"
         if self._theta is not None and abs(claimed - fidelity) > _TOLERANCE:
-            return CheckOutcome("fail", detail)
+            return failure(detail)
         facts = {"objectives.infidelity.value": 1 - claimed}
         if abs(claimed - self._config.fidelity_threshold) > _TOLERANCE:
             facts["metrics.meets_threshold"] = claimed > self._config.fidelity_threshold
@@ -192,15 +188,11 @@ class SynthesisAudit:
     def _check_costs(self) -> CheckOutcome:
         costs, compiled = self._costs, _compiled_cx_count(self._program)
         if costs["two_qubit_gates"] < compiled:
-            return CheckOutcome(
-                "fail", f"canonical {costs['two_qubit_gates']} < transpiled CX {compiled}"
-            )
+            return failure(f"canonical {costs['two_qubit_gates']} < transpiled CX {compiled}")
         if self._config.cost == "t_count" and self._config.cost_weight:
             needed = counts.all_t_gates(self._program.operations)
             if needed > self._cost:
-                return CheckOutcome(
-                    "fail", f"`t_count` is {self._cost}, and the gates need {needed}."
-                )
+                return failure(f"`t_count` is {self._cost}, and the gates need {needed}.")
         facts = {f"descriptors.{key}": costs[key] for key in ("two_qubit_gates", "depth")}
         facts |= {f"metrics.costs.{key}": value for key, value in costs.items()}
         facts["objectives.cost.value"] = self._cost
@@ -220,18 +212,14 @@ class SynthesisAudit:
         slack = _TOLERANCE + (rounding_of(claimed) if self._program.parameter_count else 0)
         if self._theta is not None:
             if abs(gap) > slack:
-                return CheckOutcome("fail", detail)
+                return failure(detail)
         elif claimed > self._fitness(1) + slack or (
             self._claimed_fidelity is not None
             and abs(claimed - self._fitness(self._claimed_fidelity)) > slack
         ):
-            return CheckOutcome(
-                "fail", f"{detail}: it does not follow from the fidelity and the cost."
-            )
+            return failure(f"{detail}: it does not follow from the fidelity and the cost.")
         elif needed > fidelity + (_LUCK if self._record.seed is None else _REPLAY_SLACK):
-            return CheckOutcome(
-                "fail", f"{detail}: no retraining came near a fidelity of {needed:.6f}."
-            )
+            return failure(f"{detail}: no retraining came near a fidelity of {needed:.6f}.")
         return self._check_near_miss(
             claimed if self._theta is None else claimed - gap
         ) or CheckOutcome("pass", detail)
@@ -244,10 +232,9 @@ class SynthesisAudit:
             return None
         if fitness <= 10 - config.cost_weight * known + _TOLERANCE:
             return None
-        return CheckOutcome(
-            "fail",
+        return failure(
             f"The circuit misses the threshold, yet outscores the one with {known} two-qubit "
-            "gates that meets it. Lower `cost_weight`, or rank by `meets_threshold` first.",
+            "gates that meets it. Lower `cost_weight`, or rank by `meets_threshold` first."
         )
 
 

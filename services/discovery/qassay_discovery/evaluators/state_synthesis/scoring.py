@@ -13,8 +13,8 @@ from qassay_discovery.evaluators.state_synthesis.config import (
     SynthesisConfig,
     Target,
 )
-from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault
-from qassay_discovery.judging.interface import Measured, Score, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault, failure
+from qassay_discovery.judging.interface import Measured, Score, Scoring, Trial
 from qassay_discovery.statevector.candidate import METHOD, SubmittedCircuit, sampled_gradient_map
 from qassay_discovery.statevector.charges import charged_angles
 from qassay_engine.arrays import Complexes
@@ -40,7 +40,7 @@ def target_state(target: Target) -> Complexes:
     return np.asarray(state / np.linalg.norm(state))
 
 
-class SynthesisScoring:
+class SynthesisScoring(Scoring):
     def __init__(self, trial: Trial[SynthesisConfig]) -> None:
         self._config, self._seed = trial.config, trial.seed
         self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.target.n_qubits)
@@ -119,25 +119,23 @@ class SynthesisScoring:
         allowed = set(self._config.allowed_gates)
         for gate in self.candidate.circuit.gates:
             if gate.label not in allowed:
-                return CheckOutcome(
-                    "fail",
+                return failure(
                     f"`allowed_gates` does not list {gate.describe()}. Add {gate.label!r} to it, "
-                    f"or use only {', '.join(self._config.allowed_gates):.300}.",
+                    f"or use only {', '.join(self._config.allowed_gates):.300}."
                 )
         return None
 
     def _check_measurements(self) -> CheckOutcome | None:
         if has_measurements(self.candidate.artifact):
-            return CheckOutcome("fail", "A measurement would destroy the state. Remove them all.")
+            return failure("A measurement would destroy the state. Remove them all.")
         return None
 
     def _check_parameters(self) -> CheckOutcome | None:
         count = len(self.candidate.circuit.parameters)
         if count > MAX_PARAMETERS:
-            return CheckOutcome(
-                "fail",
+            return failure(
                 f"The circuit has {count} free parameters, and the limit is {MAX_PARAMETERS}. "
-                "Share or fix some.",
+                "Share or fix some."
             )
         return None
 

@@ -1,27 +1,7 @@
 """The evaluator of circuit families that train well, yet are costly for Pauli propagation."""
 
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
-from qassay_discovery.judging.interface import (
-    Auditing,
-    Claim,
-    Descriptor,
-    Evaluator,
-    Objective,
-    Scoring,
-    Trial,
-)
-
-
-def _scoring(trial: Trial[FrontierConfig]) -> Scoring:
-    from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring
-
-    return FrontierScoring(trial)
-
-
-def _auditing(trial: Trial[FrontierConfig], claim: Claim) -> Auditing:
-    from qassay_discovery.evaluators.trainability_frontier.audit import FrontierAudit
-
-    return FrontierAudit(trial, claim)
+from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
 
 
 def _warm_up() -> None:
@@ -50,7 +30,7 @@ EVALUATOR = Evaluator(
     config=FrontierConfig,
     screen=SCREEN,
     calls=lambda config: [(n, config.n_layers) for n in config.sizes + config.dla_probe_qubits],
-    scoring=_scoring,
-    auditing=_auditing,
+    scoring=f"{__name__}.scoring:FrontierScoring",
+    auditing=f"{__name__}.audit:FrontierAudit",
     warm_up=_warm_up,
 )

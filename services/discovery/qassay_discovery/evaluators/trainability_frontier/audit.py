@@ -1,6 +1,7 @@
 """Audits a `trainability_frontier` record. Its score is not random, so each claim must repeat."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import pi, sqrt
@@ -10,14 +11,13 @@ import numpy as np
 
 from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.evaluators.trainability_frontier import cone, family, oracle, report
-from qassay_discovery.evaluators.trainability_frontier.claims import claimed, differences
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
 from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
 from qassay_discovery.evaluators.trainability_frontier.scoring import FrontierScoring, first_fault
-from qassay_discovery.judging.checks import Check, CheckOutcome
-from qassay_discovery.judging.interface import Claim, Score, Stage, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, claimed_at, failure, rounding_of
+from qassay_discovery.judging.interface import Auditing, Claim, Score, Stage, Trial
 from qassay_engine.counting.strings import StringCount
 
 _MAX_SAMPLED_QUBITS = 12
@@ -27,9 +27,12 @@ _Z_99 = 2.576
 _Z_ACCUSING = 6.0
 _MIN_EFFECTIVE_DRAWS = 100
 _CLOSURE_CAP = 8192
+_NOISE = 1e-12  # In a number that should be 0, from another machine.
+# These hold wording, or numbers that follow the program's layout.
+_UNCHECKED = {"summary", "honesty", "gradient_map", "classification"}
 
 
-class FrontierAudit:
+class FrontierAudit(Auditing):
     """Takes its sizes and budgets from the config, and only the stage from the record."""
 
     def __init__(self, trial: Trial[FrontierConfig], claim: Claim) -> None:
@@ -81,9 +84,8 @@ class FrontierAudit:
             return trivial
         settings = report.settings_used(self._fresh.config, self._stage)
         points = [report.point_json(sample) for sample in self._fresh.samples]
-        return first_fault(
-            differences(claimed(self._claim, "metrics", "settings"), settings, "metrics.settings")
-        ) or self._compare({"metrics.variance_points": points})
+        wrong_settings = self._first_difference({"metrics.settings": settings})
+        return wrong_settings or self._compare({"metrics.variance_points": points})
 
     def _sampling(self) -> CheckOutcome | None:
         member = self._fresh.scored[0]
@@ -105,7 +107,7 @@ class FrontierAudit:
         sparse = mean < low and squares.sum() ** 2 < _MIN_EFFECTIVE_DRAWS * (squares**2).sum()
         if sparse or miss <= _Z_ACCUSING * error:
             return CheckOutcome("warn", f"{found} Chance may explain that.")
-        return CheckOutcome("fail", found)
+        return failure(found)
 
     def _structure_faults(self) -> Iterator[str | None]:
         features = []
@@ -129,7 +131,7 @@ class FrontierAudit:
         for member in self._fresh.probes:
             found = dimension(member, _CLOSURE_CAP)
             if fault := family.small_algebra(member.size, found):
-                return CheckOutcome("fail", fault)
+                return failure(fault)
             if found > _CLOSURE_CAP:
                 found = max(found, member.algebra.dimension_lower_bound)
             probes.append({"probe_qubits": member.size, "dimension": found})
@@ -173,13 +175,10 @@ class FrontierAudit:
         if None in (self._strings, self._cone) and (fault := fresh.check_family()):
             return fault  # The oracle could not read the circuits, so the scorer stands in.
         strings, traced = self._strings or fresh.count(), self._cone or fresh.trace()
-        findings = report.FamilyFindings(fresh.samples, fresh.measure_probes(), strings, traced)
-        score = report.make_score(findings, fresh.config, self._stage)
+        score = report.make_score(fresh.trial, fresh.samples, fresh.probes, strings, traced)
         self._fitness = score.fitness
-        truths = _as_claimed(score)
-        return first_fault(
-            fault for key in truths for fault in differences(self._claim.get(key), truths[key], key)
-        ) or self._compare({"fitness": score.fitness})
+        wrong = self._first_difference(_as_claimed(score))
+        return wrong or self._compare({"fitness": score.fitness})
 
     @cached_property
     def _stripped(self) -> dict[FamilyMember, list[oracle.OracleStep]]:
@@ -192,13 +191,15 @@ class FrontierAudit:
 
     def _compare(self, truths: dict[str, Any]) -> CheckOutcome | None:
         """Compares the claim with true values, by dotted path. It need have only one of them."""
-        claims = {place: claimed(self._claim, *place.split(".")) for place in truths}
-        if all(claim is None for claim in claims.values()):
+        if all(claimed_at(self._claim, place) is None for place in truths):
             return CheckOutcome("skipped", f"The record has no `{next(iter(truths))}`.")
+        return self._first_difference(truths)
+
+    def _first_difference(self, truths: dict[str, Any]) -> CheckOutcome | None:
         return first_fault(
             fault
             for place, truth in truths.items()
-            for fault in differences(claims[place], truth, place)
+            for fault in _differences(claimed_at(self._claim, place), truth, place)
         )
 
 
@@ -211,15 +212,14 @@ def _at_stage(trial: Trial[FrontierConfig], stage: Stage) -> FrontierScoring:
 
 def _claimed_stage(trial: Trial[FrontierConfig], claim: Claim) -> Stage:
     """Returns the record's stage. If it names none, that is `screen` if a screen matches it."""
-    for named in (claim.get("stage"), claimed(claim, "metrics", "settings", "stage")):
-        for stage in get_args(Stage):
-            if named == stage:
-                return cast(Stage, stage)
+    for named in (claim.get("stage"), claimed_at(claim, "metrics.settings.stage")):
+        if named in get_args(Stage):
+            return cast(Stage, named)
     screen = _at_stage(trial, "screen")
     outcomes = (check.run() for check in screen.guardrails())
     if claim.get("status") != "scored" or any(o and o.status == "fail" for o in outcomes):
         return "full"
-    return "full" if any(differences(claim, _as_claimed(screen.score()), "record")) else "screen"
+    return "full" if any(_differences(claim, _as_claimed(screen.score()), "record")) else "screen"
 
 
 def _as_claimed(score: Score) -> dict[str, Any]:
@@ -229,3 +229,27 @@ def _as_claimed(score: Score) -> dict[str, Any]:
         "descriptors": score.descriptors,
         "metrics": score.metrics,
     }
+
+
+def _differences(claim: Any, truth: Any, place: str) -> Iterator[str]:
+    """Yields a sentence for each value that the claim has and that is not the true one."""
+    if claim is None:
+        return
+    if isinstance(truth, Mapping) and isinstance(claim, Mapping):
+        pairs = [(claim.get(k), v, f"{place}.{k}") for k, v in truth.items() if k not in _UNCHECKED]
+    elif isinstance(truth, list | tuple) and isinstance(claim, list) and len(claim) == len(truth):
+        pairs = [(claim[i], value, f"{place}[{i}]") for i, value in enumerate(truth)]
+    else:
+        if claim != truth and not _is_close(claim, truth):
+            said, true = json.dumps(claim), json.dumps(truth)
+            yield f"The record gives `{place}` as {said:.80}, but it is {true:.80}."
+        return
+    for pair in pairs:
+        yield from _differences(*pair)
+
+
+def _is_close(claim: Any, truth: Any) -> bool:
+    if not (isinstance(claim, int | float) and isinstance(truth, int | float)):
+        return False
+    slack = rounding_of(claim) + 1e-9 * abs(truth) + _NOISE
+    return bool(truth - slack <= claim <= truth + slack)

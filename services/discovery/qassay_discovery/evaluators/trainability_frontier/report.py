@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import log2, log10
-from typing import Any, NamedTuple
+from typing import Any
 
 from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.circuits.gradient_map import gradient_map
@@ -16,8 +16,8 @@ from qassay_discovery.evaluators.trainability_frontier.decay import (
     measure_decay,
     preferred_model,
 )
-from qassay_discovery.judging.interface import Measured, Score, Stage
-from qassay_engine.circuit import Circuit
+from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
+from qassay_discovery.judging.interface import Measured, Score, Stage, Trial
 from qassay_engine.counting.strings import StringCount
 
 STRING_COUNT_VERSION = 1
@@ -28,24 +28,6 @@ _HONESTY = (
     "propagation may still be easy for truncated propagation or for tensor networks, and a "
     "variance that holds up over these sizes does not show that training finds a good minimum."
 )
-
-
-class AlgebraProbe(NamedTuple):
-    """A small circuit, with its Lie algebra's dimension and name."""
-
-    circuit: Circuit
-    dimension: int
-    family: str
-    label: str
-
-
-class FamilyFindings(NamedTuple):
-    """All that a score depends on. The strings and the cone are those of the last sample."""
-
-    samples: Sequence[Sample]
-    probes: Sequence[AlgebraProbe]
-    strings: StringCount
-    cone: Cone
 
 
 def settings_used(config: FrontierConfig, stage: Stage) -> dict[str, Any]:
@@ -65,8 +47,15 @@ def settings_used(config: FrontierConfig, stage: Stage) -> dict[str, Any]:
     }
 
 
-def make_score(findings: FamilyFindings, config: FrontierConfig, stage: Stage) -> Score:
-    samples, probes, strings, cone = findings
+def make_score(
+    trial: Trial[FrontierConfig],
+    samples: Sequence[Sample],
+    probes: Sequence[FamilyMember],
+    strings: StringCount,
+    cone: Cone,
+) -> Score:
+    """The strings and the cone are those of the last sample."""
+    config, algebras = trial.config, [_probe_json(probe) for probe in probes]
     decay, warnings = measure_decay(samples)
     cost = log10(strings.peak)
     hardness = min(cost, cone.width * log10(2))
@@ -87,9 +76,9 @@ def make_score(findings: FamilyFindings, config: FrontierConfig, stage: Stage) -
             "Some entangling gates cancel, so the light cone is the true one and not the wider "
             "one traced through the gates. Remove the gates that cancel."
         )
-    fit, probe = _fit_json(decay), probes[-1]
+    fit, probe, dimension = _fit_json(decay), probes[-1], algebras[-1]["dimension"]
     per_layer = circuit_features(probe.circuit, config.n_layers)["two_qubit_gates_per_layer"]
-    fill = log2(probe.dimension) / log2(4**probe.circuit.qubit_count - 1)
+    fill = log2(dimension) / log2(4**probe.circuit.qubit_count - 1)
     bounded = any(sample.run.truncated for sample in samples)
     return Score(
         fitness=sum(terms.values()),
@@ -103,13 +92,13 @@ def make_score(findings: FamilyFindings, config: FrontierConfig, stage: Stage) -
             "dla_fill_fraction": round(fill, 4),
             "light_cone_qubits": cone.width,
             "two_qubit_gates_per_layer": round(per_layer, 4),
-            "log2_dla_dimension": round(log2(probe.dimension), 4),
+            "log2_dla_dimension": round(log2(dimension), 4),
         },
         metrics={
             "variance_points": [point_json(sample) for sample in samples],
             "fit": fit,
-            "dla_probes": [_probe_json(each) for each in probes],
-            "dla": _probe_json(probe),
+            "dla_probes": algebras,
+            "dla": algebras[-1],
             "pp_exact_cost": string_cost(strings),
             "censored": strings.censored,
             "hardness": {"value": hardness},
@@ -118,7 +107,7 @@ def make_score(findings: FamilyFindings, config: FrontierConfig, stage: Stage) -
             "exactness": {"inexact_sizes": inexact, "penalty": penalty},
             "features": circuit_features(samples[-1].circuit, config.n_layers),
             "gradient_map": _gradient_map(samples[0]),
-            "settings": settings_used(config, stage),
+            "settings": settings_used(config, trial.stage),
             "honesty": _HONESTY,
         },
         method="pauli_propagation_bounded" if bounded else "pauli_propagation_exact",
@@ -165,14 +154,15 @@ def _fit_json(decay: Decay) -> dict[str, Any]:
     }
 
 
-def _probe_json(probe: AlgebraProbe) -> dict[str, Any]:
-    confidence = "none" if probe.family == "other" else "exact_dimension_match"
+def _probe_json(probe: FamilyMember) -> dict[str, Any]:
+    family, label = probe.algebra.family, probe.algebra.label
+    confidence = "none" if family == "other" else "exact_dimension_match"
     return {
         "probe_qubits": probe.circuit.qubit_count,
         "status": "complete",
-        "dimension": probe.dimension,
-        "dimension_lower_bound": probe.dimension,
-        "classification": {"family": probe.family, "label": probe.label, "confidence": confidence},
+        "dimension": probe.algebra.dimension_lower_bound,
+        "dimension_lower_bound": probe.algebra.dimension_lower_bound,
+        "classification": {"family": family, "label": label, "confidence": confidence},
     }
 
 

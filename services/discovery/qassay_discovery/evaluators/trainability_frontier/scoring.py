@@ -14,14 +14,9 @@ from qassay_discovery.evaluators.trainability_frontier.cone import (
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import Sample
 from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
-from qassay_discovery.evaluators.trainability_frontier.report import (
-    AlgebraProbe,
-    FamilyFindings,
-    make_score,
-    settings_used,
-)
-from qassay_discovery.judging.checks import Check, CheckOutcome
-from qassay_discovery.judging.interface import Score, Trial
+from qassay_discovery.evaluators.trainability_frontier.report import make_score, settings_used
+from qassay_discovery.judging.checks import Check, CheckOutcome, failure
+from qassay_discovery.judging.interface import Score, Scoring, Trial
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.counting.strings import StringCount, count_strings
@@ -33,7 +28,7 @@ from qassay_engine.pauli import Pauli
 _MIN_VARIANCE = 1e-6
 
 
-class FrontierScoring:
+class FrontierScoring(Scoring):
     """Measures each thing once, when a guardrail or the score first needs it.
 
     Attributes:
@@ -73,8 +68,7 @@ class FrontierScoring:
         ]
 
     def score(self) -> Score:
-        findings = FamilyFindings(self.samples, self.measure_probes(), self.count(), self.trace())
-        return make_score(findings, self.config, self.trial.stage)
+        return make_score(self.trial, self.samples, self.probes, self.count(), self.trace())
 
     def convert(self) -> CheckOutcome | None:
         sizes, members = self.config.sizes + self.config.dla_probe_qubits, []
@@ -82,7 +76,7 @@ class FrontierScoring:
             try:
                 members.append(FamilyMember(n, read_circuit(artifact)))
             except QassayError as error:
-                return CheckOutcome("fail", f"At {n} qubits: {error}")
+                return failure(f"At {n} qubits: {error}")
         count = len(self.config.sizes)
         self.scored, self.probes = members[:count], members[count:]
         if any(map(has_measurements, self.trial.artifacts)):
@@ -113,19 +107,17 @@ class FrontierScoring:
         for member in self.scored:
             if not member.circuit.parameters:
                 problem = "there are no free parameters. Give rotations Parameter objects as angles"
-                return CheckOutcome("fail", f"At {member.size} qubits {problem}.")
+                return failure(f"At {member.size} qubits {problem}.")
         n, variance, low, high, _, _ = self._first_sample.point
         if high < _MIN_VARIANCE or (self._first_sample.exact and low < _MIN_VARIANCE):
-            return CheckOutcome(
-                "fail",
+            return failure(
                 f"At {n} qubits the mean gradient variance is {variance or high:.3g}, under "
-                f"{_MIN_VARIANCE:g}. Use rotations that move the observable.",
+                f"{_MIN_VARIANCE:g}. Use rotations that move the observable."
             )
         if not self._first_sample.exact:
-            return CheckOutcome(
-                "fail",
+            return failure(
                 f"At {n} qubits the mean gradient variance is only known to lie between {low:.3g} "
-                f"and {high:.3g}. Use a shallower circuit, or raise the budgets in `estimation`.",
+                f"and {high:.3g}. Use a shallower circuit, or raise the budgets in `estimation`."
             )
         return None
 
@@ -139,14 +131,6 @@ class FrontierScoring:
             member.lowered, observable, max_rows=max_rows, seconds=budget.time_budget_s
         )
         return Sample(member.circuit, run)
-
-    def measure_probes(self) -> list[AlgebraProbe]:
-        return [
-            AlgebraProbe(
-                m.circuit, m.algebra.dimension_lower_bound, m.algebra.family, m.algebra.label
-            )
-            for m in self.probes
-        ]
 
     @property
     def terms(self) -> list[Pauli]:
@@ -219,4 +203,4 @@ def _outside_class(members: list[FamilyMember]) -> Iterator[str]:
 
 
 def first_fault(faults: Iterable[str | None]) -> CheckOutcome | None:
-    return next((CheckOutcome("fail", fault) for fault in faults if fault), None)
+    return next((failure(fault) for fault in faults if fault), None)

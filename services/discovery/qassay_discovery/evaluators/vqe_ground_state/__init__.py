@@ -1,27 +1,7 @@
 """The evaluator of ansatzes that train to a Hamiltonian's ground energy with few parameters."""
 
 from qassay_discovery.evaluators.vqe_ground_state.config import SCREEN, VqeConfig
-from qassay_discovery.judging.interface import (
-    Auditing,
-    Claim,
-    Descriptor,
-    Evaluator,
-    Objective,
-    Scoring,
-    Trial,
-)
-
-
-def _scoring(trial: Trial[VqeConfig]) -> Scoring:
-    from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
-
-    return VqeScoring(trial)
-
-
-def _auditing(trial: Trial[VqeConfig], claim: Claim) -> Auditing:
-    from qassay_discovery.evaluators.vqe_ground_state.audit import VqeAudit
-
-    return VqeAudit(trial, claim)
+from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
 
 
 def _warm_up() -> None:
@@ -51,7 +31,7 @@ EVALUATOR = Evaluator(
     config=VqeConfig,
     screen=SCREEN,
     calls=lambda config: [(config.hamiltonian.n_qubits,)],
-    scoring=_scoring,
-    auditing=_auditing,
+    scoring=f"{__name__}.scoring:VqeScoring",
+    auditing=f"{__name__}.audit:VqeAudit",
     warm_up=_warm_up,
 )

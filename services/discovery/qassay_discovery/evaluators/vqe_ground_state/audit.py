@@ -10,8 +10,8 @@ import numpy as np
 from qassay_discovery.evaluators.vqe_ground_state import laundering
 from qassay_discovery.evaluators.vqe_ground_state.config import SCREEN, VqeConfig
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
-from qassay_discovery.judging.checks import Check, CheckOutcome, rounding_of
-from qassay_discovery.judging.interface import Claim, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, failure, rounding_of
+from qassay_discovery.judging.interface import Auditing, Claim, Trial
 from qassay_discovery.statevector.claims import ClaimedResult, best_point, reread
 from qassay_discovery.statevector.oracle import counts, problems
 from qassay_discovery.statevector.oracle.reading import OracleCircuit
@@ -28,7 +28,7 @@ _REPLAY_SLACK = 1.1  # The same, once the record's own training has been repeate
 _ERROR_PATHS = ("metrics.relative_energy_error", "objectives.relative_energy_error.value")
 
 
-class VqeAudit:
+class VqeAudit(Auditing):
     def __init__(self, trial: Trial[VqeConfig], claim: Claim) -> None:
         self._config, self._seed = trial.config, trial.seed
         self._scoring, self._record = VqeScoring(trial), ClaimedResult(claim)
@@ -128,7 +128,7 @@ class VqeAudit:
     def _check_shape(self) -> CheckOutcome | None:
         width, count = self._submitted.qubit_count, self._submitted.parameter_count
         if width != self._width or not count:
-            return CheckOutcome("fail", f"The circuit has {width} qubits and {count} parameters.")
+            return failure(f"The circuit has {width} qubits and {count} parameters.")
         costs = counts.costs(self._submitted)
         facts = {f"metrics.costs.{key}": value for key, value in costs.items()}
         facts["descriptors.two_qubit_gates"] = costs["two_qubit_gates"]
@@ -148,14 +148,14 @@ class VqeAudit:
         ]
         apart = abs(problems.matrix_of(terms, self._width) - self._matrix).max()
         if apart > max(1e-9, self._rounding):
-            return CheckOutcome("fail", f"An entry differs by {apart:.3g}.")
+            return failure(f"An entry differs by {apart:.3g}.")
         return None
 
     def _check_ground(self) -> CheckOutcome | None:
         ours, theirs = self._ends[0], self._scoring.ground_energy
         tolerance = max(1e-7, self._rounding)
         if not abs(ours - theirs) <= tolerance:
-            return CheckOutcome("fail", f"oracle E0={ours!r}; evaluator E0={theirs!r}")
+            return failure(f"oracle E0={ours!r}; evaluator E0={theirs!r}")
         return self._record.contradiction({"metrics.e0": ours}, tolerance)
 
     def _replay(self) -> CheckOutcome:
@@ -195,10 +195,9 @@ class VqeAudit:
             slack = (3 * _TOLERANCE + share) * error + self._rounding / self._scale
             below = claimed < _FLOOR * (1 - _TOLERANCE - share)
             if path != "metrics.e_best" and (abs(claimed - error) > slack or below):
-                return CheckOutcome(
-                    "fail",
+                return failure(
                     f"`{path}` amounts to a relative error of {claimed:.6g}, and {source} to "
-                    f"{error:.6g}.",
+                    f"{error:.6g}."
                 )
         return None
 
@@ -215,7 +214,7 @@ class VqeAudit:
             self._error(self._energy_at(best_point(training))) <= wanted for training in retries
         ):
             return CheckOutcome("skipped", "The record has no `best_theta`.")
-        return CheckOutcome("fail", f"No retraining came near the claimed error of {error:.6g}.")
+        return failure(f"No retraining came near the claimed error of {error:.6g}.")
 
     def _check_charges(self) -> CheckOutcome | None:
         count = self._trained.parameter_count
@@ -223,13 +222,11 @@ class VqeAudit:
         facts = dict.fromkeys((*paths, "metrics.effective_parameters"), count)
         facts["metrics.n_fixed_nonclifford_angles"] = count - self._submitted.parameter_count
         if count > self._config.max_parameters:
-            return CheckOutcome(
-                "fail", f"{count} effective parameters are more than `max_parameters`."
-            )
+            return failure(f"{count} effective parameters are more than `max_parameters`.")
         problem = laundering.find_laundering(
             self._submitted, self._program, self._matrix, self._ends[0], self._seed
         ) or laundering.find_angle_table(self._program, self._scoring.terms.values())
-        return CheckOutcome("fail", problem) if problem else self._record.contradiction(facts)
+        return failure(problem) if problem else self._record.contradiction(facts)
 
     def _compare(self) -> CheckOutcome | None:
         shape = 3, self._program.parameter_count
@@ -237,13 +234,13 @@ class VqeAudit:
         theirs, _ = self._scoring.loss.gradients(points)
         apart = np.abs(theirs - energies(self._program, self._matrix, points)).max()
         if not apart <= max(1e-8, self._rounding):
-            return CheckOutcome("fail", f"The two energies differ by {apart:.3g}.")
+            return failure(f"The two energies differ by {apart:.3g}.")
         return None
 
     def _check_bound(self) -> CheckOutcome | None:
         lowest = min(self._fresh(), self._claimed_energy)
         if lowest < self._ends[0] - max(1e-8, self._rounding):
-            return CheckOutcome("fail", f"The energy {lowest!r} is below E0, {self._ends[0]!r}.")
+            return failure(f"The energy {lowest!r} is below E0, {self._ends[0]!r}.")
         return None
 
     @property
@@ -267,7 +264,7 @@ class VqeAudit:
         if variance < least:
             if record.scored and self._could_have_passed(variance):
                 return CheckOutcome("warn", f"{detail}. The record's own draws passed by chance.")
-            return CheckOutcome("fail", detail)
+            return failure(detail)
         claimed = record.number("metrics.prefilter.variance_mean")
         if claimed is not None and max(claimed, variance) > 10 * min(claimed, variance) + 1e-18:
             return CheckOutcome("warn", f"{detail}; evaluator {claimed:.3g}")

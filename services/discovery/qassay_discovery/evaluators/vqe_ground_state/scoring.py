@@ -14,8 +14,8 @@ from qassay_discovery.evaluators.vqe_ground_state.ansatz import (
     Ansatz,
 )
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
-from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault
-from qassay_discovery.judging.interface import Measured, Score, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault, failure
+from qassay_discovery.judging.interface import Measured, Score, Scoring, Trial
 from qassay_discovery.statevector.candidate import METHOD, SubmittedCircuit, sampled_gradient_map
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
@@ -32,7 +32,7 @@ _SOLVED = 0.1  # Of the way from the ground energy to the mean one.
 _NEGLIGIBLE = 1e-6  # Of the spectral width. A ground energy below this counts as zero.
 
 
-class VqeScoring:
+class VqeScoring(Scoring):
     def __init__(self, trial: Trial[VqeConfig]) -> None:
         self._config, self._seed = trial.config, trial.seed
         self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.hamiltonian.n_qubits)
@@ -140,26 +140,23 @@ class VqeScoring:
     def _check_budget(self) -> CheckOutcome | None:
         circuit, limit = self.ansatz.circuit, self._config.max_parameters
         if len(circuit.parameters) > limit:
-            return CheckOutcome(
-                "fail",
+            return failure(
                 f"The circuit has {len(circuit.parameters)} effective parameters, of which "
                 f"{self.ansatz.charged_count} replace tuned angles, and the limit is {limit}. Use "
-                "fewer, or raise `max_parameters`.",
+                "fewer, or raise `max_parameters`."
             )
         loose, limit = self.ansatz.loose_gates(), LOOSE_GATES_PER_QUBIT * circuit.qubit_count
         if loose > limit:
-            return CheckOutcome(
-                "fail",
+            return failure(
                 f"Beyond {GATES_PER_ROTATION} after each trained rotation, the circuit has "
                 f"{loose} fixed non-Clifford gates such as T, and the limit is {limit}: so many "
-                "can spell out a solved state. Replace them with trained rotations.",
+                "can spell out a solved state. Replace them with trained rotations."
             )
         bare = self.ansatz.without_fixed_magic()
         if (fixed := len(circuit.gates) - len(bare.gates)) > limit and self._starts_solved(bare):
-            return CheckOutcome(
-                "fail",
+            return failure(
                 f"With every parameter at 0, {fixed} fixed non-Clifford gates such as T already "
-                f"spell out a solved state. Use at most {limit}, and train the rest.",
+                f"spell out a solved state. Use at most {limit}, and train the rest."
             )
         return None
 
@@ -176,18 +173,15 @@ class VqeScoring:
     def _check_parameters(self) -> CheckOutcome | None:
         if self.candidate.circuit.parameters:
             return None
-        return CheckOutcome(
-            "fail", "Nothing can train. Give the rotations Parameter objects as angles."
-        )
+        return failure("Nothing can train. Give the rotations Parameter objects as angles.")
 
     def _check_variance(self) -> CheckOutcome | None:
         found = self._prefilter
         if found is None or found["variance_mean"] >= found["min_variance"]:
             return None
-        return CheckOutcome(
-            "fail",
+        return failure(
             f"The mean gradient variance is {found['variance_mean']:.3g}, and must be at least "
-            f"{found['min_variance']:g}. Use fewer layers, or rotations that move the energy.",
+            f"{found['min_variance']:g}. Use fewer layers, or rotations that move the energy."
         )
 
     def _check_bound(self) -> None:

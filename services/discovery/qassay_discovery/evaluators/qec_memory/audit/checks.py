@@ -11,8 +11,8 @@ from qassay_discovery.evaluators.qec_memory.audit.claims import SampledShots, lo
 from qassay_discovery.evaluators.qec_memory.audit.experiment import NoisyExperiment
 from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, ParsedCircuit, parse
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
-from qassay_discovery.judging.checks import Check, CheckOutcome
-from qassay_discovery.judging.interface import Claim, Trial
+from qassay_discovery.judging.checks import Check, CheckOutcome, failure
+from qassay_discovery.judging.interface import Auditing, Claim, Trial
 from qassay_engine.errors import QassayError
 
 _NOISELESS_SHOTS = 256
@@ -143,7 +143,7 @@ class _SizeAudit:
             raise QassayError("invalid_circuit", "There is no error model, so this cannot run.")
 
 
-class MemoryAudit:
+class MemoryAudit(Auditing):
     """Checks one record at all its distances."""
 
     def __init__(self, trial: Trial[QecConfig], claim: Claim) -> None:
@@ -200,7 +200,7 @@ class MemoryAudit:
             except QassayError as error:
                 found = CheckOutcome("skipped", error.message)
             if found:
-                status, detail = CheckOutcome("fail", found) if isinstance(found, str) else found
+                status, detail = failure(found) if isinstance(found, str) else found
                 outcomes.append(CheckOutcome(status, f"d = {size.d}: {detail}"))
         gravity = ["fail", "skipped", "warn"]
         return min(outcomes, key=lambda outcome: gravity.index(outcome.status), default=None)
@@ -217,9 +217,7 @@ class MemoryAudit:
             (("descriptors", "two_qubit_gates_per_round"), per_round),
         ):
             if misses(claimed := lookup(self._claim, *path), [value], 0.005):
-                return CheckOutcome(
-                    "fail", f"`{'.'.join(path)}` is {claimed!s:.24}, not {value:g}."
-                )
+                return failure(f"`{'.'.join(path)}` is {claimed!s:.24}, not {value:g}.")
         return None
 
     def _rates(self) -> CheckOutcome:
@@ -244,7 +242,7 @@ class MemoryAudit:
                 experiment.sample(min(_GROWTH * experiment.shots, affordable))
         seen = self._describe(self._config.noise.model, experiments)
         if fault := first_fault(_FAIL_RATIO):
-            return CheckOutcome("fail", fault)
+            return failure(fault)
         if not self._record.has_rates:
             return CheckOutcome("skipped", "The record lacks a rate for some distance.")
         return CheckOutcome("pass", seen)
