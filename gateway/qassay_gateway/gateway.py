@@ -63,7 +63,7 @@ async def open_gateway(
     if is_open and not (settings.insecure_dev and settings.loopback_only):
         raise QassayError("invalid_setting", "The gateway needs a token. Set NUCLEI_KERNEL_TOKEN.")
     tokens = Tokens({"owner": owner_token}, settings.tokens_file)
-    certificate = read_certificate(settings)
+    grpc_tls, socket_tls = read_certificate(settings) or (None, None)
     kernel = StockKernel(kernel_command(settings)) if settings.stock_kernel else None
     async with contextlib.AsyncExitStack() as stack:
         if kernel:
@@ -75,14 +75,13 @@ async def open_gateway(
         stack.callback(REGISTRY.unregister, demand)
 
         address = settings.listening_address(choose_grpc_port(settings))
-        tls = certificate.grpc if certificate else None
-        grpc_server = GrpcServer(address, tokens, role="gateway", tls=tls)
+        grpc_server = GrpcServer(address, tokens, role="gateway", tls=grpc_tls)
         stack.push_async_callback(grpc_server.stop)
         await grpc_server.start([ForwardedService(service, router) for service in SERVICES])
 
         sockets = SocketServer(settings, None if is_open else tokens, router, kernel)
         stack.push_async_callback(sockets.stop)
-        await sockets.start(certificate.sockets if certificate else None)
+        await sockets.start(socket_tls)
         if owner_token:
             token = None if is_open else owner_token
             stack.enter_context(runtime_files(settings, sockets.port, token))

@@ -50,10 +50,7 @@ class Router:
             wake_seconds = settings.wake_seconds if device == "gpu" else 0
             pool = Pool(name, address, service_token, settings.queue_size, wake_seconds)
             self._pools[service, device] = pool
-
-    @property
-    def pools(self) -> list[Pool]:
-        return list(self._pools.values())
+        self.pools = list(self._pools.values())
 
     async def close(self) -> None:
         for pool in self.pools:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
@@ -49,27 +48,15 @@ _LANES: dict[str, str | Callable[[Any], str]] = {
 }
 
 
-@dataclass(frozen=True)
 class Route:
-    service: str
-    method: MethodDescriptor
+    """One RPC. Its `label`, such as `RunnerService/BuildCircuit`, is for metrics and logs."""
 
-    @property
-    def path(self) -> str:
-        return f"/{self.method.containing_service.full_name}/{self.method.name}"
-
-    @property
-    def label(self) -> str:
-        """Its name in metrics and logs, such as `RunnerService/BuildCircuit`."""
-        return f"{self.method.containing_service.name}/{self.method.name}"
-
-    @property
-    def request_type(self) -> Any:
-        return GetMessageClass(self.method.input_type)
-
-    @property
-    def response_type(self) -> Any:
-        return GetMessageClass(self.method.output_type)
+    def __init__(self, service: str, method: MethodDescriptor) -> None:
+        self.service, self.method = service, method
+        self.path = f"/{method.containing_service.full_name}/{method.name}"
+        self.label = f"{method.containing_service.name}/{method.name}"
+        self.request_type: Any = GetMessageClass(method.input_type)
+        self.response_type: Any = GetMessageClass(method.output_type)
 
     @property
     def busy_code(self) -> str:

@@ -2,7 +2,6 @@
 
 import ssl
 from pathlib import Path
-from typing import NamedTuple
 
 import grpc
 
@@ -12,13 +11,10 @@ from qassay_gateway.settings import GatewaySettings
 _VARIABLES = "QASSAY_TLS_CERT_FILE and QASSAY_TLS_KEY_FILE"
 
 
-class Certificate(NamedTuple):
-    grpc: grpc.ServerCredentials
-    sockets: ssl.SSLContext
-
-
-def read_certificate(settings: GatewaySettings) -> Certificate | None:
-    """Returns None if the gateway serves plain text.
+def read_certificate(
+    settings: GatewaySettings,
+) -> tuple[grpc.ServerCredentials, ssl.SSLContext] | None:
+    """Returns it for gRPC and for WebSockets, or None if the gateway serves plain text.
 
     Raises:
         QassayError: `invalid_setting`.
@@ -46,7 +42,7 @@ def read_certificate(settings: GatewaySettings) -> Certificate | None:
             f"{_VARIABLES} must name a PEM certificate and its unencrypted key, in that order. "
             f"They name {chain} and {key}, but {fault}.",
         ) from None
-    return Certificate(grpc.ssl_server_credentials([pair]), context)
+    return grpc.ssl_server_credentials([pair]), context
 
 
 def _read(path: Path, variable: str) -> bytes:
