@@ -1,7 +1,7 @@
 """Checks a workflow message's paths, writes it to a folder, and converts lint's findings."""
 
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qassay.v1 import workflow_pb2 as pb
 from qassay_engine.errors import QassayError
@@ -70,13 +70,8 @@ def validate_workflow(workflow: pb.Workflow) -> None:
 
 def finding_to_proto(finding: "Finding") -> pb.WorkflowFinding:
     """Returns the message for one of `qsolve.lint`'s findings."""
-    return pb.WorkflowFinding(
-        severity=_SEVERITIES[finding.severity],
-        code=finding.code,
-        message=finding.message,
-        path=finding.path,
-        line=finding.line,
-    )
+    fields: dict[str, Any] = vars(finding) | {"severity": _SEVERITIES[finding.severity]}
+    return pb.WorkflowFinding(**fields)
 
 
 def _checked_path(path: str) -> PurePosixPath:

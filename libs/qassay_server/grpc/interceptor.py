@@ -24,12 +24,7 @@ _logger = logging.getLogger("qassay.calls")
 
 _HEALTH_PREFIX = "/grpc.health.v1.Health/"
 _WATCH_PREFIX = "/qassay.v1.ReplicaService/"
-_HANDLER_FACTORIES: dict[str, Callable[..., Any]] = {
-    "unary_unary": grpc.unary_unary_rpc_method_handler,
-    "unary_stream": grpc.unary_stream_rpc_method_handler,
-    "stream_unary": grpc.stream_unary_rpc_method_handler,
-    "stream_stream": grpc.stream_stream_rpc_method_handler,
-}
+_CALL_KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 
 
 class CallInterceptor(grpc.aio.ServerInterceptor):
@@ -53,8 +48,8 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
             return grpc.stream_stream_rpc_method_handler(partial(call.run, call.refuse))
         if path.startswith(_WATCH_PREFIX):
             return handler
-        kind = next(kind for kind in _HANDLER_FACTORIES if getattr(handler, kind))
-        return _HANDLER_FACTORIES[kind](
+        kind = next(kind for kind in _CALL_KINDS if getattr(handler, kind))
+        return getattr(grpc, f"{kind}_rpc_method_handler")(
             partial(call.run, getattr(handler, kind)),
             _parser(handler.request_deserializer),
             handler.response_serializer,

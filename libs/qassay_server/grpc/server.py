@@ -2,17 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import grpc
+from google.protobuf import descriptor_pool
+from google.protobuf.descriptor import FileDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
 
 from qassay.v1.replica_pb2_grpc import add_ReplicaServiceServicer_to_server
 from qassay_engine.errors import QassayError
 from qassay_server.grpc.interceptor import CallInterceptor
-from qassay_server.grpc.reflection import enable_reflection
 from qassay_server.grpc.replica_service import ReplicaService
-from qassay_server.grpc.service import Service
 from qassay_server.grpc.tokens import Tokens
 from qassay_wire.limits import MAX_MESSAGE_BYTES
 
@@ -35,6 +36,26 @@ _OPTIONS = (
 )
 _SERVING = health_pb2.HealthCheckResponse.SERVING
 _NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING
+
+
+class Service(Protocol):
+    """One gRPC service and the workers behind it.
+
+    Its methods raise `QassayError` to fail a call; the server turns that into a status.
+    """
+
+    @property
+    def name(self) -> str:
+        """The full name in the protos, such as `qassay.v1.RunnerService`."""
+
+    def register(self, server: grpc.aio.Server) -> None:
+        """Adds the servicer to a server that has not started."""
+
+    async def start(self) -> None:
+        """Warms up. Health is NOT_SERVING until this returns, but calls may already arrive."""
+
+    async def stop(self) -> None:
+        """Ends every worker. It is called even if `start` failed or was cancelled."""
 
 
 class GrpcServer:
@@ -83,7 +104,9 @@ class GrpcServer:
             await self._health.set(name, _NOT_SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         add_ReplicaServiceServicer_to_server(self._replica, self._server)
-        enable_reflection(self._server, [*names, self._replica.name, health.SERVICE_NAME])
+        names += [self._replica.name, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        pool: Any = _PoolWithMembers()
+        reflection.enable_server_reflection(names, self._server, pool)
         await self._server.start()
 
     async def serve_health(self, address: str) -> str:
@@ -125,6 +148,21 @@ class GrpcServer:
     async def _warm_up(self, service: Service) -> None:
         await service.start()
         await self._health.set(service.name, _SERVING)
+
+
+class _PoolWithMembers:
+    """Extends the default descriptor pool, so that reflection finds methods and enum values."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(descriptor_pool.Default(), name)
+
+    def FindFileContainingSymbol(self, symbol: str) -> FileDescriptor:
+        find = descriptor_pool.Default().FindFileContainingSymbol
+        try:
+            file: FileDescriptor = find(symbol)
+        except KeyError:
+            file = find(symbol.rpartition(".")[0])
+        return file
 
 
 def _bind(

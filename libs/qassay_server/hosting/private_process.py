@@ -20,12 +20,7 @@ _STOP_SECONDS = 5
 
 
 class LocalServer:
-    """A private server that may still be starting.
-
-    Attributes:
-        token: The token that its calls need.
-        pid: Its process id.
-    """
+    """A private server that may still be starting. Calls to it need its `token`."""
 
     def __init__(self, token: str, process: "subprocess.Popen[bytes]") -> None:
         self.token = token

@@ -9,8 +9,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any
 
-from qassay_server.grpc.server import GrpcServer
-from qassay_server.grpc.service import Service
+from qassay_server.grpc.server import GrpcServer, Service
 from qassay_server.grpc.tokens import Tokens
 from qassay_server.hosting.record import find_service
 from qassay_server.pools.channel import PoolChannel

@@ -92,16 +92,14 @@ async def pose_problem(
         script_claims.assumptions_of(built),
         script_claims.premises_of(built),
     )
-    if is_abbreviated(observable):
-        if observable != abbreviated(built.observable):
-            raise QassayError(
-                "invalid_observable",
-                "An abbreviated observable stands for the script's own cost, and this script's is "
-                "another. Leave the observable out, or give all of its terms.",
-                column=0,
-            )
-        _take_own_cost(problem)
-    elif observable.strip():
+    if is_abbreviated(observable) and observable != abbreviated(built.observable):
+        raise QassayError(
+            "invalid_observable",
+            "An abbreviated observable stands for the script's own cost, and this script's is "
+            "another. Leave the observable out, or give all of its terms.",
+            column=0,
+        )
+    if observable.strip() and not is_abbreviated(observable):
         await _take_given_cost(problem, observable)
     else:
         _take_own_cost(problem)

@@ -43,7 +43,7 @@ def work(handler: Handler, *, zygote: int, output: int, sockets: list[int]) -> N
     moved = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, end) for descriptor in sockets]
     for place, descriptor in enumerate(moved, _DATA_FD):
         os.dup2(descriptor, place)
-    os.closerange(end, _highest_descriptor() + 1)
+    os.closerange(end, max(map(int, os.listdir("/dev/fd"))) + 1)  # noqa: PTH208
     connection = socket.socket(fileno=_DATA_FD)
     connection.setblocking(True)
     if (request := receive_request()) is None:
@@ -66,7 +66,3 @@ def work(handler: Handler, *, zygote: int, output: int, sockets: list[int]) -> N
         send(FrameKind.BUG, json.dumps([describe_stack(error)[-8000:], str(error)[:2000]]).encode())
     else:
         send(FrameKind.DONE)
-
-
-def _highest_descriptor() -> int:
-    return max(map(int, os.listdir("/dev/fd")))  # noqa: PTH208

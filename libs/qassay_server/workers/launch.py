@@ -26,7 +26,6 @@ class ZygoteProcess:
 
     Attributes:
         control: The socket that it reports readiness on and takes requests to fork from.
-        process: The process.
     """
 
     def __init__(self, module: str, depth: str, environment: Mapping[str, str] | None) -> None:
@@ -34,7 +33,7 @@ class ZygoteProcess:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         arguments = [module, depth, str(os.getpid()), str(theirs.fileno())]
         with theirs:
-            self.process = subprocess.Popen(
+            self._process = subprocess.Popen(
                 # -P keeps the working directory off the import path.
                 [sys.executable, "-P", "-m", "qassay_server.workers.zygote_main", *arguments],
                 env={**(os.environ if environment is None else environment), **_ONE_THREAD},
@@ -57,9 +56,9 @@ class ZygoteProcess:
             return ""
         self.control.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(patience)
-        self.process.kill()
-        self.process.wait()
+            self._process.wait(patience)
+        self._process.kill()
+        self._process.wait()
         with self._output:
             self._output.seek(0)
             return self._output.read()[-8000:].decode(errors="replace")

@@ -52,8 +52,7 @@ class WorkerPool:
                 for any other death; `worker_error` for any other exception.
         """
         with contextlib.ExitStack() as stack:
-            worker = await self._zygote.fork()
-            stack.callback(worker.close)
+            worker = stack.enter_context(contextlib.closing(await self._zygote.fork()))
             if timeout is not None:
                 late = QassayError(
                     "wall_limit", f"The job ran past its limit of {timeout:g} s. Ask for less work."

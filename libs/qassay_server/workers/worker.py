@@ -46,7 +46,6 @@ class Worker:
     """A forked process that answers a request. `Zygote.fork` makes them.
 
     Attributes:
-        pid: Its process id.
         died: Whether `frames` ended because the process did.
         exit_code: Once it has died, its status, or minus the signal that killed it.
         kill_reason: What was first passed to `kill`.

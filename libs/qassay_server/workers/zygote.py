@@ -27,19 +27,16 @@ class Zygote:
     - `warm_up(depth: str) -> None` runs once, in the zygote, and leaves no thread behind.
     - `handler(request: bytes, send: Callable[[bytes], None]) -> None` runs in each worker.
       It may start threads, and any of them may call `send`.
+
+    Args:
+        warm_up: The depth to pass to the module's `warm_up`.
+        environment: The zygote's whole environment; by default this process's.
+            Either way, BLAS, OpenMP and Rayon are held to one thread.
     """
 
     def __init__(
         self, module: str, *, warm_up: str = "full", environment: Mapping[str, str] | None = None
     ) -> None:
-        """Starts nothing yet.
-
-        Args:
-            module: The module's full name.
-            warm_up: The depth to pass to the module's `warm_up`.
-            environment: The zygote's whole environment; by default this process's.
-                Either way, BLAS, OpenMP and Rayon are held to one thread.
-        """
         self._module, self._depth, self._environment = module, warm_up, environment
         self._starting: asyncio.Task[ZygoteProcess] | None = None
         self._forked: weakref.WeakSet[Worker] = weakref.WeakSet()
