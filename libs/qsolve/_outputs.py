@@ -15,7 +15,6 @@ def write_whole(
     A link is followed, and a pipe or a device is written to as it is.
 
     Args:
-        path: The file.
         content: Bytes, or text to save as UTF-8.
         mode: Its permissions. By default those of the file that it replaces.
 

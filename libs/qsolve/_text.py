@@ -82,10 +82,7 @@ def _verdict(passed: bool) -> str:
 def _table(rows: Sequence[Sequence[str]]) -> str:
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    )
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _paragraphs(*parts: str) -> str:

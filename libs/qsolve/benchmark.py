@@ -3,12 +3,11 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from qsolve._results import Estimate, RunOutput
 from qsolve._run.importing import fresh_modules
 from qsolve._validation.cases import (
     HARDWARE_TARGET,
@@ -52,15 +51,8 @@ def run_benchmarks(workflow_dir: str | Path, target: str = "sim-cpu") -> Benchma
         FileNotFoundError, ValueError: The manifest, a schema or a case does not load.
     """
     root = Path(workflow_dir).resolve()
-
-    def run(input: Any, **options: Any) -> RunOutput:
-        with _as_if_new_process(root):
-            return run_workflow(root, input, **options)
-
-    def estimate(input: Any, **options: Any) -> Estimate:
-        with _as_if_new_process(root):
-            return estimate_run(root, input, **options)
-
+    isolated = _as_if_new_process(root)
+    run, estimate = isolated(partial(run_workflow, root)), isolated(partial(estimate_run, root))
     return run_gates(root, target, run=run, estimate=estimate)
 
 

@@ -53,21 +53,15 @@ def run_workflow(
         WorkflowError: The input, a parameter, the target or the workflow is at fault. Any other
             exception is a crash in the workflow's code, passed on unchanged.
     """
-    request = prepare(
-        workflow_dir,
-        input,
-        target=target,
-        params=params,
-        seed=seed,
-        commit_sha=commit_sha,
-        image_digest=image_digest,
-    )
-    opened = open_target(request, backend)
+    request = prepare(workflow_dir, input, target=target, params=params, seed=seed)
+    backend, executor = open_target(request, backend)
     limits = RunLimits(request.loaded.manifest.resources)
-    opened.executor.checkpoint = limits.check
-    instance = LocalInstance(request.loaded, opened.executor, checkpoint=limits.check)
+    executor.checkpoint = limits.check
+    instance = LocalInstance(request.loaded, executor, checkpoint=limits.check)
     with nullcontext() if on_event is None else events.capture(on_event), limits.interrupting():
-        return drive_run(request, opened, instance)
+        return drive_run(
+            request, backend, executor, instance, commit_sha=commit_sha, image_digest=image_digest
+        )
 
 
 def estimate_run(

@@ -161,23 +161,28 @@ class _Rewriter:
         if widths != (operation.num_qubits, operation.num_clbits):
             raise WorkflowError(f"The definition of '{operation.name}' must be as wide as it is.")
         name = recipe(operation).removesuffix(BLOCK_SUFFIX) + BLOCK_SUFFIX
-        unitary = not operation.num_clbits and all(
-            item.is_standard_gate() or isinstance(item.operation, Gate) for item in definition.data
-        )
+        block = as_block(name, definition)
         if (
-            type(operation) is (Gate if unitary else Instruction)
+            type(operation) is type(block)
             and definition is original
             and name == operation.name
             and not (operation.params or labelled)
         ):
             return operation
-        block = (
-            Gate(name, operation.num_qubits, [])
-            if unitary
-            else Instruction(name, operation.num_qubits, operation.num_clbits, [])
-        )
-        block.definition = definition
         return block
+
+
+def as_block(name: str, definition: QuantumCircuit) -> Instruction:
+    """Returns a block that holds a circuit. It is a `Gate` if the circuit has only gates."""
+    is_gate = not definition.num_clbits and all(
+        item.is_standard_gate() or isinstance(item.operation, Gate) for item in definition._data
+    )
+    width = definition.num_qubits
+    block = (
+        Gate(name, width, []) if is_gate else Instruction(name, width, definition.num_clbits, [])
+    )
+    block.definition = definition
+    return block
 
 
 def _angle(value: Any, gate: str) -> float:

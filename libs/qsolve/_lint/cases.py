@@ -1,5 +1,6 @@
 """Lints a workflow's benchmark cases (E050, and E052 to E059)."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
@@ -44,7 +45,7 @@ class _CaseChecker:
         self._repository, self._schema = repository, schema
         self._document = LintedFile(repository, CASES_FILE)
         self._names: set[str] = set()
-        self._file_faults: dict[str, tuple[str, str] | None] = {}
+        self._file_fault = functools.cache(self._check_file)
 
     def check_list(self, key: str, entries: Any) -> Iterator[Finding]:
         malformed = _CODES_IF_MALFORMED[key]
@@ -88,13 +89,10 @@ class _CaseChecker:
                 yield "E059", "input", complaint
         elif not case.input_file:
             yield "E055", "name", "has no input. Give it 'input' or 'input_file'."
-        else:
-            if case.input_file not in self._file_faults:
-                self._file_faults[case.input_file] = self._file_fault(case.input_file)
-            if fault := self._file_faults[case.input_file]:
-                yield fault[0], "input_file", fault[1]
+        elif fault := self._file_fault(case.input_file):
+            yield fault[0], "input_file", fault[1]
 
-    def _file_fault(self, path: str) -> tuple[str, str] | None:
+    def _check_file(self, path: str) -> tuple[str, str] | None:
         if ".." in PurePosixPath(path).parts:
             return "E056", f"has '..' in its input_file, {path}. Give a path inside the workflow."
         try:

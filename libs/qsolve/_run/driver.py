@@ -3,8 +3,8 @@
 It runs no workflow code, and trusts no `WorkflowInstance` about circuits, shots or time:
 
     request = prepare(folder, input, ...)
-    target = open_target(request)
-    output = drive_run(request, target, instance, second=fresh_instance)
+    backend, executor = open_target(request)
+    output = drive_run(request, backend, executor, instance, second=fresh_instance)
 
 Its `stage` events go to the sink of the surrounding `events.capture`.
 """
@@ -12,7 +12,6 @@ Its `stage` events go to the sink of the surrounding `events.capture`.
 import time
 import uuid
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -21,12 +20,11 @@ from qsolve._errors import LimitExceeded, ResultRefused, WorkflowError, describe
 from qsolve._folder.manifest import Manifest
 from qsolve._plain import capped_details, finite, plain
 from qsolve._results import Estimate, Provenance, Result, RunOutput, Uncertainty
-from qsolve._run.hashing import hash_data, without_times
 from qsolve._run.methods import MethodRun, answer_violation, confirm, run_method, score_samples
 from qsolve._run.metrics import compute_metrics, relative_gap
+from qsolve._run.provenance import hash_data, library_versions, without_times
 from qsolve._run.replies import AnswerReply, WorkflowInstance, validated
 from qsolve._run.request import RunRequest
-from qsolve._run.versions import library_versions
 from qsolve._run.warnings import result_warnings
 from qsolve._threads import single_threaded
 from qsolve._version import __version__
@@ -39,16 +37,10 @@ if TYPE_CHECKING:
 _MAX_SUMMARY_LENGTH = 500
 
 
-@dataclass(frozen=True)
-class MeteredTarget:
-    """A backend, and the executor that meters one run on it."""
-
-    backend: "Backend"
-    executor: "Executor"
-
-
-def open_target(request: RunRequest, backend: "Backend | None" = None) -> MeteredTarget:
-    """Resolves the target, unless `backend` stands in for it, and starts its time limit."""
+def open_target(
+    request: RunRequest, backend: "Backend | None" = None
+) -> "tuple[Backend, Executor]":
+    """Returns the target's backend, or the given one, and an executor with its clock started."""
     from qsolve._metering.executor import Executor
     from qsolve.backends import get_backend
 
@@ -62,27 +54,30 @@ def open_target(request: RunRequest, backend: "Backend | None" = None) -> Metere
         deadline=time.monotonic() + manifest.resources.timeout_s,
     )
     executor.open_to("__init__", False)
-    return MeteredTarget(backend, executor)
+    return backend, executor
 
 
 def drive_run(
     request: RunRequest,
-    target: MeteredTarget,
+    backend: "Backend",
+    executor: "Executor",
     instance: WorkflowInstance,
     *,
     second: WorkflowInstance | None = None,
+    commit_sha: str | None = None,
+    image_digest: str | None = None,
 ) -> RunOutput:
     """Runs every method and compares them.
 
     Args:
-        target: From `open_target`, not yet used.
-        instance: Not yet built. Its circuits go to `target.executor`.
+        executor: From `open_target`, not yet used.
+        instance: Not yet built. Its circuits go to `executor`.
         second: Another, not yet built, that evaluates the solutions again if there are any.
 
     Raises:
         WorkflowError: The run failed; ResultRefused if `second` disagrees with `instance`.
     """
-    manifest, backend, executor = request.loaded.manifest, target.backend, target.executor
+    manifest = request.loaded.manifest
     started_at, started = datetime.now(UTC), time.perf_counter()
     with _leaving_no_job_open(backend), single_threaded():
         size = build(instance, manifest, request.input, request.params)
@@ -100,8 +95,8 @@ def drive_run(
         run_id=str(uuid.uuid4()),
         workflow=manifest.name,
         version=manifest.version,
-        commit_sha=request.commit_sha,
-        image_digest=request.image_digest,
+        commit_sha=commit_sha,
+        image_digest=image_digest,
         sdk_version=__version__,
         versions=library_versions(),
         input_hash=hash_data(plain(request.input)),
@@ -124,9 +119,8 @@ def drive_run(
 
 def drive_estimate(request: RunRequest, instance: WorkflowInstance) -> Estimate:
     """Builds the instance and returns its estimate for the target, or a default one."""
-    return _estimate(
-        request, instance, build(instance, request.loaded.manifest, request.input, request.params)
-    )
+    size = build(instance, request.loaded.manifest, request.input, request.params)
+    return _estimate(request, instance, size)
 
 
 def build(

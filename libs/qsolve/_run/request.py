@@ -11,7 +11,7 @@ from qsolve._folder.manifest import LoadedWorkflow, load_workflow
 from qsolve._folder.schemas import mismatch
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class RunRequest:
     """A loaded workflow with a valid input and resolved parameters."""
 
@@ -20,8 +20,6 @@ class RunRequest:
     params: dict[str, Any]
     target: str
     seed: int
-    commit_sha: str | None
-    image_digest: str | None
 
 
 def prepare(
@@ -31,8 +29,6 @@ def prepare(
     target: str = "sim-cpu",
     params: Mapping[str, Any] | None = None,
     seed: int = 0,
-    commit_sha: str | None = None,
-    image_digest: str | None = None,
 ) -> RunRequest:
     """Loads a workflow, resolves the parameters and validates the input.
 
@@ -46,15 +42,7 @@ def prepare(
     except ValueError as error:
         raise WorkflowError(str(error)) from None
     validate_input(loaded, input)
-    return RunRequest(
-        loaded=loaded,
-        input=input,
-        params=resolved,
-        target=target,
-        seed=seed,
-        commit_sha=commit_sha,
-        image_digest=image_digest,
-    )
+    return RunRequest(loaded, input, resolved, target, seed)
 
 
 def validate_input(loaded: LoadedWorkflow, input: Any) -> None:

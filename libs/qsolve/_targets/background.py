@@ -14,9 +14,9 @@ T = TypeVar("T")
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
+def in_background(work: Callable[[], T], future: Future[T] | None = None) -> Future[T]:
     """Starts `work` on a thread that, unlike an executor's, does not hold up the exit."""
-    future: Future[T] = Future()
+    future = future or Future()
 
     def run() -> None:
         try:

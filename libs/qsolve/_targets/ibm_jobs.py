@@ -73,14 +73,7 @@ class TrackedJob:
 
     def start(self, submit: Callable[[str], Any], *, watched: bool) -> None:
         """Calls `submit` with the tag, in the background."""
-
-        def run() -> None:
-            try:
-                self.submission.set_result(self._submit(submit, watched))
-            except BaseException as error:
-                self.submission.set_exception(error)
-
-        in_background(run)
+        in_background(lambda: self._submit(submit, watched), self.submission)
 
     def report(self, status: Status) -> None:
         """Records a new status, and sends it as an event."""

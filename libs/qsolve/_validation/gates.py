@@ -3,36 +3,22 @@
 import itertools
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from qsolve._errors import WorkflowError, describe
 from qsolve._folder.files import read_json
 from qsolve._folder.manifest import LoadedWorkflow, load_workflow
 from qsolve._folder.repository import CASES_FILE
 from qsolve._results import CircuitStats, Estimate, RunOutput
-from qsolve._run.hashing import without_times
+from qsolve._run.provenance import without_times
 from qsolve._run.request import validate_input
 from qsolve._validation.cases import BenchmarkReport, Case, CaseResult, Gate, load_cases
 from qsolve._validation.expectations import check_estimate, check_quality, missed_objective
 
 FLOAT_NOISE = 1e-8
-
-
-class RunFunction(Protocol):
-    """Runs the workflow with nothing left over from an earlier run."""
-
-    def __call__(
-        self, input: Any, *, target: str, params: dict[str, Any], seed: int
-    ) -> RunOutput: ...
-
-
-class EstimateFunction(Protocol):
-    """Estimates a run of the workflow."""
-
-    def __call__(self, input: Any, *, target: str, params: dict[str, Any]) -> Estimate: ...
 
 
 @dataclass(frozen=True)
@@ -49,9 +35,17 @@ class _CaseRun:
 
 
 def run_gates(
-    root: str | Path, target: str, *, run: RunFunction, estimate: EstimateFunction
+    root: str | Path,
+    target: str,
+    *,
+    run: Callable[..., RunOutput],
+    estimate: Callable[..., Estimate],
 ) -> BenchmarkReport:
     """Runs the cases and the gates. An Exception from `run` or `estimate` fails only its part.
+
+    Args:
+        run: Like `run_workflow` without the folder. Nothing may be left over from an earlier run.
+        estimate: Likewise for `estimate_run`.
 
     Raises:
         FileNotFoundError, ValueError: The manifest, a schema or a case does not load.
@@ -72,13 +66,14 @@ def run_gates(
         else:
             completed.append(_CaseRun(case, input, case_target, output))
             results.append(_judge(completed[-1]))
+    passed = sum(result.passed for result in results)
     gates = [
         Gate("manifest", True, f"{manifest.name} v{manifest.version}"),
         _example_inputs(loaded),
         Gate("benchmark_cases", bool(cases), f"{len(cases)} case(s) in {CASES_FILE}"),
         Gate("methods_declared", len(manifest.methods) >= 2, f"{len(manifest.methods)} methods"),
         _fidelity_checked(cases, target),
-        _cases_pass(results),
+        Gate("cases_pass", 0 < passed == len(results), f"{passed}/{len(results)} passed"),
     ]
     if completed:
         gates += [_reproducible(completed[0], run), _estimate_honest(completed[0], estimate)]
@@ -141,12 +136,7 @@ def _fidelity_checked(cases: list[Case], target: str) -> Gate:
     return Gate("fidelity_checked", bool(names), ", ".join(names) if names else advice)
 
 
-def _cases_pass(results: list[CaseResult]) -> Gate:
-    passed = sum(result.passed for result in results)
-    return Gate("cases_pass", 0 < passed == len(results), f"{passed}/{len(results)} passed")
-
-
-def _reproducible(first: _CaseRun, run: RunFunction) -> Gate:
+def _reproducible(first: _CaseRun, run: Callable[..., RunOutput]) -> Gate:
     case = first.case
     try:
         again = run(first.input, target=first.target, params=case.params, seed=case.seed)
@@ -184,7 +174,7 @@ def _same_value(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
-def _estimate_honest(first: _CaseRun, estimate: EstimateFunction) -> Gate:
+def _estimate_honest(first: _CaseRun, estimate: Callable[..., Estimate]) -> Gate:
     try:
         quoted = estimate(first.input, target=first.target, params=first.case.params)
     except Exception as error:

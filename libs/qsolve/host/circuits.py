@@ -3,7 +3,13 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from qsolve._circuits.portable import BLOCK_SUFFIX, MAX_NESTING, MAX_OPERATIONS, STANDARD_GATES
+from qsolve._circuits.portable import (
+    BLOCK_SUFFIX,
+    MAX_NESTING,
+    MAX_OPERATIONS,
+    STANDARD_GATES,
+    as_block,
+)
 from qsolve._circuits.shapes import Shape, SplitCircuit, split
 from qsolve._metering.executor import Executor
 from qsolve._metering.reports import check_report

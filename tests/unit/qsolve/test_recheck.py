@@ -210,9 +210,9 @@ class Remote:
 
 def run_twice(root, **forgeries):
     job = prepare(root, INPUT)
-    target = open_target(job)
-    first = Remote(LocalInstance(job.loaded, target.executor), **forgeries)
-    return drive_run(job, target, first, second=Remote(LocalInstance(job.loaded)))
+    backend, executor = open_target(job)
+    first = Remote(LocalInstance(job.loaded, executor), **forgeries)
+    return drive_run(job, backend, executor, first, second=Remote(LocalInstance(job.loaded)))
 
 
 def test_a_second_instance_changes_nothing_for_an_honest_workflow(tmp_path):

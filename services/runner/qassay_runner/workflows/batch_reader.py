@@ -18,7 +18,6 @@ from qiskit.circuit import (
     ClassicalRegister,
     Clbit,
     Delay,
-    Gate,
     IfElseOp,
     Instruction,
     Measure,
@@ -37,6 +36,7 @@ from qsolve.host.circuits import (
     STANDARD_GATES,
     Shape,
     SplitCircuit,
+    as_block,
     split,
 )
 
@@ -187,7 +187,8 @@ class _ShapePlanner:
                 if (key := (item.definition, depth)) not in self._blocks:
                     self._blocks[key] = self.on_own_bits(definition, (), depth + 1)
                 plan = self._blocks[key]
-                return placed(functools.partial(_block, name, plan)), plan.number_count, plan.size
+                block = placed(lambda numbers: as_block(name, plan.build(numbers)))
+                return block, plan.number_count, plan.size
             case "if_else" if 1 <= len(item.if_else.branches) <= 2:
                 plans = []
                 for index in item.if_else.branches:
@@ -197,11 +198,8 @@ class _ShapePlanner:
                     empty = QuantumCircuit(list(qubits), list(clbits), *registers)
                     plans.append(self._on(branch, empty, depth + 1))
                 choose = functools.partial(_if_else, _condition(item.if_else, outer), plans)
-                return (
-                    placed(choose),
-                    sum(p.number_count for p in plans),
-                    sum(p.size for p in plans),
-                )
+                number_count = sum(plan.number_count for plan in plans)
+                return placed(choose), number_count, sum(plan.size for plan in plans)
         raise MalformedBatchError("an operation is not portable")
 
 
@@ -264,19 +262,6 @@ def _condition(choice: pb.IfElse, outer: QuantumCircuit) -> tuple[Any, int]:
 def _unitary(numbers: list[float]) -> UnitaryGate:
     entries = np.array(numbers).view(complex)
     return UnitaryGate(entries.reshape(math.isqrt(len(entries)), -1), check_input=False)
-
-
-def _block(name: str, plan: _ShapePlan, numbers: list[float]) -> Instruction:
-    definition = plan.build(numbers)
-    is_gate = not definition.num_clbits and all(
-        item.is_standard_gate() or isinstance(item.operation, Gate) for item in definition._data
-    )
-    width = definition.num_qubits
-    block = (
-        Gate(name, width, []) if is_gate else Instruction(name, width, definition.num_clbits, [])
-    )
-    block.definition = definition
-    return block
 
 
 def _if_else(condition: tuple[Any, int], plans: list[_ShapePlan], numbers: list[float]) -> IfElseOp:

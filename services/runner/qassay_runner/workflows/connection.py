@@ -23,7 +23,7 @@ _REST_FACTOR = 20
 class PeerFrame(enum.IntEnum):
     """What a frame holds. All but CIRCUITS, and a validation's RESULT, are JSON."""
 
-    CALL = 1  # To a sandbox: an `Instance` method's name and arguments.
+    CALL = 1  # To a sandbox: a `WorkflowInstance` method's name and arguments.
     RESULT = 2  # What a CALL, SEND or ASK gave.
     ERROR = 3  # What it raised instead.
     # The rest come from a sandbox, during a CALL.

@@ -106,20 +106,19 @@ def _run(job: RunRequest, task: WorkflowTask, send: Send) -> Message:
     def forward(event: dict[str, Any]) -> None:
         send(DriverTag.EVENT + event_to_proto(event).SerializeToString())
 
-    target = open_target(job)
+    backend, executor = open_target(job)
     first = PeerConnection(peer_socket(0), task.message_bytes, spin=task.spin)
-    instance = RemoteInstance(first, target.executor)
+    instance = RemoteInstance(first, executor)
     second = RemoteInstance(PeerConnection(peer_socket(1), task.message_bytes))
     second.start_building(job.input, job.params)
     with events.capture(forward):
-        return _as_message(drive_run(job, target, instance, second=second), runner_pb2.RunOutput)
+        output = drive_run(job, backend, executor, instance, second=second)
+    return _as_message(output, runner_pb2.RunOutput)
 
 
 def _estimate(job: RunRequest, task: WorkflowTask) -> Message:
-    estimate = drive_estimate(
-        job, RemoteInstance(PeerConnection(peer_socket(0), task.message_bytes))
-    )
-    return _as_message(estimate, workflow_reports_pb2.Estimate)
+    instance = RemoteInstance(PeerConnection(peer_socket(0), task.message_bytes))
+    return _as_message(drive_estimate(job, instance), workflow_reports_pb2.Estimate)
 
 
 def _validate(root: Path, target: str, send: Send) -> Message:

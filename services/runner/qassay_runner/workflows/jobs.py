@@ -248,20 +248,17 @@ class _JobSupervisor:
             )
         reaches_out = role == "run" and (on_ibm or on_gpu)
         names = _IBM_VARIABLES if on_ibm else _GPU_VARIABLES
+        variables = {name: os.environ[name] for name in names if name in os.environ}
         return WorkflowTask(
             role=role,
             confined=not reaches_out,
             lint=lint,
             message_bytes=self._settings.workflow_message_mib << 20,
             spin=spinning_is_free(),
-            variables=_variables(*names) if reaches_out else {},
+            variables=variables if reaches_out else {},
             request=request.SerializeToString(),
         )
 
 
 def _is_on_ibm(request: RunWorkflowRequest) -> bool:
     return request.target.startswith("ibm:")
-
-
-def _variables(*names: str) -> dict[str, str]:
-    return {name: os.environ[name] for name in names if name in os.environ}

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from functools import partialmethod
 from typing import Any
 
 from qiskit import QuantumCircuit
@@ -23,10 +24,9 @@ class SandboxLost(BaseException):
 
 
 class RemoteInstance:
-    """An `Instance` at the other end of a connection.
+    """A `WorkflowInstance` at the other end of a connection.
 
     Args:
-        connection: The connection to the sandbox.
         executor: Runs its circuits. Without one it may send none, and its events are dropped.
     """
 
@@ -46,27 +46,16 @@ class RemoteInstance:
     def build(self, input: Any, params: dict[str, Any], /) -> Any:
         return self._reply() if self._is_building else self._call("build", input, params)
 
-    def run(self, method_id: str, seed: int, target: str, /) -> Any:
-        return self._call("run", method_id, seed, target)
-
-    def recheck(self, method_id: str, /) -> Any:
-        return self._call("recheck", method_id)
-
-    def evaluate(self, solutions: list[Any], /) -> Any:
-        return self._call("evaluate", solutions)
-
-    def answer(self, method_id: str, /) -> Any:
-        return self._call("answer", method_id)
-
-    def summary(self) -> Any:
-        return self._call("summary")
-
-    def estimate(self, target: str, /) -> Any:
-        return self._call("estimate", target)
-
     def _call(self, name: str, *arguments: Any) -> Any:
         self._send(PeerFrame.CALL, [name, arguments])
         return self._reply()
+
+    run = partialmethod(_call, "run")
+    recheck = partialmethod(_call, "recheck")
+    evaluate = partialmethod(_call, "evaluate")
+    answer = partialmethod(_call, "answer")
+    summary = partialmethod(_call, "summary")
+    estimate = partialmethod(_call, "estimate")
 
     def _reply(self) -> Any:
         """Serves the sandbox until it answers, and compares its tally with the meter."""

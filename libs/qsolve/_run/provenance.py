@@ -1,10 +1,37 @@
-"""Computes the hashes of a run's input and result, for its provenance."""
+"""Computes what a run's provenance records: its hashes, and the versions that can change it."""
 
+import contextlib
+import functools
 import hashlib
 import json
+import platform
+from importlib import metadata
 from typing import Any
 
 from qsolve._results import Result
+
+# What runs and compiles circuits, and the numerical libraries that a workflow may import.
+_DISTRIBUTIONS = (
+    "qassay",
+    "qiskit",
+    "qiskit-aer",
+    "qiskit-aer-gpu",
+    "qiskit-ibm-runtime",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "pyscf",
+)
+
+
+@functools.cache
+def library_versions() -> dict[str, str]:
+    """Returns the version of Python, and of each of those packages that is installed."""
+    versions = {"python": platform.python_version()}
+    for name in _DISTRIBUTIONS:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return dict(sorted(versions.items()))
 
 
 def hash_data(data: Any) -> str:
