@@ -8,7 +8,6 @@ import numpy as np
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_frontends.definitions import Definitions
 from qassay_frontends.refusals import at_line, real_number, too_large
 from qassay_frontends.symbols import Graph, Symbol
 from qassay_wire.limits import MAX_GATES
@@ -174,6 +173,22 @@ def _fields(step: GateStep, angles: "AngleWriter") -> dict[str, Any]:
     written = [angles.write(angle) for angle in step.angles]
     fields = {step.kind: value, "angles": written, "inverse": step.inverse}
     return add_controls(fields, [state for _, state in step.controls]) if step.controls else fields
+
+
+class Definitions:
+    """Fills a circuit's empty table of custom gates, in which equal ones share an entry."""
+
+    def __init__(self, circuit: pb.Circuit) -> None:
+        self._table = circuit.definitions
+        self._by_content: dict[bytes, int] = {}
+
+    def add(self, definition: pb.Definition) -> int:
+        """Returns the index of an equal definition, after appending this one if there is none."""
+        content = definition.SerializeToString(deterministic=True)
+        index = self._by_content.setdefault(content, len(self._table))
+        if index == len(self._table):
+            self._table.append(definition)
+        return index
 
 
 class AngleWriter:

@@ -13,7 +13,6 @@ from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_frontends.cirq.angles import SympyWriter, is_symbolic
 from qassay_frontends.cirq.gates import PhasedGate, standard_gate
-from qassay_frontends.definitions import Definitions
 from qassay_frontends.refusals import (
     MAX_DEPTH,
     at_line,
@@ -22,7 +21,7 @@ from qassay_frontends.refusals import (
     too_deep,
     too_large,
 )
-from qassay_frontends.steps import add_controls, complex_array
+from qassay_frontends.steps import Definitions, add_controls, complex_array
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 

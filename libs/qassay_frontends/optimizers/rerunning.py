@@ -14,13 +14,12 @@ _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 
 
 def loss_function(
-    frame: FrameType, method: str, is_computed: Callable[[Any], bool]
+    frame: FrameType, is_computed: Callable[[Any], bool]
 ) -> tuple[str, Callable[[], Any]]:
-    """Returns the text of `loss` in a running `loss.method()`, and a function that redoes it.
+    """Returns the text of `loss` in a running `loss.backward()`, and a function that redoes it.
 
     Args:
         frame: Where that call is being made.
-        method: Its name.
         is_computed: Tells a value that depends on the weights from one that can be kept.
 
     Raises:
@@ -29,9 +28,9 @@ def loss_function(
     filename = frame.f_code.co_filename
     variables = {**frame.f_globals, **frame.f_locals}
     *earlier, current = _leading_to(_parsed("".join(linecache.getlines(filename))), frame.f_lineno)
-    while not _calls(current, method) and earlier and earlier[-1].end_lineno == frame.f_lineno:
+    while not _backward_calls(current) and earlier and earlier[-1].end_lineno == frame.f_lineno:
         current = earlier.pop()  # The line has several statements.
-    loss = next((call.value for call in _calls(current, method)), None)
+    loss = next((call.value for call in _backward_calls(current)), None)
 
     def computed(node: ast.AST) -> set[str]:
         loops = (n.target for n in ast.walk(node) if isinstance(n, ast.For | ast.comprehension))
@@ -39,7 +38,7 @@ def loss_function(
         names = variables_in(node, ast.Load).difference(*counters)
         return {name for name in names if is_computed(variables.get(name))}
 
-    needed, kept = computed(loss) if loss else {method}, []
+    needed, kept = computed(loss) if loss else set(), []
     assigned: set[str] = set()  # Inside a loop or a branch, which may need an earlier value too.
     for statement in reversed(earlier):
         if needed & _changed(statement):
@@ -54,7 +53,7 @@ def loss_function(
     if needed - assigned or not loss:
         raise QassayError(
             "unsupported_cost",
-            f"calls {method}() on a loss that was computed in another function, which cannot be "
+            "calls backward() on a loss that was computed in another function, which cannot be "
             "run again",
         )
     statements = compile(ast.Module(kept[::-1], []), filename, "exec")
@@ -68,8 +67,8 @@ def loss_function(
     return ast.unparse(loss), run
 
 
-def _calls(statement: ast.stmt, method: str) -> list[ast.Attribute]:
-    return [n for n in ast.walk(statement) if isinstance(n, ast.Attribute) and n.attr == method]
+def _backward_calls(statement: ast.stmt) -> list[ast.Attribute]:
+    return [n for n in ast.walk(statement) if isinstance(n, ast.Attribute) and n.attr == "backward"]
 
 
 @functools.lru_cache(maxsize=4)

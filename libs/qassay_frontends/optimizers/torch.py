@@ -50,7 +50,7 @@ class _TorchHooks:
             self._activity = self._watcher.activity
 
     def _objective(self, frame: FrameType, tensors: list[Any]) -> FlatObjective:
-        name, loss = loss_function(frame, "backward", partial(_is_computed, set(map(id, tensors))))
+        name, loss = loss_function(frame, partial(_is_computed, set(map(id, tensors))))
         names = dict(self._tensor_names(frame))
         leaves = [
             Leaf(names.get(id(tensor), f"weights{place}"), tensor.detach().clone())

@@ -51,11 +51,10 @@ def calls_of(qnode: Any, namespace: Mapping[str, Any]) -> QNodeCalls:
         return calls
     given = {}
     for name, formal in calls.signature.parameters.items():
-        value = namespace.get(name)
+        value: Any = namespace.get(name)
         # Every script has a dict called `params`, which holds weights only if it put them there.
-        is_ours = (
-            name == "params" and type(value) is dict and not any(map(_is_array, value.values()))
-        )
+        is_params = name == "params" and type(value) is dict
+        is_ours = is_params and not any(hasattr(item, "shape") for item in value.values())
         if formal.kind in (formal.VAR_POSITIONAL, formal.VAR_KEYWORD):
             continue
         if name in namespace and not is_ours:
@@ -71,10 +70,6 @@ def calls_of(qnode: Any, namespace: Mapping[str, Any]) -> QNodeCalls:
     bound = inspect.BoundArguments(calls.signature, given)
     calls.record(*bound.args, **bound.kwargs)
     return calls
-
-
-def _is_array(value: object) -> bool:
-    return hasattr(value, "shape")
 
 
 @functools.cache

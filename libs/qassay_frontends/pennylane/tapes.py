@@ -118,21 +118,3 @@ def batch_row(operation: Any, row: int) -> Any:
     return bind_new_parameters(
         operation, [item[row] if qml.math.ndim(item) > ndim else item for item, ndim in data]
     )
-
-
-def tape_function(tape: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """Returns a tape as a function of its gates' trainable parameters, and their values.
-
-    The parameter that PennyLane numbers k is called `pk`.
-    """
-    owners = [(operation, item) for operation in tape.operations for item in operation.data]
-    values = {
-        f"p{index}": owners[index][1]
-        for index in tape.trainable_params
-        if index < len(owners) and not isinstance(owners[index][0], HOLDS_ARRAY)
-    }
-
-    def function(**given: Any) -> Any:
-        return tape.bind_new_parameters(list(given.values()), [int(name[1:]) for name in given])
-
-    return function, values

@@ -24,7 +24,6 @@ from qassay_frontends.pennylane.tapes import (
     HOLDS_ARRAY,
     batch_row,
     device_noise,
-    tape_function,
     transformed,
     unchecked_norms,
     wire_order,
@@ -85,8 +84,17 @@ def read_call(given: Function) -> CircuitReading:
 
 
 def read_tape(tape: Any) -> CircuitReading:
-    """Reads a tape, whose trainable parameters become the circuit's."""
-    function, values = tape_function(tape)
+    """Reads a tape. The trainable parameter that PennyLane numbers k becomes the circuit's `pk`."""
+    owners = [(operation, item) for operation in tape.operations for item in operation.data]
+    values = {
+        f"p{index}": owners[index][1]
+        for index in tape.trainable_params
+        if index < len(owners) and not isinstance(owners[index][0], HOLDS_ARRAY)
+    }
+
+    def function(**given: Any) -> Any:
+        return tape.bind_new_parameters(list(given.values()), [int(name[1:]) for name in given])
+
     calls = QNodeCalls(function)
     calls.record(**values)
     return _Tracer(function, calls, None).read()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from qassay_frontends.qasm.definitions import CustomGate
+from qassay_frontends.qasm.definitions import CustomGate, QasmGate
 from qassay_frontends.qasm.expressions import Node
 from qassay_frontends.qasm.gates import BUILTINS, BuiltinGate, is_cnot, power
 from qassay_frontends.qasm.output import require_distinct, unequal_lengths
@@ -45,7 +45,7 @@ class GateExpander:
         """Empties the cache. Call it whenever a variable or a gate may change."""
         self._known_steps = {}
 
-    def apply(self, gate: BuiltinGate | CustomGate, call: tuple[Any, ...], scope: Scope) -> None:
+    def apply(self, gate: QasmGate, call: tuple[Any, ...], scope: Scope) -> None:
         """Emits the steps of each application that a call is broadcast to."""
         # If the call itself changes a variable, `known` is dropped, and this entry with it.
         known = self._known_steps if len(scope.maps) == 1 else {}
@@ -61,7 +61,7 @@ class GateExpander:
             known[id(call)] = applications
 
     def _expand(
-        self, gate: BuiltinGate | CustomGate, call: tuple[Any, ...], scope: Scope
+        self, gate: QasmGate, call: tuple[Any, ...], scope: Scope
     ) -> Iterator[list[GateStep]]:
         name, angle_nodes, operand_nodes, modifier_nodes = call
         angles = [self._evaluator.real(node, scope) for node in angle_nodes]
@@ -88,7 +88,7 @@ class GateExpander:
             if is_flat and all(o.single for o in operands) and all(map(_is_fixed, operand_nodes)):
                 self._known_qubits[id(operand_nodes)] = qubits
 
-    def recognised(self, name: str, gate: BuiltinGate | CustomGate) -> BuiltinGate | CustomGate:
+    def recognised(self, name: str, gate: QasmGate) -> QasmGate:
         """Returns the built-in gate in place of a CNOT that is defined for Qiskit's `U`.
 
         Qiskit's exporter and the standard's early libraries define `cx` so, which shows that the
@@ -104,7 +104,7 @@ class GateExpander:
         self._has_standard_phases = not (is_older and name == "cx")
         return BUILTINS[name] if is_older else gate
 
-    def _is_cnot(self, name: str, gate: BuiltinGate | CustomGate) -> bool:
+    def _is_cnot(self, name: str, gate: QasmGate) -> bool:
         was_on, self._weights.is_on = self._weights.is_on, False
         steps = self._steps(name, gate, [], (0, 1))
         self._weights.is_on = was_on
@@ -121,7 +121,7 @@ class GateExpander:
     def _modified(
         self,
         name: str,
-        gate: BuiltinGate | CustomGate,
+        gate: QasmGate,
         angles: list[Any],
         qubits: tuple[int, ...],
         modifiers: Sequence[tuple[str, Any]],
@@ -148,7 +148,7 @@ class GateExpander:
         return steps
 
     def _steps(
-        self, name: str, gate: BuiltinGate | CustomGate, angles: list[Any], qubits: tuple[int, ...]
+        self, name: str, gate: QasmGate, angles: list[Any], qubits: tuple[int, ...]
     ) -> list[GateStep]:
         angles = self._weights.replace(angles)
         if isinstance(gate, BuiltinGate):

@@ -65,7 +65,8 @@ class Subroutine(NamedTuple):
         return arguments
 
 
-Gates = Mapping[str, BuiltinGate | CustomGate | Subroutine]
+QasmGate = BuiltinGate | CustomGate
+Gates = Mapping[str, QasmGate | Subroutine]
 
 
 def define_gate(
@@ -75,7 +76,7 @@ def define_gate(
     body: list[QasmStatement] | None,
     known: Gates,
     path: str,
-) -> BuiltinGate | CustomGate | None:
+) -> QasmGate | None:
     """Returns a gate, or None if it is declared as opaque and is one of ours."""
     if body is None and _EXPORTED_DELAY.fullmatch(name):
         return BUILTINS["delay"]
@@ -126,9 +127,7 @@ def _least_work(body: list[QasmStatement] | None, gates: Gates) -> int:
     return sum(item.weight for item in body or ()) + sum(gate.weight for gate in called if gate)
 
 
-def find_gate(
-    name: str, known: Gates, line: int | None = None
-) -> BuiltinGate | CustomGate | Subroutine:
+def find_gate(name: str, known: Gates, line: int | None = None) -> QasmGate | Subroutine:
     if name not in known:
         close = difflib.get_close_matches(name[:80].lower(), known, 1)
         advice = f"Did you mean '{close[0]:.80}'?" if close else "Define it before it is used."

@@ -11,6 +11,7 @@ from qassay_frontends.qasm.calls import GateExpander
 from qassay_frontends.qasm.definitions import (
     CustomGate,
     Gates,
+    QasmGate,
     Subroutine,
     define_gate,
     define_subroutine,
@@ -77,7 +78,7 @@ class Interpreter:
         self.result_pragmas: list[tuple[int, str]] = []
         self._expander = GateExpander(self.evaluator, self.weights, self._run_gate)
         self._includes = Includes(files, program.version, self.budget)
-        self._gates: dict[str, BuiltinGate | CustomGate | Subroutine] = dict(BUILTINS)
+        self._gates: dict[str, QasmGate | Subroutine] = dict(BUILTINS)
         self._path = ""
         self._result_type: WrittenType | None = None
 
@@ -265,7 +266,7 @@ class Interpreter:
             "one dimension."
         )
 
-    def _define(self, name: str, gate: BuiltinGate | CustomGate | Subroutine) -> None:
+    def _define(self, name: str, gate: QasmGate | Subroutine) -> None:
         if not isinstance(self._gates.get(name), BuiltinGate | None):
             raise fault(f"'{name:.80}' is defined twice. Rename one.")
         self._gates[name] = gate

@@ -21,7 +21,6 @@ class QasmProgram(NamedTuple):
     """What a file says.
 
     Attributes:
-        version: 2 or 3.
         settable: The names that `params` can set, with their values.
         warnings: Reasons to doubt that the circuit is the one that was meant.
         results: Its Braket pragmas `result`.
@@ -29,7 +28,6 @@ class QasmProgram(NamedTuple):
     """
 
     circuit: pb.Circuit
-    version: int
     settable: dict[str, Any]
     warnings: list[str]
     results: list[ResultPragma]
@@ -77,7 +75,7 @@ def read_program(
     run = Interpreter(parsed, files or {}, params or {}, numbers_are_weights)
     try:
         run.run(parsed.statements)
-        return _finish(run, parsed.version)
+        return _finish(run)
     except QassayError:
         if run.budget.is_exhausted:  # A loop over shots would not be analysed if it were shorter.
             check_reuse(run.output.blocks)
@@ -89,14 +87,14 @@ def read_program(
         run.output.blocks.clear()  # The interpreter has cycles, which only the collector frees.
 
 
-def _finish(run: Interpreter, version: int) -> QasmProgram:
+def _finish(run: Interpreter) -> QasmProgram:
     output, inputs = run.output, run.variables.inputs
     results = [_result(run, line, text) for line, text in run.result_pragmas]
     start = run.weights.name_those_in(angles_of(output.blocks)) if run.weights.is_on else {}
     order = [index for name in sorted(inputs) for index in inputs[name]]
     circuit = blocks_to_proto(output.message, output.blocks, output.graph, order or list(start))
     settable, warnings = run.variables.settable, list(output.warnings.values())
-    return QasmProgram(circuit, version, settable, warnings, results, list(start.values()))
+    return QasmProgram(circuit, settable, warnings, results, list(start.values()))
 
 
 def _result(run: Interpreter, line: int, text: str) -> ResultPragma:

@@ -104,7 +104,7 @@ def _readouts(
     facts: dict[str, Any],
 ) -> Iterator[tuple[CircuitRun, _Entries]]:
     whole = evaluation_of(circuit, values, **facts)
-    everything = tuple(range(circuit.num_qubits))
+    whole_state = StateReadout(tuple(range(circuit.num_qubits)))
     given = dict(zip(circuit.parameters, values, strict=True))
 
     def state(label: str, source: QuantumCircuit, amplitudes: Any) -> dict[str, Any]:
@@ -124,10 +124,7 @@ def _readouts(
             found = evaluation_of(before, [given[p] for p in before.parameters], **facts)
         qubits = tuple(circuit.find_bit(qubit).index for qubit in item.qubits)
         if item.name in ("save_statevector", "save_state"):
-            yield (
-                found._replace(readout=StateReadout(everything)),
-                partial(state, item.label, before),
-            )
+            yield found._replace(readout=whole_state), partial(state, item.label, before)
         elif item.name == "save_expval":
             terms = SparsePauliOp.from_list([(text, c[0]) for text, c in item.params])
             readout = expectation_of(terms, qubits, circuit.num_qubits)
@@ -138,10 +135,7 @@ def _readouts(
         else:
             yield found._replace(readout=OpaqueReadout(item.name)), dict
     if backend.name == "statevector_simulator":
-        yield (
-            whole._replace(readout=StateReadout(everything)),
-            partial(state, "statevector", circuit),
-        )
+        yield whole._replace(readout=whole_state), partial(state, "statevector", circuit)
     readout, to_clbits = measurement_of(circuit, shots)
 
     def counts(outcomes: Outcomes) -> dict[str, Any]:

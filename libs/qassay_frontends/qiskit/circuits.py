@@ -22,7 +22,6 @@ from qiskit.quantum_info import Operator
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_frontends.definitions import Definitions
 from qassay_frontends.qiskit.angles import ParameterWriter
 from qassay_frontends.qiskit.blocks import (
     Body,
@@ -42,7 +41,7 @@ from qassay_frontends.refusals import (
     too_deep,
     too_large,
 )
-from qassay_frontends.steps import complex_array
+from qassay_frontends.steps import Definitions, complex_array
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.

@@ -13,10 +13,6 @@ def observable_to_text(operator: object, qubits: object = ()) -> str:
     Args:
         qubits: Ignored, since Qiskit's operators number their own.
 
-    Raises:
-        QassayError: `invalid_observable` at column 0, if it is of another type, is zero, or
-            has coefficients that are not real up to rounding.
-
     Examples:
         >>> observable_to_text(quantum_info.SparsePauliOp(["IZZ", "XII"], [1, -0.5]))
         'Z0*Z1 - 0.5*X2'

@@ -1,18 +1,18 @@
 """What the scripts' zygotes load, and what their forks do with a script or an editor's run."""
 
+import contextlib
+import importlib.metadata
 import importlib.util
-import sys
 from collections.abc import Callable
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse
 from qassay_frontends import FRONT_ENDS
-from qassay_frontends.record import FrontEnd
 from qassay_runner.candidates import child as candidates
 from qassay_runner.editor import child as editor
 from qassay_runner.problems import building
 from qassay_runner.sandbox import confinement
 from qassay_runner.sandbox.task import SandboxTask
-from qassay_runner.scripts import frameworks, layout
+from qassay_runner.scripts import layout
 from qassay_server.workers.codec import decode_task
 
 # Only imports: once a process has transpiled, its forks hang in the transpiler.
@@ -31,8 +31,10 @@ def warm_up(depth: str) -> None:
     if depth == "openqasm":
         candidates.import_framework("qassay_frontends.qasm.problem")
         return
-    front_end = FRONT_ENDS.get(depth, FRONT_ENDS[frameworks.DEFAULT])
-    _load(front_end)
+    front_end = FRONT_ENDS.get(depth, FRONT_ENDS["qiskit"])
+    unneeded = front_end.unneeded_imports.items()
+    hidden = [name for name, user in unneeded if not importlib.util.find_spec(user)]
+    candidates.import_framework(front_end.name, *hidden)
     if front_end.name in candidates.FRAMEWORKS:
         candidates.warm_up(front_end.name)
     _ = front_end.reader
@@ -57,13 +59,13 @@ def handler(request: bytes, send: Callable[[bytes], None]) -> None:
         send(building.build_circuit(build, task.seconds).SerializeToString())
     else:
         send(isolation.SerializeToString())
-        send(BuildCircuitResponse(versions=frameworks.versions()).SerializeToString())
+        send(BuildCircuitResponse(versions=_versions()).SerializeToString())
 
 
-def _load(front_end: FrontEnd) -> None:
-    unneeded = front_end.unneeded_imports.items()
-    hidden = [name for name, user in unneeded if not importlib.util.find_spec(user)]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    candidates.import_framework(front_end.name)
-    for name in hidden:
-        del sys.modules[name]
+def _versions() -> dict[str, str]:
+    """Returns the version of each framework that is installed, and of each language."""
+    found = {"openqasm2": "2.0", "openqasm3": "3.0"}
+    for name, front_end in FRONT_ENDS.items():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(front_end.distribution)
+    return found

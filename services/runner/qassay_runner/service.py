@@ -13,7 +13,6 @@ from qassay_runner.candidates.builder import CandidateBuilder
 from qassay_runner.editor.runs import EditorRuns, describe_environment
 from qassay_runner.sandbox.manager import SandboxManager
 from qassay_runner.script_builder import ScriptBuilder
-from qassay_runner.scripts.frameworks import EXTRAS
 from qassay_runner.settings import RunnerSettings
 from qassay_runner.validation import accept_candidate, accept_source
 from qassay_runner.workflows.jobs import WorkflowJobs
@@ -27,7 +26,7 @@ class RunnerService(runner_pb2_grpc.RunnerServiceServicer):
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._settings = settings
-        self._manager = SandboxManager(settings, "qassay_runner.script_child", EXTRAS)
+        self._manager = SandboxManager(settings, "qassay_runner.script_child")
         self._scripts = ScriptBuilder(settings, self._manager)
         self._candidates = CandidateBuilder(settings, self._manager)
         self._editor = EditorRuns(settings, self._manager)

@@ -13,6 +13,7 @@ from scipy.linalg import fractional_matrix_power
 from qassay.files.source import read_source
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.program import read_program
+from qassay_frontends.qasm.syntax import parse
 from qassay_frontends.qasm.text import starts_as_qasm
 from qassay_wire.circuits import circuit_from_proto
 from support.circuit_matrices import unitary
@@ -249,9 +250,11 @@ def test_version_2_says_how_to_get_parameters():
 
 
 def test_the_version_line_may_be_missing():
-    old = read_program("qreg angle[1]; rx(1/2^2) angle[0];")
-    assert (old.version, old.circuit.instructions[0].angles[0].constant) == (2, 0.25)
-    assert read_program("input float t; qreg q[1]; rx(t) q;").version == 3
+    old = parse("qreg angle[1]; rx(1/2^2) angle[0];")
+    new = parse("input float t; qreg q[1]; rx(t) q;")
+    assert (old.version, new.version) == (2, 3)
+    assert read_program(old).circuit.instructions[0].angles[0].constant == 0.25
+    assert read_program(new).circuit.parameters == ["t"]
 
 
 @pytest.mark.parametrize("text", ["OPENQASM 2.0;", "// note\nh q;", "qreg q[1];", "rz(0.1) $0;"])

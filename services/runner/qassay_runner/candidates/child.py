@@ -61,14 +61,16 @@ _WARM_UP_COUNT = 12
 _shared_generators: list[Any] = []
 
 
-def import_framework(framework: str) -> None:
-    """Imports a framework into a zygote."""
+def import_framework(framework: str, *unneeded: str) -> None:
+    """Imports a framework into a zygote, as if some other packages were not installed."""
     confinement.prepare()
     importlib.import_module("numpy.random")
     # One of Cirq's dependencies imports gRPC if it can, and a zygote must not.
-    sys.modules["grpc"] = None  # type: ignore[assignment]
+    hidden = ("grpc", *unneeded)
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     importlib.import_module(framework)
-    del sys.modules["grpc"]
+    for name in hidden:
+        del sys.modules[name]
 
 
 def warm_up(subject: str) -> None:
@@ -91,7 +93,8 @@ def warm_up(subject: str) -> None:
     for _ in range(_WARM_UP_COUNT):
         program.build_candidate(request)
     kinds = (random.Random, np.random.Generator, np.random.RandomState)
-    found = (value for module in list(sys.modules.values()) for value in _globals(module))
+    namespaces = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
+    found = (value for namespace in namespaces for value in list(namespace.values()))
     # Python itself reseeds the `random` module's generator in a fork.
     unique = {id(v): v for v in found if type(v) in kinds and v is not vars(random)["_inst"]}
     _shared_generators[:] = unique.values()
@@ -108,10 +111,6 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     guard_imports(program.FILENAME, program.track_lines)
     request = pb.BuildCandidateRequest.FromString(task.request)
     send(program.build_candidate(request).SerializeToString())
-
-
-def _globals(module: object) -> list[object]:
-    return list(getattr(module, "__dict__", {}).values())
 
 
 def _reseed() -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from qassay.v1 import runner_pb2 as pb
 from qassay_engine.errors import QassayError
+from qassay_frontends.record import is_instance
 from qassay_runner.scripts.failures import encodable
 from qassay_runner.scripts.text import compile_script
 
@@ -97,13 +98,13 @@ def _artifact(built: Any, task: pb.CandidateTask.ValueType, label: str) -> pb.Ar
     try:
         if task == pb.CANDIDATE_TASK_STIM_CIRCUIT:
             wanted = "a stim.Circuit"
-            if _is_a(built, "stim", "Circuit"):
+            if is_instance(built, ["stim.Circuit"]):
                 return pb.Artifact(stim_text=sys.modules["stim"].Circuit.__str__(built))
         else:
             wanted = "a Qiskit QuantumCircuit or a cirq.Circuit"
-            if _is_a(built, "qiskit", "QuantumCircuit"):
+            if is_instance(built, ["qiskit.QuantumCircuit"]):
                 return _qiskit_artifact(built)
-            if _is_a(built, "cirq", "AbstractCircuit"):
+            if is_instance(built, ["cirq.AbstractCircuit"]):
                 return _cirq_artifact(built)
     except QassayError as error:
         return pb.Artifact(refusal=encodable(error.message[:MAX_MESSAGE_LENGTH]))
@@ -129,10 +130,6 @@ def _cirq_artifact(circuit: Any) -> pb.Artifact:
     from qassay_frontends.cirq.lines import instruction_lines
 
     return pb.Artifact(circuit=circuit_to_proto(circuit, instruction_lines(circuit)))
-
-
-def _is_a(value: object, package: str, class_name: str) -> bool:
-    return issubclass(type(value), getattr(sys.modules.get(package), class_name, ()))
 
 
 def _summary(error: BaseException) -> str:

@@ -10,18 +10,14 @@ from qassay_engine.arrays import Complexes, Floats
 _SLAB_SIZE = 1 << 15
 
 
-def probabilities_of(state: Complexes) -> Floats:
-    return np.asarray(state.real**2 + state.imag**2)
-
-
-def bloch_vectors(state: Complexes, probabilities: Floats) -> Floats:
-    """Returns the expectations of X, Y and Z for each bit of an index, the highest bit first.
+def probabilities_and_bloch(state: Complexes) -> tuple[Floats, Floats]:
+    """Returns each index's probability, and the means of X, Y and Z on each bit, highest first.
 
     Examples:
-        >>> state = np.array([0.6, 0.8j, 0, 0])
-        >>> bloch_vectors(state, probabilities_of(state)).round(2).tolist()
+        >>> probabilities_and_bloch(np.array([0.6, 0.8j, 0, 0]))[1].round(2).tolist()
         [[0.0, 0.0, 1.0], [0.0, 0.96, -0.28]]
     """
+    probabilities = state.real**2 + state.imag**2
     # Sums over neighbouring entries are fast only for the bits of a row's index, so those of a
     # column's index are taken from the transpose.
     table = state.reshape(1 << (len(state).bit_length() // 2), -1)
@@ -34,7 +30,7 @@ def bloch_vectors(state: Complexes, probabilities: Floats) -> Floats:
         for marginal in (chances.sum(axis=1), chances.sum(axis=0))
         for zero, one in _halves(marginal)
     ]
-    return np.column_stack([across.real, across.imag, z])
+    return probabilities, np.column_stack([across.real, across.imag, z])
 
 
 def _coherences(table: Complexes) -> list[complex]:

@@ -9,7 +9,7 @@ import numpy as np
 from qassay.v1.editor_pb2 import Snapshot
 from qassay_frontends.cirq.angles import is_symbolic
 from qassay_frontends.cirq.gates import standard_gate
-from qassay_runner.editor.bloch import bloch_vectors, probabilities_of
+from qassay_runner.editor.bloch import probabilities_and_bloch
 from qassay_runner.editor.gates import add_gate, check_size
 from qassay_runner.editor.outcome import SimulatedState
 
@@ -58,9 +58,8 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> SimulatedS
     start = deque(steps, maxlen=1).pop()
     state = start.state_vector()
     if certain == len(body):
-        probabilities = probabilities_of(state)
         counts = _count(_sample(start, finals, shots, generator)) if finals else None
-        return SimulatedState(state, probabilities, bloch_vectors(state, probabilities), counts, 0)
+        return SimulatedState(state, *probabilities_and_bloch(state), counts, 0)
 
     averaged = min(shots, _MOST_AVERAGED)
     before = cirq.StateVectorSimulationState(
@@ -72,9 +71,9 @@ def simulate(circuit: cirq.AbstractCircuit, shots: int, seed: int) -> SimulatedS
         for operation in body[certain:]:
             cirq.act_on(operation, shot)
         state = shot.target_tensor.reshape(-1)
-        own = probabilities_of(state)
-        probabilities += own / averaged
-        bloch += bloch_vectors(state, own) / averaged
+        own_probabilities, own_bloch = probabilities_and_bloch(state)
+        probabilities += own_probabilities / averaged
+        bloch += own_bloch / averaged
     counts = None
     if flat.has_measurements():
         counts = _count(_recorded(simulator.run(flat, repetitions=shots).records, operations))

@@ -17,7 +17,7 @@ from qiskit.circuit import (
 from qiskit.quantum_info import Pauli
 
 from qassay.v1.editor_pb2 import Snapshot
-from qassay_runner.editor.bloch import bloch_vectors, probabilities_of
+from qassay_runner.editor.bloch import probabilities_and_bloch
 from qassay_runner.editor.gates import add_gate, check_size
 from qassay_runner.editor.outcome import MAX_STATE_QUBITS, SimulatedState
 
@@ -78,10 +78,8 @@ def simulate(circuit: QuantumCircuit, shots: int, seed: int) -> SimulatedState:
         bloch = [[data[f"{axis}{place}"] for axis in "XYZ"] for place in range(width)]
         return SimulatedState(data.get("state"), data["probabilities"], bloch, counts, shots)
     state = np.asarray(data["state"])
-    probabilities = probabilities_of(state)
-    return SimulatedState(
-        state, probabilities, bloch_vectors(state, probabilities)[::-1], counts, 0
-    )
+    probabilities, vectors = probabilities_and_bloch(state)
+    return SimulatedState(state, probabilities, vectors[::-1], counts, 0)
 
 
 def _angles(operation: Any) -> list[Any]:

@@ -81,8 +81,17 @@ def in_weights(
         QassayError: `unsupported_cost` if no formulas give its angles.
     """
     bound = bound_at(prober.point)
-    slots = _AngleSlots(bound, bound_at)
-    formulas = _find_formulas(prober, slots)
+    shape, first_slots = shape_of(bound)
+
+    def slots_at(point: Floats) -> Floats:
+        own_shape, slots = shape_of(bound_at(point))
+        if own_shape != shape:
+            raise unreadable(
+                "changes more than angles with its weights, such as a gate, a matrix or a state"
+            )
+        return slots
+
+    formulas = _find_formulas(prober, first_slots, slots_at)
     used = {k for formula in formulas.values() for term in formula for k in term.weights}
     own = bound.reading.circuit.parameters
     data = {name: bound.values[slot] for slot, name in enumerate(own) if slot not in formulas}
@@ -90,7 +99,7 @@ def in_weights(
     places = _named_places(prober, kept, named, data)
     order = [name for name in named if name in places or name in data]
     order = order if len(order) == len(places) + len(data) else [*places, *data]
-    circuit = _substituted(slots.circuit, order, places, formulas)
+    circuit = _substituted(_without_idle_phases(bound.reading.circuit), order, places, formulas)
     return WeightedCircuit(bound.reading._replace(circuit=circuit), places, data)
 
 
@@ -105,23 +114,6 @@ def _named_places(
     if len({*names, *data}) < len(names) + len(data):
         names = [f"weight[{k}]" for k in kept]
     return dict(zip(names, kept, strict=True))
-
-
-class _AngleSlots:
-    """A circuit's slots at any point, as long as nothing else in it changes."""
-
-    def __init__(self, bound: BoundCircuit, bound_at: Callable[[Floats], BoundCircuit]) -> None:
-        self._bound_at = bound_at
-        self.circuit = _without_idle_phases(bound.reading.circuit)
-        self._shape, self.first = shape_of(bound)
-
-    def at(self, point: Floats) -> Floats:
-        shape, numbers = shape_of(self._bound_at(point))
-        if shape != self._shape:
-            raise unreadable(
-                "changes more than angles with its weights, such as a gate, a matrix or a state"
-            )
-        return numbers
 
 
 def shape_of(bound: BoundCircuit) -> tuple[bytes, Floats]:
@@ -168,7 +160,9 @@ def _constants(circuit: pb.Circuit) -> Iterator[pb.Expression | pb.Angle]:
     yield from (angle for angle in _angles(circuit) if angle.HasField("constant"))
 
 
-def _find_formulas(prober: Prober, slots: _AngleSlots) -> dict[int, _Formula]:
+def _find_formulas(
+    prober: Prober, first_slots: Floats, slots_at: Callable[[Floats], Floats]
+) -> dict[int, _Formula]:
     """Returns a formula for each slot that changes.
 
     Most slots are linear in one weight. One step in all weights gives their slopes, and a step of
@@ -178,7 +172,7 @@ def _find_formulas(prober: Prober, slots: _AngleSlots) -> dict[int, _Formula]:
     unit = _STEP / 2 ** count.bit_length()
     points = [start, start + _STEP, start + unit * np.arange(1, count + 1)]
     points += [prober.wide_point() for _ in range(_WIDE_POINT_COUNT)]
-    table = np.array([slots.first, *map(slots.at, points[1:])])
+    table = np.array([first_slots, *map(slots_at, points[1:])])
     fit = _FormulaFit(np.array(points), table, prober.objective.precision)
     formulas, pending = {}, []
     for slot in np.flatnonzero((table != table[0]).any(axis=0)).tolist():
@@ -192,7 +186,7 @@ def _find_formulas(prober: Prober, slots: _AngleSlots) -> dict[int, _Formula]:
             pending.append(slot)
     if pending and count <= _MAX_SEPARATE_PROBES:
         steps = (start + _STEP * (np.arange(count) == k) for k in range(count))
-        slopes = (np.array([slots.at(p)[pending] for p in steps]) - table[0, pending]) / _STEP
+        slopes = (np.array([slots_at(p)[pending] for p in steps]) - table[0, pending]) / _STEP
         for slot, column in zip(pending, slopes.T, strict=True):
             candidates = (fit.checked(slot, terms) for terms in fit.candidates(slot, column))
             if formula := next(filter(None, candidates), None):

@@ -68,10 +68,6 @@ def calls_in(frames: Sequence[FrameType]) -> list[FunctionCall]:
     return [call for call in found if call.leaves]
 
 
-class _MovesWeights(Interruption):
-    pass
-
-
 def read_calls(
     switch: ProbeSwitch, calls: Sequence[FunctionCall]
 ) -> tuple[Prober, ScriptProblem, str] | None:
@@ -108,7 +104,7 @@ def _probe(switch: ProbeSwitch, call: FunctionCall) -> tuple[Prober, list[Leaf]]
         parts = np.split(np.all(seen, axis=0), ends)
         whole = [leaf for leaf, part in zip(call.leaves, parts, strict=True) if part.all()]
         if not whole and np.any(seen) and (len(seen) > 1 and np.any(seen != seen[0])):
-            raise _MovesWeights
+            raise Interruption  # The function moves its weights, and so is no cost.
         return whole
 
     def stop_if_moving(probe: ProbedCall) -> None:

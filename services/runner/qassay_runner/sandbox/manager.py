@@ -4,10 +4,10 @@ import asyncio
 import importlib.util
 import logging
 import re
-from collections.abc import Iterable
 
 from qassay.v1.runner_pb2 import BuildCircuitResponse, GetIsolationResponse
 from qassay_engine.errors import QassayError
+from qassay_frontends import FRONT_ENDS
 from qassay_runner.sandbox.environment import clean_environment
 from qassay_runner.sandbox.limits import script_limits
 from qassay_runner.sandbox.slots import Slots
@@ -25,7 +25,6 @@ class SandboxManager:
     Args:
         settings: The runner's.
         module: What the scripts' zygotes load. Given an empty task, it reports the isolation.
-        extras: The frameworks other than Qiskit that scripts may use.
 
     Attributes:
         qiskit_zygote, qasm_zygote: The scripts' zygotes with Qiskit, and with no framework.
@@ -34,7 +33,7 @@ class SandboxManager:
         versions: Those of the frameworks, once `isolation` has returned.
     """
 
-    def __init__(self, settings: RunnerSettings, module: str, extras: Iterable[str]) -> None:
+    def __init__(self, settings: RunnerSettings, module: str) -> None:
         self._settings = settings
         self._home = ScratchFolder()
         self._environment = clean_environment(home=self._home.path)
@@ -42,7 +41,7 @@ class SandboxManager:
         self._slots: list[Slots] = []
         self.qiskit_zygote = self.add_zygote(module, settings.warm_up)
         self.qasm_zygote = self.add_zygote(module, "openqasm")
-        installed = filter(importlib.util.find_spec, extras)
+        installed = (n for n in FRONT_ENDS if n != "qiskit" and importlib.util.find_spec(n))
         self.extras = {name: self.add_zygote(module, name) for name in installed}
         self.quick_slots = self.add_slots("script_slots")
         self._probing = asyncio.Lock()

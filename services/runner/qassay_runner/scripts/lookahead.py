@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import FrameType
 
 from qassay_runner.scripts.data_flow import name_of
@@ -67,7 +67,7 @@ class Lookahead:
 
     def lines(self, filename: str, scope: str = _MODULE) -> list[int]:
         """Returns the lines of a function, or of a file's top level, that may train, in order."""
-        training = self._known_names()
+        training = self._training_names()
         if (filename, scope) not in self._lines:
             lines = {line for line, name in self._calls[filename, scope] if name in training}
             self._lines[filename, scope] = sorted(lines)
@@ -76,20 +76,18 @@ class Lookahead:
     def trains(self, call: ast.Call) -> bool:
         """Returns whether one call may train, as `grad(cost)(weights)` does too."""
         inner = call.func if isinstance(call.func, ast.Call) else call
-        return _callee(inner) in self._known_names()
+        return _callee(inner) in self._training_names()
 
-    def _known_names(self) -> set[str]:
+    def _training_names(self) -> set[str]:
         if self._training is None:
-            self._training, self._lines = set(self._training_names()), {}
+            pending = [COST_GLOBAL, *_TRAINING_CALLS, *(f".{name}" for name in _TRAINING_CALLS)]
+            found = set(pending)
+            while pending:
+                callers = self._callers[pending.pop()] - found
+                pending += callers
+                found |= callers
+            self._training, self._lines = found, {}
         return self._training
-
-    def _training_names(self) -> Iterator[str]:
-        pending = [COST_GLOBAL, *_TRAINING_CALLS, *(f".{name}" for name in _TRAINING_CALLS)]
-        seen = set(pending)
-        while pending:
-            yield (name := pending.pop())
-            pending += self._callers[name] - seen
-            seen |= self._callers[name]
 
 
 def _callee(node: ast.AST) -> str:
