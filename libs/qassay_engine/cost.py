@@ -22,7 +22,6 @@ class Cost:
     """A lowered circuit with an observable.
 
     Attributes:
-        lowered: The circuit.
         observable: As given, so measured after all gates.
         pulled_back: The same observable, measured before the circuit's final Clifford.
         cone: The rotations that can affect the cost, in time order.

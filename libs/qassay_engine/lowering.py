@@ -48,6 +48,17 @@ class Rotation(NamedTuple):
         exact = abs(turns) < 1000 and abs(self.angle.offset - turns * pi / 2) < _CLIFFORD_TOLERANCE
         return turns if exact else None
 
+    def without_controls(self) -> list["Rotation"]:
+        """Returns it as commuting plain rotations: each control is (1 ± string) / 2."""
+        terms = [(self.axis, 0.5 ** len(self.controls))]
+        for sign, string in self.controls:
+            for axis, weight in list(terms):
+                power, product = axis.times(string)
+                terms.append((product, weight * sign * (1 - power)))
+        return [
+            Rotation(p, self.angle.times(w), self.gate_index) for p, w in terms if p != IDENTITY
+        ]
+
 
 class PreparedState(NamedTuple):
     """Qubits that start in a superposition; `qubits[j]` is bit j of an amplitude's index."""
@@ -92,7 +103,6 @@ def lower(circuit: Circuit, extra_operations: Collection[str] = ()) -> LoweredCi
     """Returns the circuit's lowered form.
 
     Args:
-        circuit: The named gates.
         extra_operations: The names of operations other than gates, such as channels, that the
             caller honours itself. They give no rotations, and stay in `circuit.gates`.
 
@@ -160,12 +170,6 @@ def _gate_rotations(gate: Gate, index: int) -> list[Rotation]:
 def _factor_rotations(factor: Factor, gate: Gate, index: int) -> list[Rotation]:
     axis = Pauli.from_letters(factor.letters, [gate.qubits[j] for j in factor.targets])
     controls = [*gate.controls, *((gate.qubits[j], True) for j in factor.controls)]
-    if len(controls) > _MAX_EXPANDED_CONTROLS:
-        signs = tuple((-1 if value else 1, Pauli(z=1 << qubit)) for qubit, value in controls)
-        return [Rotation(axis, factor.angle, index, signs)]
-    # Each control multiplies the generator by the projector (1 ± Z) / 2.
-    terms = [(axis, 1.0)]
-    for qubit, value in controls:
-        terms = [(pauli, weight / 2) for pauli, weight in terms]
-        terms += [(Pauli(p.x, p.z | 1 << qubit), -w if value else w) for p, w in terms]
-    return [Rotation(p, factor.angle.times(w), index) for p, w in terms if p != IDENTITY]
+    signs = tuple((-1 if value else 1, Pauli(z=1 << qubit)) for qubit, value in controls)
+    rotation = Rotation(axis, factor.angle, index, signs)
+    return [rotation] if len(signs) > _MAX_EXPANDED_CONTROLS else rotation.without_controls()

@@ -57,6 +57,14 @@ PauliSum = dict[Pauli, float]
 IDENTITY = Pauli()
 
 
+def support_of(paulis: Iterable[Pauli]) -> int:
+    """Returns the mask of the qubits that any of the strings acts on."""
+    support = 0
+    for x, z in paulis:
+        support |= x | z
+    return support
+
+
 def bits(mask: int) -> Iterator[int]:
     """Yields the positions of a mask's set bits, lowest first."""
     while mask:

@@ -16,8 +16,7 @@ _Result = TypeVar("_Result")
 class Accelerator(Protocol):
     """A device that can run statevectors, such as `gpu.backend.Gpu`."""
 
-    @property
-    def was_used(self) -> bool: ...
+    card: Any  # None until the device has been used.
 
     def takes(self, circuits: Sequence[ReducedCircuit], point_count: int) -> bool: ...
 

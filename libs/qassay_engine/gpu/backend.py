@@ -40,10 +40,6 @@ class Gpu:
         self.asked = False
         self._least_seconds = least_seconds
 
-    @property
-    def was_used(self) -> bool:
-        return self.card is not None
-
     def takes(self, circuits: Sequence[ReducedCircuit], point_count: int) -> bool:
         """Returns whether these are worth the card. That never depends on the machine's load."""
         return self._least_seconds is None or (

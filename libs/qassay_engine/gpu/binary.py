@@ -15,11 +15,9 @@ OPTIONS = ("--std=c++17", f"-DTILE_BITS={TILE_BITS}", f"-DHELD_BITS={HELD_BITS}"
 
 
 def compiled_kernels(nvrtc: Any, architecture: int) -> Path:
-    """Returns the file of machine code for an architecture, such as 90, making it if need be.
+    """Returns the file of machine code for a compute capability, such as 90, made if need be.
 
-    Args:
-        nvrtc: CuPy's binding of the compiler.
-        architecture: The card's compute capability, without the point.
+    `nvrtc` is CuPy's binding of the compiler.
 
     Raises:
         QassayError: `backend_unavailable` if it is missing and cannot be written.

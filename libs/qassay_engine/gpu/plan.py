@@ -118,13 +118,12 @@ def _turns(rotation: Rotation, level: int, complex_state: bool) -> list[_PairTur
 def _take_sweep(pending: deque[_PairTurn]) -> tuple[Span, list[_PairTurn]]:
     """Takes turns that are listed last first. Returns their span, and them in time order."""
     tile = Span()
-    for bit in range(_WARP_BITS):  # So that a warp reads 256 consecutive bytes.
-        tile.add(1 << bit)
+    tile.pad_to(_WARP_BITS)  # So that a warp reads 256 consecutive bytes.
     top = pending[0].level if pending else 0
 
     def admit(turn: _PairTurn) -> bool:
         x = turn.x >> _WARP_BITS << _WARP_BITS
-        return turn.level > top - _LEVELS_PER_SWEEP and _extend(tile, x, TILE_BITS)
+        return turn.level > top - _LEVELS_PER_SWEEP and tile.add_within(x, TILE_BITS)
 
     return tile, _take(pending, admit, _SWEEP_LOOKAHEAD)[::-1]
 
@@ -148,13 +147,6 @@ def _take(
     return taken
 
 
-def _extend(span: Span, vector: int, most_bits: int) -> bool:
-    """Adds a vector to the span if there is room, and returns whether the span now has it."""
-    if len(span.basis) < most_bits:
-        span.add(vector)
-    return span.coordinates(vector) is not None
-
-
 class _GpuPlanBuilder:
     def __init__(self, initial: Floats, complex_state: bool) -> None:
         self._initial, self._complex_state = initial, complex_state
@@ -169,8 +161,7 @@ class _GpuPlanBuilder:
     def add_sweep(self, tile: Span, turns: list[_PairTurn], least_bits: int) -> None:
         widths = [least_bits, self._size.bit_length() - 1, *(t.x.bit_length() for t in turns)]
         size = 1 << max(widths)
-        for bit in range(TILE_BITS):
-            _extend(tile, 1 << bit, TILE_BITS)
+        tile.pad_to(TILE_BITS)
         basis = tile.basis + [1 << bit for bit in bits(size - 1 & ~tile.pivots)]
         first_round, first_turn = len(self._rounds), len(self._turns)
         pending = deque(turn._replace(x=_coordinates(tile, turn.x)) for turn in turns)
@@ -209,15 +200,14 @@ class _GpuPlanBuilder:
         first, first_control = len(self._turns) - first_turn, len(self._controls)
 
         def admit(turn: _PairTurn) -> bool:
-            return not turn.controls and _extend(held, turn.x, HELD_BITS)
+            return not turn.controls and held.add_within(turn.x, HELD_BITS)
 
         if pending[0].controls:
             taken = [pending.popleft()]
             self._controls += [[_parities(z, basis), odd] for z, odd in taken[0].controls]
         else:
             taken = _take(pending, admit, _ROUND_LOOKAHEAD)
-        for bit in range(HELD_BITS):
-            _extend(held, 1 << bit, HELD_BITS)
+        held.pad_to(HELD_BITS)
         for turn in taken:
             z = _parities(turn.z, basis)
             held_x = 0 if turn.controls else _coordinates(held, turn.x)
@@ -235,8 +225,7 @@ def _thread_vectors(held: list[int]) -> list[int]:
     high = [1 << bit for bit in range(_BANK_BITS, TILE_BITS)]
     for bit in range(_BANK_BITS):
         next(vector for vector in (0, *high) if span.add(vector | 1 << bit))
-    for bit in range(TILE_BITS):
-        span.add(1 << bit)
+    span.pad_to(TILE_BITS)
     return span.basis[len(held) :]
 
 

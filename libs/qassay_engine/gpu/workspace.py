@@ -39,12 +39,12 @@ class GpuWorkspace:
         self._check_seconds = _CHECK_SECONDS
 
     def costs_and_derivatives(
-        self, simulator: Simulator, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
+        self, simulator: Simulator, values: Floats, costs: Floats, derivatives: Floats
     ) -> None:
         """Sets costs[point, 0], and adds to derivatives[point, variable] unless that is empty."""
         program, cpu = self._prepare(simulator)
         variables, differentiate = program.plan.variables, derivatives.size > 0
-        own = values.take(variables, axis=1)
+        terms, own = simulator.terms, values.take(variables, axis=1)
         found = self._in_batches(
             program,
             0,
@@ -56,7 +56,7 @@ class GpuWorkspace:
             _add_columns(derivatives, variables, found[:, 1:])
         if cpu:
             cost, slopes = np.empty((1, 1)), np.zeros_like(derivatives[-1:])
-            simulator.run_costs(cpu, terms, values[-1:], cost, slopes)
+            simulator.run_costs(cpu, values[-1:], cost, slopes)
             size = abs(terms.coefficients).sum()
             self._compare(found[-1, :1], cost[0], size)
             if differentiate:

@@ -18,6 +18,8 @@ from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.simulator import MAX_QUBITS
 
+ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
+
 # With the method auto, an engine that is predicted to take longer than the first waits until the
 # others have been tried. One that takes under the second is also run to better a poor result.
 _QUICK_SECONDS = 10.0
@@ -34,7 +36,7 @@ def analyze_gradients(
     """
     cost.lowered.circuit.require_parameters()
     problem = GradientProblem(cost, settings)
-    engines = [engine for engine in all_engines() if settings.method in ("auto", engine.method)]
+    engines = [engine for engine in ENGINES if settings.method in ("auto", engine.method)]
     # The Pauli class is kept narrow where sampling can answer, and stretched where it cannot.
     if settings.method != "ppe" and not _any_affordable(engines, problem):
         simpler = without_idle_offsets(cost)

@@ -33,6 +33,7 @@ class ConfidenceMethod(NamedTuple):
 
     construction: Literal["percentile", "gamma"]
     resample_count: int | None = None
+    level: float = LEVEL
 
 
 @dataclass
@@ -58,7 +59,6 @@ class GradientStatistics:
         method: The engine's method. `analyze_gradients` sets this and the next two.
         engine_reason: Why that engine was used.
         fallback_reason: Why an earlier engine was tried and given up.
-        warnings: Reasons for care.
     """
 
     engine: str

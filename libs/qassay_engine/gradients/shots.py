@@ -47,7 +47,7 @@ def estimate_shots(
     if not live or not cost.scale:
         return None
     settings = measurement_settings(cost.observable)
-    # ShotCounts are best shared among the settings in proportion to their deviations.
+    # Shots are best shared among the settings in proportion to their deviations.
     deviation = math.fsum(math.hypot(*terms.values()) for terms in settings)
     worst = math.fsum(abs(c) for terms in settings for c in terms.values())
     needs = (_SIGNAL_TO_NOISE * deviation * _summed_rates(cost, init, seed)[live]) ** 2

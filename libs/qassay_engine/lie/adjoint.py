@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qassay_engine.arrays import Floats, Integers, Words
-from qassay_engine.lie.binary import as_bytes, support_of
+from qassay_engine.lie.binary import as_bytes
 from qassay_engine.lie.budget import MEMORY_LIMIT_BYTES, OutOfMemoryError, TimeBudget
 from qassay_engine.lie.coefficients import PRIME, Generator
-from qassay_engine.pauli import Pauli
+from qassay_engine.pauli import Pauli, support_of
 
 _WORDS_PER_CHUNK = 1 << 18
 

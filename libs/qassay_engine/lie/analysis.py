@@ -6,12 +6,13 @@ from qassay_engine.lie.budget import OutOfTimeError, Progress, TimeBudget
 from qassay_engine.lie.closure import Closure, distinct
 from qassay_engine.lie.coefficients import Generator
 from qassay_engine.lie.generators import Generators
-from qassay_engine.lie.purity import Purities, string_purities, sum_purities
+from qassay_engine.lie.purity import string_purities, sum_purities
 from qassay_engine.lie.results import (
     FixedGates,
     GeneratorKind,
     LieAlgebra,
     LieSummary,
+    Purities,
     SimpleIdeal,
     Simulability,
 )
@@ -58,7 +59,6 @@ def analyze_lie(
     simple_ideals = purities.simple_ideals
     if simple_ideals is None and structure:
         simple_ideals = tuple(SimpleIdeal(*ideal, None, None, None) for ideal in structure[0])
-    enclosing = closure.enclosing if closure and closure.limit else None
     abelian = closure.abelian if closure else None
     variance, note = _prediction(summary, purities, abelian, obstacle)
     simulability, explanation = _simulability(summary, lowered.circuit.qubit_count)
@@ -73,14 +73,9 @@ def analyze_lie(
         fixed_gates=_fixed_gates(lowered),
         abelian=abelian,
         centre_dimension=structure[1] if structure else None,
-        components=purities.components if path == "pauli_strings" else None,
         simple_ideals=simple_ideals,
-        enclosing_name=enclosing.name if enclosing else None,
-        enclosing_dimension=enclosing.dimension if enclosing else None,
-        purity_state=purities.state,
-        purity_observable=purities.observable,
-        state_in_algebra=purities.state_in_algebra,
-        observable_in_algebra=purities.observable_in_algebra,
+        enclosing=closure.enclosing if closure and closure.limit else None,
+        purities=purities,
         predicted_variance=variance,
         prediction_note=note,
         simulability=simulability,

@@ -25,14 +25,6 @@ def to_pauli(vector: int, width: int) -> Pauli:
     return Pauli(vector >> width, vector & (1 << width) - 1)
 
 
-def support_of(paulis: Iterable[Pauli]) -> int:
-    """Returns the mask of the qubits that any of the strings acts on."""
-    support = 0
-    for x, z in paulis:
-        support |= x | z
-    return support
-
-
 class Subspace:
     """A subspace, held as a basis whose leading bits differ.
 

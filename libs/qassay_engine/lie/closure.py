@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from qassay_engine.lie.binary import anticommutation_rows, support_of
+from qassay_engine.lie.binary import anticommutation_rows
 from qassay_engine.lie.budget import OutOfMemoryError, OutOfTimeError, TimeBudget
 from qassay_engine.lie.coefficients import ONE, Generator
 from qassay_engine.lie.generators import Generators
 from qassay_engine.lie.names import SimpleAlgebra
 from qassay_engine.lie.strings import StringAlgebra, string_algebra
-from qassay_engine.pauli import Pauli
+from qassay_engine.pauli import Pauli, support_of
 
 if TYPE_CHECKING:
     from qassay_engine.lie.sums import SumAlgebra

@@ -77,10 +77,7 @@ def identify(dimension: int, rank: int, dual_coxeter_number: int) -> SimpleAlgeb
 
 
 def format_name(ideals: Iterable[tuple[SimpleAlgebra, int]], centre_dimension: int) -> str:
-    """Returns the name of a direct sum, largest ideals first. The zero algebra is `0`.
-
-    Args:
-        ideals: Simple ideals, each with its number of copies.
+    """Names a sum of (simple ideal, copies) and a centre, largest first. The zero algebra is `0`.
 
     Examples:
         >>> format_name([(SimpleAlgebra("su", 2), 64), (SimpleAlgebra("so", 10), 2)], 1)

@@ -6,7 +6,6 @@ P(O) P(ρ) / dimension (Ragone et al., Nat. Commun. 15, 7172). Fractions keep 2^
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.lie.binary import to_pauli, to_vector
 from qassay_engine.lie.components import Component
-from qassay_engine.lie.results import Ideal, SimpleIdeal
+from qassay_engine.lie.results import Purities, SimpleIdeal
 from qassay_engine.lie.state import walsh_hadamard
 from qassay_engine.lie.strings import StringAlgebra
 from qassay_engine.pauli import Pauli, PauliSum
@@ -26,25 +25,6 @@ if TYPE_CHECKING:
 _MOST_COPIES_LISTED = 16
 _TOLERANCE = 1e-9
 _ROUNDING = 1e-11
-
-
-@dataclass(frozen=True)
-class Purities:
-    """The purities of a state and an observable. A value is None if what it needs is unknown.
-
-    Attributes:
-        state, observable: Purities in the whole algebra.
-        state_in_algebra, observable_in_algebra, components, simple_ideals: As in `LieAlgebra`.
-        variance: Ragone's sum, whether or not it applies.
-    """
-
-    state: Fraction | None = None
-    observable: Fraction | None = None
-    state_in_algebra: bool | None = None
-    observable_in_algebra: bool | None = None
-    components: tuple[Ideal, ...] | None = None
-    simple_ideals: tuple[SimpleIdeal, ...] | None = None
-    variance: Fraction | None = None
 
 
 def string_purities(
@@ -81,8 +61,8 @@ def string_purities(
             overlap = Fraction(float(own.by_copy() @ state.by_copy()))
             share = overlap / (component.dimension * component.copies)
         variance += share or 0
-        components.append(Ideal(component.dimension, in_observable, in_state))
         whole = SimpleIdeal(component.simple, component.copies, in_observable, in_state, share)
+        components.append(whole)
         if 1 < component.copies <= _MOST_COPIES_LISTED:
             simple_ideals += _each_copy(component, whole, own, state, size)
         else:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Literal
 
 from qassay_engine.lie.names import SimpleAlgebra
+from qassay_engine.lie.strings import StringAlgebra
 
 Status = Literal["complete", "truncated", "unsupported"]
 Family = Literal["su", "so", "sp", "free_fermion", "other", "trivial", "unknown"]
@@ -13,7 +14,7 @@ Simulability = Literal["exponential_dla", "g_sim_feasible", "unknown"]
 FixedGates = Literal["none", "clifford", "non_clifford"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LieSummary:
     """The size and name of a circuit's dynamical Lie algebra.
 
@@ -34,22 +35,13 @@ class LieSummary:
 
     status: Status
     reason: str | None
-    dimension: int | None
-    dimension_lower_bound: int
-    name: str | None
-    largest_ideal: SimpleAlgebra | None
-    family: Family
-    label: str
-    upper_bound_reason: str | None
-
-
-@dataclass(frozen=True)
-class Ideal:
-    """The ideal of one connected component of the anticommutation graph. It may not be simple."""
-
-    dimension: int
-    purity_observable: Fraction | None
-    purity_state: Fraction | None
+    dimension: int | None = None
+    dimension_lower_bound: int = 0
+    name: str | None = None
+    largest_ideal: SimpleAlgebra | None = None
+    family: Family = "unknown"
+    label: str = "unknown"
+    upper_bound_reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +60,28 @@ class SimpleIdeal:
 
 
 @dataclass(frozen=True)
+class Purities:
+    """The purities of a state and an observable. A value is None if what it needs is unknown.
+
+    Attributes:
+        state, observable: In the whole algebra, centre included.
+        state_in_algebra, observable_in_algebra: Whether the traceless part lies in it.
+        components: For an algebra of strings, the ideal of each connected component of the
+            generators' anticommutation graph.
+        simple_ideals: The summands outside the centre.
+        variance: Ragone's sum, whether or not it applies.
+    """
+
+    state: Fraction | None = None
+    observable: Fraction | None = None
+    state_in_algebra: bool | None = None
+    observable_in_algebra: bool | None = None
+    components: tuple[SimpleIdeal, ...] | None = None
+    simple_ideals: tuple[SimpleIdeal, ...] | None = None
+    variance: Fraction | None = None
+
+
+@dataclass(frozen=True)
 class LieAlgebra(LieSummary):
     """A circuit's dynamical Lie algebra, and what it says about a cost. None means unknown.
 
@@ -78,11 +92,8 @@ class LieAlgebra(LieSummary):
         distinct_generator_count: Those that differ by more than a factor.
         generator_examples: The first few of those.
         centre_dimension: The number of u(1) summands.
-        components: Given only where the generators are single strings.
-        simple_ideals: The summands outside the centre.
-        enclosing_name, enclosing_dimension: If truncated, an algebra that contains this one.
-        purity_state, purity_observable: In the whole algebra, centre included.
-        state_in_algebra, observable_in_algebra: Whether the traceless part lies in it.
+        simple_ideals: The summands outside the centre, even if their purities are unknown.
+        enclosing: If truncated, an algebra that contains this one.
         predicted_variance: The variance of the cost over the whole group.
         prediction_note: What that is, or why there is none.
         simulability, simulability_summary: What the dimension says about classical simulation.
@@ -98,14 +109,9 @@ class LieAlgebra(LieSummary):
     fixed_gates: FixedGates
     abelian: bool | None
     centre_dimension: int | None
-    components: tuple[Ideal, ...] | None
     simple_ideals: tuple[SimpleIdeal, ...] | None
-    enclosing_name: str | None
-    enclosing_dimension: int | None
-    purity_state: Fraction | None
-    purity_observable: Fraction | None
-    state_in_algebra: bool | None
-    observable_in_algebra: bool | None
+    enclosing: StringAlgebra | None
+    purities: Purities
     predicted_variance: Fraction | None
     prediction_note: str
     simulability: Simulability

@@ -11,7 +11,7 @@ from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lie.steps import FixedRotation, TooLargeError
 from qassay_engine.lie.strings import StringAlgebra
 from qassay_engine.lowering import PreparedState
-from qassay_engine.pauli import Pauli, bits
+from qassay_engine.pauli import Pauli, bits, support_of
 
 _MOST_QUBITS = 18
 
@@ -80,9 +80,7 @@ class InitialState:
         It does if each factor lies where the group can make any state, or is made by rotations that
         are in the group or act elsewhere.
         """
-        touched, universal = 0, []
-        for pauli in algebra.centre:
-            touched |= pauli.support
+        touched, universal = support_of(algebra.centre), []
         for support, component in zip(algebra.supports, algebra.components, strict=True):
             touched |= support
             if component.dimension == 4 ** support.bit_count() - 1:

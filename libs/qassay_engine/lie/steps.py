@@ -9,10 +9,10 @@ import numpy as np
 
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit
-from qassay_engine.lie.binary import anticommutation_rows, support_of
+from qassay_engine.lie.binary import anticommutation_rows
 from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lowering import LoweredCircuit, Rotation
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits, support_of
 
 _MOST_CONTROLS = 10
 # Their anticommutation graph takes 200 MB.
@@ -78,7 +78,6 @@ def axis_graph(axes: Sequence[Pauli], budget: TimeBudget) -> list[int]:
 
 
 def _expand(rotation: Rotation, circuit: Circuit) -> list[Rotation]:
-    """Writes a controlled rotation as commuting plain ones: each control is (1 ± string) / 2."""
     if not rotation.controls:
         return [rotation] if rotation.axis != IDENTITY else []
     if len(rotation.controls) > _MOST_CONTROLS:
@@ -86,16 +85,7 @@ def _expand(rotation: Rotation, circuit: Circuit) -> list[Rotation]:
             f"There are {len(rotation.controls)} controls on "
             f"{circuit.gates[rotation.gate_index].describe()}. The limit is {_MOST_CONTROLS}."
         )
-    terms = [(rotation.axis, 0.5 ** len(rotation.controls))]
-    for sign, string in rotation.controls:
-        for axis, weight in list(terms):
-            power, product = axis.times(string)
-            terms.append((product, weight * sign * (1 - power)))
-    return [
-        Rotation(axis, rotation.angle.times(weight), rotation.gate_index)
-        for axis, weight in terms
-        if axis != IDENTITY
-    ]
+    return rotation.without_controls()
 
 
 def _vary_independently(variables: Sequence[int], circuit: Circuit) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from qassay_engine.lie.binary import anticommutation_rows, support_of, to_pauli, to_vector
+from qassay_engine.lie.binary import anticommutation_rows, to_pauli, to_vector
 from qassay_engine.lie.budget import TimeBudget
 from qassay_engine.lie.components import Component, classify_component
 from qassay_engine.lie.names import SimpleAlgebra, format_name
-from qassay_engine.pauli import IDENTITY, Pauli, bits
+from qassay_engine.pauli import IDENTITY, Pauli, bits, support_of
 
 # The graph takes memory quadratic in the generators, so a longer list is taken in stages.
 _FIRST_STAGE = 4096

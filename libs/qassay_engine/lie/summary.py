@@ -7,7 +7,7 @@ from qassay_engine.lie.budget import OutOfTimeError, TimeBudget
 from qassay_engine.lie.closure import Closure
 from qassay_engine.lie.generators import Generators, circuit_generators
 from qassay_engine.lie.names import SimpleAlgebra, canonical, format_name
-from qassay_engine.lie.results import Family, LieSummary, Status
+from qassay_engine.lie.results import Family, LieSummary
 from qassay_engine.lie.steps import TooLargeError
 from qassay_engine.lowering import LoweredCircuit
 
@@ -31,9 +31,9 @@ def find_algebra(
     try:
         generators = circuit_generators(lowered, budget)
     except TooLargeError as error:
-        return _nothing_known("unsupported", str(error)), None, None
+        return LieSummary(status="unsupported", reason=str(error)), None, None
     except OutOfTimeError:
-        return _nothing_known("truncated", "time_budget"), None, None
+        return LieSummary(status="truncated", reason="time_budget"), None, None
     closure = Closure(generators, max_dimension, budget)
     structure = closure.structure
     simples = [simple for simple, _ in structure[0]] if structure else []
@@ -50,10 +50,6 @@ def find_algebra(
         upper_bound_reason=closure.upper_bound_reason,
     )
     return summary, generators, closure
-
-
-def _nothing_known(status: Status, reason: str) -> LieSummary:
-    return LieSummary(status, reason, None, 0, None, None, "unknown", "unknown", None)
 
 
 def _family(closure: Closure, qubit_count: int) -> tuple[Family, str]:

@@ -11,6 +11,8 @@ from qassay_engine.statevector.simulator import AnyWorkspace
 from qassay_engine.statevector.vectors import LANES
 from qassay_engine.statevector.workspace import make_workspace
 
+_Task = Callable[[AnyWorkspace, slice], None]
+
 # Rough figures for one current core. They are constants so that the choice of engine, and so
 # the numbers, never depend on the machine or its load.
 _SECONDS_PER_AMPLITUDE = 6e-10
@@ -37,7 +39,6 @@ class Batches:
         circuits: Every circuit that the workspaces must fit.
         variable_count: That of the circuits' `Expressions`.
         shared_bytes: What the caller will allocate for the points and results.
-        resources: The limits.
 
     Raises:
         QassayError: `out_of_memory`. Nothing large has been allocated by then.
@@ -66,7 +67,7 @@ class Batches:
         self._circuits, self._shared_bytes, self._resources = circuits, shared_bytes, resources
         self._fitting(0 if resources.gpu else self._thread_floats)
 
-    def run(self, task: Callable[[AnyWorkspace, slice], None], count: int, activity: str) -> None:
+    def run(self, task: _Task, count: int, activity: str) -> None:
         """Calls `task` on slices that cover `count` points, each with its thread's workspace.
 
         Raises:
@@ -96,13 +97,7 @@ class Batches:
             yield slice(start, end)
             start = end
 
-    def _run_on_gpu(
-        self,
-        gpu: Accelerator,
-        task: Callable[[AnyWorkspace, slice], None],
-        count: int,
-        activity: str,
-    ) -> None:
+    def _run_on_gpu(self, gpu: Accelerator, task: _Task, count: int, activity: str) -> None:
         size = min(self._gpu_size, count)
         # The host keeps second copies of what goes to the card and comes back.
         resources = replace(self._fitting(2 * size * self._floats_per_point), thread_count=1)

@@ -32,7 +32,6 @@ class CostPlan:
     """The statevectors that a cost is evaluated on.
 
     Attributes:
-        cost: What is evaluated.
         parts: The terms on each statevector. By default this is the cheapest split, which does
             not depend on the number of points.
     """
@@ -59,11 +58,7 @@ class CostPlan:
         )
 
     def batches(self, shared_bytes: int, resources: Resources) -> Batches:
-        """Plans the threads and memory for `values` and `gradients`.
-
-        Args:
-            shared_bytes: What the caller will allocate for the points and results.
-            resources: The limits.
+        """Plans the threads and memory for `values` and `gradients`, as `Batches` describes.
 
         Raises:
             QassayError: `too_many_qubits` or `out_of_memory`.

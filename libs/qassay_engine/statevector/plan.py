@@ -187,9 +187,7 @@ class _CpuPlanBuilder:
         else:
             block.add(int(self._complex_state))
             taken = self._take(pending, block)
-        for bit in range(level):
-            if len(block.basis) < block_bits:
-                block.add(1 << bit)
+        block.pad_to(block_bits)
         bases = (1 << level) - 1 & ~block.pivots
         lane_offsets = [0]
         for bit in islice(bits(bases), _LANE_BITS if self.wide else 0):
@@ -245,9 +243,7 @@ class _CpuPlanBuilder:
         passed = PauliGroup(self._state_bits)
         while pending and len(skipped) < _STAGE_LOOKAHEAD:
             turn = pending.popleft()
-            fits = len(block.basis) < BLOCK_BITS or block.coordinates(turn.x) is not None
-            if fits and passed.commutes_with(turn.rotation.axis):
-                block.add(turn.x)
+            if passed.commutes_with(turn.rotation.axis) and block.add_within(turn.x, BLOCK_BITS):
                 taken.append(turn)
             else:
                 passed.add(turn.rotation.axis)

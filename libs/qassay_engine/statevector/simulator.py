@@ -22,12 +22,7 @@ class DeviceWorkspace(Protocol):
     """Memory on a GPU, with its own versions of the two functions in `kernels`."""
 
     def costs_and_derivatives(
-        self,
-        simulator: "Simulator",
-        terms: Terms,
-        values: Floats,
-        costs: Floats,
-        derivatives: Floats,
+        self, simulator: "Simulator", values: Floats, costs: Floats, derivatives: Floats
     ) -> None: ...
 
     def matrix_elements(
@@ -52,7 +47,7 @@ class Simulator:
         self._circuit = circuit
         self._complex_state = needs_complex(reduced)
         self._plan, self._rotations = make_plan(reduced)
-        self._observable = observable_terms(observable, self._complex_state)
+        self.terms = observable_terms(observable, self._complex_state)
 
     def costs(self, work: AnyWorkspace, values: Floats) -> Floats:
         """Returns the observable's expectation at each point."""
@@ -63,7 +58,7 @@ class Simulator:
     ) -> Floats:
         """Returns the costs, and adds their derivatives to derivatives[point, variable]."""
         costs = np.empty((len(values), 1))
-        self.run_costs(work, self._observable, values, costs, derivatives)
+        self.run_costs(work, values, costs, derivatives)
         return self._checked(costs[:, 0], values)
 
     def expectations(self, work: AnyWorkspace, values: Floats, strings: Sequence[Pauli]) -> Floats:
@@ -81,15 +76,15 @@ class Simulator:
         return self._checked((out**2).sum(axis=1), first, second)
 
     def run_costs(
-        self, work: AnyWorkspace, terms: Terms, values: Floats, costs: Floats, derivatives: Floats
+        self, work: AnyWorkspace, values: Floats, costs: Floats, derivatives: Floats
     ) -> None:
         """Runs `kernels.costs_and_derivatives`, or the GPU's."""
         if isinstance(work, Workspace):
             kernels.costs_and_derivatives(
-                self._plan, work, terms, kernels.NO_TARGETS, values, costs, derivatives
+                self._plan, work, self.terms, kernels.NO_TARGETS, values, costs, derivatives
             )
         else:
-            work.costs_and_derivatives(self, terms, values, costs, derivatives)
+            work.costs_and_derivatives(self, values, costs, derivatives)
 
     def run_elements(
         self, work: AnyWorkspace, terms: Terms, bras: Floats, kets: Floats, out: Floats

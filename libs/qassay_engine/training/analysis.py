@@ -10,7 +10,7 @@ from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.result import LEVEL
-from qassay_engine.pauli import IDENTITY, PauliSum
+from qassay_engine.pauli import IDENTITY, PauliSum, support_of
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import gradient_seconds
 from qassay_engine.training.loss import Loss
@@ -41,7 +41,6 @@ class TrainingOutcome(NamedTuple):
         ground: The lowest eigenvalue, or why it is not known.
         scale: The mean eigenvalue, less `ground` or else the least energy met.
         tolerance: The relative error that counts as reaching the ground.
-        warnings: Reasons for care.
     """
 
     curves: Floats
@@ -147,10 +146,7 @@ def median_interval(values: Floats) -> tuple[float, float] | None:
 
 
 def _ground(observable: PauliSum, resources: Resources) -> float | str:
-    support = 0
-    for pauli in observable:
-        support |= pauli.support
-    width = support.bit_count()
+    width = support_of(observable).bit_count()
     if width > MAX_SPECTRUM_QUBITS:
         reason = f"acts on {width} qubits, and the limit is {MAX_SPECTRUM_QUBITS}"
     elif len(observable) << width > _MAX_GROUND_WORK:

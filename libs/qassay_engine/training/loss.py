@@ -42,7 +42,6 @@ class Training:
 
     @property
     def loss(self) -> float:
-        """The least loss."""
         return float(self.curves[:, -1].min())
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import kernel
 from qassay_engine.errors import QassayError
-from qassay_engine.pauli import IDENTITY, PauliSum, bits
+from qassay_engine.pauli import IDENTITY, PauliSum, bits, support_of
 from qassay_engine.statevector.plan import real_string
 from qassay_engine.statevector.vectors import parity_sign
 
@@ -29,7 +29,7 @@ def ground_energy(observable: PauliSum) -> float:
     terms = _on_used_qubits({p: c for p, c in observable.items() if p != IDENTITY and c})
     if not terms:
         return constant
-    width = max(pauli.support for pauli in terms).bit_length()
+    width = support_of(terms).bit_length()
     if width > MAX_SPECTRUM_QUBITS:
         raise QassayError(
             "too_many_qubits",
@@ -62,7 +62,7 @@ def spectral_width(observable: PauliSum) -> float:
 
 
 def _on_used_qubits(terms: PauliSum) -> PauliSum:
-    used = sorted({qubit for pauli in terms for qubit in bits(pauli.support)})
+    used = list(bits(support_of(terms)))
 
     def packed(mask: int) -> int:
         return sum((mask >> qubit & 1) << place for place, qubit in enumerate(used))

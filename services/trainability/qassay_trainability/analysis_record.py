@@ -1,35 +1,63 @@
 """The record that says what the service needs to know about one analysis.
 
-An analysis is a package, `analyses/NAME`. Its `__init__` defines the record as `ANALYSIS`, and the
-server loads that, so it must not import NumPy. Its module `run` does the work, and defines:
-
-- `run(lowered, observable, settings, resources)`, which a worker calls for the result's message.
-  For an analysis with `own_sizes` the server awaits `run(context)`, with a `JobContext`, instead.
-- Optionally `warm_up(cost)`, which is given a tiny cost and calls every kernel that `run` may.
+An analysis is a module, `analyses/NAME`, that defines the record as `ANALYSIS`. The server loads
+it too, and must not import NumPy, so the module imports the engine only inside its functions.
 """
 
-import importlib
+import dataclasses
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from types import ModuleType
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from google.protobuf.message import Message
 
 from qassay.v1.trainability_pb2 import AnalyzeRequest, Settings
 from qassay_engine.errors import QassayError
 
+if TYPE_CHECKING:
+    from qassay_engine.draws import Spread
+    from qassay_engine.lowering import LoweredCircuit
+    from qassay_engine.pauli import PauliSum
+    from qassay_engine.resources import Resources
+
 _Settings = TypeVar("_Settings", bound=Message)
 
 
-@dataclass(frozen=True, kw_only=True)
+class AnalysisInput(NamedTuple):
+    """What a worker gives an analysis. `init` is how the settings draw the circuit's weights."""
+
+    lowered: "LoweredCircuit"
+    observable: "PauliSum"
+    init: "Spread"
+    settings: Settings
+    resources: "Resources"
+
+    @property
+    def backend(self) -> str:
+        """Where the analysis has run."""
+        return "cupy" if self.resources.gpu and self.resources.gpu.card else "numpy"
+
+
+class NumberSetting(NamedTuple):
+    """A numeric setting's default, and the range that it is clamped to."""
+
+    default: float
+    low: float
+    high: float
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class ServedAnalysis:
     """One analysis, as the service runs it.
 
     Attributes:
-        name: That of its package, its value in the enum `Analysis` and its field in the results.
-        settings: Returns its own part of a request's settings, with defaults and within range.
+        name: That of its module, its value in the enum `Analysis` and its field in the results.
+        numbers: The numeric settings under its name in a request's settings.
+        settings: Returns any other settings of its own, with defaults and within range.
+        run: Returns its result's message. A worker gives it an `AnalysisInput`. With `own_sizes`
+            the server awaits it instead, with the `JobContext` and the `FirstReading`.
+        preloads: The modules that `run` imports. They are loaded before workers are forked.
+        warm_up: Is given a tiny circuit, and calls every kernel that `run` may.
         check_request: Raises `invalid_request` if its fields outside the settings are at fault.
         by_default: Whether a request that names no analysis gets it.
         premise_fields: The texts in its result that must say what the job assumed.
@@ -41,7 +69,11 @@ class ServedAnalysis:
     """
 
     name: str
-    settings: Callable[[Settings], Settings]
+    numbers: dict[str, NumberSetting] = dataclasses.field(default_factory=dict)
+    settings: Callable[[Settings], Settings] = lambda given: Settings()
+    run: Callable[..., Any]
+    preloads: tuple[str, ...] = ()
+    warm_up: Callable[[AnalysisInput], object] = lambda given: None
     check_request: Callable[[AnalyzeRequest], None] = lambda request: None
     by_default: bool = False
     premise_fields: tuple[str, ...] = ()
@@ -50,18 +82,6 @@ class ServedAnalysis:
     uses_gpu: bool = False
     unused_gpu_warning: str = ""
     own_sizes: bool = False
-
-    def load(self) -> ModuleType:
-        """Returns its module `run`."""
-        return importlib.import_module(f"{__package__}.analyses.{self.name}.run")
-
-
-class NumberSetting(NamedTuple):
-    """A numeric setting's default, and the range that it is clamped to."""
-
-    default: float
-    low: float
-    high: float
 
 
 def clamped(given: _Settings, **fields: NumberSetting) -> _Settings:

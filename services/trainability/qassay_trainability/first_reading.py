@@ -10,13 +10,13 @@ from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
-from qassay_server.problems.cells import add_cells, errors_by_cell
+from qassay_server.problems.cells import add_cells
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.script_claims import starting_point_of
-from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.builder import AnsatzBuilder, with_params
 from qassay_trainability.departures import Departure, departures_from
+from qassay_trainability.job_context import JobContext
 from qassay_trainability.resizing import Resizer
+from qassay_trainability.size_search import with_params
 from qassay_wire.sizes import asks_for_depths, study_sizes
 
 _SIZE_CODES = ("execution_error", "invalid_observable", "no_circuit")
@@ -33,27 +33,20 @@ class FirstReading(NamedTuple):
 class FirstReader:
     """Reads a request's ansatz at the size that it asks for."""
 
-    def __init__(
-        self,
-        request: pb.AnalyzeRequest,
-        builder: AnsatzBuilder,
-        workers: AnalysisWorkers,
-        parallel: int,
-    ) -> None:
-        self._request, self._builder = request, builder
-        self._analysis_workers, self._parallel = workers, parallel
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
 
     async def read(self, ansatz: Source | Circuit, any_size_will_do: bool) -> FirstReading:
         """With `any_size_will_do`, a script that fails is tried at the scaling study's sizes."""
         if isinstance(ansatz, Circuit):
-            reading = await self._describe(ansatz, await self._builder.build(ansatz), None)
+            reading = await self._describe(ansatz, await self._context.build(ansatz), None)
             return await self._record(reading, ansatz, {})
         try:
             return await self._read_script(ansatz)
         except QassayError as error:
             if not (any_size_will_do and error.code in _SIZE_CODES):
                 raise
-            sizes = self._builder.settings.scaling
+            sizes = self._context.settings.scaling
             for size in study_sizes(sizes.qubit_counts, sizes.layer_counts[:1], sizes.depth):
                 with contextlib.suppress(QassayError):
                     reading = await self._read_at(ansatz, size)
@@ -62,46 +55,41 @@ class FirstReader:
             raise
 
     async def _read_script(self, source: Source) -> FirstReading:
-        settings = self._builder.settings
+        settings = self._context.settings
         try:
-            tried, built = source, await self._builder.build(source)
+            tried, built = source, await self._context.build(source)
         except QassayError as error:
             # A script may have no size of its own, and wait for one in `params`.
             if not (settings.HasField("size") and error.code in _SIZE_CODES):
                 raise
             tried = with_params(source, _usual_params(source, settings))
-            built = await self._builder.build(tried)
-        resizer = self._resizer(tried, built)
+            built = await self._context.build(tried)
+        resizer = Resizer(tried, built, self._context)
         values: dict[str, int] = {}
         departures: list[Departure] = []
         if settings.HasField("size"):
             values, departures = await resizer.params_for(settings.size, source.params)
         if (sized := with_params(source, values)) != tried:
-            built = await self._builder.build(sized)
+            built = await self._context.build(sized)
         reading = await self._describe(sized, built, resizer)
         _add_departures(reading, departures)
         return await self._record(reading, source, values)
 
     async def _read_at(self, source: Source, size: tuple[int, int]) -> FirstReading:
         """Reads the script at a width, since it fails at its own, and leaves it its own depth."""
-        sizes = self._builder.settings.scaling
+        sizes = self._context.settings.scaling
         width_only = with_params(source, {sizes.qubit_param: size[0]})
         sized = with_params(width_only, {sizes.layer_param: size[1]})
-        built = await self._builder.build(sized)
+        built = await self._context.build(sized)
         is_own = sizes.layer_param in set(built.settable).difference(built.sweepable_params)
-        if is_own and not asks_for_depths(self._request.settings.scaling):
-            sized, built = width_only, await self._builder.build(width_only)
-        return await self._describe(sized, built, self._resizer(sized, built))
-
-    def _resizer(self, source: Source, built: BuildCircuitResponse) -> Resizer:
-        return Resizer(source, built, self._request.settings, self._builder, self._parallel)
+        if is_own and not asks_for_depths(self._context.request.settings.scaling):
+            sized, built = width_only, await self._context.build(width_only)
+        return await self._describe(sized, built, Resizer(sized, built, self._context))
 
     async def _describe(
         self, ansatz: Source | Circuit, built: BuildCircuitResponse, resizer: Resizer | None
     ) -> FirstReading:
-        problem = await self._builder.pose(ansatz, built)
-        with errors_by_cell(problem.script):
-            described = await self._analysis_workers.describe(self._builder.task(problem))
+        problem = await self._context.pose(ansatz, built)
         provenance = pb.Provenance(
             notes=problem.choice_notes,
             warnings=built.warnings,
@@ -109,7 +97,7 @@ class FirstReader:
             evidence=problem.listed_evidence,
             premises=problem.premises,
         )
-        provenance.MergeFrom(described)
+        provenance.MergeFrom(await self._context.describe(problem))
         return FirstReading(problem, provenance, resizer)
 
     async def _record(
@@ -117,9 +105,8 @@ class FirstReader:
     ) -> FirstReading:
         """Adds what identifies the ansatz, and says what of the request was not honoured."""
         provenance, built = reading.provenance, reading.problem.built
-        _add_departures(
-            reading, departures_from(self._request, ansatz, built, self._builder.observable)
-        )
+        request, observable = self._context.request, self._context.observable
+        _add_departures(reading, departures_from(request, ansatz, built, observable))
         provenance.circuit_sha256 = _sha256(built.circuit.SerializeToString(deterministic=True))
         if isinstance(ansatz, Source):
             provenance.code_sha256 = _sha256(ansatz.code.encode())

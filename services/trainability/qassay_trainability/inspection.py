@@ -14,27 +14,19 @@ from qassay_engine.counting import prices
 from qassay_engine.counting.spelling import plain_spelling
 from qassay_engine.observable import format_observable
 from qassay_engine.pauli import PauliSum
-from qassay_trainability.parameters import read_init
 from qassay_wire.observables import abbreviated
 from qassay_wire.scalars import safe_integer
 
-_PROTOCOL_VERSION = "1.3"
-
-
-def _versions() -> pb.Versions:
-    stim = next(iter(metadata.distributions(name="stim")), None)
-    return pb.Versions(
-        nuclei_protocol=_PROTOCOL_VERSION,
-        qassay=metadata.version("qassay"),
-        python=platform.python_version(),
-        numpy=numpy.__version__,
-        numba=numba.__version__,
-        stim=stim.version if stim else None,
-    )
-
-
+_STIM = next(iter(metadata.distributions(name="stim")), None)
 # Taken as the code is loaded, so that they stay true of it if the installation changes.
-_VERSIONS = _versions()
+_VERSIONS = pb.Versions(
+    nuclei_protocol="1.3",
+    qassay=metadata.version("qassay"),
+    python=platform.python_version(),
+    numpy=numpy.__version__,
+    numba=numba.__version__,
+    stim=_STIM.version if _STIM else None,
+)
 
 
 def inspect(circuit: Circuit, notes: list[str], inputs: list[pb.DataInput]) -> pb.InspectResponse:
@@ -59,14 +51,9 @@ def inspect(circuit: Circuit, notes: list[str], inputs: list[pb.DataInput]) -> p
 
 
 def describe(
-    circuit: Circuit,
-    observable: PauliSum,
-    notes: list[str],
-    inputs: list[pb.DataInput],
-    settings: pb.Settings,
+    circuit: Circuit, observable: PauliSum, notes: list[str], inputs: list[pb.DataInput]
 ) -> pb.Provenance:
     """Returns the part of a job's provenance that only a worker knows."""
-    read_init(circuit, settings)  # A point that does not fit fails the job, and not each analysis.
     warnings = []
     active = circuit.active_qubits()
     if not any(pauli.support for pauli in observable):

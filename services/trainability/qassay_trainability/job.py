@@ -14,7 +14,6 @@ from qassay_server.problems.runner_client import RunnerClient, ansatz_of
 from qassay_trainability.analyses import all_analyses
 from qassay_trainability.analysis_record import ServedAnalysis
 from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.builder import AnsatzBuilder
 from qassay_trainability.first_reading import FirstReader, FirstReading
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
@@ -48,11 +47,9 @@ class TrainabilityJob:
         self._analyses = resolve_analyses(request.analyses)
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
-        self._builder = AnsatzBuilder(runner, request.observable, self._settings)
+        self._context = JobContext(request, self._settings, runner, workers, limits.job_threads)
         self._analysis_workers, self._limits = workers, limits
         self._began = asyncio.get_running_loop().time()
-        self._progress: pb.JobProgress | None = None
-        self._gpu_reports: list[pb.Provenance] = []
 
     async def events(self) -> AsyncGenerator[pb.AnalyzeResponse, None]:
         """Runs the job. Closing the generator kills whatever is running."""
@@ -63,9 +60,8 @@ class TrainabilityJob:
 
         result = pb.JobResult(provenance=provenance, results=pb.AnalysisResults())
         for analysis in self._analyses:
-            async with contextlib.aclosing(
-                self._stream_analysis(analysis, reading, result)
-            ) as events:
+            stream = self._stream_analysis(analysis, reading, result)
+            async with contextlib.aclosing(stream) as events:
                 async for event in events:
                     yield event
         self._finish(result)
@@ -75,13 +71,12 @@ class TrainabilityJob:
         self, analysis: pb.Analysis.ValueType, reading: FirstReading, result: pb.JobResult
     ) -> AsyncGenerator[pb.AnalyzeResponse, None]:
         """Yields the events of one analysis, and adds its outcome to the result."""
-        self._progress = None
+        self._context.progress = None
         running = asyncio.create_task(self._run(analysis, reading))
         try:
-            # Only the latest progress is kept, so a slow reader holds nothing up.
             while not running.done():
                 await asyncio.wait([running], timeout=_PROGRESS_SECONDS)
-                progress, self._progress = self._progress, None
+                progress, self._context.progress = self._context.progress, None
                 if progress and not running.done():
                     yield pb.AnalyzeResponse(progress=progress)
             partial = running.result()
@@ -102,7 +97,7 @@ class TrainabilityJob:
             warnings = (analysis.unused_gpu_warning for analysis in self._analyses.values())
             result.provenance.warnings.append(next(filter(None, warnings), _UNUSED_GPU_WARNING))
         sent = {file.path for file in self._request.source.files}
-        result.provenance.unopened_files[:] = sorted(sent - self._builder.opened_files)
+        result.provenance.unopened_files[:] = sorted(sent - self._context.opened_files)
         late = any(error.code == "wall_limit" for error in result.errors.values())
         failed = late or len(result.errors) == len(self._analyses)
         result.status = pb.JOB_STATUS_FAILED if failed else pb.JOB_STATUS_COMPLETE
@@ -129,11 +124,8 @@ class TrainabilityJob:
         if self._settings.backend == pb.BACKEND_CUPY:
             await self._analysis_workers.require_gpu()
         created_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        reader = FirstReader(
-            self._request, self._builder, self._analysis_workers, self._limits.job_threads
-        )
         any_size_will_do = all(analysis.own_sizes for analysis in self._analyses.values())
-        reading = await reader.read(self._ansatz, any_size_will_do)
+        reading = await FirstReader(self._context).read(self._ansatz, any_size_will_do)
         provenance = pb.Provenance(
             settings=self._settings,
             warnings=self._warnings,
@@ -146,23 +138,13 @@ class TrainabilityJob:
     async def _run(
         self, analysis: pb.Analysis.ValueType, reading: FirstReading
     ) -> pb.AnalysisResults:
-        record, problem = self._analyses[analysis], reading.problem
-        context = JobContext(
-            self._request,
-            reading,
-            self._builder,
-            self._analysis_workers,
-            self._limits.job_threads,
-            self._report,
-            self._gpu_reports.append,
-        )
+        record, problem, context = self._analyses[analysis], reading.problem, self._context
         async with self._within_deadline():
             if record.own_sizes:
-                results = pb.AnalysisResults(**{record.name: await record.load().run(context)})
+                results = pb.AnalysisResults(**{record.name: await record.run(context, reading)})
             else:
-                results = await context.analyze(
-                    problem, analysis, self._settings.seed, self._report
-                )
+                seed = self._settings.seed
+                results = await context.analyze(problem, analysis, seed, context.report)
         await add_cells(results, problem.script)
         _add_premises(getattr(results, record.name), record, problem)
         return results
@@ -171,13 +153,10 @@ class TrainabilityJob:
         """Adds changed settings and what workers said of the GPU. Returns whether any is new."""
         before = provenance.SerializeToString(deterministic=True)
         provenance.settings.CopyFrom(self._settings)
-        for report in self._gpu_reports:
+        for report in self._context.gpu_reports:
             if set(report.warnings).isdisjoint(provenance.warnings):
                 provenance.MergeFrom(report)
         return provenance.SerializeToString(deterministic=True) != before
-
-    def _report(self, progress: pb.JobProgress) -> None:
-        self._progress = progress
 
 
 def _add_premises(result: object, analysis: ServedAnalysis, problem: Problem) -> None:

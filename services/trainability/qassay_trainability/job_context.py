@@ -1,38 +1,92 @@
-"""What a job lends to an analysis while that runs."""
+"""What the steps of one job share: its request, and the means to run its script and workers."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
+from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import errors_by_cell
-from qassay_server.problems.problem import Problem
+from qassay_server.problems.problem import Problem, pose_problem
+from qassay_server.problems.runner_client import RunnerClient
 from qassay_trainability.analysis_workers import AnalysisWorkers
-from qassay_trainability.builder import AnsatzBuilder
-from qassay_trainability.first_reading import FirstReading
+from qassay_wire.observables import is_abbreviated
+from qassay_wire.protocol import to_json
 
 ReportProgress = Callable[[pb.JobProgress], None]
 
 
-class JobContext(NamedTuple):
-    """A job's request and problem, with the means to rebuild its ansatz and to run workers."""
+class JobContext:
+    """Builds a job's ansatz at any size, always with the job's observable, inputs and seed.
 
-    request: pb.AnalyzeRequest
-    reading: FirstReading
-    builder: AnsatzBuilder
-    workers: AnalysisWorkers
-    thread_count: int
-    report: ReportProgress
-    report_gpu: Callable[[pb.Provenance], None]
+    Attributes:
+        settings: The request's, with defaults filled in.
+        thread_count: How many scripts or workers may run at once.
+        observable: The request's, or empty once that is found to stand for the script's own.
+        opened_files: The paths of the files that any run of the script has read.
+        progress: The latest, until it is sent. Keeping no more lets a slow reader hold nothing up.
+        gpu_reports: What workers have said of the GPU.
+    """
+
+    def __init__(
+        self,
+        request: pb.AnalyzeRequest,
+        settings: pb.Settings,
+        runner: RunnerClient,
+        workers: AnalysisWorkers,
+        thread_count: int,
+    ) -> None:
+        self.request, self.settings, self.thread_count = request, settings, thread_count
+        self._runner, self._workers = runner, workers
+        self.observable = request.observable
+        self.opened_files: set[str] = set()
+        self.progress: pb.JobProgress | None = None
+        self.gpu_reports: list[pb.Provenance] = []
+
+    def report(self, progress: pb.JobProgress) -> None:
+        self.progress = progress
+
+    async def build(self, ansatz: Source | Circuit) -> BuildCircuitResponse:
+        built = await self._runner.build(ansatz, self.observable, self.settings.seed)
+        self.opened_files.update(built.opened_files)
+        if built.HasField("failure"):
+            raise QassayError(**to_json(built.failure))
+        return built
+
+    async def pose(self, ansatz: Source | Circuit, built: BuildCircuitResponse) -> Problem:
+        """Returns a problem that can be analysed.
+
+        Raises:
+            QassayError: `unsupported_cost`, `unsupported_noise`, or as `pose_problem` does.
+        """
+        problem = await pose_problem(ansatz, built, self.observable, self.settings.inputs)
+        if problem.refusal:
+            raise problem.refusal
+        if is_abbreviated(self.observable):
+            self.observable = ""  # It stands for the script's own cost, at other sizes too.
+        return problem
+
+    async def describe(self, problem: Problem) -> pb.Provenance:
+        with errors_by_cell(problem.script):
+            return await self._workers.describe(self._task(problem))
 
     async def analyze(
-        self,
-        problem: Problem,
-        analysis: pb.Analysis.ValueType,
-        seed: int,
-        report: ReportProgress,
+        self, problem: Problem, analysis: pb.Analysis.ValueType, seed: int, report: ReportProgress
     ) -> pb.AnalysisResults:
         """Runs one analysis of a problem in a worker, with the job's settings but this seed."""
-        request = self.builder.task(problem, analysis)
-        request.settings.seed = seed
+        task = self._task(problem, analysis)
+        task.settings.seed = seed
         with errors_by_cell(problem.script):
-            return await self.workers.analyze(request, report, self.report_gpu)
+            return await self._workers.analyze(task, report, self.gpu_reports.append)
+
+    def _task(self, problem: Problem, *analyses: pb.Analysis.ValueType) -> pb.AnalyzeRequest:
+        """Returns what a worker needs, with the script's inputs among the settings."""
+        task = pb.AnalyzeRequest(
+            circuit=problem.built.circuit,
+            observable=problem.observable,
+            analyses=analyses,
+            settings=self.settings,
+        )
+        del task.settings.inputs[:]
+        task.settings.inputs.extend(problem.inputs)
+        return task

@@ -28,6 +28,9 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
     """
     resolved = pb.Settings()
     for analysis in all_analyses().values():
+        if analysis.numbers:
+            numbers = clamped(getattr(given, analysis.name), **analysis.numbers)
+            getattr(resolved, analysis.name).CopyFrom(numbers)
         resolved.MergeFrom(analysis.settings(given))
     custom = given.HasField("initialization")
     init = _choice(

@@ -5,7 +5,7 @@ import numpy as np
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.gradients_pb2 import INIT_CUSTOM, INIT_SMALL
 from qassay_engine.circuit import Circuit
-from qassay_engine.draws import Init, Spread
+from qassay_engine.draws import Spread, spread_of
 from qassay_engine.errors import QassayError
 from qassay_wire.inputs import ParameterNames, listed_names, read_with_inputs
 
@@ -31,14 +31,14 @@ def read_circuit(
     return circuit, notes, inputs
 
 
-def read_init(circuit: Circuit, settings: pb.Settings) -> Init | Spread:
+def read_init(circuit: Circuit, settings: pb.Settings) -> Spread:
     """Returns how to draw this circuit's weights.
 
     Raises:
         QassayError: `invalid_request` if the settings have a point that does not fit them.
     """
     if settings.init != INIT_CUSTOM:
-        return "small" if settings.init == INIT_SMALL else "uniform"
+        return spread_of("small" if settings.init == INIT_SMALL else "uniform")
     given = settings.initialization
     bounds = (given.range.low, given.range.high) if given.HasField("range") else None
     if not given.around:

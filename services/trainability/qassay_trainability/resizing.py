@@ -7,9 +7,9 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
-from qassay_trainability.builder import AnsatzBuilder, with_params
 from qassay_trainability.departures import Departure
-from qassay_trainability.size_search import SizeSearch, WidthRule
+from qassay_trainability.job_context import JobContext
+from qassay_trainability.size_search import SizeSearch, WidthRule, with_params
 from qassay_wire.sizes import asks_for_depths
 
 
@@ -28,26 +28,13 @@ class DepthRule(NamedTuple):
 
 
 class Resizer:
-    """One job's script, and the names that resize it. Each is looked for once, on first need.
+    """One job's script, and the names that resize it. Each is looked for once, on first need."""
 
-    Args:
-        source, built: The script, and one run of it that worked.
-        given: The request's settings, which tell what the caller named and asked for.
-        builder: Runs the script again.
-        parallel: How many runs may go at once.
-    """
-
-    def __init__(
-        self,
-        source: Source,
-        built: BuildCircuitResponse,
-        given: pb.Settings,
-        builder: AnsatzBuilder,
-        parallel: int,
-    ) -> None:
-        self.source, self._built, self._given = source, built, given
-        self._usual = builder.settings.scaling
-        self._search = SizeSearch(source, built, builder, parallel)
+    def __init__(self, source: Source, built: BuildCircuitResponse, context: JobContext) -> None:
+        self.source, self._built = source, built
+        # The request's own settings tell what the caller named and asked for.
+        self._given, self._usual = context.request.settings, context.settings.scaling
+        self._search = SizeSearch(source, built, context)
 
     async def width_rule(self) -> WidthRule:
         """Raises `fixed_width` or `ambiguous_width` if no one name sets the width."""

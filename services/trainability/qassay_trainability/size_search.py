@@ -2,14 +2,14 @@
 
 import asyncio
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.script_claims import settable_of
-from qassay_trainability.builder import AnsatzBuilder, with_params
+from qassay_trainability.job_context import JobContext
 from qassay_wire.sizes import MAX_STUDY_DEPTH, names_a_depth
 
 SERVER_CODES = {"server_unavailable", "unauthenticated"}
@@ -58,18 +58,13 @@ class _BuiltSize(NamedTuple):
 class SizeSearch:
     """Tries the whole numbers among a script's options, constants and keys of `params`.
 
-    Args:
-        source, built: The script, and one run of it that worked.
-        builder: Runs it again.
-        parallel: How many runs may go at once.
+    `built` is one run of the script that worked.
     """
 
-    def __init__(
-        self, source: Source, built: BuildCircuitResponse, builder: AnsatzBuilder, parallel: int
-    ) -> None:
-        self._source, self._builder = source, builder
+    def __init__(self, source: Source, built: BuildCircuitResponse, context: JobContext) -> None:
+        self._source, self._context = source, context
         self._own = _shape(built)
-        self._slots = asyncio.Semaphore(parallel)
+        self._slots = asyncio.Semaphore(context.thread_count)
         self._seen: dict[tuple[str, int], _BuiltSize | None] = {}
         # A key of `params` that nobody set has a value that only the script knows.
         self._values: dict[str, int | None] = dict.fromkeys(built.sweepable_params)
@@ -171,7 +166,7 @@ class SizeSearch:
         if (name, value) not in self._seen:
             try:
                 async with self._slots:
-                    built = await self._builder.build(with_params(self._source, {name: value}))
+                    built = await self._context.build(with_params(self._source, {name: value}))
                 self._seen[name, value] = _shape(built)
             except QassayError as error:
                 if error.code in SERVER_CODES:
@@ -201,6 +196,15 @@ class SizeSearch:
             f"{message} For a scaling study, take every size from one such constant, or from "
             f"params['{usual}']."
         )
+
+
+def with_params(source: Source, values: Mapping[str, int]) -> Source:
+    """Returns a copy of the source with these among its `params`."""
+    copy = Source()
+    copy.CopyFrom(source)
+    for name, value in values.items():
+        copy.params[name].integer = value
+    return copy
 
 
 def _shape(built: BuildCircuitResponse) -> _BuiltSize:

@@ -1,8 +1,10 @@
 """The module that workers are forked with, which carries out tasks. It must not import gRPC."""
 
+import importlib
 import time
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from importlib.util import find_spec
 
 from numba.core import event
 from numba.core.registry import cpu_target
@@ -10,24 +12,28 @@ from numba.core.registry import cpu_target
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.angles import Expressions
 from qassay_engine.circuit import Circuit, Gate
-from qassay_engine.cost import Cost
+from qassay_engine.draws import spread_of
+from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
-from qassay_engine.pauli import Pauli, PauliSum
+from qassay_engine.pauli import Pauli
 from qassay_engine.resources import Resources
 from qassay_server.workers.codec import decode_task
 from qassay_trainability.analyses import all_analyses
-from qassay_trainability.analysis_record import ServedAnalysis
-from qassay_trainability.backends import run_on_backend
+from qassay_trainability.analysis_record import AnalysisInput
 from qassay_trainability.inspection import describe, inspect
-from qassay_trainability.parameters import read_circuit
+from qassay_trainability.parameters import read_circuit, read_init
 from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.inputs import read_with_inputs
 
 _PROGRESS_SECONDS = 0.1
+_GPU_CODES = ("backend_unavailable", "out_of_memory")
+
 # Loaded before workers are forked, so that none of them pays for the imports.
-_RUN_MODULES = {a.name: a.load() for a in all_analyses().values() if not a.own_sizes}
+for _analysis in all_analyses().values():
+    for _module in _analysis.preloads:
+        importlib.import_module(_module)
 
 
 def warm_up(depth: str) -> None:
@@ -39,10 +45,12 @@ def warm_up(depth: str) -> None:
 
     expressions = Expressions(1)
     gate = Gate("rx", (0,), (expressions.parameter(0),))
-    cost = Cost(lower(Circuit(1, ("θ",), expressions, (gate,))), {Pauli(z=1): 1.0})
-    for module in _RUN_MODULES.values():
-        if hasattr(module, "warm_up"):
-            module.warm_up(cost)
+    lowered = lower(Circuit(1, ("θ",), expressions, (gate,)))
+    tiny = AnalysisInput(
+        lowered, {Pauli(z=1): 1.0}, spread_of("uniform"), pb.Settings(), Resources()
+    )
+    for analysis in all_analyses().values():
+        analysis.warm_up(tiny)
 
 
 def handler(data: bytes, send: Callable[[bytes], None]) -> None:
@@ -61,16 +69,26 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     holding = any(all_analyses()[number].holds_inputs for number in request.analyses)
     circuit, notes, inputs = read_circuit(request, holding=holding)
     observable = parse_observable(request.observable, circuit.qubit_count)
+    # Describing reads this too, so a point that does not fit fails the job, and not each analysis.
+    init = read_init(circuit, request.settings)
     if task.kind == "describe":
-        send(describe(circuit, observable, notes, inputs, request.settings).SerializeToString())
+        send(describe(circuit, observable, notes, inputs).SerializeToString())
         return
     [number] = request.analyses
     analysis, progress = all_analyses()[number], _ProgressSender(number, send)
     resources = Resources(task.thread_count, task.memory_bytes, progress.report)
+
+    def run(resources: Resources) -> pb.AnalysisResults:
+        began = time.monotonic()
+        resources.progress(0.0, "Preparing the circuit")
+        lowered = lower(circuit, analysis.extra_operations)
+        result = analysis.run(AnalysisInput(lowered, observable, init, request.settings, resources))
+        result.elapsed_ms = 1000 * (time.monotonic() - began)
+        return pb.AnalysisResults(**{analysis.name: result})
+
     with event.install_listener("numba:compile", progress):
-        run = partial(_run_analysis, analysis, circuit, observable, request.settings)
         if analysis.uses_gpu:
-            results, provenance = run_on_backend(run, resources, task)
+            results, provenance = _run_on_backend(run, resources, task)
         else:
             results, provenance = run(resources), None
     if provenance:
@@ -78,19 +96,28 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     send(pb.AnalyzeResponse(partial=results).SerializeToString())
 
 
-def _run_analysis(
-    analysis: ServedAnalysis,
-    circuit: Circuit,
-    observable: PauliSum,
-    settings: pb.Settings,
-    resources: Resources,
-) -> pb.AnalysisResults:
-    began = time.monotonic()
-    resources.progress(0.0, "Preparing the circuit")
-    lowered = lower(circuit, analysis.extra_operations)
-    result = _RUN_MODULES[analysis.name].run(lowered, observable, settings, resources)
-    result.elapsed_ms = 1000 * (time.monotonic() - began)
-    return pb.AnalysisResults(**{analysis.name: result})
+def _run_on_backend(
+    run: Callable[[Resources], pb.AnalysisResults], resources: Resources, task: AnalysisTask
+) -> tuple[pb.AnalysisResults, pb.Provenance | None]:
+    """Runs on the GPU or the CPU, as asked. Gives a provenance if the GPU was used or failed."""
+    backend = task.request.settings.backend
+    is_optional = backend == pb.BACKEND_AUTO
+    if not (backend == pb.BACKEND_CUPY or (is_optional and find_spec("cupy"))):
+        return run(resources), None
+    gpu = Gpu(task.gpu_min_seconds if is_optional else None)
+    try:
+        results = run(replace(resources, gpu=gpu))
+    except QassayError as error:
+        if not (is_optional and gpu.asked and error.code in _GPU_CODES):
+            raise
+        warning = f"The CPU was used in place of the GPU. {error.message}"
+    else:
+        if gpu.card is None:
+            return results, None
+        described = pb.Gpu(**gpu.card.description._asdict())
+        return results, pb.Provenance(backend=pb.BACKEND_CUPY, gpu=described)
+    # From the start, so that no result mixes the two.
+    return run(resources), pb.Provenance(warnings=[warning])
 
 
 class _ProgressSender(event.Listener):  # type: ignore[misc]

@@ -51,8 +51,8 @@ def check_against_dense(algebra, basis, observable, state):
     size = len(state)
     density = np.outer(state, state.conj())
     for operator, purity, inside in [
-        (observable, algebra.purity_observable, algebra.observable_in_algebra),
-        (density, algebra.purity_state, algebra.state_in_algebra),
+        (observable, algebra.purities.observable, algebra.purities.observable_in_algebra),
+        (density, algebra.purities.state, algebra.purities.state_in_algebra),
     ]:
         expected = oracle.purity(basis, operator)
         whole = np.linalg.norm(operator) ** 2 - abs(np.trace(operator)) ** 2 / size
@@ -68,7 +68,7 @@ def check_against_dense(algebra, basis, observable, state):
     assert len(found) == len(expected)
     for row in expected:
         found.remove(pytest.approx(row, abs=1e-7))
-    if ideals and (algebra.observable_in_algebra or algebra.state_in_algebra):
+    if ideals and (algebra.purities.observable_in_algebra or algebra.purities.state_in_algebra):
         variance = sum(a * b / dimension for dimension, a, b in expected)
         assert float(algebra.predicted_variance) == pytest.approx(variance, abs=1e-7)
     else:
@@ -124,7 +124,7 @@ def test_purities_in_each_copy_of_a_simple_ideal(prepared):
         algebra = analyze(n, gates, observable_of(terms))
         basis = np.array([oracle.matrix(word) / 4 for word in closure])
         check_against_dense(algebra, basis, dense(terms), state)
-        several += len(algebra.simple_ideals) > len(algebra.components)
+        several += len(algebra.simple_ideals) > len(algebra.purities.components)
     assert several > 10
 
 
@@ -162,7 +162,7 @@ def test_the_widest_circuit_has_the_haar_variance_exactly():
     algebra = analyze(1024, layered(1024, 4), "Z0")
     assert (algebra.name, algebra.family) == ("su(2^1024)", "su")
     assert algebra.predicted_variance == Fraction(1, 2**1024 + 1)
-    assert algebra.purity_observable == 2**1024
+    assert algebra.purities.observable == 2**1024
 
 
 def test_the_ising_chain_has_variance_one_over_2n_minus_1():
@@ -255,7 +255,7 @@ def test_a_product_state_is_measured_at_any_width():
     gates += [gate("rz", q, angle=free(q)) for q in range(n)]
     algebra = analyze(n, gates)
     assert algebra.path == "pauli_strings"
-    assert float(algebra.purity_state * 2**n) == pytest.approx(n * math.cos(angle) ** 2)
+    assert float(algebra.purities.state * 2**n) == pytest.approx(n * math.cos(angle) ** 2)
 
 
 def test_a_state_that_is_out_of_reach_gives_no_purity_and_says_why():
@@ -266,8 +266,8 @@ def test_a_state_that_is_out_of_reach_gives_no_purity_and_says_why():
         gate("rz", 0, angle=free(1)),
     ]
     algebra = analyze(n, gates)
-    assert (algebra.name, algebra.observable_in_algebra) == ("su(2)", True)
-    assert algebra.purity_state is algebra.predicted_variance is None
+    assert (algebra.name, algebra.purities.observable_in_algebra) == ("su(2)", True)
+    assert algebra.purities.state is algebra.predicted_variance is None
     assert "20 qubits" in algebra.prediction_note
 
 

@@ -115,7 +115,7 @@ def test_max_dimension_gives_a_lower_bound_and_an_enclosing_algebra():
     algebra = analyze(10, heisenberg(10), max_dimension=40)
     assert (algebra.status, algebra.reason) == ("truncated", "max_dimension")
     assert (algebra.dimension, algebra.dimension_lower_bound) == (None, 40)
-    assert algebra.enclosing_dimension == 4 * (4**8 - 1)
+    assert algebra.enclosing.dimension == 4 * (4**8 - 1)
     assert algebra.name is algebra.abelian is algebra.predicted_variance is None
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from qassay_trainability.analyses.lie.run import lie_to_proto
+from qassay_trainability.analyses.lie import lie_to_proto
 from qassay_wire.protocol import to_json
 from support.lie_circuits import analyze, free, gate, heisenberg, layered
 

@@ -1,13 +1,11 @@
 """The gradient engines. Each module here defines `ENGINE`, and is found without being listed."""
 
-import functools
 import importlib
 import pkgutil
 
 from qassay_engine.gradients.interface import GradientEngine
 
 
-@functools.cache
 def all_engines() -> tuple[GradientEngine, ...]:
     """Returns every engine, in order of rank."""
     names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]

@@ -1,4 +1,4 @@
-"""The analyses. Each package here defines `ANALYSIS`, and is found without being listed."""
+"""The analyses. Each module here defines `ANALYSIS`, and is found without being listed."""
 
 import functools
 import importlib

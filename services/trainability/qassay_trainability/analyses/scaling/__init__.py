@@ -1,5 +1,7 @@
 """The scaling analysis: how the gradient variance falls as the ansatz widens."""
 
+from typing import Any
+
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_trainability.analysis_record import ServedAnalysis
@@ -28,9 +30,17 @@ def _check_sent_sizes(request: pb.AnalyzeRequest) -> None:
         raise QassayError("invalid_request", f"`sizes` {fault}.")
 
 
+async def _run(context: Any, reading: Any) -> Any:
+    # Workers load this record, and must not import gRPC as the study does.
+    from qassay_trainability.analyses.scaling.study import run_study
+
+    return await run_study(context, reading)
+
+
 ANALYSIS = ServedAnalysis(
     name="scaling",
     settings=lambda given: pb.Settings(scaling=resolve_scaling(given.scaling)),
+    run=_run,
     check_request=_check_sent_sizes,
     by_default=True,
     own_sizes=True,

@@ -8,6 +8,7 @@ from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
+from qassay_server.problems.problem import Problem
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.resizing import DepthRule, Resizer, reachable_widths, resized
 from qassay_trainability.size_search import WidthRule
@@ -82,16 +83,15 @@ def plan_sent_sizes(sizes: Sequence[pb.SizedCircuit], settings: pb.ScalingSettin
     return StudyPlan(points, header)
 
 
-async def plan_script_sizes(resizer: Resizer, context: JobContext) -> StudyPlan:
-    """Plans a study of a script. If its default widths must move, so do the builder's settings.
+async def plan_script_sizes(resizer: Resizer, problem: Problem, context: JobContext) -> StudyPlan:
+    """Plans a study of a script. If its default widths must move, so do the job's settings.
 
     Raises:
         QassayError: `fixed_width`, `ambiguous_width` or `ambiguous_depth`.
     """
     width = await resizer.width_rule()
     depth = await resizer.depth_rule(width.name)
-    problem = context.reading.problem
-    given, settings = context.request.settings.scaling, context.builder.settings.scaling
+    given, settings = context.request.settings.scaling, context.settings.scaling
 
     def plan() -> list[PlannedPoint]:
         widths = reachable_widths(width, settings.qubit_counts)
@@ -119,13 +119,13 @@ async def plan_script_sizes(resizer: Resizer, context: JobContext) -> StudyPlan:
 
 async def _observable_shrinks(points: Sequence[PlannedPoint], context: JobContext) -> bool:
     """Returns whether the script's own observable fits the first narrow circuit that it builds."""
-    builder = context.builder
-    if builder.observable.strip():
+    if context.observable.strip():
         return False
     for point in points:
         assert isinstance(point.ansatz, Source)
         try:
-            await context.workers.describe(builder.task(await builder.read(point.ansatz)))
+            built = await context.build(point.ansatz)
+            await context.describe(await context.pose(point.ansatz, built))
         except QassayError as error:
             if error.code == "invalid_observable":
                 return False

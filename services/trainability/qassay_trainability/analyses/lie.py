@@ -1,32 +1,31 @@
-"""Finds a circuit's Lie algebra in a worker, and returns the result as a message.
-
-The message holds no number that a JSON reader would change.
-"""
+"""The Lie analysis: the circuit's dynamical Lie algebra, and the variance that it predicts."""
 
 import math
 import sys
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from qassay.v1 import lie_pb2
-from qassay.v1.trainability_pb2 import Settings
-from qassay_engine.cost import Cost
-from qassay_engine.lie import Ideal, LieAlgebra, SimpleIdeal, analyze_lie
-from qassay_engine.lowering import LoweredCircuit
-from qassay_engine.pauli import PauliSum
-from qassay_engine.resources import Resources
+from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
 from qassay_wire.findings import classification_to_proto
 from qassay_wire.scalars import LARGEST_SAFE_INTEGER, enum_value, safe_integer
+
+if TYPE_CHECKING:
+    from qassay_engine.lie.results import LieAlgebra, SimpleIdeal
 
 _HANDLED_BY = {"none": "none", "clifford": "clifford_conjugation", "non_clifford": "dense"}
 
 
-def warm_up(cost: Cost) -> None:
-    analyze_lie(cost.lowered, cost.observable)
+def _warm_up(tiny: AnalysisInput) -> None:
+    from qassay_engine.lie import analyze_lie
+
+    analyze_lie(tiny.lowered, tiny.observable)
 
 
-def run(
-    lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
-) -> lie_pb2.LieResult:
+def _run(given: AnalysisInput) -> lie_pb2.LieResult:
+    from qassay_engine.lie import analyze_lie
+
+    lowered, observable, _, settings, resources = given
     algebra = analyze_lie(
         lowered,
         observable,
@@ -40,25 +39,26 @@ def run(
     return result
 
 
-def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
-    predicted = algebra.predicted_variance
+def lie_to_proto(algebra: "LieAlgebra") -> lie_pb2.LieResult:
+    """Returns a message that holds no number that a JSON reader would change."""
+    predicted, purities = algebra.predicted_variance, algebra.purities
     note = algebra.prediction_note
     if predicted is not None and _number(predicted) is None:
         note += " It is too small for a float, so it is given only as log2_predicted_variance."
     components = decomposition = enclosure = None
-    if algebra.components is not None:
+    if algebra.path == "pauli_strings" and purities.components is not None:
         components = lie_pb2.LieComponents(
             centre_dimension=algebra.centre_dimension or 0,
-            items=map(_component, algebra.components),
+            items=map(_component, purities.components),
         )
     if algebra.simple_ideals is not None:
         decomposition = lie_pb2.LieDecomposition(
             centre_dimension=algebra.centre_dimension or 0,
             simple_ideals=[_simple_ideal(i, predicted is not None) for i in algebra.simple_ideals],
         )
-    if algebra.enclosing_name is not None:
+    if algebra.enclosing is not None:
         enclosure = lie_pb2.LieEnclosure(
-            name=algebra.enclosing_name, dimension_decimal=str(algebra.enclosing_dimension)
+            name=algebra.enclosing.name, dimension_decimal=str(algebra.enclosing.dimension)
         )
     return lie_pb2.LieResult(
         status=enum_value(lie_pb2.LieStatus, algebra.status),
@@ -79,12 +79,12 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
             handled_by=_HANDLED_BY[algebra.fixed_gates],
         ),
         purity=lie_pb2.LiePurity(
-            initial_state=_number(algebra.purity_state),
-            observable=_number(algebra.purity_observable),
-            observable_in_algebra=algebra.observable_in_algebra,
-            state_in_algebra=algebra.state_in_algebra,
-            log2_initial_state=_log2(algebra.purity_state),
-            log2_observable=_log2(algebra.purity_observable),
+            initial_state=_number(purities.state),
+            observable=_number(purities.observable),
+            observable_in_algebra=purities.observable_in_algebra,
+            state_in_algebra=purities.state_in_algebra,
+            log2_initial_state=_log2(purities.state),
+            log2_observable=_log2(purities.observable),
         ),
         ideals=components,
         predicted_variance=_number(predicted),
@@ -106,16 +106,17 @@ def lie_to_proto(algebra: LieAlgebra) -> lie_pb2.LieResult:
     )
 
 
-def _component(ideal: Ideal) -> lie_pb2.LieComponent:
+def _component(ideal: "SimpleIdeal") -> lie_pb2.LieComponent:
+    dimension = ideal.simple.dimension * ideal.copies
     return lie_pb2.LieComponent(
-        dimension=safe_integer(ideal.dimension),
+        dimension=safe_integer(dimension),
         purity_observable=_number(ideal.purity_observable),
         purity_state=_number(ideal.purity_state),
-        dimension_decimal=str(ideal.dimension),
+        dimension_decimal=str(dimension),
     )
 
 
-def _simple_ideal(ideal: SimpleIdeal, predicts: bool) -> lie_pb2.LieSimpleIdeal:
+def _simple_ideal(ideal: "SimpleIdeal", predicts: bool) -> lie_pb2.LieSimpleIdeal:
     variance = ideal.variance if predicts else None
     return lie_pb2.LieSimpleIdeal(
         name=str(ideal.simple),
@@ -141,3 +142,18 @@ def _number(value: Fraction | None) -> float | None:
 
 def _log2(value: Fraction | None) -> float | None:
     return math.log2(value.numerator) - math.log2(value.denominator) if value else None
+
+
+ANALYSIS = ServedAnalysis(
+    name="lie",
+    numbers={
+        "max_dimension": NumberSetting(4096, 1, 16_384),
+        "time_budget_seconds": NumberSetting(10, 0.5, 120),
+    },
+    run=_run,
+    preloads=("qassay_engine.lie",),
+    warm_up=_warm_up,
+    by_default=True,
+    premise_fields=("prediction_note",),
+    holds_inputs=True,
+)

@@ -1,23 +1,20 @@
-"""Computes a cost's gradient variances in a worker, and returns the result as a message."""
+"""The gradients analysis: the variance of each cost derivative over random parameters."""
+
+from typing import TYPE_CHECKING
 
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval, NumberKind
-from qassay.v1.trainability_pb2 import Settings
-from qassay_engine.circuit import Circuit
-from qassay_engine.cost import Cost
-from qassay_engine.draws import spread_of
-from qassay_engine.gradients.analysis import analyze_gradients
-from qassay_engine.gradients.engines import all_engines
-from qassay_engine.gradients.finding import describe
-from qassay_engine.gradients.interface import GradientProblem, GradientSettings
-from qassay_engine.gradients.result import LEVEL, Estimate, GradientStatistics
-from qassay_engine.gradients.shots import DEFINITION, estimate_shots
-from qassay_engine.lowering import LoweredCircuit
-from qassay_engine.pauli import PauliSum
-from qassay_engine.resources import Resources
-from qassay_trainability.backends import backend_used
-from qassay_trainability.parameters import read_init
+from qassay_trainability.analysis_record import (
+    AnalysisInput,
+    NumberSetting,
+    ServedAnalysis,
+    clamped,
+)
 from qassay_wire.scalars import enum_name, enum_value
+
+if TYPE_CHECKING:
+    from qassay_engine.circuit import Circuit
+    from qassay_engine.gradients.result import Estimate, GradientStatistics
 
 # Approximate numbers have neither confidence intervals nor rigorous bounds.
 _INTERVAL_KINDS = {
@@ -26,20 +23,29 @@ _INTERVAL_KINDS = {
     "sampled": pb.INTERVAL_KIND_BOOTSTRAP,
     "approximate": pb.INTERVAL_KIND_UNSPECIFIED,
 }
-_ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
 
-def warm_up(cost: Cost) -> None:
+def _warm_up(tiny: AnalysisInput) -> None:
+    from qassay_engine.cost import Cost
+    from qassay_engine.gradients.analysis import ENGINES
+    from qassay_engine.gradients.interface import GradientProblem, GradientSettings
+
+    cost = Cost(tiny.lowered, tiny.observable)
     problem = GradientProblem(cost, GradientSettings(sample_count=16))
-    for engine in _ENGINES:
+    for engine in ENGINES:
         if not engine.obstacle(problem):
-            engine.run(problem, Resources())
+            engine.run(problem, tiny.resources)
 
 
-def run(
-    lowered: LoweredCircuit, observable: PauliSum, settings: Settings, resources: Resources
-) -> pb.GradientsResult:
-    init, method = read_init(lowered.circuit, settings), enum_name(pb.Method, settings.method)
+def _run(given: AnalysisInput) -> pb.GradientsResult:
+    from qassay_engine.cost import Cost
+    from qassay_engine.gradients.analysis import analyze_gradients
+    from qassay_engine.gradients.finding import describe
+    from qassay_engine.gradients.interface import GradientSettings
+    from qassay_engine.gradients.shots import DEFINITION, estimate_shots
+
+    lowered, observable, init, settings, resources = given
+    method = enum_name(pb.Method, settings.method)
     chosen = GradientSettings(settings.sample_count, settings.seed, init, method)
     cost = Cost(lowered, observable)
     statistics = analyze_gradients(cost, chosen, resources)
@@ -49,7 +55,7 @@ def run(
         sample_count=statistics.sample_count,
         init=settings.init,
         method=enum_value(pb.Method, statistics.method),
-        backend=backend_used(resources),
+        backend=given.backend,
         interval_kind=interval.kind,
         interval=interval,
         variance_mean=statistics.variance_mean.value,
@@ -64,19 +70,27 @@ def run(
         fallback_reason=statistics.fallback_reason,
         engine=enum_value(pb.Engine, statistics.engine),
         engine_reason=statistics.engine_reason,
-        parameter_range=spread_of(init).describe(),
+        parameter_range=init.describe(),
         finding=describe(statistics, cost.scale),
         warnings=statistics.warnings,
         observable_scale=cost.scale,
         rounding_floor=statistics.rounding_floor,
-        shots=_shots(statistics, cost, chosen),
     )
+    if shots := estimate_shots(statistics, cost, init, settings.seed):
+        estimate = pb.ShotEstimate(
+            per_derivative=shots.per_derivative.value,
+            per_derivative_ci95=_interval(shots.per_derivative),
+            worst_case=shots.worst_case,
+            setting_count=shots.setting_count,
+            definition=DEFINITION,
+        )
+        result.shots.CopyFrom(estimate)
     _add_weights(result, statistics, lowered.circuit)
     return result
 
 
 def _add_weights(
-    result: pb.GradientsResult, statistics: GradientStatistics, circuit: Circuit
+    result: pb.GradientsResult, statistics: "GradientStatistics", circuit: "Circuit"
 ) -> None:
     """Adds a row for each use of a weight in a gate, and one for each weight."""
     abs_means = (
@@ -98,50 +112,31 @@ def _add_weights(
         )
         if gate.line:
             lines.setdefault(k, gate.line)
-    for k, (name, variance) in enumerate(
-        zip(circuit.parameters[: circuit.weight_count], statistics.variances, strict=True)
-    ):
-        result.per_parameter.add(
-            name=name,
+    for k, variance in enumerate(statistics.variances):
+        row = result.per_parameter.add(
+            name=circuit.parameters[k],
             mean=statistics.means[k],
             variance=variance.value,
             abs_mean=abs_means[k],
             variance_ci95=_interval(variance),
-            liveness=_liveness(statistics.dead[k]) if statistics.dead else None,
             line=lines.get(k),
         )
+        if statistics.dead:
+            reason = enum_value(pb.DeadReason, statistics.dead[k])
+            row.liveness.CopyFrom(pb.Liveness(dead=bool(statistics.dead[k]), dead_reason=reason))
 
 
-def _shots(
-    statistics: GradientStatistics, cost: Cost, settings: GradientSettings
-) -> pb.ShotEstimate | None:
-    shots = estimate_shots(statistics, cost, settings.init, settings.seed)
-    if shots is None:
-        return None
-    return pb.ShotEstimate(
-        per_derivative=shots.per_derivative.value,
-        per_derivative_ci95=_interval(shots.per_derivative),
-        worst_case=shots.worst_case,
-        setting_count=shots.setting_count,
-        definition=DEFINITION,
-    )
-
-
-def _interval(estimate: Estimate) -> Interval:
+def _interval(estimate: "Estimate") -> Interval:
     return Interval(low=estimate.low, high=estimate.high)
 
 
-def _liveness(reason: str | None) -> pb.Liveness:
-    return pb.Liveness(dead=bool(reason), dead_reason=enum_value(pb.DeadReason, reason))
-
-
-def _interval_method(statistics: GradientStatistics) -> pb.IntervalMethod:
+def _interval_method(statistics: "GradientStatistics") -> pb.IntervalMethod:
     method = pb.IntervalMethod(
         kind=_INTERVAL_KINDS[statistics.number_kind],
         variance_mean=_interval(statistics.variance_mean),
     )
     if statistics.confidence:
-        method.bootstrap.CopyFrom(pb.Bootstrap(level=LEVEL, **statistics.confidence._asdict()))
+        method.bootstrap.CopyFrom(pb.Bootstrap(**statistics.confidence._asdict()))
     if statistics.truncation:
         complete, peak_rows, discarded = statistics.truncation
         method.truncation.ppe_method = f"pauli_propagation_{statistics.number_kind}"
@@ -149,3 +144,19 @@ def _interval_method(statistics: GradientStatistics) -> pb.IntervalMethod:
         method.truncation.frontier_peak = peak_rows
         method.truncation.discarded_mass = discarded
     return method
+
+
+ANALYSIS = ServedAnalysis(
+    name="gradients",
+    settings=lambda given: clamped(given, sample_count=NumberSetting(200, 16, 4096)),
+    run=_run,
+    preloads=(
+        "qassay_engine.gradients.analysis",
+        "qassay_engine.gradients.finding",
+        "qassay_engine.gradients.shots",
+    ),
+    warm_up=_warm_up,
+    by_default=True,
+    premise_fields=("finding",),
+    uses_gpu=True,
+)

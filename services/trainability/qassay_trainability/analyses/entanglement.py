@@ -1,18 +1,14 @@
-"""Measures a circuit's entanglement in a worker, and returns the result as a message."""
+"""The entanglement analysis: how entangled the circuit's states are at random parameters."""
 
 from qassay.v1 import states_pb2 as pb
 from qassay.v1.common_pb2 import Interval
-from qassay.v1.trainability_pb2 import Settings
-from qassay_engine.lowering import LoweredCircuit
-from qassay_engine.pauli import PauliSum
-from qassay_engine.resources import Resources
-from qassay_engine.states.entanglement import analyze_entanglement
-from qassay_trainability.backends import backend_used
+from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
 
 
-def run(
-    lowered: LoweredCircuit, _: PauliSum, settings: Settings, resources: Resources
-) -> pb.EntanglementResult:
+def _run(given: AnalysisInput) -> pb.EntanglementResult:
+    from qassay_engine.states.entanglement import analyze_entanglement
+
+    lowered, _, _, settings, resources = given
     sample_count = settings.entanglement.sample_count
     found = analyze_entanglement(lowered, sample_count, settings.seed, resources)
     bins = zip(found.edges, found.edges[1:], found.counts, strict=False)
@@ -24,8 +20,18 @@ def run(
         haar_mean=found.haar_mean,
         sample_count=sample_count,
         qubit_count=lowered.circuit.qubit_count,
-        backend=backend_used(resources),
+        backend=given.backend,
         counted_qubit_count=found.qubit_count,
         seed=settings.seed,
         warnings=found.warnings,
     )
+
+
+ANALYSIS = ServedAnalysis(
+    name="entanglement",
+    numbers={"sample_count": NumberSetting(1000, 16, 20_000)},
+    run=_run,
+    preloads=("qassay_engine.states.entanglement",),
+    by_default=True,
+    uses_gpu=True,
+)

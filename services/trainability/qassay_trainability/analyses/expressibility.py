@@ -1,23 +1,20 @@
-"""Measures a circuit's expressibility in a worker, and returns the result as a message."""
+"""The expressibility analysis: how evenly the circuit's states cover the state space."""
 
 from qassay.v1 import states_pb2 as pb
 from qassay.v1.common_pb2 import Interval
-from qassay.v1.trainability_pb2 import Settings
-from qassay_engine.cost import Cost
-from qassay_engine.lowering import LoweredCircuit
-from qassay_engine.pauli import PauliSum
-from qassay_engine.resources import Resources
-from qassay_engine.states.expressibility import analyze_expressibility, sample_fidelities
-from qassay_trainability.backends import backend_used
+from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
 
 
-def warm_up(cost: Cost) -> None:
-    sample_fidelities(cost.lowered, 1, 0, Resources())
+def _warm_up(tiny: AnalysisInput) -> None:
+    from qassay_engine.states.expressibility import sample_fidelities
+
+    sample_fidelities(tiny.lowered, 1, 0, tiny.resources)
 
 
-def run(
-    lowered: LoweredCircuit, _: PauliSum, settings: Settings, resources: Resources
-) -> pb.ExpressibilityResult:
+def _run(given: AnalysisInput) -> pb.ExpressibilityResult:
+    from qassay_engine.states.expressibility import analyze_expressibility
+
+    lowered, _, _, settings, resources = given
     pair_count, bin_count = settings.expressibility.pair_count, settings.expressibility.bin_count
     found = analyze_expressibility(lowered, pair_count, bin_count, settings.seed, resources)
     bins = zip(found.edges, found.edges[1:], found.observed, found.haar, strict=False)
@@ -38,8 +35,22 @@ def run(
             "best. Finite sampling leaves even Haar-random states a little above 0.",
         ),
         qubit_count=lowered.circuit.qubit_count,
-        backend=backend_used(resources),
+        backend=given.backend,
         counted_qubit_count=found.qubit_count,
         seed=settings.seed,
         warnings=found.warnings,
     )
+
+
+ANALYSIS = ServedAnalysis(
+    name="expressibility",
+    numbers={
+        "pair_count": NumberSetting(2000, 100, 20_000),
+        "bin_count": NumberSetting(75, 10, 200),
+    },
+    run=_run,
+    preloads=("qassay_engine.states.expressibility",),
+    warm_up=_warm_up,
+    by_default=True,
+    uses_gpu=True,
+)

@@ -22,6 +22,7 @@ from qassay_trainability.analyses.scaling.study_plan import (
     plan_script_sizes,
     plan_sent_sizes,
 )
+from qassay_trainability.first_reading import FirstReading
 from qassay_trainability.job_context import JobContext, ReportProgress
 from qassay_trainability.size_search import SERVER_CODES
 from qassay_wire.findings import fit_to_proto
@@ -34,25 +35,25 @@ _FATAL_CODES = {"invalid_observable", *SERVER_CODES}
 _SIZES_AT_ONCE_ON_GPU = 4
 
 
-async def run(context: JobContext) -> pb.ScalingResult:
+async def run_study(context: JobContext, reading: FirstReading) -> pb.ScalingResult:
     """Returns the result, and leaves the widths that were planned in the job's settings."""
-    request, settings = context.request, context.builder.settings
-    if context.reading.resizer:
+    request, settings = context.request, context.settings
+    if reading.resizer:
         context.report(JobProgress(analysis=ANALYSIS_SCALING, message="Finding the sizes"))
-        plan = await plan_script_sizes(context.reading.resizer, context)
+        plan = await plan_script_sizes(reading.resizer, reading.problem, context)
     else:
         plan = plan_sent_sizes(request.sizes, settings.scaling)
         settings.scaling.qubit_counts[:] = sorted({size.qubit_count for size in request.sizes})
     parallel = context.thread_count
     if settings.backend == BACKEND_CUPY:
         parallel = min(parallel, _SIZES_AT_ONCE_ON_GPU)
-    return await _ScalingStudy(plan, context).run(parallel)
+    return await _ScalingStudy(plan, reading.problem, context).run(parallel)
 
 
 class _ScalingStudy:
-    def __init__(self, plan: StudyPlan, context: JobContext) -> None:
-        self._plan, self._context, self._builder = plan, context, context.builder
-        self._problem, self._settings = context.reading.problem, context.builder.settings
+    def __init__(self, plan: StudyPlan, problem: Problem, context: JobContext) -> None:
+        self._plan, self._problem = plan, problem
+        self._context, self._settings = context, context.settings
         self._points = [
             pb.ScalingPoint(qubit_count=width, layer_count=depth) for width, depth, _ in plan.points
         ]
@@ -92,13 +93,10 @@ class _ScalingStudy:
 
         def advance(index: int, fraction: float, doing: str) -> None:
             fractions[index] = max(fraction, fractions[index])
-            done, message = (
-                sum(fractions) / len(points),
-                f"{points[index].qubit_count} qubits: {doing}",
-            )
-            self._context.report(
-                JobProgress(analysis=ANALYSIS_SCALING, fraction=done, message=message)
-            )
+            done = sum(fractions) / len(points)
+            message = f"{points[index].qubit_count} qubits: {doing}"
+            progress = JobProgress(analysis=ANALYSIS_SCALING, fraction=done, message=message)
+            self._context.report(progress)
 
         async def measure(index: int) -> None:
             point = points[index]
@@ -125,9 +123,8 @@ class _ScalingStudy:
                     group.create_task(work())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        for index, point in enumerate(
-            points
-        ):  # One that lacked memory beside others may fit alone.
+        # One that lacked memory beside others may fit alone.
+        for index, point in enumerate(points):
             if parallel > 1 and point.error.code == "out_of_memory":
                 await measure(index)
 
@@ -160,21 +157,20 @@ class _ScalingStudy:
         ansatz = point.ansatz
         if isinstance(ansatz, QassayError):
             raise ansatz
-        built = await self._builder.build(ansatz)
+        built = await self._context.build(ansatz)
         if built.circuit.qubit_count != point.qubit_count:
             raise QassayError(
                 "qubit_mismatch",
                 f"Asked for {point.qubit_count} qubits, the script built "
                 f"{built.circuit.qubit_count}. {self._plan.width_advice}",
             )
-        problem = await self._builder.pose(ansatz, built)
-        if not self._builder.observable.strip() and _cost_kind(problem) != _cost_kind(
-            self._problem
-        ):
+        problem = await self._context.pose(ansatz, built)
+        kind, usual_kind = _cost_kind(problem), _cost_kind(self._problem)
+        if not self._context.observable.strip() and kind != usual_kind:
             raise QassayError(
                 "cost_mismatch",
-                f"The cost is {_cost_kind(problem)} at this size, and {_cost_kind(self._problem)} "
-                "in the rest of the job. Build it from the width, or name a preset with -o.",
+                f"The cost is {kind} at this size, and {usual_kind} in the rest of the job. "
+                "Build it from the width, or name a preset with -o.",
             )
         return problem
 
