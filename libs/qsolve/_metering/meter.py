@@ -1,5 +1,6 @@
 """Records every circuit that a run sends, compactly, and gives statistics on them."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -56,6 +57,15 @@ class ShapeFamily:
         self.size: int | None = None
         self.gate_count = sum(step.name not in ("barrier", "measure") for step in shape.steps)
         self.touched = len({q for s in set(shape.steps) if s.name != "barrier" for q in s.qubits})
+
+    @functools.cached_property
+    def flips(self) -> int:
+        """The classical bits that final X gates flip, as readout twirling does."""
+        odd: set[int] = set()
+        for step in self.shape.steps:
+            if step.name not in ("barrier", "measure"):
+                odd = odd ^ {*step.qubits} if step.name == "x" else odd - {*step.qubits}
+        return sum(1 << bit for bit, qubit in enumerate(self.read or ()) if qubit in odd)
 
 
 @dataclass(eq=False, slots=True)

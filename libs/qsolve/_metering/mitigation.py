@@ -12,9 +12,10 @@ import numpy as np
 from qsolve._circuits.distributions import Distribution, from_bit_strings, summed
 from qsolve._metering.floor import FloorSampler
 from qsolve._metering.ideals import ideals
-from qsolve._metering.meter import DistinctCircuit, Meter, ShapeFamily, evenly_spaced
-from qsolve._metering.plausibility import ReportSources, ReportVerdict, judge, judge_together
-from qsolve._metering.readout import calibrated
+from qsolve._metering.meter import Dispatch, DistinctCircuit, Meter, ShapeFamily, evenly_spaced
+from qsolve._metering.plausibility import BLENDED, ReportVerdict, judge, judge_together
+from qsolve._metering.readout import calibrated, flipped, inverted
+from qsolve._metering.reconstruction import ReportSources
 from qsolve._metering.reports import MitigationReport
 from qsolve._results import Mitigation
 
@@ -22,6 +23,7 @@ _UNREPORTED_SAMPLE = 200
 _TOLERANCE = 1e-9
 _PROBABILITIES_AT_ONCE = 1 << 21
 _SURVEYED_AMPLITUDES = 1 << 26
+_MIN_CONTRAST = 0.1
 
 
 class _Fidelities(NamedTuple):
@@ -30,6 +32,14 @@ class _Fidelities(NamedTuple):
     raw: float
     floor: float
     certain: bool
+
+
+class _Survey(NamedTuple):
+    """Circuits by width and ideal, calibrations by width, and noiseless shares by qubits read."""
+
+    by_ideal: dict[tuple[int, float], list[DistinctCircuit]]
+    prepared: dict[int, list[tuple[int, Distribution]]]
+    survivals: dict[tuple[int, ...] | None, list[tuple[DistinctCircuit, float]]]
 
 
 class MitigationScorer:
@@ -112,7 +122,7 @@ class MitigationScorer:
             citing.setdefault(self._cited(report), []).append(report)
         claimed: dict[MitigationReport, float] = {}
         verdicts: dict[MitigationReport, ReportVerdict] = {}
-        checker = _ReportChecker(self._meter, {distinct for cited in citing for distinct in cited})
+        checker = _ReportChecker(self._meter)
         for cited, ideal in _shared_ideals(list(citing)):
             for distinct in cited:
                 if distinct not in pooled:
@@ -145,53 +155,78 @@ class MitigationScorer:
 class _ReportChecker:
     """Judges a report by the circuits that it cites and, before refusing it, by the whole run."""
 
-    def __init__(self, meter: Meter, reported: set[DistinctCircuit]) -> None:
+    def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self._has_unreported = len(reported) < len(meter.distinct)
 
     def judge(self, report: MitigationReport, ideal: Distribution) -> ReportVerdict:
         cited = [self._meter.dispatches[index] for index in report.dispatches]
-        others = self._has_unreported
-        verdict = judge(report, ideal, ReportSources(cited, others))
-        if not verdict.fault:
+        # A circuit with no multi-qubit gates is no copy of one that has some.
+        cited = [run for run in cited if run.distinct.size()] or cited
+        verdict = judge(report, ideal, ReportSources(cited))
+        if verdict.fault in ("", BLENDED):
             return verdict
-        width = cited[0].distinct.family.shape.clbit_count
-        by_ideal, prepared = self._survey
-        same = dict.fromkeys([run.distinct for run in cited] + by_ideal[width, _signature(ideal)])
-        related = [self._meter.dispatches[i] for distinct in same for i in distinct.dispatches]
-        readout = calibrated(prepared[width], width)
-        wider = [ReportSources(cited, others, readout)] if readout else []
-        if len(related) > len(cited):
-            wider.append(ReportSources(related, others, readout))
         # A report that only fails to beat the other circuits' counts has not shown its source.
-        again = (judge(report, ideal, evidence, must_explain=True) for evidence in wider)
+        wider = (sources for sources in self._wider(cited, ideal) if sources != (cited, None, []))
+        again = (judge(report, ideal, sources, must_explain=True) for sources in wider)
         return next((other for other in again if not other.fault), verdict)
 
+    def _wider(self, cited: list[Dispatch], ideal: Distribution) -> Iterator[ReportSources]:
+        """Yields the cited runs, and then their copies too, with the noise that the run shows."""
+        own = min((run.distinct for run in cited), key=DistinctCircuit.size)
+        width, flips = own.family.shape.clbit_count, own.family.flips
+        by_ideal, prepared, survivals = self._survey
+        copies = {d: d.family.flips ^ flips for d in by_ideal[width, _signature(ideal, flips)]}
+        copies |= dict.fromkeys([run.distinct for run in cited], 0)
+        related = []
+        for distinct, mask in copies.items():
+            for run in self._runs(distinct):
+                # A smaller circuit with the same ideal is a shortcut to the answer, not a copy.
+                if run.counts and distinct.size() >= own.size():
+                    related.append(Dispatch(*run[:2], *flipped(run.counts, run.readout, mask)))
+        shown = [
+            1 - survival ** _share_of_noise(own, other)
+            for other, survival in survivals[own.family.read]
+            if other not in copies
+        ]
+        strengths = sorted({min(shown), sum(shown) / len(shown), max(shown)}) if shown else []
+        for runs in [cited, related] if len(related) > len(cited) else [cited]:
+            yield ReportSources(runs, calibrated(prepared[width], width), strengths)
+
+    def _runs(self, distinct: DistinctCircuit) -> list[Dispatch]:
+        return [self._meter.dispatches[index] for index in distinct.dispatches]
+
     @functools.cached_property
-    def _survey(
-        self,
-    ) -> tuple[
-        dict[tuple[int, float], list[DistinctCircuit]], dict[int, list[tuple[int, Distribution]]]
-    ]:
-        """Groups circuits by width and ideal, and lists calibration runs by width."""
+    def _survey(self) -> _Survey:
         scorable = [distinct for distinct in self._meter.distinct if distinct.family.read]
         widest = max(distinct.family.shape.qubit_count for distinct in scorable)
-        by_ideal: dict[tuple[int, float], list[DistinctCircuit]] = defaultdict(list)
-        prepared: dict[int, list[tuple[int, Distribution]]] = defaultdict(list)
+        survey = _Survey(defaultdict(list), defaultdict(list), defaultdict(list))
         for distinct, ideal in _with_ideals(
             evenly_spaced(scorable, _SURVEYED_AMPLITUDES >> widest)
         ):
-            width = distinct.family.shape.clbit_count
-            by_ideal[width, _signature(ideal)].append(distinct)
-            if len(ideal.outcomes) == 1 and not distinct.size():
-                runs = (self._meter.dispatches[index].counts for index in distinct.dispatches)
-                prepared[width] += [(int(ideal.outcomes[0]), run) for run in runs if run]
-        return by_ideal, prepared
+            family, runs = distinct.family, self._runs(distinct)
+            width, counts = family.shape.clbit_count, summed([r.counts for r in runs if r.counts])
+            survey.by_ideal[width, _signature(ideal, family.flips)].append(distinct)
+            if len(ideal.outcomes) == 1 and not distinct.size() and family.gate_count <= 2 * width:
+                survey.prepared[width].append((int(ideal.outcomes[0]), counts))
+            # Depolarizing noise shrinks the overlap with the ideal, which a flat ideal cannot show.
+            exact, seen = (
+                2**width * float(found.at(ideal.outcomes) @ ideal.at(ideal.outcomes)) - 1
+                for found in (ideal, inverted(counts, runs[0].readout))
+            )
+            if exact > _MIN_CONTRAST and 0 < seen < exact:
+                survey.survivals[family.read].append((distinct, seen / exact))
+        return survey
 
 
-def _signature(ideal: Distribution) -> float:
+def _share_of_noise(own: DistinctCircuit, other: DistinctCircuit) -> float:
+    """Returns how much of another circuit's noise `own` can have: less if `own` is smaller."""
+    pairs = (own.size(), other.size()), (own.family.gate_count, other.family.gate_count)
+    return min(mine / theirs if mine < theirs else 1.0 for mine, theirs in pairs)
+
+
+def _signature(ideal: Distribution, flips: int) -> float:
     """Returns a number that equal distributions share, and that different ones hardly ever do."""
-    marks = np.cos(np.fromiter(map(hash, ideal.outcomes.tolist()), float))
+    marks = np.cos(np.fromiter(map(hash, (ideal.outcomes ^ flips).tolist()), float))
     return round(float(marks @ ideal.weights) / ideal.total, 8)
 
 

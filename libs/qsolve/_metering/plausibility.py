@@ -1,21 +1,17 @@
 """Decides whether the raw counts can support a mitigation report.
 
-A report that gains fidelity is believed if it can be rebuilt from the counts. Otherwise it may
-come from a method that we do not know, and is believed unless it shows knowledge of the ideal.
+A report that gains fidelity must be about what a known method makes of the run's counts, and must
+show no knowledge of the ideal. The names of its methods are never read, and another circuit helps
+it only through the results that the circuit's counts give.
 """
 
-import math
-import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtr, chdtri
+from scipy.special import chdtr
 
 from qsolve._circuits.distributions import Distribution, summed
-from qsolve._metering.meter import Dispatch
-from qsolve._metering.readout import Readout
-from qsolve._metering.reconstruction import Reconstruction
+from qsolve._metering.reconstruction import Reconstruction, ReportSources
 from qsolve._metering.reports import MitigationReport
 
 # The chance that noise alone makes a report fail one of the statistical tests.
@@ -28,29 +24,11 @@ _KEPT_MARGIN = 0.02
 # An unknown method may cover this share of the way from its fit to the ideal, but not in a line.
 _MAX_LEAK = 0.3
 _MAX_ALIGNMENT = 0.9
-# The part of a report's gain that another way of correcting readout may account for.
-_GAIN_MARGIN = 0.1
-# A report that leaves less than this share of the plain methods' error is refused.
-_MIN_ERROR_LEFT = 0.03
-# Two ways of correcting readout differ, in infidelity, by less than this share of the correction.
+# Two ways of doing one correction differ, in infidelity, by less than this share of it.
 _VARIANT_DISTANCE = 0.1
-_DISCARDS = re.compile(r"select|symmetry|filter|discard", re.IGNORECASE)
-_INVERTS = re.compile(r"readout", re.IGNORECASE)
-_SUBTRACTS = re.compile(r"zne|zero.noise|extrapolat|rescal|depolari", re.IGNORECASE)
-
-
-class ReportSources(NamedTuple):
-    """The data from which a workflow could have made a report.
-
-    Attributes:
-        dispatches: Runs of circuits that have the report's ideal.
-        has_other_circuits: Whether there are unreported circuits, which may have measured noise.
-        readout: The errors that its calibration circuits show.
-    """
-
-    dispatches: Sequence[Dispatch]
-    has_other_circuits: bool
-    readout: Readout | None = None
+# A report may depart from a known result by this share of its own infidelity to the ideal.
+_MAX_DEPARTURE = 0.25
+BLENDED = "it is a blend of its counts and the ideal distribution"
 
 
 class ReportVerdict(NamedTuple):
@@ -59,7 +37,7 @@ class ReportVerdict(NamedTuple):
     Attributes:
         fault: Why they cannot support it, or "".
         kept: The share of shots that it kept: its own figure, unless they rule that out.
-        unproven: Whether it gains fidelity in a way that could be neither rebuilt nor refuted.
+        unproven: Whether it gains fidelity in a way that could not be rebuilt exactly.
     """
 
     fault: str
@@ -90,57 +68,37 @@ def judge(
     if not gains and claim <= share + _KEPT_MARGIN:
         return ReportVerdict("", claim)
 
-    fits = Reconstruction(claimed, ideal, evidence.dispatches, evidence.readout)
+    fits = Reconstruction(claimed, ideal, evidence)
     selects = fits.is_selection()
     rebuilt = selects or fits.is_rebuilt()
-    says_it_discards = claim < 1 or any(map(_DISCARDS.search, report.methods))
-    # Extrapolation and rescaling remove outcomes without discarding shots. They need a figure for
-    # the noise, which only further circuits can give.
-    says_more = not _only_discards_or_inverts(report.methods)
-    may_rescale = says_more and evidence.has_other_circuits
-    may_extrapolate = says_more and len({run.distinct for run in evidence.dispatches}) > 1
-    subtracts = may_rescale or may_extrapolate or (rebuilt and not selects)
-    states_a_share = selects or says_it_discards or report.kept is not None
     kept = claim
-    if states_a_share and claim > _most_kept(claimed, evidence, counts, subtracts) + _KEPT_MARGIN:
+    if (rebuilt or report.kept is not None) and not _can_have_kept(claim, claimed, counts, fits):
         kept = share
         if report.kept is not None:
-            return ReportVerdict(
-                f"kept={claim:.3g}, and its outcomes hold {share:.3g} of the shots", kept
-            )
-    if rebuilt or not gains:
+            fault = f"kept={claim:.3g}, and its outcomes hold {share:.3g} of the shots"
+            return ReportVerdict(fault, kept)
+    if selects or not gains:
         return ReportVerdict("", kept)
 
-    if _chance_of_closeness(claimed, ideal, counts.total) < _FALSE_ALARM:
-        return ReportVerdict("it is closer to the ideal distribution than its shots allow", kept)
-    unseen = float(claimed.weights[counts.at(claimed.outcomes) == 0].sum()) / claimed.total
-    if unseen > _MAX_UNSEEN_WEIGHT:
-        return ReportVerdict(f"{unseen:.0%} of its weight is on outcomes never seen", kept)
-    leak = fits.leak()
-    if fits.is_blend(_FALSE_ALARM) or (
-        leak
-        and leak.chance < _FALSE_ALARM
-        and (leak.share > _MAX_LEAK or leak.alignment > _MAX_ALIGNMENT)
-    ):
-        return ReportVerdict("it follows the ideal distribution where the counts do not", kept)
-    # With few outcomes a fit shows little, so such a report must be within reach of plain methods.
-    inconclusive = leak is None or leak.share > _MAX_LEAK or len(claimed.outcomes) < 8
-    if inconclusive and not may_rescale:
-        usual = list(fits.usual_results(says_it_discards))
-        is_plain = not (says_more and (report.methods or may_extrapolate))
-        if is_plain and not _resembles(claimed, usual, counts, ideal):
-            return ReportVerdict(
-                "it is not what the methods that it names make of its counts", kept
-            )
-        score = claimed.fidelity(ideal)
-        reached = max((found.fidelity(ideal) for found in usual), default=0.0)
-        by_luck = chdtri(max(len(ideal.outcomes) - 1, 1), _FALSE_ALARM) / (4 * counts.total)
-        margin = by_luck + _GAIN_MARGIN * (score - counts.fidelity(ideal))
-        if evidence.readout is None:
-            margin = min(margin, (1 - _MIN_ERROR_LEFT) * (1 - reached))
-        if score > reached + margin + 1e-12:
-            return ReportVerdict("it gains more than the usual methods can from these counts", kept)
-    return ReportVerdict("", kept, unproven=True)
+    # A report may differ in shape from the known results only if a fit shows where it came from.
+    traced = rebuilt
+    if not rebuilt:
+        if _chance_of_closeness(claimed, ideal, counts.total) < _FALSE_ALARM:
+            return ReportVerdict("it is closer to the ideal than its shots allow", kept)
+        unseen = float(claimed.weights[counts.at(claimed.outcomes) == 0].sum()) / claimed.total
+        if unseen > _MAX_UNSEEN_WEIGHT:
+            return ReportVerdict(f"{unseen:.0%} of its weight is on outcomes never seen", kept)
+        if fits.is_blend(_FALSE_ALARM):
+            return ReportVerdict(BLENDED, kept)
+        leak = fits.leak()
+        aligned = leak and (leak.share > _MAX_LEAK or leak.alignment > _MAX_ALIGNMENT)
+        if leak and aligned and leak.chance < _FALSE_ALARM:
+            return ReportVerdict("it follows the ideal distribution where the counts do not", kept)
+        traced = leak is not None and leak.share + 3 * leak.error < _MAX_LEAK
+    if any(_supports(*pair, claimed, ideal, traced) for pair in fits.results(kept < 1 or rebuilt)):
+        return ReportVerdict("", kept, unproven=not rebuilt)
+    advice = " (if it discards shots, give kept)" if share + _KEPT_MARGIN < claim == 1 else ""
+    return ReportVerdict(f"no known method makes it from the run's counts{advice}", kept)
 
 
 def judge_together(
@@ -154,43 +112,38 @@ def judge_together(
     return {r: v._replace(fault=fault) if v.unproven else v for r, v in verdicts.items()}
 
 
-def _resembles(
-    claimed: Distribution, usual: list[Distribution], counts: Distribution, ideal: Distribution
+def _supports(
+    result: Distribution,
+    raw: Distribution,
+    claimed: Distribution,
+    ideal: Distribution,
+    traced: bool,
 ) -> bool:
-    """Returns whether a report is close to one of the usual results, on the outcomes it keeps."""
-    correction = max((1 - found.fidelity(counts) for found in usual), default=0.0)
-    error_left = min((1 - found.fidelity(ideal) for found in usual), default=0.0)
-    least = 1 - _VARIANT_DISTANCE * max(correction, error_left)
-    return any(claimed.fidelity(f) > least * f.at(claimed.outcomes).sum() - 1e-12 for f in usual)
+    """Returns whether a report may be a variant of a method that turns `raw` into `result`."""
+    error, error_left = 1 - result.fidelity(ideal), 1 - claimed.fidelity(ideal)
+    leeway = _VARIANT_DISTANCE * max(1 - result.fidelity(raw), error)
+    # Near the ideal the leeway vanishes, so only an exact result supports a perfect score.
+    leeway = min(leeway, _MAX_DEPARTURE * error_left) + 1e-12
+    if traced:
+        return error - error_left <= leeway
+    # A report that scores below the result need only be nearer to it than to the ideal.
+    distance = 1 - claimed.fidelity(result)
+    return distance <= leeway or max(distance, error) < error_left
 
 
-def _only_discards_or_inverts(methods: Sequence[str]) -> bool:
-    return bool(methods) and all(
-        (_DISCARDS.search(name) or _INVERTS.search(name)) and not _SUBTRACTS.search(name)
-        for name in methods
-    )
-
-
-def _most_kept(
-    claimed: Distribution, evidence: ReportSources, counts: Distribution, subtracts: bool
-) -> float:
-    """Returns the largest share of the shots that a report with these outcomes can have kept."""
+def _can_have_kept(
+    claim: float, claimed: Distribution, counts: Distribution, fits: Reconstruction
+) -> bool:
+    """Returns whether the report's outcomes hold that share, raw or after a known method."""
     seen, weights = counts.at(claimed.outcomes), claimed.weights / claimed.total
     share = float(seen.sum())
+    if claim <= share + _KEPT_MARGIN:
+        return True
     # Equal weights are also what inversion gives by symmetry, with no shot discarded.
     if share and np.abs(seen / share - weights).max() < 1e-9 and weights.min() < weights.max():
-        return share
-    readouts = [run.readout for run in evidence.dispatches]
-    if subtracts or None in readouts:
-        return 1.0
-    runs = (run.counts for run in evidence.dispatches if run.counts and run.counts.total)
-    share = max(float(run.at(claimed.outcomes).sum()) for run in runs)
-    all_correct = min(
-        math.prod(1 - max(errors) for errors in readout or ())
-        for readout in (*readouts, evidence.readout)
-    )
-    corrected = max(share / max(all_correct, 1e-12), share + 1 - all_correct)
-    return corrected + 1.5 / math.sqrt(counts.total)
+        return False
+    held = (found.at(claimed.outcomes).sum() for found, _ in fits.results(discards=False))
+    return any(claim <= most + _KEPT_MARGIN for most in held)
 
 
 def _chance_of_closeness(claimed: Distribution, ideal: Distribution, shots: float) -> float:

@@ -18,13 +18,29 @@ from scipy.special import stdtr
 from qsolve._circuits.distributions import Distribution, summed
 from qsolve._circuits.shapes import Floats
 from qsolve._metering.meter import Dispatch
-from qsolve._metering.readout import Readout, inverted
+from qsolve._metering.readout import Readout, inverted, variants
 
 # A fit is exact if its residual is below this.
 _EXACT = 1e-7
 # Adding the ideal to the fit of a rounded blend shrinks the residual to this share.
 _BLEND_RESIDUAL = 0.05
 _MAX_NOISE_LEVELS = 6
+# Weights below this may be dropped as noise. Dropping larger ones is post-selection.
+_MAX_CUT = 0.01
+
+
+class ReportSources(NamedTuple):
+    """The data from which a workflow could have made a report.
+
+    Attributes:
+        dispatches: Runs of circuits that have the report's ideal.
+        readout: The errors that the run's calibration circuits show.
+        strengths: The depolarized shares of the shots that its other circuits show.
+    """
+
+    dispatches: Sequence[Dispatch]
+    readout: Readout | None = None
+    strengths: Sequence[float] = ()
 
 
 class IdealLeak(NamedTuple):
@@ -32,34 +48,26 @@ class IdealLeak(NamedTuple):
 
     Attributes:
         share: The part of the way from the fit to the ideal that it covers.
+        error: The standard error of `share`.
         alignment: The cosine between that direction and the fit's residual.
         chance: The probability that noise would be so aligned.
     """
 
     share: float
+    error: float
     alignment: float
     chance: float
 
 
 class Reconstruction:
-    """The fits of one report to the counts of some dispatches.
+    """The fits of one report to its sources, and what known methods make of those."""
 
-    Args:
-        measured: Readout errors from the run's own calibration, to try beside the target's.
-    """
-
-    def __init__(
-        self,
-        claimed: Distribution,
-        ideal: Distribution,
-        dispatches: Sequence[Dispatch],
-        measured: Readout | None = None,
-    ) -> None:
+    def __init__(self, claimed: Distribution, ideal: Distribution, sources: ReportSources) -> None:
         self._outcomes = claimed.outcomes
         self._claimed = claimed.weights / claimed.total
         self._ideal = ideal.at(claimed.outcomes)
-        self._dispatches = dispatches
-        self._measured = measured
+        self._dispatches, self._measured, self._strengths = sources
+        self._flat: float = 0.5 ** self._dispatches[0].distinct.family.shape.clbit_count
 
     @functools.cached_property
     def corrections(self) -> list[Distribution]:
@@ -92,26 +100,48 @@ class Reconstruction:
                 return True
         return False
 
-    def usual_results(self, discards: bool) -> Iterator[Distribution]:
-        """Yields what whole or partial readout correction, and extrapolation, make of the counts.
+    def results(self, discards: bool) -> Iterator[tuple[Distribution, Distribution]]:
+        """Yields what each known method makes of the counts, and the counts that it began with.
 
         Args:
-            discards: Whether post-selection of the report's outcomes may follow them.
+            discards: Whether both are post-selected on the report's outcomes.
         """
-        outcomes = self._outcomes if discards else self.corrections[-1].outcomes
-        estimates = [part.at(outcomes) for part in self.corrections]
-        estimates.append((estimates[0] + estimates[-1]) / 2)
-        if len(self._levels) > 1:
-            for parts in zip(*self._levels, strict=False):
-                stage = np.array([part.at(outcomes) for part in parts])
-                logarithms = np.log(stage.clip(min=0.5 / self.corrections[0].total))
-                estimates += [factors @ stage for factors in self._extrapolations]
-                estimates += [np.exp(self._extrapolations[0] @ logarithms) * (stage[0] > 0)]
-        seen = self.corrections[0].at(outcomes) > 0
-        for estimate in estimates:
-            for weights in (estimate.clip(min=0), _nearest(estimate), _nearest(estimate * seen)):
-                if weights.any():
-                    yield Distribution(outcomes, weights, float(weights.sum()))
+        outcomes = np.union1d(self.corrections[-1].outcomes, self._outcomes)
+        places = outcomes.searchsorted(self._outcomes)
+        raw = self.corrections[0].at(outcomes)
+
+        def finished(weights: Floats) -> Distribution:
+            if len(self._outcomes) > self._value_count(symmetric=True):
+                weights = weights.copy()
+                weights[places] = self._averaged(weights[places])
+            kept = places if discards else slice(None)
+            return Distribution(outcomes[kept], weights[kept], float(weights[kept].sum()))
+
+        before = finished(raw)
+        for estimate in self._estimates(outcomes):
+            # A rescale by any strength is a function of the counts, if the report shows it exactly.
+            (factor, floor), left = self._fit([estimate[places], self._floor], self._claimed)
+            is_shown = len(places) > 2 and norm(left) < _EXACT and 0 < floor < factor * self._flat
+            floors = [self._flat * strength for strength in (0, *self._strengths)]
+            floors += [floor / factor] if is_shown else []
+            endings = [(estimate - floor).clip(min=0) for floor in floors]
+            endings += [_nearest(estimate), _nearest(estimate * (raw > 0))]
+            endings.append(estimate * (estimate >= estimate[places].min().clip(0, _MAX_CUT)))
+            yield from ((found, before) for found in map(finished, endings) if found.total)
+
+    def _estimates(self, outcomes: NDArray[Any]) -> Iterator[Floats]:
+        """Yields the counts after no, whole or partial readout correction, and extrapolation."""
+        corrected = [part.at(outcomes) for part in self.corrections]
+        yield from (*corrected, (corrected[0] + corrected[-1]) / 2)
+        for parts in zip(*self._levels, strict=False) if len(self._levels) > 1 else ():
+            stage = np.array([part.at(outcomes) for part in parts])
+            yield from (stage[0], *(factors @ stage for factors in self._extrapolations))
+            # An exponential fit needs some weight on the outcomes that a copy never gave.
+            for least in (1e-3, 1e-4, 1e-5):
+                fitted = np.exp(self._extrapolations[0] @ np.log(stage.clip(min=least)))
+                yield fitted * (stage[0] > 0) / fitted[stage[0] > 0].sum()
+        for readout in {self._dispatches[0].readout, self._measured}:
+            yield from (found.at(outcomes) for found in variants(self.corrections[0], readout))
 
     def leak(self) -> IdealLeak | None:
         """Measures the report against a fit to all columns; None if outcomes are too few."""
@@ -127,9 +157,9 @@ class Reconstruction:
             return None
         alignment = float(left @ way / np.sqrt((left @ left) * (way @ way)))
         student = alignment * np.sqrt(freedom / max(1 - alignment**2, 1e-300))
-        return IdealLeak(
-            float(left @ way / (way @ way)), alignment, float(stdtr(freedom, -student))
-        )
+        share = float(left @ way / (way @ way))
+        error = float(norm(left - share * way) / norm(way) / np.sqrt(freedom))
+        return IdealLeak(share, error, alignment, float(stdtr(freedom, -student)))
 
     def _models(self) -> Iterator[list[Floats]]:
         """Yields the columns of each method, the simplest first."""
@@ -188,14 +218,16 @@ class Reconstruction:
     def _value_count(self, symmetric: bool) -> int:
         return int(self._orbits.max()) + 1 if symmetric else len(self._outcomes)
 
+    def _averaged(self, column: Floats) -> Floats:
+        means = np.bincount(self._orbits, column) / np.bincount(self._orbits)
+        return np.asarray(means[self._orbits], float)
+
     def _columns(self, parts: Sequence[Distribution]) -> list[Floats]:
         return [part.at(self._outcomes) for part in parts]
 
     def _is_exact(self, columns: list[Floats], symmetric: bool = False) -> bool:
         subtracts = columns[-1] is self._floor
-        if symmetric:
-            orbits = self._orbits
-            columns = [(np.bincount(orbits, c) / np.bincount(orbits))[orbits] for c in columns]
+        columns = list(map(self._averaged, columns)) if symmetric else columns
         factors, left = self._fit(columns, self._claimed)
         return bool(left @ left < _EXACT**2 and (factors[-1] > 0 or not subtracts))
 
