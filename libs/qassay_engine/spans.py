@@ -36,13 +36,6 @@ class Span:
             self.basis.append(vector)
         return bool(rest)
 
-    def add_within(self, vector: int, dimension: int) -> bool:
-        """Adds a vector unless that would pass `dimension`. Returns whether it is now a member."""
-        if len(self.basis) >= dimension:
-            return self.coordinates(vector) is not None
-        self.add(vector)
-        return True
-
     def pad_to(self, dimension: int) -> None:
         """Adds the lowest single bits that bring it to this dimension."""
         for bit in range(dimension):

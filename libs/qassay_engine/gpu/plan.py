@@ -123,7 +123,7 @@ def _take_sweep(pending: deque[_PairTurn]) -> tuple[Span, list[_PairTurn]]:
 
     def admit(turn: _PairTurn) -> bool:
         x = turn.x >> _WARP_BITS << _WARP_BITS
-        return turn.level > top - _LEVELS_PER_SWEEP and tile.add_within(x, TILE_BITS)
+        return turn.level > top - _LEVELS_PER_SWEEP and _extend(tile, x, TILE_BITS)
 
     return tile, _take(pending, admit, _SWEEP_LOOKAHEAD)[::-1]
 
@@ -145,6 +145,13 @@ def _take(
                 passed.add(string)
     pending.extendleft(reversed(skipped))
     return taken
+
+
+def _extend(span: Span, vector: int, most_bits: int) -> bool:
+    """Adds a vector to the span if there is room, and returns whether the span now has it."""
+    if len(span.basis) < most_bits:
+        span.add(vector)
+    return span.coordinates(vector) is not None
 
 
 class _GpuPlanBuilder:
@@ -200,7 +207,7 @@ class _GpuPlanBuilder:
         first, first_control = len(self._turns) - first_turn, len(self._controls)
 
         def admit(turn: _PairTurn) -> bool:
-            return not turn.controls and held.add_within(turn.x, HELD_BITS)
+            return not turn.controls and _extend(held, turn.x, HELD_BITS)
 
         if pending[0].controls:
             taken = [pending.popleft()]

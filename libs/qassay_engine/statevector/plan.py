@@ -243,7 +243,9 @@ class _CpuPlanBuilder:
         passed = PauliGroup(self._state_bits)
         while pending and len(skipped) < _STAGE_LOOKAHEAD:
             turn = pending.popleft()
-            if passed.commutes_with(turn.rotation.axis) and block.add_within(turn.x, BLOCK_BITS):
+            fits = len(block.basis) < BLOCK_BITS or block.coordinates(turn.x) is not None
+            if fits and passed.commutes_with(turn.rotation.axis):
+                block.add(turn.x)
                 taken.append(turn)
             else:
                 passed.add(turn.rotation.axis)
