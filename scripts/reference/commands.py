@@ -22,6 +22,7 @@ class Parameter:
 
     flags: tuple[str, ...]
     metavar: str
+    choices: tuple[str, ...]
     required: bool
     default: str
     limits: str
@@ -71,6 +72,7 @@ def _parameter(given: Any) -> Parameter:
     return Parameter(
         flags=tuple(sorted([*given.opts, *given.secondary_opts], key=len)) if is_option else (),
         metavar="" if is_switch else given.metavar or metavar,
+        choices=choices,
         required=given.required,
         default="" if default is None or is_switch else str(default),
         limits=" and ".join(f"{words} {end:,}" for words, end in ends if end is not None),

@@ -111,8 +111,9 @@ class FirstReader:
         if isinstance(ansatz, Source):
             provenance.code_sha256 = _sha256(ansatz.code.encode())
             provenance.params.MergeFrom(with_params(ansatz, added).params)
-        if version := built.versions.get(built.framework):
-            setattr(provenance.versions, built.framework.rstrip("23"), version)
+        field = built.framework.rstrip("23")
+        if hasattr(provenance.versions, field) and built.versions.get(built.framework):
+            setattr(provenance.versions, field, built.versions[built.framework])
         data = {one.name for one in provenance.inputs}
         start = {k: value for k, value in starting_point_of(built).items() if k not in data}
         if len(start) == provenance.costs.weight_count:
