@@ -17,7 +17,7 @@ from support.manual.shell import commands_in
 
 PAGES = manual()
 COMMANDS = commands()
-_RULE_HEADS = re.findall(r"(?m)^(\w[\w ]*):(?!=)", (ROOT / "Makefile").read_text())
+_RULE_HEADS = re.findall(r"(?m)^(\w[\w -]*):(?!=)", (ROOT / "Makefile").read_text())
 TARGETS = set(" ".join(_RULE_HEADS).split())
 _VARIABLE = r"\bQASSAY_[A-Z][A-Z_]*[A-Z]\b"
 
