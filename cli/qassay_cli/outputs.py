@@ -43,7 +43,7 @@ def check_out(out: Path | None, *sources: Path | None, option: str = "--out") ->
 
 
 def _write(path: Path | None, writer: Callable[[Path], None]) -> bool:
-    """Has `writer` fill a file, if one was asked for. If it cannot, says why and returns False."""
+    """Calls `writer` on a path, if one was asked for. If that fails, says why and returns False."""
     try:
         if path:
             writer(path)

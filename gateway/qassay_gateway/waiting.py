@@ -63,7 +63,7 @@ class WaitingNotices:
         return answer
 
     async def _validate(self) -> Any:
-        """Has a replica validate the request now. The queue's size bounds how many do this."""
+        """Sends the request to be validated now. The queue's size bounds how many do this."""
         replicas = [replica for pool in self._pools for replica in pool.serving]
         # Replicas that are still starting are a last resort, since they may be gone.
         replicas = replicas or [replica for pool in self._pools for replica in pool.reachable]

@@ -14,7 +14,7 @@ _MIN_WIDTHS = 4
 _MIN_SIGMA = 0.02
 _REFIT_COUNT = 1000
 _DECISIVE_AIC = 2.0
-_FLAT_BETA = 0.1
+FLAT_BETA = 0.1
 
 
 class Point(NamedTuple):
@@ -105,13 +105,13 @@ def fit_scaling(points: Sequence[Point], seed: int, *, scatter: bool = True) -> 
     evidence = (
         f"The {'exponential' if lead >= 0 else 'power law'} fits better by {abs(lead):.3g} in AIC "
         f"({_DECISIVE_AIC:g} is decisive), and β lies between {low:.3g} and {high:.3g} "
-        f"(above {_FLAT_BETA} is a real decay)."
+        f"(above {FLAT_BETA} is a real decay)."
     )
-    if lead >= _DECISIVE_AIC and low > _FLAT_BETA:
+    if lead >= _DECISIVE_AIC and low > FLAT_BETA:
         return Fit("barren_plateau", evidence, "aic_beta_lower", exponential, power_law)
     if -lead >= _DECISIVE_AIC:
         return Fit("polynomial", evidence, "aic_power_law", exponential, power_law)
-    if high <= _FLAT_BETA:
+    if high <= FLAT_BETA:
         return Fit("polynomial", evidence, "beta_upper", exponential, power_law)
     return Fit("inconclusive", f"{evidence} Try more widths.", None, exponential, power_law)
 

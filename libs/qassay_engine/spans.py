@@ -1,4 +1,7 @@
-"""Subspaces over GF(2), and sets of Pauli strings that answer commutation queries quickly."""
+"""Subspaces over GF(2), and sets of Pauli strings that answer commutation queries quickly.
+
+They tell which rotations and qubits can affect a cost.
+"""
 
 from qassay_engine.bit_matrix import HEAVY_WEIGHT, BitMatrix, RecentImages
 from qassay_engine.pauli import Pauli

@@ -44,7 +44,7 @@ def read_object(ansatz: Any) -> CircuitReading:
         )
     reading = FRONT_ENDS[framework].reader.read(ansatz)
     reading.circuit.framework = framework
-    reading.circuit.framework_version = sys.modules[framework].__version__
+    reading.circuit.framework_version = getattr(sys.modules[framework], "__version__", "")
     return reading
 
 

@@ -12,7 +12,7 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def die_with_parent(parent: int) -> None:
-    """Has the kernel kill this process when `parent` ends, even if it already has."""
+    """Asks the kernel to kill this process when `parent` ends, even if it already has."""
     if sys.platform == "linux":
         LIBC.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != parent:

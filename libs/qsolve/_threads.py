@@ -25,7 +25,7 @@ def single_threaded() -> Iterator[None]:
 
 @contextmanager
 def loading_within_quota() -> Iterator[None]:
-    """Has an OpenMP library that is first imported meanwhile default to the usable cores.
+    """Limits an OpenMP library that is first imported in this block to the usable cores.
 
     It would otherwise start a thread for each of the host's cores, whatever a container's CPU
     quota. A limit that is set later holds only for the thread that sets it.

@@ -57,4 +57,4 @@ def comparison_verdict(comparison: ComparisonContents, labels: list[str]) -> Pag
 def topic(name: str) -> str:
     """Returns the label that an analysis has on a page."""
     record = records().get(name)
-    return (record and record.topic) or name.capitalize()
+    return (record and record.topic) or name.replace("_", " ").capitalize()

@@ -112,10 +112,10 @@ class Gradients(View):
     cost_variance_ci95: Interval
     observable_scale: float
     rounding_floor: float
-    method: Literal["sampling", "ppe"]
+    method: str
     engine: str
     engine_reason: str
-    interval_kind: Literal["bootstrap", "truncation"]
+    interval_kind: Literal["bootstrap", "truncation"] | None
     parameter_range: str
     samples: int | None
     seed: int
@@ -152,6 +152,8 @@ def describe_method(result: Gradients) -> str:
             drawn = f"Sampled with seed {result.seed}, from {result.samples:,}"
             if result.engine == "path_sampling":
                 return f"{drawn} Pauli paths, with 95% gamma intervals."
+            if result.engine not in ("light_cones", "statevector"):
+                return f"{drawn} draws by {engine}, with 95% intervals."
             on = "each term's light cone" if result.engine == "light_cones" else "a statevector"
             return f"{drawn} exact gradients on {on}, with 95% bootstrap intervals."
     return f"By {engine}. This release of qassay does not know what the intervals mean."
@@ -215,7 +217,8 @@ def _opening(result: Gradients) -> Remark:
     for opening, tone in _TONES_BY_OPENING.items():
         if result.finding.startswith(opening):
             return Remark(f"{opening}.", tone)
-    return Remark("The gradients are too loosely bounded to judge.", "caution")
+    fault = "approximate" if result.number_kind == "approximate" else "loosely bounded"
+    return Remark(f"The gradients are too {fault} to judge.", "caution")
 
 
 def _headline(result: Gradients, qubit_count: int) -> Remark:

@@ -41,7 +41,7 @@ class ScalingPoint(View):
     n_params: int | None
     variance: float | None
     variance_ci95: Interval | None
-    method: Literal["sampling", "ppe"] | None
+    method: str | None
     engine: str | None
     error: Failure | None
     warnings: list[str]

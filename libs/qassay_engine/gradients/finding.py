@@ -11,6 +11,8 @@ _VANISHING = 1e-6
 
 def describe(statistics: GradientStatistics, scale: float) -> str:
     """Returns the finding, in a sentence or two. `scale` is `Cost.scale`."""
+    if statistics.number_kind == "approximate":
+        return "Nothing can be concluded: the numbers are approximate, and their error is unproved."
     count = len(statistics.variances)
     found = list(zip(statistics.variances, (statistics.means**2).tolist(), strict=True))
     live = [(v, square) for v, square in found if v.high > statistics.rounding_floor]

@@ -51,7 +51,7 @@ class GradientEngine:
 
     Attributes:
         title: Its name at the start of a sentence.
-        method: The setting, besides `auto`, that allows it.
+        method: The setting, besides `auto`, that allows it. It is `auto` if no other should.
         rank: Of the engines that are predicted to be quick, the lowest rank is tried first.
         number_kinds: The kinds of number that its results may state.
         obstacle: Returns a clause that says what stops it, or None if nothing does.

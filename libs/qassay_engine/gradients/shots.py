@@ -42,9 +42,9 @@ class ShotCounts(NamedTuple):
 def estimate_shots(
     statistics: GradientStatistics, cost: Cost, init: Init | Spread, seed: int
 ) -> ShotCounts | None:
-    """Returns the shots for the median live weight, or None if no weight moves the cost."""
+    """Returns the shots for the median live weight, or None if none is known to move the cost."""
     live = [k for k, v in enumerate(statistics.variances) if v.high > statistics.rounding_floor]
-    if not live or not cost.scale:
+    if not live or not cost.scale or statistics.number_kind == "approximate":
         return None
     settings = measurement_settings(cost.observable)
     # Shots are best shared among the settings in proportion to their deviations.

@@ -76,7 +76,7 @@ def _passes_on(finish: Callable[[Any], Any]) -> bool:
 
 @contextlib.contextmanager
 def unchecked_norms() -> Iterator[None]:
-    """Has PennyLane take a symbol for a value that is not known yet, as it does under `jit`."""
+    """Makes PennyLane treat a symbol as a value that is not known yet, as under `jit`."""
     original = qml.math.is_abstract
     qml.math.is_abstract = lambda value, like=None: (
         isinstance(value, Symbol) or original(value, like)

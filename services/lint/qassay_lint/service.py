@@ -24,7 +24,7 @@ _COST_RULES = ("TRN001", "TRN004")
 
 
 class LintService(lint_pb2_grpc.LintServiceServicer):
-    """Has the runner build a script's circuit, and lints circuits and workflows in workers."""
+    """Gets a script's circuit from the runner, and lints circuits and workflows in workers."""
 
     name = "qassay.v1.LintService"
 

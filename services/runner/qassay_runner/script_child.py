@@ -1,4 +1,4 @@
-"""What the scripts' zygotes load, and what their forks do with a script or an editor's run."""
+"""The sandbox's entry point, which preloads a framework and then runs one script or candidate."""
 
 import contextlib
 import importlib.metadata

@@ -50,7 +50,7 @@ def inspect(circuit: Circuit, notes: list[str], inputs: list[pb.DataInput]) -> p
     )
 
 
-def describe(
+def circuit_provenance(
     circuit: Circuit, observable: PauliSum, notes: list[str], inputs: list[pb.DataInput]
 ) -> pb.Provenance:
     """Returns the part of a job's provenance that only a worker knows."""

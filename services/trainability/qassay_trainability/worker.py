@@ -22,7 +22,7 @@ from qassay_engine.resources import Resources
 from qassay_server.workers.codec import decode_task
 from qassay_trainability.analyses import all_analyses
 from qassay_trainability.analysis_record import AnalysisInput
-from qassay_trainability.inspection import describe, inspect
+from qassay_trainability.inspection import circuit_provenance, inspect
 from qassay_trainability.parameters import read_circuit, read_init
 from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.inputs import read_with_inputs
@@ -72,7 +72,7 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     # Describing reads this too, so a point that does not fit fails the job, and not each analysis.
     init = read_init(circuit, request.settings)
     if task.kind == "describe":
-        send(describe(circuit, observable, notes, inputs).SerializeToString())
+        send(circuit_provenance(circuit, observable, notes, inputs).SerializeToString())
         return
     [number] = request.analyses
     analysis, progress = all_analyses()[number], _ProgressSender(number, send)

@@ -8,12 +8,12 @@ from qassay.v1 import conjecture_pb2 as pb
 from qassay.v1.scaling_pb2 import ScalingFit, Verdict
 from qassay_discovery.conjectures.conjecture import Prediction
 from qassay_discovery.conjectures.predicate import COMPARISONS
+from qassay_engine.scaling import FLAT_BETA
 
 MEETS = pb.PREDICTION_OUTCOME_MEETS
 VIOLATES = pb.PREDICTION_OUTCOME_VIOLATES
 INDETERMINATE = pb.PREDICTION_OUTCOME_INDETERMINATE
 
-_FLAT_BETA = 0.1
 
 Observed = tuple[float, float] | str | None
 
@@ -88,8 +88,8 @@ def _verdict(prediction: Prediction, measured: Measurements) -> tuple[Observed, 
         doubt = f"The fit is inconclusive. {fit.verdict_reason}"
     elif fit.verdict_basis == "beta_upper":
         doubt = "The fit is polynomial only because β is small: the power law did not win."
-    elif verdict == "barren_plateau" and interval and interval[0] <= _FLAT_BETA:
-        doubt = f"The points' bounds allow a β of {_FLAT_BETA} or less, which is no plateau."
+    elif verdict == "barren_plateau" and interval and interval[0] <= FLAT_BETA:
+        doubt = f"The points' bounds allow a β of {FLAT_BETA} or less, which is no plateau."
     return verdict, doubt
 
 

@@ -1,4 +1,4 @@
-"""Has the runner service run a candidate and return the circuits that it builds."""
+"""Sends a candidate to the runner service, which returns the circuits that it builds."""
 
 import contextlib
 import time

@@ -1,4 +1,4 @@
-"""Moves a record's line numbers to another text that builds the same circuits."""
+"""Renumbers a cached evaluation's lines for another program that builds the same circuits."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Has workers hash and mutate programs and hash circuits, so that no input can stall the server."""
+"""Hashes and mutates programs and hashes circuits in workers, so no input can stall the server."""
 
 import asyncio
 import json

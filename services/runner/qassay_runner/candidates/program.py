@@ -39,7 +39,7 @@ def build_candidate(request: pb.BuildCandidateRequest) -> pb.BuildCandidateRespo
 
 
 def track_lines() -> None:
-    """Has each framework that is loaded note the lines that add gates."""
+    """Starts recording the lines that add gates, in each framework that is loaded."""
     if "qiskit" in sys.modules:
         from qassay_frontends.qiskit import lines as qiskit_lines
 

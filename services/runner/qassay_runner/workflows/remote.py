@@ -39,7 +39,7 @@ class RemoteInstance:
             self._send(PeerFrame.CALL, ["connect", [executor.device, executor.max_qubits]])
 
     def start_building(self, input: Any, params: dict[str, Any]) -> None:
-        """Lets the sandbox get on with what `build` will then only wait for."""
+        """Starts the build without waiting. `build` collects its result."""
         self._send(PeerFrame.CALL, ["build", [input, params]])
         self._is_building = True
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from qassay.v1 import scaling_pb2 as pb
-from qassay.v1.common_pb2 import AnalysisError
+from qassay.v1.common_pb2 import NUMBER_KIND_APPROXIMATE, AnalysisError
 from qassay.v1.trainability_pb2 import (
     ANALYSIS_GRADIENTS,
     ANALYSIS_SCALING,
@@ -206,7 +206,8 @@ def _point_seed(seed: int, point: pb.ScalingPoint) -> int:
 
 def _fit_series(points: Sequence[pb.ScalingPoint], formula: str, seed: int) -> list[pb.ScalingFit]:
     """Fits each fixed depth on its own, or all the points of a formula together."""
-    from qassay_engine.scaling import Point, conclude  # Nothing else here needs NumPy.
+    # Nothing else here needs NumPy.
+    from qassay_engine.scaling import Conclusion, Fit, Point, conclude
 
     fits = []
     for _, members in groupby(points, lambda point: formula or point.layer_count):
@@ -225,7 +226,12 @@ def _fit_series(points: Sequence[pb.ScalingPoint], formula: str, seed: int) -> l
             )
             for p in group
         ]
-        fits.append(fit_to_proto(conclude(measured, seed), group[-1].layer_count))
+        if any(point.number_kind == NUMBER_KIND_APPROXIMATE for point in group):
+            fit = Fit("inconclusive", "Some variances are approximate, so they are not fitted.")
+            conclusion = Conclusion(fit, fit, f"Nothing can be concluded. {fit.reason}")
+        else:
+            conclusion = conclude(measured, seed)
+        fits.append(fit_to_proto(conclusion, group[-1].layer_count))
         if formula:
             fits[-1].depth = formula
         failed = [point.error.message for point in series if point.HasField("error")]
