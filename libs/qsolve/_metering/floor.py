@@ -13,6 +13,7 @@ from qsolve._metering.meter import DistinctCircuit
 # In amplitudes times gates, for a whole run: about a second.
 _STATEVECTOR_WORK = 1 << 27
 _GATE_OVERHEAD = 1 << 13
+_GATES_WITHOUT_ROUNDING = {"barrier", "cx", "cz", "measure", "s", "sdg", "swap", "x", "y", "z"}
 
 
 class FloorSampler:
@@ -30,7 +31,9 @@ class FloorSampler:
         """Returns the fidelity of `shots` drawn under the circuit's first dispatch index."""
         exact = ideal.weights
         shape, read = distinct.family.shape, distinct.family.read or ()
-        if len(set(read)) == len(read) and _depends_on_rounding(exact, len(read)):
+        if _is_exactly_uniform(shape, len(exact)):
+            exact = np.ones(len(exact))
+        elif len(set(read)) == len(read) and _depends_on_rounding(exact, len(read)):
             work = _work(shape, 2**shape.qubit_count + _GATE_OVERHEAD)
             if work <= self._work_left:
                 self._work_left -= work
@@ -44,6 +47,12 @@ class FloorSampler:
         exact = exact / exact.sum()
         drawn = np.random.default_rng(distinct.dispatches[0]).multinomial(shots, exact)
         return min(1.0, float(np.sqrt(drawn * exact).sum()) ** 2 / max(shots, 1))
+
+
+def _is_exactly_uniform(shape: Shape, outcome_count: int) -> bool:
+    """Returns whether each Hadamard doubles the outcomes, as in a GHZ state, so nothing cancels."""
+    others = [step.name for step in shape.steps if step.name not in _GATES_WITHOUT_ROUNDING]
+    return set(others) <= {"h"} and outcome_count == 2 ** len(others)
 
 
 def _depends_on_rounding(weights: Floats, bit_count: int) -> bool:

@@ -170,6 +170,14 @@ def test_the_floor_is_a_draw_from_qiskits_statevector_with_all_its_rounding(seed
     assert floor == pytest.approx(np.sqrt(exact * drawn / 500).sum() ** 2, abs=1e-9)
 
 
+def test_a_ghz_states_floor_is_that_draw_without_a_statevector(monkeypatch):
+    gates = made(("h", 0), ("cx", 0, 1))
+    drawn = np.random.default_rng(0).multinomial(500, Statevector(gates).probabilities().round(9))
+    monkeypatch.setattr("qsolve._metering.floor.Statevector", None)
+    quality = scripted(None, [made(("h", 0), ("cx", 0, 1), READ)], 500).quality()
+    assert quality.mitigation.fidelity_floor == pytest.approx(np.sqrt(drawn / 1000).sum() ** 2)
+
+
 def test_single_outcome_circuits_count_when_there_is_nothing_else():
     run = scripted({"00": 90, "01": 10}, [made(READ)])
     assert run.quality().mitigation.fidelity_raw == pytest.approx(0.9)
