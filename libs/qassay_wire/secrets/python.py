@@ -45,12 +45,13 @@ def _secrets_in_string(node: ast.Constant, value: bytes, uses: "_Uses") -> Itera
         yield from secrets_by_context(value)
     name, holder, context = uses.naming(node)
     value = value.strip()
+    if is_secret_name(name) and could_be_credential(name, value):
+        found = [value]
+    else:
+        found = list(random_words(value)) if _HINT.search(context) else []
     is_token = re.search(TOKEN_NAME, name.lower()) and len(value) >= 16
-    if is_token or not uses.is_computed_with(holder):
-        if is_secret_name(name) and could_be_credential(name, value):
-            yield value
-        elif _HINT.search(context):
-            yield from random_words(value)
+    if found and (is_token or not uses.is_computed_with(holder)):
+        yield from found
 
 
 class _Uses:
@@ -106,12 +107,10 @@ class _Uses:
         match parent := self._parents[node]:
             case ast.keyword() | ast.Attribute(_, "strip"):
                 return self._is_handed_on(parent)
+            case ast.Call(function) if node is function:
+                return self._is_handed_on(parent)
             case ast.Call(function):
-                return (
-                    self._is_handed_on(parent)
-                    if node is function
-                    else (_last_name(function) not in self._own_functions)
-                )
+                return _last_name(function) not in self._own_functions
             case ast.Compare(_, [ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot()]):
                 return True
         return isinstance(parent, _PASSES_ON + _TESTS)
@@ -131,14 +130,8 @@ def _name_given_by(parent: ast.AST, value: ast.AST) -> str:
         case ast.Call(function, [key, given]) if given is value:
             return _last_name(key) if _last_name(function) in _SETTERS else ""
         case ast.arguments(args=arguments, defaults=defaults) if value in defaults:
-            return next(
-                (
-                    a.arg
-                    for a, d in zip(arguments[::-1], defaults[::-1], strict=False)
-                    if d is value
-                ),
-                "",
-            )
+            pairs = zip(arguments[::-1], defaults[::-1], strict=False)
+            return next((argument.arg for argument, default in pairs if default is value), "")
     return ""
 
 
