@@ -193,6 +193,13 @@ def test_a_script_that_is_not_deterministic_is_named(server, verify):
     assert "not deterministic" in found.causes[0]
 
 
+def test_another_circuit_from_other_software_is_not_blamed_on_the_script_alone(server, verify):
+    def age(saved):
+        saved["provenance"] |= {"circuit_sha256": "0", "analyses_fingerprint": "0"}
+
+    assert "Other software may read it" in verify(sampled(server), age).causes[0]
+
+
 def test_a_bound_cut_short_by_time_is_listed_again_up_to_its_count(server, verify):
     # Generators that are sums must be listed, and those of this chain span 6² dimensions.
     circuit = QuantumCircuit(6)

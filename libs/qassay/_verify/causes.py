@@ -47,7 +47,12 @@ def _evident_causes(saved: Json, request: Json, rerun: Json, paths: list[str]) -
     if "provenance.circuit_sha256" in paths and not code:
         yield "The file was edited: its circuit does not match its recorded hash."
         return
-    if "provenance.circuit_sha256" in paths:
+    if "provenance.circuit_sha256" in paths and software_changes(saved, rerun):
+        yield (
+            "The same script gave another circuit. Other software may read it differently, as "
+            "the changelog would say, or the script is not deterministic."
+        )
+    elif "provenance.circuit_sha256" in paths:
         yield (
             "The same script built another circuit, so it is not deterministic, or a file sent "
             "with it was edited. Seed every generator that it makes, and use no clock."
