@@ -17,10 +17,10 @@ def is_notebook_file(path: Path) -> bool:
 def notebook_script(path: Path) -> str:
     """Returns the script that a notebook runs as, or "" if the file is no readable notebook."""
     if is_notebook_file(path):
-        from qassay.files.source import read_code
+        from qassay.files.source import read_raw_code
 
         with contextlib.suppress(QassayError):  # Its job reports that.
-            return as_script(read_code(path))
+            return as_script(read_raw_code(path))
     return ""
 
 

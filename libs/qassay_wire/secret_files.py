@@ -73,11 +73,12 @@ def withhold_secrets(files: Mapping[str, bytes]) -> dict[str, bytes]:
         is_wide = content.startswith(_UTF_16_MARKS)
         narrow = content.replace(b"\0", b"") if is_wide else content
         found = list(find_secrets(narrow, is_code=path.lower().endswith(_CODE_SUFFIXES)))
-        is_hinted = holds_secrets(path) or _HINTING_STEM.search(PurePosixPath(path.lower()).stem)
+        is_secret_file = holds_secrets(path)
+        is_hinted = is_secret_file or _HINTING_STEM.search(PurePosixPath(path.lower()).stem)
         if is_hinted and b"\0" not in narrow:
             found += unless_many(random_words(narrow))
         secrets += found
-        if holds_secrets(path):
+        if is_secret_file:
             kept[path] = _blanked(path, content)
         elif is_wide and found:
             kept[path] = PLACEHOLDER.encode()

@@ -18,7 +18,7 @@ from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
 from qassay.analyses import ALL_ANALYSES
 from qassay.files.job_inputs import is_ansatz_file
-from qassay.files.source import read_code
+from qassay.files.source import read_raw_code
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
 from qassay_wire.protocol import from_json
@@ -119,7 +119,7 @@ def _is_resizable(ansatz: Ansatz) -> bool:
         if Path(ansatz).suffix.lower() != ".qasm":
             return True
         with contextlib.suppress(QassayError):  # Its own job reports that.
-            ansatz = read_code(ansatz)
+            ansatz = read_raw_code(ansatz)
     constant = r"\b(const|input)\s+u?int\b"
     return isinstance(ansatz, str) and re.search(constant, ansatz) is not None
 

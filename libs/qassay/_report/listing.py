@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qassay._display.estimates import IntervalEstimate, mean_of
-from qassay._views.base import Json
 from qassay.analyses.gradients import Gradients, parameter_variances
 from qassay_frontends.notebooks import cell_of, is_notebook
-from qassay_wire.secrets import without_secrets
 from qassay_wire.text import cut
 
 _MAX_LINES = 300
@@ -54,16 +52,15 @@ class SourceListing(NamedTuple):
     hidden_gate_lines: int
 
 
-def list_source(source: Json, gradients: Gradients | None) -> SourceListing:
+def list_source(code: str, language: str, gradients: Gradients | None) -> SourceListing:
     """Returns a short script whole, and of a long one the weakest lines and those around them."""
-    code = without_secrets(source["code"])  # An older saved result may have some.
     texts = re.split(r"\r\n|\r|\n", code.rstrip())
     groups = _line_groups(gradients, len(texts)) if gradients else {}
     weakest_first = sorted(groups, key=lambda line: (groups[line].variance.size, line))
     shown = _lines_to_show(len(texts), weakest_first)
     pieces = (
         _highlight("\n".join(texts))
-        if source["language"] in ("", "python")
+        if language in ("", "python")
         else [[("", text)] for text in texts]
     )
     lines, last_cell = [], None

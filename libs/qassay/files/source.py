@@ -41,14 +41,15 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[0-9.]*[sdif]")
 
 
 def read_code(path: str | os.PathLike[str]) -> str:
-    """Returns a file's text without its secrets, cut off just past the limit on its size.
+    """Returns a program's text without its secrets, ready to be sent or saved."""
+    return without_secrets(read_raw_code(path))
+
+
+def read_raw_code(path: str | os.PathLike[str]) -> str:
+    """Returns a file's text, secrets included, cut off just past the limit on its size.
 
     A notebook's text is the script that its code cells make.
     """
-    return without_secrets(_read_text(path))
-
-
-def _read_text(path: str | os.PathLike[str]) -> str:
     name = os.fspath(path).lower()
     is_python = not name.endswith(QASM_SUFFIXES)
     try:
@@ -96,7 +97,7 @@ def gather_source(
 ) -> tuple[Source, list[Path]]:
     """Returns what `read_source` does, with its secrets still in it, and where its files lie."""
     script = Path(os.path.realpath(path))
-    code = _read_text(path)
+    code = read_raw_code(path)
     source = _bare_source(code, params, circuit_variable)
     source.filename = script.name if is_sendable(script.name) else ""
     if is_qasm(source):

@@ -15,14 +15,16 @@ def is_workflow_input(path: Path, folder: Path) -> bool:
     """Returns whether a file is part of a workflow, other than an earlier result."""
     if not path.is_file() or not path.stat().st_size:
         return False
-    names: list[str] = []
+    is_part = path.resolve().is_relative_to(folder.resolve()) or _is_linked_from(path, folder)
+    return is_part and not _is_result(path)
+
+
+def _is_linked_from(path: Path, folder: Path) -> bool:
     with contextlib.suppress(OSError, ValueError):  # The run reports that.
         repository = list_repository(folder)
-        names = [*repository.sizes, *repository.links]
-    is_part = path.resolve().is_relative_to(folder.resolve()) or any(
-        is_same_file(path, folder / name) for name in names
-    )
-    return is_part and not _is_result(path)
+        names = (*repository.sizes, *repository.links)
+        return any(is_same_file(path, folder / name) for name in names)
+    return False
 
 
 def _is_result(path: Path) -> bool:
