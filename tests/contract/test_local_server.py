@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -37,7 +38,15 @@ except KeyboardInterrupt:
 """
 
 
-def test_it_hosts_only_what_is_named_on_a_private_socket(tmp_path, monkeypatch, capfd):
+@pytest.fixture
+def host_errors(monkeypatch):
+    """The host's standard error, apart from what this process's own gRPC library may log."""
+    with tempfile.TemporaryFile() as file:
+        monkeypatch.setattr(subprocess, "Popen", partial(subprocess.Popen, stderr=file))
+        yield file
+
+
+def test_it_hosts_only_what_is_named_on_a_private_socket(tmp_path, monkeypatch, host_errors):
     too_long_for_a_socket = tmp_path / ("long" * 30)
     too_long_for_a_socket.mkdir()
     monkeypatch.setenv("TMPDIR", str(too_long_for_a_socket))
@@ -58,7 +67,8 @@ def test_it_hosts_only_what_is_named_on_a_private_socket(tmp_path, monkeypatch, 
     assert all(map(is_gone, family))
     assert not folder.exists()
     assert not list(too_long_for_a_socket.iterdir())
-    assert capfd.readouterr() == ("", "")
+    host_errors.seek(0)
+    assert host_errors.read() == b""
 
 
 def test_a_bad_setting_reaches_the_caller(monkeypatch):
