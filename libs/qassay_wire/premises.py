@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-CANNOT_TRAIN = "This ansatz cannot train: no parameter moves the cost."
-"""The engine's finding if every gradient is zero."""
+from qassay_engine.wording import CANNOT_TRAIN
 
 HOW_TO_NAME_THE_COST = "Name the one that you train with -o, or as nuclei_observable in the script."
 

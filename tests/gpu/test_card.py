@@ -19,7 +19,7 @@ from qassay_engine.resources import Resources
 from qassay_engine.states.entanglement import sample_entanglement
 from qassay_engine.states.expressibility import sample_fidelities
 from qassay_engine.statevector.cost_plan import CostPlan
-from qassay_engine.statevector.terms import Terms
+from qassay_engine.statevector.terms import make_terms
 
 MATRICES = {
     "x": np.array([[0, 1], [1, 0]]),
@@ -162,7 +162,7 @@ def test_offsets_into_a_batch_do_not_overflow(gpu, n):
     require_memory(gpu, n, 40)  # At 26 qubits, 17 points have over 2^31 entries.
     reduced = whole_plan(n, ansatz(n, 1, axes="x"), [("Z", [n - 1], 1.0)]).cost.whole.reduced
     points = draw_points(17, n, "small", 0)
-    parity = Terms(np.array([0]), np.array([(2 << n) - 2]), np.ones(1), np.empty(0))
+    parity = make_terms([(0, (2 << n) - 2, 1.0)])
     found = (
         LoadedPlan(gpu.card, make_plan(reduced)).costs(parity, points, differentiate=True).results
     )

@@ -33,12 +33,6 @@ def percent(fraction: float) -> str:
     return "under 0.0001%" if fraction < 1e-6 else f"{float(f'{100 * fraction:.3g}'):g}%"
 
 
-def shots_text(count: float | None) -> str:
-    if count is None:
-        return "unknown"
-    return f"{float(f'{count:.2g}'):,.0f}" if count < 1e7 else f"{count:.1e}".replace("e+", "e")
-
-
 def dimension_text(digits: str) -> str:
     if len(digits) < 16:
         return f"{int(digits):,}"

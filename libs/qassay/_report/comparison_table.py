@@ -6,7 +6,7 @@ It has rows only for the analyses that say whether an ansatz will train.
 import math
 from collections.abc import Iterator, Sequence
 
-from qassay._display.wording import dimension_text, listed, percent, shots_text
+from qassay._display.wording import dimension_text, listed, percent
 from qassay._report.contents import AnalysisContents, ComparisonContents
 from qassay._report.provenance import describe_inputs, observable_text
 from qassay._views.base import Interval
@@ -14,6 +14,7 @@ from qassay.analyses.gradients import Gradients, mean_variance
 from qassay.analyses.lie import Lie
 from qassay.analyses.scaling import Scaling
 from qassay.analyses.training import Training
+from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, printable, prose, table
 
 _WIDTH = 120

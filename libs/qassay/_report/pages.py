@@ -24,6 +24,7 @@ from qassay.analyses.scaling import (
 )
 from qassay.analyses.training import Training, TrainingSeries, restarts_figure, training_figure
 from qassay.figures import house_style, inline_svg, new_prefix
+from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, printable
 
 
@@ -147,7 +148,7 @@ def _environment() -> jinja2.Environment:
         "engine": wording.engine_name,
         "whole": lambda number: wording.dimension_text(str(number)),
         "percent": wording.percent,
-        "shots": wording.shots_text,
+        "shots": shots_text,
         "g": lambda number, digits=3: f"{number:.{digits}g}",
     }
     environment.globals |= {

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from qassay._display import drawing
 from qassay._display.drawing import DATA_COLOR
 from qassay._display.estimates import IntervalEstimate
-from qassay._display.wording import counted, engine_name, place_heading, short_place, shots_text
+from qassay._display.wording import counted, engine_name, place_heading, short_place
 from qassay._views.base import Interval, View
 from qassay.analyses.record import ComparedNumber, Remark, ResultRecord, Tone, VerificationRules
+from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
@@ -61,13 +62,16 @@ class ParameterGradient(View):
 
 
 class Shots(View):
-    """The shots that resolve a typical derivative to half its size, by parameter shifts.
+    """The shots for each derivative that resolve the gradient to half its length.
 
     Attributes:
-        per_derivative: The count, or None if the variances are known only by bounds.
-        per_derivative_ci95: The count at each end of the variances' intervals. None is no limit.
+        per_derivative: The count, from which the finding follows. None if only bounds are known.
+        per_derivative_ci95: Its interval. None is no limit.
         worst_case: The count with the worst noise that any state could give.
         measurement_settings: How many settings the observable is measured in.
+        start: `median` over random starts, or `average` if it is from the mean squared gradient.
+        noise: Whether the shot noise is that of the `circuit` or of a `random_state`.
+        live_weights: How many weights move the cost.
         definition: The assumptions, in words.
     """
 
@@ -76,6 +80,9 @@ class Shots(View):
     worst_case: float | None
     measurement_settings: int
     definition: str
+    start: str | None = None
+    noise: str | None = None
+    live_weights: int | None = None
 
 
 class Gradients(View):
@@ -155,7 +162,7 @@ def describe_method(result: Gradients) -> str:
             if result.engine not in ("light_cones", "statevector"):
                 return f"{drawn} draws by {engine}, with 95% intervals."
             on = "each term's light cone" if result.engine == "light_cones" else "a statevector"
-            return f"{drawn} exact gradients on {on}, with 95% bootstrap intervals."
+            return f"{drawn} exact gradients on {on}, with 95% intervals."
     return f"By {engine}. This release of qassay does not know what the intervals mean."
 
 
@@ -179,14 +186,13 @@ def _text(result: Gradients, code: str) -> Iterator[str]:
 
 
 def _describe_shots(shots: Shots) -> str:
+    fewest, most = map(shots_text, shots.per_derivative_ci95)
     if shots.per_derivative is None:
-        count = f"at least {shots_text(shots.per_derivative_ci95[0])}"
+        count = f"at least {fewest}"
     else:
-        count = f"about {shots_text(shots.per_derivative)}"
-    return (
-        f"{count} to resolve a typical derivative to half its size, by parameter shifts in "
-        f"{counted(shots.measurement_settings, 'measurement setting')}"
-    )
+        count = shots_text(shots.per_derivative) + f" (95%: {fewest} to {most})" * (fewest != most)
+    settings = counted(shots.measurement_settings, "measurement setting")
+    return f"{count} for each derivative, by parameter shifts in {settings}"
 
 
 def _weakest_rows(result: Gradients, code: str) -> Iterator[list[str]]:

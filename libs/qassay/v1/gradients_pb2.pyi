@@ -198,7 +198,9 @@ class GradientsResult(_message.Message):
     SHOTS_FIELD_NUMBER: _builtins.int
     NUMBER_KIND_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
-    """Random draws, or Pauli paths. Unset for Pauli propagation."""
+    """Random draws, or Pauli paths. Unset for Pauli propagation. Heavy tails get more draws than
+    the settings ask for.
+    """
     init: Global___Init.ValueType
     """How parameters were drawn."""
     method: Global___Method.ValueType
@@ -344,8 +346,8 @@ Global___GradientsResult: _TypeAlias = GradientsResult  # noqa: Y015
 
 @_typing.final
 class ShotEstimate(_message.Message):
-    """The shots that bring one parameter-shift derivative's standard error down to half its root
-    mean square, for the median weight of those that move the cost.
+    """The shots for each weight that moves the cost that bring the error of the whole parameter-shift
+    gradient down to half its length. The finding follows from them.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -355,19 +357,39 @@ class ShotEstimate(_message.Message):
     WORST_CASE_FIELD_NUMBER: _builtins.int
     SETTING_COUNT_FIELD_NUMBER: _builtins.int
     DEFINITION_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
+    LIVE_COUNT_FIELD_NUMBER: _builtins.int
+    SIGNAL_TO_NOISE_FIELD_NUMBER: _builtins.int
+    SIGNAL_TO_NOISE_CI95_FIELD_NUMBER: _builtins.int
     per_derivative: _builtins.float
-    """Over all the shifted circuits and measurement settings. Unset if the variances are
-    known only by bounds.
-    """
+    """Over all the shifted circuits and measurement settings. Unset if only bounds are known."""
     worst_case: _builtins.float
     """`per_derivative` with the worst noise that any state could give."""
     setting_count: _builtins.int
     """The settings that the observable is measured in."""
     definition: _builtins.str
     """The definition and its assumptions, in words."""
+    start: _builtins.str
+    """`median` if the count is the median over random starts, or `average` if it comes from the
+    mean squared gradient.
+    """
+    noise: _builtins.str
+    """`circuit` if the shot noise is that of the circuit's own states, or else `random_state`."""
+    live_count: _builtins.int
+    """The weights that move the cost."""
+    signal_to_noise: _builtins.float
+    """The mean squared length of the gradient, each derivative divided by the summed rates of its
+    rotations, over the shot noise of a random state. Scaling studies judge by it, since neither
+    the observable's normalization nor dead weights change it. Unset if only bounds are known.
+    """
     @_builtins.property
     def per_derivative_ci95(self) -> _common_pb2.Interval:
-        """The same at each end of the variances' intervals. The upper end may be infinite."""
+        """Its interval, whose upper end may be infinite."""
+
+    @_builtins.property
+    def signal_to_noise_ci95(self) -> _common_pb2.Interval:
+        """Its interval."""
 
     def __init__(
         self,
@@ -377,17 +399,26 @@ class ShotEstimate(_message.Message):
         worst_case: _builtins.float | None = ...,
         setting_count: _builtins.int = ...,
         definition: _builtins.str = ...,
+        start: _builtins.str = ...,
+        noise: _builtins.str = ...,
+        live_count: _builtins.int = ...,
+        signal_to_noise: _builtins.float | None = ...,
+        signal_to_noise_ci95: _common_pb2.Interval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_worst_case", b"_worst_case", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "worst_case", b"worst_case"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_signal_to_noise", b"_signal_to_noise", "_worst_case", b"_worst_case", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "signal_to_noise", b"signal_to_noise", "signal_to_noise_ci95", b"signal_to_noise_ci95", "worst_case", b"worst_case"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_worst_case", b"_worst_case", "definition", b"definition", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "setting_count", b"setting_count", "worst_case", b"worst_case"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_signal_to_noise", b"_signal_to_noise", "_worst_case", b"_worst_case", "definition", b"definition", "live_count", b"live_count", "noise", b"noise", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "setting_count", b"setting_count", "signal_to_noise", b"signal_to_noise", "signal_to_noise_ci95", b"signal_to_noise_ci95", "start", b"start", "worst_case", b"worst_case"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__per_derivative: _TypeAlias = _typing.Literal["per_derivative"]  # noqa: Y015
     _WhichOneofArgType__per_derivative: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative"]  # noqa: Y015
+    _WhichOneofReturnType__signal_to_noise: _TypeAlias = _typing.Literal["signal_to_noise"]  # noqa: Y015
+    _WhichOneofArgType__signal_to_noise: _TypeAlias = _typing.Literal["_signal_to_noise", b"_signal_to_noise"]  # noqa: Y015
     _WhichOneofReturnType__worst_case: _TypeAlias = _typing.Literal["worst_case"]  # noqa: Y015
     _WhichOneofArgType__worst_case: _TypeAlias = _typing.Literal["_worst_case", b"_worst_case"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__per_derivative) -> _WhichOneofReturnType__per_derivative | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__signal_to_noise) -> _WhichOneofReturnType__signal_to_noise | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__worst_case) -> _WhichOneofReturnType__worst_case | None: ...
 
@@ -449,7 +480,7 @@ class Bootstrap(_message.Message):
     level: _builtins.float
     """The nominal coverage."""
     construction: _builtins.str
-    """`percentile` for resampled draws, or `gamma` for counts of Pauli paths."""
+    """`percentile` for resampled draws, or `gamma` for heavy tails and for counts of Pauli paths."""
     def __init__(
         self,
         *,

@@ -18,12 +18,16 @@ from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.simulator import MAX_QUBITS
 
+OVER_BUDGET = "over_budget"
+
 ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
 # With the method auto, an engine that is predicted to take longer than the first waits until the
 # others have been tried. One that takes under the second is also run to better a poor result.
 _QUICK_SECONDS = 10.0
 _AFFORDABLE_SECONDS = 600.0
+# A term on this many qubits tends to give heavy tails, which take many draws to sample.
+_GLOBAL_WEIGHT = 8
 
 
 def analyze_gradients(
@@ -37,14 +41,22 @@ def analyze_gradients(
     cost.lowered.circuit.require_parameters()
     problem = GradientProblem(cost, settings)
     engines = [engine for engine in ENGINES if settings.method in ("auto", engine.method)]
-    # The Pauli class is kept narrow where sampling can answer, and stretched where it cannot.
-    if settings.method != "ppe" and not _any_affordable(engines, problem):
+    if _should_stretch(engines, problem):
         simpler = without_idle_offsets(cost)
         if simpler and not (stretched := GradientProblem(simpler, settings)).pauli_class_obstacle:
             result = _try_engines(engines, stretched, resources)
             result.engine_reason += " Its fixed rotations change no variance, and were left out."
             return result
     return _try_engines(engines, problem, resources)
+
+
+def _should_stretch(engines: list[GradientEngine], problem: GradientProblem) -> bool:
+    """The Pauli class is kept narrow where sampling answers well, and stretched elsewhere."""
+    method = problem.settings.method
+    if method == "ppe" or not problem.pauli_class_obstacle:
+        return False
+    is_global = any(p.support.bit_count() >= _GLOBAL_WEIGHT for p in problem.cost.observable)
+    return (is_global and method == "auto") or not _any_affordable(engines, problem)
 
 
 def _try_engines(
@@ -124,6 +136,8 @@ def _refusal(problem: GradientProblem) -> QassayError:
             f"Pauli propagation does not apply: {obstacle}. Use the method auto or sampling.",
         )
     plan = problem.plan(CostPlan)
+    if plan.width <= MAX_QUBITS:
+        return QassayError(OVER_BUDGET, "This size would take too long.")
     if method == "sampling":
         return plan.too_wide_error()
     return QassayError(

@@ -1,5 +1,6 @@
 """What a gradient engine is given, and the record by which it offers itself."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,12 +16,17 @@ _Plan = TypeVar("_Plan")
 
 
 class GradientSettings(NamedTuple):
-    """How to draw parameters, and which engines may be used. `auto` allows them all."""
+    """How to draw parameters, and which engines may be used. `auto` allows them all.
+
+    With `budget_seconds`, fewer draws are made if that many are predicted to take longer, and
+    an engine that cannot keep to it is not used.
+    """
 
     sample_count: int = 200
     seed: int = 0
     init: Init | Spread = "uniform"
     method: Literal["auto", "sampling", "ppe"] = "auto"
+    budget_seconds: float = math.inf
 
 
 class GradientProblem:

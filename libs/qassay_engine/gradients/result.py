@@ -19,6 +19,11 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def divided_by(self, divisor: float) -> "Estimate":
+        return Estimate(
+            self.value and self.value / divisor, self.low / divisor, self.high / divisor
+        )
+
 
 class Truncation(NamedTuple):
     """How much of a Pauli propagation was kept."""
@@ -55,6 +60,7 @@ class GradientStatistics:
         norm_mean: The gradient's mean length, if known.
         dead: For engines that can prove a derivative zero: why, or None if it is not proved.
         rounding_floor: A variance up to this may be nothing but rounding error.
+        draws: gradients[draw, weight], for an engine that computes whole gradients.
         truncation: How much a Pauli propagation kept.
         method: The engine's method. `analyze_gradients` sets this and the next two.
         engine_reason: Why that engine was used.
@@ -75,6 +81,7 @@ class GradientStatistics:
     norm_mean: float | None = None
     dead: list[DeadReason | None] | None = None
     rounding_floor: float = 0.0
+    draws: Floats | None = None
     truncation: Truncation | None = None
     method: str = ""
     engine_reason: str = ""

@@ -1,105 +1,191 @@
-"""The shots that a device needs to resolve a typical derivative, by parameter shifts.
+"""The shots that a device needs to resolve the gradient, by parameter shifts.
 
-A weight that turns rotations at rates a_j has the derivative Σ a_j (C⁺_j − C⁻_j) / 2. With N shots
-shared out in proportion to |a_j|, that estimate has the variance σ² (Σ|a_j|)² / N, where σ²/S is
-the variance of a cost from S shots. Its standard error is half of g = √E[(∂C/∂θ)²] when
-N = 4 σ² (Σ|a_j|)² / g².
+A weight that turns rotations at rates a_j has the derivative g = Σ a_j (C⁺_j − C⁻_j) / 2. With N
+shots shared out in proportion to |a_j|, the estimate of u = g / Σ|a_j| has the variance σ²/N, where
+σ²/S is the variance of a cost from S shots in the shifted states. If every live weight gets N
+shots, the error of the vector u is half its length when N = 4 σ² / mean(u²).
 """
 
+import contextlib
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Flags, Floats, Integers
 from qassay_engine.cost import Cost
-from qassay_engine.draws import Init, Spread, draw_parameters
+from qassay_engine.draws import spread_of
+from qassay_engine.errors import QassayError
+from qassay_engine.gradients import measurement
+from qassay_engine.gradients.interface import GradientSettings
+from qassay_engine.gradients.intervals import median_interval
+from qassay_engine.gradients.rates import Rates, weight_rates
 from qassay_engine.gradients.result import Estimate, GradientStatistics
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
-
-DEFINITION = (
-    "The shots, over all shifted circuits and measurement settings, that bring the standard error "
-    "of one parameter-shift derivative down to half its root mean square, for the median weight "
-    "of those that move the cost. It assumes no device noise, that terms which commute qubit by "
-    "qubit are measured together, and that each term reads as an independent fair coin, as it "
-    "nearly does in a random state. worst_case holds for any state."
-)
+from qassay_engine.gradients.starts import Starts
+from qassay_engine.pauli import IDENTITY
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import gradient_seconds
+from qassay_engine.statevector.simulator import MAX_QUBITS
 
 _SIGNAL_TO_NOISE = 2
-_RATE_DRAWS = 64
-# Trying only the latest settings keeps the time linear in the number of terms.
-_RECENT_SETTINGS = 128
+_FEWEST_STARTS, _USUAL_STARTS, _MOST_STARTS = 8, 32, 2048
+_WIDEST_INTERVAL = 1.4
+# The predicted time that the fewest starts may take, and that all may, beside a quick engine.
+_FEWEST_SECONDS, _MOST_SECONDS = 1.0, 3.0
+# Starts are simulated on the CPU, so they get no share of a long job on a GPU.
+_ENGINE_SECONDS_BESIDE_GPU = 20.0
 
 
 class ShotCounts(NamedTuple):
-    """The count with its interval, the count for the noisiest state, and the settings used."""
+    """The shots for each derivative, and what they rest on.
+
+    Attributes:
+        per_derivative: The count. Its value is None if only bounds are known.
+        worst_case: The count with the worst noise that any state could give.
+        setting_count: The settings that the observable is measured in.
+        start: Whether it is the median over starts, or comes from the mean squared gradient.
+        noise: Whether σ² is that of the circuit's states, or of a random state.
+        live_count: The weights that move the cost.
+        signal_to_noise: The sum of the live E[u²], over the σ² of a random state.
+    """
 
     per_derivative: Estimate
     worst_case: float | None
     setting_count: int
+    start: Literal["median", "average"]
+    noise: Literal["circuit", "random_state"]
+    live_count: int
+    signal_to_noise: Estimate
+
+    @property
+    def definition(self) -> str:
+        start = {
+            "median": "It is the median over random starts.",
+            "average": "It comes from the mean squared gradient, as single starts are too costly "
+            "to simulate here. Rare starts can carry that mean, and the median start then needs "
+            "more.",
+        }[self.start]
+        noise = {
+            "circuit": "The shot noise is that of the circuit's own shifted states.",
+            "random_state": "Each term is taken to read as an independent fair coin, as it does "
+            "in a random state.",
+        }[self.noise]
+        return (
+            "The shots for each weight that moves the cost, over all its shifted circuits and "
+            "measurement settings, that bring the error of the whole parameter-shift gradient down "
+            f"to half its length. {start} {noise} Terms that commute qubit by qubit are measured "
+            "together. worst_case holds for any state."
+        )
 
 
 def estimate_shots(
-    statistics: GradientStatistics, cost: Cost, init: Init | Spread, seed: int
+    statistics: GradientStatistics, cost: Cost, settings: GradientSettings, resources: Resources
 ) -> ShotCounts | None:
-    """Returns the shots for the median live weight, or None if none is known to move the cost."""
-    live = [k for k, v in enumerate(statistics.variances) if v.high > statistics.rounding_floor]
-    if not live or not cost.scale or statistics.number_kind == "approximate":
+    """Returns the shots, or None if no weight is known to move the cost."""
+    squares = np.array([v.high for v in statistics.variances]) + statistics.means**2
+    terms = measurement.varying_terms(cost)
+    if not terms or statistics.number_kind == "approximate":
         return None
-    settings = measurement_settings(cost.observable)
-    # Shots are best shared among the settings in proportion to their deviations.
-    deviation = math.fsum(math.hypot(*terms.values()) for terms in settings)
-    worst = math.fsum(abs(c) for terms in settings for c in terms.values())
-    needs = (_SIGNAL_TO_NOISE * deviation * _summed_rates(cost, init, seed)[live]) ** 2
+    if len(terms) < len(cost.observable) - (IDENTITY in cost.observable):
+        cost = Cost(cost.lowered, terms)  # A term that cannot vary must not widen the light cone.
+    rates = weight_rates(cost, settings.init, settings.seed)
+    live = _in_order_of_use(cost, (squares > statistics.rounding_floor) & (rates.summed > 0))
+    if not len(live):
+        return None
+    groups = measurement.measurement_settings(terms)
+    noise = measurement.random_state_noise(groups)
+    total = _summed_signal(statistics, rates, live)
+    ratio = total.divided_by(noise)
+
+    def counts(signal: Estimate, shots: Estimate, start: Any, source: Any) -> ShotCounts:
+        worst = signal.value and _shots(measurement.worst_noise(groups), signal.value)
+        return ShotCounts(shots, worst or None, len(groups), start, source, len(live), ratio)
+
+    signals_of = partial(_signals, rates=rates, live=live)
+    if cost.whole.reduced.qubit_count <= MAX_QUBITS:
+        starts = Starts(cost, groups, rates, live, spread_of(settings.init))
+        # An angle may be undefined at a shifted point, though it is defined at every start.
+        with contextlib.suppress(QassayError):
+            if limit := _start_limit(starts, statistics, cost, resources):
+                found = _at_median_start(starts, limit, signals_of, settings.seed, resources)
+                return counts(*found, "median", "circuit")
+    if statistics.draws is not None:
+        signals = signals_of(statistics.draws)
+        return counts(_median(signals), _median(_shots(noise, signals)), "median", "random_state")
+    value, low, high = signal = total.divided_by(len(live))
+    shots = Estimate(value and _shots(noise, value), _shots(noise, high), _shots(noise, low))
+    return counts(signal, shots, "average", "random_state")
+
+
+def _shots(noise: Any, signal: Any) -> Any:
+    """Returns N for σ² and mean(u²). Each of a derivative's two shifts takes at least one shot."""
+    with np.errstate(all="ignore"):
+        needed = np.divide(_SIGNAL_TO_NOISE**2 * noise, signal)
+    return np.maximum(np.nan_to_num(needed, nan=math.inf, posinf=math.inf), 2).tolist()
+
+
+def _median(values: Floats) -> Estimate:
+    low, high = median_interval(np.asarray(values)) or (0.0, math.inf)
+    middle = float(np.median(values))
+    return Estimate(middle if middle < math.inf else None, low, high)
+
+
+def _signals(gradients: Floats, rates: Rates, live: Integers) -> Floats:
+    """Returns mean(u²) for each of gradients[start, weight]."""
+    return np.asarray(np.mean((gradients[:, live] / rates.summed[live]) ** 2, axis=1))
+
+
+def _summed_signal(statistics: GradientStatistics, rates: Rates, live: Integers) -> Estimate:
+    """Returns the sum of E[u²] over the live weights, as well known as the mean variance is."""
     found = [statistics.variances[k] for k in live]
-
-    def median(variances: list[float]) -> float:
-        with np.errstate(all="ignore"):
-            return float(np.median(needs / (variances + statistics.means[live] ** 2)))
-
-    fewest = median([v.high if v.value is None else v.value for v in found])
-    most = median([v.low if v.value is None else v.value for v in found])
-    value = most if most <= 2 * fewest < math.inf else None
-    return ShotCounts(
-        Estimate(value, median([v.high for v in found]), median([v.low for v in found])),
-        value and value * (worst / deviation) ** 2,
-        len(settings),
-    )
+    shares = rates.summed[live] ** -2.0
+    steady = float(shares @ statistics.means[live] ** 2)
+    value, low, high = statistics.variance_mean
+    if not value:
+        in_all = len(statistics.variances) * high
+        most = min(shares @ [v.high for v in found], shares.max() * in_all)
+        return Estimate(None, steady + float(shares @ [v.low for v in found]), steady + float(most))
+    varying = float(shares @ [v.low if v.value is None else v.value for v in found])
+    return Estimate(*(steady + varying * part / value for part in (value, low, high)))
 
 
-def measurement_settings(observable: PauliSum) -> list[PauliSum]:
-    """Groups terms that agree on every qubit that they share, largest first.
-
-    Examples:
-        >>> from qassay_engine.observable import parse_observable
-        >>> [len(terms) for terms in measurement_settings(parse_observable("preset:tfim", 4))]
-        [3, 4]
-    """
-    bases: list[Pauli] = []
-    settings: list[PauliSum] = []
-    for pauli in sorted(observable.keys() - {IDENTITY}, key=lambda p: (-abs(observable[p]), p)):
-        for k in range(max(len(bases) - _RECENT_SETTINGS, 0), len(bases)):
-            x, z = bases[k]
-            if not ((x ^ pauli.x) | (z ^ pauli.z)) & (x | z) & pauli.support:
-                bases[k] = Pauli(x | pauli.x, z | pauli.z)
-                settings[k][pauli] = observable[pauli]
-                break
-        else:
-            bases.append(pauli)
-            settings.append({pauli: observable[pauli]})
-    return settings
+def _in_order_of_use(cost: Cost, is_live: Flags) -> Integers:
+    used = dict.fromkeys(k for _, _, k in cost.lowered.circuit.parameter_uses())
+    return np.array([k for k in used if k < len(is_live) and is_live[k]], np.int64)
 
 
-def _summed_rates(cost: Cost, init: Init | Spread, seed: int) -> Floats:
-    """Returns Σ|a_j| for each parameter. Where rates vary, it is the root mean square of that."""
-    circuit = cost.lowered.circuit
-    expressions = circuit.expressions
-    rates = np.zeros(expressions.variable_count)
-    for rotation in cost.cone:
-        if rotation.angle.variable is not None:
-            rates[rotation.angle.variable] += abs(rotation.angle.scale)
-    if not rates[expressions.parameter_count :].any():
-        return rates
-    values = expressions.evaluate(draw_parameters(circuit, _RATE_DRAWS, init, seed))
-    summed = expressions.pull_back(values, np.tile(rates, (_RATE_DRAWS, 1)), magnitudes=True)
-    return np.asarray(np.sqrt(np.nanmean(summed**2, axis=0)))
+def _start_limit(
+    starts: Starts, statistics: GradientStatistics, cost: Cost, resources: Resources
+) -> int:
+    """Returns the most starts that may be simulated, or 0 if even the fewest take too long."""
+    engine_seconds = 0.0
+    if statistics.engine == "statevector":
+        engine_seconds = (statistics.sample_count or 0) * gradient_seconds(cost.whole)
+    if resources.gpu and resources.gpu.card:
+        engine_seconds = min(engine_seconds, _ENGINE_SECONDS_BESIDE_GPU)
+    if _FEWEST_STARTS * starts.seconds > max(_FEWEST_SECONDS, engine_seconds / 2):
+        return 0
+    affordable = max(_MOST_SECONDS, engine_seconds / 5) / starts.seconds
+    return int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
+
+
+def _at_median_start(
+    starts: Starts,
+    limit: int,
+    signals_of: Callable[[Floats], Floats],
+    seed: int,
+    resources: Resources,
+) -> tuple[Estimate, Estimate]:
+    """Returns the medians of mean(u²) and of N, doubling the starts until N is well known."""
+    signals, needs = np.zeros((2, 0))
+    rows = range(min(_USUAL_STARTS, limit))
+    while True:
+        step = resources.between(rows.start / limit, rows.stop / limit)
+        gradients, noise = starts.simulate(rows, seed, step)
+        signals = np.append(signals, signals_of(gradients))
+        needs = np.append(needs, _shots(noise, signals[rows.start :]))
+        shots, rows = _median(needs), range(rows.stop, 2 * rows.stop)
+        if rows.stop > limit or shots.high <= _WIDEST_INTERVAL * shots.low:
+            return _median(signals), shots

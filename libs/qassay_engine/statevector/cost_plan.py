@@ -13,6 +13,7 @@ from qassay_engine.reduction import LightCones
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
 from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
+from qassay_engine.statevector.terms import applied_term_count
 
 # Python time to trace one rotation into a light cone, and a bound for one outside it.
 _SECONDS_PER_KEPT = 1e-5
@@ -25,7 +26,7 @@ _RECENT_CONES = 8
 
 def gradient_seconds(part: ReducedCost) -> float:
     """Returns the predicted time of one gradient on one statevector."""
-    return predicted_seconds(part.reduced, len(part.observable))
+    return predicted_seconds(part.reduced, applied_term_count(part.observable))
 
 
 class CostPlan:

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import kernel
 from qassay_engine.statevector.passes import backward, forward
 from qassay_engine.statevector.plan import CpuPlan
 from qassay_engine.statevector.terms import Terms, apply_terms, matrix_element, subtract_projections
-from qassay_engine.statevector.vectors import LANES, load, store
+from qassay_engine.statevector.vectors import LANES, load, splat, store
 from qassay_engine.statevector.workspace import Workspace
 
 NO_TARGETS = np.zeros((0, 0))
 
-_NO_QUBITS: Any = np.int64(0)  # A literal would compile the callee a second time.
+_ZERO: Any = np.int64(0)  # A literal would compile the callee a second time.
 
 
 @kernel
@@ -36,9 +36,9 @@ def costs_and_derivatives(
     for start in range(0, len(values), batch):
         count = min(batch, len(values) - start)
         forward(plan, work, values, start, state)
-        apply_terms(terms, size, batch, state, adjoint, table)
+        apply_terms(terms, _ZERO, len(terms.x), size, batch, state, adjoint, table)
         subtract_projections(targets, size, batch, state, adjoint)
-        matrix_element(adjoint, _NO_QUBITS, _NO_QUBITS, state, size, batch, table)
+        matrix_element(adjoint, _ZERO, _ZERO, state, size, batch, table)
         for lane in range(count):
             costs[start + lane, 0] = table[lane]
         if derivatives.size == 0:
@@ -70,3 +70,23 @@ def matrix_elements(
             matrix_element(bra, terms.x[k], terms.z[k], ket, size, batch, table)
             for lane in range(min(batch, len(kets) - start)):
                 out[start + lane, k] = table[lane]
+
+
+@kernel
+def variances(
+    terms: Terms, ends: Integers, size: int, batch: int, work: Workspace, out: Floats
+) -> None:
+    """Sets out[sample, k] to the variance of sum k, in the states that `work` was left with."""
+    state, image, table = work.state, work.adjoint, work.table
+    first = _ZERO
+    for k in range(len(ends)):
+        apply_terms(terms, first, ends[k], size, batch, state, image, table)
+        matrix_element(image, _ZERO, _ZERO, state, size, batch, table)
+        # Taking the mean out first keeps a large constant part from swamping the variance.
+        means = splat(table[0]) if batch == 1 else load(table, 0)
+        for i in range(0, size * batch, LANES):
+            store(image, i, load(image, i) - load(state, i) * means)
+        matrix_element(image, _ZERO, _ZERO, image, size, batch, table)
+        for lane in range(len(out)):
+            out[lane, k] = table[lane]
+        first = ends[k]

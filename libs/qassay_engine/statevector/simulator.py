@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Floats, Integers
 from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import Pauli, PauliSum
@@ -74,6 +74,16 @@ class Simulator:
         out = np.empty((len(first), len(parts.x)))
         self.run_elements(work, parts, first, second, out)
         return self._checked((out**2).sum(axis=1), first, second)
+
+    def variances(self, work: Workspace, values: Floats, sums: tuple[Terms, Integers]) -> Floats:
+        """Returns variances[point, sum], for sums from `terms_of_sums`."""
+        size, batch = self._plan.size, self._plan.batch
+        out = np.empty((len(values), len(sums[1])))
+        for start in range(0, len(values), batch):
+            rows = slice(start, start + batch)
+            self.costs(work, values[rows])  # This leaves the batch's states in the workspace.
+            kernels.variances(*sums, size, batch, work, out[rows])
+        return out
 
     def run_costs(
         self, work: AnyWorkspace, values: Floats, costs: Floats, derivatives: Floats

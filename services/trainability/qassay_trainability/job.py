@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
 from qassay_engine.errors import QassayError
+from qassay_engine.wording import CANNOT_TRAIN
 from qassay_server.problems.cells import add_cells
 from qassay_server.problems.problem import Problem
 from qassay_server.problems.runner_client import RunnerClient, ansatz_of
@@ -18,7 +19,7 @@ from qassay_trainability.first_reading import FirstReader, FirstReading
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
 from qassay_trainability.settings import TrainabilitySettings
-from qassay_wire.premises import CANNOT_TRAIN, NOTHING_MOVES, with_premises
+from qassay_wire.premises import NOTHING_MOVES, with_premises
 
 _PROGRESS_SECONDS = 0.1
 _UNUSED_GPU_WARNING = (

@@ -7,15 +7,16 @@ from hypothesis import strategies as st
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterVector
 from qiskit.circuit.library import RXGate, RZGate, efficient_su2
+from qiskit.quantum_info import Pauli, Statevector
 
 from qassay_engine.circuit import Gate
 from qassay_engine.cost import Cost
+from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.engines.paths import sample_paths
 from qassay_engine.gradients.engines.propagation import PropagationLimits, propagate
-from qassay_engine.gradients.engines.sampling import sample_statistics
-from qassay_engine.gradients.finding import describe
+from qassay_engine.gradients.engines.sampling import sample_gradients, sample_statistics
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.lowering import lower
@@ -160,12 +161,29 @@ def test_intervals_cover_the_exact_value(engine):
 
 
 @pytest.mark.parametrize(
-    ("observable", "warns"), [("preset:global_z", True), ("preset:local_z", False)]
+    ("width", "extra_seconds", "widest", "bounded"), [(9, 30, 3, False), (14, 0.05, np.inf, True)]
 )
-def test_a_few_dominant_draws_bring_a_warning(observable, warns):
-    for seed in range(5):
-        found = analyze(hea(12, 1, rotations=("ry",)), observable, method="sampling", seed=seed)
-        assert any("dominate" in warning for warning in found.warnings) == warns
+def test_heavy_tails_get_more_draws_or_only_bounds(width, extra_seconds, widest, bounded):
+    plan = CostPlan(cost_of(hea(width, 1, None, ("ry",)), "preset:global_z"))
+    runs = [
+        sample_statistics(plan, 200, "uniform", k, Resources(), extra_seconds) for k in range(40)
+    ]
+    found, lows, highs = np.array([run.variances for run in runs], float).T
+    assert np.mean((lows <= 2.0**-width) & (2.0**-width <= highs)) >= 0.92
+    assert np.median(highs / lows) <= widest
+    assert (np.isnan(found) == bounded).all()
+    assert all(run.sample_count > 200 and bool(run.warnings) == bounded for run in runs)
+
+
+def test_light_tails_get_the_draws_that_were_asked_for():
+    found = analyze(hea(12, 1, rotations=("ry",)), "preset:local_z", method="sampling")
+    assert (found.sample_count, found.confidence.construction) == (200, "percentile")
+
+
+def test_a_global_cost_is_exact_if_its_fixed_rotations_only_shift_angles():
+    circuit = hea(18, 1, None, ("ry",))
+    circuit.ry(0.3, range(18))
+    np.testing.assert_allclose(values(analyze(circuit, "preset:global_z")), 2.0**-18)
 
 
 @pytest.mark.parametrize(
@@ -224,27 +242,16 @@ def test_a_circuit_that_no_engine_can_take_is_refused(method, code):
     assert refusal.value.code == code
 
 
-@pytest.mark.parametrize(
-    ("n", "rotation", "observable", "start"),
-    [
-        (500, "ry", "preset:local_z", "Gradients are healthy"),
-        (14, "ry", "preset:global_z", "Gradients are small"),
-        (30, "ry", "preset:global_z", "Gradients vanish"),
-        (2, "rz", "Z0", "This ansatz cannot train"),
-    ],
-)
-def test_the_finding_judges_variances_against_the_observable(n, rotation, observable, start):
-    cost = cost_of(hea(n, 1, None, (rotation,)), observable)
-    found = analyze_gradients(cost, GradientSettings(), Resources())
-    assert describe(found, cost.scale).startswith(start)
-
-
-def test_a_projector_is_judged_by_its_size_and_not_by_its_many_small_terms():
-    strings = ("".join(f"Z{q}" for q in range(12) if k >> q & 1) for k in range(2**12))
-    cost = cost_of(hea(12, 10, "cx"), " + ".join(f"{2.0**-12} {string}" for string in strings))
-    found = analyze_gradients(cost, GradientSettings(method="sampling"), Resources())
-    assert cost.scale == 0.25
-    assert describe(found, cost.scale).startswith("Gradients vanish")
+def test_a_projectors_many_terms_give_the_gradients_of_its_diagonal():
+    strings = ("".join(f"Z{q}" for q in range(8) if k >> q & 1) for k in range(2**8))
+    observable = " + ".join(f"{2.0**-8} {string}" for string in strings) + " + X0 Z1"
+    circuit = hea(8, 2, "cx")
+    cost = cost_of(circuit, observable)
+    costs, _ = sample_gradients(CostPlan(cost), 5, "uniform", 3, Resources())
+    for found, point in zip(costs, draw_points(5, 32, "uniform", 3), strict=True):
+        state = Statevector(circuit.assign_parameters(point))
+        expected = state.probabilities()[0] + state.expectation_value(Pauli("ZX"), [0, 1])
+        assert found + 2.0**-8 == pytest.approx(expected, abs=1e-13)
 
 
 def test_a_term_that_is_always_zero_does_not_set_the_scale():

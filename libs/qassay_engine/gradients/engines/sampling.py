@@ -1,5 +1,6 @@
 """Variances from exact statevector gradients at random points, with bootstrap intervals."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,9 @@ from qassay_engine.arrays import Floats
 from qassay_engine.compiling import kernel
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
 from qassay_engine.gradients.interface import GradientEngine, GradientProblem
+from qassay_engine.gradients.rates import weight_rates
 from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
+from qassay_engine.gradients.tails import Moments, draw_until_settled, has_heavy_tails
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace
@@ -21,7 +24,9 @@ _ROUNDING_VARIANCE = 1e-26
 _Counts = NDArray[np.float32]
 _RESAMPLES_AT_ONCE = 25
 _COLUMNS = 50
-_MIN_EFFECTIVE_DRAWS = 12
+_EXTRA_SECONDS = 30.0
+_EXTRA_PURPOSE = 5
+_FEWEST_DRAWS = 16
 
 
 def sample_gradients(
@@ -42,22 +47,32 @@ def sample_gradients(
 
 
 def sample_statistics(
-    plan: CostPlan, sample_count: int, init: Init | Spread, seed: int, resources: Resources
+    plan: CostPlan,
+    sample_count: int,
+    init: Init | Spread,
+    seed: int,
+    resources: Resources,
+    extra_seconds: float = _EXTRA_SECONDS,
 ) -> GradientStatistics:
-    """Returns the statistics of `sample_count` draws."""
-    costs, table = sample_gradients(plan, sample_count, init, seed, resources.between(0, 0.9))
+    """Returns the statistics of `sample_count` draws.
+
+    If their tails are heavy, it makes more, for up to a predicted `extra_seconds`.
+    """
+    share = _first_share(sample_count * plan.seconds, extra_seconds)
+    costs, table = sample_gradients(plan, sample_count, init, seed, resources.between(0, share))
+    resources = resources.between(share, 1)
     parameter_count = table.shape[1]
-    counts = _resample_counts(sample_count, seed, resources.between(0.9, 0.92))
+    counts = _resample_counts(sample_count, seed, resources.between(0, 0.01))
     groups = [table[:, start : start + _COLUMNS] for start in range(0, parameter_count, _COLUMNS)]
-    found = resources.between(0.92, 1).map(
+    found = resources.between(0.01, 0.05).map(
         partial(_summarize, counts=counts), [*groups, costs[:, None]], "Resampling"
     )
     (*summaries, cost_summary), (*resampled, _) = zip(*found, strict=True)
     variances, lows, highs, means, abs_means, effective = np.hstack(summaries)
     squared_norms = np.einsum("ij,ij->i", table, table)
 
-    floor = _ROUNDING_VARIANCE * sum(map(abs, plan.cost.whole.observable.values())) ** 2
-    return GradientStatistics(
+    size = sum(map(abs, plan.cost.whole.observable.values()))
+    statistics = GradientStatistics(
         engine="statevector" if len(plan.parts) == 1 else "light_cones",
         number_kind="sampled",
         variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
@@ -73,8 +88,54 @@ def sample_statistics(
         confidence=ConfidenceMethod("percentile", RESAMPLE_COUNT),
         abs_means=abs_means,
         norm_mean=float(np.sqrt(squared_norms).mean()),
-        rounding_floor=floor,
-        warnings=_dominance_warnings(effective[variances > floor], sample_count),
+        rounding_floor=_ROUNDING_VARIANCE * size**2,
+        draws=table,
+    )
+    if not has_heavy_tails(effective[variances > statistics.rounding_floor], sample_count):
+        return statistics
+    moments = Moments(np.column_stack([costs, table]))
+    most = sample_count + extra_seconds / plan.seconds
+
+    def draw(count: int, done: float) -> Floats:
+        own_seed = int(side_generator(seed, _EXTRA_PURPOSE, moments.count).integers(2**63))
+        step = resources.between(0.05, 1).between(done, min(done + count / most, 1))
+        return np.column_stack(sample_gradients(plan, count, init, own_seed, step))
+
+    draw_until_settled(moments, statistics.rounding_floor, most, draw)
+    # No derivative can pass the observable's size times the weight's rates.
+    limits = (size * weight_rates(plan.cost, init, seed).summed) ** 2
+    return _from_moments(statistics, moments, np.array([size**2, *limits, limits.mean()]), plan)
+
+
+def _first_share(seconds: float, extra_seconds: float) -> float:
+    """Returns the share of the progress that goes to the first draws. Most jobs make no more."""
+    return 0.9 if seconds > extra_seconds / 10 else 0.1
+
+
+def _from_moments(
+    first: GradientStatistics, moments: Moments, limits: Floats, plan: CostPlan
+) -> GradientStatistics:
+    """Returns the statistics of all the draws, in place of those of the first."""
+    cost_variance, *variances, variance_mean = moments.estimates(limits, first.rounding_floor)
+    warnings = []
+    if unsure := sum(variance.value is None for variance in variances):
+        warnings.append(
+            f"A few of the {moments.count:,} draws dominate the variance of {unsure} of "
+            f"{len(variances)} parameters, so only bounds are given for those."
+        )
+    return replace(
+        first,
+        variances=variances,
+        variance_mean=variance_mean,
+        means=moments.means[1:],
+        cost_mean=plan.constant + float(moments.means[0]),
+        cost_variance=cost_variance,
+        norm_mean=moments.norms[0],
+        norm_rms=None if variance_mean.value is None else moments.norms[1],
+        sample_count=moments.count,
+        confidence=ConfidenceMethod("gamma"),
+        abs_means=moments.abs_means[1:],
+        warnings=warnings,
     )
 
 
@@ -126,21 +187,18 @@ def _percentiles(resampled: Floats) -> Floats:
     return np.asarray(np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0))
 
 
-def _dominance_warnings(effective_draws: Floats, sample_count: int) -> list[str]:
-    """Warns if, for a quarter of the live parameters, few draws make up most of the variance."""
-    dominated = effective_draws[effective_draws < _MIN_EFFECTIVE_DRAWS]
-    if 4 * len(dominated) < max(len(effective_draws), 1):
-        return []
-    return [
-        f"A few draws dominate the variance of {len(dominated)} of {len(effective_draws)} live "
-        f"parameters: about {np.median(dominated):.0f} of the {sample_count} count. Those "
-        "variances are often too low, and their intervals cover less than 95%. Use more samples."
-    ]
-
-
 def _obstacle(problem: GradientProblem) -> str | None:
-    width = problem.plan(CostPlan).width
-    return f"it needs {width} qubits" if width > MAX_QUBITS else None
+    plan = problem.plan(CostPlan)
+    if plan.width > MAX_QUBITS:
+        return f"it needs {plan.width} qubits"
+    if _draw_count(problem) * plan.seconds > problem.settings.budget_seconds:
+        return "it would take too long"
+    return None
+
+
+def _draw_count(problem: GradientProblem) -> int:
+    affordable = problem.settings.budget_seconds / problem.plan(CostPlan).seconds
+    return int(min(problem.settings.sample_count, max(affordable, _FEWEST_DRAWS)))
 
 
 def _slow_to_plan(problem: GradientProblem) -> bool:
@@ -149,8 +207,10 @@ def _slow_to_plan(problem: GradientProblem) -> bool:
 
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
-    sample_count, seed, init, _ = problem.settings
-    return sample_statistics(problem.plan(CostPlan), sample_count, init, seed, resources)
+    _, seed, init, _, budget_seconds = problem.settings
+    plan, count = problem.plan(CostPlan), _draw_count(problem)
+    extra_seconds = min(_EXTRA_SECONDS, budget_seconds - count * plan.seconds)
+    return sample_statistics(plan, count, init, seed, resources, extra_seconds)
 
 
 def _reason(problem: GradientProblem) -> str:
@@ -169,9 +229,7 @@ ENGINE = GradientEngine(
     rank=20,  # Gradients at random points say more than paths do.
     number_kinds=("sampled",),
     obstacle=_obstacle,
-    predicted_seconds=lambda problem: (
-        problem.settings.sample_count * problem.plan(CostPlan).seconds
-    ),
+    predicted_seconds=lambda problem: _draw_count(problem) * problem.plan(CostPlan).seconds,
     run=_run,
     reason=_reason,
     slow_to_plan=_slow_to_plan,

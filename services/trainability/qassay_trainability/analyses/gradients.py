@@ -29,12 +29,14 @@ def _warm_up(tiny: AnalysisInput) -> None:
     from qassay_engine.cost import Cost
     from qassay_engine.gradients.analysis import ENGINES
     from qassay_engine.gradients.interface import GradientProblem, GradientSettings
+    from qassay_engine.gradients.shots import estimate_shots
 
     cost = Cost(tiny.lowered, tiny.observable)
     problem = GradientProblem(cost, GradientSettings(sample_count=16))
     for engine in ENGINES:
         if not engine.obstacle(problem):
-            engine.run(problem, tiny.resources)
+            statistics = engine.run(problem, tiny.resources)
+    estimate_shots(statistics, cost, problem.settings, tiny.resources)
 
 
 def _run(given: AnalysisInput) -> pb.GradientsResult:
@@ -42,13 +44,14 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
     from qassay_engine.gradients.analysis import analyze_gradients
     from qassay_engine.gradients.finding import describe
     from qassay_engine.gradients.interface import GradientSettings
-    from qassay_engine.gradients.shots import DEFINITION, estimate_shots
+    from qassay_engine.gradients.shots import estimate_shots
 
     lowered, observable, init, settings, resources = given
     method = enum_name(pb.Method, settings.method)
     chosen = GradientSettings(settings.sample_count, settings.seed, init, method)
     cost = Cost(lowered, observable)
-    statistics = analyze_gradients(cost, chosen, resources)
+    statistics = analyze_gradients(cost, chosen, resources.between(0, 0.9))
+    shots = estimate_shots(statistics, cost, chosen, resources.between(0.9, 1))
     interval = _interval_method(statistics)
     result = pb.GradientsResult(
         number_kind=enum_value(NumberKind, statistics.number_kind),
@@ -71,18 +74,23 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
         engine=enum_value(pb.Engine, statistics.engine),
         engine_reason=statistics.engine_reason,
         parameter_range=init.describe(),
-        finding=describe(statistics, cost.scale),
+        finding=describe(statistics, shots),
         warnings=statistics.warnings,
         observable_scale=cost.scale,
         rounding_floor=statistics.rounding_floor,
     )
-    if shots := estimate_shots(statistics, cost, init, settings.seed):
+    if shots:
         estimate = pb.ShotEstimate(
             per_derivative=shots.per_derivative.value,
             per_derivative_ci95=_interval(shots.per_derivative),
             worst_case=shots.worst_case,
             setting_count=shots.setting_count,
-            definition=DEFINITION,
+            definition=shots.definition,
+            start=shots.start,
+            noise=shots.noise,
+            live_count=shots.live_count,
+            signal_to_noise=shots.signal_to_noise.value,
+            signal_to_noise_ci95=_interval(shots.signal_to_noise),
         )
         result.shots.CopyFrom(estimate)
     _add_weights(result, statistics, lowered.circuit)

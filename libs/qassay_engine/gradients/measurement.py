@@ -1,0 +1,102 @@
+"""How an observable is measured, and the noise of one shot of it."""
+
+import math
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.cost import Cost
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import Batches
+from qassay_engine.statevector.plan import needs_complex, real_string
+from qassay_engine.statevector.simulator import AnyWorkspace, Simulator
+from qassay_engine.statevector.terms import terms_of_sums
+from qassay_engine.statevector.workspace import Workspace
+
+# Trying only the latest settings keeps the time linear in the number of terms.
+_RECENT_SETTINGS = 128
+
+
+def varying_terms(cost: Cost) -> PauliSum:
+    """Returns the terms that are worth measuring, one for each set that always reads alike."""
+    terms, reduced = cost.distinct_terms, cost.whole.reduced
+    if needs_complex(reduced) or all(real_string(p, False)[2] for p in cost.whole.observable):
+        return terms
+    # On a real state, an imaginary string always reads 0.
+    images = (reduced.restrict(cost.lowered.clifford.pull_back(pauli)[1])[1] for pauli in terms)
+    pairs = zip(terms.items(), images, strict=True)
+    return {pauli: c for (pauli, c), image in pairs if real_string(image, False)[2]}
+
+
+def measurement_settings(observable: PauliSum) -> list[PauliSum]:
+    """Groups terms that agree on every qubit that they share.
+
+    The terms of only X, of only Y and of only Z make a setting each, so that a conserved sum of
+    them, such as a penalty on the number of particles, stays whole and adds no noise. The others
+    are grouped greedily, largest first.
+
+    Examples:
+        >>> from qassay_engine.observable import parse_observable
+        >>> [len(terms) for terms in measurement_settings(parse_observable("preset:tfim", 4))]
+        [3, 4]
+    """
+    by_letter: dict[tuple[bool, bool], PauliSum] = {}
+    mixed = []
+    for pauli, coefficient in observable.items():
+        if pauli.x and pauli.z and pauli.x != pauli.z:
+            mixed.append(pauli)
+        elif pauli != IDENTITY:
+            by_letter.setdefault((pauli.x > 0, pauli.z > 0), {})[pauli] = coefficient
+    bases: list[Pauli] = []
+    settings: list[PauliSum] = []
+    # Rounding keeps equal sizes tied, and so in their given order, in any units.
+    largest = max((abs(observable[pauli]) for pauli in mixed), default=0) or 1
+    for pauli in sorted(mixed, key=lambda pauli: -round(abs(observable[pauli]) / largest, 9)):
+        for k in range(max(len(bases) - _RECENT_SETTINGS, 0), len(bases)):
+            x, z = bases[k]
+            if not ((x ^ pauli.x) | (z ^ pauli.z)) & (x | z) & pauli.support:
+                bases[k] = Pauli(x | pauli.x, z | pauli.z)
+                settings[k][pauli] = observable[pauli]
+                break
+        else:
+            bases.append(pauli)
+            settings.append({pauli: observable[pauli]})
+    return [*by_letter.values(), *settings]
+
+
+def random_state_noise(settings: list[PauliSum]) -> float:
+    """Returns σ² if each term reads as an independent fair coin, as it does in a random state.
+
+    σ²/S is the variance of a cost from S shots, shared among the settings in the best way: in
+    proportion to their deviations.
+    """
+    return math.fsum(math.hypot(*terms.values()) for terms in settings) ** 2
+
+
+def worst_noise(settings: list[PauliSum]) -> float:
+    """Returns a σ² that no state can pass."""
+    return math.fsum(abs(c) for terms in settings for c in terms.values()) ** 2
+
+
+def state_noise(
+    cost: Cost, settings: list[PauliSum], points: Floats, resources: Resources
+) -> Floats:
+    """Returns σ² in the state at each of points[point, parameter], with no GPU.
+
+    Raises:
+        QassayError: `out_of_memory` or `invalid_angle`.
+    """
+    circuit, reduced = cost.lowered.circuit, cost.whole.reduced
+    restricted = [reduced.restrict_sum(cost.lowered.pull_back(terms)) for terms in settings]
+    sums = terms_of_sums(restricted, needs_complex(reduced))
+    simulator, noise = Simulator(circuit, reduced, {}), np.empty(len(points))
+
+    def measure(work: AnyWorkspace, rows: slice) -> None:
+        assert isinstance(work, Workspace)
+        variances = simulator.variances(work, circuit.expressions.evaluate(points[rows]), sums)
+        noise[rows] = np.sqrt(variances).sum(axis=1) ** 2
+
+    batches = Batches([reduced], circuit.expressions.variable_count, points.nbytes, resources)
+    batches.run(measure, len(points), "Finding the shot noise")
+    return noise

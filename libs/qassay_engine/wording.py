@@ -1,0 +1,26 @@
+"""Words that the engine's findings share with the code that shows them. It needs no NumPy."""
+
+import re
+
+CANNOT_TRAIN = "This ansatz cannot train: no parameter moves the cost."
+"""The finding if every gradient is zero."""
+
+VANISHING_SHOTS = 1e6
+"""A gradient that takes this many shots for each derivative is said to vanish."""
+
+
+def rounded_shots(count: float) -> float:
+    """Returns a count of shots as it is shown, to two digits."""
+    return float(f"{count:.2g}")
+
+
+def shots_text(count: float | None) -> str:
+    """Returns a count of shots as text.
+
+    Examples:
+        >>> shots_text(12345), shots_text(1.84e7), shots_text(None)
+        ('12,000', '1.8e7', 'unknown')
+    """
+    if count is None:
+        return "unknown"
+    return f"{rounded_shots(count):,.0f}" if count < 1e7 else re.sub(r"e\+0?", "e", f"{count:.1e}")
