@@ -1,14 +1,13 @@
-"""Fits gradient variance against width, to tell an exponential fall from a polynomial one."""
+"""Fits gradient variance against width, as an exponential and as a power law."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.draws import side_generator
-
-Verdict = Literal["barren_plateau", "polynomial", "inconclusive"]
+from qassay_engine.plateau import Verdict
 
 _MIN_WIDTHS = 4
 _MIN_SIGMA = 0.02
@@ -74,9 +73,8 @@ def conclude(points: Sequence[Point], seed: int) -> Conclusion:
         summary = f"Nothing can be concluded. {fit.reason}"
 
     scales = [point.observable_scale for point in points]
-    if not fit.exponential or min(scales) <= 0:
+    if (normalized := normalized_fit(points, fit, seed)) is fit:
         return Conclusion(fit, fit, summary)
-    normalized = fit_scaling([_normalized(point) for point in points], seed)
     changes = max(scales) >= 1.01 * min(scales)
     if changes and (scales[-1] < scales[0] or normalized.verdict != fit.verdict):
         summary += (
@@ -85,6 +83,13 @@ def conclude(points: Sequence[Point], seed: int) -> Conclusion:
             f"{normalized.verdict.replace('_', ' ')}."
         )
     return Conclusion(fit, normalized, summary)
+
+
+def normalized_fit(points: Sequence[Point], fit: Fit, seed: int) -> Fit:
+    """Returns the fit of each variance over its observable's scale, or `fit` if there is none."""
+    if not fit.exponential or min(point.observable_scale for point in points) <= 0:
+        return fit
+    return fit_scaling([_normalized(point) for point in points], seed)
 
 
 def fit_scaling(points: Sequence[Point], seed: int, *, scatter: bool = True) -> Fit:

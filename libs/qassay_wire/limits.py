@@ -22,3 +22,6 @@ MAX_PREMISES = 4
 MAX_SETTABLE = 200
 
 MAX_CONJECTURE_SEED = 2**31 - 1
+
+LIMIT_CODES = ("wall_limit", "out_of_memory", "runner_busy")
+"""The codes of errors that another machine, or another try, might not meet."""

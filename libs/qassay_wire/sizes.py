@@ -1,7 +1,8 @@
 """Works out a scaling study's widths and depths, in the same way for client and service."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from qassay.v1.trainability_pb2 import ScalingSettings
@@ -13,6 +14,14 @@ from qassay_wire.values import invalid
 USUAL_WIDTHS = range(2, 7)
 MAX_STUDY_WIDTH = 1024
 MAX_STUDY_DEPTH = 64
+MAX_CHOSEN_BYTES = 4 << 20
+"""A study that chooses its widths stops before a circuit and observable of this size."""
+
+# The widths are even, since many ansätze pair their qubits.
+_LADDER = (4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 128)
+_LADDER_MULTIPLES = (1, 1.25, 1.5, 2, 3, 4)
+# Growth beyond this power of the width is taken to be exponential.
+_HIGHEST_POWER = 4
 
 _DEPTH_NAME = re.compile(r"layer|depth|reps|repetition|^[pl]$", re.IGNORECASE)
 
@@ -82,6 +91,37 @@ def widths_for(observable: str, usual: Sequence[int]) -> list[int]:
     first = needed + -needed % unit
     step = unit * -(-first // (unit * (len(usual) - 1)))
     return sorted({min(first + step * k, MAX_STUDY_WIDTH) for k in range(len(usual))})
+
+
+def ladder_for(observable: str) -> list[int]:
+    """Returns the widths that a study climbs when the caller names none.
+
+    Examples:
+        >>> ladder_for("preset:tfim")[:4], ladder_for("Z0 X8")[:4], ladder_for("Z49 Z50")
+        ([4, 6, 8, 10], [10, 12, 16, 20], [52, 66, 78, 104, 156, 208])
+    """
+    needed = max(named_qubits(observable), default=0) + 1
+    if needed <= 16 or needed > MAX_STUDY_WIDTH:
+        return [width for width in _LADDER if width >= min(needed, 16)]
+    widths = (2 * math.ceil(math.ceil(needed / 2) * multiple) for multiple in _LADDER_MULTIPLES)
+    return _clamped(list(widths), 2, MAX_STUDY_WIDTH)
+
+
+def extrapolated(amounts: Mapping[int, float], width: int) -> float:
+    """Returns what an amount, such as a circuit's size, will be at a greater width.
+
+    Examples:
+        >>> round(extrapolated({4: 16, 8: 64}, 16)), round(extrapolated({12: 2**12, 16: 2**16}, 20))
+        (256, 1048576)
+    """
+    if len(amounts) < 2:
+        return 0.0
+    (first, earlier), (last, later) = sorted(amounts.items())[-2:]
+    growth = math.log(max(later / earlier, 1))
+    steps = math.log(width / last) / math.log(last / first)
+    if growth > _HIGHEST_POWER * math.log(last / first):
+        steps = (width - last) / (last - first)
+    return later * math.exp(min(growth * steps, 100))
 
 
 def _clamped(sizes: Sequence[int], low: int, high: int) -> list[int]:

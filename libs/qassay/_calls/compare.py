@@ -13,7 +13,7 @@ from typing import Any
 
 from qassay._calls.analyze import analysis_names, plain_settings, text_without_circuit
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
-from qassay._calls.functions import function_name, is_size_function
+from qassay._calls.functions import function_name, has_default_width, is_size_function
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
 from qassay.analyses import ALL_ANALYSES
@@ -26,7 +26,7 @@ from qassay_wire.sizes import widths_for
 
 _MAX_ANSATZE = 64
 _ANALYSES = ("gradients", "scaling", "lie", "training")
-# The widths are even, since many ansätze pair their qubits.
+# An ansatz that needs a width gets the last of these, or a wider one if the observable needs it.
 _WIDTHS = (4, 6, 8, 10)
 # An algebra that is not listed by then is large, and that is all that a comparison needs of it.
 _LIE_SECONDS = 2
@@ -137,11 +137,11 @@ def _options_for(
     usual = [name for name in _ANALYSES if resizable or name != "scaling"]
     options["analyses"] = analysis_names(given.get("analyses", usual), [*ALL_ANALYSES, "training"])
     if resizable:
-        scaling = settings["scaling"] = dict(settings.get("scaling") or {})
-        scaling["qubits"] = list(sizes.qubit_counts or widths)
         size = {}
         if sizes.qubit_counts or sizes.depth:
-            size["qubits"] = max(scaling["qubits"])
+            size["qubits"] = max(sizes.qubit_counts or widths)
+        elif is_size_function(ansatz) and not has_default_width(ansatz):
+            size["qubits"] = max(widths)
         if depth_key in varied and (sizes.depth or sizes.layer_counts):
             raise QassayError(
                 "invalid_request",
@@ -149,8 +149,6 @@ def _options_for(
             )
         if sizes.layer_counts and not sizes.depth:
             size["layers"] = max(sizes.layer_counts)
-        elif not sizes.depth and isinstance(params.get(depth_key), int):
-            scaling["layers"] = [params[depth_key]]
         if size:
             settings["size"] = size | (settings.get("size") or {})
     options["params"], options["settings"], options["check"] = params, settings, False

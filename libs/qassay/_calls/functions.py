@@ -1,8 +1,10 @@
 """Builds a job's circuits when the ansatz is a Python function of the width and depth."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from qassay._calls.objects import SentCircuit, read_circuit_object
@@ -14,14 +16,20 @@ from qassay_frontends import circuit_framework
 from qassay_wire.sizes import (
     USUAL_WIDTHS,
     asks_for_depths,
+    extrapolated,
+    ladder_for,
     names_a_depth,
     resolve_scaling,
-    study_sizes,
     widths_for,
 )
 from qassay_wire.text import cut
 
 _Size = tuple[int, int]
+
+# The caller's function is not asked for a width that looks like taking more than these.
+_MAX_SENT_BYTES = 1 << 20
+_MAX_CALL_SECONDS = 10
+_NEGLIGIBLE_SECONDS = 0.05
 
 
 def is_size_function(ansatz: object) -> bool:
@@ -35,6 +43,12 @@ def function_name(function: object) -> str:
     inner = function.func if isinstance(function, functools.partial) else function
     name = str(getattr(inner, "__name__", ""))
     return name if name.isidentifier() else ""
+
+
+def has_default_width(function: Any) -> bool:
+    with contextlib.suppress(TypeError, ValueError, StopIteration):
+        return _has_whole_default(next(iter(inspect.signature(function).parameters.values())))
+    return False
 
 
 class SizeFunction:
@@ -67,6 +81,7 @@ class SizeFunction:
         if not scaling.qubit_counts:
             scaling.qubit_counts.extend(widths_for(observable, USUAL_WIDTHS))
         self._scaling = resolve_scaling(scaling)
+        self._ladder = ladder_for(observable)
         self._keywords = dict(params)
         width, self._depth = _size_parameters(function, params, self._scaling.layer_param)
         size = settings.size
@@ -100,17 +115,33 @@ class SizeFunction:
             depths = depths[:1]
         elif self._own_depth and not asks_for_depths(self._settings.scaling):
             depths = [self._own_depth]
-        sizes = []
-        for size in study_sizes(self._scaling.qubit_counts, depths, self._scaling.depth):
-            sent = pb.SizedCircuit(
-                qubit_count=size[0], layer_count=size[1] if self._depth else None
-            )
+        series = [None] if self._scaling.depth else depths
+        return [sent for depth in series for sent in self._series(depth)]
+
+    def _series(self, depth: int | None) -> Iterator[pb.SizedCircuit]:
+        """Yields the sizes at one depth, or without one at the formula's.
+
+        If the caller named no widths, the server chooses among all that are cheap to build.
+        """
+        is_chosen = not self._settings.scaling.qubit_counts
+        byte_counts: dict[int, float] = {}
+        seconds: dict[int, float] = {}
+        for width in self._ladder if is_chosen else self._scaling.qubit_counts:
+            if is_chosen and (
+                extrapolated(byte_counts, width) > _MAX_SENT_BYTES
+                or extrapolated(seconds, width) > _MAX_CALL_SECONDS
+            ):
+                return
+            size = width, depth or depth_at(self._scaling.depth, width)
+            sent = pb.SizedCircuit(qubit_count=width, layer_count=size[1] if self._depth else None)
+            began = time.monotonic()
             if isinstance(built := self._build(size), SentCircuit):
                 sent.circuit.CopyFrom(built.circuit)
+                byte_counts[width] = sent.ByteSize()
             else:
                 sent.error.CopyFrom(AnalysisError(code=built.code, message=built.message))
-            sizes.append(sent)
-        return sizes
+            seconds[width] = max(time.monotonic() - began, _NEGLIGIBLE_SECONDS)
+            yield sent
 
     def _take(self, parameter: inspect.Parameter | None, usual_name: str, setting: int) -> int:
         """Returns the width or depth that was asked for, or 0, and drops it from the keywords."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from qassay._views.base import Json, nested
 from qassay.analyses import records
-from qassay.analyses.record import LIMIT_CODES
+from qassay_wire.limits import LIMIT_CODES
 
 _REQUEST_ECHOES = ("provenance.settings", "provenance.params")
 

@@ -17,13 +17,13 @@ from qassay._verify import causes
 from qassay._verify.matching import MISSING, MessageMatch, brief
 from qassay._views.base import Json, nested
 from qassay.analyses import records
-from qassay.analyses.record import LIMIT_CODES
 from qassay.files.attachments import withhold_from_source
 from qassay.files.saved import read_saved
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
+from qassay_wire.limits import LIMIT_CODES
 from qassay_wire.premises import without_premises
 from qassay_wire.protocol import from_json
 from qassay_wire.values import checked_text

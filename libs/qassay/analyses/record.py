@@ -17,7 +17,6 @@ RunAgain: TypeAlias = Callable[[Json], Json | None]
 # How far another processor may move a number of size 1.
 UNIT_ROUNDING = 1e-12
 # The errors that depend on the machine, and not on the request.
-LIMIT_CODES = ("wall_limit", "out_of_memory", "runner_busy")
 
 _TONES: tuple[Tone, ...] = ("good", "neutral", "caution", "bad")
 

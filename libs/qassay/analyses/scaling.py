@@ -8,9 +8,8 @@ from qassay._display import drawing
 from qassay._display.estimates import IntervalEstimate
 from qassay._display.wording import counted, engine_name
 from qassay._views.base import Failure, Interval, View, nested
-from qassay.analyses.gradients import rounding_from_floor
+from qassay.analyses.gradients import Shots, rounding_from_floor
 from qassay.analyses.record import (
-    LIMIT_CODES,
     UNIT_ROUNDING,
     ComparedNumber,
     Remark,
@@ -18,6 +17,8 @@ from qassay.analyses.record import (
     VerificationRules,
     gravest,
 )
+from qassay_engine.wording import shots_text
+from qassay_wire.limits import LIMIT_CODES
 from qassay_wire.text import labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class ScalingPoint(View):
         n_params: The weights that its circuit has.
         variance, variance_ci95: As `Gradients.variance_mean`, and its interval.
         number_kind, method, engine, observable_scale, rounding_floor, warnings: As in `Gradients`.
+        shots: As in `Gradients`, but with an empty definition.
         error: Why this size gave no variance.
     """
 
@@ -48,6 +50,7 @@ class ScalingPoint(View):
     observable_scale: float | None
     rounding_floor: float | None
     number_kind: str | None = None
+    shots: Shots | None = None
 
 
 class ExponentialFit(View):
@@ -88,8 +91,10 @@ class ScalingFit(View):
         depth: The formula in n, if there is one.
         verdict, verdict_reason, summary: The conclusion, its evidence, and the conclusion in words.
         exponential, power_law: The two models. None if the points cannot support a fit.
-        normalized_verdict, normalized_exponential, normalized_power_law: The same, once each
-            variance is divided by its observable's scale.
+        normalized_verdict: The same as `verdict`, which no normalization changes.
+        normalized_exponential, normalized_power_law: The models, once each variance is divided by
+            its observable's scale.
+        telling_widths: Widths that should settle an inconclusive study.
     """
 
     n_layers: int
@@ -102,6 +107,7 @@ class ScalingFit(View):
     depth: str | None = None
     normalized_exponential: ExponentialFit | None = None
     normalized_power_law: PowerLawFit | None = None
+    telling_widths: list[int] | None = None
 
 
 class Scaling(View):
@@ -115,7 +121,7 @@ class Scaling(View):
         parameter_range: The distribution of each weight, in words.
         found_qubit_param, found_layer_param: The script's option or constant that was found to set
             the width or the depth. None if the settings name it.
-        ignores_depth: Whether the ansatz takes no depth, so that `n_layers` says nothing.
+        ignores_depth: Whether the depth is the ansatz's own, and `n_layers` says nothing of it.
     """
 
     points: list[ScalingPoint]
@@ -159,6 +165,15 @@ def point_variance(point: ScalingPoint, *, normalized: bool = False) -> Interval
     return variance.divided_by(point.observable_scale or 1) if normalized else variance
 
 
+def point_shots(point: ScalingPoint) -> str:
+    """Returns the shots for each derivative, marked if they are not those of the median start."""
+    if not (shots := point.shots):
+        return ""
+    if shots.per_derivative is None:
+        return f"≥ {shots_text(shots.per_derivative_ci95[0])}"
+    return shots_text(shots.per_derivative) + (" on average" if shots.start == "average" else "")
+
+
 def _has_own_depth(result: Scaling) -> bool:
     return result.ignores_depth and len({point.n_layers for point in result.points}) == 1
 
@@ -170,15 +185,15 @@ def _text(result: Scaling, code: str) -> Iterator[str]:
         yield from prose(f"Scaling at {'its own depth' if own_depth else depth}: {fit.summary}")
     if not result.fits:
         yield "Scaling: no size gave a variance."
-    rows = [["Qubits", "Layers", "Mean variance", "Engine"]]
+    rows = [["Qubits", "Layers", "Mean variance", "Shots", "Engine"]]
     problems: dict[str, str] = {}
     for point in result.points:
         size = [f"{point.n_qubits}", "" if own_depth else f"{point.n_layers}"]
         if point.error:
-            rows.append([*size, f"failed: {point.error.code}", ""])
+            rows.append([*size, f"failed: {point.error.code}", "", ""])
             problems.setdefault(point.error.code, f"At {size[0]} qubits: {point.error.message}")
         elif variance := point_variance(point):
-            rows.append([*size, str(variance), engine_name(point.engine or "")])
+            rows.append([*size, str(variance), point_shots(point), engine_name(point.engine or "")])
             for warning in point.warnings:
                 problems.setdefault("warning", f"At {size[0]} qubits: {warning}")
     yield from ("", *table(rows), "")
@@ -200,7 +215,7 @@ def _conclusion(fit: ScalingFit, points: list[ScalingPoint]) -> Remark:
     span = f"from {min(widths)} to {max(widths)} qubits"
     verdicts = {fit.verdict, fit.normalized_verdict}
     if verdicts == {"barren_plateau"}:
-        return Remark(f"The variance falls as in a barren plateau {span}.", "bad")
+        return Remark(f"A barren plateau shows {span}.", "bad")
     if "barren_plateau" in verdicts:
         text = "Whether there is a barren plateau depends on how the observable is normalized."
         return Remark(text, "caution")
@@ -257,7 +272,10 @@ def scaling_figure(
         symbols |= marks
     drawing.scale_to_variances(axes, variances)
     widths = sorted({point.n_qubits for point in everything})
-    if all(right - left > (widths[-1] - widths[0]) / 16 for left, right in pairwise(widths)):
+    if widths[-1] >= 6 * widths[0] and widths[-1] > 16:
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter(lambda width, _: f"{width:g}")
+    elif all(right - left > (widths[-1] - widths[0]) / 16 for left, right in pairwise(widths)):
         axes.set_xticks(widths)
     else:
         drawing.integer_ticks(axes.xaxis, 6)
@@ -286,7 +304,11 @@ RECORD = ResultRecord(
     headline=_headline,
     findings=_findings,
     template="scaling.html",
-    template_values=lambda result: {"depths": split_by_depth(result), "variance": point_variance},
+    template_values=lambda result: {
+        "depths": split_by_depth(result),
+        "variance": point_variance,
+        "point_shots": point_shots,
+    },
     figures={"scaling": lambda result: scaling_figure(list(enumerate(split_by_depth(result))))},
     verification=VerificationRules(
         rounding=_rounding,

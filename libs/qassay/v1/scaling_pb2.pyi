@@ -33,9 +33,9 @@ class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.Value
     VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
     """Not valid."""
     VERDICT_BARREN_PLATEAU: _Verdict.ValueType  # 1
-    """The variance falls exponentially over the widths tried."""
+    """Gradients fall exponentially, or level off where no shot budget could resolve them."""
     VERDICT_POLYNOMIAL: _Verdict.ValueType  # 2
-    """It falls no faster than a power of the width."""
+    """They fall no faster than a power of the width."""
     VERDICT_INCONCLUSIVE: _Verdict.ValueType  # 3
     """The points cannot tell."""
 
@@ -45,9 +45,9 @@ class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
 VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
 """Not valid."""
 VERDICT_BARREN_PLATEAU: Verdict.ValueType  # 1
-"""The variance falls exponentially over the widths tried."""
+"""Gradients fall exponentially, or level off where no shot budget could resolve them."""
 VERDICT_POLYNOMIAL: Verdict.ValueType  # 2
-"""It falls no faster than a power of the width."""
+"""They fall no faster than a power of the width."""
 VERDICT_INCONCLUSIVE: Verdict.ValueType  # 3
 """The points cannot tell."""
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
@@ -94,7 +94,9 @@ class ScalingResult(_message.Message):
     found_layer_param: _builtins.str
     """Likewise for the depth."""
     ignores_depth: _builtins.bool
-    """Whether the ansatz takes no depth, so that each point's `layer_count` says nothing."""
+    """Whether the depth is the ansatz's own and is not known as a number, so that each point's
+    `layer_count` says nothing.
+    """
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScalingPoint]:
         """One for each size, by depth and then width."""
@@ -162,6 +164,7 @@ class ScalingPoint(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROUNDING_FLOOR_FIELD_NUMBER: _builtins.int
     NUMBER_KIND_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
     qubit_count: _builtins.int
     """The width that was built or, with an `error`, asked for."""
     layer_count: _builtins.int
@@ -202,6 +205,10 @@ class ScalingPoint(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `GradientsResult`."""
 
+    @_builtins.property
+    def shots(self) -> _gradients_pb2.ShotEstimate:
+        """As in `GradientsResult`, without the definition."""
+
     def __init__(
         self,
         *,
@@ -222,10 +229,11 @@ class ScalingPoint(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         rounding_floor: _builtins.float | None = ...,
         number_kind: _common_pb2.NumberKind.ValueType = ...,
+        shots: _gradients_pb2.ShotEstimate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_shots", b"_shots", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "shots", b"shots", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine", b"engine", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "interval_kind", b"interval_kind", "layer_count", b"layer_count", "method", b"method", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "variance", b"variance", "variance_ci95", b"variance_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backend", b"_backend", "_engine_reason", b"_engine_reason", "_error", b"_error", "_fallback_reason", b"_fallback_reason", "_observable_scale", b"_observable_scale", "_parameter_count", b"_parameter_count", "_rounding_floor", b"_rounding_floor", "_seed", b"_seed", "_shots", b"_shots", "_variance", b"_variance", "_variance_ci95", b"_variance_ci95", "backend", b"backend", "engine", b"engine", "engine_reason", b"engine_reason", "error", b"error", "fallback_reason", b"fallback_reason", "interval_kind", b"interval_kind", "layer_count", b"layer_count", "method", b"method", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_count", b"parameter_count", "qubit_count", b"qubit_count", "rounding_floor", b"rounding_floor", "seed", b"seed", "shots", b"shots", "variance", b"variance", "variance_ci95", b"variance_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__backend: _TypeAlias = _typing.Literal["backend"]  # noqa: Y015
     _WhichOneofArgType__backend: _TypeAlias = _typing.Literal["_backend", b"_backend"]  # noqa: Y015
@@ -243,6 +251,8 @@ class ScalingPoint(_message.Message):
     _WhichOneofArgType__rounding_floor: _TypeAlias = _typing.Literal["_rounding_floor", b"_rounding_floor"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    _WhichOneofReturnType__shots: _TypeAlias = _typing.Literal["shots"]  # noqa: Y015
+    _WhichOneofArgType__shots: _TypeAlias = _typing.Literal["_shots", b"_shots"]  # noqa: Y015
     _WhichOneofReturnType__variance: _TypeAlias = _typing.Literal["variance"]  # noqa: Y015
     _WhichOneofArgType__variance: _TypeAlias = _typing.Literal["_variance", b"_variance"]  # noqa: Y015
     _WhichOneofReturnType__variance_ci95: _TypeAlias = _typing.Literal["variance_ci95"]  # noqa: Y015
@@ -263,6 +273,8 @@ class ScalingPoint(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__rounding_floor) -> _WhichOneofReturnType__rounding_floor | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shots) -> _WhichOneofReturnType__shots | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance) -> _WhichOneofReturnType__variance | None: ...
     @_typing.overload
@@ -289,6 +301,7 @@ class ScalingFit(_message.Message):
     DEPTH_FIELD_NUMBER: _builtins.int
     NORMALIZED_EXPONENTIAL_FIELD_NUMBER: _builtins.int
     NORMALIZED_POWER_LAW_FIELD_NUMBER: _builtins.int
+    TELLING_WIDTHS_FIELD_NUMBER: _builtins.int
     layer_count: _builtins.int
     """The depth. With a formula, that of the widest point."""
     preferred: _builtins.str
@@ -296,15 +309,19 @@ class ScalingFit(_message.Message):
     delta_aic: _builtins.float
     """The size of the difference in AIC."""
     verdict: Global___Verdict.ValueType
-    """The conclusion."""
+    """The conclusion. In a scaling study it follows from the points' `signal_to_noise`, and in a
+    conjecture's test from the two models.
+    """
     verdict_reason: _builtins.str
     """The evidence for it, in words."""
     verdict_basis: _builtins.str
-    """The rule that decided: `aic_beta_lower`, `aic_power_law` or `beta_upper`."""
+    """The rule by which the two models support the verdict, if they do: `aic_beta_lower`,
+    `aic_power_law` or `beta_upper`.
+    """
     summary: _builtins.str
     """The conclusion in words."""
     normalized_verdict: Global___Verdict.ValueType
-    """The verdict once each variance is divided by its `observable_scale`."""
+    """The verdict without the observable's normalization. In a scaling study it is `verdict`."""
     depth: _builtins.str
     """The formula in n that gave each point's depth. Unset if the depth is fixed."""
     @_builtins.property
@@ -323,6 +340,10 @@ class ScalingFit(_message.Message):
     def normalized_power_law(self) -> Global___PowerLawFit:
         """Likewise."""
 
+    @_builtins.property
+    def telling_widths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Widths that should settle an inconclusive study."""
+
     def __init__(
         self,
         *,
@@ -339,10 +360,11 @@ class ScalingFit(_message.Message):
         depth: _builtins.str | None = ...,
         normalized_exponential: Global___ExponentialFit | None = ...,
         normalized_power_law: Global___PowerLawFit | None = ...,
+        telling_widths: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_depth", b"_depth", "_exponential", b"_exponential", "_normalized_exponential", b"_normalized_exponential", "_normalized_power_law", b"_normalized_power_law", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "depth", b"depth", "exponential", b"exponential", "normalized_exponential", b"normalized_exponential", "normalized_power_law", b"normalized_power_law", "power_law", b"power_law", "preferred", b"preferred", "verdict_basis", b"verdict_basis"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_depth", b"_depth", "_exponential", b"_exponential", "_normalized_exponential", b"_normalized_exponential", "_normalized_power_law", b"_normalized_power_law", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "depth", b"depth", "exponential", b"exponential", "layer_count", b"layer_count", "normalized_exponential", b"normalized_exponential", "normalized_power_law", b"normalized_power_law", "normalized_verdict", b"normalized_verdict", "power_law", b"power_law", "preferred", b"preferred", "summary", b"summary", "verdict", b"verdict", "verdict_basis", b"verdict_basis", "verdict_reason", b"verdict_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic", "_depth", b"_depth", "_exponential", b"_exponential", "_normalized_exponential", b"_normalized_exponential", "_normalized_power_law", b"_normalized_power_law", "_power_law", b"_power_law", "_preferred", b"_preferred", "_verdict_basis", b"_verdict_basis", "delta_aic", b"delta_aic", "depth", b"depth", "exponential", b"exponential", "layer_count", b"layer_count", "normalized_exponential", b"normalized_exponential", "normalized_power_law", b"normalized_power_law", "normalized_verdict", b"normalized_verdict", "power_law", b"power_law", "preferred", b"preferred", "summary", b"summary", "telling_widths", b"telling_widths", "verdict", b"verdict", "verdict_basis", b"verdict_basis", "verdict_reason", b"verdict_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__delta_aic: _TypeAlias = _typing.Literal["delta_aic"]  # noqa: Y015
     _WhichOneofArgType__delta_aic: _TypeAlias = _typing.Literal["_delta_aic", b"_delta_aic"]  # noqa: Y015

@@ -456,6 +456,7 @@ class Settings(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SAMPLE_COUNT_FIELD_NUMBER: _builtins.int
+    BUDGET_SECONDS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     INIT_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
@@ -470,7 +471,11 @@ class Settings(_message.Message):
     TRAINING_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
-    """Random draws of the parameters: 16 to 4096, by default 200."""
+    """Random draws of the parameters: 16 to 4096, by default 200. Heavy tails get more."""
+    budget_seconds: _builtins.float
+    """The predicted time on one core that the draws for one circuit may take. Fewer are made if
+    need be. By default there is no limit, or 12 for each size whose width a study chose.
+    """
     seed: _builtins.int
     """Seeds the draws and the script's global generators: from 0, by default 0."""
     init: _gradients_pb2.Init.ValueType
@@ -523,6 +528,7 @@ class Settings(_message.Message):
         self,
         *,
         sample_count: _builtins.int | None = ...,
+        budget_seconds: _builtins.float | None = ...,
         seed: _builtins.int | None = ...,
         init: _gradients_pb2.Init.ValueType = ...,
         method: _gradients_pb2.Method.ValueType = ...,
@@ -537,14 +543,18 @@ class Settings(_message.Message):
         training: _training_pb2.TrainingSettings | None = ...,
         size: Global___Size | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__budget_seconds: _TypeAlias = _typing.Literal["budget_seconds"]  # noqa: Y015
+    _WhichOneofArgType__budget_seconds: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds"]  # noqa: Y015
     _WhichOneofReturnType__sample_count: _TypeAlias = _typing.Literal["sample_count"]  # noqa: Y015
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__budget_seconds) -> _WhichOneofReturnType__budget_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sample_count) -> _WhichOneofReturnType__sample_count | None: ...
     @_typing.overload
@@ -596,8 +606,11 @@ class Initialization(_message.Message):
     RANGE_FIELD_NUMBER: _builtins.int
     DEVIATION_FIELD_NUMBER: _builtins.int
     AROUND_FIELD_NUMBER: _builtins.int
+    AROUND_SCRIPT_FIELD_NUMBER: _builtins.int
     deviation: _builtins.float
     """Draws are normal, with mean 0 and this standard deviation. By default 0.1."""
+    around_script: _builtins.bool
+    """In place of `around`, the point where the script itself starts its weights."""
     @_builtins.property
     def range(self) -> _common_pb2.Interval:
         """Draws are uniform in [low, high)."""
@@ -612,10 +625,11 @@ class Initialization(_message.Message):
         range: _common_pb2.Interval | None = ...,
         deviation: _builtins.float | None = ...,
         around: _abc.Iterable[Global___NamedValues] | None = ...,
+        around_script: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_deviation", b"_deviation", "_range", b"_range", "deviation", b"deviation", "range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deviation", b"_deviation", "_range", b"_range", "around", b"around", "deviation", b"deviation", "range", b"range"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deviation", b"_deviation", "_range", b"_range", "around", b"around", "around_script", b"around_script", "deviation", b"deviation", "range", b"range"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deviation: _TypeAlias = _typing.Literal["deviation"]  # noqa: Y015
     _WhichOneofArgType__deviation: _TypeAlias = _typing.Literal["_deviation", b"_deviation"]  # noqa: Y015
@@ -719,14 +733,14 @@ class ScalingSettings(_message.Message):
     """
     @_builtins.property
     def qubit_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Widths from 2 to 1024, of which the lowest 12 are kept. By default 2 to 6,
-        or higher if the observable needs more than 2 qubits.
+        """Widths from 2 to 1024, of which the lowest 12 are kept. By default the study goes on to
+        wider circuits until it can tell, and the provenance lists those that it measured.
         """
 
     @_builtins.property
     def layer_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Depths from 1 to 64, of which the lowest 4 are kept. By default 4, unless `layer_param`
-        is a constant or an option of the script, which then keeps its value.
+        """Depths from 1 to 64, of which the lowest 4 are kept. By default the script's own, or 4
+        if it has none.
         """
 
     def __init__(

@@ -18,8 +18,6 @@ from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.simulator import MAX_QUBITS
 
-OVER_BUDGET = "over_budget"
-
 ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
 # With the method auto, an engine that is predicted to take longer than the first waits until the
@@ -137,7 +135,11 @@ def _refusal(problem: GradientProblem) -> QassayError:
         )
     plan = problem.plan(CostPlan)
     if plan.width <= MAX_QUBITS:
-        return QassayError(OVER_BUDGET, "This size would take too long.")
+        return QassayError(
+            "over_budget",
+            f"One gradient is predicted to take {plan.seconds:.2g} s, so too few fit in the budget "
+            f"of {problem.settings.budget_seconds:g} s. Raise the setting budget_s.",
+        )
     if method == "sampling":
         return plan.too_wide_error()
     return QassayError(

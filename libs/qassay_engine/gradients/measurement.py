@@ -29,6 +29,19 @@ def varying_terms(cost: Cost) -> PauliSum:
     return {pauli: c for (pauli, c), image in pairs if real_string(image, False)[2]}
 
 
+def term_weight(observable: PauliSum) -> int:
+    """Returns the most qubits that three quarters of the terms act on, by squared coefficient.
+
+    Examples:
+        >>> term_weight({Pauli(z=0b1): 0.1, Pauli(z=0b111): 1.0, Pauli(z=0b1111): 1.0})
+        3
+    """
+    largest = max(map(abs, observable.values()))
+    terms = sorted((p.support.bit_count(), (c / largest) ** 2) for p, c in observable.items())
+    shares = np.cumsum([share for _, share in terms])
+    return terms[int(np.searchsorted(shares, shares[-1] / 4, side="right"))][0]
+
+
 def measurement_settings(observable: PauliSum) -> list[PauliSum]:
     """Groups terms that agree on every qubit that they share.
 

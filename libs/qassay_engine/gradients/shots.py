@@ -49,6 +49,7 @@ class ShotCounts(NamedTuple):
         noise: Whether σ² is that of the circuit's states, or of a random state.
         live_count: The weights that move the cost.
         signal_to_noise: The sum of the live E[u²], over the σ² of a random state.
+        term_weight: As `measurement.term_weight` gives it.
     """
 
     per_derivative: Estimate
@@ -58,6 +59,7 @@ class ShotCounts(NamedTuple):
     noise: Literal["circuit", "random_state"]
     live_count: int
     signal_to_noise: Estimate
+    term_weight: int
 
     @property
     def definition(self) -> str:
@@ -97,11 +99,13 @@ def estimate_shots(
     groups = measurement.measurement_settings(terms)
     noise = measurement.random_state_noise(groups)
     total = _summed_signal(statistics, rates, live)
-    ratio = total.divided_by(noise)
+    ratio, weight = total.divided_by(noise), measurement.term_weight(terms)
 
     def counts(signal: Estimate, shots: Estimate, start: Any, source: Any) -> ShotCounts:
         worst = signal.value and _shots(measurement.worst_noise(groups), signal.value)
-        return ShotCounts(shots, worst or None, len(groups), start, source, len(live), ratio)
+        return ShotCounts(
+            shots, worst or None, len(groups), start, source, len(live), ratio, weight
+        )
 
     signals_of = partial(_signals, rates=rates, live=live)
     if cost.whole.reduced.qubit_count <= MAX_QUBITS:

@@ -80,10 +80,11 @@ class FirstReader:
         sizes = self._context.settings.scaling
         width_only = with_params(source, {sizes.qubit_param: size[0]})
         sized = with_params(width_only, {sizes.layer_param: size[1]})
+        if not asks_for_depths(self._context.request.settings.scaling):
+            with contextlib.suppress(QassayError):  # It may have no depth of its own either.
+                await self._context.build(width_only)
+                sized = width_only
         built = await self._context.build(sized)
-        is_own = sizes.layer_param in set(built.settable).difference(built.sweepable_params)
-        if is_own and not asks_for_depths(self._context.request.settings.scaling):
-            sized, built = width_only, await self._context.build(width_only)
         return await self._describe(sized, built, Resizer(sized, built, self._context))
 
     async def _describe(

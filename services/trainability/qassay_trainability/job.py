@@ -144,8 +144,7 @@ class TrainabilityJob:
             if record.own_sizes:
                 results = pb.AnalysisResults(**{record.name: await record.run(context, reading)})
             else:
-                seed = self._settings.seed
-                results = await context.analyze(problem, analysis, seed, context.report)
+                results = await context.analyze(problem, analysis, context.report)
         await add_cells(results, problem.script)
         _add_premises(getattr(results, record.name), record, problem)
         return results

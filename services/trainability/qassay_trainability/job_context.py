@@ -9,6 +9,7 @@ from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import errors_by_cell
 from qassay_server.problems.problem import Problem, pose_problem
 from qassay_server.problems.runner_client import RunnerClient
+from qassay_server.problems.script_claims import starting_point_of
 from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_wire.observables import is_abbreviated
 from qassay_wire.protocol import to_json
@@ -71,11 +72,15 @@ class JobContext:
             return await self._workers.describe(self._task(problem))
 
     async def analyze(
-        self, problem: Problem, analysis: pb.Analysis.ValueType, seed: int, report: ReportProgress
+        self,
+        problem: Problem,
+        analysis: pb.Analysis.ValueType,
+        report: ReportProgress,
+        changes: pb.Settings | None = None,
     ) -> pb.AnalysisResults:
-        """Runs one analysis of a problem in a worker, with the job's settings but this seed."""
+        """Runs one analysis of a problem in a worker, with the job's settings and any changes."""
         task = self._task(problem, analysis)
-        task.settings.seed = seed
+        task.settings.MergeFrom(changes or pb.Settings())
         with errors_by_cell(problem.script):
             return await self._workers.analyze(task, report, self.gpu_reports.append)
 
@@ -89,4 +94,18 @@ class JobContext:
         )
         del task.settings.inputs[:]
         task.settings.inputs.extend(problem.inputs)
+        if task.settings.initialization.around_script:
+            task.settings.initialization.around.extend(_own_start(problem))
         return task
+
+
+def _own_start(problem: Problem) -> list[pb.NamedValues]:
+    """Returns where the script starts its weights, as a point of the settings."""
+    if not (start := starting_point_of(problem.built)):
+        raise QassayError(
+            "invalid_request",
+            "The script's own starting point was asked for, and none was seen. One is read when "
+            "a script gives its weights to an optimizer, a gradient or its circuit. Give the "
+            "point itself with --around.",
+        )
+    return [pb.NamedValues(name=name, values=[value]) for name, value in start.items()]

@@ -1,15 +1,16 @@
 """Decides which of a script's options or constants to set, to get a given width and depth."""
 
+import re
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from qassay.v1 import trainability_pb2 as pb
-from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
+from qassay.v1.runner_pb2 import BuildCircuitResponse, Source, Value
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import depth_at
 from qassay_trainability.departures import Departure
 from qassay_trainability.job_context import JobContext
-from qassay_trainability.size_search import SizeSearch, WidthRule, with_params
+from qassay_trainability.size_search import SizeSearch, WidthRule
 from qassay_wire.sizes import asks_for_depths
 
 
@@ -18,13 +19,15 @@ class DepthRule(NamedTuple):
 
     Attributes:
         name: What takes the depth.
-        kept: The value of the script's own constant, if that is to be left alone.
         is_read: Whether the script is known to use the name.
+        given: The name's value in the run that worked, if that is known.
+        own: Its value if the caller sets nothing, if that is known.
     """
 
     name: str
-    kept: int | None = None
     is_read: bool = True
+    given: int | None = None
+    own: int | None = None
 
 
 class Resizer:
@@ -49,21 +52,24 @@ class Resizer:
         """Raises `ambiguous_depth` if depths are asked for and several names could take them."""
         name = self._usual.layer_param
         asked = asks_for_depths(self._given.scaling) or self._given.size.HasField("layer_count")
+        given = _whole(self.source.params.get(name))
         if name in self._built.sweepable_params:
-            return DepthRule(name)
+            own = _default_in(self.source.code, name)
+            return DepthRule(name, await self._search.adds_gates(name), given or own, own)
         if name in self._built.settable:
-            if asked:
-                return DepthRule(name)
-            own = self._built.settable[name].integer
-            return DepthRule(name, own, True) if 0 < own < 2**31 else DepthRule(name, 0, False)
+            value = _whole(self._built.settable[name])
+            return DepthRule(name, asked or bool(value), value, None if given else value)
         # A script whose text does not show that it reads its width may read its depth likewise.
         is_hidden = width_name not in {*self._built.sweepable_params, *self._built.settable}
         if is_hidden and await self._search.deepens(name):
-            return DepthRule(name)
+            return DepthRule(name, given=given)
         if asked and not self._given.scaling.HasField("layer_param"):
             found = await self._search.depth(width_name)
             if found:
-                return DepthRule(found)
+                own = _whole(self._built.settable.get(found)) or _default_in(
+                    self.source.code, found
+                )
+                return DepthRule(found, given=own, own=own)
         return DepthRule(name, is_read=False)
 
     async def params_for(
@@ -107,12 +113,19 @@ class Resizer:
         return values, departures
 
 
-def resized(source: Source, width: WidthRule, depth: DepthRule, size: tuple[int, int]) -> Source:
-    """Returns a copy of the source that asks for this width and depth."""
-    values = {width.name: width.value_for(size[0])}
-    if depth.kept is None:
-        values[depth.name] = size[1]
-    return with_params(source, values)
+def _whole(value: Value | None) -> int | None:
+    return value.integer if value is not None and 0 < value.integer < 2**31 else None
+
+
+def _default_in(code: str, name: str) -> int | None:
+    """Returns the last number that the script's text gives as a key's default in `params`.
+
+    Examples:
+        >>> _default_in("depth = params.get('n_layers', 100)", "n_layers")
+        100
+    """
+    found = re.findall(rf"""\bparams\.get\(\s*["']{name}["']\s*,\s*([1-9]\d{{0,8}})\s*\)""", code)
+    return int(found[-1]) if found else None
 
 
 def reachable_widths(rule: WidthRule, wanted: Sequence[int]) -> list[int]:

@@ -53,6 +53,7 @@ class WidthRule(NamedTuple):
 class _BuiltSize(NamedTuple):
     width: int
     weight_count: int
+    byte_count: int
 
 
 class SizeSearch:
@@ -150,6 +151,11 @@ class SizeSearch:
             shapes[0].width == shapes[1].width and shapes[0].weight_count < shapes[1].weight_count
         )
 
+    async def adds_gates(self, name: str) -> bool:
+        """Returns whether a name changes the circuit's size, or cannot be seen not to."""
+        sizes = [shape.byte_count for shape in (await self._observe(name, 2)).values()]
+        return len(sizes) < 2 or sizes[0] != sizes[1]
+
     async def _observe(self, name: str, count: int) -> dict[int, _BuiltSize]:
         """Returns what is built at up to `count` values of a name, its own among them."""
         own = self._values.get(name)
@@ -208,7 +214,8 @@ def with_params(source: Source, values: Mapping[str, int]) -> Source:
 
 
 def _shape(built: BuildCircuitResponse) -> _BuiltSize:
-    return _BuiltSize(built.circuit.qubit_count, len(built.circuit.parameters) - len(built.inputs))
+    weight_count = len(built.circuit.parameters) - len(built.inputs)
+    return _BuiltSize(built.circuit.qubit_count, weight_count, built.circuit.ByteSize())
 
 
 def _fit(name: str, power: int, points: Sequence[tuple[int, int]]) -> WidthRule | None:

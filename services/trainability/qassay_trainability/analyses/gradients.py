@@ -1,9 +1,11 @@
 """The gradients analysis: the variance of each cost derivative over random parameters."""
 
+import math
 from typing import TYPE_CHECKING
 
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval, NumberKind
+from qassay.v1.trainability_pb2 import Settings
 from qassay_trainability.analysis_record import (
     AnalysisInput,
     NumberSetting,
@@ -23,6 +25,13 @@ _INTERVAL_KINDS = {
     "sampled": pb.INTERVAL_KIND_BOOTSTRAP,
     "approximate": pb.INTERVAL_KIND_UNSPECIFIED,
 }
+
+
+def _settings(given: Settings) -> Settings:
+    numbers = {"sample_count": NumberSetting(200, 16, 4096)}
+    if given.HasField("budget_seconds"):
+        numbers["budget_seconds"] = NumberSetting(0, 0.1, 1e6)
+    return clamped(given, **numbers)
 
 
 def _warm_up(tiny: AnalysisInput) -> None:
@@ -48,7 +57,8 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
 
     lowered, observable, init, settings, resources = given
     method = enum_name(pb.Method, settings.method)
-    chosen = GradientSettings(settings.sample_count, settings.seed, init, method)
+    budget = settings.budget_seconds or math.inf
+    chosen = GradientSettings(settings.sample_count, settings.seed, init, method, budget)
     cost = Cost(lowered, observable)
     statistics = analyze_gradients(cost, chosen, resources.between(0, 0.9))
     shots = estimate_shots(statistics, cost, chosen, resources.between(0.9, 1))
@@ -89,6 +99,7 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
             start=shots.start,
             noise=shots.noise,
             live_count=shots.live_count,
+            term_weight=shots.term_weight,
             signal_to_noise=shots.signal_to_noise.value,
             signal_to_noise_ci95=_interval(shots.signal_to_noise),
         )
@@ -156,7 +167,7 @@ def _interval_method(statistics: "GradientStatistics") -> pb.IntervalMethod:
 
 ANALYSIS = ServedAnalysis(
     name="gradients",
-    settings=lambda given: clamped(given, sample_count=NumberSetting(200, 16, 4096)),
+    settings=_settings,
     run=_run,
     preloads=(
         "qassay_engine.gradients.analysis",

@@ -1,0 +1,299 @@
+"""Tells a barren plateau from a fall that levels off or follows a power of the width.
+
+The signal at each width is the gradient's mean squared length over the shot noise, which neither
+dead weights nor the observable's normalization can change. Its *power* over some widths is the a
+of the best n^(-a). That settles for a trainable ansatz, and grows with the width on a plateau.
+
+Early widths cannot tell the two apart: a local cost falls exponentially until the circuit is wider
+than its light cone. So a fall counts as a plateau only once levelling off could not save it, or
+if no light cone limits it.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from qassay_engine.wording import VANISHING_SHOTS, shots_text
+
+Verdict = Literal["barren_plateau", "polynomial", "inconclusive"]
+
+_MIN_WIDTHS = 4
+# A signal is known if its interval spans at most this factor.
+_KNOWN_FACTOR = 4
+# The power on a plateau, over the last doubling of the width. A global cost needs less.
+_STEEP, _STEEP_IF_GLOBAL = 3.5, 2.0
+# A power that gains less than this from one doubling to the next has settled.
+_SETTLED_GAIN = 0.5
+_GENTLE, _LEVEL = 3.0, 0.5
+# Under this many qubits, only a nearly level signal at a fixed depth shows that all is well.
+_NARROW = 12
+# Wider circuits are tried until a gentle fall has held to here, or at a growing depth to twice it.
+_WIDE = 32
+# A wide sum of local terms takes many shots too, but its signal stays above this.
+_FAINT_SIGNAL = 2.0**-6
+
+
+class Measurement(NamedTuple):
+    """What the gradients analysis found at one width.
+
+    Attributes:
+        low, high: The interval of the signal.
+        live_count: The weights that move the cost.
+        median_shots: The shots at the median start, if single starts were simulated.
+        use_count: How often the gates use a weight.
+        term_weight: The qubits that all but the lightest terms of the observable act on.
+    """
+
+    width: int
+    low: float
+    high: float
+    live_count: int
+    median_shots: float | None
+    use_count: int
+    term_weight: int
+
+    @property
+    def is_known(self) -> bool:
+        return 0 < self.high <= _KNOWN_FACTOR * self.low
+
+    @property
+    def signal(self) -> float:
+        """The middle of the interval, or its top if that is all that is known."""
+        return math.sqrt(self.low) * math.sqrt(self.high) if self.is_known else self.high
+
+    @property
+    def shots(self) -> float:
+        """The shots for each derivative at the average start."""
+        return 4 * self.live_count / self.signal
+
+    @property
+    def tells_something(self) -> bool:
+        return self.is_known or (self.high > 0 and self.shots >= VANISHING_SHOTS)
+
+
+class Judgement(NamedTuple):
+    """A verdict with its sentence and its evidence. If it `is_final`, no wider size is needed."""
+
+    verdict: Verdict
+    summary: str
+    reason: str
+    is_final: bool = False
+
+
+class _Power(NamedTuple):
+    """The power over some widths, with twice its standard error."""
+
+    value: float
+    error: float
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return f"n^{round(-self.value, 1) + 0:g} from {self.first} to {self.last} qubits"
+
+
+def judge(measured: Sequence[Measurement]) -> Judgement:
+    """Returns what the measurements of one series say. They are in order of width."""
+    telling = [point for point in measured if point.tells_something]
+    # What was a plateau at some width stays one, whatever wider sizes do.
+    for end in range(_MIN_WIDTHS, len(telling) + 1):
+        found = _plateau(_without_idle_bounds(telling[:end]))
+        if found and (found.is_final or end == len(telling)):
+            return found
+    known = [point for point in measured if point.is_known]
+    if found := _too_faint(telling, known):
+        return found
+    if fault := _too_few(known, len(measured)):
+        return inconclusive(fault)
+    early, late = _powers(known)
+    reason = f"The signal-to-noise ratio goes as {early}, and as {late}."
+    return _trainable(known, reason) or inconclusive(
+        f"From {known[0].width} to {known[-1].width} qubits, a fall that will level off cannot be "
+        "told from a barren plateau.",
+        reason,
+    )
+
+
+def telling_widths(measured: Sequence[Measurement]) -> list[int]:
+    """Returns widths that should settle what these measurements could not."""
+    known = [point for point in measured if point.is_known]
+    first = min(point.width for point in measured)
+    last = known[-1].width if known else first
+    widest = _WIDE
+    # Outside the Pauli class a deep circuit needs a statevector, and shows its fall by 16 qubits.
+    if len(known) > 2 and all(point.low < point.high for point in known):
+        widest = 16 if _deepens(known) or _halvings(known[-2:]) >= 0.75 else _WIDE
+    if len(known) < len(measured) and first > 8:
+        first = last = 4  # Narrower sizes have a signal to measure.
+    while widest <= last or widest < 2 * first:
+        widest = 3 * widest // 2 if widest & widest - 1 == 0 else 4 * widest // 3
+    step = widest // (4 if widest <= 24 else 8)
+    return sorted({width for width in range(step, widest + 1, step) if width >= first})
+
+
+def _plateau(points: Sequence[Measurement]) -> Judgement | None:
+    if _too_few(points, len(points)):
+        return None
+    middle, last = _spans(points)[1][0], points[-1]
+    is_global = last.term_weight >= max(1.4 * middle.term_weight, 2)
+    series = [points]
+    # A global cost's mean is carried by rare starts, and its median shows the fall sooner.
+    if is_global and all(point.median_shots for point in points):
+        series.insert(0, list(map(_at_median, points)))
+    for one in series:
+        early, late = _powers(one)
+        steep = _STEEP_IF_GLOBAL if is_global else _STEEP
+        if late.value - late.error < steep or late.value - early.value < _SETTLED_GAIN:
+            continue
+        shots, rate = one[-1].shots, _halvings(_spans(one)[1])
+        is_steady = _halvings(one[-3:]) >= 0.7 * rate
+        is_unlimited = is_global or (_deepens(points) and last.width > 8)
+        # A steady fall is two or three qubits from vanishing, and cannot level off that fast.
+        is_near = shots >= VANISHING_SHOTS / 10
+        if shots >= VANISHING_SHOTS or (is_steady and (is_unlimited or is_near)):
+            return Judgement(
+                "barren_plateau",
+                f"Gradients fall exponentially from {points[0].width} to {last.width} qubits: the "
+                f"mark of a barren plateau. Each added qubit takes about {2**rate:.2g} times the "
+                f"shots, and {_cost(last)}.",
+                f"The signal-to-noise ratio goes as {early}, and as {late}: ever more steeply.",
+                is_final=shots >= VANISHING_SHOTS / 3 or (is_unlimited and is_near),
+            )
+    return None
+
+
+def _too_faint(telling: Sequence[Measurement], known: Sequence[Measurement]) -> Judgement | None:
+    """Finds a signal that has stopped falling, or been lost, where no budget could resolve it."""
+    if len(telling) < 2:
+        return None
+    first, last = telling[0], telling[-1]
+    if last.shots < VANISHING_SHOTS or last.signal > _FAINT_SIGNAL:
+        return None
+    if first.width <= 8 and first.shots >= VANISHING_SHOTS / 10:
+        return None  # The width is not the cause.
+    if len(known) > 1 and _power(known[-3:]).value > _LEVEL + _power(known[-3:]).error:
+        return None
+    if not last.is_known and len(known) > 1:
+        return None  # A level signal would not have been lost.
+    return Judgement(
+        "barren_plateau",
+        f"Gradients lie too low for a shot budget to resolve by {last.width} qubits: a barren "
+        f"plateau, even if they fall no further. {_cost(last).capitalize()}.",
+        f"From {shots_text(VANISHING_SHOTS)} shots for each derivative, gradients have vanished.",
+        is_final=True,
+    )
+
+
+def _trainable(known: Sequence[Measurement], reason: str) -> Judgement | None:
+    (early, late), recent, last = _powers(known), _power(known[-3:]), known[-1]
+    gain, error = late.value - early.value, math.hypot(early.error, late.error)
+    deepens, depth = _deepens(known), last.use_count / last.width**2
+    is_deep = deepens and depth >= 4 and last.width >= 16
+    if last.width < _NARROW:
+        holds = not deepens and late.value <= 1 and gain <= 0.1 + error and late.error <= 1
+    else:
+        has_settled = gain <= _SETTLED_GAIN + error / 2 and recent.value <= late.value + 1 + error
+        is_gentle = late.value + late.error <= _GENTLE or (last.width >= _WIDE and gain > -1)
+        has_slowed = recent.value + recent.error <= min(late.value, _GENTLE) / 2
+        holds = (has_settled and is_gentle) or (has_slowed and late.value > _GENTLE / 2)
+        if deepens and last.width < _WIDE:
+            # A slowly growing depth hides a plateau until the circuit is wide. One that is already
+            # deep would be falling steeply by now, and may still be nearing its final power.
+            holds = (holds and depth >= 1.5) or (is_deep and late.value + late.error <= _GENTLE / 2)
+    if not holds:
+        return None
+    power = min(late.value, recent.value)
+    course = "level off by" if power <= _LEVEL else f"fall only as about n^-{power:.2g} near"
+    summary = (
+        f"Gradients {course} {last.width} qubits: no sign of a barren plateau. "
+        f"{_cost(last).capitalize()}."
+    )
+    if (last.median_shots or last.shots) >= VANISHING_SHOTS:
+        is_rare = last.shots < VANISHING_SHOTS / 10
+        cause = "rare starts carry the variance" if is_rare else "a plateau is not the only cause"
+        summary += f" So they vanish all the same: {cause}."
+    enough = 20 if is_deep else _WIDE * (1 + deepens)
+    is_final = last.width >= enough and gain <= _SETTLED_GAIN
+    return Judgement("polynomial", summary, reason, is_final)
+
+
+def inconclusive(fault: str, reason: str = "", *, is_final: bool = False) -> Judgement:
+    """Returns no verdict. `fault` is a sentence that says why, and `reason` any evidence."""
+    return Judgement(
+        "inconclusive", f"Nothing can be concluded. {fault}", reason or fault, is_final
+    )
+
+
+def _too_few(points: Sequence[Measurement], tried: int) -> str | None:
+    if len(points) < _MIN_WIDTHS:
+        where = f"is too uncertain at {tried - len(points)} of the {tried}"
+        fault = f"the variance {where}" if tried > len(points) else f"there are {tried}"
+        return f"A verdict needs {_MIN_WIDTHS} widths, and {fault}."
+    if points[-1].width < 2 * points[0].width:
+        return "The largest width must be at least twice the smallest."
+    return None
+
+
+def _cost(point: Measurement) -> str:
+    count = shots_text(point.median_shots or point.shots)
+    about = "about" if point.is_known or point.median_shots else "at least"
+    return f"at {point.width} qubits a derivative takes {about} {count} shots"
+
+
+def _without_idle_bounds(points: Sequence[Measurement]) -> list[Measurement]:
+    """Ends the series at its first bound, since later bounds say nothing more of the fall."""
+    end = next((k + 1 for k, point in enumerate(points) if not point.is_known), len(points))
+    return list(points[:end])
+
+
+def _at_median(point: Measurement) -> Measurement:
+    signal = 4 * point.live_count / (point.median_shots or math.inf)
+    return point._replace(low=signal / 1.3, high=signal * 1.3)
+
+
+def _deepens(points: Sequence[Measurement]) -> bool:
+    """Returns whether each qubit gets clearly more gates over the last doubling of the width."""
+    middle, last = _spans(points)[1][0], points[-1]
+    growth = last.use_count / middle.use_count
+    return math.log(growth) >= 1.55 * math.log(last.width / middle.width)
+
+
+def _spans(points: Sequence[Measurement]) -> tuple[Sequence[Measurement], Sequence[Measurement]]:
+    """Returns the last two doublings of the width, or the halves of a shorter range."""
+
+    def nearest(width: float, choices: range) -> int:
+        return min(choices, key=lambda k: abs(math.log(points[k].width / width)))
+
+    first = nearest(points[-1].width / 4, range(len(points) - 2))
+    middle = nearest(
+        math.sqrt(points[first].width * points[-1].width), range(first + 1, len(points) - 1)
+    )
+    return points[first : middle + 1], points[middle:]
+
+
+def _powers(points: Sequence[Measurement]) -> tuple[_Power, _Power]:
+    early, late = _spans(points)
+    return _power(early), _power(late)
+
+
+def _power(points: Sequence[Measurement]) -> _Power:
+    widths = [math.log2(point.width) for point in points]
+    errors = [math.log2(p.high / p.low) / 2 if p.is_known else 0 for p in points]
+    influences = _influences(widths)
+    value = -sum(w * math.log2(p.signal) for w, p in zip(influences, points, strict=True))
+    error = math.hypot(*(w * e for w, e in zip(influences, errors, strict=True)))
+    return _Power(value, error, points[0].width, points[-1].width)
+
+
+def _halvings(points: Sequence[Measurement]) -> float:
+    """Returns how many times the shots double with each added qubit."""
+    influences = _influences([point.width for point in points])
+    return sum(w * math.log2(p.shots) for w, p in zip(influences, points, strict=True))
+
+
+def _influences(xs: Sequence[float]) -> list[float]:
+    """Returns each height's weight in the slope of the least-squares line."""
+    mean = fmean(xs)
+    total = sum((x - mean) ** 2 for x in xs)
+    return [(x - mean) / total for x in xs]
