@@ -1,16 +1,32 @@
 """The command `qassay compare`, which ranks several ansätze by how well they train."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from qassay import AnalyzeOptions, Client
+from qassay import Analysis, AnalyzeOptions, Client
 from qassay_cli import job_options, options
 from qassay_cli.errors import exit_on_error
 from qassay_cli.outputs import AnalysisOutputs, Figures, Report
 from qassay_cli.progress import progress_bar
+from qassay_cli.time_left import TimeLeft
+
+
+class _TimedClient(Client):
+    """Notes when each ansatz's job ends, so that the time left can cover those to come."""
+
+    def __init__(self, server: str | None, left: TimeLeft) -> None:
+        super().__init__(server)
+        self._left = left
+
+    def analyze(self, *arguments: Any, **options: Any) -> Analysis:
+        try:
+            return super().analyze(*arguments, **options)
+        finally:
+            self._left.end_job()
 
 
 def compare(
@@ -99,7 +115,8 @@ def compare(
     named = {f"{name} {k}": one for name in values for k, one in enumerate(values[name])}
     outputs.check(files, named, chosen["around"])
     with exit_on_error(files[0], as_json, observable), outputs.warn_on_error():
-        with Client(server) as client, progress_bar() as chosen["progress"]:
+        left = TimeLeft(len(files) * math.prod(map(len, vary.values())))
+        with _TimedClient(server, left) as client, progress_bar(left=left) as chosen["progress"]:
             result = client.compare(files, observable, vary=vary, **chosen)
         # If all fail alike, the command itself is at fault, so that is reported as by `analyze`.
         faults = {e.code == "invalid_request" or e.args for e in result.errors.values()}

@@ -14,6 +14,7 @@ from qassay_cli import candidates, options
 from qassay_cli.errors import exit_on_error
 from qassay_cli.outputs import check_out, print_result
 from qassay_cli.progress import progress_bar, spinner
+from qassay_cli.time_left import UNKNOWN, TimeLeft
 from qassay_wire.text import printable
 
 if TYPE_CHECKING:
@@ -100,6 +101,7 @@ def _progress_display() -> Iterator[Callable[["SearchProgress"], None]]:
     """Yields a callback that prints each new best, and shows a bar or else a periodic line."""
     display, bar = contextlib.ExitStack(), None
     logged: SearchProgress | None = None
+    left = TimeLeft()
 
     def show(now: "SearchProgress") -> None:
         nonlocal bar, logged
@@ -113,8 +115,9 @@ def _progress_display() -> Iterator[Callable[["SearchProgress"], None]]:
             # A log gets the lines below, which say more than the bar's own would.
             bar = display.enter_context(progress_bar()) if sys.stderr.isatty() else None
         count, best = f"evaluation {now.evaluation_count:,}", f"best fitness {now.fitness:.6g}"
+        left.update("search", now.fraction)
         if bar:
-            bar(count, now.fraction, best)
+            bar("search", now.fraction, f"{count}, {best}")
         if (
             not logged
             or (now.fitness, now.objectives) != (logged.fitness, logged.objectives)
@@ -126,6 +129,8 @@ def _progress_display() -> Iterator[Callable[["SearchProgress"], None]]:
             line += f"{quality_key} {quality:.3g}, {cost_key} {cost:.4g}"
             if now.meets_threshold is False:
                 line += ", short of the threshold"
+            if not bar and (estimate := left.text()) != UNKNOWN:
+                line += f"; {estimate}"
             typer.echo(printable(line), file=sys.stderr)
 
     with display:

@@ -104,7 +104,7 @@ def test_circuits_are_compared_without_a_study(client):
     assert (found.labels, found.winner) == (["ansatz 1", "ansatz 2", "missing"], "ansatz 2")
     assert found.analyses["ansatz 2"].completed == ["gradients", "lie", "training"]
     assert not found.analyses["ansatz 2"].errors
-    assert "0 (no effect)" in str(found)
+    assert "no weight has an effect" in str(found)
     with pytest.raises(qassay.QassayError, match="a: Cannot read"):
         client.compare({"a": "missing.py", "b": "absent.py"})
     with pytest.raises(qassay.QassayError, match="this has 1"):

@@ -33,6 +33,16 @@ def percent(fraction: float) -> str:
     return "under 0.0001%" if fraction < 1e-6 else f"{float(f'{100 * fraction:.3g}'):g}%"
 
 
+def error_text(error: float, scale: float) -> str:
+    """Returns an absolute error, without the digits that are only rounding beside the scale.
+
+    Examples:
+        >>> error_text(0.020123, 1), error_text(3e-16, 1)
+        ('0.0201', '0')
+    """
+    return f"{error:.3g}" if abs(error) > 1e-12 * scale else "0"
+
+
 def shots_text(count: float | None) -> str:
     if count is None:
         return "unknown"

@@ -6,37 +6,39 @@ It has rows only for the analyses that say whether an ansatz will train.
 import math
 from collections.abc import Iterator, Sequence
 
-from qassay._display.wording import dimension_text, listed, percent, shots_text
-from qassay._report.contents import AnalysisContents, ComparisonContents
+from qassay._display.wording import dimension_text, error_text, listed, percent, shots_text
+from qassay._report.contents import AnalysisContents, ComparisonContents, Standing
 from qassay._report.provenance import describe_inputs, observable_text
 from qassay._views.base import Interval
 from qassay.analyses.gradients import Gradients, mean_variance
 from qassay.analyses.lie import Lie
 from qassay.analyses.scaling import Scaling
-from qassay.analyses.training import Training
+from qassay.analyses.training import Training, tolerance_text
+from qassay_engine.symmetry.wording import sector_text
 from qassay_wire.text import cut, printable, prose, table
 
 _WIDTH = 120
 # As many as have a colour of their own in a figure.
 _MAX_FEATURED = 8
+_MAX_SECTOR_LENGTH = 44
 # The rows of the full table that an overview has as columns, by the start of their headings.
 _OVERVIEW = {
     "Best energy": "Best energy",
-    "  relative error": "Error",
+    "  error": "Error",
     "  restarts within": "Reached",
     "Weights": "Weights",
     "Two-qubit gates": "CX",
-    "Normalized variance": "Norm. variance",
+    "Shots per derivative": "Shots",
     "Scaling": "Scaling",
     "  dimension": "Algebra",
 }
 _MEANING = (
-    "Variances are divided by the observable's scale, so its normalization is no part of a "
-    "verdict. A verdict holds only over the widths tried. Neither a large variance nor a small "
-    "algebra says that training finds the ground state."
+    "A verdict on scaling holds only over the widths tried. Neither few shots nor a small algebra "
+    "says that training finds the ground state."
 )
 
-# One ansatz's cells in a section of the table, each after its row's heading.
+# One ansatz's cells in a section of the table, each after its row's heading. An empty cell only
+# holds its row's place.
 _Cells = Iterator[tuple[str, str]]
 
 
@@ -51,7 +53,8 @@ def ordered_labels(comparison: ComparisonContents) -> list[str]:
     def standing(label: str) -> tuple[bool, float, float]:
         if not (training := comparison.analyses[label].find(Training)):
             return True, math.inf, math.inf
-        error = math.inf if training.relative_error is None else training.relative_error
+        found = comparison.standings.get(label)
+        error = found.relative_error if found else math.inf
         return label != comparison.winner, error, training.best_energy
 
     labels = list(comparison.analyses)
@@ -80,14 +83,16 @@ def full_rows(comparison: ComparisonContents, labels: Sequence[str]) -> list[lis
     A heading that starts with spaces qualifies the row above it.
     """
     rows = []
-    for section in (_training_cells, _circuit_cells, _gradient_cells, _scaling_cells, _lie_cells):
+    columns = {k: _sections(comparison.analyses[k], comparison.standings.get(k)) for k in labels}
+    for section in zip(*columns.values(), strict=True):
         cells: dict[str, dict[str, str]] = {}
-        for label in labels:
-            for heading, text in section(comparison.analyses[label]):
+        for label, own in zip(labels, section, strict=True):
+            for heading, text in own:
                 cells.setdefault(heading, {})[label] = text
         rows += [
-            [heading, *(found.get(label, "–") for label in labels)]
+            [heading, *(found.get(label) or "–" for label in labels)]
             for heading, found in cells.items()
+            if any(found.values())
         ]
     return rows
 
@@ -137,14 +142,26 @@ def _blocks(texts: list[tuple[str, ...]]) -> list[list[str]]:
     return [[line.rstrip() for line in block] for block in blocks]
 
 
-def _training_cells(job: AnalysisContents) -> _Cells:
+def _sections(job: AnalysisContents, standing: Standing | None) -> list[_Cells]:
+    others = _circuit_cells, _gradient_cells, _scaling_cells, _lie_cells
+    return [_training_cells(job, standing), *(section(job) for section in others)]
+
+
+def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
     if not (run := job.find(Training)):
         return
     yield "Best energy", f"{run.best_energy:.6g}"
-    if run.relative_error is not None:
-        yield "  exact ground energy", f"{run.ground_energy:.6g}"
-        yield "  relative error", percent(run.relative_error)
-        yield f"  restarts within {percent(run.tolerance)}", f"{run.reached} of {run.restarts}"
+    aim = "exact ground energy" if run.reference_energy is None else "reference energy"
+    yield f"  {aim}", f"{standing.aim:.6g}" if standing else ""
+    yield "  error", error_text(standing.error, run.energy_scale) if standing else ""
+    yield "  relative error", percent(abs(standing.relative_error)) if standing else ""
+    reached = f"{standing.reached} of {run.restarts}" if standing else ""
+    yield f"  restarts within {tolerance_text(run)}", reached
+    kept = {one.name: one.kept_value for one in run.symmetries if one.kept_value is not None}
+    sector = sector_text(kept) or ("no sector" if run.symmetries else "")
+    yield "Keeps to", cut(sector, _MAX_SECTOR_LENGTH)
+    end = run.best_ending if len(kept) < len(run.symmetries) else None
+    yield "  best restart ends in", cut(end.text, _MAX_SECTOR_LENGTH) if end else ""
     yield "Median energy", f"{run.median_energy:.6g}"
     if run.median_energy_ci95:
         yield "  95% interval", "{:.6g} to {:.6g}".format(*run.median_energy_ci95)
@@ -167,34 +184,29 @@ def _circuit_cells(job: AnalysisContents) -> _Cells:
 def _gradient_cells(job: AnalysisContents) -> _Cells:
     if not (found := job.find(Gradients)):
         return
-    if not found.observable_scale or mean_variance(found).is_zero:
-        yield "Normalized variance", "0 (no effect)"
+    if mean_variance(found).is_zero:
+        yield "Shots per derivative", "no weight has an effect"
         return
-    mean = mean_variance(found).divided_by(found.observable_scale)
-    yield "Normalized variance", "unknown" if mean.value is None else f"{mean.value:.3g}"
-    yield "  interval", mean.interval_text
-    yield "  observable's scale", f"{found.observable_scale:.4g}"
-    if shots := found.shots:
-        yield "Shots per derivative", shots_text(shots.per_derivative)
-        fewest, most = map(shots_text, shots.per_derivative_ci95)
-        if fewest != most:
-            yield "  range", f"{fewest} to {most}"
+    shots = found.shots
+    yield "Shots per derivative", shots_text(shots.per_derivative if shots else None)
+    fewest, most = map(shots_text, shots.per_derivative_ci95 if shots else (None, None))
+    yield "  range", f"{fewest} to {most}" if fewest != most else ""
 
 
 def _scaling_cells(job: AnalysisContents) -> _Cells:
-    """Gives the deepest fit, of variances divided by the observable's scale."""
+    """Gives the deepest fit. Its slopes are of variances divided by the observable's scale."""
     if _has_one_width(job):
-        yield "Scaling, normalized", "has one width"
+        yield "Scaling", "has one width"
     elif (scaling := job.find(Scaling)) and scaling.fits:
         yield from _fit_cells(scaling)
     elif scaling:
-        yield "Scaling, normalized", "no size worked"
+        yield "Scaling", "no size worked"
 
 
 def _fit_cells(scaling: Scaling) -> _Cells:
     fit = scaling.fits[-1]
     widths = [point.n_qubits for point in scaling.points if not point.error]
-    yield "Scaling, normalized", fit.normalized_verdict.replace("_", " ")
+    yield "Scaling", fit.verdict.replace("_", " ")
     is_own = scaling.ignores_depth or _ignored_depth(scaling)
     depth = "its own" if is_own else fit.depth or fit.n_layers
     yield "  qubits and layers", f"{min(widths)} to {max(widths)}; {depth}"
@@ -268,7 +280,7 @@ def _setup(job: AnalysisContents) -> Iterator[str]:
     if started := gradients or run:
         yield f"Each weight starts {started.parameter_range}."
     if gradients and gradients.shots:
-        yield "Shots resolve a typical derivative to half its size, with no device noise."
+        yield "Shots resolve a derivative to half its size, with no device noise. Fewer is better."
     if run:
         yield (
             f"Training is {run.restarts} noiseless runs of {run.steps:,} Adam steps, at a "

@@ -38,6 +38,15 @@ class AnalysisContents(NamedTuple):
                 yield name, record, self.results[name]
 
 
+class Standing(NamedTuple):
+    """How an ansatz trains, by the yardstick that it shares with those it is ranked against."""
+
+    aim: float
+    error: float
+    relative_error: float
+    reached: int
+
+
 class ComparisonContents(NamedTuple):
     """Each ansatz's results or its error, by label, and then the fields of their `Ranking`."""
 
@@ -47,3 +56,4 @@ class ComparisonContents(NamedTuple):
     winner: str | None
     finding: str
     premise_clause: str
+    standings: dict[str, Standing]

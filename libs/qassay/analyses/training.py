@@ -1,13 +1,25 @@
 """The training analysis on the client: how low the cost gets in short runs of Adam."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from pydantic import Field
 
 from qassay._display import drawing
 from qassay._display.drawing import GREY
-from qassay._display.wording import counted, percent
+from qassay._display.wording import counted, error_text, listed, percent
 from qassay._views.base import Interval, View
-from qassay.analyses.record import Remark, ResultRecord, VerificationRules
+from qassay._views.symmetry import EndSector, Sector, Symmetry
+from qassay.analyses.record import (
+    UNIT_ROUNDING,
+    ComparedNumber,
+    Remark,
+    ResultRecord,
+    Tone,
+    VerificationRules,
+)
+from qassay_engine.symmetry.wording import DEFINITE_SHARE, sector_text, share_in
 from qassay_wire.text import labelled, prose, warning_lines
 
 if TYPE_CHECKING:
@@ -15,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SMALLEST_ERROR = 1e-10
+_MAX_ENDINGS = 4
 
 
 class Training(View):
@@ -26,11 +39,19 @@ class Training(View):
         best_energy, best_point: The least of those, and its weights by name, in the
             circuit's order.
         median_energy, median_energy_ci95: Their median. Its interval needs 6 restarts.
-        ground_energy, ground_energy_reason: The observable's lowest eigenvalue, or why it is
-            unknown.
-        energy_scale: The mean eigenvalue less the ground energy, or else less the best energy.
-        relative_error: (best_energy − ground_energy) / energy_scale.
-        reached: The restarts whose relative error is within `tolerance`.
+        sector, sector_is_named: Where training is measured, or None for the whole space, and
+            whether the request chose that.
+        ground_energy, ground_energy_reason: The observable's lowest eigenvalue in that sector, or
+            why it is unknown.
+        global_ground_energy: Its lowest eigenvalue over all states, if that is known.
+        absolute_error: The least energy that ends in the sector, less `reference_energy` or else
+            `ground_energy`. None if neither is known, or if no restart ends in the sector.
+        energy_scale: The sector's mean eigenvalue less that energy, or else less the best energy.
+        relative_error: absolute_error / energy_scale.
+        allowed_error, reached: The error that counts as reaching it, and the restarts that do.
+        symmetries, end_sectors: What the observable conserves, and where each restart ends.
+        has_fermions: Whether the observable looks like the energy of a fixed number of fermions.
+        absolute_tolerance, reference_energy, ties_within_tolerance: The settings of those names.
         still_improving: Whether the best restart was still gaining when it stopped.
         curves, curve_steps: Each restart's least energy so far, after each of those step counts.
         steps, restarts, learning_rate, tolerance, seed: The settings.
@@ -59,6 +80,94 @@ class Training(View):
     parameter_range: str
     seed: int
     warnings: list[str]
+    absolute_error: float | None = None
+    allowed_error: float | None = None
+    absolute_tolerance: float | None = None
+    reference_energy: float | None = None
+    ties_within_tolerance: bool = False
+    sector: Sector | None = None
+    sector_is_named: bool = False
+    global_ground_energy: float | None = None
+    symmetries: list[Symmetry] = Field(default_factory=list)
+    end_sectors: list[EndSector] = Field(default_factory=list)
+    has_fermions: bool = False
+
+    @property
+    def aim(self) -> float | None:
+        """The energy that errors are measured from: `reference_energy`, or else the ground."""
+        return self.ground_energy if self.reference_energy is None else self.reference_energy
+
+    @property
+    def error_allowance(self) -> float:
+        """As `allowed_error`, which older saved results lack."""
+        return (
+            self.tolerance * self.energy_scale if self.allowed_error is None else self.allowed_error
+        )
+
+    @property
+    def best_ending(self) -> EndSector | None:
+        """Where the restart of least energy ends, if the observable conserves anything."""
+        best = self.energies.index(min(self.energies))
+        return self.end_sectors[best] if self.end_sectors else None
+
+    @property
+    def may_have_lower_outside(self) -> bool:
+        """Whether an energy below `ground_energy` lies outside `sector`, or is not ruled out."""
+        if not self.sector or self.ground_energy is None or self.global_ground_energy is None:
+            return self.sector is not None
+        gap = self.ground_energy - self.global_ground_energy
+        return gap > max(1e-9 * self.energy_scale, 1e-12 * abs(self.ground_energy))
+
+
+def tolerance_text(result: Training) -> str:
+    if result.absolute_tolerance is None:
+        return percent(result.tolerance)
+    return f"{result.absolute_tolerance:g}"
+
+
+def best_error(result: Training) -> float | None:
+    """Returns the absolute error, which an older saved result gives only as a relative one."""
+    if result.absolute_error is None and result.relative_error is not None:
+        return result.relative_error * result.energy_scale
+    return result.absolute_error
+
+
+def _counted_endings(result: Training) -> list[str]:
+    """Returns the commonest places at which restarts end, unless the ansatz has only one."""
+    if all(symmetry.kept_value is not None for symmetry in result.symmetries):
+        return []
+    # Mixtures differ in their shares, so they are told apart only by what is mixed.
+    places: Counter[str] = Counter()
+    for end in result.end_sectors:
+        mixed = sorted(name for name, share in end.shares.items() if share < DEFINITE_SHARE)
+        definite = sector_text({k: v for k, v in end.values.items() if k not in mixed}, short=True)
+        mixture = f"a mixture of {listed(mixed)}" if mixed else ""
+        places[", with ".join(filter(None, [definite, mixture]))] += 1
+    shown = places.most_common(_MAX_ENDINGS)
+    rest = places.total() - sum(count for _, count in shown)
+    return [f"{count} in {place}" for place, count in shown] + (
+        [f"{rest} elsewhere"] if rest else []
+    )
+
+
+def _symmetry_facts(result: Training) -> list[tuple[str, str]]:
+    """Returns a label and a text for each fact about sectors, for a terminal or a page."""
+    facts = []
+    if result.sector:
+        source = "as named" if result.sector_is_named else "which the ansatz keeps to"
+        size = counted(result.sector.dimension, "state")
+        facts.append(("Sector", f"{result.sector.text}, {source}; {size}"))
+    if result.symmetries:
+        names = [
+            f"{one.name} ({one.meaning})" if one.name.startswith(("N", "S")) else one.name
+            for one in result.symmetries
+        ]
+        loose = [one.name for one in result.symmetries if one.kept_value is None]
+        changed = f". The ansatz changes {listed(loose)}" if loose else ""
+        facts.append(("Symmetries", "; ".join(names) + changed))
+    if endings := _counted_endings(result):
+        facts.append(("Restarts end", "; ".join(endings)))
+    return facts
 
 
 def _text(result: Training, code: str) -> Iterator[str]:
@@ -68,6 +177,15 @@ def _text(result: Training, code: str) -> Iterator[str]:
     if result.median_energy_ci95:
         median += " (95%: {:.6g} to {:.6g})".format(*result.median_energy_ci95)
     yield from labelled("Energy", f"best {result.best_energy:.6g}, median {median}")
+    if (error := best_error(result)) is not None:
+        relative = percent(abs(result.relative_error or 0))
+        yield from labelled(
+            "Error",
+            f"{error_text(error, result.energy_scale)} at best ({relative}); within "
+            f"{result.error_allowance:.3g} counts as reached",
+        )
+    for label, text in _symmetry_facts(result):
+        yield from labelled(label, text)
     last = len(result.curve_steps) - 1
     marks = sorted({0, last // 10, last // 4, last // 2, last})
     lowest = (
@@ -83,14 +201,32 @@ def _text(result: Training, code: str) -> Iterator[str]:
 
 
 def _conclusion(result: Training) -> Remark:
-    if result.relative_error is None:
+    if result.aim is None:
         return Remark("Training has no exact ground energy to be judged against.")
+    sector = f"the sector {sector_text(result.sector.values, short=True)}" if result.sector else ""
+    if (error := best_error(result)) is None:
+        return Remark(f"No restart of training ends in {sector}.", "caution")
+    aim = f"the ground energy of {sector}" if sector else "the ground energy"
+    if result.reference_energy is not None:
+        aim = "the reference energy"
+    size = error_text(abs(error), result.energy_scale)
     if result.reached:
         count = f"{result.reached} of {counted(result.restarts, 'restart')}"
-        within = f"within {percent(result.tolerance)} of the ground energy"
-        return Remark(f"Training gets {within} in {count}.", "good")
-    text = f"Training stops {percent(result.relative_error)} short of the ground energy"
-    return Remark(f"{text}, still improving." if result.still_improving else f"{text}.", "caution")
+        text = f"Training gets within {tolerance_text(result)} of {aim} in {count}."
+    elif error < 0:
+        text = f"Training ends {size} below {aim}."
+    else:
+        text = f"Training stops {percent(result.relative_error or 0)} ({size}) short of {aim}"
+        text += ", still improving." if result.still_improving else "."
+    tone: Tone = "good" if result.reached else "caution"
+    keeps_number = any(one.name == "N" and one.kept_value is not None for one in result.symmetries)
+    end = result.best_ending
+    if result.may_have_lower_outside and result.global_ground_energy is not None:
+        text += " A lower energy lies in another sector."
+    elif result.has_fermions and not (result.sector_is_named or keeps_number) and end:
+        text += f" It does not conserve the particle number, and ends in {end.text}."
+        tone = "neutral" if result.reached else tone
+    return Remark(text, tone)
 
 
 class TrainingSeries(NamedTuple):
@@ -119,7 +255,7 @@ def training_figure(series: Sequence[TrainingSeries]) -> "Figure":
     legend.append(("All restarts", Patch(color=GREY, alpha=0.3, linewidth=0)))
     axes.set_xlim(0, max(one.result.steps for one in series))
     drawing.integer_ticks(axes.xaxis, 6)
-    drawing.add_legend(figure, legend + _mark_tolerance(axes, series, heights))
+    drawing.add_legend(figure, legend + _mark_targets(axes, series, heights))
     return figure
 
 
@@ -134,17 +270,39 @@ def restarts_figure(series: Sequence[TrainingSeries]) -> "Figure":
         ranks, marker = range(1, len(ends) + 1), drawing.marker(place)
         legend.append((name, axes.plot(ranks, sorted(ends), marker, color=drawing.color(place))[0]))
     drawing.integer_ticks(axes.xaxis, 6, fewest=1)
-    drawing.add_legend(figure, legend + _mark_tolerance(axes, series, heights))
+    drawing.add_legend(figure, legend + _mark_targets(axes, series, heights))
     return figure
 
 
-def _is_relative(series: Sequence[TrainingSeries]) -> bool:
-    """Returns whether every ansatz's energies can be drawn as errors from its ground energy."""
-    return all(one.result.relative_error is not None and one.result.energy_scale for one in series)
+def _unit(series: Sequence[TrainingSeries]) -> Literal["energy", "absolute", "relative"]:
+    """Returns what an axis shows: errors, unless those would hide a difference of sectors."""
+    results = [one.result for one in series]
+    if not all(result.relative_error is not None and result.energy_scale for result in results):
+        return "energy"
+    if any(map(_leaves_its_target, results)):
+        return "energy"
+    if _are_alike([result.aim for result in results], results[0]):
+        return "absolute"
+    one_problem = _are_alike([result.global_ground_energy for result in results], results[0])
+    return "energy" if one_problem else "relative"
+
+
+def _leaves_its_target(result: Training) -> bool:
+    """Returns whether some restart ends outside the sector, or below the reference energy."""
+    sector = result.sector.values if result.sector else {}
+    shares = (share_in(sector, end.values, end.shares) for end in result.end_sectors)
+    is_below = result.best_energy < (result.aim or 0) - result.error_allowance
+    return is_below or any(share < DEFINITE_SHARE for share in shares)
+
+
+def _are_alike(energies: Sequence[float | None], result: Training) -> bool:
+    known = [energy for energy in energies if energy is not None]
+    return len(known) == len(energies) and max(known) - min(known) <= 1e-9 * result.energy_scale
 
 
 def _y_label(series: Sequence[TrainingSeries]) -> str:
-    return "Relative error of the energy" if _is_relative(series) else "Energy"
+    words = {"absolute": "Error of the energy", "relative": "Relative error of the energy"}
+    return words.get(_unit(series), "Energy")
 
 
 def _heights(energies: Sequence[Any], result: Training, series: Sequence[TrainingSeries]) -> Any:
@@ -152,23 +310,33 @@ def _heights(energies: Sequence[Any], result: Training, series: Sequence[Trainin
     import numpy as np
 
     heights: Any = np.array(energies, float)
-    if _is_relative(series):
-        return np.maximum((heights - result.ground_energy) / result.energy_scale, _SMALLEST_ERROR)
-    return heights
+    if (unit := _unit(series)) == "energy":
+        return heights
+    errors = np.maximum(heights - result.aim, _SMALLEST_ERROR * result.energy_scale)
+    return errors / result.energy_scale if unit == "relative" else errors
 
 
-def _mark_tolerance(
+def _mark_targets(
     axes: "Axes", series: Sequence[TrainingSeries], heights: Sequence[Any]
 ) -> drawing.LegendEntries:
-    """Scales an axis of relative errors, draws the tolerance, and returns its legend entry."""
-    if not _is_relative(series):
-        return []
-    tolerances = {one.result.tolerance for one in series}
-    for tolerance in tolerances:
-        axes.axhline(tolerance, color=GREY, linestyle=":", linewidth=1)
+    """Draws the tolerance or the energies to reach, scales the axis, and returns legend entries."""
+    if (unit := _unit(series)) == "energy":
+        aims = [(place, result.aim) for place, _, result in series if result.aim is not None]
+        for place, aim in aims:
+            axes.axhline(aim, color=drawing.color(place), linestyle="--", linewidth=0.8)
+        return (
+            [("Energy to reach", drawing.legend_line(color=GREY, linestyle="--"))] if aims else []
+        )
+    scales = [one.result.energy_scale if unit == "relative" else 1 for one in series]
+    tolerance = min(one.result.error_allowance / k for one, k in zip(series, scales, strict=True))
+    axes.axhline(tolerance, color=GREY, linestyle=":", linewidth=1)
     ends = [end for array in heights for end in (array.min(), array.max())]
-    drawing.log_scale(axes, [*tolerances, *ends])
+    drawing.log_scale(axes, [tolerance, *ends])
     return [("Tolerance", drawing.legend_line(color=GREY, linestyle=":"))]
+
+
+def _rounding(number: ComparedNumber) -> float:
+    return UNIT_ROUNDING if "shares" in number.path else number.cost_rounding
 
 
 RECORD = ResultRecord(
@@ -178,13 +346,18 @@ RECORD = ResultRecord(
     headline=lambda result, _: _conclusion(result),
     findings=lambda result: [Remark(result.finding, _conclusion(result).tone)],
     template="training.html",
+    template_values=lambda result: {
+        "symmetry_facts": _symmetry_facts(result),
+        "tolerance": tolerance_text(result),
+        "error": error_text(best_error(result) or 0, result.energy_scale),
+    },
     figures={
         "training": lambda result: training_figure([TrainingSeries(0, "Median", result)]),
         "restarts": lambda result: restarts_figure([TrainingSeries(0, "Restart", result)]),
     },
     verification=VerificationRules(
-        rounding=lambda number: number.cost_rounding,
-        maps=("best_point",),
+        rounding=_rounding,
+        maps=("best_point", "shares"),
         chaotic_fields=("curves",),
     ),
 )

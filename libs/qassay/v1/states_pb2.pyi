@@ -11,6 +11,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import symmetry_pb2 as _symmetry_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -41,6 +42,8 @@ class ExpressibilityResult(_message.Message):
     COUNTED_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SECTOR_FIELD_NUMBER: _builtins.int
+    WHOLE_SPACE_KL_FIELD_NUMBER: _builtins.int
     kl: _builtins.float
     """The Kullback-Leibler divergence of the histogram from Haar's, in nats."""
     pair_count: _builtins.int
@@ -48,7 +51,7 @@ class ExpressibilityResult(_message.Message):
     bin_count: _builtins.int
     """Equal bins on [0, 1]."""
     dimension: _builtins.int
-    """2 to the power `counted_qubit_count`."""
+    """That of the Haar-random states: the sector's, or else 2 to the power `counted_qubit_count`."""
     qubit_count: _builtins.int
     """The circuit's full width."""
     backend: _builtins.str
@@ -56,9 +59,11 @@ class ExpressibilityResult(_message.Message):
     elapsed_ms: _builtins.float
     """Wall time of this analysis."""
     counted_qubit_count: _builtins.int
-    """The full width up to 26 qubits; past that, the qubits that some gate touches."""
+    """The qubits that are not idle. An idle one stays in one eigenstate of X, Y or Z."""
     seed: _builtins.int
     """The seed of the draws."""
+    whole_space_kl: _builtins.float
+    """The divergence from Haar-random states of all the counted qubits. Unset without a sector."""
     @_builtins.property
     def kl_ci95(self) -> _common_pb2.Interval:
         """Percentiles of 500 resamples."""
@@ -74,6 +79,10 @@ class ExpressibilityResult(_message.Message):
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Reasons to treat the numbers with care."""
+
+    @_builtins.property
+    def sector(self) -> _symmetry_pb2.Sector:
+        """What the circuit keeps fixed. The Haar-random states are drawn within it. Unset if nothing."""
 
     def __init__(
         self,
@@ -91,12 +100,21 @@ class ExpressibilityResult(_message.Message):
         counted_qubit_count: _builtins.int = ...,
         seed: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        sector: _symmetry_pb2.Sector | None = ...,
+        whole_space_kl: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kl_ci95", b"kl_ci95", "reference", b"reference"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_sector", b"_sector", "_whole_space_kl", b"_whole_space_kl", "kl_ci95", b"kl_ci95", "reference", b"reference", "sector", b"sector", "whole_space_kl", b"whole_space_kl"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backend", b"backend", "bin_count", b"bin_count", "counted_qubit_count", b"counted_qubit_count", "dimension", b"dimension", "elapsed_ms", b"elapsed_ms", "histogram", b"histogram", "kl", b"kl", "kl_ci95", b"kl_ci95", "pair_count", b"pair_count", "qubit_count", b"qubit_count", "reference", b"reference", "seed", b"seed", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sector", b"_sector", "_whole_space_kl", b"_whole_space_kl", "backend", b"backend", "bin_count", b"bin_count", "counted_qubit_count", b"counted_qubit_count", "dimension", b"dimension", "elapsed_ms", b"elapsed_ms", "histogram", b"histogram", "kl", b"kl", "kl_ci95", b"kl_ci95", "pair_count", b"pair_count", "qubit_count", b"qubit_count", "reference", b"reference", "sector", b"sector", "seed", b"seed", "warnings", b"warnings", "whole_space_kl", b"whole_space_kl"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__sector: _TypeAlias = _typing.Literal["sector"]  # noqa: Y015
+    _WhichOneofArgType__sector: _TypeAlias = _typing.Literal["_sector", b"_sector"]  # noqa: Y015
+    _WhichOneofReturnType__whole_space_kl: _TypeAlias = _typing.Literal["whole_space_kl"]  # noqa: Y015
+    _WhichOneofArgType__whole_space_kl: _TypeAlias = _typing.Literal["_whole_space_kl", b"_whole_space_kl"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sector) -> _WhichOneofReturnType__sector | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__whole_space_kl) -> _WhichOneofReturnType__whole_space_kl | None: ...
 
 Global___ExpressibilityResult: _TypeAlias = ExpressibilityResult  # noqa: Y015
 

@@ -11,6 +11,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import symmetry_pb2 as _symmetry_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -24,7 +25,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class TrainingSettings(_message.Message):
-    """The length of the training analysis."""
+    """The length of the training analysis, and what it is measured against."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -32,6 +33,10 @@ class TrainingSettings(_message.Message):
     RESTART_COUNT_FIELD_NUMBER: _builtins.int
     LEARNING_RATE_FIELD_NUMBER: _builtins.int
     TOLERANCE_FIELD_NUMBER: _builtins.int
+    ABSOLUTE_TOLERANCE_FIELD_NUMBER: _builtins.int
+    REFERENCE_ENERGY_FIELD_NUMBER: _builtins.int
+    SECTOR_FIELD_NUMBER: _builtins.int
+    TIES_WITHIN_TOLERANCE_FIELD_NUMBER: _builtins.int
     step_count: _builtins.int
     """Steps of Adam in each restart: 1 to 10000, by default 300."""
     restart_count: _builtins.int
@@ -40,6 +45,20 @@ class TrainingSettings(_message.Message):
     """Adam's step size: 0.0001 to 1, by default 0.05."""
     tolerance: _builtins.float
     """The relative error that counts as reaching the ground energy: 1e-9 to 0.5, by default 0.01."""
+    absolute_tolerance: _builtins.float
+    """The error, in the observable's units, that counts as reaching it. It must be above 0, and
+    replaces `tolerance`.
+    """
+    reference_energy: _builtins.float
+    """An energy to measure against, in place of the ground energy."""
+    sector: _builtins.str
+    """The sector to measure in, such as `N=2,Sz=0` or `X0*X1=-1`, or `all` for every state. By
+    default, the one that the ansatz keeps to.
+    """
+    ties_within_tolerance: _builtins.bool
+    """Whether a comparison takes all energies within the tolerance as equal. By default it does
+    only if the request gives a tolerance.
+    """
     def __init__(
         self,
         *,
@@ -47,25 +66,45 @@ class TrainingSettings(_message.Message):
         restart_count: _builtins.int | None = ...,
         learning_rate: _builtins.float | None = ...,
         tolerance: _builtins.float | None = ...,
+        absolute_tolerance: _builtins.float | None = ...,
+        reference_energy: _builtins.float | None = ...,
+        sector: _builtins.str | None = ...,
+        ties_within_tolerance: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate", "_restart_count", b"_restart_count", "_step_count", b"_step_count", "_tolerance", b"_tolerance", "learning_rate", b"learning_rate", "restart_count", b"restart_count", "step_count", b"step_count", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate", "_restart_count", b"_restart_count", "_step_count", b"_step_count", "_tolerance", b"_tolerance", "learning_rate", b"learning_rate", "restart_count", b"restart_count", "step_count", b"step_count", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__absolute_tolerance: _TypeAlias = _typing.Literal["absolute_tolerance"]  # noqa: Y015
+    _WhichOneofArgType__absolute_tolerance: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance"]  # noqa: Y015
     _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
     _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
+    _WhichOneofReturnType__reference_energy: _TypeAlias = _typing.Literal["reference_energy"]  # noqa: Y015
+    _WhichOneofArgType__reference_energy: _TypeAlias = _typing.Literal["_reference_energy", b"_reference_energy"]  # noqa: Y015
     _WhichOneofReturnType__restart_count: _TypeAlias = _typing.Literal["restart_count"]  # noqa: Y015
     _WhichOneofArgType__restart_count: _TypeAlias = _typing.Literal["_restart_count", b"_restart_count"]  # noqa: Y015
+    _WhichOneofReturnType__sector: _TypeAlias = _typing.Literal["sector"]  # noqa: Y015
+    _WhichOneofArgType__sector: _TypeAlias = _typing.Literal["_sector", b"_sector"]  # noqa: Y015
     _WhichOneofReturnType__step_count: _TypeAlias = _typing.Literal["step_count"]  # noqa: Y015
     _WhichOneofArgType__step_count: _TypeAlias = _typing.Literal["_step_count", b"_step_count"]  # noqa: Y015
+    _WhichOneofReturnType__ties_within_tolerance: _TypeAlias = _typing.Literal["ties_within_tolerance"]  # noqa: Y015
+    _WhichOneofArgType__ties_within_tolerance: _TypeAlias = _typing.Literal["_ties_within_tolerance", b"_ties_within_tolerance"]  # noqa: Y015
     _WhichOneofReturnType__tolerance: _TypeAlias = _typing.Literal["tolerance"]  # noqa: Y015
     _WhichOneofArgType__tolerance: _TypeAlias = _typing.Literal["_tolerance", b"_tolerance"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_tolerance) -> _WhichOneofReturnType__absolute_tolerance | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reference_energy) -> _WhichOneofReturnType__reference_energy | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__restart_count) -> _WhichOneofReturnType__restart_count | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sector) -> _WhichOneofReturnType__sector | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__step_count) -> _WhichOneofReturnType__step_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ties_within_tolerance) -> _WhichOneofReturnType__ties_within_tolerance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tolerance) -> _WhichOneofReturnType__tolerance | None: ...
 
@@ -120,6 +159,17 @@ class TrainingResult(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     ELAPSED_MS_FIELD_NUMBER: _builtins.int
     BEST_POINT_ORDER_FIELD_NUMBER: _builtins.int
+    ABSOLUTE_ERROR_FIELD_NUMBER: _builtins.int
+    ALLOWED_ERROR_FIELD_NUMBER: _builtins.int
+    ABSOLUTE_TOLERANCE_FIELD_NUMBER: _builtins.int
+    REFERENCE_ENERGY_FIELD_NUMBER: _builtins.int
+    TIES_WITHIN_TOLERANCE_FIELD_NUMBER: _builtins.int
+    SECTOR_FIELD_NUMBER: _builtins.int
+    SECTOR_IS_NAMED_FIELD_NUMBER: _builtins.int
+    GLOBAL_GROUND_ENERGY_FIELD_NUMBER: _builtins.int
+    SYMMETRIES_FIELD_NUMBER: _builtins.int
+    END_SECTORS_FIELD_NUMBER: _builtins.int
+    HAS_FERMIONS_FIELD_NUMBER: _builtins.int
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
     best_energy: _builtins.float
@@ -127,15 +177,17 @@ class TrainingResult(_message.Message):
     median_energy: _builtins.float
     """The median of `energies`."""
     ground_energy: _builtins.float
-    """The observable's lowest eigenvalue. Unset if it could not be computed."""
+    """The observable's lowest eigenvalue in `sector`, or else of all. Unset if it could not be computed."""
     ground_energy_reason: _builtins.str
     """Why it could not. Unset if it was."""
     energy_scale: _builtins.float
-    """The mean eigenvalue less `ground_energy`, or less `best_energy` if that is unknown."""
+    """The sector's mean eigenvalue less the aim, or less `best_energy` if there is none. The aim is
+    `reference_energy`, or else `ground_energy`.
+    """
     relative_error: _builtins.float
-    """(best_energy - ground_energy) / energy_scale. Unset without a ground energy."""
+    """absolute_error / energy_scale. Unset if `absolute_error` is."""
     reached_count: _builtins.int
-    """The restarts whose relative error is within `tolerance`. Unset without a ground energy."""
+    """The restarts that end in the sector, within `allowed_error` of the aim. Unset without an aim."""
     tolerance: _builtins.float
     """The setting."""
     still_improving: _builtins.bool
@@ -152,6 +204,24 @@ class TrainingResult(_message.Message):
     """The seed of the starts."""
     elapsed_ms: _builtins.float
     """Wall time of this analysis."""
+    absolute_error: _builtins.float
+    """The least energy of the restarts that end in the sector, less the aim. It is negative only
+    below a reference energy. Unset without an aim, or if no restart ends in the sector.
+    """
+    allowed_error: _builtins.float
+    """`absolute_tolerance`, or else `tolerance` times `energy_scale`."""
+    absolute_tolerance: _builtins.float
+    """The setting."""
+    reference_energy: _builtins.float
+    """The setting."""
+    ties_within_tolerance: _builtins.bool
+    """The setting."""
+    sector_is_named: _builtins.bool
+    """Whether the request chose the sector, or the whole space."""
+    global_ground_energy: _builtins.float
+    """The observable's lowest eigenvalue over all states. Unset if it could not be computed."""
+    has_fermions: _builtins.bool
+    """Whether the observable looks like the energy of fermions whose number it conserves."""
     @_builtins.property
     def median_energy_ci95(self) -> _common_pb2.Interval:
         """Its interval, from their order alone. Unset under 6 restarts."""
@@ -180,6 +250,18 @@ class TrainingResult(_message.Message):
     def best_point_order(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys of `best_point`, in the circuit's order. The JSON object is in this order."""
 
+    @_builtins.property
+    def sector(self) -> _symmetry_pb2.Sector:
+        """Where training is measured. Unset if that is the whole space."""
+
+    @_builtins.property
+    def symmetries(self) -> _containers.RepeatedCompositeFieldContainer[_symmetry_pb2.Symmetry]:
+        """What the observable conserves."""
+
+    @_builtins.property
+    def end_sectors(self) -> _containers.RepeatedCompositeFieldContainer[_symmetry_pb2.EndSector]:
+        """Where each restart ends, in the order of `energies`. Empty if `symmetries` is."""
+
     def __init__(
         self,
         *,
@@ -206,11 +288,28 @@ class TrainingResult(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         elapsed_ms: _builtins.float = ...,
         best_point_order: _abc.Iterable[_builtins.str] | None = ...,
+        absolute_error: _builtins.float | None = ...,
+        allowed_error: _builtins.float = ...,
+        absolute_tolerance: _builtins.float | None = ...,
+        reference_energy: _builtins.float | None = ...,
+        ties_within_tolerance: _builtins.bool = ...,
+        sector: _symmetry_pb2.Sector | None = ...,
+        sector_is_named: _builtins.bool = ...,
+        global_ground_energy: _builtins.float | None = ...,
+        symmetries: _abc.Iterable[_symmetry_pb2.Symmetry] | None = ...,
+        end_sectors: _abc.Iterable[_symmetry_pb2.EndSector] | None = ...,
+        has_fermions: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_relative_error", b"_relative_error", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "reached_count", b"reached_count", "relative_error", b"relative_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_relative_error", b"_relative_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "relative_error", b"relative_error", "restart_count", b"restart_count", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__absolute_error: _TypeAlias = _typing.Literal["absolute_error"]  # noqa: Y015
+    _WhichOneofArgType__absolute_error: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error"]  # noqa: Y015
+    _WhichOneofReturnType__absolute_tolerance: _TypeAlias = _typing.Literal["absolute_tolerance"]  # noqa: Y015
+    _WhichOneofArgType__absolute_tolerance: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance"]  # noqa: Y015
+    _WhichOneofReturnType__global_ground_energy: _TypeAlias = _typing.Literal["global_ground_energy"]  # noqa: Y015
+    _WhichOneofArgType__global_ground_energy: _TypeAlias = _typing.Literal["_global_ground_energy", b"_global_ground_energy"]  # noqa: Y015
     _WhichOneofReturnType__ground_energy: _TypeAlias = _typing.Literal["ground_energy"]  # noqa: Y015
     _WhichOneofArgType__ground_energy: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy"]  # noqa: Y015
     _WhichOneofReturnType__ground_energy_reason: _TypeAlias = _typing.Literal["ground_energy_reason"]  # noqa: Y015
@@ -219,8 +318,18 @@ class TrainingResult(_message.Message):
     _WhichOneofArgType__median_energy_ci95: _TypeAlias = _typing.Literal["_median_energy_ci95", b"_median_energy_ci95"]  # noqa: Y015
     _WhichOneofReturnType__reached_count: _TypeAlias = _typing.Literal["reached_count"]  # noqa: Y015
     _WhichOneofArgType__reached_count: _TypeAlias = _typing.Literal["_reached_count", b"_reached_count"]  # noqa: Y015
+    _WhichOneofReturnType__reference_energy: _TypeAlias = _typing.Literal["reference_energy"]  # noqa: Y015
+    _WhichOneofArgType__reference_energy: _TypeAlias = _typing.Literal["_reference_energy", b"_reference_energy"]  # noqa: Y015
     _WhichOneofReturnType__relative_error: _TypeAlias = _typing.Literal["relative_error"]  # noqa: Y015
     _WhichOneofArgType__relative_error: _TypeAlias = _typing.Literal["_relative_error", b"_relative_error"]  # noqa: Y015
+    _WhichOneofReturnType__sector: _TypeAlias = _typing.Literal["sector"]  # noqa: Y015
+    _WhichOneofArgType__sector: _TypeAlias = _typing.Literal["_sector", b"_sector"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_error) -> _WhichOneofReturnType__absolute_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_tolerance) -> _WhichOneofReturnType__absolute_tolerance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__global_ground_energy) -> _WhichOneofReturnType__global_ground_energy | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ground_energy) -> _WhichOneofReturnType__ground_energy | None: ...
     @_typing.overload
@@ -230,7 +339,11 @@ class TrainingResult(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reached_count) -> _WhichOneofReturnType__reached_count | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reference_energy) -> _WhichOneofReturnType__reference_energy | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__relative_error) -> _WhichOneofReturnType__relative_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sector) -> _WhichOneofReturnType__sector | None: ...
 
 Global___TrainingResult: _TypeAlias = TrainingResult  # noqa: Y015
 

@@ -69,7 +69,7 @@ def analyze_entanglement(
     Raises:
         QassayError: `too_many_qubits` or `out_of_memory`.
     """
-    qubits, warnings = counted_qubits(lowered.circuit)
+    qubits, warnings = counted_qubits(lowered)
     measures = sample_entanglement(lowered, qubits, sample_count, seed, resources)
     mean, deviation = float(measures.mean()), float(measures.std(ddof=1))
     margin = 1.96 * deviation / sample_count**0.5

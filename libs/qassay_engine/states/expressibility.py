@@ -13,13 +13,22 @@ from qassay_engine.resources import Resources
 from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches
 from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
+from qassay_engine.symmetry.amplitudes import Amplitudes
+from qassay_engine.symmetry.conserved import circuit_sector
+from qassay_engine.symmetry.sectors import Register, dimension_of
 
 _RESAMPLE_COUNT = 500
 _SMOOTHING = 1e-10
 
 
 class Expressibility(NamedTuple):
-    """The divergence in nats, its 95% interval, and the bin masses that it compares."""
+    """The divergence in nats, its 95% interval, and the bin masses that it compares.
+
+    Attributes:
+        sector, dimension: What the circuit keeps fixed, and the dimension that this leaves. The
+            Haar-random states are drawn there.
+        whole_divergence: The divergence from Haar-random states of all the counted qubits.
+    """
 
     divergence: float
     interval: tuple[float, float]
@@ -28,6 +37,9 @@ class Expressibility(NamedTuple):
     observed: Floats
     haar: Floats
     qubit_count: int
+    sector: dict[str, float]
+    dimension: int
+    whole_divergence: float
     warnings: list[str]
 
 
@@ -63,7 +75,7 @@ def analyze_expressibility(
     Raises:
         QassayError: `too_many_qubits` or `out_of_memory`.
     """
-    qubits, warnings = counted_qubits(lowered.circuit)
+    qubits, warnings = counted_qubits(lowered)
     if len(qubits) > MAX_QUBITS:
         raise QassayError(
             "too_many_qubits",
@@ -73,13 +85,12 @@ def analyze_expressibility(
     fidelities = sample_fidelities(lowered, pair_count, seed, resources)
     counts, edges = np.histogram(fidelities, bin_count, (0, 1))
     observed = counts / pair_count
-    with np.errstate(divide="ignore"):
-        log_tails = (2 ** len(qubits) - 1) * np.log1p(-edges)  # log P(fidelity > edge)
-    log_haar = log_tails[:-1] + np.log(-np.expm1(np.diff(log_tails)))
+    sector, dimension = _find_sector(lowered, Register(tuple(qubits)), resources, warnings)
+    log_haar = _log_haar_masses(dimension, edges)
 
-    def divergence(bin_counts: Integers) -> Floats:
+    def divergence(bin_counts: Integers, log_masses: Floats = log_haar) -> Floats:
         masses = bin_counts[..., counts > 0] / pair_count
-        logs = np.log(masses + _SMOOTHING) - log_haar[counts > 0]
+        logs = np.log(masses + _SMOOTHING) - log_masses[counts > 0]
         return np.asarray((masses * logs).sum(axis=-1))
 
     resampled = side_generator(seed, 0).multinomial(pair_count, observed, _RESAMPLE_COUNT)
@@ -87,8 +98,8 @@ def analyze_expressibility(
     haar = np.exp(log_haar)
     if haar[0] > 0.99:
         warnings.append(
-            f"At {len(qubits)} qubits over 99% of Haar-random pairs fall in the first bin, so a "
-            "divergence near 0 shows only that the states are nearly orthogonal."
+            f"In {dimension:,} dimensions over 99% of Haar-random pairs fall in the first bin, so "
+            "a divergence near 0 shows only that the states are nearly orthogonal."
         )
     return Expressibility(
         float(divergence(counts)),
@@ -98,5 +109,33 @@ def analyze_expressibility(
         observed,
         haar,
         len(qubits),
+        sector,
+        dimension,
+        float(divergence(counts, _log_haar_masses(2 ** len(qubits), edges))),
         warnings,
     )
+
+
+def _find_sector(
+    lowered: LoweredCircuit, register: Register, resources: Resources, warnings: list[str]
+) -> tuple[dict[str, float], int]:
+    """Returns what the circuit keeps fixed and the dimension left, and adds to the warnings."""
+    states = Amplitudes(lowered, register)
+    if states.is_constant:
+        return {}, 2**register.width
+    resources.progress(1.0, "Finding what the ansatz conserves")
+    if obstacle := states.obstacle(resources.memory_bytes):
+        warnings.append(f"What the ansatz conserves was not looked for, because {obstacle}.")
+    elif len(probes := states.probes()):
+        sector = circuit_sector(probes, register)
+        # A circuit that makes one state is the least expressive, and must not look the most.
+        if sector and (dimension := dimension_of(sector, register.width)) > 1:
+            return {quantity.name: value for quantity, value in sector}, dimension
+    return {}, 2**register.width
+
+
+def _log_haar_masses(dimension: int, edges: Floats) -> Floats:
+    """Returns the logarithm of the share of Haar-random pairs in each bin."""
+    with np.errstate(divide="ignore"):
+        log_tails = (dimension - 1) * np.log1p(-edges)  # log P(fidelity > edge)
+    return np.asarray(log_tails[:-1] + np.log(-np.expm1(np.diff(log_tails))))

@@ -10,84 +10,31 @@ from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.result import LEVEL
-from qassay_engine.pauli import IDENTITY, PauliSum, support_of
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import gradient_seconds
 from qassay_engine.training.loss import Loss
-from qassay_engine.training.spectrum import MAX_SPECTRUM_QUBITS, ground_energy
+from qassay_engine.training.outcome import TrainingOutcome
+from qassay_engine.training.target import Target
 
 _MAX_SECONDS = 1200
-# Terms times amplitudes. Lanczos makes a few hundred passes over that many.
-_MAX_GROUND_WORK = 1 << 28
-_GROUND_BYTES_PER_AMPLITUDE = 2 * 8 * 48
 
 
 class TrainingSchedule(NamedTuple):
-    """The length of the run, and the relative error that counts as reaching the ground."""
+    """The length of the run, and what counts as reaching the ground.
+
+    Attributes:
+        tolerance: A relative error, which `absolute_tolerance` replaces if it is given.
+        reference_energy: What to measure against, in place of the ground energy.
+        sector: The user's text for a sector, or "" for the one that the ansatz keeps to.
+    """
 
     step_count: int = 300
     restart_count: int = 16
     learning_rate: float = 0.05
     tolerance: float = 0.01
-
-
-class TrainingOutcome(NamedTuple):
-    """What the restarts found, and how that compares with the ground energy.
-
-    Attributes:
-        curves: curves[restart, step] is the least energy so far.
-        best_point: The weights with the least of all.
-        median_interval: For the median of the restarts' least energies, if there are enough.
-        ground: The lowest eigenvalue, or why it is not known.
-        scale: The mean eigenvalue, less `ground` or else the least energy met.
-        tolerance: The relative error that counts as reaching the ground.
-    """
-
-    curves: Floats
-    best_point: Floats
-    median_interval: tuple[float, float] | None
-    ground: float | str
-    scale: float
-    tolerance: float
-    warnings: list[str]
-
-    @property
-    def energies(self) -> Floats:
-        return self.curves[:, -1]
-
-    @property
-    def errors(self) -> Floats | None:
-        """Each restart's height above the ground, as a share of the scale."""
-        if isinstance(self.ground, str):
-            return None
-        return np.maximum(self.energies - self.ground, 0) / (self.scale or math.inf)
-
-    @property
-    def reached_count(self) -> int | None:
-        return None if self.errors is None else int((self.errors <= self.tolerance).sum())
-
-    @property
-    def still_improving(self) -> bool:
-        curve = self.curves[self.energies.argmin()]
-        gain = curve[9 * (len(curve) - 1) // 10] - curve[-1]
-        return bool(gain > self.tolerance * self.scale / 10)
-
-    @property
-    def finding(self) -> str:
-        best, count = self.energies.min(), len(self.energies)
-        more = " It was still improving, so try more steps." if self.still_improving else ""
-        if self.errors is None:
-            return f"Training gets down to {best:.6g}. {self.ground}{more}"
-        against = f"the best energy is {best:.6g}, against the exact {self.ground:.6g}"
-        if self.reached_count:
-            return (
-                f"Training gets within {100 * self.tolerance:g}% of the ground energy in "
-                f"{self.reached_count} of {count} restarts: {against}."
-            )
-        return (
-            f"Training stops {100 * self.errors.min():.3g}% short of the ground energy: "
-            f"{against}.{more}"
-        )
+    absolute_tolerance: float | None = None
+    reference_energy: float | None = None
+    sector: str = ""
 
 
 def train(
@@ -96,10 +43,10 @@ def train(
     """Minimizes the cost from random starts.
 
     Raises:
-        QassayError: `no_parameters`, `too_many_qubits`, `training_too_long`, `out_of_memory` or
-            `invalid_angle`.
+        QassayError: `no_parameters`, `too_many_qubits`, `training_too_long`, `out_of_memory`,
+            `invalid_angle`, or `invalid_request` for the sector.
     """
-    steps, restarts, learning_rate, tolerance = schedule
+    steps, restarts = schedule.step_count, schedule.restart_count
     weight_count = cost.lowered.circuit.require_parameters()
     loss = Loss.energy(cost)
     seconds = (steps + 1) * gradient_seconds(cost.whole) * max(restarts / resources.thread_count, 1)
@@ -111,24 +58,31 @@ def train(
             "training.restarts, or use fewer qubits.",
         )
     starts = draw_points(restarts, weight_count, init, seed)
-    found = loss.train(starts, steps, learning_rate, resources.between(0, 0.9))
+    target = Target(cost, schedule.sector, starts, resources)
+    found = loss.train(starts, steps, schedule.learning_rate, resources.between(0, 0.9))
     if not np.isfinite(found.curves).all():
         raise QassayError(
             "invalid_angle",
             "An angle is undefined at some of the starting points. Rewrite it, or start the "
             "weights in a range where it is defined.",
         )
-    resources.progress(0.9, "Finding the ground energy")
-    ground = _ground(cost.observable, resources)
-    bottom = found.loss if isinstance(ground, str) else ground
-    scale = abs(cost.observable.get(IDENTITY, 0.0) - bottom)
-    warnings = []
-    if np.ptp(found.curves, axis=1).max() <= 1e-12 * scale:
-        warnings.append(
-            "No step lowered the energy. Check that the weights can move this observable."
-        )
-    best_point, interval = found.points[found.winner], median_interval(found.curves[:, -1])
-    return TrainingOutcome(found.curves, best_point, interval, ground, scale, tolerance, warnings)
+    inside, whole = target.energies(resources.between(0.9, 1))
+    ground = inside.lowest
+    if isinstance(ground, str):
+        ground = f"The exact ground energy was not computed: the observable {ground}."
+    return TrainingOutcome(
+        curves=found.curves,
+        best_point=found.points[found.winner],
+        median_interval=median_interval(found.curves[:, -1]),
+        target=target,
+        endings=target.endings(found.points),
+        ground=ground,
+        global_ground=None if isinstance(whole.lowest, str) else whole.lowest,
+        reference=schedule.reference_energy,
+        mean=inside.mean,
+        tolerance=schedule.tolerance,
+        absolute_tolerance=schedule.absolute_tolerance,
+    )
 
 
 def median_interval(values: Floats) -> tuple[float, float] | None:
@@ -143,16 +97,3 @@ def median_interval(values: Floats) -> tuple[float, float] | None:
     rank = int((tails <= (1 - LEVEL) / 2).sum())
     ordered = np.sort(values).tolist()
     return (ordered[rank - 1], ordered[-rank]) if rank else None
-
-
-def _ground(observable: PauliSum, resources: Resources) -> float | str:
-    width = support_of(observable).bit_count()
-    if width > MAX_SPECTRUM_QUBITS:
-        reason = f"acts on {width} qubits, and the limit is {MAX_SPECTRUM_QUBITS}"
-    elif len(observable) << width > _MAX_GROUND_WORK:
-        reason = f"has {len(observable):,} terms on {width} qubits, which would take too long"
-    elif _GROUND_BYTES_PER_AMPLITUDE << width > resources.memory_bytes:
-        reason = f"acts on {width} qubits, which would take more memory than is free"
-    else:
-        return ground_energy(observable)
-    return f"The exact ground energy was not computed: the observable {reason}."

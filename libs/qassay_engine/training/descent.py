@@ -1,4 +1,4 @@
-"""The compiled loops of training, so that a whole run of Adam is one call."""
+"""The compiled loops of training, so that many steps of Adam are one call."""
 
 import math
 from typing import NamedTuple
@@ -54,9 +54,11 @@ def descend(
     adam: Adam,
     losses: Floats,
     gradients: Floats,
+    first_step: int,
+    end_step: int,
 ) -> None:
-    """Takes every step. Each angle must be affine in one parameter."""
-    for step in range(adam.curves.shape[1]):
+    """Takes these steps. Each angle must be affine in one parameter."""
+    for step in range(first_step, end_step):
         for restart in range(len(gradients)):
             for k in range(gradients.shape[1]):
                 gradients[restart, k] = 0.0

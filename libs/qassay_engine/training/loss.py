@@ -1,6 +1,7 @@
 """Minimizes an energy or an infidelity by Adam, with the restarts side by side in vector lanes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from qassay_engine.statevector.workspace import Workspace, make_workspace
 from qassay_engine.training import descent
 
 _ONE_THREAD = Resources()
+# Progress is reported after about this many updates of an amplitude, a tenth of a second's worth.
+_WORK_PER_REPORT = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -127,25 +130,41 @@ class Loss:
             np.full((len(starts), steps + 1), np.inf), np.array(starts, float, order="C")
         )
 
+        firsts = range(0, len(starts), size)
+        steps_taken = dict.fromkeys(firsts, 0)
+
         def run(first: int) -> None:
             rows = slice(first, first + size)
             best, curves = found.points[rows], found.curves[rows]
             moments = np.zeros(best.shape), np.zeros(best.shape)
-            self._descend(descent.Adam(best.copy(), *moments, best, curves, float(learning_rate)))
+            adam = descent.Adam(best.copy(), *moments, best, curves, float(learning_rate))
+            for count in self._descend(adam):
+                steps_taken[first] = count
+                done = sum(steps_taken.values()) / (len(firsts) * (steps + 1))
+                resources.progress(done, "Training")
             curves += self._constant
 
-        for _ in resources.map(run, range(0, len(starts), size), "Training"):
+        resources.progress(0.0, "Training")
+        for _ in replace(resources, progress=_ONE_THREAD.progress).map(run, firsts, "Training"):
             pass
         return found
 
-    def _descend(self, adam: descent.Adam) -> None:
-        work = self._workspace()
-        if self._expressions.variable_count == self._expressions.parameter_count:
-            scratch = np.empty((len(adam.points), 1)), np.empty(adam.points.shape)
-            descent.descend(self._plan, work, self._terms, self._targets, adam, *scratch)
-            return
-        for step in range(adam.curves.shape[1]):
-            descent.advance(adam, step, *self._differentiate(work, adam.points))
+    def _descend(self, adam: descent.Adam) -> Iterator[int]:
+        """Takes every step, and now and then yields how many it has taken."""
+        work, count = self._workspace(), adam.curves.shape[1]
+        is_affine = self._expressions.variable_count == self._expressions.parameter_count
+        scratch = np.empty((len(adam.points), 1)), np.empty(adam.points.shape)
+        step_work = self._entries * (len(self._plan.angles) + len(self._terms.x) + 1)
+        stride = max(_WORK_PER_REPORT // step_work, 1)
+        for first in range(0, count, stride):
+            end = min(first + stride, count)
+            if is_affine:
+                problem = self._plan, work, self._terms, self._targets
+                descent.descend(*problem, adam, *scratch, first, end)
+            else:
+                for step in range(first, end):
+                    descent.advance(adam, step, *self._differentiate(work, adam.points))
+            yield end
 
     def _differentiate(self, work: Workspace, points: Floats) -> tuple[Floats, Floats]:
         values = self._expressions.evaluate(points)

@@ -14,8 +14,11 @@ SAVED = TESTS / "saved"
 NEAR, FAR = np.linspace(-9.99, -9.92, 8), np.linspace(-9.5, -9, 8)
 
 
-def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5, **provenance):
-    """Returns the sample's first analysis, as if its restarts had ended at these energies."""
+def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5, is_set=True, **provenance):
+    """Returns the sample's first analysis, as if its restarts had ended at these energies.
+
+    The tolerance is 0.1, and `is_set` says whether the user chose it.
+    """
     message = json.loads((SAVED / "comparison_v1.json").read_text())["ansatze"][0]["analysis"]
     message["results"]["training"] |= {
         "energies": list(energies),
@@ -26,6 +29,7 @@ def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5, **prove
         "relative_error": ground and (min(energies) - ground) / 10,
         "reached": ground and sum(int(energy <= ground + 0.1) for energy in energies),
         "still_improving": False,
+        "ties_within_tolerance": is_set,
     }
     message["provenance"] |= {"observable": observable, **provenance}
     message["provenance"]["costs"]["two_qubit_gates"] = price
@@ -41,13 +45,42 @@ def trained(energies, ground=-10, observable="10*Z0 + 1e-3*Z1", price=5, **prove
         (FAR, FAR + 0.05, None, "Training does not separate a and b."),
         ([-9.0] * 8, [-9.0 + 1e-9] * 8, None, "does not separate"),
         ([-9.99, *(FAR + 1)], FAR, None, "Only a (in 1 of 9 restarts)"),
-        (NEAR[:3], FAR[:3], None, "does not separate"),
+        (
+            NEAR[:3],
+            FAR[:3],
+            None,
+            "Every restart of a ends lower than any of b, but they are too few",
+        ),
     ],
 )
 def test_a_winner_is_named_only_on_evidence(a, b, winner, words):
     comparison = Comparison({"a": trained(a, price=4), "b": trained(b)})
     assert comparison.winner == winner
     assert words in comparison.finding
+
+
+@pytest.mark.parametrize(
+    ("errors", "is_set", "winner"),
+    [
+        ((2e-5, 0.02), False, "a"),
+        ((2e-5, 0.02), True, None),
+        ((0.099, 0.102), True, "a"),
+        ((0.5, 0.502), True, "a"),
+        ((1e-12, 1e-6), False, None),
+    ],
+)
+def test_restarts_that_do_not_overlap_tie_only_within_a_set_or_negligible_tolerance(
+    errors, is_set, winner
+):
+    a, b = (trained(-10 + error * np.linspace(1, 1.001, 8), is_set=is_set) for error in errors)
+    comparison = Comparison({"b": b, "a": a})
+    assert comparison.winner == winner
+    assert f"{errors[1]:.3g}" in comparison.finding
+
+
+def test_one_lucky_restart_does_not_stop_a_steadier_rival_from_winning():
+    steady, lucky = (trained(own, is_set=False) for own in (NEAR, [-9.999, *FAR]))
+    assert Comparison({"lucky": lucky, "steady": steady}).winner == "steady"
 
 
 def test_without_a_ground_energy_none_is_said_to_reach_it():
@@ -90,10 +123,10 @@ def test_many_ansatze_get_a_ranked_overview_and_figures_of_the_leaders():
     runs = {f"n{k}": trained(FAR + 1 - k / 100) for k in range(11)}
     comparison = Comparison(runs | {"best": trained(NEAR), "x": QassayError("no_circuit", "None.")})
     ranked = ["best", *reversed(runs)]
-    assert "n6 stops 14.4% short and 6 more." in comparison.finding
+    assert "n7 stops 1.43 (14.3%) short and 7 more." in comparison.finding
     lines = str(comparison).split("\n\n")[1].splitlines()
     assert [line.split()[0] for line in lines] == ["Ansatz", *ranked]
-    assert lines[1].split()[:6] == ["best", "-9.99", "0.1%", "8", "of", "8"]
+    assert lines[1].split()[:6] == ["best", "-9.99", "0.01", "8", "of", "8"]
     legend = comparison.figures()["training"].legends[0]
     assert [text.get_text() for text in legend.get_texts()][:-2] == ranked[:8]
 

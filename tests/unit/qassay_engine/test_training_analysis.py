@@ -39,8 +39,11 @@ def test_the_best_point_has_the_best_energy_in_qiskit(path):
     energy = Statevector(circuit.assign_parameters(found.best_point)).expectation_value(chain).real
     ground = np.linalg.eigvalsh(chain.to_matrix())[0]
     assert (found.best_energy, found.ground_energy) == pytest.approx((energy, ground), abs=1e-9)
-    assert found.relative_error == pytest.approx(1 - energy / ground, abs=1e-9)
-    assert found.reached == sum(e <= 0.99 * ground for e in found.energies)
+    # With three spins up, a bond's Z Z averages -1/5, so the five bonds' mean energy is -1.
+    mean = 0 if path.stem == "hardware_efficient" else -1
+    assert found.absolute_error == pytest.approx(energy - ground, abs=1e-9)
+    assert found.relative_error == pytest.approx((energy - ground) / (mean - ground), abs=1e-9)
+    assert found.reached == sum(e - ground <= 0.01 * (mean - ground) for e in found.energies)
     assert (found.curve_steps[0], found.curve_steps[-1], len(found.curve_steps)) == (0, 700, 301)
     assert [curve[-1] for curve in found.curves] == found.energies
     assert (np.diff(found.curves) <= 0).all()

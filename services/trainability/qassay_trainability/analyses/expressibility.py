@@ -2,13 +2,15 @@
 
 from qassay.v1 import states_pb2 as pb
 from qassay.v1.common_pb2 import Interval
+from qassay.v1.symmetry_pb2 import Sector
+from qassay_engine.symmetry.wording import sector_text
 from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
 
 
 def _warm_up(tiny: AnalysisInput) -> None:
-    from qassay_engine.states.expressibility import sample_fidelities
+    from qassay_engine.states.expressibility import analyze_expressibility
 
-    sample_fidelities(tiny.lowered, 1, 0, tiny.resources)
+    analyze_expressibility(tiny.lowered, 1, 2, 0, tiny.resources)
 
 
 def _run(given: AnalysisInput) -> pb.ExpressibilityResult:
@@ -17,13 +19,16 @@ def _run(given: AnalysisInput) -> pb.ExpressibilityResult:
     lowered, _, _, settings, resources = given
     pair_count, bin_count = settings.expressibility.pair_count, settings.expressibility.bin_count
     found = analyze_expressibility(lowered, pair_count, bin_count, settings.seed, resources)
+    sector = Sector(text=sector_text(found.sector), values=found.sector, dimension=found.dimension)
     bins = zip(found.edges, found.edges[1:], found.observed, found.haar, strict=False)
     return pb.ExpressibilityResult(
         kl=found.divergence,
         kl_ci95=Interval(low=found.interval[0], high=found.interval[1]),
         pair_count=pair_count,
         bin_count=bin_count,
-        dimension=2**found.qubit_count,
+        dimension=found.dimension,
+        sector=sector if found.sector else None,
+        whole_space_kl=found.whole_divergence if found.sector else None,
         histogram=(
             pb.FidelityBin(low=low, high=high, observed=observed, haar=haar)
             for low, high, observed, haar in bins
@@ -31,7 +36,7 @@ def _run(given: AnalysisInput) -> pb.ExpressibilityResult:
         reference=pb.ExpressibilityReference(
             idle_kl=found.idle_divergence,
             note="0 is Haar-random, and idle_kl is a circuit that always makes one state. Lower "
-            "is not better: an ansatz that keeps a problem's symmetry scores high and may train "
+            "is not better: an ansatz that is fitted to a problem scores high and may train "
             "best. Finite sampling leaves even Haar-random states a little above 0.",
         ),
         qubit_count=lowered.circuit.qubit_count,

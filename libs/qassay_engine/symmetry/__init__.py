@@ -1,0 +1,1 @@
+"""What an observable and a circuit conserve, and the lowest energy in a sector."""
