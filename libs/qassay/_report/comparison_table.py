@@ -158,7 +158,7 @@ def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
     reached = f"{standing.reached} of {run.restarts}" if standing else ""
     yield f"  restarts within {tolerance_text(run)}", reached
     kept = {one.name: one.kept_value for one in run.symmetries if one.kept_value is not None}
-    sector = sector_text(kept) or ("no sector" if run.symmetries else "")
+    sector = sector_text(kept, short=True) or ("no sector" if run.symmetries else "")
     yield "Keeps to", cut(sector, _MAX_SECTOR_LENGTH)
     end = run.best_ending if len(kept) < len(run.symmetries) else None
     yield "  best restart ends in", cut(end.text, _MAX_SECTOR_LENGTH) if end else ""

@@ -19,7 +19,7 @@ from qassay.analyses.record import (
     Tone,
     VerificationRules,
 )
-from qassay_engine.symmetry.wording import DEFINITE_SHARE, sector_text, share_in
+from qassay_engine.symmetry.wording import DEFINITE_SHARE, sector_text, share_in, short_name
 from qassay_wire.text import labelled, prose, warning_lines
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def _counted_endings(result: Training) -> list[str]:
     for end in result.end_sectors:
         mixed = sorted(name for name, share in end.shares.items() if share < DEFINITE_SHARE)
         definite = sector_text({k: v for k, v in end.values.items() if k not in mixed}, short=True)
-        mixture = f"a mixture of {listed(mixed)}" if mixed else ""
+        mixture = f"a mixture of {listed([*map(short_name, mixed)])}" if mixed else ""
         places[", with ".join(filter(None, [definite, mixture]))] += 1
     shown = places.most_common(_MAX_ENDINGS)
     rest = places.total() - sum(count for _, count in shown)
@@ -162,7 +162,7 @@ def _symmetry_facts(result: Training) -> list[tuple[str, str]]:
             f"{one.name} ({one.meaning})" if one.name.startswith(("N", "S")) else one.name
             for one in result.symmetries
         ]
-        loose = [one.name for one in result.symmetries if one.kept_value is None]
+        loose = [short_name(one.name) for one in result.symmetries if one.kept_value is None]
         changed = f". The ansatz changes {listed(loose)}" if loose else ""
         facts.append(("Symmetries", "; ".join(names) + changed))
     if endings := _counted_endings(result):
@@ -292,7 +292,7 @@ def _leaves_its_target(result: Training) -> bool:
     sector = result.sector.values if result.sector else {}
     shares = (share_in(sector, end.values, end.shares) for end in result.end_sectors)
     is_below = result.best_energy < (result.aim or 0) - result.error_allowance
-    return is_below or any(share < DEFINITE_SHARE for share in shares)
+    return is_below or not all(shares)
 
 
 def _are_alike(energies: Sequence[float | None], result: Training) -> bool:

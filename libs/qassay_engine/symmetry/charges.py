@@ -91,7 +91,8 @@ def find_charges(violation: Violation, register: Register, *, with_spin: bool = 
     form = violation(plain.masks)
     blocks = _blocks(form)
     found = _number_and_spin(plain, form, blocks, register, with_spin)
-    if with_spin and not found.quantities:
+    # On fewer qubits, one of the encodings would fit an observable of spins by chance.
+    if with_spin and not found.quantities and register.width >= 4:
         for encoding in _fermion_encodings(register.width):
             signed = violation(encoding.masks) * np.outer(encoding.signs, encoding.signs)
             other = _number_and_spin(encoding, signed, [], register, True)

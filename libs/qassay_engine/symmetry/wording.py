@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 DEFINITE_SHARE = 0.99
-"""A run ends in a sector if its state is at least this likely to be found there."""
+"""A run ends at a quantity's value if its state is at least this likely to have it."""
 
 _MAX_SHORT_LENGTH = 60
 
@@ -14,14 +14,14 @@ def is_string(name: str) -> bool:
 
 
 def sector_text(values: Mapping[str, float], *, short: bool = False) -> str:
-    """Returns a sector as users write it. A `short` text may only count the last quantities.
+    """Returns a sector as users write it. A `short` text leaves out parts of a long one.
 
     Examples:
         >>> sector_text({"Z0*Z1": 1, "Sz": -0.5, "N": 3})
         'N = 3, Sz = -1/2, Z0*Z1 = +1'
     """
     names = sorted(values, key=lambda name: (is_string(name), name))
-    parts = [f"{name} = {_value_text(name, values[name])}" for name in names]
+    parts = [f"{short_name(k) if short else k} = {_value_text(k, values[k])}" for k in names]
     kept = len(parts)
     while short and kept > 1 and len(", ".join(parts[:kept])) > _MAX_SHORT_LENGTH:
         kept -= 1
@@ -37,9 +37,9 @@ def ending_text(values: Mapping[str, float], shares: Mapping[str, float]) -> str
     """
     definite = {name: value for name, value in values.items() if shares[name] >= DEFINITE_SHARE}
     mixed = [
-        f"{name} ({int(100 * shares[name] + 1e-6)}% at {_value_text(name, values[name])})"
-        for name in sorted(values, key=lambda name: (is_string(name), name))
-        if name not in definite
+        f"{short_name(k)} ({int(100 * shares[k] + 1e-6)}% at {_value_text(k, values[k])})"
+        for k in sorted(values, key=lambda name: (is_string(name), name))
+        if k not in definite
     ]
     mixture = "a mixture of " + " and of ".join(mixed[:2]) + (", and more" if mixed[2:] else "")
     if not definite:
@@ -50,8 +50,8 @@ def ending_text(values: Mapping[str, float], shares: Mapping[str, float]) -> str
 def share_in(
     sector: Mapping[str, float], values: Mapping[str, float], shares: Mapping[str, float]
 ) -> float:
-    """Returns a lower bound on the probability of finding a run's state in a sector."""
-    if any(values.get(name) != value for name, value in sector.items()):
+    """Returns a lower bound on a state's probability in a sector, or 0 unless it ends there."""
+    if any(values.get(k) != value or shares[k] < DEFINITE_SHARE for k, value in sector.items()):
         return 0.0
     return max(1 - sum(1 - shares[name] for name in sector), 0.0)
 
@@ -62,9 +62,23 @@ def energy_in_sector(energy: float, share: float, lowest: float | None) -> float
     What little lies outside the sector is taken to have the `lowest` energy of all, so that a leak
     never passes for progress.
     """
-    if share < DEFINITE_SHARE:
+    if not share:
         return None
     return energy if lowest is None else lowest + (energy - lowest) / share
+
+
+def short_name(name: str) -> str:
+    """Returns a long string of one letter on successive qubits by its ends.
+
+    Examples:
+        >>> short_name("X1*X2*X3*X4*X5*X6"), short_name("X1*X2*X3*X4*X5*X7")
+        ('X1*…*X6', 'X1*X2*X3*X4*X5*X7')
+    """
+    factors = name.split("*")
+    if len(factors) <= 4:
+        return name
+    run = [f"{name[0]}{int(factors[0][1:]) + k}" for k in range(len(factors))]
+    return f"{factors[0]}*…*{factors[-1]}" if factors == run else name
 
 
 def _value_text(name: str, value: float) -> str:

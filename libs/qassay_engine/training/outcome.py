@@ -137,7 +137,9 @@ class TrainingOutcome:
             aim = f"the ground energy of {sector}" if self.target.values else "the ground energy"
             against = f"the exact {self.aim:.6g}"
         if len(self.errors) < count:
-            numbers = f"the best energy there is {self.aim + self.error:.6g}, against {against}"
+            numbers = (
+                f"the best energy in the sector is {self.aim + self.error:.6g}, against {against}"
+            )
         else:
             numbers = f"the best energy is {best:.6g}, against {against}"
         size = f"{abs(self.error):.3g}" if abs(self.error) > self._rounding else "0"

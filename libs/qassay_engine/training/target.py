@@ -91,9 +91,17 @@ class Target:
             whole = find([], resources)
             return whole, whole
         inside = find(self._sector, resources.between(0, 0.3))
-        whole = find([], resources.between(0.3, 1))
+        (quantity, value), *others = self._sector
+        known = None if isinstance(inside.lowest, str) else inside.lowest
+        if quantity.string and known is not None and not (others or self._is_sparse):
+            # One string halves the space, so only the other half is left to search.
+            rest = find([(quantity, -value)], resources.between(0.3, 1))
+            lowest = rest.lowest if isinstance(rest.lowest, str) else min(rest.lowest, known)
+            whole = Energies(lowest, (inside.mean + rest.mean) / 2)
+        else:
+            whole = find([], resources.between(0.3, 1))
         rounding = 1e-13 * sum(map(abs, self._terms.values()))
-        is_flat = not isinstance(inside.lowest, str) and inside.mean - inside.lowest <= rounding
+        is_flat = known is not None and inside.mean - known <= rounding
         if self.is_named or not is_flat:
             return inside, whole
         self.warnings.append(

@@ -93,8 +93,7 @@ def test_the_table_and_the_page_show_sectors_and_absolute_errors(tmp_path):
     for text in (" ".join(str(found).split()), words((tmp_path / "page.html").read_text())):
         assert "no sector N = 2, Sz = 0 N = 2, Sz = 0" in text
         assert (
-            f"error {deep.absolute_error:.3g} {singles.best_energy - singles.ground_energy:.3g} "
-            in text
+            f"{deep.absolute_error:.3g} {singles.best_energy - singles.ground_energy:.3g} " in text
         )
     assert found.figures()["training"].axes[0].get_ylabel() == "Energy"
     assert compare("singles sd").figures()["training"].axes[0].get_ylabel() == "Error of the energy"

@@ -223,6 +223,8 @@ def test_one_hot_blocks_are_a_sector_of_a_diagonal_cost_but_a_stuck_bit_is_not()
     assert found.ground_energy == pytest.approx(14 - 2 * 3 - 2 * 4)
     stuck = train(QuantumCircuit(2).compose(hea(1, 1), [0]), "Z0 + Z1")
     assert (stuck.sector, stuck.ground_energy) == (None, -2)
+    stuck = train(hea(2, 1, None, ("rz",)), "X0 + Z1")
+    assert (stuck.sector, stuck.symmetries) == (None, [])
 
 
 def test_a_forgotten_reference_state_does_not_pass_for_success():

@@ -36,8 +36,9 @@ def _run(given: AnalysisInput) -> pb.ExpressibilityResult:
         reference=pb.ExpressibilityReference(
             idle_kl=found.idle_divergence,
             note="0 is Haar-random, and idle_kl is a circuit that always makes one state. Lower "
-            "is not better: an ansatz that is fitted to a problem scores high and may train "
-            "best. Finite sampling leaves even Haar-random states a little above 0.",
+            "is not better: an ansatz that keeps a problem's symmetry scores high and may train "
+            "best. Finite sampling leaves even Haar-random states a little above 0."
+            + (" Here the Haar-random states are those of the sector." if found.sector else ""),
         ),
         qubit_count=lowered.circuit.qubit_count,
         backend=given.backend,
