@@ -43,12 +43,6 @@ def error_text(error: float, scale: float) -> str:
     return f"{error:.3g}" if abs(error) > 1e-12 * scale else "0"
 
 
-def shots_text(count: float | None) -> str:
-    if count is None:
-        return "unknown"
-    return f"{float(f'{count:.2g}'):,.0f}" if count < 1e7 else f"{count:.1e}".replace("e+", "e")
-
-
 def dimension_text(digits: str) -> str:
     if len(digits) < 16:
         return f"{int(digits):,}"

@@ -6,7 +6,7 @@ It has rows only for the analyses that say whether an ansatz will train.
 import math
 from collections.abc import Iterator, Sequence
 
-from qassay._display.wording import dimension_text, error_text, listed, percent, shots_text
+from qassay._display.wording import dimension_text, error_text, listed, percent
 from qassay._report.contents import AnalysisContents, ComparisonContents, Standing
 from qassay._report.provenance import describe_inputs, observable_text
 from qassay._views.base import Interval
@@ -15,6 +15,7 @@ from qassay.analyses.lie import Lie
 from qassay.analyses.scaling import Scaling
 from qassay.analyses.training import Training, tolerance_text
 from qassay_engine.symmetry.wording import sector_text
+from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, printable, prose, table
 
 _WIDTH = 120

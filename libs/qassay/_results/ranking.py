@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from qassay._display.wording import counted, error_text, listed, percent, shots_text
+from qassay._display.wording import counted, error_text, listed, percent
 from qassay._report.contents import Standing
 from qassay._results.analysis import Analysis
 from qassay._results.contests import Contest, divide, ending_of, place_of
@@ -13,6 +13,7 @@ from qassay.analyses.training import tolerance_text
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import PauliSum
 from qassay_engine.symmetry.wording import sector_text
+from qassay_engine.wording import shots_text
 from qassay_wire.limits import MAX_PREMISES
 from qassay_wire.observables import is_abbreviated, same_terms
 from qassay_wire.premises import premise_clause, without_premises
