@@ -52,7 +52,7 @@ def compare(
         typer.Option(
             metavar="N,N,...",
             help="The widths of the scaling study. The rest is done at the widest. By default "
-            "4,6,8,10, and the rest at each script's own width.",
+            "each study chooses its own, and the rest is at each script's own width.",
         ),
     ] = None,
     depth: Annotated[

@@ -61,7 +61,7 @@ def read_raw_code(path: str | os.PathLike[str]) -> str:
                 text += stream.read(MAX_QASM_BYTES + 1 - len(text))
             return text
     except OSError as error:
-        raise _invalid(f"Cannot read {str(path):.300}: {error.strerror or error}.") from None
+        raise _invalid(f"Cannot read {path!s:.300}: {error.strerror or error}.") from None
     except (SyntaxError, UnicodeError) as error:
         message = f"Cannot decode {path}: {error}. Save it as UTF-8."
         raise QassayError("compile_error", message) from None

@@ -1,15 +1,13 @@
 """The training analysis: how low a short run of Adam gets, against the exact ground energy."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.errors import QassayError
-from qassay_engine.gradients.result import LEVEL
+from qassay_engine.gradients.intervals import median_interval
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import gradient_seconds
 from qassay_engine.training.loss import Loss
@@ -83,17 +81,3 @@ def train(
         tolerance=schedule.tolerance,
         absolute_tolerance=schedule.absolute_tolerance,
     )
-
-
-def median_interval(values: Floats) -> tuple[float, float] | None:
-    """Returns the narrowest pair of order statistics that covers the median at 95%, if any.
-
-    Examples:
-        >>> median_interval(np.arange(1.0, 17.0)), median_interval(np.arange(5.0))
-        ((4.0, 13.0), None)
-    """
-    count = len(values)
-    tails = np.cumsum([math.comb(count, k) / 2**count for k in range(count)])
-    rank = int((tails <= (1 - LEVEL) / 2).sum())
-    ordered = np.sort(values).tolist()
-    return (ordered[rank - 1], ordered[-rank]) if rank else None

@@ -1,5 +1,7 @@
 """An engine whose numbers are approximate works end to end, and nothing is concluded from it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from qiskit.circuit import Parameter, QuantumCircuit
 
@@ -7,7 +9,8 @@ from qassay.v1 import scaling_pb2
 from qassay.v1.common_pb2 import NUMBER_KIND_APPROXIMATE
 from qassay_engine.gradients.interface import GradientEngine
 from qassay_engine.gradients.result import Estimate, GradientStatistics
-from qassay_trainability.analyses.scaling.study import _fit_series
+from qassay_engine.plateau import Measurement
+from qassay_trainability.analyses.scaling.verdicts import judge_sizes
 from support.jobs_in_process import analyze
 
 ZERO = Estimate(0.0, 0.0, 0.0)
@@ -46,9 +49,13 @@ def test_approximate_gradients_read_as_no_verdict_zero_or_bound(monkeypatch):
 
 
 def test_approximate_points_get_no_scaling_verdict():
-    points = [scaling_pb2.ScalingPoint(qubit_count=n, variance=2.0**-n) for n in (4, 6, 8, 10)]
-    for point in points:
-        point.variance_ci95.low = point.variance_ci95.high = point.variance
-    assert "barren plateau" in _fit_series(points, "", 0)[0].summary
-    points[-1].number_kind = NUMBER_KIND_APPROXIMATE
-    assert _fit_series(points, "", 0)[0].summary.startswith("Nothing can be concluded")
+    sizes = [
+        SimpleNamespace(
+            point=scaling_pb2.ScalingPoint(qubit_count=n),
+            measurement=Measurement(n, 2.0**-n, 2.0**-n, n, None, n, n),
+        )
+        for n in (4, 6, 8, 10)
+    ]
+    assert judge_sizes(sizes).verdict == "barren_plateau"
+    sizes[-1].point.number_kind = NUMBER_KIND_APPROXIMATE
+    assert judge_sizes(sizes).summary.startswith("Nothing can be concluded")

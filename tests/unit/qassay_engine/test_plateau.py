@@ -1,0 +1,113 @@
+"""Scaling verdicts on signals whose law is known in closed form."""
+
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qassay_engine.plateau import Measurement, judge, telling_widths
+from qassay_wire.sizes import ladder_for
+
+DESKTOP = range(2, 9)
+seeded = settings(max_examples=60, derandomize=True, deadline=None)
+
+
+def series(variance, widths, layers=lambda n: 4, weight=lambda n: 2):
+    """Measurements of a circuit with two weights on each qubit of each layer, all alike."""
+    counts = {n: 2 * n * layers(n) for n in widths}
+    return [
+        Measurement(n, count * variance(n), count * variance(n), count, None, count, weight(n))
+        for n, count in counts.items()
+    ]
+
+
+def climbed(variance, **shape):
+    points = series(variance, ladder_for(""), **shape)
+    return next((j for k in range(4, 13) if (j := judge(points[:k])).is_final), judge(points))
+
+
+def with_a_cone(floor):
+    """A variance that falls as in a deep circuit, until the light cone holds it up."""
+    return lambda n: 2.0**-n / 2 + floor / n
+
+
+@seeded
+@given(st.floats(0.15, 2), st.booleans(), st.sampled_from([0, 1, 2]))
+def test_every_exponential_is_a_plateau(rate, is_global, depth_power):
+    shape = {"layers": lambda n: 3 * n**depth_power, "weight": lambda n: n if is_global else 2}
+    found = climbed(lambda n: 2 ** (-rate * n) / (2 * n * shape["layers"](n)), **shape)
+    assert found.verdict == "barren_plateau"
+
+
+@seeded
+@given(st.floats(0, 3), st.sampled_from([0, 1, 2]))
+def test_no_gentle_power_law_is(power, depth_power):
+    def variance(n):
+        return (n / 4) ** -power / (6 * n ** (1 + depth_power))
+
+    assert climbed(variance, layers=lambda n: 3 * n**depth_power).verdict == "polynomial"
+
+
+@pytest.mark.parametrize(
+    ("floor", "verdict"),
+    [(0.1, "polynomial"), (1e-3, "polynomial"), (1e-6, "barren_plateau"), (0, "barren_plateau")],
+)
+def test_levelling_off_counts_only_where_shots_can_resolve_it(floor, verdict):
+    assert climbed(with_a_cone(floor)).verdict == verdict
+    assert judge(series(with_a_cone(floor), [8, 16, 32, 64, 128])).verdict == verdict
+
+
+def test_a_level_that_is_too_low_is_a_plateau_though_its_fall_was_not_seen():
+    found = judge(series(with_a_cone(1e-8), [64, 96, 128, 256]))
+    assert found.verdict == "barren_plateau"
+    assert "even if they fall no further" in found.summary
+
+
+def test_a_wide_sum_or_a_stationary_start_takes_many_shots_and_is_no_plateau():
+    for points in (
+        series(lambda n: 0.004 / n, [128, 256, 512, 1024]),
+        series(lambda n: 1e-9 / n, [4, 8, 16, 32]),
+    ):
+        found = judge(points)
+        assert found.verdict == "polynomial"
+        assert "vanish all the same" in found.summary
+
+
+@pytest.mark.parametrize("floor", [1e-2, 1e-3, 0])
+def test_narrow_widths_cannot_tell_and_those_named_can(floor):
+    narrow = series(with_a_cone(floor), DESKTOP)
+    assert judge(narrow).verdict == "inconclusive"
+    wider = series(with_a_cone(floor), telling_widths(narrow))
+    assert judge(wider).verdict == ("polynomial" if floor else "barren_plateau")
+
+
+def test_no_light_cone_holds_up_a_global_cost():
+    points = series(lambda n: 2.0**-n, DESKTOP, weight=lambda n: n)
+    assert judge(points).verdict == "barren_plateau"
+
+
+def test_a_slowly_growing_depth_is_not_cleared_early():
+    def variance(n):
+        return min(1, 2 ** (6 - n / 4)) / (n * n / 2)
+
+    shape = {"layers": lambda n: math.ceil(n / 4)}
+    assert judge(series(variance, [4, 8, 12, 16], **shape)).verdict == "inconclusive"
+    assert climbed(variance, **shape).verdict == "barren_plateau"
+
+
+def test_a_bound_counts_only_if_it_shows_that_gradients_vanish():
+    def ending_in(high):
+        *points, last = series(with_a_cone(0), [4, 6, 8, 10, 20])
+        return judge([*points, last._replace(low=0, high=high * last.live_count)])
+
+    assert "at least" in ending_in(1e-6).summary
+    assert [ending_in(high).verdict for high in (1e-6, 1e-2)] == ["barren_plateau", "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("widths", "fault"), [([4, 8, 16], "4 widths"), ([9, 10, 11, 12], "twice")]
+)
+def test_too_few_widths_give_no_verdict(widths, fault):
+    found = judge(series(lambda n: 0.1 / n, widths))
+    assert found.verdict == "inconclusive" and fault in found.summary
