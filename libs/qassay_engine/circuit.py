@@ -11,20 +11,23 @@ from qassay_engine.errors import QassayError
 PAULI_ROTATION = "pauli_rotation"
 MATRIX = "unitary"
 STATE = "state_preparation"
+CHANNEL = "channel"
 
 
 class Gate(NamedTuple):
     """One gate, after blocks are expanded.
 
     Attributes:
-        name: A key of `gates.STANDARD_GATES`, or PAULI_ROTATION, MATRIX or STATE.
+        name: A key of `gates.STANDARD_GATES`, or PAULI_ROTATION, MATRIX, STATE or CHANNEL.
         qubits: The gate's own qubits, in Qiskit's order.
         angles: Its angles, likewise.
         controls: Further qubits, each with the value that it must have.
         inverse: Whether the inverse is meant.
         letters: For PAULI_ROTATION, one of IXYZ for each qubit.
         array: For MATRIX the unitary, for STATE the amplitudes; `qubits[j]` is bit j of
-            an index. A STATE is the first gate on its qubits, and has no controls.
+            an index. A STATE is the first gate on its qubits, and has no controls. For
+            CHANNEL it is the real transfer matrix that `channels` defines. A channel has no
+            angles or controls.
         source_index: The position of the top-level instruction that it came from.
         line: The line of the user's script that added it, if known.
     """
