@@ -1,11 +1,17 @@
-"""The cost ⟨0|U†OU|0⟩ of a circuit U and an observable O: the problem that engines are given."""
+"""The cost ⟨0|U†OU|0⟩ of a circuit U and an observable O: the problem that engines are given.
+
+A cost with noise has a type of its own, since the cones and merged terms of `Cost` are wrong for it.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from math import fsum
 from typing import NamedTuple
 
-from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
+from qassay_engine.circuit import CHANNEL, Circuit
+from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation, lower, require_gates
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.reduction import ReducedCircuit, light_cone
 
@@ -26,9 +32,14 @@ class Cost:
         pulled_back: The same observable, measured before the circuit's final Clifford.
         cone: The rotations that can affect the cost, in time order.
         whole: All terms on that one cone.
+
+    Raises:
+        QassayError: `unsupported_gate` if the circuit holds a channel.
     """
 
     def __init__(self, lowered: LoweredCircuit, observable: PauliSum) -> None:
+        require_gates(lowered.circuit)
+        self.circuit = lowered.circuit
         self.lowered = lowered
         self.observable = observable
         self.pulled_back = lowered.pull_back(observable)
@@ -47,30 +58,81 @@ class Cost:
         It is the largest, over qubits, of the summed sizes of the terms on that qubit. It does
         not grow as a local Hamiltonian widens, nor shrink as a projector does.
         """
-        sizes: defaultdict[int, float] = defaultdict(float)
+        sizes = []
         # Terms that read alike stay on their own qubits, so that an ansatz's symmetry does not
         # change the scale. They shrink only as far as they cancel.
         for members, total in self._alike_terms:
             left = abs(total) / fsum(abs(coefficient) for *_, coefficient in members)
-            for pauli, _, coefficient in members:
-                for qubit in bits(pauli.support):
-                    sizes[qubit] += left * abs(coefficient)
-        return max(sizes.values(), default=0.0) ** 2
+            sizes += [(pauli, left * coefficient) for pauli, _, coefficient in members]
+        return _scale_of(sizes)
 
     @cached_property
-    def _alike_terms(self) -> list[tuple[list[tuple[Pauli, float, float]], float]]:
-        """Each set of (term, sign, coefficient) that varies and reads alike, with its total."""
+    def terms_by_image(self) -> dict[Pauli, list[tuple[Pauli, float, float]]]:
+        """Each (term, sign, coefficient), under the reduced string that it reads as times sign."""
         classes: defaultdict[Pauli, list[tuple[Pauli, float, float]]] = defaultdict(list)
         for pauli, coefficient in self.observable.items():
             first_sign, pulled_back = self.lowered.clifford.pull_back(pauli)
             second_sign, image = self.whole.reduced.restrict(pulled_back)
             classes[image].append((pauli, first_sign * second_sign, coefficient))
-        classes.pop(IDENTITY, None)
+        return dict(classes)
+
+    @cached_property
+    def _alike_terms(self) -> list[tuple[list[tuple[Pauli, float, float]], float]]:
+        """Each set of (term, sign, coefficient) that varies and reads alike, with its total."""
         return [
             (members, total)
-            for members in classes.values()
-            if (total := fsum(sign * coefficient for _, sign, coefficient in members))
+            for image, members in self.terms_by_image.items()
+            if image != IDENTITY
+            and (total := fsum(sign * coefficient for _, sign, coefficient in members))
         ]
+
+
+class NoisyCost:
+    """A circuit that may hold channels, with an observable.
+
+    Attributes:
+        with_channels: The lowered gates. Its `circuit` still holds the channels, which its
+            rotations leave out, so only code that honours them may use it.
+    """
+
+    def __init__(self, circuit: Circuit, observable: PauliSum) -> None:
+        self.circuit, self.observable = circuit, observable
+        self.with_channels = lower(circuit, [CHANNEL])
+
+    @cached_property
+    def gates_alone(self) -> Cost:
+        """The cost with every channel, even a reset or a measurement, replaced by the identity."""
+        gates = tuple(
+            gate._replace(name="id", qubits=gate.qubits[:1], array=None)
+            if gate.name == CHANNEL
+            else gate
+            for gate in self.circuit.gates
+        )
+        lowered = replace(self.with_channels, circuit=replace(self.circuit, gates=gates))
+        return Cost(lowered, self.observable)
+
+    @cached_property
+    def scale(self) -> float:
+        """The yardstick of `gates_alone`. If only the channels let any term vary, all count."""
+        return self.gates_alone.scale or _scale_of(self.observable.items())
+
+
+AnyCost = Cost | NoisyCost
+
+
+def cost_of(lowered: LoweredCircuit, observable: PauliSum) -> AnyCost:
+    """Returns a `NoisyCost` if the circuit holds a channel, and else a `Cost`."""
+    if any(gate.name == CHANNEL for gate in lowered.circuit.gates):
+        return NoisyCost(lowered.circuit, observable)
+    return Cost(lowered, observable)
+
+
+def _scale_of(terms: Iterable[tuple[Pauli, float]]) -> float:
+    sizes: defaultdict[int, float] = defaultdict(float)
+    for pauli, coefficient in terms:
+        for qubit in bits(pauli.support):
+            sizes[qubit] += abs(coefficient)
+    return max(sizes.values(), default=0.0) ** 2
 
 
 def reduce_cost(

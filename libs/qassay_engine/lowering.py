@@ -99,6 +99,13 @@ def unknown_operation(circuit: Circuit, known: Collection[str] = ()) -> Gate | N
     return next((gate for gate in circuit.gates if gate.name not in names), None)
 
 
+def require_gates(circuit: Circuit, known: Collection[str] = ()) -> None:
+    """Raises `unsupported_gate` if there is an `unknown_operation`."""
+    if unknown := unknown_operation(circuit, known):
+        message = f"This analysis cannot take {unknown.describe()}. Remove it."
+        raise QassayError("unsupported_gate", message, line=unknown.line)
+
+
 def lower(circuit: Circuit, extra_operations: Collection[str] = ()) -> LoweredCircuit:
     """Returns the circuit's lowered form.
 
@@ -109,9 +116,7 @@ def lower(circuit: Circuit, extra_operations: Collection[str] = ()) -> LoweredCi
     Raises:
         QassayError: `unsupported_gate` for any other operation that is not a gate.
     """
-    if unknown := unknown_operation(circuit, extra_operations):
-        message = f"This analysis cannot take {unknown.describe()}. Remove it."
-        raise QassayError("unsupported_gate", message, line=unknown.line)
+    require_gates(circuit, extra_operations)
     prepared: list[PreparedState] = []
     local: list[Rotation] = []
     fixed: dict[object, list[Rotation]] = {}  # Each layer repeats its gates without angles.

@@ -9,12 +9,35 @@ coordinate comes into use as late as possible.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import fsum, pi
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
 
 from qassay_engine.angles import Angle
+from qassay_engine.arrays import Floats
 from qassay_engine.bit_matrix import BitMatrix
 from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.spans import PauliGroup, PauliTable, Span
+
+_Channel = TypeVar("_Channel")
+
+
+class Damping(NamedTuple):
+    """A Pauli channel. It multiplies a string by `eigenvalues[k]`.
+
+    Bit j of k says whether the string anticommutes with `probes[j]`.
+    """
+
+    probes: tuple[Pauli, ...]
+    eigenvalues: Floats
+    gate_index: int
+
+
+def in_time_order(
+    rotations: Iterable[Rotation], channels: Iterable[_Channel]
+) -> list[Rotation | _Channel]:
+    """Merges rotations with channels that have a `gate_index`. Each is in time order already."""
+    return sorted([*rotations, *channels], key=attrgetter("gate_index"))
 
 
 def light_cone(
@@ -77,9 +100,16 @@ class ReducedCircuit:
         qubit_count: How many qubits are left.
         rotations: In an order with rising `levels`. All their controls are diagonal.
         levels: For each rotation, a k such that it and all before it keep to qubits below k.
+        dampings: Any Pauli channels, each with its level. A channel is a random choice of flips,
+            so it is reduced and placed as rotations about its probes would be.
     """
 
-    def __init__(self, prepared: Sequence[PreparedState], rotations: Iterable[Rotation]) -> None:
+    def __init__(
+        self,
+        prepared: Sequence[PreparedState],
+        rotations: Iterable[Rotation],
+        dampings: Sequence[Damping] = (),
+    ) -> None:
         self.prepared = tuple(prepared)
         self._flips = Span()
         self._basis = BitMatrix()
@@ -87,8 +117,11 @@ class ReducedCircuit:
             for qubit in state.qubits:
                 self._allow(1 << qubit)
         self._first_level = self._basis.size
-        restricted = []
-        for original in rotations:
+        restricted: list[Rotation | Damping] = []
+        for original in in_time_order(rotations, dampings) if dampings else rotations:
+            if isinstance(original, Damping):
+                restricted.append(self._restrict_damping(original))
+                continue
             for rotation in _with_diagonal_controls(original):
                 self._allow(rotation.axis.x)
                 restricted.append(self._restrict_rotation(rotation))
@@ -98,7 +131,15 @@ class ReducedCircuit:
         # For each binary digit, the mask of the placed rows whose level has it.
         self._rows_by_digit = [0] * self.qubit_count.bit_length()
         self._level_spans: defaultdict[int, Span] = defaultdict(Span)
-        placed = [(self._place(r), r) for r in restricted if r.controls or r.axis != IDENTITY]
+        placed = []
+        self.dampings: list[tuple[int, Damping]] = []
+        for step in restricted:
+            if isinstance(step, Damping):
+                level = self._place(step.probes)
+                probes = tuple(below(probe, level) for probe in step.probes)
+                self.dampings.append((level, Damping(probes, *step[1:])))
+            elif step.controls or step.axis != IDENTITY:
+                placed.append((self._place(_strings(step)), step))
         placed.sort(key=lambda pair: pair[0])
         self.levels = [level for level, _ in placed]
         self.rotations = [Rotation(below(r.axis, level), *r[1:]) for level, r in placed]
@@ -136,8 +177,12 @@ class ReducedCircuit:
         controls = tuple((wanted, self.restrict(z)[1]) for wanted, z in rotation.controls)
         return Rotation(axis, rotation.angle.times(sign), rotation.gate_index, controls)
 
-    def _place(self, rotation: Rotation) -> int:
-        strings = _strings(rotation)
+    def _restrict_damping(self, damping: Damping) -> Damping:
+        for probe in damping.probes:
+            self._allow(probe.x)
+        return Damping(tuple(self.restrict(probe)[1] for probe in damping.probes), *damping[1:])
+
+    def _place(self, strings: Sequence[Pauli]) -> int:
         level = max(map(self.level_of, strings))
         for string in strings:
             if self._level_spans[level].add(string.x << self.qubit_count | string.z):
@@ -169,13 +214,13 @@ def _with_diagonal_controls(rotation: Rotation) -> list[Rotation]:
             continue
         _, pivot = Pauli(z=control.x & -control.x).times(control)
         turns.append(Rotation(pivot, Angle(pi / 2), rotation.gate_index))
-        sign, axis = _conjugated(pivot, 1, rotation.axis)
-        controls = tuple(_conjugated(pivot, *pair) for pair in rotation.controls)
+        sign, axis = conjugated(pivot, 1, rotation.axis)
+        controls = tuple(conjugated(pivot, *pair) for pair in rotation.controls)
         rotation = Rotation(axis, rotation.angle.times(sign), rotation.gate_index, controls)
     return [*turns, rotation, *(turn._replace(angle=Angle(-pi / 2)) for turn in reversed(turns))]
 
 
-def _conjugated(axis: Pauli, sign: int, pauli: Pauli) -> tuple[int, Pauli]:
+def conjugated(axis: Pauli, sign: int, pauli: Pauli) -> tuple[int, Pauli]:
     """Returns R (sign · pauli) R†, for the quarter turn R about `axis`."""
     if not axis.anticommutes(pauli):
         return sign, pauli

@@ -37,6 +37,13 @@ class MergeRecord(NamedTuple):
     discarded: bool = False
 
 
+class DampingRecord(NamedTuple):
+    """The weight of row i was multiplied by `factors[indices[i]]`."""
+
+    indices: NDArray[np.uint8]
+    factors: Floats
+
+
 class Frontier:
     """Distinct strings, rows[word, row], with nonnegative weights."""
 
@@ -55,10 +62,7 @@ class Frontier:
 
     def rotate(self, axis: Words) -> RotationRecord:
         """Averages over a uniformly random rotation about `axis`."""
-        swapped = ((axis & _X_BITS) << 1 | (axis >> 1) & _X_BITS).view(np.uint64)
-        overlap = np.zeros(len(self), np.uint64)
-        _add_overlaps(np.ascontiguousarray(self.rows), swapped, overlap)
-        anticommuting = (np.bitwise_count(overlap) & 1).view(bool)
+        anticommuting = self._anticommuting(axis).view(bool)
         moving, staying = np.flatnonzero(anticommuting), np.flatnonzero(~anticommuting)
         keys = self.rows.take(moving, axis=1)
         word = np.flatnonzero(axis)[0]
@@ -69,6 +73,21 @@ class Frontier:
         self.rows = np.hstack([self.rows.take(staying, axis=1), keys, keys ^ axis[:, None]])
         self.weights = np.concatenate([self.weights[staying], shared, shared])
         return RotationRecord(anticommuting, pairs, shared)
+
+    def damp(self, probes: list[Words], factors: Floats) -> DampingRecord:
+        """Multiplies each weight by `factors[k]`, where bit j of k is set by probes[j].
+
+        A probe sets its bit if it anticommutes with the string. There are at most 8.
+        """
+        indices = np.zeros(len(self), np.uint8)
+        for bit, probe in enumerate(probes):
+            indices |= self._anticommuting(probe) << bit
+        self.weights = self.weights * factors.take(indices)
+        return DampingRecord(indices, factors)
+
+    def keep(self, kept: Flags) -> MergeRecord:
+        """Removes the other rows, which are known to add nothing."""
+        return self._merge(kept, self.rows.compress(kept, axis=1))
 
     def retire(self, slot: int) -> MergeRecord:
         """Frees the slot of a qubit that no earlier rotation flips, so that it reads 0."""
@@ -81,7 +100,13 @@ class Frontier:
     def keep_heaviest(self, count: int) -> MergeRecord:
         kept = np.zeros(len(self), bool)
         kept[np.argsort(-self.weights, kind="stable")[:count]] = True
-        return self._merge(kept, self.rows.compress(kept, axis=1))._replace(discarded=True)
+        return self.keep(kept)._replace(discarded=True)
+
+    def _anticommuting(self, string: Words) -> NDArray[np.uint8]:
+        swapped = ((string & _X_BITS) << 1 | (string >> 1) & _X_BITS).view(np.uint64)
+        overlap = np.zeros(len(self), np.uint64)
+        _add_overlaps(np.ascontiguousarray(self.rows), swapped, overlap)
+        return np.bitwise_count(overlap) & np.uint8(1)
 
     def _merge(self, kept: Flags, keys: Words) -> MergeRecord:
         targets = np.full(len(self), -1, np.int32)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from qassay_engine.angle_checks import check_gradients
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost, ReducedCost, reduce_cost
 from qassay_engine.errors import QassayError
@@ -92,14 +93,7 @@ class CostPlan:
         derivatives = np.zeros(values.shape)
         costs = [s.costs_adding_derivatives(work, values, derivatives) for s in self._simulators]
         gradients = circuit.expressions.pull_back(values, derivatives)
-        # Statistics take fourth powers of these.
-        if not (usable := (np.abs(gradients[:, : circuit.weight_count]) < 1e70).all(axis=0)).all():
-            raise QassayError(
-                "invalid_angle",
-                f"The derivative by {circuit.parameters[usable.argmin()]} is undefined or huge at "
-                "some of the random parameter values. Rewrite the angles that use it.",
-            )
-        return np.sum(costs, axis=0), gradients
+        return np.sum(costs, axis=0), check_gradients(gradients, circuit)
 
     @cached_property
     def _simulators(self) -> list[Simulator]:

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from qassay_engine.angle_checks import check_results
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
-from qassay_engine.errors import QassayError
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.statevector import kernels
@@ -97,15 +97,4 @@ class Simulator:
 
     def _checked(self, results: Floats, *value_tables: Floats) -> Floats:
         """Returns the results, unless an undefined angle has spoilt them."""
-        if np.isfinite(results.sum()):
-            return results
-        undefined = set(np.nonzero(~np.isfinite(np.vstack(value_tables)))[1].tolist())
-        varying = [r for r in self._rotations if r.angle.variable is not None]
-        at_fault = max(varying, key=lambda rotation: rotation.angle.variable in undefined)
-        gate = self._circuit.gates[at_fault.gate_index]
-        raise QassayError(
-            "invalid_angle",
-            f"The angle of {gate.describe()} is not a finite real number at some of the "
-            "random parameter values. Rewrite it so that it is defined at all of them.",
-            line=gate.line,
-        )
+        return check_results(results, self._circuit, self._rotations, *value_tables)

@@ -32,20 +32,20 @@ class Workspace(NamedTuple):
 def make_workspace(entries: int, rotation_count: int) -> Workspace:
     """Returns the memory for one thread, good for any simulator up to these sizes."""
     return Workspace(
-        state=_aligned(entries),
-        adjoint=_aligned(entries, _PAGE // 2),
-        state_block=_aligned(LANES << BLOCK_BITS),
-        adjoint_block=_aligned(LANES << BLOCK_BITS, _PAGE // 2),
-        tangents=_aligned(rotation_count * LANES),
-        derivatives=_aligned(rotation_count * LANES, _PAGE // 4),
-        stretches=_aligned(rotation_count * LANES, _PAGE // 2),
+        state=aligned_zeros(entries),
+        adjoint=aligned_zeros(entries, _PAGE // 2),
+        state_block=aligned_zeros(LANES << BLOCK_BITS),
+        adjoint_block=aligned_zeros(LANES << BLOCK_BITS, _PAGE // 2),
+        tangents=aligned_zeros(rotation_count * LANES),
+        derivatives=aligned_zeros(rotation_count * LANES, _PAGE // 4),
+        stretches=aligned_zeros(rotation_count * LANES, _PAGE // 2),
         rescaled=np.zeros(rotation_count, bool),
-        rescales=_aligned(rotation_count * LANES),
-        table=_aligned(CHUNK),
+        rescales=aligned_zeros(rotation_count * LANES),
+        table=aligned_zeros(CHUNK),
     )
 
 
-def _aligned(length: int, offset: int = 0) -> Floats:
+def aligned_zeros(length: int, offset: int = 0) -> Floats:
     """Returns zeros that start `offset` bytes into a page."""
     buffer = np.zeros(length + _PAGE // 8)
     start = (offset - buffer.ctypes.data) % _PAGE // 8

@@ -3,8 +3,12 @@
 A path carries one term backwards through the gates in place, 64 paths to a word. At a
 rotation that it anticommutes with, a fair coin decides whether it is multiplied by the axis.
 A path that ends diagonal is a hit for each rotation that it anticommuted with.
+
+Under Pauli noise a hit counts for the squared product of the eigenvalues on its path. Few paths
+end diagonal, so only those are walked a second time, through the channels.
 """
 
+from collections.abc import Iterator
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -12,14 +16,16 @@ import numpy as np
 
 from qassay_engine.arrays import Flags, Floats, Integers, Words
 from qassay_engine.bit_matrix import bit_positions
-from qassay_engine.compiling import kernel
+from qassay_engine.compiling import inner, kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
+from qassay_engine.gradients.damping import DampedCost, as_damped
 from qassay_engine.gradients.interface import GradientEngine
 from qassay_engine.gradients.pauli_class import structurally_dead, with_proved_zeros
 from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
-from qassay_engine.pauli import Pauli, bits
+from qassay_engine.pauli import Pauli, PauliSum, bits
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.vectors import lowest_bit
 
 # For each of the job's samples: words for an average term, at least this many words in all,
 # and at most this many updates of a word.
@@ -46,11 +52,26 @@ class _GateTable(NamedTuple):
     factors: Floats  # The squared scale of a weight, and 0 for a data input.
     first_blocks: Integers  # For each qubit, the first block of gates that touches it, or -1.
     next_blocks: Integers  # For each factor, the block of the next one on its qubit, or -1.
+    gate_indices: Integers
+
+
+class _ChannelTable(NamedTuple):
+    """Pauli channels from last to first."""
+
+    stops: Integers  # How many of the gates a path has passed when it meets each.
+    qubits: Integers  # qubits[channel, k]. Past a channel's own, it is -1.
+    starts: Integers  # Where its eigenvalues start.
+    eigenvalues: Floats
+
+
+_NO_CHANNELS = _ChannelTable(
+    np.zeros(0, np.int64), np.zeros((0, 1), np.int64), np.zeros(0, np.int64), np.zeros(0)
+)
 
 
 class _PathGroup(NamedTuple):
-    term: Pauli
-    weight: float  # What one path adds to a second moment.
+    terms: PauliSum  # A set that reads alike, scaled so that no path's amplitude exceeds 1.
+    weight: float  # What one path of amplitude 1 adds to a second moment.
     word_count: int
 
 
@@ -64,22 +85,20 @@ class _HitCounts(NamedTuple):
 
 
 def sample_paths(
-    cost: Cost, sample_count: int, seed: int, resources: Resources
+    cost: Cost | DampedCost, sample_count: int, seed: int, resources: Resources
 ) -> GradientStatistics:
     """Returns unbiased estimates from a number of paths proportional to `sample_count`."""
-    qubit_count = cost.lowered.circuit.qubit_count
-    gates = _tabulate(cost)
-    groups = _allocate(
-        [(p, c * c) for p, c in cost.distinct_terms.items() if c * c],
-        gates,
-        qubit_count,
-        sample_count,
-    )
-    dead = structurally_dead(cost)
-    counts = np.zeros((3, len(cost.lowered.circuit.parameters) + 2))
+    damped = as_damped(cost)
+    circuit = damped.gates_alone.circuit
+    gates = _tabulate(damped.gates_alone)
+    channels = _tabulate_channels(damped, gates) if damped.channels else None
+    groups = _allocate(_weighted_terms(damped), gates, circuit.qubit_count, sample_count)
+    dead = structurally_dead(damped.gates_alone)
+    counts = np.zeros((3, len(circuit.parameters) + 2))
 
     def run(index: int) -> _HitCounts:
-        return _count_hits(groups[index], gates, qubit_count, side_generator(seed, 1, index))
+        walker = _Walker(groups[index], gates, circuit.qubit_count, side_generator(seed, 1, index))
+        return walker.count_damped_hits(channels) if channels else walker.count_hits()
 
     for hits in resources.map(run, range(len(groups)), "Sampling Pauli paths"):
         columns = np.concatenate([hits.parameters, [-2, -1]])
@@ -104,7 +123,7 @@ def sample_paths(
             total.value and total.value / len(dead), total.low / len(dead), total.high / len(dead)
         ),
         means=np.zeros(len(dead)),
-        cost_mean=cost.whole.constant,
+        cost_mean=damped.mean,
         cost_variance=cost_variance,
         norm_rms=total.value and sqrt(total.value),
         sample_count=64 * sum(group.word_count for group in groups),
@@ -144,69 +163,158 @@ def _tabulate(cost: Cost) -> _GateTable:
         scales**2 * (parameters < cost.lowered.circuit.weight_count),
         np.array(upcoming, np.int64),
         next_blocks,
+        np.array([rotation.gate_index for rotation in rotations], np.int64),
     )
 
 
+def _tabulate_channels(cost: DampedCost, gates: _GateTable) -> _ChannelTable:
+    channels = cost.channels[::-1]
+    width = max(len(channel.qubits) for channel in channels)
+    return _ChannelTable(
+        np.searchsorted(-gates.gate_indices, [-channel.gate_index for channel in channels]),
+        np.array([(*channel.qubits, *[-1] * width)[:width] for channel in channels], np.int64),
+        np.cumsum([0, *(len(channel.eigenvalues) for channel in channels[:-1])]),
+        np.concatenate([channel.eigenvalues for channel in channels]),
+    )
+
+
+def _weighted_terms(cost: DampedCost) -> list[tuple[PauliSum, float]]:
+    """Returns each set of terms over the most that a path's amplitude can be, and that squared."""
+    bounds = cost.amplitude_bounds() if cost.channels else None
+    weighted = []
+    for terms in cost.term_sets:
+        most = sum(
+            abs(c) * (min(bounds[qubit] for qubit in bits(pauli.support)) if bounds else 1)
+            for pauli, c in terms.items()
+        )
+        if most * most:
+            weighted.append(({pauli: c / most for pauli, c in terms.items()}, most * most))
+    return weighted
+
+
 def _allocate(
-    terms: list[tuple[Pauli, float]], gates: _GateTable, qubit_count: int, sample_count: int
+    terms: list[tuple[PauliSum, float]], gates: _GateTable, qubit_count: int, sample_count: int
 ) -> list[_PathGroup]:
     """Gives each term paths in proportion to its weight, in groups of bounded length."""
     if not terms:
         return []
     weights = np.array([weight for _, weight in terms])
     shares = weights / weights.sum()
-    lengths = [len(_cone(pauli, gates, qubit_count)[0]) + 1 for pauli, _ in terms]
+    lengths = [len(_cone(alike, gates, qubit_count)[0]) + 1 for alike, _ in terms]
     wanted = min(max(_WORDS_PER_TERM * len(terms), _MIN_WORDS), _MAX_UPDATES / (shares @ lengths))
     groups = []
-    for (pauli, weight), share in zip(terms, shares, strict=True):
+    for (alike, weight), share in zip(terms, shares, strict=True):
         words = max(round(sample_count * wanted * share), _MIN_TERM_WORDS)
         pieces = -(-words // _GROUP_WORDS)
         words //= pieces
-        groups += [_PathGroup(pauli, weight / (64 * words * pieces), words)] * pieces
+        groups += [_PathGroup(alike, weight / (64 * words * pieces), words)] * pieces
     return groups
 
 
-def _cone(term: Pauli, gates: _GateTable, qubit_count: int) -> tuple[Integers, Integers]:
-    """Returns the gates that a term's paths may anticommute with, and a row for each qubit."""
-    reach = np.zeros((2, qubit_count), bool)
-    reach[0, bit_positions(term.x)] = reach[1, bit_positions(term.z)] = True
+def _cone(terms: PauliSum, gates: _GateTable, qubit_count: int) -> tuple[Integers, Integers]:
+    """Returns the gates that some terms' paths may anticommute with, and a row for each qubit.
+
+    The qubits that no path reaches share row 0, as does the qubit -1.
+    """
+    reach = np.zeros((2, qubit_count + 1), bool)
     cone = np.empty(len(gates.parameters), np.int64)
     due = np.zeros(len(cone) // _BLOCK_GATES + 2, bool)  # The last stands for no block.
-    due[gates.first_blocks[bit_positions(term.support)]] = True
+    for term in terms:
+        reach[0, bit_positions(term.x)] = reach[1, bit_positions(term.z)] = True
+        due[gates.first_blocks[bit_positions(term.support)]] = True
     count = _trace_cone(gates, reach[0], reach[1], due, cone)
-    return cone[:count], np.cumsum(reach.any(axis=0)) - 1
+    reached = reach.any(axis=0)
+    return cone[:count], np.cumsum(reached) * reached
 
 
-def _count_hits(
-    group: _PathGroup, gates: _GateTable, qubit_count: int, generator: np.random.Generator
-) -> _HitCounts:
-    cone, rows = _cone(group.term, gates, qubit_count)
-    random = cone[gates.parameters[cone] >= 0]
-    factors = gates.factors[random]
-    batch = min(max(_BATCH_COINS // (len(random) + 1), 1), _BATCH_WORDS)
-    hits = np.zeros(len(random))
-    totals, ends = np.empty((2, group.word_count))
-    for start in range(0, group.word_count, batch):
-        width = min(batch, group.word_count - start)
-        x, z = np.zeros((2, rows[-1] + 1, width), np.uint64)
-        x[rows[list(bits(group.term.x))]] = z[rows[list(bits(group.term.z))]] = ~np.uint64(0)
-        coins = generator.bit_generator.random_raw((len(random), width))
-        _walk(gates, cone, rows, x, z, coins, np.empty(width, np.uint64))
-        diagonal = ~np.bitwise_or.reduce(x, axis=0)
-        coins &= diagonal
-        counted = np.bitwise_count(coins).astype(float)
-        hits += counted.sum(axis=1)
-        totals[start : start + width] = factors @ counted
-        ends[start : start + width] = np.bitwise_count(diagonal)
-    w = group.weight
-    # One path can count for many parameters, so the total's spread is taken between words.
-    spread = max(group.word_count * totals.var(ddof=1), factors**2 @ hits / 2)
-    return _HitCounts(
-        gates.parameters[random],
-        np.array([w * factors * hits, (w * factors) ** 2 * hits, w * factors]),
-        np.array([w * totals.sum(), w * w * spread, w * factors.sum()]),
-        np.array([w * ends.sum(), w * w * ends.sum(), w]),
-    )
+class _Walker:
+    """Walks one group's paths through their light cone."""
+
+    def __init__(
+        self, group: _PathGroup, gates: _GateTable, qubit_count: int, generator: np.random.Generator
+    ) -> None:
+        self._group, self._gates, self._generator = group, gates, generator
+        self._cone, self._rows = _cone(group.terms, gates, qubit_count)
+        self._row_count = self._rows.max() + 1
+        self._random = self._cone[gates.parameters[self._cone] >= 0]
+        self._factors = gates.factors[self._random]
+
+    def count_hits(self) -> _HitCounts:
+        """Counts without noise, where each set has one term."""
+        [term], factors = self._group.terms, self._factors
+        hits, totals, ends = np.zeros(len(factors)), [], 0.0
+        for coins in self._batches():
+            diagonal = self._walk(term, coins)
+            coins &= diagonal
+            counted = np.bitwise_count(coins).astype(float)
+            hits += counted.sum(axis=1)
+            totals.append(factors @ counted)
+            ends += np.bitwise_count(diagonal).sum()
+        by_word = np.concatenate(totals)
+        # One path can count for many parameters, so the total's spread is taken between words.
+        spread = max(len(by_word) * by_word.var(ddof=1), factors**2 @ hits / 2)
+        return self._weighted((hits, hits), (by_word.sum(), spread), (ends, ends))
+
+    def count_damped_hits(self, channels: _ChannelTable) -> _HitCounts:
+        """Counts each path for its squared amplitude."""
+        rows = self._rows[channels.qubits]
+        met = rows.any(axis=1)
+        stops = np.searchsorted(self._cone, channels.stops[met])
+        in_cone = _ChannelTable(stops, rows[met], channels.starts[met], channels.eigenvalues)
+        hits, total, ends = np.zeros((2, len(self._factors))), np.zeros(2), np.zeros(2)
+        for coins in self._batches():
+            diagonal = self._walk(next(iter(self._group.terms)), coins.copy())
+            count = int(np.bitwise_count(diagonal).sum())
+            if not count:
+                continue
+            picked = np.zeros((len(coins), -(-count // 64)), np.uint64)
+            _pick_paths(coins, np.flatnonzero(_unpacked(diagonal)), picked)
+            amplitudes = np.zeros(64 * picked.shape[1])
+            for term, coefficient in self._group.terms.items():
+                own, anticommuted = np.full(len(amplitudes), coefficient), picked.copy()
+                self._walk(term, anticommuted, in_cone, own)
+                amplitudes[:count] += own[:count]
+            squares, by_path = amplitudes**2, np.zeros(len(amplitudes))
+            _add_hits(anticommuted, squares, self._factors, hits, by_path)
+            total += by_path.sum(), (by_path**2).sum()
+            ends += squares.sum(), (squares**2).sum()
+        return self._weighted(hits, total, ends)
+
+    def _batches(self) -> Iterator[Words]:
+        """Yields coins[rotation, word] for all the group's paths, some words at a time."""
+        words, tosses = self._group.word_count, len(self._random)
+        batch = min(max(_BATCH_COINS // (tosses + 1), 1), _BATCH_WORDS)
+        for start in range(0, words, batch):
+            yield self._generator.bit_generator.random_raw((tosses, min(batch, words - start)))
+
+    def _walk(
+        self,
+        term: Pauli,
+        coins: Words,
+        channels: _ChannelTable = _NO_CHANNELS,
+        amplitudes: Floats = _NO_CHANNELS.eigenvalues,
+    ) -> Words:
+        """Runs `_walk` from a term, and returns the paths that end diagonal."""
+        rows, width = self._rows, coins.shape[1]
+        x, z = np.zeros((2, self._row_count, width), np.uint64)
+        x[rows[list(bits(term.x))]] = z[rows[list(bits(term.z))]] = ~np.uint64(0)
+        moved = np.empty(width, np.uint64)
+        _walk(self._gates, self._cone, rows, x, z, coins, moved, channels, amplitudes)
+        return np.asarray(~np.bitwise_or.reduce(x, axis=0))
+
+    def _weighted(self, hits: Any, total: Any, ends: Any) -> _HitCounts:
+        """Applies the group's weight. Each argument is a count, followed by its variance."""
+        w, factors = self._group.weight, self._factors
+        return _HitCounts(
+            self._gates.parameters[self._random],
+            np.array([w * factors * hits[0], (w * factors) ** 2 * hits[1], w * factors]),
+            np.array([w * total[0], w * w * total[1], w * factors.sum()]),
+            np.array([w * ends[0], w * w * ends[1], w]),
+        )
+
+
+def _unpacked(words: Words) -> Flags:
+    return np.unpackbits(words.astype("<u8").view(np.uint8), bitorder="little").view(bool)
 
 
 def _gamma_intervals(counts: Floats) -> list[Estimate]:
@@ -231,7 +339,7 @@ def _gamma_intervals(counts: Floats) -> list[Estimate]:
 def _trace_cone(
     gates: _GateTable, may_have_x: Flags, may_have_z: Flags, due: Flags, cone: Integers
 ) -> int:
-    starts, qubits, has_x, has_z, parameters, _, _, next_blocks = gates
+    starts, qubits, has_x, has_z, parameters, _, _, next_blocks, _ = gates
     count = 0
     for block in range(len(due) - 1):
         if not due[block]:
@@ -258,12 +366,22 @@ def _walk(
     z: Words,
     coins: Words,
     moved: Words,
+    channels: _ChannelTable,
+    amplitudes: Floats,
 ) -> None:
-    """Advances the paths, and replaces each row of coins by the paths that anticommuted."""
-    starts, qubits, has_x, has_z, parameters, _, _, _ = gates
+    """Advances the paths, and replaces each row of coins by the paths that anticommuted.
+
+    The channels multiply each path's amplitude. They name rows, and positions in the cone.
+    """
+    starts, qubits, has_x, has_z, parameters, _, _, _, _ = gates
     none, every = np.uint64(0), ~np.uint64(0)
-    toss = 0
-    for position in range(len(cone)):
+    toss = channel = 0
+    for position in range(len(cone) + 1):
+        while channel < len(channels.stops) and channels.stops[channel] == position:
+            _damp(channels, channel, x, z, amplitudes)
+            channel += 1
+        if position == len(cone):
+            break
         gate = cone[position]
         for word in range(len(moved)):
             moved[word] = none
@@ -284,6 +402,56 @@ def _walk(
             for word in range(len(moved)):
                 x[row, word] ^= moved[word] & if_x
                 z[row, word] ^= moved[word] & if_z
+
+
+@inner
+def _damp(channels: _ChannelTable, channel: int, x: Words, z: Words, amplitudes: Floats) -> None:
+    _, rows, starts, eigenvalues = channels
+    for word in range(x.shape[1]):
+        touched = 0
+        for k in range(rows.shape[1]):
+            touched |= np.int64(x[rows[channel, k], word] | z[rows[channel, k], word])
+        while touched:
+            bit = np.int64(lowest_bit(touched))
+            touched &= touched - 1
+            index = starts[channel]
+            for k in range(rows.shape[1]):
+                has_x = np.int64(x[rows[channel, k], word]) >> bit & 1
+                has_z = np.int64(z[rows[channel, k], word]) >> bit & 1
+                index += (has_x ^ 3 * has_z) << 2 * k
+            amplitudes[64 * word + bit] *= eigenvalues[index]
+
+
+@kernel
+def _pick_paths(coins: Words, paths: Integers, picked: Words) -> None:
+    """Packs the coins of some paths side by side."""
+    for toss in range(len(coins)):
+        for word in range(picked.shape[1]):
+            packed = np.uint64(0)
+            for bit in range(np.uint64(min(len(paths) - 64 * word, 64))):
+                path = np.uint64(paths[np.uint64(64 * word) + bit])
+                coin = coins[toss, path >> np.uint64(6)] >> (path & np.uint64(63))
+                packed |= (coin & np.uint64(1)) << bit
+            picked[toss, word] = packed
+
+
+@kernel
+def _add_hits(
+    anticommuted: Words, squares: Floats, factors: Floats, hits: Floats, by_path: Floats
+) -> None:
+    """Adds each path's squared amplitude to its rotations' hits, and the square of that too."""
+    for toss in range(len(anticommuted)):
+        first = second = 0.0
+        for word in range(anticommuted.shape[1]):
+            paths = np.int64(anticommuted[toss, word])
+            while paths:
+                path = 64 * word + np.int64(lowest_bit(paths))
+                paths &= paths - 1
+                first += squares[path]
+                second += squares[path] * squares[path]
+                by_path[path] += factors[toss] * squares[path]
+        hits[0, toss] += first
+        hits[1, toss] += second
 
 
 def _shortfall(statistics: GradientStatistics) -> str | None:

@@ -4,7 +4,8 @@ On a reduced circuit no two distinct strings are correlated, so E[C²] is the we
 on the identity when each term starts with its squared coefficient, and each rotation about P
 shares the weight of an anticommuting Q evenly with PQ. Var[∂C/∂θ] counts only the weight that
 anticommuted with θ's rotation. The backward pass finds the weights; the forward pass finds
-each string's chance of ending on the identity.
+each string's chance of ending on the identity. A Pauli channel multiplies a string's weight by its
+squared eigenvalue.
 """
 
 from collections import defaultdict
@@ -17,19 +18,22 @@ import numpy as np
 from qassay_engine.arrays import Floats, Words
 from qassay_engine.bit_matrix import bit_positions, mask_of
 from qassay_engine.cost import Cost, ReducedCost
-from qassay_engine.gradients.frontier import Frontier, MergeRecord, RotationRecord
+from qassay_engine.gradients.damping import DampedCost, as_damped
+from qassay_engine.gradients.frontier import DampingRecord, Frontier, MergeRecord, RotationRecord
 from qassay_engine.gradients.interface import GaveUpError, GradientEngine, GradientProblem
 from qassay_engine.gradients.pauli_class import structurally_dead, with_proved_zeros
 from qassay_engine.gradients.result import Estimate, GradientStatistics, Truncation
 from qassay_engine.lowering import Rotation
 from qassay_engine.pauli import Pauli, bits
-from qassay_engine.reduction import below
+from qassay_engine.reduction import Damping, below, in_time_order
 from qassay_engine.resources import Resources
 
 # Below this, floats lose digits to underflow, so only a bound is given.
 _TINY = 1e-290
 _TAPE_BYTES_PER_ROW = 6
 _FRONTIER_BYTES_PER_WORD = 100
+# A channel costs a row about this many times less than a rotation does.
+_DAMPINGS_PER_ROTATION = 3
 
 # The values carried forward for each row: bounds on its chance of ending on the identity,
 # and whether that chance may be above 0, which cannot underflow.
@@ -57,33 +61,45 @@ _BOUNDED_LIMITS = PropagationLimits(rows=2_000_000, work=200_000_000, exact=Fals
 
 
 class _LevelSteps(NamedTuple):
-    """Terms join the frontier, rotations apply from last to first, then a qubit retires."""
+    """Terms join the frontier, steps apply from last to first, then a qubit retires.
+
+    Each step comes with its axis or its probes, packed into slots.
+    """
 
     terms: list[int]
     weights: list[float]
-    rotations: list[tuple[int, Rotation]]
+    steps: list[tuple[list[int], Rotation | Damping]]
     retiring_slot: int
 
 
 class _TapeEntry(NamedTuple):
     """A step of the backward pass. It holds the rotation, or the weights of terms that joined."""
 
-    record: RotationRecord | MergeRecord
+    record: RotationRecord | MergeRecord | DampingRecord
     rotation: Rotation | None = None
     discarded_before: float = 0.0
     joined: Floats | None = None
 
 
-def propagate(cost: Cost, limits: PropagationLimits, resources: Resources) -> GradientStatistics:
-    """Returns exact or bounded statistics for a circuit in the Pauli class."""
-    levels, word_count = _schedule(cost.whole)
+def propagate(
+    cost: Cost | DampedCost, limits: PropagationLimits, resources: Resources
+) -> GradientStatistics:
+    """Returns exact or bounded statistics for a circuit in the Pauli class.
+
+    Raises:
+        GaveUpError: It passed limits that are `exact`, or the noise leaves terms correlated.
+    """
+    damped = as_damped(cost)
+    if (whole := damped.reduced) is None:
+        raise GaveUpError("the noise damps two terms differently that read alike without it")
+    levels, word_count = _schedule(whole)
     backward = _BackwardPass(levels, word_count, limits, resources)
-    dead = structurally_dead(cost)
-    bounds = np.zeros((len(cost.lowered.circuit.parameters), 3))
-    total_weight = sum(c * c for c in cost.whole.observable.values())
-    for level in levels:
-        for _, rotation in level.rotations:  # The bounds of a rotation that was never reached.
-            bounds[rotation.angle.variable] = 0, rotation.angle.scale**2 * total_weight, 1
+    dead = structurally_dead(damped.gates_alone)
+    bounds = np.zeros((len(damped.gates_alone.circuit.parameters), 3))
+    total_weight = sum(c * c for c in whole.observable.values())
+    for rotation in damped.gates_alone.whole.reduced.rotations:
+        # These are the bounds of a rotation that was never reached.
+        bounds[rotation.angle.variable] = 0, rotation.angle.scale**2 * total_weight, 1
     cost_bounds = _forward_pass(backward, bounds)
     bounds = bounds[: len(dead)]
 
@@ -98,7 +114,7 @@ def propagate(cost: Cost, limits: PropagationLimits, resources: Resources) -> Gr
         variances=variances,
         variance_mean=mean,
         means=np.zeros(len(dead)),
-        cost_mean=cost.whole.constant,
+        cost_mean=whole.constant,
         cost_variance=_estimate(*cost_bounds.tolist()),
         norm_rms=None if mean.value is None else sqrt(mean.value * len(dead)),
         dead=with_proved_zeros(dead, variances),
@@ -115,16 +131,21 @@ def _estimate(low: float, high: float, possible: float) -> Estimate:
 def _schedule(part: ReducedCost) -> tuple[list[_LevelSteps], int]:
     """Returns the levels from the top down, with qubits packed into slots that get reused."""
     reduced = part.reduced
-    terms, rotations = defaultdict(list), defaultdict(list)
+    terms, rotations, dampings = defaultdict(list), defaultdict(list), defaultdict(list)
     for pauli, coefficient in part.observable.items():
         terms[reduced.level_of(pauli)].append((pauli, coefficient**2))
     for level, rotation in zip(reduced.levels, reduced.rotations, strict=True):
         rotations[level].append(rotation)
+    for level, damping in reduced.dampings:
+        dampings[level].append(damping)
     slots = _QubitSlots(reduced.qubit_count)
     levels = []
     for level in range(reduced.qubit_count, 0, -1):
         joining = [slots.pack(below(pauli, level)) for pauli, _ in terms[level]]
-        steps = [(slots.pack(rotation.axis), rotation) for rotation in reversed(rotations[level])]
+        steps = [
+            (list(map(slots.pack, step.probes if isinstance(step, Damping) else [step.axis])), step)
+            for step in reversed(in_time_order(rotations[level], dampings[level]))
+        ]
         weights = [weight for _, weight in terms[level]]
         levels.append(_LevelSteps(joining, weights, steps, slots.release(level - 1)))
     return levels, slots.count // 32 + 1
@@ -176,11 +197,12 @@ class _BackwardPass:
         self.unjoined = 0.0
         self._word_count = word_count
         self._limits = limits._replace(rows=limits.rows // word_count)
-        total = sum(len(level.rotations) for level in levels)
-        work = 0
-        for done, level_index in enumerate(self._steps(levels), 1):
+        total = sum(_effort(step) for level in levels for _, step in level.steps)
+        work = done = 0.0
+        for level_index, effort in self._steps(levels):
             rows = len(self.frontier)
-            work += rows * word_count
+            done += effort
+            work += effort * rows * word_count
             self.peak_rows = max(self.peak_rows, rows)
             held = work * _TAPE_BYTES_PER_ROW + rows * word_count * _FRONTIER_BYTES_PER_WORD
             lacks_memory = held > resources.memory_bytes
@@ -195,20 +217,29 @@ class _BackwardPass:
             elif rows > self._limits.rows:
                 self._discard_lightest()
 
-    def _steps(self, levels: list[_LevelSteps]) -> Iterator[int]:
-        """Advances by one rotation at a time, and yields the index of its level."""
+    def _steps(self, levels: list[_LevelSteps]) -> Iterator[tuple[int, float]]:
+        """Advances by one step at a time, and yields the index of its level and its effort."""
         for index, level in enumerate(levels):
             if level.terms:
                 weights = np.array(level.weights)
                 strings = np.array([self._words(term) for term in level.terms]).T
                 self.tape.append(_TapeEntry(self.frontier.add(strings, weights), joined=weights))
-            for axis, rotation in level.rotations:
-                record = self.frontier.rotate(self._words(axis))
-                self.tape.append(_TapeEntry(record, rotation, self.discarded))
-                yield index
+            for strings_of_step, step in level.steps:
+                if isinstance(step, Damping):
+                    self._damp(strings_of_step, step.eigenvalues)
+                else:
+                    record = self.frontier.rotate(self._words(strings_of_step[0]))
+                    self.tape.append(_TapeEntry(record, step, self.discarded))
+                yield index, _effort(step)
             self.tape.append(_TapeEntry(self.frontier.retire(level.retiring_slot)))
 
-    def _check_exact(self, work: int, rotations_left: int, lacks_memory: bool) -> None:
+    def _damp(self, probes: list[int], eigenvalues: Floats) -> None:
+        record = self.frontier.damp(list(map(self._words, probes)), eigenvalues**2)
+        self.tape.append(_TapeEntry(record))
+        if not eigenvalues.all():
+            self.tape.append(_TapeEntry(self.frontier.keep(eigenvalues[record.indices] != 0)))
+
+    def _check_exact(self, work: float, rotations_left: float, lacks_memory: bool) -> None:
         if lacks_memory:
             raise GaveUpError("it needs more memory than is available")
         if len(self.frontier) > self._limits.rows:
@@ -229,12 +260,20 @@ class _BackwardPass:
         return np.frombuffer(packed.to_bytes(8 * self._word_count, "little"), "<u8")
 
 
+def _effort(step: Rotation | Damping) -> float:
+    """Returns what a step costs each row, counted in rotations."""
+    return 1 / _DAMPINGS_PER_ROTATION if isinstance(step, Damping) else 1
+
+
 def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
     """Fills in bounds[parameter] for the rotations reached, and returns the cost variance's."""
     values = np.repeat(_ENDED if backward.complete else _UNKNOWN, len(backward.frontier), axis=1)
     cost_bounds: Floats = _UNKNOWN[:, 0] * backward.unjoined
     while backward.tape:
         record, rotation, discarded_before, joined = backward.tape.pop()
+        if isinstance(record, DampingRecord):
+            values[:2] *= record.factors.take(record.indices)
+            continue
         if isinstance(record, MergeRecord):
             gone = _UNKNOWN if record.discarded else _NEVER
             values = np.hstack([values, gone]).take(record.targets, axis=1)

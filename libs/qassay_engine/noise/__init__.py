@@ -1,0 +1,1 @@
+"""The exact engine for circuits with noise. A state is its real coefficients on Pauli strings."""

@@ -1,0 +1,255 @@
+"""Evaluates observables on a noisy circuit, whole or by light cones, at many parameter points."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from qassay_engine.angle_checks import check_results
+from qassay_engine.arrays import Floats, Integers
+from qassay_engine.circuit import Circuit
+from qassay_engine.errors import QassayError
+from qassay_engine.noise import tapes
+from qassay_engine.noise.cones import NoisyCones
+from qassay_engine.noise.fusion import fuse
+from qassay_engine.noise.kernels import NoisyWorkspace, run_tape
+from qassay_engine.noise.operations import operations_of, oversized_gate
+from qassay_engine.noise.ordering import Schedule, schedule
+from qassay_engine.noise.program import Program, compile_program
+from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.vectors import LANES
+from qassay_engine.statevector.workspace import aligned_zeros
+
+MAX_NOISY_QUBITS = 13
+"""The most qubits that a noisy state may hold at once. It then takes 512 MiB."""
+
+# Splits are compared at this many points. Planning a cone takes this much Python time for each
+# of its stages, and a string may join one of the latest few cones.
+_NOMINAL_POINTS = 200
+_PLANNING_SECONDS = 2e-4
+_RECENT_CONES = 8
+
+_BATCH_SECONDS = 0.02
+_BATCH_FLOATS = 1 << 21
+_NO_DERIVATIVES = np.zeros((0, 0))
+
+
+class NoisySimulator:
+    """Some observables on a noisy circuit. Threads may share it, each with its own workspace.
+
+    Args:
+        lowered: From `lower(circuit, [CHANNEL])`.
+        observables: Their constant terms are left out of every result.
+        switches: See `operations_of`.
+
+    Attributes:
+        schedules: One for each state that is simulated. This is the cheapest split that was
+            found, which does not depend on the number of points.
+    """
+
+    def __init__(
+        self,
+        lowered: LoweredCircuit,
+        observables: Sequence[PauliSum],
+        switches: dict[int, int] | None = None,
+    ) -> None:
+        self._circuit: Circuit = lowered.circuit
+        self._observables = observables
+        self._variable_count = lowered.circuit.expressions.variable_count + len(switches or {})
+        self._oversized = oversized_gate(lowered)
+        self._gradient_tapes: dict[int, list[Integers]] = {}
+        self.schedules: list[Schedule] = []
+        if not self._oversized:
+            cones = NoisyCones(operations_of(lowered, switches), lowered.circuit.qubit_count)
+            strings = dict.fromkeys(p for terms in observables for p in terms if p != IDENTITY)
+            self.schedules = _cheapest_split(cones, list(filter(cones.may_be_nonzero, strings)))
+
+    @cached_property
+    def width(self) -> int:
+        """The most qubits in any one state. Two qubits with one letter besides I count as one."""
+        if self._oversized:
+            return len(self._oversized.all_qubits)
+        return max((-(-part.peak_bits // 2) for part in self.schedules), default=0)
+
+    @cached_property
+    def seconds(self) -> float:
+        """The predicted time of one gradient. A value takes about a third of that."""
+        return math.inf if self._oversized else sum(part.seconds for part in self.schedules)
+
+    @property
+    def obstacle(self) -> str | None:
+        """A clause that says why it cannot run, or None if it can."""
+        if self._oversized:
+            return f"{self._oversized.describe()} acts on {self.width} qubits at once"
+        if self.width > MAX_NOISY_QUBITS:
+            return f"it needs {self.width} qubits at once, and holds at most {MAX_NOISY_QUBITS}"
+        return None
+
+    def too_wide_error(self) -> QassayError:
+        return QassayError(
+            "too_many_qubits",
+            f"The noisy state cannot be simulated: {self.obstacle}. Use fewer qubits or layers, "
+            "or a more local observable.",
+        )
+
+    def batches(
+        self, shared_bytes: int, resources: Resources, *, derivatives: bool = True
+    ) -> "NoisyBatches":
+        """Plans the threads and memory for `run`.
+
+        Args:
+            shared_bytes: What the caller will allocate for the points and results.
+            derivatives: Whether the workspaces must have room for derivatives.
+
+        Raises:
+            QassayError: `too_many_qubits` or `out_of_memory`. No state is allocated by then.
+        """
+        if self.obstacle:
+            raise self.too_wide_error()
+        programs = self._programs
+        if derivatives:
+            sizes = [tapes.gradient_floats(program.steps) for program in programs]
+        else:
+            sizes = [(tapes.value_floats(program.steps),) * 2 for program in programs]
+        least, most = map(max, zip((1, 1), *sizes, strict=True))
+        floats_per_point = 3 * self._variable_count + len(self._observables)
+        seconds = max(self.seconds, 1e-6) / max(len(programs), 1) ** 0.5
+        size = max(int(min(_BATCH_SECONDS / seconds, _BATCH_FLOATS / floats_per_point, 256)), 1)
+        other_floats = size * floats_per_point + 80 * self._turn_count
+        shared_bytes += sum(table.nbytes for program in programs for table in program.sweeps)
+        resources = resources.fitting(
+            shared_bytes=shared_bytes,
+            thread_bytes=8 * (least + other_floats),
+            advice="Use fewer qubits or samples, or a machine with more memory.",
+        )
+        room = (resources.memory_bytes - shared_bytes) // (8 * resources.thread_count)
+        arena_floats = min(most, room - other_floats)
+        if derivatives:
+            self._tapes(arena_floats)  # Written once here, and not by every thread.
+        return NoisyBatches(arena_floats, self._turn_count, size, resources)
+
+    def run(
+        self, work: NoisyWorkspace, values: Floats, derivatives: Floats | None = None
+    ) -> Floats:
+        """Returns expectations[point, observable] at values[point, variable].
+
+        Args:
+            derivatives: If given, derivatives[point, variable] gains those of the results' sum.
+
+        Raises:
+            QassayError: `invalid_angle` if an angle is undefined at a point.
+            ValueError: The workspace or the values were made for something smaller.
+        """
+        if values.shape[1] != self._variable_count:
+            raise ValueError(f"Expected {self._variable_count} variables, got {values.shape[1]}.")
+        chosen = self._value_tapes if derivatives is None else self._tapes(len(work.arena))
+        if len(work.arena) < self._value_floats or len(work.turns) < self._turn_count:
+            raise ValueError("The workspace is too small. Take it from this plan's `batches`.")
+        values = np.ascontiguousarray(values, float)
+        results = np.zeros((len(values), len(self._observables)))
+        out = _NO_DERIVATIVES if derivatives is None else derivatives
+        for tape, (_, sweeps, runs, readings, _) in zip(chosen, self._programs, strict=True):
+            run_tape(tape, sweeps, runs, readings, work, values, results, out)
+        turns = (turn for program in self._programs for turn in program.turns)
+        return check_results(results, self._circuit, turns, values)
+
+    @cached_property
+    def _programs(self) -> list[Program]:
+        if self.obstacle:
+            raise self.too_wide_error()
+        return [compile_program(part, self._observables) for part in self.schedules]
+
+    @cached_property
+    def _value_floats(self) -> int:
+        return max((tapes.value_floats(program.steps) for program in self._programs), default=1)
+
+    @cached_property
+    def _turn_count(self) -> int:
+        return max((len(program.turns) for program in self._programs), default=0)
+
+    @cached_property
+    def _value_tapes(self) -> list[Integers]:
+        return [tapes.value_tape(program.steps) for program in self._programs]
+
+    def _tapes(self, arena_floats: int) -> list[Integers]:
+        if arena_floats not in self._gradient_tapes:
+            parts = [program.steps for program in self._programs]
+            if any(arena_floats < tapes.gradient_floats(steps)[0] for steps in parts):
+                raise ValueError("The workspace has no room for derivatives.")
+            written = [tapes.gradient_tape(steps, arena_floats) for steps in parts]
+            self._gradient_tapes[arena_floats] = written
+        return self._gradient_tapes[arena_floats]
+
+
+class NoisyBatches:
+    """A division of work into batches of points, as `statevector.batches.Batches` is."""
+
+    def __init__(self, arena_floats: int, turn_count: int, size: int, resources: Resources) -> None:
+        self._arena_floats, self._turn_count = arena_floats, turn_count
+        self._size, self._resources = size, resources
+
+    def workspace(self) -> NoisyWorkspace:
+        """Returns one thread's memory. A loop that calls on few points at a time keeps one."""
+        slot_count = 16 * (self._turn_count + 1)
+        return NoisyWorkspace(
+            arena=aligned_zeros(self._arena_floats),
+            slots=np.zeros(slot_count),
+            slot_derivatives=np.zeros(slot_count),
+            sums=aligned_zeros(16 * LANES),
+            turns=np.zeros((self._turn_count, 3, 16)),
+        )
+
+    def run(self, task: Callable[[NoisyWorkspace, slice], None], count: int, activity: str) -> None:
+        """Calls `task` on slices that cover `count` points, each with its thread's workspace."""
+        local = threading.local()
+        size = max(min(self._size, -(-count // self._resources.thread_count)), 1)
+
+        def run_one(start: int) -> None:
+            if not hasattr(local, "work"):
+                local.work = self.workspace()
+            task(local.work, slice(start, min(start + size, count)))
+
+        for _ in self._resources.map(run_one, range(0, count, size), activity):
+            pass
+
+
+def _cheapest_split(cones: NoisyCones, strings: list[Pauli]) -> list[Schedule]:
+    """Returns one schedule for all the strings, or one for each cone if that is cheaper."""
+
+    def plan(some: list[Pauli]) -> Schedule:
+        return schedule(fuse(cones.trace(some)), some)
+
+    def price(part: Schedule) -> float:
+        if part.peak_bits > 2 * MAX_NOISY_QUBITS:
+            return math.inf
+        return _NOMINAL_POINTS * part.seconds + _PLANNING_SECONDS * len(part.stages)
+
+    if not strings:
+        return []
+    whole = plan(strings)
+    seconds_left = price(whole)
+    if seconds_left < 0.1:
+        return [whole]
+    groups: list[tuple[int, list[Pauli]]] = []
+    for pauli in sorted(strings, key=lambda p: (p.support.bit_length(), -p.support.bit_count())):
+        for support, members in groups[-_RECENT_CONES:]:
+            if not pauli.support & ~support:
+                members.append(pauli)
+                break
+        else:
+            groups.append((pauli.support, [pauli]))
+    parts = []
+    # Cones in the middle of a device are the widest, and so settle the matter soonest.
+    middle = len(groups) // 2
+    for _, members in groups[middle:] + groups[:middle]:
+        parts.append(plan(members) if len(groups) > 1 else whole)
+        if price(parts[-1]) >= seconds_left:
+            # If neither fits, the narrower says by how much they miss.
+            is_nearer = math.isinf(seconds_left) and parts[-1].peak_bits < whole.peak_bits
+            return [parts[-1] if is_nearer else whole]
+        seconds_left -= price(parts[-1])
+    return parts
