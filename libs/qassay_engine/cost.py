@@ -1,6 +1,6 @@
 """The cost ⟨0|U†OU|0⟩ of a circuit U and an observable O: the problem that engines are given.
 
-A cost with noise has a type of its own, since the cones and merged terms of `Cost` are wrong for it.
+A noisy cost has a type of its own, since the cones and merged terms of `Cost` are wrong for it.
 """
 
 from collections import defaultdict
@@ -66,6 +66,11 @@ class Cost:
             sizes += [(pauli, left * coefficient) for pauli, _, coefficient in members]
         return _scale_of(sizes)
 
+    @property
+    def size(self) -> float:
+        """The most that the cost can differ from its constant part."""
+        return sum(map(abs, self.whole.observable.values()))
+
     @cached_property
     def terms_by_image(self) -> dict[Pauli, list[tuple[Pauli, float, float]]]:
         """Each (term, sign, coefficient), under the reduced string that it reads as times sign."""
@@ -115,6 +120,11 @@ class NoisyCost:
     def scale(self) -> float:
         """The yardstick of `gates_alone`. If only the channels let any term vary, all count."""
         return self.gates_alone.scale or _scale_of(self.observable.items())
+
+    @property
+    def size(self) -> float:
+        """The most that the cost can differ from the observable's constant term."""
+        return sum(abs(c) for pauli, c in self.observable.items() if pauli != IDENTITY)
 
 
 AnyCost = Cost | NoisyCost

@@ -29,6 +29,10 @@ class Pauli(NamedTuple):
         """The mask of the qubits that it acts on."""
         return self.x | self.z
 
+    def on(self, mask: int) -> "Pauli":
+        """Returns its letters on the qubits of a mask."""
+        return Pauli(self.x & mask, self.z & mask)
+
     def anticommutes(self, other: "Pauli") -> bool:
         return bool(((self.x & other.z) ^ (self.z & other.x)).bit_count() & 1)
 

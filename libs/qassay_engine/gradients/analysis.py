@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from qassay_engine.cost import Cost
+from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.errors import QassayError
+from qassay_engine.gradients.damping import DampedCost
 from qassay_engine.gradients.engines import all_engines
 from qassay_engine.gradients.interface import (
     GaveUpError,
@@ -12,10 +13,11 @@ from qassay_engine.gradients.interface import (
     GradientSettings,
 )
 from qassay_engine.gradients.offsets import without_idle_offsets
-from qassay_engine.gradients.result import GradientStatistics
+from qassay_engine.gradients.pauli_class import outside_pauli_class
+from qassay_engine.gradients.result import Approximation, GradientStatistics
 from qassay_engine.lowering import unknown_operation
+from qassay_engine.plans import fits, plan_for
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.simulator import MAX_QUBITS
 
 OVER_BUDGET = "over_budget"
@@ -31,32 +33,66 @@ _GLOBAL_WEIGHT = 8
 
 
 def analyze_gradients(
-    cost: Cost, settings: GradientSettings, resources: Resources
+    cost: AnyCost, settings: GradientSettings, resources: Resources
 ) -> GradientStatistics:
     """Returns the statistics of the cost's derivatives.
 
     Raises:
         QassayError: No engine that the settings allow can take the circuit.
     """
-    cost.lowered.circuit.require_parameters()
+    cost.circuit.require_parameters()
     problem = GradientProblem(cost, settings)
     engines = [engine for engine in ENGINES if settings.method in ("auto", engine.method)]
-    if _should_stretch(engines, problem):
-        simpler = without_idle_offsets(cost)
-        if simpler and not (stretched := GradientProblem(simpler, settings)).pauli_class_obstacle:
-            result = _try_engines(engines, stretched, resources)
-            result.engine_reason += " Its fixed rotations change no variance, and were left out."
-            return result
-    return _try_engines(engines, problem, resources)
+    noise = problem.pauli_noise
+    if isinstance(noise, str) or not _should_stretch(engines, problem, noise.approximation):
+        return _try_engines(engines, problem, resources)
+    if not (stand_in := _into_pauli_class(noise.cost, settings)):
+        return _try_engines(engines, problem, resources)
+    if isinstance(cost, NoisyCost):
+        # The other engines would ignore the stand-in, and have been passed over already.
+        engines = [engine for engine in engines if engine.in_pauli_class]
+    else:
+        cost = stand_in.gates_alone
+    result = _try_engines(engines, GradientProblem(cost, settings, stand_in), resources)
+    if stand_in is not noise.cost:
+        result.engine_reason += " Its fixed rotations change no variance, and were left out."
+    if noise.approximation:
+        _mark_approximate(result, noise.approximation)
+    return result
 
 
-def _should_stretch(engines: list[GradientEngine], problem: GradientProblem) -> bool:
+def _should_stretch(
+    engines: list[GradientEngine], problem: GradientProblem, approximation: Approximation | None
+) -> bool:
     """The Pauli class is kept narrow where sampling answers well, and stretched elsewhere."""
     method = problem.settings.method
     if method == "ppe" or not problem.pauli_class_obstacle:
         return False
     is_global = any(p.support.bit_count() >= _GLOBAL_WEIGHT for p in problem.cost.observable)
-    return (is_global and method == "auto") or not _any_affordable(engines, problem)
+    if is_global and method == "auto" and not approximation:
+        return True
+    return not _any_affordable(engines, problem)
+
+
+def _into_pauli_class(cost: DampedCost, settings: GradientSettings) -> DampedCost | None:
+    """Returns a cost in the class with the same moments, if one is found."""
+    if not outside_pauli_class(cost.gates_alone.lowered, settings.init):
+        return cost
+    simpler = without_idle_offsets(cost.gates_alone, cost.channels)
+    if simpler and not outside_pauli_class(simpler.lowered, settings.init):
+        return DampedCost(simpler, cost.channels)
+    return None
+
+
+def _mark_approximate(result: GradientStatistics, approximation: Approximation) -> None:
+    """Says that the noise was approximated, and withdraws all that would read as a proof."""
+    result.number_kind, result.approximation = "approximate", approximation
+    result.variances = list(map(approximation.widen, result.variances))
+    result.variance_mean = approximation.widen(result.variance_mean)
+    result.cost_variance = approximation.widen(result.cost_variance)
+    result.dead = result.truncation = result.confidence = None
+    result.engine_reason += " The exact noisy state is too costly, so the noise was approximated."
+    result.warnings.insert(0, approximation.sentence)
 
 
 def _try_engines(
@@ -64,7 +100,7 @@ def _try_engines(
 ) -> GradientStatistics:
     """Returns the first result that is good enough, or that no affordable engine could better."""
     reasons = ["Sampling was asked for."] if problem.settings.method == "sampling" else []
-    fallback_reason = None
+    fallback_reason = given_up = None
     untried = list(engines)
     for engine in _quick_ones_first(engines, problem):
         untried.remove(engine)
@@ -76,7 +112,8 @@ def _try_engines(
         try:
             result = engine.run(problem, resources.between(0, share))
         except GaveUpError as error:
-            fallback_reason = f"{engine.title} was given up: {error}."
+            given_up = str(error)
+            fallback_reason = f"{engine.title} was given up: {given_up}."
             reasons.append(fallback_reason)
         else:
             assert result.number_kind in engine.number_kinds
@@ -87,7 +124,7 @@ def _try_engines(
                 return result
             reasons.append(shortfall)
         resources = resources.between(share, 1)
-    raise _refusal(problem)
+    raise _refusal(problem, given_up)
 
 
 def _quick_ones_first(
@@ -119,30 +156,30 @@ def _exceeds(engine: GradientEngine, problem: GradientProblem, seconds: float) -
 
 
 def _obstacle(engine: GradientEngine, problem: GradientProblem) -> str | None:
-    if unknown := unknown_operation(problem.cost.lowered.circuit, engine.extra_operations):
+    if unknown := unknown_operation(problem.cost.circuit, engine.extra_operations):
         return f"it cannot take {unknown.describe()}"
     return engine.obstacle(problem)
 
 
-def _refusal(problem: GradientProblem) -> QassayError:
+def _refusal(problem: GradientProblem, given_up: str | None) -> QassayError:
     """Returns the error for a problem that no engine can take."""
-    method, obstacle = problem.settings.method, problem.pauli_class_obstacle
-    if unknown := unknown_operation(problem.cost.lowered.circuit):
-        message = f"No engine of the method {method} can take {unknown.describe()} in this circuit."
-        return QassayError("unsupported_gate", message, line=unknown.line)
+    method, obstacle = problem.settings.method, problem.pauli_class_obstacle or given_up
     if method == "ppe":
         return QassayError(
             "ppe_not_applicable",
             f"Pauli propagation does not apply: {obstacle}. Use the method auto or sampling.",
         )
-    plan = problem.plan(CostPlan)
-    if plan.width <= MAX_QUBITS:
+    plan = problem.plan(plan_for)
+    if fits(plan):
         return QassayError(OVER_BUDGET, "This size would take too long.")
     if method == "sampling":
         return plan.too_wide_error()
+    limit = f"the statevector's {MAX_QUBITS}"
+    if isinstance(problem.cost, NoisyCost):
+        limit = "what a noisy state can hold"
     return QassayError(
         "ppe_required",
-        f"The observable depends on {plan.width} qubits at once, past the statevector's "
-        f"{MAX_QUBITS}, and Pauli propagation does not apply: {obstacle}. Change that, "
+        f"The observable depends on {plan.width} qubits at once, past {limit}, and Pauli "
+        f"propagation does not apply: {obstacle}. Change that, "
         "or use fewer qubits or layers, or a more local observable.",
     )

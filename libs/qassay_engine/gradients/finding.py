@@ -9,7 +9,7 @@ _SMALL_SHOTS = 1e4
 
 def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     """Returns the finding, in a sentence or two. It follows from the shots as they are shown."""
-    if statistics.number_kind == "approximate":
+    if not statistics.can_be_judged:
         return "Nothing can be concluded: the numbers are approximate, and their error is unproved."
     if shots is None:
         return CANNOT_TRAIN
@@ -29,4 +29,6 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     if dead := total - shots.live_count:
         verb = "does" if dead == 1 else "do"
         finding += f" {dead} of the {total} parameters {verb} not move the cost."
+    if statistics.approximation:
+        finding += " This is approximate: a part of the noise, estimated to be small, was left out."
     return finding

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
-from qassay_engine.cost import Cost
+from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.draws import Init, Spread
+from qassay_engine.gradients.damping import DampedCost
 from qassay_engine.gradients.pauli_class import outside_pauli_class
+from qassay_engine.gradients.pauli_noise import PauliNoise, read_pauli_noise
 from qassay_engine.gradients.result import GradientStatistics, NumberKind
 from qassay_engine.resources import Resources
 
@@ -30,17 +32,43 @@ class GradientSettings(NamedTuple):
 
 
 class GradientProblem:
-    """A cost with its settings. It keeps what engines work out about it, so that is done once."""
+    """A cost with its settings. It keeps what engines work out about it, so that is done once.
 
-    def __init__(self, cost: Cost, settings: GradientSettings) -> None:
-        self.cost, self.settings = cost, settings
+    Args:
+        stand_in: A cost in the Pauli class, for that class's engines to take in place of `cost`.
+    """
+
+    def __init__(
+        self, cost: AnyCost, settings: GradientSettings, stand_in: DampedCost | None = None
+    ) -> None:
+        self.cost, self.settings, self._stand_in = cost, settings, stand_in
         self._plans: dict[object, Any] = {}
 
     @cached_property
-    def pauli_class_obstacle(self) -> str | None:
-        return outside_pauli_class(self.cost.lowered, self.settings.init)
+    def pauli_noise(self) -> PauliNoise | str:
+        """The cost with its noise as Pauli channels, or a clause that says why it is not."""
+        if self._stand_in:
+            return PauliNoise(self._stand_in)
+        if isinstance(self.cost, NoisyCost):
+            return read_pauli_noise(self.cost)
+        return PauliNoise(DampedCost(self.cost))
 
-    def plan(self, make: Callable[[Cost], _Plan]) -> _Plan:
+    @cached_property
+    def pauli_class_obstacle(self) -> str | None:
+        if isinstance(noise := self.pauli_noise, str):
+            return noise
+        obstacle = outside_pauli_class(noise.cost.gates_alone.lowered, self.settings.init)
+        if noise.inexact_channel and not obstacle:
+            return f"{noise.inexact_channel.describe()} is not a Pauli channel"
+        return obstacle
+
+    @property
+    def pauli_class_cost(self) -> DampedCost:
+        """What the engines of the Pauli class take, if there is no obstacle."""
+        assert not self.pauli_class_obstacle and isinstance(self.pauli_noise, PauliNoise)
+        return self.pauli_noise.cost
+
+    def plan(self, make: Callable[[AnyCost], _Plan]) -> _Plan:
         """Returns `make(cost)`, which is called only the first time."""
         if make not in self._plans:
             self._plans[make] = make(self.cost)
@@ -68,7 +96,9 @@ class GradientEngine:
         shortfall: Returns a sentence if a result is so poor that another engine should be tried.
         slow_to_plan: Whether even predicting its time should wait until others have been tried.
         progress_share: How much of the remaining progress it takes if others are allowed too.
-        extra_operations: The operations other than gates that it honours. It is given no others.
+        in_pauli_class: Whether it takes the problem's `pauli_class_cost`.
+        extra_operations: The operations other than gates that it honours. It is given no others,
+            so the problem's cost is a `NoisyCost` only if CHANNEL is among them.
     """
 
     title: str
@@ -82,4 +112,5 @@ class GradientEngine:
     shortfall: Callable[[GradientStatistics], str | None] = lambda statistics: None
     slow_to_plan: Callable[[GradientProblem], bool] = lambda problem: False
     progress_share: float = 1.0
+    in_pauli_class: bool = False
     extra_operations: tuple[str, ...] = ()

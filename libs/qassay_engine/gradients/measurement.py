@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_engine.cost import Cost
+from qassay_engine.cost import AnyCost, Cost, NoisyCost
+from qassay_engine.noise.kernels import NoisyWorkspace
+from qassay_engine.noise.readouts import ReadoutPlan
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches
@@ -18,8 +20,13 @@ from qassay_engine.statevector.workspace import Workspace
 _RECENT_SETTINGS = 128
 
 
-def varying_terms(cost: Cost) -> PauliSum:
-    """Returns the terms that are worth measuring, one for each set that always reads alike."""
+def varying_terms(cost: AnyCost) -> PauliSum:
+    """Returns the terms that are worth measuring, one for each set that always reads alike.
+
+    Noise can make any two differ, so with it every term is measured.
+    """
+    if isinstance(cost, NoisyCost):
+        return {pauli: c for pauli, c in cost.observable.items() if pauli != IDENTITY}
     terms, reduced = cost.distinct_terms, cost.whole.reduced
     if needs_complex(reduced) or all(real_string(p, False)[2] for p in cost.whole.observable):
         return terms
@@ -95,8 +102,25 @@ def state_noise(
     def measure(work: AnyWorkspace, rows: slice) -> None:
         assert isinstance(work, Workspace)
         variances = simulator.variances(work, circuit.expressions.evaluate(points[rows]), sums)
-        noise[rows] = np.sqrt(variances).sum(axis=1) ** 2
+        noise[rows] = _best_shared(variances)
 
     batches = Batches([reduced], circuit.expressions.variable_count, points.nbytes, resources)
     batches.run(measure, len(points), "Finding the shot noise")
     return noise
+
+
+def noisy_state_noise(plan: ReadoutPlan, points: Floats, resources: Resources) -> Floats:
+    """Returns what `state_noise` does, for a circuit with channels."""
+    noise = np.empty(len(points))
+
+    def measure(work: NoisyWorkspace, rows: slice) -> None:
+        noise[rows] = _best_shared(plan.moments(work, points[rows])[1])
+
+    batches = plan.batches(points.nbytes, resources, derivatives=False)
+    batches.run(measure, len(points), "Finding the shot noise")
+    return noise
+
+
+def _best_shared(variances: Floats) -> Floats:
+    """Returns σ² for each point, given variances[point, setting]."""
+    return np.asarray(np.sqrt(variances).sum(axis=1) ** 2)

@@ -56,7 +56,9 @@ def _merge_fixed(lowered: LoweredCircuit, frames: ChannelFrames) -> LoweredCircu
         if fixed and rotation.quarter_turns is None and axis in waiting:
             row, other, other_sign = waiting.pop(axis)
             blocked = (earlier.anticommuting(axis) & ~merged_rows) >> row
-            if not blocked and frames.commute_with(axis, local[other].gate_index, rotation.gate_index):
+            if not blocked and frames.commute_with(
+                axis, local[other].gate_index, rotation.gate_index
+            ):
                 total = rotation.angle.offset + sign * other_sign * local[other].angle.offset
                 local[position] = rotation._replace(angle=Angle(total))
                 local[other] = local[other]._replace(angle=Angle())

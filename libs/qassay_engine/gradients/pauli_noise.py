@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_engine.circuit import CHANNEL, Circuit
+from qassay_engine.circuit import CHANNEL, Circuit, Gate
 from qassay_engine.cost import Cost, NoisyCost
 from qassay_engine.gradients.damping import DampedCost, PauliChannel
 from qassay_engine.gradients.result import Approximation
 from qassay_engine.noise.transfers import letter_at, string_of
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
+from qassay_engine.pauli import Pauli, PauliSum, bits
 
 _ROUNDING = 1e-14
 # A channel that takes a letter off with a larger amplitude, such as a reset, is no small error.
@@ -27,10 +27,15 @@ _EXTRA_TERMS = 256
 
 
 class PauliNoise(NamedTuple):
-    """A noisy cost with only Pauli channels, and what was left out to get it, if anything."""
+    """A cost with only Pauli channels, and what was left out to get it, if anything.
+
+    Attributes:
+        inexact_channel: The first channel that was approximated.
+    """
 
     cost: DampedCost
-    approximation: Approximation | None
+    approximation: Approximation | None = None
+    inexact_channel: Gate | None = None
 
 
 class _Parts(NamedTuple):
@@ -48,12 +53,12 @@ def read_pauli_noise(cost: NoisyCost) -> PauliNoise | str:
     circuit = cost.circuit
     final, observable = _absorb_final_channels(circuit, cost.observable)
     parts: dict[int, _Parts | None] = {}
-    channels = []
+    channels, inexact = [], None
     # A rotation by a random angle ends a stretch. Within one, the amplitudes of losses add up.
     stretches: defaultdict[int, list[float]] = defaultdict(lambda: [0.0])
     for index, gate in enumerate(circuit.gates):
         if gate.name != CHANNEL:
-            if stretches and any(angle.variable is not None for angle in gate.angles):
+            if inexact and any(angle.variable is not None for angle in gate.angles):
                 for qubit in gate.all_qubits:
                     stretches[qubit].append(0.0)
             continue
@@ -68,9 +73,10 @@ def read_pauli_noise(cost: NoisyCost) -> PauliNoise | str:
             channels.append(PauliChannel(index, gate.qubits, found.eigenvalues))
         for qubit, shift in zip(gate.qubits, found.shifts or (), strict=False):
             stretches[qubit][-1] += shift
+            inexact = inexact or gate
     gates_alone = Cost(cost.gates_alone.lowered, observable) if final else cost.gates_alone
-    approximation = _estimate_error(list(stretches.values()), cost) if stretches else None
-    return PauliNoise(DampedCost(gates_alone, channels), approximation)
+    approximation = _estimate_error(list(stretches.values()), cost) if inexact else None
+    return PauliNoise(DampedCost(gates_alone, channels), approximation, inexact)
 
 
 def _split(matrix: Floats) -> _Parts | None:
@@ -111,7 +117,7 @@ def _absorb_final_channels(circuit: Circuit, observable: PauliSum) -> tuple[set[
     limit = _TERM_GROWTH * len(observable) + _EXTRA_TERMS
     mask = sum(1 << qubit for qubit in maps)
     for pauli, coefficient in observable.items():
-        terms = [(Pauli(pauli.x & ~mask, pauli.z & ~mask), coefficient)]
+        terms = [(pauli.on(~mask), coefficient)]
         for qubit in bits(pauli.support & mask):
             row = maps[qubit][letter_at(pauli, qubit)].tolist()
             letters = [(string_of(k, (qubit,)), a) for k, a in enumerate(row) if abs(a) > _ROUNDING]
@@ -134,12 +140,11 @@ def _estimate_error(stretches: list[list[float]], cost: NoisyCost) -> Approximat
     """
     largest = max(map(max, stretches))
     floor = cost.scale * max(sum(shift**2 for shift in own) for own in stretches)
-    mean = largest * sum(abs(c) for pauli, c in cost.observable.items() if pauli != IDENTITY)
     return Approximation(
         "Relaxation and any other bias towards one state were left out of the noise, and only its "
-        f"damping of each Pauli string was kept. That is estimated to change a variance by about "
-        f"{200 * largest:.2g}% plus {floor:.2g} at most, and the mean cost by {mean:.2g}. "
-        "Neither estimate is a bound.",
+        "damping of each Pauli string was kept. That is estimated to change a variance by about "
+        f"{200 * largest:.2g}% plus {floor:.2g}, and the mean cost by {largest * cost.size:.2g}. "
+        "These estimates are not bounds.",
         relative_error=2 * largest,
         absolute_error=floor,
     )

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_engine.cost import Cost
+from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import Init, Spread, draw_parameters
+from qassay_engine.noise.cones import rotations_in_cone
 
 _RATE_DRAWS = 64
 
@@ -26,13 +27,13 @@ class Rates(NamedTuple):
     multiples: Floats
 
 
-def weight_rates(cost: Cost, init: Init | Spread, seed: int) -> Rates:
-    circuit = cost.lowered.circuit
+def weight_rates(cost: AnyCost, init: Init | Spread, seed: int) -> Rates:
+    circuit = cost.circuit
     expressions = circuit.expressions
     summed = np.zeros(expressions.variable_count)
     counts = np.zeros(expressions.parameter_count)
     multiples = np.zeros(expressions.parameter_count, np.int64)
-    for rotation in cost.cone:
+    for rotation in cost.cone if isinstance(cost, Cost) else rotations_in_cone(cost):
         _, scale, variable = rotation.angle
         if variable is None:
             continue

@@ -11,6 +11,9 @@ DeadReason = Literal["unused_parameter", "light_cone", "annihilated"]
 LEVEL = 0.95
 """The coverage of every confidence interval."""
 
+# Verdicts lie orders of magnitude apart, so an error of this share can hardly change one.
+_JUDGED_ERROR = 0.25
+
 
 class Estimate(NamedTuple):
     """A number with its interval. The value is None where only the interval is known."""
@@ -41,6 +44,23 @@ class ConfidenceMethod(NamedTuple):
     level: float = LEVEL
 
 
+class Approximation(NamedTuple):
+    """What an approximate result left out, and how much that is estimated to matter.
+
+    A variance v may be wrong by about `relative_error` · v + `absolute_error`. That is no bound.
+    """
+
+    sentence: str
+    relative_error: float
+    absolute_error: float
+
+    def widen(self, estimate: Estimate) -> Estimate:
+        """Adds the estimated error to an interval, unless that is exactly 0."""
+        value, low, high = estimate
+        low = max(low * (1 - self.relative_error) - self.absolute_error, 0.0)
+        return Estimate(value, low, high and high * (1 + self.relative_error) + self.absolute_error)
+
+
 @dataclass
 class GradientStatistics:
     """Statistics of the cost C and of its derivatives, with a list entry for each weight.
@@ -62,6 +82,7 @@ class GradientStatistics:
         rounding_floor: A variance up to this may be nothing but rounding error.
         draws: gradients[draw, weight], for an engine that computes whole gradients.
         truncation: How much a Pauli propagation kept.
+        approximation: What approximate numbers left out, if its size could be estimated.
         method: The engine's method. `analyze_gradients` sets this and the next two.
         engine_reason: Why that engine was used.
         fallback_reason: Why an earlier engine was tried and given up.
@@ -83,7 +104,19 @@ class GradientStatistics:
     rounding_floor: float = 0.0
     draws: Floats | None = None
     truncation: Truncation | None = None
+    approximation: Approximation | None = None
     method: str = ""
     engine_reason: str = ""
     fallback_reason: str | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def can_be_judged(self) -> bool:
+        """Whether a verdict may rest on it. An approximation needs a small estimated error."""
+        if self.number_kind != "approximate":
+            return True
+        if not self.approximation:
+            return False
+        _, relative, absolute = self.approximation
+        mean = self.variance_mean.value
+        return bool(mean and relative + absolute / mean <= _JUDGED_ERROR)

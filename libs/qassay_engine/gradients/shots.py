@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Flags, Floats, Integers
-from qassay_engine.cost import Cost
+from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import spread_of
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients import measurement
@@ -23,11 +23,9 @@ from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.intervals import median_interval
 from qassay_engine.gradients.rates import Rates, weight_rates
 from qassay_engine.gradients.result import Estimate, GradientStatistics
-from qassay_engine.gradients.starts import Starts
+from qassay_engine.gradients.starts import Starts, start_simulation
 from qassay_engine.pauli import IDENTITY
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.cost_plan import gradient_seconds
-from qassay_engine.statevector.simulator import MAX_QUBITS
 
 _SIGNAL_TO_NOISE = 2
 _FEWEST_STARTS, _USUAL_STARTS, _MOST_STARTS = 8, 32, 2048
@@ -81,14 +79,17 @@ class ShotCounts(NamedTuple):
 
 
 def estimate_shots(
-    statistics: GradientStatistics, cost: Cost, settings: GradientSettings, resources: Resources
+    statistics: GradientStatistics, cost: AnyCost, settings: GradientSettings, resources: Resources
 ) -> ShotCounts | None:
-    """Returns the shots, or None if no weight is known to move the cost."""
+    """Returns the shots, or None if no weight is known to move the cost.
+
+    With a `NoisyCost` the gradients and the shot noise are both those of the noisy states.
+    """
     squares = np.array([v.high for v in statistics.variances]) + statistics.means**2
     terms = measurement.varying_terms(cost)
-    if not terms or statistics.number_kind == "approximate":
+    if not terms or not statistics.can_be_judged:
         return None
-    if len(terms) < len(cost.observable) - (IDENTITY in cost.observable):
+    if isinstance(cost, Cost) and len(terms) < len(cost.observable) - (IDENTITY in cost.observable):
         cost = Cost(cost.lowered, terms)  # A term that cannot vary must not widen the light cone.
     rates = weight_rates(cost, settings.init, settings.seed)
     live = _in_order_of_use(cost, (squares > statistics.rounding_floor) & (rates.summed > 0))
@@ -104,11 +105,11 @@ def estimate_shots(
         return ShotCounts(shots, worst or None, len(groups), start, source, len(live), ratio)
 
     signals_of = partial(_signals, rates=rates, live=live)
-    if cost.whole.reduced.qubit_count <= MAX_QUBITS:
-        starts = Starts(cost, groups, rates, live, spread_of(settings.init))
+    if simulation := start_simulation(cost, groups):
+        starts = Starts(simulation, rates, live, spread_of(settings.init))
         # An angle may be undefined at a shifted point, though it is defined at every start.
         with contextlib.suppress(QassayError):
-            if limit := _start_limit(starts, statistics, cost, resources):
+            if limit := _start_limit(starts, statistics, resources):
                 found = _at_median_start(starts, limit, signals_of, settings.seed, resources)
                 return counts(*found, "median", "circuit")
     if statistics.draws is not None:
@@ -151,18 +152,16 @@ def _summed_signal(statistics: GradientStatistics, rates: Rates, live: Integers)
     return Estimate(*(steady + varying * part / value for part in (value, low, high)))
 
 
-def _in_order_of_use(cost: Cost, is_live: Flags) -> Integers:
-    used = dict.fromkeys(k for _, _, k in cost.lowered.circuit.parameter_uses())
+def _in_order_of_use(cost: AnyCost, is_live: Flags) -> Integers:
+    used = dict.fromkeys(k for _, _, k in cost.circuit.parameter_uses())
     return np.array([k for k in used if k < len(is_live) and is_live[k]], np.int64)
 
 
-def _start_limit(
-    starts: Starts, statistics: GradientStatistics, cost: Cost, resources: Resources
-) -> int:
+def _start_limit(starts: Starts, statistics: GradientStatistics, resources: Resources) -> int:
     """Returns the most starts that may be simulated, or 0 if even the fewest take too long."""
     engine_seconds = 0.0
-    if statistics.engine == "statevector":
-        engine_seconds = (statistics.sample_count or 0) * gradient_seconds(cost.whole)
+    if statistics.engine in ("statevector", "density_matrix"):
+        engine_seconds = (statistics.sample_count or 0) * starts.gradient_seconds
     if resources.gpu and resources.gpu.card:
         engine_seconds = min(engine_seconds, _ENGINE_SECONDS_BESIDE_GPU)
     if _FEWEST_STARTS * starts.seconds > max(_FEWEST_SECONDS, engine_seconds / 2):

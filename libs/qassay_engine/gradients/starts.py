@@ -1,20 +1,26 @@
-"""Simulates random starts on one statevector, for the gradient and the shot noise at each."""
+"""Simulates random starts on a whole circuit, for the gradient and the shot noise at each."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.cost import Cost
+from qassay_engine.cost import AnyCost, Cost, NoisyCost
 from qassay_engine.draws import Spread, draw_parameters, draw_points, side_generator
-from qassay_engine.gradients.measurement import state_noise
+from qassay_engine.gradients.measurement import noisy_state_noise, state_noise
 from qassay_engine.gradients.rates import Rates
+from qassay_engine.noise.plan import NoisyPlan
+from qassay_engine.noise.readouts import ReadoutPlan
 from qassay_engine.pauli import PauliSum
+from qassay_engine.plans import AnyPlan
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import predicted_seconds
-from qassay_engine.statevector.cost_plan import CostPlan, gradient_seconds
-from qassay_engine.statevector.simulator import AnyWorkspace
+from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.statevector.simulator import MAX_QUBITS
 from qassay_engine.statevector.terms import applied_term_count
 
 _PURPOSE = 6
@@ -24,30 +30,51 @@ _MANY_SHIFTS, _FEW_SHIFTS = 16, 2
 _MANY_SHIFTS_SECONDS = 0.015
 
 
+class StartSimulation(NamedTuple):
+    """How to find a start's gradient, and σ² in some states with its predicted time for each."""
+
+    plan: AnyPlan
+    noise: Callable[[Floats, Resources], Floats]
+    noise_seconds: float
+
+
+def start_simulation(cost: AnyCost, settings: list[PauliSum]) -> StartSimulation | None:
+    """Returns how to simulate starts that are measured in these settings, if they are narrow."""
+    gates_alone = cost if isinstance(cost, Cost) else cost.gates_alone
+    if gates_alone.whole.reduced.qubit_count > MAX_QUBITS:
+        return None
+    if isinstance(cost, NoisyCost):
+        if (plan := NoisyPlan(cost)).obstacle or (readouts := ReadoutPlan(cost, settings)).obstacle:
+            return None
+        return StartSimulation(plan, partial(noisy_state_noise, readouts), readouts.seconds / 3)
+    # A setting costs what four terms do, and a state without its gradient a third as much.
+    term_count = applied_term_count(cost.whole.observable) + 4 * len(settings)
+    seconds = predicted_seconds(cost.whole.reduced, 3 * term_count) / 3
+    noise = partial(state_noise, cost, settings)
+    return StartSimulation(CostPlan(cost, [cost.whole]), noise, seconds)
+
+
 class Starts:
     """Random starts that give the same states however the circuit is spelt.
 
     Args:
-        settings: The observable's measurement settings.
         live: The weights that move the cost, in order of first use.
 
     Attributes:
         seconds: The predicted time of one start.
+        gradient_seconds: That of its gradient alone.
     """
 
     def __init__(
-        self, cost: Cost, settings: list[PauliSum], rates: Rates, live: Integers, spread: Spread
+        self, simulation: StartSimulation, rates: Rates, live: Integers, spread: Spread
     ) -> None:
-        self._cost, self._settings, self._spread = cost, settings, spread
-        self._rates, self._live = rates, live
-        self._plan = CostPlan(cost, [cost.whole])
-        # A setting costs what four terms do, and a state without its gradient a third as much.
-        term_count = applied_term_count(cost.whole.observable) + 4 * len(settings)
-        shifted = predicted_seconds(cost.whole.reduced, 3 * term_count) / 3
-        shifted += _SECONDS_PER_PARAMETER * len(cost.lowered.circuit.parameters)
+        self._plan, self._noise, shifted = simulation
+        self._rates, self._live, self._spread = rates, live, spread
+        shifted += _SECONDS_PER_PARAMETER * len(self._plan.cost.circuit.parameters)
         is_cheap = 2 * _MANY_SHIFTS * shifted < _MANY_SHIFTS_SECONDS
         self._shift_count = min(_MANY_SHIFTS if is_cheap else _FEW_SHIFTS, len(live))
-        self.seconds = gradient_seconds(cost.whole) + 2 * self._shift_count * shifted
+        self.gradient_seconds = self._plan.seconds
+        self.seconds = self.gradient_seconds + 2 * self._shift_count * shifted
 
     def simulate(self, rows: range, seed: int, resources: Resources) -> tuple[Floats, Floats]:
         """Returns gradients[start, weight], and for each start the mean σ² of its shifted states.
@@ -58,14 +85,14 @@ class Starts:
         points = self._draw(rows, seed)
         gradients = np.empty(points.shape)
 
-        def differentiate(work: AnyWorkspace, some: slice) -> None:
+        def differentiate(work: Any, some: slice) -> None:
             _, gradients[some] = self._plan.gradients(work, points[some])
 
         on_cpu = replace(resources, gpu=None)
         batches = self._plan.batches(2 * points.nbytes, on_cpu.between(0, 0.3))
         batches.run(differentiate, len(points), "Finding the median start")
         shifted = self._shift(points, rows)
-        noise = state_noise(self._cost, self._settings, shifted, on_cpu.between(0.3, 1))
+        noise = self._noise(shifted, on_cpu.between(0.3, 1))
         return gradients, noise.reshape(len(points), -1).mean(axis=1)
 
     def _draw(self, rows: range, seed: int) -> Floats:
@@ -76,7 +103,7 @@ class Starts:
         """
         spread, live = self._spread, self._live
         own, others = side_generator(seed, _PURPOSE, rows.start).integers(2**63, size=2).tolist()
-        points = draw_parameters(self._cost.lowered.circuit, len(rows), spread, others)
+        points = draw_parameters(self._plan.cost.circuit, len(rows), spread, others)
         draws = draw_points(len(rows), len(live), spread._replace(center=None), own)
         if spread.bounds and math.isclose(spread.bounds[1] - spread.bounds[0], 2 * math.pi):
             draws /= self._rates.multiples[live]

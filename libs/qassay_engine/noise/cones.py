@@ -9,7 +9,9 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from qassay_engine.noise.operations import Operation, Turn
+from qassay_engine.cost import NoisyCost
+from qassay_engine.lowering import Rotation
+from qassay_engine.noise.operations import Operation, Turn, operations_of, oversized_gate
 from qassay_engine.noise.transfers import ONLY_IDENTITY, Letters, Transfer, letter_at
 from qassay_engine.pauli import Pauli, bits
 
@@ -75,6 +77,22 @@ class NoisyCones:
             turns = turns if restricted.varies else ()
             cone.append(ConeOperation(qubits, restricted, turns, inputs, outputs))
         return cone[::-1]
+
+
+def rotations_in_cone(cost: NoisyCost) -> list[Rotation]:
+    """Returns the free rotations, less some that cannot affect the cost.
+
+    If no two share a parameter it returns them all, as a derivative then says which matter.
+    """
+    lowered, expressions = cost.with_channels, cost.circuit.expressions
+    free = [rotation for rotation in lowered.rotations if rotation.angle.variable is not None]
+    uses = [k for rotation in free for k in expressions.parameters_of(rotation.angle)]
+    if len(uses) == len(set(uses)) or oversized_gate(lowered):
+        return free
+    cones = NoisyCones(operations_of(lowered), cost.circuit.qubit_count)
+    cone = cones.trace(filter(cones.may_be_nonzero, cost.observable))
+    gates = {turn.gate_index for operation in cone for turn in operation.turns}
+    return [rotation for rotation in free if rotation.gate_index in gates]
 
 
 def bit_count(letters: int) -> int:

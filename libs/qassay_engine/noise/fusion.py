@@ -46,9 +46,13 @@ def _joined(first: ConeOperation, second: ConeOperation) -> ConeOperation | None
     if transfer is None:
         return None
     inputs, outputs = [0] * len(qubits), [0] * len(qubits)
-    for place, letters in zip(second_places + first_places, second.inputs + first.inputs, strict=True):
+    for place, letters in zip(
+        second_places + first_places, second.inputs + first.inputs, strict=True
+    ):
         inputs[place] = letters
-    for place, letters in zip(first_places + second_places, first.outputs + second.outputs, strict=True):
+    for place, letters in zip(
+        first_places + second_places, first.outputs + second.outputs, strict=True
+    ):
         outputs[place] = letters
     turns = first.turns or second.turns
     return ConeOperation(qubits, transfer, turns, tuple(inputs), tuple(outputs))

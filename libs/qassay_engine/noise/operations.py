@@ -134,11 +134,11 @@ class _Builder:
         qubits = tuple(bits(axis.support))
         if len(qubits) > 1 and (rotation.quarter_turns or 0) % 4 == 2:
             for qubit in qubits:  # A half turn is the string itself.
-                self._add_rotation(rotation._replace(axis=_on(axis, 1 << qubit)))
+                self._add_rotation(rotation._replace(axis=axis.on(1 << qubit)))
         elif len(qubits) > _MAX_AXIS_QUBITS:
             # A quarter turn about this string clears the axis from all but the first of its qubits.
             first = 1 << qubits[0]
-            cleared = _on(axis, sum(1 << qubit for qubit in qubits[1:_MAX_AXIS_QUBITS]))
+            cleared = axis.on(sum(1 << qubit for qubit in qubits[1:_MAX_AXIS_QUBITS]))
             _, pivot = cleared.times(Pauli(z=first) if axis.x & first else Pauli(x=first))
             sign, shorter = conjugated(pivot, 1, axis)
             self._add_rotation(Rotation(pivot, Angle(pi / 2), index))
@@ -208,7 +208,3 @@ def _fixed_rotation(rotation: Rotation, qubits: tuple[int, ...]) -> Floats:
     still, with_cosine, with_sine = rotation_matrices(index_of(rotation.axis, qubits), len(qubits))
     angle = rotation.angle.offset
     return np.asarray(still + cos(angle) * with_cosine + sin(angle) * with_sine)
-
-
-def _on(pauli: Pauli, mask: int) -> Pauli:
-    return Pauli(pauli.x & mask, pauli.z & mask)

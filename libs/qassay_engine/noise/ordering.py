@@ -28,7 +28,7 @@ class Stage(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """Stages in order. The state has at most 2^peak_bits entries, and a gradient takes `seconds`."""
+    """Stages in order. A state has up to 2^peak_bits entries, and a gradient takes `seconds`."""
 
     stages: list[Stage]
     peak_bits: int

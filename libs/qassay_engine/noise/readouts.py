@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from itertools import product
+from operator import or_
 
 import numpy as np
 
@@ -9,7 +12,10 @@ from qassay_engine.arrays import Floats
 from qassay_engine.cost import NoisyCost
 from qassay_engine.noise.kernels import NoisyWorkspace
 from qassay_engine.noise.simulator import NoisySimulator
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
+
+# With more pairs of terms than this for each outcome, a setting is squared outcome by outcome.
+_PAIRS_PER_OUTCOME = 16
 
 
 class ReadoutPlan(NoisySimulator):
@@ -39,11 +45,23 @@ class ReadoutPlan(NoisySimulator):
 
 
 def _square(terms: PauliSum) -> PauliSum:
-    square: defaultdict[Pauli, float] = defaultdict(float)
-    for first, a in terms.items():
-        for second, b in terms.items():
-            product = Pauli(first.x ^ second.x, first.z ^ second.z)
-            if product.support & first.support & second.support:
-                raise ValueError(f"{first} and {second} cannot be measured in one setting.")
-            square[product] += a * b
-    return square
+    """Returns the square of a setting, in which a string is known by the qubits that it acts on."""
+    basis = Pauli(*(reduce(or_, masks) for masks in zip(IDENTITY, *terms, strict=True)))
+    for pauli in terms:
+        if pauli != basis.on(pauli.support):
+            raise ValueError(f"{pauli} disagrees with another string of its setting on a qubit.")
+    qubits = list(bits(basis.support))
+    square: defaultdict[int, float] = defaultdict(float)
+    if len(terms) ** 2 <= _PAIRS_PER_OUTCOME << len(qubits):
+        supports = [(pauli.support, c) for pauli, c in terms.items()]
+        for (first, a), (second, b) in product(supports, repeat=2):
+            square[first ^ second] += a * b
+    else:
+        # On axes of length 2, the Fourier transform takes the coefficients to the outcomes.
+        table = np.zeros((2,) * len(qubits))
+        for pauli, coefficient in terms.items():
+            table[tuple(pauli.support >> qubit & 1 for qubit in qubits)] = coefficient
+        table = np.fft.ifftn(np.fft.fftn(table) ** 2).real
+        for place, coefficient in np.ndenumerate(table):
+            square[sum(bit << q for bit, q in zip(place, qubits, strict=True))] = float(coefficient)
+    return {basis.on(support): c for support, c in square.items() if c}

@@ -11,6 +11,7 @@ from qassay_engine.angle_checks import check_results
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError
+from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.noise import tapes
 from qassay_engine.noise.cones import NoisyCones
 from qassay_engine.noise.fusion import fuse
@@ -18,7 +19,6 @@ from qassay_engine.noise.kernels import NoisyWorkspace, run_tape
 from qassay_engine.noise.operations import operations_of, oversized_gate
 from qassay_engine.noise.ordering import Schedule, schedule
 from qassay_engine.noise.program import Program, compile_program
-from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.vectors import LANES
@@ -33,6 +33,7 @@ _NOMINAL_POINTS = 200
 _PLANNING_SECONDS = 2e-4
 _RECENT_CONES = 8
 
+_SECONDS_PER_POINT = 2e-7
 _BATCH_SECONDS = 0.02
 _BATCH_FLOATS = 1 << 21
 _NO_DERIVATIVES = np.zeros((0, 0))
@@ -47,7 +48,7 @@ class NoisySimulator:
         switches: See `operations_of`.
 
     Attributes:
-        schedules: One for each state that is simulated. This is the cheapest split that was
+        parts: A schedule for each state that is simulated. This is the cheapest split that was
             found, which does not depend on the number of points.
     """
 
@@ -62,23 +63,25 @@ class NoisySimulator:
         self._variable_count = lowered.circuit.expressions.variable_count + len(switches or {})
         self._oversized = oversized_gate(lowered)
         self._gradient_tapes: dict[int, list[Integers]] = {}
-        self.schedules: list[Schedule] = []
+        self.parts: list[Schedule] = []
         if not self._oversized:
             cones = NoisyCones(operations_of(lowered, switches), lowered.circuit.qubit_count)
             strings = dict.fromkeys(p for terms in observables for p in terms if p != IDENTITY)
-            self.schedules = _cheapest_split(cones, list(filter(cones.may_be_nonzero, strings)))
+            self.parts = _cheapest_split(cones, list(filter(cones.may_be_nonzero, strings)))
 
     @cached_property
     def width(self) -> int:
         """The most qubits in any one state. Two qubits with one letter besides I count as one."""
         if self._oversized:
             return len(self._oversized.all_qubits)
-        return max((-(-part.peak_bits // 2) for part in self.schedules), default=0)
+        return max((-(-part.peak_bits // 2) for part in self.parts), default=0)
 
     @cached_property
     def seconds(self) -> float:
         """The predicted time of one gradient. A value takes about a third of that."""
-        return math.inf if self._oversized else sum(part.seconds for part in self.schedules)
+        if self._oversized:
+            return math.inf
+        return _SECONDS_PER_POINT + sum(part.seconds for part in self.parts)
 
     @property
     def obstacle(self) -> str | None:
@@ -117,7 +120,7 @@ class NoisySimulator:
             sizes = [(tapes.value_floats(program.steps),) * 2 for program in programs]
         least, most = map(max, zip((1, 1), *sizes, strict=True))
         floats_per_point = 3 * self._variable_count + len(self._observables)
-        seconds = max(self.seconds, 1e-6) / max(len(programs), 1) ** 0.5
+        seconds = self.seconds / max(len(programs), 1) ** 0.5
         size = max(int(min(_BATCH_SECONDS / seconds, _BATCH_FLOATS / floats_per_point, 256)), 1)
         other_floats = size * floats_per_point + 80 * self._turn_count
         shared_bytes += sum(table.nbytes for program in programs for table in program.sweeps)
@@ -161,7 +164,7 @@ class NoisySimulator:
     def _programs(self) -> list[Program]:
         if self.obstacle:
             raise self.too_wide_error()
-        return [compile_program(part, self._observables) for part in self.schedules]
+        return [compile_program(part, self._observables) for part in self.parts]
 
     @cached_property
     def _value_floats(self) -> int:

@@ -10,7 +10,7 @@ from qiskit.circuit.library import RXGate, RZGate, efficient_su2
 from qiskit.quantum_info import Pauli, Statevector
 
 from qassay_engine.circuit import Gate
-from qassay_engine.cost import Cost
+from qassay_engine.cost import Cost, NoisyCost
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.analysis import analyze_gradients
@@ -298,11 +298,11 @@ def test_an_operation_that_is_not_a_gate_is_refused_by_default():
     noisy = replace(cost.lowered.circuit, gates=gates)
     with pytest.raises(QassayError, match="DEPOLARIZE gate on line 7"):
         lower(noisy)
-    # The analysis may know an operation that none of its engines does.
-    admitted = Cost(lower(noisy, ["depolarize"]), cost.observable)
-    for method in ("auto", "sampling", "ppe"):
-        with pytest.raises(QassayError, match=r"No engine .* DEPOLARIZE gate on line 7"):
-            analyze_gradients(admitted, GradientSettings(method=method), Resources())
+    # An analysis may know an operation, but a reduction that ignores it is never made.
+    with pytest.raises(QassayError, match="DEPOLARIZE gate on line 7"):
+        Cost(lower(noisy, ["depolarize"]), cost.observable)
+    with pytest.raises(QassayError, match="DEPOLARIZE gate on line 7"):
+        NoisyCost(noisy, cost.observable)
 
 
 def test_a_result_states_its_kind_of_number():

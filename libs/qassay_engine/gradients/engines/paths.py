@@ -16,13 +16,15 @@ import numpy as np
 
 from qassay_engine.arrays import Flags, Floats, Integers, Words
 from qassay_engine.bit_matrix import bit_positions
+from qassay_engine.circuit import CHANNEL
 from qassay_engine.compiling import inner, kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
 from qassay_engine.gradients.damping import DampedCost, as_damped
-from qassay_engine.gradients.interface import GradientEngine
+from qassay_engine.gradients.interface import GradientEngine, GradientProblem
+from qassay_engine.gradients.intervals import gamma_intervals
 from qassay_engine.gradients.pauli_class import structurally_dead, with_proved_zeros
-from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
+from qassay_engine.gradients.result import ConfidenceMethod, Estimate, GradientStatistics
 from qassay_engine.pauli import Pauli, PauliSum, bits
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.vectors import lowest_bit
@@ -106,7 +108,7 @@ def sample_paths(
         counts[:2, columns] += found[:2]
         counts[2, columns] = np.maximum(counts[2, columns], found[2])
     counts[:, np.flatnonzero([reason is not None for reason in dead])] = 0
-    *variances, total, cost_variance = _gamma_intervals(counts)
+    *variances, total, cost_variance = gamma_intervals(counts)
     variances = variances[: len(dead)]
 
     warnings = []
@@ -317,24 +319,6 @@ def _unpacked(words: Words) -> Flags:
     return np.unpackbits(words.astype("<u8").view(np.uint8), bitorder="little").view(bool)
 
 
-def _gamma_intervals(counts: Floats) -> list[Estimate]:
-    """Intervals for weighted sums of counts, by Fay and Feuer, Stat. Med. 16, 791 (1997)."""
-    from scipy.special import gammaincinv  # Slow to import, and only wide circuits come here.
-
-    def quantile(mean: Floats, variance: Floats, probability: float) -> Any:
-        with np.errstate(all="ignore"):
-            scale = variance / mean
-            return np.where(mean > 0, gammaincinv(mean / scale, probability) * scale, 0).tolist()
-
-    sums, variances, largest = counts
-    lows = quantile(sums, variances, (1 - LEVEL) / 2)
-    highs = quantile(sums + largest, variances + largest**2, (1 + LEVEL) / 2)
-    return [
-        Estimate(None if high and not value else value, low, high)
-        for value, low, high in zip(sums.tolist(), lows, highs, strict=True)
-    ]
-
-
 @kernel
 def _trace_cone(
     gates: _GateTable, may_have_x: Flags, may_have_z: Flags, due: Flags, cone: Integers
@@ -459,6 +443,11 @@ def _shortfall(statistics: GradientStatistics) -> str | None:
     return None if mean.high <= 1.2 * mean.low else "Too few Pauli paths counted."
 
 
+def _reason(problem: GradientProblem) -> str:
+    states = "statevectors" if isinstance(problem.cost, Cost) else "noisy states"
+    return f"Pauli paths cost less than {states} this wide."
+
+
 ENGINE = GradientEngine(
     title="Path sampling",
     method="sampling",
@@ -467,9 +456,11 @@ ENGINE = GradientEngine(
     obstacle=lambda problem: problem.pauli_class_obstacle,
     predicted_seconds=None,
     run=lambda problem, resources: sample_paths(
-        problem.cost, problem.settings.sample_count, problem.settings.seed, resources
+        problem.pauli_class_cost, problem.settings.sample_count, problem.settings.seed, resources
     ),
-    reason=lambda problem: "Pauli paths cost less than statevectors this wide.",
+    reason=_reason,
     shortfall=_shortfall,
     progress_share=0.5,
+    in_pauli_class=True,
+    extra_operations=(CHANNEL,),
 )

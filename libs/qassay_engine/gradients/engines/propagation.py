@@ -17,6 +17,7 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Words
 from qassay_engine.bit_matrix import bit_positions, mask_of
+from qassay_engine.circuit import CHANNEL
 from qassay_engine.cost import Cost, ReducedCost
 from qassay_engine.gradients.damping import DampedCost, as_damped
 from qassay_engine.gradients.frontier import DampingRecord, Frontier, MergeRecord, RotationRecord
@@ -299,7 +300,7 @@ def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
     limits = _BOUNDED_LIMITS if problem.settings.method == "ppe" else _EXACT_LIMITS
-    return propagate(problem.cost, limits, resources)
+    return propagate(problem.pauli_class_cost, limits, resources)
 
 
 def _reason(problem: GradientProblem) -> str:
@@ -318,4 +319,6 @@ ENGINE = GradientEngine(
     run=_run,
     reason=_reason,
     progress_share=0.2,
+    in_pauli_class=True,
+    extra_operations=(CHANNEL,),
 )

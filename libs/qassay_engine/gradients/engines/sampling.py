@@ -1,21 +1,26 @@
-"""Variances from exact statevector gradients at random points, with bootstrap intervals."""
+"""Variances from exact gradients at random points, with or without noise, and their intervals."""
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats
+from qassay_engine.circuit import CHANNEL
 from qassay_engine.compiling import kernel
+from qassay_engine.cost import NoisyCost
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
 from qassay_engine.gradients.interface import GradientEngine, GradientProblem
 from qassay_engine.gradients.rates import weight_rates
 from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
 from qassay_engine.gradients.tails import Moments, draw_until_settled, has_heavy_tails
+from qassay_engine.noise.plan import NoisyPlan
+from qassay_engine.noise.simulator import MAX_NOISY_QUBITS
+from qassay_engine.plans import AnyPlan, fits, plan_for
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.cost_plan import CostPlan
-from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace
+from qassay_engine.statevector.simulator import MAX_QUBITS
 
 RESAMPLE_COUNT = 1000
 
@@ -30,16 +35,16 @@ _FEWEST_DRAWS = 16
 
 
 def sample_gradients(
-    plan: CostPlan, sample_count: int, init: Init | Spread, seed: int, resources: Resources
+    plan: AnyPlan, sample_count: int, init: Init | Spread, seed: int, resources: Resources
 ) -> tuple[Floats, Floats]:
     """Returns costs[draw], less `plan.constant`, and gradients[draw, weight]."""
-    circuit = plan.cost.lowered.circuit
+    circuit = plan.cost.circuit
     row_bytes = (16 if circuit.input_ranges else 8) * len(circuit.parameters)
     batches = plan.batches(sample_count * (row_bytes + 4 * RESAMPLE_COUNT), resources)
     table = draw_parameters(circuit, sample_count, init, seed)
     costs = np.empty(sample_count)
 
-    def replace_points(work: AnyWorkspace, rows: slice) -> None:
+    def replace_points(work: Any, rows: slice) -> None:
         costs[rows], table[rows] = plan.gradients(work, table[rows])
 
     batches.run(replace_points, sample_count, "Computing gradients")
@@ -47,7 +52,7 @@ def sample_gradients(
 
 
 def sample_statistics(
-    plan: CostPlan,
+    plan: AnyPlan,
     sample_count: int,
     init: Init | Spread,
     seed: int,
@@ -71,9 +76,9 @@ def sample_statistics(
     variances, lows, highs, means, abs_means, effective = np.hstack(summaries)
     squared_norms = np.einsum("ij,ij->i", table, table)
 
-    size = sum(map(abs, plan.cost.whole.observable.values()))
+    size = plan.cost.size
     statistics = GradientStatistics(
-        engine="statevector" if len(plan.parts) == 1 else "light_cones",
+        engine=_engine_name(plan),
         number_kind="sampled",
         variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
         variance_mean=Estimate(
@@ -107,13 +112,19 @@ def sample_statistics(
     return _from_moments(statistics, moments, np.array([size**2, *limits, limits.mean()]), plan)
 
 
+def _engine_name(plan: AnyPlan) -> str:
+    if isinstance(plan, NoisyPlan):
+        return "density_matrix"
+    return "statevector" if len(plan.parts) == 1 else "light_cones"
+
+
 def _first_share(seconds: float, extra_seconds: float) -> float:
     """Returns the share of the progress that goes to the first draws. Most jobs make no more."""
     return 0.9 if seconds > extra_seconds / 10 else 0.1
 
 
 def _from_moments(
-    first: GradientStatistics, moments: Moments, limits: Floats, plan: CostPlan
+    first: GradientStatistics, moments: Moments, limits: Floats, plan: AnyPlan
 ) -> GradientStatistics:
     """Returns the statistics of all the draws, in place of those of the first."""
     cost_variance, *variances, variance_mean = moments.estimates(limits, first.rounding_floor)
@@ -188,8 +199,8 @@ def _percentiles(resampled: Floats) -> Floats:
 
 
 def _obstacle(problem: GradientProblem) -> str | None:
-    plan = problem.plan(CostPlan)
-    if plan.width > MAX_QUBITS:
+    plan = problem.plan(plan_for)
+    if not fits(plan):
         return f"it needs {plan.width} qubits"
     if _draw_count(problem) * plan.seconds > problem.settings.budget_seconds:
         return "it would take too long"
@@ -197,40 +208,45 @@ def _obstacle(problem: GradientProblem) -> str | None:
 
 
 def _draw_count(problem: GradientProblem) -> int:
-    affordable = problem.settings.budget_seconds / problem.plan(CostPlan).seconds
+    affordable = problem.settings.budget_seconds / problem.plan(plan_for).seconds
     return int(min(problem.settings.sample_count, max(affordable, _FEWEST_DRAWS)))
 
 
 def _slow_to_plan(problem: GradientProblem) -> bool:
     """On a wide circuit, finding every term's cone already takes longer than sampling paths."""
-    return problem.settings.method == "auto" and problem.cost.whole.reduced.qubit_count > MAX_QUBITS
+    cost, limit = problem.cost, MAX_QUBITS
+    if isinstance(cost, NoisyCost):
+        cost, limit = cost.gates_alone, MAX_NOISY_QUBITS
+    return problem.settings.method == "auto" and cost.whole.reduced.qubit_count > limit
 
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
     _, seed, init, _, budget_seconds = problem.settings
-    plan, count = problem.plan(CostPlan), _draw_count(problem)
+    plan, count = problem.plan(plan_for), _draw_count(problem)
     extra_seconds = min(_EXTRA_SECONDS, budget_seconds - count * plan.seconds)
     return sample_statistics(plan, count, init, seed, resources, extra_seconds)
 
 
 def _reason(problem: GradientProblem) -> str:
-    plan = problem.plan(CostPlan)
+    plan = problem.plan(plan_for)
     width = "1 qubit" if plan.width == 1 else f"{plan.width} qubits"
-    if len(plan.parts) == 1:
-        return f"The statevector needs {width}."
+    if len(plan.parts) <= 1:
+        state = "noisy state" if isinstance(plan, NoisyPlan) else "statevector"
+        return f"The {state} needs {width}."
     return (
         f"The observable splits into {len(plan.parts)} light cones, each needing at most {width}."
     )
 
 
 ENGINE = GradientEngine(
-    title="The statevector",
+    title="Simulation",
     method="sampling",
     rank=20,  # Gradients at random points say more than paths do.
     number_kinds=("sampled",),
     obstacle=_obstacle,
-    predicted_seconds=lambda problem: _draw_count(problem) * problem.plan(CostPlan).seconds,
+    predicted_seconds=lambda problem: _draw_count(problem) * problem.plan(plan_for).seconds,
     run=_run,
     reason=_reason,
     slow_to_plan=_slow_to_plan,
+    extra_operations=(CHANNEL,),
 )
