@@ -4,6 +4,7 @@ Times are CPU time on one thread, in float64. Each layer of HEA(n, L) ends with 
 then amplitude damping on every qubit. Exits with 1 on any miss.
 """
 
+import gc
 import os
 import resource
 import sys
@@ -21,7 +22,6 @@ from qassay_engine.draws import draw_points
 from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.gradients.interface import GradientSettings
-from qassay_engine.gradients.shots import estimate_shots
 from qassay_engine.lowering import lower
 from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.resources import Resources
@@ -102,23 +102,24 @@ def twelve_qubits(layers: int) -> bool:
 
 
 def whole_device() -> bool:
-    """Times every variance and the shots, from the list of gates."""
+    """Times every variance, from the list of gates."""
     noisy = with_device_noise(laid_out_ansatz(working_edges(), 8)).cost("preset:local_z")
     gates = tuple(gate for gate in noisy.circuit.gates if gate.name != CHANNEL)
     settings, results = GradientSettings(), {}
+
+    gc.freeze()  # Else a collection of all that Qiskit has built would fall to one side or other.
 
     def job(name: str, circuit) -> float:
         def run() -> None:
             cost = cost_of(lower(circuit, [CHANNEL]), noisy.observable)
             results[name] = analyze_gradients(cost, settings, Resources())
-            estimate_shots(results[name], cost, settings, Resources())
 
         return timed(run)
 
     with_noise, without = alternate(
         lambda: job("noisy", noisy.circuit),
         lambda: job("ideal", replace(noisy.circuit, gates=gates)),
-        rounds=3,
+        rounds=7,
     )
     kept = results["noisy"].variance_mean.value / results["ideal"].variance_mean.value
     met = with_noise <= 3 * without and 0 < kept < 1

@@ -10,7 +10,7 @@ from functools import cached_property
 from math import fsum
 from typing import NamedTuple
 
-from qassay_engine.circuit import CHANNEL, Circuit
+from qassay_engine.circuit import CHANNEL, Circuit, Gate
 from qassay_engine.lowering import LoweredCircuit, PreparedState, Rotation, lower, require_gates
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.reduction import ReducedCircuit, light_cone
@@ -95,31 +95,37 @@ class Cost:
 class NoisyCost:
     """A circuit that may hold channels, with an observable.
 
+    Args:
+        lowered: `lower(circuit, [CHANNEL])`, if the caller has that already.
+
     Attributes:
         with_channels: The lowered gates. Its `circuit` still holds the channels, which its
             rotations leave out, so only code that honours them may use it.
     """
 
-    def __init__(self, circuit: Circuit, observable: PauliSum) -> None:
+    def __init__(
+        self, circuit: Circuit, observable: PauliSum, *, lowered: LoweredCircuit | None = None
+    ) -> None:
+        require_gates(circuit, [CHANNEL])
         self.circuit, self.observable = circuit, observable
-        self.with_channels = lower(circuit, [CHANNEL])
+        self.with_channels = lowered or lower(circuit, [CHANNEL])
 
-    @cached_property
-    def gates_alone(self) -> Cost:
-        """The cost with every channel, even a reset or a measurement, replaced by the identity."""
+    def without_channels(self, observable: PauliSum | None = None) -> Cost:
+        """Returns the cost of the gates alone, with this observable or another.
+
+        Every channel becomes the identity, even one that stands for a reset or a measurement.
+        """
         gates = tuple(
-            gate._replace(name="id", qubits=gate.qubits[:1], array=None)
-            if gate.name == CHANNEL
-            else gate
+            Gate("id", gate.qubits[:1]) if gate.name == CHANNEL else gate
             for gate in self.circuit.gates
         )
         lowered = replace(self.with_channels, circuit=replace(self.circuit, gates=gates))
-        return Cost(lowered, self.observable)
+        return Cost(lowered, self.observable if observable is None else observable)
 
     @cached_property
     def scale(self) -> float:
-        """The yardstick of `gates_alone`. If only the channels let any term vary, all count."""
-        return self.gates_alone.scale or _scale_of(self.observable.items())
+        """As `Cost.scale`. Every term counts in full, since noise can make any of them vary."""
+        return _scale_of(self.observable.items())
 
     @property
     def size(self) -> float:
@@ -133,7 +139,7 @@ AnyCost = Cost | NoisyCost
 def cost_of(lowered: LoweredCircuit, observable: PauliSum) -> AnyCost:
     """Returns a `NoisyCost` if the circuit holds a channel, and else a `Cost`."""
     if any(gate.name == CHANNEL for gate in lowered.circuit.gates):
-        return NoisyCost(lowered.circuit, observable)
+        return NoisyCost(lowered.circuit, observable, lowered=lowered)
     return Cost(lowered, observable)
 
 

@@ -18,7 +18,7 @@ from qassay_engine.arrays import Floats
 from qassay_engine.clifford import Clifford
 from qassay_engine.cost import Cost, ReducedCost
 from qassay_engine.lowering import LoweredCircuit, Rotation
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits, support_of
 from qassay_engine.reduction import Damping, ReducedCircuit, in_time_order
 from qassay_engine.spans import PauliGroup, PauliTable
 
@@ -65,17 +65,20 @@ class DampedCost:
         """E[C]. Only a term that commutes with every rotation adds to it."""
         if not self.channels:
             return self.gates_alone.whole.constant
-        total = []
-        for pauli, sign, coefficient in self.gates_alone.terms_by_image.get(IDENTITY, []):
-            if sign and pauli != IDENTITY:
-                _, pulled_back = self.gates_alone.lowered.clifford.pull_back(pauli)
-                coefficient *= self.frames.damping_of(pulled_back)
-            total.append(sign * coefficient)
-        return fsum(total)
-
-    @cached_property
-    def frames(self) -> "ChannelFrames":
-        return ChannelFrames.of(self.gates_alone.lowered, self.channels)
+        lowered = self.gates_alone.lowered
+        constants = [term for term in self.gates_alone.terms_by_image.get(IDENTITY, []) if term[1]]
+        # Such terms are rare, and mostly lie on idle qubits, so few channels need a frame.
+        reached, met = support_of(pauli for pauli, _, _ in constants), []
+        for step in reversed(in_time_order(lowered.local_rotations, self.channels)):
+            if isinstance(step, Rotation):
+                reached |= step.axis.support if reached & step.axis.support else 0
+            elif any(reached >> qubit & 1 for qubit in step.qubits):
+                met.append(step)
+        frames = ChannelFrames.of(lowered, met[::-1])
+        return fsum(
+            sign * coefficient * frames.damping_of(lowered.clifford.pull_back(pauli)[1])
+            for pauli, sign, coefficient in constants
+        )
 
     @cached_property
     def reduced(self) -> ReducedCost | None:
@@ -126,8 +129,8 @@ class DampedCost:
         reached = PauliGroup(self.gates_alone.lowered.circuit.qubit_count)
         for pauli in self.gates_alone.pulled_back:
             reached.add(pauli)
-        kept = []
-        for step in reversed(in_time_order(self.gates_alone.cone, self.frames.dampings)):
+        kept, frames = [], ChannelFrames.of(self.gates_alone.lowered, self.channels)
+        for step in reversed(in_time_order(self.gates_alone.cone, frames.dampings)):
             if isinstance(step, Rotation):
                 reached.add(step.axis)
                 continue

@@ -40,7 +40,7 @@ class MergeRecord(NamedTuple):
 class DampingRecord(NamedTuple):
     """The weight of row i was multiplied by `factors[indices[i]]`."""
 
-    indices: NDArray[np.uint8]
+    indices: NDArray[np.unsignedinteger]
     factors: Floats
 
 
@@ -77,11 +77,11 @@ class Frontier:
     def damp(self, probes: list[Words], factors: Floats) -> DampingRecord:
         """Multiplies each weight by `factors[k]`, where bit j of k is set by probes[j].
 
-        A probe sets its bit if it anticommutes with the string. There are at most 8.
+        A probe sets its bit if it anticommutes with the string.
         """
-        indices = np.zeros(len(self), np.uint8)
+        indices = np.zeros(len(self), np.min_scalar_type(len(factors) - 1))
         for bit, probe in enumerate(probes):
-            indices |= self._anticommuting(probe) << bit
+            indices |= self._anticommuting(probe).astype(indices.dtype, copy=False) << bit
         self.weights = self.weights * factors.take(indices)
         return DampingRecord(indices, factors)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import CHANNEL, Circuit, Gate
-from qassay_engine.cost import Cost, NoisyCost
+from qassay_engine.cost import NoisyCost
 from qassay_engine.gradients.damping import DampedCost, PauliChannel
 from qassay_engine.gradients.result import Approximation
 from qassay_engine.noise.transfers import letter_at, string_of
@@ -74,9 +74,10 @@ def read_pauli_noise(cost: NoisyCost) -> PauliNoise | str:
         for qubit, shift in zip(gate.qubits, found.shifts or (), strict=False):
             stretches[qubit][-1] += shift
             inexact = inexact or gate
-    gates_alone = Cost(cost.gates_alone.lowered, observable) if final else cost.gates_alone
     approximation = _estimate_error(list(stretches.values()), cost) if inexact else None
-    return PauliNoise(DampedCost(gates_alone, channels), approximation, inexact)
+    return PauliNoise(
+        DampedCost(cost.without_channels(observable), channels), approximation, inexact
+    )
 
 
 def _split(matrix: Floats) -> _Parts | None:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.cost import AnyCost, Cost, NoisyCost
+from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.draws import Spread, draw_parameters, draw_points, side_generator
 from qassay_engine.gradients.measurement import noisy_state_noise, state_noise
 from qassay_engine.gradients.rates import Rates
 from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.noise.readouts import ReadoutPlan
-from qassay_engine.pauli import PauliSum
+from qassay_engine.noise.simulator import MAX_NOISY_QUBITS
+from qassay_engine.pauli import PauliSum, support_of
 from qassay_engine.plans import AnyPlan
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import predicted_seconds
@@ -40,13 +41,15 @@ class StartSimulation(NamedTuple):
 
 def start_simulation(cost: AnyCost, settings: list[PauliSum]) -> StartSimulation | None:
     """Returns how to simulate starts that are measured in these settings, if they are narrow."""
-    gates_alone = cost if isinstance(cost, Cost) else cost.gates_alone
-    if gates_alone.whole.reduced.qubit_count > MAX_QUBITS:
-        return None
     if isinstance(cost, NoisyCost):
+        # The square of a setting joins all its qubits, so this spares planning a hopeless case.
+        if support_of(cost.observable).bit_count() > 2 * MAX_NOISY_QUBITS:
+            return None
         if (plan := NoisyPlan(cost)).obstacle or (readouts := ReadoutPlan(cost, settings)).obstacle:
             return None
         return StartSimulation(plan, partial(noisy_state_noise, readouts), readouts.seconds / 3)
+    if cost.whole.reduced.qubit_count > MAX_QUBITS:
+        return None
     # A setting costs what four terms do, and a state without its gradient a third as much.
     term_count = applied_term_count(cost.whole.observable) + 4 * len(settings)
     seconds = predicted_seconds(cost.whole.reduced, 3 * term_count) / 3

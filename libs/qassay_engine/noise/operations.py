@@ -197,7 +197,7 @@ class _Builder:
         """Returns the matrix that takes each entry from its own slot, unless that is always 0."""
         pattern = np.eye(4, dtype=bool)
         for turn in turns:
-            pattern = (abs(turn.matrices) > ROUNDING).any(axis=0).dot(pattern)
+            pattern = np.dot((abs(turn.matrices) > ROUNDING).any(axis=0), pattern)
         if (key := pattern.tobytes()) not in self._transfers:
             slots = np.flatnonzero(pattern)
             self._transfers[key] = Transfer(1, slots, slots // 4, slots % 4, np.ones(len(slots)))

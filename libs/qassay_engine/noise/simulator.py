@@ -32,6 +32,7 @@ MAX_NOISY_QUBITS = 13
 _NOMINAL_POINTS = 200
 _PLANNING_SECONDS = 2e-4
 _RECENT_CONES = 8
+_LEAST_SAVED_SECONDS = 0.1
 
 _SECONDS_PER_POINT = 2e-7
 _BATCH_SECONDS = 0.02
@@ -233,26 +234,32 @@ def _cheapest_split(cones: NoisyCones, strings: list[Pauli]) -> list[Schedule]:
 
     if not strings:
         return []
-    whole = plan(strings)
-    seconds_left = price(whole)
-    if seconds_left < 0.1:
-        return [whole]
-    groups: list[tuple[int, list[Pauli]]] = []
+    groups = _by_support(strings)
+    # A cone in the middle of a device tends to be the widest, and so settles the matter soonest.
+    groups = groups[len(groups) // 2 :] + groups[: len(groups) // 2]
+    first = plan(groups[0])
+    if len(groups) == 1 or math.isinf(price(first)):
+        return [first]
+    whole, parts = plan(strings), [first]
+    seconds_left = price(whole) - price(first)
+    for members in groups[1:]:
+        if seconds_left < _LEAST_SAVED_SECONDS:
+            break
+        parts.append(plan(members))
+        if math.isinf(price(parts[-1])):
+            return [min(whole, parts[-1], key=lambda part: part.peak_bits)]
+        seconds_left -= price(parts[-1])
+    return [whole] if seconds_left < _LEAST_SAVED_SECONDS else parts
+
+
+def _by_support(strings: list[Pauli]) -> list[list[Pauli]]:
+    """Groups each string with a recent one that acts on all its qubits, if there is one."""
+    groups: list[list[Pauli]] = []
     for pauli in sorted(strings, key=lambda p: (p.support.bit_length(), -p.support.bit_count())):
-        for support, members in groups[-_RECENT_CONES:]:
-            if not pauli.support & ~support:
+        for members in groups[-_RECENT_CONES:]:
+            if not pauli.support & ~members[0].support:
                 members.append(pauli)
                 break
         else:
-            groups.append((pauli.support, [pauli]))
-    parts = []
-    # Cones in the middle of a device are the widest, and so settle the matter soonest.
-    middle = len(groups) // 2
-    for _, members in groups[middle:] + groups[:middle]:
-        parts.append(plan(members) if len(groups) > 1 else whole)
-        if price(parts[-1]) >= seconds_left:
-            # If neither fits, the narrower says by how much they miss.
-            is_nearer = math.isinf(seconds_left) and parts[-1].peak_bits < whole.peak_bits
-            return [parts[-1] if is_nearer else whole]
-        seconds_left -= price(parts[-1])
-    return parts
+            groups.append([pauli])
+    return groups

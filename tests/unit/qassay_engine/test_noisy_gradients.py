@@ -1,5 +1,7 @@
 """The gradients analysis under noise, against two copies of Qiskit's density matrix."""
 
+import itertools
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -17,6 +19,7 @@ from qassay_engine.gradients.interface import GaveUpError, GradientSettings
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.pauli_noise import read_pauli_noise
 from qassay_engine.gradients.shots import estimate_shots
+from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.resources import Resources
 from support import engine_inputs
 from support import noisy_circuits as noisy
@@ -126,12 +129,35 @@ def test_the_reference_variances(n, layers):
         found = analyze(once_a_layer(hea(n, layers), depolarizing(p)).cost("preset:local_z"))
         assert (found.engine, found.number_kind) == ("pauli_propagation", "exact")
         assert found.variance_mean.value == pytest.approx(expected, rel=1e-9)
-    cost = once_a_layer(hea(n, layers), damping(0.1)).cost("preset:local_z")
+    circuit = once_a_layer(hea(n, layers), damping(0.1))
+    mean_z = SparsePauliOp.from_sparse_list([("Z", [q], 1 / n) for q in range(n)], n)
+    assert circuit.exact_moments(mean_z)[2].mean() == pytest.approx(damped, rel=1e-8)
+    cost = circuit.cost(mean_z)
     found = analyze(cost, sample_count=4096)
     assert (found.engine, found.number_kind) == ("density_matrix", "sampled")
     assert "is not a Pauli channel" in found.engine_reason
     value, low, high = found.variance_mean
     assert abs(value - damped) < high - low < 0.1 * damped
+
+
+def test_exact_gradients_on_a_grid_give_the_reference_variance_under_damping():
+    """Three angles on each axis average the square of a derivative exactly."""
+    plan = NoisyPlan(once_a_layer(hea(2, 2), damping(0.1)).cost("preset:local_z"))
+    grid = np.array(list(itertools.product(2 * np.pi * np.arange(3) / 3, repeat=8)))
+    _, gradients = plan.gradients(plan.batches(0, Resources()).workspace(), grid)
+    assert gradients.var(axis=0).mean() == pytest.approx(REFERENCES[2, 2][2], rel=1e-12)
+
+
+def test_a_term_that_no_rotation_moves_is_damped_in_the_mean():
+    circuit = QuantumCircuit(3)
+    circuit.x(1)
+    circuit.ry(ParameterVector("t", 1)[0], 0)
+    circuit.cx(0, 1)
+    damped = noisy.after_each_gate(circuit, depolarizing(0.1), depolarizing(0.2, 2))
+    observable = SparsePauliOp(["IZZ", "ZII", "IIZ"], [1, 0.5, 2])
+    found = analyze(damped.cost(observable))
+    assert_exact(found, damped.exact_moments(observable))
+    assert found.cost_mean == pytest.approx(0.5 - (1 - 0.4 / 3) * (1 - 3.2 / 15))
 
 
 def test_bounds_hold_under_noise():
@@ -242,7 +268,7 @@ def test_a_reset_brings_a_dead_parameter_to_life():
     circuit.ry(ParameterVector("t", 1)[0], 0)
     circuit.cx(0, 1)
     cost = NoisyCircuit(circuit, lambda *_: [], [(noisy.RESET, [1])]).cost("Z0*Z1")
-    assert values(analyze(cost.gates_alone)) == [0]
+    assert values(analyze(cost.without_channels())) == [0]
     assert values(analyze(cost)) == pytest.approx([0.5]) and cost.scale == 1
 
 
@@ -273,6 +299,6 @@ def test_channels_that_do_nothing_change_no_number():
 def test_a_noisy_circuit_never_becomes_a_unitary_cost():
     cost = once_a_layer(hea(2, 1), damping(0.1)).cost("Z0")
     assert isinstance(cost_of(cost.with_channels, cost.observable), NoisyCost)
-    assert isinstance(cost_of(cost.gates_alone.lowered, cost.observable), Cost)
+    assert isinstance(cost_of(cost.without_channels().lowered, cost.observable), Cost)
     with pytest.raises(QassayError, match="CHANNEL"):
         Cost(cost.with_channels, cost.observable)

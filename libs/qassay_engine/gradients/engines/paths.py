@@ -226,7 +226,7 @@ def _cone(terms: PauliSum, gates: _GateTable, qubit_count: int) -> tuple[Integer
         due[gates.first_blocks[bit_positions(term.support)]] = True
     count = _trace_cone(gates, reach[0], reach[1], due, cone)
     reached = reach.any(axis=0)
-    return cone[:count], np.cumsum(reached) * reached
+    return cone[:count], np.where(reached, np.cumsum(reached), 0)
 
 
 class _Walker:
@@ -392,7 +392,7 @@ def _walk(
 def _damp(channels: _ChannelTable, channel: int, x: Words, z: Words, amplitudes: Floats) -> None:
     _, rows, starts, eigenvalues = channels
     for word in range(x.shape[1]):
-        touched = 0
+        touched = np.int64(0)
         for k in range(rows.shape[1]):
             touched |= np.int64(x[rows[channel, k], word] | z[rows[channel, k], word])
         while touched:

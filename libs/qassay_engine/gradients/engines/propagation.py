@@ -10,7 +10,7 @@ squared eigenvalue.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,8 @@ _TAPE_BYTES_PER_ROW = 6
 _FRONTIER_BYTES_PER_WORD = 100
 # A channel costs a row about this many times less than a rotation does.
 _DAMPINGS_PER_ROTATION = 3
+# A hopeless propagation shows itself within one of this many parts of its work.
+_TRIAL_PARTS = 16
 
 # The values carried forward for each row: bounds on its chance of ending on the identity,
 # and whether that chance may be above 0, which cannot underflow.
@@ -91,6 +93,8 @@ def propagate(
         GaveUpError: It passed limits that are `exact`, or the noise leaves terms correlated.
     """
     damped = as_damped(cost)
+    if limits.exact and damped.channels:
+        _try_without_noise(damped, limits, resources.between(0, 0))
     if (whole := damped.reduced) is None:
         raise GaveUpError("the noise damps two terms differently that read alike without it")
     levels, word_count = _schedule(whole)
@@ -121,6 +125,14 @@ def propagate(
         dead=with_proved_zeros(dead, variances),
         truncation=Truncation(backward.complete, backward.peak_rows, backward.discarded),
     )
+
+
+def _try_without_noise(cost: DampedCost, limits: PropagationLimits, resources: Resources) -> None:
+    """Gives up early if the gates alone would, as the channels take long to reduce."""
+    # Only a channel that removes strings could make the propagation cheaper.
+    if all(channel.eigenvalues.all() for channel in cost.channels):
+        levels, word_count = _schedule(cost.gates_alone.whole)
+        _BackwardPass(levels, word_count, limits, resources, trial_work=limits.work / _TRIAL_PARTS)
 
 
 def _estimate(low: float, high: float, possible: float) -> Estimate:
@@ -181,7 +193,10 @@ class _QubitSlots:
 
 
 class _BackwardPass:
-    """Carries the terms to the circuit's start, and records each step on a tape."""
+    """Carries the terms to the circuit's start, and records each step on a tape.
+
+    It simply stops after `trial_work`, and is then of no use but for not having given up.
+    """
 
     def __init__(
         self,
@@ -189,6 +204,7 @@ class _BackwardPass:
         word_count: int,
         limits: PropagationLimits,
         resources: Resources,
+        trial_work: float = inf,
     ) -> None:
         self.tape: list[_TapeEntry] = []
         self.frontier = Frontier(word_count)
@@ -210,6 +226,8 @@ class _BackwardPass:
             resources.progress(0.8 * done / total, "Propagating Pauli strings")
             if limits.exact:
                 self._check_exact(work, total - done, lacks_memory)
+                if work > trial_work:
+                    return
             elif work > limits.work or lacks_memory:
                 self.complete = False
                 self.unjoined = sum(sum(level.weights) for level in levels[level_index + 1 :])

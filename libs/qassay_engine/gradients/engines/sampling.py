@@ -18,6 +18,7 @@ from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, Gr
 from qassay_engine.gradients.tails import Moments, draw_until_settled, has_heavy_tails
 from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.noise.simulator import MAX_NOISY_QUBITS
+from qassay_engine.pauli import support_of
 from qassay_engine.plans import AnyPlan, fits, plan_for
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.simulator import MAX_QUBITS
@@ -214,10 +215,12 @@ def _draw_count(problem: GradientProblem) -> int:
 
 def _slow_to_plan(problem: GradientProblem) -> bool:
     """On a wide circuit, finding every term's cone already takes longer than sampling paths."""
-    cost, limit = problem.cost, MAX_QUBITS
-    if isinstance(cost, NoisyCost):
-        cost, limit = cost.gates_alone, MAX_NOISY_QUBITS
-    return problem.settings.method == "auto" and cost.whole.reduced.qubit_count > limit
+    if problem.settings.method != "auto":
+        return False
+    if isinstance(cost := problem.cost, NoisyCost):
+        used = support_of(rotation.axis for rotation in cost.with_channels.local_rotations)
+        return used.bit_count() > MAX_NOISY_QUBITS
+    return cost.whole.reduced.qubit_count > MAX_QUBITS
 
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
