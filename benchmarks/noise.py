@@ -15,13 +15,16 @@ from harness import alternate, report, timed  # isort: skip
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 
 import numpy as np
+from qiskit.quantum_info import SparsePauliOp
 
 from qassay_engine.circuit import CHANNEL
 from qassay_engine.cost import cost_of
 from qassay_engine.draws import draw_points
 from qassay_engine.gradients.analysis import analyze_gradients
+from qassay_engine.gradients.engines.propagation import PropagationLimits, propagate
 from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.gradients.interface import GradientSettings
+from qassay_engine.gradients.pauli_noise import read_pauli_noise
 from qassay_engine.lowering import lower
 from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.resources import Resources
@@ -133,8 +136,30 @@ def whole_device() -> bool:
     return met
 
 
+def approximation_error(layers: int) -> bool:
+    """Compares the Pauli class's approximate variances with exact ones, on three qubits of fez."""
+    circuit = with_device_noise(laid_out_ansatz(working_edges(range(3)), layers))
+    errors, shares = [], []
+    for labels in (["IIZ", "IZI", "ZII"], ["IZZ", "ZZI", "IIZ", "IZI", "ZII"], ["ZZZ"]):
+        _, _, exact = circuit.exact_moments(SparsePauliOp(labels))
+        cost, approximation, _ = read_pauli_noise(circuit.cost(SparsePauliOp(labels)))
+        found = propagate(cost, PropagationLimits(10**6, 10**9, True), Resources()).variances
+        for truth, (value, _, _) in zip(exact, found, strict=True):
+            if value:
+                errors.append(abs(value / truth - 1))
+                estimate = approximation.relative_error * value + approximation.absolute_error
+                shares.append(abs(value - truth) / estimate)
+    print(
+        f"{f'{layers} layers on 3 qubits of fez, approximated':46}{max(errors):10.2%} at worst,"
+        f"{max(shares):6.2f} of the estimate   at most 1: {'met' if max(shares) < 1 else 'MISSED'}",
+        flush=True,
+    )
+    return max(shares) < 1
+
+
 if __name__ == "__main__":
     # The peer needs more memory than we do, so it comes last.
     outcomes = [twelve_qubits(12), twelve_qubits(24), whole_device()]
+    outcomes += [approximation_error(layers) for layers in (2, 8, 32, 128)]
     outcomes += [one_thread(*case) for case in CASES]
     sys.exit(not all(outcomes))
