@@ -104,7 +104,7 @@ def test_naming_a_ladders_algebra_takes_steps_in_proportion_to_its_width(monkeyp
 def test_a_paths_cone_is_traced_without_visiting_the_other_gates(monkeypatch):
     def count(width):
         gates = paths._tabulate(Cost(*layered(width, ladder, "cz")))
-        return steps(lambda: paths._cone(Pauli(x=1 << 40), gates, width))
+        return steps(lambda: paths._cone({Pauli(x=1 << 40): 1.0}, gates, width))
 
     monkeypatch.setattr(paths, "_trace_cone", paths._trace_cone.py_func)
     assert count(320) < 1.5 * count(80)
