@@ -7,6 +7,8 @@ from collections.abc import Callable
 # A rate is measured over at least the first of these spans, and forgets all before the second.
 _LEAST_SECONDS = 1.0
 _MEMORY_SECONDS = 60.0
+# Less progress than this may be one pause, such as for compiling, until it has lasted that long.
+_LEAST_FRACTION, _CREEPING_SECONDS = 0.01, 8.0
 
 UNKNOWN = "time left unknown"
 
@@ -51,6 +53,8 @@ class TimeLeft:
         if len(marks) < 2 or marks[-1][0] - marks[0][0] < _LEAST_SECONDS:
             return None
         (began, first), (latest, done) = marks[0], marks[-1]
+        if done - first < _LEAST_FRACTION and latest - began < _CREEPING_SECONDS:
+            return None
         left = (1 - done) * (latest - began) / (done - first) - (self._clock() - latest)
         # Once an estimate has run out, it was wrong, and there is no better one.
         return left if left > 0 else None

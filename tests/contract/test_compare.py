@@ -89,7 +89,7 @@ def test_default_widths_fit_the_observable(client, tmp_path):
     (tmp_path / "product.py").write_text(PRODUCT)
     options = {"vary": {"gate": ["rx", "ry"]}, "params": {"n_qubits": 5}, "analyses": ["scaling"]}
     found = client.compare(tmp_path / "product.py", "Z4", **options).analyses["gate=ry"]
-    assert [point.n_qubits for point in found.scaling.points] == [6, 8, 10, 12]
+    assert [point.n_qubits for point in found.scaling.points] == [6, 8, 10, 12, 16, 20, 24, 32]
 
 
 def test_a_depth_that_a_script_ignores_is_not_shown_as_its_depth(client, tmp_path):

@@ -119,7 +119,7 @@ def test_auto_takes_the_gpu_for_wide_work_and_says_so_before_the_partial(gpu_ser
     request = pb.AnalyzeRequest(
         source=Source(code=SCRIPT, params={"n_qubits": {"integer": 13}}),
         analyses=["ANALYSIS_GRADIENTS"],
-        settings={"sample_count": 16, "method": "METHOD_SAMPLING"},
+        settings={"sample_count": 16, "max_sample_count": 16, "method": "METHOD_SAMPLING"},
     )
     with gpu_server.channel() as channel:
         events = TrainabilityServiceStub(channel).Analyze(request)

@@ -125,4 +125,4 @@ def test_a_scaling_study_reads_the_cost_anew_at_each_width(client, tmp_path):
     code = VQE.replace("(2, reps=1)", "(N, reps=0)").replace('"XZ"', '"Z" * N')
     (tmp_path / "vqe.py").write_text("N = 3\n" + code.replace("* 4", "* N"))
     points = client.analyze(tmp_path / "vqe.py", analyses=["scaling"]).scaling.points
-    assert [point.variance for point in points] == pytest.approx([2.0**-n for n in range(2, 7)])
+    assert [point.variance for point in points] == pytest.approx([2.0**-n for n in (4, 6, 8, 10)])

@@ -79,7 +79,7 @@ def test_figures_hold_the_closed_form(server):
     result = analyze(
         server, PRODUCT_SCRIPT, "preset:global_z", analyses=["scaling"], settings=settings
     )
-    assert "falls as in a barren plateau from 4 to 32 qubits" in words(result._repr_html_())
+    assert "A barren plateau shows from 4 to 32 qubits" in words(result._repr_html_())
     points, exponential = result.figures()["scaling"].axes[0].lines[:2]
     assert list(points.get_xdata()) == [4, 8, 16, 32]
     for line in (points, exponential):

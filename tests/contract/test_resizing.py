@@ -71,7 +71,9 @@ def test_a_script_of_one_width_fails_the_study_once(server):
 
 def test_params_that_the_text_does_not_show_still_resize(server):
     config = "config = {'n_qubits': 3, 'n_layers': 1, **params}"
-    found = study(server, script(config, "config['n_qubits']", "config['n_layers']"))
+    code = script(config, "config['n_qubits']", "config['n_layers']")
+    assert sizes(study(server, code)) == [(2, 2), (3, 3), (4, 4)]
+    found = study(server, code, layers=[4])
     assert (sizes(found), found.scaling.ignores_depth) == ([(2, 8), (3, 12), (4, 16)], False)
 
 

@@ -39,8 +39,8 @@ def sizes(found):
 
 def test_a_function_is_studied_and_its_saved_result_verifies(client, tmp_path):
     found = client.analyze(lambda n, layers: product(n, layers), "preset:global_z", analyses=BOTH)
-    assert sizes(found) == [(n, 4, 4 * n) for n in range(2, 7)]
-    assert [point.variance for point in found.scaling.points] == [2.0**-n for n in range(2, 7)]
+    assert sizes(found) == [(n, 4, 4 * n) for n in (4, 6, 8, 10, 12)]
+    assert [point.variance for point in found.scaling.points] == [2.0**-n for n in range(4, 13, 2)]
     assert found.gradients.variance_mean == 2.0**-6
     assert "built by the function at width 6 and depth 4" in str(found)
     found.save(tmp_path / "r.json")
@@ -57,22 +57,23 @@ def test_a_function_of_the_width_alone_may_bring_its_observable(client):
     found = client.analyze(ladder, analyses=BOTH, params={"n_qubits": 2})
     assert (found.provenance.observable, found.provenance.premises) == ("Z0*Z1*Z2", [])
     points = [(point.n_qubits, point.variance) for point in found.scaling.points]
-    assert points == [(n, pytest.approx(2.0**-n)) for n in range(3, 8)]
+    assert points == [(n, pytest.approx(2.0**-n)) for n in (5, 7, 9, 11)]
     assert "Scaling at its own depth" in str(found)
     assert "in place of the circuit's own cost" in client.analyze(ladder, "Z0").gradients.finding
 
 
 def test_a_size_that_raises_is_a_failed_point(client):
-    found = client.analyze(lambda n: product(n, 1 // (n % 3 > 0)), "Z0", analyses=BOTH)
+    options = {"analyses": BOTH, "settings": {"scaling": {"qubits": range(2, 7)}}}
+    found = client.analyze(lambda n: product(n, 1 // (n % 3 > 0)), "Z0", **options)
     codes = [point.error and point.error.code for point in found.scaling.points]
     assert codes == [None, "execution_error", None, None, "execution_error"]
     assert "at width 3 raised ZeroDivisionError" in found.scaling.points[1].error.message
     assert found.provenance.n_qubits == 5
 
 
-def test_a_function_that_ignores_its_width_gives_one_point(client):
-    found = client.analyze(lambda n: product(3, 1), "Z0", analyses=["scaling"])
-    assert [point.n_qubits for point in found.scaling.points if not point.error] == [3]
+def test_a_function_that_ignores_its_width_gets_one_sentence(client):
+    with pytest.raises(qassay.QassayError, match=r"only one width.* its first argument"):
+        client.analyze(lambda n: product(3, 1), "Z0", analyses=["scaling"])
 
 
 def test_a_default_depth_is_kept_unless_depths_are_asked_for(client):

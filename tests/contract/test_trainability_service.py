@@ -71,7 +71,8 @@ def refusal(call):
 def test_a_job_streams_every_analysis_in_order(stub):
     events = list(stub.Analyze(pb.AnalyzeRequest(source=Source(code=script(3, 2)))))
     kinds = [event.WhichOneof("event") for event in events if not event.HasField("progress")]
-    assert kinds == ["started", "provenance", *["partial"] * 6, "result"]
+    # The provenance comes again once the scaling study has chosen its widths.
+    assert kinds == ["started", "provenance", "partial", "provenance", *["partial"] * 5, "result"]
     partials = [e.partial.ListFields()[0][0].name for e in events if e.HasField("partial")]
     assert partials == [
         "gradients",
@@ -230,7 +231,7 @@ def test_scaling_finds_the_global_plateau_and_the_local_power_law(analyze):
         "polynomial",
         pytest.approx(2),
     )
-    assert "normalization" in local.fits[0].summary
+    assert local.fits[0].summary.startswith("Gradients level off")
 
 
 def test_a_size_that_fails_is_a_point_left_out_of_the_fit(analyze):
@@ -246,9 +247,8 @@ def test_a_size_that_fails_is_a_point_left_out_of_the_fit(analyze):
 
 
 def test_a_script_of_one_width_is_told_to_read_its_width(analyze):
-    found = study(analyze, script(2, guard="n = 4"), "preset:global_z", [2, 3, 4, 6])
-    assert found.fits[0].summary.startswith("No fit, since only one width worked. Asked for 2")
-    assert "params['n_qubits']" in found.fits[0].summary
+    with pytest.raises(QassayError, match=r"only one width.* params\['n_qubits'\]"):
+        study(analyze, script(2, guard="n = 4"), "preset:global_z", [2, 3, 4, 6])
 
 
 def test_rounding_error_is_not_fitted(analyze):
@@ -286,12 +286,12 @@ def test_an_observable_that_some_size_lacks_fails_the_study(analyze):
 @pytest.mark.parametrize(
     ("given", "declared", "widths"),
     [
-        ("Z0*Z1 - 0.5*X2", "None", [3, 4, 5, 6, 7]),
-        (None, "'Z3'", [4, 5, 6, 7, 8]),
-        (None, "f'Z{n - 1}'", [2, 3, 4, 5, 6]),
+        ("Z0*Z1 - 0.5*X8", "None", [10, 12, 16, 20, 24, 32]),
+        (None, "'Z19'", [20, 26, 30, 40]),
+        (None, "f'Z{n - 1}'", [4, 6, 8, 10, 12, 16, 20, 24, 32]),
     ],
 )
 def test_default_widths_fit_the_observable(analyze, given, declared, widths):
-    found = analyze(f"{script(4)}nuclei_observable = {declared}", given, analyses=["scaling"])
+    found = analyze(f"{script(20)}nuclei_observable = {declared}", given, analyses=["scaling"])
     assert [point.n_qubits for point in found.scaling.points if not point.error] == widths
     assert found.to_json()["provenance"]["settings"]["scaling"]["qubits"] == widths

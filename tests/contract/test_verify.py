@@ -63,11 +63,18 @@ def match(saved, rerun, **options):
     return MessageMatch(saved, rerun, **{"other_software": False, "other_backend": False} | options)
 
 
-def test_every_analysis_and_the_first_format_hold(server, verify):
-    for result in (marked_up(server), SAVED):
-        found = verify(result)
-        assert (found.holds, found.differences, found.causes) == (True, [], [])
-        assert found.number_count > 400
+def test_every_analysis_holds(server, verify):
+    found = verify(marked_up(server))
+    assert (found.holds, found.differences, found.causes) == (True, [], [])
+    assert found.number_count > 400
+
+
+def test_the_first_formats_numbers_hold_and_only_its_verdicts_have_changed(verify):
+    found = verify(SAVED)
+    assert found.number_count > 400
+    judgements = "finding", "verdict", "verdict_reason", "verdict_basis", "summary", "notes"
+    assert all(one.path.endswith(judgements) for one in found.differences)
+    assert [cause.partition(",")[0] for cause in found.causes] == ["The software differs"]
     assert "The saved result lacks results.gradients.shots" in " ".join(found.notes)
 
 

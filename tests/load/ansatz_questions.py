@@ -57,7 +57,8 @@ def all_analyses(random: Random) -> Question:
         expect("The number of analyses", len(results), 6)
         _check_exact(chain, results)
         expect("The algebra's dimension", results["lie"]["dimension"], chain.algebra_dimension)
-        means = [float(Chain(n, 4, chain.site).variances().mean()) for n in range(2, 7)]
+        widths = 4, 6, 8, 10, 12, 16, 20, 24, 32
+        means = [float(Chain(n, chain.layers, chain.site).variances().mean()) for n in widths]
         expect("The scaling", [point["variance"] for point in results["scaling"]["points"]], means)
 
     return Question("Analyze", request, check)
@@ -80,7 +81,8 @@ def propagation(chain: Chain) -> Question:
 
 def sampling(chain: Chain, samples: int, seed: int) -> Question:
     """Returns a statevector job, sent as a circuit, which is checked at its own draws."""
-    request = _analysis(chain, ["gradients"], method="sampling", samples=samples, seed=seed)
+    counts = {"samples": samples, "max_samples": samples}
+    request = _analysis(chain, ["gradients"], method="sampling", seed=seed, **counts)
     request.circuit.CopyFrom(chain.circuit())
 
     def check(answer: Json) -> None:
@@ -90,8 +92,8 @@ def sampling(chain: Chain, samples: int, seed: int) -> Question:
         chosen = seed % count
         shift = np.pi / 2 * (np.arange(count) == chosen)
         slopes = (chain.costs(points + shift) - chain.costs(points - shift)) / 2
-        variance = gradients["per_parameter"][chosen]["variance"]
-        expect("A derivative's variance", variance, float(slopes.var(ddof=1)))
+        size = gradients["per_parameter"][chosen]["abs_mean"]
+        expect("A derivative's mean size", size, float(abs(slopes).mean()))
 
     return Question("Analyze", request, check)
 

@@ -41,7 +41,10 @@ def _evident_causes(saved: Json, request: Json, rerun: Json, paths: list[str]) -
     if code and hashlib.sha256(code.encode()).hexdigest() != recorded_hash:
         yield "The file was edited: its script does not match its recorded hash."
         return
-    if any(path.startswith(_REQUEST_ECHOES) for path in paths):
+    # Another release may have other defaults.
+    if any(path.startswith(_REQUEST_ECHOES) for path in paths) and not software_changes(
+        saved, rerun
+    ):
         yield "The file was edited: its request and its recorded settings or params disagree."
         return
     if "provenance.circuit_sha256" in paths and not code:

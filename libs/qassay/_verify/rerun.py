@@ -1,5 +1,6 @@
 """Sends a saved result's request again, and collects how the new result differs."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -86,6 +87,7 @@ class _AnalysisRerun:
         self._connection, self._progress = connection, progress
         self._saved, self._stored = analysis.to_json(), analysis._request
         self._request = _read_request(self._stored)
+        _keep_recorded_sizes(self._request.settings.scaling, self._saved)
         self._notes: list[str] = []
         if self._request.HasField("source"):
             withhold_from_source(self._request.source)
@@ -199,6 +201,18 @@ def _read_request(stored: Json) -> pb.AnalyzeRequest:
         ) from None
     request.validate_only = False
     return request
+
+
+def _keep_recorded_sizes(scaling: pb.ScalingSettings, saved: Json) -> None:
+    """Asks for a study's own sizes if it did not choose them, as one without `shots` did not."""
+    study = nested(saved, "results", "scaling")
+    with contextlib.suppress(KeyError, TypeError, ValueError):  # The file may have any shape.
+        if any("shots" in point for point in study["points"]):
+            return
+        if not scaling.qubit_counts:
+            scaling.qubit_counts.extend(saved["provenance"]["settings"]["scaling"]["qubits"])
+        if not (scaling.layer_counts or scaling.depth or study.get("ignores_depth")):
+            scaling.layer_counts.extend({point["n_layers"] for point in study["points"]})
 
 
 def _without_premises(message: Json, premises: Sequence[str]) -> Json:

@@ -95,6 +95,8 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     """As the statevector, on each term's light cone at the same draws."""
     ENGINE_PATH_SAMPLING: _Engine.ValueType  # 4
     """Random paths of single Pauli strings through the circuit."""
+    ENGINE_DENSITY_MATRIX: _Engine.ValueType  # 5
+    """An exact adjoint gradient of the noisy state at each random draw, whole or on light cones."""
 
 class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
     """The algorithm behind a method."""
@@ -109,6 +111,8 @@ ENGINE_LIGHT_CONES: Engine.ValueType  # 3
 """As the statevector, on each term's light cone at the same draws."""
 ENGINE_PATH_SAMPLING: Engine.ValueType  # 4
 """Random paths of single Pauli strings through the circuit."""
+ENGINE_DENSITY_MATRIX: Engine.ValueType  # 5
+"""An exact adjoint gradient of the noisy state at each random draw, whole or on light cones."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
 class _IntervalKind:

@@ -456,6 +456,7 @@ class Settings(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SAMPLE_COUNT_FIELD_NUMBER: _builtins.int
+    MAX_SAMPLE_COUNT_FIELD_NUMBER: _builtins.int
     BUDGET_SECONDS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     INIT_FIELD_NUMBER: _builtins.int
@@ -472,6 +473,8 @@ class Settings(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200. Heavy tails get more."""
+    max_sample_count: _builtins.int
+    """The most draws that heavy tails may get: 16 to 1048576, which is the default."""
     budget_seconds: _builtins.float
     """The predicted time on one core that the draws for one circuit may take. Fewer are made if
     need be. By default there is no limit, or 12 for each size whose width a study chose.
@@ -528,6 +531,7 @@ class Settings(_message.Message):
         self,
         *,
         sample_count: _builtins.int | None = ...,
+        max_sample_count: _builtins.int | None = ...,
         budget_seconds: _builtins.float | None = ...,
         seed: _builtins.int | None = ...,
         init: _gradients_pb2.Init.ValueType = ...,
@@ -543,18 +547,22 @@ class Settings(_message.Message):
         training: _training_pb2.TrainingSettings | None = ...,
         size: Global___Size | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__budget_seconds: _TypeAlias = _typing.Literal["budget_seconds"]  # noqa: Y015
     _WhichOneofArgType__budget_seconds: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__max_sample_count: _TypeAlias = _typing.Literal["max_sample_count"]  # noqa: Y015
+    _WhichOneofArgType__max_sample_count: _TypeAlias = _typing.Literal["_max_sample_count", b"_max_sample_count"]  # noqa: Y015
     _WhichOneofReturnType__sample_count: _TypeAlias = _typing.Literal["sample_count"]  # noqa: Y015
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__budget_seconds) -> _WhichOneofReturnType__budget_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_sample_count) -> _WhichOneofReturnType__max_sample_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sample_count) -> _WhichOneofReturnType__sample_count | None: ...
     @_typing.overload

@@ -21,7 +21,7 @@ class GradientSettings(NamedTuple):
     """How to draw parameters, and which engines may be used. `auto` allows them all.
 
     With `budget_seconds`, fewer draws are made if that many are predicted to take longer, and
-    an engine that cannot keep to it is not used.
+    an engine that cannot keep to it is not used. Heavy tails get up to `max_sample_count` draws.
     """
 
     sample_count: int = 200
@@ -29,6 +29,7 @@ class GradientSettings(NamedTuple):
     init: Init | Spread = "uniform"
     method: Literal["auto", "sampling", "ppe"] = "auto"
     budget_seconds: float = math.inf
+    max_sample_count: int = 1 << 20
 
 
 class GradientProblem:

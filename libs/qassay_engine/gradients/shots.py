@@ -113,7 +113,7 @@ def estimate_shots(
         starts = Starts(simulation, rates, live, spread_of(settings.init))
         # An angle may be undefined at a shifted point, though it is defined at every start.
         with contextlib.suppress(QassayError):
-            if limit := _start_limit(starts, statistics, resources):
+            if limit := _start_limit(starts, statistics, settings, resources):
                 found = _at_median_start(starts, limit, signals_of, settings.seed, resources)
                 return counts(*found, "median", "circuit")
     if statistics.draws is not None:
@@ -161,7 +161,9 @@ def _in_order_of_use(cost: AnyCost, is_live: Flags) -> Integers:
     return np.array([k for k in used if k < len(is_live) and is_live[k]], np.int64)
 
 
-def _start_limit(starts: Starts, statistics: GradientStatistics, resources: Resources) -> int:
+def _start_limit(
+    starts: Starts, statistics: GradientStatistics, settings: GradientSettings, resources: Resources
+) -> int:
     """Returns the most starts that may be simulated, or 0 if even the fewest take too long."""
     engine_seconds = 0.0
     if statistics.engine in ("statevector", "density_matrix"):
@@ -170,7 +172,9 @@ def _start_limit(starts: Starts, statistics: GradientStatistics, resources: Reso
         engine_seconds = min(engine_seconds, _ENGINE_SECONDS_BESIDE_GPU)
     if _FEWEST_STARTS * starts.seconds > max(_FEWEST_SECONDS, engine_seconds / 2):
         return 0
-    affordable = max(_MOST_SECONDS, engine_seconds / 5) / starts.seconds
+    affordable = (
+        max(min(_MOST_SECONDS, settings.budget_seconds / 10), engine_seconds / 5) / starts.seconds
+    )
     return int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
 
 

@@ -18,7 +18,6 @@ _WANTED_EFFECTIVE_DRAWS = 50
 # With fewer, the draws that matter may all be unseen, so only a bound is given. Where many
 # derivatives are under half the wanted number, that holds for all which have not reached it.
 _MIN_EFFECTIVE_DRAWS = 5
-_MAX_DRAWS = 1 << 20
 _MAX_BATCH_FLOATS = 1 << 23
 
 
@@ -116,7 +115,6 @@ def draw_until_settled(
         floor: A variance up to this is rounding error.
         draw: Returns a table of so many new draws. It is also told the share of `most` made.
     """
-    most = min(most, _MAX_DRAWS)
     batch_limit = max(_MAX_BATCH_FLOATS // len(moments.means), 64)
     # Stopping at the first good count would favour runs that have not yet met a rare draw.
     good_rounds = 0

@@ -161,13 +161,11 @@ def test_intervals_cover_the_exact_value(engine):
 
 
 @pytest.mark.parametrize(
-    ("width", "extra_seconds", "widest", "bounded"), [(9, 30, 3, False), (14, 0.05, np.inf, True)]
+    ("width", "most", "widest", "bounded"), [(9, 1e6, 3, False), (14, 1000, np.inf, True)]
 )
-def test_heavy_tails_get_more_draws_or_only_bounds(width, extra_seconds, widest, bounded):
+def test_heavy_tails_get_more_draws_or_only_bounds(width, most, widest, bounded):
     plan = CostPlan(cost_of(hea(width, 1, None, ("ry",)), "preset:global_z"))
-    runs = [
-        sample_statistics(plan, 200, "uniform", k, Resources(), extra_seconds) for k in range(40)
-    ]
+    runs = [sample_statistics(plan, 200, "uniform", k, Resources(), most) for k in range(40)]
     found, lows, highs = np.array([run.variances for run in runs], float).T
     assert np.mean((lows <= 2.0**-width) & (2.0**-width <= highs)) >= 0.92
     assert np.median(highs / lows) <= widest

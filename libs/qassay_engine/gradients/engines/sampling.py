@@ -58,13 +58,14 @@ def sample_statistics(
     init: Init | Spread,
     seed: int,
     resources: Resources,
-    extra_seconds: float = _EXTRA_SECONDS,
+    most: float = 0,
 ) -> GradientStatistics:
     """Returns the statistics of `sample_count` draws.
 
-    If their tails are heavy, it makes more, for up to a predicted `extra_seconds`.
+    If their tails are heavy, it makes more, up to `most` in all.
     """
-    share = _first_share(sample_count * plan.seconds, extra_seconds)
+    # Most jobs make no more draws, so the first take most of the progress unless they are quick.
+    share = 0.9 if most < 10 * sample_count else 0.1
     costs, table = sample_gradients(plan, sample_count, init, seed, resources.between(0, share))
     resources = resources.between(share, 1)
     parameter_count = table.shape[1]
@@ -100,7 +101,6 @@ def sample_statistics(
     if not has_heavy_tails(effective[variances > statistics.rounding_floor], sample_count):
         return statistics
     moments = Moments(np.column_stack([costs, table]))
-    most = sample_count + extra_seconds / plan.seconds
 
     def draw(count: int, done: float) -> Floats:
         own_seed = int(side_generator(seed, _EXTRA_PURPOSE, moments.count).integers(2**63))
@@ -117,11 +117,6 @@ def _engine_name(plan: AnyPlan) -> str:
     if isinstance(plan, NoisyPlan):
         return "density_matrix"
     return "statevector" if len(plan.parts) == 1 else "light_cones"
-
-
-def _first_share(seconds: float, extra_seconds: float) -> float:
-    """Returns the share of the progress that goes to the first draws. Most jobs make no more."""
-    return 0.9 if seconds > extra_seconds / 10 else 0.1
 
 
 def _from_moments(
@@ -224,10 +219,11 @@ def _slow_to_plan(problem: GradientProblem) -> bool:
 
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
-    _, seed, init, _, budget_seconds = problem.settings
+    _, seed, init, _, budget_seconds, max_count = problem.settings
     plan, count = problem.plan(plan_for), _draw_count(problem)
     extra_seconds = min(_EXTRA_SECONDS, budget_seconds - count * plan.seconds)
-    return sample_statistics(plan, count, init, seed, resources, extra_seconds)
+    most = min(count + extra_seconds / plan.seconds, max_count)
+    return sample_statistics(plan, count, init, seed, resources, most)
 
 
 def _reason(problem: GradientProblem) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from qassay_engine.circuit import Circuit
     from qassay_engine.gradients.result import Estimate, GradientStatistics
 
+_MAX_SAMPLES = 1 << 20
 # Approximate numbers have neither confidence intervals nor rigorous bounds.
 _INTERVAL_KINDS = {
     "exact": pb.INTERVAL_KIND_TRUNCATION,
@@ -28,10 +29,12 @@ _INTERVAL_KINDS = {
 
 
 def _settings(given: Settings) -> Settings:
-    numbers = {"sample_count": NumberSetting(200, 16, 4096)}
-    if given.HasField("budget_seconds"):
-        numbers["budget_seconds"] = NumberSetting(0, 0.1, 1e6)
-    return clamped(given, **numbers)
+    limits = {
+        "budget_seconds": NumberSetting(0, 0.1, 1e6),
+        "max_sample_count": NumberSetting(0, 16, _MAX_SAMPLES),
+    }
+    chosen = {field: limit for field, limit in limits.items() if given.HasField(field)}
+    return clamped(given, sample_count=NumberSetting(200, 16, 4096), **chosen)
 
 
 def _warm_up(tiny: AnalysisInput) -> None:
@@ -57,8 +60,8 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
 
     lowered, observable, init, settings, resources = given
     method = enum_name(pb.Method, settings.method)
-    budget = settings.budget_seconds or math.inf
-    chosen = GradientSettings(settings.sample_count, settings.seed, init, method, budget)
+    limits = settings.budget_seconds or math.inf, settings.max_sample_count or _MAX_SAMPLES
+    chosen = GradientSettings(settings.sample_count, settings.seed, init, method, *limits)
     cost = Cost(lowered, observable)
     statistics = analyze_gradients(cost, chosen, resources.between(0, 0.9))
     shots = estimate_shots(statistics, cost, chosen, resources.between(0.9, 1))
