@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from qassay.v1 import noise_pb2 as _noise_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -104,13 +105,17 @@ class _DirectiveEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Directive.V
     DIRECTIVE_UNSPECIFIED: _Directive.ValueType  # 0
     """Not valid."""
     DIRECTIVE_MEASURE: _Directive.ValueType  # 1
-    """Measures one qubit in the Z basis into one classical bit."""
+    """Measures one qubit in the Z basis into one classical bit. If nothing uses either of them
+    afterwards, it is the circuit's readout, and an analysis measures its observable instead.
+    """
     DIRECTIVE_RESET: _Directive.ValueType  # 2
     """Returns one qubit to |0>."""
     DIRECTIVE_BARRIER: _Directive.ValueType  # 3
     """Guides compilers and does nothing to the state."""
     DIRECTIVE_DELAY: _Directive.ValueType  # 4
     """Waits, and does nothing to the state."""
+    DIRECTIVE_COLLAPSE: _Directive.ValueType  # 5
+    """Measures likewise, but is never the readout: the observable sees the collapsed state."""
 
 class Directive(_Directive, metaclass=_DirectiveEnumTypeWrapper):
     """The operations that are not gates."""
@@ -118,13 +123,17 @@ class Directive(_Directive, metaclass=_DirectiveEnumTypeWrapper):
 DIRECTIVE_UNSPECIFIED: Directive.ValueType  # 0
 """Not valid."""
 DIRECTIVE_MEASURE: Directive.ValueType  # 1
-"""Measures one qubit in the Z basis into one classical bit."""
+"""Measures one qubit in the Z basis into one classical bit. If nothing uses either of them
+afterwards, it is the circuit's readout, and an analysis measures its observable instead.
+"""
 DIRECTIVE_RESET: Directive.ValueType  # 2
 """Returns one qubit to |0>."""
 DIRECTIVE_BARRIER: Directive.ValueType  # 3
 """Guides compilers and does nothing to the state."""
 DIRECTIVE_DELAY: Directive.ValueType  # 4
 """Waits, and does nothing to the state."""
+DIRECTIVE_COLLAPSE: Directive.ValueType  # 5
+"""Measures likewise, but is never the readout: the observable sees the collapsed state."""
 Global___Directive: _TypeAlias = Directive  # noqa: Y015
 
 @_typing.final
@@ -144,6 +153,8 @@ class Circuit(_message.Message):
     FRAMEWORK_FIELD_NUMBER: _builtins.int
     FRAMEWORK_VERSION_FIELD_NUMBER: _builtins.int
     READING_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    NOISE_MODEL_FIELD_NUMBER: _builtins.int
     qubit_count: _builtins.int
     """The full width, idle qubits included."""
     clbit_count: _builtins.int
@@ -182,6 +193,14 @@ class Circuit(_message.Message):
     def reading(self) -> Global___ObjectReading:
         """What else a client read from the object. It is no part of the hash either."""
 
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[_noise_pb2.Channel]:
+        """Each distinct channel of the instructions, once."""
+
+    @_builtins.property
+    def noise_model(self) -> _noise_pb2.NoiseModel:
+        """What the circuit's own simulator or device adds. Unset if that is noiseless."""
+
     def __init__(
         self,
         *,
@@ -196,10 +215,12 @@ class Circuit(_message.Message):
         framework: _builtins.str = ...,
         framework_version: _builtins.str = ...,
         reading: Global___ObjectReading | None = ...,
+        channels: _abc.Iterable[_noise_pb2.Channel] | None = ...,
+        noise_model: _noise_pb2.NoiseModel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["reading", b"reading"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["noise_model", b"noise_model", "reading", b"reading"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "definitions", b"definitions", "expressions", b"expressions", "framework", b"framework", "framework_version", b"framework_version", "instructions", b"instructions", "parameters", b"parameters", "quantum_registers", b"quantum_registers", "qubit_count", b"qubit_count", "reading", b"reading"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "definitions", b"definitions", "expressions", b"expressions", "framework", b"framework", "framework_version", b"framework_version", "instructions", b"instructions", "noise_model", b"noise_model", "parameters", b"parameters", "quantum_registers", b"quantum_registers", "qubit_count", b"qubit_count", "reading", b"reading"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -228,7 +249,9 @@ class ObjectReading(_message.Message):
     call: _builtins.str
     """The call that built it, such as `ansatz(6, 4)`, if a function did."""
     noise: _builtins.str
-    """Names the noise that its device adds, if any. An analysis refuses it."""
+    """Names noise of its device that could not be read. An analysis refuses it, unless the
+    request replaces it.
+    """
     @_builtins.property
     def layout(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """For a transpiled circuit, the qubit at which each of the original's ends. An observable that
@@ -359,12 +382,17 @@ class Definition(_message.Message):
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
     GLOBAL_PHASE_FIELD_NUMBER: _builtins.int
     CLASSICAL_REGISTERS_FIELD_NUMBER: _builtins.int
+    IS_CHOICE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that the program gave it."""
     qubit_count: _builtins.int
     """Its width. `instructions` number qubits from 0 within the definition."""
     clbit_count: _builtins.int
     """Likewise for classical bits."""
+    is_choice: _builtins.bool
+    """Whether the instructions are alternatives. Their conditions are then all read at the start,
+    and only the first that holds acts.
+    """
     @_builtins.property
     def instructions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Instruction]:
         """The operations in time order."""
@@ -388,10 +416,11 @@ class Definition(_message.Message):
         instructions: _abc.Iterable[Global___Instruction] | None = ...,
         global_phase: Global___Angle | None = ...,
         classical_registers: _abc.Iterable[Global___Register] | None = ...,
+        is_choice: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_phase", b"global_phase"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "global_phase", b"global_phase", "instructions", b"instructions", "name", b"name", "qubit_count", b"qubit_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classical_registers", b"classical_registers", "clbit_count", b"clbit_count", "global_phase", b"global_phase", "instructions", b"instructions", "is_choice", b"is_choice", "name", b"name", "qubit_count", b"qubit_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -411,6 +440,7 @@ class Instruction(_message.Message):
     DIRECTIVE_FIELD_NUMBER: _builtins.int
     UNSUPPORTED_FIELD_NUMBER: _builtins.int
     IF_ELSE_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
     QUBITS_FIELD_NUMBER: _builtins.int
     CLBITS_FIELD_NUMBER: _builtins.int
     ANGLES_FIELD_NUMBER: _builtins.int
@@ -418,6 +448,10 @@ class Instruction(_message.Message):
     INVERSE_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    PART_OF_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    IS_ADDED_NOISE_FIELD_NUMBER: _builtins.int
     gate: _builtins.str
     """A gate of Qiskit's standard library by its name there, such as `rx`, `cx`
     or `xx_plus_yy`, with Qiskit's matrix and order of qubits and angles.
@@ -429,15 +463,25 @@ class Instruction(_message.Message):
     directive: Global___Directive.ValueType
     """An operation that is not a gate."""
     unsupported: _builtins.str
-    """The name of something that this format cannot express, such as `if_else`.
+    """The name of something that this format cannot express, such as `while_loop`.
     Whatever needs the circuit's meaning refuses it.
     """
+    channel: _builtins.int
+    """An index into `Circuit.channels`. Target j is the channel's j-th qubit."""
     inverse: _builtins.bool
     """Whether the operation's inverse is meant."""
     line: _builtins.int
     """The line of the user's file that added it, from 1. Unset if unknown, and
     inside definitions.
     """
+    label: _builtins.str
+    """The name by which a noise model knows it, if that is not `gate`. A definition with a label
+    counts as one gate.
+    """
+    part_of: _builtins.int
+    """Neighbours with the same number, other than 0, were written as one gate."""
+    is_added_noise: _builtins.bool
+    """Whether the simulator's noise added it. It then has no `source_index` of its own."""
     @_builtins.property
     def matrix(self) -> Global___ComplexArray:
         """A fixed unitary, row by row. Target j is bit j of the row and column index."""
@@ -450,7 +494,7 @@ class Instruction(_message.Message):
 
     @_builtins.property
     def if_else(self) -> Global___IfElse:
-        """Acts only if measured bits have a value. Analyses refuse it."""
+        """A workflow's branch on measured bits. Analyses take a `condition` instead."""
 
     @_builtins.property
     def qubits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -470,7 +514,13 @@ class Instruction(_message.Message):
 
     @_builtins.property
     def duration(self) -> Global___Duration:
-        """How long a delay lasts. Unset if that does not matter."""
+        """How long a delay lasts. Unset if that is unknown. Like the next two fields, it matters only
+        under noise, and is no part of the circuit's hash.
+        """
+
+    @_builtins.property
+    def condition(self) -> Global___Condition:
+        """When it acts. Unset means always."""
 
     def __init__(
         self,
@@ -483,6 +533,7 @@ class Instruction(_message.Message):
         directive: Global___Directive.ValueType = ...,
         unsupported: _builtins.str = ...,
         if_else: Global___IfElse | None = ...,
+        channel: _builtins.int = ...,
         qubits: _abc.Iterable[_builtins.int] | None = ...,
         clbits: _abc.Iterable[_builtins.int] | None = ...,
         angles: _abc.Iterable[Global___Angle] | None = ...,
@@ -490,14 +541,18 @@ class Instruction(_message.Message):
         inverse: _builtins.bool = ...,
         line: _builtins.int | None = ...,
         duration: Global___Duration | None = ...,
+        label: _builtins.str = ...,
+        part_of: _builtins.int = ...,
+        condition: Global___Condition | None = ...,
+        is_added_noise: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "definition", b"definition", "directive", b"directive", "duration", b"duration", "gate", b"gate", "if_else", b"if_else", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "channel", b"channel", "condition", b"condition", "definition", b"definition", "directive", b"directive", "duration", b"duration", "gate", b"gate", "if_else", b"if_else", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "angles", b"angles", "clbits", b"clbits", "control_states", b"control_states", "definition", b"definition", "directive", b"directive", "duration", b"duration", "gate", b"gate", "if_else", b"if_else", "inverse", b"inverse", "line", b"line", "matrix", b"matrix", "operation", b"operation", "pauli_rotation", b"pauli_rotation", "qubits", b"qubits", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_line", b"_line", "angles", b"angles", "channel", b"channel", "clbits", b"clbits", "condition", b"condition", "control_states", b"control_states", "definition", b"definition", "directive", b"directive", "duration", b"duration", "gate", b"gate", "if_else", b"if_else", "inverse", b"inverse", "is_added_noise", b"is_added_noise", "label", b"label", "line", b"line", "matrix", b"matrix", "operation", b"operation", "part_of", b"part_of", "pauli_rotation", b"pauli_rotation", "qubits", b"qubits", "state", b"state", "unsupported", b"unsupported"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__line: _TypeAlias = _typing.Literal["line"]  # noqa: Y015
     _WhichOneofArgType__line: _TypeAlias = _typing.Literal["_line", b"_line"]  # noqa: Y015
-    _WhichOneofReturnType_operation: _TypeAlias = _typing.Literal["gate", "definition", "pauli_rotation", "matrix", "state", "directive", "unsupported", "if_else"]  # noqa: Y015
+    _WhichOneofReturnType_operation: _TypeAlias = _typing.Literal["gate", "definition", "pauli_rotation", "matrix", "state", "directive", "unsupported", "if_else", "channel"]  # noqa: Y015
     _WhichOneofArgType_operation: _TypeAlias = _typing.Literal["operation", b"operation"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__line) -> _WhichOneofReturnType__line | None: ...
@@ -505,6 +560,36 @@ class Instruction(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_operation) -> _WhichOneofReturnType_operation | None: ...
 
 Global___Instruction: _TypeAlias = Instruction  # noqa: Y015
+
+@_typing.final
+class Condition(_message.Message):
+    """A test of classical bits. One that no measurement has written holds 0."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLBITS_FIELD_NUMBER: _builtins.int
+    PATTERNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def clbits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The bits, in the circuit or definition that holds the instruction."""
+
+    @_builtins.property
+    def patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The test holds if any of these matches. Each has a 0, a 1 or a - for each bit in turn."""
+
+    def __init__(
+        self,
+        *,
+        clbits: _abc.Iterable[_builtins.int] | None = ...,
+        patterns: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clbits", b"clbits", "patterns", b"patterns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
 
 @_typing.final
 class IfElse(_message.Message):

@@ -113,6 +113,7 @@ class LieResult(_message.Message):
     UPPER_BOUND_REASON_FIELD_NUMBER: _builtins.int
     ENCLOSING_ALGEBRA_FIELD_NUMBER: _builtins.int
     LOG2_PREDICTED_VARIANCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     status: Global___LieStatus.ValueType
     """Whether the dimension is known."""
     reason: _builtins.str
@@ -185,6 +186,10 @@ class LieResult(_message.Message):
     def enclosing_algebra(self) -> Global___LieEnclosure:
         """For a truncated closure, an algebra that contains it. Otherwise unset."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the algebra leaves out, such as noise."""
+
     def __init__(
         self,
         *,
@@ -215,10 +220,11 @@ class LieResult(_message.Message):
         upper_bound_reason: _builtins.str | None = ...,
         enclosing_algebra: Global___LieEnclosure | None = ...,
         log2_predicted_variance: _builtins.float | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_abelian", b"_abelian", "_decomposition", b"_decomposition", "_dimension", b"_dimension", "_dimension_decimal", b"_dimension_decimal", "_enclosing_algebra", b"_enclosing_algebra", "_ideals", b"_ideals", "_log2_predicted_variance", b"_log2_predicted_variance", "_name", b"_name", "_predicted_variance", b"_predicted_variance", "_reason", b"_reason", "_upper_bound_reason", b"_upper_bound_reason", "abelian", b"abelian", "classification", b"classification", "decomposition", b"decomposition", "dimension", b"dimension", "dimension_decimal", b"dimension_decimal", "enclosing_algebra", b"enclosing_algebra", "fixed_gates", b"fixed_gates", "generators", b"generators", "ideals", b"ideals", "log2_predicted_variance", b"log2_predicted_variance", "name", b"name", "predicted_variance", b"predicted_variance", "purity", b"purity", "reason", b"reason", "simulability", b"simulability", "upper_bound_reason", b"upper_bound_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_abelian", b"_abelian", "_decomposition", b"_decomposition", "_dimension", b"_dimension", "_dimension_decimal", b"_dimension_decimal", "_enclosing_algebra", b"_enclosing_algebra", "_ideals", b"_ideals", "_log2_predicted_variance", b"_log2_predicted_variance", "_name", b"_name", "_predicted_variance", b"_predicted_variance", "_reason", b"_reason", "_upper_bound_reason", b"_upper_bound_reason", "abelian", b"abelian", "assumptions", b"assumptions", "classification", b"classification", "decomposition", b"decomposition", "dimension", b"dimension", "dimension_decimal", b"dimension_decimal", "dimension_lower_bound", b"dimension_lower_bound", "elapsed_ms", b"elapsed_ms", "enclosing_algebra", b"enclosing_algebra", "fixed_gates", b"fixed_gates", "generators", b"generators", "ideals", b"ideals", "log2_predicted_variance", b"log2_predicted_variance", "max_dimension", b"max_dimension", "name", b"name", "path", b"path", "predicted_variance", b"predicted_variance", "prediction_applicable", b"prediction_applicable", "prediction_note", b"prediction_note", "prediction_quantity", b"prediction_quantity", "purity", b"purity", "qubit_count", b"qubit_count", "reason", b"reason", "simulability", b"simulability", "status", b"status", "upper_bound", b"upper_bound", "upper_bound_reason", b"upper_bound_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_abelian", b"_abelian", "_decomposition", b"_decomposition", "_dimension", b"_dimension", "_dimension_decimal", b"_dimension_decimal", "_enclosing_algebra", b"_enclosing_algebra", "_ideals", b"_ideals", "_log2_predicted_variance", b"_log2_predicted_variance", "_name", b"_name", "_predicted_variance", b"_predicted_variance", "_reason", b"_reason", "_upper_bound_reason", b"_upper_bound_reason", "abelian", b"abelian", "assumptions", b"assumptions", "classification", b"classification", "decomposition", b"decomposition", "dimension", b"dimension", "dimension_decimal", b"dimension_decimal", "dimension_lower_bound", b"dimension_lower_bound", "elapsed_ms", b"elapsed_ms", "enclosing_algebra", b"enclosing_algebra", "fixed_gates", b"fixed_gates", "generators", b"generators", "ideals", b"ideals", "log2_predicted_variance", b"log2_predicted_variance", "max_dimension", b"max_dimension", "name", b"name", "path", b"path", "predicted_variance", b"predicted_variance", "prediction_applicable", b"prediction_applicable", "prediction_note", b"prediction_note", "prediction_quantity", b"prediction_quantity", "purity", b"purity", "qubit_count", b"qubit_count", "reason", b"reason", "simulability", b"simulability", "status", b"status", "upper_bound", b"upper_bound", "upper_bound_reason", b"upper_bound_reason", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__abelian: _TypeAlias = _typing.Literal["abelian"]  # noqa: Y015
     _WhichOneofArgType__abelian: _TypeAlias = _typing.Literal["_abelian", b"_abelian"]  # noqa: Y015

@@ -24,17 +24,17 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17qassay/v1/problem.proto\x12\tqassay.v1\"\xc1\x01\n\x08\x45vidence\x12$\n\x04part\x18\x01 \x01(\x0e\x32\x16.qassay.v1.ProblemPart\x12!\n\x06origin\x18\x02 \x01(\x0e\x32\x11.qassay.v1.Origin\x12\x11\n\x04line\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x11\n\x04\x63\x65ll\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\tcell_line\x18\x06 \x01(\x05H\x02\x88\x01\x01\x42\x07\n\x05_lineB\x07\n\x05_cellB\x0c\n\n_cell_line\"9\n\x0bScriptInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_value*v\n\x0bProblemPart\x12\x1c\n\x18PROBLEM_PART_UNSPECIFIED\x10\x00\x12\x18\n\x14PROBLEM_PART_CIRCUIT\x10\x01\x12\x15\n\x11PROBLEM_PART_COST\x10\x02\x12\x18\n\x14PROBLEM_PART_WEIGHTS\x10\x03*W\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n\x0cORIGIN_GIVEN\x10\x01\x12\x0f\n\x0bORIGIN_READ\x10\x02\x12\x12\n\x0eORIGIN_ASSUMED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17qassay/v1/problem.proto\x12\tqassay.v1\"\xc1\x01\n\x08\x45vidence\x12$\n\x04part\x18\x01 \x01(\x0e\x32\x16.qassay.v1.ProblemPart\x12!\n\x06origin\x18\x02 \x01(\x0e\x32\x11.qassay.v1.Origin\x12\x11\n\x04line\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x11\n\x04\x63\x65ll\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\tcell_line\x18\x06 \x01(\x05H\x02\x88\x01\x01\x42\x07\n\x05_lineB\x07\n\x05_cellB\x0c\n\n_cell_line\"9\n\x0bScriptInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_value*\x8e\x01\n\x0bProblemPart\x12\x1c\n\x18PROBLEM_PART_UNSPECIFIED\x10\x00\x12\x18\n\x14PROBLEM_PART_CIRCUIT\x10\x01\x12\x15\n\x11PROBLEM_PART_COST\x10\x02\x12\x18\n\x14PROBLEM_PART_WEIGHTS\x10\x03\x12\x16\n\x12PROBLEM_PART_NOISE\x10\x04*W\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n\x0cORIGIN_GIVEN\x10\x01\x12\x0f\n\x0bORIGIN_READ\x10\x02\x12\x12\n\x0eORIGIN_ASSUMED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'qassay.v1.problem_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PROBLEMPART']._serialized_start=293
-  _globals['_PROBLEMPART']._serialized_end=411
-  _globals['_ORIGIN']._serialized_start=413
-  _globals['_ORIGIN']._serialized_end=500
+  _globals['_PROBLEMPART']._serialized_start=294
+  _globals['_PROBLEMPART']._serialized_end=436
+  _globals['_ORIGIN']._serialized_start=438
+  _globals['_ORIGIN']._serialized_end=525
   _globals['_EVIDENCE']._serialized_start=39
   _globals['_EVIDENCE']._serialized_end=232
   _globals['_SCRIPTINPUT']._serialized_start=234

@@ -31,6 +31,8 @@ class _ProblemPartEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ProblemPa
     """What is minimized."""
     PROBLEM_PART_WEIGHTS: _ProblemPart.ValueType  # 3
     """Which parameters train, and which hold data."""
+    PROBLEM_PART_NOISE: _ProblemPart.ValueType  # 4
+    """What the request, the simulator or the circuit's channels add. Absent if nothing does."""
 
 class ProblemPart(_ProblemPart, metaclass=_ProblemPartEnumTypeWrapper):
     """The parts of a problem."""
@@ -43,6 +45,8 @@ PROBLEM_PART_COST: ProblemPart.ValueType  # 2
 """What is minimized."""
 PROBLEM_PART_WEIGHTS: ProblemPart.ValueType  # 3
 """Which parameters train, and which hold data."""
+PROBLEM_PART_NOISE: ProblemPart.ValueType  # 4
+"""What the request, the simulator or the circuit's channels add. Absent if nothing does."""
 Global___ProblemPart: _TypeAlias = ProblemPart  # noqa: Y015
 
 class _Origin:

@@ -411,7 +411,9 @@ class BuildCircuitResponse(_message.Message):
     observable_qubit_count: _builtins.int
     """The width of the declared operator, or 0 if none was declared or it was text."""
     noise_refusal: _builtins.str
-    """Names the noise that the script trains under. An analysis refuses it."""
+    """Why the noise that the script trains under cannot be read. An analysis refuses it, unless
+    the request replaces it.
+    """
     placed_observable: _builtins.str
     """The observable to analyse, if it had to be moved to a transpiled circuit's qubits."""
     @_builtins.property

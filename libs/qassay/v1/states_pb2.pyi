@@ -281,6 +281,7 @@ class LandscapeResult(_message.Message):
     ELAPSED_MS_FIELD_NUMBER: _builtins.int
     DIRECTIONS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     resolution: _builtins.int
     """Points along each axis."""
     span: _builtins.float
@@ -315,6 +316,10 @@ class LandscapeResult(_message.Message):
     def directions(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Row]:
         """Two orthonormal vectors. With one parameter, the second is zero."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the values leave out, such as noise."""
+
     def __init__(
         self,
         *,
@@ -331,10 +336,11 @@ class LandscapeResult(_message.Message):
         elapsed_ms: _builtins.float = ...,
         directions: _abc.Iterable[_common_pb2.Row] | None = ...,
         seed: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "backend", b"backend", "center", b"center", "center_value", b"center_value", "directions", b"directions", "elapsed_ms", b"elapsed_ms", "maximum", b"maximum", "minimum", b"minimum", "qubit_count", b"qubit_count", "resolution", b"resolution", "seed", b"seed", "span", b"span", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "backend", b"backend", "center", b"center", "center_value", b"center_value", "directions", b"directions", "elapsed_ms", b"elapsed_ms", "maximum", b"maximum", "minimum", b"minimum", "qubit_count", b"qubit_count", "resolution", b"resolution", "seed", b"seed", "span", b"span", "values", b"values", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,6 +26,7 @@ from qassay.v1 import circuit_pb2 as qassay_dot_v1_dot_circuit__pb2
 from qassay.v1 import common_pb2 as qassay_dot_v1_dot_common__pb2
 from qassay.v1 import gradients_pb2 as qassay_dot_v1_dot_gradients__pb2
 from qassay.v1 import lie_pb2 as qassay_dot_v1_dot_lie__pb2
+from qassay.v1 import noise_pb2 as qassay_dot_v1_dot_noise__pb2
 from qassay.v1 import problem_pb2 as qassay_dot_v1_dot_problem__pb2
 from qassay.v1 import runner_pb2 as qassay_dot_v1_dot_runner__pb2
 from qassay.v1 import scaling_pb2 as qassay_dot_v1_dot_scaling__pb2
@@ -33,7 +34,7 @@ from qassay.v1 import states_pb2 as qassay_dot_v1_dot_states__pb2
 from qassay.v1 import training_pb2 as qassay_dot_v1_dot_training__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cqassay/v1/trainability.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x16qassay/v1/common.proto\x1a\x19qassay/v1/gradients.proto\x1a\x13qassay/v1/lie.proto\x1a\x17qassay/v1/problem.proto\x1a\x16qassay/v1/runner.proto\x1a\x17qassay/v1/scaling.proto\x1a\x16qassay/v1/states.proto\x1a\x18qassay/v1/training.proto\"f\n\x0eInspectRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x42\x08\n\x06\x61nsatz\"\x82\x04\n\x0fInspectResponse\x12\x16\n\tframework\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x1d\n\x0bqubit_count\x18\x02 \x01(\x05R\x08n_qubits\x12\x12\n\nparameters\x18\x03 \x03(\t\x12\x12\n\ngate_count\x18\x04 \x01(\x05\x12>\n\x0fparameter_gates\x18\x05 \x03(\x0b\x32\x18.qassay.v1.ParameterGateR\x0bparam_gates\x12\x18\n\x10sweepable_params\x18\x06 \x03(\t\x12 \n\x13observable_declared\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\r\n\x05notes\x18\x08 \x03(\t\x12\x13\n\x0b\x61ssumptions\x18\t \x03(\t\x12%\n\x08\x65vidence\x18\n \x03(\x0b\x32\x13.qassay.v1.Evidence\x12$\n\x06inputs\x18\x0b \x03(\x0b\x32\x14.qassay.v1.DataInput\x12:\n\x08settable\x18\x0c \x03(\x0b\x32(.qassay.v1.InspectResponse.SettableEntry\x1a\x41\n\rSettableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\x42\x0c\n\n_frameworkB\x16\n\x14_observable_declared\"\xb4\x01\n\rParameterGate\x12\x14\n\x0csource_index\x18\x01 \x01(\x05\x12\x11\n\tparameter\x18\x02 \x01(\t\x12\x0c\n\x04gate\x18\x03 \x01(\t\x12\x0e\n\x06qubits\x18\x04 \x03(\x05\x12\x11\n\x04line\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\x04\x63\x65ll\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\tcell_line\x18\x07 \x01(\x05H\x02\x88\x01\x01\x42\x07\n\x05_lineB\x07\n\x05_cellB\x0c\n\n_cell_line\"\xa7\x02\n\x0e\x41nalyzeRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x12\x12\n\nobservable\x18\x03 \x01(\t\x12%\n\x08\x61nalyses\x18\x04 \x03(\x0e\x32\x13.qassay.v1.Analysis\x12%\n\x08settings\x18\x05 \x01(\x0b\x32\x13.qassay.v1.Settings\x12\x1e\n\x16observable_qubit_count\x18\x06 \x01(\x05\x12\x15\n\rvalidate_only\x18\x07 \x01(\x08\x12&\n\x05sizes\x18\x08 \x03(\x0b\x32\x17.qassay.v1.SizedCircuitB\x08\n\x06\x61nsatz\"\xaf\x01\n\x0cSizedCircuit\x12\x1d\n\x0bqubit_count\x18\x01 \x01(\x05R\x08n_qubits\x12\"\n\x0blayer_count\x18\x02 \x01(\x05H\x00R\x08n_layers\x88\x01\x01\x12#\n\x07\x63ircuit\x18\x03 \x01(\x0b\x32\x12.qassay.v1.Circuit\x12\'\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x18.qassay.v1.AnalysisErrorB\x0e\n\x0c_layer_count\"\xe1\x04\n\x08Settings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x12\x11\n\x04seed\x18\x02 \x01(\x03H\x01\x88\x01\x01\x12\x1d\n\x04init\x18\x03 \x01(\x0e\x32\x0f.qassay.v1.Init\x12!\n\x06method\x18\x04 \x01(\x0e\x32\x11.qassay.v1.Method\x12#\n\x07\x62\x61\x63kend\x18\x05 \x01(\x0e\x32\x12.qassay.v1.Backend\x12+\n\x07scaling\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.ScalingSettings\x12\x39\n\x0e\x65xpressibility\x18\x07 \x01(\x0b\x32!.qassay.v1.ExpressibilitySettings\x12\x35\n\x0c\x65ntanglement\x18\x08 \x01(\x0b\x32\x1f.qassay.v1.EntanglementSettings\x12/\n\tlandscape\x18\t \x01(\x0b\x32\x1c.qassay.v1.LandscapeSettings\x12#\n\x03lie\x18\n \x01(\x0b\x32\x16.qassay.v1.LieSettings\x12\x31\n\x0einitialization\x18\x0b \x01(\x0b\x32\x19.qassay.v1.Initialization\x12\'\n\x06inputs\x18\x0c \x03(\x0b\x32\x17.qassay.v1.InputSetting\x12-\n\x08training\x18\r \x01(\x0b\x32\x1b.qassay.v1.TrainingSettings\x12\x1d\n\x04size\x18\x0e \x01(\x0b\x32\x0f.qassay.v1.SizeB\x0f\n\r_sample_countB\x07\n\x05_seed\"j\n\x04Size\x12 \n\x0bqubit_count\x18\x01 \x01(\x03H\x00R\x06qubits\x88\x01\x01\x12 \n\x0blayer_count\x18\x02 \x01(\x03H\x01R\x06layers\x88\x01\x01\x42\x0e\n\x0c_qubit_countB\x0e\n\x0c_layer_count\"\x91\x01\n\x0eInitialization\x12\'\n\x05range\x18\x01 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x00\x88\x01\x01\x12\x16\n\tdeviation\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12&\n\x06\x61round\x18\x03 \x03(\x0b\x32\x16.qassay.v1.NamedValuesB\x08\n\x06_rangeB\x0c\n\n_deviation\"+\n\x0bNamedValues\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\x01\"_\n\x0cInputSetting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\x01\x12\'\n\x05range\x18\x03 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x00\x88\x01\x01\x42\x08\n\x06_range\"\xbf\x01\n\x0fScalingSettings\x12\x1c\n\x0cqubit_counts\x18\x01 \x03(\x03R\x06qubits\x12\x1c\n\x0clayer_counts\x18\x02 \x03(\x03R\x06layers\x12\x18\n\x0bqubit_param\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0blayer_param\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05\x64\x65pth\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x0e\n\x0c_qubit_paramB\x0e\n\x0c_layer_paramB\x08\n\x06_depth\"s\n\x16\x45xpressibilitySettings\x12\x1e\n\npair_count\x18\x01 \x01(\x03H\x00R\x05pairs\x88\x01\x01\x12\x1c\n\tbin_count\x18\x02 \x01(\x03H\x01R\x04\x62ins\x88\x01\x01\x42\r\n\x0b_pair_countB\x0c\n\n_bin_count\"K\n\x14\x45ntanglementSettings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x42\x0f\n\r_sample_count\"W\n\x11LandscapeSettings\x12\x17\n\nresolution\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x11\n\x04span\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\r\n\x0b_resolutionB\x07\n\x05_span\"\x84\x01\n\x0bLieSettings\x12\x1a\n\rmax_dimension\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12/\n\x13time_budget_seconds\x18\x02 \x01(\x01H\x01R\rtime_budget_s\x88\x01\x01\x42\x10\n\x0e_max_dimensionB\x16\n\x14_time_budget_seconds\"\xf4\x01\n\x0f\x41nalyzeResponse\x12(\n\x07started\x18\x01 \x01(\x0b\x32\x15.qassay.v1.JobStartedH\x00\x12*\n\x08progress\x18\x02 \x01(\x0b\x32\x16.qassay.v1.JobProgressH\x00\x12-\n\x07partial\x18\x03 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResultsH\x00\x12&\n\x06result\x18\x04 \x01(\x0b\x32\x14.qassay.v1.JobResultH\x00\x12+\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.ProvenanceH\x00\x42\x07\n\x05\x65vent\"\x0c\n\nJobStarted\"W\n\x0bJobProgress\x12%\n\x08\x61nalysis\x18\x01 \x01(\x0e\x32\x13.qassay.v1.Analysis\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xd8\x02\n\x0f\x41nalysisResults\x12-\n\tgradients\x18\x01 \x01(\x0b\x32\x1a.qassay.v1.GradientsResult\x12)\n\x07scaling\x18\x02 \x01(\x0b\x32\x18.qassay.v1.ScalingResult\x12!\n\x03lie\x18\x03 \x01(\x0b\x32\x14.qassay.v1.LieResult\x12\x37\n\x0e\x65xpressibility\x18\x04 \x01(\x0b\x32\x1f.qassay.v1.ExpressibilityResult\x12\x33\n\x0c\x65ntanglement\x18\x05 \x01(\x0b\x32\x1d.qassay.v1.EntanglementResult\x12-\n\tlandscape\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.LandscapeResult\x12+\n\x08training\x18\x07 \x01(\x0b\x32\x19.qassay.v1.TrainingResult\"\x98\x02\n\tJobResult\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.JobStatus\x12+\n\x07results\x18\x02 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResults\x12\x30\n\x06\x65rrors\x18\x03 \x03(\x0b\x32 .qassay.v1.JobResult.ErrorsEntry\x12\x12\n\nelapsed_ms\x18\x04 \x01(\x01\x12)\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.Provenance\x1aG\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.qassay.v1.AnalysisError:\x02\x38\x01\"\xe8\x06\n\nProvenance\x12\x18\n\x0b\x63ode_sha256\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x17\n\nobservable\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x31\n\x06params\x18\x03 \x03(\x0b\x32!.qassay.v1.Provenance.ParamsEntry\x12%\n\x08settings\x18\x04 \x01(\x0b\x32\x13.qassay.v1.Settings\x12-\n\x08versions\x18\x05 \x01(\x0b\x32\x13.qassay.v1.VersionsR\x06kernel\x12\x1c\n\x14\x61nalyses_fingerprint\x18\x06 \x01(\t\x12#\n\x07\x62\x61\x63kend\x18\x07 \x01(\x0e\x32\x12.qassay.v1.Backend\x12\x12\n\ncreated_at\x18\x08 \x01(\t\x12\x1b\n\x0e\x63ircuit_sha256\x18\t \x01(\tH\x02\x88\x01\x01\x12\"\n\x0bqubit_count\x18\n \x01(\x05H\x03R\x08n_qubits\x88\x01\x01\x12\r\n\x05notes\x18\x0b \x03(\t\x12\x10\n\x08warnings\x18\x0c \x03(\t\x12\x1b\n\x03gpu\x18\r \x01(\x0b\x32\x0e.qassay.v1.Gpu\x12#\n\x05\x63osts\x18\x0e \x01(\x0b\x32\x14.qassay.v1.GateCosts\x12$\n\x06inputs\x18\x0f \x03(\x0b\x32\x14.qassay.v1.DataInput\x12\x13\n\x0b\x61ssumptions\x18\x10 \x03(\t\x12%\n\x08\x65vidence\x18\x11 \x03(\x0b\x32\x13.qassay.v1.Evidence\x12\x10\n\x08premises\x18\x12 \x03(\t\x12@\n\x0estarting_point\x18\x13 \x03(\x0b\x32(.qassay.v1.Provenance.StartingPointEntry\x12\x1c\n\x14starting_point_order\x18\x14 \x03(\t\x12\x16\n\x0eunopened_files\x18\x15 \x03(\t\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\x1a\x34\n\x12StartingPointEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0e\n\x0c_code_sha256B\r\n\x0b_observableB\x11\n\x0f_circuit_sha256B\x0e\n\x0c_qubit_count\"[\n\tDataInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\'\n\x05range\x18\x03 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x00\x88\x01\x01\x42\x08\n\x06_range\"w\n\x03Gpu\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x12\x63ompute_capability\x18\x02 \x01(\t\x12\x0c\n\x04\x63upy\x18\x03 \x01(\t\x12\x13\n\x0b\x63uda_driver\x18\x04 \x01(\t\x12\x14\n\x0c\x63uda_runtime\x18\x05 \x01(\t\x12\r\n\x05nvrtc\x18\x06 \x01(\t\"\xa1\x02\n\x08Versions\x12\x17\n\x0fnuclei_protocol\x18\x01 \x01(\t\x12\x0e\n\x06qassay\x18\x02 \x01(\t\x12\x0e\n\x06python\x18\x03 \x01(\t\x12\x12\n\x05numpy\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05numba\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04stim\x18\x06 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06qiskit\x18\x07 \x01(\tH\x03\x88\x01\x01\x12\x11\n\x04\x63irq\x18\x08 \x01(\tH\x04\x88\x01\x01\x12\x16\n\tpennylane\x18\t \x01(\tH\x05\x88\x01\x01\x12\x15\n\x08openqasm\x18\n \x01(\tH\x06\x88\x01\x01\x42\x08\n\x06_numpyB\x08\n\x06_numbaB\x07\n\x05_stimB\t\n\x07_qiskitB\x07\n\x05_cirqB\x0c\n\n_pennylaneB\x0b\n\t_openqasm*\xcb\x01\n\x08\x41nalysis\x12\x18\n\x14\x41NALYSIS_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41NALYSIS_GRADIENTS\x10\x01\x12\x14\n\x10\x41NALYSIS_SCALING\x10\x02\x12\x10\n\x0c\x41NALYSIS_LIE\x10\x03\x12\x1b\n\x17\x41NALYSIS_EXPRESSIBILITY\x10\x04\x12\x19\n\x15\x41NALYSIS_ENTANGLEMENT\x10\x05\x12\x16\n\x12\x41NALYSIS_LANDSCAPE\x10\x06\x12\x15\n\x11\x41NALYSIS_TRAINING\x10\x07*j\n\x07\x42\x61\x63kend\x12\x17\n\x13\x42\x41\x43KEND_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x42\x41\x43KEND_AUTO\x10\x01\x12\x11\n\rBACKEND_NUMPY\x10\x02\x12\x10\n\x0c\x42\x41\x43KEND_CUPY\x10\x03\x12\x0f\n\x0b\x42\x41\x43KEND_JAX\x10\x04*q\n\tJobStatus\x12\x1a\n\x16JOB_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13JOB_STATUS_COMPLETE\x10\x01\x12\x15\n\x11JOB_STATUS_FAILED\x10\x02\x12\x18\n\x14JOB_STATUS_CANCELLED\x10\x03\x32\x9b\x01\n\x13TrainabilityService\x12@\n\x07Inspect\x12\x19.qassay.v1.InspectRequest\x1a\x1a.qassay.v1.InspectResponse\x12\x42\n\x07\x41nalyze\x12\x19.qassay.v1.AnalyzeRequest\x1a\x1a.qassay.v1.AnalyzeResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cqassay/v1/trainability.proto\x12\tqassay.v1\x1a\x17qassay/v1/circuit.proto\x1a\x16qassay/v1/common.proto\x1a\x19qassay/v1/gradients.proto\x1a\x13qassay/v1/lie.proto\x1a\x15qassay/v1/noise.proto\x1a\x17qassay/v1/problem.proto\x1a\x16qassay/v1/runner.proto\x1a\x17qassay/v1/scaling.proto\x1a\x16qassay/v1/states.proto\x1a\x18qassay/v1/training.proto\"f\n\x0eInspectRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x42\x08\n\x06\x61nsatz\"\x82\x04\n\x0fInspectResponse\x12\x16\n\tframework\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x1d\n\x0bqubit_count\x18\x02 \x01(\x05R\x08n_qubits\x12\x12\n\nparameters\x18\x03 \x03(\t\x12\x12\n\ngate_count\x18\x04 \x01(\x05\x12>\n\x0fparameter_gates\x18\x05 \x03(\x0b\x32\x18.qassay.v1.ParameterGateR\x0bparam_gates\x12\x18\n\x10sweepable_params\x18\x06 \x03(\t\x12 \n\x13observable_declared\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\r\n\x05notes\x18\x08 \x03(\t\x12\x13\n\x0b\x61ssumptions\x18\t \x03(\t\x12%\n\x08\x65vidence\x18\n \x03(\x0b\x32\x13.qassay.v1.Evidence\x12$\n\x06inputs\x18\x0b \x03(\x0b\x32\x14.qassay.v1.DataInput\x12:\n\x08settable\x18\x0c \x03(\x0b\x32(.qassay.v1.InspectResponse.SettableEntry\x1a\x41\n\rSettableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\x42\x0c\n\n_frameworkB\x16\n\x14_observable_declared\"\xb4\x01\n\rParameterGate\x12\x14\n\x0csource_index\x18\x01 \x01(\x05\x12\x11\n\tparameter\x18\x02 \x01(\t\x12\x0c\n\x04gate\x18\x03 \x01(\t\x12\x0e\n\x06qubits\x18\x04 \x03(\x05\x12\x11\n\x04line\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\x04\x63\x65ll\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\tcell_line\x18\x07 \x01(\x05H\x02\x88\x01\x01\x42\x07\n\x05_lineB\x07\n\x05_cellB\x0c\n\n_cell_line\"\xa7\x02\n\x0e\x41nalyzeRequest\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x11.qassay.v1.SourceH\x00\x12%\n\x07\x63ircuit\x18\x02 \x01(\x0b\x32\x12.qassay.v1.CircuitH\x00\x12\x12\n\nobservable\x18\x03 \x01(\t\x12%\n\x08\x61nalyses\x18\x04 \x03(\x0e\x32\x13.qassay.v1.Analysis\x12%\n\x08settings\x18\x05 \x01(\x0b\x32\x13.qassay.v1.Settings\x12\x1e\n\x16observable_qubit_count\x18\x06 \x01(\x05\x12\x15\n\rvalidate_only\x18\x07 \x01(\x08\x12&\n\x05sizes\x18\x08 \x03(\x0b\x32\x17.qassay.v1.SizedCircuitB\x08\n\x06\x61nsatz\"\xaf\x01\n\x0cSizedCircuit\x12\x1d\n\x0bqubit_count\x18\x01 \x01(\x05R\x08n_qubits\x12\"\n\x0blayer_count\x18\x02 \x01(\x05H\x00R\x08n_layers\x88\x01\x01\x12#\n\x07\x63ircuit\x18\x03 \x01(\x0b\x32\x12.qassay.v1.Circuit\x12\'\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x18.qassay.v1.AnalysisErrorB\x0e\n\x0c_layer_count\"\x8a\x05\n\x08Settings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x12\x11\n\x04seed\x18\x02 \x01(\x03H\x01\x88\x01\x01\x12\x1d\n\x04init\x18\x03 \x01(\x0e\x32\x0f.qassay.v1.Init\x12!\n\x06method\x18\x04 \x01(\x0e\x32\x11.qassay.v1.Method\x12#\n\x07\x62\x61\x63kend\x18\x05 \x01(\x0e\x32\x12.qassay.v1.Backend\x12+\n\x07scaling\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.ScalingSettings\x12\x39\n\x0e\x65xpressibility\x18\x07 \x01(\x0b\x32!.qassay.v1.ExpressibilitySettings\x12\x35\n\x0c\x65ntanglement\x18\x08 \x01(\x0b\x32\x1f.qassay.v1.EntanglementSettings\x12/\n\tlandscape\x18\t \x01(\x0b\x32\x1c.qassay.v1.LandscapeSettings\x12#\n\x03lie\x18\n \x01(\x0b\x32\x16.qassay.v1.LieSettings\x12\x31\n\x0einitialization\x18\x0b \x01(\x0b\x32\x19.qassay.v1.Initialization\x12\'\n\x06inputs\x18\x0c \x03(\x0b\x32\x17.qassay.v1.InputSetting\x12-\n\x08training\x18\r \x01(\x0b\x32\x1b.qassay.v1.TrainingSettings\x12\x1d\n\x04size\x18\x0e \x01(\x0b\x32\x0f.qassay.v1.Size\x12\'\n\x05noise\x18\x0f \x01(\x0b\x32\x18.qassay.v1.NoiseSettingsB\x0f\n\r_sample_countB\x07\n\x05_seed\"j\n\x04Size\x12 \n\x0bqubit_count\x18\x01 \x01(\x03H\x00R\x06qubits\x88\x01\x01\x12 \n\x0blayer_count\x18\x02 \x01(\x03H\x01R\x06layers\x88\x01\x01\x42\x0e\n\x0c_qubit_countB\x0e\n\x0c_layer_count\"\x91\x01\n\x0eInitialization\x12\'\n\x05range\x18\x01 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x00\x88\x01\x01\x12\x16\n\tdeviation\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12&\n\x06\x61round\x18\x03 \x03(\x0b\x32\x16.qassay.v1.NamedValuesB\x08\n\x06_rangeB\x0c\n\n_deviation\"+\n\x0bNamedValues\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\x01\"_\n\x0cInputSetting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\x01\x12\'\n\x05range\x18\x03 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x00\x88\x01\x01\x42\x08\n\x06_range\"\xbf\x01\n\x0fScalingSettings\x12\x1c\n\x0cqubit_counts\x18\x01 \x03(\x03R\x06qubits\x12\x1c\n\x0clayer_counts\x18\x02 \x03(\x03R\x06layers\x12\x18\n\x0bqubit_param\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0blayer_param\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05\x64\x65pth\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x0e\n\x0c_qubit_paramB\x0e\n\x0c_layer_paramB\x08\n\x06_depth\"s\n\x16\x45xpressibilitySettings\x12\x1e\n\npair_count\x18\x01 \x01(\x03H\x00R\x05pairs\x88\x01\x01\x12\x1c\n\tbin_count\x18\x02 \x01(\x03H\x01R\x04\x62ins\x88\x01\x01\x42\r\n\x0b_pair_countB\x0c\n\n_bin_count\"K\n\x14\x45ntanglementSettings\x12\"\n\x0csample_count\x18\x01 \x01(\x03H\x00R\x07samples\x88\x01\x01\x42\x0f\n\r_sample_count\"W\n\x11LandscapeSettings\x12\x17\n\nresolution\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x11\n\x04span\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\r\n\x0b_resolutionB\x07\n\x05_span\"\x84\x01\n\x0bLieSettings\x12\x1a\n\rmax_dimension\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12/\n\x13time_budget_seconds\x18\x02 \x01(\x01H\x01R\rtime_budget_s\x88\x01\x01\x42\x10\n\x0e_max_dimensionB\x16\n\x14_time_budget_seconds\"\xf4\x01\n\x0f\x41nalyzeResponse\x12(\n\x07started\x18\x01 \x01(\x0b\x32\x15.qassay.v1.JobStartedH\x00\x12*\n\x08progress\x18\x02 \x01(\x0b\x32\x16.qassay.v1.JobProgressH\x00\x12-\n\x07partial\x18\x03 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResultsH\x00\x12&\n\x06result\x18\x04 \x01(\x0b\x32\x14.qassay.v1.JobResultH\x00\x12+\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.ProvenanceH\x00\x42\x07\n\x05\x65vent\"\x0c\n\nJobStarted\"W\n\x0bJobProgress\x12%\n\x08\x61nalysis\x18\x01 \x01(\x0e\x32\x13.qassay.v1.Analysis\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xd8\x02\n\x0f\x41nalysisResults\x12-\n\tgradients\x18\x01 \x01(\x0b\x32\x1a.qassay.v1.GradientsResult\x12)\n\x07scaling\x18\x02 \x01(\x0b\x32\x18.qassay.v1.ScalingResult\x12!\n\x03lie\x18\x03 \x01(\x0b\x32\x14.qassay.v1.LieResult\x12\x37\n\x0e\x65xpressibility\x18\x04 \x01(\x0b\x32\x1f.qassay.v1.ExpressibilityResult\x12\x33\n\x0c\x65ntanglement\x18\x05 \x01(\x0b\x32\x1d.qassay.v1.EntanglementResult\x12-\n\tlandscape\x18\x06 \x01(\x0b\x32\x1a.qassay.v1.LandscapeResult\x12+\n\x08training\x18\x07 \x01(\x0b\x32\x19.qassay.v1.TrainingResult\"\x98\x02\n\tJobResult\x12$\n\x06status\x18\x01 \x01(\x0e\x32\x14.qassay.v1.JobStatus\x12+\n\x07results\x18\x02 \x01(\x0b\x32\x1a.qassay.v1.AnalysisResults\x12\x30\n\x06\x65rrors\x18\x03 \x03(\x0b\x32 .qassay.v1.JobResult.ErrorsEntry\x12\x12\n\nelapsed_ms\x18\x04 \x01(\x01\x12)\n\nprovenance\x18\x05 \x01(\x0b\x32\x15.qassay.v1.Provenance\x1aG\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.qassay.v1.AnalysisError:\x02\x38\x01\"\x94\x07\n\nProvenance\x12\x18\n\x0b\x63ode_sha256\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x17\n\nobservable\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x31\n\x06params\x18\x03 \x03(\x0b\x32!.qassay.v1.Provenance.ParamsEntry\x12%\n\x08settings\x18\x04 \x01(\x0b\x32\x13.qassay.v1.Settings\x12-\n\x08versions\x18\x05 \x01(\x0b\x32\x13.qassay.v1.VersionsR\x06kernel\x12\x1c\n\x14\x61nalyses_fingerprint\x18\x06 \x01(\t\x12#\n\x07\x62\x61\x63kend\x18\x07 \x01(\x0e\x32\x12.qassay.v1.Backend\x12\x12\n\ncreated_at\x18\x08 \x01(\t\x12\x1b\n\x0e\x63ircuit_sha256\x18\t \x01(\tH\x02\x88\x01\x01\x12\"\n\x0bqubit_count\x18\n \x01(\x05H\x03R\x08n_qubits\x88\x01\x01\x12\r\n\x05notes\x18\x0b \x03(\t\x12\x10\n\x08warnings\x18\x0c \x03(\t\x12\x1b\n\x03gpu\x18\r \x01(\x0b\x32\x0e.qassay.v1.Gpu\x12#\n\x05\x63osts\x18\x0e \x01(\x0b\x32\x14.qassay.v1.GateCosts\x12$\n\x06inputs\x18\x0f \x03(\x0b\x32\x14.qassay.v1.DataInput\x12\x13\n\x0b\x61ssumptions\x18\x10 \x03(\t\x12%\n\x08\x65vidence\x18\x11 \x03(\x0b\x32\x13.qassay.v1.Evidence\x12\x10\n\x08premises\x18\x12 \x03(\t\x12@\n\x0estarting_point\x18\x13 \x03(\x0b\x32(.qassay.v1.Provenance.StartingPointEntry\x12\x1c\n\x14starting_point_order\x18\x14 \x03(\t\x12\x16\n\x0eunopened_files\x18\x15 \x03(\t\x12*\n\x05noise\x18\x16 \x01(\x0b\x32\x1b.qassay.v1.NoiseDescription\x1a?\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value:\x02\x38\x01\x1a\x34\n\x12StartingPointEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0e\n\x0c_code_sha256B\r\n\x0b_observableB\x11\n\x0f_circuit_sha256B\x0e\n\x0c_qubit_count\"[\n\tDataInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\'\n\x05range\x18\x03 \x01(\x0b\x32\x13.qassay.v1.IntervalH\x00\x88\x01\x01\x42\x08\n\x06_range\"w\n\x03Gpu\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x12\x63ompute_capability\x18\x02 \x01(\t\x12\x0c\n\x04\x63upy\x18\x03 \x01(\t\x12\x13\n\x0b\x63uda_driver\x18\x04 \x01(\t\x12\x14\n\x0c\x63uda_runtime\x18\x05 \x01(\t\x12\r\n\x05nvrtc\x18\x06 \x01(\t\"\xa1\x02\n\x08Versions\x12\x17\n\x0fnuclei_protocol\x18\x01 \x01(\t\x12\x0e\n\x06qassay\x18\x02 \x01(\t\x12\x0e\n\x06python\x18\x03 \x01(\t\x12\x12\n\x05numpy\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05numba\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04stim\x18\x06 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06qiskit\x18\x07 \x01(\tH\x03\x88\x01\x01\x12\x11\n\x04\x63irq\x18\x08 \x01(\tH\x04\x88\x01\x01\x12\x16\n\tpennylane\x18\t \x01(\tH\x05\x88\x01\x01\x12\x15\n\x08openqasm\x18\n \x01(\tH\x06\x88\x01\x01\x42\x08\n\x06_numpyB\x08\n\x06_numbaB\x07\n\x05_stimB\t\n\x07_qiskitB\x07\n\x05_cirqB\x0c\n\n_pennylaneB\x0b\n\t_openqasm*\xcb\x01\n\x08\x41nalysis\x12\x18\n\x14\x41NALYSIS_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41NALYSIS_GRADIENTS\x10\x01\x12\x14\n\x10\x41NALYSIS_SCALING\x10\x02\x12\x10\n\x0c\x41NALYSIS_LIE\x10\x03\x12\x1b\n\x17\x41NALYSIS_EXPRESSIBILITY\x10\x04\x12\x19\n\x15\x41NALYSIS_ENTANGLEMENT\x10\x05\x12\x16\n\x12\x41NALYSIS_LANDSCAPE\x10\x06\x12\x15\n\x11\x41NALYSIS_TRAINING\x10\x07*j\n\x07\x42\x61\x63kend\x12\x17\n\x13\x42\x41\x43KEND_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x42\x41\x43KEND_AUTO\x10\x01\x12\x11\n\rBACKEND_NUMPY\x10\x02\x12\x10\n\x0c\x42\x41\x43KEND_CUPY\x10\x03\x12\x0f\n\x0b\x42\x41\x43KEND_JAX\x10\x04*q\n\tJobStatus\x12\x1a\n\x16JOB_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13JOB_STATUS_COMPLETE\x10\x01\x12\x15\n\x11JOB_STATUS_FAILED\x10\x02\x12\x18\n\x14JOB_STATUS_CANCELLED\x10\x03\x32\x9b\x01\n\x13TrainabilityService\x12@\n\x07Inspect\x12\x19.qassay.v1.InspectRequest\x1a\x1a.qassay.v1.InspectResponse\x12\x42\n\x07\x41nalyze\x12\x19.qassay.v1.AnalyzeRequest\x1a\x1a.qassay.v1.AnalyzeResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,68 +49,68 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROVENANCE_PARAMSENTRY']._serialized_options = b'8\001'
   _globals['_PROVENANCE_STARTINGPOINTENTRY']._loaded_options = None
   _globals['_PROVENANCE_STARTINGPOINTENTRY']._serialized_options = b'8\001'
-  _globals['_ANALYSIS']._serialized_start=5528
-  _globals['_ANALYSIS']._serialized_end=5731
-  _globals['_BACKEND']._serialized_start=5733
-  _globals['_BACKEND']._serialized_end=5839
-  _globals['_JOBSTATUS']._serialized_start=5841
-  _globals['_JOBSTATUS']._serialized_end=5954
-  _globals['_INSPECTREQUEST']._serialized_start=264
-  _globals['_INSPECTREQUEST']._serialized_end=366
-  _globals['_INSPECTRESPONSE']._serialized_start=369
-  _globals['_INSPECTRESPONSE']._serialized_end=883
-  _globals['_INSPECTRESPONSE_SETTABLEENTRY']._serialized_start=780
-  _globals['_INSPECTRESPONSE_SETTABLEENTRY']._serialized_end=845
-  _globals['_PARAMETERGATE']._serialized_start=886
-  _globals['_PARAMETERGATE']._serialized_end=1066
-  _globals['_ANALYZEREQUEST']._serialized_start=1069
-  _globals['_ANALYZEREQUEST']._serialized_end=1364
-  _globals['_SIZEDCIRCUIT']._serialized_start=1367
-  _globals['_SIZEDCIRCUIT']._serialized_end=1542
-  _globals['_SETTINGS']._serialized_start=1545
-  _globals['_SETTINGS']._serialized_end=2154
-  _globals['_SIZE']._serialized_start=2156
-  _globals['_SIZE']._serialized_end=2262
-  _globals['_INITIALIZATION']._serialized_start=2265
-  _globals['_INITIALIZATION']._serialized_end=2410
-  _globals['_NAMEDVALUES']._serialized_start=2412
-  _globals['_NAMEDVALUES']._serialized_end=2455
-  _globals['_INPUTSETTING']._serialized_start=2457
-  _globals['_INPUTSETTING']._serialized_end=2552
-  _globals['_SCALINGSETTINGS']._serialized_start=2555
-  _globals['_SCALINGSETTINGS']._serialized_end=2746
-  _globals['_EXPRESSIBILITYSETTINGS']._serialized_start=2748
-  _globals['_EXPRESSIBILITYSETTINGS']._serialized_end=2863
-  _globals['_ENTANGLEMENTSETTINGS']._serialized_start=2865
-  _globals['_ENTANGLEMENTSETTINGS']._serialized_end=2940
-  _globals['_LANDSCAPESETTINGS']._serialized_start=2942
-  _globals['_LANDSCAPESETTINGS']._serialized_end=3029
-  _globals['_LIESETTINGS']._serialized_start=3032
-  _globals['_LIESETTINGS']._serialized_end=3164
-  _globals['_ANALYZERESPONSE']._serialized_start=3167
-  _globals['_ANALYZERESPONSE']._serialized_end=3411
-  _globals['_JOBSTARTED']._serialized_start=3413
-  _globals['_JOBSTARTED']._serialized_end=3425
-  _globals['_JOBPROGRESS']._serialized_start=3427
-  _globals['_JOBPROGRESS']._serialized_end=3514
-  _globals['_ANALYSISRESULTS']._serialized_start=3517
-  _globals['_ANALYSISRESULTS']._serialized_end=3861
-  _globals['_JOBRESULT']._serialized_start=3864
-  _globals['_JOBRESULT']._serialized_end=4144
-  _globals['_JOBRESULT_ERRORSENTRY']._serialized_start=4073
-  _globals['_JOBRESULT_ERRORSENTRY']._serialized_end=4144
-  _globals['_PROVENANCE']._serialized_start=4147
-  _globals['_PROVENANCE']._serialized_end=5019
-  _globals['_PROVENANCE_PARAMSENTRY']._serialized_start=4836
-  _globals['_PROVENANCE_PARAMSENTRY']._serialized_end=4899
-  _globals['_PROVENANCE_STARTINGPOINTENTRY']._serialized_start=4901
-  _globals['_PROVENANCE_STARTINGPOINTENTRY']._serialized_end=4953
-  _globals['_DATAINPUT']._serialized_start=5021
-  _globals['_DATAINPUT']._serialized_end=5112
-  _globals['_GPU']._serialized_start=5114
-  _globals['_GPU']._serialized_end=5233
-  _globals['_VERSIONS']._serialized_start=5236
-  _globals['_VERSIONS']._serialized_end=5525
-  _globals['_TRAINABILITYSERVICE']._serialized_start=5957
-  _globals['_TRAINABILITYSERVICE']._serialized_end=6112
+  _globals['_ANALYSIS']._serialized_start=5636
+  _globals['_ANALYSIS']._serialized_end=5839
+  _globals['_BACKEND']._serialized_start=5841
+  _globals['_BACKEND']._serialized_end=5947
+  _globals['_JOBSTATUS']._serialized_start=5949
+  _globals['_JOBSTATUS']._serialized_end=6062
+  _globals['_INSPECTREQUEST']._serialized_start=287
+  _globals['_INSPECTREQUEST']._serialized_end=389
+  _globals['_INSPECTRESPONSE']._serialized_start=392
+  _globals['_INSPECTRESPONSE']._serialized_end=906
+  _globals['_INSPECTRESPONSE_SETTABLEENTRY']._serialized_start=803
+  _globals['_INSPECTRESPONSE_SETTABLEENTRY']._serialized_end=868
+  _globals['_PARAMETERGATE']._serialized_start=909
+  _globals['_PARAMETERGATE']._serialized_end=1089
+  _globals['_ANALYZEREQUEST']._serialized_start=1092
+  _globals['_ANALYZEREQUEST']._serialized_end=1387
+  _globals['_SIZEDCIRCUIT']._serialized_start=1390
+  _globals['_SIZEDCIRCUIT']._serialized_end=1565
+  _globals['_SETTINGS']._serialized_start=1568
+  _globals['_SETTINGS']._serialized_end=2218
+  _globals['_SIZE']._serialized_start=2220
+  _globals['_SIZE']._serialized_end=2326
+  _globals['_INITIALIZATION']._serialized_start=2329
+  _globals['_INITIALIZATION']._serialized_end=2474
+  _globals['_NAMEDVALUES']._serialized_start=2476
+  _globals['_NAMEDVALUES']._serialized_end=2519
+  _globals['_INPUTSETTING']._serialized_start=2521
+  _globals['_INPUTSETTING']._serialized_end=2616
+  _globals['_SCALINGSETTINGS']._serialized_start=2619
+  _globals['_SCALINGSETTINGS']._serialized_end=2810
+  _globals['_EXPRESSIBILITYSETTINGS']._serialized_start=2812
+  _globals['_EXPRESSIBILITYSETTINGS']._serialized_end=2927
+  _globals['_ENTANGLEMENTSETTINGS']._serialized_start=2929
+  _globals['_ENTANGLEMENTSETTINGS']._serialized_end=3004
+  _globals['_LANDSCAPESETTINGS']._serialized_start=3006
+  _globals['_LANDSCAPESETTINGS']._serialized_end=3093
+  _globals['_LIESETTINGS']._serialized_start=3096
+  _globals['_LIESETTINGS']._serialized_end=3228
+  _globals['_ANALYZERESPONSE']._serialized_start=3231
+  _globals['_ANALYZERESPONSE']._serialized_end=3475
+  _globals['_JOBSTARTED']._serialized_start=3477
+  _globals['_JOBSTARTED']._serialized_end=3489
+  _globals['_JOBPROGRESS']._serialized_start=3491
+  _globals['_JOBPROGRESS']._serialized_end=3578
+  _globals['_ANALYSISRESULTS']._serialized_start=3581
+  _globals['_ANALYSISRESULTS']._serialized_end=3925
+  _globals['_JOBRESULT']._serialized_start=3928
+  _globals['_JOBRESULT']._serialized_end=4208
+  _globals['_JOBRESULT_ERRORSENTRY']._serialized_start=4137
+  _globals['_JOBRESULT_ERRORSENTRY']._serialized_end=4208
+  _globals['_PROVENANCE']._serialized_start=4211
+  _globals['_PROVENANCE']._serialized_end=5127
+  _globals['_PROVENANCE_PARAMSENTRY']._serialized_start=4944
+  _globals['_PROVENANCE_PARAMSENTRY']._serialized_end=5007
+  _globals['_PROVENANCE_STARTINGPOINTENTRY']._serialized_start=5009
+  _globals['_PROVENANCE_STARTINGPOINTENTRY']._serialized_end=5061
+  _globals['_DATAINPUT']._serialized_start=5129
+  _globals['_DATAINPUT']._serialized_end=5220
+  _globals['_GPU']._serialized_start=5222
+  _globals['_GPU']._serialized_end=5341
+  _globals['_VERSIONS']._serialized_start=5344
+  _globals['_VERSIONS']._serialized_end=5633
+  _globals['_TRAINABILITYSERVICE']._serialized_start=6065
+  _globals['_TRAINABILITYSERVICE']._serialized_end=6220
 # @@protoc_insertion_point(module_scope)

@@ -15,6 +15,7 @@ from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
 from qassay.v1 import lie_pb2 as _lie_pb2
+from qassay.v1 import noise_pb2 as _noise_pb2
 from qassay.v1 import problem_pb2 as _problem_pb2
 from qassay.v1 import runner_pb2 as _runner_pb2
 from qassay.v1 import scaling_pb2 as _scaling_pb2
@@ -469,6 +470,7 @@ class Settings(_message.Message):
     INPUTS_FIELD_NUMBER: _builtins.int
     TRAINING_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200."""
     seed: _builtins.int
@@ -519,6 +521,10 @@ class Settings(_message.Message):
     def size(self) -> Global___Size:
         """The size that a script is built at for every analysis but scaling. By default its own."""
 
+    @_builtins.property
+    def noise(self) -> _noise_pb2.NoiseSettings:
+        """The noise to run under. By default the script's own."""
+
     def __init__(
         self,
         *,
@@ -536,10 +542,11 @@ class Settings(_message.Message):
         inputs: _abc.Iterable[Global___InputSetting] | None = ...,
         training: _training_pb2.TrainingSettings | None = ...,
         size: Global___Size | None = ...,
+        noise: _noise_pb2.NoiseSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__sample_count: _TypeAlias = _typing.Literal["sample_count"]  # noqa: Y015
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
@@ -1173,6 +1180,7 @@ class Provenance(_message.Message):
     STARTING_POINT_FIELD_NUMBER: _builtins.int
     STARTING_POINT_ORDER_FIELD_NUMBER: _builtins.int
     UNOPENED_FILES_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -1251,6 +1259,10 @@ class Provenance(_message.Message):
         only in the job's result.
         """
 
+    @_builtins.property
+    def noise(self) -> _noise_pb2.NoiseDescription:
+        """The noise that the job ran under. Unset if there was none."""
+
     def __init__(
         self,
         *,
@@ -1275,10 +1287,11 @@ class Provenance(_message.Message):
         starting_point: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         starting_point_order: _abc.Iterable[_builtins.str] | None = ...,
         unopened_files: _abc.Iterable[_builtins.str] | None = ...,
+        noise: _noise_pb2.NoiseDescription | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "noise", b"noise", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "noise", b"noise", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015
