@@ -57,6 +57,14 @@ Inputs = Annotated[
         "fills with data.",
     ),
 ]
+Noise = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        help="depolarizing:P1,P2 after each one- and two-qubit gate; fake:DEVICE[@SCALE], such as "
+        "fake:torino, which routes the circuit onto it; or none. By default the script's own.",
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option(

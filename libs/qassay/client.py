@@ -140,6 +140,8 @@ def analyze(
             order, a dict of them by name, or the path of a file of either.
         inputs: The parameters that hold data, by name, vector or pattern. In a dict, each has
             fixed values, a range such as `"-1..1"`, or None for [0, 2π).
+        noise: `"depolarizing:P1,P2"`; `"fake:DEVICE[@SCALE]"` or a Qiskit backend, onto which the
+            circuit is routed; an Aer `NoiseModel`; or `"none"`. By default the script's own.
         method: `auto`, the default; `sampling`; or `ppe` for Pauli propagation.
         settings: Any other settings, such as `{"scaling": {"qubits": [4, 6, 8, 10]}}`.
         params: Values for a script's options, top-level constants and global `params`, or for a

@@ -27,7 +27,7 @@ class Gate(NamedTuple):
         array: For MATRIX the unitary, for STATE the amplitudes; `qubits[j]` is bit j of
             an index. A STATE is the first gate on its qubits, and has no controls. For
             CHANNEL it is the real transfer matrix that `channels` defines. A channel has no
-            angles or controls.
+            angles or controls. One for a readout's error comes last, and need not be positive.
         source_index: The position of the top-level instruction that it came from.
         line: The line of the user's script that added it, if known.
     """

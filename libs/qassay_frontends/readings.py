@@ -19,7 +19,7 @@ class CircuitReading(NamedTuple):
         layout: For a transpiled circuit, the index at which each of the original's qubits ends.
         data: The parameters that a library made to hold data.
         mixers: The operators that were given as QAOA mixers, and so cannot be the cost.
-        noise: Names the noise that its device adds, if any.
+        noise: Names any noise of its device that could not be read into the circuit.
         qubit_numbers: The script's own number for each qubit, if that may not be its index.
     """
 

@@ -10,6 +10,7 @@ from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_frontends.refusals import at_line, real_number, too_large
 from qassay_frontends.symbols import Graph, Symbol
+from qassay_wire.channel_tables import ChannelTable
 from qassay_wire.limits import MAX_GATES
 
 NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
@@ -25,8 +26,9 @@ class GateStep(NamedTuple):
 
     Attributes:
         kind: The member of its `operation`, such as `gate`.
-        value: That member's value. A matrix or a state is an array.
+        value: That member's value. A matrix, a state or a channel is an array.
         controls: Qubits, each with the value that it must have.
+        part_of: Neighbours that share a value other than None were written as one gate.
     """
 
     kind: str
@@ -36,6 +38,7 @@ class GateStep(NamedTuple):
     controls: tuple[tuple[int, bool], ...] = ()
     inverse: bool = False
     clbits: tuple[int, ...] = ()
+    part_of: object = None
 
     @property
     def qubits(self) -> tuple[int, ...]:
@@ -43,11 +46,13 @@ class GateStep(NamedTuple):
 
 
 class Block(NamedTuple):
-    """The steps that one of the user's operations expands to."""
+    """The steps that one of the user's operations, or one that its simulator adds, expands to."""
 
     name: str
     steps: Sequence[GateStep]
     line: int | None
+    condition: pb.Condition | None = None
+    is_added_noise: bool = False
 
 
 def angles_of(blocks: Iterable[Block]) -> Iterable[Any]:
@@ -61,6 +66,14 @@ def phase(angle: Any) -> GateStep:
 def controlled(steps: Iterable[GateStep], controls: Iterable[tuple[int, bool]]) -> list[GateStep]:
     added = tuple(controls)
     return [s if s.kind == "directive" else s._replace(controls=added + s.controls) for s in steps]
+
+
+def as_one_gate(steps: Sequence[GateStep]) -> list[GateStep]:
+    """Marks the steps of a gate on one or two qubits, so that noise acts after them all."""
+    if len(steps) < 2 or len({qubit for step in steps for qubit in step.qubits}) > 2:
+        return list(steps)
+    mark = object()
+    return [step._replace(part_of=mark) for step in steps]
 
 
 def powered(steps: Sequence[GateStep], count: int) -> list[GateStep]:
@@ -121,29 +134,39 @@ def blocks_to_proto(
     """Adds one instruction for each block, and the graph's parameters in the given order."""
     message.parameters.extend(graph.parameters[index] for index in order)
     angles = AngleWriter(message, graph, order)
-    definitions = Definitions(message)
+    definitions, channels = Definitions(message), ChannelTable(message.channels)
     # Blocks may share one list of steps. Keeping it here stops its identity from being reused.
     written: dict[tuple[str, int], tuple[Sequence[GateStep], int, tuple[int, ...]]] = {}
-    for name, steps, line in blocks:
+    for name, steps, line, condition, is_added_noise in blocks:
         try:
             if len(steps) == 1:
-                fields = _fields(steps[0], angles)
+                fields = _fields(steps[0], angles, channels)
                 qubits, clbits = steps[0].qubits, steps[0].clbits
             elif (name, id(steps)) in written:
                 _, index, qubits = written[name, id(steps)]
-                fields, clbits = {"definition": index}, ()
+                fields, clbits = {"definition": index}, _clbits_of(steps)
             else:
                 used = dict.fromkeys(qubit for step in steps for qubit in step.qubits)
                 places = {qubit: place for place, qubit in enumerate(used)}
-                definition = pb.Definition(name=name[:80], qubit_count=len(places))
+                clbits = _clbits_of(steps)
+                definition = pb.Definition(
+                    name=name[:80], qubit_count=len(places), clbit_count=len(clbits)
+                )
+                parts: dict[object, int] = {None: 0}
                 for step in steps:
-                    inner = [places[qubit] for qubit in step.qubits]
-                    definition.instructions.add(**_fields(step, angles), qubits=inner)
+                    definition.instructions.add(
+                        **_fields(step, angles, channels),
+                        qubits=[places[qubit] for qubit in step.qubits],
+                        clbits=map(clbits.index, step.clbits),
+                        part_of=parts.setdefault(step.part_of, len(parts)),
+                    )
                 index = definitions.add(definition)
-                fields, qubits, clbits = {"definition": index}, tuple(places), ()
+                fields, qubits = {"definition": index}, tuple(places)
                 written[name, id(steps)] = steps, index, qubits
         except QassayError as error:
             raise at_line(error, line) from None
+        if condition or is_added_noise:
+            fields |= {"condition": condition, "is_added_noise": is_added_noise}
         message.instructions.add(**fields, qubits=qubits, clbits=clbits, line=line)
     return message
 
@@ -164,12 +187,18 @@ def complex_array(values: Any) -> pb.ComplexArray:
     return pb.ComplexArray(real=array.real.tolist(), imaginary=array.imag.tolist())
 
 
+def _clbits_of(steps: Sequence[GateStep]) -> tuple[int, ...]:
+    return tuple(clbit for step in steps for clbit in step.clbits)
+
+
 def _is_zero(value: Any) -> bool:
     return value.is_zero if isinstance(value, Symbol) else bool(value == 0)
 
 
-def _fields(step: GateStep, angles: "AngleWriter") -> dict[str, Any]:
+def _fields(step: GateStep, angles: "AngleWriter", channels: ChannelTable) -> dict[str, Any]:
     value = complex_array(step.value) if step.kind in ("matrix", "state") else step.value
+    if step.kind == "channel":
+        value = channels.add(step.value)
     written = [angles.write(angle) for angle in step.angles]
     fields = {step.kind: value, "angles": written, "inverse": step.inverse}
     return add_controls(fields, [state for _, state in step.controls]) if step.controls else fields

@@ -31,7 +31,10 @@ class MeanReadout(NamedTuple):
 
 
 class OutcomeReadout(NamedTuple):
-    """A readout of some qubits in the Z basis, exact or by shots. Its value is `Outcomes`."""
+    """A readout of some qubits in the Z basis, exact or by shots. Its value is `Outcomes`.
+
+    A number past the circuit's qubits stands for a bit that was measured before its qubit changed.
+    """
 
     qubits: tuple[int, ...]
     shots: int | None = None
@@ -95,8 +98,11 @@ class CircuitRun(NamedTuple):
             or arguments that took them.
         marked_values: Returns the names of those that are marked as trainable.
         traced: For a circuit that is a function, reads it with some of those as parameters.
-        noise: Names the noise that the simulator adds, if any.
+        noise: Names the noise that the simulator adds, if any. `bound` has it in the circuit.
         spread: The error of the simulator's result, as a fraction of the readout's range.
+        mixed_spread: Its further error if the state is mixed, as after a channel or a reset. It
+            is 1 if the simulator then draws one outcome, or cannot be asked in good time.
+        caveat: A clause that says how the noise may differ from the simulator's, if it may.
         is_costly: Whether it would take long to simulate, however narrow it is.
         is_stand_in: Whether it was meant for hardware, and its device only stands in for that.
         is_random: Whether its gates are drawn anew at each call.
@@ -113,6 +119,8 @@ class CircuitRun(NamedTuple):
     traced: Callable[[Set[str]], BoundCircuit] | None = None
     noise: str = ""
     spread: float = 0.0
+    mixed_spread: float = 1.0
+    caveat: str = ""
     is_costly: bool = False
     is_stand_in: bool = False
     is_random: bool = False

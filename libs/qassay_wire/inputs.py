@@ -9,18 +9,17 @@ from itertools import compress, count
 
 from qassay.v1 import circuit_pb2
 from qassay.v1 import trainability_pb2 as pb
-from qassay_engine.circuit import Circuit
 from qassay_engine.draws import draw_inputs
 from qassay_engine.errors import QassayError
-from qassay_wire.circuits import circuit_from_proto
+from qassay_wire.operations import Program, read_operations
 
 _MAX_LISTED = 12
 
 
 def read_with_inputs(
     given: circuit_pb2.Circuit, entries: Sequence[pb.InputSetting], seed: int, *, holding: bool
-) -> tuple[Circuit, list[str], list[pb.DataInput]]:
-    """Returns the circuit, notes on it, and its inputs.
+) -> tuple[Program, list[pb.DataInput]]:
+    """Returns the circuit's operations, and its inputs.
 
     Fixed inputs become constants. So do those with a range if `holding` is set, at one random draw;
     otherwise they become parameters after the weights.
@@ -30,7 +29,7 @@ def read_with_inputs(
     """
     inputs = _mark_inputs(given.parameters, entries, seed)
     if not inputs:
-        return *circuit_from_proto(given), []
+        return read_operations(given), []
     drawn = [k for k, found in inputs.items() if found.HasField("range") and not holding]
     names = given.parameters
     kept = [k for k in range(len(names)) if k not in inputs] + drawn
@@ -43,9 +42,8 @@ def read_with_inputs(
             expression.parameter = places[expression.parameter]
         elif expression.HasField("parameter") and expression.parameter in inputs:
             expression.constant = inputs[expression.parameter].value
-    circuit, notes = circuit_from_proto(message)
     ranges = tuple((inputs[k].range.low, inputs[k].range.high) for k in drawn)
-    return replace(circuit, input_ranges=ranges), notes, list(inputs.values())
+    return replace(read_operations(message), input_ranges=ranges), list(inputs.values())
 
 
 class ParameterNames:

@@ -123,6 +123,25 @@ def json_keys(descriptor: Any) -> dict[str, Any]:
     return keys
 
 
+def unknown_keys(data: Any, descriptor: Any, prefix: str = "") -> Iterator[str]:
+    """Yields the dotted path of each key, at any depth, that `from_json` would ignore.
+
+    Examples:
+        >>> from qassay.v1.trainability_pb2 import Settings
+        >>> list(unknown_keys({"seed": 1, "lie": {"size": 4}, "x": 0}, Settings.DESCRIPTOR))
+        ['lie.size', 'x']
+    """
+    if not isinstance(data, Mapping):
+        return
+    fields = json_keys(descriptor)
+    for key, value in data.items():
+        if key not in fields:
+            yield f"{prefix}{key}"
+        elif (inner := fields[key].message_type) and not _map_value(fields[key]):
+            for item in value if isinstance(value, list) else [value]:
+                yield from unknown_keys(item, inner, f"{prefix}{key}.")
+
+
 def params_to_proto(
     params: Mapping[str, Any] | None, in_workflow: bool = False
 ) -> dict[str, Value]:

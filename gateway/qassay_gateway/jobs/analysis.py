@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import time
 from datetime import UTC, datetime
+from itertools import islice
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
@@ -11,7 +12,7 @@ from qassay_gateway.jobs.job import SocketJob
 from qassay_gateway.messages import Json, read_script_request
 from qassay_gateway.outbox import Outbox
 from qassay_server.problems.cells import error_message
-from qassay_wire.protocol import result_message, to_json
+from qassay_wire.protocol import result_message, to_json, unknown_keys
 
 
 class AnalysisJob(SocketJob):
@@ -72,4 +73,8 @@ class AnalysisJob(SocketJob):
     def read_request(message: Json) -> pb.AnalyzeRequest:
         request = read_script_request(message, pb.AnalyzeRequest)
         request.validate_only = False
+        unknown = unknown_keys(message.get("settings"), pb.Settings.DESCRIPTOR)
+        # A key may be any text, even one that UTF-8 cannot hold.
+        keys = (key[:80].encode(errors="replace").decode() for key in islice(unknown, 1000))
+        request.unknown_settings[:] = dict.fromkeys(keys)
         return request

@@ -10,6 +10,7 @@ import grpc
 
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import SizeFunction, is_size_function
+from qassay._calls.noise_option import noise_settings
 from qassay._calls.objects import SentCircuit, apply_circuit_layout, read_circuit_object
 from qassay._calls.parameter_options import parameter_settings
 from qassay._results.analysis import Analysis
@@ -31,9 +32,15 @@ def build_request(
     named |= parameter_settings(options.get("init"), options.get("around"), options.get("inputs"))
     settings = plain_settings(options.get("settings") or {})
     settings |= {key: value for key, value in named.items() if value is not None}
+    if isinstance(settings.get("noise"), str):
+        settings["noise"] = {"model": settings["noise"]}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
     analyses = analysis_names(options.get("analyses", ["gradients"]), ALL_ANALYSES)
     request = from_json({"analyses": analyses, "settings": settings}, pb.AnalyzeRequest)
+    if (noise := options.get("noise")) is not None:
+        for field in ("model", "errors", "device"):
+            request.settings.noise.ClearField(field)
+        request.settings.noise.MergeFrom(noise_settings(noise))
     params, variable = options.get("params"), options.get("circuit_variable")
     qubits: Sequence[object] = ()
     if isinstance(ansatz, str | os.PathLike):

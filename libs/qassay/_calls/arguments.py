@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from pennylane.operation import Operator
     from pennylane.tape import QuantumScript
     from qiskit import QuantumCircuit
+    from qiskit.providers import BackendV2
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
+    from qiskit_aer.noise import NoiseModel
 
 Ansatz: TypeAlias = "_CircuitObject | Callable[..., Any] | str | os.PathLike[str]"
 _CircuitObject: TypeAlias = "QuantumCircuit | cirq.AbstractCircuit | partial[Any] | QuantumScript"
@@ -33,6 +35,7 @@ class AnalyzeOptions(TypedDict, total=False):
     init: str | tuple[float, float] | None
     around: Any
     inputs: Any
+    noise: "str | BackendV2 | NoiseModel | None"
     method: Literal["auto", "sampling", "ppe"] | None
     settings: Mapping[str, Any] | None
     params: Mapping[str, Any] | None

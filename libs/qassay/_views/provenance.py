@@ -11,14 +11,14 @@ class Evidence(View):
     """Where one part of the problem came from.
 
     Attributes:
-        part: The circuit, the cost, or which parameters are weights.
+        part: The circuit, the cost, which parameters are weights, or the noise.
         origin: `given` by the request or `nuclei_observable`, `read` from the script, or `assumed`.
         line: The line of the script that shows it, if one does.
         cell, cell_line: In a notebook, that line's cell and its number there.
         detail: A few words on what was found, and on how it was checked.
     """
 
-    part: Literal["circuit", "cost", "weights"]
+    part: Literal["circuit", "cost", "weights", "noise"]
     origin: Literal["given", "read", "assumed"]
     line: int | None
     cell: int | None = None
@@ -59,6 +59,29 @@ class DataInput(View):
     range: Interval | None
 
 
+class NoiseDescription(View):
+    """The noise that a job ran under.
+
+    Attributes:
+        clause: Words such as `under the noise of fake:torino`. Empty if there are only shots.
+        channel_count: The channels in the noisy circuit, readout errors included.
+        shots: The shots that estimate each cost, or 0 for exact values.
+        device, routed: The device, if any, and whether the circuit had to be compiled for it.
+        physical_qubits: On a device, the qubit at which each of the circuit's own ends.
+        two_qubit_gate_count: On a device, the two-qubit gates that run.
+        shot_seconds: On a device, one shot's gates, its readout and the wait before the next.
+    """
+
+    clause: str
+    channel_count: int
+    shots: int
+    device: str | None
+    routed: bool
+    physical_qubits: list[int]
+    two_qubit_gate_count: int | None
+    shot_seconds: float | None
+
+
 class Provenance(View):
     """How a job's numbers were got.
 
@@ -72,7 +95,8 @@ class Provenance(View):
         backend, gpu: `numpy` for the CPU or `cupy`, and the card if one was used.
         costs: What the circuit costs to run.
         inputs: The parameters that the script or the request marks as data.
-        evidence: Where the circuit, the cost and the weights came from.
+        noise: What it ran under, if anything.
+        evidence: Where the circuit, the cost, the weights and any noise came from.
         assumptions: What was guessed, chosen, replaced or cut short.
         premises: The clauses that each finding's first sentence carries.
         starting_point: Where the script starts each weight, by name and in order, if that is known.
@@ -94,6 +118,7 @@ class Provenance(View):
     gpu: dict[str, str] | None = None
     costs: GateCosts | None = None
     inputs: list[DataInput] = Field(default_factory=list)
+    noise: NoiseDescription | None = None
     evidence: list[Evidence] = Field(default_factory=list)
     assumptions: list[str] = Field(default_factory=list)
     premises: list[str] = Field(default_factory=list)

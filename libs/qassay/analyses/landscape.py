@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from qassay._display import drawing
 from qassay._views.base import View
 from qassay.analyses.record import ResultRecord, VerificationRules
-from qassay_wire.text import prose
+from qassay_wire.text import prose, warning_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +24,7 @@ class Landscape(View):
         center, directions: A point and two orthonormal vectors, with an entry for each parameter.
         center_value, min, max: The cost at the centre, and the least and greatest on the grid.
         resolution, seed: The points along each side, and the plane's seed.
+        warnings: What the values leave out, such as noise.
     """
 
     axis: list[float]
@@ -33,6 +36,7 @@ class Landscape(View):
     max: float
     resolution: int
     seed: int
+    warnings: list[str] = Field(default_factory=list)
 
 
 def _text(result: Landscape, code: str) -> Iterator[str]:
@@ -40,6 +44,7 @@ def _text(result: Landscape, code: str) -> Iterator[str]:
         f"Landscape: the cost runs from {result.min:.4g} to {result.max:.4g} on a random plane "
         f"of {len(result.axis)} × {len(result.axis)} points."
     )
+    yield from warning_lines(result.warnings)
 
 
 def _figure(result: Landscape) -> "Figure | None":

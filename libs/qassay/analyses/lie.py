@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from pydantic import Field
+
 from qassay._display.wording import counted, dimension_text
 from qassay._views.base import Json, View, nested
 from qassay.analyses.record import Remark, ResultRecord, RunAgain, VerificationRules
-from qassay_wire.text import labelled, prose
+from qassay_wire.text import labelled, prose, warning_lines
 
 _LIMIT_NAMES = {"max_dimension": "size", "time_budget": "time", "memory_limit": "memory"}
 _MACHINE_LIMITS = ("time_budget", "memory_limit")
@@ -27,6 +29,7 @@ class Lie(View):
         predicted_variance, prediction_note: The cost's variance for a deep circuit, and what that
             means or why there is none.
         log2_predicted_variance: Its logarithm, which is there even if the variance underflows.
+        warnings: What the algebra leaves out, such as noise.
         generators: Their `count`, how many are `unique`, and some `examples`.
         enclosing_algebra: The `name` and `dimension_decimal` of one known to contain it, if any.
         simulability, assumptions: A `summary` of what the algebra means for classical simulation,
@@ -47,6 +50,7 @@ class Lie(View):
     generators: dict[str, Any]
     enclosing_algebra: dict[str, Any] | None
     simulability: dict[str, Any] | None = None
+    warnings: list[str] = Field(default_factory=list)
     assumptions: list[str]
 
 
@@ -74,6 +78,7 @@ def _text(result: Lie, code: str) -> Iterator[str]:
     if predicted is None and result.log2_predicted_variance is not None:
         value = f"cost variance 2^{result.log2_predicted_variance:.1f} for a deep circuit"
     yield from labelled("Prediction", value, result.prediction_note)
+    yield from warning_lines(result.warnings)
 
 
 def _describe(result: Lie) -> str:

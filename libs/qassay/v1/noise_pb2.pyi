@@ -123,6 +123,7 @@ class NoiseModel(_message.Message):
     STEP_SECONDS_FIELD_NUMBER: _builtins.int
     EXACT_READOUT_FIELD_NUMBER: _builtins.int
     BASIS_GATE_FIELD_NUMBER: _builtins.int
+    EXACT_BRANCHES_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Words that follow `under`, such as `an Aer noise model`."""
     step_seconds: _builtins.float
@@ -133,6 +134,8 @@ class NoiseModel(_message.Message):
     """
     basis_gate: _builtins.str
     """The gate that turns X or Y into Z before a readout, if its error counts."""
+    exact_branches: _builtins.bool
+    """Whether the measurements inside the circuit are free of errors."""
     @_builtins.property
     def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Channel]:
         """Each distinct channel of `gate_errors`, once."""
@@ -160,10 +163,11 @@ class NoiseModel(_message.Message):
         step_seconds: _builtins.float = ...,
         exact_readout: _builtins.bool = ...,
         basis_gate: _builtins.str = ...,
+        exact_branches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis_gate", b"basis_gate", "channels", b"channels", "exact_readout", b"exact_readout", "gate_errors", b"gate_errors", "readout_errors", b"readout_errors", "relaxations", b"relaxations", "source", b"source", "step_seconds", b"step_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis_gate", b"basis_gate", "channels", b"channels", "exact_branches", b"exact_branches", "exact_readout", b"exact_readout", "gate_errors", b"gate_errors", "readout_errors", b"readout_errors", "relaxations", b"relaxations", "source", b"source", "step_seconds", b"step_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

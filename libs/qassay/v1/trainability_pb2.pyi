@@ -358,6 +358,7 @@ class AnalyzeRequest(_message.Message):
     OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     SIZES_FIELD_NUMBER: _builtins.int
+    UNKNOWN_SETTINGS_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """O as text, such as `Z0*Z1 - 0.5*X2` or `preset:tfim`. If blank, the script's
     `nuclei_observable`, or else its own cost, or else `preset:local_z`.
@@ -388,6 +389,12 @@ class AnalyzeRequest(_message.Message):
     def sizes(self) -> _containers.RepeatedCompositeFieldContainer[Global___SizedCircuit]:
         """With a `circuit`, the same ansatz at up to 48 sizes. They are the scaling study's points."""
 
+    @_builtins.property
+    def unknown_settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of a WebSocket message's `settings` that are no settings. The gateway fills this,
+        and the result has a warning for each of the first 20.
+        """
+
     def __init__(
         self,
         *,
@@ -399,10 +406,11 @@ class AnalyzeRequest(_message.Message):
         observable_qubit_count: _builtins.int = ...,
         validate_only: _builtins.bool = ...,
         sizes: _abc.Iterable[Global___SizedCircuit] | None = ...,
+        unknown_settings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "unknown_settings", b"unknown_settings", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ansatz: _TypeAlias = _typing.Literal["source", "circuit"]  # noqa: Y015
     _WhichOneofArgType_ansatz: _TypeAlias = _typing.Literal["ansatz", b"ansatz"]  # noqa: Y015

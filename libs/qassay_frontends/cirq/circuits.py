@@ -12,7 +12,10 @@ import numpy as np
 from qassay.v1 import circuit_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_frontends.cirq.angles import SympyWriter, is_symbolic
+from qassay_frontends.cirq.branches import MeasurementKeys, has_controls, unrolled
 from qassay_frontends.cirq.gates import PhasedGate, standard_gate
+from qassay_frontends.cirq.noise import NoisyOperations, is_channel
+from qassay_frontends.kraus import check_channel_width, kraus_matrix, trained_strength
 from qassay_frontends.refusals import (
     MAX_DEPTH,
     at_line,
@@ -22,7 +25,14 @@ from qassay_frontends.refusals import (
     too_large,
 )
 from qassay_frontends.steps import Definitions, add_controls, complex_array
+from qassay_wire.channel_tables import ChannelTable
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
+
+# These stand for several operations, or for none that is a gate.
+_SEVERAL = (
+    *(cirq.ParallelGate, cirq.IdentityGate, cirq.WaitGate, cirq.BaseDensePauliString),
+    *(cirq.MeasurementGate, cirq.PauliMeasurementGate, cirq.StatePreparationChannel),
+)
 
 
 class _PhasedOp(NamedTuple):
@@ -37,32 +47,55 @@ _Placed = tuple[_PhasedOp, Sequence[int]]
 
 
 def circuit_to_proto(
-    circuit: cirq.AbstractCircuit, lines: Sequence[int | None] | None = None
+    circuit: cirq.AbstractCircuit,
+    lines: Sequence[int | None] | None = None,
+    applied: NoisyOperations | None = None,
 ) -> pb.Circuit:
     """Returns a circuit as data, with one instruction for each of `circuit.all_operations()`.
 
-    Qubits are those in use, sorted, and parameters are sorted by name. What has no unitary
-    meaning, such as noise or classical control, is kept as `unsupported`.
+    Qubits are those in use, sorted, and parameters are sorted by name. What has no meaning here,
+    such as `repeat_until`, is kept as `unsupported`. If a gate depends on a measurement, the
+    subcircuits that measure or test are unrolled.
 
     Args:
         circuit: Any Cirq circuit on qubits. Its global phase is dropped.
         lines: The source line of each operation, or None where unknown.
+        applied: The operations that a simulator applies in place of the circuit's own.
 
     Raises:
         QassayError: `unsupported_gate` if a gate or angle cannot be read, or the circuit is
             too large or too deeply nested.
     """
-    operations = list(circuit.all_operations())
+    operations, added = applied or NoisyOperations(list(circuit.all_operations()))
     places = {qubit: place for place, qubit in enumerate(sorted(circuit.all_qubits()))}
     message = pb.Circuit(qubit_count=len(places))
-    angles = SympyWriter(message)
-    writer = _CirqWriter(message, angles)
-    for operation, line in zip(operations, lines or [None] * len(operations), strict=True):
-        try:
+    angles, keys = SympyWriter(message), MeasurementKeys()
+    writer, is_branching = _CirqWriter(message, angles), has_controls(operations)
+    last_uses = {qubit: index for index, one in enumerate(operations) for qubit in one.qubits}
+
+    def add(operation: Any, index: int, line: int | None) -> None:
+        if not places.keys() >= set(operation.qubits):
+            raise refuse("The noise acts on a qubit that the circuit lacks. Put an identity on it.")
+        fields: dict[str, Any] = {"is_added_noise": index in added}
+        if controls := operation.classical_controls:
+            fields["condition"] = keys.condition(controls)
+            operation = operation.without_classical_controls()
+        if getattr(operation.gate, "confusion_map", None):
+            if is_branching or any(last_uses[qubit] != index for qubit in operation.qubits):
+                raise refuse("A confusion map is read only on a final measurement. Remove it.")
+            step = writer.write_confused(operation.gate)
+        else:
             step = writer.write(operation, 0, controlled=False)
+        first, qubits = message.clbit_count, [places[qubit] for qubit in operation.qubits]
+        _append(message, step._replace(fields=step.fields | fields), qubits, line)
+        keys.note(operation, range(first, message.clbit_count))
+
+    for index, line in zip(range(len(operations)), lines or [None] * len(operations), strict=True):
+        try:
+            for part in unrolled(operations[index]) if is_branching else [operations[index]]:
+                add(part, index, line)
         except QassayError as error:
             raise at_line(error, line) from None
-        _append(message, step, [places[qubit] for qubit in operation.qubits], line)
     angles.finish(cirq.parameter_names(circuit))
     return message
 
@@ -72,7 +105,7 @@ class _CirqWriter:
 
     def __init__(self, circuit: pb.Circuit, angles: SympyWriter) -> None:
         self._definitions = Definitions(circuit)
-        self._angles = angles
+        self._channels, self._angles = ChannelTable(circuit.channels), angles
         self._instruction_count = 0
         # Each entry holds its gate or circuit, so that no other object can take its id.
         self._by_identity: dict[tuple[int, bool], tuple[Any, _PhasedOp]] = {}
@@ -93,7 +126,8 @@ class _CirqWriter:
         key = id(source), controlled
         if key not in self._by_identity:
             try:
-                self._by_identity[key] = source, self._write_new(operation, depth + 1, controlled)
+                step = self._write_new(operation, depth + 1, controlled)
+                self._by_identity[key] = source, _as_one_gate(step, operation)
             except (QassayError, MemoryError):
                 raise
             except Exception as error:  # Decompositions and matrices are the user's code.
@@ -102,6 +136,22 @@ class _CirqWriter:
                     f"({type(error).__name__}: {error!s:.300}). Build it from standard gates."
                 ) from error
         return self._by_identity[key][1]
+
+    def write_confused(self, gate: Any) -> _PhasedOp:
+        """Describes a final measurement whose confusion map is channels that come before it."""
+        width = gate.num_qubits()
+        steps: list[_Placed] = []
+        for places, chances in gate.confusion_map.items():
+            check_channel_width("confusion_map", len(places))
+            basis = np.eye(2 ** len(places))
+            operators = [
+                chance**0.5 * np.outer(basis[read], basis[true])
+                for (true, read), chance in np.ndenumerate(np.asarray(chances))
+            ]
+            matrix = kraus_matrix("confusion_map", operators, len(places))
+            steps.append((_PhasedOp({"channel": self._channels.add(matrix)}), places[::-1]))
+        measure = _PhasedOp({"directive": pb.DIRECTIVE_MEASURE}, clbit_count=1)
+        return self._define("measure", width, [*steps, *((measure, [k]) for k in range(width))])
 
     def _write_new(self, operation: Any, depth: int, controlled: bool) -> _PhasedOp:
         gate, width = operation.gate, len(operation.qubits)
@@ -125,6 +175,8 @@ class _CirqWriter:
             step = self._write_block(_name(operation), operation.qubits, kept, depth, controlled)
             lost = _lost_phase(operation, parts) if controlled else 0.0
             return step._replace(phase=step.phase + lost)
+        if isinstance(gate, cirq.RandomGateChannel) and cirq.is_parameterized(gate):
+            raise trained_strength(_name(operation))
         if cirq.is_parameterized(operation):
             raise refuse(
                 f"The gate '{_name(operation)}' has free parameters but no decomposition, so it "
@@ -132,6 +184,12 @@ class _CirqWriter:
             )
         if cirq.has_unitary(operation):
             return _matrix(operation, width)
+        if cirq.has_kraus(operation):
+            check_channel_width(_name(operation), width)
+            matrix = kraus_matrix(_name(operation), cirq.kraus(operation), width)
+            channel = _PhasedOp({"channel": self._channels.add(matrix)})
+            # Cirq's first qubit is the highest bit of an index, and ours is the lowest.
+            return self._define(_name(operation), width, [(channel, range(width)[::-1])])
         return _PhasedOp({"unsupported": _name(operation)})
 
     def _write_standard(self, standard: PhasedGate, shift: Any, width: int) -> _PhasedOp:
@@ -148,11 +206,16 @@ class _CirqWriter:
 
         reset = _PhasedOp({"directive": pb.DIRECTIVE_RESET})
         if isinstance(gate, cirq.MeasurementGate):
+            if gate.confusion_map:
+                raise refuse("A confusion map is not read inside a subcircuit. Move it out.")
             return on_each("measure", _PhasedOp({"directive": pb.DIRECTIVE_MEASURE}, clbit_count=1))
         if isinstance(gate, cirq.ResetChannel):
             return reset
         if isinstance(gate, cirq.WaitGate):
-            return on_each("wait", _PhasedOp({"directive": pb.DIRECTIVE_DELAY}))
+            fields: dict[str, Any] = {"directive": pb.DIRECTIVE_DELAY}
+            if not cirq.is_parameterized(gate):
+                fields["duration"] = pb.Duration(amount=gate.duration.total_nanos(), unit="ns")
+            return on_each("wait", _PhasedOp(fields))
         if isinstance(gate, cirq.IdentityGate):
             return on_each("identity", _PhasedOp({"gate": "id"}))
         if isinstance(gate, cirq.MatrixGate):  # It has a decomposition, but is a raw matrix.
@@ -219,6 +282,15 @@ class _CirqWriter:
             return last
         index = self._definitions.add(definition)
         return _PhasedOp({"definition": index}, phase, definition.clbit_count)
+
+
+def _as_one_gate(step: _PhasedOp, operation: Any) -> _PhasedOp:
+    """Labels the block of one of Cirq's own small gates, so that noise acts after all of it."""
+    gate = operation.gate
+    is_one = _is_cirqs(gate) and not isinstance(gate, _SEVERAL) and len(operation.qubits) <= 2
+    if "definition" in step.fields and is_one and not is_channel(operation):
+        return step._replace(fields=step.fields | {"label": _name(operation)})
+    return step
 
 
 def _append(

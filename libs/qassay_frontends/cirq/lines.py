@@ -22,4 +22,8 @@ def track_script(path: str) -> None:
 
 def instruction_lines(circuit: cirq.AbstractCircuit) -> list[int | None]:
     """Returns the line, from 1, of each of `circuit.all_operations()`, or None if unknown."""
-    return [getattr(operation, _LINE, None) for operation in circuit.all_operations()]
+    return list(map(line_of, circuit.all_operations()))
+
+
+def line_of(operation: Any) -> int | None:
+    return getattr(operation, _LINE, None)

@@ -1,5 +1,6 @@
 """Hooks on Cirq's simulators, and on the expectation values that scripts take of their states."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -9,7 +10,13 @@ import numpy as np
 
 from qassay_frontends import hooks
 from qassay_frontends.cirq.circuits import circuit_to_proto
-from qassay_frontends.cirq.lines import instruction_lines
+from qassay_frontends.cirq.lines import line_of
+from qassay_frontends.cirq.noise import (
+    NoisyOperations,
+    as_simulated,
+    is_channel,
+    without_late_noise,
+)
 from qassay_frontends.cirq.observables import observable_to_text
 from qassay_frontends.hooks import Function
 from qassay_frontends.readings import CircuitReading
@@ -30,10 +37,17 @@ from qassay_frontends.watching import (
 
 # Cirq simulates in single precision unless it is told otherwise.
 _ROUNDING = 1e-5
+_SIMULATORS_NOISE = "the noise that is set on its simulator"
 
 
-def read_circuit(circuit: cirq.AbstractCircuit) -> CircuitReading:
-    message = circuit_to_proto(circuit, instruction_lines(circuit))
+def read_circuit(
+    circuit: cirq.AbstractCircuit, noisy: NoisyOperations | None = None
+) -> CircuitReading:
+    """Reads a circuit by itself or, with `noisy`, as a simulator that adds noise runs it."""
+    applied = without_late_noise(noisy or NoisyOperations(list(circuit.all_operations())))
+    message = circuit_to_proto(circuit, list(map(line_of, applied.operations)), applied)
+    if noisy:
+        message.noise_model.source = _SIMULATORS_NOISE
     qubits = sorted(circuit.all_qubits())
     is_line = all(isinstance(qubit, cirq.LineQubit) for qubit in qubits)
     return CircuitReading(message, qubits, qubit_numbers=[q.x for q in qubits] if is_line else ())
@@ -89,6 +103,8 @@ class _SweepPoint:
         resolver: Any,
         qubit_order: Any = cirq.QubitOrder.DEFAULT,
         initial_state: Any = None,
+        *,
+        is_sampled: bool = False,
     ) -> None:
         source, circuit = program, program.freeze()
         origin = getattr(program, "_qassay_origin", None)
@@ -96,20 +112,40 @@ class _SweepPoint:
             source, circuit, resolver = origin[:3]
         self.order = cirq.QubitOrder.as_qubit_order(qubit_order).order_for(circuit.all_qubits())
         self.qubits = sorted(self.order)
+        own, is_resolved = circuit, not cirq.is_parameterized(program)
         if first := _preparation(self.order, circuit.all_qubits(), initial_state):
             circuit = cirq.FrozenCircuit(cirq.Circuit(first).moments, circuit.moments)
         names = sorted(cirq.parameter_names(circuit))
         values = {name: complex(resolver.value_of(name)).real for name in names}
         has_noise = getattr(simulator, "noise", cirq.NO_NOISE) != cirq.NO_NOISE
+
+        def bound() -> BoundCircuit:
+            if not has_noise:
+                return BoundCircuit(read_circuit(circuit), list(values.values()))
+            simulate = partial(as_simulated, is_sampled=is_sampled, is_resolved=is_resolved)
+            try:
+                whole, (operations, added) = circuit, simulate(simulator, own)
+            except Exception:  # The model computes with its gates' angles.
+                whole = cirq.resolve_parameters(circuit, values)
+                operations, added = simulate(simulator, cirq.resolve_parameters(own, values))
+            moved = frozenset(place + len(first) for place in added)
+            reading = read_circuit(whole, NoisyOperations([*first, *operations], moved))
+            return BoundCircuit(reading, [values[name] for name in reading.circuit.parameters])
+
+        # Otherwise Cirq draws outcomes, for the one state or slowly for each repetition.
+        is_averaged = isinstance(simulator, cirq.DensityMatrixSimulator) and (
+            own.are_all_measurements_terminal() if is_sampled else not own.has_measurements()
+        )
         self._evaluation = CircuitRun(
             "cirq",
             source,
             len(self.qubits),
             sum(map(len, circuit.moments)),
-            cache(lambda: BoundCircuit(read_circuit(circuit), list(values.values()))),
+            cache(bound),
             WHOLE_MATRIX,
             lambda: values,
-            noise="the noise that is set on its simulator" if has_noise else "",
+            noise=_SIMULATORS_NOISE if has_noise else "",
+            mixed_spread=0.0 if is_averaged else 1.0,
             is_costly=has_noise,
         )
 
@@ -137,22 +173,33 @@ def _preparation(order: Sequence[Any], used: frozenset[Any], state: Any) -> list
 
 
 def _run(simulator: Any, program: Any, params: Any, repetitions: int = 1) -> Simulation:
-    gates = [op for op in program.all_operations() if isinstance(op.gate, cirq.MeasurementGate)]
-    qubits = list(dict.fromkeys(qubit for op in gates for qubit in op.qubits))
     resolvers = list(cirq.to_resolvers(params))
-    points = [_SweepPoint(simulator, program, resolver) for resolver in resolvers]
+    points = [_SweepPoint(simulator, program, one, is_sampled=True) for one in resolvers]
+    # For each key, its gate and the readout's qubit for each of its bits.
+    keys: dict[str, tuple[Any, list[int]]] = {}
+    places = {qubit: place for place, qubit in enumerate(sorted(program.all_qubits()))}
+    changed: set[Any] = set()
+    early = itertools.count(len(places))
+    for op in reversed(list(program.all_operations())):
+        if isinstance(op.gate, cirq.MeasurementGate):
+            own = [next(early) if qubit in changed else places[qubit] for qubit in op.qubits]
+            keys.setdefault(op.gate.key, (op.gate, own))
+        elif not (changed.issuperset(op.qubits) or is_channel(op)):
+            changed.update(op.qubits)
+    keys = dict(reversed(keys.items()))
+    qubits = tuple(dict.fromkeys(qubit for _, own in keys.values() for qubit in own))
 
     def result(resolver: Any, outcomes: Outcomes) -> Any:
         samples = outcomes.samples(repetitions).astype(np.int8)
         measurements = {
-            op.gate.key: samples[:, list(map(qubits.index, op.qubits))]
-            ^ np.array(op.gate.full_invert_mask(), np.int8)
-            for op in gates
+            key: samples[:, list(map(qubits.index, own))]
+            ^ np.array(gate.full_invert_mask(), np.int8)
+            for key, (gate, own) in keys.items()
         }
         return cirq.ResultDict(params=resolver, measurements=measurements)
 
     return Simulation(
-        [p.reading(OutcomeReadout(p.places(qubits), repetitions), repetitions) for p in points],
+        [point.reading(OutcomeReadout(qubits, repetitions), repetitions) for point in points],
         lambda values: list(map(result, resolvers, values)),
     )
 
@@ -184,8 +231,11 @@ def _expect(
 def _sample_means(
     simulator: Any, program: Any, observables: Any, *, num_samples: int, **options: Any
 ) -> Simulation:
-    points = [_SweepPoint(simulator, program, r) for r in cirq.to_resolvers(options.get("params"))]
-    return _means(points, observables, float, num_samples)
+    resolvers = cirq.to_resolvers(options.get("params"))
+    points = [_SweepPoint(simulator, program, r, is_sampled=True) for r in resolvers]
+    found, build = _means(points, observables, float, num_samples)
+    caveat = "leaving out the noise while its qubits are turned and read"
+    return Simulation([one._replace(caveat=one.noise and caveat) for one in found], build)
 
 
 def _with_states(watcher: Watcher, states: RecentStates, original: Function) -> Function:

@@ -15,7 +15,7 @@ def check_trace(traced: list[Block], nodes: list[float], concrete: list[Block]) 
     def agree(a: GateStep, b: GateStep) -> bool:
         if (a.kind, a.targets, a.controls, a.inverse) != (b.kind, b.targets, b.controls, b.inverse):
             return False
-        if a.kind in ("matrix", "state"):
+        if a.kind in ("matrix", "state", "channel"):
             return np.allclose(a.value, b.value)
         values = (nodes[x.node] if isinstance(x, Symbol) else x for x in a.angles)
         return a.value == b.value and all(
@@ -28,7 +28,8 @@ def check_trace(traced: list[Block], nodes: list[float], concrete: list[Block]) 
     differing = (
         a.line
         for a, b in zip(traced, concrete, strict=False)
-        if len(a.steps) != len(b.steps) or not all(map(agree, a.steps, b.steps))
+        if (len(a.steps), a.condition) != (len(b.steps), b.condition)
+        or not all(map(agree, a.steps, b.steps))
     )
     line = next(differing, 0)
     if line != 0 or len(traced) != len(concrete):

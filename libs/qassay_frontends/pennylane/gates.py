@@ -9,8 +9,9 @@ import pennylane as qml
 from autograd.tracer import Box
 from pennylane import ops
 
-from qassay.v1.circuit_pb2 import DIRECTIVE_BARRIER
+from qassay.v1.circuit_pb2 import DIRECTIVE_BARRIER, DIRECTIVE_COLLAPSE, DIRECTIVE_RESET, Condition
 from qassay_frontends import steps
+from qassay_frontends.kraus import check_channel_width, kraus_matrix, pauli_flip
 from qassay_frontends.pennylane.observables import all_commute, pauli_terms
 from qassay_frontends.pennylane.tapes import HOLDS_ARRAY
 from qassay_frontends.refusals import (
@@ -23,6 +24,7 @@ from qassay_frontends.refusals import (
 )
 from qassay_frontends.steps import NAMED_ROTATIONS, GateStep
 from qassay_frontends.symbols import Symbol, Untraceable
+from qassay_wire.conditions import patterns_of
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 _STANDARD = {
@@ -42,6 +44,10 @@ class ArrayOfParameters(Untraceable):
         self.array = operation.data[0] if isinstance(operation, HOLDS_ARRAY) else None
 
 
+class TrainedStrength(Untraceable):
+    """A channel's strength depends on parameters."""
+
+
 class TapeReader:
     """Reads the operations of one tape, in time order."""
 
@@ -50,6 +56,30 @@ class TapeReader:
         self._places, self._free_states = places, free_states
         self._touched: set[int] = set()
         self._count = 0
+        self.clbits: dict[Any, int] = {}  # The classical bit of each `qml.measure`.
+
+    def condition_of(self, operation: Any) -> tuple[Any, Condition | None]:
+        """Returns an operation without any `qml.cond` around it, and that condition."""
+        tests = []
+        while isinstance(operation, ops.Conditional):
+            tests.append(operation.meas_val)
+            operation = operation.base
+        if not tests:
+            return operation, None
+        measurements = [item for test in tests for item in test.measurements]
+        if not self.clbits.keys() >= set(measurements):
+            raise refuse(
+                "qml.cond tests a measurement that the circuit has not made. Make it first."
+            )
+
+        def holds(bits: Mapping[int, bool]) -> bool:
+            return all(
+                test.processing_fn(*(int(bits[self.clbits[item]]) for item in test.measurements))
+                for test in tests
+            )
+
+        clbits = sorted({self.clbits[item] for item in measurements})
+        return operation, Condition(clbits=clbits, patterns=patterns_of(holds, clbits))
 
     def read(self, operation: Any) -> list[GateStep]:
         """Returns an operation's steps.
@@ -60,7 +90,9 @@ class TapeReader:
         """
         qubits = self._qubits(operation.wires)
         is_fresh = self._touched.isdisjoint(qubits)
-        if self._free_states and is_fresh and _prepares_real_state(operation):
+        if type(operation) is ops.MidMeasure:
+            found = self._measurement(operation, qubits)
+        elif self._free_states and is_fresh and _prepares_real_state(operation):
             found = steps.real_state(_amplitudes(operation), qubits[::-1])
         elif isinstance(operation, qml.StatePrep) and is_fresh and not _is_free(operation):
             state = operation.state_vector()
@@ -76,6 +108,18 @@ class TapeReader:
             raise too_large()
         return found
 
+    def _measurement(self, operation: Any, qubits: tuple[int, ...]) -> list[GateStep]:
+        if operation.postselect is not None:
+            raise refuse(
+                "qml.measure postselects, which makes the cost a ratio of two means. Only the "
+                "mean over all outcomes can be analysed, so remove `postselect`."
+            )
+        clbit = self.clbits.setdefault(operation, len(self.clbits))
+        found = [GateStep("directive", DIRECTIVE_COLLAPSE, qubits, clbits=(clbit,))]
+        return (
+            [*found, GateStep("directive", DIRECTIVE_RESET, qubits)] if operation.reset else found
+        )
+
     def _qubits(self, wires: Sequence[Any]) -> tuple[int, ...]:
         for wire in wires:
             if wire not in self._places:
@@ -86,6 +130,10 @@ class TapeReader:
         return tuple(self._places[wire] for wire in wires)
 
     def _steps(self, operation: Any, depth: int, is_controlled: bool) -> list[GateStep]:
+        found = self._expanded(operation, depth, is_controlled)
+        return steps.as_one_gate(found) if len(found) > 1 and _is_one_gate(operation) else found
+
+    def _expanded(self, operation: Any, depth: int, is_controlled: bool) -> list[GateStep]:
         if depth > MAX_DEPTH:
             raise too_deep()
         kind = type(operation)
@@ -124,12 +172,11 @@ class TapeReader:
         if kind in (qml.Barrier, qml.Snapshot, qml.WireCut):
             return [GateStep("directive", DIRECTIVE_BARRIER, qubits)]
         if isinstance(operation, ops.MidMeasure):
-            raise refuse(
-                "qml.measure is not a unitary gate. It is read only without reset and postselect, "
-                "and if nothing uses its wire afterwards."
-            )
-        if isinstance(operation, ops.Conditional | qml.operation.Channel):
+            raise refuse("A measurement is read only in the Z basis, and outside any operator.")
+        if isinstance(operation, ops.Conditional):
             return [GateStep("unsupported", operation.name[:80], qubits)]
+        if isinstance(operation, qml.operation.Channel):
+            return _channel(operation, qubits)
         if isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation):
             if _is_free(operation):
                 raise ArrayOfParameters(
@@ -214,6 +261,30 @@ class TapeReader:
             raise refuse(f"The gate '{name}' is not a unitary matrix on qubits. Check its entries.")
         # PennyLane's first wire is the highest bit of an index, and ours is the lowest.
         return [GateStep("matrix", matrix, qubits[::-1])]
+
+
+def _channel(operation: Any, qubits: tuple[int, ...]) -> list[GateStep]:
+    name = operation.name[:80]
+    if _is_free(operation) or any(isinstance(value, Box) for value in operation.data):
+        raise TrainedStrength(f"sets the strength of the channel {name}, and only gates can train")
+    if type(operation) is qml.PauliError:
+        letters = operation.hyperparameters["operators"]
+        return pauli_flip(letters, qubits, _real(operation.data[0]))
+    check_channel_width(name, len(qubits))
+    try:
+        operators = [qml.math.toarray(matrix) for matrix in operation.kraus_matrices()]
+    except ValueError as error:
+        raise refuse(f"The channel {name} is not valid: {error!s:.200}") from None
+    # PennyLane's first wire is the highest bit of an index, and ours is the lowest.
+    return [GateStep("channel", kraus_matrix(name, operators, len(qubits)), qubits[::-1])]
+
+
+def _is_one_gate(operation: Any) -> bool:
+    """Returns whether it is one of PennyLane's gates, and not a template or a product."""
+    while isinstance(operation, ops.Controlled | ops.Adjoint | ops.Pow):
+        operation = operation.base
+    is_own = type(operation).__module__.startswith("pennylane.ops.qubit.")
+    return is_own and not isinstance(operation, qml.operation.StatePrepBase)
 
 
 def _has_own_generator(operation: Any) -> bool:

@@ -10,13 +10,13 @@ import numpy as np
 import pennylane as qml
 from pennylane import measurements as kinds
 
-from qassay.v1.circuit_pb2 import Circuit
 from qassay_frontends import hooks
 from qassay_frontends.pennylane import calls
 from qassay_frontends.pennylane.arguments import QNodeCalls
+from qassay_frontends.pennylane.noise import ADDED_BY, noise_model_of, unreadable_noise
 from qassay_frontends.pennylane.observables import observable_to_text
-from qassay_frontends.pennylane.tapes import device_noise, transformed, wire_order
-from qassay_frontends.pennylane.tracing import repeatable, tape_blocks
+from qassay_frontends.pennylane.tapes import transformed, wire_order
+from qassay_frontends.pennylane.tracing import empty_circuit, repeatable, tape_blocks
 from qassay_frontends.readings import CircuitReading
 from qassay_frontends.steps import blocks_to_proto
 from qassay_frontends.symbols import Graph
@@ -69,7 +69,8 @@ def _call(qnode: Any, /, *args: Any, **kwargs: Any) -> Simulation:
     def record() -> tuple[Any, Any]:
         with qml.queuing.AnnotatedQueue() as queue:
             returned = function(*args, **kwargs)
-        return transformed(qml.tape.QuantumScript.from_queue(queue, shots), qnode), returned
+        tape = qml.tape.QuantumScript.from_queue(queue, shots)
+        return transformed(tape, qnode.compile_pipeline, qnode.device), returned
 
     with repeatable() as draws:
         tape, returned = record()
@@ -95,7 +96,9 @@ def _call(qnode: Any, /, *args: Any, **kwargs: Any) -> Simulation:
 
 
 def _execute(tapes: Any, device: Any, *_: Any, **__: Any) -> Simulation:
-    parts = [_run(tape, tape, device, "auto") for tape in tapes]
+    with repeatable():
+        pairs = [(transformed(tape, (), device), tape) for tape in tapes]
+    parts = [_run(*pair, device, "auto") for pair in pairs]
     return joined(parts, lambda results: tuple(r[0] if len(r) == 1 else r for r in results))
 
 
@@ -147,16 +150,25 @@ def _run(tape: Any, source: Any, device: Any, interface: Any, **facts: Any) -> S
     if library not in ("jax", "torch"):
         library = qml.math.get_interface(*tape.get_parameters(trainable_only=False))
     if library == "torch":
+        marks = [getattr(operation, ADDED_BY, "") for operation in tape.operations]
         (tape,), _ = qml.transforms.convert_to_numpy_parameters(tape.copy(copy_operations=True))
         copies = list(map(np.copy, tape.get_parameters(trainable_only=False)))
         tape = tape.bind_new_parameters(copies, range(len(copies)))
+        for operation, mark in zip(tape.operations, marks, strict=True):
+            if mark:
+                setattr(operation, ADDED_BY, mark)
     wires, shots = wire_order(tape, device.wires), tape.shots.total_shots
-    facts |= {"noise": device_noise(device), "spread": shots**-0.5 if shots else 0.0}
+    model = noise_model_of(tape, device)
+    facts |= {
+        "noise": unreadable_noise(device) or (model.source if model else ""),
+        "spread": shots**-0.5 if shots else 0.0,
+        "mixed_spread": 0.0,
+    }
 
     @functools.cache
     def reader(row: int, basis: tuple[Any, ...]) -> Callable[[], BoundCircuit]:
         turned = tape.copy(operations=[*tape.operations, *basis]) if basis else tape
-        return functools.cache(functools.partial(_bound, turned, wires, row))
+        return functools.cache(functools.partial(_bound, turned, wires, row, device))
 
     def part(measurement: Any) -> Simulation:
         with qml.QueuingManager.stop_recording():
@@ -181,11 +193,12 @@ def _run(tape: Any, source: Any, device: Any, interface: Any, **facts: Any) -> S
     return joined(list(map(part, tape.measurements)), tuple)
 
 
-def _bound(tape: Any, wires: list[Any], row: int) -> BoundCircuit:
+def _bound(tape: Any, wires: list[Any], row: int, device: Any) -> BoundCircuit:
     with repeatable():
         blocks = tape_blocks(tape, wires, False, row)
-    message = blocks_to_proto(Circuit(qubit_count=len(wires)), blocks, Graph(), ())
-    return BoundCircuit(CircuitReading(message, wires))
+    message = empty_circuit(blocks, wires, noise_model_of(tape, device))
+    blocks_to_proto(message, blocks, Graph(), ())
+    return BoundCircuit(CircuitReading(message, wires, noise=unreadable_noise(device)))
 
 
 def _readout(

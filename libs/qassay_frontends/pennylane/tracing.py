@@ -14,16 +14,17 @@ import numpy as np
 import pennylane as qml
 
 from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.noise_pb2 import NoiseModel
 from qassay_engine.errors import QassayError
 from qassay_frontends.hooks import Function
 from qassay_frontends.pennylane.arguments import QNodeCalls, QNodeLeaf
 from qassay_frontends.pennylane.checking import check_trace
-from qassay_frontends.pennylane.gates import ArrayOfParameters, TapeReader
+from qassay_frontends.pennylane.gates import ArrayOfParameters, TapeReader, TrainedStrength
+from qassay_frontends.pennylane.noise import ADDED_BY, noise_model_of, unreadable_noise
 from qassay_frontends.pennylane.observables import observable_to_text
 from qassay_frontends.pennylane.tapes import (
     HOLDS_ARRAY,
     batch_row,
-    device_noise,
     transformed,
     unchecked_norms,
     wire_order,
@@ -51,6 +52,7 @@ class _TapeSteps(NamedTuple):
     blocks: list[Block]
     wires: list[Any]
     observables: list[Any]
+    noise_model: NoiseModel | None
 
 
 def read_qnode(qnode: Any, calls: QNodeCalls) -> CircuitReading:
@@ -62,10 +64,11 @@ def read_qnode(qnode: Any, calls: QNodeCalls) -> CircuitReading:
     """
 
     def build(*args: Any, **kwargs: Any) -> Any:
-        return transformed(qml.tape.make_qscript(calls.function)(*args, **kwargs), qnode)
+        tape = qml.tape.make_qscript(calls.function)(*args, **kwargs)
+        return transformed(tape, qnode.compile_pipeline, qnode.device)
 
-    reading = _Tracer(build, calls, qnode.device.wires).read()
-    return reading._replace(noise=device_noise(qnode.device))
+    reading = _Tracer(build, calls, qnode.device).read()
+    return reading._replace(noise=unreadable_noise(qnode.device))
 
 
 def read_call(given: Function) -> CircuitReading:
@@ -101,10 +104,8 @@ def read_tape(tape: Any) -> CircuitReading:
 
 
 class _Tracer:
-    def __init__(
-        self, build: Function, calls: QNodeCalls, device_wires: Sequence[Any] | None
-    ) -> None:
-        self._build, self._calls, self._device_wires = build, calls, device_wires
+    def __init__(self, build: Function, calls: QNodeCalls, device: Any) -> None:
+        self._build, self._calls, self._device = build, calls, device
         self._free_states = False
 
     def read(self) -> CircuitReading:
@@ -132,7 +133,7 @@ class _Tracer:
             point = draws.uniform(low, high, len(graph.parameters))
             concrete = self._run(_values(leaves, point))
             check_trace(traced.blocks, graph.evaluate(list(point)), concrete.blocks)
-        message = Circuit(qubit_count=len(traced.wires))
+        message = empty_circuit(traced.blocks, traced.wires, traced.noise_model)
         blocks_to_proto(message, traced.blocks, graph, range(len(graph.parameters)))
         measured = functools.partial(observable_to_text, traced.observables, traced.wires)
         observable = measured if traced.observables else str
@@ -210,13 +211,16 @@ class _Tracer:
         ]
         if isinstance(error, ArrayOfParameters):
             arrays.append(error.array)
+        is_strength = isinstance(error, TrainedStrength) or any(
+            isinstance(scope.get("self"), qml.operation.Channel) for scope in scopes
+        )
         is_discrete = isinstance(error, Untraceable) and error.discrete
         return (
             bool(self._calls.differentiated)  # The script trained others, and not this.
             or is_bits
             or leaf.has_integer_type
             or (is_discrete and leaf.has_whole_numbers)
-            or (leaf.mark is None and any(map(_is_passed_on, arrays)))
+            or (leaf.mark is None and (is_strength or any(map(_is_passed_on, arrays))))
         )
 
     def _tape(self, values: dict[str, Any]) -> Any:
@@ -227,7 +231,7 @@ class _Tracer:
         with repeatable():
             with unchecked_norms() if self._free_states else contextlib.nullcontext():
                 tape = self._tape(values)
-            wires = wire_order(tape, self._device_wires)
+            wires = wire_order(tape, getattr(self._device, "wires", None))
             read_row = functools.partial(tape_blocks, tape, wires, self._free_states)
             blocks = read_row(-1)
             is_batch = any(operation.batch_size for operation in tape.operations)
@@ -238,7 +242,8 @@ class _Tracer:
         expectations = (
             m for m in tape.measurements if isinstance(m, qml.measurements.ExpectationMP)
         )
-        return _TapeSteps(blocks, wires, [m.obs for m in expectations if m.obs is not None])
+        observables = [m.obs for m in expectations if m.obs is not None]
+        return _TapeSteps(blocks, wires, observables, noise_model_of(tape, self._device))
 
 
 def tape_blocks(tape: Any, wires: list[Any], free_states: bool, row: int) -> list[Block]:
@@ -248,7 +253,9 @@ def tape_blocks(tape: Any, wires: list[Any], free_states: bool, row: int) -> lis
     for operation in tape.operations:
         line = _line(operation)
         try:
-            blocks.append(Block(operation.name, reader.read(batch_row(operation, row)), line))
+            base, condition = reader.condition_of(operation)
+            found = reader.read(batch_row(base, row))
+            blocks.append(Block(base.name, found, line, condition, hasattr(operation, ADDED_BY)))
         except QassayError as error:
             raise at_line(error, line) from None
         except Exception as error:
@@ -257,9 +264,17 @@ def tape_blocks(tape: Any, wires: list[Any], free_states: bool, row: int) -> lis
     return blocks
 
 
+def empty_circuit(
+    blocks: Sequence[Block], wires: Sequence[Any], noise: NoiseModel | None
+) -> Circuit:
+    """Returns the message that some blocks can be written into."""
+    clbits = {clbit for block in blocks for step in block.steps for clbit in step.clbits}
+    return Circuit(qubit_count=len(wires), clbit_count=len(clbits), noise_model=noise)
+
+
 def _line(operation: Any) -> int | None:
-    """Returns the line that wrote a gate, looking inside `ctrl` and `adjoint`."""
-    is_wrapper = isinstance(operation, qml.ops.Controlled | qml.ops.Adjoint)
+    """Returns the line that wrote a gate, looking inside `ctrl`, `adjoint` and `cond`."""
+    is_wrapper = isinstance(operation, qml.ops.Controlled | qml.ops.Adjoint | qml.ops.Conditional)
     return (is_wrapper and _line(operation.base)) or getattr(operation, LINE, None)
 
 

@@ -12,7 +12,7 @@ from qassay_frontends.qasm.storage import Qubits, Scope, Variable
 from qassay_frontends.qasm.values import ExprEvaluator
 from qassay_frontends.qasm.weights import LiteralWeights
 from qassay_frontends.refusals import counted, fault
-from qassay_frontends.steps import GateStep, controlled, phase, powered
+from qassay_frontends.steps import GateStep, as_one_gate, controlled, phase, powered
 
 _MAX_KNOWN_CALLS = 100_000
 _OLDER_U = (
@@ -152,7 +152,7 @@ class GateExpander:
     ) -> list[GateStep]:
         angles = self._weights.replace(angles)
         if isinstance(gate, BuiltinGate):
-            steps = gate.steps(*angles, *qubits)
+            steps = as_one_gate(gate.steps(*angles, *qubits))
             # Without a control or a power, no cost could show the phase, so it is left out.
             if self._phase_matters and gate.standard_phase:
                 if self._has_standard_phases:
@@ -169,7 +169,8 @@ class GateExpander:
         steps = self._run_body(gate, dict(zip(names, map(Variable, values), strict=True)))
         if not {qubit for step in steps for qubit in step.qubits} <= set(qubits):
             raise fault(f"'{name:.80}' acts on qubits that are not its arguments. Pass them in.")
-        return steps
+        # Exporters define standard gates that an include lacks, and each is still one gate.
+        return as_one_gate(steps) if name in BUILTINS else steps
 
 
 def _broadcast(operands: Sequence[Qubits]) -> Iterator[tuple[int, ...]]:

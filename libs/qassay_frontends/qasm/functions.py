@@ -13,6 +13,7 @@ from qassay_frontends.qasm.scalars import (
     Word,
     checked,
     first_unknown,
+    lifted,
     number,
     pattern_of,
     real,
@@ -33,8 +34,8 @@ FUNCTION_NAMES = frozenset(
 
 
 def call_function(name: str, arguments: Sequence[Any]) -> Any:
-    if name in FUNCTION_NAMES and (unknown := first_unknown(arguments)):
-        return unknown
+    if name in FUNCTION_NAMES and first_unknown(arguments):
+        return lifted(lambda *known: call_function(name, known), *arguments)
     match name, arguments:
         case "sizeof", [array, *rest] if len(rest) < 2:
             return _length(array, whole(rest[0]) if rest else 0)

@@ -2,11 +2,13 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_engine.errors import QassayError
+from qassay_frontends.qasm.branches import run_both
 from qassay_frontends.qasm.calls import GateExpander
 from qassay_frontends.qasm.definitions import (
     CustomGate,
@@ -21,8 +23,10 @@ from qassay_frontends.qasm.definitions import (
 from qassay_frontends.qasm.expressions import Node, WrittenType, root_name, walk
 from qassay_frontends.qasm.gates import BUILTINS, BuiltinGate, matrix_step
 from qassay_frontends.qasm.includes import Includes
-from qassay_frontends.qasm.output import ONLY_GATES, ONLY_TOP_LEVEL, CircuitOutput
-from qassay_frontends.qasm.scalars import Unknown, Word, cast, number, whole
+from qassay_frontends.qasm.noise import kraus_step, noise_steps
+from qassay_frontends.qasm.operators import binary
+from qassay_frontends.qasm.output import ONLY_GATES, ONLY_TOP_LEVEL, CircuitOutput, require_distinct
+from qassay_frontends.qasm.scalars import MEASURED, Unknown, Word, cast, number, whole
 from qassay_frontends.qasm.storage import Scope, ValueCell, Variable, as_bits, forget, load
 from qassay_frontends.qasm.syntax import ParsedFile, QasmStatement
 from qassay_frontends.qasm.text import STANDARD_INCLUDES
@@ -32,9 +36,10 @@ from qassay_frontends.qasm.weights import LiteralWeights
 from qassay_frontends.refusals import at_line, fault, refuse
 from qassay_frontends.steps import GateStep
 from qassay_frontends.symbols import Untraceable
+from qassay_wire.conditions import MAX_TESTED_BITS
 
 _TOP_LEVEL_ONLY = ("include", "gate", "def", "result")
-_NOT_IN_GATES = ("unitary", "end")
+_NOT_IN_GATES = ("unitary", "kraus", "noise", "end")
 _CLASSICAL = ("nothing", "variable", "assign", "evaluate", "block", "if", "for", "while", "switch")
 _MISEXPORTED = (
     "'{:.80}' is called with other angles than its definition names. Qiskit's exporter "
@@ -156,6 +161,12 @@ class Interpreter:
             case "unitary", rows, operands:
                 qubits = [q for node in operands for q in evaluator.qubits(node, scope).indices]
                 output.emit("unitary", [matrix_step(rows, qubits)])
+            case "kraus", text, operands:
+                output.emit("kraus", [kraus_step(text, self._distinct("kraus", operands, scope))])
+            case "noise", name, nodes, operands:
+                numbers = [evaluator.real(node, scope) for node in nodes]
+                for step in noise_steps(name, numbers, self._distinct(name, operands, scope)):
+                    output.emit(name, [step])
             case "result", text:
                 self.result_pragmas.append((output.line, text))
             case "gate", name, angles, qubits, body:
@@ -172,6 +183,11 @@ class Interpreter:
                 return self._control(statement, scope, gates)
         return None
 
+    def _distinct(self, name: str, operands: Sequence[Node], scope: Scope) -> list[int]:
+        qubits = [q for node in operands for q in self.evaluator.qubits(node, scope).indices]
+        require_distinct(name, qubits)
+        return qubits
+
     def _control(self, statement: Any, scope: Scope, gates: Gates) -> _Jump | None:
         """Runs a statement that chooses which statements run next."""
         match statement:
@@ -179,10 +195,17 @@ class Interpreter:
                 return self._run(body, scope.new_child(), gates)
             case "if", condition, body, otherwise:
                 value = self._decider(statement, condition, scope)
-                if value is not None:
+                if isinstance(value, Unknown):
+                    self._run_measured([(value, body)], otherwise, scope, gates)
+                elif value is not None:
                     return self._run_branch(body if value else otherwise, scope, gates)
             case "switch", subject, cases, default:
-                if (value := self._decider(statement, subject, scope)) is not None:
+                value = self._decider(statement, subject, scope)
+                if isinstance(value, Unknown):
+                    bodies = self._bodies(cases, scope).items()
+                    tested = [(binary("==", value, label), body) for label, body in bodies]
+                    self._run_measured(tested, default, scope, gates)
+                elif value is not None:
                     body = self._bodies(cases, scope).get(whole(value), default)
                     return self._run_branch(body, scope, gates)
             case "while", condition, body:
@@ -205,21 +228,61 @@ class Interpreter:
     def _decider(self, statement: Any, node: Node, scope: Scope) -> Any:
         """Returns the number that a statement branches on, or None if it is unknown.
 
-        That does no harm if the branches only compute. What they assign is then unknown too.
+        That does no harm if the branches only compute. What they assign is then unknown too. A
+        value that follows from measured bits is returned as it is, unless a loop turns on it.
         """
         value = self.evaluator.value(node, scope)
         if not isinstance(value, Unknown):
             return number(value)
+        read = len(value.formula.clbits) if value.formula else 0
+        if (
+            0 < read <= MAX_TESTED_BITS
+            and statement[0] != "while"
+            and self.output.gate_steps is None
+        ):
+            return value
         # Only a loop evaluates its condition again.
         skipped = statement[1:] if statement[0] == "while" else statement[2:]
         inner = [item for item in walk(skipped) if isinstance(item, QasmStatement)]
         self.budget.spend(sum(item.weight for item in inner))
         if any(s.kind not in _CLASSICAL for s in inner) or self.evaluator.has_effects(skipped):
+            if value.cause == MEASURED.cause and statement[0] != "while":
+                raise refuse(
+                    f"This `{statement[0]}` reads over {MAX_TESTED_BITS} measured bits, or takes "
+                    "too many steps to compute from them. Test fewer at once."
+                )
             raise value.error(f"The program uses '{statement[0]}' on")
         for name in {root_name(item.parts[0]) for item in inner if item.kind == "assign"}:
             if name in scope and scope[name].is_writable:
                 forget(scope[name].content, value)
         return None
+
+    def _run_measured(
+        self,
+        branches: Sequence[tuple[Unknown, list[QasmStatement]]],
+        default: list[QasmStatement],
+        scope: Scope,
+        gates: Gates,
+    ) -> None:
+        """Runs every branch, each under the condition that its test is the first to hold."""
+
+        def run(body: list[QasmStatement]) -> None:
+            try:
+                jump = self._run_branch(body, scope, gates)
+            except _End:
+                jump = _Jump("end")
+            if jump:
+                raise refuse(
+                    f"Whether `{jump.kind}` is reached depends on a measured bit. Put what "
+                    "follows it into an `else`, and give each loop a fixed number of turns."
+                )
+
+        if not branches:
+            run(default)
+            return
+        (test, body), *others = branches
+        rest = partial(self._run_measured, others, default, scope, gates)
+        run_both(test, partial(run, body), rest, scope, self.output)
 
     def _bodies(self, cases: Any, scope: Scope) -> dict[int, list[QasmStatement]]:
         bodies: dict[int, list[QasmStatement]] = {}

@@ -16,8 +16,8 @@ from qassay_frontends.qasm.scalars import (
     Word,
     cast,
     checked,
-    first_unknown,
     is_angle,
+    lifted,
     nearest_step,
     number,
     pattern_of,
@@ -68,7 +68,7 @@ def is_integer(value: Any) -> bool:
 
 def unary(symbol: str, value: Any) -> Any:
     if isinstance(value, Unknown):
-        return value.wholly()
+        return lifted(lambda known: unary(symbol, known), value)
     if symbol == "!" or (symbol == "~" and isinstance(value, bool)):
         return not number(value)
     if symbol == "~":
@@ -82,7 +82,7 @@ def unary(symbol: str, value: Any) -> Any:
 def binary(symbol: str, a: Any, b: Any) -> Any:
     """Applies any operator but `&&`, `||`, `in` and `++`."""
     if isinstance(a, Unknown) or isinstance(b, Unknown):
-        return first_unknown((a, b))
+        return lifted(lambda x, y: binary(symbol, x, y), a, b)
     if isinstance(a, Duration) or isinstance(b, Duration):
         return _on_durations(symbol, a, b)
     if symbol in _COMPARISONS:

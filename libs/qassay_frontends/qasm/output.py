@@ -1,14 +1,25 @@
 """Collects the circuit that an OpenQASM program builds, and the warnings about it."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from qassay.v1 import circuit_pb2 as pb
 from qassay_frontends.qasm.budget import UnrollBudget
-from qassay_frontends.qasm.scalars import MEASURED, Unknown, width_of
-from qassay_frontends.qasm.storage import Bits, Qubits, store
+from qassay_frontends.qasm.scalars import (
+    Formula,
+    Type,
+    Unknown,
+    Word,
+    measured_bit,
+    number,
+    width_of,
+)
+from qassay_frontends.qasm.storage import Bits, Qubits, ValueCell
 from qassay_frontends.qasm.wrapping import WrappingGraph
-from qassay_frontends.refusals import at_line, fault, refuse, too_large
+from qassay_frontends.refusals import fault, too_large
 from qassay_frontends.steps import Block, GateStep
+from qassay_wire.conditions import patterns_of
 from qassay_wire.limits import MAX_GATES
 
 _MIXED_QUBITS = "Hardware qubits such as $0 and declared ones cannot be mixed."
@@ -33,6 +44,9 @@ class CircuitOutput:
         self.gate_steps: list[GateStep] | None = None
         self.warnings: dict[str, str] = {}
         self._step_count = 0
+        self._tests: list[tuple[Formula, bool]] = []
+        self._condition: pb.Condition | None = None
+        self._written: set[int] = set()
 
     def warn(self, topic: str, text: str) -> None:
         self.warnings.setdefault(topic, f"Line {self.line}: {text}")
@@ -61,7 +75,8 @@ class CircuitOutput:
     def emit(self, name: str, steps: list[GateStep]) -> None:
         """Adds the steps of one operation."""
         if self.gate_steps is None:
-            self.blocks.append(Block(name, self.graph.without_idle_wraps(steps), self.line))
+            steps = self.graph.without_idle_wraps(steps)
+            self.blocks.append(Block(name, steps, self.line, self._condition))
             count = self._step_count = self._step_count + (len(steps) or 1)
         else:
             self.gate_steps += steps
@@ -69,25 +84,45 @@ class CircuitOutput:
         if count > MAX_GATES:
             raise too_large()
 
-    def measure(self, qubits: Qubits, target: Bits | None) -> Unknown:
-        """Measures into some bits, if any are given, and returns the outcome."""
+    @contextlib.contextmanager
+    def only_if(self, test: Unknown, wanted: bool) -> Iterator[None]:
+        """Makes the operations inside act only if a value from measured bits is true, or false."""
+        if not test.formula:
+            raise test.error()
+        outer, tests = self._condition, [*self._tests, (test.formula, wanted)]
+        clbits = sorted({clbit for formula, _ in tests for clbit in formula.clbits})
+
+        def holds(bits: Mapping[int, bool]) -> bool:
+            self.budget.spend(sum(formula.size for formula, _ in tests))
+            return all(bool(number(formula.value(bits))) == truth for formula, truth in tests)
+
+        self._condition = pb.Condition(clbits=clbits, patterns=patterns_of(holds, clbits))
+        self._tests = tests
+        try:
+            yield
+        finally:
+            self._condition, self._tests = outer, tests[:-1]
+
+    def measure(self, qubits: Qubits, target: Bits | None) -> Any:
+        """Measures into some bits, or else returns the outcome."""
         if self.gate_steps is not None:
             raise fault(ONLY_GATES)
         count = len(qubits.indices)
         if target and len(target.places) != count:
             raise unequal_lengths(sorted((count, len(target.places))))
         self.budget.spend(count)
+        outcome = ValueCell(Type("bit", None if qubits.single else count), Word("bit", count, 0))
         for place, qubit in enumerate(qubits.indices):
-            cell, position = target.places[place] if target else (None, 0)
-            if cell and cell.first_clbit is not None:
-                clbit = cell.first_clbit + position
-            else:  # An outcome that no register keeps still needs somewhere to go.
+            cell, position = target.places[place] if target else (outcome, place)
+            clbit = None if cell.first_clbit is None else cell.first_clbit + position
+            # A variable may still hold an earlier outcome, so each one gets a bit of its own.
+            if clbit is None or clbit in self._written:
                 clbit = self.message.clbit_count
                 self.message.clbit_count += 1
+            self._written.add(clbit)
+            cell.set_bit(position, measured_bit(clbit))
             self.emit("", [GateStep("directive", pb.DIRECTIVE_MEASURE, (qubit,), clbits=(clbit,))])
-        if target:
-            store(target, MEASURED)
-        return MEASURED
+        return outcome.value
 
     def direct(self, word: str, operands: Sequence[Qubits]) -> None:
         """Adds a `reset`, `barrier`, `delay` or `nop`. Without operands it is for all qubits."""
@@ -100,21 +135,6 @@ class CircuitOutput:
         directive = pb.Directive.Value(f"DIRECTIVE_{word.upper()}")
         for targets in [qubits] if word == "barrier" else [(qubit,) for qubit in qubits]:
             self.emit(word, [GateStep("directive", directive, targets)])
-
-
-def check_reuse(blocks: Iterable[Block]) -> None:
-    """Refuses the first use of a qubit that has been measured."""
-    measured: set[int] = set()
-    for _, steps, line in blocks:
-        for step in steps:
-            if step.kind == "directive" and step.value == pb.DIRECTIVE_MEASURE:
-                measured.update(step.qubits)
-            elif step.kind != "directive" and not measured.isdisjoint(step.qubits):
-                error = refuse(
-                    "This uses a qubit after it was measured, so the circuit is not unitary. "
-                    "Keep one round of the circuit, and measure at its end."
-                )
-                raise at_line(error, line) from None
 
 
 def require_distinct(name: str, qubits: Sequence[int]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source, Value
 from qassay_engine.errors import QassayError
+from qassay_frontends.noise_evidence import noise_evidence
 from qassay_frontends.qasm.program import QasmProgram, read_program, without_collection
 from qassay_frontends.qasm.results import ResultPragma
 from qassay_frontends.qasm.syntax import ParsedFile, QasmStatement, parse
@@ -48,6 +49,8 @@ def read_problem(source: Source) -> BuildCircuitResponse:
             response.settable[name].number = value
         elif isinstance(value, int) and abs(value) < 2**63:
             response.settable[name].integer = value
+    if program.circuit.channels:
+        response.evidence.append(noise_evidence(program.circuit))
     _describe_cost(response, program.results)
     _describe_weights(response, program)
     return response

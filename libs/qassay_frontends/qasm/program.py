@@ -6,10 +6,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from qassay.v1 import circuit_pb2 as pb
-from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.expressions import Node
 from qassay_frontends.qasm.interpreter import Interpreter
-from qassay_frontends.qasm.output import check_reuse
 from qassay_frontends.qasm.results import ResultPragma, read_result
 from qassay_frontends.qasm.syntax import ParsedFile, parse
 from qassay_frontends.refusals import at_line, fault
@@ -76,10 +74,6 @@ def read_program(
     try:
         run.run(parsed.statements)
         return _finish(run)
-    except QassayError:
-        if run.budget.is_exhausted:  # A loop over shots would not be analysed if it were shorter.
-            check_reuse(run.output.blocks)
-        raise
     except RecursionError:
         error = fault("The program's calls are nested too deeply. Flatten them, or end them.")
         raise at_line(error, run.output.line) from None

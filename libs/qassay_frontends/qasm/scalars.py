@@ -5,7 +5,7 @@ is a `float` or a `Symbol`, and a `complex` is a `complex`. The classes here hol
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ SCALAR_TYPES = ("float", "angle", "int", "uint", "bool", "bit", "complex", "dura
 MAX_BITS = MAX_QUBITS
 MACHINE_WIDTH = 64  # The width of a type that gives none.
 
+_MAX_FORMULA_SIZE = 200
 _NARROW_FLOATS: dict[int | None, Any] = {16: np.float16, 32: np.float32}
 
 
@@ -77,6 +78,14 @@ class Duration:
     unit: str
 
 
+class Formula(NamedTuple):
+    """A value as a function of some of the circuit's classical bits, which takes `size` steps."""
+
+    clbits: frozenset[int]
+    value: Callable[[Mapping[int, bool]], Any]
+    size: int = 1
+
+
 @dataclass(frozen=True, slots=True)
 class Unknown:
     """A value that is known only at run time. It is an error only if the circuit needs it.
@@ -85,6 +94,9 @@ class Unknown:
         cause: A noun phrase for what it comes from.
         known: The mask of those of its bits that are known all the same.
         pattern: Their values.
+        formula: How it follows from measured bits, if it depends on nothing else.
+        parts: For a register, those of its other bits that have a formula, by position.
+        is_unset: Whether it is a variable that was never assigned.
     """
 
     cause: str
@@ -92,19 +104,45 @@ class Unknown:
     code: str = "unsupported_gate"
     known: int = 0
     pattern: int = 0
+    formula: "Formula | None" = None
+    parts: "Mapping[int, Unknown] | None" = None
+    is_unset: bool = False
 
     def error(self, use: str = "The circuit depends on") -> QassayError:
         return QassayError(self.code, f"{use} {self.cause}. {self.advice}")
 
     def wholly(self) -> "Unknown":
-        return replace(self, known=0, pattern=0) if self.known else self
+        """Returns a value with the same cause, of which nothing is known."""
+        return Unknown(self.cause, self.advice, self.code)
 
 
 MEASURED = Unknown(
-    "a measured bit, so the circuit is not unitary",
-    "Control the gates on the qubit itself, and measure at the end.",
+    "a measured bit, which can only decide an `if` or a `switch`",
+    "Branch on it, and give each loop a fixed number of turns.",
 )
 DEVICE_TIME = Unknown("the device's timing", "Write the number out.")
+
+
+def measured_bit(clbit: int) -> Unknown:
+    return replace(MEASURED, formula=Formula(frozenset([clbit]), lambda bits: bits[clbit]))
+
+
+def lifted(function: Callable[..., Any], *operands: Any) -> Any:
+    """Applies a function to values, of which some may follow from measured bits."""
+    unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
+    if not unknowns:
+        return function(*operands)
+    formulas = [unknown.formula for unknown in unknowns if unknown.formula]
+    size = 1 + sum(formula.size for formula in formulas)
+    if len(formulas) < len(unknowns) or size > _MAX_FORMULA_SIZE:
+        return next((one for one in unknowns if not one.formula), unknowns[0]).wholly()
+
+    def value(bits: Mapping[int, bool]) -> Any:
+        found = (getattr(one, "formula", None) for one in operands)
+        return function(*(f.value(bits) if f else o for f, o in zip(found, operands, strict=True)))
+
+    clbits = frozenset().union(*(formula.clbits for formula in formulas))
+    return replace(MEASURED, formula=Formula(clbits, value, size))
 
 
 def first_unknown(values: Iterable[Any]) -> Unknown | None:
@@ -203,7 +241,8 @@ def cast(target: Type, value: Any) -> Any:
     """Returns a value as a variable of some type holds it."""
     kind, width = target
     if isinstance(value, Unknown):
-        return value if kind == "bit" and width else value.wholly()
+        is_register = kind == "bit" and width and (value.parts is not None or not value.formula)
+        return value if is_register else lifted(lambda known: cast(target, known), value)
     if not kind or (kind in ("duration", "stretch") and isinstance(value, Duration)):
         return value
     plain = number(value)

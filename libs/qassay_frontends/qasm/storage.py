@@ -6,18 +6,20 @@ its cells, so a write through a slice, an alias or an argument reaches the origi
 
 import math
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_frontends.qasm.scalars import (
+    Formula,
     Type,
     Unknown,
     Word,
     cast,
     from_pattern,
+    lifted,
     pattern_of,
     type_of,
     width_of,
@@ -25,6 +27,10 @@ from qassay_frontends.qasm.scalars import (
 from qassay_frontends.refusals import fault
 
 Selection = int | Sequence[int]
+
+_MAX_GATHERED_BITS = 64
+# Beside measured bits, one that was never assigned counts as 0, as it does on every device.
+_UNSET = Formula(frozenset(), lambda bits: False)
 
 
 @dataclass(slots=True, eq=False)
@@ -40,21 +46,50 @@ class ValueCell:
     first_clbit: int | None = None
 
     def bit(self, position: int) -> bool | Unknown:
-        if isinstance(self.value, Unknown) and not self.value.known >> position & 1:
-            return self.value.wholly()
-        return bool(pattern_of(self.value) >> position & 1)
+        value = self.value
+        if not isinstance(value, Unknown) or value.known >> position & 1:
+            return bool(pattern_of(value) >> position & 1)
+        if value.parts is not None and position in value.parts:
+            return value.parts[position]
+        if value.is_unset:
+            return replace(value.wholly(), formula=_UNSET, is_unset=True)
+        if value.parts is not None:
+            return value.wholly()
+        bit: Unknown = lifted(lambda known: bool(pattern_of(known) >> position & 1), value)
+        return bit
 
     def set_bit(self, position: int, bit: bool | Unknown) -> None:
-        every, mask = (1 << self.type.bit_count) - 1, 1 << position
-        old = self.value
+        count, old = self.type.bit_count, self.value
+        every, mask = (1 << count) - 1, 1 << position
         known = old.known if isinstance(old, Unknown) else every
-        pattern = pattern_of(old) & ~mask
-        if isinstance(bit, Unknown):
-            self.value = replace(bit, known=known & ~mask, pattern=pattern)
-        elif known | mask == every:
-            self.value = from_pattern(self.type, pattern | mask * bit)
-        else:
-            self.value = replace(old, known=known | mask, pattern=pattern | mask * bit)
+        known = known & ~mask if isinstance(bit, Unknown) else known | mask
+        pattern = pattern_of(old) & ~mask | (0 if isinstance(bit, Unknown) else mask * bit)
+        if known == every:
+            self.value = from_pattern(self.type, pattern)
+            return
+        parts = {}
+        if isinstance(old, Unknown) and (old.parts is not None or old.formula or old.is_unset):
+            unknown = (k for k in range(count) if not old.known >> k & 1)
+            parts = {k: self.bit(k) for k in unknown} if old.parts is None else dict(old.parts)
+        parts[position] = bit
+        own = {k: part for k, part in parts.items() if isinstance(part, Unknown)}
+        cause = (bit if isinstance(bit, Unknown) else old).wholly()
+        formula = (
+            _gathered(self.type, pattern, own) if len(own) == count - known.bit_count() else None
+        )
+        self.value = replace(cause, known=known, pattern=pattern, formula=formula, parts=own)
+
+
+def _gathered(held: Type, pattern: int, parts: Mapping[int, Unknown]) -> Formula | None:
+    """Returns the formula of a register that has these bits beside the known ones, if all do."""
+    if len(parts) > _MAX_GATHERED_BITS:
+        return None
+
+    def value(*bits: Any) -> Any:
+        return from_pattern(held, pattern | sum(b << k for k, b in zip(parts, bits, strict=True)))
+
+    whole: Unknown = lifted(value, *parts.values())
+    return whole.formula
 
 
 class Qubits(NamedTuple):

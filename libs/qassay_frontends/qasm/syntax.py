@@ -246,12 +246,12 @@ class _Parser:
         tokens = self._tokens
         if "result" in tokens.peek():
             return "result", tokens.take().partition("result")[2]
-        if tokens.peek().endswith("noise"):
-            raise refuse("The pragma `noise` makes the circuit not unitary. Remove it.")
-        tokens.take()
+        name = tokens.name() if tokens.take().endswith("noise") else "unitary"
         tokens.expect("(")
-        rows = "".join(iter(tokens.take, ")"))
-        return "unitary", rows, tokens.one_or_more(tokens.expression)
+        if name in ("unitary", "kraus"):
+            return name, "".join(iter(tokens.take, ")")), tokens.one_or_more(tokens.expression)
+        numbers = tokens.items(tokens.expression, ")")
+        return "noise", name, numbers, tokens.one_or_more(tokens.expression)
 
     def _subroutine(self) -> Node:
         """Reads a `def`, or an `extern`, which has no body and no names for its arguments."""

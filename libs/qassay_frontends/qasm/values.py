@@ -15,6 +15,7 @@ from qassay_frontends.qasm.scalars import (
     Unknown,
     cast,
     first_unknown,
+    lifted,
     number,
     real,
     whole,
@@ -107,7 +108,8 @@ class ExprEvaluator:
             case ("join", parts):
                 references = [self.reference(part, scope) for part in parts]
                 self._budget.spend(sum(map(element_count, references)))
-                return first_unknown(references) or join(references)
+                unknown = first_unknown(references)
+                return unknown.wholly() if unknown else join(references)
         return self.value(node, scope, role)
 
     def real(self, node: Node, scope: Scope, role: str = "angle") -> Any:
@@ -163,7 +165,9 @@ class ExprEvaluator:
         if isinstance(left, Unknown):
             if self.has_effects(node):
                 raise left.error(f"The program uses '{symbol}' on")
-            return left.wholly()
+            right = self.value(node, scope)
+            settle = any if symbol == "||" else all
+            return lifted(lambda *sides: settle(map(number, sides)), left, right)
         if bool(number(left)) == (symbol == "||"):
             return symbol == "||"
         return cast(Type("bit"), self.value(node, scope))
@@ -264,7 +268,9 @@ def element_count(reference: Any) -> int:
 def _is_member(value: Any, items: Any) -> Any:
     if not isinstance(items, list | range):
         raise fault("`in` needs a set such as {0, 3}, or a range such as [0:3].")
+    if isinstance(value, Unknown) and value.formula:
+        return lifted(lambda known: _is_member(known, items), value)
     if isinstance(items, range):
         return first_unknown([value]) or whole(value) in items
     matches = [binary("==", value, item) for item in items]
-    return any(match is True for match in matches) or first_unknown(matches) or False
+    return any(match is True for match in matches) or lifted(lambda *found: any(found), *matches)

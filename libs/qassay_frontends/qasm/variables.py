@@ -199,7 +199,8 @@ def _missing(name: str, role: str, held: Type, shape: tuple[int, ...]) -> Unknow
     else:
         cause = f"the input '{name:.80}', which is no angle and so needs a value"
         advice = f"Give one, as with -p {name:.80}=4, or declare it as a float."
-    return Unknown(cause, advice, "compile_error")
+    is_unset = role != "input" and held.kind == "bit"
+    return Unknown(cause, advice, "compile_error", is_unset=is_unset)
 
 
 def _set_value(name: str, held: Type, value: Any) -> Any:

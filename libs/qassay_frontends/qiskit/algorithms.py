@@ -11,6 +11,7 @@ from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit import lineage, reading
 from qassay_frontends.qiskit.observables import observable_to_text
+from qassay_frontends.qiskit.primitives import primitive_facts
 from qassay_frontends.readings import CircuitReading
 from qassay_frontends.watching import Watcher
 from qassay_frontends.weights import call_objective, nudged
@@ -82,6 +83,9 @@ def _read(network: Any) -> CircuitReading:
     found = reading.read(network.circuit)._replace(
         data=[parameter.name for parameter in network.input_params], readout_count=len(operators)
     )
+    primitive = getattr(network, "estimator", None) or getattr(network, "sampler", None)
+    if noise := primitive_facts(primitive).get("simulator"):
+        found = noise.added_to(found, network.circuit)
     if not operators:
         return found
     mean = SparsePauliOp.sum(operators) / len(operators)

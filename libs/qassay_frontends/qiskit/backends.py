@@ -1,18 +1,17 @@
-"""Hooks on Qiskit's `backend.run`, and on the transpiler that scripts call before it."""
+"""Hooks on Qiskit's `backend.run`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import qiskit
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit.result import Result
 
 from qassay_frontends import hooks
-from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit.primitives import finished_job, measurement_of, outcome_numbers
-from qassay_frontends.qiskit.reading import device_facts, evaluation_of, expectation_of
+from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
+from qassay_frontends.qiskit.simulator_noise import device_facts, saved_state_spread, with_readout
 from qassay_frontends.watching import (
     CircuitRun,
     OpaqueReadout,
@@ -43,21 +42,6 @@ def watch(watcher: Watcher, states: RecentStates) -> None:
 
     for module, name in _BACKENDS.items():
         hooks.after_import(module, partial(hook, name))
-    for owner in (qiskit, qiskit.compiler):
-        hooks.intercept(owner, "transpile", _transpile, watcher, 0)
-    for owner in (qiskit.transpiler.PassManager, qiskit.transpiler.StagedPassManager):
-        hooks.intercept(owner, "run", _transpile, watcher, 1)
-
-
-def _transpile(
-    watcher: Watcher, place: int, original: Function, /, *args: Any, **kwargs: Any
-) -> Any:
-    """Skips transpiling during a probe, since merged angles would hide which weight is which."""
-    if not watcher.is_probing:
-        return original(*args, **kwargs)
-    circuits = args[place] if len(args) > place else kwargs["circuits"]
-    is_one = isinstance(circuits, QuantumCircuit)
-    return circuits.copy() if is_one else [circuit.copy() for circuit in circuits]
 
 
 def _run(
@@ -70,7 +54,7 @@ def _run(
     experiments = []
     for circuit, binds in zip(circuits, parameter_binds or [{}] * len(circuits), strict=True):
         for row in list(zip(*(binds[p] for p in circuit.parameters), strict=True)) or [()]:
-            found = list(_readouts(states, backend, circuit, row, shots, facts))
+            found = list(_readouts(states, backend, circuit, row, shots, facts, options))
             experiments.append((_header(circuit), found))
 
     def build(values: Sequence[Any]) -> Any:
@@ -102,8 +86,14 @@ def _readouts(
     values: Sequence[float],
     shots: int,
     facts: dict[str, Any],
+    options: dict[str, Any],
 ) -> Iterator[tuple[CircuitRun, _Entries]]:
-    whole = evaluation_of(circuit, values, **facts)
+    sampled = evaluation_of(circuit, values, **facts)
+    whole = sampled
+    if any(item.name.startswith("save_") for item in circuit.data):
+        facts = with_readout(facts, exact_readout=True)
+        facts = facts | {"mixed_spread": saved_state_spread(circuit, backend, options)}
+        whole = evaluation_of(circuit, values, **facts)
     whole_state = StateReadout(tuple(range(circuit.num_qubits)))
     given = dict(zip(circuit.parameters, values, strict=True))
 
@@ -124,7 +114,10 @@ def _readouts(
             found = evaluation_of(before, [given[p] for p in before.parameters], **facts)
         qubits = tuple(circuit.find_bit(qubit).index for qubit in item.qubits)
         if item.name in ("save_statevector", "save_state"):
-            yield found._replace(readout=whole_state), partial(state, item.label, before)
+            yield (
+                found._replace(readout=whole_state, mixed_spread=1.0),
+                partial(state, item.label, before),
+            )
         elif item.name == "save_expval":
             terms = SparsePauliOp.from_list([(text, c[0]) for text, c in item.params])
             readout = expectation_of(terms, qubits, circuit.num_qubits)
@@ -135,7 +128,10 @@ def _readouts(
         else:
             yield found._replace(readout=OpaqueReadout(item.name)), dict
     if backend.name == "statevector_simulator":
-        yield whole._replace(readout=whole_state), partial(state, "statevector", circuit)
+        yield (
+            whole._replace(readout=whole_state, mixed_spread=1.0),
+            partial(state, "statevector", circuit),
+        )
     readout, to_clbits = measurement_of(circuit, shots)
 
     def counts(outcomes: Outcomes) -> dict[str, Any]:
@@ -144,7 +140,7 @@ def _readouts(
         return {"counts": found, "memory": [key for key, n in found.items() for _ in range(n)]}
 
     if readout.qubits:
-        yield whole._replace(readout=readout, spread=shots**-0.5), counts
+        yield sampled._replace(readout=readout, spread=shots**-0.5, mixed_spread=0.0), counts
 
 
 def _entry(label: str, convert: Callable[[Any], Any], value: Any) -> dict[str, Any]:

@@ -11,14 +11,17 @@ from qiskit.circuit import (
     ControlFlowOp,
     ControlModifier,
     ForLoopOp,
+    IfElseOp,
     Parameter,
     ParameterExpression,
     QuantumCircuit,
+    SwitchCaseOp,
     library,
 )
 from qiskit.quantum_info import Clifford, Operator
 from qiskit.synthesis import ProductFormula, SuzukiTrotter, synth_permutation_basic
 
+from qassay_frontends.qiskit.branches import choice_of
 from qassay_frontends.steps import axis_rotations
 
 Part = tuple[Any, Sequence[int], Sequence[int]]
@@ -59,7 +62,12 @@ def circuit_parts(circuit: QuantumCircuit) -> Iterator[Part]:
     qubits = {bit: index for index, bit in enumerate(circuit.qubits)}
     clbits = {bit: index for index, bit in enumerate(circuit.clbits)}
     for item in data:
-        yield item.operation, [qubits[q] for q in item.qubits], [clbits[c] for c in item.clbits]
+        operation, own = item.operation, item.clbits
+        if isinstance(operation, IfElseOp | SwitchCaseOp):
+            choice = choice_of(operation, own)
+            if choice and all(bit in clbits for bit in choice[1]):
+                operation, own = choice
+        yield operation, [qubits[q] for q in item.qubits], [clbits[c] for c in own]
 
 
 def body_of(operation: Any) -> Body | None:

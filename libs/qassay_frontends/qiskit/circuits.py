@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from qiskit.circuit import (
     AnnotatedOperation,
     Barrier,
+    BoxOp,
     ControlledGate,
     ControlModifier,
     Delay,
@@ -33,6 +34,8 @@ from qassay_frontends.qiskit.blocks import (
     is_symbolic,
     loop_counters,
 )
+from qassay_frontends.qiskit.branches import Choice
+from qassay_frontends.qiskit.channels import channel_steps
 from qassay_frontends.refusals import (
     MAX_DEPTH,
     at_line,
@@ -41,7 +44,8 @@ from qassay_frontends.refusals import (
     too_deep,
     too_large,
 )
-from qassay_frontends.steps import Definitions, complex_array
+from qassay_frontends.steps import Definitions, GateStep, complex_array
+from qassay_wire.channel_tables import ChannelTable
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
 _MAX_REPEATS = 64  # A higher power of a small fixed gate becomes one matrix.
@@ -59,6 +63,9 @@ _STANDARD_GATES = {
     if gate.base_class not in _DIRECTIVES
 }
 
+# Aer runs these blocks whole, so its noise models know them by name.
+_WHOLE_BLOCKS = ("diagonal", "initialize", "multiplexer", "pauli")
+
 _Fields = dict[str, Any]
 """The fields of an `Instruction`, without its qubits."""
 
@@ -68,7 +75,7 @@ def circuit_to_proto(
 ) -> pb.Circuit:
     """Returns a circuit as data, with one instruction for each entry of `circuit.data`.
 
-    What has no unitary meaning, such as `if_else` or an opaque gate, is kept as `unsupported`.
+    What has no meaning here, such as `while_loop` or an opaque gate, is kept as `unsupported`.
 
     Args:
         circuit: Any Qiskit circuit. Its own global phase is dropped.
@@ -104,7 +111,7 @@ def circuit_to_proto(
             if _prepares_amplitudes(operation) and touched.isdisjoint(qubits):
                 fields: _Fields = {"state": complex_array(operation.params)}
             else:
-                fields = writer.write(operation, 0)
+                fields = writer.write_labelled(operation, 0)
         except QassayError as error:
             raise at_line(error, line) from None
         if fields.get("directive", pb.DIRECTIVE_MEASURE) == pb.DIRECTIVE_MEASURE:
@@ -113,16 +120,33 @@ def circuit_to_proto(
     return message
 
 
+class _Branch(NamedTuple):
+    """One block of a `Choice`."""
+
+    condition: pb.Condition | None
+    block: BoxOp
+
+
 class _QiskitWriter:
     """Describes operations, adding the definitions that they need to one circuit."""
 
     def __init__(self, circuit: pb.Circuit, angles: ParameterWriter) -> None:
         self._definitions = Definitions(circuit)
-        self._angles = angles
+        self._channels, self._angles = ChannelTable(circuit.channels), angles
         self._instruction_count = 0
         # Each entry holds its operation, so that no other object can take its id.
         self._by_identity: dict[int, tuple[Any, _Fields]] = {}
         self._heights: list[int] = []
+
+    def write_labelled(self, operation: Any, depth: int) -> _Fields:
+        """Describes one of a circuit's own instructions, with the name that Aer knows it by."""
+        fields = self.write(operation, depth)
+        label, name = getattr(operation, "label", None), getattr(operation, "name", "")
+        if "definition" in fields and name not in _WHOLE_BLOCKS:
+            return fields
+        if not label and ("control_states" in fields or "definition" in fields):
+            label = name
+        return {**fields, "label": label[:80]} if label else fields
 
     def write(self, operation: Any, depth: int) -> _Fields:
         self._instruction_count += 1
@@ -133,6 +157,13 @@ class _QiskitWriter:
             return {"pauli_rotation": operation.letters, "angles": [angle]}
         if isinstance(operation, pb.ComplexArray):
             return {"state": operation}
+        if isinstance(operation, GateStep):
+            return {"channel": self._channels.add(operation.value)}
+        if isinstance(operation, _Branch):
+            return {**self.write(operation.block, depth), "condition": operation.condition}
+        if isinstance(operation, Delay) and isinstance(operation.duration, int | float):
+            duration = pb.Duration(amount=operation.duration, unit=operation.unit)
+            return {"directive": pb.DIRECTIVE_DELAY, "duration": duration}
         kind: Any = getattr(operation, "base_class", None)
         if kind in _STANDARD_GATES and not getattr(operation, "_open_ctrl", False):
             angles = [self._angles.write(value) for value in operation.params]
@@ -156,6 +187,13 @@ class _QiskitWriter:
         return self._by_identity[id(operation)][1]
 
     def _write_composite(self, operation: Any, kind: Any, depth: int) -> _Fields:
+        if isinstance(operation, Choice):
+            return self._write_choice(operation, depth)
+        if (steps := channel_steps(operation)) is not None:
+            if [step.targets for step in steps] == [tuple(range(operation.num_qubits))]:
+                return self.write(steps[0], depth)
+            channels = [(step, step.targets, ()) for step in steps]
+            return self._define(Body(operation.name, operation.num_qubits, 0, channels), depth)
         if isinstance(operation, AnnotatedOperation):
             return self._write_annotated(operation, depth)
         if isinstance(operation, ControlledGate) and _base_is_reliable(operation):
@@ -174,6 +212,14 @@ class _QiskitWriter:
         if body := body_of(operation):
             return self._define(body, depth)
         return self._write_opaque(operation, depth)
+
+    def _write_choice(self, choice: Choice, depth: int) -> _Fields:
+        parts = [
+            (_Branch(test, BoxOp(block)), range(block.num_qubits), range(block.num_clbits))
+            for test, block in choice.branches
+        ]
+        body = Body(choice.name, choice.qubit_count, choice.clbit_count, parts)
+        return self._define(body, depth, is_choice=True)
 
     def _write_opaque(self, operation: Any, depth: int) -> _Fields:
         # Aer's `save_statevector` and its like only look at the state.
@@ -233,13 +279,16 @@ class _QiskitWriter:
             fields = self._define(body, depth)
         return {**fields, "inverse": not fields.get("inverse")} if power < 0 else fields
 
-    def _define(self, body: Body, depth: int) -> _Fields:
+    def _define(self, body: Body, depth: int, *, is_choice: bool = False) -> _Fields:
         definition = pb.Definition(
-            name=body.name, qubit_count=body.qubit_count, clbit_count=body.clbit_count
+            name=body.name,
+            qubit_count=body.qubit_count,
+            clbit_count=body.clbit_count,
+            is_choice=is_choice,
         )
         height = 1
         for operation, qubits, clbits in body.parts:
-            fields = self.write(operation, depth)
+            fields = self.write_labelled(operation, depth)
             definition.instructions.add(**fields, qubits=qubits, clbits=clbits)
             if "definition" in fields:
                 height = max(height, self._heights[fields["definition"]] + 1)

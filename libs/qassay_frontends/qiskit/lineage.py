@@ -71,6 +71,12 @@ def origin_of(circuit: QuantumCircuit) -> Binding | None:
     return origin
 
 
+def without_origin(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Makes a bound circuit forget parameters that were not the script's own."""
+    vars(circuit).pop(_ORIGIN, None)
+    return circuit
+
+
 def _mark_as_part(circuit: Any) -> None:
     # Copies inherit attributes, so the mark names the circuit that it is for.
     if isinstance(circuit, QuantumCircuit) and circuit.num_parameters:

@@ -13,7 +13,13 @@ from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qiskit.result import QuasiDistribution
 
 from qassay_frontends import hooks
-from qassay_frontends.qiskit.reading import device_facts, evaluation_of, expectation_of
+from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
+from qassay_frontends.qiskit.simulator_noise import (
+    SimulatorNoise,
+    device_facts,
+    saved_state_spread,
+    with_readout,
+)
 from qassay_frontends.watching import (
     CircuitRun,
     OutcomeReadout,
@@ -75,13 +81,41 @@ def _subclasses(base: Any) -> Iterator[type]:
         yield from _subclasses(kind)
 
 
-def _facts(primitive: Any) -> dict[str, Any]:
+def primitive_facts(primitive: Any) -> dict[str, Any]:
+    """Returns what an estimator or a sampler says of the evaluations that it runs."""
     backend = getattr(primitive, "_backend", None)
     options = getattr(primitive, "options", None)
-    inner = (getattr(options, name, None) for name in ("simulator", "run_options"))
-    facts = device_facts(backend, options, *inner)
-    # The runtime's own preparations take seconds, whatever it runs on.
-    return facts | {"is_costly": True} if "ibm_runtime" in type(primitive).__module__ else facts
+    inner = [getattr(options, name, None) for name in ("simulator", "run_options")]
+    facts, home = device_facts(backend, options, *inner), type(primitive).__module__
+    is_estimator = isinstance(primitive, primitives.BaseEstimatorV2 | primitives.BaseEstimatorV1)
+    if isinstance(primitive, primitives.BaseEstimatorV1 | primitives.BaseSamplerV1):
+        facts = with_readout(facts, transpiles=not getattr(primitive, "_skip_transpilation", False))
+    if is_estimator and home.startswith("qiskit_aer") and getattr(primitive, "approximation", True):
+        facts = with_readout(facts, exact_readout=True)
+    elif is_estimator and "simulator" in facts:
+        turning = (name for name in ("h", "sx", "u2", "u3", "u") if name in backend.operation_names)
+        facts = with_readout(facts, basis_gate=next(turning, ""))
+    if "ibm_runtime" in home:
+        return _runtime_facts(primitive, facts)
+    return facts if backend is None else facts | {"mixed_spread": 0.0}
+
+
+def _runtime_facts(primitive: Any, facts: dict[str, Any]) -> dict[str, Any]:
+    """Adds the error mitigation that IBM's newer primitives carry out even on a simulator."""
+    facts = facts | {"is_costly": True}  # Their preparations take seconds, whatever they run on.
+    options = getattr(primitive, "finalize_options", lambda: None)()
+    if getattr(getattr(options, "simulator", None), "layer_noise_model", None):
+        noise = SimulatorNoise("a noise model", None, obstacle="errors for whole layers")
+        return facts if facts.get("is_stand_in") else facts | {"simulator": noise}
+    resilience = getattr(options, "resilience", None)
+    if any(getattr(resilience, name, False) for name in ("zne_mitigation", "pec_mitigation")):
+        return with_readout(facts, obstacle="the mitigation of gate errors")
+    if getattr(getattr(options, "twirling", None), "enable_gates", False):
+        return with_readout(facts, obstacle="twirled gates")
+    if getattr(resilience, "measure_mitigation", False) and "simulator" in facts:
+        name = f"{facts['simulator'].name}, with its readout errors mitigated"
+        return with_readout(facts, name=name, exact_readout=True)
+    return facts
 
 
 def _setting(primitive: Any, name: str) -> Any:
@@ -106,10 +140,14 @@ def _at_each_point(pub: Any, **facts: Any) -> Any:
 
 def _estimate(estimator: Any, pubs: Any, *, precision: Any = None, **_: Any) -> Simulation:
     precision = _setting(estimator, "default_precision") if precision is None else precision
-    facts = _facts(estimator)
+    facts = primitive_facts(estimator)
 
     def part(pub: Any) -> Simulation:
-        points = _at_each_point(pub, spread=pub.precision or 0.0, **facts)
+        own = facts | {"spread": pub.precision or 0.0}
+        if type(estimator).__module__.startswith("qiskit_aer"):
+            holders = estimator._backend, estimator.options.run_options
+            own["mixed_spread"] = saved_state_spread(pub.circuit, *holders)
+        points = _at_each_point(pub, **own)
         readouts = np.empty(pub.observables.shape, dtype=object)
         for index in np.ndindex(readouts.shape):
             terms = list(pub.observables[index].items())
@@ -128,7 +166,10 @@ def _estimate(estimator: Any, pubs: Any, *, precision: Any = None, **_: Any) -> 
 
 
 def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> Simulation:
-    shots, facts = shots or _setting(sampler, "default_shots") or _USUAL_SHOTS, _facts(sampler)
+    shots, facts = (
+        shots or _setting(sampler, "default_shots") or _USUAL_SHOTS,
+        primitive_facts(sampler),
+    )
 
     def part(pub: Any) -> Simulation:
         readout, to_clbits = measurement_of(pub.circuit, pub.shots)
@@ -159,11 +200,18 @@ def measurement_of(
 ) -> tuple[OutcomeReadout, Callable[[Outcomes], Outcomes]]:
     """Returns what a circuit measures, and a function that puts outcomes in its classical bits."""
     clbit_count = circuit.num_clbits
-    measured = {  # The qubit that is last measured into each classical bit.
-        circuit.find_bit(item.clbits[0]).index: circuit.find_bit(item.qubits[0]).index
-        for item in circuit.data
-        if isinstance(item.operation, Measure)
-    }
+    measured: dict[int, int] = {}  # The qubit that is last measured into each classical bit.
+    changed: set[Any] = set()
+    for item in reversed(circuit.data) if clbit_count else ():
+        is_measurement = isinstance(item.operation, Measure)
+        for bit in item.clbits if is_measurement or _measures(item.operation) else ():
+            clbit = circuit.find_bit(bit).index
+            is_final = is_measurement and item.qubits[0] not in changed
+            qubit = circuit.find_bit(item.qubits[0]).index if is_final else None
+            measured.setdefault(clbit, circuit.num_qubits + clbit if qubit is None else qubit)
+        if not (is_measurement or item.name.startswith(("barrier", "delay", "save_"))):
+            changed.update(item.qubits)
+    measured = dict(reversed(measured.items()))
     qubits = list(dict.fromkeys(measured.values()))
     columns = [qubits.index(qubit) for qubit in measured.values()]
 
@@ -173,6 +221,15 @@ def measurement_of(
         return outcomes._replace(bits=bits)
 
     return OutcomeReadout(tuple(qubits), shots), to_clbits
+
+
+def _measures(operation: Any) -> bool:
+    """Returns whether a block or a branch has a measurement inside."""
+    if not operation.num_clbits:
+        return False
+    blocks = getattr(operation, "blocks", None) or [operation.definition]
+    inner = (item.operation for block in blocks if block is not None for item in block.data)
+    return any(isinstance(one, Measure) or _measures(one) for one in inner)
 
 
 def outcome_numbers(outcomes: Outcomes) -> list[int]:
@@ -185,7 +242,7 @@ def _points_v1(primitive: Any, circuits: Any, values: Any, options: Any) -> list
     values = [()] * len(circuits) if values is None else values
     rows: Any = values if len(circuits) > 1 else [np.ravel(values)]
     shots = options.get("shots") or _setting(primitive, "shots") or _USUAL_SHOTS
-    facts = _facts(primitive) | {"spread": shots**-0.5}
+    facts = primitive_facts(primitive) | {"spread": shots**-0.5}
     return [evaluation_of(c, row, **facts) for c, row in zip(circuits, rows, strict=True)]
 
 

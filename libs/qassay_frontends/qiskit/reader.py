@@ -13,6 +13,7 @@ from qassay_frontends.qiskit import (
     primitives,
     reading,
     states,
+    transpiling,
 )
 from qassay_frontends.qiskit.observables import observable_to_text
 from qassay_frontends.readings import CircuitReading, Outline
@@ -30,6 +31,7 @@ def watch(watcher: Watcher) -> None:
     recent = RecentStates()
     primitives.watch(watcher)
     backends.watch(watcher, recent)
+    transpiling.watch(watcher)
     states.watch(watcher, recent)
     algorithms.watch(watcher)
 

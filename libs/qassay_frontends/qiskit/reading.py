@@ -10,6 +10,8 @@ from qassay_frontends.qiskit import lineage
 from qassay_frontends.qiskit.circuits import circuit_to_proto
 from qassay_frontends.qiskit.lines import instruction_lines
 from qassay_frontends.qiskit.observables import observable_to_text
+from qassay_frontends.qiskit.simulator_noise import SimulatorNoise
+from qassay_frontends.qiskit.transpiling import caveat_of
 from qassay_frontends.readings import CircuitReading
 from qassay_frontends.watching import BoundCircuit, CircuitRun, MeanReadout
 
@@ -24,7 +26,11 @@ def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> CircuitReading:
 
 
 def evaluation_of(
-    circuit: QuantumCircuit, values: Sequence[Any] = (), readout: Any = None, **facts: Any
+    circuit: QuantumCircuit,
+    values: Sequence[Any] = (),
+    readout: Any = None,
+    simulator: SimulatorNoise | None = None,
+    **facts: Any,
 ) -> CircuitRun:
     """Returns a circuit at some values of its parameters. The readout may be set later."""
     given: Mapping[Parameter, Any] = dict(zip(circuit.parameters, values, strict=True))
@@ -40,13 +46,16 @@ def evaluation_of(
             again = origin.template.assign_parameters(origin.values, strict=False)
             if _gates(again) == _gates(template):
                 chosen = origin.template
-        return BoundCircuit(read(chosen), [complex(given[p]).real for p in chosen.parameters])
+        found = simulator.added_to(read(chosen), chosen) if simulator else read(chosen)
+        return BoundCircuit(found, [complex(given[p]).real for p in chosen.parameters])
 
     def named_values() -> dict[str, float]:
         order = origin.template.parameters if origin else template.parameters
         return {p.name: complex(given[p]).real for p in order if p in given}
 
     size = circuit.num_qubits, len(template)
+    if simulator:
+        facts |= {"noise": simulator.name, "caveat": caveat_of(circuit)}
     return CircuitRun("qiskit", source, *size, bound, readout, named_values, **facts)
 
 
@@ -59,22 +68,6 @@ def expectation_of(operator: Any, qubits: Sequence[int] | None = None, width: in
         )
 
     return MeanReadout(functools.cache(text))
-
-
-def device_facts(backend: Any, *options: Any) -> dict[str, Any]:
-    """Returns what a backend, and any further options, say of the evaluations that it runs."""
-    if getattr(backend, "_qassay_stand_in", False):  # The script did not ask for its noise.
-        return {"is_costly": True, "is_stand_in": True}
-    holders = (getattr(backend, "options", None), *options)
-    models: Any = (
-        holder.get("noise_model") if isinstance(holder, dict) else getattr(holder, "noise_model", 0)
-        for holder in holders
-    )
-    if any(hasattr(model, "is_ideal") and not model.is_ideal() for model in models):
-        return {"noise": "an Aer noise model", "is_costly": True}
-    if "fake_provider" in type(backend).__module__ and getattr(backend, "_noise_info", True):
-        return {"noise": f"the noise of the device {backend.name}", "is_costly": True}
-    return {}
 
 
 def _gates(circuit: QuantumCircuit) -> list[tuple[Any, ...]]:

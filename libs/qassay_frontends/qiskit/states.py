@@ -13,6 +13,7 @@ from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
 from qassay_frontends.watching import (
     WHOLE_MATRIX,
+    CircuitRun,
     OutcomeReadout,
     RecentStates,
     Simulation,
@@ -63,6 +64,7 @@ class _StateHooks:
     def _simulate(self, kind: type, circuit: QuantumCircuit, run: Callable[[], Any]) -> Any:
         def describe() -> Simulation:
             found = evaluation_of(circuit, (), StateReadout(_qubits(circuit, None)))
+            found = _of_kind(found, kind)
             return Simulation([found], lambda values: kind(Statevector(values[0].copy())))
 
         state = self._watcher.simulate(run, describe)
@@ -77,7 +79,12 @@ class _StateHooks:
         circuit = None if self._watcher.is_passive else self._states.origin(state.data)
         if circuit is None:
             return run()
-        return self._watcher.simulate(run, partial(describe, circuit, *args, **kwargs))
+
+        def described() -> Simulation:
+            evaluations, build = describe(circuit, *args, **kwargs)
+            return Simulation([_of_kind(one, type(state)) for one in evaluations], build)
+
+        return self._watcher.simulate(run, described)
 
     def taking_matrix(self, original: Function) -> Function:
         def create(operator: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
@@ -89,6 +96,11 @@ class _StateHooks:
             )
 
         return create
+
+
+def _of_kind(evaluation: CircuitRun, kind: type) -> CircuitRun:
+    """A density matrix averages over channels and resets, where a statevector draws one outcome."""
+    return evaluation._replace(mixed_spread=0.0) if issubclass(kind, DensityMatrix) else evaluation
 
 
 def _preparation(state: Any) -> QuantumCircuit:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.noise_pb2 import NoiseSettings
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay.v1.trainability_pb2 import InputSetting
 from qassay_engine.errors import QassayError
@@ -14,6 +15,7 @@ from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
 from qassay_frontends.notebooks import as_script
 from qassay_server.problems import script_claims
 from qassay_wire.limits import MAX_QUBITS
+from qassay_wire.noise_settings import given_sources, ignores_channels, replaces_own_noise
 from qassay_wire.observables import abbreviated, is_abbreviated, same_terms
 from qassay_wire.premises import HOW_TO_NAME_THE_COST
 from qassay_wire.text import cut
@@ -77,8 +79,9 @@ async def pose_problem(
     built: BuildCircuitResponse,
     observable: str,
     inputs: Sequence[InputSetting] = (),
+    noise: NoiseSettings | None = None,
 ) -> Problem:
-    """Returns the problem. The request's observable and inputs override the script's.
+    """Returns the problem. The request's observable, inputs and noise override the script's.
 
     Raises:
         QassayError: `invalid_observable` if the script declares a bad one and the request names
@@ -103,8 +106,7 @@ async def pose_problem(
         await _take_given_cost(problem, observable)
     else:
         _take_own_cost(problem)
-    if built.noise_refusal:
-        _refuse(problem, "unsupported_noise", built.noise_refusal)
+    _take_noise(problem, noise or NoiseSettings())
     _take_inputs(problem, inputs)
     return problem
 
@@ -171,6 +173,32 @@ async def _is_among(own: str, texts: set[str], qubit_count: int) -> bool:
         return await asyncio.to_thread(compare)
     except QassayError:
         return False  # A worker reports a fault of the one that is analysed.
+
+
+def _take_noise(problem: Problem, given: NoiseSettings) -> None:
+    built, circuit = problem.built, problem.built.circuit
+    owner = "the script" if problem.script else "the circuit"
+    has_simulators = bool(built.noise_refusal) or circuit.HasField("noise_model")
+    own = problem.evidence.pop(pb.PROBLEM_PART_NOISE, None)
+    if built.noise_refusal and not replaces_own_noise(given):
+        _refuse(problem, "unsupported_noise", built.noise_refusal)
+    if sources := given_sources(given):
+        _record(problem, pb.PROBLEM_PART_NOISE, pb.ORIGIN_GIVEN, " and ".join(sources))
+    if ignores_channels(given) and (has_simulators or circuit.channels):
+        problem.premises.append(f"with {owner}'s own noise left out")
+        if not sources:
+            _record(problem, pb.PROBLEM_PART_NOISE, pb.ORIGIN_GIVEN, "none")
+    elif replaces_own_noise(given) and has_simulators:
+        problem.assumptions.append(f"The given noise replaces that of {owner}'s own simulator.")
+    elif not sources and circuit.HasField("noise_model"):
+        _record(
+            problem, pb.PROBLEM_PART_NOISE, pb.ORIGIN_READ, cut(circuit.noise_model.source, 100)
+        )
+    elif not sources and circuit.channels:
+        _record(problem, pb.PROBLEM_PART_NOISE, pb.ORIGIN_READ, "the channels in the circuit")
+    found = problem.evidence.get(pb.PROBLEM_PART_NOISE)
+    if found and found.origin == pb.ORIGIN_READ and own and own.HasField("line"):
+        found.line = own.line
 
 
 def _take_inputs(problem: Problem, given: Sequence[InputSetting]) -> None:

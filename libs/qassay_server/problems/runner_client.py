@@ -18,6 +18,7 @@ from qassay_server.problems.problem import Problem, pose_problem
 from qassay_server.runner_calls import call_runner
 from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
 from qassay_wire.limits import MAX_QUBITS
+from qassay_wire.noise_settings import unreadable_noise
 from qassay_wire.observables import is_abbreviated
 
 if TYPE_CHECKING:
@@ -71,10 +72,7 @@ def _as_built(circuit: Circuit) -> BuildCircuitResponse:
         part=pb.PROBLEM_PART_WEIGHTS, origin=pb.ORIGIN_READ, detail="the free parameters"
     )
     if reading.noise:
-        built.noise_refusal = (
-            f"The circuit runs under {reading.noise:.200}, and only noiseless circuits can be "
-            "analysed. Use a noiseless device."
-        )
+        built.noise_refusal = unreadable_noise("The circuit runs", reading.noise)
     if reading.observable.strip():
         built.observable = reading.observable.strip()
         built.observable_qubit_count = reading.observable_qubit_count

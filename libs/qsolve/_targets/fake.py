@@ -123,16 +123,20 @@ def recorded_device(name: str) -> BackendV2:
     return kind()
 
 
+def scaled_property(name: str, original: float, scale: float) -> float:
+    """Returns one of a device's properties, such as `T1`, at `scale` times the noise."""
+    if name in _ERROR_CAPS:
+        return min(original * scale, _ERROR_CAPS[name])
+    return original / scale if name in ("T1", "T2") else original
+
+
 def _scaled(properties: BackendProperties, scale: float) -> BackendProperties:
     """Returns the properties of a device with `scale` times the noise."""
 
     def entries(originals: list[Nduv]) -> list[Nduv]:
-        return [Nduv(e.date, e.name, e.unit, value(e.name, e.value)) for e in originals]
-
-    def value(name: str, original: float) -> float:
-        if name in _ERROR_CAPS:
-            return min(original * scale, _ERROR_CAPS[name])
-        return original / scale if name in ("T1", "T2") else original
+        return [
+            Nduv(e.date, e.name, e.unit, scaled_property(e.name, e.value, scale)) for e in originals
+        ]
 
     date = properties.last_update_date
     qubits = [entries(qubit) for qubit in properties.qubits]

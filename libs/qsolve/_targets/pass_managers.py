@@ -10,14 +10,19 @@ from typing import Any
 from qiskit.circuit import EquivalenceLibrary, Instruction, ParameterExpression
 from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.providers import BackendV2
-from qiskit.transpiler import generate_preset_pass_manager
+from qiskit.transpiler import Target, generate_preset_pass_manager
 from qiskit.transpiler.passes import BasisTranslator
 
 
-def device_pass_manager(device: BackendV2, seed: int) -> Any:
+def device_pass_manager(
+    device: BackendV2 | Target, seed: int, layout: list[int] | None = None
+) -> Any:
     """Returns a pass manager that gives the same gates as the preset one."""
     manager = generate_preset_pass_manager(
-        optimization_level=3, backend=device, seed_transpiler=seed
+        optimization_level=3,
+        seed_transpiler=seed,
+        initial_layout=layout,
+        **{"target" if isinstance(device, Target) else "backend": device},
     )
     pending = [manager.to_flow_controller()]
     while pending:

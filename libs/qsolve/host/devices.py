@@ -1,5 +1,5 @@
 """The recorded devices, which load IBM's client."""
 
-from qsolve._targets.fake import recorded_device
+from qsolve._targets.fake import recorded_device, scaled_property
 
-__all__ = ["recorded_device"]
+__all__ = ["recorded_device", "scaled_property"]

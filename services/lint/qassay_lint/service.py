@@ -8,6 +8,7 @@ import grpc
 
 from qassay.v1 import lint_pb2 as pb
 from qassay.v1 import lint_pb2_grpc
+from qassay.v1.problem_pb2 import PROBLEM_PART_NOISE
 from qassay.v1.trainability_pb2 import AnalyzeRequest, Settings
 from qassay_engine.errors import QassayError
 from qassay_lint.settings import LintSettings
@@ -114,7 +115,12 @@ async def _add_problem(response: pb.LintCircuitResponse, problem: Problem) -> No
         )
         summary.skipped_rules[:] = sorted([*summary.skipped_rules, *_COST_RULES])
         summary.skipped_reason = f"{reason} {summary.skipped_reason}".strip()
+    has_noise = PROBLEM_PART_NOISE in problem.evidence or bool(problem.built.noise_refusal)
+    if has_noise:
+        summary.notes.append("left out the noise, since the rules are about the ideal circuit")
     for diagnostic in response.diagnostics:
+        if has_noise:
+            diagnostic.message += " Noise is left out of this finding."
         # TRN004's own words say that its cost is assumed.
         is_said = diagnostic.code == "TRN004" and problem.cost_is_assumed
         if diagnostic.code in _COST_RULES and not is_said:

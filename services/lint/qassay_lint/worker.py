@@ -3,10 +3,13 @@
 import importlib
 from collections.abc import Callable
 
+from qassay_engine.observable import parse_observable
 from qassay_lint.report import lint_reports
 from qassay_lint.tasks import LintTask
 from qassay_server.workers.codec import decode_task
+from qassay_wire.circuits import not_unitary
 from qassay_wire.inputs import read_with_inputs
+from qassay_wire.noisy_circuits import ideal_circuit, union_of
 
 
 def warm_up(depth: str) -> None:
@@ -17,6 +20,11 @@ def warm_up(depth: str) -> None:
 
 def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     problem, budget_seconds, cost_is_assumed = decode_task(LintTask, data)
-    circuit, _, _ = read_with_inputs(problem.circuit, problem.settings.inputs, 0, holding=True)
-    for report in lint_reports(circuit, problem.observable, budget_seconds, cost_is_assumed):
+    program, _ = read_with_inputs(problem.circuit, problem.settings.inputs, 0, holding=True)
+    text = problem.observable
+    terms = parse_observable(text, program.qubit_count) if text else {}
+    twin = ideal_circuit(program, union_of(terms))
+    if twin.obstacle:
+        raise not_unitary(twin.obstacle, "lint's rules hold only for unitary circuits")
+    for report in lint_reports(twin.circuit, text, budget_seconds, cost_is_assumed):
         send(report.SerializeToString())

@@ -63,6 +63,10 @@ class ServedAnalysis:
         premise_fields: The texts in its result that must say what the job assumed.
         holds_inputs: Whether data inputs are held at one value, and not drawn anew each time.
         extra_operations: The operations other than gates that it honours. Others are refused.
+            With CHANNEL among them, its input has the noisy circuit and that circuit's observable,
+            and `run` is also given the `NoisyProblem`.
+        runs_without_noise: Whether, if it cannot honour noise, it runs on the ideal circuit and
+            says so in its result's `warnings`. Otherwise it refuses noise.
         uses_gpu: Whether its statevectors may go to the GPU.
         unused_gpu_warning: Replaces the usual warning if the GPU was asked for and not used.
         own_sizes: Whether it rebuilds the ansatz at sizes of its own, which only the server can.
@@ -79,6 +83,7 @@ class ServedAnalysis:
     premise_fields: tuple[str, ...] = ()
     holds_inputs: bool = False
     extra_operations: tuple[str, ...] = ()
+    runs_without_noise: bool = False
     uses_gpu: bool = False
     unused_gpu_warning: str = ""
     own_sizes: bool = False

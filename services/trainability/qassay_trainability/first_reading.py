@@ -1,5 +1,6 @@
 """Reads the problem that a job's analyses share, and says how it was got."""
 
+import asyncio
 import contextlib
 import hashlib
 from collections.abc import Iterable
@@ -107,7 +108,7 @@ class FirstReader:
         provenance, built = reading.provenance, reading.problem.built
         request, observable = self._context.request, self._context.observable
         _add_departures(reading, departures_from(request, ansatz, built, observable))
-        provenance.circuit_sha256 = _sha256(built.circuit.SerializeToString(deterministic=True))
+        provenance.circuit_sha256 = await asyncio.to_thread(_circuit_sha256, built.circuit)
         if isinstance(ansatz, Source):
             provenance.code_sha256 = _sha256(ansatz.code.encode())
             provenance.params.MergeFrom(with_params(ansatz, added).params)
@@ -140,6 +141,18 @@ def _usual_params(source: Source, settings: pb.Settings) -> dict[str, int]:
         depth = depth_at(names.depth, width)
     values = {names.qubit_param: width, names.layer_param: depth}
     return {name: value for name, value in values.items() if value and name not in source.params}
+
+
+def _circuit_sha256(circuit: Circuit) -> str:
+    """Hashes a circuit without the fields that only tell a noise model about its gates."""
+    plain = Circuit()
+    plain.CopyFrom(circuit)
+    for body in (plain, *plain.definitions):
+        for instruction in body.instructions:
+            if instruction.label or instruction.part_of or instruction.HasField("duration"):
+                for field in ("label", "part_of", "duration"):
+                    instruction.ClearField(field)
+    return _sha256(plain.SerializeToString(deterministic=True))
 
 
 def _sha256(data: bytes) -> str:

@@ -8,13 +8,16 @@ import numpy
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.training_pb2 import GateCosts
-from qassay_engine.circuit import MATRIX, STATE, Circuit
+from qassay_engine.circuit import CHANNEL, MATRIX, STATE, Circuit
 from qassay_engine.compiling import FINGERPRINT
 from qassay_engine.counting import prices
 from qassay_engine.counting.spelling import plain_spelling
 from qassay_engine.observable import format_observable
-from qassay_engine.pauli import PauliSum
+from qassay_engine.pauli import Pauli
+from qassay_trainability.noisy_problem import NoisyProblem
+from qassay_wire.noisy_circuits import ideal_circuit
 from qassay_wire.observables import abbreviated
+from qassay_wire.operations import Program
 from qassay_wire.scalars import safe_integer
 
 _STIM = next(iter(metadata.distributions(name="stim")), None)
@@ -29,12 +32,13 @@ _VERSIONS = pb.Versions(
 )
 
 
-def inspect(circuit: Circuit, notes: list[str], inputs: list[pb.DataInput]) -> pb.InspectResponse:
+def inspect(program: Program, inputs: list[pb.DataInput]) -> pb.InspectResponse:
     """Returns the part of an inspection that depends on the circuit alone."""
+    circuit, notes, *_ = ideal_circuit(program, Pauli())
     return pb.InspectResponse(
-        qubit_count=circuit.qubit_count,
+        qubit_count=program.qubit_count,
         parameters=circuit.parameters,
-        gate_count=len(circuit.gates),
+        gate_count=sum(gate.name != CHANNEL for gate in circuit.gates),
         parameter_gates=(
             pb.ParameterGate(
                 source_index=gate.source_index,
@@ -50,11 +54,10 @@ def inspect(circuit: Circuit, notes: list[str], inputs: list[pb.DataInput]) -> p
     )
 
 
-def circuit_provenance(
-    circuit: Circuit, observable: PauliSum, notes: list[str], inputs: list[pb.DataInput]
-) -> pb.Provenance:
+def circuit_provenance(problem: NoisyProblem) -> pb.Provenance:
     """Returns the part of a job's provenance that only a worker knows."""
-    warnings = []
+    circuit, observable, noisy = problem.ideal.circuit, problem.observable, problem.noisy
+    warnings = list(noisy.warnings)
     active = circuit.active_qubits()
     if not any(pauli.support for pauli in observable):
         warnings.append("The observable is a constant, so no parameter can move the cost.")
@@ -67,16 +70,18 @@ def circuit_provenance(
         observable=abbreviated(format_observable(observable)),
         versions=_VERSIONS,
         analyses_fingerprint=FINGERPRINT,
-        qubit_count=circuit.qubit_count,
-        notes=notes,
+        qubit_count=problem.qubit_count,
+        notes=noisy.notes,
         warnings=warnings,
         costs=_gate_costs(circuit),
-        inputs=inputs,
+        inputs=problem.inputs,
+        noise=noisy.description if problem.has_noise or problem.shots else None,
     )
 
 
 def _gate_costs(circuit: Circuit) -> GateCosts:
-    gates = [part for gate in circuit.gates for part in plain_spelling(gate) if part.name != "id"]
+    written = [gate for gate in circuit.gates if gate.name != CHANNEL]
+    gates = [part for gate in written for part in plain_spelling(gate) if part.name != "id"]
     counts = prices.two_qubit_gates(gates), prices.depth(gates), prices.depth(gates, 0)
     price, depth, two_qubit_depth = map(safe_integer, counts)
     notes = []
@@ -88,7 +93,7 @@ def _gate_costs(circuit: Circuit) -> GateCosts:
             )
     return GateCosts(
         weight_count=circuit.weight_count,
-        gate_count=len(circuit.gates),
+        gate_count=len(written),
         two_qubit_gate_count=price,
         depth=depth,
         two_qubit_depth=two_qubit_depth,

@@ -21,6 +21,7 @@ from qassay_trainability.settings import TrainabilitySettings
 from qassay_wire.premises import CANNOT_TRAIN, NOTHING_MOVES, with_premises
 
 _PROGRESS_SECONDS = 0.1
+_MAX_UNKNOWN_SETTINGS = 20
 _UNUSED_GPU_WARNING = (
     "No analysis needed a statevector, so the GPU was not used. For gradients at random points, "
     "use the method sampling."
@@ -47,6 +48,10 @@ class TrainabilityJob:
         self._analyses = resolve_analyses(request.analyses)
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
+        self._warnings += [
+            f"The setting {key:.80} is unknown, so it has no effect."
+            for key in request.unknown_settings[:_MAX_UNKNOWN_SETTINGS]
+        ]
         self._context = JobContext(request, self._settings, runner, workers, limits.job_threads)
         self._analysis_workers, self._limits = workers, limits
         self._began = asyncio.get_running_loop().time()

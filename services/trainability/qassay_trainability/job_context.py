@@ -59,7 +59,10 @@ class JobContext:
         Raises:
             QassayError: `unsupported_cost`, `unsupported_noise`, or as `pose_problem` does.
         """
-        problem = await pose_problem(ansatz, built, self.observable, self.settings.inputs)
+        settings = self.settings
+        problem = await pose_problem(
+            ansatz, built, self.observable, settings.inputs, settings.noise
+        )
         if problem.refusal:
             raise problem.refusal
         if is_abbreviated(self.observable):

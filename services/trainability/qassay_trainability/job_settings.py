@@ -13,6 +13,7 @@ from qassay_engine.errors import QassayError
 from qassay_server.problems.script_claims import MAX_ANGLE
 from qassay_trainability.analyses import all_analyses
 from qassay_trainability.analysis_record import NumberSetting, ServedAnalysis, clamped
+from qassay_wire.noise_settings import check_noise
 from qassay_wire.scalars import enum_name, is_repeated
 from qassay_wire.sizes import MAX_STUDY_DEPTH, MAX_STUDY_WIDTH
 
@@ -49,7 +50,9 @@ def resolve_settings(given: pb.Settings) -> pb.Settings:
         method=_choice(given, "method", gradients_pb2.METHOD_AUTO),
         backend=_choice(given, "backend", pb.BACKEND_AUTO),
         size=_size(given.size) if given.HasField("size") else None,
+        noise=given.noise if given.noise.ListFields() else None,
     )
+    check_noise(given.noise)
     resolved.MergeFrom(shared)
     return resolved
 

@@ -8,27 +8,28 @@ from qassay_engine.circuit import Circuit
 from qassay_engine.draws import Spread, spread_of
 from qassay_engine.errors import QassayError
 from qassay_wire.inputs import ParameterNames, listed_names, read_with_inputs
+from qassay_wire.operations import Program
 
 
-def read_circuit(
+def read_program(
     request: pb.AnalyzeRequest, *, holding: bool
-) -> tuple[Circuit, list[str], list[pb.DataInput]]:
-    """Returns the circuit, notes on it, and its inputs. `holding` fixes each at one value.
+) -> tuple[Program, list[pb.DataInput]]:
+    """Returns the circuit's operations, and its inputs. `holding` fixes each at one value.
 
     Raises:
         QassayError: The circuit is at fault, or the inputs do not fit it or leave no weight.
     """
     settings = request.settings
-    circuit, notes, inputs = read_with_inputs(
+    program, inputs = read_with_inputs(
         request.circuit, settings.inputs, settings.seed, holding=holding
     )
-    if inputs and not circuit.weight_count:
+    if inputs and len(program.parameters) == len(program.input_ranges):
         raise QassayError(
             "no_parameters",
             "Every parameter is marked as an input, so nothing can train: "
             f"{listed_names(request.circuit.parameters)}. Mark only those that hold data.",
         )
-    return circuit, notes, inputs
+    return program, inputs
 
 
 def read_init(circuit: Circuit, settings: pb.Settings) -> Spread:

@@ -11,7 +11,7 @@ from numba.core.registry import cpu_target
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.angles import Expressions
-from qassay_engine.circuit import Circuit, Gate
+from qassay_engine.circuit import CHANNEL, Circuit, Gate
 from qassay_engine.draws import spread_of
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
@@ -21,10 +21,12 @@ from qassay_engine.pauli import Pauli
 from qassay_engine.resources import Resources
 from qassay_server.workers.codec import decode_task
 from qassay_trainability.analyses import all_analyses
-from qassay_trainability.analysis_record import AnalysisInput
+from qassay_trainability.analysis_record import AnalysisInput, ServedAnalysis
 from qassay_trainability.inspection import circuit_provenance, inspect
-from qassay_trainability.parameters import read_circuit, read_init
+from qassay_trainability.noisy_problem import NoisyProblem
+from qassay_trainability.parameters import read_init
 from qassay_trainability.tasks import AnalysisTask
+from qassay_wire.circuits import not_unitary
 from qassay_wire.inputs import read_with_inputs
 
 _PROGRESS_SECONDS = 0.1
@@ -61,18 +63,17 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     request = task.request
     if task.kind == "inspect":
         entries = request.settings.inputs
-        circuit, notes, inputs = read_with_inputs(request.circuit, entries, 0, holding=True)
+        program, inputs = read_with_inputs(request.circuit, entries, 0, holding=True)
         if request.observable:
-            parse_observable(request.observable, circuit.qubit_count)
-        send(inspect(circuit, notes, inputs).SerializeToString())
+            parse_observable(request.observable, program.qubit_count)
+        send(inspect(program, inputs).SerializeToString())
         return
     holding = any(all_analyses()[number].holds_inputs for number in request.analyses)
-    circuit, notes, inputs = read_circuit(request, holding=holding)
-    observable = parse_observable(request.observable, circuit.qubit_count)
+    problem = NoisyProblem(request, holding=holding)
     # Describing reads this too, so a point that does not fit fails the job, and not each analysis.
-    init = read_init(circuit, request.settings)
+    init = read_init(problem.ideal.circuit, request.settings)
     if task.kind == "describe":
-        send(circuit_provenance(circuit, observable, notes, inputs).SerializeToString())
+        send(circuit_provenance(problem).SerializeToString())
         return
     [number] = request.analyses
     analysis, progress = all_analyses()[number], _ProgressSender(number, send)
@@ -81,8 +82,16 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     def run(resources: Resources) -> pb.AnalysisResults:
         began = time.monotonic()
         resources.progress(0.0, "Preparing the circuit")
+        honours_noise = CHANNEL in analysis.extra_operations
+        left_out = [] if honours_noise else _left_out(analysis, problem)
+        circuit, observable = (
+            problem.noisy[:2] if honours_noise else (problem.ideal.circuit, problem.observable)
+        )
         lowered = lower(circuit, analysis.extra_operations)
-        result = analysis.run(AnalysisInput(lowered, observable, init, request.settings, resources))
+        given = AnalysisInput(lowered, observable, init, request.settings, resources)
+        result = analysis.run(given, problem) if honours_noise else analysis.run(given)
+        if left_out:
+            result.warnings[:0] = left_out
         result.elapsed_ms = 1000 * (time.monotonic() - began)
         return pb.AnalysisResults(**{analysis.name: result})
 
@@ -94,6 +103,35 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
     if provenance:
         send(pb.AnalyzeResponse(provenance=provenance).SerializeToString())
     send(pb.AnalyzeResponse(partial=results).SerializeToString())
+
+
+def _left_out(analysis: ServedAnalysis, problem: NoisyProblem) -> list[str]:
+    """Returns what an analysis that cannot honour noise must say of the ideal twin.
+
+    Raises:
+        QassayError: The twin is not unitary, or the analysis may not stand in for the noisy one.
+    """
+    name, twin = analysis.name, problem.ideal
+    if twin.obstacle:
+        raise not_unitary(twin.obstacle, f"the {name} analysis takes only unitary circuits")
+    clause = problem.clause or (f"with {problem.shots:,} shots" if problem.shots else "")
+    if clause and not analysis.runs_without_noise:
+        raise QassayError(
+            "unsupported_noise",
+            f"The {name} analysis cannot be run {clause}. To leave noise out, give --noise none.",
+        )
+    sentences = []
+    if clause:
+        sentences.append(
+            f"Noise is left out of the {name} analysis, which is of the ideal circuit as it is "
+            f"written, and not {clause}."
+        )
+    if twin.measurement and analysis.runs_without_noise:
+        sentences.append(
+            f"The {name} analysis is of the unitary circuit with the same cost, in which "
+            "mid-circuit measurements are left out and their qubits control the gates."
+        )
+    return sentences
 
 
 def _run_on_backend(

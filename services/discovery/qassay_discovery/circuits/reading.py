@@ -26,6 +26,13 @@ def read_circuit(artifact: Artifact) -> Circuit:
         problem = artifact.refusal or "The candidate must return a Qiskit or Cirq circuit."
         raise QassayError("unsupported_gate", problem)
     for found, line in _non_gates(artifact.circuit):
+        if found == "noise":
+            raise QassayError(
+                "unsupported_gate",
+                f"{f'Line {line}' if line else 'The circuit'} adds noise, which this evaluator "
+                "cannot honour. Return the circuit without its channels.",
+                line,
+            )
         if found != "a measurement":
             raise QassayError(
                 "unsupported_gate",
@@ -52,6 +59,8 @@ def _non_gates(message: pb.Circuit) -> Iterator[tuple[str, int | None]]:
         match instruction.WhichOneof("operation"):
             case "matrix":
                 return ("a raw unitary",)
+            case "channel":
+                return ("noise",)
             case "state":
                 return ("state preparation",)
             case "directive" if instruction.directive == pb.DIRECTIVE_RESET:

@@ -87,7 +87,8 @@ def in_weights(
         own_shape, slots = shape_of(bound_at(point))
         if own_shape != shape:
             raise unreadable(
-                "changes more than angles with its weights, such as a gate, a matrix or a state"
+                "changes more than angles with its weights, such as a gate, a matrix, a state or "
+                "the strength of a channel"
             )
         return slots
 
@@ -124,8 +125,11 @@ def shape_of(bound: BoundCircuit) -> tuple[bytes, Floats]:
         holder.constant = 0
     for definition in shape.definitions:
         definition.name = ""
+    circuit_has_noise = shape.HasField("noise_model")
     for instruction in shape.instructions:
         instruction.ClearField("line")
+        if not circuit_has_noise:  # A script may put its angles into labels.
+            instruction.ClearField("label")
     shape.ClearField("quantum_registers")
     shape.ClearField("classical_registers")
     return shape.SerializeToString(deterministic=True), np.array(numbers, dtype=float)

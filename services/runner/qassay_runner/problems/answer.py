@@ -8,6 +8,7 @@ from qassay.v1.runner_pb2 import BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, format_observable, parse_observable
 from qassay_frontends import observable_to_text
+from qassay_frontends.noise_evidence import noise_evidence
 from qassay_frontends.pauli_sums import invalid_observable
 from qassay_runner.problems.guessing import fitting_operators, operator_terms
 from qassay_runner.problems.problem import ScriptProblem
@@ -15,6 +16,7 @@ from qassay_runner.scripts.failures import encodable
 from qassay_runner.scripts.running import Script
 from qassay_runner.scripts.text import COST_GLOBAL
 from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
+from qassay_wire.noise_settings import unreadable_noise
 from qassay_wire.observables import named_qubits, same_terms
 
 _FACTORS = re.compile(r"([IXYZixyz]\d+)+")
@@ -53,10 +55,10 @@ class ResponseWriter:
         elif not (self._requested or response.WhichOneof("declaration")):
             response.placed_observable = self._through_layout(DEFAULT_OBSERVABLE)
         if noise := self._reading.noise:
-            response.noise_refusal = (
-                f"The script runs its circuit{self._place} under {noise:.200}, and only noiseless "
-                "circuits can be analysed. Give it a noiseless simulator."
-            )
+            subject = f"The script runs its circuit{self._place}"
+            response.noise_refusal = encodable(unreadable_noise(subject, noise))
+        if response.circuit.channels or response.circuit.HasField("noise_model"):
+            response.evidence.append(noise_evidence(response.circuit, problem.line))
         held = problem.variable or "the one that the script runs"
         self._add_evidence(pb.PROBLEM_PART_CIRCUIT, problem.circuit_origin, held)
         count = len(self._reading.circuit.parameters) - len(problem.inputs)

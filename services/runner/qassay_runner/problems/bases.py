@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from qassay_engine.angles import Angle, Expressions
-from qassay_engine.circuit import STATE, Circuit, Gate
+from qassay_engine.circuit import CHANNEL, STATE, Circuit, Gate
 from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_frontends.watching import BoundCircuit
-from qassay_wire.circuits import circuit_from_proto
 from qassay_wire.limits import MAX_TERMS
+from qassay_wire.measurements import averaged, without_noise, without_readout
+from qassay_wire.operations import read_operations
 
 
-def fixed_gates(bound: BoundCircuit) -> Circuit:
+def fixed_gates(bound: BoundCircuit, *, with_channels: bool) -> Circuit:
     """Returns a circuit with its blocks expanded, and a number for each angle."""
-    circuit, _ = circuit_from_proto(bound.reading.circuit)
+    program = read_operations(bound.reading.circuit)
+    program = program if with_channels else without_noise(program)
+    circuit = averaged(without_readout(program), Pauli()).circuit
     variables = circuit.expressions.evaluate(np.array([bound.values], dtype=float))[0]
 
     def number(angle: Angle) -> Angle:
@@ -56,11 +59,27 @@ def is_same(first: Circuit, second: Circuit) -> bool:
     return list(map(_key, first.gates)) == list(map(_key, second.gates))
 
 
+def is_same_noise(first: BoundCircuit, second: BoundCircuit) -> bool:
+    """Returns whether two simulators add the same errors, on the qubits that both circuits use."""
+    a, b = (bound.reading.circuit.noise_model for bound in (first, second))
+    ours, theirs = (
+        {(e.name, *e.qubits): model.channels[e.channel] for e in model.gate_errors}
+        for model in (a, b)
+    )
+    keys = (key for key in {*ours, *theirs} if len(key) == 1 or (key in ours and key in theirs))
+    return (
+        first.reading.noise == second.reading.noise
+        and (a.source, a.readout_errors, a.exact_readout)
+        == (b.source, b.readout_errors, b.exact_readout)
+        and all(ours.get(key) == theirs.get(key) for key in keys)
+    )
+
+
 def pulled_back(terms: PauliSum, change: Circuit) -> PauliSum | None:
     """Returns U†·terms·U for some fixed gates U, or None if that cannot be written briefly."""
     if not change.gates:
         return terms
-    if any(gate.name == STATE for gate in change.gates):
+    if any(gate.name in (STATE, CHANNEL) for gate in change.gates):
         return None
     lowered = lower(change)
     terms = lowered.pull_back(terms)

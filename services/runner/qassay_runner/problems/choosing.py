@@ -155,6 +155,7 @@ class _ProblemChooser:
                 f"{others and f', or take another cost with {others}'}."
             )
         problem = training.problem or self._unrelated(training.sources, refusal)
+        _require_noise(problem, training.noise)
         problem.line, problem.refusal = training.place.line, refusal or problem.refusal
         if problem.check and training.name.isidentifier():
             problem.cost_name = f"{training.name:.60}()"
@@ -220,14 +221,17 @@ class _ProblemChooser:
     def _guessed(self) -> ScriptProblem:
         found, rivals = guessing.guess_circuit(self._script, self._wanted, self._needed_width())
         reading = guessing.read_found(self._script, found)
-        noises = (
-            seen[0].noise
+        noisy_runs = [
+            seen[0]
             for use in self._watcher.uses.values()
             for seen in use.simulations
-            if seen[0].source is found.circuit
-        )
-        reading = reading._replace(noise=reading.noise or next(filter(None, noises), ""))
+            if seen[0].source is found.circuit and seen[0].noise
+        ]
+        for run in noisy_runs[:1]:
+            if (noisy := run.bound().reading).circuit.parameters == reading.circuit.parameters:
+                reading = reading if callable(found.circuit) else noisy
         problem = guessing.problem_of(found.framework, reading)
+        _require_noise(problem, noisy_runs[0].noise if noisy_runs else "")
         if self._wanted:
             problem.circuit_origin = ORIGIN_GIVEN
         problem.variable, problem.rivals = found.name, rivals
@@ -260,8 +264,15 @@ def _main_training(trainings: Sequence[SeenTraining]) -> SeenTraining:
 
 
 def _has_noise(problem: ScriptProblem) -> bool:
-    instructions = problem.reading.circuit.instructions
-    return bool(problem.reading.noise) or any(item.unsupported for item in instructions)
+    circuit = problem.reading.circuit
+    return bool(problem.reading.noise or circuit.channels or circuit.HasField("noise_model"))
+
+
+def _require_noise(problem: ScriptProblem, noise: str) -> None:
+    """Notes noise that the script was seen to run under, if the circuit was read without it."""
+    reading = problem.reading
+    if noise and not (reading.noise or reading.circuit.HasField("noise_model")):
+        problem.reading = reading._replace(noise=f"{noise}, in a run that was not followed")
 
 
 def _has_cost(training: SeenTraining) -> bool:

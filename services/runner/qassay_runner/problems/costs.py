@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_engine.circuit import Circuit
+from qassay_engine.circuit import CHANNEL, Circuit
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
@@ -41,11 +41,15 @@ class LinearCost(NamedTuple):
         main: The place of the evaluation in whose state it is measured.
         terms: The observable.
         spread: The standard error of the script's own result, or a bound on it.
+        mixed_spread: Its further error if the circuit leaves a mixed state.
+        caveat: A clause that says what of the simulator's noise is not in the reading, if any.
     """
 
     main: int
     terms: PauliSum
     spread: float
+    mixed_spread: float
+    caveat: str
 
 
 class _ReadoutPart(NamedTuple):
@@ -112,7 +116,10 @@ class CostSearch:
             for index, one in enumerate(self._evaluations)
         ]
         self._other_point = prober.wide_point()
-        self._gates = functools.cache(lambda bound: bases.fixed_gates(bound()))
+        self._gates = functools.cache(
+            lambda bound, with_channels: bases.fixed_gates(bound(), with_channels=with_channels)
+        )
+        self._caveat = next(filter(None, (one.caveat for one in self._evaluations)), "")
         self._copies = self._find_copies()
         self._base_cost = self._value(self._base)
 
@@ -198,6 +205,10 @@ class CostSearch:
         if isinstance(readout, OutcomeReadout):
             strings = diagonals.StringSearch(readout, cost, prober.draws, prober.precision).run()
             terms = moved({Pauli(z=mask): c for mask, c in strings.items()}, readout.qubits)
+            if any(pauli.z >> self._evaluations[index].qubit_count for pauli in terms):
+                raise unreadable(
+                    "makes its cost from a bit that is measured before the circuit ends"
+                )
             return _ReadoutPart(terms, functools.partial(diagonals.mean_of, strings))
         if isinstance(readout, StateReadout):
             terms = quadratics.find_terms(len(readout.qubits), cost, prober.draws, prober.precision)
@@ -234,13 +245,29 @@ class CostSearch:
         """Returns the fixed gates that lead from one evaluation's state to another's, if any."""
         if self._evaluations[first].bound is self._evaluations[second].bound:
             return None
-        here, there = (
-            bases.difference(self._gates(found[first].bound), self._gates(found[second].bound))
-            for found in (self._evaluations, self._elsewhere)
-        )
-        if not bases.is_same(here, there):
+        one, other = self._evaluations[first].bound, self._evaluations[second].bound
+        if not bases.is_same_noise(one(), other()):
+            raise _several_noises()
+        change = self._difference(self._evaluations, first, second, True)
+        has_channels = any(gate.name == CHANNEL for gate in change.gates)
+        if has_channels:
+            change = self._difference(self._evaluations, first, second, False)
+        there = self._difference(self._elsewhere, first, second, not has_channels)
+        if not bases.is_same(change, there):
             raise _several_circuits()
-        return here
+        model = one().reading.circuit.noise_model
+        if has_channels or (change.gates and (model.gate_errors or model.readout_errors)):
+            if not change.gates or any(len(gate.all_qubits) > 1 for gate in change.gates):
+                raise _several_noises()
+            if has_channels or model.gate_errors:
+                self._caveat = "leaving out the noise of the gates that change its basis"
+        return change
+
+    def _difference(
+        self, found: Sequence[CircuitRun], first: int, second: int, with_channels: bool
+    ) -> Circuit:
+        one, other = (self._gates(found[index].bound, with_channels) for index in (first, second))
+        return bases.difference(one, other)
 
     def _joined(self, parts: dict[int, _ReadoutPart]) -> LinearCost:
         evaluations = self._evaluations
@@ -248,7 +275,7 @@ class CostSearch:
         total: defaultdict[Pauli, float] = defaultdict(float)
         constant = self._constant(parts, self._base, self._base_cost)
         total[IDENTITY] = snapped(constant, 8 * self._prober.precision * self._size)
-        spread = 0.0
+        spread = mixed_spread = 0.0
         for index, part in parts.items():
             readouts = evaluations[index].readout, self._elsewhere[index].readout
             if len({r.observable() for r in readouts if isinstance(r, MeanReadout)}) > 1:
@@ -262,8 +289,14 @@ class CostSearch:
                 total[pauli] += coefficient
             size = max(_radius(part.terms), abs(part.slope))
             spread = math.hypot(spread, evaluations[index].spread * size)
+            mixed_spread = math.hypot(mixed_spread, evaluations[index].mixed_spread * size)
         floor = 1e-14 * max(map(abs, total.values())) if len(parts) > 1 else 0.0
-        return LinearCost(main, {p: c for p, c in total.items() if abs(c) > floor}, spread)
+        kept = {pauli: c for pauli, c in total.items() if abs(c) > floor}
+        return LinearCost(main, kept, spread, mixed_spread, self._caveat)
+
+
+def _several_noises() -> Exception:
+    return unreadable("combines runs under different noise, as an extrapolation to zero noise does")
 
 
 def _several_circuits() -> Exception:

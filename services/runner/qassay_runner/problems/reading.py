@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from qassay_engine.arrays import Floats
+from qassay_engine.circuit import CHANNEL
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
 from qassay_engine.observable import format_observable, merge_terms
@@ -15,8 +16,10 @@ from qassay_runner.problems.angles import WeightedCircuit, in_weights
 from qassay_runner.problems.costs import CostSearch, LinearCost
 from qassay_runner.problems.probing import Prober
 from qassay_runner.problems.problem import ScriptProblem, unreadable
-from qassay_runner.problems.vectors import PlainSimulator
-from qassay_wire.circuits import circuit_from_proto
+from qassay_runner.problems.vectors import DensitySimulator, PlainSimulator
+from qassay_wire.noise_models import ErrorModel
+from qassay_wire.noisy_circuits import noisy_circuit, union_of
+from qassay_wire.operations import read_operations
 
 _MAX_CHECK_WORK = 1 << 25
 _MAX_CHECK_QUBITS = 20
@@ -45,10 +48,12 @@ def read_objective(prober: Prober) -> tuple[ScriptProblem, str]:
     problem = _problem(prober, weighted, cost.main)
     try:
         text = format_observable(merge_terms(cost.terms.items()))
-        problem.check = _check(prober, weighted, cost) if not problem.reading.noise else ""
+        problem.check = _check(prober, weighted, cost)
     except QassayError as error:
         return problem, reason_for(error)
     problem.cost = text
+    if cost.caveat:
+        problem.premises.append(cost.caveat)
     return problem, ""
 
 
@@ -64,11 +69,10 @@ def reason_for(error: Exception) -> str:
 
 def _problem(prober: Prober, weighted: WeightedCircuit, index: int) -> ScriptProblem:
     evaluation = prober.evaluations[index]
-    noise = next(filter(None, (one.noise for one in prober.evaluations)), "")
     names = weighted.reading.circuit.parameters
     problem = ScriptProblem(
         evaluation.framework,
-        weighted.reading._replace(noise=noise),
+        weighted.reading,
         inputs=dict(weighted.data),
         start=[prober.objective.start[weighted.places[n]] for n in names if n in weighted.places],
     )
@@ -124,16 +128,25 @@ def _check(prober: Prober, weighted: WeightedCircuit, cost: LinearCost) -> str:
         QassayError: `unsupported_cost` if it is not the script's function.
     """
     unsimulated = "its gates and its readouts were checked apart, at random values"
-    if any(one.is_costly or one.qubit_count > _MAX_CHECK_QUBITS for one in prober.evaluations):
+    runs = prober.evaluations
+    if any((r.is_costly and not r.noise) or r.qubit_count > _MAX_CHECK_QUBITS for r in runs):
+        return unsimulated
+    if weighted.reading.noise or cost.caveat:
         return unsimulated
     try:
-        simulator = PlainSimulator(lower(circuit_from_proto(weighted.reading.circuit)[0]))
+        message, measured = weighted.reading.circuit, union_of(cost.terms)
+        found = noisy_circuit(read_operations(message), ErrorModel(message.noise_model), measured)
+        lowered = lower(found.circuit, [CHANNEL])
     except QassayError:  # Every analysis refuses this circuit, and names the gate.
         return unsimulated
-    if simulator.work > _MAX_CHECK_WORK:
+    has_channels = any(gate.name == CHANNEL for gate in found.circuit.gates)
+    simulator = (DensitySimulator if has_channels else PlainSimulator)(lowered)
+    is_mixed = has_channels or found.measurement or any(run.noise for run in runs)
+    if simulator.work > _MAX_CHECK_WORK or (is_mixed and any(r.mixed_spread == 1 for r in runs)):
         return unsimulated
+    spread = cost.spread + (cost.mixed_spread if is_mixed else 0.0)
     size = math.fsum(map(abs, cost.terms.values()))
-    tolerance = _SIGMAS * cost.spread + max(1e-8, 200 * prober.precision) * size
+    tolerance = _SIGMAS * spread + max(1e-8, 200 * prober.precision) * size
     began, is_close = time.monotonic(), True
     for _ in range(2):
         point = prober.wide_point()
@@ -154,6 +167,6 @@ def _check(prober: Prober, weighted: WeightedCircuit, cost: LinearCost) -> str:
         if time.monotonic() - began > _SECOND_CHECK_SECONDS:
             break
     checked = "it equals the script's own function at random weights"
-    if cost.spread > 1e-3 * size:
+    if spread > 1e-3 * size:
         return f"{checked} within its shot noise"
     return checked if is_close else f"{checked} within 1%"

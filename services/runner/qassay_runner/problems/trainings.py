@@ -64,6 +64,7 @@ class SeenTraining:
         is_sweep: Whether a loop over others like it was cut short.
         is_dependent: Whether it uses the result of an earlier one that was cut short.
         is_later_stage: Whether a loop turned to it from another, after many steps.
+        noise: Names the noise that its simulator adds, if any.
         changing_line: Where its loop may change it, in a turn that was not reached.
     """
 
@@ -79,6 +80,7 @@ class SeenTraining:
     is_sweep: bool = False
     is_dependent: bool = False
     is_later_stage: bool = False
+    noise: str = ""
     changing_line: int | None = None
 
     @property
@@ -127,7 +129,9 @@ class Trainings(list[SeenTraining]):
         # Its size is unknown, so it counts as large as any before it.
         size = max((training.size for training in self), default=(0, 0))
         sources = [(one.framework, one.source) for one in seen[-1:]]
-        self._add(SeenTraining("", place, rank, size, sources, reason=reason))
+        self._add(
+            SeenTraining("", place, rank, size, sources, reason=reason, noise=_noise_of(seen))
+        )
         return "new"
 
     def note(
@@ -140,7 +144,7 @@ class Trainings(list[SeenTraining]):
     ) -> Event:
         """Reads a training if it is new. `seen` is what it evaluates at its start."""
         size = len(objective.start), max(one.qubit_count for one in seen)
-        training = SeenTraining(objective.name, place, rank, size)
+        training = SeenTraining(objective.name, place, rank, size, noise=_noise_of(seen))
         try:
             prober = Prober(self._switch, objective)
             found = _fingerprint(prober)
@@ -194,6 +198,10 @@ class Trainings(list[SeenTraining]):
         self.append(training)
         self.last_added = time.monotonic()
         self.on_added()
+
+
+def _noise_of(evaluations: Sequence[CircuitRun]) -> str:
+    return next(filter(None, (one.noise for one in evaluations)), "")
 
 
 def _read(training: SeenTraining, prober: Prober) -> None:

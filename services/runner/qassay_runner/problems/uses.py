@@ -59,6 +59,10 @@ class CircuitUse:
         return Rank.MODELLED if self.model else Rank.COMPUTED if self.calls else Rank.EVALUATED
 
     @property
+    def noise(self) -> str:
+        return next((seen[0].noise for seen in self.simulations[-1:]), "")
+
+    @property
     def sources(self) -> list[tuple[str, Any]]:
         return [(self.framework, seen[0].source) for seen in self.simulations[-1:]]
 
@@ -71,7 +75,7 @@ def read_use(
     Args:
         uses: All of the script's, among which others may measure the same circuit.
     """
-    training = SeenTraining(use.name, use.place, use.rank, (0, 0), use.sources)
+    training = SeenTraining(use.name, use.place, use.rank, (0, 0), use.sources, noise=use.noise)
     try:
         if use.model:
             problem = training.problem = guessing.problem_of(use.framework, use.model())
@@ -120,7 +124,9 @@ def _read_circuit(
     if not found.outline.parameters:
         return
     reading = guessing.read_found(script, found) if callable(last.source) else last.bound().reading
-    problem = guessing.problem_of(use.framework, reading._replace(noise=last.noise))
+    problem = guessing.problem_of(use.framework, reading)
+    if last.caveat:
+        problem.premises.append(last.caveat)
     training.name, training.problem = getattr(last.source, "__name__", ""), problem
     values, names = last.named_values(), reading.circuit.parameters
     if values.keys() >= set(names):

@@ -1,4 +1,4 @@
-"""A small NumPy simulator that checks a reading without loading the engine's kernels."""
+"""Small NumPy simulators that check a reading without loading the engine's kernels."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from qassay_engine.arrays import Complexes, Floats
-from qassay_engine.lowering import LoweredCircuit
+from qassay_engine.channels import superoperator_of
+from qassay_engine.circuit import CHANNEL, Gate
+from qassay_engine.lowering import LoweredCircuit, Rotation
 from qassay_engine.pauli import Pauli, PauliSum, bits
 
 _PHASES = (1, 1j, -1, -1j)
@@ -61,6 +63,9 @@ class PlainSimulator:
             active |= rotation.axis.support | sum(p.support for _, p in rotation.controls)
         for state in lowered.prepared:
             active |= sum(1 << qubit for qubit in state.qubits)
+        for gate in lowered.circuit.gates:
+            if gate.name == CHANNEL:
+                active |= sum(1 << qubit for qubit in gate.qubits)
         self._active, self._qubits = active, list(bits(active))
         self.work = max(len(lowered.local_rotations), len(self._qubits)) << len(self._qubits)
 
@@ -70,7 +75,13 @@ class PlainSimulator:
         for pauli, coefficient in terms.items():
             if not pauli.x & ~self._active:  # On an idle qubit X and Y give 0, and Z gives 1.
                 narrowed[self._narrowed(pauli)] += coefficient
-        return expectation(narrowed, self._state(variables))
+        return self._mean(narrowed, variables)
+
+    def _mean(self, terms: PauliSum, variables: Floats) -> float:
+        state = self._prepared()
+        for rotation in self._lowered.local_rotations:
+            state = self._turned(state, rotation, variables)
+        return expectation(terms, state)
 
     def _narrowed(self, pauli: Pauli) -> Pauli:
         if not self._active & (self._active + 1):
@@ -78,7 +89,7 @@ class PlainSimulator:
         x, z = (sum((mask >> q & 1) << j for j, q in enumerate(self._qubits)) for mask in pauli)
         return Pauli(x, z)
 
-    def _state(self, variables: Floats) -> Complexes:
+    def _prepared(self) -> Complexes:
         indices = np.arange(1 << len(self._qubits))
         state, unset = np.ones(len(indices), complex), indices
         for qubits, amplitudes, _ in self._lowered.prepared:
@@ -86,16 +97,58 @@ class PlainSimulator:
             state *= amplitudes[sum((indices >> p & 1) << j for j, p in enumerate(places))]
             unset = unset & ~sum(1 << place for place in places)
         state[unset != 0] = 0
+        return state
+
+    def _turned(self, state: Complexes, rotation: Rotation, variables: Floats) -> Complexes:
+        """Applies a rotation along the last axis."""
+        indices = np.arange(state.shape[-1])
 
         def signs(mask: int) -> Any:
             return 1 - 2.0 * (np.bitwise_count(indices & mask) & 1)
 
-        for axis, (offset, scale, variable), _, controls in self._lowered.local_rotations:
-            half = (offset + (0 if variable is None else scale * variables[variable])) / 2
-            x, z = self._narrowed(axis)
-            factor = -1j * np.sin(half) * _PHASES[(x & z).bit_count() % 4]
-            turned = np.cos(half) * state + factor * (signs(z) * state)[indices ^ x]
-            for sign, string in controls:
-                turned = np.where(signs(self._narrowed(string).z) == sign, turned, state)
-            state = turned
-        return state
+        axis, (offset, scale, variable), _, controls = rotation
+        half = (offset + (0 if variable is None else scale * variables[variable])) / 2
+        x, z = self._narrowed(axis)
+        factor = -1j * np.sin(half) * _PHASES[(x & z).bit_count() % 4]
+        turned: Complexes = np.cos(half) * state + factor * (signs(z) * state)[..., indices ^ x]
+        for sign, string in controls:
+            turned = np.where(signs(self._narrowed(string).z) == sign, turned, state)
+        return turned
+
+
+class DensitySimulator(PlainSimulator):
+    """One circuit with channels, as a density matrix."""
+
+    def __init__(self, lowered: LoweredCircuit) -> None:
+        super().__init__(lowered)
+        gates = enumerate(lowered.circuit.gates)
+        steps: list[tuple[int, Gate | Rotation]] = [(k, g) for k, g in gates if g.name == CHANNEL]
+        steps += [(rotation.gate_index, rotation) for rotation in lowered.local_rotations]
+        self._steps = [step for _, step in sorted(steps, key=lambda pair: pair[0])]
+        self.work = 2 * len(steps) << 2 * len(self._qubits)
+
+    def _mean(self, terms: PauliSum, variables: Floats) -> float:
+        state = self._prepared()
+        density = np.outer(state, state.conj())
+        for step in self._steps:
+            if isinstance(step, Rotation):
+                right = self._turned(density.conj(), step, variables).conj()
+                density = self._turned(right.T, step, variables).T
+            else:
+                density = self._through(density, step)
+        indices, total = np.arange(len(state)), 0j
+        for (x, z), coefficient in terms.items():
+            signs = 1 - 2.0 * (np.bitwise_count(indices & z) & 1)
+            phase = _PHASES[(x & z).bit_count() % 4]
+            total += coefficient * phase * (signs @ density[indices, indices ^ x])
+        return float(total.real)
+
+    def _through(self, density: Complexes, channel: Gate) -> Complexes:
+        width, matrix = len(self._qubits), np.real(np.asarray(channel.array))
+        rows = [width - 1 - self._qubits.index(qubit) for qubit in reversed(channel.qubits)]
+        axes = [*rows, *(width + row for row in rows)]
+        moved = np.moveaxis(density.reshape([2] * 2 * width), axes, range(len(axes)))
+        mapped = superoperator_of(matrix).reshape(matrix.shape) @ moved.reshape(len(matrix), -1)
+        return np.moveaxis(mapped.reshape(moved.shape), range(len(axes)), axes).reshape(
+            density.shape
+        )

@@ -33,5 +33,6 @@ ANALYSIS = ServedAnalysis(
     run=_run,
     preloads=("qassay_engine.states.entanglement",),
     by_default=True,
+    runs_without_noise=True,
     uses_gpu=True,
 )

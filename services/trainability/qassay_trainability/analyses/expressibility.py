@@ -52,5 +52,6 @@ ANALYSIS = ServedAnalysis(
     preloads=("qassay_engine.states.expressibility",),
     warm_up=_warm_up,
     by_default=True,
+    runs_without_noise=True,
     uses_gpu=True,
 )

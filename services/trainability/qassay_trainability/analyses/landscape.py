@@ -37,6 +37,7 @@ ANALYSIS = ServedAnalysis(
     run=_run,
     preloads=("qassay_engine.landscape",),
     by_default=True,
+    runs_without_noise=True,
     holds_inputs=True,
     uses_gpu=True,
 )

@@ -154,6 +154,7 @@ ANALYSIS = ServedAnalysis(
     preloads=("qassay_engine.lie",),
     warm_up=_warm_up,
     by_default=True,
+    runs_without_noise=True,
     premise_fields=("prediction_note",),
     holds_inputs=True,
 )

@@ -1,0 +1,79 @@
+"""Applies the noise that PennyLane's transforms and devices add, and marks what they added."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pennylane as qml
+
+from qassay.v1.noise_pb2 import NoiseModel
+
+ADDED_BY = "_qassay_added_by"
+"""The attribute in which an operation carries the name of the noise transform that added it."""
+
+_NOISE_TRANSFORMS = ("add_noise", "insert")
+
+
+def adds_noise(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    return name in _NOISE_TRANSFORMS and function.__module__.startswith("pennylane.")
+
+
+def with_marked_noise(
+    function: Callable[..., Any], tape: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """Calls a noise transform, and marks the operations that it adds."""
+    level = kwargs.get("level", args[1] if len(args) > 1 else "user")
+    if function.__name__ == "insert" or level == "user":
+        # Both expand templates first. Doing that apart tells their parts from the noise.
+        (tape,), _ = qml.noise.add_noise(tape, qml.NoiseModel({}))
+    own = set(map(id, tape.operations))
+    tapes, finish = function(tape, *args, **kwargs)
+    for operation in (item for noisy in tapes for item in noisy.operations):
+        if id(operation) not in own:
+            setattr(operation, ADDED_BY, function.__name__)
+    return tapes, finish
+
+
+def device_steps(device: Any) -> list[Any]:
+    """Returns the transforms by which a device rewrites a tape, if one was added to it.
+
+    Its own deferral and decomposition come first, since noise acts on what they leave.
+    """
+    inner = list(_wrapped(device))[-1]
+    if inner is device:
+        return []
+    own, whole = (list(one.preprocess()[0]) for one in (inner, device))
+    added = whole[len(own) :]
+    if not any(adds_noise(bound.tape_transform) for bound in added):
+        return added
+    rewriting = ("defer_measurements", "decompose")
+    return [b for b in own if getattr(b.tape_transform, "__name__", "") in rewriting] + added
+
+
+def noise_model_of(tape: Any, device: Any) -> NoiseModel | None:
+    """Names the noise that was added to a tape, and holds the device's readout error."""
+    names = dict.fromkeys(getattr(operation, ADDED_BY, "") for operation in tape.operations)
+    sources = [f"the noise of qml.noise.{name}" for name in names if name]
+    model = NoiseModel(exact_branches=True)  # PennyLane defers them, and reads only at the end.
+    if chance := getattr(getattr(device, "target_device", device), "readout_err", None):
+        sources.append("its device's readout error")
+        model.readout_errors.add(false_one_probability=chance, false_zero_probability=chance)
+    model.source = " and ".join(sources)
+    return model if sources else None
+
+
+def unreadable_noise(device: Any) -> str:
+    """Names any noise of a plugin's own, whose gates cannot be seen from here."""
+    for one in _wrapped(device):
+        backend = getattr(getattr(one, "target_device", one), "backend", None)
+        if getattr(getattr(backend, "options", None), "noise_model", None):
+            return "the noise model of its plugin's device"
+        if "fake_provider" in type(backend).__module__:
+            return "the noise of its plugin's fake device"
+    return ""
+
+
+def _wrapped(device: Any) -> Iterator[Any]:
+    yield device
+    if hasattr(device, "original_device"):
+        yield from _wrapped(device.original_device)

@@ -1,0 +1,210 @@
+"""Builds, in one place, the noisy circuit that a job analyses and its ideal twin."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from qassay.v1 import noise_pb2
+from qassay.v1 import trainability_pb2 as pb
+from qassay_engine.channels import depolarizing
+from qassay_engine.circuit import CHANNEL, Circuit
+from qassay_engine.errors import QassayError
+from qassay_engine.observable import parse_observable
+from qassay_engine.pauli import IDENTITY, PauliSum, bits
+from qassay_trainability.parameters import read_program
+from qassay_wire.devices import CalibratedDevice, key_of
+from qassay_wire.layouts import moved
+from qassay_wire.measurements import Averaged, without_noise, without_readout
+from qassay_wire.noise_models import ErrorModel
+from qassay_wire.noise_settings import (
+    NamedNoise,
+    given_sources,
+    ignores_channels,
+    parse_model,
+    replaces_own_noise,
+)
+from qassay_wire.noisy_circuits import ideal_circuit, noisy_circuit, union_of
+from qassay_wire.operations import DELAY, Program
+
+_MAX_NAMED = 6
+
+
+class NoisyCircuit(NamedTuple):
+    """A circuit under noise.
+
+    Attributes:
+        circuit: Gates and channels, with the ideal twin's parameters. On a device its qubits are
+            the device's. Any extra qubits come last.
+        observable: What the cost is the mean of. It follows the layout, and takes in any global
+            depolarizing noise.
+        measured: The same without that noise: the terms that shots are spent on.
+        description: What `Provenance.noise` holds.
+        notes, warnings: For the provenance.
+    """
+
+    circuit: Circuit
+    observable: PauliSum
+    measured: PauliSum
+    description: noise_pb2.NoiseDescription
+    notes: list[str]
+    warnings: list[str]
+
+
+class NoisyProblem:
+    """A worker's task, read.
+
+    Args:
+        holding: Whether each data input is fixed at one value.
+
+    Attributes:
+        ideal: The logical circuit without noise. Its `circuit` still has channels for any resets
+            and measurements, and then its `obstacle` names the first.
+        observable: The cost on that circuit.
+        qubit_count: The user's own qubits, without any extra ones.
+        inputs: The parameters that hold data.
+        clause: Words such as `under the noise of fake:torino`, or none without noise.
+        shots: The shots that estimate each cost, or 0 for exact values.
+
+    Raises:
+        QassayError: The circuit, the inputs or the observable is at fault.
+    """
+
+    def __init__(self, request: pb.AnalyzeRequest, *, holding: bool) -> None:
+        self._given = given = request.settings.noise
+        program, self.inputs = read_program(request, holding=holding)
+        self.qubit_count = program.qubit_count
+        self.observable = parse_observable(request.observable, program.qubit_count)
+        self.ideal: Averaged = ideal_circuit(program, union_of(self.observable))
+        self.shots: int = given.shot_count
+        self._own_model = request.circuit.noise_model
+        sources = given_sources(given)
+        if ignores_channels(given):
+            program = without_noise(program)
+        elif replaces_own_noise(given):
+            program = without_noise(program, keep_written=True)
+        elif request.circuit.HasField("noise_model"):
+            sources.insert(0, f"{self._own_model.source or 'its noise model':.100}")
+        if any(op.gate.name == CHANNEL and not op.is_added_noise for op in program.operations):
+            sources.append("the circuit's own noise")
+        elif not sources and any(op.is_added_noise for op in program.operations):
+            sources.append("its simulator's noise")
+        self._program = program
+        self.clause = f"under {' and '.join(sources)}" if sources else ""
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether `noisy` may differ from the ideal twin. Shots alone do not make it so."""
+        return bool(self.clause)
+
+    @cached_property
+    def noisy(self) -> NoisyCircuit:
+        """The circuit under its noise, which is routed on first use. Without any, it is the twin.
+
+        Raises:
+            QassayError: The noise is malformed, or the device is unknown or cannot run the circuit.
+        """
+        given, program, observable = self._given, self._program, self.observable
+        description = noise_pb2.NoiseDescription(clause=self.clause, shot_count=self.shots)
+        if not self.has_noise:
+            twin = self.ideal
+            return NoisyCircuit(twin.circuit, observable, observable, description, twin.notes, [])
+        named = parse_model(given.model) if given.HasField("model") else NamedNoise()
+        warnings: list[str] = []
+        if named.device or given.HasField("device"):
+            device = CalibratedDevice(_device_of(given, named))
+            program = _placed(without_readout(program), observable, device, description, warnings)
+            observable = moved(observable, description.physical_qubits)
+            used = set(map(key_of, program.operations))
+            errors = ErrorModel(device.noise_model(used), uses_labels=False)
+        else:
+            model = given.errors if replaces_own_noise(given) else self._own_model
+            by_width = [depolarizing(p, k) for k, p in enumerate(named.strengths or (), 1)]
+            errors = ErrorModel(model, by_width)
+        found = noisy_circuit(program, errors, union_of(observable), given.readout_flip_probability)
+        description.channel_count = sum(gate.name == CHANNEL for gate in found.circuit.gates)
+        if named.strengths or given.HasField("errors"):
+            warnings += _spared_gates(errors)
+        if errors.spared[DELAY]:
+            warnings.append("A delay whose length is not known adds no noise.")
+        cost = _depolarized(observable, given.depolarizing_probability, errors, given)
+        return NoisyCircuit(found.circuit, cost, observable, description, found.notes, warnings)
+
+
+def _device_of(given: noise_pb2.NoiseSettings, named: NamedNoise) -> noise_pb2.Device:
+    if given.HasField("device"):
+        return given.device
+    from qassay_frontends.qiskit.devices import fake_device
+
+    return fake_device(named.device, named.scale)
+
+
+def _placed(
+    program: Program,
+    observable: PauliSum,
+    device: CalibratedDevice,
+    description: noise_pb2.NoiseDescription,
+    warnings: list[str],
+) -> Program:
+    """Returns the program on the device, and says in the description how it lies there."""
+    name, width = f"{device.message.name:.60}", device.message.qubit_count
+    if program.qubit_count > width:
+        raise QassayError(
+            "too_many_qubits",
+            f"The circuit has {program.qubit_count} qubits, and the device {name or 'given'} has "
+            f"{width}. Choose a wider device, or a narrower circuit.",
+        )
+    measured = list(bits(union_of(observable).support))
+    layout: Sequence[int] = range(program.qubit_count)
+    # A narrow circuit may fit a broken coupling by chance, but a full-width one was put there.
+    is_meant = program.qubit_count == width or not _broken(program, device)
+    if not (is_meant and device.runs(program)):
+        from qassay_frontends.qiskit.routing import route
+
+        if any(operation.gate.name == DELAY for operation in program.operations):
+            warnings.append("The circuit had to be routed, so its delays were left out.")
+        program, layout = route(program, device, measured)
+        description.routed = True
+    if broken := _broken(program, device):
+        warnings.append(
+            f"The circuit uses gates that {name or 'the device'} marks as out of order, on the "
+            f"qubits {', '.join(map(str, broken[:_MAX_NAMED]))}"
+            f"{', …' if len(broken) > _MAX_NAMED else ''}. They destroy the state there."
+        )
+    description.device = name
+    description.physical_qubits.extend(layout)
+    description.two_qubit_gate_count = sum(
+        len(op.gate.all_qubits) == 2 and op.gate.name != CHANNEL for op in program.operations
+    )
+    description.shot_seconds = device.shot_seconds(program, [layout[q] for q in measured])
+    return program
+
+
+def _broken(program: Program, device: CalibratedDevice) -> list[tuple[int, ...]]:
+    return sorted({key[1] for key in map(key_of, program.operations) if device.is_broken(key)})
+
+
+def _spared_gates(errors: ErrorModel) -> list[str]:
+    names = [name[:40] for name in errors.spared if name != DELAY]
+    listed = ", ".join(names[:_MAX_NAMED]) + (", …" if len(names) > _MAX_NAMED else "")
+    warning = f"The noise acts on gates as they are written, and has no error for these: {listed}."
+    return [warning] if names else []
+
+
+def _depolarized(
+    observable: PauliSum, probability: float, errors: ErrorModel, given: noise_pb2.NoiseSettings
+) -> PauliSum:
+    """Returns the observable whose mean is the given one's after global depolarizing noise."""
+    if not probability:
+        return observable
+    # A biased readout gives even the maximally mixed state a mean.
+    keep = 1 - 2 * given.readout_flip_probability
+    biases = {q: keep * errors.readout(q)[:, 0] for q in bits(union_of(observable).support)}
+    mixed = math.fsum(
+        coefficient * math.prod(biases[q][3 - 2 * (x >> q & 1)] for q in bits(x | z))
+        for (x, z), coefficient in observable.items()
+    )
+    scaled = {pauli: (1 - probability) * coefficient for pauli, coefficient in observable.items()}
+    if mixed:
+        scaled[IDENTITY] = scaled.get(IDENTITY, 0.0) + probability * mixed
+    return scaled
