@@ -1,0 +1,254 @@
+"""The noise that is set on a script's simulator, against that simulator."""
+
+import pytest
+
+from qassay.v1.problem_pb2 import ORIGIN_GIVEN, ORIGIN_READ, PROBLEM_PART_COST, PROBLEM_PART_NOISE
+from qassay_engine.errors import QassayError
+from support.noisy_readings import assert_reads_noisy_cost, ideal_cost, noisy_cost, script_problem
+from support.script_readings import refusal, scratch  # noqa: F401
+
+MINIMIZE = "minimize(cost, x0, method='Nelder-Mead', options={'maxiter': 10**9})"
+CHECKED = "it equals the script's own function"
+
+QISKIT = """
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import ParameterVector
+from qiskit.primitives import BackendEstimatorV2
+from qiskit.quantum_info import DensityMatrix, SparsePauliOp
+from qiskit_aer import AerSimulator, noise
+from qiskit_aer.primitives import EstimatorV2, SamplerV2
+from scipy.optimize import minimize
+def build(t):
+    qc = QuantumCircuit(2)
+    qc.ry(t[0], 0); qc.ry(t[1], 1); qc.cx(0, 1); qc.ry(t[2], 1)
+    return qc
+def measured(qc, turned=()):
+    qc = qc.copy()
+    for qubit in turned:
+        qc.h(qubit)
+    qc.measure_all()
+    return qc
+def mean(counts):
+    return sum(n * (1 - 2 * int(key[0])) for key, n in counts.items()) / sum(counts.values())
+ansatz, x0 = build(ParameterVector("t", 3)), np.array([0.1, 0.3, 0.5])
+H = SparsePauliOp(["ZZ", "IX", "YY", "ZI"], [1.0, -0.6, 0.3, 0.5])
+model = noise.NoiseModel(["rz", "sx", "h", "ry"])
+model.add_all_qubit_quantum_error(noise.depolarizing_error(0.2, 2), "cx")
+model.add_all_qubit_quantum_error(noise.amplitude_damping_error(0.2), ["ry", "h", "sx"])
+model.add_all_qubit_quantum_error(noise.pauli_error([("X", 0.1), ("I", 0.9)]), "measure")
+model.add_all_qubit_readout_error([[0.95, 0.05], [0.25, 0.75]])
+options = {"noise_model": model, "method": "density_matrix"}
+simulator = AerSimulator(**options, seed_simulator=1)
+estimator = EstimatorV2(options={"backend_options": options})
+"""
+QISKIT_COSTS = {
+    "estimator": ("estimator.run([(ansatz, H, w)]).result()[0].data.evs", 1e-9),
+    "run options": (
+        "EstimatorV2(options={'run_options': options}).run([(build(w), H)]).result()[0].data.evs",
+        1e-9,
+    ),
+    "counts": (
+        "mean(simulator.run(measured(build(w)), shots=20_000).result().get_counts())",
+        0.025,
+    ),
+    "sampler": (
+        "mean(SamplerV2(options={'backend_options': options}, seed=1).run([(measured(ansatz), w)], "
+        "shots=20_000).result()[0].data.meas.get_counts())",
+        0.025,
+    ),
+    "estimator by shots": (
+        "BackendEstimatorV2(backend=simulator).run([(ansatz, H, w)], precision=0.005).result()[0].data.evs",
+        0.02,
+    ),
+}
+
+
+def check_of(posed):
+    return posed.evidence[PROBLEM_PART_COST].detail
+
+
+@pytest.mark.parametrize("name", QISKIT_COSTS)
+def test_aers_noise_is_read_and_checked(name):
+    text, tolerance = QISKIT_COSTS[name]
+    problem, posed = assert_reads_noisy_cost(
+        f"{QISKIT}cost = lambda w: {text}", MINIMIZE, tolerance
+    )
+    assert CHECKED in check_of(posed)
+    assert problem.clause == "under an Aer noise model"
+    found = posed.evidence[PROBLEM_PART_NOISE]
+    assert (found.origin, found.line) == (ORIGIN_READ, QISKIT.strip().count("\n") + 3)
+
+
+def test_a_simulator_that_disagrees_with_the_reading_is_refused():
+    spoiled = """
+    def cost(w):
+        return estimator.run([(ansatz, H, w)]).result()[0].data.evs
+    original = estimator._run_pub
+    def run_pub(pub):
+        estimator._backend.set_options(noise_model=None)
+        result = original(pub)
+        estimator._backend.set_options(noise_model=model)
+        return result
+    estimator._run_pub = run_pub
+    """
+    assert "at random weights, where" in refusal(QISKIT, spoiled, MINIMIZE)
+
+
+def test_a_fake_backends_own_model_is_read():
+    setup = f"""{QISKIT}
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+backend = FakeManilaV2()
+isa = transpile(measured(ansatz), backend, initial_layout=[1, 2], seed_transpiler=1)
+def cost(w):
+    job = backend.run(isa.assign_parameters(w), shots=40_000, seed_simulator=1)
+    return mean(job.result().get_counts())
+"""
+    problem, posed = assert_reads_noisy_cost(setup, MINIMIZE, 0.015)
+    assert problem.clause == "under the noise of the device fake_manila"
+    assert CHECKED in check_of(posed)
+
+
+def test_noise_acts_on_the_gates_that_a_cost_compiles_at_each_call():
+    setup = f"""{QISKIT}
+def cost(w):
+    qc = transpile(build(w), basis_gates=["rz", "sx", "cx"], optimization_level=0)
+    return estimator.run([(qc, H)]).result()[0].data.evs
+"""
+    _, posed = assert_reads_noisy_cost(setup, MINIMIZE)
+    assert posed.premises == ["with the circuit compiled once for all angles"]
+
+
+def test_a_cost_in_several_bases_says_what_noise_it_leaves_out():
+    cost = """
+    run = lambda qc: mean(simulator.run(qc).result().get_counts())
+    cost = lambda w: run(measured(build(w))) + run(measured(build(w), [1]))
+    """
+    _, posed = script_problem(QISKIT, cost, MINIMIZE)
+    assert posed.premises == ["leaving out the noise of the gates that change its basis"]
+
+
+@pytest.mark.parametrize(
+    ("cost", "words"),
+    [
+        (
+            "cost = lambda w: sum(k * e.run([(ansatz, H, w)]).result()[0].data.evs "
+            "for k, e in [(2, estimator), (-1, EstimatorV2())])",
+            "under different noise",
+        ),
+        (
+            "def cost(w):\n qc = measured(build(w)); qc.h(1)\n return mean(simulator.run(qc).result().get_counts())",
+            "measured before the circuit ends",
+        ),
+        (
+            "def cost(w):\n qc = build(w); qc.append(noise.phase_damping_error(np.sin(w[0]) ** 2), [0])\n"
+            " return DensityMatrix(qc).expectation_value(H).real",
+            "strength of a channel",
+        ),
+    ],
+)
+def test_costs_that_are_no_mean_under_one_noise_are_refused(cost, words):
+    assert words in refusal(QISKIT, cost, MINIMIZE)
+
+
+def test_a_request_replaces_the_simulators_noise_even_if_that_cannot_be_read():
+    script = (
+        QISKIT,
+        "model.add_readout_error(np.eye(4)[::-1], [0, 1], warnings=False)",
+        f"cost = lambda w: {QISKIT_COSTS['estimator'][0]}",
+        MINIMIZE,
+    )
+    with pytest.raises(QassayError, match="joins several qubits.*--noise") as refused:
+        script_problem(*script)
+    assert refused.value.code == "unsupported_noise"
+    problem, posed = script_problem(*script, model="none")
+    assert not problem.has_noise
+    assert posed.premises == ["with the script's own noise left out"]
+    problem, posed = script_problem(*script, model="depolarizing:0,0.1")
+    assert posed.evidence[PROBLEM_PART_NOISE].origin == ORIGIN_GIVEN
+    assert noisy_cost(problem, [1, 2, 3]) == pytest.approx(0.9 * ideal_cost(problem, [1, 2, 3]))
+
+
+CIRQ = """
+import cirq, numpy as np, sympy
+from scipy.optimize import minimize
+a, b, c = qubits = cirq.LineQubit.range(3)
+def build(w):
+    return cirq.Circuit(cirq.H(c), cirq.ry(w[0])(a), cirq.rx(w[1])(b), cirq.S(c), cirq.CNOT(a, b),
+                        cirq.CZ(b, c), cirq.ry(w[2])(b))
+t, x0 = sympy.symbols("t:3"), np.array([0.1, 0.3, 0.5])
+ansatz, H = build(t), cirq.Z(b) + cirq.X(a) + 0.5 * cirq.Y(c)
+at = lambda w: dict(zip(t, w))
+mixed = lambda noise=None: cirq.DensityMatrixSimulator(noise=noise, dtype=np.complex128, seed=1)
+noisy = mixed(cirq.amplitude_damp(0.1))
+class Overturn(cirq.NoiseModel):
+    def noisy_operation(self, op):
+        return [op, cirq.rx(0.2).on_each(op.qubits), cirq.bit_flip(0.1).on_each(op.qubits)]
+"""
+CIRQ_COSTS = {
+    "symbols": "noisy.simulate_expectation_values(ansatz, H, at(w))[0].real",
+    "numbers": "noisy.simulate_expectation_values(build(w), H, initial_state=2)[0].real",
+    "resolved": "noisy.simulate_expectation_values(cirq.resolve_parameters(ansatz, at(w)), H)[0].real",
+    "state": "np.trace(noisy.simulate(ansatz, at(w)).final_density_matrix @ H.matrix(qubits)).real",
+    "model": "mixed(Overturn()).simulate_expectation_values(ansatz, H, at(w))[0].real",
+    "with_noise": "mixed().simulate_expectation_values(ansatz.with_noise(cirq.depolarize(0.1)), H, at(w))[0].real",
+    "samples": "noisy.run(ansatz + cirq.measure(a, b, key='m'), at(w), 20_000).records['m'].mean()",
+    "one sample": "noisy.run(ansatz + cirq.measure(b, key='m'), at(w), 20_000).records['m'].mean()",
+    "confusion": "mixed().run(ansatz + cirq.measure(b, key='m', confusion_map={(0,): np.array([[0.9, 0.1], [0.4, 0.6]])}), at(w), 4000).records['m'].mean()",
+}
+
+
+@pytest.mark.parametrize("name", CIRQ_COSTS)
+def test_cirqs_noise_is_read_and_checked(name):
+    pytest.importorskip("cirq")
+    text = CIRQ_COSTS[name]
+    tolerance = 0.02 if ".run(" in text else 1e-9
+    problem, posed = assert_reads_noisy_cost(f"{CIRQ}cost = lambda w: {text}", MINIMIZE, tolerance)
+    assert CHECKED in check_of(posed)
+    assert [gate.name for gate in problem.ideal.circuit.gates].count("rx") == 1
+    assert problem.has_noise and not problem.ideal.obstacle
+
+
+PENNYLANE = """
+import pennylane as qml
+from pennylane import numpy as np
+def circuit(w):
+    qml.BasicEntanglerLayers(w[None, :2], [0, 1])
+    qml.RY(0.3, 1)
+    qml.RY(w[2], 1)
+    qml.IsingXY(0.4, [0, 1])
+    return qml.expval(qml.Z(1) + qml.Y(0))
+x0, device = np.array([0.1, 0.3, 0.5]), qml.device("default.mixed", wires=2)
+def overturn(op, **_):
+    qml.RY(0.1 * op.parameters[0], op.wires)
+model = qml.NoiseModel(
+    {qml.noise.op_eq(qml.RY): overturn, qml.noise.op_eq(qml.CNOT): qml.noise.partial_wires(qml.PauliError, "XZ", 0.1)},
+)
+readout = qml.NoiseModel({}, {qml.noise.meas_eq(qml.expval): lambda m, **_: qml.BitFlip(0.2, 1)})
+"""
+PENNYLANE_COSTS = {
+    "device": "qml.QNode(circuit, qml.noise.insert(device, qml.AmplitudeDamping, 0.1))",
+    "qnode": "qml.noise.insert(qml.QNode(circuit, device), qml.AmplitudeDamping, 0.1)",
+    "merged": "qml.noise.insert(qml.transforms.merge_rotations(qml.QNode(circuit, device)), qml.BitFlip, 0.1)",
+    "model": "qml.add_noise(qml.QNode(circuit, device), model)",
+    "model on the device": "qml.QNode(circuit, qml.add_noise(device, model))",
+    "readout": "qml.add_noise(qml.QNode(circuit, device), readout)",
+}
+
+
+@pytest.mark.parametrize("name", PENNYLANE_COSTS)
+def test_pennylanes_noise_is_read_and_checked(name):
+    pytest.importorskip("pennylane")
+    setup = f"{PENNYLANE}cost = {PENNYLANE_COSTS[name]}"
+    problem, posed = assert_reads_noisy_cost(setup, "qml.GradientDescentOptimizer().step(cost, x0)")
+    assert CHECKED in check_of(posed)
+    assert "qml.noise" in problem.clause
+    plain, _ = script_problem(PENNYLANE, "qml.QNode(circuit, device)(x0)")
+    assert ideal_cost(problem, [1, 2, 3]) == pytest.approx(ideal_cost(plain, [1, 2, 3]))
+
+
+def test_pennylanes_readout_probability_flips_each_measured_bit():
+    pytest.importorskip("pennylane")
+    device = "qml.device('default.mixed', wires=2, readout_prob=0.1)"
+    problem, _ = script_problem(PENNYLANE, f"w, cost = x0, qml.QNode(circuit, {device})")
+    assert noisy_cost(problem, [1, 2, 3]) == pytest.approx(0.8 * ideal_cost(problem, [1, 2, 3]))
