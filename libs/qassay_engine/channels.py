@@ -88,7 +88,10 @@ def conditioned(matrix: Floats, values: Sequence[bool]) -> Floats:
     projector = np.zeros((1, 2 ** len(values), 2 ** len(values)), complex)
     index = sum(value << place for place, value in enumerate(values))
     projector[0, index, index] = 1
-    holds, fails = transfer_matrix(projector), transfer_matrix(np.eye(2 ** len(values)) - projector)
+    holds, fails = (
+        transfer_matrix(projector),
+        transfer_matrix(np.eye(2 ** len(values), dtype=complex) - projector),
+    )
     return np.asarray(np.kron(holds, matrix) + np.kron(fails, np.eye(len(matrix))))
 
 

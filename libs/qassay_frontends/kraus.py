@@ -48,8 +48,8 @@ def kraus_matrix(name: str, operators: Sequence[Any], qubit_count: int) -> Float
             f"The channel '{name:.80}' does not keep the trace of a state of {qubit_count} "
             "qubit(s). Keep its probabilities from 0 to 1, and make the sum of K†K the identity."
         )
-    matrix[np.abs(matrix) < 1e-15] = 0  # Rounding must not hide that a channel is a Pauli one.
-    return matrix
+    # Rounding errors would hide that a channel is a Pauli one, and vary between machines.
+    return matrix.round(14) + 0.0
 
 
 def pauli_flip(letters: str, qubits: Sequence[int], probability: float) -> list[GateStep]:
@@ -62,10 +62,12 @@ def pauli_flip(letters: str, qubits: Sequence[int], probability: float) -> list[
     keep = 1 - 2 * probability
     if len(factors) < MAX_CHANNEL_QUBITS:
         signs = ([1 if other in ("I", own) else -1 for other in "IXYZ"] for own, _ in factors[::-1])
-        matrix = np.diag(np.where(reduce(np.kron, signs, np.ones(1)) > 0, 1, keep))
+        product: Any = reduce(np.kron, map(np.array, signs))
+        matrix = np.diag(np.where(product > 0, 1, keep))
         return [GateStep("channel", matrix, tuple(qubit for _, qubit in factors))]
     # Cliffords, written as channels, turn a long string into X on its first qubit, and back.
     first = factors[0][1]
+    turns: list[tuple[Any, tuple[int, ...]]]
     turns = [(_TO_X[letter] / math.sqrt(2), (q,)) for letter, q in factors if letter != "X"]
     turns += [(_CX, (first, qubit)) for _, qubit in factors[1:]]
     steps = [GateStep("channel", transfer_matrix(u[None]).round(), own) for u, own in turns]

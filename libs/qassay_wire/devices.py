@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from functools import reduce
 
 import numpy as np
 
@@ -107,7 +106,7 @@ class CalibratedDevice:
             relaxed(relaxations[qubit], operation.seconds) if relaxations else np.eye(4)
             for qubit in reversed(operation.qubits)
         ]
-        decay, size = reduce(np.kron, decays), 2**width
+        decay, size = np.asarray(np.kron(*decays) if width == 2 else decays[0], float), 2**width
         fidelity = (decay.trace() / size + 1) / (size + 1)
         if operation.name == RESET or operation.error <= 1 - fidelity or size * fidelity <= 1:
             return decay

@@ -33,7 +33,8 @@ from qassay_wire.operations import (
     error_at,
 )
 
-_DEPHASING, _RESET = bit_errors(0, 0), bit_errors(0, 1)
+_DEPHASING: Any = bit_errors(0, 0)
+_RESET: Any = bit_errors(0, 1)
 # A wider conditional channel reads its condition from one extra qubit.
 _MAX_CONDITIONAL_QUBITS = 3
 _SPECIAL = {MEASURE, COLLAPSE, RESET, DELAY, STATE, CHANNEL}
@@ -195,7 +196,7 @@ class _GateWriter:
         self._held: set[int] = set()
         self._extras: dict[int, int] = {}  # The last operation that needs each extra qubit.
         self._touched: set[int] = set()
-        self._conditioned: dict[tuple[int, tuple[bool, ...]], Floats] = {}
+        self._conditioned: dict[tuple[int, tuple[bool, ...]], Any] = {}
 
     def write(self, index: int, operation: Operation) -> None:
         gate = operation.gate
@@ -225,7 +226,8 @@ class _GateWriter:
         is_needed = errors is not None and (
             next_use is not None or self._measured.support >> qubit & 1 or qubit in self._held
         )
-        holder, channel = qubit, errors
+        holder = qubit
+        channel: Any = errors
         if last_read is not None and (is_needed or (next_change or last_read + 1) <= last_read):
             holder = self._extra_qubit(index, last_read, gate)
             self._add(index, gate._replace(name="cx", qubits=(qubit, holder)), operation)
@@ -246,8 +248,7 @@ class _GateWriter:
             self.qubit_count += 1
             self.tally["added", "extra qubit"] += 1
         else:
-            place = {"source_index": source.source_index, "line": source.line}
-            self.gates.append(Gate(CHANNEL, (qubit,), array=_RESET, **place))  # type: ignore[arg-type]
+            self.gates.append(source._replace(name=CHANNEL, qubits=(qubit,), array=_RESET))
         self._extras[qubit] = last_read
         return qubit
 
@@ -287,7 +288,7 @@ class _GateWriter:
         key = id(matrix), tuple(value for _, value in controls)
         if key not in self._conditioned:
             self._conditioned[key] = conditioned(matrix, key[1])
-        return channel._replace(qubits=qubits, array=self._conditioned[key])  # type: ignore[arg-type]
+        return channel._replace(qubits=qubits, array=self._conditioned[key])
 
 
 def _preparing(state: Gate) -> Complexes:

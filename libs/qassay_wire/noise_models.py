@@ -71,7 +71,7 @@ class ErrorModel:
         return self._flips.get(qubit, self._flips.get(None))
 
     def readout(self, qubit: int) -> Floats:
-        """Returns the map that takes each letter P of the observable to the aP + bI that is read."""
+        """Returns the map from each letter P of the observable to the aP + bI that is read."""
         matrix = np.eye(4)
         if self._message.exact_readout:
             return matrix

@@ -50,9 +50,9 @@ def parse_model(text: str) -> NamedNoise:
 
 def check_noise(given: NoiseSettings) -> None:
     """Raises `invalid_request` unless the text and the plain numbers of some settings are valid."""
-    if sum(map(given.HasField, ("model", "errors", "device"))) > 1:
-        raise _invalid("The noise may have one of `model`, `errors` and `device`, and not several.")
     if given.HasField("model"):
+        if given.HasField("errors") or given.HasField("device"):
+            raise _invalid("The noise is a `model`, or else `errors` or a `device`. Give one.")
         parse_model(given.model)
     _number(given.depolarizing_probability, "The probability noise.depolarizing_p", 0, 1)
     _number(given.readout_flip_probability, "The probability noise.readout_flip_p", 0, 1)
@@ -63,7 +63,7 @@ def check_noise(given: NoiseSettings) -> None:
 
 def replaces_own_noise(given: NoiseSettings) -> bool:
     """Returns whether the noise of the script's simulator gives way to the request's."""
-    return any(map(given.HasField, ("model", "errors", "device")))
+    return given.HasField("model") or given.HasField("errors") or given.HasField("device")
 
 
 def ignores_channels(given: NoiseSettings) -> bool:
@@ -81,7 +81,8 @@ def given_sources(given: NoiseSettings) -> list[str]:
         scale = "" if named.scale == 1 else f"@{named.scale:g}"
         sources.append(f"the noise of fake:{named.device}{scale}")
     elif given.HasField("errors"):
-        sources.append("the given noise model")
+        place = f" on {given.device.name:.60}" if given.device.name else ""
+        sources.append(f"the given noise model{place}")
     elif given.HasField("device"):
         sources.append(f"the noise of {given.device.name or 'the given device':.60}")
     if given.depolarizing_probability:

@@ -30,7 +30,15 @@ def noise_settings(noise: Any) -> NoiseSettings:
 
     if not is_backend:
         return NoiseSettings(errors=model_to_proto(noise))
-    # A simulator that stands for no device has only its model.
-    if noise.coupling_map is None and (model := getattr(noise.options, "noise_model", None)):
-        return NoiseSettings(errors=model_to_proto(model))
-    return NoiseSettings(device=backend_to_proto(noise))
+    is_aer = is_instance(noise, ["qiskit_aer.AerSimulator"])
+    if is_aer and (model := noise.options.noise_model):
+        device = None if noise.coupling_map is None else backend_to_proto(noise)
+        return NoiseSettings(errors=model_to_proto(model), device=device)
+    device = backend_to_proto(noise)
+    if is_aer or not any(operation.error or operation.seconds for operation in device.operations):
+        raise QassayError(
+            "invalid_request",
+            f"The backend {device.name} has no noise. Give a device, such as FakeTorino(), or an "
+            "Aer NoiseModel.",
+        )
+    return NoiseSettings(device=device)

@@ -83,7 +83,9 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
         FactRow("Script's start", "assignments", _assignments(start)),
         FactRow("Settings", "assignments", _assignments(dict(_flattened(settings, "")))),
         FactRow("Software", "words", ", ".join(f"{k} {v}" for k, v in versions.items() if v)),
-        FactRow("Hardware", "words", f"{machine}; noiseless, in float64"),
+        FactRow(
+            "Hardware", "words", f"{machine}; {'' if provenance.noise else 'noiseless, '}in float64"
+        ),
         FactRow("Script SHA-256", "code", provenance.code_sha256),
         FactRow("Circuit SHA-256", "code", provenance.circuit_sha256),
         FactRow("Engine SHA-256", "code", provenance.analyses_fingerprint),

@@ -46,8 +46,8 @@ Global___Channel: _TypeAlias = Channel  # noqa: Y015
 
 @_typing.final
 class NoiseSettings(_message.Message):
-    """The noise that a request asks for. Set at most one of `model`, `errors` and `device`, which
-    replace the noise of the script's simulator. The other fields add to either.
+    """The noise that a request asks for. A `model`, or else `errors` and a `device`, alone or
+    together, replace the noise of the script's simulator. The other fields add to either.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -70,7 +70,9 @@ class NoiseSettings(_message.Message):
     """The shots that estimate each cost. 0 or unset means exact values."""
     @_builtins.property
     def errors(self) -> Global___NoiseModel:
-        """Errors for the circuit's gates as they are written."""
+        """Errors for the circuit's gates as they are written or, with a `device`, as they are routed.
+        They then replace the device's own.
+        """
 
     @_builtins.property
     def device(self) -> Global___Device:

@@ -20,7 +20,7 @@ def has_controls(operations: Iterable[Any], depth: int = 0) -> bool:
         or (
             isinstance(operation, cirq.CircuitOperation)
             and depth < MAX_DEPTH
-            and cirq.is_measurement(operation) | bool(cirq.control_keys(operation))
+            and cirq.measurement_keys_touched(operation)
             and has_controls(operation.circuit.all_operations(), depth + 1)
         )
         for operation in inner
@@ -35,16 +35,20 @@ def unrolled(operation: Any, depth: int = 0) -> Iterator[Any]:
     parts = None
     if isinstance(plain.gate, cirq.PauliMeasurementGate):
         parts = cirq.decompose_once(plain)
-    elif isinstance(plain, cirq.CircuitOperation) and cirq.measurement_keys_touched(plain):
-        if plain.repeat_until is None and isinstance(plain.repetitions, int):
-            if abs(plain.repetitions) * len(plain.circuit) > MAX_GATES:
-                raise too_large()
-            parts = plain.mapped_circuit().all_operations()
+    elif _is_counted_block(plain) and cirq.measurement_keys_touched(plain):
+        if abs(plain.repetitions) * len(plain.circuit) > MAX_GATES:
+            raise too_large()
+        parts = plain.mapped_circuit().all_operations()
     if parts is None:
         yield operation
         return
     for part in parts:
         yield from unrolled(part.with_classical_controls(*operation.classical_controls), depth + 1)
+
+
+def _is_counted_block(operation: Any) -> bool:
+    is_block = isinstance(operation, cirq.CircuitOperation)
+    return is_block and operation.repeat_until is None and isinstance(operation.repetitions, int)
 
 
 class MeasurementKeys:

@@ -1,6 +1,6 @@
 """Lists the operations that one of Cirq's simulators really applies, its noise included."""
 
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -56,29 +56,32 @@ def as_simulated(
     return NoisyOperations(operations, added)
 
 
-def without_late_noise(given: NoisyOperations) -> NoisyOperations:
-    """Drops the noise that follows the last measurement of its qubits, which no outcome shows."""
-    kept: list[int] = []
-    trailing: defaultdict[Any, list[int]] = defaultdict(list)
-    measured: set[Any] = set()
-    for place, operation in enumerate(given.operations):
-        kept.append(place)
-        is_noise = place in given.added or (measured and is_channel(operation))
-        if is_noise and operation.qubits and measured.issuperset(operation.qubits):
-            for qubit in operation.qubits:
-                trailing[qubit].append(place)
-            continue
-        measured.difference_update(operation.qubits)
-        for qubit in operation.qubits if trailing else ():
-            for needed in trailing.pop(qubit, ()):
-                for other in given.operations[needed].qubits:
-                    trailing[other] = [p for p in trailing[other] if p > needed]
-        if _is_measurement(operation):
-            measured.update(operation.qubits)
-    late = {place for places in trailing.values() for place in places}
-    kept = [place for place in kept if place not in late]
+def without_late_noise(given: NoisyOperations, *, is_sampled: bool) -> NoisyOperations:
+    """Drops the noise that follows the readout of its qubits, which no outcome shows.
+
+    Unless the circuit is sampled, a measurement that controls a gate is no readout.
+    """
+    operations = given.operations
+    if not any(map(_is_measurement, operations)):
+        return given
+    tested = {key for operation in operations for key in cirq.control_keys(operation)}
+    is_noise = [place in given.added or is_channel(one) for place, one in enumerate(operations)]
+    read_at: dict[Any, float] = {}
+    for place, operation in enumerate(operations):
+        if not is_noise[place]:
+            is_readout = _is_measurement(operation) and (
+                is_sampled or operation.gate.mkey not in tested
+            )
+            read_at.update(dict.fromkeys(operation.qubits, place if is_readout else math.inf))
+    kept = []
+    for place, operation in reversed(list(enumerate(operations))):
+        is_late = all(read_at.get(qubit, math.inf) < place for qubit in operation.qubits)
+        if not (is_noise[place] and is_late):
+            kept.append(place)
+            read_at.update(dict.fromkeys(operation.qubits, math.inf))
+    kept.reverse()
     added = frozenset(new for new, old in enumerate(kept) if old in given.added)
-    return NoisyOperations([given.operations[place] for place in kept], added)
+    return NoisyOperations([operations[place] for place in kept], added)
 
 
 def is_channel(operation: Any) -> bool:

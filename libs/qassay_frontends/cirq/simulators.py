@@ -41,13 +41,13 @@ _SIMULATORS_NOISE = "the noise that is set on its simulator"
 
 
 def read_circuit(
-    circuit: cirq.AbstractCircuit, noisy: NoisyOperations | None = None
+    circuit: cirq.AbstractCircuit, applied: NoisyOperations | None = None
 ) -> CircuitReading:
-    """Reads a circuit by itself or, with `noisy`, as a simulator that adds noise runs it."""
-    applied = without_late_noise(noisy or NoisyOperations(list(circuit.all_operations())))
+    """Reads a circuit by itself or, with the operations that one applies, as a simulator runs it."""
+    if applied is None:
+        own = NoisyOperations(list(circuit.all_operations()))
+        applied = without_late_noise(own, is_sampled=False)
     message = circuit_to_proto(circuit, list(map(line_of, applied.operations)), applied)
-    if noisy:
-        message.noise_model.source = _SIMULATORS_NOISE
     qubits = sorted(circuit.all_qubits())
     is_line = all(isinstance(qubit, cirq.LineQubit) for qubit in qubits)
     return CircuitReading(message, qubits, qubit_numbers=[q.x for q in qubits] if is_line else ())
@@ -120,16 +120,21 @@ class _SweepPoint:
         has_noise = getattr(simulator, "noise", cirq.NO_NOISE) != cirq.NO_NOISE
 
         def bound() -> BoundCircuit:
-            if not has_noise:
-                return BoundCircuit(read_circuit(circuit), list(values.values()))
-            simulate = partial(as_simulated, is_sampled=is_sampled, is_resolved=is_resolved)
-            try:
-                whole, (operations, added) = circuit, simulate(simulator, own)
-            except Exception:  # The model computes with its gates' angles.
-                whole = cirq.resolve_parameters(circuit, values)
-                operations, added = simulate(simulator, cirq.resolve_parameters(own, values))
-            moved = frozenset(place + len(first) for place in added)
-            reading = read_circuit(whole, NoisyOperations([*first, *operations], moved))
+            whole, applied = circuit, NoisyOperations(list(own.all_operations()))
+            if has_noise:
+                simulate = partial(as_simulated, is_sampled=is_sampled, is_resolved=is_resolved)
+                try:
+                    applied = simulate(simulator, own)
+                except Exception:  # The model computes with its gates' angles.
+                    whole = cirq.resolve_parameters(circuit, values)
+                    applied = simulate(simulator, cirq.resolve_parameters(own, values))
+            added = frozenset(place + len(first) for place in applied.added)
+            applied = NoisyOperations([*first, *applied.operations], added)
+            if is_sampled:
+                applied = without_late_noise(applied, is_sampled=True)
+            reading = read_circuit(whole, applied)
+            if has_noise:
+                reading.circuit.noise_model.source = _SIMULATORS_NOISE
             return BoundCircuit(reading, [values[name] for name in reading.circuit.parameters])
 
         # Otherwise Cirq draws outcomes, for the one state or slowly for each repetition.

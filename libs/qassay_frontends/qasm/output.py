@@ -93,7 +93,7 @@ class CircuitOutput:
         clbits = sorted({clbit for formula, _ in tests for clbit in formula.clbits})
 
         def holds(bits: Mapping[int, bool]) -> bool:
-            self.budget.spend(sum(formula.size for formula, _ in tests))
+            self.budget.spend(sum(formula.depth for formula, _ in tests))
             return all(bool(number(formula.value(bits))) == truth for formula, truth in tests)
 
         self._condition = pb.Condition(clbits=clbits, patterns=patterns_of(holds, clbits))

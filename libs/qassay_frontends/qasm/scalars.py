@@ -22,7 +22,7 @@ SCALAR_TYPES = ("float", "angle", "int", "uint", "bool", "bit", "complex", "dura
 MAX_BITS = MAX_QUBITS
 MACHINE_WIDTH = 64  # The width of a type that gives none.
 
-_MAX_FORMULA_SIZE = 200
+_MAX_FORMULA_DEPTH = 100
 _NARROW_FLOATS: dict[int | None, Any] = {16: np.float16, 32: np.float32}
 
 
@@ -79,11 +79,11 @@ class Duration:
 
 
 class Formula(NamedTuple):
-    """A value as a function of some of the circuit's classical bits, which takes `size` steps."""
+    """A value as a function of some of the circuit's classical bits, nested `depth` deep."""
 
     clbits: frozenset[int]
     value: Callable[[Mapping[int, bool]], Any]
-    size: int = 1
+    depth: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,16 +133,20 @@ def lifted(function: Callable[..., Any], *operands: Any) -> Any:
     if not unknowns:
         return function(*operands)
     formulas = [unknown.formula for unknown in unknowns if unknown.formula]
-    size = 1 + sum(formula.size for formula in formulas)
-    if len(formulas) < len(unknowns) or size > _MAX_FORMULA_SIZE:
+    depth = 1 + max((formula.depth for formula in formulas), default=0)
+    if len(formulas) < len(unknowns) or depth > _MAX_FORMULA_DEPTH:
         return next((one for one in unknowns if not one.formula), unknowns[0]).wholly()
+    clbits = frozenset[int]().union(*(formula.clbits for formula in formulas))
+    results: dict[tuple[bool, ...], Any] = {}  # Formulas share their parts, often many times over.
 
     def value(bits: Mapping[int, bool]) -> Any:
-        found = (getattr(one, "formula", None) for one in operands)
-        return function(*(f.value(bits) if f else o for f, o in zip(found, operands, strict=True)))
+        if (key := tuple(bits[clbit] for clbit in clbits)) not in results:
+            found = (getattr(one, "formula", None) for one in operands)
+            pairs = zip(found, operands, strict=True)
+            results[key] = function(*(own.value(bits) if own else one for own, one in pairs))
+        return results[key]
 
-    clbits = frozenset().union(*(formula.clbits for formula in formulas))
-    return replace(MEASURED, formula=Formula(clbits, value, size))
+    return replace(MEASURED, formula=Formula(clbits, value, depth))
 
 
 def first_unknown(values: Iterable[Any]) -> Unknown | None:

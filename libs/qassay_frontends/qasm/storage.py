@@ -67,7 +67,7 @@ class ValueCell:
         if known == every:
             self.value = from_pattern(self.type, pattern)
             return
-        parts = {}
+        parts: dict[int, bool | Unknown] = {}
         if isinstance(old, Unknown) and (old.parts is not None or old.formula or old.is_unset):
             unknown = (k for k in range(count) if not old.known >> k & 1)
             parts = {k: self.bit(k) for k in unknown} if old.parts is None else dict(old.parts)

@@ -132,7 +132,7 @@ def _readouts(
             whole._replace(readout=whole_state, mixed_spread=1.0),
             partial(state, "statevector", circuit),
         )
-    readout, to_clbits = measurement_of(circuit, shots)
+    readout, to_clbits = measurement_of(circuit, shots, is_noisy=bool(sampled.noise))
 
     def counts(outcomes: Outcomes) -> dict[str, Any]:
         keys = map(hex, outcome_numbers(to_clbits(outcomes)))

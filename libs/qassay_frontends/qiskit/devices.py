@@ -17,11 +17,7 @@ _USUAL_REPETITION_DELAY = 250e-6
 
 
 def backend_to_proto(backend: Any) -> pb.Device:
-    """Returns a backend's calibration.
-
-    Raises:
-        QassayError: `invalid_request` if it lists no operation on given qubits.
-    """
+    """Returns a backend's operations and calibration."""
     target, standard = backend.target, get_standard_gate_name_mapping()
     device = pb.Device(
         name=backend.name[:60],
@@ -33,17 +29,15 @@ def backend_to_proto(backend: Any) -> pb.Device:
         device.repetition_delay_seconds = backend.configuration().default_rep_delay
     for qubit in target.qubit_properties or ():
         device.relaxations.append(relaxation_of(qubit and qubit.t1, qubit and qubit.t2))
+    # An operation that the target lists for no qubits in particular is on all of them.
+    couplings = backend.coupling_map.get_edges() if backend.coupling_map else ()
+    everywhere = [*((qubit,) for qubit in range(device.qubit_count)), *couplings]
     for name in sorted(standard.keys() & set(target.operation_names) - {"delay"}):
-        for qubits in sorted(own for own in target[name] if own and len(own) <= 2):
-            found = target[name][qubits] or InstructionProperties()
+        listed = dict.fromkeys(everywhere) if None in target[name] else target[name]
+        for qubits in sorted(own for own in listed if len(own) == standard[name].num_qubits <= 2):
+            found = listed[qubits] or InstructionProperties()
             error, seconds = min(found.error or 0.0, 1.0), found.duration or 0.0
             device.operations.add(name=name, qubits=qubits, error=error, seconds=seconds)
-    if not any(operation.error or operation.seconds for operation in device.operations):
-        raise QassayError(
-            "invalid_request",
-            f"The backend {backend.name:.60} has no calibration to take noise from. Give a device, "
-            "such as FakeTorino(), or an Aer NoiseModel.",
-        )
     return device
 
 

@@ -92,7 +92,7 @@ def primitive_facts(primitive: Any) -> dict[str, Any]:
         facts = with_readout(facts, transpiles=not getattr(primitive, "_skip_transpilation", False))
     if is_estimator and home.startswith("qiskit_aer") and getattr(primitive, "approximation", True):
         facts = with_readout(facts, exact_readout=True)
-    elif is_estimator and "simulator" in facts:
+    elif is_estimator and backend and "simulator" in facts:
         turning = (name for name in ("h", "sx", "u2", "u3", "u") if name in backend.operation_names)
         facts = with_readout(facts, basis_gate=next(turning, ""))
     if "ibm_runtime" in home:
@@ -172,7 +172,7 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
     )
 
     def part(pub: Any) -> Simulation:
-        readout, to_clbits = measurement_of(pub.circuit, pub.shots)
+        readout, to_clbits = measurement_of(pub.circuit, pub.shots, is_noisy="simulator" in facts)
         points = _at_each_point(pub, readout=readout, spread=pub.shots**-0.5, **facts)
         registers = {
             register.name: [pub.circuit.find_bit(bit).index for bit in register]
@@ -196,9 +196,12 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
 
 
 def measurement_of(
-    circuit: QuantumCircuit, shots: int | None
+    circuit: QuantumCircuit, shots: int | None, *, is_noisy: bool
 ) -> tuple[OutcomeReadout, Callable[[Outcomes], Outcomes]]:
-    """Returns what a circuit measures, and a function that puts outcomes in its classical bits."""
+    """Returns what a circuit measures, and a function that puts outcomes in its classical bits.
+
+    With `is_noisy`, a bit that a branch has tested may be wrong, and so is not its qubit's value.
+    """
     clbit_count = circuit.num_clbits
     measured: dict[int, int] = {}  # The qubit that is last measured into each classical bit.
     changed: set[Any] = set()
@@ -206,11 +209,11 @@ def measurement_of(
         is_measurement = isinstance(item.operation, Measure)
         for bit in item.clbits if is_measurement or _measures(item.operation) else ():
             clbit = circuit.find_bit(bit).index
-            is_final = is_measurement and item.qubits[0] not in changed
+            is_final = is_measurement and changed.isdisjoint([item.qubits[0], bit])
             qubit = circuit.find_bit(item.qubits[0]).index if is_final else None
             measured.setdefault(clbit, circuit.num_qubits + clbit if qubit is None else qubit)
         if not (is_measurement or item.name.startswith(("barrier", "delay", "save_"))):
-            changed.update(item.qubits)
+            changed.update(item.qubits, item.clbits if is_noisy else ())
     measured = dict(reversed(measured.items()))
     qubits = list(dict.fromkeys(measured.values()))
     columns = [qubits.index(qubit) for qubit in measured.values()]
@@ -268,7 +271,7 @@ def _sample_v1(
     circuits = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
 
     def part(point: CircuitRun, circuit: QuantumCircuit) -> Simulation:
-        readout, to_clbits = measurement_of(circuit, _USUAL_SHOTS)
+        readout, to_clbits = measurement_of(circuit, _USUAL_SHOTS, is_noisy=bool(point.noise))
 
         def make(values: Sequence[Outcomes]) -> Any:
             keys = (f"{n:0{circuit.num_clbits}b}" for n in outcome_numbers(to_clbits(values[0])))

@@ -170,8 +170,8 @@ class _CircuitWriter:
     def _restore(self, message: Circuit) -> None:
         """Puts back the channels, and keeps the measurements from being taken for the readout."""
         table, missing = ChannelTable(message.channels), set(range(len(self._channels)))
-        for body in (message, *message.definitions):
-            for instruction in body.instructions:
+        for body in (message.instructions, *(one.instructions for one in message.definitions)):
+            for instruction in body:
                 if instruction.directive == DIRECTIVE_MEASURE:
                     instruction.directive = DIRECTIVE_COLLAPSE
                 elif instruction.label.startswith(_CHANNEL_LABEL):

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 
 from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.noise_pb2 import Device, NoiseSettings
 from qassay_engine.errors import QassayError
 from qassay_server.resources import available_memory
 from qassay_server.workers.codec import encode_task
@@ -16,6 +17,7 @@ from qassay_trainability.tasks import AnalysisTask
 _USABLE_MEMORY_SHARE = 0.85
 # Enough to compile both sets of kernels. A broken driver can hang.
 _TRY_GPU_SECONDS = 300
+_MAX_KEPT_DEVICES = 32
 
 _logger = logging.getLogger("qassay.trainability")
 
@@ -27,6 +29,7 @@ class AnalysisWorkers:
         self._workers = WorkerPool("qassay_trainability.worker", warm_up=settings.warm_up)
         self._settings = settings
         self._gpu_has_worked = False
+        self._devices: dict[str, Device] = {}
 
     async def start(self) -> None:
         """Returns when workers are warm and, if the settings require one, the GPU has worked."""
@@ -65,6 +68,16 @@ class AnalysisWorkers:
             AnalysisTask("inspect", request), self._settings.inspect_seconds
         )
         return pb.InspectResponse.FromString(frame)
+
+    async def fake_device(self, model: str) -> Device:
+        """Returns the device of `fake:DEVICE[@SCALE]`. It is kept, since loading takes a second."""
+        if (device := self._devices.get(model)) is None:
+            request = pb.AnalyzeRequest(settings=pb.Settings(noise=NoiseSettings(model=model)))
+            [frame] = await self._frames(AnalysisTask("device", request))
+            if len(self._devices) >= _MAX_KEPT_DEVICES:
+                self._devices.clear()
+            device = self._devices[model] = Device.FromString(frame)
+        return device
 
     async def describe(self, request: pb.AnalyzeRequest) -> pb.Provenance:
         [frame] = await self._frames(AnalysisTask("describe", request))

@@ -147,8 +147,8 @@ def _circuit_sha256(circuit: Circuit) -> str:
     """Hashes a circuit without the fields that only tell a noise model about its gates."""
     plain = Circuit()
     plain.CopyFrom(circuit)
-    for body in (plain, *plain.definitions):
-        for instruction in body.instructions:
+    for instructions in (plain.instructions, *(one.instructions for one in plain.definitions)):
+        for instruction in instructions:
             if instruction.label or instruction.part_of or instruction.HasField("duration"):
                 for field in ("label", "part_of", "duration"):
                     instruction.ClearField(field)

@@ -128,6 +128,7 @@ class TrainabilityJob:
             )
         if self._settings.backend == pb.BACKEND_CUPY:
             await self._analysis_workers.require_gpu()
+        await self._context.load_device()
         created_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         any_size_will_do = all(analysis.own_sizes for analysis in self._analyses.values())
         reading = await FirstReader(self._context).read(self._ansatz, any_size_will_do)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.noise_pb2 import Device
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import errors_by_cell
 from qassay_server.problems.problem import Problem, pose_problem
 from qassay_server.problems.runner_client import RunnerClient
 from qassay_trainability.analysis_workers import AnalysisWorkers
+from qassay_wire.noise_settings import parse_model
 from qassay_wire.observables import is_abbreviated
 from qassay_wire.protocol import to_json
 
@@ -42,6 +44,13 @@ class JobContext:
         self.opened_files: set[str] = set()
         self.progress: pb.JobProgress | None = None
         self.gpu_reports: list[pb.Provenance] = []
+        self._device: Device | None = None
+
+    async def load_device(self) -> None:
+        """Loads any fake device that the noise names, once for all of the job's workers."""
+        noise = self.settings.noise
+        if noise.HasField("model") and parse_model(noise.model).device:
+            self._device = await self._workers.fake_device(noise.model)
 
     def report(self, progress: pb.JobProgress) -> None:
         self.progress = progress
@@ -90,6 +99,8 @@ class JobContext:
             analyses=analyses,
             settings=self.settings,
         )
+        if self._device:
+            task.settings.noise.device.CopyFrom(self._device)
         del task.settings.inputs[:]
         task.settings.inputs.extend(problem.inputs)
         return task

@@ -112,18 +112,19 @@ class NoisyProblem:
         named = parse_model(given.model) if given.HasField("model") else NamedNoise()
         warnings: list[str] = []
         if named.device or given.HasField("device"):
-            device = CalibratedDevice(_device_of(given, named))
+            device = CalibratedDevice(device_of(given))
             program = _placed(without_readout(program), observable, device, description, warnings)
             observable = moved(observable, description.physical_qubits)
             used = set(map(key_of, program.operations))
-            errors = ErrorModel(device.noise_model(used), uses_labels=False)
+            model = given.errors if given.HasField("errors") else device.noise_model(used)
+            errors = ErrorModel(model, uses_labels=False)
         else:
             model = given.errors if replaces_own_noise(given) else self._own_model
             by_width = [depolarizing(p, k) for k, p in enumerate(named.strengths or (), 1)]
             errors = ErrorModel(model, by_width)
         found = noisy_circuit(program, errors, union_of(observable), given.readout_flip_probability)
         description.channel_count = sum(gate.name == CHANNEL for gate in found.circuit.gates)
-        if named.strengths or given.HasField("errors"):
+        if named.strengths or (given.HasField("errors") and not given.HasField("device")):
             warnings += _spared_gates(errors)
         if errors.spared[DELAY]:
             warnings.append("A delay whose length is not known adds no noise.")
@@ -131,12 +132,13 @@ class NoisyProblem:
         return NoisyCircuit(found.circuit, cost, observable, description, found.notes, warnings)
 
 
-def _device_of(given: noise_pb2.NoiseSettings, named: NamedNoise) -> noise_pb2.Device:
+def device_of(given: noise_pb2.NoiseSettings) -> noise_pb2.Device:
+    """Returns the settings' own device, or else loads the one that their `model` names."""
     if given.HasField("device"):
         return given.device
     from qassay_frontends.qiskit.devices import fake_device
 
-    return fake_device(named.device, named.scale)
+    return fake_device(*parse_model(given.model)[1:])
 
 
 def _placed(

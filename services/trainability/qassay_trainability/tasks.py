@@ -12,14 +12,15 @@ class AnalysisTask(NamedTuple):
         kind: `inspect` is answered by an InspectResponse, `describe` by the part of a
             Provenance that depends on the circuit, and `analyze` by AnalyzeResponse
             events: any progress, any provenance about the GPU, then one partial. `try_gpu` has
-            an empty request, and no answer but an error.
+            an empty request, and no answer but an error. `device` is answered by the Device that
+            the settings' noise names.
         request: With a circuit, resolved settings and, to analyze, one analysis.
         thread_count: The most threads to run.
         memory_bytes: The most memory to plan for.
         gpu_min_seconds: The setting of that name.
     """
 
-    kind: Literal["inspect", "describe", "analyze", "try_gpu"]
+    kind: Literal["inspect", "describe", "analyze", "device", "try_gpu"]
     request: AnalyzeRequest
     thread_count: int = 1
     memory_bytes: int = 0

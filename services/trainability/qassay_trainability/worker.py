@@ -23,7 +23,7 @@ from qassay_server.workers.codec import decode_task
 from qassay_trainability.analyses import all_analyses
 from qassay_trainability.analysis_record import AnalysisInput, ServedAnalysis
 from qassay_trainability.inspection import circuit_provenance, inspect
-from qassay_trainability.noisy_problem import NoisyProblem
+from qassay_trainability.noisy_problem import NoisyProblem, device_of
 from qassay_trainability.parameters import read_init
 from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.circuits import not_unitary
@@ -61,6 +61,9 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         Gpu().open()
         return
     request = task.request
+    if task.kind == "device":
+        send(device_of(request.settings.noise).SerializeToString())
+        return
     if task.kind == "inspect":
         entries = request.settings.inputs
         program, inputs = read_with_inputs(request.circuit, entries, 0, holding=True)

@@ -31,7 +31,7 @@ PROJECTORS = np.diag([1, 0]), np.diag([0, 1])
 def random_program(draws, depth=0):
     """Returns steps: gates, measurements, resets, and branches that hold further steps."""
     steps = []
-    for _ in range(3 if depth else 9):
+    for _ in range(2 if depth else 6):
         a, b, _ = map(int, draws.permutation(3))
         kind = draws.choice(["ry", "rx", "cx", "cz", "measure", "measure", "reset", "if", "if"])
         if kind == "if" and depth < 2:

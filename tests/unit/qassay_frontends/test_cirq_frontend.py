@@ -200,7 +200,7 @@ def test_final_measurements_are_dropped_and_others_refused():
     message = circuit_to_proto(measured)
     assert message.clbit_count == 3
     assert "dropped 3 measurements" in circuit_from_proto(message)[1]
-    with pytest.raises(QassayError, match="after it was measured"):
+    with pytest.raises(QassayError, match="before the circuit's end"):
         circuit_from_proto(circuit_to_proto(measured + cirq.Circuit(cirq.X(Q[1]))))
 
 
@@ -213,9 +213,9 @@ def test_a_prepared_state_keeps_its_order_of_qubits():
 @pytest.mark.parametrize(
     ("operation", "words"),
     [
-        (cirq.depolarize(0.1)(Q[0]), "DepolarizingChannel"),
-        (cirq.X(Q[0]).with_classical_controls("m"), "classical_control"),
-        (cirq.X(Q[0]).with_probability(0.5), "RandomGateChannel"),
+        (cirq.depolarize(0.1)(Q[0]), "adds noise"),
+        (cirq.X(Q[0]).with_classical_controls("m"), "no earlier cirq.measure"),
+        (cirq.X(Q[0]).with_probability(T), "depends on a weight"),
         (cirq.XPowGate(dimension=3)(cirq.LineQid(0, 3)), "qudit"),
         (cirq.rx(sympy.floor(T))(Q[0]), "floor"),
         (cirq.rx(sympy.I * T)(Q[0]), "real and finite"),

@@ -7,9 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from qassay_engine.pauli import Pauli
 from qassay_frontends.pennylane.observables import all_commute
 from qassay_wire.circuits import circuit_from_proto
+from qassay_wire.noisy_circuits import ideal_circuit
+from qassay_wire.operations import read_operations
 from support.circuit_matrices import unitary
+from support.noisy_readings import dense_cost
 from support.pennylane_inputs import DATA, HAAR, WIRES, hamiltonian, pnp, qml, read
 
 
@@ -189,6 +193,12 @@ def test_real_amplitudes_may_be_trained(prepare):
         assert abs(np.vdot(qnode(point), unitary(circuit, point)[:, 0])) == pytest.approx(1)
 
 
+def mean_z0(message, point):
+    twin = ideal_circuit(read_operations(message), Pauli(z=1))
+    assert not twin.obstacle
+    return dense_cost(twin.circuit, {Pauli(z=1): 1.0}, point)
+
+
 def test_gates_that_depend_on_a_measurement_are_controlled():
     def function(w):
         qml.RY(w[0], 3)
@@ -198,9 +208,8 @@ def test_gates_that_depend_on_a_measurement_are_controlled():
         return qml.expval(qml.Z("a"))
 
     a, b, c = point = [0.9, 2.2, 4.1]
-    state = unitary(read(function, pnp.ones(3)).circuit, point)[:, 0]
     expected = math.sin(a / 2) ** 2 * math.cos(b) + math.cos(a / 2) ** 2 * math.cos(c)
-    assert abs(state) ** 2 @ ([1, -1] * 8) == pytest.approx(expected)
+    assert mean_z0(read(function, pnp.ones(3)).circuit, point) == pytest.approx(expected)
 
 
 def test_a_condition_on_several_measurements_is_read_the_same_every_time():
@@ -216,7 +225,7 @@ def test_a_condition_on_several_measurements_is_read_the_same_every_time():
     point = np.array([0.9, 2.2, 1.3, 4.1])
     p, q, r = np.sin(point[:3] / 2) ** 2
     chance = 1 - (1 - p * (1 - q)) * (1 - r)
-    found = abs(unitary(circuit, point)[:, 0]) ** 2 @ ([1, -1] * 8)
+    found = mean_z0(circuit, point)
     assert found == pytest.approx(1 - chance + chance * math.cos(point[3]))
 
 

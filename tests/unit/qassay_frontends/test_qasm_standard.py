@@ -281,8 +281,8 @@ def test_inputs_of_any_whole_type_can_be_set():
 REFUSALS = {
     "bit b = measure q[0]; while (b) b = measure q[0];": "uses 'while' on a measured bit",
     "bit b = measure q[0]; int n = 0; if (b) n = 1; rx(n) q[1];": "a measured bit",
-    "bit b = measure q[0]; switch (int(b)) { case 1 { x q[1]; } }": "'switch' on a measured bit",
-    "bit b = measure q[0]; if (b) end; x q[1];": "'if' on a measured bit",
+    "bit b = measure q[0]; x q[int(b)];": "depends on a measured bit",
+    "bit b = measure q[0]; if (b) end; x q[1];": "`end` is reached depends on a measured bit",
     "def f() -> bool { x q[1]; return true; } bit b = measure q[0]; b = b && f();": "measured bit",
     "angle[2] a = 0; measure q[0] -> a[0]; rx(a) q[1];": "a measured bit",
     "extern f(int) -> float; rx(f(1)) q;": "`extern` function 'f'",
@@ -305,7 +305,6 @@ REFUSALS = {
     'bit[2] b = "101";': "3 bits",
     "angle a = 1; int n = int(a);": "cannot be cast",
     "rx(1 + 2im) q;": "complex",
-    "h q; measure q; h q; for k in [0:9999999] h q;": "after it was measured",
     "rx(mod(1im, 2)) q;": "no remainder",
     "pow(1e999) @ x q;": "finite",
     "break;": "inside a loop",

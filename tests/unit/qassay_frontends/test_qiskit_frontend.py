@@ -264,7 +264,8 @@ def test_what_is_no_gate_keeps_its_place_and_bits():
     with circuit.if_test((circuit.clbits[0], 1)):
         circuit.x(0)
     message = circuit_to_proto(circuit, range(1, 8))
-    assert [i.unsupported for i in message.instructions if i.unsupported] == ["opaque", "if_else"]
+    assert [i.unsupported for i in message.instructions if i.unsupported] == ["opaque"]
+    assert message.definitions[message.instructions[6].definition].is_choice
     assert [i.line for i in message.instructions] == [1, 2, 3, 4, 5, 6, 7]
     assert message.instructions[0].directive == pb.DIRECTIVE_DELAY
     assert message.instructions[5].clbits == [2]

@@ -71,7 +71,7 @@ def test_noise_on_the_simulator_is_named():
     code = (
         "simulator = cirq.DensityMatrixSimulator(noise=cirq.depolarize(0.1))\nminimize(exact, x0)"
     )
-    assert "noise that is set on its simulator" in read(HEAD, code).noise_refusal
+    assert "noise that is set on its simulator" in read(HEAD, code).circuit.noise_model.source
 
 
 GAPS = """

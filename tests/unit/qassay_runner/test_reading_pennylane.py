@@ -264,7 +264,7 @@ def test_noise_on_the_device_is_named(use):
         device = qml.noise.insert(qml.device("default.mixed", wires=3), qml.BitFlip, 0.1)
         noisy = qml.QNode(energy.func, device); del energy
     """
-    assert "qml.noise.insert" in read(HEAD, setup, use).noise_refusal
+    assert "qml.noise.insert" in read(HEAD, setup, use).circuit.noise_model.source
 
 
 def test_random_gates_are_read_for_one_draw_and_that_is_said():

@@ -363,8 +363,8 @@ def test_noise_on_the_estimator_is_named(estimator, words):
         minimize(lambda w: estimator.run([(ansatz, H, w)]).result()[0].data.evs, x0)
         """,
     )
-    assert words in response.noise_refusal
-    assert bool(response.noise_refusal) == bool(words)
+    assert words in response.circuit.noise_model.source
+    assert bool(response.circuit.noise_model.gate_errors) == bool(words)
 
 
 def test_a_training_on_an_ibm_account_is_read_on_a_fake_device():

@@ -9,8 +9,8 @@ from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector
 from qiskit_aer import AerSimulator, noise
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
 
-from qassay.v1 import trainability_pb2 as pb
 from qassay._calls.analyze import build_request
+from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
 from qassay_trainability.job_settings import resolve_settings
 from qassay_trainability.noisy_problem import NoisyProblem
@@ -121,7 +121,7 @@ def test_a_laid_out_circuit_is_taken_as_it_is_and_matches_aers_model(manila):
     circuit.delay(4000, 3)
     circuit.reset(2)
     expected = device_cost(circuit.assign_parameters(POINT), observable, model)
-    for given in ("fake:manila", backend):
+    for given in ("fake:manila", backend, AerSimulator.from_backend(backend)):
         problem = problem_of(circuit, observable, noise=given)
         assert noisy_cost(problem, POINT) == pytest.approx(expected, abs=1e-10)
         assert not problem.noisy.description.routed
@@ -226,7 +226,7 @@ def test_a_whole_devices_circuit_keeps_its_qubits_and_shares_its_channels():
         ({"model": "depolarizing:nan,0"}, "from 0 to 1"),
         ({"model": "fake:fez@0"}, "scale must be a number from 1 to 10"),
         ({"model": "torino"}, "fake:DEVICE"),
-        ({"model": "none", "device": {}}, "not several"),
+        ({"model": "none", "device": {}}, "Give one"),
         ({"readout_flip_probability": -0.1}, "readout_flip_p"),
         ({"depolarizing_probability": 2}, "depolarizing_p"),
         ({"shot_count": -1}, "noise.shots"),

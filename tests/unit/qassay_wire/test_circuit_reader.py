@@ -39,10 +39,10 @@ def test_pieces_of_an_instruction_share_its_index_and_line():
 @pytest.mark.parametrize(
     ("spoil", "code"),
     [
-        (lambda c: (c.measure(0, 0), c.cx(0, 1)), "mid_circuit_measurement"),
+        (lambda c: (c.x(1), c.measure(0, 0), c.cx(0, 1)), "mid_circuit_measurement"),
         (lambda c: (c.x(1), c.reset(0)), "unsupported_gate"),
         (lambda c: (c.x(1), c.initialize([0, 1], 0)), "unsupported_gate"),
-        (lambda c: (c.x(1), c.if_test((0, 1), QuantumCircuit(1), [0], [])), "unsupported_gate"),
+        (lambda c: (c.x(1), c.while_loop((0, 1), QuantumCircuit(1), [0], [])), "unsupported_gate"),
     ],
 )
 def test_what_is_not_unitary_is_refused_with_its_line(spoil, code):
