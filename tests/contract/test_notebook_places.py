@@ -40,8 +40,9 @@ def test_a_result_names_cells(server, tmp_path):
 
 
 def test_a_workers_errors_name_cells(server):
-    with pytest.raises(qassay.QassayError, match=r"^Cell 4, line 1 resets"):
-        analyze(server, notebook(SETUP, GATES, "qc.reset(0)"), None, name="n.ipynb")
+    opaque = "from qiskit.circuit import Gate; qc.append(Gate('opaque', 1, []), [0])"
+    with pytest.raises(qassay.QassayError, match=r"^Cell 4, line 1 uses 'opaque'"):
+        analyze(server, notebook(SETUP, GATES, opaque), None, name="n.ipynb")
     found = analyze(
         server, notebook(SETUP, GATES, "qc.t(0); qc.h(0)"), None, name="n.ipynb", method="ppe"
     )

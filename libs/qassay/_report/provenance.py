@@ -73,6 +73,7 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
     machine = f"{gpu['name']}, CuPy {gpu['cupy']}, CUDA {gpu['cuda_runtime']}" if gpu else "CPU"
     start = {name: float(f"{value:.4g}") for name, value in provenance.starting_point.items()}
     counts = [f"{_gate_counts(costs)}, counted as written.", *costs.notes] if costs else []
+    noise = "" if provenance.noise else "noiseless, "
     facts = [
         FactRow("Run", "words", f"{began}, in {job.elapsed_ms / 1000:.1f} s"),
         FactRow("Observable", "code", cut(provenance.observable, 600)),
@@ -83,9 +84,7 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
         FactRow("Script's start", "assignments", _assignments(start)),
         FactRow("Settings", "assignments", _assignments(dict(_flattened(settings, "")))),
         FactRow("Software", "words", ", ".join(f"{k} {v}" for k, v in versions.items() if v)),
-        FactRow(
-            "Hardware", "words", f"{machine}; {'' if provenance.noise else 'noiseless, '}in float64"
-        ),
+        FactRow("Hardware", "words", f"{machine}; {noise}in float64"),
         FactRow("Script SHA-256", "code", provenance.code_sha256),
         FactRow("Circuit SHA-256", "code", provenance.circuit_sha256),
         FactRow("Engine SHA-256", "code", provenance.analyses_fingerprint),

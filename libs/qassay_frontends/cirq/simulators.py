@@ -43,7 +43,7 @@ _SIMULATORS_NOISE = "the noise that is set on its simulator"
 def read_circuit(
     circuit: cirq.AbstractCircuit, applied: NoisyOperations | None = None
 ) -> CircuitReading:
-    """Reads a circuit by itself or, with the operations that one applies, as a simulator runs it."""
+    """Reads a circuit by itself, or as the operations that a simulator applies for it."""
     if applied is None:
         own = NoisyOperations(list(circuit.all_operations()))
         applied = without_late_noise(own, is_sampled=False)

@@ -1,6 +1,7 @@
 """Applies the noise that PennyLane's transforms and devices add, and marks what they added."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, takewhile
 from typing import Any
 
 import pennylane as qml
@@ -31,7 +32,25 @@ def with_marked_noise(
     for operation in (item for noisy in tapes for item in noisy.operations):
         if id(operation) not in own:
             setattr(operation, ADDED_BY, function.__name__)
+    if len(tapes) > 1 and (joined := _with_all_readouts(tape, tapes)):
+        return [joined], lambda results: results[0]
     return tapes, finish
+
+
+def _with_all_readouts(tape: Any, noisy: Sequence[Any]) -> Any:
+    """Joins the tapes that a model made for different readout noise, if they agree on each wire."""
+    columns = zip(*(one.operations for one in noisy), strict=False)
+    shared = sum(1 for _ in takewhile(lambda column: len(set(map(id, column))) == 1, columns))
+    by_wire: dict[Any, list[Any]] = {}
+    for one in noisy:
+        added = one.operations[shared:]
+        if any(len(operation.wires) != 1 for operation in added):
+            return None
+        for wire in (wire for item in one.measurements for wire in item.wires or tape.wires):
+            own = [operation for operation in added if wire in operation.wires]
+            if by_wire.setdefault(wire, own) != own:
+                return None
+    return tape.copy(operations=[*noisy[0].operations[:shared], *chain(*by_wire.values())])
 
 
 def device_steps(device: Any) -> list[Any]:

@@ -234,12 +234,10 @@ class Interpreter:
         value = self.evaluator.value(node, scope)
         if not isinstance(value, Unknown):
             return number(value)
-        read = len(value.formula.clbits) if value.formula else 0
-        if (
-            0 < read <= MAX_TESTED_BITS
-            and statement[0] != "while"
-            and self.output.gate_steps is None
-        ):
+        if value.formula and not value.formula.clbits:  # Its bits were never measured.
+            return number(value.formula.value({}))
+        may_branch = statement[0] != "while" and self.output.gate_steps is None
+        if may_branch and value.formula and len(value.formula.clbits) <= MAX_TESTED_BITS:
             return value
         # Only a loop evaluates its condition again.
         skipped = statement[1:] if statement[0] == "while" else statement[2:]

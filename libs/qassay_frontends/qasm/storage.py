@@ -29,7 +29,7 @@ from qassay_frontends.refusals import fault
 Selection = int | Sequence[int]
 
 _MAX_GATHERED_BITS = 64
-# Beside measured bits, one that was never assigned counts as 0, as it does on every device.
+# In a test, a register's bit that was never assigned counts as 0, as it does on every device.
 _UNSET = Formula(frozenset(), lambda bits: False)
 
 

@@ -18,7 +18,10 @@ from qiskit.quantum_info import (
 from qiskit_aer import noise
 
 from qassay._calls.analyze import build_request
+from qassay.v1.runner_pb2 import Artifact
+from qassay_discovery.circuits.reading import read_circuit
 from qassay_engine.errors import QassayError
+from qassay_frontends.qiskit.circuits import circuit_to_proto
 from qassay_trainability.noisy_problem import NoisyProblem
 from support.noisy_readings import ideal_cost, noisy_cost, problem_of, script_problem
 from support.script_readings import scratch  # noqa: F401
@@ -205,7 +208,7 @@ def test_a_loop_on_a_measured_bit_is_refused():
     with circuit.while_loop((0, 0)):
         circuit.h(0)
         circuit.measure(0, 0)
-    with pytest.raises(QassayError, match="while_loop.*fixed number of turns"):
+    with pytest.raises(QassayError, match=r"while_loop.*fixed number of turns"):
         problem_of(circuit, "Z0")
 
 
@@ -354,13 +357,14 @@ def test_brakets_noise_pragmas(pragma):
         "bit old = c[0]; reset q[0]; c[0] = measure q[0]; if (old != c[1]) x q[2];",
         "int n = 0; if (c[0]) n += 1; if (c[1]) n += 1; if (n == 1) x q[2];",
         "if (int[3](popcount(c)) in {1, 5}) x q[2];",
-        "def parity(qubit[2] r) -> bit { cx r[0], r[1]; return measure r[1]; } if (parity(q[0:1])) x q[2];",
+        "def parity(qubit[2] r) -> bit { cx r[0], r[1]; return measure r[1]; }"
+        "if (parity(q[0:1])) x q[2];",
         "if (c[0] && !c[1] || c == 2) x q[2];",
     ],
 )
 def test_openqasm_branches_on_what_it_computes_from_bits(ending):
-    start = "OPENQASM 3; input float t; qubit[3] q; bit[2] c; ry(t) q[0]; ry(2 * t) q[1]; c = measure q[0:1];"
-    problem, _ = script_problem(start, ending, observable="Z2")
+    start = "input float t; qubit[3] q; ry(t) q[0]; ry(2 * t) q[1]; bit[2] c = measure q[0:1];"
+    problem, _ = script_problem("OPENQASM 3;", start, ending, observable="Z2")
     assert ideal_cost(problem, [0.6]) == pytest.approx(np.cos(0.6) * np.cos(1.2))
 
 
@@ -379,3 +383,10 @@ def test_openqasm_refusals_name_their_line(ending, words):
     with pytest.raises(QassayError, match=words) as refusal:
         script_problem("OPENQASM 3; input float t; qubit q; ry(t) q; bit c = measure q;", ending)
     assert refusal.value.line == 2
+
+
+def test_an_evaluator_refuses_a_candidates_channel():
+    circuit = QuantumCircuit(1)
+    circuit.append(noise.depolarizing_error(0.1, 1), [0])
+    with pytest.raises(QassayError, match="Line 3 adds noise, which this evaluator cannot honour"):
+        read_circuit(Artifact(circuit=circuit_to_proto(circuit, [3])))

@@ -103,11 +103,6 @@ def filling(w):
         (lambda w: qml.RX(w[0] + np.random.default_rng().random(), 0), "cannot be trusted"),
         (lambda w: qml.ctrl(Careless(wires=0), 3), "missing phase"),
         (lambda w: qml.RX(w[0], "b"), "device lacks"),
-        (lambda w: qml.cond(qml.measure(0), qml.RX)(w[0], 0), "before the circuit's end"),
-        (
-            lambda w: qml.cond(qml.measure(0, reset=True), qml.RX)(w[0], 3),
-            "before the circuit's end",
-        ),
         (lambda w: qml.cond(qml.measure(0, postselect=1), qml.RX)(w[0], 3), "postselects"),
         (lambda w: qml.BitFlip(0.1, 0), "adds noise"),
     ],

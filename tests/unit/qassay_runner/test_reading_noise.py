@@ -58,7 +58,8 @@ QISKIT_COSTS = {
         0.025,
     ),
     "estimator by shots": (
-        "BackendEstimatorV2(backend=simulator).run([(ansatz, H, w)], precision=0.005).result()[0].data.evs",
+        "BackendEstimatorV2(backend=simulator).run([(ansatz, H, w)], precision=0.005)"
+        ".result()[0].data.evs",
         0.02,
     ),
 }
@@ -137,11 +138,13 @@ def test_a_cost_in_several_bases_says_what_noise_it_leaves_out():
             "under different noise",
         ),
         (
-            "def cost(w):\n qc = measured(build(w)); qc.h(1)\n return mean(simulator.run(qc).result().get_counts())",
+            "def cost(w):\n qc = measured(build(w)); qc.h(1)\n"
+            " return mean(simulator.run(qc).result().get_counts())",
             "measured before the circuit ends",
         ),
         (
-            "def cost(w):\n qc = build(w); qc.append(noise.phase_damping_error(np.sin(w[0]) ** 2), [0])\n"
+            "def cost(w):\n qc = build(w)\n"
+            " qc.append(noise.phase_damping_error(np.sin(w[0]) ** 2), [0])\n"
             " return DensityMatrix(qc).expectation_value(H).real",
             "strength of a channel",
         ),
@@ -158,7 +161,7 @@ def test_a_request_replaces_the_simulators_noise_even_if_that_cannot_be_read():
         f"cost = lambda w: {QISKIT_COSTS['estimator'][0]}",
         MINIMIZE,
     )
-    with pytest.raises(QassayError, match="joins several qubits.*--noise") as refused:
+    with pytest.raises(QassayError, match=r"joins several qubits.*--noise") as refused:
         script_problem(*script)
     assert refused.value.code == "unsupported_noise"
     problem, posed = script_problem(*script, model="none")
@@ -188,13 +191,16 @@ class Overturn(cirq.NoiseModel):
 CIRQ_COSTS = {
     "symbols": "noisy.simulate_expectation_values(ansatz, H, at(w))[0].real",
     "numbers": "noisy.simulate_expectation_values(build(w), H, initial_state=2)[0].real",
-    "resolved": "noisy.simulate_expectation_values(cirq.resolve_parameters(ansatz, at(w)), H)[0].real",
+    "resolved": "noisy.simulate_expectation_values(cirq.resolve_parameters(ansatz, at(w)), "
+    "H)[0].real",
     "state": "np.trace(noisy.simulate(ansatz, at(w)).final_density_matrix @ H.matrix(qubits)).real",
     "model": "mixed(Overturn()).simulate_expectation_values(ansatz, H, at(w))[0].real",
-    "with_noise": "mixed().simulate_expectation_values(ansatz.with_noise(cirq.depolarize(0.1)), H, at(w))[0].real",
+    "with_noise": "mixed().simulate_expectation_values(ansatz.with_noise(cirq.depolarize(0.1)), "
+    "H, at(w))[0].real",
     "samples": "noisy.run(ansatz + cirq.measure(a, b, key='m'), at(w), 20_000).records['m'].mean()",
     "one sample": "noisy.run(ansatz + cirq.measure(b, key='m'), at(w), 20_000).records['m'].mean()",
-    "confusion": "mixed().run(ansatz + cirq.measure(b, key='m', confusion_map={(0,): np.array([[0.9, 0.1], [0.4, 0.6]])}), at(w), 4000).records['m'].mean()",
+    "confusion": "mixed().run(ansatz + cirq.measure(b, key='m', "
+    "confusion_map={(0,): np.array([[0.9, 0.1], [0.4, 0.6]])}), at(w), 4000).records['m'].mean()",
 }
 
 
@@ -221,15 +227,17 @@ def circuit(w):
 x0, device = np.array([0.1, 0.3, 0.5]), qml.device("default.mixed", wires=2)
 def overturn(op, **_):
     qml.RY(0.1 * op.parameters[0], op.wires)
+flip = qml.noise.partial_wires(qml.PauliError, "XZ", 0.1)
 model = qml.NoiseModel(
-    {qml.noise.op_eq(qml.RY): overturn, qml.noise.op_eq(qml.CNOT): qml.noise.partial_wires(qml.PauliError, "XZ", 0.1)},
+    {qml.noise.op_eq(qml.RY): overturn, qml.noise.op_eq(qml.CNOT): flip},
 )
 readout = qml.NoiseModel({}, {qml.noise.meas_eq(qml.expval): lambda m, **_: qml.BitFlip(0.2, 1)})
 """
 PENNYLANE_COSTS = {
     "device": "qml.QNode(circuit, qml.noise.insert(device, qml.AmplitudeDamping, 0.1))",
     "qnode": "qml.noise.insert(qml.QNode(circuit, device), qml.AmplitudeDamping, 0.1)",
-    "merged": "qml.noise.insert(qml.transforms.merge_rotations(qml.QNode(circuit, device)), qml.BitFlip, 0.1)",
+    "merged": "qml.noise.insert(qml.transforms.merge_rotations(qml.QNode(circuit, device)), "
+    "qml.BitFlip, 0.1)",
     "model": "qml.add_noise(qml.QNode(circuit, device), model)",
     "model on the device": "qml.QNode(circuit, qml.add_noise(device, model))",
     "readout": "qml.add_noise(qml.QNode(circuit, device), readout)",
@@ -245,6 +253,27 @@ def test_pennylanes_noise_is_read_and_checked(name):
     assert "qml.noise" in problem.clause
     plain, _ = script_problem(PENNYLANE, "qml.QNode(circuit, device)(x0)")
     assert ideal_cost(problem, [1, 2, 3]) == pytest.approx(ideal_cost(plain, [1, 2, 3]))
+
+
+def test_pennylanes_readout_noise_on_several_measurements_is_read():
+    pytest.importorskip("pennylane")
+    setup = f"""{PENNYLANE}
+def pair(w):
+    qml.RY(w[0], 0); qml.RY(w[1], 1); qml.CRX(w[2], [0, 1])
+    return qml.expval(qml.Z(0)), qml.expval(qml.Z(1))
+damp = qml.noise.partial_wires(qml.AmplitudeDamping, 0.2)
+readout = qml.NoiseModel({{}}, {{qml.noise.meas_eq(qml.expval): damp}})
+noisy = qml.add_noise(qml.QNode(pair, device), readout)
+cost = lambda w: sum(noisy(w))
+"""
+    assert_reads_noisy_cost(setup, "qml.grad(cost)(x0)")
+
+
+def test_noise_on_a_compiled_copy_that_is_run_once_is_said_to_be_left_out():
+    run = "simulator.run(transpile(measured(build(x0)), simulator)).result()"
+    problem, posed = script_problem(QISKIT, run)
+    assert not problem.has_noise
+    assert "without the noise that the script runs another circuit under" in posed.premises
 
 
 def test_pennylanes_readout_probability_flips_each_measured_bit():

@@ -232,6 +232,14 @@ class _ProblemChooser:
                 reading = reading if callable(found.circuit) else noisy
         problem = guessing.problem_of(found.framework, reading)
         _require_noise(problem, noisy_runs[0].noise if noisy_runs else "")
+        elsewhere = next((use for use in self._watcher.uses.values() if use.noise), None)
+        if elsewhere and not _has_noise(problem):
+            problem.premises.append("without the noise that the script runs another circuit under")
+            problem.assumptions.append(
+                f"The script runs a circuit{self._script.place(elsewhere.place.line)} under "
+                f"{elsewhere.noise:.200}. That is not the one analysed, or is a compiled copy of "
+                "it, so that noise is left out. Name noise with --noise."
+            )
         if self._wanted:
             problem.circuit_origin = ORIGIN_GIVEN
         problem.variable, problem.rivals = found.name, rivals

@@ -1,0 +1,99 @@
+"""Noise from the command, the client and the WebSocket, through real services."""
+
+import json
+
+import pytest
+from qiskit.circuit.library import real_amplitudes
+from qiskit_aer import noise
+
+import qassay
+from support.gateway_client import open_client
+
+SCRIPT = """
+from qiskit.circuit.library import real_amplitudes
+circuit = real_amplitudes(3, reps=1)
+"""
+DAMPED = f"""{SCRIPT}
+from qiskit_aer.noise import amplitude_damping_error
+circuit.append(amplitude_damping_error(0.1), [0])
+"""
+IDEAL_ANALYSES = ["lie", "expressibility", "entanglement", "landscape"]
+SMALL = {"expressibility": {"pairs": 100}, "entanglement": {"samples": 16}}
+
+
+@pytest.fixture
+def client(server):
+    with qassay.Client(server.grpc_address, token=server.token) as opened:
+        yield opened
+
+
+def test_analyses_that_cannot_honour_noise_say_so_and_the_result_verifies(client, tmp_path):
+    model = noise.NoiseModel()
+    model.add_all_qubit_quantum_error(noise.amplitude_damping_error(0.1), "ry")
+    options = {"analyses": IDEAL_ANALYSES, "settings": SMALL}
+    noisy = client.analyze(real_amplitudes(3, reps=1), "Z0", noise=model, **options)
+    ideal = client.analyze(real_amplitudes(3, reps=1), "Z0", **options)
+    assert noisy.landscape.values == ideal.landscape.values
+    assert ideal.provenance.noise is None
+    for name in IDEAL_ANALYSES:
+        assert "Noise is left out" in getattr(noisy, name).warnings[0]
+    assert str(noisy).count("Noise is left out") == len(IDEAL_ANALYSES)
+    assert noisy.provenance.noise.channel_count == 6
+    assert "no error for these: cx" in noisy.provenance.warnings[0]
+    noisy.save(tmp_path / "noisy.json")
+    assert client.verify(tmp_path / "noisy.json").holds
+
+
+def test_the_command_routes_onto_a_fake_device(server, tmp_path):
+    (tmp_path / "ansatz.py").write_text(SCRIPT)
+    shared = "analyze", tmp_path / "ansatz.py", "-a", "lie", "--server", server.grpc_address
+    provenance = json.loads(server.command(*shared, "--noise", "fake:manila@2", "--json").stdout)[
+        "provenance"
+    ]
+    assert provenance["settings"]["noise"]["model"] == "fake:manila@2"
+    assert provenance["noise"]["clause"] == "under the noise of fake:manila@2"
+    assert len(provenance["noise"]["physical_qubits"]) == provenance["n_qubits"] == 3
+    assert (provenance["evidence"][-1]["part"], provenance["evidence"][-1]["origin"]) == (
+        "noise",
+        "given",
+    )
+
+
+def test_an_unknown_device_fails_the_job(client):
+    with pytest.raises(qassay.QassayError, match="Unknown fake device 'nowhere'"):
+        client.analyze(real_amplitudes(2), noise="fake:nowhere")
+
+
+def test_none_leaves_out_the_scripts_channels_and_says_so(client, tmp_path):
+    (tmp_path / "damped.py").write_text(DAMPED)
+    found = client.analyze(tmp_path / "damped.py", "Z0", noise="none")
+    assert "with the script's own noise left out" in found.gradients.finding
+    ideal = client.analyze(real_amplitudes(3, reps=1), "Z0")
+    assert found.gradients.variance_mean == ideal.gradients.variance_mean
+
+
+def test_the_websocket_takes_the_desktop_apps_noise_and_names_unknown_settings(server):
+    given = {"depolarizing_p": 0.1, "readout_flip_p": 0.02, "shots": 0, "t1": 5}
+    with open_client(server.ws_url, server.token) as socket:
+        fields = {"job_id": "a", "code": SCRIPT, "analyses": ["lie"]}
+        socket.send("trainability_start", **fields, settings={"noise": given, "tempo": 1})
+        result = socket.until("trainability_result")[-1]
+        refusal = socket.ask(
+            "trainability_start", **fields, settings={"noise": {"depolarizing_p": 2}}
+        )
+    assert result["status"] == "complete"
+    assert result["provenance"]["noise"]["clause"] == (
+        "under global depolarizing noise of 0.1 and a readout error of 0.02"
+    )
+    assert result["provenance"]["warnings"] == [
+        f"The setting {key} is unknown, so it has no effect." for key in ("noise.t1", "tempo")
+    ]
+    assert refusal["code"] == "invalid_request"
+
+
+def test_lint_says_that_it_leaves_noise_out(server):
+    with open_client(server.ws_url, server.token) as socket:
+        reply = socket.ask("trainability_lint", code=DAMPED, observable="Z0")
+    assert reply["diagnostics"]
+    assert all("Noise is left out" in found["message"] for found in reply["diagnostics"])
+    assert reply["summary"]["evidence"][-1]["line"] == 6
