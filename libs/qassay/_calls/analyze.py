@@ -32,8 +32,6 @@ def build_request(
     named |= parameter_settings(options.get("init"), options.get("around"), options.get("inputs"))
     settings = plain_settings(options.get("settings") or {})
     settings |= {key: value for key, value in named.items() if value is not None}
-    if isinstance(settings.get("noise"), str):
-        settings["noise"] = {"model": settings["noise"]}
     _check_keys(settings, pb.Settings.DESCRIPTOR, "")
     analyses = analysis_names(options.get("analyses", ["gradients"]), ALL_ANALYSES)
     request = from_json({"analyses": analyses, "settings": settings}, pb.AnalyzeRequest)

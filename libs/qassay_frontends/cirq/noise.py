@@ -87,7 +87,9 @@ def without_late_noise(given: NoisyOperations, *, is_sampled: bool) -> NoisyOper
 def is_channel(operation: Any) -> bool:
     """Returns whether an operation is noise, and neither a gate, a measurement nor a reset."""
     gate = operation.gate
-    if gate is None or isinstance(gate, cirq.ResetChannel | cirq.StatePreparationChannel):
+    if isinstance(gate, cirq.ResetChannel | cirq.StatePreparationChannel):
+        return False
+    if not (hasattr(gate, "_kraus_") or hasattr(gate, "_mixture_")):
         return False
     return not (cirq.is_measurement(gate) or cirq.has_unitary(gate)) and cirq.has_kraus(gate)
 

@@ -1,6 +1,7 @@
 """Compiles a program for a device, with its parameters left free."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -195,4 +196,6 @@ def _qiskit_gate(gate: Any, angles: list[Any]) -> Gate:
         return library.StatePreparation(gate.array, normalize=True)
     if gate.name == PAULI_ROTATION:
         return library.PauliEvolutionGate(SparsePauliOp(gate.letters[::-1]), angles[0] / 2)
+    if gate.name == "r":  # Qiskit cannot control this one while its angles are free.
+        return library.UGate(angles[0], angles[1] - math.pi / 2, math.pi / 2 - angles[1])
     return _STANDARD[gate.name].base_class(*angles)
