@@ -1,7 +1,6 @@
 """Compiles a program for a device, with its parameters left free."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -72,8 +71,8 @@ def route(program: Program, device: CalibratedDevice, measured: Sequence[int]) -
             manager = device_pass_manager(target, _SEED, writer.qubits if is_placed else None)
             compiled = manager.run(writer.circuit)
             break
-        except TranspilerError as error:
-            reason = error.message
+        except (TranspilerError, TypeError) as error:  # The second is for angles that cancel.
+            reason = str(error)
     else:
         raise QassayError("unsupported_gate", f"The device cannot run the circuit: {reason:.300}")
     ends = dict(zip(writer.qubits, compiled.layout.final_index_layout(), strict=True))
@@ -196,6 +195,10 @@ def _qiskit_gate(gate: Any, angles: list[Any]) -> Gate:
         return library.StatePreparation(gate.array, normalize=True)
     if gate.name == PAULI_ROTATION:
         return library.PauliEvolutionGate(SparsePauliOp(gate.letters[::-1]), angles[0] / 2)
-    if gate.name == "r":  # Qiskit cannot control this one while its angles are free.
-        return library.UGate(angles[0], angles[1] - math.pi / 2, math.pi / 2 - angles[1])
+    if gate.name == "r" and gate.controls:  # Qiskit fails to compile its own form with free angles.
+        turns = QuantumCircuit(1)
+        turns.rz(-angles[1], 0)
+        turns.rx(angles[0], 0)
+        turns.rz(angles[1], 0)
+        return turns.to_gate()
     return _STANDARD[gate.name].base_class(*angles)
