@@ -15,6 +15,7 @@ from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
 from qassay.v1 import lie_pb2 as _lie_pb2
+from qassay.v1 import noise_pb2 as _noise_pb2
 from qassay.v1 import problem_pb2 as _problem_pb2
 from qassay.v1 import runner_pb2 as _runner_pb2
 from qassay.v1 import scaling_pb2 as _scaling_pb2
@@ -357,6 +358,7 @@ class AnalyzeRequest(_message.Message):
     OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     SIZES_FIELD_NUMBER: _builtins.int
+    UNKNOWN_SETTINGS_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """O as text, such as `Z0*Z1 - 0.5*X2` or `preset:tfim`. If blank, the script's
     `nuclei_observable`, or else its own cost, or else `preset:local_z`.
@@ -387,6 +389,12 @@ class AnalyzeRequest(_message.Message):
     def sizes(self) -> _containers.RepeatedCompositeFieldContainer[Global___SizedCircuit]:
         """With a `circuit`, the same ansatz at up to 48 sizes. They are the scaling study's points."""
 
+    @_builtins.property
+    def unknown_settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of a WebSocket message's `settings` that are no settings. The gateway fills this,
+        and the result has a warning for each of the first 20.
+        """
+
     def __init__(
         self,
         *,
@@ -398,10 +406,11 @@ class AnalyzeRequest(_message.Message):
         observable_qubit_count: _builtins.int = ...,
         validate_only: _builtins.bool = ...,
         sizes: _abc.Iterable[Global___SizedCircuit] | None = ...,
+        unknown_settings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "unknown_settings", b"unknown_settings", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ansatz: _TypeAlias = _typing.Literal["source", "circuit"]  # noqa: Y015
     _WhichOneofArgType_ansatz: _TypeAlias = _typing.Literal["ansatz", b"ansatz"]  # noqa: Y015
@@ -471,6 +480,7 @@ class Settings(_message.Message):
     INPUTS_FIELD_NUMBER: _builtins.int
     TRAINING_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200. Heavy tails get more."""
     max_sample_count: _builtins.int
@@ -527,6 +537,10 @@ class Settings(_message.Message):
     def size(self) -> Global___Size:
         """The size that a script is built at for every analysis but scaling. By default its own."""
 
+    @_builtins.property
+    def noise(self) -> _noise_pb2.NoiseSettings:
+        """The noise to run under. By default the script's own."""
+
     def __init__(
         self,
         *,
@@ -546,10 +560,11 @@ class Settings(_message.Message):
         inputs: _abc.Iterable[Global___InputSetting] | None = ...,
         training: _training_pb2.TrainingSettings | None = ...,
         size: Global___Size | None = ...,
+        noise: _noise_pb2.NoiseSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__budget_seconds: _TypeAlias = _typing.Literal["budget_seconds"]  # noqa: Y015
     _WhichOneofArgType__budget_seconds: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds"]  # noqa: Y015
@@ -1195,6 +1210,7 @@ class Provenance(_message.Message):
     STARTING_POINT_FIELD_NUMBER: _builtins.int
     STARTING_POINT_ORDER_FIELD_NUMBER: _builtins.int
     UNOPENED_FILES_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -1273,6 +1289,10 @@ class Provenance(_message.Message):
         only in the job's result.
         """
 
+    @_builtins.property
+    def noise(self) -> _noise_pb2.NoiseDescription:
+        """The noise that the job ran under. Unset if there was none."""
+
     def __init__(
         self,
         *,
@@ -1297,10 +1317,11 @@ class Provenance(_message.Message):
         starting_point: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         starting_point_order: _abc.Iterable[_builtins.str] | None = ...,
         unopened_files: _abc.Iterable[_builtins.str] | None = ...,
+        noise: _noise_pb2.NoiseDescription | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "noise", b"noise", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "noise", b"noise", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015
