@@ -43,8 +43,8 @@ Around = Annotated[
     list[str] | None,
     typer.Option(
         metavar="POINT",
-        help="Start near a point, within --init or else normal:0.1. Give values in order, a file "
-        "of them, or NAME=VALUES, which is repeatable. By default there is none.",
+        help="Start near a point, within --init or else normal:0.1. Give `script` for the script's "
+        "own start, values in order, a file of them, or NAME=VALUES, which is repeatable.",
     ),
 ]
 Inputs = Annotated[
@@ -122,8 +122,10 @@ def read_around(given: Sequence[str] | None) -> Any:
     """Returns `--around` options as the client's `around`."""
     if not given:
         return None
-    from qassay.files.points import read_numbers
+    from qassay.files.points import is_scripts_start, read_numbers
 
+    if len(given) == 1 and is_scripts_start(given[0]):
+        return given[0]
     if len(given) == 1 and (numbers := read_numbers(given[0])):
         return numbers
     if len(given) == 1 and not re.fullmatch(r"[^/]+=.*", given[0]):

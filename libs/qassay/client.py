@@ -137,7 +137,8 @@ def analyze(
         init: How weights start: `uniform` in [0, 2π), the default; a range, as `(-1, 1)` or
             `"-pi..pi"`; a standard deviation, as `"normal:0.3"`; or `small`, which is 0.1.
         around: A point that those draws are added to, `small` ones by default. It is values in
-            order, a dict of them by name, or the path of a file of either.
+            order, a dict of them by name, the path of a file of either, or `"script"` for the
+            script's own starting point.
         inputs: The parameters that hold data, by name, vector or pattern. In a dict, each has
             fixed values, a range such as `"-1..1"`, or None for [0, 2π).
         noise: `"depolarizing:P1,P2"`; `"fake:DEVICE[@SCALE]"` or a Qiskit backend, onto which the

@@ -56,7 +56,7 @@ class Gate(NamedTuple):
     def describe(self) -> str:
         """Returns words that let a user find the gate."""
         place = f"on line {self.line}" if self.line else f"in instruction {self.source_index}"
-        return f"the {self.label} gate {place}"
+        return f"the channel {place}" if self.name == CHANNEL else f"the {self.label} gate {place}"
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class CircuitReading(NamedTuple):
         mixers: The operators that were given as QAOA mixers, and so cannot be the cost.
         noise: Names any noise of its device that could not be read into the circuit.
         qubit_numbers: The script's own number for each qubit, if that may not be its index.
+        values: The script's value for each parameter, if the circuit is a function of numbers.
     """
 
     circuit: "Circuit"
@@ -33,6 +34,7 @@ class CircuitReading(NamedTuple):
     mixers: Sequence[object] = ()
     noise: str = ""
     qubit_numbers: Sequence[int] = ()
+    values: Sequence[float] = ()
 
 
 class Outline(NamedTuple):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qassay.files.points import read_numbers, read_point
+from qassay.files.points import is_scripts_start, read_numbers, read_point
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import evaluate
 
@@ -20,7 +20,10 @@ def parameter_settings(init: Any, around: Any, inputs: Any) -> dict[str, Any]:
     """
     settings: dict[str, Any] = {}
     init = init.strip().lower() if isinstance(init, str) else init
-    if around is not None:
+    if is_scripts_start(around):
+        spread = _spread("small" if init is None else init)
+        settings["initialization"] = spread | {"around_script": True}
+    elif around is not None:
         point = read_point(around) if isinstance(around, str | os.PathLike) else around
         named = point.items() if isinstance(point, Mapping) else [("*", point)]
         entries = [{"name": _name(name), "values": _values(values)} for name, values in named]

@@ -10,7 +10,9 @@ from qassay._display import drawing
 from qassay._display.drawing import DATA_COLOR
 from qassay._display.estimates import IntervalEstimate
 from qassay._display.wording import counted, engine_name, place_heading, short_place
+from qassay._views import noise_effects
 from qassay._views.base import Interval, View
+from qassay._views.noise_effects import NoiseEffects
 from qassay.analyses.record import ComparedNumber, Remark, ResultRecord, Tone, VerificationRules
 from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, labelled, prose, table, warning_lines
@@ -47,6 +49,7 @@ class ParameterGradient(View):
         cell, cell_line: In a notebook, that line's cell and its place there, from 1.
         dead: Whether it is proved zero everywhere. None if the engine gives no proofs.
         dead_reason: `unused_parameter`, `light_cone` or `annihilated`.
+        shot_variance: With `noise.shots`, the part of the variance that they add.
     """
 
     name: str
@@ -59,6 +62,7 @@ class ParameterGradient(View):
     cell_line: int | None = None
     dead: bool | None = None
     dead_reason: str | None = None
+    shot_variance: float | None = None
 
 
 class Shots(View):
@@ -105,6 +109,7 @@ class Gradients(View):
         parameter_range: The distribution of each weight, in words.
         samples, seed: The draws or Pauli paths, and their seed. Pauli propagation has no samples.
         shots: What it takes to see these gradients on a device. None if no weight moves the cost.
+        noise_effects: What the noise does. None without noise.
         warnings: Reasons to treat the numbers with care.
     """
 
@@ -130,6 +135,7 @@ class Gradients(View):
     warnings: list[str]
     gate_values: list[dict[str, Any]]
     number_kind: str | None = None
+    noise_effects: NoiseEffects | None = None
 
 
 def estimate(result: Gradients, value: float | None, interval: Interval) -> IntervalEstimate:
@@ -182,6 +188,8 @@ def _text(result: Gradients, code: str) -> Iterator[str]:
         yield from labelled("Shots", _describe_shots(result.shots))
     yield ""
     yield from table(list(_weakest_rows(result, code)))
+    if result.noise_effects:
+        yield from noise_effects.text(result.noise_effects, code)
     yield from warning_lines(result.warnings)
 
 
@@ -220,6 +228,8 @@ def _weakest_rows(result: Gradients, code: str) -> Iterator[list[str]]:
 
 def _opening(result: Gradients) -> Remark:
     """Returns the finding's first clause, as a sentence."""
+    if lost := re.match(r"Gradients vanish in \d+ of the \d+ layers", result.finding):
+        return Remark(f"{lost[0]}.", "bad")
     for opening, tone in _TONES_BY_OPENING.items():
         if result.finding.startswith(opening):
             return Remark(f"{opening}.", tone)
@@ -236,6 +246,9 @@ def _template_values(result: Gradients) -> dict[str, Any]:
     return {
         "ranked": sorted(parameter_variances(result), key=lambda row: row[1].size),
         "mean": mean_variance(result),
+        "depth_text": noise_effects.depth_text,
+        "culprit_name": noise_effects.culprit_name,
+        "culprit_method": noise_effects.culprit_method,
         "cost_variance": estimate(result, result.cost_variance, result.cost_variance_ci95),
     }
 
@@ -325,7 +338,11 @@ RECORD = ResultRecord(
     findings=lambda result: [Remark(result.finding, _opening(result).tone)],
     template="gradients.html",
     template_values=_template_values,
-    figures={"gradients": _variances_figure, "gradient_histogram": _histogram_figure},
+    figures={
+        "gradients": _variances_figure,
+        "gradient_histogram": _histogram_figure,
+        "layers": lambda result: noise_effects.layers_figure(result.noise_effects),
+    },
     verification=VerificationRules(
         rounding=lambda number: rounding_from_floor(number.result["rounding_floor"], number),
         conclusions=("finding", "variance_mean"),

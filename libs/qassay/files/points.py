@@ -48,6 +48,15 @@ def read_numbers(text: str) -> list[float] | None:
     return found if found and len(found) == len(numbers) else None
 
 
+def is_scripts_start(around: object) -> bool:
+    """Returns whether `around` asks for the script's own start. A file of that name comes first."""
+    return (
+        isinstance(around, str)
+        and around.strip().lower() == "script"
+        and not Path(around).is_file()
+    )
+
+
 def read_point(path: str | os.PathLike[str]) -> Any:
     """Returns the values in a file, in order or by name.
 

@@ -201,6 +201,7 @@ class GradientsResult(_message.Message):
     ROUNDING_FLOOR_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
     NUMBER_KIND_FIELD_NUMBER: _builtins.int
+    NOISE_EFFECTS_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws, or Pauli paths. Unset for Pauli propagation. Heavy tails get more draws than
     the settings ask for.
@@ -281,6 +282,10 @@ class GradientsResult(_message.Message):
     def shots(self) -> Global___ShotEstimate:
         """What it takes to see these gradients on a device. Unset if no weight moves the cost."""
 
+    @_builtins.property
+    def noise_effects(self) -> Global___NoiseEffects:
+        """What the noise does. Unset without noise."""
+
     def __init__(
         self,
         *,
@@ -312,10 +317,11 @@ class GradientsResult(_message.Message):
         rounding_floor: _builtins.float = ...,
         shots: Global___ShotEstimate | None = ...,
         number_kind: _common_pb2.NumberKind.ValueType = ...,
+        noise_effects: Global___NoiseEffects | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "sample_count", b"sample_count", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_noise_effects", b"_noise_effects", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "noise_effects", b"noise_effects", "sample_count", b"sample_count", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "notes", b"notes", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_noise_effects", b"_noise_effects", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "noise_effects", b"noise_effects", "notes", b"notes", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_variance: _TypeAlias = _typing.Literal["cost_variance"]  # noqa: Y015
     _WhichOneofArgType__cost_variance: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance"]  # noqa: Y015
@@ -325,6 +331,8 @@ class GradientsResult(_message.Message):
     _WhichOneofArgType__gradient_norm_mean: _TypeAlias = _typing.Literal["_gradient_norm_mean", b"_gradient_norm_mean"]  # noqa: Y015
     _WhichOneofReturnType__gradient_norm_rms: _TypeAlias = _typing.Literal["gradient_norm_rms"]  # noqa: Y015
     _WhichOneofArgType__gradient_norm_rms: _TypeAlias = _typing.Literal["_gradient_norm_rms", b"_gradient_norm_rms"]  # noqa: Y015
+    _WhichOneofReturnType__noise_effects: _TypeAlias = _typing.Literal["noise_effects"]  # noqa: Y015
+    _WhichOneofArgType__noise_effects: _TypeAlias = _typing.Literal["_noise_effects", b"_noise_effects"]  # noqa: Y015
     _WhichOneofReturnType__sample_count: _TypeAlias = _typing.Literal["sample_count"]  # noqa: Y015
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
     _WhichOneofReturnType__shots: _TypeAlias = _typing.Literal["shots"]  # noqa: Y015
@@ -340,6 +348,8 @@ class GradientsResult(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gradient_norm_rms) -> _WhichOneofReturnType__gradient_norm_rms | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noise_effects) -> _WhichOneofReturnType__noise_effects | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sample_count) -> _WhichOneofReturnType__sample_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shots) -> _WhichOneofReturnType__shots | None: ...
@@ -347,6 +357,203 @@ class GradientsResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance_mean) -> _WhichOneofReturnType__variance_mean | None: ...
 
 Global___GradientsResult: _TypeAlias = GradientsResult  # noqa: Y015
+
+@_typing.final
+class NoiseEffects(_message.Message):
+    """What noise does to the gradients."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDEAL_FINDING_FIELD_NUMBER: _builtins.int
+    IDEAL_VARIANCE_MEAN_FIELD_NUMBER: _builtins.int
+    IDEAL_SHOTS_FIELD_NUMBER: _builtins.int
+    LAYER_COUNT_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    DEPTH_LIMIT_FIELD_NUMBER: _builtins.int
+    DEPTH_LIMIT_IS_MEASURED_FIELD_NUMBER: _builtins.int
+    GATES_FIELD_NUMBER: _builtins.int
+    QUBITS_FIELD_NUMBER: _builtins.int
+    IDEAL_SHOTS_AT_LIMIT_FIELD_NUMBER: _builtins.int
+    ideal_finding: _builtins.str
+    """The finding without noise, or why there is none."""
+    ideal_variance_mean: _builtins.float
+    """The mean variance without noise, if it is known."""
+    ideal_shots: _builtins.float
+    """The shots for each derivative without noise, if they are known."""
+    layer_count: _builtins.int
+    """The circuit's layers, with or without a weight that moves the cost."""
+    depth_limit: _builtins.float
+    """The number of layers at which the first layer's gradient vanishes. Unset if it does so already
+    without noise, or if the noise is too weak to tell or does not grow with the depth.
+    """
+    depth_limit_is_measured: _builtins.bool
+    """Whether a depth near that limit was simulated. Otherwise the limit is extrapolated."""
+    ideal_shots_at_limit: _builtins.float
+    """The first layer's shots at `depth_limit` if there were no channels. Unset if unknown."""
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___LayerGradients]:
+        """Those that have such a weight, first to last."""
+
+    @_builtins.property
+    def gates(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoiseCulprit]:
+        """The gates whose noise costs most, worst first."""
+
+    @_builtins.property
+    def qubits(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoiseCulprit]:
+        """Likewise the qubits. A gate's noise is shared evenly among its qubits."""
+
+    def __init__(
+        self,
+        *,
+        ideal_finding: _builtins.str = ...,
+        ideal_variance_mean: _builtins.float | None = ...,
+        ideal_shots: _builtins.float | None = ...,
+        layer_count: _builtins.int = ...,
+        layers: _abc.Iterable[Global___LayerGradients] | None = ...,
+        depth_limit: _builtins.float | None = ...,
+        depth_limit_is_measured: _builtins.bool = ...,
+        gates: _abc.Iterable[Global___NoiseCulprit] | None = ...,
+        qubits: _abc.Iterable[Global___NoiseCulprit] | None = ...,
+        ideal_shots_at_limit: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit", "_ideal_shots", b"_ideal_shots", "_ideal_shots_at_limit", b"_ideal_shots_at_limit", "_ideal_variance_mean", b"_ideal_variance_mean", "depth_limit", b"depth_limit", "ideal_shots", b"ideal_shots", "ideal_shots_at_limit", b"ideal_shots_at_limit", "ideal_variance_mean", b"ideal_variance_mean"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit", "_ideal_shots", b"_ideal_shots", "_ideal_shots_at_limit", b"_ideal_shots_at_limit", "_ideal_variance_mean", b"_ideal_variance_mean", "depth_limit", b"depth_limit", "depth_limit_is_measured", b"depth_limit_is_measured", "gates", b"gates", "ideal_finding", b"ideal_finding", "ideal_shots", b"ideal_shots", "ideal_shots_at_limit", b"ideal_shots_at_limit", "ideal_variance_mean", b"ideal_variance_mean", "layer_count", b"layer_count", "layers", b"layers", "qubits", b"qubits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__depth_limit: _TypeAlias = _typing.Literal["depth_limit"]  # noqa: Y015
+    _WhichOneofArgType__depth_limit: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit"]  # noqa: Y015
+    _WhichOneofReturnType__ideal_shots: _TypeAlias = _typing.Literal["ideal_shots"]  # noqa: Y015
+    _WhichOneofArgType__ideal_shots: _TypeAlias = _typing.Literal["_ideal_shots", b"_ideal_shots"]  # noqa: Y015
+    _WhichOneofReturnType__ideal_shots_at_limit: _TypeAlias = _typing.Literal["ideal_shots_at_limit"]  # noqa: Y015
+    _WhichOneofArgType__ideal_shots_at_limit: _TypeAlias = _typing.Literal["_ideal_shots_at_limit", b"_ideal_shots_at_limit"]  # noqa: Y015
+    _WhichOneofReturnType__ideal_variance_mean: _TypeAlias = _typing.Literal["ideal_variance_mean"]  # noqa: Y015
+    _WhichOneofArgType__ideal_variance_mean: _TypeAlias = _typing.Literal["_ideal_variance_mean", b"_ideal_variance_mean"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__depth_limit) -> _WhichOneofReturnType__depth_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ideal_shots) -> _WhichOneofReturnType__ideal_shots | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ideal_shots_at_limit) -> _WhichOneofReturnType__ideal_shots_at_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ideal_variance_mean) -> _WhichOneofReturnType__ideal_variance_mean | None: ...
+
+Global___NoiseEffects: _TypeAlias = NoiseEffects  # noqa: Y015
+
+@_typing.final
+class LayerGradients(_message.Message):
+    """The weights of one layer that move the cost."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAYER_FIELD_NUMBER: _builtins.int
+    WEIGHT_COUNT_FIELD_NUMBER: _builtins.int
+    VARIANCE_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    IDEAL_VARIANCE_FIELD_NUMBER: _builtins.int
+    layer: _builtins.int
+    """Its place in the circuit, from 1."""
+    weight_count: _builtins.int
+    """How many weights it has."""
+    variance: _builtins.float
+    """Their mean variance under noise."""
+    shots: _builtins.float
+    """The shots for each derivative that resolve the layer's gradient at the average start. Unset
+    if none would.
+    """
+    ideal_variance: _builtins.float
+    """Their mean variance without noise, if it is known."""
+    def __init__(
+        self,
+        *,
+        layer: _builtins.int = ...,
+        weight_count: _builtins.int = ...,
+        variance: _builtins.float = ...,
+        shots: _builtins.float | None = ...,
+        ideal_variance: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ideal_variance", b"_ideal_variance", "_shots", b"_shots", "ideal_variance", b"ideal_variance", "shots", b"shots"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ideal_variance", b"_ideal_variance", "_shots", b"_shots", "ideal_variance", b"ideal_variance", "layer", b"layer", "shots", b"shots", "variance", b"variance", "weight_count", b"weight_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ideal_variance: _TypeAlias = _typing.Literal["ideal_variance"]  # noqa: Y015
+    _WhichOneofArgType__ideal_variance: _TypeAlias = _typing.Literal["_ideal_variance", b"_ideal_variance"]  # noqa: Y015
+    _WhichOneofReturnType__shots: _TypeAlias = _typing.Literal["shots"]  # noqa: Y015
+    _WhichOneofArgType__shots: _TypeAlias = _typing.Literal["_shots", b"_shots"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ideal_variance) -> _WhichOneofReturnType__ideal_variance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shots) -> _WhichOneofReturnType__shots | None: ...
+
+Global___LayerGradients: _TypeAlias = LayerGradients  # noqa: Y015
+
+@_typing.final
+class NoiseCulprit(_message.Message):
+    """All the noise of one kind of gate on some qubits, or all that on one qubit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GATE_FIELD_NUMBER: _builtins.int
+    QUBITS_FIELD_NUMBER: _builtins.int
+    CHANNEL_COUNT_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    COST_CHANGE_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    CELL_FIELD_NUMBER: _builtins.int
+    CELL_LINE_FIELD_NUMBER: _builtins.int
+    gate: _builtins.str
+    """The gate, `readout`, or `channel` for one that the circuit holds. Empty for a qubit."""
+    channel_count: _builtins.int
+    """How many channels that is."""
+    share: _builtins.float
+    """Its part of the effects of all gates, or of all qubits."""
+    cost_change: _builtins.float
+    """The root mean square, over starts, of how much the cost would change without it. Unset where
+    that is too costly to simulate, and shares then go by the error rates in the light cone.
+    """
+    line: _builtins.int
+    """The first line that adds one, from 1. Unset if unknown."""
+    cell: _builtins.int
+    """In a notebook, the cell that holds `line`, from 1."""
+    cell_line: _builtins.int
+    """The line within that cell, from 1."""
+    @_builtins.property
+    def qubits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """On a device, these are the device's."""
+
+    def __init__(
+        self,
+        *,
+        gate: _builtins.str = ...,
+        qubits: _abc.Iterable[_builtins.int] | None = ...,
+        channel_count: _builtins.int = ...,
+        share: _builtins.float = ...,
+        cost_change: _builtins.float | None = ...,
+        line: _builtins.int | None = ...,
+        cell: _builtins.int | None = ...,
+        cell_line: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cell", b"_cell", "_cell_line", b"_cell_line", "_cost_change", b"_cost_change", "_line", b"_line", "cell", b"cell", "cell_line", b"cell_line", "cost_change", b"cost_change", "line", b"line"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cell", b"_cell", "_cell_line", b"_cell_line", "_cost_change", b"_cost_change", "_line", b"_line", "cell", b"cell", "cell_line", b"cell_line", "channel_count", b"channel_count", "cost_change", b"cost_change", "gate", b"gate", "line", b"line", "qubits", b"qubits", "share", b"share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cell: _TypeAlias = _typing.Literal["cell"]  # noqa: Y015
+    _WhichOneofArgType__cell: _TypeAlias = _typing.Literal["_cell", b"_cell"]  # noqa: Y015
+    _WhichOneofReturnType__cell_line: _TypeAlias = _typing.Literal["cell_line"]  # noqa: Y015
+    _WhichOneofArgType__cell_line: _TypeAlias = _typing.Literal["_cell_line", b"_cell_line"]  # noqa: Y015
+    _WhichOneofReturnType__cost_change: _TypeAlias = _typing.Literal["cost_change"]  # noqa: Y015
+    _WhichOneofArgType__cost_change: _TypeAlias = _typing.Literal["_cost_change", b"_cost_change"]  # noqa: Y015
+    _WhichOneofReturnType__line: _TypeAlias = _typing.Literal["line"]  # noqa: Y015
+    _WhichOneofArgType__line: _TypeAlias = _typing.Literal["_line", b"_line"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cell) -> _WhichOneofReturnType__cell | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cell_line) -> _WhichOneofReturnType__cell_line | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_change) -> _WhichOneofReturnType__cost_change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__line) -> _WhichOneofReturnType__line | None: ...
+
+Global___NoiseCulprit: _TypeAlias = NoiseCulprit  # noqa: Y015
 
 @_typing.final
 class ShotEstimate(_message.Message):
@@ -555,6 +762,7 @@ class ParameterGradient(_message.Message):
     LINE_FIELD_NUMBER: _builtins.int
     CELL_FIELD_NUMBER: _builtins.int
     CELL_LINE_FIELD_NUMBER: _builtins.int
+    SHOT_VARIANCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The parameter's name."""
     mean: _builtins.float
@@ -569,6 +777,8 @@ class ParameterGradient(_message.Message):
     """In a notebook, the cell that holds `line`, from 1."""
     cell_line: _builtins.int
     """The line within that cell, from 1."""
+    shot_variance: _builtins.float
+    """The part of `variance` that comes from estimating costs with `noise.shots`, if that is set."""
     @_builtins.property
     def variance_ci95(self) -> _common_pb2.Interval:
         """The variance's interval."""
@@ -589,10 +799,11 @@ class ParameterGradient(_message.Message):
         line: _builtins.int | None = ...,
         cell: _builtins.int | None = ...,
         cell_line: _builtins.int | None = ...,
+        shot_variance: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_abs_mean", b"_abs_mean", "_cell", b"_cell", "_cell_line", b"_cell_line", "_line", b"_line", "_variance", b"_variance", "abs_mean", b"abs_mean", "cell", b"cell", "cell_line", b"cell_line", "line", b"line", "liveness", b"liveness", "proof", b"proof", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_abs_mean", b"_abs_mean", "_cell", b"_cell", "_cell_line", b"_cell_line", "_line", b"_line", "_shot_variance", b"_shot_variance", "_variance", b"_variance", "abs_mean", b"abs_mean", "cell", b"cell", "cell_line", b"cell_line", "line", b"line", "liveness", b"liveness", "proof", b"proof", "shot_variance", b"shot_variance", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_abs_mean", b"_abs_mean", "_cell", b"_cell", "_cell_line", b"_cell_line", "_line", b"_line", "_variance", b"_variance", "abs_mean", b"abs_mean", "cell", b"cell", "cell_line", b"cell_line", "line", b"line", "liveness", b"liveness", "mean", b"mean", "name", b"name", "proof", b"proof", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_abs_mean", b"_abs_mean", "_cell", b"_cell", "_cell_line", b"_cell_line", "_line", b"_line", "_shot_variance", b"_shot_variance", "_variance", b"_variance", "abs_mean", b"abs_mean", "cell", b"cell", "cell_line", b"cell_line", "line", b"line", "liveness", b"liveness", "mean", b"mean", "name", b"name", "proof", b"proof", "shot_variance", b"shot_variance", "variance", b"variance", "variance_ci95", b"variance_ci95"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__abs_mean: _TypeAlias = _typing.Literal["abs_mean"]  # noqa: Y015
     _WhichOneofArgType__abs_mean: _TypeAlias = _typing.Literal["_abs_mean", b"_abs_mean"]  # noqa: Y015
@@ -602,6 +813,8 @@ class ParameterGradient(_message.Message):
     _WhichOneofArgType__cell_line: _TypeAlias = _typing.Literal["_cell_line", b"_cell_line"]  # noqa: Y015
     _WhichOneofReturnType__line: _TypeAlias = _typing.Literal["line"]  # noqa: Y015
     _WhichOneofArgType__line: _TypeAlias = _typing.Literal["_line", b"_line"]  # noqa: Y015
+    _WhichOneofReturnType__shot_variance: _TypeAlias = _typing.Literal["shot_variance"]  # noqa: Y015
+    _WhichOneofArgType__shot_variance: _TypeAlias = _typing.Literal["_shot_variance", b"_shot_variance"]  # noqa: Y015
     _WhichOneofReturnType__variance: _TypeAlias = _typing.Literal["variance"]  # noqa: Y015
     _WhichOneofArgType__variance: _TypeAlias = _typing.Literal["_variance", b"_variance"]  # noqa: Y015
     _WhichOneofReturnType_proof: _TypeAlias = _typing.Literal["liveness"]  # noqa: Y015
@@ -614,6 +827,8 @@ class ParameterGradient(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cell_line) -> _WhichOneofReturnType__cell_line | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__line) -> _WhichOneofReturnType__line | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shot_variance) -> _WhichOneofReturnType__shot_variance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance) -> _WhichOneofReturnType__variance | None: ...
     @_typing.overload

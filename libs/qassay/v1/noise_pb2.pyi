@@ -58,6 +58,7 @@ class NoiseSettings(_message.Message):
     DEPOLARIZING_PROBABILITY_FIELD_NUMBER: _builtins.int
     READOUT_FLIP_PROBABILITY_FIELD_NUMBER: _builtins.int
     SHOT_COUNT_FIELD_NUMBER: _builtins.int
+    EFFECTS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """`depolarizing:P1,P2`, `fake:DEVICE[@SCALE]`, or `none`, which also leaves out the channels
     that the circuit holds.
@@ -68,6 +69,8 @@ class NoiseSettings(_message.Message):
     """The probability that each measured bit is flipped."""
     shot_count: _builtins.int
     """The shots that estimate each cost. 0 or unset means exact values."""
+    effects: _builtins.bool
+    """Whether the gradients analysis also finds its `noise_effects`. By default it does."""
     @_builtins.property
     def errors(self) -> Global___NoiseModel:
         """Errors for the circuit's gates as they are written or, with a `device`, as they are routed.
@@ -87,13 +90,16 @@ class NoiseSettings(_message.Message):
         depolarizing_probability: _builtins.float | None = ...,
         readout_flip_probability: _builtins.float | None = ...,
         shot_count: _builtins.int | None = ...,
+        effects: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_depolarizing_probability", b"_depolarizing_probability", "_model", b"_model", "_readout_flip_probability", b"_readout_flip_probability", "_shot_count", b"_shot_count", "depolarizing_probability", b"depolarizing_probability", "device", b"device", "errors", b"errors", "model", b"model", "readout_flip_probability", b"readout_flip_probability", "shot_count", b"shot_count"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_depolarizing_probability", b"_depolarizing_probability", "_effects", b"_effects", "_model", b"_model", "_readout_flip_probability", b"_readout_flip_probability", "_shot_count", b"_shot_count", "depolarizing_probability", b"depolarizing_probability", "device", b"device", "effects", b"effects", "errors", b"errors", "model", b"model", "readout_flip_probability", b"readout_flip_probability", "shot_count", b"shot_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_depolarizing_probability", b"_depolarizing_probability", "_model", b"_model", "_readout_flip_probability", b"_readout_flip_probability", "_shot_count", b"_shot_count", "depolarizing_probability", b"depolarizing_probability", "device", b"device", "errors", b"errors", "model", b"model", "readout_flip_probability", b"readout_flip_probability", "shot_count", b"shot_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_depolarizing_probability", b"_depolarizing_probability", "_effects", b"_effects", "_model", b"_model", "_readout_flip_probability", b"_readout_flip_probability", "_shot_count", b"_shot_count", "depolarizing_probability", b"depolarizing_probability", "device", b"device", "effects", b"effects", "errors", b"errors", "model", b"model", "readout_flip_probability", b"readout_flip_probability", "shot_count", b"shot_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__depolarizing_probability: _TypeAlias = _typing.Literal["depolarizing_probability"]  # noqa: Y015
     _WhichOneofArgType__depolarizing_probability: _TypeAlias = _typing.Literal["_depolarizing_probability", b"_depolarizing_probability"]  # noqa: Y015
+    _WhichOneofReturnType__effects: _TypeAlias = _typing.Literal["effects"]  # noqa: Y015
+    _WhichOneofArgType__effects: _TypeAlias = _typing.Literal["_effects", b"_effects"]  # noqa: Y015
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__readout_flip_probability: _TypeAlias = _typing.Literal["readout_flip_probability"]  # noqa: Y015
@@ -102,6 +108,8 @@ class NoiseSettings(_message.Message):
     _WhichOneofArgType__shot_count: _TypeAlias = _typing.Literal["_shot_count", b"_shot_count"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__depolarizing_probability) -> _WhichOneofReturnType__depolarizing_probability | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__effects) -> _WhichOneofReturnType__effects | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
     @_typing.overload

@@ -7,6 +7,17 @@ from qassay_engine.wording import CANNOT_TRAIN, VANISHING_SHOTS, rounded_shots, 
 _SMALL_SHOTS = 1e4
 
 
+def strength(shots: ShotCounts) -> str | None:
+    """Returns what gradients that take these shots do, or None if bounds are too loose to tell."""
+    value, fewest, _ = shots.per_derivative
+    count = rounded_shots(fewest if value is None else value)
+    if count >= VANISHING_SHOTS:
+        return "vanish"
+    if value is None:
+        return None
+    return "are healthy" if count < _SMALL_SHOTS else "are small"
+
+
 def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     """Returns the finding, in a sentence or two. It follows from the shots as they are shown."""
     if not statistics.can_be_judged:
@@ -14,13 +25,9 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     if shots is None:
         return CANNOT_TRAIN
     value, fewest, _ = shots.per_derivative
-    count = rounded_shots(fewest if value is None else value)
-    if count >= VANISHING_SHOTS:
-        verdict = "Gradients vanish at this size"
-    elif value is None:
-        verdict = "Nothing can be concluded"
-    else:
-        verdict = f"Gradients are {'healthy' if count < _SMALL_SHOTS else 'small'} at this size"
+    count = fewest if value is None else value
+    words = strength(shots)
+    verdict = f"Gradients {words} at this size" if words else "Nothing can be concluded"
     finding = (
         f"{verdict}: at the {shots.start} start, resolving the gradient takes "
         f"{'at least' if value is None else 'about'} {shots_text(count)} shots for each derivative."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Flags, Floats
 
 NumberKind = Literal["exact", "bounded", "sampled", "approximate"]
 DeadReason = Literal["unused_parameter", "light_cone", "annihilated"]
@@ -109,6 +109,11 @@ class GradientStatistics:
     engine_reason: str = ""
     fallback_reason: str | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def is_live(self) -> Flags:
+        """Whether each weight may move the cost."""
+        return self.means**2 + [v.high for v in self.variances] > self.rounding_floor
 
     @property
     def can_be_judged(self) -> bool:

@@ -9,7 +9,6 @@ shots, the error of the vector u is half its length when N = 4 σ² / mean(u²).
 import contextlib
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -48,6 +47,7 @@ class ShotCounts(NamedTuple):
         live_count: The weights that move the cost.
         signal_to_noise: The sum of the live E[u²], over the σ² of a random state.
         term_weight: As `measurement.term_weight` gives it.
+        variance: The mean of σ².
     """
 
     per_derivative: Estimate
@@ -58,6 +58,7 @@ class ShotCounts(NamedTuple):
     live_count: int
     signal_to_noise: Estimate
     term_weight: int
+    variance: Estimate
 
     @property
     def definition(self) -> str:
@@ -81,47 +82,62 @@ class ShotCounts(NamedTuple):
 
 
 def estimate_shots(
-    statistics: GradientStatistics, cost: AnyCost, settings: GradientSettings, resources: Resources
+    statistics: GradientStatistics,
+    cost: AnyCost,
+    settings: GradientSettings,
+    resources: Resources,
+    contrast: float = 1.0,
 ) -> ShotCounts | None:
     """Returns the shots, or None if no weight is known to move the cost.
 
     With a `NoisyCost` the gradients and the shot noise are both those of the noisy states.
+
+    Args:
+        contrast: The factor by which global depolarizing noise has shrunk the cost's terms. The
+            shots are spent on the terms as they were.
     """
-    squares = np.array([v.high for v in statistics.variances]) + statistics.means**2
     terms = measurement.varying_terms(cost)
     if not terms or not statistics.can_be_judged:
         return None
     if isinstance(cost, Cost) and len(terms) < len(cost.observable) - (IDENTITY in cost.observable):
         cost = Cost(cost.lowered, terms)  # A term that cannot vary must not widen the light cone.
     rates = weight_rates(cost, settings.init, settings.seed)
-    live = _in_order_of_use(cost, (squares > statistics.rounding_floor) & (rates.summed > 0))
+    live = _in_order_of_use(cost, statistics.is_live & (rates.summed > 0))
     if not len(live):
         return None
     groups = measurement.measurement_settings(terms)
-    noise = measurement.random_state_noise(groups)
+    noise = measurement.random_state_noise(groups) / contrast**2
+    most_noise = measurement.worst_noise(groups) / contrast**2
     total = _summed_signal(statistics, rates, live)
     ratio, weight = total.divided_by(noise), measurement.term_weight(terms)
 
-    def counts(signal: Estimate, shots: Estimate, start: Any, source: Any) -> ShotCounts:
-        worst = signal.value and _shots(measurement.worst_noise(groups), signal.value)
-        return ShotCounts(
-            shots, worst or None, len(groups), start, source, len(live), ratio, weight
-        )
+    def counts(
+        signal: Estimate, shots: Estimate, start: Any, variance: Estimate | None = None
+    ) -> ShotCounts:
+        worst = signal.value and _shots(most_noise, signal.value)
+        source: Any = "circuit" if variance else "random_state"
+        rest = len(live), ratio, weight, variance or Estimate(noise, 0.0, most_noise)
+        return ShotCounts(shots, worst or None, len(groups), start, source, *rest)
 
-    signals_of = partial(_signals, rates=rates, live=live)
     if simulation := start_simulation(cost, groups):
         starts = Starts(simulation, rates, live, spread_of(settings.init))
+
+        def simulate(rows: range, step: Resources) -> tuple[Floats, Floats]:
+            gradients, noises = starts.simulate(rows, settings.seed, step)
+            return _signals(gradients, rates, live), noises / contrast + (1 - contrast) * noise
+
         # An angle may be undefined at a shifted point, though it is defined at every start.
         with contextlib.suppress(QassayError):
             if limit := _start_limit(starts, statistics, settings, resources):
-                found = _at_median_start(starts, limit, signals_of, settings.seed, resources)
-                return counts(*found, "median", "circuit")
+                signals, noises = _enough_starts(simulate, limit, resources)
+                shots = _median(_shots(noises, signals))
+                return counts(_median(signals), shots, "median", _mean(noises))
     if statistics.draws is not None:
-        signals = signals_of(statistics.draws)
-        return counts(_median(signals), _median(_shots(noise, signals)), "median", "random_state")
+        signals = _signals(statistics.draws, rates, live)
+        return counts(_median(signals), _median(_shots(noise, signals)), "median")
     value, low, high = signal = total.divided_by(len(live))
     shots = Estimate(value and _shots(noise, value), _shots(noise, high), _shots(noise, low))
-    return counts(signal, shots, "average", "random_state")
+    return counts(signal, shots, "average")
 
 
 def _shots(noise: Any, signal: Any) -> Any:
@@ -135,6 +151,11 @@ def _median(values: Floats) -> Estimate:
     low, high = median_interval(np.asarray(values)) or (0.0, math.inf)
     middle = float(np.median(values))
     return Estimate(middle if middle < math.inf else None, low, high)
+
+
+def _mean(values: Floats) -> Estimate:
+    mean, error = float(values.mean()), 2 * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return Estimate(mean, max(mean - error, 0.0), mean + error)
 
 
 def _signals(gradients: Floats, rates: Rates, live: Integers) -> Floats:
@@ -178,21 +199,14 @@ def _start_limit(
     return int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
 
 
-def _at_median_start(
-    starts: Starts,
-    limit: int,
-    signals_of: Callable[[Floats], Floats],
-    seed: int,
-    resources: Resources,
-) -> tuple[Estimate, Estimate]:
-    """Returns the medians of mean(u²) and of N, doubling the starts until N is well known."""
-    signals, needs = np.zeros((2, 0))
-    rows = range(min(_USUAL_STARTS, limit))
+def _enough_starts(
+    simulate: Callable[[range, Resources], tuple[Floats, Floats]], limit: int, resources: Resources
+) -> tuple[Floats, Floats]:
+    """Returns mean(u²) and σ² at each start, doubling the starts until N's median is well known."""
+    found, rows = np.zeros((2, 0)), range(min(_USUAL_STARTS, limit))
     while True:
         step = resources.between(rows.start / limit, rows.stop / limit)
-        gradients, noise = starts.simulate(rows, seed, step)
-        signals = np.append(signals, signals_of(gradients))
-        needs = np.append(needs, _shots(noise, signals[rows.start :]))
-        shots, rows = _median(needs), range(rows.stop, 2 * rows.stop)
+        signals, noises = found = np.hstack([found, simulate(rows, step)])
+        shots, rows = _median(_shots(noises, signals)), range(rows.stop, 2 * rows.stop)
         if rows.stop > limit or shots.high <= _WIDEST_INTERVAL * shots.low:
-            return _median(signals), shots
+            return signals, noises

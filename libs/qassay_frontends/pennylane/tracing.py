@@ -138,7 +138,9 @@ class _Tracer:
         measured = functools.partial(observable_to_text, traced.observables, traced.wires)
         observable = measured if traced.observables else str
         warnings = self._untrained(leaves)
-        return CircuitReading(message, traced.wires, observable, warnings, len(traced.observables))
+        values = [float(x) for leaf in leaves for x in np.ravel(qml.math.toarray(leaf.value))]
+        count = len(traced.observables)
+        return CircuitReading(message, traced.wires, observable, warnings, count, values=values)
 
     def _untrained(self, leaves: Sequence[QNodeLeaf]) -> list[str]:
         """Warns of likely data, which `pennylane.numpy` marks as trainable by default."""

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from qassay_engine.pauli import PauliSum
     from qassay_engine.resources import Resources
 
+NOISE = ("channel",)
+"""The `extra_operations` of an analysis that honours noise."""
+
 _Settings = TypeVar("_Settings", bound=Message)
 
 

@@ -140,6 +140,10 @@ class TrainabilityJob:
             created_at=created_at,
         )
         provenance.MergeFrom(reading.provenance)
+        is_honoured = any(analysis.extra_operations for analysis in self._analyses.values())
+        if is_honoured and (clause := provenance.noise.clause):
+            provenance.premises.append(clause)
+            reading.problem.premises.append(clause)
         return reading, provenance
 
     async def _run(
@@ -152,7 +156,9 @@ class TrainabilityJob:
             else:
                 results = await context.analyze(problem, analysis, context.report)
         await add_cells(results, problem.script)
-        _add_premises(getattr(results, record.name), record, problem)
+        # An analysis that leaves the noise out says so itself.
+        left_out = "" if record.extra_operations else reading.provenance.noise.clause
+        _add_premises(getattr(results, record.name), record, problem, left_out)
         return results
 
     def _update_provenance(self, provenance: pb.Provenance) -> bool:
@@ -165,10 +171,13 @@ class TrainabilityJob:
         return provenance.SerializeToString(deterministic=True) != before
 
 
-def _add_premises(result: object, analysis: ServedAnalysis, problem: Problem) -> None:
+def _add_premises(
+    result: object, analysis: ServedAnalysis, problem: Problem, left_out: str
+) -> None:
     """Rewords the result's findings so that they say what was assumed of the problem."""
+    premises = [premise for premise in problem.premises if premise != left_out]
     for field in analysis.premise_fields:
         if text := getattr(result, field):
             if problem.cost_is_assumed and text == CANNOT_TRAIN:
                 text = NOTHING_MOVES
-            setattr(result, field, with_premises(text, problem.premises))
+            setattr(result, field, with_premises(text, premises))

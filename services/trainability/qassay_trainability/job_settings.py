@@ -89,7 +89,11 @@ def _size(given: pb.Size) -> pb.Size:
 
 
 def _initialization(given: pb.Initialization) -> pb.Initialization:
-    resolved = pb.Initialization(around=given.around)
+    resolved = pb.Initialization(around=given.around, around_script=given.around_script)
+    _require(
+        not (given.around and given.around_script),
+        "Give the point as `around`, or ask for the script's own, and not both.",
+    )
     for entry in given.around:
         _require(bool(entry.values), f"The point gives {entry.name!r:.60} no value. Give it one.")
         _check_values(entry.values, "the point")

@@ -57,5 +57,5 @@ def test_approximate_points_get_no_scaling_verdict():
         for n in (4, 6, 8, 10)
     ]
     assert judge_sizes(sizes).verdict == "barren_plateau"
-    sizes[-1].point.number_kind = NUMBER_KIND_APPROXIMATE
+    sizes[-1].point.number_kind, sizes[-1].measurement = NUMBER_KIND_APPROXIMATE, None
     assert judge_sizes(sizes).summary.startswith("Nothing can be concluded")

@@ -231,6 +231,7 @@ class _ProblemChooser:
             if (noisy := run.bound().reading).circuit.parameters == reading.circuit.parameters:
                 reading = reading if callable(found.circuit) else noisy
         problem = guessing.problem_of(found.framework, reading)
+        problem.start = reading.values
         _require_noise(problem, noisy_runs[0].noise if noisy_runs else "")
         elsewhere = next((use for use in self._watcher.uses.values() if use.noise), None)
         if elsewhere and not _has_noise(problem):

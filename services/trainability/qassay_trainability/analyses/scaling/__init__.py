@@ -4,7 +4,7 @@ from typing import Any
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.errors import QassayError
-from qassay_trainability.analysis_record import ServedAnalysis
+from qassay_trainability.analysis_record import NOISE, ServedAnalysis
 from qassay_wire.sizes import resolve_scaling
 
 _MAX_SENT_SIZES = 48
@@ -43,5 +43,6 @@ ANALYSIS = ServedAnalysis(
     run=_run,
     check_request=_check_sent_sizes,
     by_default=True,
+    extra_operations=NOISE,
     own_sizes=True,
 )

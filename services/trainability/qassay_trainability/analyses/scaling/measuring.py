@@ -3,7 +3,7 @@
 import hashlib
 
 from qassay.v1 import scaling_pb2 as pb
-from qassay.v1.common_pb2 import NUMBER_KIND_APPROXIMATE, AnalysisError
+from qassay.v1.common_pb2 import AnalysisError
 from qassay.v1.gradients_pb2 import GradientsResult
 from qassay.v1.trainability_pb2 import ANALYSIS_GRADIENTS, JobProgress, Settings
 from qassay_engine.errors import QassayError
@@ -49,6 +49,7 @@ class StudiedSize:
         self.point.ClearField("error")
         is_asked_for = bool(self._context.request.settings.scaling.qubit_counts)
         changes = Settings(seed=self._seed())
+        changes.noise.effects, changes.noise.shot_count = False, 0
         if not (is_asked_for or self._context.settings.HasField("budget_seconds")):
             changes.budget_seconds = _CHOSEN_WIDTH_SECONDS
         report(JobProgress(message="Building the circuit"))
@@ -108,7 +109,7 @@ class StudiedSize:
             warnings=found.warnings,
         )
         self.point.MergeFrom(measured)
-        if not found.HasField("shots") or found.number_kind == NUMBER_KIND_APPROXIMATE:
+        if not found.HasField("shots"):
             return
         shots = found.shots
         self.point.shots.CopyFrom(shots)

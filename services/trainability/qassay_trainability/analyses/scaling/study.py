@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from qassay.v1 import scaling_pb2 as pb
+from qassay.v1.common_pb2 import NUMBER_KIND_APPROXIMATE
 from qassay.v1.trainability_pb2 import ANALYSIS_SCALING, BACKEND_CUPY, JobProgress
 from qassay_engine.errors import QassayError
 from qassay_server.problems.problem import Problem
@@ -90,6 +91,8 @@ class _ScalingStudy:
         result.notes.extend(dict.fromkeys(self._notes))
         # An observable may be the script's own cost at its own size, and not at the others.
         premises = [*self._problem.premises, max(size.override for size in sizes)]
+        if shots := self._settings.noise.shot_count:
+            premises.append(f"with exact costs in place of {shots:,} shots")
         for one, (_, depth_premise) in zip(series, self._plan.series, strict=True):
             if all(size.point.HasField("error") for size in one):
                 continue
@@ -171,7 +174,9 @@ def _is_a_dead_end(size: StudiedSize) -> bool:
     """Returns whether a wider size would fail too, or be too uncertain to use."""
     if size.point.HasField("error"):
         return size.point.error.code not in _PASSING_CODES
-    return size.measurement is not None and not size.measurement.is_known
+    if size.measurement:
+        return not size.measurement.is_known
+    return size.point.number_kind == NUMBER_KIND_APPROXIMATE
 
 
 def _failure_notes(failed: Sequence[pb.ScalingPoint]) -> list[str]:

@@ -12,10 +12,8 @@ from qassay_wire.findings import fit_to_proto
 def judge_sizes(sizes: Sequence[StudiedSize]) -> Judgement:
     """Returns what the sizes that worked say."""
     worked = [size for size in sizes if not size.point.HasField("error")]
-    if any(size.point.number_kind == NUMBER_KIND_APPROXIMATE for size in worked):
-        return inconclusive(
-            "Some variances are approximate, so they are not fitted.", is_final=True
-        )
+    # An approximation gets shots only if its error is estimated to be small.
+    worked = [s for s in worked if s.measurement or s.point.number_kind != NUMBER_KIND_APPROXIMATE]
     measured = [size.measurement for size in worked if size.measurement]
     # A narrow circuit may be too small to move its cost. A wide one that cannot is another matter.
     if worked and not worked[-1].measurement:
@@ -34,7 +32,6 @@ def series_fit(sizes: Sequence[StudiedSize], seed: int, *, chose_widths: bool) -
         Point(p.qubit_count, p.variance, *interval, p.observable_scale, p.rounding_floor)
         for p in worked
         if p.HasField("shots")
-        and p.number_kind != NUMBER_KIND_APPROXIMATE
         and (interval := (p.variance_ci95.low, p.variance_ci95.high))[1] <= 2 * interval[0]
     ]
     verdict, summary, reason, is_final = judge_sizes(sizes)
@@ -47,6 +44,8 @@ def series_fit(sizes: Sequence[StudiedSize], seed: int, *, chose_widths: bool) -
             summary += ", in more time: give them as scaling.qubits."
         else:
             summary += ". Or leave scaling.qubits out, and they are chosen for you."
+    if any(point.number_kind == NUMBER_KIND_APPROXIMATE for point in worked):
+        summary += " Some of the variances are approximate."
     models = fit_scaling(points, seed)
     basis = models.basis if models.verdict == verdict else None
     fit = Fit(verdict, reason, basis, models.exponential, models.power_law)

@@ -1,77 +1,27 @@
-"""The gradients analysis: the variance of each cost derivative over random parameters."""
+"""Puts the engine's gradient statistics and noise effects into messages."""
 
 import math
-from typing import TYPE_CHECKING
 
 from qassay.v1 import gradients_pb2 as pb
 from qassay.v1.common_pb2 import Interval, NumberKind
-from qassay.v1.trainability_pb2 import Settings
-from qassay_trainability.analysis_record import (
-    AnalysisInput,
-    NumberSetting,
-    ServedAnalysis,
-    clamped,
-)
-from qassay_wire.scalars import enum_name, enum_value
-
-if TYPE_CHECKING:
-    from qassay_engine.circuit import Circuit
-    from qassay_engine.gradients.result import Estimate, GradientStatistics
-
-_MAX_SAMPLES = 1 << 20
-# Approximate numbers have neither confidence intervals nor rigorous bounds.
-_INTERVAL_KINDS = {
-    "exact": pb.INTERVAL_KIND_TRUNCATION,
-    "bounded": pb.INTERVAL_KIND_TRUNCATION,
-    "sampled": pb.INTERVAL_KIND_BOOTSTRAP,
-    "approximate": pb.INTERVAL_KIND_UNSPECIFIED,
-}
+from qassay_engine.circuit import Circuit
+from qassay_engine.cost import AnyCost
+from qassay_engine.gradients.result import Estimate, GradientStatistics
+from qassay_engine.gradients.shots import ShotCounts
+from qassay_engine.noise_effects.analysis import NoiseEffects
+from qassay_engine.noise_effects.culprits import Culprit
+from qassay_wire.scalars import enum_value
 
 
-def _settings(given: Settings) -> Settings:
-    limits = {
-        "budget_seconds": NumberSetting(0, 0.1, 1e6),
-        "max_sample_count": NumberSetting(0, 16, _MAX_SAMPLES),
-    }
-    chosen = {field: limit for field, limit in limits.items() if given.HasField(field)}
-    return clamped(given, sample_count=NumberSetting(200, 16, 4096), **chosen)
-
-
-def _warm_up(tiny: AnalysisInput) -> None:
-    from qassay_engine.cost import Cost
-    from qassay_engine.gradients.analysis import ENGINES
-    from qassay_engine.gradients.interface import GradientProblem, GradientSettings
-    from qassay_engine.gradients.shots import estimate_shots
-
-    cost = Cost(tiny.lowered, tiny.observable)
-    problem = GradientProblem(cost, GradientSettings(sample_count=16))
-    for engine in ENGINES:
-        if not engine.obstacle(problem):
-            statistics = engine.run(problem, tiny.resources)
-    estimate_shots(statistics, cost, problem.settings, tiny.resources)
-
-
-def _run(given: AnalysisInput) -> pb.GradientsResult:
-    from qassay_engine.cost import Cost
-    from qassay_engine.gradients.analysis import analyze_gradients
-    from qassay_engine.gradients.finding import describe
-    from qassay_engine.gradients.interface import GradientSettings
-    from qassay_engine.gradients.shots import estimate_shots
-
-    lowered, observable, init, settings, resources = given
-    method = enum_name(pb.Method, settings.method)
-    limits = settings.budget_seconds or math.inf, settings.max_sample_count or _MAX_SAMPLES
-    chosen = GradientSettings(settings.sample_count, settings.seed, init, method, *limits)
-    cost = Cost(lowered, observable)
-    statistics = analyze_gradients(cost, chosen, resources.between(0, 0.9))
-    shots = estimate_shots(statistics, cost, chosen, resources.between(0.9, 1))
+def gradients_message(
+    cost: AnyCost, statistics: GradientStatistics, shots: ShotCounts | None
+) -> pb.GradientsResult:
+    """Returns the part of the result that follows from these."""
     interval = _interval_method(statistics)
     result = pb.GradientsResult(
         number_kind=enum_value(NumberKind, statistics.number_kind),
         sample_count=statistics.sample_count,
-        init=settings.init,
         method=enum_value(pb.Method, statistics.method),
-        backend=given.backend,
         interval_kind=interval.kind,
         interval=interval,
         variance_mean=statistics.variance_mean.value,
@@ -81,13 +31,10 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
         cost_mean=statistics.cost_mean,
         cost_variance=statistics.cost_variance.value,
         cost_variance_ci95=_interval(statistics.cost_variance),
-        seed=settings.seed,
         notes=filter(None, [statistics.fallback_reason]),
         fallback_reason=statistics.fallback_reason,
         engine=enum_value(pb.Engine, statistics.engine),
         engine_reason=statistics.engine_reason,
-        parameter_range=init.describe(),
-        finding=describe(statistics, shots),
         warnings=statistics.warnings,
         observable_scale=cost.scale,
         rounding_floor=statistics.rounding_floor,
@@ -107,12 +54,12 @@ def _run(given: AnalysisInput) -> pb.GradientsResult:
             signal_to_noise_ci95=_interval(shots.signal_to_noise),
         )
         result.shots.CopyFrom(estimate)
-    _add_weights(result, statistics, lowered.circuit)
+    _add_weights(result, statistics, cost.circuit)
     return result
 
 
 def _add_weights(
-    result: pb.GradientsResult, statistics: "GradientStatistics", circuit: "Circuit"
+    result: pb.GradientsResult, statistics: GradientStatistics, circuit: Circuit
 ) -> None:
     """Adds a row for each use of a weight in a gate, and one for each weight."""
     abs_means = (
@@ -148,13 +95,13 @@ def _add_weights(
             row.liveness.CopyFrom(pb.Liveness(dead=bool(statistics.dead[k]), dead_reason=reason))
 
 
-def _interval(estimate: "Estimate") -> Interval:
+def _interval(estimate: Estimate) -> Interval:
     return Interval(low=estimate.low, high=estimate.high)
 
 
-def _interval_method(statistics: "GradientStatistics") -> pb.IntervalMethod:
+def _interval_method(statistics: GradientStatistics) -> pb.IntervalMethod:
     method = pb.IntervalMethod(
-        kind=_INTERVAL_KINDS[statistics.number_kind],
+        kind=_interval_kind(statistics),
         variance_mean=_interval(statistics.variance_mean),
     )
     if statistics.confidence:
@@ -168,17 +115,45 @@ def _interval_method(statistics: "GradientStatistics") -> pb.IntervalMethod:
     return method
 
 
-ANALYSIS = ServedAnalysis(
-    name="gradients",
-    settings=_settings,
-    run=_run,
-    preloads=(
-        "qassay_engine.gradients.analysis",
-        "qassay_engine.gradients.finding",
-        "qassay_engine.gradients.shots",
-    ),
-    warm_up=_warm_up,
-    by_default=True,
-    premise_fields=("finding",),
-    uses_gpu=True,
-)
+def _interval_kind(statistics: GradientStatistics) -> pb.IntervalKind.ValueType:
+    """A truncation's approximate numbers have neither confidence intervals nor rigorous bounds."""
+    if statistics.confidence:
+        return pb.INTERVAL_KIND_BOOTSTRAP
+    return pb.INTERVAL_KIND_TRUNCATION if statistics.truncation else pb.INTERVAL_KIND_UNSPECIFIED
+
+
+def effects_message(effects: NoiseEffects) -> pb.NoiseEffects:
+    ideal, _, layers, ideal_layers, depth, culprits = effects
+    message = pb.NoiseEffects(layer_count=effects.layer_count)
+    if isinstance(ideal, str):
+        message.ideal_finding = f"Without noise, nothing is known. {ideal}"
+    else:
+        known = pb.NoiseEffects(
+            ideal_finding=ideal.finding,
+            ideal_variance_mean=ideal.statistics.variance_mean.value,
+            ideal_shots=ideal.shots.per_derivative.value if ideal.shots else None,
+        )
+        message.MergeFrom(known)
+    for k, layer in enumerate(layers):
+        message.layers.add(
+            layer=layer.number,
+            weight_count=len(layer.weights),
+            variance=layer.variance,
+            shots=layer.shots if layer.shots < math.inf else None,
+            ideal_variance=ideal_layers[k].variance if ideal_layers else None,
+        )
+    if depth:
+        message.depth_limit = depth.multiple * effects.layer_count
+        message.depth_limit_is_measured = depth.is_measured
+        message.MergeFrom(pb.NoiseEffects(ideal_shots_at_limit=depth.ideal_shots))
+    if culprits:
+        message.gates.extend(map(_culprit, culprits.gates))
+        message.qubits.extend(map(_culprit, culprits.qubits))
+    return message
+
+
+def _culprit(culprit: Culprit) -> pb.NoiseCulprit:
+    label, qubits, count, line, share, change = culprit
+    return pb.NoiseCulprit(
+        gate=label, qubits=qubits, channel_count=count, line=line, share=share, cost_change=change
+    )

@@ -1,0 +1,96 @@
+"""Sets a noisy circuit's gradients beside the ideal one's, and says what the noise costs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.arrays import Flags
+from qassay_engine.cost import AnyCost, NoisyCost
+from qassay_engine.errors import QassayError
+from qassay_engine.gradients.finding import strength
+from qassay_engine.gradients.interface import GradientSettings
+from qassay_engine.gradients.judging import JudgedGradients, judge_gradients
+from qassay_engine.noise_effects.culprits import Culprits, find_culprits
+from qassay_engine.noise_effects.depth import DepthLimit, depth_limit
+from qassay_engine.noise_effects.layers import Layer, by_layer, weight_layers
+from qassay_engine.resources import Resources
+from qassay_engine.wording import VANISHING_SHOTS, shots_text
+
+
+class NoiseEffects(NamedTuple):
+    """What the noise does.
+
+    Attributes:
+        ideal: The gradients without noise, or why they are not known.
+        layer_count: All the circuit's layers, with or without a live weight.
+        layers: Under noise, the layers that have one.
+        ideal_layers: The same layers without noise, or none.
+        depth: Where the noise ends training, if that was found.
+        culprits: The noise that costs most, if any is in the circuit.
+    """
+
+    ideal: JudgedGradients | str
+    layer_count: int
+    layers: list[Layer]
+    ideal_layers: list[Layer]
+    depth: DepthLimit | None
+    culprits: Culprits | None
+
+    @property
+    def lost_count(self) -> int:
+        """The layers whose gradients vanish, and would not without noise."""
+        ideal = [layer.shots for layer in self.ideal_layers] or [0] * len(self.layers)
+        pairs = zip(self.layers, ideal, strict=True)
+        return sum(layer.shots >= VANISHING_SHOTS > shots for layer, shots in pairs)
+
+    def finding(self, noisy: JudgedGradients) -> str:
+        """Returns the noisy finding with the ideal one beside it."""
+        finding, lost = noisy.finding, self.lost_count
+        if lost and noisy.shots and strength(noisy.shots) in ("are healthy", "are small"):
+            # The last layers can carry the whole gradient's length, and hide the loss of the rest.
+            in_layers = f"{lost} of the {len(self.layers)} layers"
+            if 2 * lost >= len(self.layers):
+                rest = finding.partition(": ")[2]
+                finding = f"Gradients vanish in {in_layers}: only the rest can train, and {rest}"
+            else:
+                finding += f" In {in_layers} they vanish."
+        if isinstance(self.ideal, str) or not (shots := self.ideal.shots):
+            return finding
+        if not (words := strength(shots)):
+            return finding
+        value, fewest, _ = shots.per_derivative
+        count = f"about {shots_text(value)}" if value else f"at least {shots_text(fewest)}"
+        return f"{finding} Without noise, gradients {words}: they take {count} shots."
+
+
+def noise_effects(
+    cost: AnyCost,
+    noisy: JudgedGradients,
+    ideal_cost: AnyCost,
+    settings: GradientSettings,
+    resources: Resources,
+) -> NoiseEffects:
+    """Returns the effects of the noise that `cost` has and `ideal_cost` lacks."""
+    ideal: JudgedGradients | str
+    try:
+        ideal = judge_gradients(ideal_cost, settings, resources.between(0, 0.4))
+    except QassayError as error:
+        ideal = error.message
+    known = [noisy] if isinstance(ideal, str) else [noisy, ideal]
+    numbers = weight_layers(ideal_cost.circuit)
+    counted: Flags = np.logical_or.reduce([one.statistics.is_live for one in known])
+    found: list[list[Layer]] = [[], []]
+    # Noise that leaves no gradient at all has no shots either, and every layer is then lost.
+    noises = [one.shots.variance.value or 0.0 for one in known if one.shots]
+    if noises and noisy.statistics.can_be_judged:
+        for k, one in enumerate(known):
+            noise = one.shots.variance.value or 0.0 if one.shots else noises[0]
+            found[k] = by_layer(one.statistics, one.rates.summed, noise, numbers, counted)
+    layers, ideal_layers = found
+    depth = culprits = None
+    if isinstance(cost, NoisyCost):
+        if ideal_layers and ideal_layers[0].shots < VANISHING_SHOTS:
+            step = resources.between(0.4, 0.9)
+            depth = depth_limit(cost, layers[0], ideal_layers[0].shots, noises[0], settings, step)
+        culprits = find_culprits(cost, ideal_cost.circuit, settings, resources.between(0.9, 1))
+    return NoiseEffects(ideal, int(numbers.max()) + 1, layers, ideal_layers, depth, culprits)

@@ -1,0 +1,194 @@
+"""Finds the depth at which noise leaves a circuit's first layer with no gradient to resolve.
+
+Past that depth more layers add nothing that can be trained, even where relaxation keeps the last
+few alive. A circuit is made deeper by repeating it with fresh weights, and shallower by dropping
+its first gates.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.angles import Expressions
+from qassay_engine.circuit import CHANNEL, STATE, Circuit, Gate
+from qassay_engine.cost import AnyCost, NoisyCost
+from qassay_engine.draws import Spread, spread_of
+from qassay_engine.errors import QassayError
+from qassay_engine.gradients.analysis import analyze_gradients
+from qassay_engine.gradients.interface import GradientSettings
+from qassay_engine.gradients.rates import weight_rates
+from qassay_engine.noise_effects.layers import Layer
+from qassay_engine.pauli import PauliSum
+from qassay_engine.resources import Resources
+from qassay_engine.wording import VANISHING_SHOTS
+
+_TRIES = 4
+_DRAWS = 32
+# For each depth that is tried: its gates and channels, and its predicted time.
+_MAX_GATES, _MAX_SECONDS = 12_000, 1.5
+# On more qubits than this, the observable spreads as the circuit deepens, and the fall quickens.
+# Each try is then only so many times deeper than the last.
+_NARROW, _WIDE_STEP = 12, 2.5
+# A depth counts as measured if one within this factor of it was simulated.
+_NEAR = 1.5
+
+
+class DepthLimit(NamedTuple):
+    """Where training ends.
+
+    Attributes:
+        multiple: The depth, as a multiple of the circuit's own.
+        is_measured: Whether a depth near it was simulated.
+        ideal_shots: The first layer's shots at that depth with no channels, if they were found.
+    """
+
+    multiple: float
+    is_measured: bool
+    ideal_shots: float | None
+
+
+def depth_limit(
+    cost: NoisyCost,
+    first: Layer,
+    ideal_shots: float,
+    noise: float,
+    settings: GradientSettings,
+    resources: Resources,
+) -> DepthLimit | None:
+    """Returns where the first layer's shots reach those of a vanishing gradient, if that is seen.
+
+    Args:
+        first: The first layer under noise.
+        ideal_shots: Its shots without noise.
+        noise: σ², the variance of a cost from one shot.
+    """
+    goal, body = math.log(VANISHING_SHOTS), _Body(cost.circuit)
+    ideal, own = math.log(ideal_shots), min(math.log(first.shots), 4 * goal)
+    # A circuit of no depth is taken to need the ideal shots, and its readout's share of the rest.
+    heights = {0.0: ideal + max(own - ideal, 0) * body.readout_share, 1.0: own}
+    most = _MAX_GATES / body.length
+    for attempt in range(_TRIES if body.can_repeat else 0):
+        # Weak noise is lost in the sampling error, so the first try goes by the error rates.
+        is_weak = len(heights) == 2 and own - heights[0] < 1 and own < goal
+        guess = 1 + (goal - own) / body.decay if is_weak else _crossing(heights, goal)
+        multiple = min(guess or math.inf, most, max(heights) * body.largest_step)
+        if any(1 / 1.2 < tried / multiple < 1.2 for tried in heights) or multiple == most < 1:
+            break
+        step = resources.between(attempt / (_TRIES + 1), (attempt + 1) / (_TRIES + 1))
+        deeper, spread = body.repeated(multiple, cost.observable, spread_of(settings.init))
+        if signal := _first_signal(deeper, spread, len(first.weights), settings.seed, step):
+            heights[multiple] = math.log(4 * noise / signal)
+        else:
+            most = multiple / 3
+    if not body.decay or max(heights.values()) - heights[0] < 0.1:
+        return None
+    if not (found := _crossing(heights, goal)) or found <= 0:
+        return None
+    is_measured, signal = any(1 / _NEAR < tried / found < _NEAR for tried in heights), None
+    if is_measured and body.can_repeat and found <= _NEAR * most:
+        deeper, spread = body.repeated(found, cost.observable, spread_of(settings.init))
+        step = resources.between(_TRIES / (_TRIES + 1), 1)
+        ideal_cost = deeper.without_channels()
+        signal = _first_signal(ideal_cost, spread, len(first.weights), settings.seed, step)
+    return DepthLimit(found, is_measured, 4 * noise / signal if signal else None)
+
+
+def _crossing(heights: dict[float, float], goal: float) -> float | None:
+    """Returns where a line through the two points nearest the goal reaches it, if it rises."""
+    points = sorted(heights.items())
+    end = next((k for k, (_, height) in enumerate(points) if height >= goal), len(points) - 1)
+    (x0, y0), (x1, y1) = points[max(end, 1) - 1], points[max(end, 1)]
+    return x0 + (goal - y0) * (x1 - x0) / (y1 - y0) if y1 > y0 else None
+
+
+class _Body:
+    """A circuit as its preparation, the gates that can be repeated, and its readout.
+
+    Attributes:
+        length: How many of those gates and channels there are.
+        readout_share: The readout's part of all the error rates.
+        decay: Roughly how much one copy's errors add to the logarithm of the shots.
+    """
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit, gates = circuit, circuit.gates
+        start = next(k for k, gate in enumerate(gates) if _has_variable(gate))
+        last = max(gate.source_index for gate in gates if gate.name != CHANNEL)
+        end = len(gates)
+        while gates[end - 1].name == CHANNEL and is_readout(gates[end - 1], last):
+            end -= 1
+        middle = gates[start:end]
+        self._head = *gates[:start], *(gate for gate in middle if gate.name == STATE)
+        self._gates = [gate for gate in middle if gate.name != STATE]
+        self._tail = gates[end:]
+        self.length = len(self._gates)
+        inside = math.fsum(error_rate(gate) for gate in self._gates if gate.name == CHANNEL)
+        at_readout = math.fsum(map(error_rate, self._tail))
+        self.decay, self.readout_share = 2 * inside, at_readout / (inside + at_readout or 1)
+        self.can_repeat = inside > 0 and circuit.expressions.variable_count == circuit.weight_count
+        is_narrow = circuit.active_qubits().bit_count() <= _NARROW
+        self.largest_step = math.inf if is_narrow else _WIDE_STEP
+
+    def repeated(
+        self, multiple: float, observable: PauliSum, spread: Spread
+    ) -> tuple[NoisyCost, Spread]:
+        """Returns the last gates of many copies, with the weights numbered in order of use."""
+        count = self.length
+        numbers: dict[tuple[int, int], int] = {}
+        gates = []
+        for position in range(-max(round(multiple * count), 1), 0):
+            copy, gate = position // count, self._gates[position % count]
+            angles = tuple(
+                angle
+                if angle.variable is None
+                else angle._replace(
+                    variable=numbers.setdefault((copy, angle.variable), len(numbers))
+                )
+                for angle in gate.angles
+            )
+            gates.append(gate._replace(angles=angles) if angles else gate)
+        if spread.center is not None:
+            spread = spread._replace(center=spread.center[[k for _, k in numbers]])
+        circuit = replace(
+            self._circuit,
+            parameters=tuple(map(str, range(len(numbers)))),
+            expressions=Expressions(len(numbers)),
+            gates=(*self._head, *gates, *self._tail),
+        )
+        return NoisyCost(circuit, observable), spread
+
+
+def error_rate(channel: Gate) -> float:
+    """Returns a channel's infidelity: for a Pauli channel, the chance that it does anything."""
+    assert channel.array is not None
+    return 1 - float(np.trace(channel.array)) / len(channel.array)
+
+
+def is_readout(channel: Gate, last_source_index: int) -> bool:
+    """Returns whether a channel is a readout error, given the last gate's `source_index`."""
+    return channel.source_index > last_source_index and channel.line is None
+
+
+def _has_variable(gate: Gate) -> bool:
+    return any(angle.variable is not None for angle in gate.angles)
+
+
+def _first_signal(
+    cost: AnyCost, spread: Spread, count: int, seed: int, resources: Resources
+) -> float | None:
+    """Returns E[u²] over the first `count` live weights, unless that is too costly to find."""
+    quick = GradientSettings(_DRAWS, seed, spread, "sampling", _MAX_SECONDS, _DRAWS)
+    try:
+        found = analyze_gradients(cost, quick, resources)
+    except (
+        QassayError
+    ):  # It is too slow, too large or too short, though the circuit itself was not.
+        return None
+    rates = weight_rates(cost, spread, seed).summed
+    live = np.flatnonzero(found.is_live & (rates > 0))[:count]
+    squares = [found.variances[k].value or found.variances[k].low for k in live]
+    return (
+        float(np.mean((squares + found.means[live] ** 2) / rates[live] ** 2)) if squares else None
+    )

@@ -1,0 +1,129 @@
+"""What the gradients analysis says of noise, on problems whose answers are known."""
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit.circuit.library import efficient_su2, qaoa_ansatz, real_amplitudes
+from qiskit.quantum_info import SparsePauliOp
+from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
+
+from qassay_engine.noise_effects.layers import weight_layers
+from support.engine_inputs import cost_of, hea
+from support.jobs_in_process import analyze
+
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
+
+def one_turn():
+    circuit = QuantumCircuit(1)
+    circuit.rx(Parameter("w"), 0)
+    return circuit
+
+
+@pytest.mark.parametrize(("p", "flip"), [(0.3, 0), (0, 0.1), (0.5, 0.2)])
+def test_the_desktops_noise_shrinks_the_variance_and_raises_the_shots(p, flip):
+    """The cost is k cos θ, and a shifted circuit's shot has the variance 1 − k² sin²θ."""
+    noise = {"depolarizing_p": p, "readout_flip_p": flip}
+    found = analyze(one_turn(), "Z0", settings={"noise": noise}).gradients
+    k = (1 - p) * (1 - 2 * flip)
+    assert found.variance_mean == pytest.approx(k**2 / 2)
+    assert found.noise_effects.ideal_variance_mean == 0.5
+    assert found.shots.per_derivative == pytest.approx(8 / k**2 - 4, rel=0.25)
+    assert "Without noise, gradients are healthy" in found.finding
+
+
+def test_finite_shots_add_the_variance_that_real_counts_have():
+    rng, shots = np.random.default_rng(0), 4
+    angles = rng.uniform(0, 2 * np.pi, 200_000)
+    plus, minus = (
+        2 * rng.binomial(shots, np.cos(angles / 2 + shift) ** 2) / shots - 1
+        for shift in (np.pi / 4, -np.pi / 4)
+    )
+    found = analyze(one_turn(), "Z0", settings={"noise": {"shots": shots}}).gradients
+    assert found.variance_mean == pytest.approx(np.var((plus - minus) / 2), abs=0.008)
+    assert found.variance_mean - found.per_parameter[0].shot_variance == pytest.approx(0.5)
+    assert (found.number_kind, found.interval_kind) == ("approximate", "truncation")
+    assert found.finding.endswith("which is enough.")
+
+
+def test_shot_noise_does_not_make_a_plateau_look_healthy():
+    wide = hea(30, 1, None, ("ry",))
+    found = analyze(wide, "preset:global_z", settings={"noise": {"shots": 100}}).gradients
+    assert found.variance_mean == pytest.approx(1 / 200)
+    assert found.finding.startswith("Gradients vanish") and found.finding.endswith("too few.")
+
+
+@pytest.mark.parametrize(
+    ("circuit", "sizes"),
+    [
+        (efficient_su2(4, reps=2), [8, 8, 8]),
+        (real_amplitudes(5, reps=3, entanglement="full"), [5] * 4),
+        (hea(3, 2, "cx", ("rz", "ry", "rz")), [9, 9]),
+        (qaoa_ansatz(SparsePauliOp(["ZZI", "IZZ", "ZIZ"]), reps=3), [1, 2, 2, 1]),
+    ],
+)
+def test_layers_are_those_that_the_ansatz_was_built_in(circuit, sizes):
+    assert np.bincount(weight_layers(cost_of(circuit, "Z0").circuit)).tolist() == sizes
+
+
+def test_damping_leaves_only_the_last_layers_and_the_first_sentence_says_so():
+    model = NoiseModel()
+    model.add_all_qubit_quantum_error(amplitude_damping_error(0.3), "rz")
+    found = analyze(hea(3, 30), "Z0 Z1", noise=model).gradients
+    layers = found.noise_effects.layers
+    lost = sum(layer.shots is None or layer.shots >= 1e6 for layer in layers)
+    assert 20 < lost < 30
+    assert found.finding.startswith(f"Gradients vanish in {lost} of the 30 layers")
+    variances = np.reshape([row.variance for row in found.per_parameter], (30, 6))
+    assert [layer.variance for layer in layers[1:25]] == pytest.approx(variances[1:25].mean(axis=1))
+    assert layers[1].ideal_variance > 0.01 > 1e6 * layers[1].variance
+
+
+@pytest.mark.parametrize(("width", "layers"), [(3, 3), (3, 60), (16, 2)])
+def test_a_circuit_of_the_stated_depth_has_just_lost_its_first_layer(width, layers):
+    def effects(count):
+        found = analyze(hea(width, count, "cx"), "Z1", noise="depolarizing:0.02,0.06", **options)
+        return found.gradients.noise_effects
+
+    options = {"samples": 32}
+    limit = effects(layers)
+    assert limit.depth_limit_is_measured
+    assert limit.ideal_shots_at_limit < 1e6
+    assert effects(round(0.8 * limit.depth_limit)).layers[0].shots < 1e6
+    assert effects(round(1.25 * limit.depth_limit)).layers[0].shots > 1e6
+
+
+def test_noise_that_does_not_grow_with_depth_sets_no_limit():
+    noise = {"readout_flip_p": 0.2}
+    effects = analyze(hea(3, 3), "Z0", settings={"noise": noise}).gradients.noise_effects
+    assert effects.depth_limit is None
+    assert [(one.gate, one.qubits, one.share) for one in effects.gates] == [("readout", [0], 1)]
+
+
+@pytest.mark.parametrize("width", [4, 40])
+def test_the_one_bad_coupling_is_named(width):
+    model = NoiseModel()
+    for qubit in range(width - 1):
+        error = depolarizing_error(0.2 if qubit == 2 else 0.001, 2)
+        model.add_quantum_error(error, "cx", [qubit, qubit + 1])
+    effects = analyze(hea(width, 2, "cx"), "preset:local_z", noise=model).gradients.noise_effects
+    worst = effects.gates[0]
+    assert (worst.gate, worst.qubits, worst.channels) == ("CX", [2, 3], 2)
+    assert worst.share > 0.8 and (worst.cost_change is None) == (width == 40)
+    assert {one.qubits[0] for one in effects.qubits[:2]} == {2, 3}
+
+
+def test_one_channels_effect_is_the_change_in_the_cost():
+    """Depolarizing by p changes cos θ by p cos θ, whose root mean square is p / √2."""
+    effects = analyze(one_turn(), "Z0", noise="depolarizing:0.2,0").gradients.noise_effects
+    assert effects.gates[0].cost_change == pytest.approx(0.2 / 2**0.5, rel=0.15)
+
+
+def test_a_reset_is_not_blamed_as_noise():
+    circuit = hea(2, 1, "cx")
+    circuit.reset(0)
+    circuit.cx(1, 0)
+    assert analyze(circuit, "Z0").gradients.noise_effects is None
+    effects = analyze(circuit, "Z0", noise="depolarizing:0,0.1").gradients.noise_effects
+    assert {one.gate for one in effects.gates} == {"CX"}
