@@ -46,7 +46,7 @@ docs: setup
 	.venv/bin/python scripts/generate_docs.py
 
 # `make bench BENCH="lie lint"` runs only those.
-BENCH = gradients noise expressibility wide lie latency reading lint workflow_lint sim_cpu \
+BENCH = verdicts gradients noise expressibility wide lie latency reading lint workflow_lint sim_cpu \
     sandboxed_runs candidates training qec audits search compare desktop stalls gateway replicas \
     capacity growth_lab growth_runner growth_workflows growth_discovery growth_gateway
 # PauLie, a peer in lie.py, needs Python 3.12 or later.

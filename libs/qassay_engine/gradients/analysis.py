@@ -98,7 +98,7 @@ def _try_engines(
 ) -> GradientStatistics:
     """Returns the first result that is good enough, or that no affordable engine could better."""
     reasons = ["Sampling was asked for."] if problem.settings.method == "sampling" else []
-    fallback_reason = given_up = None
+    fallback_reason = given_up = poor = lack = None
     untried = list(engines)
     for engine in _quick_ones_first(engines, problem):
         untried.remove(engine)
@@ -113,16 +113,23 @@ def _try_engines(
             given_up = str(error)
             fallback_reason = f"{engine.title} was given up: {given_up}."
             reasons.append(fallback_reason)
+        except QassayError as error:
+            if error.code != "out_of_memory":
+                raise
+            lack = error
+            reasons.append(f"{engine.title} needs more memory than is free.")
         else:
             assert result.number_kind in engine.number_kinds
-            shortfall = engine.shortfall(result)
+            result.method, result.fallback_reason = engine.method, fallback_reason
+            result.engine_reason = " ".join([*reasons, engine.reason(problem)])
+            shortfall, poor = engine.shortfall(result), result
             if not (shortfall and _any_affordable(untried, problem)):
-                result.method, result.fallback_reason = engine.method, fallback_reason
-                result.engine_reason = " ".join([*reasons, engine.reason(problem)])
                 return result
             reasons.append(shortfall)
         resources = resources.between(share, 1)
-    raise _refusal(problem, given_up)
+    if poor:
+        return poor
+    raise lack or _refusal(problem, given_up)
 
 
 def _quick_ones_first(
