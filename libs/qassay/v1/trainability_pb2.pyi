@@ -11,6 +11,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from qassay.v1 import budget_pb2 as _budget_pb2
 from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
@@ -54,6 +55,8 @@ class _AnalysisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Analysis.Val
     """The cost on a random plane."""
     ANALYSIS_TRAINING: _Analysis.ValueType  # 7
     """A short run of Adam, against the exact ground energy."""
+    ANALYSIS_BUDGET: _Analysis.ValueType  # 30
+    """The shots and device time that training takes to reach a target error."""
 
 class Analysis(_Analysis, metaclass=_AnalysisEnumTypeWrapper):
     """The analyses that a job can run."""
@@ -74,6 +77,8 @@ ANALYSIS_LANDSCAPE: Analysis.ValueType  # 6
 """The cost on a random plane."""
 ANALYSIS_TRAINING: Analysis.ValueType  # 7
 """A short run of Adam, against the exact ground energy."""
+ANALYSIS_BUDGET: Analysis.ValueType  # 30
+"""The shots and device time that training takes to reach a target error."""
 Global___Analysis: _TypeAlias = Analysis  # noqa: Y015
 
 class _Backend:
@@ -379,7 +384,9 @@ class AnalyzeRequest(_message.Message):
 
     @_builtins.property
     def analyses(self) -> _containers.RepeatedScalarFieldContainer[Global___Analysis.ValueType]:
-        """Which analyses to run. If empty, all but training. They run in the order of the enum."""
+        """Which analyses to run. If empty, all but training and the budget. They run in the order of
+        the enum.
+        """
 
     @_builtins.property
     def settings(self) -> Global___Settings:
@@ -481,6 +488,7 @@ class Settings(_message.Message):
     TRAINING_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200. Heavy tails get more."""
     max_sample_count: _builtins.int
@@ -541,6 +549,10 @@ class Settings(_message.Message):
     def noise(self) -> _noise_pb2.NoiseSettings:
         """The noise to run under. By default the script's own."""
 
+    @_builtins.property
+    def budget(self) -> _budget_pb2.BudgetSettings:
+        """For the budget analysis."""
+
     def __init__(
         self,
         *,
@@ -561,10 +573,11 @@ class Settings(_message.Message):
         training: _training_pb2.TrainingSettings | None = ...,
         size: Global___Size | None = ...,
         noise: _noise_pb2.NoiseSettings | None = ...,
+        budget: _budget_pb2.BudgetSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__budget_seconds: _TypeAlias = _typing.Literal["budget_seconds"]  # noqa: Y015
     _WhichOneofArgType__budget_seconds: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds"]  # noqa: Y015
@@ -1030,6 +1043,7 @@ class AnalysisResults(_message.Message):
     ENTANGLEMENT_FIELD_NUMBER: _builtins.int
     LANDSCAPE_FIELD_NUMBER: _builtins.int
     TRAINING_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def gradients(self) -> _gradients_pb2.GradientsResult:
         """Gradient variances."""
@@ -1058,6 +1072,10 @@ class AnalysisResults(_message.Message):
     def training(self) -> _training_pb2.TrainingResult:
         """How low a short run of Adam gets."""
 
+    @_builtins.property
+    def budget(self) -> _budget_pb2.BudgetResult:
+        """What training takes on a device."""
+
     def __init__(
         self,
         *,
@@ -1068,10 +1086,11 @@ class AnalysisResults(_message.Message):
         entanglement: _states_pb2.EntanglementResult | None = ...,
         landscape: _states_pb2.LandscapeResult | None = ...,
         training: _training_pb2.TrainingResult | None = ...,
+        budget: _budget_pb2.BudgetResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -112,7 +112,9 @@ Global___TrainingSettings: _TypeAlias = TrainingSettings  # noqa: Y015
 
 @_typing.final
 class TrainingResult(_message.Message):
-    """The result of the training analysis. An energy is a value of the cost."""
+    """The result of the training analysis. An energy is a value of the cost. With `noise`, it is the
+    mean of what the device would report, and a restart ends where the ideal state of its angles lies.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -170,6 +172,7 @@ class TrainingResult(_message.Message):
     SYMMETRIES_FIELD_NUMBER: _builtins.int
     END_SECTORS_FIELD_NUMBER: _builtins.int
     HAS_FERMIONS_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
     best_energy: _builtins.float
@@ -206,7 +209,7 @@ class TrainingResult(_message.Message):
     """Wall time of this analysis."""
     absolute_error: _builtins.float
     """The least energy of the restarts that end in the sector, less the aim. It is negative only
-    below a reference energy. Unset without an aim, or if no restart ends in the sector.
+    below a reference energy, or with `noise`. Unset without an aim, or if no restart ends in the sector.
     """
     allowed_error: _builtins.float
     """`absolute_tolerance`, or else `tolerance` times `energy_scale`."""
@@ -228,11 +231,13 @@ class TrainingResult(_message.Message):
 
     @_builtins.property
     def energies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The least energy of each restart."""
+        """The least energy of each restart. With shots, that of its last point."""
 
     @_builtins.property
     def curves(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Row]:
-        """For each restart, the least energy so far after each of `curve_steps`."""
+        """For each restart, the least energy so far after each of `curve_steps`. With shots, the energy
+        at that step.
+        """
 
     @_builtins.property
     def curve_steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -261,6 +266,10 @@ class TrainingResult(_message.Message):
     @_builtins.property
     def end_sectors(self) -> _containers.RepeatedCompositeFieldContainer[_symmetry_pb2.EndSector]:
         """Where each restart ends, in the order of `energies`. Empty if `symmetries` is."""
+
+    @_builtins.property
+    def noise(self) -> Global___NoisyTraining:
+        """The true and the noiseless energies. Unset without noise or shots."""
 
     def __init__(
         self,
@@ -299,10 +308,11 @@ class TrainingResult(_message.Message):
         symmetries: _abc.Iterable[_symmetry_pb2.Symmetry] | None = ...,
         end_sectors: _abc.Iterable[_symmetry_pb2.EndSector] | None = ...,
         has_fermions: _builtins.bool = ...,
+        noise: Global___NoisyTraining | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_error: _TypeAlias = _typing.Literal["absolute_error"]  # noqa: Y015
     _WhichOneofArgType__absolute_error: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error"]  # noqa: Y015
@@ -316,6 +326,8 @@ class TrainingResult(_message.Message):
     _WhichOneofArgType__ground_energy_reason: _TypeAlias = _typing.Literal["_ground_energy_reason", b"_ground_energy_reason"]  # noqa: Y015
     _WhichOneofReturnType__median_energy_ci95: _TypeAlias = _typing.Literal["median_energy_ci95"]  # noqa: Y015
     _WhichOneofArgType__median_energy_ci95: _TypeAlias = _typing.Literal["_median_energy_ci95", b"_median_energy_ci95"]  # noqa: Y015
+    _WhichOneofReturnType__noise: _TypeAlias = _typing.Literal["noise"]  # noqa: Y015
+    _WhichOneofArgType__noise: _TypeAlias = _typing.Literal["_noise", b"_noise"]  # noqa: Y015
     _WhichOneofReturnType__reached_count: _TypeAlias = _typing.Literal["reached_count"]  # noqa: Y015
     _WhichOneofArgType__reached_count: _TypeAlias = _typing.Literal["_reached_count", b"_reached_count"]  # noqa: Y015
     _WhichOneofReturnType__reference_energy: _TypeAlias = _typing.Literal["reference_energy"]  # noqa: Y015
@@ -337,6 +349,8 @@ class TrainingResult(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__median_energy_ci95) -> _WhichOneofReturnType__median_energy_ci95 | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noise) -> _WhichOneofReturnType__noise | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reached_count) -> _WhichOneofReturnType__reached_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reference_energy) -> _WhichOneofReturnType__reference_energy | None: ...
@@ -346,6 +360,99 @@ class TrainingResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sector) -> _WhichOneofReturnType__sector | None: ...
 
 Global___TrainingResult: _TypeAlias = TrainingResult  # noqa: Y015
+
+@_typing.final
+class NoisyTraining(_message.Message):
+    """What the noise does to training. Errors are from the aim of the `TrainingResult`, and are unset
+    without an aim or if no restart ends in the sector.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORTED_ENERGY_FIELD_NUMBER: _builtins.int
+    TRUE_ENERGY_FIELD_NUMBER: _builtins.int
+    TRUE_ENERGIES_FIELD_NUMBER: _builtins.int
+    TRUE_ERROR_FIELD_NUMBER: _builtins.int
+    TRUE_REACHED_COUNT_FIELD_NUMBER: _builtins.int
+    NOISELESS_ENERGY_FIELD_NUMBER: _builtins.int
+    NOISELESS_ENERGIES_FIELD_NUMBER: _builtins.int
+    NOISELESS_ERROR_FIELD_NUMBER: _builtins.int
+    NOISELESS_REACHED_COUNT_FIELD_NUMBER: _builtins.int
+    NOISELESS_END_SECTORS_FIELD_NUMBER: _builtins.int
+    SHOT_COUNT_FIELD_NUMBER: _builtins.int
+    READING_DEVIATION_FIELD_NUMBER: _builtins.int
+    reported_energy: _builtins.float
+    """The mean of what the device would report at `best_point`. It is `best_energy`."""
+    true_energy: _builtins.float
+    """The energy of `best_point` without noise."""
+    true_error: _builtins.float
+    """The error without noise of the restart that has `absolute_error`."""
+    true_reached_count: _builtins.int
+    """The restarts whose true energy is within `allowed_error` of the aim."""
+    noiseless_energy: _builtins.float
+    """The least energy of training from the same starts, without noise or shots."""
+    noiseless_error: _builtins.float
+    """That training's `absolute_error`."""
+    noiseless_reached_count: _builtins.int
+    """Its `reached_count`."""
+    shot_count: _builtins.int
+    """The shots of each shifted circuit in each measurement setting, or 0 for exact gradients."""
+    reading_deviation: _builtins.float
+    """With shots, the standard deviation of one reading of `reported_energy`."""
+    @_builtins.property
+    def true_energies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The same for each restart, in the order of `energies`."""
+
+    @_builtins.property
+    def noiseless_energies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """That of each of those restarts."""
+
+    @_builtins.property
+    def noiseless_end_sectors(self) -> _containers.RepeatedCompositeFieldContainer[_symmetry_pb2.EndSector]:
+        """Its `end_sectors`."""
+
+    def __init__(
+        self,
+        *,
+        reported_energy: _builtins.float = ...,
+        true_energy: _builtins.float = ...,
+        true_energies: _abc.Iterable[_builtins.float] | None = ...,
+        true_error: _builtins.float | None = ...,
+        true_reached_count: _builtins.int | None = ...,
+        noiseless_energy: _builtins.float = ...,
+        noiseless_energies: _abc.Iterable[_builtins.float] | None = ...,
+        noiseless_error: _builtins.float | None = ...,
+        noiseless_reached_count: _builtins.int | None = ...,
+        noiseless_end_sectors: _abc.Iterable[_symmetry_pb2.EndSector] | None = ...,
+        shot_count: _builtins.int = ...,
+        reading_deviation: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_noiseless_error", b"_noiseless_error", "_noiseless_reached_count", b"_noiseless_reached_count", "_reading_deviation", b"_reading_deviation", "_true_error", b"_true_error", "_true_reached_count", b"_true_reached_count", "noiseless_error", b"noiseless_error", "noiseless_reached_count", b"noiseless_reached_count", "reading_deviation", b"reading_deviation", "true_error", b"true_error", "true_reached_count", b"true_reached_count"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_noiseless_error", b"_noiseless_error", "_noiseless_reached_count", b"_noiseless_reached_count", "_reading_deviation", b"_reading_deviation", "_true_error", b"_true_error", "_true_reached_count", b"_true_reached_count", "noiseless_end_sectors", b"noiseless_end_sectors", "noiseless_energies", b"noiseless_energies", "noiseless_energy", b"noiseless_energy", "noiseless_error", b"noiseless_error", "noiseless_reached_count", b"noiseless_reached_count", "reading_deviation", b"reading_deviation", "reported_energy", b"reported_energy", "shot_count", b"shot_count", "true_energies", b"true_energies", "true_energy", b"true_energy", "true_error", b"true_error", "true_reached_count", b"true_reached_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__noiseless_error: _TypeAlias = _typing.Literal["noiseless_error"]  # noqa: Y015
+    _WhichOneofArgType__noiseless_error: _TypeAlias = _typing.Literal["_noiseless_error", b"_noiseless_error"]  # noqa: Y015
+    _WhichOneofReturnType__noiseless_reached_count: _TypeAlias = _typing.Literal["noiseless_reached_count"]  # noqa: Y015
+    _WhichOneofArgType__noiseless_reached_count: _TypeAlias = _typing.Literal["_noiseless_reached_count", b"_noiseless_reached_count"]  # noqa: Y015
+    _WhichOneofReturnType__reading_deviation: _TypeAlias = _typing.Literal["reading_deviation"]  # noqa: Y015
+    _WhichOneofArgType__reading_deviation: _TypeAlias = _typing.Literal["_reading_deviation", b"_reading_deviation"]  # noqa: Y015
+    _WhichOneofReturnType__true_error: _TypeAlias = _typing.Literal["true_error"]  # noqa: Y015
+    _WhichOneofArgType__true_error: _TypeAlias = _typing.Literal["_true_error", b"_true_error"]  # noqa: Y015
+    _WhichOneofReturnType__true_reached_count: _TypeAlias = _typing.Literal["true_reached_count"]  # noqa: Y015
+    _WhichOneofArgType__true_reached_count: _TypeAlias = _typing.Literal["_true_reached_count", b"_true_reached_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noiseless_error) -> _WhichOneofReturnType__noiseless_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noiseless_reached_count) -> _WhichOneofReturnType__noiseless_reached_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reading_deviation) -> _WhichOneofReturnType__reading_deviation | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__true_error) -> _WhichOneofReturnType__true_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__true_reached_count) -> _WhichOneofReturnType__true_reached_count | None: ...
+
+Global___NoisyTraining: _TypeAlias = NoisyTraining  # noqa: Y015
 
 @_typing.final
 class GateCosts(_message.Message):

@@ -31,7 +31,7 @@ class ReadoutPlan(NoisySimulator):
 
     def __init__(self, cost: NoisyCost, settings: Sequence[PauliSum]) -> None:
         varying = [{p: c for p, c in terms.items() if p != IDENTITY} for terms in settings]
-        squares = [_square(terms) for terms in varying]
+        squares = [square_of(terms) for terms in varying]
         super().__init__(cost.with_channels, [*varying, *squares])
         self._expressions = cost.circuit.expressions
         self._constants = np.array([terms.get(IDENTITY, 0.0) for terms in settings])
@@ -44,7 +44,7 @@ class ReadoutPlan(NoisySimulator):
         return means + self._constants, np.maximum(squares + self._square_constants - means**2, 0)
 
 
-def _square(terms: PauliSum) -> PauliSum:
+def square_of(terms: PauliSum) -> PauliSum:
     """Returns the square of a setting, in which a string is known by the qubits that it acts on."""
     basis = Pauli(*(reduce(or_, masks) for masks in zip(IDENTITY, *terms, strict=True)))
     for pauli in terms:

@@ -9,7 +9,7 @@ from qassay_engine.resources import Accelerator, Resources
 from qassay_engine.statevector.plan import batch_size, state_entries
 from qassay_engine.statevector.simulator import AnyWorkspace
 from qassay_engine.statevector.vectors import LANES
-from qassay_engine.statevector.workspace import make_workspace
+from qassay_engine.statevector.workspace import Workspace, make_workspace
 
 _Task = Callable[[AnyWorkspace, slice], None]
 
@@ -67,6 +67,10 @@ class Batches:
         self._circuits, self._shared_bytes, self._resources = circuits, shared_bytes, resources
         self._fitting(0 if resources.gpu else self._thread_floats)
 
+    def workspace(self) -> Workspace:
+        """Returns one thread's memory. A loop that calls on few points at a time keeps one."""
+        return make_workspace(self._entries, self._rotation_count)
+
     def run(self, task: _Task, count: int, activity: str) -> None:
         """Calls `task` on slices that cover `count` points, each with its thread's workspace.
 
@@ -81,7 +85,7 @@ class Batches:
 
         def run_one(rows: slice) -> None:
             if not hasattr(local, "work"):
-                local.work = make_workspace(self._entries, self._rotation_count)
+                local.work = self.workspace()
             task(local.work, rows)
 
         resources = self._fitting(self._thread_floats)

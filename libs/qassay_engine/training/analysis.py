@@ -1,17 +1,23 @@
 """The training analysis: how low a short run of Adam gets, against the exact ground energy."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.cost import Cost
+from qassay_engine.arrays import Floats
+from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.intervals import median_interval
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import gradient_seconds
-from qassay_engine.training.loss import Loss
+from qassay_engine.training.loss import Loss, Training
+from qassay_engine.training.objective import Objective
+from qassay_engine.training.optimizers import train_restarts
 from qassay_engine.training.outcome import TrainingOutcome
+from qassay_engine.training.purification import purified
 from qassay_engine.training.target import Target
 
 _MAX_SECONDS = 1200
@@ -36,28 +42,26 @@ class TrainingSchedule(NamedTuple):
 
 
 def train(
-    cost: Cost, schedule: TrainingSchedule, init: Init | Spread, seed: int, resources: Resources
+    cost: AnyCost, schedule: TrainingSchedule, init: Init | Spread, seed: int, resources: Resources
 ) -> TrainingOutcome:
-    """Minimizes the cost from random starts.
+    """Minimizes the cost from random starts. Any channels stand for resets and measurements.
 
     Raises:
         QassayError: `no_parameters`, `too_many_qubits`, `training_too_long`, `out_of_memory`,
             `invalid_angle`, or `invalid_request` for the sector.
     """
     steps, restarts = schedule.step_count, schedule.restart_count
-    weight_count = cost.lowered.circuit.require_parameters()
-    loss = Loss.energy(cost)
-    seconds = (steps + 1) * gradient_seconds(cost.whole) * max(restarts / resources.thread_count, 1)
-    if seconds > _MAX_SECONDS:
-        raise QassayError(
-            "training_too_long",
-            f"Training may take up to {_MAX_SECONDS:,} s, and {restarts} restarts of "
-            f"{steps} steps would take about {seconds:,.0f}. Lower training.steps or "
-            "training.restarts, or use fewer qubits.",
-        )
+    weight_count = cost.circuit.require_parameters()
+    minimize: Callable[[Floats, int, float, Resources], Training]
+    if isinstance(cost, Cost):
+        minimize, seconds = Loss.energy(cost).train, gradient_seconds(cost.whole)
+    else:
+        objective = Objective(cost, resources)
+        minimize, seconds = partial(train_restarts, objective), objective.gradient_seconds
+    require_time((steps + 1) * seconds, schedule, resources)
     starts = draw_points(restarts, weight_count, init, seed)
-    target = Target(cost, schedule.sector, starts, resources)
-    found = loss.train(starts, steps, schedule.learning_rate, resources.between(0, 0.9))
+    target = Target(purified(cost), schedule.sector, starts, resources)
+    found = minimize(starts, steps, schedule.learning_rate, resources.between(0, 0.9))
     if not np.isfinite(found.curves).all():
         raise QassayError(
             "invalid_angle",
@@ -70,7 +74,7 @@ def train(
         ground = f"The exact ground energy was not computed: the observable {ground}."
     return TrainingOutcome(
         curves=found.curves,
-        best_point=found.points[found.winner],
+        points=found.points,
         median_interval=median_interval(found.curves[:, -1]),
         target=target,
         endings=target.endings(found.points),
@@ -81,3 +85,15 @@ def train(
         tolerance=schedule.tolerance,
         absolute_tolerance=schedule.absolute_tolerance,
     )
+
+
+def require_time(restart_seconds: float, schedule: TrainingSchedule, resources: Resources) -> None:
+    """Raises `training_too_long` unless restarts of this predicted length will end in time."""
+    seconds = restart_seconds * max(schedule.restart_count / resources.thread_count, 1)
+    if seconds > _MAX_SECONDS:
+        raise QassayError(
+            "training_too_long",
+            f"Training may take up to {_MAX_SECONDS:,} s, and {schedule.restart_count} restarts of "
+            f"{schedule.step_count} steps would take about {seconds:,.0f}. Lower training.steps or "
+            "training.restarts, or use fewer qubits.",
+        )

@@ -20,7 +20,7 @@ class TrainingOutcome:
 
     Attributes:
         curves: curves[restart, step] is the least energy so far.
-        best_point: The weights with the least of all.
+        points: points[restart, parameter] gives each restart's energy.
         median_interval: For the median of the restarts' least energies, if there are enough.
         target: The sector that they are measured in.
         endings: Where each restart ends. It is empty if the observable conserves nothing.
@@ -33,7 +33,7 @@ class TrainingOutcome:
     """
 
     curves: Floats
-    best_point: Floats
+    points: Floats
     median_interval: tuple[float, float] | None
     target: Target
     endings: list[Ending]
@@ -47,6 +47,11 @@ class TrainingOutcome:
     @property
     def energies(self) -> Floats:
         return self.curves[:, -1]
+
+    @property
+    def best_point(self) -> Floats:
+        """The weights with the least energy of all."""
+        return np.asarray(self.points[self.energies.argmin()])
 
     @property
     def aim(self) -> float | None:
@@ -71,13 +76,35 @@ class TrainingOutcome:
         """The height above the aim of each restart that ends in the sector."""
         if self.aim is None:
             return []
-        energies: list[float | None] = self.energies.tolist()
+        errors = self.errors_of(self.energies, self.endings)
+        return [error for error in errors.tolist() if error < math.inf]
+
+    def errors_of(self, energies: Floats, endings: list[Ending]) -> Floats:
+        """Returns the height above the aim of each ideal state, or infinity outside the sector."""
+        judged: list[float | None] = energies.tolist()
         if self.target.values:
-            shares = (share_in(self.target.values, *ending) for ending in self.endings)
-            pairs = zip(self.energies.tolist(), shares, strict=True)
-            energies = [energy_in_sector(*pair, self.global_ground) for pair in pairs]
-        floor = 0.0 if self.reference is None else -math.inf
-        return [max(energy - self.aim, floor) for energy in energies if energy is not None]
+            shares = (share_in(self.target.values, *ending) for ending in endings)
+            pairs = zip(energies.tolist(), shares, strict=True)
+            judged = [energy_in_sector(*pair, self.global_ground) for pair in pairs]
+        heights = np.array([math.inf if e is None else e - (self.aim or 0.0) for e in judged])
+        is_floor = self.reference is None and self.aim is not None
+        return np.maximum(heights, 0.0) if is_floor else heights
+
+    @property
+    def aim_name(self) -> str:
+        if self.reference is not None:
+            return "the reference energy"
+        return f"the ground energy of {self._sector}" if self.target.values else "the ground energy"
+
+    @property
+    def tolerance_text(self) -> str:
+        if self.absolute_tolerance is None:
+            return f"{100 * self.tolerance:g}%"
+        return f"{self.absolute_tolerance:g}"
+
+    def size_text(self, error: float) -> str:
+        """Returns the size of an error, without the digits that are only rounding."""
+        return f"{abs(error):.3g}" if abs(error) > self._rounding else "0"
 
     @property
     def error(self) -> float | None:
@@ -89,10 +116,13 @@ class TrainingOutcome:
 
     @property
     def reached_count(self) -> int | None:
+        return self.count_reached(self.errors)
+
+    def count_reached(self, errors: list[float]) -> int | None:
         if self.aim is None:
             return None
         allowed = max(self.allowed_error, self._rounding)
-        return sum(abs(error) <= allowed for error in self.errors)
+        return sum(abs(error) <= allowed for error in errors)
 
     @property
     def still_improving(self) -> bool:
@@ -117,7 +147,16 @@ class TrainingOutcome:
 
     @property
     def finding(self) -> str:
-        return " ".join(filter(None, [self._result(), self._outside(), self._where()]))
+        return " ".join([self._result(), *self.sector_remarks])
+
+    @property
+    def sector_remarks(self) -> list[str]:
+        """Sentences on what lies outside the sector, and on where the restarts end."""
+        return list(filter(None, [self._outside(), self._where()]))
+
+    @property
+    def _sector(self) -> str:
+        return f"the sector {sector_text(self.target.values, short=True)}"
 
     @property
     def _rounding(self) -> float:
@@ -128,25 +167,18 @@ class TrainingOutcome:
         more = " It was still improving, so try more steps." if self.still_improving else ""
         if self.aim is None:
             return f"Training gets down to {best:.6g}. {self.ground}{more}"
-        sector = f"the sector {sector_text(self.target.values, short=True)}"
         if self.error is None:
-            return f"No restart ends in {sector}, whose energy to reach is {self.aim:.6g}."
-        if self.reference is not None:
-            aim, against = "the reference energy", f"{self.aim:.6g}"
-        else:
-            aim = f"the ground energy of {sector}" if self.target.values else "the ground energy"
-            against = f"the exact {self.aim:.6g}"
+            return f"No restart ends in {self._sector}, whose energy to reach is {self.aim:.6g}."
+        aim = self.aim_name
+        against = f"the exact {self.aim:.6g}" if self.reference is None else f"{self.aim:.6g}"
         if len(self.errors) < count:
             numbers = (
                 f"the best energy in the sector is {self.aim + self.error:.6g}, against {against}"
             )
         else:
             numbers = f"the best energy is {best:.6g}, against {against}"
-        size = f"{abs(self.error):.3g}" if abs(self.error) > self._rounding else "0"
+        size, within = self.size_text(self.error), self.tolerance_text
         if self.reached_count:
-            within = f"{100 * self.tolerance:g}%"
-            if self.absolute_tolerance is not None:
-                within = f"{self.absolute_tolerance:g}"
             return (
                 f"Training gets within {within} of {aim} in {self.reached_count} of {count} "
                 f"restarts: {numbers}, {'below it by' if self.error < 0 else 'an error of'} {size}."
@@ -164,9 +196,7 @@ class TrainingOutcome:
             return "Whether a lower energy lies outside the sector was not computed."
         if self.ground - self.global_ground <= max(_SAME_ENERGY * self.scale, self._rounding):
             return ""
-        sector = "that sector"
-        if self.reference is not None:
-            sector = f"the sector {sector_text(self.target.values, short=True)}"
+        sector = "that sector" if self.reference is None else self._sector
         return f"A lower energy, {self.global_ground:.6g}, lies outside {sector}."
 
     def _where(self) -> str:

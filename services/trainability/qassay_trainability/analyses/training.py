@@ -1,15 +1,26 @@
 """The training analysis: a short run of Adam, compared with the exact ground energy."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 from qassay.v1.common_pb2 import Interval, Row
-from qassay.v1.symmetry_pb2 import EndSector, Sector, Symmetry
+from qassay.v1.symmetry_pb2 import EndSector, Symmetry
 from qassay.v1.trainability_pb2 import Settings
-from qassay.v1.training_pb2 import TrainingResult, TrainingSettings
+from qassay.v1.training_pb2 import NoisyTraining, TrainingResult, TrainingSettings
 from qassay_engine.errors import QassayError
-from qassay_engine.symmetry.wording import ending_text, sector_text
+from qassay_engine.symmetry.wording import ending_text
 from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
+from qassay_trainability.training_inputs import (
+    costs_of,
+    optional,
+    sector_message,
+    training_schedule,
+)
+
+if TYPE_CHECKING:
+    from qassay_engine.training.noisy import NoisyOutcome
+    from qassay_engine.training.outcome import TrainingOutcome
+    from qassay_trainability.noisy_problem import NoisyProblem
 
 _MAX_CURVE_POINTS = 301
 _MAX_SECTOR_LENGTH = 2000
@@ -21,8 +32,8 @@ def _settings(given: Settings) -> Settings:
     """Returns the settings that have no default number. `numbers` has the others."""
     own = given.training
     resolved = TrainingSettings(
-        absolute_tolerance=_optional(own, "absolute_tolerance"),
-        reference_energy=_optional(own, "reference_energy"),
+        absolute_tolerance=optional(own, "absolute_tolerance"),
+        reference_energy=optional(own, "reference_energy"),
         sector=own.sector if own.HasField("sector") else None,
         ties_within_tolerance=own.HasField("tolerance") or own.HasField("absolute_tolerance"),
     )
@@ -39,10 +50,6 @@ def _settings(given: Settings) -> Settings:
     raise QassayError("invalid_request", f"The setting training.{fault}.")
 
 
-def _optional(own: TrainingSettings, field: Any) -> float | None:
-    return getattr(own, field) if own.HasField(field) else None
-
-
 def _warm_up(tiny: AnalysisInput) -> None:
     from qassay_engine.cost import Cost
     from qassay_engine.training.analysis import TrainingSchedule, train
@@ -50,29 +57,24 @@ def _warm_up(tiny: AnalysisInput) -> None:
     train(Cost(tiny.lowered, tiny.observable), TrainingSchedule(1, 1), tiny.init, 0, tiny.resources)
 
 
-def _run(given: AnalysisInput) -> TrainingResult:
+def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
     import numpy as np
 
-    from qassay_engine.cost import Cost
-    from qassay_engine.training.analysis import TrainingSchedule, train
+    from qassay_engine.training.analysis import train
+    from qassay_engine.training.noisy import train_under_noise
 
-    lowered, observable, init, settings, resources = given
-    own = settings.training
-    schedule = TrainingSchedule(
-        own.step_count,
-        own.restart_count,
-        own.learning_rate,
-        own.tolerance,
-        _optional(own, "absolute_tolerance"),
-        _optional(own, "reference_energy"),
-        own.sector,
-    )
-    found = train(Cost(lowered, observable), schedule, init, settings.seed, resources)
+    lowered, _, init, settings, resources = given
+    own, seed = settings.training, settings.seed
+    schedule = training_schedule(own)
+    ideal, device = costs_of(given, problem)
+    found: TrainingOutcome
+    if problem.has_noise or problem.shots:
+        found = train_under_noise(ideal, device, problem.shots, schedule, init, seed, resources)
+        noise = _noise_message(found)
+    else:
+        found, noise = train(ideal, schedule, init, seed, resources), None
     steps = np.unique(np.linspace(0, own.step_count, _MAX_CURVE_POINTS).round().astype(int))
     interval, target = found.median_interval, found.target
-    sector = Sector(
-        text=sector_text(target.values), values=target.values, dimension=target.dimension
-    )
     return TrainingResult(
         finding=found.finding,
         best_energy=found.energies.min(),
@@ -92,19 +94,16 @@ def _run(given: AnalysisInput) -> TrainingResult:
         best_point=dict(zip(lowered.circuit.parameters, found.best_point.tolist(), strict=True)),
         best_point_order=lowered.circuit.parameters,
         parameter_range=init.describe(),
-        seed=settings.seed,
+        seed=seed,
         warnings=found.warnings,
-        sector=sector if target.values else None,
+        sector=sector_message(target),
         sector_is_named=target.is_named,
         global_ground_energy=found.global_ground,
         symmetries=(
             Symmetry(name=name, meaning=meaning, kept_value=target.kept.get(name))
             for name, meaning, _ in target.quantities
         ),
-        end_sectors=(
-            EndSector(text=ending_text(values, shares), values=values, shares=shares)
-            for values, shares in found.endings
-        ),
+        end_sectors=_end_sectors(found),
         has_fermions=target.has_fermions,
         step_count=own.step_count,
         restart_count=own.restart_count,
@@ -113,7 +112,32 @@ def _run(given: AnalysisInput) -> TrainingResult:
         absolute_tolerance=schedule.absolute_tolerance,
         reference_energy=schedule.reference_energy,
         ties_within_tolerance=own.ties_within_tolerance,
+        noise=noise,
     )
+
+
+def _noise_message(found: "NoisyOutcome") -> NoisyTraining:
+    return NoisyTraining(
+        reported_energy=found.energies.min(),
+        true_energy=found.true_energy,
+        true_energies=found.true_energies,
+        true_error=found.true_error,
+        true_reached_count=found.true_reached_count,
+        noiseless_energy=found.noiseless.energies.min(),
+        noiseless_energies=found.noiseless.energies,
+        noiseless_error=found.noiseless.error,
+        noiseless_reached_count=found.noiseless.reached_count,
+        noiseless_end_sectors=_end_sectors(found.noiseless),
+        shot_count=found.shot_count,
+        reading_deviation=found.reading_deviation,
+    )
+
+
+def _end_sectors(found: "TrainingOutcome") -> list[EndSector]:
+    return [
+        EndSector(text=ending_text(values, shares), values=values, shares=shares)
+        for values, shares in found.endings
+    ]
 
 
 ANALYSIS = ServedAnalysis(
@@ -126,9 +150,10 @@ ANALYSIS = ServedAnalysis(
     },
     settings=_settings,
     run=_run,
-    preloads=("qassay_engine.training.analysis",),
+    preloads=("qassay_engine.training.noisy",),
     warm_up=_warm_up,
     premise_fields=("finding",),
     holds_inputs=True,
+    extra_operations=("channel",),
     unused_gpu_warning="Training runs on the CPU, and no other analysis needed the GPU.",
 )

@@ -1,0 +1,184 @@
+"""The budget analysis: finds what unlimited shots could reach, and then what is enough."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.budget.confirmation import confirm
+from qassay_engine.budget.floors import REFINING_GRADIENTS, Floors, find_floors
+from qassay_engine.budget.outcome import BudgetOutcome, OptimizerBudget
+from qassay_engine.budget.problem import BudgetProblem
+from qassay_engine.budget.schedule import Optimizer, Prices, Schedule
+from qassay_engine.budget.search import RESERVED_TRIALS, Goal, ScheduleSearch
+from qassay_engine.budget.trials import Trials, trial_seconds
+from qassay_engine.cost import AnyCost
+from qassay_engine.draws import Init, Spread, side_generator
+from qassay_engine.errors import QassayError
+from qassay_engine.resources import Resources
+from qassay_engine.training.analysis import TrainingSchedule, train
+from qassay_engine.training.objective import Objective
+from qassay_engine.training.outcome import TrainingOutcome
+from qassay_engine.training.shot_noise import DeviceCost, ShotNoise
+
+CHEMICAL_ACCURACY = 0.0016
+
+_OPTIMIZERS: tuple[Optimizer, ...] = ("adam", "spsa")
+_FIRST_ADAM = Schedule("adam", 25, math.inf, 0.2)
+_FIRST_SPSA = Schedule("spsa", 100, math.inf, 0.0, 0.1)
+# A problem is refused unless the work pays for a search up to this schedule.
+_LEAST_USEFUL = _FIRST_ADAM._replace(steps=100)
+_FEW_RUNS, _MANY_RUNS = 16, 32
+_QUICK_GRADIENT_SECONDS = 2e-5
+_CURVATURE_PURPOSE, _CURVATURE_DRAWS = 23, 32
+_FLOORS_PROGRESS = 0.15
+
+
+class BudgetSettings(NamedTuple):
+    """What a budget is asked for.
+
+    Attributes:
+        target_error: In the observable's units, or None for the default.
+        judges_reported: Whether the reported energy must reach it, and not the true one.
+        shot_seconds, circuit_seconds: The device's time for each shot, and for each circuit.
+        work_seconds: The predicted time on one core that each optimizer's search may take.
+    """
+
+    target_error: float | None
+    judges_reported: bool
+    shot_seconds: float
+    circuit_seconds: float
+    work_seconds: float
+
+
+def find_budget(
+    ideal: AnyCost,
+    device: DeviceCost,
+    settings: BudgetSettings,
+    training: TrainingSchedule,
+    init: Init | Spread,
+    seed: int,
+    resources: Resources,
+) -> BudgetOutcome:
+    """Returns what training by each optimizer takes, or why the target is out of reach.
+
+    Args:
+        device: Its cost is `ideal` itself if there is no noise.
+        training: Gives the sector, the energy to reach, and the runs on exact gradients.
+
+    Raises:
+        QassayError: As `train` does, or `invalid_request` if the energy to reach is unknown.
+    """
+    ideal.circuit.require_parameters()
+    reported = Objective(device.cost, resources)
+    _require_work(reported, None, settings, training)
+    noise = ShotNoise(device, reported.share)
+    if not (noise.settings and noise.rotation_count):
+        raise QassayError(
+            "invalid_request",
+            "No weight can move this cost, so there is no training to budget for. Check the "
+            "observable.",
+        )
+    _require_work(reported, noise, settings, training)
+    noiseless = train(ideal, training, init, seed, resources.between(0, 0.02))
+    if noiseless.aim is None:
+        raise QassayError(
+            "invalid_request",
+            f"A budget needs an energy to reach. {noiseless.ground} Give "
+            "training.reference_energy.",
+        )
+    prices = Prices(
+        noise.rotation_count, len(noise.settings), settings.shot_seconds, settings.circuit_seconds
+    )
+    true = reported if device.cost is ideal else Objective(ideal, resources)
+    problem = BudgetProblem(
+        reported, true, noise, prices, noiseless, settings.judges_reported, init, seed
+    )
+    floors = find_floors(problem, training, resources.between(0.02, _FLOORS_PROGRESS))
+    target, source = _target_error(settings, noiseless)
+    # If the target is out of reach, the question left is what coming near the floor would take.
+    error = target if floors.attainable < target else floors.attainable + target
+    goal, budgets = Goal(error, floors.attainable), []
+    if goal.error < math.inf:
+        share = resources.between(_FLOORS_PROGRESS, 1)
+        budgets = _search_each(problem, floors, goal, settings.work_seconds, share)
+    variance = float(noise.variances(floors.point[None])[0])
+    return BudgetOutcome(problem, target, source, floors, goal.error, budgets, variance)
+
+
+def _target_error(settings: BudgetSettings, noiseless: TrainingOutcome) -> tuple[float, str]:
+    """Returns the target, and words for where it came from."""
+    if settings.target_error is not None:
+        return settings.target_error, "as given"
+    if noiseless.absolute_tolerance is not None:
+        return noiseless.absolute_tolerance, "from training.absolute_tolerance"
+    if noiseless.target.has_fermions:
+        return CHEMICAL_ACCURACY, "chemical accuracy, if the observable is in hartree"
+    words = f"{noiseless.tolerance_text} of the gap from the mean energy to the one to reach"
+    return float(f"{noiseless.allowed_error:.2g}") or noiseless.tolerance, words
+
+
+def _require_work(
+    objective: Objective,
+    noise: ShotNoise | None,
+    settings: BudgetSettings,
+    training: TrainingSchedule,
+) -> None:
+    """Refuses a problem that is too large. Without `noise`, it counts only the gradients."""
+    floor_gradients = training.restart_count * (training.step_count + REFINING_GRADIENTS)
+    needed = floor_gradients * objective.gradient_seconds
+    if noise:
+        trial = trial_seconds(objective, noise, _LEAST_USEFUL, _run_count(objective))
+        needed = max(needed, (RESERVED_TRIALS + 2) * trial)
+    if needed > settings.work_seconds * (1 if noise else 10):
+        raise QassayError(
+            "training_too_long",
+            f"A budget simulates hundreds of trainings. Here that takes at least {needed:,.0f} s "
+            f"for each optimizer, and budget.work_s is {settings.work_seconds:g}. Raise it, or use "
+            "fewer qubits or layers. For the energies alone, use the training analysis.",
+        )
+
+
+def _run_count(objective: Objective) -> int:
+    return _MANY_RUNS if objective.gradient_seconds < _QUICK_GRADIENT_SECONDS else _FEW_RUNS
+
+
+def _search_each(
+    problem: BudgetProblem, floors: Floors, goal: Goal, work_seconds: float, resources: Resources
+) -> list[OptimizerBudget]:
+    done = dict.fromkeys(_OPTIMIZERS, 0.0)
+    run_count = _run_count(problem.reported)
+
+    def search(optimizer: Optimizer) -> OptimizerBudget:
+        def progress(share: float) -> None:
+            done[optimizer] = share
+            resources.progress(sum(done.values()) / len(done), "Searching for the fewest shots")
+
+        trials = Trials(problem, work_seconds, progress)
+        searcher = ScheduleSearch(trials, problem.prices, goal, run_count)
+        schedule = searcher.cheapest(*_first_guess(optimizer, problem, floors, goal))
+        confirmation = confirm(trials, schedule, goal, run_count) if schedule else None
+        progress(1.0)
+        return OptimizerBudget(optimizer, confirmation, searcher.longest)
+
+    threads = Resources(thread_count=problem.reported.thread_count)
+    return list(threads.map(search, _OPTIMIZERS, "Searching"))
+
+
+def _first_guess(
+    optimizer: Optimizer, problem: BudgetProblem, floors: Floors, goal: Goal
+) -> tuple[Schedule, float]:
+    """Returns a short schedule, and a guess at the shots of each circuit times the steps."""
+    point, size = floors.point, _FIRST_SPSA.perturbation
+    generator = side_generator(problem.seed, _CURVATURE_PURPOSE)
+    moves = size * generator.choice([-1.0, 1.0], (_CURVATURE_DRAWS, len(point)))
+    nearby = problem.reported.values(np.vstack([point, point + moves, point - moves]))
+    # This is the trace of the Hessian. SPSA is stable at rates below 2 over it.
+    curvature = max(2 * (nearby[1:].mean() - nearby[0]) / size**2, 1e-3 * problem.noiseless.scale)
+    curvature = float(curvature) or 1.0
+    variance = float(problem.noise.shift_deviations(point[None]).mean() ** 2)
+    run_shots = 20 * len(point) ** 2 * variance / curvature / max(goal.error - goal.floor, 1e-100)
+    run_shots = min(run_shots, 1e12)
+    if optimizer == "adam":
+        return _FIRST_ADAM, run_shots
+    return _FIRST_SPSA._replace(learning_rate=float(f"{1 / curvature:.1g}")), run_shots / size**2

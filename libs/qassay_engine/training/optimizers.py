@@ -1,0 +1,133 @@
+"""Adam and SPSA on any cost, with exact values or with the noise of a finite number of shots.
+
+An estimate from shots is drawn as a normal number with the mean and variance of real counts.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.draws import side_generator
+from qassay_engine.resources import Resources
+from qassay_engine.training import descent
+from qassay_engine.training.loss import Training
+from qassay_engine.training.objective import Objective
+from qassay_engine.training.shot_noise import ShotNoise
+
+# The variances of the shifted circuits cost far more than a gradient, and change slowly. They are
+# found anew after these shares of Adam's steps. SPSA finds its own two every few steps.
+_REFRESH_SHARES = (0, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+_SPSA_REFRESH_STEPS = 8
+
+_PURPOSE = 21
+# Restarts go side by side while the Python time of a step would otherwise outweigh them.
+_GROUP_SIZE = 8
+_SLOW_GRADIENT_SECONDS = 1e-3
+
+
+class Shots(NamedTuple):
+    """The shots that each circuit gets, and where their randomness comes from."""
+
+    count: float
+    noise: ShotNoise
+    generator: np.random.Generator
+
+
+def run_adam(
+    objective: Objective,
+    starts: Floats,
+    rates: Sequence[float],
+    shots: Shots | None = None,
+    on_step: Callable[[], None] = lambda: None,
+) -> Training:
+    """Takes a step for each learning rate, from each of starts[run, parameter].
+
+    With shots, the gradient is that of parameter shifts. No run can then tell which point was its
+    best, so the result has the last points, and the exact cost after each step.
+    """
+    curves, costs = np.full((2, len(starts), len(rates) + 1), np.inf)
+    points, best = np.array(starts, float, order="C"), np.array(starts, float, order="C")
+    adam = descent.Adam(points, np.zeros(points.shape), np.zeros(points.shape), best, curves, 0.0)
+    refreshes = {int(share * len(rates)) for share in _REFRESH_SHARES}
+    for step, rate in enumerate([*rates, 0.0]):
+        values, gradients = objective.gradients(points)
+        costs[:, step] = values
+        if shots:
+            if step in refreshes:
+                deviations = shots.noise.shift_deviations(points) / math.sqrt(shots.count)
+            errors = deviations * shots.generator.standard_normal(deviations.shape)
+            gradients = gradients + shots.noise.by_weight(points, errors)
+        moving = adam._replace(learning_rate=float(rate))
+        descent.advance(moving, step, values.reshape(-1, 1), np.ascontiguousarray(gradients))
+        on_step()
+    return Training(costs, points) if shots else Training(curves, best)
+
+
+def adam_seconds(objective: Objective, steps: int, noise: ShotNoise | None) -> float:
+    """Returns the predicted time of one run of `run_adam`."""
+    shifted = 2 * noise.rotation_count * noise.seconds if noise else 0.0
+    return (steps + 1) * objective.gradient_seconds + len(_REFRESH_SHARES) * shifted
+
+
+def run_spsa(
+    objective: Objective,
+    starts: Floats,
+    rates: Sequence[float],
+    perturbation: float,
+    shots: Shots,
+    on_step: Callable[[], None] = lambda: None,
+) -> Floats:
+    """Returns the last points of SPSA, by Spall, IEEE Trans. Autom. Control 37, 332 (1992)."""
+    points, count, generator = np.array(starts, float), len(starts), shots.generator
+    for step, rate in enumerate(rates):
+        signs = np.where(generator.random(points.shape) < 0.5, -1.0, 1.0)
+        pairs = np.concatenate([points + perturbation * signs, points - perturbation * signs])
+        values = objective.values(pairs)
+        if step % _SPSA_REFRESH_STEPS == 0:
+            variances = shots.noise.variances(pairs)
+            deviations = np.sqrt((variances[:count] + variances[count:]) / shots.count)
+        rises = values[:count] - values[count:] + deviations * generator.standard_normal(count)
+        points -= rate / (2 * perturbation) * rises[:, None] * signs
+        on_step()
+    return points
+
+
+def spsa_seconds(objective: Objective, steps: int, noise: ShotNoise) -> float:
+    """Returns the predicted time of one run of `run_spsa`."""
+    return 2 * steps * (objective.value_seconds + noise.seconds / _SPSA_REFRESH_STEPS)
+
+
+def train_restarts(
+    objective: Objective,
+    starts: Floats,
+    steps: int,
+    learning_rate: float,
+    resources: Resources,
+    *,
+    noise: ShotNoise | None = None,
+    shot_count: int = 0,
+    seed: int = 0,
+) -> Training:
+    """Runs Adam at one rate, as `Loss.train` does. No number depends on the count of threads."""
+    size = _GROUP_SIZE if objective.gradient_seconds < _SLOW_GRADIENT_SECONDS else 1
+    firsts = range(0, len(starts), size)
+    taken = itertools.count(1)
+
+    def report() -> None:
+        resources.progress(next(taken) / (len(firsts) * (steps + 1)), "Training")
+
+    def run(first: int) -> Training:
+        shots = Shots(shot_count, noise, side_generator(seed, _PURPOSE, first)) if noise else None
+        own = starts[first : first + size]
+        return run_adam(objective, own, [learning_rate] * steps, shots, report)
+
+    threads = Resources(thread_count=objective.thread_count)
+    groups = list(threads.map(run, firsts, "Training"))
+    return Training(
+        np.concatenate([group.curves for group in groups]),
+        np.concatenate([group.points for group in groups]),
+    )
