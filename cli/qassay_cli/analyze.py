@@ -30,7 +30,7 @@ def analyze(
             "--analysis",
             "-a",
             metavar="NAME",
-            help=f"One of {', '.join(ALL_ANALYSES)}; all for those six; or training. "
+            help=f"One of {', '.join(ALL_ANALYSES)}; all for those six; training; or budget. "
             "Repeatable. By default gradients.",
         ),
     ] = None,

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from qassay._search.result import SearchProgress as SearchProgress
     from qassay._search.result import SearchResult as SearchResult
     from qassay._views.provenance import Provenance as Provenance
+    from qassay.analyses.budget import Budget as Budget
     from qassay.analyses.entanglement import Entanglement as Entanglement
     from qassay.analyses.expressibility import Expressibility as Expressibility
     from qassay.analyses.gradients import Gradients as Gradients
@@ -47,6 +48,7 @@ _NAMES = {
     "qassay._results.verification": ["Verification"],
     "qassay._search.result": ["SearchProgress", "SearchResult"],
     "qassay._views.provenance": ["Provenance"],
+    "qassay.analyses.budget": ["Budget"],
     "qassay.analyses.entanglement": ["Entanglement"],
     "qassay.analyses.expressibility": ["Expressibility"],
     "qassay.analyses.gradients": ["Gradients"],

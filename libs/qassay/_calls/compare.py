@@ -16,7 +16,7 @@ from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import function_name, has_default_width, is_size_function
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
-from qassay.analyses import ALL_ANALYSES
+from qassay.analyses import records
 from qassay.files.job_inputs import is_ansatz_file
 from qassay.files.source import read_raw_code
 from qassay.v1.trainability_pb2 import Settings
@@ -135,7 +135,7 @@ def _options_for(
     settings["lie"] = {"time_budget_s": _LIE_SECONDS, **(settings.get("lie") or {})}
     depth_key, resizable = sizes.layer_param or "n_layers", _is_resizable(ansatz)
     usual = [name for name in _ANALYSES if resizable or name != "scaling"]
-    options["analyses"] = analysis_names(given.get("analyses", usual), [*ALL_ANALYSES, "training"])
+    options["analyses"] = analysis_names(given.get("analyses", usual), list(records()))
     if resizable:
         size = {}
         if sizes.qubit_counts or sizes.depth:

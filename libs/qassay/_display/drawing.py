@@ -111,6 +111,17 @@ def log_scale(axes: Axes, values: Sequence[float], *, with_strip: bool = False) 
     axes.yaxis.set_minor_locator(ticker.NullLocator())
 
 
+def log_x_scale(axes: Axes, values: Sequence[float]) -> None:
+    """Makes the x axis logarithmic, from one power of ten to another around the values."""
+    from matplotlib import ticker
+
+    low, high = math.floor(math.log10(min(values) / 1.1)), math.ceil(math.log10(1.1 * max(values)))
+    axes.set_xscale("log")
+    axes.set_xlim(10.0**low, 10.0**high)
+    axes.xaxis.set_major_formatter(lambda value, _: power_of_ten(value))
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+
+
 def power_of_ten(value: float, *, plain: bool = False) -> str:
     """Writes a tick without mathtext, whose glyphs a page could not lay out.
 

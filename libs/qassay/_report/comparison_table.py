@@ -10,10 +10,12 @@ from qassay._display.wording import dimension_text, error_text, listed, percent
 from qassay._report.contents import AnalysisContents, ComparisonContents, Standing
 from qassay._report.provenance import describe_inputs, observable_text
 from qassay._views.base import Interval
+from qassay.analyses.budget import Budget
 from qassay.analyses.gradients import Gradients, mean_variance
 from qassay.analyses.lie import Lie
 from qassay.analyses.scaling import Scaling
-from qassay.analyses.training import Training, tolerance_text
+from qassay.analyses.training import Training, steps_text, tolerance_text
+from qassay_engine.budget.wording import device_time_text, interval_text
 from qassay_engine.symmetry.wording import sector_text
 from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, printable, prose, table
@@ -144,7 +146,7 @@ def _blocks(texts: list[tuple[str, ...]]) -> list[list[str]]:
 
 
 def _sections(job: AnalysisContents, standing: Standing | None) -> list[_Cells]:
-    others = _circuit_cells, _gradient_cells, _scaling_cells, _lie_cells
+    others = _budget_cells, _circuit_cells, _gradient_cells, _scaling_cells, _lie_cells
     return [_training_cells(job, standing), *(section(job) for section in others)]
 
 
@@ -158,6 +160,9 @@ def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
     yield "  relative error", percent(abs(standing.relative_error)) if standing else ""
     reached = f"{standing.reached} of {run.restarts}" if standing else ""
     yield f"  restarts within {tolerance_text(run)}", reached
+    if noise := run.noise:
+        yield "True energy of its angles", f"{noise.true_energy:.6g}"
+        yield "Trained without noise", f"{noise.noiseless_energy:.6g}"
     kept = {one.name: one.kept_value for one in run.symmetries if one.kept_value is not None}
     sector = sector_text(kept, short=True) or ("no sector" if run.symmetries else "")
     yield "Keeps to", cut(sector, _MAX_SECTOR_LENGTH)
@@ -168,14 +173,29 @@ def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
         yield "  95% interval", "{:.6g} to {:.6g}".format(*run.median_energy_ci95)
 
 
+def _budget_cells(job: AnalysisContents) -> _Cells:
+    if not (budget := job.find(Budget)):
+        return
+    heading = f"Shots to get within {budget.target_error:g}"
+    if budget.device_s is None or not budget.total_shots_ci95:
+        yield heading, budget.verdict.replace("_", " ")
+        return
+    yield heading, shots_text(budget.total_shots)
+    yield "  the least that would do", interval_text(*budget.total_shots_ci95, shots_text)
+    yield "  device time", device_time_text(budget.device_s)
+
+
 def _circuit_cells(job: AnalysisContents) -> _Cells:
     yield "Qubits", f"{job.provenance.n_qubits}"
     if costs := job.provenance.costs:
         yield "Weights", f"{costs.weights:,}"
         if inputs := job.provenance.inputs:
             yield "Data inputs", f"{len(inputs):,}"
+        noise = job.provenance.noise
+        routed = [("  on the device", noise.two_qubit_gate_count)] if noise and noise.device else []
         for heading, count in [
             ("Two-qubit gates, as CX", costs.two_qubit_gates),
+            *routed,
             ("Depth", costs.depth),
             ("Two-qubit depth", costs.two_qubit_depth),
         ]:
@@ -261,6 +281,8 @@ def _remarks(job: AnalysisContents) -> Iterator[str]:
         yield from training.warnings
         if training.ground_energy_reason:
             yield training.ground_energy_reason
+    if budget := job.find(Budget):
+        yield from budget.warnings
     if (scaling := job.find(Scaling)) and not _has_one_width(job):
         failed = [(point.n_qubits, point.error.message) for point in scaling.points if point.error]
         if failed:
@@ -281,9 +303,11 @@ def _setup(job: AnalysisContents) -> Iterator[str]:
     if started := gradients or run:
         yield f"Each weight starts {started.parameter_range}."
     if gradients and gradients.shots:
-        yield "Shots resolve a derivative to half its size, with no device noise. Fewer is better."
+        yield "Shots resolve a derivative to half its size. Fewer is better."
     if run:
         yield (
-            f"Training is {run.restarts} noiseless runs of {run.steps:,} Adam steps, at a "
+            f"Training is {run.restarts} runs of {steps_text(run)}, at a "
             f"learning rate of {run.learning_rate:g}, with seed {run.seed}."
         )
+    if budget := job.find(Budget):
+        yield " ".join(budget.assumptions)

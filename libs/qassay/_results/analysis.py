@@ -21,6 +21,7 @@ from qsolve.host.files import write_whole
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from qassay.analyses.budget import Budget
     from qassay.analyses.entanglement import Entanglement
     from qassay.analyses.expressibility import Expressibility
     from qassay.analyses.gradients import Gradients
@@ -45,6 +46,7 @@ class Analysis:
         entanglement: The Meyer-Wallach measure's `mean`.
         landscape: The cost's `values` on a random plane.
         training: How low a short run of Adam gets: see `finding`, `best_energy` and `curves`.
+        budget: What training takes on a device: see `finding`, `total_shots` and `device_s`.
     """
 
     # Every analysis gets its property at the end of this file. These lines only give their types.
@@ -55,6 +57,7 @@ class Analysis:
     entanglement: "Entanglement"
     landscape: "Landscape"
     training: "Training"
+    budget: "Budget"
 
     def __init__(
         self,

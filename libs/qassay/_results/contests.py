@@ -59,15 +59,27 @@ class Contest:
 
     def energies(self, run: Training) -> list[float]:
         """Returns the energy that each restart is judged by, which is infinite if it is outside."""
+        if not run.noise:
+            return self._in_sector(run.energies, run)
+        # Noise can leave the sector, and a reading below its ground is no better for that.
+        floor = self.aim if self.first.reference_energy is None else None
+        true = self._in_sector(run.noise.true_energies, run)
+        return [
+            math.inf if own == math.inf else read if floor is None else floor + abs(read - floor)
+            for read, own in zip(run.energies, true, strict=True)
+        ]
+
+    def _in_sector(self, energies: list[float], run: Training) -> list[float]:
+        """Returns what `energies` does, given the energy of each restart's ideal state."""
         kept = {one.name: one.kept_value for one in run.symmetries}
         if self.sector.items() <= kept.items():
-            return run.energies
+            return energies
         if not run.end_sectors:
             return [math.inf] * len(run.energies)
         # With nothing lower outside the sector a mixture gains nothing, so it is judged as it is.
         is_safe = not (self.first.sector_is_named or self.first.may_have_lower_outside)
         judged = []
-        for energy, end in zip(run.energies, run.end_sectors, strict=True):
+        for energy, end in zip(energies, run.end_sectors, strict=True):
             if is_safe:
                 own = None if _clash(self.sector, _clear_number(end)) else energy
             else:

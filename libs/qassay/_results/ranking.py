@@ -9,7 +9,8 @@ from qassay._display.wording import counted, error_text, listed, percent
 from qassay._report.contents import Standing
 from qassay._results.analysis import Analysis
 from qassay._results.contests import Contest, divide, ending_of, place_of
-from qassay.analyses.training import tolerance_text
+from qassay._views.symmetry import EndSector
+from qassay.analyses.training import Training, tolerance_text
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import PauliSum
 from qassay_engine.symmetry.wording import sector_text
@@ -40,7 +41,7 @@ class Ranking(NamedTuple):
 def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
     """Ranks the labels that have a training result, and names those that have none."""
     runs = {k: found.training for k, found in analyses.items() if "training" in found.completed}
-    groups = [divide({k: runs[k] for k in group}) for group in _by_observable(runs, analyses)]
+    groups = _groups(runs, analyses)
     standings = {
         label: standing
         for contests, _ in groups
@@ -58,6 +59,8 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
         sentences = [f"Only {label} was trained, so there is no ranking.", finding]
     else:
         winner, sentences = _rank_groups(groups, analyses)
+        if any(run.noise for run in runs.values()):
+            sentences[1:1] = _beside_noise(winner, runs, analyses)
     arrived = {label for label, standing in standings.items() if standing.reached}
     if unfinished := [k for k, run in runs.items() if run.still_improving and k not in arrived]:
         was = "was" if len(unfinished) == 1 else "were"
@@ -89,6 +92,45 @@ def separated(lower: Sequence[float], higher: Sequence[float], margin: float) ->
     share = len(lower) * len(higher) / (len(pooled) * (len(pooled) - 1))
     spread = math.sqrt(share * sum(score**2 for score in scores))
     return sum(scores[: len(lower)]) - 1 > _CRITICAL_Z * spread
+
+
+def _groups(runs: Mapping[str, Training], analyses: Mapping[str, Analysis]) -> list[_Group]:
+    return [divide({k: runs[k] for k in group}) for group in _by_observable(runs, analyses)]
+
+
+def _beside_noise(
+    winner: str | None, runs: Mapping[str, Training], analyses: Mapping[str, Analysis]
+) -> list[str]:
+    """Says which would win without noise, and by the true energies of the angles that it finds."""
+
+    ideal, true = (
+        _rank_groups(_groups({k: view(run) for k, run in runs.items()}, analyses), analyses)[0]
+        for view in (_noiseless, _true)
+    )
+    if ideal == winner:
+        sentences = ["It does so without noise too."] if winner else []
+    elif ideal and winner:
+        sentences = [f"The noise reverses the ranking: without it, {ideal} trains best."]
+    else:
+        sentences = [f"Without noise, {f'{ideal} trains best' if ideal else 'none wins'}."]
+    by_true = f", and by the true energy of its angles {true} is best" if true else ""
+    reported = "Energies are those that the device would report"
+    return [*sentences, f"{reported}{by_true if true != winner else ''}."]
+
+
+def _noiseless(run: Training) -> Training:
+    if not run.noise:
+        return run
+    return _ending_at(run, run.noise.noiseless_energies, run.noise.noiseless_end_sectors)
+
+
+def _true(run: Training) -> Training:
+    return _ending_at(run, run.noise.true_energies, run.end_sectors) if run.noise else run
+
+
+def _ending_at(run: Training, energies: list[float], endings: list[EndSector]) -> Training:
+    changes = {"energies": energies, "best_energy": min(energies), "end_sectors": endings}
+    return run.model_copy(update=changes | {"noise": None})
 
 
 def _premises(analyses: Mapping[str, Analysis]) -> list[str]:

@@ -30,8 +30,35 @@ _SMALLEST_ERROR = 1e-10
 _MAX_ENDINGS = 4
 
 
+class NoisyTraining(View):
+    """What noise and shots do to training. Errors are None without an energy to reach.
+
+    Attributes:
+        reported_energy: The mean of what the device would report at `best_point`.
+        true_energy, true_energies: The energy of those angles without noise, and each restart's.
+        true_error, true_reached: As `absolute_error` and `reached`, by the true energies.
+        noiseless_energy, noiseless_energies, noiseless_error, noiseless_reached,
+            noiseless_end_sectors: The results of the same starts without noise or shots.
+        shots: Those of each shifted circuit in each measurement setting, or 0 for exact gradients.
+        reading_deviation: With shots, the standard deviation of one reading of the energy.
+    """
+
+    reported_energy: float
+    true_energy: float
+    true_energies: list[float]
+    true_error: float | None
+    true_reached: int | None
+    noiseless_energy: float
+    noiseless_energies: list[float]
+    noiseless_error: float | None
+    noiseless_reached: int | None
+    noiseless_end_sectors: list[EndSector]
+    shots: int
+    reading_deviation: float | None
+
+
 class Training(View):
-    """How low short runs of Adam get.
+    """How low short runs of Adam get. Under noise, an energy is what the device would report.
 
     Attributes:
         finding: What the numbers say, in words.
@@ -57,6 +84,7 @@ class Training(View):
         steps, restarts, learning_rate, tolerance, seed: The settings.
         parameter_range: The distribution of each weight at the start, in words.
         warnings: Reasons to treat the numbers with care.
+        noise: The true and the noiseless energies. None without noise or shots.
     """
 
     finding: str
@@ -91,6 +119,7 @@ class Training(View):
     symmetries: list[Symmetry] = Field(default_factory=list)
     end_sectors: list[EndSector] = Field(default_factory=list)
     has_fermions: bool = False
+    noise: NoisyTraining | None = None
 
     @property
     def aim(self) -> float | None:
@@ -123,6 +152,16 @@ def tolerance_text(result: Training) -> str:
     if result.absolute_tolerance is None:
         return percent(result.tolerance)
     return f"{result.absolute_tolerance:g}"
+
+
+def steps_text(result: Training) -> str:
+    """Returns the length of a restart, and how its gradients are got."""
+    steps = counted(result.steps, "Adam step")
+    if not result.noise:
+        return f"{steps} without noise"
+    if shots := result.noise.shots:
+        return f"{steps} by parameter shifts, with {counted(shots, 'shot')} for each circuit"
+    return f"{steps} on the exact gradients of the noisy cost"
 
 
 def best_error(result: Training) -> float | None:
@@ -170,13 +209,26 @@ def _symmetry_facts(result: Training) -> list[tuple[str, str]]:
     return facts
 
 
+def _noise_facts(result: Training) -> Iterator[tuple[str, str]]:
+    def with_error(energy: float, error: float | None) -> str:
+        size = "" if error is None else f"; an error of {error_text(error, result.energy_scale)}"
+        return f"{energy:.6g}{size}"
+
+    if noise := result.noise:
+        yield "True energy", with_error(noise.true_energy, noise.true_error)
+        yield "Without noise", with_error(noise.noiseless_energy, noise.noiseless_error)
+        if noise.reading_deviation is not None:
+            yield "One reading", f"has a standard deviation of {noise.reading_deviation:.2g}"
+
+
 def _text(result: Training, code: str) -> Iterator[str]:
     yield from prose(result.finding)
     yield ""
     median = f"{result.median_energy:.6g}"
     if result.median_energy_ci95:
         median += " (95%: {:.6g} to {:.6g})".format(*result.median_energy_ci95)
-    yield from labelled("Energy", f"best {result.best_energy:.6g}, median {median}")
+    label = "Reported" if result.noise else "Energy"
+    yield from labelled(label, f"best {result.best_energy:.6g}, median {median}")
     if (error := best_error(result)) is not None:
         relative = percent(abs(result.relative_error or 0))
         yield from labelled(
@@ -184,7 +236,7 @@ def _text(result: Training, code: str) -> Iterator[str]:
             f"{error_text(error, result.energy_scale)} at best ({relative}); within "
             f"{result.error_allowance:.3g} counts as reached",
         )
-    for label, text in _symmetry_facts(result):
+    for label, text in [*_noise_facts(result), *_symmetry_facts(result)]:
         yield from labelled(label, text)
     last = len(result.curve_steps) - 1
     marks = sorted({0, last // 10, last // 4, last // 2, last})
@@ -192,9 +244,12 @@ def _text(result: Training, code: str) -> Iterator[str]:
         f"{min(curve[k] for curve in result.curves):.5g} at {result.curve_steps[k]}" for k in marks
     )
     yield from labelled("Best by step", ", ".join(lowest))
+    shots = (
+        f" of {result.noise.shots:,} shots a circuit" if result.noise and result.noise.shots else ""
+    )
     yield from labelled(
         "Adam",
-        f"{result.restarts} restarts of {result.steps:,} steps, at a learning rate of "
+        f"{result.restarts} restarts of {result.steps:,} steps{shots}, at a learning rate of "
         f"{result.learning_rate:g}; each weight starts {result.parameter_range}",
     )
     yield from warning_lines(result.warnings)
@@ -210,7 +265,13 @@ def _conclusion(result: Training) -> Remark:
     if result.reference_energy is not None:
         aim = "the reference energy"
     size = error_text(abs(error), result.energy_scale)
-    if result.reached:
+    if result.noise and result.noise.true_error is not None:
+        true_size = error_text(abs(result.noise.true_error), result.energy_scale)
+        text = (
+            f"Training would report an energy {size} {'below' if error < 0 else 'above'} {aim}. "
+            f"The true error of its angles is {true_size}."
+        )
+    elif result.reached:
         count = f"{result.reached} of {counted(result.restarts, 'restart')}"
         text = f"Training gets within {tolerance_text(result)} of {aim} in {count}."
     elif error < 0:
@@ -347,7 +408,8 @@ RECORD = ResultRecord(
     findings=lambda result: [Remark(result.finding, _conclusion(result).tone)],
     template="training.html",
     template_values=lambda result: {
-        "symmetry_facts": _symmetry_facts(result),
+        "facts": [*_noise_facts(result), *_symmetry_facts(result)],
+        "steps_text": steps_text(result),
         "tolerance": tolerance_text(result),
         "error": error_text(best_error(result) or 0, result.energy_scale),
     },

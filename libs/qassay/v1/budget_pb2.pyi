@@ -325,13 +325,13 @@ class OptimizerBudget(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     TOTAL_SHOTS_CI95_FIELD_NUMBER: _builtins.int
     DEVICE_SECONDS_CI95_FIELD_NUMBER: _builtins.int
-    TESTS_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     optimizer: _builtins.str
     """`adam`, which takes its gradients by parameter shifts, or `spsa`."""
     reason: _builtins.str
     """Why none was. Unset if one was."""
     @_builtins.property
-    def schedule(self) -> Global___TestedSchedule:
+    def schedule(self) -> Global___CheckedSchedule:
         """The schedule that reaches the error in 90% of attempts. Unset if none was found."""
 
     @_builtins.property
@@ -346,22 +346,22 @@ class OptimizerBudget(_message.Message):
         """The device time of the same two."""
 
     @_builtins.property
-    def tests(self) -> _containers.RepeatedCompositeFieldContainer[Global___TestedSchedule]:
-        """Every schedule that was tested on fresh seeds, from the fewest shots."""
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[Global___CheckedSchedule]:
+        """Every schedule that was tried on fresh seeds, from the fewest shots."""
 
     def __init__(
         self,
         *,
         optimizer: _builtins.str = ...,
-        schedule: Global___TestedSchedule | None = ...,
+        schedule: Global___CheckedSchedule | None = ...,
         reason: _builtins.str | None = ...,
         total_shots_ci95: _common_pb2.Interval | None = ...,
         device_seconds_ci95: _common_pb2.Interval | None = ...,
-        tests: _abc.Iterable[Global___TestedSchedule] | None = ...,
+        checks: _abc.Iterable[Global___CheckedSchedule] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_device_seconds_ci95", b"_device_seconds_ci95", "_reason", b"_reason", "_schedule", b"_schedule", "_total_shots_ci95", b"_total_shots_ci95", "device_seconds_ci95", b"device_seconds_ci95", "reason", b"reason", "schedule", b"schedule", "total_shots_ci95", b"total_shots_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_device_seconds_ci95", b"_device_seconds_ci95", "_reason", b"_reason", "_schedule", b"_schedule", "_total_shots_ci95", b"_total_shots_ci95", "device_seconds_ci95", b"device_seconds_ci95", "optimizer", b"optimizer", "reason", b"reason", "schedule", b"schedule", "tests", b"tests", "total_shots_ci95", b"total_shots_ci95"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_device_seconds_ci95", b"_device_seconds_ci95", "_reason", b"_reason", "_schedule", b"_schedule", "_total_shots_ci95", b"_total_shots_ci95", "checks", b"checks", "device_seconds_ci95", b"device_seconds_ci95", "optimizer", b"optimizer", "reason", b"reason", "schedule", b"schedule", "total_shots_ci95", b"total_shots_ci95"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__device_seconds_ci95: _TypeAlias = _typing.Literal["device_seconds_ci95"]  # noqa: Y015
     _WhichOneofArgType__device_seconds_ci95: _TypeAlias = _typing.Literal["_device_seconds_ci95", b"_device_seconds_ci95"]  # noqa: Y015
@@ -383,7 +383,7 @@ class OptimizerBudget(_message.Message):
 Global___OptimizerBudget: _TypeAlias = OptimizerBudget  # noqa: Y015
 
 @_typing.final
-class TestedSchedule(_message.Message):
+class CheckedSchedule(_message.Message):
     """One attempt at training, and how it fares on seeds that had no part in choosing it."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -423,7 +423,7 @@ class TestedSchedule(_message.Message):
     device_seconds: _builtins.float
     """Their time on the device."""
     run_count: _builtins.int
-    """The simulated runs that tested it."""
+    """The simulated runs that checked it."""
     success_rate: _builtins.float
     """The share of attempts that reach the error."""
     median_error: _builtins.float
@@ -463,4 +463,4 @@ class TestedSchedule(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__perturbation) -> _WhichOneofReturnType__perturbation | None: ...
 
-Global___TestedSchedule: _TypeAlias = TestedSchedule  # noqa: Y015
+Global___CheckedSchedule: _TypeAlias = CheckedSchedule  # noqa: Y015

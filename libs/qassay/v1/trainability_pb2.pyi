@@ -55,7 +55,7 @@ class _AnalysisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Analysis.Val
     """The cost on a random plane."""
     ANALYSIS_TRAINING: _Analysis.ValueType  # 7
     """A short run of Adam, against the exact ground energy."""
-    ANALYSIS_BUDGET: _Analysis.ValueType  # 30
+    ANALYSIS_BUDGET: _Analysis.ValueType  # 8
     """The shots and device time that training takes to reach a target error."""
 
 class Analysis(_Analysis, metaclass=_AnalysisEnumTypeWrapper):
@@ -77,7 +77,7 @@ ANALYSIS_LANDSCAPE: Analysis.ValueType  # 6
 """The cost on a random plane."""
 ANALYSIS_TRAINING: Analysis.ValueType  # 7
 """A short run of Adam, against the exact ground energy."""
-ANALYSIS_BUDGET: Analysis.ValueType  # 30
+ANALYSIS_BUDGET: Analysis.ValueType  # 8
 """The shots and device time that training takes to reach a target error."""
 Global___Analysis: _TypeAlias = Analysis  # noqa: Y015
 

@@ -127,10 +127,11 @@ class BudgetOutcome:
                 "budget.target_error."
             ]
         if self._has_noise and abs(floors.reported) > self.target:
-            sentences.append(
+            sentences.insert(
+                1,
                 "The noise forbids the reported energy from getting there: with any number of "
                 f"shots it is off by {size(floors.reported)}, where the true energy of the same "
-                f"angles is off by {size(floors.true)}."
+                f"angles is off by {size(floors.true)}.",
             )
         elif self._has_noise:
             sentences.append(

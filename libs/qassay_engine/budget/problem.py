@@ -39,7 +39,7 @@ class BudgetProblem(NamedTuple):
         return self.noiseless.errors_of(self.true.values(points), endings)
 
     def judge(self, points: Floats, reading_errors: Floats | float = 0.0) -> Runs:
-        """Returns how runs fare that end at these points, and whose last readings are so far off."""
+        """Returns how runs fare that end at these points, with such errors in their readings."""
         errors = self.true_errors(points)
         reported = np.where(errors < math.inf, self.reported.values(points), math.inf)
         if self.judges_reported:

@@ -87,7 +87,9 @@ class NoisyOutcome(TrainingOutcome):
             )
         if noiseless.error is not None:
             size = self.size_text(noiseless.error)
-            without = f"noiseless training gets {self.aim + noiseless.error:.6g}, an error of {size}"
+            without = (
+                f"noiseless training gets {self.aim + noiseless.error:.6g}, an error of {size}"
+            )
         side = "below" if self.error < 0 else "above"
         return (
             f"Training would report an energy of {self.energies[chosen]:.6g} at best: "

@@ -32,7 +32,7 @@ _SLOW_GRADIENT_SECONDS = 1e-3
 class Shots(NamedTuple):
     """The shots that each circuit gets, and where their randomness comes from."""
 
-    count: float
+    per_circuit: float
     noise: ShotNoise
     generator: np.random.Generator
 
@@ -58,7 +58,7 @@ def run_adam(
         costs[:, step] = values
         if shots:
             if step in refreshes:
-                deviations = shots.noise.shift_deviations(points) / math.sqrt(shots.count)
+                deviations = shots.noise.shift_deviations(points) / math.sqrt(shots.per_circuit)
             errors = deviations * shots.generator.standard_normal(deviations.shape)
             gradients = gradients + shots.noise.by_weight(points, errors)
         moving = adam._replace(learning_rate=float(rate))
@@ -89,7 +89,7 @@ def run_spsa(
         values = objective.values(pairs)
         if step % _SPSA_REFRESH_STEPS == 0:
             variances = shots.noise.variances(pairs)
-            deviations = np.sqrt((variances[:count] + variances[count:]) / shots.count)
+            deviations = np.sqrt((variances[:count] + variances[count:]) / shots.per_circuit)
         rises = values[:count] - values[count:] + deviations * generator.standard_normal(count)
         points -= rate / (2 * perturbation) * rises[:, None] * signs
         on_step()

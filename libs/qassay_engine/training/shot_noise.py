@@ -95,7 +95,7 @@ class ShotNoise:
         """Turns slopes[point, rotation] into slopes[point, parameter], by the chain rule."""
         values = self._expressions.evaluate(points)
         summed = np.zeros(values.shape)
-        np.add.at(summed, (slice(None), self._variables), slopes * self._scales)
+        np.add.at(summed.T, self._variables, (slopes * self._scales).T)
         return self._expressions.pull_back(values, summed)
 
     def _angles(self, points: Floats) -> Floats:

@@ -8,7 +8,7 @@ from qassay.v1 import budget_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
-from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
+from qassay_trainability.analysis_record import NOISE, AnalysisInput, NumberSetting, ServedAnalysis
 from qassay_trainability.training_inputs import (
     costs_of,
     optional,
@@ -68,7 +68,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> pb.BudgetResult:
         verdict=enum_value(pb.BudgetVerdict, found.verdict),
         target_error=found.target,
         target_source=found.target_source,
-        aim=noiseless.aim,
+        aim=noiseless.aim or 0.0,
         sector=sector_message(noiseless.target),
         use_reported_energy=own.use_reported_energy,
         optimizers=budgets if found.is_in_reach else (),
@@ -89,7 +89,9 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> pb.BudgetResult:
         warnings=noiseless.warnings,
     )
     if problem.shots:
-        result.warnings.append("A budget chooses its own shots, so noise.shots has no effect on it.")
+        result.warnings.append(
+            "A budget chooses its own shots, so noise.shots has no effect on it."
+        )
     if found.is_in_reach and found.cheapest:
         best = budgets[found.budgets.index(found.cheapest)]
         result.optimizer, result.total_shots = best.optimizer, best.schedule.total_shots
@@ -129,8 +131,8 @@ def _budget_message(budget: "OptimizerBudget", found: "BudgetOutcome") -> pb.Opt
     message = pb.OptimizerBudget(optimizer=budget.optimizer, reason=budget.failure)
     confirmation, prices = budget.confirmation, found.problem.prices
     if confirmation:
-        tests = (_schedule_message(check, found) for check in confirmation.checks)
-        message.tests.extend(sorted(tests, key=lambda test: test.total_shots))
+        checks = (_schedule_message(check, found) for check in confirmation.checks)
+        message.checks.extend(sorted(checks, key=lambda check: check.total_shots))
     if confirmation and confirmation.passed:
         message.schedule.CopyFrom(_schedule_message(confirmation.passed, found))
         message.total_shots_ci95.CopyFrom(_interval(confirmation, prices.total_shots))
@@ -143,10 +145,10 @@ def _interval(confirmation: "Confirmation", price: "Callable[[Schedule], float]"
     return Interval(low=low, high=high)
 
 
-def _schedule_message(check: "Check", found: "BudgetOutcome") -> pb.TestedSchedule:
+def _schedule_message(check: "Check", found: "BudgetOutcome") -> pb.CheckedSchedule:
     schedule, prices = check.schedule, found.problem.prices
     low, high = check.success_interval
-    return pb.TestedSchedule(
+    return pb.CheckedSchedule(
         restart_count=schedule.restarts,
         step_count=schedule.steps,
         circuits_per_step=prices.step_circuits(schedule),
@@ -179,6 +181,6 @@ ANALYSIS = ServedAnalysis(
     preloads=("qassay_engine.budget.analysis",),
     premise_fields=("finding",),
     holds_inputs=True,
-    extra_operations=("channel",),
+    extra_operations=NOISE,
     unused_gpu_warning="A budget is found on the CPU, and no other analysis needed the GPU.",
 )

@@ -9,7 +9,7 @@ from qassay.v1.trainability_pb2 import Settings
 from qassay.v1.training_pb2 import NoisyTraining, TrainingResult, TrainingSettings
 from qassay_engine.errors import QassayError
 from qassay_engine.symmetry.wording import ending_text
-from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
+from qassay_trainability.analysis_record import NOISE, AnalysisInput, NumberSetting, ServedAnalysis
 from qassay_trainability.training_inputs import (
     costs_of,
     optional,
@@ -154,6 +154,6 @@ ANALYSIS = ServedAnalysis(
     warm_up=_warm_up,
     premise_fields=("finding",),
     holds_inputs=True,
-    extra_operations=("channel",),
+    extra_operations=NOISE,
     unused_gpu_warning="Training runs on the CPU, and no other analysis needed the GPU.",
 )
