@@ -1,17 +1,19 @@
 """The budget analysis: finds what unlimited shots could reach, and then what is enough."""
 
 import math
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from qassay_engine.budget.confirmation import confirm
-from qassay_engine.budget.floors import REFINING_GRADIENTS, Floors, find_floors
+from qassay_engine.budget.floors import Floors, find_floors, least_floor_seconds
 from qassay_engine.budget.outcome import BudgetOutcome, OptimizerBudget
 from qassay_engine.budget.problem import BudgetProblem
 from qassay_engine.budget.schedule import Optimizer, Prices, Schedule
 from qassay_engine.budget.search import RESERVED_TRIALS, Goal, ScheduleSearch
-from qassay_engine.budget.trials import Trials, trial_seconds
+from qassay_engine.budget.trials import Trials
 from qassay_engine.cost import AnyCost
 from qassay_engine.draws import Init, Spread, side_generator
 from qassay_engine.errors import QassayError
@@ -26,8 +28,10 @@ CHEMICAL_ACCURACY = 0.0016
 _OPTIMIZERS: tuple[Optimizer, ...] = ("adam", "spsa")
 _FIRST_ADAM = Schedule("adam", 25, math.inf, 0.2)
 _FIRST_SPSA = Schedule("spsa", 100, math.inf, 0.0, 0.1)
-# A problem is refused unless the work pays for a search up to this schedule.
-_LEAST_USEFUL = _FIRST_ADAM._replace(steps=100)
+_FIRST_SCHEDULES = {"adam": _FIRST_ADAM, "spsa": _FIRST_SPSA}
+# By default, each of these allowances of work is given only if the last one found no schedule.
+_WORK_SECONDS = (40.0, 160.0, 640.0)
+_MAX_FLOOR_SECONDS = 1200
 _FEW_RUNS, _MANY_RUNS = 16, 32
 _QUICK_GRADIENT_SECONDS = 2e-5
 _CURVATURE_PURPOSE, _CURVATURE_DRAWS = 23, 32
@@ -41,14 +45,15 @@ class BudgetSettings(NamedTuple):
         target_error: In the observable's units, or None for the default.
         judges_reported: Whether the reported energy must reach it, and not the true one.
         shot_seconds, circuit_seconds: The device's time for each shot, and for each circuit.
-        work_seconds: The predicted time on one core that each optimizer's search may take.
+        work_seconds: The predicted time on one core that each optimizer's search may take, or
+            None for as much as it takes to find a schedule, within a limit.
     """
 
     target_error: float | None
     judges_reported: bool
     shot_seconds: float
     circuit_seconds: float
-    work_seconds: float
+    work_seconds: float | None
 
 
 def find_budget(
@@ -71,7 +76,12 @@ def find_budget(
     """
     ideal.circuit.require_parameters()
     reported = Objective(device.cost, resources)
-    _require_work(reported, None, settings, training)
+    if (needed := least_floor_seconds(reported)) > _MAX_FLOOR_SECONDS:
+        raise QassayError(
+            "training_too_long",
+            f"A budget may take up to {_MAX_FLOOR_SECONDS:,} s to find the least error, and here "
+            f"that would take about {needed:,.0f}. Use fewer qubits or layers.",
+        )
     noise = ShotNoise(device, reported.share)
     if not (noise.settings and noise.rotation_count):
         raise QassayError(
@@ -79,7 +89,6 @@ def find_budget(
             "No weight can move this cost, so there is no training to budget for. Check the "
             "observable.",
         )
-    _require_work(reported, noise, settings, training)
     noiseless = train(ideal, training, init, seed, resources.between(0, 0.02))
     if noiseless.aim is None:
         raise QassayError(
@@ -100,8 +109,10 @@ def find_budget(
     error = target if floors.attainable < target else floors.attainable + target
     goal, budgets = Goal(error, floors.attainable), []
     if goal.error < math.inf:
+        usual = _WORK_SECONDS if error == target else _WORK_SECONDS[:1]
+        allowances = (settings.work_seconds,) if settings.work_seconds else usual
         share = resources.between(_FLOORS_PROGRESS, 1)
-        budgets = _search_each(problem, floors, goal, settings.work_seconds, share)
+        budgets = _search_each(problem, floors, goal, allowances, share)
     variance = float(noise.variances(floors.point[None])[0])
     return BudgetOutcome(problem, target, source, floors, goal.error, budgets, variance)
 
@@ -118,51 +129,46 @@ def _target_error(settings: BudgetSettings, noiseless: TrainingOutcome) -> tuple
     return float(f"{noiseless.allowed_error:.2g}") or noiseless.tolerance, words
 
 
-def _require_work(
-    objective: Objective,
-    noise: ShotNoise | None,
-    settings: BudgetSettings,
-    training: TrainingSchedule,
-) -> None:
-    """Refuses a problem that is too large. Without `noise`, it counts only the gradients."""
-    floor_gradients = training.restart_count * (training.step_count + REFINING_GRADIENTS)
-    needed = floor_gradients * objective.gradient_seconds
-    if noise:
-        trial = trial_seconds(objective, noise, _LEAST_USEFUL, _run_count(objective))
-        needed = max(needed, (RESERVED_TRIALS + 2) * trial)
-    if needed > settings.work_seconds * (1 if noise else 10):
-        raise QassayError(
-            "training_too_long",
-            f"A budget simulates hundreds of trainings. Here that takes at least {needed:,.0f} s "
-            f"for each optimizer, and budget.work_s is {settings.work_seconds:g}. Raise it, or use "
-            "fewer qubits or layers. For the energies alone, use the training analysis.",
-        )
-
-
 def _run_count(objective: Objective) -> int:
     return _MANY_RUNS if objective.gradient_seconds < _QUICK_GRADIENT_SECONDS else _FEW_RUNS
 
 
 def _search_each(
-    problem: BudgetProblem, floors: Floors, goal: Goal, work_seconds: float, resources: Resources
+    problem: BudgetProblem,
+    floors: Floors,
+    goal: Goal,
+    allowances: Sequence[float],
+    resources: Resources,
 ) -> list[OptimizerBudget]:
+    """Returns the budgets from the first allowance of work that gives either a schedule."""
     done = dict.fromkeys(_OPTIMIZERS, 0.0)
     run_count = _run_count(problem.reported)
 
-    def search(optimizer: Optimizer) -> OptimizerBudget:
-        def progress(share: float) -> None:
-            done[optimizer] = share
-            resources.progress(sum(done.values()) / len(done), "Searching for the fewest shots")
+    def progress(optimizer: Optimizer, share: float) -> None:
+        done[optimizer] = share
+        resources.progress(sum(done.values()) / len(done), "Searching for the fewest shots")
 
-        trials = Trials(problem, work_seconds, progress)
-        searcher = ScheduleSearch(trials, problem.prices, goal, run_count)
-        schedule = searcher.cheapest(*_first_guess(optimizer, problem, floors, goal))
-        confirmation = confirm(trials, schedule, goal, run_count) if schedule else None
-        progress(1.0)
+    # A later search begins as the last one did, and finds those trials already simulated.
+    trials = {name: Trials(problem, partial(progress, name)) for name in _OPTIMIZERS}
+    guess = cache(partial(_first_guess, problem=problem, floors=floors, goal=goal))
+
+    def search(optimizer: Optimizer) -> OptimizerBudget:
+        own, first = trials[optimizer], _FIRST_SCHEDULES[optimizer]
+        searcher, schedule = ScheduleSearch(own, problem.prices, goal, run_count), None
+        if own.can_afford(first, run_count, RESERVED_TRIALS):
+            schedule = searcher.cheapest(*guess(optimizer))
+        confirmation = confirm(own, schedule, goal, run_count) if schedule else None
+        progress(optimizer, 1.0)
         return OptimizerBudget(optimizer, confirmation, searcher.longest)
 
     threads = Resources(thread_count=problem.reported.thread_count)
-    return list(threads.map(search, _OPTIMIZERS, "Searching"))
+    for allowance in allowances:
+        for own in trials.values():
+            own.allowance = allowance
+        budgets = list(threads.map(search, _OPTIMIZERS, "Searching"))
+        if any(budget.passed for budget in budgets):
+            break
+    return budgets
 
 
 def _first_guess(

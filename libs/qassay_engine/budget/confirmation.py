@@ -1,6 +1,5 @@
 """Tests a schedule on seeds that had no part in choosing it, and brackets what is needed."""
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from qassay_engine.budget.attempts import Runs
 from qassay_engine.budget.schedule import Schedule
 from qassay_engine.budget.search import Goal
-from qassay_engine.budget.trials import SEARCH_BATCH, Trials
+from qassay_engine.budget.trials import Trials
 from qassay_engine.budget.wording import SUCCESS_RATE
 
 # A test has this many times the runs of one trial of the search.
@@ -48,12 +47,12 @@ class Confirmation(NamedTuple):
 
 def confirm(trials: Trials, schedule: Schedule, goal: Goal, run_count: int) -> Confirmation:
     """Raises the schedule until it passes, and then tests cheaper and dearer ones."""
-    batches, checks = itertools.count(SEARCH_BATCH + 1), []
+    checks: list[Check] = []
 
     def check(candidate: Schedule, count: int) -> Check | None:
         if not trials.can_afford(candidate, count):
             return None
-        runs, restarts = trials.run(candidate, count, next(batches)), candidate.restarts
+        runs, restarts = trials.run(candidate, count, trials.fresh_batch()), candidate.restarts
         interval = runs.success_interval(goal.error, restarts)
         checks.append(Check(candidate, runs, runs.success(goal.error, restarts), interval))
         return checks[-1]

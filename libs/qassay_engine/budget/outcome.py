@@ -17,6 +17,7 @@ from qassay_engine.budget.wording import (
     device_time_text,
     interval_text,
 )
+from qassay_engine.draws import spread_of
 from qassay_engine.wording import shots_text
 
 Verdict = Literal["reached", "noise_forbids", "ansatz_falls_short", "not_found"]
@@ -104,11 +105,21 @@ class BudgetOutcome:
         noiseless = self.problem.noiseless
         aim = f"{self.target:g} of {noiseless.aim_name}"
         sentences = self._reached(aim) if self.is_in_reach else self._out_of_reach(aim)
+        is_cold = spread_of(self.problem.init).center is None
+        if is_cold and self.is_in_reach and noiseless.target.has_fermions:
+            sentences.append("A start near a known point, as with --around, may take far fewer.")
         return " ".join([*sentences, *noiseless.sector_remarks])
 
     @property
     def _has_noise(self) -> bool:
         return self.problem.reported is not self.problem.true
+
+    @property
+    def _training(self) -> str:
+        """The start can change a budget by many powers of ten, so the first sentence names it."""
+        if spread_of(self.problem.init).center is None:
+            return "Training from random starts"
+        return "Training from near the given point"
 
     @property
     def _energy(self) -> str:
@@ -119,12 +130,12 @@ class BudgetOutcome:
     def _reached(self, aim: str) -> list[str]:
         floors, size = self.floors, self.problem.noiseless.size_text
         if self.cheapest:
-            sentences = self._costs(f"Training brings {self._energy} within {aim}")
+            sentences = self._costs(f"{self._training} brings {self._energy} within {aim}")
         else:
             sentences = [
                 f"No schedule was found that brings {self._energy} within {aim}: exact gradients "
-                "get there, but the search ran out of work. Raise budget.work_s, or "
-                "budget.target_error."
+                "get there, but simulating the shots takes too long. Raise budget.work_s or "
+                "budget.target_error, or use fewer qubits or layers."
             ]
         if self._has_noise and abs(floors.reported) > self.target:
             sentences.insert(
@@ -165,7 +176,9 @@ class BudgetOutcome:
             if self._has_noise:
                 sentences.append(f"With the noise, {noisy}.")
         if self.cheapest:
-            sentences += self._costs(f"Training can bring {self._energy} within {self.goal:.3g}")
+            sentences += self._costs(
+                f"{self._training} can bring {self._energy} within {self.goal:.3g}"
+            )
         return sentences
 
     def _costs(self, claim: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Simulates the runs of a schedule, and keeps count of the work that this takes."""
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -22,7 +23,7 @@ _STEP_SECONDS = 8e-5
 _ROTATION_SECONDS = 5e-8
 
 
-def trial_seconds(objective: Objective, noise: ShotNoise, schedule: Schedule, count: int) -> float:
+def _trial_seconds(objective: Objective, noise: ShotNoise, schedule: Schedule, count: int) -> float:
     """Returns the predicted time of that many runs. It does not depend on the machine."""
     seconds_of = adam_seconds if schedule.optimizer == "adam" else spsa_seconds
     overhead = schedule.steps * (_STEP_SECONDS + count * noise.rotation_count * _ROTATION_SECONDS)
@@ -33,19 +34,24 @@ class Trials:
     """One optimizer's simulations.
 
     Args:
+        progress: Is told the share of the allowance that is spent.
+
+    Attributes:
         allowance: The predicted seconds that they may take in all.
-        progress: Is told the share of that which is spent.
     """
 
-    def __init__(
-        self, problem: BudgetProblem, allowance: float, progress: Callable[[float], None]
-    ) -> None:
-        self._problem, self._allowance, self._progress = problem, allowance, progress
-        self._spent = 0.0
+    def __init__(self, problem: BudgetProblem, progress: Callable[[float], None]) -> None:
+        self._problem, self._progress = problem, progress
+        self.allowance = self._spent = 0.0
         self._known: dict[tuple[Schedule, int, int], Runs] = {}
+        self._batches = itertools.count(SEARCH_BATCH + 1)
+
+    def fresh_batch(self) -> int:
+        """Returns a batch of seeds that nothing has used."""
+        return next(self._batches)
 
     def can_afford(self, schedule: Schedule, count: int, times: int = 1) -> bool:
-        return self._spent + times * self._seconds(schedule, count) <= self._allowance
+        return self._spent + times * self._seconds(schedule, count) <= self.allowance
 
     def run(self, schedule: Schedule, count: int, batch: int) -> Runs:
         """Returns how that many runs end. A batch has its own starts and its own shot noise."""
@@ -58,7 +64,7 @@ class Trials:
 
         def spend() -> None:
             self._spent += step_seconds
-            self._progress(min(self._spent / self._allowance, 1.0))
+            self._progress(min(self._spent / self.allowance, 1.0))
 
         generator = side_generator(problem.seed, _PURPOSE, batch)
         weight_count = problem.reported.cost.circuit.weight_count
@@ -75,4 +81,4 @@ class Trials:
         return problem.judge(points, deviations * generator.standard_normal(count))
 
     def _seconds(self, schedule: Schedule, count: int) -> float:
-        return trial_seconds(self._problem.reported, self._problem.noise, schedule, count)
+        return _trial_seconds(self._problem.reported, self._problem.noise, schedule, count)

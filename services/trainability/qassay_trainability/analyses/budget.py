@@ -8,7 +8,13 @@ from qassay.v1 import budget_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.errors import QassayError
-from qassay_trainability.analysis_record import NOISE, AnalysisInput, NumberSetting, ServedAnalysis
+from qassay_trainability.analysis_record import (
+    NOISE,
+    AnalysisInput,
+    NumberSetting,
+    ServedAnalysis,
+    clamped,
+)
 from qassay_trainability.training_inputs import (
     costs_of,
     optional,
@@ -43,6 +49,8 @@ def _settings(given: Settings) -> Settings:
         shot_seconds=optional(own, "shot_seconds"),
         use_reported_energy=own.use_reported_energy,
     )
+    if own.HasField("work_seconds"):
+        resolved.MergeFrom(clamped(own, work_seconds=NumberSetting(0, 0.1, 3600)))
     return Settings(budget=resolved)
 
 
@@ -56,7 +64,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> pb.BudgetResult:
         own.use_reported_energy,
         shot_seconds,
         own.circuit_seconds,
-        own.work_seconds,
+        optional(own, "work_seconds"),
     )
     training = training_schedule(settings.training)
     ideal, device = costs_of(given, problem)
@@ -123,6 +131,8 @@ def _assumptions(found: "BudgetOutcome", shot_source: str) -> Iterator[str]:
     )
     if found.problem.reported is not found.problem.true:
         yield "The noise does not drift, and no error is mitigated."
+    if found.floors.is_shortcut:
+        yield "The least errors under noise were sought only near the best noiseless angles."
     if not target.values.keys() <= target.kept.keys():
         yield "A run that ends outside the sector is recognised and discarded, at no cost."
 
@@ -174,7 +184,6 @@ ANALYSIS = ServedAnalysis(
     name="budget",
     numbers={
         "circuit_seconds": NumberSetting(0, 0, 86_400),
-        "work_seconds": NumberSetting(40, 0.1, 1200),
     },
     settings=_settings,
     run=_run,
