@@ -82,7 +82,7 @@ class BudgetSettings(_message.Message):
     circuit_seconds: _builtins.float
     """The time that each circuit adds to that of its shots, from 0. By default 0."""
     work_seconds: _builtins.float
-    """The predicted time on one core that each optimizer's search may take: 0.1 to 3600. By
+    """The predicted time on one core that each optimizer's search may take: 0.1 to 1200. By
     default it is 40, and then 160 and 640 for as long as neither optimizer has a schedule.
     """
     def __init__(

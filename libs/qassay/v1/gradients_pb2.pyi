@@ -62,7 +62,7 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     METHOD_AUTO: _Method.ValueType  # 1
     """Exact where that is cheap, and otherwise sampled. Never in a result."""
     METHOD_SAMPLING: _Method.ValueType  # 2
-    """Estimated from random draws."""
+    """Estimated from random draws. With `auto`, a noisy circuit of few weights gets an exact grid."""
     METHOD_PPE: _Method.ValueType  # 3
     """Pauli propagation: exact, or rigorously bounded."""
 
@@ -74,7 +74,7 @@ METHOD_UNSPECIFIED: Method.ValueType  # 0
 METHOD_AUTO: Method.ValueType  # 1
 """Exact where that is cheap, and otherwise sampled. Never in a result."""
 METHOD_SAMPLING: Method.ValueType  # 2
-"""Estimated from random draws."""
+"""Estimated from random draws. With `auto`, a noisy circuit of few weights gets an exact grid."""
 METHOD_PPE: Method.ValueType  # 3
 """Pauli propagation: exact, or rigorously bounded."""
 Global___Method: _TypeAlias = Method  # noqa: Y015
@@ -96,7 +96,7 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     ENGINE_PATH_SAMPLING: _Engine.ValueType  # 4
     """Random paths of single Pauli strings through the circuit."""
     ENGINE_DENSITY_MATRIX: _Engine.ValueType  # 5
-    """An exact adjoint gradient of the noisy state at each random draw, whole or on light cones."""
+    """An exact adjoint gradient of the noisy state at each draw or grid point, whole or on cones."""
 
 class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
     """The algorithm behind a method."""
@@ -112,7 +112,7 @@ ENGINE_LIGHT_CONES: Engine.ValueType  # 3
 ENGINE_PATH_SAMPLING: Engine.ValueType  # 4
 """Random paths of single Pauli strings through the circuit."""
 ENGINE_DENSITY_MATRIX: Engine.ValueType  # 5
-"""An exact adjoint gradient of the noisy state at each random draw, whole or on light cones."""
+"""An exact adjoint gradient of the noisy state at each draw or grid point, whole or on cones."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
 class _IntervalKind:

@@ -31,6 +31,8 @@ _FIRST_SPSA = Schedule("spsa", 100, math.inf, 0.0, 0.1)
 _FIRST_SCHEDULES = {"adam": _FIRST_ADAM, "spsa": _FIRST_SPSA}
 # By default, each of these allowances of work is given only if the last one found no schedule.
 _WORK_SECONDS = (40.0, 160.0, 640.0)
+# One that does not pay for a search up to this schedule is passed over.
+_LEAST_USEFUL = _FIRST_ADAM._replace(steps=100)
 _MAX_FLOOR_SECONDS = 1200
 _FEW_RUNS, _MANY_RUNS = 16, 32
 _QUICK_GRADIENT_SECONDS = 2e-5
@@ -146,7 +148,7 @@ def _search_each(
 
     def progress(optimizer: Optimizer, share: float) -> None:
         done[optimizer] = share
-        resources.progress(sum(done.values()) / len(done), "Searching for the fewest shots")
+        stage.progress(sum(done.values()) / len(done), "Searching for the fewest shots")
 
     # A later search begins as the last one did, and finds those trials already simulated.
     trials = {name: Trials(problem, partial(progress, name)) for name in _OPTIMIZERS}
@@ -165,6 +167,12 @@ def _search_each(
     for allowance in allowances:
         for own in trials.values():
             own.allowance = allowance
+        is_useful = trials["adam"].can_afford(_LEAST_USEFUL, run_count, RESERVED_TRIALS)
+        if not is_useful and allowance != allowances[-1]:
+            continue
+        # Most searches end in their first round, so each takes most of the progress that is left.
+        stage, resources = resources.between(0, 0.8), resources.between(0.8, 1)
+        done.update(dict.fromkeys(done, 0.0))
         budgets = list(threads.map(search, _OPTIMIZERS, "Searching"))
         if any(budget.passed for budget in budgets):
             break

@@ -103,7 +103,7 @@ def _try_engines(
     for engine in _quick_ones_first(engines, problem):
         untried.remove(engine)
         if obstacle := _obstacle(engine, problem):
-            if "exact" in engine.number_kinds:
+            if engine.is_expected and "exact" in engine.number_kinds:
                 reasons.append(f"{engine.title} does not apply: {obstacle}.")
             continue
         share = engine.progress_share if len(engines) > 1 else 1

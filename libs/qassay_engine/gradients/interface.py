@@ -95,6 +95,7 @@ class GradientEngine:
         run: Computes the statistics, or raises `GaveUpError`.
         reason: Returns the sentence that ends `engine_reason` if its result is used.
         shortfall: Returns a sentence if a result is so poor that another engine should be tried.
+        is_expected: Whether, if it could be exact, a result says why it did not apply.
         slow_to_plan: Whether even predicting its time should wait until others have been tried.
         progress_share: How much of the remaining progress it takes if others are allowed too.
         in_pauli_class: Whether it takes the problem's `pauli_class_cost`.
@@ -111,6 +112,7 @@ class GradientEngine:
     run: Callable[[GradientProblem, Resources], GradientStatistics]
     reason: Callable[[GradientProblem], str]
     shortfall: Callable[[GradientStatistics], str | None] = lambda statistics: None
+    is_expected: bool = True
     slow_to_plan: Callable[[GradientProblem], bool] = lambda problem: False
     progress_share: float = 1.0
     in_pauli_class: bool = False

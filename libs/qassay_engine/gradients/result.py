@@ -11,6 +11,9 @@ DeadReason = Literal["unused_parameter", "light_cone", "annihilated"]
 LEVEL = 0.95
 """The coverage of every confidence interval."""
 
+ROUNDING_VARIANCE = 1e-26
+"""What rounding alone may give, relative to the squared sum of the coefficients' sizes."""
+
 # Verdicts lie orders of magnitude apart, so an error of this share can hardly change one.
 _JUDGED_ERROR = 0.25
 

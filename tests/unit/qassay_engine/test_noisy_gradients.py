@@ -1,6 +1,5 @@
 """The gradients analysis under noise, against two copies of Qiskit's density matrix."""
 
-import itertools
 
 import numpy as np
 import pytest
@@ -19,7 +18,6 @@ from qassay_engine.gradients.interface import GaveUpError, GradientSettings
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.pauli_noise import read_pauli_noise
 from qassay_engine.gradients.shots import estimate_shots
-from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.resources import Resources
 from support import engine_inputs
 from support import noisy_circuits as noisy
@@ -133,19 +131,45 @@ def test_the_reference_variances(n, layers):
     mean_z = SparsePauliOp.from_sparse_list([("Z", [q], 1 / n) for q in range(n)], n)
     assert circuit.exact_moments(mean_z)[2].mean() == pytest.approx(damped, rel=1e-8)
     cost = circuit.cost(mean_z)
-    found = analyze(cost, sample_count=4096)
+    assert "is not a Pauli channel" in analyze(cost).engine_reason
+    found = analyze(cost, sample_count=4096, method="sampling")
     assert (found.engine, found.number_kind) == ("density_matrix", "sampled")
-    assert "is not a Pauli channel" in found.engine_reason
     value, low, high = found.variance_mean
     assert abs(value - damped) < high - low < 0.1 * damped
 
 
-def test_exact_gradients_on_a_grid_give_the_reference_variance_under_damping():
-    """Three angles on each axis average the square of a derivative exactly."""
-    plan = NoisyPlan(once_a_layer(hea(2, 2), damping(0.1)).cost("preset:local_z"))
-    grid = np.array(list(itertools.product(2 * np.pi * np.arange(3) / 3, repeat=8)))
-    _, gradients = plan.gradients(plan.batches(0, Resources()).workspace(), grid)
-    assert gradients.var(axis=0).mean() == pytest.approx(REFERENCES[2, 2][2], rel=1e-12)
+def test_few_weights_get_the_reference_variance_under_damping_exactly():
+    circuit = once_a_layer(hea(2, 2), damping(0.1))
+    found = analyze(circuit.cost("preset:local_z"))
+    assert (found.engine, found.number_kind) == ("density_matrix", "exact")
+    assert found.variance_mean.value == pytest.approx(REFERENCES[2, 2][2], rel=1e-12)
+    assert_exact(found, circuit.exact_moments(SparsePauliOp(["ZI", "IZ"], [0.5, 0.5])))
+
+
+@pytest.mark.parametrize(
+    ("gate", "scale", "kind"),
+    [("ry", 2, "exact"), ("ry", 0.3, "sampled"), ("cry", 1, "sampled"), ("cry", 2, "exact")],
+)
+def test_a_grid_is_used_only_if_the_cost_repeats_after_one_turn(gate, scale, kind):
+    [angle], circuit = ParameterVector("t", 1), QuantumCircuit(2)
+    circuit.h(0)
+    circuit.rx(angle, 1)
+    getattr(circuit, gate)(scale * angle + 0.4, *range(3 - len(gate), 2))
+    damped, observable = (
+        noisy.after_each_gate(circuit, damping(0.1), None),
+        SparsePauliOp(["IX", "ZI"]),
+    )
+    nodes, weights = np.polynomial.legendre.leggauss(24)
+    rises = [
+        damped.value(observable, [at + 1e-5]) - damped.value(observable, [at - 1e-5])
+        for at in np.pi * (nodes + 1)
+    ]
+    slopes = np.array(rises) / 2e-5
+    truth = weights @ slopes**2 / 2 - (weights @ slopes / 2) ** 2
+    found = analyze(damped.cost(observable))
+    value, low, high = found.variance_mean
+    assert found.number_kind == kind
+    assert abs(value - truth) <= high - low + 1e-7
 
 
 def test_a_term_that_no_rotation_moves_is_damped_in_the_mean():
@@ -300,5 +324,5 @@ def test_a_noisy_circuit_never_becomes_a_unitary_cost():
     cost = once_a_layer(hea(2, 1), damping(0.1)).cost("Z0")
     assert isinstance(cost_of(cost.with_channels, cost.observable), NoisyCost)
     assert isinstance(cost_of(cost.without_channels().lowered, cost.observable), Cost)
-    with pytest.raises(QassayError, match="CHANNEL"):
+    with pytest.raises(QassayError, match="cannot take the channel in instruction 4"):
         Cost(cost.with_channels, cost.observable)

@@ -14,7 +14,13 @@ from qassay_engine.cost import NoisyCost
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
 from qassay_engine.gradients.interface import GradientEngine, GradientProblem
 from qassay_engine.gradients.rates import weight_rates
-from qassay_engine.gradients.result import LEVEL, ConfidenceMethod, Estimate, GradientStatistics
+from qassay_engine.gradients.result import (
+    LEVEL,
+    ROUNDING_VARIANCE,
+    ConfidenceMethod,
+    Estimate,
+    GradientStatistics,
+)
 from qassay_engine.gradients.tails import Moments, draw_until_settled, has_heavy_tails
 from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.noise.simulator import MAX_NOISY_QUBITS
@@ -25,8 +31,6 @@ from qassay_engine.statevector.simulator import MAX_QUBITS
 
 RESAMPLE_COUNT = 1000
 
-# Relative to the squared sum of the coefficients' sizes.
-_ROUNDING_VARIANCE = 1e-26
 _Counts = NDArray[np.float32]
 _RESAMPLES_AT_ONCE = 25
 _COLUMNS = 50
@@ -95,7 +99,7 @@ def sample_statistics(
         confidence=ConfidenceMethod("percentile", RESAMPLE_COUNT),
         abs_means=abs_means,
         norm_mean=float(np.sqrt(squared_norms).mean()),
-        rounding_floor=_ROUNDING_VARIANCE * size**2,
+        rounding_floor=ROUNDING_VARIANCE * size**2,
         draws=table,
     )
     if not has_heavy_tails(effective[variances > statistics.rounding_floor], sample_count):

@@ -50,7 +50,7 @@ def _settings(given: Settings) -> Settings:
         use_reported_energy=own.use_reported_energy,
     )
     if own.HasField("work_seconds"):
-        resolved.MergeFrom(clamped(own, work_seconds=NumberSetting(0, 0.1, 3600)))
+        resolved.MergeFrom(clamped(own, work_seconds=NumberSetting(0, 0.1, 1200)))
     return Settings(budget=resolved)
 
 
