@@ -9,7 +9,7 @@ from qassay import AnalyzeOptions, Client
 from qassay.analyses import ALL_ANALYSES
 from qassay_cli import job_options, options
 from qassay_cli.errors import exit_on_error
-from qassay_cli.outputs import AnalysisOutputs, Figures, Report
+from qassay_cli.outputs import AnalysisOutputs, Angles, Figures, Report
 from qassay_cli.progress import progress_bar
 
 
@@ -48,6 +48,7 @@ def analyze(
     out: options.Out = None,
     report: Report = None,
     figures: Figures = None,
+    angles: Angles = None,
     server: options.Server = None,
 ) -> None:
     """Tell whether an ansatz will train.
@@ -56,7 +57,9 @@ def analyze(
     scaling, it takes its width from one top-level constant or argparse option, or from
     params["n_qubits"]. Exits with 1 if the script or any analysis fails.
     """
-    outputs = AnalysisOutputs(out, report, figures)
+    outputs = AnalysisOutputs(out, report, figures, angles)
+    if angles:
+        analyses = [*(analyses or []), "training"]
     chosen = AnalyzeOptions(
         analyses=job_options.read_analyses(analyses or ["gradients"]),
         samples=samples,

@@ -1,10 +1,10 @@
-"""Prints results, and checks and writes the files of `--out`, `--report` and `--figures`."""
+"""Prints results, and checks and writes the files of `--out`, `--report` and their like."""
 
 import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,6 +28,14 @@ Figures = Annotated[
     Path | None,
     typer.Option(
         file_okay=False, metavar="FOLDER", help="Also save each figure there, as SVG and as PDF."
+    ),
+]
+Angles = Annotated[
+    Path | None,
+    typer.Option(
+        dir_okay=False,
+        metavar="FILE.json",
+        help="Train, and write the best weights by name, ready to bind or to give to --around.",
     ),
 ]
 
@@ -83,18 +91,19 @@ def deliver(result: Any, as_json: bool, out: Path | None, *, failed: bool, **ext
 
 @dataclass(frozen=True)
 class AnalysisOutputs:
-    """The values of `--out`, `--report` and `--figures`, for `analyze` and `compare`."""
+    """The values of `--out`, `--report`, `--figures` and `--angles`, for `analyze` and `compare`."""
 
     out: Path | None
     report: Path | None
     figures: Path | None
+    angles: Path | None = None
 
     def check(
         self, scripts: Sequence[Path], params: Mapping[str, Any] | None, around: object
     ) -> None:
         """Refuses, before the job, a path that cannot be written or would lose another file."""
         sources = list(scripts)
-        for path in (self.out, self.report):
+        for path in (self.out, self.report, self.angles):
             if path and path.exists():
                 from qassay.files.job_inputs import JobInputs
 
@@ -102,15 +111,21 @@ class AnalysisOutputs:
                     sources.append(path)
         check_out(self.out, *sources)
         check_out(self.report, *sources, option="--report")
+        check_out(self.angles, *sources, option="--angles")
+        if self.angles and self.angles.suffix.lower() != ".json":
+            raise typer.BadParameter(
+                f"Angles are written as JSON, and {self.angles} does not end in .json. Rename it.",
+                param_hint="--angles",
+            )
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
             # `--report a.py b.py` would otherwise overwrite a script.
             raise typer.BadParameter(
                 f"A report is a page, and {self.report} does not end in .html. Rename it.",
                 param_hint="--report",
             )
-        paths = [path.resolve() for path in (self.out, self.report, self.figures) if path]
+        paths = [path.resolve() for path in astuple(self) if path]
         if len(set(paths)) < len(paths):
-            raise typer.BadParameter("--out, --report and --figures each need their own path.")
+            raise typer.BadParameter("--out, --report, --figures and --angles each need their own path.")
         if self.figures:
             folder = self.figures if os.path.lexists(self.figures) else self.figures.parent
             if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -123,12 +138,22 @@ class AnalysisOutputs:
         """Saves and prints the result before anything is drawn. Returns whether all was written."""
         if not _has_numbers(result):
             print_result(result, as_json, err=not as_json)
-            _warn_unchanged(self.out, self.report, self.figures)
+            _warn_unchanged(*astuple(self))
             return False
         written = _write(self.out, result.save)
         print_result(result, as_json)
+        written &= self._write_angles(result)
         written &= _write(self.report, result.report)
         return written & _write(self.figures, lambda folder: _save_figures(result, folder))
+
+    def _write_angles(self, result: Any) -> bool:
+        if not self.angles:
+            return True
+        if "training" not in result.completed:
+            _warn_unchanged(self.angles)
+            return False
+        text = json.dumps(result.training.best_point, indent=1, ensure_ascii=False) + "\n"
+        return _write(self.angles, lambda path: write_whole(path, text))
 
     @contextlib.contextmanager
     def warn_on_error(self) -> Iterator[None]:
@@ -136,7 +161,7 @@ class AnalysisOutputs:
         try:
             yield
         except QassayError:
-            _warn_unchanged(self.out, self.report, self.figures)
+            _warn_unchanged(*astuple(self))
             raise
 
 

@@ -1,15 +1,22 @@
 """Evaluates a cost on a grid over a random plane in parameter space, for plotting."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
 from qassay_engine.draws import draw_points, side_generator
+from qassay_engine.nearest_size import require_plan
+from qassay_engine.plans import USUAL_SECONDS, Demand, is_wide, summary_of
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.cost_plan import CostPlan
-from qassay_engine.statevector.simulator import AnyWorkspace
+from qassay_engine.wide.summary import SimulationSummary
+from qassay_engine.wide.truncation import TruncatedPlan
+
+_USUAL_RESOLUTION, _LEAST_RESOLUTION = 41, 11
+# A value takes about a third of a gradient's time, except in a truncation.
+_VALUE_SHARE = 1 / 3
 
 
 class Landscape(NamedTuple):
@@ -20,6 +27,8 @@ class Landscape(NamedTuple):
     center: Floats
     center_value: float
     directions: Floats
+    simulation: SimulationSummary | None
+    warnings: list[str]
 
 
 def analyze_landscape(
@@ -32,27 +41,47 @@ def analyze_landscape(
 ) -> Landscape:
     """Returns the cost on a square grid, from -span to span radians along each direction.
 
-    The center is by default a random point.
+    The center is by default a random point. A wide circuit may get a coarser grid in place of the
+    default one.
 
     Raises:
         QassayError: `no_parameters`, `too_many_qubits` or `out_of_memory`.
     """
     parameter_count = cost.lowered.circuit.require_parameters()
-    plan = CostPlan(cost)
-    batches = plan.batches(0, resources)
     if center is None:
         [center] = draw_points(1, parameter_count, "uniform", seed)
     first, second = directions = side_generator(seed, 2).normal(size=(2, parameter_count))
     first /= np.linalg.norm(first)
     second -= (second @ first) * first
     second *= 1 / np.linalg.norm(second) if parameter_count > 1 else 0
+    is_default = resolution == _USUAL_RESOLUTION and is_wide(cost)
+    fewest = (_LEAST_RESOLUTION if is_default else resolution) ** 2
+    typical = center + span * np.array([(first + second) / 2, 0 * first, first - second])
+    demand = Demand(
+        count=resolution**2 // 3,
+        quick_seconds=USUAL_SECONDS / fewest / _VALUE_SHARE,
+        most_seconds=resources.seconds / fewest,
+        points=lambda: typical,
+    )
+    advice = "A small landscape.span about small angles, as with --around 0, may work too."
+    plan = require_plan(cost, resources, demand, advice)
+    batches, warnings = plan.batches(0, resources), []
+    seconds = plan.seconds * (1 if isinstance(plan, TruncatedPlan) else _VALUE_SHARE)
+    if is_default and resolution**2 * seconds > USUAL_SECONDS:
+        # An odd number keeps the center on the grid.
+        resolution = max(int(math.sqrt(USUAL_SECONDS / seconds)) - 1 | 1, _LEAST_RESOLUTION)
+        warnings.append(
+            f"Each value is costly, so the grid has {resolution} points a side in place of "
+            f"{_USUAL_RESOLUTION}. Any other landscape.resolution is kept as it is."
+        )
     axis = np.linspace(-span, span, resolution)
     steps = np.vstack([np.dstack(np.meshgrid(axis, axis)).reshape(-1, 2), [0, 0]])
     values = np.empty(len(steps))
 
-    def evaluate(work: AnyWorkspace, rows: slice) -> None:
+    def evaluate(work: Any, rows: slice) -> None:
         points = center + steps[rows, :1] * first + steps[rows, 1:] * second
         values[rows] = plan.constant + plan.values(work, points)
 
     batches.run(evaluate, len(steps), "Evaluating the cost")
-    return Landscape(axis, values[:-1].reshape(resolution, -1), center, values[-1], directions)
+    grid = values[:-1].reshape(resolution, -1)
+    return Landscape(axis, grid, center, values[-1], directions, summary_of(plan), warnings)

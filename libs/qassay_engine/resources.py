@@ -20,6 +20,8 @@ class Accelerator(Protocol):
 
     def takes(self, circuits: Sequence[ReducedCircuit], point_count: int) -> bool: ...
 
+    def free_bytes(self) -> int: ...
+
     def workspace(self) -> AbstractContextManager[Any]: ...
 
 
@@ -32,12 +34,14 @@ class Resources:
         memory_bytes: The most memory to allocate.
         progress: Called with the fraction done and a few words, from any thread.
         gpu: Where statevectors may go in place of the CPU.
+        seconds: The wall time after which the job will be stopped.
     """
 
     thread_count: int = 1
     memory_bytes: int = 4 << 30
     progress: Callable[[float, str], None] = lambda fraction, message: None
     gpu: Accelerator | None = None
+    seconds: float = 1200.0
 
     def between(self, start: float, end: float) -> "Resources":
         """Returns resources for a step that takes the progress from `start` to `end`."""

@@ -5,6 +5,9 @@ import re
 CANNOT_TRAIN = "This ansatz cannot train: no parameter moves the cost."
 """The finding if every gradient is zero."""
 
+NOT_CONVERGED = "Nothing can be concluded: the simulation is truncated, and has not converged."
+"""The finding of any analysis whose estimated error is too large."""
+
 VANISHING_SHOTS = 1e6
 """A gradient that takes this many shots for each derivative is said to vanish."""
 

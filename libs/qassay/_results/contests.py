@@ -53,9 +53,10 @@ class Contest:
 
     @property
     def negligible(self) -> float:
-        """The largest difference that means nothing. It is below any tolerance that was set."""
+        """The largest difference that means nothing. A tolerance that was set lowers it."""
+        truncation = sum(run.simulation.cost_error for run in self.runs.values() if run.simulation)
         rounding = 1e-14 * abs(self.first.best_energy)
-        return max(min(_NEGLIGIBLE * self.scale, self.allowed_error / 10), rounding)
+        return max(min(_NEGLIGIBLE * self.scale, self.allowed_error / 10), rounding, truncation)
 
     def energies(self, run: Training) -> list[float]:
         """Returns the energy that each restart is judged by, which is infinite if it is outside."""

@@ -41,6 +41,8 @@ class Ranking(NamedTuple):
 def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
     """Ranks the labels that have a training result, and names those that have none."""
     runs = {k: found.training for k, found in analyses.items() if "training" in found.completed}
+    unconverged = [label for label, run in runs.items() if not run.has_converged]
+    runs = {label: run for label, run in runs.items() if run.has_converged}
     groups = _groups(runs, analyses)
     standings = {
         label: standing
@@ -49,7 +51,9 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
         for label, standing in _standings(contest).items()
     }
     winner = None
-    if not runs:
+    if unconverged and len(runs) < 2:
+        sentences = ["There is no ranking."]
+    elif not runs:
         sentences = [
             "No ansatz was trained, so nothing here says which one gets to the ground energy."
         ]
@@ -65,6 +69,8 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
     if unfinished := [k for k, run in runs.items() if run.still_improving and k not in arrived]:
         was = "was" if len(unfinished) == 1 else "were"
         sentences.append(f"{listed(unfinished)} {was} still improving when training stopped.")
+    if unconverged:
+        sentences.append(f"The simulation of {listed(unconverged)} did not converge.")
     if len(runs) > 1 and (missing := [label for label in labels if label not in runs]):
         sentences.append(f"{listed(missing)} could not be trained, and might do better.")
     # Shots only choose among ansätze that training leaves level, on one problem.
@@ -278,6 +284,8 @@ def _rank_contest(
             f"The lowest energies are {lowest}. The ground energy is not known, so none can be "
             "said to reach it."
         )
+        if classical := contest.first.classical_reference:
+            sentences.append(f"For scale, {classical.name} has {classical.energy:.6g}.")
     else:
         sentences += _against_aim([contest], _aim_text(contest))
     sentences += _sector_remarks(contest)

@@ -30,6 +30,8 @@ _CIRCUMSTANCES = {
     # They tell how far the script got in its time. Those that a verdict rests on are premises too.
     ("provenance", "assumptions"),
 }
+# A simulation's statement gives its time.
+_TIMED = {"elapsed_ms", "statement"}
 _RULES = [record.verification for record in records().values()]
 # The keys of these are data, so a new release adds none.
 _MAPS = {"results", "errors", "params", *(key for rules in _RULES for key in rules.maps)}
@@ -56,7 +58,7 @@ class MessageMatch:
         self.new_fields: dict[str, None] = {}
         self._found: list[tuple[_Path, Any, Any]] = []
         self._rerun, self._other_software = rerun, other_software
-        self._ignored = {"elapsed_ms", "backend"} if other_backend else {"elapsed_ms"}
+        self._ignored = {*_TIMED, "backend"} if other_backend else _TIMED
         provenance = rerun["provenance"]
         terms = parse_observable(shown_terms(provenance["observable"]), provenance["n_qubits"])
         self._cost_rounding = UNIT_ROUNDING * sum(map(abs, terms.values()))

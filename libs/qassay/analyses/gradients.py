@@ -13,6 +13,7 @@ from qassay._display.wording import counted, engine_name, place_heading, short_p
 from qassay._views import noise_effects
 from qassay._views.base import Interval, View
 from qassay._views.noise_effects import NoiseEffects
+from qassay._views.simulation import Simulation, statement_lines
 from qassay.analyses.record import ComparedNumber, Remark, ResultRecord, Tone, VerificationRules
 from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, labelled, prose, table, warning_lines
@@ -110,6 +111,7 @@ class Gradients(View):
         samples, seed: The draws or Pauli paths, and their seed. Pauli propagation has no samples.
         shots: What it takes to see these gradients on a device. None if no weight moves the cost.
         noise_effects: What the noise does. None without noise.
+        simulation: For a wide circuit's whole gradients, the method, its time and its error.
         warnings: Reasons to treat the numbers with care.
     """
 
@@ -136,6 +138,7 @@ class Gradients(View):
     gate_values: list[dict[str, Any]]
     number_kind: str | None = None
     noise_effects: NoiseEffects | None = None
+    simulation: Simulation | None = None
 
 
 def estimate(result: Gradients, value: float | None, interval: Interval) -> IntervalEstimate:
@@ -159,6 +162,11 @@ def describe_method(result: Gradients) -> str:
             return f"Exact, by {engine}."
         case "bounded":
             return f"By {engine} that discarded some weight, so intervals are rigorous bounds."
+        case "approximate" if result.simulation:
+            return (
+                f"Approximate, from {result.samples:,} draws with seed {result.seed}. The 95% "
+                "intervals are widened by the truncation's estimated error, which is no bound."
+            )
         case "approximate":
             return f"Approximate, by {engine}. The true values may lie outside the intervals."
         case "sampled":
@@ -174,15 +182,20 @@ def describe_method(result: Gradients) -> str:
 
 def _text(result: Gradients, code: str) -> Iterator[str]:
     yield from prose(result.finding)
+    yield from statement_lines(result.simulation)
     yield ""
     mean = str(mean_variance(result))
-    if result.number_kind == "sampled":
+    if result.number_kind == "sampled" or result.simulation:
         drawn = "Pauli paths" if result.engine == "path_sampling" else "draws"
         mean += f", from {result.samples:,} {drawn}"
     yield from labelled("Mean variance", mean)
     yield from labelled(
         "Parameters", f"{len(result.per_parameter):,}, each {result.parameter_range}"
     )
+    if result.simulation:
+        length = result.gradient_norm_mean
+        yield from labelled("Mean cost", f"{result.cost_mean:.6g}")
+        yield from labelled("Gradient", f"has a mean length of {length:.4g}")
     yield from labelled("Engine", engine_name(result.engine), result.engine_reason)
     if result.shots:
         yield from labelled("Shots", _describe_shots(result.shots))

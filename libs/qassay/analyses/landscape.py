@@ -7,6 +7,7 @@ from pydantic import Field
 
 from qassay._display import drawing
 from qassay._views.base import View
+from qassay._views.simulation import Simulation, statement_lines
 from qassay.analyses.record import ResultRecord, VerificationRules
 from qassay_wire.text import prose, warning_lines
 
@@ -25,6 +26,7 @@ class Landscape(View):
         center_value, min, max: The cost at the centre, and the least and greatest on the grid.
         resolution, seed: The points along each side, and the plane's seed.
         warnings: What the values leave out, such as noise.
+        simulation: For a wide circuit, the method, its time and its error.
     """
 
     axis: list[float]
@@ -37,6 +39,7 @@ class Landscape(View):
     resolution: int
     seed: int
     warnings: list[str] = Field(default_factory=list)
+    simulation: Simulation | None = None
 
 
 def _text(result: Landscape, code: str) -> Iterator[str]:
@@ -44,6 +47,7 @@ def _text(result: Landscape, code: str) -> Iterator[str]:
         f"Landscape: the cost runs from {result.min:.4g} to {result.max:.4g} on a random plane "
         f"of {len(result.axis)} × {len(result.axis)} points."
     )
+    yield from statement_lines(result.simulation)
     yield from warning_lines(result.warnings)
 
 

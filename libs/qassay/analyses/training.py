@@ -10,6 +10,7 @@ from qassay._display import drawing
 from qassay._display.drawing import GREY
 from qassay._display.wording import counted, error_text, listed, percent
 from qassay._views.base import Interval, View
+from qassay._views.simulation import Simulation, statement_lines
 from qassay._views.symmetry import EndSector, Sector, Symmetry
 from qassay.analyses.record import (
     UNIT_ROUNDING,
@@ -20,7 +21,7 @@ from qassay.analyses.record import (
     VerificationRules,
 )
 from qassay_engine.symmetry.wording import DEFINITE_SHARE, sector_text, share_in, short_name
-from qassay_wire.text import labelled, prose, warning_lines
+from qassay_wire.text import cut, labelled, prose, warning_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _SMALLEST_ERROR = 1e-10
 _MAX_ENDINGS = 4
+_MAX_ANGLES = 12
 
 
 class NoisyTraining(View):
@@ -55,6 +57,19 @@ class NoisyTraining(View):
     noiseless_end_sectors: list[EndSector]
     shots: int
     reading_deviation: float | None
+
+
+class ClassicalReference(View):
+    """Two energies that the ground energy of the whole space lies between.
+
+    Attributes:
+        energy, name: The lowest that a classical search found, and words for what has it.
+        lower_bound: An energy that no state lies below.
+    """
+
+    energy: float
+    name: str
+    lower_bound: float
 
 
 class Training(View):
@@ -85,6 +100,8 @@ class Training(View):
         parameter_range: The distribution of each weight at the start, in words.
         warnings: Reasons to treat the numbers with care.
         noise: The true and the noiseless energies. None without noise or shots.
+        classical_reference: What stands in for the ground energy, if that is unknown.
+        simulation: For a wide circuit, the method, its time and its error.
     """
 
     finding: str
@@ -120,6 +137,13 @@ class Training(View):
     end_sectors: list[EndSector] = Field(default_factory=list)
     has_fermions: bool = False
     noise: NoisyTraining | None = None
+    classical_reference: ClassicalReference | None = None
+    simulation: Simulation | None = None
+
+    @property
+    def has_converged(self) -> bool:
+        """Whether the energies are exact, or from a truncation whose estimated error is small."""
+        return self.simulation is None or self.simulation.converged
 
     @property
     def aim(self) -> float | None:
@@ -223,12 +247,16 @@ def _noise_facts(result: Training) -> Iterator[tuple[str, str]]:
 
 def _text(result: Training, code: str) -> Iterator[str]:
     yield from prose(result.finding)
+    yield from statement_lines(result.simulation)
     yield ""
     median = f"{result.median_energy:.6g}"
     if result.median_energy_ci95:
         median += " (95%: {:.6g} to {:.6g})".format(*result.median_energy_ci95)
     label = "Reported" if result.noise else "Energy"
     yield from labelled(label, f"best {result.best_energy:.6g}, median {median}")
+    if result.simulation and len(result.best_point) <= _MAX_ANGLES:
+        angles = (f"{cut(name, 24)} = {value:.6g}" for name, value in result.best_point.items())
+        yield from labelled("Best angles", ", ".join(angles))
     if (error := best_error(result)) is not None:
         relative = percent(abs(result.relative_error or 0))
         yield from labelled(
@@ -256,6 +284,12 @@ def _text(result: Training, code: str) -> Iterator[str]:
 
 
 def _conclusion(result: Training) -> Remark:
+    if not result.has_converged:
+        return Remark("Training's simulation has not converged.", "caution")
+    if result.aim is None and (classical := result.classical_reference):
+        gap = result.best_energy - classical.energy
+        side = f"{error_text(abs(gap), result.energy_scale)} {'above' if gap > 0 else 'below'}"
+        return Remark(f"Training ends {side} {classical.name}.")
     if result.aim is None:
         return Remark("Training has no exact ground energy to be judged against.")
     sector = f"the sector {sector_text(result.sector.values, short=True)}" if result.sector else ""

@@ -12,6 +12,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import simulation_pb2 as _simulation_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -97,6 +98,16 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     """Random paths of single Pauli strings through the circuit."""
     ENGINE_DENSITY_MATRIX: _Engine.ValueType  # 5
     """An exact adjoint gradient of the noisy state at each draw or grid point, whole or on cones."""
+    ENGINE_TENSOR_NETWORKS: _Engine.ValueType  # 6
+    """An exact gradient at each draw, by contracting the tensor network of each term's light cone."""
+    ENGINE_ALGEBRA: _Engine.ValueType  # 7
+    """An exact gradient at each draw, on the few Pauli strings that the observable can reach."""
+    ENGINE_TRUNCATED_PAULI_STRINGS: _Engine.ValueType  # 8
+    """A gradient at each draw, with the Pauli strings that have small coefficients dropped."""
+    ENGINE_MATRIX_PRODUCT_STATE: _Engine.ValueType  # 9
+    """A gradient at each draw, from a matrix product state of limited bond dimension."""
+    ENGINE_BELIEF_PROPAGATION: _Engine.ValueType  # 10
+    """A gradient at each draw, from a tensor network state that is contracted by passing messages."""
 
 class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
     """The algorithm behind a method."""
@@ -113,6 +124,16 @@ ENGINE_PATH_SAMPLING: Engine.ValueType  # 4
 """Random paths of single Pauli strings through the circuit."""
 ENGINE_DENSITY_MATRIX: Engine.ValueType  # 5
 """An exact adjoint gradient of the noisy state at each draw or grid point, whole or on cones."""
+ENGINE_TENSOR_NETWORKS: Engine.ValueType  # 6
+"""An exact gradient at each draw, by contracting the tensor network of each term's light cone."""
+ENGINE_ALGEBRA: Engine.ValueType  # 7
+"""An exact gradient at each draw, on the few Pauli strings that the observable can reach."""
+ENGINE_TRUNCATED_PAULI_STRINGS: Engine.ValueType  # 8
+"""A gradient at each draw, with the Pauli strings that have small coefficients dropped."""
+ENGINE_MATRIX_PRODUCT_STATE: Engine.ValueType  # 9
+"""A gradient at each draw, from a matrix product state of limited bond dimension."""
+ENGINE_BELIEF_PROPAGATION: Engine.ValueType  # 10
+"""A gradient at each draw, from a tensor network state that is contracted by passing messages."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
 class _IntervalKind:
@@ -202,6 +223,7 @@ class GradientsResult(_message.Message):
     SHOTS_FIELD_NUMBER: _builtins.int
     NUMBER_KIND_FIELD_NUMBER: _builtins.int
     NOISE_EFFECTS_FIELD_NUMBER: _builtins.int
+    SIMULATION_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws, or Pauli paths. Unset for Pauli propagation. Heavy tails get more draws than
     the settings ask for.
@@ -286,6 +308,12 @@ class GradientsResult(_message.Message):
     def noise_effects(self) -> Global___NoiseEffects:
         """What the noise does. Unset without noise."""
 
+    @_builtins.property
+    def simulation(self) -> _simulation_pb2.WideSimulation:
+        """The method, its time and its error. Unset for a plain statevector of up to 26 qubits, and
+        under noise. Engines that give only variances have none.
+        """
+
     def __init__(
         self,
         *,
@@ -318,10 +346,11 @@ class GradientsResult(_message.Message):
         shots: Global___ShotEstimate | None = ...,
         number_kind: _common_pb2.NumberKind.ValueType = ...,
         noise_effects: Global___NoiseEffects | None = ...,
+        simulation: _simulation_pb2.WideSimulation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_noise_effects", b"_noise_effects", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "noise_effects", b"noise_effects", "sample_count", b"sample_count", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_noise_effects", b"_noise_effects", "_sample_count", b"_sample_count", "_shots", b"_shots", "_simulation", b"_simulation", "_variance_mean", b"_variance_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "fallback_reason", b"fallback_reason", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "interval", b"interval", "noise_effects", b"noise_effects", "sample_count", b"sample_count", "shots", b"shots", "simulation", b"simulation", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_noise_effects", b"_noise_effects", "_sample_count", b"_sample_count", "_shots", b"_shots", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "noise_effects", b"noise_effects", "notes", b"notes", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance", "_fallback_reason", b"_fallback_reason", "_gradient_norm_mean", b"_gradient_norm_mean", "_gradient_norm_rms", b"_gradient_norm_rms", "_noise_effects", b"_noise_effects", "_sample_count", b"_sample_count", "_shots", b"_shots", "_simulation", b"_simulation", "_variance_mean", b"_variance_mean", "backend", b"backend", "cost_mean", b"cost_mean", "cost_variance", b"cost_variance", "cost_variance_ci95", b"cost_variance_ci95", "elapsed_ms", b"elapsed_ms", "engine", b"engine", "engine_reason", b"engine_reason", "fallback_reason", b"fallback_reason", "finding", b"finding", "gate_values", b"gate_values", "gradient_norm_mean", b"gradient_norm_mean", "gradient_norm_rms", b"gradient_norm_rms", "init", b"init", "interval", b"interval", "interval_kind", b"interval_kind", "method", b"method", "noise_effects", b"noise_effects", "notes", b"notes", "number_kind", b"number_kind", "observable_scale", b"observable_scale", "parameter_range", b"parameter_range", "per_parameter", b"per_parameter", "rounding_floor", b"rounding_floor", "sample_count", b"sample_count", "seed", b"seed", "shots", b"shots", "simulation", b"simulation", "variance_mean", b"variance_mean", "variance_mean_ci95", b"variance_mean_ci95", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_variance: _TypeAlias = _typing.Literal["cost_variance"]  # noqa: Y015
     _WhichOneofArgType__cost_variance: _TypeAlias = _typing.Literal["_cost_variance", b"_cost_variance"]  # noqa: Y015
@@ -337,6 +366,8 @@ class GradientsResult(_message.Message):
     _WhichOneofArgType__sample_count: _TypeAlias = _typing.Literal["_sample_count", b"_sample_count"]  # noqa: Y015
     _WhichOneofReturnType__shots: _TypeAlias = _typing.Literal["shots"]  # noqa: Y015
     _WhichOneofArgType__shots: _TypeAlias = _typing.Literal["_shots", b"_shots"]  # noqa: Y015
+    _WhichOneofReturnType__simulation: _TypeAlias = _typing.Literal["simulation"]  # noqa: Y015
+    _WhichOneofArgType__simulation: _TypeAlias = _typing.Literal["_simulation", b"_simulation"]  # noqa: Y015
     _WhichOneofReturnType__variance_mean: _TypeAlias = _typing.Literal["variance_mean"]  # noqa: Y015
     _WhichOneofArgType__variance_mean: _TypeAlias = _typing.Literal["_variance_mean", b"_variance_mean"]  # noqa: Y015
     @_typing.overload
@@ -353,6 +384,8 @@ class GradientsResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sample_count) -> _WhichOneofReturnType__sample_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shots) -> _WhichOneofReturnType__shots | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__simulation) -> _WhichOneofReturnType__simulation | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance_mean) -> _WhichOneofReturnType__variance_mean | None: ...
 

@@ -11,6 +11,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import simulation_pb2 as _simulation_pb2
 from qassay.v1 import symmetry_pb2 as _symmetry_pb2
 import builtins as _builtins
 import sys
@@ -300,6 +301,7 @@ class LandscapeResult(_message.Message):
     DIRECTIONS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SIMULATION_FIELD_NUMBER: _builtins.int
     resolution: _builtins.int
     """Points along each axis."""
     span: _builtins.float
@@ -338,6 +340,10 @@ class LandscapeResult(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the values leave out, such as noise."""
 
+    @_builtins.property
+    def simulation(self) -> _simulation_pb2.WideSimulation:
+        """The method, its time and its error. Unset for a plain statevector of up to 26 qubits."""
+
     def __init__(
         self,
         *,
@@ -355,11 +361,14 @@ class LandscapeResult(_message.Message):
         directions: _abc.Iterable[_common_pb2.Row] | None = ...,
         seed: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        simulation: _simulation_pb2.WideSimulation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_simulation", b"_simulation", "simulation", b"simulation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "backend", b"backend", "center", b"center", "center_value", b"center_value", "directions", b"directions", "elapsed_ms", b"elapsed_ms", "maximum", b"maximum", "minimum", b"minimum", "qubit_count", b"qubit_count", "resolution", b"resolution", "seed", b"seed", "span", b"span", "values", b"values", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_simulation", b"_simulation", "axis", b"axis", "backend", b"backend", "center", b"center", "center_value", b"center_value", "directions", b"directions", "elapsed_ms", b"elapsed_ms", "maximum", b"maximum", "minimum", b"minimum", "qubit_count", b"qubit_count", "resolution", b"resolution", "seed", b"seed", "simulation", b"simulation", "span", b"span", "values", b"values", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__simulation: _TypeAlias = _typing.Literal["simulation"]  # noqa: Y015
+    _WhichOneofArgType__simulation: _TypeAlias = _typing.Literal["_simulation", b"_simulation"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__simulation) -> _WhichOneofReturnType__simulation | None: ...
 
 Global___LandscapeResult: _TypeAlias = LandscapeResult  # noqa: Y015

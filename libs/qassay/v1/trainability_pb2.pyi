@@ -495,7 +495,8 @@ class Settings(_message.Message):
     """The most draws that heavy tails may get: 16 to 1048576, which is the default."""
     budget_seconds: _builtins.float
     """The predicted time on one core that the draws for one circuit may take. Fewer are made if
-    need be. By default there is no limit, or 12 for each size whose width a study chose.
+    need be. By default there is no limit, or 12 for each size whose width a study chose, or 120
+    for the default draws of a circuit that is past 26 qubits.
     """
     seed: _builtins.int
     """Seeds the draws and the script's global generators: from 0, by default 0."""

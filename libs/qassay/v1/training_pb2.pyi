@@ -11,6 +11,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import simulation_pb2 as _simulation_pb2
 from qassay.v1 import symmetry_pb2 as _symmetry_pb2
 import builtins as _builtins
 import sys
@@ -173,6 +174,8 @@ class TrainingResult(_message.Message):
     END_SECTORS_FIELD_NUMBER: _builtins.int
     HAS_FERMIONS_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
+    SIMULATION_FIELD_NUMBER: _builtins.int
+    CLASSICAL_REFERENCE_FIELD_NUMBER: _builtins.int
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
     best_energy: _builtins.float
@@ -196,9 +199,9 @@ class TrainingResult(_message.Message):
     still_improving: _builtins.bool
     """Whether the best restart gained over a tenth of the tolerance in its last tenth of steps."""
     step_count: _builtins.int
-    """The setting."""
+    """The setting, unless a wide circuit's default was shortened."""
     restart_count: _builtins.int
-    """The setting."""
+    """Likewise."""
     learning_rate: _builtins.float
     """The setting."""
     parameter_range: _builtins.str
@@ -271,6 +274,16 @@ class TrainingResult(_message.Message):
     def noise(self) -> Global___NoisyTraining:
         """The true and the noiseless energies. Unset without noise or shots."""
 
+    @_builtins.property
+    def simulation(self) -> _simulation_pb2.WideSimulation:
+        """The method, its time and its error. Unset for a plain statevector of up to 26 qubits, and
+        under noise.
+        """
+
+    @_builtins.property
+    def classical_reference(self) -> Global___ClassicalReference:
+        """What stands in for the ground energy. Unset if that is known."""
+
     def __init__(
         self,
         *,
@@ -309,15 +322,19 @@ class TrainingResult(_message.Message):
         end_sectors: _abc.Iterable[_symmetry_pb2.EndSector] | None = ...,
         has_fermions: _builtins.bool = ...,
         noise: Global___NoisyTraining | None = ...,
+        simulation: _simulation_pb2.WideSimulation | None = ...,
+        classical_reference: Global___ClassicalReference | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "classical_reference", b"classical_reference", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector", "simulation", b"simulation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_error: _TypeAlias = _typing.Literal["absolute_error"]  # noqa: Y015
     _WhichOneofArgType__absolute_error: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error"]  # noqa: Y015
     _WhichOneofReturnType__absolute_tolerance: _TypeAlias = _typing.Literal["absolute_tolerance"]  # noqa: Y015
     _WhichOneofArgType__absolute_tolerance: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance"]  # noqa: Y015
+    _WhichOneofReturnType__classical_reference: _TypeAlias = _typing.Literal["classical_reference"]  # noqa: Y015
+    _WhichOneofArgType__classical_reference: _TypeAlias = _typing.Literal["_classical_reference", b"_classical_reference"]  # noqa: Y015
     _WhichOneofReturnType__global_ground_energy: _TypeAlias = _typing.Literal["global_ground_energy"]  # noqa: Y015
     _WhichOneofArgType__global_ground_energy: _TypeAlias = _typing.Literal["_global_ground_energy", b"_global_ground_energy"]  # noqa: Y015
     _WhichOneofReturnType__ground_energy: _TypeAlias = _typing.Literal["ground_energy"]  # noqa: Y015
@@ -336,10 +353,14 @@ class TrainingResult(_message.Message):
     _WhichOneofArgType__relative_error: _TypeAlias = _typing.Literal["_relative_error", b"_relative_error"]  # noqa: Y015
     _WhichOneofReturnType__sector: _TypeAlias = _typing.Literal["sector"]  # noqa: Y015
     _WhichOneofArgType__sector: _TypeAlias = _typing.Literal["_sector", b"_sector"]  # noqa: Y015
+    _WhichOneofReturnType__simulation: _TypeAlias = _typing.Literal["simulation"]  # noqa: Y015
+    _WhichOneofArgType__simulation: _TypeAlias = _typing.Literal["_simulation", b"_simulation"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_error) -> _WhichOneofReturnType__absolute_error | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_tolerance) -> _WhichOneofReturnType__absolute_tolerance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__classical_reference) -> _WhichOneofReturnType__classical_reference | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__global_ground_energy) -> _WhichOneofReturnType__global_ground_energy | None: ...
     @_typing.overload
@@ -358,8 +379,40 @@ class TrainingResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__relative_error) -> _WhichOneofReturnType__relative_error | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sector) -> _WhichOneofReturnType__sector | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__simulation) -> _WhichOneofReturnType__simulation | None: ...
 
 Global___TrainingResult: _TypeAlias = TrainingResult  # noqa: Y015
+
+@_typing.final
+class ClassicalReference(_message.Message):
+    """Two energies that the ground energy of the whole space lies between."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENERGY_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    LOWER_BOUND_FIELD_NUMBER: _builtins.int
+    energy: _builtins.float
+    """The lowest energy that a classical search over product states found."""
+    name: _builtins.str
+    """What has that energy, in words."""
+    lower_bound: _builtins.float
+    """An energy that no state lies below."""
+    def __init__(
+        self,
+        *,
+        energy: _builtins.float = ...,
+        name: _builtins.str = ...,
+        lower_bound: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["energy", b"energy", "lower_bound", b"lower_bound", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClassicalReference: _TypeAlias = ClassicalReference  # noqa: Y015
 
 @_typing.final
 class NoisyTraining(_message.Message):

@@ -19,6 +19,7 @@ from qassay_engine.statevector.simulator import Simulator
 
 # A narrower state is mostly padding on the card, and the CPU keeps it in its cache.
 _LEAST_QUBITS = 10
+_USABLE_SHARE = 0.9
 _TRIAL_QUBITS = 12
 _TRIAL_PARAMETERS = 24
 
@@ -60,6 +61,10 @@ class Gpu:
                 _run_trial(work)
             self.card = card
         return self.card
+
+    def free_bytes(self) -> int:
+        """Returns the card's memory that a job may plan for. It raises as `open` does."""
+        return int(_USABLE_SHARE * self.open().free_bytes())
 
     def workspace(self) -> contextlib.AbstractContextManager[GpuWorkspace]:
         """Returns a context for one thread's work on the card. It raises as `open` does."""

@@ -1,8 +1,9 @@
 """The gradients analysis: tries the engines that can take a problem, and says which and why."""
 
+import math
 from collections.abc import Iterator
 
-from qassay_engine.cost import AnyCost, NoisyCost
+from qassay_engine.cost import AnyCost, Cost, NoisyCost
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.damping import DampedCost
 from qassay_engine.gradients.engines import all_engines
@@ -16,9 +17,9 @@ from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.pauli_class import outside_pauli_class
 from qassay_engine.gradients.result import Approximation, GradientStatistics
 from qassay_engine.lowering import unknown_operation
-from qassay_engine.plans import fits, plan_for
+from qassay_engine.nearest_size import SMALL_ANGLES, refusal_text
+from qassay_engine.plans import Demand, is_wide
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.simulator import MAX_QUBITS
 
 ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
@@ -39,7 +40,7 @@ def analyze_gradients(
         QassayError: No engine that the settings allow can take the circuit.
     """
     cost.circuit.require_parameters()
-    problem = GradientProblem(cost, settings)
+    problem = GradientProblem(cost, settings, resources=resources)
     engines = [engine for engine in ENGINES if settings.method in ("auto", engine.method)]
     noise = problem.pauli_noise
     if isinstance(noise, str) or not _should_stretch(engines, problem, noise.approximation):
@@ -51,7 +52,7 @@ def analyze_gradients(
         engines = [engine for engine in engines if engine.in_pauli_class]
     else:
         cost = stand_in.gates_alone
-    result = _try_engines(engines, GradientProblem(cost, settings, stand_in), resources)
+    result = _try_engines(engines, GradientProblem(cost, settings, stand_in, resources), resources)
     if stand_in is not noise.cost:
         result.engine_reason += " Its fixed rotations change no variance, and were left out."
     if noise.approximation:
@@ -67,7 +68,7 @@ def _should_stretch(
     if method == "ppe" or not problem.pauli_class_obstacle:
         return False
     is_global = any(p.support.bit_count() >= _GLOBAL_WEIGHT for p in problem.cost.observable)
-    if is_global and method == "auto" and not approximation:
+    if (is_global or is_wide(problem.cost)) and method == "auto" and not approximation:
         return True
     return not _any_affordable(engines, problem)
 
@@ -174,21 +175,23 @@ def _refusal(problem: GradientProblem, given_up: str | None) -> QassayError:
             "ppe_not_applicable",
             f"Pauli propagation does not apply: {obstacle}. Use the method auto or sampling.",
         )
-    plan = problem.plan(plan_for)
-    if fits(plan):
+    plan, cost = problem.plan, problem.cost
+    if not plan.obstacle:
         return QassayError(
             "over_budget",
             f"One gradient is predicted to take {plan.seconds:.2g} s, so too few fit in the budget "
             f"of {problem.settings.budget_seconds:g} s. Raise the setting budget_s.",
         )
-    if method == "sampling":
-        return plan.too_wide_error()
-    limit = f"the statevector's {MAX_QUBITS}"
-    if isinstance(problem.cost, NoisyCost):
-        limit = "what a noisy state can hold"
+    code = "too_many_qubits" if method == "sampling" else "ppe_required"
+    paths = f"Pauli propagation does not apply: {obstacle}."
+    if isinstance(cost, Cost) and problem.settings.budget_seconds == math.inf:
+        most_seconds = Demand().most_seconds
+        text = refusal_text(cost, plan.obstacle, problem.resources, most_seconds)
+        return QassayError(code, f"{text} {SMALL_ANGLES} {paths}")
+    state = "The circuit" if isinstance(cost, Cost) else "The noisy state"
+    within = " within budget_s" if isinstance(cost, Cost) else ""
     return QassayError(
-        "ppe_required",
-        f"The observable depends on {plan.width} qubits at once, past {limit}, and Pauli "
-        f"propagation does not apply: {obstacle}. Change that, "
-        "or use fewer qubits or layers, or a more local observable.",
+        code,
+        f"{state} cannot be simulated{within}: {plan.obstacle}. {paths} Change that, or use fewer "
+        "qubits or layers, or a more local observable.",
     )

@@ -2,7 +2,7 @@
 
 from qassay_engine.gradients.result import GradientStatistics
 from qassay_engine.gradients.shots import ShotCounts
-from qassay_engine.wording import CANNOT_TRAIN, VANISHING_SHOTS, rounded_shots, shots_text
+from qassay_engine.wording import CANNOT_TRAIN, NOT_CONVERGED, VANISHING_SHOTS, rounded_shots, shots_text
 
 _SMALL_SHOTS = 1e4
 
@@ -20,6 +20,8 @@ def strength(shots: ShotCounts) -> str | None:
 
 def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     """Returns the finding, in a sentence or two. It follows from the shots as they are shown."""
+    if statistics.simulation and not statistics.can_be_judged:
+        return NOT_CONVERGED
     if not statistics.can_be_judged:
         return "Nothing can be concluded: the numbers are approximate, and their error is unproved."
     if shots is None:

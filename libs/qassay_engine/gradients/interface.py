@@ -3,18 +3,22 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
 from qassay_engine.cost import AnyCost, NoisyCost
-from qassay_engine.draws import Init, Spread
+from qassay_engine.draws import Init, Spread, draw_parameters
 from qassay_engine.gradients.damping import DampedCost
 from qassay_engine.gradients.pauli_class import outside_pauli_class
 from qassay_engine.gradients.pauli_noise import PauliNoise, read_pauli_noise
 from qassay_engine.gradients.result import GradientStatistics, NumberKind
+from qassay_engine.plans import USUAL_SECONDS, AnyPlan, Demand, plan_for
 from qassay_engine.resources import Resources
 
-_Plan = TypeVar("_Plan")
+FEW_DRAWS = 16
+"""With fewer draws than this, resampling them gives no honest interval."""
+
+_TYPICAL_POINTS = 3
 
 
 class GradientSettings(NamedTuple):
@@ -37,13 +41,18 @@ class GradientProblem:
 
     Args:
         stand_in: A cost in the Pauli class, for that class's engines to take in place of `cost`.
+        resources: What a plan may count on.
     """
 
     def __init__(
-        self, cost: AnyCost, settings: GradientSettings, stand_in: DampedCost | None = None
+        self,
+        cost: AnyCost,
+        settings: GradientSettings,
+        stand_in: DampedCost | None = None,
+        resources: Resources | None = None,
     ) -> None:
         self.cost, self.settings, self._stand_in = cost, settings, stand_in
-        self._plans: dict[object, Any] = {}
+        self.resources = (resources or Resources()).between(0, 0)
 
     @cached_property
     def pauli_noise(self) -> PauliNoise | str:
@@ -69,11 +78,20 @@ class GradientProblem:
         assert not self.pauli_class_obstacle and isinstance(self.pauli_noise, PauliNoise)
         return self.pauli_noise.cost
 
-    def plan(self, make: Callable[[AnyCost], _Plan]) -> _Plan:
-        """Returns `make(cost)`, which is called only the first time."""
-        if make not in self._plans:
-            self._plans[make] = make(self.cost)
-        return cast(_Plan, self._plans[make])
+    @property
+    def demand(self) -> Demand:
+        """What whole gradients at random points ask of a plan."""
+        count, seed, init, _, budget_seconds, _ = self.settings
+        if not self.pauli_class_obstacle:
+            return Demand(count, most_seconds=0)  # Paths do better than any wider method.
+        points = partial(draw_parameters, self.cost.circuit, _TYPICAL_POINTS, init, seed)
+        if budget_seconds < math.inf:
+            return Demand(count, budget_seconds / FEW_DRAWS, budget_seconds / FEW_DRAWS, points)
+        return Demand(count, USUAL_SECONDS / FEW_DRAWS, points=points)
+
+    @cached_property
+    def plan(self) -> AnyPlan:
+        return plan_for(self.cost, self.resources, self.demand)
 
 
 class GaveUpError(Exception):

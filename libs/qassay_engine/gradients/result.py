@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from qassay_engine.arrays import Flags, Floats
+from qassay_engine.wide.summary import SimulationSummary
 
 NumberKind = Literal["exact", "bounded", "sampled", "approximate"]
 DeadReason = Literal["unused_parameter", "light_cone", "annihilated"]
@@ -86,6 +87,7 @@ class GradientStatistics:
         draws: gradients[draw, weight], for an engine that computes whole gradients.
         truncation: How much a Pauli propagation kept.
         approximation: What approximate numbers left out, if its size could be estimated.
+        simulation: How whole gradients were got, unless it was by a small statevector.
         method: The engine's method. `analyze_gradients` sets this and the next two.
         engine_reason: Why that engine was used.
         fallback_reason: Why an earlier engine was tried and given up.
@@ -108,6 +110,7 @@ class GradientStatistics:
     draws: Floats | None = None
     truncation: Truncation | None = None
     approximation: Approximation | None = None
+    simulation: SimulationSummary | None = None
     method: str = ""
     engine_reason: str = ""
     fallback_reason: str | None = None
@@ -123,6 +126,8 @@ class GradientStatistics:
         """Whether a verdict may rest on it. An approximation needs a small estimated error."""
         if self.number_kind != "approximate":
             return True
+        if self.simulation:
+            return self.simulation.can_be_judged
         if not self.approximation:
             return False
         _, relative, absolute = self.approximation

@@ -16,7 +16,8 @@ from qassay_engine.reduction import LightCones, ReducedCircuit, light_cone
 from qassay_engine.resources import Resources
 from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches, predicted_seconds
-from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
+from qassay_engine.statevector.limits import holds, require_width
+from qassay_engine.statevector.simulator import AnyWorkspace, Simulator
 
 _BIN_COUNT = 30
 # Up to this width one statevector is so cheap that light cones are not worth tracing.
@@ -43,7 +44,7 @@ def sample_entanglement(
 ) -> Floats:
     """Returns Q over `qubits` for each draw."""
     circuit = lowered.circuit
-    parts = _cheapest_parts(lowered, qubits)
+    parts = _cheapest_parts(lowered, qubits, resources)
     table_bytes = 8 * sample_count * len(circuit.parameters)
     circuits = [reduced for reduced, _ in parts]
     batches = Batches(circuits, circuit.expressions.variable_count, table_bytes, resources)
@@ -87,25 +88,21 @@ def analyze_entanglement(
     )
 
 
-def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int]) -> list[_StringsOnCone]:
+def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int], resources: Resources) -> list[_StringsOnCone]:
     """Returns one circuit for all the qubits, or else each qubit's light cone."""
     strings = _bloch_strings(lowered, qubits)
     whole = _make_part(ReducedCircuit(*light_cone(lowered, strings)), strings)
     width = whole[0].qubit_count
     if width <= _NARROW_QUBITS:
         return [whole]
-    seconds_left = predicted_seconds(whole[0], 6 * len(qubits)) if width <= MAX_QUBITS else np.inf
+    seconds_left = predicted_seconds(whole[0], 6 * len(qubits)) if holds(resources, width) else np.inf
     light_cones, cones = LightCones(lowered), []
     for qubit in qubits:
         strings = _bloch_strings(lowered, [qubit])
         cone = ReducedCircuit(*light_cones.trace(strings))
         cones.append(_make_part(cone, strings))
-        if cone.qubit_count > MAX_QUBITS:
-            raise QassayError(
-                "too_many_qubits",
-                f"The state of qubit {qubit} depends on {cone.qubit_count} qubits, and a "
-                f"statevector holds at most {MAX_QUBITS}. Use fewer qubits or layers.",
-            )
+        subject = f"The state of qubit {qubit} depends on"
+        require_width(resources, cone.qubit_count, subject, "Use fewer qubits or layers.")
         seconds_left -= predicted_seconds(cone, 6)
         if seconds_left < 0:
             return [whole]

@@ -12,7 +12,8 @@ from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
 from qassay_engine.states.width import counted_qubits
 from qassay_engine.statevector.batches import Batches
-from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
+from qassay_engine.statevector.limits import require_width
+from qassay_engine.statevector.simulator import AnyWorkspace, Simulator
 from qassay_engine.symmetry.amplitudes import Amplitudes
 from qassay_engine.symmetry.conserved import circuit_sector
 from qassay_engine.symmetry.sectors import Register, dimension_of
@@ -76,12 +77,8 @@ def analyze_expressibility(
         QassayError: `too_many_qubits` or `out_of_memory`.
     """
     qubits, warnings = counted_qubits(lowered)
-    if len(qubits) > MAX_QUBITS:
-        raise QassayError(
-            "too_many_qubits",
-            f"Expressibility needs whole states, of at most {MAX_QUBITS} qubits; this circuit "
-            f"uses {len(qubits)}. Try a narrower one.",
-        )
+    subject = "Expressibility needs whole states. This circuit uses"
+    require_width(resources, len(qubits), subject, "Try a narrower one.")
     fidelities = sample_fidelities(lowered, pair_count, seed, resources)
     counts, edges = np.histogram(fidelities, bin_count, (0, 1))
     observed = counts / pair_count

@@ -1,11 +1,14 @@
 """Spreads parameter points over threads or the GPU, within the memory allowed."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from qassay_engine.errors import QassayError
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Accelerator, Resources
+from qassay_engine.statevector.limits import USUAL_QUBITS
 from qassay_engine.statevector.plan import batch_size, state_entries
 from qassay_engine.statevector.simulator import AnyWorkspace
 from qassay_engine.statevector.vectors import LANES
@@ -30,6 +33,11 @@ def predicted_seconds(reduced: ReducedCircuit, term_count: int = 0) -> float:
     amplitudes = sum(2.0 ** min(level, 200) for level in reduced.levels)
     amplitudes += (4 + term_count / 2) * 2.0 ** min(reduced.qubit_count, 200)
     return amplitudes * _SECONDS_PER_AMPLITUDE + len(reduced.levels) * _SECONDS_PER_ROTATION
+
+
+def affordable_width(rotation_count: int, seconds: float) -> int:
+    """Returns the most qubits on which a gradient of so many rotations is sure to fit the time."""
+    return int(math.log2(seconds / _SECONDS_PER_AMPLITUDE / max(rotation_count, 1)))
 
 
 class Batches:
@@ -75,7 +83,8 @@ class Batches:
         """Calls `task` on slices that cover `count` points, each with its thread's workspace.
 
         Raises:
-            QassayError: With a GPU, `out_of_memory` or `backend_unavailable`.
+            QassayError: `too_many_qubits` if states past the usual width could not end in time.
+                With a GPU, `out_of_memory` or `backend_unavailable`.
         """
         gpu = self._resources.gpu
         if gpu and gpu.takes(self._circuits, count):
@@ -89,6 +98,15 @@ class Batches:
             task(local.work, rows)
 
         resources = self._fitting(self._thread_floats)
+        width = max(circuit.qubit_count for circuit in self._circuits)
+        # A state without its gradient takes a third of the time.
+        seconds = count * sum(map(predicted_seconds, self._circuits)) / 3 / resources.thread_count
+        if width > USUAL_QUBITS and seconds > resources.seconds:
+            raise QassayError(
+                "too_many_qubits",
+                f"On {width} qubits, {count:,} states would take over {seconds:,.0f} s, and a job "
+                f"may take {resources.seconds:,.0f}. Use fewer qubits or samples.",
+            )
         for _ in resources.map(run_one, self._slices(count, resources.thread_count), activity):
             pass
 

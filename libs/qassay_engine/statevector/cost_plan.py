@@ -1,5 +1,7 @@
 """Evaluates a cost and its gradient, on one statevector or on one for each term's light cone."""
 
+import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +15,8 @@ from qassay_engine.pauli import PauliSum
 from qassay_engine.reduction import LightCones
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
-from qassay_engine.statevector.simulator import MAX_QUBITS, AnyWorkspace, Simulator
+from qassay_engine.statevector.limits import USUAL_QUBITS, holds, qubit_limit
+from qassay_engine.statevector.simulator import AnyWorkspace, Simulator
 from qassay_engine.statevector.terms import applied_term_count
 
 # Python time to trace one rotation into a light cone, and a bound for one outside it.
@@ -23,6 +26,7 @@ _SECONDS_PER_CONE = 2e-3
 # Splits are compared at this many points, and a term may join one of the latest few cones.
 _NOMINAL_POINTS = 200
 _RECENT_CONES = 8
+_LAPTOP = Resources()
 
 
 def gradient_seconds(part: ReducedCost) -> float:
@@ -30,17 +34,46 @@ def gradient_seconds(part: ReducedCost) -> float:
     return predicted_seconds(part.reduced, applied_term_count(part.observable))
 
 
+def split_seconds(cost: Cost) -> float:
+    """Returns the least time that finding every term's light cone is predicted to take."""
+    return len(cost.pulled_back) * _cone_seconds(cost)
+
+
 class CostPlan:
     """The statevectors that a cost is evaluated on.
+
+    Args:
+        resources: Their memory limits the width.
+        most_seconds: The most that a gradient may take on a CPU, past the usual width.
 
     Attributes:
         parts: The terms on each statevector. By default this is the cheapest split, which does
             not depend on the number of points.
+        obstacle: A clause that says why it cannot run, or None if it can.
     """
 
-    def __init__(self, cost: Cost, parts: list[ReducedCost] | None = None) -> None:
+    def __init__(
+        self,
+        cost: Cost,
+        parts: list[ReducedCost] | None = None,
+        *,
+        resources: Resources = _LAPTOP,
+        most_seconds: float = math.inf,
+    ) -> None:
+        def obstacle(*some: ReducedCost) -> str | None:
+            width = max(part.reduced.qubit_count for part in some)
+            seconds = sum(map(gradient_seconds, some))
+            needs = f"the observable depends on {width} qubits at once"
+            if not holds(resources, width):
+                limit = qubit_limit(resources, width)
+                return f"{needs}, past the {limit} that a statevector can have in the free memory"
+            if width > USUAL_QUBITS and not resources.gpu and seconds > most_seconds:
+                return f"{needs}, where statevectors take about {seconds:,.0f} s for a gradient"
+            return None
+
         self.cost = cost
-        self.parts = parts or _split(cost) or [cost.whole]
+        self.parts = parts or _split(cost, obstacle) or [cost.whole]
+        self.obstacle = obstacle(*self.parts)
 
     @property
     def width(self) -> int:
@@ -55,8 +88,8 @@ class CostPlan:
     def too_wide_error(self) -> QassayError:
         return QassayError(
             "too_many_qubits",
-            f"The observable depends on {self.width} qubits at once, and a statevector holds at "
-            f"most {MAX_QUBITS}. Use fewer qubits or layers, or a more local observable.",
+            f"No statevector will do: {self.obstacle}. Use fewer qubits or layers, or a more local "
+            "observable.",
         )
 
     def batches(self, shared_bytes: int, resources: Resources) -> Batches:
@@ -65,7 +98,7 @@ class CostPlan:
         Raises:
             QassayError: `too_many_qubits` or `out_of_memory`.
         """
-        if self.width > MAX_QUBITS:
+        if self.obstacle:
             raise self.too_wide_error()
         variable_count = self.cost.lowered.circuit.expressions.variable_count
         circuits = [part.reduced for part in self.parts]
@@ -102,14 +135,19 @@ class CostPlan:
         return [Simulator(circuit, part.reduced, part.observable) for part in self.parts]
 
 
-def _split(cost: Cost) -> list[ReducedCost] | None:
+def _cone_seconds(cost: Cost) -> float:
+    return _SECONDS_PER_PASSED * len(cost.lowered.rotations) + _SECONDS_PER_CONE
+
+
+def _split(cost: Cost, obstacle: Callable[[ReducedCost], str | None]) -> list[ReducedCost] | None:
     """Returns a part for each distinct cone, unless the whole is sure to be cheaper."""
-    whole_fits = cost.whole.reduced.qubit_count <= MAX_QUBITS
-    seconds_left = _NOMINAL_POINTS * gradient_seconds(cost.whole) if whole_fits else np.inf
+    seconds_left = (
+        np.inf if obstacle(cost.whole) else _NOMINAL_POINTS * gradient_seconds(cost.whole)
+    )
     cones: list[tuple[set[int], list[PreparedState], list[Rotation], PauliSum]] = []
     light_cones = None
     for pauli, coefficient in cost.pulled_back.items():
-        seconds_left -= _SECONDS_PER_PASSED * len(cost.lowered.rotations) + _SECONDS_PER_CONE
+        seconds_left -= _cone_seconds(cost)
         if seconds_left < 0.1:
             return None
         light_cones = light_cones or LightCones(cost.lowered)
@@ -122,7 +160,7 @@ def _split(cost: Cost) -> list[ReducedCost] | None:
                 break
         else:
             part = reduce_cost(prepared, rotations, {pauli: coefficient})
-            if part.reduced.qubit_count > MAX_QUBITS:
+            if obstacle(part):
                 return [part]  # Enough to refuse the job, and to say why.
             seconds_left -= _NOMINAL_POINTS * gradient_seconds(part)
             cones.append((members, prepared, rotations, {pauli: coefficient}))

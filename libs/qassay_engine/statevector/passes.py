@@ -21,7 +21,7 @@ _BACKWARD: Any = np.bool_(True)
 
 @inner
 def _gather(
-    stage: Any, offsets: NDArray[np.int32], lanes: Integers, base: int, state: Floats, block: Floats
+    stage: Any, offsets: Integers, lanes: Integers, base: int, state: Floats, block: Floats
 ) -> None:
     """Copies a block out of the state. Where there are `lanes`, each has an offset of its own."""
     if stage.in_place:
@@ -39,7 +39,7 @@ def _gather(
 
 @inner
 def _scatter(
-    stage: Any, offsets: NDArray[np.int32], lanes: Integers, base: int, state: Floats, block: Floats
+    stage: Any, offsets: Integers, lanes: Integers, base: int, state: Floats, block: Floats
 ) -> None:
     """Copies a block back into the state, as the inverse of `_gather`."""
     if stage.in_place:

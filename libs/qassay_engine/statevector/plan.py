@@ -81,7 +81,7 @@ class CpuPlan(NamedTuple):
     batch: int  # The samples in a state. Entry u of each is at u * batch + sample.
     initial: Floats
     stages: NDArray[Any]
-    block_offsets: NDArray[np.int32]
+    block_offsets: Integers
     lane_offsets: Integers  # Empty unless the batch is 1.
     sweeps: NDArray[Any]
     steps: Steps
@@ -216,8 +216,8 @@ class _CpuPlanBuilder:
         self._lane_offsets.append([])
 
     def finish(self, initial: Floats) -> CpuPlan:
-        bases = _padded(self._block_bases, BLOCK_BITS).astype(np.int32)
-        block_offsets = np.zeros((len(bases), 1), np.int32)
+        bases = _padded(self._block_bases, BLOCK_BITS)
+        block_offsets = np.zeros((len(bases), 1), np.int64)
         for bit in range(BLOCK_BITS):
             block_offsets = np.hstack([block_offsets, block_offsets ^ bases[:, bit, None]])
         lane_offsets = _padded(self._lane_offsets, LANES)

@@ -1,6 +1,8 @@
 """The training analysis: how low a short run of Adam gets, against the exact ground energy."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,16 +13,24 @@ from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.intervals import median_interval
+from qassay_engine.nearest_size import SMALL_ANGLES, require_plan
+from qassay_engine.plans import USUAL_SECONDS, AnyPlan, Demand, is_wide, summary_of
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.cost_plan import gradient_seconds
+from qassay_engine.statevector.cost_plan import CostPlan, gradient_seconds
 from qassay_engine.training.loss import Loss, Training
 from qassay_engine.training.objective import Objective
 from qassay_engine.training.optimizers import train_restarts
 from qassay_engine.training.outcome import TrainingOutcome
 from qassay_engine.training.purification import purified
 from qassay_engine.training.target import Target
+from qassay_engine.wide.truncation import TruncatedPlan
+from qassay_engine.training.reference import classical_reference
 
 _MAX_SECONDS = 1200
+_USUAL_SECONDS = 3 * USUAL_SECONDS
+_TYPICAL_POINTS = 3
+# Steps and restarts, for a wide circuit that cannot afford the default.
+_SHORTER_SCHEDULES = ((150, 16), (150, 8), (100, 6), (100, 4), (100, 2), (50, 2))
 
 
 class TrainingSchedule(NamedTuple):
@@ -40,6 +50,10 @@ class TrainingSchedule(NamedTuple):
     reference_energy: float | None = None
     sector: str = ""
 
+    @property
+    def gradient_count(self) -> int:
+        return (self.step_count + 1) * self.restart_count
+
 
 def train(
     cost: AnyCost, schedule: TrainingSchedule, init: Init | Spread, seed: int, resources: Resources
@@ -50,18 +64,30 @@ def train(
         QassayError: `no_parameters`, `too_many_qubits`, `training_too_long`, `out_of_memory`,
             `invalid_angle`, or `invalid_request` for the sector.
     """
-    steps, restarts = schedule.step_count, schedule.restart_count
     weight_count = cost.circuit.require_parameters()
+    starts = draw_points(schedule.restart_count, weight_count, init, seed)
+    plan, wanted = _plan(cost, schedule, starts, resources), schedule
     minimize: Callable[[Floats, int, float, Resources], Training]
-    if isinstance(cost, Cost):
-        minimize, seconds = Loss.energy(cost).train, gradient_seconds(cost.whole)
+    # One statevector has compiled loops for many steps, so light cones must do far better.
+    if isinstance(cost, Cost) and _is_no_gain(plan, cost):
+        plan = CostPlan(cost, [cost.whole], resources=resources)
+        minimize = Loss.energy(cost, resources).train
     else:
-        objective = Objective(cost, resources)
-        minimize, seconds = partial(train_restarts, objective), objective.gradient_seconds
-    require_time((steps + 1) * seconds, schedule, resources)
-    starts = draw_points(restarts, weight_count, init, seed)
+        minimize = partial(train_restarts, Objective(cost, resources, plan))
+    if _may_shorten(cost, schedule):
+        schedule = _shortened(schedule, plan.seconds)
+    steps, starts = schedule.step_count, starts[: schedule.restart_count]
+    require_time((steps + 1) * plan.seconds, schedule, resources)
     target = Target(purified(cost), schedule.sector, starts, resources)
+    if schedule != wanted:
+        target.warnings.append(
+            f"Each gradient is costly, so there were {len(starts)} restarts of {steps} steps in "
+            "place of the default. Any other training.restarts or training.steps is kept as it is."
+        )
     found = minimize(starts, steps, schedule.learning_rate, resources.between(0, 0.9))
+    if isinstance(plan, TruncatedPlan):
+        plan.forget()
+        plan.values(None, found.points)
     if not np.isfinite(found.curves).all():
         raise QassayError(
             "invalid_angle",
@@ -84,7 +110,43 @@ def train(
         mean=inside.mean,
         tolerance=schedule.tolerance,
         absolute_tolerance=schedule.absolute_tolerance,
+        classical=classical_reference(cost.observable, seed) if isinstance(ground, str) else None,
+        simulation=summary_of(plan),
     )
+
+
+def _plan(
+    cost: AnyCost, schedule: TrainingSchedule, starts: Floats, resources: Resources
+) -> AnyPlan:
+    shortest = _shortened(schedule, math.inf)
+    least = shortest if _may_shorten(cost, schedule) else schedule
+    demand = Demand(
+        count=schedule.gradient_count,
+        quick_seconds=_USUAL_SECONDS / least.gradient_count,
+        most_seconds=_MAX_SECONDS / shortest.gradient_count,
+        points=lambda: starts[:_TYPICAL_POINTS],
+    )
+    return require_plan(cost, replace(resources, gpu=None), demand, SMALL_ANGLES)
+
+
+def _is_no_gain(plan: AnyPlan, cost: Cost) -> bool:
+    if not isinstance(plan, CostPlan):
+        return False
+    is_whole = plan.parts[0] is cost.whole
+    return is_whole or (not is_wide(cost) and 4 * plan.seconds > gradient_seconds(cost.whole))
+
+
+def _may_shorten(cost: AnyCost, schedule: TrainingSchedule) -> bool:
+    return is_wide(cost) and schedule[:2] == TrainingSchedule()[:2]
+
+
+def _shortened(schedule: TrainingSchedule, seconds: float) -> TrainingSchedule:
+    """Returns a schedule that keeps to the usual time if it can, given that of a gradient."""
+    for steps, restarts in (schedule[:2], *_SHORTER_SCHEDULES):
+        schedule = schedule._replace(step_count=steps, restart_count=restarts)
+        if schedule.gradient_count * seconds <= _USUAL_SECONDS:
+            break
+    return schedule
 
 
 def require_time(restart_seconds: float, schedule: TrainingSchedule, resources: Resources) -> None:

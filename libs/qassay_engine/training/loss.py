@@ -13,8 +13,8 @@ from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.kernels import NO_TARGETS, costs_and_derivatives
+from qassay_engine.statevector.limits import require_width
 from qassay_engine.statevector.plan import make_plan, needs_complex, state_entries
-from qassay_engine.statevector.simulator import MAX_QUBITS
 from qassay_engine.statevector.terms import observable_terms
 from qassay_engine.statevector.vectors import LANES
 from qassay_engine.statevector.workspace import Workspace, make_workspace
@@ -58,13 +58,9 @@ class Loss:
         constant: float,
         observable: PauliSum,
         target: Complexes | None = None,
+        resources: Resources = _ONE_THREAD,
     ) -> None:
-        if reduced.qubit_count > MAX_QUBITS:
-            raise QassayError(
-                "too_many_qubits",
-                f"Training needs a statevector of {reduced.qubit_count} qubits, and one holds at "
-                f"most {MAX_QUBITS}. Use fewer qubits.",
-            )
+        require_width(resources, reduced.qubit_count, "Training needs", "Use fewer qubits.")
         self._expressions = lowered.circuit.expressions
         self._constant = constant
         self._entries = state_entries(reduced)
@@ -80,9 +76,10 @@ class Loss:
             self._targets[:, : rows.shape[1]] = rows
 
     @classmethod
-    def energy(cls, cost: Cost) -> "Loss":
+    def energy(cls, cost: Cost, resources: Resources = _ONE_THREAD) -> "Loss":
         """Returns the cost, its constant part included."""
-        return cls(cost.lowered, cost.whole.reduced, cost.whole.constant, cost.whole.observable)
+        reduced, observable, constant = cost.whole
+        return cls(cost.lowered, reduced, constant, observable, resources=resources)
 
     @classmethod
     def infidelity(cls, lowered: LoweredCircuit, target: Complexes) -> "Loss":

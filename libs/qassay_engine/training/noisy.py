@@ -141,6 +141,7 @@ def train_under_noise(
         points=found.points,
         median_interval=median_interval(found.curves[:, -1]),
         endings=noiseless.target.endings(found.points),
+        simulation=None,
     )
     return NoisyOutcome(
         **{field.name: getattr(reported, field.name) for field in fields(reported)},

@@ -6,9 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from qassay_engine.arrays import Floats
-from qassay_engine.cost import AnyCost, Cost
-from qassay_engine.plans import plan_for
+from qassay_engine.cost import AnyCost
+from qassay_engine.plans import AnyPlan, Demand, plan_for
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.statevector.plan import WIDE_BITS
+from qassay_engine.wide.plan import WidePlan
 
 # A thread holds the states of three plans: the ideal cost, the noisy cost and its shot noise.
 _PLANS_PER_THREAD = 3
@@ -29,10 +32,14 @@ class ThreadWorkspaces:
 
 
 class Objective:
-    """A cost's exact values and gradients, its constant part included. Threads may share it.
+    """A cost's values and gradients, its constant part included. Threads may share it.
+
+    Args:
+        plan: By default, that of statevectors or noisy states.
 
     Attributes:
         gradient_seconds, value_seconds: The predicted time of each at one point.
+        has_lanes: Whether a few points at once take hardly longer than one.
         thread_count: The most threads that the memory holds.
         share: What one plan may use in one of those threads.
 
@@ -40,22 +47,27 @@ class Objective:
         QassayError: `too_many_qubits` or `out_of_memory`.
     """
 
-    def __init__(self, cost: AnyCost, resources: Resources) -> None:
-        self.cost, self._plan = cost, plan_for(cost)
+    def __init__(self, cost: AnyCost, resources: Resources, plan: AnyPlan | None = None) -> None:
+        self.cost = cost
+        self._plan = plan or plan_for(cost, replace(resources, gpu=None), Demand(most_seconds=0))
         self.gradient_seconds = self._plan.seconds
         self.value_seconds = self._plan.seconds / 3
-        width = self._plan.width
-        if isinstance(cost, Cost):
-            plan_bytes = _PURE_BYTES_PER_AMPLITUDE << width
+        self.has_lanes = isinstance(self._plan, CostPlan) and self._plan.width < WIDE_BITS - 1
+        if isinstance(self._plan, WidePlan):
+            plan_bytes = self._plan.thread_bytes // _PLANS_PER_THREAD + 1
+        elif isinstance(self._plan, CostPlan):
+            plan_bytes = _PURE_BYTES_PER_AMPLITUDE << self._plan.width
         else:
-            plan_bytes = _NOISY_BYTES_PER_ENTRY << 2 * width
+            plan_bytes = _NOISY_BYTES_PER_ENTRY << 2 * self._plan.width
         room = resources.memory_bytes // (_PLANS_PER_THREAD * plan_bytes)
         self.thread_count = max(min(resources.thread_count, room), 1)
         plan_count = _PLANS_PER_THREAD * self.thread_count if room else 1
         self.share = replace(
             resources, thread_count=1, memory_bytes=resources.memory_bytes // plan_count, gpu=None
         )
-        self._workspaces = ThreadWorkspaces(self._plan.batches(0, self.share).workspace)
+        # A method for wide circuits is the only plan in its thread.
+        own = resources if isinstance(self._plan, WidePlan) else self.share
+        self._workspaces = ThreadWorkspaces(self._plan.batches(0, own).workspace)
 
     def values(self, points: Floats) -> Floats:
         """Returns the cost at each of points[point, parameter]."""

@@ -113,7 +113,8 @@ def train_restarts(
     seed: int = 0,
 ) -> Training:
     """Runs Adam at one rate, as `Loss.train` does. No number depends on the count of threads."""
-    size = _GROUP_SIZE if objective.gradient_seconds < _SLOW_GRADIENT_SECONDS else 1
+    is_quick = objective.gradient_seconds < _SLOW_GRADIENT_SECONDS
+    size = _GROUP_SIZE if is_quick or (objective.has_lanes and not noise) else 1
     firsts = range(0, len(starts), size)
     taken = itertools.count(1)
 

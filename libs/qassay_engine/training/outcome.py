@@ -9,6 +9,9 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.symmetry.wording import ending_text, energy_in_sector, sector_text, share_in
 from qassay_engine.training.target import Ending, Target
+from qassay_engine.training.reference import ClassicalReference
+from qassay_engine.wide.summary import SimulationSummary
+from qassay_engine.wording import NOT_CONVERGED
 
 # Two ground energies that differ by less than this share of the scale are the same.
 _SAME_ENERGY = 1e-9
@@ -30,6 +33,8 @@ class TrainingOutcome:
         mean: The sector's mean eigenvalue.
         tolerance, absolute_tolerance: The error that counts as reaching the aim. The second, if
             given, replaces the first.
+        classical: What stands in for the ground energy, if that is not known.
+        simulation: How the energies were got, unless it was by a small statevector.
     """
 
     curves: Floats
@@ -43,6 +48,8 @@ class TrainingOutcome:
     mean: float
     tolerance: float
     absolute_tolerance: float | None
+    classical: ClassicalReference | None
+    simulation: SimulationSummary | None
 
     @property
     def energies(self) -> Floats:
@@ -165,8 +172,10 @@ class TrainingOutcome:
     def _result(self) -> str:
         best, count = self.energies.min(), len(self.energies)
         more = " It was still improving, so try more steps." if self.still_improving else ""
+        if self.simulation and not self.simulation.can_be_judged:
+            return NOT_CONVERGED
         if self.aim is None:
-            return f"Training gets down to {best:.6g}. {self.ground}{more}"
+            return f"Training gets down to {best:.6g}{self._beside_classical()} {self.ground}{more}"
         if self.error is None:
             return f"No restart ends in {self._sector}, whose energy to reach is {self.aim:.6g}."
         aim = self.aim_name
@@ -187,6 +196,18 @@ class TrainingOutcome:
             return f"Training ends {size} below {aim}: {numbers}."
         share = f"{100 * (self.relative_error or 0):.3g}%"
         return f"Training stops {share} short of {aim}: {numbers}, an error of {size}.{more}"
+
+    def _beside_classical(self) -> str:
+        if not self.classical:
+            return "."
+        energy, name, lower_bound = self.classical
+        gap = float(self.energies.min()) - energy
+        side = f"{self.size_text(gap)} {'above' if gap > 0 else 'below'}"
+        anywhere = ", in any sector" if self.target.values else ""
+        return (
+            f", which is {side} {name} ({energy:.6g}{anywhere}). No state lies below "
+            f"{lower_bound:.6g}."
+        )
 
     def _outside(self) -> str:
         """Says so if a lower energy lies outside the sector, or may."""

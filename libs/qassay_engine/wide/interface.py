@@ -20,9 +20,11 @@ class ExactSimulator(Protocol):
     """Is made from a `Cost` and `Limits`, or raises `TooCostlyError`. Threads may share one.
 
     Attributes:
+        title: The method, in words that can follow "by".
         seconds, thread_bytes: The predicted time of one gradient, and the memory that it takes.
     """
 
+    title: str
     seconds: float
     thread_bytes: int
 
@@ -52,9 +54,11 @@ class TruncatingSimulator(Protocol):
     """Is made from a `Cost`, or raises `TooCostlyError`. Threads may share one.
 
     Attributes:
+        title: As an `ExactSimulator`'s.
         level_count: The levels of accuracy. Each takes a few times the work of the one before.
     """
 
+    title: str
     level_count: int
 
     def describe(self, level: int) -> str:

@@ -93,7 +93,7 @@ class AnalysisWorkers:
         if self._settings.job_memory_mib:
             memory = min(memory, self._settings.job_memory_mib << 20)
         limits = self._settings.job_threads, memory, self._settings.gpu_min_seconds
-        task = AnalysisTask("analyze", request, *limits)
+        task = AnalysisTask("analyze", request, *limits, self._settings.job_seconds)
         async with contextlib.aclosing(self._workers.run(encode_task(task))) as frames:
             async for frame in frames:
                 response = pb.AnalyzeResponse.FromString(frame)

@@ -18,6 +18,7 @@ class AnalysisTask(NamedTuple):
         thread_count: The most threads to run.
         memory_bytes: The most memory to plan for.
         gpu_min_seconds: The setting of that name.
+        seconds: The wall time that a job may take.
     """
 
     kind: Literal["inspect", "describe", "analyze", "device", "try_gpu"]
@@ -25,3 +26,4 @@ class AnalysisTask(NamedTuple):
     thread_count: int = 1
     memory_bytes: int = 0
     gpu_min_seconds: float = 0
+    seconds: float = 0

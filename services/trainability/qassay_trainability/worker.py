@@ -25,6 +25,7 @@ from qassay_trainability.analysis_record import AnalysisInput, ServedAnalysis
 from qassay_trainability.inspection import circuit_provenance, inspect
 from qassay_trainability.noisy_problem import NoisyProblem, device_of
 from qassay_trainability.parameters import read_init
+from qassay_trainability.simulations import statement
 from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.circuits import not_unitary
 from qassay_wire.inputs import read_with_inputs
@@ -80,7 +81,7 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         return
     [number] = request.analyses
     analysis, progress = all_analyses()[number], _ProgressSender(number, send)
-    resources = Resources(task.thread_count, task.memory_bytes, progress.report)
+    resources = Resources(task.thread_count, task.memory_bytes, progress.report, seconds=task.seconds)
 
     def run(resources: Resources) -> pb.AnalysisResults:
         began = time.monotonic()
@@ -96,6 +97,8 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         if left_out:
             result.warnings[:0] = left_out
         result.elapsed_ms = 1000 * (time.monotonic() - began)
+        if hasattr(result, "simulation") and result.HasField("simulation"):
+            result.simulation.statement = statement(result.simulation, result.elapsed_ms / 1000)
         return pb.AnalysisResults(**{analysis.name: result})
 
     with event.install_listener("numba:compile", progress):

@@ -16,7 +16,7 @@ from qassay_engine.draws import draw_points, spread_of
 from qassay_engine.gradients.interface import GaveUpError, GradientEngine, GradientProblem
 from qassay_engine.gradients.rates import weight_rates
 from qassay_engine.gradients.result import ROUNDING_VARIANCE, Estimate, GradientStatistics
-from qassay_engine.plans import AnyPlan, fits, plan_for
+from qassay_engine.plans import AnyPlan
 from qassay_engine.resources import Resources
 
 _MAX_WEIGHTS, _MAX_POINTS, _MAX_SECONDS = 12, 1 << 18, 2.0
@@ -39,7 +39,7 @@ def _obstacle(problem: GradientProblem) -> str | None:
         return "the weights are not uniform over one turn"
     if circuit.expressions.variable_count > circuit.weight_count:
         return "some angle depends on data, or is not linear in one weight"
-    if circuit.weight_count > _MAX_WEIGHTS or not fits(plan := problem.plan(plan_for)):
+    if circuit.weight_count > _MAX_WEIGHTS or (plan := problem.plan).obstacle:
         return "the circuit is too large"
     count = math.prod(_axis_sizes(problem))
     is_quick = count * plan.seconds <= min(_MAX_SECONDS, settings.budget_seconds)
@@ -68,7 +68,7 @@ def _has_whole_frequencies(plan: AnyPlan, resources: Resources) -> bool:
 
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
-    plan = problem.plan(plan_for)
+    plan = problem.plan
     if not _has_whole_frequencies(plan, resources.between(0, 0.05)):
         raise GaveUpError("the cost does not repeat after one turn of each weight")
     axes = [2 * math.pi * np.arange(size) / size for size in _axis_sizes(problem)]

@@ -1,5 +1,6 @@
-"""Variances from exact gradients at random points, with or without noise, and their intervals."""
+"""Variances from whole gradients at random points, with or without noise, and their intervals."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from qassay_engine.circuit import CHANNEL
 from qassay_engine.compiling import kernel
 from qassay_engine.cost import NoisyCost
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
-from qassay_engine.gradients.interface import GradientEngine, GradientProblem
+from qassay_engine.gradients.interface import FEW_DRAWS, GradientEngine, GradientProblem, GradientSettings
 from qassay_engine.gradients.rates import weight_rates
 from qassay_engine.gradients.result import (
     LEVEL,
@@ -25,9 +26,10 @@ from qassay_engine.gradients.tails import Moments, draw_until_settled, has_heavy
 from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.noise.simulator import MAX_NOISY_QUBITS
 from qassay_engine.pauli import support_of
-from qassay_engine.plans import AnyPlan, fits, plan_for
+from qassay_engine.plans import USUAL_SECONDS, AnyPlan, engine_of, is_wide, summary_of
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.simulator import MAX_QUBITS
+from qassay_engine.wide.plan import WidePlan
+from qassay_engine.wide.truncation import TruncatedPlan
 
 RESAMPLE_COUNT = 1000
 
@@ -36,7 +38,8 @@ _RESAMPLES_AT_ONCE = 25
 _COLUMNS = 50
 _EXTRA_SECONDS = 30.0
 _EXTRA_PURPOSE = 5
-_FEWEST_DRAWS = 16
+# The median of fewer has no interval.
+_FEWEST_DRAWS = 6
 
 
 def sample_gradients(
@@ -84,7 +87,7 @@ def sample_statistics(
 
     size = plan.cost.size
     statistics = GradientStatistics(
-        engine=_engine_name(plan),
+        engine=engine_of(plan),
         number_kind="sampled",
         variances=list(map(Estimate, variances.tolist(), lows.tolist(), highs.tolist())),
         variance_mean=Estimate(
@@ -102,7 +105,8 @@ def sample_statistics(
         rounding_floor=ROUNDING_VARIANCE * size**2,
         draws=table,
     )
-    if not has_heavy_tails(effective[variances > statistics.rounding_floor], sample_count):
+    is_heavy = has_heavy_tails(effective[variances > statistics.rounding_floor], sample_count)
+    if sample_count >= FEW_DRAWS and not is_heavy:
         return statistics
     moments = Moments(np.column_stack([costs, table]))
 
@@ -115,12 +119,6 @@ def sample_statistics(
     # No derivative can pass the observable's size times the weight's rates.
     limits = (size * weight_rates(plan.cost, init, seed).summed) ** 2
     return _from_moments(statistics, moments, np.array([size**2, *limits, limits.mean()]), plan)
-
-
-def _engine_name(plan: AnyPlan) -> str:
-    if isinstance(plan, NoisyPlan):
-        return "density_matrix"
-    return "statevector" if len(plan.parts) == 1 else "light_cones"
 
 
 def _from_moments(
@@ -199,17 +197,25 @@ def _percentiles(resampled: Floats) -> Floats:
 
 
 def _obstacle(problem: GradientProblem) -> str | None:
-    plan = problem.plan(plan_for)
-    if not fits(plan):
-        return f"it needs {plan.width} qubits"
-    if _draw_count(problem) * plan.seconds > problem.settings.budget_seconds:
+    if obstacle := problem.plan.obstacle:
+        return obstacle
+    if _predicted_seconds(problem) > problem.settings.budget_seconds:
         return "it would take too long"
     return None
 
 
 def _draw_count(problem: GradientProblem) -> int:
-    affordable = problem.settings.budget_seconds / problem.plan(plan_for).seconds
-    return int(min(problem.settings.sample_count, max(affordable, _FEWEST_DRAWS)))
+    """Returns the draws that fit the budget. A wide circuit's default draws have one too."""
+    count, seconds, fewest = problem.settings.sample_count, problem.settings.budget_seconds, FEW_DRAWS
+    is_default = seconds == math.inf and count == GradientSettings().sample_count
+    is_on_gpu = problem.resources.gpu and not isinstance(problem.plan, WidePlan)
+    if is_default and is_wide(problem.cost) and not is_on_gpu:
+        seconds, fewest = USUAL_SECONDS, _FEWEST_DRAWS
+    return int(min(count, max(seconds / problem.plan.seconds, fewest)))
+
+
+def _predicted_seconds(problem: GradientProblem) -> float:
+    return _draw_count(problem) * problem.plan.seconds
 
 
 def _slow_to_plan(problem: GradientProblem) -> bool:
@@ -219,19 +225,48 @@ def _slow_to_plan(problem: GradientProblem) -> bool:
     if isinstance(cost := problem.cost, NoisyCost):
         used = support_of(rotation.axis for rotation in cost.with_channels.local_rotations)
         return used.bit_count() > MAX_NOISY_QUBITS
-    return cost.whole.reduced.qubit_count > MAX_QUBITS
+    return is_wide(cost)
 
 
 def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
-    _, seed, init, _, budget_seconds, max_count = problem.settings
-    plan, count = problem.plan(plan_for), _draw_count(problem)
+    wanted, seed, init, _, budget_seconds, max_count = problem.settings
+    plan, count = problem.plan, _draw_count(problem)
     extra_seconds = min(_EXTRA_SECONDS, budget_seconds - count * plan.seconds)
     most = min(count + extra_seconds / plan.seconds, max_count)
-    return sample_statistics(plan, count, init, seed, resources, most)
+    if isinstance(plan, TruncatedPlan):
+        plan.forget()
+    statistics = sample_statistics(plan, count, init, seed, resources, most)
+    statistics.simulation = summary = summary_of(plan)
+    if summary and summary.errors:
+        _add_errors(statistics, summary.errors.cost, summary.errors.gradient)
+    if (made := statistics.sample_count or 0) < wanted and budget_seconds == math.inf:
+        statistics.warnings.append(
+            f"Each gradient is costly, so {made} draws were made in place of {wanted}. For more, "
+            f"set budget_s above {USUAL_SECONDS:g}."
+        )
+    return statistics
+
+
+def _add_errors(statistics: GradientStatistics, cost_error: float, gradient_error: float) -> None:
+    """Widens each interval by what those errors could do to a standard deviation."""
+
+    def widened(estimate: Estimate, error: float) -> Estimate:
+        low, high = math.sqrt(estimate.low) - error, math.sqrt(estimate.high) + error
+        return Estimate(estimate.value, max(low, 0) ** 2, high**2)
+
+    statistics.number_kind = "approximate"
+    statistics.variances = [widened(one, gradient_error) for one in statistics.variances]
+    mean_error = gradient_error / math.sqrt(len(statistics.variances))
+    statistics.variance_mean = widened(statistics.variance_mean, mean_error)
+    statistics.cost_variance = widened(statistics.cost_variance, cost_error)
 
 
 def _reason(problem: GradientProblem) -> str:
-    plan = problem.plan(plan_for)
+    plan = problem.plan
+    if isinstance(plan, WidePlan):
+        if isinstance(plan, TruncatedPlan):
+            return f"No exact method is quick enough, and {plan.summary.title} did best in a trial."
+        return f"The quickest exact method is predicted to be {plan.summary.title}."
     width = "1 qubit" if plan.width == 1 else f"{plan.width} qubits"
     if len(plan.parts) <= 1:
         state = "noisy state" if isinstance(plan, NoisyPlan) else "statevector"
@@ -245,9 +280,9 @@ ENGINE = GradientEngine(
     title="Simulation",
     method="sampling",
     rank=20,  # Gradients at random points say more than paths do.
-    number_kinds=("sampled",),
+    number_kinds=("sampled", "approximate"),
     obstacle=_obstacle,
-    predicted_seconds=lambda problem: _draw_count(problem) * problem.plan(plan_for).seconds,
+    predicted_seconds=_predicted_seconds,
     run=_run,
     reason=_reason,
     slow_to_plan=_slow_to_plan,

@@ -5,6 +5,7 @@ from math import pi
 from qassay.v1 import states_pb2 as pb
 from qassay.v1.common_pb2 import Row
 from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, ServedAnalysis
+from qassay_trainability.simulations import simulation_message
 
 
 def _run(given: AnalysisInput) -> pb.LandscapeResult:
@@ -16,7 +17,7 @@ def _run(given: AnalysisInput) -> pb.LandscapeResult:
     cost = Cost(lowered, observable)
     found = analyze_landscape(cost, resolution, span, settings.seed, resources, init.center)
     return pb.LandscapeResult(
-        resolution=resolution,
+        resolution=len(found.axis),
         span=span,
         axis=found.axis,
         values=(Row(values=row) for row in found.values),
@@ -28,6 +29,8 @@ def _run(given: AnalysisInput) -> pb.LandscapeResult:
         backend=given.backend,
         directions=(Row(values=row) for row in found.directions),
         seed=settings.seed,
+        simulation=simulation_message(found.simulation),
+        warnings=found.warnings,
     )
 
 

@@ -10,6 +10,7 @@ from qassay.v1.training_pb2 import NoisyTraining, TrainingResult, TrainingSettin
 from qassay_engine.errors import QassayError
 from qassay_engine.symmetry.wording import ending_text
 from qassay_trainability.analysis_record import NOISE, AnalysisInput, NumberSetting, ServedAnalysis
+from qassay_trainability.simulations import simulation_message
 from qassay_trainability.training_inputs import (
     costs_of,
     optional,
@@ -73,7 +74,8 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         noise = _noise_message(found)
     else:
         found, noise = train(ideal, schedule, init, seed, resources), None
-    steps = np.unique(np.linspace(0, own.step_count, _MAX_CURVE_POINTS).round().astype(int))
+    step_count = found.curves.shape[1] - 1
+    steps = np.unique(np.linspace(0, step_count, _MAX_CURVE_POINTS).round().astype(int))
     interval, target = found.median_interval, found.target
     return TrainingResult(
         finding=found.finding,
@@ -105,14 +107,16 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         ),
         end_sectors=_end_sectors(found),
         has_fermions=target.has_fermions,
-        step_count=own.step_count,
-        restart_count=own.restart_count,
+        step_count=step_count,
+        restart_count=len(found.curves),
         learning_rate=own.learning_rate,
         tolerance=own.tolerance,
         absolute_tolerance=schedule.absolute_tolerance,
         reference_energy=schedule.reference_energy,
         ties_within_tolerance=own.ties_within_tolerance,
         noise=noise,
+        simulation=simulation_message(found.simulation),
+        classical_reference=found.classical and found.classical._asdict(),
     )
 
 

@@ -10,6 +10,7 @@ from qassay_engine.gradients.result import Estimate, GradientStatistics
 from qassay_engine.gradients.shots import ShotCounts
 from qassay_engine.noise_effects.analysis import NoiseEffects
 from qassay_engine.noise_effects.culprits import Culprit
+from qassay_trainability.simulations import simulation_message
 from qassay_wire.scalars import enum_value
 
 
@@ -38,6 +39,7 @@ def gradients_message(
         warnings=statistics.warnings,
         observable_scale=cost.scale,
         rounding_floor=statistics.rounding_floor,
+        simulation=simulation_message(statistics.simulation),
     )
     if shots:
         estimate = pb.ShotEstimate(

@@ -1,0 +1,90 @@
+"""Refuses a cost that no method can take, and finds the nearest size that would work."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.circuit import Circuit
+from qassay_engine.cost import AnyCost, Cost
+from qassay_engine.errors import QassayError
+from qassay_engine.lowering import lower
+from qassay_engine.plans import AnyPlan, Demand, plan_for
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import affordable_width
+from qassay_engine.statevector.limits import qubit_limit
+
+SMALL_ANGLES = "Small angles, as with --init normal:0.1, may work too."
+
+# A circuit that does not repeat itself is cut into this many equal parts.
+_PARTS = 16
+_MAX_PERIODS = 16
+
+
+class _Repeat(NamedTuple):
+    """From the gate `start` on, a circuit has `count` runs of `length` gates."""
+
+    start: int
+    length: int
+    count: int
+
+
+def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:
+    """Returns sentences that say what could be simulated exactly, in this time for a gradient."""
+    circuit = cost.circuit
+    layers = _layers(circuit)
+    start, length, count = layers or _Repeat(0, -(-len(circuit.gates) // _PARTS), _PARTS)
+
+    def works(kept: int) -> bool:
+        end = start + count * length
+        gates = (*circuit.gates[: start + kept * length], *circuit.gates[end:])
+        shorter = Cost(lower(replace(circuit, gates=gates)), cost.observable)
+        return not plan_for(shorter, resources, Demand(0, most_seconds=most_seconds)).obstacle
+
+    low, high = 0, count
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if works(middle) else (low, middle)
+    width = min(qubit_limit(resources), affordable_width(len(cost.cone), most_seconds))
+    narrower = f"{width} qubits at this depth"
+    if not low:
+        return f"The nearest size that would work is {narrower}."
+    if layers:
+        shallower = f"{low} layer{'s' * (low > 1)} in place of {count}"
+    else:
+        shallower = f"its first {low * length:,} of {len(circuit.gates):,} gates"
+    return f"The nearest sizes that would work are {shallower}, or {narrower}."
+
+
+def refusal_text(cost: Cost, obstacle: str, resources: Resources, most_seconds: float) -> str:
+    """Returns the message for a cost that no plan can take, given the statevector's obstacle."""
+    return (
+        f"No method here can take this circuit: {obstacle}, and neither a tensor network nor a "
+        f"truncation would finish in time. {_nearest_size(cost, resources, most_seconds)}"
+    )
+
+
+def require_plan(cost: AnyCost, resources: Resources, demand: Demand, advice: str) -> AnyPlan:
+    """Returns what `plan_for` does. For a noiseless cost, an obstacle raises `too_many_qubits`."""
+    plan = plan_for(cost, resources.between(0, 0), demand)
+    if plan.obstacle and isinstance(cost, Cost):
+        text = refusal_text(cost, plan.obstacle, resources.between(0, 0), demand.most_seconds)
+        raise QassayError("too_many_qubits", f"{text} {advice}")
+    return plan
+
+
+def _layers(circuit: Circuit) -> _Repeat | None:
+    """Returns the shortest run of gates whose repeats, angles aside, make most of the circuit."""
+    numbers: dict[object, int] = {}
+    keys = ((gate.label, gate.all_qubits) for gate in circuit.gates)
+    kinds = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    middle = len(kinds) // 2
+    distances = np.abs(np.flatnonzero(kinds == kinds[middle]) - middle)
+    for length in np.unique(distances)[1 : _MAX_PERIODS + 1].tolist():
+        breaks = np.flatnonzero([True, *(kinds[length:] != kinds[:-length]), True])
+        longest = int(np.diff(breaks).argmax())
+        start, end = int(breaks[longest]), int(breaks[longest + 1]) - 1 + length
+        count = (end - start) // length
+        if count > 1 and 2 * count * length > len(kinds):
+            return _Repeat(start, length, count)
+    return None

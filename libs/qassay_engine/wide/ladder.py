@@ -1,0 +1,116 @@
+"""Raises a truncation's accuracy at one point, and estimates its error from the last steps."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qassay_engine.arrays import Floats
+from qassay_engine.cost import Cost
+from qassay_engine.wide.interface import Limits, TooCostlyError, Truncated, TruncatingSimulator
+from qassay_engine.wide.plan import Variables
+
+ESTIMATE_LEVELS = 3
+"""How many levels an estimate of the error needs."""
+
+# Two levels may agree by chance, so the step before theirs counts too, at this share.
+_EARLIER_STEP_SHARE = 0.5
+# A level is expected to take at least this many times the work of the one before.
+_LEAST_GROWTH = 2
+
+
+class _Rung(NamedTuple):
+    found: Truncated
+    gradient: Floats
+
+
+class Ladder:
+    """One method's results at one point, at rising levels of accuracy.
+
+    Args:
+        limits: For all the levels together.
+
+    Attributes:
+        level: The last level that gave a result.
+        seconds: The predicted time of the work so far.
+        is_stuck: Whether there is no higher level within the limits.
+    """
+
+    def __init__(
+        self,
+        cost: Cost,
+        simulator: TruncatingSimulator,
+        point: Floats,
+        limits: Limits,
+        first_level: int = 0,
+    ) -> None:
+        self.simulator, self.level = simulator, first_level - 1
+        self.seconds, self.is_stuck = 0.0, False
+        self._variables, self._limits = Variables(cost), limits
+        self._values, self._size = self._variables.at(point[None]), cost.size
+        self._weight_count = cost.circuit.weight_count
+        self._rungs: list[_Rung] = []
+
+    def climb(self) -> None:
+        """Runs the next level, or finds that there is none."""
+        left = self._limits._replace(seconds=self._limits.seconds - self.seconds)
+        try:
+            found = self.simulator.gradient(self._values[0], self.level + 1, left)
+        except TooCostlyError:
+            self.is_stuck = True
+            return
+        [gradient] = self._variables.by_parameter(self._values, found.derivatives[None].copy())
+        self._rungs = [*self._rungs[1 - ESTIMATE_LEVELS :], _Rung(found, gradient)]
+        self.level += 1
+        self.seconds += found.seconds
+        is_last = self.level + 1 == self.simulator.level_count or not found.discarded
+        self.is_stuck = is_last or (1 + _LEAST_GROWTH) * found.seconds > left.seconds
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self._rungs)
+
+    @property
+    def cost(self) -> float:
+        return self._rungs[-1].found.cost
+
+    @property
+    def gradient(self) -> Floats:
+        """By every parameter, data inputs included."""
+        return self._rungs[-1].gradient
+
+    @property
+    def length(self) -> float:
+        """That of the gradient by the weights."""
+        return self.length_of(self.gradient) if self._rungs else 0.0
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        """The estimated errors of the cost and of the gradient. They are 0 if both are exact."""
+        if not self._rungs:
+            return math.inf, math.inf
+        last = self._rungs[-1].found
+        lasting = last.other_error * self._size
+        if not last.discarded:
+            return lasting, lasting
+        if len(self._rungs) < ESTIMATE_LEVELS:
+            return math.inf, math.inf
+        first, second, third = self._rungs
+        steps = np.array([self._step(third, second), self._step(second, first)])
+        cost, gradient = np.maximum(steps[0], _EARLIER_STEP_SHARE * steps[1]).tolist()
+        return cost + lasting, gradient + lasting
+
+    def relative_error(self, least_length: float = 0.0) -> float:
+        """Returns the larger error, over the gradient's length or `least_length` if that is more."""
+        error, length = max(self.errors), max(self.length, least_length)
+        if not length:
+            # A truncation that has dropped everything gives 0 at every level.
+            return math.inf if error or self._rungs[-1].found.discarded else 0.0
+        return error / length
+
+    def length_of(self, gradient: Floats) -> float:
+        return float(np.linalg.norm(gradient[: self._weight_count]))
+
+    def _step(self, later: _Rung, earlier: _Rung) -> tuple[float, float]:
+        change = self.length_of(later.gradient - earlier.gradient)
+        return abs(later.found.cost - earlier.found.cost), change
