@@ -38,14 +38,17 @@ class Truncated(NamedTuple):
 
     Attributes:
         discarded: The squared norm that was dropped, as a share of the whole. If it is 0, the
-            result is exact.
+            result is exact but for `other_error`.
         seconds: The predicted time of the work that was done.
+        other_error: The estimated error of the cost that more accuracy would not remove, relative
+            to the observable's size.
     """
 
     cost: float
     derivatives: Floats
     discarded: float
     seconds: float
+    other_error: float = 0.0
 
 
 class TruncatingSimulator(Protocol):
