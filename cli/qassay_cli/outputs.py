@@ -91,7 +91,7 @@ def deliver(result: Any, as_json: bool, out: Path | None, *, failed: bool, **ext
 
 @dataclass(frozen=True)
 class AnalysisOutputs:
-    """The values of `--out`, `--report`, `--figures` and `--angles`, for `analyze` and `compare`."""
+    """The paths that `analyze` or `compare` was asked to write."""
 
     out: Path | None
     report: Path | None
@@ -125,7 +125,9 @@ class AnalysisOutputs:
             )
         paths = [path.resolve() for path in astuple(self) if path]
         if len(set(paths)) < len(paths):
-            raise typer.BadParameter("--out, --report, --figures and --angles each need their own path.")
+            raise typer.BadParameter(
+                "--out, --report, --figures and --angles each need their own path."
+            )
         if self.figures:
             folder = self.figures if os.path.lexists(self.figures) else self.figures.parent
             if not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -2,7 +2,13 @@
 
 from qassay_engine.gradients.result import GradientStatistics
 from qassay_engine.gradients.shots import ShotCounts
-from qassay_engine.wording import CANNOT_TRAIN, NOT_CONVERGED, VANISHING_SHOTS, rounded_shots, shots_text
+from qassay_engine.wording import (
+    CANNOT_TRAIN,
+    NOT_CONVERGED,
+    VANISHING_SHOTS,
+    rounded_shots,
+    shots_text,
+)
 
 _SMALL_SHOTS = 1e4
 

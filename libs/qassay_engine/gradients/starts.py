@@ -21,7 +21,7 @@ from qassay_engine.plans import AnyPlan
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import predicted_seconds
 from qassay_engine.statevector.cost_plan import CostPlan
-from qassay_engine.statevector.simulator import MAX_QUBITS
+from qassay_engine.statevector.limits import USUAL_QUBITS
 from qassay_engine.statevector.terms import applied_term_count
 
 _PURPOSE = 6
@@ -48,7 +48,7 @@ def start_simulation(cost: AnyCost, settings: list[PauliSum]) -> StartSimulation
         if (plan := NoisyPlan(cost)).obstacle or (readouts := ReadoutPlan(cost, settings)).obstacle:
             return None
         return StartSimulation(plan, partial(noisy_state_noise, readouts), readouts.seconds / 3)
-    if cost.whole.reduced.qubit_count > MAX_QUBITS:
+    if cost.whole.reduced.qubit_count > USUAL_QUBITS:
         return None
     # A setting costs what four terms do, and a state without its gradient a third as much.
     term_count = applied_term_count(cost.whole.observable) + 4 * len(settings)

@@ -9,7 +9,6 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.draws import draw_parameters
-from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli
 from qassay_engine.reduction import LightCones, ReducedCircuit, light_cone
@@ -88,14 +87,18 @@ def analyze_entanglement(
     )
 
 
-def _cheapest_parts(lowered: LoweredCircuit, qubits: list[int], resources: Resources) -> list[_StringsOnCone]:
+def _cheapest_parts(
+    lowered: LoweredCircuit, qubits: list[int], resources: Resources
+) -> list[_StringsOnCone]:
     """Returns one circuit for all the qubits, or else each qubit's light cone."""
     strings = _bloch_strings(lowered, qubits)
     whole = _make_part(ReducedCircuit(*light_cone(lowered, strings)), strings)
     width = whole[0].qubit_count
     if width <= _NARROW_QUBITS:
         return [whole]
-    seconds_left = predicted_seconds(whole[0], 6 * len(qubits)) if holds(resources, width) else np.inf
+    seconds_left = (
+        predicted_seconds(whole[0], 6 * len(qubits)) if holds(resources, width) else np.inf
+    )
     light_cones, cones = LightCones(lowered), []
     for qubit in qubits:
         strings = _bloch_strings(lowered, [qubit])

@@ -6,7 +6,6 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.draws import draw_parameters, side_generator
-from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inner

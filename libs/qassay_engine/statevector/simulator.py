@@ -15,8 +15,6 @@ from qassay_engine.statevector.plan import make_plan, needs_complex, real_string
 from qassay_engine.statevector.terms import Terms, make_terms, observable_terms
 from qassay_engine.statevector.workspace import Workspace
 
-MAX_QUBITS = 26
-
 
 class DeviceWorkspace(Protocol):
     """Memory on a GPU, with its own versions of the two functions in `kernels`."""

@@ -22,9 +22,9 @@ from qassay_engine.training.objective import Objective
 from qassay_engine.training.optimizers import train_restarts
 from qassay_engine.training.outcome import TrainingOutcome
 from qassay_engine.training.purification import purified
+from qassay_engine.training.reference import classical_reference
 from qassay_engine.training.target import Target
 from qassay_engine.wide.truncation import TruncatedPlan
-from qassay_engine.training.reference import classical_reference
 
 _MAX_SECONDS = 1200
 _USUAL_SECONDS = 3 * USUAL_SECONDS

@@ -7,7 +7,6 @@ import numpy as np
 
 from qassay_engine.arrays import Complexes, Floats
 from qassay_engine.cost import Cost
-from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit

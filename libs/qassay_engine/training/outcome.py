@@ -8,8 +8,8 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.symmetry.wording import ending_text, energy_in_sector, sector_text, share_in
-from qassay_engine.training.target import Ending, Target
 from qassay_engine.training.reference import ClassicalReference
+from qassay_engine.training.target import Ending, Target
 from qassay_engine.wide.summary import SimulationSummary
 from qassay_engine.wording import NOT_CONVERGED
 

@@ -101,7 +101,7 @@ class Ladder:
         return cost + lasting, gradient + lasting
 
     def relative_error(self, least_length: float = 0.0) -> float:
-        """Returns the larger error, over the gradient's length or `least_length` if that is more."""
+        """Returns the larger error, over the greater of the gradient's length and this one."""
         error, length = max(self.errors), max(self.length, least_length)
         if not length:
             # A truncation that has dropped everything gives 0 at every level.

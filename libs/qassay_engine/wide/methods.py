@@ -10,11 +10,26 @@ from qassay_engine.wide.interface import (
     TooCostlyError,
     TruncatingSimulator,
 )
+from qassay_engine.wide.network import simulator as network
+from qassay_engine.wide.states.chain import MatrixProductSimulator
+from qassay_engine.wide.strings import simulator as strings
 
-EXACT_METHODS: dict[str, Callable[[Cost, Limits], ExactSimulator]] = {}
+EXACT_METHODS: dict[str, Callable[[Cost, Limits], ExactSimulator]] = {
+    "algebra": strings.ClosedStrings,
+    "tensor_networks": network.NetworkSimulator,
+}
 """In the order in which they are tried."""
 
-TRUNCATING_METHODS: dict[str, Callable[[Cost], TruncatingSimulator]] = {}
+TRUNCATING_METHODS: dict[str, Callable[[Cost], TruncatingSimulator]] = {
+    "truncated_pauli_strings": strings.TruncatedStrings,
+    "matrix_product_state": MatrixProductSimulator,
+}
+
+
+def warm_up_wide_methods() -> None:
+    """Compiles their kernels, or loads them from the cache."""
+    strings.warm_up()
+    network.warm_up()
 
 
 def truncating_simulators(cost: Cost) -> dict[str, TruncatingSimulator]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 CONVERGED_SHARE = 0.01
-"""A truncation has converged if its estimated errors are under this share of a gradient's length."""
+"""A truncation has converged if its estimated errors are under this share of the gradient."""
 
 
 class SecondOpinion(NamedTuple):

@@ -9,6 +9,7 @@ from qassay_engine.circuit import Circuit
 from qassay_engine.lie import LieSummary, summarize_lie
 from qassay_engine.lowering import LoweredCircuit, lower
 from qassay_engine.observable import format_observable, parse_observable
+from qassay_engine.statevector.limits import USUAL_QUBITS
 from qassay_lint import rules
 from qassay_lint.catalog import RULES
 from qassay_lint.dead import live_parameters
@@ -29,6 +30,8 @@ _FEW_PARAMETERS_SHARE = 0.45
 # In so short a time no larger algebra of sums is finished, so it is given up at that size.
 _BRIEF_SECONDS = 0.03
 _BRIEF_DIMENSION = 30
+# Loading the simulators takes more than an editor's whole budget.
+_SIMULATION_SECONDS = 5
 _TRY_ANALYZE = "Try a larger budget, or `qassay analyze -a lie`."
 
 
@@ -83,6 +86,13 @@ def lint_reports(
     complete = live.certain and all_listed
     summary.dead_search = pb.DEAD_SEARCH_COMPLETE if complete else pb.DEAD_SEARCH_PARTIAL
     yield report
+
+    if active.bit_count() > USUAL_QUBITS and budget_seconds >= _SIMULATION_SECONDS:
+        from qassay_lint.simulation import simulation_note
+
+        if note := simulation_note(lowered, observable):
+            summary.notes.append(note)
+            yield report
 
 
 def _find_algebra(lowered: LoweredCircuit, budget_seconds: float) -> LieSummary:

@@ -1,4 +1,4 @@
-"""Lints a circuit in a worker process. It must import neither gRPC nor numba."""
+"""Lints a circuit in a worker process. It imports no gRPC, and starts without numba."""
 
 import importlib
 from collections.abc import Callable

@@ -81,7 +81,9 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         return
     [number] = request.analyses
     analysis, progress = all_analyses()[number], _ProgressSender(number, send)
-    resources = Resources(task.thread_count, task.memory_bytes, progress.report, seconds=task.seconds)
+    resources = Resources(
+        task.thread_count, task.memory_bytes, progress.report, seconds=task.seconds
+    )
 
     def run(resources: Resources) -> pb.AnalysisResults:
         began = time.monotonic()

@@ -121,7 +121,7 @@ def test_light_cones_match_qiskit():
     circuit = circuit.compose(hea(15, 1).assign_parameters(ParameterVector("u", 30)))
     observable = SparsePauliOp.from_sparse_list(terms, 15)
     with pytest.MonkeyPatch.context() as patch:  # As if the whole could not be held.
-        patch.setattr("qassay_engine.statevector.cost_plan.MAX_QUBITS", 14)
+        patch.setattr("qassay_engine.statevector.cost_plan.holds", lambda _, width: width <= 14)
         assert len(plan_of(circuit, observable).parts) > 1
         assert len(check_against_qiskit(circuit, observable, one_direction(rng, circuit)).parts) > 1
 

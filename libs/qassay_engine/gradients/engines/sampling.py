@@ -13,7 +13,12 @@ from qassay_engine.circuit import CHANNEL
 from qassay_engine.compiling import kernel
 from qassay_engine.cost import NoisyCost
 from qassay_engine.draws import Init, Spread, draw_parameters, side_generator
-from qassay_engine.gradients.interface import FEW_DRAWS, GradientEngine, GradientProblem, GradientSettings
+from qassay_engine.gradients.interface import (
+    FEW_DRAWS,
+    GradientEngine,
+    GradientProblem,
+    GradientSettings,
+)
 from qassay_engine.gradients.rates import weight_rates
 from qassay_engine.gradients.result import (
     LEVEL,
@@ -206,7 +211,11 @@ def _obstacle(problem: GradientProblem) -> str | None:
 
 def _draw_count(problem: GradientProblem) -> int:
     """Returns the draws that fit the budget. A wide circuit's default draws have one too."""
-    count, seconds, fewest = problem.settings.sample_count, problem.settings.budget_seconds, FEW_DRAWS
+    count, seconds, fewest = (
+        problem.settings.sample_count,
+        problem.settings.budget_seconds,
+        FEW_DRAWS,
+    )
     is_default = seconds == math.inf and count == GradientSettings().sample_count
     is_on_gpu = problem.resources.gpu and not isinstance(problem.plan, WidePlan)
     if is_default and is_wide(problem.cost) and not is_on_gpu:

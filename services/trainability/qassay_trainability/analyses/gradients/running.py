@@ -15,6 +15,7 @@ from qassay_engine.gradients.judging import JudgedGradients, judge_gradients
 from qassay_engine.gradients.shot_floor import with_shot_floor
 from qassay_engine.lowering import lower
 from qassay_engine.noise_effects.analysis import noise_effects
+from qassay_engine.wide.methods import warm_up_wide_methods
 from qassay_engine.wording import rounded_shots, shots_text
 from qassay_trainability.analyses.gradients.messages import effects_message, gradients_message
 from qassay_trainability.analysis_record import AnalysisInput
@@ -80,6 +81,7 @@ def _whether_enough(judged: JudgedGradients, shot_count: int, needed: float) -> 
 
 def warm_up_gradients(tiny: AnalysisInput) -> None:
     """Runs every engine, with and without noise."""
+    warm_up_wide_methods()
     settings, circuit = GradientSettings(sample_count=16), tiny.lowered.circuit
     matrix: Any = depolarizing(0.1, 1)
     channel = Gate(CHANNEL, (0,), array=matrix)
