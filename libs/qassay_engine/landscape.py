@@ -58,7 +58,7 @@ def analyze_landscape(
     fewest = (_LEAST_RESOLUTION if is_default else resolution) ** 2
     typical = center + span * np.array([(first + second) / 2, 0 * first, first - second])
     demand = Demand(
-        count=resolution**2 // 3,
+        gradient_count=resolution**2 // 3,
         quick_seconds=USUAL_SECONDS / fewest / _VALUE_SHARE,
         most_seconds=resources.seconds / fewest,
         points=lambda: typical,

@@ -22,11 +22,11 @@ _MAX_PERIODS = 16
 
 
 class _Repeat(NamedTuple):
-    """From the gate `start` on, a circuit has `count` runs of `length` gates."""
+    """From the gate `start` on, a circuit has `run_count` runs of `length` gates."""
 
     start: int
     length: int
-    count: int
+    run_count: int
 
 
 def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:

@@ -41,13 +41,13 @@ class Demand(NamedTuple):
     """What a job asks of a plan. Times are those of one gradient on one core.
 
     Attributes:
-        count: How many gradients it wants.
+        gradient_count: How many it wants.
         quick_seconds: If no exact method is this quick, truncations are tried.
         most_seconds: No slower method is of use. With 0, only the usual statevectors are.
         points: Returns a few typical points[point, parameter]. Without it, nothing is truncated.
     """
 
-    count: int = 200
+    gradient_count: int = 200
     quick_seconds: float = math.inf
     most_seconds: float = 60.0
     points: Callable[[], Floats] | None = None
@@ -106,7 +106,7 @@ def _best_exact(
     def state_plan(_: float) -> tuple[CostPlan, float]:
         plan = CostPlan(cost, resources=resources, most_seconds=demand.most_seconds)
         circuits = [part.reduced for part in plan.parts]
-        on_gpu = resources.gpu and resources.gpu.takes(circuits, demand.count)
+        on_gpu = resources.gpu and resources.gpu.takes(circuits, demand.gradient_count)
         return plan, math.inf if plan.obstacle else plan.seconds / (_GPU_GAIN if on_gpu else 1)
 
     width = cost.whole.reduced.qubit_count
@@ -119,7 +119,7 @@ def _best_exact(
     found: list[tuple[CostPlan | ExactPlan, float]] = []
     seconds = math.inf
     for planning_seconds, make in sorted(makers, key=lambda maker: maker[0]):
-        if seconds * demand.count >= _WORK_PER_PLANNING * planning_seconds:
+        if seconds * demand.gradient_count >= _WORK_PER_PLANNING * planning_seconds:
             resources.progress(0.0, "Choosing a method")
             with contextlib.suppress(TooCostlyError):
                 found.append(make(seconds))

@@ -121,7 +121,7 @@ def _plan(
     shortest = _shortened(schedule, math.inf)
     least = shortest if _may_shorten(cost, schedule) else schedule
     demand = Demand(
-        count=schedule.gradient_count,
+        gradient_count=schedule.gradient_count,
         quick_seconds=_USUAL_SECONDS / least.gradient_count,
         most_seconds=_MAX_SECONDS / shortest.gradient_count,
         points=lambda: starts[:_TYPICAL_POINTS],

@@ -1,4 +1,4 @@
-"""Says if a wide circuit's cost can be simulated exactly. It loads numba, so it is imported late."""
+"""Says if a wide circuit can be simulated exactly. It loads numba, so it is imported late."""
 
 from qassay_engine.cost import Cost
 from qassay_engine.lowering import LoweredCircuit
@@ -7,7 +7,7 @@ from qassay_engine.plans import Demand, plan_for, summary_of
 from qassay_engine.resources import Resources
 
 # Any quick method will do, so little time is spent on finding a quicker one.
-_DEMAND = Demand(count=10, most_seconds=5)
+_DEMAND = Demand(gradient_count=10, most_seconds=5)
 _SLOT = Resources(memory_bytes=1 << 30)
 
 

@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING
 from qassay.v1.common_pb2 import Interval, Row
 from qassay.v1.symmetry_pb2 import EndSector, Symmetry
 from qassay.v1.trainability_pb2 import Settings
-from qassay.v1.training_pb2 import NoisyTraining, TrainingResult, TrainingSettings
+from qassay.v1.training_pb2 import (
+    ClassicalReference,
+    NoisyTraining,
+    TrainingResult,
+    TrainingSettings,
+)
 from qassay_engine.errors import QassayError
 from qassay_engine.symmetry.wording import ending_text
 from qassay_trainability.analysis_record import NOISE, AnalysisInput, NumberSetting, ServedAnalysis
@@ -116,7 +121,9 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         ties_within_tolerance=own.ties_within_tolerance,
         noise=noise,
         simulation=simulation_message(found.simulation),
-        classical_reference=found.classical and found.classical._asdict(),
+        classical_reference=ClassicalReference(**found.classical._asdict())
+        if found.classical
+        else None,
     )
 
 
