@@ -24,7 +24,7 @@ AnyPlan = CostPlan | NoisyPlan | WidePlan
 The last two take a workspace from the plan's own `batches`.
 """
 
-USUAL_SECONDS = 120.0
+USUAL_SECONDS = 60.0
 """The predicted time on one core that a wide circuit's analysis keeps to, at its default length."""
 
 # Another method is planned only if the job would take this many times as long as that planning.
@@ -45,12 +45,14 @@ class Demand(NamedTuple):
         quick_seconds: If no exact method is this quick, truncations are tried.
         most_seconds: No slower method is of use. With 0, only the usual statevectors are.
         points: Returns a few typical points[point, parameter]. Without it, nothing is truncated.
+        takes_rough: Whether a truncation that has not converged is better than no plan.
     """
 
     gradient_count: int = 200
     quick_seconds: float = math.inf
     most_seconds: float = 60.0
     points: Callable[[], Floats] | None = None
+    takes_rough: bool = False
 
 
 def plan_for(cost: AnyCost, resources: Resources, demand: Demand = Demand()) -> AnyPlan:  # noqa: B008
@@ -60,10 +62,12 @@ def plan_for(cost: AnyCost, resources: Resources, demand: Demand = Demand()) -> 
     memory_bytes = min(resources.memory_bytes // 2, _METHOD_BYTES)
     best, seconds = _best_exact(cost, resources, demand, memory_bytes)
     if demand.points and seconds > demand.quick_seconds:
-        limits = Limits(min(seconds / _LEAST_GAIN, demand.most_seconds), memory_bytes)
+        limits = Limits(min(seconds, demand.most_seconds) / _LEAST_GAIN, memory_bytes)
         simulators = truncating_simulators(cost)
         truncated = best_truncation(cost, simulators, demand.points(), limits, resources)
-        if truncated and (best.obstacle or truncated.summary.can_be_judged):
+        if truncated and (
+            truncated.summary.can_be_judged or (best.obstacle and demand.takes_rough)
+        ):
             return truncated
     return best
 

@@ -18,7 +18,7 @@ from qassay_engine.resources import Resources
 FEW_DRAWS = 16
 """With fewer draws than this, resampling them gives no honest interval."""
 
-_TYPICAL_POINTS = 3
+_TYPICAL_POINTS = 8
 
 
 class GradientSettings(NamedTuple):
@@ -85,9 +85,11 @@ class GradientProblem:
         if not self.pauli_class_obstacle:
             return Demand(count, most_seconds=0)  # Paths do better than any wider method.
         points = partial(draw_parameters, self.cost.circuit, _TYPICAL_POINTS, init, seed)
-        if budget_seconds < math.inf:
-            return Demand(count, budget_seconds / FEW_DRAWS, budget_seconds / FEW_DRAWS, points)
-        return Demand(count, USUAL_SECONDS / FEW_DRAWS, points=points)
+        demand = Demand(count, USUAL_SECONDS / FEW_DRAWS, points=points, takes_rough=True)
+        if budget_seconds == math.inf:
+            return demand
+        seconds = budget_seconds / FEW_DRAWS
+        return demand._replace(quick_seconds=seconds, most_seconds=seconds)
 
     @cached_property
     def plan(self) -> AnyPlan:

@@ -27,8 +27,7 @@ from qassay_engine.training.target import Target
 from qassay_engine.wide.truncation import TruncatedPlan
 
 _MAX_SECONDS = 1200
-_USUAL_SECONDS = 3 * USUAL_SECONDS
-_TYPICAL_POINTS = 3
+_USUAL_SECONDS = 6 * USUAL_SECONDS
 # Steps and restarts, for a wide circuit that cannot afford the default.
 _SHORTER_SCHEDULES = ((150, 16), (150, 8), (100, 6), (100, 4), (100, 2), (50, 2))
 
@@ -124,7 +123,7 @@ def _plan(
         gradient_count=schedule.gradient_count,
         quick_seconds=_USUAL_SECONDS / least.gradient_count,
         most_seconds=_MAX_SECONDS / shortest.gradient_count,
-        points=lambda: starts[:_TYPICAL_POINTS],
+        points=lambda: starts,
     )
     return require_plan(cost, replace(resources, gpu=None), demand, SMALL_ANGLES)
 

@@ -16,7 +16,9 @@ ESTIMATE_LEVELS = 3
 # Two levels may agree by chance, so the step before theirs counts too, at this share.
 _EARLIER_STEP_SHARE = 0.5
 # A level is expected to take at least this many times the work of the one before.
-_LEAST_GROWTH = 2
+_LEAST_GROWTH = 1.5
+# At best, it is expected to leave this share of the error, unless the last level did better.
+_HOPED_SHARE = 0.3
 
 
 class _Rung(NamedTuple):
@@ -44,12 +46,13 @@ class Ladder:
         limits: Limits,
         first_level: int = 0,
     ) -> None:
-        self.simulator, self.level = simulator, first_level - 1
+        self.simulator, self.point, self.level = simulator, point, first_level - 1
         self.seconds, self.is_stuck = 0.0, False
         self._variables, self._limits = Variables(cost), limits
         self._values, self._size = self._variables.at(point[None]), cost.size
         self._weight_count = cost.circuit.weight_count
         self._rungs: list[_Rung] = []
+        self._growth, self._share_left = _LEAST_GROWTH, _HOPED_SHARE
 
     def climb(self) -> None:
         """Runs the next level, or finds that there is none."""
@@ -60,11 +63,24 @@ class Ladder:
             self.is_stuck = True
             return
         [gradient] = self._variables.by_parameter(self._values, found.derivatives[None].copy())
+        earlier_error = max(self.errors)
+        if self._rungs:
+            self._growth = max(found.seconds / self._rungs[-1].found.seconds, _LEAST_GROWTH)
         self._rungs = [*self._rungs[1 - ESTIMATE_LEVELS :], _Rung(found, gradient)]
+        if 0 < earlier_error < math.inf:
+            self._share_left = float(np.clip(max(self.errors) / earlier_error, 1e-3, _HOPED_SHARE))
         self.level += 1
         self.seconds += found.seconds
         is_last = self.level + 1 == self.simulator.level_count or not found.discarded
-        self.is_stuck = is_last or (1 + _LEAST_GROWTH) * found.seconds > left.seconds
+        self.is_stuck = (
+            is_last or self.seconds + self._growth * found.seconds > self._limits.seconds
+        )
+
+    def may_gain(self, factor: float) -> bool:
+        """Returns whether the limits may allow the error to fall by this factor, at best."""
+        levels = math.log(max(factor, 1)) / -math.log(self._share_left)
+        seconds = self._rungs[-1].found.seconds * self._growth ** min(levels, 50)
+        return self.seconds + seconds <= self._limits.seconds
 
     @property
     def has_result(self) -> bool:
@@ -98,7 +114,9 @@ class Ladder:
         first, second, third = self._rungs
         steps = np.array([self._step(third, second), self._step(second, first)])
         cost, gradient = np.maximum(steps[0], _EARLIER_STEP_SHARE * steps[1]).tolist()
-        return cost + lasting, gradient + lasting
+        # Levels can agree with one another while all of them miss what was dropped.
+        dropped = last.discarded * self._size
+        return cost + dropped + lasting, gradient + dropped + lasting
 
     def relative_error(self, least_length: float = 0.0) -> float:
         """Returns the larger error, over the greater of the gradient's length and this one."""

@@ -22,10 +22,10 @@ from qassay_engine.wide.summary import (
 
 _AIMED_SHARE = CONVERGED_SHARE / 2
 # A method whose error is still this share of the gradient after its trial is given up.
-_HOPELESS_SHARE = 0.5
+_HOPELESS_SHARE = 0.25
 _TRIAL_SECONDS = 1.0
-# A point may take this many times as long as the slowest of the typical ones.
-_PATIENCE = 10
+# A point may take this many times as long as the slowest of the typical ones, or a trial's time.
+_PATIENCE = 4
 
 
 class _Record(NamedTuple):
@@ -50,7 +50,9 @@ class TruncatedPlan(WidePlan):
         self._simulator = first.simulator
         mean_seconds = math.fsum(times) / len(times)
         super().__init__(cost, engine, first.simulator.title, mean_seconds, limits.memory_bytes)
-        self._limits = limits._replace(seconds=min(limits.seconds, _PATIENCE * max(times)))
+        patience = _PATIENCE if first.relative_error() < CONVERGED_SHARE else 1.5
+        seconds = max(patience * max(times), _TRIAL_SECONDS)
+        self._limits = limits._replace(seconds=min(limits.seconds, seconds))
         self._first_level = max(min(trial.level for trial in trials) + 1 - ESTIMATE_LEVELS, 0)
         self._typical_length = _root_mean_square(trial.length for trial in trials)
         self._second: SecondOpinion | None = None
@@ -61,6 +63,7 @@ class TruncatedPlan(WidePlan):
             # What the rival's own error cannot explain is laid at this method's door.
             self._least_errors = np.maximum(np.subtract(gaps, rival.errors), 0)
         self._records = list(map(self._record, trials))
+        self._trials = {trial.point.tobytes(): trial for trial in trials}
 
     @property
     def summary(self) -> SimulationSummary:
@@ -90,6 +93,8 @@ class TruncatedPlan(WidePlan):
         return np.array([ladder.cost for ladder in ladders]), gradients
 
     def _converge(self, point: Floats) -> Ladder:
+        if trial := self._trials.get(point.tobytes()):
+            return trial
         # Where even the usual levels cost too much, lower ones still give an error to report.
         for first_level in dict.fromkeys([self._first_level, 0]):
             ladder = Ladder(self.cost, self._simulator, point, self._limits, first_level)
@@ -119,7 +124,7 @@ def best_truncation(
 
     Args:
         simulators: Each under its engine's name.
-        points: A few typical ones, as points[point, parameter].
+        points: Typical ones, as points[point, parameter]. A slow method sees only the first few.
     """
     ladders = {name: Ladder(cost, one, points[0], limits) for name, one in simulators.items()}
     while climbing := [ladder for ladder in ladders.values() if _should_climb(ladder)]:
@@ -139,6 +144,8 @@ def best_truncation(
     (engine, best), *others = usable
     trials = [best]
     for point in points[1:]:
+        if math.fsum(trial.seconds for trial in trials) > 2 * _TRIAL_SECONDS:
+            break
         trials.append(ladder := Ladder(cost, best.simulator, point, limits))
         while _should_climb(ladder, best.length):
             ladder.climb()
@@ -149,8 +156,12 @@ def best_truncation(
 
 def _should_climb(ladder: Ladder, least_length: float = 0.0) -> bool:
     error = ladder.relative_error(least_length)
-    is_hopeless = error >= _HOPELESS_SHARE and ladder.seconds > _TRIAL_SECONDS
-    return not (ladder.is_stuck or is_hopeless or error < _AIMED_SHARE)
+    if ladder.is_stuck or error < _AIMED_SHARE:
+        return False
+    if ladder.seconds < _TRIAL_SECONDS or max(ladder.errors) == math.inf:
+        return True
+    # Past its trial, a method goes on only while it has a prospect of converging.
+    return error < 2 * _HOPELESS_SHARE and ladder.may_gain(error / CONVERGED_SHARE)
 
 
 def _root_mean_square(values: Iterable[float]) -> float:

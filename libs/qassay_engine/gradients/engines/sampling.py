@@ -211,16 +211,19 @@ def _obstacle(problem: GradientProblem) -> str | None:
 
 def _draw_count(problem: GradientProblem) -> int:
     """Returns the draws that fit the budget. A wide circuit's default draws have one too."""
-    count, seconds, fewest = (
-        problem.settings.sample_count,
-        problem.settings.budget_seconds,
-        FEW_DRAWS,
-    )
+    count, seconds = problem.settings.sample_count, problem.settings.budget_seconds
     is_default = seconds == math.inf and count == GradientSettings().sample_count
     is_on_gpu = problem.resources.gpu and not isinstance(problem.plan, WidePlan)
+    if _is_rough(problem.plan):
+        return _FEWEST_DRAWS  # More would give no verdict either.
+    fewest = FEW_DRAWS
     if is_default and is_wide(problem.cost) and not is_on_gpu:
         seconds, fewest = USUAL_SECONDS, _FEWEST_DRAWS
     return int(min(count, max(seconds / problem.plan.seconds, fewest)))
+
+
+def _is_rough(plan: AnyPlan) -> bool:
+    return isinstance(plan, TruncatedPlan) and not plan.summary.can_be_judged
 
 
 def _predicted_seconds(problem: GradientProblem) -> float:
@@ -241,14 +244,20 @@ def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
     wanted, seed, init, _, budget_seconds, max_count = problem.settings
     plan, count = problem.plan, _draw_count(problem)
     extra_seconds = min(_EXTRA_SECONDS, budget_seconds - count * plan.seconds)
-    most = min(count + extra_seconds / plan.seconds, max_count)
+    most = 0 if _is_rough(plan) else min(count + extra_seconds / plan.seconds, max_count)
     if isinstance(plan, TruncatedPlan):
         plan.forget()
     statistics = sample_statistics(plan, count, init, seed, resources, most)
     statistics.simulation = summary = summary_of(plan)
     if summary and summary.errors:
         _add_errors(statistics, summary.errors.cost, summary.errors.gradient)
-    if (made := statistics.sample_count or 0) < wanted and budget_seconds == math.inf:
+    if _is_rough(plan):
+        enough = 2 * FEW_DRAWS * problem.demand.most_seconds
+        statistics.warnings.append(
+            "Use smaller angles or fewer layers. To let the truncation keep more, set budget_s "
+            f"above {enough:,.0f}."
+        )
+    elif (made := statistics.sample_count or 0) < wanted and budget_seconds == math.inf:
         statistics.warnings.append(
             f"Each gradient is costly, so {made} draws were made in place of {wanted}. For more, "
             f"set budget_s above {USUAL_SECONDS:g}."
