@@ -39,7 +39,7 @@ def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:
         end = start + count * length
         gates = (*circuit.gates[: start + kept * length], *circuit.gates[end:])
         shorter = Cost(lower(replace(circuit, gates=gates)), cost.observable)
-        return not plan_for(shorter, resources, Demand(0, most_seconds=most_seconds)).obstacle
+        return not plan_for(shorter, resources, Demand(1, most_seconds=most_seconds)).obstacle
 
     low, high = 0, count
     while high - low > 1:
@@ -50,7 +50,7 @@ def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:
     if not low:
         return f"The nearest size that would work is {narrower}."
     if layers:
-        shallower = f"{low} layer{'s' * (low > 1)} in place of {count}"
+        shallower = f"{low} layer{'s' * (low > 1)} of {length:,} gates in place of {count}"
     else:
         shallower = f"its first {low * length:,} of {len(circuit.gates):,} gates"
     return f"The nearest sizes that would work are {shallower}, or {narrower}."

@@ -9,6 +9,10 @@ from qassay_engine.arrays import Floats
 from qassay_engine.cost import Cost
 from qassay_engine.wide.interface import Limits, TooCostlyError, Truncated, TruncatingSimulator
 from qassay_engine.wide.plan import Variables
+from qassay_engine.wide.summary import CONVERGED_SHARE
+
+HOPELESS_SHARE = 0.25
+"""A result whose estimated error is this share of its gradient is of no use."""
 
 ESTIMATE_LEVELS = 3
 """How many levels an estimate of the error needs."""
@@ -19,6 +23,8 @@ _EARLIER_STEP_SHARE = 0.5
 _LEAST_GROWTH = 1.5
 # At best, it is expected to leave this share of the error, unless the last level did better.
 _HOPED_SHARE = 0.3
+# A method has this long to show a prospect of converging, or longer on a large circuit.
+_TRIAL_SECONDS, _LONGEST_TRIAL_SECONDS, _TRIAL_SECONDS_PER_ROTATION = 1.0, 8.0, 5e-4
 
 
 class _Rung(NamedTuple):
@@ -35,7 +41,7 @@ class Ladder:
     Attributes:
         level: The last level that gave a result.
         seconds: The predicted time of the work so far.
-        is_stuck: Whether there is no higher level within the limits.
+        is_stuck: Whether there is no higher level that is within the limits and worth running.
     """
 
     def __init__(
@@ -53,34 +59,49 @@ class Ladder:
         self._weight_count = cost.circuit.weight_count
         self._rungs: list[_Rung] = []
         self._growth, self._share_left = _LEAST_GROWTH, _HOPED_SHARE
+        trial = _TRIAL_SECONDS_PER_ROTATION * len(cost.cone)
+        self._trial_seconds = min(max(trial, _TRIAL_SECONDS), _LONGEST_TRIAL_SECONDS)
 
-    def climb(self) -> None:
-        """Runs the next level, or finds that there is none."""
-        left = self._limits._replace(seconds=self._limits.seconds - self.seconds)
+    def climb(self, least_length: float = 0.0) -> None:
+        """Runs the next level, or finds that there is none.
+
+        Args:
+            least_length: As for `relative_error`.
+        """
+        allowed = self._limits.seconds
+        if not self._has_prospect(least_length):
+            allowed = min(allowed, self._trial_seconds)
+        left = self._limits._replace(seconds=allowed - self.seconds)
+        if self._rungs and self._growth * self._rungs[-1].found.seconds > left.seconds:
+            self.is_stuck = True
+            return
         try:
             found = self.simulator.gradient(self._values[0], self.level + 1, left)
         except TooCostlyError:
             self.is_stuck = True
             return
         [gradient] = self._variables.by_parameter(self._values, found.derivatives[None].copy())
-        earlier_error = max(self.errors)
+        earlier_error = max(self.errors) if len(self._rungs) == ESTIMATE_LEVELS else 0
         if self._rungs:
             self._growth = max(found.seconds / self._rungs[-1].found.seconds, _LEAST_GROWTH)
         self._rungs = [*self._rungs[1 - ESTIMATE_LEVELS :], _Rung(found, gradient)]
-        if 0 < earlier_error < math.inf:
+        if earlier_error:
             self._share_left = float(np.clip(max(self.errors) / earlier_error, 1e-3, _HOPED_SHARE))
         self.level += 1
         self.seconds += found.seconds
-        is_last = self.level + 1 == self.simulator.level_count or not found.discarded
-        self.is_stuck = (
-            is_last or self.seconds + self._growth * found.seconds > self._limits.seconds
-        )
+        self.is_stuck = self.level + 1 == self.simulator.level_count or not found.discarded
 
-    def may_gain(self, factor: float) -> bool:
-        """Returns whether the limits may allow the error to fall by this factor, at best."""
-        levels = math.log(max(factor, 1)) / -math.log(self._share_left)
-        seconds = self._rungs[-1].found.seconds * self._growth ** min(levels, 50)
-        return self.seconds + seconds <= self._limits.seconds
+    def _has_prospect(self, least_length: float) -> bool:
+        """Returns whether it could converge within the limits, at best."""
+        if not self._rungs:
+            return bool(least_length)  # It has converged at other points.
+        last = self._rungs[-1].found
+        # What was dropped tells of the error sooner than the steps between levels do.
+        early = (math.sqrt(last.discarded) + last.other_error) * self._size
+        error = min(max(self.errors), early) / max(self.length, least_length, 1e-300)
+        levels = math.log(max(error / CONVERGED_SHARE, 1)) / -math.log(self._share_left)
+        seconds = last.seconds * self._growth ** min(levels, 50)
+        return error < HOPELESS_SHARE and self.seconds + seconds <= self._limits.seconds
 
     @property
     def has_result(self) -> bool:
@@ -110,7 +131,7 @@ class Ladder:
         if not last.discarded:
             return lasting, lasting
         if len(self._rungs) < ESTIMATE_LEVELS:
-            return math.inf, math.inf
+            return 2 * self._size, 2 * max(self._size, self.length)  # Nothing is known yet.
         first, second, third = self._rungs
         steps = np.array([self._step(third, second), self._step(second, first)])
         cost, gradient = np.maximum(steps[0], _EARLIER_STEP_SHARE * steps[1]).tolist()

@@ -11,7 +11,7 @@ from qassay_engine.cost import Cost
 from qassay_engine.errors import QassayError
 from qassay_engine.resources import Resources
 from qassay_engine.wide.interface import Limits, TruncatingSimulator
-from qassay_engine.wide.ladder import ESTIMATE_LEVELS, Ladder
+from qassay_engine.wide.ladder import ESTIMATE_LEVELS, HOPELESS_SHARE, Ladder
 from qassay_engine.wide.plan import WidePlan
 from qassay_engine.wide.summary import (
     CONVERGED_SHARE,
@@ -21,11 +21,10 @@ from qassay_engine.wide.summary import (
 )
 
 _AIMED_SHARE = CONVERGED_SHARE / 2
-# A method whose error is still this share of the gradient after its trial is given up.
-_HOPELESS_SHARE = 0.25
-_TRIAL_SECONDS = 1.0
-# A point may take this many times as long as the slowest of the typical ones, or a trial's time.
-_PATIENCE = 4
+# Typical points are tried until they have taken this long.
+_TYPICAL_SECONDS = 2.0
+# A point may take this many times as long as the slowest of the typical ones, or the least time.
+_PATIENCE, _LEAST_SECONDS = 4, 1.0
 
 
 class _Record(NamedTuple):
@@ -51,7 +50,7 @@ class TruncatedPlan(WidePlan):
         mean_seconds = math.fsum(times) / len(times)
         super().__init__(cost, engine, first.simulator.title, mean_seconds, limits.memory_bytes)
         patience = _PATIENCE if first.relative_error() < CONVERGED_SHARE else 1.5
-        seconds = max(patience * max(times), _TRIAL_SECONDS)
+        seconds = max(patience * max(times), _LEAST_SECONDS)
         self._limits = limits._replace(seconds=min(limits.seconds, seconds))
         self._first_level = max(min(trial.level for trial in trials) + 1 - ESTIMATE_LEVELS, 0)
         self._typical_length = _root_mean_square(trial.length for trial in trials)
@@ -99,8 +98,8 @@ class TruncatedPlan(WidePlan):
         for first_level in dict.fromkeys([self._first_level, 0]):
             ladder = Ladder(self.cost, self._simulator, point, self._limits, first_level)
             while _should_climb(ladder, self._typical_length):
-                ladder.climb()
-            if max(ladder.errors) < math.inf:
+                ladder.climb(self._typical_length)
+            if ladder.has_result:
                 return ladder
         raise QassayError(
             "too_many_qubits",
@@ -136,7 +135,7 @@ def best_truncation(
         resources.progress(0.0, f"Trying {next_ladder.simulator.title}")
         next_ladder.climb()
     usable = sorted(
-        (item for item in ladders.items() if item[1].relative_error() < _HOPELESS_SHARE),
+        (item for item in ladders.items() if item[1].relative_error() < HOPELESS_SHARE),
         key=lambda item: (max(item[1].relative_error(), _AIMED_SHARE), item[1].seconds),
     )
     if not usable:
@@ -144,24 +143,18 @@ def best_truncation(
     (engine, best), *others = usable
     trials = [best]
     for point in points[1:]:
-        if math.fsum(trial.seconds for trial in trials) > 2 * _TRIAL_SECONDS:
+        if math.fsum(trial.seconds for trial in trials) > _TYPICAL_SECONDS:
             break
         trials.append(ladder := Ladder(cost, best.simulator, point, limits))
         while _should_climb(ladder, best.length):
-            ladder.climb()
-        if ladder.relative_error(best.length) >= _HOPELESS_SHARE:
+            ladder.climb(best.length)
+        if ladder.relative_error(best.length) >= HOPELESS_SHARE:
             return None
     return TruncatedPlan(cost, engine, trials, others[0][1] if others else None, limits)
 
 
 def _should_climb(ladder: Ladder, least_length: float = 0.0) -> bool:
-    error = ladder.relative_error(least_length)
-    if ladder.is_stuck or error < _AIMED_SHARE:
-        return False
-    if ladder.seconds < _TRIAL_SECONDS or max(ladder.errors) == math.inf:
-        return True
-    # Past its trial, a method goes on only while it has a prospect of converging.
-    return error < 2 * _HOPELESS_SHARE and ladder.may_gain(error / CONVERGED_SHARE)
+    return not ladder.is_stuck and ladder.relative_error(least_length) >= _AIMED_SHARE
 
 
 def _root_mean_square(values: Iterable[float]) -> float:
