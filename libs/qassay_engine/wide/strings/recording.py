@@ -11,8 +11,8 @@ from qassay_engine.wide.strings.schedule import Schedule
 from qassay_engine.wide.strings.steps import (
     DISCARDED,
     ENTRIES,
+    LINKS_LEFT,
     NAMES,
-    ROWS_USED,
     SECONDS,
     STEP,
     STRINGS,
@@ -85,15 +85,13 @@ def record(
         if needed > memory_bytes:
             raise TooCostlyError("the Pauli strings take too much memory")
         if capacity > len(store.rows):
-            store = make_store(capacity, word_count, store)
+            store, counts[LINKS_LEFT] = make_store(capacity, word_count, store), 0
         entries.resize((entry_count, 2), refcheck=False)
         coefficients.resize(name_count, refcheck=False)
 
-    in_use = np.ones(len(store.rows), bool)
-    in_use[store.rows[counts[STRINGS] :]] = False
-    left = np.flatnonzero(in_use[: counts[ROWS_USED]])
-    ends, means = store.names[left], means_in(schedule.prepared, store.words[left])
-    coefficients[ends] = store.sizes[left, 0]
+    left = np.flatnonzero(np.unpackbits(store.in_use.view(np.uint8), bitorder="little"))
+    ends, means = store.cells["name"][left], means_in(schedule.prepared, store.words[left])
+    coefficients[ends] = store.cells["coefficient"][left]
     tape = Tape(entries, bounds, ends, means, int(counts[NAMES]))
     return Recording(tape, coefficients, float(totals[SECONDS]), float(totals[DISCARDED]))
 

@@ -4,21 +4,26 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inline, inner, kernel
-from qassay_engine.wide.strings.instructions import bit_count
-from qassay_engine.wide.strings.schedule import ADD_TERM, DROP_FLIPS, ROTATE
+from qassay_engine.wide.strings.instructions import bit_count, lowest_bit
+from qassay_engine.wide.strings.schedule import ADD_TERM, MERGE_SIGNS, ROTATE
 from qassay_engine.wide.strings.store import (
     Indices,
     Store,
+    clear_bit,
+    fill_table,
     find,
-    link,
-    list_marked,
+    hash_listed,
+    list_rows,
+    look_ahead,
     mark_anticommuting,
-    rewrite,
-    unlink,
+    put,
 )
 
-STEP, TERM, STRINGS, ROWS_USED, ENTRIES, NAMES, WANTED = range(7)
-"""Places in `counts`: the next step and term, what is in use, and the room that the step needs."""
+_Turn = tuple[float, float, float]  # A rotation's cosine, sine and slope.
+
+STEP, TERM, STRINGS, ROWS_USED, ENTRIES, NAMES, LINKS_LEFT, WANTED = range(8)
+"""Places in `counts`: the next step and term, what is in use, how many more strings the table
+takes before it is filled afresh, and the room that the step needs."""
 
 SECONDS, DISCARDED = range(2)
 """Places in `totals`: the predicted time so far, and the squared size of what was dropped."""
@@ -27,6 +32,7 @@ SECONDS, DISCARDED = range(2)
 _STEP_SECONDS, _COLUMN_SECONDS, _LONE_SECONDS = 2e-7, 4e-10, 8e-9
 _NAME_SECONDS, _PAIR_SECONDS, _WORD_SECONDS = 8e-8, 3e-8, 3e-9
 _KEPT_SHARE = 0.5  # A string that exists is kept down to this share of the cutoff.
+_FULLEST_TABLE = 0.625
 
 
 @kernel
@@ -56,7 +62,7 @@ def take_steps(
         marks = store.marks[: counts[ROWS_USED] + 63 >> 6]
         count, read = 1, 0
         if kind != ADD_TERM:
-            count, read = mark_anticommuting(store.columns, string, marks)
+            count, read = mark_anticommuting(store.columns, store.in_use, string, marks)
         counts[WANTED], start, name_count = count, counts[ENTRIES], counts[NAMES]
         if (
             totals[SECONDS] > allowed_seconds[step]
@@ -65,54 +71,48 @@ def take_steps(
             or name_count + count > len(coefficients)
         ):
             return
-        listed, pair_count, lone_count = store.listed[:count], 0, 0
+        if counts[LINKS_LEFT] < count:
+            fill_table(store)
+            counts[LINKS_LEFT] = int(_FULLEST_TABLE * len(store.table)) - counts[STRINGS]
+        turn = turns[0, step], turns[1, step], slopes[step]
+        leaving = lone_count = 0
         if kind == ADD_TERM:
             _add_term(store, string, coefficients, entries, counts)
+        elif kind == ROTATE and count:
+            _rotate(store, marks, string, turn, cutoff, entries, counts)
+            lone_count = list_rows(marks, marks, 0, store.listed)
         elif count:
-            list_marked(marks, listed)
-            if kind == ROTATE:
-                cos, sin, slope = turns[0, step], turns[1, step], slopes[step]
-                _rotate(store, count, string, cos, sin, slope, cutoff, entries, counts)
-                pair_count = counts[ENTRIES] - start
-                lone_count = count - 2 * pair_count + counts[NAMES] - name_count
-            elif kind == DROP_FLIPS:
-                _remove(store, count, coefficients, counts)
-            else:
-                _remove(
-                    store, _merge_signs(store, count, string, entries, counts), coefficients, counts
-                )
-                pair_count = count
+            leaving = list_rows(marks, marks, 0, store.listed)
+            if kind == MERGE_SIGNS:
+                leaving = _merge_signs(store, count, string, entries, counts)
         bounds[2 * step + 1] = counts[ENTRIES]
         if lone_count:
-            list_marked(marks, listed)
-            cos, sin, slope = turns[0, step], turns[1, step], slopes[step]
-            faded = _shrink(store, lone_count, cos, sin, slope, cutoff, entries, counts, totals)
-            _remove(store, faded, coefficients, counts)
+            leaving = _shrink(store, lone_count, turn, cutoff, entries, counts, totals)
+        _remove(store, leaving, coefficients, counts)
         bounds[2 * step + 2], counts[STEP] = counts[ENTRIES], step + 1
         totals[SECONDS] += (
             _STEP_SECONDS
             + _COLUMN_SECONDS * read
             + _LONE_SECONDS * lone_count
             + _NAME_SECONDS * (counts[NAMES] - name_count)
-            + (_PAIR_SECONDS + _WORD_SECONDS * len(string)) * pair_count
+            + (_PAIR_SECONDS + _WORD_SECONDS * len(string)) * (bounds[2 * step + 1] - start)
         )
 
 
 @inline
-def _row_of_sought(store: Store, counts: Integers) -> int:
-    """Returns the row of `store.sought`, which joins with coefficient 0 if it is new."""
-    row, place, code = find(store.words, store.table, store.sought)
-    if row < 0:
-        row = np.int64(store.rows[counts[STRINGS]])
-        link(store.table, place, code, row)
-        for k in range(len(store.sought)):
-            rewrite(store.words, store.columns, row, k, store.sought[k])
-        store.sizes[row, 0] = store.sizes[row, 1] = 0.0
-        store.names[row] = counts[NAMES]
+def _partner(store: Store, row: int, flip: Integers, code: int, counts: Integers) -> int:
+    """Returns the row that `find` seeks. If there is none, it is made, with coefficient 0."""
+    other, place = find(store, row, flip, code)
+    if other < 0:
+        other = np.int64(store.rows[counts[STRINGS]])
+        put(store, other, row, flip, code, place)
+        cell = store.cells[other]
+        cell["coefficient"], cell["steepest"], cell["name"] = 0.0, 0.0, counts[NAMES]
         counts[NAMES] += 1
         counts[STRINGS] += 1
-        counts[ROWS_USED] = max(counts[ROWS_USED], row + 1)
-    return row
+        counts[LINKS_LEFT] -= 1
+        counts[ROWS_USED] = max(counts[ROWS_USED], other + 1)
+    return other
 
 
 @inline
@@ -122,93 +122,101 @@ def _write(entries: Indices, counts: Integers, first: int, second: int) -> None:
 
 
 @inline
-def _branch(size: float, steepest: float, sin: float, slope: float) -> float:
+def _branch(coefficient: float, steepest: float, sin: float, slope: float) -> float:
     """Returns the size of a string's branch: of its coefficient, or of a derivative of that."""
-    return max(abs(size) * max(abs(sin), slope), steepest * abs(sin))
+    return max(abs(coefficient) * max(abs(sin), slope), steepest * abs(sin))
 
 
 @inner
 def _add_term(
     store: Store, term: Integers, coefficients: Floats, entries: Indices, counts: Integers
 ) -> None:
-    for k in range(len(term)):
-        store.sought[k] = term[k]
-    row = _row_of_sought(store, counts)
-    store.sizes[row, 0] += coefficients[counts[TERM]]
-    _write(entries, counts, counts[TERM], store.names[row])
+    blank = store.listed[0] = len(store.rows)
+    hash_listed(store.words, store.listed[:1], term, store.hashes)
+    cell = store.cells[_partner(store, blank, term, store.hashes[0], counts)]
+    cell["coefficient"] += coefficients[counts[TERM]]
+    _write(entries, counts, counts[TERM], cell["name"])
     counts[TERM] += 1
 
 
 @inner
 def _rotate(
     store: Store,
-    count: int,
+    marks: Integers,
     axis: Integers,
-    cos: float,
-    sin: float,
-    slope: float,
+    turn: _Turn,
     cutoff: float,
     entries: Indices,
     counts: Integers,
 ) -> None:
-    """Mixes each listed string whose branch reaches the cutoff with its partner; unmarks both."""
-    words, sizes, marks, listed = store.words, store.sizes, store.marks, store.listed
-    large_count = 0
-    for i in range(count):
-        row = listed[large_count] = listed[i]
-        large_count += _branch(sizes[row, 0], sizes[row, 1], sin, slope) >= cutoff
-    for i in range(large_count):
-        a = np.int64(listed[i])
-        if not marks[a >> 6] >> (a & 63) & 1:
-            continue
-        power = 0  # The axis times the string is i to this power times the partner.
-        for k in range(len(axis) // 2):
-            x, z, axis_x, axis_z = (
-                words[a, 2 * k],
-                words[a, 2 * k + 1],
-                axis[2 * k],
-                axis[2 * k + 1],
+    """Mixes each marked string whose branch reaches the cutoff with its partner; unmarks both."""
+    words, cells, listed = store.words, store.cells, store.listed
+    cos, sin, slope = turn
+    first, end = 0, len(axis) // 2
+    while not axis[2 * first] | axis[2 * first + 1]:
+        first += 1
+    while not axis[2 * end - 2] | axis[2 * end - 1]:
+        end -= 1
+    # Partners differ in every bit of the axis, so one such bit splits each pair between two rounds.
+    k = 2 * first + (axis[2 * first] == 0)
+    side = store.columns[64 * k + lowest_bit(axis[k])]
+    for invert in range(-1, 1):
+        count = 0
+        for i in range(list_rows(marks, side, invert, listed)):
+            row = listed[count] = listed[i]
+            cell = cells[row]
+            count += _branch(cell["coefficient"], cell["steepest"], sin, slope) >= cutoff
+        hash_listed(words, listed[:count], axis, store.hashes)
+        for i in range(count):
+            look_ahead(store, i, count)
+            a = np.int64(listed[i])
+            b = _partner(store, a, axis, store.hashes[i], counts)
+            clear_bit(store.marks, a)
+            clear_bit(store.marks, b)
+            power, k = 0, first  # The axis times the string is i to this power times the partner.
+            while k < end:
+                x, z = words[a, 2 * k], words[a, 2 * k + 1]
+                axis_x, axis_z = axis[2 * k], axis[2 * k + 1]
+                power += bit_count(axis_x & axis_z) + bit_count(x & z) + 2 * bit_count(axis_z & x)
+                power -= bit_count((x ^ axis_x) & (z ^ axis_z))
+                k += 1
+            swap = (a ^ b) * (~power >> 1 & 1)
+            one, two = cells[np.uint32(a ^ swap)], cells[np.uint32(b ^ swap)]
+            _write(entries, counts, one["name"], two["name"])
+            u, v = one["coefficient"], two["coefficient"]
+            u, v = cos * u - sin * v, cos * v + sin * u
+            one["coefficient"], two["coefficient"] = u, v
+            one["steepest"], two["steepest"] = (
+                max(abs(cos) * one["steepest"], abs(sin) * two["steepest"], slope * abs(v)),
+                max(abs(cos) * two["steepest"], abs(sin) * one["steepest"], slope * abs(u)),
             )
-            store.sought[2 * k], store.sought[2 * k + 1] = x ^ axis_x, z ^ axis_z
-            power += bit_count(axis_x & axis_z) + bit_count(x & z) + 2 * bit_count(axis_z & x)
-            power -= bit_count((x ^ axis_x) & (z ^ axis_z))
-        b = _row_of_sought(store, counts)
-        marks[a >> 6] &= ~(1 << (a & 63))
-        marks[b >> 6] &= ~(1 << (b & 63))
-        swap = (a ^ b) * (~power >> 1 & 1)
-        a, b = a ^ swap, b ^ swap
-        _write(entries, counts, store.names[a], store.names[b])
-        u, v, steepest_a, steepest_b = sizes[a, 0], sizes[b, 0], sizes[a, 1], sizes[b, 1]
-        u, v = cos * u - sin * v, cos * v + sin * u
-        sizes[a, 0], sizes[b, 0] = u, v
-        sizes[a, 1] = max(abs(cos) * steepest_a, abs(sin) * steepest_b, slope * abs(v))
-        sizes[b, 1] = max(abs(cos) * steepest_b, abs(sin) * steepest_a, slope * abs(u))
 
 
 @inner
 def _shrink(
     store: Store,
     count: int,
-    cos: float,
-    sin: float,
-    slope: float,
+    turn: _Turn,
     cutoff: float,
     entries: Indices,
     counts: Integers,
     totals: Floats,
 ) -> int:
     """Rotates the listed strings without their branches. Lists those that fade, and counts them."""
-    sizes, listed = store.sizes, store.listed
-    written, faded, discarded = entries[counts[ENTRIES] :], 0, 0.0
+    cos, sin, slope = turn
+    listed, written, faded, discarded = store.listed, entries[counts[ENTRIES] :], 0, 0.0
     for i in range(count):
-        row = listed[faded] = listed[i]
-        size, steepest = sizes[row, 0], sizes[row, 1]
-        written[i, 0], written[i, 1] = store.names[row], np.float32(size).view(np.uint32)
-        sizes[row, 0], sizes[row, 1] = cos * size, abs(cos) * steepest
-        left = abs(cos) * max(abs(size), steepest)
-        fades = left < _KEPT_SHARE * cutoff
-        discarded += _branch(size, steepest, sin, slope) ** 2 + fades * left**2
-        faded += fades
+        row = listed[i]
+        cell = store.cells[row]
+        coefficient, steepest = cell["coefficient"], cell["steepest"]
+        written[i, 0], written[i, 1] = cell["name"], np.float32(coefficient).view(np.uint32)
+        cell["coefficient"], cell["steepest"] = cos * coefficient, abs(cos) * steepest
+        discarded += _branch(coefficient, steepest, sin, slope) ** 2
+        left = abs(cos) * max(abs(coefficient), steepest)
+        if left < _KEPT_SHARE * cutoff:
+            discarded += left**2
+            listed[faded] = row
+            faded += 1
     counts[ENTRIES] += count
     totals[DISCARDED] += discarded
     return faded
@@ -216,24 +224,25 @@ def _shrink(
 
 @inner
 def _merge_signs(
-    store: Store, count: int, flip: Integers, entries: Indices, counts: Integers
+    store: Store, count: int, probe: Integers, entries: Indices, counts: Integers
 ) -> int:
     """Takes a qubit's Z off the listed strings. Lists those that join others, and counts them."""
-    words, sizes, listed, merged = store.words, store.sizes, store.listed, 0
+    cells, listed, flip, merged = store.cells, store.listed, store.flip, 0
+    for k in range(len(probe)):
+        flip[k] = probe[k ^ 1]
+    hash_listed(store.words, listed[:count], flip, store.hashes)
     for i in range(count):
-        row = np.int64(listed[i])
-        for k in range(len(flip)):
-            store.sought[k] = words[row, k] ^ flip[k ^ 1]
-        other, place, code = find(words, store.table, store.sought)
+        look_ahead(store, i, count)
+        row, code = np.int64(listed[i]), store.hashes[i]
+        other, place = find(store, row, flip, code)
         if other < 0:
-            link(store.table, place, code, row)
-            unlink(words, store.table, row)
-            for k in range(len(flip)):
-                rewrite(words, store.columns, row, k, store.sought[k])
+            put(store, row, row, flip, code, place)
+            counts[LINKS_LEFT] -= 1
             continue
-        _write(entries, counts, store.names[row], store.names[other])
-        sizes[other, 0] += sizes[row, 0]
-        sizes[other, 1] = max(sizes[other, 1], sizes[row, 1])
+        cell, joined = cells[row], cells[other]
+        _write(entries, counts, cell["name"], joined["name"])
+        joined["coefficient"] += cell["coefficient"]
+        joined["steepest"] = max(joined["steepest"], cell["steepest"])
         listed[merged] = row
         merged += 1
     return merged
@@ -243,10 +252,8 @@ def _merge_signs(
 def _remove(store: Store, count: int, coefficients: Floats, counts: Integers) -> None:
     """Frees the listed rows, and saves their coefficients under their names."""
     for i in range(count - 1, -1, -1):
-        row = np.int64(store.listed[i])
-        coefficients[store.names[row]] = store.sizes[row, 0]
-        unlink(store.words, store.table, row)
-        for k in range(len(store.sought)):
-            rewrite(store.words, store.columns, row, k, 0)
+        row = store.listed[i]
+        coefficients[store.cells[row]["name"]] = store.cells[row]["coefficient"]
+        clear_bit(store.in_use, row)
         counts[STRINGS] -= 1
         store.rows[counts[STRINGS]] = row
