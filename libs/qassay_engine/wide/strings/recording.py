@@ -22,6 +22,7 @@ from qassay_engine.wide.strings.steps import (
 from qassay_engine.wide.strings.store import make_store, store_bytes
 from qassay_engine.wide.strings.tape import Tape
 
+_START_SECONDS = 1e-4
 _FIRST_CAPACITY = 1 << 10
 _MAX_COUNT = 1 << 30  # Rows and names must fit in 32 bits, and the table's places in 31.
 # What a derivative by an angle counts for beside a coefficient. A branch whose sine is smaller
@@ -60,7 +61,7 @@ def record(
     entries, coefficients = np.empty((0, 2), np.uint32), schedule.terms.copy()
     bounds = np.zeros(2 * step_count + 1, np.int64)
     counts, totals = np.zeros(WANTED + 1, np.int64), np.zeros(DISCARDED + 1)
-    counts[NAMES] = len(coefficients)
+    counts[NAMES], totals[SECONDS] = len(coefficients), _START_SECONDS
     steps = schedule.kinds, schedule.strings, turns, _SLOPE * schedule.varies
     while True:
         take_steps(
@@ -80,6 +81,8 @@ def record(
         name_count = _grown(len(coefficients), name_count)
         # The sweep back along the tape holds a mean beside each coefficient.
         needed = store_bytes(capacity, word_count) + 8 * entry_count + 16 * name_count
+        if capacity > len(store.rows):
+            needed += store_bytes(len(store.rows), word_count)
         if capacity > max_strings or name_count > _MAX_COUNT:
             raise TooCostlyError("the observable spreads over too many Pauli strings")
         if needed > memory_bytes:

@@ -10,14 +10,17 @@ from qassay_engine.lowering import lower
 from qassay_engine.pauli import Pauli
 from qassay_engine.wide.interface import Limits, TooCostlyError, Truncated
 from qassay_engine.wide.strings.recording import record
-from qassay_engine.wide.strings.schedule import Schedule
+from qassay_engine.wide.strings.schedule import ROTATE, Schedule
 
 # Recording may take the first of these times at once, and the rest evenly over its steps. Free
 # fermions mix a few pairs for each qubit of the cut in a step, which the last allows at any size.
-_TRIAL_SECONDS, _RECORDING_SECONDS, _SECONDS_PER_CUT_QUBIT = 0.15, 3.0, 3e-7
+_TRIAL_SECONDS, _RECORDING_SECONDS, _SECONDS_PER_CUT_QUBIT = 0.15, 1.0, 3e-7
 _MAX_CLOSED_STRINGS = 1 << 19
-_POINT_SECONDS, _STEP_SECONDS, _ENTRY_SECONDS, _NAME_SECONDS = 3e-5, 6e-8, 3e-9, 2e-9
+_POINT_SECONDS, _STEP_SECONDS, _ENTRY_SECONDS, _NAME_SECONDS = 3e-5, 5e-8, 3e-9, 2e-9
 _CUTOFFS = [float(f"{digit}e-{power}") for power in range(2, 9) for digit in (3, 1)][1:]
+# Where every angle is within this many radians of a quarter turn's multiple, the cutoffs shrink in
+# proportion. They stop at the second number's share, which is still above rounding errors.
+_NEAR_CLIFFORD, _LEAST_SHRINKING = 0.03, 1e-6
 
 
 class ClosedStrings:
@@ -91,8 +94,12 @@ class TruncatedStrings:
         if np.isnan(turns).any():
             return Truncated(np.nan, np.full(len(values), np.nan), 0.0, _POINT_SECONDS)
         allowed = np.full(len(schedule.kinds) + 1, float(limits.seconds))
+        # The gradient may be as small as that distance. Without this, many levels in a row would
+        # drop the same part of it, and so seem to have converged.
+        distance = abs(turns[:, schedule.kinds == ROTATE]).min(axis=0).max(initial=0.0)
+        cutoff = _CUTOFFS[level] * min(1.0, max(_LEAST_SHRINKING, distance / _NEAR_CLIFFORD))
         tape, coefficients, seconds, discarded = record(
-            schedule, turns, _CUTOFFS[level], allowed, limits.memory_bytes
+            schedule, turns, cutoff, allowed, limits.memory_bytes
         )
         cost = tape.cost(schedule, coefficients)
         by_step = tape.derivatives(schedule, turns, coefficients)

@@ -8,11 +8,12 @@ from qassay_engine.wide.strings.instructions import bit_count, lowest_bit
 from qassay_engine.wide.strings.schedule import ADD_TERM, MERGE_SIGNS, ROTATE
 from qassay_engine.wide.strings.store import (
     Indices,
+    Key,
     Store,
     clear_bit,
     fill_table,
     find,
-    hash_listed,
+    key_of,
     list_rows,
     look_ahead,
     mark_anticommuting,
@@ -28,9 +29,11 @@ takes before it is filled afresh, and the room that the step needs."""
 SECONDS, DISCARDED = range(2)
 """Places in `totals`: the predicted time so far, and the squared size of what was dropped."""
 
-# Each includes the sweep back along the tape. The last is for each word of a string in a pair.
-_STEP_SECONDS, _COLUMN_SECONDS, _LONE_SECONDS = 2e-7, 4e-10, 8e-9
-_NAME_SECONDS, _PAIR_SECONDS, _WORD_SECONDS = 8e-8, 3e-8, 3e-9
+# Each includes the sweep back along the tape. The last is for each word of a new string.
+_STEP_SECONDS, _COLUMN_SECONDS, _LONE_SECONDS = 1.5e-7, 5e-10, 7e-9
+_PAIR_SECONDS, _NAME_SECONDS, _WORD_SECONDS = 3e-8, 8e-8, 8e-9
+# The work slows as the rows outgrow the processor's caches: it takes twice as long at this many.
+_CACHED_ROWS = 200_000
 _KEPT_SHARE = 0.5  # A string that exists is kept down to this share of the cutoff.
 _FULLEST_TABLE = 0.625
 
@@ -90,22 +93,22 @@ def take_steps(
             leaving = _shrink(store, lone_count, turn, cutoff, entries, counts, totals)
         _remove(store, leaving, coefficients, counts)
         bounds[2 * step + 2], counts[STEP] = counts[ENTRIES], step + 1
-        totals[SECONDS] += (
+        totals[SECONDS] += np.log2(2 + 2 * counts[ROWS_USED] / _CACHED_ROWS) * (
             _STEP_SECONDS
             + _COLUMN_SECONDS * read
             + _LONE_SECONDS * lone_count
-            + _NAME_SECONDS * (counts[NAMES] - name_count)
-            + (_PAIR_SECONDS + _WORD_SECONDS * len(string)) * (bounds[2 * step + 1] - start)
+            + _PAIR_SECONDS * (bounds[2 * step + 1] - start)
+            + (_NAME_SECONDS + _WORD_SECONDS * len(string)) * (counts[NAMES] - name_count)
         )
 
 
 @inline
-def _partner(store: Store, row: int, flip: Integers, code: int, counts: Integers) -> int:
+def _partner(store: Store, row: int, flip: Integers, key: Key, counts: Integers) -> int:
     """Returns the row that `find` seeks. If there is none, it is made, with coefficient 0."""
-    other, place = find(store, row, flip, code)
+    other, place = find(store, row, key)
     if other < 0:
         other = np.int64(store.rows[counts[STRINGS]])
-        put(store, other, row, flip, code, place)
+        put(store, other, row, flip, key, place)
         cell = store.cells[other]
         cell["coefficient"], cell["steepest"], cell["name"] = 0.0, 0.0, counts[NAMES]
         counts[NAMES] += 1
@@ -131,9 +134,8 @@ def _branch(coefficient: float, steepest: float, sin: float, slope: float) -> fl
 def _add_term(
     store: Store, term: Integers, coefficients: Floats, entries: Indices, counts: Integers
 ) -> None:
-    blank = store.listed[0] = len(store.rows)
-    hash_listed(store.words, store.listed[:1], term, store.hashes)
-    cell = store.cells[_partner(store, blank, term, store.hashes[0], counts)]
+    identity, key = len(store.rows), key_of(store.bit_keys, term)
+    cell = store.cells[_partner(store, identity, term, key, counts)]
     cell["coefficient"] += coefficients[counts[TERM]]
     _write(entries, counts, counts[TERM], cell["name"])
     counts[TERM] += 1
@@ -152,7 +154,7 @@ def _rotate(
     """Mixes each marked string whose branch reaches the cutoff with its partner; unmarks both."""
     words, cells, listed = store.words, store.cells, store.listed
     cos, sin, slope = turn
-    first, end = 0, len(axis) // 2
+    key, first, end = key_of(store.bit_keys, axis), 0, len(axis) // 2
     while not axis[2 * first] | axis[2 * first + 1]:
         first += 1
     while not axis[2 * end - 2] | axis[2 * end - 1]:
@@ -166,11 +168,10 @@ def _rotate(
             row = listed[count] = listed[i]
             cell = cells[row]
             count += _branch(cell["coefficient"], cell["steepest"], sin, slope) >= cutoff
-        hash_listed(words, listed[:count], axis, store.hashes)
         for i in range(count):
-            look_ahead(store, i, count)
-            a = np.int64(listed[i])
-            b = _partner(store, a, axis, store.hashes[i], counts)
+            look_ahead(store, i, count, key)
+            a = listed[i]
+            b = _partner(store, a, axis, key, counts)
             clear_bit(store.marks, a)
             clear_bit(store.marks, b)
             power, k = 0, first  # The axis times the string is i to this power times the partner.
@@ -230,13 +231,13 @@ def _merge_signs(
     cells, listed, flip, merged = store.cells, store.listed, store.flip, 0
     for k in range(len(probe)):
         flip[k] = probe[k ^ 1]
-    hash_listed(store.words, listed[:count], flip, store.hashes)
+    key = key_of(store.bit_keys, flip)
     for i in range(count):
-        look_ahead(store, i, count)
-        row, code = np.int64(listed[i]), store.hashes[i]
-        other, place = find(store, row, flip, code)
+        look_ahead(store, i, count, key)
+        row = listed[i]
+        other, place = find(store, row, key)
         if other < 0:
-            put(store, row, row, flip, code, place)
+            put(store, row, row, flip, key, place)
             counts[LINKS_LEFT] -= 1
             continue
         cell, joined = cells[row], cells[other]

@@ -1,4 +1,8 @@
-"""A set of Pauli strings that finds a given string, or all that anticommute with one, quickly."""
+"""A set of Pauli strings that finds a given string, or all that anticommute with one, quickly.
+
+A string is known by a key of 128 bits: the exclusive or of a random key for each of its bits. So
+a product's key takes the same time at any width. Two strings share one with a chance of 2⁻¹²⁸.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +15,12 @@ from qassay_engine.wide.strings.instructions import bit_count, lowest_bit, prefe
 
 Indices = NDArray[np.uint32]
 
-_CELL = np.dtype([("coefficient", "f8"), ("steepest", "f4"), ("name", "u4")], align=True)
+Key = tuple[int, int]
+
+_CELL = np.dtype(
+    [("low", "i8"), ("high", "i8"), ("coefficient", "f8"), ("steepest", "f4"), ("name", "u4")],
+    align=True,
+)
 _MULTIPLIER = 0x2545F4914F6CDD1D
 _LOW_HALF = (1 << 32) - 1
 # Columns whose length is a power of two would compete for the same lines of the cache.
@@ -23,33 +32,34 @@ class Store(NamedTuple):
     """Strings in rows, which are used again when their strings go.
 
     Attributes:
-        words: Each row's string, laid out as in a `Schedule`. One more holds the identity.
-        cells: Each row's `coefficient`; `steepest`, an estimate of that one's largest derivative
-            by an angle; and `name`, its number on the tape, which no other string ever has.
+        words: Each row's string, laid out as in a `Schedule`. The last row is the identity's.
+        cells: Each row's key, as `low` and `high`; its `coefficient`; `steepest`, an estimate of
+            that one's largest derivative by an angle; and `name`, its number on the tape, which
+            no other string ever has.
+        bit_keys: The key of each bit of a string.
         columns: For each bit of a string, the mask of the rows that have it.
         in_use: The mask of the rows that hold a string. The others keep their last one's bits.
         rows: From the number of strings on, the rows that are free.
         table: A hash table with linear probing. An entry is 0, or a hash above a row plus 1.
             It stays when its string goes, until the table is next filled.
-        marks, listed, hashes, flip: Room for a mask of rows, a list of rows, a hash for each of
-            those, and a string.
+        marks, listed, flip: Room for a mask of rows, a list of rows and a string.
     """
 
     words: Integers
     cells: NDArray[np.void]
+    bit_keys: Integers
     columns: Integers
     in_use: Integers
     rows: Indices
     table: Integers
     marks: Integers
     listed: Indices
-    hashes: Indices
     flip: Integers
 
 
 def store_bytes(capacity: int, word_count: int) -> int:
     """Returns the memory of a store for so many strings of so many words."""
-    return capacity * (16 * word_count + 45)
+    return capacity * (16 * word_count + 57)
 
 
 def make_store(capacity: int, word_count: int, old: Store | None = None) -> Store:
@@ -60,14 +70,14 @@ def make_store(capacity: int, word_count: int, old: Store | None = None) -> Stor
     """
     store = Store(
         words=np.zeros((capacity + 1, word_count), np.int64),
-        cells=np.empty(capacity, _CELL),
+        cells=np.zeros(capacity + 1, _CELL),
+        bit_keys=np.random.default_rng(0).integers(-(1 << 63), 1 << 63, (64 * word_count, 2)),
         columns=np.zeros((64 * word_count, capacity // 64 + _COLUMN_PADDING), np.int64),
         in_use=np.zeros(capacity // 64, np.int64),
         rows=np.arange(capacity, dtype=np.uint32),
         table=np.empty(2 * capacity, np.int64),
         marks=np.empty(capacity // 64, np.int64),
         listed=np.empty(capacity, np.uint32),
-        hashes=np.empty(capacity, np.uint32),
         flip=np.empty(word_count, np.int64),
     )
     if old:
@@ -78,53 +88,61 @@ def make_store(capacity: int, word_count: int, old: Store | None = None) -> Stor
 
 
 @inner
-def hash_listed(words: Integers, listed: Indices, flip: Integers, hashes: Indices) -> None:
-    """Hashes each listed row's string, with the bits of `flip` flipped."""
-    for i in range(len(listed)):
-        row, code = listed[i], 0
-        for k in range(len(flip)):
-            word = words[row, k] ^ flip[k]
-            code = (code ^ word ^ word >> 32 & _LOW_HALF) * _MULTIPLIER
-            code ^= code >> 29
-        hashes[i] = code * _MULTIPLIER >> 32
+def key_of(bit_keys: Integers, string: Integers) -> Key:
+    """Returns a string's key."""
+    low = high = 0
+    for k in range(len(string)):
+        word = string[k]
+        while word:
+            bit = 64 * k + lowest_bit(word)
+            low, high = low ^ bit_keys[bit, 0], high ^ bit_keys[bit, 1]
+            word &= word - 1
+    return low, high
 
 
 @inline
-def look_ahead(store: Store, i: int, count: int) -> None:
-    """Starts to fetch what `find` will read for the hashes after the i-th, of so many."""
-    last = len(store.table) - 1
-    prefetch(store.table, store.hashes[min(i + 2 * _LOOKAHEAD, count - 1)] & last)
-    entry = store.table[store.hashes[min(i + _LOOKAHEAD, count - 1)] & last]
-    prefetch(store.words, (entry & _LOW_HALF) - 1)
-    prefetch(store.cells, (entry & _LOW_HALF) - 1)
+def _hash(store: Store, row: int, key: Key) -> int:
+    return (store.cells[row]["low"] ^ key[0]) * _MULTIPLIER >> 33 & _LOW_HALF >> 1
 
 
 @inline
-def find(store: Store, row: int, flip: Integers, code: int) -> tuple[int, int]:
-    """Seeks a row's string with the bits of `flip` flipped, given the hash of the result.
+def look_ahead(store: Store, i: int, count: int, key: Key) -> None:
+    """Starts to fetch what `find` and `put` will read for the rows after the i-th, of so many listed."""
+    listed, table, last = store.listed, store.table, len(store.table) - 1
+    prefetch(store.cells, listed[min(i + 3 * _LOOKAHEAD, count - 1)])
+    prefetch(table, _hash(store, listed[min(i + 2 * _LOOKAHEAD, count - 1)], key) & last)
+    row = listed[min(i + _LOOKAHEAD, count - 1)]
+    prefetch(store.words, row)
+    prefetch(store.cells, (table[_hash(store, row, key) & last] & _LOW_HALF) - 1)
+
+
+@inline
+def find(store: Store, row: int, key: Key) -> tuple[int, int]:
+    """Seeks the product of a row's string and the string with that key.
 
     Returns:
         The row that holds it, or -1 and the place in the table where it would go.
     """
-    words, table = store.words, store.table
-    place = np.uint32(code & len(table) - 1)
+    cells, table, code = store.cells, store.table, _hash(store, row, key)
+    low, high = cells[row]["low"] ^ key[0], cells[row]["high"] ^ key[1]
+    place = code & len(table) - 1
     while table[place]:
         entry = table[place]
-        if np.uint32(entry >> 32) == code:
-            other, k = np.uint32(entry - 1), 0
-            while k < len(flip) and words[other, k] == words[row, k] ^ flip[k]:
-                k += 1
-            if k == len(flip) and store.in_use[other >> 6] >> (other & 63) & 1:
-                return np.int64(other), np.int64(place)
-        place = np.uint32(place + 1 & len(table) - 1)
-    return -1, np.int64(place)
+        if entry >> 32 == code:
+            other = entry - 1 & _LOW_HALF
+            is_equal = cells[other]["low"] == low and cells[other]["high"] == high
+            if is_equal and store.in_use[other >> 6] >> (other & 63) & 1:
+                return other, place
+        place = place + 1 & len(table) - 1
+    return -1, place
 
 
 @inline
-def put(store: Store, new: int, row: int, flip: Integers, code: int, place: int) -> None:
-    """Puts in the row `new` the string that `find` has just failed to find."""
-    words, block, bit = store.words, np.uint32(new >> 6), 1 << (new & 63)
-    _link(store.table, place, code, new)
+def put(store: Store, new: int, row: int, flip: Integers, key: Key, place: int) -> None:
+    """Puts in the row `new` the product that `find` has just failed to find, of `row` and `flip`."""
+    words, cells, block, bit = store.words, store.cells, np.uint32(new >> 6), 1 << (new & 63)
+    _link(store.table, place, _hash(store, row, key), new)
+    cells[new]["low"], cells[new]["high"] = cells[row]["low"] ^ key[0], cells[row]["high"] ^ key[1]
     store.in_use[block] |= bit
     for k in range(len(flip)):
         word = words[row, k] ^ flip[k]
@@ -136,7 +154,7 @@ def put(store: Store, new: int, row: int, flip: Integers, code: int, place: int)
 
 @inline
 def _link(table: Integers, place: int, code: int, row: int) -> None:
-    table[place] = np.int64(code) << 32 | row + 1
+    table[place] = code << 32 | row + 1
 
 
 @inline
@@ -147,18 +165,18 @@ def clear_bit(mask: Integers, row: int) -> None:
 
 @inner
 def fill_table(store: Store) -> None:
-    """Makes the table afresh, from the rows in use. It overwrites the list and its hashes."""
-    table, hashes, last = store.table, store.hashes, len(store.table) - 1
+    """Makes the table afresh, from the rows in use. It overwrites the list."""
+    table, listed, last = store.table, store.listed, len(store.table) - 1
     for place in range(len(table)):
         table[place] = 0
-    count = list_rows(store.in_use, store.in_use, 0, store.listed)
-    hash_listed(store.words, store.listed[:count], store.words[-1], hashes)
+    count = list_rows(store.in_use, store.in_use, 0, listed)
     for i in range(count):
-        prefetch(table, hashes[min(i + 2 * _LOOKAHEAD, count - 1)] & last)
-        place = hashes[i] & last
+        prefetch(table, _hash(store, listed[min(i + 2 * _LOOKAHEAD, count - 1)], (0, 0)) & last)
+        code = _hash(store, listed[i], (0, 0))
+        place = code & last
         while table[place]:
             place = place + 1 & last
-        _link(table, place, hashes[i], store.listed[i])
+        _link(table, place, code, listed[i])
 
 
 @inner
