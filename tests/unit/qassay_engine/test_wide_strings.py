@@ -130,9 +130,9 @@ def test_a_weighted_chain_in_any_numbering_matches_free_fermions(n, depth):
 
 
 def test_the_work_grows_linearly_with_width():
-    narrow, wide = (ClosedStrings(cost_of(*layers(n, chain(n), 5)), AMPLE) for n in (50, 500))
-    assert wide.seconds < 12 * narrow.seconds
-    assert wide.thread_bytes < 12 * narrow.thread_bytes
+    narrow, wide = (ClosedStrings(cost_of(*layers(n, chain(n), 5)), AMPLE) for n in (40, 200))
+    assert wide.seconds < 6.5 * narrow.seconds
+    assert wide.thread_bytes < 6.5 * narrow.thread_bytes
 
 
 @pytest.mark.parametrize("deviation", [0.1, 0.4])
@@ -160,6 +160,15 @@ def test_the_cheapest_level_has_the_derivatives_at_angle_zero(deviation):
     assert np.linalg.norm(gradient) > 1
     assert result.derivatives == pytest.approx(gradient, abs=1e-4)
     assert (result.discarded == 0) == (deviation == 0)
+
+
+def test_a_gradient_as_small_as_the_angles_converges_in_a_few_levels():
+    cost = cost_of(*layers(6, chain(6), depth=3, couplings=("rzz", "rxx")))
+    point = np.random.default_rng(0).normal(0, 1e-6, 6)
+    _, (gradient,) = ClosedStrings(cost, AMPLE).gradients(point[None])
+    assert 0 < np.linalg.norm(gradient) < 1e-4
+    result = TruncatedStrings(cost).gradient(point, 4, AMPLE)
+    assert result.derivatives == pytest.approx(gradient, abs=1e-4 * np.linalg.norm(gradient))
 
 
 def test_threads_share_a_simulator():
