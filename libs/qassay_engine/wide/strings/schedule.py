@@ -68,7 +68,7 @@ class Schedule:
                 reached = min(reached, _lowest_qubit(support))
                 self.cut_width = max(self.cut_width, level - reached)
 
-        self.kinds = np.array([step.kind for step in steps], np.int8)
+        self.kinds = np.array([step.kind for step in steps], np.int64)
         word_count = max(1, -(-self.cut_width // 64))
         packed = b"".join(_wrapped(mask, word_count) for step in steps for mask in step.string)
         halves = np.frombuffer(packed, "<i8").reshape(-1, 2, word_count)
@@ -90,7 +90,7 @@ class Schedule:
     def by_variable(self, by_step: Floats, variable_count: int) -> Floats:
         """Turns derivatives by each step's angle, in units of `unit`, into those by variable."""
         parts = self._scales * by_step[self.varies]
-        return self.unit * np.bincount(self._variables, parts, variable_count)
+        return np.bincount(self._variables, self.unit * parts, variable_count).astype(np.float64)
 
 
 def _in_sweeping_order(cost: Cost) -> ReducedCircuit:

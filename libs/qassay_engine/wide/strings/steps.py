@@ -107,7 +107,7 @@ def _partner(store: Store, row: int, flip: Integers, key: Key, counts: Integers)
     """Returns the row that `find` seeks. If there is none, it is made, with coefficient 0."""
     other, place = find(store, row, key)
     if other < 0:
-        other = np.int64(store.rows[counts[STRINGS]])
+        other = store.rows[counts[STRINGS]]
         put(store, other, row, flip, key, place)
         cell = store.cells[other]
         cell["coefficient"], cell["steepest"], cell["name"] = 0.0, 0.0, counts[NAMES]

@@ -102,12 +102,13 @@ def key_of(bit_keys: Integers, string: Integers) -> Key:
 
 @inline
 def _hash(store: Store, row: int, key: Key) -> int:
-    return (store.cells[row]["low"] ^ key[0]) * _MULTIPLIER >> 33 & _LOW_HALF >> 1
+    low: int = store.cells[row]["low"] ^ key[0]
+    return low * _MULTIPLIER >> 33 & _LOW_HALF >> 1
 
 
 @inline
 def look_ahead(store: Store, i: int, count: int, key: Key) -> None:
-    """Starts to fetch what `find` and `put` will read for the rows after the i-th, of so many listed."""
+    """Starts to fetch what `find` and `put` will read for the listed rows after the i-th."""
     listed, table, last = store.listed, store.table, len(store.table) - 1
     prefetch(store.cells, listed[min(i + 3 * _LOOKAHEAD, count - 1)])
     prefetch(table, _hash(store, listed[min(i + 2 * _LOOKAHEAD, count - 1)], key) & last)
@@ -139,7 +140,7 @@ def find(store: Store, row: int, key: Key) -> tuple[int, int]:
 
 @inline
 def put(store: Store, new: int, row: int, flip: Integers, key: Key, place: int) -> None:
-    """Puts in the row `new` the product that `find` has just failed to find, of `row` and `flip`."""
+    """Puts in the row `new` the product of `row` and `flip`, which `find` has just missed."""
     words, cells, block, bit = store.words, store.cells, np.uint32(new >> 6), 1 << (new & 63)
     _link(store.table, place, _hash(store, row, key), new)
     cells[new]["low"], cells[new]["high"] = cells[row]["low"] ^ key[0], cells[row]["high"] ^ key[1]
