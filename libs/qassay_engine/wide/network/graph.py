@@ -1,7 +1,6 @@
 """All the contractions of a cost, in which one that several cones need stands only once."""
 
 from collections import defaultdict
-from functools import cache
 from typing import NamedTuple
 
 from qassay_engine.angles import Angle
@@ -41,7 +40,6 @@ class Graph:
         self.steps: dict[int, Step] = {}
         self.roots: defaultdict[int, float] = defaultdict(float)
         self.seconds = 0.0
-        self.price_of = cache(price_of)
         self._offered: dict[Step, int] = {}
         self._room = shared_entries
 
@@ -62,7 +60,7 @@ class Graph:
         node, size = len(self.sizes), 1 << pattern.result.bit_count()
         self.sizes.append(size)
         self.steps[node] = step
-        self.seconds += self.price_of(pattern).seconds
+        self.seconds += price_of(pattern).seconds
         if size <= self._room and size <= 1 << _MAX_SHARED_RANK:
             self._offered[step] = node
             self._room -= size

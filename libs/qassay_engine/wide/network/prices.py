@@ -1,5 +1,6 @@
 """What one contraction costs, forwards and backwards together, on one core."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 ENTRY_BYTES = 32
@@ -33,6 +34,7 @@ class Price(NamedTuple):
     scratch: int
 
 
+@lru_cache(1 << 12)
 def price_of(pattern: Pattern) -> Price:
     first, second, result = (mask.bit_count() for mask in pattern)
     union = (pattern.first | pattern.second).bit_count()

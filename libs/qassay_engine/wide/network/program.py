@@ -1,22 +1,24 @@
 """Lays a graph out in memory, and runs it forwards for the cost and backwards for the gradient.
 
-The nodes that several roots need are computed first and kept. Then each root's own nodes are
-computed and differentiated at once, so that the next root can have their memory.
+The roots are taken in groups, each of one large root or of many small ones. The nodes that several
+groups need are computed first and kept. Then each group's own nodes are computed and differentiated
+at once, so that the next group can have their memory.
 """
 
 from collections import defaultdict
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Complexes, Floats
+from qassay_engine.arrays import Complexes, Floats, Integers
 from qassay_engine.wide.network.graph import Graph
-from qassay_engine.wide.network.prices import ENTRY_BYTES
+from qassay_engine.wide.network.prices import ENTRY_BYTES, price_of
 from qassay_engine.wide.network.stages import BlasStage, LoopStage, Workspace
 
 _SHARED = -1
-_ROOT_SECONDS = 3e-6
+_GROUP_ENTRIES = 1 << 13
+_GROUP_SECONDS = 8e-6
 _CALL_SECONDS = 30e-6
 
 
@@ -25,6 +27,14 @@ class _Part(NamedTuple):
 
     stages: list[LoopStage | BlasStage]
     end: int
+
+
+class _Group(NamedTuple):
+    """Some roots' positions in memory and weights, with the part that only they need."""
+
+    part: _Part
+    roots: Integers
+    weights: Floats
 
 
 class _Leaves:
@@ -56,29 +66,47 @@ class _Leaves:
 
 
 class Program:
-    """A graph, ready to run. Threads may share one, if each has its own workspace."""
+    """A graph, ready to run. Threads may share one."""
 
     def __init__(self, graph: Graph) -> None:
         self._leaves = _Leaves(graph)
         self._scratch_size = 0
         starts = [0] * len(graph.sizes)
         _place(graph, list(graph.leaves.values()), starts, 0)
-        owned = _nodes_by_owner(graph)
+        groups = _grouped_roots(graph)
+        owned = _nodes_by_owner(graph, groups)
         self._shared = self._part(graph, owned[_SHARED], starts, self._leaves.size)
-        self._roots = [
-            (self._part(graph, owned[root], starts, self._shared.end), starts[root], weight)
-            for root, weight in graph.roots.items()
+        self._groups = [
+            _Group(
+                self._part(graph, owned[number], starts, self._shared.end),
+                np.array([starts[root] for root in roots]),
+                np.array([graph.roots[root] for root in roots]),
+            )
+            for number, roots in enumerate(groups)
         ]
-        self._size = max((part.end for part, *_ in self._roots), default=0)
-        self.seconds = graph.seconds + _CALL_SECONDS + _ROOT_SECONDS * len(self._roots)
+        self._size = max((group.part.end for group in self._groups), default=0)
+        self.seconds = graph.seconds + _CALL_SECONDS + _GROUP_SECONDS * len(groups)
         self.workspace_bytes = ENTRY_BYTES * self._size + ENTRY_BYTES // 2 * self._scratch_size
+        # Workspaces are kept, as the first touch of new memory can cost more than a gradient.
+        self._idle: list[Workspace] = []
 
-    def workspace(self) -> Workspace:
-        sizes = self._size, self._size, self._scratch_size
-        return Workspace(*(np.empty(size, complex) for size in sizes))
+    def run(self, values: Floats, derivatives: Floats | None = None) -> Floats:
+        """Returns the roots' weighted sum at each of values[point, variable].
 
-    def run(self, values: Floats, space: Workspace, derivatives: Floats | None = None) -> float:
-        """Returns the roots' weighted sum at values[variable], and fills `derivatives` if given."""
+        It also fills derivatives[point, variable], if that is given.
+        """
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            sizes = self._size, self._size, self._scratch_size
+            space = Workspace(*(np.empty(size, complex) for size in sizes))
+        totals = np.empty(len(values))
+        for k, point in enumerate(values):
+            totals[k] = self._run_one(point, space, None if derivatives is None else derivatives[k])
+        self._idle.append(space)
+        return totals
+
+    def _run_one(self, values: Floats, space: Workspace, derivatives: Floats | None) -> float:
         leaves, shared, total = self._leaves, self._shared, 0.0
         half_angles = leaves.half_angles(values)
         cosines, sines = np.cos(half_angles), np.sin(half_angles)
@@ -87,13 +115,13 @@ class Program:
             space.adjoints[: shared.end] = 0
         for stage in shared.stages:
             stage.forwards(space)
-        for part, root, weight in self._roots:
+        for part, roots, weights in self._groups:
             for stage in part.stages:
                 stage.forwards(space)
-            total += weight * space.values[root].real
+            total += weights @ space.values[roots].real
             if derivatives is not None:
                 space.adjoints[shared.end : part.end] = 0
-                space.adjoints[root] += weight
+                space.adjoints[roots] += weights
                 for stage in reversed(part.stages):
                     stage.backwards(space)
         if derivatives is not None:
@@ -106,7 +134,7 @@ class Program:
     def _part(self, graph: Graph, nodes: list[int], starts: list[int], start: int) -> _Part:
         end = _place(graph, nodes, starts, start)
         stages: list[LoopStage | BlasStage] = []
-        for scratch, group in groupby(nodes, lambda n: graph.price_of(graph.steps[n][2]).scratch):
+        for scratch, group in groupby(nodes, lambda n: price_of(graph.steps[n][2]).scratch):
             steps = ((node, *graph.steps[node]) for node in group)
             rows = [[starts[a], starts[b], starts[node], *pattern] for node, a, b, pattern in steps]
             stages += map(BlasStage, rows) if scratch else [LoopStage(np.array(rows))]
@@ -122,9 +150,15 @@ def _place(graph: Graph, nodes: list[int], starts: list[int], start: int) -> int
     return start
 
 
-def _nodes_by_owner(graph: Graph) -> defaultdict[int, list[int]]:
-    """Returns the steps in order, each under the one root that needs it or else `_SHARED`."""
-    owners = {root: root for root in graph.roots}
+def _grouped_roots(graph: Graph) -> list[list[int]]:
+    ends = list(accumulate(graph.sizes))
+    runs = groupby(sorted(graph.roots), lambda root: ends[root] // _GROUP_ENTRIES)
+    return [list(roots) for _, roots in runs]
+
+
+def _nodes_by_owner(graph: Graph, groups: list[list[int]]) -> defaultdict[int, list[int]]:
+    """Returns the steps in order, each under the one group that needs it or else `_SHARED`."""
+    owners = {root: number for number, roots in enumerate(groups) for root in roots}
     for node in reversed(graph.steps):
         owner = owners.setdefault(node, _SHARED)
         for operand in graph.steps[node][:2]:

@@ -1,6 +1,6 @@
 """Compiled searches for a cheap order of contraction. A set of indices is a row of 64-bit words."""
 
-from math import inf, log
+from math import log
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inline, inner, kernel
@@ -48,44 +48,111 @@ def _fill(neighbours: Integers, index: int, members: Integers) -> float:
 
 
 @kernel
-def eliminate(
-    neighbours: Integers, weights: Floats, scores: Floats, lists: Integers, order: Integers
-) -> float:
-    """Writes the order that always takes the least weighted fill, and returns Σ 2^width.
+def eliminate(neighbours: Integers, scores: Floats, lists: Integers, order: Integers) -> bool:
+    """Writes the order that always takes the least fill, and returns whether it is narrow enough.
 
     Args:
         neighbours: For each index, those that share a tensor with it, itself included. It is
             overwritten. One more row holds all indices.
         scores, lists: Room for one number, and for two rows of numbers, for each index.
-
-    Returns:
-        Infinity if the order passes `MAX_WIDTH`.
     """
-    count, total = len(order), 0.0
+    count = len(order)
     members, inner_members = lists[0], lists[1]
     for position in range(count):
         # The last row holds the indices whose fill may have changed.
         for j in range(_list_members(neighbours, count, members)):
-            scores[members[j]] = _fill(neighbours, members[j], inner_members) * weights[members[j]]
+            scores[members[j]] = _fill(neighbours, members[j], inner_members)
         best = 0
         for index in range(count):
             if scores[index] <= scores[best]:
                 best = index
         if scores[best] >= _NEVER:
-            return inf
+            return False
         order[position], scores[best] = best, _NEVER
         neighbours[best, best >> 6] ^= 1 << (best & 63)
         for k in range(neighbours.shape[1]):
             neighbours[count, k] = 0
         degree = _list_members(neighbours, best, members)
-        total += 2 << degree
         for j in range(degree):
             other = members[j]
             neighbours[other, best >> 6] ^= 1 << (best & 63)
             for k in range(neighbours.shape[1]):
                 neighbours[other, k] |= neighbours[best, k]
                 neighbours[count, k] |= neighbours[other, k]
-    return total
+    return True
+
+
+@inner
+def _take_smallest(indices: Integers, nodes: Integers, count: int) -> int:
+    """Returns the node with the fewest indices among the first `count`, and moves it past them."""
+    best, least = 0, 1 << 62
+    for j in range(count):
+        rank = nodes[j]
+        for k in range(indices.shape[1]):
+            rank += _bit_count(indices[nodes[j], k]) << 32
+        if rank < least:
+            best, least = j, rank
+    nodes[best], nodes[count - 1] = nodes[count - 1], nodes[best]
+    return nodes[count - 1]
+
+
+@kernel
+def grow_tree(
+    order: Integers, holders: Integers, indices: Integers, children: Integers, lists: Integers
+) -> None:
+    """Sums each index in turn, by contracting the tensors that hold it from the smallest up.
+
+    Args:
+        holders: The number of tensors that hold each index. It is overwritten.
+        indices, children: As for `anneal`. The rows of the steps are written.
+        lists: Room for three rows, each with a number for every leaf and every index.
+    """
+    spare = len(indices) - 1
+    live_count = result = spare - len(children)
+    live, bucket, members = lists[0], lists[1], lists[2]
+    for node in range(live_count):
+        live[node] = node
+    for position in range(len(order) + 1):
+        # The last round multiplies the numbers that unconnected parts have left.
+        index, count = order[position] if position < len(order) else -1, 0
+        for j in range(live_count - 1, -1, -1):
+            if index < 0 or indices[live[j], index >> 6] >> (index & 63) & 1:
+                live_count -= 1
+                bucket[count], live[j] = live[j], live[live_count]
+                count += 1
+        if not count:
+            continue
+        a = _take_smallest(indices, bucket, count)
+        for left in range(count - 1, 0, -1):
+            b = _take_smallest(indices, bucket, left)
+            for k in range(indices.shape[1]):
+                indices[result, k] = indices[a, k] | indices[b, k]
+                indices[spare, k] = indices[a, k] & indices[b, k]
+            for j in range(_list_members(indices, spare, members)):
+                holders[members[j]] -= 1
+                if holders[members[j]] == 1:
+                    indices[result, members[j] >> 6] ^= 1 << (members[j] & 63)
+            step = result - spare + len(children)
+            children[step, 0], children[step, 1] = a, b
+            a, result = result, result + 1
+        live[live_count] = a
+        live_count += 1
+
+
+@kernel
+def write_patterns(children: Integers, indices: Integers, patterns: Integers) -> None:
+    """Fills rows of zeros with each step's `Pattern`, in which its indices are numbered from 0."""
+    for step in range(len(children)):
+        rows = children[step, 0], children[step, 1], len(indices) - 1 - len(children) + step
+        bit = 1
+        for k in range(indices.shape[1]):
+            union = indices[rows[0], k] | indices[rows[1], k]
+            while union:
+                for j in range(3):
+                    if indices[rows[j], k] & union & -union:
+                        patterns[step, j] |= bit
+                union &= union - 1
+                bit <<= 1
 
 
 @inner

@@ -9,7 +9,7 @@ from qassay_engine.wide.interface import Limits, TooCostlyError
 from qassay_engine.wide.network.planning import plan
 from qassay_engine.wide.network.program import Program
 from qassay_engine.wide.network.stages import BlasStage, LoopStage, Workspace
-from qassay_engine.wide.network.trees import first_tree
+from qassay_engine.wide.network.trees import best_order
 
 
 class NetworkSimulator:
@@ -34,20 +34,17 @@ class NetworkSimulator:
 
     def costs(self, values: Floats) -> Floats:
         """Returns the whole cost at each of values[point, variable]."""
-        space = self._program.workspace()
-        return np.array([self._program.run(point, space) for point in values]) + self._constant
+        return self._program.run(values) + self._constant
 
     def gradients(self, values: Floats) -> tuple[Floats, Floats]:
         """Returns those costs, and derivatives[point, variable]."""
-        space, derivatives = self._program.workspace(), np.empty(values.shape)
-        rows = zip(values, derivatives, strict=True)
-        costs = np.array([self._program.run(point, space, row) for point, row in rows])
-        return costs + self._constant, derivatives
+        derivatives = np.empty(values.shape)
+        return self._program.run(values, derivatives) + self._constant, derivatives
 
 
 def warm_up() -> None:
     """Compiles the kernels, or loads them from the cache."""
-    first_tree(((0,), (0,)))
+    best_order(((0,), (0,)), Limits(1.0, 1 << 20))
     space = Workspace(*np.zeros((3, 3), complex))
     product_of_numbers = [0, 1, 2, 0, 0, 0]
     for stage in LoopStage(np.array([product_of_numbers])), BlasStage(product_of_numbers):

@@ -1,27 +1,38 @@
 """Finds a cheap order in which to contract a network two tensors at a time."""
 
-from collections import Counter
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.pauli import bits
 from qassay_engine.wide.interface import Limits, TooCostlyError
 from qassay_engine.wide.network.networks import Shape
 from qassay_engine.wide.network.prices import ENTRY_BYTES, Pattern, price_of
-from qassay_engine.wide.network.searches import MAX_WIDTH, anneal, eliminate
+from qassay_engine.wide.network.searches import (
+    MAX_WIDTH,
+    anneal,
+    eliminate,
+    grow_tree,
+    write_patterns,
+)
 
 _MAX_INDICES = 12_000
 _MAX_SLICED = 8
+# The index to slice is the one that most entries of this many largest tensors depend on.
+_WEIGHED_TENSORS = 200
 # A search seldom makes the first order cheaper by more than this factor.
 _MOST_GAIN = 300
-# The search may take this share of one gradient's time, and this long for one network.
-_SEARCH_SHARE = 1.0
+# The search for a network's order may take as long as this many gradients, up to a fixed time.
+SEARCH_GRADIENTS = 3
 _MAX_SEARCH_SECONDS = 0.5
 _MOVE_SECONDS = 30e-9
 _MOVE_WORD_SECONDS = 5e-9
+_TENSOR_SECONDS = 6e-6
 _COLD = np.zeros(8)
+# Most steps have one of a few patterns, which they can share.
+_pattern = lru_cache(1 << 12)(Pattern)
 
 
 class Order(NamedTuple):
@@ -30,10 +41,12 @@ class Order(NamedTuple):
     Attributes:
         steps: Each has the positions of two operands among the tensors and the earlier results.
         sliced: The indices that are fixed at each of their values in turn, to save memory.
+        planning_seconds: The predicted time of finding this order.
     """
 
     steps: list[tuple[int, int, Pattern]]
     sliced: list[int]
+    planning_seconds: float
 
 
 class Tree(NamedTuple):
@@ -59,7 +72,20 @@ def first_tree(shape: Shape) -> Tree:
     Raises:
         TooCostlyError: The network is far too large.
     """
-    return _tree_of(shape, _least_fill(shape, 1))
+    members = np.fromiter(chain.from_iterable(shape), np.int64)
+    owners = np.arange(len(shape)).repeat(list(map(len, shape)))
+    holders = np.bincount(members)
+    if (count := len(holders)) > _MAX_INDICES:
+        raise TooCostlyError("a term's light cone holds too many gates")
+    indices = _as_sets(owners, members, 2 * len(shape), count)
+    neighbours = _as_sets(count, np.arange(count), count + 1, count)
+    np.bitwise_or.at(neighbours, members, indices[owners])
+    order, lists = np.empty(count, np.int64), np.empty((3, count + len(shape)), np.int64)
+    if not eliminate(neighbours, np.empty(count), lists, order):
+        raise TooCostlyError(f"a term's light cone needs a tensor of over 2^{MAX_WIDTH} entries")
+    children = np.empty((len(shape) - 1, 2), np.int64)
+    grow_tree(order, holders, indices, children, lists)
+    return Tree(children, indices, np.empty(len(children))).annealed(_COLD)
 
 
 def best_order(shape: Shape, limits: Limits) -> Order:
@@ -70,23 +96,21 @@ def best_order(shape: Shape, limits: Limits) -> Order:
     """
     tree = first_tree(shape)
     _require_time(tree.seconds / _MOST_GAIN, limits)
-    tree = _improved(shape, tree)
+    tree, search_seconds = _improved(tree)
     sliced: list[int] = []
     while True:
         _require_time(tree.seconds * 2 ** len(sliced), limits)
-        masks = [int.from_bytes(row.tobytes(), "little") for row in tree.indices[:-1]]
-        steps = _steps_of(tree, masks)
+        steps = _steps_of(tree)
+        sizes = 2.0 ** np.bitwise_count(tree.indices[:-1].view(np.uint64)).sum(axis=1)
         scratch = max(price_of(pattern).scratch for pattern in {step[2] for step in steps})
-        entries = sum(1 << mask.bit_count() for mask in masks[len(shape) :])
-        if (entries + scratch) * ENTRY_BYTES <= limits.memory_bytes:
-            return Order(steps, sliced)
-        held: Counter[int] = Counter()
-        for mask in masks:
-            held.update(dict.fromkeys(bits(mask), 1 << mask.bit_count()))
-        if len(sliced) == _MAX_SLICED or not held:
+        if (sizes[len(shape) :].sum() + scratch) * ENTRY_BYTES <= limits.memory_bytes:
+            return Order(steps, sliced, search_seconds + _TENSOR_SECONDS * len(shape))
+        if len(sliced) == _MAX_SLICED or sizes.max() == 1:
             raise TooCostlyError("a term's light cone needs too much memory")
-        sliced.append(held.most_common(1)[0][0])
-        tree.indices[:] &= ~_as_rows([1 << sliced[-1]], tree.indices.shape[1])
+        largest = np.argsort(-sizes, kind="stable")[:_WEIGHED_TENSORS]
+        held = np.unpackbits(tree.indices[largest].view(np.uint8), axis=1, bitorder="little")
+        sliced.append(int(np.argmax(sizes[largest] @ held)))
+        tree.indices[:] &= ~_as_sets(0, np.array(sliced), 1, held.shape[1])
         tree = tree.annealed(_COLD)
 
 
@@ -95,109 +119,39 @@ def _require_time(seconds: float, limits: Limits) -> None:
         raise TooCostlyError("a term's light cone would take too long to contract")
 
 
-def _improved(shape: Shape, tree: Tree) -> Tree:
-    """Anneals for longer and longer, while that takes less time than the tree's contraction."""
-    sweep_seconds = len(shape) * (_MOVE_SECONDS + _MOVE_WORD_SECONDS * tree.indices.shape[1])
+def _improved(tree: Tree) -> tuple[Tree, float]:
+    """Anneals for longer and longer, and returns the best tree with the search's predicted time."""
+    word_count = tree.indices.shape[1]
+    sweep_seconds = len(tree.children) * (_MOVE_SECONDS + _MOVE_WORD_SECONDS * word_count)
     sweeps, spent = 100, 0.0
-    while (spent := spent + sweeps * sweep_seconds) < min(
-        _SEARCH_SHARE * tree.seconds, _MAX_SEARCH_SECONDS
+    while spent + sweeps * sweep_seconds < min(
+        SEARCH_GRADIENTS * tree.seconds, _MAX_SEARCH_SECONDS
     ):
         temperatures = np.concatenate([1 / np.linspace(3, 15, sweeps), _COLD])
         tree = min(tree, tree.annealed(temperatures, sweeps), key=lambda tree: tree.seconds)
+        spent += sweeps * sweep_seconds
         sweeps *= 2
-    return tree
+    return tree, spent
 
 
-def _least_fill(shape: Shape, tries: int) -> list[int]:
-    count = 1 + max(indices[-1] for indices in shape)
-    if count > _MAX_INDICES:
-        raise TooCostlyError("a term's light cone holds too many gates")
-    linked = [0] * count
-    for indices, mask in zip(shape, _masks_of(shape), strict=True):
-        for index in indices:
-            linked[index] |= mask
-    neighbours = _as_rows([*linked, (1 << count) - 1], -(-count // 64))
-    scores, lists = np.empty(count), np.empty((2, count), np.int64)
-    best, least = None, np.inf
-    for seed in range(tries):
-        weights = 1 + np.random.default_rng(seed).random(count) if seed else np.ones(count)
-        order = np.empty(count, np.int64)
-        if (total := eliminate(neighbours.copy(), weights, scores, lists, order)) < least:
-            best, least = order, total
-    if best is None:
-        raise TooCostlyError(f"a term's light cone needs a tensor of over 2^{MAX_WIDTH} entries")
-    return best.tolist()  # type: ignore[no-any-return]
-
-
-def _tree_of(shape: Shape, order: list[int]) -> Tree:
-    """Sums each index in turn, by contracting the tensors that hold it from the smallest up."""
-    masks = _masks_of(shape)
-    position = dict(zip(order, range(len(order)), strict=True))
-    buckets: list[list[tuple[int, int, int]]] = [[] for _ in range(len(order) + 1)]
-    for node, (indices, mask) in enumerate(zip(shape, masks, strict=True)):
-        buckets[min(map(position.__getitem__, indices))].append((len(indices), mask, node))
-    children = []
-    for bucket, index in zip(buckets, [*order, None], strict=True):
-        bucket.sort()
-        _, left, node = bucket[0]
-        for _, mask, other in bucket[1:]:
-            children.append((node, other))
-            masks.append(masks[node] | masks[other])
-            left, node = left | mask, len(masks) - 1
-        if index is not None:
-            left ^= 1 << index
-            following = min(map(position.__getitem__, bits(left)), default=-1)
-            buckets[following].append((left.bit_count(), left, node))
-    # So far a step's mask has all indices below it. It keeps those that are also outside it.
-    masks[-1] = 0
-    for node, (a, b) in zip(range(len(masks) - 1, 0, -1), reversed(children), strict=False):
-        masks[a], masks[b] = (
-            masks[a] & (masks[node] | masks[b]),
-            masks[b] & (masks[node] | masks[a]),
-        )
-    indices_by_node = _as_rows([*masks, 0], -(-len(order) // 64))
-    return Tree(np.array(children), indices_by_node, np.empty(len(children))).annealed(_COLD)
-
-
-def _steps_of(tree: Tree, masks: list[int]) -> list[tuple[int, int, Pattern]]:
+def _steps_of(tree: Tree) -> list[tuple[int, int, Pattern]]:
     """Returns the tree's steps with each after its operands."""
-    children = tree.children.tolist()
-    leaf_count = len(masks) - len(children)
-    nodes, pending = [], [len(masks) - 1]
+    children, leaf_count = tree.children.tolist(), len(tree.children) + 1
+    order, pending = [], [2 * len(children)]
     while pending:
-        if (node := pending.pop()) >= leaf_count:
-            nodes.append(node)
-            pending += children[node - leaf_count]
-    positions = list(range(len(masks)))
-    steps = []
-    for position, node in enumerate(reversed(nodes), leaf_count):
-        a, b = children[node - leaf_count]
-        positions[node] = position
-        steps.append((positions[a], positions[b], _packed(masks[a], masks[b], masks[node])))
-    return steps
+        if (step := pending.pop() - leaf_count) >= 0:
+            order.append(step)
+            pending += children[step]
+    steps = np.array(order[::-1])
+    positions = np.concatenate([np.arange(leaf_count), leaf_count + np.argsort(steps)])
+    patterns = np.zeros((len(steps), 3), np.int64)
+    write_patterns(tree.children, tree.indices, patterns)
+    firsts, seconds = positions[tree.children[steps]].T.tolist()
+    return list(zip(firsts, seconds, map(_pattern, *patterns[steps].T.tolist()), strict=True))
 
 
-def _packed(first: int, second: int, result: int) -> Pattern:
-    """Renumbers a contraction's indices from 0."""
-    union, bit = first | second, 1
-    a = b = c = 0
-    while union:
-        lowest = union & -union
-        union ^= lowest
-        if first & lowest:
-            a |= bit
-        if second & lowest:
-            b |= bit
-        if result & lowest:
-            c |= bit
-        bit <<= 1
-    return Pattern(a, b, c)
-
-
-def _masks_of(shape: Shape) -> list[int]:
-    return [sum(map((1).__lshift__, indices)) for indices in shape]
-
-
-def _as_rows(masks: list[int], word_count: int) -> Integers:
-    content = b"".join([mask.to_bytes(8 * word_count, "little") for mask in masks])
-    return np.frombuffer(content, np.int64).reshape(-1, word_count).copy()
+def _as_sets(rows: Integers | int, members: Integers, row_count: int, count: int) -> Integers:
+    """Returns sets of indices below `count`, with each member in the row that is given for it."""
+    sets = np.zeros((row_count, -(-count // 64)), np.int64)
+    np.bitwise_or.at(sets, (rows, members >> 6), 1 << (members & 63))
+    return sets
