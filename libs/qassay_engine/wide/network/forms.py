@@ -9,7 +9,7 @@ from qassay_engine.angles import Angle
 from qassay_engine.clifford import Clifford
 from qassay_engine.cost import Cost
 from qassay_engine.lowering import PreparedState, Rotation
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits, support_of
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.spans import PauliTable
 from qassay_engine.wide.interface import TooCostlyError
 
@@ -46,24 +46,31 @@ class Form:
                 table.append(axis)
         self._anticommuting = cache(table.anticommuting)
         self._letters = cache(_letters)
+        self._traced = cache(self._trace)
 
     def cone(self, term: Pauli) -> Cone:
         """Returns the rotations that fail to commute with the term, or with a later one of them."""
-        kept, axes, letter_count = [], [term], 0
-        pending = self._anticommuting(term)
+        kept, letter_count = [], 0
+        pending, letters = self._anticommuting(term), _letters(term)
         while pending:
             latest = pending.bit_length() - 1
-            axis, angle = self._rotations[latest]
-            axes.append(axis)
-            kept.append((self._letters(axis), angle))
-            letter_count += len(kept[-1][0])
+            rotation, anticommuting = self._traced(latest)
+            kept.append(rotation)
+            letter_count += len(rotation[0])
             if letter_count > _MAX_CONE_LETTERS:
                 raise TooCostlyError("a term's light cone holds too many gates")
-            pending = (pending | self._anticommuting(axis)) & (1 << latest) - 1
-        return Cone(self._states_on(support_of(axes)), kept[::-1], _letters(term))
+            pending = (pending | anticommuting) & (1 << latest) - 1
+        strings = [letters, *(string for string, _ in kept)] if self._prepared else []
+        return Cone(self._states_on(strings), kept[::-1], letters)
 
-    def _states_on(self, support: int) -> list[PreparedState]:
-        reached = (state for q, state in self._prepared.items() if support >> q & 1)
+    def _trace(self, position: int) -> tuple[tuple[Letters, Angle], int]:
+        """Returns a rotation, and the mask of those that it anticommutes with."""
+        axis, angle = self._rotations[position]
+        return (self._letters(axis), angle), self._anticommuting(axis)
+
+    def _states_on(self, strings: list[Letters]) -> list[PreparedState]:
+        support = {qubit for string in strings for qubit, _ in string}
+        reached = (state for q, state in self._prepared.items() if q in support)
         states = list({state.gate_index: state for state in reached}.values())
         if any(len(state.qubits) > _MAX_PREPARED_QUBITS for state in states):
             raise TooCostlyError(f"a prepared state has more than {_MAX_PREPARED_QUBITS} qubits")

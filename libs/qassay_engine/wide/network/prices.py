@@ -6,13 +6,16 @@ from typing import NamedTuple
 ENTRY_BYTES = 32
 """The size of a complex entry and its adjoint."""
 
-_STEP_SECONDS = 40e-9
-_PRODUCT_SECONDS = 2.2e-9
+_STEP_SECONDS = 50e-9
+_PRODUCT_SECONDS = 2.8e-9
 _RESULT_SECONDS = 1.5e-9
 _BLAS_STEP_SECONDS = 40e-6
-_BLAS_MATRIX_SECONDS = 0.4e-6
-_BLAS_PRODUCT_SECONDS = 0.6e-9
-_BLAS_ENTRY_SECONDS = 4e-9
+_BLAS_MATRIX_SECONDS = 1e-6
+_BLAS_PRODUCT_SECONDS = 0.55e-9
+_BLAS_ENTRY_SECONDS = 6e-9
+# Entries beyond this many miss the processor's caches, and each takes this much longer.
+_CACHED_ENTRIES = 1 << 18
+_MISS_SECONDS = 5e-9
 
 
 class Pattern(NamedTuple):
@@ -54,5 +57,5 @@ def loop_and_blas_seconds(first: int, second: int, result: int, union: int) -> t
     matrices = float(1 << first + second + result - 2 * union)
     loop = _STEP_SECONDS + _PRODUCT_SECONDS * products
     blas = _BLAS_STEP_SECONDS + _BLAS_MATRIX_SECONDS * matrices + _BLAS_ENTRY_SECONDS * moved
-    writing = _RESULT_SECONDS * entries
-    return loop + writing, blas + _BLAS_PRODUCT_SECONDS * products + writing
+    memory = _RESULT_SECONDS * entries + _MISS_SECONDS * max(moved - _CACHED_ENTRIES, 0.0)
+    return loop + memory, blas + _BLAS_PRODUCT_SECONDS * products + memory

@@ -44,7 +44,7 @@ class NetworkSimulator:
 
 def warm_up() -> None:
     """Compiles the kernels, or loads them from the cache."""
-    best_order(((0,), (0,)), Limits(1.0, 1 << 20))
+    best_order(((0,), (0,)), Limits(1.0, 1 << 20), effort=0)
     space = Workspace(*np.zeros((3, 3), complex))
     product_of_numbers = [0, 1, 2, 0, 0, 0]
     for stage in LoopStage(np.array([product_of_numbers])), BlasStage(product_of_numbers):

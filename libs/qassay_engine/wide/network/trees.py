@@ -24,12 +24,10 @@ _MAX_SLICED = 8
 _WEIGHED_TENSORS = 200
 # A search seldom makes the first order cheaper by more than this factor.
 _MOST_GAIN = 300
-# The search for a network's order may take as long as this many gradients, up to a fixed time.
-SEARCH_GRADIENTS = 3
 _MAX_SEARCH_SECONDS = 0.5
 _MOVE_SECONDS = 30e-9
 _MOVE_WORD_SECONDS = 5e-9
-_TENSOR_SECONDS = 6e-6
+_TENSOR_SECONDS = 8e-6
 _COLD = np.zeros(8)
 # Most steps have one of a few patterns, which they can share.
 _pattern = lru_cache(1 << 12)(Pattern)
@@ -88,15 +86,18 @@ def first_tree(shape: Shape) -> Tree:
     return Tree(children, indices, np.empty(len(children))).annealed(_COLD)
 
 
-def best_order(shape: Shape, limits: Limits) -> Order:
+def best_order(shape: Shape, limits: Limits, effort: float) -> Order:
     """Returns an order within the limit on memory. The costlier it is, the longer the search.
+
+    Args:
+        effort: The time that the search may take, as a multiple of that of the contraction.
 
     Raises:
         TooCostlyError: No order was found within the limits.
     """
     tree = first_tree(shape)
     _require_time(tree.seconds / _MOST_GAIN, limits)
-    tree, search_seconds = _improved(tree)
+    tree, search_seconds = _improved(tree, effort)
     sliced: list[int] = []
     while True:
         _require_time(tree.seconds * 2 ** len(sliced), limits)
@@ -119,14 +120,12 @@ def _require_time(seconds: float, limits: Limits) -> None:
         raise TooCostlyError("a term's light cone would take too long to contract")
 
 
-def _improved(tree: Tree) -> tuple[Tree, float]:
+def _improved(tree: Tree, effort: float) -> tuple[Tree, float]:
     """Anneals for longer and longer, and returns the best tree with the search's predicted time."""
     word_count = tree.indices.shape[1]
     sweep_seconds = len(tree.children) * (_MOVE_SECONDS + _MOVE_WORD_SECONDS * word_count)
     sweeps, spent = 100, 0.0
-    while spent + sweeps * sweep_seconds < min(
-        SEARCH_GRADIENTS * tree.seconds, _MAX_SEARCH_SECONDS
-    ):
+    while spent + sweeps * sweep_seconds < min(effort * tree.seconds, _MAX_SEARCH_SECONDS):
         temperatures = np.concatenate([1 / np.linspace(3, 15, sweeps), _COLD])
         tree = min(tree, tree.annealed(temperatures, sweeps), key=lambda tree: tree.seconds)
         spent += sweeps * sweep_seconds
