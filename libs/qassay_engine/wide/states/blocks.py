@@ -49,7 +49,7 @@ def blocks_of(cost: Cost) -> list[Block]:
     rotations = [r for state in cost.lowered.prepared for r in _preparation(state)]
     rotations += cost.lowered.local_rotations
     cone = _light_cone(rotations, cost.observable)
-    meetings = Counter(
+    meetings: Counter[tuple[int, ...]] = Counter(
         pair
         for rotation in cone
         if rotation.axis.support.bit_count() <= _MAX_PERMUTED_QUBITS

@@ -10,7 +10,7 @@ from qassay_engine.wide.states.blocks import Block, blocks_of, fuse
 from qassay_engine.wide.states.ordering import Couplings, on_sites
 from qassay_engine.wide.states.simulator import NetworkSimulator
 
-_BONDS = (4, 8, 16, 24, 36, 56, 88, 136, 208, 320, 512)
+CHAIN_BONDS = (4, 8, 16, 24, 36, 56, 88, 136, 208, 320, 512)
 _MAX_MEAN_SPAN = 6
 _SWAP = [(letter, letter, Angle(pi / 2)) for letter in (1, 2, 3)]
 
@@ -37,7 +37,7 @@ class MatrixProductSimulator(NetworkSimulator):
         routed = fuse(step for block in on_sites(blocks, sites) for step in _with_swaps(block))
         line = range(len(sites))
         graph = [[other for other in (site - 1, site + 1) if other in line] for site in line]
-        super().__init__(cost, sites, routed, graph, bonds=_BONDS)
+        super().__init__(cost, sites, routed, graph, bonds=CHAIN_BONDS)
 
 
 def _with_swaps(block: Block) -> Iterator[Block]:

@@ -36,11 +36,17 @@ class _Contraction(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """The observable's value, its adjoint network, and each (sender, receiver)'s plain message."""
+    """The observable's value and its adjoint network.
+
+    Attributes:
+        messages: The plain message of each (sender, receiver).
+        other_error: As in `Truncated`.
+    """
 
     value: float
     adjoints: Network
     messages: dict[tuple[int, int], Complexes]
+    other_error: float = 0.0
 
 
 class Measurement:
@@ -50,17 +56,20 @@ class Measurement:
         graph: Its sites are numbered in the order of a breadth-first search.
         sweep_count: How often messages cross the graph and return. A tree needs one sweep.
 
+    Attributes:
+        reach: The most sites that it takes to join one term's letters.
+
     Raises:
         TooCostlyError: Too many terms have their qubits far apart.
     """
 
-    def __init__(self, graph: Graph, terms: Sequence[Term], sweep_count: int) -> None:
+    def __init__(self, graph: Graph, terms: Sequence[Term], sweep_count: int = 1) -> None:
         self._graph = graph
         self._links = [(site, other) for site, near in enumerate(graph) for other in near]
         # The first messages come from the bonds' weights, and each contraction adds another.
         self._plain = {link: index for index, link in enumerate(self._links)}
         self._indices: dict[_Contraction, int] = {}
-        self._visits = 0
+        self._visits = self.reach = 0
         inward = [(site, other) for site, other in reversed(self._links) if other < site]
         outward = [(site, other) for site, other in self._links if other > site]
         for site, other in (inward + outward) * sweep_count:
@@ -73,15 +82,13 @@ class Measurement:
         """Returns the predicted time and memory of `measure`."""
         seconds, size = 0.0, 0
         for count, tensor in zip(self._counts, network.tensors, strict=True):
-            bonds = tensor.shape[:-1]
-            work = tensor.size * (2e-10 * sum(bonds) + 3e-9 * len(bonds))
-            seconds += count * (2 + len(bonds)) * (2e-5 + work)
-            size += 32 * count * max(bonds, default=1) ** 2
+            seconds += count * (1 + tensor.ndim) * contraction_seconds(tensor)
+            size += 32 * count * max(tensor.shape) ** 2
         return seconds, size
 
     def measure(self, network: Network) -> Measured:
         """Returns the sum of the terms in the normalized state."""
-        messages = [np.diag(network.weights[edge(*link)] + 0j) for link in self._links]
+        messages = [np.diag(network.weights[edge(*link)]).astype(complex) for link in self._links]
         tensors = [np.ascontiguousarray(tensor) for tensor in network.tensors]
         traces: dict[int, complex] = {}
         for (site, letter, inputs, divisor), index in self._indices.items():
@@ -140,18 +147,19 @@ class Measurement:
                 special = arrived[site] | {parent: None}
                 sent = self._add(site, letters.get(site, 0), special, self._plain[site, parent])
                 arrived.setdefault(parent, {})[site] = sent
+        self.reach = max(self.reach, len(arrived))
         if root not in self._norms:
             self._norms[root] = self._add(root, 0, {})
         return self._add(root, letters[root], arrived[root], self._norms[root])
 
 
 def search(graph: Graph, root: int, avoided: int | None = None) -> Iterator[tuple[int, int]]:
-    """Yields each (site, parent) in breadth-first order, without the root's bond to `avoided`."""
-    queue, seen = [(root, root)], {root}
+    """Yields each (site, parent) in breadth-first order, never passing the site `avoided`."""
+    queue, seen = [(root, root)], {root, avoided}
     for site, parent in queue:
         yield site, parent
         for other in graph[site]:
-            if other not in seen and (site, other) != (root, avoided):
+            if other not in seen:
                 seen.add(other)
                 queue.append((other, site))
 
@@ -165,6 +173,12 @@ def contract(tensor: Complexes, messages: Sequence[Complexes | None], letter: in
     shape = prod(tensor.shape[:axis]), tensor.shape[axis], -1
     ket, bra = (t.reshape(shape).transpose(1, 0, 2).reshape(shape[1], -1) for t in (ket, tensor))
     return ket @ bra.conj().T
+
+
+def contraction_seconds(tensor: Complexes) -> float:
+    """Returns the predicted time of `contract`."""
+    bonds = tensor.shape[:-1]
+    return 1.5e-5 + tensor.size * (1.5e-10 * sum(bonds) + 2e-9 * len(bonds))
 
 
 def _absorb(tensor: Complexes, messages: Sequence[Complexes | None], last: Complexes) -> Complexes:

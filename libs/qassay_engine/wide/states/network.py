@@ -35,6 +35,7 @@ class Update(NamedTuple):
     """What the adjoint needs to know of one gate. Each pair has an entry for either site.
 
     Attributes:
+        ends: The site, and the other one.
         gate: Indexed by the two qubits after it and the two before. It is scaled to restore the
             norm that truncation took.
         before: The tensors, as [other bonds, qubit, shared bond].
@@ -43,7 +44,7 @@ class Update(NamedTuple):
         discarded: The share of the squared norm that was dropped.
     """
 
-    sites: tuple[int, ...]
+    ends: Sequence[tuple[int, int]]
     gate: Complexes
     before: Sequence[Complexes]
     after: Sequence[Complexes]
@@ -75,7 +76,7 @@ class Network:
 
     def apply(self, sites: tuple[int, ...], unitary: Complexes, max_bond: int) -> Update:
         """Applies a 4 × 4 unitary to two neighbours, and keeps their bond's largest weights."""
-        ends = sites, sites[::-1]
+        ends = (sites[0], sites[1]), (sites[1], sites[0])
         before = [self._facing(*end) for end in ends]
         outer = [self._outer_weights(*end) for end in ends]
         bases, cores = zip(
@@ -102,7 +103,7 @@ class Network:
                 duals[side] = np.tensordot(bases[side].conj(), duals[side], 1)
             duals[side] = outer[side] * duals[side]
         self.weights[edge(*sites)] = weights
-        return Update(sites, gate, before, after, duals, weights, norm, discarded)
+        return Update(ends, gate, before, after, duals, weights, norm, discarded)
 
     def pull_back(self, update: Update) -> Complexes:
         """Takes a network of adjoints to before an update, and returns the unitary's adjoint.
@@ -110,7 +111,7 @@ class Network:
         Truncation counts as the projection on the changes that keep the bond's size. Unlike the
         derivative of a singular value decomposition, that is bounded where weights are equal.
         """
-        ends = update.sites, update.sites[::-1]
+        ends = update.ends
         first, second = (self._facing(*end) for end in ends)
         # Either tensor could carry a change within the kept space. It goes mostly to the one that
         # needs the smaller change, since later truncations spoil what leans on small weights.

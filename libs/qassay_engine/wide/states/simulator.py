@@ -1,7 +1,7 @@
 """The cost and gradient of blocks on a graph: one sweep of updates, and one of their adjoints."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import expm1, isqrt, log1p
 
 import numpy as np
@@ -11,7 +11,7 @@ from qassay_engine.cost import Cost
 from qassay_engine.pauli import IDENTITY, bits
 from qassay_engine.wide.interface import Limits, TooCostlyError, Truncated
 from qassay_engine.wide.states.blocks import Block, letter_at
-from qassay_engine.wide.states.messages import Measured, Measurement
+from qassay_engine.wide.states.messages import Measurement, Term
 from qassay_engine.wide.states.network import Graph, Network, Update, edge
 from qassay_engine.wide.states.unitaries import BlockUnitaries
 
@@ -27,8 +27,9 @@ class NetworkSimulator:
     Args:
         sites: The site of each qubit that is measured.
         blocks: Fused, and with sites in place of qubits.
-        graph, sweep_count: As for `Measurement`.
+        graph: As for `Measurement`.
         bonds: The largest bond at each level.
+        measurement: The kind of measurement that suits the graph.
     """
 
     def __init__(
@@ -39,17 +40,17 @@ class NetworkSimulator:
         graph: Graph,
         *,
         bonds: Sequence[int],
-        sweep_count: int = 1,
+        measurement: Callable[[Graph, Sequence[Term]], Measurement] = Measurement,
     ) -> None:
         self.level_count = len(bonds)
         self._bonds, self._graph = bonds, graph
         self._constant = cost.observable.get(IDENTITY, 0.0)
-        self._terms = [
+        terms = [
             ({sites[qubit]: letter_at(pauli, qubit) for qubit in bits(pauli.support)}, coefficient)
             for pauli, coefficient in cost.observable.items()
             if pauli != IDENTITY
         ]
-        self._measurement = Measurement(graph, self._terms, sweep_count)
+        self._measurement = measurement(graph, terms)
         # Block k prepares site k, and the blocks on pairs follow.
         starts = {block.qubits[0]: block for block in blocks if len(block.qubits) == 1}
         ordered = [starts.get(site, Block((site,), [])) for site in range(len(graph))]
@@ -71,15 +72,11 @@ class NetworkSimulator:
         run = _Run(self._graph, self._sites, unitaries, self._bonds[level], self._measurement)
         run.forward(limits, self._unitaries.seconds)
         measured = self._measurement.measure(run.network)
-        other_error = self._other_error(run.network, measured)
         adjoints = run.backward(measured.adjoints)
         derivatives = self._unitaries.derivatives(angles, unitaries, adjoints, len(values))
         cost = self._constant + measured.value - float(derivatives @ nudges)
-        return Truncated(cost, derivatives, abs(expm1(run.log_kept)), run.seconds, other_error)
-
-    def _other_error(self, network: Network, measured: Measured) -> float:
-        """Returns `Truncated.other_error`, of which a graph without loops has none."""
-        return 0.0
+        discarded = abs(expm1(run.log_kept))
+        return Truncated(cost, derivatives, discarded, run.seconds, measured.other_error)
 
 
 class _Run:
