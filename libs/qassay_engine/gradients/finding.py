@@ -18,6 +18,23 @@ def strength(shots: ShotCounts) -> str | None:
     return "are healthy" if count < _SMALL_SHOTS else "are small"
 
 
+def _doubt_about_noise(statistics: GradientStatistics, shots: ShotCounts) -> str | None:
+    """Returns a sentence if a random state's noise stood in, and the real one might read otherwise.
+
+    In the Pauli class, where no whole gradients are drawn, terms are as independent as assumed.
+    """
+    if shots.noise == "circuit" or statistics.draws is None or not (words := strength(shots)):
+        return None
+    assumed = (
+        "That is with a random state's shot noise, as the circuit's own costs too much to find"
+    )
+    if words != "are healthy":
+        return f"{assumed}. If the circuit keeps much of the cost constant, it needs far fewer."
+    if shots.worst_case and rounded_shots(shots.worst_case) >= _SMALL_SHOTS:
+        return f"{assumed}. The noisiest state would need {shots_text(shots.worst_case)}."
+    return None
+
+
 def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     """Returns the finding, in a sentence or two. It follows from the shots as they are shown."""
     if not statistics.can_be_judged:
@@ -32,6 +49,8 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
         f"{verdict}: at the {shots.start} start, resolving the gradient takes "
         f"{'at least' if value is None else 'about'} {shots_text(count)} shots for each derivative."
     )
+    if doubt := _doubt_about_noise(statistics, shots):
+        finding += f" {doubt}"
     total = len(statistics.variances)
     if dead := total - shots.live_count:
         verb = "does" if dead == 1 else "do"

@@ -5,16 +5,13 @@ import math
 import numpy as np
 
 from qassay_engine.arrays import Floats
-from qassay_engine.cost import AnyCost, Cost, NoisyCost
+from qassay_engine.cost import AnyCost, NoisyCost
+from qassay_engine.gradients.covariances import VariancePlan
 from qassay_engine.noise.kernels import NoisyWorkspace
 from qassay_engine.noise.readouts import ReadoutPlan
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.batches import Batches
 from qassay_engine.statevector.plan import needs_complex, real_string
-from qassay_engine.statevector.simulator import AnyWorkspace, Simulator
-from qassay_engine.statevector.terms import terms_of_sums
-from qassay_engine.statevector.workspace import Workspace
 
 # Trying only the latest settings keeps the time linear in the number of terms.
 _RECENT_SETTINGS = 128
@@ -99,27 +96,13 @@ def worst_noise(settings: list[PauliSum]) -> float:
     return math.fsum(abs(c) for terms in settings for c in terms.values()) ** 2
 
 
-def state_noise(
-    cost: Cost, settings: list[PauliSum], points: Floats, resources: Resources
-) -> Floats:
-    """Returns σ² in the state at each of points[point, parameter], with no GPU.
+def state_noise(plan: VariancePlan, points: Floats, resources: Resources) -> Floats:
+    """Returns σ² at each of points[point, parameter], given a plan for the settings' variances.
 
     Raises:
         QassayError: `out_of_memory` or `invalid_angle`.
     """
-    circuit, reduced = cost.lowered.circuit, cost.whole.reduced
-    restricted = [reduced.restrict_sum(cost.lowered.pull_back(terms)) for terms in settings]
-    sums = terms_of_sums(restricted, needs_complex(reduced))
-    simulator, noise = Simulator(circuit, reduced, {}), np.empty(len(points))
-
-    def measure(work: AnyWorkspace, rows: slice) -> None:
-        assert isinstance(work, Workspace)
-        variances = simulator.variances(work, circuit.expressions.evaluate(points[rows]), sums)
-        noise[rows] = _best_shared(variances)
-
-    batches = Batches([reduced], circuit.expressions.variable_count, points.nbytes, resources)
-    batches.run(measure, len(points), "Finding the shot noise")
-    return noise
+    return _best_shared(plan.variances(points, resources))
 
 
 def noisy_state_noise(plan: ReadoutPlan, points: Floats, resources: Resources) -> Floats:

@@ -1,13 +1,15 @@
 """How fast each weight turns the circuit's rotations."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Flags, Floats
 from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import Init, Spread, draw_parameters
+from qassay_engine.lowering import Rotation
 from qassay_engine.noise.cones import rotations_in_cone
 
 _RATE_DRAWS = 64
@@ -27,13 +29,32 @@ class Rates(NamedTuple):
     multiples: Floats
 
 
+def live_depth(cost: AnyCost, is_live: Flags) -> float:
+    """Returns how often gates in the light cone use a live weight, for each qubit that they touch.
+
+    Neither dead weights nor idle qubits change it.
+    """
+    in_cone = {rotation.gate_index for rotation in _cone(cost)}
+    uses = Counter(
+        qubit
+        for index, gate, k in cost.circuit.parameter_uses()
+        if index in in_cone and k < len(is_live) and is_live[k]
+        for qubit in (*gate.qubits, *(control for control, _ in gate.controls))
+    )
+    return uses.total() / len(uses) if uses else 1.0
+
+
+def _cone(cost: AnyCost) -> list[Rotation]:
+    return cost.cone if isinstance(cost, Cost) else rotations_in_cone(cost)
+
+
 def weight_rates(cost: AnyCost, init: Init | Spread, seed: int) -> Rates:
     circuit = cost.circuit
     expressions = circuit.expressions
     summed = np.zeros(expressions.variable_count)
     counts = np.zeros(expressions.parameter_count)
     multiples = np.zeros(expressions.parameter_count, np.int64)
-    for rotation in cost.cone if isinstance(cost, Cost) else rotations_in_cone(cost):
+    for rotation in _cone(cost):
         _, scale, variable = rotation.angle
         if variable is None:
             continue

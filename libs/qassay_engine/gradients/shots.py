@@ -20,9 +20,10 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gradients import measurement
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.intervals import median_interval
-from qassay_engine.gradients.rates import Rates, weight_rates
+from qassay_engine.gradients.penalties import without_penalties
+from qassay_engine.gradients.rates import Rates, live_depth, weight_rates
 from qassay_engine.gradients.result import Estimate, GradientStatistics
-from qassay_engine.gradients.starts import Starts, start_simulation
+from qassay_engine.gradients.starts import Starts, cone_simulation, start_simulation
 from qassay_engine.pauli import IDENTITY
 from qassay_engine.resources import Resources
 
@@ -31,6 +32,8 @@ _FEWEST_STARTS, _USUAL_STARTS, _MOST_STARTS = 8, 32, 2048
 _WIDEST_INTERVAL = 1.4
 # The predicted time that the fewest starts may take, and that all may, beside a quick engine.
 _FEWEST_SECONDS, _MOST_SECONDS = 1.0, 3.0
+# If only the noise is simulated, it is the mean over this many starts or more.
+_FEWEST_NOISE_STARTS = 2
 # Starts are simulated on the CPU, so they get no share of a long job on a GPU.
 _ENGINE_SECONDS_BESIDE_GPU = 20.0
 
@@ -47,6 +50,7 @@ class ShotCounts(NamedTuple):
         live_count: The weights that move the cost.
         signal_to_noise: The sum of the live E[u²], over the σ² of a random state.
         term_weight: As `measurement.term_weight` gives it.
+        live_depth: As `rates.live_depth` gives it.
         variance: The mean of σ².
     """
 
@@ -58,6 +62,7 @@ class ShotCounts(NamedTuple):
     live_count: int
     signal_to_noise: Estimate
     term_weight: int
+    live_depth: float
     variance: Estimate
 
     @property
@@ -96,13 +101,17 @@ def estimate_shots(
         contrast: The factor by which global depolarizing noise has shrunk the cost's terms. The
             shots are spent on the terms as they were.
     """
+    # In the Pauli class no two terms are correlated, so no sum of varying terms is constant.
+    if isinstance(cost, Cost) and statistics.draws is not None:
+        cost = without_penalties(cost, resources.between(0, 0))
     terms = measurement.varying_terms(cost)
     if not terms or not statistics.can_be_judged:
         return None
     if isinstance(cost, Cost) and len(terms) < len(cost.observable) - (IDENTITY in cost.observable):
         cost = Cost(cost.lowered, terms)  # A term that cannot vary must not widen the light cone.
     rates = weight_rates(cost, settings.init, settings.seed)
-    live = _in_order_of_use(cost, statistics.is_live & (rates.summed > 0))
+    is_live = statistics.is_live & (rates.summed > 0)
+    live = _in_order_of_use(cost, is_live)
     if not len(live):
         return None
     groups = measurement.measurement_settings(terms)
@@ -116,15 +125,20 @@ def estimate_shots(
     ) -> ShotCounts:
         worst = signal.value and _shots(most_noise, signal.value)
         source: Any = "circuit" if variance else "random_state"
-        rest = len(live), ratio, weight, variance or Estimate(noise, 0.0, most_noise)
+        variance = variance or Estimate(noise, 0.0, most_noise)
+        rest = len(live), ratio, weight, live_depth(cost, is_live), variance
         return ShotCounts(shots, worst or None, len(groups), start, source, *rest)
 
+    def as_measured(noises: Floats) -> Floats:
+        return noises / contrast + (1 - contrast) * noise
+
+    spread, whole = spread_of(settings.init), None
     if simulation := start_simulation(cost, groups):
-        starts = Starts(simulation, rates, live, spread_of(settings.init))
+        starts = whole = Starts(simulation, rates, live, spread)
 
         def simulate(rows: range, step: Resources) -> tuple[Floats, Floats]:
             gradients, noises = starts.simulate(rows, settings.seed, step)
-            return _signals(gradients, rates, live), noises / contrast + (1 - contrast) * noise
+            return _signals(gradients, rates, live), as_measured(noises)
 
         # An angle may be undefined at a shifted point, though it is defined at every start.
         with contextlib.suppress(QassayError):
@@ -134,7 +148,14 @@ def estimate_shots(
                 return counts(_median(signals), shots, "median", _mean(noises))
     if statistics.draws is not None:
         signals = _signals(statistics.draws, rates, live)
-        return counts(_median(signals), _median(_shots(noise, signals)), "median")
+        ways = [whole] if whole else []
+        if isinstance(cost, Cost) and statistics.engine == "light_cones":
+            if cones := cone_simulation(cost, groups):
+                ways.append(Starts(cones, rates, live, spread))
+        noises = _a_few_noises(ways, statistics, settings, resources)
+        variance = None if noises is None else _mean(as_measured(noises))
+        shots = _median(_shots(variance.value if variance else noise, signals))
+        return counts(_median(signals), shots, "median", variance)
     value, low, high = signal = total.divided_by(len(live))
     shots = Estimate(value and _shots(noise, value), _shots(noise, high), _shots(noise, low))
     return counts(signal, shots, "average")
@@ -186,17 +207,42 @@ def _start_limit(
     starts: Starts, statistics: GradientStatistics, settings: GradientSettings, resources: Resources
 ) -> int:
     """Returns the most starts that may be simulated, or 0 if even the fewest take too long."""
-    engine_seconds = 0.0
-    if statistics.engine in ("statevector", "density_matrix"):
-        engine_seconds = (statistics.sample_count or 0) * starts.gradient_seconds
-    if resources.gpu and resources.gpu.card:
-        engine_seconds = min(engine_seconds, _ENGINE_SECONDS_BESIDE_GPU)
+    engine_seconds = _engine_seconds(starts, statistics, resources)
     if _FEWEST_STARTS * starts.seconds > max(_FEWEST_SECONDS, engine_seconds / 2):
         return 0
     affordable = (
         max(min(_MOST_SECONDS, settings.budget_seconds / 10), engine_seconds / 5) / starts.seconds
     )
     return int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
+
+
+def _engine_seconds(starts: Starts, statistics: GradientStatistics, resources: Resources) -> float:
+    """Returns the predicted time that the engine spent on whole states."""
+    if statistics.engine not in ("statevector", "density_matrix"):
+        return 0.0
+    seconds = (statistics.sample_count or 0) * starts.gradient_seconds
+    has_gpu = resources.gpu and resources.gpu.card
+    return min(seconds, _ENGINE_SECONDS_BESIDE_GPU) if has_gpu else seconds
+
+
+def _a_few_noises(
+    ways: list[Starts],
+    statistics: GradientStatistics,
+    settings: GradientSettings,
+    resources: Resources,
+) -> Floats | None:
+    """Returns σ² at a few starts, in the cheapest way, or None if even the fewest take too long."""
+    if not ways:
+        return None
+    starts = min(ways, key=lambda way: way.noise_seconds)
+    allowed = max(_MOST_SECONDS, _engine_seconds(starts, statistics, resources) / 2)
+    if _FEWEST_NOISE_STARTS * starts.noise_seconds > allowed:
+        return None
+    count = np.clip(_FEWEST_SECONDS / starts.noise_seconds, _FEWEST_NOISE_STARTS, _USUAL_STARTS)
+    try:
+        return starts.noises(range(int(count)), settings.seed, resources)
+    except QassayError:
+        return None
 
 
 def _enough_starts(

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.cost import AnyCost, NoisyCost
+from qassay_engine.cost import AnyCost, Cost, NoisyCost
 from qassay_engine.draws import Spread, draw_parameters, draw_points, side_generator
+from qassay_engine.gradients.covariances import VariancePlan, cone_plan, whole_plan
 from qassay_engine.gradients.measurement import noisy_state_noise, state_noise
 from qassay_engine.gradients.rates import Rates
 from qassay_engine.noise.plan import NoisyPlan
@@ -19,10 +20,8 @@ from qassay_engine.noise.simulator import MAX_NOISY_QUBITS
 from qassay_engine.pauli import PauliSum, support_of
 from qassay_engine.plans import AnyPlan
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.batches import predicted_seconds
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.simulator import MAX_QUBITS
-from qassay_engine.statevector.terms import applied_term_count
 
 _PURPOSE = 6
 _SECONDS_PER_PARAMETER = 4e-8
@@ -50,11 +49,17 @@ def start_simulation(cost: AnyCost, settings: list[PauliSum]) -> StartSimulation
         return StartSimulation(plan, partial(noisy_state_noise, readouts), readouts.seconds / 3)
     if cost.whole.reduced.qubit_count > MAX_QUBITS:
         return None
-    # A setting costs what four terms do, and a state without its gradient a third as much.
-    term_count = applied_term_count(cost.whole.observable) + 4 * len(settings)
-    seconds = predicted_seconds(cost.whole.reduced, 3 * term_count) / 3
-    noise = partial(state_noise, cost, settings)
-    return StartSimulation(CostPlan(cost, [cost.whole]), noise, seconds)
+    return _simulation(cost, whole_plan(cost, settings))
+
+
+def cone_simulation(cost: Cost, settings: list[PauliSum]) -> StartSimulation | None:
+    """Returns how to find the noise from light cones, if they are narrow. It suits only `noises`."""
+    plan = cone_plan(cost, settings)
+    return _simulation(cost, plan) if plan else None
+
+
+def _simulation(cost: Cost, plan: VariancePlan) -> StartSimulation:
+    return StartSimulation(CostPlan(cost, [cost.whole]), partial(state_noise, plan), plan.seconds)
 
 
 class Starts:
@@ -65,7 +70,7 @@ class Starts:
 
     Attributes:
         seconds: The predicted time of one start.
-        gradient_seconds: That of its gradient alone.
+        gradient_seconds, noise_seconds: Those of its two parts.
     """
 
     def __init__(
@@ -77,7 +82,8 @@ class Starts:
         is_cheap = 2 * _MANY_SHIFTS * shifted < _MANY_SHIFTS_SECONDS
         self._shift_count = min(_MANY_SHIFTS if is_cheap else _FEW_SHIFTS, len(live))
         self.gradient_seconds = self._plan.seconds
-        self.seconds = self.gradient_seconds + 2 * self._shift_count * shifted
+        self.noise_seconds = 2 * self._shift_count * shifted
+        self.seconds = self.gradient_seconds + self.noise_seconds
 
     def simulate(self, rows: range, seed: int, resources: Resources) -> tuple[Floats, Floats]:
         """Returns gradients[start, weight], and for each start the mean σ² of its shifted states.
@@ -94,9 +100,13 @@ class Starts:
         on_cpu = replace(resources, gpu=None)
         batches = self._plan.batches(2 * points.nbytes, on_cpu.between(0, 0.3))
         batches.run(differentiate, len(points), "Finding the median start")
-        shifted = self._shift(points, rows)
-        noise = self._noise(shifted, on_cpu.between(0.3, 1))
-        return gradients, noise.reshape(len(points), -1).mean(axis=1)
+        return gradients, self.noises(rows, seed, resources.between(0.3, 1))
+
+    def noises(self, rows: range, seed: int, resources: Resources) -> Floats:
+        """Returns the second result of `simulate` alone, and raises as it does."""
+        shifted = self._shift(self._draw(rows, seed), rows)
+        noise = self._noise(shifted, replace(resources, gpu=None))
+        return noise.reshape(len(rows), -1).mean(axis=1)
 
     def _draw(self, rows: range, seed: int) -> Floats:
         """Returns points[start, parameter], with the live weights drawn apart from the rest.

@@ -50,6 +50,7 @@ def gradients_message(
             noise=shots.noise,
             live_count=shots.live_count,
             term_weight=shots.term_weight,
+            live_depth=shots.live_depth,
             signal_to_noise=shots.signal_to_noise.value,
             signal_to_noise_ci95=_interval(shots.signal_to_noise),
         )
