@@ -6,17 +6,20 @@ of the best n^(-a). That settles for a trainable ansatz, and grows with the widt
 
 Early widths cannot tell the two apart: a local cost falls exponentially until the circuit is wider
 than its light cone. So a fall counts as a plateau only once levelling off could not save it, or
-if no light cone limits it.
+if no light cone limits it. Nor can they clear a circuit that deepens as it widens, since a local
+cost falls exponentially with the depth, but only after its first few layers.
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from qassay_engine.wording import VANISHING_SHOTS, shots_text
+from qassay_engine.wording import VANISHING_SHOTS, average_shots, shots_text
 
 Verdict = Literal["barren_plateau", "polynomial", "inconclusive"]
+_Growth = Literal["fixed", "logarithmic", "sublinear", "linear"]
 
 _MIN_WIDTHS = 4
 # A signal is known if its interval spans at most this factor.
@@ -28,8 +31,18 @@ _SETTLED_GAIN = 0.5
 _GENTLE, _LEVEL = 3.0, 0.5
 # Under this many qubits, only a nearly level signal at a fixed depth shows that all is well.
 _NARROW = 12
-# Wider circuits are tried until a gentle fall has held to here, or at a growing depth to twice it.
+# Wider circuits are tried until a gentle fall has held to here.
 _WIDE = 32
+# At a growing depth they are tried to here, where log n and √n have clearly parted.
+_WIDEST = 128
+# A circuit that is deep for its width shows its fall by the first width, and is tried to the second.
+_DEEP_TELLS, _DEEP_ENOUGH = 16, 20
+# A light cone that holds this share of the qubits cannot hide a fall for much longer.
+_FILLED = 0.9
+# The median start's shots pass the average's by this factor if rare starts carry the variance.
+_RARE_FACTOR = 30
+# A column of the table is called level if it follows a power no greater than this.
+_FLAT = 0.25
 # A wide sum of local terms takes many shots too, but its signal stays above this.
 _FAINT_SIGNAL = 2.0**-6
 
@@ -41,8 +54,10 @@ class Measurement(NamedTuple):
         low, high: The interval of the signal.
         live_count: The weights that move the cost.
         median_shots: The shots at the median start, if single starts were simulated.
-        use_count: How often the gates use a weight.
+        live_depth, cone_share: As in `gradients.shape.Shape`.
         term_weight: The qubits that all but the lightest terms of the observable act on.
+        variance: The mean over all the weights, as a study's table shows it.
+        squared_length: The sum of the variances, over the observable's scale.
     """
 
     width: int
@@ -50,8 +65,11 @@ class Measurement(NamedTuple):
     high: float
     live_count: int
     median_shots: float | None
-    use_count: int
+    live_depth: float
+    cone_share: float
     term_weight: int
+    variance: float
+    squared_length: float
 
     @property
     def is_known(self) -> bool:
@@ -65,7 +83,7 @@ class Measurement(NamedTuple):
     @property
     def shots(self) -> float:
         """The shots for each derivative at the average start."""
-        return 4 * self.live_count / self.signal
+        return average_shots(self.live_count, self.signal)
 
     @property
     def tells_something(self) -> bool:
@@ -108,7 +126,9 @@ def judge(measured: Sequence[Measurement]) -> Judgement:
         return inconclusive(fault)
     early, late = _powers(known)
     reason = f"The signal-to-noise ratio goes as {early}, and as {late}."
-    return _trainable(known, reason) or inconclusive(
+    if found := _trainable(known, reason) or _deepening(known, reason):
+        return found
+    return inconclusive(
         f"From {known[0].width} to {known[-1].width} qubits, a fall that will level off cannot be "
         "told from a barren plateau.",
         reason,
@@ -123,7 +143,9 @@ def telling_widths(measured: Sequence[Measurement]) -> list[int]:
     widest = _WIDE
     # Outside the Pauli class a deep circuit needs a statevector, and shows its fall by 16 qubits.
     if len(known) > 2 and all(point.low < point.high for point in known):
-        widest = 16 if _deepens(known) or _halvings(known[-2:]) >= 0.75 else _WIDE
+        widest = _DEEP_TELLS if _deepens(known) or _halvings(known[-2:]) >= 0.75 else _WIDE
+    if len(known) > 2 and last >= _WIDE and _growth(known) != "fixed":
+        widest = _WIDEST
     if len(known) < len(measured) and first > 8:
         first = last = 4  # Narrower sizes have a signal to measure.
     while widest <= last or widest < 2 * first:
@@ -135,8 +157,11 @@ def telling_widths(measured: Sequence[Measurement]) -> list[int]:
 def _plateau(points: Sequence[Measurement]) -> Judgement | None:
     if _too_few(points, len(points)):
         return None
-    middle, last = _spans(points)[1][0], points[-1]
-    is_global = last.term_weight >= max(1.4 * middle.term_weight, 2)
+    wide, last = _spans(points)[1], points[-1]
+    # Angles that many gates share can keep a global cost's gradient long on average.
+    is_global = last.term_weight >= max(1.4 * wide[0].term_weight, 2) and (
+        _slope(wide, [point.squared_length for point in wide]) <= -_LEVEL
+    )
     series = [points]
     # A global cost's mean is carried by rare starts, and its median shows the fall sooner.
     if is_global and all(point.median_shots for point in points):
@@ -152,9 +177,12 @@ def _plateau(points: Sequence[Measurement]) -> Judgement | None:
         # A steady fall is two or three qubits from vanishing, and cannot level off that fast.
         is_near = shots >= VANISHING_SHOTS / 10
         if shots >= VANISHING_SHOTS or (is_steady and (is_unlimited or is_near)):
+            # A normalization that grows with the width can hide the fall from the table.
+            is_shown = _slope(wide, [point.variance for point in wide]) <= -_STEEP_IF_GLOBAL
+            subject = "Gradients" if is_shown else "Against the shot noise, gradients"
             return Judgement(
                 "barren_plateau",
-                f"Gradients fall exponentially from {points[0].width} to {last.width} qubits: the "
+                f"{subject} fall exponentially from {points[0].width} to {last.width} qubits: the "
                 f"mark of a barren plateau. Each added qubit takes about {2**rate:.2g} times the "
                 f"shots, and {_cost(last)}.",
                 f"The signal-to-noise ratio goes as {early}, and as {late}: ever more steeply.",
@@ -186,36 +214,88 @@ def _too_faint(telling: Sequence[Measurement], known: Sequence[Measurement]) -> 
 
 
 def _trainable(known: Sequence[Measurement], reason: str) -> Judgement | None:
+    if not (enough := _width_that_clears(known)):
+        return None
+    (early, late), last = _powers(known), known[-1]
+    summary = f"{_course(known)}: no sign of a barren plateau. {_cost(last).capitalize()}."
+    vanishes = (last.median_shots or last.shots) >= VANISHING_SHOTS
+    if _is_rare(last):
+        outcome = "gradients vanish all the same" if vanishes else "gradients are far smaller"
+        summary += f" Rare starts carry the variance, and at the median start {outcome}."
+    elif vanishes:
+        summary += " So gradients vanish all the same: a plateau is not the only cause."
+    is_final = last.width >= enough and late.value - early.value <= _SETTLED_GAIN
+    return Judgement("polynomial", summary, reason, is_final)
+
+
+def _width_that_clears(known: Sequence[Measurement]) -> int | None:
+    """Returns None unless the fall is gentle, and else the width to which that must last."""
     (early, late), recent, last = _powers(known), _power(known[-3:]), known[-1]
     gain, error = late.value - early.value, math.hypot(early.error, late.error)
-    deepens, depth = _deepens(known), last.use_count / last.width**2
-    is_deep = deepens and depth >= 4 and last.width >= 16
+    growth, depth = _growth(known), last.live_depth / last.width
+    is_steady = gain <= 0.1 + error and late.error <= 1
     if last.width < _NARROW:
-        holds = not deepens and late.value <= 1 and gain <= 0.1 + error and late.error <= 1
-    else:
-        has_settled = gain <= _SETTLED_GAIN + error / 2 and recent.value <= late.value + 1 + error
-        is_gentle = late.value + late.error <= _GENTLE or (last.width >= _WIDE and gain > -1)
-        has_slowed = recent.value + recent.error <= min(late.value, _GENTLE) / 2
-        holds = (has_settled and is_gentle) or (has_slowed and late.value > _GENTLE / 2)
-        if deepens and last.width < _WIDE:
-            # A slowly growing depth hides a plateau until the circuit is wide. One that is already
-            # deep would be falling steeply by now, and may still be nearing its final power.
-            holds = (holds and depth >= 1.5) or (is_deep and late.value + late.error <= _GENTLE / 2)
-    if not holds:
+        return _WIDE if growth == "fixed" and late.value <= 1 and is_steady else None
+    has_settled = gain <= _SETTLED_GAIN + error / 2 and recent.value <= late.value + 1 + error
+    is_gentle = late.value + late.error <= _GENTLE or (last.width >= _WIDE and gain > -1)
+    has_slowed = recent.value + recent.error <= min(late.value, _GENTLE) / 2
+    holds = (has_settled and is_gentle) or (has_slowed and late.value > _GENTLE / 2)
+    if growth == "fixed":
+        return _WIDE if holds else None
+    if growth == "logarithmic":
+        return _WIDEST if holds and last.width >= _WIDE else None
+    if growth == "sublinear":
         return None
-    power = min(late.value, recent.value)
-    course = "level off by" if power <= _LEVEL else f"fall only as about n^-{power:.2g} near"
-    summary = (
-        f"Gradients {course} {last.width} qubits: no sign of a barren plateau. "
-        f"{_cost(last).capitalize()}."
+    # A circuit that is already deep would be falling steeply by now, and may still be nearing its
+    # final power. So would a shallower one whose light cone has filled it, if its power is steady.
+    is_slight = late.value + late.error <= _GENTLE / 2
+    if last.width >= _DEEP_TELLS and (
+        (depth >= 4 and (holds or is_slight))
+        or (last.cone_share >= _FILLED and is_steady and is_slight)
+    ):
+        return _DEEP_ENOUGH
+    return _WIDEST if holds and (depth >= 1.5 or (is_steady and last.width > _WIDE)) else None
+
+
+def _deepening(known: Sequence[Measurement], reason: str) -> Judgement | None:
+    """Explains why a wide circuit whose depth outgrows log n is not cleared."""
+    last = known[-1]
+    if last.width < _WIDE or _growth(known) not in ("sublinear", "linear"):
+        return None
+    return Judgement(
+        "inconclusive",
+        f"A barren plateau cannot be ruled out: the depth grows as about "
+        f"n^{_depth_power(known):.1f}, which is faster than log n. Gradients that fall "
+        f"exponentially with the depth then fall faster than any power of the width. "
+        f"{_course(known)}. {_cost(last).capitalize()}.",
+        reason,
+        is_final=last.width >= _WIDEST,
     )
-    if (last.median_shots or last.shots) >= VANISHING_SHOTS:
-        is_rare = last.shots < VANISHING_SHOTS / 10
-        cause = "rare starts carry the variance" if is_rare else "a plateau is not the only cause"
-        summary += f" So they vanish all the same: {cause}."
-    enough = 20 if is_deep else _WIDE * (1 + deepens)
-    is_final = last.width >= enough and gain <= _SETTLED_GAIN
-    return Judgement("polynomial", summary, reason, is_final)
+
+
+def _course(known: Sequence[Measurement]) -> str:
+    """Says what the variances and the shots in a study's table do at its greatest widths."""
+    wide = _spans(known)[1]
+    if _power(known[-3:]).value < _power(wide).value - 1:
+        wide = known[-3:]
+    has_medians = all(point.median_shots for point in wide)
+    counts = [(has_medians and point.median_shots) or point.shots for point in wide]
+    variance, shots = _slope(wide, [point.variance for point in wide]), _slope(wide, counts)
+    span = f"from {wide[0].width} to {wide[-1].width} qubits"
+    if max(abs(variance), abs(shots)) <= _FLAT:
+        return f"Gradients level off {span}"
+    course = f"The mean variance {_trend(variance)} {span}"
+    return course if _is_rare(known[-1]) else f"{course}, and the count of shots {_trend(shots)}"
+
+
+def _trend(slope: float) -> str:
+    if abs(slope) <= _FLAT:
+        return "is level"
+    return f"{'grows' if slope > 0 else 'falls'} as about n^{round(slope, 1):g}"
+
+
+def _is_rare(point: Measurement) -> bool:
+    return (point.median_shots or 0) >= _RARE_FACTOR * point.shots
 
 
 def inconclusive(fault: str, reason: str = "", *, is_final: bool = False) -> Judgement:
@@ -252,11 +332,29 @@ def _at_median(point: Measurement) -> Measurement:
     return point._replace(low=signal / 1.3, high=signal * 1.3)
 
 
+def _growth(points: Sequence[Measurement]) -> _Growth:
+    """Returns how the depth follows the width, over the last two doublings."""
+    first, last = _spans(points)[0][0], points[-1]
+    ratio = last.live_depth / first.live_depth
+    # Qubits at the edges have fewer gates, so even a fixed depth grows a little at first.
+    if ratio < 1.1 * (1 + 1 / first.width):
+        return "fixed"
+    if _depth_power(points) >= 0.75:
+        return "linear"
+    is_logarithmic = ratio <= 1.15 * math.log(last.width) / math.log(max(first.width, 2))
+    return "logarithmic" if is_logarithmic else "sublinear"
+
+
+def _depth_power(points: Sequence[Measurement]) -> float:
+    early, late = _spans(points)
+    both = [*early, *late[1:]]
+    return _slope(both, [point.live_depth for point in both])
+
+
 def _deepens(points: Sequence[Measurement]) -> bool:
-    """Returns whether each qubit gets clearly more gates over the last doubling of the width."""
-    middle, last = _spans(points)[1][0], points[-1]
-    growth = last.use_count / middle.use_count
-    return math.log(growth) >= 1.55 * math.log(last.width / middle.width)
+    """Returns whether the depth grows in proportion to the width, over the last doubling too."""
+    wide = _spans(points)[1]
+    return _growth(points) == "linear" and _slope(wide, [p.live_depth for p in wide]) >= 0.55
 
 
 def _spans(points: Sequence[Measurement]) -> tuple[Sequence[Measurement], Sequence[Measurement]]:
@@ -281,9 +379,16 @@ def _power(points: Sequence[Measurement]) -> _Power:
     widths = [math.log2(point.width) for point in points]
     errors = [math.log2(p.high / p.low) / 2 if p.is_known else 0 for p in points]
     influences = _influences(widths)
-    value = -sum(w * math.log2(p.signal) for w, p in zip(influences, points, strict=True))
+    value = -_slope(points, [point.signal for point in points])
     error = math.hypot(*(w * e for w, e in zip(influences, errors, strict=True)))
     return _Power(value, error, points[0].width, points[-1].width)
+
+
+def _slope(points: Sequence[Measurement], values: Sequence[float]) -> float:
+    """Returns the a of the n^a that best fits one positive value for each point."""
+    influences = _influences([math.log2(point.width) for point in points])
+    logs = (math.log2(max(value, sys.float_info.min)) for value in values)
+    return sum(w * log for w, log in zip(influences, logs, strict=True))
 
 
 def _halvings(points: Sequence[Measurement]) -> float:

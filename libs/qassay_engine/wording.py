@@ -9,6 +9,11 @@ VANISHING_SHOTS = 1e6
 """A gradient that takes this many shots for each derivative is said to vanish."""
 
 
+def average_shots(live_count: int, signal_to_noise: float) -> float:
+    """Returns the shots for each derivative at the average start, with a random state's noise."""
+    return 4 * live_count / signal_to_noise
+
+
 def rounded_shots(count: float) -> float:
     """Returns a count of shots as it is shown, to two digits."""
     return float(f"{count:.2g}")

@@ -48,11 +48,18 @@ def test_an_option_is_found_too(server):
 
 
 @pytest.mark.parametrize(
-    ("width", "widths"), [("k + 1", [2, 3, 4]), ("2 * k + 1", [3, 5, 7]), ("k * k", [4, 9, 16])]
+    ("width", "widths"),
+    [("k + 1", [2, 3, 4]), ("2 * k + 1", [3, 5, 7]), ("k * k", [4, 9, 16]), ("2 ** k", [2, 4, 8])],
 )
 def test_a_points_width_is_what_the_script_built(server, width, widths):
     found = study(server, script("k = 2", width))
     assert sizes(found) == [(n, n) for n in widths]
+
+
+@pytest.mark.parametrize("width", [4, 8])
+def test_a_script_that_takes_only_powers_of_two_is_resized(server, width):
+    code = script(f"n_wires = {width}; assert n_wires.bit_count() == 1", "n_wires")
+    assert sizes(study(server, code, qubits=[2, 4, 16])) == [(2, 2), (4, 4), (16, 16)]
 
 
 def test_several_candidates_are_listed_with_their_flags(server):
@@ -122,6 +129,8 @@ def test_one_width_fails_a_comparison_only_if_a_study_was_asked_for(server, tmp_
     arguments = "compare", "a.py", "a.py", "-s", "training.steps=2", "--server", server.grpc_address
     done = server.command(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout.count("has one width")) == (0, 2)
+    assert "Every ansatz: It has only one width, so there is no scaling study.\n" in done.stdout
+    assert "failed" not in done.stdout
     assert server.command(*arguments, "--qubits", "2,3", cwd=tmp_path).returncode == 1
 
 

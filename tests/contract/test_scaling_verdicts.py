@@ -3,6 +3,7 @@
 import pytest
 
 import qassay
+from support.engine_inputs import hea
 from support.paths import ROOT
 from support.scaling_families import plateau_parity_of_two_layers, write_script
 
@@ -45,6 +46,40 @@ def test_a_default_study_finds_the_known_answer(client, name, tmp_path):
     assert fit.verdict == fit.normalized_verdict == right
     widths = [point.n_qubits for point in found.scaling.points]
     assert found.to_json()["provenance"]["settings"]["scaling"]["qubits"] == widths
+
+
+def test_dead_parameters_do_not_lengthen_a_study(client, tmp_path):
+    found = study(client, write_script("trainable_among_dead_parameters", tmp_path)).scaling
+    assert (found.fits[0].verdict, found.points[-1].n_qubits) == ("polynomial", 32)
+
+
+def test_correlated_angles_are_no_plateau_though_rare_starts_carry_them(client, tmp_path):
+    script = write_script("trainable_correlated_angles", tmp_path)
+    [fit] = study(client, script, qubits=[4, 6, 8, 12, 16]).scaling.fits
+    assert fit.verdict == "polynomial"
+    assert "Rare starts carry the variance" in fit.summary
+
+
+def test_a_givens_network_is_cleared_and_a_slowly_deepening_one_is_not(client, tmp_path):
+    def verdict(name, widths):
+        return study(client, write_script(name, tmp_path), qubits=widths).scaling.fits[0].verdict
+
+    assert verdict("trainable_givens_network", [4, 8, 12, 16]) == "polynomial"
+    assert verdict("uncleared_square_root_depth", [4, 9, 16, 36]) == "inconclusive"
+
+
+def test_each_column_and_curve_of_shots_is_for_one_kind_of_start(client):
+    def product(n):
+        return hea(n, 1, None, ("ry",)), "preset:global_z"
+
+    found = study(client, product, qubits=[2, 4, 32, 40])
+    rows = [line.split() for line in str(found).splitlines() if "(exact)" in line]
+    assert "Median shots  Average shots" in str(found)
+    # Each variance is 2^-n, so the average start takes 4 * 2^n shots.
+    assert [row[-3] for row in rows] == ["16", "64", "1.7e10", "4.4e12"]
+    median, average, _ = found.figures()["scaling_shots"].axes[0].lines
+    assert list(median.get_xdata()) == [2, 4]
+    assert list(average.get_ydata()) == pytest.approx([4 * 2**n for n in (2, 4, 32, 40)])
 
 
 def test_a_function_of_the_width_is_followed_until_it_can_tell(client):

@@ -231,7 +231,7 @@ def test_scaling_finds_the_global_plateau_and_the_local_power_law(analyze):
         "polynomial",
         pytest.approx(2),
     )
-    assert local.fits[0].summary.startswith("Gradients level off")
+    assert local.fits[0].summary.startswith("The mean variance falls as about n^-2 ")
 
 
 def test_a_size_that_fails_is_a_point_left_out_of_the_fit(analyze):

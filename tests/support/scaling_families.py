@@ -1,6 +1,7 @@
 """Ansatz families whose scaling is known. Each maps a width to a circuit and an observable.
 
 The names that start with `plateau_` have a barren plateau, and those with `trainable_` have none.
+One that starts with `uncleared_` falls faster than any power of the width, but not exponentially.
 """
 
 import itertools
@@ -280,6 +281,15 @@ def trainable_shallow_heisenberg(n):
     return circuit, "preset:heisenberg"
 
 
+# Angles that all qubits share, under a global cost: Volkoff and Coles (2021).
+
+
+def trainable_correlated_angles(n):
+    circuit = Ansatz(n)
+    circuit.shared("rx", range(n))
+    return circuit, "preset:global_z"
+
+
 # Isometric tensor networks with local costs: Barthel and Miao (2023).
 
 
@@ -303,6 +313,17 @@ def trainable_matchgates_with_a_pair(n):
     return matchgates(n, n * n // 2), "Z0 Z1"
 
 
+def trainable_givens_network(n):
+    circuit = Ansatz(n)
+    circuit.x(range(0, n, 2))
+    for layer in range(n):
+        for a, b in chain(n)[layer % 2 :: 2]:
+            circuit.s(a)
+            circuit.hop(a, b)
+            circuit.sdg(a)
+    return circuit, f"Z{n // 2}"
+
+
 def trainable_one_particle(n):
     return particles(n, 1, 4 * n), "Z0"
 
@@ -318,6 +339,13 @@ def trainable_permutation_invariant(n):
         circuit.shared("ry", range(n))
         circuit.shared("rzz", pairs(n))
     return circuit, "preset:local_z"
+
+
+# Between the two, the variance falls as exp(-c √n): Cerezo et al., as above.
+
+
+def uncleared_square_root_depth(n):
+    return bricks(n, math.ceil(math.sqrt(n))), f"Z{n // 2}"
 
 
 FAMILIES = [name for name in list(globals()) if name.startswith(("plateau_", "trainable_"))]

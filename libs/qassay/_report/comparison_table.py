@@ -270,8 +270,11 @@ def _slope(value: float, interval: Interval) -> str:
 
 def _remarks(job: AnalysisContents) -> Iterator[str]:
     """Yields a job's failures, assumptions and warnings."""
+    if _has_one_width(job):
+        yield "It has only one width, so there is no scaling study."
     for name, error in job.errors.items():
-        yield f"The {name} analysis failed. {error.message}"
+        if error.code != "fixed_width":
+            yield f"The {name} analysis failed. {error.message}"
     yield from (f"qassay {note}." for note in job.provenance.notes if note.startswith("chose"))
     yield from job.provenance.assumptions
     yield from job.provenance.warnings
@@ -288,7 +291,7 @@ def _remarks(job: AnalysisContents) -> Iterator[str]:
         if failed:
             widths = ", ".join(str(width) for width, _ in failed)
             yield f"Scaling leaves out {widths} qubits. At {failed[0][0]}: {failed[0][1]}"
-        if scaling.fits and not scaling.fits[-1].exponential:
+        if scaling.fits and scaling.fits[-1].verdict == "inconclusive":
             yield f"Scaling is inconclusive. {scaling.fits[-1].verdict_reason}"
         yield from (note for note in scaling.notes if note.startswith(("The width", "The depth")))
         yield from _ignored_depth(scaling)

@@ -76,6 +76,7 @@ class Shots(View):
         start: `median` over random starts, or `average` if it is from the mean squared gradient.
         noise: Whether the shot noise is that of the `circuit` or of a `random_state`.
         live_weights: How many weights move the cost.
+        signal_to_noise: The gradient's mean squared length over a random state's shot noise.
         definition: The assumptions, in words.
     """
 
@@ -87,6 +88,7 @@ class Shots(View):
     start: str | None = None
     noise: str | None = None
     live_weights: int | None = None
+    signal_to_noise: float | None = None
 
 
 class Gradients(View):

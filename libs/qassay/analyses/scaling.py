@@ -1,5 +1,6 @@
 """The scaling analysis on the client: how the mean gradient variance falls with width."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -17,12 +18,13 @@ from qassay.analyses.record import (
     VerificationRules,
     gravest,
 )
-from qassay_engine.wording import shots_text
+from qassay_engine.wording import VANISHING_SHOTS, average_shots, shots_text
 from qassay_wire.limits import LIMIT_CODES
 from qassay_wire.text import labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -165,13 +167,29 @@ def point_variance(point: ScalingPoint, *, normalized: bool = False) -> Interval
     return variance.divided_by(point.observable_scale or 1) if normalized else variance
 
 
-def point_shots(point: ScalingPoint) -> str:
-    """Returns the shots for each derivative, marked if they are not those of the median start."""
+def point_shots(point: ScalingPoint, start: str) -> IntervalEstimate | None:
+    """Returns the shots for each derivative at the `median` or the `average` start, if known."""
     if not (shots := point.shots):
+        return None
+    if (shots.start or "average") == start:
+        low, high = shots.per_derivative_ci95
+        return IntervalEstimate(shots.per_derivative, low or 0, high or math.inf, "sampled")
+    if start == "median" or not (shots.signal_to_noise and shots.live_weights):
+        return None
+    count = average_shots(shots.live_weights, shots.signal_to_noise)
+    return IntervalEstimate(count, count, count, "sampled")
+
+
+def shot_starts(points: Sequence[ScalingPoint]) -> list[str]:
+    """Returns the starts that some point's shots are given for. Each gets a column of its own."""
+    given = {point.shots.start or "average" for point in points if point.shots}
+    return [start for start in ("median", "average") if start in given] or ["median"]
+
+
+def shots_cell(point: ScalingPoint, start: str) -> str:
+    if not (shots := point_shots(point, start)):
         return ""
-    if shots.per_derivative is None:
-        return f"≥ {shots_text(shots.per_derivative_ci95[0])}"
-    return shots_text(shots.per_derivative) + (" on average" if shots.start == "average" else "")
+    return f"≥ {shots_text(shots.low)}" if shots.value is None else shots_text(shots.value)
 
 
 def _has_own_depth(result: Scaling) -> bool:
@@ -185,15 +203,18 @@ def _text(result: Scaling, code: str) -> Iterator[str]:
         yield from prose(f"Scaling at {'its own depth' if own_depth else depth}: {fit.summary}")
     if not result.fits:
         yield "Scaling: no size gave a variance."
-    rows = [["Qubits", "Layers", "Mean variance", "Shots", "Engine"]]
+    starts = shot_starts(result.points)
+    headings = [f"{start.capitalize()} shots" for start in starts]
+    rows = [["Qubits", "Layers", "Mean variance", *headings, "Engine"]]
     problems: dict[str, str] = {}
     for point in result.points:
         size = [f"{point.n_qubits}", "" if own_depth else f"{point.n_layers}"]
         if point.error:
-            rows.append([*size, f"failed: {point.error.code}", "", ""])
+            rows.append([*size, f"failed: {point.error.code}", *[""] * len(starts), ""])
             problems.setdefault(point.error.code, f"At {size[0]} qubits: {point.error.message}")
         elif variance := point_variance(point):
-            rows.append([*size, str(variance), point_shots(point), engine_name(point.engine or "")])
+            shots = [shots_cell(point, start) for start in starts]
+            rows.append([*size, str(variance), *shots, engine_name(point.engine or "")])
             for warning in point.warnings:
                 problems.setdefault("warning", f"At {size[0]} qubits: {warning}")
     yield from ("", *table(rows), "")
@@ -271,7 +292,49 @@ def scaling_figure(
                 (symbols[text],) = axes.plot([], [], dashes, color=drawing.GREY)
         symbols |= marks
     drawing.scale_to_variances(axes, variances)
-    widths = sorted({point.n_qubits for point in everything})
+    _scale_to_widths(axes, everything)
+    drawing.add_legend(figure, [*names, *symbols.items()])
+    return figure
+
+
+def shots_figure(series: Sequence[tuple[int, DepthSeries]]) -> "Figure | None":
+    """Draws each series' shots, under the count at which gradients vanish."""
+    everything = [point for _, one in series for point in one.points]
+    curves = [
+        (place, start, known)
+        for place, one in series
+        for start in shot_starts(everything)
+        if (known := _known_shots(one.points, start))
+    ]
+    if not curves:
+        return None
+    figure, axes = drawing.new_axes(
+        "Qubits", "Shots for each derivative", "Shots against the number of qubits"
+    )
+    entries = {
+        drawing.label(one.name, 40): drawing.legend_line(color=drawing.color(place))
+        for place, one in series
+    }
+    for place, start, known in curves:
+        dashes, color = "-" if start == "median" else ":", drawing.color(place)
+        axes.plot(list(known), list(known.values()), dashes + drawing.marker(place), color=color)
+        line = drawing.legend_line(color=drawing.GREY, linestyle=dashes)
+        entries[f"{start.capitalize()} start"] = line
+    entries["Gradients vanish"] = axes.axhline(VANISHING_SHOTS, color=drawing.RED, linestyle="--")
+    counts = [count for *_, known in curves for count in known.values()]
+    drawing.log_scale(axes, [*counts, VANISHING_SHOTS])
+    _scale_to_widths(axes, everything)
+    drawing.add_legend(figure, list(entries.items()))
+    return figure
+
+
+def _known_shots(points: Sequence[ScalingPoint], start: str) -> dict[int, float]:
+    found = {point.n_qubits: point_shots(point, start) for point in points}
+    return {width: shots.value for width, shots in found.items() if shots and shots.value}
+
+
+def _scale_to_widths(axes: "Axes", points: Sequence[ScalingPoint]) -> None:
+    widths = sorted({point.n_qubits for point in points})
     if widths[-1] >= 6 * widths[0] and widths[-1] > 16:
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter(lambda width, _: f"{width:g}")
@@ -279,8 +342,6 @@ def scaling_figure(
         axes.set_xticks(widths)
     else:
         drawing.integer_ticks(axes.xaxis, 6)
-    drawing.add_legend(figure, [*names, *symbols.items()])
-    return figure
 
 
 def _rounding(number: ComparedNumber) -> float:
@@ -307,9 +368,13 @@ RECORD = ResultRecord(
     template_values=lambda result: {
         "depths": split_by_depth(result),
         "variance": point_variance,
-        "point_shots": point_shots,
+        "shot_starts": shot_starts(result.points),
+        "shots_cell": shots_cell,
     },
-    figures={"scaling": lambda result: scaling_figure(list(enumerate(split_by_depth(result))))},
+    figures={
+        "scaling": lambda result: scaling_figure(list(enumerate(split_by_depth(result)))),
+        "scaling_shots": lambda result: shots_figure(list(enumerate(split_by_depth(result)))),
+    },
     verification=VerificationRules(
         rounding=_rounding,
         conclusions=("verdict", "normalized_verdict"),

@@ -575,6 +575,8 @@ class ShotEstimate(_message.Message):
     SIGNAL_TO_NOISE_CI95_FIELD_NUMBER: _builtins.int
     TERM_WEIGHT_FIELD_NUMBER: _builtins.int
     LIVE_DEPTH_FIELD_NUMBER: _builtins.int
+    CONE_SHARE_FIELD_NUMBER: _builtins.int
+    PENALTIES_FIELD_NUMBER: _builtins.int
     per_derivative: _builtins.float
     """Over all the shifted circuits and measurement settings. Unset if only bounds are known."""
     worst_case: _builtins.float
@@ -602,6 +604,13 @@ class ShotEstimate(_message.Message):
     """How often gates in the light cone use a weight that moves the cost, for each qubit that they
     touch. Scaling studies tell from it whether the circuit deepens as it widens.
     """
+    cone_share: _builtins.float
+    """The share of the interacting qubits that lie in the light cone of the observable's middle term."""
+    penalties: _builtins.str
+    """"removed" if the observable has parts that the circuit holds constant, such as a penalty on the
+    number of particles, which then count for nothing. "none" if none was found, and "unchecked" if
+    the search was too costly.
+    """
     @_builtins.property
     def per_derivative_ci95(self) -> _common_pb2.Interval:
         """Its interval, whose upper end may be infinite."""
@@ -625,10 +634,12 @@ class ShotEstimate(_message.Message):
         signal_to_noise_ci95: _common_pb2.Interval | None = ...,
         term_weight: _builtins.int = ...,
         live_depth: _builtins.float = ...,
+        cone_share: _builtins.float = ...,
+        penalties: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_signal_to_noise", b"_signal_to_noise", "_worst_case", b"_worst_case", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "signal_to_noise", b"signal_to_noise", "signal_to_noise_ci95", b"signal_to_noise_ci95", "worst_case", b"worst_case"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_signal_to_noise", b"_signal_to_noise", "_worst_case", b"_worst_case", "definition", b"definition", "live_count", b"live_count", "live_depth", b"live_depth", "noise", b"noise", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "setting_count", b"setting_count", "signal_to_noise", b"signal_to_noise", "signal_to_noise_ci95", b"signal_to_noise_ci95", "start", b"start", "term_weight", b"term_weight", "worst_case", b"worst_case"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative", "_signal_to_noise", b"_signal_to_noise", "_worst_case", b"_worst_case", "cone_share", b"cone_share", "definition", b"definition", "live_count", b"live_count", "live_depth", b"live_depth", "noise", b"noise", "penalties", b"penalties", "per_derivative", b"per_derivative", "per_derivative_ci95", b"per_derivative_ci95", "setting_count", b"setting_count", "signal_to_noise", b"signal_to_noise", "signal_to_noise_ci95", b"signal_to_noise_ci95", "start", b"start", "term_weight", b"term_weight", "worst_case", b"worst_case"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__per_derivative: _TypeAlias = _typing.Literal["per_derivative"]  # noqa: Y015
     _WhichOneofArgType__per_derivative: _TypeAlias = _typing.Literal["_per_derivative", b"_per_derivative"]  # noqa: Y015

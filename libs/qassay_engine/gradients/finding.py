@@ -8,31 +8,21 @@ _SMALL_SHOTS = 1e4
 
 
 def strength(shots: ShotCounts) -> str | None:
-    """Returns what gradients that take these shots do, or None if bounds are too loose to tell."""
+    """Returns what gradients that take these shots do, or None if that cannot be told."""
     value, fewest, _ = shots.per_derivative
     count = rounded_shots(fewest if value is None else value)
+    if value is not None and count < _SMALL_SHOTS:
+        return "are healthy"
+    if _may_be_inflated(shots):
+        return None
     if count >= VANISHING_SHOTS:
         return "vanish"
-    if value is None:
-        return None
-    return "are healthy" if count < _SMALL_SHOTS else "are small"
+    return None if value is None else "are small"
 
 
-def _doubt_about_noise(statistics: GradientStatistics, shots: ShotCounts) -> str | None:
-    """Returns a sentence if a random state's noise stood in, and the real one might read otherwise.
-
-    In the Pauli class, where no whole gradients are drawn, terms are as independent as assumed.
-    """
-    if shots.noise == "circuit" or statistics.draws is None or not (words := strength(shots)):
-        return None
-    assumed = (
-        "That is with a random state's shot noise, as the circuit's own costs too much to find"
-    )
-    if words != "are healthy":
-        return f"{assumed}. If the circuit keeps much of the cost constant, it needs far fewer."
-    if shots.worst_case and rounded_shots(shots.worst_case) >= _SMALL_SHOTS:
-        return f"{assumed}. The noisiest state would need {shots_text(shots.worst_case)}."
-    return None
+def _may_be_inflated(shots: ShotCounts) -> bool:
+    """Returns whether a penalty that the circuit never pays may have counted as noise."""
+    return shots.noise == "random_state" and shots.penalties == "unchecked"
 
 
 def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
@@ -49,8 +39,11 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
         f"{verdict}: at the {shots.start} start, resolving the gradient takes "
         f"{'at least' if value is None else 'about'} {shots_text(count)} shots for each derivative."
     )
-    if doubt := _doubt_about_noise(statistics, shots):
-        finding += f" {doubt}"
+    # In the Pauli class, where no whole gradients are drawn, terms are as independent as assumed.
+    if shots.noise == "random_state" and statistics.draws is not None:
+        finding += " That is with a random state's shot noise, as its own is too costly to find."
+    if _may_be_inflated(shots) and not words:
+        finding += " If the circuit conserves a part of the cost, it needs fewer."
     total = len(statistics.variances)
     if dead := total - shots.live_count:
         verb = "does" if dead == 1 else "do"

@@ -1,12 +1,11 @@
 """How fast each weight turns the circuit's rotations."""
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Flags, Floats
+from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import Init, Spread, draw_parameters
 from qassay_engine.lowering import Rotation
@@ -29,22 +28,8 @@ class Rates(NamedTuple):
     multiples: Floats
 
 
-def live_depth(cost: AnyCost, is_live: Flags) -> float:
-    """Returns how often gates in the light cone use a live weight, for each qubit that they touch.
-
-    Neither dead weights nor idle qubits change it.
-    """
-    in_cone = {rotation.gate_index for rotation in _cone(cost)}
-    uses = Counter(
-        qubit
-        for index, gate, k in cost.circuit.parameter_uses()
-        if index in in_cone and k < len(is_live) and is_live[k]
-        for qubit in (*gate.qubits, *(control for control, _ in gate.controls))
-    )
-    return uses.total() / len(uses) if uses else 1.0
-
-
-def _cone(cost: AnyCost) -> list[Rotation]:
+def cone_of(cost: AnyCost) -> list[Rotation]:
+    """Returns the rotations that may affect the cost."""
     return cost.cone if isinstance(cost, Cost) else rotations_in_cone(cost)
 
 
@@ -54,7 +39,7 @@ def weight_rates(cost: AnyCost, init: Init | Spread, seed: int) -> Rates:
     summed = np.zeros(expressions.variable_count)
     counts = np.zeros(expressions.parameter_count)
     multiples = np.zeros(expressions.parameter_count, np.int64)
-    for rotation in _cone(cost):
+    for rotation in cone_of(cost):
         _, scale, variable = rotation.angle
         if variable is None:
             continue

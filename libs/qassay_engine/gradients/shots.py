@@ -20,12 +20,14 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gradients import measurement
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.intervals import median_interval
-from qassay_engine.gradients.penalties import without_penalties
-from qassay_engine.gradients.rates import Rates, live_depth, weight_rates
+from qassay_engine.gradients.penalties import Penalties, without_penalties
+from qassay_engine.gradients.rates import Rates, weight_rates
 from qassay_engine.gradients.result import Estimate, GradientStatistics
+from qassay_engine.gradients.shape import Shape, shape_of
 from qassay_engine.gradients.starts import Starts, cone_simulation, start_simulation
 from qassay_engine.pauli import IDENTITY
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import predicted_seconds
 
 _SIGNAL_TO_NOISE = 2
 _FEWEST_STARTS, _USUAL_STARTS, _MOST_STARTS = 8, 32, 2048
@@ -50,7 +52,8 @@ class ShotCounts(NamedTuple):
         live_count: The weights that move the cost.
         signal_to_noise: The sum of the live E[u²], over the σ² of a random state.
         term_weight: As `measurement.term_weight` gives it.
-        live_depth: As `rates.live_depth` gives it.
+        shape: The circuit's depth and reach.
+        penalties: Whether the observable had parts that the circuit holds constant.
         variance: The mean of σ².
     """
 
@@ -62,7 +65,8 @@ class ShotCounts(NamedTuple):
     live_count: int
     signal_to_noise: Estimate
     term_weight: int
-    live_depth: float
+    shape: Shape
+    penalties: Penalties
     variance: Estimate
 
     @property
@@ -101,9 +105,15 @@ def estimate_shots(
         contrast: The factor by which global depolarizing noise has shrunk the cost's terms. The
             shots are spent on the terms as they were.
     """
+    penalties: Penalties = "none"
     # In the Pauli class no two terms are correlated, so no sum of varying terms is constant.
     if isinstance(cost, Cost) and statistics.draws is not None:
-        cost = without_penalties(cost, resources.between(0, 0))
+        # The search may take as long as the engine did on whole states.
+        engine_seconds = _engine_seconds(
+            predicted_seconds(cost.whole.reduced), statistics, resources
+        )
+        seconds = max(_MOST_SECONDS, engine_seconds)
+        cost, penalties = without_penalties(cost, seconds, resources.between(0, 0))
     terms = measurement.varying_terms(cost)
     if not terms or not statistics.can_be_judged:
         return None
@@ -126,7 +136,7 @@ def estimate_shots(
         worst = signal.value and _shots(most_noise, signal.value)
         source: Any = "circuit" if variance else "random_state"
         variance = variance or Estimate(noise, 0.0, most_noise)
-        rest = len(live), ratio, weight, live_depth(cost, is_live), variance
+        rest = len(live), ratio, weight, shape_of(cost, terms, is_live), penalties, variance
         return ShotCounts(shots, worst or None, len(groups), start, source, *rest)
 
     def as_measured(noises: Floats) -> Floats:
@@ -207,7 +217,7 @@ def _start_limit(
     starts: Starts, statistics: GradientStatistics, settings: GradientSettings, resources: Resources
 ) -> int:
     """Returns the most starts that may be simulated, or 0 if even the fewest take too long."""
-    engine_seconds = _engine_seconds(starts, statistics, resources)
+    engine_seconds = _engine_seconds(starts.gradient_seconds, statistics, resources)
     if _FEWEST_STARTS * starts.seconds > max(_FEWEST_SECONDS, engine_seconds / 2):
         return 0
     affordable = (
@@ -216,11 +226,13 @@ def _start_limit(
     return int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
 
 
-def _engine_seconds(starts: Starts, statistics: GradientStatistics, resources: Resources) -> float:
+def _engine_seconds(
+    gradient_seconds: float, statistics: GradientStatistics, resources: Resources
+) -> float:
     """Returns the predicted time that the engine spent on whole states."""
     if statistics.engine not in ("statevector", "density_matrix"):
         return 0.0
-    seconds = (statistics.sample_count or 0) * starts.gradient_seconds
+    seconds = (statistics.sample_count or 0) * gradient_seconds
     has_gpu = resources.gpu and resources.gpu.card
     return min(seconds, _ENGINE_SECONDS_BESIDE_GPU) if has_gpu else seconds
 
@@ -235,7 +247,9 @@ def _a_few_noises(
     if not ways:
         return None
     starts = min(ways, key=lambda way: way.noise_seconds)
-    allowed = max(_MOST_SECONDS, _engine_seconds(starts, statistics, resources) / 2)
+    allowed = max(
+        _MOST_SECONDS, _engine_seconds(starts.gradient_seconds, statistics, resources) / 2
+    )
     if _FEWEST_NOISE_STARTS * starts.noise_seconds > allowed:
         return None
     count = np.clip(_FEWEST_SECONDS / starts.noise_seconds, _FEWEST_NOISE_STARTS, _USUAL_STARTS)

@@ -53,7 +53,7 @@ def start_simulation(cost: AnyCost, settings: list[PauliSum]) -> StartSimulation
 
 
 def cone_simulation(cost: Cost, settings: list[PauliSum]) -> StartSimulation | None:
-    """Returns how to find the noise from light cones, if they are narrow. It suits only `noises`."""
+    """Returns how to find the noise from light cones, if they are narrow, for `noises` alone."""
     plan = cone_plan(cost, settings)
     return _simulation(cost, plan) if plan else None
 

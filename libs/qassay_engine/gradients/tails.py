@@ -18,6 +18,9 @@ _WANTED_EFFECTIVE_DRAWS = 50
 # With fewer, the draws that matter may all be unseen, so only a bound is given. Where many
 # derivatives are under half the wanted number, that holds for all which have not reached it.
 _MIN_EFFECTIVE_DRAWS = 5
+# While the effective draws are under this many, the rarest draws are still unseen, and the count
+# grows no faster than this power of the draws.
+_FEW_EFFECTIVE_DRAWS, _EARLY_GROWTH = 10, 0.75
 _MAX_BATCH_FLOATS = 1 << 23
 
 
@@ -111,6 +114,8 @@ def draw_until_settled(
 ) -> None:
     """Adds draws until the live derivatives have enough effective ones, or `most` are made.
 
+    It stops as soon as `most` could give no more than bounds.
+
     Args:
         floor: A variance up to this is rounding error.
         draw: Returns a table of so many new draws. It is also told the share of `most` made.
@@ -119,10 +124,19 @@ def draw_until_settled(
     # Stopping at the first good count would favour runs that have not yet met a rare draw.
     good_rounds = 0
     while good_rounds < 2 and (count := int(min(moments.count, most - moments.count))) > 0:
+        if _is_hopeless(moments, floor, most):
+            return
         for start in range(0, count, batch_limit):
             moments.add(draw(min(batch_limit, count - start), moments.count / most))
         is_short = _is_common(moments.live_effective_draws(floor) < _WANTED_EFFECTIVE_DRAWS)
         good_rounds = 0 if is_short else good_rounds + 1
+
+
+def _is_hopeless(moments: Moments, floor: float, most: float) -> bool:
+    """Returns whether `most` draws would settle neither the usual derivative nor their mean."""
+    best = max(np.median(moments.live_effective_draws(floor)), moments.effective_draws[-1])
+    at_most = best * (most / moments.count) ** _EARLY_GROWTH
+    return bool(best < _FEW_EFFECTIVE_DRAWS and at_most < _WANTED_EFFECTIVE_DRAWS)
 
 
 def _is_common(flags: Flags) -> bool:

@@ -11,7 +11,7 @@ from qassay_engine.formulas import depth_at
 from qassay_trainability.departures import Departure
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.size_search import SizeSearch, WidthRule
-from qassay_wire.sizes import asks_for_depths
+from qassay_wire.sizes import MAX_STUDY_WIDTH, asks_for_depths
 
 
 class DepthRule(NamedTuple):
@@ -131,6 +131,8 @@ def _default_in(code: str, name: str) -> int | None:
 def reachable_widths(rule: WidthRule, wanted: Sequence[int]) -> list[int]:
     """Moves each width up to one that the script can build, and past the one before it.
 
+    Widths that this moves far beyond a study's limit are left out.
+
     Examples:
         >>> reachable_widths(WidthRule("pairs", slope=2), [2, 3, 4, 12])
         [2, 4, 6, 12]
@@ -138,4 +140,4 @@ def reachable_widths(rule: WidthRule, wanted: Sequence[int]) -> list[int]:
     widths = [0]
     for width in wanted:
         widths.append(rule.width(rule.value_for(max(width, widths[-1] + 1))))
-    return widths[1:]
+    return [width for width in widths[1:] if width <= 2 * MAX_STUDY_WIDTH]

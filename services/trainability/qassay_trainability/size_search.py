@@ -18,19 +18,24 @@ SERVER_CODES = {"server_unavailable", "unauthenticated"}
 _MAX_TRIED = 8
 # A smaller circuit is quicker to build, and some scripts take only even or only odd sizes.
 _STEPS = (-1, 1, -2, 2, 4)
+_FACTORS = (Fraction(1, 2), Fraction(2), Fraction(1, 4))
+_MAX_MULTIPLE = 128
 _MAX_FAILURES = 3
 
 
 class WidthRule(NamedTuple):
-    """The width is `slope * value**power + offset`, where `value` is what `name` is set to."""
+    """The width is `slope * value**power + offset`, where `value` is what `name` is set to.
+
+    With no power, each step of the value doubles: `2**value` takes the place of `value**power`.
+    """
 
     name: str
     slope: int = 1
-    power: int = 1
+    power: int | None = 1
     offset: int = 0
 
     def width(self, value: int) -> int:
-        return int(self.slope * value**self.power + self.offset)
+        return int(self.slope * (value**self.power if self.power else 2**value) + self.offset)
 
     def value_for(self, width: int) -> int:
         """Returns the least value that gives at least this width.
@@ -42,7 +47,7 @@ class WidthRule(NamedTuple):
         return next(value for value in itertools.count(1) if self.width(value) >= width)
 
     def describe(self) -> str:
-        text = f"{self.name}²" if self.power == 2 else self.name
+        text = {1: self.name, 2: f"{self.name}²", None: f"2^{self.name}"}[self.power]
         if self.slope != 1:
             text = f"{self.slope} × {text}"
         if self.offset:
@@ -140,9 +145,9 @@ class SizeSearch:
             return None
         if all(shape.width == value for value, shape in shapes.items()):
             return WidthRule(name)
-        # Any two points lie on a line, so a third tells a line from a square.
+        # Any two points lie on a line, so a third tells a line from a curve.
         points = [(value, shape.width) for value, shape in (await self._observe(name, 3)).items()]
-        return next(filter(None, (_fit(name, power, points) for power in (1, 2))), None)
+        return next(filter(None, (_fit(name, power, points) for power in (1, 2, None))), None)
 
     async def deepens(self, name: str) -> bool:
         """Returns whether a larger value of a name adds weights and no qubits."""
@@ -159,9 +164,12 @@ class SizeSearch:
     async def _observe(self, name: str, count: int) -> dict[int, _BuiltSize]:
         """Returns what is built at up to `count` values of a name, its own among them."""
         own = self._values.get(name)
-        shapes, failures = {own: self._own} if own else {}, 0
-        for value in ((own or 3) + step for step in _STEPS):
-            if value > 0 and len(shapes) < count and failures < _MAX_FAILURES:
+        shapes = {own: self._own} if own else {}
+        for values in _other_values(own or 3):
+            failures = 0
+            for value in values:
+                if len(shapes) >= count or failures == _MAX_FAILURES:
+                    break
                 if shape := await self._build(name, value):
                     shapes[value] = shape
                 else:
@@ -213,14 +221,27 @@ def with_params(source: Source, values: Mapping[str, int]) -> Source:
     return copy
 
 
+def _other_values(own: int) -> tuple[list[int], list[int]]:
+    """Returns the nearby values to try, and then those for a tree, which takes only powers.
+
+    Examples:
+        >>> _other_values(8)
+        ([7, 9, 6, 10, 12], [4, 16, 2])
+    """
+    multiples = [own * factor for factor in _FACTORS if own * factor <= _MAX_MULTIPLE]
+    nearby = [own + step for step in _STEPS if own + step > 0]
+    return nearby, [int(value) for value in multiples if value.denominator == 1]
+
+
 def _shape(built: BuildCircuitResponse) -> _BuiltSize:
     weight_count = len(built.circuit.parameters) - len(built.inputs)
     return _BuiltSize(built.circuit.qubit_count, weight_count, built.circuit.ByteSize())
 
 
-def _fit(name: str, power: int, points: Sequence[tuple[int, int]]) -> WidthRule | None:
+def _fit(name: str, power: int | None, points: Sequence[tuple[int, int]]) -> WidthRule | None:
     """Returns the rule of this power that gives each value's width, if whole numbers make one."""
     (first, first_width), (second, second_width) = points[:2]
-    slope = Fraction(second_width - first_width, second**power - first**power)
-    rule = WidthRule(name, int(slope), power, first_width - int(slope) * first**power)
+    curve = WidthRule(name, power=power).width
+    slope = Fraction(second_width - first_width, curve(second) - curve(first))
+    rule = WidthRule(name, int(slope), power, first_width - int(slope) * curve(first))
     return rule if slope >= 1 and all(rule.width(v) == width for v, width in points) else None

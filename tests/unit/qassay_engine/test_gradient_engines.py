@@ -170,7 +170,16 @@ def test_heavy_tails_get_more_draws_or_only_bounds(width, most, widest, bounded)
     assert np.mean((lows <= 2.0**-width) & (2.0**-width <= highs)) >= 0.92
     assert np.median(highs / lows) <= widest
     assert (np.isnan(found) == bounded).all()
-    assert all(run.sample_count > 200 and bool(run.warnings) == bounded for run in runs)
+    assert all(bool(run.warnings) == bounded for run in runs)
+    assert all(run.sample_count > 200 for run in runs) or bounded
+
+
+def test_draws_that_could_give_only_bounds_are_not_made():
+    """Each draw counts as (2/3)^n of an effective one, so 2,000 make 3 at 16 qubits."""
+    plan = CostPlan(cost_of(hea(16, 1, None, ("ry",)), "preset:global_z"))
+    found = sample_statistics(plan, 200, "uniform", 0, Resources(), 2000)
+    assert found.sample_count == 200
+    assert all(value is None and low <= 2.0**-16 <= high for value, low, high in found.variances)
 
 
 def test_light_tails_get_the_draws_that_were_asked_for():

@@ -14,17 +14,31 @@ seeded = settings(max_examples=60, derandomize=True, deadline=None)
 
 
 def series(variance, widths, layers=lambda n: 4, weight=lambda n: 2):
-    """Measurements of a circuit with two weights on each qubit of each layer, all alike."""
-    counts = {n: 2 * n * layers(n) for n in widths}
-    return [
-        Measurement(n, count * variance(n), count * variance(n), count, None, count, weight(n))
-        for n, count in counts.items()
-    ]
+    """Measurements of a chain with two weights on each qubit of each layer, all alike."""
+    points = []
+    for n in widths:
+        count = 2 * n * layers(n)
+        signal = count * variance(n)
+        shape = 2 * layers(n), min(2 * layers(n) / n, 1), weight(n)
+        points.append(Measurement(n, signal, signal, count, None, *shape, variance(n), signal))
+    return points
+
+
+def until_final(points):
+    return next((j for k in range(4, 13) if (j := judge(points[:k])).is_final), judge(points))
 
 
 def climbed(variance, **shape):
-    points = series(variance, ladder_for(""), **shape)
-    return next((j for k in range(4, 13) if (j := judge(points[:k])).is_final), judge(points))
+    return until_final(series(variance, ladder_for(""), **shape))
+
+
+def bricks(layers, widths=None):
+    """A brickwork's signal is level for its first layers, and then halves with every fourth."""
+
+    def variance(n):
+        return 1 / (1 + 2 ** (layers(n) / 4 - 2.5)) / (2 * n * layers(n))
+
+    return series(variance, widths or ladder_for(""), layers)
 
 
 def with_a_cone(floor):
@@ -94,6 +108,71 @@ def test_a_slowly_growing_depth_is_not_cleared_early():
     shape = {"layers": lambda n: math.ceil(n / 4)}
     assert judge(series(variance, [4, 8, 12, 16], **shape)).verdict == "inconclusive"
     assert climbed(variance, **shape).verdict == "barren_plateau"
+
+
+@pytest.mark.parametrize("rounded", [math.ceil, math.floor, round])
+@pytest.mark.parametrize(
+    "depth",
+    [math.sqrt, lambda n: 2 * n**0.5, lambda n: n**0.5 + 2, lambda n: n**0.7, lambda n: n / 8 + 1],
+)
+def test_a_depth_that_outgrows_the_logarithm_is_not_cleared(depth, rounded):
+    found = until_final(bricks(lambda n: rounded(depth(n))))
+    assert found.is_final
+    assert found.verdict == "barren_plateau" or "faster than log n" in found.summary
+
+
+@pytest.mark.parametrize("rounded", [math.ceil, math.floor, round])
+@pytest.mark.parametrize(("factor", "offset"), [(1, 0), (1, -1), (1, 3), (2, 0)])
+def test_a_logarithmic_depth_is_cleared_once_it_is_wide(factor, offset, rounded):
+    def layers(n):
+        return rounded(factor * math.log2(n)) + offset
+
+    assert until_final(bricks(layers)).verdict == "polynomial"
+    assert judge(bricks(layers, [4, 8, 12, 16])).verdict == "inconclusive"
+
+
+def test_a_steady_signal_clears_a_linear_depth_only_once_the_light_cone_is_full():
+    def judged(share):
+        points = series(lambda n: 2 / n**2, [4, 8, 12, 16, 20], lambda n: n // 4)
+        return judge([point._replace(cone_share=share) for point in points])
+
+    assert (judged(1).verdict, judged(1).is_final) == ("polynomial", True)
+    assert judged(0.5).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("variance", "layers", "words"),
+    [
+        (lambda n: 0.1, lambda n: 4, "Gradients level off from 16 to 32 qubits: no sign"),
+        (lambda n: 0.1 / n, lambda n: 4, "The mean variance falls as about n^-1 from 16 to 32"),
+        (lambda n: 0.1 / n**2, lambda n: 3 * n, "falls as about n^-2 from 16 to 32 qubits, and"),
+    ],
+)
+def test_the_sentence_follows_the_variance_of_each_parameter(variance, layers, words):
+    assert words in judge(series(variance, [4, 8, 16, 32], layers)).summary
+
+
+def test_the_sentence_follows_the_table_under_a_normalization_that_moves():
+    def summary(variance, scale):
+        points = series(variance, [4, 8, 12, 16, 24, 32])
+        return judge([p._replace(variance=p.variance * scale(p.width)) for p in points]).summary
+
+    assert summary(lambda n: 0.1, lambda n: n**-2).startswith(
+        "The mean variance falls as about n^-2 from 16 to 32 qubits, and the count of shots is level"
+    )
+    assert summary(lambda n: 2.0**-n, lambda n: 3.0**n).startswith("Against the shot noise")
+
+
+@pytest.mark.parametrize("random_state_noise", [lambda n: 1, lambda n: 2.0**-n])
+def test_rare_starts_make_no_plateau_of_a_variance_that_grows(random_state_noise):
+    """cos^n θ has a variance of √n, and at the median start a slope of 2^(-n/2)."""
+    points = []
+    for n in ladder_for("")[:6]:
+        signal = n**-1.5 / random_state_noise(n)
+        points.append(Measurement(n, signal, signal, 1, 20 * 2.0**n, 1, 0, n, n**0.5, n**0.5))
+    found = until_final(points)
+    assert found.verdict == "polynomial"
+    assert "grows as about n^0.5" in found.summary and "Rare starts carry" in found.summary
 
 
 def test_a_bound_counts_only_if_it_shows_that_gradients_vanish():

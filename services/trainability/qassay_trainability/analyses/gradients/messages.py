@@ -50,7 +50,9 @@ def gradients_message(
             noise=shots.noise,
             live_count=shots.live_count,
             term_weight=shots.term_weight,
-            live_depth=shots.live_depth,
+            live_depth=shots.shape.live_depth,
+            cone_share=shots.shape.cone_share,
+            penalties=shots.penalties,
             signal_to_noise=shots.signal_to_noise.value,
             signal_to_noise_ci95=_interval(shots.signal_to_noise),
         )

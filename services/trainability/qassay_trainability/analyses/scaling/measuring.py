@@ -114,14 +114,18 @@ class StudiedSize:
         shots = found.shots
         self.point.shots.CopyFrom(shots)
         self.point.shots.ClearField("definition")
+        variance = found.variance_mean or found.variance_mean_ci95.high
         self.measurement = Measurement(
             width=self.point.qubit_count,
             low=shots.signal_to_noise_ci95.low if shots.HasField("signal_to_noise") else 0,
             high=shots.signal_to_noise_ci95.high,
             live_count=shots.live_count,
             median_shots=shots.per_derivative if shots.start == "median" else None,
-            use_count=len(found.gate_values),
+            live_depth=shots.live_depth,
+            cone_share=shots.cone_share,
             term_weight=shots.term_weight,
+            variance=variance,
+            squared_length=variance * len(found.per_parameter) / (found.observable_scale or 1),
         )
 
     def _seed(self) -> int:

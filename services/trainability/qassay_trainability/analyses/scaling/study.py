@@ -15,7 +15,7 @@ from qassay_trainability.analyses.scaling.study_plan import (
     plan_script_sizes,
     plan_sent_sizes,
 )
-from qassay_trainability.analyses.scaling.verdicts import judge_sizes, series_fit
+from qassay_trainability.analyses.scaling.verdicts import comparable_sizes, judge_sizes, series_fit
 from qassay_trainability.first_reading import FirstReading
 from qassay_trainability.job_context import JobContext
 from qassay_wire.limits import LIMIT_CODES
@@ -35,8 +35,9 @@ _PASSING_CODES = {
     "no_parameters",
     "qubit_mismatch",
 }
-# A study that chooses its widths shows its progress against this, as it cannot know its end.
-_USUAL_SECONDS = 45
+# A study that chooses its widths cannot know its end. It shows its progress against the first time,
+# but always expects to need the second for one more size.
+_USUAL_SECONDS, _SIZE_SECONDS = 45, 15
 
 
 async def run_study(context: JobContext, reading: FirstReading) -> pb.ScalingResult:
@@ -111,13 +112,12 @@ class _ScalingStudy:
         """Measures ever wider sizes until they can tell or cost too much, and returns them."""
 
         def by_the_clock(_: float) -> float:
-            seconds = time.monotonic() - self._began
-            return seconds / max(_USUAL_SECONDS * len(self._plan.series), 1.25 * seconds)
+            return share_done(time.monotonic() - self._began, len(self._plan.series))
 
         tried = list(ladder[:_FIRST_SIZES])
         await self._measure_all(tried, by_the_clock)
         for size in ladder[_FIRST_SIZES:]:
-            if judge_sizes(tried).is_final or _is_a_dead_end(tried[-1]):
+            if judge_sizes(tried).is_final or _ends_in_a_dead_end(tried):
                 break
             built = {one.point.qubit_count: one.byte_count for one in tried if one.byte_count}
             if extrapolated(built, size.point.qubit_count) > MAX_CHOSEN_BYTES:
@@ -170,8 +170,21 @@ class _ScalingStudy:
                 await measure(size)
 
 
-def _is_a_dead_end(size: StudiedSize) -> bool:
+def share_done(seconds: float, series_count: int) -> float:
+    """Returns the progress of a study that chooses its widths. It never stands still.
+
+    Examples:
+        >>> share_done(9, 1), share_done(60, 1), share_done(135, 1)
+        (0.2, 0.8, 0.9)
+    """
+    return seconds / max(_USUAL_SECONDS * series_count, seconds + _SIZE_SECONDS)
+
+
+def _ends_in_a_dead_end(tried: Sequence[StudiedSize]) -> bool:
     """Returns whether a wider size would fail too, or be too uncertain to use."""
+    size = tried[-1]
+    if size not in comparable_sizes(tried):
+        return True
     if size.point.HasField("error"):
         return size.point.error.code not in _PASSING_CODES
     if size.measurement:

@@ -9,9 +9,16 @@ from qassay_trainability.analyses.scaling.measuring import StudiedSize
 from qassay_wire.findings import fit_to_proto
 
 
+def comparable_sizes(sizes: Sequence[StudiedSize]) -> list[StudiedSize]:
+    """Leaves out the sizes whose signal may count as noise a penalty that others were rid of."""
+    if all(size.point.shots.penalties != "removed" for size in sizes):
+        return list(sizes)
+    return [size for size in sizes if size.point.shots.penalties != "unchecked"]
+
+
 def judge_sizes(sizes: Sequence[StudiedSize]) -> Judgement:
     """Returns what the sizes that worked say."""
-    worked = [size for size in sizes if not size.point.HasField("error")]
+    worked = [size for size in comparable_sizes(sizes) if not size.point.HasField("error")]
     # An approximation gets shots only if its error is estimated to be small.
     worked = [s for s in worked if s.measurement or s.point.number_kind != NUMBER_KIND_APPROXIMATE]
     measured = [size.measurement for size in worked if size.measurement]
@@ -36,7 +43,7 @@ def series_fit(sizes: Sequence[StudiedSize], seed: int, *, chose_widths: bool) -
     ]
     verdict, summary, reason, is_final = judge_sizes(sizes)
     widths = []
-    measured = [size.measurement for size in sizes if size.measurement]
+    measured = [size.measurement for size in comparable_sizes(sizes) if size.measurement]
     if verdict == "inconclusive" and measured and not is_final:
         widths = telling_widths(measured)
         summary += f" Widths {', '.join(map(str, widths))} should tell"
