@@ -9,8 +9,13 @@ _LEAST_SECONDS = 1.0
 _MEMORY_SECONDS = 60.0
 # Less progress than this may be one pause, such as for compiling, until it has lasted that long.
 _LEAST_FRACTION, _CREEPING_SECONDS = 0.01, 8.0
+# If the last few seconds were this many times slower, the step has reached work of another kind.
+_RECENT_SECONDS, _SLOWDOWN = 3.0, 3
 
 UNKNOWN = "time left unknown"
+
+# A time, and the fraction done by then.
+_Mark = tuple[float, float]
 
 
 class TimeLeft:
@@ -23,7 +28,7 @@ class TimeLeft:
     def __init__(self, job_count: int = 1, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._job_count = clock, job_count
         self._step = ""
-        self._marks: deque[tuple[float, float]] = deque()
+        self._marks: deque[_Mark] = deque()
         self._job_ends = [clock()]
 
     def update(self, step: str, fraction: float) -> None:
@@ -50,12 +55,14 @@ class TimeLeft:
 
     def _step_seconds(self) -> float | None:
         marks = self._marks
-        if len(marks) < 2 or marks[-1][0] - marks[0][0] < _LEAST_SECONDS:
+        if len(marks) < 2 or not (pace := _pace(marks[0], marks[-1], _LEAST_SECONDS)):
             return None
-        (began, first), (latest, done) = marks[0], marks[-1]
-        if done - first < _LEAST_FRACTION and latest - began < _CREEPING_SECONDS:
-            return None
-        left = (1 - done) * (latest - began) / (done - first) - (self._clock() - latest)
+        paces = (_pace(mark, marks[-1], _RECENT_SECONDS) for mark in reversed(marks))
+        recent = next(filter(None, paces), pace)
+        if _SLOWDOWN * recent < pace:
+            pace = recent
+        latest, done = marks[-1]
+        left = (1 - done) / pace - (self._clock() - latest)
         # Once an estimate has run out, it was wrong, and there is no better one.
         return left if left > 0 else None
 
@@ -70,6 +77,14 @@ class TimeLeft:
         usual = (timed[-1] - timed[0]) / (len(timed) - 1)
         present = max(usual - (self._clock() - ends[-1]), self._step_seconds() or 0)
         return present + waiting * usual if present > 0 else None
+
+
+def _pace(start: _Mark, end: _Mark, least_seconds: float) -> float | None:
+    """Returns the fraction done in each second, or None if the marks are too close to tell."""
+    seconds, done = end[0] - start[0], end[1] - start[1]
+    if seconds < least_seconds or (done < _LEAST_FRACTION and seconds < _CREEPING_SECONDS):
+        return None
+    return done / seconds
 
 
 def duration_text(seconds: float) -> str:

@@ -1,5 +1,7 @@
 """Estimates of the time left, on a clock that the test moves."""
 
+import pytest
+
 from qassay_cli.time_left import UNKNOWN, TimeLeft
 
 
@@ -54,3 +56,13 @@ def test_a_series_counts_the_jobs_to_come():
     assert (
         follow(left, clock, (55, "a", 0.1), (65, "a", 0.3)) == "about 55 s left in all, at 4 of 6"
     )
+
+
+@pytest.mark.parametrize("early", [[0.01, 0.02, 0.03, 0.9], [0.3, 0.5, 0.7, 0.9]])
+def test_a_slow_last_part_is_timed_by_its_own_pace(early):
+    """A report comes every second, and the last tenth takes 20 s."""
+    clock = Clock()
+    left = TimeLeft(clock=clock)
+    fractions = [*early, *(0.9 + k / 200 for k in range(1, 16))]
+    said = [follow(left, clock, (now, "a", fraction)) for now, fraction in enumerate(fractions)]
+    assert said[8::5] == [f"about {seconds} s left in this step" for seconds in (15, 10, 5)]

@@ -174,12 +174,15 @@ def test_heavy_tails_get_more_draws_or_only_bounds(width, most, widest, bounded)
     assert all(run.sample_count > 200 for run in runs) or bounded
 
 
-def test_draws_that_could_give_only_bounds_are_not_made():
-    """Each draw counts as (2/3)^n of an effective one, so 2,000 make 3 at 16 qubits."""
-    plan = CostPlan(cost_of(hea(16, 1, None, ("ry",)), "preset:global_z"))
-    found = sample_statistics(plan, 200, "uniform", 0, Resources(), 2000)
-    assert found.sample_count == 200
-    assert all(value is None and low <= 2.0**-16 <= high for value, low, high in found.variances)
+@pytest.mark.parametrize(("width", "usual_count"), [(16, 200), (8, 2000)])
+def test_draws_are_made_only_if_they_could_give_more_than_bounds(width, usual_count):
+    """Each draw counts as (2/3)^n of an effective one: 2,000 make 3 at 16 qubits, and 78 at 8."""
+    plan = CostPlan(cost_of(hea(width, 1, None, ("ry",)), "preset:global_z"))
+    runs = [sample_statistics(plan, 200, "uniform", k, Resources(), 2000) for k in range(3)]
+    assert np.median([run.sample_count for run in runs]) == usual_count
+    for run in runs:
+        if run.sample_count < 2000:
+            assert all(v is None and low <= 2.0**-width <= high for v, low, high in run.variances)
 
 
 def test_light_tails_get_the_draws_that_were_asked_for():
