@@ -1,8 +1,9 @@
 """Checks default scaling verdicts on families with known answers, and heavy tails' intervals.
 
-Names on the command line pick some of the families. The times are wall times, on all cores.
+The times are wall times, on all cores.
 """
 
+import argparse
 import sys
 import tempfile
 import time
@@ -48,9 +49,9 @@ def tilted_product() -> tuple[QuantumCircuit, float]:
     return circuit, (np.cos(0.3) ** 2 / 2) ** WIDTH
 
 
-def check_intervals(client: qassay.Client) -> bool:
+def check_intervals(client: qassay.Client, seed_count: int) -> bool:
     circuit, truth = tilted_product()
-    runs = (client.analyze(circuit, "preset:global_z", seed=seed) for seed in range(100))
+    runs = (client.analyze(circuit, "preset:global_z", seed=seed) for seed in range(seed_count))
     rows = [row.variance_ci95 for run in runs for row in run.gradients.per_parameter]
     lows, highs = np.array(rows).T
     covered, factor = np.mean((lows <= truth) & (truth <= highs)), np.median(highs / lows)
@@ -59,6 +60,14 @@ def check_intervals(client: qassay.Client) -> bool:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="some of the families, or `intervals`")
+    parser.add_argument("--seeds", type=int, default=100, help="how many the intervals get")
+    options = parser.parse_args()
+    names = options.names or [*FAMILIES, "intervals"]
+    families = [name for name in names if name != "intervals"]
     with qassay.Client() as client:
-        met = check_families(client, sys.argv[1:] or FAMILIES)
-        sys.exit(not (met & (bool(sys.argv[1:]) or check_intervals(client))))
+        met = not families or check_families(client, families)
+        if "intervals" in names:
+            met &= check_intervals(client, options.seeds)
+    sys.exit(not met)
