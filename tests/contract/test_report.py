@@ -98,7 +98,7 @@ def test_a_comparison_draws_normalized_fits_through_their_points(server, page, t
 
     comparison = compared(server)
     html = page(comparison)
-    assert set(comparison.figures()) == {"training", "restarts", "scaling"}
+    assert set(comparison.figures()) == {"training", "restarts", "scaling", "scaling_shots"}
     assert "exact ground energy-1 -1" in words(html)
     comparison.save(tmp_path / "saved.json")
     assert page(qassay.Comparison.load(tmp_path / "saved.json")) == html

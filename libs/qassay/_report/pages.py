@@ -20,6 +20,7 @@ from qassay.analyses.scaling import (
     Scaling,
     point_variance,
     scaling_figure,
+    shots_figure,
     split_by_depth,
 )
 from qassay.analyses.training import Training, TrainingSeries, restarts_figure, training_figure
@@ -110,6 +111,8 @@ def comparison_figures(comparison: ComparisonContents) -> dict[str, Figure]:
             figures["restarts"] = restarts_figure(trainings)
         if figure := scaling_figure(studies, normalized=True):
             figures["scaling"] = figure
+        if figure := shots_figure(studies):
+            figures["scaling_shots"] = figure
     return figures
 
 
