@@ -241,7 +241,9 @@ def _width_that_clears(known: Sequence[Measurement]) -> int | None:
     has_slowed = recent.value + recent.error <= min(late.value, _GENTLE) / 2
     holds = (has_settled and is_gentle) or (has_slowed and late.value > _GENTLE / 2)
     if growth == "fixed":
-        return _WIDE if holds else None
+        # Terms on nearly every qubit have no light cone to outgrow, so their fall shows as early.
+        is_global = last.term_weight >= _FILLED * last.width
+        return (_DEEP_TELLS if is_global and is_steady else _WIDE) if holds else None
     if growth == "logarithmic":
         return _WIDEST if holds and last.width >= _WIDE else None
     if growth == "sublinear":

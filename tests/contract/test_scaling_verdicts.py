@@ -55,9 +55,9 @@ def test_dead_parameters_do_not_lengthen_a_study(client, tmp_path):
 
 def test_correlated_angles_are_no_plateau_though_rare_starts_carry_them(client, tmp_path):
     script = write_script("trainable_correlated_angles", tmp_path)
-    [fit] = study(client, script, qubits=[4, 6, 8, 12, 16]).scaling.fits
-    assert fit.verdict == "polynomial"
-    assert "Rare starts carry the variance" in fit.summary
+    found = study(client, script).scaling
+    assert (found.fits[0].verdict, found.points[-1].n_qubits) == ("polynomial", 16)
+    assert "Rare starts carry the variance" in found.fits[0].summary
 
 
 def test_a_givens_network_is_cleared_and_a_slowly_deepening_one_is_not(client, tmp_path):

@@ -171,8 +171,16 @@ def test_rare_starts_make_no_plateau_of_a_variance_that_grows(random_state_noise
         signal = n**-1.5 / random_state_noise(n)
         points.append(Measurement(n, signal, signal, 1, 20 * 2.0**n, 1, 0, n, n**0.5, n**0.5))
     found = until_final(points)
-    assert found.verdict == "polynomial"
+    assert (found.verdict, found.is_final) == ("polynomial", True)
     assert "grows as about n^0.5" in found.summary and "Rare starts carry" in found.summary
+
+
+def test_a_global_cost_is_followed_further_if_its_power_is_rising():
+    def judged(variance):
+        return judge(series(variance, [4, 6, 8, 10, 12, 16], weight=lambda n: n))
+
+    assert judged(lambda n: n**-2).is_final
+    assert not judged(lambda n: 2 ** (-n / 10) / n).is_final
 
 
 def test_a_bound_counts_only_if_it_shows_that_gradients_vanish():
