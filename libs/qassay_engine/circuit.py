@@ -30,6 +30,7 @@ class Gate(NamedTuple):
             angles or controls. One for a readout's error comes last, and need not be positive.
         source_index: The position of the top-level instruction that it came from.
         line: The line of the user's script that added it, if known.
+        is_readout: Whether it is the channel of a readout's error.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Gate(NamedTuple):
     array: Complexes | None = None
     source_index: int = 0
     line: int | None = None
+    is_readout: bool = False
 
     @property
     def label(self) -> str:
@@ -55,6 +57,8 @@ class Gate(NamedTuple):
 
     def describe(self) -> str:
         """Returns words that let a user find the gate."""
+        if self.is_readout:
+            return f"the readout error of qubit {self.qubits[0]}"
         place = f"on line {self.line}" if self.line else f"in instruction {self.source_index}"
         return f"the channel {place}" if self.name == CHANNEL else f"the {self.label} gate {place}"
 

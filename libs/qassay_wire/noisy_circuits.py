@@ -53,7 +53,8 @@ def noisy_circuit(
     last = max((gate.source_index for gate in gates), default=-1)
     for qubit in bits(measured.support):
         if not np.array_equal(matrix := flip @ errors.readout(qubit), np.eye(4)):
-            gates.append(Gate(CHANNEL, (qubit,), array=once(matrix), source_index=last + 1))
+            error = Gate(CHANNEL, (qubit,), array=once(matrix), source_index=last + 1)
+            gates.append(error._replace(is_readout=True))
     return found._replace(circuit=replace(found.circuit, gates=tuple(gates)))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from qassay._display import drawing
 from qassay._display.wording import counted, percent, place_heading, short_place
 from qassay._views.base import View
-from qassay_engine.wording import shots_text
+from qassay_engine.wording import VANISHING_SHOTS, shots_text
 from qassay_wire.text import cut, labelled, table
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ class LayerGradients(View):
     Attributes:
         layer, n_params: Its place in the circuit, from 1, and how many weights it has.
         variance, ideal_variance: Their mean variance with noise, and without it if that is known.
+            If the first is sampled, the second is taken at the same draws where that is cheap.
         shots: The shots for each derivative at the average start. None if no number would do.
     """
 
@@ -87,6 +88,8 @@ def depth_text(effects: NoiseEffects) -> str:
     )
     if shots := effects.ideal_shots_at_limit:
         how += f" Without noise, that layer would take about {shots_text(shots)} shots there."
+        if shots > VANISHING_SHOTS / 100:
+            how += " So the circuit itself is hard to train at that depth."
     return (
         f"Under this noise, training ends at about {layers}, and the circuit has "
         f"{effects.n_layers:,}: there the first layer's gradient vanishes. {how}"

@@ -7,14 +7,19 @@ import numpy as np
 from qassay_engine.arrays import Flags
 from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.errors import QassayError
+from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.finding import strength
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.judging import JudgedGradients, judge_gradients
+from qassay_engine.gradients.result import GradientStatistics
 from qassay_engine.noise_effects.culprits import Culprits, find_culprits
 from qassay_engine.noise_effects.depth import DepthLimit, depth_limit
 from qassay_engine.noise_effects.layers import Layer, by_layer, weight_layers
 from qassay_engine.resources import Resources
 from qassay_engine.wording import VANISHING_SHOTS, shots_text
+
+# The predicted time that finding the ideal variances a second time may take.
+_MAX_REPEAT_SECONDS = 5.0
 
 
 class NoiseEffects(NamedTuple):
@@ -24,7 +29,7 @@ class NoiseEffects(NamedTuple):
         ideal: The gradients without noise, or why they are not known.
         layer_count: All the circuit's layers, with or without a live weight.
         layers: Under noise, the layers that have one.
-        ideal_layers: The same layers without noise, or none.
+        ideal_layers: The same layers without noise, found in the same way if possible, or none.
         depth: Where the noise ends training, if that was found.
         culprits: The noise that costs most, if any is in the circuit.
     """
@@ -73,10 +78,15 @@ def noise_effects(
     """Returns the effects of the noise that `cost` has and `ideal_cost` lacks."""
     ideal: JudgedGradients | str
     try:
-        ideal = judge_gradients(ideal_cost, settings, resources.between(0, 0.4))
+        ideal = judge_gradients(ideal_cost, settings, resources.between(0, 0.3))
     except QassayError as error:
         ideal = error.message
-    known = [noisy] if isinstance(ideal, str) else [noisy, ideal]
+    known = [noisy]
+    if not isinstance(ideal, str):
+        alike = _found_alike(noisy.statistics, ideal, resources.between(0.3, 0.4))
+        known.append(ideal._replace(statistics=alike))
+        if alike.number_kind == "exact":
+            ideal = known[-1]
     numbers = weight_layers(ideal_cost.circuit)
     counted: Flags = np.logical_or.reduce([one.statistics.is_live for one in known])
     found: list[list[Layer]] = [[], []]
@@ -91,6 +101,33 @@ def noise_effects(
     if isinstance(cost, NoisyCost):
         if ideal_layers and ideal_layers[0].shots < VANISHING_SHOTS:
             step = resources.between(0.4, 0.9)
-            depth = depth_limit(cost, layers[0], ideal_layers[0].shots, noises[0], settings, step)
+            first, shots = layers[0], ideal_layers[0].shots
+            depth = depth_limit(cost, ideal_cost.circuit, first, shots, noises[0], settings, step)
         culprits = find_culprits(cost, ideal_cost.circuit, settings, resources.between(0.9, 1))
     return NoiseEffects(ideal, int(numbers.max()) + 1, layers, ideal_layers, depth, culprits)
+
+
+def _found_alike(
+    noisy: GradientStatistics, ideal: JudgedGradients, resources: Resources
+) -> GradientStatistics:
+    """Returns the ideal statistics at the points that gave the noisy ones, if that is cheap.
+
+    Weak noise changes a variance by less than its sampling error. Set beside an exact number, a
+    sampled one would show that error as the effect of the noise, and could even show a gain.
+    """
+    cost, settings, own, _ = ideal
+    if noisy.draws is not None and own.draws is None:
+        count = len(noisy.draws)
+        settings = settings._replace(method="sampling", sample_count=count, max_sample_count=count)
+    elif noisy.engine == "density_matrix" and noisy.draws is None and own.draws is not None:
+        # The exact grid of angles takes only this type of cost.
+        cost = NoisyCost(cost.circuit, cost.observable)
+    else:
+        return own
+    seconds = min(settings.budget_seconds, _MAX_REPEAT_SECONDS)
+    try:
+        found = analyze_gradients(cost, settings._replace(budget_seconds=seconds), resources)
+    except QassayError:
+        return own
+    is_alike = (found.number_kind, found.sample_count) == (noisy.number_kind, noisy.sample_count)
+    return found if is_alike and (found.draws is None) == (noisy.draws is None) else own

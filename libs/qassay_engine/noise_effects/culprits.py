@@ -1,7 +1,7 @@
 """Names the gates and qubits whose noise costs most."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from qassay_engine.cost import NoisyCost
 from qassay_engine.draws import draw_parameters
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.noise.blame import BlamePlan
-from qassay_engine.noise_effects.depth import error_rate, is_readout
+from qassay_engine.noise_effects.depth import error_rate, noise_test
 from qassay_engine.pauli import bits, support_of
 from qassay_engine.resources import Resources
 
@@ -57,7 +57,7 @@ def find_culprits(
 ) -> Culprits:
     """Ranks the noise. The channels of `ideal` stand for resets and measurements, and are none."""
     gates = cost.circuit.gates
-    labels = _labels(gates, {np.asarray(g.array).tobytes() for g in ideal.gates if _is_channel(g)})
+    labels = _labels(gates, noise_test(ideal))
     changes = _changes(cost, list(labels), settings, resources)
     effects = _error_rates(cost, list(labels))[None] if changes is None else changes
     by_gate: _Groups = defaultdict(list)
@@ -80,20 +80,19 @@ def _is_channel(gate: Gate) -> bool:
     return gate.name == CHANNEL
 
 
-def _labels(gates: Sequence[Gate], not_noise: set[bytes]) -> dict[int, str]:
+def _labels(gates: Sequence[Gate], is_noise: Callable[[Gate], bool]) -> dict[int, str]:
     """Returns for each noise channel's position the gate that it follows, or what else it is."""
-    last = max(gate.source_index for gate in gates if not _is_channel(gate))
     latest: dict[int, Gate] = {}
     labels = {}
     for index, gate in enumerate(gates):
         if not _is_channel(gate):
             latest.update(dict.fromkeys(gate.all_qubits, gate))
-        elif not (not_noise and gate.array is not None and gate.array.tobytes() in not_noise):
+        elif is_noise(gate):
             cause = latest.get(gate.qubits[0])
             if cause and cause.source_index == gate.source_index:
                 labels[index] = cause.label
             else:
-                labels[index] = READOUT if is_readout(gate, last) else CHANNEL
+                labels[index] = READOUT if gate.is_readout else CHANNEL
     return labels
 
 

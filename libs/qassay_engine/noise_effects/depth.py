@@ -6,19 +6,21 @@ its first gates.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.angles import Expressions
+from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import CHANNEL, STATE, Circuit, Gate
-from qassay_engine.cost import AnyCost, NoisyCost
-from qassay_engine.draws import Spread, spread_of
+from qassay_engine.cost import AnyCost, NoisyCost, cost_of
+from qassay_engine.draws import Spread, draw_parameters, spread_of
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.rates import weight_rates
+from qassay_engine.lowering import lower
 from qassay_engine.noise_effects.layers import Layer
 from qassay_engine.pauli import PauliSum
 from qassay_engine.resources import Resources
@@ -41,7 +43,7 @@ class DepthLimit(NamedTuple):
     Attributes:
         multiple: The depth, as a multiple of the circuit's own.
         is_measured: Whether a depth near it was simulated.
-        ideal_shots: The first layer's shots at that depth with no channels, if they were found.
+        ideal_shots: The first layer's shots at that depth without noise, if they were found.
     """
 
     multiple: float
@@ -51,6 +53,7 @@ class DepthLimit(NamedTuple):
 
 def depth_limit(
     cost: NoisyCost,
+    ideal_circuit: Circuit,
     first: Layer,
     ideal_shots: float,
     noise: float,
@@ -60,11 +63,12 @@ def depth_limit(
     """Returns where the first layer's shots reach those of a vanishing gradient, if that is seen.
 
     Args:
+        ideal_circuit: The circuit without noise, which keeps its resets and measurements.
         first: The first layer under noise.
         ideal_shots: Its shots without noise.
         noise: σ², the variance of a cost from one shot.
     """
-    goal, body = math.log(VANISHING_SHOTS), _Body(cost.circuit)
+    goal, body = math.log(VANISHING_SHOTS), _Body(_with_fixed_inputs(cost.circuit, settings))
     ideal, own = math.log(ideal_shots), min(math.log(first.shots), 4 * goal)
     # A circuit of no depth is taken to need the ideal shots, and its readout's share of the rest.
     heights = {0.0: ideal + max(own - ideal, 0) * body.readout_share, 1.0: own}
@@ -90,7 +94,10 @@ def depth_limit(
     if is_measured and body.can_repeat and found <= _NEAR * most:
         deeper, spread = body.repeated(found, cost.observable, spread_of(settings.init))
         step = resources.between(_TRIES / (_TRIES + 1), 1)
-        ideal_cost = deeper.without_channels()
+        is_noise = noise_test(ideal_circuit)
+        kept = tuple(gate for gate in deeper.circuit.gates if not is_noise(gate))
+        lowered = lower(replace(deeper.circuit, gates=kept), [CHANNEL])
+        ideal_cost = cost_of(lowered, deeper.observable)
         signal = _first_signal(ideal_cost, spread, len(first.weights), settings.seed, step)
     return DepthLimit(found, is_measured, 4 * noise / signal if signal else None)
 
@@ -101,6 +108,22 @@ def _crossing(heights: dict[float, float], goal: float) -> float | None:
     end = next((k for k, (_, height) in enumerate(points) if height >= goal), len(points) - 1)
     (x0, y0), (x1, y1) = points[max(end, 1) - 1], points[max(end, 1)]
     return x0 + (goal - y0) * (x1 - x0) / (y1 - y0) if y1 > y0 else None
+
+
+def _with_fixed_inputs(circuit: Circuit, settings: GradientSettings) -> Circuit:
+    """Returns the circuit with one draw of the data in every angle that depends on no weight."""
+    if not circuit.input_ranges:
+        return circuit
+    expressions = circuit.expressions
+    [values] = expressions.evaluate(draw_parameters(circuit, 1, settings.init, settings.seed))
+
+    def fixed(angle: Angle) -> Angle:
+        if angle.variable is None or expressions.parameters_of(angle)[0] < circuit.weight_count:
+            return angle
+        return Angle(angle.offset + angle.scale * float(values[angle.variable]))
+
+    gates = (gate._replace(angles=tuple(map(fixed, gate.angles))) for gate in circuit.gates)
+    return replace(circuit, gates=tuple(gates))
 
 
 class _Body:
@@ -115,9 +138,8 @@ class _Body:
     def __init__(self, circuit: Circuit) -> None:
         self._circuit, gates = circuit, circuit.gates
         start = next(k for k, gate in enumerate(gates) if _has_variable(gate))
-        last = max(gate.source_index for gate in gates if gate.name != CHANNEL)
         end = len(gates)
-        while gates[end - 1].name == CHANNEL and is_readout(gates[end - 1], last):
+        while gates[end - 1].is_readout:
             end -= 1
         middle = gates[start:end]
         self._head = *gates[:start], *(gate for gate in middle if gate.name == STATE)
@@ -127,7 +149,8 @@ class _Body:
         inside = math.fsum(error_rate(gate) for gate in self._gates if gate.name == CHANNEL)
         at_readout = math.fsum(map(error_rate, self._tail))
         self.decay, self.readout_share = 2 * inside, at_readout / (inside + at_readout or 1)
-        self.can_repeat = inside > 0 and circuit.expressions.variable_count == circuit.weight_count
+        variables = (angle.variable or 0 for gate in gates for angle in gate.angles)
+        self.can_repeat = inside > 0 and max(variables) < circuit.weight_count
         is_narrow = circuit.active_qubits().bit_count() <= _NARROW
         self.largest_step = math.inf if is_narrow else _WIDE_STEP
 
@@ -156,6 +179,7 @@ class _Body:
             parameters=tuple(map(str, range(len(numbers)))),
             expressions=Expressions(len(numbers)),
             gates=(*self._head, *gates, *self._tail),
+            input_ranges=(),
         )
         return NoisyCost(circuit, observable), spread
 
@@ -166,9 +190,14 @@ def error_rate(channel: Gate) -> float:
     return 1 - float(np.trace(channel.array)) / len(channel.array)
 
 
-def is_readout(channel: Gate, last_source_index: int) -> bool:
-    """Returns whether a channel is a readout error, given the last gate's `source_index`."""
-    return channel.source_index > last_source_index and channel.line is None
+def noise_test(ideal: Circuit) -> Callable[[Gate], bool]:
+    """Returns a test of whether a gate is noise, as the ideal circuit's own channels are not."""
+
+    def matrix_of(gate: Gate) -> bytes:
+        return np.asarray(gate.array).tobytes()
+
+    own = {matrix_of(gate) for gate in ideal.gates if gate.name == CHANNEL}
+    return lambda gate: gate.name == CHANNEL and not (own and matrix_of(gate) in own)
 
 
 def _has_variable(gate: Gate) -> bool:
@@ -182,9 +211,8 @@ def _first_signal(
     quick = GradientSettings(_DRAWS, seed, spread, "sampling", _MAX_SECONDS, _DRAWS)
     try:
         found = analyze_gradients(cost, quick, resources)
-    except (
-        QassayError
-    ):  # It is too slow, too large or too short, though the circuit itself was not.
+    except QassayError:
+        # It is too slow, too large or too short, though the circuit itself was not.
         return None
     rates = weight_rates(cost, spread, seed).summed
     live = np.flatnonzero(found.is_live & (rates > 0))[:count]

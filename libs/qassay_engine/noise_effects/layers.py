@@ -30,17 +30,20 @@ def weight_layers(circuit: Circuit) -> Integers:
     """Returns the layer in which each weight is first used, from 0.
 
     A qubit begins a layer when it is turned alone after a gate that entangles it, or when one of
-    its gates comes again with another weight.
+    its gates comes again with another weight. A qubit that takes part in fewer layers, as the end
+    of a brick wall does, is kept within one layer of those that it is entangled with.
     """
     layers = np.full(len(circuit.parameters), -1)
     current, is_entangled = [0] * circuit.qubit_count, [False] * circuit.qubit_count
     seen: defaultdict[int, dict[object, set[int]]] = defaultdict(dict)
+    # The weights that each qubit has brought in since it was last entangled.
+    recent: defaultdict[int, list[int]] = defaultdict(list)
     for gate in circuit.gates:
         if gate.name == CHANNEL:
             continue
         qubits = gate.all_qubits
         used = {k for angle in gate.angles for k in circuit.expressions.parameters_of(angle)}
-        if weights := {k for k in used if k < circuit.weight_count}:
+        if qubits and (weights := {k for k in used if k < circuit.weight_count}):
             for qubit in qubits:
                 # Euler angles repeat a gate on one qubit, and are no new layer.
                 is_again = (
@@ -54,8 +57,14 @@ def weight_layers(circuit: Circuit) -> Integers:
             for k in weights:
                 if layers[k] < 0:
                     layers[k] = max(current[qubit] for qubit in qubits)
+                    recent[qubits[0]].append(k)
         if len(qubits) > 1:
+            latest = max(current[qubit] for qubit in qubits)
             for qubit in qubits:
+                # A qubit that has had no weight yet joins its partner's layer.
+                current[qubit] = max(current[qubit], latest - 1 if seen[qubit] else latest)
+                for k in recent.pop(qubit, ()):
+                    layers[k] = max(layers[k], current[qubit])
                 is_entangled[qubit] = True
     return layers[: circuit.weight_count].clip(0)
 

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
-from qiskit.circuit.library import efficient_su2, qaoa_ansatz, real_amplitudes
+from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit.library import efficient_su2, qaoa_ansatz, real_amplitudes, zz_feature_map
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
 from qassay_engine.noise_effects.layers import weight_layers
 from support.engine_inputs import cost_of, hea
 from support.jobs_in_process import analyze
+from support.sample_results import words
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 
@@ -31,6 +32,7 @@ def test_the_desktops_noise_shrinks_the_variance_and_raises_the_shots(p, flip):
     assert found.noise_effects.ideal_variance_mean == 0.5
     assert found.shots.per_derivative == pytest.approx(8 / k**2 - 4, rel=0.25)
     assert "Without noise, gradients are healthy" in found.finding
+    assert any("leave out the global" in text for text in found.warnings) == bool(p and flip)
 
 
 def test_finite_shots_add_the_variance_that_real_counts_have():
@@ -67,6 +69,51 @@ def test_layers_are_those_that_the_ansatz_was_built_in(circuit, sizes):
     assert np.bincount(weight_layers(cost_of(circuit, "Z0").circuit)).tolist() == sizes
 
 
+def bricks(pairs):
+    """Returns a brick of two RY gates and a CZ on each qubit of a list and the one after it."""
+    weights, circuit = iter(ParameterVector("w", 2 * len(pairs))), QuantumCircuit(max(pairs) + 2)
+    for qubit in pairs:
+        circuit.ry(next(weights), qubit)
+        circuit.ry(next(weights), qubit + 1)
+        circuit.cz(qubit, qubit + 1)
+    return circuit
+
+
+def test_the_ends_of_a_brick_wall_keep_up_with_its_middle():
+    layers = weight_layers(cost_of(bricks([0, 2, 1] * 12), "Z0").circuit)
+    built_in = np.repeat(np.arange(24), [4, 2] * 12)
+    assert set((built_in - layers).tolist()) == {0, 1}
+
+
+def test_a_staircase_has_no_more_layers_for_being_wide():
+    layers = weight_layers(cost_of(bricks([*range(20)] * 3), "Z0").circuit)
+    assert layers.max() == 5
+
+
+def test_a_qubits_first_weight_is_no_earlier_than_the_gates_that_it_follows():
+    circuit = hea(2, 3, "cx", ("ry",))
+    wider = QuantumCircuit(3).compose(circuit, [0, 1])
+    wider.cx(1, 2)
+    wider.ry(Parameter("zzz"), 2)
+    built = cost_of(wider, "Z2").circuit
+    assert weight_layers(built)[built.parameters.index("zzz")] == 2
+
+
+@pytest.mark.parametrize("kind", ["sampled", "exact"])
+def test_weak_noise_is_not_lost_in_the_sampling_error_of_either_column(kind):
+    """Alone, the ideal circuit is exact where the noisy one is sampled, and the reverse."""
+    circuit, model = hea(3, 3), NoiseModel()
+    if kind == "exact":
+        circuit = hea(3, 1)
+        circuit.t(0)
+        circuit.h(0)
+    model.add_all_qubit_quantum_error(amplitude_damping_error(1e-4), "ry")
+    found = analyze(circuit, "Z0 Z1", noise=model).gradients
+    assert found.number_kind == kind != analyze(circuit, "Z0 Z1").gradients.number_kind
+    for layer in found.noise_effects.layers:
+        assert layer.variance == pytest.approx(layer.ideal_variance, rel=0.003)
+
+
 def test_damping_leaves_only_the_last_layers_and_the_first_sentence_says_so():
     model = NoiseModel()
     model.add_all_qubit_quantum_error(amplitude_damping_error(0.3), "rz")
@@ -94,6 +141,23 @@ def test_a_circuit_of_the_stated_depth_has_just_lost_its_first_layer(width, laye
     assert effects(round(1.25 * limit.depth_limit)).layers[0].shots > 1e6
 
 
+def test_a_circuit_with_data_has_the_depth_limit_of_its_ansatz():
+    ansatz, noise = hea(2, 2, "cx"), "depolarizing:0.001,0.01"
+    model = zz_feature_map(2, reps=1).compose(ansatz)
+    with_data = analyze(model, "Z0", inputs="x", noise=noise).gradients.noise_effects
+    alone = analyze(ansatz, "Z0", noise=noise).gradients.noise_effects
+    assert with_data.depth_limit_is_measured
+    assert with_data.depth_limit == pytest.approx(alone.depth_limit, rel=0.2)
+
+
+def test_a_depth_that_resets_set_is_not_blamed_on_the_noise():
+    circuit = hea(2, 2, "cx", ("ry",))
+    circuit.reset(0)
+    found = analyze(circuit, "Z1", noise="depolarizing:1e-5,1e-4")
+    assert found.gradients.noise_effects.ideal_shots_at_limit > 1e5
+    assert "the circuit itself is hard to train" in words(str(found))
+
+
 def test_noise_that_does_not_grow_with_depth_sets_no_limit():
     noise = {"readout_flip_p": 0.2}
     effects = analyze(hea(3, 3), "Z0", settings={"noise": noise}).gradients.noise_effects
@@ -118,6 +182,15 @@ def test_one_channels_effect_is_the_change_in_the_cost():
     """Depolarizing by p changes cos θ by p cos θ, whose root mean square is p / √2."""
     effects = analyze(one_turn(), "Z0", noise="depolarizing:0.2,0").gradients.noise_effects
     assert effects.gates[0].cost_change == pytest.approx(0.2 / 2**0.5, rel=0.15)
+
+
+def test_a_channel_that_ends_a_circuit_object_is_no_readout_error():
+    circuit = one_turn()
+    circuit.append(depolarizing_error(0.1, 1), [0])
+    effects = analyze(circuit, "Z0").gradients.noise_effects
+    assert [one.gate for one in effects.gates] == ["channel"]
+    # The variance is 0.81ᴸ/2 after L layers and a shot's is 1, so 8/0.81ᴸ shots pass 10⁶ at 56.
+    assert effects.depth_limit == pytest.approx(56, rel=0.15)
 
 
 def test_a_reset_is_not_blamed_as_noise():

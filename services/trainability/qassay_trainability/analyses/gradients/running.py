@@ -37,6 +37,11 @@ def run_gradients(given: AnalysisInput, problem: NoisyProblem) -> pb.GradientsRe
         effects = noise_effects(cost, judged, ideal, chosen, resources.between(share, 1))
         result.noise_effects.CopyFrom(effects_message(effects))
         result.finding = effects.finding(judged)
+        if effects.culprits and noise.depolarizing_probability:
+            result.warnings.append(
+                "The shares of the costliest gates and qubits leave out the global depolarizing "
+                f"noise, which shrinks every gradient by {100 * noise.depolarizing_probability:g}%."
+            )
     if problem.shots and judged.shots and (needed := judged.shots.per_derivative.value):
         result.finding += _whether_enough(judged, problem.shots, needed)
     result.init, result.seed, result.parameter_range = settings.init, chosen.seed, init.describe()
