@@ -25,6 +25,9 @@ class FrameworkReader(Protocol):
     def read(self, circuit: Any, namespace: Mapping[str, Any] | None = None) -> CircuitReading:
         """Reads a script's circuit or, with no namespace, one that the client was given."""
 
+    def holds_noise(self, value: Any) -> bool:
+        """Returns whether an object of one of the front end's `noise_classes` has any noise."""
+
     def observable_to_text(self, operator: Any, qubits: Sequence[object]) -> str: ...
 
 
@@ -37,6 +40,7 @@ class FrontEnd(NamedTuple):
         accepted: Its circuits, as an error message lists them.
         circuit_classes: The dotted names of the classes that are its circuits.
         operator_classes: Those of the operators that may be a script's cost.
+        noise_classes: Those of the simulators, devices and models that may hold noise.
         unneeded_imports: Packages to hide as a zygote loads it, unless the one that each maps to
             is installed.
         import_advice: What to tell a script that imports a name which it no longer has.
@@ -47,6 +51,7 @@ class FrontEnd(NamedTuple):
     accepted: str
     circuit_classes: Sequence[str]
     operator_classes: Sequence[str]
+    noise_classes: Sequence[str] = ()
     unneeded_imports: Mapping[str, str] = {}
     import_advice: str = ""
 
@@ -59,6 +64,9 @@ class FrontEnd(NamedTuple):
 
     def is_operator(self, value: object) -> bool:
         return is_instance(value, self.operator_classes)
+
+    def holds_noise(self, value: object) -> bool:
+        return is_instance(value, self.noise_classes) and self.reader.holds_noise(value)
 
 
 def is_instance(value: object, classes: Sequence[str]) -> bool:

@@ -39,6 +39,7 @@ class ErrorModel:
 
     Attributes:
         spared: How often each operation that got no error was met, by its name.
+        noisy_gate_count: How many gates got one.
 
     Raises:
         QassayError: `invalid_request` if the message is not valid.
@@ -48,6 +49,7 @@ class ErrorModel:
         self, message: pb.NoiseModel, by_width: Sequence[Floats] = (), *, uses_labels: bool = True
     ) -> None:
         self.spared: Counter[str] = Counter()
+        self.noisy_gate_count = 0
         self._message, self._by_width, self._uses_labels = message, by_width, uses_labels
         matrices = read_channels(message.channels)
         self._errors: dict[tuple[str, tuple[int, ...]], Floats] = {}
@@ -120,7 +122,9 @@ class ErrorModel:
             if len(qubits) <= len(self._by_width) and gate.name != STATE:
                 matrix = self._by_width[len(qubits) - 1]
             if matrix is None:
-                self.spared[name] += 1
+                self.spared[STATE if gate.name == STATE else name] += 1
+            else:
+                self.noisy_gate_count += 1
         if matrix is not None and not _is_identity(matrix):
             array: Any = matrix
             own = qubits[: channels.channel_width(matrix)]

@@ -6,6 +6,12 @@ from typing import NamedTuple
 from qassay.v1.noise_pb2 import NoiseSettings
 from qassay_engine.errors import QassayError
 
+WITHOUT_SCRIPTS_NOISE = "without the noise that the script"
+"""How a premise starts that names noise of the script's which the circuit is not under."""
+
+HOW_TO_NAME_NOISE = "Name noise with --noise."
+"""How the assumption that explains such a premise ends."""
+
 _MAX_SCALE = 10
 _MAX_SHOTS = 10**12
 

@@ -8,4 +8,5 @@ FRONT_END = FrontEnd(
     accepted="a cirq.Circuit",
     circuit_classes=["cirq.AbstractCircuit"],
     operator_classes=["cirq.PauliSum", "cirq.PauliString"],
+    noise_classes=["cirq.NoiseModel", "cirq.SimulatorBase"],
 )

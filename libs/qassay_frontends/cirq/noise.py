@@ -84,6 +84,11 @@ def without_late_noise(given: NoisyOperations, *, is_sampled: bool) -> NoisyOper
     return NoisyOperations([operations[place] for place in kept], added)
 
 
+def holds_noise(value: Any) -> bool:
+    """Returns whether a noise model, or that of a simulator, adds anything."""
+    return bool((value if isinstance(value, cirq.NoiseModel) else value.noise) != cirq.NO_NOISE)
+
+
 def is_channel(operation: Any) -> bool:
     """Returns whether an operation is noise, and neither a gate, a measurement nor a reset."""
     gate = operation.gate

@@ -8,6 +8,7 @@ FRONT_END = FrontEnd(
     accepted="a PennyLane tape, functools.partial(qnode, *arguments)",
     circuit_classes=["pennylane.QNode", "pennylane.tape.QuantumScript"],
     operator_classes=["pennylane.ops.Sum", "pennylane.Hermitian", "pennylane.SparseHamiltonian"],
+    noise_classes=["pennylane.NoiseModel", "pennylane.devices.Device"],
     # It spends a third of its import on Cirq, which it uses only with Qualtran.
     unneeded_imports={"cirq": "qualtran"},
 )

@@ -81,6 +81,14 @@ def noise_model_of(tape: Any, device: Any) -> NoiseModel | None:
     return model if sources else None
 
 
+def holds_noise(value: Any) -> bool:
+    """Returns whether a noise model or a device adds any noise."""
+    if isinstance(value, qml.NoiseModel):
+        return bool(value.model_map or value.meas_map)
+    is_added = any(adds_noise(bound.tape_transform) for bound in device_steps(value))
+    return is_added or bool(getattr(value, "readout_err", None) or unreadable_noise(value))
+
+
 def unreadable_noise(device: Any) -> str:
     """Names any noise of a plugin's own, whose gates cannot be seen from here."""
     for one in _wrapped(device):

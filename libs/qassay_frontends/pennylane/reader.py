@@ -8,10 +8,11 @@ import pennylane as qml
 from qassay_engine.errors import QassayError
 from qassay_frontends.pennylane import calls, observables, optimizers, simulations, tracing
 from qassay_frontends.pennylane.calls import track_script
+from qassay_frontends.pennylane.noise import holds_noise
 from qassay_frontends.readings import CircuitReading, Outline
 from qassay_frontends.watching import Watcher
 
-__all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
+__all__ = ["holds_noise", "observable_to_text", "outline", "read", "track_script", "watch"]
 
 
 def watch(watcher: Watcher) -> None:

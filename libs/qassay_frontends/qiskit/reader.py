@@ -16,10 +16,11 @@ from qassay_frontends.qiskit import (
     transpiling,
 )
 from qassay_frontends.qiskit.observables import observable_to_text
+from qassay_frontends.qiskit.simulator_noise import holds_noise
 from qassay_frontends.readings import CircuitReading, Outline
 from qassay_frontends.watching import RecentStates, Watcher
 
-__all__ = ["observable_to_text", "outline", "read", "track_script", "watch"]
+__all__ = ["holds_noise", "observable_to_text", "outline", "read", "track_script", "watch"]
 
 
 def track_script(path: str) -> None:

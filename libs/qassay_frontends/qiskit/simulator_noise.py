@@ -69,6 +69,15 @@ def device_facts(backend: Any, *options: Any) -> dict[str, Any]:
     return {"simulator": SimulatorNoise(name, backend, model), "is_costly": True}
 
 
+def holds_noise(value: Any) -> bool:
+    """Returns whether an Aer noise model, simulator or primitive has any error."""
+    backend = getattr(value, "_backend", value)
+    if getattr(backend, "_qassay_stand_in", False):
+        return False
+    models = [value, *_settings("noise_model", backend)]
+    return any(hasattr(model, "is_ideal") and not model.is_ideal() for model in models)
+
+
 def with_readout(facts: dict[str, Any], **changes: Any) -> dict[str, Any]:
     """Returns facts whose noise, if they have any, has some other attributes."""
     noise = facts.get("simulator")

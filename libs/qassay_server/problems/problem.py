@@ -15,7 +15,13 @@ from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
 from qassay_frontends.notebooks import as_script
 from qassay_server.problems import script_claims
 from qassay_wire.limits import MAX_QUBITS
-from qassay_wire.noise_settings import given_sources, ignores_channels, replaces_own_noise
+from qassay_wire.noise_settings import (
+    HOW_TO_NAME_NOISE,
+    WITHOUT_SCRIPTS_NOISE,
+    given_sources,
+    ignores_channels,
+    replaces_own_noise,
+)
 from qassay_wire.observables import abbreviated, is_abbreviated, same_terms
 from qassay_wire.premises import HOW_TO_NAME_THE_COST
 from qassay_wire.text import cut
@@ -182,6 +188,11 @@ def _take_noise(problem: Problem, given: NoiseSettings) -> None:
     own = problem.evidence.pop(pb.PROBLEM_PART_NOISE, None)
     if built.noise_refusal and not replaces_own_noise(given):
         _refuse(problem, "unsupported_noise", built.noise_refusal)
+    if replaces_own_noise(given):
+        # The request has chosen the noise, so any that the script does not use is beside the point.
+        premises, assumptions = problem.premises, problem.assumptions
+        premises[:] = [text for text in premises if not text.startswith(WITHOUT_SCRIPTS_NOISE)]
+        assumptions[:] = [text for text in assumptions if not text.endswith(HOW_TO_NAME_NOISE)]
     if sources := given_sources(given):
         _record(problem, pb.PROBLEM_PART_NOISE, pb.ORIGIN_GIVEN, " and ".join(sources))
     if ignores_channels(given) and (has_simulators or circuit.channels):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from qassay.v1 import noise_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.channels import depolarizing
-from qassay_engine.circuit import CHANNEL, Circuit
+from qassay_engine.circuit import CHANNEL, STATE, Circuit
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import IDENTITY, PauliSum, bits
@@ -124,8 +124,11 @@ class NoisyProblem:
             errors = ErrorModel(model, by_width)
         found = noisy_circuit(program, errors, union_of(observable), given.readout_flip_probability)
         description.channel_count = sum(gate.name == CHANNEL for gate in found.circuit.gates)
-        if named.strengths or (given.HasField("errors") and not given.HasField("device")):
-            warnings += _spared_gates(errors)
+        if any(named.strengths or ()):
+            warnings += _note_wide_gates(errors, description)
+        else:
+            is_given = given.HasField("errors") and not given.HasField("device")
+            warnings += _note_unmatched_gates(errors, model, description, is_given=is_given)
         if errors.spared[DELAY]:
             warnings.append("A delay whose length is not known adds no noise.")
         cost = _depolarized(observable, given.depolarizing_probability, errors, given)
@@ -186,11 +189,45 @@ def _broken(program: Program, device: CalibratedDevice) -> list[tuple[int, ...]]
     return sorted({key[1] for key in map(key_of, program.operations) if device.is_broken(key)})
 
 
-def _spared_gates(errors: ErrorModel) -> list[str]:
-    names = [name[:40] for name in errors.spared if name != DELAY]
-    listed = ", ".join(names[:_MAX_NAMED]) + (", …" if len(names) > _MAX_NAMED else "")
-    warning = f"The noise acts on gates as they are written, and has no error for these: {listed}."
-    return [warning] if names else []
+def _note_wide_gates(errors: ErrorModel, description: noise_pb2.NoiseDescription) -> list[str]:
+    """Adds to the clause what depolarizing noise does not follow, and returns a warning of it."""
+    if not (names := _spared_names(errors)):
+        return []
+    kinds = {"prepared states" if name == STATE else "gates of 3 or more qubits" for name in names}
+    description.clause += f", with no error on its {' or '.join(sorted(kinds))}"
+    return [
+        "Depolarizing noise follows only gates on one or two qubits, and has no error for these: "
+        f"{_listed(names)}. Decompose them, or name a device, as with fake:torino."
+    ]
+
+
+def _note_unmatched_gates(
+    errors: ErrorModel,
+    model: noise_pb2.NoiseModel,
+    description: noise_pb2.NoiseDescription,
+    *,
+    is_given: bool,
+) -> list[str]:
+    """Says in the clause if a model misses every gate, and returns a warning of those it misses.
+
+    A script's own model acts as it does in the script, so it gets one only if it misses them all.
+    """
+    is_meant_for_gates = bool(model.gate_errors) or (is_given and not description.channel_count)
+    misses_all = is_meant_for_gates and not errors.noisy_gate_count
+    if not ((names := _spared_names(errors)) and (is_given or misses_all)):
+        return []
+    if misses_all:
+        description.clause += ", with no error on any gate of this circuit"
+    listed = _listed(names)
+    return [f"The noise acts on gates as they are written, and has no error for these: {listed}."]
+
+
+def _spared_names(errors: ErrorModel) -> list[str]:
+    return [name[:40] for name in errors.spared if name != DELAY]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MAX_NAMED]) + (", …" if len(names) > _MAX_NAMED else "")
 
 
 def _depolarized(

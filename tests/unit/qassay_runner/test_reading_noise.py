@@ -276,6 +276,48 @@ def test_noise_on_a_compiled_copy_that_is_run_once_is_said_to_be_left_out():
     assert "without the noise that the script runs another circuit under" in posed.premises
 
 
+UNUSED_NOISE = {
+    "qiskit": (QISKIT, "model"),
+    "qiskit_aer": (f"{QISKIT}del model, simulator", "estimator"),
+    "cirq": (CIRQ, "noisy"),
+    "pennylane": (
+        f"{PENNYLANE}w, cost = x0, qml.QNode(circuit, device)\ndel model, readout\n"
+        "lossy = qml.noise.insert(device, qml.BitFlip, 0.1)",
+        "lossy",
+    ),
+}
+
+
+@pytest.mark.parametrize("package", UNUSED_NOISE)
+def test_noise_that_the_script_sets_up_and_never_runs_is_said_to_be_left_out(package):
+    pytest.importorskip(package)
+    script, name = UNUSED_NOISE[package]
+    problem, posed = script_problem(script, observable="Z0")
+    assert not problem.has_noise
+    assert f"without the noise that the script holds in {name}" in posed.premises
+
+
+def test_unused_noise_is_not_mentioned_if_it_is_empty_or_the_request_names_other_noise():
+    empty = "model, simulator, estimator = noise.NoiseModel(), AerSimulator(), EstimatorV2()"
+    for _, posed in (
+        script_problem(QISKIT, empty, observable="Z0"),
+        script_problem(QISKIT, observable="Z0", model="depolarizing:0,0.1"),
+    ):
+        assert "noise" not in " ".join([*posed.premises, *posed.assumptions])
+
+
+def test_a_noiseless_training_beside_a_noisy_one_names_it():
+    both = f"""
+    for used in (EstimatorV2(), estimator):
+        cost = lambda w: used.run([(ansatz, H, w)]).result()[0].data.evs
+        {MINIMIZE}
+    """
+    problem, posed = script_problem(QISKIT, both)
+    assert not problem.has_noise
+    assert "with noise" in posed.assumptions[0].partition("--circuit 2")[2]
+    assert "The run that is analysed has none" in " ".join(posed.assumptions)
+
+
 def test_pennylanes_readout_probability_flips_each_measured_bit():
     pytest.importorskip("pennylane")
     device = "qml.device('default.mixed', wires=2, readout_prob=0.1)"

@@ -260,3 +260,26 @@ def test_a_sent_channel_must_be_physical(matrix):
     request.circuit.channels.add(transfer_matrix=matrix.ravel())
     with pytest.raises(QassayError, match="channel"):
         NoisyProblem(request, holding=True)
+
+
+def test_the_clause_names_the_gates_that_depolarizing_noise_does_not_follow():
+    circuit = QuantumCircuit(3)
+    circuit.ry(ParameterVector("w", 1)[0], 0)
+    assert (
+        "no error"
+        not in problem_of(circuit, "Z2", noise="depolarizing:0,0.1").noisy.description.clause
+    )
+    circuit.ccx(0, 1, 2)
+    found = problem_of(circuit, "Z2", noise="depolarizing:0,0.1").noisy
+    assert found.description.clause.endswith("with no error on its gates of 3 or more qubits")
+    assert "no error for these: ccx. Decompose them" in found.warnings[0]
+
+
+@pytest.mark.parametrize(("names", "is_missed"), [([], True), (["cz"], True), (["ry"], False)])
+def test_the_clause_says_when_a_model_misses_every_gate(names, is_missed):
+    circuit, model = QuantumCircuit(1), noise.NoiseModel()
+    circuit.ry(ParameterVector("w", 1)[0], 0)
+    for name in names:
+        model.add_all_qubit_quantum_error(noise.depolarizing_error(0.1, 1 + (name == "cz")), name)
+    clause = problem_of(circuit, "Z0", noise=model).noisy.description.clause
+    assert clause.endswith("with no error on any gate of this circuit") == is_missed

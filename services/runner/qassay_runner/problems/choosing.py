@@ -16,6 +16,7 @@ from qassay_runner.problems.guessing import NamedCircuit, listed
 from qassay_runner.problems.hand_losses import hand_loss_line
 from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.problems.trainings import TOO_SLOW, Rank, SeenTraining
+from qassay_runner.problems.unused_noise import has_noise, note_unused_noise
 from qassay_runner.problems.uses import CircuitUse, read_use
 from qassay_runner.problems.watcher import ScriptWatcher, StopScript
 from qassay_runner.scripts.running import Script
@@ -135,6 +136,7 @@ class _ProblemChooser:
         if training.problem:
             noun = "weight" if weights == 1 else "weights"
             text += f", {weights:,} {noun} on {counted(qubits, 'qubit')}"
+            text += ", with noise" if has_noise(training.problem) else ""
         is_alike = any(t is not training and t.site == training.site for t in self._trainings)
         cost = training.problem.cost if is_alike and training.problem else ""
         return f"{text}, cost {textwrap.shorten(cost, 48, placeholder=' …')}" if cost else text
@@ -164,6 +166,7 @@ class _ProblemChooser:
         if self._wanted:
             problem.circuit_origin = ORIGIN_GIVEN
         self._explain_choice(training, problem, others)
+        note_unused_noise(self._script, self._watcher, problem, was_seen_running=True)
         return problem
 
     def _explain_choice(self, training: SeenTraining, problem: ScriptProblem, others: str) -> None:
@@ -233,14 +236,7 @@ class _ProblemChooser:
         problem = guessing.problem_of(found.framework, reading)
         problem.start = reading.values
         _require_noise(problem, noisy_runs[0].noise if noisy_runs else "")
-        elsewhere = next((use for use in self._watcher.uses.values() if use.noise), None)
-        if elsewhere and not _has_noise(problem):
-            problem.premises.append("without the noise that the script runs another circuit under")
-            problem.assumptions.append(
-                f"The script runs a circuit{self._script.place(elsewhere.place.line)} under "
-                f"{elsewhere.noise:.200}. That is not the one analysed, or is a compiled copy of "
-                "it, so that noise is left out. Name noise with --noise."
-            )
+        note_unused_noise(self._script, self._watcher, problem, was_seen_running=False)
         if self._wanted:
             problem.circuit_origin = ORIGIN_GIVEN
         problem.variable, problem.rivals = found.name, rivals
@@ -265,16 +261,11 @@ def _main_training(trainings: Sequence[SeenTraining]) -> SeenTraining:
     def merit(place: int) -> tuple[Any, ...]:
         training, problem = trainings[place], trainings[place].problem
         is_turn = turns[training.site, training.name] > 1 and not training.is_later_stage
-        is_doubtful = problem and (_has_noise(problem) or problem.cost_origin == ORIGIN_ASSUMED)
+        is_doubtful = problem and (has_noise(problem) or problem.cost_origin == ORIGIN_ASSUMED)
         is_plain = not (training.is_dependent or is_doubtful)
         return training.rank, training.size, is_plain, not is_turn, -place if is_turn else place
 
     return trainings[max(range(len(trainings)), key=merit)]
-
-
-def _has_noise(problem: ScriptProblem) -> bool:
-    circuit = problem.reading.circuit
-    return bool(problem.reading.noise or circuit.channels or circuit.HasField("noise_model"))
 
 
 def _require_noise(problem: ScriptProblem, noise: str) -> None:
