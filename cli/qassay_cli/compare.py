@@ -51,8 +51,9 @@ def compare(
         str | None,
         typer.Option(
             metavar="N,N,...",
-            help="The widths of the scaling study. The rest is done at the widest. By default "
-            "each study chooses its own, and the rest is at each script's own width.",
+            help="The widths of the scaling study. The other analyses run at the widest, unless -p "
+            "sets the width. By default each study chooses its widths, and the other analyses run "
+            "at each script's own.",
         ),
     ] = None,
     depth: Annotated[

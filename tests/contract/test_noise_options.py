@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from qiskit.circuit.library import real_amplitudes
 from qiskit_aer import noise
@@ -16,6 +17,13 @@ circuit = real_amplitudes(3, reps=1)
 DAMPED = f"""{SCRIPT}
 from qiskit_aer.noise import amplitude_damping_error
 circuit.append(amplitude_damping_error(0.1), [0])
+"""
+ONE_TURN = """
+OPENQASM 3.0;
+include "stdgates.inc";
+input float w;
+qubit[1] q;
+ry(w) q[0];
 """
 IDEAL_ANALYSES = ["lie", "expressibility", "entanglement", "landscape"]
 SMALL = {"expressibility": {"pairs": 100}, "entanglement": {"samples": 16}}
@@ -89,6 +97,65 @@ def test_the_websocket_takes_the_desktop_apps_noise_and_names_unknown_settings(s
         f"The setting {key} is unknown, so it has no effect." for key in ("noise.t1", "tempo")
     ]
     assert refusal["code"] == "invalid_request"
+
+
+def test_the_websocket_gives_the_variance_under_the_desktop_apps_noise(server):
+    """The cost is k cos w, and a shifted circuit's shot has the mean variance 1 − k²/2."""
+    k, shots = (1 - 0.1) * (1 - 2 * 0.02), 50
+    given = {"depolarizing_p": 0.1, "readout_flip_p": 0.02, "shots": shots}
+    with open_client(server.ws_url, server.token) as socket:
+        fields = {"job_id": "a", "code": ONE_TURN, "observable": "Z0", "analyses": ["gradients"]}
+        socket.send("trainability_start", **fields, settings={"noise": given})
+        found = socket.until("trainability_result")[-1]["results"]["gradients"]
+    [row] = found["per_parameter"]
+    assert row["variance"] - row["shot_variance"] == pytest.approx(k**2 / 2)
+    assert row["shot_variance"] == pytest.approx((1 - k**2 / 2) / (2 * shots), rel=0.15)
+
+
+def test_the_command_trains_and_budgets_under_noise_and_the_result_verifies(server, tmp_path):
+    """Depolarizing noise of 0.1 makes the cost 0.9 cos w, whose least is still at w = π."""
+    script, saved, page = (tmp_path / name for name in ("turn.qasm", "turn.json", "turn.html"))
+    script.write_text(ONE_TURN)
+    printed = server.command(
+        *("analyze", script, "-o", "Z0", "--noise", "depolarizing:0.1,0"),
+        *("-a", "gradients", "-a", "training", "-a", "budget", "-s", "budget.target_error=0.05"),
+        *("--out", saved, "--report", page, "--server", server.grpc_address),
+    )
+    found = qassay.Analysis.load(saved)
+    assert found.training.best_energy == pytest.approx(-0.9)
+    assert found.training.noise.true_energy == pytest.approx(-1)
+    assert np.cos(found.training.best_point["w"]) == pytest.approx(-1)
+    assert (found.budget.verdict, found.budget.reported_error) == ("reached", pytest.approx(0.1))
+    assert found.budget.device_s == pytest.approx(250e-6 * found.budget.total_shots)
+    for analysis in (found.gradients, found.training, found.budget):
+        assert "under depolarizing noise of 0.1 and 0" in analysis.finding.partition(": ")[0]
+    for text in (printed.stdout, page.read_text()):
+        assert "Fewest shots needed" in text and "True energy" in text
+    assert server.command("verify", saved, "--server", server.grpc_address).returncode == 0
+
+
+def test_a_result_does_not_verify_under_other_noise(client, tmp_path):
+    script, saved = tmp_path / "turn.qasm", tmp_path / "turn.json"
+    script.write_text(ONE_TURN)
+    options = {"analyses": ["training"], "settings": {"noise": {"shots": 100}}}
+    found = client.analyze(script, "Z0", noise="depolarizing:0.1,0", **options)
+    assert found.training.finding.startswith("Training with 100 shots for each circuit would")
+    found.save(saved)
+    assert client.verify(saved).holds
+    saved.write_text(saved.read_text().replace("depolarizing:0.1,0", "depolarizing:0.2,0"))
+    assert not client.verify(saved).holds
+
+
+def test_the_websocket_finds_a_budget_and_says_what_the_noise_forbids(server):
+    budget = {"target_error": 0.05, "use_reported_energy": True, "work_s": 0.1}
+    settings = {"noise": {"readout_flip_p": 0.1}, "budget": budget}
+    with open_client(server.ws_url, server.token) as socket:
+        fields = {"job_id": "a", "code": ONE_TURN, "observable": "Z0", "analyses": ["budget"]}
+        socket.send("trainability_start", **fields, settings=settings)
+        result = socket.until("trainability_result")[-1]
+    found = result["results"]["budget"]
+    assert (found["verdict"], found["reported_error"]) == ("noise_forbids", pytest.approx(0.2))
+    assert not result["provenance"]["warnings"]
 
 
 def test_lint_says_that_it_leaves_noise_out(server):

@@ -181,7 +181,7 @@ def _budget_cells(job: AnalysisContents) -> _Cells:
         yield heading, budget.verdict.replace("_", " ")
         return
     yield heading, shots_text(budget.total_shots)
-    yield "  the least that would do", interval_text(*budget.total_shots_ci95, shots_text)
+    yield "  fewest needed", interval_text(*budget.total_shots_ci95, shots_text)
     yield "  device time", device_time_text(budget.device_s)
 
 

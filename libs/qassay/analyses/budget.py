@@ -146,20 +146,16 @@ def _schedule_cells(budget: OptimizerBudget, schedule: CheckedSchedule) -> dict[
     return {
         "": _SHORT_NAMES[budget.optimizer],
         "Total shots": shots_text(schedule.total_shots),
-        "  the least that would do": interval_text(
-            *(budget.total_shots_ci95 or unknown), shots_text
-        ),
+        "Fewest shots needed": interval_text(*(budget.total_shots_ci95 or unknown), shots_text),
         "Device time": device_time_text(schedule.device_s),
-        "  the least, likewise": interval_text(
-            *(budget.device_s_ci95 or unknown), device_time_text
-        ),
+        "Least time needed": interval_text(*(budget.device_s_ci95 or unknown), device_time_text),
         "Attempts that succeed": f"{schedule.success_rate:.0%} ({low:.0%} to {high:.0%})",
         "Restarts": f"{schedule.restarts:,}",
         "Steps": f"{schedule.steps:,}",
-        "Circuits a step": f"{schedule.circuits_per_step:,}",
-        "Shots a circuit": shots_text(schedule.shots_per_circuit),
-        "First learning rate": f"{schedule.learning_rate:.3g}",
-        "Perturbation": f"{schedule.perturbation:.3g}" if schedule.perturbation else "–",
+        "Circuits per step": f"{schedule.circuits_per_step:,}",
+        "Shots per circuit": shots_text(schedule.shots_per_circuit),
+        "Initial learning rate": f"{schedule.learning_rate:.3g}",
+        "SPSA's perturbation": f"{schedule.perturbation:.3g}" if schedule.perturbation else "–",
     }
 
 
@@ -168,15 +164,16 @@ def _facts(result: Budget) -> Iterator[tuple[str, str]]:
     yield "Target", f"within {result.target_error:g} of {aim} ({result.target_source})"
     floors = {"without noise": result.noiseless_error}
     if result.has_noise:
-        floors |= {"reported": result.reported_error, "true": result.true_error}
+        floors["in the reported energy"] = result.reported_error
+        floors["in the true energy"] = result.true_error
     scale = max(abs(result.aim), result.target_error)
     known = [f"{error_text(e, scale)} {name}" for name, e in floors.items() if e is not None]
     if known:
-        yield "Least errors", f"{', '.join(known)}, with unlimited shots"
+        yield "Least errors", f"with unlimited shots, {', '.join(known)}"
     yield (
         "Final reading",
-        f"{shots_text(result.reading_shots)} more shots, in "
-        f"{counted(result.setting_count, 'measurement setting')}, read the energy to the target",
+        f"reading the trained energy to within the target takes {shots_text(result.reading_shots)} "
+        f"more shots, in {counted(result.setting_count, 'measurement setting')}",
     )
     for budget in _budgets(result):
         if budget.reason:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from qassay_engine.budget.attempts import Runs
+from qassay_engine.budget.attempts import MAX_RESTARTS, Runs
 from qassay_engine.budget.confirmation import Check, Confirmation
 from qassay_engine.budget.floors import Floors
 from qassay_engine.budget.problem import BudgetProblem
@@ -84,6 +84,8 @@ class BudgetOutcome:
     def verdict(self) -> Verdict:
         if self.is_in_reach:
             return "reached" if self.cheapest else "not_found"
+        if self._is_reached_rarely:
+            return "not_found"
         is_noise = self._has_noise and abs(self.floors.noiseless) < self.target
         return "noise_forbids" if is_noise else "ansatz_falls_short"
 
@@ -109,6 +111,12 @@ class BudgetOutcome:
         if is_cold and self.is_in_reach and noiseless.target.has_fermions:
             sentences.append("A start near a known point, as with --around, may take far fewer.")
         return " ".join([*sentences, *noiseless.sector_remarks])
+
+    @property
+    def _is_reached_rarely(self) -> bool:
+        """Whether the best run on exact gradients gets there, although most attempts do not."""
+        least = self.floors.reported if self.problem.judges_reported else self.floors.true
+        return abs(least) < self.target and not self.is_in_reach
 
     @property
     def _has_noise(self) -> bool:
@@ -160,7 +168,13 @@ class BudgetOutcome:
                 f"the reported energy is off by {size(floors.reported)}, and the true energy of "
                 f"the same angles by {size(floors.true)}"
             )
-        if self.verdict == "noise_forbids":
+        if self._is_reached_rarely:
+            sentences = [
+                f"{self._training} seldom brings {self._energy} within {aim}: the best of "
+                f"{restarts} restarts on exact gradients gets there, but so few do that an attempt "
+                f"with {MAX_RESTARTS} restarts may well fail. Another start may do better."
+            ]
+        elif self.verdict == "noise_forbids":
             sentences = [
                 f"The noise forbids bringing {self._energy} within {aim}: with unlimited shots "
                 f"{noisy}. Without noise the error is {size(floors.noiseless)}."

@@ -79,10 +79,12 @@ class NoisyOutcome(TrainingOutcome):
         more = " It was still improving, so try more steps." if self.still_improving else ""
         noiseless, chosen = self.noiseless, self._chosen
         without = f"noiseless training gets {noiseless.energies.min():.6g}"
+        shots = f" with {self.shot_count:,} shots for each circuit" if self.shot_count else ""
+        opening = f"Training{shots} would report an energy of"
         if self.aim is None or self.error is None or self.true_error is None:
             unjudged = self.ground if self.aim is None else super()._result()
             return (
-                f"Training would report an energy of {self.energies.min():.6g} at best: the true "
+                f"{opening} {self.energies.min():.6g} at best: the true "
                 f"energy of those angles is {self.true_energy:.6g}, and {without}. {unjudged}{more}"
             )
         if noiseless.error is not None:
@@ -92,7 +94,7 @@ class NoisyOutcome(TrainingOutcome):
             )
         side = "below" if self.error < 0 else "above"
         return (
-            f"Training would report an energy of {self.energies[chosen]:.6g} at best: "
+            f"{opening} {self.energies[chosen]:.6g} at best: "
             f"{self.size_text(self.error)} {side} {self.aim_name}, which is {self.aim:.6g}. The "
             f"true energy of those angles is {self.true_energies[chosen]:.6g}, an error of "
             f"{self.size_text(self.true_error)}, and {without}. Of {len(self.energies)} restarts, "

@@ -1,7 +1,9 @@
 """The `fake:` targets, which simulate a recorded IBM device with its noise scaled."""
 
 import copy
+import difflib
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -119,8 +121,23 @@ def recorded_device(name: str) -> BackendV2:
     title = "Fake" + name.capitalize()
     kind = getattr(fake_provider, title, None) or getattr(fake_provider, title + "V2", None)
     if not (isinstance(kind, type) and issubclass(kind, FakeBackendV2)):
-        raise WorkflowError(f"Unknown fake device '{name}'. Try fez, marrakesh or torino.")
+        raise WorkflowError(f"Unknown fake device '{name}'. {_suggestion(name)}")
     return kind()
+
+
+def _suggestion(unknown: str) -> str:
+    """Names the device that was probably meant, as by `ibm_torino`, `FakeTorino` or a typo."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"^(fake|ibmq?|_)+|v2$", "", name.lower())
+
+    known = [
+        bare(title)
+        for title, kind in vars(fake_provider).items()
+        if isinstance(kind, type) and re.fullmatch(r"Fake[A-Z][a-z]+(V2)?", title)
+    ]
+    close = difflib.get_close_matches(bare(unknown), known, 1, 0.8)
+    return f"Did you mean fake:{close[0]}?" if close else "Try fez, marrakesh or torino."
 
 
 def scaled_property(name: str, original: float, scale: float) -> float:

@@ -1,6 +1,5 @@
 """The gradients analysis under noise, against two copies of Qiskit's density matrix."""
 
-
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit

@@ -116,6 +116,21 @@ def test_an_ansatz_that_falls_short_is_not_blamed_on_the_noise():
     assert found.budget.shot_s == found.provenance.noise.shot_seconds
 
 
+def test_a_target_that_few_starts_reach_is_blamed_on_neither_ansatz_nor_noise():
+    """The cost cos w + cos 101w has 101 minima, and the second lowest is 0.0019 above -2."""
+    circuit, weight = QuantumCircuit(2), Parameter("w")
+    circuit.ry(weight, 0)
+    circuit.ry(101 * weight, 1)
+    settings = {
+        "training": {"restarts": 256, "steps": 20, "learning_rate": 0.001},
+        "budget": {"target_error": 0.001, "work_s": 0.1},
+    }
+    found = analyze(circuit, "Z0 + Z1", "budget", settings=settings).budget
+    assert found.noiseless_error == pytest.approx(0, abs=1e-6)
+    assert found.verdict == "not_found"
+    assert found.finding.startswith("Training from random starts seldom brings")
+
+
 def test_too_little_work_still_gives_the_least_errors():
     options = {"noise": "depolarizing:0,0.01", "settings": {"budget": {"work_s": 0.1}}}
     found = analyze(real_amplitudes(4, reps=3), "preset:tfim", "budget", **options).budget

@@ -46,6 +46,7 @@ def test_a_target_names_itself(target, provenance, width, snapshot):
         ("cpu", "Unknown target"),
         ("ibm:", "Unknown target"),
         ("fake:nowhere", "Unknown fake device"),
+        *((f"fake:{name}", "mean fake:torino") for name in ("ibm_torino", "FakeTorino", "torrino")),
         *((f"fake:fez@{scale}", "from 1 to 10") for scale in ("0.5", "11", "nan", "x", "")),
         ("ibm:ibm_fez", "QSOLVE_IBM_TOKEN"),
     ],
