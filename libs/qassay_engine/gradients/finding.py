@@ -14,14 +14,21 @@ _SMALL_SHOTS = 1e4
 
 
 def strength(shots: ShotCounts) -> str | None:
-    """Returns what gradients that take these shots do, or None if bounds are too loose to tell."""
+    """Returns what gradients that take these shots do, or None if that cannot be told."""
     value, fewest, _ = shots.per_derivative
     count = rounded_shots(fewest if value is None else value)
+    if value is not None and count < _SMALL_SHOTS:
+        return "are healthy"
+    if _may_be_inflated(shots):
+        return None
     if count >= VANISHING_SHOTS:
         return "vanish"
-    if value is None:
-        return None
-    return "are healthy" if count < _SMALL_SHOTS else "are small"
+    return None if value is None else "are small"
+
+
+def _may_be_inflated(shots: ShotCounts) -> bool:
+    """Returns whether a penalty that the circuit never pays may have counted as noise."""
+    return shots.noise == "random_state" and shots.penalties == "unchecked"
 
 
 def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
@@ -40,6 +47,11 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
         f"{verdict}: at the {shots.start} start, resolving the gradient takes "
         f"{'at least' if value is None else 'about'} {shots_text(count)} shots for each derivative."
     )
+    # In the Pauli class, where no whole gradients are drawn, terms are as independent as assumed.
+    if shots.noise == "random_state" and statistics.draws is not None:
+        finding += " That is with a random state's shot noise, as its own is too costly to find."
+    if _may_be_inflated(shots) and not words:
+        finding += " If the circuit conserves a part of the cost, it needs fewer."
     total = len(statistics.variances)
     if dead := total - shots.live_count:
         verb = "does" if dead == 1 else "do"

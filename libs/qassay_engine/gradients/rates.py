@@ -8,6 +8,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.draws import Init, Spread, draw_parameters
+from qassay_engine.lowering import Rotation
 from qassay_engine.noise.cones import rotations_in_cone
 
 _RATE_DRAWS = 64
@@ -27,13 +28,18 @@ class Rates(NamedTuple):
     multiples: Floats
 
 
+def cone_of(cost: AnyCost) -> list[Rotation]:
+    """Returns the rotations that may affect the cost."""
+    return cost.cone if isinstance(cost, Cost) else rotations_in_cone(cost)
+
+
 def weight_rates(cost: AnyCost, init: Init | Spread, seed: int) -> Rates:
     circuit = cost.circuit
     expressions = circuit.expressions
     summed = np.zeros(expressions.variable_count)
     counts = np.zeros(expressions.parameter_count)
     multiples = np.zeros(expressions.parameter_count, np.int64)
-    for rotation in cost.cone if isinstance(cost, Cost) else rotations_in_cone(cost):
+    for rotation in cone_of(cost):
         _, scale, variable = rotation.angle
         if variable is None:
             continue
