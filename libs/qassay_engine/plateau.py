@@ -35,7 +35,7 @@ _NARROW = 12
 _WIDE = 32
 # At a growing depth they are tried to here, where log n and √n have clearly parted.
 _WIDEST = 128
-# A circuit that is deep for its width shows its fall by the first width, and is tried to the second.
+# A circuit that is deep for its width shows its fall by the first width, and stops at the second.
 _DEEP_TELLS, _DEEP_ENOUGH = 16, 20
 # A light cone that holds this share of the qubits cannot hide a fall for much longer.
 _FILLED = 0.9

@@ -159,9 +159,9 @@ def estimate_shots(
     if statistics.draws is not None:
         signals = _signals(statistics.draws, rates, live)
         ways = [whole] if whole else []
-        if isinstance(cost, Cost) and statistics.engine == "light_cones":
-            if cones := cone_simulation(cost, groups):
-                ways.append(Starts(cones, rates, live, spread))
+        on_cones = statistics.engine == "light_cones"
+        if on_cones and isinstance(cost, Cost) and (cones := cone_simulation(cost, groups)):
+            ways.append(Starts(cones, rates, live, spread))
         noises = _a_few_noises(ways, statistics, settings, resources)
         variance = None if noises is None else _mean(as_measured(noises))
         shots = _median(_shots(variance.value if variance else noise, signals))

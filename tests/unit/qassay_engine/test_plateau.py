@@ -158,7 +158,8 @@ def test_the_sentence_follows_the_table_under_a_normalization_that_moves():
         return judge([p._replace(variance=p.variance * scale(p.width)) for p in points]).summary
 
     assert summary(lambda n: 0.1, lambda n: n**-2).startswith(
-        "The mean variance falls as about n^-2 from 16 to 32 qubits, and the count of shots is level"
+        "The mean variance falls as about n^-2 from 16 to 32 qubits, "
+        "and the count of shots is level"
     )
     assert summary(lambda n: 2.0**-n, lambda n: 3.0**n).startswith("Against the shot noise")
 
