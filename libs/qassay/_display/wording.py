@@ -60,4 +60,4 @@ def place_heading(code: str) -> str:
 
 
 def engine_name(engine: str) -> str:
-    return engine.replace("_", " ").capitalize()
+    return engine.replace("_", " ").capitalize().replace("pauli", "Pauli")

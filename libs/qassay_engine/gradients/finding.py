@@ -1,5 +1,8 @@
 """Says in words what a gradient's count of shots means."""
 
+import math
+
+from qassay_engine.draws import Init, Spread, spread_of
 from qassay_engine.gradients.result import GradientStatistics
 from qassay_engine.gradients.shots import ShotCounts
 from qassay_engine.wording import (
@@ -11,6 +14,8 @@ from qassay_engine.wording import (
 )
 
 _SMALL_SHOTS = 1e4
+# In radians.
+_NEAR = 0.03
 
 
 def strength(shots: ShotCounts) -> str | None:
@@ -31,7 +36,23 @@ def _may_be_inflated(shots: ShotCounts) -> bool:
     return shots.noise == "random_state" and shots.penalties == "unchecked"
 
 
-def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
+def _is_near_stationary(statistics: GradientStatistics, init: Init | Spread) -> bool:
+    """Returns whether a narrow start lies about a point where the gradient is zero.
+
+    Over such a start the gradient varies by the curvature times the deviation. The mean gradient
+    over that curvature is the length of a Newton step, which on a plateau is about a radian.
+    """
+    bounds, deviation, _ = spread_of(init)
+    deviation = (bounds[1] - bounds[0]) / math.sqrt(12) if bounds else deviation
+    if deviation > _NEAR or not (variance := statistics.variance_mean.value):
+        return False
+    # A mean of few draws is as long as this even at the stationary point itself.
+    chance = 2 * len(statistics.means) * variance / (statistics.sample_count or 1)
+    squared_length = float(statistics.means @ statistics.means) - chance
+    return squared_length * deviation**2 < _NEAR**2 * variance
+
+
+def describe(statistics: GradientStatistics, shots: ShotCounts | None, init: Init | Spread) -> str:
     """Returns the finding, in a sentence or two. It follows from the shots as they are shown."""
     if statistics.simulation and not statistics.can_be_judged:
         return NOT_CONVERGED
@@ -42,11 +63,18 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None) -> str:
     value, fewest, _ = shots.per_derivative
     count = fewest if value is None else value
     words = strength(shots)
-    verdict = f"Gradients {words} at this size" if words else "Nothing can be concluded"
+    is_stationary = words in ("are small", "vanish") and _is_near_stationary(statistics, init)
+    where = "start" if is_stationary else "size"
+    verdict = f"Gradients {words} at this {where}" if words else "Nothing can be concluded"
     finding = (
         f"{verdict}: at the {shots.start} start, resolving the gradient takes "
         f"{'at least' if value is None else 'about'} {shots_text(count)} shots for each derivative."
     )
+    if is_stationary:
+        finding += (
+            " The start is close to a stationary point, such as an optimum, so this says nothing "
+            "of the rest of the landscape."
+        )
     # In the Pauli class, where no whole gradients are drawn, terms are as independent as assumed.
     if shots.noise == "random_state" and statistics.draws is not None:
         finding += " That is with a random state's shot noise, as its own is too costly to find."

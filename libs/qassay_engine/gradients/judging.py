@@ -22,7 +22,7 @@ class JudgedGradients(NamedTuple):
 
     @property
     def finding(self) -> str:
-        return describe(self.statistics, self.shots)
+        return describe(self.statistics, self.shots, self.settings.init)
 
     @property
     def rates(self) -> Rates:

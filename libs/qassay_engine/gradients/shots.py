@@ -162,8 +162,8 @@ def estimate_shots(
         on_cones = statistics.engine == "light_cones"
         if on_cones and isinstance(cost, Cost) and (cones := cone_simulation(cost, groups)):
             ways.append(Starts(cones, rates, live, spread))
-        noises = _a_few_noises(ways, statistics, settings, resources)
-        variance = None if noises is None else _mean(as_measured(noises))
+        few = _a_few_noises(ways, statistics, settings, resources)
+        variance = None if few is None else _mean(as_measured(few))
         shots = _median(_shots(variance.value if variance else noise, signals))
         return counts(_median(signals), shots, "median", variance)
     value, low, high = signal = total.divided_by(len(live))

@@ -106,7 +106,7 @@ class Starts:
         """Returns the second result of `simulate` alone, and raises as it does."""
         shifted = self._shift(self._draw(rows, seed), rows)
         noise = self._noise(shifted, replace(resources, gpu=None))
-        return noise.reshape(len(rows), -1).mean(axis=1)
+        return np.asarray(noise.reshape(len(rows), -1).mean(axis=1))
 
     def _draw(self, rows: range, seed: int) -> Floats:
         """Returns points[start, parameter], with the live weights drawn apart from the rest.

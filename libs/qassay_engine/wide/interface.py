@@ -44,6 +44,8 @@ class Truncated(NamedTuple):
         seconds: The predicted time of the work that was done.
         other_error: The estimated error of the cost that more accuracy would not remove, relative
             to the observable's size.
+        least_error: Likewise, an error that a result which is not exact is taken to have even if
+            its level agrees with those before.
     """
 
     cost: float
@@ -51,6 +53,7 @@ class Truncated(NamedTuple):
     discarded: float
     seconds: float
     other_error: float = 0.0
+    least_error: float = 0.0
 
 
 class TruncatingSimulator(Protocol):

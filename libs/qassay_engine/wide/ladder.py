@@ -25,6 +25,9 @@ _LEAST_GROWTH = 1.5
 _HOPED_SHARE = 0.3
 # A method has this long to show a prospect of converging, or longer on a large circuit.
 _TRIAL_SECONDS, _LONGEST_TRIAL_SECONDS, _TRIAL_SECONDS_PER_ROTATION = 1.0, 8.0, 5e-4
+# With patience, the trial is this long or more, and a method that has dropped less than this
+# share has this long to give at least a rough result.
+_PATIENT_TRIAL_SECONDS, _NEAR_DISCARDED, _ROUGH_SECONDS = 2.0, 0.3, 20.0
 
 
 class _Rung(NamedTuple):
@@ -37,6 +40,7 @@ class Ladder:
 
     Args:
         limits: For all the levels together.
+        is_patient: Whether a result that cannot converge is still worth some time.
 
     Attributes:
         level: The last level that gave a result.
@@ -50,7 +54,9 @@ class Ladder:
         simulator: TruncatingSimulator,
         point: Floats,
         limits: Limits,
+        *,
         first_level: int = 0,
+        is_patient: bool = False,
     ) -> None:
         self.simulator, self.point, self.level = simulator, point, first_level - 1
         self.seconds, self.is_stuck = 0.0, False
@@ -60,7 +66,9 @@ class Ladder:
         self._rungs: list[_Rung] = []
         self._growth, self._share_left = _LEAST_GROWTH, _HOPED_SHARE
         trial = _TRIAL_SECONDS_PER_ROTATION * len(cost.cone)
-        self._trial_seconds = min(max(trial, _TRIAL_SECONDS), _LONGEST_TRIAL_SECONDS)
+        shortest = _PATIENT_TRIAL_SECONDS if is_patient else _TRIAL_SECONDS
+        self._trial_seconds = min(max(trial, shortest), _LONGEST_TRIAL_SECONDS)
+        self.is_patient = is_patient
 
     def climb(self, least_length: float = 0.0) -> None:
         """Runs the next level, or finds that there is none.
@@ -68,9 +76,7 @@ class Ladder:
         Args:
             least_length: As for `relative_error`.
         """
-        allowed = self._limits.seconds
-        if not self._has_prospect(least_length):
-            allowed = min(allowed, self._trial_seconds)
+        allowed = min(self._limits.seconds, self._deserved_seconds(least_length))
         left = self._limits._replace(seconds=allowed - self.seconds)
         if self._rungs and self._growth * self._rungs[-1].found.seconds > left.seconds:
             self.is_stuck = True
@@ -91,21 +97,31 @@ class Ladder:
         self.seconds += found.seconds
         self.is_stuck = self.level + 1 == self.simulator.level_count or not found.discarded
 
-    def _has_prospect(self, least_length: float) -> bool:
-        """Returns whether it could converge within the limits, at best."""
-        if not self._rungs:
-            return bool(least_length)  # It has converged at other points.
+    def _deserved_seconds(self, least_length: float) -> float:
+        """Returns the time that it is worth, which is unlimited if it could converge, at best."""
+        if not self._rungs:  # Given a length, it has converged at other points.
+            return math.inf if least_length else self._trial_seconds
         last = self._rungs[-1].found
         # What was dropped tells of the error sooner than the steps between levels do.
         early = (math.sqrt(last.discarded) + last.other_error) * self._size
         error = min(max(self.errors), early) / max(self.length, least_length, 1e-300)
         levels = math.log(max(error / CONVERGED_SHARE, 1)) / -math.log(self._share_left)
         seconds = last.seconds * self._growth ** min(levels, 50)
-        return error < HOPELESS_SHARE and self.seconds + seconds <= self._limits.seconds
+        if error < HOPELESS_SHARE and self.seconds + seconds <= self._limits.seconds:
+            return math.inf
+        is_near = error < 1 and last.discarded < _NEAR_DISCARDED
+        return _ROUGH_SECONDS if is_near and self.is_patient else self._trial_seconds
 
     @property
     def has_result(self) -> bool:
         return bool(self._rungs)
+
+    @property
+    def has_estimate(self) -> bool:
+        """Whether the levels so far say anything of the error."""
+        return len(self._rungs) == ESTIMATE_LEVELS or any(
+            not rung.found.discarded for rung in self._rungs
+        )
 
     @property
     def cost(self) -> float:
@@ -127,14 +143,14 @@ class Ladder:
         if not self._rungs:
             return math.inf, math.inf
         last = self._rungs[-1].found
-        lasting = last.other_error * self._size
+        lasting, least = last.other_error * self._size, last.least_error * self._size
         if not last.discarded:
-            return lasting, lasting
+            return (max(lasting, least),) * 2 if lasting else (0.0, 0.0)
         if len(self._rungs) < ESTIMATE_LEVELS:
             return 2 * self._size, 2 * max(self._size, self.length)  # Nothing is known yet.
         first, second, third = self._rungs
         steps = np.array([self._step(third, second), self._step(second, first)])
-        cost, gradient = np.maximum(steps[0], _EARLIER_STEP_SHARE * steps[1]).tolist()
+        cost, gradient = np.maximum(steps[0], _EARLIER_STEP_SHARE * steps[1]).clip(least).tolist()
         # Levels can agree with one another while all of them miss what was dropped.
         dropped = last.discarded * self._size
         return cost + dropped + lasting, gradient + dropped + lasting

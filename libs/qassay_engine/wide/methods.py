@@ -12,6 +12,7 @@ from qassay_engine.wide.interface import (
 )
 from qassay_engine.wide.network import simulator as network
 from qassay_engine.wide.states.chain import MatrixProductSimulator
+from qassay_engine.wide.states.graph import BeliefSimulator
 from qassay_engine.wide.strings import simulator as strings
 
 EXACT_METHODS: dict[str, Callable[[Cost, Limits], ExactSimulator]] = {
@@ -23,6 +24,7 @@ EXACT_METHODS: dict[str, Callable[[Cost, Limits], ExactSimulator]] = {
 TRUNCATING_METHODS: dict[str, Callable[[Cost], TruncatingSimulator]] = {
     "truncated_pauli_strings": strings.TruncatedStrings,
     "matrix_product_state": MatrixProductSimulator,
+    "belief_propagation": BeliefSimulator,
 }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ _AIMED_SHARE = CONVERGED_SHARE / 2
 # Typical points are tried until they have taken this long.
 _TYPICAL_SECONDS = 2.0
 # A point may take this many times as long as the slowest of the typical ones, or the least time.
-_PATIENCE, _LEAST_SECONDS = 4, 1.0
+_SLACK, _LEAST_SECONDS = 4, 1.0
+# Points this close in every parameter ask about one place, where a rough value is still of use.
+_ONE_PLACE = 0.01
 
 
 class _Record(NamedTuple):
@@ -49,10 +52,12 @@ class TruncatedPlan(WidePlan):
         self._simulator = first.simulator
         mean_seconds = math.fsum(times) / len(times)
         super().__init__(cost, engine, first.simulator.title, mean_seconds, limits.memory_bytes)
-        patience = _PATIENCE if first.relative_error() < CONVERGED_SHARE else 1.5
-        seconds = max(patience * max(times), _LEAST_SECONDS)
+        has_converged = first.relative_error() < CONVERGED_SHARE
+        seconds = max((_SLACK if has_converged else 1.5) * max(times), _LEAST_SECONDS)
         self._limits = limits._replace(seconds=min(limits.seconds, seconds))
-        self._first_level = max(min(trial.level for trial in trials) + 1 - ESTIMATE_LEVELS, 0)
+        self._is_patient = first.is_patient
+        usual_level = min(trial.level for trial in trials) if has_converged else 0
+        self._first_level = max(usual_level + 1 - ESTIMATE_LEVELS, 0)
         self._typical_length = _root_mean_square(trial.length for trial in trials)
         self._second: SecondOpinion | None = None
         self._least_errors = np.zeros(2)
@@ -96,10 +101,17 @@ class TruncatedPlan(WidePlan):
             return trial
         # Where even the usual levels cost too much, lower ones still give an error to report.
         for first_level in dict.fromkeys([self._first_level, 0]):
-            ladder = Ladder(self.cost, self._simulator, point, self._limits, first_level)
+            ladder = Ladder(
+                self.cost,
+                self._simulator,
+                point,
+                self._limits,
+                first_level=first_level,
+                is_patient=self._is_patient,
+            )
             while _should_climb(ladder, self._typical_length):
                 ladder.climb(self._typical_length)
-            if ladder.has_result:
+            if ladder.has_estimate or (ladder.has_result and not first_level):
                 return ladder
         raise QassayError(
             "too_many_qubits",
@@ -125,7 +137,8 @@ def best_truncation(
         simulators: Each under its engine's name.
         points: Typical ones, as points[point, parameter]. A slow method sees only the first few.
     """
-    ladders = {name: Ladder(cost, one, points[0], limits) for name, one in simulators.items()}
+    start = partial(Ladder, cost, limits=limits, is_patient=np.ptp(points, 0).max() < _ONE_PLACE)
+    ladders = {name: start(simulator, points[0]) for name, simulator in simulators.items()}
     while climbing := [ladder for ladder in ladders.values() if _should_climb(ladder)]:
         done = [ladder for ladder in ladders.values() if ladder.relative_error() < _AIMED_SHARE]
         next_ladder = min(climbing, key=lambda ladder: ladder.seconds)
@@ -145,7 +158,7 @@ def best_truncation(
     for point in points[1:]:
         if math.fsum(trial.seconds for trial in trials) > _TYPICAL_SECONDS:
             break
-        trials.append(ladder := Ladder(cost, best.simulator, point, limits))
+        trials.append(ladder := start(best.simulator, point))
         while _should_climb(ladder, best.length):
             ladder.climb(best.length)
         if ladder.relative_error(best.length) >= HOPELESS_SHARE:

@@ -54,10 +54,12 @@ class _Leaves:
         self._variables = np.array([0 if v is None else v + 1 for *_, v in numbers], np.int64)
 
     def half_angles(self, values: Floats) -> Floats:
-        return self._offsets + self._scales * np.concatenate([[0], values])[self._variables]
+        variables: Floats = np.concatenate([[0], values])[self._variables]
+        return self._offsets + self._scales * variables
 
     def entries(self, cosines: Floats, sines: Floats) -> Complexes:
-        return self._even * cosines[self._angle_numbers] + self._odd * sines[self._angle_numbers]
+        numbers = self._angle_numbers
+        return np.asarray(self._even * cosines[numbers] + self._odd * sines[numbers])
 
     def by_variable(self, by_entry: Floats, variable_count: int) -> Floats:
         """Adds up the derivatives by each entry's half angle into those by variable."""
@@ -118,7 +120,7 @@ class Program:
         for part, roots, weights in self._groups:
             for stage in part.stages:
                 stage.forwards(space)
-            total += weights @ space.values[roots].real
+            total += float(weights @ space.values[roots].real)
             if derivatives is not None:
                 space.adjoints[shared.end : part.end] = 0
                 space.adjoints[roots] += weights

@@ -93,7 +93,7 @@ def _take_smallest(indices: Integers, nodes: Integers, count: int) -> int:
         if rank < least:
             best, least = j, rank
     nodes[best], nodes[count - 1] = nodes[count - 1], nodes[best]
-    return nodes[count - 1]
+    return int(nodes[count - 1])
 
 
 @kernel

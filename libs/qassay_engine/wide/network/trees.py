@@ -152,5 +152,5 @@ def _steps_of(tree: Tree) -> list[tuple[int, int, Pattern]]:
 def _as_sets(rows: Integers | int, members: Integers, row_count: int, count: int) -> Integers:
     """Returns sets of indices below `count`, with each member in the row that is given for it."""
     sets = np.zeros((row_count, -(-count // 64)), np.int64)
-    np.bitwise_or.at(sets, (rows, members >> 6), 1 << (members & 63))
+    np.bitwise_or.at(sets, (np.asarray(rows), members >> 6), 1 << (members & 63))
     return sets

@@ -18,7 +18,7 @@ from qassay_engine.wide.states.unitaries import BlockUnitaries
 # At special points, such as zero, derivatives lead out of the space that the state's bonds span.
 # Moving every angle by about this much gives those directions weights far above rounding, so
 # that the bonds keep them, and it changes a derivative by no more than such a move does.
-_NUDGE = 1e-7
+_NUDGE, _NUDGE_ERROR = 1e-7, 1e-6
 
 
 class NetworkSimulator:
@@ -76,7 +76,8 @@ class NetworkSimulator:
         derivatives = self._unitaries.derivatives(angles, unitaries, adjoints, len(values))
         cost = self._constant + measured.value - float(derivatives @ nudges)
         discarded = abs(expm1(run.log_kept))
-        return Truncated(cost, derivatives, discarded, run.seconds, measured.other_error)
+        errors = measured.other_error, _NUDGE_ERROR
+        return Truncated(cost, derivatives, discarded, run.seconds, *errors)
 
 
 class _Run:

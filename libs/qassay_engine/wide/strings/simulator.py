@@ -21,6 +21,8 @@ _CUTOFFS = [float(f"{digit}e-{power}") for power in range(2, 9) for digit in (3,
 # Where every angle is within this many radians of a quarter turn's multiple, the cutoffs shrink in
 # proportion. They stop at the second number's share, which is still above rounding errors.
 _NEAR_CLIFFORD, _LEAST_SHRINKING = 0.03, 1e-6
+# At small angles the error stalls for several levels, at up to about this many dropped norms.
+_DROPPED_NORMS = 2
 
 
 class ClosedStrings:
@@ -104,7 +106,8 @@ class TruncatedStrings:
         cost = tape.cost(schedule, coefficients)
         by_step = tape.derivatives(schedule, turns, coefficients)
         share = min(1.0, discarded / max(1.0, float(schedule.terms @ schedule.terms)))
-        return Truncated(cost, schedule.by_variable(by_step, len(values)), share, seconds)
+        derivatives = schedule.by_variable(by_step, len(values))
+        return Truncated(cost, derivatives, share, seconds, least_error=_DROPPED_NORMS * share**0.5)
 
 
 def warm_up() -> None:
