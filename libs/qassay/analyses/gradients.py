@@ -28,9 +28,11 @@ _DEAD_LINE_COUNT = 3
 # A figure names this many parameters, marks this many one by one, and otherwise has this many bars.
 _MAX_NAMED, _MAX_MARKED, _BAR_COUNT = 16, 300, 150
 _TONES_BY_OPENING: dict[str, Tone] = {
-    "Gradients are healthy": "good",
-    "Gradients are small": "caution",
-    "Gradients vanish": "bad",
+    "Gradients are healthy at this size": "good",
+    "Gradients are small at this size": "caution",
+    "Gradients are small at this start": "caution",
+    "Gradients vanish at this size": "bad",
+    "Gradients vanish at this start": "bad",
     "This ansatz cannot train": "bad",
     # This is said only of an assumed cost, which may be the wrong one.
     "Every gradient is zero": "caution",

@@ -1,6 +1,7 @@
 """Races the truncating methods at typical points, and runs the best to convergence at others."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.resources import Resources
 from qassay_engine.wide.interface import Limits, TruncatingSimulator
 from qassay_engine.wide.ladder import ESTIMATE_LEVELS, HOPELESS_SHARE, Ladder
-from qassay_engine.wide.plan import WidePlan
+from qassay_engine.wide.plan import Variables, WidePlan
 from qassay_engine.wide.summary import (
     CONVERGED_SHARE,
     SecondOpinion,
@@ -135,8 +136,9 @@ def best_truncation(
 
     Args:
         simulators: Each under its engine's name.
-        points: Typical ones, as points[point, parameter]. A slow method sees only the first few.
+        points: Typical ones, as points[point, parameter]. A slow method sees only the hardest.
     """
+    points = _hardest_first(cost, points)
     start = partial(Ladder, cost, limits=limits, is_patient=np.ptp(points, 0).max() < _ONE_PLACE)
     ladders = {name: start(simulator, points[0]) for name, simulator in simulators.items()}
     while climbing := [ladder for ladder in ladders.values() if _should_climb(ladder)]:
@@ -164,6 +166,17 @@ def best_truncation(
         if ladder.relative_error(best.length) >= HOPELESS_SHARE:
             return None
     return TruncatedPlan(cost, engine, trials, others[0][1] if others else None, limits)
+
+
+def _hardest_first(cost: Cost, points: Floats) -> Floats:
+    """Orders points by their distance from a Clifford circuit. One easy point proves little."""
+    moving = Counter(r.angle for r in cost.cone if r.angle.variable is not None)
+    values = Variables(cost).at(points)
+    distances = np.zeros(len(points))
+    for angle, count in moving.items():
+        radians = angle.offset + angle.scale * values[:, angle.variable]
+        distances += count * abs(np.sin(2 * radians))
+    return points[np.argsort(-distances, kind="stable")]
 
 
 def _should_climb(ladder: Ladder, least_length: float = 0.0) -> bool:

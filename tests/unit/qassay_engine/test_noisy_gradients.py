@@ -271,8 +271,8 @@ def test_a_wide_relaxing_circuit_is_called_approximate(gamma, is_judged):
     assert found.warnings[0].startswith("Relaxation") and "approximated" in found.engine_reason
     shots = estimate_shots(found, cost, GradientSettings(), Resources())
     assert (shots is not None) == is_judged
-    assert "approximate" in describe(found, shots)
-    assert describe(found, shots).startswith("Gradients") == is_judged
+    assert "approximate" in describe(found, shots, "uniform")
+    assert describe(found, shots, "uniform").startswith("Gradients") == is_judged
     with pytest.raises(QassayError, match="is not a Pauli channel"):
         analyze(cost, method="ppe")
 
