@@ -141,7 +141,7 @@ def start_server(
 
 def without_waits(stderr: str) -> str:
     """Drops a command's lines about a long wait, which a busy machine can bring at any time."""
-    return re.sub(r"(?m)^Still [a-z ]+ after \d+ s\..*\n", "", stderr)
+    return re.sub(r"(?m)^Still [a-z ]+ after \d+ s[.,].*\n", "", stderr)
 
 
 def wait_until(condition: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:

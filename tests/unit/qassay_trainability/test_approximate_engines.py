@@ -52,7 +52,7 @@ def test_approximate_points_get_no_scaling_verdict():
     sizes = [
         SimpleNamespace(
             point=scaling_pb2.ScalingPoint(qubit_count=n),
-            measurement=Measurement(n, 2.0**-n, 2.0**-n, n, None, n, n),
+            measurement=Measurement(n, 2.0**-n, 2.0**-n, n, None, n, n, n, 2.0**-n, 2.0**-n),
         )
         for n in (4, 6, 8, 10)
     ]

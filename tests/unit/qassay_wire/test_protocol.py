@@ -41,6 +41,7 @@ def test_a_row_has_nulls_an_interval_and_its_oneof_inlined():
         "line": None,
         "cell": None,
         "cell_line": None,
+        "shot_variance": None,
     }
     assert to_json(gradients.Liveness()) == {"dead": False, "dead_reason": None}
     assert not {"dead", "variance_ci95"} & to_json(gradients.ParameterGradient()).keys()
