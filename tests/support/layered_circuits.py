@@ -58,3 +58,12 @@ def xxz(edges, layers):
 
 def energy(circuit, observable, point):
     return Statevector(circuit.assign_parameters(point)).expectation_value(observable).real
+
+
+def gradient(circuit, observable, point, step=1e-5):
+    """Returns central differences."""
+    shifts = step * np.eye(len(point))
+    ends = [
+        [energy(circuit, observable, point + sign * shift) for shift in shifts] for sign in (1, -1)
+    ]
+    return np.subtract(*ends) / (2 * step)

@@ -145,7 +145,8 @@ def best_truncation(
         done = [ladder for ladder in ladders.values() if ladder.relative_error() < _AIMED_SHARE]
         next_ladder = min(climbing, key=lambda ladder: ladder.seconds)
         # The others go on for a second opinion, until they have had as long as the winner.
-        if done and next_ladder.seconds > min(ladder.seconds for ladder in done):
+        enough = max(min((ladder.seconds for ladder in done), default=math.inf), _LEAST_SECONDS)
+        if len(done) > 1 or next_ladder.seconds > enough:
             break
         resources.progress(0.0, f"Trying {next_ladder.simulator.title}")
         next_ladder.climb()

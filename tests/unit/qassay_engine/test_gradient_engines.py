@@ -203,7 +203,8 @@ def test_a_global_cost_is_exact_if_its_fixed_rotations_only_shift_angles():
         (hea(4, 2), "Z0", {"method": "sampling"}, "statevector", "asked for"),
         (hea(4, 2), "Z0", {"init": "small"}, "statevector", "not drawn uniformly"),
         (hea(4, 2, fixed="t"), "Z0", {}, "statevector", "T gate"),
-        (hea(100, 2, fixed="t"), "preset:local_z", {}, "light_cones", "light cones"),
+        (hea(100, 2), "preset:local_z", {"init": "small"}, "light_cones", "light cones"),
+        (hea(100, 2, fixed="t"), "preset:local_z", {}, "pauli_propagation", "were left out"),
         (hea(12, 20), "preset:global_z", {}, "statevector", "given up"),
         (hea(60, 14), "preset:local_z", {}, "path_sampling", "given up"),
     ],
@@ -241,15 +242,6 @@ def test_propagation_refuses_circuits_outside_its_class(build, complaint):
     with pytest.raises(QassayError, match=complaint) as refusal:
         analyze(circuit, "Z0", method="ppe")
     assert refusal.value.code == "ppe_not_applicable"
-
-
-@pytest.mark.parametrize(
-    ("method", "code"), [("auto", "ppe_required"), ("sampling", "too_many_qubits")]
-)
-def test_a_circuit_that_no_engine_can_take_is_refused(method, code):
-    with pytest.raises(QassayError, match="40 qubits") as refusal:
-        analyze(hea(40, 2, rotations=("ry",), fixed="t"), "preset:global_z", method=method)
-    assert refusal.value.code == code
 
 
 def test_a_projectors_many_terms_give_the_gradients_of_its_diagonal():

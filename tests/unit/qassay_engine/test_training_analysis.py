@@ -73,11 +73,10 @@ def test_weights_that_move_nothing_get_a_warning(observable):
     assert "No step lowered the energy" in found.warnings[0]
 
 
-@pytest.mark.parametrize(("width", "code"), [(25, "training_too_long"), (27, "too_many_qubits")])
-def test_a_run_that_cannot_finish_is_refused(width, code):
+def test_a_run_that_cannot_finish_is_refused():
     with pytest.raises(QassayError) as caught:
-        train(hea(width, 4), "preset:tfim")
-    assert caught.value.code == code
+        train(hea(20, 40), "preset:tfim", steps=10_000, restarts=256)
+    assert caught.value.code == "training_too_long"
 
 
 @pytest.mark.parametrize("count", [6, 9, 16, 101, 256])

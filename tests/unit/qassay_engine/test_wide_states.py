@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
-from qiskit.quantum_info import SparsePauliOp, Statevector, random_statevector
+from qiskit.quantum_info import Statevector, random_statevector
 
-from qassay_engine.wide.interface import Limits
+from qassay_engine.wide.interface import Limits, TooCostlyError
 from qassay_engine.wide.states.chain import MatrixProductSimulator
+from qassay_engine.wide.states.graph import BeliefSimulator
 from support.engine_inputs import (
     cost_of,
     hea,
@@ -15,6 +15,7 @@ from support.engine_inputs import (
     random_observable,
     random_pauli_circuit,
 )
+from support.layered_circuits import line, qaoa, ring, xxz
 
 AMPLE = Limits(seconds=1e3, memory_bytes=1 << 30)
 
@@ -47,25 +48,6 @@ def assert_exact(kind, circuit, observable, point):
     assert directions @ result.derivatives == pytest.approx(slopes, abs=2e-5)
 
 
-def xxz(edges, layer_count):
-    """Returns layers of XXZ gates on a Néel state with two angles each, and a cost for them."""
-    n = 1 + max(map(max, edges))
-    circuit = QuantumCircuit(n)
-    circuit.x(range(0, n, 2))
-    t = ParameterVector("t", 2 * layer_count)
-    for layer in range(layer_count):
-        for pair in edges[layer % 2 :: 2]:
-            circuit.rxx(t[2 * layer], *pair)
-            circuit.ryy(t[2 * layer], *pair)
-            circuit.rzz(t[2 * layer + 1], *pair)
-    terms = [(letters, pair, 1.0) for pair in edges for letters in ("XX", "ZZ")]
-    return circuit, SparsePauliOp.from_sparse_list(terms, n)
-
-
-def line(n):
-    return [(q, q + 1) for q in range(n - 1)]
-
-
 @pytest.mark.parametrize("seed", range(20))
 def test_chain_is_exact_on_all_kinds_of_gate(seed):
     rng = np.random.default_rng(seed)
@@ -93,3 +75,24 @@ def test_chain_starts_from_prepared_states():
     assert_exact(
         MatrixProductSimulator, circuit, random_observable(rng, 6, 20), rng.normal(size=12)
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_messages_are_exact_on_trees(seed):
+    rng = np.random.default_rng(seed)
+    tree = [(k, (k - 1) // 2) for k in range(1, 9)]
+    problem = qaoa(tree, 3, rng.normal(size=8), field=0.7) if seed % 2 else xxz(tree, 3)
+    assert_exact(BeliefSimulator, *problem, rng.normal(size=6))
+
+
+def test_messages_own_up_to_a_loop_that_the_light_cone_closes():
+    problem, point = qaoa(ring(8), 6, field=1), np.full(12, 0.9)
+    cost, _ = expected(*problem, point, [])
+    result = simulate(BeliefSimulator, *problem, point)
+    assert 1e-4 < abs(result.cost - cost) < 2 * result.other_error
+
+
+@pytest.mark.parametrize(("edges", "reason"), [(ring(6), "loop of 6"), (line(9), "is a chain")])
+def test_messages_are_not_passed_where_they_would_mislead_or_repeat(edges, reason):
+    with pytest.raises(TooCostlyError, match=reason):
+        BeliefSimulator(cost_of(*qaoa(edges, 5)))
