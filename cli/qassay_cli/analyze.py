@@ -40,6 +40,8 @@ def analyze(
     init: job_options.Init = None,
     around: job_options.Around = None,
     inputs: job_options.Inputs = None,
+    data: job_options.Data = None,
+    label: job_options.Label = None,
     noise: job_options.Noise = None,
     backend: job_options.Backend = None,
     settings: job_options.Settings = None,
@@ -67,6 +69,8 @@ def analyze(
         init=init,
         around=job_options.read_around(around),
         inputs=job_options.read_inputs(inputs),
+        data=data,
+        label=label,
         noise=noise,
         method=method,
         settings=job_options.read_settings(settings, {"backend": backend}),
@@ -74,7 +78,7 @@ def analyze(
         circuit_variable=circuit_variable,
         check=False,
     )
-    outputs.check([file], chosen["params"], chosen["around"])
+    outputs.check([file], chosen["params"], chosen["around"], data)
     with (
         exit_on_error(file, as_json, observable),
         outputs.warn_on_error(),

@@ -79,6 +79,8 @@ def compare(
     init: job_options.Init = None,
     around: job_options.Around = None,
     inputs: job_options.Inputs = None,
+    data: job_options.Data = None,
+    label: job_options.Label = None,
     noise: job_options.Noise = None,
     backend: job_options.Backend = None,
     settings: job_options.Settings = None,
@@ -105,6 +107,8 @@ def compare(
         init=init,
         around=job_options.read_around(around),
         inputs=job_options.read_inputs(inputs),
+        data=data,
+        label=label,
         noise=noise,
         settings=job_options.read_settings(settings, own),
         params={name: found[0] for name, found in values.items() if len(found) == 1},
@@ -116,7 +120,7 @@ def compare(
     vary = {name: found for name, found in values.items() if len(found) > 1}
     # Any value of any param may name a file.
     named = {f"{name} {k}": one for name in values for k, one in enumerate(values[name])}
-    outputs.check(files, named, chosen["around"])
+    outputs.check(files, named, chosen["around"], data)
     with exit_on_error(files[0], as_json, observable), outputs.warn_on_error():
         left = TimeLeft(len(files) * math.prod(map(len, vary.values())))
         with _TimedClient(server, left) as client, progress_bar(left=left) as chosen["progress"]:

@@ -57,6 +57,18 @@ Inputs = Annotated[
         "fills with data.",
     ),
 ]
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A CSV file with a header. Its columns, other than --label, fill the inputs in order.",
+    ),
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column of --data that holds the labels.")
+]
 Noise = Annotated[
     str | None,
     typer.Option(

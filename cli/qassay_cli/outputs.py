@@ -99,7 +99,11 @@ class AnalysisOutputs:
     angles: Path | None = None
 
     def check(
-        self, scripts: Sequence[Path], params: Mapping[str, Any] | None, around: object
+        self,
+        scripts: Sequence[Path],
+        params: Mapping[str, Any] | None,
+        around: object,
+        data: Path | None = None,
     ) -> None:
         """Refuses, before the job, a path that cannot be written or would lose another file."""
         sources = list(scripts)
@@ -107,7 +111,9 @@ class AnalysisOutputs:
             if path and path.exists():
                 from qassay.files.job_inputs import JobInputs
 
-                if any(JobInputs(script, params, around).includes(path) for script in scripts):
+                if any(
+                    JobInputs(script, params, around, data).includes(path) for script in scripts
+                ):
                     sources.append(path)
         check_out(self.out, *sources)
         check_out(self.report, *sources, option="--report")

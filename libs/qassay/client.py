@@ -141,6 +141,9 @@ def analyze(
             script's own starting point.
         inputs: The parameters that hold data, by name, vector or pattern. In a dict, each has
             fixed values, a range such as `"-1..1"`, or None for [0, 2π).
+        data: Rows whose features fill the inputs in order: a CSV file's path, a data frame, a
+            dict of columns, an array of rows, or a pair `(X, y)`.
+        label: The name of the column of `data` that holds the labels, or the labels themselves.
         noise: `"depolarizing:P1,P2"`; `"fake:DEVICE[@SCALE]"` or a Qiskit backend, onto which the
             circuit is routed; an Aer `NoiseModel`; or `"none"`. By default the script's own.
         method: `auto`, the default; `sampling`; or `ppe` for Pauli propagation.

@@ -17,12 +17,18 @@ _MAX_LISTED = 12
 
 
 def read_with_inputs(
-    given: circuit_pb2.Circuit, entries: Sequence[pb.InputSetting], seed: int, *, holding: bool
+    given: circuit_pb2.Circuit,
+    entries: Sequence[pb.InputSetting],
+    seed: int,
+    *,
+    holding: bool,
+    last: Sequence[str] = (),
 ) -> tuple[Program, list[pb.DataInput]]:
     """Returns the circuit's operations, and its inputs.
 
     Fixed inputs become constants. So do those with a range if `holding` is set, at one random draw;
-    otherwise they become parameters after the weights.
+    otherwise they become parameters after the weights. Those named in `last`, which must have
+    ranges, are never held, and are the last parameters, in that order.
 
     Raises:
         QassayError: The circuit is at fault, or the inputs do not fit it.
@@ -30,8 +36,10 @@ def read_with_inputs(
     inputs = _mark_inputs(given.parameters, entries, seed)
     if not inputs:
         return read_operations(given), []
-    drawn = [k for k, found in inputs.items() if found.HasField("range") and not holding]
     names = given.parameters
+    by_name = {names[k]: k for k in inputs}
+    filled = [by_name.pop(name) for name in last]
+    drawn = [k for k in by_name.values() if inputs[k].HasField("range") and not holding] + filled
     kept = [k for k in range(len(names)) if k not in inputs] + drawn
     places = {k: place for place, k in enumerate(kept)}
     message = circuit_pb2.Circuit()

@@ -17,6 +17,11 @@ MAX_TERMS = 2**17
 # Beyond this, Qiskit takes many minutes to synthesize a matrix's definition.
 MAX_MATRIX_QUBITS = 8
 
+# A data set.
+MAX_DATA_ROWS = 20_000
+MAX_DATA_VALUES = 1_000_000
+MAX_CLASSES = 64
+
 # What a result says of a script.
 MAX_PREMISES = 4
 MAX_SETTABLE = 200

@@ -10,12 +10,18 @@ HOW_TO_NAME_THE_COST = "Name the one that you train with -o, or as nuclei_observ
 NOTHING_MOVES = f"Every gradient is zero: nothing moves the assumed cost. {HOW_TO_NAME_THE_COST}"
 """What is said in place of `CANNOT_TRAIN` if the cost was assumed."""
 
+_ABOUT_COST = re.compile(r"\b(cost|loss|observable)\b")
 _FIRST_CLAUSE_END = re.compile(r"[:.](?=\s|$)|$")
 
 
 def premise_clause(premises: Sequence[str]) -> str:
     """Returns the words to add to a sentence, with their comma, or none without premises."""
     return f", {' and '.join(premises)}" if premises else ""
+
+
+def is_about_cost(text: str) -> bool:
+    """Returns whether a premise or an assumption matters only where the cost does."""
+    return _ABOUT_COST.search(text) is not None
 
 
 def with_premises(text: str, premises: Sequence[str]) -> str:

@@ -27,7 +27,9 @@ class AnsatzMethods:
         request = build_request(ansatz, observable, options)
         with self._connection.channel(*services) as channel:
             progress, check = options.get("progress"), options.get("check", True)
-            inputs = JobInputs(ansatz, options.get("params"), options.get("around"))
+            inputs = JobInputs(
+                ansatz, options.get("params"), options.get("around"), options.get("data")
+            )
             return follow_job(channel, request, progress, check, [inputs])
 
     def compare(

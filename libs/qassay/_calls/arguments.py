@@ -35,6 +35,8 @@ class AnalyzeOptions(TypedDict, total=False):
     init: str | tuple[float, float] | None
     around: Any
     inputs: Any
+    data: Any
+    label: Any
     noise: "str | BackendV2 | NoiseModel | None"
     method: Literal["auto", "sampling", "ppe"] | None
     settings: Mapping[str, Any] | None

@@ -8,7 +8,12 @@ from collections.abc import Iterator, Sequence
 
 from qassay._display.wording import dimension_text, error_text, listed, percent
 from qassay._report.contents import AnalysisContents, ComparisonContents, Standing
-from qassay._report.provenance import describe_inputs, observable_text
+from qassay._report.provenance import (
+    describe_data,
+    describe_inputs,
+    observable_text,
+    unfilled_inputs,
+)
 from qassay._views.base import Interval
 from qassay.analyses.budget import Budget
 from qassay.analyses.gradients import Gradients, mean_variance
@@ -300,8 +305,10 @@ def _remarks(job: AnalysisContents) -> Iterator[str]:
 def _setup(job: AnalysisContents) -> Iterator[str]:
     """Yields the sentences that say what a job measured."""
     yield f"The observable is {observable_text(job.provenance.observable)}."
-    if job.provenance.inputs:
-        yield f"Data inputs: {'. '.join(describe_inputs(job.provenance.inputs))}"
+    if job.provenance.data:
+        yield f"Data: {describe_data(job.provenance.data)}."
+    if inputs := unfilled_inputs(job.provenance):
+        yield f"Data inputs: {'. '.join(describe_inputs(inputs))}"
     gradients, run = job.find(Gradients), job.find(Training)
     if started := gradients or run:
         yield f"Each weight starts {started.parameter_range}."

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from qassay._display.wording import counted
 from qassay._report.contents import AnalysisContents
 from qassay._views.base import Json
-from qassay._views.provenance import DataInput, Evidence, GateCosts, Provenance
+from qassay._views.provenance import DataDescription, DataInput, Evidence, GateCosts, Provenance
 from qassay.analyses import records
 from qassay_frontends.notebooks import place_name
 from qassay_wire.observables import term_count
@@ -36,8 +36,10 @@ def provenance_lines(provenance: Provenance, code: str, source: Json | None) -> 
     )
     if (costs := provenance.costs) and costs.depth is not None:
         yield from labelled("Gate costs", _gate_counts(costs), *costs.notes)
-    if provenance.inputs:
-        yield from labelled("Data inputs", *describe_inputs(provenance.inputs))
+    if provenance.data:
+        yield from labelled("Data", describe_data(provenance.data))
+    if inputs := unfilled_inputs(provenance):
+        yield from labelled("Data inputs", *describe_inputs(inputs))
     found = [f"{one.part.capitalize()} {_origin(one, code)}" for one in provenance.evidence]
     for label, texts in (("Evidence", found), ("Assumptions", provenance.assumptions)):
         for place, text in enumerate(texts):
@@ -59,6 +61,8 @@ def problem_facts(job: AnalysisContents) -> list[FactRow]:
         text = _origin(evidence, job.source["code"] if job.source else "")
         facts.append(FactRow(evidence.part.capitalize(), "words", text[0].upper() + text[1:]))
     files = _describe_files(job.source, job.provenance.unopened_files)
+    if job.provenance.data:
+        facts.append(FactRow("Data", "words", describe_data(job.provenance.data)))
     return facts + [FactRow(label, "words", text) for label, text in files]
 
 
@@ -69,7 +73,7 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
     unused = records().keys() - job.results.keys() - job.errors.keys()
     settings = {key: value for key, value in provenance.settings.items() if key not in unused}
     versions = provenance.kernel | {"nuclei_protocol": None}
-    gpu, costs, inputs = provenance.gpu, provenance.costs, provenance.inputs
+    gpu, costs, inputs = provenance.gpu, provenance.costs, unfilled_inputs(provenance)
     machine = f"{gpu['name']}, CuPy {gpu['cupy']}, CUDA {gpu['cuda_runtime']}" if gpu else "CPU"
     start = {name: float(f"{value:.4g}") for name, value in provenance.starting_point.items()}
     counts = [f"{_gate_counts(costs)}, counted as written.", *costs.notes] if costs else []
@@ -103,6 +107,26 @@ def grouped_facts(jobs: Mapping[str, AnalysisContents]) -> list[tuple[str, list[
 
 def observable_text(text: str) -> str:
     return text if len(text) <= 64 else f"{cut(text, 64)} ({counted(term_count(text), 'term')})"
+
+
+def describe_data(data: DataDescription) -> str:
+    """Says how many rows there are, what each column fills, and what the labels are."""
+    pairs = zip(data.columns, data.inputs, strict=True)
+    filled = [name if column == name else f"{cut(column, 40)} as {name}" for column, name in pairs]
+    text = counted(data.row_count, "row") + (f" of {cut(data.name, 80)}" if data.name else "")
+    if filled:
+        text += f", with {cut(', '.join(filled), 240)}"
+    if data.label is None:
+        return text
+    source = f" in {cut(data.label, 40)}" if data.label else ""
+    kind = f"the classes {cut(', '.join(data.classes), 120)}" if data.classes else "amounts"
+    return f"{text}. The labels{source} are {kind}"
+
+
+def unfilled_inputs(provenance: Provenance) -> list[DataInput]:
+    """Returns the inputs that no column of a data set fills."""
+    filled = set(provenance.data.inputs if provenance.data else ())
+    return [one for one in provenance.inputs if one.name not in filled]
 
 
 def describe_inputs(inputs: Sequence[DataInput]) -> tuple[str, str]:

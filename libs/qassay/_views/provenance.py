@@ -59,6 +59,25 @@ class DataInput(View):
     range: Interval | None
 
 
+class DataDescription(View):
+    """The rows that fill the circuit's inputs.
+
+    Attributes:
+        name: The file's, if they came from one.
+        row_count: How many there are.
+        columns, inputs: The name of each feature, and the parameter that it fills.
+        label: The name of the labels' column. None without labels.
+        classes: The distinct labels, if they name classes.
+    """
+
+    name: str
+    row_count: int
+    columns: list[str]
+    inputs: list[str]
+    label: str | None
+    classes: list[str]
+
+
 class NoiseDescription(View):
     """The noise that a job ran under.
 
@@ -95,6 +114,7 @@ class Provenance(View):
         backend, gpu: `numpy` for the CPU or `cupy`, and the card if one was used.
         costs: What the circuit costs to run.
         inputs: The parameters that the script or the request marks as data.
+        data: The rows that fill them, if any do.
         noise: What it ran under, if anything.
         evidence: Where the circuit, the cost, the weights and any noise came from.
         assumptions: What was guessed, chosen, replaced or cut short.
@@ -118,6 +138,7 @@ class Provenance(View):
     gpu: dict[str, str] | None = None
     costs: GateCosts | None = None
     inputs: list[DataInput] = Field(default_factory=list)
+    data: DataDescription | None = None
     noise: NoiseDescription | None = None
     evidence: list[Evidence] = Field(default_factory=list)
     assumptions: list[str] = Field(default_factory=list)

@@ -26,14 +26,18 @@ def is_ansatz_file(ansatz: object) -> TypeGuard[str | os.PathLike[str]]:
 class JobInputs:
     """The files of one call of `analyze`, given its arguments of these names."""
 
-    def __init__(self, ansatz: object, params: Mapping[str, Any] | None, around: object) -> None:
+    def __init__(
+        self, ansatz: object, params: Mapping[str, Any] | None, around: object, data: object = None
+    ) -> None:
         self._script = Path(ansatz).absolute() if is_ansatz_file(ansatz) else None
-        self._point = Path(around).absolute() if isinstance(around, str | os.PathLike) else None
+        self._named = [
+            Path(p).absolute() for p in (around, data) if isinstance(p, str | os.PathLike)
+        ]
         self._params = params if self._script else None
 
     def includes(self, path: str | os.PathLike[str]) -> bool:
         """Returns whether a file exists, and the job reads it or its script may."""
-        files, texts = [self._script, self._point], [repr(self._params).encode()]
+        files, texts = [self._script, *self._named], [repr(self._params).encode()]
         if not Path(path).is_file():
             return False
         if self._script:

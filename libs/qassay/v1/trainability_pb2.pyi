@@ -14,6 +14,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import budget_pb2 as _budget_pb2
 from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import data_pb2 as _data_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
 from qassay.v1 import lie_pb2 as _lie_pb2
 from qassay.v1 import noise_pb2 as _noise_pb2
@@ -364,6 +365,7 @@ class AnalyzeRequest(_message.Message):
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     SIZES_FIELD_NUMBER: _builtins.int
     UNKNOWN_SETTINGS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """O as text, such as `Z0*Z1 - 0.5*X2` or `preset:tfim`. If blank, the script's
     `nuclei_observable`, or else its own cost, or else `preset:local_z`.
@@ -402,6 +404,10 @@ class AnalyzeRequest(_message.Message):
         and the result has a warning for each of the first 20.
         """
 
+    @_builtins.property
+    def data(self) -> _data_pb2.DataSet:
+        """Rows that fill the circuit's inputs, in place of any that the script has."""
+
     def __init__(
         self,
         *,
@@ -414,10 +420,11 @@ class AnalyzeRequest(_message.Message):
         validate_only: _builtins.bool = ...,
         sizes: _abc.Iterable[Global___SizedCircuit] | None = ...,
         unknown_settings: _abc.Iterable[_builtins.str] | None = ...,
+        data: _data_pb2.DataSet | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "settings", b"settings", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "data", b"data", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "unknown_settings", b"unknown_settings", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "data", b"data", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "unknown_settings", b"unknown_settings", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ansatz: _TypeAlias = _typing.Literal["source", "circuit"]  # noqa: Y015
     _WhichOneofArgType_ansatz: _TypeAlias = _typing.Literal["ansatz", b"ansatz"]  # noqa: Y015
@@ -1231,6 +1238,7 @@ class Provenance(_message.Message):
     STARTING_POINT_ORDER_FIELD_NUMBER: _builtins.int
     UNOPENED_FILES_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -1313,6 +1321,10 @@ class Provenance(_message.Message):
     def noise(self) -> _noise_pb2.NoiseDescription:
         """The noise that the job ran under. Unset if there was none."""
 
+    @_builtins.property
+    def data(self) -> _data_pb2.DataDescription:
+        """The rows that fill the circuit's inputs. Unset if there are none."""
+
     def __init__(
         self,
         *,
@@ -1338,10 +1350,11 @@ class Provenance(_message.Message):
         starting_point_order: _abc.Iterable[_builtins.str] | None = ...,
         unopened_files: _abc.Iterable[_builtins.str] | None = ...,
         noise: _noise_pb2.NoiseDescription | None = ...,
+        data: _data_pb2.DataDescription | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "gpu", b"gpu", "noise", b"noise", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "data", b"data", "gpu", b"gpu", "noise", b"noise", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "noise", b"noise", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "data", b"data", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "noise", b"noise", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.data_pb2 import DataSet
 from qassay.v1.noise_pb2 import NoiseSettings
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay.v1.trainability_pb2 import InputSetting
@@ -14,6 +15,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
 from qassay_frontends.notebooks import as_script
 from qassay_server.problems import script_claims
+from qassay_wire.data_sets import invalid_data
 from qassay_wire.limits import MAX_QUBITS
 from qassay_wire.noise_settings import (
     HOW_TO_NAME_NOISE,
@@ -23,7 +25,7 @@ from qassay_wire.noise_settings import (
     replaces_own_noise,
 )
 from qassay_wire.observables import abbreviated, is_abbreviated, same_terms
-from qassay_wire.premises import HOW_TO_NAME_THE_COST
+from qassay_wire.premises import HOW_TO_NAME_THE_COST, is_about_cost
 from qassay_wire.text import cut
 
 _MAX_NAMED_CIRCUITS = 8
@@ -41,6 +43,7 @@ class Problem:
         script: The text that lines refer to. Empty for a circuit sent as data.
         observable: The text to analyse. Empty if the script's cost cannot be taken.
         inputs: The script's data inputs, and then the request's.
+        data: The rows that fill some of those, which it names.
         evidence: Where each part came from, by part.
         assumptions: Whole sentences on what was guessed, chosen or replaced.
         premises: The clauses that a verdict's first sentence must carry.
@@ -55,6 +58,7 @@ class Problem:
     premises: list[str]
     observable: str = ""
     inputs: list[InputSetting] = field(default_factory=list)
+    data: DataSet | None = None
     override: str = ""
     refusal: QassayError | None = None
 
@@ -86,8 +90,13 @@ async def pose_problem(
     observable: str,
     inputs: Sequence[InputSetting] = (),
     noise: NoiseSettings | None = None,
+    *,
+    data: DataSet | None = None,
+    needs_cost: bool = True,
 ) -> Problem:
-    """Returns the problem. The request's observable, inputs and noise override the script's.
+    """Returns the problem. The request's observable, inputs, data and noise come first.
+
+    Without `needs_cost`, a cost that cannot be taken is no fault, and no premise speaks of one.
 
     Raises:
         QassayError: `invalid_observable` if the script declares a bad one and the request names
@@ -110,11 +119,22 @@ async def pose_problem(
         )
     if observable.strip() and not is_abbreviated(observable):
         await _take_given_cost(problem, observable)
-    else:
+    elif needs_cost:
         _take_own_cost(problem)
+    else:
+        _leave_cost_out(problem)
     _take_noise(problem, noise or NoiseSettings())
     _take_inputs(problem, inputs)
+    if data:
+        _take_data(problem, data, inputs)
     return problem
+
+
+def _leave_cost_out(problem: Problem) -> None:
+    problem.observable = DEFAULT_OBSERVABLE
+    problem.evidence.pop(pb.PROBLEM_PART_COST, None)
+    problem.premises = [text for text in problem.premises if not is_about_cost(text)]
+    problem.assumptions = [text for text in problem.assumptions if not is_about_cost(text)]
 
 
 def _take_own_cost(problem: Problem) -> None:
@@ -226,6 +246,20 @@ def _take_inputs(problem: Problem, given: Sequence[InputSetting]) -> None:
     source = "the script or the request" if own else "the request"
     detail = f"all but the inputs that {source} marks"
     _record(problem, pb.PROBLEM_PART_WEIGHTS, pb.ORIGIN_GIVEN, detail)
+
+
+def _take_data(problem: Problem, data: DataSet, given: Sequence[InputSetting]) -> None:
+    problem.data = DataSet()
+    problem.data.CopyFrom(data)
+    if not data.inputs:
+        marked = [entry for entry in given if not entry.values]
+        marked = marked or script_claims.inputs_of(problem.built)
+        problem.data.inputs.extend(entry.name for entry in marked)
+    if not problem.data.inputs:
+        raise invalid_data(
+            "No parameter is marked as an input, so the data has nothing to fill. Name those "
+            "that hold the features, as with --input x."
+        )
 
 
 def _is_about_data(text: str) -> bool:

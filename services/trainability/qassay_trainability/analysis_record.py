@@ -15,6 +15,7 @@ from qassay.v1.trainability_pb2 import AnalyzeRequest, Settings
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
+    from qassay_engine.data import DataSet
     from qassay_engine.draws import Spread
     from qassay_engine.lowering import LoweredCircuit
     from qassay_engine.pauli import PauliSum
@@ -27,13 +28,17 @@ _Settings = TypeVar("_Settings", bound=Message)
 
 
 class AnalysisInput(NamedTuple):
-    """What a worker gives an analysis. `init` is how the settings draw the circuit's weights."""
+    """What a worker gives an analysis. `init` is how the settings draw the circuit's weights.
+
+    `data` is the job's data set, if it has one and the analysis `uses_data`.
+    """
 
     lowered: "LoweredCircuit"
     observable: "PauliSum"
     init: "Spread"
     settings: Settings
     resources: "Resources"
+    data: "DataSet | None" = None
 
     @property
     def backend(self) -> str:
@@ -65,6 +70,12 @@ class ServedAnalysis:
         by_default: Whether a request that names no analysis gets it.
         premise_fields: The texts in its result that must say what the job assumed.
         holds_inputs: Whether data inputs are held at one value, and not drawn anew each time.
+        uses_data: Whether it is given the job's data set, whose columns then fill the circuit's
+            last parameters. Otherwise each input is drawn from its column's range, and the
+            result's `warnings` say so.
+        needs_cost: Whether it depends on the cost. If none of a job's analyses does, no cost is
+            assumed or refused.
+        needs_weights: Whether it refuses a circuit whose parameters are all inputs.
         extra_operations: The operations other than gates that it honours. Others are refused.
             With CHANNEL among them, its input has the noisy circuit and that circuit's observable,
             and `run` is also given the `NoisyProblem`.
@@ -85,6 +96,9 @@ class ServedAnalysis:
     by_default: bool = False
     premise_fields: tuple[str, ...] = ()
     holds_inputs: bool = False
+    uses_data: bool = False
+    needs_cost: bool = True
+    needs_weights: bool = True
     extra_operations: tuple[str, ...] = ()
     runs_without_noise: bool = False
     uses_gpu: bool = False

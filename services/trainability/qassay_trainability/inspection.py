@@ -75,6 +75,7 @@ def circuit_provenance(problem: NoisyProblem) -> pb.Provenance:
         warnings=warnings,
         costs=_gate_costs(circuit),
         inputs=problem.inputs,
+        data=problem.filled.description() if problem.filled else None,
         noise=noisy.description if problem.has_noise or problem.shots else None,
     )
 

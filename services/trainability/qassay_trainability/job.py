@@ -19,7 +19,8 @@ from qassay_trainability.first_reading import FirstReader, FirstReading
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.job_settings import clamp_warnings, resolve_analyses, resolve_settings
 from qassay_trainability.settings import TrainabilitySettings
-from qassay_wire.premises import NOTHING_MOVES, with_premises
+from qassay_wire.data_sets import check_data_set
+from qassay_wire.premises import NOTHING_MOVES, is_about_cost, with_premises
 
 _PROGRESS_SECONDS = 0.1
 _MAX_UNKNOWN_SETTINGS = 20
@@ -46,6 +47,8 @@ class TrainabilityJob:
         self._request, self._ansatz = request, ansatz_of(request)
         for analysis in all_analyses().values():
             analysis.check_request(request)
+        if request.HasField("data"):
+            check_data_set(request.data)
         self._analyses = resolve_analyses(request.analyses)
         self._settings = resolve_settings(request.settings)
         self._warnings = list(clamp_warnings(request.settings, self._settings))
@@ -53,7 +56,9 @@ class TrainabilityJob:
             f"The setting {key:.80} is unknown, so it has no effect."
             for key in request.unknown_settings[:_MAX_UNKNOWN_SETTINGS]
         ]
-        self._context = JobContext(request, self._settings, runner, workers, limits.job_threads)
+        self._context = JobContext(
+            request, self._settings, runner, workers, limits.job_threads, self._analyses
+        )
         self._analysis_workers, self._limits = workers, limits
         self._began = asyncio.get_running_loop().time()
 
@@ -176,6 +181,8 @@ def _add_premises(
 ) -> None:
     """Rewords the result's findings so that they say what was assumed of the problem."""
     premises = [premise for premise in problem.premises if premise != left_out]
+    if not analysis.needs_cost:
+        premises = [premise for premise in premises if not is_about_cost(premise)]
     for field in analysis.premise_fields:
         if text := getattr(result, field):
             if problem.cost_is_assumed and text == CANNOT_TRAIN:

@@ -1,6 +1,6 @@
 """What the steps of one job share: its request, and the means to run its script and workers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
@@ -11,6 +11,7 @@ from qassay_server.problems.cells import errors_by_cell
 from qassay_server.problems.problem import Problem, pose_problem
 from qassay_server.problems.runner_client import RunnerClient
 from qassay_server.problems.script_claims import starting_point_of
+from qassay_trainability.analysis_record import ServedAnalysis
 from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_wire.noise_settings import parse_model
 from qassay_wire.observables import is_abbreviated
@@ -38,7 +39,9 @@ class JobContext:
         runner: RunnerClient,
         workers: AnalysisWorkers,
         thread_count: int,
+        analyses: Mapping[pb.Analysis.ValueType, ServedAnalysis],
     ) -> None:
+        self._analyses = analyses
         self.request, self.settings, self.thread_count = request, settings, thread_count
         self._runner, self._workers = runner, workers
         self.observable = request.observable
@@ -71,7 +74,13 @@ class JobContext:
         """
         settings = self.settings
         problem = await pose_problem(
-            ansatz, built, self.observable, settings.inputs, settings.noise
+            ansatz,
+            built,
+            self.observable,
+            settings.inputs,
+            settings.noise,
+            data=self.request.data if self.request.HasField("data") else None,
+            needs_cost=any(analysis.needs_cost for analysis in self._analyses.values()),
         )
         if problem.refusal:
             raise problem.refusal
@@ -81,7 +90,7 @@ class JobContext:
 
     async def describe(self, problem: Problem) -> pb.Provenance:
         with errors_by_cell(problem.script):
-            return await self._workers.describe(self._task(problem))
+            return await self._workers.describe(self._task(problem, *self._analyses))
 
     async def analyze(
         self,
@@ -103,6 +112,7 @@ class JobContext:
             observable=problem.observable,
             analyses=analyses,
             settings=self.settings,
+            data=problem.data,
         )
         if self._device:
             task.settings.noise.device.CopyFrom(self._device)

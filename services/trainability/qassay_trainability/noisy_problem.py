@@ -12,6 +12,7 @@ from qassay_engine.circuit import CHANNEL, STATE, Circuit
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import IDENTITY, PauliSum, bits
+from qassay_trainability.data_inputs import FilledInputs
 from qassay_trainability.parameters import read_program
 from qassay_wire.devices import CalibratedDevice, key_of
 from qassay_wire.layouts import moved
@@ -56,6 +57,8 @@ class NoisyProblem:
 
     Args:
         holding: Whether each data input is fixed at one value.
+        uses_data: Whether those that a data set fills stay the circuit's last parameters.
+        needs_weights: Whether a circuit that has only inputs is refused.
 
     Attributes:
         ideal: The logical circuit without noise. Its `circuit` still has channels for any resets
@@ -63,6 +66,7 @@ class NoisyProblem:
         observable: The cost on that circuit.
         qubit_count: The user's own qubits, without any extra ones.
         inputs: The parameters that hold data.
+        filled: The task's data set, if it has one.
         clause: Words such as `under the noise of fake:torino`, or none without noise.
         shots: The shots that estimate each cost, or 0 for exact values.
 
@@ -70,9 +74,21 @@ class NoisyProblem:
         QassayError: The circuit, the inputs or the observable is at fault.
     """
 
-    def __init__(self, request: pb.AnalyzeRequest, *, holding: bool) -> None:
+    def __init__(
+        self,
+        request: pb.AnalyzeRequest,
+        *,
+        holding: bool,
+        uses_data: bool = False,
+        needs_weights: bool = True,
+    ) -> None:
         self._given = given = request.settings.noise
-        program, self.inputs = read_program(request, holding=holding)
+        self.filled = None
+        if request.HasField("data"):
+            self.filled = FilledInputs(request.data, request.circuit.parameters)
+        program, self.inputs = read_program(
+            request, self.filled, holding=holding, uses_data=uses_data, needs_weights=needs_weights
+        )
         self.qubit_count = program.qubit_count
         self.observable = parse_observable(request.observable, program.qubit_count)
         self.ideal: Averaged = ideal_circuit(program, union_of(self.observable))

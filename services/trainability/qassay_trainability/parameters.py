@@ -7,23 +7,33 @@ from qassay.v1.gradients_pb2 import INIT_CUSTOM, INIT_SMALL
 from qassay_engine.circuit import Circuit
 from qassay_engine.draws import Spread, spread_of
 from qassay_engine.errors import QassayError
+from qassay_trainability.data_inputs import FilledInputs
 from qassay_wire.inputs import ParameterNames, listed_names, read_with_inputs
 from qassay_wire.operations import Program
 
 
 def read_program(
-    request: pb.AnalyzeRequest, *, holding: bool
+    request: pb.AnalyzeRequest,
+    filled: FilledInputs | None,
+    *,
+    holding: bool,
+    uses_data: bool,
+    needs_weights: bool,
 ) -> tuple[Program, list[pb.DataInput]]:
     """Returns the circuit's operations, and its inputs. `holding` fixes each at one value.
+
+    With `uses_data`, those that are `filled` are the last parameters instead.
 
     Raises:
         QassayError: The circuit is at fault, or the inputs do not fit it or leave no weight.
     """
     settings = request.settings
+    entries = [*settings.inputs, *(filled.settings() if filled else ())]
+    last = filled.names if filled and uses_data else ()
     program, inputs = read_with_inputs(
-        request.circuit, settings.inputs, settings.seed, holding=holding
+        request.circuit, entries, settings.seed, holding=holding, last=last
     )
-    if inputs and len(program.parameters) == len(program.input_ranges):
+    if needs_weights and inputs and len(program.parameters) == len(program.input_ranges):
         raise QassayError(
             "no_parameters",
             "Every parameter is marked as an input, so nothing can train: "

@@ -72,8 +72,13 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
             parse_observable(request.observable, program.qubit_count)
         send(inspect(program, inputs).SerializeToString())
         return
-    holding = any(all_analyses()[number].holds_inputs for number in request.analyses)
-    problem = NoisyProblem(request, holding=holding)
+    asked = [all_analyses()[number] for number in request.analyses]
+    problem = NoisyProblem(
+        request,
+        holding=task.kind == "analyze" and asked[0].holds_inputs,
+        uses_data=task.kind == "analyze" and asked[0].uses_data,
+        needs_weights=any(analysis.needs_weights for analysis in asked),
+    )
     # Describing reads this too, so a point that does not fit fails the job, and not each analysis.
     init = read_init(problem.ideal.circuit, request.settings)
     if task.kind == "describe":
@@ -90,11 +95,17 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         resources.progress(0.0, "Preparing the circuit")
         honours_noise = CHANNEL in analysis.extra_operations
         left_out = [] if honours_noise else _left_out(analysis, problem)
+        data = problem.filled.data if problem.filled and analysis.uses_data else None
+        if problem.filled and not analysis.uses_data:
+            left_out.append(
+                f"The {analysis.name} analysis does not use the data's rows. Each input is drawn "
+                "uniformly from the range of its column."
+            )
         circuit, observable = (
             problem.noisy[:2] if honours_noise else (problem.ideal.circuit, problem.observable)
         )
         lowered = lower(circuit, analysis.extra_operations)
-        given = AnalysisInput(lowered, observable, init, request.settings, resources)
+        given = AnalysisInput(lowered, observable, init, request.settings, resources, data)
         result = analysis.run(given, problem) if honours_noise else analysis.run(given)
         if left_out:
             result.warnings[:0] = left_out

@@ -8,7 +8,7 @@ from qassay_trainability.analysis_record import AnalysisInput, NumberSetting, Se
 def _run(given: AnalysisInput) -> pb.EntanglementResult:
     from qassay_engine.states.entanglement import analyze_entanglement
 
-    lowered, _, _, settings, resources = given
+    lowered, _, _, settings, resources, _ = given
     sample_count = settings.entanglement.sample_count
     found = analyze_entanglement(lowered, sample_count, settings.seed, resources)
     bins = zip(found.edges, found.edges[1:], found.counts, strict=False)

@@ -16,7 +16,7 @@ def _warm_up(tiny: AnalysisInput) -> None:
 def _run(given: AnalysisInput) -> pb.ExpressibilityResult:
     from qassay_engine.states.expressibility import analyze_expressibility
 
-    lowered, _, _, settings, resources = given
+    lowered, _, _, settings, resources, _ = given
     pair_count, bin_count = settings.expressibility.pair_count, settings.expressibility.bin_count
     found = analyze_expressibility(lowered, pair_count, bin_count, settings.seed, resources)
     sector = Sector(text=sector_text(found.sector), values=found.sector, dimension=found.dimension)

@@ -12,7 +12,7 @@ def _run(given: AnalysisInput) -> pb.LandscapeResult:
     from qassay_engine.cost import Cost
     from qassay_engine.landscape import analyze_landscape
 
-    lowered, observable, init, settings, resources = given
+    lowered, observable, init, settings, resources, _ = given
     resolution, span = settings.landscape.resolution, settings.landscape.span
     cost = Cost(lowered, observable)
     found = analyze_landscape(cost, resolution, span, settings.seed, resources, init.center)

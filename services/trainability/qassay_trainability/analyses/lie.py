@@ -25,7 +25,7 @@ def _warm_up(tiny: AnalysisInput) -> None:
 def _run(given: AnalysisInput) -> lie_pb2.LieResult:
     from qassay_engine.lie import analyze_lie
 
-    lowered, observable, _, settings, resources = given
+    lowered, observable, _, settings, resources, _ = given
     algebra = analyze_lie(
         lowered,
         observable,

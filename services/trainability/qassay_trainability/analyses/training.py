@@ -69,7 +69,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
     from qassay_engine.training.analysis import train
     from qassay_engine.training.noisy import train_under_noise
 
-    lowered, _, init, settings, resources = given
+    lowered, _, init, settings, resources, _ = given
     own, seed = settings.training, settings.seed
     schedule = training_schedule(own)
     ideal, device = costs_of(given, problem)

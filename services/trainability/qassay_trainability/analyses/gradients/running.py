@@ -24,7 +24,7 @@ from qassay_wire.scalars import enum_name
 
 
 def run_gradients(given: AnalysisInput, problem: NoisyProblem) -> pb.GradientsResult:
-    lowered, observable, init, settings, resources = given
+    lowered, observable, init, settings, resources, _ = given
     chosen, noise = _engine_settings(settings)._replace(init=init), settings.noise
     finds_effects = problem.has_noise and (noise.effects or not noise.HasField("effects"))
     share = 0.5 if finds_effects else 1

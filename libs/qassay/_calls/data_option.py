@@ -1,0 +1,137 @@
+"""Turns `data` and `label`, as people give them, into a data set's message."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qassay.files.tables import read_table
+from qassay.v1.common_pb2 import Row
+from qassay.v1.data_pb2 import DataSet
+from qassay_wire.data_sets import check_data_set, check_size, invalid_data
+from qassay_wire.secrets import without_secrets
+from qassay_wire.text import cut
+
+_MAX_LISTED = 12
+
+
+def data_set(data: Any, label: Any) -> DataSet:
+    """Returns a checked data set.
+
+    Args:
+        data: A file's path, a data frame, a dict of columns, an array of rows, or `(X, y)`.
+        label: The name of the labels' column, or for an array the labels themselves.
+
+    Raises:
+        QassayError: `invalid_data`, with the cause.
+
+    Examples:
+        >>> found = data_set({"size": [1, 2], "kind": ["b", "a"]}, "kind")
+        >>> list(found.columns), list(found.labels), list(found.classes)
+        (['size'], [1.0, 0.0], ['a', 'b'])
+    """
+    if isinstance(data, tuple) and len(data) == 2 and label is None:
+        data, label = data
+    message = (
+        _from_file(data, label)
+        if isinstance(data, str | os.PathLike)
+        else _from_arrays(data, label)
+    )
+    if not message.columns:
+        raise invalid_data("The data has no column besides its labels. Add the features.")
+    for names in (message.columns, message.classes):
+        names[:] = map(without_secrets, list(names))
+    check_data_set(message)
+    return message
+
+
+def _from_file(path: str | os.PathLike[str], label: Any) -> DataSet:
+    table = read_table(path)
+    columns, message = list(table.columns), DataSet(name=_text(Path(path).name))
+    check_size(len(table.lines), len(columns) - (label is not None))
+    if label is not None:
+        own = columns.pop(_place_of(label, [column.name for column in columns]))
+        message.label = own.name
+        _set_labels(message, table.numbers(own) if table.holds_numbers(own) else table.texts(own))
+    message.columns.extend(column.name for column in columns)
+    message.rows.extend(Row(values=row) for row in zip(*map(table.numbers, columns), strict=True))
+    return message
+
+
+def _from_arrays(data: Any, label: Any) -> DataSet:
+    import pandas
+
+    has_names = hasattr(data, "columns") or isinstance(data, Mapping)
+    try:
+        frame = pandas.DataFrame(data if has_names else _listed(data))
+    except (TypeError, ValueError) as error:
+        raise invalid_data(
+            "`data` must be a file's path, a data frame, a dict of columns, an array of rows or "
+            f"a pair (X, y), and this is none: {error}"
+        ) from None
+    given = getattr(data, "columns", frame.columns) if has_names else range(1, frame.shape[1] + 1)
+    names, message = list(map(_text, given)), DataSet()
+    columns = [frame.iloc[:, place] for place in range(len(names))]
+    check_size(len(frame), len(names) - 1)
+    if isinstance(label, str | int):
+        place = _place_of(label, names)
+        message.label, label = names.pop(place), columns.pop(place)
+    if label is not None:
+        labels = pandas.DataFrame(_listed(label))
+        if labels.shape[1] != 1:
+            raise invalid_data("Give one label for each row, as a number or text, and not one-hot.")
+        if labels[0].isna().any():
+            row = int(labels[0].isna().argmax()) + 1
+            raise invalid_data(f"Row {row} of the data has no label. Give it one, or drop the row.")
+        _set_labels(message, labels[0].tolist())
+    for name, column in zip(names, columns, strict=True):
+        if column.dtype.kind not in "biuf":
+            raise invalid_data(
+                f"The column {name!r:.60} holds {column.dtype}, and features must be real "
+                "numbers. Convert it or drop it. If it holds the labels, name it as `label`."
+            )
+    message.columns.extend(names)
+    values = (column.astype(float).tolist() for column in columns)
+    message.rows.extend(Row(values=row) for row in zip(*values, strict=True))
+    return message
+
+
+def _listed(array: Any) -> Any:
+    """Returns any library's array as plain lists."""
+    array = array.to_numpy() if hasattr(array, "to_numpy") else array
+    return array.tolist() if hasattr(array, "tolist") else array
+
+
+def _text(name: object) -> str:
+    return str(name).encode(errors="replace").decode()
+
+
+def _place_of(label: Any, names: Sequence[str]) -> int:
+    """Returns the one column of that name, in whatever case if none has it exactly."""
+    wanted = str(label).strip()
+    found = [k for k, name in enumerate(names) if name == wanted]
+    found = found or [k for k, name in enumerate(names) if name.casefold() == wanted.casefold()]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(repr(cut(without_secrets(name), 40)) for name in names[:_MAX_LISTED])
+    raise invalid_data(
+        f"The data has {len(found) or 'no'} columns named {wanted!r:.60}, and the labels need "
+        f"one. Its columns are {listed}{', …' if names[_MAX_LISTED:] else ''}."
+    )
+
+
+def _set_labels(message: DataSet, labels: Sequence[Any]) -> None:
+    if all(isinstance(label, int | float) for label in labels):
+        message.labels.extend(map(float, labels))
+        return
+    texts = list(map(_text, labels))
+    places = {name: place for place, name in enumerate(sorted(set(texts)))}
+    spellings: dict[str, str] = {}
+    for name in places:
+        if (other := spellings.setdefault(name.casefold(), name)) != name and len(name) > 1:
+            raise invalid_data(
+                f"The labels {other!r:.40} and {name!r:.40} differ only in case. Spell each "
+                "class in one way."
+            )
+    message.classes.extend(places)
+    message.labels.extend(places[text] for text in texts)

@@ -1,0 +1,1 @@
+"""Learning from data: losses over rows, held-out scores and classical baselines."""

@@ -1,0 +1,63 @@
+"""Fills a circuit's inputs from a task's data set, and gives that set the engine's type."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qassay.v1 import data_pb2
+from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.common_pb2 import Interval
+from qassay_engine.data import DataSet
+from qassay_wire.data_sets import invalid_data
+from qassay_wire.inputs import ParameterNames, listed_names
+
+
+class FilledInputs:
+    """A data set, and the parameters that it fills.
+
+    Attributes:
+        data: The table.
+        names: The parameter that each of its columns fills.
+
+    Raises:
+        QassayError: `invalid_data` if the columns and the parameters differ in number.
+    """
+
+    def __init__(self, message: data_pb2.DataSet, parameters: Sequence[str]) -> None:
+        self._message = message
+        features = np.array([list(row.values) for row in message.rows])
+        columns = tuple(message.columns) or tuple(map(str, range(1, features.shape[1] + 1)))
+        labels = np.array(message.labels) if message.labels else None
+        self.data = DataSet(features, columns, labels, tuple(message.classes))
+        known = ParameterNames(parameters, "parameter")
+        places = (k for pattern in message.inputs for k in known.match(pattern, 0))
+        self.names = [parameters[k] for k in dict.fromkeys(places)]
+        if len(self.names) != len(columns):
+            advice = (
+                "Drop the columns that are no features"
+                if message.labels
+                else ("Name any column of labels with --label")
+            )
+            raise invalid_data(
+                f"The data has {len(columns):,} columns of features ({listed_names(columns)}), "
+                f"and the circuit has {len(self.names):,} inputs ({listed_names(self.names)}). "
+                f"{advice}, or mark one parameter for each with --input."
+            )
+
+    def settings(self) -> list[pb.InputSetting]:
+        """Returns each input as spanning its column's range."""
+        features = self.data.features
+        return [
+            pb.InputSetting(name=name, range=Interval(low=low, high=high))
+            for name, low, high in zip(self.names, features.min(0), features.max(0), strict=True)
+        ]
+
+    def description(self) -> data_pb2.DataDescription:
+        return data_pb2.DataDescription(
+            name=self._message.name,
+            row_count=self.data.row_count,
+            columns=self.data.columns,
+            inputs=self.names,
+            label=None if self.data.labels is None else self._message.label,
+            classes=self.data.classes,
+        )
