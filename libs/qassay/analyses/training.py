@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _SMALLEST_ERROR = 1e-10
 _MAX_ENDINGS = 4
 _MAX_ANGLES = 12
+_STEP_NAMES = {"adam": "Adam step", "natural_gradient": "natural-gradient step"}
 
 
 class NoisyTraining(View):
@@ -97,6 +98,7 @@ class Training(View):
         still_improving: Whether the best restart was still gaining when it stopped.
         curves, curve_steps: Each restart's least energy so far, after each of those step counts.
         steps, restarts, learning_rate, tolerance, seed: The settings.
+        optimizer: `adam` or `natural_gradient`.
         parameter_range: The distribution of each weight at the start, in words.
         warnings: Reasons to treat the numbers with care.
         noise: The true and the noiseless energies. None without noise or shots.
@@ -139,6 +141,7 @@ class Training(View):
     noise: NoisyTraining | None = None
     classical_reference: ClassicalReference | None = None
     simulation: Simulation | None = None
+    optimizer: Literal["adam", "natural_gradient"] = "adam"
 
     @property
     def has_converged(self) -> bool:
@@ -180,7 +183,7 @@ def tolerance_text(result: Training) -> str:
 
 def steps_text(result: Training) -> str:
     """Returns the length of a restart, and how its gradients are got."""
-    steps = counted(result.steps, "Adam step")
+    steps = counted(result.steps, _STEP_NAMES[result.optimizer])
     if not result.noise:
         return f"{steps} without noise"
     if shots := result.noise.shots:
@@ -276,7 +279,7 @@ def _text(result: Training, code: str) -> Iterator[str]:
         f" of {result.noise.shots:,} shots a circuit" if result.noise and result.noise.shots else ""
     )
     yield from labelled(
-        "Adam",
+        "Adam" if result.optimizer == "adam" else "Natural grad.",
         f"{result.restarts} restarts of {result.steps:,} steps{shots}, at a learning rate of "
         f"{result.learning_rate:g}; each weight starts {result.parameter_range}",
     )
@@ -338,7 +341,7 @@ def training_figure(series: Sequence[TrainingSeries]) -> "Figure":
     from matplotlib.patches import Patch
 
     figure, axes = drawing.new_axes(
-        "Adam step", _y_label(series), "The lowest energy so far, at each step of training"
+        "Step", _y_label(series), "The lowest energy so far, at each step of training"
     )
     heights = [_heights(one.result.curves, one.result, series) for one in series]
     legend: drawing.LegendEntries = []

@@ -10,6 +10,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import simulation_pb2 as _simulation_pb2
 from qassay.v1 import symmetry_pb2 as _symmetry_pb2
@@ -23,6 +24,30 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _TrainingOptimizer:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TrainingOptimizerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TrainingOptimizer.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TRAINING_OPTIMIZER_UNSPECIFIED: _TrainingOptimizer.ValueType  # 0
+    """The default."""
+    TRAINING_OPTIMIZER_ADAM: _TrainingOptimizer.ValueType  # 1
+    """Adam."""
+    TRAINING_OPTIMIZER_NATURAL_GRADIENT: _TrainingOptimizer.ValueType  # 2
+    """The quantum natural gradient, with the whole metric tensor. It takes no noise or shots."""
+
+class TrainingOptimizer(_TrainingOptimizer, metaclass=_TrainingOptimizerEnumTypeWrapper):
+    """The ways to train."""
+
+TRAINING_OPTIMIZER_UNSPECIFIED: TrainingOptimizer.ValueType  # 0
+"""The default."""
+TRAINING_OPTIMIZER_ADAM: TrainingOptimizer.ValueType  # 1
+"""Adam."""
+TRAINING_OPTIMIZER_NATURAL_GRADIENT: TrainingOptimizer.ValueType  # 2
+"""The quantum natural gradient, with the whole metric tensor. It takes no noise or shots."""
+Global___TrainingOptimizer: _TypeAlias = TrainingOptimizer  # noqa: Y015
 
 @_typing.final
 class TrainingSettings(_message.Message):
@@ -38,12 +63,13 @@ class TrainingSettings(_message.Message):
     REFERENCE_ENERGY_FIELD_NUMBER: _builtins.int
     SECTOR_FIELD_NUMBER: _builtins.int
     TIES_WITHIN_TOLERANCE_FIELD_NUMBER: _builtins.int
+    OPTIMIZER_FIELD_NUMBER: _builtins.int
     step_count: _builtins.int
-    """Steps of Adam in each restart: 1 to 10000, by default 300."""
+    """Steps in each restart: 1 to 10000, by default 300."""
     restart_count: _builtins.int
     """Runs from different random starts: 1 to 256, by default 16."""
     learning_rate: _builtins.float
-    """Adam's step size: 0.0001 to 1, by default 0.05."""
+    """The step size: 0.0001 to 1, by default 0.05."""
     tolerance: _builtins.float
     """The relative error that counts as reaching the ground energy: 1e-9 to 0.5, by default 0.01."""
     absolute_tolerance: _builtins.float
@@ -60,6 +86,8 @@ class TrainingSettings(_message.Message):
     """Whether a comparison takes all energies within the tolerance as equal. By default it does
     only if the request gives a tolerance.
     """
+    optimizer: Global___TrainingOptimizer.ValueType
+    """How the weights are moved. By default Adam. A budget tries optimizers of its own."""
     def __init__(
         self,
         *,
@@ -71,15 +99,18 @@ class TrainingSettings(_message.Message):
         reference_energy: _builtins.float | None = ...,
         sector: _builtins.str | None = ...,
         ties_within_tolerance: _builtins.bool | None = ...,
+        optimizer: Global___TrainingOptimizer.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_tolerance: _TypeAlias = _typing.Literal["absolute_tolerance"]  # noqa: Y015
     _WhichOneofArgType__absolute_tolerance: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance"]  # noqa: Y015
     _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
     _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
+    _WhichOneofReturnType__optimizer: _TypeAlias = _typing.Literal["optimizer"]  # noqa: Y015
+    _WhichOneofArgType__optimizer: _TypeAlias = _typing.Literal["_optimizer", b"_optimizer"]  # noqa: Y015
     _WhichOneofReturnType__reference_energy: _TypeAlias = _typing.Literal["reference_energy"]  # noqa: Y015
     _WhichOneofArgType__reference_energy: _TypeAlias = _typing.Literal["_reference_energy", b"_reference_energy"]  # noqa: Y015
     _WhichOneofReturnType__restart_count: _TypeAlias = _typing.Literal["restart_count"]  # noqa: Y015
@@ -96,6 +127,8 @@ class TrainingSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_tolerance) -> _WhichOneofReturnType__absolute_tolerance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__optimizer) -> _WhichOneofReturnType__optimizer | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reference_energy) -> _WhichOneofReturnType__reference_energy | None: ...
     @_typing.overload
@@ -176,6 +209,7 @@ class TrainingResult(_message.Message):
     NOISE_FIELD_NUMBER: _builtins.int
     SIMULATION_FIELD_NUMBER: _builtins.int
     CLASSICAL_REFERENCE_FIELD_NUMBER: _builtins.int
+    OPTIMIZER_FIELD_NUMBER: _builtins.int
     finding: _builtins.str
     """What the numbers say, in a sentence or two."""
     best_energy: _builtins.float
@@ -228,6 +262,8 @@ class TrainingResult(_message.Message):
     """The observable's lowest eigenvalue over all states. Unset if it could not be computed."""
     has_fermions: _builtins.bool
     """Whether the observable looks like the energy of fermions whose number it conserves."""
+    optimizer: Global___TrainingOptimizer.ValueType
+    """The setting."""
     @_builtins.property
     def median_energy_ci95(self) -> _common_pb2.Interval:
         """Its interval, from their order alone. Unset under 6 restarts."""
@@ -324,10 +360,11 @@ class TrainingResult(_message.Message):
         noise: Global___NoisyTraining | None = ...,
         simulation: _simulation_pb2.WideSimulation | None = ...,
         classical_reference: Global___ClassicalReference | None = ...,
+        optimizer: Global___TrainingOptimizer.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "classical_reference", b"classical_reference", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector", "simulation", b"simulation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "optimizer", b"optimizer", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_error: _TypeAlias = _typing.Literal["absolute_error"]  # noqa: Y015
     _WhichOneofArgType__absolute_error: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error"]  # noqa: Y015

@@ -19,7 +19,7 @@ _BACKWARD: Any = np.bool_(True)
 
 
 @inner
-def _gather(
+def gather(
     stage: Any, offsets: Integers, lanes: Integers, base: int, state: Floats, block: Floats
 ) -> None:
     """Copies a block out of the state. Where there are `lanes`, each has an offset of its own."""
@@ -37,10 +37,10 @@ def _gather(
 
 
 @inner
-def _scatter(
+def scatter(
     stage: Any, offsets: Integers, lanes: Integers, base: int, state: Floats, block: Floats
 ) -> None:
-    """Copies a block back into the state, as the inverse of `_gather`."""
+    """Copies a block back into the state, as the inverse of `gather`."""
     if stage.in_place:
         return
     row = np.uint64(stage.number)
@@ -55,7 +55,7 @@ def _scatter(
 
 
 @inner
-def _multiply(array: Floats, length: int, factor: Vector) -> None:
+def multiply(array: Floats, length: int, factor: Vector) -> None:
     for i in range(0, length, LANES):
         store(array, i, load(array, i) * factor)
 
@@ -73,7 +73,7 @@ def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: F
             state[u * batch + lane] = initial[u]
     # The sweeps stretch the state, so it starts that much shorter.
     normalizer = track_stretch(sweeps, tangents, stretches, rescaled, rescales, _FORWARD)
-    _multiply(state, len(initial) * batch, normalizer)
+    multiply(state, len(initial) * batch, normalizer)
     for number in range(len(stages)):
         stage = stages[number]
         sweep = sweeps[stage.first_sweep]
@@ -84,12 +84,12 @@ def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: F
             continue
         base, block = _FIRST_BLOCK, state if stage.in_place else state_block
         while True:
-            _gather(stage, offsets, lanes, base, state, block)
+            gather(stage, offsets, lanes, base, state, block)
             for index in range(stage.first_sweep, stage.end_sweep):
                 if rescaled[index]:
-                    _multiply(block, stage.block_size * LANES, load(rescales, index * LANES))
+                    multiply(block, stage.block_size * LANES, load(rescales, index * LANES))
                 sweep_forward(sweeps[index], steps, tangents, base, block)
-            _scatter(stage, offsets, lanes, base, state, block)
+            scatter(stage, offsets, lanes, base, state, block)
             base = (base - stage.bases) & stage.bases
             if base == 0:
                 break
@@ -115,16 +115,16 @@ def backward(plan: CpuPlan, work: Workspace) -> None:
         base, block = _FIRST_BLOCK, state if stage.in_place else state_block
         dual = adjoint if stage.in_place else adjoint_block
         while True:
-            _gather(stage, offsets, lanes, base, state, block)
-            _gather(stage, offsets, lanes, base, adjoint, dual)
+            gather(stage, offsets, lanes, base, state, block)
+            gather(stage, offsets, lanes, base, adjoint, dual)
             for index in range(stage.end_sweep - 1, stage.first_sweep - 1, -1):
                 if rescaled[index]:
                     factor = load(rescales, index * LANES)
-                    _multiply(block, stage.block_size * LANES, factor)
-                    _multiply(dual, stage.block_size * LANES, factor)
+                    multiply(block, stage.block_size * LANES, factor)
+                    multiply(dual, stage.block_size * LANES, factor)
                 sweep_backward(sweeps[index], steps, tangents, base, block, dual, derivatives)
-            _scatter(stage, offsets, lanes, base, state, block)
-            _scatter(stage, offsets, lanes, base, adjoint, dual)
+            scatter(stage, offsets, lanes, base, state, block)
+            scatter(stage, offsets, lanes, base, adjoint, dual)
             base = (base - stage.bases) & stage.bases
             if base == 0:
                 break

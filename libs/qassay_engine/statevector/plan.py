@@ -134,11 +134,17 @@ def state_entries(reduced: ReducedCircuit) -> int:
     return batch_size(reduced) << max(reduced.qubit_count + needs_complex(reduced), BLOCK_BITS)
 
 
-def make_plan(reduced: ReducedCircuit) -> tuple[CpuPlan, list[Rotation]]:
-    """Returns the plan, and the rotations in the order that it numbers them."""
+def make_plan(
+    reduced: ReducedCircuit, *, full_batch: bool = False
+) -> tuple[CpuPlan, list[Rotation]]:
+    """Returns the plan, and the rotations in the order that it numbers them.
+
+    Args:
+        full_batch: Whether each lane holds a whole state, however wide that is.
+    """
     complex_state = needs_complex(reduced)
     state_bits = max(reduced.qubit_count + complex_state, _MIN_STAGE_BITS)
-    builder = _CpuPlanBuilder(state_bits, complex_state)
+    builder = _CpuPlanBuilder(state_bits, complex_state, full_batch)
     least = BLOCK_BITS + _LANE_BITS if builder.wide else _MIN_STAGE_BITS
     levels = (max(level + complex_state, least) for level in reduced.levels)
     for (level, controlled), group in groupby(
@@ -164,8 +170,8 @@ def _real_form(pauli: Pauli, power: int, complex_state: bool) -> tuple[int, int,
 
 
 class _CpuPlanBuilder:
-    def __init__(self, state_bits: int, complex_state: bool) -> None:
-        self.wide = state_bits >= WIDE_BITS
+    def __init__(self, state_bits: int, complex_state: bool, full_batch: bool) -> None:
+        self.wide = state_bits >= WIDE_BITS and not full_batch
         self.turns: list[_RealRotation] = []
         self._state_bits = state_bits
         self._complex_state = complex_state

@@ -18,8 +18,9 @@ from qassay_engine.plans import USUAL_SECONDS, AnyPlan, Demand, is_wide, summary
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan, gradient_seconds
 from qassay_engine.training.loss import Loss, Training
+from qassay_engine.training.metric import Metric
 from qassay_engine.training.objective import Objective
-from qassay_engine.training.optimizers import train_restarts
+from qassay_engine.training.optimizers import train_naturally, train_restarts
 from qassay_engine.training.outcome import TrainingOutcome
 from qassay_engine.training.purification import purified
 from qassay_engine.training.reference import classical_reference
@@ -39,6 +40,7 @@ class TrainingSchedule(NamedTuple):
         tolerance: A relative error, which `absolute_tolerance` replaces if it is given.
         reference_energy: What to measure against, in place of the ground energy.
         sector: The user's text for a sector, or "" for the one that the ansatz keeps to.
+        is_natural: Whether to follow the natural gradient, in place of Adam.
     """
 
     step_count: int = 300
@@ -48,6 +50,7 @@ class TrainingSchedule(NamedTuple):
     absolute_tolerance: float | None = None
     reference_energy: float | None = None
     sector: str = ""
+    is_natural: bool = False
 
     @property
     def gradient_count(self) -> int:
@@ -65,10 +68,13 @@ def train(
     """
     weight_count = cost.circuit.require_parameters()
     starts = draw_points(schedule.restart_count, weight_count, init, seed)
+    metric = Metric(cost, resources) if schedule.is_natural else None
     plan, wanted = _plan(cost, schedule, starts, resources), schedule
     minimize: Callable[[Floats, int, float, Resources], Training]
+    if metric:
+        minimize = partial(train_naturally, Objective(cost, resources, plan), metric)
     # One statevector has compiled loops for many steps, so light cones must do far better.
-    if isinstance(cost, Cost) and _is_no_gain(plan, cost):
+    elif isinstance(cost, Cost) and _is_no_gain(plan, cost):
         plan = CostPlan(cost, [cost.whole], resources=resources)
         minimize = Loss.energy(cost, resources).train
     else:
@@ -76,7 +82,9 @@ def train(
     if _may_shorten(cost, schedule):
         schedule = _shortened(schedule, plan.seconds)
     steps, starts = schedule.step_count, starts[: schedule.restart_count]
-    require_time((steps + 1) * plan.seconds, schedule, resources)
+    require_time(
+        (steps + 1) * (plan.seconds + (metric.seconds if metric else 0)), schedule, resources
+    )
     target = Target(purified(cost), schedule.sector, starts, resources)
     if schedule != wanted:
         target.warnings.append(

@@ -1,12 +1,13 @@
-"""Adam and SPSA on any cost, with exact values or with the noise of a finite number of shots.
+"""Adam, SPSA and the natural gradient, on any cost.
 
-An estimate from shots is drawn as a normal number with the mean and variance of real counts.
+The first two take exact values, or the noise of a finite number of shots. An estimate from shots
+is drawn as a normal number with the mean and variance of real counts.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from qassay_engine.draws import side_generator
 from qassay_engine.resources import Resources
 from qassay_engine.training import descent
 from qassay_engine.training.loss import Training
+from qassay_engine.training.metric import Metric
 from qassay_engine.training.objective import Objective
 from qassay_engine.training.shot_noise import ShotNoise
 
@@ -101,6 +103,50 @@ def spsa_seconds(objective: Objective, steps: int, noise: ShotNoise) -> float:
     return 2 * steps * (objective.value_seconds + noise.seconds / _SPSA_REFRESH_STEPS)
 
 
+def run_natural_gradient(
+    objective: Objective,
+    metric: Metric,
+    start: Floats,
+    steps: int,
+    rate: float,
+    on_step: Callable[[], None] = lambda: None,
+) -> Training:
+    """Follows the natural gradient from one start.
+
+    Unlike Adam's, its steps grow with the size of the cost. A step that would raise the cost is
+    therefore not taken, and the rate is halved.
+    """
+    curve, point = np.empty(steps + 1), start
+    direction, least = np.zeros(len(start)), math.inf
+    for step in range(steps + 1):
+        trial = point - rate * direction
+        [cost], [gradient] = objective.gradients(trial[None])
+        if cost < least:
+            point, least, direction = trial, cost, metric.natural_gradient(trial, gradient)
+        else:
+            rate /= 2
+        curve[step] = least
+        on_step()
+    return Training(curve[None], point[None])
+
+
+def train_naturally(
+    objective: Objective,
+    metric: Metric,
+    starts: Floats,
+    steps: int,
+    learning_rate: float,
+    resources: Resources,
+) -> Training:
+    """Runs `run_natural_gradient` from each of starts[restart, weight]."""
+    report = _step_reporter(resources, len(starts) * (steps + 1))
+    return _joined(
+        lambda start: run_natural_gradient(objective, metric, start, steps, learning_rate, report),
+        starts,
+        min(objective.thread_count, metric.thread_count),
+    )
+
+
 def train_restarts(
     objective: Objective,
     starts: Floats,
@@ -116,18 +162,23 @@ def train_restarts(
     is_quick = objective.gradient_seconds < _SLOW_GRADIENT_SECONDS
     size = _GROUP_SIZE if is_quick or (objective.has_lanes and not noise) else 1
     firsts = range(0, len(starts), size)
-    taken = itertools.count(1)
-
-    def report() -> None:
-        resources.progress(next(taken) / (len(firsts) * (steps + 1)), "Training")
+    report = _step_reporter(resources, len(firsts) * (steps + 1))
 
     def run(first: int) -> Training:
         shots = Shots(shot_count, noise, side_generator(seed, _PURPOSE, first)) if noise else None
         own = starts[first : first + size]
         return run_adam(objective, own, [learning_rate] * steps, shots, report)
 
-    threads = Resources(thread_count=objective.thread_count)
-    groups = list(threads.map(run, firsts, "Training"))
+    return _joined(run, firsts, objective.thread_count)
+
+
+def _step_reporter(resources: Resources, step_count: int) -> Callable[[], None]:
+    taken = itertools.count(1)
+    return lambda: resources.progress(next(taken) / step_count, "Training")
+
+
+def _joined(run: Callable[[Any], Training], items: Iterable[Any], thread_count: int) -> Training:
+    groups = list(Resources(thread_count=thread_count).map(run, items, "Training"))
     return Training(
         np.concatenate([group.curves for group in groups]),
         np.concatenate([group.points for group in groups]),

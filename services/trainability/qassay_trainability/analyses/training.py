@@ -7,8 +7,11 @@ from qassay.v1.common_pb2 import Interval, Row
 from qassay.v1.symmetry_pb2 import EndSector, Symmetry
 from qassay.v1.trainability_pb2 import Settings
 from qassay.v1.training_pb2 import (
+    TRAINING_OPTIMIZER_ADAM,
+    TRAINING_OPTIMIZER_NATURAL_GRADIENT,
     ClassicalReference,
     NoisyTraining,
+    TrainingOptimizer,
     TrainingResult,
     TrainingSettings,
 )
@@ -41,6 +44,7 @@ def _settings(given: Settings) -> Settings:
         absolute_tolerance=optional(own, "absolute_tolerance"),
         reference_energy=optional(own, "reference_energy"),
         sector=own.sector if own.HasField("sector") else None,
+        optimizer=own.optimizer if own.HasField("optimizer") else None,
         ties_within_tolerance=own.HasField("tolerance") or own.HasField("absolute_tolerance"),
     )
     if own.HasField("ties_within_tolerance"):
@@ -51,6 +55,8 @@ def _settings(given: Settings) -> Settings:
         fault = f"reference_energy must be within ±1e60, and is {own.reference_energy:g}"
     elif len(own.sector) > _MAX_SECTOR_LENGTH:
         fault = f"sector may have {_MAX_SECTOR_LENGTH:,} characters, and has {len(own.sector):,}"
+    elif own.optimizer not in TrainingOptimizer.values():
+        fault = f"optimizer has no choice number {own.optimizer}"
     else:
         return Settings(training=resolved)
     raise QassayError("invalid_request", f"The setting training.{fault}.")
@@ -71,7 +77,14 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
 
     lowered, _, init, settings, resources = given
     own, seed = settings.training, settings.seed
-    schedule = training_schedule(own)
+    is_natural = own.optimizer == TRAINING_OPTIMIZER_NATURAL_GRADIENT
+    if is_natural and (problem.has_noise or problem.shots):
+        raise QassayError(
+            "unsupported_noise",
+            "The natural gradient needs the exact metric of a pure state, so it takes no noise or "
+            "shots. Give --noise none, or leave training.optimizer out to train by Adam.",
+        )
+    schedule = training_schedule(own)._replace(is_natural=is_natural)
     ideal, device = costs_of(given, problem)
     found: TrainingOutcome
     if problem.has_noise or problem.shots:
@@ -115,6 +128,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         step_count=step_count,
         restart_count=len(found.curves),
         learning_rate=own.learning_rate,
+        optimizer=own.optimizer or TRAINING_OPTIMIZER_ADAM,
         tolerance=own.tolerance,
         absolute_tolerance=schedule.absolute_tolerance,
         reference_energy=schedule.reference_energy,

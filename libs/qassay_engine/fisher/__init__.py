@@ -1,0 +1,1 @@
+"""The quantum Fisher matrix: how far each direction in the weights moves the state."""
