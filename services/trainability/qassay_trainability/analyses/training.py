@@ -75,7 +75,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
     from qassay_engine.training.analysis import train
     from qassay_engine.training.noisy import train_under_noise
 
-    lowered, _, init, settings, resources = given
+    lowered, _, init, settings, resources, _ = given
     own, seed = settings.training, settings.seed
     is_natural = own.optimizer == TRAINING_OPTIMIZER_NATURAL_GRADIENT
     if is_natural and (problem.has_noise or problem.shots):
