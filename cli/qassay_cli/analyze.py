@@ -30,8 +30,8 @@ def analyze(
             "--analysis",
             "-a",
             metavar="NAME",
-            help=f"One of {', '.join(ALL_ANALYSES)}; all for those six; training; or budget. "
-            "Repeatable. By default gradients.",
+            help=f"One of {', '.join(ALL_ANALYSES)}; all for those six; training; budget; "
+            "or fisher. Repeatable. By default gradients.",
         ),
     ] = None,
     samples: job_options.Samples = None,

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from qassay.analyses.budget import Budget as Budget
     from qassay.analyses.entanglement import Entanglement as Entanglement
     from qassay.analyses.expressibility import Expressibility as Expressibility
+    from qassay.analyses.fisher import Fisher as Fisher
     from qassay.analyses.gradients import Gradients as Gradients
     from qassay.analyses.landscape import Landscape as Landscape
     from qassay.analyses.lie import Lie as Lie
@@ -51,6 +52,7 @@ _NAMES = {
     "qassay.analyses.budget": ["Budget"],
     "qassay.analyses.entanglement": ["Entanglement"],
     "qassay.analyses.expressibility": ["Expressibility"],
+    "qassay.analyses.fisher": ["Fisher"],
     "qassay.analyses.gradients": ["Gradients"],
     "qassay.analyses.landscape": ["Landscape"],
     "qassay.analyses.lie": ["Lie"],

@@ -16,7 +16,7 @@ from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
 from qassay._calls.functions import function_name, has_default_width, is_size_function
 from qassay._results.analysis import Analysis
 from qassay._results.comparison import Comparison
-from qassay.analyses import records
+from qassay.analyses import ALL_ANALYSES
 from qassay.files.job_inputs import is_ansatz_file
 from qassay.files.source import read_raw_code
 from qassay.v1.trainability_pb2 import Settings
@@ -28,6 +28,8 @@ _MAX_ANSATZE = 64
 _ANALYSES = ("gradients", "scaling", "lie", "training")
 # An ansatz that needs a width gets the last of these, or a wider one if the observable needs it.
 _WIDTHS = (4, 6, 8, 10)
+# What `all` stands for in a comparison.
+_EVERYTHING = (*ALL_ANALYSES, "budget", "training")
 # An algebra that is not listed by then is large, and that is all that a comparison needs of it.
 _LIE_SECONDS = 2
 
@@ -135,7 +137,7 @@ def _options_for(
     settings["lie"] = {"time_budget_s": _LIE_SECONDS, **(settings.get("lie") or {})}
     depth_key, resizable = sizes.layer_param or "n_layers", _is_resizable(ansatz)
     usual = [name for name in _ANALYSES if resizable or name != "scaling"]
-    options["analyses"] = analysis_names(given.get("analyses", usual), list(records()))
+    options["analyses"] = analysis_names(given.get("analyses", usual), _EVERYTHING)
     if resizable:
         size = {}
         if sizes.qubit_counts or sizes.depth:

@@ -182,6 +182,20 @@ def mark_variances(
     return entries
 
 
+def mark_zeros(axes: Axes, places: Sequence[float], size: float) -> Artist:
+    """Draws open circles in the strip below a logarithmic axis."""
+    return axes.plot(
+        places,
+        [_STRIP / 2] * len(places),
+        "o",
+        color=REFERENCE_COLOR,
+        markerfacecolor="none",
+        markeredgewidth=0.8,
+        markersize=size,
+        transform=axes.get_xaxis_transform(),
+    )[0]
+
+
 def scale_to_variances(axes: Axes, variances: Sequence[IntervalEstimate | None]) -> None:
     """Fits a logarithmic y axis to what `mark_variances` draws."""
     live = [variance for variance in variances if variance and _fits_log_axis(variance)]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from qassay.analyses.budget import Budget
     from qassay.analyses.entanglement import Entanglement
     from qassay.analyses.expressibility import Expressibility
+    from qassay.analyses.fisher import Fisher
     from qassay.analyses.gradients import Gradients
     from qassay.analyses.landscape import Landscape
     from qassay.analyses.lie import Lie
@@ -47,6 +48,7 @@ class Analysis:
         landscape: The cost's `values` on a random plane.
         training: How low a short run of Adam gets: see `finding`, `best_energy` and `curves`.
         budget: What training takes on a device: see `finding`, `total_shots` and `device_s`.
+        fisher: The quantum Fisher matrix: see `rank`, `spectrum` and `redundant`.
     """
 
     # Every analysis gets its property at the end of this file. These lines only give their types.
@@ -58,6 +60,7 @@ class Analysis:
     landscape: "Landscape"
     training: "Training"
     budget: "Budget"
+    fisher: "Fisher"
 
     def __init__(
         self,

@@ -15,6 +15,7 @@ from qassay.v1 import budget_pb2 as _budget_pb2
 from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import data_pb2 as _data_pb2
+from qassay.v1 import fisher_pb2 as _fisher_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
 from qassay.v1 import lie_pb2 as _lie_pb2
 from qassay.v1 import noise_pb2 as _noise_pb2
@@ -58,6 +59,8 @@ class _AnalysisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Analysis.Val
     """A short run of Adam, against the exact ground energy."""
     ANALYSIS_BUDGET: _Analysis.ValueType  # 8
     """The shots and device time that training takes to reach a target error."""
+    ANALYSIS_FISHER: _Analysis.ValueType  # 9
+    """The quantum Fisher matrix's rank, and the weights that are redundant."""
 
 class Analysis(_Analysis, metaclass=_AnalysisEnumTypeWrapper):
     """The analyses that a job can run."""
@@ -80,6 +83,8 @@ ANALYSIS_TRAINING: Analysis.ValueType  # 7
 """A short run of Adam, against the exact ground energy."""
 ANALYSIS_BUDGET: Analysis.ValueType  # 8
 """The shots and device time that training takes to reach a target error."""
+ANALYSIS_FISHER: Analysis.ValueType  # 9
+"""The quantum Fisher matrix's rank, and the weights that are redundant."""
 Global___Analysis: _TypeAlias = Analysis  # noqa: Y015
 
 class _Backend:
@@ -386,9 +391,7 @@ class AnalyzeRequest(_message.Message):
 
     @_builtins.property
     def analyses(self) -> _containers.RepeatedScalarFieldContainer[Global___Analysis.ValueType]:
-        """Which analyses to run. If empty, all but training and the budget. They run in the order of
-        the enum.
-        """
+        """Which analyses to run. If empty, the first six of the enum. They run in its order."""
 
     @_builtins.property
     def settings(self) -> Global___Settings:
@@ -496,6 +499,7 @@ class Settings(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
+    FISHER_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200. Heavy tails get more."""
     max_sample_count: _builtins.int
@@ -561,6 +565,10 @@ class Settings(_message.Message):
     def budget(self) -> _budget_pb2.BudgetSettings:
         """For the budget analysis."""
 
+    @_builtins.property
+    def fisher(self) -> _fisher_pb2.FisherSettings:
+        """For the Fisher analysis."""
+
     def __init__(
         self,
         *,
@@ -582,10 +590,11 @@ class Settings(_message.Message):
         size: Global___Size | None = ...,
         noise: _noise_pb2.NoiseSettings | None = ...,
         budget: _budget_pb2.BudgetSettings | None = ...,
+        fisher: _fisher_pb2.FisherSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__budget_seconds: _TypeAlias = _typing.Literal["budget_seconds"]  # noqa: Y015
     _WhichOneofArgType__budget_seconds: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds"]  # noqa: Y015
@@ -1052,6 +1061,7 @@ class AnalysisResults(_message.Message):
     LANDSCAPE_FIELD_NUMBER: _builtins.int
     TRAINING_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
+    FISHER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def gradients(self) -> _gradients_pb2.GradientsResult:
         """Gradient variances."""
@@ -1084,6 +1094,10 @@ class AnalysisResults(_message.Message):
     def budget(self) -> _budget_pb2.BudgetResult:
         """What training takes on a device."""
 
+    @_builtins.property
+    def fisher(self) -> _fisher_pb2.FisherResult:
+        """In how many directions the weights move the state."""
+
     def __init__(
         self,
         *,
@@ -1095,10 +1109,11 @@ class AnalysisResults(_message.Message):
         landscape: _states_pb2.LandscapeResult | None = ...,
         training: _training_pb2.TrainingResult | None = ...,
         budget: _budget_pb2.BudgetResult | None = ...,
+        fisher: _fisher_pb2.FisherResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

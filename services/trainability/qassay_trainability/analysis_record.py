@@ -64,6 +64,8 @@ class ServedAnalysis:
         settings: Returns any other settings of its own, with defaults and within range.
         run: Returns its result's message. A worker gives it an `AnalysisInput`. With `own_sizes`
             the server awaits it instead, with the `JobContext` and the `FirstReading`.
+        study: If given, the server awaits it with the `JobContext` and the `FirstReading`. It has
+            workers call `run`, perhaps at other sizes too, and returns the result's message.
         preloads: The modules that `run` imports. They are loaded before workers are forked.
         warm_up: Is given a tiny circuit, and calls every kernel that `run` may.
         check_request: Raises `invalid_request` if its fields outside the settings are at fault.
@@ -90,6 +92,7 @@ class ServedAnalysis:
     numbers: dict[str, NumberSetting] = dataclasses.field(default_factory=dict)
     settings: Callable[[Settings], Settings] = lambda given: Settings()
     run: Callable[..., Any]
+    study: Callable[..., Any] | None = None
     preloads: tuple[str, ...] = ()
     warm_up: Callable[[AnalysisInput], object] = lambda given: None
     check_request: Callable[[AnalyzeRequest], None] = lambda request: None

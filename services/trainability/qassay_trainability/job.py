@@ -158,6 +158,8 @@ class TrainabilityJob:
         async with self._within_deadline():
             if record.own_sizes:
                 results = pb.AnalysisResults(**{record.name: await record.run(context, reading)})
+            elif record.study:
+                results = await self._study(record, reading)
             else:
                 results = await context.analyze(problem, analysis, context.report)
         await add_cells(results, problem.script)
@@ -165,6 +167,15 @@ class TrainabilityJob:
         left_out = "" if record.extra_operations else reading.provenance.noise.clause
         _add_premises(getattr(results, record.name), record, problem, left_out)
         return results
+
+    async def _study(self, record: ServedAnalysis, reading: FirstReading) -> pb.AnalysisResults:
+        assert record.study
+        began = asyncio.get_running_loop().time()
+        result = await record.study(self._context, reading)
+        result.elapsed_ms = 1000 * (asyncio.get_running_loop().time() - began)
+        if reading.provenance.HasField("noise") and not record.extra_operations:
+            result.finding = with_premises(result.finding, ["without noise or shots"])
+        return pb.AnalysisResults(**{record.name: result})
 
     def _update_provenance(self, provenance: pb.Provenance) -> bool:
         """Adds changed settings and what workers said of the GPU. Returns whether any is new."""

@@ -48,10 +48,15 @@ class Resizer:
             return await self._search.rule_for(name)
         return await self._search.width(name, self._usual.layer_param)
 
-    async def depth_rule(self, width_name: str) -> DepthRule:
-        """Raises `ambiguous_depth` if depths are asked for and several names could take them."""
+    async def depth_rule(self, width_name: str, *, is_needed: bool = False) -> DepthRule:
+        """Raises `ambiguous_depth` if depths are asked for and several names could take them.
+
+        Args:
+            is_needed: Whether to search as if the caller had asked for depths.
+        """
         name = self._usual.layer_param
         asked = asks_for_depths(self._given.scaling) or self._given.size.HasField("layer_count")
+        asked = asked or is_needed
         given = _whole(self.source.params.get(name))
         if name in self._built.sweepable_params:
             own = _default_in(self.source.code, name)

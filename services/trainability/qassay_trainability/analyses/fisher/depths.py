@@ -1,0 +1,80 @@
+"""Rebuilds a script at other depths, in the server, to find where the rank stops growing."""
+
+from qassay.v1 import trainability_pb2 as pb
+from qassay.v1.fisher_pb2 import FisherResult, FisherSettings, RankAtDepth
+from qassay.v1.runner_pb2 import Source
+from qassay_engine.errors import QassayError
+from qassay_trainability.analyses.fisher.wording import describe_depths, is_full
+from qassay_trainability.first_reading import FirstReading
+from qassay_trainability.job_context import JobContext
+from qassay_trainability.size_search import SERVER_CODES, with_params
+
+# No depth is built whose weights squared times its amplitudes look like passing this: seconds' work.
+_MAX_WORK = 1 << 32
+_MAX_WEIGHTS = 1280
+# A rank at uniform weights is the generic one, which a point near the script's start need not have.
+_OTHER_DEPTHS = pb.Settings(fisher=FisherSettings(point_count=1), init="INIT_UNIFORM")
+
+
+async def study_depths(context: JobContext, reading: FirstReading) -> FisherResult:
+    """Returns the worker's result, with the script's depths in place of the circuit's layers."""
+    result = (await context.analyze(reading.problem, pb.ANALYSIS_FISHER, context.report)).fisher
+    limit, resizer = context.settings.fisher.max_layer_count, reading.resizer
+    if not resizer or limit < 2:
+        return result
+    try:
+        rule = await resizer.depth_rule(context.settings.scaling.qubit_param, is_needed=True)
+        if rule.is_read:
+            search = _DepthSearch(context, resizer.source, rule.name, reading.provenance.qubit_count)
+            await search.run(result, limit)
+    except QassayError as error:
+        if error.code in SERVER_CODES:
+            raise
+        result.warnings.append(f"The script could not be studied at other depths. {error.message}")
+    return result
+
+
+class _DepthSearch:
+    """Doubles the depth until the rank stays the same, and then bisects."""
+
+    def __init__(self, context: JobContext, source: Source, name: str, width: int) -> None:
+        self._context, self._source, self._name, self._width = context, source, name, width
+        self._found: dict[int, RankAtDepth] = {}
+
+    async def run(self, result: FisherResult, limit: int) -> None:
+        last = await self._measure(1)
+        while not is_full(result, last.rank) and (depth := self._next_depth(last, result, limit)):
+            before, last = last, await self._measure(depth)
+            # One idle step may be chance, as where odd and even layers differ.
+            if result.rank <= last.rank <= before.rank and depth > 2:
+                break
+        high = min(depth for depth, one in self._found.items() if one.rank >= last.rank)
+        low = max((depth for depth in self._found if depth < high), default=0)
+        while high - low > 1:
+            middle = (low + high) // 2
+            is_enough = (await self._measure(middle)).rank >= last.rank
+            low, high = (low, middle) if is_enough else (middle, high)
+            if not (is_enough or high < last.layer_count or is_full(result, last.rank)):
+                break  # It was still growing near the end.
+        if len({one.weight_count for one in self._found.values()}) > 1:
+            del result.depths[:]
+            result.depths.extend(one for _, one in sorted(self._found.items()))
+            result.depth_param = self._name
+            describe_depths(result)
+
+    def _next_depth(self, last: RankAtDepth, result: FisherResult, limit: int) -> int | None:
+        depth, weight_count = min(2 * last.layer_count, limit), 2 * last.weight_count
+        work = max(result.row_count, 1) * weight_count**2 << self._width
+        is_affordable = weight_count <= _MAX_WEIGHTS and work <= _MAX_WORK
+        return depth if depth > last.layer_count and is_affordable else None
+
+    async def _measure(self, depth: int) -> RankAtDepth:
+        context, source = self._context, with_params(self._source, {self._name: depth})
+        message = f"Finding the rank at depth {depth}"
+        context.report(pb.JobProgress(analysis=pb.ANALYSIS_FISHER, fraction=1, message=message))
+        problem = await context.pose(source, await context.build(source))
+        results = await context.analyze(problem, pb.ANALYSIS_FISHER, lambda _: None, _OTHER_DEPTHS)
+        self._found[depth] = RankAtDepth(
+            layer_count=depth, weight_count=results.fisher.weight_count, rank=results.fisher.rank
+        )
+        return self._found[depth]
