@@ -10,11 +10,12 @@ from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.data import DataSet
 from qassay_engine.draws import Init, Spread, draw_inputs, draw_points, side_generator
 from qassay_engine.errors import QassayError
-from qassay_engine.fisher.matrix import SECONDS_PER_PRODUCT, FisherPlan, FisherSize
+from qassay_engine.fisher.matrix import FisherPlan, FisherSize
 from qassay_engine.fisher.rank import ScaledRoot
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.noise_effects.layers import weight_layers
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import SECONDS_PER_PRODUCT
 
 MAX_WEIGHTS = 4096
 
@@ -78,8 +79,7 @@ def analyze_fisher(
     """
     circuit = lowered.circuit
     circuit.require_parameters()
-    weight_count, size = circuit.weight_count, FisherSize(lowered)
-    size.require_width("The Fisher matrix", _ADVICE)
+    weight_count, size = circuit.weight_count, FisherSize(lowered, _ADVICE)
     rows = _input_rows(circuit, size, seed, data)
     affordable = _affordable_points(size, len(rows))
     warnings = []

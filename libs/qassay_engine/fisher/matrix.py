@@ -7,18 +7,14 @@ import numpy as np
 
 from qassay_engine.angle_checks import check_gradients, check_results
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.errors import QassayError
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.reduction import ReducedCircuit
-from qassay_engine.statevector.batches import predicted_seconds
+from qassay_engine.statevector.batches import SECONDS_PER_PRODUCT, predicted_seconds
 from qassay_engine.statevector.derivative_states import GROUP_SIZE, WeightUses, derivative_states
-from qassay_engine.statevector.limits import USUAL_QUBITS
+from qassay_engine.statevector.limits import require_usual_width
 from qassay_engine.statevector.plan import BLOCK_BITS, CpuPlan, make_plan, needs_complex
 from qassay_engine.statevector.vectors import LANES
 from qassay_engine.statevector.workspace import Workspace, make_workspace
-
-# A constant, so that what is refused never depends on the machine.
-SECONDS_PER_PRODUCT = 5e-11
 
 
 class FisherWorkspace(NamedTuple):
@@ -34,27 +30,23 @@ class FisherSize:
     Attributes:
         entry_count: The real numbers in one state.
         seconds, byte_count: The predicted time of one matrix, and the memory of its workspace.
+
+    Raises:
+        QassayError: `too_many_qubits`, which ends with the advice.
     """
 
-    def __init__(self, lowered: LoweredCircuit) -> None:
+    def __init__(self, lowered: LoweredCircuit, advice: str = "") -> None:
         self.lowered = lowered
         self.reduced = ReducedCircuit(lowered.prepared, lowered.rotations)
+        need = "The Fisher matrix needs a whole state for each weight"
+        require_usual_width(self.reduced.qubit_count, need, advice)
         self.is_complex = needs_complex(self.reduced)
         self.entry_count: int = 1 << self.reduced.qubit_count + self.is_complex
         weight_count = lowered.circuit.weight_count
-        products = weight_count**2 * min(self.entry_count, 1 << 200)
+        products = weight_count**2 * self.entry_count
         self.seconds = (weight_count + LANES) * predicted_seconds(self.reduced) / 4
         self.seconds += products * SECONDS_PER_PRODUCT
         self.byte_count = 8 * self.entry_count * (weight_count + 3 * LANES)
-
-    def require_width(self, subject: str, advice: str) -> None:
-        """Raises `too_many_qubits` if the state is too wide. The subject starts the sentence."""
-        if (width := self.reduced.qubit_count) > USUAL_QUBITS:
-            raise QassayError(
-                "too_many_qubits",
-                f"{subject} needs a whole state for each weight, on up to {USUAL_QUBITS} qubits, "
-                f"and this circuit uses {width}. {advice}",
-            )
 
 
 class FisherPlan:

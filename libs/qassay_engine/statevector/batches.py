@@ -20,6 +20,8 @@ _Task = Callable[[AnyWorkspace, slice], None]
 # the numbers, never depend on the machine or its load.
 _SECONDS_PER_AMPLITUDE = 6e-10
 _SECONDS_PER_ROTATION = 3e-8
+SECONDS_PER_PRODUCT = 5e-11
+"""The same for one multiplication and addition within a product of matrices."""
 
 _BATCH_SECONDS = 0.02
 _BATCH_FLOATS = 1 << 21

@@ -49,5 +49,18 @@ def require_width(resources: Resources, width: int, subject: str, advice: str) -
         )
 
 
+def require_usual_width(width: int, need: str, advice: str) -> None:
+    """Raises `too_many_qubits` past USUAL_QUBITS, for work that holds many states at once.
+
+    Args:
+        need: A clause that says why it holds them.
+    """
+    if width > USUAL_QUBITS:
+        raise QassayError(
+            "too_many_qubits",
+            f"{need}, on up to {USUAL_QUBITS} qubits, and this circuit uses {width}. {advice}",
+        )
+
+
 def _qubits_in(memory_bytes: int) -> int:
     return (memory_bytes // _BYTES_PER_AMPLITUDE).bit_length() - 1

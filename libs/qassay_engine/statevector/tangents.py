@@ -33,7 +33,7 @@ _COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -
 
 
 @inline
-def _tangent(angle: Vector) -> Vector:
+def tangent(angle: Vector) -> Vector:
     """Returns the tangent of an angle within about 2e-16 of this one, and below 1e19 in size."""
     turns = angle * (1 / math.pi) + _ROUNDER - _ROUNDER
     for part in _PI_PARTS:
@@ -70,7 +70,7 @@ def load_tangents(
             for k in range(i, i + LANES):
                 if abs(tangents[k]) > _LARGEST_ANGLE:
                     tangents[k] = math.atan(math.tan(tangents[k]))
-        store(tangents, i, _tangent(load(tangents, i)) * load(lane_signs, i))
+        store(tangents, i, tangent(load(tangents, i)) * load(lane_signs, i))
 
 
 @inner

@@ -5,8 +5,9 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.errors import QassayError
-from qassay_engine.fisher.matrix import SECONDS_PER_PRODUCT, FisherPlan, FisherSize
+from qassay_engine.fisher.matrix import FisherPlan, FisherSize
 from qassay_engine.resources import Resources
+from qassay_engine.statevector.batches import SECONDS_PER_PRODUCT
 from qassay_engine.training.objective import ThreadWorkspaces
 
 REGULARIZATION = 1e-3
@@ -23,7 +24,7 @@ class Metric:
         thread_count: The most threads that the memory holds.
 
     Raises:
-        QassayError: `unsupported_gate` or `out_of_memory`.
+        QassayError: `unsupported_gate`, `too_many_qubits` or `out_of_memory`.
     """
 
     def __init__(self, cost: AnyCost, resources: Resources) -> None:
@@ -33,8 +34,7 @@ class Metric:
                 "The natural gradient needs a pure state, and this circuit resets or measures a "
                 f"qubit. {_ADVICE}",
             )
-        size, weight_count = FisherSize(cost.lowered), cost.circuit.weight_count
-        size.require_width("The natural gradient", _ADVICE)
+        size, weight_count = FisherSize(cost.lowered, _ADVICE), cost.circuit.weight_count
         self.seconds = size.seconds + weight_count**3 * SECONDS_PER_PRODUCT
         self.thread_count = resources.fitting(
             shared_bytes=0, thread_bytes=size.byte_count + 32 * weight_count**2, advice=_ADVICE

@@ -1,0 +1,1 @@
+"""The fidelity kernel of a feature map: its entries, their spread, and what it learns."""
