@@ -160,7 +160,9 @@ def _spectrum_figure(result: Fisher) -> "Figure | None":
     )
     values, size = result.spectrum[: result.rank], 3.5 if result.weights < 60 else 2
     places = range(1, result.weights + 1)
-    [kept] = axes.plot(places[: result.rank], values, "o", color=drawing.DATA_COLOR, markersize=size)
+    [kept] = axes.plot(
+        places[: result.rank], values, "o", color=drawing.DATA_COLOR, markersize=size
+    )
     legend: drawing.LegendEntries = [(f"Rank {result.rank:,}", kept)]
     if zeros := places[result.rank :]:
         marks = drawing.mark_zeros(axes, zeros, size)

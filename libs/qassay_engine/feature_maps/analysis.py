@@ -216,7 +216,9 @@ def _unless_undefined() -> Iterator[None]:
             raise
 
 
-def _narrower(feature_map: FeatureMap, rows: Floats, resources: Resources) -> dict[int, EntrySpread]:
+def _narrower(
+    feature_map: FeatureMap, rows: Floats, resources: Resources
+) -> dict[int, EntrySpread]:
     """Returns the spread of the map cut to each of a few widths, unless that leaves it constant."""
     own = len(feature_map.qubits)
     step = -(-own // _MAX_WIDTHS) or 1

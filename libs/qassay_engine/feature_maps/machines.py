@@ -19,7 +19,9 @@ def alignment(kernel: Floats, data: DataSet) -> float:
     It is from 0 to 1. Classes are compared as one-hot vectors.
     """
     assert data.labels is not None
-    targets = np.eye(len(data.classes))[data.class_indices] if data.classes else data.labels[:, None]
+    targets = (
+        np.eye(len(data.classes))[data.class_indices] if data.classes else data.labels[:, None]
+    )
     targets = targets - targets.mean(axis=0)
     means = kernel.mean(axis=0)
     centered = kernel - means - means[:, None] + means.mean()

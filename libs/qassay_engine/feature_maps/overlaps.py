@@ -61,7 +61,9 @@ class StateKernel:
 
         def fill(work: AnyWorkspace, rows: slice) -> None:
             assert isinstance(work, Workspace)
-            state_rows(plan, work, values[rows], LastPhases(masks, angles[rows]), rows.start, states)
+            state_rows(
+                plan, work, values[rows], LastPhases(masks, angles[rows]), rows.start, states
+            )
 
         batches.run(fill, count, "Making the states")
         found = _squared_overlaps(states)
@@ -82,8 +84,8 @@ def _without_last_phases(
 ) -> tuple[ReducedCircuit, list[Rotation]]:
     """Splits off the rotations about strings of Z that end a circuit, if that saves time."""
     ending = takewhile(lambda one: not (one.axis.x or one.controls), reversed(lowered.rotations))
-    # One that only turns the whole state's phase has no room in a workspace, and no effect.
     diagonal = list(islice(ending, _MOST_PHASES))
+    # One that only turns the whole state's phase has no room in a workspace, and no effect.
     last = [one for one in diagonal if whole.restrict(one.axis)[1].z]
     if len(last) < _LEAST_PHASES or batch_size(whole) == 1:
         return whole, []
@@ -104,7 +106,7 @@ def _phase_angles(rotations: Sequence[Rotation], values: Floats) -> Floats:
 def _squared_overlaps(states: Floats) -> Floats:
     """Returns |⟨a|b⟩|² for states[part, row, amplitude], which it overwrites."""
     if len(states) == 1:
-        return np.square(states[0] @ states[0].T)
+        return np.asarray(np.square(states[0] @ states[0].T))
     # With C = AB', the real part AA' + BB' is (A + B)(A + B)' − C − C'. That saves a quarter.
     first, second = states
     mixed = first @ second.T

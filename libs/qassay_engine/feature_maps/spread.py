@@ -33,14 +33,17 @@ def entry_spread(kernel: Floats) -> EntrySpread:
     """Returns the statistics of a kernel of two or more rows.
 
     Examples:
-        >>> entry_spread(np.array([[1, 0.25, 0.5], [0.25, 1, 0.75], [0.5, 0.75, 1]])).shots
-        20.0
+        >>> kernel = np.array([[1, 0.25, 0.5], [0.25, 1, 0.75], [0.5, 0.75, 1]])
+        >>> round(entry_spread(kernel).shots)
+        20
     """
     entries = off_diagonal(kernel)
     mean, variance, median = float(entries.mean()), float(entries.var()), float(np.median(entries))
     if variance <= (_ROUNDING * mean) ** 2:
         return EntrySpread(mean, 0.0, median, None)
-    return EntrySpread(mean, variance, median, 4 * float((entries * (1 - entries)).mean()) / variance)
+    return EntrySpread(
+        mean, variance, median, 4 * float((entries * (1 - entries)).mean()) / variance
+    )
 
 
 def spread_intervals(kernel: Floats) -> tuple[tuple[float, float], tuple[float, float]]:

@@ -109,7 +109,9 @@ def analyze_fisher(
             first_gates.setdefault(parameter, gate)
     layers = weight_layers(circuit)
     by_use = np.array(list(first_gates | dict.fromkeys(range(weight_count))))
-    independent, partners = roots[best].dependence(by_use[np.argsort(layers[by_use], kind="stable")])
+    independent, partners = roots[best].dependence(
+        by_use[np.argsort(layers[by_use], kind="stable")]
+    )
     width = circuit.active_qubits().bit_count()
     return FisherOutcome(
         ranks=ranks,
@@ -149,7 +151,9 @@ def _affordable_points(size: FisherSize, row_count: int) -> int:
             f"The Fisher matrix takes up to {MAX_WEIGHTS:,} weights, and this circuit has "
             f"{weight_count:,}. {_ADVICE}",
         )
-    products = 4 * weight_count**2 * (row_count * (size.entry_count + weight_count) + 4 * weight_count)
+    products = (
+        4 * weight_count**2 * (row_count * (size.entry_count + weight_count) + 4 * weight_count)
+    )
     seconds = row_count * size.seconds + products * SECONDS_PER_PRODUCT
     if seconds > _MAX_SECONDS:
         raise QassayError(

@@ -78,6 +78,8 @@ class ScaledRoot:
                 redundant.append(weight)
         shares = np.abs(np.linalg.solve(columns[independent].T, columns[redundant].T).T)
         moves = np.linalg.norm(self._scaled[:, redundant], axis=0) > LEAST_SINGULAR_VALUE
-        are_partners = moves[:, None] & (shares > _LEAST_PARTNER_SHARE * shares.max(axis=1)[:, None])
+        are_partners = moves[:, None] & (
+            shares > _LEAST_PARTNER_SHARE * shares.max(axis=1)[:, None]
+        )
         partners = (np.array(independent)[row].tolist() for row in are_partners)
         return Dependence(independent, dict(zip(redundant, partners, strict=True)))

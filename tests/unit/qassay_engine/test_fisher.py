@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import RYGate
+from qiskit.circuit.library import PauliEvolutionGate, RYGate
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from qassay_engine.draws import draw_points
+from qassay_engine.errors import QassayError
 from qassay_engine.fisher.matrix import FisherPlan, FisherSize
 from qassay_engine.resources import Resources
 from qassay_engine.training.analysis import TrainingSchedule, train
 from qassay_engine.training.metric import REGULARIZATION
 from support.engine_inputs import cost_of, hea, lowered, random_circuit, random_pauli_circuit
+from support.jobs_in_process import analyze
 
 
 def fisher_matrix(circuit, point):
@@ -127,3 +129,80 @@ def test_the_natural_gradient_settles_on_a_cost_too_large_for_its_rate():
     found = train(cost_of(hea(3, 4), observable), schedule, "uniform", 0, Resources())
     ground = np.linalg.eigvalsh(observable.to_matrix())[0]
     assert found.energies == pytest.approx(ground, rel=1e-4)
+
+
+def fisher_of(circuit, **options):
+    return analyze(circuit, "Z0", "fisher", **options).fisher
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5])
+def test_the_rank_of_a_deep_ansatz_is_that_of_all_states(n):
+    circuit = hea(n, 2**n // n + 4)
+    found, most = fisher_of(circuit), 2 ** (n + 1) - 2
+    assert found.ranks == [most] * 5 and found.max_rank == most
+    assert len(found.redundant) == found.weights - most
+    whole = fisher_matrix(circuit, np.array(list(found.point.values())))
+    assert found.spectrum == pytest.approx(np.linalg.eigvalsh(whole)[::-1], abs=1e-9)
+    # Each layer's rank is that of the circuit that ends there.
+    for one in found.depths[:4]:
+        matrix = fisher_matrix(hea(n, one.layers), draw_points(1, one.weights, "uniform", 1)[0])
+        assert one.rank == np.linalg.matrix_rank(matrix, 1e-10)
+    assert found.saturation_depth == min(one.layers for one in found.depths if one.rank == most)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_rank_never_passes_the_dimension_of_the_algebra(seed):
+    rng = np.random.default_rng(seed)
+    strings = ["".join(rng.choice(list("IXYZ"), 3)) + "Y" for _ in range(rng.integers(2, 6))]
+    circuit = QuantumCircuit(4)
+    for k, angle in enumerate(ParameterVector("t", 8 * len(strings))):
+        circuit.append(
+            PauliEvolutionGate(SparsePauliOp(strings[k % len(strings)]), angle), range(4)
+        )
+    found = analyze(circuit, "Z0", "fisher", "lie")
+    assert 0 < found.fisher.rank <= found.lie.dimension
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_fixing_the_redundant_weights_keeps_the_rank(seed):
+    circuit = random_pauli_circuit(np.random.default_rng(seed), 3, 16)
+    found = fisher_of(circuit)
+    places = {name: place for place, name in enumerate(found.point)}
+    matrix = fisher_matrix(circuit, np.array(list(found.point.values())))
+
+    def rank_of(names):
+        own = [places[name] for name in names]
+        return np.linalg.matrix_rank(matrix[np.ix_(own, own)], 1e-11) if own else 0
+
+    kept = places.keys() - {one.parameter for one in found.redundant}
+    assert rank_of(kept) == len(kept) == found.rank == rank_of(places)
+    for one in found.redundant:
+        if one.partner_count == len(one.partners):
+            assert rank_of([one.parameter, *one.partners]) == one.partner_count
+
+
+def test_a_weights_units_do_not_decide_whether_it_counts():
+    circuit, (a, b, c) = QuantumCircuit(1), ParameterVector("t", 3)
+    circuit.rz(a, 0)
+    circuit.ry(1e4 * b, 0)
+    circuit.rz(1e-8 * c, 0)
+    found = fisher_of(circuit)
+    assert found.rank == 2
+    assert [(one.parameter, one.partners) for one in found.redundant] == [("t[0]", [])]
+
+
+def test_weights_are_redundant_only_if_they_are_at_every_row():
+    circuit, (x, a, b, c, d) = QuantumCircuit(1), ParameterVector("t", 5)
+    circuit.ry(x, 0)
+    for gate, angle in (("rz", a), ("ry", b), ("rz", c), ("rz", d)):
+        getattr(circuit, gate)(angle, 0)
+    assert fisher_of(circuit, inputs={"t[0]": 0.4}).rank == 2
+    found = fisher_of(circuit, inputs=["t[0]"])
+    assert (found.rank, found.max_rank) == (3, None)
+    assert [(one.parameter, one.partners) for one in found.redundant] == [("t[4]", ["t[3]"])]
+
+
+@pytest.mark.parametrize(("n", "layers"), [(27, 1), (24, 20), (2, 1100)])
+def test_a_matrix_past_the_limits_is_refused(n, layers):
+    with pytest.raises(QassayError, match="fewer qubits or layers"):
+        fisher_of(hea(n, layers))

@@ -2,6 +2,7 @@
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.fisher_pb2 import FisherResult, FisherSettings, RankAtDepth
+from qassay.v1.gradients_pb2 import INIT_UNIFORM
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
 from qassay_trainability.analyses.fisher.wording import describe_depths, is_full
@@ -9,11 +10,11 @@ from qassay_trainability.first_reading import FirstReading
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.size_search import SERVER_CODES, with_params
 
-# No depth is built whose weights squared times its amplitudes look like passing this: seconds' work.
+# The most that a depth's weights squared times its amplitudes may be. It takes a few seconds.
 _MAX_WORK = 1 << 32
 _MAX_WEIGHTS = 1280
 # A rank at uniform weights is the generic one, which a point near the script's start need not have.
-_OTHER_DEPTHS = pb.Settings(fisher=FisherSettings(point_count=1), init="INIT_UNIFORM")
+_OTHER_DEPTHS = pb.Settings(fisher=FisherSettings(point_count=1), init=INIT_UNIFORM)
 
 
 async def study_depths(context: JobContext, reading: FirstReading) -> FisherResult:
@@ -25,7 +26,9 @@ async def study_depths(context: JobContext, reading: FirstReading) -> FisherResu
     try:
         rule = await resizer.depth_rule(context.settings.scaling.qubit_param, is_needed=True)
         if rule.is_read:
-            search = _DepthSearch(context, resizer.source, rule.name, reading.provenance.qubit_count)
+            search = _DepthSearch(
+                context, resizer.source, rule.name, reading.provenance.qubit_count
+            )
             await search.run(result, limit)
     except QassayError as error:
         if error.code in SERVER_CODES:
