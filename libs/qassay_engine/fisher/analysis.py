@@ -21,6 +21,7 @@ MAX_WEIGHTS = 4096
 
 _USUAL_SECONDS, _MAX_SECONDS = 30, 600
 _LEAST_ROWS, _MOST_ROWS = 16, 256
+_LEAST_ENTRIES = 2048
 _ROW_PURPOSE = 23
 _ADVICE = "Try the ansatz with fewer qubits or layers."
 
@@ -88,7 +89,7 @@ def analyze_fisher(
     points = draw_points(min(point_count, affordable), weight_count, init, seed)
     resources = resources.fitting(
         shared_bytes=8 * (len(points) + 4) * 2 * weight_count**2,
-        thread_bytes=4 * size.byte_count + 64 * weight_count**2,
+        thread_bytes=size.byte_count + 128 * weight_count**2,
         advice=_ADVICE,
     )
     plan = FisherPlan(size)
@@ -100,7 +101,7 @@ def analyze_fisher(
     if count := roots[best].doubtful_count:
         warnings.append(
             f"The spectrum has no clear gap: {count:,} of its directions move the state by between "
-            "1e-9 and 1e-5 for each radian, and those above 1e-7 are counted. The exact rank may "
+            "1e-11 and 1e-6 for each radian, and those above 1e-7 are counted. The exact rank may "
             "differ by as many."
         )
     first_gates: dict[int, Gate] = {}
@@ -167,8 +168,12 @@ def _affordable_points(size: FisherSize, row_count: int) -> int:
 
 def _mean_root(plan: FisherPlan, weights: Floats, rows: Floats) -> ScaledRoot:
     work, root, speeds = plan.workspace(), np.zeros((0, len(weights))), np.zeros(len(weights))
+    # Taking a few entries at a time keeps the factorization's copies small.
+    step = max(4 * len(weights), _LEAST_ENTRIES)
     for row in rows:
         point = np.concatenate([weights, row])
-        root = np.asarray(np.linalg.qr(np.vstack([root, plan.root(work, point).T]), "r"))
+        own = plan.root(work, point).T
+        for first in range(0, len(own), step):
+            root = np.asarray(np.linalg.qr(np.vstack([root, own[first : first + step]]), "r"))
         speeds = np.maximum(speeds, plan.speeds(point))
     return ScaledRoot(root / math.sqrt(len(rows)), speeds)

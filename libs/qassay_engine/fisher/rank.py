@@ -13,7 +13,7 @@ That is an eigenvalue of 1e-14. It is far above a root's rounding, and above wha
 1.57079633 leaves of an exact symmetry.
 """
 
-_DOUBTFUL = 1e-9, 1e-5
+_DOUBTFUL = 1e-11, 1e-6
 _LEAST_PARTNER_SHARE = 1e-5
 
 
