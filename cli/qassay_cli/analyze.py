@@ -31,7 +31,7 @@ def analyze(
             "-a",
             metavar="NAME",
             help=f"One of {', '.join(ALL_ANALYSES)}; all for those six; training; budget; "
-            "or fisher. Repeatable. By default gradients.",
+            "fisher; or kernel. Repeatable. By default gradients.",
         ),
     ] = None,
     samples: job_options.Samples = None,

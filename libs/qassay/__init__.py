@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from qassay.analyses.expressibility import Expressibility as Expressibility
     from qassay.analyses.fisher import Fisher as Fisher
     from qassay.analyses.gradients import Gradients as Gradients
+    from qassay.analyses.kernel import Kernel as Kernel
     from qassay.analyses.landscape import Landscape as Landscape
     from qassay.analyses.lie import Lie as Lie
     from qassay.analyses.scaling import Scaling as Scaling
@@ -54,6 +55,7 @@ _NAMES = {
     "qassay.analyses.expressibility": ["Expressibility"],
     "qassay.analyses.fisher": ["Fisher"],
     "qassay.analyses.gradients": ["Gradients"],
+    "qassay.analyses.kernel": ["Kernel"],
     "qassay.analyses.landscape": ["Landscape"],
     "qassay.analyses.lie": ["Lie"],
     "qassay.analyses.scaling": ["Scaling"],

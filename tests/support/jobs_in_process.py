@@ -15,6 +15,8 @@ def analyze(circuit, observable, *analyses, **options):
     request = build_request(circuit, observable, {"analyses": analyses or ["gradients"], **options})
     request.settings.CopyFrom(resolve_settings(request.settings))
     request.settings.backend = pb.BACKEND_NUMPY
+    if request.HasField("data"):
+        request.data.inputs.extend(one.name for one in request.settings.inputs if not one.values)
     frames = []
     handler(encode_task(AnalysisTask("describe", request)), frames.append)
     result = pb.JobResult(provenance=pb.Provenance.FromString(frames[-1]))

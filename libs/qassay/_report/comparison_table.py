@@ -16,11 +16,14 @@ from qassay._report.provenance import (
 )
 from qassay._views.base import Interval
 from qassay.analyses.budget import Budget
+from qassay.analyses.fisher import Fisher
 from qassay.analyses.gradients import Gradients, mean_variance
+from qassay.analyses.kernel import Kernel
 from qassay.analyses.lie import Lie
 from qassay.analyses.scaling import Scaling
 from qassay.analyses.training import Training, steps_text, tolerance_text
 from qassay_engine.budget.wording import device_time_text, interval_text
+from qassay_engine.learning.finding import score_text
 from qassay_engine.symmetry.wording import sector_text
 from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, printable, prose, table
@@ -152,7 +155,8 @@ def _blocks(texts: list[tuple[str, ...]]) -> list[list[str]]:
 
 def _sections(job: AnalysisContents, standing: Standing | None) -> list[_Cells]:
     others = _budget_cells, _circuit_cells, _gradient_cells, _scaling_cells, _lie_cells
-    return [_training_cells(job, standing), *(section(job) for section in others)]
+    cells = [_training_cells(job, standing), *(section(job) for section in others)]
+    return [*cells, _fisher_cells(job), _kernel_cells(job)]
 
 
 def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
@@ -268,6 +272,25 @@ def _lie_cells(job: AnalysisContents) -> _Cells:
         yield "Lie algebra", "unknown"
 
 
+def _fisher_cells(job: AnalysisContents) -> _Cells:
+    if fisher := job.find(Fisher):
+        yield "Fisher rank", f"{fisher.rank:,}"
+        yield "  redundant weights", f"{len(fisher.redundant):,}"
+
+
+def _kernel_cells(job: AnalysisContents) -> _Cells:
+    if not (kernel := job.find(Kernel)):
+        return
+    yield "Kernel's mean entry", f"{kernel.off_diagonal_mean:.3g} ({kernel.number_kind})"
+    yield "  variance", f"{kernel.off_diagonal_variance:.3g}"
+    yield "  shots for each entry", shots_text(kernel.shots) if kernel.shots else "none suffice"
+    for words, scores in (("as given", kernel.scores), ("at the best scale", kernel.best_scores)):
+        for own in scores[:1]:
+            value, low, high = (score_text(kernel.metric, x) for x in (own.value, *own.ci95))
+            metric = str(kernel.metric).replace("_", " ")
+            yield f"  {metric} {words}", f"{value} ({low} to {high})"
+
+
 def _slope(value: float, interval: Interval) -> str:
     rounded = (round(number, 2) + 0.0 for number in (value, *interval))  # Never -0.00.
     return "{:.2f} ({:.2f} to {:.2f})".format(*rounded)
@@ -289,8 +312,8 @@ def _remarks(job: AnalysisContents) -> Iterator[str]:
         yield from training.warnings
         if training.ground_energy_reason:
             yield training.ground_energy_reason
-    if budget := job.find(Budget):
-        yield from budget.warnings
+    for found in (job.find(Budget), job.find(Fisher), job.find(Kernel)):
+        yield from found.warnings if found else ()
     if (scaling := job.find(Scaling)) and not _has_one_width(job):
         failed = [(point.n_qubits, point.error.message) for point in scaling.points if point.error]
         if failed:
@@ -304,7 +327,8 @@ def _remarks(job: AnalysisContents) -> Iterator[str]:
 
 def _setup(job: AnalysisContents) -> Iterator[str]:
     """Yields the sentences that say what a job measured."""
-    yield f"The observable is {observable_text(job.provenance.observable)}."
+    if job.uses_cost:
+        yield f"The observable is {observable_text(job.provenance.observable)}."
     if job.provenance.data:
         yield f"Data: {describe_data(job.provenance.data)}."
     if inputs := unfilled_inputs(job.provenance):
@@ -319,5 +343,9 @@ def _setup(job: AnalysisContents) -> Iterator[str]:
             f"Training is {run.restarts} runs of {steps_text(run)}, at a "
             f"learning rate of {run.learning_rate:g}, with seed {run.seed}."
         )
+    if fisher := job.find(Fisher):
+        yield f"Fisher matrix: {fisher.method}"
+    if kernel := job.find(Kernel):
+        yield f"Kernel: {kernel.method}"
     if budget := job.find(Budget):
         yield " ".join(budget.assumptions)

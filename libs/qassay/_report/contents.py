@@ -27,6 +27,12 @@ class AnalysisContents(NamedTuple):
         """The script's text, without the secrets that an older saved result may have."""
         return without_secrets(self.source["code"]) if self.source else ""
 
+    @property
+    def uses_cost(self) -> bool:
+        """Whether the cost matters to any analysis that was asked for."""
+        known = [records().get(name) for name in (*self.results, *self.errors)]
+        return not known or any(record is None or record.uses_cost for record in known)
+
     def find(self, view: type[_View]) -> _View | None:
         """Returns the result of that type, if its analysis finished."""
         return next((found for found in self.results.values() if isinstance(found, view)), None)

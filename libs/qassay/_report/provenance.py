@@ -28,9 +28,11 @@ class FactRow(NamedTuple):
     value: str | list[str] | None
 
 
-def provenance_lines(provenance: Provenance, code: str, source: Json | None) -> Iterator[str]:
-    """Yields the last part of a printed result. `code` is the source's, without secrets."""
-    yield from labelled("Observable", observable_text(provenance.observable))
+def provenance_lines(job: AnalysisContents) -> Iterator[str]:
+    """Yields the last part of a printed result."""
+    provenance, code, source = job.provenance, job.code, job.source
+    if job.uses_cost:
+        yield from labelled("Observable", observable_text(provenance.observable))
     yield from labelled(
         "Circuit", "; ".join([counted(provenance.n_qubits, "qubit"), *provenance.notes])
     )
@@ -80,7 +82,7 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
     noise = "" if provenance.noise else "noiseless, "
     facts = [
         FactRow("Run", "words", f"{began}, in {job.elapsed_ms / 1000:.1f} s"),
-        FactRow("Observable", "code", cut(provenance.observable, 600)),
+        FactRow("Observable", "code", cut(provenance.observable, 600) if job.uses_cost else ""),
         FactRow("Script's params", "assignments", _assignments(provenance.params)),
         FactRow("Circuit notes", "words", cut("; ".join(provenance.notes), 1200)),
         FactRow("Gate costs", "words", " ".join(counts)),

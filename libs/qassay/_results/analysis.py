@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from qassay.analyses.expressibility import Expressibility
     from qassay.analyses.fisher import Fisher
     from qassay.analyses.gradients import Gradients
+    from qassay.analyses.kernel import Kernel
     from qassay.analyses.landscape import Landscape
     from qassay.analyses.lie import Lie
     from qassay.analyses.scaling import Scaling
@@ -49,6 +50,7 @@ class Analysis:
         training: How low a short run of Adam gets: see `finding`, `best_energy` and `curves`.
         budget: What training takes on a device: see `finding`, `total_shots` and `device_s`.
         fisher: The quantum Fisher matrix: see `rank`, `spectrum` and `redundant`.
+        kernel: A feature map's kernel: see `finding`, `off_diagonal_variance` and `scores`.
     """
 
     # Every analysis gets its property at the end of this file. These lines only give their types.
@@ -61,6 +63,7 @@ class Analysis:
     training: "Training"
     budget: "Budget"
     fisher: "Fisher"
+    kernel: "Kernel"
 
     def __init__(
         self,
@@ -177,7 +180,7 @@ def _text(job: AnalysisContents) -> str:
     if job.provenance.premises and not states_premises:
         parts.insert(0, prose(f"This was analysed {' and '.join(job.provenance.premises)}."))
     parts += [prose(f"The {name} analysis failed. {error}") for name, error in job.errors.items()]
-    parts.append(provenance_lines(job.provenance, code, job.source))
+    parts.append(provenance_lines(job))
     return "\n\n".join("\n".join(part) for part in parts)
 
 

@@ -208,11 +208,12 @@ RECORD = ResultRecord(
     text=_text,
     starts_with_finding=lambda _: True,
     headline=_headline,
-    findings=lambda result: [Remark(f"{result.finding} {result.depth_finding}")],
+    findings=lambda result: [Remark(f"{result.finding} {result.depth_finding}".strip())],
     template="fisher.html",
     template_values=lambda result: {"groups": _groups(result), "range": _spectrum_text(result)},
     figures={"fisher_spectrum": _spectrum_figure, "fisher_depth": _depth_figure},
     verification=VerificationRules(
         rounding=_rounding, conclusions=("finding", "depth_finding"), maps=("point",)
     ),
+    uses_cost=False,
 )

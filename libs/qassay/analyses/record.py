@@ -86,6 +86,7 @@ class ResultRecord(Generic[ResultView]):
         template_values: Returns anything else that the template needs, by name.
         figures: The function that draws each figure, or returns None if there is nothing to draw.
         verification: How a rerun is compared with a saved result.
+        uses_cost: Whether it depends on the cost. A job that does not shows no observable.
     """
 
     view: type[ResultView]
@@ -98,3 +99,4 @@ class ResultRecord(Generic[ResultView]):
     template_values: Callable[[ResultView], Mapping[str, Any]] = lambda _: {}
     figures: "Mapping[str, Callable[[ResultView], Figure | None]]" = field(default_factory=dict)
     verification: VerificationRules = VerificationRules()
+    uses_cost: bool = True

@@ -17,6 +17,7 @@ from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import data_pb2 as _data_pb2
 from qassay.v1 import fisher_pb2 as _fisher_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
+from qassay.v1 import kernel_pb2 as _kernel_pb2
 from qassay.v1 import lie_pb2 as _lie_pb2
 from qassay.v1 import noise_pb2 as _noise_pb2
 from qassay.v1 import problem_pb2 as _problem_pb2
@@ -61,6 +62,8 @@ class _AnalysisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Analysis.Val
     """The shots and device time that training takes to reach a target error."""
     ANALYSIS_FISHER: _Analysis.ValueType  # 9
     """The quantum Fisher matrix's rank, and the weights that are redundant."""
+    ANALYSIS_KERNEL: _Analysis.ValueType  # 10
+    """Whether a feature map's kernel concentrates, and whether it learns."""
 
 class Analysis(_Analysis, metaclass=_AnalysisEnumTypeWrapper):
     """The analyses that a job can run."""
@@ -85,6 +88,8 @@ ANALYSIS_BUDGET: Analysis.ValueType  # 8
 """The shots and device time that training takes to reach a target error."""
 ANALYSIS_FISHER: Analysis.ValueType  # 9
 """The quantum Fisher matrix's rank, and the weights that are redundant."""
+ANALYSIS_KERNEL: Analysis.ValueType  # 10
+"""Whether a feature map's kernel concentrates, and whether it learns."""
 Global___Analysis: _TypeAlias = Analysis  # noqa: Y015
 
 class _Backend:
@@ -500,6 +505,7 @@ class Settings(_message.Message):
     NOISE_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
     FISHER_FIELD_NUMBER: _builtins.int
+    KERNEL_FIELD_NUMBER: _builtins.int
     sample_count: _builtins.int
     """Random draws of the parameters: 16 to 4096, by default 200. Heavy tails get more."""
     max_sample_count: _builtins.int
@@ -569,6 +575,10 @@ class Settings(_message.Message):
     def fisher(self) -> _fisher_pb2.FisherSettings:
         """For the Fisher analysis."""
 
+    @_builtins.property
+    def kernel(self) -> _kernel_pb2.KernelSettings:
+        """For the kernel analysis."""
+
     def __init__(
         self,
         *,
@@ -591,10 +601,11 @@ class Settings(_message.Message):
         noise: _noise_pb2.NoiseSettings | None = ...,
         budget: _budget_pb2.BudgetSettings | None = ...,
         fisher: _fisher_pb2.FisherSettings | None = ...,
+        kernel: _kernel_pb2.KernelSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "initialization", b"initialization", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "initialization", b"initialization", "kernel", b"kernel", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds", "_max_sample_count", b"_max_sample_count", "_sample_count", b"_sample_count", "_seed", b"_seed", "backend", b"backend", "budget", b"budget", "budget_seconds", b"budget_seconds", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "init", b"init", "initialization", b"initialization", "inputs", b"inputs", "kernel", b"kernel", "landscape", b"landscape", "lie", b"lie", "max_sample_count", b"max_sample_count", "method", b"method", "noise", b"noise", "sample_count", b"sample_count", "scaling", b"scaling", "seed", b"seed", "size", b"size", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__budget_seconds: _TypeAlias = _typing.Literal["budget_seconds"]  # noqa: Y015
     _WhichOneofArgType__budget_seconds: _TypeAlias = _typing.Literal["_budget_seconds", b"_budget_seconds"]  # noqa: Y015
@@ -1062,6 +1073,7 @@ class AnalysisResults(_message.Message):
     TRAINING_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
     FISHER_FIELD_NUMBER: _builtins.int
+    KERNEL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def gradients(self) -> _gradients_pb2.GradientsResult:
         """Gradient variances."""
@@ -1098,6 +1110,10 @@ class AnalysisResults(_message.Message):
     def fisher(self) -> _fisher_pb2.FisherResult:
         """In how many directions the weights move the state."""
 
+    @_builtins.property
+    def kernel(self) -> _kernel_pb2.KernelResult:
+        """The kernel of the circuit as a feature map."""
+
     def __init__(
         self,
         *,
@@ -1110,10 +1126,11 @@ class AnalysisResults(_message.Message):
         training: _training_pb2.TrainingResult | None = ...,
         budget: _budget_pb2.BudgetResult | None = ...,
         fisher: _fisher_pb2.FisherResult | None = ...,
+        kernel: _kernel_pb2.KernelResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "gradients", b"gradients", "kernel", b"kernel", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "gradients", b"gradients", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "entanglement", b"entanglement", "expressibility", b"expressibility", "fisher", b"fisher", "gradients", b"gradients", "kernel", b"kernel", "landscape", b"landscape", "lie", b"lie", "scaling", b"scaling", "training", b"training"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

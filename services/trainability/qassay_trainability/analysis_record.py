@@ -83,6 +83,8 @@ class ServedAnalysis:
             and `run` is also given the `NoisyProblem`.
         runs_without_noise: Whether, if it cannot honour noise, it runs on the ideal circuit and
             says so in its result's `warnings`. Otherwise it refuses noise.
+        reads_request: Whether `run` is also given the worker's `AnalyzeRequest`, in which no
+            input is yet fixed. It may then honour no noise.
         uses_gpu: Whether its statevectors may go to the GPU.
         unused_gpu_warning: Replaces the usual warning if the GPU was asked for and not used.
         own_sizes: Whether it rebuilds the ansatz at sizes of its own, which only the server can.
@@ -104,6 +106,7 @@ class ServedAnalysis:
     needs_weights: bool = True
     extra_operations: tuple[str, ...] = ()
     runs_without_noise: bool = False
+    reads_request: bool = False
     uses_gpu: bool = False
     unused_gpu_warning: str = ""
     own_sizes: bool = False

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
+from qassay.v1.data_pb2 import DataSet
 from qassay.v1.noise_pb2 import Device
+from qassay.v1.problem_pb2 import PROBLEM_PART_WEIGHTS
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import errors_by_cell
@@ -42,6 +44,7 @@ class JobContext:
         analyses: Mapping[pb.Analysis.ValueType, ServedAnalysis],
     ) -> None:
         self._analyses = analyses
+        self._needs_weights = any(analysis.needs_weights for analysis in analyses.values())
         self.request, self.settings, self.thread_count = request, settings, thread_count
         self._runner, self._workers = runner, workers
         self.observable = request.observable
@@ -58,6 +61,15 @@ class JobContext:
 
     def report(self, progress: pb.JobProgress) -> None:
         self.progress = progress
+
+    def reporter(self, start: float, end: float) -> ReportProgress:
+        """Returns a `report` for a step that takes the progress from `start` to `end`."""
+
+        def report(progress: pb.JobProgress) -> None:
+            progress.fraction = start + progress.fraction * (end - start)
+            self.report(progress)
+
+        return report
 
     async def build(self, ansatz: Source | Circuit) -> BuildCircuitResponse:
         built = await self._runner.build(ansatz, self.observable, self.settings.seed)
@@ -79,14 +91,29 @@ class JobContext:
             self.observable,
             settings.inputs,
             settings.noise,
-            data=self.request.data if self.request.HasField("data") else None,
+            data=self._data_for(built),
             needs_cost=any(analysis.needs_cost for analysis in self._analyses.values()),
         )
         if problem.refusal:
             raise problem.refusal
+        if not self._needs_weights:  # A feature map's parameters get their roles in its worker.
+            problem.evidence.pop(PROBLEM_PART_WEIGHTS, None)
         if is_abbreviated(self.observable):
             self.observable = ""  # It stands for the script's own cost, at other sizes too.
         return problem
+
+    def _data_for(self, built: BuildCircuitResponse) -> DataSet | None:
+        """Returns the request's rows, which fill a feature map if it has a parameter for each."""
+        if not self.request.HasField("data"):
+            return None
+        data = self.request.data
+        is_marked = data.inputs or built.inputs or self.settings.inputs
+        fits = len(built.circuit.parameters) == len(data.rows[0].values)
+        if is_marked or self._needs_weights or not fits:
+            return data
+        filled = DataSet(inputs=["*"])
+        filled.MergeFrom(data)
+        return filled
 
     async def describe(self, problem: Problem) -> pb.Provenance:
         with errors_by_cell(problem.script):

@@ -106,7 +106,10 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         )
         lowered = lower(circuit, analysis.extra_operations)
         given = AnalysisInput(lowered, observable, init, request.settings, resources, data)
-        result = analysis.run(given, problem) if honours_noise else analysis.run(given)
+        if analysis.reads_request:
+            result = analysis.run(given, request)
+        else:
+            result = analysis.run(given, problem) if honours_noise else analysis.run(given)
         if left_out:
             result.warnings[:0] = left_out
         result.elapsed_ms = 1000 * (time.monotonic() - began)

@@ -19,9 +19,11 @@ _OTHER_DEPTHS = pb.Settings(fisher=FisherSettings(point_count=1), init=INIT_UNIF
 
 async def study_depths(context: JobContext, reading: FirstReading) -> FisherResult:
     """Returns the worker's result, with the script's depths in place of the circuit's layers."""
-    result = (await context.analyze(reading.problem, pb.ANALYSIS_FISHER, context.report)).fisher
-    limit, resizer = context.settings.fisher.max_layer_count, reading.resizer
-    if not resizer or limit < 2:
+    limit = context.settings.fisher.max_layer_count
+    resizer = reading.resizer if limit > 1 else None
+    report = context.reporter(0, 0.5 if resizer else 1)
+    result = (await context.analyze(reading.problem, pb.ANALYSIS_FISHER, report)).fisher
+    if not (resizer and result.rank):
         return result
     try:
         rule = await resizer.depth_rule(context.settings.scaling.qubit_param, is_needed=True)
@@ -73,8 +75,8 @@ class _DepthSearch:
 
     async def _measure(self, depth: int) -> RankAtDepth:
         context, source = self._context, with_params(self._source, {self._name: depth})
-        message = f"Finding the rank at depth {depth}"
-        context.report(pb.JobProgress(analysis=pb.ANALYSIS_FISHER, fraction=1, message=message))
+        done, words = 1 - 2 / (4 + len(self._found)), f"Finding the rank at depth {depth}"
+        context.report(pb.JobProgress(analysis=pb.ANALYSIS_FISHER, fraction=done, message=words))
         problem = await context.pose(source, await context.build(source))
         results = await context.analyze(problem, pb.ANALYSIS_FISHER, lambda _: None, _OTHER_DEPTHS)
         self._found[depth] = RankAtDepth(

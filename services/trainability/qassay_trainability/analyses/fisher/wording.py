@@ -31,6 +31,8 @@ def describe_layers(result: FisherResult) -> None:
     """Sets `saturation_depth` and `depth_finding`, from the circuit's own layers."""
     first = next(one for one in result.depths if one.rank == result.rank).layer_count
     count = len(result.depths)
+    if not result.rank:
+        return
     if first < count or is_full(result, result.rank):
         result.saturation_depth = first
         result.depth_finding = f"The rank stops growing at layer {first} of the circuit's {count}."
