@@ -231,7 +231,7 @@ def _headline(result: Kernel, _: int = 0) -> Remark:
     if not result.scores:
         return Remark(f"{kernel} needs {shots}.")
     own, best = (
-        {one.model: one.outcome or "" for one in scores[1:]}
+        {str(one.model): str(one.outcome) for one in scores[1:]}
         for scores in (result.scores, result.best_scores)
     )
     text = f"The kernel {against_baselines(own, {})}."
