@@ -140,8 +140,9 @@ def _rows(
     count = wanted = asked or USUAL_ROWS
     if isinstance(source, DataSet):
         count = wanted = min(wanted, source.row_count)
-    if count < 2:
-        raise QassayError("invalid_data", "A kernel compares rows, and the data has only one.")
+    if count < 3:
+        message = f"A kernel's entries can differ only among 3 or more rows, and there are {count}."
+        raise QassayError("invalid_data", f"{message} Give more.")
     while not asked and count > _LEAST_ROWS:
         is_quick = kernel_count * feature_map.seconds(count) <= _USUAL_SECONDS
         if is_quick and feature_map.byte_count(count) <= _USUAL_BYTES:

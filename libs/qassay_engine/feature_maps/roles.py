@@ -51,7 +51,7 @@ def find_roles(circuit: Circuit, marked: MarkedInputs, held: Floats, resources: 
         raise QassayError(
             "no_parameters",
             "The circuit has no parameters, so no data can enter it. Give it a parameter for each "
-            "feature, and analyse it before binding them.",
+            "feature, and analyse it before binding them. An amplitude embedding cannot hold any.",
         )
     mirror = find_mirror(circuit, held, resources)
     if features := list(marked.filled or marked.drawn):

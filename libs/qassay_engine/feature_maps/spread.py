@@ -8,6 +8,7 @@ from qassay_engine.arrays import Floats
 
 # Entries that differ by less than this share of their size differ only by rounding.
 _ROUNDING = 1e-10
+_MOST_SHOTS = 1e300
 _NORMAL_QUANTILE = 1.959964
 
 
@@ -39,11 +40,12 @@ def entry_spread(kernel: Floats) -> EntrySpread:
     """
     entries = off_diagonal(kernel)
     mean, variance, median = float(entries.mean()), float(entries.var()), float(np.median(entries))
-    if variance <= (_ROUNDING * mean) ** 2:
+    # A wide map's variance can be too small for a float, though this ratio is not.
+    relative = float((entries / mean).var()) if mean else 0.0
+    if relative <= _ROUNDING**2:
         return EntrySpread(mean, 0.0, median, None)
-    return EntrySpread(
-        mean, variance, median, 4 * float((entries * (1 - entries)).mean()) / variance
-    )
+    shots = 4 * float((entries / mean * (1 - entries)).mean()) / relative / mean
+    return EntrySpread(mean, variance, median, min(shots, _MOST_SHOTS))
 
 
 def spread_intervals(kernel: Floats) -> tuple[tuple[float, float], tuple[float, float]]:

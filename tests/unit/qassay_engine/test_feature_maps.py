@@ -77,6 +77,11 @@ def test_qubits_that_never_meet_may_be_many():
     assert found == pytest.approx(expected, rel=1e-9)
 
 
+def test_entries_whose_variance_underflows_still_differ():
+    spread = entry_spread(1e-200 * np.array([[0, 1, 2], [1, 0, 3], [2, 3, 0]]))
+    assert spread.shots == pytest.approx(4 * 2e-200 / (2 / 3 * 1e-200) / 1e-200)
+
+
 @pytest.mark.parametrize("n", [1, 2, 4, 6])
 def test_product_rotations_have_a_mean_of_two_to_the_minus_n(n):
     # Each qubit gives cos²(d/2) for a uniform d, whose mean is 1/2 and whose square's is 3/8.

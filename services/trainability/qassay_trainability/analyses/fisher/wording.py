@@ -15,7 +15,8 @@ def rank_finding(result: FisherResult) -> str:
         weights = "1 weight is" if extra == 1 else f"{extra:,} weights are"
         text = f"{opening}: {weights} redundant"
         if idle := sum(not one.partner_count for one in result.redundant):
-            text += f", and {'it' if extra == 1 else f'{idle:,} of them'} cannot move the state"
+            which = f"{idle:,} of them" if idle < extra else "it" if idle == 1 else "they"
+            text += f", and {which} cannot move the state"
         text += "."
     if is_full(result, rank):
         text += " The state can move in every direction that there is."

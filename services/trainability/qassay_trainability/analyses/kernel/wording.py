@@ -39,6 +39,8 @@ def scale_finding(result: KernelResult) -> str:
     if best == result.scales[0]:
         return f"None of {len(result.scales) - 1} other scalings of the inputs does better."
     scaling = scaling_text(best.scale, is_standardized=best.is_standardized)
+    if best.scale == min(one.scale for one in result.scales):
+        scaling += ", which is the smallest scale tried"
     shots = shots_text(best.shot_count if best.HasField("shot_count") else None)
     if not result.best_scores:
         return (
