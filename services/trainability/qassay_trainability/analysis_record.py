@@ -64,6 +64,8 @@ class ServedAnalysis:
         settings: Returns any other settings of its own, with defaults and within range.
         run: Returns its result's message. A worker gives it an `AnalysisInput`. With `own_sizes`
             the server awaits it instead, with the `JobContext` and the `FirstReading`.
+        study: If given, the server awaits it with the `JobContext` and the `FirstReading`. It has
+            workers call `run`, perhaps at other sizes too, and returns the result's message.
         preloads: The modules that `run` imports. They are loaded before workers are forked.
         warm_up: Is given a tiny circuit, and calls every kernel that `run` may.
         check_request: Raises `invalid_request` if its fields outside the settings are at fault.
@@ -81,6 +83,8 @@ class ServedAnalysis:
             and `run` is also given the `NoisyProblem`.
         runs_without_noise: Whether, if it cannot honour noise, it runs on the ideal circuit and
             says so in its result's `warnings`. Otherwise it refuses noise.
+        reads_request: Whether `run` is also given the worker's `AnalyzeRequest`, in which no
+            input is yet fixed. It may then honour no noise.
         uses_gpu: Whether its statevectors may go to the GPU.
         unused_gpu_warning: Replaces the usual warning if the GPU was asked for and not used.
         own_sizes: Whether it rebuilds the ansatz at sizes of its own, which only the server can.
@@ -90,6 +94,7 @@ class ServedAnalysis:
     numbers: dict[str, NumberSetting] = dataclasses.field(default_factory=dict)
     settings: Callable[[Settings], Settings] = lambda given: Settings()
     run: Callable[..., Any]
+    study: Callable[..., Any] | None = None
     preloads: tuple[str, ...] = ()
     warm_up: Callable[[AnalysisInput], object] = lambda given: None
     check_request: Callable[[AnalyzeRequest], None] = lambda request: None
@@ -101,6 +106,7 @@ class ServedAnalysis:
     needs_weights: bool = True
     extra_operations: tuple[str, ...] = ()
     runs_without_noise: bool = False
+    reads_request: bool = False
     uses_gpu: bool = False
     unused_gpu_warning: str = ""
     own_sizes: bool = False
