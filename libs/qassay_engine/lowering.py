@@ -126,11 +126,11 @@ def lower(circuit: Circuit, extra_operations: Collection[str] = ()) -> LoweredCi
         if gate.array is None and not gate.angles:
             key = gate.name, gate.qubits, gate.controls, gate.inverse
             if key not in fixed:
-                fixed[key] = _gate_rotations(gate, index)
+                fixed[key] = gate_rotations(gate, index)
             local += [Rotation(r.axis, r.angle, index, r.controls) for r in fixed[key]]
             continue
         if gate.name != STATE:
-            local += _gate_rotations(gate, index)
+            local += gate_rotations(gate, index)
             continue
         assert gate.array is not None
         occupied = np.flatnonzero(gate.array)
@@ -159,7 +159,7 @@ def move_cliffords(
     return LoweredCircuit(circuit, tuple(prepared), tuple(rotations), clifford, tuple(local))
 
 
-def _gate_rotations(gate: Gate, index: int) -> list[Rotation]:
+def gate_rotations(gate: Gate, index: int) -> list[Rotation]:
     if gate.name == PAULI_ROTATION:
         factors = [Factor(gate.letters, tuple(range(len(gate.qubits))), gate.angles[0])]
     elif gate.name == MATRIX:

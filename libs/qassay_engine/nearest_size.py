@@ -8,6 +8,7 @@ import numpy as np
 from qassay_engine.circuit import Circuit
 from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.errors import QassayError
+from qassay_engine.layers import Layers, find_layers
 from qassay_engine.lowering import lower
 from qassay_engine.plans import AnyPlan, Demand, plan_for
 from qassay_engine.resources import Resources
@@ -18,27 +19,16 @@ SMALL_ANGLES = "Small angles, as with --init normal:0.1, may work too."
 
 # A circuit that does not repeat itself is cut into this many equal parts.
 _PARTS = 16
-_MAX_PERIODS = 16
-
-
-class _Repeat(NamedTuple):
-    """From the gate `start` on, a circuit has `run_count` runs of `length` gates."""
-
-    start: int
-    length: int
-    run_count: int
 
 
 def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:
     """Returns sentences that say what could be simulated exactly, in this time for a gradient."""
     circuit = cost.circuit
-    layers = _layers(circuit)
-    start, length, count = layers or _Repeat(0, -(-len(circuit.gates) // _PARTS), _PARTS)
+    layers = find_layers(circuit)
+    parts = _, length, count = layers or Layers(0, -(-len(circuit.gates) // _PARTS), _PARTS)
 
     def works(kept: int) -> bool:
-        end = start + count * length
-        gates = (*circuit.gates[: start + kept * length], *circuit.gates[end:])
-        shorter = Cost(lower(replace(circuit, gates=gates)), cost.observable)
+        shorter = Cost(lower(parts.shortened(circuit, kept)), cost.observable)
         return not plan_for(shorter, resources, Demand(1, most_seconds=most_seconds)).obstacle
 
     low, high = 0, count
@@ -71,20 +61,3 @@ def require_plan(cost: AnyCost, resources: Resources, demand: Demand, advice: st
         text = refusal_text(cost, plan.obstacle, resources.between(0, 0), demand.most_seconds)
         raise QassayError("too_many_qubits", f"{text} {advice}")
     return plan
-
-
-def _layers(circuit: Circuit) -> _Repeat | None:
-    """Returns the shortest run of gates whose repeats, angles aside, make most of the circuit."""
-    numbers: dict[object, int] = {}
-    keys = ((gate.label, gate.all_qubits) for gate in circuit.gates)
-    kinds = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    middle = len(kinds) // 2
-    distances = np.abs(np.flatnonzero(kinds == kinds[middle]) - middle)
-    for length in np.unique(distances)[1 : _MAX_PERIODS + 1].tolist():
-        breaks = np.flatnonzero([True, *(kinds[length:] != kinds[:-length]), True])
-        longest = int(np.diff(breaks).argmax())
-        start, end = int(breaks[longest]), int(breaks[longest + 1]) - 1 + length
-        count = (end - start) // length
-        if count > 1 and 2 * count * length > len(kinds):
-            return _Repeat(start, length, count)
-    return None

@@ -37,9 +37,14 @@ def product_state_energy(observable: PauliSum, seed: int) -> float:
         >>> product_state_energy({IDENTITY: 1.0, Pauli(z=3): 2.0, Pauli(z=1): 0.5}, seed=0)
         -1.5
     """
+    return best_product_state(observable, seed)[0]
+
+
+def best_product_state(observable: PauliSum, seed: int) -> tuple[float, PauliSum]:
+    """Returns that energy, and the state's mean of each single letter that is not 0."""
     constant, terms = _constant_and_terms(observable)
     if not terms:
-        return constant
+        return constant, {}
     places = _breadth_first_places(terms)
     # Each qubit has three components in a row: those of its Bloch vector along X, Z and Y.
     strings = [[3 * places[q] + letter - 1 for q, letter in _letters(pauli)] for pauli in terms]
@@ -57,7 +62,7 @@ def product_state_energy(observable: PauliSum, seed: int) -> float:
     sweep_work = sum(len(string) * (len(string) + 2) for string in strings) + 10 * shape[1]
     sweep_count = int(np.clip(_SEARCH_WORK / _RESTARTS / sweep_work, _LEAST_SWEEPS, _MOST_SWEEPS))
     temperatures = np.append(np.geomspace(hot, cold, sweep_count), np.zeros(sweep_count // 4))
-    rng, energies = np.random.default_rng(seed), []
+    rng, ends = np.random.default_rng(seed), []
     # Annealing leaves walls between domains on long chains. The cold run avoids them, since its
     # first sweep fits each qubit to those before it.
     for schedule in [1e-6 * temperatures, *[temperatures] * _RESTARTS]:
@@ -66,8 +71,15 @@ def product_state_energy(observable: PauliSum, seed: int) -> float:
             fields = np.zeros((len(stage), shape[1]))
             fields[:, is_used] = stage[:, None] * rng.normal(size=(len(stage), is_used.sum()))
             _align(starts, components, scaled, user_starts, user_terms, fields, vectors)
-        energies.append(weights @ np.multiply.reduceat(vectors[components], starts[:-1]))
-    return constant + float(min(energies))
+        ends.append((weights @ np.multiply.reduceat(vectors[components], starts[:-1]), vectors))
+    energy, vectors = min(ends, key=lambda end: end[0])
+    means = {
+        Pauli((letter & 1) << qubit, (letter >> 1) << qubit): float(mean)
+        for qubit, place in places.items()
+        for letter in (1, 2, 3)
+        if (mean := vectors[3 * place + letter - 1])
+    }
+    return constant + float(energy), means
 
 
 def _breadth_first_places(terms: PauliSum) -> dict[int, int]:

@@ -1,0 +1,39 @@
+"""Says whether a cost is easy for a classical computer at its start, and not merely small."""
+
+import contextlib
+
+from qassay_engine.cost import Cost
+from qassay_engine.draws import Spread, draw_parameters
+from qassay_engine.resources import Resources
+from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.wide.interface import Limits, TooCostlyError
+from qassay_engine.wide.strings.simulator import TruncatedStrings
+from qassay_engine.wide.truncation import best_truncation
+
+# Every method is quick on fewer qubits, so it would say nothing.
+_FEWEST_QUBITS = 8
+# A method counts as easy if it keeps about n³ strings through each rotation.
+_STRING_SECONDS, _MOST_SECONDS = 2e-8, 2.0
+_POINTS = 3
+
+
+def easy_method(cost: Cost, init: Spread, seed: int, resources: Resources) -> str | None:
+    """Returns words for a method whose work is far below a statevector's as the circuit widens.
+
+    None proves nothing, since another method may be easy.
+    """
+    width = cost.circuit.active_qubits().bit_count()
+    if width < _FEWEST_QUBITS:
+        return None
+    cones = CostPlan(cost, resources=resources)
+    if not cones.obstacle and 2 * cones.width <= width:
+        return f"light cones of at most {cones.width} qubits"
+    seconds = min(_STRING_SECONDS * width**3 * len(cost.cone), _MOST_SECONDS)
+    points = draw_parameters(cost.circuit, _POINTS, init, seed)
+    with contextlib.suppress(TooCostlyError):
+        methods = {"truncated_pauli_strings": TruncatedStrings(cost)}
+        limits = Limits(seconds, resources.memory_bytes // 2)
+        plan = best_truncation(cost, methods, points, limits, resources)
+        if plan and plan.summary.can_be_judged:
+            return plan.summary.title
+    return None
