@@ -1,0 +1,1 @@
+"""The Repair call, which tries changes through the gradients and training analyses."""
