@@ -69,6 +69,14 @@ Data = Annotated[
 Label = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of --data that holds the labels.")
 ]
+Loss = Annotated[
+    Literal["mse", "cross-entropy"] | None,
+    typer.Option(
+        case_sensitive=False,
+        help="The loss between the observable's mean and the labels. By default cross-entropy for "
+        "labels that are text, and else mse.",
+    ),
+]
 Noise = Annotated[
     str | None,
     typer.Option(

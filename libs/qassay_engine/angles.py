@@ -1,6 +1,6 @@
 """Gate angles as functions of a circuit's parameters, with their derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,6 +118,21 @@ class Expressions:
             parameters = sorted(v for v in seen if v < self.parameter_count)
             self._parameters_of[angle.variable] = tuple(parameters)
         return self._parameters_of[angle.variable]
+
+    def degrees(self, of_parameters: Sequence[float]) -> list[float]:
+        """Returns each variable's degree as a polynomial, which is infinite if it is none."""
+        found = list(of_parameters)
+        for function, operands in self._nodes:
+            own = [0.0 if x.variable is None else found[x.variable] for x in operands]
+            last = operands[-1]
+            is_whole = last.variable is None and last.offset > 0 and not last.offset % 1
+            if function == "multiply":
+                found.append(sum(own))
+            elif function == "add" or not any(own) or (function == "divide" and not own[1]):
+                found.append(max(own))
+            else:
+                found.append(own[0] * last.offset if function == "power" and is_whole else np.inf)
+        return found
 
     def evaluate(self, points: Floats) -> Floats:
         """Maps parameters[point, parameter] to values[point, variable]. NaN marks undefined."""

@@ -14,7 +14,7 @@ from qassay_engine.resources import Resources
 from qassay_engine.wide.summary import SimulationSummary
 from qassay_engine.wide.truncation import TruncatedPlan
 
-_USUAL_RESOLUTION, _LEAST_RESOLUTION = 41, 11
+USUAL_RESOLUTION, _LEAST_RESOLUTION = 41, 11
 # A value takes about a third of a gradient's time, except in a truncation.
 _VALUE_SHARE = 1 / 3
 
@@ -50,11 +50,8 @@ def analyze_landscape(
     parameter_count = cost.lowered.circuit.require_parameters()
     if center is None:
         [center] = draw_points(1, parameter_count, "uniform", seed)
-    first, second = directions = side_generator(seed, 2).normal(size=(2, parameter_count))
-    first /= np.linalg.norm(first)
-    second -= (second @ first) * first
-    second *= 1 / np.linalg.norm(second) if parameter_count > 1 else 0
-    is_default = resolution == _USUAL_RESOLUTION and is_wide(cost)
+    first, second = directions = random_plane(parameter_count, seed)
+    is_default = resolution == USUAL_RESOLUTION and is_wide(cost)
     fewest = (_LEAST_RESOLUTION if is_default else resolution) ** 2
     typical = center + span * np.array([(first + second) / 2, 0 * first, first - second])
     demand = Demand(
@@ -65,15 +62,11 @@ def analyze_landscape(
     )
     advice = "A small landscape.span about small angles, as with --around 0, may work too."
     plan = require_plan(cost, resources, demand, advice)
-    batches, warnings = plan.batches(0, resources), []
+    batches = plan.batches(0, resources)
+    warnings: list[str] = []
     seconds = plan.seconds * (1 if isinstance(plan, TruncatedPlan) else _VALUE_SHARE)
-    if is_default and resolution**2 * seconds > USUAL_SECONDS:
-        # An odd number keeps the center on the grid.
-        resolution = max(int(math.sqrt(USUAL_SECONDS / seconds)) - 1 | 1, _LEAST_RESOLUTION)
-        warnings.append(
-            f"Each value is costly, so the grid has {resolution} points a side in place of "
-            f"{_USUAL_RESOLUTION}. Any other landscape.resolution is kept as it is."
-        )
+    if is_default:
+        resolution, warnings = affordable_resolution(seconds)
     axis = np.linspace(-span, span, resolution)
     steps = np.vstack([np.dstack(np.meshgrid(axis, axis)).reshape(-1, 2), [0, 0]])
     values = np.empty(len(steps))
@@ -85,3 +78,25 @@ def analyze_landscape(
     batches.run(evaluate, len(steps), "Evaluating the cost")
     grid = values[:-1].reshape(resolution, -1)
     return Landscape(axis, grid, center, values[-1], directions, summary_of(plan), warnings)
+
+
+def random_plane(parameter_count: int, seed: int) -> Floats:
+    """Returns two orthogonal unit vectors. With one parameter, the second is 0."""
+    first, second = directions = side_generator(seed, 2).normal(size=(2, parameter_count))
+    first /= np.linalg.norm(first)
+    second -= (second @ first) * first
+    second *= 1 / np.linalg.norm(second) if parameter_count > 1 else 0
+    return directions
+
+
+def affordable_resolution(seconds: float) -> tuple[int, list[str]]:
+    """Returns the usual resolution, or a lower one and a warning, given the time of one value."""
+    if USUAL_RESOLUTION**2 * seconds <= USUAL_SECONDS:
+        return USUAL_RESOLUTION, []
+    # An odd number keeps the center on the grid.
+    resolution = max(int(math.sqrt(USUAL_SECONDS / seconds)) - 1 | 1, _LEAST_RESOLUTION)
+    warning = (
+        f"Each value is costly, so the grid has {resolution} points a side in place of "
+        f"{USUAL_RESOLUTION}. Any other landscape.resolution is kept as it is."
+    )
+    return resolution, [warning]

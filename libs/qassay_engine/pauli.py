@@ -75,3 +75,12 @@ def bits(mask: int) -> Iterator[int]:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
+
+
+def joint_observable(observables: Iterable[PauliSum]) -> PauliSum:
+    """Returns a sum with each string that any of them has, at its greatest size."""
+    joint: PauliSum = {}
+    for terms in observables:
+        for pauli, coefficient in terms.items():
+            joint[pauli] = max(joint.get(pauli, 0.0), abs(coefficient))
+    return joint

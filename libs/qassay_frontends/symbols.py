@@ -119,7 +119,7 @@ class Symbol:
             turn = turns[0]
         else:
             raise Untraceable("makes a complex number of a parameter")
-        result = Symbol(self.graph, self.graph.add(function, *nodes), turn % 2 == 1)
+        result = type(self)(self.graph, self.graph.add(function, *nodes), turn % 2 == 1)
         return -result if turn in (-1, 2) else result
 
     def _operand(self, value: Any) -> tuple[int, bool]:
@@ -217,7 +217,7 @@ for _name, _formula in _DERIVED.items():
     setattr(Symbol, _name, _formula)
 
 # NumPy would find these by comparing.
-_PIECEWISE: dict[str, Callable[..., Any]] = {
+PIECEWISE: dict[str, Callable[..., Any]] = {
     "maximum": lambda a, b: (a + b + abs(a - b)) / 2,
     "minimum": lambda a, b: (a + b - abs(a - b)) / 2,
     "clip": lambda a, low, high: (low + high + abs(a - low) - abs(a - high)) / 2,
@@ -228,8 +228,8 @@ class Symbols(np.ndarray[Any, Any]):
     """An array of symbols that NumPy's functions treat as one of floats."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if ufunc.__name__ in _PIECEWISE:
-            ufunc = np.frompyfunc(_PIECEWISE[ufunc.__name__], ufunc.nin, 1)
+        if ufunc.__name__ in PIECEWISE:
+            ufunc = np.frompyfunc(PIECEWISE[ufunc.__name__], ufunc.nin, 1)
         if "out" in options:
             options["out"] = _plain(options["out"])
         return _wrapped(getattr(ufunc, method)(*_plain(inputs), **options))

@@ -67,15 +67,28 @@ class Outcomes(NamedTuple):
 
     def vector(self) -> Floats:
         """Returns every probability, with column j as bit j of the index."""
-        vector = np.zeros(1 << self.bits.shape[1])
+        vector = np.zeros_like(self.probabilities, shape=1 << self.bits.shape[1])
         vector[self.bits @ (1 << np.arange(self.bits.shape[1]))] = self.probabilities
         return vector
 
     def counts(self, shots: int) -> NDArray[np.int64]:
-        return np.rint(self.probabilities * shots).astype(np.int64)
+        counts: Any = self.probabilities * shots
+        return counts if is_traced(counts) else np.rint(counts).astype(np.int64)  # type: ignore[no-any-return]
 
     def samples(self, shots: int) -> NDArray[np.uint8]:
         return np.repeat(self.bits, self.counts(shots), axis=0)
+
+
+def is_traced(values: Any) -> bool:
+    """Returns whether readouts record a loss's formula, and so must not be made floats."""
+    return np.asarray(values).dtype == object
+
+
+def as_readouts(values: Any, kind: type = float) -> Any:
+    """Returns means as an array of a kind, unless they are traced."""
+    return (
+        np.stack([v.reshape(()) for v in values]) if is_traced(values) else np.array(values, kind)
+    )
 
 
 class BoundCircuit(NamedTuple):

@@ -35,6 +35,8 @@ class Leaf(NamedTuple):
     def holding(self, values: Floats) -> Any:
         """Returns an object of its kind, shape and precision, with other values."""
         like, own = self.value, self.array
+        if values.dtype == object:  # These record a formula, so they stay as they are.
+            return values.reshape(own.shape)[()]
         shaped = values.reshape(own.shape).astype(own.dtype if own.dtype.kind == "f" else float)
         if isinstance(like, np.ndarray):  # A subclass, such as PennyLane's, keeps its marks.
             other = like.astype(shaped.dtype)

@@ -22,6 +22,11 @@ MAX_DATA_ROWS = 20_000
 MAX_DATA_VALUES = 1_000_000
 MAX_CLASSES = 64
 
+# A loss that is given as formulas.
+MAX_READOUTS = 256
+MAX_LOSS_TERMS = 16
+MAX_FORMULA_NODES = 100_000
+
 # What a result says of a script.
 MAX_PREMISES = 4
 MAX_SETTABLE = 200

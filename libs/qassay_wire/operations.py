@@ -212,7 +212,9 @@ class _OperationReader:
         self._bits: dict[int, Condition] = {}
         self._nodes: list[Angle] = []
         for expression in message.expressions:
-            self._nodes.append(self._read_node(expression))
+            self._nodes.append(
+                read_expression(expression, self.expressions, self._parameters, self._nodes)
+            )
 
     def read(self, instruction: pb.Instruction, outer: _Scope) -> None:
         if instruction.HasField("condition"):
@@ -389,22 +391,6 @@ class _OperationReader:
             number = next(self._numbers) if number is None else number
             self.operations.append(Operation(gate, condition, number, label, is_noise))
 
-    def _read_node(self, expression: pb.Expression) -> Angle:
-        if expression.HasField("constant"):
-            return Angle(expression.constant)
-        if expression.HasField("parameter"):
-            known = 0 <= expression.parameter < len(self._parameters)
-            _require(known, "an expression's `parameter` is no index into `parameters`")
-            return self._parameters[expression.parameter]
-        _require(expression.function in _FUNCTIONS, "an angle's function is unknown")
-        function = _FUNCTIONS[expression.function]
-        _require(
-            operand_count(function) == len(expression.operands)
-            and all(0 <= operand < len(self._nodes) for operand in expression.operands),
-            f"expression {len(self._nodes)} has the wrong operands",
-        )
-        return self.expressions.apply(function, *(self._nodes[i] for i in expression.operands))
-
     def _read_angle(self, message: pb.Angle, scope: _Scope) -> Angle:
         if message.HasField("expression"):
             if not 0 <= message.expression < len(self._nodes):
@@ -443,6 +429,29 @@ def _read_complexes(array: pb.ComplexArray, size: int) -> Complexes:
     parts = np.array([array.real, array.imaginary])
     _require(bool((np.abs(parts) < 2).all()), "an amplitude or matrix entry is out of range")
     return np.asarray(parts[0] + 1j * parts[1])
+
+
+def read_expression(
+    expression: pb.Expression,
+    expressions: Expressions,
+    parameters: Sequence[Angle],
+    nodes: Sequence[Angle],
+) -> Angle:
+    """Returns one node as an angle, given those of the parameters and of the earlier nodes."""
+    if expression.HasField("constant"):
+        return Angle(expression.constant)
+    if expression.HasField("parameter"):
+        known = 0 <= expression.parameter < len(parameters)
+        _require(known, "an expression's `parameter` is no index into `parameters`")
+        return parameters[expression.parameter]
+    _require(expression.function in _FUNCTIONS, "an angle's function is unknown")
+    function = _FUNCTIONS[expression.function]
+    _require(
+        operand_count(function) == len(expression.operands)
+        and all(0 <= operand < len(nodes) for operand in expression.operands),
+        f"expression {len(nodes)} has the wrong operands",
+    )
+    return expressions.apply(function, *(nodes[i] for i in expression.operands))
 
 
 def _require(condition: bool, problem: str) -> None:

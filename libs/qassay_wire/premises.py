@@ -7,6 +7,11 @@ from qassay_engine.wording import CANNOT_TRAIN
 
 HOW_TO_NAME_THE_COST = "Name the one that you train with -o, or as nuclei_observable in the script."
 
+NAME_AN_OBSERVABLE = "To analyse the mean of an observable in its place, name one with -o"
+
+OWN_LOSS = "for the script's own loss"
+"""How the premise of a script's loss starts."""
+
 NOTHING_MOVES = f"Every gradient is zero: nothing moves the assumed cost. {HOW_TO_NAME_THE_COST}"
 """What is said in place of `CANNOT_TRAIN` if the cost was assumed."""
 

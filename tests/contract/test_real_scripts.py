@@ -111,12 +111,10 @@ def test_a_script_that_runs_on_after_its_training_is_stopped_and_verifies(client
     assert client.verify(found)
 
 
-def test_a_loss_is_refused_until_an_observable_takes_its_place(client, tmp_path):
+def test_a_loss_is_analysed_unless_an_observable_takes_its_place(client, tmp_path):
     path = tmp_path / "loss.py"
     path.write_text(VQE.replace("minimize(energy", "minimize(lambda w: energy(w) ** 2"))
-    with pytest.raises(QassayError, match="loss that is not linear") as caught:
-        client.analyze(path)
-    assert caught.value.code == "unsupported_cost"
+    assert "for the script's own loss" in client.analyze(path).gradients.finding
     assert "in place of the script's own cost" in client.analyze(path, "Z0").gradients.finding
     assert "loss" in client.lint(path).summary.assumptions[-1]
 

@@ -9,7 +9,7 @@ from typing import Any
 import grpc
 
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable, Progress
-from qassay._calls.data_option import data_set
+from qassay._calls.data_option import data_set, loss_name
 from qassay._calls.functions import SizeFunction, is_size_function
 from qassay._calls.noise_option import noise_settings
 from qassay._calls.objects import SentCircuit, apply_circuit_layout, read_circuit_object
@@ -44,6 +44,8 @@ def build_request(
         request.data.CopyFrom(data_set(options["data"], options.get("label")))
     elif options.get("label") is not None:
         raise QassayError("invalid_request", "A label names a column of the data. Give the data.")
+    if (loss := options.get("loss")) is not None:
+        request.loss.name = loss_name(loss)
     params, variable = options.get("params"), options.get("circuit_variable")
     qubits: Sequence[object] = ()
     if isinstance(ansatz, str | os.PathLike):

@@ -37,6 +37,7 @@ class AnalyzeOptions(TypedDict, total=False):
     inputs: Any
     data: Any
     label: Any
+    loss: Literal["mse", "cross-entropy"] | None
     noise: "str | BackendV2 | NoiseModel | None"
     method: Literal["auto", "sampling", "ppe"] | None
     settings: Mapping[str, Any] | None

@@ -1,4 +1,4 @@
-"""Turns `data` and `label`, as people give them, into a data set's message."""
+"""Turns `data`, `label` and `loss`, as people give them, into a request's fields."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,14 @@ from typing import Any
 from qassay.files.tables import read_table
 from qassay.v1.common_pb2 import Row
 from qassay.v1.data_pb2 import DataSet
+from qassay.v1.loss_pb2 import LOSS_NAME_CROSS_ENTROPY, LOSS_NAME_MSE, LossName
+from qassay_engine.errors import QassayError
 from qassay_wire.data_sets import check_data_set, check_size, invalid_data
 from qassay_wire.secrets import without_secrets
 from qassay_wire.text import cut
 
 _MAX_LISTED = 12
+_LOSSES = {"mse": LOSS_NAME_MSE, "cross-entropy": LOSS_NAME_CROSS_ENTROPY}
 
 
 def data_set(data: Any, label: Any) -> DataSet:
@@ -43,6 +46,13 @@ def data_set(data: Any, label: Any) -> DataSet:
         names[:] = map(without_secrets, list(names))
     check_data_set(message)
     return message
+
+
+def loss_name(loss: Any) -> LossName.ValueType:
+    """Returns a loss's number, or raises `invalid_request`."""
+    if (name := str(loss).strip().lower().replace("_", "-")) not in _LOSSES:
+        raise QassayError("invalid_request", f"`loss` is {loss!r:.60}. Give mse or cross-entropy.")
+    return _LOSSES[name]
 
 
 def _from_file(path: str | os.PathLike[str], label: Any) -> DataSet:

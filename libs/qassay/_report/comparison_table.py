@@ -11,16 +11,20 @@ from qassay._report.contents import AnalysisContents, ComparisonContents, Standi
 from qassay._report.provenance import (
     describe_data,
     describe_inputs,
+    describe_loss,
     observable_text,
     unfilled_inputs,
 )
 from qassay._views.base import Interval
+from qassay._views.held_out_scores import metric_name, score_interval_text
+from qassay._views.learning import Learning
 from qassay.analyses.budget import Budget
 from qassay.analyses.gradients import Gradients, mean_variance
 from qassay.analyses.lie import Lie
 from qassay.analyses.scaling import Scaling
 from qassay.analyses.training import Training, steps_text, tolerance_text
 from qassay_engine.budget.wording import device_time_text, interval_text
+from qassay_engine.learning.finding import MODEL_NAMES, score_text
 from qassay_engine.symmetry.wording import sector_text
 from qassay_engine.wording import shots_text
 from qassay_wire.text import cut, printable, prose, table
@@ -31,6 +35,8 @@ _MAX_FEATURED = 8
 _MAX_SECTOR_LENGTH = 44
 # The rows of the full table that an overview has as columns, by the start of their headings.
 _OVERVIEW = {
+    "Held-out": "Held out",
+    "Best training loss": "Best loss",
     "Best energy": "Best energy",
     "  error": "Error",
     "  restarts within": "Reached",
@@ -40,9 +46,10 @@ _OVERVIEW = {
     "Scaling": "Scaling",
     "  dimension": "Algebra",
 }
+_OUTCOMES = {"better": "beaten", "tie": "a tie", "worse": "better"}
 _MEANING = (
     "A verdict on scaling holds only over the widths tried. Neither few shots nor a small algebra "
-    "says that training finds the ground state."
+    "says that training finds {}."
 )
 
 # One ansatz's cells in a section of the table, each after its row's heading. An empty cell only
@@ -120,7 +127,9 @@ def notes(comparison: ComparisonContents) -> list[str]:
             else:
                 everyone = len(labels) == len(comparison.labels) > 1
                 found.append(f"{'Every ansatz' if everyone else listed(labels)}: {text}")
-    return [*found, " ".join([*method, _MEANING])] if comparison.analyses else found
+    is_loss = any(job.provenance.loss for job in comparison.analyses.values())
+    meaning = _MEANING.format("a low loss" if is_loss else "the ground state")
+    return [*found, " ".join([*method, meaning])] if comparison.analyses else found
 
 
 def comparison_text(comparison: ComparisonContents) -> str:
@@ -158,6 +167,9 @@ def _sections(job: AnalysisContents, standing: Standing | None) -> list[_Cells]:
 def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
     if not (run := job.find(Training)):
         return
+    if run.learning:
+        yield from _learning_cells(run, run.learning)
+        return
     yield "Best energy", f"{run.best_energy:.6g}"
     aim = "exact ground energy" if run.reference_energy is None else "reference energy"
     yield f"  {aim}", f"{standing.aim:.6g}" if standing else ""
@@ -176,6 +188,23 @@ def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
     yield "Median energy", f"{run.median_energy:.6g}"
     if run.median_energy_ci95:
         yield "  95% interval", "{:.6g} to {:.6g}".format(*run.median_energy_ci95)
+
+
+def _learning_cells(run: Training, learning: Learning) -> _Cells:
+    for one in learning.scores:
+        value = score_text(learning.metric, one.value)
+        if one.outcome:
+            yield f"  {MODEL_NAMES[one.model]}", f"{value} ({_OUTCOMES[one.outcome]})"
+        else:
+            yield f"Held-out {metric_name(learning)}", value
+            yield "  its 95% interval", score_interval_text(learning, one)
+    yield "Best training loss", f"{run.best_energy:.4g}"
+    yield "  median", f"{run.median_energy:.4g}"
+    for heading, loss in (
+        ("held out", learning.held_out_loss),
+        ("without noise", learning.noiseless_loss),
+    ):
+        yield f"  {heading}", "" if loss is None else f"{loss:.4g}"
 
 
 def _budget_cells(job: AnalysisContents) -> _Cells:
@@ -304,7 +333,10 @@ def _remarks(job: AnalysisContents) -> Iterator[str]:
 
 def _setup(job: AnalysisContents) -> Iterator[str]:
     """Yields the sentences that say what a job measured."""
-    yield f"The observable is {observable_text(job.provenance.observable)}."
+    if job.provenance.loss:
+        yield f"Loss: {describe_loss(job.provenance.loss)}."
+    else:
+        yield f"The observable is {observable_text(job.provenance.observable)}."
     if job.provenance.data:
         yield f"Data: {describe_data(job.provenance.data)}."
     if inputs := unfilled_inputs(job.provenance):

@@ -82,6 +82,7 @@ def comparison_html(comparison: ComparisonContents, *, in_notebook: bool) -> str
         figures=_inlined(comparison_figures(comparison), in_notebook),
         comparison=comparison,
         labels=labels,
+        has_losses=any(job.provenance.loss for job in comparison.analyses.values()),
         colors={label: drawing.color(place) for place, label in enumerate(featured)},
         overview=comparison_table.overview_rows(comparison) if is_crowded else [],
         rows=comparison_table.full_rows(comparison, labels),

@@ -6,10 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from qassay._display.wording import counted
+from qassay._display.wording import counted, listed
 from qassay._report.contents import AnalysisContents
 from qassay._views.base import Json
-from qassay._views.provenance import DataDescription, DataInput, Evidence, GateCosts, Provenance
+from qassay._views.provenance import (
+    DataDescription,
+    DataInput,
+    Evidence,
+    GateCosts,
+    LossDescription,
+    Provenance,
+)
 from qassay.analyses import records
 from qassay_frontends.notebooks import place_name
 from qassay_wire.observables import term_count
@@ -30,7 +37,10 @@ class FactRow(NamedTuple):
 
 def provenance_lines(provenance: Provenance, code: str, source: Json | None) -> Iterator[str]:
     """Yields the last part of a printed result. `code` is the source's, without secrets."""
-    yield from labelled("Observable", observable_text(provenance.observable))
+    if provenance.loss:
+        yield from labelled("Loss", describe_loss(provenance.loss))
+    else:
+        yield from labelled("Observable", observable_text(provenance.observable))
     yield from labelled(
         "Circuit", "; ".join([counted(provenance.n_qubits, "qubit"), *provenance.notes])
     )
@@ -61,6 +71,8 @@ def problem_facts(job: AnalysisContents) -> list[FactRow]:
         text = _origin(evidence, job.source["code"] if job.source else "")
         facts.append(FactRow(evidence.part.capitalize(), "words", text[0].upper() + text[1:]))
     files = _describe_files(job.source, job.provenance.unopened_files)
+    if job.provenance.loss:
+        facts.append(FactRow("Loss", "words", describe_loss(job.provenance.loss)))
     if job.provenance.data:
         facts.append(FactRow("Data", "words", describe_data(job.provenance.data)))
     return facts + [FactRow(label, "words", text) for label, text in files]
@@ -80,7 +92,7 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
     noise = "" if provenance.noise else "noiseless, "
     facts = [
         FactRow("Run", "words", f"{began}, in {job.elapsed_ms / 1000:.1f} s"),
-        FactRow("Observable", "code", cut(provenance.observable, 600)),
+        FactRow("Observable", "code", "" if provenance.loss else cut(provenance.observable, 600)),
         FactRow("Script's params", "assignments", _assignments(provenance.params)),
         FactRow("Circuit notes", "words", cut("; ".join(provenance.notes), 1200)),
         FactRow("Gate costs", "words", " ".join(counts)),
@@ -107,6 +119,15 @@ def grouped_facts(jobs: Mapping[str, AnalysisContents]) -> list[tuple[str, list[
 
 def observable_text(text: str) -> str:
     return text if len(text) <= 64 else f"{cut(text, 64)} ({counted(term_count(text), 'term')})"
+
+
+def describe_loss(loss: LossDescription) -> str:
+    """Says what a loss is, and what it is a function of."""
+    readouts = listed([observable_text(text) for text in loss.readouts])
+    weights = [cut(name, 40) for name in loss.classical_weights]
+    if not loss.detail:
+        return f"A formula in {readouts}" + (f", and in {listed(weights)}" if weights else "")
+    return f"{loss.name.capitalize()}, from {readouts}: {cut(loss.detail, 300)}"
 
 
 def describe_data(data: DataDescription) -> str:

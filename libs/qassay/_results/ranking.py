@@ -9,6 +9,7 @@ from qassay._display.wording import counted, error_text, listed, percent
 from qassay._report.contents import Standing
 from qassay._results.analysis import Analysis
 from qassay._results.contests import Contest, divide, ending_of, place_of
+from qassay._results.loss_ranking import rank_losses
 from qassay._views.symmetry import EndSector
 from qassay.analyses.training import Training, tolerance_text
 from qassay_engine.observable import parse_observable
@@ -43,7 +44,8 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
     runs = {k: found.training for k, found in analyses.items() if "training" in found.completed}
     unconverged = [label for label, run in runs.items() if not run.has_converged]
     runs = {label: run for label, run in runs.items() if run.has_converged}
-    groups = _groups(runs, analyses)
+    has_losses = any(run.learning for run in runs.values())
+    groups = [] if has_losses else _groups(runs, analyses)
     standings = {
         label: standing
         for contests, _ in groups
@@ -54,13 +56,15 @@ def rank(labels: Sequence[str], analyses: Mapping[str, Analysis]) -> Ranking:
     if unconverged and len(runs) < 2:
         sentences = ["There is no ranking."]
     elif not runs:
-        sentences = [
-            "No ansatz was trained, so nothing here says which one gets to the ground energy."
-        ]
+        is_loss = any(found.provenance.loss for found in analyses.values())
+        aim = "learns best" if is_loss else "gets to the ground energy"
+        sentences = [f"No ansatz was trained, so nothing here says which one {aim}."]
     elif len(runs) == 1:
         [(label, run)] = runs.items()
         finding = without_premises(run.finding, analyses[label].provenance.premises)
         sentences = [f"Only {label} was trained, so there is no ranking.", finding]
+    elif has_losses:
+        winner, sentences = rank_losses(runs, analyses, separated)
     else:
         winner, sentences = _rank_groups(groups, analyses)
         if any(run.noise for run in runs.values()):
@@ -414,6 +418,7 @@ def _by_observable(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> l
         provenance = analyses[label].provenance
         text = provenance.observable
         terms = text if is_abbreviated(text) else parse_observable(text, provenance.n_qubits)
+        terms = provenance.loss.sha256 if provenance.loss else terms
         for first, members in groups:
             if _same_observable(first, terms):
                 members.append(label)
@@ -424,7 +429,7 @@ def _by_observable(labels: Iterable[str], analyses: Mapping[str, Analysis]) -> l
 
 
 def _same_observable(first: PauliSum | str, other: PauliSum | str) -> bool:
-    """An abbreviated observable comes as text, and its hash is all that can be compared."""
+    """A loss or an abbreviated observable comes as a hash, which is all that can be compared."""
     if isinstance(first, str) or isinstance(other, str):
         return first == other
     return same_terms(first, other)

@@ -68,6 +68,7 @@ class DataDescription(View):
         columns, inputs: The name of each feature, and the parameter that it fills.
         label: The name of the labels' column. None without labels.
         classes: The distinct labels, if they name classes.
+        sha256: A hash of the features and the labels.
     """
 
     name: str
@@ -76,6 +77,24 @@ class DataDescription(View):
     inputs: list[str]
     label: str | None
     classes: list[str]
+    sha256: str
+
+
+class LossDescription(View):
+    """The loss that stands in place of an observable's mean.
+
+    Attributes:
+        name, detail: What it is called, and for a usual one how it follows from the readouts.
+        readouts: The first few observables that each row measures.
+        classical_weights: The weights that turn no gate, such as a bias.
+        sha256: A hash of its formulas and its rows.
+    """
+
+    name: str
+    detail: str
+    readouts: list[str]
+    classical_weights: list[str]
+    sha256: str
 
 
 class NoiseDescription(View):
@@ -115,6 +134,7 @@ class Provenance(View):
         costs: What the circuit costs to run.
         inputs: The parameters that the script or the request marks as data.
         data: The rows that fill them, if any do.
+        loss: The loss over those rows. `observable` is then its first readout.
         noise: What it ran under, if anything.
         evidence: Where the circuit, the cost, the weights and any noise came from.
         assumptions: What was guessed, chosen, replaced or cut short.
@@ -139,6 +159,7 @@ class Provenance(View):
     costs: GateCosts | None = None
     inputs: list[DataInput] = Field(default_factory=list)
     data: DataDescription | None = None
+    loss: LossDescription | None = None
     noise: NoiseDescription | None = None
     evidence: list[Evidence] = Field(default_factory=list)
     assumptions: list[str] = Field(default_factory=list)

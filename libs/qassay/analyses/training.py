@@ -10,6 +10,8 @@ from qassay._display import drawing
 from qassay._display.drawing import GREY
 from qassay._display.wording import counted, error_text, listed, percent
 from qassay._views.base import Interval, View
+from qassay._views.held_out_scores import metric_name, score_rows, scores_figure, standing_text
+from qassay._views.learning import Learning
 from qassay._views.simulation import Simulation, statement_lines
 from qassay._views.symmetry import EndSector, Sector, Symmetry
 from qassay.analyses.record import (
@@ -20,8 +22,9 @@ from qassay.analyses.record import (
     Tone,
     VerificationRules,
 )
+from qassay_engine.learning.finding import BASELINES, score_text
 from qassay_engine.symmetry.wording import DEFINITE_SHARE, sector_text, share_in, short_name
-from qassay_wire.text import cut, labelled, prose, warning_lines
+from qassay_wire.text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,6 +79,8 @@ class ClassicalReference(View):
 class Training(View):
     """How low short runs of Adam get. Under noise, an energy is what the device would report.
 
+    If the cost is a loss, the energies are its values over the training rows.
+
     Attributes:
         finding: What the numbers say, in words.
         energies: The least energy of each restart.
@@ -102,6 +107,7 @@ class Training(View):
         parameter_range: The distribution of each weight at the start, in words.
         warnings: Reasons to treat the numbers with care.
         noise: The true and the noiseless energies. None without noise or shots.
+        learning: For a loss, the held-out scores beside those of classical models.
         classical_reference: What stands in for the ground energy, if that is unknown.
         simulation: For a wide circuit, the method, its time and its error.
     """
@@ -139,6 +145,7 @@ class Training(View):
     end_sectors: list[EndSector] = Field(default_factory=list)
     has_fermions: bool = False
     noise: NoisyTraining | None = None
+    learning: Learning | None = None
     classical_reference: ClassicalReference | None = None
     simulation: Simulation | None = None
     optimizer: Literal["adam", "natural_gradient"] = "adam"
@@ -184,6 +191,8 @@ def tolerance_text(result: Training) -> str:
 def steps_text(result: Training) -> str:
     """Returns the length of a restart, and how its gradients are got."""
     steps = counted(result.steps, _STEP_NAMES[result.optimizer])
+    if result.learning:
+        return f"{steps} on the exact gradient over all the training rows"
     if not result.noise:
         return f"{steps} without noise"
     if shots := result.noise.shots:
@@ -255,8 +264,17 @@ def _text(result: Training, code: str) -> Iterator[str]:
     median = f"{result.median_energy:.6g}"
     if result.median_energy_ci95:
         median += " (95%: {:.6g} to {:.6g})".format(*result.median_energy_ci95)
-    label = "Reported" if result.noise else "Energy"
+    if result.learning and (rows := score_rows(result.learning)):
+        yield from table(rows)
+        yield ""
+    label = "Training loss" if result.learning else "Reported" if result.noise else "Energy"
     yield from labelled(label, f"best {result.best_energy:.6g}, median {median}")
+    if (learning := result.learning) and learning.held_out_loss is not None:
+        held_out = counted(len(learning.held_out_rows), "row")
+        rest = f"the other {learning.training_row_count:,} trained"
+        yield from labelled(
+            "Held-out loss", f"{learning.held_out_loss:.6g} over {held_out}; {rest}"
+        )
     if result.simulation and len(result.best_point) <= _MAX_ANGLES:
         angles = (f"{cut(name, 24)} = {value:.6g}" for name, value in result.best_point.items())
         yield from labelled("Best angles", ", ".join(angles))
@@ -286,7 +304,22 @@ def _text(result: Training, code: str) -> Iterator[str]:
     yield from warning_lines(result.warnings)
 
 
+def _conclusion_of_loss(result: Training, learning: Learning) -> Remark:
+    if not learning.scores:
+        fall = f"from {learning.starting_loss:.3g} to {result.best_energy:.3g}"
+        return Remark(f"Training takes the loss {fall}.")
+    value = score_text(learning.metric, learning.scores[0].value)
+    outcomes = {one.outcome for one in learning.scores if one.model in BASELINES}
+    return Remark(
+        f"With a held-out {metric_name(learning)} of {value}, the circuit "
+        f"{standing_text(learning)}.",
+        "caution" if "worse" in outcomes else "neutral" if "tie" in outcomes else "good",
+    )
+
+
 def _conclusion(result: Training) -> Remark:
+    if result.learning:
+        return _conclusion_of_loss(result, result.learning)
     if not result.has_converged:
         return Remark("Training's simulation has not converged.", "caution")
     if result.aim is None and (classical := result.classical_reference):
@@ -341,7 +374,7 @@ def training_figure(series: Sequence[TrainingSeries]) -> "Figure":
     from matplotlib.patches import Patch
 
     figure, axes = drawing.new_axes(
-        "Step", _y_label(series), "The lowest energy so far, at each step of training"
+        "Step", _y_label(series), f"The lowest {_noun(series)} so far, at each step of training"
     )
     heights = [_heights(one.result.curves, one.result, series) for one in series]
     legend: drawing.LegendEntries = []
@@ -350,6 +383,10 @@ def training_figure(series: Sequence[TrainingSeries]) -> "Figure":
         color = drawing.color(place)
         axes.fill_between(result.curve_steps, low, high, color=color, alpha=0.15, linewidth=0)
         legend.append((name, axes.plot(result.curve_steps, median, color=color)[0]))
+        if (learning := result.learning) and learning.held_out_curve:
+            axes.plot(learning.held_out_steps, learning.held_out_curve, "--", color=color)
+    if any(one.result.learning and one.result.learning.held_out_curve for one in series):
+        legend.append(("Held out", drawing.legend_line(color=GREY, linestyle="--")))
     legend.append(("All restarts", Patch(color=GREY, alpha=0.3, linewidth=0)))
     axes.set_xlim(0, max(one.result.steps for one in series))
     drawing.integer_ticks(axes.xaxis, 6)
@@ -360,7 +397,9 @@ def training_figure(series: Sequence[TrainingSeries]) -> "Figure":
 def restarts_figure(series: Sequence[TrainingSeries]) -> "Figure":
     """Draws where each restart ended."""
     figure, axes = drawing.new_axes(
-        "Restart, from best to worst", _y_label(series), "The lowest energy of each restart"
+        "Restart, from best to worst",
+        _y_label(series),
+        f"The lowest {_noun(series)} of each restart",
     )
     heights = [_heights(one.result.energies, one.result, series) for one in series]
     legend: drawing.LegendEntries = []
@@ -398,9 +437,13 @@ def _are_alike(energies: Sequence[float | None], result: Training) -> bool:
     return len(known) == len(energies) and max(known) - min(known) <= 1e-9 * result.energy_scale
 
 
+def _noun(series: Sequence[TrainingSeries]) -> str:
+    return "loss" if any(one.result.learning for one in series) else "energy"
+
+
 def _y_label(series: Sequence[TrainingSeries]) -> str:
     words = {"absolute": "Error of the energy", "relative": "Relative error of the energy"}
-    return words.get(_unit(series), "Energy")
+    return words.get(_unit(series), _noun(series).capitalize())
 
 
 def _heights(energies: Sequence[Any], result: Training, series: Sequence[TrainingSeries]) -> Any:
@@ -446,6 +489,7 @@ RECORD = ResultRecord(
     template="training.html",
     template_values=lambda result: {
         "facts": [*_noise_facts(result), *_symmetry_facts(result)],
+        "score_rows": score_rows(result.learning) if result.learning else [],
         "steps_text": steps_text(result),
         "tolerance": tolerance_text(result),
         "error": error_text(best_error(result) or 0, result.energy_scale),
@@ -453,10 +497,11 @@ RECORD = ResultRecord(
     figures={
         "training": lambda result: training_figure([TrainingSeries(0, "Median", result)]),
         "restarts": lambda result: restarts_figure([TrainingSeries(0, "Restart", result)]),
+        "held_out": lambda result: scores_figure(result.learning) if result.learning else None,
     },
     verification=VerificationRules(
         rounding=_rounding,
         maps=("best_point", "shares"),
-        chaotic_fields=("curves",),
+        chaotic_fields=("curves", "held_out_curve"),
     ),
 )

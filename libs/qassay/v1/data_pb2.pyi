@@ -34,10 +34,15 @@ class DataSet(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     CLASSES_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
+    CYCLES_COLUMNS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What results call it, such as a file's name."""
     label: _builtins.str
     """The name of the labels' column."""
+    cycles_columns: _builtins.bool
+    """Whether the inputs may differ from the features in number. They then take the features in
+    turn, and start again after the last. A scaling study sets this.
+    """
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The name of each feature. If empty, they are numbered from 1."""
@@ -70,10 +75,11 @@ class DataSet(_message.Message):
         labels: _abc.Iterable[_builtins.float] | None = ...,
         classes: _abc.Iterable[_builtins.str] | None = ...,
         inputs: _abc.Iterable[_builtins.str] | None = ...,
+        cycles_columns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "columns", b"columns", "inputs", b"inputs", "label", b"label", "labels", b"labels", "name", b"name", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "columns", b"columns", "cycles_columns", b"cycles_columns", "inputs", b"inputs", "label", b"label", "labels", b"labels", "name", b"name", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -91,12 +97,15 @@ class DataDescription(_message.Message):
     INPUTS_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     CLASSES_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As in `DataSet`."""
     row_count: _builtins.int
     """Its rows."""
     label: _builtins.str
     """The name of the labels' column. Unset if there are no labels."""
+    sha256: _builtins.str
+    """Hex SHA-256 of its features and labels, whatever its columns and classes are called."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The name of each feature."""
@@ -118,10 +127,11 @@ class DataDescription(_message.Message):
         inputs: _abc.Iterable[_builtins.str] | None = ...,
         label: _builtins.str | None = ...,
         classes: _abc.Iterable[_builtins.str] | None = ...,
+        sha256: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "label", b"label"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "classes", b"classes", "columns", b"columns", "inputs", b"inputs", "label", b"label", "name", b"name", "row_count", b"row_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "classes", b"classes", "columns", b"columns", "inputs", b"inputs", "label", b"label", "name", b"name", "row_count", b"row_count", "sha256", b"sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
     _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015

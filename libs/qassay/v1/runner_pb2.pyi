@@ -10,7 +10,9 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import circuit_pb2 as _circuit_pb2
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import data_pb2 as _data_pb2
 from qassay.v1 import editor_pb2 as _editor_pb2
+from qassay.v1 import loss_pb2 as _loss_pb2
 from qassay.v1 import problem_pb2 as _problem_pb2
 from qassay.v1 import workflow_pb2 as _workflow_pb2
 from qassay.v1 import workflow_reports_pb2 as _workflow_reports_pb2
@@ -384,6 +386,7 @@ class BuildCircuitResponse(_message.Message):
     OBSERVABLE_FIELD_NUMBER: _builtins.int
     OBSERVABLE_ERROR_FIELD_NUMBER: _builtins.int
     COST_REFUSAL_FIELD_NUMBER: _builtins.int
+    LOSS_FIELD_NUMBER: _builtins.int
     SWEEPABLE_PARAMS_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
     OBSERVABLE_QUBIT_COUNT_FIELD_NUMBER: _builtins.int
@@ -398,6 +401,8 @@ class BuildCircuitResponse(_message.Message):
     SETTABLE_FIELD_NUMBER: _builtins.int
     OPENED_FILES_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    INPUTS_ARE_DERIVED_FIELD_NUMBER: _builtins.int
     framework: _builtins.str
     """The library that built it, such as `qiskit`."""
     circuit_variable: _builtins.str
@@ -407,7 +412,9 @@ class BuildCircuitResponse(_message.Message):
     observable_error: _builtins.str
     """Why the declared value is no observable."""
     cost_refusal: _builtins.str
-    """Why the script's cost cannot be taken: it is a loss, or it has two readings."""
+    """Why the script's cost cannot be taken: it cannot be followed, or it has two readings. If
+    the request has an observable, a loss is refused too.
+    """
     observable_qubit_count: _builtins.int
     """The width of the declared operator, or 0 if none was declared or it was text."""
     noise_refusal: _builtins.str
@@ -416,6 +423,8 @@ class BuildCircuitResponse(_message.Message):
     """
     placed_observable: _builtins.str
     """The observable to analyse, if it had to be moved to a transpiled circuit's qubits."""
+    inputs_are_derived: _builtins.bool
+    """Whether those inputs are angles that the script computes, and not its features themselves."""
     @_builtins.property
     def circuit(self) -> _circuit_pb2.Circuit:
         """The chosen circuit."""
@@ -423,6 +432,10 @@ class BuildCircuitResponse(_message.Message):
     @_builtins.property
     def circuit_variables(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The variables that it was chosen from, in order of first assignment."""
+
+    @_builtins.property
+    def loss(self) -> _loss_pb2.Loss:
+        """The script's own loss, over `data`."""
 
     @_builtins.property
     def sweepable_params(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -474,6 +487,10 @@ class BuildCircuitResponse(_message.Message):
     def failure(self) -> Global___BuildFailure:
         """Why there is no circuit. Set only if the request has `list_opened_files`."""
 
+    @_builtins.property
+    def data(self) -> _data_pb2.DataSet:
+        """The rows of `loss`, with the inputs that they fill. Unset if it has one row."""
+
     def __init__(
         self,
         *,
@@ -484,6 +501,7 @@ class BuildCircuitResponse(_message.Message):
         observable: _builtins.str = ...,
         observable_error: _builtins.str = ...,
         cost_refusal: _builtins.str = ...,
+        loss: _loss_pb2.Loss | None = ...,
         sweepable_params: _abc.Iterable[_builtins.str] | None = ...,
         versions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         observable_qubit_count: _builtins.int = ...,
@@ -498,12 +516,14 @@ class BuildCircuitResponse(_message.Message):
         settable: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         opened_files: _abc.Iterable[_builtins.str] | None = ...,
         failure: Global___BuildFailure | None = ...,
+        data: _data_pb2.DataSet | None = ...,
+        inputs_are_derived: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "cost_refusal", b"cost_refusal", "declaration", b"declaration", "failure", b"failure", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "cost_refusal", b"cost_refusal", "data", b"data", "declaration", b"declaration", "failure", b"failure", "loss", b"loss", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "cost_refusal", b"cost_refusal", "declaration", b"declaration", "evidence", b"evidence", "failure", b"failure", "framework", b"framework", "inputs", b"inputs", "noise_refusal", b"noise_refusal", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "opened_files", b"opened_files", "placed_observable", b"placed_observable", "premises", b"premises", "settable", b"settable", "starting_point", b"starting_point", "sweepable_params", b"sweepable_params", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "cost_refusal", b"cost_refusal", "data", b"data", "declaration", b"declaration", "evidence", b"evidence", "failure", b"failure", "framework", b"framework", "inputs", b"inputs", "inputs_are_derived", b"inputs_are_derived", "loss", b"loss", "noise_refusal", b"noise_refusal", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "opened_files", b"opened_files", "placed_observable", b"placed_observable", "premises", b"premises", "settable", b"settable", "starting_point", b"starting_point", "sweepable_params", b"sweepable_params", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_declaration: _TypeAlias = _typing.Literal["observable", "observable_error", "cost_refusal"]  # noqa: Y015
+    _WhichOneofReturnType_declaration: _TypeAlias = _typing.Literal["observable", "observable_error", "cost_refusal", "loss"]  # noqa: Y015
     _WhichOneofArgType_declaration: _TypeAlias = _typing.Literal["declaration", b"declaration"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_declaration) -> _WhichOneofReturnType_declaration | None: ...
 

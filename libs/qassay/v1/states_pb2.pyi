@@ -302,6 +302,7 @@ class LandscapeResult(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     SIMULATION_FIELD_NUMBER: _builtins.int
+    IS_LOSS_FIELD_NUMBER: _builtins.int
     resolution: _builtins.int
     """Points along each axis."""
     span: _builtins.float
@@ -320,6 +321,8 @@ class LandscapeResult(_message.Message):
     """Wall time of this analysis."""
     seed: _builtins.int
     """The seed of the centre and directions."""
+    is_loss: _builtins.bool
+    """Whether the cost is a loss over rows of data."""
     @_builtins.property
     def axis(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Even steps from -span to span."""
@@ -362,10 +365,11 @@ class LandscapeResult(_message.Message):
         seed: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         simulation: _simulation_pb2.WideSimulation | None = ...,
+        is_loss: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_simulation", b"_simulation", "simulation", b"simulation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_simulation", b"_simulation", "axis", b"axis", "backend", b"backend", "center", b"center", "center_value", b"center_value", "directions", b"directions", "elapsed_ms", b"elapsed_ms", "maximum", b"maximum", "minimum", b"minimum", "qubit_count", b"qubit_count", "resolution", b"resolution", "seed", b"seed", "simulation", b"simulation", "span", b"span", "values", b"values", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_simulation", b"_simulation", "axis", b"axis", "backend", b"backend", "center", b"center", "center_value", b"center_value", "directions", b"directions", "elapsed_ms", b"elapsed_ms", "is_loss", b"is_loss", "maximum", b"maximum", "minimum", b"minimum", "qubit_count", b"qubit_count", "resolution", b"resolution", "seed", b"seed", "simulation", b"simulation", "span", b"span", "values", b"values", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__simulation: _TypeAlias = _typing.Literal["simulation"]  # noqa: Y015
     _WhichOneofArgType__simulation: _TypeAlias = _typing.Literal["_simulation", b"_simulation"]  # noqa: Y015

@@ -17,6 +17,7 @@ from qassay.v1 import common_pb2 as _common_pb2
 from qassay.v1 import data_pb2 as _data_pb2
 from qassay.v1 import gradients_pb2 as _gradients_pb2
 from qassay.v1 import lie_pb2 as _lie_pb2
+from qassay.v1 import loss_pb2 as _loss_pb2
 from qassay.v1 import noise_pb2 as _noise_pb2
 from qassay.v1 import problem_pb2 as _problem_pb2
 from qassay.v1 import runner_pb2 as _runner_pb2
@@ -366,6 +367,7 @@ class AnalyzeRequest(_message.Message):
     SIZES_FIELD_NUMBER: _builtins.int
     UNKNOWN_SETTINGS_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    LOSS_FIELD_NUMBER: _builtins.int
     observable: _builtins.str
     """O as text, such as `Z0*Z1 - 0.5*X2` or `preset:tfim`. If blank, the script's
     `nuclei_observable`, or else its own cost, or else `preset:local_z`.
@@ -408,6 +410,12 @@ class AnalyzeRequest(_message.Message):
     def data(self) -> _data_pb2.DataSet:
         """Rows that fill the circuit's inputs, in place of any that the script has."""
 
+    @_builtins.property
+    def loss(self) -> _loss_pb2.Loss:
+        """What is minimized over `data`, in place of any loss that the script has. By default a usual
+        one that suits the labels.
+        """
+
     def __init__(
         self,
         *,
@@ -421,10 +429,11 @@ class AnalyzeRequest(_message.Message):
         sizes: _abc.Iterable[Global___SizedCircuit] | None = ...,
         unknown_settings: _abc.Iterable[_builtins.str] | None = ...,
         data: _data_pb2.DataSet | None = ...,
+        loss: _loss_pb2.Loss | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "data", b"data", "settings", b"settings", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ansatz", b"ansatz", "circuit", b"circuit", "data", b"data", "loss", b"loss", "settings", b"settings", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "data", b"data", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "unknown_settings", b"unknown_settings", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyses", b"analyses", "ansatz", b"ansatz", "circuit", b"circuit", "data", b"data", "loss", b"loss", "observable", b"observable", "observable_qubit_count", b"observable_qubit_count", "settings", b"settings", "sizes", b"sizes", "source", b"source", "unknown_settings", b"unknown_settings", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ansatz: _TypeAlias = _typing.Literal["source", "circuit"]  # noqa: Y015
     _WhichOneofArgType_ansatz: _TypeAlias = _typing.Literal["ansatz", b"ansatz"]  # noqa: Y015
@@ -1239,6 +1248,7 @@ class Provenance(_message.Message):
     UNOPENED_FILES_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    LOSS_FIELD_NUMBER: _builtins.int
     code_sha256: _builtins.str
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
@@ -1325,6 +1335,12 @@ class Provenance(_message.Message):
     def data(self) -> _data_pb2.DataDescription:
         """The rows that fill the circuit's inputs. Unset if there are none."""
 
+    @_builtins.property
+    def loss(self) -> _loss_pb2.LossDescription:
+        """The loss over those rows. Unset if the cost is the mean of `observable`, which is otherwise
+        the loss's first readout.
+        """
+
     def __init__(
         self,
         *,
@@ -1351,10 +1367,11 @@ class Provenance(_message.Message):
         unopened_files: _abc.Iterable[_builtins.str] | None = ...,
         noise: _noise_pb2.NoiseDescription | None = ...,
         data: _data_pb2.DataDescription | None = ...,
+        loss: _loss_pb2.LossDescription | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "data", b"data", "gpu", b"gpu", "noise", b"noise", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "data", b"data", "gpu", b"gpu", "loss", b"loss", "noise", b"noise", "observable", b"observable", "qubit_count", b"qubit_count", "settings", b"settings", "versions", b"versions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "data", b"data", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "noise", b"noise", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256", "_code_sha256", b"_code_sha256", "_observable", b"_observable", "_qubit_count", b"_qubit_count", "analyses_fingerprint", b"analyses_fingerprint", "assumptions", b"assumptions", "backend", b"backend", "circuit_sha256", b"circuit_sha256", "code_sha256", b"code_sha256", "costs", b"costs", "created_at", b"created_at", "data", b"data", "evidence", b"evidence", "gpu", b"gpu", "inputs", b"inputs", "loss", b"loss", "noise", b"noise", "notes", b"notes", "observable", b"observable", "params", b"params", "premises", b"premises", "qubit_count", b"qubit_count", "settings", b"settings", "starting_point", b"starting_point", "starting_point_order", b"starting_point_order", "unopened_files", b"unopened_files", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__circuit_sha256: _TypeAlias = _typing.Literal["circuit_sha256"]  # noqa: Y015
     _WhichOneofArgType__circuit_sha256: _TypeAlias = _typing.Literal["_circuit_sha256", b"_circuit_sha256"]  # noqa: Y015

@@ -12,6 +12,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from qassay.v1 import common_pb2 as _common_pb2
+from qassay.v1 import loss_pb2 as _loss_pb2
 from qassay.v1 import simulation_pb2 as _simulation_pb2
 from qassay.v1 import symmetry_pb2 as _symmetry_pb2
 import builtins as _builtins
@@ -63,6 +64,7 @@ class TrainingSettings(_message.Message):
     REFERENCE_ENERGY_FIELD_NUMBER: _builtins.int
     SECTOR_FIELD_NUMBER: _builtins.int
     TIES_WITHIN_TOLERANCE_FIELD_NUMBER: _builtins.int
+    HELD_OUT_FIELD_NUMBER: _builtins.int
     OPTIMIZER_FIELD_NUMBER: _builtins.int
     step_count: _builtins.int
     """Steps in each restart: 1 to 10000, by default 300."""
@@ -86,6 +88,8 @@ class TrainingSettings(_message.Message):
     """Whether a comparison takes all energies within the tolerance as equal. By default it does
     only if the request gives a tolerance.
     """
+    held_out: _builtins.float
+    """For a loss, the share of the rows that is held out: 0 to 0.9, by default 0.3."""
     optimizer: Global___TrainingOptimizer.ValueType
     """How the weights are moved. By default Adam. A budget tries optimizers of its own."""
     def __init__(
@@ -99,14 +103,17 @@ class TrainingSettings(_message.Message):
         reference_energy: _builtins.float | None = ...,
         sector: _builtins.str | None = ...,
         ties_within_tolerance: _builtins.bool | None = ...,
+        held_out: _builtins.float | None = ...,
         optimizer: Global___TrainingOptimizer.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_held_out", b"_held_out", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "held_out", b"held_out", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_held_out", b"_held_out", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "held_out", b"held_out", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_tolerance: _TypeAlias = _typing.Literal["absolute_tolerance"]  # noqa: Y015
     _WhichOneofArgType__absolute_tolerance: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance"]  # noqa: Y015
+    _WhichOneofReturnType__held_out: _TypeAlias = _typing.Literal["held_out"]  # noqa: Y015
+    _WhichOneofArgType__held_out: _TypeAlias = _typing.Literal["_held_out", b"_held_out"]  # noqa: Y015
     _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
     _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
     _WhichOneofReturnType__optimizer: _TypeAlias = _typing.Literal["optimizer"]  # noqa: Y015
@@ -125,6 +132,8 @@ class TrainingSettings(_message.Message):
     _WhichOneofArgType__tolerance: _TypeAlias = _typing.Literal["_tolerance", b"_tolerance"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_tolerance) -> _WhichOneofReturnType__absolute_tolerance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__held_out) -> _WhichOneofReturnType__held_out | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
     @_typing.overload
@@ -207,6 +216,7 @@ class TrainingResult(_message.Message):
     END_SECTORS_FIELD_NUMBER: _builtins.int
     HAS_FERMIONS_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
+    LEARNING_FIELD_NUMBER: _builtins.int
     SIMULATION_FIELD_NUMBER: _builtins.int
     CLASSICAL_REFERENCE_FIELD_NUMBER: _builtins.int
     OPTIMIZER_FIELD_NUMBER: _builtins.int
@@ -311,6 +321,10 @@ class TrainingResult(_message.Message):
         """The true and the noiseless energies. Unset without noise or shots."""
 
     @_builtins.property
+    def learning(self) -> _loss_pb2.Learning:
+        """The held-out scores, if the cost is a loss. There is then no ground energy."""
+
+    @_builtins.property
     def simulation(self) -> _simulation_pb2.WideSimulation:
         """The method, its time and its error. Unset for a plain statevector of up to 26 qubits, and
         under noise.
@@ -358,13 +372,14 @@ class TrainingResult(_message.Message):
         end_sectors: _abc.Iterable[_symmetry_pb2.EndSector] | None = ...,
         has_fermions: _builtins.bool = ...,
         noise: Global___NoisyTraining | None = ...,
+        learning: _loss_pb2.Learning | None = ...,
         simulation: _simulation_pb2.WideSimulation | None = ...,
         classical_reference: Global___ClassicalReference | None = ...,
         optimizer: Global___TrainingOptimizer.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "classical_reference", b"classical_reference", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector", "simulation", b"simulation"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_learning", b"_learning", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "classical_reference", b"classical_reference", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "learning", b"learning", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector", "simulation", b"simulation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "optimizer", b"optimizer", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_learning", b"_learning", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning", b"learning", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "optimizer", b"optimizer", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_error: _TypeAlias = _typing.Literal["absolute_error"]  # noqa: Y015
     _WhichOneofArgType__absolute_error: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error"]  # noqa: Y015
@@ -378,6 +393,8 @@ class TrainingResult(_message.Message):
     _WhichOneofArgType__ground_energy: _TypeAlias = _typing.Literal["_ground_energy", b"_ground_energy"]  # noqa: Y015
     _WhichOneofReturnType__ground_energy_reason: _TypeAlias = _typing.Literal["ground_energy_reason"]  # noqa: Y015
     _WhichOneofArgType__ground_energy_reason: _TypeAlias = _typing.Literal["_ground_energy_reason", b"_ground_energy_reason"]  # noqa: Y015
+    _WhichOneofReturnType__learning: _TypeAlias = _typing.Literal["learning"]  # noqa: Y015
+    _WhichOneofArgType__learning: _TypeAlias = _typing.Literal["_learning", b"_learning"]  # noqa: Y015
     _WhichOneofReturnType__median_energy_ci95: _TypeAlias = _typing.Literal["median_energy_ci95"]  # noqa: Y015
     _WhichOneofArgType__median_energy_ci95: _TypeAlias = _typing.Literal["_median_energy_ci95", b"_median_energy_ci95"]  # noqa: Y015
     _WhichOneofReturnType__noise: _TypeAlias = _typing.Literal["noise"]  # noqa: Y015
@@ -404,6 +421,8 @@ class TrainingResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ground_energy) -> _WhichOneofReturnType__ground_energy | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ground_energy_reason) -> _WhichOneofReturnType__ground_energy_reason | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learning) -> _WhichOneofReturnType__learning | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__median_energy_ci95) -> _WhichOneofReturnType__median_energy_ci95 | None: ...
     @_typing.overload

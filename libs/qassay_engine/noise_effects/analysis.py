@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qassay_engine.arrays import Flags
+from qassay_engine.arrays import Flags, Integers
 from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.analysis import analyze_gradients
@@ -88,23 +88,38 @@ def noise_effects(
         if alike.number_kind == "exact":
             ideal = known[-1]
     numbers = weight_layers(ideal_cost.circuit)
-    counted: Flags = np.logical_or.reduce([one.statistics.is_live for one in known])
-    found: list[list[Layer]] = [[], []]
-    # Noise that leaves no gradient at all has no shots either, and every layer is then lost.
-    noises = [one.shots.variance.value or 0.0 for one in known if one.shots]
-    if noises and noisy.statistics.can_be_judged:
-        for k, one in enumerate(known):
-            noise = one.shots.variance.value or 0.0 if one.shots else noises[0]
-            found[k] = by_layer(one.statistics, one.rates.summed, noise, numbers, counted)
-    layers, ideal_layers = found
+    layers, ideal_layers = _layers(known, numbers)
     depth = culprits = None
     if isinstance(cost, NoisyCost):
         if ideal_layers and ideal_layers[0].shots < VANISHING_SHOTS:
             step = resources.between(0.4, 0.9)
             first, shots = layers[0], ideal_layers[0].shots
-            depth = depth_limit(cost, ideal_cost.circuit, first, shots, noises[0], settings, step)
+            noise = next(one.shots.variance.value or 0.0 for one in known if one.shots)
+            depth = depth_limit(cost, ideal_cost.circuit, first, shots, noise, settings, step)
         culprits = find_culprits(cost, ideal_cost.circuit, settings, resources.between(0.9, 1))
     return NoiseEffects(ideal, int(numbers.max()) + 1, layers, ideal_layers, depth, culprits)
+
+
+def effects_on_loss(noisy: JudgedGradients, ideal: JudgedGradients) -> NoiseEffects:
+    """Returns the effects that follow from a loss's gradients with and without the noise."""
+    numbers = weight_layers(ideal.cost.circuit)
+    layers, ideal_layers = _layers([noisy, ideal], numbers, ideal.rates.summed > 0)
+    return NoiseEffects(ideal, int(numbers.max()) + 1, layers, ideal_layers, None, None)
+
+
+def _layers(
+    known: list[JudgedGradients], numbers: Integers, among: Flags | bool = True
+) -> list[list[Layer]]:
+    """Returns the layers under noise and without it, given the gradients of one or both."""
+    counted: Flags = np.logical_or.reduce([one.statistics.is_live for one in known]) & among
+    found: list[list[Layer]] = [[], []]
+    # Noise that leaves no gradient at all has no shots either, and every layer is then lost.
+    noises = [one.shots.variance.value or 0.0 for one in known if one.shots]
+    if noises and known[0].statistics.can_be_judged:
+        for k, one in enumerate(known):
+            noise = one.shots.variance.value or 0.0 if one.shots else noises[0]
+            found[k] = by_layer(one.statistics, one.rates.summed, noise, numbers, counted)
+    return found
 
 
 def _found_alike(

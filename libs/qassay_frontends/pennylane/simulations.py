@@ -32,6 +32,7 @@ from qassay_frontends.watching import (
     StateReadout,
     Watcher,
     hook_simulator,
+    is_traced,
     joined,
 )
 from qassay_frontends.weights import Leaf, leaves_of, map_leaves
@@ -185,6 +186,12 @@ def _run(tape: Any, source: Any, device: Any, interface: Any, **facts: Any) -> S
             result = found if tape.batch_size else found[0]
             if isinstance(found[0], dict):  # These are counts.
                 return result
+            if is_traced(result):
+                return (
+                    np.stack([one.reshape(one.shape) for one in found])
+                    if tape.batch_size
+                    else result
+                )
             array = np.array(result)
             return array[()] if library == "numpy" else qml.math.asarray(array, like=library)
 
@@ -215,7 +222,7 @@ def _readout(
         operator = measurement.H
     if operator is not None and isinstance(measurement, kinds.ExpectationMP | kinds.ShadowExpvalMP):
         text = functools.cache(lambda: observable_to_text([operator], wires))
-        return MeanReadout(text), (), float
+        return MeanReadout(text), (), lambda mean: mean if is_traced(mean) else float(mean)
     if isinstance(measurement, kinds.StateMP):
         is_matrix = isinstance(measurement, kinds.DensityMatrixMP) or "mixed" in device.name
         return StateReadout(qubits), (), lambda v: np.outer(v, v.conj()) if is_matrix else v

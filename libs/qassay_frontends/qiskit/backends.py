@@ -21,7 +21,9 @@ from qassay_frontends.watching import (
     Simulation,
     StateReadout,
     Watcher,
+    as_readouts,
     hook_simulator,
+    is_traced,
 )
 
 _BACKENDS = {
@@ -121,7 +123,10 @@ def _readouts(
         elif item.name == "save_expval":
             terms = SparsePauliOp.from_list([(text, c[0]) for text, c in item.params])
             readout = expectation_of(terms, qubits, circuit.num_qubits)
-            yield found._replace(readout=readout), partial(_entry, item.label, float)
+            yield (
+                found._replace(readout=readout),
+                partial(_entry, item.label, lambda mean: as_readouts([mean])[0]),
+            )
         elif item.name == "save_probabilities":
             entries = partial(_entry, item.label, Outcomes.vector)
             yield found._replace(readout=OutcomeReadout(qubits)), entries
@@ -137,6 +142,8 @@ def _readouts(
     def counts(outcomes: Outcomes) -> dict[str, Any]:
         keys = map(hex, outcome_numbers(to_clbits(outcomes)))
         found = dict(zip(keys, outcomes.counts(shots).tolist(), strict=True))
+        if is_traced(outcomes.probabilities):
+            return {"counts": found}
         return {"counts": found, "memory": [key for key, n in found.items() for _ in range(n)]}
 
     if readout.qubits:

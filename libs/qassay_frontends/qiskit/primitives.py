@@ -20,13 +20,16 @@ from qassay_frontends.qiskit.simulator_noise import (
     saved_state_spread,
     with_readout,
 )
+from qassay_frontends.qiskit.traced_counts import TracedCounts
 from qassay_frontends.watching import (
     CircuitRun,
     OutcomeReadout,
     Outcomes,
     Simulation,
     Watcher,
+    as_readouts,
     hook_simulator,
+    is_traced,
     joined,
 )
 
@@ -155,8 +158,8 @@ def _estimate(estimator: Any, pubs: Any, *, precision: Any = None, **_: Any) -> 
         pairs = zip(*(side.flat for side in np.broadcast_arrays(points, readouts)), strict=True)
 
         def make(values: Sequence[float]) -> Any:
-            evs = np.reshape(np.array(values, dtype=float), pub.shape)
-            data = primitives.DataBin(evs=evs, stds=np.zeros_like(evs), shape=pub.shape)
+            evs = np.reshape(as_readouts(values), pub.shape)
+            data = primitives.DataBin(evs=evs, stds=np.zeros(pub.shape), shape=pub.shape)
             metadata = {"circuit_metadata": pub.circuit.metadata, "target_precision": pub.precision}
             return primitives.PubResult(data, metadata)
 
@@ -180,12 +183,8 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
         }
 
         def make(values: Sequence[Outcomes]) -> Any:
-            rows = [to_clbits(outcomes).samples(pub.shots) for outcomes in values]
-            bits = np.reshape(rows, (*pub.shape, pub.shots, -1))
-            arrays = {
-                name: primitives.BitArray.from_bool_array(bits[..., places], order="little")
-                for name, places in registers.items()
-            }
+            found = list(map(to_clbits, values))
+            arrays = {name: _bit_array(found, places, pub) for name, places in registers.items()}
             data = primitives.DataBin(**arrays, shape=pub.shape)
             metadata = {"circuit_metadata": pub.circuit.metadata, "shots": pub.shots}
             return primitives.SamplerPubResult(data, metadata)
@@ -193,6 +192,15 @@ def _sample(sampler: Any, pubs: Any, *, shots: int | None = None, **_: Any) -> S
         return Simulation(list(points.flat), make)
 
     return joined([part(SamplerPub.coerce(pub, shots)) for pub in pubs], _job_v2)
+
+
+def _bit_array(found: Sequence[Outcomes], places: list[int], pub: Any) -> Any:
+    """Returns one register's shots, given the outcomes at each of a pub's points."""
+    found = [one._replace(bits=one.bits[:, places]) for one in found]
+    if found and is_traced(found[0].probabilities):
+        return TracedCounts(found, pub.shape, pub.shots)
+    bits = np.reshape([one.samples(pub.shots) for one in found], (*pub.shape, pub.shots, -1))
+    return primitives.BitArray.from_bool_array(bits, order="little")
 
 
 def measurement_of(
@@ -260,7 +268,7 @@ def _estimate_v1(
     ]
 
     def build(values: Sequence[float]) -> Any:
-        return finished_job(primitives.EstimatorResult(np.array(values), [{} for _ in values]))
+        return finished_job(primitives.EstimatorResult(as_readouts(values), [{} for _ in values]))
 
     return Simulation(found, build)
 

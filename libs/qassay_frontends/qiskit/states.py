@@ -19,6 +19,7 @@ from qassay_frontends.watching import (
     Simulation,
     StateReadout,
     Watcher,
+    as_readouts,
 )
 
 
@@ -114,7 +115,9 @@ def _expectation(circuit: QuantumCircuit, oper: Any, qargs: Any = None) -> Simul
         oper = SparsePauliOp.from_operator(Operator(oper), atol=1e-14, rtol=0)
     readout = expectation_of(SparsePauliOp(oper), qargs, circuit.num_qubits)
     kind = np.float64 if isinstance(oper, Pauli) else np.complex128
-    return Simulation([evaluation_of(circuit, (), readout)], lambda values: kind(values[0]))
+    return Simulation(
+        [evaluation_of(circuit, (), readout)], lambda values: as_readouts(values, kind)[0]
+    )
 
 
 def _qubits(circuit: QuantumCircuit, qargs: Sequence[int] | None) -> tuple[int, ...]:

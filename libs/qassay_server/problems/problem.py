@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.data_pb2 import DataSet
+from qassay.v1.loss_pb2 import Loss
 from qassay.v1.noise_pb2 import NoiseSettings
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay.v1.trainability_pb2 import InputSetting
@@ -15,7 +16,13 @@ from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, parse_observable
 from qassay_frontends.notebooks import as_script
 from qassay_server.problems import script_claims
-from qassay_wire.data_sets import invalid_data
+from qassay_server.problems.learning import (
+    LearningRequest,
+    chosen_data,
+    classical_inputs,
+    given_loss,
+    reads_class_from_qubits,
+)
 from qassay_wire.limits import MAX_QUBITS
 from qassay_wire.noise_settings import (
     HOW_TO_NAME_NOISE,
@@ -25,7 +32,7 @@ from qassay_wire.noise_settings import (
     replaces_own_noise,
 )
 from qassay_wire.observables import abbreviated, is_abbreviated, same_terms
-from qassay_wire.premises import HOW_TO_NAME_THE_COST, is_about_cost
+from qassay_wire.premises import HOW_TO_NAME_THE_COST, NAME_AN_OBSERVABLE, OWN_LOSS, is_about_cost
 from qassay_wire.text import cut
 
 _MAX_NAMED_CIRCUITS = 8
@@ -44,6 +51,7 @@ class Problem:
         observable: The text to analyse. Empty if the script's cost cannot be taken.
         inputs: The script's data inputs, and then the request's.
         data: The rows that fill some of those, which it names.
+        loss: What is minimized over them. Without one, the observable's mean is.
         evidence: Where each part came from, by part.
         assumptions: Whole sentences on what was guessed, chosen or replaced.
         premises: The clauses that a verdict's first sentence must carry.
@@ -59,6 +67,7 @@ class Problem:
     observable: str = ""
     inputs: list[InputSetting] = field(default_factory=list)
     data: DataSet | None = None
+    loss: Loss | None = None
     override: str = ""
     refusal: QassayError | None = None
 
@@ -68,6 +77,11 @@ class Problem:
     @property
     def cost_is_assumed(self) -> bool:
         return self.is_assumed(pb.PROBLEM_PART_COST)
+
+    @property
+    def loss_premise(self) -> str:
+        """The premise that names the loss, if there is one. It comes first."""
+        return self.premises[0] if self.loss and self.premises else ""
 
     @property
     def listed_evidence(self) -> list[pb.Evidence]:
@@ -91,12 +105,13 @@ async def pose_problem(
     inputs: Sequence[InputSetting] = (),
     noise: NoiseSettings | None = None,
     *,
-    data: DataSet | None = None,
+    learning: LearningRequest | None = None,
     needs_cost: bool = True,
 ) -> Problem:
     """Returns the problem. The request's observable, inputs, data and noise come first.
 
     Without `needs_cost`, a cost that cannot be taken is no fault, and no premise speaks of one.
+    Only a job has `learning`. Without it, the problem has no rows and no loss.
 
     Raises:
         QassayError: `invalid_observable` if the script declares a bad one and the request names
@@ -117,7 +132,7 @@ async def pose_problem(
             "another. Leave the observable out, or give all of its terms.",
             column=0,
         )
-    if observable.strip() and not is_abbreviated(observable):
+    if is_named := bool(observable.strip()) and not is_abbreviated(observable):
         await _take_given_cost(problem, observable)
     elif needs_cost:
         _take_own_cost(problem)
@@ -125,8 +140,14 @@ async def pose_problem(
         _leave_cost_out(problem)
     _take_noise(problem, noise or NoiseSettings())
     _take_inputs(problem, inputs)
-    if data:
-        _take_data(problem, data, inputs)
+    if learning is None:
+        problem.inputs[:0] = classical_inputs(built)
+        return problem
+    problem.data = chosen_data(built, learning.data, inputs)
+    if needs_cost:
+        _take_loss(problem, learning, is_named=is_named)
+    else:
+        problem.inputs[:0] = classical_inputs(built)
     return problem
 
 
@@ -143,6 +164,9 @@ def _take_own_cost(problem: Problem) -> None:
         raise QassayError("invalid_observable", built.observable_error, column=0)
     if built.HasField("cost_refusal"):
         _refuse(problem, "unsupported_cost", built.cost_refusal)
+        return
+    if built.HasField("loss"):
+        problem.observable = next(iter(built.loss.readouts), DEFAULT_OBSERVABLE)
         return
     problem.observable = built.placed_observable or built.observable or DEFAULT_OBSERVABLE
     if not built.observable:
@@ -176,11 +200,11 @@ async def _take_given_cost(problem: Problem, given: str) -> None:
     problem.override = f"with the given observable in place of {owner}'s own cost"
     problem.premises.insert(0, problem.override)
     overrides = f"The given observable overrides {owner}'s own cost"
-    reason = built.cost_refusal.partition(" Only the mean of one observable")[0]
+    reason = built.cost_refusal.partition(f" {NAME_AN_OBSERVABLE}")[0]
     problem.assumptions.append(
         f"{overrides}, {cut(built.observable, 64)}. Leave the observable out to analyse that."
         if built.observable
-        else f"{overrides}, which cannot be analysed. {script_claims.sentence(reason)}"
+        else f"{overrides}. {script_claims.sentence(reason)}"
     )
 
 
@@ -248,18 +272,34 @@ def _take_inputs(problem: Problem, given: Sequence[InputSetting]) -> None:
     _record(problem, pb.PROBLEM_PART_WEIGHTS, pb.ORIGIN_GIVEN, detail)
 
 
-def _take_data(problem: Problem, data: DataSet, given: Sequence[InputSetting]) -> None:
-    problem.data = DataSet()
-    problem.data.CopyFrom(data)
-    if not data.inputs:
-        marked = [entry for entry in given if not entry.values]
-        marked = marked or script_claims.inputs_of(problem.built)
-        problem.data.inputs.extend(entry.name for entry in marked)
-    if not problem.data.inputs:
-        raise invalid_data(
-            "No parameter is marked as an input, so the data has nothing to fill. Name those "
-            "that hold the features, as with --input x."
-        )
+def _take_loss(problem: Problem, given: LearningRequest, *, is_named: bool) -> None:
+    """Takes the request's loss, or else the script's. `is_named` says that the output is given."""
+    built = problem.built
+    if given == (None, None):
+        problem.loss = built.loss if built.HasField("loss") and not is_named else None
+        return
+    problem.loss, premise = given_loss(given.data, given.loss)
+    own = problem.evidence.get(pb.PROBLEM_PART_COST)
+    if built.HasField("loss") and not problem.loss.readouts and not is_named:
+        if len(built.loss.readouts) > 1:
+            problem.premises.append(f"assuming that the output is {cut(problem.observable, 40)}")
+        if own:
+            own.detail = "the first readout of the script's own loss"
+    if problem.loss.readouts or reads_class_from_qubits(given.data, problem.loss):
+        if problem.cost_is_assumed:
+            problem.premises = [text for text in problem.premises if not is_about_cost(text)]
+            problem.assumptions = [text for text in problem.assumptions if not is_about_cost(text)]
+            del problem.evidence[pb.PROBLEM_PART_COST]
+        if not problem.loss.readouts:
+            problem.premises.append("with the class read from its qubits")
+    # The observable is now only the model's output.
+    premises = (text for text in problem.premises if not text.startswith(OWN_LOSS))
+    problem.premises = [text.replace("that the cost is", "that the output is") for text in premises]
+    if built.HasField("loss"):
+        problem.inputs[:0] = classical_inputs(built)
+        problem.assumptions = [text for text in problem.assumptions if "minibatch" not in text]
+        premise += " in place of the script's own"
+    problem.premises.insert(0, premise)
 
 
 def _is_about_data(text: str) -> bool:

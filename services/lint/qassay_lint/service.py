@@ -53,6 +53,11 @@ class LintService(lint_pb2_grpc.LintServiceServicer):
     ) -> pb.LintCircuitResponse:
         budget = self._budget(request)
         problem = await self._runner.read(ansatz_of(request), request.observable)
+        if problem.built.HasField("loss"):
+            problem.observable = ""
+            problem.assumptions.append(
+                "The script trains a loss, so the rules that need one observable are skipped."
+            )
         started = monotonic()
         posed = AnalyzeRequest(
             circuit=problem.built.circuit,

@@ -73,6 +73,10 @@ class ServedAnalysis:
         uses_data: Whether it is given the job's data set, whose columns then fill the circuit's
             last parameters. Otherwise each input is drawn from its column's range, and the
             result's `warnings` say so.
+        run_on_loss: Replaces `run` if the cost is a loss, and is also given the `NoisyProblem`.
+            Its input has the rows, as with `uses_data`, and any other inputs are held.
+        runs_without_loss: Whether, with no such function, `run` is given the loss's first readout
+            and the result's `warnings` say so. Otherwise a loss is refused, if it `needs_cost`.
         needs_cost: Whether it depends on the cost. If none of a job's analyses does, no cost is
             assumed or refused.
         needs_weights: Whether it refuses a circuit whose parameters are all inputs.
@@ -97,6 +101,8 @@ class ServedAnalysis:
     premise_fields: tuple[str, ...] = ()
     holds_inputs: bool = False
     uses_data: bool = False
+    run_on_loss: Callable[..., Any] | None = None
+    runs_without_loss: bool = False
     needs_cost: bool = True
     needs_weights: bool = True
     extra_operations: tuple[str, ...] = ()

@@ -1,6 +1,8 @@
 """Fills a circuit's inputs from a task's data set, and gives that set the engine's type."""
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,6 +34,10 @@ class FilledInputs:
         known = ParameterNames(parameters, "parameter")
         places = (k for pattern in message.inputs for k in known.match(pattern, 0))
         self.names = [parameters[k] for k in dict.fromkeys(places)]
+        if message.cycles_columns and self.names and columns:
+            turns = np.arange(len(self.names)) % len(columns)
+            columns = tuple(columns[k] for k in turns)
+            self.data = replace(self.data, features=features[:, turns], columns=columns)
         if len(self.names) != len(columns):
             advice = (
                 "Drop the columns that are no features"
@@ -53,7 +59,14 @@ class FilledInputs:
         ]
 
     def description(self) -> data_pb2.DataDescription:
+        data, digest = self.data, hashlib.sha256((self.data.features.round(9) + 0).tobytes())
+        if data.classes:  # Each row is given the first row of its class, which no name changes.
+            _, firsts = np.unique(data.class_indices, return_index=True)
+            digest.update(firsts[np.unique(data.class_indices, return_inverse=True)[1]].tobytes())
+        elif data.labels is not None:
+            digest.update((data.labels.round(9) + 0).tobytes())
         return data_pb2.DataDescription(
+            sha256=digest.hexdigest(),
             name=self._message.name,
             row_count=self.data.row_count,
             columns=self.data.columns,

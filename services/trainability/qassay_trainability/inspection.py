@@ -13,7 +13,7 @@ from qassay_engine.compiling import FINGERPRINT
 from qassay_engine.counting import prices
 from qassay_engine.counting.spelling import plain_spelling
 from qassay_engine.observable import format_observable
-from qassay_engine.pauli import Pauli
+from qassay_engine.pauli import Pauli, joint_observable
 from qassay_trainability.noisy_problem import NoisyProblem
 from qassay_wire.noisy_circuits import ideal_circuit
 from qassay_wire.observables import abbreviated
@@ -58,10 +58,14 @@ def circuit_provenance(problem: NoisyProblem) -> pb.Provenance:
     """Returns the part of a job's provenance that only a worker knows."""
     circuit, observable, noisy = problem.ideal.circuit, problem.observable, problem.noisy
     warnings = list(noisy.warnings)
+    strings = observable
+    if learning := problem.learning:
+        warnings += learning.warnings
+        strings = joint_observable(learning.loss.readouts)
     active = circuit.active_qubits()
-    if not any(pauli.support for pauli in observable):
+    if not any(pauli.support for pauli in strings):
         warnings.append("The observable is a constant, so no parameter can move the cost.")
-    elif not any(pauli.support & active for pauli in observable):
+    elif not any(pauli.support & active for pauli in strings):
         warnings.append(
             "The observable acts only on qubits that no gate touches. If the circuit was "
             "transpiled, move the observable with it: observable.apply_layout(circuit.layout)."
@@ -76,6 +80,7 @@ def circuit_provenance(problem: NoisyProblem) -> pb.Provenance:
         costs=_gate_costs(circuit),
         inputs=problem.inputs,
         data=problem.filled.description() if problem.filled else None,
+        loss=learning.description() if learning else None,
         noise=noisy.description if problem.has_noise or problem.shots else None,
     )
 

@@ -105,7 +105,9 @@ class TrainabilityJob:
     def _finish(self, result: pb.JobResult) -> None:
         asked_for_gpu = self._settings.backend == pb.BACKEND_CUPY
         if asked_for_gpu and not result.errors and not result.provenance.HasField("gpu"):
-            warnings = (analysis.unused_gpu_warning for analysis in self._analyses.values())
+            warnings = [analysis.unused_gpu_warning for analysis in self._analyses.values()]
+            if result.provenance.HasField("loss"):
+                warnings.insert(0, "A loss is simulated on the CPU, so the GPU was not used.")
             result.provenance.warnings.append(next(filter(None, warnings), _UNUSED_GPU_WARNING))
         sent = {file.path for file in self._request.source.files}
         result.provenance.unopened_files[:] = sorted(sent - self._context.opened_files)
@@ -183,6 +185,9 @@ def _add_premises(
     premises = [premise for premise in problem.premises if premise != left_out]
     if not analysis.needs_cost:
         premises = [premise for premise in premises if not is_about_cost(premise)]
+    elif problem.loss and not (analysis.run_on_loss or analysis.own_sizes):
+        premises = [premise for premise in premises if premise != problem.loss_premise]
+        premises.append("for one readout in place of the loss")
     for field in analysis.premise_fields:
         if text := getattr(result, field):
             if problem.cost_is_assumed and text == CANNOT_TRAIN:

@@ -8,6 +8,7 @@ from qassay.v1.noise_pb2 import Device
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import errors_by_cell
+from qassay_server.problems.learning import LearningRequest
 from qassay_server.problems.problem import Problem, pose_problem
 from qassay_server.problems.runner_client import RunnerClient
 from qassay_server.problems.script_claims import starting_point_of
@@ -79,7 +80,10 @@ class JobContext:
             self.observable,
             settings.inputs,
             settings.noise,
-            data=self.request.data if self.request.HasField("data") else None,
+            learning=LearningRequest(
+                self.request.data if self.request.HasField("data") else None,
+                self.request.loss if self.request.HasField("loss") else None,
+            ),
             needs_cost=any(analysis.needs_cost for analysis in self._analyses.values()),
         )
         if problem.refusal:
@@ -113,6 +117,7 @@ class JobContext:
             analyses=analyses,
             settings=self.settings,
             data=problem.data,
+            loss=problem.loss,
         )
         if self._device:
             task.settings.noise.device.CopyFrom(self._device)

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from qassay.v1 import noise_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.channels import depolarizing
 from qassay_engine.circuit import CHANNEL, STATE, Circuit
+from qassay_engine.data import DataSet
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
-from qassay_engine.pauli import IDENTITY, PauliSum, bits
+from qassay_engine.pauli import IDENTITY, PauliSum, bits, joint_observable
 from qassay_trainability.data_inputs import FilledInputs
 from qassay_trainability.parameters import read_program
+from qassay_trainability.task_loss import TaskLoss
 from qassay_wire.devices import CalibratedDevice, key_of
 from qassay_wire.layouts import moved
 from qassay_wire.measurements import Averaged, without_noise, without_readout
@@ -42,6 +46,7 @@ class NoisyCircuit(NamedTuple):
         measured: The same without that noise: the terms that shots are spent on.
         description: What `Provenance.noise` holds.
         notes, warnings: For the provenance.
+        readouts, measured_readouts: Those of any loss, as `observable` and `measured` are.
     """
 
     circuit: Circuit
@@ -50,6 +55,8 @@ class NoisyCircuit(NamedTuple):
     description: noise_pb2.NoiseDescription
     notes: list[str]
     warnings: list[str]
+    readouts: Sequence[PauliSum] = ()
+    measured_readouts: Sequence[PauliSum] = ()
 
 
 class NoisyProblem:
@@ -63,7 +70,8 @@ class NoisyProblem:
     Attributes:
         ideal: The logical circuit without noise. Its `circuit` still has channels for any resets
             and measurements, and then its `obstacle` names the first.
-        observable: The cost on that circuit.
+        observable: The cost on that circuit, or the first readout of a loss.
+        learning: The task's loss, if it has one.
         qubit_count: The user's own qubits, without any extra ones.
         inputs: The parameters that hold data.
         filled: The task's data set, if it has one.
@@ -91,7 +99,14 @@ class NoisyProblem:
         )
         self.qubit_count = program.qubit_count
         self.observable = parse_observable(request.observable, program.qubit_count)
-        self.ideal: Averaged = ideal_circuit(program, union_of(self.observable))
+        self.learning = None
+        if request.HasField("loss"):
+            data = self.filled.data if self.filled else DataSet(np.zeros((1, 0)), ())
+            weights = program.parameters[: len(program.parameters) - len(program.input_ranges)]
+            self.learning = TaskLoss(request, data, weights)
+            self.observable = self.learning.loss.readouts[0]
+        self._readouts = self.learning.loss.readouts if self.learning else [self.observable]
+        self.ideal: Averaged = ideal_circuit(program, union_of(joint_observable(self._readouts)))
         self.shots: int = given.shot_count
         self._own_model = request.circuit.noise_model
         sources = given_sources(given)
@@ -120,17 +135,28 @@ class NoisyProblem:
         Raises:
             QassayError: The noise is malformed, or the device is unknown or cannot run the circuit.
         """
-        given, program, observable = self._given, self._program, self.observable
+        given, program, readouts = self._given, self._program, self._readouts
         description = noise_pb2.NoiseDescription(clause=self.clause, shot_count=self.shots)
         if not self.has_noise:
             twin = self.ideal
-            return NoisyCircuit(twin.circuit, observable, observable, description, twin.notes, [])
+            return NoisyCircuit(
+                twin.circuit,
+                self.observable,
+                self.observable,
+                description,
+                twin.notes,
+                [],
+                readouts,
+                readouts,
+            )
         named = parse_model(given.model) if given.HasField("model") else NamedNoise()
         warnings: list[str] = []
         if named.device or given.HasField("device"):
             device = CalibratedDevice(device_of(given))
-            program = _placed(without_readout(program), observable, device, description, warnings)
-            observable = moved(observable, description.physical_qubits)
+            program = _placed(
+                without_readout(program), joint_observable(readouts), device, description, warnings
+            )
+            readouts = [moved(terms, description.physical_qubits) for terms in readouts]
             used = set(map(key_of, program.operations))
             model = given.errors if given.HasField("errors") else device.noise_model(used)
             errors = ErrorModel(model, uses_labels=False)
@@ -138,7 +164,8 @@ class NoisyProblem:
             model = given.errors if replaces_own_noise(given) else self._own_model
             by_width = [depolarizing(p, k) for k, p in enumerate(named.strengths or (), 1)]
             errors = ErrorModel(model, by_width)
-        found = noisy_circuit(program, errors, union_of(observable), given.readout_flip_probability)
+        measured = union_of(joint_observable(readouts))
+        found = noisy_circuit(program, errors, measured, given.readout_flip_probability)
         description.channel_count = sum(gate.name == CHANNEL for gate in found.circuit.gates)
         if any(named.strengths or ()):
             warnings += _note_wide_gates(errors, description)
@@ -147,8 +174,19 @@ class NoisyProblem:
             warnings += _note_unmatched_gates(errors, model, description, is_given=is_given)
         if errors.spared[DELAY]:
             warnings.append("A delay whose length is not known adds no noise.")
-        cost = _depolarized(observable, given.depolarizing_probability, errors, given)
-        return NoisyCircuit(found.circuit, cost, observable, description, found.notes, warnings)
+        mixed = [
+            _depolarized(one, given.depolarizing_probability, errors, given) for one in readouts
+        ]
+        return NoisyCircuit(
+            found.circuit,
+            mixed[0],
+            readouts[0],
+            description,
+            found.notes,
+            warnings,
+            mixed,
+            readouts,
+        )
 
 
 def device_of(given: noise_pb2.NoiseSettings) -> noise_pb2.Device:

@@ -14,9 +14,17 @@ if TYPE_CHECKING:
     from qassay_engine.training.target import Target
     from qassay_trainability.noisy_problem import NoisyProblem
 
+_MAX_CURVE_POINTS = 301
+
 
 def optional(message: Any, field: str) -> float | None:
     return getattr(message, field) if message.HasField(field) else None
+
+
+def curve_steps(step_count: int) -> list[int]:
+    """Returns the steps at which a result shows its curves."""
+    last = _MAX_CURVE_POINTS - 1
+    return sorted({round(k * (step_count / last)) for k in range(last + 1)})
 
 
 def training_schedule(own: TrainingSettings) -> "TrainingSchedule":

@@ -73,10 +73,12 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         send(inspect(program, inputs).SerializeToString())
         return
     asked = [all_analyses()[number] for number in request.analyses]
+    run_on_loss = asked[0].run_on_loss if request.HasField("loss") else None
+    uses_data = asked[0].uses_data or run_on_loss is not None
     problem = NoisyProblem(
         request,
-        holding=task.kind == "analyze" and asked[0].holds_inputs,
-        uses_data=task.kind == "analyze" and asked[0].uses_data,
+        holding=task.kind == "analyze" and (asked[0].holds_inputs or run_on_loss is not None),
+        uses_data=task.kind == "analyze" and uses_data,
         needs_weights=any(analysis.needs_weights for analysis in asked),
     )
     # Describing reads this too, so a point that does not fit fails the job, and not each analysis.
@@ -95,8 +97,10 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         resources.progress(0.0, "Preparing the circuit")
         honours_noise = CHANNEL in analysis.extra_operations
         left_out = [] if honours_noise else _left_out(analysis, problem)
-        data = problem.filled.data if problem.filled and analysis.uses_data else None
-        if problem.filled and not analysis.uses_data:
+        data = problem.filled.data if problem.filled and uses_data else None
+        if problem.learning and analysis.needs_cost and not run_on_loss:
+            left_out.append(_without_loss(analysis))
+        if problem.filled and not uses_data:
             left_out.append(
                 f"The {analysis.name} analysis does not use the data's rows. Each input is drawn "
                 "uniformly from the range of its column."
@@ -106,7 +110,10 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         )
         lowered = lower(circuit, analysis.extra_operations)
         given = AnalysisInput(lowered, observable, init, request.settings, resources, data)
-        result = analysis.run(given, problem) if honours_noise else analysis.run(given)
+        if run_on_loss:
+            result = run_on_loss(given, problem)
+        else:
+            result = analysis.run(given, problem) if honours_noise else analysis.run(given)
         if left_out:
             result.warnings[:0] = left_out
         result.elapsed_ms = 1000 * (time.monotonic() - began)
@@ -151,6 +158,20 @@ def _left_out(analysis: ServedAnalysis, problem: NoisyProblem) -> list[str]:
             "mid-circuit measurements are left out and their qubits control the gates."
         )
     return sentences
+
+
+def _without_loss(analysis: ServedAnalysis) -> str:
+    """Returns what an analysis that cannot honour a loss must say, or raises `unsupported_cost`."""
+    if not analysis.runs_without_loss:
+        raise QassayError(
+            "unsupported_cost",
+            f"The {analysis.name} analysis takes the mean of one observable, and not a loss. "
+            "Name one with -o, and give no data.",
+        )
+    return (
+        f"The loss is left out of the {analysis.name} analysis, which is of the circuit alone. "
+        "Where it needs an observable, it takes the loss's first readout."
+    )
 
 
 def _run_on_backend(

@@ -1,5 +1,6 @@
 """Which QNode a script gives, and with which arguments."""
 
+import math
 import textwrap
 
 import pytest
@@ -65,8 +66,10 @@ def test_what_a_trained_classifier_never_differentiates_may_be_data():
         print([model(params, x) for x in rows])
         """
     )
-    assert response.circuit.parameters == ["params[0][0]", "params[0][1]"]
-    assert response.circuit.instructions[0].state.real == pytest.approx([0, 0.6, 0, 0.8])
+    assert response.circuit.parameters[:2] == ["params[0][0]", "params[0][1]"]
+    assert response.circuit.parameters[2:] == list(response.data.inputs)
+    # These angles make the amplitudes 0, 0.6, 0 and 0.8.
+    assert response.data.rows[1].values == pytest.approx([2 * math.acos(0.6), math.pi, math.pi])
 
 
 def test_a_declared_observable_replaces_the_returned_one():

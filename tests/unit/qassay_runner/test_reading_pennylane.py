@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from support.loss_readings import assert_reads_its_loss
 from support.script_readings import assert_reads_its_cost, read, refusal, scratch, weight_names  # noqa: F401
 
 pytest.importorskip("pennylane")
@@ -213,7 +214,7 @@ def test_a_hybrid_network_is_refused():
             loss = (scale * model(torch.ones(1))).sum()
             loss.backward()
     """
-    assert "outside the circuit" in refusal(HEAD, TORCH, training)
+    assert "cannot be followed" in refusal(HEAD, TORCH, training)
 
 
 MODEL = """
@@ -227,17 +228,36 @@ opt, w = qml.AdamOptimizer(), x0
 
 
 @pytest.mark.parametrize(
+    ("training", "own"),
+    [
+        (
+            "opt.step(lambda w: np.mean((model(w, X) - 1) ** 2), w)",
+            "np.mean((model(w, X) - 1) ** 2)",
+        ),
+        ("opt.step(lambda w: np.mean(model(w, X)), w)", "np.mean(model(w, X))"),
+        ("opt.step(lambda w: sum(model(w, x) for x in X), w)", "np.sum(model(w, X))"),
+        (
+            "def loss(w): return np.mean(model(w, X) ** 2)\nprint(loss(w))",
+            "np.mean(model(w, X) ** 2)",
+        ),
+    ],
+)
+def test_a_cost_over_rows_is_read_as_a_loss(training, own):
+    assert len(assert_reads_its_loss(HEAD + MODEL, training, f"lambda w: {own}").data.rows) == 3
+
+
+def test_a_bias_is_a_weight_that_turns_no_gate():
+    response = read(HEAD, MODEL, "opt.step(lambda w, b: model(w, X[0]) + b, w, np.array(0.5))")
+    assert dict(response.loss.classical_starts) == {"b": 0.5}
+
+
+@pytest.mark.parametrize(
     ("training", "words"),
     [
-        ("opt.step(lambda w: np.mean((model(w, X) - 1) ** 2), w)", "loss"),
-        ("opt.step(lambda w: np.mean(model(w, X)), w)", "rows of data"),
-        ("opt.step(lambda w: sum(model(w, x) for x in X), w)", "rows of data"),
         ("for x in X: w = opt.step(lambda w: model(w, x), w)", "batches of data"),
-        ("opt.step(lambda w, b: model(w, X[0]) + b, w, np.array(0.0))", "bias"),
         ("opt.step(node(lambda: qml.var(H)), w)", "the measurement Variance"),
         ("opt.step(node(lambda: qml.expval(qml.Z(int(np.random.randint(3))))), w)", "drawn anew"),
         ("qml.AdaptiveOptimizer().step_and_cost(energy, [])", "AdaptiveOptimizer"),
-        ("def loss(w): return np.mean((model(w, X) - 1) ** 2)\nprint(loss(w))", "loss"),
         ("for x in [*X] * 99:\n  w = w - (model(w + 1, x) - model(w - 1, x))", "rows of data"),
         (
             "def predict(w, row): return model(w, X[row]) / 2\n"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.loss_readings import assert_reads_its_loss
 from support.script_readings import assert_reads_its_cost, read, refusal, scratch, weight_names  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -277,17 +278,26 @@ def test_of_excited_states_only_the_first_training_is_the_scripts_own():
 
 
 @pytest.mark.parametrize(
+    "cost",
+    [
+        "(exact(w) + 3) ** 2",
+        "abs(exact(w, D))",
+        "exact(w, D) * exact(w)",
+        "-np.log(Statevector(build(w)).probabilities()[0])",
+        "exact(w) + 0.01 * w @ w",
+        "exact(w) + exact(w + 1)",
+    ],
+)
+def test_a_smooth_cost_that_is_no_mean_of_one_observable_is_read_as_a_loss(cost):
+    assert_reads_its_loss(f"{HEAD}cost = lambda w: {cost}", MINIMIZE)
+
+
+@pytest.mark.parametrize(
     ("cost", "words"),
     [
-        ("(exact(w) + 3) ** 2", "not linear"),
-        ("abs(exact(w, D))", "not linear"),
-        ("exact(w, D) * exact(w)", "not linear"),
-        ("-np.log(Statevector(build(w)).probabilities()[0])", "not linear"),
-        ("-abs(Statevector(build(w)).data[0])", "not linear"),
-        ("max(Statevector(build(w)).sample_counts(100).values())", "not linear"),
-        ("exact(w) + 0.01 * w @ w", "outside the circuit"),
+        ("-abs(Statevector(build(w)).data[0])", "reads amplitudes"),
+        ("max(Statevector(build(w)).sample_counts(100).values())", "smooth formula"),
         ("exact(w) + np.random.normal()", "random numbers"),
-        ("exact(w) + exact(w + 1)", "several circuits"),
         ("exact(w, H * np.cos(w[0]))", "observable that changes"),
         ("abs(np.trace(Operator(build(w)).data))", "whole matrix"),
         ("exact(np.round(w))", "formula that cannot be followed"),
@@ -328,7 +338,7 @@ def test_cvar_is_refused_although_each_outcome_alone_gives_its_energy():
     assert "CVaR" in refusal(HEAD, training)
 
 
-def test_a_networks_loss_is_refused_and_its_circuit_kept():
+def test_a_networks_circuit_is_kept_if_an_observable_replaces_its_loss():
     pytest.importorskip("qiskit_machine_learning")
     response = read(
         HEAD,
@@ -337,6 +347,7 @@ def test_a_networks_loss_is_refused_and_its_circuit_kept():
         model = VQC(feature_map=zz_feature_map(2), ansatz=real_amplitudes(2, reps=1))
         model.fit(np.array([[0.1, 0.2], [1.5, 0.7], [0.9, 2.0]]), np.array([0, 1, 1]))
         """,
+        observable="Z0",
     )
     assert "loss" in response.cost_refusal
     assert (len(weight_names(response)), [one.value for one in response.inputs]) == (4, [0.9, 2.0])

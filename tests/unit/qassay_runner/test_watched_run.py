@@ -62,7 +62,8 @@ def test_restarts_are_one_training():
 
 def test_a_warm_up_does_not_stand_in_for_a_loss():
     code = "train('ZZ')\nf, w = make('ZZ')\nminimize(lambda w: f(w) ** 2, w)"
-    assert "--circuit 1" in refusal(HEAD, code)
+    response = read(HEAD, code)
+    assert response.HasField("loss") and "--circuit 1" in response.assumptions[0]
 
 
 def test_a_cost_that_holds_an_earlier_result_is_refused():

@@ -7,7 +7,7 @@ parameters, or one of its fixed angles.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ _SQUASHES: tuple[Callable[[Any], Any], ...] = (
 )
 
 
-class _Term(NamedTuple):
+class Term(NamedTuple):
     """A coefficient times a function of some weights. It takes numbers and symbols alike."""
 
     coefficient: float
@@ -41,7 +41,7 @@ class _Term(NamedTuple):
     function: Callable[..., Any] = lambda *factors: math.prod(factors[1:], start=factors[0])
 
 
-_Formula = list[_Term]
+_Formula = list[Term]
 
 
 class WeightedCircuit(NamedTuple):
@@ -92,20 +92,20 @@ def in_weights(
             )
         return slots
 
-    formulas = _find_formulas(prober, first_slots, slots_at)
+    formulas = find_formulas(prober, first_slots, slots_at)
     used = {k for formula in formulas.values() for term in formula for k in term.weights}
     own = bound.reading.circuit.parameters
     data = {name: bound.values[slot] for slot, name in enumerate(own) if slot not in formulas}
     kept = [k for k in range(len(prober.point)) if keep_unused or k in used]
-    places = _named_places(prober, kept, named, data)
+    places = named_places(prober, kept, named, data)
     order = [name for name in named if name in places or name in data]
     order = order if len(order) == len(places) + len(data) else [*places, *data]
-    circuit = _substituted(_without_idle_phases(bound.reading.circuit), order, places, formulas)
+    circuit = substituted(without_idle_phases(bound.reading.circuit), order, places, formulas)
     return WeightedCircuit(bound.reading._replace(circuit=circuit), places, data)
 
 
-def _named_places(
-    prober: Prober, kept: list[int], named: Mapping[str, float], data: Mapping[str, float]
+def named_places(
+    prober: Prober, kept: list[int], named: Mapping[str, float], data: Collection[str]
 ) -> dict[str, int]:
     """Names weights after the parameters that take them as they are, or else as the script does."""
     by_value = {value: name for name, value in reversed(list(named.items()))}
@@ -119,7 +119,7 @@ def _named_places(
 
 def shape_of(bound: BoundCircuit) -> tuple[bytes, Floats]:
     """Returns a circuit's gates without their numbers, lines or names, and then its slots."""
-    shape, numbers = _without_idle_phases(bound.reading.circuit), list(bound.values)
+    shape, numbers = without_idle_phases(bound.reading.circuit), list(bound.values)
     for holder in _constants(shape):
         numbers.append(holder.constant)
         holder.constant = 0
@@ -135,7 +135,7 @@ def shape_of(bound: BoundCircuit) -> tuple[bytes, Floats]:
     return shape.SerializeToString(deterministic=True), np.array(numbers, dtype=float)
 
 
-def _without_idle_phases(circuit: pb.Circuit) -> pb.Circuit:
+def without_idle_phases(circuit: pb.Circuit) -> pb.Circuit:
     """Returns a copy without its blocks' global phases, unless one is controlled."""
     copy = pb.Circuit()  # Frameworks wrap those phases, which no formula would fit.
     copy.CopyFrom(circuit)
@@ -164,7 +164,7 @@ def _constants(circuit: pb.Circuit) -> Iterator[pb.Expression | pb.Angle]:
     yield from (angle for angle in _angles(circuit) if angle.HasField("constant"))
 
 
-def _find_formulas(
+def find_formulas(
     prober: Prober, first_slots: Floats, slots_at: Callable[[Floats], Floats]
 ) -> dict[int, _Formula]:
     """Returns a formula for each slot that changes.
@@ -184,7 +184,7 @@ def _find_formulas(
         slope = (stepped - first) / _STEP
         place = (marked - first) / (slope * unit) - 1 if slope else -1
         k = round(place) if -0.5 < place < count - 0.5 else 0
-        if formula := fit.checked(slot, [_Term(slope, (k,))]):
+        if formula := fit.checked(slot, [Term(slope, (k,))]):
             formulas[slot] = formula
         else:
             pending.append(slot)
@@ -212,13 +212,13 @@ class _FormulaFit:
     def candidates(self, slot: int, slopes: Floats) -> Iterator[_Formula]:
         """Yields formulas in the weights that a slot was seen to move with."""
         weights = tuple(np.flatnonzero(slopes).tolist())
-        linear = [_Term(slopes[k], (k,)) for k in weights]
+        linear = [Term(slopes[k], (k,)) for k in weights]
         yield linear
-        shapes = [[_Term(1, weights, squash)] for squash in _SQUASHES] if len(weights) == 1 else []
+        shapes = [[Term(1, weights, squash)] for squash in _SQUASHES] if len(weights) == 1 else []
         if len(weights) == 2:
-            shapes = [[*linear, _Term(1, weights)]]
+            shapes = [[*linear, Term(1, weights)]]
         for terms in shapes:
-            columns = [self._values([term._replace(coefficient=1)]) for term in [*terms, _Term(1)]]
+            columns = [self._values([term._replace(coefficient=1)]) for term in [*terms, Term(1)]]
             found = np.linalg.lstsq(np.transpose(columns), self._table[:, slot])[0]
             yield [term._replace(coefficient=c) for term, c in zip(terms, found, strict=False)]
 
@@ -229,7 +229,7 @@ class _FormulaFit:
             return None
         error = 16 * self._precision * (1 + abs(seen[:3]).max())
         terms = [term._replace(coefficient=snapped(term.coefficient, error)) for term in terms]
-        terms.append(_Term(snapped(seen[0] - self._values(terms)[0], error * len(terms))))
+        terms.append(Term(snapped(seen[0] - self._values(terms)[0], error * len(terms))))
         # Scripts and frameworks alike take angles modulo a turn.
         misses = (self._values(terms) - seen + np.pi) % (2 * np.pi) - np.pi
         fits = abs(misses).max() <= 8 * error * len(terms)
@@ -240,7 +240,7 @@ class _FormulaFit:
 
 
 def _evaluate(formula: _Formula, weights: Any) -> Any:
-    def value(term: _Term) -> Any:
+    def value(term: Term) -> Any:
         if not term.weights:
             return term.coefficient
         result = term.function(*(weights[k] for k in term.weights))
@@ -249,7 +249,7 @@ def _evaluate(formula: _Formula, weights: Any) -> Any:
     return functools.reduce(lambda a, b: a + b, map(value, formula)) if formula else 0.0
 
 
-def _substituted(
+def substituted(
     circuit: pb.Circuit,
     order: Sequence[str],
     places: Mapping[str, int],

@@ -80,6 +80,11 @@ class ResponseWriter:
         problem, response = self._problem, self._response
         if problem.refusal:
             response.cost_refusal = encodable(problem.refusal)
+        elif problem.loss:
+            response.MergeFrom(BuildCircuitResponse(loss=problem.loss, data=problem.data))
+            response.inputs_are_derived = problem.inputs_are_derived
+            detail = "; ".join(filter(None, [problem.cost_name, problem.check]))
+            self._add_evidence(pb.PROBLEM_PART_COST, problem.cost_origin, detail)
         elif problem.cost_error:
             response.observable_error = encodable(problem.cost_error)
         elif problem.cost:

@@ -22,6 +22,7 @@ from qassay_runner.problems.watcher import ScriptWatcher, StopScript
 from qassay_runner.scripts.running import Script
 from qassay_runner.scripts.text import COST_GLOBAL
 from qassay_wire.observables import named_qubits
+from qassay_wire.premises import NAME_AN_OBSERVABLE
 
 _MAX_READ_USES = 8
 
@@ -38,7 +39,7 @@ def choose_problem(
         QassayError: There is none, or there are two, or its circuit cannot be read.
     """
     problem = _ProblemChooser(script, watcher, request).problem()
-    if not (problem.cost or problem.refusal or problem.cost_error):
+    if not (problem.cost or problem.loss or problem.refusal or problem.cost_error):
         guessing.guess_operator(script, problem)
     if missed_line:
         problem.premises.append("though part of the script that may train did not run")
@@ -146,17 +147,27 @@ class _ProblemChooser:
             raise training.error
         is_by_hand = training.rank in (Rank.REPEATED, Rank.DESCENDED) and not training.reason
         if is_by_hand and (line := hand_loss_line(self._script.code, training)):
-            training.reason = "minimizes a loss that is not linear in what its circuit measures"
+            training.reason = (
+                "computes a loss that is not linear in its readouts outside any function"
+            )
             training.place = training.place._replace(line=line)
         place, refusal = self._script.place(training.place.line), ""
         others = listed([self._flag(t) for t in self._trainings if t is not training], "or")
         if training.reason:
             refusal = (
-                f"The script {training.reason}{place and f' (see{place[3:]})'}. Only the mean of "
-                "one observable on one circuit can be analysed: name one with -o"
+                f"The script {training.reason}{place and f' (see{place[3:]})'}. "
+                f"{NAME_AN_OBSERVABLE}"
                 f"{others and f', or take another cost with {others}'}."
             )
         problem = training.problem or self._unrelated(training.sources, refusal)
+        is_named = self._request.observable or self._script.namespace.get(COST_GLOBAL) is not None
+        if problem.as_loss and not is_named:
+            problem, refusal = problem.as_loss.problem(), ""
+            if training.is_by_hand:
+                problem.assumptions.append(
+                    "No optimizer shows the loss's weights, so they are taken to be the arguments "
+                    "that reach its circuit. Its rows are those of its first call."
+                )
         _require_noise(problem, training.noise)
         problem.line, problem.refusal = training.place.line, refusal or problem.refusal
         if problem.check and training.name.isidentifier():

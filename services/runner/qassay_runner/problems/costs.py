@@ -24,7 +24,7 @@ from qassay_frontends.watching import (
 )
 from qassay_runner.problems import bases, diagonals, quadratics
 from qassay_runner.problems.probing import Prober, any_value, snapped
-from qassay_runner.problems.problem import unreadable
+from qassay_runner.problems.problem import NotAMean, unreadable
 from qassay_runner.problems.vectors import expectation
 from qassay_wire.layouts import moved
 from qassay_wire.limits import MAX_QUBITS
@@ -60,13 +60,17 @@ class _ReadoutPart(NamedTuple):
     slope: float = 0.0
 
 
-class _MeanRange:
+class MeanRange:
     """The values that an observable's mean may take. Round ones keep the script's sums exact."""
 
     def __init__(self, readout: MeanReadout) -> None:
         self.terms = _parsed(readout.observable())
         self._middle = self.terms.get(IDENTITY, 0.0)
         self._radius = _radius(self.terms)
+
+    def exact_value(self, position: float) -> float:
+        """Returns the one at a position from -1 to 1."""
+        return self._middle + position * self._radius
 
     def value(self, position: float) -> float:
         """Returns one near a position from -1 to 1."""
@@ -107,7 +111,7 @@ class CostSearch:
             if isinstance(evaluation.readout, OpaqueReadout):
                 raise unreadable(f"makes its cost from {evaluation.readout.name}")
         self._ranges = {
-            index: _MeanRange(evaluation.readout)
+            index: MeanRange(evaluation.readout)
             for index, evaluation in enumerate(self._evaluations)
             if isinstance(evaluation.readout, MeanReadout)
         }
@@ -145,11 +149,11 @@ class CostSearch:
         costs = [self._value(values) for values in tests]
         self._size = max(map(abs, [self._base_cost, *costs]))
         if not math.isfinite(sum(costs) + self._base_cost):
-            raise diagonals.nonlinear()
+            raise NotAMean
         self._require_only_readouts(tests[-1], costs[-1])
         parts = self._even_parts(tests, costs) or self._each_part()
         if not self._fits(parts, tests, costs):
-            raise diagonals.nonlinear()
+            raise NotAMean
         if not parts:
             raise unreadable("has a cost that was not seen to depend on what its circuits measure")
         return self._joined(parts)
@@ -167,14 +171,8 @@ class CostSearch:
 
     def _require_only_readouts(self, values: list[Any], cost: float) -> None:
         there = self._value(values, self._other_point)
-        if abs(there - cost) <= 100 * self._prober.precision * self._size:
-            return
-        if self._value(values, self._other_point) != there:
-            raise unreadable("has a cost that draws random numbers, or changes from call to call")
-        raise unreadable(
-            "minimizes a loss that also uses its weights outside the circuit, as a bias, a penalty "
-            "or a classical layer does"
-        )
+        if not abs(there - cost) <= 100 * self._prober.precision * self._size:
+            raise NotAMean
 
     def _even_parts(self, tests: list[list[Any]], costs: list[float]) -> dict[int, _ReadoutPart]:
         """Tries a plain sum or mean of many readouts, which needs no further calls."""
@@ -254,7 +252,7 @@ class CostSearch:
             change = self._difference(self._evaluations, first, second, False)
         there = self._difference(self._elsewhere, first, second, not has_channels)
         if not bases.is_same(change, there):
-            raise _several_circuits()
+            raise NotAMean
         model = one().reading.circuit.noise_model
         if has_channels or (change.gates and (model.gate_errors or model.readout_errors)):
             if not change.gates or any(len(gate.all_qubits) > 1 for gate in change.gates):
@@ -284,7 +282,7 @@ class CostSearch:
                 )
             change = self._change(main, index)
             if (terms := bases.pulled_back(part.terms, change) if change else part.terms) is None:
-                raise _several_circuits()
+                raise NotAMean
             for pauli, coefficient in terms.items():
                 total[pauli] += coefficient
             size = max(_radius(part.terms), abs(part.slope))
@@ -297,9 +295,3 @@ class CostSearch:
 
 def _several_noises() -> Exception:
     return unreadable("combines runs under different noise, as an extrapolation to zero noise does")
-
-
-def _several_circuits() -> Exception:
-    return unreadable(
-        "minimizes a loss over several circuits, as one over rows of data or with an overlap is"
-    )

@@ -15,7 +15,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_frontends.watching import OutcomeReadout, Outcomes
 from qassay_runner.problems.probing import bit_rows, free_share, mixture, snapped
-from qassay_runner.problems.problem import unreadable
+from qassay_runner.problems.problem import NotAMean, unreadable
 from qassay_runner.problems.vectors import walsh
 
 Strings = dict[int, float]
@@ -26,13 +26,6 @@ _MAX_CALLS = 6000
 _MAX_SPARSE_OUTCOMES = 16
 _MAX_TEST_ROUNDS = 16
 _TESTED_WIDE_OUTCOMES = 256
-
-
-def nonlinear() -> Exception:
-    return unreadable(
-        "minimizes a loss that is not linear in its readouts, as a squared error, a cross-entropy "
-        "or CVaR is not"
-    )
 
 
 def mean_of(strings: Strings, outcomes: Outcomes) -> float:
@@ -83,7 +76,7 @@ class StringSearch:
         self._tests += [(o, cost(o)) for o in [*mixed, *some_outcomes(readout, draws)]]
         self._error = 8 * precision * max(abs(value) for _, value in self._tests)
         if not math.isfinite(sum(value for _, value in self._tests)):
-            raise nonlinear()
+            raise NotAMean
         self._require_mean(masks)
 
     def run(self) -> Strings:
@@ -93,7 +86,7 @@ class StringSearch:
                 short = {value: snapped(value, error) for value in set(strings.values())}
                 return {mask: short[value] for mask, value in strings.items() if short[value]}
         if 1 << self._width <= _MAX_CALLS:
-            raise nonlinear()
+            raise NotAMean
         raise unreadable(
             f"gives the outcomes of {self._width} qubits values that are no short polynomial in "
             f"their bits, and as Pauli strings such a cost can be read up to {MAX_TERM_QUBITS}"
@@ -124,7 +117,7 @@ class StringSearch:
             part = (outcomes.probabilities[own].sum() - filler) / self._share
             expected = part * self._at(pair[0]) + (1 - part) * self._at(pair[1])
             if abs(self._cost(outcomes) - expected) > 1000 * self._error:
-                raise nonlinear()
+                raise NotAMean
 
     def _fits(self, strings: Strings) -> bool:
         misses = [value - mean_of(strings, outcomes) for outcomes, value in self._tests]

@@ -87,9 +87,11 @@ class ProbeSwitch:
 
     Attributes:
         is_passive: Whether calls come from inside a library, and simply run.
+        namespaces: Returns the globals of the modules that may compute a loss.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, namespaces: Callable[[], list[dict[str, Any]]]) -> None:
+        self.namespaces = namespaces
         self.probe: ProbedCall | None = None
         self.is_passive = False
 
@@ -121,7 +123,7 @@ class Prober:
     def __init__(
         self, switch: ProbeSwitch, objective: FlatObjective, first: ProbedCall | None = None
     ) -> None:
-        self.objective, self._switch = objective, switch
+        self.objective, self._switch, self.namespaces = objective, switch, switch.namespaces
         self.draws = np.random.default_rng(0)
         self._scripts_draws = RandomStates()
         steps = self.draws.choice(int(0.25 / _FINE_GRID), len(objective.start), replace=False)
@@ -134,6 +136,15 @@ class Prober:
         if "32" in str(getattr(self.result, "dtype", "")):
             self.precision = max(self.precision, float(np.finfo(np.float32).eps))
 
+    @property
+    def is_probing(self) -> bool:
+        """Whether the call that is being made gets chosen readouts, and not real ones."""
+        return not self._switch.is_passive
+
+    def of(self, objective: FlatObjective) -> "Prober":
+        """Returns a prober of another objective of the same script."""
+        return Prober(self._switch, objective)
+
     def wide_point(self) -> Floats:
         """Returns weights from all of [0, 2π)."""
         steps = self.draws.integers(int(2 * np.pi / _WIDE_GRID), size=len(self.point))
@@ -141,13 +152,17 @@ class Prober:
 
     def value(self, values: Sequence[Any], point: Floats | None = None) -> float:
         """Returns the objective at chosen readouts, by default at new weights to avoid caches."""
-        probe = ProbedCall(values, self._known)
         if point is None:
             point = self.point + self.draws.random() / 4
+        return number(self.result_at(values, point))
+
+    def result_at(self, values: Sequence[Any], point: Floats) -> Any:
+        """Returns whatever the objective does at chosen readouts and weights."""
+        probe = ProbedCall(values, self._known)
         result = self._call(probe, point)
         if len(probe.simulations) != len(self._simulations):
             raise _unsteady()
-        return number(result)
+        return result
 
     def evaluations_at(self, point: Floats) -> list[CircuitRun]:
         probe = ProbedCall()

@@ -10,9 +10,9 @@ import numpy as np
 from qassay_engine.arrays import Complexes
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_frontends.watching import OutcomeReadout
-from qassay_runner.problems.diagonals import StringSearch, nonlinear
+from qassay_runner.problems.diagonals import StringSearch
 from qassay_runner.problems.probing import snapped
-from qassay_runner.problems.problem import unreadable
+from qassay_runner.problems.problem import NotAMean, unreadable
 from qassay_runner.problems.vectors import expectation, matrix_terms
 
 _FEW_QUBITS = 3
@@ -45,7 +45,7 @@ def find_terms(
         return {}
     # The means in two orthogonal states have the same sum in every basis of their plane.
     if not abs(values[0] + values[1] - values[2] - values[3]) <= 16 * error:
-        raise nonlinear()
+        raise NotAMean
     if abs(values[4] - values[0]) <= error:
         readout = OutcomeReadout(tuple(range(width)))
         strings = StringSearch(

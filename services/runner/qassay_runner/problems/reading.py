@@ -4,33 +4,34 @@ import contextlib
 import functools
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 from qassay_engine.arrays import Floats
-from qassay_engine.circuit import CHANNEL
 from qassay_engine.errors import QassayError
-from qassay_engine.lowering import lower
 from qassay_engine.observable import format_observable, merge_terms
 from qassay_engine.pauli import IDENTITY
 from qassay_runner.problems.angles import WeightedCircuit, in_weights
+from qassay_runner.problems.checks import (
+    CHECKED_APART,
+    EQUALS_OWN,
+    SIGMAS,
+    add_premises,
+    simulator_for,
+)
 from qassay_runner.problems.costs import CostSearch, LinearCost
+from qassay_runner.problems.losses.reading import LossReading
 from qassay_runner.problems.probing import Prober
-from qassay_runner.problems.problem import ScriptProblem, unreadable
-from qassay_runner.problems.vectors import DensitySimulator, PlainSimulator
-from qassay_wire.noise_models import ErrorModel
-from qassay_wire.noisy_circuits import noisy_circuit, union_of
-from qassay_wire.operations import read_operations
+from qassay_runner.problems.problem import NotAMean, ScriptProblem, unreadable
 
-_MAX_CHECK_WORK = 1 << 25
-_MAX_CHECK_QUBITS = 20
 _SECOND_CHECK_SECONDS = 0.2
-_SIGMAS = 6
+_LOSS = "minimizes a loss"
 
 
 def read_objective(prober: Prober) -> tuple[ScriptProblem, str]:
-    """Returns the problem, and why its cost cannot be taken if it cannot.
+    """Returns the problem, and why its cost is not the mean of one observable if it is not.
 
-    The circuit of a cost that cannot be taken is the last one that it evaluates.
+    Its circuit is then the last one that it evaluates, and it may have a reading `as_loss`.
 
     Raises:
         QassayError: The circuit cannot be read either.
@@ -38,12 +39,7 @@ def read_objective(prober: Prober) -> tuple[ScriptProblem, str]:
     try:
         cost = CostSearch(prober).run()
     except Exception as error:
-        reason = reason_for(error)
-        try:
-            weighted = _weighted(prober, len(prober.evaluations) - 1, keep_unused=False)
-        except Exception:
-            raise unreadable(reason) from None
-        return _problem(prober, weighted, -1), reason
+        return _read_other(prober, error)
     weighted = _weighted(prober, cost.main, keep_unused=True)
     problem = _problem(prober, weighted, cost.main)
     try:
@@ -55,6 +51,23 @@ def read_objective(prober: Prober) -> tuple[ScriptProblem, str]:
     if cost.caveat:
         problem.premises.append(cost.caveat)
     return problem, ""
+
+
+def _read_other(prober: Prober, error: Exception) -> tuple[ScriptProblem, str]:
+    """Returns what `read_objective` does, for a cost that is not the mean of one observable."""
+    reason, loss = reason_for(error), None
+    if isinstance(error, NotAMean):
+        try:
+            reason, loss = _LOSS, LossReading(prober)
+        except Exception as failure:
+            reason = reason_for(failure)
+    try:
+        weighted = _weighted(prober, len(prober.evaluations) - 1, keep_unused=False)
+    except Exception:
+        if not loss:
+            raise unreadable(reason) from None
+        return replace(loss.problem(), loss=None, data=None, premises=[], as_loss=loss), reason
+    return replace(_problem(prober, weighted, -1), as_loss=loss), reason
 
 
 def reason_for(error: Exception) -> str:
@@ -76,16 +89,7 @@ def _problem(prober: Prober, weighted: WeightedCircuit, index: int) -> ScriptPro
         inputs=dict(weighted.data),
         start=[prober.objective.start[weighted.places[n]] for n in names if n in weighted.places],
     )
-    if evaluation.is_random:
-        problem.premises.append("for one draw of the circuit's random gates")
-    low, high = prober.objective.bounds
-    # Bounds of about a turn, as [-π, π] and [0, π] are, leave the usual draws a fair picture.
-    if math.isfinite(high - low) and not 3 <= high - low <= 13:
-        problem.premises.append(f"for weights that the script keeps from {low:.4g} to {high:.4g}")
-        problem.assumptions.append(
-            "The script's bounds do not set where its weights are drawn. To draw them there, give "
-            f"--init={low:.4g}..{high:.4g}."
-        )
+    add_premises(prober, evaluation, problem)
     return problem
 
 
@@ -127,34 +131,20 @@ def _check(prober: Prober, weighted: WeightedCircuit, cost: LinearCost) -> str:
     Raises:
         QassayError: `unsupported_cost` if it is not the script's function.
     """
-    unsimulated = "its gates and its readouts were checked apart, at random values"
-    runs = prober.evaluations
-    if any((r.is_costly and not r.noise) or r.qubit_count > _MAX_CHECK_QUBITS for r in runs):
-        return unsimulated
-    if weighted.reading.noise or cost.caveat:
-        return unsimulated
-    try:
-        message, measured = weighted.reading.circuit, union_of(cost.terms)
-        found = noisy_circuit(read_operations(message), ErrorModel(message.noise_model), measured)
-        lowered = lower(found.circuit, [CHANNEL])
-    except QassayError:  # Every analysis refuses this circuit, and names the gate.
-        return unsimulated
-    has_channels = any(gate.name == CHANNEL for gate in found.circuit.gates)
-    simulator = (DensitySimulator if has_channels else PlainSimulator)(lowered)
-    is_mixed = has_channels or found.measurement or any(run.noise for run in runs)
-    if simulator.work > _MAX_CHECK_WORK or (is_mixed and any(r.mixed_spread == 1 for r in runs)):
-        return unsimulated
+    if cost.caveat or not (found := simulator_for(prober, weighted.reading, cost.terms)):
+        return CHECKED_APART
+    simulator, is_mixed = found
     spread = cost.spread + (cost.mixed_spread if is_mixed else 0.0)
     size = math.fsum(map(abs, cost.terms.values()))
-    tolerance = _SIGMAS * spread + max(1e-8, 200 * prober.precision) * size
+    tolerance = SIGMAS * spread + max(1e-8, 200 * prober.precision) * size
     began, is_close = time.monotonic(), True
     for _ in range(2):
         point = prober.wide_point()
-        ours = simulator.cost(cost.terms, weighted.values(point))
+        ours = simulator.costs([cost.terms], weighted.values(point))[0]
         try:
             theirs = prober.real_value(point)
         except Exception:  # The script meets the same fault when it next calls its function.
-            return unsimulated
+            return CHECKED_APART
         # Scripts round their probabilities, or leave out the smallest.
         slack = min(1e-3 * size, 0.01 * abs(ours - cost.terms.get(IDENTITY, 0)))
         is_close = is_close and abs(ours - theirs) <= tolerance
@@ -166,7 +156,6 @@ def _check(prober: Prober, weighted: WeightedCircuit, cost: LinearCost) -> str:
             )
         if time.monotonic() - began > _SECOND_CHECK_SECONDS:
             break
-    checked = "it equals the script's own function at random weights"
     if spread > 1e-3 * size:
-        return f"{checked} within its shot noise"
-    return checked if is_close else f"{checked} within 1%"
+        return f"{EQUALS_OWN} within its shot noise"
+    return EQUALS_OWN if is_close else f"{EQUALS_OWN} within 1%"

@@ -15,19 +15,20 @@ from qassay_frontends.watching import CircuitRun, FlatObjective, MeanReadout, Tr
 from qassay_frontends.weights import nudged
 from qassay_runner.problems.angles import shape_of
 from qassay_runner.problems.costs import some_value
+from qassay_runner.problems.losses.reading import CHANGES
 from qassay_runner.problems.probing import Prober, ProbeSwitch, TrainsInside, number
 from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.problems.reading import read_objective, reason_for
 
-Event = Literal["new", "repeat", "variant", "evaluation"]
-"""A new training or use; a repeated step; another circuit's derivative; a plain simulation."""
+Event = Literal["new", "repeat", "batch", "variant", "evaluation"]
+"""A new training or use; a repeated step; a step on other rows; another circuit's derivative; or a
+plain simulation."""
 
 # A loop over bond lengths or graphs trains one ansatz many times, so only the first few are read.
 _MAX_SWEEP_TURNS = 3
 _MAX_TRAININGS = 64
 _COMPARED_EVALUATIONS = 4
 TOO_SLOW = "has a cost that takes too long to read"
-_BATCHES = "changes its cost from step to step, as a loss over batches of data does"
 _DEPENDS = "builds this cost on the result of an earlier training, which was cut short"
 
 
@@ -64,6 +65,7 @@ class SeenTraining:
         is_sweep: Whether a loop over others like it was cut short.
         is_dependent: Whether it uses the result of an earlier one that was cut short.
         is_later_stage: Whether a loop turned to it from another, after many steps.
+        is_by_hand: Whether it is a loss that the script calls again and again, with no optimizer.
         noise: Names the noise that its simulator adds, if any.
         changing_line: Where its loop may change it, in a turn that was not reached.
     """
@@ -80,6 +82,7 @@ class SeenTraining:
     is_sweep: bool = False
     is_dependent: bool = False
     is_later_stage: bool = False
+    is_by_hand: bool = False
     noise: str = ""
     changing_line: int | None = None
 
@@ -151,7 +154,10 @@ class Trainings(list[SeenTraining]):
         except Exception as error:
             prober, found = None, _Fingerprint(None, training.site)
             training.reason = reason_for(error)
+        is_known = found.content in self._by_content
         if event := self._as_repeat(training, found, kind):
+            if prober and not is_known and self._add_batch(training, prober, kind):
+                return "batch"
             return event
         training.sources = list({id(e.source): (e.framework, e.source) for e in seen}.values())
         training.is_dependent = self._is_misled or self._holds_a_result(found.numbers)
@@ -163,6 +169,8 @@ class Trainings(list[SeenTraining]):
             _read(training, prober)
         if training.is_dependent:
             training.reason = _DEPENDS
+            if training.problem:
+                training.problem.as_loss = None
         self.last_added = time.monotonic()
         return "new"
 
@@ -176,7 +184,7 @@ class Trainings(list[SeenTraining]):
         if known := self._by_content.get(found.content):
             earlier, known.is_repeated = [known], True
         elif has_same_gates and kind != "minimizer" and earlier and not earlier[-1].is_repeated:
-            earlier[-1].reason = earlier[-1].reason or _BATCHES
+            earlier[-1].reason = earlier[-1].reason or CHANGES
         elif len(earlier) >= _MAX_SWEEP_TURNS or len(self) >= _MAX_TRAININGS:
             for other in earlier:
                 other.is_sweep = True
@@ -186,6 +194,22 @@ class Trainings(list[SeenTraining]):
         for other in earlier:
             other.rank = max(other.rank, Rank.DESCENDED if is_descent else training.rank)
         return "repeat" if has_same_gates or kind != "derivative" else "variant"
+
+    def _add_batch(self, step: SeenTraining, prober: Prober, kind: TrainingKind) -> bool:
+        """Gives a step's rows to any loss at its place, and returns whether to look for more."""
+        earlier = next((other for other in reversed(self) if other.site == step.site), None)
+        if not (earlier and earlier.problem and earlier.problem.as_loss):
+            return False
+        if kind == "minimizer":
+            earlier.is_sweep = True
+            return False
+        try:
+            return earlier.problem.as_loss.add_batch(prober)
+        except Exception:
+            earlier.problem.as_loss, earlier.reason = None, CHANGES
+            return False
+        finally:
+            self.last_added = time.monotonic()
 
     def _holds_a_result(self, numbers: Sequence[float]) -> bool:
         sizes = np.sort(np.abs([*numbers, np.inf]))

@@ -104,6 +104,8 @@ def _read_function(
         prober, problem, training.reason = found
         here, there = prober.evaluations[0], prober.evaluation_at(0, prober.wide_point())
     training.name, training.problem = prober.objective.name, problem
+    if problem.as_loss and use.count > len(prober.evaluations):
+        training.is_by_hand = True
     if not training.reason and len(prober.evaluations) == 1:
         calls = [_numbers(seen[0]) for seen in use.simulations]
         _check_data(training, _numbers(here), _numbers(there), calls)

@@ -54,6 +54,7 @@ class PlainSimulator:
 
     Attributes:
         work: The amplitudes that one run updates.
+        rotation_count: The rotations that it applies.
     """
 
     def __init__(self, lowered: LoweredCircuit) -> None:
@@ -67,20 +68,28 @@ class PlainSimulator:
             if gate.name == CHANNEL:
                 active |= sum(1 << qubit for qubit in gate.qubits)
         self._active, self._qubits = active, list(bits(active))
-        self.work = max(len(lowered.local_rotations), len(self._qubits)) << len(self._qubits)
+        self.rotation_count = len(lowered.local_rotations)
+        self.work = max(self.rotation_count, len(self._qubits)) << len(self._qubits)
 
-    def cost(self, terms: PauliSum, values: Sequence[float]) -> float:
+    def costs(self, observables: Sequence[PauliSum], values: Sequence[float]) -> list[float]:
         variables = self._lowered.circuit.expressions.evaluate(np.array([values], dtype=float))[0]
+        state = self._state(variables)
+        return [self._mean(self._on_active(terms), state) for terms in observables]
+
+    def _on_active(self, terms: PauliSum) -> PauliSum:
         narrowed: defaultdict[Pauli, float] = defaultdict(float)
         for pauli, coefficient in terms.items():
             if not pauli.x & ~self._active:  # On an idle qubit X and Y give 0, and Z gives 1.
                 narrowed[self._narrowed(pauli)] += coefficient
-        return self._mean(narrowed, variables)
+        return narrowed
 
-    def _mean(self, terms: PauliSum, variables: Floats) -> float:
+    def _state(self, variables: Floats) -> Complexes:
         state = self._prepared()
         for rotation in self._lowered.local_rotations:
             state = self._turned(state, rotation, variables)
+        return state
+
+    def _mean(self, terms: PauliSum, state: Complexes) -> float:
         return expectation(terms, state)
 
     def _narrowed(self, pauli: Pauli) -> Pauli:
@@ -127,7 +136,7 @@ class DensitySimulator(PlainSimulator):
         self._steps = [step for _, step in sorted(steps, key=lambda pair: pair[0])]
         self.work = 2 * len(steps) << 2 * len(self._qubits)
 
-    def _mean(self, terms: PauliSum, variables: Floats) -> float:
+    def _state(self, variables: Floats) -> Complexes:
         state = self._prepared()
         density = np.outer(state, state.conj())
         for step in self._steps:
@@ -136,11 +145,14 @@ class DensitySimulator(PlainSimulator):
                 density = self._turned(right.T, step, variables).T
             else:
                 density = self._through(density, step)
+        return density
+
+    def _mean(self, terms: PauliSum, state: Complexes) -> float:
         indices, total = np.arange(len(state)), 0j
         for (x, z), coefficient in terms.items():
             signs = 1 - 2.0 * (np.bitwise_count(indices & z) & 1)
             phase = _PHASES[(x & z).bit_count() % 4]
-            total += coefficient * phase * (signs @ density[indices, indices ^ x])
+            total += coefficient * phase * (signs @ state[indices, indices ^ x])
         return float(total.real)
 
     def _through(self, density: Complexes, channel: Gate) -> Complexes:

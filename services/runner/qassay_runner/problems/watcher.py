@@ -41,6 +41,9 @@ _PREPARING_SECONDS = 0.5
 _DRAWING_SECONDS = 8
 # One that may change its problem as it goes is stepped through for this long.
 _CHANGING_TURNS, _CHANGING_SECONDS = 1000, 3
+_LOSS_LIBRARIES = ("qiskit_machine_learning.",)
+# Later minibatches are sought until the script has run this many simulations of its own.
+_MAX_GATHERING_RUNS = 1500
 _MADE_UP = "Simulations that are wide, noisy or meant for hardware were given made-up results."
 
 
@@ -75,7 +78,7 @@ class ScriptWatcher:
     def __init__(self, script: Script, wanted: str, *, no_shortcuts: bool) -> None:
         self._no_shortcuts, self._script = no_shortcuts, script
         self._path, self._folder = str(script.path), f"{script.root}{os.sep}"
-        self.switch, self.lookahead = ProbeSwitch(), Lookahead()
+        self.switch, self.lookahead = ProbeSwitch(self._namespaces), Lookahead()
         self.control_flow = ControlFlow(self.lookahead)
         self.trainings = Trainings(self.switch, wanted)
         self.uses: dict[Hashable, CircuitUse] = {}
@@ -106,6 +109,15 @@ class ScriptWatcher:
 
     def is_users_file(self, filename: str) -> bool:
         return filename.startswith(self._folder) and "site-packages" not in filename
+
+    def _namespaces(self) -> list[dict[str, Any]]:
+        """Returns the globals of the user's modules, and of libraries that compute their losses."""
+        found = {id(self._script.namespace): self._script.namespace}
+        for name, module in list(sys.modules.items()):
+            own = getattr(module, "__dict__", {})
+            if name.startswith(_LOSS_LIBRARIES) or self.is_users_file(str(own.get("__file__"))):
+                found[id(own)] = own
+        return list(found.values())
 
     def users_frames(self, frame: FrameType | None = None) -> list[FrameType]:
         frame, found = frame or sys._getframe(1), []
@@ -223,8 +235,10 @@ class ScriptWatcher:
             with self.reading():
                 place = self.place(frames)
                 event = self.trainings.note(found, kind, rank, place, first.evaluations)
+        if event == "batch" and self._events["evaluation"] > _MAX_GATHERING_RUNS:
+            event = "repeat"
         self._count(event)
-        is_spared = is_moving or event == "repeat" or _is_slow(first.evaluations)
+        is_spared = is_moving or event in ("repeat", "batch") or _is_slow(first.evaluations)
         if not is_spared and (self._may_act_on_gradient(frames) or not is_number(value)):
             return self.switch.passively(run)
         self.has_cut = True
@@ -268,7 +282,7 @@ class ScriptWatcher:
                 state = state or _LoopState(last_line)
                 turn = self._events - Counter(before)
                 before, activity = dict(self._events), self.activity
-                state.idle_turns = 0 if turn["new"] else state.idle_turns + 1
+                state.idle_turns = 0 if turn["new"] or turn["batch"] else state.idle_turns + 1
                 if turn["new"] and state.repeats:
                     self.trainings[-1].is_later_stage = True
                 if state.idle_turns and self._should_end(turn, state):

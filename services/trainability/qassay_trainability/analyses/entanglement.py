@@ -34,5 +34,6 @@ ANALYSIS = ServedAnalysis(
     preloads=("qassay_engine.states.entanglement",),
     by_default=True,
     runs_without_noise=True,
+    runs_without_loss=True,
     uses_gpu=True,
 )

@@ -59,5 +59,6 @@ ANALYSIS = ServedAnalysis(
     warm_up=_warm_up,
     by_default=True,
     runs_without_noise=True,
+    runs_without_loss=True,
     uses_gpu=True,
 )

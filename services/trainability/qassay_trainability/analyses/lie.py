@@ -155,6 +155,7 @@ ANALYSIS = ServedAnalysis(
     warm_up=_warm_up,
     by_default=True,
     runs_without_noise=True,
+    runs_without_loss=True,
     premise_fields=("prediction_note",),
     holds_inputs=True,
 )

@@ -21,6 +21,7 @@ from qassay_trainability.analysis_record import NOISE, AnalysisInput, NumberSett
 from qassay_trainability.simulations import simulation_message
 from qassay_trainability.training_inputs import (
     costs_of,
+    curve_steps,
     optional,
     sector_message,
     training_schedule,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from qassay_engine.training.outcome import TrainingOutcome
     from qassay_trainability.noisy_problem import NoisyProblem
 
-_MAX_CURVE_POINTS = 301
 _MAX_SECTOR_LENGTH = 2000
 # As large as an observable's coefficient may be.
 _MAX_ENERGY = 1e60
@@ -93,7 +93,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
     else:
         found, noise = train(ideal, schedule, init, seed, resources), None
     step_count = found.curves.shape[1] - 1
-    steps = np.unique(np.linspace(0, step_count, _MAX_CURVE_POINTS).round().astype(int))
+    steps = curve_steps(step_count)
     interval, target = found.median_interval, found.target
     return TrainingResult(
         finding=found.finding,
@@ -110,7 +110,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         reached_count=found.reached_count,
         still_improving=found.still_improving,
         curves=(Row(values=curve) for curve in found.curves[:, steps]),
-        curve_steps=steps.tolist(),
+        curve_steps=steps,
         best_point=dict(zip(lowered.circuit.parameters, found.best_point.tolist(), strict=True)),
         best_point_order=lowered.circuit.parameters,
         parameter_range=init.describe(),
@@ -139,6 +139,12 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         if found.classical
         else None,
     )
+
+
+def _run_on_loss(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
+    from qassay_trainability.loss_training import train_on_loss
+
+    return train_on_loss(given, problem)
 
 
 def _noise_message(found: "NoisyOutcome") -> NoisyTraining:
@@ -172,10 +178,15 @@ ANALYSIS = ServedAnalysis(
         "restart_count": NumberSetting(16, 1, 256),
         "learning_rate": NumberSetting(0.05, 1e-4, 1),
         "tolerance": NumberSetting(0.01, 1e-9, 0.5),
+        "held_out": NumberSetting(0.3, 0, 0.9),
     },
     settings=_settings,
     run=_run,
-    preloads=("qassay_engine.training.noisy",),
+    run_on_loss=_run_on_loss,
+    preloads=(
+        "qassay_engine.training.noisy",
+        "qassay_trainability.loss_training",
+    ),
     warm_up=_warm_up,
     premise_fields=("finding",),
     holds_inputs=True,

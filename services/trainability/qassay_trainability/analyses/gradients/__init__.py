@@ -29,6 +29,12 @@ def _run(given: AnalysisInput, problem: Any) -> Any:
     return run_gradients(given, problem)
 
 
+def _run_on_loss(given: AnalysisInput, problem: Any) -> Any:
+    from qassay_trainability.analyses.gradients.running import run_loss_gradients
+
+    return run_loss_gradients(given, problem)
+
+
 def _warm_up(tiny: AnalysisInput) -> None:
     from qassay_trainability.analyses.gradients.running import warm_up_gradients
 
@@ -39,6 +45,7 @@ ANALYSIS = ServedAnalysis(
     name="gradients",
     settings=_settings,
     run=_run,
+    run_on_loss=_run_on_loss,
     preloads=("qassay_trainability.analyses.gradients.running",),
     warm_up=_warm_up,
     by_default=True,

@@ -13,12 +13,14 @@ from qassay_engine.gradients.analysis import ENGINES
 from qassay_engine.gradients.interface import GradientProblem, GradientSettings
 from qassay_engine.gradients.judging import JudgedGradients, judge_gradients
 from qassay_engine.gradients.shot_floor import with_shot_floor
+from qassay_engine.learning.gradients import SHOTS_DEFINITION, judge_loss_gradients
 from qassay_engine.lowering import lower
-from qassay_engine.noise_effects.analysis import noise_effects
+from qassay_engine.noise_effects.analysis import effects_on_loss, noise_effects
 from qassay_engine.wide.methods import warm_up_wide_methods
 from qassay_engine.wording import rounded_shots, shots_text
 from qassay_trainability.analyses.gradients.messages import effects_message, gradients_message
 from qassay_trainability.analysis_record import AnalysisInput
+from qassay_trainability.loss_plans import ideal_plan, noisy_plan
 from qassay_trainability.noisy_problem import NoisyProblem
 from qassay_wire.scalars import enum_name
 
@@ -48,6 +50,48 @@ def run_gradients(given: AnalysisInput, problem: NoisyProblem) -> pb.GradientsRe
     result.init, result.seed, result.parameter_range = settings.init, chosen.seed, init.describe()
     result.backend = given.backend
     return result
+
+
+def run_loss_gradients(given: AnalysisInput, problem: NoisyProblem) -> pb.GradientsResult:
+    settings, resources, noise = given.settings, given.resources, given.settings.noise
+    chosen = _engine_settings(settings)._replace(init=given.init)
+    finds_effects = problem.has_noise and (noise.effects or not noise.HasField("effects"))
+    share = 0.8 if finds_effects else 1
+    judged = judge_loss_gradients(noisy_plan(given, problem), chosen, resources.between(0, share))
+    result = gradients_message(judged.cost, judged.statistics, judged.shots)
+    judged = _for_wording(judged, problem)
+    result.finding = judged.finding
+    if finds_effects:
+        ideal = judge_loss_gradients(
+            ideal_plan(given, problem), chosen, resources.between(share, 1)
+        )
+        effects = effects_on_loss(judged, _for_wording(ideal, problem))
+        result.noise_effects.CopyFrom(effects_message(effects))
+        result.finding = effects.finding(judged)
+        result.warnings.append(
+            "For a loss, the depth that ends training and the costliest gates are not sought."
+        )
+    if judged.shots:
+        result.shots.definition = SHOTS_DEFINITION
+    if problem.shots:
+        result.finding += f" That is with exact readouts, in place of {problem.shots:,} shots."
+    result.observable_scale = 1
+    result.init, result.seed = settings.init, chosen.seed
+    result.parameter_range, result.backend = given.init.describe(), given.backend
+    return result
+
+
+def _for_wording(judged: JudgedGradients, problem: NoisyProblem) -> JudgedGradients:
+    """Returns what a finding is worded from, in which a classical weight counts as live.
+
+    It has no draws, so the words on a random state's noise are left to the shots' definition.
+    """
+    assert problem.learning
+    shots, classical = judged.shots, list(problem.learning.loss.classical_starts)
+    if shots:
+        moving = int(judged.statistics.is_live[classical].sum())
+        shots = shots._replace(live_count=shots.live_count + moving)
+    return judged._replace(statistics=replace(judged.statistics, draws=None), shots=shots)
 
 
 def _engine_settings(settings: Settings) -> GradientSettings:

@@ -81,6 +81,8 @@ class StudiedSize:
                 f"{built.circuit.qubit_count}. {self._width_advice}",
             )
         problem = await self._context.pose(ansatz, built)
+        if problem.data and self._context.request.HasField("data"):
+            problem.data.cycles_columns = True
         kind, usual_kind = _cost_kind(problem), _cost_kind(self._usual)
         if not self._context.observable.strip() and kind != usual_kind:
             raise QassayError(
@@ -135,6 +137,8 @@ class StudiedSize:
 
 
 def _cost_kind(problem: Problem) -> str:
+    if problem.built.HasField("loss"):
+        return "the script's own loss"
     if not problem.built.observable:
         return "the default"
     return "a guess" if problem.cost_is_assumed else "the ansatz's own"

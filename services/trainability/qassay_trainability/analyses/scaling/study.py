@@ -89,6 +89,11 @@ class _ScalingStudy:
             parameter_range=max(size.parameter_range for size in sizes),
         )
         result.MergeFrom(self._plan.header)
+        if self._context.request.HasField("data"):
+            self._notes.append(
+                "At each width the inputs take the data's columns in turn, and start again after "
+                "the last."
+            )
         result.notes.extend(dict.fromkeys(self._notes))
         # An observable may be the script's own cost at its own size, and not at the others.
         premises = [*self._problem.premises, max(size.override for size in sizes)]

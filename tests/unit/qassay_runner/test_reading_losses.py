@@ -1,0 +1,256 @@
+"""A script's own loss is read, and gives PennyLane's or Qiskit's values and gradients."""
+
+import numpy as np
+import pytest
+
+from support.loss_readings import assert_reads_its_loss, plan_of
+from support.script_readings import read, refusal, scratch  # noqa: F401
+
+PENNYLANE = """
+    import math
+    import pennylane as qml
+    from pennylane import numpy as np
+    from scipy.special import expit
+
+    draws = np.random.default_rng(3)
+    X = np.array(draws.uniform(0, 3, (6, 2)), requires_grad=False)
+    y = np.array([1, 0, 0, 1, 1, 0], requires_grad=False)
+    x0 = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6], requires_grad=True)
+    device = qml.device("default.qubit", wires=2)
+
+    def ansatz(w):
+        qml.RY(w[0], 0)
+        qml.RX(w[1], 1)
+        qml.CNOT([1, 0])
+        qml.RX(w[2], 0)
+        qml.CRY(w[3], [0, 1])
+
+    def qnode(measure, embed=lambda w, x: qml.AngleEmbedding(x, [0, 1])):
+        @qml.qnode(device)
+        def circuit(w, x):
+            embed(w, x)
+            ansatz(w)
+            return measure()
+        return circuit
+
+    z = qnode(lambda: qml.expval(qml.Z(0)))
+    both = qnode(lambda: [qml.expval(qml.Z(0)), qml.expval(qml.X(1))])
+    probs = qnode(lambda: qml.probs([0, 1]))
+"""
+STEP = "qml.AdamOptimizer().step(cost, x0)"
+AUTOGRAD = "lambda w: qml.grad(cost)(np.array(w, requires_grad=True))"
+
+
+def pennylane_loss(body, setup=""):
+    code = f"{PENNYLANE}\n    {setup}\n    def cost(w):\n        return {body}\n"
+    return assert_reads_its_loss(code, STEP, gradient=AUTOGRAD)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "np.mean((z(w, X) - y) ** 2)",
+        "np.mean((y - qml.math.stack([z(w, x) + w[4] for x in X])) ** 2)",
+        "np.sqrt(np.mean((w[5] * z(w, X) - y) ** 2)) + 0.1 * np.sum(w**2)",
+        "-np.mean(np.log(probs(w, X)[np.arange(6), y]))",
+        "-sum(np.log(np.clip(probs(w, x)[t] + probs(w, x)[2], 1e-9, 1)) for x, t in zip(X, y))",
+        "np.mean(np.maximum(0, 0.3 - (2 * y - 1) * z(w, X)))",
+        "sum(np.log(np.sum(np.exp(s))) - s[t] for s, t in zip(np.stack(both(w, X)).T, y))",
+        "np.mean((np.tanh(np.dot(w[4:], np.stack(both(w, X)))) - X[:, 0]) ** 2)",
+        "np.mean(z(w, X) * (2 * y - 1))",
+        "np.mean(z(w, X) ** 2) - np.mean(z(w, X)) ** 2",
+        "(z(w, X[0]) - 0.5) ** 2",
+    ],
+)
+def test_a_pennylane_loss_has_autograd_s_gradient(body):
+    pennylane_loss(body)
+
+
+@pytest.mark.parametrize(
+    ("embed", "rows"),
+    [
+        ("qml.BasisState(x, [0, 1])", "np.array([[0, 0], [0, 1], [1, 0], [1, 1]])"),
+        ("qml.AmplitudeEmbedding(x, [0, 1], normalize=True)", "draws.normal(size=(4, 4))"),
+        ("qml.StatePrep(np.exp(1j * x) / 2, [0, 1])", "draws.normal(size=(4, 4))"),
+        ("[qml.RY(w[4] * x[k] + w[5], k) for k in (0, 1)]", "np.vstack([[0, 0], X[:3]])"),
+        ("qml.IQPEmbedding(x, [0, 1])", "X[:4]"),
+    ],
+)
+def test_every_way_of_putting_data_in_is_read(embed, rows):
+    model = f"qnode(lambda: qml.expval(qml.Z(0)), lambda w, x: {embed})"
+    setup = f"rows, model = np.array({rows}, requires_grad=False), {model}"
+    pennylane_loss("sum((model(w, x) - t) ** 2 for x, t in zip(rows, y))", setup)
+
+
+def test_inputs_keep_the_script_s_names_and_values():
+    setup = "model = qnode(lambda: qml.expval(qml.Z(0)), lambda w, x: qml.RY(np.pi * x[1] + 1, 0))"
+    response = pennylane_loss("sum((model(w, x) + w[4] - t) ** 2 for x, t in zip(X, y))", setup)
+    assert (list(response.data.columns), response.inputs_are_derived) == (["x[1]"], False)
+    expected = np.random.default_rng(3).uniform(0, 3, (6, 2))[:, 1]
+    assert [row.values[0] for row in response.data.rows] == expected.tolist()
+    assert list(response.data.labels) == [0, 1, 1, 0, 0, 1]
+    assert dict(response.loss.classical_starts) == {"w[4]": 0.5}
+
+
+@pytest.mark.parametrize(
+    "training",
+    [
+        """
+        for step in range(500):
+            rows = np.random.randint(0, 6, 2)
+            x0 = qml.AdamOptimizer().step(lambda w: np.mean((z(w, X[rows]) - y[rows]) ** 2), x0)
+        """,
+        """
+        for epoch in range(500):
+            for x, t in zip(X, y):
+                x0 = x0 - 0.1 * qml.grad(lambda w: (z(w, x) - t) ** 2)(x0)
+        """,
+        """
+        def drawn(w):
+            rows = draws.choice(6, 3, replace=False)
+            return np.mean((z(w, X[rows]) - y[rows]) ** 2)
+        qml.AdamOptimizer().step(drawn, x0)
+        """,
+    ],
+)
+def test_minibatches_are_gathered_into_all_the_rows(training):
+    own = "lambda w: np.mean((z(w, X) - y) ** 2)"
+    response = assert_reads_its_loss(PENNYLANE, training, own)
+    assert response.premises[0] == "for the script's own loss over 6 rows of its minibatches"
+    assert "the 6 distinct rows of its first" in " ".join(response.assumptions)
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        ("np.mean(np.sign(z(w, X)) != y)", "smooth formula"),
+        ("np.mean(np.where(z(w, X) > 0, z(w, X) ** 2, -z(w, X)))", "smooth formula"),
+        ("np.mean((z(w, X) - y * 0.9**k) ** 2)", "from step to step"),
+        ("np.mean((z(w, X) - y) ** 2) + np.random.rand()", "random numbers"),
+    ],
+)
+def test_a_loss_that_is_no_one_smooth_formula_is_refused(step, reason):
+    training = f"for k in range(9): x0 = qml.AdamOptimizer().step(lambda w: {step}, x0)"
+    assert reason in refusal(PENNYLANE, training)
+
+
+def test_a_named_observable_takes_the_loss_s_place():
+    training = f"def cost(w): return np.mean((z(w, X) - y) ** 2)\n{STEP}"
+    response = read(PENNYLANE, training, observable="Z1")
+    assert "minimizes a loss" in response.cost_refusal and not response.HasField("data")
+
+
+QISKIT = """
+    import math
+    import numpy as np
+    from qiskit import QuantumCircuit
+    from qiskit.circuit.library import real_amplitudes, zz_feature_map
+    from qiskit.primitives import StatevectorEstimator, StatevectorSampler
+    from qiskit.quantum_info import SparsePauliOp, Statevector
+    from scipy.optimize import minimize
+    from sklearn.metrics import log_loss
+
+    X, y = np.random.default_rng(3).uniform(0, 2, (6, 2)), np.array([1, 0, 0, 1, 1, 0])
+    features, ansatz, ZZ = zz_feature_map(2), real_amplitudes(2, reps=1), SparsePauliOp("ZZ")
+    qc, x0 = features.compose(ansatz), np.array([0.1, 0.2, 0.3, 0.4])
+    measured = qc.measure_all(inplace=False)
+
+    def table(w):
+        return np.hstack([X, np.tile(w[:4], (6, 1))])
+
+    def state(w, x):
+        return Statevector(qc.assign_parameters([*x, *w[:4]]))
+
+    def odd(w):
+        return np.array([state(w, x).probabilities()[1:3].sum() for x in X])
+
+    def built(w, x):
+        circuit = QuantumCircuit(2)
+        circuit.ry(x[0] + w[0], 0)
+        circuit.rx(x[1] * w[1], 1)
+        circuit.crx(w[2], 1, 0)
+        return circuit
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """
+        evs = StatevectorEstimator().run([(qc, ZZ, table(w))]).result()[0].data.evs
+        return float(np.mean((evs - y) ** 2))
+        """,
+        """
+        outputs = np.zeros(len(X))
+        for i, x in enumerate(X):
+            pub = (qc, ZZ, np.concatenate([x, w]))
+            outputs[i] = float(StatevectorEstimator().run([pub]).result()[0].data.evs)
+        return np.mean((outputs - y) ** 2) + 0.01 * w @ w
+        """,
+        """
+        total = 0
+        for x, t in zip(X, y):
+            logit = Statevector(built(w, x)).expectation_value(ZZ).real * 3 + w[3]
+            p = 1 / (1 + math.exp(-logit))
+            total -= t * math.log(max(p, 1e-9)) + (1 - t) * math.log(max(1 - p, 1e-9))
+        return total / len(X)
+        """,
+        "\n        return log_loss(y, odd(w))",
+    ],
+)
+def test_a_qiskit_loss_has_the_script_s_value(body):
+    assert_reads_its_loss(f"{QISKIT}\n    def cost(w):{body}", "minimize(cost, x0)")
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        "StatevectorSampler().run([(measured, row)]).result()[0].data.meas.get_counts()",
+        "AerSimulator().run(measured.assign_parameters(row)).result().get_counts()",
+    ],
+)
+def test_a_loss_of_counts_is_read_without_its_shot_noise(counts):
+    training = f"""
+        from qiskit_aer import AerSimulator
+
+        def share(row):
+            counts = {counts}
+            ones = sum(n for bits, n in counts.items() if bits.count("1") % 2)
+            return ones / sum(counts.values())
+
+        minimize(lambda w: np.mean((np.array([share(row) for row in table(w)]) - y) ** 2), x0)
+    """
+    response = assert_reads_its_loss(QISKIT, training, "lambda w: np.mean((odd(w) - y) ** 2)")
+    assert list(response.loss.readouts) == ["Z0*Z1"]
+
+
+@pytest.mark.parametrize(
+    ("model", "own"),
+    [
+        (
+            "VQC(feature_map=features, ansatz=ansatz, initial_point=x0)",
+            "-np.mean([np.log2(state(w, x).probabilities([0])[t]) for x, t in zip(X, y)])",
+        ),
+        (
+            "NeuralNetworkClassifier(SamplerQNN(interpret=lambda k: k.bit_count() % 2, "
+            "output_shape=2, **parts), initial_point=x0)",
+            "np.mean(abs(odd(w) - y))",
+        ),
+        (
+            "NeuralNetworkRegressor(EstimatorQNN(**parts), initial_point=x0)",
+            "np.mean((1 - 2 * odd(w) - y) ** 2)",
+        ),
+    ],
+)
+def test_qiskit_machine_learning_s_models_give_their_losses(model, own):
+    training = f"""
+        from qiskit_machine_learning.algorithms import *
+        from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
+
+        parts = dict(circuit=qc, input_params=features.parameters, weight_params=ansatz.parameters)
+        model = {model}
+        print(model.fit(X, y).score(X, y))
+    """
+    response = assert_reads_its_loss(QISKIT, training, f"lambda w: {own}")
+    assert list(response.data.columns) == ["inputs[0]", "inputs[1]"]
+    assert plan_of(response).loss.row_count == 6 and len(response.data.classes) == 2
