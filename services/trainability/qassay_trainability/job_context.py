@@ -10,6 +10,7 @@ from qassay.v1.problem_pb2 import PROBLEM_PART_WEIGHTS
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay_engine.errors import QassayError
 from qassay_server.problems.cells import errors_by_cell
+from qassay_server.problems.learning import LearningRequest
 from qassay_server.problems.problem import Problem, pose_problem
 from qassay_server.problems.runner_client import RunnerClient
 from qassay_server.problems.script_claims import starting_point_of
@@ -91,7 +92,10 @@ class JobContext:
             self.observable,
             settings.inputs,
             settings.noise,
-            data=self._data_for(built),
+            learning=LearningRequest(
+                self._data_for(built),
+                self.request.loss if self.request.HasField("loss") else None,
+            ),
             needs_cost=any(analysis.needs_cost for analysis in self._analyses.values()),
         )
         if problem.refusal:
@@ -140,6 +144,7 @@ class JobContext:
             analyses=analyses,
             settings=self.settings,
             data=problem.data,
+            loss=problem.loss,
         )
         if self._device:
             task.settings.noise.device.CopyFrom(self._device)
