@@ -1,6 +1,5 @@
 """The command `qassay analyze`, which tells whether an ansatz will train."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,14 +13,7 @@ from qassay_cli.progress import progress_bar
 
 
 def analyze(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            exists=True,
-            dir_okay=False,
-            help="A Python script, a notebook or an OpenQASM file.",
-        ),
-    ],
+    file: job_options.File,
     observable: options.Observable = None,
     params: options.Params = None,
     analyses: Annotated[

@@ -1,4 +1,4 @@
-"""The options that `analyze` and `compare` share, and how they become a job's arguments."""
+"""The options that `analyze`, `compare` and `repair` share, and how they become a job's arguments."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,12 @@ import typer
 
 from qassay_cli.options import read_assignments
 
+File = Annotated[
+    Path,
+    typer.Argument(
+        exists=True, dir_okay=False, help="A Python script, a notebook or an OpenQASM file."
+    ),
+]
 Samples = Annotated[
     int | None,
     typer.Option(metavar="N", help="Random draws, if sampled: 16 to 4096. By default 200."),

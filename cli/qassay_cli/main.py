@@ -11,6 +11,7 @@ from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
 from qassay_cli.lint.command import lint
+from qassay_cli.repair import repair
 from qassay_cli.search import search
 from qassay_cli.serve.command import serve
 from qassay_cli.verify import verify
@@ -27,6 +28,7 @@ app = typer.Typer(
 for command in (
     analyze,
     compare,
+    repair,
     verify,
     lint,
     run,

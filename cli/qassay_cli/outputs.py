@@ -16,7 +16,7 @@ from qassay_wire.text import printable
 from qsolve.host.files import can_write, is_same_file, write_whole
 
 if TYPE_CHECKING:
-    from qassay import Analysis, Comparison
+    from qassay import Analysis, Comparison, Repairs
 
 Report = Annotated[
     Path | None,
@@ -47,6 +47,15 @@ def check_out(out: Path | None, *sources: Path | None, option: str = "--out") ->
     if out and not can_write(out):
         raise typer.BadParameter(
             f"Cannot write {out}. Check that its folder exists and is yours.", param_hint=option
+        )
+
+
+def check_folder(path: Path, option: str) -> None:
+    """Refuses, before the job, a folder that can be neither written nor made."""
+    folder = path if os.path.lexists(path) else path.parent
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise typer.BadParameter(
+            f"Cannot write in {folder}. Check that it is a folder, and yours.", param_hint=option
         )
 
 
@@ -91,7 +100,7 @@ def deliver(result: Any, as_json: bool, out: Path | None, *, failed: bool, **ext
 
 @dataclass(frozen=True)
 class AnalysisOutputs:
-    """The paths that `analyze` or `compare` was asked to write."""
+    """The paths that `analyze`, `compare` or `repair` was asked to write."""
 
     out: Path | None
     report: Path | None
@@ -135,19 +144,18 @@ class AnalysisOutputs:
                 "--out, --report, --figures and --angles each need their own path."
             )
         if self.figures:
-            folder = self.figures if os.path.lexists(self.figures) else self.figures.parent
-            if not (folder.is_dir() and os.access(folder, os.W_OK)):
-                raise typer.BadParameter(
-                    f"Cannot write in {folder}. Check that it is a folder, and yours.",
-                    param_hint="--figures",
-                )
+            check_folder(self.figures, "--figures")
 
     def deliver(self, result: "Analysis | Comparison", as_json: bool) -> bool:
-        """Saves and prints the result before anything is drawn. Returns whether all was written."""
+        """Writes a result if it has any numbers, and returns whether all was written."""
         if not _has_numbers(result):
             print_result(result, as_json, err=not as_json)
             _warn_unchanged(*astuple(self))
             return False
+        return self.write(result, as_json)
+
+    def write(self, result: "Analysis | Comparison | Repairs", as_json: bool) -> bool:
+        """Saves and prints the result before anything is drawn. Returns whether all was written."""
         written = _write(self.out, result.save)
         print_result(result, as_json)
         written &= self._write_angles(result)
@@ -184,7 +192,7 @@ def _has_numbers(result: "Analysis | Comparison") -> bool:
     return bool(result.completed)
 
 
-def _save_figures(result: "Analysis | Comparison", folder: Path) -> None:
+def _save_figures(result: "Analysis | Comparison | Repairs", folder: Path) -> None:
     from qassay.figures import figure_bytes
 
     figures = result.figures()

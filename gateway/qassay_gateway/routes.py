@@ -41,6 +41,7 @@ _LANES: dict[str, str | Callable[[Any], str]] = {
     "ListEvaluators": "edit",
     "Mutate": "edit",
     "ParseScript": "parse",
+    "Repair": "analysis",
     "RunScript": "execute",
     "RunWorkflow": "workflow",
     "TestConjecture": "conjecture",
@@ -78,11 +79,12 @@ class Route:
         """Returns `cpu`, `gpu`, `qpu`, or `any` if a GPU is optional."""
         if only_validates(request):
             return "any"
-        if self.method.name == "Analyze":
-            if request.settings.backend == trainability_pb2.BACKEND_CUPY:
+        if self.method.name in ("Analyze", "Repair"):
+            backend = getattr(request, "job", request).settings.backend
+            if backend == trainability_pb2.BACKEND_CUPY:
                 return "gpu"
             left_open = (trainability_pb2.BACKEND_UNSPECIFIED, trainability_pb2.BACKEND_AUTO)
-            return "any" if request.settings.backend in left_open else "cpu"
+            return "any" if backend in left_open else "cpu"
         if self.method.name in ("RunWorkflow", "ValidateWorkflow"):
             if request.target.startswith("ibm:"):
                 return "qpu"

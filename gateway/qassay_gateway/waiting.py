@@ -93,6 +93,8 @@ class WaitingNotices:
             case "Analyze":
                 first = min(self._request.analyses, default=pb.ANALYSIS_GRADIENTS)
                 return response(progress=pb.JobProgress(analysis=first, message=reason))
+            case "Repair":
+                return response(progress=pb.JobProgress(message=reason))
             case "TestConjecture":
                 return response(progress=conjecture_pb2.ConjectureProgress(message=reason))
             case "RunWorkflow" | "ValidateWorkflow":

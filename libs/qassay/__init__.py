@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from qassay._results.evaluation import EvaluatorDescription as EvaluatorDescription
     from qassay._results.evaluation import Mutation as Mutation
     from qassay._results.lint import LintReport as LintReport
+    from qassay._results.repairs import Repairs as Repairs
     from qassay._results.verification import Verification as Verification
     from qassay._search.result import SearchProgress as SearchProgress
     from qassay._search.result import SearchResult as SearchResult
     from qassay._views.provenance import Provenance as Provenance
+    from qassay._views.repair import Repair as Repair
     from qassay.analyses.budget import Budget as Budget
     from qassay.analyses.entanglement import Entanglement as Entanglement
     from qassay.analyses.expressibility import Expressibility as Expressibility
@@ -47,9 +49,11 @@ _NAMES = {
     "qassay._results.conjecture": ["ConjectureReport"],
     "qassay._results.evaluation": ["Audit", "Evaluation", "EvaluatorDescription", "Mutation"],
     "qassay._results.lint": ["LintReport"],
+    "qassay._results.repairs": ["Repairs"],
     "qassay._results.verification": ["Verification"],
     "qassay._search.result": ["SearchProgress", "SearchResult"],
     "qassay._views.provenance": ["Provenance"],
+    "qassay._views.repair": ["Repair"],
     "qassay.analyses.budget": ["Budget"],
     "qassay.analyses.entanglement": ["Entanglement"],
     "qassay.analyses.expressibility": ["Expressibility"],

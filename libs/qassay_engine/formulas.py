@@ -97,3 +97,13 @@ def _value(node: ast.expr, names: Mapping[str, float]) -> float:
         case _:
             raise ValueError(node)
     return float(function(*(_value(operand, names) for operand in operands)))
+
+
+def shallower_depths(depth: int) -> list[int]:
+    """Returns the depths to try in place of this one.
+
+    Examples:
+        >>> shallower_depths(100), shallower_depths(3), shallower_depths(1)
+        ([1, 2, 4, 8, 16, 32], [1], [])
+    """
+    return [1 << power for power in range(7) if 2 << power <= depth]

@@ -1,11 +1,5 @@
 """Refuses a cost that no method can take, and finds the nearest size that would work."""
 
-from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
-
-from qassay_engine.circuit import Circuit
 from qassay_engine.cost import AnyCost, Cost
 from qassay_engine.errors import QassayError
 from qassay_engine.layers import Layers, find_layers

@@ -8,8 +8,8 @@ CANNOT_TRAIN = "This ansatz cannot train: no parameter moves the cost."
 NOT_CONVERGED = "Nothing can be concluded: the simulation is truncated, and has not converged."
 """The finding of any analysis whose estimated error is too large."""
 
-VANISHING_SHOTS = 1e6
-"""A gradient that takes this many shots for each derivative is said to vanish."""
+SMALL_SHOTS, VANISHING_SHOTS = 1e4, 1e6
+"""From these shots for each derivative, a gradient is said to be small, and to vanish."""
 
 
 def average_shots(live_count: int, signal_to_noise: float) -> float:

@@ -1,4 +1,4 @@
-"""The methods of `Client` that analyse, compare and lint ansätze."""
+"""The methods of `Client` that analyse, compare, repair and lint ansätze."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from qassay._calls.arguments import AnalyzeOptions, Ansatz, Observable
 from qassay._calls.connection import Connection
 
 if TYPE_CHECKING:
-    from qassay import Analysis, Comparison, LintReport
+    from qassay import Analysis, Comparison, LintReport, Repairs
 
 
 class AnsatzMethods:
@@ -59,6 +59,50 @@ class AnsatzMethods:
         from qassay._calls.compare import compare
 
         return compare(self.analyze, ansatze, observable, vary or {}, options)
+
+    def repair(
+        self,
+        ansatz: Ansatz,
+        observable: Observable = None,
+        *,
+        time_limit: float | None = None,
+        offers: Sequence[Mapping[str, float] | str | os.PathLike[str]] = (),
+        **options: Unpack[AnalyzeOptions],
+    ) -> "Repairs":
+        """Looks for changes that cure vanishing gradients, and checks each on fresh seeds.
+
+        Ctrl-C ends the search, and still returns what has been verified.
+
+        Args:
+            ansatz, observable, options: As for `qassay.analyze`. `analyses` and `check` have no
+                effect.
+            time_limit: When to stop, in seconds. By default 120.
+            offers: Starts of your own to check too: dicts of weights by name, or files of them.
+
+        Returns:
+            The finding, and the repairs from best to worst. No file is written.
+
+        Raises:
+            QassayError: The request is at fault, or the ansatz's own gradients cannot be found.
+        """
+        _check_names(options, "repair")
+        services = _services_for(ansatz, "trainability")
+        self._connection.prepare(*services)
+        from qassay._calls.analyze import build_request
+        from qassay._calls.repair import follow_search, offered_start
+        from qassay.files.job_inputs import JobInputs
+        from qassay.v1.trainability_pb2 import RepairRequest
+
+        request = RepairRequest(
+            job=build_request(ansatz, observable, options | {"analyses": ["gradients"]}),
+            time_limit_seconds=time_limit,
+            offered_starts=map(offered_start, offers),
+        )
+        inputs = JobInputs(
+            ansatz, options.get("params"), options.get("around"), options.get("data")
+        )
+        with self._connection.channel(*services) as channel:
+            return follow_search(channel, request, options.get("progress"), inputs)
 
     def lint(
         self,

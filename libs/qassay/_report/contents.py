@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from qassay._views.base import Json, View
 from qassay._views.provenance import Provenance
+from qassay._views.repair import Repair, RepairEvidence
 from qassay.analyses import records
 from qassay.analyses.record import ResultRecord
 from qassay_engine.errors import QassayError
@@ -63,3 +64,17 @@ class ComparisonContents(NamedTuple):
     finding: str
     premise_clause: str
     standings: dict[str, Standing]
+
+
+class RepairContents(NamedTuple):
+    """A search for repairs, with the attributes of `Repairs`. `job` has its provenance."""
+
+    finding: str
+    verdict: str
+    causes: list[str]
+    before: RepairEvidence
+    repairs: list[Repair]
+    notes: list[str]
+    tolerance: float | None
+    cut_short: bool
+    job: AnalysisContents

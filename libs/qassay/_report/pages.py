@@ -1,4 +1,4 @@
-"""The HTML page and the figures of one job, and of a comparison."""
+"""The HTML page and the figures of one job, of a comparison and of a search for repairs."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 
 from qassay._display import drawing, wording
 from qassay._display.estimates import IntervalEstimate
-from qassay._report import comparison_table, listing
-from qassay._report.contents import AnalysisContents, ComparisonContents
+from qassay._report import comparison_table, listing, repair_table
+from qassay._report.contents import AnalysisContents, ComparisonContents, RepairContents
 from qassay._report.provenance import grouped_facts, problem_facts, provenance_facts
-from qassay._report.verdict import analysis_verdict, comparison_verdict, topic
+from qassay._report.repair_figures import repair_figures
+from qassay._report.verdict import analysis_verdict, comparison_verdict, repair_verdict, topic
 from qassay.analyses.gradients import describe_method
 from qassay.analyses.scaling import (
     DepthSeries,
@@ -125,6 +126,27 @@ def _deepest_series(comparison: ComparisonContents) -> dict[str, DepthSeries]:
             series = split_by_depth(scaling)
             deepest[label] = next((one for one in reversed(series) if one.fit), series[-1])
     return deepest
+
+
+def repair_html(found: RepairContents, *, in_notebook: bool) -> str:
+    """Returns a whole page, or for a notebook one element that affects nothing around it."""
+    named = zip(repair_table.titles(found)[1:], found.repairs, strict=True)
+    return _render(
+        "repair.html",
+        in_notebook=in_notebook,
+        title=(found.job.source or {}).get("filename") or "An ansatz",
+        verdict=repair_verdict(found),
+        found=found,
+        rows=repair_table.rows(found),
+        figures=_inlined(repair_figures(found), in_notebook),
+        uses=[
+            (title, repair_table.advice(repair), repair_table.command(repair))
+            for title, repair in named
+            if repair_table.is_worth_using(repair)
+        ],
+        remarks=list(repair_table.remarks(found)),
+        facts=[*problem_facts(found.job), *provenance_facts(found.job)],
+    )
 
 
 def _inlined(figures: Mapping[str, Figure], in_notebook: bool) -> dict[str, Markup]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from qassay._report.contents import AnalysisContents, ComparisonContents
+from qassay._report.contents import AnalysisContents, ComparisonContents, RepairContents
 from qassay.analyses import records
-from qassay.analyses.record import Remark, gravest
+from qassay.analyses.record import Remark, Tone, gravest
 from qassay_wire.premises import with_premises
 
 
@@ -52,6 +52,15 @@ def comparison_verdict(comparison: ComparisonContents, labels: list[str]) -> Pag
     lead = f"{outcome}{comparison.premise_clause}."
     detail = comparison.finding.removeprefix(lead).strip()
     return PageVerdict(Remark(lead, "good" if winner else "neutral"), findings, detail)
+
+
+def repair_verdict(found: RepairContents) -> PageVerdict:
+    """Returns the finding's first clause as the headline, and the causes below it."""
+    tones: dict[str, Tone] = {"healthy": "good", "repaired": "good", "gradients_only": "caution"}
+    lead, _, detail = found.finding.partition(": ")
+    causes = [("Likely cause", Remark(f"{c[0].upper()}{c[1:]}.", "neutral")) for c in found.causes]
+    headline = Remark(f"{lead}.", tones.get(found.verdict, "bad"))
+    return PageVerdict(headline, causes, detail[:1].upper() + detail[1:])
 
 
 def topic(name: str) -> str:

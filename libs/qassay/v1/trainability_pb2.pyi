@@ -22,6 +22,7 @@ from qassay.v1 import lie_pb2 as _lie_pb2
 from qassay.v1 import loss_pb2 as _loss_pb2
 from qassay.v1 import noise_pb2 as _noise_pb2
 from qassay.v1 import problem_pb2 as _problem_pb2
+from qassay.v1 import repair_pb2 as _repair_pb2
 from qassay.v1 import runner_pb2 as _runner_pb2
 from qassay.v1 import scaling_pb2 as _scaling_pb2
 from qassay.v1 import states_pb2 as _states_pb2
@@ -152,6 +153,92 @@ JOB_STATUS_FAILED: JobStatus.ValueType  # 2
 JOB_STATUS_CANCELLED: JobStatus.ValueType  # 3
 """The caller cancelled it."""
 Global___JobStatus: _TypeAlias = JobStatus  # noqa: Y015
+
+@_typing.final
+class RepairRequest(_message.Message):
+    """Starts a search for repairs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    TIME_LIMIT_SECONDS_FIELD_NUMBER: _builtins.int
+    OFFERED_STARTS_FIELD_NUMBER: _builtins.int
+    time_limit_seconds: _builtins.float
+    """When to stop, with what has been found: by default 120, and at most a job's wall time."""
+    @_builtins.property
+    def job(self) -> Global___AnalyzeRequest:
+        """The ansatz, and the settings that it is analysed with. Its `analyses` are ignored."""
+
+    @_builtins.property
+    def offered_starts(self) -> _containers.RepeatedCompositeFieldContainer[_repair_pb2.RepairChange]:
+        """Up to 16 starts of the caller's own to check too, each with a `start`, a `deviation` or both."""
+
+    def __init__(
+        self,
+        *,
+        job: Global___AnalyzeRequest | None = ...,
+        time_limit_seconds: _builtins.float | None = ...,
+        offered_starts: _abc.Iterable[_repair_pb2.RepairChange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "job", b"job", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "job", b"job", "offered_starts", b"offered_starts", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__time_limit_seconds: _TypeAlias = _typing.Literal["time_limit_seconds"]  # noqa: Y015
+    _WhichOneofArgType__time_limit_seconds: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit_seconds) -> _WhichOneofReturnType__time_limit_seconds | None: ...
+
+Global___RepairRequest: _TypeAlias = RepairRequest  # noqa: Y015
+
+@_typing.final
+class RepairResponse(_message.Message):
+    """One event of a search for repairs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STARTED_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    PROVENANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def started(self) -> Global___JobStarted:
+        """The job has a worker."""
+
+    @_builtins.property
+    def progress(self) -> Global___JobProgress:
+        """What it is doing. The fraction is that of the time limit, and the analysis is unset."""
+
+    @_builtins.property
+    def partial(self) -> _repair_pb2.RepairResult:
+        """All that has been found so far, for a caller who may cancel."""
+
+    @_builtins.property
+    def result(self) -> _repair_pb2.RepairResult:
+        """The search has ended."""
+
+    @_builtins.property
+    def provenance(self) -> Global___Provenance:
+        """How the ansatz was read."""
+
+    def __init__(
+        self,
+        *,
+        started: Global___JobStarted | None = ...,
+        progress: Global___JobProgress | None = ...,
+        partial: _repair_pb2.RepairResult | None = ...,
+        result: _repair_pb2.RepairResult | None = ...,
+        provenance: Global___Provenance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "partial", b"partial", "progress", b"progress", "provenance", b"provenance", "result", b"result", "started", b"started"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "partial", b"partial", "progress", b"progress", "provenance", b"provenance", "result", b"result", "started", b"started"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["started", "progress", "partial", "result", "provenance"]  # noqa: Y015
+    _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_event) -> _WhichOneofReturnType_event | None: ...
+
+Global___RepairResponse: _TypeAlias = RepairResponse  # noqa: Y015
 
 @_typing.final
 class InspectRequest(_message.Message):

@@ -45,6 +45,11 @@ class TrainabilityServiceStub(object):
                 request_serializer=qassay_dot_v1_dot_trainability__pb2.AnalyzeRequest.SerializeToString,
                 response_deserializer=qassay_dot_v1_dot_trainability__pb2.AnalyzeResponse.FromString,
                 _registered_method=True)
+        self.Repair = channel.unary_stream(
+                '/qassay.v1.TrainabilityService/Repair',
+                request_serializer=qassay_dot_v1_dot_trainability__pb2.RepairRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_trainability__pb2.RepairResponse.FromString,
+                _registered_method=True)
 
 
 class TrainabilityServiceServicer(object):
@@ -68,6 +73,14 @@ class TrainabilityServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Repair(self, request, context):
+        """Looks for changes that make the ansatz train: `started`, `provenance`, any `progress` and
+        `partial` events, then `result`. It is refused and cancelled as Analyze is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TrainabilityServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -80,6 +93,11 @@ def add_TrainabilityServiceServicer_to_server(servicer, server):
                     servicer.Analyze,
                     request_deserializer=qassay_dot_v1_dot_trainability__pb2.AnalyzeRequest.FromString,
                     response_serializer=qassay_dot_v1_dot_trainability__pb2.AnalyzeResponse.SerializeToString,
+            ),
+            'Repair': grpc.unary_stream_rpc_method_handler(
+                    servicer.Repair,
+                    request_deserializer=qassay_dot_v1_dot_trainability__pb2.RepairRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_trainability__pb2.RepairResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -137,6 +155,33 @@ class TrainabilityService(object):
             '/qassay.v1.TrainabilityService/Analyze',
             qassay_dot_v1_dot_trainability__pb2.AnalyzeRequest.SerializeToString,
             qassay_dot_v1_dot_trainability__pb2.AnalyzeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Repair(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/qassay.v1.TrainabilityService/Repair',
+            qassay_dot_v1_dot_trainability__pb2.RepairRequest.SerializeToString,
+            qassay_dot_v1_dot_trainability__pb2.RepairResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -44,6 +44,10 @@ class TrainabilityServiceStub:
     `started`. Cancelling the call kills the job. A full replica refuses at once
     with `trainability_busy`.
     """
+    Repair: _grpc.UnaryStreamMultiCallable[_trainability_pb2.RepairRequest, _trainability_pb2.RepairResponse]
+    """Looks for changes that make the ansatz train: `started`, `provenance`, any `progress` and
+    `partial` events, then `result`. It is refused and cancelled as Analyze is.
+    """
 
 @_typing.type_check_only
 class TrainabilityServiceAsyncStub(TrainabilityServiceStub):
@@ -57,6 +61,10 @@ class TrainabilityServiceAsyncStub(TrainabilityServiceStub):
     If the ansatz, observable or backend fails, the call ends in an error after
     `started`. Cancelling the call kills the job. A full replica refuses at once
     with `trainability_busy`.
+    """
+    Repair: _aio.UnaryStreamMultiCallable[_trainability_pb2.RepairRequest, _trainability_pb2.RepairResponse]  # type: ignore[assignment]
+    """Looks for changes that make the ansatz train: `started`, `provenance`, any `progress` and
+    `partial` events, then `result`. It is refused and cancelled as Analyze is.
     """
 
 class TrainabilityServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -80,6 +88,16 @@ class TrainabilityServiceServicer(metaclass=_abc_1.ABCMeta):
         If the ansatz, observable or backend fails, the call ends in an error after
         `started`. Cancelling the call kills the job. A full replica refuses at once
         with `trainability_busy`.
+        """
+
+    @_abc_1.abstractmethod
+    def Repair(
+        self,
+        request: _trainability_pb2.RepairRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_trainability_pb2.RepairResponse], _abc.AsyncIterator[_trainability_pb2.RepairResponse]]:
+        """Looks for changes that make the ansatz train: `started`, `provenance`, any `progress` and
+        `partial` events, then `result`. It is refused and cancelled as Analyze is.
         """
 
 def add_TrainabilityServiceServicer_to_server(servicer: TrainabilityServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -66,6 +66,7 @@ class TrainingSettings(_message.Message):
     TIES_WITHIN_TOLERANCE_FIELD_NUMBER: _builtins.int
     HELD_OUT_FIELD_NUMBER: _builtins.int
     OPTIMIZER_FIELD_NUMBER: _builtins.int
+    KEEPS_END_POINTS_FIELD_NUMBER: _builtins.int
     step_count: _builtins.int
     """Steps in each restart: 1 to 10000, by default 300."""
     restart_count: _builtins.int
@@ -92,6 +93,8 @@ class TrainingSettings(_message.Message):
     """For a loss, the share of the rows that is held out: 0 to 0.9, by default 0.3."""
     optimizer: Global___TrainingOptimizer.ValueType
     """How the weights are moved. By default Adam. A budget tries optimizers of its own."""
+    keeps_end_points: _builtins.bool
+    """Whether the result has `end_points`. By default it does not."""
     def __init__(
         self,
         *,
@@ -105,15 +108,18 @@ class TrainingSettings(_message.Message):
         ties_within_tolerance: _builtins.bool | None = ...,
         held_out: _builtins.float | None = ...,
         optimizer: Global___TrainingOptimizer.ValueType | None = ...,
+        keeps_end_points: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_held_out", b"_held_out", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "held_out", b"held_out", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_held_out", b"_held_out", "_keeps_end_points", b"_keeps_end_points", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "held_out", b"held_out", "keeps_end_points", b"keeps_end_points", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_held_out", b"_held_out", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "held_out", b"held_out", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance", "_held_out", b"_held_out", "_keeps_end_points", b"_keeps_end_points", "_learning_rate", b"_learning_rate", "_optimizer", b"_optimizer", "_reference_energy", b"_reference_energy", "_restart_count", b"_restart_count", "_sector", b"_sector", "_step_count", b"_step_count", "_ties_within_tolerance", b"_ties_within_tolerance", "_tolerance", b"_tolerance", "absolute_tolerance", b"absolute_tolerance", "held_out", b"held_out", "keeps_end_points", b"keeps_end_points", "learning_rate", b"learning_rate", "optimizer", b"optimizer", "reference_energy", b"reference_energy", "restart_count", b"restart_count", "sector", b"sector", "step_count", b"step_count", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_tolerance: _TypeAlias = _typing.Literal["absolute_tolerance"]  # noqa: Y015
     _WhichOneofArgType__absolute_tolerance: _TypeAlias = _typing.Literal["_absolute_tolerance", b"_absolute_tolerance"]  # noqa: Y015
     _WhichOneofReturnType__held_out: _TypeAlias = _typing.Literal["held_out"]  # noqa: Y015
     _WhichOneofArgType__held_out: _TypeAlias = _typing.Literal["_held_out", b"_held_out"]  # noqa: Y015
+    _WhichOneofReturnType__keeps_end_points: _TypeAlias = _typing.Literal["keeps_end_points"]  # noqa: Y015
+    _WhichOneofArgType__keeps_end_points: _TypeAlias = _typing.Literal["_keeps_end_points", b"_keeps_end_points"]  # noqa: Y015
     _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
     _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
     _WhichOneofReturnType__optimizer: _TypeAlias = _typing.Literal["optimizer"]  # noqa: Y015
@@ -134,6 +140,8 @@ class TrainingSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__absolute_tolerance) -> _WhichOneofReturnType__absolute_tolerance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__held_out) -> _WhichOneofReturnType__held_out | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__keeps_end_points) -> _WhichOneofReturnType__keeps_end_points | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
     @_typing.overload
@@ -218,6 +226,7 @@ class TrainingResult(_message.Message):
     NOISE_FIELD_NUMBER: _builtins.int
     LEARNING_FIELD_NUMBER: _builtins.int
     SIMULATION_FIELD_NUMBER: _builtins.int
+    END_POINTS_FIELD_NUMBER: _builtins.int
     CLASSICAL_REFERENCE_FIELD_NUMBER: _builtins.int
     OPTIMIZER_FIELD_NUMBER: _builtins.int
     finding: _builtins.str
@@ -331,6 +340,12 @@ class TrainingResult(_message.Message):
         """
 
     @_builtins.property
+    def end_points(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Row]:
+        """For each restart, the weights that gave its energy, in the order of `best_point`. Empty unless
+        the settings ask for them.
+        """
+
+    @_builtins.property
     def classical_reference(self) -> Global___ClassicalReference:
         """What stands in for the ground energy. Unset if that is known."""
 
@@ -374,12 +389,13 @@ class TrainingResult(_message.Message):
         noise: Global___NoisyTraining | None = ...,
         learning: _loss_pb2.Learning | None = ...,
         simulation: _simulation_pb2.WideSimulation | None = ...,
+        end_points: _abc.Iterable[_common_pb2.Row] | None = ...,
         classical_reference: Global___ClassicalReference | None = ...,
         optimizer: Global___TrainingOptimizer.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_learning", b"_learning", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "classical_reference", b"classical_reference", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "learning", b"learning", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "sector", b"sector", "simulation", b"simulation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_learning", b"_learning", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning", b"learning", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "optimizer", b"optimizer", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error", "_absolute_tolerance", b"_absolute_tolerance", "_classical_reference", b"_classical_reference", "_global_ground_energy", b"_global_ground_energy", "_ground_energy", b"_ground_energy", "_ground_energy_reason", b"_ground_energy_reason", "_learning", b"_learning", "_median_energy_ci95", b"_median_energy_ci95", "_noise", b"_noise", "_reached_count", b"_reached_count", "_reference_energy", b"_reference_energy", "_relative_error", b"_relative_error", "_sector", b"_sector", "_simulation", b"_simulation", "absolute_error", b"absolute_error", "absolute_tolerance", b"absolute_tolerance", "allowed_error", b"allowed_error", "best_energy", b"best_energy", "best_point", b"best_point", "best_point_order", b"best_point_order", "classical_reference", b"classical_reference", "curve_steps", b"curve_steps", "curves", b"curves", "elapsed_ms", b"elapsed_ms", "end_points", b"end_points", "end_sectors", b"end_sectors", "energies", b"energies", "energy_scale", b"energy_scale", "finding", b"finding", "global_ground_energy", b"global_ground_energy", "ground_energy", b"ground_energy", "ground_energy_reason", b"ground_energy_reason", "has_fermions", b"has_fermions", "learning", b"learning", "learning_rate", b"learning_rate", "median_energy", b"median_energy", "median_energy_ci95", b"median_energy_ci95", "noise", b"noise", "optimizer", b"optimizer", "parameter_range", b"parameter_range", "reached_count", b"reached_count", "reference_energy", b"reference_energy", "relative_error", b"relative_error", "restart_count", b"restart_count", "sector", b"sector", "sector_is_named", b"sector_is_named", "seed", b"seed", "simulation", b"simulation", "step_count", b"step_count", "still_improving", b"still_improving", "symmetries", b"symmetries", "ties_within_tolerance", b"ties_within_tolerance", "tolerance", b"tolerance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__absolute_error: _TypeAlias = _typing.Literal["absolute_error"]  # noqa: Y015
     _WhichOneofArgType__absolute_error: _TypeAlias = _typing.Literal["_absolute_error", b"_absolute_error"]  # noqa: Y015

@@ -8,12 +8,12 @@ from qassay_engine.gradients.shots import ShotCounts
 from qassay_engine.wording import (
     CANNOT_TRAIN,
     NOT_CONVERGED,
+    SMALL_SHOTS,
     VANISHING_SHOTS,
     rounded_shots,
     shots_text,
 )
 
-_SMALL_SHOTS = 1e4
 # In radians.
 _NEAR = 0.03
 
@@ -22,7 +22,7 @@ def strength(shots: ShotCounts) -> str | None:
     """Returns what gradients that take these shots do, or None if that cannot be told."""
     value, fewest, _ = shots.per_derivative
     count = rounded_shots(fewest if value is None else value)
-    if value is not None and count < _SMALL_SHOTS:
+    if value is not None and count < SMALL_SHOTS:
         return "are healthy"
     if _may_be_inflated(shots):
         return None

@@ -17,16 +17,6 @@ from qassay_engine.lowering import gate_rotations
 _UNEVEN_RATES = 8
 
 
-def shallower_depths(depth: int) -> list[int]:
-    """Returns the depths to try in place of this one.
-
-    Examples:
-        >>> shallower_depths(100), shallower_depths(3), shallower_depths(1)
-        ([1, 2, 4, 8, 16, 32], [1], [])
-    """
-    return [1 << power for power in range(7) if 2 << power <= depth]
-
-
 def with_identity_block(circuit: Circuit, layers: Layers, seed: int) -> tuple[Circuit, Floats]:
     """Returns the circuit with its later layers replaced by a mirror of the earlier, and a start.
 

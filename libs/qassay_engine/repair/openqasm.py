@@ -10,9 +10,25 @@ from qassay_engine.lowering import gate_rotations
 from qassay_engine.pauli import IDENTITY, bits
 
 # These gates of stdgates.inc take their qubits and angles as ours do. Others become rotations.
-_STANDARD = frozenset(
-    "id x y z h s sdg t tdg sx p rx ry rz u1 u2 u3 swap cx cy cz cp ch crx cry crz ccx cswap".split()
-)
+_STANDARD = {
+    "id",
+    "x",
+    "y",
+    "z",
+    "h",
+    "s",
+    "sdg",
+    "t",
+    "tdg",
+    "sx",
+    "p",
+    "rx",
+    "ry",
+    "rz",
+    "u1",
+    "u2",
+}
+_STANDARD |= {"u3", "swap", "cx", "cy", "cz", "cp", "ch", "crx", "cry", "crz", "ccx", "cswap"}
 _TO_Z = {"x": ("h {};", "h {};"), "y": ("rx(pi/2) {};", "rx(-pi/2) {};")}
 
 

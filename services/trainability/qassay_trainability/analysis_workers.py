@@ -1,8 +1,10 @@
 """Sends the trainability service's tasks to worker processes, and reads their answers."""
 
 import contextlib
+import json
 import logging
 from collections.abc import Callable
+from typing import Any, Literal
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.noise_pb2 import Device, NoiseSettings
@@ -89,11 +91,7 @@ class AnalysisWorkers:
         on_progress: Callable[[pb.JobProgress], None],
         on_provenance: Callable[[pb.Provenance], None],
     ) -> pb.AnalysisResults:
-        memory = int(_USABLE_MEMORY_SHARE * available_memory())
-        if self._settings.job_memory_mib:
-            memory = min(memory, self._settings.job_memory_mib << 20)
-        limits = self._settings.job_threads, memory, self._settings.gpu_min_seconds
-        task = AnalysisTask("analyze", request, *limits, self._settings.job_seconds)
+        task = self._long_task("analyze", request)
         async with contextlib.aclosing(self._workers.run(encode_task(task))) as frames:
             async for frame in frames:
                 response = pb.AnalyzeResponse.FromString(frame)
@@ -104,6 +102,19 @@ class AnalysisWorkers:
                         _logger.warning("gpu not used", extra={"reason": warning})
                     on_provenance(response.provenance)
         return response.partial
+
+    async def repair_step(self, request: pb.AnalyzeRequest, *step: Any) -> Any:
+        [frame] = await self._frames(self._long_task("repair", request)._replace(step=step))
+        return json.loads(frame)
+
+    def _long_task(
+        self, kind: Literal["analyze", "repair"], request: pb.AnalyzeRequest
+    ) -> AnalysisTask:
+        memory = int(_USABLE_MEMORY_SHARE * available_memory())
+        if self._settings.job_memory_mib:
+            memory = min(memory, self._settings.job_memory_mib << 20)
+        limits = self._settings.job_threads, memory, self._settings.gpu_min_seconds
+        return AnalysisTask(kind, request, *limits, self._settings.job_seconds)
 
     async def _frames(self, task: AnalysisTask, timeout: float | None = None) -> list[bytes]:
         return [frame async for frame in self._workers.run(encode_task(task), timeout=timeout)]

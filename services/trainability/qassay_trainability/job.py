@@ -78,6 +78,11 @@ class TrainabilityJob:
         self._finish(result)
         yield pb.AnalyzeResponse(result=result)
 
+    async def read_task(self) -> tuple[FirstReading, pb.Provenance, pb.AnalyzeRequest]:
+        """Reads the problem, and returns what a worker would need, in place of running the job."""
+        reading, provenance = await self._prepare()
+        return reading, provenance, self._context.task(reading.problem, *self._analyses)
+
     async def _stream_analysis(
         self, analysis: pb.Analysis.ValueType, reading: FirstReading, result: pb.JobResult
     ) -> AsyncGenerator[pb.AnalyzeResponse, None]:

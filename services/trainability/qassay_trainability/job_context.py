@@ -121,7 +121,7 @@ class JobContext:
 
     async def describe(self, problem: Problem) -> pb.Provenance:
         with errors_by_cell(problem.script):
-            return await self._workers.describe(self._task(problem, *self._analyses))
+            return await self._workers.describe(self.task(problem, *self._analyses))
 
     async def analyze(
         self,
@@ -131,12 +131,12 @@ class JobContext:
         changes: pb.Settings | None = None,
     ) -> pb.AnalysisResults:
         """Runs one analysis of a problem in a worker, with the job's settings and any changes."""
-        task = self._task(problem, analysis)
+        task = self.task(problem, analysis)
         task.settings.MergeFrom(changes or pb.Settings())
         with errors_by_cell(problem.script):
             return await self._workers.analyze(task, report, self.gpu_reports.append)
 
-    def _task(self, problem: Problem, *analyses: pb.Analysis.ValueType) -> pb.AnalyzeRequest:
+    def task(self, problem: Problem, *analyses: pb.Analysis.ValueType) -> pb.AnalyzeRequest:
         """Returns what a worker needs, with the script's inputs among the settings."""
         task = pb.AnalyzeRequest(
             circuit=problem.built.circuit,

@@ -53,6 +53,7 @@ def train_on_loss(given: AnalysisInput, problem: NoisyProblem) -> TrainingResult
         curve_steps=steps,
         best_point=dict(zip(names, points[best].tolist(), strict=True)),
         best_point_order=names,
+        end_points=(Row(values=point) for point in points if own.keeps_end_points),
         parameter_range=given.init.describe(),
         seed=seed,
         warnings=found.warnings,

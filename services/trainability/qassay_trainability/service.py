@@ -16,6 +16,7 @@ from qassay_server.problems.runner_client import RunnerClient, ansatz_of
 from qassay_server.problems.script_claims import settable_of
 from qassay_trainability.analysis_workers import AnalysisWorkers
 from qassay_trainability.job import TrainabilityJob
+from qassay_trainability.repair.job import RepairJob
 from qassay_trainability.settings import TrainabilitySettings
 from qassay_wire.observables import abbreviated
 
@@ -77,12 +78,25 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
         if request.validate_only:
             yield pb.AnalyzeResponse(started=pb.JobStarted())
             return
+        async with self._job_slot(), contextlib.aclosing(job.events()) as events:
+            async for event in events:
+                yield event
+
+    async def Repair(
+        self, request: pb.RepairRequest, context: object
+    ) -> AsyncIterator[pb.RepairResponse]:
+        job = RepairJob(request, self._runner, self._analysis_workers, self._settings)
+        async with self._job_slot(), contextlib.aclosing(job.events()) as events:
+            async for event in events:
+                yield event
+
+    @contextlib.asynccontextmanager
+    async def _job_slot(self) -> AsyncIterator[None]:
         if self._job_slots.locked():
             raise QassayError(
                 "trainability_busy",
                 f"The server is already running {self._settings.job_slots} jobs. Try again soon.",
             )
-        async with self._job_slots, contextlib.aclosing(job.events()) as events:
+        async with self._job_slots:
             with _RUNNING_JOBS.track_inprogress():
-                async for event in events:
-                    yield event
+                yield

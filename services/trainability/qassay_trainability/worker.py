@@ -1,6 +1,7 @@
 """The module that workers are forked with, which carries out tasks. It must not import gRPC."""
 
 import importlib
+import json
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,6 +26,7 @@ from qassay_trainability.analysis_record import AnalysisInput, ServedAnalysis
 from qassay_trainability.inspection import circuit_provenance, inspect
 from qassay_trainability.noisy_problem import NoisyProblem, device_of
 from qassay_trainability.parameters import read_init
+from qassay_trainability.repair.worker_steps import run_step
 from qassay_trainability.simulations import statement
 from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.circuits import not_unitary
@@ -71,6 +73,9 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         if request.observable:
             parse_observable(request.observable, program.qubit_count)
         send(inspect(program, inputs).SerializeToString())
+        return
+    if task.kind == "repair":
+        send(json.dumps(run_step(task)).encode())
         return
     asked = [all_analyses()[number] for number in request.analyses]
     run_on_loss = asked[0].run_on_loss if request.HasField("loss") else None

@@ -44,6 +44,7 @@ def _settings(given: Settings) -> Settings:
         absolute_tolerance=optional(own, "absolute_tolerance"),
         reference_energy=optional(own, "reference_energy"),
         sector=own.sector if own.HasField("sector") else None,
+        keeps_end_points=own.keeps_end_points or None,
         optimizer=own.optimizer if own.HasField("optimizer") else None,
         ties_within_tolerance=own.HasField("tolerance") or own.HasField("absolute_tolerance"),
     )
@@ -113,6 +114,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
         curve_steps=steps,
         best_point=dict(zip(lowered.circuit.parameters, found.best_point.tolist(), strict=True)),
         best_point_order=lowered.circuit.parameters,
+        end_points=(Row(values=point) for point in found.points if own.keeps_end_points),
         parameter_range=init.describe(),
         seed=seed,
         warnings=found.warnings,

@@ -34,9 +34,13 @@ class RepairJob:
         limits: TrainabilitySettings,
     ) -> None:
         self._request, self._runner, self._workers, self._limits = request, runner, workers, limits
-        seconds = request.time_limit_seconds if request.HasField("time_limit_seconds") else _USUAL_SECONDS
+        seconds = (
+            request.time_limit_seconds if request.HasField("time_limit_seconds") else _USUAL_SECONDS
+        )
         if not seconds > 0:
-            raise QassayError("invalid_request", f"The time limit must be above 0, and is {seconds:g}.")
+            raise QassayError(
+                "invalid_request", f"The time limit must be above 0, and is {seconds:g}."
+            )
         offers = request.offered_starts
         if len(offers) > _MAX_OFFERS or any(
             one.params or one.HasField("observable") or one.HasField("openqasm") for one in offers
@@ -50,6 +54,7 @@ class RepairJob:
         self._first_job = TrainabilityJob(request.job, runner, workers, limits)
         self._activity = "Running the script"
         self._search: RepairSearch | None = None
+        self._premises: list[str] = []
         self._provenance: pb.Provenance | None = None
 
     async def events(self) -> AsyncGenerator[pb.RepairResponse, None]:
@@ -83,15 +88,16 @@ class RepairJob:
         yield pb.RepairResponse(result=self._worded(self._search.result, clock() - began))
 
     async def _run(self) -> None:
-        original, self._provenance = await self._first_job.prepared_task()
-        self._premises = original[0].problem.premises
-        trials = Trials(self._request.job, self._read, Version(*original), self._workers)
+        reading, self._provenance, task = await self._first_job.read_task()
+        self._premises = reading.problem.premises
+        trials = Trials(self._request.job, self._read, Version(reading, task), self._workers)
         self._search = RepairSearch(trials, self._request.offered_starts, self._seconds, self._say)
         await self._search.run()
 
     async def _read(self, request: pb.AnalyzeRequest) -> Version:
         job = TrainabilityJob(request, self._runner, self._workers, self._limits)
-        return Version(*(await job.prepared_task())[0])
+        reading, _, task = await job.read_task()
+        return Version(reading, task)
 
     def _say(self, activity: str) -> None:
         self._activity = activity

@@ -42,7 +42,9 @@ def is_cured(repair: Repair) -> bool:
     return repair.verified and repair.after.shots < SMALL_SHOTS
 
 
-def causes(found: GradientsResult, *, is_global: bool, is_narrow: bool, noise: str) -> Iterator[str]:
+def causes(
+    found: GradientsResult, *, is_global: bool, is_narrow: bool, noise: str
+) -> Iterator[str]:
     """Yields what the gradients analysis shows to be likely."""
     shots = found.shots
     if is_global:
@@ -62,9 +64,8 @@ def finding(result: RepairResult) -> tuple[str, str]:
     taken = f"{shots} shots" if before.HasField("shots_ci95") else "no finite number of shots"
     best = result.repairs[0] if result.repairs else Repair()
     if best.outcome in ("verified", "gradients_only"):
-        gain = f"A derivative takes about {shots_text(best.after.shots)} shots in place of {shots}"
-        if not before.HasField("shots_ci95"):
-            gain = f"A derivative takes about {shots_text(best.after.shots)} shots, where none could be resolved"
+        gain = f"A derivative takes about {shots_text(best.after.shots)} shots"
+        gain += f" in place of {shots}" * before.HasField("shots_ci95")
         if not best.verified:
             return "gradients_only", (
                 "No repair is verified: only the gradients were checked, as training could not be "

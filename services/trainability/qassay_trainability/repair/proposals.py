@@ -7,9 +7,9 @@ from qassay.v1.gradients_pb2 import GradientsResult
 from qassay.v1.repair_pb2 import Repair, RepairChange
 from qassay.v1.training_pb2 import TrainingResult
 from qassay_engine.errors import QassayError
+from qassay_engine.formulas import shallower_depths
 from qassay_trainability.repair.trials import UNCHANGED, Schedule, Trials
 from qassay_wire.protocol import from_json
-from qassay_wire.sizes import shallower_depths
 
 _DEVIATIONS = (0.03, 0.1, 0.3, 0.01, 1, 0.003)
 _DEVIATIONS_ABOUT_A_POINT = (0.1, 0.03, 0.3)
@@ -74,7 +74,9 @@ class Proposer:
         if not text:
             return []
         run = await self._trials.training(RepairChange(observable=text), self._seed, _STAGE)
-        return _about(_best_point(run), f"Start where {_STAGE.step_count} steps on a local cost end")
+        return _about(
+            _best_point(run), f"Start where {_STAGE.step_count} steps on a local cost end"
+        )
 
     async def fewer_layers(self) -> list[Repair]:
         if resizer := self._reading.resizer:
@@ -88,7 +90,11 @@ class Proposer:
                     )
                     for fewer in shallower_depths(depth)
                 ]
-                if not self._has_point and proposals and await self._is_lighter(proposals[0].change):
+                if (
+                    not self._has_point
+                    and proposals
+                    and await self._is_lighter(proposals[0].change)
+                ):
                     return proposals
         return await self._changed_circuits("fewer_layers")
 
@@ -115,7 +121,10 @@ class Proposer:
             return []
         smaller = RepairChange(params={rule.name: rule.value_for(_SMALLER_WIDTH)})
         narrow = (await self._trials.version(smaller)).reading
-        if narrow.problem.built.circuit.parameters != self._reading.problem.built.circuit.parameters:
+        if (
+            narrow.problem.built.circuit.parameters
+            != self._reading.problem.built.circuit.parameters
+        ):
             return []
         run = await self._trials.training(smaller, self._seed, Schedule(150, 16))
         words = f"Start from the angles that are best on {narrow.provenance.qubit_count} qubits"
@@ -131,9 +140,13 @@ class Proposer:
             first = int(len(names) * (1 - share))
             start = {name: point.get(name, 0.0) for name in names[first:]}
             stage = _change(start, 0.03 if point else 0.3)
-            point = _best_point(await self._trials.training(stage, self._seed, _STAGE, names[:first]))
+            point = _best_point(
+                await self._trials.training(stage, self._seed, _STAGE, names[:first])
+            )
         start = {row.name: point.get(row.name, 0.0) for row in self._before.per_parameter}
-        return _about(start, "Start where training the last eighth, quarter and half of the gates ends")
+        return _about(
+            start, "Start where training the last eighth, quarter and half of the gates ends"
+        )
 
     async def pretrained(self) -> list[Repair]:
         run = await self._trials.training(UNCHANGED, self._seed, _STAGE)
@@ -146,14 +159,19 @@ class Proposer:
 
     async def _is_lighter(self, change: RepairChange) -> bool:
         """Returns whether the changed script poses the same problem with fewer gates."""
-        changed, own = (await self._trials.version(change)).reading.provenance, self._reading.provenance
+        changed, own = (
+            (await self._trials.version(change)).reading.provenance,
+            self._reading.provenance,
+        )
         is_same = (changed.observable, changed.qubit_count) == (own.observable, own.qubit_count)
         return is_same and changed.costs.gate_count < own.costs.gate_count
 
     async def _local_cost(self) -> tuple[str, bool]:
         if self._local is None:
             applies = self.is_global and not self._reading.provenance.HasField("loss")
-            self._local = applies and await self._trials.step("local_cost", UNCHANGED, self._seed) or []
+            self._local = (
+                applies and await self._trials.step("local_cost", UNCHANGED, self._seed)
+            ) or []
         return (str(self._local[0]), bool(self._local[1])) if self._local else ("", False)
 
     async def _changed_circuits(self, kind: str) -> list[Repair]:
@@ -161,7 +179,9 @@ class Proposer:
             self._circuits = []
             if self.can_change_circuit:
                 removed = {*self.dead_weights, *await self._redundant_weights()}
-                found = await self._trials.step("changed_circuits", UNCHANGED, self._seed, [*removed])
+                found = await self._trials.step(
+                    "changed_circuits", UNCHANGED, self._seed, [*removed]
+                )
                 self._circuits = [from_json(one, Repair) for one in found]
         return [one for one in self._circuits if one.kind == kind]
 

@@ -4,16 +4,16 @@ import asyncio
 import hashlib
 import itertools
 from collections.abc import Awaitable, Callable, Iterable
-from statistics import median
 from typing import TypeVar
 
 from qassay.v1.gradients_pb2 import INIT_UNIFORM
 from qassay.v1.repair_pb2 import Repair, RepairChange, RepairEvidence, RepairResult
-from qassay_engine.errors import SERVER_CODES, QassayError
-from qassay_engine.wording import SMALL_SHOTS, rounded_shots, shots_text
+from qassay_engine.errors import QassayError
+from qassay_engine.wording import shots_text
 from qassay_trainability.repair import judging
 from qassay_trainability.repair.proposals import KINDS, Proposer
 from qassay_trainability.repair.trials import UNCHANGED, Schedule, Trials, add_training
+from qassay_trainability.size_search import SERVER_CODES
 
 _Result = TypeVar("_Result")
 
@@ -52,7 +52,9 @@ class RepairSearch:
         """Raises whatever stops the ansatz's own gradients."""
         trials, result, settings = self._trials, self.result, self._settings
         self._say("Measuring the gradients as they are")
-        found = await trials.gradients(UNCHANGED, settings.seed, settings.sample_count, self._seconds)
+        found = await trials.gradients(
+            UNCHANGED, settings.seed, settings.sample_count, self._seconds
+        )
         result.before.CopyFrom(await trials.evidence(UNCHANGED, found))
         if found.finding.startswith("Gradients are healthy"):
             result.verdict, result.cut_short = "healthy", False
@@ -112,7 +114,9 @@ class RepairSearch:
         for place, proposal in enumerate(proposals):
             proposal.kind = kind
             measuring = self._measure(proposal.change, seed, _CHOOSING_DRAWS)
-            if (found := await self._attempt(f"Trying {title}", measuring)) and found.HasField("shots"):
+            if (found := await self._attempt(f"Trying {title}", measuring)) and found.HasField(
+                "shots"
+            ):
                 shots[place] = found.shots
         # To remove weights saves gates and circuits, even where each derivative costs the same.
         is_always_shown = kind in ("removal", "offered_start")
@@ -171,7 +175,9 @@ class RepairSearch:
         run = await self._trials.training(UNCHANGED, seed, schedule)
         add_training(before, run, list(run.energies))
         descent = max(before.start_cost - run.best_energy, 0)
-        self.result.tolerance = run.allowed_error or own.absolute_tolerance or own.tolerance * descent
+        self.result.tolerance = (
+            run.allowed_error or own.absolute_tolerance or own.tolerance * descent
+        )
         self._schedule = Schedule(run.step_count, run.restart_count)
 
     async def _attempt(self, activity: str, step: Awaitable[_Result]) -> _Result | None:

@@ -89,8 +89,8 @@ class Trials:
         return [weight.parameter for weight in found.fisher.redundant]
 
     async def step(self, name: str, change: RepairChange, seed: int, *arguments: Any) -> Any:
-        """Returns what one of `worker_steps.STEPS` does."""
-        return await self._workers.repair_step(await self._task(change, seed), name, arguments)
+        """Returns what one of the `worker_steps` does."""
+        return await self._workers.repair_step(await self._task(change, seed), name, *arguments)
 
     async def evidence(self, change: RepairChange, found: GradientsResult) -> RepairEvidence:
         """Returns the part of a change's evidence that needs no training."""
@@ -155,7 +155,10 @@ def add_training(
     is_original = original_costs == list(run.energies)
     if is_original:
         columns = zip(*(row.values for row in run.curves), strict=True)
-        evidence.curve[:], evidence.curve_steps[:] = map(statistics.median, columns), run.curve_steps
+        evidence.curve[:], evidence.curve_steps[:] = (
+            map(statistics.median, columns),
+            run.curve_steps,
+        )
     if run.HasField("median_energy_ci95"):
         # The interval's ends are order statistics, so the same ranks serve for the other cost.
         rank = sorted(run.energies).index(run.median_energy_ci95.low)

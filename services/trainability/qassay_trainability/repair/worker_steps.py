@@ -10,6 +10,7 @@ from qassay_engine.arrays import Floats
 from qassay_engine.circuit import CHANNEL, Circuit
 from qassay_engine.cost import Cost, cost_of
 from qassay_engine.draws import Spread
+from qassay_engine.formulas import shallower_depths
 from qassay_engine.layers import find_layers
 from qassay_engine.lowering import lower
 from qassay_engine.nearest_size import require_plan
@@ -22,6 +23,8 @@ from qassay_engine.repair.simulability import easy_method
 from qassay_engine.resources import Resources
 from qassay_engine.training.objective import Objective
 from qassay_trainability.noisy_problem import NoisyProblem
+from qassay_trainability.parameters import read_init
+from qassay_trainability.tasks import AnalysisTask
 from qassay_wire.protocol import to_json
 
 
@@ -44,7 +47,7 @@ def _proposals(given: StepInput, removed: list[str]) -> Iterator[Repair]:
     circuit, center = given.problem.ideal.circuit, given.init.center
     if layers := find_layers(circuit):
         count = layers.run_count
-        for depth in circuits.shallower_depths(count):
+        for depth in shallower_depths(count):
             words = f"Keep the first {depth} of the {count} layers."
             yield _proposal("fewer_layers", words, layers.shortened(circuit, depth), center)
         if count >= 4:
@@ -109,10 +112,18 @@ def _order_of_use(given: StepInput) -> list[str]:
     return [circuit.parameters[k] for k in used]
 
 
-STEPS: dict[str, Callable[..., Any]] = {
+_STEPS: dict[str, Callable[..., Any]] = {
     "changed_circuits": _changed_circuits,
     "local_cost": _local_cost,
     "costs": _costs,
     "easy_method": _easy_method,
     "order_of_use": _order_of_use,
 }
+
+
+def run_step(task: AnalysisTask) -> Any:
+    (name, *arguments), settings = task.step, task.request.settings
+    problem = NoisyProblem(task.request, holding=True)
+    init = read_init(problem.ideal.circuit, settings)
+    resources = Resources(task.thread_count, task.memory_bytes, seconds=task.seconds)
+    return _STEPS[name](StepInput(problem, init, settings.seed, resources), *arguments)
