@@ -1,4 +1,4 @@
-"""The options that `analyze`, `compare` and `repair` share, and how they become a job's arguments."""
+"""The options that `analyze`, `compare` and `repair` share, and the arguments that they become."""
 
 import re
 from collections.abc import Mapping, Sequence

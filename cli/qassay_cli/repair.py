@@ -62,9 +62,9 @@ def repair(
     """Find a change that cures vanishing gradients, and show that it works.
 
     It tries other starts, a local cost, fewer layers and fewer or rescaled weights. A repair is
-    verified if, on fresh seeds, its gradient needs fewer shots and it trains as well on the original
-    cost. The file is never edited, and Ctrl-C keeps what has been verified. Exits with 1 unless the
-    ansatz is healthy or a repair is verified.
+    verified if, on fresh seeds, its gradient needs fewer shots and it trains as well on the
+    original cost. The file is never edited, and Ctrl-C keeps what has been verified. Exits with 1
+    unless the ansatz is healthy or a repair is verified.
     """
     outputs = AnalysisOutputs(out, report, figures)
     folder = folder or (Path.cwd() if file.is_absolute() else Path()) / f"{file.stem}_repairs"

@@ -68,11 +68,11 @@ def remarks(found: RepairContents) -> Iterator[str]:
     if found.cut_short:
         yield "The search was stopped before it had tried everything."
     if found.repairs:
-        method = "Shots are for one derivative. Each repair was chosen on one seed and checked on another."
+        method = "Shots are for one derivative, on a seed that took no part in choosing the repair."
         if energies := found.before.energies:
             method += (
-                f" Training is {len(energies)} restarts of {found.before.steps} steps with exact "
-                f"gradients. A repair's median and best may be at most {found.tolerance:.2g} higher."
+                f" Training is {len(energies)} restarts of {found.before.steps} steps. A repair's "
+                f"median and best may be at most {found.tolerance:.2g} higher."
             )
         yield method
 

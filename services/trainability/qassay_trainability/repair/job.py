@@ -91,7 +91,8 @@ class RepairJob:
         reading, self._provenance, task = await self._first_job.read_task()
         self._premises = reading.problem.premises
         trials = Trials(self._request.job, self._read, Version(reading, task), self._workers)
-        self._search = RepairSearch(trials, self._request.offered_starts, self._seconds, self._say)
+        offers, threads = self._request.offered_starts, self._limits.job_threads
+        self._search = RepairSearch(trials, offers, self._seconds, threads, self._say)
         await self._search.run()
 
     async def _read(self, request: pb.AnalyzeRequest) -> Version:

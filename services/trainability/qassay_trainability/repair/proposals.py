@@ -40,8 +40,8 @@ class Proposer:
 
     @property
     def is_global(self) -> bool:
-        """Whether the cost's terms act on most of the qubits, as lint's TRN001 counts that."""
-        return self._before.shots.term_weight >= max(3, (self._width + 1) // 2 + 1)
+        """Whether the cost's terms act on many of the qubits. A projector's act on about half."""
+        return self._before.shots.term_weight >= max(3, self._width / 3)
 
     @property
     def dead_weights(self) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import itertools
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -20,7 +21,6 @@ _Result = TypeVar("_Result")
 _CHOOSING_DRAWS, _CHECKING_DRAWS = 16, 64
 # These are shares of the time limit: what a training should take, and what any one step may.
 _TRAINING_SHARE, _STEP_SHARE = 0.1, 0.35
-_PROBES = Schedule(1, 8), Schedule(11, 8)
 _SHORTER_SCHEDULES = Schedule(300, 8), Schedule(150, 8), Schedule(100, 6), Schedule(50, 4)
 # With this many repairs that leave healthy gradients, the kinds that take stages are not tried.
 _ENOUGH = 2
@@ -39,9 +39,11 @@ class RepairSearch:
         trials: Trials,
         offered: Iterable[RepairChange],
         seconds: float,
+        thread_count: int,
         say: Callable[[str], None],
     ) -> None:
         self._trials, self._offered, self._seconds, self._say = trials, offered, seconds, say
+        self._thread_count = thread_count
         self._settings = trials.original.task.settings
         self._seeds = map(self._seed_number, itertools.count())
         self._schedule: Schedule | None = None
@@ -110,21 +112,24 @@ class RepairSearch:
 
     async def _choose(self, kind: str, proposals: list[Repair], seed: int) -> list[Repair]:
         """Returns those that seem to need fewer shots, the fewest first."""
-        title, shots = KINDS[kind].title, {}
-        for place, proposal in enumerate(proposals):
-            proposal.kind = kind
-            measuring = self._measure(proposal.change, seed, _CHOOSING_DRAWS)
-            if (found := await self._attempt(f"Trying {title}", measuring)) and found.HasField(
-                "shots"
-            ):
-                shots[place] = found.shots
+        title, slots = KINDS[kind].title, asyncio.Semaphore(self._thread_count)
+        shots: dict[int, float] = {}
+
+        async def measure(place: int) -> None:
+            async with slots:
+                measuring = self._measure(proposals[place].change, seed, _CHOOSING_DRAWS)
+                found = await self._attempt(f"Trying {title}", measuring)
+            if found and found.HasField("shots"):
+                proposals[place].kind, shots[place] = kind, found.shots
+
+        await asyncio.gather(*map(measure, range(len(proposals))))
         # To remove weights saves gates and circuits, even where each derivative costs the same.
         is_always_shown = kind in ("removal", "offered_start")
         most = judging.fewest_shots(self.result.before)
         kept = [place for place in shots if shots[place] < most or is_always_shown]
         if shots and not kept:
             self.result.notes.append(f"With {title}, a derivative takes no fewer shots.")
-        return [proposals[place] for place in sorted(kept, key=shots.__getitem__)]
+        return [proposals[place] for place in sorted(sorted(kept), key=shots.__getitem__)]
 
     async def _check(self, repair: Repair) -> None:
         """Measures a change on a seed that nothing has used, and keeps the best of its kind."""
@@ -162,12 +167,12 @@ class RepairSearch:
     async def _train_original(self) -> None:
         """Trains for as long as the time allows, which every repair then gets too."""
         own, seed, before = self._settings.training, self._settings.seed, self.result.before
-        short, long = [await self._trials.training(UNCHANGED, seed, probe) for probe in _PROBES]
-        work = _PROBES[1].restart_count * (_PROBES[1].step_count - _PROBES[0].step_count)
-        step_ms = max(long.elapsed_ms - short.elapsed_ms, 0) / work
+        step_seconds = await self._trials.step("gradient_seconds", UNCHANGED, seed)
+        if step_seconds is None:
+            raise TimeoutError
         wanted = Schedule(own.step_count, own.restart_count)
         for schedule in (wanted, *(Schedule(*map(min, one, wanted)) for one in _SHORTER_SCHEDULES)):
-            seconds = step_ms * schedule.step_count * schedule.restart_count / 1000
+            seconds = step_seconds * math.prod(schedule) / self._thread_count
             if seconds <= _TRAINING_SHARE * self._seconds:
                 break
         if seconds > _STEP_SHARE * self._seconds:

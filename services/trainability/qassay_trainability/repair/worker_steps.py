@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qassay.v1.repair_pb2 import Repair, RepairChange
+from qassay.v1.trainability_pb2 import Settings
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import CHANNEL, Circuit
 from qassay_engine.cost import Cost, cost_of
@@ -15,13 +16,15 @@ from qassay_engine.layers import find_layers
 from qassay_engine.lowering import lower
 from qassay_engine.nearest_size import require_plan
 from qassay_engine.observable import format_observable
-from qassay_engine.plans import Demand
+from qassay_engine.plans import Demand, plan_for
 from qassay_engine.repair import circuits
 from qassay_engine.repair.local_costs import local_cost
 from qassay_engine.repair.openqasm import can_be_written, input_names, to_openqasm
 from qassay_engine.repair.simulability import easy_method
 from qassay_engine.resources import Resources
 from qassay_engine.training.objective import Objective
+from qassay_trainability.analysis_record import AnalysisInput
+from qassay_trainability.loss_plans import noisy_plan
 from qassay_trainability.noisy_problem import NoisyProblem
 from qassay_trainability.parameters import read_init
 from qassay_trainability.tasks import AnalysisTask
@@ -97,9 +100,20 @@ def _costs(given: StepInput, points: list[list[float]]) -> list[float]:
     return list(map(float, Objective(cost, given.resources, plan).values(table)))
 
 
+def _gradient_seconds(given: StepInput) -> float | None:
+    """Returns the predicted time of one gradient in training, or None if there is no method."""
+    problem, (circuit, observable) = given.problem, given.problem.noisy[:2]
+    lowered = lower(circuit, [CHANNEL])
+    if problem.learning:
+        whole = AnalysisInput(lowered, observable, given.init, Settings(), given.resources)
+        return noisy_plan(whole, problem).seconds
+    plan = plan_for(cost_of(lowered, observable), given.resources, Demand(most_seconds=1))
+    return None if plan.obstacle else plan.seconds
+
+
 def _easy_method(given: StepInput) -> str | None:
     problem = given.problem
-    if problem.ideal.obstacle:
+    if problem.ideal.obstacle or problem.learning:
         return None
     cost = Cost(lower(problem.ideal.circuit), problem.observable)
     return easy_method(cost, given.init, given.seed, given.resources)
@@ -116,6 +130,7 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "changed_circuits": _changed_circuits,
     "local_cost": _local_cost,
     "costs": _costs,
+    "gradient_seconds": _gradient_seconds,
     "easy_method": _easy_method,
     "order_of_use": _order_of_use,
 }
@@ -123,7 +138,7 @@ _STEPS: dict[str, Callable[..., Any]] = {
 
 def run_step(task: AnalysisTask) -> Any:
     (name, *arguments), settings = task.step, task.request.settings
-    problem = NoisyProblem(task.request, holding=True)
+    problem = NoisyProblem(task.request, holding=True, uses_data=task.request.HasField("loss"))
     init = read_init(problem.ideal.circuit, settings)
     resources = Resources(task.thread_count, task.memory_bytes, seconds=task.seconds)
     return _STEPS[name](StepInput(problem, init, settings.seed, resources), *arguments)
