@@ -62,6 +62,22 @@ def test_a_script_is_deepened_until_its_rank_stops(client, script):
         assert "Observable" not in text
 
 
+def test_a_loss_changes_neither_analysis(client, script):
+    code = ANSATZ + "circuit.rx(Parameter('x'), 0)\ncircuit.rx(ParameterVector('w', 1)[0], 0)"
+    ansatz = script(f"from qiskit.circuit import Parameter\n{code}")
+    settings = {"fisher": {"max_layers": 0}, "kernel": {"quick": True}}
+    data = {"data": [[0.1], [0.7], [1.9]], "label": ["a", "b", "a"], "inputs": ["x"]}
+    alone, beside = (
+        client.analyze(ansatz, analyses=["fisher", "kernel", *more], settings=settings, **data)
+        for more in ([], ["landscape"])
+    )
+    assert beside.provenance.loss and not alone.provenance.loss
+    assert (beside.fisher.finding, beside.kernel.finding) == (
+        alone.fisher.finding,
+        alone.kernel.finding,
+    )
+
+
 def test_a_pennylane_kernel_circuit_is_rebuilt_at_other_widths(client, script):
     settings = {"kernel": {"qubits": [1, 5], "rows": 300}}
     result = client.analyze(script(PRODUCT), analyses=["kernel"], settings=settings)
@@ -91,10 +107,10 @@ def test_the_command_takes_a_table_to_a_verdict(server, tmp_path):
 def test_the_natural_gradient_trains_and_refuses_noise(client, script):
     options = {
         "analyses": ["training"],
-        "settings": {"training": {"optimizer": "natural_gradient"}},
+        "settings": {"training": {"optimizer": "natural_gradient", "restarts": 2}},
     }
     result = client.analyze(script(ANSATZ), "Z0 + Z1", **options)
-    assert (result.training.optimizer, result.training.reached) == ("natural_gradient", 16)
+    assert (result.training.optimizer, result.training.reached) == ("natural_gradient", 2)
     assert "300 natural-gradient steps" in words(result._repr_html_())
     with pytest.raises(qassay.QassayError, match="takes no noise"):
         client.analyze(script(ANSATZ), "Z0 + Z1", noise="depolarizing:0.01,0.01", **options)

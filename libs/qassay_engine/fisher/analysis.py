@@ -19,7 +19,7 @@ from qassay_engine.statevector.batches import SECONDS_PER_PRODUCT
 
 MAX_WEIGHTS = 4096
 
-_USUAL_SECONDS, _MAX_SECONDS = 30, 600
+_ROWS_SECONDS, _USUAL_SECONDS, _MAX_SECONDS = 1, 30, 600
 _LEAST_ROWS, _MOST_ROWS = 16, 256
 _LEAST_ENTRIES = 2048
 _ROW_PURPOSE = 23
@@ -138,9 +138,17 @@ def _input_rows(circuit: Circuit, size: FisherSize, seed: int, data: DataSet | N
     count = min(max(needed, _LEAST_ROWS), _MOST_ROWS)
     if data is None:
         return draw_inputs(count, circuit.input_ranges, seed)
+    # A real column may be 0 in most rows, so as many are taken as are quick.
+    count = min(max(count, int(_ROWS_SECONDS / _row_seconds(size))), _MOST_ROWS)
     chosen = data.features[side_generator(seed, _ROW_PURPOSE).permutation(data.row_count)[:count]]
     others = circuit.input_ranges[: -chosen.shape[1]]
     return np.hstack([draw_inputs(len(chosen), others, seed), chosen])
+
+
+def _row_seconds(size: FisherSize) -> float:
+    """Returns the predicted time to find one row's derivatives, and to add them to the root."""
+    count = size.lowered.circuit.weight_count
+    return size.seconds + 4 * count**2 * (size.entry_count + count) * SECONDS_PER_PRODUCT
 
 
 def _affordable_points(size: FisherSize, row_count: int) -> int:
@@ -152,10 +160,7 @@ def _affordable_points(size: FisherSize, row_count: int) -> int:
             f"The Fisher matrix takes up to {MAX_WEIGHTS:,} weights, and this circuit has "
             f"{weight_count:,}. {_ADVICE}",
         )
-    products = (
-        4 * weight_count**2 * (row_count * (size.entry_count + weight_count) + 4 * weight_count)
-    )
-    seconds = row_count * size.seconds + products * SECONDS_PER_PRODUCT
+    seconds = row_count * _row_seconds(size) + 16 * weight_count**3 * SECONDS_PER_PRODUCT
     if seconds > _MAX_SECONDS:
         raise QassayError(
             "too_many_qubits",

@@ -195,7 +195,7 @@ def _add_premises(
     """Rewords the result's findings so that they say what was assumed of the problem."""
     premises = [premise for premise in problem.premises if premise != left_out]
     if not analysis.needs_cost:
-        premises = [premise for premise in premises if not is_about_cost(premise)]
+        premises = [p for p in premises if not is_about_cost(p) and p != problem.loss_premise]
     elif problem.loss and not (analysis.run_on_loss or analysis.own_sizes):
         premises = [premise for premise in premises if premise != problem.loss_premise]
         premises.append("for one readout in place of the loss")

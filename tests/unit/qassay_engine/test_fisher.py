@@ -202,6 +202,14 @@ def test_weights_are_redundant_only_if_they_are_at_every_row():
     assert [(one.parameter, one.partners) for one in found.redundant] == [("t[4]", ["t[3]"])]
 
 
+def test_a_weight_that_acts_at_only_one_row_counts():
+    circuit, (x, w) = QuantumCircuit(1), ParameterVector("t", 2)
+    circuit.ry(w * x, 0)
+    found = fisher_of(circuit, inputs=["t[0]"], data=np.eye(100)[:, :1])
+    assert (found.rank, found.rows) == (1, 100)
+    assert found.spectrum == pytest.approx([1 / 100])
+
+
 @pytest.mark.parametrize(("n", "layers"), [(27, 1), (24, 20), (2, 1100)])
 def test_a_matrix_past_the_limits_is_refused(n, layers):
     with pytest.raises(QassayError, match="fewer qubits or layers"):

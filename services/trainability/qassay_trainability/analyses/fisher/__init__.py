@@ -66,7 +66,9 @@ def _method(found: "FisherOutcome", given: AnalysisInput) -> str:
     count = len(found.ranks)
     draws = "one draw" if count == 1 else f"the highest in rank of {count} draws"
     text = f"Exact, at {draws} of the weights, each {given.init.describe()}."
-    if given.data:
+    if given.data and found.row_count == given.data.row_count:
+        text += f" It is the mean over all {found.row_count} rows."
+    elif given.data:
         text += f" It is the mean over {found.row_count} of the {given.data.row_count:,} rows."
     elif found.row_count:
         text += f" It is the mean over {found.row_count} draws of the data inputs."

@@ -1,17 +1,21 @@
 """Rebuilds a script at other depths, in the server, to find where the rank stops growing."""
 
+from dataclasses import replace
+
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.fisher_pb2 import FisherResult, FisherSettings, RankAtDepth
 from qassay.v1.gradients_pb2 import INIT_UNIFORM
 from qassay.v1.runner_pb2 import Source
 from qassay_engine.errors import QassayError
+from qassay_server.problems.learning import classical_inputs
+from qassay_server.problems.problem import Problem
 from qassay_trainability.analyses.fisher.wording import describe_depths, is_full
 from qassay_trainability.first_reading import FirstReading
 from qassay_trainability.job_context import JobContext
 from qassay_trainability.size_search import SERVER_CODES, with_params
 
-# The most that a depth's weights squared times its amplitudes may be. It takes a few seconds.
-_MAX_WORK = 1 << 32
+# The most products that one depth's matrix may take, which is a few seconds' work.
+_MAX_WORK = 1 << 33
 _MAX_WEIGHTS = 1280
 # A rank at uniform weights is the generic one, which a point near the script's start need not have.
 _OTHER_DEPTHS = pb.Settings(fisher=FisherSettings(point_count=1), init=INIT_UNIFORM)
@@ -22,7 +26,8 @@ async def study_depths(context: JobContext, reading: FirstReading) -> FisherResu
     limit = context.settings.fisher.max_layer_count
     resizer = reading.resizer if limit > 1 else None
     report = context.reporter(0, 0.5 if resizer else 1)
-    result = (await context.analyze(reading.problem, pb.ANALYSIS_FISHER, report)).fisher
+    problem = _without_loss(reading.problem)
+    result = (await context.analyze(problem, pb.ANALYSIS_FISHER, report)).fisher
     if not (resizer and result.rank):
         return result
     try:
@@ -37,6 +42,11 @@ async def study_depths(context: JobContext, reading: FirstReading) -> FisherResu
             raise
         result.warnings.append(f"The script could not be studied at other depths. {error.message}")
     return result
+
+
+def _without_loss(problem: Problem) -> Problem:
+    """Fixes the weights that only a loss uses, such as a bias, which would seem redundant."""
+    return replace(problem, inputs=[*classical_inputs(problem.built), *problem.inputs], loss=None)
 
 
 class _DepthSearch:
@@ -69,7 +79,7 @@ class _DepthSearch:
 
     def _next_depth(self, last: RankAtDepth, result: FisherResult, limit: int) -> int | None:
         depth, weight_count = min(2 * last.layer_count, limit), 2 * last.weight_count
-        work = max(result.row_count, 1) * weight_count**2 << self._width
+        work = max(result.row_count, 1) * weight_count**2 * (2**self._width + weight_count)
         is_affordable = weight_count <= _MAX_WEIGHTS and work <= _MAX_WORK
         return depth if depth > last.layer_count and is_affordable else None
 
@@ -77,7 +87,7 @@ class _DepthSearch:
         context, source = self._context, with_params(self._source, {self._name: depth})
         done, words = 1 - 2 / (4 + len(self._found)), f"Finding the rank at depth {depth}"
         context.report(pb.JobProgress(analysis=pb.ANALYSIS_FISHER, fraction=done, message=words))
-        problem = await context.pose(source, await context.build(source))
+        problem = _without_loss(await context.pose(source, await context.build(source)))
         results = await context.analyze(problem, pb.ANALYSIS_FISHER, lambda _: None, _OTHER_DEPTHS)
         self._found[depth] = RankAtDepth(
             layer_count=depth, weight_count=results.fisher.weight_count, rank=results.fisher.rank

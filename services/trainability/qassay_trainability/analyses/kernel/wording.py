@@ -11,6 +11,7 @@ from qassay_engine.learning.finding import against_baselines, score_text
 from qassay_engine.wording import VANISHING_SHOTS, shots_text
 
 _LEAST_WIDTHS = 3
+_TELLING_ROWS = 30
 # A variance that keeps this share with each qubit takes 14 of them to halve.
 _LEVEL_FACTOR = 0.95
 
@@ -29,6 +30,8 @@ def finding(result: KernelResult) -> str:
         )
     if result.scores:
         text += f" With exact entries, it {_standing(result, result.scores)}."
+    if result.held_out_count < _TELLING_ROWS and any(s.outcome == "tie" for s in result.scores):
+        text += " So few rows could show only a large difference."
     return text
 
 
