@@ -69,8 +69,9 @@ def test_a_loss_changes_neither_analysis(client, script):
     data = {"data": [[0.1], [0.7], [1.9]], "label": ["a", "b", "a"], "inputs": ["x"]}
     alone, beside = (
         client.analyze(ansatz, analyses=["fisher", "kernel", *more], settings=settings, **data)
-        for more in ([], ["landscape"])
+        for more in ([], ["gradients"])
     )
+    assert "independent directions. The kernel" in words(beside._repr_html_())
     assert beside.provenance.loss and not alone.provenance.loss
     assert (beside.fisher.finding, beside.kernel.finding) == (
         alone.fisher.finding,

@@ -20,8 +20,12 @@ def analysis_verdict(job: AnalysisContents) -> PageVerdict:
     """Returns a headline, and the findings of each analysis that has some or that failed."""
     leads: list[Remark] = []
     findings = []
-    # Those that have a part in the headline come first.
-    for name, record, view in sorted(job.with_records(), key=lambda found: not found[1].headline):
+    # Those that have a part in the headline come first. The premises join its first sentence, so
+    # that must be about the cost if any is.
+    ordered = sorted(
+        job.with_records(), key=lambda one: (not one[1].headline, not one[1].uses_cost)
+    )
+    for name, record, view in ordered:
         if record.headline:
             leads.append(record.headline(view, job.provenance.n_qubits))
         findings += [(topic(name), remark) for remark in record.findings(view)]

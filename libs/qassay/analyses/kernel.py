@@ -128,9 +128,12 @@ def _score_rows(result: Kernel) -> list[tuple[str, ...]]:
     return rows
 
 
+def _whole_finding(result: Kernel) -> str:
+    return " ".join(filter(None, [result.finding, result.scale_finding, result.width_finding]))
+
+
 def _text(result: Kernel, code: str) -> Iterator[str]:
-    findings = result.finding, result.scale_finding, result.width_finding
-    yield from prose(" ".join(filter(None, findings)))
+    yield from prose(_whole_finding(result))
     yield ""
     for label, value, interval in (
         ("Mean", result.off_diagonal_mean, result.off_diagonal_mean_ci95),
@@ -246,10 +249,7 @@ RECORD = ResultRecord(
     text=_text,
     starts_with_finding=lambda _: True,
     headline=_headline,
-    findings=lambda result: [
-        Remark(f"{result.finding} {result.scale_finding}".strip(), _headline(result).tone),
-        Remark(result.width_finding),
-    ],
+    findings=lambda result: [Remark(_whole_finding(result), _headline(result).tone)],
     template="kernel.html",
     template_values=lambda result: {"score_rows": _score_rows(result), "how": _accuracy_text},
     figures={
