@@ -1,6 +1,7 @@
 """Small questions about Python's syntax trees, for the code that inspects users' scripts."""
 
 import ast
+import functools
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -12,3 +13,8 @@ def variables_in(node: ast.AST, context: type[ast.Load | ast.Store]) -> set[str]
 
 def spans(node: ast.stmt | ast.expr, line: int | None) -> bool:
     return node.lineno <= (line or 0) <= (node.end_lineno or 0)
+
+
+@functools.lru_cache(maxsize=4)
+def parsed_source(code: str) -> ast.Module:
+    return ast.parse(code)

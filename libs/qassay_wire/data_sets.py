@@ -52,7 +52,7 @@ def check_data_set(data: DataSet) -> None:
             raise invalid_data(f"Row {number}'s label, {label:g}, is no index into `classes`.")
     if len(data.inputs) > width:
         raise invalid_data(f"The data has {width} features for {len(data.inputs):,} inputs.")
-    names = (data.name, data.label, *data.columns, *data.classes)
+    names = (data.name, data.label, *data.columns, *data.unused_columns, *data.classes)
     if long := next((name for name in names if len(name) > MAX_NAME_BYTES), None):
         raise invalid_data(
             f"A name in the data may have {MAX_NAME_BYTES} characters, and {long[:40]!r}… has "

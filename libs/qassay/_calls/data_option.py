@@ -1,6 +1,7 @@
 """Turns `data`, `label` and `loss`, as people give them, into a request's fields."""
 
 import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,8 +42,11 @@ def data_set(data: Any, label: Any) -> DataSet:
         else _from_arrays(data, label)
     )
     if not message.columns:
-        raise invalid_data("The data has no column besides its labels. Add the features.")
-    for names in (message.columns, message.classes):
+        raise invalid_data(
+            "The data has no column of numbers besides its labels. Add the features."
+        )
+    message.label = without_secrets(message.label)
+    for names in (message.columns, message.unused_columns, message.classes):
         names[:] = map(without_secrets, list(names))
     check_data_set(message)
     return message
@@ -56,13 +60,15 @@ def loss_name(loss: Any) -> LossName.ValueType:
 
 
 def _from_file(path: str | os.PathLike[str], label: Any) -> DataSet:
-    table = read_table(path)
+    table = read_table(path, None if label is None else str(label).strip())
     columns, message = list(table.columns), DataSet(name=_text(Path(path).name))
     check_size(len(table.lines), len(columns) - (label is not None))
     if label is not None:
         own = columns.pop(_place_of(label, [column.name for column in columns]))
         message.label = own.name
-        _set_labels(message, table.numbers(own) if table.holds_numbers(own) else table.texts(own))
+        _set_labels(message, table.numbers(own) if own.has_numbers else table.texts(own))
+    message.unused_columns.extend(column.name for column in columns if column.is_words)
+    columns = [column for column in columns if not column.is_words]
     message.columns.extend(column.name for column in columns)
     message.rows.extend(Row(values=row) for row in zip(*map(table.numbers, columns), strict=True))
     return message
@@ -138,10 +144,11 @@ def _set_labels(message: DataSet, labels: Sequence[Any]) -> None:
     places = {name: place for place, name in enumerate(sorted(set(texts)))}
     spellings: dict[str, str] = {}
     for name in places:
-        if (other := spellings.setdefault(name.casefold(), name)) != name and len(name) > 1:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (other := spellings.setdefault(plain, name)) != name and len(name) > 1:
             raise invalid_data(
-                f"The labels {other!r:.40} and {name!r:.40} differ only in case. Spell each "
-                "class in one way."
+                f"The labels {other!r:.40} and {name!r:.40} differ only in case or form. Spell "
+                "each class in one way."
             )
     message.classes.extend(places)
     message.labels.extend(places[text] for text in texts)

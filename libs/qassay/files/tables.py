@@ -26,6 +26,15 @@ class Column(NamedTuple):
     name: str
     cells: Sequence[str]
 
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(_is_number, self.cells))
+
+    @property
+    def is_words(self) -> bool:
+        """Whether it has no digits at the start of any cell, so that it cannot be a feature."""
+        return not any(_NUMBER.match(_plain(cell).lstrip("($€£¥")) for cell in self.cells)
+
 
 class Table(NamedTuple):
     """A file's columns, the line of each row, and what separates its cells."""
@@ -33,10 +42,6 @@ class Table(NamedTuple):
     columns: list[Column]
     lines: Sequence[int]
     separator: str
-
-    def holds_numbers(self, column: Column) -> bool:
-        """Returns whether most of a column's cells are numbers."""
-        return 2 * sum(map(_is_number, column.cells)) > len(column.cells)
 
     def texts(self, column: Column) -> Sequence[str]:
         """Returns a column's cells, or raises `invalid_data` at the first that is missing."""
@@ -90,8 +95,11 @@ class Table(NamedTuple):
             )
 
 
-def read_table(path: str | os.PathLike[str]) -> Table:
+def read_table(path: str | os.PathLike[str], known_name: str | None = None) -> Table:
     """Returns a file's table, without blank rows and columns or any title above its header.
+
+    Args:
+        known_name: That of one column, which tells the header from a row of units below it.
 
     Raises:
         QassayError: `invalid_data` if the file cannot be read, is too large or is no such table.
@@ -105,6 +113,8 @@ def read_table(path: str | os.PathLike[str]) -> Table:
         raise invalid_data("The data file is empty. Give it a header and a row for each example.")
     [(width, _)] = Counter(sum(map(bool, cells)) for cells in rows.values()).most_common(1)
     start = _header_line(rows, width)
+    if known_name and known_name not in rows[start]:
+        start = next((k for k in range(start, 0, -1) if known_name in rows.get(k, ())), start)
     header = rows[start]
     body = {line: cells for line, cells in rows.items() if line > start}
     if not body:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from qassay.v1 import common_pb2 as qassay_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14qassay/v1/data.proto\x12\tqassay.v1\x1a\x16qassay/v1/common.proto\"\x9e\x01\n\x07\x44\x61taSet\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x1c\n\x04rows\x18\x03 \x03(\x0b\x32\x0e.qassay.v1.Row\x12\r\n\x05label\x18\x04 \x01(\t\x12\x0e\n\x06labels\x18\x05 \x03(\x01\x12\x0f\n\x07\x63lasses\x18\x06 \x03(\t\x12\x0e\n\x06inputs\x18\x07 \x03(\t\x12\x16\n\x0e\x63ycles_columns\x18\x08 \x01(\x08\"\x92\x01\n\x0f\x44\x61taDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\trow_count\x18\x02 \x01(\x05\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\x0e\n\x06inputs\x18\x04 \x03(\t\x12\x12\n\x05label\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x0f\n\x07\x63lasses\x18\x06 \x03(\t\x12\x0e\n\x06sha256\x18\x07 \x01(\tB\x08\n\x06_labelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14qassay/v1/data.proto\x12\tqassay.v1\x1a\x16qassay/v1/common.proto\"\xb6\x01\n\x07\x44\x61taSet\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x1c\n\x04rows\x18\x03 \x03(\x0b\x32\x0e.qassay.v1.Row\x12\r\n\x05label\x18\x04 \x01(\t\x12\x0e\n\x06labels\x18\x05 \x03(\x01\x12\x0f\n\x07\x63lasses\x18\x06 \x03(\t\x12\x0e\n\x06inputs\x18\x07 \x03(\t\x12\x16\n\x0e\x63ycles_columns\x18\x08 \x01(\x08\x12\x16\n\x0eunused_columns\x18\t \x03(\t\"\x92\x01\n\x0f\x44\x61taDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\trow_count\x18\x02 \x01(\x05\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\x0e\n\x06inputs\x18\x04 \x03(\t\x12\x12\n\x05label\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x0f\n\x07\x63lasses\x18\x06 \x03(\t\x12\x0e\n\x06sha256\x18\x07 \x01(\tB\x08\n\x06_labelb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,7 +33,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'qassay.v1.data_pb2', _globa
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DATASET']._serialized_start=60
-  _globals['_DATASET']._serialized_end=218
-  _globals['_DATADESCRIPTION']._serialized_start=221
-  _globals['_DATADESCRIPTION']._serialized_end=367
+  _globals['_DATASET']._serialized_end=242
+  _globals['_DATADESCRIPTION']._serialized_start=245
+  _globals['_DATADESCRIPTION']._serialized_end=391
 # @@protoc_insertion_point(module_scope)

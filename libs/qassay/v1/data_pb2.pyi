@@ -35,6 +35,7 @@ class DataSet(_message.Message):
     CLASSES_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     CYCLES_COLUMNS_FIELD_NUMBER: _builtins.int
+    UNUSED_COLUMNS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What results call it, such as a file's name."""
     label: _builtins.str
@@ -65,6 +66,10 @@ class DataSet(_message.Message):
         those that the settings mark as inputs and do not fix, or else the script's own inputs.
         """
 
+    @_builtins.property
+    def unused_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of a file's columns of words, which were left out. The result warns of them."""
+
     def __init__(
         self,
         *,
@@ -76,10 +81,11 @@ class DataSet(_message.Message):
         classes: _abc.Iterable[_builtins.str] | None = ...,
         inputs: _abc.Iterable[_builtins.str] | None = ...,
         cycles_columns: _builtins.bool = ...,
+        unused_columns: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "columns", b"columns", "cycles_columns", b"cycles_columns", "inputs", b"inputs", "label", b"label", "labels", b"labels", "name", b"name", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "columns", b"columns", "cycles_columns", b"cycles_columns", "inputs", b"inputs", "label", b"label", "labels", b"labels", "name", b"name", "rows", b"rows", "unused_columns", b"unused_columns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

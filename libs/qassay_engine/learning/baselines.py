@@ -3,6 +3,8 @@
 import warnings
 from typing import Any
 
+import numpy as np
+
 from qassay_engine.data import DataSet
 from qassay_engine.learning.held_out import Score, Split, score
 
@@ -28,6 +30,11 @@ def baseline_scores(data: DataSet, split: Split) -> dict[str, Score]:
             pipeline.fit(data.features[split.training], targets[split.training])
         scores[name] = score(data, split.held_out, pipeline.predict(data.features[split.held_out]))
     return scores
+
+
+def load_baselines() -> None:
+    """Imports what `baseline_scores` needs, so that workers which are forked later need not."""
+    _models(DataSet(np.zeros((0, 0)), ()))
 
 
 def _models(data: DataSet) -> dict[str, Any]:

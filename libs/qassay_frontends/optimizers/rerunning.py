@@ -1,14 +1,13 @@
 """Makes a function of the statements that computed a loss, since PyTorch is handed none."""
 
 import ast
-import functools
 import linecache
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.syntax_trees import DEFINITIONS, spans, variables_in
+from qassay_frontends.syntax_trees import DEFINITIONS, parsed_source, spans, variables_in
 
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 
@@ -27,7 +26,9 @@ def loss_function(
     """
     filename = frame.f_code.co_filename
     variables = {**frame.f_globals, **frame.f_locals}
-    *earlier, current = _leading_to(_parsed("".join(linecache.getlines(filename))), frame.f_lineno)
+    *earlier, current = _leading_to(
+        parsed_source("".join(linecache.getlines(filename))), frame.f_lineno
+    )
     while not _backward_calls(current) and earlier and earlier[-1].end_lineno == frame.f_lineno:
         current = earlier.pop()  # The line has several statements.
     loss = next((call.value for call in _backward_calls(current)), None)
@@ -69,11 +70,6 @@ def loss_function(
 
 def _backward_calls(statement: ast.stmt) -> list[ast.Attribute]:
     return [n for n in ast.walk(statement) if isinstance(n, ast.Attribute) and n.attr == "backward"]
-
-
-@functools.lru_cache(maxsize=4)
-def _parsed(code: str) -> ast.Module:
-    return ast.parse(code)
 
 
 def _leading_to(node: ast.AST, line: int) -> list[ast.stmt]:

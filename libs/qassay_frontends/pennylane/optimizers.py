@@ -10,6 +10,7 @@ import pennylane as qml
 
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
+from qassay_frontends.pennylane.kept_results import kept_results
 from qassay_frontends.watching import FlatObjective, Watcher
 from qassay_frontends.weights import call_objective, leaves_of, map_leaves, nudged
 
@@ -59,7 +60,11 @@ def _stepping(watcher: Watcher, original: Function) -> Function:
             if "generators" in own:  # Rotoselect passes its choice of gates on by name.
                 passed["generators"] = args[1] if len(args) > 1 else kwargs["generators"]
                 return call_objective(function, args[:1], passed, [0])
-            return call_objective(function, args, passed, _trainable(args))
+            places = _trainable(args)
+            for frame in watcher.users_frames()[:1] if len(places) > 1 else ():
+                kept = kept_results(frame, original.__name__, len(args))
+                places = [place for place in places if place in kept] or places
+            return call_objective(function, args, passed, places)
 
         def skip(cost: Any) -> Any:
             moved = list(args)

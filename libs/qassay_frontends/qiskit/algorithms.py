@@ -37,7 +37,7 @@ def _watch_optimizers(watcher: Watcher, optimizers: Any) -> None:
 
             def skip(value: Any) -> Any:
                 result = optimizers.OptimizerResult()
-                result.x, result.fun = nudged(start), float(np.real(value).item())
+                result.x, result.fun = nudged(start), float(np.asarray(value).real.item())
                 result.nfev = result.nit = 1
                 return result
 

@@ -1,7 +1,7 @@
 """Fills a circuit's inputs from a task's data set, and gives that set the engine's type."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +57,15 @@ class FilledInputs:
             pb.InputSetting(name=name, range=Interval(low=low, high=high))
             for name, low, high in zip(self.names, features.min(0), features.max(0), strict=True)
         ]
+
+    def warnings(self) -> Iterator[str]:
+        """Yields signs that the table was not read as its author meant."""
+        if unused := self._message.unused_columns:
+            yield f"These columns hold words, so they were left out: {listed_names(unused)}."
+        if names := self.data.class_names:
+            counts = np.bincount(self.data.class_indices)
+            if counts.max() > 2 and (lone := [names[k] for k in np.flatnonzero(counts == 1)]):
+                yield f"Each of these labels has only one row: {listed_names(lone)}. Check them."
 
     def description(self) -> data_pb2.DataDescription:
         data, digest = self.data, hashlib.sha256((self.data.features.round(9) + 0).tobytes())

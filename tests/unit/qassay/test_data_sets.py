@@ -59,6 +59,9 @@ def test_a_file_as_people_save_it_gives_the_clean_table(tmp_path, content):
         (CLEAN.partition("\n")[2], "Line 1: .* no header"),
         (CLEAN.replace("kind", "sort"), "no columns named 'kind'.* 'length', 'width', 'sort'"),
         ("a,kind\n1,cat\n2,Cat\n", "differ only in case"),
+        ("a,kind\n1,cat\n2,cat.\n", "differ only in case or form"),
+        (CLEAN.replace(",-1", ",(1)"), r"Line 4: .* '\(1\)', which is not a plain number"),
+        (CLEAN.replace("kind\n", "kind\ncm,cm,-\n"), "Line 2: The column 'kind' has no value"),
         ("", "empty"),
         (b"PK\x03\x04\x00\x00\x08\x00\x81\x8d\x00", "not text"),
         ("a,kind\n" + "1,1\n" * 20_001, "limit is 20,000 rows"),
@@ -81,6 +84,12 @@ def test_a_random_table_that_pandas_writes_is_read_back_exactly(tmp_path, seed):
     found = read(tmp_path, frame.to_csv(sep=separator, decimal=decimal, index=seed % 3 == 0))
     assert rows_of(found) == values.tolist()
     assert [found.classes[int(label)] for label in found.labels] == kinds.tolist()
+
+
+def test_a_column_of_words_is_left_out_by_name(tmp_path):
+    found = read(tmp_path, CLEAN.replace("\n", ",seen\n"))
+    assert (rows_of(found), list(found.unused_columns)) == (ROWS, ["seen"])
+    assert str(found).count("seen") == 1
 
 
 def test_arrays_and_frames_give_the_same_rows():

@@ -106,6 +106,15 @@ def test_inputs_keep_the_script_s_names_and_values():
                 x0 = x0 - 0.1 * qml.grad(lambda w: (z(w, x) - t) ** 2)(x0)
         """,
         """
+        def batch_loss(w, rows, labels):
+            return np.mean((z(w, rows) - labels) ** 2)
+        marked = np.array(1.0 * y, requires_grad=True)
+        for step in range(500):
+            rows = np.random.permutation(6)[:2]
+            x0, _, _ = qml.AdamOptimizer().step(batch_loss, x0, X[rows], marked[rows])
+            print(np.array([z(x0, x) for x in X]) - y)
+        """,
+        """
         def drawn(w):
             rows = draws.choice(6, 3, replace=False)
             return np.mean((z(w, X[rows]) - y[rows]) ** 2)
@@ -132,6 +141,14 @@ def test_minibatches_are_gathered_into_all_the_rows(training):
 def test_a_loss_that_is_no_one_smooth_formula_is_refused(step, reason):
     training = f"for k in range(9): x0 = qml.AdamOptimizer().step(lambda w: {step}, x0)"
     assert reason in refusal(PENNYLANE, training)
+
+
+def test_labels_that_the_optimizer_trains_too_are_refused():
+    training = """
+        marked = np.array(1.0 * y, requires_grad=True)
+        moved = qml.AdamOptimizer().step(lambda w, t: np.mean((z(w, X) - t) ** 2), x0, marked)
+    """
+    assert "requires_grad=False" in refusal(PENNYLANE, training)
 
 
 def test_a_named_observable_takes_the_loss_s_place():

@@ -187,12 +187,22 @@ class CostSearch:
         return parts
 
     def _each_part(self) -> dict[int, _ReadoutPart]:
+        if len(self._evaluations) > _MANY_READOUTS and all(map(self._is_another_row, range(4))):
+            raise NotAMean  # That spares a search for each row's part.
         parts: dict[int, _ReadoutPart] = {}
         for index in range(len(self._evaluations)):
             if index not in self._copies and (part := self._part(index)).terms:
                 parts[index] = part
                 self._change(next(iter(parts)), index)  # Rows of data are refused at the second.
         return parts
+
+    def _is_another_row(self, index: int) -> bool:
+        """Returns whether the next evaluation's circuit differs by more than a change of basis."""
+        try:
+            self._change(index, index + 1)
+        except QassayError as error:
+            return isinstance(error, NotAMean)
+        return False
 
     def _part(self, index: int) -> _ReadoutPart:
         readout, prober = self._evaluations[index].readout, self._prober

@@ -107,6 +107,13 @@ class ScriptWatcher:
         """Whether a loop that has trained is still going, and so may train something else."""
         return any(count < len(self.trainings) for count in self._loops.values())
 
+    @property
+    def _is_gathering(self) -> bool:
+        """Whether a loop that trains a loss is still going, and may show more of its rows."""
+        has_loss = any(one.problem and one.problem.as_loss for one in self.trainings[-1:])
+        is_affordable = self._events["evaluation"] < _MAX_GATHERING_RUNS
+        return has_loss and is_affordable and self.is_in_training_loop
+
     def is_users_file(self, filename: str) -> bool:
         return filename.startswith(self._folder) and "site-packages" not in filename
 
@@ -163,12 +170,12 @@ class ScriptWatcher:
         return run()
 
     def _may_make_up(self, evaluations: Sequence[CircuitRun]) -> bool:
-        """Returns whether a simulation is slow, and its result unlikely to shape the problem."""
+        """Returns whether a simulation is in the way, and its result unlikely to shape the problem."""
         first = evaluations[0]
         is_idle = (
             self.trainings or first.is_stand_in or (first.named_values() and not self._no_shortcuts)
         )
-        return bool(is_idle) and _is_slow(evaluations)
+        return self._is_gathering or (bool(is_idle) and _is_slow(evaluations))
 
     def _note_use(self, evaluations: Sequence[CircuitRun]) -> None:
         frames, first = self.users_frames(), evaluations[0]
@@ -235,7 +242,7 @@ class ScriptWatcher:
             with self.reading():
                 place = self.place(frames)
                 event = self.trainings.note(found, kind, rank, place, first.evaluations)
-        if event == "batch" and self._events["evaluation"] > _MAX_GATHERING_RUNS:
+        if event == "batch" and not self._is_gathering:
             event = "repeat"
         self._count(event)
         is_spared = is_moving or event in ("repeat", "batch") or _is_slow(first.evaluations)
@@ -297,6 +304,8 @@ class ScriptWatcher:
         if turn["repeat"] and not turn["variant"]:
             return not self._may_change(loop)
         if loop.idle_turns < _IDLE_TURNS:
+            return False
+        if self._is_gathering:  # The rows that are seen must not depend on the clock.
             return False
         seconds, frames = time.monotonic() - loop.began, self.users_frames()
         if not self.lookahead.may_train(frames, loop.last_line):

@@ -64,8 +64,10 @@ def _settings(given: Settings) -> Settings:
 
 def _warm_up(tiny: AnalysisInput) -> None:
     from qassay_engine.cost import Cost
+    from qassay_engine.learning.baselines import load_baselines
     from qassay_engine.training.analysis import TrainingSchedule, train
 
+    load_baselines()
     train(Cost(tiny.lowered, tiny.observable), TrainingSchedule(1, 1), tiny.init, 0, tiny.resources)
 
 

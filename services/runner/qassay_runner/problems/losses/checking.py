@@ -11,7 +11,7 @@ from qassay_runner.problems.problem import unreadable
 from qassay_wire.losses import read_loss
 
 # The rotations that may be simulated, over all the rows.
-_MAX_ROTATIONS = 40_000
+_MAX_ROTATIONS = 20_000
 _NOISY_TRIALS = 16
 
 

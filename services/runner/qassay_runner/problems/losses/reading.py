@@ -11,7 +11,7 @@ from qassay.v1.loss_pb2 import Loss
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_frontends.random_states import RandomStates
-from qassay_frontends.watching import MeanReadout, OutcomeReadout
+from qassay_frontends.watching import MeanReadout, OutcomeReadout, StateReadout
 from qassay_runner.problems.checks import add_premises
 from qassay_runner.problems.losses.checking import check_loss
 from qassay_runner.problems.losses.message import data_message, loss_message
@@ -67,6 +67,9 @@ class LossReading:
         self._run_count, self._idle_count = len(prober.evaluations), 0
         self._clash_count = 0
         self._run = prober.evaluations[used[0]]
+        measuring = (run for run in prober.evaluations if not isinstance(run.readout, StateReadout))
+        needed = {prober.evaluations[index].bound for index in used}
+        self._idle_runs = len({run.bound for run in measuring} - needed)
         self._check = check_loss(prober, *self._messages())
 
     def add_batch(self, prober: Prober) -> bool:
@@ -121,6 +124,12 @@ class LossReading:
                 f"the {count:,} distinct rows of its first {self._batch_count:,} minibatches at "
                 "once, scaled to the size of one."
             )
+        if self._idle_runs:
+            problem.assumptions.append(
+                f"The loss does not depend on the results of {self._idle_runs:,} of the circuits "
+                "that it runs, so they are not among its rows. That happens to a class that the "
+                "model has no output for."
+            )
         problem.premises += [premise, *filter(None, [self._run.caveat])]
         add_premises(self._prober, self._run, problem)
         return problem
@@ -129,6 +138,12 @@ class LossReading:
         shared = self._reader.circuit([row.data for row in self._rows])
         if len(self._rows) > 1 and not shared.columns:
             raise unreadable("minimizes a loss that treats runs of one circuit in different ways")
+        users = Counter(k for row in self._rows for k in {*row.terms.steps} if k[0] == "weight")
+        if 1 < len(self._rows) <= sum(count == 1 for count in users.values()):
+            raise unreadable(
+                "trains a number of its own for each row, as it does if its labels lack "
+                "requires_grad=False"
+            )
         names = {place: name for name, place in shared.weighted.places.items()}
         loss = loss_message([row.terms for row in self._rows], self._total, names)
         for place in names.keys() - self._reader.turning_weights:

@@ -1,0 +1,119 @@
+"""Losses and data sets, through the command, the client and a real server."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+
+import qassay
+from qassay import QassayError
+
+CASES = Path(__file__).parent.parent / "cases" / "data"
+# These come from each framework's own simulator, on an exact grid of the weights.
+EXPECTED = json.loads((CASES / "expected.json").read_text())
+SHORT = {"training": {"steps": 60, "restarts": 4, "learning_rate": 0.1}}
+
+POINTS = np.random.default_rng(0).uniform(-2.5, 2.5, (120, 2))
+# A rule that ⟨Z0 Z1⟩ holds exactly, and that no line does.
+KINDS = np.where(np.cos(POINTS + 0.4).prod(axis=1) > 0, "even", "odd")
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with qassay.Client(server.grpc_address, token=server.token) as opened:
+        yield opened
+
+
+def model(width=2, is_blind=False):
+    x, w = ParameterVector("x", width), ParameterVector("w", width)
+    circuit = QuantumCircuit(width)
+    for qubit in range(width):
+        (circuit.rz if is_blind else circuit.ry)(x[qubit], qubit)
+        circuit.ry(w[qubit], qubit)
+    return circuit
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_case_gives_the_variances_of_its_loss(client, name):
+    pytest.importorskip("pennylane")
+    case = EXPECTED[name]
+    given = {"data": CASES / "rows.csv", "label": "kind", "inputs": "x", "loss": "mse"}
+    found = client.analyze(CASES / name, **(given if case["args"] else {})).gradients
+    assert [row.variance for row in found.per_parameter] == pytest.approx(
+        case["variances"], abs=1e-9
+    )
+    assert found.number_kind == "exact" and "over 6 rows" in found.finding
+
+
+def test_every_analysis_honours_a_loss_or_says_that_it_does_not(client):
+    found = client.analyze(
+        model,
+        "preset:global_z",
+        data=(POINTS[:20], KINDS[:20]),
+        inputs="x",
+        params={"n_qubits": 2},
+        analyses=["all", "training", "budget"],
+        noise="depolarizing:0.01,0.01",
+        settings=SHORT | {"scaling": {"qubits": [2, 3, 4]}, "landscape": {"resolution": 11}},
+    )
+    for text in (found.gradients.finding, found.scaling.fits[0].summary, found.training.finding):
+        assert "assuming that the loss is the cross-entropy over 20 rows" in text
+    assert "Without noise" in found.gradients.finding and found.training.learning.noiseless_loss
+    assert found.landscape.is_loss and found.landscape.min > 0
+    for view in (found.lie, found.expressibility, found.entanglement):
+        assert any("The loss is left out" in warning for warning in view.warnings)
+    assert {name: error.code for name, error in found.errors.items()} == {
+        "budget": "unsupported_cost"
+    }
+
+
+def test_a_file_is_saved_as_its_numbers_and_its_names_stay_text(server, client, tmp_path):
+    name, rows = "<script>alert(1)</script>", zip(POINTS.tolist(), KINDS, strict=True)
+    lines = [f"{a};{b};{kind}\x1b[2J".replace(".", ",") for (a, b), kind in rows]
+    table = tmp_path / "rows.csv"
+    table.write_text("\n".join(["A private title", f"{name};$b$;{{{{7*7}}}}", *lines]))
+    options = [str(CASES / "two_features.py"), "--data", str(table), "--label", "{{7*7}}"]
+    options += ["--input", "x", "-a", "training", "-s", "training.steps=20"]
+    options += ["--server", server.grpc_address]
+    saved, page = tmp_path / "result.json", tmp_path / "report.html"
+    done = server.command("analyze", *options, "--out", str(saved), "--report", str(page))
+    assert done.returncode == 0 and "\x1b" not in done.stdout, done.stderr
+    html = page.read_text()
+    assert name not in html and "&lt;script&gt;alert(1)" in html and "{{7*7}}" in html
+    assert "Held-out accuracy" in html and html.count("<svg") == 3
+    assert "private title" not in saved.read_text()
+    with pytest.raises(FileExistsError):
+        client.analyze(model(), data=table, label="{{7*7}}", inputs="x").save(table)
+    table.unlink()
+    assert client.verify(saved)
+
+
+def test_a_comparison_ranks_by_the_held_out_rows_and_calls_a_tie_a_tie(client):
+    def compared(**ansatze):
+        options = {"data": (POINTS, KINDS), "inputs": "x", "settings": SHORT}
+        return client.compare(ansatze, "Z0*Z1", analyses=["training"], loss="mse", **options)
+
+    found = compared(blind=model(is_blind=True), sighted=model())
+    assert found.winner == "sighted" and "Held-out accuracy" in repr(found)
+    own, linear, _ = found.analyses["sighted"].training.learning.scores
+    assert own.value > 0.9 and linear.outcome == "better"
+    tied = compared(one=model(), other=model())
+    assert tied.winner is None and "do not separate one and other" in tied.finding
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"data": (POINTS, KINDS)}, "nothing to fill"),
+        ({"data": np.ones((3, 3)), "inputs": "x"}, r"3 columns of features .* 2 inputs"),
+        ({"data": POINTS, "inputs": "x", "loss": "mse"}, "Give --data and --label"),
+        ({"data": (POINTS, POINTS[:, 0]), "inputs": "x", "loss": "cross-entropy"}, "amounts"),
+        ({"data": (POINTS, KINDS), "inputs": "x", "method": "ppe"}, "does not apply to a loss"),
+    ],
+)
+def test_a_request_that_cannot_be_learnt_from_names_the_cause(client, options, cause):
+    with pytest.raises(QassayError, match=cause):
+        client.analyze(model(), **options)
