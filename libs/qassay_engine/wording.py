@@ -8,6 +8,9 @@ CANNOT_TRAIN = "This ansatz cannot train: no parameter moves the cost."
 NOT_CONVERGED = "Nothing can be concluded: the simulation is truncated, and has not converged."
 """The finding of any analysis whose estimated error is too large."""
 
+REPAIR_ADVICE = "`qassay repair` looks for a cure, and checks that it works."
+"""What follows a poor verdict."""
+
 SMALL_SHOTS, VANISHING_SHOTS = 1e4, 1e6
 """From these shots for each derivative, a gradient is said to be small, and to vanish."""
 

@@ -15,7 +15,7 @@ from qassay._views.base import Interval, View
 from qassay._views.noise_effects import NoiseEffects
 from qassay._views.simulation import Simulation, statement_lines
 from qassay.analyses.record import ComparedNumber, Remark, ResultRecord, Tone, VerificationRules
-from qassay_engine.wording import shots_text
+from qassay_engine.wording import REPAIR_ADVICE, shots_text
 from qassay_wire.text import cut, labelled, prose, table, warning_lines
 
 if TYPE_CHECKING:
@@ -144,6 +144,11 @@ class Gradients(View):
     noise_effects: NoiseEffects | None = None
     simulation: Simulation | None = None
 
+    @property
+    def is_poor(self) -> bool:
+        """Whether the finding is that the gradients are small or vanish."""
+        return self.finding.startswith(("Gradients vanish", "Gradients are small"))
+
 
 def estimate(result: Gradients, value: float | None, interval: Interval) -> IntervalEstimate:
     """Returns one of the result's variances, as the kind of number that the result states."""
@@ -186,6 +191,8 @@ def describe_method(result: Gradients) -> str:
 
 def _text(result: Gradients, code: str) -> Iterator[str]:
     yield from prose(result.finding)
+    if result.is_poor:
+        yield from prose(REPAIR_ADVICE)
     yield from statement_lines(result.simulation)
     yield ""
     mean = str(mean_variance(result))

@@ -18,7 +18,7 @@ from qassay.analyses.record import (
     VerificationRules,
     gravest,
 )
-from qassay_engine.wording import VANISHING_SHOTS, average_shots, shots_text
+from qassay_engine.wording import REPAIR_ADVICE, VANISHING_SHOTS, average_shots, shots_text
 from qassay_wire.limits import LIMIT_CODES
 from qassay_wire.text import labelled, prose, table, warning_lines
 
@@ -201,6 +201,8 @@ def _text(result: Scaling, code: str) -> Iterator[str]:
     for fit in result.fits:
         depth = f"{fit.depth} layers" if fit.depth else counted(fit.n_layers, "layer")
         yield from prose(f"Scaling at {'its own depth' if own_depth else depth}: {fit.summary}")
+    if any(fit.verdict == "barren_plateau" for fit in result.fits):
+        yield from prose(f"At a width where the gradients are small, {REPAIR_ADVICE}")
     if not result.fits:
         yield "Scaling: no size gave a variance."
     starts = shot_starts(result.points)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.lie import LieSummary
 from qassay_engine.pauli import PauliSum
+from qassay_engine.wording import REPAIR_ADVICE
 from qassay_wire.premises import HOW_TO_NAME_THE_COST
 
 _AXES = {"RX": "X", "RY": "Y", "RZ": "Z", "P": "Z"}
@@ -34,7 +35,8 @@ def global_cost(circuit: Circuit, observable: PauliSum) -> Iterator[CircuitFindi
             "TRN001",
             f"A term of the observable acts on {weight} of the {n} qubits in use. The gradients "
             "of such a term can vanish exponentially with width, even in a shallow circuit. Try a "
-            "cost with the same minimum whose terms act on one or two qubits each.",
+            "cost with the same minimum whose terms act on one or two qubits each. "
+            f"{REPAIR_ADVICE}",
         )
 
 
@@ -55,7 +57,8 @@ def algebra_size(
                 "TRN002",
                 f"The dynamical Lie algebra has {size} on {n} qubits, so expect a barren plateau "
                 "once the circuit is deep. A shallow one may still train. Try few layers with a "
-                "local cost, small initial angles, or gates that keep the problem's symmetries.",
+                "local cost, small initial angles, or gates that keep the problem's symmetries. "
+                f"{REPAIR_ADVICE}",
             )
     elif algebra.dimension <= 4 * n**2 and algebra.family not in _FULL_FAMILIES:
         yield CircuitFinding(
