@@ -72,7 +72,7 @@ qubits, circuit, LAYERS = cirq.LineQubit.range(13), cirq.Circuit(), 60
 for layer in range(LAYERS):
     circuit.append(cirq.rx(sympy.Symbol(f"x{layer}_{q.x}"))(q) for q in qubits)
     circuit.append(cirq.ry(sympy.Symbol(f"y{layer}_{q.x}"))(q) for q in qubits)
-    circuit.append(cirq.CZ(a, b) for a, b in zip(qubits[layer % 2 :: 2], qubits[layer % 2 + 1 :: 2]))
+    circuit.append(cirq.CZ(*qubits[k : k + 2]) for k in range(layer % 2, 12, 2))
 nuclei_observable = cirq.X(qubits[6]) * cirq.X(qubits[7])
 """,
     "string_order.py": """
@@ -81,7 +81,8 @@ qubits = cirq.LineQubit.range(16)
 circuit = cirq.Circuit(cirq.ry(sympy.Symbol(f"a{q.x}"))(q) for q in qubits)
 circuit.append(cirq.CNOT(a, b) for a, b in zip(qubits[::2], qubits[1::2]))
 circuit.append(cirq.ry(sympy.Symbol(f"b{q.x}"))(q) for q in qubits)
-nuclei_observable = -cirq.PauliString(cirq.X.on_each(qubits)) - 0.5 * cirq.PauliString(cirq.Z.on_each(qubits))
+xs, zs = (cirq.PauliString(letter.on_each(qubits)) for letter in (cirq.X, cirq.Z))
+nuclei_observable = -xs - 0.5 * zs
 """,
     "ladder.qasm": """OPENQASM 3.0;
 include "stdgates.inc";

@@ -10,6 +10,7 @@ from qiskit.circuit import ParameterVector
 from scipy.optimize import minimize
 
 from qassay import QassayError
+from support.engine_inputs import hea
 from support.sample_results import client_of
 
 WIDTH = 12
@@ -72,9 +73,7 @@ def trained_parity(arguments, folder):
     if around := option(arguments, "--around"):
         start += [json.loads((folder / around).read_text())[name] for name in names]
     cost = parity = qml.prod(*map(qml.Z, range(WIDTH)))
-    if (text := option(arguments, "--observable") or "").count("Z") == WIDTH == text.count(
-        "*Z"
-    ) and "." in text:
+    if "+" in (text := option(arguments, "--observable") or ""):
         terms = [term.split("*Z") for term in text.replace("- ", "+ -").split("+")]
         cost = qml.dot([float(size) for size, _ in terms], [qml.Z(int(q)) for _, q in terms])
 
@@ -127,17 +126,15 @@ def test_each_repair_is_reproduced_by_its_arguments_and_trains_in_pennylane(foun
 
 
 def test_a_start_with_large_gradients_that_trains_worse_is_not_verified(server):
-    """The cost has a wide shallow valley at `decoy` = 0, and is least only where `decoy` = π."""
+    """With the last qubit up, the cost is a shallow bowl about 0. With it down, it is a parity."""
     weights, circuit = ParameterVector("w", WIDTH + 1), QuantumCircuit(WIDTH + 1)
     for qubit, weight in enumerate(weights):
         circuit.ry(weight, qubit)
-    parity = "*".join(f"Z{q}" for q in range(WIDTH))
-    decoy = f"Z{WIDTH}"
-    # With the last qubit up, the cost is -0.2 Z0. With it down, it is the parity of the rest.
-    cost = f"0.5*{parity} - 0.5*{parity}*{decoy} - 0.0001*Z0 - 0.0001*Z0*{decoy} - 0.0003*{decoy}"
-    offer = {weight.name: np.pi / 2 for weight in weights} | {weights[WIDTH].name: 0.0}
+    parity, last = "*".join(f"Z{q}" for q in range(WIDTH)), f"Z{WIDTH}"
+    bowl = "".join(f" - 0.002*Z{q} - 0.002*Z{q}*{last}" for q in range(WIDTH))
+    cost, offer = f"0.5*{parity} - 0.5*{parity}*{last}{bowl}", {w.name: 0.0 for w in weights}
     with client_of(server) as client:
-        found = client.repair(circuit, cost, offers=[offer], settings=SHORT)
+        found = client.repair(circuit, cost, offers=[offer], settings={"training": {"steps": 100}})
     [offered] = [repair for repair in found.repairs if repair.kind == "offered_start"]
     assert offered.after.shots < found.before.shots / 10
     assert (offered.verified, offered.outcome) == (False, "trains_worse")
@@ -167,6 +164,20 @@ def test_ctrl_c_keeps_what_has_been_verified(server, folder):
         found = client.repair(folder / "plateau.py", settings=SHORT, progress=interrupt)
     assert found.cut_short
     assert [(repair.kind, repair.verified) for repair in found.repairs] == [("local_cost", True)]
+
+
+def test_the_time_limit_ends_a_search_with_what_it_has(server):
+    """Each step of this search is quick, and together they take far longer than the limit."""
+    with client_of(server) as client:
+        stages = []
+        while not stages or stages[-1] is None:
+            try:
+                limit = 2 ** len(stages)
+                stages.append(client.repair(hea(WIDTH, 30), "preset:heisenberg", time_limit=limit))
+            except QassayError as error:  # A busy machine may not even measure the gradients.
+                assert error.code == "wall_limit"
+                stages.append(None)
+    assert stages[-1].cut_short and stages[-1].before.shots > 10_000
 
 
 def test_a_poor_verdict_and_lint_point_to_the_command(server, command):

@@ -36,7 +36,7 @@ def with_identity_block(circuit: Circuit, layers: Layers, seed: int) -> tuple[Ci
     names = (*circuit.parameters, *(f"{name} mirrored" for name in circuit.parameters))
     gates = (*before, *half, *map(mirrored, reversed(half)), *after)
     start = np.zeros(count)
-    turned = sorted({angle.variable for gate in half for angle in gate.angles} - {None})
+    turned = sorted({k for gate in half for *_, k in gate.angles if k is not None})
     start[turned] = np.random.default_rng(seed).uniform(0, 2 * np.pi, len(turned))
     return Circuit(circuit.qubit_count, names, Expressions(2 * count), gates), np.tile(start, 2)
 

@@ -55,7 +55,7 @@ class _Leaves:
 
     def half_angles(self, values: Floats) -> Floats:
         variables: Floats = np.concatenate([[0], values])[self._variables]
-        return self._offsets + self._scales * variables
+        return np.asarray(self._offsets + self._scales * variables)
 
     def entries(self, cosines: Floats, sines: Floats) -> Complexes:
         numbers = self._angle_numbers
