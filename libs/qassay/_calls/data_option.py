@@ -124,7 +124,7 @@ def _text(name: object) -> str:
 
 def _place_of(label: Any, names: Sequence[str]) -> int:
     """Returns the one column of that name, in whatever case if none has it exactly."""
-    wanted = str(label).strip()
+    wanted = unicodedata.normalize("NFC", str(label).strip())
     found = [k for k, name in enumerate(names) if name == wanted]
     found = found or [k for k, name in enumerate(names) if name.casefold() == wanted.casefold()]
     if len(found) == 1:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -151,7 +152,7 @@ def _read_text(path: Path) -> str:
     decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None or "\0" in str(decoded):
         raise invalid_data(f"The data file {path.name} is not text. Save it as CSV in UTF-8.")
-    return str(decoded)
+    return unicodedata.normalize("NFC", str(decoded))
 
 
 def _split(text: str, separator: str) -> dict[int, list[str]]:

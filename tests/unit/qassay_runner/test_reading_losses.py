@@ -271,3 +271,98 @@ def test_qiskit_machine_learning_s_models_give_their_losses(model, own):
     response = assert_reads_its_loss(QISKIT, training, f"lambda w: {own}")
     assert list(response.data.columns) == ["inputs[0]", "inputs[1]"]
     assert plan_of(response).loss.row_count == 6 and len(response.data.classes) == 2
+
+
+TORCH = """
+    import numpy as np, pennylane as qml, torch
+    from torch import nn
+
+    X = torch.tensor(np.random.default_rng(3).uniform(0, 3, (6, 2)), dtype=torch.{kind})
+    y = torch.tensor([1, 0, 0, 1, 1, 0])
+
+    @qml.qnode(qml.device("default.qubit", wires=2))
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, [0, 1])
+        qml.BasicEntanglerLayers(weights, [0, 1], rotation=qml.RY)
+        return [qml.expval(qml.Z(0)), qml.expval(qml.X(1))]
+
+    layer = qml.qnn.TorchLayer(circuit, {{"weights": (1, 2)}})
+    model = nn.Sequential({layers}).to(torch.{kind})
+    x0 = np.arange(1, 1 + sum(p.numel() for p in model.parameters())) / 32
+
+    def cost(w):
+        nn.utils.vector_to_parameters(torch.tensor(w, dtype=torch.{kind}), model.parameters())
+        return {loss}
+
+    def slopes(w):
+        found = torch.autograd.grad(cost(w), list(model.parameters()))
+        return nn.utils.parameters_to_vector(found).numpy()
+"""
+
+
+@pytest.mark.parametrize(
+    ("layers", "loss", "kind"),
+    [
+        ("layer, nn.Linear(2, 2)", "nn.CrossEntropyLoss()(model(X), y)", "float64"),
+        (
+            "nn.Linear(2, 2), layer, nn.Softmax(1)",
+            "nn.L1Loss()(model(X)[:, 0], 1.0 * y)",
+            "float64",
+        ),
+        (
+            "layer, nn.Linear(2, 1), nn.Sigmoid()",
+            "nn.BCELoss()(model(X)[:, 0], 1.0 * y)",
+            "float32",
+        ),
+        (
+            "layer, nn.ReLU()",
+            "((model(X).sum(1) - y) ** 2).mean() + layer.weights.norm()",
+            "float64",
+        ),
+    ],
+)
+def test_a_hybrid_network_has_pytorch_s_gradient(layers, loss, kind):
+    pytest.importorskip("torch")
+    training = f"""
+        cost(x0)
+        optimizer = torch.optim.Adam(model.parameters())
+        rows, labels = X, y
+        for X, y in [(rows[:3], labels[:3]), (rows[3:], labels[3:])] * 50:
+            loss = {loss}
+            loss.backward()
+    """
+    setup, tolerance = (
+        TORCH.format(layers=layers, loss=loss, kind=kind),
+        1e-9 if "64" in kind else 1e-5,
+    )
+    own = "lambda w: cost(w).item()"
+    assert_reads_its_loss(setup, training, own, gradient="slopes", tolerance=tolerance)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "jnp.mean((jax.vmap(lambda x: model(w, x)[0])(X) + w[2] - y) ** 2)",
+        "optax.softmax_cross_entropy_with_integer_labels(jnp.stack(model(w, X), 1), y).sum()",
+        "optax.sigmoid_binary_cross_entropy(w[1:] @ jnp.array(model(w, X)), y).mean()",
+    ],
+)
+def test_a_jax_loss_has_the_script_s_value(loss):
+    pytest.importorskip("optax")
+    setup = f"""
+        import jax, jax.numpy as jnp, numpy as np, optax, pennylane as qml
+
+        X, y = jnp.array(np.random.default_rng(3).uniform(0, 3, (4, 2))), jnp.array([1, 0, 0, 1])
+        x0 = jnp.array([0.1, 0.2, 0.3])
+
+        @qml.qnode(qml.device("default.qubit", wires=2))
+        def model(w, x):
+            qml.AngleEmbedding(x, [0, 1])
+            qml.RY(w[0], 0)
+            qml.CRY(w[1], [0, 1])
+            return qml.expval(qml.Z(0)), qml.expval(qml.Z(1))
+
+        def cost(w):
+            return {loss}
+    """
+    assert_reads_its_loss(setup, "jax.jit(jax.grad(cost))(x0)", tolerance=1e-5)

@@ -200,7 +200,7 @@ def test_pytorch_shows_the_cost_in_the_statements_before_backward(training):
     assert not assert_reads_its_cost(HEAD, TORCH + training, own="energy").assumptions
 
 
-def test_a_hybrid_network_is_refused():
+def test_a_hybrid_network_s_own_weights_turn_no_gate():
     pytest.importorskip("torch")
     training = """
         @qml.qnode(energy.device)
@@ -214,7 +214,7 @@ def test_a_hybrid_network_is_refused():
             loss = (scale * model(torch.ones(1))).sum()
             loss.backward()
     """
-    assert "cannot be followed" in refusal(HEAD, TORCH, training)
+    assert dict(read(HEAD, TORCH, training).loss.classical_starts) == {"scale[0]": 1}
 
 
 MODEL = """

@@ -170,12 +170,14 @@ class ScriptWatcher:
         return run()
 
     def _may_make_up(self, evaluations: Sequence[CircuitRun]) -> bool:
-        """Returns whether a simulation is in the way, and its result unlikely to shape the problem."""
+        """Returns whether a simulation is in the way, and unlikely to shape the problem."""
         first = evaluations[0]
         is_idle = (
             self.trainings or first.is_stand_in or (first.named_values() and not self._no_shortcuts)
         )
-        return self._is_gathering or (bool(is_idle) and _is_slow(evaluations))
+        # PyTorch finds a step's weights through the results of the script's own forward pass.
+        is_spare = self._is_gathering and "torch" not in sys.modules
+        return is_spare or (bool(is_idle) and _is_slow(evaluations))
 
     def _note_use(self, evaluations: Sequence[CircuitRun]) -> None:
         frames, first = self.users_frames(), evaluations[0]

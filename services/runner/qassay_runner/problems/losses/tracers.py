@@ -76,9 +76,18 @@ class Tracer(Symbol):
 
 numbers.Real.register(Tracer)
 
-_FORMULAS: dict[str, Callable[..., Any]] = PIECEWISE | {
-    "fmax": PIECEWISE["maximum"],
-    "fmin": PIECEWISE["minimum"],
+
+def _extreme(name: str, pick: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+    """Returns the formula of a maximum or a minimum, in which a bound may be infinite."""
+    return lambda a, b: (PIECEWISE[name] if np.isfinite(float(a) + float(b)) else pick)(a, b)
+
+
+_maximum, _minimum = _extreme("maximum", max), _extreme("minimum", min)
+
+_FORMULAS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("maximum", "fmax"), _maximum),
+    **dict.fromkeys(("minimum", "fmin"), _minimum),
+    "clip": lambda x, low, high: _minimum(_maximum(x, low), high),
     "expit": lambda x: 1 / (1 + np.exp(-x)),
     "log_expit": lambda x: -np.log(1 + np.exp(-x)),
     "logaddexp": lambda a, b: np.log(np.exp(a) + np.exp(b)),

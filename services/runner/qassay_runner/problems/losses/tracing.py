@@ -11,6 +11,7 @@ from qassay_frontends.symbols import Graph
 from qassay_frontends.watching import MeanReadout, OutcomeReadout, Outcomes, Readout
 from qassay_runner.problems.costs import MeanRange, some_value
 from qassay_runner.problems.losses.libraries import swapped
+from qassay_runner.problems.losses.shadows import Sources
 from qassay_runner.problems.losses.tracers import Tracer, ValuedGraph, traceable
 from qassay_runner.problems.probing import Prober, bit_rows
 from qassay_runner.problems.problem import unreadable
@@ -59,7 +60,7 @@ def trace_objective(prober: Prober) -> Trace:
     fault = "it takes steps, as a sign, a count of errors or CVaR does, or it reads amplitudes"
     for is_writable in (False, True):
         try:
-            trace = _trace(prober, values, moves_weights=here != there, is_writable=is_writable)
+            trace = _trace(prober, moves_weights=here != there, is_writable=is_writable)
         except Exception as error:
             fault = f"{type(error).__name__}: {error}".removesuffix(".")[:160]
         else:
@@ -68,12 +69,13 @@ def trace_objective(prober: Prober) -> Trace:
     raise unreadable(f"minimizes a loss that cannot be followed as a smooth formula ({fault})")
 
 
-def _trace(
-    prober: Prober, values: Sequence[Any], *, moves_weights: bool, is_writable: bool
-) -> Trace | None:
-    graph = ValuedGraph()
+def _trace(prober: Prober, *, moves_weights: bool, is_writable: bool) -> Trace | None:
+    shadows = _shadows_for(prober.result)
+    # Shadows know a readout by its value, and counts of shots would not all differ.
+    graph, values = ValuedGraph(), _some_values(prober, 0.6, has_shots=not shadows)
     leaves: list[Leaf | int] = []
-    point: Any = _some_point(prober)
+    plain_point = _some_point(prober)
+    point: Any = plain_point
     if moves_weights:
         leaves += range(len(point))
         point = traceable([graph.tracer(value) for value in point])
@@ -88,9 +90,32 @@ def _trace(
             leaves.append(Leaf(index))
             value = graph.tracer(value)
         traced.append(value)
-    with swapped(prober.namespaces(), is_writable=is_writable):
-        result = np.asarray(prober.result_at(traced, point)).item()
+    if shadows:
+        given = [
+            point,
+            *(one.probabilities if isinstance(one, Outcomes) else one for one in traced),
+        ]
+        tracers = (one for array in given for one in np.ravel(array) if isinstance(one, Tracer))
+        with shadows(Sources(tracers)) as followed:
+            result = followed.shadow_of(prober.result_at(values, plain_point))
+    else:
+        with swapped(prober.namespaces(), is_writable=is_writable):
+            result = prober.result_at(traced, point)
+    result = np.asarray(result).item()
     return Trace(graph, result.node, leaves) if isinstance(result, Tracer) else None
+
+
+def _shadows_for(result: Any) -> Any:
+    """Returns the class that follows the library of a script's result, unless that is NumPy."""
+    if hasattr(result, "grad_fn"):
+        from qassay_runner.problems.losses.torch_shadows import TorchShadows
+
+        return TorchShadows
+    if type(result).__module__.startswith("jax"):
+        from qassay_runner.problems.losses.jax_shadows import JaxShadows
+
+        return JaxShadows
+    return None
 
 
 def _is_faithful(prober: Prober, trace: Trace) -> bool:
@@ -120,7 +145,7 @@ def _some_point(prober: Prober) -> Floats:
     return (prober.wide_point() - 3) / 4
 
 
-def _some_values(prober: Prober, reach: float) -> list[Any]:
+def _some_values(prober: Prober, reach: float, *, has_shots: bool = True) -> list[Any]:
     """Returns a value for each readout, within a share of the way from its middle to its ends."""
     draws = prober.draws
 
@@ -131,7 +156,9 @@ def _some_values(prober: Prober, reach: float) -> list[Any]:
             return some_value(readout, draws)
         size, shots = 1 << len(readout.qubits), readout.shots
         shares = reach * draws.dirichlet(np.ones(size)) + (1 - reach) / size
-        if shots:  # Scripts look outcomes up by name, so each has a shot if there are enough.
+        if (
+            shots and has_shots
+        ):  # Scripts look outcomes up by name, so each has a shot if there are enough.
             least = int(shots >= size)
             shares = (least + draws.multinomial(shots - least * size, shares)) / shots
         return Outcomes(bit_rows(np.arange(size), len(readout.qubits)), shares)
