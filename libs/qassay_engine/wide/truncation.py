@@ -1,6 +1,7 @@
 """Races the truncating methods at typical points, and runs the best to convergence at others."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.resources import Resources
 from qassay_engine.wide.interface import Limits, TruncatingSimulator
 from qassay_engine.wide.ladder import ESTIMATE_LEVELS, HOPELESS_SHARE, Ladder
-from qassay_engine.wide.plan import WidePlan
+from qassay_engine.wide.plan import Variables, WidePlan
 from qassay_engine.wide.summary import (
     CONVERGED_SHARE,
     SecondOpinion,
@@ -135,15 +136,17 @@ def best_truncation(
 
     Args:
         simulators: Each under its engine's name.
-        points: Typical ones, as points[point, parameter]. A slow method sees only the first few.
+        points: Typical ones, as points[point, parameter]. A slow method sees only the hardest.
     """
+    points = _hardest_first(cost, points)
     start = partial(Ladder, cost, limits=limits, is_patient=np.ptp(points, 0).max() < _ONE_PLACE)
     ladders = {name: start(simulator, points[0]) for name, simulator in simulators.items()}
     while climbing := [ladder for ladder in ladders.values() if _should_climb(ladder)]:
         done = [ladder for ladder in ladders.values() if ladder.relative_error() < _AIMED_SHARE]
         next_ladder = min(climbing, key=lambda ladder: ladder.seconds)
         # The others go on for a second opinion, until they have had as long as the winner.
-        if done and next_ladder.seconds > min(ladder.seconds for ladder in done):
+        enough = max(min((ladder.seconds for ladder in done), default=math.inf), _LEAST_SECONDS)
+        if len(done) > 1 or next_ladder.seconds > enough:
             break
         resources.progress(0.0, f"Trying {next_ladder.simulator.title}")
         next_ladder.climb()
@@ -164,6 +167,17 @@ def best_truncation(
         if ladder.relative_error(best.length) >= HOPELESS_SHARE:
             return None
     return TruncatedPlan(cost, engine, trials, others[0][1] if others else None, limits)
+
+
+def _hardest_first(cost: Cost, points: Floats) -> Floats:
+    """Orders points by their distance from a Clifford circuit. One easy point proves little."""
+    moving = Counter(r.angle for r in cost.cone if r.angle.variable is not None)
+    values = Variables(cost).at(points)
+    distances = np.zeros(len(points))
+    for angle, count in moving.items():
+        radians = angle.offset + angle.scale * values[:, angle.variable]
+        distances += count * abs(np.sin(2 * radians))
+    return points[np.argsort(-distances, kind="stable")]
 
 
 def _should_climb(ladder: Ladder, least_length: float = 0.0) -> bool:
