@@ -13,11 +13,13 @@ SMALL_ANGLES = "Small angles, as with --init normal:0.1, may work too."
 
 # A circuit that does not repeat itself is cut into this many equal parts.
 _PARTS = 16
+# A size is named only if a default analysis of it would end in a minute or so.
+_PRACTICAL_SECONDS = 4.0
 
 
 def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:
     """Returns sentences that say what could be simulated exactly, in this time for a gradient."""
-    circuit = cost.circuit
+    circuit, most_seconds = cost.circuit, min(most_seconds, _PRACTICAL_SECONDS)
     layers = find_layers(circuit)
     parts = _, length, count = layers or Layers(0, -(-len(circuit.gates) // _PARTS), _PARTS)
 
@@ -34,7 +36,7 @@ def _nearest_size(cost: Cost, resources: Resources, most_seconds: float) -> str:
     if not low:
         return f"The nearest size that would work is {narrower}."
     if layers:
-        shallower = f"{low} layer{'s' * (low > 1)} of {length:,} gates in place of {count}"
+        shallower = f"{low} of its {count} repeats of {length:,} gates"
     else:
         shallower = f"its first {low * length:,} of {len(circuit.gates):,} gates"
     return f"The nearest sizes that would work are {shallower}, or {narrower}."

@@ -121,9 +121,10 @@ def _best_exact(
     if demand.most_seconds:
         makers += [(_PLANNING_SECONDS, partial(wide_plan, engine)) for engine in EXACT_METHODS]
     found: list[tuple[CostPlan | ExactPlan, float]] = []
-    seconds = math.inf
+    # Wide circuits often have heavy tails, which take many more gradients than were asked for.
+    seconds, work_per_planning = math.inf, 1 if is_wide(cost) else _WORK_PER_PLANNING
     for planning_seconds, make in sorted(makers, key=lambda maker: maker[0]):
-        if seconds * demand.gradient_count >= _WORK_PER_PLANNING * planning_seconds:
+        if seconds * demand.gradient_count >= work_per_planning * planning_seconds:
             resources.progress(0.0, "Choosing a method")
             with contextlib.suppress(TooCostlyError):
                 found.append(make(seconds))

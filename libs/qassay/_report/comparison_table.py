@@ -326,6 +326,9 @@ def _slope(value: float, interval: Interval) -> str:
 
 def _remarks(job: AnalysisContents) -> Iterator[str]:
     """Yields a job's failures, assumptions and warnings."""
+    shown = job.find(Training) or job.find(Gradients)
+    if shown and shown.simulation:
+        yield shown.simulation.statement
     if _has_one_width(job):
         yield "It has only one width, so there is no scaling study."
     for name, error in job.errors.items():

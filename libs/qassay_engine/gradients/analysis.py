@@ -21,6 +21,10 @@ from qassay_engine.nearest_size import SMALL_ANGLES, refusal_text
 from qassay_engine.plans import Demand, is_wide
 from qassay_engine.resources import Resources
 
+_ONE_POINT = (
+    "At one point, as with --init normal:1e-6, so may a budget_s of thousands."
+)
+
 ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
 # With the method auto, an engine that is predicted to take longer than the first waits until the
@@ -187,7 +191,7 @@ def _refusal(problem: GradientProblem, given_up: str | None) -> QassayError:
     if isinstance(cost, Cost) and problem.settings.budget_seconds == math.inf:
         most_seconds = Demand().most_seconds
         text = refusal_text(cost, plan.obstacle, problem.resources, most_seconds)
-        return QassayError(code, f"{text} {SMALL_ANGLES} {paths}")
+        return QassayError(code, f"{text} {SMALL_ANGLES} {_ONE_POINT} {paths}")
     state = "The circuit" if isinstance(cost, Cost) else "The noisy state"
     within = " within budget_s" if isinstance(cost, Cost) else ""
     return QassayError(

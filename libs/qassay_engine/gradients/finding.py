@@ -15,7 +15,8 @@ from qassay_engine.wording import (
 )
 
 # In radians.
-_NEAR = 0.03
+_NEAR, _SMALL_DEVIATION = 0.03, 0.1
+_MANY_GATES = 20
 
 
 def strength(shots: ShotCounts) -> str | None:
@@ -36,14 +37,17 @@ def _may_be_inflated(shots: ShotCounts) -> bool:
     return shots.noise == "random_state" and shots.penalties == "unchecked"
 
 
-def _is_near_stationary(statistics: GradientStatistics, init: Init | Spread) -> bool:
+def _deviation(init: Init | Spread) -> float:
+    bounds, deviation, _ = spread_of(init)
+    return (bounds[1] - bounds[0]) / math.sqrt(12) if bounds else deviation
+
+
+def _is_near_stationary(statistics: GradientStatistics, deviation: float) -> bool:
     """Returns whether a narrow start lies about a point where the gradient is zero.
 
     Over such a start the gradient varies by the curvature times the deviation. The mean gradient
     over that curvature is the length of a Newton step, which on a plateau is about a radian.
     """
-    bounds, deviation, _ = spread_of(init)
-    deviation = (bounds[1] - bounds[0]) / math.sqrt(12) if bounds else deviation
     if deviation > _NEAR or not (variance := statistics.variance_mean.value):
         return False
     # A mean of few draws is as long as this even at the stationary point itself.
@@ -63,7 +67,17 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None, init: Ini
     value, fewest, _ = shots.per_derivative
     count = fewest if value is None else value
     words = strength(shots)
-    is_stationary = words in ("are small", "vanish") and _is_near_stationary(statistics, init)
+    is_poor, deviation = words in ("are small", "vanish"), _deviation(init)
+    # A step of 1/√m radians in a weight that turns m gates needs 1/m of the shifts' shots.
+    is_shared = shots.gates_per_weight >= _MANY_GATES and deviation <= _SMALL_DEVIATION
+    if is_poor and is_shared and value and value < SMALL_SHOTS * shots.gates_per_weight:
+        return (
+            f"Gradients are costly by parameter shifts: at the {shots.start} start, resolving the "
+            f"gradient takes about {shots_text(value)} shots for each derivative. The gradient is "
+            f"not small. Each weight turns about {shots.gates_per_weight:,.0f} gates, and finite "
+            "differences or SPSA may need that many times fewer."
+        )
+    is_stationary = is_poor and _is_near_stationary(statistics, deviation)
     where = "start" if is_stationary else "size"
     verdict = f"Gradients {words} at this {where}" if words else "Nothing can be concluded"
     finding = (

@@ -55,6 +55,7 @@ class ShotCounts(NamedTuple):
         shape: The circuit's depth and reach.
         penalties: Whether the observable had parts that the circuit holds constant.
         variance: The mean of σ².
+        gates_per_weight: The mean number of rotations that a live weight turns.
     """
 
     per_derivative: Estimate
@@ -68,6 +69,7 @@ class ShotCounts(NamedTuple):
     shape: Shape
     penalties: Penalties
     variance: Estimate
+    gates_per_weight: float = 1.0
 
     @property
     def definition(self) -> str:
@@ -129,6 +131,7 @@ def estimate_shots(
     most_noise = measurement.worst_noise(groups) / contrast**2
     total = _summed_signal(statistics, rates, live)
     ratio, weight = total.divided_by(noise), measurement.term_weight(terms)
+    sharing = float(rates.counts[live].mean())
 
     def counts(
         signal: Estimate, shots: Estimate, start: Any, variance: Estimate | None = None
@@ -137,7 +140,7 @@ def estimate_shots(
         source: Any = "circuit" if variance else "random_state"
         variance = variance or Estimate(noise, 0.0, most_noise)
         rest = len(live), ratio, weight, shape_of(cost, terms, is_live), penalties, variance
-        return ShotCounts(shots, worst or None, len(groups), start, source, *rest)
+        return ShotCounts(shots, worst or None, len(groups), start, source, *rest, sharing)
 
     def as_measured(noises: Floats) -> Floats:
         return noises / contrast + (1 - contrast) * noise

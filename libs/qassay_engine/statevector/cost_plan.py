@@ -63,7 +63,7 @@ class CostPlan:
         def obstacle(*some: ReducedCost) -> str | None:
             width = max(part.reduced.qubit_count for part in some)
             seconds = sum(map(gradient_seconds, some))
-            needs = f"the observable depends on {width} qubits at once"
+            needs = f"the observable depends on at least {width} qubits at once"
             if not holds(resources, width):
                 limit = qubit_limit(resources, width)
                 return f"{needs}, past the {limit} that a statevector can have in the free memory"

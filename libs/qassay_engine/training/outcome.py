@@ -144,6 +144,15 @@ class TrainingOutcome:
             found.insert(
                 0, "No step lowered the energy. Check that the weights can move this observable."
             )
+        start, best = float(np.median(self.curves[:, 0])), float(self.energies.min())
+        if (
+            self.aim is None
+            and np.median(self.energies) - best > (start - best) / 2 > self._rounding
+        ):
+            found.append(
+                "Most restarts stall far above the best, so a lower minimum may have been missed. "
+                "Try --init small, or more training.restarts."
+            )
         known = self.reference is not None and not isinstance(self.ground, str)
         if known and float(self.ground) - (self.reference or 0.0) > self.allowed_error:
             found.append(

@@ -25,9 +25,9 @@ _LEAST_GROWTH = 1.5
 _HOPED_SHARE = 0.3
 # A method has this long to show a prospect of converging, or longer on a large circuit.
 _TRIAL_SECONDS, _LONGEST_TRIAL_SECONDS, _TRIAL_SECONDS_PER_ROTATION = 1.0, 8.0, 5e-4
-# With patience, the trial is this long or more, and a method that has dropped less than this
-# share has this long to give at least a rough result.
-_PATIENT_TRIAL_SECONDS, _NEAR_DISCARDED, _ROUGH_SECONDS = 2.0, 0.3, 20.0
+# With patience, the trial is this share of the limit or more. A method that has dropped less than
+# this share then has the last share of the limit, to give at least a rough result.
+_PATIENT_TRIAL_SHARE, _NEAR_DISCARDED, _ROUGH_SHARE = 0.07, 0.7, 0.7
 
 
 class _Rung(NamedTuple):
@@ -66,8 +66,8 @@ class Ladder:
         self._rungs: list[_Rung] = []
         self._growth, self._share_left = _LEAST_GROWTH, _HOPED_SHARE
         trial = _TRIAL_SECONDS_PER_ROTATION * len(cost.cone)
-        shortest = _PATIENT_TRIAL_SECONDS if is_patient else _TRIAL_SECONDS
-        self._trial_seconds = min(max(trial, shortest), _LONGEST_TRIAL_SECONDS)
+        shortest = max(_PATIENT_TRIAL_SHARE * limits.seconds * is_patient, _TRIAL_SECONDS)
+        self._trial_seconds = max(min(trial, _LONGEST_TRIAL_SECONDS), shortest)
         self.is_patient = is_patient
 
     def climb(self, least_length: float = 0.0) -> None:
@@ -109,8 +109,13 @@ class Ladder:
         seconds = last.seconds * self._growth ** min(levels, 50)
         if error < HOPELESS_SHARE and self.seconds + seconds <= self._limits.seconds:
             return math.inf
-        is_near = error < 1 and last.discarded < _NEAR_DISCARDED
-        return _ROUGH_SECONDS if is_near and self.is_patient else self._trial_seconds
+        is_near = self.is_patient and last.discarded < _NEAR_DISCARDED
+        return _ROUGH_SHARE * self._limits.seconds if is_near else self._trial_seconds
+
+    def is_usable(self, least_length: float = 0.0) -> bool:
+        """Returns whether the gradient says something, or with patience at least the cost."""
+        says_cost = self.is_patient and self.errors[0] < HOPELESS_SHARE * self._size
+        return self.has_result and (says_cost or self.relative_error(least_length) < HOPELESS_SHARE)
 
     @property
     def has_result(self) -> bool:

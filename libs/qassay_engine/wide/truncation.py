@@ -13,7 +13,7 @@ from qassay_engine.cost import Cost
 from qassay_engine.errors import QassayError
 from qassay_engine.resources import Resources
 from qassay_engine.wide.interface import Limits, TruncatingSimulator
-from qassay_engine.wide.ladder import ESTIMATE_LEVELS, HOPELESS_SHARE, Ladder
+from qassay_engine.wide.ladder import ESTIMATE_LEVELS, Ladder
 from qassay_engine.wide.plan import Variables, WidePlan
 from qassay_engine.wide.summary import (
     CONVERGED_SHARE,
@@ -151,7 +151,7 @@ def best_truncation(
         resources.progress(0.0, f"Trying {next_ladder.simulator.title}")
         next_ladder.climb()
     usable = sorted(
-        (item for item in ladders.items() if item[1].relative_error() < HOPELESS_SHARE),
+        (item for item in ladders.items() if item[1].is_usable()),
         key=lambda item: (max(item[1].relative_error(), _AIMED_SHARE), item[1].seconds),
     )
     if not usable:
@@ -164,7 +164,7 @@ def best_truncation(
         trials.append(ladder := start(best.simulator, point))
         while _should_climb(ladder, best.length):
             ladder.climb(best.length)
-        if ladder.relative_error(best.length) >= HOPELESS_SHARE:
+        if not ladder.is_usable(best.length):
             return None
     return TruncatedPlan(cost, engine, trials, others[0][1] if others else None, limits)
 

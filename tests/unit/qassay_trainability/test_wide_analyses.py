@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from qiskit.circuit import Parameter, QuantumCircuit
 
 from qassay import QassayError
 from qassay_engine.wide import methods
@@ -91,7 +92,9 @@ def test_a_truncation_that_has_not_converged_gives_no_verdict(only_truncations, 
 )
 def test_a_circuit_that_no_method_can_take_is_refused_with_sizes_that_work(analysis, code):
     everything = list(itertools.combinations(range(40), 2))
-    with pytest.raises(QassayError, match="nearest sizes that would work are 1 layer ") as refusal:
+    with pytest.raises(
+        QassayError, match="nearest sizes that would work are 1 of its 3 "
+    ) as refusal:
         analyze(*qaoa(everything, 3), analysis)
     assert refusal.value.code == code
     assert "hard" not in refusal.value.message
@@ -105,3 +108,14 @@ def test_qaoa_at_depth_three_is_exact_on_a_weighted_graph():
     found = analyze(*qaoa(twice, 3, np.tile(weights, 2)), around=point.tolist(), **AT_THE_POINT)
     expected = gradient(*qaoa(edges, 3, weights), point)
     assert means(found.gradients) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_large_gradient_that_many_gates_share_is_not_said_to_vanish():
+    """One angle turns 1,600 gates in the term's light cone, and each has shifts of its own."""
+    circuit, kick = QuantumCircuit(100), Parameter("kick")
+    for _ in range(40):
+        circuit.rx(kick, range(100))
+        circuit.rzz(0.8, range(99), range(1, 100))
+    found = analyze(circuit, "Z49*Z50", around=[0.2], **AT_THE_POINT).gradients
+    assert abs(means(found)[0]) > 0.3 and found.shots.per_derivative > 1e4
+    assert found.finding.startswith("Gradients are costly by parameter shifts")

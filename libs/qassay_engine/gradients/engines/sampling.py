@@ -133,9 +133,12 @@ def _from_moments(
     cost_variance, *variances, variance_mean = moments.estimates(limits, first.rounding_floor)
     warnings = []
     if unsure := sum(variance.value is None for variance in variances):
+        why = f"A few of the {moments.count:,} draws dominate"
+        if moments.count < FEW_DRAWS:
+            why = f"{moments.count} draws are too few for"
         warnings.append(
-            f"A few of the {moments.count:,} draws dominate the variance of {unsure} of "
-            f"{len(variances)} parameters, so only bounds are given for those."
+            f"{why} the variance of {unsure} of {len(variances)} parameters, so only bounds are "
+            "given for those."
         )
     return replace(
         first,
@@ -254,8 +257,8 @@ def _run(problem: GradientProblem, resources: Resources) -> GradientStatistics:
     if _is_rough(plan):
         enough = 2 * FEW_DRAWS * problem.demand.most_seconds
         statistics.warnings.append(
-            "Use smaller angles or fewer layers. To let the truncation keep more, set budget_s "
-            f"above {enough:,.0f}."
+            f"Only {count} draws were made. Use smaller angles or fewer layers. To let the "
+            f"truncation keep more, set budget_s above {enough:,.0f}."
         )
     elif (made := statistics.sample_count or 0) < wanted and budget_seconds == math.inf:
         statistics.warnings.append(
