@@ -1,13 +1,14 @@
 """Compiles a program for a device, with its parameters left free."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from qiskit.circuit import Clbit, Gate, ParameterVector, QuantumCircuit, library
 from qiskit.quantum_info import SparsePauliOp
-from qiskit.transpiler import TranspilerError
+from qiskit.transpiler import Target, TranspilerError
 
 from qassay.v1.circuit_pb2 import (
     DIRECTIVE_BARRIER,
@@ -34,6 +35,7 @@ from qassay_wire.operations import (
 from qsolve.host.routing import device_pass_manager
 
 _SEED = 0
+_ROUNDING = 1e-12
 _STANDARD = library.get_standard_gate_name_mapping()
 _CHANNEL_LABEL = "channel "
 
@@ -68,8 +70,7 @@ def route(program: Program, device: CalibratedDevice, measured: Sequence[int]) -
     for with_broken in (False, True):
         target = target_of(device.message, with_broken=with_broken)
         try:
-            manager = device_pass_manager(target, _SEED, writer.qubits if is_placed else None)
-            compiled = manager.run(writer.circuit)
+            compiled = _compile(writer.circuit, target, writer.qubits if is_placed else None)
             break
         except (TranspilerError, TypeError) as error:  # The second is for angles that cancel.
             reason = str(error)
@@ -80,6 +81,24 @@ def route(program: Program, device: CalibratedDevice, measured: Sequence[int]) -
     spare = (qubit for qubit in range(device.message.qubit_count) if qubit not in taken)
     layout = [ends[q] if q in ends else next(spare) for q in range(program.qubit_count)]
     return RoutedProgram(writer.read_back(compiled), layout)
+
+
+def _compile(circuit: QuantumCircuit, target: Target, layout: list[int] | None) -> QuantumCircuit:
+    """Returns the usual compilation, unless only another keeps all the fixed gates Clifford.
+
+    Any other fixed gate would take the circuit out of the Pauli class, and so limit its width.
+    """
+    usual = device_pass_manager(target, _SEED, layout).run(circuit)
+    if _has_only_quarter_turns(usual):
+        return usual
+    careful = device_pass_manager(target, _SEED, layout, keeps_cliffords=True).run(circuit)
+    return careful if _has_only_quarter_turns(careful) else usual
+
+
+def _has_only_quarter_turns(circuit: QuantumCircuit) -> bool:
+    """Returns whether every fixed angle is a multiple of π/2."""
+    angles = (value for item in circuit.data for value in item.params if isinstance(value, float))
+    return all(abs(math.remainder(angle, math.pi / 2)) < _ROUNDING for angle in angles)
 
 
 class _CircuitWriter:

@@ -7,7 +7,7 @@ from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector
 from qiskit_aer import AerSimulator, noise
-from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeCairoV2, FakeFez, FakeManilaV2
 
 from qassay._calls.analyze import build_request
 from qassay.v1 import trainability_pb2 as pb
@@ -173,6 +173,31 @@ def test_a_routed_circuit_has_the_same_cost_and_aers_errors(manila):
     assert uses[0] == uses[1]
     again = problem_of(ansatz(), H, noise="fake:manila").noisy.circuit
     assert [gate[:3] for gate in again.gates] == [gate[:3] for gate in routed.gates]
+
+
+@pytest.mark.parametrize("kind", [FakeManilaV2, FakeFez, FakeCairoV2])
+def test_routing_keeps_fixed_gates_clifford_and_the_devices_own(kind):
+    """Cairo has CX on some couplings and ECR on the others, each in one direction."""
+    backend, circuit = kind(), efficient_su2(5, reps=2, entanglement="full")
+    observable = SparsePauliOp(["ZZIII", "IXYIZ", "XIZII", "IIIIX"], [1.0, -0.6, 0.3, 2.0])
+    noisy = problem_of(circuit, observable, noise=backend).noisy
+    gates = [gate for gate in noisy.circuit.gates if gate.name != "channel"]
+    used = sorted({qubit for gate in gates for qubit in gate.qubits})
+    point = np.random.default_rng(1).uniform(0, 6, circuit.num_parameters)
+    variables, rebuilt = (
+        noisy.circuit.expressions.evaluate(point[None])[0],
+        QuantumCircuit(len(used)),
+    )
+    for gate in gates:
+        assert backend.target.instruction_supported(gate.name, gate.qubits)
+        turns = [2 * a.offset / np.pi for a in gate.angles if a.variable is None]
+        assert turns == pytest.approx(np.round(turns), abs=1e-12)
+        angles = [a.offset + a.scale * variables[a.variable or 0] for a in gate.angles]
+        getattr(rebuilt, gate.name)(*angles, *map(used.index, gate.qubits))
+    layout = [used.index(qubit) for qubit in noisy.description.physical_qubits]
+    found = Statevector(rebuilt).expectation_value(observable.apply_layout(layout, len(used)))
+    expected = Statevector(circuit.assign_parameters(point)).expectation_value(observable)
+    assert found == pytest.approx(expected, abs=1e-10)
 
 
 def test_routing_keeps_channels_branches_and_prepared_states():
