@@ -90,7 +90,12 @@ def analyze_expressibility(
         return np.asarray((masses * logs).sum(axis=-1))
 
     resampled = side_generator(seed, 0).multinomial(pair_count, observed, _RESAMPLE_COUNT)
-    low, high = np.quantile(divergence(resampled), [0.025, 0.975]).tolist()
+    value = float(divergence(counts))
+    least, middle, most = np.quantile(divergence(resampled), [0.025, 0.5, 0.975]).tolist()
+    # A histogram's divergence is biased upwards, and a resample's is as far above it again. So the
+    # low end takes that bias off, and the high end leaves it in, as the value does.
+    low = max(value - (most - min(value, middle)), min(value, 0.0))
+    high = value + (max(middle, value) - least)
     haar = np.exp(log_haar)
     if haar[0] > 0.99:
         warnings.append(
@@ -98,7 +103,7 @@ def analyze_expressibility(
             "a divergence near 0 shows only that the states are nearly orthogonal."
         )
     return Expressibility(
-        float(divergence(counts)),
+        value,
         (low, high),
         float(-log_haar[-1]),
         edges,

@@ -62,6 +62,14 @@ def test_one_rotation_has_the_arcsine_law_of_fidelities():
     assert found.interval[1] - found.interval[0] < 0.03
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_interval_holds_its_value_and_the_truth_though_few_pairs_bias_it(seed):
+    """A deep circuit's true divergence is 0, and 200 pairs in 75 bins show about 0.1."""
+    found = analyze_expressibility(lowered(hea(2, 30)), 200, 75, seed, Resources())
+    low, high = found.interval
+    assert low < 0.02 < found.divergence < high
+
+
 def test_a_deep_circuit_looks_haar_random():
     circuit = lowered(hea(3, 30))
     assert analyze_expressibility(circuit, 20_000, 20, 0, Resources()).divergence < 1e-3
