@@ -177,7 +177,9 @@ class BudgetResult(_message.Message):
     device_seconds: _builtins.float
     """Its `device_seconds`."""
     fallback_error: _builtins.float
-    """If the target is out of reach, the least error that is within reach, plus the target."""
+    """If the target is out of reach, the least error that is within reach, plus the target.
+    Unset if that is over half the gap from the mean energy to the one to reach.
+    """
     noiseless_error: _builtins.float
     """The least error of training on exact gradients without noise. It and the next two are unset
     if no restart ends in the sector.

@@ -38,6 +38,8 @@ _FEW_RUNS, _MANY_RUNS = 16, 32
 _QUICK_GRADIENT_SECONDS = 2e-5
 _CURVATURE_PURPOSE, _CURVATURE_DRAWS = 23, 32
 _FLOORS_PROGRESS = 0.15
+# A fallback with more than this share of an untrained circuit's error is not worth a budget.
+_USEFUL_SHARE = 0.5
 
 
 class BudgetSettings(NamedTuple):
@@ -109,6 +111,8 @@ def find_budget(
     target, source = _target_error(settings, noiseless)
     # If the target is out of reach, the question left is what coming near the floor would take.
     error = target if floors.attainable < target else floors.attainable + target
+    if error != target and error > _USEFUL_SHARE * noiseless.scale:
+        error = math.inf
     goal, budgets = Goal(error, floors.attainable), []
     if goal.error < math.inf:
         usual = _WORK_SECONDS if error == target else _WORK_SECONDS[:1]

@@ -172,3 +172,14 @@ def test_noise_that_leaks_below_the_sectors_ground_does_not_count_as_reaching_it
     assert runs["sd"].training.absolute_error < -0.1
     assert runs["sd"].training.reached == 0
     assert "None gets within" in Comparison(runs).finding
+
+
+def test_no_fallback_is_offered_that_an_untrained_circuit_would_meet():
+    """Every coupling of kyoto is recorded as out of order."""
+    settings = {"budget": {"target_error": TARGET, "work_s": 3}}
+    ansatz = real_amplitudes(2, reps=1)
+    found = analyze(
+        ansatz, oracle.OBSERVABLE, "budget", noise="fake:kyoto", settings=settings
+    ).budget
+    assert found.verdict == "noise_forbids" and "can bring" not in found.finding
+    assert found.fallback_error is None and not found.fallback_optimizers
