@@ -142,7 +142,7 @@ def approximation_error(layers: int) -> bool:
     errors, shares = [], []
     for labels in (["IIZ", "IZI", "ZII"], ["IZZ", "ZZI", "IIZ", "IZI", "ZII"], ["ZZZ"]):
         _, _, exact = circuit.exact_moments(SparsePauliOp(labels))
-        cost, approximation, _ = read_pauli_noise(circuit.cost(SparsePauliOp(labels)))
+        cost, approximation, *_ = read_pauli_noise(circuit.cost(SparsePauliOp(labels)))
         found = propagate(cost, PropagationLimits(10**6, 10**9, True), Resources()).variances
         for truth, (value, _, _) in zip(exact, found, strict=True):
             if value:

@@ -60,6 +60,7 @@ class NoiseEffects(View):
         ideal_finding, ideal_variance_mean, ideal_shots: As in `Gradients`, without noise.
         n_layers, layers: The circuit's layers, and a row for each that has a live weight.
         depth_limit: The number of layers at which the first one's gradient vanishes, if found.
+        no_depth_reason: Otherwise, whether there is no such depth or it could not be computed.
         depth_limit_is_measured: Whether a depth near it was simulated, or it is extrapolated.
         ideal_shots_at_limit: The first layer's shots at that depth without noise, if known.
         gates, qubits: Those whose noise costs most, worst first.
@@ -71,6 +72,7 @@ class NoiseEffects(View):
     n_layers: int
     layers: list[LayerGradients]
     depth_limit: float | None
+    no_depth_reason: str | None
     depth_limit_is_measured: bool
     ideal_shots_at_limit: float | None
     gates: list[NoiseCulprit]
@@ -79,7 +81,7 @@ class NoiseEffects(View):
 
 def depth_text(effects: NoiseEffects) -> str:
     if not effects.depth_limit:
-        return "No depth was found at which this noise ends training."
+        return effects.no_depth_reason or "The depth at which this noise ends training is unknown."
     layers = counted(max(round(float(f"{effects.depth_limit:.2g}")), 1), "layer")
     how = (
         "That was simulated, by repeating or shortening the circuit."

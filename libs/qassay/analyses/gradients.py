@@ -31,6 +31,8 @@ _TONES_BY_OPENING: dict[str, Tone] = {
     "Gradients are healthy at this size": "good",
     "Gradients are small at this size": "caution",
     "Gradients are small at this start": "caution",
+    "Gradients do not vanish at this size": "caution",
+    "Gradients are small or vanish at this size": "caution",
     "Gradients are costly by parameter shifts": "caution",
     "Gradients vanish at this size": "bad",
     "Gradients vanish at this start": "bad",

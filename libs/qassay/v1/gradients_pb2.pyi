@@ -407,6 +407,7 @@ class NoiseEffects(_message.Message):
     GATES_FIELD_NUMBER: _builtins.int
     QUBITS_FIELD_NUMBER: _builtins.int
     IDEAL_SHOTS_AT_LIMIT_FIELD_NUMBER: _builtins.int
+    NO_DEPTH_REASON_FIELD_NUMBER: _builtins.int
     ideal_finding: _builtins.str
     """The finding without noise, or why there is none."""
     ideal_variance_mean: _builtins.float
@@ -416,13 +417,15 @@ class NoiseEffects(_message.Message):
     layer_count: _builtins.int
     """The circuit's layers, with or without a weight that moves the cost."""
     depth_limit: _builtins.float
-    """The number of layers at which the first layer's gradient vanishes. Unset if it does so already
-    without noise, or if the noise is too weak to tell or does not grow with the depth.
+    """The number of layers at which the first layer's gradient vanishes. If it is unset,
+    `no_depth_reason` says why.
     """
     depth_limit_is_measured: _builtins.bool
     """Whether a depth near that limit was simulated. Otherwise the limit is extrapolated."""
     ideal_shots_at_limit: _builtins.float
     """The first layer's shots at `depth_limit` if there were no channels. Unset if unknown."""
+    no_depth_reason: _builtins.str
+    """A sentence on why `depth_limit` is unset: there is no limit, or it could not be computed."""
     @_builtins.property
     def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___LayerGradients]:
         """Those that have such a weight, first to last."""
@@ -448,10 +451,11 @@ class NoiseEffects(_message.Message):
         gates: _abc.Iterable[Global___NoiseCulprit] | None = ...,
         qubits: _abc.Iterable[Global___NoiseCulprit] | None = ...,
         ideal_shots_at_limit: _builtins.float | None = ...,
+        no_depth_reason: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit", "_ideal_shots", b"_ideal_shots", "_ideal_shots_at_limit", b"_ideal_shots_at_limit", "_ideal_variance_mean", b"_ideal_variance_mean", "depth_limit", b"depth_limit", "ideal_shots", b"ideal_shots", "ideal_shots_at_limit", b"ideal_shots_at_limit", "ideal_variance_mean", b"ideal_variance_mean"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit", "_ideal_shots", b"_ideal_shots", "_ideal_shots_at_limit", b"_ideal_shots_at_limit", "_ideal_variance_mean", b"_ideal_variance_mean", "_no_depth_reason", b"_no_depth_reason", "depth_limit", b"depth_limit", "ideal_shots", b"ideal_shots", "ideal_shots_at_limit", b"ideal_shots_at_limit", "ideal_variance_mean", b"ideal_variance_mean", "no_depth_reason", b"no_depth_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit", "_ideal_shots", b"_ideal_shots", "_ideal_shots_at_limit", b"_ideal_shots_at_limit", "_ideal_variance_mean", b"_ideal_variance_mean", "depth_limit", b"depth_limit", "depth_limit_is_measured", b"depth_limit_is_measured", "gates", b"gates", "ideal_finding", b"ideal_finding", "ideal_shots", b"ideal_shots", "ideal_shots_at_limit", b"ideal_shots_at_limit", "ideal_variance_mean", b"ideal_variance_mean", "layer_count", b"layer_count", "layers", b"layers", "qubits", b"qubits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit", "_ideal_shots", b"_ideal_shots", "_ideal_shots_at_limit", b"_ideal_shots_at_limit", "_ideal_variance_mean", b"_ideal_variance_mean", "_no_depth_reason", b"_no_depth_reason", "depth_limit", b"depth_limit", "depth_limit_is_measured", b"depth_limit_is_measured", "gates", b"gates", "ideal_finding", b"ideal_finding", "ideal_shots", b"ideal_shots", "ideal_shots_at_limit", b"ideal_shots_at_limit", "ideal_variance_mean", b"ideal_variance_mean", "layer_count", b"layer_count", "layers", b"layers", "no_depth_reason", b"no_depth_reason", "qubits", b"qubits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__depth_limit: _TypeAlias = _typing.Literal["depth_limit"]  # noqa: Y015
     _WhichOneofArgType__depth_limit: _TypeAlias = _typing.Literal["_depth_limit", b"_depth_limit"]  # noqa: Y015
@@ -461,6 +465,8 @@ class NoiseEffects(_message.Message):
     _WhichOneofArgType__ideal_shots_at_limit: _TypeAlias = _typing.Literal["_ideal_shots_at_limit", b"_ideal_shots_at_limit"]  # noqa: Y015
     _WhichOneofReturnType__ideal_variance_mean: _TypeAlias = _typing.Literal["ideal_variance_mean"]  # noqa: Y015
     _WhichOneofArgType__ideal_variance_mean: _TypeAlias = _typing.Literal["_ideal_variance_mean", b"_ideal_variance_mean"]  # noqa: Y015
+    _WhichOneofReturnType__no_depth_reason: _TypeAlias = _typing.Literal["no_depth_reason"]  # noqa: Y015
+    _WhichOneofArgType__no_depth_reason: _TypeAlias = _typing.Literal["_no_depth_reason", b"_no_depth_reason"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__depth_limit) -> _WhichOneofReturnType__depth_limit | None: ...
     @_typing.overload
@@ -469,6 +475,8 @@ class NoiseEffects(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ideal_shots_at_limit) -> _WhichOneofReturnType__ideal_shots_at_limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ideal_variance_mean) -> _WhichOneofReturnType__ideal_variance_mean | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__no_depth_reason) -> _WhichOneofReturnType__no_depth_reason | None: ...
 
 Global___NoiseEffects: _TypeAlias = NoiseEffects  # noqa: Y015
 

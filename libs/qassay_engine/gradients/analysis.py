@@ -13,17 +13,17 @@ from qassay_engine.gradients.interface import (
     GradientProblem,
     GradientSettings,
 )
+from qassay_engine.gradients.lost_letters import added_mean_variance
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.pauli_class import outside_pauli_class
 from qassay_engine.gradients.result import Approximation, GradientStatistics
 from qassay_engine.lowering import unknown_operation
 from qassay_engine.nearest_size import SMALL_ANGLES, refusal_text
+from qassay_engine.noise.simulator import too_wide_text
 from qassay_engine.plans import Demand, is_wide
 from qassay_engine.resources import Resources
 
-_ONE_POINT = (
-    "At one point, as with --init normal:1e-6, so may a budget_s of thousands."
-)
+_ONE_POINT = "At one point, as with --init normal:1e-6, so may a budget_s of thousands."
 
 ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 
@@ -59,8 +59,11 @@ def analyze_gradients(
     result = _try_engines(engines, GradientProblem(cost, settings, stand_in, resources), resources)
     if stand_in is not noise.cost:
         result.engine_reason += " Its fixed rotations change no variance, and were left out."
-    if noise.approximation:
-        _mark_approximate(result, noise.approximation)
+    if approximation := noise.approximation:
+        if not approximation.is_small_for(result.variance_mean.value):
+            added = added_mean_variance(stand_in.gates_alone, noise.losses, settings.seed)
+            approximation = approximation._replace(mean_absolute_error=added)
+        _mark_approximate(result, approximation)
     return result
 
 
@@ -91,11 +94,16 @@ def _mark_approximate(result: GradientStatistics, approximation: Approximation) 
     """Says that the noise was approximated, and withdraws all that would read as a proof."""
     result.number_kind, result.approximation = "approximate", approximation
     result.variances = list(map(approximation.widen, result.variances))
-    result.variance_mean = approximation.widen(result.variance_mean)
+    result.variance_mean = approximation.of_mean.widen(result.variance_mean)
     result.cost_variance = approximation.widen(result.cost_variance)
     result.dead = result.truncation = result.confidence = None
     result.engine_reason += " The exact noisy state is too costly, so the noise was approximated."
-    result.warnings.insert(0, approximation.sentence)
+    sentence, relative, _, added = approximation
+    if added is not None:
+        sentence += (
+            f" For the mean variance the estimate is {100 * relative:.2g}% plus {added:.2g}."
+        )
+    result.warnings.insert(0, sentence)
 
 
 def _try_engines(
@@ -192,10 +200,10 @@ def _refusal(problem: GradientProblem, given_up: str | None) -> QassayError:
         most_seconds = Demand().most_seconds
         text = refusal_text(cost, plan.obstacle, problem.resources, most_seconds)
         return QassayError(code, f"{text} {SMALL_ANGLES} {_ONE_POINT} {paths}")
-    state = "The circuit" if isinstance(cost, Cost) else "The noisy state"
-    within = " within budget_s" if isinstance(cost, Cost) else ""
+    if isinstance(cost, NoisyCost):
+        return QassayError(code, f"{too_wide_text(plan.obstacle)} {paths}")
     return QassayError(
         code,
-        f"{state} cannot be simulated{within}: {plan.obstacle}. {paths} Change that, or use fewer "
-        "qubits or layers, or a more local observable.",
+        f"The circuit cannot be simulated within budget_s: {plan.obstacle}. {paths} Change that, "
+        "or use fewer qubits or layers, or a more local observable.",
     )

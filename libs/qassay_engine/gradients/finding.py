@@ -17,6 +17,18 @@ from qassay_engine.wording import (
 # In radians.
 _NEAR, _SMALL_DEVIATION = 0.03, 0.1
 _MANY_GATES = 20
+# By the strengths at the two ends of a range, which count from healthy to vanishing.
+_RANGE_WORDS = {
+    (0, 0): "are healthy",
+    (0, 1): "do not vanish",
+    (1, 1): "are small",
+    (1, 2): "are small or vanish",
+    (2, 2): "vanish",
+}
+_WITHOUT_APPROXIMATION = (
+    "For a sharper answer, use fewer qubits or layers, or noise with no relaxation, such as "
+    "depolarizing:0.001,0.01."
+)
 
 
 def strength(shots: ShotCounts) -> str | None:
@@ -56,12 +68,36 @@ def _is_near_stationary(statistics: GradientStatistics, deviation: float) -> boo
     return squared_length * deviation**2 < _NEAR**2 * variance
 
 
+def describe_range(shots: ShotCounts) -> str:
+    """Returns what holds over the whole range of shots that approximated noise leaves open."""
+    _, fewest, most = shots.per_derivative
+    if most == math.inf:
+        count = f"at least {shots_text(fewest)}"
+    else:
+        count = f"between {shots_text(fewest)} and {shots_text(most)}"
+    best, worst = (
+        sum(shown >= limit for limit in (SMALL_SHOTS, VANISHING_SHOTS))
+        for shown in (rounded_shots(fewest), most if most == math.inf else rounded_shots(most))
+    )
+    words = _RANGE_WORDS.get((best, worst))
+    verdict = f"Gradients {words} at this size" if words else "Nothing can be concluded"
+    finding = (
+        f"{verdict}: at the {shots.start} start, resolving the gradient takes {count} shots for "
+        "each derivative. This is approximate: relaxation was left out, and the range allows for "
+        "its estimated effect."
+    )
+    return finding if best == worst else f"{finding} {_WITHOUT_APPROXIMATION}"
+
+
 def describe(statistics: GradientStatistics, shots: ShotCounts | None, init: Init | Spread) -> str:
     """Returns the finding, in a sentence or two. It follows from the shots as they are shown."""
     if statistics.simulation and not statistics.can_be_judged:
         return NOT_CONVERGED
     if not statistics.can_be_judged:
-        return "Nothing can be concluded: the numbers are approximate, and their error is unproved."
+        return (
+            "Nothing can be concluded: the numbers are approximate, and their error may be as "
+            f"large as they are. {_WITHOUT_APPROXIMATION}"
+        )
     if shots is None:
         return CANNOT_TRAIN
     value, fewest, _ = shots.per_derivative

@@ -6,6 +6,7 @@ correlates the strings, so the Pauli class can only leave it out, and estimate w
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from qassay_engine.arrays import Floats
 from qassay_engine.circuit import CHANNEL, Circuit, Gate
 from qassay_engine.cost import NoisyCost
 from qassay_engine.gradients.damping import DampedCost, PauliChannel
+from qassay_engine.gradients.lost_letters import LetterLoss
 from qassay_engine.gradients.result import Approximation
 from qassay_engine.noise.transfers import letter_at, string_of
 from qassay_engine.pauli import Pauli, PauliSum, bits
@@ -31,11 +33,13 @@ class PauliNoise(NamedTuple):
 
     Attributes:
         inexact_channel: The first channel that was approximated.
+        losses: Where the approximated channels take letters off, in time order.
     """
 
     cost: DampedCost
     approximation: Approximation | None = None
     inexact_channel: Gate | None = None
+    losses: Sequence[LetterLoss] = ()
 
 
 class _Parts(NamedTuple):
@@ -53,7 +57,7 @@ def read_pauli_noise(cost: NoisyCost) -> PauliNoise | str:
     circuit = cost.circuit
     final, observable = _absorb_final_channels(circuit, cost.observable)
     parts: dict[int, _Parts | None] = {}
-    channels, inexact = [], None
+    channels, losses, inexact = [], [], None
     # A rotation by a random angle ends a stretch. Within one, the amplitudes of losses add up.
     stretches: defaultdict[int, list[float]] = defaultdict(lambda: [0.0])
     for index, gate in enumerate(circuit.gates):
@@ -72,11 +76,13 @@ def read_pauli_noise(cost: NoisyCost) -> PauliNoise | str:
         if found.eigenvalues is not None:
             channels.append(PauliChannel(index, gate.qubits, found.eigenvalues))
         for qubit, shift in zip(gate.qubits, found.shifts or (), strict=False):
+            # The weights of a stretch add up to the square of its summed amplitude.
+            losses.append(LetterLoss(index, qubit, shift * (shift + 2 * stretches[qubit][-1])))
             stretches[qubit][-1] += shift
             inexact = inexact or gate
     approximation = _estimate_error(list(stretches.values()), cost) if inexact else None
     return PauliNoise(
-        DampedCost(cost.without_channels(observable), channels), approximation, inexact
+        DampedCost(cost.without_channels(observable), channels), approximation, inexact, losses
     )
 
 

@@ -52,11 +52,26 @@ class Approximation(NamedTuple):
     """What an approximate result left out, and how much that is estimated to matter.
 
     A variance v may be wrong by about `relative_error` · v + `absolute_error`. That is no bound.
+    `mean_absolute_error` takes the place of the second for the mean variance, if it was found.
     """
 
     sentence: str
     relative_error: float
     absolute_error: float
+    mean_absolute_error: float | None = None
+
+    @property
+    def of_mean(self) -> "Approximation":
+        """The same for the mean variance."""
+        if self.mean_absolute_error is None:
+            return self
+        return self._replace(absolute_error=self.mean_absolute_error)
+
+    def is_small_for(self, variance: float | None) -> bool:
+        """Returns whether a verdict may rest on this variance alone."""
+        return bool(
+            variance and self.relative_error + self.absolute_error / variance <= _JUDGED_ERROR
+        )
 
     def widen(self, estimate: Estimate) -> Estimate:
         """Adds the estimated error to an interval, unless that is exactly 0."""
@@ -130,6 +145,4 @@ class GradientStatistics:
             return self.simulation.can_be_judged
         if not self.approximation:
             return False
-        _, relative, absolute = self.approximation
-        mean = self.variance_mean.value
-        return bool(mean and relative + absolute / mean <= _JUDGED_ERROR)
+        return self.approximation.of_mean.is_small_for(self.variance_mean.value)

@@ -34,10 +34,20 @@ _PLANNING_SECONDS = 2e-4
 _RECENT_CONES = 8
 _LEAST_SAVED_SECONDS = 0.1
 
+TOO_WIDE = "The noisy state cannot be simulated"
+
 _SECONDS_PER_POINT = 2e-7
 _BATCH_SECONDS = 0.02
 _BATCH_FLOATS = 1 << 21
 _NO_DERIVATIVES = np.zeros((0, 0))
+
+
+def too_wide_text(obstacle: str | None) -> str:
+    """Returns the refusal of a noisy state, with what can be done about it."""
+    return (
+        f"{TOO_WIDE}: {obstacle}. Use fewer layers, a more local observable, or fewer qubits: up "
+        f"to {MAX_NOISY_QUBITS - 1} nearly always fit."
+    )
 
 
 class NoisySimulator:
@@ -94,11 +104,7 @@ class NoisySimulator:
         return None
 
     def too_wide_error(self) -> QassayError:
-        return QassayError(
-            "too_many_qubits",
-            f"The noisy state cannot be simulated: {self.obstacle}. Use fewer qubits or layers, "
-            "or a more local observable.",
-        )
+        return QassayError("too_many_qubits", too_wide_text(self.obstacle))
 
     def batches(
         self, shared_bytes: int, resources: Resources, *, derivatives: bool = True

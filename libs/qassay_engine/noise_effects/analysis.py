@@ -13,7 +13,7 @@ from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.gradients.judging import JudgedGradients, judge_gradients
 from qassay_engine.gradients.result import GradientStatistics
 from qassay_engine.noise_effects.culprits import Culprits, find_culprits
-from qassay_engine.noise_effects.depth import DepthLimit, depth_limit
+from qassay_engine.noise_effects.depth import NO_GROWTH, NOT_COMPUTED, DepthLimit, depth_limit
 from qassay_engine.noise_effects.layers import Layer, by_layer, weight_layers
 from qassay_engine.resources import Resources
 from qassay_engine.wording import VANISHING_SHOTS, shots_text
@@ -30,7 +30,7 @@ class NoiseEffects(NamedTuple):
         layer_count: All the circuit's layers, with or without a live weight.
         layers: Under noise, the layers that have one.
         ideal_layers: The same layers without noise, found in the same way if possible, or none.
-        depth: Where the noise ends training, if that was found.
+        depth: Where the noise ends training, or a sentence on why there is no such number.
         culprits: The noise that costs most, if any is in the circuit.
     """
 
@@ -38,7 +38,7 @@ class NoiseEffects(NamedTuple):
     layer_count: int
     layers: list[Layer]
     ideal_layers: list[Layer]
-    depth: DepthLimit | None
+    depth: DepthLimit | str
     culprits: Culprits | None
 
     @property
@@ -89,9 +89,18 @@ def noise_effects(
             ideal = known[-1]
     numbers = weight_layers(ideal_cost.circuit)
     layers, ideal_layers = _layers(known, numbers)
-    depth = culprits = None
+    depth: DepthLimit | str = NO_GROWTH
+    culprits = None
     if isinstance(cost, NoisyCost):
-        if ideal_layers and ideal_layers[0].shots < VANISHING_SHOTS:
+        if not layers:
+            depth = f"{NOT_COMPUTED}, as no layer's gradient is known well enough."
+        elif not ideal_layers:
+            depth = f"{NOT_COMPUTED}, as the gradients without noise are not known."
+        elif ideal_layers[0].shots >= VANISHING_SHOTS:
+            depth = (
+                "The first layer's gradient vanishes even without noise, so noise sets no limit."
+            )
+        else:
             step = resources.between(0.4, 0.9)
             first, shots = layers[0], ideal_layers[0].shots
             noise = next(one.shots.variance.value or 0.0 for one in known if one.shots)
@@ -104,7 +113,9 @@ def effects_on_loss(noisy: JudgedGradients, ideal: JudgedGradients) -> NoiseEffe
     """Returns the effects that follow from a loss's gradients with and without the noise."""
     numbers = weight_layers(ideal.cost.circuit)
     layers, ideal_layers = _layers([noisy, ideal], numbers, ideal.rates.summed > 0)
-    return NoiseEffects(ideal, int(numbers.max()) + 1, layers, ideal_layers, None, None)
+    return NoiseEffects(
+        ideal, int(numbers.max()) + 1, layers, ideal_layers, f"{NOT_COMPUTED} for a loss.", None
+    )
 
 
 def _layers(
@@ -130,7 +141,7 @@ def _found_alike(
     Weak noise changes a variance by less than its sampling error. Set beside an exact number, a
     sampled one would show that error as the effect of the noise, and could even show a gain.
     """
-    cost, settings, own, _ = ideal
+    cost, settings, own = ideal.cost, ideal.settings, ideal.statistics
     if noisy.draws is not None and own.draws is None:
         count = len(noisy.draws)
         settings = settings._replace(method="sampling", sample_count=count, max_sample_count=count)

@@ -26,6 +26,9 @@ from qassay_engine.pauli import PauliSum
 from qassay_engine.resources import Resources
 from qassay_engine.wording import VANISHING_SHOTS
 
+NO_GROWTH = "This noise does not grow with the depth, so no depth ends training."
+NOT_COMPUTED = "The depth at which this noise ends training could not be computed"
+
 _TRIES = 4
 _DRAWS = 32
 # For each depth that is tried: its gates and channels, and its predicted time.
@@ -59,8 +62,8 @@ def depth_limit(
     noise: float,
     settings: GradientSettings,
     resources: Resources,
-) -> DepthLimit | None:
-    """Returns where the first layer's shots reach those of a vanishing gradient, if that is seen.
+) -> DepthLimit | str:
+    """Returns where the first layer's shots reach those of a vanishing gradient, or why not.
 
     Args:
         ideal_circuit: The circuit without noise, which keeps its resets and measurements.
@@ -86,10 +89,16 @@ def depth_limit(
             heights[multiple] = math.log(4 * noise / signal)
         else:
             most = multiple / 3
-    if not body.decay or max(heights.values()) - heights[0] < 0.1:
-        return None
-    if not (found := _crossing(heights, goal)) or found <= 0:
-        return None
+    if not body.decay:
+        return NO_GROWTH
+    found = _crossing(heights, goal) if max(heights.values()) - heights[0] >= 0.1 else None
+    if not found or found <= 0:
+        if (deepest := max(heights)) == 1:
+            return f"{NOT_COMPUTED}, as no deeper circuit could be simulated."
+        return (
+            f"{NOT_COMPUTED}: the first layer's gradient shows no steady fall up to {deepest:,.1f} "
+            "times this depth, which is the most that was simulated."
+        )
     is_measured, signal = any(1 / _NEAR < tried / found < _NEAR for tried in heights), None
     if is_measured and body.can_repeat and found <= _NEAR * most:
         deeper, spread = body.repeated(found, cost.observable, spread_of(settings.init))

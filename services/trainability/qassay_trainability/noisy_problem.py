@@ -11,8 +11,11 @@ from qassay.v1 import noise_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay_engine.channels import depolarizing
 from qassay_engine.circuit import CHANNEL, STATE, Circuit
+from qassay_engine.cost import NoisyCost
 from qassay_engine.data import DataSet
 from qassay_engine.errors import QassayError
+from qassay_engine.noise.plan import NoisyPlan
+from qassay_engine.noise.simulator import TOO_WIDE
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import IDENTITY, PauliSum, bits, joint_observable
 from qassay_trainability.data_inputs import FilledInputs
@@ -187,6 +190,21 @@ class NoisyProblem:
             mixed,
             readouts,
         )
+
+    def explain(self, error: QassayError) -> QassayError:
+        """Returns the error, with other noise to try if the device's made the state too wide."""
+        if not (error.message.startswith(TOO_WIDE) and self.noisy.description.routed):
+            return error
+        observable = joint_observable(self._readouts)
+        errors = ErrorModel(noise_pb2.NoiseModel(), [depolarizing(0.01, k) for k in (1, 2)])
+        written = noisy_circuit(self._program, errors, union_of(observable), 0.0).circuit
+        if NoisyPlan(NoisyCost(written, observable)).obstacle:
+            return error
+        advice = (
+            "The circuit is too wide once it is routed for the device. As it is written it fits, "
+            "so give --noise depolarizing:0.001,0.01, or your device's own error rates."
+        )
+        return QassayError(error.code, f"{advice} {error.message}")
 
 
 def device_of(given: noise_pb2.NoiseSettings) -> noise_pb2.Device:

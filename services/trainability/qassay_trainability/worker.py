@@ -129,10 +129,13 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         return pb.AnalysisResults(**{analysis.name: result})
 
     with event.install_listener("numba:compile", progress):
-        if analysis.uses_gpu:
-            results, provenance = _run_on_backend(run, resources, task)
-        else:
-            results, provenance = run(resources), None
+        try:
+            if analysis.uses_gpu:
+                results, provenance = _run_on_backend(run, resources, task)
+            else:
+                results, provenance = run(resources), None
+        except QassayError as error:
+            raise problem.explain(error) from None
     if provenance:
         send(pb.AnalyzeResponse(provenance=provenance).SerializeToString())
     send(pb.AnalyzeResponse(partial=results).SerializeToString())

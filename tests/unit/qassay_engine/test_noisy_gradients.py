@@ -1,5 +1,7 @@
 """The gradients analysis under noise, against two copies of Qiskit's density matrix."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -12,10 +14,12 @@ from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.damping import DampedCost
 from qassay_engine.gradients.engines.paths import sample_paths
 from qassay_engine.gradients.engines.propagation import PropagationLimits, propagate
-from qassay_engine.gradients.finding import describe
+from qassay_engine.gradients.finding import describe, describe_range
 from qassay_engine.gradients.interface import GaveUpError, GradientSettings
+from qassay_engine.gradients.lost_letters import added_mean_variance
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.gradients.pauli_noise import read_pauli_noise
+from qassay_engine.gradients.result import Estimate
 from qassay_engine.gradients.shots import estimate_shots
 from qassay_engine.resources import Resources
 from support import engine_inputs
@@ -79,7 +83,7 @@ def test_the_damped_chain_matches_the_exact_integral(seed):
     n = (1, 2, 3, 3, 3)[seed % 5]
     circuit, observable = random_damped_circuit(rng, n, 2 + seed % 7), random_observable(rng, n, 9)
     moments = circuit.exact_moments(observable)
-    cost, approximation, _ = read_pauli_noise(circuit.cost(observable))
+    cost, approximation, *_ = read_pauli_noise(circuit.cost(observable))
     assert approximation is None
     sampled = sample_paths(cost, 8, seed, Resources())
     assert_covered(sampled, moments)
@@ -241,13 +245,25 @@ def test_leaving_relaxation_out_errs_by_no_more_than_is_estimated(gamma, layers)
     circuit = device_like(hea(3, layers), gamma)
     observable = SparsePauliOp(["IZZ", "ZZI", "IIZ", "IZI", "XII"], [1, 1, 0.8, 0.5, 0.7])
     mean, variance, variances = circuit.exact_moments(observable)
-    cost, approximation, _ = read_pauli_noise(circuit.cost(observable))
+    cost, approximation, *_ = read_pauli_noise(circuit.cost(observable))
     found = propagate(cost, NO_LIMITS, Resources())
     truths = [*variances, variance]
     for estimate, truth in zip([*found.variances, found.cost_variance], truths, strict=True):
         _, low, high = approximation.widen(estimate)
         assert low - 1e-15 <= truth <= high + 1e-15
     assert found.cost_mean == pytest.approx(mean, abs=approximation.relative_error * 2)
+
+
+@pytest.mark.parametrize(("gamma", "layers"), [(1e-3, 2), (2e-2, 2), (5e-2, 12)])
+@pytest.mark.parametrize("labels", [["ZZZ"], ["IZZ", "ZZI", "IIZ", "IZI", "XII"]])
+def test_the_mean_variance_errs_by_no_more_than_its_paths_estimate(gamma, layers, labels):
+    circuit, observable = device_like(hea(3, layers), gamma), SparsePauliOp(labels)
+    cost, approximation, _, losses = read_pauli_noise(circuit.cost(observable))
+    added = added_mean_variance(cost.gates_alone, losses, 0)
+    found = propagate(cost, NO_LIMITS, Resources()).variance_mean
+    _, low, high = approximation._replace(mean_absolute_error=added).of_mean.widen(found)
+    assert low <= circuit.exact_moments(observable)[2].mean() <= high
+    assert added < approximation.absolute_error
 
 
 def ladder(n, layers):
@@ -275,6 +291,24 @@ def test_a_wide_relaxing_circuit_is_called_approximate(gamma, is_judged):
     assert describe(found, shots, "uniform").startswith("Gradients") == is_judged
     with pytest.raises(QassayError, match="is not a Pauli channel"):
         analyze(cost, method="ppe")
+
+
+@pytest.mark.parametrize(
+    ("fewest", "most", "opening", "has_advice"),
+    [
+        (100, 900, "Gradients are healthy at", False),
+        (100, 9e5, "Gradients do not vanish at", True),
+        (2e4, 9e5, "Gradients are small at", False),
+        (2e4, np.inf, "Gradients are small or vanish at", True),
+        (2e6, np.inf, "Gradients vanish at", False),
+        (100, np.inf, "Nothing can be concluded", True),
+    ],
+)
+def test_a_range_of_shots_gets_the_words_that_hold_for_all_of_it(fewest, most, opening, has_advice):
+    finding = describe_range(
+        SimpleNamespace(per_derivative=Estimate(None, fewest, most), start="average")
+    )
+    assert finding.startswith(opening) and ("depolarizing:" in finding) == has_advice
 
 
 @pytest.mark.parametrize("channel", [noisy.RESET, Kraus(np.diag([1, np.exp(0.01j)]))])

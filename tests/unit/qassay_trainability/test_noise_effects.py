@@ -1,5 +1,7 @@
 """What the gradients analysis says of noise, on problems whose answers are known."""
 
+import re
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -8,9 +10,15 @@ from qiskit.circuit.library import efficient_su2, qaoa_ansatz, real_amplitudes, 
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
+from qassay import QassayError
+from qassay_engine.cost import NoisyCost
+from qassay_engine.gradients.interface import GradientSettings
+from qassay_engine.gradients.judging import judge_gradients
 from qassay_engine.noise_effects.layers import weight_layers
+from qassay_engine.resources import Resources
 from support.engine_inputs import cost_of, hea
 from support.jobs_in_process import analyze
+from support.noisy_readings import problem_of
 from support.sample_results import words
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
@@ -161,8 +169,40 @@ def test_a_depth_that_resets_set_is_not_blamed_on_the_noise():
 def test_noise_that_does_not_grow_with_depth_sets_no_limit():
     noise = {"readout_flip_p": 0.2}
     effects = analyze(hea(3, 3), "Z0", settings={"noise": noise}).gradients.noise_effects
-    assert effects.depth_limit is None
+    assert effects.depth_limit is None and "does not grow" in effects.no_depth_reason
     assert [(one.gate, one.qubits, one.share) for one in effects.gates] == [("readout", [0], 1)]
+
+
+@pytest.mark.parametrize(
+    ("entanglement", "word", "count"),
+    [("circular", "healthy", "about"), ("full", "small", r"between [\d,]+ and")],
+)
+def test_a_wide_routed_circuit_gets_a_verdict(entanglement, word, count):
+    circuit = efficient_su2(16, reps=2, entanglement=entanglement)
+    noisy = problem_of(circuit, "preset:tfim", noise="fake:torino").noisy
+    settings = GradientSettings(sample_count=16, method="sampling")
+    found = judge_gradients(NoisyCost(noisy.circuit, noisy.observable), settings, Resources())
+    assert re.match(rf"Gradients are {word} .* takes {count} [\d,]+ shots", found.finding)
+
+
+def test_a_depth_that_cannot_be_computed_is_not_said_to_be_absent():
+    """An angle that is a product of weights keeps the circuit from being repeated."""
+    circuit = QuantumCircuit(1)
+    circuit.rx(Parameter("a") * Parameter("b"), 0)
+    found = analyze(circuit, "Z0", noise="depolarizing:1e-6,0")
+    assert "ends training could not be computed" in words(str(found))
+
+
+def test_a_circuit_that_routing_makes_too_wide_is_told_what_noise_fits():
+    edges = [("ZZ", [q, (q + step) % 24], 1) for q in range(24) for step in (1, 5, 11)]
+    cost = SparsePauliOp.from_sparse_list(edges, 24)
+    circuit = qaoa_ansatz(cost, reps=1)
+    with pytest.raises(QassayError, match="give --noise depolarizing:") as refusal:
+        _ = analyze(circuit, "Z0*Z1", noise="fake:torino").gradients
+    assert "Change that" not in refusal.value.message
+    settings = {"noise": {"effects": False}, "samples": 8}
+    found = analyze(circuit, "Z0*Z1", noise="depolarizing:0.001,0.01", settings=settings)
+    assert found.gradients.engine == "density_matrix"
 
 
 @pytest.mark.parametrize("width", [4, 40])

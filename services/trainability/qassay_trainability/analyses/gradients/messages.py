@@ -147,7 +147,9 @@ def effects_message(effects: NoiseEffects) -> pb.NoiseEffects:
             shots=layer.shots if layer.shots < math.inf else None,
             ideal_variance=ideal_layers[k].variance if ideal_layers else None,
         )
-    if depth:
+    if isinstance(depth, str):
+        message.no_depth_reason = depth
+    else:
         message.depth_limit = depth.multiple * effects.layer_count
         message.depth_limit_is_measured = depth.is_measured
         message.MergeFrom(pb.NoiseEffects(ideal_shots_at_limit=depth.ideal_shots))

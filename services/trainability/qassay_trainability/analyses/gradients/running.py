@@ -106,7 +106,7 @@ def _engine_settings(settings: Settings) -> GradientSettings:
 
 def _with_shots(judged: JudgedGradients, shot_count: int) -> pb.GradientsResult:
     """Returns the numbers as they would be seen if each cost were estimated with these shots."""
-    cost, _, statistics, shots = judged
+    cost, statistics, shots = judged.cost, judged.statistics, judged.shots
     if not (shot_count and shots):
         return gradients_message(cost, statistics, shots)
     estimated, floors = with_shot_floor(statistics, judged.rates, shots.variance, shot_count)
