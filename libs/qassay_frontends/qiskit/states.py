@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
 from qiskit.quantum_info import DensityMatrix, Operator, Pauli, SparsePauliOp, Statevector
 
+from qassay_engine.errors import QassayError
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
 from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
 from qassay_frontends.watching import (
     WHOLE_MATRIX,
+    BoundCircuit,
     CircuitRun,
     OutcomeReadout,
     RecentStates,
@@ -21,6 +24,12 @@ from qassay_frontends.watching import (
     Watcher,
     as_readouts,
 )
+
+# Copies of a circuit inherit this attribute.
+_HAS_MIXED_START = "_qassay_has_mixed_start"
+_MIXED_START = "a mixed state that no circuit or channel made"
+_MAX_MATRIX_QUBITS = 4
+_ROUNDING = 1e-10
 
 
 def watch(watcher: Watcher, states: RecentStates) -> None:
@@ -31,6 +40,7 @@ def watch(watcher: Watcher, states: RecentStates) -> None:
         hooks.intercept(kind, "expectation_value", library.read, _expectation)
         hooks.intercept(kind, "probabilities", library.read, _probabilities)
         hooks.intercept(kind, "sample_memory", library.read, _samples)
+    hooks.replace(DensityMatrix, "__init__", library.converting)
     hooks.replace(Operator, "__init__", library.taking_matrix)
 
 
@@ -47,17 +57,25 @@ class _StateHooks:
 
         return from_instruction
 
+    def converting(self, original: Function) -> Function:
+        def create(state: Any, data: Any, *args: Any, **kwargs: Any) -> None:
+            original(state, data, *args, **kwargs)
+            if self._watcher.is_passive or not isinstance(data, Statevector):
+                return
+            if (circuit := self._states.origin(data.data)) is not None:
+                self._states.remember(state.data, circuit)
+
+        return create
+
     def evolving(self, original: Function) -> Function:
         def evolve(state: Any, other: Any, qargs: Any = None) -> Any:
-            if self._watcher.is_passive or not isinstance(other, QuantumCircuit):
+            if self._watcher.is_passive or (step := _step(state, other)) is None:
                 return original(state, other, qargs)
             before = self._states.origin(state.data)
-            if before is None and not isinstance(state, Statevector):
-                return original(state, other, qargs)
-            if before is None and abs(state.data[0]) == 1 and qargs is None:
-                circuit = other
+            if before is None and abs(state.data.flat[0]) == 1 and qargs is None:
+                circuit = step
             else:
-                circuit = (_preparation(state) if before is None else before).compose(other, qargs)
+                circuit = (_preparation(state) if before is None else before).compose(step, qargs)
             return self._simulate(type(state), circuit, lambda: original(state, other, qargs))
 
         return evolve
@@ -65,7 +83,7 @@ class _StateHooks:
     def _simulate(self, kind: type, circuit: QuantumCircuit, run: Callable[[], Any]) -> Any:
         def describe() -> Simulation:
             found = evaluation_of(circuit, (), StateReadout(_qubits(circuit, None)))
-            found = _of_kind(found, kind)
+            found = _of_kind(found, kind, circuit)
             return Simulation([found], lambda values: kind(Statevector(values[0].copy())))
 
         state = self._watcher.simulate(run, describe)
@@ -83,7 +101,7 @@ class _StateHooks:
 
         def described() -> Simulation:
             evaluations, build = describe(circuit, *args, **kwargs)
-            return Simulation([_of_kind(one, type(state)) for one in evaluations], build)
+            return Simulation([_of_kind(one, type(state), circuit) for one in evaluations], build)
 
         return self._watcher.simulate(run, described)
 
@@ -99,15 +117,54 @@ class _StateHooks:
         return create
 
 
-def _of_kind(evaluation: CircuitRun, kind: type) -> CircuitRun:
+def _of_kind(evaluation: CircuitRun, kind: type, circuit: QuantumCircuit) -> CircuitRun:
     """A density matrix averages over channels and resets, where a statevector draws one outcome."""
+    if vars(circuit).get(_HAS_MIXED_START):
+        evaluation = evaluation._replace(bound=_refuse_mixed_start, noise=_MIXED_START)
     return evaluation._replace(mixed_spread=0.0) if issubclass(kind, DensityMatrix) else evaluation
+
+
+def _step(state: Any, other: Any) -> QuantumCircuit | None:
+    """Returns what a state is evolved by as a circuit, or None if it is not followed."""
+    if isinstance(other, QuantumCircuit):
+        return other
+    if not (isinstance(state, DensityMatrix) and state.num_qubits):
+        return None
+    if not isinstance(other, Instruction):
+        if hasattr(other, "to_quantumchannel"):
+            other = other.to_quantumchannel()
+        if hasattr(other, "is_cptp"):
+            is_followed = other.is_cptp()
+        else:
+            other = Operator(other)
+            is_followed = other.num_qubits <= _MAX_MATRIX_QUBITS and other.is_unitary()
+        if not is_followed:
+            return None
+        other = other.to_instruction()
+    circuit = QuantumCircuit(other.num_qubits)
+    circuit.append(other, circuit.qubits)
+    return circuit
 
 
 def _preparation(state: Any) -> QuantumCircuit:
     circuit = QuantumCircuit(state.num_qubits)
+    if isinstance(state, DensityMatrix):
+        if abs(state.purity() - 1) > _ROUNDING:
+            vars(circuit)[_HAS_MIXED_START] = True
+            return circuit
+        if state.data[0, 0] == 1:
+            return circuit
+        state = state.to_statevector()
     circuit.prepare_state(state.data, normalize=True)
     return circuit
+
+
+def _refuse_mixed_start() -> BoundCircuit:
+    raise QassayError(
+        "unsupported_noise",
+        f"DensityMatrix.evolve is given {_MIXED_START}. Start from a pure state, and add the "
+        "noise by evolving it with a Kraus channel.",
+    )
 
 
 def _expectation(circuit: QuantumCircuit, oper: Any, qargs: Any = None) -> Simulation:

@@ -81,6 +81,43 @@ def test_aers_noise_is_read_and_checked(name):
     assert (found.origin, found.line) == (ORIGIN_READ, QISKIT.strip().count("\n") + 3)
 
 
+EVOLVING = """
+from qiskit.circuit.library import HGate
+from qiskit.quantum_info import Kraus, Operator, Statevector, SuperOp
+decay = Kraus([np.diag([1, 0.4**0.5]), np.array([[0, 0.6**0.5], [0, 0]])])
+zero = DensityMatrix.from_label("00")
+"""
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        "DensityMatrix(build(w)).evolve(decay, [0]).evolve(decay, [1])",
+        "zero.evolve(build(w)).evolve(decay, [1]).evolve(build(w)).evolve(SuperOp(decay), [0])",
+        "DensityMatrix(Statevector(build(w))).evolve(decay, [0])",
+        "DensityMatrix.from_label('+1').evolve(decay, [0]).evolve(build(w))",
+        "zero.evolve(build(w)).evolve(Operator(HGate()), [1]).evolve(decay.tensor(decay), [1, 0])",
+        "zero.evolve(build(w)).evolve(noise.depolarizing_error(0.3, 1), [1]).evolve(HGate(), [0])",
+    ],
+)
+def test_channels_that_a_density_matrix_is_evolved_by_are_noise(state):
+    setup = f"{QISKIT}{EVOLVING}cost = lambda w: {state}.expectation_value(H).real"
+    problem, _ = assert_reads_noisy_cost(setup, MINIMIZE)
+    assert problem.clause == "under the circuit's own noise"
+    assert len(problem.observable) == 4
+
+
+@pytest.mark.parametrize("observable", ["", "Z0"])
+def test_a_mixed_state_that_no_circuit_made_is_refused(observable):
+    cost = (
+        "cost = lambda w: (0.8 * zero.evolve(build(w)) + 0.05 * DensityMatrix(np.eye(4)))"
+        ".evolve(ansatz.assign_parameters(w)).expectation_value(H).real"
+    )
+    with pytest.raises(QassayError, match="mixed state that no circuit") as refused:
+        script_problem(QISKIT, EVOLVING, cost, MINIMIZE, observable=observable)
+    assert refused.value.code == "unsupported_noise"
+
+
 def test_a_simulator_that_disagrees_with_the_reading_is_refused():
     spoiled = """
     def cost(w):
