@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector
 from qiskit.result import Result
 
 from qassay_frontends import hooks
 from qassay_frontends.qiskit.primitives import finished_job, measurement_of, outcome_numbers
-from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
+from qassay_frontends.qiskit.reading import evaluation_of, expectation_of, under_noise
 from qassay_frontends.qiskit.simulator_noise import device_facts, saved_state_spread, with_readout
 from qassay_frontends.watching import (
     CircuitRun,
@@ -106,6 +106,12 @@ def _readouts(
         )
         return {label: vector}
 
+    def density(label: str, source: QuantumCircuit, amplitudes: Any) -> dict[str, Any]:
+        matrix = DensityMatrix(Statevector(amplitudes))
+        bound = source.assign_parameters(given, strict=False) if given else source
+        states.remember(matrix.data, under_noise(bound, facts.get("simulator")))
+        return {label: matrix}
+
     for place, item in enumerate(circuit.data):
         if not item.name.startswith("save_"):
             continue
@@ -120,6 +126,8 @@ def _readouts(
                 found._replace(readout=whole_state, mixed_spread=1.0),
                 partial(state, item.label, before),
             )
+        elif item.name == "save_density_matrix" and qubits == whole_state.qubits:
+            yield found._replace(readout=whole_state), partial(density, item.label, before)
         elif item.name == "save_expval":
             terms = SparsePauliOp.from_list([(text, c[0]) for text, c in item.params])
             readout = expectation_of(terms, qubits, circuit.num_qubits)

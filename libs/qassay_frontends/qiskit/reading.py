@@ -15,6 +15,8 @@ from qassay_frontends.qiskit.transpiling import caveat_of
 from qassay_frontends.readings import CircuitReading
 from qassay_frontends.watching import BoundCircuit, CircuitRun, MeanReadout
 
+_SIMULATOR = "_qassay_simulator"
+
 
 def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> CircuitReading:
     return CircuitReading(
@@ -23,6 +25,19 @@ def read(circuit: QuantumCircuit, *, with_lines: bool = True) -> CircuitReading:
         data=[parameter.name for parameter in lineage.data_parameters(circuit)],
         mixers=tuple(lineage.mixers),
     )
+
+
+def under_noise(circuit: QuantumCircuit, simulator: SimulatorNoise | None) -> QuantumCircuit:
+    """Returns the circuit of a saved state, which later readouts must take with this noise."""
+    marked = circuit.copy()
+    vars(marked)[_SIMULATOR] = simulator
+    return marked
+
+
+def simulator_of(circuit: QuantumCircuit) -> SimulatorNoise | None:
+    """Returns the noise that `under_noise` gave a circuit, or the one that it extends."""
+    simulator: SimulatorNoise | None = vars(circuit).get(_SIMULATOR)
+    return simulator
 
 
 def evaluation_of(
@@ -35,6 +50,7 @@ def evaluation_of(
     """Returns a circuit at some values of its parameters. The readout may be set later."""
     given: Mapping[Parameter, Any] = dict(zip(circuit.parameters, values, strict=True))
     source, template = circuit, circuit.copy()
+    simulator = simulator or simulator_of(circuit)
     if origin := lineage.origin_of(circuit):
         source, given = origin.source, {**origin.values, **given}
 

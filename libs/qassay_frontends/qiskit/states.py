@@ -12,7 +12,7 @@ from qiskit.quantum_info import DensityMatrix, Operator, Pauli, SparsePauliOp, S
 from qassay_engine.errors import QassayError
 from qassay_frontends import hooks
 from qassay_frontends.hooks import Function
-from qassay_frontends.qiskit.reading import evaluation_of, expectation_of
+from qassay_frontends.qiskit.reading import evaluation_of, expectation_of, simulator_of
 from qassay_frontends.watching import (
     WHOLE_MATRIX,
     BoundCircuit,
@@ -72,6 +72,8 @@ class _StateHooks:
             if self._watcher.is_passive or (step := _step(state, other)) is None:
                 return original(state, other, qargs)
             before = self._states.origin(state.data)
+            if before is not None and simulator_of(before):
+                before = None  # The simulator's noise must not follow the gates that come after.
             if before is None and abs(state.data.flat[0]) == 1 and qargs is None:
                 circuit = step
             else:

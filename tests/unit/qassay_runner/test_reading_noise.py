@@ -107,6 +107,28 @@ def test_channels_that_a_density_matrix_is_evolved_by_are_noise(state):
     assert len(problem.observable) == 4
 
 
+SAVING = """
+def saved(w):
+    qc = build(w)
+    qc.save_density_matrix()
+    return simulator.run(qc).result().data()["density_matrix"]
+"""
+
+
+@pytest.mark.parametrize(
+    "mean", ["saved(w).expectation_value(H)", "np.trace(saved(w).data @ H.to_matrix())"]
+)
+def test_a_saved_density_matrix_keeps_its_simulators_noise(mean):
+    problem, _ = assert_reads_noisy_cost(f"{QISKIT}{SAVING}cost = lambda w: {mean}.real", MINIMIZE)
+    assert problem.clause == "under an Aer noise model"
+
+
+def test_a_saved_noisy_state_that_is_evolved_further_is_refused():
+    cost = "cost = lambda w: saved(w).evolve(build(w)).expectation_value(H).real"
+    with pytest.raises(QassayError):
+        script_problem(QISKIT, SAVING, cost, MINIMIZE)
+
+
 @pytest.mark.parametrize("observable", ["", "Z0"])
 def test_a_mixed_state_that_no_circuit_made_is_refused(observable):
     cost = (
