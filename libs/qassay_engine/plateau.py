@@ -35,6 +35,7 @@ _NARROW = 12
 _WIDE = 32
 # At a growing depth they are tried to here, where log n and √n have clearly parted.
 _WIDEST = 128
+_FEW_CARRIERS = 3
 # A circuit that is deep for its width shows its fall by the first width, and stops at the second.
 _DEEP_TELLS, _DEEP_ENOUGH = 16, 20
 # A light cone that holds this share of the qubits cannot hide a fall for much longer.
@@ -58,6 +59,7 @@ class Measurement(NamedTuple):
         term_weight: The qubits that all but the lightest terms of the observable act on.
         variance: The mean over all the weights, as a study's table shows it.
         squared_length: The sum of the variances, over the observable's scale.
+        carrier_count: How many weights carry that sum: its square over the sum of their squares.
     """
 
     width: int
@@ -70,6 +72,7 @@ class Measurement(NamedTuple):
     term_weight: int
     variance: float
     squared_length: float
+    carrier_count: float = math.inf
 
     @property
     def is_known(self) -> bool:
@@ -224,6 +227,11 @@ def _trainable(known: Sequence[Measurement], reason: str) -> Judgement | None:
         summary += f" Rare starts carry the variance, and at the median start {outcome}."
     elif vanishes:
         summary += " So gradients vanish all the same: a plateau is not the only cause."
+    if last.carrier_count < min(_FEW_CARRIERS, last.live_count / 100):
+        summary += (
+            f" But that signal comes from only about {last.carrier_count:.0f} of the "
+            f"{last.live_count:,} weights that move the cost, and the rest may lie on a plateau."
+        )
     is_final = last.width >= enough and late.value - early.value <= _SETTLED_GAIN
     return Judgement("polynomial", summary, reason, is_final)
 

@@ -21,9 +21,7 @@ from qassay_engine.nearest_size import SMALL_ANGLES, refusal_text
 from qassay_engine.plans import Demand, is_wide
 from qassay_engine.resources import Resources
 
-_ONE_POINT = (
-    "At one point, as with --init normal:1e-6, so may a budget_s of thousands."
-)
+_ONE_POINT = "At one point, as with --init normal:1e-6, so may a budget_s of thousands."
 
 ENGINES = all_engines()  # Loaded now, so that forked workers inherit them.
 

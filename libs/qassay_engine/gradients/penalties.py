@@ -57,7 +57,8 @@ def without_penalties(cost: Cost, seconds: float, resources: Resources) -> tuple
         qubits = sorted({qubit for mask in terms for qubit in bits(mask)})
         strings = [string_on(1 << qubit) for qubit in qubits]
         if (covariances := _covariances(cost, strings, seconds, resources)) is None:
-            is_checked = False
+            free = _turned_alone(cost, strings)
+            is_checked &= not _may_hold_a_charge({m: c for m, c in terms.items() if not m & free})
             continue
         for constant in _constants(_charges(covariances, qubits), terms):
             _subtract(observable, {string_on(mask): c for mask, c in constant.items()})
@@ -77,6 +78,25 @@ def _covariances(
         return covariance_matrix(cost, strings, points, seconds, replace(resources, gpu=None))
     except QassayError:
         return None  # An angle may be undefined outside the range of the starts.
+
+
+def _turned_alone(cost: Cost, strings: list[Pauli]) -> int:
+    """Returns the qubits whose letter a weight turns on its own, after all that could undo that.
+
+    A mixer of single qubits is the usual case. Such a qubit is in no charge that costs any shots.
+    """
+    letters, free = {string.support: string for string in strings}, 0
+    for rotation in reversed(cost.lowered.local_rotations):
+        axis, turns = rotation.axis, rotation.quarter_turns
+        for mask in (1 << qubit for qubit in bits(axis.support)):
+            if mask not in letters or not axis.anticommutes(letters[mask]):
+                continue
+            letter, is_alone = letters.pop(mask), axis.support == mask and not rotation.controls
+            if is_alone and turns is not None:
+                letters[mask] = axis.times(letter)[1] if turns % 2 else letter
+            elif is_alone and rotation.angle.variable is not None:
+                free |= mask
+    return free
 
 
 def _may_hold_a_charge(terms: _Masks) -> bool:

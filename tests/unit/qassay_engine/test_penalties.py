@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import XXPlusYYGate
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from qassay_engine.gradients import covariances, penalties, shots
@@ -84,3 +87,19 @@ def test_no_word_is_given_if_an_unchecked_penalty_may_have_counted_as_noise(monk
     assert found.shots.noise == "random_state"
     assert found.finding.startswith("Nothing can be concluded")
     assert "a random state's shot noise" in found.finding
+
+
+@pytest.mark.parametrize("basis", [None, ["rz", "sx", "cz"]])
+@pytest.mark.parametrize(("mixer", "found"), [("rx", "none"), ("xy", "unchecked")])
+def test_a_last_mixer_of_single_qubits_rules_penalties_out_without_a_search(basis, mixer, found):
+    circuit, (gamma, beta) = QuantumCircuit(4), ParameterVector("t", 2)
+    circuit.x([0, 2])
+    circuit.rzz(gamma, [0, 1, 2], [1, 2, 3])
+    for qubit in range(4):
+        if mixer == "rx":
+            circuit.rx(beta, qubit)
+        else:
+            circuit.append(XXPlusYYGate(beta), [qubit, (qubit + 1) % 4])
+    circuit = transpile(circuit, basis_gates=basis, optimization_level=1) if basis else circuit
+    cost = cost_of(circuit, "Z0 + Z1 + Z2 + Z3 + Z0 Z1")
+    assert penalties.without_penalties(cost, 0, Resources())[1] == found

@@ -152,6 +152,13 @@ def test_the_sentence_follows_the_variance_of_each_parameter(variance, layers, w
     assert words in judge(series(variance, [4, 8, 16, 32], layers)).summary
 
 
+@pytest.mark.parametrize(("carriers", "is_said"), [(1.2, True), (20, False)])
+def test_the_sentence_says_if_one_easy_weight_carries_the_signal(carriers, is_said):
+    points = series(lambda n: 0.1 / n, [4, 8, 16, 32], lambda n: 4)
+    points[-1] = points[-1]._replace(carrier_count=carriers, live_count=200)
+    assert ("only about 1 of the 200 weights" in judge(points).summary) == is_said
+
+
 def test_the_sentence_follows_the_table_under_a_normalization_that_moves():
     def summary(variance, scale):
         points = series(variance, [4, 8, 12, 16, 24, 32])

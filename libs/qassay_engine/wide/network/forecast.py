@@ -6,7 +6,8 @@ import numpy as np
 
 from qassay_engine.wide.interface import TooCostlyError
 
-_MAX_PLANNING_SECONDS = 60.0
+# Planning may take as long as this many of the slowest gradients allowed, within these bounds.
+_PLANNING_GRADIENTS, _PLANNING_BOUNDS = 16, (4.0, 60.0)
 # A node takes about 400 bytes until the graph is laid out.
 _MAX_NODES = 2_500_000
 # Until planning has taken this long, a forecast must pass a limit by the margin to count.
@@ -28,6 +29,7 @@ class Forecast:
 
     def __init__(self, term_count: int, most_seconds: float) -> None:
         self._term_count, self._most_seconds = term_count, most_seconds
+        self._planning_seconds = np.clip(_PLANNING_GRADIENTS * most_seconds, *_PLANNING_BOUNDS)
         self._history = [Usage(0, 0, 0)]
 
     def check(self, usage: Usage) -> None:
@@ -51,5 +53,5 @@ class Forecast:
     def _require_within_limits(self, usage: Usage) -> None:
         if usage.gradient_seconds > self._most_seconds:
             raise TooCostlyError("the light cones would take too long to contract")
-        if usage.planning_seconds > _MAX_PLANNING_SECONDS or usage.node_count > _MAX_NODES:
+        if usage.planning_seconds > self._planning_seconds or usage.node_count > _MAX_NODES:
             raise TooCostlyError("the light cones would take too long to plan")

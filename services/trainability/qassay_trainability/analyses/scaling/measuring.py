@@ -1,6 +1,7 @@
 """Builds one size of a scaling study, and runs the gradients analysis on it."""
 
 import hashlib
+import math
 
 from qassay.v1 import scaling_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
@@ -117,6 +118,7 @@ class StudiedSize:
         self.point.shots.CopyFrom(shots)
         self.point.shots.ClearField("definition")
         variance = found.variance_mean or found.variance_mean_ci95.high
+        shares = [row.variance / (variance or 1) for row in found.per_parameter]
         self.measurement = Measurement(
             width=self.point.qubit_count,
             low=shots.signal_to_noise_ci95.low if shots.HasField("signal_to_noise") else 0,
@@ -128,6 +130,7 @@ class StudiedSize:
             term_weight=shots.term_weight,
             variance=variance,
             squared_length=variance * len(found.per_parameter) / (found.observable_scale or 1),
+            carrier_count=sum(shares) ** 2 / (sum(share**2 for share in shares) or 1) or math.inf,
         )
 
     def _seed(self) -> int:
