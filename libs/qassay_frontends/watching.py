@@ -183,6 +183,10 @@ class Watcher(Protocol):
         """Whether simulations are being answered with chosen values, and not run."""
 
     @property
+    def inputs(self) -> Sequence[str]:
+        """The names or patterns that the request marks as inputs."""
+
+    @property
     def activity(self) -> int:
         """A count that grows with every simulation and training step."""
 

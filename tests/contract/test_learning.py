@@ -104,6 +104,20 @@ def test_a_comparison_ranks_by_the_held_out_rows_and_calls_a_tie_a_tie(client):
     assert tied.winner is None and "do not separate one and other" in tied.finding
 
 
+def test_a_variance_that_a_logarithm_makes_infinite_has_only_a_lower_bound(client):
+    settings = {"max_samples": 4096}
+    found = client.analyze(
+        model(1), "Z0", data=([[0], [1]], ["a", "b"]), inputs="x", settings=settings
+    )
+    assert (found.gradients.variance_mean, found.gradients.variance_mean_ci95[1]) == (None, np.inf)
+    assert "at least" in repr(found) and found.gradients.shots.per_derivative
+
+
+def test_rows_without_labels_give_the_mean_of_the_observable(client):
+    found = client.analyze(model(1), "Z0", data=[[0], [2]], inputs="x", analyses=["training"])
+    assert found.training.best_energy == pytest.approx(-np.cos(1), abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -191,4 +191,6 @@ def scale_to_variances(axes: Axes, variances: Sequence[IntervalEstimate | None])
 
 
 def _fits_log_axis(variance: IntervalEstimate) -> bool:
+    if variance.high == math.inf:
+        return False
     return not variance.is_zero and (bool(variance.value) or variance.has_reliable_interval)

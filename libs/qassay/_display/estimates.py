@@ -1,7 +1,7 @@
 """A number with its interval, and the words that say what kind of number it is."""
 
 from collections.abc import Sequence
-from math import fsum
+from math import fsum, inf
 from typing import NamedTuple
 
 _INTERVAL_LABELS: dict[str | None, str] = {
@@ -42,10 +42,12 @@ class IntervalEstimate(NamedTuple):
 
     @property
     def size(self) -> float:
-        """What to rank it by: the value, or else the interval's upper end."""
+        """What to rank it by: the value, or else the interval's upper end, if it has one."""
         if self.is_zero:
             return 0
-        return self.high if self.value is None else self.value
+        if self.value is None:
+            return self.high if self.high < inf else self.low
+        return self.value
 
     def divided_by(self, scale: float) -> "IntervalEstimate":
         value = self.value and self.value / scale
@@ -59,6 +61,8 @@ class IntervalEstimate(NamedTuple):
             return "0"
         if self.value is not None:
             return f"{self.value:.3g}"
+        if self.high == inf:
+            return f"≥ {self.low:.3g}"
         return f"≤ {self.high:.3g}" if self.has_reliable_interval else "unknown"
 
     @property
@@ -71,6 +75,8 @@ class IntervalEstimate(NamedTuple):
     @property
     def interval_text(self) -> str:
         label = _INTERVAL_LABELS.get(self.kind, "of unknown kind")
+        if self.high == inf:
+            return f"{label}: at least {self.low:.3g}"
         return "exact" if self.is_exact else f"{label}: {self.low:.3g} to {self.high:.3g}"
 
     def __str__(self) -> str:

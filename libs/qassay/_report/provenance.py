@@ -132,7 +132,8 @@ def describe_loss(loss: LossDescription) -> str:
 
 def describe_data(data: DataDescription) -> str:
     """Says how many rows there are, what each column fills, and what the labels are."""
-    pairs = zip(data.columns, data.inputs, strict=True)
+    columns = (f"column {name}" if name.isdigit() else name for name in data.columns)
+    pairs = zip(columns, data.inputs, strict=True)
     filled = [name if column == name else f"{cut(column, 40)} as {name}" for column, name in pairs]
     text = counted(data.row_count, "row") + (f" of {cut(data.name, 80)}" if data.name else "")
     if filled:

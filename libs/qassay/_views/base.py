@@ -3,12 +3,17 @@
 The views exist because a protobuf message reads an unset number as 0, which is a wrong answer.
 """
 
-from typing import Any, TypeAlias
+import math
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 Json: TypeAlias = dict[str, Any]
 Interval = tuple[float, float]
+OpenInterval = tuple[
+    float, Annotated[float, BeforeValidator(lambda x: math.inf if x is None else x)]
+]
+"""An interval whose upper end may be infinite, which JSON writes as null."""
 
 
 class View(BaseModel):

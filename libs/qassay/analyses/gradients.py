@@ -11,7 +11,7 @@ from qassay._display.drawing import DATA_COLOR
 from qassay._display.estimates import IntervalEstimate
 from qassay._display.wording import counted, engine_name, place_heading, short_place
 from qassay._views import noise_effects
-from qassay._views.base import Interval, View
+from qassay._views.base import Interval, OpenInterval, View
 from qassay._views.noise_effects import NoiseEffects
 from qassay._views.simulation import Simulation, statement_lines
 from qassay.analyses.record import ComparedNumber, Remark, ResultRecord, Tone, VerificationRules
@@ -58,7 +58,7 @@ class ParameterGradient(View):
     name: str
     mean: float
     variance: float | None
-    variance_ci95: Interval
+    variance_ci95: OpenInterval
     abs_mean: float | None
     line: int | None
     cell: int | None = None
@@ -121,13 +121,13 @@ class Gradients(View):
 
     finding: str
     variance_mean: float | None
-    variance_mean_ci95: Interval
+    variance_mean_ci95: OpenInterval
     per_parameter: list[ParameterGradient]
     gradient_norm_mean: float | None
     gradient_norm_rms: float | None
     cost_mean: float
     cost_variance: float | None
-    cost_variance_ci95: Interval
+    cost_variance_ci95: OpenInterval
     observable_scale: float
     rounding_floor: float
     method: str

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from qassay._display import drawing
 from qassay._display.estimates import IntervalEstimate
 from qassay._display.wording import counted, engine_name
-from qassay._views.base import Failure, Interval, View, nested
+from qassay._views.base import Failure, Interval, OpenInterval, View, nested
 from qassay.analyses.gradients import Shots, rounding_from_floor
 from qassay.analyses.record import (
     UNIT_ROUNDING,
@@ -44,7 +44,7 @@ class ScalingPoint(View):
     n_layers: int
     n_params: int | None
     variance: float | None
-    variance_ci95: Interval | None
+    variance_ci95: OpenInterval | None
     method: str | None
     engine: str | None
     error: Failure | None

@@ -297,6 +297,7 @@ class BuildCircuitRequest(_message.Message):
     FOR_JOB_FIELD_NUMBER: _builtins.int
     OBSERVABLE_FIELD_NUMBER: _builtins.int
     LIST_OPENED_FILES_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Seeds Python's and NumPy's global generators before the script runs."""
     for_job: _builtins.bool
@@ -315,6 +316,12 @@ class BuildCircuitRequest(_message.Message):
     def source(self) -> Global___Source:
         """The script."""
 
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names or patterns that the caller marks as inputs. A QNode's arguments of those names become
+        parameters, and a loss keeps its inputs even if `observable` replaces it.
+        """
+
     def __init__(
         self,
         *,
@@ -323,10 +330,11 @@ class BuildCircuitRequest(_message.Message):
         for_job: _builtins.bool = ...,
         observable: _builtins.str = ...,
         list_opened_files: _builtins.bool = ...,
+        inputs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "list_opened_files", b"list_opened_files", "observable", b"observable", "seed", b"seed", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "inputs", b"inputs", "list_opened_files", b"list_opened_files", "observable", b"observable", "seed", b"seed", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -413,7 +421,7 @@ class BuildCircuitResponse(_message.Message):
     """Why the declared value is no observable."""
     cost_refusal: _builtins.str
     """Why the script's cost cannot be taken: it cannot be followed, or it has two readings. If
-    the request has an observable, a loss is refused too.
+    the request has an observable and no inputs, a loss is refused too.
     """
     observable_qubit_count: _builtins.int
     """The width of the declared operator, or 0 if none was declared or it was text."""
@@ -424,7 +432,7 @@ class BuildCircuitResponse(_message.Message):
     placed_observable: _builtins.str
     """The observable to analyse, if it had to be moved to a transpiled circuit's qubits."""
     inputs_are_derived: _builtins.bool
-    """Whether those inputs are angles that the script computes, and not its features themselves."""
+    """Whether those inputs stand for bits, amplitudes or computed angles, and not for plain features."""
     @_builtins.property
     def circuit(self) -> _circuit_pb2.Circuit:
         """The chosen circuit."""

@@ -36,7 +36,7 @@ def named_loss(name: str, data: DataSet, observable: PauliSum, qubit_count: int)
     """
     if data.labels is None:
         loss = _loss([observable], np.zeros((data.row_count, 0)), _mean(1))
-        return NamedLoss(loss, "the observable's mean at each row")
+        return NamedLoss(loss, "it is averaged over the rows")
     if name == "mse" and not data.class_names:
         loss = _loss([observable], data.labels[:, None], _squared_error(1))
         return NamedLoss(loss, "the square of the observable's mean less the label")

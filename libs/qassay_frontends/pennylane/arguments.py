@@ -10,8 +10,22 @@ import pennylane as qml
 from autograd.builtins import DictBox, SequenceBox
 from autograd.tracer import Box, getval
 
+from qassay_frontends import hooks
 from qassay_frontends.symbols import entry_names
+from qassay_frontends.watching import Watcher
 from qassay_frontends.weights import map_items
+
+_input_names: list[str] = []
+
+
+def watch(watcher: Watcher) -> None:
+    """Makes parameters of the arguments that the request names as inputs, until the run ends."""
+    _input_names[:] = watcher.inputs
+    hooks.on_exit(_input_names.clear)
+
+
+def is_marked_as_input(name: str) -> bool:
+    return name.partition("[")[0] in _input_names
 
 
 class QNodeLeaf(NamedTuple):
@@ -79,7 +93,8 @@ class QNodeCalls:
     def trainable(self) -> list[QNodeLeaf]:
         """Returns the leaves that are marked trainable or, if none is, those with no mark.
 
-        One that was trained and then frozen is left out, unless that would leave none.
+        One that was trained and then frozen is left out, unless that would leave none. Those that
+        the request marks as inputs are added.
         """
         leaves = [
             leaf._replace(mark=leaf.name in self.differentiated or self._marks.get(leaf.name))
@@ -87,11 +102,13 @@ class QNodeCalls:
         ]
         frozen = {leaf.name for leaf in self._leaves() if leaf.mark is False}
         marked = [leaf for leaf in leaves if leaf.mark]
-        return (
+        found = (
             [leaf for leaf in marked if leaf.name not in frozen]
             or marked
             or [leaf for leaf in leaves if leaf.mark is None]
         )
+        names = {leaf.name for leaf in found}
+        return [leaf for leaf in leaves if leaf.name in names or is_marked_as_input(leaf.name)]
 
     def replaced(self, values: Mapping[str, Any]) -> inspect.BoundArguments:
         """Returns the last call, with other values for some leaves."""

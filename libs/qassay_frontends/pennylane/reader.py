@@ -6,7 +6,14 @@ from typing import Any
 import pennylane as qml
 
 from qassay_engine.errors import QassayError
-from qassay_frontends.pennylane import calls, observables, optimizers, simulations, tracing
+from qassay_frontends.pennylane import (
+    arguments,
+    calls,
+    observables,
+    optimizers,
+    simulations,
+    tracing,
+)
 from qassay_frontends.pennylane.calls import track_script
 from qassay_frontends.pennylane.noise import holds_noise
 from qassay_frontends.readings import CircuitReading, Outline
@@ -16,6 +23,7 @@ __all__ = ["holds_noise", "observable_to_text", "outline", "read", "track_script
 
 
 def watch(watcher: Watcher) -> None:
+    arguments.watch(watcher)
     simulations.watch(watcher)
     optimizers.watch(watcher)
 

@@ -12,7 +12,7 @@ from pennylane import measurements as kinds
 
 from qassay_frontends import hooks
 from qassay_frontends.pennylane import calls
-from qassay_frontends.pennylane.arguments import QNodeCalls
+from qassay_frontends.pennylane.arguments import QNodeCalls, is_marked_as_input
 from qassay_frontends.pennylane.noise import ADDED_BY, noise_model_of, unreadable_noise
 from qassay_frontends.pennylane.observables import observable_to_text
 from qassay_frontends.pennylane.tapes import transformed, wire_order
@@ -128,7 +128,11 @@ class _QNodeArguments:
         }
 
     def marked_values(self) -> set[str]:
-        marked = (leaf for leaf in self._leaves if getattr(leaf.value, "requires_grad", False))
+        marked = (
+            leaf
+            for leaf in self._leaves
+            if getattr(leaf.value, "requires_grad", False) or is_marked_as_input(leaf.name)
+        )
         return {name for leaf in marked for name in leaf.entry_names}
 
     def traced(self, names: Set[str]) -> BoundCircuit:

@@ -17,7 +17,7 @@ from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.noise_pb2 import NoiseModel
 from qassay_engine.errors import QassayError
 from qassay_frontends.hooks import Function
-from qassay_frontends.pennylane.arguments import QNodeCalls, QNodeLeaf
+from qassay_frontends.pennylane.arguments import QNodeCalls, QNodeLeaf, is_marked_as_input
 from qassay_frontends.pennylane.checking import check_trace
 from qassay_frontends.pennylane.gates import ArrayOfParameters, TapeReader, TrainedStrength
 from qassay_frontends.pennylane.noise import ADDED_BY, noise_model_of, unreadable_noise
@@ -145,7 +145,8 @@ class _Tracer:
     def _untrained(self, leaves: Sequence[QNodeLeaf]) -> list[str]:
         """Warns of likely data, which `pennylane.numpy` marks as trainable by default."""
         trained = self._calls.differentiated
-        names = ", ".join(leaf.name for leaf in leaves if trained and leaf.name not in trained)
+        others = (leaf.name for leaf in leaves if trained and leaf.name not in trained)
+        names = ", ".join(name for name in others if not is_marked_as_input(name))
         warning = (
             f"The script never trains {names:.200}, which has requires_grad=True and so gives "
             "parameters. If it is data, give it requires_grad=False, or mark it with --input."

@@ -40,10 +40,11 @@ def chosen_data(
         marked = [entry.name for entry in inputs if not entry.values]
         own = [entry.name for entry in script_claims.inputs_of(built)]
         data.inputs.extend(marked or ([] if built.inputs_are_derived else own))
-    if not data.inputs and built.inputs_are_derived:
+    if not data.inputs and built.inputs_are_derived and built.inputs:
         raise invalid_data(
-            "The script computes its angles from its data before the circuit, so the features "
-            "cannot take their place. If they are such angles already, give --input angle."
+            "The script turns its data into angles, bits or amplitudes, so features may not take "
+            "their place. If the columns hold those very numbers, name them, as with --input "
+            f"{built.inputs[-1].name.partition('[')[0]:.40}."
         )
     if not data.inputs:
         raise invalid_data(

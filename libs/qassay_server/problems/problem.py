@@ -195,7 +195,9 @@ async def _take_given_cost(problem: Problem, given: str) -> None:
             problem.evidence[pb.PROBLEM_PART_COST].line = own.line
         return
     _record(problem, pb.PROBLEM_PART_COST, pb.ORIGIN_GIVEN, "named in the request")
-    if is_guess or not (built.observable or built.cost_refusal):
+    if built.HasField("loss"):
+        problem.premises = [text for text in problem.premises if not text.startswith(OWN_LOSS)]
+    elif is_guess or not (built.observable or built.cost_refusal):
         return
     problem.override = f"with the given observable in place of {owner}'s own cost"
     problem.premises.insert(0, problem.override)
@@ -204,7 +206,7 @@ async def _take_given_cost(problem: Problem, given: str) -> None:
     problem.assumptions.append(
         f"{overrides}, {cut(built.observable, 64)}. Leave the observable out to analyse that."
         if built.observable
-        else f"{overrides}. {script_claims.sentence(reason)}"
+        else f"{overrides}. {script_claims.sentence(reason)}".strip()
     )
 
 
@@ -276,7 +278,11 @@ def _take_loss(problem: Problem, given: LearningRequest, *, is_named: bool) -> N
     """Takes the request's loss, or else the script's. `is_named` says that the output is given."""
     built = problem.built
     if given == (None, None):
-        problem.loss = built.loss if built.HasField("loss") and not is_named else None
+        if is_named:
+            problem.data = None
+            problem.inputs[:0] = classical_inputs(built)
+        elif built.HasField("loss"):
+            problem.loss = built.loss
         return
     problem.loss, premise = given_loss(given.data, given.loss)
     own = problem.evidence.get(pb.PROBLEM_PART_COST)
@@ -298,7 +304,7 @@ def _take_loss(problem: Problem, given: LearningRequest, *, is_named: bool) -> N
     if built.HasField("loss"):
         problem.inputs[:0] = classical_inputs(built)
         problem.assumptions = [text for text in problem.assumptions if "minibatch" not in text]
-        premise += " in place of the script's own"
+        premise += "" if is_named else " in place of the script's own"
     problem.premises.insert(0, premise)
 
 

@@ -36,7 +36,11 @@ class RunnerClient:
         return await pose_problem(ansatz, await self.build(ansatz, observable), observable)
 
     async def build(
-        self, ansatz: Source | Circuit, observable: str = "", job_seed: int | None = None
+        self,
+        ansatz: Source | Circuit,
+        observable: str = "",
+        job_seed: int | None = None,
+        inputs: Sequence[str] = (),
     ) -> BuildCircuitResponse:
         """Runs a script, or passes a circuit through.
 
@@ -51,6 +55,7 @@ class RunnerClient:
         request = BuildCircuitRequest(
             source=ansatz,
             seed=job_seed or 0,
+            inputs=inputs,
             for_job=job_seed is not None,
             list_opened_files=job_seed is not None and bool(ansatz.files),
             observable="" if is_abbreviated(observable) else observable.strip(),

@@ -61,7 +61,8 @@ class JobContext:
         self.progress = progress
 
     async def build(self, ansatz: Source | Circuit) -> BuildCircuitResponse:
-        built = await self._runner.build(ansatz, self.observable, self.settings.seed)
+        inputs = [*(entry.name for entry in self.settings.inputs), *self.request.data.inputs]
+        built = await self._runner.build(ansatz, self.observable, self.settings.seed, inputs)
         self.opened_files.update(built.opened_files)
         if built.HasField("failure"):
             raise QassayError(**to_json(built.failure))
@@ -137,4 +138,8 @@ def _own_start(problem: Problem) -> list[pb.NamedValues]:
             "a script gives its weights to an optimizer, a gradient or its circuit. Give the "
             "point itself with --around.",
         )
+    if problem.loss != problem.built.loss:  # Only that loss has a use for its classical weights.
+        start = {
+            k: value for k, value in start.items() if k not in problem.built.loss.classical_starts
+        }
     return [pb.NamedValues(name=name, values=[value]) for name, value in start.items()]

@@ -42,7 +42,7 @@ class TaskLoss:
             self._detail = ""
             return
         observable = parse_observable(request.observable, width)
-        name = enum_name(pb.LossName, request.loss.name)
+        name = enum_name(pb.LossName, request.loss.name) if request.loss.name else ""
         self.loss, self._detail, uses_observable = named_loss(name, data, observable, width)
         if not uses_observable and request.observable != DEFAULT_OBSERVABLE:
             self.warnings.append(

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from qassay.v1.runner_pb2 import BuildCircuitRequest
+from qassay_runner.problems.building import build_circuit
 from support.loss_readings import assert_reads_its_loss, plan_of
-from support.script_readings import read, refusal, scratch  # noqa: F401
+from support.script_readings import joined, read, refusal, scratch  # noqa: F401
 
 PENNYLANE = """
     import math
@@ -149,6 +151,15 @@ def test_labels_that_the_optimizer_trains_too_are_refused():
         moved = qml.AdamOptimizer().step(lambda w, t: np.mean((z(w, X) - t) ** 2), x0, marked)
     """
     assert "requires_grad=False" in refusal(PENNYLANE, training)
+
+
+@pytest.mark.parametrize(
+    "use", ["print(z(x0, X[0]))", "qml.AdamOptimizer().step(lambda w: z(w, X[0]), x0)"]
+)
+def test_a_frozen_argument_that_the_request_names_as_an_input_becomes_parameters(use):
+    request = BuildCircuitRequest(source={"code": joined(PENNYLANE, use)}, inputs=["x"])
+    assert build_circuit(request).circuit.parameters[-2:] == ["x[0]", "x[1]"]
+    assert "x[0]" not in read(PENNYLANE, use).circuit.parameters
 
 
 def test_a_named_observable_takes_the_loss_s_place():

@@ -46,7 +46,7 @@ class ResponseWriter:
     def write(self) -> BuildCircuitResponse:
         problem, response = self._problem, self._response
         declared = self._script.namespace.get(COST_GLOBAL)
-        if declared is None:
+        if declared is None or problem.loss:
             self._take_own_cost()
         else:
             self._take_declared(declared)

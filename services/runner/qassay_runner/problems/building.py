@@ -57,7 +57,9 @@ def _run_watched(
     overrides = Overrides(params_from_proto(source.params))
     with script_context(source, request.seed) as script:
         install_stand_ins(script.notes.append)
-        watcher = ScriptWatcher(script, source.circuit_variable, no_shortcuts=no_shortcuts)
+        watcher = ScriptWatcher(
+            script, source.circuit_variable, request.inputs, no_shortcuts=no_shortcuts
+        )
         run = WatchedRun(script, watcher, seconds)
         try:
             with run.run(overrides):

@@ -161,7 +161,9 @@ class _ProblemChooser:
             )
         problem = training.problem or self._unrelated(training.sources, refusal)
         is_named = self._request.observable or self._script.namespace.get(COST_GLOBAL) is not None
-        if problem.as_loss and not is_named:
+        if problem.as_loss and (
+            not is_named or (self._request.observable and self._request.inputs)
+        ):
             problem, refusal = problem.as_loss.problem(), ""
             if training.is_by_hand:
                 problem.assumptions.append(

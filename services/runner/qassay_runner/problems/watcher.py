@@ -67,6 +67,7 @@ class ScriptWatcher:
 
     Args:
         wanted: The variable or the training's number that the request names, if any.
+        inputs: The names or patterns that it marks as inputs.
         no_shortcuts: Whether to take no shortcut before the first training.
 
     Attributes:
@@ -75,7 +76,10 @@ class ScriptWatcher:
         is_reading, is_stopping: Whether an objective is being read, or the script being ended.
     """
 
-    def __init__(self, script: Script, wanted: str, *, no_shortcuts: bool) -> None:
+    def __init__(
+        self, script: Script, wanted: str, inputs: Sequence[str], *, no_shortcuts: bool
+    ) -> None:
+        self.inputs = inputs
         self._no_shortcuts, self._script = no_shortcuts, script
         self._path, self._folder = str(script.path), f"{script.root}{os.sep}"
         self.switch, self.lookahead = ProbeSwitch(self._namespaces), Lookahead()

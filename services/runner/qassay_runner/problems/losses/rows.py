@@ -47,7 +47,7 @@ class SharedCircuit(NamedTuple):
     Attributes:
         weighted: Its `data` has the parameters that are fixed.
         columns: The values of each other input, by name.
-        is_derived: Whether some of those are angles, and no numbers that the script passed in.
+        is_derived: Whether some of those are angles, bits or amplitudes, and not just any number.
     """
 
     weighted: WeightedCircuit
@@ -139,7 +139,7 @@ class RowReader:
         if self._rewrites:
             drop_idle_turns(circuit)
         weighted = WeightedCircuit(self._bound.reading._replace(circuit=circuit), places, fixed)
-        return SharedCircuit(weighted, columns, inputs.is_derived)
+        return SharedCircuit(weighted, columns, inputs.is_derived or self._rewrites)
 
     @property
     def turning_weights(self) -> set[int]:

@@ -1,6 +1,7 @@
 """Builds one size of a scaling study, and runs the gradients analysis on it."""
 
 import hashlib
+import math
 
 from qassay.v1 import scaling_pb2 as pb
 from qassay.v1.common_pb2 import AnalysisError
@@ -116,7 +117,8 @@ class StudiedSize:
         shots = found.shots
         self.point.shots.CopyFrom(shots)
         self.point.shots.ClearField("definition")
-        variance = found.variance_mean or found.variance_mean_ci95.high
+        low, high = found.variance_mean_ci95.low, found.variance_mean_ci95.high
+        variance = found.variance_mean or (high if high < math.inf else low)
         self.measurement = Measurement(
             width=self.point.qubit_count,
             low=shots.signal_to_noise_ci95.low if shots.HasField("signal_to_noise") else 0,
