@@ -73,7 +73,8 @@ class JobContext:
         return report
 
     async def build(self, ansatz: Source | Circuit) -> BuildCircuitResponse:
-        built = await self._runner.build(ansatz, self.observable, self.settings.seed)
+        inputs = [*(entry.name for entry in self.settings.inputs), *self.request.data.inputs]
+        built = await self._runner.build(ansatz, self.observable, self.settings.seed, inputs)
         self.opened_files.update(built.opened_files)
         if built.HasField("failure"):
             raise QassayError(**to_json(built.failure))
@@ -165,4 +166,6 @@ def _own_start(problem: Problem) -> list[pb.NamedValues]:
             "point itself with --around.",
         )
     fixed = {one.name for one in problem.inputs}
+    if problem.loss != problem.built.loss:  # Only that loss has a use for its classical weights.
+        fixed.update(problem.built.loss.classical_starts)
     return [pb.NamedValues(name=k, values=[value]) for k, value in start.items() if k not in fixed]

@@ -117,7 +117,8 @@ class StudiedSize:
         shots = found.shots
         self.point.shots.CopyFrom(shots)
         self.point.shots.ClearField("definition")
-        variance = found.variance_mean or found.variance_mean_ci95.high
+        low, high = found.variance_mean_ci95.low, found.variance_mean_ci95.high
+        variance = found.variance_mean or (high if high < math.inf else low)
         shares = [row.variance / (variance or 1) for row in found.per_parameter]
         self.measurement = Measurement(
             width=self.point.qubit_count,
