@@ -36,6 +36,7 @@ def parse_observable(text: str, qubit_count: int) -> PauliSum:
     if text[start : start + 7].lower() == "preset:":
         return merge_terms(_preset_terms(text, start + 7, qubit_count))
     terms: list[tuple[Pauli, float]] = []
+    known: dict[str, Pauli] = {}
     position = start
     while position < len(text) or not terms:
         sign = _SIGN.match(text, position)
@@ -43,7 +44,7 @@ def parse_observable(text: str, qubit_count: int) -> PauliSum:
             position = sign.end()
         elif terms:
             raise _unexpected(text, position)
-        pauli, coefficient, position = _read_term(text, position, qubit_count)
+        pauli, coefficient, position = _read_term(text, position, qubit_count, known)
         terms.append((pauli, -coefficient if sign and sign[1] == "-" else coefficient))
     return merge_terms(terms)
 
@@ -79,8 +80,10 @@ def format_observable(observable: PauliSum) -> str:
     return text[2:] if text.startswith("+") else "-" + text[2:]
 
 
-def _read_term(text: str, start: int, qubit_count: int) -> tuple[Pauli, float, int]:
-    """Returns the unsigned term at `start`, and where it ends."""
+def _read_term(
+    text: str, start: int, qubit_count: int, known: dict[str, Pauli]
+) -> tuple[Pauli, float, int]:
+    """Returns the unsigned term at `start`, and where it ends. `known` keeps the factors read."""
     position, coefficient = start, 1.0
     if number := _COEFFICIENT.match(text, position):
         position, coefficient = number.end(), float(number[1])
@@ -93,7 +96,9 @@ def _read_term(text: str, start: int, qubit_count: int) -> tuple[Pauli, float, i
             if star or position == start:
                 raise _unexpected(text, position)
             break
-        step, pauli = pauli.times(_read_factor(factor, qubit_count))
+        if (letter := known.get(factor[0])) is None:
+            letter = known[factor[0]] = _read_factor(factor, qubit_count)
+        step, pauli = pauli.times(letter)
         position, power = factor.end(), power + step
     if power % 2:
         term = text[start:position].strip()

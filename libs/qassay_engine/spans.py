@@ -107,9 +107,16 @@ class PauliGroup:
         self._qubit_count = qubit_count
         self._span = Span()
         self._generators = PauliTable()
+        # The qubits whose X, and whose Z, is a member alone. A projector is their products.
+        self._letters = 0, 0
 
     def add(self, pauli: Pauli) -> bool:
         """Adds a string, and returns False if it is known to be a member already."""
+        (x, z), (known_x, known_z) = pauli, self._letters
+        if not (x & ~known_x or z & ~known_z):
+            return False
+        if x.bit_count() + z.bit_count() == 1:
+            self._letters = known_x | x, known_z | z
         # Telling members apart can take a step for each qubit. A redundant generator does no
         # harm, so that is left until they are many, which in a shallow circuit they never are.
         are_few = self._generators.size < _GENERATORS_PER_QUBIT * self.support.bit_count()
