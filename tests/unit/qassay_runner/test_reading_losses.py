@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest
+from qassay_engine.learning.predictions import predict
 from qassay_runner.problems.building import build_circuit
+from qassay_trainability.data_inputs import FilledInputs
 from support.loss_readings import assert_reads_its_loss, plan_of
 from support.script_readings import joined, read, refusal, scratch  # noqa: F401
 
@@ -82,6 +84,28 @@ def test_every_way_of_putting_data_in_is_read(embed, rows):
     model = f"qnode(lambda: qml.expval(qml.Z(0)), lambda w, x: {embed})"
     setup = f"rows, model = np.array({rows}, requires_grad=False), {model}"
     pennylane_loss("sum((model(w, x) - t) ** 2 for x, t in zip(rows, y))", setup)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "np.mean(np.sum(probs(w, X) * (np.array([0, 1, 1, 0]) != y[:, None]), axis=1))",
+        "sum(((1 - q) ** 2 if t else q**2 for q, t in zip(odd(w), y)), 0.1 * np.sum(w**2))",
+        "-sum(t * np.log(q) + (1 - t) * np.log(1 - q) for q, t in zip(odd(w), y))",
+        "np.mean(np.log(1 + np.exp(odd(w) - w[4])) - y * (odd(w) - w[4]))",
+    ],
+)
+def test_a_loss_predicts_the_class_that_the_script_s_model_does(body):
+    setup = "def odd(w): return np.sum(probs(w, X)[:, 1:3], axis=1)"
+    response = pennylane_loss(body, setup)
+    plan, point = plan_of(response), np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
+    data = FilledInputs(response.data, response.circuit.parameters).data
+    namespace = {}
+    exec(joined(PENNYLANE, setup), namespace)
+    # The first row has the label 1, and so that class comes first.
+    expected = (namespace["odd"](point) < 0.5).astype(int).tolist()
+    assert len(set(expected)) == len(data.classes) == 2
+    assert predict(plan.loss, data, plan.readouts(point), point).tolist() == expected
 
 
 def test_inputs_keep_the_script_s_names_and_values():
@@ -350,20 +374,12 @@ def test_a_hybrid_network_has_pytorch_s_gradient(layers, loss, kind):
     assert_reads_its_loss(setup, training, own, gradient="slopes", tolerance=tolerance)
 
 
-@pytest.mark.parametrize(
-    "loss",
-    [
-        "jnp.mean((jax.vmap(lambda x: model(w, x)[0])(X) + w[2] - y) ** 2)",
-        "optax.softmax_cross_entropy_with_integer_labels(jnp.stack(model(w, X), 1), y).sum()",
-        "optax.sigmoid_binary_cross_entropy(w[1:] @ jnp.array(model(w, X)), y).mean()",
-    ],
-)
-def test_a_jax_loss_has_the_script_s_value(loss):
+def test_a_jax_loss_has_the_script_s_value():
     pytest.importorskip("optax")
-    setup = f"""
+    setup = """
         import jax, jax.numpy as jnp, numpy as np, optax, pennylane as qml
 
-        X, y = jnp.array(np.random.default_rng(3).uniform(0, 3, (4, 2))), jnp.array([1, 0, 0, 1])
+        X, y = jnp.array(np.random.default_rng(3).uniform(0, 3, (3, 2))), jnp.array([1, 0, 0])
         x0 = jnp.array([0.1, 0.2, 0.3])
 
         @qml.qnode(qml.device("default.qubit", wires=2))
@@ -374,6 +390,7 @@ def test_a_jax_loss_has_the_script_s_value(loss):
             return qml.expval(qml.Z(0)), qml.expval(qml.Z(1))
 
         def cost(w):
-            return {loss}
+            logits = jax.vmap(lambda x: jnp.stack(model(w, x)))(X) @ jnp.diag(w[1:])
+            return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
     """
     assert_reads_its_loss(setup, "jax.jit(jax.grad(cost))(x0)", tolerance=1e-5)

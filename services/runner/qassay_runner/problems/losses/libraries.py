@@ -128,6 +128,13 @@ def _as_plain_angle(original: Callable[..., Any], gate: Any, angle: Any) -> Any:
     return original(gate, concrete(angle))
 
 
+def _on_tensor(original: Callable[..., Any], tensor: Any, /, *call: Any, **options: Any) -> Any:
+    """PennyLane's tensors would not leave an operation to a tracer among its operands."""
+    if holds_tracer(call):
+        return traceable(tensor).__array_ufunc__(*call, **options)
+    return original(tensor, *call, **options)
+
+
 @contextlib.contextmanager
 def swapped(namespaces: Iterable[dict[str, Any]], *, is_writable: bool) -> Iterator[None]:
     """Swaps the libraries of some modules, given their globals.
@@ -148,6 +155,8 @@ def swapped(namespaces: Iterable[dict[str, Any]], *, is_writable: bool) -> Itera
         with hooks.scope():
             if qiskit := sys.modules.get("qiskit.circuit"):  # Its gates take only its own numbers.
                 hooks.intercept(qiskit.Gate, "validate_parameter", _as_plain_angle)
+            if tensors := sys.modules.get("pennylane.numpy"):
+                hooks.intercept(tensors.tensor, "__array_ufunc__", _on_tensor)
             yield
     finally:
         for namespace, found, before in changes:

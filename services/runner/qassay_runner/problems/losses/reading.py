@@ -16,7 +16,7 @@ from qassay_runner.problems.checks import add_premises
 from qassay_runner.problems.losses.checking import check_loss
 from qassay_runner.problems.losses.message import data_message, loss_message
 from qassay_runner.problems.losses.rows import RowData, RowReader, SharedCircuit
-from qassay_runner.problems.losses.terms import LinearParts, Program, divide_by_rows
+from qassay_runner.problems.losses.terms import LinearParts, Program, divide_by_rows, joins_repeats
 from qassay_runner.problems.losses.tracing import trace_objective
 from qassay_runner.problems.probing import Prober
 from qassay_runner.problems.problem import ScriptProblem, unreadable
@@ -154,7 +154,7 @@ class LossReading:
     def _divide(
         self, prober: Prober, parts: LinearParts, used: list[int]
     ) -> tuple[list[_Row], Program]:
-        """Runs with the same data are one row, unless they measure the same, as a repeat does."""
+        """Runs with the same data are one row, unless they measure the same for separate terms."""
         data = dict(zip(used, self._reader.read(prober, used), strict=True))
         readouts = [run.readout for run in prober.evaluations]
         keys: list[Hashable] = [_key(data[index].factors) for index in used]
@@ -166,21 +166,18 @@ class LossReading:
             turns[key, measured] += 1
             repeats.append((key, turns[key, measured]))
 
-        def divided(identities: Sequence[Hashable]) -> tuple[list[_Row], Program]:
-            places = {identity: row for row, identity in enumerate(dict.fromkeys(identities))}
-            rows = dict(zip(used, map(places.__getitem__, identities), strict=True))
-            programs, total = divide_by_rows(parts, readouts, rows)
-            own = {row: data[index] for index, row in rows.items()}
-            return [_Row(own[row], program) for row, program in enumerate(programs)], total
+        rows, apart = _numbered(used, keys), _numbered(used, repeats)
+        if len(set(keys)) > 1 and not joins_repeats(parts.trace, rows, apart):
+            rows = apart
+        programs, total = divide_by_rows(parts, readouts, rows)
+        own = {row: data[index] for index, row in rows.items()}
+        return [_Row(own[row], program) for row, program in enumerate(programs)], total
 
-        if len(set(keys)) > 1:
-            try:
-                found = divided(repeats)
-                if len(found[0][0].terms.results) == 1:
-                    return found
-            except QassayError:  # The formula joins a row's repeats, so they are one row after all.
-                pass
-        return divided(keys)
+
+def _numbered(used: Sequence[int], identities: Sequence[Hashable]) -> dict[int, int]:
+    """Returns a row for each evaluation, which is the same for those of one identity."""
+    places = {identity: row for row, identity in enumerate(dict.fromkeys(identities))}
+    return {index: places[identity] for index, identity in zip(used, identities, strict=True)}
 
 
 def _trace(prober: Prober) -> tuple[LinearParts, list[int]]:

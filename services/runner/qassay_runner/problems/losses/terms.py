@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +46,7 @@ class LinearParts:
     """A trace, with each run of additions and multiples gathered into one sum.
 
     Attributes:
-        operands: Those of each node that is no sum, in order. A leaf has none.
+        readout_leaves: Those that the result depends on.
     """
 
     def __init__(self, trace: Trace) -> None:
@@ -63,32 +63,32 @@ class LinearParts:
         for index in reversed(operands):
             for operand in operands[index] if index in reached else ():
                 reached.update(self.sum_at(operand).parts)
-        self.operands = {index: own for index, own in operands.items() if index in reached}
+        leaves = map(self.leaf_at, sorted(reached))
+        self.readout_leaves = [leaf for leaf in leaves if isinstance(leaf, Leaf)]
 
     def leaf_at(self, node: int) -> Leaf | int | None:
         kind, index, *_ = self.trace.graph.nodes[node]
         return self.trace.leaves[index] if kind == "parameter" else None
 
-    @property
-    def readout_leaves(self) -> list[Leaf]:
-        return [leaf for leaf in map(self.leaf_at, self.operands) if isinstance(leaf, Leaf)]
-
     def sum_at(self, node: int) -> _Sum:
-        """Multiplies out a node, in time that grows only with the sums below it."""
         if node not in self._sums:
-            factors, pending, constant, parts = {node: 1.0}, [-node], 0.0, {}
-            while pending:
-                factor = factors[here := -heapq.heappop(pending)]
-                if here not in self._links:
-                    parts[here] = factor
-                    continue
-                constant += factor * self._links[here].constant if factor else 0.0
-                for part, multiple in self._links[here].parts.items():
-                    if part not in factors:
-                        heapq.heappush(pending, -part)
-                    factors[part] = factors.get(part, 0.0) + factor * multiple
-            self._sums[node] = _Sum(constant, {k: c for k, c in sorted(parts.items()) if c})
+            self._sums[node] = self.multiplied_out(node, ())
         return self._sums[node]
+
+    def multiplied_out(self, node: int, kept: Container[int]) -> _Sum:
+        """Returns a node as a sum, in which those that are `kept` stay whole."""
+        factors, pending, constant, parts = {node: 1.0}, [-node], 0.0, {}
+        while pending:
+            factor = factors[here := -heapq.heappop(pending)]
+            if here not in self._links or here in kept:
+                parts[here] = factor
+                continue
+            constant += factor * self._links[here].constant if factor else 0.0
+            for part, multiple in self._links[here].parts.items():
+                if part not in factors:
+                    heapq.heappush(pending, -part)
+                factors[part] = factors.get(part, 0.0) + factor * multiple
+        return _Sum(constant, {k: c for k, c in sorted(parts.items()) if c})
 
     def _as_link(self, kind: str, rest: Sequence[Any]) -> _Sum | None:
         """Returns a node as a sum of earlier ones, if it is linear in them."""
@@ -131,9 +131,47 @@ def divide_by_rows(
     return apart if len(observables_in(apart[0])) < count else joined
 
 
+def joins_repeats(trace: Trace, rows: Mapping[int, int], repeats: Mapping[int, int]) -> bool:
+    """Returns whether a formula combines the runs of one row before it sums over the rows.
+
+    Args:
+        rows, repeats: Each evaluation's row, with its repeats taken as one row and as several.
+    """
+    apart = _rows_of_nodes(trace, repeats)
+    # A running sum also joins its first two rows, which may be equal by chance.
+    return len({row for k, row in _rows_of_nodes(trace, rows).items() if k not in apart}) > 1
+
+
 def observables_in(programs: Sequence[Program]) -> list[Hashable]:
     steps = (step for program in programs for step in program.steps)
     return list(dict.fromkeys(step[1] for step in steps if step[0] == "readout"))
+
+
+def _rows_of_nodes(trace: Trace, rows: Mapping[int, int]) -> dict[int, int]:
+    """Returns the row of each node that was computed from the readouts of just one."""
+    nodes, found = trace.graph.nodes[: trace.result + 1], list[int]()
+    for kind, *rest in nodes:
+        if kind == "parameter":
+            leaf = trace.leaves[rest[0]]
+            own = {rows.get(leaf.evaluation, _NO_ROW)} if isinstance(leaf, Leaf) else set()
+        else:
+            own = set() if kind == "constant" else {found[operand] for operand in rest}
+        own.discard(_NO_ROW)
+        found.append(_SEVERAL_ROWS if len(own) > 1 else next(iter(own), _NO_ROW))
+    single = {node: row for node, row in enumerate(found) if row >= 0}
+
+    def offset_kind(node: int) -> str:
+        kind, *rest = nodes[node]
+        return kind if kind in ("add", "subtract") and found[rest[0]] == _NO_ROW else ""
+
+    # What a running sum starts from, such as a penalty, is no part of the first row in it.
+    for (kind, *rest), row in zip(nodes, found, strict=True):
+        is_first = row == _SEVERAL_ROWS and kind in ("add", "subtract")
+        if is_first and min(found[k] for k in rest) >= 0:
+            first, second = rest
+            if offset_kind(first) not in ("", offset_kind(second)):
+                single.pop(first, None)
+    return single
 
 
 class _ProgramWriter:
@@ -173,32 +211,26 @@ class _RowDivider:
         self._parts, self._readouts, self._joins_readouts = parts, readouts, joins_readouts
         self._row_count = max(rows.values()) + 1
         self._terms: list[dict[int, dict[int, float]]] = []
-        self._row_of: dict[int, int] = {}
-        for node, operands in parts.operands.items():
-            found = {self._row_of[k] for one in operands for k in parts.sum_at(one).parts}
-            if isinstance(leaf := parts.leaf_at(node), Leaf):
-                found = {rows[leaf.evaluation]}
-            found.discard(_NO_ROW)
-            self._row_of[node] = _SEVERAL_ROWS if len(found) > 1 else next(iter(found), _NO_ROW)
+        self._row_of = _rows_of_nodes(parts.trace, rows)
 
     def programs(self) -> tuple[list[Program], Program]:
         writer = _ProgramWriter()
-        total = writer.program(
-            [self._in_total(writer, self._parts.sum_at(self._parts.trace.result))]
-        )
+        total = writer.program([self._in_total(writer, self._parts.trace.result)])
         programs = []
         for row in range(self._row_count):
             writer = _ProgramWriter()
-            sums = (_Sum(0.0, term.get(row, {})) for term in self._terms)
-            programs.append(writer.program([self._in_row(writer, one) for one in sums]))
+            results = [self._in_row(writer, term.get(row, {})) for term in self._terms]
+            programs.append(writer.program(results))
         return programs, total
 
-    def _in_total(self, writer: _ProgramWriter, whole: _Sum) -> int:
+    def _in_total(self, writer: _ProgramWriter, start: int) -> int:
+        """A row keeps whatever the script added to it, since that may depend on its label."""
+        whole = self._parts.multiplied_out(start, self._row_of)
         term: defaultdict[int, dict[int, float]] = defaultdict(dict)
         multiples = []
         for node, factor in whole.parts.items():
-            if (row := self._row_of[node]) >= 0:
-                term[row][node] = factor * self._row_count
+            if node in self._row_of:
+                term[self._row_of[node]][node] = factor * self._row_count
             else:
                 multiples.append((factor, self._node(writer, node, self._in_total)))
         if term:
@@ -211,14 +243,21 @@ class _RowDivider:
             self._terms.append(term)
         return writer.sum(whole.constant, multiples)
 
-    def _in_row(self, writer: _ProgramWriter, whole: _Sum) -> int:
-        constant, multiples = whole.constant, []
+    def _in_row(self, writer: _ProgramWriter, factors: Mapping[int, float]) -> int:
+        """Writes the sum of multiples of some of one row's nodes."""
+        constant, multiples = 0.0, []
+        parts: defaultdict[int, float] = defaultdict(float)
+        for node, factor in factors.items():
+            constant += factor * self._parts.sum_at(node).constant
+            for part, multiple in self._parts.sum_at(node).parts.items():
+                parts[part] += factor * multiple
         groups: defaultdict[int, dict[Leaf, float]] = defaultdict(dict)
-        for node, factor in whole.parts.items():
+        for node, factor in parts.items():
             if isinstance(leaf := self._parts.leaf_at(node), Leaf):
                 groups[0 if self._joins_readouts else node][leaf] = factor
             else:
-                multiples.append((factor, self._node(writer, node, self._in_row)))
+                place = self._node(writer, node, lambda own, k: self._in_row(own, {k: 1.0}))
+                multiples.append((factor, place))
         for group in groups.values():
             terms = self._observable(group)
             constant += terms.pop(IDENTITY, 0.0)
@@ -229,18 +268,17 @@ class _RowDivider:
         return writer.sum(constant, multiples)
 
     def _node(
-        self, writer: _ProgramWriter, node: int, write: Callable[[_ProgramWriter, _Sum], int]
+        self, writer: _ProgramWriter, node: int, write: Callable[[_ProgramWriter, int], int]
     ) -> int:
         """Writes a weight, or a function of some sums, unless that is written already."""
         if node not in writer.places:
             if (weight := self._parts.leaf_at(node)) is not None:
                 writer.places[node] = writer.step("weight", weight)
                 return writer.places[node]
-            operands = self._parts.operands[node]
+            function, *operands = self._parts.trace.graph.nodes[node]
             for operand in operands:
                 if ("sum", operand) not in writer.places:
-                    writer.places["sum", operand] = write(writer, self._parts.sum_at(operand))
-            function = self._parts.trace.graph.nodes[node][0]
+                    writer.places["sum", operand] = write(writer, operand)
             places = (writer.places["sum", operand] for operand in operands)
             writer.places[node] = writer.step(function, *places)
         return writer.places[node]
