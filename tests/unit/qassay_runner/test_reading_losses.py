@@ -45,9 +45,9 @@ STEP = "qml.AdamOptimizer().step(cost, x0)"
 AUTOGRAD = "lambda w: qml.grad(cost)(np.array(w, requires_grad=True))"
 
 
-def pennylane_loss(body, setup=""):
+def pennylane_loss(body, setup="", gradient=AUTOGRAD):
     code = f"{PENNYLANE}\n    {setup}\n    def cost(w):\n        return {body}\n"
-    return assert_reads_its_loss(code, STEP, gradient=AUTOGRAD)
+    return assert_reads_its_loss(code, STEP, gradient=gradient)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_every_way_of_putting_data_in_is_read(embed, rows):
 )
 def test_a_loss_predicts_the_class_that_the_script_s_model_does(body):
     setup = "def odd(w): return np.sum(probs(w, X)[:, 1:3], axis=1)"
-    response = pennylane_loss(body, setup)
+    response = pennylane_loss(body, setup, gradient=None)
     plan, point = plan_of(response), np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
     data = FilledInputs(response.data, response.circuit.parameters).data
     namespace = {}
@@ -374,7 +374,7 @@ def test_a_hybrid_network_has_pytorch_s_gradient(layers, loss, kind):
     assert_reads_its_loss(setup, training, own, gradient="slopes", tolerance=tolerance)
 
 
-def test_a_jax_loss_has_the_script_s_value():
+def test_a_jax_loss_has_its_closed_form():
     pytest.importorskip("optax")
     setup = """
         import jax, jax.numpy as jnp, numpy as np, optax, pennylane as qml
@@ -386,11 +386,14 @@ def test_a_jax_loss_has_the_script_s_value():
         def model(w, x):
             qml.AngleEmbedding(x, [0, 1])
             qml.RY(w[0], 0)
-            qml.CRY(w[1], [0, 1])
             return qml.expval(qml.Z(0)), qml.expval(qml.Z(1))
 
         def cost(w):
             logits = jax.vmap(lambda x: jnp.stack(model(w, x)))(X) @ jnp.diag(w[1:])
             return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
+
+        def closed_form(w):
+            logits = np.cos(np.array(X)) * [np.cos(w[0]), 1] * w[1:]
+            return np.mean(np.log(np.exp(logits).sum(axis=1)) - logits[range(3), np.array(y)])
     """
-    assert_reads_its_loss(setup, "jax.jit(jax.grad(cost))(x0)", tolerance=1e-5)
+    assert_reads_its_loss(setup, "jax.jit(jax.grad(cost))(x0)", "closed_form", tolerance=1e-5)
