@@ -10,6 +10,7 @@ from qiskit.circuit import ParameterVector
 
 import qassay
 from qassay import QassayError
+from support.gateway_client import open_client
 
 CASES = Path(__file__).parent.parent / "cases" / "data"
 # These come from each framework's own simulator, on an exact grid of the weights.
@@ -46,6 +47,17 @@ def test_a_case_gives_the_variances_of_its_loss(client, name):
         case["variances"], abs=1e-9
     )
     assert found.number_kind == "exact" and "over 6 rows" in found.finding
+
+
+def test_the_websocket_takes_data_and_a_loss(server):
+    *features, labels = np.loadtxt(CASES / "rows.csv", delimiter=",", skiprows=1, unpack=True)
+    data = {"rows": np.transpose(features).tolist(), "labels": labels.tolist(), "inputs": ["x"]}
+    job = {"code": (CASES / "two_features.py").read_text(), "analyses": ["gradients"]}
+    with open_client(server.ws_url, server.token) as socket:
+        socket.send("trainability_start", job_id="a", data=data, loss={"name": "mse"}, **job)
+        rows = socket.until("trainability_result")[-1]["results"]["gradients"]["per_parameter"]
+    expected = EXPECTED["two_features.py"]["variances"]
+    assert [row["variance"] for row in rows] == pytest.approx(expected, abs=1e-9)
 
 
 def test_every_analysis_honours_a_loss_or_says_that_it_does_not(client):

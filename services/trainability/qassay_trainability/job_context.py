@@ -138,8 +138,5 @@ def _own_start(problem: Problem) -> list[pb.NamedValues]:
             "a script gives its weights to an optimizer, a gradient or its circuit. Give the "
             "point itself with --around.",
         )
-    if problem.loss != problem.built.loss:  # Only that loss has a use for its classical weights.
-        start = {
-            k: value for k, value in start.items() if k not in problem.built.loss.classical_starts
-        }
-    return [pb.NamedValues(name=name, values=[value]) for name, value in start.items()]
+    fixed = {one.name for one in problem.inputs}
+    return [pb.NamedValues(name=k, values=[value]) for k, value in start.items() if k not in fixed]
