@@ -166,6 +166,4 @@ def _own_start(problem: Problem) -> list[pb.NamedValues]:
             "point itself with --around.",
         )
     fixed = {one.name for one in problem.inputs}
-    if problem.loss != problem.built.loss:  # Only that loss has a use for its classical weights.
-        fixed.update(problem.built.loss.classical_starts)
     return [pb.NamedValues(name=k, values=[value]) for k, value in start.items() if k not in fixed]
