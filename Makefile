@@ -46,9 +46,10 @@ docs: setup
 	.venv/bin/python scripts/generate_docs.py
 
 # `make bench BENCH="lie lint"` runs only those.
-BENCH = verdicts gradients noise expressibility wide layers fisher kernel repairs lie latency \
-    reading lint workflow_lint sim_cpu sandboxed_runs candidates training qec audits search compare desktop stalls gateway replicas \
-    capacity growth_lab growth_runner growth_workflows growth_discovery growth_gateway
+BENCH = verdicts repairs gradients noise expressibility wide layers loss fisher kernel lie latency \
+    reading lint workflow_lint sim_cpu sandboxed_runs candidates training qec audits search compare \
+    desktop stalls gateway replicas capacity growth_lab growth_runner growth_workflows \
+    growth_discovery growth_gateway
 # PauLie, a peer in lie.py, needs Python 3.12 or later.
 PYTHON312 = $(shell $(UV) python find '>=3.12' 2> /dev/null)
 NEWER = $(UV) run --quiet --frozen --isolated --python $(PYTHON312) --no-dev --group bench python
