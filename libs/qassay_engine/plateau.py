@@ -60,6 +60,7 @@ class Measurement(NamedTuple):
         variance: The mean over all the weights, as a study's table shows it.
         squared_length: The sum of the variances, over the observable's scale.
         carrier_count: How many weights carry that sum: its square over the sum of their squares.
+        variance_is_bound: Whether `variance` is only an end of its interval.
     """
 
     width: int
@@ -73,6 +74,7 @@ class Measurement(NamedTuple):
     variance: float
     squared_length: float
     carrier_count: float = math.inf
+    variance_is_bound: bool = False
 
     @property
     def is_known(self) -> bool:
@@ -292,6 +294,8 @@ def _course(known: Sequence[Measurement]) -> str:
     counts = [(has_medians and point.median_shots) or point.shots for point in wide]
     variance, shots = _slope(wide, [point.variance for point in wide]), _slope(wide, counts)
     span = f"from {wide[0].width} to {wide[-1].width} qubits"
+    if any(point.variance_is_bound for point in wide):
+        return f"The count of shots {_trend(shots)} {span}"
     if max(abs(variance), abs(shots)) <= _FLAT:
         return f"Gradients level off {span}"
     course = f"The mean variance {_trend(variance)} {span}"

@@ -159,6 +159,12 @@ def test_the_sentence_says_if_one_easy_weight_carries_the_signal(carriers, is_sa
     assert ("only about 1 of the 200 weights" in judge(points).summary) == is_said
 
 
+def test_the_sentence_gives_no_rate_for_variances_that_are_only_bounded():
+    points = series(lambda n: 0.1 / n, [4, 8, 16, 32], lambda n: 4)
+    points[-1] = points[-1]._replace(variance_is_bound=True)
+    assert judge(points).summary.startswith("The count of shots grows as about")
+
+
 def test_the_sentence_follows_the_table_under_a_normalization_that_moves():
     def summary(variance, scale):
         points = series(variance, [4, 8, 12, 16, 24, 32])

@@ -132,6 +132,7 @@ class StudiedSize:
             variance=variance,
             squared_length=variance * len(found.per_parameter) / (found.observable_scale or 1),
             carrier_count=sum(shares) ** 2 / (sum(share**2 for share in shares) or 1) or math.inf,
+            variance_is_bound=not found.variance_mean,
         )
 
     def _seed(self) -> int:
