@@ -4,8 +4,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def one_blas_thread():
-    """On small matrices, BLAS's threads spend most of their time waiting for each other."""
+    """Workers have one too. On small matrices, more would mostly wait for each other."""
     with threadpool_limits(1, "blas"):
         yield

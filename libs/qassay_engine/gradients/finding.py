@@ -70,12 +70,13 @@ def describe(statistics: GradientStatistics, shots: ShotCounts | None, init: Ini
     is_poor, deviation = words in ("are small", "vanish"), _deviation(init)
     # A step of 1/√m radians in a weight that turns m gates needs 1/m of the shifts' shots.
     is_shared = shots.gates_per_weight >= _MANY_GATES and deviation <= _SMALL_DEVIATION
-    if is_poor and is_shared and value and value < SMALL_SHOTS * shots.gates_per_weight:
+    threshold = VANISHING_SHOTS if words == "vanish" else SMALL_SHOTS
+    if is_poor and is_shared and value and value < threshold * shots.gates_per_weight:
         return (
             f"Gradients are costly by parameter shifts: at the {shots.start} start, resolving the "
-            f"gradient takes about {shots_text(value)} shots for each derivative. The gradient is "
-            f"not small. Each weight turns about {shots.gates_per_weight:,.0f} gates, and finite "
-            "differences or SPSA may need that many times fewer."
+            f"gradient takes about {shots_text(value)} shots for each derivative. Each weight "
+            f"turns about {shots.gates_per_weight:,.0f} gates, so finite differences or SPSA may "
+            "need that many times fewer."
         )
     is_stationary = is_poor and _is_near_stationary(statistics, deviation)
     where = "start" if is_stationary else "size"

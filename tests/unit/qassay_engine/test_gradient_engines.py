@@ -25,8 +25,6 @@ from qassay_engine.statevector.cost_plan import CostPlan
 from support.engine_inputs import cost_of, hea, random_observable, random_pauli_circuit
 from support.statevector_oracles import exact_moments
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 SEEDS = st.integers(0, 2**32)
 
 

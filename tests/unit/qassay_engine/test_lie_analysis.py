@@ -15,8 +15,6 @@ from qassay_engine.pauli import Pauli
 from support import lie_oracles as oracle
 from support.lie_circuits import analyze, evolutions, free, gate, layered, lowered
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def observable_of(terms):
     return {Pauli.from_letters(word, range(len(word))): value for word, value in terms.items()}

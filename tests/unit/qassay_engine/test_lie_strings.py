@@ -13,8 +13,6 @@ from qassay_engine.lie.strings import string_algebra
 from qassay_engine.pauli import Pauli
 from support import lie_oracles as oracle
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def pauli(word):
     return Pauli.from_letters(word, range(len(word)))

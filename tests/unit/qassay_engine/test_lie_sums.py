@@ -14,8 +14,6 @@ from qassay_engine.pauli import Pauli
 from support import lie_oracles as oracle
 from support.lie_circuits import analyze, evolutions, free, gate, heisenberg, qaoa
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def ring(n):
     return {(q, (q + 1) % n): 1.0 for q in range(n)}

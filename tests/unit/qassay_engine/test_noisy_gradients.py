@@ -23,8 +23,6 @@ from support import noisy_circuits as noisy
 from support.engine_inputs import CLIFFORDS, hea, random_observable
 from support.noisy_circuits import NoisyCircuit, damping, depolarizing, once_a_layer
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 NO_LIMITS = PropagationLimits(10**6, 10**9, True)
 
 

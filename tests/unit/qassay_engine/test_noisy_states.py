@@ -26,8 +26,6 @@ from support import noisy_circuits as noisy
 from support.engine_inputs import cost_of, hea, random_circuit, random_observable
 from support.noisy_circuits import NoisyCircuit, damping, depolarizing, once_a_layer
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def workspace(plan):
     return plan.batches(0, Resources()).workspace()

@@ -13,8 +13,6 @@ from support.engine_inputs import cost_of
 from support.jobs_in_process import analyze
 from support.scaling_families import Ansatz, chain
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def hopping(n, depth=2):
     """Returns a circuit that keeps half of its qubits set."""

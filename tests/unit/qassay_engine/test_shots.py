@@ -12,8 +12,6 @@ from support.engine_inputs import hea
 from support.jobs_in_process import analyze, script_circuit
 from support.paths import ROOT
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 EXAMPLES = ROOT / "examples" / "heisenberg"
 WIDTH = 6
 SPINS = 1 - 2 * (np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1)

@@ -25,8 +25,6 @@ from support.engine_inputs import (
 )
 from support.statevector_oracles import qiskit_cost, qiskit_gradient
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 SEEDS = st.integers(0, 2**32)
 
 

@@ -17,8 +17,6 @@ from support.paths import ROOT
 from support.sample_results import words
 from support.symmetric_problems import HEH, singles_and_doubles
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 NOISE, TARGET = (0.002, 0.03), 0.0016
 
 

@@ -13,8 +13,6 @@ from support.engine_inputs import cost_of, hea
 from support.jobs_in_process import analyze
 from support.sample_results import words
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def one_turn():
     circuit = QuantumCircuit(1)
