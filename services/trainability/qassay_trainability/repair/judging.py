@@ -48,7 +48,7 @@ def causes(
     """Yields what the gradients analysis shows to be likely."""
     shots = found.shots
     if is_global:
-        yield f"a global cost, with terms on {shots.term_weight} qubits"
+        yield f"a global cost, with terms on {shots.term_weight} qubits or more"
     if shots.live_depth >= _DEEP:
         yield f"depth, with about {shots.live_depth:.0f} weighted gates on each qubit"
     if noise:
