@@ -56,7 +56,7 @@ class Kernel(View):
         off_diagonal_mean, off_diagonal_variance, off_diagonal_median: Those statistics.
         number_kind: `exact` if every row of a data set was used, and else `sampled`.
         off_diagonal_mean_ci95, off_diagonal_variance_ci95: Their intervals, if sampled.
-        shots: Those for each entry that tell the entries apart, or None if all are equal.
+        shots: Those for each entry that tell typical ones apart, or None if nearly all are equal.
         rows, features, n_qubits: The rows compared, the parameters they fill, and the map's width.
         drawn: Whether those rows were drawn at random, for want of a data set.
         widths, width_param: The statistics at each width, and the name that set it. Without a
@@ -227,7 +227,8 @@ def _scale_figure(result: Kernel) -> "Figure | None":
 def _headline(result: Kernel, _: int = 0) -> Remark:
     kernel = "On drawn rows, the kernel" if result.drawn else "The kernel"
     if result.shots is None:
-        return Remark(f"{kernel} cannot tell rows apart.", "bad")
+        rows = "most rows" if result.off_diagonal_variance else "rows"
+        return Remark(f"{kernel} cannot tell {rows} apart.", "bad")
     shots = f"about {shots_text(result.shots)} shots for each entry"
     if result.shots >= VANISHING_SHOTS:
         return Remark(f"{kernel} has concentrated, and needs {shots}.", "bad")

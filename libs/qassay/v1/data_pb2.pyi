@@ -68,7 +68,7 @@ class DataSet(_message.Message):
 
     @_builtins.property
     def unused_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The names of a file's columns of words, which were left out. The result warns of them."""
+        """The names of a file's columns of words, dates or ids, which were left out with a warning."""
 
     def __init__(
         self,

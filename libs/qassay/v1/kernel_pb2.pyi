@@ -107,8 +107,8 @@ class KernelResult(_message.Message):
     number_kind: _common_pb2.NumberKind.ValueType
     """Exact if every row of a data set was used, and else sampled."""
     shot_count: _builtins.float
-    """The shots for each entry at which its standard error is half the entries' standard deviation.
-    Unset if all are equal.
+    """The shots for each entry at which the quartiles are two standard errors apart, and at least
+    1 / mean. Unset if nearly all entries are equal.
     """
     row_count: _builtins.int
     """The rows that were compared."""
@@ -140,7 +140,9 @@ class KernelResult(_message.Message):
     """Whether the rows were drawn at random, for want of a data set."""
     @_builtins.property
     def off_diagonal_mean_ci95(self) -> _common_pb2.Interval:
-        """The mean's interval, by the jackknife over rows. Unset if it is exact."""
+        """The mean's interval, by the jackknife over rows, or a bound if a few entries dominate. Unset
+        if it is exact.
+        """
 
     @_builtins.property
     def off_diagonal_variance_ci95(self) -> _common_pb2.Interval:

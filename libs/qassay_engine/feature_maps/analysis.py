@@ -13,10 +13,17 @@ from qassay_engine.draws import draw_inputs, side_generator
 from qassay_engine.errors import QassayError
 from qassay_engine.feature_maps.feature_map import FeatureMap
 from qassay_engine.feature_maps.machines import alignment, held_out_score, validation_error
-from qassay_engine.feature_maps.spread import EntrySpread, entry_spread, spread_intervals
+from qassay_engine.feature_maps.spread import (
+    EntrySpread,
+    SpreadIntervals,
+    entry_spread,
+    spread_intervals,
+    usual_largest,
+)
 from qassay_engine.learning.baselines import baseline_scores
 from qassay_engine.learning.held_out import Score, Split, split_rows
 from qassay_engine.resources import Resources
+from qassay_engine.wording import VANISHING_SHOTS
 
 USUAL_ROWS = 500
 
@@ -26,6 +33,7 @@ _USUAL_BYTES = 1 << 30
 _MAX_WIDTHS = 8
 _ROW_PURPOSE = 25
 _SHOWN_ROWS = 48
+_LARGE_ENTRY = 0.1
 # Each list starts with the scales that change the least, since the first of equals is the best.
 _SCALES = (1, 1 / 2, 2, 1 / 4, 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 _STANDARDIZED_SCALES = (1, 1 / 2, 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
@@ -60,7 +68,7 @@ class KernelOutcome:
 
     row_count: int
     scales: list[ScaledKernel]
-    intervals: tuple[tuple[float, float], tuple[float, float]] | None
+    intervals: SpreadIntervals | None
     sample: Floats
     warnings: list[str]
     widths: dict[int, EntrySpread] = field(default_factory=dict)
@@ -114,6 +122,7 @@ def analyze_kernel(
         sample=kernel[np.ix_(order[shown.astype(int)], order[shown.astype(int)])],
         warnings=warnings,
     )
+    warnings.extend(_rare_entry_warnings(found, kernel))
     standardized = _standardized(data.features, split)
     for scale, is_standardized in choices[1:]:
         rows = scale * (standardized if is_standardized else data.features)
@@ -126,6 +135,21 @@ def analyze_kernel(
     if split:
         found.baselines, found.held_out_count = baseline_scores(data, split), len(split.held_out)
     return found
+
+
+def _rare_entry_warnings(found: KernelOutcome, kernel: Floats) -> Iterator[str]:
+    if found.intervals and found.intervals.is_loose:
+        yield (
+            "A few entries make up most of the variance, so its interval is only a bound. Other "
+            "rows may give a very different variance, and another fall with width."
+        )
+    spread = found.scales[0].spread
+    is_hard = spread.variance and (spread.shots or VANISHING_SHOTS) >= VANISHING_SHOTS
+    if is_hard and spread.median < _LARGE_ENTRY <= (largest := usual_largest(kernel)):
+        yield (
+            f"The shots are those for typical entries. Half of the rows also have an entry of "
+            f"{largest:.2g} or more, as in tight clusters, and far fewer shots find those."
+        )
 
 
 def _rows(

@@ -79,7 +79,7 @@ def test_qubits_that_never_meet_may_be_many():
 
 def test_entries_whose_variance_underflows_still_differ():
     spread = entry_spread(1e-200 * np.array([[0, 1, 2], [1, 0, 3], [2, 3, 0]]))
-    assert spread.shots == pytest.approx(4 * 2e-200 / (2 / 3 * 1e-200) / 1e-200)
+    assert spread.shots == pytest.approx(4 * (1.5e-200 + 2.5e-200) / 1e-200 / 1e-200)
 
 
 @pytest.mark.parametrize("n", [1, 2, 4, 6])
@@ -90,7 +90,7 @@ def test_product_rotations_have_a_mean_of_two_to_the_minus_n(n):
     own = feature_map(product_map(n))
     assert own.kernel(grid, Resources()).mean() == pytest.approx(2.0**-n, rel=1e-12)
     kernel = own.kernel(draw_points(400, n, "uniform", 0), Resources())
-    (low, high), (least, most) = spread_intervals(kernel)
+    (low, high), (least, most), _ = spread_intervals(kernel)
     assert low < 2.0**-n < high and least < (3 / 8) ** n - 4.0**-n < most
     assert entry_spread(kernel).mean == pytest.approx(2.0**-n, rel=0.03)
 
@@ -101,16 +101,49 @@ def test_the_intervals_cover_the_truth_about_as_often_as_they_say():
     truths = (1 + first) / 2, ((1 + second) / 2 - first**2) / 4
     covered = []
     for rows in np.random.default_rng(0).random((200, 80, 1)):
-        intervals = spread_intervals(np.cos((rows - rows.T) / 2) ** 2)
+        intervals = spread_intervals(np.cos((rows - rows.T) / 2) ** 2)[:2]
         covered.append([a < truth < b for (a, b), truth in zip(intervals, truths, strict=True)])
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.045)
 
 
-def test_the_shots_leave_a_noise_of_half_the_spread():
+def test_the_shots_put_the_quartiles_two_standard_errors_apart():
     kernel = feature_map(zz_feature_map(6)).kernel(draw_points(200, 6, "uniform", 0), Resources())
     shots, entries = round(entry_spread(kernel).shots), kernel[np.triu_indices(200, 1)]
-    errors = np.random.default_rng(0).binomial(shots, entries) / shots - entries
-    assert errors.std() / entries.std() == pytest.approx(0.5, rel=0.03)
+    quartiles = np.sort(entries)[[len(entries) // 4, 3 * len(entries) // 4]]
+    gaps = np.diff(np.random.default_rng(0).binomial(shots, quartiles, (20_000, 2)))
+    assert gaps.mean() / gaps.std() == pytest.approx(2, rel=0.03)
+
+
+def product_kernel(rows):
+    return np.prod([np.cos((column[:, None] - column) / 2) ** 2 for column in rows.T], axis=0)
+
+
+@pytest.mark.parametrize("n", [10, 20, 30])
+def test_rare_large_entries_do_not_lower_the_shots(n):
+    rng = np.random.default_rng(n)
+    rows = rng.uniform(0, 2 * np.pi, (150, n))
+    kernel = product_kernel(rows)
+    shots = entry_spread(kernel).shots
+    assert shots > 2**n
+    assert 0.25 < (rng.poisson(shots * kernel[np.triu_indices(150, 1)]) > 0).mean() < 0.6
+    assert entry_spread(product_kernel(rows[[0, *range(150)]])).shots == pytest.approx(shots, 0.3)
+
+
+def test_entries_that_are_mostly_equal_take_the_shots_of_those_that_differ():
+    bits = np.pi * np.random.default_rng(0).integers(0, 2, (60, 3))
+    kernel = product_kernel(bits)
+    assert entry_spread(kernel).shots == pytest.approx(1 / kernel[np.triu_indices(60, 1)].mean())
+    repeated = np.eye(60)[[0, *range(60)]]
+    assert entry_spread(repeated @ repeated.T).shots is None
+
+
+@pytest.mark.parametrize("n", [4, 6, 8, 12, 30])
+def test_the_intervals_hold_as_a_kernel_concentrates(n):
+    truths, covered = (2.0**-n, (3 / 8) ** n - 4.0**-n), []
+    for rows in np.random.default_rng(0).uniform(0, 2 * np.pi, (40, 80, n)):
+        intervals = spread_intervals(product_kernel(rows))[:2]
+        covered.append([a < truth < b for (a, b), truth in zip(intervals, truths, strict=True)])
+    assert np.mean(covered, axis=0).min() >= 0.95
 
 
 @pytest.mark.parametrize("labels", [[0, 1, 1, 0, 1, 0], [0, 1, 2, 0, 1, 2], [0.3, 1, 5, 2, 0, 9]])

@@ -130,3 +130,13 @@ def test_a_measured_or_too_wide_circuit_is_refused():
         kernel_of(circuit.compose(zz_feature_map(2, parameter_prefix="w")))
     with pytest.raises(QassayError, match="on up to 26 qubits"):
         kernel_of(zz_feature_map(30, entanglement="linear"))
+
+
+def test_product_rotations_on_thirty_qubits_have_concentrated():
+    circuit = QuantumCircuit(30)
+    for qubit, angle in enumerate(ParameterVector("x", 30)):
+        circuit.ry(angle, qubit)
+    found = kernel_of(circuit)
+    assert found.finding.startswith("The kernel has concentrated") and found.shots > 2**30
+    low, high = found.off_diagonal_variance_ci95
+    assert low < (3 / 8) ** 30 - 4.0**-30 < high and "only a bound" in found.warnings[0]

@@ -27,7 +27,8 @@ def run_kernel(given: AnalysisInput, request: AnalyzeRequest) -> pb.KernelResult
         is_quick=own.is_quick,
     )
     first = found.scales[0]
-    intervals = [Interval(low=low, high=high) for low, high in found.intervals or ()]
+    ends = (found.intervals.mean, found.intervals.variance) if found.intervals else ()
+    intervals = [Interval(low=low, high=high) for low, high in ends]
     result = pb.KernelResult(
         **_spread_fields(first.spread),
         off_diagonal_median=first.spread.median,

@@ -18,15 +18,20 @@ _LEVEL_FACTOR = 0.95
 
 def finding(result: KernelResult) -> str:
     mean, variance = result.off_diagonal_mean, result.off_diagonal_variance
-    if not result.HasField("shot_count"):
+    if variance and not result.HasField("shot_count"):
+        text = (
+            "The kernel cannot tell most rows apart: nearly every entry is "
+            f"{result.off_diagonal_median:.3g}."
+        )
+    elif not result.HasField("shot_count"):
         alike = "every row gives the same state" if mean > 1 - 1e-9 else "no two entries differ"
         text = f"The kernel cannot tell rows apart: {alike}, and each entry is {mean:.3g}."
     else:
         verdict = "has concentrated" if result.shot_count >= VANISHING_SHOTS else "can be measured"
         text = (
             f"The kernel {verdict}: its entries have a mean of {mean:.3g} and a variance of "
-            f"{variance:.3g}, and about {shots_text(result.shot_count)} shots for each tell them "
-            "apart."
+            f"{variance:.3g}, and about {shots_text(result.shot_count)} shots for each tell "
+            "typical ones apart."
         )
     if result.scores:
         text += f" With exact entries, it {_standing(result, result.scores)}."
