@@ -1,12 +1,14 @@
 """Turns `data`, `label` and `loss`, as people give them, into a request's fields."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from qassay.files.tables import read_table
+from qassay.files.tables import Column, read_table
 from qassay.v1.common_pb2 import Row
 from qassay.v1.data_pb2 import DataSet
 from qassay.v1.loss_pb2 import LOSS_NAME_CROSS_ENTROPY, LOSS_NAME_MSE, LossName
@@ -16,6 +18,12 @@ from qassay_wire.secrets import without_secrets
 from qassay_wire.text import cut
 
 _MAX_LISTED = 12
+# These are a spreadsheet's errors, as #REF! is, and marks that people put in empty cells.
+_NO_LABEL = re.compile(r"#[^\W\d][\w/]*[!?]|#N/?[AVD]|Err:\d+|#{2,}|[-\u2010-\u2015\u2212.?_]*")
+_ID = re.compile(
+    r"(?i:(.*[\W_])?(id|idx|index)|(row|sample|case|serial|s)?[\W_]*(no|nr|num|number)\.?"
+    r"|row|#|unnamed: 0)|.*[a-z](Id|ID)"
+)
 _LOSSES = {"mse": LOSS_NAME_MSE, "cross-entropy": LOSS_NAME_CROSS_ENTROPY}
 
 
@@ -66,12 +74,32 @@ def _from_file(path: str | os.PathLike[str], label: Any) -> DataSet:
     if label is not None:
         own = columns.pop(_place_of(label, [column.name for column in columns]))
         message.label = own.name
-        _set_labels(message, table.numbers(own) if own.has_numbers else table.texts(own))
-    message.unused_columns.extend(column.name for column in columns if column.is_words)
-    columns = [column for column in columns if not column.is_words]
+        labels = table.numbers(own) if own.has_numbers else table.texts(own)
+        _set_labels(message, labels, table.lines)
+    if columns and columns[0] is table.columns[0] and _counts_rows(*columns[0]):
+        del columns[0]
+    message.unused_columns.extend(column.name for column in columns if not _is_feature(column))
+    columns = list(filter(_is_feature, columns))
     message.columns.extend(column.name for column in columns)
     message.rows.extend(Row(values=row) for row in zip(*map(table.numbers, columns), strict=True))
     return message
+
+
+def _counts_rows(name: str, cells: Sequence[str]) -> bool:
+    """Returns whether a column is named like an id, and holds consecutive numbers in any order."""
+    if not _ID.fullmatch(name) or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+        return False
+    numbers = sorted(map(int, cells))
+    return len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
+def _is_feature(column: Column) -> bool:
+    # An index may be a measurement, and so may an Id with fractions, such as a drain current.
+    is_id = column.name.lower().endswith("id") and _ID.fullmatch(column.name)
+    is_distinct = len(set(column.cells)) == len(column.cells) > 1
+    if is_id and is_distinct and not any("." in cell or "," in cell for cell in column.cells):
+        return False
+    return column.is_flags or not (column.is_words or column.is_dates)
 
 
 def _from_arrays(data: Any, label: Any) -> DataSet:
@@ -85,11 +113,14 @@ def _from_arrays(data: Any, label: Any) -> DataSet:
             "`data` must be a file's path, a data frame, a dict of columns, an array of rows or "
             f"a pair (X, y), and this is none: {error}"
         ) from None
-    given = getattr(data, "columns", frame.columns) if has_names else range(1, frame.shape[1] + 1)
+    # An array's label is a column's place, which counts from 0 as that of its data frame does.
+    names_column = isinstance(label, str | Integral)
+    is_numbered = not has_names and not names_column
+    given = range(1, frame.shape[1] + 1) if is_numbered else getattr(data, "columns", frame.columns)
     names, message = list(map(_text, given)), DataSet()
     columns = [frame.iloc[:, place] for place in range(len(names))]
     check_size(len(frame), len(names) - 1)
-    if isinstance(label, str | int):
+    if names_column:
         place = _place_of(label, names)
         message.label, label = names.pop(place), columns.pop(place)
     if label is not None:
@@ -100,6 +131,8 @@ def _from_arrays(data: Any, label: Any) -> DataSet:
             row = int(labels[0].isna().argmax()) + 1
             raise invalid_data(f"Row {row} of the data has no label. Give it one, or drop the row.")
         _set_labels(message, labels[0].tolist())
+    if names and _counts_rows(names[0], list(map(str, columns[0]))):
+        del names[0], columns[0]
     for name, column in zip(names, columns, strict=True):
         if column.dtype.kind not in "biuf":
             raise invalid_data(
@@ -136,12 +169,21 @@ def _place_of(label: Any, names: Sequence[str]) -> int:
     )
 
 
-def _set_labels(message: DataSet, labels: Sequence[Any]) -> None:
+def _set_labels(message: DataSet, labels: Sequence[Any], lines: Sequence[int] = ()) -> None:
+    """Sets the labels and any classes. An error names one of `lines`, if a file gave them."""
     if all(isinstance(label, int | float) for label in labels):
         message.labels.extend(map(float, labels))
         return
     texts = list(map(_text, labels))
     places = {name: place for place, name in enumerate(sorted(set(texts)))}
+    signs = {"-", "--", "\N{MINUS SIGN}"} if places.keys() & {"+", "++"} else set()
+    for row, text in enumerate(texts):
+        if text not in signs and _NO_LABEL.fullmatch(text.strip()):
+            raise invalid_data(
+                f"{'This row' if lines else f'Row {row + 1} of the data'} has {text!r:.40} in "
+                "place of a label. Give it one, or drop the row.",
+                lines[row] if lines else None,
+            )
     spellings: dict[str, str] = {}
     for name in places:
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

@@ -61,7 +61,10 @@ class FilledInputs:
     def warnings(self) -> Iterator[str]:
         """Yields signs that the table was not read as its author meant."""
         if unused := self._message.unused_columns:
-            yield f"These columns hold words, so they were left out: {listed_names(unused)}."
+            yield (
+                "These columns hold words, dates or ids, so they were left out: "
+                f"{listed_names(unused)}."
+            )
         if names := self.data.class_names:
             counts = np.bincount(self.data.class_indices)
             if counts.max() > 2 and (lone := [names[k] for k in np.flatnonzero(counts == 1)]):

@@ -31,6 +31,9 @@ def rows_of(message):
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
+        "# " + CLEAN,
+        "# kind,length,width\n1,0.2,1.9\n1,0.7,-2.4\n-1,2.5,0.4\n",
+        "Id,length,width,kind\n1,0.2,1.9,1\n2,0.7,-2.4,1\n3,2.5,0.4,-1\n",
         "Flowers, measured by hand\n\n" + CLEAN,
         "Flowers;;\n;;\n" + SEMICOLONS + ";;\n",
         CLEAN.replace("\n", "\n\n").replace(",", " , "),
@@ -62,6 +65,18 @@ def test_a_file_as_people_save_it_gives_the_clean_table(tmp_path, content):
         ("a,kind\n1,cat\n2,cat.\n", "differ only in case or form"),
         (CLEAN.replace(",-1", ",(1)"), r"Line 4: .* '\(1\)', which is not a plain number"),
         (CLEAN.replace("kind\n", "kind\ncm,cm,-\n"), "Line 2: The column 'kind' has no value"),
+        ("a\tb\tkind\n1.200\t2,5\tu\n950\t4,5\tv\n", "'1.200' could be a decimal"),
+        ('a,b,kind\n"1.200","2,5",u\n950,"4,5",v\n', "'1.200' could be a decimal"),
+        ("a\tkind\n1.200\tu\n950\tv\n", "'1.200' could be a decimal"),
+        ("a;b;c;kind\n1.200;2,5;0.5;u\n950;4,5;1.5;v\n", "'1.200' could be a decimal"),
+        ("a,b,kind\n1,2,0.5\n3,4,0.7\n5,6,0.1\n9,12,1.3\n", "Line 5: .* sum up the others"),
+        ("n,a,kind\nx,1,1\ny,3,0\nTotal,70,9\n", "Line 4: .* sum up the others"),
+        ("a,kind\n1,cat\n2,#REF!\n3,dog\n", "Line 3: .* '#REF!' in place of a label"),
+        ("a,kind\n1,cat\n2,#DIV/0!\n3,dog\n", "Line 3: .* in place of a label"),
+        ("a,kind\n1,cat\n2,dog\n3,-\n", "Line 4: .* '-' in place of a label"),
+        ("a,b,kind\n,,u\n1,2,u\n3,4,v\n", "Line 2: The column 'a' has no value"),
+        ("a,kind\nTRUE,u\n,v\nFALSE,u\n", "Line 3: The column 'a' has no value"),
+        ("1,2,kind\n3,4,other\n5,6,kind\n", "Line 1: .* no header"),
         ("", "empty"),
         (b"PK\x03\x04\x00\x00\x08\x00\x81\x8d\x00", "not text"),
         ("a,kind\n" + "1,1\n" * 20_001, "limit is 20,000 rows"),
@@ -92,6 +107,58 @@ def test_a_column_of_words_is_left_out_by_name(tmp_path):
     assert str(found).count("seen") == 1
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "unused"),
+    [
+        ("note", ['"x; z"', '"p; q"', '"r; s"'], True),
+        ("note", ["x; z", "p|q; r", "r; s"], True),
+        ("day", ["2024-01-01", "2024-01-02T10:30:00Z", "2024-01-03 10:30"], True),
+        ("day", ["1/2/24", "13.02.2024", "3-Feb-24"], True),
+        ("PassengerId", ["17", "4", "230"], True),
+        ("Unnamed: 0", ["2", "0", "1"], False),
+    ],
+)
+def test_a_first_column_that_is_no_feature_is_left_out(tmp_path, header, cells, unused):
+    lines = map(",".join, zip([header, *cells], CLEAN.splitlines(), strict=True))
+    found = read(tmp_path, "\n".join(lines))
+    assert (rows_of(found), list(found.unused_columns)) == (ROWS, [header] * unused)
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("450,500,kind\n1.5,2,u\n3.5,4,v\n", [[1.5, 2], [3.5, 4]]),
+        ("Spectra\nf1,2020,Kind\n1.5,2,u\n3.5,4,v\n", [[1.5, 2], [3.5, 4]]),
+        ("a,b,kind\n1.5,TRUE,+\n3.5,False,-\n", [[1.5, 1], [3.5, 0]]),
+        ("n,a,kind\nann,1,0.5\nbob,3,0.7\nTotal,4,1.2\n", [[1], [3]]),
+        ("a,b,kind\n2,3,Mean\n1,2,u\n3,4,v\n", [[1, 2], [3, 4]]),
+        ("a,kind\n1,good\n2,poor\n7,average\n", [[1], [2], [7]]),
+        ("Id,kind\n0.5,u\n0.7,v\n", [[0.5], [0.7]]),
+        ("Kiel, May\nBy day, dry\na;kind\n0,5;u\n1,5;v\n", [[0.5], [1.5]]),
+        ("# By day, in May, 2024\na,b,kind\n1,2,u\n3,4,v\n", [[1, 2], [3, 4]]),
+        ("acid,index,kind\n1,1.33,u\n2,1.5,v\n", [[1, 1.33], [2, 1.5]]),
+        ("a\tkind\n1.200\tu\n3.456\tv\n", [[1.2], [3.456]]),
+    ],
+)
+def test_an_ordinary_file_gives_its_rows(tmp_path, content, rows):
+    assert rows_of(read(tmp_path, content)) == rows
+
+
+@pytest.mark.parametrize("first", [",,u", "NA,NA,u", "?,?,u"])
+def test_a_first_row_of_missing_values_is_no_header(tmp_path, first):
+    with pytest.raises(QassayError, match="Line 2: The column 'a' has no value"):
+        read(tmp_path, f"a,b,kind\n{first}\n1,2,u\n3,4,v\n", label=None)
+
+
+@pytest.mark.parametrize("label", [0, 2, np.int64(1)])
+def test_a_label_counts_an_arrays_columns_as_numpy_does(label):
+    array = np.arange(6.0).reshape(2, 3)
+    for data in (array, pandas.DataFrame(array)):
+        found = data_set(data, label)
+        assert list(found.labels) == array[:, label].tolist()
+        assert rows_of(found) == np.delete(array, label, 1).tolist()
+
+
 def test_arrays_and_frames_give_the_same_rows():
     frame = pandas.DataFrame(ROWS, columns=["length", "width"]).assign(kind=["b", "b", "a"])
     pair = np.array(ROWS), np.array(["b", "b", "a"])
@@ -106,6 +173,7 @@ def test_arrays_and_frames_give_the_same_rows():
         (ROWS, [1, 2], "3 rows and 2 labels"),
         ([[1, 2], [3, np.nan]], None, "Row 2"),
         ([[1, 2], [3]], None, "Row 2"),
+        (ROWS, ["a", "#REF!", "b"], "Row 2 of the data has '#REF!'"),
         (ROWS, np.eye(3), "not one-hot"),
         ({"a": [1], "b": ["x"]}, None, "'b' holds"),
         (3, None, "must be a file's path"),
