@@ -133,7 +133,7 @@ def test_rows_without_labels_give_the_mean_of_the_observable(client):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"data": (POINTS, KINDS)}, "nothing to fill"),
+        ({"data": (POINTS, KINDS)}, "nothing to fill. Its columns of features number 2"),
         ({"data": np.ones((3, 3)), "inputs": "x"}, r"3 columns of features .* 2 inputs"),
         ({"data": POINTS, "inputs": "x", "loss": "mse"}, "Give --data and --label"),
         ({"data": (POINTS, POINTS[:, 0]), "inputs": "x", "loss": "cross-entropy"}, "amounts"),

@@ -73,7 +73,7 @@ def _typical_shots(entries: Floats) -> float | None:
     zero = _ROUNDING**2 * highs[-1]
     for low, high in zip(lows, highs, strict=True):
         if (gap := high - low) > max(_ROUNDING * high, zero):
-            return 4 * (low * (1 - low) + high * (1 - high)) / gap / gap
+            return float(4 * (low * (1 - low) + high * (1 - high)) / gap / gap)
     return None
 
 

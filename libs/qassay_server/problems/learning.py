@@ -10,6 +10,7 @@ from qassay.v1.trainability_pb2 import InputSetting
 from qassay_engine.errors import QassayError
 from qassay_server.problems import script_claims
 from qassay_wire.data_sets import check_data_set, invalid_data
+from qassay_wire.inputs import listed_names
 from qassay_wire.loss_names import loss_title
 from qassay_wire.text import cut
 
@@ -48,10 +49,21 @@ def chosen_data(
         )
     if not data.inputs:
         raise invalid_data(
-            "No parameter is marked as an input, so the data has nothing to fill. Name those "
-            "that hold the features, as with --input x."
+            f"No parameter is marked as an input, so the data has nothing to fill. "
+            f"{_sizes(built, data)}Name the parameters that hold the features, as with --input x, "
+            "and drop any stray column."
         )
     return data
+
+
+def _sizes(built: BuildCircuitResponse, data: DataSet) -> str:
+    """Returns a sentence that sets the columns beside the parameters, since one may be stray."""
+    if not data.columns:
+        return ""
+    return (
+        f"Its columns of features number {len(data.columns):,} ({listed_names(data.columns)}), "
+        f"and the circuit's parameters {len(built.circuit.parameters):,}. "
+    )
 
 
 def given_loss(data: DataSet | None, loss: pb.Loss | None) -> tuple[pb.Loss, str]:
