@@ -189,3 +189,9 @@ def test_secrets_stay_out_of_a_data_set(tmp_path):
     assert token not in str(read(tmp_path, f"a,kind\n1,{token}\n2,b\n"))
     with pytest.raises(QassayError, match="holds secrets"):
         read(tmp_path, CLEAN, name="credentials.csv")
+
+
+def test_labels_that_were_taken_from_the_frame_are_no_feature():
+    frame = pandas.DataFrame({"size": [0.5, 2.0, 3.0], "y": [1, 0, 1]})
+    found = data_set(frame, frame["y"])
+    assert (list(found.columns), found.label, list(found.labels)) == (["size"], "y", [1, 0, 1])
