@@ -21,6 +21,7 @@ class DataSet:
         columns: The name of each column.
         labels: One number for each row, or None. With `class_names`, each is an index into that.
         class_names: The distinct labels, if they are text.
+        holds_amounts: Whether numbers with over two values are amounts, even if they are whole.
 
     Examples:
         >>> data = DataSet(np.zeros((4, 1)), ("x",), np.array([1.0, -1.0, 1.0, -1.0]))
@@ -32,6 +33,7 @@ class DataSet:
     columns: tuple[str, ...]
     labels: Floats | None = None
     class_names: tuple[str, ...] = ()
+    holds_amounts: bool = False
 
     @property
     def row_count(self) -> int:
@@ -46,8 +48,8 @@ class DataSet:
         if self.class_names or self.labels is None:
             return self.class_names
         values = np.unique(self.labels)
-        are_few = len(values) <= min(_MAX_NUMERIC_CLASSES, self.row_count // 2)
-        if len(values) == 2 or (len(values) > 2 and are_few and not (values % 1).any()):
+        most = 2 if self.holds_amounts else min(_MAX_NUMERIC_CLASSES, self.row_count // 2)
+        if len(values) == 2 or (2 < len(values) <= most and not (values % 1).any()):
             return tuple(f"{value:g}" for value in values)
         return ()
 

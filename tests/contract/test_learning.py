@@ -116,6 +116,48 @@ def test_a_comparison_ranks_by_the_held_out_rows_and_calls_a_tie_a_tie(client):
     assert tied.winner is None and "do not separate one and other" in tied.finding
 
 
+def test_whole_numbers_under_a_squared_error_are_amounts(client):
+    ratings = np.round(2 * np.cos(POINTS).prod(axis=1))
+    options = {"data": (POINTS, ratings), "inputs": "x", "loss": "mse", "settings": SHORT}
+    found = client.analyze(model(), "2*Z0*Z1", analyses=["training"], **options)
+    run = found.training
+    outputs = 2 * np.cos(POINTS + list(run.best_point.values())).prod(axis=1)
+    expected = np.mean((outputs - ratings)[run.learning.held_out_rows] ** 2)
+    assert run.learning.scores[0].value == pytest.approx(expected)
+    assert not found.provenance.data.classes
+
+
+SCRIPT = """
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Statevector
+from scipy.optimize import minimize
+
+X = np.linspace(0.1, 3, 14)
+y = {labels}
+
+def output(w, x):
+    circuit = QuantumCircuit(1)
+    circuit.ry(x + w[0], 0)
+    return Statevector(circuit).probabilities()[1]
+
+minimize(lambda w: sum({weight} * (output(w, x) - t) ** 2 for x, t in zip(X, y)), [0.1])
+"""
+
+
+def test_each_kind_of_score_keeps_its_own_rows_in_a_comparison(client, tmp_path):
+    paths = {"classes": tmp_path / "classes.py", "amounts": tmp_path / "amounts.py"}
+    paths["classes"].write_text(SCRIPT.format(labels="1.0 * (X > 2)", weight="(1 + t)"))
+    paths["amounts"].write_text(SCRIPT.format(labels="X / 3", weight="1"))
+    found = client.compare(paths, analyses=["training"], settings=SHORT)
+    assert "weights on the classes move" in found.analyses["classes"].training.finding
+    lines = [line.strip() for line in repr(found).splitlines()]
+    first = next(k for k, line in enumerate(lines) if line.startswith("Held-out accuracy"))
+    assert all(line.endswith("–") for line in lines[first : first + 4])
+    assert lines[first + 4].startswith("Held-out mean squared error")
+    assert all("–" in line and "%" not in line[10:] for line in lines[first + 4 : first + 8])
+
+
 def test_a_variance_that_a_logarithm_makes_infinite_has_only_a_lower_bound(client):
     settings = {"max_samples": 4096}
     found = client.analyze(

@@ -37,7 +37,8 @@ _MAX_FEATURED = 8
 _MAX_SECTOR_LENGTH = 44
 # The rows of the full table that an overview has as columns, by the start of their headings.
 _OVERVIEW = {
-    "Held-out": "Held out",
+    "Held-out accuracy": "Accuracy",
+    "Held-out mean squared error": "Squared error",
     "Best training loss": "Best loss",
     "Best energy": "Best energy",
     "  error": "Error",
@@ -102,12 +103,16 @@ def full_rows(comparison: ComparisonContents, labels: Sequence[str]) -> list[lis
     rows = []
     columns = {k: _sections(comparison.analyses[k], comparison.standings.get(k)) for k in labels}
     for section in zip(*columns.values(), strict=True):
-        cells: dict[str, dict[str, str]] = {}
+        groups: dict[str, dict[str, dict[str, str]]] = {}
         for label, own in zip(labels, section, strict=True):
+            cells: dict[str, dict[str, str]] = {}
             for heading, text in own:
+                if not heading.startswith(" "):
+                    cells = groups.setdefault(heading, {})
                 cells.setdefault(heading, {})[label] = text
         rows += [
             [heading, *(found.get(label) or "–" for label in labels)]
+            for cells in groups.values()
             for heading, found in cells.items()
             if any(found.values())
         ]
@@ -194,6 +199,7 @@ def _training_cells(job: AnalysisContents, standing: Standing | None) -> _Cells:
 
 
 def _learning_cells(run: Training, learning: Learning) -> _Cells:
+    yield from ((heading, "") for heading in _OVERVIEW if heading.startswith("Held-out"))
     for one in learning.scores:
         value = score_text(learning.metric, one.value)
         if one.outcome:

@@ -12,6 +12,7 @@ from qassay_engine.draws import Spread
 from qassay_engine.errors import QassayError
 from qassay_engine.learning.baselines import baseline_scores
 from qassay_engine.learning.held_out import Score, Split, score, split_rows
+from qassay_engine.learning.loss import DataLoss
 from qassay_engine.learning.plan import LossPlan
 from qassay_engine.learning.predictions import predict
 from qassay_engine.plans import USUAL_SECONDS
@@ -86,7 +87,7 @@ def learn(
         QassayError: `no_parameters`, `training_too_long`, `invalid_angle` or `invalid_loss`.
     """
     plan.circuit.require_parameters()
-    split, unscored = _split(data, seed, held_out_share)
+    split, unscored = _split(plan.loss, data, seed, held_out_share)
     plans = [one.with_rows(split.training) for one in (plan, noiseless) if one]
     restart_seconds = (schedule.step_count + 1) * sum(one.seconds for one in plans)
     wanted, warnings = schedule.restart_count, []
@@ -120,11 +121,13 @@ def learn(
     return found
 
 
-def _split(data: DataSet, seed: int, share: float) -> tuple[Split, str]:
+def _split(loss: DataLoss, data: DataSet, seed: int, share: float) -> tuple[Split, str]:
     """Returns the split, and a sentence if it holds nothing out."""
     rows, split = np.arange(data.row_count), split_rows(data, seed, share)
     if not share or not data.columns:
         reason = "No rows were held out"
+    elif data.labels is None and (len(loss.row_formulas) > 1 or np.ptp(loss.constants, 0).any()):
+        reason = "The labels could not be read from the loss, so no rows were held out"
     elif data.labels is None or np.ptp(data.labels) == 0:
         reason = "The rows have no labels that differ, so none were held out"
     elif data.row_count < FEWEST_ROWS or len(split.held_out) < 2:

@@ -9,6 +9,7 @@ import numpy as np
 from qassay.v1 import data_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval
+from qassay.v1.loss_pb2 import LOSS_NAME_MSE, Loss
 from qassay_engine.data import DataSet
 from qassay_wire.data_sets import invalid_data
 from qassay_wire.inputs import ParameterNames, listed_names
@@ -16,6 +17,9 @@ from qassay_wire.inputs import ParameterNames, listed_names
 
 class FilledInputs:
     """A data set, and the parameters that it fills.
+
+    Args:
+        loss: The loss that the rows are used for, which may show that their labels are amounts.
 
     Attributes:
         data: The table.
@@ -25,12 +29,15 @@ class FilledInputs:
         QassayError: `invalid_data` if the columns and the parameters differ in number.
     """
 
-    def __init__(self, message: data_pb2.DataSet, parameters: Sequence[str]) -> None:
+    def __init__(
+        self, message: data_pb2.DataSet, parameters: Sequence[str], loss: Loss | None = None
+    ) -> None:
         self._message = message
         features = np.array([list(row.values) for row in message.rows])
         columns = tuple(message.columns) or tuple(map(str, range(1, features.shape[1] + 1)))
         labels = np.array(message.labels) if message.labels else None
-        self.data = DataSet(features, columns, labels, tuple(message.classes))
+        holds_amounts = loss is not None and _takes_amounts(loss, message.labels)
+        self.data = DataSet(features, columns, labels, tuple(message.classes), holds_amounts)
         known = ParameterNames(parameters, "parameter")
         places = (k for pattern in message.inputs for k in known.match(pattern, 0))
         self.names = [parameters[k] for k in dict.fromkeys(places)]
@@ -83,3 +90,10 @@ class FilledInputs:
             label=None if self.data.labels is None else self._message.label,
             classes=self.data.classes,
         )
+
+
+def _takes_amounts(loss: Loss, labels: Sequence[float]) -> bool:
+    """Returns whether a loss is the mean squared error, or one formula in each row's label."""
+    constants = [list(row.values) for row in loss.row_constants]
+    is_in_labels = len(loss.row_formulas) == 1 and constants == [[label] for label in labels]
+    return loss.name == LOSS_NAME_MSE or is_in_labels

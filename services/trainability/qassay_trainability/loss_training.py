@@ -65,6 +65,11 @@ def train_on_loss(given: AnalysisInput, problem: NoisyProblem) -> TrainingResult
         learning=learning,
     )
     result.finding = _finding(result, found.unscored if problem.filled else "")
+    if learning.metric == "accuracy" and problem.learning.is_formula:
+        result.finding += (
+            " A row's predicted class is the one of least loss, so any weights on the classes move "
+            "the threshold between them."
+        )
     if problem.shots:
         result.finding += f" That is with exact readouts, in place of {problem.shots:,} shots."
     return result

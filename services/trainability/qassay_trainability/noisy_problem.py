@@ -66,6 +66,7 @@ class NoisyProblem:
         holding: Whether each data input is fixed at one value.
         uses_data: Whether those that a data set fills stay the circuit's last parameters.
         needs_weights: Whether a circuit that has only inputs is refused.
+        needs_cost: Whether a named loss is used, and so has a say in what the labels are.
 
     Attributes:
         ideal: The logical circuit without noise. Its `circuit` still has channels for any resets
@@ -89,11 +90,13 @@ class NoisyProblem:
         holding: bool,
         uses_data: bool = False,
         needs_weights: bool = True,
+        needs_cost: bool = True,
     ) -> None:
         self._given = given = request.settings.noise
         self.filled = None
         if request.HasField("data"):
-            self.filled = FilledInputs(request.data, request.circuit.parameters)
+            loss = request.loss if needs_cost or request.loss.readouts else None
+            self.filled = FilledInputs(request.data, request.circuit.parameters, loss)
         program, self.inputs = read_program(
             request, self.filled, holding=holding, uses_data=uses_data, needs_weights=needs_weights
         )

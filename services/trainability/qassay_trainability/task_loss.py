@@ -26,6 +26,7 @@ class TaskLoss:
 
     Attributes:
         loss, data: The loss and its rows.
+        is_formula: Whether it was given as formulas, as a script's is, and not by name.
         warnings: Signs that it is not what its author meant.
 
     Raises:
@@ -37,7 +38,8 @@ class TaskLoss:
         self.warnings: list[str] = []
         self.loss: DataLoss
         width = request.circuit.qubit_count
-        if request.loss.readouts:
+        self.is_formula = bool(request.loss.readouts)
+        if self.is_formula:
             self.loss = read_loss(request.loss, weights, width, data.row_count)
             self._detail = ""
             return

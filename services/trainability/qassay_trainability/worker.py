@@ -85,6 +85,7 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
         holding=task.kind == "analyze" and (asked[0].holds_inputs or run_on_loss is not None),
         uses_data=task.kind == "analyze" and uses_data,
         needs_weights=any(analysis.needs_weights for analysis in asked),
+        needs_cost=any(analysis.needs_cost for analysis in asked),
     )
     # Describing reads this too, so a point that does not fit fails the job, and not each analysis.
     init = read_init(problem.ideal.circuit, request.settings)

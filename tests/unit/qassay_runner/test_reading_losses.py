@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from qassay.v1.runner_pb2 import BuildCircuitRequest
+from qassay_engine.draws import spread_of
 from qassay_engine.learning.predictions import predict
+from qassay_engine.learning.training import learn
+from qassay_engine.resources import Resources
+from qassay_engine.training.analysis import TrainingSchedule
 from qassay_runner.problems.building import build_circuit
 from qassay_trainability.data_inputs import FilledInputs
 from support.loss_readings import assert_reads_its_loss, plan_of
@@ -153,6 +157,78 @@ def test_minibatches_are_gathered_into_all_the_rows(training):
     response = assert_reads_its_loss(PENNYLANE, training, own)
     assert response.premises[0] == "for the script's own loss over 6 rows of its minibatches"
     assert "the 6 distinct rows of its first" in " ".join(response.assumptions)
+
+
+def in_batches(loss, ends=(4, 6)):
+    """Returns a loop over batches that are sorted by class, with the rows `r` in each."""
+    return f"""
+        for r in np.split(np.array([0, 3, 4, 1, 2, 5]), {ends})[:-1] * 2:
+            x0 = qml.AdamOptimizer().step(lambda w: {loss}, x0)
+    """
+
+
+@pytest.mark.parametrize(
+    ("loss", "ends", "scale"),
+    [
+        ("np.mean((z(w, X[r]) - y[r]) ** 2)", (4, 6), 1),
+        ("np.sum((z(w, X[r]) - y[r]) ** 2)", (4, 6), 4),
+        ("sum((z(w, X[k]) - y[k]) ** 2 / len(r) for k in r)", (2, 6), 1),
+        ("np.mean((z(w, X[r]) - y[r]) ** 2)", (3, 5, 6), 1),
+    ],
+)
+def test_a_minibatch_of_another_size_counts_as_the_others_do(loss, ends, scale):
+    own = f"lambda w: {scale} * np.mean((z(w, X) - y) ** 2)"
+    response = assert_reads_its_loss(PENNYLANE, in_batches(loss, ends), own)
+    assert response.premises[0] == "for the script's own loss over 6 rows of its minibatches"
+
+
+@pytest.mark.parametrize(
+    ("training", "words"),
+    [
+        (
+            in_batches("np.sum((z(w, X[r]) - y[r]) ** 2) / len(r) ** 2"),
+            "over 4 rows (without 2 in minibatches of another size)",
+        ),
+        (
+            in_batches("np.sum(np.array([1, 1, 1, 1, 0, 0]) * (z(w, X) - y) ** 2)", (6,)),
+            "over 4 rows (without 2 that it ignores, perhaps a whole class)",
+        ),
+    ],
+    ids=["unlike", "ignored"],
+)
+def test_rows_that_are_left_out_are_counted_in_the_premise(training, words):
+    assert read(PENNYLANE, training).premises[0].endswith(words)
+
+
+def learnt(body):
+    """Trains a script's loss over 24 rows, whose labels `t` are 0 or 1."""
+    setup = f"""
+        X = np.array(draws.uniform(0, 3, (24, 2)), requires_grad=False)
+        t, k = 1 * (X[:, 0] > 1.5), np.arange(24, requires_grad=False)
+        def cost(w): return {body}
+    """
+    response = read(PENNYLANE, setup, STEP)
+    data = FilledInputs(response.data, response.circuit.parameters, response.loss).data
+    schedule, init = TrainingSchedule(2, 1), spread_of("uniform")
+    return learn(plan_of(response), data, schedule, init, 0, Resources(), held_out_share=0.3)
+
+
+def test_a_script_s_whole_number_targets_are_amounts():
+    found = learnt("np.mean((6 + 3 * z(w, X) - (4 + k % 4)) ** 2)")
+    namespace = {}
+    exec(joined(PENNYLANE, "X = draws.uniform(0, 3, (24, 2))"), namespace)
+    outputs = 6 + 3 * namespace["z"](found.runs.points[0], namespace["X"])
+    errors = (outputs - (4 + np.arange(24) % 4))[found.split.held_out] ** 2
+    assert found.scores["circuit"].value == pytest.approx(float(errors.mean()))
+
+
+@pytest.mark.parametrize(
+    ("weights", "reason"),
+    [("1 + k / 24", "labels could not be read from the loss"), ("1 + k % 2", "No label can be")],
+)
+def test_weights_on_rows_are_not_scored_as_labels(weights, reason):
+    found = learnt(f"np.mean(({weights}) * (z(w, X) - t) ** 2)")
+    assert not found.scores and reason in found.unscored
 
 
 @pytest.mark.parametrize(
@@ -372,6 +448,30 @@ def test_a_hybrid_network_has_pytorch_s_gradient(layers, loss, kind):
     )
     own = "lambda w: cost(w).item()"
     assert_reads_its_loss(setup, training, own, gradient="slopes", tolerance=tolerance)
+
+
+def test_a_network_s_bias_has_its_say_in_the_predicted_class():
+    torch = pytest.importorskip("torch")
+    loss = "nn.CrossEntropyLoss()(model(X), y)"
+    setup = TORCH.format(layers="layer, nn.Linear(2, 2)", loss=loss, kind="float64")
+    # The batches have different shares of each class, and the last one is short.
+    training = f"""
+        cost(x0)
+        optimizer = torch.optim.Adam(model.parameters())
+        for X, y in [(X[:4], y[:4]), (X[[0, 1, 2, 5]], y[[0, 1, 2, 5]]), (X[3:], y[3:])]:
+            {loss}.backward()
+    """
+    response = assert_reads_its_loss(setup, training, "lambda w: cost(w).item()")
+    namespace, point = {}, np.array([0.3, 0.9, 1, 0, -1, 0.5, 1.2, 0])
+    exec(joined(setup), namespace)
+    namespace["cost"](point)
+    logits = namespace["model"](namespace["X"][[0, 1, 2, 3, 5, 4]])
+    assert not torch.equal(logits.argmax(1), (logits - torch.tensor(point[-2:])).argmax(1))
+    plan, point = plan_of(response), point[[round(32 * x) - 1 for x in response.starting_point]]
+    data = FilledInputs(response.data, response.circuit.parameters).data
+    # The first row has the label 1, and so that class comes first.
+    predicted = 1 - predict(plan.loss, data, plan.readouts(point), point)
+    assert predicted.tolist() == logits.argmax(1).tolist()
 
 
 def test_a_jax_loss_has_its_closed_form():

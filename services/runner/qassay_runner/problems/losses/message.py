@@ -14,8 +14,6 @@ from qassay_engine.arrays import Floats
 from qassay_engine.observable import format_observable
 from qassay_runner.problems.losses.terms import Program, observables_in
 
-_MAX_NUMBERED_CLASSES = 10
-
 
 def loss_message(rows: Sequence[Program], total: Program, names: Mapping[int, str]) -> pb.Loss:
     """Returns the loss, with a formula for each set of rows that differ only in their numbers.
@@ -54,15 +52,15 @@ def loss_message(rows: Sequence[Program], total: Program, names: Mapping[int, st
 def data_message(columns: Mapping[str, Floats], loss: pb.Loss) -> DataSet:
     """Returns the rows, with the labels that the loss shows.
 
-    Rows that it treats alike are of one class, which gets a letter. If few do, and one number tells
-    them apart, that number is their label.
+    Rows that it treats alike are of one class, which gets a letter. If one number tells the rows
+    apart and has over two values, as in a squared error, that number is their label.
     """
     rows = (Row(values=row) for row in np.transpose(list(columns.values())))
     data = DataSet(columns=columns, inputs=columns, rows=rows)
     keys = [(k, *row.values) for k, row in zip(loss.row_kinds, loss.row_constants, strict=True)]
     classes = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     is_one_number = len(loss.row_formulas) == 1 and len(keys[0]) == 2
-    most = min(len(keys) // 2, _MAX_NUMBERED_CLASSES if is_one_number else len(ascii_uppercase))
+    most = min(len(keys) // 2, 2 if is_one_number else len(ascii_uppercase))
     if 2 <= len(classes) <= most:
         data.classes.extend(ascii_uppercase[: len(classes)])
         data.labels.extend(classes[key] for key in keys)

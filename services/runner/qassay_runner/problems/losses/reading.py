@@ -1,8 +1,8 @@
 """Reads an objective as a loss over rows, and gathers the rows of its later minibatches."""
 
 import itertools
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,14 +62,13 @@ class LossReading:
         self._prober = prober
         parts, used = _trace(prober)
         self._reader = RowReader(prober, used)
-        self._rows, self._total = self._divide(prober, parts, used)
+        self._rows, self._total = self._dividing(prober, parts, used)(None)
         self._batch_size, self._batch_count = len(self._rows), 1
         self._run_count, self._idle_count = len(prober.evaluations), 0
         self._clash_count = 0
+        self._left_out: set[Hashable] = set()
         self._run = prober.evaluations[used[0]]
-        measuring = (run for run in prober.evaluations if not isinstance(run.readout, StateReadout))
-        needed = {prober.evaluations[index].bound for index in used}
-        self._idle_runs = len({run.bound for run in measuring} - needed)
+        self._idle_runs = _idle_run_count(prober, used)
         self._check = check_loss(prober, *self._messages())
 
     def add_batch(self, prober: Prober) -> bool:
@@ -80,11 +79,18 @@ class LossReading:
         """
         if self._run_count >= _MAX_GATHERED_RUNS or self._idle_count >= _MAX_IDLE_BATCHES:
             return False
-        rows, total = self._divide(prober, *_trace(prober))
+        parts, used = _trace(prober)
+        divide = self._dividing(prober, parts, used)
+        rows, total = divide(None)
+        self._idle_runs = max(self._idle_runs, _idle_run_count(prober, used))
         self._run_count += len(prober.evaluations)
         self._idle_count += 1
         if len(rows) != self._batch_size:
-            return True  # In a sum, the rows of a short last batch would count for less.
+            alike = self._weighted_alike(rows, divide(self._batch_size)[0])
+            if not alike or total != self._total:
+                self._left_out.update(_key(row.data.factors) for row in rows)
+                return True
+            rows = alike
         known = {(_key(row.data.factors), row.terms) for row in self._rows}
         new = {(_key(row.data.factors), row.terms): row for row in rows}
         new = {key: row for key, row in new.items() if key not in known}
@@ -99,6 +105,29 @@ class LossReading:
         self._batch_count += 1
         self._idle_count *= not new
         return True
+
+    def _weighted_alike(self, as_mean: list[_Row], as_sum: list[_Row]) -> list[_Row]:
+        """Returns the reading of a batch of another size that weights its rows as known ones are.
+
+        A mean's terms are the same in a batch of any size, and a sum's grow with that size. The
+        list is empty if neither reading fits.
+        """
+        known: defaultdict[Hashable, set[tuple[float, ...]]] = defaultdict(set)
+        for row in self._rows:
+            known[row.terms.steps].add(row.terms.numbers)
+
+        def fits(terms: Program, other: Program) -> bool:
+            numbers, theirs = np.array(terms.numbers), np.array([*known[terms.steps]])
+            scaled = numbers != other.numbers
+            if not len(theirs):
+                return False
+            same = np.isclose(abs(theirs[:, scaled]), abs(numbers[scaled]), rtol=1e-6, atol=0)
+            return bool(same.all(axis=1).any())
+
+        for rows, others in ((as_mean, as_sum), (as_sum, as_mean)):
+            if all(fits(row.terms, other.terms) for row, other in zip(rows, others, strict=True)):
+                return rows
+        return []
 
     def problem(self) -> ScriptProblem:
         shared, loss = self._messages()
@@ -124,12 +153,23 @@ class LossReading:
                 f"the {count:,} distinct rows of its first {self._batch_count:,} minibatches at "
                 "once, scaled to the size of one."
             )
-        if self._idle_runs:
+        omissions = []
+        if lost := len(self._left_out - {_key(row.data.factors) for row in self._rows}):
+            omissions.append(f"{lost:,} in minibatches of another size")
             problem.assumptions.append(
-                f"The loss does not depend on the results of {self._idle_runs:,} of the circuits "
-                "that it runs, so they are not among its rows. That happens to a class that the "
-                "model has no output for."
+                f"The loss leaves out {lost:,} of the script's rows. They are in minibatches of "
+                "another size, whose rows were not seen to be weighted as the others are."
             )
+        if self._idle_runs:
+            idle = f"{'at least ' if self._batch_count > 1 else ''}{self._idle_runs:,}"
+            omissions.append(f"{idle} that it ignores, perhaps a whole class")
+            problem.assumptions.append(
+                f"The loss does not depend on the results of {idle} of the circuits that it runs, "
+                "so they are not among its rows. That happens to a class that the model has no "
+                "output for."
+            )
+        if lost or (omissions and shared.columns):
+            premise += f" (without {' or '.join(omissions)})"
         problem.premises += [premise, *filter(None, [self._run.caveat])]
         add_premises(self._prober, self._run, problem)
         return problem
@@ -151,10 +191,13 @@ class LossReading:
                 loss.classical_starts[names[place]] = self._prober.objective.start[place]
         return shared, loss
 
-    def _divide(
+    def _dividing(
         self, prober: Prober, parts: LinearParts, used: list[int]
-    ) -> tuple[list[_Row], Program]:
-        """Runs with the same data are one row, unless they measure the same for separate terms."""
+    ) -> Callable[[int | None], tuple[list[_Row], Program]]:
+        """Returns a function from the `batch_size` of `divide_by_rows` to the rows and the total.
+
+        Runs with the same data are one row, unless they measure the same for separate terms.
+        """
         data = dict(zip(used, self._reader.read(prober, used), strict=True))
         readouts = [run.readout for run in prober.evaluations]
         keys: list[Hashable] = [_key(data[index].factors) for index in used]
@@ -169,9 +212,20 @@ class LossReading:
         rows, apart = _numbered(used, keys), _numbered(used, repeats)
         if len(set(keys)) > 1 and not joins_repeats(parts.trace, rows, apart):
             rows = apart
-        programs, total = divide_by_rows(parts, readouts, rows)
         own = {row: data[index] for index, row in rows.items()}
-        return [_Row(own[row], program) for row, program in enumerate(programs)], total
+
+        def divide(batch_size: int | None) -> tuple[list[_Row], Program]:
+            programs, total = divide_by_rows(parts, readouts, rows, batch_size)
+            return [_Row(own[row], program) for row, program in enumerate(programs)], total
+
+        return divide
+
+
+def _idle_run_count(prober: Prober, used: Sequence[int]) -> int:
+    """Counts the circuits that are measured, and whose results the loss does not depend on."""
+    measuring = (run for run in prober.evaluations if not isinstance(run.readout, StateReadout))
+    needed = {prober.evaluations[index].bound for index in used}
+    return len({run.bound for run in measuring} - needed)
 
 
 def _numbered(used: Sequence[int], identities: Sequence[Hashable]) -> dict[int, int]:

@@ -111,23 +111,24 @@ class LinearParts:
 
 
 def divide_by_rows(
-    parts: LinearParts, readouts: Sequence[Readout], rows: Mapping[int, int]
+    parts: LinearParts, readouts: Sequence[Readout], rows: Mapping[int, int], batch_size: int | None
 ) -> tuple[list[Program], Program]:
     """Returns each row's terms, and the total.
 
     Args:
         readouts: That of each evaluation.
         rows: The row, from 0, of each evaluation that the formula uses.
+        batch_size: The count of rows that the terms are to be averaged over, if not of these.
 
     Raises:
         QassayError: `unsupported_cost` if it joins the rows in too many ways.
     """
-    joined = _RowDivider(parts, readouts, rows, joins_readouts=True).programs()
+    joined = _RowDivider(parts, readouts, rows, batch_size, joins_readouts=True).programs()
     count = len(observables_in(joined[0]))
     if count <= 2:
         return joined
     # Factors that differ from row to row would give each row an observable of its own.
-    apart = _RowDivider(parts, readouts, rows, joins_readouts=False).programs()
+    apart = _RowDivider(parts, readouts, rows, batch_size, joins_readouts=False).programs()
     return apart if len(observables_in(apart[0])) < count else joined
 
 
@@ -205,11 +206,13 @@ class _RowDivider:
         parts: LinearParts,
         readouts: Sequence[Readout],
         rows: Mapping[int, int],
+        batch_size: int | None,
         *,
         joins_readouts: bool,
     ) -> None:
         self._parts, self._readouts, self._joins_readouts = parts, readouts, joins_readouts
         self._row_count = max(rows.values()) + 1
+        self._batch_size = batch_size or self._row_count
         self._terms: list[dict[int, dict[int, float]]] = []
         self._row_of = _rows_of_nodes(parts.trace, rows)
 
@@ -230,7 +233,7 @@ class _RowDivider:
         multiples = []
         for node, factor in whole.parts.items():
             if node in self._row_of:
-                term[self._row_of[node]][node] = factor * self._row_count
+                term[self._row_of[node]][node] = factor * self._batch_size
             else:
                 multiples.append((factor, self._node(writer, node, self._in_total)))
         if term:
