@@ -73,7 +73,8 @@ class JobContext:
         return report
 
     async def build(self, ansatz: Source | Circuit) -> BuildCircuitResponse:
-        built = await self._runner.build(ansatz, self.observable, self.settings.seed)
+        inputs = [*(entry.name for entry in self.settings.inputs), *self.request.data.inputs]
+        built = await self._runner.build(ansatz, self.observable, self.settings.seed, inputs)
         self.opened_files.update(built.opened_files)
         if built.HasField("failure"):
             raise QassayError(**to_json(built.failure))

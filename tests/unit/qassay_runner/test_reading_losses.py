@@ -3,8 +3,16 @@
 import numpy as np
 import pytest
 
+from qassay.v1.runner_pb2 import BuildCircuitRequest
+from qassay_engine.draws import spread_of
+from qassay_engine.learning.predictions import predict
+from qassay_engine.learning.training import learn
+from qassay_engine.resources import Resources
+from qassay_engine.training.analysis import TrainingSchedule
+from qassay_runner.problems.building import build_circuit
+from qassay_trainability.data_inputs import FilledInputs
 from support.loss_readings import assert_reads_its_loss, plan_of
-from support.script_readings import read, refusal, scratch  # noqa: F401
+from support.script_readings import joined, read, refusal, scratch  # noqa: F401
 
 PENNYLANE = """
     import math
@@ -41,9 +49,9 @@ STEP = "qml.AdamOptimizer().step(cost, x0)"
 AUTOGRAD = "lambda w: qml.grad(cost)(np.array(w, requires_grad=True))"
 
 
-def pennylane_loss(body, setup=""):
+def pennylane_loss(body, setup="", gradient=AUTOGRAD):
     code = f"{PENNYLANE}\n    {setup}\n    def cost(w):\n        return {body}\n"
-    return assert_reads_its_loss(code, STEP, gradient=AUTOGRAD)
+    return assert_reads_its_loss(code, STEP, gradient=gradient)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +88,28 @@ def test_every_way_of_putting_data_in_is_read(embed, rows):
     model = f"qnode(lambda: qml.expval(qml.Z(0)), lambda w, x: {embed})"
     setup = f"rows, model = np.array({rows}, requires_grad=False), {model}"
     pennylane_loss("sum((model(w, x) - t) ** 2 for x, t in zip(rows, y))", setup)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "np.mean(np.sum(probs(w, X) * (np.array([0, 1, 1, 0]) != y[:, None]), axis=1))",
+        "sum(((1 - q) ** 2 if t else q**2 for q, t in zip(odd(w), y)), 0.1 * np.sum(w**2))",
+        "-sum(t * np.log(q) + (1 - t) * np.log(1 - q) for q, t in zip(odd(w), y))",
+        "np.mean(np.log(1 + np.exp(odd(w) - w[4])) - y * (odd(w) - w[4]))",
+    ],
+)
+def test_a_loss_predicts_the_class_that_the_script_s_model_does(body):
+    setup = "def odd(w): return np.sum(probs(w, X)[:, 1:3], axis=1)"
+    response = pennylane_loss(body, setup, gradient=None)
+    plan, point = plan_of(response), np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
+    data = FilledInputs(response.data, response.circuit.parameters).data
+    namespace = {}
+    exec(joined(PENNYLANE, setup), namespace)
+    # The first row has the label 1, and so that class comes first.
+    expected = (namespace["odd"](point) < 0.5).astype(int).tolist()
+    assert len(set(expected)) == len(data.classes) == 2
+    assert predict(plan.loss, data, plan.readouts(point), point).tolist() == expected
 
 
 def test_inputs_keep_the_script_s_names_and_values():
@@ -129,6 +159,78 @@ def test_minibatches_are_gathered_into_all_the_rows(training):
     assert "the 6 distinct rows of its first" in " ".join(response.assumptions)
 
 
+def in_batches(loss, ends=(4, 6)):
+    """Returns a loop over batches that are sorted by class, with the rows `r` in each."""
+    return f"""
+        for r in np.split(np.array([0, 3, 4, 1, 2, 5]), {ends})[:-1] * 2:
+            x0 = qml.AdamOptimizer().step(lambda w: {loss}, x0)
+    """
+
+
+@pytest.mark.parametrize(
+    ("loss", "ends", "scale"),
+    [
+        ("np.mean((z(w, X[r]) - y[r]) ** 2)", (4, 6), 1),
+        ("np.sum((z(w, X[r]) - y[r]) ** 2)", (4, 6), 4),
+        ("sum((z(w, X[k]) - y[k]) ** 2 / len(r) for k in r)", (2, 6), 1),
+        ("np.mean((z(w, X[r]) - y[r]) ** 2)", (3, 5, 6), 1),
+    ],
+)
+def test_a_minibatch_of_another_size_counts_as_the_others_do(loss, ends, scale):
+    own = f"lambda w: {scale} * np.mean((z(w, X) - y) ** 2)"
+    response = assert_reads_its_loss(PENNYLANE, in_batches(loss, ends), own)
+    assert response.premises[0] == "for the script's own loss over 6 rows of its minibatches"
+
+
+@pytest.mark.parametrize(
+    ("training", "words"),
+    [
+        (
+            in_batches("np.sum((z(w, X[r]) - y[r]) ** 2) / len(r) ** 2"),
+            "over 4 rows (without 2 in minibatches of another size)",
+        ),
+        (
+            in_batches("np.sum(np.array([1, 1, 1, 1, 0, 0]) * (z(w, X) - y) ** 2)", (6,)),
+            "over 4 rows (without 2 that it ignores, perhaps a whole class)",
+        ),
+    ],
+    ids=["unlike", "ignored"],
+)
+def test_rows_that_are_left_out_are_counted_in_the_premise(training, words):
+    assert read(PENNYLANE, training).premises[0].endswith(words)
+
+
+def learnt(body):
+    """Trains a script's loss over 24 rows, whose labels `t` are 0 or 1."""
+    setup = f"""
+        X = np.array(draws.uniform(0, 3, (24, 2)), requires_grad=False)
+        t, k = 1 * (X[:, 0] > 1.5), np.arange(24, requires_grad=False)
+        def cost(w): return {body}
+    """
+    response = read(PENNYLANE, setup, STEP)
+    data = FilledInputs(response.data, response.circuit.parameters, response.loss).data
+    schedule, init = TrainingSchedule(2, 1), spread_of("uniform")
+    return learn(plan_of(response), data, schedule, init, 0, Resources(), held_out_share=0.3)
+
+
+def test_a_script_s_whole_number_targets_are_amounts():
+    found = learnt("np.mean((6 + 3 * z(w, X) - (4 + k % 4)) ** 2)")
+    namespace = {}
+    exec(joined(PENNYLANE, "X = draws.uniform(0, 3, (24, 2))"), namespace)
+    outputs = 6 + 3 * namespace["z"](found.runs.points[0], namespace["X"])
+    errors = (outputs - (4 + np.arange(24) % 4))[found.split.held_out] ** 2
+    assert found.scores["circuit"].value == pytest.approx(float(errors.mean()))
+
+
+@pytest.mark.parametrize(
+    ("weights", "reason"),
+    [("1 + k / 24", "labels could not be read from the loss"), ("1 + k % 2", "No label can be")],
+)
+def test_weights_on_rows_are_not_scored_as_labels(weights, reason):
+    found = learnt(f"np.mean(({weights}) * (z(w, X) - t) ** 2)")
+    assert not found.scores and reason in found.unscored
+
+
 @pytest.mark.parametrize(
     ("step", "reason"),
     [
@@ -149,6 +251,15 @@ def test_labels_that_the_optimizer_trains_too_are_refused():
         moved = qml.AdamOptimizer().step(lambda w, t: np.mean((z(w, X) - t) ** 2), x0, marked)
     """
     assert "requires_grad=False" in refusal(PENNYLANE, training)
+
+
+@pytest.mark.parametrize(
+    "use", ["print(z(x0, X[0]))", "qml.AdamOptimizer().step(lambda w: z(w, X[0]), x0)"]
+)
+def test_a_frozen_argument_that_the_request_names_as_an_input_becomes_parameters(use):
+    request = BuildCircuitRequest(source={"code": joined(PENNYLANE, use)}, inputs=["x"])
+    assert build_circuit(request).circuit.parameters[-2:] == ["x[0]", "x[1]"]
+    assert "x[0]" not in read(PENNYLANE, use).circuit.parameters
 
 
 def test_a_named_observable_takes_the_loss_s_place():
@@ -339,30 +450,50 @@ def test_a_hybrid_network_has_pytorch_s_gradient(layers, loss, kind):
     assert_reads_its_loss(setup, training, own, gradient="slopes", tolerance=tolerance)
 
 
-@pytest.mark.parametrize(
-    "loss",
-    [
-        "jnp.mean((jax.vmap(lambda x: model(w, x)[0])(X) + w[2] - y) ** 2)",
-        "optax.softmax_cross_entropy_with_integer_labels(jnp.stack(model(w, X), 1), y).sum()",
-        "optax.sigmoid_binary_cross_entropy(w[1:] @ jnp.array(model(w, X)), y).mean()",
-    ],
-)
-def test_a_jax_loss_has_the_script_s_value(loss):
+def test_a_network_s_bias_has_its_say_in_the_predicted_class():
+    torch = pytest.importorskip("torch")
+    loss = "nn.CrossEntropyLoss()(model(X), y)"
+    setup = TORCH.format(layers="layer, nn.Linear(2, 2)", loss=loss, kind="float64")
+    # The batches have different shares of each class, and the last one is short.
+    training = f"""
+        cost(x0)
+        optimizer = torch.optim.Adam(model.parameters())
+        for X, y in [(X[:4], y[:4]), (X[[0, 1, 2, 5]], y[[0, 1, 2, 5]]), (X[3:], y[3:])]:
+            {loss}.backward()
+    """
+    response = assert_reads_its_loss(setup, training, "lambda w: cost(w).item()")
+    namespace, point = {}, np.array([0.3, 0.9, 1, 0, -1, 0.5, 1.2, 0])
+    exec(joined(setup), namespace)
+    namespace["cost"](point)
+    logits = namespace["model"](namespace["X"][[0, 1, 2, 3, 5, 4]])
+    assert not torch.equal(logits.argmax(1), (logits - torch.tensor(point[-2:])).argmax(1))
+    plan, point = plan_of(response), point[[round(32 * x) - 1 for x in response.starting_point]]
+    data = FilledInputs(response.data, response.circuit.parameters).data
+    # The first row has the label 1, and so that class comes first.
+    predicted = 1 - predict(plan.loss, data, plan.readouts(point), point)
+    assert predicted.tolist() == logits.argmax(1).tolist()
+
+
+def test_a_jax_loss_has_its_closed_form():
     pytest.importorskip("optax")
-    setup = f"""
+    setup = """
         import jax, jax.numpy as jnp, numpy as np, optax, pennylane as qml
 
-        X, y = jnp.array(np.random.default_rng(3).uniform(0, 3, (4, 2))), jnp.array([1, 0, 0, 1])
+        X, y = jnp.array(np.random.default_rng(3).uniform(0, 3, (3, 2))), jnp.array([1, 0, 0])
         x0 = jnp.array([0.1, 0.2, 0.3])
 
         @qml.qnode(qml.device("default.qubit", wires=2))
         def model(w, x):
             qml.AngleEmbedding(x, [0, 1])
             qml.RY(w[0], 0)
-            qml.CRY(w[1], [0, 1])
             return qml.expval(qml.Z(0)), qml.expval(qml.Z(1))
 
         def cost(w):
-            return {loss}
+            logits = jax.vmap(lambda x: jnp.stack(model(w, x)))(X) @ jnp.diag(w[1:])
+            return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
+
+        def closed_form(w):
+            logits = np.cos(np.array(X)) * [np.cos(w[0]), 1] * w[1:]
+            return np.mean(np.log(np.exp(logits).sum(axis=1)) - logits[range(3), np.array(y)])
     """
-    assert_reads_its_loss(setup, "jax.jit(jax.grad(cost))(x0)", tolerance=1e-5)
+    assert_reads_its_loss(setup, "jax.jit(jax.grad(cost))(x0)", "closed_form", tolerance=1e-5)

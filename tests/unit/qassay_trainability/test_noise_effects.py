@@ -21,8 +21,6 @@ from support.jobs_in_process import analyze
 from support.noisy_readings import problem_of
 from support.sample_results import words
 
-pytestmark = pytest.mark.usefixtures("one_blas_thread")
-
 
 def one_turn():
     circuit = QuantumCircuit(1)
