@@ -123,9 +123,10 @@ def _from_arrays(data: Any, label: Any) -> DataSet:
     if names_column:
         place = _place_of(label, names)
         message.label, label = names.pop(place), columns.pop(place)
-    elif isinstance(label, pandas.Series) and has_names and (name := _text(label.name)) in names:
+    elif isinstance(label, pandas.Series) and has_names:
         # Labels that were taken from the frame must not stay among its features.
-        if label.equals(columns[place := names.index(name)]):
+        name = _text(label.name)
+        if name in names and label.equals(columns[place := names.index(name)]):
             message.label = names.pop(place)
             del columns[place]
     if label is not None:
