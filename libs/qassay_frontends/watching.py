@@ -207,6 +207,13 @@ class Watcher(Protocol):
                 `weights.nudged` weights, or derivatives of zero.
         """
 
+    def shorten(self, run: Callable[[], T], quick: Callable[[], tuple[T, bool]]) -> T:
+        """Cuts short a model's many simulations, which show nothing that the model does not.
+
+        Args:
+            quick: Returns a result in place of the call's, and whether it is made up.
+        """
+
     def refuse(self, reason: str, run: Callable[[], T]) -> T:
         """Notes a training that cannot be read. The reason follows the words `The script`."""
 

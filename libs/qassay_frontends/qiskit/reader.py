@@ -8,6 +8,7 @@ from qiskit import QiskitError, QuantumCircuit
 from qassay_frontends.qiskit import (
     algorithms,
     backends,
+    kernels,
     lineage,
     lines,
     primitives,
@@ -35,6 +36,7 @@ def watch(watcher: Watcher) -> None:
     transpiling.watch(watcher)
     states.watch(watcher, recent)
     algorithms.watch(watcher)
+    kernels.watch(watcher)
 
 
 def outline(circuit: QuantumCircuit, namespace: Mapping[str, Any]) -> Outline:

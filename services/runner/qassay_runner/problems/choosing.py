@@ -67,6 +67,9 @@ class _ProblemChooser:
             evaluated = self._evaluated(max((t.size[1] for t in trained), default=0), is_named)
             self._trainings += evaluated
             trained += evaluated
+        if not self._trainings and self._costless and self._costless[0].rank is Rank.MODELLED:
+            models = {_content_of(t): t for t in self._costless if t.rank is Rank.MODELLED}
+            self._trainings = trained = sorted(models.values(), key=lambda t: t.place.line or 0)
         if self._wanted.isdecimal():
             return self._from_training(self._numbered(int(self._wanted)))
         if trained:

@@ -45,6 +45,7 @@ _LOSS_LIBRARIES = ("qiskit_machine_learning.",)
 # Later minibatches are sought until the script has run this many simulations of its own.
 _MAX_GATHERING_RUNS = 1500
 _MADE_UP = "Simulations that are wide, noisy or meant for hardware were given made-up results."
+_MADE_UP_MODEL = "A model that is slow to simulate gave the script made-up results."
 
 
 class StopScript(BaseException):
@@ -201,6 +202,21 @@ class ScriptWatcher:
         if self.is_listening and len(self.uses) < _MAX_USES:
             place = self.place(self.users_frames())
             self.uses[read] = CircuitUse(framework, name, place, model=read)
+
+    def shorten(self, run: Callable[[], T], quick: Callable[[], tuple[T, bool]]) -> T:
+        if not self.is_listening:
+            return run()
+        self._count("evaluation")
+        try:
+            result, is_made_up = self.switch.passively(quick)
+        except Exception:  # The library reports a faulty call in its own words.
+            return self.switch.passively(run)
+        if is_made_up and self._no_shortcuts and not self.trainings:
+            return self.switch.passively(run)
+        if is_made_up:
+            self.has_cut = True
+            self._note_early(_MADE_UP_MODEL)
+        return result
 
     def refuse(self, reason: str, run: Callable[[], T]) -> T:
         if self.is_listening:
