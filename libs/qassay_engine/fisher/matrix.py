@@ -92,7 +92,9 @@ class FisherPlan:
 
     def mean_matrix(self, work: FisherWorkspace, points: Sequence[Floats] | Floats) -> Floats:
         """Returns the mean of `matrix` over points that differ in their data."""
-        total: Floats = np.add.reduce([self.matrix(work, point) for point in points])
+        total = self.matrix(work, points[0])
+        for point in points[1:]:
+            total += self.matrix(work, point)
         return total / len(points)
 
     def root(self, work: FisherWorkspace, point: Floats) -> Floats:

@@ -1,6 +1,7 @@
-"""Trains a loss by Adam on some of its rows, and scores the result on the others."""
+"""Trains a loss on some of its rows, and scores the result on the others."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.data import DataSet
-from qassay_engine.draws import Spread
+from qassay_engine.draws import Spread, side_generator
 from qassay_engine.errors import QassayError
 from qassay_engine.learning.baselines import baseline_scores
 from qassay_engine.learning.held_out import Score, Split, score, split_rows
@@ -19,16 +20,20 @@ from qassay_engine.plans import USUAL_SECONDS
 from qassay_engine.resources import Resources
 from qassay_engine.training import descent
 from qassay_engine.training.analysis import TrainingSchedule, require_time
+from qassay_engine.training.metric import Metric
+from qassay_engine.training.optimizers import natural_steps
 
 FEWEST_ROWS = 10
 """With fewer rows than this, none are held out."""
 
 _CHECKPOINTS = 31
 _FEWEST_RESTARTS = 4
+_MOST_METRIC_ROWS = 256
+_METRIC_PURPOSE = 29
 
 
 class LossRuns(NamedTuple):
-    """Restarts of Adam.
+    """Restarts of an optimizer.
 
     Attributes:
         curves: curves[restart, k] is the least loss at its first k + 1 points.
@@ -84,12 +89,18 @@ def learn(
     """Trains from random starts, on all the training rows at each step.
 
     Raises:
-        QassayError: `no_parameters`, `training_too_long`, `invalid_angle` or `invalid_loss`.
+        QassayError: `no_parameters`, `training_too_long`, `invalid_angle` or `invalid_loss`, or
+            as `Metric` does.
     """
     plan.circuit.require_parameters()
     split, unscored = _split(plan.loss, data, seed, held_out_share)
     plans = [one.with_rows(split.training) for one in (plan, noiseless) if one]
-    restart_seconds = (schedule.step_count + 1) * sum(one.seconds for one in plans)
+    metric = None
+    if schedule.is_natural:
+        rows = side_generator(seed, _METRIC_PURPOSE).permutation(split.training)
+        metric = Metric(plan.cost, resources, data.features[rows[:_MOST_METRIC_ROWS]])
+    step_seconds = sum(one.seconds for one in (*plans, metric) if one)
+    restart_seconds = (schedule.step_count + 1) * step_seconds
     wanted, warnings = schedule.restart_count, []
     if schedule[:2] == TrainingSchedule()[:2] and wanted * restart_seconds > USUAL_SECONDS:
         count = max(int(USUAL_SECONDS / restart_seconds), _FEWEST_RESTARTS)
@@ -100,7 +111,7 @@ def learn(
         )
     require_time(restart_seconds, schedule, resources)
     starts = plan.draw(schedule.restart_count, init, seed)
-    runs = _descend(plans[0], starts, schedule, resources.between(0, 0.85))
+    runs = _descend(plans[0], starts, schedule, resources.between(0, 0.85), metric)
     found = LearningOutcome(runs, split, unscored=unscored, warnings=warnings)
     if noiseless:
         found.noiseless = _descend(plans[1], starts, schedule, resources.between(0.85, 0.95))
@@ -144,29 +155,50 @@ def _checked_steps(step_count: int) -> list[int]:
 
 
 def _descend(
-    plan: LossPlan, starts: Floats, schedule: TrainingSchedule, resources: Resources
+    plan: LossPlan,
+    starts: Floats,
+    schedule: TrainingSchedule,
+    resources: Resources,
+    metric: Metric | None = None,
 ) -> LossRuns:
-    """Runs Adam. No number depends on the count of threads."""
-    steps, size = schedule.step_count, plan.points_at_once
+    """Runs Adam, or with a metric the natural gradient. No number depends on the threads."""
+    steps, size = schedule.step_count, 1 if metric else plan.points_at_once
+    rate = float(schedule.learning_rate)
     places = {step: place for place, step in enumerate(_checked_steps(steps))}
     curves = np.full((len(starts), steps + 1), np.inf)
     runs = LossRuns(curves, starts.copy(), np.empty((len(starts), len(places), starts.shape[1])))
     firsts, taken = range(0, len(starts), size), itertools.count(1)
 
+    def differentiate(points: Floats) -> tuple[Floats, Floats]:
+        losses, gradients, _ = plan.gradients(points)
+        # A restart that meets an undefined loss keeps its best point so far.
+        gradients[~np.isfinite(gradients)] = 0
+        return losses, gradients
+
+    def take_steps(own_curves: Floats, best: Floats) -> Iterator[int]:
+        """Yields each step, once it has brought the curves and the best points up to date."""
+        if metric:
+            path = natural_steps(differentiate, metric, best[0].copy(), rate)
+            for step in range(steps + 1):
+                own_curves[0, step], best[0] = next(path)
+                yield step
+            return
+        moments = np.zeros(best.shape), np.zeros(best.shape)
+        adam = descent.Adam(best.copy(), *moments, best, own_curves, rate)
+        for step in range(steps + 1):
+            losses, gradients = differentiate(adam.points)
+            descent.advance(adam, step, losses.reshape(-1, 1).copy(), gradients)
+            yield step
+
     def run(first: int) -> None:
         own_curves, best, checkpoints = (array[first : first + size] for array in runs)
-        moments = np.zeros(best.shape), np.zeros(best.shape)
-        adam = descent.Adam(best.copy(), *moments, best, own_curves, float(schedule.learning_rate))
-        for step in range(steps + 1):
-            losses, gradients, _ = plan.gradients(adam.points)
-            # A restart that meets an undefined loss keeps its best point so far.
-            gradients[~np.isfinite(gradients)] = 0
-            descent.advance(adam, step, losses.reshape(-1, 1).copy(), gradients)
+        for step in take_steps(own_curves, best):
             if step in places:
                 checkpoints[:, places[step]] = best
             resources.progress(next(taken) / (len(firsts) * (steps + 1)), "Training")
 
-    threads = replace(resources.between(0, 0), thread_count=plan.thread_count)
+    thread_count = min(one.thread_count for one in (plan, metric) if one)
+    threads = replace(resources.between(0, 0), thread_count=thread_count)
     for _ in threads.map(run, firsts, "Training"):
         pass
     if not np.isfinite(curves).all():

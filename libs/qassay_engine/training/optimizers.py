@@ -6,7 +6,7 @@ is drawn as a normal number with the mean and variance of real counts.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,6 +103,25 @@ def spsa_seconds(objective: Objective, steps: int, noise: ShotNoise) -> float:
     return 2 * steps * (objective.value_seconds + noise.seconds / _SPSA_REFRESH_STEPS)
 
 
+def natural_steps(
+    gradients: Callable[[Floats], tuple[Floats, Floats]], metric: Metric, start: Floats, rate: float
+) -> Iterator[tuple[float, Floats]]:
+    """Yields the cost and the point, at the start and after each step of the natural gradient.
+
+    Unlike Adam's, its steps grow with the size of the cost. A step that would raise the cost is
+    therefore not taken, and the rate is halved.
+    """
+    point, direction, least = start, np.zeros(len(start)), math.inf
+    while True:
+        trial = point - rate * direction
+        [cost], [gradient] = gradients(trial[None])
+        if cost < least:
+            point, least, direction = trial, cost, metric.natural_gradient(trial, gradient)
+        else:
+            rate /= 2
+        yield least, point
+
+
 def run_natural_gradient(
     objective: Objective,
     metric: Metric,
@@ -111,21 +130,10 @@ def run_natural_gradient(
     rate: float,
     on_step: Callable[[], None] = lambda: None,
 ) -> Training:
-    """Follows the natural gradient from one start.
-
-    Unlike Adam's, its steps grow with the size of the cost. A step that would raise the cost is
-    therefore not taken, and the rate is halved.
-    """
-    curve, point = np.empty(steps + 1), start
-    direction, least = np.zeros(len(start)), math.inf
+    """Follows the natural gradient from one start."""
+    curve, path = np.empty(steps + 1), natural_steps(objective.gradients, metric, start, rate)
     for step in range(steps + 1):
-        trial = point - rate * direction
-        [cost], [gradient] = objective.gradients(trial[None])
-        if cost < least:
-            point, least, direction = trial, cost, metric.natural_gradient(trial, gradient)
-        else:
-            rate /= 2
-        curve[step] = least
+        curve[step], point = next(path)
         on_step()
     return Training(curve[None], point[None])
 

@@ -10,23 +10,26 @@ from qassay_engine.gradients.intervals import median_interval
 from qassay_engine.learning.finding import against_baselines, score_text
 from qassay_engine.learning.held_out import contest
 from qassay_engine.learning.training import LearningOutcome, learn
+from qassay_engine.training.analysis import TrainingSchedule
 from qassay_trainability.analysis_record import AnalysisInput
 from qassay_trainability.loss_plans import ideal_plan, noisy_plan
 from qassay_trainability.noisy_problem import NoisyProblem
-from qassay_trainability.training_inputs import curve_steps, training_schedule
+from qassay_trainability.training_inputs import curve_steps
 
 # With fewer held-out rows, even a large difference in accuracy is seldom significant.
 _TELLING_ROWS = 30
 
 
-def train_on_loss(given: AnalysisInput, problem: NoisyProblem) -> TrainingResult:
+def train_on_loss(
+    given: AnalysisInput, problem: NoisyProblem, schedule: TrainingSchedule
+) -> TrainingResult:
     own, seed = given.settings.training, given.settings.seed
     _refuse_unfit_settings(own)
     assert problem.learning
     found = learn(
         noisy_plan(given, problem),
         problem.learning.data,
-        training_schedule(own),
+        schedule,
         given.init,
         seed,
         given.resources,
@@ -61,7 +64,7 @@ def train_on_loss(given: AnalysisInput, problem: NoisyProblem) -> TrainingResult
         restart_count=len(curves),
         learning_rate=own.learning_rate,
         tolerance=own.tolerance,
-        optimizer=TRAINING_OPTIMIZER_ADAM,
+        optimizer=own.optimizer or TRAINING_OPTIMIZER_ADAM,
         learning=learning,
     )
     result.finding = _finding(result, found.unscored if problem.filled else "")
@@ -79,13 +82,10 @@ def _refuse_unfit_settings(own: TrainingSettings) -> None:
     unfit = [
         name for name in ("absolute_tolerance", "reference_energy", "sector") if _has(own, name)
     ]
-    if own.optimizer not in (0, TRAINING_OPTIMIZER_ADAM):
-        unfit.append("optimizer")
     if unfit:
         raise QassayError(
             "invalid_request",
-            f"A loss is trained by Adam and has no ground energy, so training.{unfit[0]} does not "
-            "apply. Leave it out.",
+            f"A loss has no ground energy, so training.{unfit[0]} does not apply. Leave it out.",
         )
 
 

@@ -12,7 +12,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.fisher.matrix import FisherPlan, FisherSize
 from qassay_engine.resources import Resources
 from qassay_engine.training.analysis import TrainingSchedule, train
-from qassay_engine.training.metric import REGULARIZATION
+from qassay_engine.training.metric import REGULARIZATION, Metric
 from support.engine_inputs import cost_of, hea, lowered, random_circuit, random_pauli_circuit
 from support.jobs_in_process import analyze
 
@@ -214,3 +214,41 @@ def test_a_weight_that_acts_at_only_one_row_counts():
 def test_a_matrix_past_the_limits_is_refused(n, layers):
     with pytest.raises(QassayError, match="fewer qubits or layers"):
         fisher_of(hea(n, layers))
+
+
+def test_the_natural_gradient_of_a_loss_averages_the_metric_over_the_training_rows():
+    x, w = ParameterVector("x", 1), ParameterVector("w", 3)
+    circuit = QuantumCircuit(2)
+    circuit.rx(x[0], 0)
+    circuit.ry(w[0], 0)
+    circuit.crx(w[1], 0, 1)
+    circuit.ry(w[2] * x[0], 1)
+    rows = np.linspace(0.2, 2.5, 12)
+    labels, start = np.sin(rows), draw_points(1, 3, "uniform", 0)[0]
+    own = {"optimizer": "natural_gradient", "restarts": 1, "steps": 1}
+    options = {"data": rows[:, None], "label": labels, "inputs": ["x"], "loss": "mse"}
+    options |= {"settings": {"training": own}}
+    found = analyze(circuit, "Z1", "training", **options).training
+    kept = np.delete(np.arange(12), found.learning.held_out_rows)
+    bound = [circuit.assign_parameters({x[0]: row}) for row in rows[kept]]
+
+    def loss(point):
+        states = (Statevector(one.assign_parameters(point)) for one in bound)
+        outputs = [state.expectation_value(SparsePauliOp("ZI")).real for state in states]
+        return np.mean((outputs - labels[kept]) ** 2)
+
+    gradient = [(loss(start + h) - loss(start - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
+    metric = np.mean([by_differences(one, start) for one in bound], axis=0) / 4
+    expected = start - 0.05 * np.linalg.solve(metric + 0.001 * np.eye(3), gradient)
+    assert list(found.best_point.values()) == pytest.approx(expected, abs=1e-6)
+    assert found.optimizer == "natural_gradient"
+    with pytest.raises(QassayError, match="takes no noise"):
+        analyze(circuit, "Z1", "training", noise="depolarizing:0.01,0.01", **options)
+
+
+def test_a_weight_that_turns_no_gate_keeps_its_plain_derivative():
+    turning, bias = ParameterVector("w", 2)
+    circuit = QuantumCircuit(1, global_phase=bias)
+    circuit.ry(turning, 0)
+    metric = Metric(cost_of(circuit, SparsePauliOp("Z")), Resources())
+    assert metric.natural_gradient(np.ones(2), np.ones(2)) == pytest.approx([1 / 0.251, 1])

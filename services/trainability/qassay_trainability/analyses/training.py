@@ -28,6 +28,7 @@ from qassay_trainability.training_inputs import (
 )
 
 if TYPE_CHECKING:
+    from qassay_engine.training.analysis import TrainingSchedule
     from qassay_engine.training.noisy import NoisyOutcome
     from qassay_engine.training.outcome import TrainingOutcome
     from qassay_trainability.noisy_problem import NoisyProblem
@@ -72,6 +73,17 @@ def _warm_up(tiny: AnalysisInput) -> None:
     train(Cost(tiny.lowered, tiny.observable), TrainingSchedule(1, 1), tiny.init, 0, tiny.resources)
 
 
+def _schedule(own: TrainingSettings, problem: "NoisyProblem") -> "TrainingSchedule":
+    is_natural = own.optimizer == TRAINING_OPTIMIZER_NATURAL_GRADIENT
+    if is_natural and (problem.has_noise or problem.shots):
+        raise QassayError(
+            "unsupported_noise",
+            "The natural gradient needs the exact metric of a pure state, so it takes no noise or "
+            "shots. Give --noise none, or leave training.optimizer out to train by Adam.",
+        )
+    return training_schedule(own)._replace(is_natural=is_natural)
+
+
 def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
     import numpy as np
 
@@ -80,14 +92,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
 
     lowered, _, init, settings, resources, _ = given
     own, seed = settings.training, settings.seed
-    is_natural = own.optimizer == TRAINING_OPTIMIZER_NATURAL_GRADIENT
-    if is_natural and (problem.has_noise or problem.shots):
-        raise QassayError(
-            "unsupported_noise",
-            "The natural gradient needs the exact metric of a pure state, so it takes no noise or "
-            "shots. Give --noise none, or leave training.optimizer out to train by Adam.",
-        )
-    schedule = training_schedule(own)._replace(is_natural=is_natural)
+    schedule = _schedule(own, problem)
     ideal, device = costs_of(given, problem)
     found: TrainingOutcome
     if problem.has_noise or problem.shots:
@@ -148,7 +153,7 @@ def _run(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
 def _run_on_loss(given: AnalysisInput, problem: "NoisyProblem") -> TrainingResult:
     from qassay_trainability.loss_training import train_on_loss
 
-    return train_on_loss(given, problem)
+    return train_on_loss(given, problem, _schedule(given.settings.training, problem))
 
 
 def _noise_message(found: "NoisyOutcome") -> NoisyTraining:
