@@ -115,3 +115,12 @@ def test_the_natural_gradient_trains_and_refuses_noise(client, script):
     assert "300 natural-gradient steps" in words(result._repr_html_())
     with pytest.raises(qassay.QassayError, match="takes no noise"):
         client.analyze(script(ANSATZ), "Z0 + Z1", noise="depolarizing:0.01,0.01", **options)
+
+
+@pytest.mark.parametrize(("loss", "metric"), [("mse", "mean_squared_error"), (None, "accuracy")])
+def test_only_a_named_loss_makes_a_kernels_labels_amounts(client, script, loss, metric):
+    ansatz = script(f"{ANSATZ}circuit.rx(ParameterVector('x', 1)[0], 0)")
+    data = {"data": [[k / 9] for k in range(18)], "label": [k // 6 for k in range(18)]}
+    options = {"inputs": ["x"], "loss": loss, "settings": {"kernel": {"quick": True}}, **data}
+    for more in ([], ["gradients"]):
+        assert client.analyze(ansatz, analyses=["kernel", *more], **options).kernel.metric == metric

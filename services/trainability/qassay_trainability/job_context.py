@@ -1,10 +1,11 @@
 """What the steps of one job share: its request, and the means to run its script and workers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.data_pb2 import DataSet
+from qassay.v1.loss_pb2 import Loss
 from qassay.v1.noise_pb2 import Device
 from qassay.v1.problem_pb2 import PROBLEM_PART_WEIGHTS
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
@@ -145,7 +146,7 @@ class JobContext:
             analyses=analyses,
             settings=self.settings,
             data=problem.data,
-            loss=problem.loss,
+            loss=self._loss_for(problem, analyses),
         )
         if self._device:
             task.settings.noise.device.CopyFrom(self._device)
@@ -154,6 +155,13 @@ class JobContext:
         if task.settings.initialization.around_script:
             task.settings.initialization.around.extend(_own_start(problem))
         return task
+
+    def _loss_for(self, problem: Problem, analyses: Sequence[pb.Analysis.ValueType]) -> Loss | None:
+        """Returns a task's loss. An assumed one is kept from analyses that need no cost."""
+        needs_cost = any(k not in self._analyses or self._analyses[k].needs_cost for k in analyses)
+        if needs_cost or (problem.loss and problem.loss.readouts):
+            return problem.loss
+        return self.request.loss if self.request.loss.name else None
 
 
 def _own_start(problem: Problem) -> list[pb.NamedValues]:

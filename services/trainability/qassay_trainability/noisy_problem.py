@@ -66,7 +66,7 @@ class NoisyProblem:
         holding: Whether each data input is fixed at one value.
         uses_data: Whether those that a data set fills stay the circuit's last parameters.
         needs_weights: Whether a circuit that has only inputs is refused.
-        needs_cost: Whether a named loss is used, and so has a say in what the labels are.
+        needs_cost: Whether a named loss is built. Otherwise it only says what the labels are.
 
     Attributes:
         ideal: The logical circuit without noise. Its `circuit` still has channels for any resets
@@ -95,15 +95,14 @@ class NoisyProblem:
         self._given = given = request.settings.noise
         self.filled = None
         if request.HasField("data"):
-            loss = request.loss if needs_cost or request.loss.readouts else None
-            self.filled = FilledInputs(request.data, request.circuit.parameters, loss)
+            self.filled = FilledInputs(request.data, request.circuit.parameters, request.loss)
         program, self.inputs = read_program(
             request, self.filled, holding=holding, uses_data=uses_data, needs_weights=needs_weights
         )
         self.qubit_count = program.qubit_count
         self.observable = parse_observable(request.observable, program.qubit_count)
         self.learning = None
-        if request.HasField("loss"):
+        if request.HasField("loss") and (needs_cost or request.loss.readouts):
             data = self.filled.data if self.filled else DataSet(np.zeros((1, 0)), ())
             weights = program.parameters[: len(program.parameters) - len(program.input_ranges)]
             self.learning = TaskLoss(request, data, weights)

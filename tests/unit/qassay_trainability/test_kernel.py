@@ -140,3 +140,17 @@ def test_product_rotations_on_thirty_qubits_have_concentrated():
     assert found.finding.startswith("The kernel has concentrated") and found.shots > 2**30
     low, high = found.off_diagonal_variance_ci95
     assert low < (3 / 8) ** 30 - 4.0**-30 < high and "only a bound" in found.warnings[0]
+
+
+def test_whole_labels_are_amounts_under_a_squared_error():
+    from sklearn.svm import SVR
+
+    labels = ROWS.sum(axis=1).round()
+    assert on_rows(zz_feature_map(2), "x", ROWS, labels).metric == "accuracy"
+    found = on_rows(zz_feature_map(2), "x", ROWS, labels, loss="mse")
+    training, held_out = split_rows(DataSet(ROWS, ("a", "b"), labels, holds_amounts=True), 0)
+    kernel, known = by_qiskit(zz_feature_map(2), ROWS)[:, training], labels[training]
+    machine = SVR(kernel="precomputed").fit(kernel[training], (known - known.mean()) / known.std())
+    errors = machine.predict(kernel[held_out]) * known.std() + known.mean() - labels[held_out]
+    assert found.metric == "mean_squared_error"
+    assert found.scores[0].value == pytest.approx(np.mean(errors**2), rel=1e-3)
