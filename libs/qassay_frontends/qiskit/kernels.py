@@ -20,6 +20,9 @@ _MAX_GATES, _MAX_AMPLITUDE_UPDATES = 20_000, 1 << 26
 
 def watch(watcher: Watcher) -> None:
     hooks.after_import("qiskit_machine_learning.kernels", partial(_watch_kernels, watcher))
+    hooks.after_import(
+        "qiskit_machine_learning.kernels.algorithms", partial(_watch_trainer, watcher)
+    )
 
 
 def _watch_kernels(watcher: Watcher, kernels: Any) -> None:
@@ -37,6 +40,16 @@ def _watch_kernels(watcher: Watcher, kernels: Any) -> None:
     hooks.intercept(kernels.BaseKernel, "__init__", create)
     for kind in (kernels.FidelityQuantumKernel, kernels.FidelityStatevectorKernel):
         hooks.replace(kind, "evaluate", wrap)
+
+
+def _watch_trainer(watcher: Watcher, algorithms: Any) -> None:
+    def fit(original: Function, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        run = partial(original, trainer, *args, **kwargs)
+        if type(trainer.loss).__name__ != "SVCLoss":
+            return run()
+        return watcher.refuse("trains a kernel on the fit of a support vector machine", run)
+
+    hooks.intercept(algorithms.QuantumKernelTrainer, "fit", fit)
 
 
 def _read(kernel: Any) -> CircuitReading:

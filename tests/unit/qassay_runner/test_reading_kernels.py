@@ -55,3 +55,14 @@ def test_of_two_kernels_either_can_be_chosen():
     code = [f"FidelityQuantumKernel(feature_map=zz_feature_map({n}))" for n in (2, 3)]
     assert "--circuit 1" in read(HEAD, *code).assumptions[0]
     assert read(HEAD, *code, circuit="1").circuit.qubit_count == 2
+
+
+def test_a_trained_kernel_keeps_its_feature_map():
+    training = """
+        from qiskit_machine_learning.kernels.algorithms import QuantumKernelTrainer
+        from qiskit_machine_learning.optimizers import COBYLA
+        QuantumKernelTrainer(kernel, optimizer=COBYLA(6)).fit(X[:2], [0, 1])
+    """
+    response = read(HEAD, TRAINABLE, training)
+    assert "support vector machine" in response.cost_refusal
+    assert list(response.circuit.parameters) == ["x[0]", "x[1]", *(f"θ[{k}]" for k in range(4))]

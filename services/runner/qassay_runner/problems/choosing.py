@@ -217,6 +217,12 @@ class _ProblemChooser:
 
     def _unrelated(self, sources: Sequence[tuple[str, Any]], refusal: str) -> ScriptProblem:
         """Returns the circuit of a cost that could not be followed, with its own parameters."""
+        models = [use for use in self._watcher.uses.values() if use.model]
+        if not sources and len(models) == 1:
+            shown = self._read(models[0], models)
+            if shown and shown.problem:
+                shown.problem.cost = ""
+                return shown.problem
         with contextlib.suppress(QassayError):
             last = [
                 NamedCircuit("", own, name, self._script.namespace) for name, own in sources[-1:]
