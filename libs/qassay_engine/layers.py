@@ -27,10 +27,17 @@ class Layers(NamedTuple):
         return replace(circuit, gates=(*before, *runs, *after))
 
 
+def fixed_part(gate: Gate) -> tuple[object, ...]:
+    """Returns all of a gate but its weights, as a key."""
+    angles = tuple(offset if variable is None else None for offset, _, variable in gate.angles)
+    array = None if gate.array is None else gate.array.tobytes()
+    return gate.label, gate.all_qubits, gate.inverse, angles, array
+
+
 def find_layers(circuit: Circuit) -> Layers | None:
-    """Returns the shortest run of gates whose repeats, angles aside, make most of the circuit."""
+    """Returns the shortest run of gates whose repeats, weights aside, make most of the circuit."""
     numbers: dict[object, int] = {}
-    keys = ((gate.label, gate.all_qubits) for gate in circuit.gates)
+    keys = map(fixed_part, circuit.gates)
     kinds = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
     middle = len(kinds) // 2
     distances = np.abs(np.flatnonzero(kinds == kinds[middle]) - middle)

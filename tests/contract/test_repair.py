@@ -184,3 +184,12 @@ def test_a_poor_verdict_and_lint_point_to_the_command(server, command):
     for name in ("analyze", "lint"):
         done = command(name, "plateau.py", "--server", server.grpc_address)
         assert "qassay repair" in " ".join(done.stdout.split())
+
+
+def test_a_depth_that_also_sets_the_target_is_left_alone(server, tmp_path):
+    target = "for _ in range(layers):\n    circuit.rx(0.05, range(n))\n"
+    path = tmp_path / "compiling.py"
+    path.write_text(PLATEAU.replace("for _ in range(layers):", f"{target}for _ in range(layers):"))
+    with client_of(server) as client:
+        found = client.repair(path, settings={"training": {"steps": 20, "restarts": 4}})
+    assert found.repairs and not any(repair.change.params for repair in found.repairs)

@@ -86,7 +86,7 @@ class AnsatzMethods:
             QassayError: The request is at fault, or the ansatz's own gradients cannot be found.
         """
         _check_names(options, "repair")
-        services = _services_for(ansatz, "trainability")
+        services = ["runner", "trainability"]  # The runner reads changed circuits too.
         self._connection.prepare(*services)
         from qassay._calls.analyze import build_request
         from qassay._calls.repair import follow_search, offered_start

@@ -1,7 +1,8 @@
 """Changed circuits that may train where the given one does not."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -9,12 +10,44 @@ import numpy as np
 
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.arrays import Floats
-from qassay_engine.circuit import Circuit, Gate
-from qassay_engine.layers import Layers
+from qassay_engine.circuit import CHANNEL, STATE, Circuit, Gate
+from qassay_engine.layers import Layers, find_layers, fixed_part
 from qassay_engine.lowering import gate_rotations
 
 # Weights whose gates turn at rates this many times apart are on very different scales.
 _UNEVEN_RATES = 8
+
+
+def weighted_layers(circuit: Circuit) -> Layers | None:
+    """Returns the ansatz's layers. Repeats that hold no weight are part of the problem."""
+    layers = find_layers(circuit)
+    return layers if layers and any(map(_has_weight, layers.split(circuit, 1)[1])) else None
+
+
+def problem_gates(circuit: Circuit) -> str:
+    """Returns a hash of the fixed gates that may pose the problem, as a target state's do.
+
+    They are all those before the first weight, and those that are not Clifford: in order after
+    the last weight, and as a set between. More or fewer layers of an ansatz leave it as it is.
+    """
+    weighted = [k for k, gate in enumerate(circuit.gates) if _has_weight(gate)] or [0]
+
+    def telling(gates: Sequence[Gate]) -> list[str]:
+        fixed = (gate for gate in gates if not _has_weight(gate) and gate.name != CHANNEL)
+        return [repr(fixed_part(gate)) for gate in fixed if not _is_clifford(gate)]
+
+    first, between = circuit.gates[: weighted[0]], circuit.gates[weighted[0] : weighted[-1]]
+    last = telling(circuit.gates[weighted[-1] :])
+    parts = list(map(fixed_part, first)), sorted({*telling(between), *last}), last
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _has_weight(gate: Gate) -> bool:
+    return any(angle.variable is not None for angle in gate.angles)
+
+
+def _is_clifford(gate: Gate) -> bool:
+    return gate.name != STATE and all(r.quarter_turns is not None for r in gate_rotations(gate, 0))
 
 
 def with_identity_block(circuit: Circuit, layers: Layers, seed: int) -> tuple[Circuit, Floats]:

@@ -13,7 +13,7 @@ from qassay_engine.wide.truncation import best_truncation
 # Every method is quick on fewer qubits, so it would say nothing.
 _FEWEST_QUBITS = 8
 # A method counts as easy if it keeps about n³ strings through each rotation.
-_STRING_SECONDS, _MOST_SECONDS = 2e-8, 2.0
+_STRING_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2e-8, 0.02, 2.0
 _POINTS = 3
 
 
@@ -28,7 +28,7 @@ def easy_method(cost: Cost, init: Spread, seed: int, resources: Resources) -> st
     cones = CostPlan(cost, resources=resources)
     if not cones.obstacle and 2 * cones.width <= width:
         return f"light cones of at most {cones.width} qubits"
-    seconds = min(_STRING_SECONDS * width**3 * len(cost.cone), _MOST_SECONDS)
+    seconds = min(_LEAST_SECONDS + _STRING_SECONDS * width**3 * len(cost.cone), _MOST_SECONDS)
     points = draw_parameters(cost.circuit, _POINTS, init, seed)
     with contextlib.suppress(TooCostlyError):
         methods = {"truncated_pauli_strings": TruncatedStrings(cost)}

@@ -111,3 +111,19 @@ def test_the_same_minimum_is_claimed_only_with_a_proof(text, n, is_same):
 )
 def test_easy_means_easier_than_a_statevector(problem, deviation, method):
     assert easy_method(cost_of(*problem), Spread(deviation=deviation), 0, Resources()) == method
+
+
+def compiling(target_depth, depth):
+    """Returns fixed steps that make a target state, and then an ansatz."""
+    target = QuantumCircuit(3)
+    for _ in range(target_depth):
+        target.rx(0.3, range(3))
+        target.cz([0, 1], [1, 2])
+    return lowered(target.compose(hea(3, depth, fixed="t"))).circuit
+
+
+def test_fewer_layers_may_change_the_ansatz_and_never_the_target():
+    hashes = [circuits.problem_gates(compiling(*depths)) for depths in [(4, 4), (4, 1), (1, 1)]]
+    assert hashes[0] == hashes[1] != hashes[2]
+    assert circuits.weighted_layers(compiling(12, 1)) is None
+    assert circuits.weighted_layers(compiling(1, 6)).run_count == 6

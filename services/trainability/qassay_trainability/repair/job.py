@@ -75,8 +75,11 @@ class RepairJob:
                 fraction = min((clock() - began) / self._seconds, 1)
                 progress = pb.JobProgress(fraction=fraction, message=self._activity)
                 yield pb.RepairResponse(progress=progress)
-            if running.done():
-                running.result()
+            if running.done() and (error := running.exception()):
+                has_repairs = self._search and self._search.result.repairs
+                if not (self._search and has_repairs and isinstance(error, QassayError)):
+                    raise error
+                self._search.result.notes.append(f"The search could not go on. {error.message}")
         finally:
             running.cancel()
         if not (self._search and self._search.result.finding):

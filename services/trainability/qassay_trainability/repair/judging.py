@@ -47,8 +47,11 @@ def causes(
 ) -> Iterator[str]:
     """Yields what the gradients analysis shows to be likely."""
     shots = found.shots
+    if not found.HasField("shots"):
+        yield "no weight is seen to move the cost, so check the observable and the gates' axes"
+        return
     if is_global:
-        yield f"a global cost, with terms on {shots.term_weight} qubits or more"
+        yield "a global cost"
     if shots.live_depth >= _DEEP:
         yield f"depth, with about {shots.live_depth:.0f} weighted gates on each qubit"
     if noise:

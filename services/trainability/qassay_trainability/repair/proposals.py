@@ -8,7 +8,9 @@ from qassay.v1.repair_pb2 import Repair, RepairChange
 from qassay.v1.training_pb2 import TrainingResult
 from qassay_engine.errors import QassayError
 from qassay_engine.formulas import shallower_depths
+from qassay_trainability.first_reading import FirstReading
 from qassay_trainability.repair.trials import UNCHANGED, Schedule, Trials
+from qassay_trainability.size_search import SERVER_CODES
 from qassay_wire.protocol import from_json
 
 _DEVIATIONS = (0.03, 0.1, 0.3, 0.01, 1, 0.003)
@@ -82,7 +84,7 @@ class Proposer:
         if resizer := self._reading.resizer:
             width_name = self._trials.original.task.settings.scaling.qubit_param
             rule = await resizer.depth_rule(width_name, is_needed=True)
-            if rule.is_read and (depth := rule.given or rule.own):
+            if rule.is_read and not self._has_point and (depth := rule.given or rule.own):
                 proposals = [
                     Repair(
                         description=f"Set {rule.name:.40} to {fewer} in place of {depth}.",
@@ -90,12 +92,9 @@ class Proposer:
                     )
                     for fewer in shallower_depths(depth)
                 ]
-                if (
-                    not self._has_point
-                    and proposals
-                    and await self._is_lighter(proposals[0].change)
-                ):
-                    return proposals
+                kept = [one for one in proposals if await self._is_lighter(one.change)]
+                if kept:
+                    return kept
         return await self._changed_circuits("fewer_layers")
 
     async def identity_block(self) -> list[Repair]:
@@ -158,13 +157,22 @@ class Proposer:
         return bool(self._trials.original.task.settings.initialization.around)
 
     async def _is_lighter(self, change: RepairChange) -> bool:
-        """Returns whether the changed script poses the same problem with fewer gates."""
-        changed, own = (
-            (await self._trials.version(change)).reading.provenance,
-            self._reading.provenance,
-        )
-        is_same = (changed.observable, changed.qubit_count) == (own.observable, own.qubit_count)
-        return is_same and changed.costs.gate_count < own.costs.gate_count
+        """Returns whether the changed script poses the same problem with fewer gates.
+
+        A script's depth may also set its labels, its target state or its random numbers.
+        """
+        own = self._reading
+        try:
+            changed = (await self._trials.version(change)).reading
+        except QassayError as error:
+            if error.code in SERVER_CODES:
+                raise
+            return False
+        if _posed(changed) != _posed(own):
+            return False
+        hashes = [await self._trials.step("problem_gates", one, 0) for one in (UNCHANGED, change)]
+        is_lighter = changed.provenance.costs.gate_count < own.provenance.costs.gate_count
+        return is_lighter and hashes[0] == hashes[1]
 
     async def _local_cost(self) -> tuple[str, bool]:
         if self._local is None:
@@ -232,6 +240,12 @@ KINDS = {
     "pretrained": Kind("a start trained here", Proposer.pretrained, True),
 }
 """In the order in which they are tried."""
+
+
+def _posed(reading: FirstReading) -> tuple[object, ...]:
+    """Returns all of a problem but its circuit."""
+    problem, read = reading.problem, reading.provenance
+    return read.observable, read.qubit_count, read.inputs, problem.loss, problem.data
 
 
 def _best_point(run: TrainingResult) -> dict[str, float]:

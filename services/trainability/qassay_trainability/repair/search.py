@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import itertools
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from qassay.v1.gradients_pb2 import INIT_UNIFORM
@@ -37,7 +37,7 @@ class RepairSearch:
     def __init__(
         self,
         trials: Trials,
-        offered: Iterable[RepairChange],
+        offered: Sequence[RepairChange],
         seconds: float,
         thread_count: int,
         say: Callable[[str], None],
@@ -47,6 +47,7 @@ class RepairSearch:
         self._settings = trials.original.task.settings
         self._seeds = map(self._seed_number, itertools.count())
         self._schedule: Schedule | None = None
+        self._too_slow: set[str] = set()
         self._checked: dict[str, Repair] = {}
         self.result = RepairResult(cut_short=True)
 
@@ -65,6 +66,7 @@ class RepairSearch:
                 f"{shots_text(result.before.shots)} shots. To see whether that lasts as it widens, "
                 "analyse its scaling."
             )
+            result.notes.extend(["So no offered start was tried."] if self._offered else [])
             return
         choosing_seed = next(self._seeds)
         proposer = Proposer(trials, found, choosing_seed, self._offered)
@@ -89,14 +91,18 @@ class RepairSearch:
     async def _try_kinds(self, proposer: Proposer, choosing_seed: int) -> None:
         """Checks the best of each kind, and then the next best of those that failed."""
         waiting: list[list[Repair]] = []
+        # On a circuit that is too large to train, narrow starts are slow and fewer layers are not.
+        kinds = sorted(KINDS.items(), key=lambda k: k[0] == "narrow_start" and not self._schedule)
         for is_staged in (False, True):
-            for name, kind in KINDS.items():
+            for name, kind in kinds:
                 if kind.is_staged != is_staged or (is_staged and self._cure_count >= _ENOUGH):
                     continue
                 proposals = await self._attempt(f"Preparing {kind.title}", kind.propose(proposer))
                 if ranked := await self._choose(name, proposals or [], choosing_seed):
-                    await self._check(ranked[0])
-                    waiting.append(ranked[1:])
+                    count = len(ranked) if name == "offered_start" else 1
+                    for repair in ranked[:count]:
+                        await self._check(repair)
+                    waiting.append(ranked[count:])
         while self._cure_count < _ENOUGH and (
             waiting := [rest for rest in waiting if rest and self._is_open(rest[0].kind)]
         ):
@@ -116,11 +122,14 @@ class RepairSearch:
         shots: dict[int, float] = {}
 
         async def measure(place: int) -> None:
+            activity = f"Trying offer {place + 1}" if kind == "offered_start" else f"Trying {title}"
             async with slots:
+                if activity in self._too_slow:
+                    return
                 measuring = self._measure(proposals[place].change, seed, _CHOOSING_DRAWS)
-                found = await self._attempt(f"Trying {title}", measuring)
-            if found and found.HasField("shots"):
-                proposals[place].kind, shots[place] = kind, found.shots
+                found = await self._attempt(activity, measuring)
+            if found and (found.HasField("shots") or kind == "offered_start"):
+                proposals[place].kind, shots[place] = kind, judging.fewest_shots(found)
 
         await asyncio.gather(*map(measure, range(len(proposals))))
         # To remove weights saves gates and circuits, even where each derivative costs the same.
@@ -134,10 +143,11 @@ class RepairSearch:
     async def _check(self, repair: Repair) -> None:
         """Measures a change on a seed that nothing has used, and keeps the best of its kind."""
         await self._attempt(f"Checking {KINDS[repair.kind].title}", self._fill_in(repair))
-        earlier = self._checked.get(repair.kind)
+        key = repair.description if repair.kind == "offered_start" else repair.kind
+        earlier = self._checked.get(key)
         if not repair.outcome or (earlier and judging.rank(earlier) <= judging.rank(repair)):
             return
-        self._checked[repair.kind] = repair
+        self._checked[key] = repair
         self._conclude()
         if repair.outcome in ("verified", "gradients_only"):
             asking = self._trials.step("easy_method", repair.change, repair.after.seed)
@@ -192,12 +202,13 @@ class RepairSearch:
             async with asyncio.timeout(_STEP_SHARE * self._seconds):
                 return await step
         except TimeoutError:
+            self._too_slow.add(activity)
             note = f"{activity} would take too much of the time limit."
         except QassayError as error:
             if error.code in SERVER_CODES:
                 raise
             note = f"{activity} failed. {error.message}"
-        if not any(other.startswith(activity) for other in self.result.notes):
+        if not any(other.startswith(f"{activity} ") for other in self.result.notes):
             self.result.notes.append(note)
         return None
 

@@ -12,7 +12,6 @@ from qassay_engine.circuit import CHANNEL, Circuit
 from qassay_engine.cost import Cost, cost_of
 from qassay_engine.draws import Spread
 from qassay_engine.formulas import shallower_depths
-from qassay_engine.layers import find_layers
 from qassay_engine.lowering import lower
 from qassay_engine.nearest_size import require_plan
 from qassay_engine.observable import format_observable
@@ -43,20 +42,20 @@ class StepInput(NamedTuple):
 def _changed_circuits(given: StepInput, removed: list[str]) -> list[Any]:
     """Returns a `Repair` for each circuit that could stand in for the problem's."""
     circuit = given.problem.ideal.circuit
-    return list(map(to_json, _proposals(given, removed))) if can_be_written(circuit) else []
+    return list(map(to_json, _proposals(given, {*removed}))) if can_be_written(circuit) else []
 
 
-def _proposals(given: StepInput, removed: list[str]) -> Iterator[Repair]:
+def _proposals(given: StepInput, removed: set[str]) -> Iterator[Repair]:
     circuit, center = given.problem.ideal.circuit, given.init.center
-    if layers := find_layers(circuit):
+    if layers := circuits.weighted_layers(circuit):
         count = layers.run_count
         for depth in shallower_depths(count):
-            words = f"Keep the first {depth} of the {count} layers."
+            words = f"Keep the first {depth} of the {count} repeats of {layers.length:,} gates."
             yield _proposal("fewer_layers", words, layers.shortened(circuit, depth), center)
         if count >= 4:
             words = (
-                f"Keep the first {count // 2} layers, follow them with their mirror image, and "
-                "start where the two cancel."
+                f"Keep the first {count // 2} of the {count} repeats of {layers.length:,} gates, "
+                "follow them with their mirror image, and start where the two cancel."
             )
             mirrored = circuits.with_identity_block(circuit, layers, given.seed)
             yield _proposal("identity_block", words, *mirrored)
@@ -68,7 +67,8 @@ def _proposals(given: StepInput, removed: list[str]) -> Iterator[Repair]:
         )
         start = None if center is None else center * rates
         yield _proposal("rescaling", words, circuits.rescaled(circuit, rates), start)
-    if gone := {k for k, name in enumerate(circuit.parameters) if name in set(removed)}:
+    gone = {k for k, name in enumerate(circuit.parameters) if name in removed}
+    if 0 < len(gone) < len(circuit.parameters):
         lighter = circuits.without_weights(circuit, gone)
         words = (
             f"Remove {len(gone):,} dead or redundant weights, which saves "
@@ -130,6 +130,7 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "changed_circuits": _changed_circuits,
     "local_cost": _local_cost,
     "costs": _costs,
+    "problem_gates": lambda given: circuits.problem_gates(given.problem.ideal.circuit),
     "gradient_seconds": _gradient_seconds,
     "easy_method": _easy_method,
     "order_of_use": _order_of_use,

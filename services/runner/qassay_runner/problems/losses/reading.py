@@ -97,7 +97,7 @@ class LossReading:
         seen = {factors for factors, _ in known}
         # Real data has a few equal rows with different labels. More mean that the formula changes.
         self._clash_count += sum(factors in seen for factors, _ in new)
-        if total != self._total or self._clash_count > 1 + len(known) // 10:
+        if total != self._total or self._clash_count > (len(known) > 1) + len(known) // 10:
             raise unreadable(CHANGES)
         if self._batch_count == 1 and new:  # A row that was drawn twice then counts once too.
             self._rows = list({(_key(r.data.factors), r.terms): r for r in self._rows}.values())
