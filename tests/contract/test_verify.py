@@ -73,7 +73,9 @@ def test_the_first_formats_numbers_hold_and_only_its_verdicts_have_changed(verif
     found = verify(SAVED)
     assert found.number_count > 400
     judgements = "finding", "verdict", "verdict_reason", "verdict_basis", "summary", "notes"
-    assert all(one.path.endswith(judgements) for one in found.differences)
+    numbers = {one.path for one in found.differences if not one.path.endswith(judgements)}
+    # That format's interval ignored the divergence's upward bias, and could miss its own value.
+    assert numbers == {f"results.expressibility.kl_ci95[{end}]" for end in (0, 1)}
     assert [cause.partition(",")[0] for cause in found.causes] == ["The software differs"]
     assert "The saved result lacks results.gradients.shots" in " ".join(found.notes)
 
