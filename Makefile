@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 SYNC := $(UV) sync --frozen --inexact
 
-.PHONY: demo test test-unit check docs bench load pods admission autoscaling alerts neighbours torch setup
+.PHONY: demo test test-long test-unit check docs bench load pods admission autoscaling alerts neighbours torch setup
 
 # The answer comes first, with bytecode only for what it imports. The rest is compiled afterwards,
 # because a script in the sandbox cannot save bytecode, and would compile SciPy on every run.
@@ -17,8 +17,15 @@ demo: | $(UV)
 	    .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib cli gateway libs services; \
 	    touch .venv/.compiled; }
 
+# These run whole pages of the manual, default studies and a thousand jobs, and take minutes.
+LONG_TESTS = tests/docs/test_examples.py \
+    $(patsubst %,tests/contract/test_%.py,repair replica_faults scaling_verdicts)
+
 test: setup
-	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile $(LONG_TESTS:%=--ignore=%)
+
+test-long: setup
+	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile $(LONG_TESTS)
 
 # The numbers and the logic, with no server.
 test-unit: setup
