@@ -45,3 +45,9 @@ def median_interval(values: Floats) -> tuple[float, float] | None:
     rank = int((np.cumsum(np.exp(log_ways - count * math.log(2))) <= (1 - LEVEL) / 2).sum())
     ordered = np.sort(values).tolist()
     return (ordered[rank - 1], ordered[-rank]) if rank else None
+
+
+def mean_estimate(values: Floats) -> Estimate:
+    """Returns the mean of values that cannot be negative, within two standard errors."""
+    mean, error = float(values.mean()), 2 * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return Estimate(mean, max(mean - error, 0.0), mean + error)

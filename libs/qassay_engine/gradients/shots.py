@@ -19,7 +19,7 @@ from qassay_engine.draws import spread_of
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients import measurement
 from qassay_engine.gradients.interface import GradientSettings
-from qassay_engine.gradients.intervals import median_interval
+from qassay_engine.gradients.intervals import mean_estimate, median_interval
 from qassay_engine.gradients.penalties import Penalties, without_penalties
 from qassay_engine.gradients.rates import Rates, weight_rates
 from qassay_engine.gradients.result import Estimate, GradientStatistics
@@ -158,7 +158,7 @@ def estimate_shots(
             if limit := _start_limit(starts, statistics, settings, resources):
                 signals, noises = _enough_starts(simulate, limit, resources)
                 shots = _median(_shots(noises, signals))
-                return counts(_median(signals), shots, "median", _mean(noises))
+                return counts(_median(signals), shots, "median", mean_estimate(noises))
     if statistics.draws is not None:
         signals = _signals(statistics.draws, rates, live)
         ways = [whole] if whole else []
@@ -166,7 +166,7 @@ def estimate_shots(
         if on_cones and isinstance(cost, Cost) and (cones := cone_simulation(cost, groups)):
             ways.append(Starts(cones, rates, live, spread))
         few = _a_few_noises(ways, statistics, settings, resources)
-        variance = None if few is None else _mean(as_measured(few))
+        variance = None if few is None else mean_estimate(as_measured(few))
         shots = _median(_shots(variance.value if variance else noise, signals))
         return counts(_median(signals), shots, "median", variance)
     value, low, high = signal = total.divided_by(len(live))
@@ -185,11 +185,6 @@ def _median(values: Floats) -> Estimate:
     low, high = median_interval(np.asarray(values)) or (0.0, math.inf)
     middle = float(np.median(values))
     return Estimate(middle if middle < math.inf else None, low, high)
-
-
-def _mean(values: Floats) -> Estimate:
-    mean, error = float(values.mean()), 2 * float(values.std(ddof=1)) / math.sqrt(len(values))
-    return Estimate(mean, max(mean - error, 0.0), mean + error)
 
 
 def _signals(gradients: Floats, rates: Rates, live: Integers) -> Floats:

@@ -10,7 +10,7 @@ from qassay_engine.draws import side_generator, spread_of
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients import measurement
 from qassay_engine.gradients.interface import FEW_DRAWS, GradientSettings
-from qassay_engine.gradients.intervals import median_interval
+from qassay_engine.gradients.intervals import mean_estimate, median_interval
 from qassay_engine.gradients.judging import JudgedGradients
 from qassay_engine.gradients.rates import Rates, cone_of, weight_rates
 from qassay_engine.gradients.result import (
@@ -241,14 +241,9 @@ def _shots(
         start="median",
         noise="random_state",
         live_count=int(is_live.sum()),
-        signal_to_noise=_mean(is_live.sum() * ratios),
+        signal_to_noise=mean_estimate(is_live.sum() * ratios),
         term_weight=measurement.term_weight(terms),
         shape=shape_of(plan.cost, terms, is_live),
         penalties="none",
-        variance=_mean(draws.noises),
+        variance=mean_estimate(draws.noises),
     )
-
-
-def _mean(values: Floats) -> Estimate:
-    mean, error = float(values.mean()), 2 * float(values.std(ddof=1)) / math.sqrt(len(values))
-    return Estimate(mean, max(mean - error, 0.0), mean + error)

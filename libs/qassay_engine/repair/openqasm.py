@@ -11,24 +11,9 @@ from qassay_engine.pauli import IDENTITY, bits
 
 # These gates of stdgates.inc take their qubits and angles as ours do. Others become rotations.
 _STANDARD = {
-    "id",
-    "x",
-    "y",
-    "z",
-    "h",
-    "s",
-    "sdg",
-    "t",
-    "tdg",
-    "sx",
-    "p",
-    "rx",
-    "ry",
-    "rz",
-    "u1",
-    "u2",
+    *("id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "p", "rx", "ry", "rz", "u1", "u2"),
+    *("u3", "swap", "cx", "cy", "cz", "cp", "ch", "crx", "cry", "crz", "ccx", "cswap"),
 }
-_STANDARD |= {"u3", "swap", "cx", "cy", "cz", "cp", "ch", "crx", "cry", "crz", "ccx", "cswap"}
 _TO_Z = {"x": ("h {};", "h {};"), "y": ("rx(pi/2) {};", "rx(-pi/2) {};")}
 
 
@@ -104,5 +89,5 @@ def _definition(name: str) -> str:
     turned = [(qubit, _TO_Z[k]) for qubit, k in zip(qubits, name[1:], strict=True) if k in _TO_Z]
     ladder = [f"cx {first}, {second};" for first, second in pairwise(qubits)]
     there, back = ([ways[k].format(qubit) for qubit, ways in turned] for k in (0, 1))
-    body = [*there, *ladder, f"rz(t) {qubits[-1]};", *reversed(ladder), *back]
-    return f"gate {name}(t) {', '.join(qubits)} {{ {' '.join(body)} }}".replace("(t)", "(theta)")
+    body = [*there, *ladder, f"rz(theta) {qubits[-1]};", *reversed(ladder), *back]
+    return f"gate {name}(theta) {', '.join(qubits)} {{ {' '.join(body)} }}"
