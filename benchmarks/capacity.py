@@ -1,4 +1,4 @@
-"""Prints the tables of docs/sizing.md: what each request costs in each pool, and what a lab needs.
+"""Prints the tables of docs/operations/sizing.md: what requests cost, and what a lab needs.
 
 Each service runs alone in a process, held to one core. The figures are CPU time and memory, so a
 busy machine changes them little.

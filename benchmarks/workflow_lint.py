@@ -19,7 +19,7 @@ from qsolve.lint import MAX_FILES, lint_workflow
 
 TARGET_SECONDS = 2
 PROJECT = Path(__file__).resolve().parents[1]
-SOURCES = ("libs/qassay_engine/**/*.py", "libs/qsolve/**/*.py", "docs/*.md", "protos/**/*.proto")
+SOURCES = ("libs/qassay_engine/**/*.py", "libs/qsolve/**/*.py", "docs/**/*.md", "protos/**/*.proto")
 
 
 def build(parent: str) -> Path:

@@ -1,4 +1,4 @@
-"""The limits that both ends of a call apply. docs/limits.md explains them to users."""
+"""The limits that both ends of a call apply. docs/reference/limits.md explains them to users."""
 
 MAX_MESSAGE_BYTES = 64 << 20
 

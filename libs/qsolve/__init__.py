@@ -1,4 +1,4 @@
-"""An independent implementation of the Qsolve workflow SDK. See docs/workflows.md.
+"""An independent implementation of the Qsolve workflow SDK. See docs/guides/workflows.md.
 
 The public names load on first use, so that a small module of this package is quick to import.
 """

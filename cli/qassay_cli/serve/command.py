@@ -61,7 +61,7 @@ def serve(
 
     Other settings are variables too, such as QASSAY_TOKENS_FILE for named tokens,
     QASSAY_TLS_CERT_FILE and QASSAY_TLS_KEY_FILE, QASSAY_METRICS_PORT and QASSAY_LOG_LEVEL.
-    docs/serving.md has more.
+    docs/operations/serving.md has more.
     """
     import asyncio
 

@@ -1,1 +1,1 @@
-"""The GPU statevector engine. docs/gpu.md explains its design. Only `card` imports CuPy."""
+"""The GPU engine, whose design is in docs/operations/gpu.md. Only `card` imports CuPy."""

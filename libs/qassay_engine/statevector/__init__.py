@@ -1,1 +1,1 @@
-"""The CPU statevector engine. docs/methods.md explains its design."""
+"""The CPU statevector engine. docs/reference/methods.md explains its design."""

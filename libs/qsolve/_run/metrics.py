@@ -31,7 +31,7 @@ def compute_metrics(
     stderr: float | None = None,
     n_test: float | None = None,
 ) -> Metrics:
-    """Returns the accuracy and the verdict; docs/workflows.md has the formulas.
+    """Returns the accuracy and the verdict; docs/guides/workflows.md has the formulas.
 
     Args:
         n_test: How many trials an error rate was measured on.

@@ -33,7 +33,7 @@ def test_a_near_miss_is_clean(tmp_path, code, changes):
 
 
 def test_every_code_is_tripped_missed_titled_and_documented():
-    manual = (ROOT / "docs" / "workflow-lint.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference" / "workflow-lint.md").read_text(encoding="utf-8")
     documented = set(re.findall(r"^\| ([EW]\d{3}) ", manual, re.MULTILINE))
     assert {row[0] for row in TRIPS} == {row[0] for row in NEAR_MISSES} == documented
     assert documented == ALL_RULES.keys() - RULES.keys()
