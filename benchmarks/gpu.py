@@ -9,6 +9,7 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from harness import alternate, report, timed  # isort: skip
@@ -16,15 +17,25 @@ from harness import alternate, report, timed  # isort: skip
 import numpy as np
 
 from ansatze import Ansatz, hea
+from custatevec_peer import CuStateVecLoop
 from qassay_engine.arrays import Floats
+from qassay_engine.circuit import CHANNEL, Gate
+from qassay_engine.cost import NoisyCost
+from qassay_engine.data import DataSet
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.gpu.card import import_cupy
 from qassay_engine.gpu.plan import TILE_BITS, GpuPlan, make_plan
 from qassay_engine.gradients.engines.sampling import sample_gradients
+from qassay_engine.learning.named_losses import named_loss
+from qassay_engine.learning.plan import LossPlan
+from qassay_engine.lowering import lower
+from qassay_engine.noise.plan import NoisyPlan
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.training.objective import Objective
+from qassay_engine.training.optimizers import train_restarts
 
 
 def plain_gradients(ansatz: Ansatz, points: Floats) -> Floats:
@@ -106,6 +117,22 @@ def against_plain_loop(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -
     return report(f"HEA({n},{layers}), {count} draws; plain CuPy", seconds, agree, 20)
 
 
+def against_custatevec(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool:
+    ansatz, peer = hea(n, layers), CuStateVecLoop(n)
+    cost_plan, points = whole(ansatz), draw_points(count, ansatz.parameter_count, "uniform", 0)
+
+    def ours() -> Floats:
+        return sample_gradients(cost_plan, count, "uniform", 0, Resources(gpu=gpu))[1]
+
+    agree = np.allclose(ours(), peer.gradients(points), rtol=0, atol=1e-10)
+    seconds = alternate(
+        lambda: wall(ours) / count,
+        lambda: wall(lambda: peer.gradients(points)) / count,
+        rounds=rounds,
+    )
+    return report(f"HEA({n},{layers}), {count} draws; cuStateVec", seconds, agree, 4)
+
+
 def against_copy(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool:
     """Compares our time with that of a copy on the card that moves as many bytes."""
     cupy, ansatz = import_cupy(), hea(n, layers)
@@ -134,6 +161,44 @@ def against_copy(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool
     return report(f"HEA({n},{layers}), {count} draws; a copy", seconds, agree, 0.5)
 
 
+def against_one_core(case: str, gpu: Gpu, run: Callable[[Gpu | None], Floats]) -> bool:
+    """Compares a whole job, planning and checks included, with the same on our CPU engine."""
+    began, expected = time.perf_counter(), run(None)
+    core_seconds, agree = time.perf_counter() - began, np.allclose(run(gpu), expected, 0, 1e-6)
+    return report(f"{case}; one core", [wall(lambda: run(gpu)), core_seconds], agree, 1)
+
+
+def training(n: int, layers: int, steps: int) -> Callable[[Gpu | None], Floats]:
+    plan, starts = whole(hea(n, layers)), draw_points(16, 2 * n * layers, "uniform", 0)
+    resources = Resources()
+    return lambda gpu: (
+        train_restarts(
+            Objective(plan.cost, resources, plan, gpu), starts, steps, 0.05, resources
+        ).curves
+    )
+
+
+def loss(n: int, layers: int, row_count: int, count: int) -> Callable[[Gpu | None], Floats]:
+    ansatz, rng = hea(n, layers), np.random.default_rng(0)
+    # The inputs are the last n parameters.
+    lowered = lower(replace(ansatz.lowered().circuit, input_ranges=((0.0, 1.0),) * n))
+    data = DataSet(rng.random((row_count, n)), tuple(map(str, range(n))), rng.random(row_count))
+    error = named_loss("mse", data, ansatz.cost().observable, n).loss
+    points = draw_points(count, ansatz.parameter_count - n, "uniform", 0)
+    return lambda gpu: LossPlan(lowered, error, data.features, Resources(gpu=gpu)).gradients(
+        points
+    )[1]
+
+
+def noise(n: int, layers: int, count: int) -> Callable[[Gpu | None], Floats]:
+    cost, gates = hea(n, layers).cost(), []
+    relaxation = np.diag([1, 0.99, 0.99, 0.98]) + 0.02 * np.eye(4, k=-3)
+    for gate in cost.circuit.gates:
+        gates += [gate, *[Gate(CHANNEL, gate.qubits, array=relaxation)] * (gate.name == "rz")]
+    plan = NoisyPlan(NoisyCost(replace(cost.circuit, gates=tuple(gates)), cost.observable))
+    return lambda gpu: sample_gradients(plan, count, "uniform", 0, Resources(gpu=gpu))[1]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="check the script; times mean nothing")
@@ -146,4 +211,18 @@ if __name__ == "__main__":
         against_plain_loop(gpu, *((6, 2, 2, 1) if small else (14, 8, 4096, 5))),
         against_copy(gpu, *((13, 2, 2, 1) if small else (24, 8, 200, 5))),
     ]
+    if not small:
+        sizes = (14, 200), (14, 4096), (17, 200), (20, 200), (23, 16), (26, 4)
+        results += [against_custatevec(gpu, n, 8, count, 3) for n, count in sizes]
+        for job in (training, loss, noise):
+            job(*[3] * (4 if job is loss else 3))(None)  # This compiles the CPU's kernels.
+        jobs = {
+            "Training HEA(12,8), 300 steps": training(12, 8, 300),
+            "Training HEA(16,8), 100 steps": training(16, 8, 100),
+            "Loss on HEA(12,6), 256 rows, 100 draws": loss(12, 6, 256, 100),
+            "Noisy HEA(8,8), 2,000 draws": noise(8, 8, 2000),
+            "Noisy HEA(10,10), 50 draws": noise(10, 10, 50),
+            "Noisy HEA(12,8), 4 draws": noise(12, 8, 4),
+        }
+        results += [against_one_core(case, gpu, run) for case, run in jobs.items()]
     sys.exit(not all(results))

@@ -2,14 +2,14 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost, Cost, NoisyCost
 from qassay_engine.noise.plan import NoisyPlan
-from qassay_engine.resources import Resources
+from qassay_engine.resources import Accelerator, Resources
 from qassay_engine.statevector.cost_plan import CostPlan, gradient_seconds, split_seconds
 from qassay_engine.statevector.limits import USUAL_QUBITS, holds
 from qassay_engine.wide.interface import Limits, TooCostlyError
@@ -72,6 +72,23 @@ def plan_for(cost: AnyCost, resources: Resources, demand: Demand = Demand()) -> 
     return best
 
 
+def gpu_for(
+    plans: Sequence[AnyPlan], gradient_count: int, resources: Resources
+) -> Accelerator | None:
+    """Returns the GPU if it can run all these plans, and so many gradients of each are worth it."""
+    states = [plan for plan in plans if not isinstance(plan, WidePlan)]
+    if not resources.gpu or len(states) < len(plans):
+        return None
+    index_bits = max(plan.index_bits for plan in states)
+    seconds = gradient_count * sum(plan.seconds for plan in states)
+    return resources.gpu if resources.gpu.takes(index_bits, seconds) else None
+
+
+def gain_of(gpu: Accelerator | None) -> int:
+    """Returns how many times quicker than one core the work is predicted to be."""
+    return _GPU_GAIN if gpu else 1
+
+
 def is_wide(cost: AnyCost) -> bool:
     """Returns whether a noiseless cost needs more than the usual statevector."""
     return isinstance(cost, Cost) and cost.whole.reduced.qubit_count > USUAL_QUBITS
@@ -109,9 +126,8 @@ def _best_exact(
 
     def state_plan(_: float) -> tuple[CostPlan, float]:
         plan = CostPlan(cost, resources=resources, most_seconds=demand.most_seconds)
-        circuits = [part.reduced for part in plan.parts]
-        on_gpu = resources.gpu and resources.gpu.takes(circuits, demand.gradient_count)
-        return plan, math.inf if plan.obstacle else plan.seconds / (_GPU_GAIN if on_gpu else 1)
+        gain = gain_of(gpu_for([plan], demand.gradient_count, resources))
+        return plan, math.inf if plan.obstacle else plan.seconds / gain
 
     width = cost.whole.reduced.qubit_count
     whole_is_usable = holds(resources, width) and gradient_seconds(cost.whole) < demand.most_seconds

@@ -1,28 +1,26 @@
 """The threads, memory and GPU that an analysis may use, and where it reports its progress."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
 from qassay_engine.errors import QassayError
-from qassay_engine.reduction import ReducedCircuit
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
 class Accelerator(Protocol):
-    """A device that can run statevectors, such as `gpu.backend.Gpu`."""
+    """A device that can simulate, such as `gpu.backend.Gpu`."""
 
     card: Any  # None until the device has been used.
 
-    def takes(self, circuits: Sequence[ReducedCircuit], point_count: int) -> bool: ...
+    def takes(self, index_bits: int, seconds: float) -> bool: ...
 
     def free_bytes(self) -> int: ...
 
-    def workspace(self) -> AbstractContextManager[Any]: ...
+    def workspace(self) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Resources:
         thread_count: The most threads to run.
         memory_bytes: The most memory to allocate.
         progress: Called with the fraction done and a few words, from any thread.
-        gpu: Where statevectors may go in place of the CPU.
+        gpu: Where states may go in place of the CPU.
         seconds: The wall time after which the job will be stopped.
     """
 

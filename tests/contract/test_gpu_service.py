@@ -135,7 +135,7 @@ def test_auto_takes_the_gpu_for_wide_work_and_says_so_before_the_partial(gpu_ser
 def test_an_exact_answer_does_not_claim_the_gpu(gpu_server, script):
     job = analyze(gpu_server, script, "cupy", method="auto")
     assert (job.gradients.backend, job.provenance.backend) == ("numpy", "numpy")
-    assert "the GPU was not used" in job.provenance.warnings[0]
+    assert "The GPU was not used" in job.provenance.warnings[0]
 
 
 def test_jax_is_never_available(gpu_server, script):

@@ -1,11 +1,14 @@
 """Tests for a real card: `python -m pytest tests/gpu`. They need no more than the engine does."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from qassay_engine.angles import Expressions
-from qassay_engine.circuit import Circuit, Gate
-from qassay_engine.cost import Cost
+from qassay_engine.circuit import CHANNEL, Circuit, Gate
+from qassay_engine.cost import Cost, NoisyCost
+from qassay_engine.data import DataSet
 from qassay_engine.draws import draw_points
 from qassay_engine.gpu import workspace
 from qassay_engine.gpu.backend import Gpu
@@ -13,13 +16,18 @@ from qassay_engine.gpu.plan import make_plan
 from qassay_engine.gpu.program import LoadedPlan
 from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.landscape import analyze_landscape
+from qassay_engine.learning.named_losses import named_loss
+from qassay_engine.learning.plan import LossPlan
 from qassay_engine.lowering import lower
+from qassay_engine.noise.plan import NoisyPlan
+from qassay_engine.noise.readouts import ReadoutPlan
 from qassay_engine.pauli import Pauli
 from qassay_engine.resources import Resources
 from qassay_engine.states.entanglement import sample_entanglement
 from qassay_engine.states.expressibility import sample_fidelities
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.terms import make_terms
+from qassay_engine.training.analysis import TrainingSchedule, train
 
 MATRICES = {
     "x": np.array([[0, 1], [1, 0]]),
@@ -181,3 +189,116 @@ def test_results_repeat_to_the_bit_whatever_the_batches(gpu, monkeypatch):
     assert np.array_equal(first, gradients())
     monkeypatch.setattr(workspace, "_MOST_BYTES", 600_000)
     assert np.array_equal(first, gradients())
+
+
+def damping_operators(rate):
+    return np.array([[[1, 0], [0, (1 - rate) ** 0.5]], [[0, rate**0.5], [0, 0]]])
+
+
+def noisy_cost(n, gates, terms, rate=0.1):
+    """Amplitude damping follows each controlled gate, on its target."""
+    basis, operators = [np.eye(2), *MATRICES.values()], damping_operators(rate)
+    matrix = np.einsum("aij,kjl,blm,kim->ab", basis, operators, basis, operators).real / 2
+    circuit, steps = lowered(n, gates).circuit, []
+    for gate in circuit.gates:
+        steps += [gate, *[Gate(CHANNEL, gate.qubits[1:], array=matrix)] * (len(gate.qubits) > 1)]
+    observable = {Pauli.from_letters(p, qs): c for p, qs, c in terms}
+    return NoisyCost(replace(circuit, gates=tuple(steps)), observable)
+
+
+def dense_noisy_cost(n, gates, terms, point, rate=0.1):
+    """The density matrix is held as a state of 2n qubits."""
+
+    def conjugated(matrix, q, state, controls=()):
+        state = applied(matrix, q, state, controls)
+        return applied(matrix.conj(), q + n, state, [c + n for c in controls])
+
+    state = np.eye(1, 4**n, dtype=complex)[0]
+    for axis, q, k, controls in gates:
+        matrix = MATRICES[axis]
+        if k is not None:
+            matrix = np.cos(point[k] / 2) * np.eye(2) - 1j * np.sin(point[k] / 2) * matrix
+        state = conjugated(matrix, q, state, controls)
+        if k is None:
+            state = sum(conjugated(operator, q, state) for operator in damping_operators(rate))
+    total = 0
+    for letters, qubits, coefficient in terms:
+        image = state
+        for letter, q in zip(letters.lower(), qubits, strict=True):
+            image = applied(MATRICES[letter], q, image)
+        total += coefficient * np.trace(image.reshape(2**n, 2**n)).real
+    return total
+
+
+def end_terms(n):
+    return [("Z" * n, range(n), 1.0), ("XY", [0, n - 1], -0.6), ("Z", [1], 0.4)]
+
+
+@pytest.mark.parametrize("n", [2, 4, 7])
+def test_noisy_gradients_match_a_dense_density_matrix(gpu, n):
+    gates, terms = ansatz(n, 4), end_terms(n)
+    plan = NoisyPlan(noisy_cost(n, gates, terms))
+    costs, gradients = sample_gradients(plan, 2, "uniform", 1, Resources(gpu=gpu))
+    point = draw_points(2, gradients.shape[1], "uniform", 1)[1]
+    step = np.random.default_rng(0).normal(size=len(point)) * 1e-4
+    samples = [dense_noisy_cost(n, gates, terms, point + k * step) for k in range(-2, 3)]
+    assert costs[1] == pytest.approx(samples[2], abs=1e-12)
+    slope = np.dot(samples, [1, -8, 0, 8, -1]) / 12
+    assert abs(slope) > 1e-6
+    assert gradients[1] @ step == pytest.approx(slope, abs=1e-13)
+
+
+@pytest.mark.parametrize("n", [5, 10, 12])
+def test_noisy_gradients_match_the_cpu_whatever_the_memory(gpu, n, monkeypatch):
+    require_memory(gpu, 2 * n, 8)
+    plan = NoisyPlan(noisy_cost(n, ansatz(n, n // 2 + 1), end_terms(n)))
+
+    def results(gpu):
+        resources = Resources(memory_bytes=8 << 30, gpu=gpu)
+        return np.column_stack(sample_gradients(plan, 2, "uniform", 3, resources))
+
+    found = results(gpu)
+    np.testing.assert_allclose(found, results(None), atol=1e-12, rtol=0)
+    monkeypatch.setattr(workspace, "_MOST_BYTES", 1)  # One point at a time, from checkpoints.
+    assert np.array_equal(found, results(gpu))
+
+
+def test_several_observables_that_share_strings_match_the_cpu(gpu):
+    cost, z = noisy_cost(4, ansatz(4, 2), end_terms(4)), [Pauli(z=mask) for mask in (1, 2, 3, 12)]
+    plan = ReadoutPlan(cost, [dict(zip(z, (1, 2, 3, 4), strict=True)), {z[2]: 0.5, z[0]: -1}])
+    values = draw_points(3, 16, "uniform", 0)
+    on_card, on_cpu = np.zeros((2, 3, 16))
+    expected = plan.run(plan.batches(0, Resources()).workspace(), values, on_cpu)
+    np.testing.assert_allclose(plan.run(gpu.workspace(), values), expected, atol=1e-12)
+    np.testing.assert_allclose(plan.run(gpu.workspace(), values, on_card), expected, atol=1e-12)
+    np.testing.assert_allclose(on_card, on_cpu, atol=1e-12)
+
+
+@pytest.mark.parametrize("is_noisy", [False, True])
+def test_training_follows_the_cpus_curves(gpu, is_noisy):
+    gates, terms, fresh = ansatz(3, 2), end_terms(3), Gpu()
+    cost = noisy_cost(3, gates, terms) if is_noisy else whole_plan(3, gates, terms).cost
+    found, expected = (
+        train(cost, TrainingSchedule(8, 3), "uniform", 0, Resources(gpu=one)).curves
+        for one in (fresh, None)
+    )
+    assert fresh.card
+    np.testing.assert_allclose(found, expected, atol=1e-7, rtol=0)
+    assert (found[:, -1] < found[:, 0]).all()
+
+
+def test_a_loss_matches_dense_matrices_and_the_cpus_gradient(gpu):
+    gates, rng, fresh = ansatz(3, 2)[::-1], np.random.default_rng(0), Gpu()
+    circuit = replace(lowered(3, gates).circuit, input_ranges=((0.0, 1.0),) * 2)
+    data = DataSet(rng.random((6, 2)), ("a", "b"), np.array([1.0, -1, 1, 1, -1, 1]))
+    loss = named_loss("mse", data, {Pauli(z=4): 1.0}, 3).loss
+    points = draw_points(2, circuit.weight_count, "uniform", 0)
+    found, expected = (
+        LossPlan(lower(circuit), loss, data.features, Resources(gpu=one)).gradients(points)
+        for one in (fresh, None)
+    )
+    assert fresh.card
+    states = [dense_state(3, gates, [*points[0], *row]) for row in data.features]
+    outputs = np.array([dense_expectation(state, "Z", [2]) for state in states])
+    assert found.losses[0] == pytest.approx(np.mean((outputs - data.labels) ** 2), abs=1e-12)
+    np.testing.assert_allclose(found.gradients, expected.gradients, atol=1e-12, rtol=0)

@@ -1,4 +1,4 @@
-"""Compiles kernels.cu with NVRTC, which needs no card, and keeps the result."""
+"""Compiles the kernels with NVRTC, which needs no card, and keeps the result."""
 
 import contextlib
 import hashlib
@@ -8,10 +8,16 @@ from typing import Any
 
 from qassay_engine.compiling import save_whole, temporary_cache_folder, why_unwritable
 from qassay_engine.errors import QassayError
-from qassay_engine.gpu.plan import HELD_BITS, TILE_BITS
+from qassay_engine.gpu.plan import COPY_BITS, HELD_BITS, SLOTS, TILE_BITS
 
-SOURCE = Path(__file__).with_name("kernels.cu").read_text(encoding="utf-8")
-OPTIONS = ("--std=c++17", f"-DTILE_BITS={TILE_BITS}", f"-DHELD_BITS={HELD_BITS}")
+SOURCE = "".join(
+    Path(__file__).with_name(name).read_text(encoding="utf-8")
+    for name in ("kernels.cu", "noise.cu")
+)
+OPTIONS = (
+    "--std=c++17",
+    *(f"-D{size}" for size in (f"{TILE_BITS=}", f"{HELD_BITS=}", f"{COPY_BITS=}", f"{SLOTS=}")),
+)
 
 
 def compiled_kernels(nvrtc: Any, architecture: int) -> Path:

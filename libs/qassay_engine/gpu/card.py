@@ -14,7 +14,7 @@ from qassay_engine.arrays import Floats
 from qassay_engine.compiling import temporary_cache_folder
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.binary import compiled_kernels
-from qassay_engine.gpu.plan import THREADS, TILE_BITS
+from qassay_engine.gpu.plan import SLOTS, THREADS, TILE_BITS
 
 WARPS = THREADS // 32
 
@@ -22,12 +22,22 @@ DeviceArray = Any
 
 # A backward sweep needs more shared memory than older cards give a block.
 _LEAST_ARCHITECTURE = 80
-# The used part of the struct Tile.
+# The first two are the used part of the struct Tile.
 _SHARED_BYTES = {
     "sweep_forward": 32 * THREADS + (8 << TILE_BITS),
     "sweep_backward": 32 * THREADS + (16 << TILE_BITS) + 8 * WARPS * THREADS,
+    "sweep_noisy": 8 * SLOTS * THREADS,
 }
-_OTHER_KERNELS = ("set_shears", "apply_terms", "take_products", "add_up", "apply_chain_rule")
+_OTHER_KERNELS = (
+    "set_shears",
+    "apply_terms",
+    "take_products",
+    "add_up",
+    "apply_chain_rule",
+    "fill_entries",
+    "read_entries",
+    "inject_entries",
+)
 _NO_MEMORY_STATUS = 2  # For the runtime and the driver alike.
 _INSTALL = "Run `pip install '.[gpu]'` in qassay's clone, or use the backend numpy."
 
@@ -132,6 +142,20 @@ class Card:
             typed = tuple(np.int64(a) if isinstance(a, int) else a for a in arguments)
             shared_bytes = _SHARED_BYTES.get(kernel, 0)
             self._kernels[kernel]((block_count,), (THREADS,), typed, shared_mem=shared_bytes)
+
+    def launch_each(
+        self, kernel: str, out: DeviceArray, count: int, width: int, *inputs: DeviceArray | int
+    ) -> None:
+        """Launches a kernel that has `width` threads for each of `count` points."""
+        self.launch(kernel, -(-count * width // THREADS), out, count * width, width, *inputs)
+
+    def add_up(
+        self, partials: DeviceArray, row_count: int, length: int, sums: DeviceArray, first: int
+    ) -> None:
+        """Sets sums[point, first + row] to the sum of partials[point, row, :length]."""
+        count, width = sums.shape
+        arguments = partials, count * row_count, row_count, length, sums, width, first
+        self.launch("add_up", -(-count * row_count // WARPS), *arguments)
 
 
 def _one_line(error: BaseException) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.gpu.card import WARPS, Card, DeviceArray
-from qassay_engine.gpu.plan import THREADS, TILE_BITS, CardTables, GpuPlan
+from qassay_engine.gpu.plan import TILE_BITS, CardTables, GpuPlan
 from qassay_engine.statevector.terms import Terms
 
 
@@ -67,7 +67,7 @@ class LoadedPlan:
         count, column_count = values.shape
         states, shears = card.empty(count, size), card.empty(count, self._turn_count, 2)
         inputs = tables.angles, tables.columns, card.upload(values), column_count
-        self._launch_each("set_shears", shears, count, self._turn_count, *inputs)
+        card.launch_each("set_shears", shears, count, self._turn_count, *inputs)
         for index, sweep in enumerate(self.plan.sweeps):
             source = (states, size) if index else (tables.initial, 0)
             arguments = *tables[:4], shears, self._turn_count, index, states, size, *source
@@ -86,30 +86,17 @@ class LoadedPlan:
             arguments = *tables[:4], shears, self._turn_count, index, *arrays
             card.launch("sweep_backward", count << sweep.outer_bits, *arguments)
             length = 1 << sweep.outer_bits
-            self._add_up(partials, sweep.turn_count, length, by_turn, sweep.first_turn)
+            card.add_up(partials, sweep.turn_count, length, by_turn, sweep.first_turn)
         derivatives = card.empty(count, len(self.plan.variables))
         inputs = tables.starts, tables.uses, tables.angles, by_turn, self._turn_count
-        self._launch_each("apply_chain_rule", derivatives, count, len(self.plan.variables), *inputs)
+        card.launch_each("apply_chain_rule", derivatives, count, len(self.plan.variables), *inputs)
         return derivatives
 
     def _sums(self, partials: DeviceArray) -> Floats:
         count, row_count, length = partials.shape
         sums = self._card.empty(count, row_count)
-        self._add_up(partials, row_count, length, sums, 0)
+        self._card.add_up(partials, row_count, length, sums, 0)
         return self._card.download(sums)
-
-    def _add_up(
-        self, partials: DeviceArray, row_count: int, length: int, sums: DeviceArray, first: int
-    ) -> None:
-        count, width = sums.shape
-        arguments = partials, count * row_count, row_count, length, sums, width, first
-        self._card.launch("add_up", -(-count * row_count // WARPS), *arguments)
-
-    def _launch_each(
-        self, kernel: str, out: DeviceArray, count: int, width: int, *inputs: DeviceArray | int
-    ) -> None:
-        """Launches a kernel that has a thread for each of out[count, width]."""
-        self._card.launch(kernel, -(-count * width // THREADS), out, count * width, width, *inputs)
 
     def _strings(self, terms: Terms) -> DeviceArray:
         return self._card.upload(np.stack([terms.x, terms.z], axis=1).astype(np.uint32))

@@ -7,8 +7,8 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.gradients.covariances import VariancePlan
-from qassay_engine.noise.kernels import NoisyWorkspace
 from qassay_engine.noise.readouts import ReadoutPlan
+from qassay_engine.noise.simulator import AnyNoisyWorkspace
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.plan import needs_complex, real_string
@@ -109,7 +109,7 @@ def noisy_state_noise(plan: ReadoutPlan, points: Floats, resources: Resources) -
     """Returns what `state_noise` does, for a circuit with channels."""
     noise = np.empty(len(points))
 
-    def measure(work: NoisyWorkspace, rows: slice) -> None:
+    def measure(work: AnyNoisyWorkspace, rows: slice) -> None:
         noise[rows] = _best_shared(plan.moments(work, points[rows])[1])
 
     batches = plan.batches(points.nbytes, resources, derivatives=False)

@@ -80,7 +80,7 @@ def judge_loss_gradients(
 
 def _draw_count(plan: LossPlan, settings: GradientSettings, resources: Resources) -> int:
     count, seconds = settings.sample_count, settings.budget_seconds
-    most = min(seconds, resources.seconds * plan.thread_count)
+    most = min(seconds, resources.seconds * plan.thread_count * plan.gain)
     if seconds == math.inf and count == GradientSettings().sample_count:
         seconds = USUAL_SECONDS
     count = int(min(count, max(seconds / plan.seconds, FEW_DRAWS)))

@@ -28,7 +28,8 @@ def loss_landscape(
     directions[:, angles] = random_plane(len(angles), seed)
     if resolution == USUAL_RESOLUTION:
         resolution, warnings = affordable_resolution(plan.seconds / 3)
-    if (seconds := resolution**2 * plan.seconds / 3 / plan.thread_count) > resources.seconds:
+    seconds = resolution**2 * plan.seconds / (3 * plan.thread_count * plan.gain)
+    if seconds > resources.seconds:
         raise QassayError(
             "over_budget",
             f"The landscape of this loss would take about {math.ceil(seconds):,} s, and a job may "

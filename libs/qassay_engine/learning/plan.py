@@ -14,7 +14,7 @@ from qassay_engine.gradients.measurement import measurement_settings
 from qassay_engine.learning.loss import DataLoss
 from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.pauli import IDENTITY, PauliSum, joint_observable
-from qassay_engine.plans import Demand, engine_of, plan_for
+from qassay_engine.plans import Demand, engine_of, gain_of, gpu_for, plan_for
 from qassay_engine.resources import Resources
 from qassay_engine.training.objective import Objective
 
@@ -24,6 +24,7 @@ CLASSICAL_DEVIATION = 0.1
 _CLASSICAL_PURPOSE = 23
 _CASES_AT_ONCE = 512
 _FLOATS_AT_ONCE = 1 << 18
+_GPU_BATCHES_AT_ONCE = 8
 # The predicted time of one readout's formulas and bookkeeping, for each parameter of each row.
 _SECONDS_PER_PARAMETER = 1e-8
 _SECONDS_PER_READOUT = 2e-7
@@ -52,11 +53,13 @@ class LossPlan:
         lowered: It may hold channels.
         features: features[row, input].
         measured: The readouts that shots are spent on, if noise has changed the loss's own.
+        gradient_count: How many the job wants, which decides whether they are worth the GPU.
 
     Attributes:
         cost: A cost with every string that some readout has, and so with their joint light cone.
         engine: The method, as the proto's enum `Engine` names it.
         thread_count: The most threads that the memory holds.
+        gain: How many times quicker than `seconds` it is predicted to be, on a GPU.
 
     Raises:
         QassayError: `too_many_qubits` or `out_of_memory`.
@@ -69,6 +72,7 @@ class LossPlan:
         features: Floats,
         resources: Resources,
         measured: list[PauliSum] | None = None,
+        gradient_count: int = 0,
     ) -> None:
         self.loss, self._features = loss, features
         self.circuit = lowered.circuit
@@ -77,12 +81,15 @@ class LossPlan:
         share = replace(resources.between(0, 0), memory_bytes=memory_bytes, gpu=None)
         demand = Demand(Demand().gradient_count * loss.row_count, most_seconds=1)
         plans = [plan_for(cost_of(lowered, terms), share, demand) for terms in loss.readouts]
-        self._readouts = [Objective(plan.cost, share, plan) for plan in plans]
+        gpu = gpu_for(plans, gradient_count * loss.row_count, resources)
+        self._readouts = [Objective(plan.cost, share, plan, gpu) for plan in plans]
+        self.gain = gain_of(gpu)
         self.engine = engine_of(max(plans, key=lambda plan: plan.seconds))
         self.thread_count = min(readout.thread_count for readout in self._readouts)
         self._overlaps = _overlaps(measured or list(loss.readouts))
         floats = self.circuit.expressions.variable_count * (len(plans) + loss.term_count)
         self._case_count = int(np.clip(_FLOATS_AT_ONCE // floats, 8, _CASES_AT_ONCE))
+        self._case_count *= _GPU_BATCHES_AT_ONCE if gpu else 1
 
     @property
     def seconds(self) -> float:

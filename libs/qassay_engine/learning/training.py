@@ -99,7 +99,7 @@ def learn(
     if schedule.is_natural:
         rows = side_generator(seed, _METRIC_PURPOSE).permutation(split.training)
         metric = Metric(plan.cost, resources, data.features[rows[:_MOST_METRIC_ROWS]])
-    step_seconds = sum(one.seconds for one in (*plans, metric) if one)
+    step_seconds = sum(one.seconds / one.gain for one in plans) + (metric.seconds if metric else 0)
     restart_seconds = (schedule.step_count + 1) * step_seconds
     wanted, warnings = schedule.restart_count, []
     if schedule[:2] == TrainingSchedule()[:2] and wanted * restart_seconds > USUAL_SECONDS:

@@ -7,8 +7,7 @@ import numpy as np
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import CHANNEL
 from qassay_engine.cost import NoisyCost
-from qassay_engine.noise.kernels import NoisyWorkspace
-from qassay_engine.noise.simulator import NoisySimulator
+from qassay_engine.noise.simulator import AnyNoisyWorkspace, NoisySimulator
 
 
 class BlamePlan(NoisySimulator):
@@ -32,7 +31,7 @@ class BlamePlan(NoisySimulator):
         switches = {index: first + k for k, index in enumerate(self.channels)}
         super().__init__(cost.with_channels, [cost.observable], switches)
 
-    def changes(self, work: NoisyWorkspace, points: Floats) -> Floats:
+    def changes(self, work: AnyNoisyWorkspace, points: Floats) -> Floats:
         """Returns changes[point, k]: the cost without channels[k], less the cost with it."""
         switches = np.zeros((len(points), len(self.channels)))
         values = np.hstack([self._expressions.evaluate(points), switches])

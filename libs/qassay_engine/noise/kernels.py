@@ -9,6 +9,7 @@ import numpy as np
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inline, inner, kernel
 from qassay_engine.statevector.vectors import LANES, load, lowest_bit, splat, store
+from qassay_engine.statevector.workspace import aligned_zeros
 
 SWEEP, SWEEP_WITH_DERIVATIVES, READ, INJECT, CLEAR = range(5)
 """What an instruction does. A row of a tape is (action, item, source, target, state).
@@ -74,6 +75,17 @@ class NoisyWorkspace(NamedTuple):
     slot_derivatives: Floats
     sums: Floats  # A vector for each slot of the present sweep.
     turns: Floats  # For each turn: its matrix, that matrix's derivative, and the product before it.
+
+
+def make_noisy_workspace(arena_floats: int, turn_count: int) -> NoisyWorkspace:
+    slot_count = 16 * (turn_count + 1)
+    return NoisyWorkspace(
+        arena=aligned_zeros(arena_floats),
+        slots=np.zeros(slot_count),
+        slot_derivatives=np.zeros(slot_count),
+        sums=aligned_zeros(16 * LANES),
+        turns=np.zeros((turn_count, 3, 16)),
+    )
 
 
 @inline
@@ -193,6 +205,23 @@ def _differentiate_runs(
                 for j in range(4):
                     total += turns[turn, 0, 4 * j + (k >> 2)] * turns[turn, 2, 4 * j + (k & 3)]
                 by_slot[first + k] = total
+
+
+@kernel
+def multiply_runs(runs: Runs, values: Floats, slots: Floats, turns: Floats) -> None:
+    """Sets slots[point, slot], for a device that follows the tape itself."""
+    for point in range(len(values)):
+        _multiply_runs(runs, values, point, slots[point], turns)
+
+
+@kernel
+def differentiate_runs(
+    runs: Runs, values: Floats, slots: Floats, by_slot: Floats, turns: Floats, derivatives: Floats
+) -> None:
+    """Adds to derivatives[point, variable], given such a device's by_slot[point, slot]."""
+    for point in range(len(values)):
+        _multiply_runs(runs, values, point, slots[point], turns)
+        _differentiate_runs(runs, by_slot[point], turns, derivatives, point)
 
 
 @kernel

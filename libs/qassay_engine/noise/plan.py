@@ -5,8 +5,7 @@ import numpy as np
 from qassay_engine.angle_checks import check_gradients
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import NoisyCost
-from qassay_engine.noise.kernels import NoisyWorkspace
-from qassay_engine.noise.simulator import NoisySimulator
+from qassay_engine.noise.simulator import AnyNoisyWorkspace, NoisySimulator
 from qassay_engine.pauli import IDENTITY
 
 
@@ -38,11 +37,11 @@ class NoisyPlan(NoisySimulator):
         """The observable's constant term. `values` and `gradients` leave it out."""
         return self.cost.observable.get(IDENTITY, 0.0)
 
-    def values(self, work: NoisyWorkspace, points: Floats) -> Floats:
+    def values(self, work: AnyNoisyWorkspace, points: Floats) -> Floats:
         """Returns the cost at each of points[point, parameter]."""
         return self.run(work, self.cost.circuit.expressions.evaluate(points))[:, 0]
 
-    def gradients(self, work: NoisyWorkspace, points: Floats) -> tuple[Floats, Floats]:
+    def gradients(self, work: AnyNoisyWorkspace, points: Floats) -> tuple[Floats, Floats]:
         """Returns costs[point] and derivatives[point, parameter].
 
         Raises:

@@ -45,13 +45,18 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    """All that the kernels need to evaluate some observables on one cone, but for a tape."""
+    """All that the kernels need to evaluate some observables on one cone, but for a tape.
+
+    Attributes:
+        strides: For each sweep, each idle bit's strides in the source and in the target.
+    """
 
     steps: list[Step]
     sweeps: Sweeps
     runs: Runs
     readings: Readings
     turns: list[Turn]
+    strides: list[list[tuple[int, int]]]
 
 
 def compile_program(schedule: Schedule, observables: Sequence[PauliSum]) -> Program:
@@ -80,7 +85,8 @@ def compile_program(schedule: Schedule, observables: Sequence[PauliSum]) -> Prog
     )
     indices, outputs, coefficients = map(np.array, zip(*readings, strict=True))
     found = Readings(indices, outputs, coefficients.astype(float))
-    return Program(compiler.steps, compiler.tables.finish(), runs, found, turns)
+    tables = compiler.tables
+    return Program(compiler.steps, tables.finish(), runs, found, turns, tables.strides)
 
 
 class _Matrix(NamedTuple):
@@ -173,6 +179,7 @@ class _Tables:
     """Collects `Sweeps`. Sweeps with equal entries at equal offsets share them."""
 
     def __init__(self) -> None:
+        self.strides: list[list[tuple[int, int]]] = []
         self._headers: list[Sweep] = []
         self._rows: list[Integers] = []
         self._entries: list[Integers] = []
@@ -193,6 +200,7 @@ class _Tables:
         if (key := (matrix.key, sources, targets)) not in self._first_rows:
             self._first_rows[key] = self._row_count
             self._add_entries(matrix, sources, targets)
+        self.strides.append(idle)
         uses_vectors = idle[:_LANE_BITS] == [(1 << bit, 1 << bit) for bit in range(_LANE_BITS)]
         idle = idle[_LANE_BITS:] if uses_vectors else idle
         near, far = [*idle, (0, 0), (0, 0)][:2]

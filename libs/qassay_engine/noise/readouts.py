@@ -10,8 +10,7 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import NoisyCost
-from qassay_engine.noise.kernels import NoisyWorkspace
-from qassay_engine.noise.simulator import NoisySimulator
+from qassay_engine.noise.simulator import AnyNoisyWorkspace, NoisySimulator
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 
 # With more pairs of terms than this for each outcome, a setting is squared outcome by outcome.
@@ -37,7 +36,7 @@ class ReadoutPlan(NoisySimulator):
         self._constants = np.array([terms.get(IDENTITY, 0.0) for terms in settings])
         self._square_constants = np.array([terms.get(IDENTITY, 0.0) for terms in squares])
 
-    def moments(self, work: NoisyWorkspace, points: Floats) -> tuple[Floats, Floats]:
+    def moments(self, work: AnyNoisyWorkspace, points: Floats) -> tuple[Floats, Floats]:
         """Returns means[point, setting] and variances[point, setting] of one shot."""
         results = self.run(work, self._expressions.evaluate(points))
         means, squares = results[:, : len(self._constants)], results[:, len(self._constants) :]

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -15,14 +16,13 @@ from qassay_engine.lowering import LoweredCircuit
 from qassay_engine.noise import tapes
 from qassay_engine.noise.cones import NoisyCones
 from qassay_engine.noise.fusion import fuse
-from qassay_engine.noise.kernels import NoisyWorkspace, run_tape
+from qassay_engine.noise.kernels import NoisyWorkspace, make_noisy_workspace, run_tape
 from qassay_engine.noise.operations import operations_of, oversized_gate
 from qassay_engine.noise.ordering import Schedule, schedule
 from qassay_engine.noise.program import Program, compile_program
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.vectors import LANES
-from qassay_engine.statevector.workspace import aligned_zeros
+from qassay_engine.statevector.batches import GpuBatches
 
 MAX_NOISY_QUBITS = 13
 """The most qubits that a noisy state may hold at once. It then takes 512 MiB."""
@@ -40,6 +40,17 @@ _SECONDS_PER_POINT = 2e-7
 _BATCH_SECONDS = 0.02
 _BATCH_FLOATS = 1 << 21
 _NO_DERIVATIVES = np.zeros((0, 0))
+
+
+class NoisyDeviceWorkspace(Protocol):
+    """Memory on a GPU, with its own way to follow a program."""
+
+    def run_noisy(
+        self, program: Program, seconds: float, values: Floats, results: Floats, derivatives: Floats
+    ) -> None: ...
+
+
+AnyNoisyWorkspace = NoisyWorkspace | NoisyDeviceWorkspace
 
 
 def too_wide_text(obstacle: str | None) -> str:
@@ -86,6 +97,11 @@ class NoisySimulator:
         if self._oversized:
             return len(self._oversized.all_qubits)
         return max((-(-part.peak_bits // 2) for part in self.parts), default=0)
+
+    @property
+    def index_bits(self) -> int:
+        """The most bits in the index of a state's entry."""
+        return 2 * self.width
 
     @cached_property
     def seconds(self) -> float:
@@ -140,10 +156,11 @@ class NoisySimulator:
         arena_floats = min(most, room - other_floats)
         if derivatives:
             self._tapes(arena_floats)  # Written once here, and not by every thread.
-        return NoisyBatches(arena_floats, self._turn_count, size, resources)
+        on_gpu = GpuBatches(self.index_bits, self.seconds, floats_per_point + 32 * self._turn_count)
+        return NoisyBatches(arena_floats, self._turn_count, size, resources, on_gpu)
 
     def run(
-        self, work: NoisyWorkspace, values: Floats, derivatives: Floats | None = None
+        self, work: AnyNoisyWorkspace, values: Floats, derivatives: Floats | None = None
     ) -> Floats:
         """Returns expectations[point, observable] at values[point, variable].
 
@@ -156,14 +173,18 @@ class NoisySimulator:
         """
         if values.shape[1] != self._variable_count:
             raise ValueError(f"Expected {self._variable_count} variables, got {values.shape[1]}.")
-        chosen = self._value_tapes if derivatives is None else self._tapes(len(work.arena))
-        if len(work.arena) < self._value_floats or len(work.turns) < self._turn_count:
-            raise ValueError("The workspace is too small. Take it from this plan's `batches`.")
         values = np.ascontiguousarray(values, float)
         results = np.zeros((len(values), len(self._observables)))
         out = _NO_DERIVATIVES if derivatives is None else derivatives
-        for tape, (_, sweeps, runs, readings, _) in zip(chosen, self._programs, strict=True):
-            run_tape(tape, sweeps, runs, readings, work, values, results, out)
+        if isinstance(work, NoisyWorkspace):
+            chosen = self._value_tapes if derivatives is None else self._tapes(len(work.arena))
+            if len(work.arena) < self._value_floats or len(work.turns) < self._turn_count:
+                raise ValueError("The workspace is too small. Take it from this plan's `batches`.")
+            for tape, (_, sweeps, runs, readings, *_) in zip(chosen, self._programs, strict=True):
+                run_tape(tape, sweeps, runs, readings, work, values, results, out)
+        else:
+            for part, program in zip(self.parts, self._programs, strict=True):
+                work.run_noisy(program, part.seconds, values, results, out)
         turns = (turn for program in self._programs for turn in program.turns)
         return check_results(results, self._circuit, turns, values)
 
@@ -198,23 +219,28 @@ class NoisySimulator:
 class NoisyBatches:
     """A division of work into batches of points, as `statevector.batches.Batches` is."""
 
-    def __init__(self, arena_floats: int, turn_count: int, size: int, resources: Resources) -> None:
+    def __init__(
+        self,
+        arena_floats: int,
+        turn_count: int,
+        size: int,
+        resources: Resources,
+        on_gpu: GpuBatches,
+    ) -> None:
         self._arena_floats, self._turn_count = arena_floats, turn_count
-        self._size, self._resources = size, resources
+        self._size, self._resources, self._on_gpu = size, resources, on_gpu
 
     def workspace(self) -> NoisyWorkspace:
         """Returns one thread's memory. A loop that calls on few points at a time keeps one."""
-        slot_count = 16 * (self._turn_count + 1)
-        return NoisyWorkspace(
-            arena=aligned_zeros(self._arena_floats),
-            slots=np.zeros(slot_count),
-            slot_derivatives=np.zeros(slot_count),
-            sums=aligned_zeros(16 * LANES),
-            turns=np.zeros((self._turn_count, 3, 16)),
-        )
+        return make_noisy_workspace(self._arena_floats, self._turn_count)
 
-    def run(self, task: Callable[[NoisyWorkspace, slice], None], count: int, activity: str) -> None:
+    def run(
+        self, task: Callable[[AnyNoisyWorkspace, slice], None], count: int, activity: str
+    ) -> None:
         """Calls `task` on slices that cover `count` points, each with its thread's workspace."""
+        if self._on_gpu.is_taken(count, self._resources):
+            self._on_gpu.run(task, count, activity, self._resources)
+            return
         local = threading.local()
         size = max(min(self._size, -(-count // self._resources.thread_count)), 1)
 

@@ -4,10 +4,11 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from qassay_engine.errors import QassayError
 from qassay_engine.reduction import ReducedCircuit
-from qassay_engine.resources import Accelerator, Resources
+from qassay_engine.resources import Resources
 from qassay_engine.statevector.limits import USUAL_QUBITS
 from qassay_engine.statevector.plan import batch_size, state_entries
 from qassay_engine.statevector.simulator import AnyWorkspace
@@ -42,6 +43,38 @@ def affordable_width(rotation_count: int, seconds: float) -> int:
     return int(math.log2(seconds / _SECONDS_PER_AMPLITUDE / max(rotation_count, 1)))
 
 
+class GpuBatches(NamedTuple):
+    """A division of work for the GPU, into batches that are short enough to report progress.
+
+    Attributes:
+        index_bits: Those of the largest state.
+        seconds: The predicted time of one point on one core.
+        floats_per_point: What the host holds for each point of a batch.
+    """
+
+    index_bits: int
+    seconds: float
+    floats_per_point: int
+
+    def size(self, count: int) -> int:
+        most = min(_GPU_BATCH_SECONDS / self.seconds, _GPU_BATCH_FLOATS / self.floats_per_point)
+        return max(min(int(most), count), 1)
+
+    def is_taken(self, count: int, resources: Resources) -> bool:
+        return bool(resources.gpu and resources.gpu.takes(self.index_bits, count * self.seconds))
+
+    def run(
+        self, task: Callable[[Any, slice], None], count: int, activity: str, resources: Resources
+    ) -> None:
+        assert resources.gpu
+        resources.progress(0.0, "Starting the GPU")
+        work, size = resources.gpu.workspace(), self.size(count)
+        batches = (slice(start, min(start + size, count)) for start in range(0, count, size))
+        one_thread = replace(resources, thread_count=1)
+        for _ in one_thread.map(lambda rows: task(work, rows), batches, activity):
+            pass
+
+
 class Batches:
     """A division of work on some circuits into batches of points.
 
@@ -71,9 +104,11 @@ class Batches:
         self._size = max(size // self._unit, 1) * self._unit
         floats = 2 * self._entries + 4 * LANES * self._rotation_count
         self._thread_floats = floats + self._size * floats_per_point
-        gpu_size = min(_GPU_BATCH_SECONDS / seconds, _GPU_BATCH_FLOATS / floats_per_point)
-        self._gpu_size = max(int(gpu_size), 1)
-        self._floats_per_point = floats_per_point
+        self._on_gpu = GpuBatches(
+            max(circuit.qubit_count for circuit in circuits),
+            sum(map(predicted_seconds, circuits)),
+            floats_per_point,
+        )
         self._circuits, self._shared_bytes, self._resources = circuits, shared_bytes, resources
         self._fitting(0 if resources.gpu else self._thread_floats)
 
@@ -88,9 +123,10 @@ class Batches:
             QassayError: `too_many_qubits` if states past the usual width could not end in time.
                 With a GPU, `out_of_memory` or `backend_unavailable`.
         """
-        gpu = self._resources.gpu
-        if gpu and gpu.takes(self._circuits, count):
-            self._run_on_gpu(gpu, task, count, activity)
+        if (on_gpu := self._on_gpu).is_taken(count, self._resources):
+            # The host keeps second copies of what goes to the card and comes back.
+            floats = 2 * on_gpu.size(count) * on_gpu.floats_per_point
+            on_gpu.run(task, count, activity, self._fitting(floats))
             return
         local = threading.local()
 
@@ -120,16 +156,6 @@ class Batches:
             end = min(start + max(size // self._unit, 1) * self._unit, count)
             yield slice(start, end)
             start = end
-
-    def _run_on_gpu(self, gpu: Accelerator, task: _Task, count: int, activity: str) -> None:
-        size = min(self._gpu_size, count)
-        # The host keeps second copies of what goes to the card and comes back.
-        resources = replace(self._fitting(2 * size * self._floats_per_point), thread_count=1)
-        resources.progress(0.0, "Starting the GPU")
-        batches = (slice(start, min(start + size, count)) for start in range(0, count, size))
-        with gpu.workspace() as work:
-            for _ in resources.map(lambda rows: task(work, rows), batches, activity):
-                pass
 
     def _fitting(self, thread_floats: int) -> Resources:
         return self._resources.fitting(

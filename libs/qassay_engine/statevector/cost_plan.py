@@ -81,6 +81,11 @@ class CostPlan:
         return max(part.reduced.qubit_count for part in self.parts)
 
     @property
+    def index_bits(self) -> int:
+        """The most bits in the index of a state's amplitude."""
+        return self.width
+
+    @property
     def seconds(self) -> float:
         """The predicted time of one gradient."""
         return sum(map(gradient_seconds, self.parts))

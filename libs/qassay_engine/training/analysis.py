@@ -14,7 +14,15 @@ from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.intervals import median_interval
 from qassay_engine.nearest_size import SMALL_ANGLES, require_plan
-from qassay_engine.plans import USUAL_SECONDS, AnyPlan, Demand, is_wide, summary_of
+from qassay_engine.plans import (
+    USUAL_SECONDS,
+    AnyPlan,
+    Demand,
+    gain_of,
+    gpu_for,
+    is_wide,
+    summary_of,
+)
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.cost_plan import CostPlan, gradient_seconds
 from qassay_engine.training.loss import Loss, Training
@@ -70,20 +78,24 @@ def train(
     starts = draw_points(schedule.restart_count, weight_count, init, seed)
     metric = Metric(cost, resources) if schedule.is_natural else None
     plan, wanted = _plan(cost, schedule, starts, resources), schedule
+    # One statevector has compiled loops for many steps, so light cones must do far better.
+    single = cost if not metric and isinstance(cost, Cost) and _is_no_gain(plan, cost) else None
+    if single:
+        plan = CostPlan(single, [single.whole], resources=resources)
+    gpu = None if metric else gpu_for([plan], schedule.gradient_count, resources)
     minimize: Callable[[Floats, int, float, Resources], Training]
     if metric:
         minimize = partial(train_naturally, Objective(cost, resources, plan), metric)
-    # One statevector has compiled loops for many steps, so light cones must do far better.
-    elif isinstance(cost, Cost) and _is_no_gain(plan, cost):
-        plan = CostPlan(cost, [cost.whole], resources=resources)
-        minimize = Loss.energy(cost, resources).train
+    elif single and not gpu:
+        minimize = Loss.energy(single, resources).train
     else:
-        minimize = partial(train_restarts, Objective(cost, resources, plan))
+        minimize = partial(train_restarts, Objective(cost, resources, plan, gpu))
+    step_seconds = plan.seconds / gain_of(gpu)
     if _may_shorten(cost, schedule):
-        schedule = _shortened(schedule, plan.seconds)
+        schedule = _shortened(schedule, step_seconds)
     steps, starts = schedule.step_count, starts[: schedule.restart_count]
     require_time(
-        (steps + 1) * (plan.seconds + (metric.seconds if metric else 0)), schedule, resources
+        (steps + 1) * (step_seconds + (metric.seconds if metric else 0)), schedule, resources
     )
     target = Target(purified(cost), schedule.sector, starts, resources)
     if schedule != wanted:

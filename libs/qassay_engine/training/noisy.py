@@ -10,6 +10,7 @@ from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.gradients.intervals import median_interval
+from qassay_engine.plans import Demand, gain_of, gpu_for, plan_for
 from qassay_engine.resources import Resources
 from qassay_engine.training.analysis import TrainingSchedule, require_time, train
 from qassay_engine.training.objective import Objective
@@ -122,9 +123,13 @@ def train_under_noise(
         QassayError: As `train` does.
     """
     weight_count = ideal.circuit.require_parameters()
-    objective = Objective(device.cost, resources)
+    plan = plan_for(device.cost, replace(resources, gpu=None), Demand(most_seconds=0))
+    # With shots, most of the time goes on their variances, which the CPU's threads share.
+    gpu = None if shot_count else gpu_for([plan], schedule.gradient_count, resources)
+    objective = Objective(device.cost, resources, plan, gpu)
     noise = ShotNoise(device, objective.share) if shot_count else None
-    require_time(adam_seconds(objective, schedule.step_count, noise), schedule, resources)
+    seconds = adam_seconds(objective, schedule.step_count, noise) / gain_of(gpu)
+    require_time(seconds, schedule, resources)
     noiseless = train(ideal, schedule, init, seed, resources.between(0, 0.15))
     found = train_restarts(
         objective,

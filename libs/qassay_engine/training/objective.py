@@ -8,7 +8,7 @@ from typing import Any
 from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost
 from qassay_engine.plans import AnyPlan, Demand, plan_for
-from qassay_engine.resources import Resources
+from qassay_engine.resources import Accelerator, Resources
 from qassay_engine.statevector.cost_plan import CostPlan
 from qassay_engine.statevector.plan import WIDE_BITS
 from qassay_engine.wide.plan import WidePlan
@@ -36,6 +36,7 @@ class Objective:
 
     Args:
         plan: By default, that of statevectors or noisy states.
+        gpu: Where to evaluate it, from `gpu_for`. One thread then gives it many points at once.
 
     Attributes:
         gradient_seconds, value_seconds: The predicted time of each at one point.
@@ -47,8 +48,14 @@ class Objective:
         QassayError: `too_many_qubits` or `out_of_memory`.
     """
 
-    def __init__(self, cost: AnyCost, resources: Resources, plan: AnyPlan | None = None) -> None:
-        self.cost = cost
+    def __init__(
+        self,
+        cost: AnyCost,
+        resources: Resources,
+        plan: AnyPlan | None = None,
+        gpu: Accelerator | None = None,
+    ) -> None:
+        self.cost, self.gpu = cost, gpu
         self._plan = plan or plan_for(cost, replace(resources, gpu=None), Demand(most_seconds=0))
         self.gradient_seconds = self._plan.seconds
         self.value_seconds = self._plan.seconds / 3
@@ -60,14 +67,15 @@ class Objective:
         else:
             plan_bytes = _NOISY_BYTES_PER_ENTRY << 2 * self._plan.width
         room = resources.memory_bytes // (_PLANS_PER_THREAD * plan_bytes)
-        self.thread_count = max(min(resources.thread_count, room), 1)
+        self.thread_count = 1 if gpu else max(min(resources.thread_count, room), 1)
         plan_count = _PLANS_PER_THREAD * self.thread_count if room else 1
         self.share = replace(
             resources, thread_count=1, memory_bytes=resources.memory_bytes // plan_count, gpu=None
         )
         # A method for wide circuits is the only plan in its thread.
         own = resources if isinstance(self._plan, WidePlan) else self.share
-        self._workspaces = ThreadWorkspaces(self._plan.batches(0, own).workspace)
+        batches = self._plan.batches(0, replace(own, gpu=gpu))
+        self._workspaces = ThreadWorkspaces((gpu or batches).workspace)
 
     def values(self, points: Floats) -> Floats:
         """Returns the cost at each of points[point, parameter]."""

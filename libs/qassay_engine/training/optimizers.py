@@ -169,6 +169,7 @@ def train_restarts(
     """Runs Adam at one rate, as `Loss.train` does. No number depends on the count of threads."""
     is_quick = objective.gradient_seconds < _SLOW_GRADIENT_SECONDS
     size = _GROUP_SIZE if is_quick or (objective.has_lanes and not noise) else 1
+    size = len(starts) if objective.gpu else size
     firsts = range(0, len(starts), size)
     report = _step_reporter(resources, len(firsts) * (steps + 1))
 

@@ -25,7 +25,8 @@ from qassay_wire.premises import NOTHING_MOVES, is_about_cost, with_premises
 _PROGRESS_SECONDS = 0.1
 _MAX_UNKNOWN_SETTINGS = 20
 _UNUSED_GPU_WARNING = (
-    "No analysis needed a statevector, so the GPU was not used. For gradients at random points, "
+    "The GPU was not used, as no analysis had work for it. Exact variances, wide methods, and "
+    "training with shots or the natural gradient run on the CPU. For gradients at random points, "
     "use the method sampling."
 )
 
@@ -111,8 +112,6 @@ class TrainabilityJob:
         asked_for_gpu = self._settings.backend == pb.BACKEND_CUPY
         if asked_for_gpu and not result.errors and not result.provenance.HasField("gpu"):
             warnings = [analysis.unused_gpu_warning for analysis in self._analyses.values()]
-            if result.provenance.HasField("loss"):
-                warnings.insert(0, "A loss is simulated on the CPU, so the GPU was not used.")
             result.provenance.warnings.append(next(filter(None, warnings), _UNUSED_GPU_WARNING))
         sent = {file.path for file in self._request.source.files}
         result.provenance.unopened_files[:] = sorted(sent - self._context.opened_files)

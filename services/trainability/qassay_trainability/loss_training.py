@@ -27,14 +27,16 @@ def train_on_loss(
     _refuse_unfit_settings(own)
     assert problem.learning
     found = learn(
-        noisy_plan(given, problem),
+        noisy_plan(given, problem, schedule.gradient_count),
         problem.learning.data,
         schedule,
         given.init,
         seed,
         given.resources,
         held_out_share=own.held_out,
-        noiseless=ideal_plan(given, problem) if problem.has_noise else None,
+        noiseless=ideal_plan(given, problem, schedule.gradient_count)
+        if problem.has_noise
+        else None,
     )
     curves, points, _ = found.runs
     losses, best, steps = curves[:, -1], found.runs.best, curve_steps(own.step_count)

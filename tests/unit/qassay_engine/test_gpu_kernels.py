@@ -16,9 +16,11 @@ from qiskit.quantum_info import SparsePauliOp, random_statevector
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu import binary, workspace
-from qassay_engine.gpu.backend import Gpu, trial_circuit
+from qassay_engine.gpu.backend import Gpu
 from qassay_engine.gpu.plan import HELD_BITS, THREADS, make_plan
+from qassay_engine.gpu.trial import trial_circuit
 from qassay_engine.gradients.engines.sampling import sample_gradients
+from qassay_engine.plans import gpu_for
 from qassay_engine.resources import Resources
 from qassay_engine.states.expressibility import sample_fidelities
 from support.engine_inputs import hea, lowered, plan_of, random_circuit, random_observable
@@ -183,6 +185,11 @@ def test_the_trial_takes_every_path_through_the_kernels():
         "take_products:5",
         "add_up:4",
         "apply_chain_rule:0",
+        "sweep_noisy:0",
+        "sweep_noisy:8",
+        "fill_entries:0",
+        "read_entries:0",
+        "inject_entries:0",
     ],
 )
 def test_a_card_that_errs_in_any_kernel_is_refused(cupy, monkeypatch, fault):
@@ -224,7 +231,8 @@ def test_the_host_needs_no_memory_for_states_that_are_on_the_card(gpu):
 
 def test_only_wide_and_long_work_is_worth_the_card():
     def taken(n, layers, count):
-        return Gpu(20).takes([plan_of(hea(n, layers), "preset:tfim").cost.whole.reduced], count)
+        plan = plan_of(hea(n, layers), "preset:tfim")
+        return gpu_for([plan], count, Resources(gpu=Gpu(20))) is not None
 
     assert [taken(14, 8, 200), taken(6, 8, 10**9), taken(22, 8, 200)] == [False, False, True]
 

@@ -28,7 +28,8 @@ def _run_on_loss(given: AnalysisInput, problem: "NoisyProblem") -> pb.LandscapeR
     from qassay_engine.learning.landscape import loss_landscape
     from qassay_trainability.loss_plans import ideal_plan
 
-    own, seed, plan = given.settings.landscape, given.settings.seed, ideal_plan(given, problem)
+    own, seed = given.settings.landscape, given.settings.seed
+    plan = ideal_plan(given, problem, own.resolution**2 // 3)  # A gradient costs three values.
     found = loss_landscape(plan, own.resolution, own.span, given.init, seed, given.resources)
     result = _message(found, given)
     result.is_loss = True

@@ -200,5 +200,5 @@ ANALYSIS = ServedAnalysis(
     premise_fields=("finding",),
     holds_inputs=True,
     extra_operations=NOISE,
-    unused_gpu_warning="Training runs on the CPU, and no other analysis needed the GPU.",
+    uses_gpu=True,
 )

@@ -57,13 +57,14 @@ def run_loss_gradients(given: AnalysisInput, problem: NoisyProblem) -> pb.Gradie
     chosen = _engine_settings(settings)._replace(init=given.init)
     finds_effects = problem.has_noise and (noise.effects or not noise.HasField("effects"))
     share = 0.8 if finds_effects else 1
-    judged = judge_loss_gradients(noisy_plan(given, problem), chosen, resources.between(0, share))
+    plan = noisy_plan(given, problem, chosen.sample_count)
+    judged = judge_loss_gradients(plan, chosen, resources.between(0, share))
     result = gradients_message(judged.cost, judged.statistics, judged.shots)
     judged = _for_wording(judged, problem)
     result.finding = judged.finding
     if finds_effects:
         ideal = judge_loss_gradients(
-            ideal_plan(given, problem), chosen, resources.between(share, 1)
+            ideal_plan(given, problem, chosen.sample_count), chosen, resources.between(share, 1)
         )
         effects = effects_on_loss(judged, _for_wording(ideal, problem))
         result.noise_effects.CopyFrom(effects_message(effects))
