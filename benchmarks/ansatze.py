@@ -1,5 +1,6 @@
 """The benchmarks' circuits, as lists of (gate, qubits, parameter or None)."""
 
+import itertools
 from typing import NamedTuple
 
 from qassay_engine.angles import Expressions
@@ -49,6 +50,28 @@ def qaoa(n: int, rounds: int) -> Ansatz:
     for k in range(0, 2 * rounds, 2):
         gates += [("rzz", bond, k) for bond in ring] + [("rx", (q,), k + 1) for q in range(n)]
     return Ansatz(n, 2 * rounds, gates, ring)
+
+
+def crx_ring(n: int, layers: int) -> Ansatz:
+    """Layers of RX and RZ on each qubit and then a ring of CRX: Sim et al.'s circuit 18."""
+    ring = [("crx", (q, (q + 1) % n)) for q in reversed(range(n))]
+    return _numbered(n, ([(name, (q,)) for q in range(n) for name in ("rx", "rz")] + ring) * layers)
+
+
+def strongly_entangling(n: int, layers: int) -> Ansatz:
+    """PennyLane's template: three rotations on each qubit, then a CX ring whose reach grows."""
+    steps: list[tuple[str, tuple[int, ...]]] = []
+    for layer in range(layers):
+        steps += [(name, (q,)) for q in range(n) for name in ("rz", "ry", "rz")]
+        steps += [("cx", (q, (q + layer % (n - 1) + 1) % n)) for q in range(n)]
+    return _numbered(n, steps)
+
+
+def _numbered(n: int, steps: list[tuple[str, tuple[int, ...]]]) -> Ansatz:
+    """Gives each rotation a parameter of its own."""
+    numbers = itertools.count()
+    gates = [(name, qubits, next(numbers) if "r" in name else None) for name, qubits in steps]
+    return Ansatz(n, next(numbers), gates, [(q,) for q in range(n)])
 
 
 HEA_SCRIPT = """\

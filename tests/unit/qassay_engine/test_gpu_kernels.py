@@ -23,6 +23,7 @@ from qassay_engine.gradients.engines.sampling import sample_gradients
 from qassay_engine.plans import gpu_for
 from qassay_engine.resources import Resources
 from qassay_engine.states.expressibility import sample_fidelities
+from qassay_engine.statevector.cost_plan import CostPlan
 from support.engine_inputs import hea, lowered, plan_of, random_circuit, random_observable
 from support.paths import ROOT
 from support.statevector_oracles import qiskit_cost, qiskit_gradient, qiskit_state
@@ -231,7 +232,8 @@ def test_the_host_needs_no_memory_for_states_that_are_on_the_card(gpu):
 
 def test_only_wide_and_long_work_is_worth_the_card():
     def taken(n, layers, count):
-        plan = plan_of(hea(n, layers), "preset:tfim")
+        cost = plan_of(hea(n, layers), "preset:tfim").cost
+        plan = CostPlan(cost, [cost.whole])
         return gpu_for([plan], count, Resources(gpu=Gpu(20))) is not None
 
     assert [taken(14, 8, 200), taken(6, 8, 10**9), taken(22, 8, 200)] == [False, False, True]
@@ -272,7 +274,7 @@ def run_alone(*arguments):
 
 def test_the_tests_for_a_card_pass_on_the_stand_in(gpu):
     run = run_alone("pytest", "tests/gpu", "-q", "-p", "no:cacheprovider")
-    assert "7 passed, 5 skipped" in run.stdout, run.stdout + run.stderr
+    assert "15 passed, 7 skipped" in run.stdout, run.stdout + run.stderr
 
 
 def test_the_benchmark_runs_and_agrees_with_its_peer(gpu):
