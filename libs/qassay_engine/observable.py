@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable
 
 from qassay_engine.errors import QassayError
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, product_of
 
 DEFAULT_OBSERVABLE = "preset:local_z"
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _COEFFICIENT = re.compile(rf"({_NUMBER})\s*")
 _FACTOR = re.compile(r"([IXYZixyz])([0-9]*)\s*")
+_PRODUCT = re.compile(r"(?:(?:\*\s*)?[IXYZixyz][0-9]*\s*)*")
+_BARE_FACTOR = re.compile(r"[IXYZixyz][0-9]*")
 _SIGN = re.compile(r"([+-])\s*")
 _STAR = re.compile(r"\*\s*")
 _PRESET = re.compile(
@@ -87,19 +89,18 @@ def _read_term(
     position, coefficient = start, 1.0
     if number := _COEFFICIENT.match(text, position):
         position, coefficient = number.end(), float(number[1])
-    pauli, power = IDENTITY, 0
-    while True:
-        star = _STAR.match(text, position) if position > start else None
-        position = star.end() if star else position
-        factor = _FACTOR.match(text, position)
-        if not factor:
-            if star or position == start:
-                raise _unexpected(text, position)
-            break
-        if (letter := known.get(factor[0])) is None:
-            letter = known[factor[0]] = _read_factor(factor, qubit_count)
-        step, pauli = pauli.times(letter)
-        position, power = factor.end(), power + step
+    factors = _PRODUCT.match(text, position)
+    assert factors
+    position = factors.end()
+    if position == start or text[start] == "*":
+        raise _unexpected(text, start)
+    names = _BARE_FACTOR.findall(factors[0])
+    if not all(map(known.__contains__, names)):
+        for factor in _FACTOR.finditer(text, *factors.span()):
+            known[factor[1] + factor[2]] = _read_factor(factor, qubit_count)
+    if star := _STAR.match(text, position):
+        raise _unexpected(text, star.end())
+    power, pauli = product_of(map(known.__getitem__, names))
     if power % 2:
         term = text[start:position].strip()
         raise _invalid(

@@ -33,6 +33,10 @@ class Pauli(NamedTuple):
         """Returns its letters on the qubits of a mask."""
         return Pauli(self.x & mask, self.z & mask)
 
+    def letter_at(self, qubit: int) -> int:
+        """Returns the place in IXYZ of its letter on a qubit."""
+        return (self.x >> qubit & 1) ^ 3 * (self.z >> qubit & 1)
+
     def anticommutes(self, other: "Pauli") -> bool:
         return bool(((self.x & other.z) ^ (self.z & other.x)).bit_count() & 1)
 
@@ -50,15 +54,23 @@ class Pauli(NamedTuple):
         return power % 4, Pauli(x, z)
 
     def __str__(self) -> str:
-        return "*".join(
-            f"{'IXZY'[(self.x >> q & 1) + 2 * (self.z >> q & 1)]}{q}" for q in bits(self.support)
-        )
+        return "*".join(f"{'IXYZ'[self.letter_at(q)]}{q}" for q in bits(self.support))
 
 
 PauliSum = dict[Pauli, float]
 """A real combination of Pauli strings, in order of first appearance."""
 
 IDENTITY = Pauli()
+
+
+def product_of(paulis: Iterable[Pauli]) -> tuple[int, Pauli]:
+    """Returns what `Pauli.times` does, for any number of strings from left to right."""
+    x = z = power = 0
+    for own_x, own_z in paulis:
+        if (x | z) & (own_x | own_z):
+            power += Pauli(x, z).times(Pauli(own_x, own_z))[0]
+        x, z = x ^ own_x, z ^ own_z
+    return power % 4, Pauli(x, z)
 
 
 def support_of(paulis: Iterable[Pauli]) -> int:

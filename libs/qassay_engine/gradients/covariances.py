@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qassay_engine.angles import Angle
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Floats, Integers
 from qassay_engine.cost import Cost
 from qassay_engine.lowering import LoweredCircuit, Rotation
 from qassay_engine.pauli import Pauli, PauliSum, support_of
@@ -50,12 +50,13 @@ class VariancePlan(NamedTuple):
     """How to find the variances of some sums.
 
     Attributes:
-        shares: shares[k, sum] is the multiple of the cones' k-th variance that goes into a sum's.
+        owners, signs: The cones' k-th variance, times signs[k], goes into that of sum owners[k].
     """
 
     lowered: LoweredCircuit
     cones: list[SumsOnCone]
-    shares: Floats
+    owners: Integers
+    signs: Floats
 
     @property
     def seconds(self) -> float:
@@ -69,13 +70,14 @@ class VariancePlan(NamedTuple):
             QassayError: `out_of_memory` or `invalid_angle`.
         """
         found = _variances(self.lowered, self.cones, points, resources)
-        return np.asarray(np.maximum(found @ self.shares, 0))
+        sums = [np.bincount(self.owners, row * self.signs) for row in found]
+        return np.asarray(np.maximum(sums, 0))
 
 
 def whole_plan(cost: Cost, sums: Sequence[PauliSum]) -> VariancePlan:
     """Plans to use whole states. The sums' terms must be among the cost's own."""
     cone = _on_cone(cost.whole.reduced, [cost.lowered.pull_back(terms) for terms in sums])
-    return VariancePlan(cost.lowered, [cone], np.eye(len(sums)))
+    return VariancePlan(cost.lowered, [cone], np.arange(len(sums)), np.ones(len(sums)))
 
 
 def cone_plan(cost: Cost, sums: Sequence[PauliSum]) -> VariancePlan | None:
@@ -83,8 +85,8 @@ def cone_plan(cost: Cost, sums: Sequence[PauliSum]) -> VariancePlan | None:
 
     A term P adds Var(P + R) − Var(R), where R holds the later terms whose cones meet its own.
     """
-    tracer, cones, shares = _Tracer(cost.lowered), [], []
-    for own, terms in zip(np.eye(len(sums)), sums, strict=True):
+    tracer, cones, owners = _Tracer(cost.lowered), [], []
+    for own, terms in enumerate(sums):
         pulled_back = list(cost.lowered.pull_back(terms).items())
         if not (reaches := tracer.reaches([pauli for pauli, _ in pulled_back])):
             return None
@@ -93,8 +95,8 @@ def cone_plan(cost: Cost, sums: Sequence[PauliSum]) -> VariancePlan | None:
             if not (cone := tracer.cone([{pauli: coefficient, **rest}, rest])):
                 return None
             cones.append(cone)
-            shares += [own, -own]
-    return VariancePlan(cost.lowered, cones, np.array(shares))
+            owners += [own, own]
+    return VariancePlan(cost.lowered, cones, np.array(owners), np.tile([1.0, -1.0], len(cones)))
 
 
 def covariance_matrix(

@@ -1,6 +1,7 @@
 """How an observable is measured, and the noise of one shot of it."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from qassay_engine.cost import AnyCost, NoisyCost
 from qassay_engine.gradients.covariances import VariancePlan
 from qassay_engine.noise.readouts import ReadoutPlan
 from qassay_engine.noise.simulator import AnyNoisyWorkspace
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.plan import needs_complex, real_string
 
@@ -65,21 +66,37 @@ def measurement_settings(observable: PauliSum) -> list[PauliSum]:
             mixed.append(pauli)
         elif pauli != IDENTITY:
             by_letter.setdefault((pauli.x > 0, pauli.z > 0), {})[pauli] = coefficient
-    bases: list[Pauli] = []
-    settings: list[PauliSum] = []
     # Rounding keeps equal sizes tied, and so in their given order, in any units.
     largest = max((abs(observable[pauli]) for pauli in mixed), default=0) or 1
-    for pauli in sorted(mixed, key=lambda pauli: -round(abs(observable[pauli]) / largest, 9)):
-        for k in range(max(len(bases) - _RECENT_SETTINGS, 0), len(bases)):
-            x, z = bases[k]
-            if not ((x ^ pauli.x) | (z ^ pauli.z)) & (x | z) & pauli.support:
-                bases[k] = Pauli(x | pauli.x, z | pauli.z)
-                settings[k][pauli] = observable[pauli]
-                break
-        else:
-            bases.append(pauli)
-            settings.append({pauli: observable[pauli]})
-    return [*by_letter.values(), *settings]
+    mixed.sort(key=lambda pauli: -round(abs(observable[pauli]) / largest, 9))
+    groups = ({pauli: observable[pauli] for pauli in group} for group in _first_fits(mixed))
+    return [*by_letter.values(), *groups]
+
+
+def _first_fits(strings: list[Pauli]) -> list[list[Pauli]]:
+    """Puts each string in the earliest recent group that it agrees with."""
+    groups: list[list[Pauli]] = []
+    # For each qubit and letter, a bit for each group from `first` on that has another letter there.
+    refusals: defaultdict[int, list[int]] = defaultdict(lambda: [0] * 4)
+    first = 0
+    for pauli in strings:
+        oldest = max(len(groups) - _RECENT_SETTINGS, 0)
+        if oldest - first > 8 * _RECENT_SETTINGS:
+            for masks in refusals.values():
+                masks[:] = (mask >> oldest - first for mask in masks)
+            first = oldest
+        letters = [(refusals[qubit], pauli.letter_at(qubit)) for qubit in bits(pauli.support)]
+        refused = (1 << oldest - first) - 1
+        for masks, letter in letters:
+            refused |= masks[letter]
+        chosen = ~refused & refused + 1
+        for masks, letter in letters:
+            masks[letter % 3 + 1] |= chosen
+            masks[(letter + 1) % 3 + 1] |= chosen
+        if (index := first + chosen.bit_length() - 1) == len(groups):
+            groups.append([])
+        groups[index].append(pauli)
+    return groups
 
 
 def random_state_noise(settings: list[PauliSum]) -> float:

@@ -17,7 +17,7 @@ from qassay_engine.cost import NoisyCost
 from qassay_engine.gradients.damping import DampedCost, PauliChannel
 from qassay_engine.gradients.lost_letters import LetterLoss
 from qassay_engine.gradients.result import Approximation
-from qassay_engine.noise.transfers import letter_at, string_of
+from qassay_engine.noise.transfers import string_of
 from qassay_engine.pauli import Pauli, PauliSum, bits
 
 _ROUNDING = 1e-14
@@ -126,7 +126,7 @@ def _absorb_final_channels(circuit: Circuit, observable: PauliSum) -> tuple[set[
     for pauli, coefficient in observable.items():
         terms = [(pauli.on(~mask), coefficient)]
         for qubit in bits(pauli.support & mask):
-            row = maps[qubit][letter_at(pauli, qubit)].tolist()
+            row = maps[qubit][pauli.letter_at(qubit)].tolist()
             letters = [(string_of(k, (qubit,)), a) for k, a in enumerate(row) if abs(a) > _ROUNDING]
             terms = [(term.times(letter)[1], c * a) for term, c in terms for letter, a in letters]
             if len(terms) > limit:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from qassay_engine.cost import NoisyCost
 from qassay_engine.lowering import Rotation
 from qassay_engine.noise.operations import Operation, Turn, operations_of, oversized_gate
-from qassay_engine.noise.transfers import ONLY_IDENTITY, Letters, Transfer, letter_at
+from qassay_engine.noise.transfers import ONLY_IDENTITY, Letters, Transfer
 from qassay_engine.pauli import Pauli, bits
 
 
@@ -45,14 +45,14 @@ class NoisyCones:
 
     def may_be_nonzero(self, pauli: Pauli) -> bool:
         """Returns False if the final state never has one of the string's letters."""
-        return all(self._final_letters[q] >> letter_at(pauli, q) & 1 for q in bits(pauli.support))
+        return all(self._final_letters[q] >> pauli.letter_at(q) & 1 for q in bits(pauli.support))
 
     def trace(self, strings: Iterable[Pauli]) -> list[ConeOperation]:
         """Returns what can affect some strings that `may_be_nonzero`, in time order."""
         seen: dict[int, int] = {}
         for pauli in strings:
             for qubit in bits(pauli.support):
-                seen[qubit] = seen.get(qubit, ONLY_IDENTITY) | 1 << letter_at(pauli, qubit)
+                seen[qubit] = seen.get(qubit, ONLY_IDENTITY) | 1 << pauli.letter_at(qubit)
         due = [-self._last[qubit] for qubit in seen]
         heapq.heapify(due)
         cone, done = [], -1

@@ -16,7 +16,7 @@ from qassay_engine.noise.cones import bit_count
 from qassay_engine.noise.kernels import Readings, Runs, Sweep, Sweeps
 from qassay_engine.noise.operations import Turn
 from qassay_engine.noise.ordering import Schedule, Stage
-from qassay_engine.noise.transfers import Letters, letter_at
+from qassay_engine.noise.transfers import Letters
 from qassay_engine.pauli import Pauli, PauliSum, bits
 from qassay_engine.statevector.vectors import LANES
 
@@ -139,7 +139,7 @@ class _Compiler:
         """Returns where the present state holds a string's expectation."""
         index = 0
         for qubit in bits(pauli.support):
-            digit = int(_DIGITS[self._letters[qubit], letter_at(pauli, qubit)])
+            digit = int(_DIGITS[self._letters[qubit], pauli.letter_at(qubit)])
             index += sum(1 << self._layout.index((qubit, bit)) for bit in bits(digit))
         return index
 

@@ -114,11 +114,6 @@ class Transfer:
 RESET = transfer_matrix(np.array([[[1, 0], [0, 0]], [[0, 1], [0, 0]]], complex))
 
 
-def letter_at(pauli: Pauli, qubit: int) -> int:
-    """Returns 0, 1, 2 or 3 if the string has I, X, Y or Z on the qubit."""
-    return (0, 1, 3, 2)[(pauli.x >> qubit & 1) + 2 * (pauli.z >> qubit & 1)]
-
-
 def string_of(index: int, qubits: tuple[int, ...]) -> Pauli:
     """Returns the string that a row or column of a matrix on these qubits stands for."""
     letters = "".join("IXYZ"[index >> 2 * k & 3] for k in range(len(qubits)))
@@ -127,7 +122,7 @@ def string_of(index: int, qubits: tuple[int, ...]) -> Pauli:
 
 def index_of(pauli: Pauli, qubits: tuple[int, ...]) -> int:
     """Returns the row that stands for a string's letters on these qubits."""
-    return sum(letter_at(pauli, qubit) << 2 * k for k, qubit in enumerate(qubits))
+    return sum(pauli.letter_at(qubit) << 2 * k for k, qubit in enumerate(qubits))
 
 
 @lru_cache(maxsize=128)

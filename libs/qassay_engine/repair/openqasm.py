@@ -71,7 +71,7 @@ def _plain_gates(gate: Gate) -> Iterator[tuple[str, tuple[Angle, ...], tuple[int
         for axis, angle, *_ in rotation.without_controls():
             if axis != IDENTITY:
                 qubits = tuple(bits(axis.support))
-                word = "".join("ixzy"[(axis.x >> q & 1) + 2 * (axis.z >> q & 1)] for q in qubits)
+                word = "".join("ixyz"[axis.letter_at(q)] for q in qubits)
                 yield f"r{word}", (angle,), qubits
 
 

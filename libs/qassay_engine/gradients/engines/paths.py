@@ -8,8 +8,11 @@ Under Pauli noise a hit counts for the squared product of the eigenvalues on its
 end diagonal, so only those are walked a second time, through the channels.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import reduce
 from math import sqrt
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +37,10 @@ from qassay_engine.statevector.vectors import lowest_bit
 _WORDS_PER_TERM = 4
 _MIN_WORDS = 256
 _MAX_UPDATES = 20_000_000
+
+# Past this many terms, or this many for each qubit if that is more, further terms only share the
+# same paths out more thinly, and are walked side by side.
+_MANY_TERMS, _MANY_TERMS_PER_QUBIT = 4096, 8
 
 _MIN_TERM_WORDS = 4
 _BATCH_WORDS = 256
@@ -72,9 +79,14 @@ _NO_CHANNELS = _ChannelTable(
 
 
 class _PathGroup(NamedTuple):
-    terms: PauliSum  # A set that reads alike, scaled so that no path's amplitude exceeds 1.
+    """Some terms, scaled so that no path's amplitude exceeds 1.
+
+    Under noise they are a set that reads alike, and share their paths. Without, each has its own.
+    """
+
+    terms: PauliSum
     weight: float  # What one path of amplitude 1 adds to a second moment.
-    word_count: int
+    word_count: int  # For all the terms.
 
 
 class _HitCounts(NamedTuple):
@@ -94,7 +106,10 @@ def sample_paths(
     circuit = damped.gates_alone.circuit
     gates = _tabulate(damped.gates_alone)
     channels = _tabulate_channels(damped, gates) if damped.channels else None
-    groups = _allocate(_weighted_terms(damped), gates, circuit.qubit_count, sample_count)
+    terms = _weighted_terms(damped)
+    groups = _allocate(terms, gates, circuit.qubit_count, sample_count)
+    if not channels and len(terms) > _many_terms(circuit.qubit_count):
+        groups = _side_by_side(groups)
     dead = structurally_dead(damped.gates_alone)
     counts = np.zeros((3, len(circuit.parameters) + 2))
 
@@ -202,8 +217,11 @@ def _allocate(
         return []
     weights = np.array([weight for _, weight in terms])
     shares = weights / weights.sum()
-    lengths = [len(_cone(alike, gates, qubit_count)[0]) + 1 for alike, _ in terms]
-    wanted = min(max(_WORDS_PER_TERM * len(terms), _MIN_WORDS), _MAX_UPDATES / (shares @ lengths))
+    many = _many_terms(qubit_count)
+    some = slice(None, None, -(-len(terms) // many))
+    lengths = [len(_cone(alike, gates, qubit_count)[0]) + 1 for alike, _ in terms[some]]
+    length = shares @ lengths if some.step == 1 else np.mean(lengths)
+    wanted = min(max(_WORDS_PER_TERM * min(len(terms), many), _MIN_WORDS), _MAX_UPDATES / length)
     groups = []
     for (alike, weight), share in zip(terms, shares, strict=True):
         words = max(round(sample_count * wanted * share), _MIN_TERM_WORDS)
@@ -211,6 +229,27 @@ def _allocate(
         words //= pieces
         groups += [_PathGroup(alike, weight / (64 * words * pieces), words)] * pieces
     return groups
+
+
+def _many_terms(qubit_count: int) -> int:
+    return max(_MANY_TERMS, _MANY_TERMS_PER_QUBIT * qubit_count)
+
+
+def _side_by_side(groups: list[_PathGroup]) -> list[_PathGroup]:
+    """Joins short groups of one term each, once their lengths are rounded up to powers of two."""
+    joined = [group for group in groups if group.word_count > _BATCH_WORDS]
+    by_length = defaultdict(list)
+    for terms, weight, words in groups:
+        if words <= _BATCH_WORDS:
+            length = 1 << (words - 1).bit_length()
+            by_length[length].append((next(iter(terms)), weight * words / length))
+    for length, members in by_length.items():
+        for first in range(0, len(members), size := min(_GROUP_WORDS // length, _BATCH_WORDS)):
+            weights = dict(members[first : first + size])
+            if most := max(weights.values()):
+                amplitudes = {term: sqrt(weight / most) for term, weight in weights.items()}
+                joined.append(_PathGroup(amplitudes, most, length * len(amplitudes)))
+    return joined
 
 
 def _cone(terms: PauliSum, gates: _GateTable, qubit_count: int) -> tuple[Integers, Integers]:
@@ -221,9 +260,9 @@ def _cone(terms: PauliSum, gates: _GateTable, qubit_count: int) -> tuple[Integer
     reach = np.zeros((2, qubit_count + 1), bool)
     cone = np.empty(len(gates.parameters), np.int64)
     due = np.zeros(len(cone) // _BLOCK_GATES + 2, bool)  # The last stands for no block.
-    for term in terms:
-        reach[0, bit_positions(term.x)] = reach[1, bit_positions(term.z)] = True
-        due[gates.first_blocks[bit_positions(term.support)]] = True
+    x, z = (reduce(or_, masks) for masks in zip(*terms, strict=True))
+    reach[0, bit_positions(x)] = reach[1, bit_positions(z)] = True
+    due[gates.first_blocks[bit_positions(x | z)]] = True
     count = _trace_cone(gates, reach[0], reach[1], due, cone)
     reached = reach.any(axis=0)
     return cone[:count], np.where(reached, np.cumsum(reached), 0)
@@ -242,20 +281,22 @@ class _Walker:
         self._factors = gates.factors[self._random]
 
     def count_hits(self) -> _HitCounts:
-        """Counts without noise, where each set has one term."""
-        [term], factors = self._group.terms, self._factors
-        hits, totals, ends = np.zeros(len(factors)), [], 0.0
-        for coins in self._batches():
-            diagonal = self._walk(term, coins)
+        """Counts without noise. The terms take the words in turn."""
+        terms, factors = self._group.terms, self._factors
+        shares, letters = np.square(list(terms.values())), self._letters(terms)
+        hits, totals, ends = np.zeros((2, len(factors))), [], np.zeros(2)
+        for coins in self._batches(len(terms)):
+            diagonal = self._walk(letters, coins)
             coins &= diagonal
             counted = np.bitwise_count(coins).astype(float)
-            hits += counted.sum(axis=1)
+            powers = np.tile([shares, shares**2], len(diagonal) // len(terms))
+            hits += powers @ counted.T
             totals.append(factors @ counted)
-            ends += np.bitwise_count(diagonal).sum()
-        by_word = np.concatenate(totals)
+            ends += powers @ np.bitwise_count(diagonal)
+        by_word = np.concatenate(totals).reshape(-1, len(terms)) * shares
         # One path can count for many parameters, so the total's spread is taken between words.
-        spread = max(len(by_word) * by_word.var(ddof=1), factors**2 @ hits / 2)
-        return self._weighted((hits, hits), (by_word.sum(), spread), (ends, ends))
+        spread = max(len(by_word) * by_word.var(axis=0, ddof=1).sum(), factors**2 @ hits[1] / 2)
+        return self._weighted(hits, (by_word.sum(), spread), ends)
 
     def count_damped_hits(self, channels: _ChannelTable) -> _HitCounts:
         """Counts each path for its squared amplitude."""
@@ -264,17 +305,18 @@ class _Walker:
         stops = np.searchsorted(self._cone, channels.stops[met])
         in_cone = _ChannelTable(stops, rows[met], channels.starts[met], channels.eigenvalues)
         hits, total, ends = np.zeros((2, len(self._factors))), np.zeros(2), np.zeros(2)
-        for coins in self._batches():
-            diagonal = self._walk(next(iter(self._group.terms)), coins.copy())
+        terms = [(self._letters([term]), c) for term, c in self._group.terms.items()]
+        for coins in self._batches(1):
+            diagonal = self._walk(terms[0][0], coins.copy())
             count = int(np.bitwise_count(diagonal).sum())
             if not count:
                 continue
             picked = np.zeros((len(coins), -(-count // 64)), np.uint64)
             _pick_paths(coins, np.flatnonzero(_unpacked(diagonal)), picked)
             amplitudes = np.zeros(64 * picked.shape[1])
-            for term, coefficient in self._group.terms.items():
+            for letters, coefficient in terms:
                 own, anticommuted = np.full(len(amplitudes), coefficient), picked.copy()
-                self._walk(term, anticommuted, in_cone, own)
+                self._walk(letters, anticommuted, in_cone, own)
                 amplitudes[:count] += own[:count]
             squares, by_path = amplitudes**2, np.zeros(len(amplitudes))
             _add_hits(anticommuted, squares, self._factors, hits, by_path)
@@ -282,24 +324,36 @@ class _Walker:
             ends += squares.sum(), (squares**2).sum()
         return self._weighted(hits, total, ends)
 
-    def _batches(self) -> Iterator[Words]:
-        """Yields coins[rotation, word] for all the group's paths, some words at a time."""
+    def _batches(self, unit: int) -> Iterator[Words]:
+        """Yields coins[rotation, word] for all the group's paths, some units of words at a time."""
         words, tosses = self._group.word_count, len(self._random)
-        batch = min(max(_BATCH_COINS // (tosses + 1), 1), _BATCH_WORDS)
+        batch = max(min(_BATCH_COINS // (tosses + 1), _BATCH_WORDS) // unit, 1) * unit
         for start in range(0, words, batch):
             yield self._generator.bit_generator.random_raw((tosses, min(batch, words - start)))
 
+    def _letters(self, terms: Collection[Pauli]) -> Words:
+        """Returns the words x[row, term] and z[row, term] that the terms' paths start with."""
+        letters = np.zeros((2, self._row_count, len(terms)), np.uint64)
+        places = [
+            (part, qubit, k)
+            for k, term in enumerate(terms)
+            for part, mask in enumerate(term)
+            for qubit in bits(mask)
+        ]
+        parts, qubits, columns = np.transpose(places)
+        letters[parts, self._rows[qubits], columns] = ~np.uint64(0)
+        return letters
+
     def _walk(
         self,
-        term: Pauli,
+        letters: Words,
         coins: Words,
         channels: _ChannelTable = _NO_CHANNELS,
         amplitudes: Floats = _NO_CHANNELS.eigenvalues,
     ) -> Words:
-        """Runs `_walk` from a term, and returns the paths that end diagonal."""
+        """Runs `_walk` from some terms in turn, and returns the paths that end diagonal."""
         rows, width = self._rows, coins.shape[1]
-        x, z = np.zeros((2, self._row_count, width), np.uint64)
-        x[rows[list(bits(term.x))]] = z[rows[list(bits(term.z))]] = ~np.uint64(0)
+        x, z = np.tile(letters, width // letters.shape[2])
         moved = np.empty(width, np.uint64)
         _walk(self._gates, self._cone, rows, x, z, coins, moved, channels, amplitudes)
         return np.asarray(~np.bitwise_or.reduce(x, axis=0))
