@@ -6,18 +6,20 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import qassay
 import qassay.openevolve
 from reference import objects
-from reference.markdown import anchor, escaped, first_sentence, link_to, table
+from reference.markdown import anchor, escaped, link_to, table
 
 _LINE_LENGTH = 88
+_ROOT = Path(__file__).parents[2]
 
 
 def reference() -> str:
-    """Returns an index, and sections for the calls, their argument types and their results."""
+    """Returns sections for the calls, their argument types and their results."""
     public = objects.exported(qassay) | objects.exported(qassay.openevolve)
     calls = {"qassay.analyze": qassay.analyze, "qassay.Client": qassay.Client}
     for name, method in objects.members(qassay.Client).items():
@@ -30,22 +32,22 @@ def reference() -> str:
         for name, found in public.items()
         if found in returned or found is qassay.QassayError
     }
-    described = calls | results
-    others = [found for found in public.values() if found not in described.values()]
+    others = [found for found in public.values() if found not in (calls | results).values()]
     parts = [*others, *objects.result_types(list(public.values()))]
     titles = _titles(parts) | {found: name for name, found in results.items()}
-    summaries = (escaped(first_sentence(_docstring(found)[""])) for found in described.values())
     return "\n\n".join(
         [
-            table(("Name", "Summary"), zip(map(link_to, described), summaries, strict=True)),
             "## Calls",
+            ", ".join(map(link_to, calls)),
             *(text for name, found in calls.items() for text in _call(name, found)),
             "## Argument types",
             table(("Name", "Stands for"), _aliases(list(calls.values()))),
             "## Results",
+            ", ".join(map(link_to, results)),
             *(text for found in results.values() for text in _result(found, titles)),
             "## Parts of results",
-            table(("Type", "Fields"), sorted(_part(found, titles) for found in parts)),
+            "Each name links to its source, whose docstring explains the fields, as `help` does.",
+            "\n".join(sorted(_part(found, titles, parts) for found in parts)),
         ]
     )
 
@@ -179,10 +181,21 @@ def _result(cls: type, titles: dict[type, str]) -> Iterator[str]:
         yield table(("Member", "Type", "Meaning"), explained)
 
 
-def _part(cls: type, titles: dict[type, str]) -> tuple[str, str]:
-    lines = [
-        f"{names}: {kind}" + f". {meaning}" * bool(meaning)
-        for names, kind, meaning in _member_rows(cls, titles)
-    ]
+def _part(cls: type, titles: dict[type, str], parts: list[type]) -> str:
+    """Returns a list item that names the members, less those of a base that is listed too."""
+    bases = [base for base in cls.__bases__ if base in parts]
+    inherited = {name for base in bases for name in _member_names(base)}
+    words = [f"those of [`{titles[base]}`](#{anchor(titles[base])})" for base in bases]
+    words += [f"`{name}`" for name in _member_names(cls) if name not in inherited]
+    source = Path(inspect.getfile(cls)).relative_to(_ROOT).as_posix()
     target = f'<a name="{anchor(titles[cls])}"></a>'
-    return f"{target}`{titles[cls].split()[0]}`", "<br>".join([*_prose(cls), *lines])
+    return f"- {target}[`{titles[cls].split()[0]}`](../../{source}): {', '.join(words)}"
+
+
+def _member_names(cls: type) -> list[str]:
+    methods = (
+        name if objects.is_property(cls, name) else f"{name}()"
+        for name in objects.members(cls)
+        if not name.startswith("_")
+    )
+    return [*objects.fields(cls), *methods]

@@ -11,7 +11,7 @@ import typer.main
 
 from qassay_cli.main import app as qassay_app
 from qsolve._cli import app as qsolve_app
-from reference.markdown import escaped, first_sentence, link_to, table
+from reference.markdown import escaped, link_to, table
 
 _METAVARS = {int: "N", float: "NUMBER", Path: "PATH"}
 
@@ -81,15 +81,20 @@ def _parameter(given: Any) -> Parameter:
 
 
 def reference(program: str) -> str:
-    """Returns a table of the program's commands, and a section for each."""
+    """Returns links to the program's commands, and a section for each."""
     top, *members = (found for name, found in commands().items() if name.split()[0] == program)
-    rows = [(link_to(member.name), escaped(first_sentence(member.help))) for member in members]
-    rows += [(f"`{program} {found.usage}`", escaped(found.help)) for found in top.parameters]
-    sections = (part for member in members for part in _section(member))
-    return "\n\n".join([escaped(top.help), table(("Command", "Does"), rows), *sections])
+    index = ", ".join(link_to(member.name) for member in members)
+    options = (f"`{program} {found.usage}`: {escaped(found.help)}" for found in top.parameters)
+    homes: dict[Parameter, str] = {}
+    for member in members:
+        for found in member.parameters:
+            homes.setdefault(found, member.name)
+    sections = (part for member in members for part in _section(member, homes))
+    return "\n\n".join([escaped(top.help), index, *options, *sections])
 
 
-def _section(command: Command) -> Iterator[str]:
+def _section(command: Command, homes: dict[Parameter, str]) -> Iterator[str]:
+    """Describes each parameter only under its home, which is the first command that takes it."""
     words = [command.name]
     for found in command.parameters:
         if found.required:
@@ -101,8 +106,15 @@ def _section(command: Command) -> Iterator[str]:
     yield f"### {command.name}"
     yield f"`{' '.join(words)}`"
     yield from map(escaped, command.help.split("\n\n"))
-    if rows := [(f"`{found.usage}`", _meaning(found)) for found in command.parameters]:
+    by_home: dict[str, list[Parameter]] = {}
+    for found in command.parameters:
+        by_home.setdefault(homes[found], []).append(found)
+    if own := by_home.pop(command.name, []):
+        rows = ((f"`{found.usage}`", _meaning(found)) for found in own)
         yield table(("Argument or option", "Meaning"), rows)
+    for home, shared in by_home.items():
+        names = (found.flags[-1] if found.flags else found.metavar for found in shared)
+        yield f"As for {link_to(home)}: {', '.join(f'`{name}`' for name in names)}."
 
 
 def _meaning(found: Parameter) -> str:

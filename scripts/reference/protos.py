@@ -11,7 +11,6 @@ from google.protobuf.descriptor_pb2 import (
 from reference.markdown import escaped, first_sentence, table
 
 _PROTOS = Path(__file__).parents[2] / "protos"
-_PACKAGE = ".qassay.v1."
 
 
 def _files() -> list[FileDescriptorProto]:
@@ -21,28 +20,18 @@ def _files() -> list[FileDescriptorProto]:
     return [FileDescriptorProto.FromString(stub.DESCRIPTOR.serialized_pb) for stub in stubs]
 
 
-def _short(type_name: str) -> str:
-    return type_name.removeprefix(_PACKAGE).removeprefix(".")
-
-
 def reference() -> str:
-    """Returns a table of each service's methods, whose messages link to their protos."""
+    """Returns a table of each service's methods, which link to the protos of their messages."""
     files = _files()
     homes = {message.name: file.name for file in files for message in file.message_type}
-
-    def linked(type_name: str, is_streamed: bool) -> str:
-        name = _short(type_name)
-        return "stream of " * is_streamed + f"[{name}](../../protos/{homes[name]})"
-
     parts = []
     for file in files:
         text = (_PROTOS / file.name).read_text(encoding="utf-8")
         for service in file.service:
             rows = [
                 (
-                    f"`{method.name}`",
-                    linked(method.input_type, method.client_streaming),
-                    linked(method.output_type, method.server_streaming),
+                    f"[`{method.name}`](../../protos/{homes[f'{method.name}Request']})"
+                    + " (streams)" * method.server_streaming,
                     first_sentence(_comment(text, f"rpc {method.name}")),
                 )
                 for method in service.method
@@ -50,7 +39,7 @@ def reference() -> str:
             parts += [
                 f"### {file.package}.{service.name}",
                 _comment(text, f"service {service.name}"),
-                table(("Method", "Request", "Response", "Does"), rows),
+                table(("Method", "Does"), rows),
             ]
     return "\n\n".join(parts)
 
