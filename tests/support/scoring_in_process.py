@@ -12,7 +12,7 @@ from qassay_wire.protocol import to_json
 def make_trial(kind, build, config=None, seed=1, stage="full"):
     """`build` is the candidate's entry. It may also return an Artifact."""
     evaluator = find_evaluator(kind)
-    config = evaluator.config_at(stage, evaluator.config.read(config))
+    config = evaluator.config_at(stage, evaluator.config.read(config).completed())
     artifacts = []
     for arguments in evaluator.calls(config):
         built = build(*arguments)

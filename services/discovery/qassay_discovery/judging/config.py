@@ -32,6 +32,19 @@ class Config(BaseModel):
             faults = [_describe(fault, cls) for fault in error.errors()[:_MAX_REPORTED_FAULTS]]
             raise QassayError("invalid_config", " ".join(faults)) from None
 
+    @property
+    def needs_completing(self) -> bool:
+        """Whether it names something that is too slow for a server to read, such as a device."""
+        return False
+
+    def completed(self) -> Self:
+        """Returns the config that trials get, with that read and checked. Only workers call it.
+
+        Raises:
+            QassayError: `invalid_config`.
+        """
+        return self
+
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 

@@ -1,6 +1,7 @@
 """The guardrails and metrics that both statevector evaluators take from a circuit."""
 
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits.gradient_map import gradient_map
 from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.judging.checks import Check, CheckOutcome, failure
+from qassay_discovery.statevector.coupling import CoupledConfig, Edge
 from qassay_engine.arrays import Floats
 from qassay_engine.circuit import Circuit
 from qassay_engine.counting.prices import depth, t_count, two_qubit_gates
@@ -37,6 +39,24 @@ class SubmittedCircuit:
             "depth": depth(gates),
             "t_count": t_count(gates),
         }
+
+    def coupling_guardrails(self, config: CoupledConfig) -> list[Check]:
+        """Returns the guardrail `coupling`, or none if the config couples all qubits."""
+        if (edges := config.edges) is None:
+            return []
+        return [Check("coupling", "Gates join only coupled qubits", lambda: self._check_on(edges))]
+
+    def _check_on(self, edges: list[Edge]) -> CheckOutcome | None:
+        """A wider gate needs every pair of its qubits coupled, since its price assumes that."""
+        for gate in self.circuit.gates:
+            for a, b in combinations(sorted(gate.all_qubits), 2):
+                if (a, b) not in edges:
+                    pairs = ", ".join(f"{low}-{high}" for low, high in edges) or "none"
+                    return failure(
+                        f"Qubits {a} and {b} are not coupled, and {gate.describe()} joins them. "
+                        f"Use two-qubit gates on the coupled pairs: {pairs}."
+                    )
+        return None
 
     def _read(self) -> None:
         self.circuit  # noqa: B018 - reading it is the check

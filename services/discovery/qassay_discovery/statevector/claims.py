@@ -1,13 +1,15 @@
 """Reads the result that a statevector audit is to check, which may be false or lack keys."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
-from qassay_discovery.judging.checks import CheckOutcome, claimed_at, failure
+from qassay_discovery.judging.checks import Check, CheckOutcome, claimed_at, failure
 from qassay_discovery.judging.interface import Claim
 from qassay_discovery.statevector.candidate import SubmittedCircuit
+from qassay_discovery.statevector.coupling import CoupledConfig
 from qassay_discovery.statevector.oracle.reading import OracleCircuit, read_program
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
@@ -82,6 +84,26 @@ def reread(candidate: SubmittedCircuit) -> OracleCircuit | CheckOutcome:
     if others := sorted(program.others - {"measure"}):
         return failure(f"The circuit holds more than gates: {', '.join(others)}.")
     return program
+
+
+def coupling_checks(
+    config: CoupledConfig, program: OracleCircuit, record: ClaimedResult
+) -> list[Check]:
+    """Returns the audit's check `coupling`, or none if the config couples all qubits."""
+    if (edges := config.edges) is None:
+        return []
+
+    def run() -> CheckOutcome | None:
+        allowed = {*edges, *((b, a) for a, b in edges)}
+        for operation in program.operations:
+            if not allowed.issuperset(permutations(operation.qubits, 2)):
+                return failure(f"{operation.label} acts on the uncoupled {operation.qubits}.")
+        for key, fact in config.coupling_metrics().items():
+            if (claimed := record.get(f"metrics.{key}")) not in (None, fact):
+                return failure(f"`metrics.{key}` is claimed as {claimed!r:.80}, and is {fact}.")
+        return None
+
+    return [Check("coupling", "Gates join only coupled qubits", run)]
 
 
 def best_point(training: Training) -> Floats:
