@@ -1,6 +1,12 @@
 """Qsolve's framed protocol: `python -m qsolve.sandbox_entry < job.json`.
 
 It isolates nothing by itself, and is meant to be started inside a sandbox of the caller's.
+
+The job is a JSON object with `mode` (`validate`, `estimate`, or anything else to run),
+`workflow_dir`, `input` and `target`, and optionally `params`, `seed`, `commit_sha` and
+`image_digest`. Each line of standard output is `@@QS:event@@`, `@@QS:result@@` or `@@QS:error@@`
+and then JSON, and all other output goes to standard error. Workflow code shares this process, and
+can forge those lines.
 """
 
 import json
