@@ -11,7 +11,7 @@ demo: export PYTHONDONTWRITEBYTECODE =
 demo: | $(UV)
 	$(SYNC) --no-dev --no-compile-bytecode
 	@test -e .venv/.compiled || echo "Loading the libraries (slow on the first run only)" >&2
-	.venv/bin/qassay analyze examples/ising_ansatz.py
+	.venv/bin/qassay analyze examples/vqe.py
 	@test .venv/.compiled -nt uv.lock || { \
 	    echo "Compiling the other libraries, so that later runs start sooner (once only)" >&2; \
 	    .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib cli gateway libs services; \

@@ -1,22 +1,21 @@
-"""QAOA for MaxCut on a 3-regular graph of 100 nodes. The cost is minus the share of cut edges."""
-
-from qiskit.circuit import ParameterVector, QuantumCircuit
+import numpy as np
+from qiskit import transpile
+from qiskit.circuit.library import qaoa_ansatz
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_ibm_runtime import EstimatorV2, QiskitRuntimeService
 from rustworkx.generators import generalized_petersen_graph
+from scipy.optimize import minimize
 
-N_LAYERS = 2
+p = 2
+edges = generalized_petersen_graph(50, 8).edge_list()  # 100 nodes and 150 edges.
+H = SparsePauliOp.from_sparse_list([("ZZ", edge, 0.5) for edge in edges], 100)
+backend = QiskitRuntimeService().backend("ibm_fez")
+circuit = transpile(qaoa_ansatz(H, reps=p), backend, seed_transpiler=1)
 
-graph = generalized_petersen_graph(50, 7)
-edges, n = graph.edge_list(), len(graph)
 
-circuit = QuantumCircuit(n)
-circuit.h(range(n))
-for gamma, beta in zip(
-    ParameterVector("gamma", N_LAYERS), ParameterVector("beta", N_LAYERS), strict=True
-):
-    for first, second in edges:
-        circuit.rzz(gamma, first, second)
-    circuit.rx(beta, range(n))
+def minus_cut(angles):
+    job = EstimatorV2(backend).run([(circuit, H.apply_layout(circuit.layout), angles)])
+    return job.result()[0].data.evs - len(edges) / 2
 
-terms = [("ZZ", edge, 0.5 / len(edges)) for edge in edges]
-nuclei_observable = SparsePauliOp.from_sparse_list([*terms, ("", [], -0.5)], n)
+
+print(minimize(minus_cut, np.full(2 * p, 0.3), method="COBYLA"))
