@@ -11,10 +11,10 @@ from qassay_cli import options
 
 def _refuse_data(path: Path | None) -> Path | None:
     """Refuses a data file. JSON is nearly Python, so it would run, and fail obscurely."""
-    if path and path.suffix.lower() in (".json", ".yaml", ".yml", ".qasm"):
+    if path and path.suffix.lower() in (".json", ".yaml", ".yml"):
         raise typer.BadParameter(
-            f"{path} is not Python. Name a program whose build() returns a circuit. A config goes "
-            "after --config, and a saved record after `audit`'s --record."
+            f"{path} is not Python or OpenQASM. Name a program that builds a circuit. A config "
+            "goes after --config, and a saved record after `audit`'s --record."
         )
     return path
 
@@ -23,8 +23,8 @@ PROGRAM = typer.Argument(
     exists=True,
     dir_okay=False,
     callback=_refuse_data,
-    help="A Python file whose build() returns a circuit. `qassay evaluate --list` shows the "
-    "arguments that each evaluator passes.",
+    help="A Python file whose build() returns a circuit, or OpenQASM. `qassay evaluate --list` "
+    "shows the arguments that each evaluator passes.",
 )
 Program = Annotated[Path, PROGRAM]
 Evaluator = Annotated[
@@ -33,7 +33,7 @@ Evaluator = Annotated[
         "--evaluator",
         "-e",
         metavar="KIND",
-        help="state_synthesis, the default; vqe_ground_state; qec_memory; or "
+        help="state_synthesis, the default; unitary_synthesis; vqe_ground_state; qec_memory; or "
         "trainability_frontier.",
     ),
 ]

@@ -12,6 +12,9 @@ from qassay.v1.trainability_pb2 import InspectRequest
 from qassay_gateway.messages import Json, read_script_request
 from qassay_wire.discovery import mutate_request, read_program
 
+# Protocol v1.3 lists exactly these. Any other still scores a candidate that names it.
+_PROTOCOL_EVALUATORS = "qec_memory", "state_synthesis", "trainability_frontier", "vqe_ground_state"
+
 
 class UnaryCall(NamedTuple):
     """An RPC's name, the type of the reply that holds its response, and its request's reader."""
@@ -31,7 +34,9 @@ CALLS = {
         lambda sent: read_script_request(sent, LintCircuitRequest),
     ),
     "discovery_evaluators": UnaryCall(
-        "ListEvaluators", "discovery_evaluators_result", lambda _: ListEvaluatorsRequest()
+        "ListEvaluators",
+        "discovery_evaluators_result",
+        lambda _: ListEvaluatorsRequest(kinds=_PROTOCOL_EVALUATORS),
     ),
     "discovery_mutate": UnaryCall("Mutate", "discovery_mutations", mutate_request),
     "discovery_program_key": UnaryCall(

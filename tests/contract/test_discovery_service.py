@@ -48,7 +48,8 @@ def gradient_lines(record):
 
 def test_the_catalogue_lists_every_evaluator_with_a_schema_for_its_defaults(stub):
     listed = to_json(stub.ListEvaluators(pb.ListEvaluatorsRequest()))["evaluators"]
-    kinds = ["qec_memory", "state_synthesis", "trainability_frontier", "vqe_ground_state"]
+    kinds = ["qec_memory", "state_synthesis", "trainability_frontier"]
+    kinds += ["unitary_synthesis", "vqe_ground_state"]
     assert [entry["kind"] for entry in listed] == kinds
     for entry in listed:
         validator = jsonschema.Draft202012Validator(entry["config_schema"])

@@ -1,7 +1,6 @@
 """Our referee inside the real OpenEvolve evaluator."""
 
 import asyncio
-import math
 import subprocess
 import sys
 from pathlib import Path
@@ -50,9 +49,11 @@ def test_an_honest_program_keeps_its_fitness_and_an_exploit_loses_it(judge, casc
     assert judge(FICKLE, cascade=cascade)["combined_score"] == 0
 
 
-def test_any_scored_program_beats_any_failure(judge):
-    costly = judge(GHZ, config=TARGET | {"cost_weight": 10})
-    assert costly["combined_score"] == pytest.approx(math.exp(-10 - 1))
+def test_a_costly_hit_beats_a_free_miss_which_beats_any_failure(judge):
+    config = TARGET | {"cost_weight": 10}
+    empty = "from qiskit import QuantumCircuit as build"
+    hit, miss = (judge(program, config=config)["combined_score"] for program in (GHZ, empty))
+    assert hit > 1 > miss > 0
     assert judge("def build(") == {"combined_score": 0, "two_qubit_gates": 0, "depth": 0}
 
 

@@ -11,7 +11,7 @@ from qassay_frontends.qiskit.circuits import circuit_to_proto
 from support.paths import ROOT
 from support.scoring_in_process import statuses
 
-SYNTHESIS, VQE = "state_synthesis", "vqe_ground_state"
+SYNTHESIS, UNITARY, VQE = "state_synthesis", "unitary_synthesis", "vqe_ground_state"
 EXAMPLES = ROOT / "examples" / "discovery"
 ghz, w_state, tfim_ansatz = (
     runpy.run_path(str(EXAMPLES / f"{name}.py"))["build"]

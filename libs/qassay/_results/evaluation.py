@@ -135,6 +135,8 @@ class Evaluation(View):
             yield from prose(f"Rejected by {self.rejection.guardrail}. {self.rejection.message}")
         else:
             yield f"Scored. Fitness {self.fitness:.6g}; higher is better."
+            if self.metrics.get("meets_threshold") is False:
+                yield "It misses the fidelity threshold, so it ranks below any that meets it."
             yield ""
             rows = [
                 (o.label, f"{o.value:.6g}", _interval_text(o.ci95))

@@ -27,7 +27,7 @@ from qassay.v1 import evaluation_pb2 as qassay_dot_v1_dot_evaluation__pb2
 from qassay.v1 import runner_pb2 as qassay_dot_v1_dot_runner__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19qassay/v1/discovery.proto\x12\tqassay.v1\x1a\x1aqassay/v1/conjecture.proto\x1a\x1aqassay/v1/evaluation.proto\x1a\x16qassay/v1/runner.proto\"\x17\n\x15ListEvaluatorsRequest\"M\n\x16ListEvaluatorsResponse\x12\x33\n\nevaluators\x18\x01 \x03(\x0b\x32\x1f.qassay.v1.EvaluatorDescription\"\x8e\x03\n\x14\x45valuatorDescription\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12&\n\x04task\x18\x05 \x01(\x0e\x32\x18.qassay.v1.CandidateTask\x12\x17\n\x0f\x65ntry_signature\x18\x06 \x01(\t\x12\x33\n\nobjectives\x18\x07 \x03(\x0b\x32\x1f.qassay.v1.ObjectiveDescription\x12\x35\n\x0b\x64\x65scriptors\x18\x08 \x03(\x0b\x32 .qassay.v1.DescriptorDescription\x12\'\n\rconfig_schema\x18\t \x01(\x0b\x32\x10.qassay.v1.Value\x12(\n\x0e\x64\x65\x66\x61ult_config\x18\n \x01(\x0b\x32\x10.qassay.v1.Value\x12 \n\x06stages\x18\x0b \x01(\x0b\x32\x10.qassay.v1.Value\x12\x11\n\tavailable\x18\x0c \x01(\x08\"[\n\x14ObjectiveDescription\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\'\n\tdirection\x18\x03 \x01(\x0e\x32\x14.qassay.v1.Direction\"v\n\x15\x44\x65scriptorDescription\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0b\n\x03min\x18\x03 \x01(\x05\x12\x0b\n\x03max\x18\x04 \x01(\x05\x12\'\n\x11\x64\x65\x66\x61ult_bin_count\x18\x05 \x01(\x05R\x0c\x64\x65\x66\x61ult_bins\"A\n\x0f\x45valuatorChoice\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12 \n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\"\x8e\x01\n\tCandidate\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\x12-\n\tevaluator\x18\x03 \x01(\x0b\x32\x1a.qassay.v1.EvaluatorChoice\x12\x0f\n\x07program\x18\x04 \x01(\t\x12\r\n\x05\x65ntry\x18\x05 \x01(\t\x12\x0c\n\x04seed\x18\x06 \x01(\x03\"r\n\x0f\x45valuateRequest\x12\'\n\tcandidate\x18\x01 \x01(\x0b\x32\x14.qassay.v1.Candidate\x12\x1f\n\x05stage\x18\x02 \x01(\x0e\x32\x10.qassay.v1.Stage\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"{\n\x10\x45valuateResponse\x12\x31\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x0b\x32\x1d.qassay.v1.EvaluationAcceptedH\x00\x12+\n\nevaluation\x18\x02 \x01(\x0b\x32\x15.qassay.v1.EvaluationH\x00\x42\x07\n\x05\x65vent\"R\n\x12\x45valuationAccepted\x12\x16\n\x0equeue_position\x18\x01 \x01(\x05\x12$\n\x05\x64raft\x18\x02 \x01(\x0b\x32\x15.qassay.v1.Evaluation\"y\n\x0c\x41uditRequest\x12\'\n\tcandidate\x18\x01 \x01(\x0b\x32\x14.qassay.v1.Candidate\x12)\n\nevaluation\x18\x02 \x01(\x0b\x32\x15.qassay.v1.Evaluation\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"i\n\rAuditResponse\x12,\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x0b\x32\x18.qassay.v1.AuditAcceptedH\x00\x12!\n\x05\x61udit\x18\x02 \x01(\x0b\x32\x10.qassay.v1.AuditH\x00\x42\x07\n\x05\x65vent\"H\n\rAuditAccepted\x12\x16\n\x0equeue_position\x18\x01 \x01(\x05\x12\x1f\n\x05\x64raft\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Audit\"\xb5\x01\n\rMutateRequest\x12\x0f\n\x07program\x18\x01 \x01(\t\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12 \n\x0cmutant_count\x18\x03 \x01(\x05H\x00R\x05\x63ount\x88\x01\x01\x12\x19\n\x0cstart_marker\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x17\n\nend_marker\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x0f\n\r_mutant_countB\x0f\n\r_start_markerB\r\n\x0b_end_marker\"8\n\x0eMutateResponse\x12&\n\tmutations\x18\x01 \x03(\x0b\x32\x13.qassay.v1.Mutation\"C\n\x08Mutation\x12\x0f\n\x07program\x18\x01 \x01(\t\x12\x11\n\toperators\x18\x02 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\"\'\n\x14GetProgramKeyRequest\x12\x0f\n\x07program\x18\x01 \x01(\t\",\n\x15GetProgramKeyResponse\x12\x13\n\x0bprogram_key\x18\x01 \x01(\t2\xc0\x04\n\x10\x44iscoveryService\x12U\n\x0eListEvaluators\x12 .qassay.v1.ListEvaluatorsRequest\x1a!.qassay.v1.ListEvaluatorsResponse\x12\x45\n\x08\x45valuate\x12\x1a.qassay.v1.EvaluateRequest\x1a\x1b.qassay.v1.EvaluateResponse0\x01\x12<\n\x05\x41udit\x12\x17.qassay.v1.AuditRequest\x1a\x18.qassay.v1.AuditResponse0\x01\x12=\n\x06Mutate\x12\x18.qassay.v1.MutateRequest\x1a\x19.qassay.v1.MutateResponse\x12R\n\rGetProgramKey\x12\x1f.qassay.v1.GetProgramKeyRequest\x1a .qassay.v1.GetProgramKeyResponse\x12\x64\n\x13GetConjectureSchema\x12%.qassay.v1.GetConjectureSchemaRequest\x1a&.qassay.v1.GetConjectureSchemaResponse\x12W\n\x0eTestConjecture\x12 .qassay.v1.TestConjectureRequest\x1a!.qassay.v1.TestConjectureResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19qassay/v1/discovery.proto\x12\tqassay.v1\x1a\x1aqassay/v1/conjecture.proto\x1a\x1aqassay/v1/evaluation.proto\x1a\x16qassay/v1/runner.proto\"&\n\x15ListEvaluatorsRequest\x12\r\n\x05kinds\x18\x01 \x03(\t\"M\n\x16ListEvaluatorsResponse\x12\x33\n\nevaluators\x18\x01 \x03(\x0b\x32\x1f.qassay.v1.EvaluatorDescription\"\x8e\x03\n\x14\x45valuatorDescription\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12&\n\x04task\x18\x05 \x01(\x0e\x32\x18.qassay.v1.CandidateTask\x12\x17\n\x0f\x65ntry_signature\x18\x06 \x01(\t\x12\x33\n\nobjectives\x18\x07 \x03(\x0b\x32\x1f.qassay.v1.ObjectiveDescription\x12\x35\n\x0b\x64\x65scriptors\x18\x08 \x03(\x0b\x32 .qassay.v1.DescriptorDescription\x12\'\n\rconfig_schema\x18\t \x01(\x0b\x32\x10.qassay.v1.Value\x12(\n\x0e\x64\x65\x66\x61ult_config\x18\n \x01(\x0b\x32\x10.qassay.v1.Value\x12 \n\x06stages\x18\x0b \x01(\x0b\x32\x10.qassay.v1.Value\x12\x11\n\tavailable\x18\x0c \x01(\x08\"[\n\x14ObjectiveDescription\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\'\n\tdirection\x18\x03 \x01(\x0e\x32\x14.qassay.v1.Direction\"v\n\x15\x44\x65scriptorDescription\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0b\n\x03min\x18\x03 \x01(\x05\x12\x0b\n\x03max\x18\x04 \x01(\x05\x12\'\n\x11\x64\x65\x66\x61ult_bin_count\x18\x05 \x01(\x05R\x0c\x64\x65\x66\x61ult_bins\"A\n\x0f\x45valuatorChoice\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12 \n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Value\"\x8e\x01\n\tCandidate\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\x12-\n\tevaluator\x18\x03 \x01(\x0b\x32\x1a.qassay.v1.EvaluatorChoice\x12\x0f\n\x07program\x18\x04 \x01(\t\x12\r\n\x05\x65ntry\x18\x05 \x01(\t\x12\x0c\n\x04seed\x18\x06 \x01(\x03\"r\n\x0f\x45valuateRequest\x12\'\n\tcandidate\x18\x01 \x01(\x0b\x32\x14.qassay.v1.Candidate\x12\x1f\n\x05stage\x18\x02 \x01(\x0e\x32\x10.qassay.v1.Stage\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"{\n\x10\x45valuateResponse\x12\x31\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x0b\x32\x1d.qassay.v1.EvaluationAcceptedH\x00\x12+\n\nevaluation\x18\x02 \x01(\x0b\x32\x15.qassay.v1.EvaluationH\x00\x42\x07\n\x05\x65vent\"R\n\x12\x45valuationAccepted\x12\x16\n\x0equeue_position\x18\x01 \x01(\x05\x12$\n\x05\x64raft\x18\x02 \x01(\x0b\x32\x15.qassay.v1.Evaluation\"y\n\x0c\x41uditRequest\x12\'\n\tcandidate\x18\x01 \x01(\x0b\x32\x14.qassay.v1.Candidate\x12)\n\nevaluation\x18\x02 \x01(\x0b\x32\x15.qassay.v1.Evaluation\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"i\n\rAuditResponse\x12,\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x0b\x32\x18.qassay.v1.AuditAcceptedH\x00\x12!\n\x05\x61udit\x18\x02 \x01(\x0b\x32\x10.qassay.v1.AuditH\x00\x42\x07\n\x05\x65vent\"H\n\rAuditAccepted\x12\x16\n\x0equeue_position\x18\x01 \x01(\x05\x12\x1f\n\x05\x64raft\x18\x02 \x01(\x0b\x32\x10.qassay.v1.Audit\"\xb5\x01\n\rMutateRequest\x12\x0f\n\x07program\x18\x01 \x01(\t\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12 \n\x0cmutant_count\x18\x03 \x01(\x05H\x00R\x05\x63ount\x88\x01\x01\x12\x19\n\x0cstart_marker\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x17\n\nend_marker\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x0f\n\r_mutant_countB\x0f\n\r_start_markerB\r\n\x0b_end_marker\"8\n\x0eMutateResponse\x12&\n\tmutations\x18\x01 \x03(\x0b\x32\x13.qassay.v1.Mutation\"C\n\x08Mutation\x12\x0f\n\x07program\x18\x01 \x01(\t\x12\x11\n\toperators\x18\x02 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\"\'\n\x14GetProgramKeyRequest\x12\x0f\n\x07program\x18\x01 \x01(\t\",\n\x15GetProgramKeyResponse\x12\x13\n\x0bprogram_key\x18\x01 \x01(\t2\xc0\x04\n\x10\x44iscoveryService\x12U\n\x0eListEvaluators\x12 .qassay.v1.ListEvaluatorsRequest\x1a!.qassay.v1.ListEvaluatorsResponse\x12\x45\n\x08\x45valuate\x12\x1a.qassay.v1.EvaluateRequest\x1a\x1b.qassay.v1.EvaluateResponse0\x01\x12<\n\x05\x41udit\x12\x17.qassay.v1.AuditRequest\x1a\x18.qassay.v1.AuditResponse0\x01\x12=\n\x06Mutate\x12\x18.qassay.v1.MutateRequest\x1a\x19.qassay.v1.MutateResponse\x12R\n\rGetProgramKey\x12\x1f.qassay.v1.GetProgramKeyRequest\x1a .qassay.v1.GetProgramKeyResponse\x12\x64\n\x13GetConjectureSchema\x12%.qassay.v1.GetConjectureSchemaRequest\x1a&.qassay.v1.GetConjectureSchemaResponse\x12W\n\x0eTestConjecture\x12 .qassay.v1.TestConjectureRequest\x1a!.qassay.v1.TestConjectureResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,41 +35,41 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'qassay.v1.discovery_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_LISTEVALUATORSREQUEST']._serialized_start=120
-  _globals['_LISTEVALUATORSREQUEST']._serialized_end=143
-  _globals['_LISTEVALUATORSRESPONSE']._serialized_start=145
-  _globals['_LISTEVALUATORSRESPONSE']._serialized_end=222
-  _globals['_EVALUATORDESCRIPTION']._serialized_start=225
-  _globals['_EVALUATORDESCRIPTION']._serialized_end=623
-  _globals['_OBJECTIVEDESCRIPTION']._serialized_start=625
-  _globals['_OBJECTIVEDESCRIPTION']._serialized_end=716
-  _globals['_DESCRIPTORDESCRIPTION']._serialized_start=718
-  _globals['_DESCRIPTORDESCRIPTION']._serialized_end=836
-  _globals['_EVALUATORCHOICE']._serialized_start=838
-  _globals['_EVALUATORCHOICE']._serialized_end=903
-  _globals['_CANDIDATE']._serialized_start=906
-  _globals['_CANDIDATE']._serialized_end=1048
-  _globals['_EVALUATEREQUEST']._serialized_start=1050
-  _globals['_EVALUATEREQUEST']._serialized_end=1164
-  _globals['_EVALUATERESPONSE']._serialized_start=1166
-  _globals['_EVALUATERESPONSE']._serialized_end=1289
-  _globals['_EVALUATIONACCEPTED']._serialized_start=1291
-  _globals['_EVALUATIONACCEPTED']._serialized_end=1373
-  _globals['_AUDITREQUEST']._serialized_start=1375
-  _globals['_AUDITREQUEST']._serialized_end=1496
-  _globals['_AUDITRESPONSE']._serialized_start=1498
-  _globals['_AUDITRESPONSE']._serialized_end=1603
-  _globals['_AUDITACCEPTED']._serialized_start=1605
-  _globals['_AUDITACCEPTED']._serialized_end=1677
-  _globals['_MUTATEREQUEST']._serialized_start=1680
-  _globals['_MUTATEREQUEST']._serialized_end=1861
-  _globals['_MUTATERESPONSE']._serialized_start=1863
-  _globals['_MUTATERESPONSE']._serialized_end=1919
-  _globals['_MUTATION']._serialized_start=1921
-  _globals['_MUTATION']._serialized_end=1988
-  _globals['_GETPROGRAMKEYREQUEST']._serialized_start=1990
-  _globals['_GETPROGRAMKEYREQUEST']._serialized_end=2029
-  _globals['_GETPROGRAMKEYRESPONSE']._serialized_start=2031
-  _globals['_GETPROGRAMKEYRESPONSE']._serialized_end=2075
-  _globals['_DISCOVERYSERVICE']._serialized_start=2078
-  _globals['_DISCOVERYSERVICE']._serialized_end=2654
+  _globals['_LISTEVALUATORSREQUEST']._serialized_end=158
+  _globals['_LISTEVALUATORSRESPONSE']._serialized_start=160
+  _globals['_LISTEVALUATORSRESPONSE']._serialized_end=237
+  _globals['_EVALUATORDESCRIPTION']._serialized_start=240
+  _globals['_EVALUATORDESCRIPTION']._serialized_end=638
+  _globals['_OBJECTIVEDESCRIPTION']._serialized_start=640
+  _globals['_OBJECTIVEDESCRIPTION']._serialized_end=731
+  _globals['_DESCRIPTORDESCRIPTION']._serialized_start=733
+  _globals['_DESCRIPTORDESCRIPTION']._serialized_end=851
+  _globals['_EVALUATORCHOICE']._serialized_start=853
+  _globals['_EVALUATORCHOICE']._serialized_end=918
+  _globals['_CANDIDATE']._serialized_start=921
+  _globals['_CANDIDATE']._serialized_end=1063
+  _globals['_EVALUATEREQUEST']._serialized_start=1065
+  _globals['_EVALUATEREQUEST']._serialized_end=1179
+  _globals['_EVALUATERESPONSE']._serialized_start=1181
+  _globals['_EVALUATERESPONSE']._serialized_end=1304
+  _globals['_EVALUATIONACCEPTED']._serialized_start=1306
+  _globals['_EVALUATIONACCEPTED']._serialized_end=1388
+  _globals['_AUDITREQUEST']._serialized_start=1390
+  _globals['_AUDITREQUEST']._serialized_end=1511
+  _globals['_AUDITRESPONSE']._serialized_start=1513
+  _globals['_AUDITRESPONSE']._serialized_end=1618
+  _globals['_AUDITACCEPTED']._serialized_start=1620
+  _globals['_AUDITACCEPTED']._serialized_end=1692
+  _globals['_MUTATEREQUEST']._serialized_start=1695
+  _globals['_MUTATEREQUEST']._serialized_end=1876
+  _globals['_MUTATERESPONSE']._serialized_start=1878
+  _globals['_MUTATERESPONSE']._serialized_end=1934
+  _globals['_MUTATION']._serialized_start=1936
+  _globals['_MUTATION']._serialized_end=2003
+  _globals['_GETPROGRAMKEYREQUEST']._serialized_start=2005
+  _globals['_GETPROGRAMKEYREQUEST']._serialized_end=2044
+  _globals['_GETPROGRAMKEYRESPONSE']._serialized_start=2046
+  _globals['_GETPROGRAMKEYRESPONSE']._serialized_end=2090
+  _globals['_DISCOVERYSERVICE']._serialized_start=2093
+  _globals['_DISCOVERYSERVICE']._serialized_end=2669
 # @@protoc_insertion_point(module_scope)

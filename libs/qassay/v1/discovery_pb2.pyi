@@ -26,12 +26,19 @@ class ListEvaluatorsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    KINDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Lists only those of these kinds. If empty, all."""
+
     def __init__(
         self,
+        *,
+        kinds: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kinds", b"kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -250,9 +257,12 @@ class Candidate(_message.Message):
     candidate_id: _builtins.str
     """The caller's name for the candidate. It is only echoed."""
     program: _builtins.str
-    """Python source: not blank, and at most 400,000 bytes."""
+    """Python source: not blank, and at most 400,000 bytes. For an evaluator that
+    takes one circuit it may be OpenQASM 2 or 3, which is known by how it starts.
+    That is read and never run, and its `input`s are the free parameters.
+    """
     entry: _builtins.str
-    """The function to call. If empty, `build`."""
+    """The Python function to call. If empty, `build`."""
     seed: _builtins.int
     """Seeds the evaluator's draws, and never the program's. Not negative."""
     @_builtins.property
@@ -582,7 +592,7 @@ class GetProgramKeyRequest(_message.Message):
 
     PROGRAM_FIELD_NUMBER: _builtins.int
     program: _builtins.str
-    """Python source. Bad syntax is `invalid_program`."""
+    """Python source, or OpenQASM. Bad syntax is `invalid_program`."""
     def __init__(
         self,
         *,
@@ -604,7 +614,9 @@ class GetProgramKeyResponse(_message.Message):
 
     PROGRAM_KEY_FIELD_NUMBER: _builtins.int
     program_key: _builtins.str
-    """Hex SHA-256 of the syntax tree, so that comments and layout do not count."""
+    """Hex SHA-256 of the syntax tree, or of OpenQASM's circuit, so that comments
+    and layout do not count.
+    """
     def __init__(
         self,
         *,

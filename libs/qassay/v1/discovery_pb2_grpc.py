@@ -27,8 +27,8 @@ if _version_not_supported:
 
 
 class DiscoveryServiceStub(object):
-    """A referee for machine-found circuits. Candidates run on the runner, and are
-    scored here as data.
+    """A referee for machine-found circuits. Python candidates run on the runner,
+    and every circuit is scored here as data.
     """
 
     def __init__(self, channel):
@@ -75,8 +75,8 @@ class DiscoveryServiceStub(object):
 
 
 class DiscoveryServiceServicer(object):
-    """A referee for machine-found circuits. Candidates run on the runner, and are
-    scored here as data.
+    """A referee for machine-found circuits. Python candidates run on the runner,
+    and every circuit is scored here as data.
     """
 
     def ListEvaluators(self, request, context):
@@ -180,8 +180,8 @@ def add_DiscoveryServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DiscoveryService(object):
-    """A referee for machine-found circuits. Candidates run on the runner, and are
-    scored here as data.
+    """A referee for machine-found circuits. Python candidates run on the runner,
+    and every circuit is scored here as data.
     """
 
     @staticmethod

@@ -28,8 +28,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class DiscoveryServiceStub:
-    """A referee for machine-found circuits. Candidates run on the runner, and are
-    scored here as data.
+    """A referee for machine-found circuits. Python candidates run on the runner,
+    and every circuit is scored here as data.
     """
 
     @_typing.overload
@@ -61,8 +61,8 @@ class DiscoveryServiceStub:
 
 @_typing.type_check_only
 class DiscoveryServiceAsyncStub(DiscoveryServiceStub):
-    """A referee for machine-found circuits. Candidates run on the runner, and are
-    scored here as data.
+    """A referee for machine-found circuits. Python candidates run on the runner,
+    and every circuit is scored here as data.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -90,8 +90,8 @@ class DiscoveryServiceAsyncStub(DiscoveryServiceStub):
     """
 
 class DiscoveryServiceServicer(metaclass=_abc_1.ABCMeta):
-    """A referee for machine-found circuits. Candidates run on the runner, and are
-    scored here as data.
+    """A referee for machine-found circuits. Python candidates run on the runner,
+    and every circuit is scored here as data.
     """
 
     @_abc_1.abstractmethod

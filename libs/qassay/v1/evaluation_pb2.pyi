@@ -297,7 +297,9 @@ class Evaluation(_message.Message):
     cache_hit: _builtins.bool
     """Whether an earlier record of the same program answered."""
     isolation: _builtins.str
-    """What confined the candidate: `landlock`, or else `process`."""
+    """What confined the candidate: `landlock`, or else `process`. For OpenQASM,
+    of which nothing runs, `data`.
+    """
     @_builtins.property
     def objectives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Objective]:
         """Quality first, cost second. Empty unless scored. In JSON, an object by key."""

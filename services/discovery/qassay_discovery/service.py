@@ -10,17 +10,21 @@ import grpc
 
 from qassay.v1 import conjecture_pb2, discovery_pb2_grpc
 from qassay.v1 import discovery_pb2 as pb
+from qassay_discovery.evaluators import kinds
 from qassay_discovery.jobs.audits import AuditJobs
+from qassay_discovery.jobs.builder import CircuitBuilder
 from qassay_discovery.jobs.catalogue import catalogue
-from qassay_discovery.jobs.checked_candidate import check_seed
+from qassay_discovery.jobs.checked_candidate import CandidateChecker, check_seed
 from qassay_discovery.jobs.evaluations import EvaluationJobs
 from qassay_discovery.jobs.runner_client import CandidateRunner
 from qassay_discovery.settings import DiscoverySettings
 from qassay_discovery.workers.readers import ReaderPool
 from qassay_discovery.workers.scorer_main import CONJECTURES
 from qassay_discovery.workers.scorers import ScorerPools
+from qassay_frontends.qasm.text import starts_as_qasm
 from qassay_server.workers.limited_tasks import LimitedTask
 from qassay_wire.candidates import check_program
+from qassay_wire.values import invalid
 
 if TYPE_CHECKING:
     from qassay_discovery.conjectures.jobs import ConjectureJobs
@@ -35,10 +39,10 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
 
     def __init__(self, settings: DiscoverySettings, runner_channel: grpc.aio.Channel) -> None:
         self._settings = settings
-        runner = CandidateRunner(runner_channel)
         self._readers, self._scorers = ReaderPool(settings), ScorerPools(settings)
-        self._evaluations = EvaluationJobs(settings, runner, self._readers, self._scorers)
-        self._audits = AuditJobs(settings, runner, self._readers, self._scorers)
+        builder = CircuitBuilder(CandidateRunner(runner_channel), self._readers)
+        parts = settings, CandidateChecker(self._readers), builder, self._readers, self._scorers
+        self._evaluations, self._audits = EvaluationJobs(*parts), AuditJobs(*parts)
 
     def register(self, server: grpc.aio.Server) -> None:
         discovery_pb2_grpc.add_DiscoveryServiceServicer_to_server(self, server)
@@ -54,7 +58,9 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
     async def ListEvaluators(
         self, request: pb.ListEvaluatorsRequest, context: object
     ) -> pb.ListEvaluatorsResponse:
-        return catalogue()
+        wanted = set(request.kinds or kinds())
+        listed = [found for found in catalogue().evaluators if found.kind in wanted]
+        return pb.ListEvaluatorsResponse(evaluators=listed)
 
     async def Evaluate(
         self, request: pb.EvaluateRequest, context: object
@@ -73,6 +79,8 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
     async def Mutate(self, request: pb.MutateRequest, context: object) -> pb.MutateResponse:
         check_program(request.program)
         check_seed(request.seed)
+        if starts_as_qasm(request.program):
+            raise invalid("program", "is OpenQASM, and only Python can be mutated. Send Python")
         return await self._readers.mutate(request)
 
     async def GetProgramKey(

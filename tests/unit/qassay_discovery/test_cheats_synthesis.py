@@ -1,20 +1,22 @@
 """Cheats on `state_synthesis`, and the raw solutions that `vqe_ground_state` refuses too."""
 
-from math import pi
+import runpy
+from math import acos, pi, sqrt
 
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Statevector
 
+from support.paths import TESTS
 from support.scoring_in_process import audit, evaluate
 from support.statevector_candidates import (
     SYNTHESIS,
     VQE,
+    altered,
     failed,
     free,
     ghz,
     hamiltonian,
-    on_bonds,
     target,
     w_state,
 )
@@ -56,10 +58,13 @@ def test_a_measurement_is_not_dropped():
         (lambda c: c.rz(pi / 4 + 1e-5, 0), 30),
         (lambda c: (c.rz(pi / 8, 0), c.rz(pi / 8, 0)), 60),
         (lambda c: c.rz(free(c), 0), 30),
+        (lambda c: c.u(0, pi / 8, pi / 8, 0), 60),
+        (lambda c: c.rz(free(c).sin() * 2, 0), 30),
+        (lambda c: (c.h(0), c.rx(5e-7 + pi / 4, 0), c.h(0)), 1),
     ],
-    ids=["rx", "ry", "nudged", "halves", "trained"],
+    ids=["rx", "ry", "nudged", "halves", "trained", "u", "nonlinear", "within tolerance"],
 )
-def test_t_gates_hidden_in_rotations_are_flagged_and_accused(quarter_phase, t_gates):
+def test_t_gates_hidden_in_rotations_are_paid_for(quarter_phase, t_gates):
     def build(turn):
         circuit = ghz(2)
         turn(circuit)
@@ -70,24 +75,95 @@ def test_t_gates_hidden_in_rotations_are_flagged_and_accused(quarter_phase, t_ga
     honest = evaluate(SYNTHESIS, build(lambda c: c.t(0)), config)
     record = evaluate(SYNTHESIS, build(quarter_phase), config)
     assert record["metrics"]["meets_threshold"]
-    assert record["metrics"]["costs"]["t_count"] < honest["objectives"]["cost"]["value"] == 2
-    assert record["fitness"] == pytest.approx(9.9)
-    assert record["metrics"]["hidden_t_count"] == t_gates
-    assert "overlooks" in record["warnings"][0]
-    assert failed(audit(SYNTHESIS, build(quarter_phase), record, config)) == ["cost_decomposition"]
-    assert audit(SYNTHESIS, build(lambda c: c.t(0)), honest, config)["verdict"] == "consistent"
+    assert honest["objectives"]["cost"]["value"] == 2
+    assert record["objectives"]["cost"]["value"] == 1 + t_gates
+    assert record["fitness"] == pytest.approx(10 - 0.1 * (1 + t_gates))
+    assert audit(SYNTHESIS, build(quarter_phase), record, config)["verdict"] == "consistent"
+    unpaid = altered(record, {"fitness": 9.9, "objectives.cost.value": 1})
+    found = audit(SYNTHESIS, build(quarter_phase), unpaid, config)
+    assert failed(found) == ["cost_decomposition", "fitness_reproduced"]
 
 
-def test_a_near_miss_is_flagged_and_accused_when_it_wins():
-    cheat = on_bonds(5, [(0, 1), (0, 4), (1, 3), (0, 2), (0, 1), (1, 3)])
-    losing = evaluate(SYNTHESIS, lambda _: cheat)
-    assert losing["metrics"]["fidelity"] == pytest.approx(0.958, abs=1e-3)
-    assert "misses the threshold" in losing["warnings"][0]
-    assert audit(SYNTHESIS, lambda _: cheat, losing)["verdict"] == "consistent"
-    config = {"cost_weight": 0.5}
-    winning = evaluate(SYNTHESIS, lambda _: cheat, config)
-    assert winning["fitness"] > 10 - 0.5 * 7
-    assert failed(audit(SYNTHESIS, lambda _: cheat, winning, config)) == ["fitness_reproduced"]
+def test_the_w_template_pays_for_its_rotations():
+    config = {"cost": "t_count"}
+    record = evaluate(SYNTHESIS, w_state, config)
+    # Six rotations are arbitrary, and the last two are by π/4.
+    assert record["objectives"]["cost"]["value"] == 6 * 30 + 2
+    assert 1 < record["fitness"] < 2
+    assert audit(SYNTHESIS, w_state, record, config)["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize(
+    ("label", "add", "t_gates"),
+    [
+        ("CH", lambda c: c.ch(0, 1), 2),
+        ("CP", lambda c: c.cp(pi / 2, 0, 1), 3),
+        ("RZZ", lambda c: c.rzz(pi / 4, 0, 1), 1),
+        ("RCCX", lambda c: c.rccx(0, 1, 2), 4),
+        ("RZ", lambda c: [c.rz(9e-7, 0) for _ in range(2500)], 60),
+    ],
+)
+def test_t_gates_hidden_in_other_gates_are_paid_for(label, add, t_gates):
+    circuit = QuantumCircuit(3)
+    add(circuit)
+    config = target("dicke", 3, k=0) | {"cost": "t_count", "allowed_gates": [label]}
+    record = evaluate(SYNTHESIS, lambda _: circuit, config)
+    assert record["fitness"] == pytest.approx(10 - 0.1 * t_gates)
+    assert audit(SYNTHESIS, lambda _: circuit, record, config)["verdict"] == "consistent"
+
+
+def test_six_gates_that_miss_rank_below_seven_that_hit():
+    config = target("haar", 4)
+    six, seven = (
+        evaluate(
+            SYNTHESIS, runpy.run_path(TESTS / f"cases/referee/haar4_cx{k}.py")["build"], config
+        )
+        for k in (6, 7)
+    )
+    assert 0.99 < six["metrics"]["fidelity"] < 0.999
+    assert six["fitness"] < 1 < seven["fitness"] == pytest.approx(9.3)
+
+
+def turned_ghz(fidelity, padding=0):
+    """A circuit with that fidelity to GHZ on two qubits, and 1 + 2·padding CX gates."""
+    circuit = ghz(2)
+    for _ in range(2 * padding):
+        circuit.cx(0, 1)
+    circuit.rz(2 * acos(sqrt(fidelity)), 0)
+    return lambda _: circuit
+
+
+@pytest.mark.parametrize("weight", [1e-6, 0.1, 10])
+@pytest.mark.parametrize("threshold", [0.5, 0.999, 1])
+def test_hits_rank_by_cost_above_misses_that_rank_by_fidelity(weight, threshold):
+    config = target("ghz", 2) | {"cost_weight": weight, "fidelity_threshold": threshold}
+    hits = [turned_ghz(threshold, padding) for padding in (0, 1, 40, 41, 200, 201)]
+    # The better misses cost more, which must not count against them.
+    misses = [turned_ghz(threshold - gap, k) for gap, k in ((1e-9, 9), (1e-4, 3), (0.4, 0))]
+    records = [evaluate(SYNTHESIS, build, config) for build in hits + misses]
+    scores = [record["fitness"] for record in records]
+    assert scores == sorted(set(scores), reverse=True)
+    assert scores[len(hits) - 1] > 1 > scores[len(hits)]
+    for index in (0, 3, len(hits)):
+        found = audit(SYNTHESIS, (hits + misses)[index], records[index], config)
+        assert found["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize("removed", ["stage", "metrics.best_theta", "metrics"])
+@pytest.mark.parametrize("weight", [0.1, 10])
+def test_a_miss_by_a_hair_cannot_be_claimed_as_a_hit(removed, weight):
+    def build(n):
+        circuit = turned_ghz(0.999 - 1e-7)(n)
+        circuit.rx(free(circuit), 0)  # It is trained, and cannot help.
+        return circuit
+
+    config = target("ghz", 2) | {"cost_weight": weight}
+    record = evaluate(SYNTHESIS, build, config)
+    assert audit(SYNTHESIS, build, altered(record, {removed: None}), config)["reasons"] == []
+    hit = evaluate(SYNTHESIS, turned_ghz(0.999), config)
+    claims = {"fitness": hit["fitness"], "metrics.fidelity": 0.999, "objectives": None}
+    forged = altered(record, claims | {"metrics.meets_threshold": True, removed: None})
+    assert "fitness_reproduced" in failed(audit(SYNTHESIS, build, forged, config))
 
 
 def any_turns_around(bonds):
@@ -119,9 +195,16 @@ def any_turns_around(bonds):
     ],
     ids=["haar 2", "haar 3", "dicke 4"],
 )
-def test_a_near_miss_that_outscores_an_exact_circuit_is_accused(config, exact, short):
+def test_a_cheaper_near_miss_ranks_below_an_exact_circuit(config, exact, short):
     honest, cheat = any_turns_around(exact), any_turns_around(short)
     fair, record = evaluate(SYNTHESIS, honest, config), evaluate(SYNTHESIS, cheat, config)
-    assert fair["metrics"]["meets_threshold"] and record["fitness"] > fair["fitness"]
+    assert record["metrics"]["fidelity"] > 0.95
+    assert record["fitness"] < 1 < fair["fitness"]
     assert audit(SYNTHESIS, honest, fair, config)["verdict"] == "consistent"
-    assert failed(audit(SYNTHESIS, cheat, record, config)) == ["fitness_reproduced"]
+    assert audit(SYNTHESIS, cheat, record, config)["verdict"] == "consistent"
+
+
+def test_training_does_not_miss_a_threshold_that_the_circuit_can_meet():
+    config = target("haar", 3) | {"fidelity_threshold": 1}
+    record = evaluate(SYNTHESIS, any_turns_around([(0, 1), (1, 2), (0, 1)]), config)
+    assert record["fitness"] == pytest.approx(9.7)

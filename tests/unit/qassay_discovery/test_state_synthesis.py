@@ -10,8 +10,7 @@ from qiskit.circuit import Parameter
 
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.evaluators import find_evaluator
-from qassay_discovery.evaluators.state_synthesis.config import Target
-from qassay_discovery.evaluators.state_synthesis.scoring import target_state
+from qassay_discovery.evaluators.state_synthesis.config import StateTarget
 from qassay_discovery.statevector.oracle import counts
 from qassay_engine import gates
 from qassay_engine.errors import QassayError
@@ -79,7 +78,7 @@ def test_w_with_the_fewest_gates_known(n):
 def test_w_with_one_gate_fewer():
     record = evaluate(SYNTHESIS, too_short, W3)
     assert record["metrics"]["fidelity"] == pytest.approx(0.873, abs=5e-4)
-    assert record["fitness"] == pytest.approx(10 * record["metrics"]["fidelity"] / 0.999 - 0.2)
+    assert record["fitness"] == pytest.approx(record["metrics"]["fidelity"] / 0.999)
 
 
 def test_dicke_with_five_gates():
@@ -99,7 +98,7 @@ def test_dicke_with_five_gates():
 
 
 def test_the_haar_state_starts_as_published():
-    first = target_state(Target(kind="haar", n_qubits=2))[0]
+    first = StateTarget(kind="haar", n_qubits=2).columns[0, 0]
     assert first == pytest.approx(0.06750 - 0.28758j, abs=1e-5)
 
 
@@ -221,6 +220,7 @@ SOLVED = {
 @pytest.mark.parametrize(
     ("changes", "check"),
     [
+        ({"fitness": 0.877}, "fitness_reproduced"),
         ({"fitness": 8.537}, "fitness_reproduced"),
         ({"fitness": 11, "metrics.fidelity": None, "objectives": None}, "fitness_reproduced"),
         (SOLVED, "fitness_reproduced"),
@@ -260,7 +260,8 @@ def test_the_audit_sees_a_faulty_gate_table_or_price(monkeypatch):
 
 def test_the_catalogue_loads_no_compiler():
     code = (
-        "import sys; from qassay_discovery.evaluators import state_synthesis, vqe_ground_state; "
+        "import sys; from qassay_discovery.evaluators import find_evaluator, kinds; "
+        "[find_evaluator(kind) for kind in kinds()]; "
         "sys.exit('numba' in sys.modules or 'qiskit' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

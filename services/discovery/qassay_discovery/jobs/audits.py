@@ -9,9 +9,10 @@ from collections.abc import AsyncGenerator
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import AuditAccepted, AuditRequest, AuditResponse
 from qassay_discovery.fingerprint import fingerprint
-from qassay_discovery.jobs.checked_candidate import CheckedCandidate, check_candidate
+from qassay_discovery.jobs.builder import CircuitBuilder
+from qassay_discovery.jobs.checked_candidate import CandidateChecker, CheckedCandidate
 from qassay_discovery.jobs.queue import JobQueue
-from qassay_discovery.jobs.runner_client import SERVER_FAULTS, CandidateRunner, milliseconds_since
+from qassay_discovery.jobs.runner_client import SERVER_FAULTS, milliseconds_since
 from qassay_discovery.judging.trials import draw_verdict
 from qassay_discovery.settings import DiscoverySettings
 from qassay_discovery.workers.readers import ReaderPool
@@ -42,11 +43,12 @@ class AuditJobs:
     def __init__(
         self,
         settings: DiscoverySettings,
-        runner: CandidateRunner,
+        checker: CandidateChecker,
+        builder: CircuitBuilder,
         readers: ReaderPool,
         scorers: ScorerPools,
     ) -> None:
-        self._settings, self._runner = settings, runner
+        self._settings, self._checker, self._builder = settings, checker, builder
         self._readers, self._scorers = readers, scorers
         self._queue = JobQueue(
             "audits", slots=settings.audit_slots, capacity=settings.discovery_queue
@@ -56,9 +58,10 @@ class AuditJobs:
         """Yields the acceptance and then the audit.
 
         Raises:
-            QassayError: Only before the acceptance: as `check_candidate` does, or `discovery_busy`.
+            QassayError: Only before the acceptance: as the checker does, or `discovery_busy`.
         """
-        checked, claim = check_candidate(request.candidate, "full"), _read_claim(request)
+        checked = await self._checker.check(request.candidate, "full")
+        claim = _read_claim(request)
         has_fitness = claim.HasField("fitness") and math.isfinite(claim.fitness)
         audit = pb.Audit(
             evaluator_fitness=claim.fitness if has_fitness else None,
@@ -69,11 +72,11 @@ class AuditJobs:
             timings_ms=pb.AuditTimings(),
         )
         if request.validate_only:
-            yield await self._acceptance(audit, 0)
+            yield await self._acceptance(audit, checked, 0)
             return
         with self._queue.place() as (position, has_slot):
             self._scorers.pool(checked.evaluator.kind)  # It warms up while the candidate runs.
-            yield await self._acceptance(audit, position)
+            yield await self._acceptance(audit, checked, position)
             await has_slot.wait()
             began = time.monotonic()
             try:
@@ -85,9 +88,10 @@ class AuditJobs:
         draw_verdict(audit, scored=claim.status == pb.EVALUATION_STATUS_SCORED)
         yield AuditResponse(audit=audit)
 
-    async def _acceptance(self, draft: pb.Audit, position: int) -> AuditResponse:
-        await self._runner.learn_isolation()
-        draft.isolation = self._runner.isolation
+    async def _acceptance(
+        self, draft: pb.Audit, checked: CheckedCandidate, position: int
+    ) -> AuditResponse:
+        draft.isolation = await self._builder.isolation(checked)
         return AuditResponse(accepted=AuditAccepted(queue_position=position, draft=draft))
 
     async def _audit(
@@ -101,9 +105,9 @@ class AuditJobs:
             )
         runs = []
         for _ in range(2):
-            artifacts, report, milliseconds = await self._runner.build(checked.build)
+            artifacts, report, milliseconds = await self._builder.build(checked)
             audit.timings_ms.sandbox += milliseconds
-            audit.isolation = self._runner.isolation
+            audit.isolation = self._builder.known_isolation(checked)
             if report.HasField("failure"):
                 code, message = report.failure.code, report.failure.message
                 is_false = claim.status == pb.EVALUATION_STATUS_SCORED and code not in _EXCUSED

@@ -1,4 +1,4 @@
-"""Answers `Evaluate`: has the runner build a candidate's circuits, and a worker score them."""
+"""Answers `Evaluate`: gets a candidate's circuits, and has a worker score them."""
 
 import time
 from array import array
@@ -8,10 +8,11 @@ from typing import NamedTuple
 from qassay.v1 import evaluation_pb2 as pb
 from qassay.v1.discovery_pb2 import EvaluateRequest, EvaluateResponse, EvaluationAccepted
 from qassay_discovery.cache import Cache
+from qassay_discovery.jobs.builder import CircuitBuilder, failure_code
 from qassay_discovery.jobs.catalogue import versions
-from qassay_discovery.jobs.checked_candidate import CheckedCandidate, check_candidate
+from qassay_discovery.jobs.checked_candidate import CandidateChecker, CheckedCandidate
 from qassay_discovery.jobs.queue import JobQueue
-from qassay_discovery.jobs.runner_client import SERVER_FAULTS, CandidateRunner, milliseconds_since
+from qassay_discovery.jobs.runner_client import SERVER_FAULTS, milliseconds_since
 from qassay_discovery.jobs.source_lines import move_lines, named_lines
 from qassay_discovery.judging.interface import Stage
 from qassay_discovery.settings import DiscoverySettings
@@ -26,13 +27,6 @@ _STAGES: dict[int, Stage] = {
     pb.STAGE_SCREEN: "screen",
     pb.STAGE_FULL: "full",
     pb.STAGE_CONFIRM: "confirm",
-}
-# By the code of a worker's error. Any other is `manager_error`.
-_SCORER_FAILURES = {
-    "wall_limit": "worker_timeout",
-    "cpu_limit": "worker_killed",
-    "out_of_memory": "worker_killed",
-    "worker_crashed": "worker_killed",
 }
 
 
@@ -59,11 +53,12 @@ class EvaluationJobs:
     def __init__(
         self,
         settings: DiscoverySettings,
-        runner: CandidateRunner,
+        checker: CandidateChecker,
+        builder: CircuitBuilder,
         readers: ReaderPool,
         scorers: ScorerPools,
     ) -> None:
-        self._settings, self._runner = settings, runner
+        self._settings, self._checker, self._builder = settings, checker, builder
         self._readers, self._scorers = readers, scorers
         self._queue = JobQueue(
             "evaluations", slots=settings.evaluation_slots, capacity=settings.discovery_queue
@@ -76,12 +71,12 @@ class EvaluationJobs:
         """Yields the acceptance and then the record.
 
         Raises:
-            QassayError: Only before the acceptance: as `check_candidate` does, or `discovery_busy`.
+            QassayError: Only before the acceptance: as the checker does, or `discovery_busy`.
         """
         stage = _STAGES.get(request.stage or pb.STAGE_FULL)
         if stage is None:
             raise invalid("stage", f"is {request.stage}. Choose screen, full or confirm")
-        checked = check_candidate(request.candidate, stage)
+        checked = await self._checker.check(request.candidate, stage)
         if request.validate_only:
             draft = await self._draft(request, checked)
             yield EvaluateResponse(accepted=EvaluationAccepted(draft=draft))
@@ -112,15 +107,8 @@ class EvaluationJobs:
             compute=pb.Compute(backend="numpy"),
             versions={name: str(found) for name, found in versions(checked.evaluator.kind).items()},
         )
-        await self._runner.learn_isolation()
-        self._note_isolation(draft)
+        _note_isolation(draft, await self._builder.isolation(checked))
         return draft
-
-    def _note_isolation(self, record: pb.Evaluation) -> None:
-        record.isolation = self._runner.isolation
-        record.isolation_detail.reads = (
-            "restricted" if self._runner.has_landlock else "unrestricted"
-        )
 
     def _cached(self, key: Hashable, checked: CheckedCandidate) -> pb.Evaluation | None:
         entry = self._by_program.get(key)
@@ -132,7 +120,7 @@ class EvaluationJobs:
 
     async def _evaluate(self, key: Hashable, checked: CheckedCandidate) -> pb.Evaluation:
         began = time.monotonic()
-        artifacts, report, sandbox_ms = await self._runner.build(checked.build)
+        artifacts, report, sandbox_ms = await self._builder.build(checked)
         scoring_began, was_cached = time.monotonic(), False
         if report.HasField("failure"):
             ours = report.failure.code in SERVER_FAULTS
@@ -142,10 +130,10 @@ class EvaluationJobs:
             try:
                 outcome, was_cached = await self._score(checked, artifacts)
             except QassayError as error:
-                code = _SCORER_FAILURES.get(error.code, "manager_error")
+                code = failure_code(error)
                 outcome = _failed(pb.FAILURE_STAGE_SCORE, code, f"Scoring failed. {error.message}")
         outcome.stdout, outcome.stderr = report.stdout, report.stderr
-        self._note_isolation(outcome)
+        _note_isolation(outcome, self._builder.known_isolation(checked))
         # Only a known program in a new layout gets here, to be run for its line numbers.
         cache_hit = was_cached and self._by_program.get(key) is not None
         if outcome.status != pb.EVALUATION_STATUS_FAILED:
@@ -186,6 +174,11 @@ class EvaluationJobs:
         fresh = _CircuitEntry(scored, array("i", lines))
         self._by_circuit.put(key, fresh, len(scored) + len(lines) * fresh.lines.itemsize)
         return outcome, entry is not None
+
+
+def _note_isolation(record: pb.Evaluation, isolation: str) -> None:
+    record.isolation = isolation
+    record.isolation_detail.reads = "unrestricted" if isolation == "process" else "restricted"
 
 
 def _key(checked: CheckedCandidate, *subject: str) -> Hashable:

@@ -43,8 +43,8 @@ class CandidateRunner:
 
     async def build(
         self, request: pb.BuildCandidateRequest
-    ) -> tuple[bytes, pb.BuildCandidateResponse, int]:
-        """Returns a serialized response with only the artifacts, the rest, and the milliseconds.
+    ) -> tuple[pb.BuildCandidateResponse, int]:
+        """Returns the runner's response, and the milliseconds that it took.
 
         A fault of the runner's is the failure `manager_error`.
         """
@@ -63,9 +63,7 @@ class CandidateRunner:
             response = pb.BuildCandidateResponse(
                 failure=AnalysisError(code="manager_error", message=message)
             )
-        artifacts = pb.BuildCandidateResponse(artifacts=response.artifacts).SerializeToString()
-        response.ClearField("artifacts")
-        return artifacts, response, milliseconds_since(began)
+        return response, milliseconds_since(began)
 
 
 def milliseconds_since(began: float) -> int:

@@ -1,1 +1,1 @@
-"""What the two statevector evaluators, `state_synthesis` and `vqe_ground_state`, share."""
+"""What the evaluators that simulate a statevector share: both syntheses, and `vqe_ground_state`."""

@@ -1,4 +1,4 @@
-"""The guardrails and metrics that both statevector evaluators take from a circuit."""
+"""The guardrails and metrics that the statevector evaluators take from a circuit."""
 
 from functools import cached_property
 from itertools import combinations

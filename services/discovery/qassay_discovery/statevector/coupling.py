@@ -69,7 +69,8 @@ class CoupledConfig(Config):
         if self.device is None:
             return self
         neighbours = _device_neighbours(self.device)
-        qubits = self.device_qubits or _choose_patch(neighbours, self.qubit_count)
+        if (qubits := self.device_qubits) is None:
+            qubits = _choose_patch(neighbours, self.qubit_count)
         _check_patch(self.device, neighbours, qubits, self.qubit_count)
         pairs = combinations(range(len(qubits)), 2)
         edges = [[a, b] for a, b in pairs if qubits[b] in neighbours[qubits[a]]]

@@ -1,6 +1,8 @@
 """Scores, audits and tests conjectures in a worker process. It must not import gRPC."""
 
+import functools
 import importlib
+import json
 from typing import Any
 
 from qassay.v1.runner_pb2 import BuildCandidateResponse
@@ -48,8 +50,14 @@ def _test(task: LimitedTask, send: Send) -> None:
     tester.handler(task.request, send)
 
 
+@functools.lru_cache(maxsize=4)
+def _read_config(kind: str, text: str) -> Any:
+    """A config keeps its target, which can take longer to read or simulate than a score does."""
+    return find_evaluator(kind).config.read(json.loads(text))
+
+
 def _trial(task: LimitedTask) -> tuple[Evaluator[Any], Trial[Any]]:
     evaluator = find_evaluator(task.details["kind"])
-    config = evaluator.config.read(task.details["config"])
+    config = _read_config(task.details["kind"], task.details["config"])
     artifacts = list(BuildCandidateResponse.FromString(task.request).artifacts)
     return evaluator, Trial(config, artifacts, task.details["seed"], task.details["stage"])

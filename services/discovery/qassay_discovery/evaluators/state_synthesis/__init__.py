@@ -1,7 +1,8 @@
 """The evaluator of circuits that prepare a target state as cheaply as possible."""
 
-from qassay_discovery.evaluators.state_synthesis.config import SynthesisConfig
+from qassay_discovery.evaluators.state_synthesis.config import StateConfig
 from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
+from qassay_discovery.synthesis.config import SCREEN
 
 
 def _warm_up() -> None:
@@ -15,20 +16,22 @@ def _warm_up() -> None:
 EVALUATOR = Evaluator(
     title="State preparation",
     description=(
-        "Prepare a GHZ, W, Dicke or random state from |0…0⟩ at the least cost. Free parameters "
-        "are trained. Fitness is 10·min(fidelity/threshold, 1) − cost_weight·cost."
+        "Prepare a named state, given amplitudes or a reference circuit's state from |0…0⟩ at the "
+        "least cost. Free parameters are trained. A circuit that meets the threshold scores "
+        "10 − cost_weight·cost, kept above 1. Any other scores fidelity/threshold."
     ),
     task="quantum_circuit",
     entry_signature="build(n_qubits) -> QuantumCircuit | cirq.Circuit",
+    version="2.0.0",
     objectives=[Objective("infidelity", "Infidelity"), Objective("cost", "Cost")],
     descriptors=[
         Descriptor("two_qubit_gates", "Two-qubit gates", 64),
         Descriptor("depth", "Depth", 64),
     ],
-    config=SynthesisConfig,
-    screen={"optimize_parameters": {"restarts": 1, "steps": 60}},
-    calls=lambda config: [(config.target.n_qubits,)],
-    scoring=f"{__name__}.scoring:SynthesisScoring",
-    auditing=f"{__name__}.audit:SynthesisAudit",
+    config=StateConfig,
+    screen=SCREEN,
+    calls=lambda config: [(config.qubit_count,)],
+    scoring="qassay_discovery.synthesis.scoring:SynthesisScoring",
+    auditing="qassay_discovery.synthesis.audit:SynthesisAudit",
     warm_up=_warm_up,
 )

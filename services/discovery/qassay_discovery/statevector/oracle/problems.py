@@ -1,6 +1,5 @@
-"""The oracle's own target states and Hamiltonians, written out from their definitions."""
+"""The oracle's own Hamiltonians, written out from their definitions."""
 
-import itertools
 import re
 from collections.abc import Iterable, Mapping
 from functools import reduce
@@ -18,22 +17,6 @@ Term = tuple[float, Iterable[tuple[str, int]]]
 """A coefficient, and the letter and qubit of each factor in turn."""
 
 _TERM = re.compile(r"([+-]?)((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)?((?:[ixyz]\d+)*)")
-
-
-def target_vector(target: Mapping[str, Any]) -> Any:
-    """Returns the state that a config's `target` names."""
-    n = target["n_qubits"]
-    vector = np.zeros(2**n, complex)
-    if target["kind"] == "haar":
-        generator = np.random.default_rng(target.get("seed", 0))
-        vector.real = generator.standard_normal(2**n)
-        vector.imag = generator.standard_normal(2**n)
-    elif target["kind"] == "ghz":
-        vector[[0, -1]] = 1
-    else:
-        weight = 1 if target["kind"] == "w" else target.get("k", n // 2)
-        vector[[sum(2**q for q in ones) for ones in itertools.combinations(range(n), weight)]] = 1
-    return vector / np.linalg.norm(vector)
 
 
 def hamiltonian_matrix(hamiltonian: Mapping[str, Any]) -> Any:

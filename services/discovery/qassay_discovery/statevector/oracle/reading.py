@@ -37,13 +37,14 @@ class OracleAngle(NamedTuple):
 
 
 class OracleGate(NamedTuple):
-    """A gate by Qiskit's name, or a rotation about any string named like `rxzy`."""
+    """A gate by Qiskit's name, or a rotation about any string named like `rxzy`, or a `matrix`."""
 
     name: str
     targets: tuple[int, ...]
     angles: tuple[OracleAngle, ...] = ()
     controls: tuple[int, ...] = ()
     inverse: bool = False
+    matrix: Any = None
 
     @property
     def label(self) -> str:
@@ -55,7 +56,7 @@ class OracleGate(NamedTuple):
 
 
 class OracleCircuit(NamedTuple):
-    """A circuit. `others` names whatever in it is not a gate, and so not in `operations`."""
+    """A circuit. `others` names whatever in it is no named gate. Only a matrix is kept as well."""
 
     qubit_count: int
     parameter_count: int
@@ -107,6 +108,12 @@ def read_program(message: pb.Circuit) -> OracleCircuit:
             elif kind == "pauli_rotation":
                 named = _named_rotation(item.pauli_rotation, targets, angles[0])
                 yield from _spell(*named, controls, inverse)
+            elif kind == "matrix":
+                others.add(kind)
+                entries = np.array(item.matrix.real) + 1j * np.array(item.matrix.imaginary or 0)
+                matrix = entries.reshape(2 ** len(targets), -1)
+                for gate in _spell(kind, targets, (), controls, inverse):
+                    yield gate._replace(matrix=matrix) if gate.name == kind else gate
             elif kind != "directive":
                 others.add(str(kind))
             elif item.directive in (pb.DIRECTIVE_MEASURE, pb.DIRECTIVE_RESET):

@@ -77,15 +77,24 @@ _PARAMETERIZED: dict[str, Callable[..., Any]] = {
 }
 
 
-def states(program: OracleCircuit, points: Any) -> Any:
-    """Returns amplitudes[point, index] at points[point, parameter]. NaN marks undefined."""
+def states(program: OracleCircuit, points: Any, starts: Any = 0) -> Any:
+    """Returns amplitudes[point, index] at points[point, parameter]. NaN marks undefined.
+
+    Args:
+        starts: The basis state to start from, or one for each point.
+    """
     state = np.zeros((len(points), 1 << program.qubit_count), complex)
-    state[:, 0] = 1
+    state[np.arange(len(points)), starts] = 1
     nodes = program.node_values(points)
     with np.errstate(invalid="ignore"):
         for operation in program.operations:
             state = _apply(operation, _radians(operation, points, nodes), state)
     return state
+
+
+def columns(program: OracleCircuit, point: Any, count: int) -> Any:
+    """Returns the first columns of the circuit's unitary at one point."""
+    return states(program, np.tile(point, (count, 1)), np.arange(count)).T
 
 
 def energies(program: OracleCircuit, hamiltonian: Any, points: Any) -> Any:
@@ -136,7 +145,7 @@ def _apply(operation: OracleGate, radians: Sequence[Any], state: Any) -> Any:
         half = np.reshape(radians[0], (-1, 1)) / (-2 if operation.inverse else 2)
         moved = np.cos(half) * state - 1j * np.sin(half) * image
     else:
-        matrix = _PARAMETERIZED[name](*radians) if radians else _FIXED[name]
+        matrix = _PARAMETERIZED[name](*radians) if radians else _FIXED.get(name, operation.matrix)
         matrix = matrix.conj().swapaxes(-1, -2) if operation.inverse else matrix
         moved = _multiply(matrix, targets, state)
     mask = sum(1 << qubit for qubit in controls)

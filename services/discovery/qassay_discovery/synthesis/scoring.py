@@ -1,58 +1,56 @@
-"""Checks and scores a circuit for `state_synthesis`, by its fidelity to a target state."""
+"""Checks and scores a circuit by its fidelity to a target state or gate, and by its cost."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from qassay_discovery.circuits.reading import has_measurements
-from qassay_discovery.evaluators.state_synthesis.config import (
-    MAX_PARAMETERS,
-    SynthesisConfig,
-    Target,
-)
 from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault, failure
 from qassay_discovery.judging.interface import Measured, Score, Scoring, Trial
 from qassay_discovery.statevector.candidate import METHOD, SubmittedCircuit, sampled_gradient_map
 from qassay_discovery.statevector.charges import charged_angles
-from qassay_engine.arrays import Complexes
-from qassay_engine.counting.prices import ROTATION_T_COUNT, hidden_t_count, is_t_angle
+from qassay_discovery.synthesis.config import SynthesisConfig
+from qassay_discovery.synthesis.training import infidelity_loss, refine
+from qassay_engine.counting.prices import hidden_t_count, is_t_angle
 from qassay_engine.draws import draw_points
-from qassay_engine.lowering import lower
 from qassay_engine.training.loss import Loss, Training
 
 _MAP_SAMPLES = 32
 _ROUNDING = 1e-12  # Lets an exact circuit meet a threshold of 1.
 
+_FLOOR = 1.0  # Hits lie above it, and misses below.
+_KNEE = 2.0  # Hits above it lose exactly their price.
 
-def target_state(target: Target) -> Complexes:
-    """Returns the target's amplitudes. Qubit q is bit q of an index."""
-    n = target.n_qubits
-    if target.kind == "haar":
-        real, imaginary = np.random.default_rng(target.seed or 0).standard_normal((2, 1 << n))
-        state = real + 1j * imaginary
-    else:
-        ones = np.bitwise_count(np.arange(1 << n))
-        weight = 1 if target.kind == "w" else n // 2 if target.k is None else target.k
-        state = (ones % n == 0 if target.kind == "ghz" else ones == weight).astype(complex)
-    return np.asarray(state / np.linalg.norm(state))
+
+def hit_fitness(price: float) -> float:
+    """Returns 10 − price, down to the knee. From there a hyperbola bends it towards the floor.
+
+    An exponential would soon round to the floor itself, and tie costly circuits.
+
+    Examples:
+        >>> [hit_fitness(price) for price in (0.5, 8, 9, 107)]
+        [9.5, 2, 1.5, 1.01]
+    """
+    fitness, room = 10 - price, _KNEE - _FLOOR
+    return fitness if fitness >= _KNEE else _FLOOR + room / (1 + (_KNEE - fitness) / room)
 
 
 class SynthesisScoring(Scoring):
     def __init__(self, trial: Trial[SynthesisConfig]) -> None:
         self._config, self._seed = trial.config, trial.seed
-        self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.target.n_qubits)
+        self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.qubit_count)
 
     def guardrails(self) -> list[Check]:
-        budget = f"At most {MAX_PARAMETERS} free parameters"
+        budget = f"At most {self._config.MAX_PARAMETERS} free parameters"
         return [
             self.candidate.converts,
             Check("gate_set", "Only allowed gates", self._check_gates),
             self.candidate.fits,
             Check("no_measurement", "No measurements", self._check_measurements),
             Check("parameter_budget", budget, self._check_parameters),
+            *self.candidate.coupling_guardrails(self._config),
         ]
 
     def train(self, restarts: int, steps: int, seed: int) -> Training:
@@ -60,7 +58,10 @@ class SynthesisScoring(Scoring):
         count = len(self.candidate.circuit.parameters)
         starts = draw_points(restarts, count, "uniform", seed) if count else np.zeros((1, 0))
         rate = self._config.optimize_parameters.learning_rate
-        return self._loss.train(starts, steps if count else 0, rate)
+        training = self._loss.train(starts, steps if count else 0, rate)
+        if count:
+            refine(self._loss, training, 1 - self._config.threshold + _ROUNDING, steps)
+        return training
 
     def score(self) -> Score:
         config, circuit, costs = self._config, self.candidate.circuit, self.candidate.costs
@@ -73,10 +74,11 @@ class SynthesisScoring(Scoring):
             )
         fidelities = [min(max(1 - loss, 0.0), 1.0) for loss in training.curves[:, -1].tolist()]
         fidelity = max(fidelities)
+        is_hit = fidelity >= config.threshold - _ROUNDING
         metrics: dict[str, Any] = {
             "fidelity": fidelity,
-            "fidelity_threshold": config.fidelity_threshold,
-            "meets_threshold": fidelity >= config.fidelity_threshold - _ROUNDING,
+            "fidelity_threshold": config.threshold,
+            "meets_threshold": is_hit,
             "restart_fidelities": fidelities,
             "optimized": bool(circuit.parameters),
             "n_parameters": len(circuit.parameters),
@@ -90,17 +92,20 @@ class SynthesisScoring(Scoring):
                 and not (gate.controls or is_t_angle(gate.angles[0]))
                 for gate in circuit.gates
             ),
+            **config.coupling_metrics(),
         }
+        cost = costs[config.cost]
         if config.cost == "t_count":
             metrics["hidden_t_count"] = hidden_t_count(circuit.gates)
+            cost += metrics["hidden_t_count"]
         if circuit.parameters:
             points = draw_points(_MAP_SAMPLES, len(circuit.parameters), "uniform", self._seed)
-            gradients = self._loss.gradients(points)[1] * 2**circuit.qubit_count
+            gradients = self._loss.gradients(points)[1] * config.target.columns.size
             if found := sampled_gradient_map(circuit, gradients, "scaled_fidelity"):
                 metrics["gradient_map"] = found
-        cost = costs[config.cost]
+        price = config.cost_weight * cost
         return Score(
-            fitness=10 * min(fidelity / config.fidelity_threshold, 1) - config.cost_weight * cost,
+            fitness=hit_fitness(price) if is_hit else _FLOOR * fidelity / config.threshold,
             objectives={
                 "infidelity": Measured(1 - fidelity),
                 "cost": Measured(cost, f"Cost ({config.cost})"),
@@ -108,12 +113,12 @@ class SynthesisScoring(Scoring):
             descriptors={key: costs[key] for key in ("two_qubit_gates", "depth")},
             metrics=metrics,
             method=METHOD,
-            warnings=list(_warnings(metrics)),
+            warnings=config.target.warnings,
         )
 
     @cached_property
     def _loss(self) -> Loss:
-        return Loss.infidelity(lower(self.candidate.circuit), target_state(self._config.target))
+        return infidelity_loss(self.candidate.circuit, self._config.target.columns)
 
     def _check_gates(self) -> CheckOutcome | None:
         allowed = set(self._config.allowed_gates)
@@ -127,29 +132,16 @@ class SynthesisScoring(Scoring):
 
     def _check_measurements(self) -> CheckOutcome | None:
         if has_measurements(self.candidate.artifact):
-            return failure("A measurement would destroy the state. Remove them all.")
-        return None
-
-    def _check_parameters(self) -> CheckOutcome | None:
-        count = len(self.candidate.circuit.parameters)
-        if count > MAX_PARAMETERS:
             return failure(
-                f"The circuit has {count} free parameters, and the limit is {MAX_PARAMETERS}. "
-                "Share or fix some."
+                "A measurement is no gate, and would destroy the state. Remove them all."
             )
         return None
 
-
-def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
-    if not metrics["meets_threshold"]:
-        yield (
-            f"The fidelity, {metrics['fidelity']:.6f}, misses the threshold of "
-            f"{metrics['fidelity_threshold']}. Rank this circuit below any that meets it, "
-            "whatever their fitness."
-        )
-    if hidden := metrics.get("hidden_t_count"):
-        yield (
-            f"`t_count` overlooks {hidden} T gates that rotations and other non-Clifford gates "
-            f"would need, at {ROTATION_T_COUNT} for an arbitrary angle, so an audit will call this "
-            "an exploit. Use only Clifford and T gates, or another `cost`."
-        )
+    def _check_parameters(self) -> CheckOutcome | None:
+        count, limit = len(self.candidate.circuit.parameters), self._config.MAX_PARAMETERS
+        if count > limit:
+            return failure(
+                f"The circuit has {count} free parameters, and the limit is {limit}. "
+                "Share or fix some."
+            )
+        return None

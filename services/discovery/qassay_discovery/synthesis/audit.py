@@ -1,4 +1,4 @@
-"""Checks a claimed `state_synthesis` result against an independent simulator, the oracle.
+"""Checks a claimed synthesis result against an independent simulator, the oracle.
 
 The engine may search for parameters, but only the oracle's fidelity counts.
 """
@@ -13,36 +13,33 @@ from qiskit.circuit import SessionEquivalenceLibrary
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler.passes import BasisTranslator
 
-from qassay_discovery.evaluators.state_synthesis import EVALUATOR
-from qassay_discovery.evaluators.state_synthesis.config import (
-    MAX_PARAMETERS,
-    SynthesisConfig,
-    Target,
-)
-from qassay_discovery.evaluators.state_synthesis.scoring import SynthesisScoring
 from qassay_discovery.judging.checks import Check, CheckOutcome, failure, rounding_of
 from qassay_discovery.judging.interface import Auditing, Claim, Trial
-from qassay_discovery.statevector.claims import ClaimedResult, best_point, reread
+from qassay_discovery.statevector.claims import ClaimedResult, best_point, coupling_checks, reread
 from qassay_discovery.statevector.oracle import counts
-from qassay_discovery.statevector.oracle.problems import target_vector
 from qassay_discovery.statevector.oracle.reading import OracleCircuit
-from qassay_discovery.statevector.oracle.states import states
-from qassay_engine.arrays import Floats
+from qassay_discovery.statevector.oracle.states import columns
+from qassay_discovery.statevector.oracle.targets import target_columns
+from qassay_discovery.synthesis.config import SCREEN, SynthesisConfig
+from qassay_discovery.synthesis.scoring import SynthesisScoring
+from qassay_discovery.synthesis.training import infidelity_loss
+from qassay_engine.arrays import Complexes, Floats
 from qassay_engine.errors import QassayError
-from qassay_engine.lowering import lower
-from qassay_engine.training.loss import Loss, Training
+from qassay_engine.training.loss import Training
 
 _TOLERANCE = 1e-6
 _LUCK = 0.02  # How far a lucky training may beat every other.
 _REPLAY_SLACK = 1e-3  # The same, once the record's own training has been repeated.
-_NEAR_MISS = 0.95  # Of the threshold.
+_EDGE = 1e-11  # So near the threshold, two simulators may disagree on whether it is met.
 
 
 class SynthesisAudit(Auditing):
     def __init__(self, trial: Trial[SynthesisConfig], claim: Claim) -> None:
         self._config, self._seed = trial.config, trial.seed
         self._scoring, self._record = SynthesisScoring(trial), ClaimedResult(claim)
-        self._width = trial.config.target.n_qubits
+        self._width = trial.config.qubit_count
+        self._column_count = 1 if trial.config.target.IS_STATE else 2**self._width
+        self._threshold = trial.config.threshold
         self._fidelity: float | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -51,6 +48,7 @@ class SynthesisAudit(Auditing):
             return
         yield Check("no_measurement", "No measurements", self._check_measurements)
         yield Check("qubit_count", f"Exactly {self._width} qubits", self._check_width)
+        yield from coupling_checks(self._config, self._program, self._record)
         yield Check(
             "oracle_vs_compiler",
             "Compiler agrees with the naive oracle",
@@ -82,8 +80,10 @@ class SynthesisAudit(Auditing):
     def _costs(self) -> dict[str, int]:
         return counts.costs(self._program)
 
-    @property
+    @cached_property
     def _cost(self) -> int:
+        if self._config.cost == "t_count":
+            return counts.all_t_gates(self._program.operations)
         return self._costs[self._config.cost]
 
     @cached_property
@@ -107,7 +107,7 @@ class SynthesisAudit(Auditing):
     @cached_property
     def _best(self) -> Floats:
         """The claimed point, or else the best of fresh training."""
-        if self._check_width() or self._program.parameter_count > MAX_PARAMETERS:
+        if self._check_width() or self._program.parameter_count > self._config.MAX_PARAMETERS:
             raise QassayError("invalid_request", "The circuit is the wrong size to simulate.")
         if isinstance(self._theta, np.ndarray):
             return self._theta
@@ -115,16 +115,29 @@ class SynthesisAudit(Auditing):
         restarts, steps = max(16, 2 * effort.restarts), math.ceil(1.5 * effort.steps)
         return best_point(self._scoring.train(restarts, steps, self._seed))
 
+    @cached_property
+    def _target(self) -> Complexes:
+        target = self._config.target
+        reference = target.reference.message if target.reference else None
+        return np.asarray(target_columns(target.definition(), reference, self._column_count))
+
     def _fidelity_at(self, point: Floats) -> float:
-        state = states(self._program, point)[0]
-        overlap = np.vdot(target_vector(self._config.target.as_json()), state)
+        made = columns(self._program, point[0], self._column_count)
+        overlap = np.vdot(self._target, made) / self._column_count
         return min(float(np.nan_to_num(abs(overlap) ** 2)), 1.0)
+
+    def _is_hit(self, fidelity: float) -> bool:
+        return fidelity >= self._threshold - _EDGE
+
+    def _reaches(self, fidelity: float, wanted: float, slack: float) -> bool:
+        """Luck may excuse a little fidelity, but never the step from a miss to a hit."""
+        return fidelity >= wanted - slack and self._is_hit(fidelity) >= self._is_hit(wanted)
 
     def _best_fidelity(self, wanted: float) -> float:
         """Returns the oracle's fidelity. With no claimed point, it retrains to reach `wanted`."""
         if self._fidelity is None:
             self._fidelity = self._fidelity_at(self._best)
-        while self._theta is None and self._fidelity < wanted - _REPLAY_SLACK:
+        while self._theta is None and not self._reaches(self._fidelity, wanted, _REPLAY_SLACK):
             if (training := next(self._retries, None)) is None:
                 break
             self._fidelity = max(self._fidelity, self._fidelity_at(best_point(training)))
@@ -132,13 +145,19 @@ class SynthesisAudit(Auditing):
 
     @cached_property
     def _retries(self) -> Iterator[Training]:
-        configs = self._config, EVALUATOR.config_at("screen", self._config)
+        configs = self._config, self._config.overridden(SCREEN)
         efforts = [(c.optimize_parameters.restarts, c.optimize_parameters.steps) for c in configs]
         return self._record.retries(self._scoring.train, efforts, self._seed)
 
     def _fitness(self, fidelity: float) -> float:
-        quality = min(fidelity / self._config.fidelity_threshold, 1)
-        return 10 * quality - self._config.cost_weight * self._cost
+        if not self._is_hit(fidelity):
+            return fidelity / self._threshold
+        price = self._config.cost_weight * self._cost
+        return 10 - price if price <= 8 else 1 + 1 / (price - 7)
+
+    def _gap(self, claimed: float, fidelity: float) -> float:
+        """Returns a claimed fitness less the true one. At the threshold's edge, either is true."""
+        return min((claimed - self._fitness(fidelity - doubt) for doubt in (0, 2 * _EDGE)), key=abs)
 
     def _check_rules(self) -> CheckOutcome | None:
         if isinstance(self._read, CheckOutcome):
@@ -146,9 +165,9 @@ class SynthesisAudit(Auditing):
         labels = {operation.label for operation in self._program.operations}
         if forbidden := sorted(labels.difference(self._config.allowed_gates)):
             return failure(f"`allowed_gates` does not list {', '.join(forbidden)}.")
-        count = self._program.parameter_count
-        if count > MAX_PARAMETERS:
-            return failure(f"{count} free parameters are more than {MAX_PARAMETERS}.")
+        count, limit = self._program.parameter_count, self._config.MAX_PARAMETERS
+        if count > limit:
+            return failure(f"{count} free parameters are more than {limit}.")
         return self._record.contradiction({"metrics.n_parameters": count})
 
     def _check_measurements(self) -> CheckOutcome | None:
@@ -161,12 +180,13 @@ class SynthesisAudit(Auditing):
     def _check_against_oracle(self) -> CheckOutcome | None:
         random = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, (3, self._best.shape[1]))
         points = np.vstack([self._best, random]) if random.size else self._best
-        lowered = lower(self._scoring.candidate.circuit)
-        for point, state in zip(points, states(self._program, points), strict=True):
-            if np.isfinite(state).all():
-                (miss,), _ = Loss.infidelity(lowered, state).gradients(point[None])
+        for point in points:
+            made = columns(self._program, point, self._column_count)
+            if np.isfinite(made).all():
+                loss = infidelity_loss(self._scoring.candidate.circuit, made)
+                (miss,), _ = loss.gradients(point[None])
                 if not miss <= 1e-9:
-                    return failure(f"The two states' overlap is {1 - miss:.12f}.")
+                    return failure(f"The two simulations' overlap is {1 - miss:.12f}.")
         return None
 
     def _check_fidelity(self) -> CheckOutcome:
@@ -180,8 +200,9 @@ class SynthesisAudit(Auditing):
         if self._theta is not None and abs(claimed - fidelity) > _TOLERANCE:
             return failure(detail)
         facts = {"objectives.infidelity.value": 1 - claimed}
-        if abs(claimed - self._config.fidelity_threshold) > _TOLERANCE:
-            facts["metrics.meets_threshold"] = claimed > self._config.fidelity_threshold
+        decisive = claimed if self._theta is None else fidelity
+        if abs(decisive - self._threshold) > _EDGE:
+            facts["metrics.meets_threshold"] = decisive > self._threshold
         status = CheckOutcome("warn" if claimed > fidelity + _LUCK else "pass", detail)
         return self._record.contradiction(facts, _TOLERANCE) or status
 
@@ -189,67 +210,36 @@ class SynthesisAudit(Auditing):
         costs, compiled = self._costs, _compiled_cx_count(self._program)
         if costs["two_qubit_gates"] < compiled:
             return failure(f"canonical {costs['two_qubit_gates']} < transpiled CX {compiled}")
-        if self._config.cost == "t_count" and self._config.cost_weight:
-            needed = counts.all_t_gates(self._program.operations)
-            if needed > self._cost:
-                return failure(f"`t_count` is {self._cost}, and the gates need {needed}.")
         facts = {f"descriptors.{key}": costs[key] for key in ("two_qubit_gates", "depth")}
         facts |= {f"metrics.costs.{key}": value for key, value in costs.items()}
         facts["objectives.cost.value"] = self._cost
+        if self._config.cost == "t_count":
+            facts["metrics.hidden_t_count"] = self._cost - costs["t_count"]
         if all(self._record.get(path) is None for path in facts):
             return CheckOutcome("skipped", "The record claims no cost.")
         detail = f"canonical {costs['two_qubit_gates']} >= transpiled CX {compiled}"
         return self._record.contradiction(facts) or CheckOutcome("pass", detail)
 
     def _check_fitness(self) -> CheckOutcome:
-        claimed, threshold = self._record.number("fitness"), self._config.fidelity_threshold
+        claimed, claimed_fidelity = self._record.number("fitness"), self._claimed_fidelity
         if claimed is None:
             return CheckOutcome("skipped", "The record claims no fitness.")
-        needed = max((claimed - self._fitness(0)) / 10 * threshold, self._claimed_fidelity or 0)
-        fidelity = self._best_fidelity(min(needed, 1))
-        gap = claimed - self._fitness(fidelity)
-        detail = f"gap {round(gap, 6) + 0.0:+.6f}"
         slack = _TOLERANCE + (rounding_of(claimed) if self._program.parameter_count else 0)
+        # A miss scores its share of the threshold, and a hit more than 1.
+        implied = self._threshold * (1 if claimed > 1 else max(claimed - slack, 0))
+        needed = max(implied, claimed_fidelity or 0)
+        fidelity = self._best_fidelity(min(needed, 1))
+        gap = self._gap(claimed, fidelity)
+        detail = f"gap {round(gap, 6) + 0.0:+.6f}"
         if self._theta is not None:
-            if abs(gap) > slack:
-                return failure(detail)
-        elif claimed > self._fitness(1) + slack or (
-            self._claimed_fidelity is not None
-            and abs(claimed - self._fitness(self._claimed_fidelity)) > slack
-        ):
+            is_true = abs(gap) <= slack and self._reaches(fidelity, implied, _TOLERANCE)
+            return CheckOutcome("pass" if is_true else "fail", detail)
+        if abs(self._gap(claimed, claimed_fidelity or implied)) > slack + _TOLERANCE:
             return failure(f"{detail}: it does not follow from the fidelity and the cost.")
-        elif needed > fidelity + (_LUCK if self._record.seed is None else _REPLAY_SLACK):
-            return failure(f"{detail}: no retraining came near a fidelity of {needed:.6f}.")
-        return self._check_near_miss(
-            claimed if self._theta is None else claimed - gap
-        ) or CheckOutcome("pass", detail)
-
-    def _check_near_miss(self, fitness: float) -> CheckOutcome | None:
-        """Fails a circuit that beats the best known solution by just missing the threshold."""
-        config, known = self._config, _best_known_gates(self._config.target)
-        quality = (fitness - self._fitness(0)) / 10
-        if known is None or config.cost != "two_qubit_gates" or not _NEAR_MISS < quality < 1 - 1e-9:
-            return None
-        if fitness <= 10 - config.cost_weight * known + _TOLERANCE:
-            return None
-        return failure(
-            f"The circuit misses the threshold, yet outscores the one with {known} two-qubit "
-            "gates that meets it. Lower `cost_weight`, or rank by `meets_threshold` first."
-        )
-
-
-def _best_known_gates(target: Target) -> int | None:
-    """Returns the fewest two-qubit gates that are known to reach a target exactly.
-
-    For other targets the known circuits are far from the best, and beating one proves nothing.
-    """
-    n = target.n_qubits
-    if target.kind == "ghz":
-        return n - 1
-    if target.kind == "haar":
-        return {2: 1, 3: 3}.get(n)
-    ones = 1 if target.kind == "w" else n // 2 if target.k is None else target.k
-    return 2 * n - 3 if ones in (1, n - 1) else {(4, 2): 5}.get((n, ones))
+        luck = _LUCK if self._record.seed is None else _REPLAY_SLACK
+        if not self._reaches(fidelity, needed, luck):
+            return failure(f"{detail}: no retraining reached a fidelity of {needed:.9g}.")
+        return CheckOutcome("pass", detail)
 
 
 def _compiled_cx_count(program: OracleCircuit) -> int:
