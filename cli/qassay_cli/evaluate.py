@@ -53,7 +53,8 @@ def evaluate(
             record = client.evaluate(source, kind, config, seed=seed, stage=stage, entry=entry)
     request = _request(source, kind, config, entry)
     deliver(record, as_json, out, failed=record.status == "failed", request=request)
-    if record.warnings and not (config or as_json):
+    is_poor = record.warnings or record.metrics.get("meets_threshold") is False
+    if is_poor and not (config or as_json):
         typer.echo(
             "No config was given, so that is for the default problem. "
             f"`qassay evaluate --list -e {kind}` shows it, and --set changes it.",
