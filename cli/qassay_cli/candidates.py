@@ -1,5 +1,6 @@
 """The options that name a candidate and its evaluator, for `evaluate`, `audit` and `search`."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,9 +34,37 @@ Evaluator = Annotated[
         "--evaluator",
         "-e",
         metavar="KIND",
-        help="state_synthesis, the default; unitary_synthesis; vqe_ground_state; qec_memory; or "
-        "trainability_frontier.",
+        help="state_synthesis, unitary_synthesis, vqe_ground_state, qec_memory or "
+        "trainability_frontier. By default the one for --target, or else the first.",
     ),
+]
+Target = Annotated[
+    str | None,
+    typer.Option(
+        "--target",
+        "-t",
+        metavar="FILE|NAME",
+        help="Your own problem: a file of amplitudes, a matrix, a reference circuit or a "
+        "Hamiltonian; or a name, such as toffoli or ghz4. FILE:NAME picks a script's variable.",
+    ),
+]
+BigEndian = Annotated[
+    bool,
+    typer.Option(
+        "--big-endian",
+        help="In the target's array or Pauli labels qubit 0 comes first, as in Cirq and "
+        "PennyLane. By default it comes last, as in Qiskit.",
+    ),
+]
+Coupling = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PAIRS", help="The qubits that a gate may join: line, ring, or such as 0-1,1-2."
+    ),
+]
+Device = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A fake device whose couplings to use, such as fake:torino."),
 ]
 ConfigFile = Annotated[
     Path | None,
@@ -58,26 +87,25 @@ Entry = Annotated[str, typer.Option(metavar="NAME", help="The function to call."
 Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seeds every random choice of ours.")]
 
 
-def read_request(
-    program: Path,
-    evaluator: str | None,
+def read_config(
     config_file: Path | None,
     assignments: Sequence[str] | None,
     saved_config: dict[str, Any] | None = None,
-) -> tuple[str, str, dict[str, Any]]:
-    """Returns the program's source, the evaluator's kind and its config.
-
-    The config is that of `--config`, or else `saved_config`, with the values of `--set` in it.
+) -> dict[str, Any]:
+    """Returns the config of `--config`, or else `saved_config`, with the values of `--set` in it.
 
     Raises:
-        QassayError: A file cannot be read, or the config is not a JSON or YAML object.
+        QassayError: The file cannot be read, or is not a JSON or YAML object.
     """
     from qassay.files.documents import read_document
-    from qassay.files.source import read_code
 
-    source = read_code(program)
-    config = read_document(config_file) if config_file else saved_config or {}
-    return source, evaluator or "state_synthesis", _assign(config, assignments)
+    return _assign(read_document(config_file) if config_file else saved_config or {}, assignments)
+
+
+def target_files(target: str | None) -> list[Path]:
+    """Returns the file that `--target` names, if it does, so that no output is saved over it."""
+    names = (target, target.rpartition(":")[0]) if target else ()
+    return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113
 
 
 def _assign(config: dict[str, Any], assignments: Sequence[str] | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from qassay import Client
+from qassay.client import starting_client
 from qassay_cli import candidates, options
 from qassay_cli.errors import exit_on_error
 from qassay_cli.outputs import check_out, deliver
@@ -16,11 +17,18 @@ from qassay_wire.secrets import without_secrets
 from qassay_wire.text import prose
 
 if TYPE_CHECKING:
-    from qassay import EvaluatorDescription
+    from qassay import EvaluatorDescription, Target
+
+# The keys of a saved config that `--target` replaces.
+_TARGETS = ("target", "hamiltonian")
 
 
 def evaluate(
     program: Annotated[Path | None, candidates.PROGRAM] = None,
+    target: candidates.Target = None,
+    big_endian: candidates.BigEndian = False,
+    coupling: candidates.Coupling = None,
+    device: candidates.Device = None,
     evaluator: candidates.Evaluator = None,
     config_file: candidates.ConfigFile = None,
     values: candidates.ConfigValues = None,
@@ -46,18 +54,23 @@ def evaluate(
         return
     if program is None:
         raise typer.BadParameter("Name a program, or use --list.", param_hint="PROGRAM")
-    check_out(out, program, config_file)
+    check_out(out, program, config_file, *candidates.target_files(target))
     with exit_on_error(program, as_json, phase="discovery"):
-        source, kind, config = candidates.read_request(program, evaluator, config_file, values)
-        with Client(server) as client, spinner("Scoring"):
-            record = client.evaluate(source, kind, config, seed=seed, stage=stage, entry=entry)
-    request = _request(source, kind, config, entry)
+        from qassay.files.source import read_code
+
+        source, config = read_code(program), candidates.read_config(config_file, values)
+        with starting_client(server, "runner", "discovery") as client, spinner("Scoring"):
+            asked = client.read_target(
+                target, evaluator, config, coupling=coupling, device=device, big_endian=big_endian
+            )
+            record = client.evaluate(source, target=asked, seed=seed, stage=stage, entry=entry)
+    request = _request(source, asked, entry)
     deliver(record, as_json, out, failed=record.status == "failed", request=request)
     is_poor = record.warnings or record.metrics.get("meets_threshold") is False
-    if is_poor and not (config or as_json):
+    if is_poor and not (asked.config or as_json):
         typer.echo(
-            "No config was given, so that is for the default problem. "
-            f"`qassay evaluate --list -e {kind}` shows it, and --set changes it.",
+            "No target or config was given, so that is for the default problem. "
+            f"`qassay evaluate --list -e {asked.evaluator}` shows it, and --set changes it.",
             err=True,
         )
     raise typer.Exit(record.status != "scored")
@@ -74,6 +87,10 @@ def audit(
             "evaluator, config, entry and seed. By default the program is scored first.",
         ),
     ] = None,
+    target: candidates.Target = None,
+    big_endian: candidates.BigEndian = False,
+    coupling: candidates.Coupling = None,
+    device: candidates.Device = None,
     evaluator: candidates.Evaluator = None,
     config_file: candidates.ConfigFile = None,
     values: candidates.ConfigValues = None,
@@ -88,33 +105,43 @@ def audit(
     Exits with 0 only if the program has a score, and the audit finds it consistent.
     """
     from qassay.files.documents import read_record
+    from qassay.files.source import read_code
 
-    check_out(out, program, config_file, record_file)
+    check_out(out, program, config_file, record_file, *candidates.target_files(target))
     with exit_on_error(program, as_json, phase="discovery"):
         claim, saved = read_record(record_file) if record_file else (None, {})
-        source, kind, config = candidates.read_request(
-            program, evaluator or saved.get("kind"), config_file, values, saved.get("config")
-        )
+        kept = {k: v for k, v in saved.get("config", {}).items() if not target or k not in _TARGETS}
+        source, config = read_code(program), candidates.read_config(config_file, values, kept)
         entry = saved.get("entry", entry) if entry == "build" else entry
-        with Client(server) as client:
+        with starting_client(server, "runner", "discovery") as client:
+            kind = evaluator or saved.get("kind")
+            asked = client.read_target(
+                target, kind, config, coupling=coupling, device=device, big_endian=big_endian
+            )
+            kind = asked.evaluator
             if claim is None:
                 with spinner("Scoring"):
-                    record = client.evaluate(source, kind, config, seed=seed, entry=entry)
+                    record = client.evaluate(source, target=asked, seed=seed, entry=entry)
                 claim = record.to_json()["evaluation"]
                 typer.echo(f"{record}\n", err=as_json)
             elif claim.setdefault("evaluator", {}).setdefault("kind", kind) != kind:
                 raise typer.BadParameter("The record is another evaluator's.", param_hint="-e")
+            elif question := asked.question or (
+                not (config_file or values) and claim.get("question")
+            ):
+                typer.echo("\n".join([*prose(str(question)), ""]), err=as_json)
             with spinner("Auditing"):
-                found = client.audit(source, claim, config, entry=entry)
-    request = _request(source, kind, config, entry) | {"evaluation": claim}
+                found = client.audit(source, claim, target=asked, entry=entry)
+    request = _request(source, asked, entry) | {"evaluation": claim}
     deliver(found, as_json, out, failed=claim["status"] == "failed", request=request)
     if without_secrets(str(saved.get("program", source))) != source:
         typer.echo(f"Warning: {program} has changed since that record was made.", err=True)
     raise typer.Exit(found.verdict != "consistent" or claim["status"] != "scored")
 
 
-def _request(source: str, kind: str, config: dict[str, Any], entry: str) -> dict[str, Any]:
-    return {"program": source, "evaluator": {"kind": kind, "config": config}, "entry": entry}
+def _request(source: str, asked: "Target", entry: str) -> dict[str, Any]:
+    evaluator = {"kind": asked.evaluator, "config": asked.config}
+    return {"program": source, "evaluator": evaluator, "entry": entry}
 
 
 def _list(kind: str | None, as_json: bool, server: str | None) -> None:

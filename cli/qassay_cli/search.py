@@ -76,10 +76,12 @@ def search(
         check_out(path, program, config_file, option="--db")
     try:
         with exit_on_error(program, as_json, phase="discovery"):
-            request = candidates.read_request(program, evaluator, config_file, values)
+            config = candidates.read_config(config_file, values)
             with Client(server) as client, _progress_display() as show:
                 result = client.search(
-                    *request,
+                    program,
+                    evaluator or "state_synthesis",
+                    config,
                     database=database,
                     seed=seed,
                     entry=entry,

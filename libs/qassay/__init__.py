@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qassay._results.evaluation import Evaluation as Evaluation
     from qassay._results.evaluation import EvaluatorDescription as EvaluatorDescription
     from qassay._results.evaluation import Mutation as Mutation
+    from qassay._results.evaluation import Target as Target
     from qassay._results.lint import LintReport as LintReport
     from qassay._results.repairs import Repairs as Repairs
     from qassay._results.verification import Verification as Verification
@@ -47,7 +48,13 @@ _NAMES = {
     "qassay._results.analysis": ["Analysis"],
     "qassay._results.comparison": ["Comparison"],
     "qassay._results.conjecture": ["ConjectureReport"],
-    "qassay._results.evaluation": ["Audit", "Evaluation", "EvaluatorDescription", "Mutation"],
+    "qassay._results.evaluation": [
+        "Audit",
+        "Evaluation",
+        "EvaluatorDescription",
+        "Mutation",
+        "Target",
+    ],
     "qassay._results.lint": ["LintReport"],
     "qassay._results.repairs": ["Repairs"],
     "qassay._results.verification": ["Verification"],

@@ -1,7 +1,7 @@
 """Lets OpenEvolve score its programs with qassay. These three lines are a whole evaluator file:
 
 from qassay.openevolve import referee
-stages = referee("state_synthesis", {"target": {"kind": "w", "n_qubits": 5}})
+stages = referee(target="w5")
 evaluate, evaluate_stage1, evaluate_stage2, evaluate_stage3 = stages
 """
 
@@ -48,9 +48,12 @@ class Stages(NamedTuple):
 
 
 def referee(
-    evaluator: str,
+    evaluator: str | None = None,
     config: Mapping[str, Any] | None = None,
     *,
+    target: Any = None,
+    coupling: Any = None,
+    device: str | None = None,
     seed: int = 0,
     entry: str = "build",
     timeout: float = 240,
@@ -59,18 +62,20 @@ def referee(
     """Returns OpenEvolve's four functions for one of our evaluators.
 
     Args:
-        evaluator, config, seed, entry: As for `Client.evaluate`.
+        evaluator, config, target, coupling, device, seed, entry: As for `Client.evaluate`.
         timeout: The most seconds for each function. Keep it below OpenEvolve's own
             `evaluator.timeout`, by default 300, at which it keeps the earlier stage's score.
         server: As for `Client`.
 
     Raises:
-        QassayError: The evaluator or config is wrong, or the server cannot be reached.
+        QassayError: The evaluator, config or target is wrong, or the server cannot be reached.
     """
     from qassay_wire.discovery import read_seed
 
-    descriptors = _checked_descriptors(server, evaluator, json.dumps(config), entry)
     client, seed = _client(server), read_seed(seed)
+    asked = client.read_target(target, evaluator, config, coupling=coupling, device=device)
+    evaluator, config = asked.evaluator, asked.config
+    descriptors = _checked_descriptors(server, evaluator, json.dumps(config), entry)
 
     def score(program: Path, stage: Stage, seed: int, audited: bool) -> dict[str, float]:
         deadline = time.monotonic() + timeout

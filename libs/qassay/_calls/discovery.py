@@ -11,7 +11,7 @@ from qassay._calls.connection import Connection
 from qassay_engine.errors import QassayError
 
 if TYPE_CHECKING:
-    from qassay import Audit, ConjectureReport, Evaluation, EvaluatorDescription, Mutation
+    from qassay import Audit, ConjectureReport, Evaluation, EvaluatorDescription, Mutation, Target
     from qassay.v1.discovery_pb2 import EvaluateRequest
     from qassay.v1.discovery_pb2_grpc import DiscoveryServiceStub
 
@@ -35,12 +35,56 @@ class DiscoveryMethods:
             response = stub.ListEvaluators(ListEvaluatorsRequest())
         return [EvaluatorDescription(**to_json(evaluator)) for evaluator in response.evaluators]
 
+    def read_target(
+        self,
+        target: Any,
+        evaluator: str | None = None,
+        config: Config = None,
+        *,
+        coupling: Any = None,
+        device: str | None = None,
+        big_endian: bool = False,
+    ) -> "Target":
+        """Returns the evaluator and the config that ask for your own state, unitary or Hamiltonian.
+
+        Args:
+            target: Amplitudes or a matrix; a circuit; a Pauli operator; a name such as `toffoli`
+                or `ghz4`; or the path of a file with any of those. A script runs in the sandbox,
+                and `FILE:NAME` picks one of its variables. With None, the config says it all.
+            evaluator: By default the target's own. That of a circuit is `unitary_synthesis`.
+            config: Any other settings.
+            coupling: `line`, `ring`, or the pairs of qubits that a gate may join.
+            device: A fake device whose coupling map to use, such as `fake:torino`.
+            big_endian: Whether qubit 0 is the first bit of an array's index and the first letter
+                of a Pauli label, as in Cirq and PennyLane. By default it is the last, as in Qiskit.
+
+        Returns:
+            A value for `target` in other calls, which then need not read it again.
+
+        Raises:
+            QassayError: The target cannot be read, or could mean two things. The evaluator checks
+                its numbers later.
+
+        Examples:
+            >>> from qassay import Client
+            >>> Client().read_target("Z0*Z1 - 0.5*X2").config
+            {'hamiltonian': {'kind': 'pauli', 'pauli': 'Z0*Z1 - 0.5*X2', 'n_qubits': 3}}
+        """
+        from qassay._calls.targets import read_target
+
+        return read_target(
+            self._connection, target, evaluator, config, coupling, device, big_endian
+        )
+
     def evaluate(
         self,
         program: Program,
-        evaluator: str,
+        evaluator: str | None = None,
         config: Config = None,
         *,
+        target: Any = None,
+        coupling: Any = None,
+        device: str | None = None,
         seed: int = 0,
         stage: Stage = "full",
         entry: str = "build",
@@ -50,9 +94,10 @@ class DiscoveryMethods:
 
         Args:
             program: Python source, or a `Path` to it. It runs in the sandbox.
-            evaluator: `state_synthesis`, `vqe_ground_state`, `qec_memory` or
-                `trainability_frontier`.
+            evaluator: `state_synthesis`, `unitary_synthesis`, `vqe_ground_state`, `qec_memory` or
+                `trainability_frontier`. By default the target's own, or else the first.
             config: What differs from that evaluator's defaults.
+            target, coupling, device: As for `read_target`.
             seed: Seeds the evaluator's draws, and never the program's.
             stage: `screen` is cheaper than `full`, and `confirm` more patient.
             entry: The function that builds the circuit.
@@ -73,24 +118,28 @@ class DiscoveryMethods:
             ...     circuit.h(0)
             ...     circuit.cx(0, 1)
             ...     return circuit'''
-            >>> target = {"target": {"kind": "ghz", "n_qubits": 2}}
             >>> with Client() as client:
-            ...     client.evaluate(bell, "state_synthesis", target).fitness
+            ...     client.evaluate(bell, target="ghz2").fitness
             9.9
         """
         self._connection.prepare(*_SERVICES)
         from qassay_wire.discovery import evaluate_request
 
-        request = evaluate_request(_candidate_json(program, evaluator, config, seed, entry, stage))
+        asked = self.read_target(target, evaluator, config, coupling=coupling, device=device)
+        request = evaluate_request(_candidate_json(program, asked, seed, entry, stage))
         with self._stub() as stub:
-            return _evaluate(stub, request, timeout)
+            record = _evaluate(stub, request, timeout)
+        return record.model_copy(update={"question": asked.question}) if asked.question else record
 
     def evaluate_many(
         self,
         programs: Sequence[Program],
-        evaluator: str,
+        evaluator: str | None = None,
         config: Config = None,
         *,
+        target: Any = None,
+        coupling: Any = None,
+        device: str | None = None,
         seed: int | Sequence[int] = 0,
         stage: Stage = "full",
         entry: str = "build",
@@ -100,7 +149,7 @@ class DiscoveryMethods:
 
         Args:
             programs: Each as for `evaluate`.
-            evaluator, config, stage, entry: As for `evaluate`.
+            evaluator, config, target, coupling, device, stage, entry: As for `evaluate`.
             seed: One for all, or one for each program.
             on_record: Called with each program's index and record, as they finish.
 
@@ -122,9 +171,10 @@ class DiscoveryMethods:
         seeds = list(seed) if hasattr(seed, "__iter__") else [seed] * len(programs)
         if len(seeds) != len(programs):
             raise invalid("seed", f"lists {len(seeds)} seeds for {len(programs)} programs")
+        asked = self.read_target(target, evaluator, config, coupling=coupling, device=device)
         # A faulty request is refused now, and not after hours of scoring the others.
         requests = [
-            evaluate_request(_candidate_json(program, evaluator, config, own_seed, entry, stage))
+            evaluate_request(_candidate_json(program, asked, own_seed, entry, stage))
             for program, own_seed in zip(programs, seeds, strict=True)
         ]
         records: dict[int, Evaluation] = {}
@@ -146,6 +196,9 @@ class DiscoveryMethods:
         evaluation: "Evaluation | Mapping[str, Any]",
         config: Config = None,
         *,
+        target: Any = None,
+        coupling: Any = None,
+        device: str | None = None,
         entry: str = "build",
         timeout: float | None = None,
     ) -> "Audit":
@@ -153,7 +206,7 @@ class DiscoveryMethods:
 
         Args:
             evaluation: The record, or its JSON. It names the evaluator and the seed.
-            program, config, entry, timeout: As given to `evaluate`.
+            program, config, target, coupling, device, entry, timeout: As given to `evaluate`.
 
         Returns:
             The checks, and a `verdict` of `consistent`, `exploit` or `inconclusive`.
@@ -174,7 +227,8 @@ class DiscoveryMethods:
                 pass
             case _:
                 raise invalid("evaluation", "must be a record that names its `evaluator.kind`")
-        message = _candidate_json(program, kind, config, record.get("seed", 0), entry, "full")
+        asked = self.read_target(target, kind, config, coupling=coupling, device=device)
+        message = _candidate_json(program, asked, record.get("seed", 0), entry, "full")
         request = audit_request(message | {"evaluation": record})
         with self._stub() as stub:
             *_, last = stub.Audit(request, timeout=timeout)
@@ -283,11 +337,11 @@ def program_text(program: Program) -> str:
 
 
 def _candidate_json(
-    program: Program, evaluator: str, config: Config, seed: Any, entry: str, stage: Stage
+    program: Program, asked: "Target", seed: Any, entry: str, stage: Stage
 ) -> dict[str, Any]:
     return {
         "program": program_text(program),
-        "evaluator": {"kind": evaluator, "config": config},
+        "evaluator": {"kind": asked.evaluator, "config": asked.config},
         "seed": seed,
         "entry": entry,
         "stage": stage,

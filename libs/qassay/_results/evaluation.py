@@ -79,6 +79,19 @@ class EvaluatorIdentity(View):
     fingerprint: str
 
 
+class Target(View):
+    """A user's own problem, as an evaluator takes it.
+
+    Attributes:
+        evaluator, config: What to give `evaluate`, `audit` or `search`.
+        question: What is asked, and in which qubit order. None if only a config was given.
+    """
+
+    evaluator: str
+    config: dict[Any, Any]
+    question: str | None
+
+
 class Evaluation(View):
     """What became of one candidate. Printing it gives a short report.
 
@@ -97,6 +110,7 @@ class Evaluation(View):
         cache_hit: Whether an earlier record of the same program answered.
         warnings: Reasons not to take the fitness at face value.
         candidate_id, run_id: The protocol's labels, which the client leaves empty.
+        question: That of its `Target`, if it was given one.
     """
 
     candidate_id: str
@@ -118,6 +132,7 @@ class Evaluation(View):
     program_key: str
     cache_hit: bool
     warnings: list[str]
+    question: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Returns the protocol's `discovery_evaluation` message."""
@@ -129,6 +144,8 @@ class Evaluation(View):
         return "\n".join(self._report())
 
     def _report(self) -> Iterator[str]:
+        if self.question:
+            yield from (*prose(self.question), "")
         if self.failure:
             yield from prose(f"Failed ({self.failure.code}). {self.failure.message}")
         elif self.rejection:

@@ -150,9 +150,9 @@ def read_table(path: str | os.PathLike[str], known_name: str | None = None) -> T
     Raises:
         QassayError: `invalid_data` if the file cannot be read, is too large or is no such table.
     """
-    text = _read_text(Path(path))
+    text = read_text(Path(path))
     separator = _separator(text)
-    rows = _split(text, separator)
+    rows = split_rows(text, separator)
     if not rows:
         raise invalid_data("The data file is empty. Give it a header and a row for each example.")
     [(width, _)] = Counter(sum(map(bool, cells)) for cells in rows.values()).most_common(1)
@@ -186,7 +186,8 @@ def read_table(path: str | os.PathLike[str], known_name: str | None = None) -> T
     return Table(columns, list(body), separator)
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """Returns a file's text in any encoding that spreadsheets use, or raises `invalid_data`."""
     from charset_normalizer import from_bytes
 
     if holds_secrets(path.name):
@@ -219,7 +220,7 @@ def _separator(text: str) -> str:
     return max(marks, key=number_count, default=",")
 
 
-def _split(text: str, separator: str) -> dict[int, list[str]]:
+def split_rows(text: str, separator: str) -> dict[int, list[str]]:
     """Returns the cells of each row that has any, by line. All rows are padded to one length."""
     import pandas
 

@@ -27,6 +27,34 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ScriptTarget:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ScriptTargetEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ScriptTarget.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SCRIPT_TARGET_UNSPECIFIED: _ScriptTarget.ValueType  # 0
+    """No target is read."""
+    SCRIPT_TARGET_ANY: _ScriptTarget.ValueType  # 1
+    """The cost that it trains, or else its only circuit or operator."""
+    SCRIPT_TARGET_CIRCUIT: _ScriptTarget.ValueType  # 2
+    """Its only circuit."""
+    SCRIPT_TARGET_HAMILTONIAN: _ScriptTarget.ValueType  # 3
+    """Its cost, or else its only operator."""
+
+class ScriptTarget(_ScriptTarget, metaclass=_ScriptTargetEnumTypeWrapper):
+    """What to take from a script as a target. `Source.circuit_variable` may name either kind."""
+
+SCRIPT_TARGET_UNSPECIFIED: ScriptTarget.ValueType  # 0
+"""No target is read."""
+SCRIPT_TARGET_ANY: ScriptTarget.ValueType  # 1
+"""The cost that it trains, or else its only circuit or operator."""
+SCRIPT_TARGET_CIRCUIT: ScriptTarget.ValueType  # 2
+"""Its only circuit."""
+SCRIPT_TARGET_HAMILTONIAN: ScriptTarget.ValueType  # 3
+"""Its cost, or else its only operator."""
+Global___ScriptTarget: _TypeAlias = ScriptTarget  # noqa: Y015
+
 class _CandidateTask:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -298,6 +326,7 @@ class BuildCircuitRequest(_message.Message):
     OBSERVABLE_FIELD_NUMBER: _builtins.int
     LIST_OPENED_FILES_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Seeds Python's and NumPy's global generators before the script runs."""
     for_job: _builtins.bool
@@ -311,6 +340,10 @@ class BuildCircuitRequest(_message.Message):
     list_opened_files: _builtins.bool
     """Whether to fill `opened_files`. A run that fails has opened files too, so its error then
     comes as the response's `failure`, and does not fail the call.
+    """
+    target: Global___ScriptTarget.ValueType
+    """If set, what is read is a target for discovery, and not a problem to train. The response
+    then has a circuit without parameters; or an `observable`, and a circuit as wide as that.
     """
     @_builtins.property
     def source(self) -> Global___Source:
@@ -331,10 +364,11 @@ class BuildCircuitRequest(_message.Message):
         observable: _builtins.str = ...,
         list_opened_files: _builtins.bool = ...,
         inputs: _abc.Iterable[_builtins.str] | None = ...,
+        target: Global___ScriptTarget.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "inputs", b"inputs", "list_opened_files", b"list_opened_files", "observable", b"observable", "seed", b"seed", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_job", b"for_job", "inputs", b"inputs", "list_opened_files", b"list_opened_files", "observable", b"observable", "seed", b"seed", "source", b"source", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -21,7 +21,7 @@ def can_be_written(circuit: Circuit) -> bool:
     """Returns whether it has only gates, and each angle is linear in one weight."""
     return not circuit.input_ranges and all(
         gate.name not in (CHANNEL, STATE)
-        and all((angle.variable or 0) < len(circuit.parameters) for angle in gate.angles)
+        and all(a.variable is None or a.variable < len(circuit.parameters) for a in gate.angles)
         for gate in circuit.gates
     )
 

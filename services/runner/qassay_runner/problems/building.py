@@ -8,8 +8,11 @@ from qassay.v1.runner_pb2 import BuildCircuitRequest, BuildCircuitResponse
 from qassay_engine.errors import QassayError
 from qassay_frontends.notebooks import place_name
 from qassay_frontends.qasm.text import is_qasm
+from qassay_frontends.readings import CircuitReading
+from qassay_frontends.targets import circuit_target
 from qassay_runner.problems.answer import ResponseWriter
 from qassay_runner.problems.choosing import choose_problem
+from qassay_runner.problems.targets import choose_target
 from qassay_runner.problems.watched_run import WatchedRun
 from qassay_runner.problems.watcher import ScriptWatcher
 from qassay_runner.scripts import text
@@ -37,7 +40,11 @@ def build_circuit(
     if is_qasm(source):
         from qassay_frontends.qasm.problem import read_problem
 
-        return read_problem(source)
+        response = read_problem(source)
+        if request.target:
+            reading = CircuitReading(response.circuit, values=response.starting_point)
+            return circuit_target(response.framework, reading)
+        return response
     began = time.monotonic()
     try:
         return _run_watched(request, seconds, no_shortcuts=False)
@@ -63,6 +70,8 @@ def _run_watched(
         run = WatchedRun(script, watcher, seconds)
         try:
             with run.run(overrides):
+                if request.target:
+                    return choose_target(script, watcher, request)
                 problem = choose_problem(script, watcher, request, run.missed_line)
                 response = ResponseWriter(script, problem, request.observable).write()
         except QassayError as error:

@@ -197,6 +197,11 @@ def _varying(terms: PauliSum) -> PauliSum:
     return {pauli: coefficient for pauli, coefficient in terms.items() if pauli != IDENTITY}
 
 
+def all_variables(script: Script) -> dict[str, Any]:
+    """Returns the script's globals, and the locals of its functions that built circuits."""
+    return {name: v for scope in (*_scopes(), script.namespace) for name, v in scope.items()}
+
+
 def _circuits(variables: Mapping[Any, Any], namespace: Mapping[str, Any]) -> list[NamedCircuit]:
     return [
         NamedCircuit(name, value, framework, namespace)
