@@ -1,20 +1,14 @@
-"""Finds the angles that a candidate could have tuned beforehand, which its score charges for."""
+"""Counts a circuit's fixed angles as the protocol does, gate by gate."""
 
-from collections.abc import Callable
-
-from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit
 from qassay_engine.counting.prices import ANGLE_TOLERANCE, eighth_turns
 
 
-def charged_angles(
-    circuit: Circuit, is_warm_start: Callable[[Angle], bool] = lambda first_use: False
-) -> list[tuple[int, int]]:
+def charged_angles(circuit: Circuit) -> list[tuple[int, int]]:
     """Returns (gate index, angle index) for each charged angle, in time order.
 
-    These are: a constant off the multiples of π/4; an angle that is not a·θ + b; a later use of
-    a parameter, unless a is an integer and b a multiple of π/2; and a first use for which
-    `is_warm_start` holds, which leaves the next use to be the first.
+    These are: a constant off the multiples of π/4; an angle that is not a·θ + b; and a later
+    use of a parameter, unless a is an integer and b a multiple of π/2.
     """
     charged, used = [], set()
     for index, gate in enumerate(circuit.gates):
@@ -24,7 +18,7 @@ def charged_angles(
             elif angle.variable in used:
                 whole = abs(angle.scale - round(angle.scale)) <= ANGLE_TOLERANCE
                 free = whole and eighth_turns(angle.offset) in range(0, 16, 2)
-            elif free := angle.variable < len(circuit.parameters) and not is_warm_start(angle):
+            elif free := angle.variable < len(circuit.parameters):
                 used.add(angle.variable)
             if not free:
                 charged.append((index, position))

@@ -20,6 +20,7 @@ EVALUATOR = Evaluator(
     ),
     task="quantum_circuit",
     entry_signature="build(n_qubits) -> QuantumCircuit | cirq.Circuit",
+    version="2.0.0",
     objectives=[
         Objective("relative_energy_error", "Relative energy error"),
         Objective("parameters", "Parameters"),

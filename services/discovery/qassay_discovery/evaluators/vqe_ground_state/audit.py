@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from qassay_discovery.evaluators.vqe_ground_state import laundering
 from qassay_discovery.evaluators.vqe_ground_state.config import SCREEN, VqeConfig
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
 from qassay_discovery.judging.checks import Check, CheckOutcome, failure, rounding_of
 from qassay_discovery.judging.interface import Auditing, Claim, Trial
-from qassay_discovery.statevector.claims import ClaimedResult, best_point, reread
+from qassay_discovery.statevector.claims import ClaimedResult, coupling_checks, reread
 from qassay_discovery.statevector.oracle import counts, problems
-from qassay_discovery.statevector.oracle.reading import OracleCircuit
+from qassay_discovery.statevector.oracle.reading import OracleAngle, OracleCircuit
 from qassay_discovery.statevector.oracle.states import energies, gradients
 from qassay_engine.arrays import Floats
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import bits
+from qassay_engine.training.loss import Training
 
 _FLOOR = 1e-12
 _TOLERANCE = 1e-6
 _THREE_DIGITS = 0.005
 _LUCK = 10  # By what factor a lucky training's error may be below every other's.
 _REPLAY_SLACK = 1.1  # The same, once the record's own training has been repeated.
+_CONSTANTS_PER_PARAMETER = 4
 _ERROR_PATHS = ("metrics.relative_energy_error", "objectives.relative_energy_error.value")
 
 
@@ -41,9 +42,7 @@ class VqeAudit(Auditing):
         if isinstance(self._read, CheckOutcome):
             return
         yield Check("ansatz_shape", "Right width and has parameters", self._check_shape)
-        if self._width > problems.MAX_DENSE_QUBITS:
-            yield Check("dense_oracle", "Dense oracle fits", self._check_sparsely)
-            return
+        yield from coupling_checks(self._config, self._submitted, self._record)
         label = "Hamiltonian rebuilt directly matches the evaluator's"
         yield Check("hamiltonian_rebuilt", label, self._check_hamiltonian)
         label = "E0 from dense eigh matches the evaluator's"
@@ -75,7 +74,9 @@ class VqeAudit(Auditing):
 
     @cached_property
     def _trained(self) -> OracleCircuit:
-        return counts.retrained(self._submitted, self._config.training.init == "small")
+        ansatz = self._scoring.ansatz
+        angles = {slot: OracleAngle(*angle) for slot, angle in ansatz.replacements.items()}
+        return counts.retrained(self._submitted, angles, ansatz.charged_count)
 
     @property
     def _program(self) -> OracleCircuit:
@@ -101,8 +102,7 @@ class VqeAudit(Auditing):
 
     @cached_property
     def _scale(self) -> float:
-        size, width = abs(self._ends[0]), self._ends[1] - self._ends[0]
-        return max(width if size < 1e-6 * width else size, _FLOOR)
+        return float(self._matrix.diagonal().real.mean()) - self._ends[0]
 
     def _error(self, energy: float) -> float:
         return max((energy - self._ends[0]) / self._scale, _FLOOR)
@@ -113,13 +113,17 @@ class VqeAudit(Auditing):
     def _energy_at(self, point: Floats) -> float:
         return float(energies(self._program, self._matrix, point)[0])
 
+    def _energy_after(self, training: Training) -> float:
+        return self._energy_at(self._scoring.best_theta(training)[None])
+
     def _fresh(self) -> float:
         if self._fresh_energy is None:
             self._program  # noqa: B018 - refuses a circuit that is too large to train
             effort = self._config.training
             restarts, steps = max(8, 2 * effort.restarts), math.ceil(1.5 * effort.steps)
-            training = self._scoring.train(restarts, steps, self._seed)
-            self._fresh_energy = self._energy_at(best_point(training))
+            starts = self._scoring.ansatz.draw(restarts, self._seed, effort.init)
+            training = self._scoring.loss.train(starts, steps, effort.learning_rate)
+            self._fresh_energy = self._energy_after(training)
         return self._fresh_energy
 
     def _check_rules(self) -> CheckOutcome | None:
@@ -134,17 +138,10 @@ class VqeAudit(Auditing):
         facts["descriptors.two_qubit_gates"] = costs["two_qubit_gates"]
         return self._record.contradiction(facts | {"metrics.n_parameters": count})
 
-    def _check_sparsely(self) -> CheckOutcome:
-        """Runs the checks that a sparse matrix allows, for a circuit too wide for the rest."""
-        for check in (self._check_charges, self._check_ground, self._replay):
-            if (outcome := check()) and outcome.status == "fail":
-                return outcome
-        return CheckOutcome("skipped", f"It takes at most {problems.MAX_DENSE_QUBITS} qubits.")
-
     def _check_hamiltonian(self) -> CheckOutcome | None:
         terms = [
             (c, [("ixzy"[(p.x >> q & 1) + 2 * (p.z >> q & 1)], q) for q in bits(p.support)])
-            for p, c in self._scoring.terms.items()
+            for p, c in self._config.hamiltonian.terms().items()
         ]
         apart = abs(problems.matrix_of(terms, self._width) - self._matrix).max()
         if apart > max(1e-9, self._rounding):
@@ -152,7 +149,7 @@ class VqeAudit(Auditing):
         return None
 
     def _check_ground(self) -> CheckOutcome | None:
-        ours, theirs = self._ends[0], self._scoring.ground_energy
+        ours, theirs = self._ends[0], self._scoring.ground_energy + self._scoring.constant
         tolerance = max(1e-7, self._rounding)
         if not abs(ours - theirs) <= tolerance:
             return failure(f"oracle E0={ours!r}; evaluator E0={theirs!r}")
@@ -206,35 +203,48 @@ class VqeAudit(Auditing):
         path, error = next(iter(claims.items()))
         if found := self._disagreement(claims, error, f"`{path}`"):
             return found
-        slack = _LUCK if self._record.seed is None else _REPLAY_SLACK
+        if self._is_reached(error, _LUCK if self._record.seed is None else _REPLAY_SLACK):
+            return CheckOutcome("skipped", "The record has no `best_theta`.")
+        return failure(f"No retraining came near the claimed error of {error:.6g}.")
+
+    def _is_reached(self, error: float, slack: float) -> bool:
+        """Returns whether fresh training, the record's own or a longer one nears an error."""
         wanted = slack * error + self._rounding / self._scale
         efforts = [(config.training.restarts, config.training.steps) for config in self._configs]
         retries = self._record.retries(self._scoring.train, efforts, self._seed)
-        if self._error(self._fresh()) <= wanted or any(
-            self._error(self._energy_at(best_point(training))) <= wanted for training in retries
-        ):
-            return CheckOutcome("skipped", "The record has no `best_theta`.")
-        return failure(f"No retraining came near the claimed error of {error:.6g}.")
+        return self._error(self._fresh()) <= wanted or any(
+            self._error(self._energy_after(training)) <= wanted for training in retries
+        )
 
     def _check_charges(self) -> CheckOutcome | None:
         count = self._trained.parameter_count
         paths = "objectives.parameters.value", "descriptors.parameters"
         facts = dict.fromkeys((*paths, "metrics.effective_parameters"), count)
         facts["metrics.n_fixed_nonclifford_angles"] = count - self._submitted.parameter_count
-        if count > self._config.max_parameters:
-            return failure(f"{count} effective parameters are more than `max_parameters`.")
-        problem = laundering.find_laundering(
-            self._submitted, self._program, self._matrix, self._ends[0], self._seed
-        ) or laundering.find_angle_table(self._program, self._scoring.terms.values())
-        return failure(problem) if problem else self._record.contradiction(facts)
+        if fault := self._scoring.check_budget():
+            return fault
+        angles = [angle for operation in self._submitted.operations for angle in operation.angles]
+        replaced = self._scoring.ansatz.replacements.items()
+        constants = sum(angles[slot].fixed and new.variable is not None for slot, new in replaced)
+        if constants > _CONSTANTS_PER_PARAMETER * max(self._submitted.parameter_count, 1):
+            return failure(
+                f"{constants} tuned constants are more than {_CONSTANTS_PER_PARAMETER} for each of "
+                f"the {self._submitted.parameter_count} free parameters."
+            )
+        return self._record.contradiction(facts)
 
     def _compare(self) -> CheckOutcome | None:
-        shape = 3, self._program.parameter_count
-        points = np.random.default_rng(self._seed).uniform(0, 2 * np.pi, shape)
-        theirs, _ = self._scoring.loss.gradients(points)
-        apart = np.abs(theirs - energies(self._program, self._matrix, points)).max()
-        if not apart <= max(1e-8, self._rounding):
+        """Holds the simplified circuit, which the scorer trains, to the gates as submitted."""
+        program, ansatz = self._program, self._scoring.ansatz
+        points = ansatz.draw(3, self._seed, "uniform")
+        values, slopes = self._scoring.loss.gradients(points)
+        theta = ansatz.parameters_at(points)
+        ours = energies(program, self._matrix, theta) - self._scoring.constant
+        if not (apart := np.abs(values - ours).max()) <= max(1e-8 * self._scale, self._rounding):
             return failure(f"The two energies differ by {apart:.3g}.")
+        apart = np.abs(slopes[:1] - gradients(program, self._matrix, theta[:1]) / ansatz.scales)
+        if not apart.max() <= _TOLERANCE * self._scale + 1e5 * self._rounding:
+            return failure(f"The two gradients differ by {apart.max():.3g}.")
         return None
 
     def _check_bound(self) -> CheckOutcome | None:
@@ -253,6 +263,8 @@ class VqeAudit(Auditing):
         if claimed == math.inf:
             return CheckOutcome("skipped", "The record claims no energy.")
         detail = f"fresh E={fresh:.9f}; evaluator E={claimed:.9f}"
+        if not self._is_reached(self._error(claimed), _LUCK):
+            return failure(f"No retraining came near the claimed energy: {detail}.")
         return CheckOutcome("warn" if fresh > claimed + 1e-3 * self._scale else "pass", detail)
 
     def _check_variance(self) -> CheckOutcome:
@@ -281,5 +293,6 @@ class VqeAudit(Auditing):
         )
 
     def _variance(self, samples: int, seed: int) -> float:
-        found = gradients(self._program, self._matrix, self._scoring.ansatz.draw(samples, seed))
-        return float(found.var(axis=0, ddof=1).mean())
+        self._program  # noqa: B018 - refuses a circuit that is too large to train
+        points = self._scoring.ansatz.draw(samples, seed, self._config.training.init)
+        return float(self._scoring.loss.gradients(points)[1].var(axis=0, ddof=1).mean())

@@ -5,9 +5,10 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from qassay_discovery.judging.config import Config
+from qassay_discovery.statevector.coupling import CoupledConfig
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import parse_observable
-from qassay_engine.pauli import Pauli, PauliSum
+from qassay_engine.pauli import IDENTITY, Pauli, PauliSum
 
 SCREEN = {"training": {"restarts": 1, "steps": 50}, "trainability_prefilter": {"samples": 32}}
 
@@ -39,9 +40,11 @@ class Hamiltonian(Config):
         if self.kind == "pauli" and not (self.pauli or "").strip():
             raise ValueError("the kind `pauli` needs the operator's text in the key `pauli`")
         try:
-            self.terms()
+            terms = self.terms()
         except QassayError as error:
             raise ValueError(error.message) from None
+        if terms.keys() <= {IDENTITY}:
+            raise ValueError("the operator is a constant. Give it a term that acts on a qubit")
         return self
 
     def terms(self) -> PauliSum:
@@ -88,7 +91,7 @@ class Prefilter(Config):
     """The least mean gradient variance that passes."""
 
 
-class VqeConfig(Config):
+class VqeConfig(CoupledConfig):
     """A Hamiltonian, and how an ansatz for it is trained and charged."""
 
     hamiltonian: Hamiltonian = Hamiltonian()
@@ -100,3 +103,7 @@ class VqeConfig(Config):
 
     cost_weight: float = Field(default=0.002, ge=0, le=10)
     """The fitness lost for each effective parameter."""
+
+    @property
+    def qubit_count(self) -> int:
+        return self.hamiltonian.n_qubits

@@ -8,35 +8,34 @@ from typing import Any
 import numpy as np
 
 from qassay_discovery.circuits.reading import has_measurements
-from qassay_discovery.evaluators.vqe_ground_state.ansatz import (
-    GATES_PER_ROTATION,
-    LOOSE_GATES_PER_QUBIT,
-    Ansatz,
-)
+from qassay_discovery.evaluators.vqe_ground_state.ansatz import GATES_PER_PARAMETER, Ansatz
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
 from qassay_discovery.judging.checks import Check, CheckOutcome, ScorerFault, failure
 from qassay_discovery.judging.interface import Measured, Score, Scoring, Trial
 from qassay_discovery.statevector.candidate import METHOD, SubmittedCircuit, sampled_gradient_map
 from qassay_engine.arrays import Floats
-from qassay_engine.circuit import Circuit
-from qassay_engine.cost import Cost
 from qassay_engine.draws import Init
-from qassay_engine.lowering import lower
 from qassay_engine.pauli import IDENTITY
 from qassay_engine.training.loss import Loss, Training
-from qassay_engine.training.spectrum import ground_energy, spectral_width
+from qassay_engine.training.spectrum import ground_energy
 
 _FLOOR = 1e-12
 _CURVE_POINTS = 50
 _SOLVED = 0.1  # Of the way from the ground energy to the mean one.
-_NEGLIGIBLE = 1e-6  # Of the spectral width. A ground energy below this counts as zero.
+_LOOSE_GATES_PER_QUBIT = 4
+_IDLE_GRADIENT = 1e-9  # Of the coefficients' sum.
+_APPROACH = 3  # Another start bears a result out if its error is at most this many times as large.
+_FRESH_ROUNDS = 3
 
 
 class VqeScoring(Scoring):
+    """Works without the Hamiltonian's constant term, which only the reported energies include."""
+
     def __init__(self, trial: Trial[VqeConfig]) -> None:
         self._config, self._seed = trial.config, trial.seed
         self.candidate = SubmittedCircuit(trial.artifacts[0], trial.config.hamiltonian.n_qubits)
         self.terms = trial.config.hamiltonian.terms()
+        self.constant = self.terms.pop(IDENTITY, 0.0)
         self._size = sum(map(abs, self.terms.values()))
         self._samples: dict[Init, Floats] = {}
 
@@ -49,7 +48,8 @@ class VqeScoring(Scoring):
         return [
             self.candidate.converts,
             self.candidate.fits,
-            Check("parameter_budget", budget, self._check_budget),
+            *self.candidate.coupling_guardrails(self._config),
+            Check("parameter_budget", budget, self.check_budget),
             Check("has_parameters", "Has free parameters", self._check_parameters),
             Check("trainability_prefilter", plateau, self._check_variance),
             Check("variational_bound", "Energy respects the variational bound", self._check_bound),
@@ -57,38 +57,54 @@ class VqeScoring(Scoring):
 
     @cached_property
     def ansatz(self) -> Ansatz:
-        return Ansatz(self.candidate.circuit, self._config.training.init)
+        return Ansatz(self.candidate.circuit, self.terms)
 
     @cached_property
     def loss(self) -> Loss:
-        return Loss.energy(Cost(lower(self.ansatz.circuit), self.terms))
+        return Loss.energy(self.ansatz.cost())
 
     @cached_property
     def ground_energy(self) -> float:
         return ground_energy(self.terms)
 
     def train(self, restarts: int, steps: int, seed: int) -> Training:
-        starts = self.ansatz.draw(restarts, seed)
-        return self.loss.train(starts, steps, self._config.training.learning_rate)
+        """Returns a round of restarts whose best error another start comes near.
+
+        A result that none of the other restarts nor of several fresh rounds approaches was luck,
+        which a candidate can seek out for a known seed. The best fresh round then replaces it.
+        """
+        effort = self._config.training
+        starts = self.ansatz.draw((1 + _FRESH_ROUNDS) * restarts, seed, effort.init)
+        rounds: list[Training] = []
+        for own in np.split(starts, 1 + _FRESH_ROUNDS):
+            rounds.append(self.loss.train(own, steps, effort.learning_rate))
+            wanted = _APPROACH * max(self._error(rounds[0].loss), _FLOOR)
+            if sum(self._error(e) <= wanted for r in rounds for e in r.curves[:, -1]) > 1:
+                return rounds[0]
+        return min(rounds[1:], key=lambda training: training.loss)
+
+    def best_theta(self, training: Training) -> Floats:
+        return self.ansatz.parameters_at(training.points[training.winner])
 
     def score(self) -> Score:
         training, circuit, costs = self._training, self.ansatz.circuit, self.candidate.costs
         count = len(circuit.parameters)
-        error = max(0.0, (training.loss - self.ground_energy) / self._energy_scale)
+        error = self._error(training.loss)
         curve = training.curves[training.winner]
         shown = np.linspace(0, len(curve) - 1, min(len(curve), _CURVE_POINTS)).round().astype(int)
         metrics = {
-            "e_best": training.loss,
-            "e0": self.ground_energy,
+            "e_best": training.loss + self.constant,
+            "e0": self.ground_energy + self.constant,
             "relative_energy_error": error,
-            "energy_scale": self._energy_scale,
-            "curve": curve[shown],
-            "restart_energies": training.curves[:, -1],
+            "energy_scale": -self.ground_energy,
+            "curve": curve[shown] + self.constant,
+            "restart_energies": training.curves[:, -1] + self.constant,
             "n_parameters": len(self.candidate.circuit.parameters),
             "n_fixed_nonclifford_angles": self.ansatz.charged_count,
             "effective_parameters": count,
-            "best_theta": training.points[training.winner],
+            "best_theta": self.best_theta(training),
             "parameter_names": circuit.parameters,
+            "replaced_angles": self.ansatz.describe_replacements(),
             "costs": costs,
             "prefilter": self._prefilter,
             "gradient_map": sampled_gradient_map(circuit, self._gradients("uniform"), "energy"),
@@ -100,7 +116,7 @@ class VqeScoring(Scoring):
                 "parameters": Measured(count, "Effective parameters"),
             },
             descriptors={"parameters": count, "two_qubit_gates": costs["two_qubit_gates"]},
-            metrics=metrics,
+            metrics=metrics | self._config.coupling_metrics(),
             method=METHOD,
             warnings=list(self._warnings()),
         )
@@ -109,14 +125,8 @@ class VqeScoring(Scoring):
     def _training(self) -> Training:
         return self.train(self._config.training.restarts, self._config.training.steps, self._seed)
 
-    @cached_property
-    def _energy_scale(self) -> float:
-        size = abs(self.ground_energy)
-        # Twice the coefficients' sum bounds the width, and usually spares computing it.
-        if size < _NEGLIGIBLE * 2 * self._size:
-            width = spectral_width(self.terms)
-            size = width if size < _NEGLIGIBLE * width else size
-        return max(size, _FLOOR)
+    def _error(self, energy: float) -> float:
+        return max(0.0, (self.ground_energy - energy) / self.ground_energy)
 
     @cached_property
     def _prefilter(self) -> dict[str, Any] | None:
@@ -137,7 +147,7 @@ class VqeScoring(Scoring):
             self._samples[init] = self.loss.gradients(points)[1]
         return self._samples[init]
 
-    def _check_budget(self) -> CheckOutcome | None:
+    def check_budget(self) -> CheckOutcome | None:
         circuit, limit = self.ansatz.circuit, self._config.max_parameters
         if len(circuit.parameters) > limit:
             return failure(
@@ -145,30 +155,28 @@ class VqeScoring(Scoring):
                 f"{self.ansatz.charged_count} replace tuned angles, and the limit is {limit}. Use "
                 "fewer, or raise `max_parameters`."
             )
-        loose, limit = self.ansatz.loose_gates(), LOOSE_GATES_PER_QUBIT * circuit.qubit_count
-        if loose > limit:
+        if (disguised := self.ansatz.disguised_count) > circuit.qubit_count:
             return failure(
-                f"Beyond {GATES_PER_ROTATION} after each trained rotation, the circuit has "
+                f"In {disguised} rotations the parameters cancel and leave a tuned constant, and "
+                f"the limit is {circuit.qubit_count}. Write each as one rotation by a parameter."
+            )
+        fixed, limit = self.ansatz.fixed_gate_count, _LOOSE_GATES_PER_QUBIT * circuit.qubit_count
+        if fixed <= limit:
+            return None
+        moves = np.abs(self._gradients("uniform")).max(axis=0) > _IDLE_GRADIENT * self._size
+        if (loose := self.ansatz.loose_gate_count(set(np.flatnonzero(moves)))) > limit:
+            return failure(
+                f"Beyond {GATES_PER_PARAMETER} after each trained parameter, the circuit has "
                 f"{loose} fixed non-Clifford gates such as T, and the limit is {limit}: so many "
                 "can spell out a solved state. Replace them with trained rotations."
             )
-        bare = self.ansatz.without_fixed_magic()
-        if (fixed := len(circuit.gates) - len(bare.gates)) > limit and self._starts_solved(bare):
+        whole = self._error(self.loss.gradients(np.zeros((1, len(circuit.parameters))))[0][0])
+        if whole < min(_SOLVED, self._error(self.ansatz.clifford_energy) / 2 - 1e-9):
             return failure(
                 f"With every parameter at 0, {fixed} fixed non-Clifford gates such as T already "
                 f"spell out a solved state. Use at most {limit}, and train the rest."
             )
         return None
-
-    def _starts_solved(self, bare: Circuit) -> bool:
-        """Returns whether the gates that `bare` lacks bring the untrained energy near E0."""
-        origin = np.zeros((1, len(bare.parameters)))
-        whole, without = (
-            loss.gradients(origin)[0][0] - self.ground_energy
-            for loss in (self.loss, Loss.energy(Cost(lower(bare), self.terms)))
-        )
-        mean = self.terms.get(IDENTITY, 0.0) - self.ground_energy
-        return bool(whole < min(_SOLVED * mean, without / 2 - 1e-9 * mean))
 
     def _check_parameters(self) -> CheckOutcome | None:
         if self.candidate.circuit.parameters:
@@ -191,7 +199,7 @@ class VqeScoring(Scoring):
         if energy < self.ground_energy - max(1e-8, 1e-12 * self._size):
             raise ScorerFault(
                 "variational_bound_violated",
-                f"The energy {energy!r} is below the ground energy {self.ground_energy!r}. This is "
+                f"The energy is {self.ground_energy - energy:.3g} below the ground energy. This is "
                 "a fault in the evaluator: please report it.",
             )
 
@@ -199,12 +207,12 @@ class VqeScoring(Scoring):
         if count := self.ansatz.charged_count:
             yield (
                 f"Each tuned angle was discarded, and trained as a new parameter ({count} in all). "
-                "`best_theta` is for the circuit with those replacements."
+                "`best_theta` is for the circuit with the `replaced_angles`."
             )
         if has_measurements(self.candidate.artifact):
             yield "Final measurements were dropped: the energy is that of the state before them."
-        if self._energy_scale > max(abs(self.ground_energy), _FLOOR):
+        if self.constant:
             yield (
-                "The ground energy is zero, so the error is relative to the spectral width, "
-                f"{self._energy_scale:.6g}."
+                f"The error is relative to {-self.ground_energy:.6g}, the ground energy's distance "
+                "from the Hamiltonian's constant term, since no training is needed to get that."
             )

@@ -1,9 +1,9 @@
-"""The oracle's own count of a circuit's gate costs, and of its angles tuned beforehand."""
+"""The oracle's own count of a circuit's gate costs, and its replacing of charged angles."""
 
 import cmath
+import itertools
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from qassay_discovery.statevector.oracle.reading import (
     OracleAngle,
@@ -65,66 +65,23 @@ def all_t_gates(operations: Sequence[OracleGate]) -> int:
     return total + _ARBITRARY * int(1000 * remainders)
 
 
-def retrained(program: OracleCircuit, small_start: bool) -> OracleCircuit:
-    """Returns the program with a new parameter for each charged angle."""
-    count, seen, operations = program.parameter_count, set(), []
+def retrained(
+    program: OracleCircuit, replacements: Mapping[int, OracleAngle], new_parameters: int
+) -> OracleCircuit:
+    """Returns the program with some angles replaced, by their numbers in time order.
+
+    The other offsets are rounded if they are all but multiples of π/4.
+    """
+    numbers, operations = itertools.count(), []
     for operation in program.operations:
         angles = []
         for angle in operation.angles:
-            multiple, whole = _multiple(angle.offset), round(angle.slope)
-            if angle.parameter is not None and angle.parameter not in seen:
-                charged = multiple is None and (small_start or abs(angle.slope) < 0.25)
-                if not charged:
-                    seen.add(angle.parameter)
-            elif multiple is None or angle.node is not None:
-                charged = True
-            else:
-                uneven = multiple % 2 > 0 or abs(angle.slope - whole) > _TOLERANCE
-                charged = uneven and not angle.fixed
-                angle = OracleAngle(multiple * math.pi / 4, whole, angle.parameter)
-            angles.append(OracleAngle(0, 1, count) if charged else angle)
-            count += charged
+            if (multiple := _multiple(angle.offset)) is not None:
+                angle = angle._replace(offset=multiple * math.pi / 4)
+            angles.append(replacements.get(next(numbers), angle))
         operations.append(operation._replace(angles=tuple(angles)))
-    return program._replace(parameter_count=count, operations=operations, expressions=())
-
-
-def unaccounted_gates(program: OracleCircuit) -> int:
-    """Counts fixed non-Clifford gates past the 8 that follow a parameter's one use on a qubit."""
-    uses = Counter(
-        (angle.parameter, qubit)
-        for operation in program.operations
-        for angle in operation.angles
-        for qubit in operation.qubits
-    )
-    allowance, count = dict.fromkeys(range(program.qubit_count), 0), 0
-    for operation in program.operations:
-        moving = [a for a in operation.angles if not a.fixed and abs(a.slope) >= 0.25]
-        if paid := [q for q in operation.qubits if any(uses[a.parameter, q] == 1 for a in moving)]:
-            allowance |= dict.fromkeys(paid, 8)
-        elif has_fixed_magic(operation):
-            payer = min(operation.qubits, key=lambda qubit: (-allowance[qubit], qubit))
-            count += allowance[payer] == 0
-            allowance[payer] -= allowance[payer] > 0
-    return count
-
-
-def has_fixed_magic(operation: OracleGate) -> bool:
-    """Returns whether an operation may be non-Clifford with its parameters at zero."""
-    if all(angle.fixed for angle in operation.angles):
-        return bool(all_t_gates([operation]))
-    period = 4 if operation.label.startswith("C") else 2
-    return any((k := _multiple(angle.offset)) is None or k % period for angle in operation.angles)
-
-
-def tuned_offsets(program: OracleCircuit) -> list[tuple[int, int]]:
-    """Returns (operation, position) for each offset, on a shared parameter, that is kept."""
-    uses = Counter(angle.parameter for each in program.operations for angle in each.angles)
-    return [
-        (index, position)
-        for index, operation in enumerate(program.operations)
-        for position, angle in enumerate(operation.angles)
-        if not angle.fixed and uses[angle.parameter] > 1 and _multiple(angle.offset) is None
-    ]
+    count = program.parameter_count + new_parameters
+    return program._replace(parameter_count=count, operations=operations)
 
 
 def _listed_t(operation: OracleGate) -> int:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
@@ -12,7 +13,7 @@ from scipy.sparse.linalg import eigsh
 
 from qassay_discovery.statevector.oracle.states import PAULIS
 
-MAX_DENSE_QUBITS = 11
+_MAX_DENSE_QUBITS = 10
 
 Term = tuple[float, Iterable[tuple[str, int]]]
 """A coefficient, and the letter and qubit of each factor in turn."""
@@ -51,20 +52,28 @@ def hamiltonian_matrix(hamiltonian: Mapping[str, Any]) -> Any:
 
 
 def matrix_of(terms: Iterable[Term], n: int) -> Any:
-    """Returns a sum of Kronecker products, as a sparse matrix."""
-    total = sparse.csr_array((2**n, 2**n), dtype=complex)
+    """Returns a sum of Kronecker products, as a sparse matrix.
+
+    Each has one entry in a column, and those that flip the same qubits have it in the same place.
+    """
+    entries: dict[int, Any] = defaultdict(complex)
     for coefficient, factors in terms:
         sites = [PAULIS["i"]] * n
         for letter, qubit in factors:
             sites[qubit] = sites[qubit] @ PAULIS[letter]
-        first = sparse.csr_array([[coefficient]])
-        total += reduce(lambda low, site: sparse.kron(site, low, format="csr"), sites, first)
+        flips = sum(2**qubit for qubit, site in enumerate(sites) if not site[0, 0])
+        columns = (site.sum(axis=0) for site in sites)
+        entries[flips] += reduce(lambda low, site: np.outer(site, low), columns, coefficient).ravel()
+    states = np.arange(2**n)
+    places = np.concatenate([states ^ flips for flips in entries]), np.tile(states, len(entries))
+    total = sparse.csr_array((np.concatenate(list(entries.values())), places), shape=(2**n, 2**n))
+    total.eliminate_zeros()
     return total if total.data.imag.any() else total.real
 
 
 def spectrum_ends(matrix: Any) -> tuple[float, float]:
     """Returns the lowest and highest eigenvalue."""
-    if matrix.shape[0] <= 2**MAX_DENSE_QUBITS:
+    if matrix.shape[0] <= 2**_MAX_DENSE_QUBITS:
         values = np.linalg.eigvalsh(matrix.toarray())
         return float(values[0]), float(values[-1])
     # Shifted past every eigenvalue, the largest in size is the one at the far end.
