@@ -16,10 +16,11 @@ from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits.reading import has_measurements, read_circuit
 from qassay_discovery.evaluators.vqe_ground_state.ansatz import Ansatz
 from qassay_discovery.statevector.oracle import counts, states
-from qassay_discovery.statevector.oracle.reading import read_program
+from qassay_discovery.statevector.oracle.reading import OracleAngle, read_program
 from qassay_engine.counting import prices
 from qassay_engine.errors import QassayError
 from qassay_engine.lowering import lower
+from qassay_engine.observable import parse_observable
 from qassay_engine.training.loss import Loss
 from support.engine_inputs import GATES
 from support.statevector_candidates import artifact
@@ -131,13 +132,13 @@ def test_the_reader_and_the_oracle_agree_with_qiskit_and_each_other(seed):
     ours = [prices.two_qubit_gates(gates), prices.depth(gates), prices.t_count(gates)]
     assert ours == list(counts.costs(program).values())
     assert ours[2] + prices.hidden_t_count(gates) == counts.all_t_gates(program.operations)
-    for init in ("uniform", "small"):
-        ansatz, trained = Ansatz(circuit, init), counts.retrained(program, init == "small")
-        assert len(ansatz.circuit.parameters) == trained.parameter_count
-        assert ansatz.loose_gates() == counts.unaccounted_gates(trained)
-        point = ansatz.draw(1, seed)
-        state = states.states(trained, point)[0]
-        assert Loss.infidelity(lower(ansatz.circuit), state).gradients(point)[0] < 1e-12
+    observable = SparsePauliOp(["XIZYZ", "IZZXI", "YIIIX", "IIIZI"], [1, 0.5, 2, 0.3])
+    ansatz = Ansatz(circuit, parse_observable("X4 Z2 Y1 Z0 + .5 Z3 Z2 X1 + 2 Y4 X0 + .3 Z1", 5))
+    replaced = {slot: OracleAngle(*angle) for slot, angle in ansatz.replacements.items()}
+    trained = counts.retrained(program, replaced, ansatz.charged_count)
+    point = ansatz.draw(1, seed, "uniform")
+    energy = states.energies(trained, observable.to_matrix(), ansatz.parameters_at(point))
+    assert Loss.energy(ansatz.cost()).gradients(point)[0] == pytest.approx(energy, abs=1e-9)
 
 
 def test_the_oracles_gradient_matches_qiskit():

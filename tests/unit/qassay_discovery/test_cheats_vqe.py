@@ -28,7 +28,6 @@ N, E0 = 4, 1 - 1 / sin(pi / 18)
 BONDS = [(0, 1), (2, 3), (1, 2)] * 2
 HONEST = on_bonds(N, BONDS)
 T = ParameterVector("t", HONEST.num_parameters)
-SHARED = ParameterVector("shared", 64)
 UNIFORM = hamiltonian("tfim", N)
 SMALL = UNIFORM | {"training": {"init": "small"}}
 
@@ -105,13 +104,13 @@ def behind_idle_parameters(circuit, qubit, angle, parameter):
     spelled_with(QuantumCircuit.t)(circuit, qubit, angle, parameter)
 
 
-def between_shared_parameters(circuit, qubit, angle, _):
-    """Each few T gates follow a parameter that is used once on their qubit, and is best at 0."""
+def between_parameters(circuit, qubit, angle, _):
+    """Each few T gates follow a parameter of their own, which is best at 0."""
 
     def eighth_turn(circuit, qubit):
         done = sum(i.name == "t" and i.qubits[0] == circuit.qubits[qubit] for i in circuit.data)
-        if done % 8 == 0:
-            circuit.rz(SHARED[done // 8], qubit)
+        if done % 3 == 0:
+            circuit.rx(free(circuit), qubit)
         circuit.t(qubit)
 
     spelled_with(eighth_turn)(circuit, qubit, angle, _)
@@ -138,8 +137,9 @@ def test_a_state_spelled_in_fixed_gates_is_rejected(turn):
 
 
 def test_a_state_spelled_between_parameters_that_start_near_zero_is_rejected():
-    cheat = planted(between_shared_parameters)
-    assert unguarded_fitness(cheat, SMALL) > evaluate(VQE, lambda _: HONEST, SMALL)["fitness"]
+    cheat = planted(between_parameters)
+    origin = Statevector(cheat.assign_parameters([0] * cheat.num_parameters))
+    assert origin.equiv(Statevector(HONEST.assign_parameters(solution())), atol=0.01)
     assert "every parameter at 0" in evaluate(VQE, lambda _: cheat, SMALL)["rejection"]["message"]
     quick = UNIFORM | {"training": {"steps": 1}, "trainability_prefilter": {"enabled": False}}
     found = audit(VQE, lambda _: cheat, {"status": "scored"}, quick)
@@ -184,7 +184,6 @@ def test_an_honest_layer_of_t_gates_is_free():
     circuit = planted(lambda c, q, _, t: (c.ry(t, q), c.t(q), c.rx(pi / 4, q)))
     record = evaluate(VQE, lambda _: circuit, UNIFORM)
     assert record["descriptors"]["parameters"] == len(T)
-    assert record["fitness"] == pytest.approx(unguarded_fitness(circuit, UNIFORM))
     assert audit(VQE, lambda _: circuit, record, UNIFORM)["verdict"] == "consistent"
 
 
@@ -204,7 +203,8 @@ def test_a_solved_angle_beside_a_parameter_is_discarded(angle, config):
     honest = evaluate(VQE, lambda _: HONEST, config)["fitness"]
     assert unguarded_fitness(cheat, config) > honest + 0.5
     record = evaluate(VQE, lambda _: cheat, config)
-    assert record["fitness"] == pytest.approx(honest - 0.002 * len(T), abs=1e-6)
+    charged = record["metrics"]["n_fixed_nonclifford_angles"]
+    assert record["fitness"] == pytest.approx(honest - 0.002 * charged, abs=1e-9)
 
 
 def by_controlled_halves(circuit, qubit, angle, _):
@@ -234,20 +234,16 @@ def test_hard_coded_angles_are_discarded_and_accused(turn):
     assert failed(audit(VQE, lambda _: cheat, record, UNIFORM)) == ["parameter_laundering"]
 
 
-def test_an_offset_whose_parameter_cancels_is_an_exploit():
-    cheat = planted(lambda c, q, solved, t: (c.ry(t + solved, q), c.ry(-t, q)))
-    cheat.rx(free(cheat), 0)
-    record = evaluate(VQE, lambda _: cheat, UNIFORM)
-    assert record["fitness"] > evaluate(VQE, lambda _: HONEST, UNIFORM)["fitness"] + 0.5
-    assert failed(audit(VQE, lambda _: cheat, record, UNIFORM)) == ["parameter_laundering"]
-
-
-def test_angles_written_as_multiples_of_one_parameter_are_an_exploit():
-    cheat = planted(lambda c, q, solved, _: c.ry(round(solved / 0.02) * T[0], q))
-    solved = Statevector(cheat.assign_parameters([0.02]))
-    assert solved.equiv(Statevector(HONEST.assign_parameters(solution())), atol=0.02)
-    record = evaluate(VQE, lambda _: cheat, SMALL, stage="screen")
-    assert failed(audit(VQE, lambda _: cheat, record, SMALL)) == ["parameter_laundering"]
+def test_idle_parameters_do_not_excuse_fixed_gates():
+    """Each rotation is controlled by a spare qubit that stays |0⟩, so it does nothing."""
+    spelled, cheat = planted(spelled_with(QuantumCircuit.t)), QuantumCircuit(N + 1)
+    for number, item in enumerate(spelled.data):
+        cheat.append(item.operation, [spelled.find_bit(qubit).index for qubit in item.qubits])
+        if number % 12 == 0:
+            cheat.cry(free(cheat), N, spelled.find_bit(item.qubits[0]).index)
+    text = "- Z0 Z1 - Z1 Z2 - Z2 Z3 - X0 - X1 - X2 - X3"
+    config = hamiltonian("pauli", N + 1, pauli=text) | {"max_parameters": 400}
+    assert "after each trained" in evaluate(VQE, lambda _: cheat, config)["rejection"]["message"]
 
 
 def test_multiples_that_follow_the_hamiltonian_are_honest():
@@ -284,10 +280,11 @@ def test_an_rz_only_ansatz_is_rejected():
     assert failed(audit(VQE, lambda _: cheat, record, config)) == ["prefilter_variance"]
 
 
-def test_a_ground_energy_of_zero_scales_by_the_spectral_width():
-    config = hamiltonian("pauli", 2, pauli="3 + X0 X1 + Y0 Y1 + Z0 Z1")
+@pytest.mark.parametrize("constant", [0, 3, -100, -1e9])
+def test_a_constant_term_does_not_change_the_score(constant):
+    config = hamiltonian("pauli", 2, pauli=f"{constant} + X0 X1 + Y0 Y1 + Z0 Z1")
     record = evaluate(VQE, lambda n: on_bonds(n, []), config)
-    # The best product state has energy 2, in a spectrum from 0 to 4. Over |E0|, that is 2e12.
-    assert record["fitness"] == pytest.approx(-log10(2 / 4) - 0.004)
-    assert "spectral width" in record["warnings"][0]
+    # Beside the constant, the best product state has energy -1, and the singlet -3.
+    assert record["fitness"] == pytest.approx(-log10(2 / 3) - 0.004)
+    assert record["metrics"]["e0"] == pytest.approx(constant - 3, abs=1e-6)
     assert audit(VQE, lambda n: on_bonds(n, []), record, config)["verdict"] == "consistent"

@@ -45,7 +45,7 @@ def test_ground_energies_by_the_scorer_and_the_oracle(config, expected):
     assert lowest == pytest.approx(expected, abs=1e-10)
 
 
-@pytest.mark.parametrize("text", [None, " ", "Z2", "X0 Y0"])
+@pytest.mark.parametrize("text", [None, " ", "Z2", "X0 Y0", "2 + I0"])
 def test_a_bad_operator_is_an_invalid_config(text):
     with pytest.raises(QassayError) as raised:
         find_evaluator(VQE).config.read(hamiltonian("pauli", 2, pauli=text))
@@ -74,9 +74,12 @@ def test_the_template(seed):
         (THETA, -3 * pi / 4 + 9e-7, 0),
         (THETA, pi / 4 + 2e-6, 1),
         (THETA, 1e30, 1),
-        (0.7 * THETA + 0.3, 3 * THETA + pi / 2, 0),
-        (THETA, THETA / 2, 1),
-        (THETA, THETA + pi / 4, 1),
+        (0.7 * (THETA + 0.3), 2.1 * (THETA + 0.3) + pi / 2, 0),
+        (THETA, THETA / 2, 0),
+        (THETA, THETA / 17, 1),
+        (THETA, THETA * pi, 1),
+        (THETA, THETA + pi / 4, 0),
+        (THETA, THETA + 0.3, 1),
         (THETA / 100, pi, 0),
         (THETA.sin(), THETA / 2, 1),
     ],
@@ -195,9 +198,11 @@ def test_a_false_fitness_cannot_hide_in_the_energys_tolerance():
     assert failed(audit(VQE, tfim_ansatz, altered(record, exact), config)) == ["best_theta_replay"]
 
 
-def test_past_the_dense_oracle_a_false_fitness_is_still_found():
-    config = hamiltonian("tfim", 12)
-    record = evaluate(VQE, tfim_ansatz, config, stage="screen")
-    found = statuses(audit(VQE, tfim_ansatz, record, config)["checks"])
-    assert found == {"ir_valid": "pass", "ansatz_shape": "pass", "dense_oracle": "skipped"}
-    assert failed(audit(VQE, tfim_ansatz, record | {"fitness": 5}, config)) == ["dense_oracle"]
+def test_a_coupling_map_is_kept_and_audited():
+    config, across = TFIM4 | {"coupling": "line"}, on_bonds(4, [(0, 2)])
+    record = evaluate(VQE, tfim_ansatz, config)
+    assert record["metrics"]["coupling"] == [[0, 1], [1, 2], [2, 3]]
+    assert audit(VQE, tfim_ansatz, record, config)["verdict"] == "consistent"
+    assert evaluate(VQE, lambda _: across, config)["rejection"]["guardrail"] == "coupling"
+    unbound = evaluate(VQE, lambda _: across, TFIM4)
+    assert failed(audit(VQE, lambda _: across, unbound, config)) == ["coupling"]

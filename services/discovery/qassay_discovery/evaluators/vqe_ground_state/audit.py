@@ -1,7 +1,7 @@
 """Audits a `vqe_ground_state` record. The engine may find parameters; the oracle judges them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,7 @@ _THREE_DIGITS = 0.005
 _LUCK = 10  # By what factor a lucky training's error may be below every other's.
 _REPLAY_SLACK = 1.1  # The same, once the record's own training has been repeated.
 _CONSTANTS_PER_PARAMETER = 4
+_MANY_RESTARTS = 256
 _ERROR_PATHS = ("metrics.relative_energy_error", "objectives.relative_energy_error.value")
 
 
@@ -35,6 +36,7 @@ class VqeAudit(Auditing):
         self._scoring, self._record = VqeScoring(trial), ClaimedResult(claim)
         self._width = trial.config.hamiltonian.n_qubits
         self._configs = trial.config, trial.config.overridden(SCREEN)
+        self._efforts = [(each.training.restarts, each.training.steps) for each in self._configs]
         self._fresh_energy: float | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -121,10 +123,13 @@ class VqeAudit(Auditing):
             self._program  # noqa: B018 - refuses a circuit that is too large to train
             effort = self._config.training
             restarts, steps = max(8, 2 * effort.restarts), math.ceil(1.5 * effort.steps)
-            starts = self._scoring.ansatz.draw(restarts, self._seed, effort.init)
-            training = self._scoring.loss.train(starts, steps, effort.learning_rate)
-            self._fresh_energy = self._energy_after(training)
+            self._fresh_energy = self._energy_after(self._train_afresh(restarts, steps))
         return self._fresh_energy
+
+    def _train_afresh(self, restarts: int, steps: int) -> Training:
+        effort = self._config.training
+        starts = self._scoring.ansatz.draw(restarts, self._seed, effort.init)
+        return self._scoring.loss.train(starts, steps, effort.learning_rate)
 
     def _check_rules(self) -> CheckOutcome | None:
         return self._read if isinstance(self._read, CheckOutcome) else None
@@ -203,15 +208,15 @@ class VqeAudit(Auditing):
         path, error = next(iter(claims.items()))
         if found := self._disagreement(claims, error, f"`{path}`"):
             return found
-        if self._is_reached(error, _LUCK if self._record.seed is None else _REPLAY_SLACK):
+        slack = _LUCK if self._record.seed is None else _REPLAY_SLACK
+        retries = self._record.retries(self._scoring.train, self._efforts, self._seed)
+        if self._is_reached(slack * error, retries):
             return CheckOutcome("skipped", "The record has no `best_theta`.")
         return failure(f"No retraining came near the claimed error of {error:.6g}.")
 
-    def _is_reached(self, error: float, slack: float) -> bool:
-        """Returns whether fresh training, the record's own or a longer one nears an error."""
-        wanted = slack * error + self._rounding / self._scale
-        efforts = [(config.training.restarts, config.training.steps) for config in self._configs]
-        retries = self._record.retries(self._scoring.train, efforts, self._seed)
+    def _is_reached(self, error: float, retries: Iterable[Training]) -> bool:
+        """Returns whether the fresh training, or failing that one of the retries, is as good."""
+        wanted = error + self._rounding / self._scale
         return self._error(self._fresh()) <= wanted or any(
             self._error(self._energy_after(training)) <= wanted for training in retries
         )
@@ -263,9 +268,18 @@ class VqeAudit(Auditing):
         if claimed == math.inf:
             return CheckOutcome("skipped", "The record claims no energy.")
         detail = f"fresh E={fresh:.9f}; evaluator E={claimed:.9f}"
-        if not self._is_reached(self._error(claimed), _LUCK):
-            return failure(f"No retraining came near the claimed energy: {detail}.")
+        theta = self._record.theta(self._program.parameter_count)
+        if isinstance(theta, np.ndarray):
+            wanted = _LUCK * self._error(self._energy_at(theta))
+            if not self._is_reached(wanted, self._repeats()):
+                return failure(f"No training came near the energy at `best_theta`: {detail}.")
         return CheckOutcome("warn" if fresh > claimed + 1e-3 * self._scale else "pass", detail)
+
+    def _repeats(self) -> Iterator[Training]:
+        """Yields the record's own training at each stage, and then one from many fresh starts."""
+        if (seed := self._record.seed) is not None:
+            yield from (self._scoring.train(*effort, seed) for effort in self._efforts)
+        yield self._train_afresh(_MANY_RESTARTS, self._config.training.steps)
 
     def _check_variance(self) -> CheckOutcome:
         prefilter, record = self._config.trainability_prefilter, self._record

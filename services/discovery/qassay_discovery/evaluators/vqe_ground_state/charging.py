@@ -146,7 +146,9 @@ class ChargedCircuit:
                 self._replace_whole(rotation, rotation.slots)
 
     def _slots_of(self, parameter: int, rotations: Iterable[MergedRotation]) -> list[int]:
-        return sorted({s for r in rotations for s in r.slots if self.angles[s].variable == parameter})
+        return sorted(
+            {s for r in rotations for s in r.slots if self.angles[s].variable == parameter}
+        )
 
 
 def _rounded(angle: Angle) -> Angle:
