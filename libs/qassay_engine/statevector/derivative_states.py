@@ -62,7 +62,7 @@ def derivative_states(
         work: Its `adjoint` needs only one float for each entry of a state.
         slopes: For each use, half the derivative of the plan's angle by the weight.
     """
-    size, _, initial, _, _, _, sweeps, _, _, lane_signs, angles = plan
+    size, _, initial, _, _, _, sweeps, _, _, lane_signs, angles, _ = plan
     state, saved, _, _, tangents, factors, stretches, rescaled, rescales, table = work
     load_tangents(angles, lane_signs, values, _ZERO, plan.batch, tangents)
     store(table, 0, track_stretch(sweeps, tangents, stretches, rescaled, rescales, _FORWARD))
@@ -93,7 +93,7 @@ def copy_lane(state: Floats, lane: int, target: Floats) -> None:
 @inner
 def _run_from(plan: CpuPlan, work: Workspace, first: int, saved_at: int) -> None:
     """Applies the sweeps from `first` on, and saves lane 0 on reaching the sweep `saved_at`."""
-    _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, _ = plan
+    _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, _, _ = plan
     state, saved, state_block, _, tangents, factors, _, rescaled, rescales, _ = work
     for number in range(len(stages)):
         stage = stages[number]

@@ -9,7 +9,7 @@ from qassay_engine.compiling import inner
 from qassay_engine.statevector.plan import CpuPlan
 from qassay_engine.statevector.sweeps import sweep_backward, sweep_controlled, sweep_forward
 from qassay_engine.statevector.tangents import load_tangents, track_stretch
-from qassay_engine.statevector.vectors import LANES, Vector, load, splat, store
+from qassay_engine.statevector.vectors import LANES, Vector, load, prefetch, splat, store
 from qassay_engine.statevector.workspace import Workspace
 
 # numba compiles a function again for each Python literal passed to it, but not for these.
@@ -55,6 +55,17 @@ def scatter(
 
 
 @inner
+def _fetch_ahead(stage: Any, lines: Integers, sweep: int, start: int, state: Floats) -> None:
+    """Asks for one sweep's share of the next block, so that it arrives during the arithmetic."""
+    if not len(lines) or stage.in_place:
+        return
+    share = stage.block_size // (stage.end_sweep - stage.first_sweep) + 1
+    first = (sweep - stage.first_sweep) * share
+    for i in range(first, min(first + share, stage.block_size)):
+        prefetch(state, start ^ lines[np.uint64(stage.number), np.uint64(i)])
+
+
+@inner
 def multiply(array: Floats, length: int, factor: Vector) -> None:
     for i in range(0, length, LANES):
         store(array, i, load(array, i) * factor)
@@ -63,9 +74,10 @@ def multiply(array: Floats, length: int, factor: Vector) -> None:
 @inner
 def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: Floats) -> None:
     """Leaves in `state` the normalized states of the batch of samples from `start` on."""
-    size, batch, initial, stages, offsets, lanes, sweeps, steps, controls, lane_signs, angles = plan
+    size, batch, initial, stages, offsets, lanes, sweeps, steps, controls, signs, angles, _ = plan
+    lines = plan.line_offsets
     _, _, state_block, _, tangents, derivatives, stretches, rescaled, rescales, _ = work
-    load_tangents(angles, lane_signs, values, start, batch, tangents)
+    load_tangents(angles, signs, values, start, batch, tangents)
     for i in range(0, size * batch, LANES):
         store(state, i, splat(0.0))
     for u in range(len(initial)):
@@ -84,13 +96,15 @@ def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: F
             continue
         base, block = _FIRST_BLOCK, state if stage.in_place else state_block
         while True:
+            following = (base - stage.bases) & stage.bases
             gather(stage, offsets, lanes, base, state, block)
             for index in range(stage.first_sweep, stage.end_sweep):
                 if rescaled[index]:
                     multiply(block, stage.block_size * LANES, load(rescales, index * LANES))
+                _fetch_ahead(stage, lines, index, following * batch, state)
                 sweep_forward(sweeps[index], steps, tangents, base, block)
             scatter(stage, offsets, lanes, base, state, block)
-            base = (base - stage.bases) & stage.bases
+            base = following
             if base == 0:
                 break
 
@@ -98,7 +112,7 @@ def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: F
 @inner
 def backward(plan: CpuPlan, work: Workspace) -> None:
     """Undoes the circuit on the state and its adjoint, and sets each rotation's derivative."""
-    _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, angles = plan
+    _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, angles, lines = plan
     state, adjoint = work.state, work.adjoint
     _, _, state_block, adjoint_block, tangents, derivatives, stretches, rescaled, rescales, _ = work
     track_stretch(sweeps, tangents, stretches, rescaled, rescales, _BACKWARD)
@@ -115,6 +129,7 @@ def backward(plan: CpuPlan, work: Workspace) -> None:
         base, block = _FIRST_BLOCK, state if stage.in_place else state_block
         dual = adjoint if stage.in_place else adjoint_block
         while True:
+            following = (base - stage.bases) & stage.bases
             gather(stage, offsets, lanes, base, state, block)
             gather(stage, offsets, lanes, base, adjoint, dual)
             for index in range(stage.end_sweep - 1, stage.first_sweep - 1, -1):
@@ -122,9 +137,11 @@ def backward(plan: CpuPlan, work: Workspace) -> None:
                     factor = load(rescales, index * LANES)
                     multiply(block, stage.block_size * LANES, factor)
                     multiply(dual, stage.block_size * LANES, factor)
+                _fetch_ahead(stage, lines, index, following * batch, state)
+                _fetch_ahead(stage, lines, index, following * batch, adjoint)
                 sweep_backward(sweeps[index], steps, tangents, base, block, dual, derivatives)
             scatter(stage, offsets, lanes, base, state, block)
             scatter(stage, offsets, lanes, base, adjoint, dual)
-            base = (base - stage.bases) & stage.bases
+            base = following
             if base == 0:
                 break

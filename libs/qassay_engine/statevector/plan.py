@@ -30,6 +30,8 @@ BLOCK_BITS = 11 - _LANE_BITS
 WIDE_BITS = 20
 """From here up, lanes hold parts of one sample and not a sample each, to save memory."""
 
+# A batch of states of more bits, with its adjoints, is slow to reach in the last cache.
+_CACHED_BITS = 15
 _MIN_STAGE_BITS = 4
 _STAGE_LOOKAHEAD = 128
 _PAIR_LOOKAHEAD = 6
@@ -88,6 +90,7 @@ class CpuPlan(NamedTuple):
     controls: Integers
     lane_signs: Floats
     angles: NDArray[Any]
+    line_offsets: Integers  # Where each stage's first block has its vectors. Empty if all is cached.
 
 
 class _RealRotation(NamedTuple):
@@ -229,6 +232,10 @@ class _CpuPlanBuilder:
         lane_offsets = _padded(self._lane_offsets, LANES)
         z = np.array([turn.z for turn in self.turns], np.int64)
         lane_parities = np.bitwise_count(lane_offsets[self._turn_stages] & z[:, None]) & 1
+        line_offsets = block_offsets * LANES
+        if self.wide:
+            entries = (block_offsets[:, :, None] ^ lane_offsets[:, None]).reshape(len(bases), -1)
+            line_offsets = np.ascontiguousarray(np.sort(entries)[:, ::LANES])
         return CpuPlan(
             size=1 << self._state_bits,
             batch=1 if self.wide else LANES,
@@ -241,6 +248,7 @@ class _CpuPlanBuilder:
             controls=np.array(self._controls, np.int64).reshape(-1, 2),
             lane_signs=1.0 - 2.0 * lane_parities.ravel(),
             angles=np.array([_angle_row(turn) for turn in self.turns], _ANGLE),
+            line_offsets=line_offsets if self._state_bits > _CACHED_BITS else line_offsets[:0],
         )
 
     def _take(self, pending: deque[_RealRotation], block: Span) -> deque[_RealRotation]:

@@ -93,6 +93,18 @@ def add_to(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Asks for array[start] to be brought into the second-level cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        is_write, level, is_data = map(ir.IntType(32), (0, 2, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, is_write, level, is_data)
+
+    return types.void(array, types.int64), emit
+
+
+@_intrinsic
 def splat(_: Any, number: Any) -> Any:
     """Returns the vector with `number` in every lane."""
 
