@@ -1,8 +1,9 @@
-"""Times gradients on a GPU: against a plain CuPy adjoint loop, and against the card's bandwidth.
+"""Times gradients on a GPU: against cuStateVec, plain CuPy, the card's bandwidth and one core.
 
-Run `PYTHONPATH=libs python benchmarks/gpu.py`. It needs only the engine and CuPy. Times are wall
-times in float64, from the draws on the host to the gradients on the host, with the card already
-open. Both circuits run on one statevector, not by light cones. Exits with 1 on any miss.
+Run `PYTHONPATH=libs python benchmarks/gpu.py`. It needs the engine, CuPy and custatevec-cu13.
+Times are wall times in float64, from the draws on the host to the gradients on the host, with the
+card already open. The peers' circuits run on one statevector, not by light cones.
+Exits with 1 on any miss.
 """
 
 import argparse

@@ -16,7 +16,7 @@ import numpy as np
 
 import lightning
 import qassay
-from ansatze import HEA_SCRIPT, Ansatz, hea, qaoa
+from ansatze import HEA_SCRIPT, Ansatz, crx_ring, hea, qaoa, strongly_entangling
 from qassay_engine.draws import draw_points
 from qassay_engine.gradients.engines.sampling import sample_gradients, sample_statistics
 from qassay_engine.resources import Resources
@@ -32,6 +32,10 @@ CASES = {
     "HEA(18,4) on one statevector": (hea(18, 4), 8, 16, 1, True),
     "HEA(14,8) with CX": (hea(14, 8, "cx"), 5, 64, 5),
     "QAOA(14,4)": (qaoa(14, 4), 5, 256, 10),
+    "A ring of CRX (16,4)": (crx_ring(16, 4), 15, 16, 1),
+    "A ring of CRX (20,3)": (crx_ring(20, 3), 15, 1, 1),
+    "Strongly entangling (16,4)": (strongly_entangling(16, 4), 15, 16, 1),
+    "Strongly entangling (20,4)": (strongly_entangling(20, 4), 15, 1, 1),
 }
 
 
@@ -47,7 +51,7 @@ def one_thread(
     seconds = alternate(
         lambda: timed(lambda: sample_gradients(plan, ours, "uniform", 0, Resources())) / ours,
         lambda: lightning.gradients(ansatz, points)[0],
-        rounds=21,
+        rounds=21 if ansatz.qubit_count < 20 else 5,
     )
     return report(f"{case}; Lightning", seconds, agree, target)
 

@@ -188,3 +188,31 @@ def test_the_command_takes_a_backend_and_names_the_card(emulated, script):
     run = qassay("analyze", script, *options, environment=emulated)
     assert run.returncode == 0, run.stderr
     assert "Emulated GPU, CuPy 0+emulated" in run.stdout
+
+
+@pytest.mark.parametrize("noise", [None, "depolarizing:0.01,0.02"])
+@pytest.mark.parametrize("has_data", [False, True])
+def test_training_losses_and_noise_give_the_cpus_numbers(
+    gpu_server, script, tmp_path, noise, has_data
+):
+    options = {"analyses": ["gradients", "training"], "noise": noise, "samples": 16}
+    if has_data:
+        (tmp_path / "rows.csv").write_text("a0,label\n0.1,0\n0.9,1\n0.4,0\n")
+        options |= {"data": tmp_path / "rows.csv", "label": "label", "inputs": "a0"}
+    settings = {"training": {"steps": 3, "restarts": 2}, "max_samples": 16}
+    with Client(gpu_server.grpc_address, token=gpu_server.token) as client:
+        gpu, cpu = (
+            client.analyze(
+                script,
+                params={"n_qubits": 2},
+                method="sampling",
+                settings=settings | {"backend": backend},
+                **options,
+            )
+            for backend in ("cupy", "numpy")
+        )
+    assert (gpu.gradients.backend, cpu.gradients.backend) == ("cupy", "numpy")
+    found, expected = ([row.mean for row in job.gradients.per_parameter] for job in (gpu, cpu))
+    assert any(expected)
+    assert found == pytest.approx(expected, abs=1e-12)
+    assert gpu.training.best_energy == pytest.approx(cpu.training.best_energy, abs=1e-7)

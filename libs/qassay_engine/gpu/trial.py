@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def noisy_trial_cost() -> NoisyCost:
     """Returns a cost whose sweeps take from less than a block to several, under relaxation."""
     expressions, qubits = Expressions(_TRIAL_PARAMETERS), range(_NOISY_QUBITS)
     angles = map(expressions.parameter, itertools.cycle(range(_TRIAL_PARAMETERS)))
-    relaxation = np.diag([1, 0.9, 0.9, 0.81]) + 0.19 * np.eye(4, k=-3)
+    relaxation: Any = np.diag([1, 0.9, 0.9, 0.81]) + 0.19 * np.eye(4, k=-3)
     gates: list[Gate] = []
     for _ in range(3):
         gates += [Gate(name, (q,), (next(angles),)) for q in qubits for name in ("ry", "rz")]

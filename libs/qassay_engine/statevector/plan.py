@@ -90,7 +90,9 @@ class CpuPlan(NamedTuple):
     controls: Integers
     lane_signs: Floats
     angles: NDArray[Any]
-    line_offsets: Integers  # Where each stage's first block has its vectors. Empty if all is cached.
+    line_offsets: (
+        Integers  # Where each stage's first block has its vectors. Empty if all is cached.
+    )
 
 
 class _RealRotation(NamedTuple):
