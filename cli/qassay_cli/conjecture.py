@@ -41,7 +41,7 @@ def conjecture(
 ) -> None:
     """Test a claim about how a family of circuits trains.
 
-    Exits with 1 if it is refuted or the test fails.
+    Exits with 1 if it is refuted, and not by its observable's normalization, or the test fails.
     """
     if schema:
         if file or out:
@@ -65,7 +65,7 @@ def conjecture(
                 error.message += ' In YAML, put a comparison in quotes, as in op: ">=".'
             raise
     deliver(report, as_json, out, failed=report.status != "complete" and not report.evidence)
-    raise typer.Exit(report.status != "complete" or report.verdict == "refuted")
+    raise typer.Exit(report.status != "complete" or report.normalized_verdict == "refuted")
 
 
 def _describe(schema: dict[str, Any]) -> Iterator[str]:

@@ -119,13 +119,50 @@ def test_the_example_needs_no_server(command):
 
 
 def test_a_refutation_is_shown_and_saved(command, tmp_path):
-    text = json.dumps(BRICKS | {"id": "\x1b[2J"}, indent=1).replace("\n", "\r\n")
+    family = BRICKS["test_family"] | {"observable": "preset:global_z"}
+    plateau = BRICKS | {"id": "\x1b[2J", "test_family": family, "n_range": [3, 7]}
+    text = json.dumps(plateau, indent=1).replace("\n", "\r\n")
     (tmp_path / "claim.json").write_text(text, encoding="utf-8-sig")
     done = command("claim.json", "--seed", "11", "--out", "result.json")
     assert done.returncode == 1 and done.stdout.startswith("Refuted")
-    assert "artefact" in done.stdout and "\x1b" not in done.stdout
+    assert "escaled" not in done.stdout and "\x1b" not in done.stdout
     saved = json.loads((tmp_path / "result.json").read_text())
     assert saved["result"]["counterexamples"][0]["variant_id"] == "v4"
+
+
+@pytest.mark.parametrize(
+    ("op", "value", "observable", "written", "rescaled"),
+    [
+        ("<", 0.1, "preset:local_z", "refuted", "supported"),
+        # The normalization alone would also support a claim that is false.
+        (">", 0.1, "preset:local_z", "supported", "refuted"),
+        # As written, the interval lies on both sides of this value.
+        ("<", 0.25, "preset:local_z", "inconclusive", "supported"),
+        # A coefficient that grows with the width makes a falling variance rise.
+        ("<", 0, "{n}*Z0", "supported", "refuted"),
+    ],
+)
+def test_the_first_sentence_and_the_status_ignore_the_normalization(
+    command, tmp_path, op, value, observable, written, rescaled
+):
+    """With no entangler, each qubit's own gradients are the same at every width."""
+    family = {"entangler": "none", "layers": [1, 4], "observable": observable}
+    conjecture = claim("beta_upper95", op, value, family, n_range=[4, 32])
+    (tmp_path / "claim.json").write_text(json.dumps(conjecture))
+    done = command("claim.json", "--out", "result.json")
+    first = " ".join(done.stdout.split()).partition(". ")[0]
+    assert first.startswith(rescaled.capitalize()) and "rescaled" in first
+    assert done.returncode == (rescaled == "refuted")
+    saved = json.loads((tmp_path / "result.json").read_text())["result"]
+    assert (saved["verdict"], saved["normalized_verdict"]) == (written, rescaled)
+    assert saved["summary"].startswith(written.capitalize())
+    assert saved["tally"]["violates"] == (5 if written == "refuted" else 0)
+
+
+def test_the_first_saved_format_opens_and_prints():
+    sample = json.loads((TESTS / "saved" / "conjecture_v1.json").read_text())
+    report = ConjectureReport(status=sample["status"], **sample["result"])
+    assert str(report).startswith("Refuted") and report.to_json()["result"] == sample["result"]
 
 
 def test_the_saved_format_only_grows(command, tmp_path):

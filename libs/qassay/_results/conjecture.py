@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from qassay._views.base import Failure, Interval, View
 from qassay.analyses.scaling import ScalingFit
+from qassay_wire.conjecture_summary import summarize_conjecture
 from qassay_wire.text import labelled, prose, table, warning_lines
 
 _Verdict = Literal["supported", "refuted", "inconclusive"]
@@ -95,11 +96,12 @@ class ConjectureReport(View):
     Attributes:
         status, error: How the test ended. If it failed, the rest follows from the evidence until
             then.
-        verdict, summary: The conclusion, and the same in words.
-        normalized_verdict: What the circuits' `normalized_outcome`s would give.
+        normalized_verdict: The conclusion, from the circuits' `normalized_outcome`s. The printed
+            report leads with it.
+        verdict, summary: The conclusion for the observable as it is written, and the same in words.
         reasons, notes: Why it is inconclusive, and what a reader of the verdict should know.
         partial: Whether the test stopped short of what was asked for.
-        tally: The count of circuits, by outcome.
+        tally: The count of circuits, by `outcome`.
         evidence, counterexamples: Each circuit tested, and each that violates the prediction.
         n_values: The widths planned.
         family_size, resampling: The family's distinct circuits, or None from 2^53, and what became
@@ -138,7 +140,7 @@ class ConjectureReport(View):
     def _report(self) -> Iterator[str]:
         if self.error:
             yield from prose(f"The test failed part of the way through. {self.error.message}")
-        for text in (self.summary, *self.reasons):
+        for text in self._conclusion():
             yield from prose(text)
         if self.evidence:
             yield ""
@@ -155,18 +157,32 @@ class ConjectureReport(View):
         yield from labelled("Family", f"{size} distinct circuits{counted}")
         yield from labelled("Run", f"tester {self.fingerprint[:12]}, seed {self.seed}")
 
+    def _rescaled(self) -> list[Evidence]:
+        return [item for item in self.evidence if item.normalized_outcome != item.outcome]
+
+    def _conclusion(self) -> list[str]:
+        if not self._rescaled():
+            return [self.summary, *self.reasons]
+        outcomes = {item.variant_id: item.normalized_outcome for item in self.evidence}
+        proviso = ", once the observable's largest coefficient is rescaled to 1 at every width"
+        summary = summarize_conjecture(self.conjecture, self.normalized_verdict, outcomes, proviso)
+        if self.normalized_verdict != "inconclusive":
+            return [summary]
+        unsure = [item for item in self.evidence if item.normalized_outcome == "indeterminate"]
+        reasons = [f"{item.variant_id}: {item.reason}" for item in unsure[:1]]
+        return [summary, *reasons, *(["The test stopped early."] if self.partial else [])]
+
     def _rows(self) -> list[list[str]]:
         quantity = self.conjecture["prediction"]["quantity"]
-        return [["Circuit", "Layers", quantity, "Outcome", "If rescaled"]] + [
-            [
-                item.variant_id,
-                str(item.family_params["layers"]),
-                _observed(item.quantity.observed),
-                item.outcome,
-                "" if item.normalized_outcome == item.outcome else item.normalized_outcome,
-            ]
-            for item in self.evidence
-        ]
+        rows = [["Circuit", "Layers", quantity, "Outcome"]]
+        for item in self.evidence:
+            layers, observed = item.family_params["layers"], _observed(item.quantity.observed)
+            rows.append([item.variant_id, str(layers), observed, item.outcome])
+        if self._rescaled():
+            rows[0][2:] = f"{quantity} as written", "Outcome as written", "Rescaled"
+            for row, item in zip(rows[1:], self.evidence, strict=True):
+                row.append(item.normalized_outcome)
+        return rows
 
 
 def _observed(observed: tuple[float, float | None] | str | None) -> str:

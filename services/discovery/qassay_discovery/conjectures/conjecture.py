@@ -62,11 +62,6 @@ class Prediction:
     op: str
     value: Any
 
-    def __str__(self) -> str:
-        if isinstance(self.value, list):
-            return f"{self.quantity} {self.op} [{', '.join(self.value)}]"
-        return f"{self.quantity} {self.op} {str(self.value).removesuffix('.0')}"
-
 
 @dataclass(frozen=True)
 class TimeLimits:

@@ -7,6 +7,7 @@ from qassay.v1 import conjecture_pb2 as pb
 from qassay_discovery.conjectures.conjecture import Conjecture
 from qassay_discovery.conjectures.judging import INDETERMINATE, MEETS, VIOLATES
 from qassay_discovery.conjectures.variants import family_size
+from qassay_wire.conjecture_summary import summarize_conjecture
 from qassay_wire.scalars import enum_name, safe_integer
 from qassay_wire.values import value_to_proto
 
@@ -28,10 +29,13 @@ def draw_result(
     size = family_size(conjecture.test_family, conjecture.n_range[1])
     widths = [p.qubit_count for item in evidence for p in item.points if not p.HasField("error")]
     inconclusive = verdict == pb.CONJECTURE_VERDICT_INCONCLUSIVE
+    named = {item.variant_id: enum_name(pb.PredictionOutcome, item.outcome) for item in evidence}
     return pb.ConjectureResult(
         conjecture_id=conjecture.id,
         verdict=verdict,
-        summary=_summary(conjecture, evidence, verdict),
+        summary=summarize_conjecture(
+            asdict(conjecture), enum_name(pb.ConjectureVerdict, verdict), named
+        ),
         reasons=_reasons(evidence, stop) if inconclusive else [],
         partial=bool(stop) or any(item.timed_out for item in evidence),
         tally=pb.ConjectureTally(
@@ -60,27 +64,6 @@ def _verdict(outcomes: Sequence[int], stop: str | None) -> pb.ConjectureVerdict.
     return pb.CONJECTURE_VERDICT_SUPPORTED
 
 
-def _summary(
-    conjecture: Conjecture, evidence: Sequence[pb.ConjectureEvidence], verdict: int
-) -> str:
-    claim, count = f"'{conjecture.prediction}'", len(evidence)
-    if verdict == pb.CONJECTURE_VERDICT_REFUTED:
-        names = [item.variant_id for item in evidence if item.outcome == VIOLATES]
-        return (
-            f"Refuted: {claim} fails on {len(names)} of the {count} {_circuits(count)} "
-            f"tested. The first counterexample is {names[0]}."
-        )
-    if verdict == pb.CONJECTURE_VERDICT_SUPPORTED:
-        return f"Supported: {claim} holds on all {count} circuits tested. That is not a proof."
-    if not evidence:
-        return f"Inconclusive: no circuit was tested against {claim}."
-    met = sum(item.outcome == MEETS for item in evidence)
-    return (
-        f"Inconclusive: {claim} is shown to hold on {met} of the {conjecture.circuits} circuits "
-        "asked for, and to fail on none."
-    )
-
-
 def _reasons(evidence: Sequence[pb.ConjectureEvidence], stop: str | None) -> list[str]:
     doubts: dict[str, list[str]] = {}
     for item in evidence:
@@ -93,23 +76,19 @@ def _reasons(evidence: Sequence[pb.ConjectureEvidence], stop: str | None) -> lis
 def _artefact_notes(verdict: int, normalized: int) -> list[str]:
     if normalized == verdict:
         return []
-    other = enum_name(pb.ConjectureVerdict, normalized)
+    written, other = (enum_name(pb.ConjectureVerdict, each) for each in (verdict, normalized))
     verb = "may be" if other == "inconclusive" else "is"
     return [
-        f"The verdict {verb} an artefact of the observable's normalization, which changes with "
-        "the width. With its largest coefficient rescaled to 1 at every width, the verdict would "
-        f"be {other}."
+        f"With the observable as written the verdict is {written}, which {verb} an artefact of a "
+        "normalization that changes with the width. With its largest coefficient rescaled to 1 at "
+        f"every width, the verdict is {other}."
     ]
-
-
-def _circuits(count: int) -> str:
-    return "circuit" if count == 1 else "circuits"
 
 
 def _size_notes(size: int, requested: int) -> list[str]:
     if size > requested / _NOTABLE_SHARE:
         return []
     return [
-        f"The family has only {size} distinct {_circuits(size)}, so another seed would "
+        f"The family has only {size} distinct circuit{'s' * (size != 1)}, so another seed would "
         "draw many of the same, and the conjecture may have been made from them."
     ]
