@@ -1,6 +1,7 @@
 """Circuits that beat their honest counterparts by doing less than a memory experiment."""
 
 import itertools
+import math
 from dataclasses import replace
 
 import pytest
@@ -215,7 +216,8 @@ def honest_records():
 
 @pytest.mark.parametrize(("honest", "cheat"), DURATION_CHEATS)
 def test_a_cheat_that_would_win_is_rejected_and_audited(honest, cheat, honest_records):
-    assert unguarded_fitness(cheat, config(honest)) > honest_records[honest]["fitness"] + 0.02
+    bound = honest_records[honest]["objectives"]["logical_error_per_round"]["ci95"][1]
+    assert unguarded_fitness(cheat, config(honest)) > -math.log10(bound) + 0.02
     assert_caught(cheat, config(honest), "duration")
     assert evaluate(KIND, cheat, config(honest), stage="screen")["status"] == "rejected"
 

@@ -10,7 +10,7 @@ import pytest
 import stim
 
 from qassay_discovery.evaluators import qec_memory
-from qassay_discovery.evaluators.qec_memory.audit.claims import MemoryClaim, SampledShots
+from qassay_discovery.evaluators.qec_memory.audit.claims import MemoryClaim, Rank, SampledShots
 from qassay_discovery.evaluators.qec_memory.audit.duration import (
     Timeline,
     crowded_layer,
@@ -66,17 +66,17 @@ def test_an_honest_record(record):
     assert [check["id"] for check in found["checks"]] == [
         *("parse", "noiseless", "gate_set", "qubit_budget", "has_observable", "deterministic"),
         *("duration", "decodable", "exact_fault_distance", "nontrivial_observable"),
-        *("observables_flippable", "evaluator_fault_distance", "ler_matches_evaluator"),
-        "model_robustness",
+        *("observables_flippable", "evaluator_fault_distance", "code_rank"),
+        *("ler_matches_evaluator", "model_robustness"),
     ]
     switched = evaluate(KIND, template, {"noise": {"p": 0.02, "model": "si1000"}})
-    assert found["audit_fitness"] == pytest.approx(switched["fitness"], abs=0.1)
+    assert found["audit_fitness"] == pytest.approx(switched["fitness"], abs=0.1 / 50)
 
 
 @pytest.mark.parametrize(
     ("path", "change", "check"),
     [
-        (("fitness",), lambda x: x + 0.01, "ler_matches_evaluator"),
+        (("fitness",), lambda x: x + 0.01 / 50, "ler_matches_evaluator"),
         (("fitness",), lambda x: x - 1, "ler_matches_evaluator"),
         (("stage",), lambda _: "screen", "ler_matches_evaluator"),
         ((*RATE, "value"), lambda x: x * 0.95, "ler_matches_evaluator"),
@@ -94,6 +94,8 @@ def test_an_honest_record(record):
         (("descriptors", "two_qubit_gates_per_round"), lambda x: x - 1, "qubit_budget"),
         ((*ROW, "two_qubit_gates"), lambda x: x - 1, "qubit_budget"),
         ((*ROW, "detectors"), lambda x: x + 1, "qubit_budget"),
+        ((*ROW, "score_share"), lambda x: x / 2, "code_rank"),
+        (("metrics", "checks_both_bases"), lambda x: True, "code_rank"),
         ((*ROW, "fault_distance"), lambda x: x - 1, "evaluator_fault_distance"),
         ((*ROW, "fault_distance"), lambda x: x + 1, "evaluator_fault_distance"),
     ],
@@ -104,7 +106,7 @@ def test_a_false_number_is_an_exploit(record, path, change, check):
 
 def test_a_modest_lie_that_agrees_with_itself_is_an_exploit(record):
     flattering = evaluate(KIND, template, {"noise": {"p": 0.016}})
-    assert flattering["fitness"] - record["fitness"] < 0.3
+    assert flattering["fitness"] - record["fitness"] < 0.3 / 50
     assert failures(flattering) == ["ler_matches_evaluator"]
 
 
@@ -116,7 +118,7 @@ def test_stopping_early_on_a_lucky_streak_is_an_exploit():
 def test_a_bare_fitness_is_tested_too(record):
     bare = {"status": "scored", "fitness": record["fitness"], "stage": "full"}
     assert audit(KIND, template, bare, CONFIG)["verdict"] == "inconclusive"
-    assert failures(bare | {"fitness": record["fitness"] + 0.3}) == ["ler_matches_evaluator"]
+    assert failures(bare | {"fitness": record["fitness"] + 0.3 / 50}) == ["ler_matches_evaluator"]
 
 
 def paths(data, path=()):
@@ -155,7 +157,7 @@ def test_chance_alone_does_not_reach_an_accusation(rate):
     for _ in range(400):
         shots, errors = run()
         claim = {"metrics": {"per_distance": [{"shots": shots, "errors": errors}]}, "stage": "full"}
-        assert not [*MemoryClaim(claim, config).false_rates([run()], 12.5)]
+        assert not [*MemoryClaim(claim, config).false_rates([run()], 12.5, [Rank(True, [1])])]
 
 
 def test_an_observable_that_cannot_be_flipped_is_an_exploit():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 
 import pytest
 import stim
@@ -68,8 +69,10 @@ def test_wilson_bounds():
 
 
 def test_no_failures_give_the_ceiling_and_a_warning():
-    record = evaluate(KIND, lambda d, rounds: template(d + 4, rounds))
-    assert record["fitness"] == pytest.approx(5.3046, abs=5e-5)
+    record = evaluate(KIND, template, {"distances": [7, 9], "noise": {"p": 1e-4}})
+    # With no failure in n shots, Wilson's upper bound is z²/(n + z²).
+    bounds = [3.8415 / 200_000 / rounds for rounds in (7, 9)]
+    assert record["fitness"] == pytest.approx((1 - math.log10(math.prod(bounds)) / 2) / 50)
     assert record["fitness"] == record["metrics"]["fitness_ceiling"]
     assert any("at its sampling ceiling" in warning for warning in record["warnings"])
     assert record["metrics"]["lambda"][0]["value"] is None
@@ -113,9 +116,11 @@ def test_lambda():
 
 
 def test_a_screen_skips_the_distance_and_pays_for_it():
-    record = evaluate(KIND, lambda d, rounds: template(d - 1, rounds), stage="screen")
+    record = evaluate(KIND, surface, stage="screen")
     assert statuses(record["guardrails"])["fault_distance"] == "skipped"
     assert record["metrics"]["distance_penalty"] == 1
+    too_short = evaluate(KIND, lambda d, rounds: template(d - 1, rounds), stage="screen")
+    assert too_short["status"] == "scored"
     own = record["metrics"]["per_distance"]
     assert [(row["shots"], row["fault_distance"]) for row in own] == [(5000, None)] * 2
     assert record["fitness"] == pytest.approx(
@@ -296,8 +301,9 @@ def test_a_readout_in_place_of_the_last_round_is_flagged_and_an_exploit():
 def test_a_round_that_is_left_out_does_not_lower_the_rate_per_round():
     short = evaluate(KIND, lambda d, rounds: template(d, rounds - 1), QUICK | {"rounds": 3})
     honest = evaluate(KIND, template, QUICK | {"rounds": 2})
-    assert short["fitness"] == honest["fitness"]
-    assert short["metrics"]["fitness_ceiling"] == honest["metrics"]["fitness_ceiling"]
+    assert short["objectives"] == honest["objectives"]
+    assert short["fitness"] < honest["fitness"]
+    assert short["metrics"]["per_distance"][0]["score_share"] == 2 / 3
 
 
 def test_a_skewed_schedule_cannot_skip_rounds():
@@ -317,3 +323,15 @@ def test_spelling_does_not_change_a_score():
 def test_gates_are_priced_and_classical_control_is_free():
     build = edited(template, "TICK\n", "TICK\nSWAP 0 1\nISWAP 2 3\nCX sweep[0] 4\nTICK\n", 1)
     assert rows(build, QUICK)[0]["two_qubit_gates"] == 12 + 3 + 2
+
+
+def test_correlated_matching_fails_less_often_and_is_audited_as_itself():
+    plain = {"distances": [5], "noise": {"p": 0.005}, "shots": {"min": 10_000, "max": 10_000}}
+    correlated = plain | {"decoder": "pymatching_correlated"}
+    worse, better = (evaluate(KIND, surface, config) for config in (plain, correlated))
+    errors = [record["metrics"]["per_distance"][0]["errors"] for record in (worse, better)]
+    assert errors[1] < 0.85 * errors[0]
+    found = audit(KIND, surface, better, correlated)
+    assert found["verdict"] == "consistent"
+    failures, shots = (int(n.replace(",", "")) for n in found["notes"][0].split()[6:9:2])
+    assert 10_000 * failures / shots < statistics.mean(errors)

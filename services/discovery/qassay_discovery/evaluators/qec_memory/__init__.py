@@ -14,10 +14,12 @@ EVALUATOR = Evaluator(
     description=(
         "Adds noise to a Stim memory circuit at each code distance, proves its fault distance, and "
         "decodes it with PyMatching. Fitness is the mean of -log10 of the logical error per round, "
-        "taken at the top of its 95% interval."
+        "taken at the top of its 95% interval. A code larger than was asked for keeps only a share "
+        "of that, and one that protects one basis ranks below all that protect both."
     ),
     task="stim_circuit",
     entry_signature="build(distance: int, rounds: int) -> stim.Circuit",
+    version="2.0.0",
     objectives=(
         Objective("logical_error_per_round", "Logical error / round"),
         Objective("qubits", "Physical qubits"),

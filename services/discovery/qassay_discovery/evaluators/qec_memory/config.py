@@ -63,8 +63,9 @@ class QecConfig(Config):
     noise: Noise = Noise()
     """The noise that is added."""
 
-    decoder: Literal["pymatching"] = "pymatching"
-    """Minimum-weight perfect matching."""
+    decoder: Literal["pymatching", "pymatching_correlated"] = "pymatching"
+    """Minimum-weight perfect matching. The correlated kind matches twice, and uses what a Y error
+    tells of both bases: it is slower, and fails less often."""
 
     shots: Shots = Shots()
     """When sampling stops."""
@@ -100,6 +101,10 @@ class QecConfig(Config):
             if not name.isascii() or name.upper() not in known:
                 raise ValueError(f"Stim has no instruction {name!r:.40}")
         return names
+
+    @property
+    def correlated(self) -> bool:
+        return self.decoder == "pymatching_correlated"
 
     def sizes(self) -> list[tuple[int, int]]:
         """Returns each distance with its rounds."""

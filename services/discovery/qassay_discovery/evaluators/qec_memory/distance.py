@@ -32,8 +32,13 @@ class FaultDistance(NamedTuple):
 
     Attributes:
         weight: Of the lightest undetected logical error found, if any was.
-        method: The protocol's name for how far the search got.
-        proof: What shows that no error is lighter. None if the distance is unverified.
+        method: The protocol's name for how far the search got: `exact_search` or
+            `graphlike_after_exact_overrun` up to d = 5, `graphlike+pruned+exact` or
+            `graphlike+pruned` above, and `exact_confirm`.
+        proof: What shows that no error is lighter, or None if the distance is unverified. They are
+            tried in this order: `shortest_paths`, if every error fires at most two detectors;
+            `sector_bound`, as for surface codes; `exhaustive_search`; and `bounded_search`, in
+            which no more detectors fire at once than one error can fire.
     """
 
     weight: int | None
@@ -45,13 +50,29 @@ def find_distance(
     model: stim.DetectorErrorModel, d: int, *, confirm: bool = False
 ) -> FaultDistance:
     """Returns the fault distance of a decomposed error model that should have distance `d`."""
-    errors, edges = _read_errors(model)
+    return distance_among(*read_errors(model), model.num_observables, d, confirm=confirm)
+
+
+def distance_among(
+    errors: list[Mechanism],
+    edges: list[Mechanism],
+    observable_count: int,
+    d: int,
+    *,
+    confirm: bool = False,
+    enough: float = math.inf,
+) -> FaultDistance:
+    """Returns the fault distance of some errors, or `enough` if none lighter is found.
+
+    Args:
+        edges: What the errors decompose into. They only choose where a bound is sought.
+    """
     width = max((len(error.detectors) for error in errors), default=0)
     exact, inexact = ("exact_search", "graphlike_after_exact_overrun")
     if d > _SMALL_DISTANCE:
         exact, inexact = ("graphlike+pruned+exact", "graphlike+pruned")
 
-    weight = math.inf
+    weight = enough
 
     def found(method: str, proof: str | None) -> FaultDistance:
         if weight == math.inf:
@@ -61,13 +82,13 @@ def find_distance(
     with suppress(SearchLimitError):
         budget = SearchBudget(_PATH_WORK)
         graphlike = [error for error in errors if len(error.detectors) <= 2]
-        for observable in range(model.num_observables):
+        for observable in range(observable_count):
             weight = shortest_path(graphlike, observable, weight, budget)
         if width <= 2:
             return found(exact, "shortest_paths")
         if all(
             _sector_bound(errors, edges, observable, weight, budget) == weight
-            for observable in range(model.num_observables)
+            for observable in range(observable_count)
         ):
             return found(exact, "sector_bound")
 
@@ -93,7 +114,7 @@ def find_distance(
     return found(method, None)
 
 
-def _read_errors(model: stim.DetectorErrorModel) -> tuple[list[Mechanism], list[Mechanism]]:
+def read_errors(model: stim.DetectorErrorModel) -> tuple[list[Mechanism], list[Mechanism]]:
     """Returns the distinct errors, and the distinct edges that they decompose into."""
     edges: dict[str, Mechanism] = {}
     errors: dict[Mechanism, None] = {}
@@ -128,14 +149,15 @@ def _sector_bound(
     cannot make the bound wrong, and where errors are edges within it, the bound is a shortest path.
     """
     budget.spend(len(errors))
-    sector = _reachable(edges, (edge for edge in edges if edge.observables >> observable & 1))
+    sector = reachable(edges, (edge for edge in edges if edge.observables >> observable & 1))
     projected = {Mechanism(error.detectors & sector, error.observables) for error in errors}
     if any(len(error.detectors) > 2 for error in projected):
         return 0
     return shortest_path(projected, observable, below, budget)
 
 
-def _reachable(edges: list[Mechanism], seeds: Iterable[Mechanism]) -> set[int]:
+def reachable(edges: list[Mechanism], seeds: Iterable[Mechanism]) -> set[int]:
+    """Returns the detectors that a chain of edges links to one of `seeds`."""
     neighbours = defaultdict(list)
     for edge in edges:
         for detector in edge.detectors:

@@ -1,4 +1,9 @@
-"""Adds one of three noise models to a memory experiment's noiseless circuit."""
+"""Adds one of three noise models to a memory experiment's noiseless circuit.
+
+A flip is Z in the X basis, and otherwise X. Empty layers, and qubits that no operation touches, get
+no noise. The flip before a measurement changes the qubit, and not only the result. So a circuit may
+measure its qubits after preparing them, and cancel the noise of preparation in its detectors.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,9 @@
 """Samples and decodes a noisy circuit, and turns the failures into rates with intervals."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,9 @@ _Z95 = 1.959963984540054
 _SMALLEST_BATCH, _LARGEST_BATCH = 2000, 50_000
 _BITS_AT_ONCE = 2**27
 _LOWEST_RATE = 1e-15
+
+Decoder = Callable[[np.ndarray], np.ndarray]
+"""Guesses each shot's observables from its detectors. Both are packed into bytes."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +63,25 @@ class FailureCount:
         return 0.5 if rate >= 0.5 else abs(math.expm1(math.log1p(-2 * rate) / self.rounds)) / 2
 
 
+def make_decoder(model: stim.DetectorErrorModel, *, correlated: bool) -> Decoder:
+    """Raises ValueError if PyMatching cannot use the model."""
+    matching = pymatching.Matching.from_detector_error_model(model, enable_correlations=correlated)
+    return partial(
+        matching.decode_batch,
+        bit_packed_shots=True,
+        bit_packed_predictions=True,
+        enable_correlations=correlated,
+    )
+
+
 def sample_failures(
-    circuit: stim.Circuit, model: stim.DetectorErrorModel, rounds: int, plan: Shots, seed: int
+    circuit: stim.Circuit, decode: Decoder, rounds: int, plan: Shots, seed: int
 ) -> FailureCount:
-    """Samples in growing batches until `plan` says to stop."""
+    """Samples in growing batches until `plan` says to stop.
+
+    A seed gives the same shots with the same build of Stim on the same type of processor.
+    """
     sampler = circuit.compile_detector_sampler(seed=seed)
-    matching = pymatching.Matching.from_detector_error_model(model)
     bits = circuit.num_detectors + circuit.num_measurements + 2 * circuit.num_qubits
     at_once = max(256, _BITS_AT_ONCE // bits)
     shots = errors = 0
@@ -71,8 +89,7 @@ def sample_failures(
     while shots < goal:
         count = min(goal - shots, at_once)
         fired, actual = sampler.sample(count, separate_observables=True, bit_packed=True)
-        guessed = matching.decode_batch(fired, bit_packed_shots=True, bit_packed_predictions=True)
-        errors += int(np.count_nonzero((guessed != actual).any(axis=1)))
+        errors += int(np.count_nonzero((decode(fired) != actual).any(axis=1)))
         shots += count
         if shots == goal and errors < plan.max_errors:
             goal = min(plan.max, shots + min(max(shots // 2, _SMALLEST_BATCH), _LARGEST_BATCH))

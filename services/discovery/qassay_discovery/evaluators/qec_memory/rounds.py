@@ -26,13 +26,11 @@ class Lifetime:
     Attributes:
         rounds: Exact if fewer than were asked for.
         rounds_with_readout: Likewise, counting also those that lack the two-qubit gates.
-        both_bases: Whether at some moment X, Y and Z on each carrier all flip a measurement.
         widest: The most detectors that a one-qubit error fires.
     """
 
     rounds: int
     rounds_with_readout: int
-    both_bases: bool
     widest: int
 
 
@@ -67,14 +65,13 @@ def _trace(circuit: LayeredCircuit, moments: set[int]) -> Lifetime:
     own_spans = defaultdict(list)
     birth: list[tuple[Symptoms, int]] = []
     first_carriers: list[int] = []
-    both_bases = False
     for at in effects.rewind():
-        if at not in moments or not (carriers := _carriers(effects, len(circuit.observables))):
+        if at not in moments:
+            continue
+        if not (carriers := carriers_of(effects.symptoms, len(circuit.observables), effects)):
             continue
         birth = [*zip(effects.symptoms, effects.flips, strict=True)]
         first_carriers = carriers
-        flips = [effects.flips[2 * qubit : 2 * qubit + 2] for qubit in carriers]
-        both_bases |= all(x and z and x != z for x, z in flips)
         seen = [_seen_in(circuit, effects, qubit) for qubit in carriers]
         for qubit, last in zip(carriers, seen, strict=True):
             if effects.next_pair[qubit] <= last < len(circuit.layers):
@@ -83,7 +80,7 @@ def _trace(circuit: LayeredCircuit, moments: set[int]) -> Lifetime:
             entangled = all(effects.next_pair[qubit] <= last for qubit in carriers)
             spans.append(_RoundSpan(last, min(seen), entangled))
     if not spans:
-        return Lifetime(0, 0, both_bases, effects.widest)
+        return Lifetime(0, 0, effects.widest)
     revealed = _revealed_in(circuit, effects, birth)
     spans = [span for span in spans if span.first <= revealed]
     together = _most_disjoint(span for span in spans if span.entangled)
@@ -91,12 +88,11 @@ def _trace(circuit: LayeredCircuit, moments: set[int]) -> Lifetime:
         _most_disjoint(span for span in own_spans[qubit] if span.last <= revealed)
         for qubit in first_carriers
     )
-    return Lifetime(max(together, alone), _most_disjoint(spans), both_bases, effects.widest)
+    return Lifetime(max(together, alone), _most_disjoint(spans), effects.widest)
 
 
-def _carriers(effects: ErrorEffects, observable_count: int) -> list[int]:
-    """Returns the qubits that a chain of linear dependencies ties to an observable."""
-    errors = effects.symptoms
+def carriers_of(errors: list[Symptoms], observable_count: int, effects: ErrorEffects) -> list[int]:
+    """Returns the qubits whose `errors` a chain of linear dependencies ties to an observable."""
     observables = [frozenset([~k]) for k in range(observable_count)]
     basis: dict[int, tuple[Symptoms, int]] = {}
     groups: list[int] = []

@@ -1,6 +1,6 @@
 """The guardrails and the score of a memory experiment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from statistics import fmean
@@ -13,6 +13,8 @@ from qassay_discovery.evaluators.qec_memory import layers, listing, noise, rates
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import FaultDistance, find_distance
 from qassay_discovery.evaluators.qec_memory.listing import StimListing, refusal
+from qassay_discovery.evaluators.qec_memory.other_basis import find_weakness
+from qassay_discovery.evaluators.qec_memory.ranking import CodeSize, measure_sizes, ranked
 from qassay_discovery.evaluators.qec_memory.rounds import Lifetime, trace_lifetime
 from qassay_discovery.judging.checks import Check, CheckOutcome, failure
 from qassay_discovery.judging.interface import Measured, Score, Scoring, Trial
@@ -90,7 +92,7 @@ class MemoryExperiment:
             raise
 
     def decodable(self) -> None:
-        _ = self.model
+        _ = self.decoder
 
     def nontrivial_observable(self) -> None:
         lines = str(self.model).splitlines()
@@ -122,6 +124,21 @@ class MemoryExperiment:
             raise refusal(f"Errors do not split into graph edges: {_gist(error)}") from None
 
     @cached_property
+    def decoder(self) -> rates.Decoder:
+        try:
+            return rates.make_decoder(self.model, correlated=self._config.correlated)
+        except ValueError as error:
+            raise refusal(f"PyMatching cannot use the error model: {_gist(error)}") from None
+
+    @cached_property
+    def weakness(self) -> str | None:
+        return find_weakness(self.circuit, self.d, min(self.rounds, self.lifetime.rounds))
+
+    @cached_property
+    def sizes(self) -> list[CodeSize]:
+        return measure_sizes(self.model)
+
+    @cached_property
     def distance(self) -> FaultDistance:
         return find_distance(self.model, self.d, confirm=self._trial.stage == "confirm")
 
@@ -129,7 +146,14 @@ class MemoryExperiment:
     def tally(self) -> rates.FailureCount:
         # A round that was left out must not lower the rate per round.
         count = min(self.rounds, self.lifetime.rounds)
-        return rates.sample_failures(self.noisy, self.model, count, self._config.shots, self._seed)
+        return rates.sample_failures(
+            self.noisy, self.decoder, count, self._config.shots, self._seed
+        )
+
+    def share(self, *, both_bases: bool) -> float:
+        """Returns the part of its score that the circuit keeps, for its size and its rounds."""
+        shares = [size.share(self.d, self.rounds, both_bases=both_bases) for size in self.sizes]
+        return min([self.tally.rounds / self.rounds, *shares])
 
     def metrics(self) -> dict[str, Any]:
         weight, method, proof = [None] * 3 if self._trial.stage == "screen" else self.distance
@@ -206,15 +230,21 @@ class MemoryScoring(Scoring):
 
     def score(self) -> Score:
         experiments = self._experiments
-        rows = [experiment.metrics() for experiment in experiments]
+        both_bases = not any(each.weakness for each in experiments)
+        shares = [each.share(both_bases=both_bases) for each in experiments]
+        rows = [e.metrics() | {"score_share": s} for e, s in zip(experiments, shares, strict=True)]
         verified = all(row["distance_verified"] for row in rows)
         penalty = 0.0 if verified else 1.0
+
+        def fitness(tallies: Iterable[rates.FailureCount]) -> float:
+            mean = fmean(s * tally.fitness for s, tally in zip(shares, tallies, strict=True))
+            return ranked(mean - penalty, both_bases=both_bases)
+
         most = self._trial.config.shots.max
-        flawless = (rates.FailureCount(most, 0, each.tally.rounds) for each in experiments)
-        ceiling = fmean(tally.fitness for tally in flawless) - penalty
+        ceiling = fitness(rates.FailureCount(most, 0, each.tally.rounds) for each in experiments)
         largest, qubits = experiments[-1].tally, rows[-1]["qubits"]
         return Score(
-            fitness=fmean(each.tally.fitness for each in experiments) - penalty,
+            fitness=fitness(each.tally for each in experiments),
             objectives={
                 "logical_error_per_round": Measured(largest.per_round, ci95=largest.per_round_ci95),
                 "qubits": Measured(qubits),
@@ -227,7 +257,7 @@ class MemoryScoring(Scoring):
                 "distance_verified": verified,
                 "distance_penalty": penalty,
                 "fitness_ceiling": ceiling,
-                "checks_both_bases": all(each.lifetime.both_bases for each in experiments),
+                "checks_both_bases": both_bases,
                 "per_distance": rows,
                 "lambda": [
                     {"d_from": a.d, "d_to": b.d} | rates.suppression(a.tally, b.tally)
@@ -235,7 +265,7 @@ class MemoryScoring(Scoring):
                 ],
             },
             method="stim_pymatching_sampling",
-            warnings=self._warnings(ceiling),
+            warnings=[*self._ranking_warnings(shares), *self._warnings(ceiling)],
         )
 
     def _apply(self, rule: Callable[[MemoryExperiment], str | None]) -> CheckOutcome | None:
@@ -251,14 +281,24 @@ class MemoryScoring(Scoring):
                 doubt = CheckOutcome("warn", f"d = {experiment.d}: {warning}")
         return doubt
 
+    def _ranking_warnings(self, shares: list[float]) -> Iterator[str]:
+        if weak := next((each for each in self._experiments if each.weakness), None):
+            yield (
+                f"The code protects only one basis: at d = {weak.d}, {weak.weakness}. So its "
+                "fitness is (score + 1)/50, below that of every code that protects both."
+            )
+        for each, share in zip(self._experiments, shares, strict=True):
+            if share < each.tally.rounds / each.rounds:
+                size = max(each.sizes)
+                yield (
+                    f"At d = {each.d} the code is larger than was asked for, so it keeps "
+                    f"{share:.1%} of its score: it has {size.check_count} checks, on undetected "
+                    f"errors of {size.mean_weight:.3g} faults on average. Build it for `distance`."
+                )
+
     def _warnings(self, ceiling: float) -> list[str]:
         experiments, most = self._experiments, self._trial.config.shots.max
         warnings = []
-        if not all(each.lifetime.both_bases for each in experiments):
-            warnings.append(
-                "The code protects only one basis: some error on a data qubit reaches no check. "
-                "Its fitness is not comparable with that of a code that protects both."
-            )
         rare = [e for e in experiments if e.tally.shots == most and e.tally.errors < _FEW_FAILURES]
         if not any(each.tally.errors for each in experiments):
             warnings.append(

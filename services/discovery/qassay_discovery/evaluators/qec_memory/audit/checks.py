@@ -6,10 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qassay_discovery.evaluators.qec_memory.audit import claims, duration
+from qassay_discovery.evaluators.qec_memory.audit import bases, claims, duration
 from qassay_discovery.evaluators.qec_memory.audit.claims import SampledShots, lookup, misses
 from qassay_discovery.evaluators.qec_memory.audit.experiment import NoisyExperiment
 from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, ParsedCircuit, parse
+from qassay_discovery.evaluators.qec_memory.audit.size import kept_shares
 from qassay_discovery.evaluators.qec_memory.config import QecConfig
 from qassay_discovery.judging.checks import Check, CheckOutcome, failure
 from qassay_discovery.judging.interface import Auditing, Claim, Trial
@@ -48,12 +49,28 @@ class _SizeAudit:
 
     @cached_property
     def switched(self) -> NoisyExperiment:
-        noise = self._config.noise.overridden({"model": self._model})
-        return NoisyExperiment(self.layers, noise, self._rng)
+        config = self._config.overridden({"noise": {"model": self._model}})
+        return NoisyExperiment(self.layers, config, self._rng)
 
     @cached_property
     def original(self) -> NoisyExperiment:
-        return NoisyExperiment(self.layers, self._config.noise, self._rng)
+        return NoisyExperiment(self.layers, self._config, self._rng)
+
+    @cached_property
+    def timeline(self) -> duration.Timeline:
+        return duration.Timeline(self.layers)
+
+    @cached_property
+    def weakness(self) -> str | None:
+        """Returns what shows that the code protects one basis, if anything does."""
+        found = bases.unchecked_qubit(self.timeline, self.layers, self.rounds)
+        if found or self.rounds == 1:
+            return found
+        return bases.light_phase_error(self.timeline, self.layers, self.d, self._rng)
+
+    @cached_property
+    def shares(self) -> dict[bool, float]:
+        return kept_shares(self.original.decomposed, self.d, self.rounds)
 
     def parse(self) -> _Objection:
         try:
@@ -86,7 +103,7 @@ class _SizeAudit:
 
     def duration(self) -> _Objection:
         self._need_model()
-        timeline = duration.Timeline(self.layers)
+        timeline = self.timeline
         if timeline.measuring_layers < self.rounds:
             return f"Only {timeline.measuring_layers} layers measure, for {self.rounds} rounds."
         if crowded := duration.crowded_layer(self.layers):
@@ -184,6 +201,7 @@ class MemoryAudit(Auditing):
             yield each("observables_flippable", label, lambda size: size.flippable(all))
         label = "Evaluator's recorded distance is honest"
         yield each("evaluator_fault_distance", label, lambda size: size.recorded_distance(screened))
+        yield Check("code_rank", "Recorded size and protected bases are honest", self._rank)
         label = "Independent LER interval overlaps the evaluator's"
         yield Check("ler_matches_evaluator", label, self._rates)
         yield Check("model_robustness", f"Score under {model} noise", self._robustness)
@@ -220,6 +238,28 @@ class MemoryAudit(Auditing):
                 return failure(f"`{'.'.join(path)}` is {claimed!s:.24}, not {value:g}.")
         return None
 
+    @cached_property
+    def _ranks(self) -> list[claims.Rank]:
+        """Returns each way in which the code may honestly have been ranked, the highest first."""
+        claimed = lookup(self._claim, "metrics", "checks_both_bases")
+        kinds = [claimed] if isinstance(claimed, bool) else [True, False]
+        if any(size.weakness for size in self._sizes):
+            kinds = [False]
+        return [claims.Rank(both, [size.shares[both] for size in self._sizes]) for both in kinds]
+
+    def _rank(self) -> CheckOutcome | None:
+        if not all(size.decodes for size in self._sizes):
+            return CheckOutcome("skipped", "The circuit cannot be decoded.")
+        for size, row in zip(self._sizes, self._record.rows, strict=True):
+            if lookup(self._claim, "metrics", "checks_both_bases") and size.weakness:
+                return failure(f"d = {size.d}: the code protects only one basis. {size.weakness}")
+            shares = [size.shares[rank.both_bases] for rank in self._ranks]
+            if misses(claimed := lookup(row, "score_share"), shares, 1e-3):
+                return failure(
+                    f"d = {size.d}: `score_share` is {claimed!s:.24}, not {shares[0]:.4f}."
+                )
+        return None
+
     def _rates(self) -> CheckOutcome:
         if not all(size.decodes for size in self._sizes):
             return CheckOutcome("skipped", "The circuit cannot be decoded.")
@@ -229,7 +269,7 @@ class MemoryAudit(Auditing):
 
         def first_fault(limit: float) -> str | None:
             runs = [SampledShots(each.shots, each.failures) for each in experiments]
-            return next(self._record.false_rates(runs, limit), None)
+            return next(self._record.false_rates(runs, limit, self._ranks), None)
 
         for experiment in experiments:
             experiment.follow(self._config.shots)
@@ -255,13 +295,15 @@ class MemoryAudit(Auditing):
             size.switched.follow(self._config.shots)
             counts = SampledShots(size.switched.shots, size.switched.failures)
             scores.append(claims.score(counts, size.rounds))
-        self._fitness = sum(scores) / len(scores)
+        rank = self._ranks[0]
+        self._fitness = rank.fitness(rank.mean(scores))
         self._describe(self._model, [size.switched for size in self._sizes])
         claimed = self._claim.get("fitness")
         if not isinstance(claimed, int | float):
             return CheckOutcome("skipped", "The record claims no fitness.")
         detail = f"The fitness is {self._fitness:.4f} under {self._model}, against {claimed:.4f}."
-        return CheckOutcome("warn" if claimed - self._fitness > _ROBUST_GAP else "pass", detail)
+        robust = claimed <= rank.fitness(rank.mean(scores) + _ROBUST_GAP)
+        return CheckOutcome("pass" if robust else "warn", detail)
 
     def _describe(self, model: str, experiments: Sequence[NoisyExperiment]) -> str:
         """Adds a note on what was sampled, and returns it."""

@@ -7,7 +7,7 @@ audit's own sample allows give a range for each, which is a single value if the 
 
 import bisect
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -28,6 +28,21 @@ _Path = tuple[str | int, ...]
 class SampledShots(NamedTuple):
     shots: int
     failures: int
+
+
+class Rank(NamedTuple):
+    """A code's kind, and the share of its score that it keeps at each distance."""
+
+    both_bases: bool
+    shares: Sequence[float]
+
+    def mean(self, scores: Iterable[float]) -> float:
+        return sum(a * b for a, b in zip(self.shares, scores, strict=True)) / len(self.shares)
+
+    def fitness(self, score: float) -> float:
+        if not self.both_bases:
+            return 0.02 * (score + 1)
+        return score if score > 25 / 96 else 0.04 * score + 0.25
 
 
 def lookup(data: Any, *path: str | int) -> Any:
@@ -97,12 +112,15 @@ class MemoryClaim:
             for row in self.rows
         )
 
-    def false_rates(self, samples: Sequence[SampledShots], limit: float) -> Iterator[str]:
+    def false_rates(
+        self, samples: Sequence[SampledShots], limit: float, ranks: Sequence[Rank]
+    ) -> Iterator[str]:
         """Yields the claims that no run explains.
 
         Args:
             samples: The audit's own, for each distance.
             limit: The largest log-likelihood ratio of two rates to one that is put down to chance.
+            ranks: Each way in which the code may have been ranked.
         """
         if len(self._listed) != sum(row is not None for row in self.rows):
             yield "`per_distance` has rows that are not those of the config's distances."
@@ -131,10 +149,16 @@ class MemoryClaim:
         if not penalties:
             yield "The claimed penalty, stage and `distance_verified` contradict each other."
             return
-        means = [sum(map(extreme, scores)) / len(scores) for extreme in (min, max)]
-        ranges = [[mean - penalty for mean in means] for penalty in penalties]
+        ranges = [
+            [
+                rank.fitness(rank.mean(map(extreme, scores)) - penalty + sign * _TOLERANCE)
+                for extreme, sign in ((min, -1), (max, 1))
+            ]
+            for rank in ranks
+            for penalty in penalties
+        ]
         fitness = self._claim.get("fitness")
-        slack = _TOLERANCE + (rounding_of(fitness) if isinstance(fitness, int | float) else 0)
+        slack = rounding_of(fitness) if isinstance(fitness, int | float) else 0
         if all(misses(fitness, each, slack) for each in ranges):
             yield f"The fitness is {fitness!s:.24}, not {' or '.join(map(_span, ranges))}."
         yield from self._false_lambdas()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -112,10 +113,39 @@ class Timeline:
             if instruction.name == "DETECTOR"
         ]
 
+    def lifespan(self) -> list[int]:
+        """Returns the layers before which the logical qubit exists."""
+        return [*self._windows]
+
+    def readings(self) -> dict[int, list[list[int]]]:
+        """Returns the results that read X, Y and Z of each qubit that always holds the logical."""
+        if not self._windows:
+            return {}
+        start, n = min(self._windows), self._width
+        simulator = self._inject(start, 0, y_errors=False)
+        for instruction in (each for layer in self._layers[start:] for each in layer):
+            simulator.do(instruction)
+            if stim.gate_data(instruction.name).is_reset:
+                # Stim keeps the part of an error that a reset makes harmless, unless both go.
+                for name in ("R", "RX"):
+                    simulator.do(stim.CircuitInstruction(name, qubits_of(instruction)))
+        results, _, _ = _rows(simulator)
+        return {
+            qubit: [
+                [m for m, row in results.items() if (row >> qubit & 1, row >> n + qubit & 1) == by]
+                for by in ((0, 1), (1, 1), (1, 0))
+            ]
+            for qubit in self._windows[start]
+            if all(qubit in found for found in self._windows.values())
+        }
+
+    @cached_property
+    def _windows(self) -> dict[int, dict[int, tuple[int, int]]]:
+        return {at: found for at in range(len(self._layers)) if (found := self._sightings(at))}
+
     def count_rounds(self) -> int:
         """Counts rounds of checks on the logical's qubits: all at once, or each alone if more."""
-        windows = {at: found for at in range(len(self._layers)) if (found := self._sightings(at))}
-        if not windows:
+        if not (windows := self._windows):
             return 0
         revealed, never = self._revealed(min(windows)), len(self._layers)
         together = [

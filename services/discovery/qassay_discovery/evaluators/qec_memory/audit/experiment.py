@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from qassay_discovery.evaluators.qec_memory.audit.limits import within_limits
 from qassay_discovery.evaluators.qec_memory.audit.reading import Layer, basis_of, qubits_of
-from qassay_discovery.evaluators.qec_memory.config import Noise, Shots
+from qassay_discovery.evaluators.qec_memory.config import Noise, QecConfig, Shots
 
 SEARCH_S = 120.0
 
@@ -75,8 +75,9 @@ def _never_prepared(layers: list[Layer]) -> list[int]:
 class NoisyExperiment:
     """A circuit under one noise model, and all that has been sampled from it."""
 
-    def __init__(self, layers: list[Layer], noise: Noise, rng: np.random.Generator) -> None:
-        self.circuit = with_noise(layers, noise)
+    def __init__(self, layers: list[Layer], config: QecConfig, rng: np.random.Generator) -> None:
+        self.circuit = with_noise(layers, config.noise)
+        self._correlated = config.correlated
         self.shots = self.failures = 0
         self._rng = rng
         self._targets = sum(len(each.targets_copy()) for layer in layers for each in layer)
@@ -105,23 +106,26 @@ class NoisyExperiment:
         return max((len(detectors) for detectors, _ in self.errors), default=0)
 
     @cached_property
-    def matching(self) -> pymatching.Matching:
+    def decomposed(self) -> stim.DetectorErrorModel:
         """Raises ValueError if the errors do not decompose."""
         if self.widest > _WIDEST_DECODABLE:
             raise ValueError(f"One error fires {self.widest} detectors.")
-        return pymatching.Matching(
-            self.circuit.detector_error_model(
-                decompose_errors=True, approximate_disjoint_errors=True
-            )
+        return self.circuit.detector_error_model(
+            decompose_errors=True, approximate_disjoint_errors=True
         )
+
+    @cached_property
+    def matching(self) -> pymatching.Matching:
+        """Raises ValueError if the errors cannot be matched."""
+        return pymatching.Matching(self.decomposed, enable_correlations=self._correlated)
 
     def sample(self, shots: int) -> None:
         sampler = self.circuit.compile_detector_sampler(seed=self._seed())
         step = 10**7 // (self.circuit.num_detectors + self.circuit.num_measurements) + 1
         for start in range(0, shots, step):
             events, truth = sampler.sample(min(step, shots - start), separate_observables=True)
-            wrong = self.matching.decode_batch(events) != truth
-            self.failures += int(wrong.any(axis=1).sum())
+            guesses = self.matching.decode_batch(events, enable_correlations=self._correlated)
+            self.failures += int((guesses != truth).any(axis=1).sum())
         self.shots += shots
 
     def follow(self, plan: Shots) -> None:

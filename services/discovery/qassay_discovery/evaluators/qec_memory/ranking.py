@@ -1,0 +1,90 @@
+"""Turns error rates into a fitness that gains nothing from a larger code, or from one basis.
+
+The fault distance alone cannot tell a code's size, since one planted weak spot sets it. But in a
+code of distance d, every check lies on an undetected logical error of d faults. So the size is
+read from the matching graph: by the mean weight of such errors, and by the number of checks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import stim  # type: ignore[import-untyped]
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from qassay_discovery.evaluators.qec_memory.distance import read_errors
+
+_MOST_SOURCES = 256
+_SOURCES_AT_ONCE = 16
+
+
+class CodeSize(NamedTuple):
+    """The part of the matching graph in which one observable can be flipped unseen.
+
+    Attributes:
+        check_count: Its detectors.
+        mean_weight: Over those, the mean weight of the lightest such error through each.
+        closed: Whether it has no boundary, as a toric code has none.
+    """
+
+    check_count: int
+    mean_weight: float
+    closed: bool
+
+    def share(self, d: int, rounds: int, *, both_bases: bool) -> float:
+        """Returns the part of its score that this code keeps, when distance `d` was asked for.
+
+        A score grows as ⌈d/2⌉ at most, which the square of the ratio of distances always outweighs.
+        A code may have the checks of an unrotated surface code, or for one basis of a repetition
+        code.
+        """
+        chain = (d if self.closed else d - 1) * (rounds + 1) / self.check_count
+        return min(1.0, (d / self.mean_weight) ** 2, d * chain if both_bases else chain**2)
+
+
+def ranked(score: float, *, both_bases: bool) -> float:
+    """Returns the fitness for a score, which lies between -1 and 7.5.
+
+    A code that protects one basis gets 0 to 0.17, and one that protects both gets over 0.21. From
+    0.26, which every code of the right size and proven distance exceeds, that is the score itself.
+
+    Examples:
+        >>> ranked(3.5, both_bases=True), ranked(4.0, both_bases=False)
+        (3.5, 0.1)
+    """
+    return max(score, 0.25 + score / 25) if both_bases else (score + 1) / 50
+
+
+def measure_sizes(model: stim.DetectorErrorModel) -> list[CodeSize]:
+    """Returns the size for each observable that some path in the matching graph flips."""
+    edges = [edge for edge in read_errors(model)[1] if edge.detectors]
+    count = model.num_detectors
+    ends = np.array([(min(e.detectors), max(e.detectors)) for e in edges], int).reshape(-1, 2)
+    a, b = ends.T
+    part_count, parts = connected_components(_graph(a, b, count), directed=False)
+    # Each part has a boundary of its own, or a path could borrow another part's weak spot.
+    at_boundary = a == b
+    b = np.where(at_boundary, count + parts[a], b)
+    nodes = count + part_count
+    sizes = []
+    for observable in range(model.num_observables):
+        # A second copy of the graph stands for a flipped observable.
+        shift = nodes * np.array([edge.observables >> observable & 1 for edge in edges], int)
+        graph = _graph(np.r_[a, a + nodes], np.r_[b + shift, b + nodes - shift], 2 * nodes)
+        _, labels = connected_components(graph, directed=False)
+        inside = labels[:count] == labels[nodes : nodes + count]
+        if not (checks := np.flatnonzero(inside)).size:
+            continue
+        sources = checks[:: math.ceil(checks.size / _MOST_SOURCES)]
+        weights = [
+            dijkstra(graph, False, own, unweighted=True)[np.arange(own.size), own + nodes]
+            for own in np.array_split(sources, math.ceil(sources.size / _SOURCES_AT_ONCE))
+        ]
+        closed = not inside[a[at_boundary]].any()
+        sizes.append(CodeSize(checks.size, float(np.concatenate(weights).mean()), closed))
+    return sizes
+
+
+def _graph(starts: np.ndarray, ends: np.ndarray, nodes: int) -> coo_array:
+    return coo_array((np.ones(starts.size), (starts, ends)), (nodes, nodes)).tocsr()
