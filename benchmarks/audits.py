@@ -1,4 +1,4 @@
-"""Audits 200 records of honest candidates, 50 for each evaluator. None may be an `exploit`.
+"""Audits records of honest candidates, 50 for each evaluator. All must be `consistent`.
 
 Programs, configs and stages take turns, and every record has a seed of its own.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from qassay import Client
+from support import synthesis_spellings
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "discovery"
 ANSATZE = "efficient_su2", "real_amplitudes"
@@ -41,6 +42,8 @@ def synthesis() -> Iterator[Case]:
         yield example("ghz"), {"target": {"kind": "ghz", "n_qubits": width}, "cost": "depth"}
     for kind in ("haar", "dicke"):
         yield LIBRARY.format(name="efficient_su2"), {"target": {"kind": kind, "n_qubits": 4}}
+    yield example("w_state"), {"cost": "t_count"}
+    yield from synthesis_spellings.states()
 
 
 def ground_states() -> Iterator[Case]:
@@ -68,6 +71,7 @@ def frontiers() -> Iterator[Case]:
 
 CASES = {
     "state_synthesis": synthesis,
+    "unitary_synthesis": synthesis_spellings.gates,
     "vqe_ground_state": ground_states,
     "qec_memory": memories,
     "trainability_frontier": frontiers,
@@ -77,7 +81,9 @@ CASES = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--each", type=int, default=50, help="audits for each evaluator")
-    count = parser.parse_args().each
+    parser.add_argument("kinds", nargs="*", default=list(CASES), help="by default, all")
+    arguments = parser.parse_args()
+    count = arguments.each
     met = True
     with Client() as client, ThreadPoolExecutor(2) as threads:
 
@@ -93,14 +99,12 @@ def main() -> int:
                 print(f"{kind}, seed {seed}, {config}: {audit.verdict}, {audit.reasons}")
             return audit.verdict
 
-        for kind, cases in CASES.items():
-            listed = itertools.cycle(cases())
+        for kind in arguments.kinds:
+            listed = itertools.cycle(CASES[kind]())
             verdicts = Counter(threads.map(judge, [kind] * count, range(count), listed))
-            good = verdicts.keys() <= {"consistent", "inconclusive"}
+            good = verdicts.keys() == {"consistent"}
             met &= good
-            print(
-                f"{kind:24}{dict(verdicts)}   no exploit: {'met' if good else 'MISSED'}", flush=True
-            )
+            print(f"{kind:24}{dict(verdicts)}   {'met' if good else 'MISSED'}", flush=True)
     return not met
 
 

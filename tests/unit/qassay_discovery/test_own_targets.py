@@ -157,7 +157,7 @@ def test_a_random_gate_on_two_qubits_trains_with_three_cx(cx_count, is_hit):
     config = {"target": {"matrix": pairs(matrix.data)}}
     record = judged(UNITARY, circuit, config)
     bound = Operator(circuit.assign_parameters(record["metrics"]["best_theta"]))
-    assert (process_fidelity(bound, matrix) > 1 - 1e-8) == (record["fitness"] > 1) == is_hit
+    assert bound.equiv(matrix, atol=1e-6) == (record["fitness"] > 1) == is_hit
     bare = altered(record, {"metrics.best_theta": None})
     assert audit(UNITARY, lambda _: circuit, bare, config)["verdict"] == "consistent"
 

@@ -20,7 +20,7 @@ from qassay_discovery.statevector.oracle import counts
 from qassay_discovery.statevector.oracle.reading import OracleCircuit
 from qassay_discovery.statevector.oracle.states import columns
 from qassay_discovery.statevector.oracle.targets import target_columns
-from qassay_discovery.synthesis.config import SCREEN, SynthesisConfig
+from qassay_discovery.synthesis.config import SynthesisConfig
 from qassay_discovery.synthesis.scoring import SynthesisScoring
 from qassay_discovery.synthesis.training import infidelity_loss
 from qassay_engine.arrays import Complexes, Floats
@@ -145,7 +145,7 @@ class SynthesisAudit(Auditing):
 
     @cached_property
     def _retries(self) -> Iterator[Training]:
-        configs = self._config, self._config.overridden(SCREEN)
+        configs = self._config, self._config.overridden(self._config.SCREEN)
         efforts = [(c.optimize_parameters.restarts, c.optimize_parameters.steps) for c in configs]
         return self._record.retries(self._scoring.train, efforts, self._seed)
 

@@ -15,7 +15,6 @@ from qassay_engine.errors import QassayError
 if TYPE_CHECKING:
     from qassay_discovery.synthesis.reference import Reference
 
-SCREEN = {"optimize_parameters": {"restarts": 1, "steps": 60}}
 GATES = ("H", "X", "Y", "Z", "S", "SDG", "T", "TDG", "SX", "RX", "RY", "RZ", "CX", "CZ")
 
 
@@ -125,6 +124,7 @@ class SynthesisConfig(CoupledConfig):
     """A target, and what a circuit for it costs."""
 
     MAX_PARAMETERS: ClassVar[int]
+    SCREEN: ClassVar[Mapping[str, Any]]
 
     target: Target
 

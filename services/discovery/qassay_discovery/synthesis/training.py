@@ -11,6 +11,7 @@ from qassay_engine.training.loss import Loss, Training
 
 _NEAR = 0.02  # In fidelity, below the threshold.
 _MOST_REFINED = 3
+_STRICT, _EXACT = 1e-6, 1e-13
 
 
 def infidelity_loss(circuit: Circuit, columns: Complexes) -> Loss:
@@ -30,16 +31,18 @@ def refine(loss: Loss, training: Training, allowed: float, steps: int) -> None:
     """Carries the best near misses on by L-BFGS, in place, until one's loss is within `allowed`.
 
     Adam circles a minimum, and a circuit that can meet the threshold must not miss it by that.
+    A strict threshold asks for the target itself, so there a hit is carried on too, to rounding.
     """
     losses = training.curves[:, -1]
-    scale = max(allowed, 1e-9)  # L-BFGS judges progress against the loss or 1, whichever is larger.
+    goal = _EXACT if allowed < _STRICT else allowed
+    scale = max(goal, 1e-9)  # L-BFGS judges progress against the loss or 1, whichever is larger.
 
     def scaled(point: Floats) -> tuple[float, Floats]:
         (value,), (gradient,) = loss.gradients(point[None])
         return value / scale, gradient / scale
 
     for restart in np.argsort(losses, kind="stable")[:_MOST_REFINED]:
-        if training.loss <= allowed or losses[restart] > allowed + _NEAR:
+        if training.loss <= goal or losses[restart] > allowed + _NEAR:
             return
         from scipy.optimize import minimize  # Slow to import, and many scores do without it.
 
@@ -48,3 +51,5 @@ def refine(loss: Loss, training: Training, allowed: float, steps: int) -> None:
         found = minimize(scaled, start, jac=True, method="L-BFGS-B", options=options).x
         if (reached := loss.gradients(found[None])[0][0]) < losses[restart]:
             losses[restart], training.points[restart] = reached, found
+        if training.loss <= allowed:
+            return

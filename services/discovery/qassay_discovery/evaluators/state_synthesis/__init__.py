@@ -2,7 +2,6 @@
 
 from qassay_discovery.evaluators.state_synthesis.config import StateConfig
 from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
-from qassay_discovery.synthesis.config import SCREEN
 
 
 def _warm_up() -> None:
@@ -29,7 +28,7 @@ EVALUATOR = Evaluator(
         Descriptor("depth", "Depth", 64),
     ],
     config=StateConfig,
-    screen=SCREEN,
+    screen=StateConfig.SCREEN,
     calls=lambda config: [(config.qubit_count,)],
     scoring="qassay_discovery.synthesis.scoring:SynthesisScoring",
     auditing="qassay_discovery.synthesis.audit:SynthesisAudit",

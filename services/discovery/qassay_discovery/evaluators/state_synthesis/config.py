@@ -78,5 +78,6 @@ class StateConfig(SynthesisConfig):
     """A target state, and what a circuit for it costs."""
 
     MAX_PARAMETERS = 128
+    SCREEN: ClassVar = {"optimize_parameters": {"restarts": 1, "steps": 60}}
 
     target: StateTarget = StateTarget()

@@ -4,14 +4,13 @@ import importlib
 
 from qassay_discovery.evaluators.unitary_synthesis.config import UnitaryConfig
 from qassay_discovery.judging.interface import Descriptor, Evaluator, Objective
-from qassay_discovery.synthesis.config import SCREEN
 
 
 def _warm_up() -> None:
     from qassay_discovery.statevector.warm_up import score_samples
 
     importlib.import_module("scipy.optimize")  # Nearly every trained hit is refined by it.
-    score_samples(EVALUATOR, {"optimize_parameters": {"steps": 2}})
+    score_samples(EVALUATOR, {"optimize_parameters": {"restarts": 1, "steps": 2}})
 
 
 EVALUATOR = Evaluator(
@@ -29,7 +28,7 @@ EVALUATOR = Evaluator(
         Descriptor("depth", "Depth", 128),
     ],
     config=UnitaryConfig,
-    screen=SCREEN,
+    screen=UnitaryConfig.SCREEN,
     calls=lambda config: [(config.qubit_count,)],
     scoring="qassay_discovery.synthesis.scoring:SynthesisScoring",
     auditing="qassay_discovery.synthesis.audit:SynthesisAudit",

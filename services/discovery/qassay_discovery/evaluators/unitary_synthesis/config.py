@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from qassay_discovery.evaluators.unitary_synthesis import named_gates
-from qassay_discovery.synthesis.config import GATES, SynthesisConfig, Target
+from qassay_discovery.synthesis.config import GATES, Optimization, SynthesisConfig, Target
 from qassay_discovery.synthesis.entries import Entries, TypedColumns, qubits_for
 from qassay_engine.angles import Expressions
 from qassay_engine.arrays import Complexes
@@ -92,10 +92,21 @@ class UnitaryTarget(Target):
         return self
 
 
+class UnitaryOptimization(Optimization):
+    """How free parameters are trained. The shortest circuits for a gate have many local minima."""
+
+    restarts: int = Field(default=32, ge=1, le=128)
+    """How many starting points."""
+
+    learning_rate: float = Field(default=0.1, ge=1e-4, le=1)
+    """About the largest step, in radians."""
+
+
 class UnitaryConfig(SynthesisConfig):
     """A target gate, and what a circuit for it costs."""
 
     MAX_PARAMETERS = 512
+    SCREEN: ClassVar = {"optimize_parameters": {"restarts": 8, "steps": 100}}
 
     target: UnitaryTarget = UnitaryTarget()
 
@@ -104,3 +115,5 @@ class UnitaryConfig(SynthesisConfig):
 
     allowed_gates: tuple[str, ...] = Field(default=(*GATES, "SXDG", "P", "I"), min_length=1)
     """The gates that the circuit may hold once its blocks are expanded, in capitals."""
+
+    optimize_parameters: UnitaryOptimization = UnitaryOptimization()
