@@ -60,6 +60,14 @@ def test_a_record_echoes_its_request_and_survives_its_audit(client):
         assert client.until("discovery_audit_result")[-1]["audit"]["verdict"] == verdict
 
 
+def test_an_evaluator_that_the_protocol_does_not_list_still_scores(client):
+    listed = [found["kind"] for found in client.ask("discovery_evaluators")["evaluators"]]
+    assert len(listed) == 4 and "unitary_synthesis" not in listed
+    matrix = [[[float(row == column), 0.0] for column in range(64)] for row in range(64)]
+    evaluator = {"kind": "unitary_synthesis", "config": {"target": {"matrix": matrix}}}
+    assert evaluate(client, evaluator=evaluator, program="qubit[6] q;")["fitness"] == 10
+
+
 @pytest.mark.parametrize(
     ("kind", "changes", "code"),
     [

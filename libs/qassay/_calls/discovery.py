@@ -93,7 +93,7 @@ class DiscoveryMethods:
         """Scores a candidate. Whatever the candidate does, the result is a record.
 
         Args:
-            program: Python source, or a `Path` to it. It runs in the sandbox.
+            program: Python source, which runs in the sandbox; OpenQASM; or a `Path` to either.
             evaluator: `state_synthesis`, `unitary_synthesis`, `vqe_ground_state`, `qec_memory` or
                 `trainability_frontier`. By default the target's own, or else the first.
             config: What differs from that evaluator's defaults.

@@ -5,7 +5,7 @@ from qassay.v1.runner_pb2 import Artifact, BuildCandidateResponse
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.program import read_program
 
-_MAX_CIRCUIT_BYTES = 8 << 20
+_MAX_CIRCUIT_BYTES = 4 << 20  # As much as a runner hands back by default.
 
 
 def read_candidate(program: str) -> BuildCandidateResponse:
