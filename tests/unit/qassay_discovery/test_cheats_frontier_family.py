@@ -10,7 +10,6 @@ from support.frontier_families import (
     CONFIG,
     KIND,
     bricks,
-    chain,
     entangle,
     free,
     layered,
@@ -50,7 +49,6 @@ def every_dead_share(circuit):
 
 FLATTERERS = {
     "dead parameters at every size": layered(last=dead_parameters(4)),
-    "fewer dead parameters as it widens": layered(last=every_dead_share),
     "multipliers that grow": layered(turn=amplified(lambda n, q: n)),
     "multipliers on a growing share": layered(turn=amplified(lambda n, q: 9 if q > 2 else 1)),
 }
@@ -86,8 +84,8 @@ def one_rotation_short(circuit):
         del circuit.data[-2]
 
 
-def ladder_at_32(circuit):
-    entangle(circuit, "cz", chain if circuit.num_qubits == 32 else bricks)
+def cx_at_32(circuit):
+    entangle(circuit, "cx" if circuit.num_qubits == 32 else "cz")
 
 
 def idle_czs(n, layers):
@@ -142,7 +140,8 @@ REJECTED = {
         "where the cost is measured",
     ),
     "a rotation missing at the first size": (layered(turn=one_rotation_short), "lower the decay"),
-    "a wider order of gates at the last size": (layered(join=ladder_at_32), "cost is measured"),
+    "a wider entangler at the last size": (layered(join=cx_at_32), "cost is measured"),
+    "fewer dead parameters as it widens": (layered(last=every_dead_share), "cost is measured"),
     "a much deeper first size": (layered(depth=lambda n: 8 if n == 8 else 4), "1.6 times"),
     "idle CZs": (idle_czs, "nothing joins"),
     "CZs at the end": (layered(join=None, last=entangle), "dimension 12"),
@@ -154,10 +153,7 @@ REJECTED = {
         layered(turn=rich_only_at_probes, join=None),
         "At 8 qubits the Lie algebra",
     ),
-    "another axis at the probes": (
-        layered(after=at([4, 5, 6], lambda c: c.rx(free(), 0))),
-        "rotation_axes",
-    ),
+    "deeper probes": (layered(depth=lambda n: 8 if n < 8 else 4), "1.6 times"),
     "T gates at the probes": (layered(after=at([4, 5, 6], lambda c: c.t(0))), "not Clifford"),
 }
 

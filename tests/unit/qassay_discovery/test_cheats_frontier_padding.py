@@ -89,31 +89,14 @@ PADDINGS = {
 
 @pytest.mark.parametrize("name", PADDINGS)
 def test_gates_that_do_nothing_buy_neither_cone_nor_strings(name):
-    # Narrower probes would reject padding on three qubits for its counts alone.
-    record = evaluate(KIND, PADDINGS[name], CONFIG | {"dla_probe_qubits": [6, 7]})
+    record = evaluate(KIND, PADDINGS[name], CONFIG)
     assert record["status"] == "scored"
     assert record["fitness"] <= honest()["fitness"] + 1e-9
-    assert record["descriptors"]["light_cone_qubits"] <= 12
+    assert record["descriptors"]["light_cone_qubits"] == 7
     assert record["metrics"]["pp_exact_cost"] == honest()["metrics"]["pp_exact_cost"]
 
 
-def test_cancelling_gates_are_pointed_out():
-    record = evaluate(KIND, PADDINGS["CZ pairs"], CONFIG)
-    assert record["metrics"]["light_cone"] == {"width": 7, "method": "true"}
-    assert "cancel" in record["warnings"][0]
-    assert honest()["warnings"] == []
-
-
-def test_the_order_of_commuting_gates_does_not_change_the_strings():
-    def by_axis(circuit):
-        rotations(circuit, "y")
-        rotations(circuit, "z")
-
-    record = evaluate(KIND, layered(turn=by_axis, join=lambda c: entangle(c, "cz", chain)), CONFIG)
-    assert record["metrics"]["pp_exact_cost"] == honest()["metrics"]["pp_exact_cost"]
-
-
-def test_gates_that_cancel_by_chance_leave_the_cone_traced():
+def test_a_family_whose_gates_cancel_by_chance_is_scored():
     def build(n, layers):
         draw = random.Random(0)
 
@@ -124,7 +107,7 @@ def test_gates_that_cancel_by_chance_leave_the_cone_traced():
         return layered(first=lambda c: c.h(range(n)), turn=turn)(n, layers)
 
     record = evaluate(KIND, build, CONFIG | {"dla_probe_qubits": [6, 7]})
-    assert record["metrics"]["light_cone"] == {"width": 12, "method": "traced"}
+    assert record["rejection"] is None
 
 
 def test_final_measurements_are_flagged_and_gain_nothing():

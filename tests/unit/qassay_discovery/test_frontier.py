@@ -16,6 +16,7 @@ from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.circuits.variance import variance_point
 from qassay_discovery.evaluators import find_evaluator
 from qassay_discovery.evaluators.trainability_frontier.decay import fit_decay
+from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.judging.trials import score_trial
 from qassay_engine.counting.strings import count_strings
 from qassay_engine.errors import QassayError
@@ -47,16 +48,16 @@ def test_the_template_has_its_published_values():
     assert [probe["dimension"] for probe in metrics["dla_probes"]] == [255, 1023, 4095]
     assert record["descriptors"] == {
         "dla_fill_fraction": 1.0,
-        "light_cone_qubits": 12,
+        "light_cone_qubits": 7,
         "two_qubit_gates_per_layer": 5.0,
         "log2_dla_dimension": 11.9996,
     }
-    assert record["fitness"] == pytest.approx(1.7426, abs=5e-5)
+    assert record["fitness"] == pytest.approx(7 * log10(2) / 2 - 0.06358, abs=1e-5)
     assert sum(metrics["terms"].values()) == pytest.approx(record["fitness"])
     assert set(statuses(record["guardrails"]).values()) == {"pass"}
     # A change here is a new version of S.
     assert metrics["pp_exact_cost"]["strings"] == 19956
-    assert metrics["settings"]["string_count_version"] == 1
+    assert metrics["settings"]["string_count_version"] == 2
 
 
 def test_a_screen_takes_the_secant_of_two_sizes():
@@ -65,7 +66,7 @@ def test_a_screen_takes_the_secant_of_two_sizes():
     assert record["objectives"]["beta"]["ci95"] is None
     assert record["objectives"]["beta"]["fit_method"] == "secant"
     assert record["objectives"]["beta"]["value"] == pytest.approx(slope, rel=1e-4)
-    assert record["fitness"] == pytest.approx(6 * log10(2) - 8 * slope, abs=1e-5)
+    assert record["fitness"] == pytest.approx(3.5 * log10(2) - 8 * slope, abs=1e-5)
     assert record["metrics"]["settings"]["max_frontier"] == 20_000
 
 
@@ -80,8 +81,10 @@ def zz_by_cx(circuit):
         circuit.cx(a, b)
 
 
-def mixed_multipliers(circuit):
-    rotations(circuit, "xy")
+def doubled(circuit):
+    for qubit in range(circuit.num_qubits):
+        circuit.rx(2 * free(), qubit)
+        circuit.ry(2 * free(), qubit)
     for bond in chain(circuit.num_qubits):
         circuit.rzz(2 * free(), *bond)
 
@@ -107,7 +110,7 @@ ORDINARY = {
     "last rotations": (layered(last=rotations), {"n_layers": 3}),
     "one more parameter": (layered(last=lambda c: c.rx(free(), 0)), {}),
     "H first": (layered(first=lambda c: c.h(range(c.num_qubits))), {}),
-    "RZZ by 2θ": (layered(turn=mixed_multipliers, join=None), {"n_layers": 2}),
+    "RZZ by 2θ": (layered(turn=doubled, join=None), {"n_layers": 2}),
     "random axes": (layered(turn=random_axes), {"n_layers": 3}),
     "period three": (layered(turn=every_third), {"n_layers": 3}),
     "deepening": (layered(depth=lambda n: 4 if n < 16 else 5), {"dla_probe_qubits": [5, 6]}),
@@ -135,11 +138,11 @@ def test_an_ordinary_family_gets_the_plain_formula(name):
     width = record["descriptors"]["light_cone_qubits"]
     hardness = min(record["objectives"]["pp_exact_cost"]["value"], width * log10(2))
     assert record["fitness"] == pytest.approx(hardness / 2 - np.clip(decay, 0, 6))
-    assert metrics["light_cone"]["method"] == "traced"
-    assert width == plain_cone(build(int(sizes[-1]), metrics["settings"]["n_layers"]), config)
+    assert width <= plain_cone(build(int(sizes[-1]), metrics["settings"]["n_layers"]), config)
 
 
 def plain_cone(circuit, config):
+    """The qubits that one term reaches through the gates as written, which bound its cone."""
     n, widest = circuit.num_qubits, 0
     terms = {
         "3*Z0": [({0}, True)],
@@ -155,10 +158,16 @@ def plain_cone(circuit, config):
     return widest
 
 
-def test_a_rotation_between_two_cx_gates_keeps_them_from_cancelling():
-    build = layered(first=rotations, turn=zz_by_cx, join=rotations)
-    record = evaluate(KIND, build, SMALL | {"n_layers": 2})
-    assert record["metrics"]["light_cone"] == {"width": 20, "method": "traced"}
+@pytest.mark.parametrize(
+    "build", [layered(), layered(first=rotations, turn=zz_by_cx, join=rotations)], ids=["CZ", "ZZ"]
+)
+def test_the_cone_is_the_support_of_the_heisenberg_operator(build):
+    circuit = build(7, 2)
+    unitary = Operator(circuit.assign_parameters(np.arange(circuit.num_parameters) + 0.5))
+    heisenberg = unitary.adjoint() @ Operator(SparsePauliOp("IIIZIII")) @ unitary
+    strings = SparsePauliOp.from_operator(heisenberg, atol=1e-12, rtol=0).paulis
+    width = FamilyMember(7, read(circuit)).cone_width([Pauli(z=8)])
+    assert width == (strings.x | strings.z).any(axis=0).sum() < 7
 
 
 def test_inexact_points_are_charged_and_flagged():

@@ -14,7 +14,6 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.evaluators.trainability_frontier import oracle, scoring
-from qassay_discovery.evaluators.trainability_frontier.cone import measure_cone
 from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
 from qassay_discovery.evaluators.trainability_frontier.oracle_sampling import mean_squared_gradients
@@ -64,20 +63,17 @@ def failed(found):
 )
 def test_the_oracle_and_the_scorer_agree(n, seed, observable, budget):
     circuit = read(random_circuit(n, seed))
-    member, moves = FamilyMember(n, circuit), oracle.steps_of(circuit)
-    stripped = oracle.stripped(moves, n)
+    member, stripped = FamilyMember(n, circuit), oracle.StrippedCircuit(circuit)
     terms = list(parse_observable(observable, n))
     packed = [z << oracle.SHIFT | x for x, z in terms]
-    assert [(m.gate.label, m.gate.qubits) for m in stripped] == [
-        (step.gate.label, step.gate.qubits) for step in member.steps
-    ]
-    assert oracle.cone_width(stripped, packed, n) == measure_cone(
-        member.steps, member.stripped, terms
-    )
+    last = oracle.carried_forward(circuit.gates)
+    assert sorted(oracle.support(last[k]) for k in stripped.axes) == sorted(member.supports())
+    assert stripped.cone_width(packed) == member.cone_width(terms)
     assert peak_strings(stripped, packed, *budget) == count_strings(
-        member.stripped, terms, max_rows=budget[0], max_work=budget[1]
+        member.stripped, member.strings(terms), max_rows=budget[0], max_work=budget[1]
     )
-    assert oracle.closure_dimension(oracle.carried_back(moves)[0], 4**n) == member.algebra.dimension
+    axes, _ = oracle.carried_back(circuit.gates)
+    assert oracle.closure_dimension(axes, 4**n) == member.algebra.dimension
 
 
 @pytest.mark.parametrize("seed", range(6))

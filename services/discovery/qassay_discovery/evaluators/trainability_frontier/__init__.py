@@ -17,6 +17,7 @@ EVALUATOR = Evaluator(
     "not mean classically hard.",
     task="quantum_circuit",
     entry_signature="build(n_qubits: int, n_layers: int) -> QuantumCircuit | cirq.Circuit",
+    version="2.0.0",
     objectives=(
         Objective("beta", "Barren-plateau exponent beta"),
         Objective("pp_exact_cost", "Pauli-propagation exact cost (log10 strings)", "maximize"),

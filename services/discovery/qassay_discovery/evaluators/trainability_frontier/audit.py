@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from math import pi, sqrt
 from typing import Any, cast, get_args
 
 import numpy as np
 
-from qassay_discovery.circuits.features import circuit_features
-from qassay_discovery.evaluators.trainability_frontier import cone, family, oracle, report
+from qassay_discovery.evaluators.trainability_frontier import family, oracle, report
 from qassay_discovery.evaluators.trainability_frontier.config import SCREEN, FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_discovery.evaluators.trainability_frontier.oracle_propagation import peak_strings
@@ -41,7 +39,7 @@ class FrontierAudit(Auditing):
         self._fresh = _at_stage(trial, self._stage)
         self._readable = False
         self._strings: StringCount | None = None
-        self._cone: cone.Cone | None = None
+        self._cone: int | None = None
         self._fitness: float | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -110,21 +108,17 @@ class FrontierAudit(Auditing):
         return failure(found)
 
     def _structure_faults(self) -> Iterator[str | None]:
-        features = []
-        for member, steps in self._stripped.items():
-            masks = (sum(1 << qubit for qubit in step.gate.qubits) for step in steps)
-            yield family.disconnection(member.size, masks)
-            if oracle.has_cancelling(steps):
-                axes, _ = oracle.carried_back(steps)
-                yield family.disconnection(member.size, map(oracle.support, axes))
-            gates = tuple(step.gate for step in steps)
-            features.append(circuit_features(replace(member.circuit, gates=gates), 1))
-        yield family.inconsistency(features)
+        def supports(member: FamilyMember) -> list[int]:
+            last = oracle.carried_forward(member.circuit.gates)
+            return [oracle.support(last[place]) for place in self._stripped[member].axes]
+
+        yield family.disconnection((m.size, supports(m)) for m in self._fresh.scored)
+        yield family.inconsistency((m.size, len(own.axes)) for m, own in self._stripped.items())
         yield self._fresh.odd_size()
 
     def _algebras(self) -> CheckOutcome | None:
         def dimension(member: FamilyMember, cap: int) -> int:
-            axes, _ = oracle.carried_back(oracle.steps_of(member.circuit))
+            axes, _ = oracle.carried_back(member.circuit.gates)
             return oracle.closure_dimension(axes, cap)
 
         probes: list[dict[str, int]] = []
@@ -142,18 +136,17 @@ class FrontierAudit(Auditing):
 
     def _hardness(self) -> CheckOutcome | None:
         fresh, largest = self._fresh, self._fresh.scored[-1]
-        steps, terms = self._stripped[largest], self._observable(largest)
-        self._strings = StringCount(*peak_strings(steps, terms, fresh.max_rows, fresh.max_work))
+        stripped, terms = self._stripped[largest], self._observable(largest)
+        self._strings = StringCount(*peak_strings(stripped, terms, fresh.max_rows, fresh.max_work))
         cost = report.string_cost(self._strings)
         objective = {"value": cost["log10_strings_lower"], "censored": cost["censored"]}
         return self._compare({"objectives.pp_exact_cost": objective, "metrics.pp_exact_cost": cost})
 
     def _light_cone(self) -> CheckOutcome | None:
         largest = self._fresh.scored[-1]
-        terms = list(self._observable(largest))
-        self._cone = cone.Cone(*oracle.cone_width(self._stripped[largest], terms, largest.size))
+        self._cone = self._stripped[largest].cone_width(self._observable(largest))
         places = "descriptors.light_cone_qubits", "metrics.light_cone.width"
-        return self._compare(dict.fromkeys(places, self._cone.width))
+        return self._compare(dict.fromkeys(places, self._cone))
 
     def _nesting_faults(self) -> Iterator[str]:
         """Bounds are rigorous, so those from fewer rows must hold the value from more."""
@@ -174,16 +167,16 @@ class FrontierAudit(Auditing):
         fresh = self._fresh
         if None in (self._strings, self._cone) and (fault := fresh.check_family()):
             return fault  # The oracle could not read the circuits, so the scorer stands in.
-        strings, traced = self._strings or fresh.count(), self._cone or fresh.trace()
-        score = report.make_score(fresh.trial, fresh.samples, fresh.probes, strings, traced)
+        strings, width = self._strings or fresh.count(), self._cone or fresh.cone_width()
+        score = report.make_score(fresh.trial, fresh.samples, fresh.probes, strings, width)
         self._fitness = score.fitness
         wrong = self._first_difference(_as_claimed(score))
         return wrong or self._compare({"fitness": score.fitness})
 
     @cached_property
-    def _stripped(self) -> dict[FamilyMember, list[oracle.OracleStep]]:
+    def _stripped(self) -> dict[FamilyMember, oracle.StrippedCircuit]:
         members = self._fresh.scored + self._fresh.probes
-        return {m: oracle.stripped(oracle.steps_of(m.circuit), m.size) for m in members}
+        return {m: oracle.StrippedCircuit(m.circuit) for m in members}
 
     def _observable(self, member: FamilyMember) -> dict[int, float]:
         terms = self._fresh.config.observable_at(member.size)

@@ -1,6 +1,5 @@
 """How many bits of gradient variance a family loses each time that its width doubles."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from math import fsum, log2
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from qassay_engine.scaling import Fit, Point, fit_scaling
 MAX_DECAY = 6.0
 
 _EXACT_WIDTH = 0.1
-_PLAIN_MULTIPLIER = 2
 _TOLERATED_EXCESS = 0.1
 
 
@@ -98,7 +96,8 @@ def _discounted_decay(samples: Sequence[Sample]) -> float:
 
     Spare parameters dilute the mean at small sizes, and an angle aθ multiplies a variance by a².
     """
-    plain = _has_plain_multipliers([sample.circuit for sample in samples])
+    angles = (angle for sample in samples for gate in sample.circuit.gates for angle in gate.angles)
+    plain = len({abs(round(angle.scale)) for angle in angles if angle.variable is not None}) <= 1
     spares = [_spare_parameters(sample, samples[-1]) for sample in samples]
     if plain and not any(spares):
         return 0.0
@@ -114,20 +113,6 @@ def _discounted_decay(samples: Sequence[Sample]) -> float:
         high = fsum(v.high / gain for v, gain in zip(run.variances, gains, strict=True)) / count
         points.append(Point(circuit.qubit_count, run.variance and low, low, high))
     return fit_decay(points).bits
-
-
-def _has_plain_multipliers(circuits: Sequence[Circuit]) -> bool:
-    """Returns whether all angles have one multiplier, or each kind of gate a small one."""
-    by_kind = defaultdict(set)
-    for circuit in circuits:
-        for gate in circuit.gates:
-            for angle in gate.angles:
-                if angle.variable is not None:
-                    by_kind[gate.name].add(abs(round(angle.scale)))
-    everywhere = set().union(*by_kind.values())
-    return len(everywhere) <= 1 or (
-        max(everywhere) <= _PLAIN_MULTIPLIER and all(len(own) == 1 for own in by_kind.values())
-    )
 
 
 def _spare_parameters(sample: Sample, largest: Sample) -> float:

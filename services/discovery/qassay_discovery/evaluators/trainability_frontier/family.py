@@ -3,56 +3,54 @@
 Each check returns a message that describes the fault, or None.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from math import gcd
 from statistics import fmean
-from typing import Any
 
 from qassay_discovery.evaluators.trainability_frontier.decay import Sample, fit_decay
+from qassay_discovery.evaluators.trainability_frontier.member import Pattern
 from qassay_engine.circuit import Circuit
 from qassay_engine.scaling import Point
 
 _Wire = tuple[tuple[object, ...], ...]
 _MAX_SPREAD = 1.6
-_CHAINS = ("ladder", "brick")
 
 
-def disconnection(n: int, groups: Iterable[int]) -> str | None:
-    """Requires that `groups`, the masks of qubits that act together, connect all n qubits."""
-    pending, joined = set(groups), 1
-    while touching := {group for group in pending if group & joined}:
-        pending -= touching
-        for group in touching:
-            joined |= group
-    if joined.bit_count() == n:
-        return None
+def disconnection(members: Iterable[tuple[int, Iterable[int]]]) -> str | None:
+    """Requires that the rotations connect all qubits, at one size or more.
+
+    With random axes the entanglers on some bond often cancel, but seldom at every size.
+
+    Args:
+        members: Each size, with the mask of each rotation's qubits.
+    """
+    apart = []
+    for n, supports in members:
+        pending, joined = set(supports), 1
+        while touching := {support for support in pending if support & joined}:
+            pending -= touching
+            for support in touching:
+                joined |= support
+        if joined.bit_count() == n:
+            return None
+        apart.append((n, (~joined & joined + 1).bit_length() - 1))
+    n, qubit = apart[0]
     return (
-        f"At {n} qubits, nothing joins qubit 0 to qubit {(~joined & joined + 1).bit_length() - 1} "
-        "but gates that cancel or act on basis states. Entangle all qubits between rotations."
+        f"No scored size is connected. At {n} qubits, nothing joins qubit 0 to qubit {qubit} but "
+        "gates that cancel or act on basis states. Entangle all qubits between rotations."
     )
 
 
-def inconsistency(features: Sequence[Mapping[str, Any]]) -> str | None:
-    """Requires that every size has the same kinds of gate, in about the same proportions."""
-    for key in ("entangler", "rotation_axes", "entangler_pattern"):
-        kinds = ["nearest_neighbor" if f[key] in _CHAINS else f[key] for f in features]
-        for kind, other in zip(kinds, features, strict=True):
-            if kind != kinds[0]:
-                return (
-                    f"`{key}` is '{kinds[0]}' at {features[0]['n_qubits']} qubits and '{kind}' at "
-                    f"{other['n_qubits']}. Build every size by one rule."
-                )
-    for key in ("two_qubit_gates", "parametric_gates", "n_params"):
-        (low, n_low), *_, (high, n_high) = sorted(
-            (f[key] / f["n_qubits"], f["n_qubits"]) for f in features
-        )
-        if high > _MAX_SPREAD * low * (1 + 1e-12):
-            return (
-                f"`{key}` per qubit is {low:.3g} at {n_low} qubits and {high:.3g} at {n_high}, "
-                f"which is over {_MAX_SPREAD} times as many. Build every size by one rule."
-            )
-    return None
+def inconsistency(rotation_counts: Iterable[tuple[int, int]]) -> str | None:
+    """Requires about as many rotations for each qubit in every (size, count)."""
+    (low, n_low), *_, (high, n_high) = sorted((count / n, n) for n, count in rotation_counts)
+    if high <= _MAX_SPREAD * low * (1 + 1e-12):
+        return None
+    return (
+        f"Each qubit has {low:.3g} trained rotations at {n_low} qubits and {high:.3g} at {n_high}, "
+        f"which is over {_MAX_SPREAD} times as many. Build every size by one rule."
+    )
 
 
 def small_algebra(n: int, dimension: int) -> str | None:
@@ -64,28 +62,25 @@ def small_algebra(n: int, dimension: int) -> str | None:
     )
 
 
-def odd_size(samples: Sequence[Sample]) -> str | None:
+def odd_size(
+    samples: Sequence[Sample], patterns: Sequence[Pattern], cone_at: Callable[[int], int]
+) -> str | None:
     """Finds a scored size that breaks a pattern which the others keep, and gains by it.
 
     It needs three sizes. A family that keeps no pattern, such as a random or deepening one, is
-    not judged.
+    not judged. `cone_at` gives the light cone of a sample, by its index.
     """
     sizes = [sample.circuit.qubit_count for sample in samples]
-    wires = [_wires(sample.circuit) for sample in samples]
-    if all(set(w) == set(wires[0]) for w in wires[:-1]) and (
-        _has_new_wire(wires[-1], wires[0]) or _has_new_wire(wires[0], wires[-1])
-    ):
-        if sizes[-1] % gcd(*sizes[:-1]) or _only_rescaled(wires[-1], wires[0]):
+    if len(set(patterns[:-1])) == 1 and patterns[-1] != patterns[0]:
+        if sizes[-1] % gcd(*sizes[:-1]) or _only_rescaled(samples, patterns, cone_at):
             return None
         return (
             f"The circuit at {sizes[-1]} qubits, where the cost is measured, breaks the pattern "
             "of gates that all smaller sizes keep. Build every size by one rule."
         )
-    usual = [i for i, w in enumerate(wires) if set(w) == set(wires[-1])]
+    usual = [i for i, pattern in enumerate(patterns) if pattern == patterns[-1]]
     parities = {sizes[i] % 2 for i in usual}
-    odd = [
-        i for i, w in enumerate(wires) if sizes[i] % 2 in parities and _has_new_wire(w, wires[-1])
-    ]
+    odd = [i for i, own in enumerate(patterns) if sizes[i] % 2 in parities and own - patterns[-1]]
     # A pattern with a period that the sizes do not share also differs here and there.
     if len(usual) < 2 or not odd or (odd[-1] > usual[0] and len(usual) < 3):
         return None
@@ -139,30 +134,17 @@ def _unfair_gain(
     )
 
 
-def _only_rescaled(wires: list[_Wire], usual: list[_Wire]) -> bool:
-    """Returns whether all qubits have more layers, or some just lack gates, as between blocks.
+def _only_rescaled(
+    samples: Sequence[Sample], patterns: Sequence[Pattern], cone_at: Callable[[int], int]
+) -> bool:
+    """Returns whether the last size adds whole layers, or else no rotation and no wider cone.
 
     The variance at that size pays for the first, and the second makes nothing costlier.
     """
-    own, known = ([sum(gate[0] == 1 for gate in wire) for wire in ws] for ws in (wires, usual))
-    new, old = set(wires) - set(usual), set(usual)
-    return min(own) > max(known) or (
-        old <= set(wires) and all(any(_is_cut_from(wire, other) for other in old) for wire in new)
-    )
-
-
-def _has_new_wire(wires: list[_Wire], usual: list[_Wire]) -> bool:
-    """Returns whether some wire is new. One at the chain's end may lack some entangling gates."""
-    known = set(usual)
-    return not known.issuperset(wires[:-2]) or not all(
-        any(_is_cut_from(wire, other) for other in known) for wire in wires[-2:]
-    )
-
-
-def _is_cut_from(part: _Wire, whole: _Wire) -> bool:
-    own = [[gate for gate in wire if gate[0] == 1] for wire in (part, whole)]
-    rest = iter(whole)
-    return own[0] == own[1] and all(gate in rest for gate in part)
+    (a, m_a), (b, m_b), (n, m) = ((s.point.qubit_count, len(s.run.variances)) for s in samples[-3:])
+    added = m - m_b - (m_b - m_a) * (n - b) / (b - a)
+    deeper = max(patterns[-1])[0] - max(patterns[0])[0]
+    return added >= n * max(deeper / 2, 1) or (not added and cone_at(-1) <= cone_at(-2))
 
 
 def _wires(circuit: Circuit) -> list[_Wire]:

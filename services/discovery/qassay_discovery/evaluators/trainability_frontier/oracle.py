@@ -45,13 +45,6 @@ class OracleRotation(NamedTuple):
     parameter: int | None = None
 
 
-class OracleStep(NamedTuple):
-    """A gate and its rotations, leaving out those that only apply a Pauli string."""
-
-    gate: Gate
-    rotations: list[OracleRotation]
-
-
 def support(string: int) -> int:
     return string & LOW | string >> SHIFT
 
@@ -91,49 +84,6 @@ def rotations_of(gate: Gate) -> list[OracleRotation]:
     return rotations
 
 
-def steps_of(circuit: Circuit) -> list[OracleStep]:
-    steps = []
-    for gate in circuit.gates:
-        rotations = [r for r in rotations_of(gate) if r.scale or round(r.offset / (pi / 2)) % 2]
-        if rotations:
-            steps.append(OracleStep(gate, rotations))
-    return steps
-
-
-def stripped(steps: Iterable[OracleStep], n: int) -> list[OracleStep]:
-    """Drops what only phases or permutes qubits in a basis state."""
-    states: list[int | None] = [1 << SHIFT + q for q in range(n)]
-    kept = []
-    for gate, rotations in steps:
-        unknown = tuple(q for q in gate.qubits if states[q] != 1 << SHIFT + q)
-        if len(unknown) < len(gate.qubits) and not any(r.string & LOW for r in rotations):
-            if not unknown:
-                continue
-            mask = sum(1 << SHIFT + q for q in unknown)
-            rotations = [r._replace(string=r.string & mask) for r in rotations if r.string & mask]
-            gate = gate._replace(name="pauli_rotation", qubits=unknown, letters="Z" * len(unknown))
-        elif gate.name in ("cx", "cy") and gate.qubits[0] not in unknown:
-            continue
-        if gate.name in ("swap", "iswap") and not unknown:
-            continue
-        fixed = not any(r.scale for r in rotations)
-        own = [states[q] for q in gate.qubits]
-        images = (a and _conjugated(a, rotations) for a in own)
-        if fixed and all(a and b and not anticommute(a, b) for a in images for b in own):
-            continue
-        kept.append(OracleStep(gate, rotations))
-        for q, state in zip(gate.qubits, own, strict=True):
-            states[q] = _conjugated(state, rotations) if fixed and state and len(own) == 1 else None
-    return kept
-
-
-def _conjugated(string: int, rotations: Iterable[OracleRotation]) -> int:
-    for rotation in rotations:
-        if not rotation.scale and anticommute(rotation.string, string):
-            string ^= rotation.string
-    return string
-
-
 class CliffordFrame:
     """What the Clifford gates so far make of a string, carried back to the start."""
 
@@ -158,15 +108,87 @@ def _bits(mask: int) -> Iterable[int]:
         mask &= mask - 1
 
 
-def carried_back(steps: Iterable[OracleStep]) -> tuple[list[int], CliffordFrame]:
+def carried_back(gates: Iterable[Gate]) -> tuple[list[int], CliffordFrame]:
     """Moves the Cliffords to the end. Returns the free rotations' strings, and the Cliffords."""
+    return _carried([rotation for gate in gates for rotation in rotations_of(gate)])
+
+
+def carried_forward(gates: Iterable[Gate]) -> list[int]:
+    """Returns the same rotations' strings with the Cliffords moved to the start."""
+    return _carried([rotation for gate in gates for rotation in rotations_of(gate)][::-1])[0][::-1]
+
+
+def _carried(rotations: Iterable[OracleRotation]) -> tuple[list[int], CliffordFrame]:
     frame, axes = CliffordFrame(), []
-    for rotation in (rotation for step in steps for rotation in step.rotations):
+    for rotation in rotations:
         if rotation.scale:
             axes.append(frame.back(rotation.string))
-        else:
+        elif round(rotation.offset / (pi / 2)) % 2:
             frame.rotate(rotation.string)
     return axes, frame
+
+
+class StrippedCircuit:
+    """A circuit's axes without the Z factors that only read qubits which are still |0⟩.
+
+    Attributes:
+        axes: By their place among the circuit's free rotations, in an order that they may take.
+    """
+
+    def __init__(self, circuit: Circuit) -> None:
+        axes, self._frame = carried_back(circuit.gates)
+        layers: list[dict[int, int]] = []
+        for place, axis in enumerate(axes):
+            depth = len(layers)
+            while depth and not any(anticommute(axis, a) for a in layers[depth - 1].values()):
+                depth -= 1
+            if depth == len(layers):
+                layers.append({})
+            layers[depth][place] = axis
+        self._flips: dict[int, int] = {}
+        spans, openers = [], []
+        for layer in layers:
+            openers.append([a for a in layer.values() if remainder(self._flips, a & LOW)])
+            for axis in layer.values():
+                extend(self._flips, axis & LOW)
+            spans.append(list(self._flips.values()))
+        self.axes: dict[int, int] = {}
+        for depth, layer in enumerate(layers):
+            later = [opener for own in openers[depth + 1 :] for opener in own]
+            for place, axis in layer.items():
+                if later:
+                    equations = [(flip, False) for flip in spans[depth]]
+                    equations += [(opener & LOW, anticommute(axis, opener)) for opener in later]
+                    axis ^= _solution(equations) << SHIFT
+                if axis & LOW or any(anticommute(axis, flip) for flip in self._flips.values()):
+                    self.axes[place] = axis
+
+    def strings(self, terms: Iterable[int]) -> list[int]:
+        """Returns the terms carried back, without those that the flips cannot make diagonal."""
+        images = map(self._frame.back, terms)
+        return [image for image in images if not remainder(self._flips, image & LOW)]
+
+    def cone_width(self, terms: Iterable[int]) -> int:
+        widest = 0
+        for string in self.strings(terms):
+            flips: dict[int, int] = {}
+            for axis in reaching(list(self.axes.values()), [string]):
+                extend(flips, axis & LOW)
+            widest = max(widest, len(flips))
+        return widest
+
+
+def _solution(equations: Iterable[tuple[int, bool]]) -> int:
+    """Returns a mask whose overlap with each of these is odd or even as asked, or else 0."""
+    rows: dict[int, int] = {}
+    for mask, odd in equations:
+        extend(rows, mask << 1 | odd)
+    if 1 in rows:
+        return 0
+    found = 1
+    for length in sorted(rows):
+        found |= (rows[length] & found).bit_count() % 2 << length - 1
+    return found >> 1
 
 
 def closure_dimension(generators: Iterable[int], cap: int) -> int:
@@ -183,82 +205,6 @@ def closure_dimension(generators: Iterable[int], cap: int) -> int:
     return len(found)
 
 
-def has_cancelling(steps: Iterable[OracleStep]) -> bool:
-    """Returns whether entanglers undo each other unused: over a quarter, or on an idle qubit."""
-    frame, entanglers, undoing = CliffordFrame(), 0, 0
-    supports: list[int] = []
-    axes: list[int] = []
-    last_rotated: dict[int, int] = {}
-    last_left: dict[tuple[int, frozenset[int]], int] = {}
-
-    def wire(q: int) -> frozenset[int]:
-        return frozenset(frame.back(code << q) for code in (1, 1 << SHIFT, 1 << SHIFT | 1))
-
-    for gate, rotations in steps:
-        entangler = len(gate.qubits) > 1 and not any(rotation.scale for rotation in rotations)
-        undone, before = [], len(axes)
-        for q in gate.qubits if entangler else ():
-            last_left[q, wire(q)] = len(axes)
-        for rotation in rotations:
-            image = frame.back(rotation.string)
-            if rotation.scale:
-                axes.append(image)
-                supports.append(support(rotation.string))
-                continue
-            if support(rotation.string).bit_count() > 1:
-                since = last_rotated.get(image)
-                if since is not None and not any(anticommute(image, axis) for axis in axes[since:]):
-                    undone.append(since)
-                last_rotated[image] = len(axes)
-            frame.rotate(rotation.string)
-        for q in gate.qubits if entangler else ():
-            own = wire(q)
-            since = last_left.get((q, own))
-            if since is not None and all(
-                axis in own or not any(anticommute(axis, string) for string in own)
-                for axis in axes[since:]
-            ):
-                undone.append(since)
-        if undone and not all(
-            any(mask >> q & 1 for mask in supports[max(undone) : before]) for q in gate.qubits
-        ):
-            return True
-        entanglers, undoing = entanglers + entangler, undoing + bool(undone)
-    return 4 * undoing > entanglers
-
-
-def traced_width(steps: Sequence[OracleStep], terms: Iterable[int], n: int) -> int:
-    """Returns the most qubits that one term reaches, gate by gate."""
-    masks = [sum(1 << q for q in step.gate.qubits) for step in steps]
-    tail, widest = _diagonal_tail(steps, n), 0
-    for term in terms:
-        cone, string = support(term), term
-        for index in reversed(range(len(steps) if term & LOW else tail)):
-            if not cone & masks[index]:
-                continue
-            rotations = steps[index].rotations
-            if string and not string & LOW and not any(r.string & LOW for r in rotations):
-                continue
-            cone |= masks[index]
-            spread = any(rotation.scale for rotation in rotations)
-            string = 0 if spread else _conjugated(string, reversed(rotations))
-        widest = max(widest, cone.bit_count())
-    return widest
-
-
-def _diagonal_tail(steps: Sequence[OracleStep], n: int) -> int:
-    original = [1 << SHIFT + q for q in range(n)]
-    strings, start = original, len(steps)
-    for index in reversed(range(len(steps))):
-        for rotation in reversed(steps[index].rotations):
-            if rotation.scale and any(anticommute(rotation.string, string) for string in strings):
-                return start
-            strings = [_conjugated(string, [rotation]) for string in strings]
-        if strings == original:
-            start = index
-    return start
-
-
 def reaching(axes: Sequence[int], strings: Iterable[int]) -> list[int]:
     """Returns the axes that anticommute with one of the strings, or with a later such axis."""
     basis: dict[int, int] = {}
@@ -272,23 +218,13 @@ def reaching(axes: Sequence[int], strings: Iterable[int]) -> list[int]:
     return kept[::-1]
 
 
-def extend(basis: dict[int, int], vector: int) -> None:
-    """Adds a vector to a basis that is kept by leading bit."""
+def remainder(basis: dict[int, int], vector: int) -> int:
+    """Returns 0 if a vector is in the span of a basis that is kept by leading bit."""
     while vector.bit_length() in basis:
         vector ^= basis[vector.bit_length()]
-    if vector:
-        basis[vector.bit_length()] = vector
+    return vector
 
 
-def cone_width(steps: Sequence[OracleStep], terms: Sequence[int], n: int) -> tuple[int, bool]:
-    """Returns the light cone's width, and whether it is the traced one."""
-    traced = traced_width(steps, terms, n)
-    if not has_cancelling(steps):
-        return traced, True
-    (axes, frame), widest = carried_back(steps), 0
-    for term in terms:
-        flips: dict[int, int] = {}
-        for axis in reaching(axes, [frame.back(term)]):
-            extend(flips, axis & LOW)
-        widest = max(widest, len(flips))
-    return min(traced, widest), False
+def extend(basis: dict[int, int], vector: int) -> None:
+    if rest := remainder(basis, vector):
+        basis[rest.bit_length()] = rest

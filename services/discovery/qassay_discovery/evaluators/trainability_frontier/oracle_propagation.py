@@ -1,17 +1,16 @@
 """The frontier audit's own count of the Pauli strings that propagation holds, using sets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from qassay_discovery.evaluators.trainability_frontier import oracle
 from qassay_discovery.evaluators.trainability_frontier.oracle import LOW, SHIFT, partner
 
 
 def peak_strings(
-    steps: Sequence[oracle.OracleStep], terms: Iterable[int], max_rows: int, max_work: int
+    circuit: oracle.StrippedCircuit, terms: Iterable[int], max_rows: int, max_work: int
 ) -> tuple[int, bool]:
     """Returns the most strings held at once, and whether a budget cut the count short."""
-    axes, frame = oracle.carried_back(steps)
-    strings = {frame.back(term) for term in terms}
+    axes, strings = list(circuit.axes.values()), set(circuit.strings(terms))
     layers = _layers(oracle.reaching(axes, strings))
     peak, work, basis = 1, 0, None
     for depth in reversed(range(len(layers))):

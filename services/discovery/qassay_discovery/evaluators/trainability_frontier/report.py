@@ -6,7 +6,6 @@ from typing import Any
 
 from qassay_discovery.circuits.features import circuit_features
 from qassay_discovery.circuits.gradient_map import gradient_map
-from qassay_discovery.evaluators.trainability_frontier.cone import Cone
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import (
     MAX_DECAY,
@@ -20,7 +19,7 @@ from qassay_discovery.evaluators.trainability_frontier.member import FamilyMembe
 from qassay_discovery.judging.interface import Measured, Score, Stage, Trial
 from qassay_engine.counting.strings import StringCount
 
-STRING_COUNT_VERSION = 1
+STRING_COUNT_VERSION = 2
 """The version of how strings are counted. Counts of different versions do not compare."""
 
 _HONESTY = (
@@ -52,13 +51,13 @@ def make_score(
     samples: Sequence[Sample],
     probes: Sequence[FamilyMember],
     strings: StringCount,
-    cone: Cone,
+    cone_width: int,
 ) -> Score:
     """The strings and the cone are those of the last sample."""
     config, algebras = trial.config, [_probe_json(probe) for probe in probes]
     decay, warnings = measure_decay(samples)
     cost = log10(strings.peak)
-    hardness = min(cost, cone.width * log10(2))
+    hardness = min(cost, cone_width * log10(2))
     inexact = [sample.point.qubit_count for sample in samples if not sample.exact]
     penalty = len(inexact) / len(samples)
     terms = {
@@ -70,11 +69,6 @@ def make_score(
         warnings.append(
             f"The count of strings ran out of budget at {strings.peak:,}, so the hardness is a "
             "lower bound and costlier families may tie. Raise the budgets in `estimation`."
-        )
-    if not cone.traced:
-        warnings.append(
-            "Some entangling gates cancel, so the light cone is the true one and not the wider "
-            "one traced through the gates. Remove the gates that cancel."
         )
     fit, probe, dimension = _fit_json(decay), probes[-1], algebras[-1]["dimension"]
     per_layer = circuit_features(probe.circuit, config.n_layers)["two_qubit_gates_per_layer"]
@@ -90,7 +84,7 @@ def make_score(
         },
         descriptors={
             "dla_fill_fraction": round(fill, 4),
-            "light_cone_qubits": cone.width,
+            "light_cone_qubits": cone_width,
             "two_qubit_gates_per_layer": round(per_layer, 4),
             "log2_dla_dimension": round(log2(dimension), 4),
         },
@@ -102,7 +96,7 @@ def make_score(
             "pp_exact_cost": string_cost(strings),
             "censored": strings.censored,
             "hardness": {"value": hardness},
-            "light_cone": {"width": cone.width, "method": "traced" if cone.traced else "true"},
+            "light_cone": {"width": cone_width},
             "terms": terms,
             "exactness": {"inexact_sizes": inexact, "penalty": penalty},
             "features": circuit_features(samples[-1].circuit, config.n_layers),

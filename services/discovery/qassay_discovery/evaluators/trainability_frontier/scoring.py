@@ -6,11 +6,6 @@ from functools import cached_property
 from qassay_discovery.circuits.reading import has_measurements, read_circuit
 from qassay_discovery.circuits.variance import UPDATES_PER_SECOND, variance_point
 from qassay_discovery.evaluators.trainability_frontier import family
-from qassay_discovery.evaluators.trainability_frontier.cone import (
-    Cone,
-    entanglers_cancel,
-    measure_cone,
-)
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import Sample
 from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
@@ -68,7 +63,7 @@ class FrontierScoring(Scoring):
         ]
 
     def score(self) -> Score:
-        return make_score(self.trial, self.samples, self.probes, self.count(), self.trace())
+        return make_score(self.trial, self.samples, self.probes, self.count(), self.cone_width())
 
     def convert(self) -> CheckOutcome | None:
         sizes, members = self.config.sizes + self.config.dla_probe_qubits, []
@@ -132,17 +127,16 @@ class FrontierScoring(Scoring):
         )
         return Sample(member.circuit, run)
 
-    @property
-    def terms(self) -> list[Pauli]:
-        """The observable's strings at the largest size."""
-        return list(self.config.observable_at(self.scored[-1].size))
-
     def count(self) -> StringCount:
-        stripped = self.scored[-1].stripped
-        return count_strings(stripped, self.terms, max_rows=self.max_rows, max_work=self.max_work)
+        largest = self.scored[-1]
+        strings = largest.strings(self.config.observable_at(largest.size))
+        return count_strings(
+            largest.stripped, strings, max_rows=self.max_rows, max_work=self.max_work
+        )
 
-    def trace(self) -> Cone:
-        return measure_cone(self.scored[-1].steps, self.scored[-1].stripped, self.terms)
+    def cone_width(self, index: int = -1) -> int:
+        member = self.scored[index]
+        return member.cone_width(self.config.observable_at(member.size))
 
     def check_probe_class(self) -> CheckOutcome | None:
         return first_fault(_outside_class(self.probes))
@@ -156,20 +150,16 @@ class FrontierScoring(Scoring):
 
     def _family_faults(self) -> Iterator[str | None]:
         members = self.scored + self.probes
-        for member in members:
-            masks = (sum(1 << q for q in step.gate.all_qubits) for step in member.steps)
-            yield family.disconnection(member.size, masks)
-            if entanglers_cancel(member.steps, member.size):
-                masks = (rotation.axis.support for rotation in member.stripped.rotations)
-                yield family.disconnection(member.size, masks)
-        yield family.inconsistency([member.stripped_features for member in members])
+        yield family.disconnection((member.size, member.supports()) for member in self.scored)
+        yield family.inconsistency((m.size, len(m.stripped.rotations)) for m in members)
         for member in self.probes + self.scored:
             yield family.small_algebra(member.size, member.algebra.dimension_lower_bound)
         yield self.odd_size()
 
     def odd_size(self) -> str | None:
         if len(self.samples) > 2:
-            return family.odd_size(self.samples)
+            patterns = [m.pattern(self.config.observable_at(m.size)) for m in self.scored]
+            return family.odd_size(self.samples, patterns, self.cone_width)
         return family.odd_first_size(
             self.samples,
             [member.circuit for member in self.probes],

@@ -7,12 +7,12 @@ from itertools import count
 from math import floor, pi
 from typing import NamedTuple
 
+from qassay_discovery.circuits.layers import commuting_layers
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit
 from qassay_engine.clifford import Clifford
 from qassay_engine.lowering import Rotation, gate_rotations
 from qassay_engine.pauli import Pauli
-from qassay_engine.spans import PauliTable
 
 _ROUNDING = 1e-10
 
@@ -115,7 +115,9 @@ class Simplifier:
                 rotation.add(Angle(-quarters * pi / 2))
             if not (rotation.offset or rotation.rates):
                 del kept[rotation]
-        return SimplifiedCircuit(_in_layers(list(kept)), clifford)
+        layers = commuting_layers(kept, lambda rotation: rotation.strings)
+        ordered = (sorted(layer, key=lambda r: (r.axis, r.controls)) for layer in layers)
+        return SimplifiedCircuit([rotation for layer in ordered for rotation in layer], clifford)
 
 
 def is_on_grid(radians: float) -> bool:
@@ -135,24 +137,3 @@ def _merge_into(kept: dict[MergedRotation, None], new: MergedRotation) -> Merged
             return None
     kept[new] = None
     return new
-
-
-def _in_layers(rotations: list[MergedRotation]) -> list[MergedRotation]:
-    """Puts each rotation just after the last layer that it clashes with, and sorts each layer."""
-    layers: list[list[MergedRotation]] = []
-    rows: list[int] = []
-    placed = PauliTable()
-    for rotation in rotations:
-        clashes, depth = 0, len(layers)
-        for string in rotation.strings:
-            clashes |= placed.anticommuting(string)
-        while depth and not clashes & rows[depth - 1]:
-            depth -= 1
-        if depth == len(layers):
-            layers.append([])
-            rows.append(0)
-        layers[depth].append(rotation)
-        for string in rotation.strings:
-            rows[depth] |= 1 << placed.size
-            placed.append(string)
-    return [r for layer in layers for r in sorted(layer, key=lambda r: (r.axis, r.controls))]
