@@ -9,9 +9,11 @@ from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.lowering import lower
 from qassay_engine.training.loss import Loss, Training
 
-_NEAR = 0.02  # In fidelity, below the threshold.
+_NEAR = 0.02  # A start with a larger infidelity is in another minimum.
 _MOST_REFINED = 3
-_STRICT, _EXACT = 1e-6, 1e-13
+_STRICT = 2e-4  # An infidelity that Adam alone cannot be relied on to reach.
+_EXACT = 1e-13
+_SCALE = 1e-9  # L-BFGS judges progress against the loss or 1, whichever is larger.
 
 
 def infidelity_loss(circuit: Circuit, columns: Complexes) -> Loss:
@@ -28,21 +30,24 @@ def infidelity_loss(circuit: Circuit, columns: Complexes) -> Loss:
 
 
 def refine(loss: Loss, training: Training, allowed: float, steps: int) -> None:
-    """Carries the best near misses on by L-BFGS, in place, until one's loss is within `allowed`.
+    """Under a strict threshold, carries the best starts on by L-BFGS until one is a hit.
 
-    Adam circles a minimum, and a circuit that can meet the threshold must not miss it by that.
-    A strict threshold asks for the target itself, so there a hit is carried on too, to rounding.
+    Adam circles a minimum, and a circuit that is exact must not miss by that. A hit is carried on
+    too, so that its angles give the target to rounding. `training` is changed in place.
+
+    Args:
+        allowed: The largest infidelity of a hit.
     """
+    if allowed > _STRICT:
+        return
     losses = training.curves[:, -1]
-    goal = _EXACT if allowed < _STRICT else allowed
-    scale = max(goal, 1e-9)  # L-BFGS judges progress against the loss or 1, whichever is larger.
 
     def scaled(point: Floats) -> tuple[float, Floats]:
         (value,), (gradient,) = loss.gradients(point[None])
-        return value / scale, gradient / scale
+        return value / _SCALE, gradient / _SCALE
 
     for restart in np.argsort(losses, kind="stable")[:_MOST_REFINED]:
-        if training.loss <= goal or losses[restart] > allowed + _NEAR:
+        if training.loss <= _EXACT or losses[restart] > _NEAR:
             return
         from scipy.optimize import minimize  # Slow to import, and many scores do without it.
 

@@ -46,9 +46,8 @@ def matrix_of(terms: Iterable[Term], n: int) -> Any:
             sites[qubit] = sites[qubit] @ PAULIS[letter]
         flips = sum(2**qubit for qubit, site in enumerate(sites) if not site[0, 0])
         columns = (site.sum(axis=0) for site in sites)
-        entries[flips] += reduce(
-            lambda low, site: np.outer(site, low), columns, coefficient
-        ).ravel()
+        first: Any = coefficient
+        entries[flips] += reduce(lambda low, site: np.outer(site, low), columns, first).ravel()
     states = np.arange(2**n)
     places = np.concatenate([states ^ flips for flips in entries]), np.tile(states, len(entries))
     total = sparse.csr_array((np.concatenate(list(entries.values())), places), shape=(2**n, 2**n))
