@@ -4,6 +4,7 @@ from qassay_frontends import FRONT_ENDS
 from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.problems.watcher import ScriptWatcher
 from qassay_runner.scripts.running import Script
+from qassay_runner.scripts.stand_ins.ibm_account import ASKS_FOR_DEVICE
 from qassay_wire.noise_settings import HOW_TO_NAME_NOISE, WITHOUT_SCRIPTS_NOISE
 
 
@@ -38,6 +39,8 @@ def note_unused_noise(
         found = f"The script's variable {name:.60} holds noise."
         reason = "The circuit was not seen to run under it"
     else:
+        if any(note.startswith(ASKS_FOR_DEVICE) for note in script.notes):
+            problem.assumptions.append(f"The hardware's noise is left out. {HOW_TO_NAME_NOISE}")
         return
     problem.assumptions.append(f"{found} {reason}, so that noise is left out. {HOW_TO_NAME_NOISE}")
     if not was_seen_running:

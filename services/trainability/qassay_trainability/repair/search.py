@@ -82,7 +82,7 @@ class RepairSearch:
         await self._try_kinds(proposer, choosing_seed)
         if not proposer.can_change_circuit:
             result.notes.append(
-                "No changed circuit was tried, since OpenQASM and a command's options cannot "
+                "No rewritten circuit was tried, since OpenQASM and a command's options cannot "
                 "carry this problem's data, noise or observable."
             )
         result.cut_short = False

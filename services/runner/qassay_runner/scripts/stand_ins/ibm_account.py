@@ -7,6 +7,9 @@ from typing import Any, NoReturn
 
 from qassay_frontends.hooks import Function, after_import, intercept, replace, substitute
 
+ASKS_FOR_DEVICE = "The script asks an IBM account for"
+"""How the note starts that says which device stood in."""
+
 # The account's devices, unless the script names another or none of these fits.
 _USUAL_DEVICES = ("fez", "torino", "brisbane")
 
@@ -101,7 +104,7 @@ class _Account:
         return self._devices[key]
 
     def _given(self, device: Any, request: str) -> Any:
-        self._note(f"The script asks an IBM account for {request}, and was given {device.name}.")
+        self._note(f"{ASKS_FOR_DEVICE} {request}, and was given {device.name}.")
         return device
 
     def _start_session(self, original: Function, session: Any, *args: Any, **kwargs: Any) -> None:
