@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from qassay import Client
-from support import synthesis_spellings
+from support import ansatz_spellings, synthesis_spellings
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "discovery"
 ANSATZE = "efficient_su2", "real_amplitudes"
@@ -51,6 +51,7 @@ def ground_states() -> Iterator[Case]:
     for program, kind in itertools.product(programs, ("tfim", "heisenberg", "xxz")):
         yield program, {"hamiltonian": {"kind": kind, "n_qubits": 4 if kind == "xxz" else 6}}
     yield example("tfim_ansatz"), {"training": {"init": "small"}}
+    yield from ansatz_spellings.ground_states()
 
 
 def memories() -> Iterator[Case]:
@@ -67,6 +68,7 @@ def frontiers() -> Iterator[Case]:
     for layers in (2, 3):
         yield example("frontier"), {"qubits": [6, 8, 12, 16], "n_layers": layers}
         yield LIBRARY.format(name="efficient_su2"), {"qubits": [4, 6, 8], "n_layers": layers}
+    yield from ansatz_spellings.families()
 
 
 CASES = {

@@ -1,4 +1,4 @@
-"""The ends of an observable's spectrum, exact to rounding."""
+"""An observable's lowest eigenvalue, exact to rounding."""
 
 import numpy as np
 
@@ -54,11 +54,6 @@ def ground_energy(observable: PauliSum) -> float:
     _, vectors = eigsh(LinearOperator((size, size), multiply, dtype=float), 1, which="SA", v0=start)
     ground = np.ascontiguousarray(vectors)
     return constant + float(np.vdot(ground, _apply(x, z, weights, ground)))
-
-
-def spectral_width(observable: PauliSum) -> float:
-    """Returns the highest eigenvalue less the lowest."""
-    return -ground_energy({p: -c for p, c in observable.items()}) - ground_energy(observable)
 
 
 def _on_used_qubits(terms: PauliSum) -> PauliSum:

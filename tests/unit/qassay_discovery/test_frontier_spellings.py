@@ -14,7 +14,15 @@ from qassay_discovery.circuits.reading import read_circuit
 from qassay_discovery.evaluators.trainability_frontier.member import FamilyMember
 from qassay_engine.counting.strings import count_strings
 from qassay_engine.observable import parse_observable
-from support.frontier_families import KIND, entangle, free, layered, random_circuit, rotations
+from support.frontier_families import (
+    KIND,
+    chain,
+    entangle,
+    free,
+    layered,
+    random_circuit,
+    rotations,
+)
 from support.paths import ROOT
 from support.scoring_in_process import audit, evaluate
 from support.statevector_candidates import artifact
@@ -130,6 +138,22 @@ def test_all_rewritings_together_score_alike_and_pass_the_audit(name):
     record = evaluate(KIND, build, CONFIG)
     assert_alike(record, plain(name))
     assert audit(KIND, build, record, CONFIG)["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize(("gate", "rows"), [("cz", 150), ("cx", 300)])
+def test_a_costly_order_of_commuting_gates_loses_no_exactness(gate, rows):
+    def scattered(circuit):
+        for qubit in random.Random(0).sample(range(circuit.num_qubits), circuit.num_qubits):
+            circuit.ry(free(), qubit)
+            circuit.rz(free(), qubit)
+
+    config = CONFIG | {"n_layers": 4, "estimation": {"max_frontier": rows}}
+    record, expected = (
+        evaluate(KIND, layered(turn=turn, join=lambda c: entangle(c, gate, chain)), config)
+        for turn in (scattered, rotations)
+    )
+    assert_alike(record, expected)
+    assert record["compute"]["method"] == "pauli_propagation_exact"
 
 
 def test_idle_gates_cannot_chain_the_first_rotations_into_one_cone():

@@ -11,7 +11,7 @@ from qassay_engine.observable import parse_observable
 from qassay_engine.resources import Resources
 from qassay_engine.statevector import plan
 from qassay_engine.training.loss import Loss
-from qassay_engine.training.spectrum import ground_energy, spectral_width
+from qassay_engine.training.spectrum import ground_energy
 from qassay_frontends import observable_to_text
 from support.engine_inputs import cost_of, hea, lowered, random_circuit, random_observable
 from support.statevector_oracles import qiskit_cost, qiskit_state
@@ -100,7 +100,6 @@ def test_spectra_match_dense_matrices(n):
     values = np.linalg.eigvalsh(observable.to_matrix())
     terms = parse_observable(observable_to_text(observable), n)
     assert ground_energy(terms) == pytest.approx(values[0], abs=1e-12)
-    assert spectral_width(terms) == pytest.approx(values[-1] - values[0], abs=1e-12)
 
 
 @pytest.mark.parametrize(

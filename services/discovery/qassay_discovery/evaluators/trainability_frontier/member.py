@@ -4,12 +4,16 @@ Everything here is read from the circuit's rotations with its Cliffords moved to
 the same whatever the order of commuting gates, the spelling of Cliffords or the qubits' numbers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from qassay_discovery.circuits.layers import commuting_layers
+from qassay_discovery.evaluators.trainability_frontier.ordering import orders_along
 from qassay_engine.bit_matrix import BitMatrix
 from qassay_engine.circuit import Circuit
 from qassay_engine.clifford import Clifford
@@ -48,6 +52,17 @@ class FamilyMember:
     def algebra(self) -> LieSummary:
         """Generators that are single strings need no list, so this is exact at any size."""
         return summarize_lie(self.lowered, time_budget_s=inf)
+
+    def reordered(self, terms: Iterable[Pauli]) -> Iterator[LoweredCircuit]:
+        """Yields the lowered circuit layer by layer, in each order of `orders_along`."""
+        layers = [layer for layer, _ in self._layering.layers]
+        last = [self.lowered.clifford.pull_back(term)[1] for term in terms]
+        rotations = [rotation for layer in layers for rotation in layer]
+        depths = [depth for depth, layer in enumerate(layers) for _ in layer]
+        for places in orders_along([*([r.axis for r in layer] for layer in layers), last]):
+            order = np.lexsort((places[: len(rotations)], depths))
+            timed = (rotations[k]._replace(gate_index=time) for time, k in enumerate(order))
+            yield replace(self.lowered, rotations=tuple(timed))
 
     @cached_property
     def stripped(self) -> LoweredCircuit:

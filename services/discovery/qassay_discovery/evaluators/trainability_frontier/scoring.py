@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from qassay_discovery.circuits.reading import has_measurements, read_circuit
-from qassay_discovery.circuits.variance import UPDATES_PER_SECOND, variance_point
+from qassay_discovery.circuits.variance import UPDATES_PER_SECOND, VariancePoint, variance_point
 from qassay_discovery.evaluators.trainability_frontier import family
 from qassay_discovery.evaluators.trainability_frontier.config import FrontierConfig
 from qassay_discovery.evaluators.trainability_frontier.decay import Sample
@@ -17,10 +17,11 @@ from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.counting.strings import StringCount, count_strings
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.pauli_class import outside_pauli_class
-from qassay_engine.lowering import lower
+from qassay_engine.lowering import LoweredCircuit, lower
 from qassay_engine.pauli import Pauli
 
 _MIN_VARIANCE = 1e-6
+_TRIAL_ROWS = 500
 
 
 class FrontierScoring(Scoring):
@@ -121,11 +122,22 @@ class FrontierScoring(Scoring):
         return [self._first_sample, *(self.sample(m, self.max_rows) for m in self.scored[1:])]
 
     def sample(self, member: FamilyMember, max_rows: int) -> Sample:
-        observable, budget = self.config.observable_at(member.size), self.config.estimation
-        run = variance_point(
-            member.lowered, observable, max_rows=max_rows, seconds=budget.time_budget_s
-        )
-        return Sample(member.circuit, run)
+        """Propagates the circuit as written and, if that discards strings, in an order of ours.
+
+        The second run does not depend on the spelling, so it stands unless only the first is exact.
+        """
+        observable = self.config.observable_at(member.size)
+
+        def run(circuit: LoweredCircuit, rows: int = max_rows) -> VariancePoint:
+            seconds = self.config.estimation.time_budget_s
+            return variance_point(circuit, observable, max_rows=rows, seconds=seconds)
+
+        written = run(member.lowered)
+        if not _doubt(written):
+            return Sample(member.circuit, written)
+        best = min(member.reordered(observable), key=lambda c: _doubt(run(c, _TRIAL_ROWS)))
+        samples = Sample(member.circuit, run(best)), Sample(member.circuit, written)
+        return max(samples, key=lambda sample: sample.exact)
 
     def count(self) -> StringCount:
         largest = self.scored[-1]
@@ -181,6 +193,11 @@ def compile_kernels() -> None:
     lowered, z = lower(Circuit(1, ("a", "b"), Expressions(2), gates)), Pauli(z=1)
     variance_point(lowered, {z: 1.0}, max_rows=100, seconds=1)
     count_strings(lowered, [z], max_rows=100, max_work=100)
+
+
+def _doubt(run: VariancePoint) -> float:
+    low, high = run.interval or (0.0, 0.0)
+    return high - low
 
 
 def _outside_class(members: list[FamilyMember]) -> Iterator[str]:
