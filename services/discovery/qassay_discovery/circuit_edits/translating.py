@@ -1,0 +1,119 @@
+"""Turns circuits into skeletons and into Qiskit's, and puts a skeleton on a coupling map."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit.library import (
+    PauliEvolutionGate,
+    StatePreparation,
+    UnitaryGate,
+    get_standard_gate_name_mapping,
+)
+from qiskit.quantum_info import Pauli
+
+from qassay_discovery.circuit_edits.gate_sets import CX, around_each
+from qassay_discovery.circuit_edits.skeleton import Pair, Skeleton, Step
+from qassay_engine.arrays import Complexes
+from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Gate
+
+_STANDARD = get_standard_gate_name_mapping()
+# A decomposition of any larger target would not fit in a candidate.
+_MAX_TEXTBOOK_ENTRIES = 1 << 10
+
+
+def to_qiskit(gates: Sequence[Gate], qubit_count: int) -> QuantumCircuit:
+    """Returns the circuit of gates whose angles are all fixed."""
+    circuit = QuantumCircuit(qubit_count)
+    for gate in gates:
+        angles = [angle.offset for angle in gate.angles]
+        if gate.name == PAULI_ROTATION:
+            operation = PauliEvolutionGate(Pauli(gate.letters[::-1]), angles[0] / 2)
+        elif gate.name in (MATRIX, STATE):
+            operation = (UnitaryGate if gate.name == MATRIX else StatePreparation)(gate.array)
+        else:
+            operation = _STANDARD[gate.name].base_class(*angles)
+        operation = operation.inverse() if gate.inverse else operation
+        if gate.controls:
+            values = sum(value << place for place, (_, value) in enumerate(gate.controls))
+            operation = operation.control(len(gate.controls), ctrl_state=values, annotated=True)
+        circuit.append(operation, gate.all_qubits, copy=False)
+    return circuit
+
+
+def in_basis(circuit: QuantumCircuit, names: Sequence[str]) -> QuantumCircuit:
+    """Returns an equal circuit with only these gates. Those that it already has stay as they are."""
+    if set(circuit.count_ops()) <= set(names):
+        return circuit
+    return transpile(
+        circuit, basis_gates=list(names), optimization_level=0, qubits_initially_zero=False
+    )
+
+
+def skeleton_of(circuit: QuantumCircuit) -> Skeleton:
+    singles = [name for name, gate in _STANDARD.items() if gate.num_qubits == 1]
+    plain = in_basis(circuit, ["cx", "cz", *singles])
+    steps: list[Step] = []
+    for instruction in plain.data:
+        first, *others = (plain.find_bit(qubit).index for qubit in instruction.qubits)
+        if instruction.name == "cx":
+            steps += _cx(first, others[0])
+        else:
+            steps.append((first, others[0]) if others else (first, instruction.matrix))
+    return Skeleton.from_steps(steps, circuit.num_qubits)
+
+
+def textbook_circuit(target: Complexes) -> Skeleton | None:
+    """Returns Qiskit's decomposition of a unitary or a column, unless it would be too long."""
+    if target.size > _MAX_TEXTBOOK_ENTRIES:
+        return None
+    gate = StatePreparation(target[:, 0]) if target.shape[1] == 1 else UnitaryGate(target)
+    circuit = QuantumCircuit(gate.num_qubits)
+    circuit.append(gate, circuit.qubits)
+    return skeleton_of(circuit)
+
+
+def routed(skeleton: Skeleton, edges: Sequence[Pair]) -> Skeleton | None:
+    """Returns an equal skeleton with blocks only on edges, or None if they leave a pair apart.
+
+    A distant CZ becomes 4 CX for each qubit between its ends, and no qubit changes its place.
+    """
+    steps: list[Step] = []
+    for qubit, other in skeleton.steps():
+        if isinstance(other, np.ndarray):
+            steps.append((qubit, other))
+        elif not (path := _path(qubit, other, edges)):
+            return None
+        elif len(path) == 2:
+            steps.append((qubit, other))
+        else:
+            steps += _distant_cz(path)
+    return Skeleton.from_steps(steps, len(skeleton.last)).cancelled()
+
+
+def _distant_cz(path: list[int]) -> Iterator[Step]:
+    """Yields a ladder that brings the parity of the whole path to its end, and one without its start."""
+    for first in (0, 1):
+        ladder = [(path[k], path[k + 1]) for k in range(first, len(path) - 2)]
+        for pair in ladder:
+            yield from _cx(*pair)
+        yield path[-2], path[-1]
+        for pair in reversed(ladder):
+            yield from _cx(*pair)
+
+
+def _cx(control: int, target: int) -> Iterator[Step]:
+    return around_each(iter([(control, target)]), CX.before, CX.after)
+
+
+def _path(start: int, end: int, edges: Sequence[Pair]) -> list[int] | None:
+    paths = {start: [start]}
+    pending = deque([start])
+    while pending and end not in paths:
+        here = pending.popleft()
+        for there in (a + b - here for a, b in edges if here in (a, b)):
+            if there not in paths:
+                paths[there] = [*paths[here], there]
+                pending.append(there)
+    return paths.get(end)
