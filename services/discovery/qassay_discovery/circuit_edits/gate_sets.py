@@ -62,6 +62,7 @@ class GateSet:
         entangler: The gate that stands for each block's CZ, if any can.
         is_universal: Whether it can spell every one-qubit gate.
         axes: Those about which a search should turn one-qubit gates.
+        is_continuous: Whether it can spell every such turn.
     """
 
     def __init__(self, labels: Sequence[str], *, counts_t: bool = False) -> None:
@@ -76,6 +77,7 @@ class GateSet:
         self.entangler = next((e for e in _ENTANGLERS if e.name in self._names), None)
         self.is_universal = bool(self._decomposers)
         self.axes = Y if "ry" in self._names and not self.is_universal else X | Y | Z
+        self.is_continuous = self.is_universal or self.axes == Y
         self._decomposers = self._decomposers or [*map(OneQubitEulerDecomposer, ("ZYZ", "ZXZ"))]
         self._spelled: dict[bytes, Word | None] = {}
 

@@ -61,7 +61,7 @@ class SynthesisRound:
         axes = task.gate_set.axes
         self._walker = Walker(task.target, task.tolerance, task.edges, axes, rng, work, size)
         # Where only some angles will do, the number of blocks does not settle a circuit's cost.
-        self._is_choosy = task.cost == "t_count" or not task.gate_set.is_universal
+        self._is_choosy = task.cost == "t_count" or not task.gate_set.is_continuous
         self._price: tuple[float, ...] = (math.inf,)
         self._operators: dict[str, None] = {}
 
@@ -75,6 +75,10 @@ class SynthesisRound:
         else:
             yield from self._offer(best := reached)
         price, end = self._price, self._work.spent + ROUND_WORK
+        # A much shorter circuit may share nothing with this one.
+        fresh = walker.grow(len(best.blocks) * 3 // 4, self._work.spent + ROUND_WORK / 5)
+        if fresh and walker.size(fresh) < walker.size(best):
+            best, self._operators = fresh, {"insert_block": None}
         while self._work.spent < end and (smaller := self._shrink(best, end)):
             best = smaller
             if self._is_choosy:
@@ -95,13 +99,13 @@ class SynthesisRound:
                 self._operators["retrain"] = None
                 return retrained.skeleton
         self._operators["insert_block"] = None
-        if grown := walker.grow():
+        if grown := walker.grow(end=self._work.spent + 2 * ROUND_WORK):
             return grown
         textbook = textbook_circuit(task.target) if task.gate_set.is_universal else None
         if textbook and (placed := routed(textbook, task.edges)):
             self._operators = {"decompose": None}
             return placed
-        return walker.walk((math.inf,), self._work.spent + ROUND_WORK)  # type: ignore[arg-type]
+        return None
 
     def _shrink(self, skeleton: Skeleton, end: float) -> Skeleton | None:
         """Tries the cheapest kinds of edit first, and returns the first gain."""
@@ -154,7 +158,8 @@ class SynthesisRound:
         first, *rest = walker.size(skeleton)
         while walker.can_fit(count) and self._work.spent < end:
             self._work.spend(1000)
-            if other := walker.walk((first + self._rng.choice((1, 1, 2, 3)), *rest), end):
+            limit = first + self._rng.choice((1, 1, 2, 3)), *rest
+            if other := walker.walk(walker.random_start(limit), end, limit, walker.size):
                 self._operators["move_block"] = None
                 yield from self._offer(self._tidy(other))
 

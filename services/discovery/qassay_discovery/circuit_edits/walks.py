@@ -1,6 +1,6 @@
 """Walks among skeletons by inserting, moving and removing blocks, with a fit after each edit.
 
-Each fit starts from its parent's gates, which takes about a third fewer steps than random ones.
+Each fit starts from its parent's gates. All limits are on counted work, so a seed repeats exactly.
 """
 
 import itertools
@@ -23,6 +23,8 @@ _SOLVED = 1e-18
 # An edit that multiplies the infidelity by e^x is taken with probability e^(−x / this).
 _TEMPERATURE = 0.15
 _NEARLY = 0.02
+# Growing spends this many steps for each block on a size, and at most this much work.
+_GROWING_STEPS, _MAX_GROWING_WORK = 15, 4e5
 _S = rotation(Z, math.pi / 2)
 
 
@@ -34,13 +36,11 @@ class Fitted(NamedTuple):
 class WorkCounter:
     """Adds up the work of fits, in about microseconds."""
 
-    def __init__(self, on_work: Callable[[float], None] = lambda _: None) -> None:
+    def __init__(self) -> None:
         self.spent = 0.0
-        self._on_work = on_work
 
     def spend(self, work: float) -> None:
         self.spent += work
-        self._on_work(self.spent)
 
 
 def by_count(skeleton: Skeleton) -> Size:
@@ -96,16 +96,20 @@ class Walker:
             self.closest[count] = found
         return found
 
-    def grow(self) -> Skeleton | None:
-        """Fits ever more layers of blocks, and returns the first circuit that reaches the target.
+    def grow(self, below: float = math.inf, end: float = math.inf) -> Skeleton | None:
+        """Takes short walks from ever more layers of blocks, and returns the first hit.
 
         One block at a time would gain nothing on a state such as GHZ until the last is in place.
+
+        Args:
+            below, end: A number of blocks and a total of work at which to give up.
         """
         count = 0
-        while self.can_fit(count):
-            found = self.fit(self._random(list(itertools.islice(self._layers(), count))))
-            if found.infidelity <= self.tolerance:
-                return found.skeleton
+        while self.can_fit(count) and count < below and self.work.spent < end:
+            start = self.fit(self._random(list(itertools.islice(self._layers(), count))))
+            effort = min(_GROWING_STEPS * count * self.step_work(count), _MAX_GROWING_WORK)
+            if hit := self.walk(start, self.work.spent + effort, (count + 1,), by_count):
+                return hit
             # With twice as many angles as the target has numbers, more blocks will not help.
             if not self.edges or count > self.fitter.target.size:
                 break
@@ -124,25 +128,35 @@ class Walker:
                 if self.work.spent > began + patience / 4:
                     break
         starts.sort(key=lambda found: found.infidelity)
-        # Two walks start near the parent. The one between starts afresh, in case that is a trap.
-        for share, start in zip((0.45, 0.8, 1), (starts[:1], [], starts[1:2]), strict=True):
-            if parent.blocks and (hit := self.walk(limit, began + share * patience, *start)):
+        # Every other walk starts afresh, in case the parent's neighbourhood is a trap.
+        for number, share in enumerate((0.35, 0.65, 0.85, 1) if parent.blocks else ()):
+            is_near = number % 2 == 0 and number // 2 < len(starts)
+            start = starts[number // 2] if is_near else self.random_start(limit)
+            if hit := self.walk(start, began + share * patience, limit, self.size):
                 return hit
         return None
 
-    def walk(self, limit: Size, end: float, start: Fitted | None = None) -> Skeleton | None:
-        """Anneals among skeletons under a size, until one reaches the target or work passes `end`."""
-        here = start or self.fit(self._random([]))
+    def random_start(self, limit: Size) -> Fitted:
+        """Returns the fit of a random skeleton that is just under a size."""
+        pairs: list[Pair] = []
+        while self.edges and self.can_fit(len(pairs) + 1):
+            longer = [*pairs, self.rng.choice(self.edges)]
+            if self.size(Skeleton.from_steps(longer, self.fitter.qubit_count)) >= limit:
+                break
+            pairs = longer
+        return self.fit(self._random(pairs))
+
+    def walk(
+        self, here: Fitted, end: float, limit: Size, size: Callable[[Skeleton], Size]
+    ) -> Skeleton | None:
+        """Anneals among skeletons under a size, until one is a hit or the work passes `end`."""
         while here.infidelity > self.tolerance:
             if self.work.spent > end:
                 return None
             self.work.spend(20 + 5 * len(here.skeleton.blocks))
-            if (edited := self._edit(here.skeleton, limit)) is None:
+            if not (edited := next((s for s in self._edits(here.skeleton) if size(s) < limit), None)):
                 continue
-            found = self.fit(edited)
-            # A block has to earn its place, or walks would fill up with idle ones at once.
-            growth = len(edited.blocks) - len(here.skeleton.blocks)
-            allowed = math.exp(_TEMPERATURE * (self.rng.expovariate(1) - growth))
+            found, allowed = self.fit(edited), math.exp(_TEMPERATURE * self.rng.expovariate(1))
             if _odds(found.infidelity) < _odds(here.infidelity) * allowed:
                 here = found
         return here.skeleton
@@ -157,19 +171,19 @@ class Walker:
             if after is not None and set(pruned.blocks[after].pair) == pair:
                 yield self._without(pruned, after)
 
-    def _edit(self, skeleton: Skeleton, limit: Size) -> Skeleton | None:
+    def _edits(self, skeleton: Skeleton) -> Iterator[Skeleton]:
+        """Yields an edit or two. The caller takes the first that is small enough."""
         count, drawn = len(skeleton.blocks), self.rng.random()
-        if drawn < 0.6 and self.can_fit(count + 1):
-            grown = self._with(skeleton, self.rng.randint(0, count))
-            if self.size(grown) < limit:
-                return grown
+        if drawn < 0.5 and self.edges and self.can_fit(count + 1):
+            yield self._with(skeleton, self.rng.randint(0, count))
         if not count:
-            return self._random([])
+            yield self._random([])
+            return
         edited = self._without(skeleton, place := self.rng.randrange(count))
         if drawn < 0.92:
             place = place if self.rng.random() < 0.3 else self.rng.randrange(count)
             edited = self._with(edited, place)
-        return edited if self.size(edited) < limit else None
+        yield edited
 
     def _without(self, skeleton: Skeleton, place: int) -> Skeleton:
         pair, gates = skeleton.blocks[place]
