@@ -26,6 +26,7 @@ _INTERACTIVE_WAIT_SECONDS = 10
 _LANES: dict[str, str | Callable[[Any], str]] = {
     "Analyze": "analysis",
     "Audit": "audit",
+    "BindCandidate": "round",
     "BuildCandidate": "candidate",
     "BuildCircuit": lambda request: "job_script" if request.for_job else "script",
     "EstimateWorkflow": "workflow",
@@ -35,6 +36,7 @@ _LANES: dict[str, str | Callable[[Any], str]] = {
     "GetEnvironment": "facts",
     "GetIsolation": "script",
     "GetProgramKey": "edit",
+    "ImproveCircuit": "round",
     "Inspect": "inspect",
     "LintCircuit": lambda request: "slow_lint" if request.budget_seconds else "lint",
     "LintWorkflow": "slow_lint",

@@ -5,7 +5,7 @@ Methods that call a service are inherited from `qassay._calls`. Those here build
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from qassay._calls.ansatze import AnsatzMethods
 from qassay._calls.arguments import AnalyzeOptions, Ansatz, Config, Observable, Program, Progress
@@ -59,29 +59,36 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
 
     def search(
         self,
-        program: Program,
-        evaluator: str,
+        program: Program | None = None,
+        evaluator: str | None = None,
         config: Config = None,
         *,
+        target: Any = None,
+        coupling: Any = None,
+        device: str | None = None,
         database: str | os.PathLike[str],
         seed: int = 0,
         entry: str = "build",
         time_limit: float | None = None,
         max_evaluations: int | None = None,
+        patience: int = 2,
         progress: "Callable[[SearchProgress], None] | None" = None,
     ) -> "SearchResult":
-        """Evolves a program towards a better circuit, then confirms and audits the best.
+        """Searches for a better circuit, then confirms, audits and checks the best.
 
-        A first Ctrl-C ends the evolution and still returns a result. A second one is raised.
+        A first Ctrl-C ends the search and still returns a result. A second one is raised.
 
         Args:
-            program, evaluator, config, entry: As for `evaluate`.
-            database: The search's SQLite file, which is resumed if it exists. Beside `X.db` go
-                the champion's source, `X.champion.py`, and a picture of the front, `X.png`.
+            program: Python to evolve, or OpenQASM to start from. By default the search starts
+                from the target's reference circuit, or from nothing.
+            evaluator, config, target, coupling, device, entry: As for `evaluate`.
+            database: The search's SQLite file, which is resumed if it exists. The champion's
+                files and a picture of the front go beside it.
             seed: Decides every choice.
             time_limit, max_evaluations: When to stop, counting earlier runs on the same file.
                 With neither, it stops after 240 seconds.
-            progress: Called as the evolution starts, after each evaluation, and before confirming.
+            patience: Unless it evolves Python, it also stops after this many rounds with no gain.
+            progress: Called as it starts, after each evaluation or round, and before confirming.
 
         Returns:
             The champion, if any score was confirmed, and the front of quality against cost.
@@ -91,11 +98,22 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
                 in use or is not this search's, or the server or the disk failed.
         """
         self._connection.prepare("runner", "discovery")
-        from qassay._search.loop import read_limits
-        from qassay._search.steps import run_search
+        from pathlib import Path
 
-        limits = read_limits(time_limit, max_evaluations)
-        return run_search(self, program, evaluator, config, entry, seed, database, limits, progress)
+        from qassay._search.runs import read_limits
+        from qassay._search.steps import protect_inputs, run_search
+        from qassay.files.saved import search_files
+        from qassay_engine.errors import QassayError
+
+        limits, path = read_limits(time_limit, max_evaluations, patience), Path(database)
+        if program is None and target is None and evaluator is None and not config:
+            raise QassayError("invalid_request", "Give a target to search for, or a program.")
+        read = [program] if isinstance(program, os.PathLike) else []
+        read += [target] if isinstance(target, str | os.PathLike) else []
+        protect_inputs(search_files(path), read)
+        asked = self.read_target(target, evaluator, config, coupling=coupling, device=device)
+        show = progress or (lambda _: None)
+        return run_search(self, program, asked, entry, seed, path, limits, show)
 
     def close(self) -> None:
         """Stops the private server, if there is one. A later call starts another."""

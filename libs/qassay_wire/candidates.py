@@ -2,7 +2,7 @@
 
 from qassay_wire.values import invalid
 
-_MAX_PROGRAM_BYTES = 400_000
+MAX_PROGRAM_BYTES = 400_000
 _MAX_ENTRY_LENGTH = 200
 
 
@@ -10,10 +10,10 @@ def check_program(program: str) -> None:
     """Raises `invalid_request` if a program is blank or too long."""
     if not program.strip():
         raise invalid("program", "is blank. Send Python source that defines the entry")
-    if (size := len(program.encode())) > _MAX_PROGRAM_BYTES:
+    if (size := len(program.encode())) > MAX_PROGRAM_BYTES:
         raise invalid(
             "program",
-            f"may have at most {_MAX_PROGRAM_BYTES:,} bytes, but has {size:,}. Shorten it",
+            f"may have at most {MAX_PROGRAM_BYTES:,} bytes, but has {size:,}. Shorten it",
         )
 
 

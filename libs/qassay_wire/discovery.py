@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qassay.v1 import discovery_pb2 as pb
@@ -13,6 +13,12 @@ from qassay_wire.candidates import check_entry, check_program
 from qassay_wire.limits import MAX_CONJECTURE_SEED
 from qassay_wire.protocol import from_json
 from qassay_wire.values import checked_text, invalid, value_to_proto
+
+CIRCUIT_EVALUATORS = ("state_synthesis", "unitary_synthesis", "vqe_ground_state")
+"""The evaluators that take one circuit of gates, which can be edited as data and bound."""
+
+CANCEL_GATES = "cancel_gates"
+"""The operator of the mutant that `MutateRequest.cancel_gates` asks for."""
 
 _MAX_MUTANTS = 64
 _MAX_CONJECTURE_DEPTH = 18  # Well past the deepest valid predicate.
@@ -46,6 +52,19 @@ def mutate_request(message: Mapping[str, Any]) -> pb.MutateRequest:
         "count": _read_integer(count, "count", 1, _MAX_MUTANTS),
     }
     return from_json({**message, **checked}, pb.MutateRequest)
+
+
+def improve_request(message: Mapping[str, Any], *, start: bool) -> pb.ImproveCircuitRequest:
+    """Takes a candidate's JSON. A search that starts from nothing has an empty program."""
+    if not (start and message.get("program") == ""):
+        return pb.ImproveCircuitRequest(parent=_candidate(message), start=start)
+    parent = _candidate({**message, "program": "none"})
+    parent.ClearField("program")
+    return pb.ImproveCircuitRequest(parent=parent, start=True)
+
+
+def bind_request(message: Mapping[str, Any], angles: Sequence[float]) -> pb.BindCandidateRequest:
+    return pb.BindCandidateRequest(candidate=_candidate(message), angles=angles)
 
 
 def conjecture_request(conjecture: Any, seed: Any) -> TestConjectureRequest:

@@ -234,7 +234,9 @@ class DiscoveryMethods:
             *_, last = stub.Audit(request, timeout=timeout)
         return Audit(**to_json(last.audit))
 
-    def mutate(self, program: Program, *, seed: int = 0, count: int = 1) -> "list[Mutation]":
+    def mutate(
+        self, program: Program, *, seed: int = 0, count: int = 1, cancel_gates: bool = False
+    ) -> "list[Mutation]":
         """Makes random edits of a program. Nothing is run.
 
         Edits stay between `# EVOLVE-BLOCK-START` and `# EVOLVE-BLOCK-END`, if those are there.
@@ -243,6 +245,7 @@ class DiscoveryMethods:
             program: As for `evaluate`.
             seed: Chooses the edits.
             count: How many mutants to make, from 1 to 64.
+            cancel_gates: Whether the first is to lack the pairs of gates that undo each other.
 
         Returns:
             Up to `count` different mutants.
@@ -256,6 +259,7 @@ class DiscoveryMethods:
         from qassay_wire.protocol import to_json
 
         request = mutate_request({"program": program_text(program), "seed": seed, "count": count})
+        request.cancel_gates = cancel_gates
         with self._stub() as stub:
             return [Mutation(**to_json(mutation)) for mutation in stub.Mutate(request).mutations]
 

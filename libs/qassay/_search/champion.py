@@ -82,7 +82,7 @@ def _confirm(
             store.add_confirmation(scored.id, record)
 
     missing = [(store.candidate(scored.id).program, seed) for seed in seeds if seed not in by_seed]
-    evaluate_programs(client, problem, "confirm", missing, save)
+    evaluate_programs(client, store, problem, "confirm", missing, save)
     records = [by_seed[seed] for seed in seeds]
     mean = ci95 = None
     if not any(map(why_unscored, records)):

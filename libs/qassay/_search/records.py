@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from qassay._results.evaluation import Evaluation
+from qassay_frontends.qasm.text import starts_as_qasm
 
 # Scores that agree this far are equal, so that rounding error is never progress.
 _FITNESS_DECIMALS = 6
@@ -16,7 +17,7 @@ class SearchProblem:
     """All that decides a search's course.
 
     Attributes:
-        program: The source that it starts from.
+        program: The source or OpenQASM that it starts from, or else empty.
         evaluator, evaluator_version: The evaluator's kind, and the version of its score.
         config: The evaluator's config, with the defaults filled in.
     """
@@ -27,6 +28,20 @@ class SearchProblem:
     evaluator_version: str
     config: dict[str, Any]
     seed: int
+
+    @property
+    def edits_circuits(self) -> bool:
+        """Whether its candidates are OpenQASM, and not Python."""
+        return not self.program or starts_as_qasm(self.program)
+
+    def candidate(self, program: str | None = None, seed: int | None = None) -> dict[str, Any]:
+        """Returns a request's JSON for a candidate, by default the one that it starts from."""
+        return {
+            "program": self.program if program is None else program,
+            "evaluator": {"kind": self.evaluator, "config": self.config},
+            "seed": self.seed if seed is None else seed,
+            "entry": self.entry,
+        }
 
     def seed_for(self, *purpose: object) -> int:
         """Returns 63 bits that depend only on the search's seed and the purpose."""

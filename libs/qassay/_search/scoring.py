@@ -7,6 +7,7 @@ from qassay._calls.arguments import Stage
 from qassay._calls.discovery import DiscoveryMethods
 from qassay._results.evaluation import Evaluation
 from qassay._search.records import SearchProblem
+from qassay._search.store import SearchStore
 from qassay_engine.errors import QassayError
 
 OnRecord = Callable[[int, Evaluation], None]
@@ -14,6 +15,7 @@ OnRecord = Callable[[int, Evaluation], None]
 
 def evaluate_programs(
     client: DiscoveryMethods,
+    store: SearchStore,
     problem: SearchProblem,
     stage: Stage,
     tasks: Sequence[tuple[str, int]],
@@ -61,7 +63,7 @@ def evaluate_programs(
         ask(tasks, stage, keep_unless_lost)
     if lost:
         # With a new seed, the answer cannot come from the server's cache.
-        ask([(problem.program, secrets.randbits(63))], "screen", require_a_server)
+        ask([(store.candidate(0).program, secrets.randbits(63))], "screen", require_a_server)
         ask([tasks[i] for i in lost], stage, lambda index, record: on_record(lost[index], record))
 
 

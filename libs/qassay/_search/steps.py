@@ -1,50 +1,54 @@
-"""Carries out `Client.search`: evolves the program, finds the champion and writes the files."""
+"""Carries out `Client.search`: runs the search, finds the champion and writes the files."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from qassay._calls.arguments import Config, Program
+from qassay._calls.arguments import Program
 from qassay._calls.discovery import DiscoveryMethods, program_text
-from qassay._results.evaluation import EvaluatorDescription
+from qassay._results.evaluation import EvaluatorDescription, Target
+from qassay._search.binding import bind_champion
 from qassay._search.champion import find_champion
+from qassay._search.circuit_search import CircuitSearch
+from qassay._search.configs import with_defaults
 from qassay._search.front import draw_front, find_front
-from qassay._search.loop import SearchLimits, SearchLoop
+from qassay._search.program_search import ProgramSearch
 from qassay._search.records import SearchProblem
-from qassay._search.result import ScoredCandidate, SearchProgress, SearchResult
+from qassay._search.result import Champion, ScoredCandidate, SearchProgress, SearchResult
+from qassay._search.runs import SearchLimits
 from qassay._search.store import open_store
-from qassay.files.saved import search_files
+from qassay.files.saved import SearchFiles, search_files
 from qassay_engine.errors import QassayError
-from qassay_wire.discovery import read_seed
+from qassay_wire.discovery import CIRCUIT_EVALUATORS, read_program, read_seed
 from qassay_wire.secrets import without_secrets
 from qsolve.host.files import is_same_file, write_whole
 
 
 def run_search(
     client: DiscoveryMethods,
-    program: Program,
-    evaluator: str,
-    config: Config,
+    program: Program | None,
+    asked: Target,
     entry: str,
     seed: int,
-    database: str | os.PathLike[str],
+    database: Path,
     limits: SearchLimits,
-    progress: Callable[[SearchProgress], None] | None,
+    progress: Callable[[SearchProgress], None],
 ) -> SearchResult:
-    source, seed, database = program_text(program), read_seed(seed), Path(database)
-    progress = progress or (lambda _: None)
-    champion_path, picture = search_files(database)
-    if isinstance(program, os.PathLike) and is_same_file(program, champion_path):
-        message = f"The champion would replace {program}. Name another database."
-        raise QassayError("invalid_request", message)
+    source = "" if program is None else read_program(program_text(program))
+    seed, files = read_seed(seed), search_files(database)
     with open_store(database) as store:
-        described = _describe(client, evaluator)
-        filled = _with_defaults(described.default_config, {} if config is None else config)
-        problem = SearchProblem(source, entry, evaluator, described.version, filled, seed)
-        loop = SearchLoop(client, store, problem, described, limits)
-        ending = loop.run(progress)
-        last = loop.progress()._replace(confirming=True)
+        described = _describe(client, asked.evaluator)
+        filled = with_defaults(described.default_config, asked.config)
+        problem = SearchProblem(source, entry, asked.evaluator, described.version, filled, seed)
+        if problem.edits_circuits and asked.evaluator not in CIRCUIT_EVALUATORS:
+            message = f"A search with {asked.evaluator} needs a Python program to start from."
+            raise QassayError("invalid_request", message)
+        store.check(problem, described.default_config)
+        kind = CircuitSearch if problem.edits_circuits else ProgramSearch
+        run = kind(client, store, problem, described, limits, progress)
+        ending = run.run()
+        last = run.progress()._replace(confirming=True)
         progress(last)
         scores, (quality, cost) = store.full_scores(), described.objectives[:2]
         scored = {
@@ -53,7 +57,10 @@ def run_search(
             )
             for n, s in scores.items()
         }
-        start, champion, disqualified = find_champion(client, store, problem, scored, champion_path)
+        path = files.openqasm if problem.edits_circuits else files.program
+        start, champion, disqualified = find_champion(client, store, problem, scored, path)
+    if champion and asked.evaluator in CIRCUIT_EVALUATORS:
+        champion = replace(champion, bound=bind_champion(client, problem, champion, files))
     # A record's labels are more exact than the evaluator's: they say which cost the config chose.
     named = start.confirmations[0].objectives
     objectives = [
@@ -65,21 +72,23 @@ def run_search(
     fidelity = filled.get("fidelity_threshold")
     try:
         if champion:
-            write_whole(champion_path, without_secrets(champion.program))
+            _write_champion(champion)
         draw_front(
-            picture,
+            files.picture,
             {n: s for n, s in scores.items() if n == 0 or n not in out},
             objectives,
             champion=champion.id if champion else None,
             threshold=1 - fidelity if fidelity else None,
-            title=f"{evaluator}, {last.evaluation_count:,} evaluations",
+            title=f"{asked.evaluator}, {last.evaluation_count:,} evaluations",
         )
     except OSError as error:
         message = f"Cannot write {error.filename or 'the result'}: {error.strerror}."
         raise QassayError("storage_failed", f"{message} The search is saved.") from None
     return SearchResult(
-        evaluator=evaluator,
+        evaluator=asked.evaluator,
         config=filled,
+        question=asked.question,
+        edits_circuits=problem.edits_circuits,
         seed=seed,
         objectives=objectives,
         stopped_by=ending,
@@ -90,8 +99,23 @@ def run_search(
         disqualified=disqualified,
         front=[scored[number] for number in front],
         database=database,
-        picture=picture,
+        picture=files.picture,
     )
+
+
+def protect_inputs(files: SearchFiles, inputs: Sequence[str | os.PathLike[str]]) -> None:
+    """Refuses a search that would write over a file that it reads."""
+    for given in inputs:
+        if any(is_same_file(given, path) for path in files):
+            message = f"The champion would replace {given}. Name another database."
+            raise QassayError("invalid_request", message)
+
+
+def _write_champion(champion: Champion) -> None:
+    write_whole(champion.path, without_secrets(champion.program))
+    if bound := champion.bound:
+        write_whole(bound.python_path, bound.python)
+        write_whole(bound.openqasm_path, bound.openqasm)
 
 
 def _describe(client: DiscoveryMethods, kind: str) -> EvaluatorDescription:
@@ -100,13 +124,3 @@ def _describe(client: DiscoveryMethods, kind: str) -> EvaluatorDescription:
         message = f"There is no evaluator {kind!r}. Choose one of {', '.join(listed)}."
         raise QassayError("unknown_evaluator", message)
     return listed[kind]
-
-
-def _with_defaults(defaults: Any, given: Any) -> Any:
-    """Returns a config as it is saved, so that two ways to write it resume one search."""
-    if isinstance(given, Mapping):
-        known = defaults if isinstance(defaults, dict) else {}
-        return known | {key: _with_defaults(known.get(key), given[key]) for key in given}
-    if isinstance(given, list | tuple):
-        return [_with_defaults(None, item) for item in given]
-    return given.tolist() if hasattr(given, "tolist") else given

@@ -8,19 +8,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from qassay._calls.arguments import Stage
 from qassay._results.evaluation import Audit, Evaluation
+from qassay._search.configs import difference, with_defaults
 from qassay._search.records import SearchCandidate, SearchProblem, SearchScore, why_unscored
 from qassay_engine.errors import QassayError
 from qassay_wire.secrets import without_secrets
 
 _APPLICATION_ID = int.from_bytes(b"QSch")
-_FORMAT_VERSION = 1
 _NOT_OURS = "{} is not a search's database. Leave it, and"
 _SCORE = ", ".join(SearchScore._fields)
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {_FORMAT_VERSION};
+PRAGMA user_version = 1;
 CREATE TABLE search (problem TEXT NOT NULL, seconds REAL NOT NULL);
 CREATE TABLE candidates (
     id INTEGER PRIMARY KEY, generation INTEGER NOT NULL, island INTEGER, parent INTEGER,
@@ -40,6 +41,20 @@ CREATE TABLE confirmations (
 CREATE TABLE audits (candidate INTEGER PRIMARY KEY, audit TEXT NOT NULL);
 COMMIT;
 """
+_SCORE_TABLES = ("evaluations", "confirmations", "audits")
+# A new file is made in format 1 and upgraded, so that every file has come the same way.
+_UPGRADES = (
+    """
+BEGIN;
+PRAGMA user_version = 2;
+ALTER TABLE search ADD COLUMN rounds INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE earlier_evaluations AS SELECT '' AS evaluator_version, * FROM evaluations WHERE 0;
+CREATE TABLE earlier_confirmations AS SELECT '' AS evaluator_version, * FROM confirmations WHERE 0;
+CREATE TABLE earlier_audits AS SELECT '' AS evaluator_version, * FROM audits WHERE 0;
+COMMIT;
+""",
+)
+_FORMAT_VERSION = 1 + len(_UPGRADES)
 
 
 class SearchStore:
@@ -54,23 +69,61 @@ class SearchStore:
         saved = self._value("SELECT problem FROM search")
         return SearchProblem(**json.loads(saved)) if saved else None
 
-    def check(self, problem: SearchProblem) -> None:
-        """Refuses to mix two searches in one file."""
-        saved = asdict(self.problem() or problem)
+    def check(self, problem: SearchProblem, defaults: dict[str, Any]) -> None:
+        """Refuses to mix two searches in one file. The evaluator's version may differ."""
+        saved, given = asdict(self.problem() or problem), asdict(problem)
         saved["program"] = without_secrets(saved["program"])  # An older file may have some.
-        for name, value in asdict(problem).items():
-            if saved[name] != value:
-                shown = "" if name == "program" else f" ({_difference(saved[name], value)})"
+        for own in (saved, given):
+            own["config"] = with_defaults(defaults, own["config"], of_any_kind=True)
+        for name, value in given.items():
+            if name != "evaluator_version" and saved[name] != value:
+                shown = "" if name == "program" else f" ({difference(saved[name], value)})"
                 raise _refusal(
-                    f"{self.path} holds a search with another {name.replace('_', ' ')}{shown}. "
+                    f"{self.path} holds a search with another {name}{shown}. "
                     "Repeat that search's arguments to resume it, or"
                 )
+
+    def is_outdated(self, problem: SearchProblem, defaults: dict[str, Any]) -> bool:
+        """Returns whether its scores are of another version of the evaluator, or of its config."""
+        saved = self.problem() or problem
+        has_new_keys = with_defaults(defaults, saved.config) != saved.config
+        return has_new_keys or saved.evaluator_version != problem.evaluator_version
+
+    def upgrade(self) -> None:
+        """Brings the file to the present format. Each step happens wholly or not at all."""
+        for script in _UPGRADES[self._value("PRAGMA user_version") - 1 :]:
+            self._db.executescript(script)
+
+    def begin_rescoring(
+        self, problem: SearchProblem, record: Evaluation, score: SearchScore
+    ) -> None:
+        """Sets every score aside at once, and saves the start's new one.
+
+        What is still to be rescored can then be read from the file, whenever a run is killed.
+        """
+        self.upgrade()
+        version = (self.problem() or problem).evaluator_version
+        with self._db:
+            for table in _SCORE_TABLES:
+                copy = f"INSERT INTO earlier_{table} SELECT ?, * FROM {table}"
+                self._db.execute(copy, (version,))
+                self._db.execute(f"DELETE FROM {table}")
+            self._db.execute("UPDATE search SET problem = ?", (json.dumps(asdict(problem)),))
+            self._insert("evaluations", (0, record.stage, record.seed, None, *score))
+
+    def outdated_evaluations(self) -> list[tuple[Stage, int]]:
+        """Returns the stage and candidate of each that is yet to be repeated, `full` first."""
+        return self._db.execute(
+            "SELECT stage, candidate FROM earlier_evaluations "
+            "EXCEPT SELECT stage, candidate FROM evaluations ORDER BY 1, 2"
+        ).fetchall()
 
     def begin(
         self, problem: SearchProblem, start: SearchCandidate, record: Evaluation, score: SearchScore
     ) -> None:
+        self.upgrade()
         with self._db:
-            self._insert("search", (json.dumps(asdict(problem)), 0))
+            self._insert("search", (json.dumps(asdict(problem)), 0, 0))
             self._insert("candidates", start)
             self._insert("evaluations", (start.id, record.stage, record.seed, None, *score))
 
@@ -96,6 +149,22 @@ class SearchStore:
     def add_audit(self, candidate: int, audit: Audit) -> None:
         with self._db:
             self._insert("audits", (candidate, audit.model_dump_json()))
+
+    def set_seconds(self, seconds: float) -> None:
+        with self._db:
+            self._db.execute("UPDATE search SET seconds = ?", (seconds,))
+
+    def end_round(self, number: int) -> None:
+        with self._db:
+            self._db.execute("UPDATE search SET rounds = ?", (number,))
+
+    def round_count(self) -> int:
+        """Returns how many rounds of a search over circuits are finished."""
+        return int(self._value("SELECT rounds FROM search"))
+
+    def generations(self) -> dict[int, int]:
+        """Returns each candidate's generation or round, by its id."""
+        return dict(self._db.execute("SELECT id, generation FROM candidates"))
 
     def seconds(self) -> float:
         return float(self._value("SELECT seconds FROM search") or 0)
@@ -217,13 +286,6 @@ def _score(fitness: float, meets_threshold: int | None, *numbers: float) -> Sear
     return SearchScore(
         fitness, None if meets_threshold is None else bool(meets_threshold), *numbers
     )
-
-
-def _difference(saved: Any, given: Any, key: str = "") -> str:
-    if isinstance(saved, dict) and isinstance(given, dict):
-        name = next(k for k in [*saved, *given] if saved.get(k, ...) != given.get(k, ...))
-        return _difference(saved.get(name), given.get(name), f"{key}.{name}")
-    return f"{key[1:] or 'it'} was {saved!r:.200}, not {given!r:.200}"
 
 
 def _refusal(reason: str) -> QassayError:

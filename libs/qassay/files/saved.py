@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qassay_engine.errors import QassayError
 from qsolve.host.files import write_whole
@@ -16,10 +16,20 @@ def write_saved(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
     write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1) + "\n")
 
 
-def search_files(database: Path) -> tuple[Path, Path]:
-    """Returns where a search with this database saves its champion's source and its picture."""
+class SearchFiles(NamedTuple):
+    """What a search saves beside its database. The champion is the first or the second."""
+
+    program: Path
+    openqasm: Path
+    bound_python: Path
+    bound_openqasm: Path
+    picture: Path
+
+
+def search_files(database: Path) -> SearchFiles:
     stem = database.name.removesuffix(".db")
-    return database.parent / f"{stem}.champion.py", database.parent / f"{stem}.png"
+    endings = "champion.py", "champion.qasm", "bound.py", "bound.qasm", "png"
+    return SearchFiles(*(database.parent / f"{stem}.{ending}" for ending in endings))
 
 
 def read_saved(path: str | os.PathLike[str]) -> Any:

@@ -486,6 +486,7 @@ class MutateRequest(_message.Message):
     MUTANT_COUNT_FIELD_NUMBER: _builtins.int
     START_MARKER_FIELD_NUMBER: _builtins.int
     END_MARKER_FIELD_NUMBER: _builtins.int
+    CANCEL_GATES_FIELD_NUMBER: _builtins.int
     program: _builtins.str
     """Python source: not blank, and at most 400,000 bytes."""
     seed: _builtins.int
@@ -500,6 +501,10 @@ class MutateRequest(_message.Message):
     """Edits stay above the next line that starts with this. If unset,
     `# EVOLVE-BLOCK-END`.
     """
+    cancel_gates: _builtins.bool
+    """Whether the first mutant is to be the program without its pairs of gates that
+    undo each other, if it has any. Its operator is `cancel_gates`.
+    """
     def __init__(
         self,
         *,
@@ -508,10 +513,11 @@ class MutateRequest(_message.Message):
         mutant_count: _builtins.int | None = ...,
         start_marker: _builtins.str | None = ...,
         end_marker: _builtins.str | None = ...,
+        cancel_gates: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_end_marker", b"_end_marker", "_mutant_count", b"_mutant_count", "_start_marker", b"_start_marker", "end_marker", b"end_marker", "mutant_count", b"mutant_count", "start_marker", b"start_marker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end_marker", b"_end_marker", "_mutant_count", b"_mutant_count", "_start_marker", b"_start_marker", "end_marker", b"end_marker", "mutant_count", b"mutant_count", "program", b"program", "seed", b"seed", "start_marker", b"start_marker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end_marker", b"_end_marker", "_mutant_count", b"_mutant_count", "_start_marker", b"_start_marker", "cancel_gates", b"cancel_gates", "end_marker", b"end_marker", "mutant_count", b"mutant_count", "program", b"program", "seed", b"seed", "start_marker", b"start_marker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__end_marker: _TypeAlias = _typing.Literal["end_marker"]  # noqa: Y015
     _WhichOneofArgType__end_marker: _TypeAlias = _typing.Literal["_end_marker", b"_end_marker"]  # noqa: Y015
@@ -583,6 +589,161 @@ class Mutation(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Mutation: _TypeAlias = Mutation  # noqa: Y015
+
+@_typing.final
+class ImproveCircuitRequest(_message.Message):
+    """Asks for one round of edits of a circuit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARENT_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    start: _builtins.bool
+    """Asks only for the circuit that a search starts from: the parent's, in the
+    allowed gates and on the coupling map. The parent's program may then be empty,
+    which means the target's reference circuit, or else no circuit.
+    """
+    @_builtins.property
+    def parent(self) -> Global___Candidate:
+        """The circuit, as OpenQASM, with the round's seed. Its evaluator is
+        `state_synthesis`, `unitary_synthesis` or `vqe_ground_state`.
+        """
+
+    def __init__(
+        self,
+        *,
+        parent: Global___Candidate | None = ...,
+        start: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["parent", b"parent"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["parent", b"parent", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImproveCircuitRequest: _TypeAlias = ImproveCircuitRequest  # noqa: Y015
+
+@_typing.final
+class ImproveCircuitResponse(_message.Message):
+    """One step of a round."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MUTATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def mutation(self) -> Global___Mutation:
+        """A circuit as OpenQASM, still to be scored. It is cheaper than the parent, or
+        one of the nearest that missed the threshold.
+        """
+
+    def __init__(
+        self,
+        *,
+        mutation: Global___Mutation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "mutation", b"mutation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "mutation", b"mutation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["mutation"]  # noqa: Y015
+    _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_event) -> _WhichOneofReturnType_event | None: ...
+
+Global___ImproveCircuitResponse: _TypeAlias = ImproveCircuitResponse  # noqa: Y015
+
+@_typing.final
+class BindCandidateRequest(_message.Message):
+    """Asks for a candidate's circuit with numbers in the place of its parameters."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CANDIDATE_FIELD_NUMBER: _builtins.int
+    ANGLES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def candidate(self) -> Global___Candidate:
+        """As it was scored. Its evaluator is one that ImproveCircuit takes."""
+
+    @_builtins.property
+    def angles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its record's `metrics.best_theta`, in radians."""
+
+    def __init__(
+        self,
+        *,
+        candidate: Global___Candidate | None = ...,
+        angles: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["angles", b"angles", "candidate", b"candidate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BindCandidateRequest: _TypeAlias = BindCandidateRequest  # noqa: Y015
+
+@_typing.final
+class BindCandidateResponse(_message.Message):
+    """A circuit with fixed angles, and what Qiskit makes of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class GateCountsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    OPENQASM_FIELD_NUMBER: _builtins.int
+    PYTHON_FIELD_NUMBER: _builtins.int
+    GATE_COUNTS_FIELD_NUMBER: _builtins.int
+    SIMULATOR_FIELD_NUMBER: _builtins.int
+    QUANTITY_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    openqasm: _builtins.str
+    """OpenQASM 2, as `QuantumCircuit.from_qasm_str` reads it."""
+    python: _builtins.str
+    """Python source whose `build` returns the same circuit."""
+    simulator: _builtins.str
+    """The class that simulated `openqasm`: `Operator` or `Statevector`."""
+    quantity: _builtins.str
+    """`fidelity` to the target, or the Hamiltonian's `energy`."""
+    value: _builtins.float
+    """The value of that quantity."""
+    @_builtins.property
+    def gate_counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """How many it has of each gate, by Qiskit's name."""
+
+    def __init__(
+        self,
+        *,
+        openqasm: _builtins.str = ...,
+        python: _builtins.str = ...,
+        gate_counts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        simulator: _builtins.str = ...,
+        quantity: _builtins.str = ...,
+        value: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gate_counts", b"gate_counts", "openqasm", b"openqasm", "python", b"python", "quantity", b"quantity", "simulator", b"simulator", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BindCandidateResponse: _TypeAlias = BindCandidateResponse  # noqa: Y015
 
 @_typing.final
 class GetProgramKeyRequest(_message.Message):

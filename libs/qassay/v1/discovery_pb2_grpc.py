@@ -57,6 +57,16 @@ class DiscoveryServiceStub(object):
                 request_serializer=qassay_dot_v1_dot_discovery__pb2.MutateRequest.SerializeToString,
                 response_deserializer=qassay_dot_v1_dot_discovery__pb2.MutateResponse.FromString,
                 _registered_method=True)
+        self.ImproveCircuit = channel.unary_stream(
+                '/qassay.v1.DiscoveryService/ImproveCircuit',
+                request_serializer=qassay_dot_v1_dot_discovery__pb2.ImproveCircuitRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_discovery__pb2.ImproveCircuitResponse.FromString,
+                _registered_method=True)
+        self.BindCandidate = channel.unary_unary(
+                '/qassay.v1.DiscoveryService/BindCandidate',
+                request_serializer=qassay_dot_v1_dot_discovery__pb2.BindCandidateRequest.SerializeToString,
+                response_deserializer=qassay_dot_v1_dot_discovery__pb2.BindCandidateResponse.FromString,
+                _registered_method=True)
         self.GetProgramKey = channel.unary_unary(
                 '/qassay.v1.DiscoveryService/GetProgramKey',
                 request_serializer=qassay_dot_v1_dot_discovery__pb2.GetProgramKeyRequest.SerializeToString,
@@ -111,6 +121,22 @@ class DiscoveryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ImproveCircuit(self, request, context):
+        """Runs one round of a search over circuits as data, and streams those that it
+        finds. Nothing is executed. The same request gives the same circuits.
+        Cancelling the call ends the round.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BindCandidate(self, request, context):
+        """Writes a candidate's circuit with its angles bound, and has Qiskit check the text.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetProgramKey(self, request, context):
         """Hashes a program's syntax tree. Nothing is executed.
         """
@@ -155,6 +181,16 @@ def add_DiscoveryServiceServicer_to_server(servicer, server):
                     servicer.Mutate,
                     request_deserializer=qassay_dot_v1_dot_discovery__pb2.MutateRequest.FromString,
                     response_serializer=qassay_dot_v1_dot_discovery__pb2.MutateResponse.SerializeToString,
+            ),
+            'ImproveCircuit': grpc.unary_stream_rpc_method_handler(
+                    servicer.ImproveCircuit,
+                    request_deserializer=qassay_dot_v1_dot_discovery__pb2.ImproveCircuitRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_discovery__pb2.ImproveCircuitResponse.SerializeToString,
+            ),
+            'BindCandidate': grpc.unary_unary_rpc_method_handler(
+                    servicer.BindCandidate,
+                    request_deserializer=qassay_dot_v1_dot_discovery__pb2.BindCandidateRequest.FromString,
+                    response_serializer=qassay_dot_v1_dot_discovery__pb2.BindCandidateResponse.SerializeToString,
             ),
             'GetProgramKey': grpc.unary_unary_rpc_method_handler(
                     servicer.GetProgramKey,
@@ -282,6 +318,60 @@ class DiscoveryService(object):
             '/qassay.v1.DiscoveryService/Mutate',
             qassay_dot_v1_dot_discovery__pb2.MutateRequest.SerializeToString,
             qassay_dot_v1_dot_discovery__pb2.MutateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImproveCircuit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/qassay.v1.DiscoveryService/ImproveCircuit',
+            qassay_dot_v1_dot_discovery__pb2.ImproveCircuitRequest.SerializeToString,
+            qassay_dot_v1_dot_discovery__pb2.ImproveCircuitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BindCandidate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/qassay.v1.DiscoveryService/BindCandidate',
+            qassay_dot_v1_dot_discovery__pb2.BindCandidateRequest.SerializeToString,
+            qassay_dot_v1_dot_discovery__pb2.BindCandidateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,6 +50,13 @@ class DiscoveryServiceStub:
     """
     Mutate: _grpc.UnaryUnaryMultiCallable[_discovery_pb2.MutateRequest, _discovery_pb2.MutateResponse]
     """Makes small random edits to a program. Nothing is executed."""
+    ImproveCircuit: _grpc.UnaryStreamMultiCallable[_discovery_pb2.ImproveCircuitRequest, _discovery_pb2.ImproveCircuitResponse]
+    """Runs one round of a search over circuits as data, and streams those that it
+    finds. Nothing is executed. The same request gives the same circuits.
+    Cancelling the call ends the round.
+    """
+    BindCandidate: _grpc.UnaryUnaryMultiCallable[_discovery_pb2.BindCandidateRequest, _discovery_pb2.BindCandidateResponse]
+    """Writes a candidate's circuit with its angles bound, and has Qiskit check the text."""
     GetProgramKey: _grpc.UnaryUnaryMultiCallable[_discovery_pb2.GetProgramKeyRequest, _discovery_pb2.GetProgramKeyResponse]
     """Hashes a program's syntax tree. Nothing is executed."""
     GetConjectureSchema: _grpc.UnaryUnaryMultiCallable[_conjecture_pb2.GetConjectureSchemaRequest, _conjecture_pb2.GetConjectureSchemaResponse]
@@ -80,6 +87,13 @@ class DiscoveryServiceAsyncStub(DiscoveryServiceStub):
     """
     Mutate: _aio.UnaryUnaryMultiCallable[_discovery_pb2.MutateRequest, _discovery_pb2.MutateResponse]  # type: ignore[assignment]
     """Makes small random edits to a program. Nothing is executed."""
+    ImproveCircuit: _aio.UnaryStreamMultiCallable[_discovery_pb2.ImproveCircuitRequest, _discovery_pb2.ImproveCircuitResponse]  # type: ignore[assignment]
+    """Runs one round of a search over circuits as data, and streams those that it
+    finds. Nothing is executed. The same request gives the same circuits.
+    Cancelling the call ends the round.
+    """
+    BindCandidate: _aio.UnaryUnaryMultiCallable[_discovery_pb2.BindCandidateRequest, _discovery_pb2.BindCandidateResponse]  # type: ignore[assignment]
+    """Writes a candidate's circuit with its angles bound, and has Qiskit check the text."""
     GetProgramKey: _aio.UnaryUnaryMultiCallable[_discovery_pb2.GetProgramKeyRequest, _discovery_pb2.GetProgramKeyResponse]  # type: ignore[assignment]
     """Hashes a program's syntax tree. Nothing is executed."""
     GetConjectureSchema: _aio.UnaryUnaryMultiCallable[_conjecture_pb2.GetConjectureSchemaRequest, _conjecture_pb2.GetConjectureSchemaResponse]  # type: ignore[assignment]
@@ -131,6 +145,25 @@ class DiscoveryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_discovery_pb2.MutateResponse, _abc.Awaitable[_discovery_pb2.MutateResponse]]:
         """Makes small random edits to a program. Nothing is executed."""
+
+    @_abc_1.abstractmethod
+    def ImproveCircuit(
+        self,
+        request: _discovery_pb2.ImproveCircuitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_discovery_pb2.ImproveCircuitResponse], _abc.AsyncIterator[_discovery_pb2.ImproveCircuitResponse]]:
+        """Runs one round of a search over circuits as data, and streams those that it
+        finds. Nothing is executed. The same request gives the same circuits.
+        Cancelling the call ends the round.
+        """
+
+    @_abc_1.abstractmethod
+    def BindCandidate(
+        self,
+        request: _discovery_pb2.BindCandidateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_discovery_pb2.BindCandidateResponse, _abc.Awaitable[_discovery_pb2.BindCandidateResponse]]:
+        """Writes a candidate's circuit with its angles bound, and has Qiskit check the text."""
 
     @_abc_1.abstractmethod
     def GetProgramKey(

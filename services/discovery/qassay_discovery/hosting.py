@@ -10,6 +10,7 @@ SERVICE = ServiceRecord(
         "audit": "audit_slots",
         "conjecture": "conjecture_slots",
         "edit": "evaluation_slots",
+        "round": "evaluation_slots",
     },
     peers=("runner",),
 )

@@ -15,6 +15,7 @@ from qassay_discovery.jobs.audits import AuditJobs
 from qassay_discovery.jobs.builder import CircuitBuilder
 from qassay_discovery.jobs.catalogue import catalogue
 from qassay_discovery.jobs.checked_candidate import CandidateChecker, check_seed
+from qassay_discovery.jobs.circuit_edits import CircuitEditJobs
 from qassay_discovery.jobs.evaluations import EvaluationJobs
 from qassay_discovery.jobs.runner_client import CandidateRunner
 from qassay_discovery.settings import DiscoverySettings
@@ -41,7 +42,9 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
         self._settings = settings
         self._readers, self._scorers = ReaderPool(settings), ScorerPools(settings)
         builder = CircuitBuilder(CandidateRunner(runner_channel), self._readers)
-        parts = settings, CandidateChecker(self._readers), builder, self._readers, self._scorers
+        checker = CandidateChecker(self._readers)
+        parts = settings, checker, builder, self._readers, self._scorers
+        self._circuit_edits = CircuitEditJobs(settings, checker, builder, self._scorers)
         self._evaluations, self._audits = EvaluationJobs(*parts), AuditJobs(*parts)
 
     def register(self, server: grpc.aio.Server) -> None:
@@ -82,6 +85,18 @@ class DiscoveryService(discovery_pb2_grpc.DiscoveryServiceServicer):
         if starts_as_qasm(request.program):
             raise invalid("program", "is OpenQASM, and only Python can be mutated. Send Python")
         return await self._readers.mutate(request)
+
+    async def ImproveCircuit(
+        self, request: pb.ImproveCircuitRequest, context: object
+    ) -> AsyncIterator[pb.ImproveCircuitResponse]:
+        async with contextlib.aclosing(self._circuit_edits.improve(request)) as events:
+            async for event in events:
+                yield event
+
+    async def BindCandidate(
+        self, request: pb.BindCandidateRequest, context: object
+    ) -> pb.BindCandidateResponse:
+        return await self._circuit_edits.bind(request)
 
     async def GetProgramKey(
         self, request: pb.GetProgramKeyRequest, context: object

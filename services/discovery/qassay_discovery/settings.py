@@ -10,7 +10,7 @@ class DiscoverySettings(ServerSettings):
     """The limits on evaluations, audits and conjecture tests. A candidate's own are the runner's.
 
     Attributes:
-        evaluation_slots: How many evaluations run at once.
+        evaluation_slots: How many evaluations run at once, and how many rounds of a search.
         audit_slots: How many audits run at once.
         conjecture_slots: How many conjecture tests run at once. More are refused.
         discovery_queue: How many evaluations may be unfinished, and how many audits.

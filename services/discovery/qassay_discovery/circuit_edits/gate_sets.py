@@ -9,7 +9,16 @@ import numpy as np
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.synthesis import OneQubitEulerDecomposer
 
-from qassay_discovery.circuit_edits.skeleton import IDENTITY, Pair, Skeleton, Step, X, Y, Z, rotation
+from qassay_discovery.circuit_edits.skeleton import (
+    IDENTITY,
+    Pair,
+    Skeleton,
+    Step,
+    X,
+    Y,
+    Z,
+    rotation,
+)
 from qassay_engine.angles import Angle
 from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import Gate

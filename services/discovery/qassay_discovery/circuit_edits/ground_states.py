@@ -87,7 +87,9 @@ class GroundStateProblem(Problem):
         kinds = _REAL_BLOCKS + _COMPLEX_BLOCKS * (self._is_complex or rng.random() < 0.2)
         if drawn < 0.2 and len(used) > 1:
             dropped = rng.choice(used)
-            return "remove_block", [g for g in gates if all(a.variable != dropped for a in g.angles)]
+            return "remove_block", [
+                g for g in gates if all(a.variable != dropped for a in g.angles)
+            ]
         if drawn < 0.3 and gates:
             rest = gates.copy()
             moved = rest.pop(rng.randrange(len(rest)))
@@ -103,7 +105,11 @@ class GroundStateProblem(Problem):
             axes, is_closed = rng.choice(kinds)
             pairs = self._layer(rng) if drawn < 0.65 else [self._pair(rng)]
             for k, pair in enumerate(pairs):
-                turns = [_turn(a, q, fresh + 2 * k + j) for j, (a, q) in enumerate(zip(axes, pair, strict=True)) if a != " "]
+                turns = [
+                    _turn(a, q, fresh + 2 * k + j)
+                    for j, (a, q) in enumerate(zip(axes, pair, strict=True))
+                    if a != " "
+                ]
                 new += [Gate("cx", pair), *turns, *[Gate("cx", pair)] * is_closed]
         return "insert_block", [*gates[:place], *new, *gates[place:]]
 
@@ -138,7 +144,9 @@ class GroundStateProblem(Problem):
         for angle in (angle for gate in gates for angle in gate.angles):
             numbers.setdefault(angle.variable, len(numbers) - 1)
         renumbered = tuple(
-            gate._replace(angles=tuple(a._replace(variable=numbers[a.variable]) for a in gate.angles))
+            gate._replace(
+                angles=tuple(a._replace(variable=numbers[a.variable]) for a in gate.angles)
+            )
             for gate in gates
         )
         names = tuple(f"theta[{k}]" for k in range(len(numbers) - 1))

@@ -86,7 +86,9 @@ def bound_gates(circuit: Circuit, point: Sequence[float]) -> list[Gate]:
     values = circuit.expressions.evaluate(np.array([point], float))[0].tolist()
 
     def fixed(angle: Angle) -> Angle:
-        value = angle.offset + (0 if angle.variable is None else angle.scale * values[angle.variable])
+        value = angle.offset + (
+            0 if angle.variable is None else angle.scale * values[angle.variable]
+        )
         if not np.isfinite(value):
             raise QassayError("invalid_request", "An angle is undefined at `angles`. Give others.")
         return Angle(value)

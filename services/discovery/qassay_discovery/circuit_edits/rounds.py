@@ -4,13 +4,23 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
+import numpy as np
+
 from qassay.v1 import discovery_pb2 as pb
 from qassay_discovery.circuit_edits.ground_states import GroundStateProblem
 from qassay_discovery.circuit_edits.problem import Problem
+from qassay_discovery.circuit_edits.skeleton import X, Y, Z
 from qassay_discovery.circuit_edits.synthesis import SynthesisProblem
+from qassay_discovery.circuit_edits.walks import Walker, WorkCounter
 from qassay_discovery.circuit_edits.writing import bound_circuit
 from qassay_discovery.evaluators.vqe_ground_state.config import VqeConfig
 from qassay_discovery.judging.interface import Evaluator, Trial
+
+
+def warm_up() -> None:
+    """Loads the kernels."""
+    for columns in (1, 2):
+        Walker(np.eye(2, columns, dtype=complex), 0, [], X | Y | Z, Random(0), WorkCounter()).grow()
 
 
 def improve(

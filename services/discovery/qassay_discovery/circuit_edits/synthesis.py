@@ -46,14 +46,18 @@ class SynthesisProblem(Problem):
 
     def improve(self, rng: Random) -> Iterator[Mutation]:
         gates = self._trained(self.given)
-        for found in SynthesisRound(self._task, rng, WorkCounter()).run(self._skeleton(gates), gates):
+        for found in SynthesisRound(self._task, rng, WorkCounter()).run(
+            self._skeleton(gates), gates
+        ):
             if len((mutation := self._mutation(*found)).program) <= MAX_PROGRAM_BYTES:
                 yield mutation
 
     def check(self, circuit: QuantumCircuit) -> tuple[str, str, float]:
         target = self.config.target.columns
         if self.config.target.IS_STATE:
-            fidelity = state_fidelity(Statevector(circuit), Statevector(target[:, 0]), validate=False)
+            fidelity = state_fidelity(
+                Statevector(circuit), Statevector(target[:, 0]), validate=False
+            )
             return "Statevector", "fidelity", fidelity
         return "Operator", "fidelity", process_fidelity(Operator(circuit), Operator(target))
 

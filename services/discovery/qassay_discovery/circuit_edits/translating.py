@@ -43,7 +43,7 @@ def to_qiskit(gates: Sequence[Gate], qubit_count: int) -> QuantumCircuit:
 
 
 def in_basis(circuit: QuantumCircuit, names: Sequence[str]) -> QuantumCircuit:
-    """Returns an equal circuit with only these gates. Those that it already has stay as they are."""
+    """Returns an equal circuit with only these gates. Those that it has are kept."""
     if set(circuit.count_ops()) <= set(names):
         return circuit
     return transpile(
@@ -93,7 +93,7 @@ def routed(skeleton: Skeleton, edges: Sequence[Pair]) -> Skeleton | None:
 
 
 def _distant_cz(path: list[int]) -> Iterator[Step]:
-    """Yields a ladder that brings the parity of the whole path to its end, and one without its start."""
+    """Joins the path's end to the parity of the rest, and then to that without its start."""
     for first in (0, 1):
         ladder = [(path[k], path[k + 1]) for k in range(first, len(path) - 2)]
         for pair in ladder:

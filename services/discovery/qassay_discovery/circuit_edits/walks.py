@@ -11,7 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qassay_discovery.circuit_edits.skeleton import IDENTITY, Pair, Skeleton, Step, X, Y, Z, rotation
+from qassay_discovery.circuit_edits.skeleton import (
+    IDENTITY,
+    Pair,
+    Skeleton,
+    Step,
+    X,
+    Y,
+    Z,
+    rotation,
+)
 from qassay_engine.arrays import Complexes
 from qassay_engine.fitting.fit import Fitter
 
@@ -154,7 +163,9 @@ class Walker:
             if self.work.spent > end:
                 return None
             self.work.spend(20 + 5 * len(here.skeleton.blocks))
-            if not (edited := next((s for s in self._edits(here.skeleton) if size(s) < limit), None)):
+            if not (
+                edited := next((s for s in self._edits(here.skeleton) if size(s) < limit), None)
+            ):
                 continue
             found, allowed = self.fit(edited), math.exp(_TEMPERATURE * self.rng.expovariate(1))
             if _odds(found.infidelity) < _odds(here.infidelity) * allowed:

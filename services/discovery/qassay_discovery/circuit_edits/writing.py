@@ -15,11 +15,9 @@ from qassay_engine.counting.spelling import ROTATIONS
 from qassay_engine.gates import STANDARD_GATES
 
 # Each is a method of `QuantumCircuit` too. Any other gate is written as these.
-_WRITTEN = sorted(
-    name for name in STANDARD_GATES if callable(getattr(QuantumCircuit, name, None))
-)
+_WRITTEN = sorted(name for name in STANDARD_GATES if callable(getattr(QuantumCircuit, name, None)))
 _NEGLIGIBLE_ANGLE = 1e-9
-_PYTHON = '''\
+_PYTHON = """\
 from math import pi
 
 from qiskit import QuantumCircuit
@@ -30,11 +28,11 @@ def build(n_qubits={width}):
     # EVOLVE-BLOCK-START
 {statements}    # EVOLVE-BLOCK-END
     return circuit
-'''
+"""
 
 
 def candidate_text(gates: Sequence[Gate], qubit_count: int) -> str:
-    """Returns OpenQASM that does not define standard gates, so that evaluators know them by name."""
+    """Returns OpenQASM that defines no standard gate, so that evaluators know each by name."""
     lines = qasm2.dumps(in_basis(to_qiskit(gates, qubit_count), _WRITTEN)).splitlines()
     return "".join(f"{line}\n" for line in lines if not line.startswith("gate "))
 

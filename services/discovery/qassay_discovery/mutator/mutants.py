@@ -1,13 +1,17 @@
 """Draws mutants: copies of a program with a few random edits each."""
 
+import itertools
 import re
+from collections.abc import Iterable, Iterator
 from random import Random
 
 from qassay.v1.discovery_pb2 import MutateRequest, MutateResponse, Mutation
+from qassay_discovery.mutator.cancelling import without_inverse_pairs
 from qassay_discovery.mutator.pieces import OPERATORS, Piece, PieceGroup
-from qassay_discovery.mutator.reading import read_program
+from qassay_discovery.mutator.reading import find_region, read_program
 from qassay_engine.errors import QassayError
 from qassay_wire.candidates import check_program
+from qassay_wire.discovery import CANCEL_GATES
 from qassay_wire.text import without_byte_order_mark
 
 _MAX_COUNT = 64
@@ -34,13 +38,16 @@ def mutate(request: MutateRequest) -> MutateResponse:
     # Statements move with their line breaks, so the last line borrows one.
     first_break = re.search(r"\r\n?|\n", text)
     borrowed = "" if text.endswith(("\r", "\n")) else first_break[0] if first_break else "\n"
-    parent = read_program((text + borrowed).encode(), *(_marker(request, n) for n in _MARKERS))
-
-    rng = Random(request.seed)
+    source, markers = (text + borrowed).encode(), [_marker(request, name) for name in _MARKERS]
+    parent, rng = read_program(source, *markers), Random(request.seed)
+    edits: Iterable[tuple[bytes, Mutation]] = (
+        _edit(parent, rng) for _ in range(_TRIES_PER_MUTANT * count)
+    )
+    if request.cancel_gates:
+        edits = itertools.chain(_cancellation(source, *markers), edits)
     response, seen = MutateResponse(), {request.program}
-    for _ in range(_TRIES_PER_MUTANT * count):
-        mutant, mutation = _edit(parent, rng)
-        program = mark + mutant.text.decode()
+    for mutant, mutation in edits:
+        program = mark + mutant.decode()
         program = _without_last_break(program) if borrowed else program
         if mutation.operators and program not in seen and _fits(program):
             seen.add(program)
@@ -51,14 +58,21 @@ def mutate(request: MutateRequest) -> MutateResponse:
     return response
 
 
-def _edit(tree: PieceGroup[Piece], rng: Random) -> tuple[PieceGroup[Piece], Mutation]:
+def _cancellation(source: bytes, start: bytes, end: bytes) -> Iterator[tuple[bytes, Mutation]]:
+    region = find_region(source.splitlines(keepends=True), start, end)
+    shorter, pairs = without_inverse_pairs(source, region)
+    if pairs:
+        yield shorter, Mutation(operators=[CANCEL_GATES], description="; ".join(pairs))
+
+
+def _edit(tree: PieceGroup[Piece], rng: Random) -> tuple[bytes, Mutation]:
     operators, descriptions = [], []
     for _ in range(rng.randint(1, _MAX_EDITS)):
         if operator := next(filter(tree.count, rng.sample(OPERATORS, len(OPERATORS))), None):
             tree, description = tree.edit(operator, rng)
             operators.append(operator)
             descriptions.append(description)
-    return tree, Mutation(operators=operators, description="; ".join(descriptions))
+    return tree.text, Mutation(operators=operators, description="; ".join(descriptions))
 
 
 def _without_last_break(program: str) -> str:

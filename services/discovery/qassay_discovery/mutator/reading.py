@@ -43,7 +43,7 @@ def read_program(source: bytes, start_marker: bytes, end_marker: bytes) -> Piece
     """
     # Unlike a string's, these are the lines that Python counts, and its columns count bytes.
     lines = source.splitlines(keepends=True)
-    region = _find_region(lines, start_marker, end_marker)
+    region = find_region(lines, start_marker, end_marker)
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(source.decode())
@@ -58,7 +58,7 @@ def read_program(source: bytes, start_marker: bytes, end_marker: bytes) -> Piece
     return PieceGroup(*reader.split(0, len(source), list(reader.block(module.body))))
 
 
-def _find_region(lines: list[bytes], start_marker: bytes, end_marker: bytes) -> range:
+def find_region(lines: list[bytes], start_marker: bytes, end_marker: bytes) -> range:
     """Returns the numbers of the lines that may change, from 1."""
     starts, ends = (
         [number for number, line in enumerate(lines, 1) if line.lstrip().startswith(marker)]

@@ -1,4 +1,4 @@
-"""Scores, audits and tests conjectures in a worker process. It must not import gRPC."""
+"""Scores, audits, edits circuits and tests conjectures in a worker. It must not import gRPC."""
 
 import functools
 import importlib
@@ -28,10 +28,12 @@ def warm_up(subject: str) -> None:
     if subject == "full":
         # Audits use Qiskit, which takes a second to import. It must never transpile here.
         importlib.import_module("qiskit.transpiler.passes")
+        importlib.import_module("qassay_discovery.circuit_edits.rounds").warm_up()
 
 
 def handler(request: bytes, send: Send) -> None:
-    serve_tasks({"score": _score, "audit": _audit, "test": _test}, request, send)
+    actions = {"score": _score, "audit": _audit, "test": _test}
+    serve_tasks(actions | {"improve": _improve, "bind": _bind}, request, send)
 
 
 def _score(task: LimitedTask, send: Send) -> None:
@@ -42,6 +44,19 @@ def _audit(task: LimitedTask, send: Send) -> None:
     for part in audit_trial(*_trial(task), task.details["claim"]):
         if part.ByteSize():
             send(part.SerializeToString())
+
+
+def _improve(task: LimitedTask, send: Send) -> None:
+    from qassay_discovery.circuit_edits import rounds
+
+    for response in rounds.improve(*_trial(task), is_start=task.details["start"]):
+        send(response.SerializeToString())
+
+
+def _bind(task: LimitedTask, send: Send) -> None:
+    from qassay_discovery.circuit_edits import rounds
+
+    send(rounds.bind(*_trial(task), task.details["angles"]).SerializeToString())
 
 
 def _test(task: LimitedTask, send: Send) -> None:
