@@ -16,6 +16,7 @@ from qiskit.quantum_info import Statevector
 from scipy import stats
 from typer.testing import CliRunner
 
+from qassay import Client
 from qassay_cli.main import app
 from support.servers import PATIENCE_SECONDS, QASSAY, outside_environment
 
@@ -115,21 +116,63 @@ def test_a_running_search_keeps_its_file_and_reports_after_ctrl_c(server, search
     assert process.returncode == 130 and "Traceback" not in errors
     assert "Champion: candidate" in output and "interrupted" in output
     files = {path.name for path in Path().glob("ghz.seed0*")}
-    assert files == {"ghz.seed0.db", "ghz.seed0.champion.py", "ghz.seed0.png"}
+    assert files == {
+        f"ghz.seed0.{end}" for end in ("db", "champion.py", "bound.py", "bound.qasm", "png")
+    }
 
 
-def test_a_file_of_format_1_resumes_under_any_writing_of_its_config(search):
+def test_a_file_of_format_1_is_rescored_whole_however_that_is_cut_short(server, search):
     shutil.copy(SAVED, "old.db")
-    before = history("old.db")
-    done = search("--db", "old.db", "-s", "cost_weight=0.1", "--max-evaluations", 45, "--json")
-    assert done.exit_code == 0 and json.loads(done.stdout)["evaluation_count"] == 45
-    assert all(set(old) <= set(new) for old, new in zip(before, history("old.db"), strict=True))
+    candidates, evaluations = history("old.db")
+    assert sql("old.db", "PRAGMA user_version") == [(1,)]
+
+    def die(now):
+        """Copies the files as a kill would leave them."""
+        if now.rescoring and now.evaluation_count == 9:
+            for name in Path().glob("old.db*"):
+                shutil.copy(name, f"killed-{name}")
+            raise KeyboardInterrupt
+
+    with (
+        Client(server.grpc_address, token=server.token) as client,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        client.search(PADDED, target="ghz3", database="old.db", progress=die)
+    assert len(history("old.db")[1]) == 9
+
+    options = "-s", "cost_weight=0.1", "--max-evaluations", len(evaluations) + 3, "--json"
+    done = search("--db", "killed-old.db", *options)
+    assert done.exit_code == 0 and "rescored" in done.stderr
+    now_candidates, now_evaluations = history("killed-old.db")
+    assert set(candidates) <= set(now_candidates) and len(now_evaluations) == len(evaluations) + 3
+    assert {row[:3] for row in evaluations} < {row[:3] for row in now_evaluations}
+    earlier = sql("killed-old.db", "SELECT * FROM earlier_evaluations ORDER BY 2, 3")
+    assert earlier == [("1.0.0", *row) for row in evaluations]
+    # A miss of fidelity 1/2 once scored 4.6, and now lies below every hit.
+    fitness = "SELECT fitness FROM {} WHERE candidate = 3 AND stage = 'screen'"
+    assert sql("killed-old.db", fitness.format("earlier_evaluations"))[0][0] > 4
+    assert sql("killed-old.db", fitness.format("evaluations"))[0][0] < 1
+
+
+def test_a_new_key_of_the_config_has_a_file_rescored_once(search):
+    search("--max-evaluations", 3)
+    sql("ghz.seed0.db", "UPDATE search SET problem = json_remove(problem, '$.config.cost')")
+    runs = [search("--max-evaluations", 3) for _ in range(2)]
+    assert [(run.exit_code, "rescored" in run.stderr) for run in runs] == [(0, True), (0, False)]
+
+
+def test_two_equal_gates_in_a_row_go_with_the_first_child(search):
+    Path("ghz.py").write_text(
+        LEAN.replace("    qc.h(0)\n", "    qc.h(0)\n" + 2 * "    qc.cx(0, 2)\n")
+    )
+    champion = json.loads(search("--max-evaluations", 2, "--json").stdout)["champion"]
+    assert champion["program"] == LEAN
 
 
 @pytest.mark.parametrize(
     ("change", "options", "words"),
     [
-        (lambda: sql("old.db", "PRAGMA user_version = 2"), [], "format version 2"),
+        (lambda: sql("old.db", "PRAGMA user_version = 3"), [], "format version 3"),
         (lambda: sql("old.db", "PRAGMA application_id = 0"), [], "not a search's database"),
         (lambda: Path("old.db").write_text("notes\n" * 100), [], "not a search's database"),
         (lambda: Path("old.db").write_text("x"), [], "not a search's database"),
@@ -170,7 +213,7 @@ def test_a_search_that_cannot_start_leaves_nothing(search, program, options, cod
 
 
 def test_contenders_that_do_not_stand_give_way_to_the_next(search):
-    shutil.copy(SAVED, "old.db")
+    search("--db", "old.db", "--max-evaluations", 1)
     random_angle = "qc.h(0); qc.rz(__import__('random').random() * 1e-4, 0)"
     planted = [
         (LEAN.replace("qc.h(0)", "qc.x(0)"), 20, False),  # Fitter, but short of the threshold.

@@ -9,7 +9,7 @@ from qassay_discovery.circuit_edits.gate_sets import CX, GateSet
 from qassay_discovery.circuit_edits.skeleton import Pair, Skeleton
 from qassay_discovery.circuit_edits.tidying import tidy
 from qassay_discovery.circuit_edits.translating import routed, textbook_circuit
-from qassay_discovery.circuit_edits.walks import Walker, WorkCounter, by_count, by_depth
+from qassay_discovery.circuit_edits.walks import Fitted, Walker, WorkCounter, by_count, by_depth
 from qassay_discovery.circuit_edits.windows import window_at
 from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import Gate
@@ -19,6 +19,8 @@ ROUND_WORK = 4e6
 """About the most microseconds that a round spends on shrinking."""
 
 _TIDYING_WORK = 2e6
+# A gain is sent this often, untidy as it is, so that a round that is cut short has one to show.
+_REPORTING_WORK = 4e5
 # A round gives up after this many steps of fits without a gain, times the squared number of
 # blocks and the number of edges. A walk on Toffoli's 6 blocks needs about 300 steps in all.
 _PATIENCE = 10
@@ -64,6 +66,7 @@ class SynthesisRound:
         self._is_choosy = task.cost == "t_count" or not task.gate_set.is_continuous
         self._price: tuple[float, ...] = (math.inf,)
         self._operators: dict[str, None] = {}
+        self._offered_at = 0.0
 
     def run(self, parent: Skeleton, parent_gates: Sequence[Gate]) -> Iterator[Found]:
         walker, best = self._walker, parent
@@ -79,10 +82,13 @@ class SynthesisRound:
         fresh = walker.grow(len(best.blocks) * 3 // 4, self._work.spent + ROUND_WORK / 5)
         if fresh and walker.size(fresh) < walker.size(best):
             best, self._operators = fresh, {"insert_block": None}
+            yield from self._offer(best)
         while self._work.spent < end and (smaller := self._shrink(best, end)):
             best = smaller
             if self._is_choosy:
                 yield from self._offer(best) or self._offer(self._tidy(best))
+            elif self._work.spent > self._offered_at + _REPORTING_WORK:
+                yield from self._offer(best)
         if best is not parent and not self._is_choosy:
             yield from self._offer(self._tidy(best))
         if self._is_choosy or self._task.cost == "depth":
@@ -173,16 +179,19 @@ class SynthesisRound:
         gates = self._task.gate_set.spell(skeleton)
         if gates is None or (price := self._price_of(gates)) >= self._price:
             return []
-        self._price = price
+        self._price, self._offered_at = price, self._work.spent
         words = f"reached the target with {len(skeleton.blocks)} entangling gates"
         return [Found(gates, list(self._operators), words)]
 
     def _misses(self, below: float) -> Iterator[Found]:
         """Yields the best fits with a few of the sizes that fell short, for the search's front."""
-        closest = self._walker.closest
-        for count in sorted(count for count in closest if count < below)[-_SHOWN_MISSES:]:
-            if gates := self._task.gate_set.spell(closest[count].skeleton):
-                words = f"came nearest to the target with {count} entangling gates"
+        front: list[Fitted] = []
+        for count, found in sorted(self._walker.closest.items()):
+            if count < below and (not front or found.infidelity < 0.999 * front[-1].infidelity):
+                front.append(found)
+        for skeleton, _ in front[-_SHOWN_MISSES:]:
+            if gates := self._task.gate_set.spell(skeleton):
+                words = f"came nearest to the target with {len(skeleton.blocks)} entangling gates"
                 yield Found(gates, ["move_block"], words)
 
     def _price_of(self, gates: Sequence[Gate] | None) -> tuple[float, ...]:

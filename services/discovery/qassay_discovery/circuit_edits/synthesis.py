@@ -34,14 +34,12 @@ class SynthesisProblem(Problem):
         elif reference := self.config.target.reference:
             gates = [part for gate in reference.circuit.gates for part in plain_spelling(gate)]
         else:
-            return self._mutation([], [], "the empty circuit")
+            return self._empty_start()
         if all(map(self._is_allowed, gates)):
             return self._mutation(gates, [], "the given circuit")
         placed = routed(self._skeleton(gates), self.edges)
-        if placed is None:
-            return self._mutation([], [], "the empty circuit, as the couplings leave qubits apart")
-        if (spelled := self._task.gate_set.spell(placed)) is None:
-            return self._mutation([], [], "the empty circuit, as the given one needs other gates")
+        if placed is None or (spelled := self._task.gate_set.spell(placed)) is None:
+            return self._empty_start()
         return self._mutation(spelled, ["decompose"], "the given circuit, in the allowed gates")
 
     def improve(self, rng: Random) -> Iterator[Mutation]:
@@ -76,17 +74,20 @@ class SynthesisProblem(Problem):
     def _task(self) -> SynthesisTask:
         config = self.config
         gate_set = GateSet(config.allowed_gates, counts_t=config.cost == "t_count")
-        if self.qubit_count > 1 and not gate_set.entangler and not self.trial.artifacts:
-            raise QassayError(
-                "invalid_config",
-                f"A search needs one of {', '.join(ENTANGLER_NAMES)} in `allowed_gates`. Add one, "
-                "or search from a program.",
-            )
         price = {"two_qubit_gates": two_qubit_gates, "depth": depth}.get(config.cost, _all_t_gates)
         # A little is held back, so that the evaluator's own rounding cannot turn a hit to a miss.
         tolerance = (1 - config.threshold) * (1 - 1e-6) + _ROUNDING
         target = np.asarray(config.target.columns)
         return SynthesisTask(target, tolerance, self.edges, gate_set, config.cost, price)
+
+    def _empty_start(self) -> Mutation:
+        if self.qubit_count > 1 and not self._task.gate_set.entangler:
+            raise QassayError(
+                "invalid_config",
+                f"A search needs one of {', '.join(ENTANGLER_NAMES)} in `allowed_gates`. Add one, "
+                "or search from a program.",
+            )
+        return self._mutation([], [], "the empty circuit")
 
     def _trained(self, circuit: Circuit) -> list[Gate]:
         if not circuit.parameters:

@@ -11,6 +11,7 @@ from qassay_discovery.circuit_edits.problem import Problem, bound_gates
 from qassay_discovery.circuit_edits.translating import in_basis, to_qiskit
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Gate
+from qassay_engine.counting.prices import two_qubit_gates
 from qassay_engine.counting.spelling import ROTATIONS
 from qassay_engine.gates import STANDARD_GATES
 
@@ -41,7 +42,10 @@ def bound_circuit(problem: Problem, angles: Sequence[float]) -> pb.BindCandidate
     """Returns a problem's circuit at some angles, with Qiskit's check of the text."""
     circuit = problem.trained_circuit()
     gates: Sequence[Gate] = _merged(bound_gates(circuit, angles))
-    gates = problem.tidied(gates) if circuit.parameters else gates
+    # Four angles for each entangler and three for each qubit are all that can matter.
+    most_useful = 4 * two_qubit_gates(gates) + 3 * circuit.qubit_count
+    if circuit.parameters or sum(len(gate.qubits) == 1 for gate in gates) > most_useful:
+        gates = problem.tidied(gates)
     bound = in_basis(to_qiskit(gates, circuit.qubit_count), _WRITTEN)
     text = qasm2.dumps(bound) + "\n"
     simulator, quantity, value = problem.check(QuantumCircuit.from_qasm_str(text))
