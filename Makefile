@@ -54,13 +54,15 @@ docs: setup
 
 # `make bench BENCH="lie lint"` runs only those.
 BENCH = verdicts repairs gradients noise expressibility wide layers loss fisher kernel lie latency \
-    reading lint workflow_lint sim_cpu sandboxed_runs candidates training qec audits search compare \
-    desktop stalls gateway replicas capacity growth_lab growth_runner growth_workflows \
-    growth_discovery growth_gateway
+    reading lint workflow_lint sim_cpu sandboxed_runs candidates training qec audits search synthesis \
+    compare desktop stalls gateway replicas capacity growth_lab growth_runner \
+    growth_workflows growth_discovery growth_gateway
 # PauLie, a peer in lie.py, needs Python 3.12 or later.
 PYTHON312 = $(shell $(UV) python find '>=3.12' 2> /dev/null)
 NEWER = $(UV) run --quiet --frozen --isolated --python $(PYTHON312) --no-dev --group bench python
 python_for = $(if $(and $(filter lie,$(1)),$(PYTHON312)),$(NEWER),.venv/bin/python)
+# BQSKit, the peer in synthesis.py, gets an environment of its own.
+bench: export BQSKIT_PYTHON = $(UV) run --quiet --no-project --isolated --with bqskit==1.2.1 python
 bench: setup
 	$(SYNC) --group bench
 	@missed=; $(foreach name,$(BENCH),echo "== benchmarks/$(name).py"; \

@@ -21,7 +21,7 @@ from bqskit.qis import UnitaryMatrix
 
 
 class InProcess:
-    """Takes the place of BQSKit's pool of workers, so that no server starts and all time is ours."""
+    """Takes the place of BQSKit's pool of workers, so that no server starts."""
 
     async def map(self, work, *columns, **options):
         return [work(*row, **options) for row in zip(*columns, strict=True)]

@@ -89,7 +89,7 @@ def search(
     sources = [program, *candidates.target_files(target)]
     named = target and Path(target).name.replace(Path(target).suffix.partition(":")[0], "", 1)
     database = database or _default_database(
-        seed, program and program.stem, named, coupling, device
+        seed, program.stem if program else None, named, coupling, device
     )
     for path in (database, *search_files(database)):
         check_out(path, *sources, config_file, option="--db")

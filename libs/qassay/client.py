@@ -108,7 +108,7 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
         limits, path = read_limits(time_limit, max_evaluations, patience), Path(database)
         if program is None and target is None and evaluator is None and not config:
             raise QassayError("invalid_request", "Give a target to search for, or a program.")
-        read = [program] if isinstance(program, os.PathLike) else []
+        read: list[str | os.PathLike[str]] = [program] if isinstance(program, os.PathLike) else []
         read += [target] if isinstance(target, str | os.PathLike) else []
         protect_inputs(search_files(path), read)
         asked = self.read_target(target, evaluator, config, coupling=coupling, device=device)

@@ -28,7 +28,7 @@ def client(server, tmp_path, monkeypatch):
 
 
 def written(bound):
-    """Returns the circuit of the OpenQASM file, having checked that the Python file's is the same."""
+    """Returns the circuit of the OpenQASM file, and checks that the Python file's is the same."""
     circuit = qasm2.load(bound.openqasm_path, custom_instructions=qasm2.LEGACY_CUSTOM_INSTRUCTIONS)
     built = runpy.run_path(str(bound.python_path))["build"]()
     assert Operator(built) == Operator(circuit) and not built.parameters

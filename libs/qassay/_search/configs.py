@@ -4,19 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def with_defaults(defaults: Any, given: Any, *, of_any_kind: bool = False) -> Any:
+def with_defaults(defaults: Any, given: Any, *, to_compare: bool = False) -> Any:
     """Returns a config as plain JSON, with the defaults of what it leaves out.
 
     Args:
-        of_any_kind: Whether to fill a given group that has a `kind` too. Its defaults are those of
-            the default kind, so the result can be compared, but an evaluator may refuse it.
+        to_compare: Whether to drop nulls, and to fill a given group that has a `kind` too. Its
+            defaults are those of the default kind, so an evaluator may refuse the result.
     """
     if isinstance(given, Mapping):
         known = defaults if isinstance(defaults, dict) else {}
-        known = known if of_any_kind or "kind" not in known else {}
+        known = known if to_compare or "kind" not in known else {}
         own = {
-            key: with_defaults(known.get(key), value, of_any_kind=of_any_kind)
+            key: with_defaults(known.get(key), value, to_compare=to_compare)
             for key, value in given.items()
+            if value is not None or not to_compare
         }
         return known | own
     if isinstance(given, list | tuple):

@@ -74,7 +74,7 @@ class SearchStore:
         saved, given = asdict(self.problem() or problem), asdict(problem)
         saved["program"] = without_secrets(saved["program"])  # An older file may have some.
         for own in (saved, given):
-            own["config"] = with_defaults(defaults, own["config"], of_any_kind=True)
+            own["config"] = with_defaults(defaults, own["config"], to_compare=True)
         for name, value in given.items():
             if name != "evaluator_version" and saved[name] != value:
                 shown = "" if name == "program" else f" ({difference(saved[name], value)})"

@@ -136,7 +136,8 @@ class GateSet:
 
 def as_written(skeleton: Skeleton, entangler: Entangler) -> Skeleton:
     """Returns the gates that go between entanglers, in the place of those between CZ gates."""
-    before, after = ([gate.conj().T for gate in side] for side in entangler[1:3])
+    before = [gate.conj().T for gate in entangler.before]
+    after = [gate.conj().T for gate in entangler.after]
     return Skeleton.from_steps(around_each(skeleton.steps(), before, after), len(skeleton.last))
 
 
@@ -149,7 +150,9 @@ def around_each(
             yield qubit, other
         else:
             pair: Pair = qubit, other
-            yield from (*zip(pair, before, strict=True), pair, *zip(pair, after, strict=True))
+            yield from zip(pair, before, strict=True)
+            yield pair
+            yield from zip(pair, after, strict=True)
 
 
 @functools.cache

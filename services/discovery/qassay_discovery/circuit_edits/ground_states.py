@@ -137,7 +137,7 @@ class GroundStateProblem(Problem):
     def _work(self, gates: Gates) -> float:
         training = self.config.training
         updates = (training.steps * training.restarts * len(gates)) << self.qubit_count
-        return 10_000 + 300 * len(gates) + updates / 1000
+        return float(10_000 + 300 * len(gates) + updates / 1000)
 
     def _mutation(self, gates: Gates, operators: Sequence[str], words: str) -> Mutation:
         numbers: dict[int | None, int | None] = {None: None}

@@ -14,13 +14,14 @@ from qiskit import QuantumCircuit
 
 from qassay.v1.discovery_pb2 import Mutation
 from qassay.v1.evaluation_pb2 import Evaluation
+from qassay.v1.runner_pb2 import Artifact
 from qassay_discovery.circuit_edits.skeleton import Pair
 from qassay_discovery.judging.interface import Evaluator, Trial
 from qassay_discovery.judging.trials import score_trial
-from qassay_discovery.workers.qasm_candidates import read_candidate
 from qassay_engine.angles import Angle
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.errors import QassayError
+from qassay_frontends.qasm.program import read_program
 
 
 class Problem(ABC):
@@ -71,7 +72,7 @@ class Problem(ABC):
 
     def score(self, program: str, seed: int) -> Evaluation:
         """Returns the evaluator's own record of an OpenQASM program."""
-        artifacts = list(read_candidate(program).artifacts)
+        artifacts = [Artifact(circuit=read_program(program).circuit)]
         return score_trial(self.evaluator, replace(self.trial, artifacts=artifacts, seed=seed))
 
 

@@ -54,7 +54,8 @@ class _EulerCircuit:
     def __init__(self, skeleton: Skeleton, entangler: Entangler, axes: int) -> None:
         self._qubit_count = len(skeleton.last)
         self._firsts: list[int] = []
-        wires, gates = [], []
+        wires: list[tuple[int, int, int]] = []
+        gates: list[Complexes] = []
         for qubit, other in as_written(skeleton, entangler).steps():
             if isinstance(other, np.ndarray):
                 self._firsts.append(len(wires))
@@ -65,7 +66,7 @@ class _EulerCircuit:
                 else:
                     gates += [_turn_in(other).T @ other, _turn_in(other), IDENTITY]
                 continue
-            for at, part in around_each(iter([(qubit, other)]), *entangler[1:3]):
+            for at, part in around_each(iter([(qubit, other)]), entangler.before, entangler.after):
                 if part is not IDENTITY:
                     is_gate = isinstance(part, np.ndarray)
                     wires.append((at, -1 if is_gate else other, 0))

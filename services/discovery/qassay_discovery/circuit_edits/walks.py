@@ -227,7 +227,7 @@ class Walker:
     def _random_gate(self) -> Complexes:
         w, x, y, z = (self.rng.gauss() if self.axes & k else 0.0 for k in (Y, X, Y, Z))
         rows = [[complex(w, -z), complex(-y, -x)], [complex(y, -x), complex(w, z)]]
-        return np.array(rows) / math.hypot(w, x, y, z)
+        return np.asarray(np.array(rows) / math.hypot(w, x, y, z))
 
 
 def _odds(infidelity: float) -> float:

@@ -43,7 +43,7 @@ class Window(NamedTuple):
 
 def window_at(skeleton: Skeleton, first: int, rng: Random) -> Window:
     """Returns a longest window that starts with one block. The third qubit is partly by chance."""
-    before, inside, after = list(skeleton.blocks[:first]), [], []
+    before, inside, after = list(skeleton.blocks[:first]), list[Block](), list[Block]()
     qubits, closed = set(skeleton.blocks[first].pair), set[int]()
     for block in skeleton.blocks[first:]:
         pair = set(block.pair)
