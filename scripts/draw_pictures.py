@@ -66,6 +66,10 @@ def main() -> None:
         )
         save_figure("classifier-scores", classifier.figures()["held_out"])
 
+        with tempfile.TemporaryDirectory() as folder:
+            gate = client.search(target="fredkin", database=Path(folder, "gate.db"))
+            save("gate-front", gate.picture.read_bytes())
+
 
 if __name__ == "__main__":
     main()

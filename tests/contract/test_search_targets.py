@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm2
-from qiskit.circuit.library import CCXGate
+from qiskit.circuit.library import CCXGate, CSwapGate
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 from typer.testing import CliRunner
 
@@ -72,6 +72,13 @@ def test_a_search_that_is_cut_short_ends_where_an_unbroken_one_does(client):
     resumed = client.search(target="fredkin", database="killed-broken.db", patience=1)
     assert history("killed-broken.db") == history("whole.db")
     assert resumed.champion.bound.openqasm == whole.champion.bound.openqasm
+
+
+def test_a_file_of_format_2_opens_with_all_its_candidates(client):
+    shutil.copy(ROOT / "tests" / "saved" / "search_v2.db", "old.db")
+    candidates, _ = history("old.db")
+    result = client.search(target=CSwapGate().to_matrix(), database="old.db")
+    assert result.champion.objectives["cost"] == 7 and history("old.db")[0] == candidates
 
 
 def test_a_reference_circuit_is_the_start_and_only_gets_cheaper(client):
