@@ -75,7 +75,7 @@ PAUSE =
 SERVER =
 load: setup
 	PYTHONPATH=tests .venv/bin/python -m load $(SERVICE) $(USERS:%=--users=%) \
-	    $(SECONDS:%=--seconds=%) $(PAUSE:%=--pause=%) $(if $(SERVER),'--server=$(SERVER)')
+	    $(SECONDS:%=--seconds=%) $(PAUSE:%=--pause=%) $(ONLY:%=--only=%) $(if $(SERVER),'--server=$(SERVER)')
 
 # The deployment's tests. Their programs go in .tools/, unless they are installed.
 CLUSTER := .venv/bin/pytest -q

@@ -15,7 +15,7 @@ import pytest
 from load import ansatz_questions, discovery_questions
 from load.chains import Chain
 from load.doors import GrpcDoor
-from load.mixes import KINDS
+from load.mixes import EVERY_KIND
 from load.questions import WrongAnswerError
 from qassay_engine.errors import QassayError
 from qassay_wire.status import status_from_error
@@ -52,7 +52,7 @@ def nudged(value):
     return value * (1 + 1e-6) if isinstance(value, float) else value
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", EVERY_KIND, ids=lambda kind: kind.__name__)
 def test_a_check_takes_its_own_answer_and_not_anothers(door, kind):
     question, other = kind(Random(1)), kind(Random(5))
     answer = door.ask(question)

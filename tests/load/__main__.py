@@ -1,7 +1,7 @@
 """Runs one scenario for a bounded time, and exits 1 on a wrong answer or an error."""
 
 # Locust patches the standard library for gevent, which must come before all else.
-import locust  # isort: skip
+import locust  # noqa: F401, isort: skip
 
 import argparse
 import contextlib
@@ -28,6 +28,7 @@ _FINISH_SECONDS = 120
 def main() -> bool:
     options = _read_options()
     scenario = _SCENARIOS[options.service]
+    scenario.only = options.only
     scenario.wait_time = lambda _: options.pause * random.expovariate(1)
     with contextlib.ExitStack() as stack:
         server, host = None, options.server
@@ -57,10 +58,10 @@ def main() -> bool:
         return passed and not runner.exceptions
 
 
-def _warm_up(user: locust.User) -> None:
+def _warm_up(user: Asker) -> None:
     """Asks one question of each kind, since some workers start with their first."""
     user.on_start()
-    for kind in MIXES[user.scenario]:
+    for kind in user.mix():
         user.ask(kind)
     user.on_stop()
 
@@ -72,7 +73,11 @@ def _read_options() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--pause", type=float, default=0, help="mean seconds between requests")
     parser.add_argument("--server", help="your own gateway, in place of a new one on loopback")
+    parser.add_argument("--only", metavar="KIND", help="one kind of request, in place of the mix")
     options = parser.parse_args()
+    kinds = [kind.__name__ for kind in MIXES[options.service]]
+    if options.only not in (None, *kinds):
+        parser.error(f"The {options.service} scenario's kinds are {', '.join(kinds)}.")
     if not (options.users > 0 and 0 < options.seconds <= 86_400 and 0 <= options.pause <= 3600):
         parser.error("Give 1 user or more, up to 86,400 seconds, and a pause from 0 to 3,600.")
     if options.server and not os.getenv("QASSAY_TOKEN"):

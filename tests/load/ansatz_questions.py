@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 
 from load.chains import Chain
-from load.questions import Json, Question, expect
+from load.questions import Json, Question, expect, label
 from qassay.v1.lint_pb2 import LintCircuitRequest
 from qassay.v1.runner_pb2 import BuildCircuitRequest
 from qassay.v1.trainability_pb2 import AnalyzeRequest, InspectRequest
@@ -48,12 +48,12 @@ def sampled_gradients(random: Random) -> Question:
 
 def all_analyses(random: Random) -> Question:
     """All six at their defaults. Expressibility, entanglement and landscape need only succeed."""
-    chain = Chain(random.randint(6, 10), random.randint(3, 6), random.randrange(2), _label(random))
-    request = _analysis(chain, [], seed=random.getrandbits(32))
+    chain = Chain(random.randint(6, 10), random.randint(3, 6), random.randrange(2), label(random))
+    request = analysis(chain, [], seed=random.getrandbits(32))
     request.source.CopyFrom(chain.source())
 
     def check(answer: Json) -> None:
-        results = _results(answer)
+        results = results_of(answer)
         expect("The number of analyses", len(results), 6)
         _check_exact(chain, results)
         expect("The algebra's dimension", results["lie"]["dimension"], chain.algebra_dimension)
@@ -74,19 +74,19 @@ def inspection(chain: Chain) -> Question:
 
 
 def propagation(chain: Chain) -> Question:
-    request = _analysis(chain, ["gradients"], method="ppe")
+    request = analysis(chain, ["gradients"], method="ppe")
     request.source.CopyFrom(chain.source())
-    return Question("Analyze", request, lambda answer: _check_exact(chain, _results(answer)))
+    return Question("Analyze", request, lambda answer: _check_exact(chain, results_of(answer)))
 
 
 def sampling(chain: Chain, samples: int, seed: int) -> Question:
     """Returns a statevector job, sent as a circuit, which is checked at its own draws."""
     counts = {"samples": samples, "max_samples": samples}
-    request = _analysis(chain, ["gradients"], method="sampling", seed=seed, **counts)
+    request = analysis(chain, ["gradients"], method="sampling", seed=seed, **counts)
     request.circuit.CopyFrom(chain.circuit())
 
     def check(answer: Json) -> None:
-        gradients, count = _results(answer)["gradients"], len(chain.gates)
+        gradients, count = results_of(answer)["gradients"], len(chain.gates)
         points = np.random.default_rng(seed).uniform(0, 2 * np.pi, (samples, count))
         expect("cost_mean", gradients["cost_mean"], float(chain.costs(points).mean()))
         chosen = seed % count
@@ -98,13 +98,9 @@ def sampling(chain: Chain, samples: int, seed: int) -> Question:
     return Question("Analyze", request, check)
 
 
-def _label(random: Random) -> str:
-    return f"t{random.getrandbits(48):x}"
-
-
 def _chain(random: Random, widths: range, depths: range) -> Chain:
     qubits = random.choice(widths)
-    return Chain(qubits, random.choice(depths), random.randrange(qubits), _label(random))
+    return Chain(qubits, random.choice(depths), random.randrange(qubits), label(random))
 
 
 def _lint(chain: Chain, **ansatz: object) -> Question:
@@ -127,12 +123,12 @@ def _lint(chain: Chain, **ansatz: object) -> Question:
     return Question("LintCircuit", LintCircuitRequest(observable=chain.observable, **ansatz), check)
 
 
-def _analysis(chain: Chain, analyses: list[str], **settings: object) -> AnalyzeRequest:
+def analysis(chain: Chain, analyses: list[str], **settings: object) -> AnalyzeRequest:
     fields = {"observable": chain.observable, "analyses": analyses, "settings": settings}
     return from_json(fields, AnalyzeRequest)
 
 
-def _results(answer: Json) -> Json:
+def results_of(answer: Json) -> Json:
     expect("The outcome", (answer["status"], answer["errors"]), ("complete", {}))
     return answer["results"]
 

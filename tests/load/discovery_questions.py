@@ -6,9 +6,15 @@ from random import Random
 
 from load.chains import ising_energy
 from load.questions import Json, Question, expect
-from qassay_wire.discovery import audit_request, evaluate_request, mutate_request
+from qassay_wire.discovery import (
+    audit_request,
+    conjecture_request,
+    evaluate_request,
+    mutate_request,
+)
 
 _EXAMPLES = Path(__file__).parents[2] / "examples" / "discovery"
+_TOFFOLI = {"target": {"kind": "gate", "name": "toffoli"}}
 _TILTED_GHZ = """\
 from qiskit import QuantumCircuit
 
@@ -18,6 +24,13 @@ def build(n):
     for qubit in range(1, n):
         qc.cx(qubit - 1, qubit)
     return qc
+"""
+_TILTED_TOFFOLI = """\
+OPENQASM 3.0;
+include "stdgates.inc";
+qubit[3] q;
+ccx q[0], q[1], q[2];
+rz({angle!r}) q[{qubit}];
 """
 
 
@@ -61,6 +74,57 @@ def score_memory(random: Random) -> Question:
     return Question("Evaluate", evaluate_request(candidate), check)
 
 
+def score_gate(random: Random) -> Question:
+    """The candidate is OpenQASM, which needs no sandbox. It misses the Toffoli by one rotation."""
+    angle = random.uniform(0.1, 3)
+    program = _TILTED_TOFFOLI.format(angle=angle, qubit=random.randrange(3))
+    config = _TOFFOLI | {"allowed_gates": ["CCX", "RZ"]}
+    candidate = _candidate(random, program, "unitary_synthesis", config)
+    fitness = math.cos(angle / 2) ** 2 / (1 - 1e-8)
+    return Question(
+        "Evaluate", evaluate_request(candidate), lambda record: _check_score(record, fitness)
+    )
+
+
+def score_surface(random: Random) -> Question:
+    """Correlated matching on a code that protects both bases, and so keeps its whole score."""
+    d, rounds = random.choice([3, 5]), random.randint(2, 9)
+    noise, decoder = {"p": random.uniform(3e-3, 6e-3)}, "pymatching_correlated"
+    config = {"distances": [d], "rounds": rounds, "noise": noise, "decoder": decoder}
+    program = (_EXAMPLES / "surface_code.py").read_text()
+
+    def check(record: Json) -> None:
+        [row] = _metrics(record)["per_distance"]
+        got = [row["fault_distance"], row["detectors"]]
+        expect("The distance and the detectors", got, [d, (d * d - 1) * rounds])
+        _check_score(record, -math.log10(row["ci95"][1]))
+
+    candidate = _candidate(random, program, "qec_memory", config)
+    return Question("Evaluate", evaluate_request(candidate), check)
+
+
+def conjecture(random: Random) -> Question:
+    """With RY alone, each of the n terms of the mean of Z gives its angles a variance of 1/2n²."""
+    largest = random.randint(16, 64)
+    claim = {
+        "id": "load",
+        "statement": "Unentangled circuits have no plateau.",
+        "prediction": {"quantity": "beta_upper95", "op": "<", "value": 0.05},
+        "test_family": {"rotation_axes": ["Y"], "entangler": "none", "layers": [1, 8]},
+        "n_range": [4, largest],
+        "circuits": 5,
+    }
+
+    def check(answer: Json) -> None:
+        found = answer["result"]
+        variances = [item["points"][-1]["variance"] for item in found["evidence"]]
+        expect("The last variances", variances, [1 / (2 * largest**2)] * 5)
+        verdicts = [found["verdict"], found["normalized_verdict"]]
+        expect("The verdicts", verdicts, ["refuted", "supported"])
+
+    return Question("TestConjecture", conjecture_request(claim, random.getrandbits(31)), check)
+
+
 def audit_state(random: Random) -> Question:
     """The record claims more than the candidate earns."""
     candidate, fitness = _tilted_ghz(random)
@@ -95,7 +159,7 @@ def _tilted_ghz(random: Random) -> tuple[Json, float]:
     qubits, angle = random.randint(3, 8), random.uniform(0.1, 1.4)
     config = {"target": {"kind": "ghz", "n_qubits": qubits}}
     candidate = _candidate(random, _TILTED_GHZ.format(angle=angle), "state_synthesis", config)
-    return candidate, 10 * (1 + math.sin(angle)) / 2 / 0.999 - 0.1 * (qubits - 1)
+    return candidate, (1 + math.sin(angle)) / 2 / 0.999
 
 
 def _candidate(random: Random, program: str, kind: str, config: Json) -> Json:

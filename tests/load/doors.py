@@ -27,6 +27,7 @@ _MESSAGES = {
     "Mutate": ("discovery_mutate", "discovery_mutations", None),
     "Evaluate": ("discovery_evaluate", "discovery_evaluation", "evaluation"),
     "Audit": ("discovery_audit", "discovery_audit_result", "audit"),
+    "TestConjecture": ("discovery_conjecture_test", "discovery_conjecture_result", None),
 }
 
 
@@ -71,6 +72,8 @@ class SocketDoor:
         fields |= fields.pop("candidate", {})
         if question.method == "Analyze":
             fields |= {"job_id": uuid4().hex, "analyses": fields["analyses"] or None}
+        if question.method == "TestConjecture":
+            fields["job_id"] = uuid4().hex
         reply = self._exchange({"type": kind, **fields}, last)
         return reply[key] if key else reply
 
@@ -79,7 +82,7 @@ class SocketDoor:
         started, error = False, None
         while True:
             reply = json.loads(self._socket.recv(PATIENCE_SECONDS))
-            started |= reply["type"] == "trainability_started"
+            started |= reply["type"].endswith("_started")
             if reply["type"] == "error":
                 error = QassayError(reply.get("code", "invalid_request"), reply["message"])
             # A job that has started sends its result even after an error.

@@ -30,13 +30,18 @@ class Asker(User):
 
     abstract = True
     scenario: str
+    only: str | None = None
+    """The name of the one kind of question to ask, in place of the whole mix."""
 
     def on_start(self) -> None:
         self._random = random.Random()
 
+    def mix(self) -> dict[Kind, int]:
+        return {k: n for k, n in MIXES[self.scenario].items() if self.only in (None, k.__name__)}
+
     @task
     def ask_any(self) -> None:
-        mix = MIXES[self.scenario]
+        mix = self.mix()
         self.ask(*self._random.choices(list(mix), list(mix.values())))
 
     def ask(self, kind: Kind) -> None:

@@ -1,7 +1,12 @@
-"""What one user asks in a busy hour. Each scenario draws from it, and sizing adds it up."""
+"""What one user asks in a busy hour. Each scenario draws from it, and sizing adds it up.
+
+Scenarios also draw each occasional job as if it were asked once an hour. Sizing leaves those out.
+"""
 
 from load import ansatz_questions as ansatz
 from load import discovery_questions as discovery
+from load import editor_questions as editor
+from load import model_questions as model
 from load import workflow_questions as workflow
 from load.questions import Kind
 
@@ -24,7 +29,33 @@ HOURLY: dict[str, dict[Kind, int]] = {
 }
 KINDS = {kind: count for mix in HOURLY.values() for kind, count in mix.items()}
 
-# The WebSocket protocol has neither workflows nor circuits as data.
+OCCASIONAL: dict[str, list[Kind]] = {
+    "lint": [],
+    "runner": [
+        editor.parse_script,
+        editor.execute_script,
+        editor.run_script,
+        workflow.estimate_workflow,
+        workflow.validate_workflow,
+    ],
+    "trainability": [
+        model.noisy_gradients,
+        model.wide_gradients,
+        model.training,
+        model.budget,
+        model.loss,
+        model.fisher,
+        model.kernel,
+        model.repair,
+    ],
+    "discovery": [discovery.score_gate, discovery.score_surface, discovery.conjecture],
+}
+_BY_SERVICE = {name: mix | dict.fromkeys(OCCASIONAL[name], 1) for name, mix in HOURLY.items()}
+EVERY_KIND = {kind: count for mix in _BY_SERVICE.values() for kind, count in mix.items()}
+
+# The WebSocket protocol has no workflows, repairs or circuits as data.
 _ONLY_GRPC = {ansatz.lint_circuit, ansatz.sampled_gradients, workflow.lint_workflow}
-_ONLY_GRPC |= {*HOURLY["runner"]}
-MIXES = HOURLY | {"websocket": {k: count for k, count in KINDS.items() if k not in _ONLY_GRPC}}
+_ONLY_GRPC |= {*_BY_SERVICE["runner"], model.repair}
+MIXES = _BY_SERVICE | {
+    "websocket": {k: count for k, count in EVERY_KIND.items() if k not in _ONLY_GRPC}
+}

@@ -26,6 +26,11 @@ Kind = Callable[[Random], Question]
 """Draws a question that has never been asked before."""
 
 
+def label(random: Random) -> str:
+    """Returns a name that no cache has seen."""
+    return f"t{random.getrandbits(48):x}"
+
+
 def expect(what: str, got: Any, wanted: Any) -> None:
     """Raises `WrongAnswerError` unless the two are equal, floats to within rounding."""
     if not _same(got, wanted):
