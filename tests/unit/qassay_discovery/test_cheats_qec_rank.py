@@ -80,6 +80,20 @@ def with_one_x_check_missing(d, rounds):
     return memory((checks[:4] + [c for c in checks[4:] if c[0] == "Z"], logical), rounds)
 
 
+def with_both_bases_linked(d, rounds):
+    """It skips a round of X checks, and a spare result joins the two bases' graphs."""
+    lines = f"M 99\nTICK\n{square(d, rounds, x_rounds=[0, 1])}".splitlines()
+    made, detectors = 0, []
+    for at, line in enumerate(lines):
+        made += len(line.split()) - 1 if line[0] == "M" else 0
+        if line.startswith("DETECTOR"):
+            detectors.append((at, made))
+    # The second round's detectors start with one of each basis.
+    for at, made in detectors[(d * d - 1) // 2 :][:2]:
+        lines[at] += f" rec[-{made}]"
+    return "\n".join(lines)
+
+
 LARGER = {
     "rep15": (rep15, template),
     "one size up": (lambda d, rounds: template(d + 1, rounds), template),
@@ -97,6 +111,7 @@ ONE_BASIS = {
     "X checks once": lambda d, rounds: square(d, rounds, x_rounds=[1]),
     "X checks at the ends": lambda d, rounds: square(d, rounds, x_rounds=[0, rounds - 1]),
     "X checks read twice": lambda d, rounds: square(d, rounds, x_rounds=[0, 1], x_reads=2),
+    "bases linked": with_both_bases_linked,
     "X checks missing": with_one_x_check_missing,
     "too narrow": lambda d, rounds: memory(rotated(d - 1, d), rounds),
     "hooks in the other basis": lambda d, rounds: memory(rotated(d, d, hooks="Z"), rounds),

@@ -28,12 +28,14 @@ class _Faults(NamedTuple):
         edges: The two simplest of X, Y and Z on each qubit, at every moment.
         checks: The detectors that are fired by an error that lasts until the outputs.
         at_input: The errors on the inputs.
+        three_bases: Whether some result reads X of each input, some Y and some Z.
     """
 
     earliest: dict[Symptoms, int]
     edges: list[Mechanism]
     checks: set[int]
     at_input: set[Symptoms]
+    three_bases: bool
 
 
 def find_weakness(circuit: LayeredCircuit, d: int, rounds: int) -> str | None:
@@ -47,9 +49,11 @@ def find_weakness(circuit: LayeredCircuit, d: int, rounds: int) -> str | None:
         return "errors in the other basis spread too far to follow"
     conjugates = (1 << memory.conjugate_count) - 1
     depths = _depths(faults, conjugates)
-    checked, stored = _round_count(depths), _round_count(_depths(faults, ~conjugates))
-    # A code that measures X, Y and Z in turn checks no basis in every round.
-    if checked < min(rounds, max(stored, rounds // 3, 1)):
+    checked, needed = _round_count(depths), rounds
+    if faults.three_bases or rounds < 3:
+        # A code that measures X, Y and Z in turn checks no basis in every round.
+        needed = min(rounds, max(_round_count(_depths(faults, ~conjugates)), rounds // 3, 1))
+    if checked < needed:
         return f"errors in the other basis are checked in {checked} of {rounds} rounds"
     if any(max(own, default=-1) < 0 for own in faults.at_input):
         return "some error on a data qubit reaches no check"
@@ -90,7 +94,11 @@ def _list_faults(memory: OpenMemory) -> _Faults:
                 if effects.flips[error].bit_length() > len(circuit.measured_in):
                     lasting.add(effects.symptoms[error])
     at_input = {own for qubit in memory.inputs for own in paulis(qubit)[1:]}
-    return _Faults(earliest, [*map(_mechanism, edges)], set().union(*lasting), at_input)
+    results = (1 << len(circuit.measured_in)) - 1
+    flips = ([own & results for own in effects.flips[2 * q : 2 * q + 2]] for q in memory.inputs)
+    three_bases = all(x & z and x & ~z and z & ~x for x, z in flips)
+    checks = set().union(*lasting)
+    return _Faults(earliest, [*map(_mechanism, edges)], checks, at_input, three_bases)
 
 
 def _mechanism(symptoms: Symptoms, observables: int = -1) -> Mechanism:
