@@ -16,7 +16,7 @@ from qassay_engine.noise.cones import bit_count
 from qassay_engine.noise.kernels import Readings, Runs, Sweep, Sweeps
 from qassay_engine.noise.operations import Turn
 from qassay_engine.noise.ordering import Schedule, Stage
-from qassay_engine.noise.transfers import Letters, letter_at
+from qassay_engine.noise.transfers import Letters
 from qassay_engine.pauli import Pauli, PauliSum, bits
 from qassay_engine.statevector.vectors import LANES
 
@@ -45,13 +45,18 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    """All that the kernels need to evaluate some observables on one cone, but for a tape."""
+    """All that the kernels need to evaluate some observables on one cone, but for a tape.
+
+    Attributes:
+        strides: For each sweep, each idle bit's strides in the source and in the target.
+    """
 
     steps: list[Step]
     sweeps: Sweeps
     runs: Runs
     readings: Readings
     turns: list[Turn]
+    strides: list[list[tuple[int, int]]]
 
 
 def compile_program(schedule: Schedule, observables: Sequence[PauliSum]) -> Program:
@@ -80,7 +85,8 @@ def compile_program(schedule: Schedule, observables: Sequence[PauliSum]) -> Prog
     )
     indices, outputs, coefficients = map(np.array, zip(*readings, strict=True))
     found = Readings(indices, outputs, coefficients.astype(float))
-    return Program(compiler.steps, compiler.tables.finish(), runs, found, turns)
+    tables = compiler.tables
+    return Program(compiler.steps, tables.finish(), runs, found, turns, tables.strides)
 
 
 class _Matrix(NamedTuple):
@@ -133,7 +139,7 @@ class _Compiler:
         """Returns where the present state holds a string's expectation."""
         index = 0
         for qubit in bits(pauli.support):
-            digit = int(_DIGITS[self._letters[qubit], letter_at(pauli, qubit)])
+            digit = int(_DIGITS[self._letters[qubit], pauli.letter_at(qubit)])
             index += sum(1 << self._layout.index((qubit, bit)) for bit in bits(digit))
         return index
 
@@ -173,6 +179,7 @@ class _Tables:
     """Collects `Sweeps`. Sweeps with equal entries at equal offsets share them."""
 
     def __init__(self) -> None:
+        self.strides: list[list[tuple[int, int]]] = []
         self._headers: list[Sweep] = []
         self._rows: list[Integers] = []
         self._entries: list[Integers] = []
@@ -193,6 +200,7 @@ class _Tables:
         if (key := (matrix.key, sources, targets)) not in self._first_rows:
             self._first_rows[key] = self._row_count
             self._add_entries(matrix, sources, targets)
+        self.strides.append(idle)
         uses_vectors = idle[:_LANE_BITS] == [(1 << bit, 1 << bit) for bit in range(_LANE_BITS)]
         idle = idle[_LANE_BITS:] if uses_vectors else idle
         near, far = [*idle, (0, 0), (0, 0)][:2]
