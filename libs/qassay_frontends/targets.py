@@ -61,7 +61,8 @@ def circuit_target(framework: str, reading: CircuitReading) -> BuildCircuitRespo
         if node.WhichOneof("node") == "parameter":
             node.constant = reading.values[node.parameter]
     circuit.ClearField("parameters")
-    response.assumptions.extend([*qubit_order(reading.qubits), *reading.warnings])
+    order = qubit_order(reading.qubits) or ["Each qubit keeps its number, idle ones too."]
+    response.assumptions.extend([*order, *reading.warnings])
     if reading.layout:
         response.assumptions.append(
             "The circuit is taken as it was transpiled, and its layout is not undone."

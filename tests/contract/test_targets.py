@@ -51,6 +51,12 @@ whole.rx(1.1, 1)
 bound = whole.assign_parameters([0.3])
 placed = transpile(bound, coupling_map=[[0, 2], [2, 1]], basis_gates=["u", "cx"])
 """
+COPIES = """
+from qiskit import transpile
+qc = build(3)
+qc.measure_all()
+compiled = transpile(qc, basis_gates=["rz", "sx", "cz"])
+"""
 NOTEBOOK = {
     "nbformat": 4,
     "metadata": {},
@@ -91,7 +97,7 @@ def operator_of(target):
 @pytest.mark.parametrize(
     ("name", "code", "order"),
     [
-        ("mine.py", QISKIT + "qc = build(3)\nqc.measure_all()", "keeps its number"),
+        ("mine.py", QISKIT + COPIES, "keeps its number"),
         ("mine.py", BOUND, "keeps its number"),
         ("mine.py", CIRQ, "q(0), q(1), q(2)"),
         ("mine.py", PENNYLANE, "x, a, idle"),
@@ -148,8 +154,9 @@ def test_a_circuit_that_starts_from_amplitudes_gives_its_state(client):
         (VQE, {}),
         (OPERATOR + QISKIT + "qc = build(3)", {"evaluator": "vqe_ground_state"}),
         (OPERATOR + "other = S('YYY')", {"variable": ":H"}),
+        (QISKIT + "qc = build(3)\nnuclei_observable = '0.5 X0 Z1 - 2 Z0'", {}),
     ],
-    ids=["alone", "trained", "asked_for", "named"],
+    ids=["alone", "trained", "asked_for", "named", "declared"],
 )
 def test_a_script_gives_its_hamiltonian_with_its_idle_qubits(read, code, options):
     from qassay_engine.observable import parse_observable
@@ -177,14 +184,19 @@ def test_operator_objects_keep_their_qubits(client):
 @pytest.mark.parametrize(
     ("code", "evaluator", "cause"),
     [
-        (QISKIT + "one, two = build(2), build(3)", None, "mine.py:one or mine.py:two"),
+        (
+            QISKIT + "one, two = build(2), build(2)\ntwo.rz(1e-4, 0)",
+            None,
+            "mine.py:one or mine.py:two",
+        ),
         (OPERATOR + QISKIT + "qc = build(3)", None, "mine.py:qc or mine.py:H"),
         (BOUND.partition("bound =")[0], None, r"free parameters \(a\)"),
         (VQE + "final = ansatz.assign_parameters(best.x)", "state_synthesis", "cut short"),
         (QISKIT + "qc = build(3)\nqc.measure_all()\nqc.h(0)", None, "before the circuit's end"),
         (QISKIT, None, "leaves no circuit"),
+        (OPERATOR + "H = 1j * H", None, "not Hermitian"),
     ],
-    ids=["two", "two_kinds", "free", "untrained", "measured", "none"],
+    ids=["two", "two_kinds", "free", "untrained", "measured", "none", "imaginary"],
 )
 def test_a_script_without_one_target_gets_the_cause(read, code, evaluator, cause):
     with pytest.raises(QassayError, match=f"^Cannot read the target.* in mine.py.*{cause}"):

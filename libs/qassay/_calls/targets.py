@@ -10,7 +10,7 @@ import numpy as np
 
 from qassay._calls.arguments import Config
 from qassay._calls.connection import Connection
-from qassay._calls.references import prepared_state, reference_circuit
+from qassay._display.wording import counted
 from qassay._results.evaluation import Target
 from qassay.files.source import read_source, text_source
 from qassay.files.targets.arrays import check_size
@@ -21,6 +21,7 @@ from qassay.files.targets.saved import TargetReader
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.runner_pb2_grpc import RunnerServiceStub
 from qassay_engine.arrays import Complexes
+from qassay_engine.dense_state import final_state
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import Pauli
 from qassay_engine.repair.openqasm import can_be_written, to_openqasm
@@ -28,6 +29,7 @@ from qassay_frontends import circuit_framework, read_object
 from qassay_frontends.pauli_sums import decompose, terms_to_text
 from qassay_frontends.qasm.text import starts_as_qasm
 from qassay_frontends.targets import circuit_target, operator_framework, operator_target
+from qassay_wire.circuits import circuit_from_proto
 from qassay_wire.observables import term_count
 from qassay_wire.values import checked_text
 
@@ -159,16 +161,19 @@ class _TargetSource:
         width, notes = response.circuit.qubit_count, list(response.assumptions)
         if response.observable:
             return self._of_hamiltonian(Hamiltonian(response.observable, width), notes)
-        circuit, dropped = reference_circuit(response.circuit)
+        if not width:
+            raise ValueError("its circuit has no qubits")
+        circuit, dropped = circuit_from_proto(response.circuit)
         noun = f"the {width}-qubit circuit{self._place}"
-        notes = ["Each qubit keeps its number, idle ones too."] * (not notes) + notes + dropped
+        if any("measure" in note for note in dropped):
+            notes.append("Its final measurements are left out.")
         if can_be_written(circuit):
             settings: dict[str, Any] = {"kind": "circuit", "qasm": to_openqasm(circuit)}
             if self._evaluator != STATE:
                 return _Reading(UNITARY, settings, f"the unitary of {noun}", notes)
         else:  # It starts from given amplitudes, and so has a state but no unitary.
             check_size(2**width)
-            settings = {"kind": "amplitudes", "amplitudes": _as_json(prepared_state(circuit))}
+            settings = {"kind": "amplitudes", "amplitudes": _as_json(final_state(circuit))}
         return _Reading(STATE, settings, f"the state of {noun}", notes)
 
     def _from_numbers(self, found: Complexes | Hamiltonian) -> _Reading:
@@ -195,7 +200,8 @@ class _TargetSource:
     def _of_hamiltonian(self, found: Hamiltonian, notes: Sequence[str]) -> _Reading:
         settings = {"kind": "pauli", "pauli": found.text, "n_qubits": found.qubit_count}
         noun = f"the {term_count(found.text):,}-term Hamiltonian{self._place}"
-        return _Reading(VQE, settings, noun, notes)
+        width = f"It is written on {counted(found.qubit_count, 'qubit')}."
+        return _Reading(VQE, settings, noun, [width, *notes])
 
 
 def _as_json(array: Complexes) -> Any:

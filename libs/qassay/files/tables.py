@@ -199,7 +199,9 @@ def read_text(path: Path) -> str:
         raise invalid_data(f"The data file {path} cannot be read: {error.strerror}.") from None
     if len(content) > MAX_FILES_BYTES:
         raise invalid_data(f"The data file is over {MAX_FILES_BYTES >> 20} MiB. Give a sample.")
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Valid UTF-8 is that, though a few signs among many digits would score better as cp1252.
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    decoded = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if decoded is None or "\0" in str(decoded):
         raise invalid_data(f"The data file {path.name} is not text. Save it as CSV in UTF-8.")
     return unicodedata.normalize("NFC", str(decoded))

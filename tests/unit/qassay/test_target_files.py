@@ -96,12 +96,14 @@ def test_an_array_is_read_as_it_was_written(read, writer, array):
         "001,0.6\n110,-0.8j",
         "bitstring;amplitude\n001;0,6\n110;-0,8i\n",
         "|001> 0.6\n|110⟩ -0.8i",
+        "```csv\nim,re,bitstring\n0,0.6,001\n−0.8,0,110\n```",
         "001: 0.6\n110: -0.8j",
         "State,Im,Re,Probability\n110,-0.8,0,0.64\n001,0,0.6,0.36",
         '{"001": 0.6, "110": [0, -0.8]}',
         "{np.str_('001'): np.complex128(0.6+0j), np.str_('110'): np.complex128(-0.8j)}",
         '[{"bitstring": "001", "re": 0.6, "im": 0}, {"bitstring": "110", "re": 0, "im": -0.8}]',
         "0 0.6 0 0 0 0 -0.8j 0",
+        "0, 3/5, 0, 0, 0, 0, -4i/sqrt(25), 0",
         "\n".join(f"{k:b},{z}" for k, z in enumerate(SPARSE)),
         saved(np.savetxt, np.c_[SPARSE.real, SPARSE.imag]),
         saved(np.savetxt, np.c_[SPARSE.imag, SPARSE.real], header="imag real"),
@@ -112,6 +114,11 @@ def test_an_array_is_read_as_it_was_written(read, writer, array):
 )
 def test_a_state_is_read_in_each_layout(read, content):
     assert np.allclose(array_of(read(content)), SPARSE)
+
+
+def test_a_matrix_may_name_its_rows_and_columns_by_bitstrings(read):
+    names = ["00", "01", "10", "11"]
+    assert np.allclose(array_of(read(pandas.DataFrame(PHASES, names, names).to_csv())), PHASES)
 
 
 def test_binary_files_are_read_and_never_unpickled(read, tmp_path):
@@ -157,7 +164,7 @@ def test_big_endian_reverses_the_qubits(read):
         "\n".join(f"{label} {value}" for label, value in TERMS),
         "\n".join(f"{value}\t{label.lower()}" for label, value in TERMS),
         "Molecule at 0.7 A\n\nPauli;Coefficient\n" + "III;-1,25\nIXZ;0,5\nYIZ;-0,002\nZZI;1",
-        "term,coeff\nI,-1.25\nZ0 X1,0.5\nZ0 Y2,-0.002\nZ1 Z2,1",
+        "term,coeff,remark\n,-1.25,shift\nZ0 X1,0.5,\nZ0 Y2,-0.002,small\nZ1 Z2,1,",
         pandas.DataFrame(OPERATOR.to_list(), columns=["label", "coefficient"]).to_csv(),
         str(OPERATOR),
         str(OPERATOR.to_list()),
@@ -186,7 +193,7 @@ def test_a_hermitian_matrix_becomes_pauli_terms():
     [
         ("", "is empty"),
         ("my notes", "no row of numbers"),
-        ("1,0,0", "1 rows of 3 cells"),
+        ("1,0,0", "1 by 3"),
         ("1 0\n0 1 0", "2 and 3 cells"),
         ("1,0\n,1", "empty cell"),
         ("nan\n1", "'nan'"),
@@ -197,6 +204,12 @@ def test_a_hermitian_matrix_becomes_pauli_terms():
         ("bitstring,probability\n00,0.5\n11,0.5", "'probability' does not hold amplitudes"),
         ("magnitude,phase\n0.6,0\n0.8,0", "does not hold amplitudes"),
         ("0" * 60 + ",1", "too wide"),
+        ("label,weight\nII,n/a\nZZ,1", "'n/a'"),
+        ("label,weight\nthe first term,0.5\nZZ,1", "the first term"),
+        ("label,weight\n,0.5\nZZ,1", "0 and 2 letters"),
+        ("0.5 Z0 from the paper\n1 X0", "from the paper"),
+        ("re,im\n0.6,0\n0,(0.8)", "may be a negative number"),
+        ("bitstring,re\n00,0.6\n11,0.8\nTotal,1.4", "'Total' where a bitstring"),
         ("ZQ,0.5\nZZ,1", "ZQ"),
         ("0.5 Z0 Q1\n1 X0", "Q1"),
         ("ZZ,1\nX,1", "1 and 2 letters"),

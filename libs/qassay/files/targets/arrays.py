@@ -15,7 +15,8 @@ REAL_NAMES, IMAGINARY_NAMES = "re|real", "im|imag|imaginary"
 
 _BITS = re.compile(r"(?:\||0b|')?([01]+)[>⟩']?")
 _NOT_AMPLITUDES = r"prob\w*|counts?|phase|angle|abs|magnitude|modulus"
-_AMPLITUDES = r"amp|amplitudes?|coeff?|coefficients?|values?"
+_LABELS = r"bit\w*|basis|states?|ket|index|label"
+COEFFICIENT_NAMES = r"weights?|amp|amplitudes?|coeff?|coefficients?|values?"
 # Numbers that are further than this from a state or a unitary are not a rounded one.
 _ROUNDING = 5e-3
 
@@ -37,11 +38,11 @@ def read_array(grid: Grid, dimensions: int | None) -> Complexes:
     if len(lengths) != 1 or not lengths[0]:
         found = " and ".join(map(str, lengths[:4])) or "no"
         raise ValueError(f"its rows have {found} cells. Give each row the same number")
-    check_size(len(grid.rows) * lengths[0] // 4)
+    check_size(len(grid.rows) * lengths[0])
     readings = {name: array for name, array in _readings(grid) if _is_on_qubits(array)}
     if not readings:
         raise ValueError(
-            f"it has {len(grid.rows)} rows of {lengths[0]} cells. A state on n qubits has 2^n "
+            f"its table is {len(grid.rows)} by {lengths[0]}. A state on n qubits has 2^n "
             "amplitudes, and a matrix 2^n rows of as many. Write a complex number as 1+2j, or "
             "name two columns re and im"
         )
@@ -75,16 +76,25 @@ def _is_on_qubits(array: Complexes) -> bool:
 
 def _readings(grid: Grid) -> Iterator[tuple[str, Complexes]]:
     """Yields each meaning that the grid's layout allows, with words for it."""
-    if grid.rows[0][0] == "" and counts_rows(grid.rows[0][1:]):
-        grid = Grid(grid.rows[1:], grid.rows[0])  # pandas numbers its columns so.
+    corner, *names = grid.rows[0]
+    if corner == "" and len(grid.rows) > 2 and len(set(map(str, names))) == len(names):
+        grid = Grid(grid.rows[1:], grid.rows[0])  # Columns are numbered or named by bitstrings.
     elif counts_rows(grid.rows[0]) and len(grid.rows) % 2 and len(grid.rows) > 1:
         grid = Grid(grid.rows[1:])
+    named = columns_named(grid, _LABELS)
+    if named and 0 not in named:
+        order = [named[0], *(k for k in range(len(grid.header)) if k != named[0])]
+        header, *rows = ([row[k] for k in order] for row in (grid.header, *grid.rows))
+        grid = Grid(rows, header)
     first = [row[0] for row in grid.rows]
     labels = [_BITS.fullmatch(cell) if isinstance(cell, str) else None for cell in first]
     bitstrings = [label[1] for label in labels if label] if all(labels) else []
     rest = Grid([row[1:] for row in grid.rows], grid.header[1:])
     has_rest = bool(grid.rows and rest.rows[0])
-    is_named = 0 in columns_named(grid, r"bit\w*|basis|states?|ket|index|label")
+    is_named = has_rest and bool(named)
+    if is_named and not (bitstrings or counts_rows(first)):
+        cell = first[labels.index(None)]
+        raise ValueError(f"it has {cell!r:.40} where a bitstring such as 011 should be")
     is_labelled = is_named or any(not re.fullmatch(r"0|1[01]*", str(cell)) for cell in first)
     if has_rest and bitstrings and (is_labelled or len(set(bitstrings)) == len(bitstrings)):
         for _, values in _of_numbers(rest):
@@ -96,7 +106,7 @@ def _readings(grid: Grid) -> Iterator[tuple[str, Complexes]]:
             return
     if has_rest and len(first) > 1 and counts_rows(first):
         yield from ((f"{name} after row numbers", a) for name, a in _of_numbers(rest))
-    if not (has_rest and is_named):
+    if not is_named:
         yield from _of_numbers(grid)
 
 
@@ -110,7 +120,7 @@ def _of_numbers(grid: Grid) -> Iterator[tuple[str, Complexes]]:
         yield "real and imaginary parts", columns(real) + 1j * columns(imaginary)
         return
     if others := columns_named(grid, _NOT_AMPLITUDES):
-        amplitudes = [k for k in columns_named(grid, _AMPLITUDES) if k not in others]
+        amplitudes = [k for k in columns_named(grid, COEFFICIENT_NAMES) if k not in others]
         if len(amplitudes) != 1 or columns_named(grid, "phase|angle"):
             raise ValueError(
                 f"its column {grid.header[others[0]]!r:.40} does not hold amplitudes. Give one "

@@ -19,6 +19,7 @@ _PRINTED_TYPES = re.compile(
     re.DOTALL,
 )
 _COMMENT = re.compile(r"(^|\s)(#(?!N/A|[A-Z/0]+[!?])|%|//).*")
+_STARTS_AS_ROW = re.compile(r"""[\s"(]*([-+]?\d*\.\d|([IXYZ]{2,}|([IXYZ]\d+)+)\b)""")
 _ASSIGNMENT = re.compile(r"^\s*[^\W\d][\w.]*\s*=")
 _COLUMNS = re.compile(r"\s*Columns? \d+( (through|and) \d+)?:?\s*")
 _COMMON_FACTOR = re.compile(r"\s*(1\.0+e[-+]\d+)\s+\*\s*")
@@ -43,9 +44,12 @@ def number(cell: Any) -> complex | None:
     if isinstance(cell, str):
         plain = re.sub(r"\s", "", cell).replace(",", ".").replace("+-", "-")
         try:
-            cell = complex(re.sub(r"\*?(?:im|[iIJ])(?=\)?$)", "j", plain))
+            cell = complex(re.sub(r"\*?(?:(?<=[\d.])im|[iIJ])(?=\)?$)", "j", plain))
         except ValueError:
+            top, _, bottom = plain.partition("/")
             cell = evaluate(plain, {})
+            if cell is None and (scale := evaluate(f"1/{bottom}", {})) and (value := number(top)):
+                cell = value * scale
     with contextlib.suppress(TypeError, OverflowError):
         return complex(cell) if cmath.isfinite(cell) else None
     return None
@@ -68,11 +72,14 @@ def split_titles(text: str) -> tuple[list[str], list[str]]:
 
 
 def _is_title(line: str) -> bool:
-    """Tells a title from a row. One word among numbers may be a mistyped label, and so is a row."""
+    """Tells a title from a row. A faulty row must not pass for a title, and so be left out."""
     words = [word for word in _WORD.findall(line) if not _VALUE_WORD.fullmatch(word)]
+    cells = [cell.strip('" ') for cell in re.split(r"[,;\t|]", line)]
+    if not words or _STARTS_AS_ROW.match(line) or any(number(cell) is not None for cell in cells):
+        return False
     has_number = re.search(r"(?<![\w.])\.?\d[\d.]*(?![^\W\dijeE])", line)
     is_numbered = re.fullmatch(r"\s*[^\W\d][\w ]* \d+[\s:,;]*", line) and not line.isupper()
-    return bool(words) and bool(len(words) > 1 or not has_number or is_numbered)
+    return bool(len(words) > 1 or not has_number or is_numbered)
 
 
 def read_grid(titles: Sequence[str], lines: Sequence[str]) -> Grid:
@@ -80,6 +87,8 @@ def read_grid(titles: Sequence[str], lines: Sequence[str]) -> Grid:
     text = "\n".join(lines)
     if "..." in text or "…" in text:
         raise ValueError("it was printed with numbers left out as '...'. Save it with numpy.save")
+    if bracketed := re.search(r"(?<![\w)])\(\d*[.,]?\d+\)", text):
+        raise ValueError(f"{bracketed[0]:.40} may be a negative number. Write it with or without -")
     if text.lstrip().startswith("["):
         return Grid(_bracketed_rows(text))
     if separator := _separator(lines):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from qassay.files.targets.arrays import IMAGINARY_NAMES, REAL_NAMES
+from qassay.files.targets.arrays import COEFFICIENT_NAMES, IMAGINARY_NAMES, REAL_NAMES
 from qassay.files.targets.cells import (
     REAL,
     Grid,
@@ -74,7 +74,7 @@ def hamiltonian_from_text(
                 "Mend it, or start it with # if it is a remark"
             )
         sign = -1 if term["sign"] == "-" else 1
-        terms.append((term["label"] or "", sign * required_number(term["number"] or "1")))
+        terms.append((term["label"] or "I", sign * required_number(term["number"] or "1")))
         position = term.end()
     return _summed(terms, big_endian)
 
@@ -84,11 +84,13 @@ def hamiltonian_from_grid(grid: Grid, big_endian: bool) -> Hamiltonian:
     if min(map(len, grid.rows)) > 2 and counts_rows([row[0] for row in grid.rows]):
         grid = Grid([row[1:] for row in grid.rows], grid.header[1:])
     parts = [*columns_named(grid, REAL_NAMES), *columns_named(grid, IMAGINARY_NAMES)]
-    terms = []
+    has_parts = len(parts) == 2
+    parts, terms = parts or columns_named(grid, COEFFICIENT_NAMES), []
     for row in grid.rows:
-        labels = [c for c in row if isinstance(c, str) and re.fullmatch(f"(?i){_LABEL}|", c)]
+        labels = [c for c in row if isinstance(c, str) and re.fullmatch(f"(?i){_LABEL}", c)]
+        labels = labels or [c for c in row if c == ""][:1]  # OpenFermion's identity has no factors.
         values = [row[k] for k in parts] or [cell for cell in row if cell not in labels]
-        is_pair = len(values) == 2 and (len(parts) == 2 or not number(values[1]))
+        is_pair = len(values) == 2 and (has_parts or number(values[1]) == 0)
         if len(labels) != 1 or not (len(values) == 1 or is_pair):
             raise ValueError(
                 f"its row {', '.join(map(str, row))!r:.80} is not one Pauli label, such as XZI or "
@@ -104,7 +106,8 @@ def hamiltonian_from_grid(grid: Grid, big_endian: bool) -> Hamiltonian:
 def _summed(terms: Sequence[tuple[str, complex]], big_endian: bool) -> Hamiltonian:
     """Adds terms. A word's last letter is on qubit 0, or with `big_endian` its first."""
     words = {label.upper() for label, _ in terms if label.isalpha()} - {"I"}
-    if len(lengths := sorted(set(map(len, words)))) > 1:
+    blank = {label for label, _ in terms if words and not label}
+    if len(lengths := sorted(set(map(len, words | blank)))) > 1:
         raise ValueError(
             f"its labels have {lengths[0]} and {lengths[-1]} letters. Give each a letter for every "
             "qubit, with I where it does nothing"

@@ -35,7 +35,8 @@ def is_program(path: Path) -> bool:
     """Returns whether a file is a script, a notebook or OpenQASM."""
     with path.open("rb") as stream:
         start = stream.read(_SNIFFED_BYTES).decode(errors="replace")
-    return path.suffix.lower() in (".py", ".ipynb", *QASM_SUFFIXES) or starts_as_qasm(start)
+    is_qasm = starts_as_qasm(start) and "openqasm" in start.lower()
+    return path.suffix.lower() in (".py", ".ipynb", *QASM_SUFFIXES) or is_qasm
 
 
 def read_coupling(coupling: Any) -> Any:

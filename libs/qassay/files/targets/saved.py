@@ -6,7 +6,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,6 +50,7 @@ class TargetReader(NamedTuple):
 
     def from_text(self, text: str, key: str = "") -> Complexes | Hamiltonian:
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").lstrip("\ufeff")
+        text = re.sub(r"(?m)^```.*", "", text)
         if (value := _literal(text)) is not None or key:
             return self.from_value(_member(value, key))
         titles, lines = split_titles(text)
@@ -157,7 +158,9 @@ def _grid(value: Any) -> Grid:
         arrays.check_size(value.shape[0] * value.shape[1])
         value = value.toarray()
     if hasattr(value, "__array__"):
-        arrays.check_size((array := np.asarray(value)).size // 2)
+        arrays.check_size((array := np.asarray(value)).size)
+        if array.ndim > 3:
+            raise ValueError(f"it has {array.ndim} axes. Reshape it to a vector or a matrix")
         value = array.tolist()
     if isinstance(value, Mapping) and all(map(_is_label, value)):
         return Grid(
@@ -170,12 +173,15 @@ def _grid(value: Any) -> Grid:
         return Grid((real + 1j * imaginary).tolist())
     if isinstance(value, Mapping):
         columns = [value[key] for key in _keys(value, _LABEL_KEYS)[:1] + _keys(value, _NUMBER_KEYS)]
-        if len({len(column) for column in columns}) > 1:
+        if (
+            not all(isinstance(c, Sized) for c in columns)
+            or len({len(column) for column in columns}) > 1
+        ):
             raise ValueError("it has not as many labels as numbers")
         value = list(zip(*columns, strict=True))
     if not isinstance(value, list | tuple):
         raise ValueError(
-            f"it is a {type(value).__name__}. Give amplitudes, a matrix, a circuit, a Pauli "
+            f"it is of type {type(value).__name__}. Give amplitudes, a matrix, a circuit, a Pauli "
             "operator, a gate's name or a file's path"
         )
     return Grid([_row(item) for item in value])

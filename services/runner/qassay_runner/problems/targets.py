@@ -3,9 +3,12 @@
 import contextlib
 from collections.abc import Mapping
 
+import numpy as np
+
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.problem_pb2 import ORIGIN_READ
+from qassay_engine.dense_state import final_state
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, parse_observable
 from qassay_engine.pauli import Pauli, bits, support_of
@@ -21,10 +24,14 @@ from qassay_runner.problems.guessing import NamedCircuit, listed
 from qassay_runner.problems.watcher import ScriptWatcher
 from qassay_runner.scripts.running import Script
 from qassay_runner.scripts.text import COST_GLOBAL
+from qassay_wire.circuits import circuit_from_proto
 from qassay_wire.layouts import moved
 from qassay_wire.limits import MAX_QUBITS
+from qassay_wire.observables import named_qubits
 
 Target = pb.BuildCircuitResponse
+
+_MAX_COMPARED_QUBITS = 12
 
 
 def choose_target(
@@ -46,6 +53,7 @@ class _TargetChooser:
     ) -> None:
         self._script, self._watcher, self._request = script, watcher, request
         self._variables = guessing.all_variables(script)
+        self._operator_error: QassayError | None = None
 
     def target(self) -> Target:
         if name := self._request.source.circuit_variable:
@@ -67,10 +75,12 @@ class _TargetChooser:
     def _named(self, name: str) -> Target:
         value = self._variables.get(name)
         if name == COST_GLOBAL and isinstance(value, str):
-            found, _ = guessing.guess_circuit(self._script, "")
-            width = guessing.read_found(self._script, found).circuit.qubit_count
-            circuit = Circuit(qubit_count=width)
-            target = Target(framework=found.framework, circuit=circuit, observable=value)
+            width = max(named_qubits(value), default=0) + 1
+            if guessing.global_circuits(self._script) or "preset" in value.lower():
+                found, _ = guessing.guess_circuit(self._script, "")
+                width = guessing.read_found(self._script, found).circuit.qubit_count
+            text = format_observable(parse_observable(value, width))
+            target = Target(framework="qiskit", circuit=Circuit(qubit_count=width), observable=text)
         elif framework := operator_framework(value):
             target = operator_target(framework, value)
         else:
@@ -90,7 +100,7 @@ class _TargetChooser:
 
     def _only(self, targets: Mapping[str, Target], noun: str) -> Target:
         if not targets:
-            raise QassayError(
+            raise self._operator_error or QassayError(
                 "no_circuit",
                 f"The script leaves no {noun} in a variable. Assign one to a name, outside any "
                 "function. Save an array with numpy.save, and name that file.",
@@ -114,11 +124,12 @@ class _TargetChooser:
         found = [o for o in found if callable(o.circuit) or not o.outline.parameters] or found
         if not any(one.outline.parameters for one in found):
             found = [one for one in found if not one.outline.is_part] or found
-        distinct: dict[bytes, tuple[str, Target]] = {}
+        distinct: dict[str, Target] = {}
         for one in found:
             target = self._read(one)
-            distinct.setdefault(_without_lines(target.circuit), (one.name, target))
-        return dict(distinct.values())
+            if not any(_act_alike(target.circuit, other.circuit) for other in distinct.values()):
+                distinct[one.name] = target
+        return distinct
 
     def _read(self, found: NamedCircuit) -> Target:
         if self._watcher.has_cut:
@@ -140,11 +151,13 @@ class _TargetChooser:
         cirq_qubits = sorted({q for _, own, kind in found if kind == "cirq" for q in own.qubits})
         sums: dict[frozenset[tuple[Pauli, float]], tuple[str, Target]] = {}
         for name, value, framework in found:
-            with contextlib.suppress(QassayError):  # It may be a step towards the Hamiltonian.
-                qubits = cirq_qubits if framework == "cirq" else ()
-                text = operator_target(framework, value, qubits).observable
-                terms = frozenset(parse_observable(text, MAX_QUBITS).items())
-                sums[terms] = name, operator_target(framework, value)
+            try:
+                target = operator_target(framework, value, cirq_qubits * (framework == "cirq"))
+            except QassayError as error:  # It may be only a step towards the Hamiltonian.
+                self._operator_error = error
+                continue
+            terms = frozenset(parse_observable(target.observable, MAX_QUBITS).items())
+            sums[terms] = name, operator_target(framework, value)
         strings = {terms: {pauli for pauli, _ in terms} for terms in sums}
         return dict(
             named
@@ -174,9 +187,13 @@ class _TargetChooser:
         )
 
 
-def _without_lines(circuit: Circuit) -> bytes:
-    bare = Circuit()
-    bare.CopyFrom(circuit)
-    for instruction in bare.instructions:
-        instruction.ClearField("line")
-    return bare.SerializeToString(deterministic=True)
+def _act_alike(first: Circuit, other: Circuit) -> bool:
+    """Returns whether two circuits have one unitary, as one and its compiled copy do."""
+    if not first.qubit_count == other.qubit_count <= _MAX_COMPARED_QUBITS:
+        return False
+    start = np.exp(2j * np.pi * np.random.default_rng(0).random(2**first.qubit_count))
+    try:
+        ours, theirs = (final_state(circuit_from_proto(one)[0], start) for one in (first, other))
+    except QassayError:
+        return False
+    return np.allclose(ours * np.exp(1j * np.angle(np.vdot(ours, theirs))), theirs, 0, 1e-7)
