@@ -8,7 +8,7 @@ from qassay import AnalyzeOptions, Client
 from qassay.analyses import ALL_ANALYSES
 from qassay_cli import job_options, options
 from qassay_cli.errors import exit_on_error
-from qassay_cli.outputs import AnalysisOutputs, Angles, Figures, Report
+from qassay_cli.outputs import AnalysisOutputs, Angles, Csv, Figures, Latex, Report
 from qassay_cli.progress import progress_bar
 
 
@@ -43,6 +43,8 @@ def analyze(
     out: options.Out = None,
     report: Report = None,
     figures: Figures = None,
+    csv: Csv = None,
+    latex: Latex = None,
     angles: Angles = None,
     server: options.Server = None,
 ) -> None:
@@ -52,24 +54,12 @@ def analyze(
     scaling, it takes its width from one top-level constant or argparse option, or from
     params["n_qubits"]. Exits with 1 if the script or any analysis fails.
     """
-    outputs = AnalysisOutputs(out, report, figures, angles)
+    outputs = AnalysisOutputs(out, report, figures, csv, latex, angles)
     if angles:
         analyses = [*(analyses or []), "training"]
-    chosen = AnalyzeOptions(
+    chosen = job_options.analyze_options(locals()) | AnalyzeOptions(
         analyses=job_options.read_analyses(analyses or ["gradients"]),
-        samples=samples,
-        seed=seed,
-        init=init,
-        around=job_options.read_around(around),
-        inputs=job_options.read_inputs(inputs),
-        data=data,
-        label=label,
-        loss=loss,
-        noise=noise,
-        method=method,
-        settings=job_options.read_settings(settings, {"backend": backend}),
         params=options.read_assignments(params, "--param"),
-        circuit_variable=circuit_variable,
         check=False,
     )
     outputs.check([file], chosen["params"], chosen["around"], data)

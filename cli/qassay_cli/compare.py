@@ -10,7 +10,7 @@ import typer
 from qassay import Analysis, AnalyzeOptions, Client
 from qassay_cli import job_options, options
 from qassay_cli.errors import exit_on_error
-from qassay_cli.outputs import AnalysisOutputs, Figures, Report
+from qassay_cli.outputs import AnalysisOutputs, Csv, Figures, Latex, Report
 from qassay_cli.progress import progress_bar
 from qassay_cli.time_left import TimeLeft
 
@@ -92,30 +92,19 @@ def compare(
     out: options.Out = None,
     report: Report = None,
     figures: Figures = None,
+    csv: Csv = None,
+    latex: Latex = None,
     server: options.Server = None,
 ) -> None:
     """Tell which of several ansätze gets to the ground energy.
 
     Exits with 1 if any script or analysis fails. The others are still shown.
     """
-    outputs = AnalysisOutputs(out, report, figures)
-    own = {"scaling.qubits": qubits, "scaling.depth": depth, "backend": backend}
+    outputs = AnalysisOutputs(out, report, figures, csv, latex)
+    own = {"scaling.qubits": qubits, "scaling.depth": depth}
     values = _read_values(params)
-    chosen = AnalyzeOptions(
-        samples=samples,
-        seed=seed,
-        method=method,
-        init=init,
-        around=job_options.read_around(around),
-        inputs=job_options.read_inputs(inputs),
-        data=data,
-        label=label,
-        loss=loss,
-        noise=noise,
-        settings=job_options.read_settings(settings, own),
-        params={name: found[0] for name, found in values.items() if len(found) == 1},
-        circuit_variable=circuit_variable,
-        check=False,
+    chosen = job_options.analyze_options(locals(), **own) | AnalyzeOptions(
+        params={name: found[0] for name, found in values.items() if len(found) == 1}, check=False
     )
     if analyses:
         chosen["analyses"] = job_options.read_analyses(analyses)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from qassay import AnalyzeOptions
 from qassay_cli.options import read_assignments
 
 File = Annotated[
@@ -101,6 +102,29 @@ Settings = Annotated[
         "Repeatable.",
     ),
 ]
+
+
+def analyze_options(given: Mapping[str, Any], **own_settings: str | None) -> AnalyzeOptions:
+    """Returns the client's arguments for the options of this module.
+
+    Args:
+        given: A command's own arguments, by name.
+        own_settings: The settings, other than `backend`, that it has an option for.
+    """
+    return AnalyzeOptions(
+        samples=given["samples"],
+        seed=given["seed"],
+        method=given["method"],
+        init=given["init"],
+        around=read_around(given["around"]),
+        inputs=read_inputs(given["inputs"]),
+        data=given["data"],
+        label=given["label"],
+        loss=given["loss"],
+        noise=given["noise"],
+        settings=read_settings(given["settings"], own_settings | {"backend": given["backend"]}),
+        circuit_variable=given["circuit_variable"],
+    )
 
 
 def read_analyses(given: Sequence[str]) -> list[str]:

@@ -1,15 +1,19 @@
 """The `qassay` command's entry point."""
 
 import os
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from qassay_cli.analyze import analyze
 from qassay_cli.compare import compare
 from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
+from qassay_cli.export import export
 from qassay_cli.lint.command import lint
 from qassay_cli.repair import repair
 from qassay_cli.search import search
@@ -18,28 +22,35 @@ from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
 from qassay_wire.ci_commands import escape_ci_commands
 
+_JOBS: dict[str, Sequence[Callable[..., None]]] = {
+    "Tell whether an ansatz will train": [analyze, compare, repair, lint],
+    "Check and write up a saved result": [verify, export],
+    "Run and test a workflow": [run, test],
+    "Judge and search for circuits": [evaluate, audit, search, conjecture],
+    "Serve": [serve, doctor],
+}
+
+
+class _GroupedByJob(TyperGroup):
+    """Lists commands under headings. Typer's own panels need Rich, which is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, commands in _JOBS.items():
+            names = [command.__name__ for command in commands]
+            with formatter.section(job):
+                formatter.write_dl([(n.ljust(width), self.commands[n].short_help) for n in names])
+
+
 app = typer.Typer(
+    cls=_GroupedByJob,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    analyze,
-    compare,
-    repair,
-    verify,
-    lint,
-    run,
-    test,
-    evaluate,
-    audit,
-    conjecture,
-    search,
-    serve,
-    doctor,
-):
+for command in chain(*_JOBS.values()):
     # An explicit summary is wrapped in the list of commands, where an implicit one is cut short.
     app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 

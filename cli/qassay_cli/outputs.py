@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qassay import QassayError
-from qassay.files.saved import write_saved
+from qassay.files.saved import holds_other_work, write_saved
 from qassay_wire.text import printable
 from qsolve.host.files import can_write, is_same_file, write_whole
 
@@ -29,6 +29,15 @@ Figures = Annotated[
     typer.Option(
         file_okay=False, metavar="FOLDER", help="Also save each figure there, as SVG and as PDF."
     ),
+]
+Csv = Annotated[
+    Path | None,
+    typer.Option(
+        dir_okay=False, metavar="FILE", help="Write each number in full, with its interval, as CSV."
+    ),
+]
+Latex = Annotated[
+    Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Write the numbers as LaTeX.")
 ]
 Angles = Annotated[
     Path | None,
@@ -59,7 +68,7 @@ def check_folder(path: Path, option: str) -> None:
         )
 
 
-def _write(path: Path | None, writer: Callable[[Path], None]) -> bool:
+def _write(path: Path | None, writer: Callable[[Path], object]) -> bool:
     """Calls `writer` on a path, if one was asked for. If that fails, says why and returns False."""
     try:
         if path:
@@ -102,9 +111,11 @@ def deliver(result: Any, as_json: bool, out: Path | None, *, failed: bool, **ext
 class AnalysisOutputs:
     """The paths that `analyze`, `compare` or `repair` was asked to write."""
 
-    out: Path | None
-    report: Path | None
-    figures: Path | None
+    out: Path | None = None
+    report: Path | None = None
+    figures: Path | None = None
+    csv: Path | None = None
+    latex: Path | None = None
     angles: Path | None = None
 
     def check(
@@ -116,7 +127,7 @@ class AnalysisOutputs:
     ) -> None:
         """Refuses, before the job, a path that cannot be written or would lose another file."""
         sources = list(scripts)
-        for path in (self.out, self.report, self.angles):
+        for path in (self.out, self.report, self.csv, self.latex, self.angles):
             if path and path.exists():
                 from qassay.files.job_inputs import JobInputs
 
@@ -127,6 +138,8 @@ class AnalysisOutputs:
         check_out(self.out, *sources)
         check_out(self.report, *sources, option="--report")
         check_out(self.angles, *sources, option="--angles")
+        _check_export(self.csv, sources, "--csv")
+        _check_export(self.latex, sources, "--latex")
         if self.angles and self.angles.suffix.lower() != ".json":
             raise typer.BadParameter(
                 f"Angles are written as JSON, and {self.angles} does not end in .json. Rename it.",
@@ -141,7 +154,7 @@ class AnalysisOutputs:
         paths = [path.resolve() for path in astuple(self) if path]
         if len(set(paths)) < len(paths):
             raise typer.BadParameter(
-                "--out, --report, --figures and --angles each need their own path."
+                "--out, --report, --figures, --csv, --latex and --angles each need their own path."
             )
         if self.figures:
             check_folder(self.figures, "--figures")
@@ -159,8 +172,13 @@ class AnalysisOutputs:
         written = _write(self.out, result.save)
         print_result(result, as_json)
         written &= self._write_angles(result)
+        written &= self.export(result)
         written &= _write(self.report, result.report)
         return written & _write(self.figures, lambda folder: _save_figures(result, folder))
+
+    def export(self, result: "Analysis | Comparison | Repairs") -> bool:
+        """Writes the tables that were asked for. Returns whether all were written."""
+        return _write(self.csv, result.to_csv) & _write(self.latex, result.to_latex)
 
     def _write_angles(self, result: Any) -> bool:
         if not self.angles:
@@ -179,6 +197,14 @@ class AnalysisOutputs:
         except QassayError:
             _warn_unchanged(*astuple(self))
             raise
+
+
+def _check_export(path: Path | None, sources: Sequence[Path], option: str) -> None:
+    check_out(path, *sources, option=option)
+    if path and holds_other_work(path):
+        raise typer.BadParameter(
+            f"{path} exists, and is no earlier export. Name another file.", param_hint=option
+        )
 
 
 def _has_numbers(result: "Analysis | Comparison") -> bool:

@@ -5,15 +5,18 @@ from typing import Annotated
 
 import typer
 
-from qassay import AnalyzeOptions, Client
+from qassay import Client
 from qassay_cli import job_options, options
 from qassay_cli.errors import exit_on_error
-from qassay_cli.outputs import AnalysisOutputs, Figures, Report, check_folder
+from qassay_cli.outputs import AnalysisOutputs, Csv, Figures, Latex, Report, check_folder
 from qassay_cli.progress import progress_bar
 from qassay_cli.repair_arguments import RepairFiles
 from qassay_wire.text import printable
 
-_NOT_FOR_ANALYZE = {"file", "time_limit", "offers", "folder", "as_json", "out", "report", "figures"}
+_NOT_FOR_ANALYZE = {
+    *("file", "time_limit", "offers", "folder", "as_json"),
+    *("out", "report", "figures", "csv", "latex"),
+}
 
 
 def repair(
@@ -57,6 +60,8 @@ def repair(
     out: options.Out = None,
     report: Report = None,
     figures: Figures = None,
+    csv: Csv = None,
+    latex: Latex = None,
     server: options.Server = None,
 ) -> None:
     """Find a change that cures vanishing gradients, and show that it works.
@@ -66,23 +71,10 @@ def repair(
     original cost. The file is never edited, and Ctrl-C keeps what has been verified. Exits with 1
     unless the ansatz is healthy or a repair is verified.
     """
-    outputs = AnalysisOutputs(out, report, figures)
+    outputs = AnalysisOutputs(out, report, figures, csv, latex)
     folder = folder or (Path.cwd() if file.is_absolute() else Path()) / f"{file.stem}_repairs"
-    chosen = AnalyzeOptions(
-        samples=samples,
-        seed=seed,
-        init=init,
-        around=job_options.read_around(around),
-        inputs=job_options.read_inputs(inputs),
-        data=data,
-        label=label,
-        loss=loss,
-        noise=noise,
-        method=method,
-        settings=job_options.read_settings(settings, {"backend": backend}),
-        params=options.read_assignments(params, "--param"),
-        circuit_variable=circuit_variable,
-    )
+    chosen = job_options.analyze_options(locals())
+    chosen["params"] = options.read_assignments(params, "--param")
     outputs.check([file], chosen["params"], chosen["around"], data)
     for offer in offers or []:
         outputs.check([offer], None, None)

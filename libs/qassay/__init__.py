@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from qassay._results.evaluation import Mutation as Mutation
     from qassay._results.evaluation import Target as Target
     from qassay._results.lint import LintReport as LintReport
+    from qassay._results.loading import load_result as load_result
     from qassay._results.repairs import Repairs as Repairs
     from qassay._results.verification import Verification as Verification
     from qassay._search.result import SearchProgress as SearchProgress
@@ -56,6 +57,7 @@ _NAMES = {
         "Target",
     ],
     "qassay._results.lint": ["LintReport"],
+    "qassay._results.loading": ["load_result"],
     "qassay._results.repairs": ["Repairs"],
     "qassay._results.verification": ["Verification"],
     "qassay._search.result": ["SearchProgress", "SearchResult"],

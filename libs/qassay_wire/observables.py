@@ -9,6 +9,7 @@ from qassay_engine.pauli import PauliSum
 # A WebSocket frame holds 1 MiB, and an observable has to fit in one beside its script.
 _LONGEST = 500_000
 _SHOWN = 200
+_LONG_NUMBER = re.compile(r"(?<![\w.])\d*+\.\d{3,}+(?:[eE][-+]?\d+)?")
 _ENDING = re.compile(r" \+ … \(([\d,]+) terms, SHA-256 [0-9a-f]{16}\)$")
 
 
@@ -39,6 +40,16 @@ def abbreviated(text: str) -> str:
     start = text[: term_end.start() if term_end else _SHOWN]
     digest = hashlib.sha256(text.encode()).hexdigest()[:16]
     return f"{start} + … ({term_count(text):,} terms, SHA-256 {digest})"
+
+
+def with_few_digits(text: str) -> str:
+    """Returns an observable's text for people to read, with four digits in each coefficient.
+
+    Examples:
+        >>> with_few_digits("-1.052373245772859 + 0.30000000000000004*Z0 - 1.23456e-07*X10")
+        '-1.052 + 0.3*Z0 - 1.235e-07*X10'
+    """
+    return _LONG_NUMBER.sub(lambda number: f"{float(f'{float(number[0]):.4g}'):g}", text)
 
 
 def is_abbreviated(text: str) -> bool:

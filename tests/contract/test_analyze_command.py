@@ -42,7 +42,11 @@ def analyze(server, tmp_path):
 
 
 def test_help_cuts_no_summary_short():
-    listed = CliRunner().invoke(app, ["--help"], terminal_width=60).stdout.partition("Commands:")[2]
+    listed = (
+        CliRunner()
+        .invoke(app, ["--help"], terminal_width=60)
+        .stdout.partition("Tell whether an ansatz will train:")[2]
+    )
     assert "analyze" in listed
     assert "..." not in listed
 

@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import ParameterVector
 from scipy.optimize import minimize
 
-from qassay import QassayError
+from qassay import QassayError, load_result
 from support.engine_inputs import hea
 from support.sample_results import client_of
 
@@ -44,7 +44,8 @@ def command(server, folder):
 def found(server, command):
     short = ["-s", "training.steps=100", "-s", "training.restarts=6"]
     remote = ["--server", server.grpc_address]
-    done = command("repair", "plateau.py", *short, *remote, "--json", "--report", "page.html")
+    files = ["--report", "page.html", "--out", "saved.json", "--csv", "table.csv"]
+    done = command("repair", "plateau.py", *short, *remote, "--json", *files)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -193,3 +194,12 @@ def test_a_depth_that_also_sets_the_target_is_left_alone(server, tmp_path):
     with client_of(server) as client:
         found = client.repair(path, settings={"training": {"steps": 20, "restarts": 4}})
     assert found.repairs and not any(repair.change.params for repair in found.repairs)
+
+
+def test_repairs_export_alike_from_the_command_and_from_their_saved_result(found, folder):
+    loaded = load_result(folder / "saved.json")
+    assert loaded.to_csv() == (folder / "table.csv").read_text(encoding="utf-8-sig")
+    shots = loaded.to_frame().query("quantity == 'shots'")
+    evidence = [found["before"], *(repair["after"] for repair in found["repairs"])]
+    assert list(shots.low) == [one["shots_ci95"][0] for one in evidence]
+    assert not any("--csv" in repair["arguments"] for repair in found["repairs"])

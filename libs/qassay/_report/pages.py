@@ -24,9 +24,11 @@ from qassay.analyses.scaling import (
     shots_figure,
     split_by_depth,
 )
-from qassay.analyses.training import Training, TrainingSeries, restarts_figure, training_figure
+from qassay.analyses.training import Training
+from qassay.analyses.training.figures import TrainingSeries, restarts_figure, training_figure
 from qassay.figures import house_style, inline_svg, new_prefix
 from qassay_engine.wording import shots_text
+from qassay_wire.observables import with_few_digits
 from qassay_wire.text import cut, printable
 
 
@@ -175,6 +177,7 @@ def _environment() -> jinja2.Environment:
         "whole": lambda number: wording.dimension_text(str(number)),
         "percent": wording.percent,
         "shots": shots_text,
+        "few_digits": with_few_digits,
         "g": lambda number, digits=3: f"{number:.{digits}g}",
     }
     environment.globals |= {

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -19,7 +20,7 @@ from qassay._views.provenance import (
 )
 from qassay.analyses import records
 from qassay_frontends.notebooks import place_name
-from qassay_wire.observables import term_count
+from qassay_wire.observables import term_count, with_few_digits
 from qassay_wire.secrets import PLACEHOLDER, without_secrets
 from qassay_wire.text import cut, labelled, warning_lines
 
@@ -94,7 +95,11 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
     has_observable = job.uses_cost and not provenance.loss
     facts = [
         FactRow("Run", "words", f"{began}, in {job.elapsed_ms / 1000:.1f} s"),
-        FactRow("Observable", "code", cut(provenance.observable, 600) if has_observable else ""),
+        FactRow(
+            "Observable",
+            "code",
+            observable_text(provenance.observable, 600) if has_observable else "",
+        ),
         FactRow("Script's params", "assignments", _assignments(provenance.params)),
         FactRow("Circuit notes", "words", cut("; ".join(provenance.notes), 1200)),
         FactRow("Gate costs", "words", " ".join(counts)),
@@ -119,8 +124,13 @@ def grouped_facts(jobs: Mapping[str, AnalysisContents]) -> list[tuple[str, list[
     return [group for group in [("Common to all", shared), *own] if group[1]]
 
 
-def observable_text(text: str) -> str:
-    return text if len(text) <= 64 else f"{cut(text, 64)} ({counted(term_count(text), 'term')})"
+def observable_text(text: str, width: int = 64) -> str:
+    """Returns an observable with few digits, and if it is long, its first terms and their count."""
+    shown = with_few_digits(text)
+    if len(shown) <= width:
+        return shown
+    whole_terms = re.sub(r" [-+]( [^ ]*)?$", "", shown[:width])
+    return f"{whole_terms} … ({counted(term_count(text), 'term')})"
 
 
 def describe_loss(loss: LossDescription) -> str:

@@ -7,7 +7,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.contents import AnalysisContents
+from qassay._report.export_rows import ExportRow, analysis_rows
 from qassay._report.provenance import provenance_lines
+from qassay._results.exports import Exports
 from qassay._results.migration import migrated
 from qassay._views.base import View
 from qassay._views.provenance import Provenance
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
     from qassay.analyses.training import Training
 
 
-class Analysis:
+class Analysis(Exports):
     """What `analyze` found. Printing it gives a short report.
 
     It comes from a call or from `load`, and its constructor is not public. Each analysis is an
@@ -159,6 +161,12 @@ class Analysis:
             view = records()[name].view if name in records() else View
             self._views[name] = view(**migrated(self._message["results"])[name])
         return self._views[name]
+
+    def _export_rows(self) -> Iterable[ExportRow]:
+        return analysis_rows(self._contents())
+
+    def _job_inputs(self) -> Sequence[JobInputs]:
+        return self._inputs
 
     def _contents(self) -> AnalysisContents:
         results = {name: self._view(name) for name in self.completed}

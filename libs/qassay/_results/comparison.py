@@ -1,13 +1,15 @@
 """Several ansätze side by side, and their saved form."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from qassay._report.comparison_table import comparison_text
 from qassay._report.contents import ComparisonContents
+from qassay._report.export_rows import ExportRow, comparison_rows
 from qassay._results.analysis import Analysis, is_result
+from qassay._results.exports import Exports
 from qassay._results.ranking import Ranking, rank
 from qassay.files.job_inputs import JobInputs, refuse_input
 from qassay.files.saved import invalid_file, read_saved, write_saved
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Comparison:
+class Comparison(Exports):
     """What `compare` found. Printing it gives the finding and a table.
 
     Args:
@@ -57,7 +59,7 @@ class Comparison:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_json()` with a format version and each request, as `Analysis.save` does."""
-        refuse_input(path, self._inputs())
+        refuse_input(path, self._job_inputs())
         saved = self.to_json()
         for entry in saved["ansatze"]:
             if entry["analysis"]:
@@ -68,7 +70,7 @@ class Comparison:
         """Writes one self-contained HTML page, as `Analysis.report` does."""
         from qassay._report.pages import comparison_html
 
-        refuse_input(path, self._inputs())
+        refuse_input(path, self._job_inputs())
         write_whole(path, comparison_html(self._contents(), in_notebook=False))
 
     def figures(self) -> "dict[str, Figure]":
@@ -108,11 +110,14 @@ class Comparison:
     def _ranking(self) -> Ranking:
         return rank(self.labels, self.analyses)
 
+    def _export_rows(self) -> Iterable[ExportRow]:
+        return comparison_rows(self._contents())
+
     def _contents(self) -> ComparisonContents:
         analyses = {label: found._contents() for label, found in self.analyses.items()}
         return ComparisonContents(self.labels, analyses, self.errors, *self._ranking)
 
-    def _inputs(self) -> list[JobInputs]:
+    def _job_inputs(self) -> list[JobInputs]:
         return [job for analysis in self.analyses.values() for job in analysis._inputs]
 
     def _entry(self, label: str) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """What `repair` found."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from qassay._report.contents import AnalysisContents, RepairContents
+from qassay._report.export_rows import ExportRow, repair_rows
 from qassay._report.repair_table import repair_text
+from qassay._results.exports import Exports
 from qassay._views.provenance import Provenance
 from qassay._views.repair import Repair, RepairEvidence
 from qassay.files.job_inputs import JobInputs, refuse_input
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Repairs:
+class Repairs(Exports):
     """What `repair` found. Printing it gives the finding and a ranked table.
 
     Attributes:
@@ -78,6 +80,12 @@ class Repairs:
         from qassay._report.pages import repair_html
 
         return repair_html(self._contents(), in_notebook=True)
+
+    def _export_rows(self) -> Iterable[ExportRow]:
+        return repair_rows(self._contents())
+
+    def _job_inputs(self) -> Sequence[JobInputs]:
+        return [self._inputs]
 
     def _contents(self) -> RepairContents:
         job = AnalysisContents({}, {}, self.provenance, self._source, self._message["elapsed_ms"])

@@ -39,3 +39,8 @@ def statement_lines(simulation: Simulation | None) -> Iterator[str]:
     if simulation:
         yield ""
         yield from prose(simulation.statement)
+
+
+def random_kind(simulation: Simulation | None) -> str:
+    """Returns the kind of a number that depends on random points."""
+    return "approximate" if simulation and simulation.number_kind == "approximate" else "sampled"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from qassay._display import drawing
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._display.wording import counted, error_text
 from qassay._views.base import Interval, View
 from qassay._views.symmetry import Sector
@@ -233,9 +234,28 @@ def _figure(result: Budget) -> "Figure | None":
     return figure
 
 
+def _quantities(result: Budget) -> Iterator[Quantity]:
+    yield from quantities_of(result, "exact", "target_error")
+    errors = "noiseless_error", "reported_error", "true_error", "fallback_error"
+    yield from quantities_of(result, "sampled", *errors)
+    for prefix, budgets in (("", result.optimizers), ("fallback_", result.fallback_optimizers)):
+        for one in budgets:
+            if not (schedule := one.schedule):
+                yield Quantity("warning", name=one.optimizer, note=one.reason or "")
+                continue
+            for quantity, value, ends in (
+                ("total_shots", schedule.total_shots, one.total_shots_ci95),
+                ("device_seconds", schedule.device_s, one.device_s_ci95),
+                ("success_rate", schedule.success_rate, schedule.success_rate_ci95),
+            ):
+                yield Quantity(prefix + quantity, value, "sampled", ends, one.optimizer)
+    yield Quantity("assumptions", note=" ".join(result.assumptions))
+
+
 RECORD = ResultRecord(
     view=Budget,
     text=_text,
+    quantities=_quantities,
     starts_with_finding=lambda _: True,
     headline=lambda result, _: _conclusion(result),
     findings=lambda result: [Remark(result.finding, _conclusion(result).tone)],

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from qassay._display import drawing
 from qassay._display.estimates import IntervalEstimate
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._views.base import Interval, View
 from qassay.analyses.record import UNIT_ROUNDING, ResultRecord, VerificationRules
 from qassay_wire.text import prose, warning_lines
@@ -51,9 +52,16 @@ def _figure(result: Entanglement) -> "Figure":
     return figure
 
 
+def _quantities(result: Entanglement) -> Iterator[Quantity]:
+    yield Quantity("mean", result.mean, "sampled", result.ci95)
+    yield from quantities_of(result, "sampled", "std")
+    yield from quantities_of(result, "exact", "haar_mean")
+
+
 RECORD = ResultRecord(
     view=Entanglement,
     text=_text,
+    quantities=_quantities,
     template="states.html",
     figures={"entanglement": _figure},
     verification=VerificationRules(rounding=lambda _: UNIT_ROUNDING),

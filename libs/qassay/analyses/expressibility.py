@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from qassay._display import drawing
 from qassay._display.estimates import IntervalEstimate
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._views.base import Interval, View
 from qassay._views.symmetry import Sector
 from qassay.analyses.record import ResultRecord
@@ -73,6 +74,16 @@ def _figure(result: Expressibility) -> "Figure":
     return figure
 
 
+def _quantities(result: Expressibility) -> Iterator[Quantity]:
+    yield from quantities_of(result, "sampled", "kl", "whole_space_kl")
+    if result.sector:
+        yield Quantity("sector", note=result.sector.text)
+
+
 RECORD = ResultRecord(
-    view=Expressibility, text=_text, template="states.html", figures={"expressibility": _figure}
+    view=Expressibility,
+    text=_text,
+    quantities=_quantities,
+    template="states.html",
+    figures={"expressibility": _figure},
 )

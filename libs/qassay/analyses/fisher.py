@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from qassay._display import drawing
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._display.wording import counted, listed, place_heading, short_place
 from qassay._views.base import View
 from qassay.analyses.record import (
@@ -203,9 +204,21 @@ def _rounding(number: ComparedNumber) -> float:
     return UNIT_ROUNDING * float(max(1, *number.result["spectrum"][:1]))
 
 
+def _quantities(result: Fisher) -> Iterator[Quantity]:
+    yield from quantities_of(result, "sampled", "rank", "saturation_depth")
+    yield from quantities_of(result, "exact", "weights", "max_rank")
+    for depth in result.depths:
+        yield Quantity("rank_at_depth", depth.rank, "sampled", layers=depth.layers, is_detail=True)
+    for place, value in enumerate(result.spectrum, 1):
+        yield Quantity("eigenvalue", value, "sampled", name=f"number {place}", is_detail=True)
+    if result.redundant:
+        yield Quantity("redundant", note=", ".join(one.parameter for one in result.redundant))
+
+
 RECORD = ResultRecord(
     view=Fisher,
     text=_text,
+    quantities=_quantities,
     starts_with_finding=lambda _: True,
     headline=_headline,
     findings=lambda result: [Remark(f"{result.finding} {result.depth_finding}".strip())],

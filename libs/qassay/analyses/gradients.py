@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from qassay._display import drawing
 from qassay._display.drawing import DATA_COLOR
 from qassay._display.estimates import IntervalEstimate
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._display.wording import counted, engine_name, place_heading, short_place
 from qassay._views import noise_effects
 from qassay._views.base import Interval, OpenInterval, View
@@ -357,9 +358,29 @@ def rounding_from_floor(floor: float, number: ComparedNumber) -> float:
     return math.sqrt(floor)
 
 
+def shots_quantities(shots: Shots | None, kind: str | None) -> Iterator[Quantity]:
+    """Yields the shots, given the variances' kind. A median over starts is always sampled."""
+    if shots:
+        kind = "sampled" if shots.start == "median" and kind != "approximate" else kind
+        name = f"shots_at_{shots.start or 'average'}_start"
+        yield Quantity(name, shots.per_derivative, kind, shots.per_derivative_ci95)
+
+
+def _quantities(result: Gradients) -> Iterator[Quantity]:
+    kind = result.number_kind
+    fields = "variance_mean", "gradient_norm_mean", "gradient_norm_rms", "cost_mean"
+    yield from quantities_of(result, kind, *fields, "cost_variance")
+    yield from quantities_of(result, "exact", "observable_scale")
+    yield from shots_quantities(result.shots, kind)
+    yield Quantity("start", note=f"Each weight starts {result.parameter_range}.")
+    for weight in result.per_parameter:
+        yield from quantities_of(weight, kind, "variance", name=weight.name, is_detail=True)
+
+
 RECORD = ResultRecord(
     view=Gradients,
     text=_text,
+    quantities=_quantities,
     starts_with_finding=lambda _: True,
     headline=_headline,
     findings=lambda result: [Remark(result.finding, _opening(result).tone)],

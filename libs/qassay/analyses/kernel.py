@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from qassay._display import drawing
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._views.base import Interval, View
 from qassay._views.learning import ModelScore
 from qassay.analyses.record import UNIT_ROUNDING, Remark, ResultRecord, Tone, VerificationRules
@@ -245,9 +246,23 @@ def _headline(result: Kernel, _: int = 0) -> Remark:
     return Remark(text, next(tone for outcome, tone in tones.items() if outcome in own.values()))
 
 
+def _quantities(result: Kernel) -> Iterator[Quantity]:
+    kind, statistics = result.number_kind, ("off_diagonal_mean", "off_diagonal_variance", "shots")
+    yield from quantities_of(result, kind, *statistics, "off_diagonal_median", "alignment")
+    yield from quantities_of(result, "sampled", "variance_factor")
+    for prefix, scores in (("held_out", result.scores), ("best_scale", result.best_scores)):
+        for one in scores:
+            yield Quantity(f"{prefix}_{result.metric}", one.value, "sampled", one.ci95, one.model)
+    yield Quantity("best_scale", result.best_scale.scale, "sampled")
+    for width in result.widths:
+        for row in quantities_of(width, "sampled", *statistics, qubits=width.n_qubits):
+            yield row._replace(quantity=f"{row.quantity}_at_width", is_detail=True)
+
+
 RECORD = ResultRecord(
     view=Kernel,
     text=_text,
+    quantities=_quantities,
     starts_with_finding=lambda _: True,
     headline=_headline,
     findings=lambda result: [Remark(_whole_finding(result), _headline(result).tone)],

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from qassay._display import drawing
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._views.base import View
-from qassay._views.simulation import Simulation, statement_lines
+from qassay._views.simulation import Simulation, random_kind, statement_lines
 from qassay.analyses.record import ResultRecord, VerificationRules
 from qassay_wire.text import prose, warning_lines
 
@@ -89,9 +90,14 @@ def _figure(result: Landscape) -> "Figure | None":
     return figure
 
 
+def _quantities(result: Landscape) -> Iterator[Quantity]:
+    return quantities_of(result, random_kind(result.simulation), "center_value", "min", "max")
+
+
 RECORD = ResultRecord(
     view=Landscape,
     text=_text,
+    quantities=_quantities,
     template="landscape.html",
     figures={"landscape": _figure},
     verification=VerificationRules(rounding=lambda number: number.cost_rounding),

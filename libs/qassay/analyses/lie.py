@@ -1,10 +1,12 @@
 """The Lie analysis on the client: the dynamical Lie algebra that the circuit's gates generate."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
 
+from qassay._display.quantities import Quantity
 from qassay._display.wording import counted, dimension_text
 from qassay._views.base import Json, View, nested
 from qassay.analyses.record import Remark, ResultRecord, RunAgain, VerificationRules
@@ -122,9 +124,31 @@ def _list_to_saved_bound(saved: Any, rerun: Json, run_again: RunAgain) -> tuple[
     )
 
 
+def _quantities(result: Lie) -> Iterator[Quantity]:
+    digits = result.dimension_decimal
+    # A dimension beyond the range of a float stays only in its note.
+    dimension = int(digits) if digits and len(digits) < sys.float_info.max_10_exp else None
+    if result.upper_bound and dimension is not None:
+        yield Quantity("dimension", None, "bounded", (0, dimension))
+    elif dimension is not None:
+        yield Quantity("dimension", dimension, "exact")
+    elif digits:
+        yield Quantity("dimension", note=f"{'At most ' * result.upper_bound}{digits}")
+    elif result.status == "truncated" and not result.upper_bound:
+        yield Quantity("dimension", None, "bounded", (result.dimension_lower_bound, None))
+    if result.predicted_variance is not None:
+        note = result.prediction_note
+        yield Quantity("predicted_variance", result.predicted_variance, "approximate", note=note)
+    if result.name:
+        yield Quantity("algebra", note=f"{'Within ' * result.upper_bound}{result.name}")
+    if reason := result.reason or result.upper_bound_reason:
+        yield Quantity("warning", note=reason)
+
+
 RECORD = ResultRecord(
     view=Lie,
     text=_text,
+    quantities=_quantities,
     topic="Algebra",
     findings=lambda result: [Remark(_describe(result))],
     template="lie.html",

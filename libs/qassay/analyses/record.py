@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
+from qassay._display.quantities import Quantity
 from qassay._views.base import Json, View
 
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ RunAgain: TypeAlias = Callable[[Json], Json | None]
 
 # How far another processor may move a number of size 1.
 UNIT_ROUNDING = 1e-12
-# The errors that depend on the machine, and not on the request.
 
+_NOT_EXPORTED = Quantity("warning", note="Its numbers are only in the JSON.")
 _TONES: tuple[Tone, ...] = ("good", "neutral", "caution", "bad")
 
 
@@ -76,6 +77,7 @@ class ResultRecord(Generic[ResultView]):
     Attributes:
         view: The result's type.
         text: Yields the lines to print, given the result and the script's code.
+        quantities: Yields its numbers for CSV, LaTeX and data frames, each with its kind.
         starts_with_finding: Whether those lines open with a finding, which states its own premises.
         topic: The label of its findings on the page. By default it is the analysis's name.
         headline: Its sentence in the page's headline, given the result and the circuit's width.
@@ -91,6 +93,7 @@ class ResultRecord(Generic[ResultView]):
 
     view: type[ResultView]
     text: Callable[[ResultView, str], Iterable[str]]
+    quantities: Callable[[ResultView], Iterable[Quantity]] = lambda _: [_NOT_EXPORTED]
     starts_with_finding: Callable[[ResultView], bool] = lambda _: False
     topic: str | None = None
     headline: Callable[[ResultView, int], Remark] | None = None

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from qassay._display import drawing
 from qassay._display.estimates import IntervalEstimate
+from qassay._display.quantities import Quantity, quantities_of
 from qassay._display.wording import counted, engine_name
 from qassay._views.base import Failure, Interval, OpenInterval, View, nested
-from qassay.analyses.gradients import Shots, rounding_from_floor
+from qassay.analyses.gradients import Shots, rounding_from_floor, shots_quantities
 from qassay.analyses.record import (
     UNIT_ROUNDING,
     ComparedNumber,
@@ -360,9 +361,39 @@ def _was_cut_short(result: Any) -> bool:
     )
 
 
+def _quantities(result: Scaling) -> Iterator[Quantity]:
+    for point in result.points:
+        rows = [
+            *quantities_of(point, point.number_kind, "variance"),
+            *quantities_of(point, "exact", "observable_scale", is_detail=True),
+            *shots_quantities(point.shots, point.number_kind),
+        ]
+        if point.error:
+            rows = [Quantity("failure", note=f"At {point.n_qubits} qubits: {point.error.message}")]
+        layers = None if result.ignores_depth else point.n_layers
+        yield from (row._replace(qubits=point.n_qubits, layers=layers) for row in rows)
+    # Even a fit to exact points has only a 95% interval, from their scatter about its line.
+    is_approximate = any(point.number_kind == "approximate" for point in result.points)
+    kind = "approximate" if is_approximate else "sampled"
+    for fit in result.fits:
+        rows = [Quantity("verdict", note=fit.summary)]
+        for prefix, exponential, power_law in (
+            ("", fit.exponential, fit.power_law),
+            ("normalized_", fit.normalized_exponential, fit.normalized_power_law),
+        ):
+            if exponential and power_law:
+                rows.append(
+                    Quantity(f"{prefix}beta", exponential.beta, kind, exponential.beta_ci95)
+                )
+                rows.append(Quantity(f"{prefix}alpha", power_law.alpha, kind, power_law.alpha_ci95))
+        layers = None if result.ignores_depth or fit.depth else fit.n_layers
+        yield from (row._replace(name=fit.depth or "", layers=layers) for row in rows)
+
+
 RECORD = ResultRecord(
     view=Scaling,
     text=_text,
+    quantities=_quantities,
     starts_with_finding=lambda result: bool(result.fits),
     headline=_headline,
     findings=_findings,

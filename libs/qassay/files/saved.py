@@ -10,10 +10,21 @@ from qassay_engine.errors import QassayError
 from qsolve.host.files import write_whole
 
 FORMAT_VERSION = 1
+# How an exported CSV file and exported LaTeX begin.
+_EXPORT_STARTS = ("ansatz,analysis,quantity,", "% Written by qassay.")
 
 
 def write_saved(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
     write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **data}, indent=1) + "\n")
+
+
+def holds_other_work(path: Path) -> bool:
+    """Returns whether an export to a path would replace a data file, a paper or the like."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        start = stream.read(100)
+    return bool(start) and not start.startswith(_EXPORT_STARTS)
 
 
 class SearchFiles(NamedTuple):

@@ -21,7 +21,7 @@ from qassay_runner.problems.uses import CircuitUse, read_use
 from qassay_runner.problems.watcher import ScriptWatcher, StopScript
 from qassay_runner.scripts.running import Script
 from qassay_runner.scripts.text import COST_GLOBAL
-from qassay_wire.observables import named_qubits
+from qassay_wire.observables import named_qubits, with_few_digits
 from qassay_wire.premises import NAME_AN_OBSERVABLE
 
 _MAX_READ_USES = 8
@@ -142,7 +142,7 @@ class _ProblemChooser:
             text += f", {weights:,} {noun} on {counted(qubits, 'qubit')}"
             text += ", with noise" if has_noise(training.problem) else ""
         is_alike = any(t is not training and t.site == training.site for t in self._trainings)
-        cost = training.problem.cost if is_alike and training.problem else ""
+        cost = with_few_digits(training.problem.cost) if is_alike and training.problem else ""
         return f"{text}, cost {textwrap.shorten(cost, 48, placeholder=' …')}" if cost else text
 
     def _from_training(self, training: SeenTraining) -> ScriptProblem:
