@@ -58,7 +58,7 @@ class FamilyMember:
         layers = [layer for layer, _ in self._layering.layers]
         last = [self.lowered.clifford.pull_back(term)[1] for term in terms]
         rotations = [rotation for layer in layers for rotation in layer]
-        depths = [depth for depth, layer in enumerate(layers) for _ in layer]
+        depths = np.array([depth for depth, layer in enumerate(layers) for _ in layer])
         for places in orders_along([*([r.axis for r in layer] for layer in layers), last]):
             order = np.lexsort((places[: len(rotations)], depths))
             timed = (rotations[k]._replace(gate_index=time) for time, k in enumerate(order))

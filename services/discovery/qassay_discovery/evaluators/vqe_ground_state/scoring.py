@@ -24,7 +24,7 @@ _CURVE_POINTS = 50
 _SOLVED = 0.1  # Of the way from the ground energy to the mean one.
 _LOOSE_GATES_PER_QUBIT = 4
 _IDLE_GRADIENT = 1e-9  # Of the coefficients' sum.
-_APPROACH = 3  # Another start bears a result out if its error is at most this many times as large.
+_APPROACH = 10  # Another start bears a result out if its error is within this factor.
 _FRESH_ROUNDS = 3
 
 
