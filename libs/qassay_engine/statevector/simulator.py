@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from qassay_engine.angle_checks import check_results
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.circuit import Circuit
+from qassay_engine.lowering import Rotation
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.statevector import kernels
-from qassay_engine.statevector.plan import make_plan, needs_complex, real_string
+from qassay_engine.statevector.plan import CpuPlan, make_plan, needs_complex, real_string
 from qassay_engine.statevector.terms import Terms, make_terms, observable_terms
 from qassay_engine.statevector.workspace import Workspace
+
+# One job makes many simulators of a circuit, and planning a deep one takes longer than running it.
+_PLANS: WeakKeyDictionary[ReducedCircuit, tuple[CpuPlan, list[Rotation]]] = WeakKeyDictionary()
 
 
 class DeviceWorkspace(Protocol):
@@ -44,7 +49,9 @@ class Simulator:
         self.term_count = len(observable)
         self._circuit = circuit
         self._complex_state = needs_complex(reduced)
-        self._plan, self._rotations = make_plan(reduced)
+        if reduced not in _PLANS:
+            _PLANS[reduced] = make_plan(reduced)
+        self._plan, self._rotations = _PLANS[reduced]
         self.terms = observable_terms(observable, self._complex_state)
 
     def costs(self, work: AnyWorkspace, values: Floats) -> Floats:
