@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from qassay_engine.arrays import Floats, Integers
+from qassay_engine.arrays import Floats
 from qassay_engine.compiling import kernel
 from qassay_engine.errors import QassayError
 from qassay_engine.pauli import IDENTITY, PauliSum, bits, support_of
-from qassay_engine.statevector.plan import real_string
-from qassay_engine.statevector.vectors import parity_sign
+from qassay_engine.statevector.terms import CHUNK, Terms, apply_terms, observable_terms
+from qassay_engine.statevector.vectors import LANES
 
 MAX_SPECTRUM_QUBITS = 22
 
@@ -38,22 +38,22 @@ def ground_energy(observable: PauliSum) -> float:
         )
     # A complex matrix has the eigenvalues of a real one twice its size.
     imaginary = any((pauli.x & pauli.z).bit_count() % 2 for pauli in terms)
-    x, z, signs = np.array([real_string(pauli, imaginary) for pauli in terms]).T.copy()
     bound = sum(map(abs, terms.values()))
-    weights, size = signs * list(terms.values()), 1 << (width + imaginary)
+    scaled = observable_terms({pauli: c / bound for pauli, c in terms.items()}, imaginary)
+    size = max(1 << (width + imaginary), LANES)  # Idle qubits only repeat the eigenvalues.
     if size <= _MAX_DENSE_SIZE:
-        return constant + float(np.linalg.eigvalsh(_apply(x, z, weights, np.eye(size)))[0])
+        return constant + bound * float(np.linalg.eigvalsh(_apply(scaled, np.eye(size)))[0])
     from scipy.sparse.linalg import LinearOperator, eigsh  # Slow to import.
 
     def multiply(vector: Floats) -> Floats:
-        image: Floats = _apply(x, z, weights / bound, vector.reshape(size, 1).copy())
-        return image[:, 0] - 2 * vector
+        image: Floats = _apply(scaled, vector.reshape(1, size).copy())[0]
+        return image - 2 * vector
 
     # ARPACK misses an eigenvalue of zero, so `multiply` shifts them all below it.
     start = np.random.default_rng(0).standard_normal(size)
     _, vectors = eigsh(LinearOperator((size, size), multiply, dtype=float), 1, which="SA", v0=start)
-    ground = np.ascontiguousarray(vectors)
-    return constant + float(np.vdot(ground, _apply(x, z, weights, ground)))
+    ground = np.ascontiguousarray(vectors.T)
+    return constant + bound * float(np.vdot(ground, _apply(scaled, ground)))
 
 
 def spectral_width(observable: PauliSum) -> float:
@@ -70,17 +70,16 @@ def _on_used_qubits(terms: PauliSum) -> PauliSum:
     return {p._replace(x=packed(p.x), z=packed(p.z)): c for p, c in terms.items()}
 
 
-def _apply(x: Integers, z: Integers, weights: Floats, columns: Floats) -> Floats:
-    """Returns the sum of weight · X^x Z^z, applied to each column."""
-    out = np.zeros(columns.shape)
-    _add_images(x, z, weights, columns, out)
-    return out
+def _apply(terms: Terms, rows: Floats) -> Floats:
+    """Returns the sum of the terms, applied to each row."""
+    images = np.empty(rows.shape)
+    _set_images(terms, 0, 1, rows, images, np.zeros(CHUNK))
+    return images
 
 
 @kernel
-def _add_images(x: Integers, z: Integers, weights: Floats, columns: Floats, out: Floats) -> None:
-    for k in range(len(x)):
-        for u in range(len(columns)):
-            weight = weights[k] * parity_sign(u & z[k])
-            for column in range(columns.shape[1]):
-                out[u ^ x[k], column] += weight * columns[u, column]
+def _set_images(
+    terms: Terms, first: int, batch: int, rows: Floats, images: Floats, table: Floats
+) -> None:
+    for k in range(len(rows)):
+        apply_terms(terms, first, len(terms.x), rows.shape[1], batch, rows[k], images[k], table)
