@@ -56,7 +56,7 @@ docs: setup
 BENCH = verdicts repairs gradients noise expressibility wide layers loss fisher kernel lie latency \
     reading lint workflow_lint sim_cpu sandboxed_runs candidates training qec audits search synthesis \
     compare desktop stalls gateway replicas capacity growth_lab growth_runner \
-    growth_workflows growth_discovery growth_gateway
+    growth_workflows growth_discovery growth_gateway interfaces
 # PauLie, a peer in lie.py, needs Python 3.12 or later.
 PYTHON312 = $(shell $(UV) python find '>=3.12' 2> /dev/null)
 NEWER = $(UV) run --quiet --frozen --isolated --python $(PYTHON312) --no-dev --group bench python
