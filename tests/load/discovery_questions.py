@@ -4,12 +4,16 @@ import math
 from pathlib import Path
 from random import Random
 
+import numpy as np
+
 from load.chains import ising_energy
 from load.questions import Json, Question, expect
 from qassay_wire.discovery import (
     audit_request,
+    bind_request,
     conjecture_request,
     evaluate_request,
+    improve_request,
     mutate_request,
 )
 
@@ -31,6 +35,14 @@ include "stdgates.inc";
 qubit[3] q;
 ccx q[0], q[1], q[2];
 rz({angle!r}) q[{qubit}];
+"""
+_NO_GATES = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[3];\n'
+_FIXED_PAIR = """\
+OPENQASM 3.0;
+include "stdgates.inc";
+qubit[2] q;
+ry({angle!r}) q[0];
+cx q[0], q[1];
 """
 
 
@@ -101,6 +113,41 @@ def score_surface(random: Random) -> Question:
 
     candidate = _candidate(random, program, "qec_memory", config)
     return Question("Evaluate", evaluate_request(candidate), check)
+
+
+def search_round(random: Random) -> Question:
+    """One round of a search from nothing. Any state of three qubits needs at most 3 CX gates."""
+    target = np.random.default_rng(random.getrandbits(32)).normal(size=8)
+    target /= np.linalg.norm(target)
+    config = {"target": {"kind": "amplitudes", "amplitudes": target.tolist()}}
+
+    def check(answer: Json) -> None:
+        # Qiskit takes a second to load, which the other scenarios need not pay.
+        from qiskit import QuantumCircuit
+        from qiskit.quantum_info import Statevector
+
+        circuits = [QuantumCircuit.from_qasm_str(each["program"]) for each in answer["responses"]]
+        hits = [c for c in circuits if abs(target @ Statevector(c).data) ** 2 >= 0.999]
+        cheap = any(circuit.num_nonlocal_gates() <= 3 for circuit in hits)
+        expect("The truth that a circuit makes the state in 3 CX gates", cheap, True)
+
+    request = improve_request(_candidate(random, _NO_GATES, "state_synthesis", config), start=False)
+    return Question("ImproveCircuit", request, check, whole_stream=True)
+
+
+def bind_champion(random: Random) -> Question:
+    """The target is cos(a/2)|00> + i sin(a/2)|11>, and the candidate lacks its phase."""
+    angle = random.uniform(0.1, 1.4)
+    amplitudes = [math.cos(angle / 2), 0, 0, [0, math.sin(angle / 2)]]
+    config = {"target": {"kind": "amplitudes", "amplitudes": amplitudes}}
+    program = _FIXED_PAIR.format(angle=angle)
+    request = bind_request(_candidate(random, program, "state_synthesis", config), [])
+
+    def check(answer: Json) -> None:
+        expect("The fidelity", answer["value"], 1 - math.sin(angle) ** 2 / 2)
+        expect("The number of CX gates", answer["gate_counts"]["cx"], 1)
+
+    return Question("BindCandidate", request, check)
 
 
 def conjecture(random: Random) -> Question:

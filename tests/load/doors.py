@@ -45,10 +45,12 @@ class GrpcDoor:
             route.path, route.request_type.SerializeToString, route.response_type.FromString
         )
         try:
-            *_, last = start(question.request, timeout=PATIENCE_SECONDS)
+            responses = [*start(question.request, timeout=PATIENCE_SECONDS)]
         except grpc.RpcError as failure:
             raise error_from_rpc(failure) from None
-        return to_json(last)
+        if question.whole_stream:
+            return {"responses": [*map(to_json, responses)]}
+        return to_json(responses[-1])
 
     def close(self) -> None:
         self._channel.close()

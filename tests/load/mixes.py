@@ -48,14 +48,26 @@ OCCASIONAL: dict[str, list[Kind]] = {
         model.kernel,
         model.repair,
     ],
-    "discovery": [discovery.score_gate, discovery.score_surface, discovery.conjecture],
+    "discovery": [
+        discovery.score_gate,
+        discovery.score_surface,
+        discovery.search_round,
+        discovery.bind_champion,
+        discovery.conjecture,
+    ],
 }
 _BY_SERVICE = {name: mix | dict.fromkeys(OCCASIONAL[name], 1) for name, mix in HOURLY.items()}
 EVERY_KIND = {kind: count for mix in _BY_SERVICE.values() for kind, count in mix.items()}
 
-# The WebSocket protocol has no workflows, repairs or circuits as data.
+# The WebSocket protocol has no workflows, repairs or circuits as data. The editor's messages are
+# sent only as the runner's calls.
 _ONLY_GRPC = {ansatz.lint_circuit, ansatz.sampled_gradients, workflow.lint_workflow}
-_ONLY_GRPC |= {*_BY_SERVICE["runner"], model.repair}
+_ONLY_GRPC |= {
+    *_BY_SERVICE["runner"],
+    model.repair,
+    discovery.search_round,
+    discovery.bind_champion,
+}
 MIXES = _BY_SERVICE | {
     "websocket": {k: count for k, count in EVERY_KIND.items() if k not in _ONLY_GRPC}
 }

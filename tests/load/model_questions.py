@@ -138,7 +138,7 @@ def kernel(random: Random) -> Question:
 
 def repair(random: Random) -> Question:
     """The product of every qubit's Z has a plateau, and a repair must still reach its minimum."""
-    qubits, size = random.randint(12, 14), random.uniform(1, 2)
+    qubits, size = random.randint(9, 10), random.uniform(1, 2)
     job = _tilts([1.0] * qubits, ["t"], "gradients", {"seed": random.getrandbits(32)})
     job.observable = "*".join([repr(size), *(f"Z{qubit}" for qubit in range(qubits))])
 

@@ -15,11 +15,15 @@ class WrongAnswerError(Exception):
 
 
 class Question(NamedTuple):
-    """An RPC's name, its request, and a check of its last response as the protocol's JSON."""
+    """An RPC's name, its request, and a check of its last response as the protocol's JSON.
+
+    With `whole_stream`, the check gets every response, as a list under `responses`.
+    """
 
     method: str
     request: Message
     check: Callable[[Json], None]
+    whole_stream: bool = False
 
 
 Kind = Callable[[Random], Question]
