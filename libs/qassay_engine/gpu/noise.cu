@@ -4,12 +4,6 @@
 
 constexpr int COPIES = 1 << COPY_BITS;
 
-template <bool WITH_DERIVATIVES, int COPY_COUNT>
-struct Variant {
-    static constexpr bool DERIVATIVES = WITH_DERIVATIVES;
-    static constexpr int COUNT = COPY_COUNT;
-};
-
 // A thread's share of `sweep_noisy`: COUNT values of the idle bits, of which the first lies at
 // `source` and `target`. With DERIVATIVES, it adds source · state to shared[slot, thread].
 template <bool DERIVATIVES, int COUNT>
@@ -56,6 +50,16 @@ __device__ __forceinline__ void multiply_rows(
     }
 }
 
+// This is no lambda, because NVRTC 13.0 takes a generic one for a host function.
+template <typename... Arguments>
+__device__ __forceinline__ void multiply_any(bool derivatives, bool copies, Arguments... rest) {
+    if (derivatives) {
+        copies ? multiply_rows<true, COPIES>(rest...) : multiply_rows<true, 1>(rest...);
+    } else {
+        copies ? multiply_rows<false, COPIES>(rest...) : multiply_rows<false, 1>(rest...);
+    }
+}
+
 // Multiplies the source by a sparse matrix, into the target, for each value of the idle bits.
 // strides[bit] is an idle bit's stride in the source and in the target. A thread takes COPIES of
 // those values, or one if they would not fill a block. Unless `state` is negative, it also sets
@@ -81,17 +85,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) sweep_noisy(
         for (int slot = 0; slot < SLOTS; slot++) shared[slot * THREADS + threadIdx.x] = 0;
     }
     if (!(idle >> idle_bits)) {
-        auto multiply = [&](auto variant) {
-            multiply_rows<decltype(variant)::DERIVATIVES, decltype(variant)::COUNT>(
-                arenas + point * room, rows, entries, weights,
-                slots + point * slot_count + first_slot, first_row, end_row, strides, from, to,
-                source, target, state);
-        };
-        if (state < 0) {
-            has_copies ? multiply(Variant<false, COPIES>{}) : multiply(Variant<false, 1>{});
-        } else {
-            has_copies ? multiply(Variant<true, COPIES>{}) : multiply(Variant<true, 1>{});
-        }
+        multiply_any(
+            state >= 0, has_copies, arenas + point * room, rows, entries, weights,
+            slots + point * slot_count + first_slot, first_row, end_row, strides, from, to, source,
+            target, state);
     }
     if (state < 0) return;
     __syncthreads();
