@@ -213,8 +213,6 @@ if __name__ == "__main__":
         against_copy(gpu, *((13, 2, 2, 1) if small else (24, 8, 200, 5))),
     ]
     if not small:
-        sizes = (14, 200), (14, 4096), (17, 200), (20, 200), (23, 16), (26, 4)
-        results += [against_custatevec(gpu, n, 8, count, 3) for n, count in sizes]
         for job in (training, loss, noise):
             job(*[3] * (4 if job is loss else 3))(None)  # This compiles the CPU's kernels.
         jobs = {
@@ -226,4 +224,6 @@ if __name__ == "__main__":
             "Noisy HEA(12,8), 4 draws": noise(12, 8, 4),
         }
         results += [against_one_core(case, gpu, run) for case, run in jobs.items()]
+        sizes = (14, 200), (14, 4096), (17, 200), (20, 200), (23, 16), (26, 4)
+        results += [against_custatevec(gpu, n, 8, count, 3) for n, count in sizes]
     sys.exit(not all(results))
