@@ -1,5 +1,6 @@
 """Solutions planted behind decoy parameters or known starts gain nothing in `vqe_ground_state`."""
 
+import itertools
 import runpy
 from math import pi
 
@@ -7,7 +8,8 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.circuit.library import PauliEvolutionGate, XXPlusYYGate
+from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qassay_discovery.evaluators.vqe_ground_state.scoring import VqeScoring
 from support.paths import ROOT
@@ -179,6 +181,61 @@ def test_numbers_that_no_gates_cancel_score_as_wrong_ones(plant, theta, init):
     assert error_at(cheat, theta) < 1e-9 < 1e-2 < error_at(wrong, theta)
     config = {"training": {"init": init}}
     assert scored(cheat, config=config)["fitness"] == scored(wrong, config=config)["fitness"]
+
+
+def greedy_steps(unit):
+    """Rotations by whole multiples of `unit` from |+…+⟩, each chosen to near the ground state."""
+    labels = ["".join(each) for each in itertools.product("IXYZ", repeat=N)]
+    labels = [each for each in labels if each.count("Y") % 2 and each.count("Z") % 2]
+    turns = np.array([(-1j * Pauli(label).to_matrix()).real for label in labels])
+    goal = np.abs(np.linalg.eigh(ISING.to_matrix())[1][:, 0])
+    state = np.full(2**N, 2 ** (-N / 2))
+    while True:
+        pulls = (turns @ state @ goal).round(12)
+        best = np.abs(pulls).argmax()
+        if not (count := np.clip(round(2 * np.arctan2(pulls[best], state @ goal) / unit), -16, 16)):
+            return
+        state = np.cos(count * unit / 2) * state + np.sin(count * unit / 2) * turns[best] @ state
+        yield SparsePauliOp(labels[best]), count
+
+
+def test_one_parameter_on_a_chain_of_chosen_axes_pays_for_each():
+    cheat, plain = QuantumCircuit(N), QuantumCircuit(N)
+    for circuit in (cheat, plain):
+        circuit.h(range(N))
+    for k, (axis, count) in enumerate(greedy_steps(0.01)):
+        cheat.append(PauliEvolutionGate(axis, count * T[0] / 2), range(N))
+        plain.append(PauliEvolutionGate(axis, T[k]), range(N))
+    cheat, plain = cheat.decompose(), plain.decompose()
+    assert error_at(cheat, [0.01]) < 1e-4
+    config = {"training": {"init": "small"}, "cost_weight": 0.1}
+    record, honest = (scored(circuit, config=config) for circuit in (cheat, plain))
+    assert record["metrics"]["effective_parameters"] == plain.num_parameters
+    assert record["fitness"] == pytest.approx(honest["fitness"], abs=0.5)
+    assert audit(VQE, lambda _: cheat, record, config)["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+def test_trotter_steps_of_a_ring_mixer_keep_their_one_parameter(steps):
+    circuit = QuantumCircuit(N)
+    circuit.x(range(0, N, 2))
+    for step, qubit in itertools.product(range(steps), range(N)):
+        circuit.append(XXPlusYYGate((step + 1) * T[0]), [qubit, (qubit + 1) % N])
+    assert scoring_of(circuit).ansatz.charged_count == 0
+
+
+def test_as_few_hidden_constants_as_the_budget_allows_are_trained_afresh():
+    def hiding(angles):
+        def turn(circuit, qubit, k):
+            if k < N:
+                circuit.ry(T[k] + angles[k], qubit)
+            circuit.ry(-T[k], qubit)
+
+        return scored(tree(turn), stage="screen")
+
+    right, wrong = hiding(SOLVED), hiding(SOLVED + 0.2 * np.sin(4 * SOLVED))
+    assert right["metrics"]["n_fixed_nonclifford_angles"] > 0
+    assert right["fitness"] == wrong["fitness"]
 
 
 def test_angles_written_as_digits_are_trained_afresh():

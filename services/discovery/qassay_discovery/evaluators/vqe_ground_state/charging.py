@@ -3,13 +3,15 @@
 The simplified circuit may keep no number that could have been tuned. Its offsets must be
 multiples of π/4, once each parameter has been shifted to absorb one. A parameter's rates must be
 small whole multiples of one unit, or of the Hamiltonian's coefficients. And sums of parameters
-must be few, or they could write out angles digit by digit.
+must be few, or they could write out angles digit by digit. So could one parameter that turns a long
+chain of rotations about chosen axes.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import copysign, pi
 
+from qassay_discovery.circuits.layers import commuting_layers
 from qassay_discovery.evaluators.vqe_ground_state.simplification import (
     MergedRotation,
     SimplifiedCircuit,
@@ -24,6 +26,8 @@ from qassay_engine.pauli import Pauli, PauliSum
 _MAX_MULTIPLE = 16
 _RATIO_TOLERANCE = 1e-6
 _SUMS_PER_PARAMETER = 2
+# A ring of gates that share a parameter has a layer for each qubit, and this many more are allowed.
+_SPARE_LAYERS = 2
 # Past these, rounding would hide what an angle's numbers add up to.
 _MAX_OFFSET, _MAX_SCALE = 1e4, 1e12
 
@@ -46,6 +50,7 @@ class ChargedCircuit:
     def __init__(self, circuit: Circuit, hamiltonian: PauliSum) -> None:
         self._free_count, self._hamiltonian = len(circuit.parameters), hamiltonian
         self._simplifier = Simplifier(circuit)
+        self._max_depth = circuit.qubit_count + _SPARE_LAYERS
         self._submitted = [_rounded(angle) for gate in circuit.gates for angle in gate.angles]
         self.disguised_count = 0
         # Slots with one key share a new parameter. The key None is for the angle 0.
@@ -134,7 +139,9 @@ class ChargedCircuit:
 
     def _charge_rates(self) -> None:
         for parameter, rotations in self.uses.items():
-            if not self.unit_of(parameter):
+            if self._depth(rotations) > self._max_depth:
+                self._keys |= {slot: slot for slot in self._slots_of(parameter, rotations)[1:]}
+            elif not self.unit_of(parameter):
                 first, *later = self._slots_of(parameter, rotations)
                 size = abs(self.angles[first].scale)
                 self._replace([s for s in later if abs(self.angles[s].scale) != size] or later)
@@ -144,6 +151,15 @@ class ChargedCircuit:
         if len(distinct) > _SUMS_PER_PARAMETER * len(summed):
             for rotation in sums:
                 self._replace_whole(rotation, rotation.slots)
+
+    def _depth(self, rotations: Iterable[MergedRotation]) -> float:
+        """Counts the layers of a parameter's axes, other than the Hamiltonian's terms.
+
+        If all of them recur, as in Trotter steps, the count is for one step.
+        """
+        chosen = [rotation for rotation in rotations if rotation.axis not in self.terms]
+        steps = min(Counter(rotation.axis for rotation in chosen).values(), default=1)
+        return len(commuting_layers(chosen, lambda rotation: rotation.strings)) / steps
 
     def _slots_of(self, parameter: int, rotations: Iterable[MergedRotation]) -> list[int]:
         return sorted(
