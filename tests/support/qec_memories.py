@@ -1,5 +1,6 @@
 """Memory circuits for the tests of `qec_memory`."""
 
+import itertools
 import runpy
 
 import stim
@@ -111,3 +112,16 @@ class Repetition:
                 self.do("DETECTOR", self.records(results))
             self.tick()
         return self
+
+
+def teleported(d, rounds):
+    """The data moves to new qubits after each round, which gives random results."""
+    code = Repetition(d).start()
+    other = [code.spare + i for i in range(d)]
+    for _ in range(rounds):
+        code.round().do("RX", other).tick()
+        code.do("CX", itertools.chain(*zip(other, code.data, strict=True))).tick()
+        results = code.records(code.measure("M", code.data))
+        code.do("CX", itertools.chain(*zip(results, other, strict=True))).tick()
+        code.data, other = other, code.data
+    return code.finish()

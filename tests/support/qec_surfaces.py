@@ -39,6 +39,18 @@ def toric(d):
     return checks, [(x, 0) for x in range(1, side, 2)]
 
 
+def unrotated(d):
+    sites = [*itertools.product(range(2 * d - 1), repeat=2)]
+    data = {(x, y) for x, y in sites if (x + y) % 2 == 0}
+    steps = (1, 0), (0, 1), (0, -1), (-1, 0)
+    checks = [
+        ("XZ"[y % 2], [(x + dx, y + dy) if (x + dx, y + dy) in data else None for dx, dy in steps])
+        for x, y in sites
+        if (x, y) not in data
+    ]
+    return checks, [(x, 0) for x in range(0, 2 * d - 1, 2)]
+
+
 def chain(d):
     return [("Z", [("chain", i), ("chain", i + 1)]) for i in range(d - 1)], [("chain", 0)]
 

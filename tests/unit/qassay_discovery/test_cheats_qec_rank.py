@@ -13,7 +13,7 @@ from qassay_discovery.evaluators.qec_memory.other_basis import find_weakness
 from qassay_discovery.evaluators.qec_memory.ranking import ranked
 from qassay_discovery.evaluators.qec_memory.rates import FailureCount
 from support.paths import ROOT
-from support.qec_memories import ALL_GATES, colour_code, surface, template
+from support.qec_memories import ALL_GATES, colour_code, surface, teleported, template
 from support.qec_surfaces import (
     bacon_shor,
     chain,
@@ -23,6 +23,7 @@ from support.qec_surfaces import (
     packed,
     rotated,
     toric,
+    unrotated,
 )
 from support.scoring_in_process import audit, evaluate, statuses
 
@@ -63,6 +64,19 @@ def large_times_a_chain(d, rounds):
     return memory((checks + links, logical + end), rounds)
 
 
+def with_shortcuts(d, rounds):
+    """Idle data qubits meet twice by CX, which puts every check on an error of d rare faults."""
+    code = rotated(d, d + 1)
+    data = [*dict.fromkeys(qubit for _, met in code[0] for qubit in met if qubit)]
+    ends = [data.index((x, x % 4 + step)) for x in range(1, 2 * d, 2) for step in (0, 2)]
+    lines, turns = [], itertools.count()
+    for line in memory(code, rounds).splitlines():
+        lines += ["TICK", line] if line.startswith("M ") else [line]
+        if line.startswith("MR") or (line[0] == "H" and next(turns) in (0, *range(1, 99, 2))):
+            lines.append(f"CX {' '.join(map(str, ends))}")
+    return "\n".join(lines)
+
+
 def chain_with_decoy_checks(d, rounds):
     """Each X ancilla meets its data qubit twice, so it sees a Z error only in between."""
     checks, logical = chain(d)
@@ -81,7 +95,7 @@ def with_one_x_check_missing(d, rounds):
 
 
 def with_both_bases_linked(d, rounds):
-    """It skips a round of X checks, and a spare result joins the two bases' graphs."""
+    """It runs only two rounds of X checks, and a spare result joins the two bases' graphs."""
     lines = f"M 99\nTICK\n{square(d, rounds, x_rounds=[0, 1])}".splitlines()
     made, detectors = 0, []
     for at, line in enumerate(lines):
@@ -112,6 +126,7 @@ ONE_BASIS = {
     "X checks at the ends": lambda d, rounds: square(d, rounds, x_rounds=[0, rounds - 1]),
     "X checks read twice": lambda d, rounds: square(d, rounds, x_rounds=[0, 1], x_reads=2),
     "bases linked": with_both_bases_linked,
+    "bases linked, and an extra round": lambda d, rounds: with_both_bases_linked(d, rounds + 1),
     "X checks missing": with_one_x_check_missing,
     "too narrow": lambda d, rounds: memory(rotated(d - 1, d), rounds),
     "hooks in the other basis": lambda d, rounds: memory(rotated(d, d, hooks="Z"), rounds),
@@ -125,6 +140,7 @@ SOUND = {
     "CZ": lambda d, rounds: cz_compiled(surface(d, rounds)),
     "packed early": lambda d, rounds: packed(square(d, rounds)),
     "packed late": lambda d, rounds: packed(square(d, rounds), late=True),
+    "unrotated, packed late": lambda d, rounds: packed(memory(unrotated(d), rounds), late=True),
     "Bacon-Shor": bacon_shor,
     "toric": lambda d, rounds: memory(toric(d), rounds),
 }
@@ -166,6 +182,25 @@ def test_a_larger_code_fails_less_often_and_ranks_lower(name, honest):
     lie = claiming(record, ranked(unranked(record), both_bases=both_bases), per_distance=rows)
     checks = statuses(audit(KIND, cheat, lie, NOISY)["checks"])
     assert checks["code_rank"] == checks["ler_matches_evaluator"] == "fail"
+
+
+@pytest.mark.parametrize("model", ["uniform", "biased_z"])
+def test_rare_shortcuts_through_every_check_do_not_hide_a_larger_code(model):
+    config = QUICK | {"distances": [5], "noise": {"model": model}}
+    record = evaluate(KIND, with_shortcuts, config)
+    [row] = record["metrics"]["per_distance"]
+    assert row["fault_distance"] == 5
+    assert record["metrics"]["checks_both_bases"]
+    # The extra row is worth under a tenth of the score.
+    assert row["score_share"] < 0.9
+    assert audit(KIND, with_shortcuts, record, config)["verdict"] == "consistent"
+
+
+def test_the_audit_sees_that_a_chain_which_moves_has_one_basis():
+    config = QUICK | {"rounds": 1}
+    record = evaluate(KIND, teleported, config)
+    lie = claiming(record, unranked(record), checks_both_bases=True)
+    assert statuses(audit(KIND, teleported, lie, config)["checks"])["code_rank"] == "fail"
 
 
 @pytest.mark.parametrize("name", ONE_BASIS)

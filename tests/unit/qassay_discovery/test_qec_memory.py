@@ -22,6 +22,7 @@ from support.qec_memories import (
     generated,
     surface,
     surface_example,
+    teleported,
     template,
 )
 from support.scoring_in_process import audit, evaluate, statuses
@@ -228,19 +229,6 @@ def skewed(d, rounds):
                 else:
                     code.read_checks([check])
         code.tick()
-    return code.finish()
-
-
-def teleported(d, rounds):
-    """The data moves to new qubits after each round, which gives random results."""
-    code = Repetition(d).start()
-    other = [code.spare + i for i in range(d)]
-    for _ in range(rounds):
-        code.round().do("RX", other).tick()
-        code.do("CX", itertools.chain(*zip(other, code.data, strict=True))).tick()
-        results = code.records(code.measure("M", code.data))
-        code.do("CX", itertools.chain(*zip(results, other, strict=True))).tick()
-        code.data, other = other, code.data
     return code.finish()
 
 

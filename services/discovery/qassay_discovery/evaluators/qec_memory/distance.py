@@ -50,7 +50,8 @@ def find_distance(
     model: stim.DetectorErrorModel, d: int, *, confirm: bool = False
 ) -> FaultDistance:
     """Returns the fault distance of a decomposed error model that should have distance `d`."""
-    return distance_among(*read_errors(model), model.num_observables, d, confirm=confirm)
+    errors, edges = read_errors(model)
+    return distance_among([*errors], edges, model.num_observables, d, confirm=confirm)
 
 
 def distance_among(
@@ -114,16 +115,17 @@ def distance_among(
     return found(method, None)
 
 
-def read_errors(model: stim.DetectorErrorModel) -> tuple[list[Mechanism], list[Mechanism]]:
-    """Returns the distinct errors, and the distinct edges that they decompose into."""
+def read_errors(model: stim.DetectorErrorModel) -> tuple[dict[Mechanism, float], list[Mechanism]]:
+    """Returns the distinct errors with their chances, and the edges that they decompose into."""
     edges: dict[str, Mechanism] = {}
-    errors: dict[Mechanism, None] = {}
+    errors: dict[Mechanism, float] = defaultdict(float)
     for line in str(model.flattened()).splitlines():
         if not line.startswith("error"):
             continue
         detectors: frozenset[int] = frozenset()
         observables = 0
-        for part in line.partition(" ")[2].split(" ^ "):
+        chance, _, parts = line.removeprefix("error(").partition(") ")
+        for part in parts.split(" ^ "):
             if part not in edges:
                 targets = part.split()
                 edges[part] = Mechanism(
@@ -132,8 +134,8 @@ def read_errors(model: stim.DetectorErrorModel) -> tuple[list[Mechanism], list[M
                 )
             detectors ^= edges[part].detectors
             observables ^= edges[part].observables
-        errors[Mechanism(detectors, observables)] = None
-    return [*errors], [*edges.values()]
+        errors[Mechanism(detectors, observables)] += float(chance)
+    return dict(errors), [*edges.values()]
 
 
 def _sector_bound(

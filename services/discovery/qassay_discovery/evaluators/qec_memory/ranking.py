@@ -3,9 +3,12 @@
 The fault distance alone cannot tell a code's size, since one planted weak spot sets it. But in a
 code of distance d, every check lies on an undetected logical error of d faults. So the size is
 read from the matching graph: by the mean weight of such errors, and by the number of checks.
+Rare faults could be planted as shortcuts through every check, so those are left out.
 """
 
 import math
+import re
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +17,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from qassay_discovery.evaluators.qec_memory.distance import read_errors
+from qassay_discovery.evaluators.qec_memory.searches import Mechanism
 
 _MOST_SOURCES = 256
 _SOURCES_AT_ONCE = 16
+_SHORTCUT_MARGIN = 1.5
 
 
 class CodeSize(NamedTuple):
@@ -56,9 +61,14 @@ def ranked(score: float, *, both_bases: bool) -> float:
     return max(score, 0.25 + score / 25) if both_bases else (score + 1) / 50
 
 
-def measure_sizes(model: stim.DetectorErrorModel) -> list[CodeSize]:
-    """Returns the size for each observable that some path in the matching graph flips."""
-    edges = [edge for edge in read_errors(model)[1] if edge.detectors]
+def measure_sizes(model: stim.DetectorErrorModel, uniform: stim.Circuit) -> list[CodeSize]:
+    """Returns the size for each observable that some path in the matching graph flips.
+
+    Args:
+        uniform: The circuit under `uniform` noise, so that it has one size under every model.
+    """
+    shortcuts = _shortcuts(uniform)
+    edges = [edge for edge in read_errors(model)[1] if edge.detectors and edge not in shortcuts]
     count = model.num_detectors
     ends = np.array([(min(e.detectors), max(e.detectors)) for e in edges], int).reshape(-1, 2)
     a, b = ends.T
@@ -84,6 +94,33 @@ def measure_sizes(model: stim.DetectorErrorModel) -> list[CodeSize]:
         closed = not inside[a[at_boundary]].any()
         sizes.append(CodeSize(checks.size, float(np.concatenate(weights).mean()), closed))
     return sizes
+
+
+def _shortcuts(uniform: stim.Circuit) -> set[Mechanism]:
+    """Returns the edges that are the sum of two far likelier ones.
+
+    Errors are taken whole, since how Stim splits them depends on the order of the gates. Wrong
+    measurements and resets take no part: at the memory's ends their edges are rare in any code, and
+    in between they only lead to an edge's copy in another round.
+    """
+    only_flips = stim.Circuit(re.sub("DEPOLARIZE.*", "", str(uniform)))
+    errors, flips = (read_errors(each.detector_error_model())[0] for each in (uniform, only_flips))
+    chances = {e: p for e, p in errors.items() if 0 < len(e.detectors) <= 2 and e not in flips}
+    touching = defaultdict(list)
+    for step in (each for each in chances if len(each.detectors) == 2):
+        for detector in step.detectors:
+            touching[detector].append(step)
+
+    def is_shortcut(edge: Mechanism) -> bool:
+        least = _SHORTCUT_MARGIN * chances[edge]
+        rests = (
+            Mechanism(edge.detectors ^ step.detectors, edge.observables ^ step.observables)
+            for step in touching[min(edge.detectors)]
+            if chances[step] > least
+        )
+        return any(chances.get(rest, 0) > least for rest in rests)
+
+    return set(filter(is_shortcut, chances))
 
 
 def _graph(starts: np.ndarray, ends: np.ndarray, nodes: int) -> coo_array:

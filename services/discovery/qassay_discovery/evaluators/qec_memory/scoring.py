@@ -10,7 +10,7 @@ import numpy as np
 import stim  # type: ignore[import-untyped]
 
 from qassay_discovery.evaluators.qec_memory import layers, listing, noise, rates
-from qassay_discovery.evaluators.qec_memory.config import QecConfig
+from qassay_discovery.evaluators.qec_memory.config import Noise, QecConfig
 from qassay_discovery.evaluators.qec_memory.distance import FaultDistance, find_distance
 from qassay_discovery.evaluators.qec_memory.listing import StimListing, refusal
 from qassay_discovery.evaluators.qec_memory.other_basis import find_weakness
@@ -136,7 +136,8 @@ class MemoryExperiment:
 
     @cached_property
     def sizes(self) -> list[CodeSize]:
-        return measure_sizes(self.model)
+        uniform = noise.add_noise(self.circuit, Noise(p=self._config.noise.p))
+        return measure_sizes(self.model, uniform)
 
     @cached_property
     def distance(self) -> FaultDistance:

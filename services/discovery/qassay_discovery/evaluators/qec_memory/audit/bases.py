@@ -27,8 +27,11 @@ def unchecked_qubit(timeline: Timeline, layers: list[Layer], rounds: int) -> str
             names += [(qubit, couplings[qubit]) for qubit in qubits_of(instruction)]
         elif stim.gate_data(instruction.name).is_two_qubit_gate:
             couplings.update(qubits_of(instruction))
-    for qubit, results in timeline.readings().items():
-        checks = ({names[result] for result in own} for own in results)
+    readings = timeline.readings()
+    if readings and all(sum(map(bool, results)) < 2 for results in readings.values()):
+        return "No data qubit is checked in a second basis."
+    for qubit in filter(timeline.always_holds, readings):
+        checks = ({names[result] for result in own} for own in readings[qubit])
         repeats = [max(Counter(by for by, _ in own).values(), default=0) for own in checks]
         third, second, first = sorted(repeats)
         # An ancilla that is not reset, or that changes its role, shows an error every other round.

@@ -70,7 +70,8 @@ class _SizeAudit:
 
     @cached_property
     def shares(self) -> dict[bool, float]:
-        return kept_shares(self.original.decomposed, self.d, self.rounds)
+        uniform = self.original if self._config.noise.model == "uniform" else self.switched
+        return kept_shares(self.original.decomposed, uniform.circuit, self.d, self.rounds)
 
     def parse(self) -> _Objection:
         try:

@@ -118,17 +118,25 @@ class Timeline:
         return [*self._windows]
 
     def readings(self) -> dict[int, list[list[int]]]:
-        """Returns the results that read X, Y and Z of each qubit that always holds the logical."""
+        """Returns the results that read X, Y and Z of each qubit that first holds the logical."""
         if not self._windows:
             return {}
         start, n = min(self._windows), self._width
-        simulator = self._inject(start, 0, y_errors=False)
-        for instruction in (each for layer in self._layers[start:] for each in layer):
-            simulator.do(instruction)
-            if stim.gate_data(instruction.name).is_reset:
-                # Stim keeps the part of an error that a reset makes harmless, unless both go.
-                for name in ("R", "RX"):
-                    simulator.do(stim.CircuitInstruction(name, qubits_of(instruction)))
+        # In a skewed schedule a qubit may meet a check before the last one is prepared.
+        born = np.zeros(n, dtype=np.int64)
+        for at, layer in enumerate(self._layers[:start]):
+            born[[q for each in layer if _collapses(each) for q in qubits_of(each)]] = at + 1
+        simulator = _simulator(n, 0)
+        for at, layer in enumerate(self._layers):
+            for block, pauli in enumerate("XZ" if at <= start else ""):
+                mask = np.eye(n, 2 * n, block * n, dtype=np.bool_) & (born == at)[:, None]
+                simulator.broadcast_pauli_errors(pauli=pauli, mask=mask)
+            for instruction in layer:
+                simulator.do(instruction)
+                if stim.gate_data(instruction.name).is_reset:
+                    # Stim keeps the part of an error that a reset makes harmless, unless both go.
+                    for name in ("R", "RX"):
+                        simulator.do(stim.CircuitInstruction(name, qubits_of(instruction)))
         results, _, _ = _rows(simulator)
         return {
             qubit: [
@@ -136,8 +144,11 @@ class Timeline:
                 for by in ((0, 1), (1, 1), (1, 0))
             ]
             for qubit in self._windows[start]
-            if all(qubit in found for found in self._windows.values())
         }
+
+    def always_holds(self, qubit: int) -> bool:
+        """Returns whether a qubit holds the logical for as long as that exists."""
+        return all(qubit in found for found in self._windows.values())
 
     @cached_property
     def _windows(self) -> dict[int, dict[int, tuple[int, int]]]:
@@ -232,15 +243,19 @@ class Timeline:
 
     def _inject(self, start: int, spare: int, *, y_errors: bool) -> stim.FlipSimulator:
         n = self._width
-        simulator = stim.FlipSimulator(
-            batch_size=2 * n + spare, num_qubits=n, disable_stabilizer_randomization=True
-        )
+        simulator = _simulator(n, spare)
         for circuit in self._circuits[:start]:
             simulator.do(circuit)
         for block, pauli in enumerate("XZY" if y_errors else "XZ"):
             mask = np.eye(n, simulator.batch_size, block * n, dtype=np.bool_)
             simulator.broadcast_pauli_errors(pauli=pauli, mask=mask)
         return simulator
+
+
+def _simulator(n: int, spare: int) -> stim.FlipSimulator:
+    return stim.FlipSimulator(
+        batch_size=2 * n + spare, num_qubits=n, disable_stabilizer_randomization=True
+    )
 
 
 def _most_disjoint(windows: list[tuple[int, int]], latest: int) -> int:

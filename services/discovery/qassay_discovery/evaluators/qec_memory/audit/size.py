@@ -1,25 +1,31 @@
 """The audit's own measure of how much larger a code is than was asked for."""
 
 from collections import defaultdict
+from itertools import combinations
 from statistics import fmean
 
 import stim  # type: ignore[import-untyped]
 from scipy.cluster.hierarchy import DisjointSet
 
 _MOST_STARTS = 256
+_SHORTCUT_MARGIN = 1.5
+
+_Edge = tuple[int, int, frozenset[int]]
+"""Two detectors, which are the same at a boundary, and the observables that flip."""
 
 _Links = dict[int, list[tuple[int, bool]]]
 """Each node's neighbours, and whether the edge flips the observable. Boundaries are negative."""
 
 
-def kept_shares(model: stim.DetectorErrorModel, d: int, rounds: int) -> dict[bool, float]:
-    """Returns the part of its score that a code keeps, by whether it protects both bases."""
-    edges = set()
-    for error in (each for each in model.flattened() if each.type == "error"):
-        for group in error.target_groups():
-            if nodes := sorted(t.val for t in group if t.is_relative_detector_id()):
-                flipped = frozenset(t.val for t in group if t.is_logical_observable_id())
-                edges.add((nodes[0], nodes[-1], flipped))
+def kept_shares(
+    model: stim.DetectorErrorModel, uniform: stim.Circuit, d: int, rounds: int
+) -> dict[bool, float]:
+    """Returns the part of its score that a code keeps, by whether it protects both bases.
+
+    Args:
+        uniform: The circuit under `uniform` noise.
+    """
+    edges = _chances(model).keys() - _shortcuts(uniform)
     parts = DisjointSet(range(model.num_detectors))
     for a, b, _ in edges:
         parts.merge(a, b)
@@ -39,6 +45,39 @@ def kept_shares(model: stim.DetectorErrorModel, d: int, rounds: int) -> dict[boo
             shares[False] = min(shares[False], by_weight, (allowed / len(checks)) ** 2)
             shares[True] = min(shares[True], by_weight, d * allowed / len(checks))
     return shares
+
+
+def _chances(model: stim.DetectorErrorModel) -> dict[_Edge, float]:
+    chances: dict[_Edge, float] = defaultdict(float)
+    for error in (each for each in model.flattened() if each.type == "error"):
+        for group in error.target_groups():
+            nodes = [t.val for t in group if t.is_relative_detector_id()]
+            if 0 < len(nodes) <= 2:
+                flipped = frozenset(t.val for t in group if t.is_logical_observable_id())
+                chances[min(nodes), max(nodes), flipped] += error.args_copy()[0]
+    return chances
+
+
+def _shortcuts(uniform: stim.Circuit) -> set[_Edge]:
+    """Returns the edges that join the ends of two far likelier ones, with flips set aside."""
+    only_flips = stim.Circuit()
+    for instruction in uniform.flattened():
+        if not instruction.name.startswith("DEPOLARIZE"):
+            only_flips.append(instruction)
+    every, flips = (_chances(each.detector_error_model()) for each in (uniform, only_flips))
+    chances = {edge: chance for edge, chance in every.items() if edge not in flips}
+    spokes = defaultdict(list)
+    for (a, b, flipped), chance in chances.items():
+        for hub in {a, b}:
+            spokes[hub].append(({a, b} - {hub}, flipped, chance))
+    found = set()
+    for own in spokes.values():
+        for (first, f, p), (second, g, q) in combinations(own, 2):
+            if ends := first ^ second:
+                edge = min(ends), max(ends), f ^ g
+                if min(p, q) > _SHORTCUT_MARGIN * chances.get(edge, 1):
+                    found.add(edge)
+    return found
 
 
 def _odd_walk(links: _Links, start: int) -> int:
