@@ -81,7 +81,7 @@ Loss = Annotated[
     typer.Option(
         case_sensitive=False,
         help="The loss between the observable's mean and the labels. By default cross-entropy for "
-        "labels that are text, and else mse.",
+        "text or a few whole numbers, and else mse.",
     ),
 ]
 Noise = Annotated[

@@ -163,7 +163,7 @@ def analyze(
             dict of columns, an array of rows, or a pair `(X, y)`.
         label: The name of the column of `data` that holds the labels, or the labels themselves.
         loss: `mse` or `cross-entropy`, between the observable's mean and those labels. By default
-            the second for labels that are text, and else the first.
+            the second for text or a few whole numbers, and else the first.
         noise: `"depolarizing:P1,P2"`; `"fake:DEVICE[@SCALE]"` or a Qiskit backend, onto which the
             circuit is routed; an Aer `NoiseModel`; or `"none"`. By default the script's own.
         method: `auto`, the default; `sampling`; or `ppe` for Pauli propagation.

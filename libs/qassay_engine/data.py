@@ -7,9 +7,7 @@ from typing import Self
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-
-# More distinct numbers than this are amounts, and not the names of classes.
-_MAX_NUMERIC_CLASSES = 10
+from qassay_engine.labels import numeric_classes
 
 
 @dataclass(frozen=True)
@@ -41,17 +39,11 @@ class DataSet:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        """The classes in order, or none if the labels are amounts or absent.
-
-        Numbers name classes if there are just two, or if they are a few whole numbers that repeat.
-        """
+        """The classes in order, or none if the labels are amounts or absent."""
         if self.class_names or self.labels is None:
             return self.class_names
-        values = np.unique(self.labels)
-        most = 2 if self.holds_amounts else min(_MAX_NUMERIC_CLASSES, self.row_count // 2)
-        if len(values) == 2 or (2 < len(values) <= most and not (values % 1).any()):
-            return tuple(f"{value:g}" for value in values)
-        return ()
+        values = numeric_classes(self.labels.tolist(), holds_amounts=self.holds_amounts)
+        return tuple(f"{value:g}" for value in values)
 
     @cached_property
     def class_indices(self) -> Integers:

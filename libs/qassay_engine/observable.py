@@ -82,6 +82,13 @@ def format_observable(observable: PauliSum) -> str:
     return text[2:] if text.startswith("+") else "-" + text[2:]
 
 
+def bounds_of(observable: PauliSum) -> tuple[float, float]:
+    """Returns two numbers that the observable's mean lies between."""
+    middle = observable.get(IDENTITY, 0.0)
+    radius = sum(abs(c) for pauli, c in observable.items() if pauli != IDENTITY)
+    return middle - radius, middle + radius
+
+
 def _read_term(
     text: str, start: int, qubit_count: int, known: dict[str, Pauli]
 ) -> tuple[Pauli, float, int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from qassay_engine.wording import CANNOT_TRAIN
 
@@ -20,8 +21,14 @@ _FIRST_CLAUSE_END = re.compile(r"[:.](?=\s|$)|$")
 
 
 def premise_clause(premises: Sequence[str]) -> str:
-    """Returns the words to add to a sentence, with their comma, or none without premises."""
-    return f", {' and '.join(premises)}" if premises else ""
+    """Returns the words to add to a sentence, with their comma, or none without premises.
+
+    Examples:
+        >>> premise_clause(["assuming A", "assuming B", "with C"])
+        ', assuming A and assuming B, with C'
+    """
+    alike = groupby(premises, lambda premise: premise.partition(" ")[0])
+    return "".join(f", {' and '.join(group)}" for _, group in alike)
 
 
 def is_about_cost(text: str) -> bool:

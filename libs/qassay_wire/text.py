@@ -2,10 +2,12 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from qsolve.host.text import printable as printable
 
-_WIDTH = 96
+# A line that broke at a hyphen could split an option, such as --time-limit.
+_wrap = partial(textwrap.wrap, width=96, break_on_hyphens=False)
 
 
 def cut(text: str, width: int) -> str:
@@ -13,7 +15,7 @@ def cut(text: str, width: int) -> str:
 
 
 def prose(text: str) -> Iterator[str]:
-    yield from textwrap.wrap(printable(text), _WIDTH)
+    yield from _wrap(printable(text))
 
 
 def labelled(label: str, text: str, *sentences: str) -> Iterator[str]:
@@ -21,9 +23,7 @@ def labelled(label: str, text: str, *sentences: str) -> Iterator[str]:
     start = f"  {label:<15}"
     indent = " " * len(start)
     for first, part in ((start, text), (indent, " ".join(sentences))):
-        yield from textwrap.wrap(
-            printable(part), _WIDTH, initial_indent=first, subsequent_indent=indent
-        )
+        yield from _wrap(printable(part), initial_indent=first, subsequent_indent=indent)
 
 
 def warning_lines(warnings: Sequence[str]) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Formats runs and reports for a terminal. Nothing is wrapped, so text can be searched for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from qsolve._folder.manifest import ObjectiveSpec
 from qsolve._printable import printable, printable_lines
-from qsolve._results import RunOutput
+from qsolve._results import Result, RunOutput
 from qsolve._validation.cases import BenchmarkReport
 
 _MAX_EVENT_LENGTH = 100
@@ -19,13 +19,16 @@ def run_text(output: RunOutput, objective: ObjectiveSpec) -> str:
         return "-" if value is None else f"{value:.{objective.decimals}f} {objective.unit}".strip()
 
     stderr = result.uncertainty.stderr
+    # The model calls a value without a standard error exact, even if it came from shots.
+    no_stderr = "not estimated by the workflow" if provenance.shots else "exact"
     figures = [
         (f"{objective.label} (quantum)", shown(result.objective)),
         (f"{objective.label} (baseline)", shown(result.baseline_objective)),
         ("Gap", f"{100 * result.gap:.4g}%"),
-        ("Uncertainty", "exact" if stderr is None else f"sampling, stderr {stderr:.3g}"),
+        ("Uncertainty", no_stderr if stderr is None else f"sampling, stderr {stderr:.3g}"),
         ("Matches", "yes" if result.metrics and result.metrics.matches else "no"),
         ("Shots", str(provenance.shots)),
+        *_quality_figures(result),
         ("Time", f"{provenance.exec_time_s:.2f} s"),
         ("Result hash", provenance.result_hash),
     ]
@@ -73,6 +76,22 @@ def event_text(event: Mapping[str, Any]) -> str:
     if event["type"] != "stage":
         words.insert(0, str(event["type"]))
     return printable(" ".join(words)[:_MAX_EVENT_LENGTH])
+
+
+def _quality_figures(result: Result) -> Iterator[tuple[str, str]]:
+    """Yields how often the quantum method's samples were good, and how close to the ideal ones."""
+    for method in result.methods:
+        if method.role == "quantum" and method.p_reference is not None:
+            share = f"{100 * method.p_reference:.3g}%"
+            yield "p_reference", f"{share} of its samples are at least as good as the reference"
+    if scores := result.quality and result.quality.mitigation:
+        text = f"{scores.fidelity_raw:.3f}"
+        if scores.fidelity_mitigated != scores.fidelity_raw:
+            text += f" raw and {scores.fidelity_mitigated:.3f} mitigated"
+        text += f"; a noiseless device scores {scores.fidelity_floor:.3f} with as many shots"
+        if scores.coverage < 1:
+            text += f"; {100 * scores.coverage:.3g}% of the shots could be scored"
+        yield "Fidelity", text
 
 
 def _verdict(passed: bool) -> str:

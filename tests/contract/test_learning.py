@@ -127,6 +127,44 @@ def test_whole_numbers_under_a_squared_error_are_amounts(client):
     assert not found.provenance.data.classes
 
 
+@pytest.mark.parametrize("numbers", [(0, 1, 2), (1, 2)])
+def test_numbered_classes_get_the_answer_that_named_ones_do(client, numbers):
+    places = np.digitize(POINTS[:, 0], np.linspace(-2.5, 2.5, len(numbers) + 1)[1:-1])
+    numbered, named = (
+        client.analyze(
+            model(),
+            data=(POINTS, labels[places]),
+            inputs="x",
+            analyses=["training"],
+            settings=SHORT,
+        )
+        for labels in (np.array(numbers), np.array(list("abc")))
+    )
+    assert numbered.training.finding == named.training.finding
+    assert "the cross-entropy over 120 rows" in numbered.training.finding
+    assert "rows and with" not in numbered.training.finding
+    assert "6.283" not in numbered._repr_html_().partition("Provenance")[2]
+
+
+def test_an_assumed_output_is_scaled_to_amounts_and_a_given_one_is_said_to_fall_short(client):
+    prices = 300 + 100 * np.cos(POINTS + 0.4).sum(axis=1) / 2
+    options = {"data": (POINTS, prices), "inputs": "x", "analyses": ["training"], "settings": SHORT}
+    run = client.analyze(model(), **options).training
+    means = np.cos(POINTS + list(run.best_point.values())).mean(axis=1)
+    outputs = np.interp(means, (-1, 1), (prices.min(), prices.max()))
+    expected = np.mean((outputs - prices)[run.learning.held_out_rows] ** 2)
+    assert run.learning.scores[0].value == pytest.approx(expected) and expected < prices.var() / 10
+    assert "scaled to the labels' range: " in run.finding
+    assert "its output cannot reach: " in client.analyze(model(), "Z0", **options).training.finding
+
+
+def test_a_column_that_turns_its_gate_many_times_is_named(client):
+    table = {"length": POINTS[:, 0], "mass": np.linspace(0, 200 * np.pi, len(POINTS))}
+    found = client.analyze(model(), data=table, inputs="x", analyses=["entanglement"])
+    [warning] = found.provenance.warnings
+    assert "up to 100 full times over their range: mass." in warning
+
+
 SCRIPT = """
 import numpy as np
 from qiskit import QuantumCircuit

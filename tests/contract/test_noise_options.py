@@ -1,6 +1,7 @@
 """Noise from the command, the client and the WebSocket, through real services."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -65,6 +66,20 @@ def test_the_command_routes_onto_a_fake_device(server, tmp_path):
         "noise",
         "given",
     )
+
+
+def test_a_result_shows_what_runs_on_the_device_under_a_short_headline(client):
+    circuit = real_amplitudes(4, reps=1, entanglement="full")
+    short = {"training": {"steps": 10, "restarts": 2}}
+    analyses = ["gradients", "training"]
+    found = client.analyze(circuit, "Z0", noise="fake:manila", analyses=analyses, settings=short)
+    placed, page = found.provenance.noise, found._repr_html_()
+    assert placed.two_qubit_gate_count > found.provenance.costs.two_qubit_gates == 6
+    for text in (" ".join(str(found).split()), page):
+        assert f"{placed.two_qubit_gate_count} two-qubit gates once compiled" in text
+        assert f"end at {str(placed.physical_qubits)[1:-1]}" in text
+    headline, detail = re.search('q-headline">(.*)</p>\\s*<p class="q-detail">(.*)', page).groups()
+    assert "fake:manila" in headline and len(headline) <= 140 and "true error" in detail
 
 
 def test_an_unknown_device_fails_the_job(client):

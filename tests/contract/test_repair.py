@@ -114,6 +114,7 @@ def test_a_plateau_gets_verified_repairs_best_first_and_its_file_is_left_alone(f
     assert (folder / "plateau.py").read_text() == PLATEAU
     page = (folder / "page.html").read_text()
     assert "A repair is verified" in page and page.count("<svg") == 2
+    assert "trained by Adam on exact gradients" in page
 
 
 def test_each_repair_is_reproduced_by_its_arguments_and_trains_in_pennylane(found, command, folder):

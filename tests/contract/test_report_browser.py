@@ -2,7 +2,9 @@ import base64
 import re
 
 import pytest
+from qiskit.circuit.library import real_amplitudes
 
+import qassay
 from support.browser import CHROMIUM, DRIVER, LAPTOP, PHONE, start_browser
 from support.sample_results import MARKUP, SHORT_MARKUP, compared, marked_up
 
@@ -46,6 +48,15 @@ def test_a_report_is_self_contained_quiet_and_fits(browser, pages, name, width):
     smallest, outside = browser.run(FIGURE_TEXT)
     assert smallest > 10
     assert outside < 2
+
+
+def test_a_tile_never_breaks_inside_a_number(browser, server, tmp_path):
+    with qassay.Client(server.grpc_address, token=server.token) as client:
+        found = client.analyze(real_amplitudes(2), "0.001*Z0", method="sampling")
+    found.report(tmp_path / "small.html")
+    browser.open(tmp_path / "small.html", 860)
+    parts = browser.run("[...document.querySelectorAll('.q-number')].map(n => n.getClientRects())")
+    assert len(parts) >= 6 and {len(rectangles) for rectangles in parts} == {1}
 
 
 def test_users_markup_shows_as_text(browser, pages):

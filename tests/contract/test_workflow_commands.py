@@ -55,6 +55,16 @@ def test_json_is_alone_on_standard_output(qassay, tmp_path):
     assert done.exit_code == 0
 
 
+def test_a_noisy_run_shows_its_quality_and_is_not_called_exact(qassay, tmp_path):
+    samples = "[{'solution': best.solution, 'p': 0.25}, {'solution': [0, 0], 'p': 0.75}]"
+    body = f"best = super().quantum(ctx); return Outcome(best.solution, -3, samples={samples})"
+    folder, out = write_workflow(tmp_path, f"def quantum(self, ctx): {body}"), tmp_path / "out.json"
+    text = " ".join(qassay("run", folder, "--target", "fake:manila", "--out", out).stdout.split())
+    scores = RunOutput.model_validate_json(out.read_text()).result.quality.mitigation
+    assert f"Fidelity {scores.fidelity_raw:.3f}" in text and "p_reference 25%" in text
+    assert "Uncertainty not estimated" in text
+
+
 def test_an_estimate(qassay, tmp_path):
     done = qassay("run", write_workflow(tmp_path, before_quantum("os._exit(1)")), "--estimate")
     assert done.exit_code == 0 and "Shots 100" in " ".join(done.stdout.split())

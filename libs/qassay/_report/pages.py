@@ -12,7 +12,12 @@ from qassay._display import drawing, wording
 from qassay._display.estimates import IntervalEstimate
 from qassay._report import comparison_table, listing, repair_table
 from qassay._report.contents import AnalysisContents, ComparisonContents, RepairContents
-from qassay._report.provenance import grouped_facts, problem_facts, provenance_facts
+from qassay._report.provenance import (
+    grouped_facts,
+    observable_text,
+    problem_facts,
+    provenance_facts,
+)
 from qassay._report.repair_figures import repair_figures
 from qassay._report.verdict import analysis_verdict, comparison_verdict, repair_verdict, topic
 from qassay.analyses.gradients import describe_method
@@ -140,6 +145,7 @@ def repair_html(found: RepairContents, *, in_notebook: bool) -> str:
         verdict=repair_verdict(found),
         found=found,
         rows=repair_table.rows(found),
+        caveat=repair_table.training_caveat(found),
         figures=_inlined(repair_figures(found), in_notebook),
         uses=[
             (title, repair_table.advice(repair), repair_table.command(repair))
@@ -177,6 +183,7 @@ def _environment() -> jinja2.Environment:
         "whole": lambda number: wording.dimension_text(str(number)),
         "percent": wording.percent,
         "shots": shots_text,
+        "observable": observable_text,
         "few_digits": with_few_digits,
         "g": lambda number, digits=3: f"{number:.{digits}g}",
     }

@@ -16,16 +16,18 @@ from qassay._views.provenance import (
     Evidence,
     GateCosts,
     LossDescription,
+    NoiseDescription,
     Provenance,
 )
 from qassay.analyses import records
 from qassay_frontends.notebooks import place_name
-from qassay_wire.observables import term_count, with_few_digits
+from qassay_wire.observables import as_probability, term_count, with_few_digits
 from qassay_wire.secrets import PLACEHOLDER, without_secrets
 from qassay_wire.text import cut, labelled, warning_lines
 
 _MAX_ASSIGNMENTS = 60
 _MAX_PATHS = 40
+_MAX_QUBITS = 16
 
 
 class FactRow(NamedTuple):
@@ -46,8 +48,12 @@ def provenance_lines(job: AnalysisContents) -> Iterator[str]:
     yield from labelled(
         "Circuit", "; ".join([counted(provenance.n_qubits, "qubit"), *provenance.notes])
     )
+    on_device = _describe_placement(provenance.noise)
     if (costs := provenance.costs) and costs.depth is not None:
-        yield from labelled("Gate costs", _gate_counts(costs), *costs.notes)
+        counts = _gate_counts(costs) + (", as written" if on_device else "")
+        yield from labelled("Gate costs", counts, *costs.notes)
+    if on_device:
+        yield from labelled("On the device", on_device)
     if provenance.data:
         yield from labelled("Data", describe_data(provenance.data))
     if inputs := unfilled_inputs(provenance):
@@ -73,6 +79,8 @@ def problem_facts(job: AnalysisContents) -> list[FactRow]:
         text = _origin(evidence, job.source["code"] if job.source else "")
         facts.append(FactRow(evidence.part.capitalize(), "words", text[0].upper() + text[1:]))
     files = _describe_files(job.source, job.provenance.unopened_files)
+    if on_device := _describe_placement(job.provenance.noise):
+        facts.append(FactRow("On the device", "words", on_device))
     if job.provenance.loss:
         facts.append(FactRow("Loss", "words", describe_loss(job.provenance.loss)))
     if job.provenance.data:
@@ -84,8 +92,9 @@ def provenance_facts(job: AnalysisContents) -> list[FactRow]:
     """Returns the time, settings, software and hashes of a job."""
     provenance = job.provenance
     began = provenance.created_at.replace("T", " ").replace("Z", " UTC")
-    unused = records().keys() - job.results.keys() - job.errors.keys()
-    settings = {key: value for key, value in provenance.settings.items() if key not in unused}
+    # The inputs have rows of their own, and data may have replaced the range in their setting.
+    hidden = (records().keys() - job.results.keys() - job.errors.keys()) | {"inputs"}
+    settings = {key: value for key, value in provenance.settings.items() if key not in hidden}
     versions = provenance.kernel | {"nuclei_protocol": None}
     gpu, costs, inputs = provenance.gpu, provenance.costs, unfilled_inputs(provenance)
     machine = f"{gpu['name']}, CuPy {gpu['cupy']}, CUDA {gpu['cuda_runtime']}" if gpu else "CPU"
@@ -126,7 +135,7 @@ def grouped_facts(jobs: Mapping[str, AnalysisContents]) -> list[tuple[str, list[
 
 def observable_text(text: str, width: int = 64) -> str:
     """Returns an observable with few digits, and if it is long, its first terms and their count."""
-    shown = with_few_digits(text)
+    shown = with_few_digits(as_probability(text) or text)
     if len(shown) <= width:
         return shown
     whole_terms = re.sub(r" [-+]( [^ ]*)?$", "", shown[:width])
@@ -196,6 +205,18 @@ def _gate_counts(costs: GateCosts) -> str:
     if costs.depth is None:
         return gates
     return f"{gates}, {costs.two_qubit_gates:,} CX, depth {costs.depth:,}"
+
+
+def _describe_placement(noise: NoiseDescription | None) -> str:
+    """Says what runs on a device, and where. It is empty if the noise is of no device."""
+    if not noise or noise.two_qubit_gate_count is None:
+        return ""
+    gates = counted(noise.two_qubit_gate_count, "two-qubit gate")
+    if not noise.routed:
+        return f"{gates}, on the qubits that the circuit names"
+    ends = noise.physical_qubits
+    qubits = ", ".join(map(str, ends[:_MAX_QUBITS])) + (", …" if ends[_MAX_QUBITS:] else "")
+    return f"{gates} once compiled; the circuit's qubits end at {qubits}"
 
 
 def _describe_files(source: Json | None, unopened: Sequence[str]) -> Iterator[tuple[str, str]]:

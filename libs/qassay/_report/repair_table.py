@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from qassay._display.wording import counted
 from qassay._report.contents import RepairContents
 from qassay._report.provenance import provenance_lines
 from qassay._views.repair import Repair, RepairEvidence
@@ -77,12 +78,29 @@ def remarks(found: RepairContents) -> Iterator[str]:
         yield method
 
 
+def training_caveat(found: RepairContents) -> str:
+    """Says how the table's costs were reached, since the user's own training may get nowhere."""
+    if not found.before.energies:
+        return ""
+    provenance = found.job.provenance
+    optimizer = (provenance.settings.get("training") or {}).get("optimizer") or "adam"
+    text = f"Every row was trained by {'Adam' if optimizer == 'adam' else 'the natural gradient'}"
+    if provenance.noise and (shots := provenance.noise.shots) and not provenance.loss:
+        return f"{text}, with {counted(shots, 'shot')} for each circuit."
+    return (
+        f"{text} on exact gradients, which can follow a slope too small for plain gradient descent "
+        "or for a device's shots. So your own training may stall where the first row does not."
+    )
+
+
 def repair_text(found: RepairContents) -> str:
     lines = [*prose(found.finding)]
     if found.causes:
         lines += ["", *prose(f"Likely causes: {'; '.join(found.causes)}.")]
     if found.repairs:
         lines += ["", *table(rows(found))]
+        if caveat := training_caveat(found):
+            lines += ["", *prose(caveat)]
     for place, repair in enumerate(found.repairs, 1):
         if is_worth_using(repair):
             lines += ["", *prose(f"{place}. {advice(repair)}")]

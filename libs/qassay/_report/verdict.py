@@ -1,11 +1,15 @@
 """The verdict at the top of a page. It repeats the analyses' conclusions and adds none."""
 
+import re
 from typing import NamedTuple
 
 from qassay._report.contents import AnalysisContents, ComparisonContents, RepairContents
 from qassay.analyses import records
 from qassay.analyses.record import Remark, Tone, gravest
 from qassay_wire.premises import with_premises
+
+# A headline has its first sentence, and any more that fit in about two lines.
+_HEADLINE_LENGTH = 140
 
 
 class PageVerdict(NamedTuple):
@@ -38,8 +42,11 @@ def analysis_verdict(job: AnalysisContents) -> PageVerdict:
         leads.append(Remark(f"{len(job.errors)} of {total} analyses failed.", "caution"))
     elif not leads:
         leads = [Remark("These analyses alone do not say whether the ansatz will train.")]
-    headline = with_premises(" ".join(lead.text for lead in leads), job.provenance.premises)
-    return PageVerdict(Remark(headline, gravest(leads).tone), findings)
+    text = with_premises(" ".join(lead.text for lead in leads), job.provenance.premises)
+    headline, *rest = re.split(r"(?<=\.) (?=[A-Z\d])", text)
+    while rest and len(headline) + len(rest[0]) < _HEADLINE_LENGTH:
+        headline += f" {rest.pop(0)}"
+    return PageVerdict(Remark(headline, gravest(leads).tone), findings, " ".join(rest))
 
 
 def comparison_verdict(comparison: ComparisonContents, labels: list[str]) -> PageVerdict:
@@ -47,7 +54,7 @@ def comparison_verdict(comparison: ComparisonContents, labels: list[str]) -> Pag
     findings = [
         (label, Remark(f"It failed. {comparison.errors[label].message}", "bad"))
         if label in comparison.errors
-        else (label, analysis_verdict(comparison.analyses[label]).headline)
+        else (label, _whole_headline(analysis_verdict(comparison.analyses[label])))
         for label in labels
     ]
     # A label may hold a full stop, so only the winner's sentence is sure to be cut off whole.
@@ -56,6 +63,10 @@ def comparison_verdict(comparison: ComparisonContents, labels: list[str]) -> Pag
     lead = f"{outcome}{comparison.premise_clause}."
     detail = comparison.finding.removeprefix(lead).strip()
     return PageVerdict(Remark(lead, "good" if winner else "neutral"), findings, detail)
+
+
+def _whole_headline(verdict: PageVerdict) -> Remark:
+    return Remark(f"{verdict.headline.text} {verdict.detail}".strip(), verdict.headline.tone)
 
 
 def repair_verdict(found: RepairContents) -> PageVerdict:

@@ -17,6 +17,7 @@ from qassay.analyses import records
 from qassay.files.job_inputs import JobInputs, refuse_input
 from qassay.files.saved import invalid_file, read_saved, write_saved
 from qassay_engine.errors import QassayError
+from qassay_wire.premises import premise_clause
 from qassay_wire.text import prose
 from qsolve.host.files import write_whole
 
@@ -186,7 +187,8 @@ def _text(job: AnalysisContents) -> str:
     parts: list[Iterable[str]] = [record.text(view, code) for record, view in shown]
     states_premises = any(record.starts_with_finding(view) for record, view in shown[:1])
     if job.provenance.premises and not states_premises:
-        parts.insert(0, prose(f"This was analysed {' and '.join(job.provenance.premises)}."))
+        clause = premise_clause(job.provenance.premises).removeprefix(",")
+        parts.insert(0, prose(f"This was analysed{clause}."))
     parts += [prose(f"The {name} analysis failed. {error}") for name, error in job.errors.items()]
     parts.append(provenance_lines(job))
     return "\n\n".join("\n".join(part) for part in parts)

@@ -28,7 +28,7 @@ class _LossName:
 class _LossNameEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LossName.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     LOSS_NAME_UNSPECIFIED: _LossName.ValueType  # 0
-    """The cross-entropy if the labels are text, and else the mean squared error. Without labels,
+    """The cross-entropy for labels of classes, and else the mean squared error. Without labels,
     the observable's mean over the rows.
     """
     LOSS_NAME_MSE: _LossName.ValueType  # 1
@@ -40,7 +40,7 @@ class LossName(_LossName, metaclass=_LossNameEnumTypeWrapper):
     """The usual losses."""
 
 LOSS_NAME_UNSPECIFIED: LossName.ValueType  # 0
-"""The cross-entropy if the labels are text, and else the mean squared error. Without labels,
+"""The cross-entropy for labels of classes, and else the mean squared error. Without labels,
 the observable's mean over the rows.
 """
 LOSS_NAME_MSE: LossName.ValueType  # 1

@@ -15,7 +15,17 @@ _VERBS = {"better": "beats", "tie": "ties with", "worse": "loses to"}
 
 def score_text(metric: str | None, value: float) -> str:
     """Returns an accuracy as a percentage, or an error in three digits."""
-    return f"{value:.1%}".replace(".0%", "%") if metric == "accuracy" else f"{value:.3g}"
+    return f"{value:.1%}".replace(".0%", "%") if metric == "accuracy" else loss_text(value)
+
+
+def loss_text(value: float) -> str:
+    """Returns a loss in three digits.
+
+    Examples:
+        >>> loss_text(3187.2), loss_text(0.34141)
+        ('3,190', '0.341')
+    """
+    return f"{float(f'{value:.3g}'):,g}"
 
 
 def against_baselines(outcomes: Mapping[str, str], scores: Mapping[str, str]) -> str:

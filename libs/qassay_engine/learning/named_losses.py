@@ -10,7 +10,8 @@ from qassay_engine.arrays import Floats
 from qassay_engine.data import DataSet
 from qassay_engine.errors import QassayError
 from qassay_engine.learning.loss import DataLoss, Formula
-from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits, support_of
+from qassay_engine.observable import bounds_of
+from qassay_engine.pauli import Pauli, PauliSum, bits, support_of
 
 # Rounding may take a probability of 0 just below that, where it has no logarithm.
 _LEAST_PROBABILITY = 1e-15
@@ -58,13 +59,6 @@ def named_loss(name: str, data: DataSet, observable: PauliSum, qubit_count: int)
         detail += ", and each class's probability has the target 1 or 0"
     loss = _loss(readouts, np.eye(len(readouts))[data.class_indices], formula)
     return NamedLoss(loss, detail, uses_observable=False)
-
-
-def bounds_of(observable: PauliSum) -> tuple[float, float]:
-    """Returns two numbers that the observable's mean lies between."""
-    middle = observable.get(IDENTITY, 0.0)
-    radius = sum(abs(c) for pauli, c in observable.items() if pauli != IDENTITY)
-    return middle - radius, middle + radius
 
 
 def _of_two_classes(name: str, data: DataSet, observable: PauliSum) -> NamedLoss:

@@ -8,6 +8,9 @@ from qassay.v1.data_pb2 import DataSet
 from qassay.v1.runner_pb2 import BuildCircuitResponse
 from qassay.v1.trainability_pb2 import InputSetting
 from qassay_engine.errors import QassayError
+from qassay_engine.labels import numeric_classes
+from qassay_engine.observable import bounds_of, format_observable, merge_terms, parse_observable
+from qassay_engine.pauli import IDENTITY
 from qassay_server.problems import script_claims
 from qassay_wire.data_sets import check_data_set, invalid_data
 from qassay_wire.inputs import listed_names
@@ -85,7 +88,8 @@ def given_loss(data: DataSet | None, loss: pb.Loss | None) -> tuple[pb.Loss, str
     rows = rows_text(data)
     if loss.name or loss.readouts or not data.labels:
         return loss, f"for {loss_title(loss)} over {rows}"
-    loss = pb.Loss(name=pb.LOSS_NAME_CROSS_ENTROPY if data.classes else pb.LOSS_NAME_MSE)
+    has_classes = data.classes or numeric_classes(data.labels)
+    loss = pb.Loss(name=pb.LOSS_NAME_CROSS_ENTROPY if has_classes else pb.LOSS_NAME_MSE)
     return loss, f"assuming that the loss is {loss_title(loss)} over {rows}"
 
 
@@ -93,6 +97,26 @@ def reads_class_from_qubits(data: DataSet | None, loss: pb.Loss) -> bool:
     """Returns whether a named loss has too many classes for one observable to tell apart."""
     has_classes = data is not None and (data.classes or loss.name == pb.LOSS_NAME_CROSS_ENTROPY)
     return bool(data and has_classes and not loss.readouts and len(set(data.labels)) > 2)
+
+
+def stretched_output(output: str, qubit_count: int, labels: Sequence[float]) -> str | None:
+    """Returns the observable, scaled and shifted to the labels' range, unless it reaches them all.
+
+    Raises:
+        QassayError: `invalid_observable`.
+
+    Examples:
+        >>> stretched_output("Z0", 1, [10, 30]), stretched_output("Z0", 1, [0, 1])
+        ('20 + 10*Z0', None)
+    """
+    terms = parse_observable(output, qubit_count)
+    (low, high), least, most = bounds_of(terms), min(labels), max(labels)
+    rounding = 1e-9 * max(abs(low), abs(high))
+    if low == high or least == most or low - rounding <= least <= most <= high + rounding:
+        return None
+    factor = (most - least) / (high - low)
+    scaled = [(pauli, factor * size) for pauli, size in terms.items() if pauli != IDENTITY]
+    return format_observable(merge_terms([(IDENTITY, (least + most) / 2), *scaled]))
 
 
 def rows_text(data: DataSet) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from qassay.v1 import problem_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.data_pb2 import DataSet
-from qassay.v1.loss_pb2 import Loss
+from qassay.v1.loss_pb2 import LOSS_NAME_MSE, Loss
 from qassay.v1.noise_pb2 import NoiseSettings
 from qassay.v1.runner_pb2 import BuildCircuitResponse, Source
 from qassay.v1.trainability_pb2 import InputSetting
@@ -22,6 +22,7 @@ from qassay_server.problems.learning import (
     classical_inputs,
     given_loss,
     reads_class_from_qubits,
+    stretched_output,
 )
 from qassay_wire.limits import MAX_QUBITS
 from qassay_wire.noise_settings import (
@@ -146,6 +147,7 @@ async def pose_problem(
     problem.data = chosen_data(built, learning.data, inputs)
     if needs_cost:
         _take_loss(problem, learning, is_named=is_named)
+        await _check_output_range(problem)
     else:
         problem.inputs[:0] = classical_inputs(built)
     return problem
@@ -306,6 +308,25 @@ def _take_loss(problem: Problem, given: LearningRequest, *, is_named: bool) -> N
         problem.assumptions = [text for text in problem.assumptions if "minibatch" not in text]
         premise += "" if is_named else " in place of the script's own"
     problem.premises.insert(0, premise)
+
+
+async def _check_output_range(problem: Problem) -> None:
+    """Stretches an assumed output over labels that it cannot reach, or says that it cannot."""
+    data, width = problem.data, problem.built.circuit.qubit_count
+    is_squared_error = problem.loss and problem.loss.name == LOSS_NAME_MSE
+    if not (data and is_squared_error) or data.classes or width > MAX_QUBITS:
+        return
+    stretched = await asyncio.to_thread(stretched_output, problem.observable, width, data.labels)
+    if not stretched:
+        return
+    labels = f"The labels run from {min(data.labels):g} to {max(data.labels):g}"
+    if problem.cost_is_assumed:
+        problem.observable = stretched
+        problem.premises.append("with that output scaled to the labels' range")
+        problem.assumptions.append(f"{labels}, so the output is scaled and shifted to span them.")
+    else:
+        problem.premises.append("with labels that its output cannot reach")
+        problem.assumptions.append(f"{labels}, past the observable's range. Rescale either.")
 
 
 def _is_about_data(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Fills a circuit's inputs from a task's data set, and gives that set the engine's type."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,9 +11,13 @@ from qassay.v1 import data_pb2
 from qassay.v1 import trainability_pb2 as pb
 from qassay.v1.common_pb2 import Interval
 from qassay.v1.loss_pb2 import LOSS_NAME_MSE, Loss
+from qassay_engine.circuit import Circuit
 from qassay_engine.data import DataSet
 from qassay_wire.data_sets import invalid_data
 from qassay_wire.inputs import ParameterNames, listed_names
+
+# Usual feature maps turn a gate up to twice over a column's range.
+_MOST_TURNS = 2.01
 
 
 class FilledInputs:
@@ -65,8 +70,15 @@ class FilledInputs:
             for name, low, high in zip(self.names, features.min(0), features.max(0), strict=True)
         ]
 
-    def warnings(self) -> Iterator[str]:
-        """Yields signs that the table was not read as its author meant."""
+    def warnings(self, circuit: Circuit) -> Iterator[str]:
+        """Yields signs that the table was not read, or is not used, as its author meant."""
+        if turns := self._excess_turns(circuit):
+            yield (
+                f"Features enter the circuit unscaled, and these turn their gates up to "
+                f"{max(turns.values()):,.0f} full times over their range: "
+                f"{listed_names(list(turns))}. Distant rows then look alike. Unless the labels are "
+                "periodic in them, scale them so that each angle spans about π."
+            )
         if unused := self._message.unused_columns:
             yield (
                 "These columns hold words, dates or ids, so they were left out: "
@@ -76,6 +88,18 @@ class FilledInputs:
             counts = np.bincount(self.data.class_indices)
             if counts.max() > 2 and (lone := [names[k] for k in np.flatnonzero(counts == 1)]):
                 yield f"Each of these labels has only one row: {listed_names(lone)}. Check them."
+
+    def _excess_turns(self, circuit: Circuit) -> dict[str, float]:
+        """Returns the full turns of each column's slowest gate, where those are many."""
+        scales: dict[str, float] = {}
+        for gate in circuit.gates:
+            for angle in gate.angles:
+                if angle.variable is not None and angle.variable < len(circuit.parameters):
+                    name = circuit.parameters[angle.variable]
+                    scales[name] = min(scales.get(name, math.inf), abs(angle.scale))
+        spans = zip(self.data.columns, self.names, np.ptp(self.data.features, axis=0), strict=True)
+        turns = {column: scales.get(name, 0) * span / math.tau for column, name, span in spans}
+        return {column: count for column, count in turns.items() if count > _MOST_TURNS}
 
     def description(self) -> data_pb2.DataDescription:
         data, digest = self.data, hashlib.sha256((self.data.features.round(9) + 0).tobytes())

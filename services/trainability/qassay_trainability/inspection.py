@@ -57,7 +57,7 @@ def inspect(program: Program, inputs: list[pb.DataInput]) -> pb.InspectResponse:
 def circuit_provenance(problem: NoisyProblem) -> pb.Provenance:
     """Returns the part of a job's provenance that only a worker knows."""
     circuit, observable, noisy = problem.ideal.circuit, problem.observable, problem.noisy
-    warnings = [*noisy.warnings, *(problem.filled.warnings() if problem.filled else ())]
+    warnings = [*noisy.warnings, *(problem.filled.warnings(circuit) if problem.filled else ())]
     strings = observable
     if learning := problem.learning:
         warnings += learning.warnings

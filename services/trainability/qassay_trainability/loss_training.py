@@ -7,7 +7,7 @@ from qassay.v1.loss_pb2 import Learning, ModelScore
 from qassay.v1.training_pb2 import TRAINING_OPTIMIZER_ADAM, TrainingResult, TrainingSettings
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.intervals import median_interval
-from qassay_engine.learning.finding import against_baselines, score_text
+from qassay_engine.learning.finding import against_baselines, loss_text, score_text
 from qassay_engine.learning.held_out import contest
 from qassay_engine.learning.training import LearningOutcome, learn
 from qassay_engine.training.analysis import TrainingSchedule
@@ -120,17 +120,17 @@ def _learning_message(found: LearningOutcome) -> Learning:
 
 def _finding(result: TrainingResult, unscored: str) -> str:
     learning, rows = result.learning, len(result.learning.held_out_rows)
-    fall = f"from {learning.starting_loss:.3g} to {result.best_energy:.3g}"
+    fall = f"from {loss_text(learning.starting_loss)} to {loss_text(result.best_energy)}"
     if result.energy_scale <= 1e-9 * abs(result.best_energy):
-        course = f"Training does not lower the loss from {result.best_energy:.3g}."
+        course = f"Training does not lower the loss from {loss_text(result.best_energy)}."
     else:
         course = f"Training takes the loss {fall}"
         course += ", and was still improving." if result.still_improving else "."
     if learning.HasField("noiseless_loss"):
-        course += f" Without noise it reaches {learning.noiseless_loss:.3g}."
+        course += f" Without noise it reaches {loss_text(learning.noiseless_loss)}."
     if not learning.scores:
         if learning.HasField("held_out_loss"):
-            course += f" On {rows:,} held-out rows it is {learning.held_out_loss:.3g}."
+            course += f" On {rows:,} held-out rows it is {loss_text(learning.held_out_loss)}."
         return f"{course} {unscored}".strip()
     own, *others = learning.scores
     shown = {one.model: score_text(learning.metric, one.value) for one in others}

@@ -27,11 +27,18 @@ def simulation_message(summary: "SimulationSummary | None") -> WideSimulation | 
     return message
 
 
-def statement(simulation: WideSimulation, seconds: float) -> str:
-    """Says how the circuit was simulated. A failure to converge says nothing of other methods."""
+def statement(simulation: WideSimulation, seconds: float, width: int, read_count: int) -> str:
+    """Says how the circuit was simulated. A failure to converge says nothing of other methods.
+
+    Args:
+        width, read_count: The circuit's qubits, idle ones included, and those that the cost reads.
+    """
     time = f"{seconds:,.0f}" if seconds >= 10 else f"{seconds:.2g}"
-    opening = f"Its {simulation.qubit_count:,} qubits were simulated here by {simulation.method}"
-    opening += f", in {time} s"
+    qubits = f"{simulation.qubit_count:,} qubits"
+    # A circuit with idle qubits has most likely been laid out on a device.
+    if read_count < simulation.qubit_count < width:
+        qubits += f" in use (the cost's {read_count:,}, and others such as routing passes through)"
+    opening = f"Its {qubits} were simulated here by {simulation.method}, in {time} s"
     conclusion = "No quantum computer is needed for these numbers."
     if simulation.number_kind == NUMBER_KIND_EXACT:
         return f"{opening}, exactly. {conclusion}"

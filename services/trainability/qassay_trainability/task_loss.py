@@ -7,7 +7,7 @@ from qassay.v1 import loss_pb2 as pb
 from qassay.v1.trainability_pb2 import AnalyzeRequest
 from qassay_engine.data import DataSet
 from qassay_engine.learning.loss import DataLoss
-from qassay_engine.learning.named_losses import bounds_of, named_loss
+from qassay_engine.learning.named_losses import named_loss
 from qassay_engine.observable import DEFAULT_OBSERVABLE, format_observable, parse_observable
 from qassay_wire.loss_names import loss_title
 from qassay_wire.losses import read_loss
@@ -51,13 +51,6 @@ class TaskLoss:
                 f"One observable cannot tell {len(data.classes)} classes apart, so it only "
                 f"chose the qubits: {self._detail}."
             )
-        elif name == "mse" and data.labels is not None and not data.class_names:
-            (low, high), least, most = bounds_of(observable), data.labels.min(), data.labels.max()
-            if least < low - 1e-9 or most > high + 1e-9:
-                self.warnings.append(
-                    f"The labels run from {least:g} to {most:g}, and the observable only from "
-                    f"{low:g} to {high:g}, so some cannot be reached. Rescale either."
-                )
 
     def description(self) -> pb.LossDescription:
         loss = self.loss

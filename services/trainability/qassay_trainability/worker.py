@@ -18,6 +18,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
+from qassay_engine.pauli import support_of
 from qassay_engine.pauli import Pauli
 from qassay_engine.resources import Resources
 from qassay_server.workers.codec import decode_task
@@ -126,7 +127,10 @@ def handler(data: bytes, send: Callable[[bytes], None]) -> None:
             result.warnings[:0] = left_out
         result.elapsed_ms = 1000 * (time.monotonic() - began)
         if hasattr(result, "simulation") and result.HasField("simulation"):
-            result.simulation.statement = statement(result.simulation, result.elapsed_ms / 1000)
+            seconds, read_count = result.elapsed_ms / 1000, support_of(observable).bit_count()
+            result.simulation.statement = statement(
+                result.simulation, seconds, problem.qubit_count, read_count
+            )
         return pb.AnalysisResults(**{analysis.name: result})
 
     with event.install_listener("numba:compile", progress):

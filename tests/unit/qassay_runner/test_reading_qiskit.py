@@ -395,6 +395,7 @@ def test_a_training_on_an_ibm_account_is_read_on_a_fake_device():
     )
     assert response.observable in ("Z2", "Z3", "Z4")
     assert (response.circuit.qubit_count, response.noise_refusal) == (5, "")
+    assert response.premises == ["without the noise that the script would meet on hardware"]
     assert sorted(response.assumptions) == [
         "The hardware's noise is left out. Name noise with --noise.",
         "The script asks an IBM account for ibm_manila, and was given fake_manila.",

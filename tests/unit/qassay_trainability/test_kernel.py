@@ -72,7 +72,7 @@ def test_a_circuit_that_undoes_its_embedding_has_the_kernel_of_its_first_half(in
 def test_unmarked_features_are_assumed_by_name_or_else_refused():
     u, x, w = (ParameterVector(name, 2) for name in "uxw")
     found = kernel_of(rotations(("ry", w), ("rz", x)))
-    assert "assuming that the features are x[0], x[1] and for one draw of its" in found.finding
+    assert "assuming that the features are x[0], x[1], for one draw of its" in found.finding
     with pytest.raises(QassayError, match=r"--input u \(2\) or --input w \(2\)"):
         kernel_of(rotations(("ry", w), ("rz", u)))
 

@@ -28,6 +28,16 @@ def test_a_wide_ring_has_the_cost_and_gradient_of_a_ring_that_just_holds_a_cone(
     assert "100 qubits were simulated here by" in found.simulation.statement
 
 
+def test_qubits_that_only_routing_uses_are_accounted_for():
+    circuit, observable = qaoa(ring(60), 3)
+    routed = QuantumCircuit(70).compose(circuit, range(60))
+    routed.swap(0, 60)
+    routed.swap(0, 60)
+    placed = observable.apply_layout(list(range(60)), 70)
+    found = analyze(routed, placed, "landscape", settings={"landscape": {"resolution": 5}})
+    assert "61 qubits in use (the cost's 60, and others" in found.landscape.simulation.statement
+
+
 def test_a_wide_landscape_is_that_of_the_small_ring_too():
     settings = {"landscape": {"resolution": 11}}
     wide, small = (

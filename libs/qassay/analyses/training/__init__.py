@@ -18,7 +18,7 @@ from qassay.analyses.record import (
 )
 from qassay.analyses.training.figures import TrainingSeries, restarts_figure, training_figure
 from qassay.analyses.training.view import Training as Training
-from qassay_engine.learning.finding import BASELINES, score_text
+from qassay_engine.learning.finding import BASELINES, loss_text, score_text
 from qassay_engine.symmetry.wording import DEFINITE_SHARE, sector_text, short_name
 from qassay_wire.text import cut, labelled, prose, table, warning_lines
 
@@ -151,7 +151,7 @@ def _text(result: Training, code: str) -> Iterator[str]:
 
 def _conclusion_of_loss(result: Training, learning: Learning) -> Remark:
     if not learning.scores:
-        fall = f"from {learning.starting_loss:.3g} to {result.best_energy:.3g}"
+        fall = f"from {loss_text(learning.starting_loss)} to {loss_text(result.best_energy)}"
         return Remark(f"Training takes the loss {fall}.")
     value = score_text(learning.metric, learning.scores[0].value)
     outcomes = {one.outcome for one in learning.scores if one.model in BASELINES}

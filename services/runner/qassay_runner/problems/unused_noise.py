@@ -41,6 +41,7 @@ def note_unused_noise(
     else:
         if any(note.startswith(ASKS_FOR_DEVICE) for note in script.notes):
             problem.assumptions.append(f"The hardware's noise is left out. {HOW_TO_NAME_NOISE}")
+            problem.premises.append(f"{WITHOUT_SCRIPTS_NOISE} would meet on hardware")
         return
     problem.assumptions.append(f"{found} {reason}, so that noise is left out. {HOW_TO_NAME_NOISE}")
     if not was_seen_running:

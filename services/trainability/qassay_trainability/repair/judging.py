@@ -77,7 +77,7 @@ def finding(result: RepairResult) -> tuple[str, str]:
         left = "" if is_cured(best) else " That is still a great many."
         return "repaired", (
             f"A repair is verified: {best.description[0].lower()}{best.description[1:]} {gain}, "
-            f"and training does as well on the original cost.{left}"
+            f"and on the original cost it trains as well as the original can in simulation.{left}"
         )
     if result.cut_short:
         return "not_repaired", (
