@@ -1,9 +1,10 @@
 """The benchmarks' circuits, as lists of (gate, qubits, parameter or None)."""
 
 import itertools
+import random
 from typing import NamedTuple
 
-from qassay_engine.angles import Expressions
+from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.cost import Cost
 from qassay_engine.lowering import LoweredCircuit, lower
@@ -21,8 +22,9 @@ class Ansatz(NamedTuple):
     def lowered(self) -> LoweredCircuit:
         expressions = Expressions(self.parameter_count)
         gates = tuple(
-            Gate(name, qubits, () if k is None else (expressions.parameter(k),))
+            gate
             for name, qubits, k in self.gates
+            for gate in _gates(name, qubits, () if k is None else (expressions.parameter(k),))
         )
         names = tuple(f"t{k}" for k in range(self.parameter_count))
         return lower(Circuit(self.qubit_count, names, expressions, gates))
@@ -30,6 +32,23 @@ class Ansatz(NamedTuple):
     def cost(self) -> Cost:
         strings = [Pauli.from_letters("Z" * len(term), term) for term in self.terms]
         return Cost(self.lowered(), dict.fromkeys(strings, 1 / len(strings)))
+
+
+def _gates(name: str, qubits: tuple[int, ...], angles: tuple[Angle, ...]) -> list[Gate]:
+    """Spells an excitation as scripts do, with a rotation for each string of its generator."""
+    if not name.endswith("Excitation"):
+        return [Gate(name, qubits, angles)]
+    gates, half = [], len(qubits) // 2
+    for letters in itertools.product("xy", repeat=len(qubits)):
+        if (count := letters.count("y")) % 2:
+            sign = (-1) ** (count // 2 + letters[half:].count("y"))
+            into = [
+                Gate("h" if a == "x" else "sx", (q,)) for a, q in zip(letters, qubits, strict=True)
+            ]
+            into += [Gate("cx", pair) for pair in itertools.pairwise(qubits)]
+            turn = Gate("rz", qubits[-1:], (angles[0].times(-sign / 2 ** (len(qubits) - 1)),))
+            gates += [*into, turn, *(gate._replace(inverse=True) for gate in into[::-1])]
+    return gates
 
 
 def hea(n: int, layers: int, entangler: str = "cz") -> Ansatz:
@@ -67,10 +86,22 @@ def strongly_entangling(n: int, layers: int) -> Ansatz:
     return _numbered(n, steps)
 
 
+def excitations(n: int, count: int) -> Ansatz:
+    """Half filling, and then a random choice of UCCSD's double and single excitations."""
+    rng, half = random.Random(0), n // 2
+    steps: list[tuple[str, tuple[int, ...]]] = [("x", (q,)) for q in range(half)]
+    for k in range(count):
+        size, name = (2, "DoubleExcitation") if k % 4 else (1, "SingleExcitation")
+        steps.append((name, (*rng.sample(range(half), size), *rng.sample(range(half, n), size))))
+    return _numbered(n, steps)
+
+
 def _numbered(n: int, steps: list[tuple[str, tuple[int, ...]]]) -> Ansatz:
     """Gives each rotation a parameter of its own."""
     numbers = itertools.count()
-    gates = [(name, qubits, next(numbers) if "r" in name else None) for name, qubits in steps]
+    gates = [
+        (name, qubits, None if name in ("x", "cx") else next(numbers)) for name, qubits in steps
+    ]
     return Ansatz(n, next(numbers), gates, [(q,) for q in range(n)])
 
 

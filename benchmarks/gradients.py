@@ -16,7 +16,7 @@ import numpy as np
 
 import lightning
 import qassay
-from ansatze import HEA_SCRIPT, Ansatz, crx_ring, hea, qaoa, strongly_entangling
+from ansatze import HEA_SCRIPT, Ansatz, crx_ring, excitations, hea, qaoa, strongly_entangling
 from qassay_engine.draws import draw_points
 from qassay_engine.gradients.engines.sampling import sample_gradients, sample_statistics
 from qassay_engine.resources import Resources
@@ -36,6 +36,7 @@ CASES = {
     "A ring of CRX (20,3)": (crx_ring(20, 3), 15, 1, 1),
     "Strongly entangling (16,4)": (strongly_entangling(16, 4), 15, 16, 1),
     "Strongly entangling (20,4)": (strongly_entangling(20, 4), 15, 1, 1),
+    "200 excitations on 16 qubits": (excitations(16, 200), 15, 16, 1),
 }
 
 

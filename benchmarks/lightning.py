@@ -9,7 +9,8 @@ from pennylane_lightning import lightning_qubit_ops as lq
 from ansatze import Ansatz
 from qassay_engine.arrays import Floats
 
-_NAMES = {"h": "Hadamard", "cx": "CNOT", "rzz": "IsingZZ"}
+_NAMES = {"h": "Hadamard", "cx": "CNOT", "rzz": "IsingZZ", "x": "PauliX"}
+_NAMES |= {name: name for name in ("SingleExcitation", "DoubleExcitation")}
 
 
 def gradients(ansatz: Ansatz, points: Floats) -> tuple[float, Floats]:

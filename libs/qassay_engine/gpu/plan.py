@@ -20,7 +20,8 @@ from qassay_engine.lowering import Rotation
 from qassay_engine.pauli import Pauli, bits
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.spans import PauliGroup, Span
-from qassay_engine.statevector.plan import initial_state, needs_complex, real_generator
+from qassay_engine.statevector.plan import initial_state, needs_complex
+from qassay_engine.statevector.turns import turn_of
 
 TILE_BITS = 12
 """Three blocks, each with a tile of the state and of its adjoint, fit an H100's multiprocessor."""
@@ -110,8 +111,7 @@ def make_plan(reduced: ReducedCircuit) -> GpuPlan:
 
 
 def _turns(rotation: Rotation, level: int, complex_state: bool) -> list[_PairTurn]:
-    x, z, sign = real_generator(rotation.axis, complex_state)
-    controls = tuple((z.z << complex_state, wanted < 0) for wanted, z in rotation.controls)
+    x, z, sign, _, controls, _ = turn_of(rotation, complex_state)
     strings = [Pauli(x, z), *(Pauli(z=mask) for mask, _ in controls)]
     # A turn may negate the entries that it acts on. Under controls that would show, so it is
     # done in two halves.

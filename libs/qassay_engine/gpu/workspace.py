@@ -14,7 +14,7 @@ from qassay_engine.gpu.program import BatchResults, LoadedPlan
 from qassay_engine.noise.kernels import make_noisy_workspace, run_tape
 from qassay_engine.noise.program import Program
 from qassay_engine.statevector.batches import predicted_seconds
-from qassay_engine.statevector.plan import batch_size, state_entries
+from qassay_engine.statevector.plan import batch_size, most_turns, state_entries
 from qassay_engine.statevector.simulator import Simulator
 from qassay_engine.statevector.terms import Terms
 from qassay_engine.statevector.workspace import Workspace, make_workspace
@@ -138,7 +138,7 @@ class GpuWorkspace:
         entries = state_entries(reduced)
         if not self._can_check(seconds, entries):
             return program, None
-        return program, make_workspace(entries, len(reduced.rotations))
+        return program, make_workspace(entries, most_turns(reduced))
 
     def _keeping_norms(
         self,

@@ -20,9 +20,10 @@ from qassay_engine.reduction import LightCones, ReducedCircuit
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import Batches, predicted_seconds
 from qassay_engine.statevector.limits import USUAL_QUBITS
-from qassay_engine.statevector.plan import needs_complex, real_string
+from qassay_engine.statevector.plan import needs_complex
 from qassay_engine.statevector.simulator import AnyWorkspace, Simulator
 from qassay_engine.statevector.terms import applied_term_count, terms_of_sums
+from qassay_engine.statevector.turns import real_string
 from qassay_engine.statevector.workspace import Workspace
 
 # The Python time that planning one light cone takes, and that each rotation in it adds.

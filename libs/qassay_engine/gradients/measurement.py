@@ -12,7 +12,8 @@ from qassay_engine.noise.readouts import ReadoutPlan
 from qassay_engine.noise.simulator import AnyNoisyWorkspace
 from qassay_engine.pauli import IDENTITY, Pauli, PauliSum, bits
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.plan import needs_complex, real_string
+from qassay_engine.statevector.plan import needs_complex
+from qassay_engine.statevector.turns import real_string
 
 # Trying only the latest settings keeps the time linear in the number of terms.
 _RECENT_SETTINGS = 128

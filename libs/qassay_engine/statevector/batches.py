@@ -10,7 +10,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.limits import USUAL_QUBITS
-from qassay_engine.statevector.plan import batch_size, state_entries
+from qassay_engine.statevector.plan import batch_size, most_turns, state_entries
 from qassay_engine.statevector.simulator import AnyWorkspace
 from qassay_engine.statevector.vectors import LANES
 from qassay_engine.statevector.workspace import Workspace, make_workspace
@@ -95,7 +95,7 @@ class Batches:
         resources: Resources,
     ) -> None:
         self._entries = max(map(state_entries, circuits))
-        self._rotation_count = max(len(circuit.rotations) for circuit in circuits)
+        self._rotation_count = max(map(most_turns, circuits))
         floats_per_point = 3 * variable_count + 1
         # Each circuit costs a batch some Python time, so many small ones get long batches.
         seconds = sum(map(predicted_seconds, circuits)) / len(circuits) ** 0.5

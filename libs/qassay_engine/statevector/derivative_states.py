@@ -11,16 +11,16 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inner, kernel
-from qassay_engine.statevector.passes import gather, multiply, scatter
-from qassay_engine.statevector.plan import CpuPlan
-from qassay_engine.statevector.sweeps import sweep_controlled, sweep_forward
+from qassay_engine.statevector.passes import apply_sweep, gather, multiply, scatter
+from qassay_engine.statevector.plan import CpuPlan, Steps
+from qassay_engine.statevector.sweeps import first_pair
 from qassay_engine.statevector.tangents import load_tangents, track_stretch
 from qassay_engine.statevector.vectors import (
     LANES,
     add_to,
     any_greater,
     load,
-    parity,
+    lowest_bit,
     parity_sign,
     splat,
     store,
@@ -93,18 +93,11 @@ def copy_lane(state: Floats, lane: int, target: Floats) -> None:
 @inner
 def _run_from(plan: CpuPlan, work: Workspace, first: int, saved_at: int) -> None:
     """Applies the sweeps from `first` on, and saves lane 0 on reaching the sweep `saved_at`."""
-    _, batch, _, stages, offsets, lanes, sweeps, steps, controls, _, _, _ = plan
+    _, _, _, stages, offsets, lanes, sweeps, steps, controls, _, _, _ = plan
     state, saved, state_block, _, tangents, factors, _, rescaled, rescales, _ = work
     for number in range(len(stages)):
         stage = stages[number]
         if stage.end_sweep <= first:
-            continue
-        sweep = sweeps[stage.first_sweep]
-        if sweep.controlled:
-            for u in range(stage.block_size if stage.first_sweep == saved_at else 0):
-                saved[u] = state[u * LANES]
-            _add_controlled(stage, sweep, controls, factors, state)
-            sweep_controlled(stage, sweep, controls, tangents, batch, state, state, saved, _FORWARD)
             continue
         base, block = _ZERO, state if stage.in_place else state_block
         places, count = offsets[number], stage.block_size
@@ -117,8 +110,12 @@ def _run_from(plan: CpuPlan, work: Workspace, first: int, saved_at: int) -> None
                     multiply(block, count * LANES, load(rescales, index * LANES))
                 # A generator commutes with its own rotation, so neither need come in between.
                 pair = sweeps[index]
-                _add(pair.first, pair.first_x, pair.first_z, factors, places, base, count, block)
-                sweep_forward(pair, steps, tangents, base, block)
+                if pair.end_control:
+                    _add_controlled(pair, steps, controls, factors, base, block)
+                else:
+                    x, z = pair.first_x, pair.first_z
+                    _add(pair.first, x, z, factors, places, base, count, block)
+                apply_sweep(pair, steps, controls, tangents, base, block)
                 _add(pair.second, pair.second_x, pair.second_z, factors, places, base, count, block)
             scatter(stage, offsets, lanes, base, state, block)
             base = (base - stage.bases) & stage.bases
@@ -148,14 +145,16 @@ def _add(
 
 @inner
 def _add_controlled(
-    stage: Any, sweep: Any, controls: Integers, factors: Floats, state: Floats
+    sweep: Any, steps: Steps, controls: Integers, factors: Floats, base: int, block: Floats
 ) -> None:
-    """Does as `_add` does, on the entries of the whole state at which the controls are met."""
-    factor = load(factors, sweep.first * LANES)
-    for u in range(stage.block_size):
-        idle = 0
-        for control in range(stage.first_control, stage.end_control):
-            idle |= parity(u & controls[control, 0]) ^ controls[control, 1]
-        if not idle:
-            image = state[(u ^ sweep.first_x) * LANES] * -parity_sign(u & sweep.first_z)
-            add_to(state, u * LANES, factor * image)
+    """Does as `_add` does, on the pairs at which the controls hold."""
+    factor = load(factors, sweep.first * LANES) * parity_sign(base & sweep.first_z)
+    u = first_pair(sweep, controls, base)
+    if u < 0 or not any_greater(factor * factor, splat(0.0)):
+        return
+    for step in range(1, sweep.count + 1):
+        v = u ^ sweep.first_x
+        a, b = block[np.uint64(u)], block[np.uint64(v)]
+        add_to(block, u, factor * -b)
+        add_to(block, v, factor * a)
+        u ^= steps[sweep.first_step + lowest_bit(step)]

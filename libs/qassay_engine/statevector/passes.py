@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.compiling import inner
-from qassay_engine.statevector.plan import CpuPlan
+from qassay_engine.compiling import inline, inner
+from qassay_engine.statevector.plan import CpuPlan, Steps
 from qassay_engine.statevector.sweeps import sweep_backward, sweep_controlled, sweep_forward
 from qassay_engine.statevector.tangents import load_tangents, track_stretch
 from qassay_engine.statevector.vectors import LANES, Vector, load, prefetch, splat, store
@@ -71,12 +71,22 @@ def multiply(array: Floats, length: int, factor: Vector) -> None:
         store(array, i, load(array, i) * factor)
 
 
+@inline
+def apply_sweep(
+    sweep: Any, steps: Steps, controls: Integers, tangents: Floats, base: int, block: Floats
+) -> None:
+    if sweep.end_control:
+        sweep_controlled(sweep, steps, controls, tangents, base, block, block, block, _FORWARD)
+    else:
+        sweep_forward(sweep, steps, tangents, base, block)
+
+
 @inner
 def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: Floats) -> None:
     """Leaves in `state` the normalized states of the batch of samples from `start` on."""
     size, batch, initial, stages, offsets, lanes, sweeps, steps, controls, signs, angles, _ = plan
     lines = plan.line_offsets
-    _, _, state_block, _, tangents, derivatives, stretches, rescaled, rescales, _ = work
+    _, _, state_block, _, tangents, _, stretches, rescaled, rescales, _ = work
     load_tangents(angles, signs, values, start, batch, tangents)
     for i in range(0, size * batch, LANES):
         store(state, i, splat(0.0))
@@ -88,12 +98,6 @@ def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: F
     multiply(state, len(initial) * batch, normalizer)
     for number in range(len(stages)):
         stage = stages[number]
-        sweep = sweeps[stage.first_sweep]
-        if sweep.controlled:
-            sweep_controlled(
-                stage, sweep, controls, tangents, batch, state, state, derivatives, _FORWARD
-            )
-            continue
         base, block = _FIRST_BLOCK, state if stage.in_place else state_block
         while True:
             following = (base - stage.bases) & stage.bases
@@ -102,7 +106,7 @@ def forward(plan: CpuPlan, work: Workspace, values: Floats, start: int, state: F
                 if rescaled[index]:
                     multiply(block, stage.block_size * LANES, load(rescales, index * LANES))
                 _fetch_ahead(stage, lines, index, following * batch, state)
-                sweep_forward(sweeps[index], steps, tangents, base, block)
+                apply_sweep(sweeps[index], steps, controls, tangents, base, block)
             scatter(stage, offsets, lanes, base, state, block)
             base = following
             if base == 0:
@@ -120,12 +124,6 @@ def backward(plan: CpuPlan, work: Workspace) -> None:
         store(derivatives, r * LANES, splat(0.0))
     for number in range(len(stages) - 1, -1, -1):
         stage = stages[number]
-        sweep = sweeps[stage.first_sweep]
-        if sweep.controlled:
-            sweep_controlled(
-                stage, sweep, controls, tangents, batch, state, adjoint, derivatives, _BACKWARD
-            )
-            continue
         base, block = _FIRST_BLOCK, state if stage.in_place else state_block
         dual = adjoint if stage.in_place else adjoint_block
         while True:
@@ -139,7 +137,13 @@ def backward(plan: CpuPlan, work: Workspace) -> None:
                     multiply(dual, stage.block_size * LANES, factor)
                 _fetch_ahead(stage, lines, index, following * batch, state)
                 _fetch_ahead(stage, lines, index, following * batch, adjoint)
-                sweep_backward(sweeps[index], steps, tangents, base, block, dual, derivatives)
+                sweep = sweeps[index]
+                if sweep.end_control:
+                    sweep_controlled(
+                        sweep, steps, controls, tangents, base, block, dual, derivatives, _BACKWARD
+                    )
+                else:
+                    sweep_backward(sweep, steps, tangents, base, block, dual, derivatives)
             scatter(stage, offsets, lanes, base, state, block)
             scatter(stage, offsets, lanes, base, adjoint, dual)
             base = following

@@ -1,15 +1,13 @@
 """Schedules a reduced circuit's rotations into the tables that the kernels follow.
 
-The state is a real vector. If the circuit needs complex numbers, bit 0 of an index picks the
-real or imaginary part. Every Pauli rotation then turns pairs of entries (u, u ^ x), in a
-direction given by the parity of u & z. A *stage* is a run of rotations whose x masks span a
-small block, which is copied to the cache once for all of them. A *sweep* is one pass over that
-block, applying one or two rotations.
+The state is a real vector, on which they are `turns`. A *stage* is a run of turns whose x masks
+span a small block, which is copied to the cache once for all of them. A *sweep* is one pass over
+that block, applying one or two turns. A controlled turn goes alone, and visits only its own pairs.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from functools import reduce
-from itertools import groupby, islice
+from itertools import cycle, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +15,10 @@ from numpy.typing import NDArray
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.lowering import Rotation
-from qassay_engine.pauli import Pauli, bits
+from qassay_engine.pauli import bits
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.spans import PauliGroup, Span
+from qassay_engine.statevector.turns import Turn, joined, turn_of
 from qassay_engine.statevector.vectors import LANES
 
 _LANE_BITS = LANES.bit_length() - 1
@@ -44,8 +43,6 @@ _STAGE = np.dtype(
         ("in_place", "i8"),  # If set, the only block is the start of the state, and is not copied.
         ("first_sweep", "i8"),
         ("end_sweep", "i8"),
-        ("first_control", "i8"),
-        ("end_control", "i8"),
     ]
 )
 _SWEEP = np.dtype(
@@ -61,7 +58,8 @@ _SWEEP = np.dtype(
         ("count", "i8"),  # Pairs or quadruples to visit, by a Gray code over `CpuPlan.steps`.
         ("restart", "i8"),  # If nonzero, visit as many again from here with `second` reversed.
         ("first_step", "u8"),
-        ("controlled", "i8"),  # If set, it is its stage's only sweep, and is on the state itself.
+        ("first_control", "i8"),
+        ("end_control", "i8"),
     ]
 )
 _ANGLE = np.dtype(
@@ -87,31 +85,14 @@ class CpuPlan(NamedTuple):
     lane_offsets: Integers  # Empty unless the batch is 1.
     sweeps: NDArray[Any]
     steps: Steps
+    # Rows of (mask, parity, the mask in the block, a step there that changes no earlier parity).
+    # The step is 0 if the earlier controls and the block's place already settle this one.
     controls: Integers
     lane_signs: Floats
     angles: NDArray[Any]
     line_offsets: (
         Integers  # Where each stage's first block has its vectors. Empty if all is cached.
     )
-
-
-class _RealRotation(NamedTuple):
-    """A rotation as the real matrix exp(sign · angle · X^x Z^z / 2)."""
-
-    x: int
-    z: int
-    sign: int
-    rotation: Rotation
-
-
-def real_string(pauli: Pauli, complex_state: bool) -> tuple[int, int, int]:
-    """Returns (x, z, sign) such that a string acts on the real vector as sign · X^x Z^z."""
-    return _real_form(pauli, 0, complex_state)
-
-
-def real_generator(axis: Pauli, complex_state: bool) -> tuple[int, int, int]:
-    """Like `real_string`, for -iP, which generates the rotation exp(-i angle P / 2)."""
-    return _real_form(axis, 3, complex_state)
 
 
 def initial_state(reduced: ReducedCircuit, complex_state: bool) -> Floats:
@@ -139,6 +120,11 @@ def state_entries(reduced: ReducedCircuit) -> int:
     return batch_size(reduced) << max(reduced.qubit_count + needs_complex(reduced), BLOCK_BITS)
 
 
+def most_turns(reduced: ReducedCircuit) -> int:
+    """Returns a bound on the turns of its plan. A controlled one may be repeated for each lane."""
+    return sum(LANES if rotation.controls else 1 for rotation in reduced.rotations)
+
+
 def make_plan(
     reduced: ReducedCircuit, *, full_batch: bool = False
 ) -> tuple[CpuPlan, list[Rotation]]:
@@ -152,32 +138,18 @@ def make_plan(
     builder = _CpuPlanBuilder(state_bits, complex_state, full_batch)
     least = BLOCK_BITS + _LANE_BITS if builder.wide else _MIN_STAGE_BITS
     levels = (max(level + complex_state, least) for level in reduced.levels)
-    for (level, controlled), group in groupby(
-        zip(levels, reduced.rotations, strict=True), lambda pair: (pair[0], bool(pair[1].controls))
-    ):
-        pending = deque(_RealRotation(*real_generator(r.axis, complex_state), r) for _, r in group)
+    for level, group in groupby(zip(levels, reduced.rotations, strict=True), lambda pair: pair[0]):
+        pending = deque(joined([turn_of(rotation, complex_state) for _, rotation in group]))
         while pending:
-            if controlled:
-                builder.add_controlled(pending.popleft(), level)
-            else:
-                builder.add_stage(pending, level)
+            builder.add_stage(pending, level)
     initial = initial_state(reduced, complex_state)
     return builder.finish(initial), [turn.rotation for turn in builder.turns]
-
-
-def _real_form(pauli: Pauli, power: int, complex_state: bool) -> tuple[int, int, int]:
-    """Like `real_string`, for i^power times the string. On bit 0, i is the matrix XZ."""
-    power += (pauli.x & pauli.z).bit_count()
-    sign, imaginary = 1 - (power & 2), power & 1
-    if complex_state:
-        return pauli.x << 1 | imaginary, pauli.z << 1 | imaginary, sign
-    return pauli.x, pauli.z, 0 if imaginary else sign
 
 
 class _CpuPlanBuilder:
     def __init__(self, state_bits: int, complex_state: bool, full_batch: bool) -> None:
         self.wide = state_bits >= WIDE_BITS and not full_batch
-        self.turns: list[_RealRotation] = []
+        self.turns: list[Turn] = []
         self._state_bits = state_bits
         self._complex_state = complex_state
         self._stages: list[tuple[int, ...]] = []
@@ -185,10 +157,11 @@ class _CpuPlanBuilder:
         self._lane_offsets: list[list[int]] = []
         self._sweeps: list[tuple[int, ...]] = []
         self._steps: list[int] = []
-        self._controls: list[tuple[int, int]] = []
+        self._controls: list[tuple[int, int, int, int]] = []
         self._turn_stages: list[int] = []
+        self._turn_lanes: list[int] = []
 
-    def add_stage(self, pending: deque[_RealRotation], level: int) -> None:
+    def add_stage(self, pending: deque[Turn], level: int) -> None:
         """Takes from `pending` as many rotations as one block can hold."""
         block_bits = min(level, BLOCK_BITS)
         block = Span()
@@ -206,25 +179,17 @@ class _CpuPlanBuilder:
         first_sweep = len(self._sweeps)
         while taken:
             first = taken.popleft()
-            self._add_sweep(block, first, _take_partner(first, taken))
+            if first.controls:
+                self._add_controlled(block, first, lane_offsets)
+            else:
+                self._add_sweep(block, first, _take_partner(first, taken))
         bases ^= lane_offsets[-1]
         end_sweep = len(self._sweeps)
         self._stages.append(
-            (len(self._stages), 1 << block_bits, bases, in_place, first_sweep, end_sweep, 0, 0)
+            (len(self._stages), 1 << block_bits, bases, in_place, first_sweep, end_sweep)
         )
         self._block_bases.append(block.basis)
         self._lane_offsets.append(lane_offsets)
-
-    def add_controlled(self, turn: _RealRotation, level: int) -> None:
-        first_control, sweep = len(self._controls), len(self._sweeps)
-        self._controls += [(z.z << self._complex_state, s < 0) for s, z in turn.rotation.controls]
-        end_control = len(self._controls)
-        self._sweeps.append((self._number(turn), -1, turn.x, 0, turn.z, 0, 1, 1, 0, 0, 0, 1))
-        self._stages.append(
-            (len(self._stages), 1 << level, 0, 1, sweep, sweep + 1, first_control, end_control)
-        )
-        self._block_bases.append([])
-        self._lane_offsets.append([])
 
     def finish(self, initial: Floats) -> CpuPlan:
         bases = _padded(self._block_bases, BLOCK_BITS)
@@ -238,6 +203,7 @@ class _CpuPlanBuilder:
         if self.wide:
             entries = (block_offsets[:, :, None] ^ lane_offsets[:, None]).reshape(len(bases), -1)
             line_offsets = np.ascontiguousarray(np.sort(entries)[:, ::LANES])
+        is_used = np.array(self._turn_lanes, np.int64)[:, None] >> np.arange(LANES) & 1
         return CpuPlan(
             size=1 << self._state_bits,
             batch=1 if self.wide else LANES,
@@ -247,29 +213,30 @@ class _CpuPlanBuilder:
             lane_offsets=lane_offsets if self.wide else lane_offsets[:0],
             sweeps=np.array(self._sweeps, _SWEEP),
             steps=np.array(self._steps, np.int32) * np.int32(LANES),
-            controls=np.array(self._controls, np.int64).reshape(-1, 2),
-            lane_signs=1.0 - 2.0 * lane_parities.ravel(),
+            controls=np.array(self._controls, np.int64).reshape(-1, 4),
+            lane_signs=((1.0 - 2.0 * lane_parities) * is_used).ravel(),
             angles=np.array([_angle_row(turn) for turn in self.turns], _ANGLE),
             line_offsets=line_offsets if self._state_bits > _CACHED_BITS else line_offsets[:0],
         )
 
-    def _take(self, pending: deque[_RealRotation], block: Span) -> deque[_RealRotation]:
-        taken: deque[_RealRotation] = deque()
-        skipped: list[_RealRotation] = []
+    def _take(self, pending: deque[Turn], block: Span) -> deque[Turn]:
+        taken: deque[Turn] = deque()
+        skipped: list[Turn] = []
         passed = PauliGroup(self._state_bits)
         while pending and len(skipped) < _STAGE_LOOKAHEAD:
             turn = pending.popleft()
             fits = len(block.basis) < BLOCK_BITS or block.coordinates(turn.x) is not None
-            if fits and passed.commutes_with(turn.rotation.axis):
+            if fits and all(map(passed.commutes_with, turn.strings)):
                 block.add(turn.x)
                 taken.append(turn)
             else:
-                passed.add(turn.rotation.axis)
+                for string in turn.strings:
+                    passed.add(string)
                 skipped.append(turn)
         pending.extendleft(reversed(skipped))
         return taken
 
-    def _add_sweep(self, block: Span, first: _RealRotation, second: _RealRotation | None) -> None:
+    def _add_sweep(self, block: Span, first: Turn, second: Turn | None) -> None:
         steps = [1 << bit for bit in range(len(block.basis))]
         x1, z1 = _in_block(block, first)
         x2, z2 = _in_block(block, second) if second else (0, 0)
@@ -288,38 +255,66 @@ class _CpuPlanBuilder:
                 *(self._number(first), self._number(second) if second else -1),
                 *(x1 * LANES, x2 * LANES, first.z, second.z if second else 0),
                 *(1 - 2 * flip1, 1 - 2 * flip2, 1 << len(steps), restart * LANES),
-                *(len(self._steps), 0),
+                *(len(self._steps), 0, 0),
             )
         )
         self._steps += [*steps, 0]  # The step after the last visit is read too.
 
-    def _number(self, turn: _RealRotation) -> int:
+    def _add_controlled(self, block: Span, turn: Turn, lane_offsets: list[int]) -> None:
+        """Adds a sweep for each set of lanes in which the controls hold at the same places."""
+        steps, (x, z) = [1 << bit for bit in range(len(block.basis))], _in_block(block, turn)
+        _restrict(steps, z)
+        masks = [_mask_in_block(block, mask) for mask, _ in turn.controls]
+        in_block = [(mask * LANES, _restrict(steps, mask) * LANES) for mask in masks]
+        lane_sets: defaultdict[tuple[int, ...], int] = defaultdict(int)
+        for lane, offset in zip(range(LANES), cycle(lane_offsets)):
+            parities = (odd ^ (mask & offset).bit_count() & 1 for mask, odd in turn.controls)
+            lane_sets[tuple(parities)] |= 1 << lane
+        for wanted, lanes in lane_sets.items():
+            first = len(self._controls)
+            for (mask, _), odd, own in zip(turn.controls, wanted, in_block, strict=True):
+                self._controls.append((mask, odd, *own))
+            self._sweeps.append(
+                (
+                    *(self._number(turn, lanes), -1, x * LANES, 0, turn.z, 0, 1, 1),
+                    *(1 << len(steps), 0, len(self._steps), first, len(self._controls)),
+                )
+            )
+        self._steps += [*steps, 0]
+
+    def _number(self, turn: Turn, lanes: int = (1 << LANES) - 1) -> int:
+        self._turn_lanes.append(lanes)
         self.turns.append(turn)
         self._turn_stages.append(len(self._stages))
         return len(self.turns) - 1
 
 
-def _angle_row(turn: _RealRotation) -> tuple[int, float, float, float]:
+def _angle_row(turn: Turn) -> tuple[int, float, float, float]:
     offset, rate, variable = turn.rotation.angle.times(turn.sign)
-    fraction = 0.25 if turn.rotation.controls else 0.5
+    fraction = 0.25 if turn.controls else 0.5
     return -1 if variable is None else variable, rate, fraction * rate, fraction * offset
 
 
-def _take_partner(first: _RealRotation, later: deque[_RealRotation]) -> _RealRotation | None:
+def _take_partner(first: Turn, later: deque[Turn]) -> Turn | None:
     """Removes and returns a rotation that can come next and share a sweep with `first`."""
     for index, turn in enumerate(islice(later, _PAIR_LOOKAHEAD)):
-        if turn.x != first.x and not any(
-            turn.rotation.axis.anticommutes(other.rotation.axis) for other in islice(later, index)
+        passed = (string for other in islice(later, index) for string in other.strings)
+        if turn.x != first.x and not (
+            turn.controls or any(map(turn.rotation.axis.anticommutes, passed))
         ):
             del later[index]
             return turn
     return None
 
 
-def _in_block(block: Span, turn: _RealRotation) -> tuple[int, int]:
+def _in_block(block: Span, turn: Turn) -> tuple[int, int]:
     x = block.coordinates(turn.x)
     assert x is not None
-    return x, sum([1 << bit for bit, v in enumerate(block.basis) if (turn.z & v).bit_count() & 1])
+    return x, _mask_in_block(block, turn.z)
+
+
+def _mask_in_block(block: Span, mask: int) -> int:
+    return sum([1 << bit for bit, v in enumerate(block.basis) if (mask & v).bit_count() & 1])
 
 
 def _restrict(basis: list[int], mask: int) -> int:

@@ -13,8 +13,9 @@ from qassay_engine.lowering import Rotation
 from qassay_engine.pauli import Pauli, PauliSum
 from qassay_engine.reduction import ReducedCircuit
 from qassay_engine.statevector import kernels
-from qassay_engine.statevector.plan import CpuPlan, make_plan, needs_complex, real_string
+from qassay_engine.statevector.plan import CpuPlan, make_plan, needs_complex
 from qassay_engine.statevector.terms import Terms, make_terms, observable_terms
+from qassay_engine.statevector.turns import real_string
 from qassay_engine.statevector.workspace import Workspace
 
 # One job makes many simulators of a circuit, and planning a deep one takes longer than running it.

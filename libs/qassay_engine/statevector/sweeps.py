@@ -8,7 +8,7 @@ rotation is given t = tan(angle / 4), and uses the true sine and cosine.
 from typing import Any
 
 from qassay_engine.arrays import Floats, Integers
-from qassay_engine.compiling import inline, inner
+from qassay_engine.compiling import inline
 from qassay_engine.statevector.plan import Steps
 from qassay_engine.statevector.vectors import (
     LANES,
@@ -128,31 +128,52 @@ def sweep_backward(
     add_to(derivatives, sweep.first * LANES, (near1 + far1 * sweep.first_flip) * sign1)
 
 
-@inner
+@inline
+def first_pair(sweep: Any, controls: Integers, base: int) -> int:
+    """Returns a place in the block at which a sweep's controls hold, or -1 if there is none."""
+    u = 0
+    for k in range(sweep.first_control, sweep.end_control):
+        if parity(base & controls[k, 0]) ^ parity(u & controls[k, 2]) != controls[k, 1]:
+            if not controls[k, 3]:
+                return -1
+            u ^= controls[k, 3]
+    return u
+
+
+@inline
 def sweep_controlled(
-    stage: Any,
     sweep: Any,
+    steps: Steps,
     controls: Integers,
     tangents: Floats,
-    batch: int,
-    state: Floats,
-    adjoint: Floats,
+    base: int,
+    block: Floats,
+    dual: Floats,
     derivatives: Floats,
     backward: bool,
 ) -> None:
-    """Applies a controlled rotation to the whole state, or does as `sweep_backward` does."""
-    for u in range(stage.block_size):
-        idle = parity(u & sweep.first_z)
-        control = stage.first_control
-        while not idle and control < stage.end_control:
-            idle = parity(u & controls[control, 0]) ^ controls[control, 1]
-            control += 1
-        for lane in range(0 if idle else batch):
-            i, j, slot = u * batch + lane, (u ^ sweep.first_x) * batch + lane, sweep.first * LANES
-            t, a, b = tangents[slot + lane], state[i], state[j]
-            cos, sin = (1 - t * t) / (1 + t * t), (-2 if backward else 2) * t / (1 + t * t)
-            state[i], state[j] = cos * a - sin * b, cos * b + sin * a
-            if backward:
-                p, q = adjoint[i], adjoint[j]
-                derivatives[slot + lane] += q * a - p * b
-                adjoint[i], adjoint[j] = cos * p - sin * q, cos * q + sin * p
+    """Does as `sweep_forward` or `sweep_backward` does, for a controlled rotation."""
+    u = first_pair(sweep, controls, base)
+    if u < 0:
+        return
+    x, row, sign = sweep.first_x, sweep.first_step, parity_sign(base & sweep.first_z)
+    t, one = load(tangents, sweep.first * LANES) * sign, splat(1.0)
+    scale = one / (one + t * t)
+    cos, sin = (one - t * t) * scale, (t + t) * scale
+    if not backward:
+        for step in range(1, sweep.count + 1):
+            a, b = load(block, u), load(block, u ^ x)
+            store(block, u, cos * a - sin * b)
+            store(block, u ^ x, cos * b + sin * a)
+            u ^= steps[row + lowest_bit(step)]
+        return
+    near = far = splat(0.0)
+    for step in range(1, sweep.count + 1):
+        a, b, p, q = load(block, u), load(block, u ^ x), load(dual, u), load(dual, u ^ x)
+        near, far = near + q * a, far + p * b
+        store(block, u, cos * a + sin * b)
+        store(block, u ^ x, cos * b - sin * a)
+        store(dual, u, cos * p + sin * q)
+        store(dual, u ^ x, cos * q - sin * p)
+        u ^= steps[row + lowest_bit(step)]
+    add_to(derivatives, sweep.first * LANES, (near - far) * sign)

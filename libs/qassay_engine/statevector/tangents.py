@@ -90,7 +90,8 @@ def track_stretch(
     for step in range(len(sweeps)):
         index = len(sweeps) - 1 - step if backward else step
         first, second = sweeps[index].first, sweeps[index].second
-        if sweeps[index].controlled:
+        if sweeps[index].end_control:
+            rescaled[index] = False
             store(stretches, first * LANES, stretch)
             continue
         rescaled[index] = any_greater(stretch, splat(_MAX_STRETCH))

@@ -10,7 +10,7 @@ import numpy as np
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inner
 from qassay_engine.pauli import PauliSum
-from qassay_engine.statevector.plan import real_string
+from qassay_engine.statevector.turns import real_string
 from qassay_engine.statevector.vectors import LANES, add_to, load, parity_sign, splat, store
 
 CHUNK = 64
