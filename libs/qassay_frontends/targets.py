@@ -1,5 +1,6 @@
 """Writes a framework's circuit or operator as a target for discovery, in a sandbox or a client."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,29 @@ _PENNYLANE_TERMS = [
     *("pennylane.ops.Prod", "pennylane.ops.SProd"),
     *("pennylane.pauli.PauliSentence", "pennylane.pauli.PauliWord"),
 ]
+_QISKIT_GATES = ["qiskit.circuit.Gate"]
+_CIRQ_GATES = ["cirq.Gate", "cirq.Operation"]
+_PENNYLANE_GATES = ["pennylane.operation.Operator"]
+
+
+def is_gate(value: object) -> bool:
+    """Returns whether a value is one gate of a framework, and not one of its Pauli operators."""
+    is_any = is_instance(value, [*_QISKIT_GATES, *_CIRQ_GATES, *_PENNYLANE_GATES])
+    return is_any and not operator_framework(value)
+
+
+def gate_as_circuit(gate: Any) -> Any:
+    """Returns a circuit of the gate's own framework that holds only it."""
+    if is_instance(gate, _QISKIT_GATES):
+        circuit = sys.modules["qiskit"].QuantumCircuit(gate.num_qubits)
+        circuit.append(gate, circuit.qubits)
+        return circuit
+    if is_instance(gate, _PENNYLANE_GATES):
+        return sys.modules["pennylane"].tape.QuantumScript([gate], trainable_params=[])
+    cirq = sys.modules["cirq"]
+    if isinstance(gate, cirq.Gate):
+        gate = gate.on(*cirq.LineQubit.range(gate.num_qubits()))
+    return cirq.Circuit(gate)
 
 
 def operator_framework(value: object) -> str | None:

@@ -16,6 +16,8 @@ MAX_GATES = 1_000_000
 MAX_TERMS = 2**17
 # Beyond this, Qiskit takes many minutes to synthesize a matrix's definition.
 MAX_MATRIX_QUBITS = 8
+# A target's array. Evaluators take far fewer: this only keeps a hopeless one from being built.
+MAX_TARGET_NUMBERS = 2**16
 
 # A data set.
 MAX_DATA_ROWS = 20_000

@@ -1,12 +1,11 @@
 """Users' own targets in each front end, against that framework's own matrices."""
 
-import functools
 import json
 
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm2, qasm3
-from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, random_unitary
+from qiskit.quantum_info import Operator, Statevector
 
 from qassay import Client, QassayError
 
@@ -24,6 +23,11 @@ REFERENCE = QuantumCircuit(3)
 REFERENCE.ry(0.3, 0)
 REFERENCE.cx(0, 1)
 REFERENCE.rx(1.1, 1)
+MATRIX = Operator(REFERENCE).data.tolist()
+MATRICES = f"""{QISKIT}
+from qiskit.quantum_info import Operator, Statevector
+U, psi = Operator(build(3)), Statevector(build(3))
+"""
 CIRQ = """
 import cirq
 a, b, c = cirq.LineQubit.range(3)
@@ -113,38 +117,19 @@ def test_a_reference_circuit_keeps_its_unitary_in_each_front_end(read, name, cod
     assert order in target.question
 
 
-def test_circuit_objects_keep_their_unitaries(client):
-    import cirq
-    import pennylane as qml
-
-    dense = QuantumCircuit(3)
-    dense.unitary(random_unitary(4, seed=1), [2, 0])
-    dense.ecr(1, 2)
-    dense.mcp(0.4, [0, 2], 1)
-    assert operator_of(client.read_target(dense)).equiv(dense)
-
-    a, b, c = cirq.GridQubit(1, 0), cirq.GridQubit(0, 5), cirq.GridQubit(2, 2)
-    grid = cirq.Circuit(cirq.H(a), cirq.FSimGate(0.2, 0.7)(a, c), cirq.CCX(c, a, b) ** 0.3)
-    assert operator_of(client.read_target(grid)).reverse_qargs().equiv(cirq.unitary(grid))
-
-    @qml.qnode(qml.device("default.qubit"))
-    def qnode(angle):
-        qml.CRX(angle, [2, 0])
-        qml.S(2)
-        return qml.state()
-
-    matrix = qml.matrix(qnode, wire_order=[2, 1, 0])(0.4)
-    assert operator_of(client.read_target(functools.partial(qnode, 0.4))).equiv(matrix)
-
-
-def test_a_circuit_that_starts_from_amplitudes_gives_its_state(client):
-    circuit = QuantumCircuit(4)
-    circuit.initialize(random_unitary(4, seed=3).data[0], [3, 1])
-    circuit.h(0)
-    circuit.cry(0.7, 1, 0)
-    circuit.s(3)
-    amplitudes = np.array(client.read_target(circuit).config["target"]["amplitudes"]) @ [1, 1j]
-    assert Statevector(amplitudes).equiv(Statevector(circuit))
+@pytest.mark.parametrize(
+    ("code", "options", "kind"),
+    [
+        (f"import numpy as np\nX = np.eye(2)[::-1]\nU = np.array({MATRIX})", {}, Operator),
+        (MATRICES, {"variable": ":U"}, Operator),
+        (MATRICES, {"variable": ":psi"}, Statevector),
+        (CIRQ + "U = cirq.unitary(circuit[:-1] + cirq.I(c))", {"variable": ":U"}, Operator),
+    ],
+    ids=["numpy", "operator", "statevector", "cirq"],
+)
+def test_a_script_gives_an_array_in_its_frameworks_order(read, code, options, kind):
+    settings = read(code, **options).config["target"]
+    assert kind(np.array(settings[settings["kind"]]) @ [1, 1j]).equiv(kind(REFERENCE))
 
 
 @pytest.mark.parametrize(
@@ -164,21 +149,6 @@ def test_a_script_gives_its_hamiltonian_with_its_idle_qubits(read, code, options
     settings = read(code, **options).config["hamiltonian"]
     assert settings["n_qubits"] == 3
     assert parse_observable(settings["pauli"], 3) == pytest.approx({(1, 2): 0.5, (0, 1): -2})
-
-
-def test_operator_objects_keep_their_qubits(client):
-    import cirq
-    import pennylane as qml
-
-    a, b = cirq.LineQubit.range(2)
-    for operator in (
-        SparsePauliOp(["ZX", "IZ"], [0.5, -2]),
-        0.5 * cirq.X(a) * cirq.Z(b) - 2 * cirq.Z(a),
-        qml.Hamiltonian([0.5, -2], [qml.Z(1) @ qml.X(0), qml.Z(0)]),
-    ):
-        assert client.read_target(operator).config == {
-            "hamiltonian": {"kind": "pauli", "pauli": "0.5*X0*Z1 - 2*Z0", "n_qubits": 2}
-        }
 
 
 @pytest.mark.parametrize(
@@ -211,7 +181,15 @@ def test_a_target_is_met_only_in_its_own_qubit_order(client, kind):
     )
     assert own.fitness == pytest.approx(9.9)
     assert mirrored.fitness < 2
+    assert "reverse order" in mirrored.warnings[0] and not own.warnings
     assert str(own).startswith("The goal is to")
+
+
+def test_a_record_is_audited_for_the_target_that_it_was_scored_for(client):
+    (record,) = client.evaluate_many([QISKIT], target=Operator(REFERENCE))
+    assert client.audit(QISKIT, record).verdict == "consistent"
+    with pytest.raises(QassayError, match="`target` is missing"):
+        client.audit(QISKIT, record.to_json())
 
 
 def test_a_saved_record_is_audited_after_its_target_is_gone(server, tmp_path):

@@ -48,9 +48,9 @@ class DiscoveryMethods:
         """Returns the evaluator and the config that ask for your own state, unitary or Hamiltonian.
 
         Args:
-            target: Amplitudes or a matrix; a circuit; a Pauli operator; a name such as `toffoli`
-                or `ghz4`; or the path of a file with any of those. A script runs in the sandbox,
-                and `FILE:NAME` picks one of its variables. With None, the config says it all.
+            target: Amplitudes or a matrix; a circuit or gate; a Pauli operator; a name such as
+                `toffoli` or `ghz4`; or the path of a file with any of those. A script runs in the
+                sandbox, and `FILE:NAME` picks one of its variables. With None, the config says all.
             evaluator: By default the target's own. That of a circuit is `unitary_synthesis`.
             config: Any other settings.
             coupling: `line`, `ring`, or the pairs of qubits that a gate may join.
@@ -128,8 +128,7 @@ class DiscoveryMethods:
         asked = self.read_target(target, evaluator, config, coupling=coupling, device=device)
         request = evaluate_request(_candidate_json(program, asked, seed, entry, stage))
         with self._stub() as stub:
-            record = _evaluate(stub, request, timeout)
-        return record.model_copy(update={"question": asked.question}) if asked.question else record
+            return _answering(asked, _evaluate(stub, request, timeout))
 
     def evaluate_many(
         self,
@@ -183,7 +182,7 @@ class DiscoveryMethods:
             indices = {pool.submit(_evaluate_when_free, stub, r): i for i, r in enumerate(requests)}
             try:
                 for finished in as_completed(indices):
-                    record = records[indices[finished]] = finished.result()
+                    record = records[indices[finished]] = _answering(asked, finished.result())
                     if on_record:
                         on_record(indices[finished], record)
             finally:
@@ -205,7 +204,8 @@ class DiscoveryMethods:
         """Runs a candidate afresh, and checks its record on an independent oracle.
 
         Args:
-            evaluation: The record, or its JSON. It names the evaluator and the seed.
+            evaluation: The record, or its JSON. It names the evaluator and the seed. A record that
+                `evaluate` returned also keeps its target and config, which are the defaults.
             program, config, target, coupling, device, entry, timeout: As given to `evaluate`.
 
         Returns:
@@ -227,7 +227,11 @@ class DiscoveryMethods:
                 pass
             case _:
                 raise invalid("evaluation", "must be a record that names its `evaluator.kind`")
+        if target is None and config is None and isinstance(evaluation, Evaluation):
+            target = evaluation._target
         asked = self.read_target(target, kind, config, coupling=coupling, device=device)
+        if record.get("question") and not asked.config.keys() & {"target", "hamiltonian"}:
+            raise invalid("target", "is missing. Give the one that this record was scored for")
         message = _candidate_json(program, asked, record.get("seed", 0), entry, "full")
         request = audit_request(message | {"evaluation": record})
         with self._stub() as stub:
@@ -350,6 +354,12 @@ def _candidate_json(
         "entry": entry,
         "stage": stage,
     }
+
+
+def _answering(asked: "Target", record: "Evaluation") -> "Evaluation":
+    record = record.model_copy(update={"question": asked.question} if asked.question else {})
+    record._target = asked
+    return record
 
 
 def _evaluate(

@@ -1,5 +1,6 @@
 """Writes exported rows as CSV or as a data frame, with every digit."""
 
+import calendar
 import csv
 import io
 import re
@@ -22,7 +23,11 @@ COLUMNS = {
 _MAX_CELL_LENGTH = 30_000
 # A spreadsheet that is set for semicolons starts a cell after each.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])""")
-_LIKE_A_VALUE = re.compile(r"(?i)'.*|true|false|[\s$(.]*\d[-+\d\s.,:/%e)]*")
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in [*calendar.month_name[1:], "Sept"])
+_DATE_OR_TIME = rf"(?=.*\d)[-\d\s.,/]*(?:{_MONTH})[-\d\s.,/]*|\s*\d[\d:]*\s+[ap]m?"
+_LIKE_A_VALUE = re.compile(
+    rf"(?i)'.*|#n/a|#[a-z/0]+[!?]|true|false|[\s$(.]*\d[-+\d\s.,:/%e)]*|{_DATE_OR_TIME}"
+)
 
 
 def to_frame(rows: Iterable[ExportRow]) -> "DataFrame":
@@ -44,8 +49,8 @@ def as_text(cell: str) -> str:
     """Puts an apostrophe before what a spreadsheet would run, or turn into a number or a date.
 
     Examples:
-        >>> [as_text(cell) for cell in ("=1+1", "007", "θ[0]", "a;@b")]
-        ["'=1+1", "'007", 'θ[0]', "a;'@b"]
+        >>> [as_text(cell) for cell in ("=1+1", "007", "Mar-1", "θ[0]", "a;@b")]
+        ["'=1+1", "'007", "'Mar-1", 'θ[0]', "a;'@b"]
     """
     cell = cut(printable(cell), _MAX_CELL_LENGTH)
     is_converted = _LIKE_A_VALUE.fullmatch(cell)

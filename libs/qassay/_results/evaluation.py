@@ -133,6 +133,8 @@ class Evaluation(View):
     cache_hit: bool
     warnings: list[str]
     question: str | None = None
+    # What it was scored for, which its audit is then for too. It is no part of the record's JSON.
+    _target: Target | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Returns the protocol's `discovery_evaluation` message."""

@@ -36,23 +36,27 @@ class _ScriptTargetEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ScriptTa
     SCRIPT_TARGET_UNSPECIFIED: _ScriptTarget.ValueType  # 0
     """No target is read."""
     SCRIPT_TARGET_ANY: _ScriptTarget.ValueType  # 1
-    """The cost that it trains, or else its only circuit or operator."""
+    """The cost that it trains, or else its only circuit, operator or array."""
     SCRIPT_TARGET_CIRCUIT: _ScriptTarget.ValueType  # 2
-    """Its only circuit."""
+    """Its only circuit or matrix."""
     SCRIPT_TARGET_HAMILTONIAN: _ScriptTarget.ValueType  # 3
-    """Its cost, or else its only operator."""
+    """Its cost, or else its only operator or Hermitian matrix."""
+    SCRIPT_TARGET_STATE: _ScriptTarget.ValueType  # 4
+    """Its only circuit or amplitudes."""
 
 class ScriptTarget(_ScriptTarget, metaclass=_ScriptTargetEnumTypeWrapper):
-    """What to take from a script as a target. `Source.circuit_variable` may name either kind."""
+    """What to take from a script as a target. `Source.circuit_variable` may name any kind."""
 
 SCRIPT_TARGET_UNSPECIFIED: ScriptTarget.ValueType  # 0
 """No target is read."""
 SCRIPT_TARGET_ANY: ScriptTarget.ValueType  # 1
-"""The cost that it trains, or else its only circuit or operator."""
+"""The cost that it trains, or else its only circuit, operator or array."""
 SCRIPT_TARGET_CIRCUIT: ScriptTarget.ValueType  # 2
-"""Its only circuit."""
+"""Its only circuit or matrix."""
 SCRIPT_TARGET_HAMILTONIAN: ScriptTarget.ValueType  # 3
-"""Its cost, or else its only operator."""
+"""Its cost, or else its only operator or Hermitian matrix."""
+SCRIPT_TARGET_STATE: ScriptTarget.ValueType  # 4
+"""Its only circuit or amplitudes."""
 Global___ScriptTarget: _TypeAlias = ScriptTarget  # noqa: Y015
 
 class _CandidateTask:
@@ -343,7 +347,8 @@ class BuildCircuitRequest(_message.Message):
     """
     target: Global___ScriptTarget.ValueType
     """If set, what is read is a target for discovery, and not a problem to train. The response
-    then has a circuit without parameters; or an `observable`, and a circuit as wide as that.
+    then has a circuit without parameters; an `observable`, and a circuit as wide as that; or a
+    `target_array`.
     """
     @_builtins.property
     def source(self) -> Global___Source:
@@ -373,6 +378,36 @@ class BuildCircuitRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BuildCircuitRequest: _TypeAlias = BuildCircuitRequest  # noqa: Y015
+
+@_typing.final
+class TargetArray(_message.Message):
+    """The amplitudes or the matrix that a script's variable holds, unchecked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    SHAPE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def entries(self) -> _circuit_pb2.ComplexArray:
+        """The numbers, row by row."""
+
+    @_builtins.property
+    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The length of each axis."""
+
+    def __init__(
+        self,
+        *,
+        entries: _circuit_pb2.ComplexArray | None = ...,
+        shape: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "shape", b"shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TargetArray: _TypeAlias = TargetArray  # noqa: Y015
 
 @_typing.final
 class BuildCircuitResponse(_message.Message):
@@ -445,6 +480,7 @@ class BuildCircuitResponse(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     INPUTS_ARE_DERIVED_FIELD_NUMBER: _builtins.int
+    TARGET_ARRAY_FIELD_NUMBER: _builtins.int
     framework: _builtins.str
     """The library that built it, such as `qiskit`."""
     circuit_variable: _builtins.str
@@ -533,6 +569,10 @@ class BuildCircuitResponse(_message.Message):
     def data(self) -> _data_pb2.DataSet:
         """The rows of `loss`, with the inputs that they fill. Unset if it has one row."""
 
+    @_builtins.property
+    def target_array(self) -> Global___TargetArray:
+        """The request's `target`, if that is an array. It is in the qubit order of `framework`."""
+
     def __init__(
         self,
         *,
@@ -560,10 +600,11 @@ class BuildCircuitResponse(_message.Message):
         failure: Global___BuildFailure | None = ...,
         data: _data_pb2.DataSet | None = ...,
         inputs_are_derived: _builtins.bool = ...,
+        target_array: Global___TargetArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "cost_refusal", b"cost_refusal", "data", b"data", "declaration", b"declaration", "failure", b"failure", "loss", b"loss", "observable", b"observable", "observable_error", b"observable_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["circuit", b"circuit", "cost_refusal", b"cost_refusal", "data", b"data", "declaration", b"declaration", "failure", b"failure", "loss", b"loss", "observable", b"observable", "observable_error", b"observable_error", "target_array", b"target_array"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "cost_refusal", b"cost_refusal", "data", b"data", "declaration", b"declaration", "evidence", b"evidence", "failure", b"failure", "framework", b"framework", "inputs", b"inputs", "inputs_are_derived", b"inputs_are_derived", "loss", b"loss", "noise_refusal", b"noise_refusal", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "opened_files", b"opened_files", "placed_observable", b"placed_observable", "premises", b"premises", "settable", b"settable", "starting_point", b"starting_point", "sweepable_params", b"sweepable_params", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "circuit", b"circuit", "circuit_variable", b"circuit_variable", "circuit_variables", b"circuit_variables", "cost_refusal", b"cost_refusal", "data", b"data", "declaration", b"declaration", "evidence", b"evidence", "failure", b"failure", "framework", b"framework", "inputs", b"inputs", "inputs_are_derived", b"inputs_are_derived", "loss", b"loss", "noise_refusal", b"noise_refusal", "observable", b"observable", "observable_error", b"observable_error", "observable_qubit_count", b"observable_qubit_count", "opened_files", b"opened_files", "placed_observable", b"placed_observable", "premises", b"premises", "settable", b"settable", "starting_point", b"starting_point", "sweepable_params", b"sweepable_params", "target_array", b"target_array", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_declaration: _TypeAlias = _typing.Literal["observable", "observable_error", "cost_refusal", "loss"]  # noqa: Y015
     _WhichOneofArgType_declaration: _TypeAlias = _typing.Literal["declaration", b"declaration"]  # noqa: Y015

@@ -6,7 +6,13 @@ import json
 import numpy as np
 import pandas
 import pytest
-from qiskit.quantum_info import SparsePauliOp, random_statevector, random_unitary
+from qiskit.quantum_info import (
+    Operator,
+    SparsePauliOp,
+    Statevector,
+    random_statevector,
+    random_unitary,
+)
 from scipy.io import savemat
 
 from qassay import Client, QassayError
@@ -66,6 +72,7 @@ ARRAY_WRITERS = {
     "savetxt_commas": lambda a: saved(np.savetxt, a, delimiter=","),
     "print": str,
     "repr": repr,
+    "qiskit": lambda a: repr((Statevector, Operator)[a.ndim - 1](a)),
     "print_list": lambda a: str(a.tolist()),
     "list_of_scalars": lambda a: str(list(a) if a.ndim == 1 else list(map(list, a))),
     "matlab_disp": lambda a: "ans =\n\n" + joined(a, matlab, ""),
@@ -134,15 +141,16 @@ def test_binary_files_are_read_and_never_unpickled(read, tmp_path):
 
 def test_a_table_of_two_by_two_is_read_only_if_it_has_one_meaning(read):
     assert read("0.6,0.8\n0.8,-0.6").evaluator == "unitary_synthesis"
-    assert array_of(read("0.6,0\n0,0.8")).tolist() == [0.6, 0.8j]
+    assert read("0.6,0\n0,0.8").evaluator == "unitary_synthesis"  # Which refuses it.
+    assert array_of(read("0.6,0\n0,0.8", "state_synthesis")).tolist() == [0.6, 0.8j]
+    assert array_of(read("[0 1; 1 0]")).tolist() == [[0, 1], [1, 0]]
+    assert array_of(read("0,6\n-0,8")).tolist() == [0.6, -0.8]
     with pytest.raises(QassayError, match=r"ambiguous.*bitstrings with amplitudes.*a matrix"):
         read("0,1\n1,0")
     assert array_of(read("0,1\n1,0", "unitary_synthesis")).tolist() == [[0, 1], [1, 0]]
 
 
 def test_big_endian_reverses_the_qubits(read):
-    from qiskit.quantum_info import Operator
-
     reversed_matrix = Operator(UNITARY).reverse_qargs().data
     target = Client().read_target(reversed_matrix, big_endian=True)
     assert np.array_equal(array_of(target), UNITARY)
@@ -196,8 +204,10 @@ def test_a_hermitian_matrix_becomes_pauli_terms():
         ("1,0,0", "1 by 3"),
         ("1 0\n0 1 0", "2 and 3 cells"),
         ("1,0\n,1", "empty cell"),
+        ("np.array([[0, 1j], [1, 0]]).T", "nothing after it"),
+        ("np.array([[0, 1j], [1, 0]], dtype=complex).conj()", "nothing after it"),
         ("nan\n1", "'nan'"),
-        ("1,2\n3,4", "neither normalized nor unitary"),
+        ("1,0\n0,0", "neither normalized nor unitary"),
         (str(np.ones(2048)), "left out"),
         ("bitstring,amplitude\n0,0.6\n111,0.8", "leading zeros"),
         ("00,0.6\n00,0.8", "twice"),
@@ -231,6 +241,10 @@ def test_names_and_settings_reach_the_config():
         "target": {"kind": "gate", "name": "toffoli"},
     }
     assert read("rzz(pi/4)").config["target"]["angles"] == [np.pi / 4]
+    assert read("cp(pi/sqrt(4))").config["target"]["angles"] == [np.pi / 2]
+    assert read("Bell").config == read("ghz2").config
+    placed = read(read("cx", device="lima"), coupling="line").config
+    assert placed == read("cx", coupling="line").config
     assert read("dicke6", None, {"target": {"k": 2}}, device="fake:torino").config == {
         "device": "fake:torino",
         "target": {"kind": "dicke", "n_qubits": 6, "k": 2},
@@ -243,5 +257,6 @@ def test_names_and_settings_reach_the_config():
     ]:
         with pytest.raises(QassayError, match=cause):
             read(*arguments)
-    with pytest.raises(QassayError, match="coupling map"):
-        read("ghz", coupling="0-1-2")
+    for coupling in ("0-1-2", 5):
+        with pytest.raises(QassayError, match="coupling map"):
+            read("ghz", coupling=coupling)

@@ -173,6 +173,24 @@ def test_a_rounded_target_is_met_by_the_circuit_that_was_meant(decimals):
         assert len(record["warnings"]) == 1
 
 
+def test_a_target_cut_to_significant_digits_is_met_but_not_by_a_near_miss():
+    circuit = elementary(3, 2)
+    cut = np.vectorize(lambda part: float(f"{part:.3g}"))
+    config = {"target": {"matrix": cut(pairs(Operator(circuit).data)).tolist()}}
+    record = judged(UNITARY, circuit, config)
+    assert record["metrics"]["meets_threshold"]
+    assert "lower the threshold" in record["warnings"][0]
+    circuit.rz(0.01, 0)
+    assert not judged(UNITARY, circuit, config)["metrics"]["meets_threshold"]
+
+
+def test_a_device_or_a_layout_may_have_its_qiskit_name():
+    for name in ("FakeLimaV2", "fake_lima"):
+        assert read(UNITARY, {"device": name}).device == "fake:lima"
+    assert read(UNITARY, {"coupling": "linear"}).edges == [(0, 1), (1, 2)]
+    assert read(UNITARY, {"coupling": "full"}).edges is None
+
+
 def test_plain_numbers_as_people_type_them():
     config = {"target": {"kind": "amplitudes", "amplitudes": [0, 0.577, 0.577, 0, 0.577, 0, 0, 0]}}
     record = judged(SYNTHESIS, w_state(3), config)
@@ -209,6 +227,7 @@ def test_plain_numbers_as_people_type_them():
         (UNITARY, {"qasm": "qubit q; reset q; h q;"}, "resets"),
         (UNITARY, {"qasm": "qubit[7] q;"}, "1 to 6"),
         (UNITARY, {"matrix": [[1, 1], [1, -1]]}, "not unitary: it scales some state by 1.41421"),
+        (UNITARY, {"matrix": [[1, 0], [0, 2]]}, "If it is a Hamiltonian"),
         (UNITARY, {"matrix": [[ROOT_HALF] * 2] * 2}, "not unitary"),
         (UNITARY, {"matrix": [[1, 0], [0]]}, "row 1 has 1 entries"),
         (UNITARY, {"matrix": [1, 0]}, "give a list"),

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from qassay.files.targets.cells import Grid, columns_named, counts_rows, required_number
+from qassay.files.targets.cells import Grid, columns_named, counts_rows, number, required_number
 from qassay_engine.arrays import Complexes
+from qassay_engine.isometries import is_isometry, is_on_qubits
+from qassay_wire.limits import MAX_TARGET_NUMBERS
 
-# Evaluators take far fewer. This only keeps a hopeless array from being built and sent.
-MAX_NUMBERS = 2**16
 REAL_NAMES, IMAGINARY_NAMES = "re|real", "im|imag|imaginary"
 
 _BITS = re.compile(r"(?:\||0b|')?([01]+)[>⟩']?")
+_DECIMAL_COMMA = re.compile(r"-?0,\d+")
 _NOT_AMPLITUDES = r"prob\w*|counts?|phase|angle|abs|magnitude|modulus"
 _LABELS = r"bit\w*|basis|states?|ket|index|label"
 COEFFICIENT_NAMES = r"weights?|amp|amplitudes?|coeff?|coefficients?|values?"
-# Numbers that are further than this from a state or a unitary are not a rounded one.
-_ROUNDING = 5e-3
+_TWO_COLUMNS = "real and imaginary columns"
 
 
 def read_array(grid: Grid, dimensions: int | None) -> Complexes:
@@ -39,15 +39,17 @@ def read_array(grid: Grid, dimensions: int | None) -> Complexes:
         found = " and ".join(map(str, lengths[:4])) or "no"
         raise ValueError(f"its rows have {found} cells. Give each row the same number")
     check_size(len(grid.rows) * lengths[0])
-    readings = {name: array for name, array in _readings(grid) if _is_on_qubits(array)}
+    readings = {name: array for name, array in _readings(grid) if is_on_qubits(array.shape)}
     if not readings:
         raise ValueError(
             f"its table is {len(grid.rows)} by {lengths[0]}. A state on n qubits has 2^n "
             "amplitudes, and a matrix 2^n rows of as many. Write a complex number as 1+2j, or "
             "name two columns re and im"
         )
+    if "a matrix" in readings and dimensions != 1:  # A faulty gate must not pass for a state.
+        readings.pop(_TWO_COLUMNS, None)
     readings = {name: a for name, a in readings.items() if a.ndim == dimensions} or readings
-    valid = {name: array for name, array in readings.items() if _distance(array) <= _ROUNDING}
+    valid = {name: array for name, array in readings.items() if is_isometry(array)}
     first, *others = (valid or readings).values()
     if all(np.array_equal(first, other) for other in others):
         return first
@@ -60,22 +62,40 @@ def read_array(grid: Grid, dimensions: int | None) -> Complexes:
     )
 
 
+def as_entries(value: Any, axes: int) -> Any:
+    """Returns an array's numbers as a config has them. Anything else is left for it to refuse.
+
+    Examples:
+        >>> as_entries([0.6, 0.8j, "1/2", [0, 1]], 1)
+        [0.6, [0.0, 0.8], 0.5, [0, 1]]
+    """
+    if hasattr(value, "__array__"):
+        check_size((array := np.asarray(value)).size)
+        value = array.tolist()
+    if axes and isinstance(value, list | tuple):
+        return [as_entries(item, axes - 1) for item in value]
+    if isinstance(value, complex | str) and (found := number(value)) is not None:
+        return [found.real, found.imag] if found.imag else found.real
+    return value
+
+
 def check_size(count: int) -> None:
-    if count > MAX_NUMBERS:
-        raise ValueError(f"it is too wide, with over {MAX_NUMBERS:,} numbers. Use fewer qubits")
-
-
-def _distance(array: Complexes) -> float:
-    """Returns how far an array is from being normalized or unitary."""
-    return float(np.abs(np.linalg.svd(array.reshape(len(array), -1), compute_uv=False) - 1).max())
-
-
-def _is_on_qubits(array: Complexes) -> bool:
-    return len(array) > 1 and len(array).bit_count() == 1 and len(set(array.shape)) == 1
+    if count > MAX_TARGET_NUMBERS:
+        raise ValueError(
+            f"it is too wide, with over {MAX_TARGET_NUMBERS:,} numbers. Use fewer qubits"
+        )
 
 
 def _readings(grid: Grid) -> Iterator[tuple[str, Complexes]]:
     """Yields each meaning that the grid's layout allows, with words for it."""
+    if grid.is_array:
+        yield from _of_numbers(grid)
+        return
+    lines = [",".join(map(str, row)) for row in grid.rows]
+    if all(map(_DECIMAL_COMMA.fullmatch, lines)) and isinstance(grid.rows[0][0], str):
+        column = np.array([required_number(line) for line in lines])
+        if is_isometry(column):
+            yield "amplitudes with decimal commas", column
     corner, *names = grid.rows[0]
     if corner == "" and len(grid.rows) > 2 and len(set(map(str, names))) == len(names):
         grid = Grid(grid.rows[1:], grid.rows[0])  # Columns are numbered or named by bitstrings.
@@ -140,7 +160,7 @@ def _of_table(table: Any) -> Iterator[tuple[str, Complexes]]:
         return
     height, width = table.shape
     if width == 2:
-        yield "real and imaginary columns", table[:, 0] + 1j * table[:, 1]
+        yield _TWO_COLUMNS, table[:, 0] + 1j * table[:, 1]
     elif height == 2 and width > 4:
         yield "real and imaginary rows", table[0] + 1j * table[1]
     elif width == 2 * height:

@@ -15,8 +15,7 @@ _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _VALUE_WORD = re.compile(r"(?i)[ij]|im|nan|inf|pi|π|sqrt|([ixyz]_?\d*)+")
 _PRINTED_TYPES = re.compile(
     r"\b(?:np\.)?(?:array|matrix|tensor|Statevector|Operator)\((?=\[)"
-    r"|(?<=\]),\s*(?:dtype|shape|\w*dims|requires_grad)=.*",
-    re.DOTALL,
+    r"""|(?<=\])(?:,\s*(?:dtype|shape|\w*dims|requires_grad)=(?:\([^()]*\)|[\w.'"]+))+"""
 )
 _COMMENT = re.compile(r"(^|\s)(#(?!N/A|[A-Z/0]+[!?])|%|//).*")
 _STARTS_AS_ROW = re.compile(r"""[\s"(]*([-+]?\d*\.\d|([IXYZ]{2,}|([IXYZ]\d+)+)\b)""")
@@ -28,10 +27,15 @@ _COMPLEX = re.compile(rf"\(?[-+]?{REAL}[-+]{_IMAGINARY}\)?")
 
 
 class Grid(NamedTuple):
-    """Rows of cells, as text or as numbers, with the columns' names if they have any."""
+    """Rows of cells, as text or as numbers, with the columns' names if they have any.
+
+    Attributes:
+        is_array: Whether it stood in brackets, so that no row or column is of labels.
+    """
 
     rows: Sequence[Sequence[Any]]
     header: Sequence[str] = ()
+    is_array: bool = False
 
 
 def number(cell: Any) -> complex | None:
@@ -90,7 +94,7 @@ def read_grid(titles: Sequence[str], lines: Sequence[str]) -> Grid:
     if bracketed := re.search(r"(?<![\w)])\(\d*[.,]?\d+\)", text):
         raise ValueError(f"{bracketed[0]:.40} may be a negative number. Write it with or without -")
     if text.lstrip().startswith("["):
-        return Grid(_bracketed_rows(text))
+        return Grid(_bracketed_rows(text), is_array=True)
     if separator := _separator(lines):
         rows = list(split_rows(text, separator).values())
         headers = [split_rows(title, separator).get(1, []) for title in titles[-1:]]
@@ -118,8 +122,11 @@ def _separator(lines: Sequence[str]) -> str | None:
 
 def _bracketed_rows(text: str) -> list[list[str]]:
     """Reads NumPy's print, whose rows may wrap, or MATLAB's `[1 0; 0 1]`."""
-    if text.count("[") != text.count("]") or re.search(r"\]\s*[^\s\[\],;)]", text):
-        raise ValueError("its brackets do not hold one whole array. Keep only the array in it")
+    if text.count("[") != text.count("]") or re.search(r"\][\s,;)]*+[^\[\]]", text):
+        raise ValueError(
+            "its brackets do not hold one whole array, with nothing after it. Keep only the "
+            "array, or compute it in a Python script and name that"
+        )
     groups = re.findall(r"\[([^][]*)\]", text)
     if len(groups) == 1 and ";" in groups[0]:
         groups = re.split(r"[;\n]", groups[0])

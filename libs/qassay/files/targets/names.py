@@ -48,7 +48,8 @@ def read_coupling(coupling: Any) -> Any:
     """
     if coupling is None or (isinstance(coupling, str) and coupling.strip().isalpha()):
         return coupling
-    text = coupling if isinstance(coupling, str) else " ".join(map(_pair_text, coupling))
+    is_listed = hasattr(coupling, "__iter__") and not isinstance(coupling, str)
+    text = " ".join(map(_pair_text, coupling)) if is_listed else str(coupling)
     if not _PAIRS.fullmatch(text.strip()):
         raise QassayError(
             "invalid_request",

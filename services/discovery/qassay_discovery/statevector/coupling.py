@@ -15,14 +15,14 @@ from qassay_engine.errors import QassayError
 Edge = tuple[int, int]
 _Qubit = Annotated[int, Field(ge=0)]
 _Pairs = list[Annotated[list[_Qubit], Field(min_length=2, max_length=2)]]
-_LAYOUTS = ("line", "ring")
+_LAYOUTS = {"line": "line", "linear": "line", "ring": "ring", "all": None, "full": None}
 
 
 class CoupledConfig(Config):
     """A config whose circuits may be held to a coupling map. By default all qubits are coupled."""
 
     coupling: _Pairs | str | None = None
-    """The pairs of qubits that a gate may join, in either direction; or `line` or `ring`."""
+    """The pairs of qubits that a gate may join, in either direction; or `line`, `ring` or `all`."""
 
     device: str | None = None
     """A fake device, such as `fake:torino`, whose working couplings are used. Its noise is not."""
@@ -81,7 +81,7 @@ class CoupledConfig(Config):
     def _read_coupling(cls, value: Any, validate: Any) -> Any:
         if isinstance(value, str):
             if (name := value.strip().lower()) in _LAYOUTS:
-                return name
+                return _LAYOUTS[name]
         else:
             try:
                 return validate(value)
@@ -94,7 +94,7 @@ class CoupledConfig(Config):
     def _read_device(cls, name: str | None) -> str | None:
         if name is None:
             return None
-        if found := re.fullmatch(r"(?:fake\s*:\s*)?(\w{1,60})", name.strip().lower()):
+        if found := re.fullmatch(r"(?:fake\s*[:_]?\s*)?(\w{1,60}?)(?:v2)?", name.strip().lower()):
             return f"fake:{found[1]}"
         raise ValueError("name a fake device, such as fake:torino, with no noise scale")
 

@@ -65,7 +65,7 @@ class Target(Config):
         """The target as columns[row, column]. Qubit q is bit q of an index."""
         if self.reference is None:
             return self.typed.nearest if self.typed else self.named_columns()
-        from qassay_discovery.synthesis.reference import first_columns
+        from qassay_engine.dense_state import first_columns
 
         circuit = self.reference.circuit
         return first_columns(circuit, 1 if self.IS_STATE else 1 << circuit.qubit_count)
@@ -151,6 +151,14 @@ class SynthesisConfig(CoupledConfig):
         """`fidelity_threshold`, unless the target was typed with too few digits to ask that."""
         rounding = self.target.typed.rounding_infidelity if self.target.typed else 0.0
         return min(self.fidelity_threshold, 1 - rounding)
+
+    @property
+    def warnings(self) -> list[str]:
+        """How the problem that is scored differs from the one that was given."""
+        if self.threshold == self.fidelity_threshold:
+            return self.target.warnings
+        lowered = f"Its few digits lower the threshold to 1 − {1 - self.threshold:.1e}."
+        return [" ".join([*self.target.warnings, lowered])]
 
     @property
     def needs_completing(self) -> bool:

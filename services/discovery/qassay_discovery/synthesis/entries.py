@@ -5,12 +5,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, ValidationError, WrapValidator
 
-from qassay_engine.arrays import Complexes
+from qassay_engine.arrays import Complexes, Floats
+from qassay_engine.isometries import NORM_TOLERANCE, worst_scale
 
-# Entries that are cut to three decimals stay within this of a unit norm.
-NORM_TOLERANCE = 5e-3
 _EXACT = 1e-9
-_FEWEST_DECIMALS, _MOST_DECIMALS = 3, 9
+_FEWEST_DIGITS, _MOST_DIGITS = 3, 9
 
 
 def _name_the_bad_entry(value: Any, validate: Any) -> Any:
@@ -40,17 +39,17 @@ class TypedColumns:
     """Some typed columns, and the nearest orthonormal ones, which stand in for them.
 
     Attributes:
-        nearest: nearest[row, column].
+        given, nearest: Each by [row, column].
         norm: The singular value that is furthest from 1. For one column, that is its norm.
     """
 
     def __init__(self, rows: list[Entries]) -> None:
-        self._typed = np.array(
+        self.given: Complexes = np.array(
             [[complex(*x) if isinstance(x, list) else x for x in row] for row in rows], complex
         )
-        left, sizes, right = np.linalg.svd(self._typed, full_matrices=False)
+        left, _, right = np.linalg.svd(self.given, full_matrices=False)
         self.nearest: Complexes = left @ right
-        self.norm = float(max(sizes, key=lambda size: abs(size - 1)))
+        self.norm = worst_scale(self.given)
 
     @property
     def is_acceptable(self) -> bool:
@@ -65,8 +64,16 @@ class TypedColumns:
         """How far `nearest` may be from what was meant, if each part is off by half a digit."""
         if not self.was_corrected:
             return 0.0
-        parts = self._typed.view(float)
-        choices = range(_FEWEST_DECIMALS, _MOST_DECIMALS)
-        fits = (d for d in choices if np.allclose(parts, parts.round(d), rtol=0, atol=1e-12))
-        error = 0.5 * 10.0 ** -next(fits, _MOST_DECIMALS)
-        return float(np.count_nonzero(parts % 1) * error**2 / self._typed.shape[1])
+        parts = self.given.view(float)
+        parts = np.abs(parts[(parts % 1 != 0) & (np.abs(parts) > _EXACT)])
+        # They were cut either to some decimals, or to some significant digits.
+        leading = 10 ** np.ceil(np.log10(parts))
+        errors = np.maximum(_last_digit(parts), leading * _last_digit(parts / leading)) / 2
+        return float(np.sum(errors**2) / self.given.shape[1])
+
+
+def _last_digit(parts: Floats) -> float:
+    """Returns the value of the last decimal that any of the numbers uses."""
+    choices = range(_FEWEST_DIGITS, _MOST_DIGITS)
+    fits = (d for d in choices if np.allclose(parts, parts.round(d), rtol=0, atol=1e-12))
+    return 10.0 ** -next(fits, _MOST_DIGITS)

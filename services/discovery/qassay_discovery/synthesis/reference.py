@@ -1,15 +1,11 @@
-"""Reads the reference circuit that defines a target, and simulates it. Only workers import this."""
+"""Reads the reference circuit that defines a target. Only workers import this."""
 
 import re
 from typing import NamedTuple
 
-import numpy as np
-
 from qassay.v1 import circuit_pb2 as pb
-from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import Circuit
 from qassay_engine.errors import QassayError
-from qassay_engine.lowering import lower
 from qassay_frontends.qasm.program import read_program
 from qassay_wire.circuits import circuit_from_proto
 
@@ -54,23 +50,6 @@ def read_reference(qasm: str, *, most_qubits: int, may_reset: bool) -> Reference
     if pb.DIRECTIVE_MEASURE in directives:
         warnings.append("The target is the reference circuit without its final measurements.")
     return Reference(message, circuit, warnings)
-
-
-def first_columns(circuit: Circuit, count: int) -> Complexes:
-    """Returns the first columns of a fixed circuit's unitary, up to its global phase."""
-    indices = np.arange(1 << circuit.qubit_count)
-    columns: Complexes = np.eye(len(indices), count, dtype=complex)
-
-    def signs(mask: int) -> Complexes:
-        return np.where(np.bitwise_count(indices & mask) & 1, -1 + 0j, 1)[:, None]
-
-    for (x, z), angle, _, controls in lower(circuit).local_rotations:
-        image = 1j ** (x & z).bit_count() * (signs(z) * columns)[indices ^ x]
-        turned = np.cos(angle.offset / 2) * columns - 1j * np.sin(angle.offset / 2) * image
-        for sign, string in controls:
-            turned = np.where(signs(string.z) == sign, turned, columns)
-        columns = turned
-    return columns
 
 
 def _unusable(reason: str) -> QassayError:

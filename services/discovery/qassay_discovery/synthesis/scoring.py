@@ -15,6 +15,7 @@ from qassay_discovery.synthesis.config import SynthesisConfig
 from qassay_discovery.synthesis.training import infidelity_loss, refine
 from qassay_engine.counting.prices import hidden_t_count, is_t_angle
 from qassay_engine.draws import draw_points
+from qassay_engine.isometries import reverse_qubits
 from qassay_engine.training.loss import Loss, Training
 
 _MAP_SAMPLES = 32
@@ -113,8 +114,22 @@ class SynthesisScoring(Scoring):
             descriptors={key: costs[key] for key in ("two_qubit_gates", "depth")},
             metrics=metrics,
             method=METHOD,
-            warnings=config.target.warnings,
+            warnings=[*config.warnings, *([] if is_hit else self._order_warnings())],
         )
+
+    def _order_warnings(self) -> list[str]:
+        """Says if a fixed circuit misses a user's own target only by the order of its qubits."""
+        circuit, target = self.candidate.circuit, self._config.target
+        if circuit.parameters or target.kind not in target.OWN_KEYS:
+            return []
+        loss = infidelity_loss(circuit, reverse_qubits(target.columns))
+        (infidelity,), _ = loss.gradients(np.zeros((1, 0)))
+        if 1 - infidelity < self._config.threshold - _ROUNDING:
+            return []
+        return [
+            "With its qubits in reverse order, the circuit would meet the target. If the target is "
+            "an array or a QFT, check whether it needs --big-endian."
+        ]
 
     @cached_property
     def _loss(self) -> Loss:

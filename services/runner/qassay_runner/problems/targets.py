@@ -1,4 +1,4 @@
-"""Chooses the reference circuit or the Hamiltonian that a script gives discovery as a target."""
+"""Chooses the reference circuit, array or Hamiltonian that a script gives discovery as a target."""
 
 import contextlib
 from collections.abc import Mapping
@@ -8,12 +8,16 @@ import numpy as np
 from qassay.v1 import runner_pb2 as pb
 from qassay.v1.circuit_pb2 import Circuit
 from qassay.v1.problem_pb2 import ORIGIN_READ
+from qassay_engine.arrays import Complexes
 from qassay_engine.dense_state import final_state
 from qassay_engine.errors import QassayError
 from qassay_engine.observable import format_observable, parse_observable
 from qassay_engine.pauli import Pauli, bits, support_of
+from qassay_frontends import circuit_framework
 from qassay_frontends.targets import (
     circuit_target,
+    gate_as_circuit,
+    is_gate,
     operator_framework,
     operator_target,
     qubit_order,
@@ -21,6 +25,7 @@ from qassay_frontends.targets import (
 from qassay_runner.problems import guessing
 from qassay_runner.problems.choosing import choose_problem
 from qassay_runner.problems.guessing import NamedCircuit, listed
+from qassay_runner.problems.target_arrays import array_of, array_target, likely_arrays
 from qassay_runner.problems.watcher import ScriptWatcher
 from qassay_runner.scripts.running import Script
 from qassay_runner.scripts.text import COST_GLOBAL
@@ -32,6 +37,12 @@ from qassay_wire.observables import named_qubits
 Target = pb.BuildCircuitResponse
 
 _MAX_COMPARED_QUBITS = 12
+_KINDS: dict[int, str] = {
+    pb.SCRIPT_TARGET_ANY: "circuit, Pauli operator or array",
+    pb.SCRIPT_TARGET_CIRCUIT: "circuit or matrix",
+    pb.SCRIPT_TARGET_STATE: "circuit or amplitudes",
+    pb.SCRIPT_TARGET_HAMILTONIAN: "Pauli operator or matrix",
+}
 
 
 def choose_target(
@@ -59,18 +70,26 @@ class _TargetChooser:
         if name := self._request.source.circuit_variable:
             return self._named(name)
         wanted = self._request.target
-        if wanted == pb.SCRIPT_TARGET_CIRCUIT:
-            return self._only(self._circuits(), "circuit")
+        if wanted in (pb.SCRIPT_TARGET_CIRCUIT, pb.SCRIPT_TARGET_STATE):
+            return self._only(self._with_arrays(self._circuits()))
         if self._variables.get(COST_GLOBAL) is not None:
             return self._named(COST_GLOBAL)
-        if wanted == pb.SCRIPT_TARGET_HAMILTONIAN or self._watcher.trainings:
+        if wanted == pb.SCRIPT_TARGET_HAMILTONIAN:
+            return self._own_cost() or self._only(self._operators() or self._with_arrays({}))
+        if self._watcher.trainings:
             return self._own_cost() or self._only(self._operators(), "Pauli operator")
         if not (operators := self._operators()):
-            return self._only(self._circuits(), "circuit or Pauli operator")
+            return self._only(self._with_arrays(self._circuits()))
         circuits = {}
         with contextlib.suppress(QassayError):  # An ansatz does not compete with its Hamiltonian.
             circuits = self._circuits()
-        return self._only(circuits | operators, "circuit or Pauli operator")
+        target = self._only(circuits | operators)
+        # An operator's eigenvectors lie beside it as often as its evolution does.
+        if others := list(likely_arrays(self._variables, wanted, target.circuit)):
+            file = self._request.source.filename
+            choices = listed([f"{file}:{name}" for name in others], "or")
+            target.assumptions.append(f"For an array in its place, name {choices}.")
+        return target
 
     def _named(self, name: str) -> Target:
         value = self._variables.get(name)
@@ -83,33 +102,39 @@ class _TargetChooser:
             target = Target(framework="qiskit", circuit=Circuit(qubit_count=width), observable=text)
         elif framework := operator_framework(value):
             target = operator_target(framework, value)
+        elif is_gate(value):
+            circuit = gate_as_circuit(value)
+            target = self._read(NamedCircuit(name, circuit, circuit_framework(circuit) or "", {}))
+        elif (array := array_of(value)) is not None:
+            target = self._read_array(array)
         else:
             script = self._script
             circuits = [*guessing.global_circuits(script), *guessing.inner_circuits(script)]
             if not (named := [one for one in circuits if one.name == name]):
-                names = dict.fromkeys([*(one.name for one in circuits), *self._operators()])
+                arrays = likely_arrays(self._variables, self._request.target)
+                names = dict.fromkeys([*(c.name for c in circuits), *self._operators(), *arrays])
                 raise QassayError(
                     "no_circuit",
-                    f"No variable named '{name:.80}' holds a circuit or a Pauli operator. "
-                    + (f"Choose {listed(list(names), 'or')}. " if names else "")
-                    + "Save an array with numpy.save, and name that file.",
+                    f"No variable named '{name:.80}' holds a {_KINDS[pb.SCRIPT_TARGET_ANY]}."
+                    + (f" Choose {listed(list(names), 'or')}." if names else ""),
                 )
             target = self._read(named[0])
         target.circuit_variable = name
         return target
 
-    def _only(self, targets: Mapping[str, Target], noun: str) -> Target:
+    def _only(self, targets: Mapping[str, Target], noun: str = "") -> Target:
+        noun = noun or _KINDS[self._request.target]
         if not targets:
             raise self._operator_error or QassayError(
                 "no_circuit",
                 f"The script leaves no {noun} in a variable. Assign one to a name, outside any "
-                "function. Save an array with numpy.save, and name that file.",
+                "function.",
             )
         if len(targets) > 1:
             file = self._request.source.filename
             raise QassayError(
                 "ambiguous_circuit",
-                f"The script has {len(targets)} circuits or operators that could be the target. "
+                f"The script has {len(targets)} variables that could be the target. "
                 f"Name one, as {listed([f'{file}:{name}' for name in targets], 'or')}.",
             )
         ((name, target),) = targets.items()
@@ -131,14 +156,29 @@ class _TargetChooser:
                 distinct[one.name] = target
         return distinct
 
+    def _with_arrays(self, circuits: dict[str, Target]) -> dict[str, Target]:
+        """Returns the circuits, and the arrays that compete with them."""
+        if len(circuits) > 1:
+            return circuits
+        beside = next((target.circuit for target in circuits.values()), None)
+        arrays = likely_arrays(self._variables, self._request.target, beside)
+        return circuits | {name: self._read_array(array) for name, array in arrays.items()}
+
     def _read(self, found: NamedCircuit) -> Target:
+        self._require_whole_run("angles. Save the finished circuit as OpenQASM")
+        return circuit_target(found.framework, guessing.read_found(self._script, found))
+
+    def _read_array(self, array: Complexes) -> Target:
+        self._require_whole_run("numbers. Save the finished array with numpy.save")
+        return array_target(array, self._script.code)
+
+    def _require_whole_run(self, advice: str) -> None:
         if self._watcher.has_cut:
             raise QassayError(
                 "no_circuit",
-                "The script trains or loops for long, and was cut short, so its circuit may not "
-                "have its final angles. Save the finished circuit as OpenQASM, and name that file.",
+                "The script trains or loops for long, and was cut short, so the target may not "
+                f"have its final {advice}, and name that file.",
             )
-        return circuit_target(found.framework, guessing.read_found(self._script, found))
 
     def _operators(self) -> dict[str, Target]:
         """Returns the distinct operators, without terms or parts of a sum that is also there."""

@@ -12,6 +12,7 @@ from qassay_discovery.synthesis.entries import Entries, TypedColumns, qubits_for
 from qassay_engine.angles import Expressions
 from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import Circuit
+from qassay_engine.isometries import is_hermitian
 
 _MAX_QUBITS = 6
 
@@ -53,7 +54,7 @@ class UnitaryTarget(Target):
         return TypedColumns(self.matrix) if self.matrix else None
 
     def named_columns(self) -> Complexes:
-        from qassay_discovery.synthesis.reference import first_columns
+        from qassay_engine.dense_state import first_columns
 
         name, width = named_gates.read_name(self.name or "")[0], self.n_qubits or 0
         gates = named_gates.gates_of(name, width, self.angles or ())
@@ -85,9 +86,12 @@ class UnitaryTarget(Target):
         if self.typed:
             self.require_width(len(self.typed.nearest).bit_length() - 1)
             if not self.typed.is_acceptable:
+                advice = "Check its entries, and any common factor such as 1/√2"
+                if is_hermitian(self.typed.given):
+                    advice += ". If it is a Hamiltonian, name the evaluator vqe_ground_state"
                 raise ValueError(
                     f"the matrix is not unitary: it scales some state by {self.typed.norm:.6g}. "
-                    "Check its entries, and any common factor such as 1/√2"
+                    + advice
                 )
         return self
 

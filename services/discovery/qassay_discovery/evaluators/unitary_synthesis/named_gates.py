@@ -32,7 +32,7 @@ def read_name(text: str) -> tuple[str, int | None]:
         return name, _STANDARD[name].qubit_count
     if name in _FAMILIES:
         return name, None
-    if found := re.fullmatch(r"(i?qft)[-_ ]?(\d+)", name):
+    if found := re.fullmatch(r"(i?qft|mc[xz])[-_ ]?(\d+)", name):
         return found[1], int(found[2])
     if found := re.fullmatch(r"c(\d+)([xz])", name):
         return f"mc{found[2]}", int(found[1]) + 1
