@@ -21,7 +21,7 @@ from qassay_runner.scripts.text import imported_packages
 from qassay_wire.circuits import circuit_from_proto
 from qassay_wire.limits import MAX_TARGET_NUMBERS
 
-_AXES = {pb.SCRIPT_TARGET_ANY: (1, 2), pb.SCRIPT_TARGET_STATE: (1,)}
+_AXES: dict[int, tuple[int, ...]] = {pb.SCRIPT_TARGET_ANY: (1, 2), pb.SCRIPT_TARGET_STATE: (1,)}
 
 
 def array_of(value: Any) -> Complexes | None:
@@ -77,7 +77,8 @@ def likely_arrays(
         wanted: A `ScriptTarget`.
         beside: A circuit of the script's. Only sound arrays of its width that differ from it count.
     """
-    arrays, lists = {}, {}
+    arrays: dict[str, Complexes] = {}
+    lists: dict[str, Complexes] = {}
     for name, value in variables.items():
         try:
             array = None if is_gate(value) else array_of(value)
@@ -125,4 +126,4 @@ def _differs(array: Complexes, message: Circuit) -> bool:
     except QassayError:  # The circuit is then refused for its own fault.
         return False
     overlaps = (abs(np.vdot(one, made)) for one in (given, reverse_qubits(given)))
-    return max(overlaps) < (1 - 1e-6) * np.linalg.norm(given) * np.linalg.norm(made)
+    return bool(max(overlaps) < (1 - 1e-6) * np.linalg.norm(given) * np.linalg.norm(made))
