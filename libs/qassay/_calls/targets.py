@@ -52,7 +52,6 @@ _WISHES = {
     VQE: pb.SCRIPT_TARGET_HAMILTONIAN,
 }
 _ARRAY_AXES = {"amplitudes": 1, "matrix": 2}
-_COUPLING_KEYS = ("coupling", "device")
 _FOURIER = re.compile(r"(i?)qft[-_ ]?([1-8])?")
 _BUILT_IN = re.compile(r"(?:(ghz|w|dicke|haar)|(tfim|heisenberg|xxz))[-_ ]?(\d{1,6})?")
 _GATE = re.compile(
@@ -88,9 +87,9 @@ def read_target(
         evaluator, config, question = target.evaluator, target.config | config, target.question
         target = None
     if coupling is not None or device is not None:
-        given = zip(_COUPLING_KEYS, (read_coupling(coupling), device), strict=True)
-        config = {key: value for key, value in config.items() if key not in _COUPLING_KEYS}
-        config |= {key: value for key, value in given if value is not None}
+        given = {"coupling": read_coupling(coupling), "device": getattr(device, "name", device)}
+        config = {key: value for key, value in config.items() if key not in given}
+        config |= {key: value for key, value in given.items() if value is not None}
     if target is not None:
         reading = _TargetSource(connection, evaluator, big_endian).read(target)
         evaluator, key = reading.evaluator, _KEYS[reading.evaluator]

@@ -9,6 +9,7 @@ import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit.library import MCPhaseGate
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, random_unitary
+from qiskit_ibm_runtime.fake_provider import FakeLimaV2
 
 from qassay import Client
 
@@ -76,6 +77,10 @@ def test_a_big_endian_fourier_transform_is_cirqs(name):
     matrix = np.array(read(name, big_endian=True).config["target"]["matrix"]) @ [1, 1j]
     theirs = cirq.qft(*cirq.LineQubit.range(3), inverse=name == "iqft3")
     assert Operator(matrix).reverse_qargs().equiv(cirq.unitary(theirs))
+
+
+def test_a_fake_backend_is_taken_by_its_name():
+    assert read("cx", device=FakeLimaV2()).config["device"] == "fake_lima"
 
 
 def test_a_config_may_hold_arrays_and_complex_numbers():
