@@ -60,7 +60,6 @@ def main() -> None:
             data="examples/iris/iris.csv",
             label="species",
             inputs="x",
-            loss="cross-entropy",
             analyses=["training"],
             settings={"training": {"restarts": 4}},
         )
