@@ -7,8 +7,8 @@ seconds of the pass alone, as JSON. The count is null if the pass takes longer t
 """
 
 import asyncio
+import contextlib
 import json
-import signal
 import sys
 import time
 
@@ -23,12 +23,13 @@ from bqskit.qis import UnitaryMatrix
 class InProcess:
     """Takes the place of BQSKit's pool of workers, so that no server starts."""
 
+    def __init__(self, deadline):
+        self.deadline = deadline
+
     async def map(self, work, *columns, **options):
+        if time.process_time() > self.deadline:
+            raise TimeoutError
         return [work(*row, **options) for row in zip(*columns, strict=True)]
-
-
-def give_up(*_):
-    raise TimeoutError
 
 
 def main(path, edges, seed, seconds):
@@ -38,18 +39,11 @@ def main(path, edges, seed, seconds):
     data = PassData(circuit)
     data.seed, data.target = int(seed), target
     data.model = MachineModel(last + 1, [(last - b, last - a) for a, b in json.loads(edges)])
-    qsearch.get_runtime = InProcess
-    signal.signal(signal.SIGPROF, give_up)
-    signal.setitimer(signal.ITIMER_PROF, float(seconds), 0.1)
     began, count = time.process_time(), None
-    try:
+    qsearch.get_runtime = lambda: InProcess(began + float(seconds))
+    with contextlib.suppress(TimeoutError):
         asyncio.run(qsearch.QSearchSynthesisPass().run(circuit, data))
         count = circuit.count(CNOTGate())
-    except BaseException:  # Its Rust code turns the timer's exception into a panic.
-        if time.process_time() - began < float(seconds) * 0.99:
-            raise
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
     print(json.dumps({"count": count, "seconds": time.process_time() - began}))
 
 

@@ -60,7 +60,9 @@ def draw_front(
         heights = [max(height, _FLOOR) for height in heights] if is_logarithmic else heights
         return [scores[number].cost for number in numbers], heights
 
-    figure = Figure(figsize=(7.5, 5), layout="constrained")
+    # Fixed margins and plain labels, since measuring text would take longer than a small search.
+    figure = Figure(figsize=(7.5, 5))
+    figure.subplots_adjust(left=0.14, right=0.97, bottom=0.18, top=0.93)
     axes = figure.add_subplot()
     label = f"Scored in full ({len(scores):,})"
     axes.plot(*points(list(scores)), ".", color=_GREY, alpha=0.5, label=label)
@@ -74,18 +76,20 @@ def draw_front(
     quality, cost = map(_axis_label, objectives[:2])
     if is_logarithmic:
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
         if min(qualities) < _FLOOR:
             quality += f"\nValues under {_FLOOR:g} are drawn there"
     if all(float(score.cost).is_integer() for score in scores.values()):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel(cost, parse_math=False)
     axes.set_ylabel(quality, parse_math=False)
-    axes.set_title(title, parse_math=False)
+    axes.set_title(title, y=1.01, parse_math=False)
     axes.grid(alpha=0.2)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(loc="lower center", ncols=5, frameon=False)
     drawn = io.BytesIO()
-    figure.savefig(drawn, format="png", dpi=130)
+    figure.savefig(drawn, format="png", dpi=130, pil_kwargs={"compress_level": 2})
     write_whole(path, drawn.getvalue())
 
 

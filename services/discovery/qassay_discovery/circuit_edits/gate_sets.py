@@ -88,10 +88,15 @@ class GateSet:
         self.axes = Y if "ry" in self._names and not self.is_universal else X | Y | Z
         self.is_continuous = self.is_universal or self.axes == Y
         self._decomposers = self._decomposers or [*map(OneQubitEulerDecomposer, ("ZYZ", "ZXZ"))]
-        self._spelled: dict[bytes, Word | None] = {}
+        self._spelled: dict[tuple[bytes, bool], Word | None] = {}
 
-    def spell(self, skeleton: Skeleton) -> list[Gate] | None:
-        """Returns its gates, up to a global phase, or None if the allowed ones do not serve."""
+    def spell(self, skeleton: Skeleton, *, is_tidy: bool = True) -> list[Gate] | None:
+        """Returns its gates, up to a global phase, or None if the allowed ones do not serve.
+
+        Args:
+            is_tidy: If not, its angles are arbitrary, and one Euler basis is as short as another.
+        """
+        decomposers = self._decomposers[: 1 if self.is_universal and not is_tidy else None]
         if skeleton.blocks and not self.entangler:
             return None
         entangler, gates = self.entangler or CX, []
@@ -99,19 +104,19 @@ class GateSet:
             if not isinstance(other, np.ndarray):
                 gates.append(Gate(entangler.name, (qubit, other), entangler.angles))
                 continue
-            if (key := other.tobytes()) not in self._spelled:
-                self._spelled[key] = self._shortest(other)
+            if (key := (other.tobytes(), is_tidy)) not in self._spelled:
+                self._spelled[key] = self._shortest(other, decomposers)
             if (word := self._spelled[key]) is None:
                 return None
             gates += [Gate(name, (qubit,), angles) for name, angles in word]
         return gates
 
-    def _shortest(self, matrix: Complexes) -> Word | None:
+    def _shortest(self, matrix: Complexes, decomposers: Sequence[Any]) -> Word | None:
         fixed = _fixed_word(self._words, matrix)
         if fixed is not None and (len(fixed) <= 1 or self._counts_t):
             return fixed
         words = [] if fixed is None else [fixed]
-        for decomposer in self._decomposers:
+        for decomposer in decomposers:
             parts = [self._part(step.operation) for step in decomposer(matrix, atol=_ROUNDING).data]
             if None not in parts:
                 words.append(tuple(gate for part in parts for gate in part or ()))

@@ -76,7 +76,7 @@ class SynthesisRound:
             yield from self._misses(math.inf)
             return
         else:
-            yield from self._offer(best := reached)
+            yield from self._offer(best := reached, is_tidy=False)
         price, end = self._price, self._work.spent + ROUND_WORK
         # A much shorter circuit may share nothing with this one.
         fresh = walker.grow(len(best.blocks) * 3 // 4, self._work.spent + ROUND_WORK / 5)
@@ -174,9 +174,9 @@ class SynthesisRound:
             return skeleton
         return tidy(skeleton, self._walker, self._task.gate_set.entangler or CX, _TIDYING_WORK)
 
-    def _offer(self, skeleton: Skeleton) -> list[Found]:
+    def _offer(self, skeleton: Skeleton, *, is_tidy: bool = True) -> list[Found]:
         """Returns the circuit alone if it is the cheapest so far, and otherwise nothing."""
-        gates = self._task.gate_set.spell(skeleton)
+        gates = self._task.gate_set.spell(skeleton, is_tidy=is_tidy)
         if gates is None or (price := self._price_of(gates)) >= self._price:
             return []
         self._price, self._offered_at = price, self._work.spent
@@ -190,7 +190,7 @@ class SynthesisRound:
             if count < below and (not front or found.infidelity < 0.999 * front[-1].infidelity):
                 front.append(found)
         for skeleton, _ in front[-_SHOWN_MISSES:]:
-            if gates := self._task.gate_set.spell(skeleton):
+            if gates := self._task.gate_set.spell(skeleton, is_tidy=False):
                 words = f"came nearest to the target with {len(skeleton.blocks)} entangling gates"
                 yield Found(gates, ["move_block"], words)
 

@@ -29,18 +29,15 @@ _ROUNDING = 1e-13
 
 class SynthesisProblem(Problem):
     def start(self) -> Mutation:
-        if self.trial.artifacts:
-            gates = self._trained(self.given)
-        elif reference := self.config.target.reference:
-            gates = [part for gate in reference.circuit.gates for part in plain_spelling(gate)]
-        else:
-            return self._empty_start()
-        if all(map(self._is_allowed, gates)):
-            return self._mutation(gates, [], "the given circuit")
-        placed = routed(self._skeleton(gates), self.edges)
-        if placed is None or (spelled := self._task.gate_set.spell(placed)) is None:
-            return self._empty_start()
-        return self._mutation(spelled, ["decompose"], "the given circuit, in the allowed gates")
+        found = self._given_start()
+        if len(found.program) > MAX_PROGRAM_BYTES:
+            raise QassayError(
+                "invalid_request",
+                f"In the allowed gates the circuit takes {len(found.program):,} bytes, and a "
+                f"candidate may have {MAX_PROGRAM_BYTES:,}. Give its matrix or its amplitudes as "
+                "the target, or search for a part of it.",
+            )
+        return found
 
     def improve(self, rng: Random) -> Iterator[Mutation]:
         gates = self._trained(self.given)
@@ -79,6 +76,20 @@ class SynthesisProblem(Problem):
         tolerance = (1 - config.threshold) * (1 - 1e-6) + _ROUNDING
         target = np.asarray(config.target.columns)
         return SynthesisTask(target, tolerance, self.edges, gate_set, config.cost, price)
+
+    def _given_start(self) -> Mutation:
+        if self.trial.artifacts:
+            gates = self._trained(self.given)
+        elif reference := self.config.target.reference:
+            gates = [part for gate in reference.circuit.gates for part in plain_spelling(gate)]
+        else:
+            return self._empty_start()
+        if all(map(self._is_allowed, gates)):
+            return self._mutation(gates, [], "the given circuit")
+        placed = routed(self._skeleton(gates), self.edges)
+        if placed is None or (spelled := self._task.gate_set.spell(placed)) is None:
+            return self._empty_start()
+        return self._mutation(spelled, ["decompose"], "the given circuit, in the allowed gates")
 
     def _empty_start(self) -> Mutation:
         if self.qubit_count > 1 and not self._task.gate_set.entangler:
