@@ -13,7 +13,8 @@ from qiskit.quantum_info import Operator, Statevector, random_statevector, rando
 from qassay.v1.discovery_pb2 import MutateRequest
 from qassay_discovery.circuit_edits.gate_sets import GateSet
 from qassay_discovery.circuit_edits.improving import SynthesisRound, SynthesisTask
-from qassay_discovery.circuit_edits.translating import routed, skeleton_of, to_qiskit
+from qassay_discovery.circuit_edits.routing import routed
+from qassay_discovery.circuit_edits.translating import skeleton_of, to_qiskit
 from qassay_discovery.circuit_edits.walks import WorkCounter
 from qassay_discovery.circuit_edits.windows import window_at
 from qassay_discovery.mutator.mutants import mutate
@@ -59,7 +60,10 @@ def test_fixed_gates_spell_only_what_they_can():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_routing_cancelling_and_windows_keep_the_unitary(seed):
-    original, line = random_circuit(5, 4, max_operands=3, seed=seed), list(pairwise(range(5)))
+    original, line = (
+        random_circuit(5, 2 + 3 * seed, max_operands=3, seed=seed),
+        list(pairwise(range(5))),
+    )
     placed = routed(skeleton_of(original), line)
     assert {tuple(sorted(block.pair)) for block in placed.blocks} <= set(line)
     rng = Random(seed)

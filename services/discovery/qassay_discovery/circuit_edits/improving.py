@@ -6,9 +6,10 @@ from random import Random
 from typing import NamedTuple
 
 from qassay_discovery.circuit_edits.gate_sets import CX, GateSet
+from qassay_discovery.circuit_edits.routing import routed
 from qassay_discovery.circuit_edits.skeleton import Pair, Skeleton
 from qassay_discovery.circuit_edits.tidying import tidy
-from qassay_discovery.circuit_edits.translating import routed, textbook_circuit
+from qassay_discovery.circuit_edits.translating import textbook_circuit
 from qassay_discovery.circuit_edits.walks import Fitted, Walker, WorkCounter, by_count, by_depth
 from qassay_discovery.circuit_edits.windows import window_at
 from qassay_engine.arrays import Complexes
@@ -21,10 +22,10 @@ ROUND_WORK = 4e6
 _TIDYING_WORK = 2e6
 # A gain is sent this often, untidy as it is, so that a round that is cut short has one to show.
 _REPORTING_WORK = 4e5
-# A round gives up after this many steps of fits without a gain, times the squared number of
-# blocks and the number of edges. A walk on Toffoli's 6 blocks needs about 300 steps in all.
-_PATIENCE = 10
-_WINDOW_PATIENCE = 2
+# A round gives up after this many steps of fits without a gain, times the number of edges
+# and a power of the number of blocks. A walk on Toffoli's 6 blocks needs about 300 steps in all.
+_PATIENCE = 2.6
+_WINDOW_PATIENCE = 0.7
 _WINDOW_TOLERANCE = 1e-17
 _SHOWN_MISSES = 4
 
@@ -79,9 +80,12 @@ class SynthesisRound:
             yield from self._offer(best := reached, is_tidy=False)
         price, end = self._price, self._work.spent + ROUND_WORK
         # A much shorter circuit may share nothing with this one.
+        operator = "insert_block"
         fresh = walker.grow(len(best.blocks) * 3 // 4, self._work.spent + ROUND_WORK / 5)
+        if not fresh and len(best.blocks) > self._task.target.size // 2:
+            fresh, operator = self._textbook(), "decompose"
         if fresh and walker.size(fresh) < walker.size(best):
-            best, self._operators = fresh, {"insert_block": None}
+            best, self._operators = fresh, {operator: None}
             yield from self._offer(best)
         while self._work.spent < end and (smaller := self._shrink(best, end)):
             best = smaller
@@ -107,11 +111,13 @@ class SynthesisRound:
         self._operators["insert_block"] = None
         if grown := walker.grow(end=self._work.spent + 2 * ROUND_WORK):
             return grown
-        textbook = textbook_circuit(task.target) if task.gate_set.is_universal else None
-        if textbook and (placed := routed(textbook, task.edges)):
-            self._operators = {"decompose": None}
-            return placed
-        return None
+        self._operators = {"decompose": None}
+        return self._textbook()
+
+    def _textbook(self) -> Skeleton | None:
+        task = self._task
+        found = textbook_circuit(task.target) if task.gate_set.is_universal else None
+        return routed(found, task.edges) if found else None
 
     def _shrink(self, skeleton: Skeleton, end: float) -> Skeleton | None:
         """Tries the cheapest kinds of edit first, and returns the first gain."""
@@ -202,4 +208,4 @@ class SynthesisRound:
 
 def _patience(walker: Walker, skeleton: Skeleton, steps: float) -> float:
     count = len(skeleton.blocks)
-    return steps * (count * count + 4) * max(len(walker.edges), 1) * walker.step_work(count)
+    return steps * (count**2.5 + 14) * max(len(walker.edges), 1) * walker.step_work(count)

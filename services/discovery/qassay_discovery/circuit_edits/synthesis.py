@@ -12,9 +12,10 @@ from qassay.v1.discovery_pb2 import Mutation
 from qassay_discovery.circuit_edits.gate_sets import CX, ENTANGLER_NAMES, GateSet
 from qassay_discovery.circuit_edits.improving import SynthesisRound, SynthesisTask
 from qassay_discovery.circuit_edits.problem import Problem, bound_gates
+from qassay_discovery.circuit_edits.routing import routed
 from qassay_discovery.circuit_edits.skeleton import Skeleton
 from qassay_discovery.circuit_edits.tidying import tidy
-from qassay_discovery.circuit_edits.translating import routed, skeleton_of, to_qiskit
+from qassay_discovery.circuit_edits.translating import skeleton_of, to_qiskit
 from qassay_discovery.circuit_edits.walks import Walker, WorkCounter
 from qassay_discovery.circuit_edits.writing import candidate_text
 from qassay_engine.circuit import Circuit, Gate

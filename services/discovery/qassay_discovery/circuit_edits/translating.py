@@ -1,9 +1,7 @@
-"""Turns circuits into skeletons and into Qiskit's, and puts a skeleton on a coupling map."""
+"""Turns circuits into skeletons, and into Qiskit's circuits."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import (
     PauliEvolutionGate,
@@ -14,7 +12,7 @@ from qiskit.circuit.library import (
 from qiskit.quantum_info import Pauli
 
 from qassay_discovery.circuit_edits.gate_sets import CX, around_each
-from qassay_discovery.circuit_edits.skeleton import Pair, Skeleton, Step
+from qassay_discovery.circuit_edits.skeleton import Skeleton, Step
 from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import MATRIX, PAULI_ROTATION, STATE, Gate
 
@@ -58,7 +56,7 @@ def skeleton_of(circuit: QuantumCircuit) -> Skeleton:
     for instruction in plain.data:
         first, *others = (plain.find_bit(qubit).index for qubit in instruction.qubits)
         if instruction.name == "cx":
-            steps += _cx(first, others[0])
+            steps += cx_steps(first, others[0])
         else:
             steps.append((first, others[0]) if others else (first, instruction.matrix))
     return Skeleton.from_steps(steps, circuit.num_qubits)
@@ -74,46 +72,5 @@ def textbook_circuit(target: Complexes) -> Skeleton | None:
     return skeleton_of(circuit)
 
 
-def routed(skeleton: Skeleton, edges: Sequence[Pair]) -> Skeleton | None:
-    """Returns an equal skeleton with blocks only on edges, or None if they leave a pair apart.
-
-    A distant CZ becomes 4 CX for each qubit between its ends, and no qubit changes its place.
-    """
-    steps: list[Step] = []
-    for qubit, other in skeleton.steps():
-        if isinstance(other, np.ndarray):
-            steps.append((qubit, other))
-        elif not (path := _path(qubit, other, edges)):
-            return None
-        elif len(path) == 2:
-            steps.append((qubit, other))
-        else:
-            steps += _distant_cz(path)
-    return Skeleton.from_steps(steps, len(skeleton.last)).cancelled()
-
-
-def _distant_cz(path: list[int]) -> Iterator[Step]:
-    """Joins the path's end to the parity of the rest, and then to that without its start."""
-    for first in (0, 1):
-        ladder = [(path[k], path[k + 1]) for k in range(first, len(path) - 2)]
-        for pair in ladder:
-            yield from _cx(*pair)
-        yield path[-2], path[-1]
-        for pair in reversed(ladder):
-            yield from _cx(*pair)
-
-
-def _cx(control: int, target: int) -> Iterator[Step]:
+def cx_steps(control: int, target: int) -> Iterator[Step]:
     return around_each(iter([(control, target)]), CX.before, CX.after)
-
-
-def _path(start: int, end: int, edges: Sequence[Pair]) -> list[int] | None:
-    paths = {start: [start]}
-    pending = deque([start])
-    while pending and end not in paths:
-        here = pending.popleft()
-        for there in (a + b - here for a, b in edges if here in (a, b)):
-            if there not in paths:
-                paths[there] = [*paths[here], there]
-                pending.append(there)
-    return paths.get(end)
