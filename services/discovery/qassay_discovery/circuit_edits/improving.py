@@ -27,7 +27,7 @@ _REPORTING_WORK = 4e5
 _PATIENCE = 2.6
 _WINDOW_PATIENCE = 0.7
 _WINDOW_TOLERANCE = 1e-17
-_SHOWN_MISSES = 4
+_SHOWN_MISSES = 3
 
 
 class SynthesisTask(NamedTuple):
@@ -77,7 +77,9 @@ class SynthesisRound:
             yield from self._misses(math.inf)
             return
         else:
-            yield from self._offer(best := reached, is_tidy=False)
+            best = reached
+            if self._work.spent > _REPORTING_WORK / 8:
+                yield from self._offer(best, is_tidy=False)
         price, end = self._price, self._work.spent + ROUND_WORK
         # A much shorter circuit may share nothing with this one.
         operator = "insert_block"
@@ -93,7 +95,7 @@ class SynthesisRound:
                 yield from self._offer(best) or self._offer(self._tidy(best))
             elif self._work.spent > self._offered_at + _REPORTING_WORK:
                 yield from self._offer(best)
-        if best is not parent and not self._is_choosy:
+        if best is not parent:
             yield from self._offer(self._tidy(best))
         if self._is_choosy or self._task.cost == "depth":
             yield from self._others_like(best)

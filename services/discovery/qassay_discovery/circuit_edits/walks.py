@@ -163,9 +163,9 @@ class Walker:
             if self.work.spent > end:
                 return None
             self.work.spend(20 + 5 * len(here.skeleton.blocks))
-            if not (
-                edited := next((s for s in self._edits(here.skeleton) if size(s) < limit), None)
-            ):
+            has_room = size is not by_count or len(here.skeleton.blocks) + 1 < limit[0]
+            edits = self._edits(here.skeleton, has_room)
+            if not (edited := next((one for one in edits if size(one) < limit), None)):
                 continue
             found, allowed = self.fit(edited), math.exp(_TEMPERATURE * self.rng.expovariate(1))
             if _odds(found.infidelity) < _odds(here.infidelity) * allowed:
@@ -182,10 +182,10 @@ class Walker:
             if after is not None and set(pruned.blocks[after].pair) == pair:
                 yield self._without(pruned, after)
 
-    def _edits(self, skeleton: Skeleton) -> Iterator[Skeleton]:
+    def _edits(self, skeleton: Skeleton, has_room: bool) -> Iterator[Skeleton]:
         """Yields an edit or two. The caller takes the first that is small enough."""
         count, drawn = len(skeleton.blocks), self.rng.random()
-        if drawn < 0.5 and self.edges and self.can_fit(count + 1):
+        if has_room and drawn < 0.5 and self.edges and self.can_fit(count + 1):
             yield self._with(skeleton, self.rng.randint(0, count))
         if not count:
             yield self._random([])
