@@ -33,7 +33,7 @@ _ROUNDING = 1e-11
 _BASES = {"ZYZ": {"rz", "ry"}, "ZXZ": {"rz", "rx"}, "XYX": {"rx", "ry"}, "XZX": {"rx", "rz"}}
 _BASES |= {"ZSX": {"rz", "sx"}, "ZSXX": {"rz", "sx", "x"}}
 # A rotation that is not allowed may be another between two fixed gates.
-_STAND_INS = {
+_STAND_INS: dict[str, list[tuple[tuple[str, ...], str, tuple[str, ...]]]] = {
     "rz": [((), "p", ()), (("h",), "rx", ("h",))],
     "rx": [(("h",), "rz", ("h",)), (("h",), "p", ("h",)), (("s",), "ry", ("sdg",))],
 }
@@ -133,7 +133,7 @@ class GateSet:
         return self._turn(operation.name, tuple(map(Angle, operation.params))) or fixed
 
     def _turn(self, name: str, angles: tuple[Angle, ...]) -> Word | None:
-        for before, other, after in [((), name, ()), *_STAND_INS.get(name, ())]:
+        for before, other, after in [((), name, ()), *_STAND_INS.get(name, [])]:
             if self._names.issuperset((*before, other, *after)):
                 return (*((n, ()) for n in before), (other, angles), *((n, ()) for n in after))
         return None

@@ -210,4 +210,4 @@ class SynthesisRound:
 
 def _patience(walker: Walker, skeleton: Skeleton, steps: float) -> float:
     count = len(skeleton.blocks)
-    return steps * (count**2.5 + 14) * max(len(walker.edges), 1) * walker.step_work(count)
+    return steps * (math.pow(count, 2.5) + 14) * max(len(walker.edges), 1) * walker.step_work(count)
