@@ -16,7 +16,9 @@ OWN_LOSS = "for the script's own loss"
 NOTHING_MOVES = f"Every gradient is zero: nothing moves the assumed cost. {HOW_TO_NAME_THE_COST}"
 """What is said in place of `CANNOT_TRAIN` if the cost was assumed."""
 
-_ABOUT_COST = re.compile(r"\b(cost|loss|observable|that the output is|class read)\b")
+_ABOUT_COST = re.compile(
+    r"\b(cost|loss|observable|that the output is|(that|its) output|class read)\b"
+)
 _FIRST_CLAUSE_END = re.compile(r"[:.](?=\s|$)|$")
 
 

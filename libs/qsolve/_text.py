@@ -27,8 +27,8 @@ def run_text(output: RunOutput, objective: ObjectiveSpec) -> str:
         ("Gap", f"{100 * result.gap:.4g}%"),
         ("Uncertainty", no_stderr if stderr is None else f"sampling, stderr {stderr:.3g}"),
         ("Matches", "yes" if result.metrics and result.metrics.matches else "no"),
-        ("Shots", str(provenance.shots)),
         *_quality_figures(result),
+        ("Shots", str(provenance.shots)),
         ("Time", f"{provenance.exec_time_s:.2f} s"),
         ("Result hash", provenance.result_hash),
     ]

@@ -156,6 +156,8 @@ def test_an_assumed_output_is_scaled_to_amounts_and_a_given_one_is_said_to_fall_
     assert run.learning.scores[0].value == pytest.approx(expected) and expected < prices.var() / 10
     assert "scaled to the labels' range: " in run.finding
     assert "its output cannot reach: " in client.analyze(model(), "Z0", **options).training.finding
+    both = client.analyze(model(), **options | {"analyses": ["gradients", "kernel"]})
+    assert "output" in both.gradients.finding and "output" not in both.kernel.finding
 
 
 def test_a_column_that_turns_its_gate_many_times_is_named(client):

@@ -87,7 +87,8 @@ def test_run_shows_a_mismatch_and_still_succeeds(tmp_path):
     code, stdout = invoke("run", *EXAMPLE, "--seed", "4", "-p", "shots=12", "--out", "out.json")
     words = " ".join(stdout.split())
     assert code == 0
-    assert "Cost (quantum) -2.0 EUR Cost (baseline) -3.0 EUR Gap 33.33% Uncertainty exact" in words
+    assert "Cost (quantum) -2.0 EUR Cost (baseline) -3.0 EUR Gap 33.33%" in words
+    assert "Uncertainty not estimated by the workflow" in words
     assert "Shots 12 Time " in words
     assert words.endswith(r"a\x1b[2J")
     saved = qsolve.RunOutput.model_validate_json(Path("out.json").read_text())
