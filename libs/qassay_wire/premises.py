@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from qassay_engine.wording import CANNOT_TRAIN
 
@@ -15,13 +16,21 @@ OWN_LOSS = "for the script's own loss"
 NOTHING_MOVES = f"Every gradient is zero: nothing moves the assumed cost. {HOW_TO_NAME_THE_COST}"
 """What is said in place of `CANNOT_TRAIN` if the cost was assumed."""
 
-_ABOUT_COST = re.compile(r"\b(cost|loss|observable|that the output is|class read)\b")
+_ABOUT_COST = re.compile(
+    r"\b(cost|loss|observable|that the output is|(that|its) output|class read)\b"
+)
 _FIRST_CLAUSE_END = re.compile(r"[:.](?=\s|$)|$")
 
 
 def premise_clause(premises: Sequence[str]) -> str:
-    """Returns the words to add to a sentence, with their comma, or none without premises."""
-    return f", {' and '.join(premises)}" if premises else ""
+    """Returns the words to add to a sentence, with their comma, or none without premises.
+
+    Examples:
+        >>> premise_clause(["assuming A", "assuming B", "with C"])
+        ', assuming A and assuming B, with C'
+    """
+    alike = groupby(premises, lambda premise: premise.partition(" ")[0])
+    return "".join(f", {' and '.join(group)}" for _, group in alike)
 
 
 def is_about_cost(text: str) -> bool:
