@@ -14,9 +14,10 @@ from typing import Any
 
 from harness import report_growth
 from qassay import Client
-from qassay._search.loop import SearchLimits, SearchLoop
+from qassay._search.program_search import ProgramSearch
 from qassay._search.records import SearchCandidate, SearchProblem, SearchScore
-from qassay._search.store import open_store
+from qassay._search.runs import read_limits
+from qassay._search.store import SearchStore, open_store
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "discovery"
 SEEDS = itertools.count()
@@ -92,10 +93,16 @@ def mutants(client: Client, line_count: int) -> None:
 def resumption(client: Client, path: Path, count: int) -> Callable[[], None]:
     """Saves a search of `count` made-up candidates, and returns what resumes it for one more."""
     (described,) = (found for found in client.evaluators() if found.kind == "state_synthesis")
-    problem = SearchProblem(unrolled(20), "build", described.kind, described.version, {}, 0)
-    record = client.evaluate(problem.program, described.kind)
+    kind, config = described.kind, described.default_config
+    problem = SearchProblem(unrolled(20), "build", kind, described.version, config, 0)
+    record = client.evaluate(problem.program, kind)
+
+    def search(store: SearchStore) -> ProgramSearch:
+        limits = read_limits(None, store.evaluation_count() + 1, patience=1)
+        return ProgramSearch(client, store, problem, described, limits, lambda progress: None)
+
     with open_store(path) as store:
-        SearchLoop(client, store, problem, described, SearchLimits())
+        search(store)
         for number in range(1, count + 1):
             generation, key = 1 + (number - 1) // 18, str(number)
             child = SearchCandidate(number, generation, number % 3, 0, "", "", problem.program, key)
@@ -106,9 +113,7 @@ def resumption(client: Client, path: Path, count: int) -> Callable[[], None]:
 
     def resume() -> None:
         with open_store(path) as store:
-            limits = SearchLimits(evaluations=store.evaluation_count() + 1)
-            ending = SearchLoop(client, store, problem, described, limits).run(lambda status: None)
-        assert ending == "evaluation_limit"
+            assert search(store).run() == "evaluation_limit"
 
     return resume
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _INTERRUPTED = 130
 _LOG_INTERVAL_SECONDS = 10
+# With the seed and the longest ending, a name stays under the 255 bytes that a disk allows.
+_MAX_NAME_BYTES = 215
 
 
 def search(
@@ -88,9 +90,11 @@ def search(
         raise typer.BadParameter("Name a program, or give a --target.", param_hint="PROGRAM")
     sources = [program, *candidates.target_files(target)]
     named = target and Path(target).name.replace(Path(target).suffix.partition(":")[0], "", 1)
-    database = database or _default_database(
-        seed, program.stem if program else None, named, coupling, device
-    )
+    asked_for = [named, coupling, device]
+    if target:
+        order = "big-endian" if big_endian else None
+        asked_for += [order, evaluator, config_file and config_file.stem, *(values or ())]
+    database = database or _default_database(seed, program.stem if program else None, *asked_for)
     for path in (database, *search_files(database)):
         check_out(path, *sources, config_file, option="--db")
     try:
@@ -135,7 +139,8 @@ def _default_database(seed: int, program: str | None, *problem: str | None) -> P
         program,
         *(re.sub(r"[^\w.-]+", "_", part)[:40].strip("._-") for part in problem if part),
     ]
-    return Path(f"{'.'.join(filter(None, parts)) or 'search'}.seed{seed}.db")
+    name = ".".join(filter(None, parts)).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+    return Path(f"{name or 'search'}.seed{seed}.db")
 
 
 @contextlib.contextmanager

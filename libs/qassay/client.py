@@ -100,8 +100,9 @@ class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
         self._connection.prepare("runner", "discovery")
         from pathlib import Path
 
+        from qassay._search.outputs import protect_inputs
         from qassay._search.runs import read_limits
-        from qassay._search.steps import protect_inputs, run_search
+        from qassay._search.steps import run_search
         from qassay.files.saved import search_files
         from qassay_engine.errors import QassayError
 

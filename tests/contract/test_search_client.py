@@ -67,12 +67,12 @@ def test_the_command_prints_the_same_result(search, server):
         ({"seed": -1}, "seed"),
         ({"config": {"target": {"qubits": 3}}}, "qubits"),
         ({"program": "ghz.py"}, "pass Path"),
-        ({"program": Path("ghz.champion.py")}, "would replace"),
+        ({"program": Path("a.champion.py"), "database": "a.db"}, "champion would replace"),
         ({"database": "missing/ghz.db"}, "Cannot open"),
     ],
 )
 def test_a_faulty_request_is_refused_and_leaves_nothing(search, options, words):
-    shutil.copy(PROGRAM, "ghz.champion.py")
+    shutil.copy(PROGRAM, "a.champion.py")
     with pytest.raises(QassayError, match=words):
         search(**options)
-    assert list(Path().iterdir()) == [Path("ghz.champion.py")]
+    assert list(Path().iterdir()) == [Path("a.champion.py")]

@@ -2,8 +2,9 @@
 
 from qassay._calls.circuits import bind_candidate
 from qassay._calls.discovery import DiscoveryMethods
+from qassay._search.outputs import signed
 from qassay._search.records import SearchProblem
-from qassay._search.result import BoundCircuit, Champion
+from qassay._search.result import BoundCircuit, Champion, layout_of
 from qassay.files.saved import SearchFiles
 
 _TOLERANCE = 1e-9
@@ -24,9 +25,10 @@ def bind_champion(
     else:
         recorded = metrics["fidelity"]
         agrees = found.value >= recorded - _TOLERANCE
+    layout = layout_of(record)
     return BoundCircuit(
-        python=found.python,
-        openqasm=found.openqasm,
+        python=_with_comments(found.python, "#", layout),
+        openqasm=_with_comments(found.openqasm, "//", layout),
         python_path=files.bound_python,
         openqasm_path=files.bound_openqasm,
         gate_counts=dict(sorted(found.gate_counts.items())),
@@ -35,4 +37,9 @@ def bind_champion(
         value=found.value,
         recorded=recorded,
         agrees=agrees,
+        device_qubits=metrics.get("device_qubits"),
     )
+
+
+def _with_comments(text: str, comment: str, layout: str | None) -> str:
+    return signed(f"{text}{comment} {layout}\n" if layout else text, comment)

@@ -30,4 +30,7 @@ def difference(saved: Any, given: Any, key: str = "") -> str:
     if isinstance(saved, dict) and isinstance(given, dict):
         name = next(k for k in [*saved, *given] if saved.get(k, ...) != given.get(k, ...))
         return difference(saved.get(name), given.get(name), f"{key}.{name}")
+    if isinstance(saved, list) and isinstance(given, list) and len(saved) == len(given):
+        place = next(k for k, item in enumerate(saved) if item != given[k])
+        return difference(saved[place], given[place], f"{key}[{place}]")
     return f"{key[1:] or 'it'} was {saved!r:.200}, not {given!r:.200}"

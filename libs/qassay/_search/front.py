@@ -2,11 +2,9 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from qassay._results.evaluation import ObjectiveDescription
 from qassay._search.records import SearchScore
-from qsolve.host.files import write_whole
 
 # An error below this is rounding, and zero has no place on a logarithmic axis.
 _FLOOR = 1e-12
@@ -35,18 +33,19 @@ def find_front(
 
 
 def draw_front(
-    path: Path,
     scores: Mapping[int, SearchScore],
     objectives: Sequence[ObjectiveDescription],
     *,
     champion: int | None,
     threshold: float | None,
     title: str,
-) -> None:
-    """Saves a PNG of the candidates, with the front, the start and the champion marked.
+    note: str,
+) -> bytes:
+    """Returns a PNG of the candidates, with the front, the start and the champion marked.
 
     Args:
         threshold: The worst quality that is good enough, if there is one.
+        note: Goes in the file, and is not drawn.
     """
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -89,8 +88,10 @@ def draw_front(
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="lower center", ncols=5, frameon=False)
     drawn = io.BytesIO()
-    figure.savefig(drawn, format="png", dpi=130, pil_kwargs={"compress_level": 2})
-    write_whole(path, drawn.getvalue())
+    figure.savefig(
+        drawn, format="png", dpi=130, metadata={"Comment": note}, pil_kwargs={"compress_level": 2}
+    )
+    return drawn.getvalue()
 
 
 def _axis_label(objective: ObjectiveDescription) -> str:

@@ -86,6 +86,8 @@ class BoundCircuit:
         simulator: Qiskit's `Operator` or `Statevector`.
         quantity, value: What that measured, `fidelity` or `energy`, and the result.
         recorded, agrees: The evaluator's own figure, and whether Qiskit's is at least as good.
+        device_qubits: If a device was named, its qubit for each of the circuit's. Give Qiskit's
+            `transpile` this as `initial_layout`.
     """
 
     python: str
@@ -98,6 +100,7 @@ class BoundCircuit:
     value: float
     recorded: float
     agrees: bool
+    device_qubits: list[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -214,6 +217,8 @@ class SearchResult:
                 measured = f"{bound.quantity} {bound.value:.12g}"
                 yield ""
                 yield from labelled("Gates", gates or "none")
+                if layout := layout_of(champion.confirmations[0]):
+                    yield from labelled("Layout", layout)
                 yield from labelled("Qiskit", f"{bound.simulator} of the OpenQASM: {measured}")
         else:
             yield "No champion: no score stood, not even the starting program's."
@@ -223,7 +228,7 @@ class SearchResult:
             yield from prose(f"{scored}, but is out. {out.reason}")
         yield from warning_lines(self.warnings)
         yield ""
-        spent = f"{self.evaluation_count:,} evaluations in {self.seconds:.0f} s"
+        spent = f"{counted(self.evaluation_count, 'evaluation')} in {self.seconds:.0f} s"
         yield from labelled("Search", f"{spent}. {_ENDINGS[self.stopped_by]}")
         files = {"Source": champion.path} if champion else {}
         if champion and champion.bound:
@@ -262,6 +267,13 @@ class SearchResult:
         totals = (sum(one.objectives[key].value for one in records) for key in found.objectives)
         means = (f"{total / len(records):.4g}" for total in totals)
         return [(name, f"{found.fitness:.6g}", f"{low:.6g} to {high:.6g}", *means)]
+
+
+def layout_of(record: Evaluation) -> str | None:
+    """Returns a sentence that says where on a device a scored circuit fits, if one was named."""
+    if not (qubits := record.metrics.get("device_qubits")):
+        return None
+    return f"On {record.metrics['device']}, run it with initial_layout={qubits}."
 
 
 def _candidate_json(candidate: ScoredCandidate) -> dict[str, Any]:

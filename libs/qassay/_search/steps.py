@@ -1,28 +1,27 @@
 """Carries out `Client.search`: runs the search, finds the champion and writes the files."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from qassay._calls.arguments import Program
 from qassay._calls.discovery import DiscoveryMethods, program_text
+from qassay._display.wording import counted
 from qassay._results.evaluation import EvaluatorDescription, Target
 from qassay._search.binding import bind_champion
 from qassay._search.champion import find_champion
 from qassay._search.circuit_search import CircuitSearch
 from qassay._search.configs import with_defaults
 from qassay._search.front import draw_front, find_front
+from qassay._search.outputs import picture_note, protect_other_work, write_results
 from qassay._search.program_search import ProgramSearch
 from qassay._search.records import SearchProblem
-from qassay._search.result import Champion, ScoredCandidate, SearchProgress, SearchResult
+from qassay._search.result import ScoredCandidate, SearchProgress, SearchResult
 from qassay._search.runs import SearchLimits
 from qassay._search.store import open_store
-from qassay.files.saved import SearchFiles, search_files
+from qassay.files.saved import search_files
 from qassay_engine.errors import QassayError
 from qassay_wire.discovery import CIRCUIT_EVALUATORS, read_program, read_seed
-from qassay_wire.secrets import without_secrets
-from qsolve.host.files import is_same_file, write_whole
 
 
 def run_search(
@@ -37,14 +36,17 @@ def run_search(
 ) -> SearchResult:
     source = "" if program is None else read_program(program_text(program))
     seed, files = read_seed(seed), search_files(database)
+    binds = asked.evaluator in CIRCUIT_EVALUATORS
     with open_store(database) as store:
         described = _describe(client, asked.evaluator)
         filled = with_defaults(described.default_config, asked.config)
         problem = SearchProblem(source, entry, asked.evaluator, described.version, filled, seed)
-        if problem.edits_circuits and asked.evaluator not in CIRCUIT_EVALUATORS:
+        if problem.edits_circuits and not binds:
             message = f"A search with {asked.evaluator} needs a Python program to start from."
             raise QassayError("invalid_request", message)
         store.check(problem, described.default_config)
+        path = files.openqasm if problem.edits_circuits else files.program
+        protect_other_work(store, files, path, binds)
         kind = CircuitSearch if problem.edits_circuits else ProgramSearch
         run = kind(client, store, problem, described, limits, progress)
         ending = run.run()
@@ -57,9 +59,8 @@ def run_search(
             )
             for n, s in scores.items()
         }
-        path = files.openqasm if problem.edits_circuits else files.program
         start, champion, disqualified = find_champion(client, store, problem, scored, path)
-    if champion and asked.evaluator in CIRCUIT_EVALUATORS:
+    if champion and binds:
         champion = replace(champion, bound=bind_champion(client, problem, champion, files))
     # A record's labels are more exact than the evaluator's: they say which cost the config chose.
     named = start.confirmations[0].objectives
@@ -70,20 +71,15 @@ def run_search(
     out = {candidate.id for candidate in disqualified}
     front = find_front({n: s for n, s in scores.items() if n not in out}, objectives)
     fidelity = filled.get("fidelity_threshold")
-    try:
-        if champion:
-            _write_champion(champion)
-        draw_front(
-            files.picture,
-            {n: s for n, s in scores.items() if n == 0 or n not in out},
-            objectives,
-            champion=champion.id if champion else None,
-            threshold=1 - fidelity if fidelity else None,
-            title=f"{asked.evaluator}, {last.evaluation_count:,} evaluations",
-        )
-    except OSError as error:
-        message = f"Cannot write {error.filename or 'the result'}: {error.strerror}."
-        raise QassayError("storage_failed", f"{message} The search is saved.") from None
+    picture = draw_front(
+        {n: s for n, s in scores.items() if n == 0 or n not in out},
+        objectives,
+        champion=champion.id if champion else None,
+        threshold=1 - fidelity if fidelity else None,
+        title=f"{asked.evaluator}, {counted(last.evaluation_count, 'evaluation')}",
+        note=picture_note(champion),
+    )
+    write_results(champion, files.picture, picture)
     return SearchResult(
         evaluator=asked.evaluator,
         config=filled,
@@ -101,21 +97,6 @@ def run_search(
         database=database,
         picture=files.picture,
     )
-
-
-def protect_inputs(files: SearchFiles, inputs: Sequence[str | os.PathLike[str]]) -> None:
-    """Refuses a search that would write over a file that it reads."""
-    for given in inputs:
-        if any(is_same_file(given, path) for path in files):
-            message = f"The champion would replace {given}. Name another database."
-            raise QassayError("invalid_request", message)
-
-
-def _write_champion(champion: Champion) -> None:
-    write_whole(champion.path, without_secrets(champion.program))
-    if bound := champion.bound:
-        write_whole(bound.python_path, bound.python)
-        write_whole(bound.openqasm_path, bound.openqasm)
 
 
 def _describe(client: DiscoveryMethods, kind: str) -> EvaluatorDescription:

@@ -181,6 +181,15 @@ class SearchStore:
     def has_program(self, key: str) -> bool:
         return bool(self._value("SELECT 1 FROM candidates WHERE program_key = ?", key))
 
+    def has_text(self, program: str) -> bool:
+        return bool(self._value("SELECT 1 FROM candidates WHERE program = ?", program))
+
+    def has_older_scores(self) -> bool:
+        """Returns whether an earlier qassay began the search."""
+        if self._value("PRAGMA user_version") < _FORMAT_VERSION:
+            return self.problem() is not None
+        return bool(self._value("SELECT 1 FROM earlier_evaluations"))
+
     def candidate(self, number: int) -> SearchCandidate:
         rows = self._db.execute("SELECT * FROM candidates WHERE id = ?", (number,))
         return SearchCandidate(*rows.fetchone())

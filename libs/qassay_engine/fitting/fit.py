@@ -3,6 +3,7 @@
 A gate is held as a matrix and turned from where it is, so no choice of Euler angles can lock.
 """
 
+import cmath
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -86,7 +87,7 @@ class Fitter:
         """Returns the metric on the parameters, and the direction in which the fidelity rises."""
         size = len(self.target)
         # This takes out the global phase, and keeps steps long while the overlap is small.
-        scale = 2 * np.exp(1j * np.angle(overlap)) / max(abs(overlap), 0.2)
+        scale = cmath.rect(2 / max(abs(overlap), 0.2), cmath.phase(overlap))
         if self.is_state:
             work = np.empty((2, size, count + 1))
             kernels.state_tangents(wires, gates, work)
@@ -95,12 +96,13 @@ class Fitter:
             phases = np.concatenate([-state.imag, state.real]) @ rows
             slope = np.concatenate([wanted.real, wanted.imag]) @ rows
             return rows.T @ rows - np.outer(phases, phases), slope
-        tangents = np.empty((count, size, size))
+        tangents = np.empty((count + 1, size, size))
         kernels.unitary_tangents(wires, gates, self._work, self._product, tangents)
-        left = self.target.conj().T @ (self._work[0] + 1j * self._work[1]) * scale.conjugate()
-        wanted = (left - left.conj().T) * (-0.5j / size)
-        rows = tangents.reshape(count, -1)
-        return rows @ rows.T / size, rows @ (wanted.real + wanted.imag).ravel()
+        kernels.wanted_turn(self.target, self._work, scale, tangents[count])
+        rows = tangents.reshape(count + 1, -1)
+        products = rows @ rows.T
+        products /= size
+        return products[:count, :count], products[count, :count]
 
 
 def unitary_of(wires: Integers, gates: Complexes, qubit_count: int) -> Complexes:

@@ -117,6 +117,26 @@ def unitary_tangents(
             count += 1
 
 
+@kernel
+def wanted_turn(target: Complexes, work: Floats, scale: complex, out: Floats) -> None:
+    """Sets `out` to the tangent along which the circuit in `work` nears the target fastest.
+
+    That is (L − L†) / 2i, where L = (`scale` · target)† · circuit.
+    """
+    size = len(target)
+    for i in range(size):
+        for j in range(size):
+            out[i, j] = 0
+    for i in range(size):
+        for j in range(size):
+            left = 0j
+            for row in range(size):
+                left += target[row, i].conjugate() * complex(work[0, row, j], work[1, row, j])
+            left *= scale.conjugate() / 2
+            out[i, j] += left.imag - left.real
+            out[j, i] += left.imag + left.real
+
+
 @inner
 def _row_products(work: Floats, bit: int, flip: int, product: Floats) -> None:
     """Sums the outer products of each row that lacks `bit`, conjugated, and that row ^ `flip`."""

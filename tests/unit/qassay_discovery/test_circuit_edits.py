@@ -6,13 +6,14 @@ from random import Random
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit.library import CCXGate
+from qiskit.circuit.library import CCXGate, CZGate, RZZGate
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, Statevector, random_statevector, random_unitary
 
 from qassay.v1.discovery_pb2 import MutateRequest
 from qassay_discovery.circuit_edits.gate_sets import GateSet
 from qassay_discovery.circuit_edits.improving import SynthesisRound, SynthesisTask
+from qassay_discovery.circuit_edits.pauli_frames import without_stray_paulis
 from qassay_discovery.circuit_edits.routing import routed
 from qassay_discovery.circuit_edits.translating import skeleton_of, to_qiskit
 from qassay_discovery.circuit_edits.walks import WorkCounter
@@ -94,6 +95,23 @@ def test_random_targets_take_the_known_least_with_no_angle_to_spare(seed):
     assert circuit.count_ops()["cx"] == 3 and circuit.size() <= 3 + 15 + 3
     circuit = one_round(state.data[:, None], seed=seed)
     assert Statevector(circuit).equiv(state, atol=1e-11, rtol=0) and circuit.count_ops()["cx"] == 3
+
+
+@pytest.mark.parametrize("entangler", ["CX", "CZ", "ECR", "CY", "RZZ", "RXX"])
+def test_moving_paulis_keeps_the_unitary(entangler):
+    gate_set, original = GateSet(["RZ", "RY", entangler]), QuantumCircuit(3)
+    original.ccx(0, 1, 2)
+    original.compose(random_circuit(3, 4, seed=len(entangler)), inplace=True)
+    moved = without_stray_paulis(skeleton_of(original), gate_set.entangler)
+    assert Operator(circuit_of(moved, gate_set)).equiv(original)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_plain_gate_takes_no_more_gates_than_in_a_textbook(seed):
+    gate_set = GateSet(["H", "X", "Y", "Z", "RX", "RY", "RZ", "CX"])
+    for gate in (CZGate(), RZZGate(0.3)):
+        circuit = one_round(gate.to_matrix(), gate_set, seed)
+        assert Operator(circuit).equiv(gate) and circuit.size() == 3
 
 
 def test_a_real_state_needs_only_ry():

@@ -117,6 +117,8 @@ class GateSet:
             return fixed
         words = [] if fixed is None else [fixed]
         for decomposer in decomposers:
+            if words and len(words[-1]) <= 1:
+                break
             parts = [self._part(step.operation) for step in decomposer(matrix, atol=_ROUNDING).data]
             if None not in parts:
                 words.append(tuple(gate for part in parts for gate in part or ()))

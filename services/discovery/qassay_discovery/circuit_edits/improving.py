@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from qassay_discovery.circuit_edits.gate_sets import CX, GateSet
+from qassay_discovery.circuit_edits.gate_sets import GateSet
 from qassay_discovery.circuit_edits.routing import routed
 from qassay_discovery.circuit_edits.skeleton import Pair, Skeleton
 from qassay_discovery.circuit_edits.tidying import tidy
@@ -155,7 +155,7 @@ class SynthesisRound:
                 inside = smaller
             if inside is window.inside:
                 continue
-            inside = tidy(inside, walker, task.gate_set.entangler or CX, _TIDYING_WORK / 10)
+            inside = tidy(inside, walker, task.gate_set, _TIDYING_WORK / 10)
             replaced = window.replaced(inside)
             if task.cost != "two_qubit_gates" or self._is_choosy:
                 self._work.spend(200 * len(found.blocks))
@@ -180,7 +180,7 @@ class SynthesisRound:
     def _tidy(self, skeleton: Skeleton) -> Skeleton:
         if not self._walker.can_fit(len(skeleton.blocks)):
             return skeleton
-        return tidy(skeleton, self._walker, self._task.gate_set.entangler or CX, _TIDYING_WORK)
+        return tidy(skeleton, self._walker, self._task.gate_set, _TIDYING_WORK)
 
     def _offer(self, skeleton: Skeleton, *, is_tidy: bool = True) -> list[Found]:
         """Returns the circuit alone if it is the cheapest so far, and otherwise nothing."""

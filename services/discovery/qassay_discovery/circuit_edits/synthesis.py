@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Statevector, process_fidelity, state_fidelity
 
 from qassay.v1.discovery_pb2 import Mutation
-from qassay_discovery.circuit_edits.gate_sets import CX, ENTANGLER_NAMES, GateSet
+from qassay_discovery.circuit_edits.gate_sets import ENTANGLER_NAMES, GateSet
 from qassay_discovery.circuit_edits.improving import SynthesisRound, SynthesisTask
 from qassay_discovery.circuit_edits.problem import Problem, bound_gates
 from qassay_discovery.circuit_edits.routing import routed
@@ -62,7 +62,7 @@ class SynthesisProblem(Problem):
         walker = Walker(task.target, 1, task.edges, task.gate_set.axes, Random(0), WorkCounter())
         if not walker.can_fit(len(skeleton.blocks)):
             return gates
-        spelled = task.gate_set.spell(tidy(skeleton, walker, task.gate_set.entangler or CX, 2e6))
+        spelled = task.gate_set.spell(tidy(skeleton, walker, task.gate_set, 2e6))
         if spelled is None or not all(map(self._is_allowed, spelled)):
             return gates
         measures = task.price, two_qubit_gates, len

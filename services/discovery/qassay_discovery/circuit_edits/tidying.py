@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from qiskit.synthesis import OneQubitEulerDecomposer
 
-from qassay_discovery.circuit_edits.gate_sets import Entangler, around_each, as_written
+from qassay_discovery.circuit_edits.gate_sets import CX, Entangler, GateSet, around_each, as_written
+from qassay_discovery.circuit_edits.pauli_frames import without_stray_paulis
 from qassay_discovery.circuit_edits.skeleton import IDENTITY, Block, Skeleton, Step, Y, Z, rotation
 from qassay_discovery.circuit_edits.walks import Walker
 from qassay_engine.arrays import Complexes
@@ -21,7 +22,7 @@ _ROUNDING = 1e-22
 _TYPING_ERROR = 1e-9
 
 
-def tidy(skeleton: Skeleton, walker: Walker, entangler: Entangler, work: float) -> Skeleton:
+def tidy(skeleton: Skeleton, walker: Walker, gate_set: GateSet, work: float) -> Skeleton:
     """Returns a skeleton with the same pairs, that is as near to the walker's target or nearer.
 
     Args:
@@ -31,6 +32,7 @@ def tidy(skeleton: Skeleton, walker: Walker, entangler: Entangler, work: float) 
     gates, error = fitter.fit(*skeleton.arrays(walker.axes), least_gain=1e-3)
     allowed = error * (2 if error < _TYPING_ERROR else 1.001) + _ROUNDING
     allowed = min(allowed, max(walker.tolerance, error))
+    entangler = gate_set.entangler or CX
     angles = _EulerCircuit(skeleton.with_gates(gates), entangler, walker.axes)
     for places, unit in angles.trials():
         if walker.work.spent > end:
@@ -45,7 +47,8 @@ def tidy(skeleton: Skeleton, walker: Walker, entangler: Entangler, work: float) 
         gates, error = fitter.fit(wires, gates, enough=allowed / 1e4, least_gain=0.05)
         if error <= allowed:
             angles.wires, angles.gates = wires, gates
-    return angles.skeleton()
+    found = angles.skeleton()
+    return without_stray_paulis(found, entangler) if gate_set.is_universal else found
 
 
 class _EulerCircuit:
