@@ -4,7 +4,6 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +70,7 @@ class SearchStore:
 
     def check(self, problem: SearchProblem, defaults: dict[str, Any]) -> None:
         """Refuses to mix two searches in one file. The evaluator's version may differ."""
-        saved, given = asdict(self.problem() or problem), asdict(problem)
+        saved, given = vars(self.problem() or problem).copy(), vars(problem).copy()
         saved["program"] = without_secrets(saved["program"])  # An older file may have some.
         for own in (saved, given):
             own["config"] = with_defaults(defaults, own["config"], to_compare=True)
@@ -108,7 +107,7 @@ class SearchStore:
                 copy = f"INSERT INTO earlier_{table} SELECT ?, * FROM {table}"
                 self._db.execute(copy, (version,))
                 self._db.execute(f"DELETE FROM {table}")
-            self._db.execute("UPDATE search SET problem = ?", (json.dumps(asdict(problem)),))
+            self._db.execute("UPDATE search SET problem = ?", (json.dumps(vars(problem)),))
             self._insert("evaluations", (0, record.stage, record.seed, None, *score))
 
     def outdated_evaluations(self) -> list[tuple[Stage, int]]:
@@ -123,7 +122,7 @@ class SearchStore:
     ) -> None:
         self.upgrade()
         with self._db:
-            self._insert("search", (json.dumps(asdict(problem)), 0, 0))
+            self._insert("search", (json.dumps(vars(problem)), 0, 0))
             self._insert("candidates", start)
             self._insert("evaluations", (start.id, record.stage, record.seed, None, *score))
 

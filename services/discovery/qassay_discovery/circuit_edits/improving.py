@@ -81,9 +81,11 @@ class SynthesisRound:
             if self._work.spent > _REPORTING_WORK / 8:
                 yield from self._offer(best, is_tidy=False)
         price, end = self._price, self._work.spent + ROUND_WORK
-        # A much shorter circuit may share nothing with this one.
-        operator = "insert_block"
-        fresh = walker.grow(len(best.blocks) * 3 // 4, self._work.spent + ROUND_WORK / 5)
+        # A much shorter circuit may share nothing with this one. Growing has tried for it already
+        # if that is how this one was found.
+        operator, fresh = "insert_block", None
+        if operator not in self._operators:
+            fresh = walker.grow(len(best.blocks) * 3 // 4, self._work.spent + ROUND_WORK / 5)
         if not fresh and len(best.blocks) > self._task.target.size // 2:
             fresh, operator = self._textbook(), "decompose"
         if fresh and walker.size(fresh) < walker.size(best):
