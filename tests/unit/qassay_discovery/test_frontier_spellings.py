@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
+from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Statevector
 
 from qassay_discovery.circuits.reading import read_circuit
@@ -154,6 +155,18 @@ def test_a_costly_order_of_commuting_gates_loses_no_exactness(gate, rows):
     )
     assert_alike(record, expected)
     assert record["compute"]["method"] == "pauli_propagation_exact"
+
+
+@pytest.mark.parametrize("rows", [3000, 5000])
+def test_no_order_of_gates_makes_a_variance_fit_a_budget_that_others_miss(rows):
+    def build(n, layers, seed):
+        circuit = efficient_su2(n, reps=layers, entanglement="pairwise")
+        return reordered(circuit, random.Random(seed))
+
+    config = {"qubits": [6, 12], "estimation": {"max_frontier": rows}}
+    records = [evaluate(KIND, functools.partial(build, seed=seed), config) for seed in range(4)]
+    outcomes = {str(record.get("rejection") or round(record["fitness"], 9)) for record in records}
+    assert len(outcomes) == 1
 
 
 def test_idle_gates_cannot_chain_the_first_rotations_into_one_cone():

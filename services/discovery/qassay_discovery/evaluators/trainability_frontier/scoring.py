@@ -122,9 +122,9 @@ class FrontierScoring(Scoring):
         return [self._first_sample, *(self.sample(m, self.max_rows) for m in self.scored[1:])]
 
     def sample(self, member: FamilyMember, max_rows: int) -> Sample:
-        """Propagates the circuit as written and, if that discards strings, in an order of ours.
+        """Propagates the circuit in orders of our own, until one discards no strings.
 
-        The second run does not depend on the spelling, so it stands unless only the first is exact.
+        The order in which it was written is never tried, or it could decide what is exact.
         """
         observable = self.config.observable_at(member.size)
 
@@ -132,12 +132,14 @@ class FrontierScoring(Scoring):
             seconds = self.config.estimation.time_budget_s
             return variance_point(circuit, observable, max_rows=rows, seconds=seconds)
 
-        written = run(member.lowered)
-        if not _doubt(written):
-            return Sample(member.circuit, written)
-        best = min(member.reordered(observable), key=lambda c: _doubt(run(c, _TRIAL_ROWS)))
-        samples = Sample(member.circuit, run(best)), Sample(member.circuit, written)
-        return max(samples, key=lambda sample: sample.exact)
+        runs = []
+        for circuit in sorted(
+            member.reordered(observable), key=lambda each: _doubt(run(each, _TRIAL_ROWS))
+        ):
+            runs.append(run(circuit))
+            if not _doubt(runs[-1]):
+                break
+        return Sample(member.circuit, min(runs, key=_doubt))
 
     def count(self) -> StringCount:
         largest = self.scored[-1]
