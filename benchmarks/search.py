@@ -24,8 +24,8 @@ from support.servers import QASSAY  # noqa: E402
 TEMPLATE = ROOT / "examples" / "discovery" / "w_unrolled.py"
 TARGET_GATES, BEST_KNOWN_GATES, TARGET_SECONDS, FIDELITY = 8, 7, 300, 0.999
 W_STATE = Statevector([(index.bit_count() == 1) / math.sqrt(5) for index in range(32)])
-# A line that ends with the cost is of a candidate that meets the threshold.
-PROGRESS = re.compile(r"evaluation ([\d,]+):.* cost (\d+)$")
+# A line with no comma after the cost is of a candidate that meets the threshold.
+PROGRESS = re.compile(r"evaluation ([\d,]+):.* cost (\d+)(?:;|$)")
 
 
 def search(seed: int, seconds: float | None) -> float:

@@ -93,7 +93,8 @@ def search(
     asked_for = [named, coupling, device]
     if target:
         order = "big-endian" if big_endian else None
-        asked_for += [order, evaluator, config_file and config_file.stem, *(values or ())]
+        config_name = config_file.stem if config_file else None
+        asked_for += [order, evaluator, config_name, *(values or ())]
     database = database or _default_database(seed, program.stem if program else None, *asked_for)
     for path in (database, *search_files(database)):
         check_out(path, *sources, config_file, option="--db")

@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 from qiskit.quantum_info import Statevector
 from scipy import stats
 from typer.testing import CliRunner
@@ -140,6 +141,9 @@ def test_a_file_of_format_1_is_rescored_whole_however_that_is_cut_short(server, 
         client.search(PADDED, target="ghz3", database="old.db", progress=die)
     assert len(history("old.db")[1]) == 9
 
+    # These stand for what that version left beside its file.
+    Path("killed-old.champion.py").write_text(PADDED)
+    Figure().savefig("killed-old.png")
     options = "-s", "cost_weight=0.1", "--max-evaluations", len(evaluations) + 3, "--json"
     done = search("--db", "killed-old.db", *options)
     assert done.exit_code == 0 and "rescored" in done.stderr
