@@ -18,8 +18,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.gpu.backend import Gpu
 from qassay_engine.lowering import lower
 from qassay_engine.observable import parse_observable
-from qassay_engine.pauli import support_of
-from qassay_engine.pauli import Pauli
+from qassay_engine.pauli import Pauli, support_of
 from qassay_engine.resources import Resources
 from qassay_server.workers.codec import decode_task
 from qassay_trainability.analyses import all_analyses
