@@ -18,6 +18,7 @@ MAX_TERMS = 2**17
 MAX_MATRIX_QUBITS = 8
 # A target's array. Evaluators take far fewer: this only keeps a hopeless one from being built.
 MAX_TARGET_NUMBERS = 2**16
+MAX_UNITARY_TARGET_QUBITS = 6
 
 # A data set.
 MAX_DATA_ROWS = 20_000

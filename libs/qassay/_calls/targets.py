@@ -37,6 +37,7 @@ from qassay_frontends.targets import (
     operator_target,
 )
 from qassay_wire.circuits import circuit_from_proto
+from qassay_wire.limits import MAX_UNITARY_TARGET_QUBITS
 from qassay_wire.observables import term_count
 from qassay_wire.values import checked_text
 
@@ -233,6 +234,12 @@ class _TargetSource:
             qubits = range(width)[::-1]
             text = terms_to_text((Pauli.from_letters(w, qubits), c) for w, c in decompose(found))
             return self._of_hamiltonian(Hamiltonian(text, width), notes)
+        # The server would say only that so large a config is too long.
+        if found.ndim == 2 and width > MAX_UNITARY_TARGET_QUBITS:
+            raise ValueError(
+                f"its matrix is on {width} qubits, which is too wide. A unitary may have "
+                f"{MAX_UNITARY_TARGET_QUBITS}"
+            )
         evaluator, kind, noun = (
             (STATE, "amplitudes", "state") if found.ndim == 1 else (UNITARY, "matrix", "unitary")
         )

@@ -11,7 +11,7 @@ from qiskit.circuit.library import MCPhaseGate
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, random_unitary
 from qiskit_ibm_runtime.fake_provider import FakeLimaV2
 
-from qassay import Client
+from qassay import Client, QassayError
 
 
 def read(*arguments, **options):
@@ -90,3 +90,9 @@ def test_a_config_may_hold_arrays_and_complex_numbers():
     for given in (np.diag([1, 1j]), [np.array([1, 0]), (0, np.complex64(1j))]):
         target = read(None, config={"target": {"matrix": given}}).config["target"]
         assert target == {"matrix": [[1, 0], [0, [0, 1]]]}
+
+
+@pytest.mark.parametrize("width", [7, 8])
+def test_a_matrix_that_is_too_wide_is_refused_with_the_limit(width):
+    with pytest.raises(QassayError, match=f"on {width} qubits, which is too wide.* may have 6"):
+        read(np.eye(2**width))

@@ -13,22 +13,21 @@ from qassay_engine.angles import Expressions
 from qassay_engine.arrays import Complexes
 from qassay_engine.circuit import Circuit
 from qassay_engine.isometries import is_hermitian
-
-_MAX_QUBITS = 6
+from qassay_wire.limits import MAX_UNITARY_TARGET_QUBITS
 
 
 class UnitaryTarget(Target):
     """The gate to build, up to its global phase."""
 
     IS_STATE = False
-    MAX_QUBITS = _MAX_QUBITS
+    MAX_QUBITS = MAX_UNITARY_TARGET_QUBITS
     DEFAULT_KIND = "gate"
     OWN_KEYS: ClassVar = {"matrix": "matrix", "circuit": "qasm", "gate": "name"}
 
     kind: Literal["gate", "matrix", "circuit"] = "gate"
     """Whether it is given by `name`, as a `matrix`, or by a reference circuit in `qasm`."""
 
-    n_qubits: int | None = Field(default=None, ge=1, le=_MAX_QUBITS)
+    n_qubits: int | None = Field(default=None, ge=1, le=MAX_UNITARY_TARGET_QUBITS)
     """The width, which the entry is given. By default the target's own, or else 3."""
 
     name: str | None = None
@@ -44,7 +43,7 @@ class UnitaryTarget(Target):
     @classmethod
     def implied_keys(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(matrix := given.get("matrix"), list):
-            return {"n_qubits": qubits_for(len(matrix), "rows", _MAX_QUBITS)}
+            return {"n_qubits": qubits_for(len(matrix), "rows", MAX_UNITARY_TARGET_QUBITS)}
         if given["kind"] == "gate" and isinstance(name := given.get("name", "toffoli"), str):
             return {"name": name, "n_qubits": named_gates.default_width(name)}
         return {}
