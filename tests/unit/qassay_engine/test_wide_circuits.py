@@ -9,8 +9,8 @@ import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
 from qassay_engine.cost import Cost
+from qassay_engine.gradients import path_walks
 from qassay_engine.gradients.analysis import analyze_gradients
-from qassay_engine.gradients.engines import paths
 from qassay_engine.gradients.interface import GradientSettings
 from qassay_engine.lie import binary, summarize_lie
 from qassay_engine.lie.budget import TimeBudget
@@ -103,10 +103,10 @@ def test_naming_a_ladders_algebra_takes_steps_in_proportion_to_its_width(monkeyp
 
 def test_a_paths_cone_is_traced_without_visiting_the_other_gates(monkeypatch):
     def count(width):
-        gates = paths._tabulate(Cost(*layered(width, ladder, "cz")))
-        return steps(lambda: paths._cone({Pauli(x=1 << 40): 1.0}, gates, width))
+        gates = path_walks.tabulate_gates(Cost(*layered(width, ladder, "cz")))
+        return steps(lambda: path_walks.cone_of_paths({Pauli(x=1 << 40): 1.0}, gates, width))
 
-    monkeypatch.setattr(paths, "_trace_cone", paths._trace_cone.py_func)
+    monkeypatch.setattr(path_walks, "_trace_cone", path_walks._trace_cone.py_func)
     assert count(320) < 1.5 * count(80)
 
 

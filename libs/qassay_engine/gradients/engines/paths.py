@@ -10,27 +10,33 @@ end diagonal, so only those are walked a second time, through the channels.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import reduce
 from math import sqrt
-from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qassay_engine.arrays import Flags, Floats, Integers, Words
-from qassay_engine.bit_matrix import bit_positions
 from qassay_engine.circuit import CHANNEL
-from qassay_engine.compiling import inner, kernel
 from qassay_engine.cost import Cost
 from qassay_engine.draws import side_generator
 from qassay_engine.gradients.damping import DampedCost, as_damped
 from qassay_engine.gradients.interface import GradientEngine, GradientProblem
 from qassay_engine.gradients.intervals import gamma_intervals
+from qassay_engine.gradients.path_walks import (
+    NO_CHANNELS,
+    ChannelTable,
+    GateTable,
+    add_hits,
+    cone_of_paths,
+    pick_paths,
+    tabulate_channels,
+    tabulate_gates,
+    walk,
+)
 from qassay_engine.gradients.pauli_class import structurally_dead, with_proved_zeros
 from qassay_engine.gradients.result import ConfidenceMethod, Estimate, GradientStatistics
 from qassay_engine.pauli import Pauli, PauliSum, bits
 from qassay_engine.resources import Resources
-from qassay_engine.statevector.vectors import lowest_bit
 
 # For each of the job's samples: words for an average term, at least this many words in all,
 # and at most this many updates of a word.
@@ -46,36 +52,6 @@ _MIN_TERM_WORDS = 4
 _BATCH_WORDS = 256
 _BATCH_COINS = 1 << 21
 _GROUP_WORDS = 4096
-# A cone is traced only through those blocks of gates that touch one of its qubits.
-_BLOCK_GATES = 32
-
-
-class _GateTable(NamedTuple):
-    """Rotations from last to first. Factors starts[g] to starts[g + 1] make up g's axis."""
-
-    starts: Integers
-    qubits: Integers
-    has_x: Flags
-    has_z: Flags
-    parameters: Integers  # -1 for a Clifford quarter turn.
-    factors: Floats  # The squared scale of a weight, and 0 for a data input.
-    first_blocks: Integers  # For each qubit, the first block of gates that touches it, or -1.
-    next_blocks: Integers  # For each factor, the block of the next one on its qubit, or -1.
-    gate_indices: Integers
-
-
-class _ChannelTable(NamedTuple):
-    """Pauli channels from last to first."""
-
-    stops: Integers  # How many of the gates a path has passed when it meets each.
-    qubits: Integers  # qubits[channel, k]. Past a channel's own, it is -1.
-    starts: Integers  # Where its eigenvalues start.
-    eigenvalues: Floats
-
-
-_NO_CHANNELS = _ChannelTable(
-    np.zeros(0, np.int64), np.zeros((0, 1), np.int64), np.zeros(0, np.int64), np.zeros(0)
-)
 
 
 class _PathGroup(NamedTuple):
@@ -104,8 +80,8 @@ def sample_paths(
     """Returns unbiased estimates from a number of paths proportional to `sample_count`."""
     damped = as_damped(cost)
     circuit = damped.gates_alone.circuit
-    gates = _tabulate(damped.gates_alone)
-    channels = _tabulate_channels(damped, gates) if damped.channels else None
+    gates = tabulate_gates(damped.gates_alone)
+    channels = tabulate_channels(damped, gates) if damped.channels else None
     terms = _weighted_terms(damped)
     groups = _allocate(terms, gates, circuit.qubit_count, sample_count)
     if not channels and len(terms) > _many_terms(circuit.qubit_count):
@@ -150,51 +126,6 @@ def sample_paths(
     )
 
 
-def _tabulate(cost: Cost) -> _GateTable:
-    # Half turns only change signs, which a second moment does not see.
-    rotations = [
-        rotation
-        for rotation in reversed(cost.lowered.local_rotations)
-        if rotation.angle.variable is not None or (rotation.quarter_turns or 0) % 2
-    ]
-    factors = [
-        (q, r.axis.x >> q & 1, r.axis.z >> q & 1) for r in rotations for q in bits(r.axis.support)
-    ]
-    qubits, has_x, has_z = np.array(factors, np.int64).reshape(-1, 3).T
-    parameters = np.array(
-        [-1 if r.angle.variable is None else r.angle.variable for r in rotations], int
-    )
-    scales = np.array([r.angle.scale for r in rotations], float)
-    starts = np.cumsum([0, *(r.axis.support.bit_count() for r in rotations)])
-    blocks = np.repeat(np.arange(len(rotations)) // _BLOCK_GATES, np.diff(starts)).tolist()
-    upcoming = [-1] * cost.lowered.circuit.qubit_count
-    next_blocks = np.empty(len(factors), np.int64)
-    for k, (qubit, _, _) in reversed(list(enumerate(factors))):
-        next_blocks[k], upcoming[qubit] = upcoming[qubit], blocks[k]
-    return _GateTable(
-        starts,
-        qubits.copy(),
-        has_x.astype(bool),
-        has_z.astype(bool),
-        parameters,
-        scales**2 * (parameters < cost.lowered.circuit.weight_count),
-        np.array(upcoming, np.int64),
-        next_blocks,
-        np.array([rotation.gate_index for rotation in rotations], np.int64),
-    )
-
-
-def _tabulate_channels(cost: DampedCost, gates: _GateTable) -> _ChannelTable:
-    channels = cost.channels[::-1]
-    width = max(len(channel.qubits) for channel in channels)
-    return _ChannelTable(
-        np.searchsorted(-gates.gate_indices, [-channel.gate_index for channel in channels]),
-        np.array([(*channel.qubits, *[-1] * width)[:width] for channel in channels], np.int64),
-        np.cumsum([0, *(len(channel.eigenvalues) for channel in channels[:-1])]),
-        np.concatenate([channel.eigenvalues for channel in channels]),
-    )
-
-
 def _weighted_terms(cost: DampedCost) -> list[tuple[PauliSum, float]]:
     """Returns each set of terms over the most that a path's amplitude can be, and that squared."""
     bounds = cost.amplitude_bounds() if cost.channels else None
@@ -210,7 +141,7 @@ def _weighted_terms(cost: DampedCost) -> list[tuple[PauliSum, float]]:
 
 
 def _allocate(
-    terms: list[tuple[PauliSum, float]], gates: _GateTable, qubit_count: int, sample_count: int
+    terms: list[tuple[PauliSum, float]], gates: GateTable, qubit_count: int, sample_count: int
 ) -> list[_PathGroup]:
     """Gives each term paths in proportion to its weight, in groups of bounded length."""
     if not terms:
@@ -219,7 +150,7 @@ def _allocate(
     shares = weights / weights.sum()
     many = _many_terms(qubit_count)
     some = slice(None, None, -(-len(terms) // many))
-    lengths = [len(_cone(alike, gates, qubit_count)[0]) + 1 for alike, _ in terms[some]]
+    lengths = [len(cone_of_paths(alike, gates, qubit_count)[0]) + 1 for alike, _ in terms[some]]
     length = shares @ lengths if some.step == 1 else np.mean(lengths)
     wanted = min(max(_WORDS_PER_TERM * min(len(terms), many), _MIN_WORDS), _MAX_UPDATES / length)
     groups = []
@@ -252,30 +183,14 @@ def _side_by_side(groups: list[_PathGroup]) -> list[_PathGroup]:
     return joined
 
 
-def _cone(terms: PauliSum, gates: _GateTable, qubit_count: int) -> tuple[Integers, Integers]:
-    """Returns the gates that some terms' paths may anticommute with, and a row for each qubit.
-
-    The qubits that no path reaches share row 0, as does the qubit -1.
-    """
-    reach = np.zeros((2, qubit_count + 1), bool)
-    cone = np.empty(len(gates.parameters), np.int64)
-    due = np.zeros(len(cone) // _BLOCK_GATES + 2, bool)  # The last stands for no block.
-    x, z = (reduce(or_, masks) for masks in zip(*terms, strict=True))
-    reach[0, bit_positions(x)] = reach[1, bit_positions(z)] = True
-    due[gates.first_blocks[bit_positions(x | z)]] = True
-    count = _trace_cone(gates, reach[0], reach[1], due, cone)
-    reached = reach.any(axis=0)
-    return cone[:count], np.where(reached, np.cumsum(reached), 0)
-
-
 class _Walker:
     """Walks one group's paths through their light cone."""
 
     def __init__(
-        self, group: _PathGroup, gates: _GateTable, qubit_count: int, generator: np.random.Generator
+        self, group: _PathGroup, gates: GateTable, qubit_count: int, generator: np.random.Generator
     ) -> None:
         self._group, self._gates, self._generator = group, gates, generator
-        self._cone, self._rows = _cone(group.terms, gates, qubit_count)
+        self._cone, self._rows = cone_of_paths(group.terms, gates, qubit_count)
         self._row_count = self._rows.max() + 1
         self._random = self._cone[gates.parameters[self._cone] >= 0]
         self._factors = gates.factors[self._random]
@@ -298,12 +213,12 @@ class _Walker:
         spread = max(len(by_word) * by_word.var(axis=0, ddof=1).sum(), factors**2 @ hits[1] / 2)
         return self._weighted(hits, (by_word.sum(), spread), ends)
 
-    def count_damped_hits(self, channels: _ChannelTable) -> _HitCounts:
+    def count_damped_hits(self, channels: ChannelTable) -> _HitCounts:
         """Counts each path for its squared amplitude."""
         rows = self._rows[channels.qubits]
         met = rows.any(axis=1)
         stops = np.searchsorted(self._cone, channels.stops[met])
-        in_cone = _ChannelTable(stops, rows[met], channels.starts[met], channels.eigenvalues)
+        in_cone = ChannelTable(stops, rows[met], channels.starts[met], channels.eigenvalues)
         hits, total, ends = np.zeros((2, len(self._factors))), np.zeros(2), np.zeros(2)
         terms = [(self._letters([term]), c) for term, c in self._group.terms.items()]
         for coins in self._batches(1):
@@ -312,14 +227,14 @@ class _Walker:
             if not count:
                 continue
             picked = np.zeros((len(coins), -(-count // 64)), np.uint64)
-            _pick_paths(coins, np.flatnonzero(_unpacked(diagonal)), picked)
+            pick_paths(coins, np.flatnonzero(_unpacked(diagonal)), picked)
             amplitudes = np.zeros(64 * picked.shape[1])
             for letters, coefficient in terms:
                 own, anticommuted = np.full(len(amplitudes), coefficient), picked.copy()
                 self._walk(letters, anticommuted, in_cone, own)
                 amplitudes[:count] += own[:count]
             squares, by_path = amplitudes**2, np.zeros(len(amplitudes))
-            _add_hits(anticommuted, squares, self._factors, hits, by_path)
+            add_hits(anticommuted, squares, self._factors, hits, by_path)
             total += by_path.sum(), (by_path**2).sum()
             ends += squares.sum(), (squares**2).sum()
         return self._weighted(hits, total, ends)
@@ -348,14 +263,14 @@ class _Walker:
         self,
         letters: Words,
         coins: Words,
-        channels: _ChannelTable = _NO_CHANNELS,
-        amplitudes: Floats = _NO_CHANNELS.eigenvalues,
+        channels: ChannelTable = NO_CHANNELS,
+        amplitudes: Floats = NO_CHANNELS.eigenvalues,
     ) -> Words:
-        """Runs `_walk` from some terms in turn, and returns the paths that end diagonal."""
+        """Runs `walk` from some terms in turn, and returns the paths that end diagonal."""
         rows, width = self._rows, coins.shape[1]
         x, z = np.tile(letters, width // letters.shape[2])
         moved = np.empty(width, np.uint64)
-        _walk(self._gates, self._cone, rows, x, z, coins, moved, channels, amplitudes)
+        walk(self._gates, self._cone, rows, x, z, coins, moved, channels, amplitudes)
         return np.asarray(~np.bitwise_or.reduce(x, axis=0))
 
     def _weighted(self, hits: Any, total: Any, ends: Any) -> _HitCounts:
@@ -371,125 +286,6 @@ class _Walker:
 
 def _unpacked(words: Words) -> Flags:
     return np.unpackbits(words.astype("<u8").view(np.uint8), bitorder="little").view(bool)
-
-
-@kernel
-def _trace_cone(
-    gates: _GateTable, may_have_x: Flags, may_have_z: Flags, due: Flags, cone: Integers
-) -> int:
-    starts, qubits, has_x, has_z, parameters, _, _, next_blocks, _ = gates
-    count = 0
-    for block in range(len(due) - 1):
-        if not due[block]:
-            continue
-        for gate in range(block * _BLOCK_GATES, min((block + 1) * _BLOCK_GATES, len(parameters))):
-            reached = False
-            for k in range(starts[gate], starts[gate + 1]):
-                reached |= (has_x[k] & may_have_z[qubits[k]]) | (has_z[k] & may_have_x[qubits[k]])
-            cone[count] = gate
-            count += reached
-            for k in range(starts[gate], starts[gate + 1]):
-                may_have_x[qubits[k]] |= reached & has_x[k]
-                may_have_z[qubits[k]] |= reached & has_z[k]
-                due[next_blocks[k]] |= may_have_x[qubits[k]] | may_have_z[qubits[k]]
-    return count
-
-
-@kernel
-def _walk(
-    gates: _GateTable,
-    cone: Integers,
-    rows: Integers,
-    x: Words,
-    z: Words,
-    coins: Words,
-    moved: Words,
-    channels: _ChannelTable,
-    amplitudes: Floats,
-) -> None:
-    """Advances the paths, and replaces each row of coins by the paths that anticommuted.
-
-    The channels multiply each path's amplitude. They name rows, and positions in the cone.
-    """
-    starts, qubits, has_x, has_z, parameters, _, _, _, _ = gates
-    none, every = np.uint64(0), ~np.uint64(0)
-    toss = channel = 0
-    for position in range(len(cone) + 1):
-        while channel < len(channels.stops) and channels.stops[channel] == position:
-            _damp(channels, channel, x, z, amplitudes)
-            channel += 1
-        if position == len(cone):
-            break
-        gate = cone[position]
-        for word in range(len(moved)):
-            moved[word] = none
-        for k in range(starts[gate], starts[gate + 1]):
-            row = rows[qubits[k]]
-            if_x = every if has_x[k] else none
-            if_z = every if has_z[k] else none
-            for word in range(len(moved)):
-                moved[word] ^= (z[row, word] & if_x) ^ (x[row, word] & if_z)
-        if parameters[gate] >= 0:
-            for word in range(len(moved)):
-                coins[toss, word], moved[word] = moved[word], moved[word] & coins[toss, word]
-            toss += 1
-        for k in range(starts[gate], starts[gate + 1]):
-            row = rows[qubits[k]]
-            if_x = every if has_x[k] else none
-            if_z = every if has_z[k] else none
-            for word in range(len(moved)):
-                x[row, word] ^= moved[word] & if_x
-                z[row, word] ^= moved[word] & if_z
-
-
-@inner
-def _damp(channels: _ChannelTable, channel: int, x: Words, z: Words, amplitudes: Floats) -> None:
-    _, rows, starts, eigenvalues = channels
-    for word in range(x.shape[1]):
-        touched = np.int64(0)
-        for k in range(rows.shape[1]):
-            touched |= np.int64(x[rows[channel, k], word] | z[rows[channel, k], word])
-        while touched:
-            bit = np.int64(lowest_bit(touched))
-            touched &= touched - 1
-            index = starts[channel]
-            for k in range(rows.shape[1]):
-                has_x = np.int64(x[rows[channel, k], word]) >> bit & 1
-                has_z = np.int64(z[rows[channel, k], word]) >> bit & 1
-                index += (has_x ^ 3 * has_z) << 2 * k
-            amplitudes[64 * word + bit] *= eigenvalues[index]
-
-
-@kernel
-def _pick_paths(coins: Words, paths: Integers, picked: Words) -> None:
-    """Packs the coins of some paths side by side."""
-    for toss in range(len(coins)):
-        for word in range(picked.shape[1]):
-            packed = np.uint64(0)
-            for bit in range(np.uint64(min(len(paths) - 64 * word, 64))):
-                path = np.uint64(paths[np.uint64(64 * word) + bit])
-                coin = coins[toss, path >> np.uint64(6)] >> (path & np.uint64(63))
-                packed |= (coin & np.uint64(1)) << bit
-            picked[toss, word] = packed
-
-
-@kernel
-def _add_hits(
-    anticommuted: Words, squares: Floats, factors: Floats, hits: Floats, by_path: Floats
-) -> None:
-    """Adds each path's squared amplitude to its rotations' hits, and the square of that too."""
-    for toss in range(len(anticommuted)):
-        first = second = 0.0
-        for word in range(anticommuted.shape[1]):
-            paths = np.int64(anticommuted[toss, word])
-            while paths:
-                path = 64 * word + np.int64(lowest_bit(paths))
-                paths &= paths - 1
-                first += squares[path]
-                second += squares[path] * squares[path]
-                by_path[path] += factors[toss] * squares[path]
-        hits[0, toss] += first
-        hits[1, toss] += second
 
 
 def _shortfall(statistics: GradientStatistics) -> str | None:
