@@ -77,11 +77,14 @@ if __name__ == "__main__":
     config = VqeConfig()
     effort, circuit = config.training, runpy.run_path(str(EXAMPLE))["build"](6)
     trial = Trial(config, [Artifact(circuit=circuit_to_proto(circuit))], seed=1)
-    starts, energy = VqeScoring(trial).ansatz.draw(effort.restarts, 1), lightning_energy(circuit)
+    ansatz, energy = VqeScoring(trial).ansatz, lightning_energy(circuit)
+    starts = ansatz.draw(effort.restarts, 1, effort.init)
     EVALUATOR.warm_up()
 
     def ours() -> Floats:
-        return VqeScoring(trial).train(effort.restarts, effort.steps, 1).curves[:, -1]
+        """One round of restarts, from the message on. A lucky round would be followed by more."""
+        loss = VqeScoring(trial).loss
+        return loss.train(starts, effort.steps, effort.learning_rate).curves[:, -1]
 
     agree = np.allclose(ours(), adam(energy, starts, effort), rtol=0, atol=1e-6)
     seconds = alternate(
