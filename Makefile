@@ -19,7 +19,7 @@ demo: | $(UV)
 
 # These run whole pages of the manual, default studies and a thousand jobs, and take minutes.
 LONG_TESTS = tests/docs/test_examples.py \
-    $(patsubst %,tests/contract/test_%.py,repair replica_faults scaling_verdicts)
+    $(patsubst %,tests/contract/test_%.py,load_scenarios repair replica_faults scaling_verdicts)
 
 test: setup
 	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile $(LONG_TESTS:%=--ignore=%)
