@@ -20,6 +20,7 @@ import numpy as np
 from ansatze import Ansatz, hea
 from custatevec_peer import CuStateVecLoop
 from qassay_engine.arrays import Floats
+from qassay_engine.channels import relaxation
 from qassay_engine.circuit import CHANNEL, Gate
 from qassay_engine.cost import NoisyCost
 from qassay_engine.data import DataSet
@@ -193,9 +194,9 @@ def loss(n: int, layers: int, row_count: int, count: int) -> Callable[[Gpu | Non
 
 def noise(n: int, layers: int, count: int) -> Callable[[Gpu | None], Floats]:
     cost, gates = hea(n, layers).cost(), []
-    relaxation = np.diag([1, 0.99, 0.99, 0.98]) + 0.02 * np.eye(4, k=-3)
+    decay = relaxation(0.02, t1=1, t2=2)
     for gate in cost.circuit.gates:
-        gates += [gate, *[Gate(CHANNEL, gate.qubits, array=relaxation)] * (gate.name == "rz")]
+        gates += [gate, *[Gate(CHANNEL, gate.qubits, array=decay)] * (gate.name == "rz")]
     plan = NoisyPlan(NoisyCost(replace(cost.circuit, gates=tuple(gates)), cost.observable))
     return lambda gpu: sample_gradients(plan, count, "uniform", 0, Resources(gpu=gpu))[1]
 

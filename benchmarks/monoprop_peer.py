@@ -80,6 +80,6 @@ def _operator(terms: dict[Pauli, float], qubit_count: int) -> monoprop.PauliOper
     converted = {}
     for term, size in terms.items():
         qubits = list(bits(term.support))
-        letters = "".join("IXZY"[(term.x >> q & 1) + 2 * (term.z >> q & 1)] for q in qubits)
+        letters = "".join("IXYZ"[term.letter_at(q)] for q in qubits)
         converted[monoprop.Pauli(letters, qubits)] = size
     return monoprop.PauliOperator(converted, qubit_count)

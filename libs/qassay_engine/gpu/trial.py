@@ -1,12 +1,14 @@
 """The circuits on which a card must give the CPU's answers before it is used."""
 
 import itertools
+import math
 import random
 from typing import Any
 
 import numpy as np
 
 from qassay_engine.angles import Angle, Expressions
+from qassay_engine.channels import relaxation
 from qassay_engine.circuit import CHANNEL, Circuit, Gate
 from qassay_engine.cost import NoisyCost
 from qassay_engine.draws import draw_points
@@ -43,12 +45,12 @@ def noisy_trial_cost() -> NoisyCost:
     """Returns a cost whose sweeps take from less than a block to several, under relaxation."""
     expressions, qubits = Expressions(_TRIAL_PARAMETERS), range(_NOISY_QUBITS)
     angles = map(expressions.parameter, itertools.cycle(range(_TRIAL_PARAMETERS)))
-    relaxation: Any = np.diag([1, 0.9, 0.9, 0.81]) + 0.19 * np.eye(4, k=-3)
+    decay: Any = relaxation(-math.log(0.81), t1=1, t2=2)
     gates: list[Gate] = []
     for _ in range(3):
         gates += [Gate(name, (q,), (next(angles),)) for q in qubits for name in ("ry", "rz")]
         gates += [Gate("cx", (q, (q + 1) % _NOISY_QUBITS)) for q in qubits]
-        gates += [Gate(CHANNEL, (q,), array=relaxation) for q in qubits]
+        gates += [Gate(CHANNEL, (q,), array=decay) for q in qubits]
     names = tuple(f"t{k}" for k in range(_TRIAL_PARAMETERS))
     observable = {Pauli(z=0x3F): 1.0, Pauli(0x3F, 0x06): -0.7, Pauli(0x21, 0x12): 0.5}
     return NoisyCost(Circuit(_NOISY_QUBITS, names, expressions, tuple(gates)), observable)

@@ -138,5 +138,4 @@ def _without_controls(rotations: Iterable[Rotation]) -> Iterator[Rotation]:
 
 
 def _letters(pauli: Pauli) -> Letters:
-    x, z = pauli
-    return tuple((q, "IXZY"[(x >> q & 1) + 2 * (z >> q & 1)]) for q in bits(x | z))
+    return tuple((q, "IXYZ"[pauli.letter_at(q)]) for q in bits(pauli.support))

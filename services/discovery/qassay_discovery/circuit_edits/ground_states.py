@@ -58,7 +58,7 @@ class GroundStateProblem(Problem):
         terms = []
         for pauli, coefficient in self.config.hamiltonian.terms().items():
             qubits = list(bits(pauli.support))
-            letters = "".join("IXZY"[(pauli.x >> q & 1) + 2 * (pauli.z >> q & 1)] for q in qubits)
+            letters = "".join("IXYZ"[pauli.letter_at(q)] for q in qubits)
             terms.append((letters, qubits, coefficient))
         hamiltonian = SparsePauliOp.from_sparse_list(terms, self.qubit_count)
         return "Statevector", "energy", Statevector(circuit).expectation_value(hamiltonian).real
