@@ -90,9 +90,8 @@ class CpuPlan(NamedTuple):
     controls: Integers
     lane_signs: Floats
     angles: NDArray[Any]
-    line_offsets: (
-        Integers  # Where each stage's first block has its vectors. Empty if all is cached.
-    )
+    # Where each stage's first block has its vectors. It is empty if the whole state is cached.
+    line_offsets: Integers
 
 
 def initial_state(reduced: ReducedCircuit, complex_state: bool) -> Floats:
@@ -201,7 +200,8 @@ class _CpuPlanBuilder:
         lane_parities = np.bitwise_count(lane_offsets[self._turn_stages] & z[:, None]) & 1
         line_offsets = block_offsets * LANES
         if self.wide:
-            entries = (block_offsets[:, :, None] ^ lane_offsets[:, None]).reshape(len(bases), -1)
+            entries = block_offsets[:, :, None] ^ lane_offsets[:, None]
+            entries = entries.reshape(len(bases), LANES << BLOCK_BITS)
             line_offsets = np.ascontiguousarray(np.sort(entries)[:, ::LANES])
         is_used = np.array(self._turn_lanes, np.int64)[:, None] >> np.arange(LANES) & 1
         return CpuPlan(

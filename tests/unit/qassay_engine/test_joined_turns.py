@@ -75,3 +75,11 @@ def test_a_double_excitation_is_one_turn_of_an_eighth_of_the_pairs():
     circuit.append(PauliEvolutionGate(SparsePauliOp(DOUBLE, SIGNS), angle), range(4))
     plan, _ = planning.make_plan(plan_of(circuit, "Z0").cost.whole.reduced)
     assert plan.sweeps["count"].tolist() == [plan.size // 16]
+
+
+def test_a_wide_state_that_nothing_turns_has_a_plan(monkeypatch):
+    monkeypatch.setattr(planning, "WIDE_BITS", 4)
+    circuit = QuantumCircuit(4)
+    circuit.initialize(np.arange(16) / np.linalg.norm(np.arange(16)))
+    plan, turns = planning.make_plan(plan_of(circuit, "Z0").cost.whole.reduced)
+    assert (plan.batch, turns) == (1, [])
