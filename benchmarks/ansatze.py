@@ -77,11 +77,11 @@ def crx_ring(n: int, layers: int) -> Ansatz:
     return _numbered(n, ([(name, (q,)) for q in range(n) for name in ("rx", "rz")] + ring) * layers)
 
 
-def strongly_entangling(n: int, layers: int) -> Ansatz:
+def strongly_entangling(n: int, layers: int, turns: str = "rz ry rz") -> Ansatz:
     """PennyLane's template: three rotations on each qubit, then a CX ring whose reach grows."""
     steps: list[tuple[str, tuple[int, ...]]] = []
     for layer in range(layers):
-        steps += [(name, (q,)) for q in range(n) for name in ("rz", "ry", "rz")]
+        steps += [(name, (q,)) for q in range(n) for name in turns.split()]
         steps += [("cx", (q, (q + layer % (n - 1) + 1) % n)) for q in range(n)]
     return _numbered(n, steps)
 

@@ -1,17 +1,20 @@
-"""A batched adjoint loop for HEA(n,L) on NVIDIA's cuStateVec: `pip install custatevec-cu13`.
+"""A batched adjoint loop on NVIDIA's cuStateVec: `pip install custatevec-cu13`.
 
 It is written as a careful user would. Each qubit's RY and RZ are one matrix, a layer's CZ gates are
-one diagonal, and a state and its adjoint are undone in one call. cuStateVec has no batched product
-of two states, so a small kernel takes both of a qubit's derivatives in one pass.
+one diagonal or its CX gates one permutation, and a state and its adjoint are undone in one call.
+cuStateVec has no batched product of two states, so a small kernel takes both of a qubit's
+derivatives in one pass.
 """
 
 import ctypes
 import importlib.metadata
 from ctypes import byref, c_int32, c_int64, c_size_t, c_void_p
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from ansatze import Ansatz
 from qassay_engine.arrays import Floats
 from qassay_engine.gpu.card import import_cupy
 
@@ -43,11 +46,11 @@ extern "C" __global__ void bloch(
 
 
 class CuStateVecLoop:
-    """Gradients of the mean of Z, on at least 13 qubits."""
+    """Gradients of the mean of Z, for layers of RY, RZ and CZ or CX on at least 13 qubits."""
 
-    def __init__(self, qubit_count: int) -> None:
+    def __init__(self, ansatz: Ansatz) -> None:
         self._cupy = cupy = import_cupy()
-        self._n = n = qubit_count
+        self._n = n = ansatz.qubit_count
         package = importlib.metadata.distribution(_PACKAGE)
         self.version = package.version
         cupy.cuda.Device().cublas_handle  # noqa: B018 - This loads cuBLAS, which cuStateVec needs.
@@ -55,9 +58,13 @@ class CuStateVecLoop:
         self._handle = c_void_p()
         self._call("Create", byref(self._handle))
         self._bloch = cupy.RawKernel(_BLOCH, "bloch")
-        index = np.arange(1 << n)
-        self._chain = cupy.asarray(1 - 2 * (np.bitwise_count(index & index >> 1) & 1).astype("i1"))
-        self._observable = cupy.asarray(1 - 2 / n * np.bitwise_count(index))
+        self._observable = cupy.asarray(1 - 2 / n * np.bitwise_count(np.arange(1 << n)))
+        runs = groupby(ansatz.gates, lambda gate: gate[0])
+        self._entanglers = [
+            self._tables(name, [qubits for _, qubits, _ in gates])
+            for name, gates in runs
+            if name in ("cz", "cx")
+        ]
 
     def gradients(self, points: Floats) -> Floats:
         cupy, n, count = self._cupy, self._n, len(points)
@@ -66,24 +73,36 @@ class CuStateVecLoop:
         cos, sin, phase = cupy.cos(y / 2), cupy.sin(y / 2), cupy.exp(0.5j * z)
         matrices = cupy.stack([cos / phase, -sin / phase, sin * phase, cos * phase], axis=-1).copy()
         chosen = cupy.tile(cupy.arange(count, dtype="i4"), 2)
-        both = cupy.zeros((2 * count, 1 << n), complex)
-        states, adjoints = both[:count], both[count:]
+        states = cupy.zeros((count, 1 << n), complex)
         states[:, 0] = 1
-        for layer in matrices:
+        for layer, (onward, _) in zip(matrices, self._entanglers, strict=True):
             for qubit in range(n):
                 self._apply(states, layer[qubit], chosen, qubit, undo=False)
-            states *= self._chain
-        cupy.multiply(states, self._observable, out=adjoints)
+            states = _entangled(states, onward)
+        both = cupy.empty((2 * count, 1 << n), complex)
+        both[:count] = states
+        cupy.multiply(states, self._observable, out=both[count:])
         sums = cupy.zeros((*y.shape, 3))
         blocks = (count << n - 1) // (_THREADS * _PAIRS_PER_THREAD)
         for layer in reversed(range(len(matrices))):
-            both *= self._chain
+            both = _entangled(both, self._entanglers[layer][1])
+            states, adjoints = both[:count], both[count:]
             for qubit in range(n):
                 sizes = map(np.int32, (n, qubit, _PAIRS_PER_THREAD))
                 self._bloch((blocks,), (_THREADS,), (states, adjoints, *sizes, sums[layer, qubit]))
                 self._apply(both, matrices[layer, qubit], chosen, qubit, undo=True)
         by_y = cupy.cos(z) * sums[..., 1] - cupy.sin(z) * sums[..., 0]
         return cupy.stack([by_y, sums[..., 2]]).transpose(3, 1, 2, 0).reshape(count, -1).get()
+
+    def _tables(self, name: str, pairs: list[tuple[int, ...]]) -> tuple[Any, Any]:
+        """Returns what `_entangled` needs to apply a layer, and to undo it."""
+        index = self._cupy.arange(1 << self._n, dtype="i4")
+        if name == "cz":
+            signs = (1 - 2 * (sum(index >> a & index >> b for a, b in pairs) & 1)).astype("i1")
+            return signs, signs
+        for control, target in pairs:
+            index ^= (index >> control & 1) << target
+        return index.argsort().astype("i4"), index
 
     def _apply(self, states: Any, matrices: Any, chosen: Any, qubit: int, *, undo: bool) -> None:
         shape = _COMPLEX, self._n, len(states), c_int64(1 << self._n), _INDEXED
@@ -98,6 +117,14 @@ class CuStateVecLoop:
     def _call(self, name: str, *arguments: object) -> None:
         if status := getattr(self._library, f"custatevec{name}")(*arguments):
             raise RuntimeError(f"custatevec{name} gave the status {status}.")
+
+
+def _entangled(states: Any, table: Any) -> Any:
+    """The table holds a sign for each entry, in a byte, or else the place that it comes from."""
+    if table.itemsize > 1:
+        return states.take(table, axis=1)
+    states *= table
+    return states
 
 
 def _at(array: Any) -> c_void_p:

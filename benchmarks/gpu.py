@@ -17,7 +17,7 @@ from harness import alternate, report, timed  # isort: skip
 
 import numpy as np
 
-from ansatze import Ansatz, hea
+from ansatze import Ansatz, hea, strongly_entangling
 from custatevec_peer import CuStateVecLoop
 from qassay_engine.arrays import Floats
 from qassay_engine.channels import relaxation
@@ -119,20 +119,23 @@ def against_plain_loop(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -
     return report(f"HEA({n},{layers}), {count} draws; plain CuPy", seconds, agree, 20)
 
 
-def against_custatevec(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool:
-    ansatz, peer = hea(n, layers), CuStateVecLoop(n)
+def against_custatevec(gpu: Gpu, name: str, ansatz: Ansatz, count: int, rounds: int) -> bool:
+    peer = CuStateVecLoop(ansatz)
     cost_plan, points = whole(ansatz), draw_points(count, ansatz.parameter_count, "uniform", 0)
 
     def ours() -> Floats:
         return sample_gradients(cost_plan, count, "uniform", 0, Resources(gpu=gpu))[1]
 
+    peer.gradients(points[:1])  # This loads its kernels.
+    first, peers_first = wall(ours), wall(lambda: peer.gradients(points))
+    print(f"The first call, with our planning and checks, is {peers_first / first:.3g}x.")
     agree = np.allclose(ours(), peer.gradients(points), rtol=0, atol=1e-10)
     seconds = alternate(
         lambda: wall(ours) / count,
         lambda: wall(lambda: peer.gradients(points)) / count,
         rounds=rounds,
     )
-    return report(f"HEA({n},{layers}), {count} draws; cuStateVec", seconds, agree, 4)
+    return report(f"{name}, {count} draws; cuStateVec", seconds, agree, 4)
 
 
 def against_copy(gpu: Gpu, n: int, layers: int, count: int, rounds: int) -> bool:
@@ -226,5 +229,7 @@ if __name__ == "__main__":
         }
         results += [against_one_core(case, gpu, run) for case, run in jobs.items()]
         sizes = (14, 200), (14, 4096), (17, 200), (20, 200), (23, 16), (26, 4)
-        results += [against_custatevec(gpu, n, 8, count, 3) for n, count in sizes]
+        for n, count in sizes:
+            both = {"HEA": hea(n, 8), "CX rings": strongly_entangling(n, 8, "ry rz")}
+            results += [against_custatevec(gpu, f"{k}({n},8)", both[k], count, 3) for k in both]
     sys.exit(not all(results))

@@ -52,6 +52,13 @@ def gpu():
     return gpu
 
 
+def another_analysis(gpu):
+    """Returns one that takes its own share of the same card."""
+    other = Gpu()
+    other.card = gpu.card
+    return other
+
+
 def require_memory(gpu, qubit_count, gibibytes):
     if qubit_count >= 20 and gpu.card.free_bytes() < gibibytes << 30:
         pytest.skip(f"This needs {gibibytes} GiB free on the card.")
@@ -153,6 +160,23 @@ def test_every_analysis_matches_the_cpu_at_the_same_draws(gpu, n, entangler):
         np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0)
 
 
+@pytest.mark.parametrize("n", [13, 20, 21, 23])
+def test_random_gates_on_distant_qubits_match_the_cpu(gpu, n):
+    require_memory(gpu, n, 2)
+    rng, gates = np.random.default_rng(n), ansatz(n, 1)
+    for k in range(2 * n, 8 * n):
+        target, partner, *controls = rng.permutation(n)[: rng.choice([2, 2, 2, 3, 5])].tolist()
+        turn, entangler = rng.choice(list(MATRICES), 2).tolist()
+        gates += [(turn, target, k, tuple(controls)), (entangler, target, None, (partner,))]
+    plan = whole_plan(n, gates)
+    found, expected = (
+        np.column_stack(sample_gradients(plan, 2, "small", n, Resources(gpu=one)))
+        for one in (gpu, None)
+    )
+    assert abs(expected).max() > 1e-3
+    np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0)
+
+
 @pytest.mark.parametrize("n", WIDTHS)
 def test_wide_states_match_a_closed_form(gpu, n):
     require_memory(gpu, n, 4)
@@ -183,7 +207,7 @@ def test_results_repeat_to_the_bit_whatever_the_batches(gpu, monkeypatch):
     count = 5 if gpu.card.free_bytes() < 1 << 30 else 1000  # Enough to fill a real card.
 
     def gradients():
-        return sample_gradients(plan, count, "uniform", 4, Resources(gpu=gpu))[1]
+        return sample_gradients(plan, count, "uniform", 4, Resources(gpu=another_analysis(gpu)))[1]
 
     first = gradients()
     assert np.array_equal(first, gradients())
@@ -260,7 +284,7 @@ def test_noisy_gradients_match_the_cpu_whatever_the_memory(gpu, n, monkeypatch):
     found = results(gpu)
     np.testing.assert_allclose(found, results(None), atol=1e-12, rtol=0)
     monkeypatch.setattr(workspace, "_MOST_BYTES", 1)  # One point at a time, from checkpoints.
-    assert np.array_equal(found, results(gpu))
+    assert np.array_equal(found, results(another_analysis(gpu)))
 
 
 def test_several_observables_that_share_strings_match_the_cpu(gpu):

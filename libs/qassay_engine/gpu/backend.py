@@ -25,6 +25,7 @@ class Gpu:
         self.card: Card | None = None
         self.asked = False
         self._least_seconds = least_seconds
+        self._workspace: GpuWorkspace | None = None
 
     def takes(self, index_bits: int, seconds: float) -> bool:
         """Returns whether work is worth the card. That never depends on the machine's load.
@@ -55,5 +56,6 @@ class Gpu:
         return int(_USABLE_SHARE * self.open().free_bytes())
 
     def workspace(self) -> GpuWorkspace:
-        """Returns one thread's share of the card. It raises as `open` does."""
-        return GpuWorkspace(self.open())
+        """Returns the analysis's share of the card. It raises as `open` does."""
+        self._workspace = self._workspace or GpuWorkspace(self.open())
+        return self._workspace

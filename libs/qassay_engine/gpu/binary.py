@@ -8,7 +8,8 @@ from typing import Any
 
 from qassay_engine.compiling import save_whole, temporary_cache_folder, why_unwritable
 from qassay_engine.errors import QassayError
-from qassay_engine.gpu.plan import COPY_BITS, HELD_BITS, SLOTS, TILE_BITS
+from qassay_engine.gpu.plan import COPY_BITS, HELD_BITS, TILE_BITS
+from qassay_engine.noise.kernels import SLOTS
 
 SOURCE = "".join(
     Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -14,7 +14,8 @@ from qassay_engine.arrays import Floats
 from qassay_engine.compiling import temporary_cache_folder
 from qassay_engine.errors import QassayError
 from qassay_engine.gpu.binary import compiled_kernels
-from qassay_engine.gpu.plan import SLOTS, THREADS, TILE_BITS
+from qassay_engine.gpu.plan import THREADS, TILE_BITS
+from qassay_engine.noise.kernels import SLOTS
 
 WARPS = THREADS // 32
 

@@ -5,9 +5,9 @@ from scipy import sparse
 
 from qassay_engine.arrays import Floats
 from qassay_engine.gpu.card import Card
-from qassay_engine.gpu.plan import COPY_BITS, SLOTS, THREADS
+from qassay_engine.gpu.plan import COPY_BITS, THREADS
 from qassay_engine.noise import kernels, tapes
-from qassay_engine.noise.kernels import CLEAR, INJECT, READ, SWEEP_WITH_DERIVATIVES, Sweep
+from qassay_engine.noise.kernels import CLEAR, INJECT, READ, SLOTS, SWEEP_WITH_DERIVATIVES, Sweep
 from qassay_engine.noise.program import Program
 
 _THREAD_BITS = THREADS.bit_length() - 1

@@ -34,9 +34,6 @@ THREADS = 1 << TILE_BITS - HELD_BITS
 COPY_BITS = 2
 """In a noisy sweep, a thread applies the matrix four times for each reading of its entries."""
 
-SLOTS = 16
-"""The entries of the matrix of a run of turns, in a noisy sweep."""
-
 _INDEX_BITS = 32
 _WARP_BITS = 5
 _BANK_BITS = 4

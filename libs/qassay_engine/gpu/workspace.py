@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class GpuWorkspace:
     def __init__(self, card: Card) -> None:
         self._card = card
         self._usable_bytes = min(_MOST_BYTES, int(_SHARE_OF_FREE * card.free_bytes()))
-        self._programs: dict[Simulator, LoadedPlan] = {}
+        self._programs: WeakKeyDictionary[Simulator, LoadedPlan] = WeakKeyDictionary()
         self._noisy_programs: dict[tuple[int, bool], tuple[LoadedProgram, Program]] = {}
         self._check_seconds = _CHECK_SECONDS
 

@@ -11,6 +11,9 @@ from qassay_engine.compiling import inline, inner, kernel
 from qassay_engine.statevector.vectors import LANES, load, lowest_bit, splat, store
 from qassay_engine.statevector.workspace import aligned_zeros
 
+SLOTS = 16
+"""The entries of the 4 by 4 matrix of a run of turns."""
+
 SWEEP, SWEEP_WITH_DERIVATIVES, READ, INJECT, CLEAR = range(5)
 """What an instruction does. A row of a tape is (action, item, source, target, state).
 
@@ -50,7 +53,7 @@ class Sweeps(NamedTuple):
 
 
 class Runs(NamedTuple):
-    """Products of turns. Those from starts[k] to starts[k + 1] fill the slots from 16 (k + 1)."""
+    """Products of turns. Those from starts[k] to starts[k + 1] fill slots from SLOTS (k + 1)."""
 
     starts: Integers
     matrices: Floats
@@ -78,13 +81,13 @@ class NoisyWorkspace(NamedTuple):
 
 
 def make_noisy_workspace(arena_floats: int, turn_count: int) -> NoisyWorkspace:
-    slot_count = 16 * (turn_count + 1)
+    slot_count = SLOTS * (turn_count + 1)
     return NoisyWorkspace(
         arena=aligned_zeros(arena_floats),
         slots=np.zeros(slot_count),
         slot_derivatives=np.zeros(slot_count),
-        sums=aligned_zeros(16 * LANES),
-        turns=np.zeros((turn_count, 3, 16)),
+        sums=aligned_zeros(SLOTS * LANES),
+        turns=np.zeros((turn_count, 3, SLOTS)),
     )
 
 
@@ -164,18 +167,18 @@ def _multiply_runs(runs: Runs, values: Floats, point: int, slots: Floats, turns:
     starts, matrices, offsets, scales, variables = runs
     slots[0] = 1.0
     for run in range(len(starts) - 1):
-        first = 16 * (run + 1)
-        for k in range(16):
+        first = SLOTS * (run + 1)
+        for k in range(SLOTS):
             slots[first + k] = 1.0 if k % 5 == 0 else 0.0
         for turn in range(starts[run], starts[run + 1]):
             angle = offsets[turn] + scales[turn] * values[point, variables[turn]]
             cosine, sine = math.cos(angle), math.sin(angle)
-            for k in range(16):
+            for k in range(SLOTS):
                 with_cosine, with_sine = matrices[turn, 1, k], matrices[turn, 2, k]
                 turns[turn, 0, k] = matrices[turn, 0, k] + cosine * with_cosine + sine * with_sine
                 turns[turn, 1, k] = cosine * with_sine - sine * with_cosine
                 turns[turn, 2, k] = slots[first + k]
-            for k in range(16):
+            for k in range(SLOTS):
                 total = 0.0
                 for j in range(4):
                     total += turns[turn, 0, (k & 12) + j] * turns[turn, 2, 4 * j + (k & 3)]
@@ -189,18 +192,18 @@ def _differentiate_runs(
     """Adds to derivatives[point, variable], given those by the slots. It overwrites `turns`."""
     starts, _, _, scales, variables = runs
     for run in range(len(starts) - 1):
-        first = 16 * (run + 1)
+        first = SLOTS * (run + 1)
         for turn in range(starts[run + 1] - 1, starts[run] - 1, -1):
             derivative = 0.0
-            for k in range(16):
+            for k in range(SLOTS):
                 total = 0.0
                 for j in range(4):
                     total += turns[turn, 1, (k & 12) + j] * turns[turn, 2, 4 * j + (k & 3)]
                 derivative += total * by_slot[first + k]
             derivatives[point, variables[turn]] += scales[turn] * derivative
-            for k in range(16):
+            for k in range(SLOTS):
                 turns[turn, 2, k] = by_slot[first + k]
-            for k in range(16):
+            for k in range(SLOTS):
                 total = 0.0
                 for j in range(4):
                     total += turns[turn, 0, 4 * j + (k >> 2)] * turns[turn, 2, 4 * j + (k & 3)]
@@ -261,7 +264,7 @@ def run_tape(
             if action == SWEEP_WITH_DERIVATIVES:
                 # A missing idle bit made the sweep count each product twice.
                 share = (1.0 if headers[item, 6] else 0.5) * (1.0 if headers[item, 7] else 0.5)
-                for slot in range(16):
+                for slot in range(SLOTS):
                     total = 0.0
                     for lane in range(LANES):
                         total += sums[slot * LANES + lane]

@@ -13,7 +13,7 @@ import numpy as np
 
 from qassay_engine.arrays import Floats, Integers
 from qassay_engine.noise.cones import bit_count
-from qassay_engine.noise.kernels import Readings, Runs, Sweep, Sweeps
+from qassay_engine.noise.kernels import SLOTS, Readings, Runs, Sweep, Sweeps
 from qassay_engine.noise.operations import Turn
 from qassay_engine.noise.ordering import Schedule, Stage
 from qassay_engine.noise.transfers import Letters
@@ -78,7 +78,7 @@ def compile_program(schedule: Schedule, observables: Sequence[PauliSum]) -> Prog
     turns = [turn for run in compiler.runs for turn in run]
     runs = Runs(
         np.cumsum([0, *map(len, compiler.runs)]),
-        np.array([turn.matrices for turn in turns], float).reshape(-1, 3, 16),
+        np.array([turn.matrices for turn in turns], float).reshape(-1, 3, SLOTS),
         np.array([turn.angle.offset for turn in turns], float),
         np.array([turn.angle.scale for turn in turns], float),
         np.array([turn.angle.variable for turn in turns], np.int64),
@@ -132,7 +132,9 @@ class _Compiler:
             self._matrices[key] = _Matrix(key, rows, columns, transfer.slots, transfer.weights)
         if turns:
             self.runs.append(turns)
-        self._add_step(self._matrices[key], taken, made, layout, 16 * len(self.runs) * bool(turns))
+        self._add_step(
+            self._matrices[key], taken, made, layout, SLOTS * len(self.runs) * bool(turns)
+        )
         self._letters.update(zip(qubits, outputs, strict=True))
 
     def index_of(self, pauli: Pauli) -> int:

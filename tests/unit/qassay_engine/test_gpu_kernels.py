@@ -53,7 +53,11 @@ def gpu(cupy):
 
 
 def gradients(cost, gpu, count=2):
-    return np.column_stack(sample_gradients(cost, count, "uniform", 5, Resources(gpu=gpu)))
+    """Each call is a new analysis, with its own share of the same card."""
+    own = gpu and Gpu()
+    if own:
+        own.card = gpu.card
+    return np.column_stack(sample_gradients(cost, count, "uniform", 5, Resources(gpu=own)))
 
 
 def check(circuit, observable, gpu, slope=True):
@@ -208,6 +212,14 @@ def test_a_card_that_errs_after_its_trial_is_caught(gpu, monkeypatch):
     assert "failed a check" in refusal(lambda: gradients(cost, gpu)).message
 
 
+def test_an_analysis_plans_and_checks_each_circuit_once(gpu, monkeypatch):
+    cost, planned = plan_of(hea(3, 2), "Z0"), []
+    monkeypatch.setattr(workspace, "make_plan", lambda one: planned.append(one) or make_plan(one))
+    for seed in range(2):
+        sample_gradients(cost, 2, "uniform", seed, Resources(gpu=gpu))
+    assert len(planned) == 1
+
+
 def test_a_job_takes_a_share_of_the_memory_and_yields_it_to_others(cupy, gpu, monkeypatch):
     cost, device = plan_of(hea(3, 2), "Z0"), cupy.device
     expected = gradients(cost, gpu, 40)
@@ -274,7 +286,7 @@ def run_alone(*arguments):
 
 def test_the_tests_for_a_card_pass_on_the_stand_in(gpu):
     run = run_alone("pytest", "tests/gpu", "-q", "-p", "no:cacheprovider")
-    assert "15 passed, 7 skipped" in run.stdout, run.stdout + run.stderr
+    assert "16 passed, 10 skipped" in run.stdout, run.stdout + run.stderr
 
 
 def test_the_benchmark_runs_and_agrees_with_its_peer(gpu):
