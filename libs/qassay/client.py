@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class Client(AnsatzMethods, WorkflowMethods, DiscoveryMethods):
     """Calls a qassay server. Use it in a `with` block, or else `close` it. Threads may share it.
 
+    The process may fork at any time. A fork that calls starts a private server of its own.
+
     Any call raises `QassayError` if the server is busy or gone, or refuses the token.
 
     Args:

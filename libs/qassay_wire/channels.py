@@ -24,6 +24,9 @@ _OPTIONS = (
     # By default a peer that comes back may go unnoticed for two minutes.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # With a connection of its own, a channel inherits neither another's backoff nor, after a
+    # fork, the parent's socket.
+    ("grpc.use_local_subchannel_pool", 1),
     # Notices a peer that vanished during a long job.
     ("grpc.keepalive_time_ms", 15_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
@@ -55,11 +58,11 @@ def open_channel(address: str, token: str) -> grpc.Channel:
 
 def open_bare_aio_channel(address: str) -> grpc.aio.Channel:
     """Returns an asynchronous channel to such an address, whose calls need their own token."""
-    # With a connection of its own, it does not inherit another channel's backoff.
-    options = (*_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
     if address.startswith(TLS_SCHEME):
-        return grpc.aio.secure_channel(address.removeprefix(TLS_SCHEME), tls_credentials(), options)
-    return grpc.aio.insecure_channel(address, options)
+        return grpc.aio.secure_channel(
+            address.removeprefix(TLS_SCHEME), tls_credentials(), _OPTIONS
+        )
+    return grpc.aio.insecure_channel(address, _OPTIONS)
 
 
 def open_aio_channel(address: str, token: str) -> grpc.aio.Channel:

@@ -122,10 +122,11 @@ def test_and_from_every_object(client, expected, name):
 
 
 def test_a_one_off_job_on_openqasm_loads_no_framework(expected):
-    others = set(psutil.Process().children(recursive=True))
+    others = set(psutil.Process().children())
     with Client() as private:
         assert variances(private.analyze(FILES["circuit.qasm"], OBSERVABLE)) == expected
-        started = set(psutil.Process().children(recursive=True)) - others
+        (host,) = set(psutil.Process().children()) - others
+        started = [host, *host.children(recursive=True)]
         libraries = {part.path for process in started for part in mapped(process)}
     assert any("numpy" in path for path in libraries)
     assert not any("/qiskit/" in path for path in libraries)

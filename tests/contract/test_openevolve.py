@@ -70,7 +70,7 @@ def test_a_wrong_config_is_refused_when_the_file_loads(server, monkeypatch):
         referee("state_synthesis", {"target": {"n_qubits": 99}}, server=server.grpc_address)
 
 
-def test_the_example_serves_forked_workers_from_one_private_server():
+def test_the_example_serves_forked_workers():
     script = f"""
 import multiprocessing, runpy
 from concurrent.futures import ProcessPoolExecutor

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from qassay._calls.forks import NO_FORK, forkable_channel
 from qassay_engine.errors import QassayError
 from qassay_server.hosting.private_process import LocalServer, local_server
 
@@ -17,14 +17,18 @@ _DYING_SECONDS = 2
 
 
 class Connection:
-    """Holds channels and private servers until it is closed."""
+    """Holds channels and private servers until it is closed.
+
+    A forked process starts private servers of its own. Its parent's may be closed at any time,
+    and would refuse the jobs of a pool that has more workers than it has slots.
+    """
 
     def __init__(self, server: str | None, token: str | None) -> None:
         self._server = server
         self._token = token or os.getenv("QASSAY_TOKEN") or os.getenv("NUCLEI_KERNEL_TOKEN") or ""
         self._stack = contextlib.ExitStack()
-        self._hosts: dict[frozenset[str], LocalServer] = {}
-        self._lock = threading.Lock()
+        # By the process that started them, and their services.
+        self._hosts: dict[tuple[int, frozenset[str]], LocalServer] = {}
         if server and "://" in server and not server.startswith(("unix:", "dns:", "grpcs://")):
             raise QassayError(
                 "invalid_request",
@@ -45,12 +49,13 @@ class Connection:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         if self._server:
             return None
-        with self._lock:
-            for hosted, host in self._hosts.items():
-                if hosted.issuperset(services) and not host.ending():
+        # A fork would keep a starting server's pipes open, and so keep this thread waiting.
+        with NO_FORK:
+            for (owner, hosted), host in self._hosts.items():
+                if owner == os.getpid() and hosted.issuperset(services) and not host.ending():
                     return host
             host = self._stack.enter_context(local_server(services))
-            self._hosts[frozenset(services)] = host
+            self._hosts[os.getpid(), frozenset(services)] = host
             return host
 
     @contextlib.contextmanager
@@ -63,11 +68,10 @@ class Connection:
         host = self.prepare(*services)
         import grpc
 
-        from qassay_wire.channels import open_channel
         from qassay_wire.status import error_from_rpc
 
         address, token = (host.address, host.token) if host else (self._server or "", self._token)
-        with open_channel(address, token) as channel:
+        with forkable_channel(address, token) as channel:
             try:
                 yield channel
             except grpc.RpcError as failure:
@@ -84,6 +88,7 @@ class Connection:
 
     def close(self) -> None:
         """Stops the private servers. A later call starts another."""
-        with self._lock:
+        with NO_FORK:
             self._hosts.clear()
-            self._stack.close()
+            servers = self._stack.pop_all()
+        servers.close()
