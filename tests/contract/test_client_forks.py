@@ -17,7 +17,7 @@ def in_a_fork(work):
         os._exit(not work())
     assert os.waitpid(child, 0)[1] == 0
 """
-# Without care, one of these forks in five hangs or crashes.
+# Without care, one of these forks in ten hangs.
 AFTER_A_CALL = """
 for _ in range(30):
     client.evaluators()
@@ -37,15 +37,17 @@ for _ in range(30):
 done.set()
 thread.join()
 """
-FROM_A_CALLBACK = """
-circuit = "OPENQASM 3; include 'stdgates.inc'; input float a; qubit q; ry(a) q;"
-seen = []
-def progress(*event):
-    if not seen:
-        in_a_fork(client.evaluators)
-    seen.append(event)
-found = client.analyze(circuit, "Z0", analyses=["gradients", "training"], progress=progress)
-assert len(found.completed) == 2 and seen
+# As when a `progress` callback forks. The stream stays open, and must still be the parent's.
+INSIDE_A_STREAM = """
+from qassay.v1.trainability_pb2 import AnalyzeRequest
+from qassay.v1.trainability_pb2_grpc import TrainabilityServiceStub
+code = "OPENQASM 3; input float w; qubit q; U(w, 0, 0) q;"
+request = AnalyzeRequest(source={"code": code})
+with client._connection.channel() as channel:
+    events = TrainabilityServiceStub(channel).Analyze(request)
+    next(events)
+    in_a_fork(client.evaluators)
+    assert list(events)[-1].result.results.HasField("gradients")
 """
 
 
@@ -66,7 +68,7 @@ def run(script, *arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    "script", [AFTER_A_CALL, DURING_CALLS, FROM_A_CALLBACK], ids=["after", "during", "callback"]
+    "script", [AFTER_A_CALL, DURING_CALLS, INSIDE_A_STREAM], ids=["after", "during", "inside"]
 )
 def test_both_sides_of_a_fork_can_call(server, script):
     run(script, server.grpc_address, QASSAY_TOKEN=server.token)
