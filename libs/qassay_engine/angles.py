@@ -1,6 +1,7 @@
 """Gate angles as functions of a circuit's parameters, with their derivatives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +70,7 @@ class Expressions:
         self.parameter_count = parameter_count
         self._nodes: list[tuple[str, tuple[Angle, ...]]] = []
         self._parameters_of: dict[int, tuple[int, ...]] = {}
+        self._first_parameters: list[int] = []  # The lowest that each node depends on.
 
     @property
     def variable_count(self) -> int:
@@ -96,6 +98,8 @@ class Expressions:
         if function == "divide" and b.variable is None and b.offset:
             return Angle(a.offset / b.offset, a.scale / b.offset, a.variable).times(1)
         self._nodes.append((function, operands))
+        variables = (x.variable for x in operands if x.variable is not None)
+        self._first_parameters.append(min(map(self._first_parameter, variables)))
         return Angle(0.0, 1.0, self.variable_count - 1)
 
     def parameters_of(self, angle: Angle) -> tuple[int, ...]:
@@ -138,20 +142,27 @@ class Expressions:
         """Maps parameters[point, parameter] to values[point, variable]. NaN marks undefined."""
         if not self._nodes:
             return np.ascontiguousarray(points)
-        values = np.empty((len(points), self.variable_count))
+        # Each variable's values lie together while the nodes are worked out.
+        values = np.empty((len(points), self.variable_count), order="F")
         values[:, : self.parameter_count] = points
         with np.errstate(all="ignore"):
             for variable, (function, operands) in enumerate(self._nodes, self.parameter_count):
-                values[:, variable] = _FUNCTIONS[function].value(*_read(operands, values))
-        return values
+                _FUNCTIONS[function].value(*_read(operands, values), out=values[:, variable])
+        return np.ascontiguousarray(values)
 
-    def pull_back(self, values: Floats, derivatives: Floats, *, magnitudes: bool = False) -> Floats:
+    def pull_back(
+        self, values: Floats, derivatives: Floats, wanted: float = inf, *, magnitudes: bool = False
+    ) -> Floats:
         """Turns derivatives[point, variable] into those by parameter, reusing their storage.
 
-        With `magnitudes`, the sizes of the chain rule's terms are added, so that none cancel.
+        Args:
+            wanted: How many of the first parameters matter. The others' columns are of no use.
+            magnitudes: Whether the sizes of the chain rule's terms are added, so that none cancel.
         """
         with np.errstate(all="ignore"):
             for variable in reversed(range(self.parameter_count, self.variable_count)):
+                if self._first_parameter(variable) >= wanted:
+                    continue
                 function, operands = self._nodes[variable - self.parameter_count]
                 outer = derivatives[:, variable]
                 if not outer.any():
@@ -163,9 +174,14 @@ class Expressions:
                         derivatives[:, operand.variable] += abs(term) if magnitudes else term
         return derivatives[:, : self.parameter_count]
 
+    def _first_parameter(self, variable: int) -> int:
+        node = variable - self.parameter_count
+        return variable if node < 0 else self._first_parameters[node]
 
-def _read(operands: tuple[Angle, ...], values: Floats) -> list[Any]:
-    return [
-        np.float64(x.offset) if x.variable is None else x.offset + x.scale * values[:, x.variable]
-        for x in operands
-    ]
+
+def _read(operands: tuple[Angle, ...], values: Floats) -> Iterator[Any]:
+    for offset, scale, variable in operands:
+        if variable is None:
+            yield np.float64(offset)
+        else:
+            yield offset + (values[:, variable] if scale == 1 else scale * values[:, variable])

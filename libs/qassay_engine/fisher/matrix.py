@@ -129,7 +129,8 @@ class FisherPlan:
             return self._rates
         seeds = np.zeros((len(self._nodes), values.shape[1]))
         seeds[np.arange(len(seeds)), self._nodes] = 1
-        chain = check_gradients(self._circuit.expressions.pull_back(values, seeds), self._circuit)
+        chain = self._circuit.expressions.pull_back(values, seeds, self._circuit.weight_count)
+        check_gradients(chain, self._circuit)
         slopes: Floats = self._rates.copy()
         slopes[self._curved] *= chain[self._node_of, self._weights[self._curved]]
         return slopes

@@ -42,7 +42,7 @@ class NoisyPlan(NoisySimulator):
         return self.run(work, self.cost.circuit.expressions.evaluate(points))[:, 0]
 
     def gradients(self, work: AnyNoisyWorkspace, points: Floats) -> tuple[Floats, Floats]:
-        """Returns costs[point] and derivatives[point, parameter].
+        """Returns costs[point] and derivatives[point, parameter]. Only the weights' are right.
 
         Raises:
             QassayError: `invalid_angle` if an angle or its derivative is undefined at a point.
@@ -51,4 +51,5 @@ class NoisyPlan(NoisySimulator):
         values = circuit.expressions.evaluate(points)
         derivatives = np.zeros(values.shape)
         costs = self.run(work, values, derivatives)[:, 0]
-        return costs, check_gradients(circuit.expressions.pull_back(values, derivatives), circuit)
+        gradients = circuit.expressions.pull_back(values, derivatives, circuit.weight_count)
+        return costs, check_gradients(gradients, circuit)

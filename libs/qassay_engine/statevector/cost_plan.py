@@ -122,7 +122,7 @@ class CostPlan:
         return np.asarray(np.sum([s.costs(work, values) for s in self._simulators], axis=0))
 
     def gradients(self, work: AnyWorkspace, points: Floats) -> tuple[Floats, Floats]:
-        """Returns costs[point] and derivatives[point, parameter].
+        """Returns costs[point] and derivatives[point, parameter]. Only the weights' are right.
 
         Raises:
             QassayError: `invalid_angle` if an angle or its derivative is undefined at a point.
@@ -131,7 +131,7 @@ class CostPlan:
         values = circuit.expressions.evaluate(points)
         derivatives = np.zeros(values.shape)
         costs = [s.costs_adding_derivatives(work, values, derivatives) for s in self._simulators]
-        gradients = circuit.expressions.pull_back(values, derivatives)
+        gradients = circuit.expressions.pull_back(values, derivatives, circuit.weight_count)
         return np.sum(costs, axis=0), check_gradients(gradients, circuit)
 
     @cached_property
