@@ -17,7 +17,7 @@ from qassay_engine.gradients.analysis import analyze_gradients
 from qassay_engine.gradients.engines.paths import sample_paths
 from qassay_engine.gradients.engines.propagation import PropagationLimits, propagate
 from qassay_engine.gradients.engines.sampling import sample_gradients, sample_statistics
-from qassay_engine.gradients.interface import GradientSettings
+from qassay_engine.gradients.interface import GaveUpError, GradientSettings
 from qassay_engine.gradients.offsets import without_idle_offsets
 from qassay_engine.lowering import lower
 from qassay_engine.resources import Resources
@@ -314,3 +314,27 @@ def test_a_result_states_its_kind_of_number():
         sample_statistics(CostPlan(cost), 16, "uniform", 0, Resources()),
     ]
     assert [found.number_kind for found in results] == ["exact", "bounded", "sampled", "sampled"]
+
+
+def test_propagation_gives_up_early_where_it_must_and_never_where_its_work_suffices():
+    # Four qubits have 255 strings, and 40 layers turn each of them about 320 times.
+    cost, shares = cost_of(hea(4, 40), "Z0"), []
+    resources = Resources(progress=lambda share, _: shares.append(share))
+    assert propagate(
+        cost, PropagationLimits(10**6, 255 * 320, True), Resources()
+    ).truncation.complete
+    with pytest.raises(GaveUpError, match="string updates"):
+        propagate(cost, PropagationLimits(10**6, 255 * 240, True), resources)
+    assert max(shares) < 0.2
+
+
+def test_weights_beside_products_of_inputs_keep_their_gradients():
+    (a, b), (x, y), circuit = ParameterVector("a", 2), ParameterVector("x", 2), QuantumCircuit(1)
+    circuit.ry((3 - x) * (3 - y) + (x * y).sin() * b * a, 0)
+    with_inputs = replace(cost_of(circuit, "Z0").circuit, input_ranges=((0, 1),) * 2)
+    plan = CostPlan(Cost(lower(with_inputs), cost_of(circuit, "Z0").observable))
+    points = draw_points(5, 4, "uniform", 0)
+    _, gradients = plan.gradients(plan.batches(0, Resources()).workspace(), points)
+    a, b, x, y = points.T
+    slope = -np.sin((3 - x) * (3 - y) + np.sin(x * y) * a * b) * np.sin(x * y)
+    assert gradients[:, :2] == pytest.approx(np.column_stack([slope * b, slope * a]))

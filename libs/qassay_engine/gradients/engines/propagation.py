@@ -216,7 +216,7 @@ class _BackwardPass:
         self._limits = limits._replace(rows=limits.rows // word_count)
         total = sum(_effort(step) for level in levels for _, step in level.steps)
         work = done = 0.0
-        for level_index, effort in self._steps(levels):
+        for level_index, effort, sure_effort in self._steps(levels):
             rows = len(self.frontier)
             done += effort
             work += effort * rows * word_count
@@ -225,7 +225,7 @@ class _BackwardPass:
             lacks_memory = held > resources.memory_bytes
             resources.progress(0.8 * done / total, "Propagating Pauli strings")
             if limits.exact:
-                self._check_exact(work, total - done, lacks_memory)
+                self._check_exact(work, total - done, sure_effort, lacks_memory)
                 if work > trial_work:
                     return
             elif work > limits.work or lacks_memory:
@@ -236,20 +236,25 @@ class _BackwardPass:
             elif rows > self._limits.rows:
                 self._discard_lightest()
 
-    def _steps(self, levels: list[_LevelSteps]) -> Iterator[tuple[int, float]]:
-        """Advances by one step at a time, and yields the index of its level and its effort."""
+    def _steps(self, levels: list[_LevelSteps]) -> Iterator[tuple[int, float, float]]:
+        """Advances by one step at a time.
+
+        It yields the index of its level, its effort, and that of the next steps in which the rows
+        cannot fall.
+        """
         for index, level in enumerate(levels):
             if level.terms:
                 weights = np.array(level.weights)
                 strings = np.array([self._words(term) for term in level.terms]).T
                 self.tape.append(_TapeEntry(self.frontier.add(strings, weights), joined=weights))
-            for strings_of_step, step in level.steps:
+            sure_efforts = _efforts_before_a_fall([step for _, step in level.steps])
+            for (strings_of_step, step), sure_effort in zip(level.steps, sure_efforts, strict=True):
                 if isinstance(step, Damping):
                     self._damp(strings_of_step, step.eigenvalues)
                 else:
                     record = self.frontier.rotate(self._words(strings_of_step[0]))
                     self.tape.append(_TapeEntry(record, step, self.discarded))
-                yield index, _effort(step)
+                yield index, _effort(step), sure_effort
             self.tape.append(_TapeEntry(self.frontier.retire(level.retiring_slot)))
 
     def _damp(self, probes: list[int], eigenvalues: Floats) -> None:
@@ -258,13 +263,15 @@ class _BackwardPass:
         if not eigenvalues.all():
             self.tape.append(_TapeEntry(self.frontier.keep(eigenvalues[record.indices] != 0)))
 
-    def _check_exact(self, work: float, rotations_left: float, lacks_memory: bool) -> None:
+    def _check_exact(
+        self, work: float, effort_left: float, sure_effort: float, lacks_memory: bool
+    ) -> None:
         if lacks_memory:
             raise GaveUpError("it needs more memory than is available")
         if len(self.frontier) > self._limits.rows:
             raise GaveUpError(f"it needs more than {self._limits.rows:,} Pauli strings at once")
         # Rows fall as qubits retire, so the work left is overestimated; allow for that.
-        ahead = len(self.frontier) * self._word_count * rotations_left / 4
+        ahead = len(self.frontier) * self._word_count * max(sure_effort, effort_left / 4)
         if work + ahead > self._limits.work:
             raise GaveUpError(f"it would take over {self._limits.work:,} string updates")
 
@@ -282,6 +289,16 @@ class _BackwardPass:
 def _effort(step: Rotation | Damping) -> float:
     """Returns what a step costs each row, counted in rotations."""
     return 1 / _DAMPINGS_PER_ROTATION if isinstance(step, Damping) else 1
+
+
+def _efforts_before_a_fall(steps: list[Rotation | Damping]) -> list[float]:
+    """Returns for each of a level's steps the effort of those after it that keep every row."""
+    efforts, effort = [], 0.0
+    for step in reversed(steps):
+        efforts.append(effort)
+        removes_rows = isinstance(step, Damping) and not step.eigenvalues.all()
+        effort = 0.0 if removes_rows else effort + _effort(step)
+    return efforts[::-1]
 
 
 def _forward_pass(backward: _BackwardPass, bounds: Floats) -> Floats:
