@@ -9,13 +9,14 @@ import numpy as np
 
 from qassay_engine.arrays import Floats
 from qassay_engine.budget.attempts import MAX_RESTARTS
+from qassay_engine.budget.lockstep import Gradient, in_lockstep
 from qassay_engine.budget.problem import BudgetProblem
 from qassay_engine.draws import draw_points
 from qassay_engine.errors import QassayError
 from qassay_engine.resources import Resources
 from qassay_engine.training.analysis import TrainingSchedule
 from qassay_engine.training.objective import Objective
-from qassay_engine.training.optimizers import train_restarts
+from qassay_engine.training.optimizers import GROUP_SIZE, train_restarts
 
 # L-BFGS finishes a restart in at most about so many gradients, or the fewer if they are slow.
 _REFINING_GRADIENTS, _FEWEST_GRADIENTS = 300, 30
@@ -86,13 +87,13 @@ def _refined(objective: Objective, points: Floats, resources: Resources, scale: 
     most = min(max(affordable, _FEWEST_GRADIENTS), _REFINING_GRADIENTS)
     taken, activity = itertools.count(1), "Finding the least error"
 
-    def refine(start: Floats) -> Floats:
-        [first] = objective.values(start[None])
+    def refine(start: Floats, gradient_at: Gradient) -> Floats:
+        first, _ = gradient_at(start)
 
         def relative(point: Floats) -> tuple[float, Floats]:
             resources.progress(min(next(taken) / (most * len(points)), 1.0), activity)
-            costs, gradients = objective.gradients(point[None])
-            return (costs[0] - first) / scale, gradients[0] / scale
+            cost, gradient = gradient_at(point)
+            return (cost - first) / scale, gradient / scale
 
         limits = {"maxfun": most, "ftol": 1e-14, "gtol": 1e-8, "maxcor": 30}
         # A trial step may leave the range in which an angle is defined.
@@ -101,5 +102,8 @@ def _refined(objective: Objective, points: Floats, resources: Resources, scale: 
             return np.asarray(found.x if found.fun < 0 else start)
         return start
 
-    threads = Resources(thread_count=objective.thread_count if most < _REFINING_GRADIENTS else 1)
-    return np.array(list(threads.map(refine, points, activity)))
+    size = GROUP_SIZE if objective.has_lanes else 1
+    groups = [points[first : first + size] for first in range(0, len(points), size)]
+    refine_group = partial(in_lockstep, refine, gradients=objective.gradients)
+    threads = Resources(thread_count=objective.thread_count)
+    return np.concatenate(list(threads.map(refine_group, groups, activity)))

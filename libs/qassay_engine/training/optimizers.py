@@ -27,7 +27,7 @@ _SPSA_REFRESH_STEPS = 8
 
 _PURPOSE = 21
 # Restarts go side by side while the Python time of a step would otherwise outweigh them.
-_GROUP_SIZE = 8
+GROUP_SIZE = 8
 _SLOW_GRADIENT_SECONDS = 1e-3
 
 
@@ -168,7 +168,7 @@ def train_restarts(
 ) -> Training:
     """Runs Adam at one rate, as `Loss.train` does. No number depends on the count of threads."""
     is_quick = objective.gradient_seconds < _SLOW_GRADIENT_SECONDS
-    size = _GROUP_SIZE if is_quick or (objective.has_lanes and not noise) else 1
+    size = GROUP_SIZE if is_quick or (objective.has_lanes and not noise) else 1
     size = len(starts) if objective.gpu else size
     firsts = range(0, len(starts), size)
     report = _step_reporter(resources, len(firsts) * (steps + 1))

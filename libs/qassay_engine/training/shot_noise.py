@@ -1,15 +1,16 @@
 """The noise that a finite number of shots puts on a cost, and on its parameter-shift gradient."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from qassay_engine.angle_checks import check_results
 from qassay_engine.angles import Angle, Expressions
-from qassay_engine.arrays import Floats
+from qassay_engine.arrays import Floats, Integers
 from qassay_engine.cost import AnyCost, Cost, NoisyCost
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.measurement import measurement_settings
@@ -19,13 +20,18 @@ from qassay_engine.pauli import PauliSum, support_of
 from qassay_engine.resources import Resources
 from qassay_engine.statevector.batches import predicted_seconds
 from qassay_engine.statevector.cost_plan import CostPlan
+from qassay_engine.statevector.plan import needs_complex
 from qassay_engine.statevector.simulator import Simulator
+from qassay_engine.statevector.terms import make_terms
+from qassay_engine.statevector.turns import real_string
 from qassay_engine.statevector.workspace import Workspace
 from qassay_engine.training.objective import ThreadWorkspaces
 
 # A setting's square has a term for each pair of its own, or for each outcome if those are fewer.
 _MAX_SQUARED_TERMS = 1 << 20
 _MAX_CONTROLS = 10
+# Points are taken a few at a time, so that their angles and their strings' means stay in a cache.
+_FLOATS_AT_ONCE, _FEWEST_POINTS = 1 << 17, 8
 
 
 class DeviceCost(NamedTuple):
@@ -58,10 +64,12 @@ class ShotNoise:
     def __init__(self, device: DeviceCost, resources: Resources) -> None:
         cost, measured, self._mixed_share = device
         self.settings = measurement_settings(measured)
-        _require_small_squares(self.settings)
+        product_count = _require_small_squares(self.settings)
         self._expressions = cost.circuit.expressions
         untied, angles = _untied(cost.lowered if isinstance(cost, Cost) else cost.with_channels)
         self.rotation_count = len(angles)
+        floats = _FEWEST_POINTS * (product_count + len(angles) + 1)
+        self._points_at_once = _FEWEST_POINTS * max(_FLOATS_AT_ONCE // floats, 1)
         self._offsets = np.array([angle.offset for angle in angles])
         self._scales = np.array([angle.scale for angle in angles])
         self._variables = np.array([angle.variable for angle in angles], np.int64)
@@ -80,16 +88,19 @@ class ShotNoise:
 
     def variances(self, points: Floats) -> Floats:
         """Returns the variance at each of points[point, parameter]."""
-        return self._at_angles(self._angles(points))
+        angles = self._angles(points)
+        return np.concatenate([self._at_angles(angles[some]) for some in self._few(len(angles))])
 
     def shift_deviations(self, points: Floats) -> Floats:
         """Returns deviations[point, rotation] of (C⁺ − C⁻) / 2, from one shot of each circuit."""
-        shifts = math.pi / 2 * np.eye(self.rotation_count)
-        sums = [
-            self._at_angles(angles + shifts) + self._at_angles(angles - shifts)
-            for angles in self._angles(points)
-        ]
-        return np.asarray(np.sqrt(sums) / 2)
+        angles = self._angles(points)
+        variances = np.empty(2 * angles.size)
+        for some in self._few(len(variances)):
+            rows, rotations, sides = np.unravel_index(some, (*angles.shape, 2))
+            shifted = angles[rows]
+            shifted[np.arange(len(some)), rotations] += math.pi * (0.5 - sides)
+            variances[some] = self._at_angles(shifted)
+        return np.asarray(np.sqrt(variances.reshape(*angles.shape, 2).sum(axis=2)) / 2)
 
     def by_weight(self, points: Floats, slopes: Floats) -> Floats:
         """Turns slopes[point, rotation] into slopes[point, parameter], by the chain rule."""
@@ -97,6 +108,11 @@ class ShotNoise:
         summed = np.zeros(values.shape)
         np.add.at(summed.T, self._variables, (slopes * self._scales).T)
         return self._expressions.pull_back(values, summed)
+
+    def _few(self, count: int) -> Iterator[Integers]:
+        """Yields the indices below `count`, as many at a time as are simulated together."""
+        for first in range(0, count, self._points_at_once):
+            yield np.arange(first, min(first + self._points_at_once, count))
 
     def _angles(self, points: Floats) -> Floats:
         values = self._expressions.evaluate(points)
@@ -113,18 +129,23 @@ class _PureReadouts:
     """What `ReadoutPlan` gives, on a statevector. A term that averages to 0 still adds noise."""
 
     def __init__(self, lowered: LoweredCircuit, settings: Sequence[PauliSum]) -> None:
+        from scipy.sparse import csr_array  # Slow to import.
+
         sums = [*settings, *map(square_of, settings)]
         cost = Cost(lowered, {pauli: 1.0 for terms in sums for pauli in terms})
         reduced = cost.whole.reduced
         self.cost_plan = CostPlan(cost, [cost.whole])
         images = [reduced.restrict_sum(lowered.pull_back(terms)) for terms in sums]
-        self._strings = list(dict.fromkeys(pauli for terms in images for pauli in terms))
-        places = {pauli: place for place, pauli in enumerate(self._strings)}
-        self._sums = [
-            (np.array([places[pauli] for pauli in terms], np.int64), np.array([*terms.values()]))
-            for terms in images
+        strings = dict.fromkeys(pauli for terms in images for pauli in terms)
+        places, is_complex = {pauli: k for k, pauli in enumerate(strings)}, needs_complex(reduced)
+        self._strings = make_terms([real_string(pauli, is_complex) for pauli in strings])
+        columns = np.array([places[pauli] for terms in images for pauli in terms], np.int64)
+        weights = [c for terms in images for c in terms.values()] * self._strings.coefficients[
+            columns
         ]
-        self.seconds = predicted_seconds(reduced, 6 * len(self._strings)) / 3
+        ends = np.cumsum([0, *map(len, images)])
+        self._sums = csr_array((weights, columns, ends), (len(sums), len(strings)))
+        self.seconds = predicted_seconds(reduced, 6 * len(strings)) / 3
         self._lowered, self._reduced = lowered, reduced
 
     @cached_property
@@ -132,10 +153,10 @@ class _PureReadouts:
         return Simulator(self._lowered.circuit, self._reduced, {})
 
     def moments(self, work: Workspace, angles: Floats) -> tuple[Floats, Floats]:
-        found = self._simulator.expectations(work, np.ascontiguousarray(angles), self._strings)
-        results = np.zeros((len(angles), len(self._sums)))
-        for column, (places, coefficients) in enumerate(self._sums):
-            results[:, column] = (found[:, places] * coefficients).sum(axis=1)
+        angles, found = np.ascontiguousarray(angles), np.empty((len(angles), self._sums.shape[1]))
+        self._simulator.run_elements(work, self._strings, angles[:0], angles, found)
+        results = (self._sums @ found.T).T
+        check_results(results, self._lowered.circuit, self._reduced.rotations, angles)
         means, squares = np.hsplit(results, 2)
         return means, np.maximum(squares - means**2, 0)
 
@@ -163,7 +184,8 @@ def _untied(lowered: LoweredCircuit) -> tuple[LoweredCircuit, list[Angle]]:
     return move_cliffords(circuit, lowered.prepared, local), angles
 
 
-def _require_small_squares(settings: Sequence[PauliSum]) -> None:
+def _require_small_squares(settings: Sequence[PauliSum]) -> int:
+    """Returns a bound on the terms of the settings' squares, or raises `training_too_long`."""
     count = sum(min(len(terms) ** 2, 1 << support_of(terms).bit_count()) for terms in settings)
     if count > _MAX_SQUARED_TERMS:
         raise QassayError(
@@ -171,3 +193,4 @@ def _require_small_squares(settings: Sequence[PauliSum]) -> None:
             f"The shot noise of this observable takes up to {count:,} products of its terms, and "
             f"the limit is {_MAX_SQUARED_TERMS:,}. Use fewer terms or qubits.",
         )
+    return count
