@@ -21,6 +21,7 @@ from qassay_wire.secret_files import holds_secrets
 _SEPARATORS = "\t;|,"
 _SAMPLED_LINES = 200
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 _QUOTED = re.compile(r'(?<![^\t;|,\n\r]) *"(?:[^"]|"")*"')
@@ -36,6 +37,8 @@ _SUMMARY = re.compile(
     r"((grand|column) |sub-?)?(totals?|sum|mean|average|avg|median|std)[.:]?", re.IGNORECASE
 )
 _SHOWN_ROUNDING, _LEAST_ADDED = 5e-3, 9
+# A table of a function may well start at 0,1, but hardly at 0,1,2 if no other value is whole.
+_LEAST_NUMBERED = 3
 # NumPy writes its header as a comment, but "# of rooms" is a name.
 _COMMENT_MARK = re.compile(r"^#\s*(?!of )(?=\S)")
 
@@ -278,7 +281,8 @@ def _header_line(rows: dict[int, list[str]], width: int) -> int:
     header, most = None, 0
     for place, cells in enumerate(filled):
         numbers = [cell for cell in cells if _is_number(cell)]
-        is_numbered = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
+        counts = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
+        is_numbered = counts and _is_unlike_data(lines[place], rows)
         if numbers and header and not (is_numbered and header != lines[place - 1]):
             return header
         if not numbers and len(cells) >= max(min(width, 2), width - 1):
@@ -288,6 +292,12 @@ def _header_line(rows: dict[int, list[str]], width: int) -> int:
                 header, most = lines[place], 0 if cells[0].startswith("#") else count
         if is_numbered:  # pandas names its columns so by default.
             return lines[place]
+        if counts and len(cells) >= width:
+            raise invalid_data(
+                "This row could be data, or could number the columns. If it is data, put a line "
+                "of column names above it. If not, write names in its place.",
+                lines[place],
+            )
         if numbers and len(cells) >= width:
             raise invalid_data(
                 "This row has numbers, and no header names each of its cells. Put a line of "
@@ -295,6 +305,25 @@ def _header_line(rows: dict[int, list[str]], width: int) -> int:
                 lines[place],
             )
     return next(line for line, cells in zip(lines, filled, strict=True) if len(cells) >= width)
+
+
+def _is_unlike_data(line: int, rows: dict[int, list[str]]) -> bool:
+    """Returns whether a row such as `0,1,2` differs so from those below that it must name them."""
+    fractional = 0
+    for place, cell in enumerate(rows[line]):
+        below = Column(cell, [row[place] for k, row in rows.items() if k > line and row[place]])
+        if not below.cells:
+            continue
+        if _is_number(cell) != below.has_numbers and (
+            cell.lower() not in _MISSING or (place == 0 and below.cells[0] == "0")
+        ):
+            return True
+        if _is_number(cell) and not any(map(_WHOLE.fullmatch, below.cells)):
+            # A program that writes 1 as 1.0 would not have written this cell as a value.
+            if any(_is_number(other) and _value(other).is_integer() for other in below.cells):
+                return True
+            fractional += 1
+    return fractional >= _LEAST_NUMBERED
 
 
 def _is_summary(line: int, body: dict[int, list[str]], is_label: Sequence[bool]) -> bool:

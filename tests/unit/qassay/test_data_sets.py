@@ -150,6 +150,29 @@ def test_a_first_row_of_missing_values_is_no_header(tmp_path, first):
         read(tmp_path, f"a,b,kind\n{first}\n1,2,u\n3,4,v\n", label=None)
 
 
+@pytest.mark.parametrize(
+    ("content", "label"),
+    [
+        ("0,1\n1,0\n1,1\n", None),
+        ("0,1\n0.5,0.878\n1.5,0.071\n", "1"),
+        ("0,1,2\n3,1,0\n2,2,1\n", "2"),
+        ("0;1;2\n0,5;1,5;0\n0,7;0,2;1\n", "2"),
+        ("0,1,cat\n0.5,0.2,dog\n0.7,0.3,cat\n", "cat"),
+        ("ann,0,1\nbob,1,1\ncy,1,0\n", None),
+    ],
+)
+def test_a_first_row_that_counts_and_could_be_data_is_not_dropped(tmp_path, content, label):
+    with pytest.raises(QassayError, match="Line 1: This row could be data"):
+        read(tmp_path, content, label)
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("labels", [[0.0, 1.0, 1.0], [0.5, 0.1, 0.7], ["u", "v", "u"]])
+def test_the_numbers_that_pandas_gives_columns_are_their_names(tmp_path, labels, index):
+    frame = pandas.DataFrame([[*row, label] for row, label in zip(ROWS, labels, strict=True)])
+    assert rows_of(read(tmp_path, frame.to_csv(index=index), "2")) == ROWS
+
+
 @pytest.mark.parametrize("label", [0, 2, np.int64(1)])
 def test_a_label_counts_an_arrays_columns_as_numpy_does(label):
     array = np.arange(6.0).reshape(2, 3)
