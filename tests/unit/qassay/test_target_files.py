@@ -10,6 +10,7 @@ from qiskit.quantum_info import (
     Operator,
     SparsePauliOp,
     Statevector,
+    random_clifford,
     random_statevector,
     random_unitary,
 )
@@ -123,6 +124,50 @@ def test_a_state_is_read_in_each_layout(read, content):
     assert np.allclose(array_of(read(content)), SPARSE)
 
 
+BELL, HADAMARD = np.array([1, 0, 0, 1]) / 2**0.5, np.array([[1, 1], [1, -1]]) / 2**0.5
+PHASED = np.array([0, 1, np.exp(0.25j * np.pi), 0]) / 2**0.5
+
+
+@pytest.mark.parametrize(
+    ("content", "array"),
+    [
+        ("(|00> + |11>)/sqrt(2)", BELL),
+        ("Bell state\n\n|Φ+⟩ = 1/√2 (|00⟩ + |11⟩)\n", BELL),
+        ("psi = (|0>|0> + |1>⊗|1>) / np.sqrt(2);", BELL),
+        (r"$\frac{1}{\sqrt{2}}\left(\ket{00} + |11\rangle\right)$", BELL),
+        ("|00>/sqrt2 +\n|11>/sqrt2", BELL),
+        ("sqrt(1/2)|0,0>\n2^-0.5 |1,1>", BELL),
+        ("(|++> + |-->)/√2", BELL),
+        ('"0.6|001> - 0.8i|110>",,', SPARSE),
+        ("  0.6 |001>\n- 0.8j * |110>", SPARSE),
+        ("|001> 3/5\n|110> -4i/√25", SPARSE),
+        ("(|01> + e^{iπ/4}|10>)/√2", PHASED),
+        ("cos(pi/4)|01>\n+ sin(pi/4) exp(1j*pi/4)|10>", PHASED),
+        ("e^(i pi/4)/√2 |10>\n1/√2 |01>", PHASED),
+        ("0, 1/√2, (1+i)/2, 0", PHASED),
+        ("|10>", np.eye(4)[2]),
+        ("[1, 0, 0, 1]/sqrt(2)", BELL),
+        ("(1, 0, 0, 1) / √2", BELL),
+        ("psi = np.array([1, 0, 0, 1], dtype=complex) / np.sqrt(2)", BELL),
+        ("[1 / np.sqrt(2), 0, 0, 1 / np.sqrt(2)]", BELL),
+        ("H = [1 1; 1 -1]/sqrt(2);", HADAMARD),
+        ("(1/np.sqrt(2)) * np.array([[1, 1],\n  [1, -1]])", HADAMARD),
+        ("1/sqrt(2) *\n1,1\n1,-1", HADAMARD),
+        ("1 1\n1 -1\n/ sqrt(2)", HADAMARD),
+        ("exp(-i*pi/4) 0\n0 e^(iπ/4)", np.diag(np.exp([-0.25j * np.pi, 0.25j * np.pi]))),
+    ],
+)
+def test_a_formula_is_read_from_a_file_or_as_typed(read, content, array):
+    for target in (read(content), Client().read_target(content)):
+        assert np.allclose(array_of(target), array)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_kets_that_qiskit_draws_are_its_state(read, seed):
+    state = Statevector(random_clifford(3, seed).to_circuit())
+    assert np.allclose(array_of(read(state.draw("latex_source"))), state.data)
+
+
 def test_a_matrix_may_name_its_rows_and_columns_by_bitstrings(read):
     names = ["00", "01", "10", "11"]
     assert np.allclose(array_of(read(pandas.DataFrame(PHASES, names, names).to_csv())), PHASES)
@@ -211,6 +256,14 @@ def test_a_hermitian_matrix_becomes_pauli_terms():
         (str(np.ones(2048)), "left out"),
         ("bitstring,amplitude\n0,0.6\n111,0.8", "leading zeros"),
         ("00,0.6\n00,0.8", "twice"),
+        ("(|0> + |11>)/sqrt(2)", "kets differ in length"),
+        ("(|0> + |3>)/sqrt(2)", r"ket \|3>"),
+        ("0.6|0> + b|1>", "no sum of kets"),
+        ("1/2i|0> + 0.866|1>", "no sum of kets"),
+        ("|0><0| - |1><1|", "no sum of kets"),
+        ("|0> + 1 + |1>", "no sum of kets"),
+        ("|" + "+" * 60 + ">", "too wide"),
+        ("[1, 1]/sqrt(0)", "nothing after it"),
         ("bitstring,probability\n00,0.5\n11,0.5", "'probability' does not hold amplitudes"),
         ("magnitude,phase\n0.6,0\n0.8,0", "does not hold amplitudes"),
         ("0" * 60 + ",1", "too wide"),

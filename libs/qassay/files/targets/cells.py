@@ -7,12 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from qassay.files.tables import split_rows
-from qassay_engine.formulas import evaluate
+from qassay.files.targets.notation import REAL, plain_notation, value_of
 
-REAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_WORD = re.compile(r"(?<![\w.])(?!i?e\^)[^\W\d]\w*")
 # The words that stand among numbers and Pauli terms, and so do not make a line a title.
-_VALUE_WORD = re.compile(r"(?i)[ij]|im|nan|inf|pi|π|sqrt|([ixyz]_?\d*)+")
+_VALUE_WORD = re.compile(r"(?i)[ij]|im|nan|inf|[ij]?(pi|π|sqrt|exp|cos|sin)[ij]?|([ixyz]_?\d*)+")
 _PRINTED_TYPES = re.compile(
     r"\b(?:np\.)?(?:array|matrix|tensor|Statevector|Operator)\((?=\[)"
     r"""|(?<=\])(?:,\s*(?:dtype|shape|\w*dims|requires_grad)=(?:\([^()]*\)|[\w.'"]+))+"""
@@ -50,10 +49,9 @@ def number(cell: Any) -> complex | None:
         try:
             cell = complex(re.sub(r"\*?(?:(?<=[\d.])im|[iIJ])(?=\)?$)", "j", plain))
         except ValueError:
-            top, _, bottom = plain.partition("/")
-            cell = evaluate(plain, {})
-            if cell is None and (scale := evaluate(f"1/{bottom}", {})) and (value := number(top)):
-                cell = value * scale
+            # Letters alone, such as `ij`, are a name and not a product.
+            is_name = plain.isalpha() and plain.lower() not in ("pi", "π")
+            cell = None if is_name else value_of(plain_notation(plain))
     with contextlib.suppress(TypeError, OverflowError):
         return complex(cell) if cmath.isfinite(cell) else None
     return None

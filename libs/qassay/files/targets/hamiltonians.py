@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from qassay.files.targets.arrays import COEFFICIENT_NAMES, IMAGINARY_NAMES, REAL_NAMES
 from qassay.files.targets.cells import (
-    REAL,
     Grid,
     columns_named,
     counts_rows,
@@ -14,6 +13,7 @@ from qassay.files.targets.cells import (
     read_grid,
     required_number,
 )
+from qassay.files.targets.notation import REAL
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli, support_of
 from qassay_frontends.pauli_sums import terms_to_text

@@ -9,7 +9,7 @@ from typing import Any
 from qassay_engine.errors import QassayError
 from qassay_frontends.qasm.text import QASM_SUFFIXES, starts_as_qasm
 
-_LOOKS_LIKE_PATH = re.compile(r"[^\n\[{]*(\.[a-z]{1,5}[23]?(:[\w.\[\]]+)?|/[a-z_][\w-]*)", re.I)
+_LOOKS_LIKE_PATH = re.compile(r"[^\n\[{|]*(\.[a-z]{1,5}[23]?(:[\w.\[\]]+)?|/[a-z_][\w-]*)", re.I)
 _PAIR = r"[\[(]?\s*(\d{1,6})\s*[-,:\s]\s*(\d{1,6})\s*[\])]?"
 _PAIRS = re.compile(rf"[\[(]??(?:[\s,;]*+{_PAIR}(?!\d))+[\s,;]*[\])]?")
 _SNIFFED_BYTES = 4096

@@ -15,7 +15,9 @@ import numpy as np
 from qassay.files.tables import read_text
 from qassay.files.targets import arrays, hamiltonians
 from qassay.files.targets.cells import Grid, read_grid, required_number, split_titles
+from qassay.files.targets.formulas import read_formula
 from qassay.files.targets.hamiltonians import Hamiltonian
+from qassay.files.targets.notation import plain_notation
 from qassay_engine.arrays import Complexes
 
 MAX_TARGET_BYTES = 4 << 20
@@ -53,14 +55,19 @@ class TargetReader(NamedTuple):
         text = re.sub(r"(?m)^```.*", "", text)
         if (value := _literal(text)) is not None or key:
             return self.from_value(_member(value, key))
-        titles, lines = split_titles(text)
+        titles, lines = split_titles(plain_notation(text))
         if (value := _literal("\n".join(lines))) is not None:
             return self.from_value(value)
         if re.search(r"\[\d+\^", "".join(lines)):
             raise ValueError("it is a fermionic operator. Map it to qubits, as with Jordan-Wigner")
         if hamiltonians.has_pauli_strings(lines):
             return hamiltonians.hamiltonian_from_text(titles, lines, self.big_endian)
-        return arrays.read_array(read_grid(titles, lines), self.dimensions)
+        try:
+            return arrays.read_array(read_grid(titles, lines), self.dimensions)
+        except ValueError:
+            if (array := read_formula(lines, self.dimensions)) is None:
+                raise
+            return array
 
     def from_value(self, value: Any) -> Complexes | Hamiltonian:
         """Reads an array, or lists and dicts such as JSON has."""
