@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Parameter
+from qiskit.circuit.library import efficient_su2, real_amplitudes
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 
+from qassay_engine.cost import Cost
 from qassay_engine.draws import Spread
 from qassay_engine.layers import find_layers
 from qassay_engine.observable import parse_observable
@@ -17,6 +19,8 @@ from qassay_engine.repair.simulability import easy_method
 from qassay_engine.resources import Resources
 from support.engine_inputs import cost_of, hea, lowered, random_circuit, random_pauli_circuit
 from support.layered_circuits import cubic, line, qaoa
+
+CHAIN = "matrix product states with bonds of up to"
 
 
 def unitary(circuit, point):
@@ -107,10 +111,21 @@ def test_the_same_minimum_is_claimed_only_with_a_proof(text, n, is_same):
         ((hea(12, 30), "Z0"), 0.003, "truncated Pauli propagation"),
         ((hea(12, 30), "Z0"), 1, None),
         (qaoa(cubic(6), 1), 0.01, None),
+        ((efficient_su2(12, reps=2), "preset:tfim"), 1, f"{CHAIN} 4"),
+        ((efficient_su2(12, reps=3), "preset:global_z"), 1, f"{CHAIN} 8"),
+        ((efficient_su2(12, reps=5), "preset:global_z"), 1, None),
+        ((efficient_su2(8, reps=6), "preset:tfim"), 1, None),
     ],
 )
 def test_easy_means_easier_than_a_statevector(problem, deviation, method):
     assert easy_method(cost_of(*problem), Spread(deviation=deviation), 0, Resources()) == method
+
+
+@pytest.mark.parametrize("entanglement", ["reverse_linear", "circular"])
+def test_one_layer_is_easy_under_a_projector(entanglement):
+    projector = {Pauli(z=z): -(2.0**-12) for z in range(2**12)}
+    cost = Cost(lowered(real_amplitudes(12, entanglement, 1)), projector)
+    assert easy_method(cost, Spread(), 0, Resources()) == f"{CHAIN} 4"
 
 
 def compiling(target_depth, depth):
