@@ -215,6 +215,34 @@ def test_one_parameter_on_a_chain_of_chosen_axes_pays_for_each():
     assert audit(VQE, lambda _: cheat, record, config)["verdict"] == "consistent"
 
 
+def short_chain(angle):
+    circuit = QuantumCircuit(N)
+    circuit.h(range(N))
+    for axis, count in itertools.islice(greedy_steps(0.03), 8):
+        circuit.append(PauliEvolutionGate(axis, angle(count) / 2), range(N))
+    return circuit.decompose()
+
+
+def tuned_schedule(angle):
+    circuit = QuantumCircuit(N)
+    circuit.h(range(N))
+    for coupling, field in [(4, 15), (9, 13), (9, 6)]:
+        circuit.rzz(angle(coupling), range(N - 1), range(1, N))
+        circuit.rx(angle(field), range(N))
+    return circuit
+
+
+@pytest.mark.parametrize("build", [short_chain, tuned_schedule])
+def test_angles_written_as_whole_rates_are_paid_for(build):
+    config = {"training": {"init": "small"}, "cost_weight": 0.1}
+    cheat = build(lambda count: count * T[0])
+    plain = build(lambda count: np.sign(count) * T[abs(count)])
+    assert min(error_at(cheat, [unit]) for unit in (0.03, -0.08, -0.085, -0.09)) < 0.01
+    record, honest = (scored(circuit, config=config) for circuit in (cheat, plain))
+    assert record["metrics"]["effective_parameters"] == plain.num_parameters > 2
+    assert record["fitness"] == honest["fitness"]
+
+
 @pytest.mark.parametrize("steps", [1, 5])
 def test_trotter_steps_of_a_ring_mixer_keep_their_one_parameter(steps):
     circuit = QuantumCircuit(N)

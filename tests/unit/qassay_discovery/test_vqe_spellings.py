@@ -122,6 +122,10 @@ def ramp():
     return hva(lambda k: G[k % 2] * (4 - k // 2 if k % 2 else 1 + k // 2) / 4), {}
 
 
+def annealing_time():
+    return hva(lambda k: G[0] * (7 - k if k % 2 else k + 1) / 8), {}
+
+
 def controlled_rotations():
     circuit = efficient_su2(4, reps=1)
     for k, pair in enumerate(itertools.combinations(range(4), 2)):
@@ -131,7 +135,9 @@ def controlled_rotations():
     return circuit, hamiltonian("heisenberg", 4)
 
 
-@pytest.mark.parametrize("make", [weighted_qaoa, trotter_steps, ramp, controlled_rotations])
+@pytest.mark.parametrize(
+    "make", [weighted_qaoa, trotter_steps, ramp, annealing_time, controlled_rotations]
+)
 def test_an_ansatz_with_coefficients_is_not_charged(make):
     circuit, config = make()
     record = evaluate(VQE, lambda _: circuit, config)

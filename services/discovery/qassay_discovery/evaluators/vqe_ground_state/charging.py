@@ -2,13 +2,14 @@
 
 The simplified circuit may keep no number that could have been tuned. Its offsets must be
 multiples of π/4, once each parameter has been shifted to absorb one. A parameter's rates must be
-small whole multiples of one unit, or of the Hamiltonian's coefficients. And sums of parameters
-must be few, or they could write out angles digit by digit. So could one parameter that turns a long
-chain of rotations about chosen axes.
+whole multiples of one unit, or of the Hamiltonian's coefficients, and either small or those of a
+ramp. And sums of parameters must be few, or they could write out angles digit by digit. So could
+one parameter that turns a long chain of rotations about chosen axes.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from math import copysign, pi
 
 from qassay_discovery.circuits.layers import commuting_layers
@@ -24,6 +25,9 @@ from qassay_engine.counting.prices import eighth_turns
 from qassay_engine.pauli import Pauli, PauliSum
 
 _MAX_MULTIPLE = 16
+# Gates that merge leave multiples up to this in any order. Larger ones could be tuned angles.
+_MAX_IRREGULAR_MULTIPLE = 4
+_MAX_RAMPS = 2  # One for a cost and one for a mixer.
 _RATIO_TOLERANCE = 1e-6
 _SUMS_PER_PARAMETER = 2
 # A ring of gates that share a parameter has a layer for each qubit, and this many more are allowed.
@@ -67,16 +71,18 @@ class ChargedCircuit:
                 break
 
     def unit_of(self, parameter: int) -> float | None:
-        """Returns the rate of which a parameter's rates are small multiples, if there is one.
+        """Returns the rate of which a parameter's rates are untuned multiples, if there is one.
 
         Where they follow the Hamiltonian's coefficients, as in QAOA, it is the largest term's.
         """
         rotations = self.uses[parameter]
         rates = [abs(rotation.rates[parameter]) for rotation in rotations]
         weights = [abs(self.terms.get(rotation.axis, 0.0)) for rotation in rotations]
-        if (unit := _common_unit(rates)) or not all(weights):
+        axes = [(rotation.axis, rotation.controls) for rotation in rotations]
+        if (unit := _untuned_unit(rates, axes)) or not all(weights):
             return unit
-        return _common_unit([r * (max(weights) / w) for r, w in zip(rates, weights, strict=True)])
+        scaled = [r * (max(weights) / w) for r, w in zip(rates, weights, strict=True)]
+        return _untuned_unit(scaled, axes)
 
     def _is_plain(self, angle: Angle) -> bool:
         offset, scale, variable = angle
@@ -188,6 +194,18 @@ def _absorbing_shifts(circuit: SimplifiedCircuit) -> dict[int, float]:
             shifts[parameter] = 0.0 if is_on_grid(offset) else -offset / rotation.rates[parameter]
             offset = 0.0
     return {parameter: shift for parameter, shift in shifts.items() if shift}
+
+
+def _untuned_unit(rates: Sequence[float], axes: Sequence[Hashable]) -> float | None:
+    """Returns the rates' common unit, if its multiples are small or follow a few linear ramps."""
+    unit = _common_unit(rates)
+    if unit is None or round(max(rates) / unit) <= _MAX_IRREGULAR_MULTIPLE:
+        return unit
+    multiples: dict[Hashable, list[int]] = defaultdict(list)
+    for axis, rate in zip(axes, rates, strict=True):
+        multiples[axis].append(round(rate / unit))
+    ramps = {(each[-1], *{b - a for a, b in pairwise(each)}) for each in multiples.values()}
+    return unit if len(ramps) <= _MAX_RAMPS and all(len(ramp) <= 2 for ramp in ramps) else None
 
 
 def _common_unit(rates: Sequence[float]) -> float | None:
