@@ -13,7 +13,7 @@ python=$checkout/.venv/bin/python
 [ "$(id -u)" != 0 ] || python=/usr/bin/python3
 
 uv build --quiet --wheel --out-dir "$work/dist"
-cp -r examples tests pyproject.toml "$work"
+cp -r tests pyproject.toml "$work"
 cd "$work"
 
 try() {
@@ -21,6 +21,8 @@ try() {
     shift
     uv venv --quiet --python "$python" "$name"
     uv pip install --quiet --compile-bytecode --python "$name" "$@"
+    rm -rf examples
+    "$name/bin/qassay" examples > /dev/null
     "$name/bin/qassay" analyze examples/ising_ansatz.py --report "$name.html" > "$name.txt"
     grep -q "^Gradients are healthy" "$name.txt"
     grep -q "Gradients are healthy" "$name.html"

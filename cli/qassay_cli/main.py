@@ -13,6 +13,7 @@ from qassay_cli.compare import compare
 from qassay_cli.conjecture import conjecture
 from qassay_cli.doctor import doctor
 from qassay_cli.evaluate import audit, evaluate
+from qassay_cli.examples import examples
 from qassay_cli.export import export
 from qassay_cli.lint.command import lint
 from qassay_cli.repair import repair
@@ -23,11 +24,12 @@ from qassay_cli.workflows import run, test
 from qassay_wire.ci_commands import escape_ci_commands
 
 _JOBS: dict[str, Sequence[Callable[..., None]]] = {
+    "Get started": [examples, doctor],
     "Tell whether an ansatz will train": [analyze, compare, repair, lint],
     "Check and write up a saved result": [verify, export],
     "Run and test a workflow": [run, test],
     "Judge and search for circuits": [evaluate, audit, search, conjecture],
-    "Serve": [serve, doctor],
+    "Serve": [serve],
 }
 
 
