@@ -1,7 +1,7 @@
 """The `qassay` command's entry point."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import chain
 from typing import Annotated, Any
 
@@ -23,7 +23,7 @@ from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
 from qassay_wire.ci_commands import escape_ci_commands
 
-_JOBS: dict[str, Sequence[Callable[..., None]]] = {
+_JOBS: dict[str, list[Callable[..., None]]] = {
     "Get started": [examples, doctor],
     "Tell whether an ansatz will train": [analyze, compare, repair, lint],
     "Check and write up a saved result": [verify, export],

@@ -236,6 +236,20 @@ def test_a_hamiltonian_is_read_in_each_notation(read, content):
     assert target.config == {"hamiltonian": {"kind": "pauli", "pauli": TEXT, "n_qubits": 3}}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "(X0 + Z0*Z1 - 2)/sqrt(4)",
+        "H = 1/√4 IX\n  cos(pi/3) ZZ\n  -1",
+        "-1 + 0.5 * (X(0) + Z(0) @ Z(1))",
+    ],
+)
+def test_a_hamiltonian_may_have_brackets_and_formulas(read, content):
+    terms = read(content).config["hamiltonian"]["pauli"].split(" + ")
+    assert [term.partition("*")[2] for term in terms] == ["", "X0", "Z0*Z1"]
+    assert [float(term.partition("*")[0]) for term in terms] == pytest.approx([-1, 0.5, 0.5])
+
+
 def test_a_hermitian_matrix_becomes_pauli_terms():
     text = Client().read_target(OPERATOR.to_matrix(), "vqe_ground_state").config["hamiltonian"]
     assert sorted(text["pauli"].split()) == sorted(TEXT.split())
@@ -273,6 +287,8 @@ def test_a_hermitian_matrix_becomes_pauli_terms():
         ("0.5 Z0 from the paper\n1 X0", "from the paper"),
         ("re,im\n0.6,0\n0,(0.8)", "may be a negative number"),
         ("bitstring,re\n00,0.6\n11,0.8\nTotal,1.4", "'Total' where a bitstring"),
+        ("(X0 + Z0)(X1 + Z1)", "not a sum of terms"),
+        ("(X0 + Z0)^2", "not a sum of terms"),
         ("ZQ,0.5\nZZ,1", "ZQ"),
         ("0.5 Z0 Q1\n1 X0", "Q1"),
         ("ZZ,1\nX,1", "1 and 2 letters"),

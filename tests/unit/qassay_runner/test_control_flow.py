@@ -73,7 +73,7 @@ def test_squares_of_slopes_and_reports_of_error_are_no_loss(step):
 def test_bounds_far_from_a_turn_are_told_with_the_flag_that_uses_them():
     degrees = read(HEAD, "differential_evolution(lambda w: energy(np.deg2rad(w)), [(0, 360)] * 4)")
     assert "--init=0..360" in degrees.assumptions[0]
-    assert degrees.premises == ["for weights that the script keeps from 0 to 360"]
+    assert degrees.premises == ["though the script keeps its weights from 0 to 360"]
     assert not read(HEAD, "minimize(energy, w, bounds=[(-np.pi, np.pi)] * 4)").premises
     assert not read(HEAD, "minimize(energy, w, bounds=[(0, None)] * 4)").premises
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from qassay.files.targets.arrays import check_size, read_array
 from qassay.files.targets.cells import read_grid
-from qassay.files.targets.notation import value_of
+from qassay.files.targets.notation import MAX_FORMULA_LENGTH, as_one_sum, value_of
 from qassay_engine.arrays import Complexes
 
 _KET = re.compile(r"\|([^|<>\n]*)>")
@@ -48,10 +48,10 @@ class _Ket:
     __rmul__ = __mul__
 
     def __truediv__(self, other: Any) -> "_Ket":
-        return self * (1 / other)
+        return self.__mul__(1 / other)
 
     def __sub__(self, other: Any) -> "_Ket":
-        return self + -other
+        return self.__add__(-other)
 
     def __neg__(self) -> "_Ket":
         return self * -1
@@ -70,6 +70,8 @@ def read_formula(lines: Sequence[str], dimensions: int | None) -> Complexes | No
         [0.6, 0.8]
     """
     text = "\n".join(line.strip().rstrip(",;") if ">" in line else line.strip() for line in lines)
+    if len(text) > MAX_FORMULA_LENGTH:
+        return None
     is_table = all(_KET.match(line.strip('" ')) and line.count(">") == 1 for line in lines)
     if not _KET.search(text):
         return _scaled_array(text.rstrip(";"), dimensions)
@@ -93,8 +95,7 @@ def _sum_of_kets(text: str) -> Complexes | None:
         kets[len(kets)] = reduce(_Ket.__mul__, qubits)
         return f"@{len(kets) - 1}@"
 
-    # A line starts a term of its own, unless an operator or a bracket joins it to the one before.
-    text = re.sub(r"(?<![-+*/(=])\n(?![-+*/)])", "+", _NAME.sub("", text).strip().strip('"'))
+    text = as_one_sum(_NAME.sub("", text).strip().strip('"'))
     state = None if "@" in text else value_of(_KET.sub(operand, text), kets)
     return state.amplitudes if isinstance(state, _Ket) else None
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from qassay.files.targets.arrays import COEFFICIENT_NAMES, IMAGINARY_NAMES, REAL_NAMES
 from qassay.files.targets.cells import (
     Grid,
@@ -13,7 +15,7 @@ from qassay.files.targets.cells import (
     read_grid,
     required_number,
 )
-from qassay.files.targets.notation import REAL
+from qassay.files.targets.notation import REAL, as_one_sum, value_of
 from qassay_engine.observable import parse_observable
 from qassay_engine.pauli import Pauli, support_of
 from qassay_frontends.pauli_sums import terms_to_text
@@ -29,6 +31,8 @@ _TERM = re.compile(
     re.IGNORECASE,
 )
 _LABEL_FIRST = re.compile(rf"\s*({_LABEL})[ \t]+({_NUMBER})\s*", re.IGNORECASE)
+_LABEL_IN_FORMULA = re.compile(rf"(?<![A-Za-z])(?:{_FACTORS}|[IXYZ]+\b)")
+_MAX_FORMULA_LABELS = 1000
 _MENTION = re.compile(
     rf"\[ *\]|(?<![^\W\d])(?:{_FACTOR}|\b(?:I*[XYZ][IXYZ]*|II+)\b)", re.IGNORECASE
 )
@@ -68,6 +72,8 @@ def hamiltonian_from_text(
         assert term
         starts_term = not terms or term["sign"] or term[0].startswith("\n")
         if not (starts_term and (term["number"] or term["label"])):
+            if formula_terms := _formula_terms(text):
+                return _summed(formula_terms, big_endian)
             line = lines[text.count("\n", 0, term.end())].strip()
             raise ValueError(
                 f"{line!r:.60} is not a sum of terms such as 0.5*Z0*X1, 0.5 [Z0 X1] or 0.5 XZ. "
@@ -77,6 +83,24 @@ def hamiltonian_from_text(
         terms.append((term["label"] or "I", sign * required_number(term["number"] or "1")))
         position = term.end()
     return _summed(terms, big_endian)
+
+
+def _formula_terms(text: str) -> list[tuple[str, complex]] | None:
+    """Returns the terms of a formula that is linear in its labels, as `(X0 + Z0)/sqrt(2)` is."""
+    labels = _LABEL_IN_FORMULA.findall(text)
+    if not 0 < len(labels) <= _MAX_FORMULA_LABELS or "@" in _LABEL_IN_FORMULA.sub("", text):
+        return None
+    places = iter(range(len(labels)))
+    formula = _LABEL_IN_FORMULA.sub(lambda _: f"@{next(places)}@", as_one_sum(text))
+    # Each label is 0 at the first point, 1 at a point of its own, and random at the last.
+    trial = np.random.default_rng(0).normal(size=len(labels))
+    points = np.c_[np.zeros(len(labels)), np.eye(len(labels)), trial]
+    if (values := value_of(formula, dict(enumerate(points)))) is None:
+        return None
+    constant, coefficients = values[0], values[1:-1] - values[0]
+    if not np.isclose(values[-1] - constant, coefficients @ trial, rtol=1e-10, atol=0):
+        return None
+    return [("I", complex(constant)), *zip(labels, map(complex, coefficients), strict=True)]
 
 
 def hamiltonian_from_grid(grid: Grid, big_endian: bool) -> Hamiltonian:

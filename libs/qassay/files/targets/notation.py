@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 REAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+MAX_FORMULA_LENGTH = 20_000
 
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "sqrt": np.emath.sqrt,
@@ -16,7 +17,6 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "cos": np.cos,
     "sin": np.sin,
 }
-_MAX_LENGTH = 20_000
 _CONSTANTS = {"pi": np.pi, "i": 1j, "im": 1j, "j": 1j, "e": np.e}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -60,6 +60,11 @@ def plain_notation(text: str) -> str:
     return text
 
 
+def as_one_sum(text: str) -> str:
+    """Adds each line to the one before, unless an operator or a bracket joins them already."""
+    return re.sub(r"(?<![-+*/(])\n(?![-+*/)])", "+", "\n".join(map(str.strip, text.splitlines())))
+
+
 def value_of(formula: str, operands: Mapping[int, Any] | None = None) -> Any:
     """Returns a formula's value, or None if it has none. Factors that touch are multiplied.
 
@@ -71,7 +76,7 @@ def value_of(formula: str, operands: Mapping[int, Any] | None = None) -> Any:
         [(-2+2j), None, None, None]
     """
     formula = formula.lower().replace("π", "pi").replace("^", "**")
-    if len(formula) > _MAX_LENGTH or _AMBIGUOUS.search(formula):
+    if len(formula) > MAX_FORMULA_LENGTH or _AMBIGUOUS.search(formula):
         return None
     names = _CONSTANTS | {f"_{key}": operand for key, operand in (operands or {}).items()}
     code, after_value, after_number = [], False, False

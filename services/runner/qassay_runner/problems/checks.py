@@ -63,7 +63,7 @@ def add_premises(prober: Prober, run: CircuitRun, problem: ScriptProblem) -> Non
     low, high = prober.objective.bounds
     # Bounds of about a turn, as [-π, π] and [0, π] are, leave the usual draws a fair picture.
     if math.isfinite(high - low) and not 3 <= high - low <= 13:
-        problem.premises.append(f"for weights that the script keeps from {low:.4g} to {high:.4g}")
+        problem.premises.append(f"though the script keeps its weights from {low:.4g} to {high:.4g}")
         problem.assumptions.append(
             "The script's bounds do not set where its weights are drawn. To draw them there, give "
             f"--init={low:.4g}..{high:.4g}."

@@ -58,6 +58,12 @@ def _advice(error: BaseException, code: str) -> str:
             "Scripts get no input or arguments. If a top-level name takes the value, set it, "
             "as with -p n=4."
         )
+    if isinstance(error, FileNotFoundError):
+        return (
+            "A script gets only the files that its text names, under its own folder and not hidden."
+        )
+    if isinstance(error, PermissionError):
+        return "The sandbox forbids new processes, the network, and files outside the script's."
     if type(error) is KeyError and (key := str(*error.args[:1])) in text.sweepable_params(code):
         return f"If that is a key of `params`, set it, as with -p {key}=4."
     return ""
