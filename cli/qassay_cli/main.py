@@ -23,13 +23,13 @@ from qassay_cli.verify import verify
 from qassay_cli.workflows import run, test
 from qassay_wire.ci_commands import escape_ci_commands
 
-_JOBS: dict[str, list[Callable[..., None]]] = {
-    "Get started": [examples, doctor],
-    "Tell whether an ansatz will train": [analyze, compare, repair, lint],
-    "Check and write up a saved result": [verify, export],
-    "Run and test a workflow": [run, test],
-    "Judge and search for circuits": [evaluate, audit, search, conjecture],
-    "Serve": [serve],
+_JOBS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Get started": (examples, doctor),
+    "Tell whether an ansatz will train": (analyze, compare, repair, lint),
+    "Check and write up a saved result": (verify, export),
+    "Run and test a workflow": (run, test),
+    "Judge and search for circuits": (evaluate, audit, search, conjecture),
+    "Serve": (serve,),
 }
 
 
