@@ -30,6 +30,9 @@ USUAL_SECONDS = 60.0
 # Another method is planned only if the job would take this many times as long as that planning.
 _WORK_PER_PLANNING = 8
 _PLANNING_SECONDS = 0.5
+# Past this width it need only take as long. No cache holds such states, so they are slower than
+# predicted, and heavy tails often take many more gradients than were asked for.
+_CACHED_QUBITS = 22
 # It replaces an earlier one only if it is this many times quicker, as predictions are rough.
 _LEAST_GAIN = 2
 # A guess at how many cores a card stands for.
@@ -137,8 +140,7 @@ def _best_exact(
     if demand.most_seconds:
         makers += [(_PLANNING_SECONDS, partial(wide_plan, engine)) for engine in EXACT_METHODS]
     found: list[tuple[CostPlan | ExactPlan, float]] = []
-    # Wide circuits often have heavy tails, which take many more gradients than were asked for.
-    seconds, work_per_planning = math.inf, 1 if is_wide(cost) else _WORK_PER_PLANNING
+    seconds, work_per_planning = math.inf, 1 if width > _CACHED_QUBITS else _WORK_PER_PLANNING
     for planning_seconds, make in sorted(makers, key=lambda maker: maker[0]):
         if seconds * demand.gradient_count >= work_per_planning * planning_seconds:
             resources.progress(0.0, "Choosing a method")

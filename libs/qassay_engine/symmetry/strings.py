@@ -1,6 +1,6 @@
 """Finds Pauli symmetries: strings that commute with an observable, or that stabilize states."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from qassay_engine.pauli import Pauli
 from qassay_engine.symmetry.sectors import LEAK, apply_string, walsh_transform
 
 _MAX_WITNESSES = 64
+# A string that anticommutes with one that passes as a stabilizer has at most half of this mean.
+_PLAIN_MEAN = 4 * LEAK**0.5
 
 
 def all_strings(width: int) -> list[Pauli]:
@@ -50,6 +52,8 @@ def stabilizing_part(generators: list[Pauli], states: Complexes) -> list[Pauli]:
     each generator that fails gives such strings, and each of those halves the group.
     """
     for state in states:
+        if any(g.x for g in generators):
+            generators = commuting_part(generators, _single_witnesses(state))
         passed: set[Pauli] = set()
         while untested := [g for g in generators if g not in passed]:
             image = apply_string(untested[-1], state)
@@ -63,6 +67,23 @@ def stabilizing_part(generators: list[Pauli], states: Complexes) -> list[Pauli]:
             if untested[-1] in generators:
                 raise ArithmeticError(f"No witness was found against {untested[-1]}.")
     return canonical(generators)
+
+
+def _single_witnesses(state: Complexes) -> Iterator[Pauli]:
+    """Yields the letters on one bit whose expectation is plainly not 0.
+
+    They are far quicker to find than other witnesses, and for most circuits they are enough.
+    """
+    chances = np.abs(state) ** 2
+    for bit in reversed(range(len(state).bit_length() - 1)):
+        low, high = chances.reshape(2, -1)
+        halves = state.reshape(-1, 2, 1 << bit)
+        cross, chances = 2 * np.vecdot(halves[:, 0], halves[:, 1]).sum(), low + high
+        for letter, mean in zip(
+            "XYZ", (cross.real, cross.imag, low.sum() - high.sum()), strict=True
+        ):
+            if abs(mean) > _PLAIN_MEAN:
+                yield Pauli.from_letters(letter, [bit])
 
 
 def _flips(plus: Complexes, minus: Complexes) -> list[Pauli]:

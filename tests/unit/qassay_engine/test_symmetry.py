@@ -17,12 +17,14 @@ from qiskit.quantum_info import (
 )
 
 from qassay import QassayError
+from qassay_engine import pauli
 from qassay_engine.draws import draw_points
 from qassay_engine.resources import Resources
 from qassay_engine.states.entanglement import analyze_entanglement
 from qassay_engine.states.expressibility import analyze_expressibility
 from qassay_engine.symmetry.amplitudes import Amplitudes
 from qassay_engine.symmetry.sectors import Register
+from qassay_engine.symmetry.strings import all_strings, canonical, stabilizing_part
 from support.engine_inputs import hea, lowered, random_circuit, random_pauli_circuit
 from support.jobs_in_process import analyze
 from support.statevector_oracles import qiskit_state
@@ -299,3 +301,19 @@ def test_a_sector_is_found_where_an_angle_is_often_undefined():
     circuit.rx(Parameter("u").arcsin() + sum(ParameterVector("v", 3)).log(), 0)
     options = {"init": "0.2..0.4", "settings": {"training": {"steps": 1}}}
     assert analyze(circuit, "preset:tfim", "training", **options).training.sector.dimension == 4
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_stabilizers_are_those_that_trying_every_string_finds(seed):
+    # A Clifford hides one turned qubit among three that are fixed, or else it leaves them apart.
+    circuit = QuantumCircuit(4)
+    circuit.u(*np.random.default_rng(seed).uniform(0, 6, 3), seed % 4)
+    circuit.append(random_clifford(2 + seed % 3, seed), range(2 + seed % 3))
+    state = Statevector(circuit)
+    labels = map("".join, itertools.product("IXYZ", repeat=4))
+    expected = [
+        pauli.Pauli.from_letters(label, [3, 2, 1, 0])
+        for label in labels
+        if abs(state.expectation_value(Pauli(label))) > 1 - 1e-9
+    ]
+    assert stabilizing_part(all_strings(4), state.data[None]) == canonical(expected)
