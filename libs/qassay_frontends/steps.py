@@ -14,6 +14,7 @@ from qassay_wire.channel_tables import ChannelTable
 from qassay_wire.limits import MAX_GATES
 
 NAMED_ROTATIONS = ("X", "Y", "Z", "XX", "YY", "ZZ", "ZX")
+_ROTATION_LETTERS = {f"r{letters.lower()}": letters for letters in NAMED_ROTATIONS}
 # What a standard gate is called under one more control.
 _CONTROLLED = {
     **{name: f"c{name}" for name in ("x", "y", "z", "h", "swap", "rx", "ry", "rz", "p")},
@@ -68,9 +69,9 @@ def controlled(steps: Iterable[GateStep], controls: Iterable[tuple[int, bool]]) 
     return [s if s.kind == "directive" else s._replace(controls=added + s.controls) for s in steps]
 
 
-def as_one_gate(steps: Sequence[GateStep]) -> list[GateStep]:
-    """Marks the steps of a gate on one or two qubits, so that noise acts after them all."""
-    if len(steps) < 2 or len({qubit for step in steps for qubit in step.qubits}) > 2:
+def as_one_gate(steps: Sequence[GateStep], *, max_width: float = math.inf) -> list[GateStep]:
+    """Marks the steps of a gate, so that noise acts after them all, and they compile together."""
+    if len(steps) < 2 or len({qubit for step in steps for qubit in step.qubits}) > max_width:
         return list(steps)
     mark = object()
     return [step._replace(part_of=mark) for step in steps]
@@ -123,7 +124,7 @@ def real_state(amplitudes: Sequence[Any], qubits: tuple[int, ...]) -> list[GateS
     for place, qubit in enumerate(qubits):
         pairs = list(map(polar, amplitudes[::2], amplitudes[1::2]))
         turns = (GateStep("gate", "ry", (qubit,), (2 * angle,)) for _, angle in pairs)
-        steps += selected(turns, qubits[place + 1 :])
+        steps += as_one_gate(selected(turns, qubits[place + 1 :]))
         amplitudes = [length for length, _ in pairs]
     return steps[::-1]
 
@@ -180,6 +181,16 @@ def add_controls(fields: dict[str, Any], states: list[bool]) -> dict[str, Any]:
     if name:
         return {**fields, "gate": name, "control_states": []}
     return {**fields, "control_states": states}
+
+
+def wide_rotation_letters(name: str, control_count: int) -> str:
+    """Returns the letters of a named rotation that its controls make wider than two qubits, or "".
+
+    Qiskit compiles such an `ry` or `rxx` to more gates than Cirq and PennyLane do. So their
+    readers give it as a Pauli rotation, of which only one qubit needs the controls.
+    """
+    letters = _ROTATION_LETTERS.get(name, "")
+    return letters if len(letters) + control_count > 2 else ""
 
 
 def complex_array(values: Any) -> pb.ComplexArray:

@@ -113,6 +113,8 @@ class ErrorModel:
         if last.is_added_noise or gate.name == CHANNEL or not qubits:
             return
         name = self._label(last) or "c" * len(gate.controls) + gate.name
+        if len(parts) > 1 and not self._label(last):
+            name = f"gates on {len(qubits)} qubits"
         if gate.name == DELAY and self._message.relaxations:
             matrix = self._idle(qubits[0], last.duration)
         elif gate.name in (*MEASUREMENTS, RESET, DELAY):

@@ -24,7 +24,7 @@ from qassay_frontends.refusals import (
     too_deep,
     too_large,
 )
-from qassay_frontends.steps import Definitions, add_controls, complex_array
+from qassay_frontends.steps import Definitions, add_controls, complex_array, wide_rotation_letters
 from qassay_wire.channel_tables import ChannelTable
 from qassay_wire.limits import MAX_GATES, MAX_MATRIX_QUBITS
 
@@ -234,7 +234,11 @@ class _CirqWriter:
 
     def _control(self, step: _PhasedOp, states: list[bool], width: int) -> _PhasedOp:
         """Returns a step, its phase included, under controls that come before its own qubits."""
-        steps: list[_Placed] = [(_PhasedOp(add_controls(step.fields, states)), range(width))]
+        fields = add_controls(step.fields, states)
+        if letters := wide_rotation_letters(fields.get("gate", ""), len(fields["control_states"])):
+            del fields["gate"]
+            fields["pauli_rotation"] = letters
+        steps: list[_Placed] = [(_PhasedOp(fields), range(width))]
         if is_symbolic(step.phase) or abs(cmath.exp(1j * complex(step.phase)) - 1) > 1e-14:
             phase = {"gate": "global_phase", "angles": [self._angles.write(step.phase)]}
             steps.append((_PhasedOp(add_controls(phase, states)), range(len(states))))

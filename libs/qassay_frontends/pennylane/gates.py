@@ -34,6 +34,7 @@ _STANDARD = {
     **{qml.IsingXX: "rxx", qml.IsingYY: "ryy", qml.IsingZZ: "rzz"},
 }
 _MAX_CHECKED_QUBITS = 6
+_MAX_GENERATED_QUBITS = 4
 
 
 class ArrayOfParameters(Untraceable):
@@ -144,13 +145,13 @@ class TapeReader:
             inner = self._steps(operation.base, depth + 1, is_controlled=True)
             states = map(bool, operation.control_values)
             qubits = self._qubits(operation.control_wires)
-            return steps.controlled(inner, zip(qubits, states, strict=True))
+            return list(map(_widened, steps.controlled(inner, zip(qubits, states, strict=True))))
         if isinstance(operation, ops.Adjoint):
             return steps.powered(self._steps(operation.base, depth + 1, is_controlled), -1)
         if isinstance(operation, ops.Pow) and float(operation.z).is_integer():
             inner = self._steps(operation.base, depth + 1, is_controlled)
             return steps.powered(inner, int(operation.z))
-        if (found := self._special(operation)) is not None:
+        if (found := self._special(operation, depth, is_controlled)) is not None:
             return found
         if operation.has_decomposition:
             parts = operation.decomposition()
@@ -164,8 +165,12 @@ class TapeReader:
             return found
         return self._matrix(operation)
 
-    def _special(self, operation: Any) -> list[GateStep] | None:
-        """Returns the steps of what is better not decomposed, or has no decomposition."""
+    def _special(self, operation: Any, depth: int, is_controlled: bool) -> list[GateStep] | None:
+        """Returns the steps of what is better not decomposed, or has no decomposition.
+
+        A gate such as an excitation is decomposed, because that is what a device would run. Its
+        Cliffords cost a simulation nothing, unless they are controlled.
+        """
         kind, qubits = type(operation), self._qubits(operation.wires)
         if kind is qml.Identity:
             return [GateStep("gate", "id", (qubit,)) for qubit in qubits]
@@ -187,7 +192,7 @@ class TapeReader:
         elif kind is qml.SelectPauliRot:
             axis = {operation.wires[-1]: operation.hyperparameters["rot_axis"]}
             turns = [self._rotation(axis, _real(angle)) for angle in operation.data[0]]
-            return steps.selected(turns, qubits[-2::-1])
+            return steps.as_one_gate(steps.selected(turns, qubits[-2::-1]))
         elif kind is qml.GlobalPhase:
             return [steps.phase(-_real(operation.data[0]))]
         elif kind in (qml.PauliRot, qml.MultiRZ):
@@ -199,8 +204,12 @@ class TapeReader:
         elif kind is ops.Pow and operation.has_matrix:
             return None if operation.has_decomposition else self._matrix(operation)
         elif isinstance(operation, ops.Exp):
-            return self._evolution(operation.base, _real(operation.coeff * -1j), exact=True)
-        elif _has_own_generator(operation):
+            time = _real(operation.coeff * -1j)
+            if gate := _gate_generated_by(operation.base):
+                equal = type(gate)(float(gate.data[0]) * time, wires=gate.wires)
+                return self._expanded(equal, depth + 1, is_controlled)
+            return self._evolution(operation.base, time, exact=True)
+        elif _has_own_generator(operation) and (is_controlled or not operation.has_decomposition):
             return self._evolution(operation.generator(), _real(operation.data[0]), exact=False)
         return None
 
@@ -279,6 +288,11 @@ def _channel(operation: Any, qubits: tuple[int, ...]) -> list[GateStep]:
     return [GateStep("channel", kraus_matrix(name, operators, len(qubits)), qubits[::-1])]
 
 
+def _widened(step: GateStep) -> GateStep:
+    letters = step.kind == "gate" and steps.wide_rotation_letters(step.value, len(step.controls))
+    return step._replace(kind="pauli_rotation", value=letters) if letters else step
+
+
 def _is_one_gate(operation: Any) -> bool:
     """Returns whether it is one of PennyLane's gates, and not a template or a product."""
     while isinstance(operation, ops.Controlled | ops.Adjoint | ops.Pow):
@@ -292,9 +306,21 @@ def _has_own_generator(operation: Any) -> bool:
     return (
         type(operation).__module__.startswith("pennylane.ops.qubit.")
         and len(operation.data) == 1
-        and len(operation.wires) <= 4
+        and len(operation.wires) <= _MAX_GENERATED_QUBITS
         and operation.has_generator
     )
+
+
+def _gate_generated_by(generator: Any) -> Any:
+    """Returns exp(i generator) as the one gate, such as IsingXY, that PennyLane finds, or None."""
+    if len(generator.wires) > _MAX_GENERATED_QUBITS or _is_free(generator):
+        return None
+    with qml.QueuingManager.stop_recording():
+        whole = qml.exp(generator, 1j)
+        if len(pauli_terms(generator)) < 2 or not whole.has_decomposition:
+            return None
+        (gate,) = whole.decomposition()
+    return gate if _has_own_generator(gate) else None
 
 
 def _prepares_real_state(operation: Any) -> bool:

@@ -152,7 +152,7 @@ class GateExpander:
     ) -> list[GateStep]:
         angles = self._weights.replace(angles)
         if isinstance(gate, BuiltinGate):
-            steps = as_one_gate(gate.steps(*angles, *qubits))
+            steps = as_one_gate(gate.steps(*angles, *qubits), max_width=2)
             # Without a control or a power, no cost could show the phase, so it is left out.
             if self._phase_matters and gate.standard_phase:
                 if self._has_standard_phases:
@@ -170,7 +170,7 @@ class GateExpander:
         if not {qubit for step in steps for qubit in step.qubits} <= set(qubits):
             raise fault(f"'{name:.80}' acts on qubits that are not its arguments. Pass them in.")
         # Exporters define standard gates that an include lacks, and each is still one gate.
-        return as_one_gate(steps) if name in BUILTINS else steps
+        return as_one_gate(steps, max_width=2) if name in BUILTINS else steps
 
 
 def _broadcast(operands: Sequence[Qubits]) -> Iterator[tuple[int, ...]]:

@@ -126,6 +126,16 @@ def _from_circuit(operation: Any, body: QuantumCircuit) -> Body:
     return Body(operation.name, *width, parts, body.global_phase)
 
 
+def shared_flip(gate: library.MCMTGate) -> Body:
+    """Returns X on several targets as Qiskit compiles it: the controls act on only one of them."""
+    first = gate.num_ctrl_qubits
+    chain: list[Part] = [
+        (library.CXGate(), [qubit, qubit + 1], ()) for qubit in range(first, gate.num_qubits - 1)
+    ]
+    flip = library.MCXGate(first, ctrl_state=gate.ctrl_state), range(first + 1), ()
+    return Body(gate.name, gate.num_qubits, 0, [*chain[::-1], flip, *chain])
+
+
 def loop_counters(circuit: QuantumCircuit) -> set[Any]:
     """Returns the parameters that a circuit's `for` loops count with, at any depth."""
     counters, pending = set(), [circuit]

@@ -33,6 +33,7 @@ from qassay_frontends.qiskit.blocks import (
     fixed_matrix,
     is_symbolic,
     loop_counters,
+    shared_flip,
 )
 from qassay_frontends.qiskit.branches import Choice
 from qassay_frontends.qiskit.channels import channel_steps
@@ -239,6 +240,8 @@ class _QiskitWriter:
     def _write_controlled(self, gate: ControlledGate, depth: int) -> _Fields:
         if gate.base_class is library.MCMTGate:
             width = gate.num_target_qubits
+            if gate.base_gate.base_class is library.XGate and gate.num_ctrl_qubits > 1:
+                return self._define(shared_flip(gate), depth)
             parts = [(gate.base_gate, [target], ()) for target in range(width)]
             base = self._define(Body(gate.name, width, 0, parts), depth)
         else:

@@ -19,6 +19,7 @@ from qassay.v1.circuit_pb2 import (
 from qassay_engine.circuit import CHANNEL, MATRIX, PAULI_ROTATION, STATE
 from qassay_engine.errors import QassayError
 from qassay_frontends.qiskit.circuits import circuit_to_proto
+from qassay_frontends.qiskit.controlled_turns import with_usual_forms
 from qassay_frontends.qiskit.devices import target_of
 from qassay_wire.channel_tables import ChannelTable
 from qassay_wire.devices import CalibratedDevice
@@ -60,7 +61,7 @@ def route(program: Program, device: CalibratedDevice, measured: Sequence[int]) -
     Raises:
         QassayError: `unsupported_gate` if the device cannot run it.
     """
-    writer = _CircuitWriter(program, measured)
+    writer = _CircuitWriter(with_usual_forms(program), measured)
     couplings = {frozenset(key[1]) for key in device.operations if not device.is_broken(key)}
     joined = {frozenset(op.gate.all_qubits) for op in program.operations if op.gate.name != CHANNEL}
     # A circuit that is as wide as the device and follows its couplings has its layout already.
