@@ -1,5 +1,6 @@
 """Rebuilds a script at other depths, in the server, to find where the rank stops growing."""
 
+import math
 from dataclasses import replace
 
 from qassay.v1 import trainability_pb2 as pb
@@ -17,6 +18,8 @@ from qassay_trainability.size_search import SERVER_CODES, with_params
 # The most products that one depth's matrix may take, which is a few seconds' work.
 _MAX_WORK = 1 << 33
 _MAX_WEIGHTS = 1280
+# Most layers add alike until the rank stops, so that two depths settle where it does.
+_GUESSES = 2
 # A rank at uniform weights is the generic one, which a point near the script's start need not have.
 _OTHER_DEPTHS = pb.Settings(fisher=FisherSettings(point_count=1), init=INIT_UNIFORM)
 
@@ -65,8 +68,11 @@ class _DepthSearch:
                 break
         high = min(depth for depth, one in self._found.items() if one.rank >= last.rank)
         low = max((depth for depth in self._found if depth < high), default=0)
+        guesses = _GUESSES if high < last.layer_count or is_full(result, last.rank) else 0
         while high - low > 1:
             middle = (low + high) // 2
+            if guesses and (guess := self._extrapolated(low, last.rank)):
+                middle, guesses = min(guess, high - 1), guesses - 1
             is_enough = (await self._measure(middle)).rank >= last.rank
             low, high = (low, middle) if is_enough else (middle, high)
             if not (is_enough or high < last.layer_count or is_full(result, last.rank)):
@@ -76,6 +82,13 @@ class _DepthSearch:
             result.depths.extend(one for _, one in sorted(self._found.items()))
             result.depth_param = self._name
             describe_depths(result)
+
+    def _extrapolated(self, low: int, rank: int) -> int | None:
+        """Returns the depth with this rank, if it goes on growing as it did up to `low`."""
+        earlier = max((depth for depth in self._found if depth < low), default=0)
+        if not earlier or (gain := self._found[low].rank - self._found[earlier].rank) <= 0:
+            return None
+        return low + math.ceil((rank - self._found[low].rank) * (low - earlier) / gain)
 
     def _next_depth(self, last: RankAtDepth, result: FisherResult, limit: int) -> int | None:
         depth, weight_count = min(2 * last.layer_count, limit), 2 * last.weight_count
