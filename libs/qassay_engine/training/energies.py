@@ -16,14 +16,14 @@ from qassay_engine.symmetry.sectors import (
     parity_signs,
     walsh_transform,
 )
-from qassay_engine.training.spectrum import MAX_SPECTRUM_QUBITS, ground_energy
+from qassay_engine.training.spectrum import MAX_SPECTRUM_QUBITS, ground_energy, lowest_eigenvalue
 
 # Terms times amplitudes. Without a matrix, Lanczos makes a few hundred passes over that many.
 _MAX_LANCZOS_WORK = 1 << 28
 # A matrix takes one pass to build, and Lanczos then visits only its entries.
 _MAX_MATRIX_WORK = 1 << 31
 _MAX_ENTRIES = 1 << 26
-_BYTES_PER_AMPLITUDE = 2 * 8 * 48
+_BYTES_PER_AMPLITUDE = 2 * 8 * 12
 _BYTES_PER_ENTRY = 64
 _MAX_DENSE_SIZE = 256
 
@@ -152,15 +152,9 @@ def _matrix(
 
 
 def _lowest(matrix: Any, bound: float) -> float:
-    from scipy.sparse import eye_array
-    from scipy.sparse.linalg import eigsh
-
     size = matrix.shape[0]
     if size <= _MAX_DENSE_SIZE:
         return float(np.linalg.eigvalsh(matrix.toarray())[0])
     if matrix.count_nonzero() == np.count_nonzero(matrix.diagonal()):
         return float(matrix.diagonal().real.min())
-    # ARPACK misses an eigenvalue of zero, so they are all shifted below it.
-    start = np.random.default_rng(0).standard_normal(size)
-    _, vectors = eigsh(matrix / bound - 2 * eye_array(size), 1, which="SA", v0=start)
-    return float(np.vdot(vectors, matrix @ vectors).real)
+    return bound * lowest_eigenvalue(lambda vector: matrix @ vector / bound, size)

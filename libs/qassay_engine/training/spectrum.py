@@ -1,5 +1,8 @@
 """An observable's lowest eigenvalue, exact to rounding."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from qassay_engine.arrays import Floats
@@ -12,6 +15,7 @@ from qassay_engine.statevector.vectors import LANES
 MAX_SPECTRUM_QUBITS = 22
 
 _MAX_DENSE_SIZE = 256
+_RESIDUAL = 1e-14
 
 
 def ground_energy(observable: PauliSum) -> float:
@@ -43,17 +47,39 @@ def ground_energy(observable: PauliSum) -> float:
     size = max(1 << (width + imaginary), LANES)  # Idle qubits only repeat the eigenvalues.
     if size <= _MAX_DENSE_SIZE:
         return constant + bound * float(np.linalg.eigvalsh(_apply(scaled, np.eye(size)))[0])
-    from scipy.sparse.linalg import LinearOperator, eigsh  # Slow to import.
+    return constant + bound * lowest_eigenvalue(lambda one: _apply(scaled, one[None])[0], size)
 
-    def multiply(vector: Floats) -> Floats:
-        image: Floats = _apply(scaled, vector.reshape(1, size).copy())[0]
-        return image - 2 * vector
 
-    # ARPACK misses an eigenvalue of zero, so `multiply` shifts them all below it.
-    start = np.random.default_rng(0).standard_normal(size)
-    _, vectors = eigsh(LinearOperator((size, size), multiply, dtype=float), 1, which="SA", v0=start)
-    ground = np.ascontiguousarray(vectors.T)
-    return constant + bound * float(np.vdot(ground, _apply(scaled, ground)))
+def lowest_eigenvalue(multiply: Callable[[Any], Any], size: int) -> float:
+    """Returns that of a Hermitian matrix with a norm of at most 1, by Lanczos's recurrence.
+
+    It holds three vectors. They lose their orthogonality, but that only repeats eigenvalues that
+    have converged: see Paige, Linear Algebra Appl. 34, 235 (1980).
+
+    Args:
+        multiply: Returns the matrix times a vector, as a new array.
+    """
+    from scipy.linalg import eigh_tridiagonal  # Slow to import.
+
+    vector = np.random.default_rng(0).standard_normal(size)
+    vector /= np.linalg.norm(vector)
+    previous, diagonal, lengths, next_check = np.zeros(size), [], [0.0], 0.0
+    while True:
+        image = multiply(vector)
+        image -= lengths[-1] * previous
+        diagonal.append(np.vdot(vector, image).real)
+        image -= diagonal[-1] * vector
+        length = float(np.linalg.norm(image))
+        # Checks thin out, so that their time grows no faster than the steps do.
+        if len(diagonal) >= next_check or length <= _RESIDUAL:
+            [lowest], shares = eigh_tridiagonal(diagonal, lengths[1:], False, "i", (0, 0))
+            # Some eigenvalue lies within this residual, and usually within about its square.
+            if length * abs(shares[-1, 0]) <= _RESIDUAL:
+                return float(lowest)
+            next_check = 1.02 * len(diagonal)
+        lengths.append(length)
+        image /= length
+        previous, vector = vector, image
 
 
 def _on_used_qubits(terms: PauliSum) -> PauliSum:

@@ -11,7 +11,7 @@ from qassay_engine.observable import parse_observable
 from qassay_engine.resources import Resources
 from qassay_engine.statevector import plan
 from qassay_engine.training.loss import Loss
-from qassay_engine.training.spectrum import ground_energy
+from qassay_engine.training.spectrum import ground_energy, lowest_eigenvalue
 from qassay_frontends import observable_to_text
 from support.engine_inputs import cost_of, hea, lowered, random_circuit, random_observable
 from support.statevector_oracles import qiskit_cost, qiskit_state
@@ -116,3 +116,11 @@ def test_spectra_match_dense_matrices(n):
 )
 def test_ground_energies_in_closed_form(text, n, expected):
     assert ground_energy(parse_observable(text, n)) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("spread", [0, 1e-13, 1e-10, 1e-7, 1e-3])
+def test_the_lowest_of_a_cluster_of_eigenvalues_is_found(spread):
+    rng = np.random.default_rng(1)
+    values = rng.integers(0, 8, 1000) ** 2 / 60 + spread * rng.normal(size=1000)
+    found = lowest_eigenvalue(lambda vector: values * vector, len(values))
+    assert found == pytest.approx(values.min(), abs=1e-13)
