@@ -11,7 +11,7 @@ from qassay import Client
 from qassay.client import starting_client
 from qassay_cli import candidates, options
 from qassay_cli.errors import exit_on_error
-from qassay_cli.outputs import check_out, deliver
+from qassay_cli.outputs import AnalysisOutputs, Csv, Latex, check_out, deliver
 from qassay_cli.progress import spinner
 from qassay_wire.secrets import without_secrets
 from qassay_wire.text import prose
@@ -43,6 +43,8 @@ def evaluate(
     ] = False,
     as_json: options.AsJson = False,
     out: options.Out = None,
+    csv: Csv = None,
+    latex: Latex = None,
     server: options.Server = None,
 ) -> None:
     """Score a program that builds a circuit.
@@ -55,6 +57,8 @@ def evaluate(
     if program is None:
         raise typer.BadParameter("Name a program, or use --list.", param_hint="PROGRAM")
     check_out(out, program, config_file, *candidates.target_files(target))
+    tables = AnalysisOutputs(out=out, csv=csv, latex=latex)
+    tables.check([], None, None)
     with exit_on_error(program, as_json, phase="discovery"):
         from qassay.files.source import read_code
 
@@ -65,7 +69,7 @@ def evaluate(
             )
             record = client.evaluate(source, target=asked, seed=seed, stage=stage, entry=entry)
     request = _request(source, asked, entry)
-    deliver(record, as_json, out, failed=record.status == "failed", request=request)
+    deliver(record, as_json, out, failed=record.status == "failed", tables=tables, request=request)
     is_poor = record.warnings or record.metrics.get("meets_threshold") is False
     if is_poor and not (asked.config or as_json):
         typer.echo(

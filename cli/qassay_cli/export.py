@@ -14,7 +14,9 @@ def export(
     result: Annotated[
         Path,
         typer.Argument(
-            exists=True, dir_okay=False, help="What analyze, compare or repair saved by --out."
+            exists=True,
+            dir_okay=False,
+            help="What a command saved by --out.",
         ),
     ],
     csv: Csv = None,
@@ -22,7 +24,8 @@ def export(
 ) -> None:
     """Write a saved result as CSV or LaTeX.
 
-    Nothing is run. Without an option, it prints the CSV.
+    It takes those of analyze, compare, repair and evaluate, and runs nothing.
+    Without an option, it prints the CSV.
     """
     outputs = AnalysisOutputs(csv=csv, latex=latex)
     outputs.check([], None, None)

@@ -16,7 +16,7 @@ from qassay_wire.text import printable
 from qsolve.host.files import can_write, is_same_file, write_whole
 
 if TYPE_CHECKING:
-    from qassay import Analysis, Comparison, Repairs
+    from qassay import Analysis, Comparison, Evaluation, Repairs
 
 Report = Annotated[
     Path | None,
@@ -98,18 +98,28 @@ def print_result(result: Any, as_json: bool, *, err: bool = False) -> None:
     typer.echo(json.dumps(result.to_json()) if as_json else str(result), err=err)
 
 
-def deliver(result: Any, as_json: bool, out: Path | None, *, failed: bool, **extra: Any) -> None:
-    """Prints a result, and unless it `failed`, saves it in `out` with any `extra` keys."""
+def deliver(
+    result: Any,
+    as_json: bool,
+    out: Path | None,
+    *,
+    failed: bool,
+    tables: "AnalysisOutputs | None" = None,
+    **extra: Any,
+) -> None:
+    """Prints a result. Unless it `failed`, saves it with any `extra` keys, and exports it."""
     print_result(result, as_json)
     if failed:
-        _warn_unchanged(out)
-    else:
-        save(out, result.to_json() | extra)
+        _warn_unchanged(*(astuple(tables) if tables else [out]))
+        return
+    save(out, result.to_json() | extra)
+    if tables and not tables.export(result):
+        raise typer.Exit(1)
 
 
 @dataclass(frozen=True)
 class AnalysisOutputs:
-    """The paths that `analyze`, `compare` or `repair` was asked to write."""
+    """The paths that a command such as `analyze` was asked to write."""
 
     out: Path | None = None
     report: Path | None = None
@@ -176,7 +186,7 @@ class AnalysisOutputs:
         written &= _write(self.report, result.report)
         return written & _write(self.figures, lambda folder: _save_figures(result, folder))
 
-    def export(self, result: "Analysis | Comparison | Repairs") -> bool:
+    def export(self, result: "Analysis | Comparison | Repairs | Evaluation") -> bool:
         """Writes the tables that were asked for. Returns whether all were written."""
         return _write(self.csv, result.to_csv) & _write(self.latex, result.to_latex)
 

@@ -14,7 +14,10 @@ _SHOWN = 200
 # On fewer qubits, a projector's terms are easy to read, and may well be meant as a Hamiltonian.
 _FEWEST_PROJECTED = 4
 _LONG_NUMBER = re.compile(r"(?<![\w.])\d*+\.\d{3,}+(?:[eE][-+]?\d+)?")
-_ENDING = re.compile(r" \+ … \(([\d,]+) terms, SHA-256 [0-9a-f]{16}\)$")
+_ENDING = re.compile(
+    r" \+ … \(([\d,]+) terms, SHA-256 [0-9a-f]{16}(?:, equal to ([-+*.,()\w ]+))?\)$", re.ASCII
+)
+_LONGEST_ENDING = 400
 
 
 def same_terms(first: PauliSum, other: PauliSum, tolerance: float = 1e-12) -> bool:
@@ -34,6 +37,8 @@ def named_qubits(observable: str) -> list[int]:
 def abbreviated(text: str) -> str:
     """Returns the text or, if it is very long, its first terms with its size and its hash.
 
+    A projector also keeps its form as a probability, which the first terms would not show.
+
     Examples:
         >>> abbreviated(" + ".join(["Z0"] * 200_000))[-58:]
         'Z0 + Z0 + Z0 + … (200,000 terms, SHA-256 d0257a1882a5724c)'
@@ -43,7 +48,8 @@ def abbreviated(text: str) -> str:
     term_end = re.compile(" [+-] ").search(text, _SHOWN, _LONGEST // 10)
     start = text[: term_end.start() if term_end else _SHOWN]
     digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return f"{start} + … ({term_count(text):,} terms, SHA-256 {digest})"
+    equal = f", equal to {probability}" if (probability := as_probability(text)) else ""
+    return f"{start} + … ({term_count(text):,} terms, SHA-256 {digest}{equal})"
 
 
 def with_few_digits(text: str) -> str:
@@ -64,6 +70,8 @@ def as_probability(text: str) -> str | None:
         >>> as_probability("1 " + " ".join(f"- 0.0625 {' '.join(p)}" for p in products))
         '1 - P(0000 on qubits 0 to 3)'
     """
+    if ending := _ending(text):
+        return ending[2]
     if term_count(text) < 2**_FEWEST_PROJECTED - 1 or re.search("[XY…]", text):
         return None
     qubits = sorted(set(named_qubits(text)))
@@ -93,7 +101,11 @@ def as_probability(text: str) -> str | None:
 
 
 def is_abbreviated(text: str) -> bool:
-    return _ENDING.search(text[-100:]) is not None
+    return _ending(text) is not None
+
+
+def _ending(text: str) -> re.Match[str] | None:
+    return _ENDING.search(text[-_LONGEST_ENDING:])
 
 
 def shown_terms(text: str) -> str:
@@ -103,6 +115,6 @@ def shown_terms(text: str) -> str:
 
 def term_count(text: str) -> int:
     """Counts the terms of a canonical text, abbreviated or not."""
-    if ending := _ENDING.search(text[-100:]):
+    if ending := _ending(text):
         return int(ending[1].replace(",", ""))
     return text.count(" + ") + text.count(" - ") + 1

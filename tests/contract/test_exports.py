@@ -1,9 +1,11 @@
 """Results as CSV, LaTeX and data frames, against their JSON and against pdflatex."""
 
 import io
+import json
 import math
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas
 import pytest
@@ -13,6 +15,8 @@ from support import sample_results
 from support.sample_results import SAVED, edited, words
 
 COMPARISON = SAVED.with_name("comparison_v1.json")
+EVALUATION = SAVED.with_name("evaluation_v1.json")
+EXAMPLES = Path(__file__).parents[2] / "examples" / "discovery"
 NAMES = [
     *("θ[0]", "[x]", "*", "Λ_β₁²", "Müller & Søn", "量子", r"\input{x}", "50% #1 $ ~^{"),
     *("=1+1", "+A1", "-2", "@SUM(A1)", " =1", "a;=1", "007", "1/2", 'say "a", b', "two\nlines"),
@@ -99,6 +103,7 @@ def test_latex_compiles_without_any_package(tmp_path):
     failures = {label: qassay.QassayError("execution_error", label) for label in labels}
     compared = qassay.Comparison(failures | dict.fromkeys(NAMES[:3], analysis))
     tables = [one.to_latex() for one in (analysis, compared, qassay.load_result(COMPARISON))]
+    tables.append(qassay.load_result(EVALUATION).to_latex())
     page = "\n".join([r"\documentclass{article}\begin{document}", *tables, r"\end{document}"])
     (tmp_path / "paper.tex").write_text(page, encoding="ascii")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
@@ -129,6 +134,39 @@ def test_the_command_exports_a_saved_result_and_overwrites_only_an_export(server
     assert (tmp_path / "data.csv").read_text() == "x,y\n1,2\n"
     with pytest.raises(qassay.QassayError, match="no longer a whole result"):
         renamed(tmp_path, variance_mean="many")
+
+
+def test_an_evaluation_exports_from_its_command_and_from_its_file(server, tmp_path):
+    def evaluate(program, *options):
+        options += "-e", "qec_memory", "--stage", "screen", "--server", server.grpc_address
+        return server.command("evaluate", program, *options, cwd=tmp_path)
+
+    done = evaluate(EXAMPLES / "repetition_code.py", "--out", "r.json", "--csv", "r.csv")
+    assert done.returncode == 0, done.stderr
+    record = json.loads((tmp_path / "r.json").read_text())["evaluation"]
+    frame = pandas.read_csv(tmp_path / "r.csv", float_precision="round_trip")
+    own = record["objectives"]["logical_error_per_round"]
+    rate, qubits = (row(frame, "evaluation", key) for key in ("logical_error_per_round", "qubits"))
+    assert [rate.value, rate.low, rate.high, rate.kind] == [own["value"], *own["ci95"], "sampled"]
+    assert (qubits.value, qubits.kind) == (record["objectives"]["qubits"]["value"], "exact")
+    fitness = row(frame, "evaluation", "fitness")
+    assert (fitness.value, fitness.kind) == (record["fitness"], "sampled")
+
+    written = (tmp_path / "r.csv").read_text("utf-8-sig")
+    assert qassay.load_result(tmp_path / "r.json").to_csv() == written
+    (tmp_path / "broken.py").write_text("def build(*_): 1 / 0")
+    assert "r.csv is left as it was" in evaluate("broken.py", "--csv", "r.csv").stderr
+    assert (tmp_path / "r.csv").read_text("utf-8-sig") == written
+
+
+def test_an_objective_that_is_not_exact_does_not_export_as_exact():
+    record = json.loads(EVALUATION.read_text())["evaluation"]
+    record["objectives"]["infidelity"]["ci95"] = None
+    record["objectives"]["cost"]["censored"] = True
+    frame = qassay.Evaluation(**record).to_frame()
+    kinds = [row(frame, "evaluation", key).kind for key in ("fitness", "infidelity", "cost")]
+    assert kinds == ["unknown", "unknown", "bounded"]
+    assert row(frame, "evaluation", "cost").high == math.inf
 
 
 def test_an_observable_is_shown_with_few_digits_and_saved_with_all(tmp_path):

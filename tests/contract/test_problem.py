@@ -254,7 +254,7 @@ def test_a_huge_cost_is_abbreviated_and_can_be_sent_back(jobs, lint, inspect):
     found = analyze(jobs, code, declared)
     # The cost is cos²(w/2) less a constant, so its derivative is -sin(w) / 2.
     assert (found.gradients.variance_mean, found.provenance.premises) == (pytest.approx(1 / 8), [])
-    assert "(16,383 terms)" in str(found)
+    assert "P(00000000000000 on qubits 0 to 13)" in str(found)
     assert len(json.dumps([found.to_json(), lint(code).to_json(), inspect(code)])) < 10_000
     with pytest.raises(qassay.QassayError, match="abbreviated"):
         analyze(jobs, reading("Z0", "ry w"), declared)

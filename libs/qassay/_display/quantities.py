@@ -58,6 +58,15 @@ class Quantity(NamedTuple):
         return _INTERVALS.get(self.number_kind, "unknown") if self.ends else ""
 
 
+class ExportRow(NamedTuple):
+    """A quantity, with the ansatz and the analysis that it is of, and the job's seed."""
+
+    ansatz: str
+    analysis: str
+    found: Quantity
+    seed: int | None = None
+
+
 def quantities_of(
     view: object, kind: str | None, *fields: str, **place: object
 ) -> Iterator[Quantity]:

@@ -1,24 +1,14 @@
 """Lists the numbers and notes of a job, a comparison or a search for repairs, for export."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from qassay._display.quantities import Quantity, quantities_of
+from qassay._display.quantities import ExportRow, Quantity, quantities_of
 from qassay._report.contents import AnalysisContents, ComparisonContents, RepairContents
 from qassay._report.provenance import describe_data, describe_loss
 from qassay._report.repair_table import advice, titles
 from qassay._views.repair import RepairEvidence
 from qassay._views.simulation import random_kind
 from qassay.analyses.training import Training
-
-
-class ExportRow(NamedTuple):
-    """A quantity, with the ansatz and the analysis that it is of, and the job's seed."""
-
-    ansatz: str
-    analysis: str
-    found: Quantity
-    seed: int | None = None
 
 
 def analysis_rows(job: AnalysisContents, label: str | None = None) -> Iterator[ExportRow]:

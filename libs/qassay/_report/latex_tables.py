@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from qassay._display.quantities import Quantity
+from qassay._display.quantities import ExportRow, Quantity
 from qassay._display.tex import tex_number, tex_text
 from qassay._display.wording import listed
-from qassay._report.export_rows import ExportRow
 from qassay._report.provenance import observable_text
 from qassay_wire.text import cut
 
@@ -60,8 +59,8 @@ def _subject(row: ExportRow, is_compared: bool) -> str:
 
 
 def _number_cells(found: Quantity) -> list[str]:
-    """Returns the value, the interval and the kind. Energies differ in their later digits."""
-    digits = 7 if "energy" in found.quantity else 3
+    """Returns the value, the interval and the kind. Energies and fitnesses differ late."""
+    digits = 7 if "energy" in found.quantity or found.quantity == "fitness" else 3
     low, high = found.bounds
     value = "--" if found.value is None else f"${tex_number(found.value, digits)}$"
     if low is None or high is None or found.number_kind == "exact":

@@ -135,8 +135,9 @@ def grouped_facts(jobs: Mapping[str, AnalysisContents]) -> list[tuple[str, list[
 
 def observable_text(text: str, width: int = 64) -> str:
     """Returns an observable with few digits, and if it is long, its first terms and their count."""
-    shown = with_few_digits(as_probability(text) or text)
-    if len(shown) <= width:
+    probability = as_probability(text)
+    shown = with_few_digits(probability or text)
+    if probability or len(shown) <= width:
         return shown
     whole_terms = re.sub(r" [-+]( [^ ]*)?$", "", shown[:width])
     return f"{whole_terms} … ({counted(term_count(text), 'term')})"

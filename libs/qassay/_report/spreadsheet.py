@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from qassay._report.export_rows import ExportRow
+from qassay._display.quantities import ExportRow
 from qassay_wire.text import cut, printable
 
 if TYPE_CHECKING:

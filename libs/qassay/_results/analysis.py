@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
+from qassay._display.quantities import ExportRow
 from qassay._report.contents import AnalysisContents
-from qassay._report.export_rows import ExportRow, analysis_rows
+from qassay._report.export_rows import analysis_rows
 from qassay._report.provenance import provenance_lines
 from qassay._results.exports import Exports
 from qassay._results.migration import migrated

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from qassay._display.quantities import ExportRow
 from qassay._report.comparison_table import comparison_text
 from qassay._report.contents import ComparisonContents
-from qassay._report.export_rows import ExportRow, comparison_rows
+from qassay._report.export_rows import comparison_rows
 from qassay._results.analysis import Analysis, is_result
 from qassay._results.exports import Exports
 from qassay._results.ranking import Ranking, rank

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+from qassay._display.quantities import ExportRow, Quantity
+from qassay._results.exports import Exports
 from qassay._views.base import Failure, Interval, View
 from qassay_wire.text import labelled, printable, prose, table, warning_lines
 
@@ -29,6 +31,14 @@ class Objective(View):
     direction: Direction
     label: str
     ci95: Interval | None = None
+
+    def _quantity(self, key: str) -> Quantity:
+        if getattr(self, "censored", False):  # The count was stopped there.
+            return Quantity(key, self.value, "bounded", (self.value, None))
+        if self.ci95:
+            return Quantity(key, self.value, "sampled", self.ci95)
+        # An exact number leaves its interval out, and one whose interval is not known has null.
+        return Quantity(key, self.value, None if "ci95" in self.model_fields_set else "exact")
 
 
 class Check(View):
@@ -92,7 +102,7 @@ class Target(View):
     question: str | None
 
 
-class Evaluation(View):
+class Evaluation(View, Exports):
     """What became of one candidate. Printing it gives a short report.
 
     Attributes:
@@ -145,17 +155,51 @@ class Evaluation(View):
     def __str__(self) -> str:
         return "\n".join(self._report())
 
-    def _report(self) -> Iterator[str]:
-        if self.question:
-            yield from (*prose(self.question), "")
+    def _outcome(self) -> Iterator[str]:
         if self.failure:
-            yield from prose(f"Failed ({self.failure.code}). {self.failure.message}")
+            yield f"Failed ({self.failure.code}). {self.failure.message}"
         elif self.rejection:
-            yield from prose(f"Rejected by {self.rejection.guardrail}. {self.rejection.message}")
+            yield f"Rejected by {self.rejection.guardrail}. {self.rejection.message}"
         else:
             yield f"Scored. Fitness {self.fitness:.6g}; higher is better."
             if self.metrics.get("meets_threshold") is False:
                 yield "It misses the fidelity threshold, so it ranks below any that meets it."
+
+    def _scorer(self) -> str:
+        kind, version = self.evaluator.kind, self.evaluator.version
+        return f"{kind} {version} ({self.evaluator.fingerprint[:12]}), {self.stage} stage"
+
+    def _export_rows(self) -> Iterator[ExportRow]:
+        """Names the rows by the start of the program's key, so that records can be joined."""
+        problem = {"question": self.question, "evaluator": self._scorer()}
+        groups = {
+            "problem": [Quantity(key, note=text) for key, text in problem.items() if text],
+            "evaluation": list(self._quantities()),
+        }
+        for name, quantities in groups.items():
+            for found in quantities:
+                yield ExportRow(self.program_key[:12], name, found, self.seed)
+
+    def _quantities(self) -> Iterator[Quantity]:
+        objectives = [one._quantity(key) for key, one in self.objectives.items()]
+        if self.fitness is not None:
+            kinds = {one.kind for one in objectives}
+            kind = "sampled" if "sampled" in kinds else "exact" if kinds == {"exact"} else None
+            yield Quantity("fitness", self.fitness, kind)
+        yield from objectives
+        for key, value in self.descriptors.items():
+            if key not in self.objectives:
+                # The record does not say how a descriptor was got, unless it is a count.
+                yield Quantity(key, value, "exact" if isinstance(value, int) else None)
+        yield Quantity("finding", note=" ".join(self._outcome()))
+        yield from (Quantity("warning", note=text) for text in self.warnings)
+
+    def _report(self) -> Iterator[str]:
+        if self.question:
+            yield from (*prose(self.question), "")
+        for sentence in self._outcome():
+            yield from prose(sentence)
+        if not (self.failure or self.rejection):
             yield ""
             rows = [
                 (o.label, f"{o.value:.6g}", _interval_text(o.ci95))
@@ -172,12 +216,7 @@ class Evaluation(View):
                 yield from (f"  {printable(line):.200}" for line in lines)
         yield ""
         yield from warning_lines(self.warnings)
-        scorer = self.evaluator
-        yield from labelled(
-            "Evaluator",
-            f"{scorer.kind} {scorer.version} ({scorer.fingerprint[:12]}), {self.stage} stage, "
-            f"seed {self.seed}",
-        )
+        yield from labelled("Evaluator", f"{self._scorer()}, seed {self.seed}")
 
 
 class Audit(View):

@@ -1,4 +1,4 @@
-"""The methods that export an analysis, a comparison or repairs as tables."""
+"""The methods that export an analysis, a comparison, repairs or an evaluation as tables."""
 
 import errno
 import os
@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qassay._report import latex_tables, spreadsheet
-from qassay._report.export_rows import ExportRow
-from qassay.files.job_inputs import JobInputs, refuse_input
+from qassay._display.quantities import ExportRow
+from qassay._report import spreadsheet
 from qassay.files.saved import holds_other_work
 from qsolve.host.files import write_whole
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from qassay.files.job_inputs import JobInputs
 
 # Without this mark, Excel does not read a CSV file as UTF-8.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -41,6 +42,8 @@ class Exports:
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
         """Returns rounded LaTeX tables that need no package, and writes them as `to_csv` does."""
+        from qassay._report import latex_tables  # It is slow to load, and few results need it.
+
         text = latex_tables.to_latex(list(self._export_rows()))
         self._write_export(path, text)
         return text
@@ -48,10 +51,12 @@ class Exports:
     def _export_rows(self) -> Iterable[ExportRow]:
         raise NotImplementedError
 
-    def _job_inputs(self) -> Sequence[JobInputs]:
-        raise NotImplementedError
+    def _job_inputs(self) -> Sequence["JobInputs"]:
+        return ()
 
     def _write_export(self, path: str | os.PathLike[str] | None, text: str) -> None:
+        from qassay.files.job_inputs import refuse_input
+
         if path is None:
             return
         refuse_input(path, self._job_inputs())

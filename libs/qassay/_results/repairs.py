@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from qassay._display.quantities import ExportRow
 from qassay._report.contents import AnalysisContents, RepairContents
-from qassay._report.export_rows import ExportRow, repair_rows
+from qassay._report.export_rows import repair_rows
 from qassay._report.repair_table import repair_text
 from qassay._results.exports import Exports
 from qassay._views.provenance import Provenance

@@ -1372,7 +1372,8 @@ class Provenance(_message.Message):
     """Hex SHA-256 of the script as sent. Unset for a circuit sent as data."""
     observable: _builtins.str
     """The observable's canonical text. Unset if the job ended before it was read. Past 500,000
-    characters it is abbreviated to its first terms, `…`, its count of terms and its hash.
+    characters it is abbreviated to its first terms, `…`, its count of terms and its hash,
+    and for a projector its form as a probability.
     """
     analyses_fingerprint: _builtins.str
     """Hex SHA-256 of the engine's source files in path order."""

@@ -62,7 +62,7 @@ class TrainabilityService(trainability_pb2_grpc.TrainabilityServiceServicer):
             framework=built.framework or None,
             sweepable_params=dict.fromkeys([*built.sweepable_params, *sizes]),
             settable=settable,
-            observable_declared=abbreviated(built.observable) or None,
+            observable_declared=await asyncio.to_thread(abbreviated, built.observable) or None,
             notes=[*problem.choice_notes, *built.warnings],
             assumptions=problem.assumptions,
             evidence=problem.listed_evidence,

@@ -1,10 +1,13 @@
 """Observables that are shown as the probability of a bit string."""
 
+import itertools
+
 import numpy as np
 import pytest
 from qiskit.quantum_info import SparsePauliOp
 
-from qassay_wire.observables import as_probability
+from qassay._report.provenance import observable_text
+from qassay_wire.observables import abbreviated, as_probability, shown_terms, term_count
 
 
 def text_of(diagonal, qubits):
@@ -35,3 +38,16 @@ def test_no_other_diagonal_observable_is():
     for diagonal in [nearly, *rng.normal(size=(5, 16)), *rng.choice([-1.0, 1.0], (20, 16))]:
         is_projector = min(np.sum(diagonal > 0), np.sum(diagonal < 0)) == 1 and diagonal.all()
         assert (as_probability(text_of(diagonal, range(4))) is not None) == is_projector
+
+
+def test_a_projector_that_is_too_long_to_keep_is_still_shown_as_a_probability():
+    qubits = range(0, 140, 10)
+    text = "1 " + " ".join(
+        f"{'+' if 'Z10' in letters else '-'} {2.0**-14} {' '.join(letters)}"
+        for letters in itertools.product(*(["", f"Z{q}"] for q in qubits))
+    )
+    short = abbreviated(text)
+    where = ", ".join(map(str, qubits))
+    assert observable_text(short) == f"1 - P(01000000000000 on qubits {where})"
+    assert term_count(short) == 2**14 + 1 and text.startswith(shown_terms(short))
+    assert "P(" not in observable_text(abbreviated(text + " + 0.001 Z0"))

@@ -81,7 +81,7 @@ class _ScalingStudy:
         _require_several_widths([size.point for size in sizes])
         result = pb.ScalingResult(
             points=[size.point for size in sizes],
-            observable=abbreviated(self._problem.observable),
+            observable=await asyncio.to_thread(abbreviated, self._problem.observable),
             sample_count=self._settings.sample_count,
             seed=self._settings.seed,
             init=self._settings.init,
