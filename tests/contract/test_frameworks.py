@@ -147,6 +147,18 @@ def test_an_operator_must_lie_on_qubits_that_are_known(client):
         client.analyze(FILES["circuit.qasm"], qml.Z(0))
 
 
+def test_an_index_with_two_meanings_is_refused_for_an_object_as_for_a_script(client):
+    import sympy
+
+    qubits = [cirq.LineQubit(x) for x in (0, 2, 3)]
+    circuit = cirq.Circuit(cirq.ry(sympy.Symbol(f"t{q.x}"))(q) for q in qubits)
+    for ansatz, text in (circuit, "Z2"), (lambda n: circuit, "Z2"), (lambda n: (circuit, "Z2"), ""):
+        with pytest.raises(QassayError, match=r"could be cirq.LineQubit\(2\)"):
+            client.analyze(ansatz, text)
+    rows = client.analyze(circuit, cirq.Z(qubits[1])).gradients.per_parameter
+    assert [row.name for row in rows if row.variance > 0.1] == ["t2"]
+
+
 @pytest.mark.parametrize("name", ["cirq.py", "pennylane.py", "circuit.qasm"])
 def test_the_socket_inspects_code_with_no_name(server, name):
     with open_client(server.ws_url, server.token) as socket:

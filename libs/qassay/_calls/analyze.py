@@ -81,11 +81,10 @@ def _read_in_process(
     ansatz: Any, observable: Observable, params: Mapping[str, Any], request: pb.AnalyzeRequest
 ) -> SentCircuit:
     """Returns an object's or a function's circuit, and adds a function's study to the request."""
-    needs_cost = observable is None or (isinstance(observable, str) and not observable.strip())
     if not is_size_function(ansatz):
-        return read_circuit_object(ansatz, None, needs_cost=needs_cost)
+        return read_circuit_object(ansatz, None, observable)
     text = text_without_circuit(observable)
-    function = SizeFunction(ansatz, request.settings, params, text, needs_cost=needs_cost)
+    function = SizeFunction(ansatz, request.settings, params, text, observable)
     if pb.ANALYSIS_SCALING in request.analyses or not request.analyses:
         request.sizes.extend(function.study())
     return function.main_circuit(at_any_size=set(request.analyses) == {pb.ANALYSIS_SCALING})

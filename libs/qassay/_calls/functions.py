@@ -59,7 +59,7 @@ class SizeFunction:
         params: The width and the depth, under the settings' names or the function's own, and any
             other keyword arguments.
         observable: The text of the caller's observable, as far as it is known without a circuit.
-        needs_cost: Whether the caller named no observable.
+        given: That observable as the caller gave it.
 
     Raises:
         QassayError: `invalid_request` if the function cannot be called in that way.
@@ -71,10 +71,9 @@ class SizeFunction:
         settings: pb.Settings,
         params: Mapping[str, Any],
         observable: str,
-        *,
-        needs_cost: bool,
+        given: object,
     ) -> None:
-        self._function, self._settings, self._needs_cost = function, settings, needs_cost
+        self._function, self._settings, self._given = function, settings, given
         self._built: dict[_Size, SentCircuit | QassayError] = {}
         scaling = pb.ScalingSettings()
         scaling.CopyFrom(settings.scaling)
@@ -196,7 +195,7 @@ class SizeFunction:
                 f"Calling {call} gave a {type(circuit).__name__}. Return a circuit, or a pair of a "
                 "circuit and its observable.",
             )
-        sent = read_circuit_object(circuit, paired, needs_cost=self._needs_cost)
+        sent = read_circuit_object(circuit, paired, self._given)
         sent.circuit.reading.call = call
         return sent
 

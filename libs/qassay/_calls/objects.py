@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from qassay.v1.circuit_pb2 import Circuit
 from qassay_engine.errors import QassayError
 from qassay_frontends import observable_to_text, read_object
+from qassay_frontends.numbering import require_one_meaning
 from qassay_wire.values import checked_text
 
 
@@ -16,14 +17,16 @@ class SentCircuit(NamedTuple):
     qubits: Sequence[object]
 
 
-def read_circuit_object(ansatz: Any, paired: Any, *, needs_cost: bool) -> SentCircuit:
+def read_circuit_object(ansatz: Any, paired: Any, given: object) -> SentCircuit:
     """Reads a circuit with the observable that is paired with it, or else that it measures.
 
     Args:
-        needs_cost: Whether the caller named no observable, so that a fault in the circuit's own
-            matters.
+        given: The caller's observable. Only without one does a fault in the circuit's own matter.
     """
     reading = read_object(ansatz)
+    needs_cost = given is None or (isinstance(given, str) and not given.strip())
+    if isinstance(used := paired if needs_cost else given, str):
+        require_one_meaning(used, reading, "the observable")
     own = reading.circuit.reading
     own.layout.extend(reading.layout)
     paired = apply_circuit_layout(paired, reading.circuit)

@@ -9,7 +9,7 @@ from qassay_engine.errors import QassayError
 from qassay_engine.observable import DEFAULT_OBSERVABLE, format_observable, parse_observable
 from qassay_frontends import observable_to_text
 from qassay_frontends.noise_evidence import noise_evidence
-from qassay_frontends.pauli_sums import invalid_observable
+from qassay_frontends.numbering import require_one_meaning
 from qassay_runner.problems.guessing import fitting_operators, operator_terms
 from qassay_runner.problems.problem import ScriptProblem
 from qassay_runner.scripts.failures import encodable
@@ -17,7 +17,7 @@ from qassay_runner.scripts.running import Script
 from qassay_runner.scripts.text import COST_GLOBAL
 from qassay_wire.layouts import MOVED_THROUGH_LAYOUT, through_layout
 from qassay_wire.noise_settings import unreadable_noise
-from qassay_wire.observables import named_qubits, same_terms
+from qassay_wire.observables import same_terms
 
 _FACTORS = re.compile(r"([IXYZixyz]\d+)+")
 
@@ -105,7 +105,7 @@ class ResponseWriter:
             text = observable_to_text(declared, self._reading.qubits)
             own_width = getattr(declared, "num_qubits", 0)
             if isinstance(declared, str):
-                self._require_one_meaning(text)
+                require_one_meaning(text, self._reading, COST_GLOBAL)
                 if not self._requested:
                     response.placed_observable = self._through_layout(text)
             elif 0 < own_width != width and (terms := operator_terms(declared, self._reading)):
@@ -139,21 +139,8 @@ class ResponseWriter:
             if terms := fitting_operators(self._script, self._problem).get(text):
                 self._response.placed_observable = format_observable(terms)
             return
-        self._require_one_meaning(text)
+        require_one_meaning(text, self._reading, COST_GLOBAL)
         self._response.placed_observable = self._through_layout(text)
-
-    def _require_one_meaning(self, text: str) -> None:
-        """Refuses an index that counts to one qubit, and is the script's own number for another."""
-        qubits, numbers = self._reading.qubits, self._reading.qubit_numbers
-        named = [] if "preset" in text.lower() else named_qubits(text)
-        if not all(n in numbers and n < len(numbers) for n in named):
-            return
-        if clash := next((n for n in named if numbers[n] != n), None):
-            raise invalid_observable(
-                f"Qubit {clash} could be {qubits[numbers.index(clash)]!r} or, counting the qubits "
-                f"in use from 0, {qubits[clash]!r}. Set {COST_GLOBAL} to an operator on the qubits "
-                "themselves, or put an identity gate on each unused one below them."
-            )
 
     def _through_layout(self, text: str) -> str:
         reading = self._reading
