@@ -10,10 +10,10 @@ from qassay_engine.arrays import Floats
 from qassay_engine.cost import AnyCost
 from qassay_engine.draws import Init, Spread, draw_points
 from qassay_engine.gradients.intervals import median_interval
-from qassay_engine.plans import Demand, gain_of, gpu_for, plan_for
+from qassay_engine.plans import gain_of, gpu_for
 from qassay_engine.resources import Resources
 from qassay_engine.training.analysis import TrainingSchedule, require_time, train
-from qassay_engine.training.objective import Objective
+from qassay_engine.training.objective import Objective, state_plan
 from qassay_engine.training.optimizers import adam_seconds, train_restarts
 from qassay_engine.training.outcome import TrainingOutcome
 from qassay_engine.training.shot_noise import DeviceCost, ShotNoise
@@ -123,7 +123,7 @@ def train_under_noise(
         QassayError: As `train` does.
     """
     weight_count = ideal.circuit.require_parameters()
-    plan = plan_for(device.cost, replace(resources, gpu=None), Demand(most_seconds=0))
+    plan = state_plan(device.cost, resources)
     # With shots, most of the time goes on their variances, which the CPU's threads share.
     gpu = None if shot_count else gpu_for([plan], schedule.gradient_count, resources)
     objective = Objective(device.cost, resources, plan, gpu)

@@ -19,6 +19,11 @@ _PURE_BYTES_PER_AMPLITUDE = 32
 _NOISY_BYTES_PER_ENTRY = 128
 
 
+def state_plan(cost: AnyCost, resources: Resources) -> AnyPlan:
+    """Returns the plan of statevectors or noisy states that fits the host's memory."""
+    return plan_for(cost, replace(resources, gpu=None), Demand(most_seconds=0))
+
+
 class ThreadWorkspaces:
     """Gives each thread that asks a workspace of its own."""
 
@@ -35,7 +40,7 @@ class Objective:
     """A cost's values and gradients, its constant part included. Threads may share it.
 
     Args:
-        plan: By default, that of statevectors or noisy states.
+        plan: By default, that of `state_plan`.
         gpu: Where to evaluate it, from `gpu_for`. One thread then gives it many points at once.
 
     Attributes:
@@ -56,7 +61,7 @@ class Objective:
         gpu: Accelerator | None = None,
     ) -> None:
         self.cost, self.gpu = cost, gpu
-        self._plan = plan or plan_for(cost, replace(resources, gpu=None), Demand(most_seconds=0))
+        self._plan = plan or state_plan(cost, resources)
         self.gradient_seconds = self._plan.seconds
         self.value_seconds = self._plan.seconds / 3
         self.has_lanes = isinstance(self._plan, CostPlan) and self._plan.width < WIDE_BITS - 1
