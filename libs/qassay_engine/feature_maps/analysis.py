@@ -21,13 +21,13 @@ from qassay_engine.feature_maps.spread import (
     usual_largest,
 )
 from qassay_engine.learning.baselines import baseline_scores
-from qassay_engine.learning.held_out import Score, Split, split_rows
+from qassay_engine.learning.held_out import Score, Split, split_fault, split_rows
 from qassay_engine.resources import Resources
 from qassay_engine.wording import VANISHING_SHOTS
 
 USUAL_ROWS = 500
 
-_LEAST_ROWS, _LEAST_LABELLED_ROWS = 16, 10
+_LEAST_ROWS = 16
 _USUAL_SECONDS, _MAX_SECONDS = 60, 600
 _USUAL_BYTES = 1 << 30
 _MAX_WIDTHS = 8
@@ -197,14 +197,10 @@ def _split(data: DataSet, seed: int, warnings: list[str]) -> Split | None:
     if data.labels is None:
         return None
     split = split_rows(data, seed)
-    if data.row_count < _LEAST_LABELLED_ROWS or len(split.held_out) < 2:
-        reason = f"that needs {_LEAST_LABELLED_ROWS} rows, with classes that repeat"
-    elif not np.ptp(data.labels[split.training]):
-        reason = "they are all the same"
-    else:
-        return split
-    warnings.append(f"The labels were not learned, because {reason}.")
-    return None
+    if fault := split_fault(data, split):
+        warnings.append(f"The labels were not learned, because {fault}.")
+        return None
+    return split
 
 
 def _steps(resources: Resources, count: int) -> Iterator[Resources]:

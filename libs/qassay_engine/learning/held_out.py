@@ -11,6 +11,7 @@ from qassay_engine.draws import side_generator
 
 HELD_OUT_SHARE = 0.3
 
+_FEWEST_ROWS = 10
 _SPLIT_PURPOSE = 19
 _LEVEL = 0.95
 
@@ -54,6 +55,18 @@ def split_rows(data: DataSet, seed: int, share: float = HELD_OUT_SHARE) -> Split
         members = order[groups == group]
         is_held_out[members[: min(round(share * len(members)), len(members) - 1)]] = True
     return Split(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
+
+
+def split_fault(data: DataSet, split: Split) -> str:
+    """Returns why a split of labelled rows cannot test a model, to follow `because`, or nothing."""
+    assert data.labels is not None
+    if not np.ptp(data.labels):
+        return "the rows have no labels that differ"
+    if data.row_count < _FEWEST_ROWS or len(split.held_out) < 2:
+        return f"the rows are too few: that needs {_FEWEST_ROWS}, with classes that repeat"
+    if not np.ptp(data.labels[split.training]):
+        return "nearly all the labels are alike"
+    return ""
 
 
 def score(data: DataSet, rows: Integers, predicted: Floats | Integers) -> Score:

@@ -12,7 +12,7 @@ from qassay_engine.data import DataSet
 from qassay_engine.draws import Spread, side_generator
 from qassay_engine.errors import QassayError
 from qassay_engine.learning.baselines import baseline_scores
-from qassay_engine.learning.held_out import Score, Split, score, split_rows
+from qassay_engine.learning.held_out import Score, Split, score, split_fault, split_rows
 from qassay_engine.learning.loss import DataLoss
 from qassay_engine.learning.plan import LossPlan
 from qassay_engine.learning.predictions import predict
@@ -22,9 +22,6 @@ from qassay_engine.training import descent
 from qassay_engine.training.analysis import TrainingSchedule, require_time
 from qassay_engine.training.metric import Metric
 from qassay_engine.training.optimizers import natural_steps
-
-FEWEST_ROWS = 10
-"""With fewer rows than this, none are held out."""
 
 _CHECKPOINTS = 31
 _FEWEST_RESTARTS = 4
@@ -139,12 +136,10 @@ def _split(loss: DataLoss, data: DataSet, seed: int, share: float) -> tuple[Spli
         reason = "No rows were held out"
     elif data.labels is None and (len(loss.row_formulas) > 1 or np.ptp(loss.constants, 0).any()):
         reason = "The labels could not be read from the loss, so no rows were held out"
-    elif data.labels is None or np.ptp(data.labels) == 0:
-        reason = "The rows have no labels that differ, so none were held out"
-    elif data.row_count < FEWEST_ROWS or len(split.held_out) < 2:
-        reason = "The rows are too few to hold any out"
-    elif np.ptp(data.labels[split.training]) == 0:
-        reason = "Nearly all the labels are alike, so no rows were held out"
+    elif data.labels is None:
+        reason = "The rows have no labels, so none were held out"
+    elif fault := split_fault(data, split):
+        reason = f"No rows were held out, because {fault}"
     else:
         return split, ""
     return Split(rows, rows[:0]), f"{reason}, and nothing is known of new data."

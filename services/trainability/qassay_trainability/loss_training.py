@@ -3,21 +3,23 @@
 import numpy as np
 
 from qassay.v1.common_pb2 import Interval, Row
-from qassay.v1.loss_pb2 import Learning, ModelScore
+from qassay.v1.loss_pb2 import Learning
 from qassay.v1.training_pb2 import TRAINING_OPTIMIZER_ADAM, TrainingResult, TrainingSettings
 from qassay_engine.errors import QassayError
 from qassay_engine.gradients.intervals import median_interval
-from qassay_engine.learning.finding import against_baselines, loss_text, score_text
-from qassay_engine.learning.held_out import contest
+from qassay_engine.learning.finding import loss_text, score_text
 from qassay_engine.learning.training import LearningOutcome, learn
 from qassay_engine.training.analysis import TrainingSchedule
 from qassay_trainability.analysis_record import AnalysisInput
 from qassay_trainability.loss_plans import ideal_plan, noisy_plan
+from qassay_trainability.model_scores import (
+    few_rows_caveat,
+    own_score_text,
+    score_messages,
+    standing_text,
+)
 from qassay_trainability.noisy_problem import NoisyProblem
 from qassay_trainability.training_inputs import curve_steps
-
-# With fewer held-out rows, even a large difference in accuracy is seldom significant.
-_TELLING_ROWS = 30
 
 
 def train_on_loss(
@@ -106,15 +108,10 @@ def _learning_message(found: LearningOutcome) -> Learning:
         message.held_out_loss = found.held_out_curve[-1]
         message.held_out_curve.extend(found.held_out_curve)
         message.held_out_steps.extend(found.runs.checked_steps)
-    for model, score in found.scores.items():
-        low, high = score.interval
-        row = ModelScore(model=model, value=score.value, ci95=Interval(low=low, high=high))
-        if model == "circuit":
-            message.metric = score.metric
-            message.errors.extend(score.errors)
-        else:
-            row.outcome, row.p_value = contest(found.scores["circuit"], score)
-        message.scores.append(row)
+    if own := found.scores.get("circuit"):
+        message.metric = own.metric
+        message.errors.extend(own.errors)
+        message.scores.extend(score_messages(found.scores))
     return message
 
 
@@ -132,17 +129,10 @@ def _finding(result: TrainingResult, unscored: str) -> str:
         if learning.HasField("held_out_loss"):
             course += f" On {rows:,} held-out rows it is {loss_text(learning.held_out_loss)}."
         return f"{course} {unscored}".strip()
-    own, *others = learning.scores
-    shown = {one.model: score_text(learning.metric, one.value) for one in others}
-    outcomes = {one.model: one.outcome for one in others}
-    value, low, high = (
-        score_text(learning.metric, x) for x in (own.value, own.ci95.low, own.ci95.high)
+    metric, scores = learning.metric, learning.scores
+    low, high = (score_text(metric, end) for end in (scores[0].ci95.low, scores[0].ci95.high))
+    return (
+        f"The circuit {standing_text(metric, scores)}: on {rows:,} held-out rows it has "
+        f"{own_score_text(metric, scores)} (95%: {low} to {high}). {course}"
+        + few_rows_caveat(rows, scores)
     )
-    measure = "an accuracy" if learning.metric == "accuracy" else "a mean squared error"
-    finding = (
-        f"The circuit {against_baselines(outcomes, shown)}: on {rows:,} held-out rows it has "
-        f"{measure} of {value} (95%: {low} to {high}). {course}"
-    )
-    if rows < _TELLING_ROWS and "tie" in outcomes.values():
-        finding += " So few rows could show only a large difference."
-    return finding

@@ -15,6 +15,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 from qassay.v1.discovery_pb2 import Mutation
 from qassay_discovery.circuit_edits.problem import Problem
 from qassay_discovery.circuit_edits.skeleton import Pair
+from qassay_discovery.inverse_pairs import without_pairs
 from qassay_engine.angles import Angle, Expressions
 from qassay_engine.circuit import Circuit, Gate
 from qassay_engine.errors import QassayError
@@ -45,7 +46,8 @@ class GroundStateProblem(Problem):
         fitnesses = [self._fitness(best, seed) for seed in seeds]
         while tries < _LEAST_TRIES or work < _ROUND_WORK:
             operator, edited = self._edit(best, rng)
-            edited, tries, work = _cancelled(edited), tries + 1, work + self._work(edited)
+            tries, work = tries + 1, work + self._work(edited)
+            edited = without_pairs(edited, _share_a_qubit, _are_the_same_cx)
             # A second seed is spent only on an edit that the first finds better.
             if (first := self._fitness(edited, seeds[0])) > sum(fitnesses) / 2:
                 both, work = [first, self._fitness(edited, seeds[1])], work + self._work(edited)
@@ -158,14 +160,9 @@ def _turn(axis: str, qubit: int, parameter: int) -> Gate:
     return Gate(f"r{axis}", (qubit,), (Angle(0.0, 1.0, parameter),))
 
 
-def _cancelled(gates: Gates) -> Gates:
-    """Returns the gates without the pairs of equal CX gates that nothing keeps apart."""
-    kept: Gates = []
-    for gate in gates:
-        touching = (k for k in reversed(range(len(kept))) if {*kept[k].all_qubits} & {*gate.qubits})
-        last = next(touching, None) if gate.label == "CX" else None
-        if last is not None and (kept[last].label, kept[last].qubits) == ("CX", gate.qubits):
-            del kept[last]
-        else:
-            kept.append(gate)
-    return kept
+def _share_a_qubit(gate: Gate, other: Gate) -> bool:
+    return not {*gate.all_qubits}.isdisjoint(other.all_qubits)
+
+
+def _are_the_same_cx(gate: Gate, other: Gate) -> bool:
+    return gate.label == other.label == "CX" and gate.qubits == other.qubits

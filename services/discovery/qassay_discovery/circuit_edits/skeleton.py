@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qassay_discovery.inverse_pairs import without_pairs
 from qassay_engine.arrays import Complexes, Integers
 
 Pair = tuple[int, int]
@@ -85,27 +86,28 @@ class Skeleton(NamedTuple):
 
     def cancelled(self) -> "Skeleton":
         """Returns it without the pairs of CZ gates that only commuting gates keep apart."""
-        found, place = self, 0
-        while place < len(found.blocks):
-            if (earlier := found._partner(place)) is None:
-                place += 1
-                continue
-            for index in (place, earlier):
-                pair, gates = found.blocks[index]
-                found = found.spliced(index, 1, zip(pair, gates, strict=True))
-            place = earlier
-        return found
+        found = self
+        # The one-qubit gates that come together are multiplied, which may free more pairs.
+        while True:
+            steps = list(found.steps())
+            if len(kept := without_pairs(steps, _meets, _are_the_same_cz)) == len(steps):
+                return found
+            found = Skeleton.from_steps(kept, len(self.last))
 
-    def _partner(self, place: int) -> int | None:
-        pair = set(self.blocks[place].pair)
-        for index in range(place, -1, -1):
-            block = self.blocks[index]
-            if index < place and set(block.pair) == pair:
-                return index
-            for qubit, gate in zip(*block, strict=True):
-                if qubit in pair and abs(gate[0, 1]) > _ROUNDING:
-                    return None
-        return None
+
+def _are_the_same_cz(step: Step, other: Step) -> bool:
+    has_matrix = isinstance(step[1], np.ndarray) or isinstance(other[1], np.ndarray)
+    return not has_matrix and {*step} == {*other}
+
+
+def _meets(step: Step, earlier: Step) -> bool:
+    """Returns whether a step stops at an earlier one. Only a CZ moves, past diagonal gates."""
+    if isinstance(step[1], np.ndarray):
+        return True
+    qubit, gate = earlier
+    if isinstance(gate, np.ndarray):
+        return qubit in step and abs(gate[0, 1]) > _ROUNDING
+    return _are_the_same_cz(step, earlier)
 
 
 def block_steps(blocks: Iterable[Block]) -> Iterator[Step]:

@@ -1,9 +1,12 @@
 """Deletes the pairs of a program's statements that add a gate and then its inverse."""
 
 import ast
+import itertools
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from qassay_discovery.inverse_pairs import inverse_pairs
 
 _INVERSES = {"s": "sdg", "t": "tdg", "sx": "sxdg"}
 _INVERSES |= {inverse: name for name, inverse in _INVERSES.items()}
@@ -19,6 +22,9 @@ class _GateStatement(NamedTuple):
     owner: str
     name: str
     arguments: list[str]
+
+    def meets(self, other: "_GateStatement") -> bool:
+        return not {*self.arguments}.isdisjoint(other.arguments)
 
     def undoes(self, other: "_GateStatement") -> bool:
         order = sorted if self.name in _SYMMETRIC else list
@@ -55,17 +61,15 @@ def without_inverse_pairs(source: bytes, region: range) -> tuple[bytes, list[str
 
 
 def _pairs(block: list[ast.stmt], region: range) -> Iterator[tuple[ast.stmt, ast.stmt]]:
-    kept: list[_GateStatement] = []
-    for node in block:
-        if not (node.lineno in region and node.end_lineno in region and (gate := _read(node))):
-            kept.clear()
-            continue
-        sharing = (old for old in reversed(kept) if {*old.arguments} & {*gate.arguments})
-        if (last := next(sharing, None)) and gate.undoes(last):
-            kept.remove(last)
-            yield last.node, node
-        else:
-            kept.append(gate)
+    """Yields the pairs within each run of gate statements. Any other statement ends a run."""
+    gates = (
+        _read(node) if node.lineno in region and node.end_lineno in region else None
+        for node in block
+    )
+    for _, group in itertools.groupby(gates, bool):
+        run = [gate for gate in group if gate]
+        for first, second in inverse_pairs(run, _GateStatement.meets, _GateStatement.undoes):
+            yield run[first].node, run[second].node
 
 
 def _read(node: ast.stmt) -> _GateStatement | None:

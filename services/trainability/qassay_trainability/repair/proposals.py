@@ -39,6 +39,7 @@ class Proposer:
         self._width = self._reading.provenance.qubit_count
         self._circuits: list[Repair] | None = None
         self._local: list[str | bool] | None = None
+        self._own_gates: object = None
 
     @property
     def is_global(self) -> bool:
@@ -168,11 +169,12 @@ class Proposer:
             if error.code in SERVER_CODES:
                 raise
             return False
-        if _posed(changed) != _posed(own):
-            return False
-        hashes = [await self._trials.step("problem_gates", one, 0) for one in (UNCHANGED, change)]
         is_lighter = changed.provenance.costs.gate_count < own.provenance.costs.gate_count
-        return is_lighter and hashes[0] == hashes[1]
+        if not is_lighter or _posed(changed) != _posed(own):
+            return False
+        if self._own_gates is None:
+            self._own_gates = await self._trials.step("problem_gates", UNCHANGED, 0)
+        return bool(await self._trials.step("problem_gates", change, 0) == self._own_gates)
 
     async def _local_cost(self) -> tuple[str, bool]:
         if self._local is None:
@@ -219,21 +221,29 @@ class Kind(NamedTuple):
     Attributes:
         title: Its name in a sentence.
         is_staged: Whether proposing it takes training.
+        is_offered: Whether the changes are the caller's own. Each is then checked and reported,
+            and not only the best.
+        is_always_shown: Whether it is worth knowing of even if it saves no shots.
     """
 
     title: str
     propose: Callable[[Proposer], Awaitable[list[Repair]]]
     is_staged: bool = False
+    is_offered: bool = False
+    is_always_shown: bool = False
 
 
 KINDS = {
-    "offered_start": Kind("an offered start", Proposer.offered_start),
+    "offered_start": Kind(
+        "an offered start", Proposer.offered_start, is_offered=True, is_always_shown=True
+    ),
     "local_cost": Kind("a local cost", Proposer.local_cost),
     "narrow_start": Kind("a narrower start", Proposer.narrow_start),
     "fewer_layers": Kind("fewer layers", Proposer.fewer_layers),
     "rescaling": Kind("rescaled weights", Proposer.rescaling),
     "identity_block": Kind("an identity block", Proposer.identity_block),
-    "removal": Kind("fewer weights", Proposer.removal),
+    # To remove weights saves gates and circuits, even where each derivative costs the same.
+    "removal": Kind("fewer weights", Proposer.removal, is_always_shown=True),
     "smaller_instance": Kind("a smaller instance's angles", Proposer.smaller_instance, True),
     "local_first": Kind("a local cost at first", Proposer.local_first, True),
     "layer_by_layer": Kind("growing the layers", Proposer.layer_by_layer, True),

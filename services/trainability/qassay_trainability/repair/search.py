@@ -99,7 +99,7 @@ class RepairSearch:
                     continue
                 proposals = await self._attempt(f"Preparing {kind.title}", kind.propose(proposer))
                 if ranked := await self._choose(name, proposals or [], choosing_seed):
-                    count = len(ranked) if name == "offered_start" else 1
+                    count = len(ranked) if kind.is_offered else 1
                     for repair in ranked[:count]:
                         await self._check(repair)
                     waiting.append(ranked[count:])
@@ -116,34 +116,33 @@ class RepairSearch:
     def _cure_count(self) -> int:
         return sum(map(judging.is_cured, self._checked.values()))
 
-    async def _choose(self, kind: str, proposals: list[Repair], seed: int) -> list[Repair]:
+    async def _choose(self, name: str, proposals: list[Repair], seed: int) -> list[Repair]:
         """Returns those that seem to need fewer shots, the fewest first."""
-        title, slots = KINDS[kind].title, asyncio.Semaphore(self._thread_count)
+        kind, slots = KINDS[name], asyncio.Semaphore(self._thread_count)
         shots: dict[int, float] = {}
 
         async def measure(place: int) -> None:
-            activity = f"Trying offer {place + 1}" if kind == "offered_start" else f"Trying {title}"
+            activity = f"Trying offer {place + 1}" if kind.is_offered else f"Trying {kind.title}"
             async with slots:
                 if activity in self._too_slow:
                     return
                 measuring = self._measure(proposals[place].change, seed, _CHOOSING_DRAWS)
                 found = await self._attempt(activity, measuring)
-            if found and (found.HasField("shots") or kind == "offered_start"):
-                proposals[place].kind, shots[place] = kind, judging.fewest_shots(found)
+            if found and (found.HasField("shots") or kind.is_offered):
+                proposals[place].kind, shots[place] = name, judging.fewest_shots(found)
 
         await asyncio.gather(*map(measure, range(len(proposals))))
-        # To remove weights saves gates and circuits, even where each derivative costs the same.
-        is_always_shown = kind in ("removal", "offered_start")
         most = judging.fewest_shots(self.result.before)
-        kept = [place for place in shots if shots[place] < most or is_always_shown]
+        kept = [place for place in shots if shots[place] < most or kind.is_always_shown]
         if shots and not kept:
-            self.result.notes.append(f"With {title}, a derivative takes no fewer shots.")
+            self.result.notes.append(f"With {kind.title}, a derivative takes no fewer shots.")
         return [proposals[place] for place in sorted(sorted(kept), key=shots.__getitem__)]
 
     async def _check(self, repair: Repair) -> None:
         """Measures a change on a seed that nothing has used, and keeps the best of its kind."""
-        await self._attempt(f"Checking {KINDS[repair.kind].title}", self._fill_in(repair))
-        key = repair.description if repair.kind == "offered_start" else repair.kind
+        kind = KINDS[repair.kind]
+        await self._attempt(f"Checking {kind.title}", self._fill_in(repair))
+        key = repair.description if kind.is_offered else repair.kind
         earlier = self._checked.get(key)
         if not repair.outcome or (earlier and judging.rank(earlier) <= judging.rank(repair)):
             return

@@ -9,10 +9,10 @@ from qassay.v1.loss_pb2 import ModelScore
 from qassay.v1.trainability_pb2 import AnalyzeRequest
 from qassay_engine.feature_maps.analysis import KernelOutcome, ScaledKernel, analyze_kernel
 from qassay_engine.feature_maps.spread import EntrySpread
-from qassay_engine.learning.held_out import contest
 from qassay_trainability.analyses.kernel.reading import MapReading
 from qassay_trainability.analyses.kernel.wording import describe_widths, finding, scale_finding
 from qassay_trainability.analysis_record import AnalysisInput
+from qassay_trainability.model_scores import score_messages
 from qassay_wire.premises import with_premises
 
 
@@ -83,11 +83,6 @@ def _scale_message(scaled: ScaledKernel) -> pb.ScaledKernel:
 
 
 def _scores(scaled: ScaledKernel, found: KernelOutcome) -> Iterator[ModelScore]:
-    if not scaled.held_out:
-        return
-    for model, score in {"circuit": scaled.held_out, **found.baselines}.items():
-        low, high = score.interval
-        row = ModelScore(model=model, value=score.value, ci95=Interval(low=low, high=high))
-        if model != "circuit":
-            row.outcome, row.p_value = contest(scaled.held_out, score)
-        yield row
+    return score_messages(
+        {"circuit": scaled.held_out, **found.baselines} if scaled.held_out else {}
+    )

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from qassay.v1.kernel_pb2 import KernelResult
 from qassay.v1.loss_pb2 import ModelScore
 from qassay_engine.feature_maps.wording import scaling_text
-from qassay_engine.learning.finding import against_baselines, score_text
 from qassay_engine.wording import VANISHING_SHOTS, shots_text
+from qassay_trainability.model_scores import few_rows_caveat, own_score_text, standing_text
 
 _LEAST_WIDTHS = 3
-_TELLING_ROWS = 30
 # A variance that keeps this share with each qubit takes 14 of them to halve.
 _LEVEL_FACTOR = 0.95
 
@@ -35,9 +34,7 @@ def finding(result: KernelResult) -> str:
         )
     if result.scores:
         text += f" With exact entries, it {_standing(result, result.scores)}."
-    if result.held_out_count < _TELLING_ROWS and any(s.outcome == "tie" for s in result.scores):
-        text += " So few rows could show only a large difference."
-    return text
+    return text + few_rows_caveat(result.held_out_count, result.scores)
 
 
 def scale_finding(result: KernelResult) -> str:
@@ -62,13 +59,9 @@ def scale_finding(result: KernelResult) -> str:
 
 
 def _standing(result: KernelResult, scores: Sequence[ModelScore]) -> str:
-    own, *others = scores
-    shown = {one.model: score_text(result.metric, one.value) for one in others}
-    against = against_baselines({one.model: one.outcome for one in others}, shown)
-    measure = "an accuracy" if result.metric == "accuracy" else "a mean squared error"
     return (
-        f"has {measure} of {score_text(result.metric, own.value)} on {result.held_out_count:,} "
-        f"held-out rows, and {against}"
+        f"has {own_score_text(result.metric, scores)} on {result.held_out_count:,} held-out rows, "
+        f"and {standing_text(result.metric, scores)}"
     )
 
 
