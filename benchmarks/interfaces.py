@@ -86,7 +86,7 @@ class Jobs:
             "Budget, 2 layers": lambda k: analysis(script(4, 2 * k), "budget"),
             "Budget, 500 terms": lambda k: analysis(script(11, 3, 500 * k), "budget"),
             "Repair, 24 qubits": lambda k: self._repair(script(24 * k, 2, circuit=PARITY)),
-            "Search, 200 evaluations": lambda k: self._search(200 * k),
+            "Search, 100 evaluations": lambda k: self._search(100 * k),
         }
 
     def _script(self, n: int, layers: int, terms: int = 0, circuit: str = LAYERS) -> Path:
@@ -130,13 +130,16 @@ class Jobs:
 
     def _search(self, count: int) -> Ways:
         program = ROOT / "examples" / "discovery" / "w_unrolled.py"
+        seeds = itertools.count(count)  # The server keeps the scores of a seed that it has seen.
 
         def by_client() -> int:
-            found = self._client.search(program, database=next(self._paths), max_evaluations=count)
+            found = self._client.search(
+                program, database=next(self._paths), max_evaluations=count, seed=next(seeds)
+            )
             return found.evaluation_count
 
         def by_command() -> int:
-            limits = "--db", next(self._paths), "--max-evaluations", count
+            limits = "--db", next(self._paths), "--max-evaluations", count, "--seed", next(seeds)
             return self._command("search", program, *limits)["evaluation_count"]
 
         return {"client": by_client, "command": by_command}

@@ -270,8 +270,9 @@ class _BackwardPass:
             raise GaveUpError("it needs more memory than is available")
         if len(self.frontier) > self._limits.rows:
             raise GaveUpError(f"it needs more than {self._limits.rows:,} Pauli strings at once")
-        # Rows fall as qubits retire, so the work left is overestimated; allow for that.
-        ahead = len(self.frontier) * self._word_count * max(sure_effort, effort_left / 4)
+        # Rows fall as qubits retire, so only a quarter of the effort after that is counted.
+        effort = sure_effort + (effort_left - sure_effort) / 4
+        ahead = len(self.frontier) * self._word_count * effort
         if work + ahead > self._limits.work:
             raise GaveUpError(f"it would take over {self._limits.work:,} string updates")
 
