@@ -59,24 +59,31 @@ def _usual_form(turns: Sequence[_Turn], expressions: Expressions) -> Iterator[Ga
     """Yields gates that equal the turns, or none if there is no shorter form."""
     axes, states = "".join(turn.axis for turn in turns), {turn.controls for turn in turns}
     width = len(turns[0].controls)
-    if axes == "ZYZ" and len(states) == width == 1:
+    if axes == "ZYZ" and len(states) == 1:
         yield from _controlled_euler(turns, expressions)
     elif len(set(axes)) == 1 and len(turns) == len(states) == 2**width:
         yield from _multiplexed(turns, expressions)
 
 
 def _controlled_euler(turns: Sequence[_Turn], expressions: Expressions) -> Iterator[Gate]:
-    """Yields a controlled ZYZ rotation with two CX gates (Barenco et al. 1995, lemma 5.1)."""
+    """Yields a controlled ZYZ rotation with two flips (Barenco et al. 1995, lemmas 5.1 and 7.9).
+
+    Of several controls, the last acts on the turns and the others on the flips.
+    """
     first, middle, last = (turn.angle for turn in turns)
-    target = (turns[0].target,)
-    flip = Gate("x", target, controls=turns[0].controls)
-    yield Gate("rz", target, (expressions.apply("subtract", first, last).times(0.5),))
+    target, controls = (turns[0].target,), turns[0].controls
+    flip = Gate("x", target, controls=controls[:-1] or controls)
+
+    def turned(name: str, angle: Angle) -> Gate:
+        return Gate(name, target, (angle,), controls[-1:] if len(controls) > 1 else ())
+
+    yield turned("rz", expressions.apply("subtract", first, last).times(0.5))
     yield flip
-    yield Gate("rz", target, (expressions.apply("add", first, last).times(-0.5),))
-    yield Gate("ry", target, (middle.times(-0.5),))
+    yield turned("rz", expressions.apply("add", first, last).times(-0.5))
+    yield turned("ry", middle.times(-0.5))
     yield flip
-    yield Gate("ry", target, (middle.times(0.5),))
-    yield Gate("rz", target, (last,))
+    yield turned("ry", middle.times(0.5))
+    yield turned("rz", last)
 
 
 def _multiplexed(turns: Sequence[_Turn], expressions: Expressions) -> Iterator[Gate]:

@@ -33,6 +33,7 @@ PENNYLANE = {
     "evolution": lambda w: qml.evolve(qml.X(1) @ qml.X(2) + qml.Y(1) @ qml.Y(2), w[0]),
     "crot": lambda w: qml.CRot(*w[:3], [2, 1]),
     "crot_undone": lambda w: qml.adjoint(qml.ctrl(qml.Rot(*w[:3], 1), 2, control_values=[0])),
+    "cccrot": lambda w: qml.ctrl(qml.Rot(*w[:3], 1), [0, 3, 2], [1, 1, 0]),
     "ccry": lambda w: qml.ctrl(qml.RY(w[0], 2), [0, 1]),
     "cxx": lambda w: qml.ctrl(qml.IsingXX(w[0], [1, 2]), 0),
     "csingle": lambda w: qml.ctrl(qml.SingleExcitation(w[0], [1, 2]), 0),
@@ -77,7 +78,8 @@ def qnode(gate):
 def test_a_pennylane_gate(name):
     gate = PENNYLANE[name]
     count, cost = on_device(functools.partial(qnode(gate), POINT))
-    (own,), _ = qml.transforms.decompose(qml.tape.QuantumScript([gate(POINT)]), gate_set=SIMPLE)
+    trained = qml.tape.QuantumScript([gate(qml.numpy.array(POINT))])
+    (own,), _ = qml.transforms.decompose(trained, gate_set=SIMPLE)
     assert 0 < count <= sum(len(part.wires) == 2 and part.name != "GlobalPhase" for part in own)
     assert cost == pytest.approx(qnode(gate)(POINT), abs=1e-8)
 
