@@ -28,7 +28,8 @@ def in_lockstep(
 
     def run(index: int) -> Floats:
         def gradient(point: Floats) -> tuple[float, Floats]:
-            questions[index].put((point, answer := Future()))
+            answer: Future[tuple[float, Floats]] = Future()
+            questions[index].put((point, answer))
             return answer.result()
 
         try:
