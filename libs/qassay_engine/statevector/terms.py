@@ -11,7 +11,15 @@ from qassay_engine.arrays import Floats, Integers
 from qassay_engine.compiling import inner
 from qassay_engine.pauli import PauliSum
 from qassay_engine.statevector.turns import real_string
-from qassay_engine.statevector.vectors import LANES, add_to, load, parity_sign, splat, store
+from qassay_engine.statevector.vectors import (
+    LANES,
+    add_to,
+    load,
+    load_flipped,
+    parity_sign,
+    splat,
+    store,
+)
 
 CHUNK = 64
 """An observable's coefficients are tabulated for this many entries at a time."""
@@ -138,12 +146,13 @@ def apply_terms(
             kept = 1.0 if k < end and xs[k] == x else 0.0
             if kept:
                 continue
+            if batch == 1:
+                for i in range(0, chunk, LANES):
+                    add_to(image, start + i, load_flipped(state, start + i, x) * load(table, i))
+                continue
             for i in range(chunk):
                 u = start + i
-                if batch == 1:
-                    image[np.uint64(u)] += table[i] * state[np.uint64(u ^ x)]
-                else:
-                    add_to(image, u * LANES, load(state, (u ^ x) * LANES) * table[i])
+                add_to(image, u * LANES, load(state, (u ^ x) * LANES) * table[i])
 
 
 @inner
@@ -171,13 +180,14 @@ def matrix_element(
     bra: Floats, x: int, z: int, ket: Floats, size: int, batch: int, out: Floats
 ) -> None:
     """Sets out[sample] to ⟨bra| X^x Z^z |ket⟩, for each sample of the batch."""
-    if batch == 1:
-        total = 0.0
-        for u in range(size):
-            total += bra[np.uint64(u ^ x)] * parity_sign(u & z) * ket[u]
-        out[0] = total
-        return
     even = odd = splat(0.0)
+    if batch == 1:
+        for u in range(0, size, LANES):
+            even, odd = odd + load_flipped(bra, u, x) * parity_sign(u & z) * load(ket, u), even
+        store(out, 0, even + odd)
+        for lane in range(1, LANES):
+            out[0] += out[lane] * parity_sign(lane & z)
+        return
     for u in range(0, size, 2):
         sign = parity_sign(u & z)
         even = even + load(bra, (u ^ x) * LANES) * sign * load(ket, u * LANES)

@@ -115,6 +115,23 @@ def splat(_: Any, number: Any) -> Any:
 
 
 @_intrinsic
+def load_flipped(_: Any, array: Any, start: Any, mask: Any) -> Any:
+    """Returns array[(start + lane) ^ mask] in each lane. `start` is a multiple of LANES."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entries, first, flips = arguments
+        place = builder.xor(first, builder.and_(flips, flips.type(-LANES)))
+        value = builder.load(_address(context, builder, signature, (entries, place)), align=8)
+        for bit in range(LANES.bit_length() - 1):
+            order = ir.VectorType(ir.IntType(32), LANES)([k ^ 1 << bit for k in range(LANES)])
+            is_set = builder.trunc(builder.lshr(flips, flips.type(bit)), ir.IntType(1))
+            value = builder.select(is_set, builder.shuffle_vector(value, value, order), value)
+        return value
+
+    return vector(array, types.int64, types.int64), emit
+
+
+@_intrinsic
 def square_root(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, f"llvm.sqrt.v{LANES}f64", _LLVM_VECTOR, *arguments)
