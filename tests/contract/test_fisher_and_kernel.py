@@ -121,6 +121,7 @@ def test_the_natural_gradient_trains_and_refuses_noise(client, script):
 def test_only_a_named_loss_makes_a_kernels_labels_amounts(client, script, loss, metric):
     ansatz = script(f"{ANSATZ}circuit.rx(ParameterVector('x', 1)[0], 0)")
     data = {"data": [[k / 9] for k in range(18)], "label": [k // 6 for k in range(18)]}
-    options = {"inputs": ["x"], "loss": loss, "settings": {"kernel": {"quick": True}}, **data}
+    settings = {"kernel": {"quick": True}, "max_samples": 200}
+    options = {"inputs": ["x"], "loss": loss, "settings": settings, **data}
     for more in ([], ["gradients"]):
         assert client.analyze(ansatz, analyses=["kernel", *more], **options).kernel.metric == metric
