@@ -17,9 +17,11 @@ demo: | $(UV)
 	    .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib cli gateway libs services; \
 	    touch .venv/.compiled; }
 
-# These run whole pages of the manual, default studies and a thousand jobs, and take minutes.
+# These run whole pages of the manual, default studies and a thousand jobs, wait out time limits, or
+# drive other programs. Together they take minutes.
 LONG_TESTS = tests/docs/test_examples.py \
-    $(patsubst %,tests/contract/test_%.py,load_scenarios repair replica_faults scaling_verdicts)
+    $(patsubst %,tests/contract/test_%.py,load_scenarios repair replica_faults scaling_verdicts \
+        discovery_limits workflow_limits desktop_app openevolve gpu_service)
 
 test: setup
 	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile $(LONG_TESTS:%=--ignore=%)

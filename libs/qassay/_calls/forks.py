@@ -1,6 +1,6 @@
 """Lets a program fork after a call, or during one, and call again in both processes.
 
-gRPC's core prepares itself for a fork, but that works only under two conditions:
+gRPC's core prepares itself for a fork, but that works only under three conditions:
 
 - It is not shutting down. It does so after its last channel closes, often on a thread that its
   fork handlers do not know of, and the child then inherits the lock of `grpc_init` held. So one
@@ -8,6 +8,8 @@ gRPC's core prepares itself for a fork, but that works only under two conditions
 - No thread is inside it. Otherwise it skips a handler, and the child crashes on what that thread
   left behind. So callers wait in Python, and only a channel's own thread waits in the core. That
   thread also runs callbacks, and is kept in one while the process forks.
+- No channel is still connecting. Otherwise the parent's connection can get its preface twice, and
+  the server then drops it. So a fork first waits for an answer on each channel.
 
 This module imports gRPC only when a channel is opened.
 """
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 NO_FORK = threading.RLock()
 
 _MAX_WAIT_SECONDS = 30
+_CONNECT_SECONDS = 5
 _POLL_SECONDS = 0.005
 _HARMLESS_METHOD = "/grpc.health.v1.Health/Check"
 
@@ -89,6 +92,7 @@ def _pause_thread(channel: "grpc.Channel") -> None:
 
     _paused_threads.append(resumed)
     method: Any = channel.unary_unary(_HARMLESS_METHOD)
+    method.future(b"", timeout=_CONNECT_SECONDS).exception()  # Any answer shows a connection.
     # A call that has already ended takes no callback.
     while not (call := method.future(b"", timeout=0)).add_callback(pause):
         pass
