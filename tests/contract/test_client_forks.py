@@ -37,6 +37,21 @@ for _ in range(30):
 done.set()
 thread.join()
 """
+# A view is built at its first use, under a lock that pydantic has for all classes.
+WHILE_A_VIEW_IS_BUILT = """
+from pydantic._internal import _model_construction as construction
+building, complete = threading.Event(), construction.complete_model_class
+def slowly(*arguments, **options):
+    if threading.current_thread() is thread:
+        building.set()
+        time.sleep(0.2)
+    return complete(*arguments, **options)
+construction.complete_model_class = slowly
+thread = threading.Thread(target=client.evaluators)
+thread.start()
+building.wait()
+in_a_fork(client.evaluators)
+"""
 # As when a `progress` callback forks. The stream stays open, and must still be the parent's.
 INSIDE_A_STREAM = """
 from qassay.v1.trainability_pb2 import AnalyzeRequest
@@ -68,7 +83,9 @@ def run(script, *arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    "script", [AFTER_A_CALL, DURING_CALLS, INSIDE_A_STREAM], ids=["after", "during", "inside"]
+    "script",
+    [AFTER_A_CALL, DURING_CALLS, WHILE_A_VIEW_IS_BUILT, INSIDE_A_STREAM],
+    ids=["after", "during", "building", "inside"],
 )
 def test_both_sides_of_a_fork_can_call(server, script):
     run(script, server.grpc_address, QASSAY_TOKEN=server.token)

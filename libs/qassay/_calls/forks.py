@@ -19,6 +19,7 @@ import functools
 import itertools
 import logging  # noqa: F401 Its fork handler must be older than ours, since imports need its lock.
 import os
+import re
 import sys
 import threading
 import time
@@ -35,6 +36,8 @@ NO_FORK = threading.RLock()
 _MAX_WAIT_SECONDS = 30
 _CONNECT_SECONDS = 5
 _POLL_SECONDS = 0.005
+# Python locks a module while it is imported, and pydantic much of what it uses for the first time.
+_LOADERS = re.compile("importlib|pydantic")
 _HARMLESS_METHOD = "/grpc.health.v1.Health/Check"
 
 _open_channels: set["grpc.Channel"] = set()
@@ -100,12 +103,12 @@ def _pause_thread(channel: "grpc.Channel") -> None:
     del call  # Only now, since freeing a call cancels it.
 
 
-def _is_importing_elsewhere() -> bool:
-    """Returns whether our code imports on another thread. A child would find that module locked."""
+def _is_loading_elsewhere() -> bool:
+    """Returns whether our code is in a library that locks what it loads, on another thread."""
     for thread, innermost in sys._current_frames().items():
         modules = (str(f.f_globals.get("__name__")) for f, _ in traceback.walk_stack(innermost))
         if thread != threading.get_ident() and any(
-            "importlib" in called and caller.startswith("qassay")
+            _LOADERS.search(called) and caller.startswith("qassay")
             for called, caller in itertools.pairwise(modules)
         ):
             return True
@@ -117,7 +120,7 @@ def _before_fork() -> None:
     for channel in list(_open_channels):
         _pause_thread(channel)
     deadline = time.monotonic() + _MAX_WAIT_SECONDS
-    while _is_importing_elsewhere() and time.monotonic() < deadline:
+    while _is_loading_elsewhere() and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
 
 
